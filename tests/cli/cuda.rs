@@ -195,8 +195,14 @@ fn nvml_never_stands_in_for_cuda() {
 
 #[test]
 fn a_stub_named_libcuda_so_does_no_harm() {
-    let sandbox = Sandbox::new().with_cuda();
-    sandbox.write("lib/libcuda.so", "not the driver").run(&["check", "cuda"]).exits(0);
+    let sandbox = Sandbox::new().with_cuda().install("cuda-stub.c", &[], "lib/libcuda.so", "libcuda.so.1");
+    // Under the driver's name it does load, and does fail the check.
+    sandbox.run(&["check", "cuda"]).exits(1).says("[driver-stub]");
+
+    let sandbox = sandbox.with_cuda().logging();
+    sandbox.run(&["check", "cuda"]).exits(0).says("device: NVIDIA H100");
+    let loaded: Vec<_> = sandbox.logged().into_iter().map(|(library, _)| library).collect();
+    assert_eq!(loaded, ["cuda"]);
 }
 
 #[test]

@@ -1,4 +1,6 @@
 //! Checks that other programs got wrong, by their public bug reports.
+//!
+//! A machine with no driver also exits with 1, so every refusal is asserted with its reason.
 
 use serde_json::json;
 
@@ -10,9 +12,13 @@ fn require(sandbox: &Sandbox, rule: &str) -> Run {
 
 #[test]
 fn hopper_only_code_does_not_pass_on_blackwell() {
-    for (capability, code) in [(90, 0), (100, 1), (120, 1)] {
+    for (capability, code, reason) in [
+        (90, 0, "SUCCESS device"),
+        (100, 1, "no code for compute capability 10.0, only sm_90a"),
+        (120, 1, "no code for compute capability 12.0, only sm_90a"),
+    ] {
         let sandbox = Sandbox::new().with_gpus(&format!("cc={capability}"));
-        sandbox.run(&["check", "--binary", &fixture("binaries/sass90a")]).exits(code);
+        sandbox.run(&["check", "--binary", &fixture("binaries/sass90a")]).exits(code).says(reason);
     }
 }
 
@@ -22,6 +28,7 @@ fn versions_are_not_compared_as_strings() {
         Sandbox::new().with_cuda().env("MOCK_NVML", "driver=470.100").env("MOCK_CUDA", "version=10000");
     require(&sandbox, "cuda.platform.driver_version >= 470.42").exits(0);
     require(&sandbox, "cuda.platform.cuda_version >= 9.2").exits(0);
+    require(&sandbox, "cuda.platform.cuda_version < 9.2").exits(1).says("cuda_version is 10.0, needs < 9.2");
 }
 
 #[test]
@@ -43,12 +50,18 @@ fn a_major_can_have_two_digits() {
 
 #[test]
 fn architectures_come_from_a_table() {
-    for (capability, code) in [(100, 0), (120, 0), (107, 1), (125, 3)] {
+    for (capability, code, reason) in [
+        (100, 0, "architecture: Blackwell"),
+        (120, 0, "architecture: Blackwell"),
+        (107, 1, "architecture is Rubin, needs Blackwell"),
+        (125, 3, "architecture is unknown, needs Blackwell"),
+    ] {
         require(
             &Sandbox::new().with_gpus(&format!("cc={capability}")),
             "cuda.device.architecture = Blackwell",
         )
-        .exits(code);
+        .exits(code)
+        .says(reason);
     }
 }
 
@@ -64,7 +77,12 @@ fn svm_is_asked_for_from_opencl_2_upward() {
 
 #[test]
 fn opencl_3_does_not_imply_svm() {
-    Sandbox::new().with_opencl("version=3.0,svm=1").run(&["check", "opencl-svm-atomics"]).exits(1);
+    Sandbox::new()
+        .with_opencl("version=3.0,svm=1")
+        .run(&["check", "opencl-svm-atomics"])
+        .exits(1)
+        .says("version: OpenCL 3.0")
+        .says("INVALID device: does not provide SVM atomics capability");
 }
 
 #[test]
@@ -86,7 +104,7 @@ fn unified_memory_is_cudas_figure_and_never_zero() {
         .write("p.toml", "cuda.device = { memory = '>= 119 GiB', integrated = true }")
         .run(&["check", "p.toml"])
         .exits(0);
-    require(&sandbox, "cuda.device.free_memory < 1 GiB").exits(3);
+    require(&sandbox, "cuda.device.free_memory < 1 GiB").exits(3).says("free_memory is unknown");
 }
 
 #[test]
@@ -96,7 +114,7 @@ fn a_mig_instance_has_only_its_own_memory() {
         require(&sandbox, &format!("cuda.device.{fact} > 10 GiB"))
             .exits(1)
             .says("num_devices: 2")
-            .says("is 10 GiB");
+            .says(&format!("INVALID device: {fact} is 10 GiB"));
     }
     sandbox
         .write("p.toml", "cuda = { min_count = 2, device = { mig = true, uuid = 'MIG-*' } }")
@@ -123,6 +141,7 @@ fn a_cpu_runtime_is_no_gpu() {
             .with_opencl(&format!("type={kind}"))
             .run(&["check", "opencl-gpu"])
             .exits(1)
-            .says("type: cpu");
+            .says("type: cpu")
+            .says("INVALID device: type is cpu, needs gpu");
     }
 }
