@@ -5,9 +5,17 @@ const { spawnSync } = require("node:child_process");
 const fs = require("node:fs");
 const { chromium } = require("playwright-core");
 
+/** @typedef {import("playwright-core").Page} Page */
+/** @typedef {[name: string, capability: string, gib: number]} Gpu */
+
 const [gpugate, executablePath, work, screenshots] = process.argv.slice(2);
 const HOSTILE = `</script><!--<script><img src=x onerror="document.title='run'">&amp;`;
 
+/**
+ * @param {string} name
+ * @param {string} cuda
+ * @param {Gpu[]} gpus
+ */
 function machine(name, cuda, gpus) {
   const devices = gpus.map(([name, capability, gib]) =>
     ({ facts: { name, compute_capability: capability, memory: gib * 2 ** 30 } }));
@@ -15,6 +23,11 @@ function machine(name, cuda, gpus) {
   return { schema: 1, machine: name, host: { os_name: "Ubuntu 24.04" }, backends: { cuda: { status: "ok", platforms } } };
 }
 
+/**
+ * @param {string} name
+ * @param {object[]} machines
+ * @param {string[]} flags
+ */
 function report(name, machines, ...flags) {
   const input = machines.map((one) => JSON.stringify(one)).join("\n");
   const words = ["check", "cuda-12", `${work}/training.toml`, "--from", "-", "--quiet", `--report=html=${work}/${name}`];
@@ -24,6 +37,7 @@ function report(name, machines, ...flags) {
 }
 
 function fleet() {
+  /** @type {Gpu[]} */
   const [h100, t4] = [["NVIDIA H100 80GB HBM3", "9.0", 79], ["Tesla T4", "7.5", 15]];
   return Array.from({ length: 9999 }, (_, index) => {
     const number = index + 1;
@@ -32,6 +46,10 @@ function fleet() {
   });
 }
 
+/**
+ * @param {Page} page
+ * @param {string} url
+ */
 async function useFleet(page, url) {
   const names = () => page.locator(".machine th").allTextContents();
   const count = () => page.textContent("#count");
@@ -66,6 +84,7 @@ async function useFleet(page, url) {
   assert.match(await page.innerText(".machine:nth-child(100) td:last-child"), /^FAILURE/);
 
   await page.reload();
+  /** @param {string[]} keys */
   const press = async (...keys) => {
     for (const key of keys) await page.keyboard.press(key);
   };
@@ -77,11 +96,15 @@ async function useFleet(page, url) {
   assert.equal(await page.locator(".details").count(), 0);
 }
 
+/**
+ * @param {Page} page
+ * @param {string} url
+ */
 async function useHostile(page, url) {
   await page.goto(url);
   await page.click(".machine");
   assert.equal(await page.textContent(".machine th"), HOSTILE);
-  assert.ok((await page.textContent(".details")).includes(`0: ${HOSTILE}`));
+  assert.ok((await page.textContent(".details"))?.includes(`0: ${HOSTILE}`));
   assert.equal(await page.locator("img").count(), 0);
   assert.equal(await page.title(), "gpugate report");
 }
@@ -97,6 +120,7 @@ async function main() {
   try {
     const page = await browser.newPage({ viewport: { width: 1000, height: 560 }, colorScheme: "light" });
     page.setDefaultTimeout(120_000);
+    /** @type {string[]} */
     const mishaps = [];
     page.on("pageerror", (error) => mishaps.push(error.message));
     page.on("console", (message) => mishaps.push(message.text()));
