@@ -1,4 +1,5 @@
-//! The summary, CSV, HTML, NFD and Prometheus reports. `ci/fleet` shows them to their real readers.
+//! The summary, CSV, HTML, NFD and Prometheus reports. `ci/html` shows one to Chromium, and `ci/schemas`
+//! another to promtool.
 
 use std::collections::HashSet;
 
