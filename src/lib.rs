@@ -1,4 +1,4 @@
-//! Judges a machine's OpenCL and CUDA devices against a requirement profile.
+//! Judges a machine's GPUs against a requirement profile.
 //!
 //! [`evaluate`] takes a [`Profile`] and a [`Snapshot`] and gives a [`Verdict`]. It is pure, and this
 //! library loads no driver into your process: a snapshot comes from `gpugate snapshot`, run now or
@@ -22,42 +22,55 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// Each group imports only from those above it.
-mod text;
-mod value;
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "only the command line reaches every stage")
+)]
 
-mod compat;
-mod fact;
-mod snapshot;
+// Each module imports only from those above it.
+mod text;
+
+mod model;
+
+#[macro_use]
+mod paste;
 
 mod binary;
-mod diagnose;
-mod import;
-mod input;
-mod probe;
+
+#[cfg(feature = "probe")]
+mod worker;
+
+mod backend;
+
+mod host;
+
+mod load;
+
 mod profile;
 
 mod eval;
-mod generate;
+
 mod render;
 
-mod floor;
+mod generate;
 
+mod init;
+
+#[cfg(feature = "probe")]
+mod session;
+
+#[cfg(feature = "cli")]
 mod cli;
-mod command;
-mod exit;
-mod output;
-mod progress;
 
 #[cfg(fuzzing)]
 #[doc(hidden)]
-pub mod fuzz;
-
+pub use cli::fuzz;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
-pub use command::main;
-pub use diagnose::Cause;
+pub use cli::main;
 pub use eval::{
     BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity, Verdict, evaluate,
 };
+pub use load::SnapshotError;
+pub use model::{Cause, Snapshot};
 pub use profile::{Profile, ProfileError};
-pub use snapshot::{Snapshot, SnapshotError};

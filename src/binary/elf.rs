@@ -1,13 +1,11 @@
-//! ELF files: where the fat binaries are, and which libraries the file needs.
+//! ELF files: their sections, and the libraries that they need.
 
 use anyhow::{Context, Result, ensure};
 use object::Endianness;
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader};
 
-use super::fatbin::{self, Section};
-use super::image::Image;
-use super::region::{Region, disjoint, until_nul};
+use super::region::{Region, until_nul};
 
 /// Far more than any program links against.
 const MAX_LIBRARIES: usize = 4096;
@@ -15,9 +13,9 @@ const MAX_LIBRARIES: usize = 4096;
 type DynamicEntry = (elf::DynamicTag, u64);
 
 /// The headers of an ELF file of either class.
-pub(super) struct Elf<'a> {
+pub(crate) struct Elf<'a> {
     file: Region<'a>,
-    pub is_cubin: bool,
+    pub machine: elf::Machine,
     pub relocatable: bool,
     pub abi_version: u8,
     pub version: u32,
@@ -30,7 +28,7 @@ pub(super) struct Elf<'a> {
     endian: Endianness,
 }
 
-pub(super) struct SectionRange {
+pub(crate) struct SectionRange {
     name: u32,
     /// `None` if it takes no room in the file.
     pub offset: Option<u64>,
@@ -57,7 +55,6 @@ impl<'a> Elf<'a> {
         let header: H = file.record(0, "the ELF header")?;
         ensure!(header.is_supported(), "damaged: the ELF header is not valid");
         let endian = header.endian()?;
-        let is_cubin = header.e_machine(endian) == elf::EM_CUDA;
         let segments: Vec<H::ProgramHeader> = match header.e_phnum(endian) {
             0 => Vec::new(),
             count => file.table(header.e_phoff(endian).into(), count.into(), "the program header table")?,
@@ -71,7 +68,7 @@ impl<'a> Elf<'a> {
         let (sections, section_names) = sections(file, &header, endian)?;
         Ok(Self {
             file,
-            is_cubin,
+            machine: header.e_machine(endian),
             relocatable: header.e_type(endian) == elf::ET_REL,
             abi_version: header.e_ident().abi_version,
             version: header.e_version(endian),
@@ -88,7 +85,7 @@ impl<'a> Elf<'a> {
         })
     }
 
-    /// Each section with the start of its name, which is all that tells ours apart.
+    /// Each section with the start of its name, which is enough to tell sections of code apart.
     pub fn sections(&self) -> impl Iterator<Item = (&[u8], &SectionRange)> {
         self.sections.iter().map(|section| {
             let name = self.section_names.get(section.name as usize..).unwrap_or_default();
@@ -106,27 +103,18 @@ impl<'a> Elf<'a> {
         }
     }
 
-    /// Reads a program, library or object file for the host.
-    pub fn read_into(&self, image: &mut Image) -> Result<()> {
-        if self.section_names.is_empty() {
-            for segment in self.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD) {
-                self.file.part(segment.offset, segment.len, "a segment")?;
-            }
-            fatbin::search(self.file, image)?;
-        }
-        let ours = self
-            .sections()
-            .filter_map(|(name, range)| Some((range.offset?, range.len, Section::named(name)?)));
-        for (region, section) in disjoint(self.file, ours.collect(), "a section of CUDA code")? {
-            fatbin::walk(region, section, image)?;
-        }
-        if image.has_modules() {
-            self.libraries()?.iter().for_each(|name| image.needs_library(name));
-        }
-        Ok(())
+    /// Whether its section table was stripped, so that only a search can find what the sections held.
+    pub fn is_stripped_of_sections(&self) -> bool {
+        self.section_names.is_empty()
     }
 
-    fn libraries(&self) -> Result<Vec<String>> {
+    /// Fails if the file is shorter than its segments.
+    pub fn check_segments(&self) -> Result<()> {
+        let mut loaded = self.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD);
+        loaded.try_for_each(|segment| self.file.part(segment.offset, segment.len, "a segment").map(drop))
+    }
+
+    pub fn libraries(&self) -> Result<Vec<String>> {
         let Some(dynamic) = self.segments.iter().find(|segment| segment.kind == elf::PT_DYNAMIC) else {
             return Ok(Vec::new());
         };

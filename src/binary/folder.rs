@@ -8,10 +8,11 @@ use anyhow::{Context, Result, ensure};
 use rawzip::FileReader;
 use walkdir::WalkDir;
 
-use super::region::Buffered;
-use super::{Place, Summary, read_from};
+use super::object_file::Place;
+use super::region::{Buffered, Region};
+use super::walk::Walk;
 
-pub(super) fn read(path: &Path, summary: &mut Summary) -> Result<()> {
+pub(crate) fn walk_path(path: &Path, walk: &mut Walk<'_>) -> Result<()> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_dir() {
         // Opening a FIFO would wait for a writer, and a device may never end.
@@ -20,7 +21,7 @@ pub(super) fn read(path: &Path, summary: &mut Summary) -> Result<()> {
             path,
             &path.file_name().unwrap_or_default().to_string_lossy(),
             Place::Named,
-            summary,
+            walk,
         );
     }
     let root = fs::canonicalize(path)?;
@@ -31,7 +32,7 @@ pub(super) fn read(path: &Path, summary: &mut Summary) -> Result<()> {
         let (mut is_file, mut is_dir) = (entry.file_type().is_file(), entry.file_type().is_dir());
         if entry.file_type().is_symlink() {
             let Ok(target) = fs::canonicalize(entry.path()) else {
-                summary.pass_over(&name, "a link that is broken or loops");
+                walk.unread.add(&name, "a link that is broken or loops");
                 continue;
             };
             // What a link names inside the folder is read under its own name.
@@ -40,20 +41,20 @@ pub(super) fn read(path: &Path, summary: &mut Summary) -> Result<()> {
             }
             (is_file, is_dir) = (target.is_file(), target.is_dir());
             if is_dir {
-                summary.pass_over(&name, "a link to a folder elsewhere");
+                walk.unread.add(&name, "a link to a folder elsewhere");
             }
         }
         if is_file {
-            read_regular(entry.path(), &name, Place::Folder, summary).with_context(|| name.to_string())?;
+            read_regular(entry.path(), &name, Place::Folder, walk).with_context(|| name.to_string())?;
         } else if !is_dir {
-            summary.pass_over(&name, "not a regular file");
+            walk.unread.add(&name, "not a regular file");
         }
     }
     Ok(())
 }
 
-fn read_regular(path: &Path, name: &str, place: Place, summary: &mut Summary) -> Result<()> {
+fn read_regular(path: &Path, name: &str, place: Place, walk: &mut Walk<'_>) -> Result<()> {
     let file = File::open(path)?;
     let len = file.metadata()?.len();
-    read_from(&Buffered::new(FileReader::from(file)), len, name, place, summary)
+    walk.file(Region::new(&Buffered::new(FileReader::from(file)), len), name, place)
 }

@@ -4,20 +4,44 @@ use anyhow::{Result, ensure};
 use object::LittleEndian as Le;
 use object::pe::{self, ImageDataDirectory, ImageFileHeader, ImageImportDescriptor, ImageSectionHeader};
 
-use super::fatbin::{self, Section};
-use super::image::Image;
-use super::region::{Region, disjoint, until_nul};
+use super::region::{Region, until_nul};
 
 /// Far more than any program imports from.
 const MAX_LIBRARIES: u64 = 4096;
 const FILE_HEADER: u64 = size_of::<ImageFileHeader>() as u64;
 
-/// Reads a file that starts with `MZ`. One without a PE header is a DOS program or mere text.
-pub(super) fn read_program(file: Region, image: &mut Image) -> Result<()> {
-    let Ok(dos) = file.record::<pe::ImageDosHeader>(0, "the DOS header") else { return Ok(()) };
+/// The headers of a program, library or object file.
+pub(crate) struct Pe<'a> {
+    file: Region<'a>,
+    /// Each name, with an offset and a length. A program or library keeps only eight characters of a name.
+    pub(super) sections: Vec<(Vec<u8>, u64, u64)>,
+    /// The optional header and the section table; an object file has no imports to find through them.
+    image: Option<(Region<'a>, Vec<ImageSectionHeader>)>,
+}
+
+impl<'a> Pe<'a> {
+    /// `None` if the file, which begins with `start`, is none of those.
+    pub(super) fn parse(file: Region<'a>, start: &[u8]) -> Result<Option<Self>> {
+        if start.starts_with(b"MZ") {
+            read_program(file)
+        } else {
+            is_object(start).then(|| read_object(file, start)).transpose()
+        }
+    }
+
+    pub(super) fn imports(&self) -> Result<Vec<String>> {
+        self.image
+            .as_ref()
+            .map_or(Ok(Vec::new()), |(optional, sections)| imports(self.file, *optional, sections))
+    }
+}
+
+/// A file that starts with `MZ` and has no PE header is a DOS program or mere text.
+fn read_program(file: Region) -> Result<Option<Pe>> {
+    let Ok(dos) = file.record::<pe::ImageDosHeader>(0, "the DOS header") else { return Ok(None) };
     let signature = u64::from(dos.e_lfanew.get(Le));
     if file.up_to(signature, 4)? != b"PE\0\0" {
-        return Ok(());
+        return Ok(None);
     }
     let header: ImageFileHeader = file.record(signature + 4, "the PE header")?;
     let optional_offset = signature + 4 + FILE_HEADER;
@@ -26,19 +50,13 @@ pub(super) fn read_program(file: Region, image: &mut Image) -> Result<()> {
     let count = header.number_of_sections.get(Le).into();
     let sections: Vec<ImageSectionHeader> =
         file.table(optional_offset + optional.len, count, "the section table")?;
-    for section in &sections {
+    let range = |section: &ImageSectionHeader| {
         let (offset, len) = section.pe_file_range();
-        file.part(offset.into(), len.into(), "a section")?;
-    }
-    let ours = sections.iter().filter_map(|section| {
-        let (offset, len) = section.pe_file_range();
-        Some((offset.into(), len.into(), Section::named(section.raw_name())?))
-    });
-    walk(file, ours.collect(), image)?;
-    if image.has_modules() {
-        imports(file, optional, &sections)?.iter().for_each(|name| image.needs_library(name));
-    }
-    Ok(())
+        let part = file.part(offset.into(), len.into(), "a section")?;
+        Ok((section.raw_name().to_vec(), offset.into(), part.len))
+    };
+    let ranges = sections.iter().map(range).collect::<Result<_>>()?;
+    Ok(Some(Pe { file, sections: ranges, image: Some((optional, sections)) }))
 }
 
 fn imports(file: Region, optional: Region, sections: &[ImageSectionHeader]) -> Result<Vec<String>> {
@@ -67,7 +85,7 @@ fn imports(file: Region, optional: Region, sections: &[ImageSectionHeader]) -> R
 
 /// Whether a file starts as a COFF object for x64 or Arm64 does, or as one made with `/bigobj`.
 /// The format has no magic, so the empty optional header is taken as a second sign.
-pub(super) fn is_object(start: &[u8]) -> bool {
+fn is_object(start: &[u8]) -> bool {
     let plain = matches!(start, [0x64, 0x86 | 0xAA, ..]) && start.get(16..18) == Some(&[0, 0]);
     plain || is_big_object(start)
 }
@@ -77,7 +95,7 @@ fn is_big_object(start: &[u8]) -> bool {
         && start.get(12..28) == Some(&pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0)
 }
 
-pub(super) fn read_object(file: Region, start: &[u8], image: &mut Image) -> Result<()> {
+fn read_object<'a>(file: Region<'a>, start: &[u8]) -> Result<Pe<'a>> {
     let (header_size, count, symbols, symbols_size) = if is_big_object(start) {
         let header: pe::AnonObjectHeaderBigobj = file.record(0, "the COFF header")?;
         let size = u64::from(header.number_of_symbols.get(Le)) * size_of::<pe::ImageSymbolEx>() as u64;
@@ -89,21 +107,16 @@ pub(super) fn read_object(file: Region, start: &[u8], image: &mut Image) -> Resu
     };
     // Names of more than eight characters follow the symbols.
     let strings = u64::from(symbols.get(Le)) + symbols_size;
-    let mut ours = Vec::new();
+    let mut sections = Vec::new();
     for section in file.table::<ImageSectionHeader>(header_size, count.into(), "the section table")? {
         let name = match section.name_offset()? {
             Some(offset) => file.up_to(strings + u64::from(offset), 16)?,
             None => section.raw_name().to_vec(),
         };
         ensure!(!name.is_empty(), "truncated or damaged: a section has no name");
-        if let Some((kind, (offset, len))) = Section::named(until_nul(&name)).zip(section.coff_file_range()) {
-            ours.push((offset.into(), len.into(), kind));
+        if let Some((offset, len)) = section.coff_file_range() {
+            sections.push((until_nul(&name).to_vec(), offset.into(), len.into()));
         }
     }
-    walk(file, ours, image)
-}
-
-fn walk(file: Region, sections: Vec<(u64, u64, Section)>, image: &mut Image) -> Result<()> {
-    let sections = disjoint(file, sections, "a section of CUDA code")?;
-    sections.into_iter().try_for_each(|(region, section)| fatbin::walk(region, section, image))
+    Ok(Pe { file, sections, image: None })
 }

@@ -8,17 +8,17 @@ use anyhow::{Result, anyhow, ensure};
 use object::pod::{self, Pod};
 use rawzip::ReaderAt;
 
-use crate::value::bytes::{self, MIB};
+use crate::model::bytes::{self, MIB};
 
 /// Room for half a million ELF section headers.
 const MAX_TABLE: u64 = 32 * MIB;
 
 /// How much to read at a time when passing over a region.
-pub(super) const CHUNK: u64 = 64 * 1024;
+pub(crate) const CHUNK: u64 = 64 * 1024;
 
 /// A range of a source, with offsets of its own.
 #[derive(Clone, Copy)]
-pub(super) struct Region<'a> {
+pub(crate) struct Region<'a> {
     source: &'a dyn ReaderAt,
     start: u64,
     pub len: u64,

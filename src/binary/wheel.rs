@@ -7,7 +7,7 @@ use rawzip::{CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipLocator};
 
 use super::inflate::Inflated;
 use super::region::{CHUNK, Region, disjoint};
-use crate::value::bytes::{GIB, show};
+use crate::model::bytes::{GIB, show};
 
 const MAX_MEMBER: u64 = 8 * GIB;
 const MAX_MEMBERS: usize = 200_000;

@@ -3,8 +3,8 @@
 use fixedbitset::FixedBitSet;
 
 use super::truth::Truth;
+use crate::model::{Link, Platform};
 use crate::profile::Interconnect;
-use crate::snapshot::{Link, Platform};
 
 /// Finding a clique is NP-hard, so the search gives up, as unknown, after this many operations on
 /// 64-bit words: about a second. Real topologies are unions of cliques or meshes and need thousands.
@@ -18,24 +18,24 @@ pub(super) enum Search {
 }
 
 /// `size` of the `candidates` that are all connected, preferring those listed first.
-/// A pair counts as connected if that is at least as sure as `floor`.
+/// A pair counts as connected if the truth of that is at least `least`.
 pub(super) fn search(
     platform: &Platform,
     candidates: &[usize],
     size: usize,
     kind: Interconnect,
-    floor: Truth,
+    least: Truth,
 ) -> Search {
     let mut everyone = FixedBitSet::with_capacity(candidates.len());
     everyone.insert_range(..);
     let unlisted =
-        if floor == Truth::True { FixedBitSet::with_capacity(candidates.len()) } else { everyone.clone() };
+        if least == Truth::True { FixedBitSet::with_capacity(candidates.len()) } else { everyone.clone() };
     let mut neighbours = vec![unlisted; candidates.len()];
     let mut position = vec![None; platform.devices.len()];
     candidates.iter().enumerate().for_each(|(index, device)| position[*device] = Some(index));
     for link in &platform.links {
         if let [Some(a), Some(b)] = link.between.map(|device| position.get(device).copied().flatten()) {
-            let joined = joins(link, kind) >= floor;
+            let joined = joins(link, kind) >= least;
             neighbours[a].set(b, joined);
             neighbours[b].set(a, joined);
         }
@@ -48,12 +48,12 @@ pub(super) fn search(
     }
 }
 
-/// NVLink carries peer access unless the driver says that there is none, and is no use without it.
+/// A direct link carries peer access unless the driver says that there is none, and is no use without it.
 fn joins(link: &Link, kind: Interconnect) -> Truth {
     match kind {
         _ if link.peer == Some(false) => Truth::False,
-        Interconnect::Nvlink => link.nvlink.into(),
-        Interconnect::Peer => Truth::from(link.peer).max(link.nvlink.into()),
+        Interconnect::Direct => link.direct.into(),
+        Interconnect::Peer => Truth::from(link.peer).max(link.direct.into()),
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::backend::PlatformStanding;
 use super::connected::{Search, search};
 use super::rule::Judge;
 use super::truth::Truth;
-use super::{BackendVerdict, Finding, Outcome};
+use super::verdict::{BackendVerdict, Finding, Outcome};
+use crate::backend::LinkKind;
+use crate::model::{Inventory, physical_devices};
 use crate::profile::{Interconnect, Requirement};
-use crate::snapshot::{Inventory, physical_devices};
 use crate::text::counted;
 
 /// A device's part in its backend's verdict.
@@ -18,6 +18,12 @@ pub(super) struct Standing {
     pub counts: Truth,
     /// It misses a rule that every device must meet.
     pub offends: Truth,
+}
+
+/// How the platform's devices stand: each listed one, and any that is not listed.
+pub(super) struct PlatformStanding {
+    pub listed: Vec<Standing>,
+    pub unlisted: Standing,
 }
 
 pub(super) fn judge(
@@ -34,17 +40,17 @@ pub(super) fn judge(
         findings.extend(census.count_finding(requirement));
     }
     findings.extend(census.every_finding(requirement));
-    if let Some(kind) =
-        requirement.interconnect.filter(|_| census.at_least(requirement.min_count) != Truth::False)
+    if let Some((kind, words)) =
+        requirement.link().filter(|_| census.at_least(requirement.min_count) != Truth::False)
     {
-        findings.extend(census.link_finding(requirement, kind));
+        findings.extend(census.link_finding(requirement, kind, words));
     }
     verdict.findings = findings.into_iter().map(|finding| judge.apply_flags(finding)).collect();
     verdict.outcome = some.min(Truth::of_findings(&verdict.findings)).outcome();
     verdict.passing = census.sure;
     verdict.has_candidates = census.possible > 0;
     // On the only platform there is, a rule that it fails is failed by every device to come.
-    let hopeless = requirement.backend.single_platform
+    let hopeless = requirement.backend.only_platform.is_some()
         && verdict.platforms.iter().any(|platform| platform.outcome == Outcome::Fail);
     verdict.wants_more_devices = census.at_least(requirement.min_count) != Truth::True && !hopeless;
     if verdict.outcome == Outcome::Unknown
@@ -83,7 +89,9 @@ impl<'a> Census<'a> {
             .zip(standings)
             .filter(|(platform, _)| !inventory.complete || !platform.complete);
         let mut hidden: Vec<Standing> = open.map(|(_, standing)| standing.unlisted).collect();
-        if !inventory.complete && (inventory.platforms.is_empty() || !requirement.backend.single_platform) {
+        if !inventory.complete
+            && (inventory.platforms.is_empty() || requirement.backend.only_platform.is_none())
+        {
             let bound = requirement.every || requirement.rules.iter().any(|rule| rule.every.is_some());
             hidden.push(Standing {
                 counts: Truth::Unknown,
@@ -95,7 +103,7 @@ impl<'a> Census<'a> {
             offends: Truth::any(hidden.iter().map(|standing| standing.offends)),
         };
         let physical = physical_devices(inventory);
-        // A device counts as surely as the best of its entries.
+        // A device listed twice takes its best result.
         let mut best = vec![Truth::False; inventory.devices().count()];
         for (number, standing) in
             physical.iter().flatten().zip(standings.iter().flat_map(|platform| &platform.listed))
@@ -103,16 +111,16 @@ impl<'a> Census<'a> {
             best[*number] = best[*number].max(standing.counts);
         }
         let [sure, possible] =
-            [Truth::True, Truth::Unknown].map(|floor| best.iter().filter(|truth| **truth >= floor).count());
+            [Truth::True, Truth::Unknown].map(|least| best.iter().filter(|truth| **truth >= least).count());
         Self { inventory, standings, physical, unlisted, sure, possible }
     }
 
-    /// Positions in one platform of the distinct devices that count at least as surely as `floor`.
-    fn candidates(&self, platform: usize, floor: Truth) -> Vec<usize> {
+    /// Positions in one platform of the distinct devices whose result is at least `least`.
+    fn candidates(&self, platform: usize, least: Truth) -> Vec<usize> {
         let mut seen = HashSet::new();
         let listed = &self.standings[platform].listed;
         let counts =
-            |device: &usize| listed[*device].counts >= floor && seen.insert(self.physical[platform][*device]);
+            |device: &usize| listed[*device].counts >= least && seen.insert(self.physical[platform][*device]);
         (0..listed.len()).filter(counts).collect()
     }
 
@@ -159,11 +167,16 @@ impl<'a> Census<'a> {
         Some(Finding::new(requirement.id_of("every"), truth.outcome(), message))
     }
 
-    fn link_finding(&self, requirement: &Requirement, kind: Interconnect) -> Option<Finding> {
+    fn link_finding(
+        &self,
+        requirement: &Requirement,
+        kind: Interconnect,
+        words: &LinkKind,
+    ) -> Option<Finding> {
         let wanted = requirement.min_count;
-        let searches = |floor| {
+        let searches = |least| {
             self.inventory.platforms.iter().enumerate().map(move |(index, platform)| {
-                search(platform, &self.candidates(index, floor), wanted, kind, floor)
+                search(platform, &self.candidates(index, least), wanted, kind, least)
             })
         };
         if searches(Truth::True).any(|found| matches!(found, Search::Found(_))) {
@@ -172,10 +185,7 @@ impl<'a> Census<'a> {
         let possible = self.unlisted.counts != Truth::False
             || searches(Truth::Unknown).any(|found| found != Search::None);
         let (id, group) = (requirement.id_of("interconnect"), counted(wanted, "passing device"));
-        let (how, command) = match kind {
-            Interconnect::Nvlink => ("are all joined by NVLink", "nvidia-smi topo -m"),
-            Interconnect::Peer => ("all have peer access to each other", "deviceQuery"),
-        };
+        let LinkKind { predicate: how, shown_by: command, .. } = words;
         let finding = if possible {
             let hint = Some(format!(
                 "The output of `{command}` or `gpugate snapshot` on that machine shows the links."
@@ -187,6 +197,6 @@ impl<'a> Census<'a> {
         } else {
             Finding::new(id, Outcome::Fail, format!("no {group} {how}"))
         };
-        Some(Finding { wanted: Some(kind.word().to_owned()), ..finding })
+        Some(Finding { wanted: Some(words.word.to_owned()), ..finding })
     }
 }

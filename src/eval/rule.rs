@@ -1,59 +1,10 @@
 //! One rule on one host, platform or device.
 
 use super::truth::Truth;
-use super::{Finding, Outcome, Severity, build, explain};
-use crate::fact::{Facts, Level, Reading};
-use crate::profile::{Check, Condition, FactRef, Profile, Rule};
-
-/// The thing being judged, with everything that it is a part of.
-#[derive(Clone, Copy)]
-pub(super) struct Subject<'a> {
-    pub host: &'a Facts,
-    pub platform: Option<&'a Facts>,
-    pub device: Option<&'a Facts>,
-}
-
-impl<'a> Subject<'a> {
-    pub fn host(host: &'a Facts) -> Self {
-        Self { host, platform: None, device: None }
-    }
-
-    pub fn level(&self) -> Level {
-        match (self.platform, self.device) {
-            (_, Some(_)) => Level::Device,
-            (Some(_), None) => Level::Platform,
-            (None, None) => Level::Host,
-        }
-    }
-
-    /// `None` for a level further in than the subject.
-    pub fn facts(&self, level: Level) -> Option<&'a Facts> {
-        match level {
-            Level::Host => Some(self.host),
-            Level::Platform => self.platform,
-            Level::Device => self.device,
-        }
-    }
-
-    pub fn reading(&self, named: FactRef) -> Option<&'a Reading> {
-        self.facts(named.table.level)?.reading(named.fact)
-    }
-
-    pub fn meets(&self, condition: &Condition) -> Truth {
-        match condition {
-            Condition::Fact(named, constraint) => {
-                self.reading(*named).map(|reading| constraint.holds(reading)).into()
-            }
-            Condition::All(parts) => self.meets_all(parts),
-            Condition::Any(parts) => Truth::any(parts.iter().map(|part| self.meets(part))),
-            Condition::Not(inner) => !self.meets(inner),
-        }
-    }
-
-    pub fn meets_all(&self, conditions: &[Condition]) -> Truth {
-        Truth::all(conditions.iter().map(|condition| self.meets(condition)))
-    }
-}
+use super::verdict::{Finding, Outcome, Severity};
+use super::{gpu_code, wording};
+use crate::model::Subject;
+use crate::profile::{Check, Condition, Profile, Rule};
 
 pub(super) struct Judge<'a> {
     pub profile: &'a Profile,
@@ -68,7 +19,7 @@ impl Judge<'_> {
         for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.level == subject.level()) {
             let raw = match &rule.check {
                 Check::Holds(require) => Vec::from_iter(self.miss(rule, require, subject)),
-                Check::Runs(program) => build::findings(rule, program, subject, self.live),
+                Check::Loads(build) => gpu_code::findings(rule, build, subject, self.live),
             };
             let settled = raw.into_iter().filter_map(|finding| self.apply_policy(rule, finding));
             findings.extend(settled.map(|finding| Finding { rule_index: Some(index), ..finding }));
@@ -79,7 +30,7 @@ impl Judge<'_> {
     fn miss(&self, rule: &Rule, require: &Condition, subject: &Subject<'_>) -> Option<Finding> {
         let applies = rule.when.as_ref().map_or(Truth::True, |when| subject.meets(when));
         let truth = (!applies).max(subject.meets(require));
-        (truth != Truth::True).then(|| explain::miss(rule, require, subject, truth, self.live))
+        (truth != Truth::True).then(|| wording::miss(rule, require, subject, truth, self.live))
     }
 
     fn apply_policy(&self, rule: &Rule, mut finding: Finding) -> Option<Finding> {

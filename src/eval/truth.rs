@@ -1,6 +1,8 @@
-//! Kleene's three-valued logic.
+//! Kleene's three-valued logic, and the truth of a condition.
 
-use super::{Finding, Outcome, Severity};
+use super::verdict::{Finding, Outcome, Severity};
+use crate::model::Subject;
+use crate::profile::Condition;
 
 /// Ordered so that AND is the minimum and OR the maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,5 +59,22 @@ impl std::ops::Not for Truth {
             Self::Unknown => Self::Unknown,
             Self::True => Self::False,
         }
+    }
+}
+
+impl Subject<'_> {
+    pub(super) fn meets(&self, condition: &Condition) -> Truth {
+        match condition {
+            Condition::Fact(named, constraint) => {
+                self.reading(*named).map(|reading| constraint.holds(reading)).into()
+            }
+            Condition::All(parts) => self.meets_all(parts),
+            Condition::Any(parts) => Truth::any(parts.iter().map(|part| self.meets(part))),
+            Condition::Not(inner) => !self.meets(inner),
+        }
+    }
+
+    pub(super) fn meets_all(&self, conditions: &[Condition]) -> Truth {
+        Truth::all(conditions.iter().map(|condition| self.meets(condition)))
     }
 }

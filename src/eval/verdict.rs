@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::diagnose::{Cause, Code};
+use crate::model::{Cause, CauseKind};
 use crate::profile::Origin;
 
 /// How a rule, a device, a backend or a machine fared.
@@ -81,11 +81,11 @@ fn by_name<S: Serializer>(backends: &[BackendVerdict], serializer: S) -> Result<
     serializer.collect_map(backends.iter().map(|backend| (backend.name, backend)))
 }
 
-/// The judgement of OpenCL or CUDA as a whole.
+/// The judgement of one backend as a whole.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct BackendVerdict {
-    /// `opencl` or `cuda`.
+    /// The backend's name in profiles and JSON.
     #[serde(skip)]
     pub name: &'static str,
     /// Pass, fail or unknown.
@@ -166,7 +166,7 @@ pub struct Finding {
     pub found: Option<String>,
     /// The profile's own message, or else one made of `wanted` and `found`.
     pub message: String,
-    /// What would mend it.
+    /// What would fix it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
     #[serde(skip)]
@@ -176,7 +176,7 @@ pub struct Finding {
     pub(crate) rule_index: Option<usize>,
     /// The well-known launch failure that this miss is, if it is one.
     #[serde(skip)]
-    pub(crate) cause: Option<Code>,
+    pub(crate) cause: Option<&'static CauseKind>,
 }
 
 impl Finding {

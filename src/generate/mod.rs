@@ -1,9 +1,7 @@
 //! Reference material made from the tables, so that it cannot fall behind them.
 
-mod man;
 mod pages;
 mod schema;
 
-pub(crate) use man::man_page;
 pub(crate) use pages::{causes_page, describe_fact, facts_page};
 pub(crate) use schema::profile_schema;

@@ -1,7 +1,7 @@
 //! The pages of facts and causes under `docs/`.
 
-use crate::diagnose::Code;
-use crate::fact::{Fact, Table};
+use crate::backend;
+use crate::model::{CauseKind, Cost, Fact};
 
 const NOTICE: &str = "<!-- Written by ci/generate from the tables in src/. Edit those. -->\n";
 
@@ -11,7 +11,7 @@ pub(crate) fn describe_fact(fact: &Fact) -> String {
     if !words.is_empty() {
         text += &format!(" Values: `{}`.", words.join("`, `"));
     }
-    if fact.query.is_costly() {
+    if fact.cost == Cost::Costly {
         text += " Costly.";
     }
     text
@@ -19,7 +19,7 @@ pub(crate) fn describe_fact(fact: &Fact) -> String {
 
 pub(crate) fn facts_page() -> String {
     let mut page = format!("{NOTICE}{}", include_str!("facts.md"));
-    for table in Table::all() {
+    for table in backend::tables() {
         page += &format!("\n## `{}`\n\n| Fact | Kind | Meaning |\n|---|---|---|\n", table.scope);
         page.extend(
             table
@@ -32,12 +32,12 @@ pub(crate) fn facts_page() -> String {
 }
 
 pub(crate) fn causes_page() -> String {
-    let row = |code: &Code| {
-        format!("| `{}` | {} | {} |\n", code.name(), code.meaning(), code.remedy().replace('|', "\\|"))
+    let row = |kind: &CauseKind| {
+        format!("| `{}` | {} | {} |\n", kind.code, kind.meaning, kind.fix.replace('|', "\\|"))
     };
-    let rows: String = Code::ALL.iter().map(row).collect();
+    let rows: String = backend::all_causes().map(row).collect();
     format!(
-        "{NOTICE}{}\n## Codes\n\n| Code | Meaning | Remedy |\n|---|---|---|\n{rows}",
+        "{NOTICE}{}\n## Codes\n\n| Code | Meaning | Fix |\n|---|---|---|\n{rows}",
         include_str!("causes.md")
     )
 }

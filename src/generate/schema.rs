@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::describe_fact;
-use crate::fact::{BACKENDS, Backend, Fact, Table, host};
+use super::pages::describe_fact;
+use crate::backend::{self, BACKENDS, Backend, GpuCode};
+use crate::model::{Fact, HOST, Kind, Table};
 use crate::profile::Interconnect;
-use crate::value::Kind;
 
 const KINDS: [Kind; 6] = [Kind::Bool, Kind::Integer, Kind::Size, Kind::Version, Kind::Text, Kind::Set];
 
@@ -16,12 +16,12 @@ pub(crate) fn profile_schema() -> Json {
         definitions.insert(format!("{}-constraint", kind.name()), constraint(kind, Map::new()));
         definitions.insert(format!("{}-entry", kind.name()), constraint(kind, policy()));
     }
-    for table in Table::all() {
+    for table in backend::tables() {
         definitions.insert(table.scope.to_owned(), object(facts(table, "constraint")));
     }
-    definitions.insert("host-condition".to_owned(), condition("host", &[&host::HOST]));
-    let mut host = facts(&host::HOST, "entry");
-    host.insert("rule".to_owned(), rules("host", false));
+    definitions.insert("host-condition".to_owned(), condition("host", &[&HOST]));
+    let mut host = facts(&HOST, "entry");
+    host.insert("rule".to_owned(), rules("host", None));
     let mut top = properties(json!({
         "schema": { "const": 1, "description": "The version of the profile language." },
         "gpugate": { "type": "string", "description": "The gpugate releases that can read this profile, such as \">= 0.1\"." },
@@ -35,7 +35,7 @@ pub(crate) fn profile_schema() -> Json {
         "host": object(host),
     }));
     for backend in BACKENDS {
-        let tables = [&host::HOST, backend.platform, backend.device];
+        let tables = [&HOST, backend.platform, backend.device];
         definitions.insert(format!("{}-condition", backend.key), condition(backend.key, &tables));
         top.insert(backend.key.to_owned(), section(backend));
     }
@@ -56,29 +56,29 @@ fn section(backend: &Backend) -> Json {
         "every": { "type": "boolean", "description": "No selected device may fail." },
         "platform": object(facts(backend.platform, "entry")),
         "device": object(facts(backend.device, "entry")),
-        "rule": rules(backend.key, backend.has_builds),
+        "rule": rules(backend.key, backend.code),
     }));
-    if backend.has_builds {
-        keys.insert("build".to_owned(), build(policy()));
+    if let Some(code) = backend.code {
+        keys.insert("build".to_owned(), build(code, policy()));
     }
-    if backend.has_links {
+    if let Some(links) = &backend.links {
         let description = "How the `min_count` passing devices must be connected.";
         keys.insert(
             "interconnect".to_owned(),
-            json!({ "enum": Interconnect::WORDS.map(|(word, _)| word), "description": description }),
+            json!({ "enum": Interconnect::choices(links).map(|(word, _)| word), "description": description }),
         );
     }
     object(keys)
 }
 
-fn build(mut keys: Map<String, Json>) -> Json {
+fn build(code: &dyn GpuCode, mut keys: Map<String, Json>) -> Json {
     let one_or_many =
         |item: Json, description: &str| json!({ "description": description, "anyOf": [item, list(&item)] });
     let target = json!({ "type": ["string", "integer"], "minLength": 1 });
     let file = json!({ "type": "string", "minLength": 1 });
     keys.extend(properties(json!({
-        "targets": one_or_many(target, "What the program was compiled for: sm_90a, compute_90, 86-real, 8.6+PTX."),
-        "toolkit": { "type": "string", "pattern": "^[0-9]+(\\.[0-9]+)+$", "description": "The CUDA release that compiled it." },
+        "targets": one_or_many(target, &format!("What the program was compiled for: {}.", code.example_targets().join(", "))),
+        "toolkit": { "type": "string", "pattern": "^[0-9]+(\\.[0-9]+)+$", "description": "The release of the toolkit that compiled it." },
         "files": one_or_many(file, "In place of both: binaries, wheels or folders, relative to this file."),
     })));
     let mut build = object(keys);
@@ -87,14 +87,14 @@ fn build(mut keys: Map<String, Json>) -> Json {
     build
 }
 
-fn rules(section: &str, has_builds: bool) -> Json {
+fn rules(section: &str, code: Option<&dyn GpuCode>) -> Json {
     let condition = reference(&format!("{section}-condition"));
     let mut keys = properties(json!({ "id": { "type": "string" }, "when": condition, "require": condition }));
     if section != "host" {
         keys.insert("every".to_owned(), json!({ "anyOf": [{ "type": "boolean" }, condition] }));
     }
     keys.extend(policy());
-    keys.extend(has_builds.then(|| ("build".to_owned(), build(Map::new()))));
+    keys.extend(code.map(|code| ("build".to_owned(), build(code, Map::new()))));
     let mut rule = object(keys);
     rule["oneOf"] = json!([{ "required": ["require"] }, { "required": ["build"] }]);
     json!({ "type": "array", "items": rule })
@@ -143,7 +143,7 @@ fn test(kind: Kind) -> Json {
 fn policy() -> Map<String, Json> {
     properties(json!({
         "message": { "type": "string", "description": "Replaces the report's wording of a miss." },
-        "hint": { "type": "string", "description": "What would mend a miss." },
+        "hint": { "type": "string", "description": "What would fix a miss." },
         "severity": { "enum": ["error", "warning"] },
         "if_unknown": { "enum": ["pass", "fail"] },
     }))

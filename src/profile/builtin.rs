@@ -7,6 +7,6 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     PROFILES.iter().map(|(name, _)| *name)
 }
 
-pub(super) fn text(name: &str) -> Option<&'static str> {
+pub(crate) fn text(name: &str) -> Option<&'static str> {
     PROFILES.iter().find(|(own, _)| *own == name).map(|(_, text)| *text)
 }

@@ -2,32 +2,8 @@
 
 use std::fmt;
 
-use super::Constraint;
-use crate::fact::{Fact, Table};
-
-/// A fact, and whose it is.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct FactRef {
-    pub table: &'static Table,
-    pub fact: &'static Fact,
-}
-
-impl FactRef {
-    /// For a key that the source code names.
-    pub fn new(table: &'static Table, key: &str) -> Self {
-        Self { table, fact: table.row(key) }
-    }
-
-    /// `cuda.device.memory`.
-    pub fn path(self) -> String {
-        self.table.path(self.fact)
-    }
-
-    /// `device.memory`, as a condition writes it.
-    pub fn local_path(self) -> String {
-        format!("{}.{}", self.table.level.name(), self.fact.key)
-    }
-}
+use super::constraint::Constraint;
+use crate::model::FactRef;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Condition {
@@ -65,7 +41,7 @@ impl Condition {
     }
 }
 
-/// In words: `device.version 2.x or device.extensions cl_khr_subgroups`.
+/// In words: `device.version 2.x or device.memory >= 8 GiB`.
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let joined = |parts: &[Self], word: &str| {

@@ -3,9 +3,8 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-use crate::fact::{Fact, Reading};
+use crate::model::{Fact, Kind, Reading, Value, Version, bytes};
 use crate::text::{Glob, Words, closest};
-use crate::value::{Kind, Value, Version, bytes};
 
 /// Holds if `is` does, one of `one_of` does, and none of `none_of` does; each only if given.
 #[derive(Clone, Debug, Default)]
@@ -16,7 +15,7 @@ pub(crate) struct Constraint {
 }
 
 impl Constraint {
-    /// Reads the string form. The error says how to mend it.
+    /// Reads the string form. The error says how to fix it.
     pub fn parse(fact: &Fact, text: &str) -> Result<Self, String> {
         Test::parse(fact, text).map(Self::from)
     }
@@ -43,6 +42,21 @@ impl Constraint {
         self.is.as_ref().is_none_or(passes)
             && (self.one_of.is_empty() || self.one_of.iter().any(passes))
             && !self.none_of.iter().any(passes)
+    }
+
+    /// As a message words it: a lone `none_of` comparison is turned round, so `> 0` needs `0`.
+    pub fn in_words(&self) -> String {
+        let (None, [], [Test::Compare(all)]) = (&self.is, &self.one_of[..], &self.none_of[..]) else {
+            return self.to_string();
+        };
+        match &all[..] {
+            [Comparison { operator: Operator::Above, bound: Bound::Number(0), .. }] => "0".to_owned(),
+            [Comparison { operator, spelling, .. }] => {
+                let operand = Operator::split(spelling).map_or(&**spelling, |(_, operand)| operand);
+                format!("{} {operand}", operator.opposite().symbol())
+            }
+            _ => self.to_string(),
+        }
     }
 
     /// Whether it is a plain `true`.
@@ -271,7 +285,7 @@ fn parse_version_bound(text: &str) -> Result<Bound, String> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Operator {
+pub(crate) enum Operator {
     AtLeast,
     AtMost,
     Unequal,
@@ -307,6 +321,17 @@ impl Operator {
 
     fn symbol(self) -> &'static str {
         Self::SYMBOLS.iter().rfind(|(_, operator)| *operator == self).map_or("", |(symbol, _)| symbol)
+    }
+
+    fn opposite(self) -> Self {
+        match self {
+            Self::AtLeast => Self::Below,
+            Self::AtMost => Self::Above,
+            Self::Unequal => Self::Equal,
+            Self::Equal => Self::Unequal,
+            Self::Above => Self::AtMost,
+            Self::Below => Self::AtLeast,
+        }
     }
 
     fn accepts(self, order: Ordering) -> bool {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use crate::fact::Table;
+use crate::backend;
+use crate::model::Table;
 use crate::text::{closest, counted, printable};
 
 /// A file of nothing but mistakes would otherwise take minutes to print.
@@ -14,7 +15,7 @@ pub(super) const MOST_SHOWN: usize = 100;
 
 /// The text of a profile, or of a rule on the command line.
 #[derive(Debug)]
-pub(super) struct Source {
+pub(crate) struct Source {
     pub name: Arc<str>,
     pub text: String,
     /// Whether `name` is a path that an editor or a CI system can open.
@@ -58,7 +59,7 @@ pub(crate) struct Origin {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Mistake {
+pub(crate) struct Mistake {
     pub message: String,
     pub place: Option<(Arc<Source>, Range<usize>)>,
     pub help: Option<String>,
@@ -96,14 +97,14 @@ impl Mistake {
     }
 }
 
-/// Everything that is wrong with a profile. It prints each mistake with its file, line and mend.
+/// Everything that is wrong with a profile. It prints each mistake with its file, line and fix.
 #[derive(Debug)]
 pub struct ProfileError {
     mistakes: Vec<Mistake>,
 }
 
 impl ProfileError {
-    pub(super) fn new(mistakes: Vec<Mistake>) -> Self {
+    pub(crate) fn new(mistakes: Vec<Mistake>) -> Self {
         Self { mistakes }
     }
 
@@ -146,9 +147,9 @@ impl std::error::Error for ProfileError {}
 pub(super) fn unknown_fact(table: &Table, typed: &str) -> Mistake {
     let mistake = Mistake::new(format!("`{typed}` is not a fact of `{}`", table.scope));
     let keys = || table.facts.iter().map(|fact| fact.key);
-    let sibling =
-        Table::all().find(|other| other.backend() == table.backend() && other.find(typed).is_some());
-    // `global_memory` and `svm` are no slips of the finger, but they share words with what is meant.
+    let sibling = backend::tables()
+        .find(|other| backend::owner_of(other) == backend::owner_of(table) && other.find(typed).is_some());
+    // `global_memory` and `svm` are not typing mistakes, but they share words with what is meant.
     let related =
         keys().filter(|key| typed.len() >= 3 && (typed.ends_with(&format!("_{key}")) || key.contains(typed)));
     let slip = closest(typed, keys());

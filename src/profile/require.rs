@@ -1,10 +1,10 @@
 //! `--require 'SCOPE.FACT OP VALUE'`: one rule without a file.
 
-use super::constraint::Operator;
-use super::diagnostic::{Mistake, Source, unknown_fact};
-use super::{Constraint, FactRef, ProfileError, Rule};
-use crate::fact::{Backend, Fact, Table};
-use crate::value::Kind;
+use super::constraint::{Constraint, Operator};
+use super::diagnostic::{Mistake, ProfileError, Source, unknown_fact};
+use super::rule::Rule;
+use crate::backend::{self, Backend};
+use crate::model::{Fact, FactRef, Kind};
 
 impl Rule {
     /// The rule, and its backend unless it is about the host.
@@ -16,27 +16,27 @@ impl Rule {
         let (path, rest) = (&text[..path_end], text[path_end..].trim_start());
 
         let (scope, key) = path.rsplit_once('.').unwrap_or(("", path));
-        let Some(table) = Table::all().find(|table| table.scope == scope) else {
+        let Some(table) = backend::tables().find(|table| table.scope == scope) else {
             return Err(unknown_scope(scope, key).at(&source, 0..path_end).into());
         };
         let fact =
             table.find(key).ok_or_else(|| unknown_fact(table, key).at(&source, scope.len() + 1..path_end))?;
-        let constraint = constraint(fact, rest).map_err(|mend| {
-            let mistake = Mistake::new(format!("bad constraint on `{key}`")).help(mend);
+        let constraint = constraint(fact, rest).map_err(|fix| {
+            let mistake = Mistake::new(format!("bad constraint on `{key}`")).help(fix);
             mistake.at(&source, text.len() - rest.len()..text.len())
         })?;
-        Ok((table.backend(), Self::on_fact(FactRef { table, fact }, constraint)))
+        Ok((backend::owner_of(table), Self::on_fact(FactRef { table, fact }, constraint)))
     }
 }
 
 fn unknown_scope(scope: &str, key: &str) -> Mistake {
-    let mistake = Mistake::new("a rule starts with SCOPE.FACT, as in `cuda.device.memory >= 16 GiB`");
-    let meant: Vec<String> = Table::all()
+    let mistake = Mistake::new("a rule starts with SCOPE.FACT, as in `host.memory >= 16 GiB`");
+    let meant: Vec<String> = backend::tables()
         .filter(|table| table.scope.contains(scope))
         .filter_map(|table| Some(table.path(table.find(key)?)))
         .collect();
     if meant.is_empty() {
-        mistake.suggest(scope, &Table::all().map(|table| table.scope).collect::<Vec<_>>())
+        mistake.suggest(scope, &backend::tables().map(|table| table.scope).collect::<Vec<_>>())
     } else {
         mistake.help(format!("did you mean `{}`?", meant.join("` or `")))
     }

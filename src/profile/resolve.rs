@@ -1,22 +1,25 @@
 //! Follows `extends` and merges the files into one [`Profile`].
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::diagnostic::{Mistake, Source};
+use super::builtin;
+use super::condition::Condition;
+use super::diagnostic::{Mistake, ProfileError, Source};
+use super::loader::{Disk, FileLoader};
 use super::parse::{Backends, Layer, parse};
-use super::{Condition, Profile, ProfileError, Requirement, builtin};
-use crate::fact::Backend;
-use crate::text::{closest, decode};
+use super::requirement::Requirement;
+use super::resolved::Profile;
+use crate::backend::{BACKENDS, Backend};
+use crate::text::{closest, read_text};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_EXTENDS_DEPTH: usize = 16;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Location {
+enum Location {
     Builtin(String),
     File(PathBuf),
 }
@@ -33,9 +36,9 @@ impl Location {
     }
 
     /// The same for every route to one file.
-    fn identity(&self) -> Self {
+    fn identity(&self, loader: &dyn FileLoader) -> Self {
         match self {
-            Self::File(path) => Self::File(path.canonicalize().unwrap_or_else(|_| path.clone())),
+            Self::File(path) => Self::File(loader.identity(path)),
             Self::Builtin(_) => self.clone(),
         }
     }
@@ -47,7 +50,7 @@ impl Location {
         }
     }
 
-    fn read(&self) -> Result<Arc<Source>, Mistake> {
+    fn read(&self, loader: &dyn FileLoader) -> Result<Arc<Source>, Mistake> {
         match self {
             Self::Builtin(name) => {
                 let text = builtin::text(name).ok_or_else(|| unknown_builtin(name))?;
@@ -55,12 +58,11 @@ impl Location {
             }
             Self::File(path) => {
                 let name = path.display().to_string();
-                let mut bytes = Vec::new();
-                File::open(path)
-                    .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-                    .map_err(|error| Mistake::new(format!("cannot read the profile {name}: {error}")))?;
-                check_size(&name, bytes.len())?;
-                Ok(Source::new(&name, decode(&bytes), true))
+                let unreadable = |error| Mistake::new(format!("cannot read the profile {name}: {error}"));
+                let mut file = loader.open(path).map_err(unreadable)?.take(MAX_BYTES as u64 + 1);
+                let text = read_text(&mut file).map_err(unreadable)?;
+                check_size(&name, MAX_BYTES + 1 - file.limit() as usize)?;
+                Ok(Source::new(&name, text, true))
             }
         }
     }
@@ -86,26 +88,57 @@ fn unknown_builtin(name: &str) -> Mistake {
     }
 }
 
-pub(super) fn load(location: Location) -> Result<Profile, ProfileError> {
+impl Profile {
+    /// One of the profiles that `gpugate profiles list` shows.
+    ///
+    /// # Errors
+    /// If there is none of that name.
+    pub fn builtin(name: &str) -> Result<Self, ProfileError> {
+        load(Location::Builtin(name.to_owned()), &Disk)
+    }
+
+    /// Reads a profile and the files that it extends.
+    ///
+    /// # Errors
+    /// With every mistake found in them.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self, ProfileError> {
+        load(Location::File(path.as_ref().to_owned()), &Disk)
+    }
+
+    /// Reads a profile from text. Paths in it are relative to the current directory.
+    ///
+    /// # Errors
+    /// With every mistake found in it.
+    pub fn from_toml(name: &str, text: &str) -> Result<Self, ProfileError> {
+        Self::parse(name, text, &Disk)
+    }
+
+    /// A built-in's name, or a path if it ends in `.toml` or holds a separator.
+    pub(crate) fn load(name_or_path: &Path, loader: &dyn FileLoader) -> Result<Self, ProfileError> {
+        load(Location::of(name_or_path, Path::new("")), loader)
+    }
+
+    pub(crate) fn parse(name: &str, text: &str, loader: &dyn FileLoader) -> Result<Self, ProfileError> {
+        check_size(name, text.len())?;
+        let mut resolver = Resolver::new(loader);
+        resolver.add(Source::new(name, text.trim_start_matches('\u{feff}').to_owned(), false), None);
+        resolver.merge(name)
+    }
+}
+
+fn load(location: Location, loader: &dyn FileLoader) -> Result<Profile, ProfileError> {
     let name = match &location {
         Location::Builtin(name) => name.clone(),
         Location::File(path) => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
     };
-    let mut family = Family::default();
-    family.add(location.read()?, Some(&location));
-    family.merge(&name)
-}
-
-pub(super) fn load_text(name: &str, text: &str) -> Result<Profile, ProfileError> {
-    check_size(name, text.len())?;
-    let mut family = Family::default();
-    family.add(Source::new(name, decode(text.as_bytes()), false), None);
-    family.merge(name)
+    let mut resolver = Resolver::new(loader);
+    resolver.add(location.read(loader)?, Some(&location));
+    resolver.merge(&name)
 }
 
 /// A profile and all that it extends. Each file is read once, however often it is named.
-#[derive(Default)]
-struct Family {
+struct Resolver<'l> {
+    loader: &'l dyn FileLoader,
     /// Parents before their children, so the profile itself is last.
     members: Vec<Member>,
     /// Positions in `members`; `None` while a file's parents are still being read.
@@ -123,13 +156,17 @@ struct Member {
     depth: usize,
 }
 
-impl Family {
+impl<'l> Resolver<'l> {
+    fn new(loader: &'l dyn FileLoader) -> Self {
+        Self { loader, members: Vec::new(), seen: HashMap::new(), chain: Vec::new(), mistakes: Vec::new() }
+    }
+
     fn add(&mut self, source: Arc<Source>, location: Option<&Location>) -> usize {
-        let identity = location.map(Location::identity);
+        let identity = location.map(|location| location.identity(self.loader));
         self.seen.extend(identity.clone().map(|identity| (identity, None)));
         self.chain.push(Arc::clone(&source.name));
         let directory = location.map_or(Path::new(""), Location::directory);
-        let mut layer = parse(&source, &mut self.mistakes);
+        let mut layer = parse(&source, self.loader, &mut self.mistakes);
         let mut parents = BTreeSet::new();
         for (name, span) in &layer.extends {
             match self.parent(&Location::of(Path::new(name), directory)) {
@@ -148,7 +185,7 @@ impl Family {
     }
 
     fn parent(&mut self, location: &Location) -> Result<usize, Mistake> {
-        let known = match self.seen.get(&location.identity()) {
+        let known = match self.seen.get(&location.identity(self.loader)) {
             Some(None) => {
                 let mistake = Mistake::new("`extends` goes round in a cycle");
                 return Err(mistake.help(format!("this is reached through {}", self.chain.join(" -> "))));
@@ -160,7 +197,7 @@ impl Family {
                 "`extends` goes deeper than the limit of {MAX_EXTENDS_DEPTH} levels"
             )));
         }
-        known.map_or_else(|| Ok(self.add(location.read()?, Some(location))), Ok)
+        known.map_or_else(|| Ok(self.add(location.read(self.loader)?, Some(location))), Ok)
     }
 
     /// `member` and all that it extends.
@@ -259,7 +296,9 @@ impl Family {
         let read_whole = !self.members.iter().any(|member| member.layer.partial);
         if read_whole && profile.host_rules.is_empty() && profile.requirements.is_empty() {
             let mistake = Mistake::new("this profile requires nothing, so it would pass every machine");
-            let help = "add a section such as `[cuda.device]`, `[opencl.device]` or `[host]`";
+            let sections: Vec<String> =
+                BACKENDS.iter().map(|backend| format!("`[{}]`", backend.device.scope)).collect();
+            let help = format!("add a section such as {} or `[host]`", sections.join(", "));
             self.mistakes.push(mistake.help(help).at(&own.source, 0..own.source.text.len()));
         }
         let says_how = |member: &Member| member.layer.backends.is_some();
@@ -270,5 +309,35 @@ impl Family {
             let help = "add `backends = \"any\"` or `backends = \"all\"` at the top";
             self.mistakes.push(mistake.help(help).at(&own.source, place.cloned().unwrap_or_default()));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::NamedBuild;
+
+    struct InMemory;
+
+    impl FileLoader for InMemory {
+        fn open(&self, path: &Path) -> std::io::Result<Box<dyn Read>> {
+            Ok(Box::new(std::io::Cursor::new(format!("host.os_name = '{}'", path.display()))))
+        }
+
+        fn identity(&self, path: &Path) -> PathBuf {
+            path.to_owned()
+        }
+
+        fn builds(&self, _: &Path, _: &'static Backend) -> anyhow::Result<Vec<NamedBuild>> {
+            anyhow::bail!("there are no binaries here")
+        }
+    }
+
+    #[test]
+    fn every_file_comes_from_the_loader() {
+        let profile = Profile::parse("child", "extends = ['nowhere.toml']", &InMemory).unwrap();
+        assert_eq!(profile.to_toml(), "[host]\nos_name = \"nowhere.toml\"\n");
+        let error = Profile::parse("child", "cuda.build.files = ['Cargo.toml']", &InMemory).unwrap_err();
+        assert!(error.to_string().contains("there are no binaries here"));
     }
 }

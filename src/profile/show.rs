@@ -2,10 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::build::RULE_ID;
-use super::constraint::Test;
-use super::{Check, Condition, Constraint, Policy, Profile, Program, Requirement, Rule};
-use crate::fact::Level;
+use toml_writer::{ToTomlValue, TomlStringBuilder};
+
+use super::condition::Condition;
+use super::constraint::{Constraint, Test};
+use super::requirement::Requirement;
+use super::resolved::Profile;
+use super::rule::{Check, Policy, Rule};
+use crate::backend::NamedBuild;
+use crate::model::Level;
 
 type Entries = Vec<(String, String)>;
 
@@ -44,7 +49,7 @@ fn settings(requirement: &Requirement) -> Entries {
         ("select", select),
         ("min_count", (requirement.min_count > 1).then(|| requirement.min_count.to_string())),
         ("every", requirement.every.then(|| true.to_string())),
-        ("interconnect", requirement.interconnect.map(|kind| quoted(kind.word()))),
+        ("interconnect", requirement.link().map(|(_, kind)| quoted(kind.word))),
     ])
 }
 
@@ -61,15 +66,15 @@ fn rule_blocks(section: &str, rules: &[Rule]) -> Vec<String> {
                 entries.push(entry(subject.fact.key, constraint(wanted, policy(&rule.policy))));
             }
             _ => match &rule.check {
-                Check::Runs(program)
-                    if rule.id == RULE_ID
+                Check::Loads(named)
+                    if rule.id == format!("{section}.build")
                         && rule.when.is_none()
                         && rule.every.is_none()
                         && entered.insert(&rule.id) =>
                 {
                     whole.push(format!(
-                        "[{RULE_ID}]\n{}",
-                        lines(&[build(program), policy(&rule.policy)].concat())
+                        "[{section}.build]\n{}",
+                        lines(&[build(named), policy(&rule.policy)].concat())
                     ));
                 }
                 _ => whole.push(rule_block(section, rule)),
@@ -83,7 +88,7 @@ fn rule_blocks(section: &str, rules: &[Rule]) -> Vec<String> {
 fn rule_block(section: &str, rule: &Rule) -> String {
     let check = match &rule.check {
         Check::Holds(require) => ("require", Some(condition(require))),
-        Check::Runs(program) => ("build", Some(inline_table(&build(program)))),
+        Check::Loads(named) => ("build", Some(inline_table(&build(named)))),
     };
     let every = |scope: &Condition| if scope.is_always() { true.to_string() } else { condition(scope) };
     let mut entries = present([
@@ -96,15 +101,15 @@ fn rule_block(section: &str, rule: &Rule) -> String {
     format!("[[{section}.rule]]\n{}", lines(&entries))
 }
 
-fn build(program: &Program) -> Entries {
-    if let Some(path) = &program.path {
+fn build(named: &NamedBuild) -> Entries {
+    if let Some(path) = &named.path {
         // The text may be saved in another folder.
         let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
         return vec![entry("files", format!("[{}]", quoted(&path.to_string_lossy())))];
     }
     present([
-        ("targets", Some(list(program.build.targets().iter().map(|target| quoted(&target.to_string()))))),
-        ("toolkit", program.build.toolkits().first().map(|toolkit| quoted(&toolkit.to_string()))),
+        ("targets", Some(list(named.build.targets().iter().map(|target| quoted(target))))),
+        ("toolkit", named.build.toolkit().as_deref().map(quoted)),
     ])
 }
 
@@ -158,12 +163,9 @@ fn test(test: &Test) -> String {
     }
 }
 
-/// JSON's string escapes are a subset of TOML's, and unlike TOML's writer they stay on one line.
-pub(crate) fn quoted(text: &str) -> String {
-    let json = serde_json::Value::from(text).to_string();
-    json.chars()
-        .map(|c| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() })
-        .collect()
+/// On one line, whatever it holds.
+fn quoted(text: &str) -> String {
+    TomlStringBuilder::new(text).as_basic().to_toml_value()
 }
 
 fn entry(key: &str, value: String) -> (String, String) {

@@ -3,12 +3,11 @@
 use std::io::{self, Write};
 
 use super::reasons::in_a_line;
-use super::{Judged, Renderer, Setting, Tally};
-use crate::eval::{Finding, Severity, Verdict};
+use super::renderer::{Renderer, Setting, Tally};
+use crate::eval::{Finding, JudgedMachine, Severity, Verdict};
+use crate::model::{Snapshot, Value};
 use crate::profile::Profile;
-use crate::snapshot::Snapshot;
 use crate::text::printable;
-use crate::value::Value;
 
 const MACHINE_COLUMNS: [&str; 4] = ["machine", "profile", "verdict", "reason"];
 const DEVICE_COLUMNS: [&str; 6] = ["backend", "platform", "index", "device", "device_verdict", "findings"];
@@ -28,7 +27,7 @@ impl<'a> Csv<'a> {
 }
 
 impl Renderer for Csv<'_> {
-    fn machine(&mut self, out: &mut dyn Write, machine: &Judged) -> io::Result<()> {
+    fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         // Not straight into `out`, which the writer would flush for every machine.
         let mut table = csv::Writer::from_writer(Vec::new());
         if !std::mem::replace(&mut self.started, true) {
@@ -53,7 +52,8 @@ impl Renderer for Csv<'_> {
 fn device_cells(profile: &Profile, snapshot: &Snapshot, verdict: &Verdict) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
     for (requirement, backend) in profile.requirements.iter().zip(&verdict.backends) {
-        let platforms = snapshot.inventory(requirement.backend).into_iter().flat_map(|own| &own.platforms);
+        let platforms =
+            snapshot.inventory(requirement.backend.key).into_iter().flat_map(|own| &own.platforms);
         for (platform, of_platform) in platforms.zip(&backend.platforms) {
             for (index, (device, own)) in platform.devices.iter().zip(&of_platform.devices).enumerate() {
                 let findings: Vec<String> =

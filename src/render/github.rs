@@ -3,15 +3,15 @@
 use std::io::{self, Write};
 
 use super::reasons::findings;
-use super::{Judged, Renderer, Setting, Tally, verdict_word};
-use crate::eval::Severity;
+use super::renderer::{Renderer, Setting, Tally, verdict_word};
+use crate::eval::{JudgedMachine, Severity};
 use crate::profile::Origin;
 use crate::text::printable;
 
 pub(super) struct Github<'a>(pub Setting<'a>);
 
 impl Renderer for Github<'_> {
-    fn machine(&mut self, out: &mut dyn Write, machine: &Judged) -> io::Result<()> {
+    fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         for (profile, verdict) in self.0.profiles.iter().zip(&machine.verdicts) {
             let title = |detail: &str| format!("{} on {}: {detail}", profile.name, machine.name);
             let mut errors = verdict.causes.len();

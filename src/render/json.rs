@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{Judged, Renderer, Setting, Tally};
-use crate::eval::Verdict;
+use super::renderer::{Renderer, Setting, Tally};
+use crate::eval::{JudgedMachine, Verdict};
 
 pub(super) struct Json<'a> {
     setting: Setting<'a>,
@@ -31,7 +31,7 @@ impl<'a> Json<'a> {
 }
 
 impl Renderer for Json<'_> {
-    fn machine(&mut self, out: &mut dyn Write, machine: &Judged) -> io::Result<()> {
+    fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         for (profile, verdict) in self.setting.profiles.iter().zip(&machine.verdicts) {
             out.write_all(if self.started { ",\n" } else { OPENING }.as_bytes())?;
             self.started = true;

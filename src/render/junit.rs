@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use super::markup::xml;
-use super::{Judged, Renderer, Setting, Tally};
-use crate::eval::{Finding, Outcome, Severity, Verdict};
-use crate::fact::Level;
+use super::renderer::{Renderer, Setting, Tally};
+use crate::eval::{Finding, JudgedMachine, Outcome, Severity, Verdict};
+use crate::model::Level;
 use crate::profile::{Profile, Rule};
 
 const OPENING: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n";
@@ -24,13 +24,13 @@ impl<'a> Junit<'a> {
 }
 
 impl Renderer for Junit<'_> {
-    fn machine(&mut self, out: &mut dyn Write, machine: &Judged) -> io::Result<()> {
+    fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         for (profile, verdict) in self.setting.profiles.iter().zip(&machine.verdicts) {
             if self.suites == 0 {
                 out.write_all(OPENING.as_bytes())?;
             }
             let Suite { cases, output, tests, failures, errors, skipped, .. } =
-                Suite::of(profile, verdict, machine.unheard.is_none());
+                Suite::of(profile, verdict, machine.unavailable.is_none());
             let (name, host) = (xml(&profile.name), xml(&machine.name));
             writeln!(
                 out,

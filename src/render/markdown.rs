@@ -3,13 +3,13 @@
 use std::io::{self, Write};
 
 use super::markup::markdown;
-use super::{Judged, Renderer, Setting, Tally, subject_word, verdict_word};
-use crate::eval::{Finding, Outcome, Severity, Verdict};
+use super::renderer::{Renderer, Setting, Tally, subject_word, verdict_word};
+use crate::eval::{Finding, JudgedMachine, Outcome, Severity, Verdict};
 
 pub(super) struct Markdown<'a>(pub Setting<'a>);
 
 impl Renderer for Markdown<'_> {
-    fn machine(&mut self, out: &mut dyn Write, machine: &Judged) -> io::Result<()> {
+    fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         for (profile, verdict) in self.0.profiles.iter().zip(&machine.verdicts) {
             writeln!(out, "### {} on {}\n", markdown(&profile.name), markdown(&machine.name))?;
             writeln!(out, "**{}**: {}\n", verdict_word(verdict.outcome), markdown(&verdict.summary))?;

@@ -4,12 +4,7 @@ use crate::text::printable;
 
 /// For XML and HTML, as content or in a quoted attribute.
 pub(super) fn xml(text: &str) -> String {
-    printable(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
-        .replace('\'', "&#39;")
+    quick_xml::escape::escape(printable(text)).into_owned()
 }
 
 /// For running text or a table cell in GitHub's Markdown.

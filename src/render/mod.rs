@@ -10,100 +10,15 @@ mod markup;
 mod nfd;
 mod prometheus;
 mod reasons;
+mod renderer;
 mod summary;
 mod text;
 
-use std::io::{self, Write};
-
-use jiff::Timestamp;
-use owo_colors::Style;
-
 pub(crate) use reasons::{in_a_line, reasons, warnings};
+pub(crate) use renderer::{Renderer, Setting, Tally};
 
-use crate::eval::{Outcome, Unheard, Verdict, evaluate};
-use crate::profile::Profile;
-use crate::snapshot::Snapshot;
-
-/// One machine, with a verdict for each profile.
-pub(crate) struct Judged {
-    pub name: String,
-    pub snapshot: Snapshot,
-    pub verdicts: Vec<Verdict>,
-    /// Why no rule was applied, if none was.
-    unheard: Option<Unheard>,
-}
-
-impl Judged {
-    pub fn new(name: String, snapshot: Snapshot, profiles: &[Profile]) -> Self {
-        Self {
-            verdicts: profiles.iter().map(|profile| evaluate(profile, &snapshot)).collect(),
-            name,
-            snapshot,
-            unheard: None,
-        }
-    }
-
-    /// Of the snapshot only the date is kept, so that no report shows outdated devices.
-    pub fn unheard(name: String, taken_at: Option<Timestamp>, why: Unheard, profiles: &[Profile]) -> Self {
-        let verdicts = profiles.iter().map(|profile| why.verdict(profile)).collect();
-        Self { name, snapshot: Snapshot { taken_at, ..Snapshot::empty() }, verdicts, unheard: Some(why) }
-    }
-
-    pub fn outcome(&self) -> Outcome {
-        Outcome::worst(self.verdicts.iter().map(|verdict| verdict.outcome))
-    }
-}
-
-/// Machines by outcome.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Tally {
-    pub passed: usize,
-    pub failed: usize,
-    pub unknown: usize,
-}
-
-impl Tally {
-    pub fn add(&mut self, outcome: Outcome) {
-        match outcome {
-            Outcome::Pass => self.passed += 1,
-            Outcome::Fail => self.failed += 1,
-            Outcome::Unknown | Outcome::Skipped => self.unknown += 1,
-        }
-    }
-
-    pub fn total(self) -> usize {
-        self.passed + self.failed + self.unknown
-    }
-
-    pub fn outcome(self) -> Outcome {
-        match self {
-            Self { failed: 1.., .. } => Outcome::Fail,
-            Self { unknown: 0, passed: 1.., .. } => Outcome::Pass,
-            _ => Outcome::Unknown,
-        }
-    }
-
-    fn sentence(self) -> String {
-        let machines = crate::text::counted(self.total(), "machine");
-        format!("{machines}: {} passed, {} failed, {} unknown", self.passed, self.failed, self.unknown)
-    }
-}
-
-/// What a report knows besides the machines.
-#[derive(Clone, Copy)]
-pub(crate) struct Setting<'a> {
-    pub profiles: &'a [Profile],
-    pub now: Timestamp,
-    pub colour: bool,
-}
-
-/// Takes machines one at a time, so that a fleet need not fit in memory.
-pub(crate) trait Renderer: Send {
-    fn machine(&mut self, out: &mut dyn Write, machine: &Judged) -> io::Result<()>;
-    fn finish(&mut self, out: &mut dyn Write, tally: Tally) -> io::Result<()>;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub(crate) enum Format {
     /// Every platform and device, for people
     Text,
@@ -141,33 +56,5 @@ impl Format {
             Self::Nfd => Box::new(nfd::Nfd::new(setting)),
             Self::Prometheus => Box::new(prometheus::Prometheus::new(setting)),
         }
-    }
-}
-
-/// The word that starts a machine's last line.
-fn verdict_word(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Pass => "SUCCESS",
-        Outcome::Fail => "FAILURE",
-        Outcome::Unknown | Outcome::Skipped => "UNKNOWN",
-    }
-}
-
-/// The word for a platform or a device.
-fn subject_word(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Fail => "INVALID",
-        Outcome::Skipped => "SKIPPED",
-        other => verdict_word(other),
-    }
-}
-
-fn word_style(word: &str, colour: bool) -> Style {
-    match word {
-        _ if !colour => Style::new(),
-        "SUCCESS" => Style::new().green().bold(),
-        "INVALID" | "FAILURE" => Style::new().red().bold(),
-        "WARNING" | "UNKNOWN" => Style::new().yellow().bold(),
-        _ => Style::new().dimmed(),
     }
 }

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use jiff::SignedDuration;
 
 use super::reasons::in_a_line;
-use super::{Judged, Renderer, Setting, Tally};
+use super::renderer::{Renderer, Setting, Tally};
+use crate::eval::JudgedMachine;
 use crate::text::{UniqueNames, fingerprint, printable};
 
 /// nfd-master always allows what is under `feature.node.kubernetes.io`.
@@ -32,7 +33,7 @@ impl<'a> Nfd<'a> {
 }
 
 impl Renderer for Nfd<'_> {
-    fn machine(&mut self, _: &mut dyn Write, machine: &Judged) -> io::Result<()> {
+    fn machine(&mut self, _: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         if self.file.is_some() {
             return Err(io::Error::other("an nfd report labels one machine, and the input holds several"));
         }

@@ -4,8 +4,8 @@ use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
 use super::reasons::in_a_line;
-use super::{Judged, Renderer, Setting, Tally};
-use crate::eval::Outcome;
+use super::renderer::{Renderer, Setting, Tally};
+use crate::eval::{JudgedMachine, Outcome};
 use crate::text::{UniqueNames, printable};
 
 pub(super) struct Prometheus<'a> {
@@ -56,7 +56,7 @@ impl<'a> Prometheus<'a> {
 }
 
 impl Renderer for Prometheus<'_> {
-    fn machine(&mut self, _: &mut dyn Write, machine: &Judged) -> io::Result<()> {
+    fn machine(&mut self, _: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         let name = self.machines.claim(&label(&machine.name), '#');
         for (profile, verdict) in self.profiles.iter().zip(&machine.verdicts) {
             let labels = |key: &str, value: &str| {

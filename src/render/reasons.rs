@@ -9,7 +9,7 @@ use crate::text::{clipped, counted};
 const MOST_REASONS: usize = 4;
 const LONGEST_REASON: usize = 500;
 
-/// A finding, and what it is about: `host`, `cuda`, a platform's name or a device's.
+/// A finding, and what it is about: `host`, a backend, a platform's name or a device's.
 pub(super) struct Placed<'v> {
     pub subject: &'v str,
     pub finding: &'v Finding,

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use owo_colors::OwoColorize;
 
 use super::reasons::{first_hint, in_a_line};
-use super::{Judged, Renderer, Setting, Tally, verdict_word, word_style};
-use crate::eval::Outcome;
+use super::renderer::{Renderer, Setting, Tally, verdict_word, word_style};
+use crate::eval::{JudgedMachine, Outcome};
 use crate::text::{counted, hostlist, printable};
 
 /// The memory for groups. Once it is spent, machines with a new reason share one.
@@ -51,7 +51,7 @@ impl<'a> Summary<'a> {
 }
 
 impl Renderer for Summary<'_> {
-    fn machine(&mut self, _: &mut dyn Write, machine: &Judged) -> io::Result<()> {
+    fn machine(&mut self, _: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         let position = self.names.len();
         self.names.push(machine.name.as_str().into());
         for (profile, verdict) in machine.verdicts.iter().enumerate() {

@@ -5,13 +5,12 @@ use std::io::{self, Write};
 
 use owo_colors::OwoColorize;
 
-use super::{Judged, Renderer, Setting, Tally, subject_word, verdict_word, word_style};
-use crate::eval::{BackendVerdict, Finding, Outcome, PlatformVerdict, Severity, Verdict};
-use crate::fact::{Fact, Facts, Level, Reading};
+use super::renderer::{Renderer, Setting, Tally, subject_word, verdict_word, word_style};
+use crate::backend::UNLABELLED;
+use crate::eval::{BackendVerdict, Finding, JudgedMachine, Outcome, PlatformVerdict, Severity, Verdict};
+use crate::model::{Fact, Facts, Inventory, Level, Platform, Reading, Snapshot, Status, Value, bytes};
 use crate::profile::{Profile, Requirement};
-use crate::snapshot::{Inventory, Platform, Snapshot, Status};
 use crate::text::{Words, printable};
-use crate::value::{Value, bytes};
 
 const RULE_WIDTH: usize = 79;
 
@@ -29,7 +28,7 @@ impl<'a> Text<'a> {
 }
 
 impl Renderer for Text<'_> {
-    fn machine(&mut self, out: &mut dyn Write, machine: &Judged) -> io::Result<()> {
+    fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         let mut page = Page { text: String::new(), colour: self.setting.colour };
         page.machine(self.setting.profiles, machine);
         self.machines += 1;
@@ -68,11 +67,11 @@ impl Page {
         self.line(depth, format!("{} {subject}", word.style(style)).trim_end(), message);
     }
 
-    fn machine(&mut self, profiles: &[Profile], machine: &Judged) {
+    fn machine(&mut self, profiles: &[Profile], machine: &JudgedMachine) {
         let snapshot = &machine.snapshot;
         self.line(0, "Machine", &machine.name);
-        if let Some(unheard) = &machine.unheard {
-            let Finding { message, found, hint, .. } = unheard.finding();
+        if let Some(unavailable) = &machine.unavailable {
+            let Finding { message, found, hint, .. } = unavailable.finding();
             found.iter().for_each(|date| self.line(0, "taken at", date));
             hint.iter().for_each(|hint| self.line(0, "hint", hint));
             return self.status(0, "UNKNOWN", "", message);
@@ -108,11 +107,11 @@ impl Page {
         }
         self.findings(0, "host", &verdict.findings);
         for (requirement, backend) in profile.requirements.iter().zip(&verdict.backends) {
-            // CUDA's one platform has the same name as NVIDIA's OpenCL platform.
-            if verdict.backends.len() > 1 || requirement.backend.single_platform {
+            // A platform's name does not tell: a vendor may use one for several backends.
+            if verdict.backends.len() > 1 || requirement.backend != UNLABELLED {
                 self.line(0, "backend", requirement.backend.title);
             }
-            if let Some(inventory) = snapshot.inventory(requirement.backend) {
+            if let Some(inventory) = snapshot.inventory(requirement.backend.key) {
                 self.backend(requirement, inventory, backend);
             }
             self.findings(0, "backend", &backend.findings);
@@ -131,7 +130,10 @@ impl Page {
             self.line(
                 0,
                 "num_platforms",
-                &count(inventory.platforms.len(), inventory.complete || requirement.backend.single_platform),
+                &count(
+                    inventory.platforms.len(),
+                    inventory.complete || requirement.backend.only_platform.is_some(),
+                ),
             );
         }
         let shown = Shown::of(requirement);

@@ -1,37 +1,44 @@
-//! Bytes to text, in the encodings that editors and shells save.
+//! Bytes to text. Profiles, snapshots and reports all come through here.
+//!
+//! No well-kept crate reads all that docs/output.md promises: `encoding_rs_io` needs a byte order
+//! mark to see UTF-16, and neither it nor `chardetng` takes text that mixes UTF-8 with Latin-1.
 
-use std::io::Read;
+use std::io::{self, Cursor, Read};
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// Decodes UTF-8 or UTF-16, with or without a byte order mark. Bytes that are not UTF-8 are read
-/// as Windows-1252, a superset of Latin-1, one by one: pasted text often mixes the two.
-pub(crate) fn decode(bytes: &[u8]) -> String {
-    if let Some(encoding) = utf16_of(bytes) {
-        return encoding.decode(bytes).0.into_owned();
-    }
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.push_str(&encoding_rs::WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
-    }
-    text
-}
-
-/// Streams `source`, which starts with `head`, with UTF-16 turned into UTF-8 and no byte order mark.
-pub(crate) fn utf8_reader<R: Read>(head: &[u8], source: R) -> impl Read + use<R> {
-    DecodeReaderBytesBuilder::new().encoding(utf16_of(head)).utf8_passthru(true).strip_bom(true).build(source)
-}
-
-/// Without a byte order mark, UTF-16 shows as ASCII with a NUL beside each letter.
-fn utf16_of(head: &[u8]) -> Option<&'static Encoding> {
-    match head {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, 1..=0x7f, 0, ..] => Some(UTF_16LE),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, 1..=0x7f, ..] => Some(UTF_16BE),
+/// Streams `source` with UTF-16 turned into UTF-8, and no byte order mark. [`to_text`] completes it.
+pub(crate) fn decoder<R: Read>(mut source: R) -> io::Result<impl Read + use<R>> {
+    let mut head = Vec::new();
+    source.by_ref().take(4).read_to_end(&mut head)?;
+    // Without a byte order mark, UTF-16 shows as ASCII with a NUL beside each letter.
+    let encoding = match head[..] {
+        [1..=0x7f, 0, 1..=0x7f, 0] => Some(UTF_16LE),
+        [0, 1..=0x7f, 0, 1..=0x7f] => Some(UTF_16BE),
         _ => None,
-    }
+    };
+    let mut builder = DecodeReaderBytesBuilder::new();
+    Ok(builder.encoding(encoding).utf8_passthru(true).strip_bom(true).build(Cursor::new(head).chain(source)))
+}
+
+/// A piece of what [`decoder`] gave. Bytes that are not UTF-8 are Windows-1252, a superset of Latin-1.
+pub(crate) fn to_text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| {
+        let chunks = error.as_bytes().utf8_chunks();
+        chunks
+            .flat_map(|chunk| {
+                [chunk.valid().into(), WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0]
+            })
+            .collect()
+    })
+}
+
+/// All of `source` as text.
+pub(crate) fn read_text(source: impl Read) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    decoder(source)?.read_to_end(&mut bytes)?;
+    Ok(to_text(bytes))
 }
 
 #[cfg(test)]
@@ -51,11 +58,13 @@ mod tests {
             utf16("\u{feff}", u16::to_le_bytes),
             utf16("\u{feff}", u16::to_be_bytes),
             utf16("", u16::to_le_bytes),
+            utf16("", u16::to_be_bytes),
         ] {
-            assert_eq!(decode(&bytes), text);
+            assert_eq!(read_text(&bytes[..]).unwrap(), text);
             let mut streamed = Vec::new();
-            utf8_reader(&bytes, &bytes[..]).read_to_end(&mut streamed).unwrap();
-            assert_eq!(decode(&streamed), text);
+            decoder(&bytes[..]).unwrap().read_to_end(&mut streamed).unwrap();
+            assert_eq!(to_text(streamed), text);
         }
+        assert_eq!(read_text(&b"\xc2\xae and \xae"[..]).unwrap(), "® and ®");
     }
 }

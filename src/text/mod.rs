@@ -8,7 +8,7 @@ mod words;
 
 use std::borrow::Cow;
 
-pub(crate) use decode::{decode, utf8_reader};
+pub(crate) use decode::{decoder, read_text, to_text};
 pub(crate) use glob::Glob;
 pub(crate) use names::{UniqueNames, fingerprint};
 pub(crate) use words::Words;
@@ -61,6 +61,14 @@ pub(crate) fn clipped(text: &str, longest: usize) -> Cow<'_, str> {
 /// `1 device`, `2 devices`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `4,096`.
+pub(crate) fn thousands(number: usize) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        higher => format!("{},{:03}", thousands(higher), number % 1000),
+    }
 }
 
 #[cfg(test)]

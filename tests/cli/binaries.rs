@@ -1,4 +1,4 @@
-//! Reading CUDA code out of every kind of file, sound or not.
+//! Reading CUDA code out of every kind of file, intact or not.
 
 use std::os::unix::fs::symlink;
 use std::time::Duration;
@@ -174,18 +174,18 @@ fn damage_is_never_a_pass() {
     ];
     let patches = patches.map(|(offset, patch)| patched(binary("sass90"), offset, patch));
     let sound_wheel = wheel("lib.so", &binary("sass90"));
-    let sound = [
+    let intact = [
         binary("sass90"),
         binary("k90.cubin"),
         binary("k80-90.fatbin"),
         dll(&opaque_module(), "a"),
         sound_wheel.clone(),
     ];
-    let cuts = sound
+    let cuts = intact
         .iter()
         .flat_map(|bytes| [100, bytes.len() / 2, bytes.len() - 1].map(|len| bytes[..len].to_vec()));
-    // A sound file beside it must not hide the damage.
-    sandbox.write("app/sound", binary("sass90"));
+    // An intact file beside it must not hide the damage.
+    sandbox.write("app/intact", binary("sass90"));
     for (index, bytes) in
         patches.into_iter().chain(cuts).chain([patched(sound_wheel, 900, b"junk")]).enumerate()
     {

@@ -75,9 +75,9 @@ fn each_figure_is_the_lowest_of_any_machine() {
 
 #[test]
 fn memory_is_rounded_down_and_never_to_nothing() {
-    for (bytes, floor) in [(16 * GIB - 1, "15 GiB"), (GIB - 1, "1023 MiB"), (5, "5 B"), (0, "0 B")] {
+    for (bytes, lowest) in [(16 * GIB - 1, "15 GiB"), (GIB - 1, "1023 MiB"), (5, "5 B"), (0, "0 B")] {
         let text = floor_of([cuda_machine(&[json!({"memory": bytes})])]);
-        assert_lines(&text, &[&format!("memory = \">= {floor}\"")], &[]);
+        assert_lines(&text, &[&format!("memory = \">= {lowest}\"")], &[]);
     }
 }
 

@@ -43,7 +43,7 @@ error: `compute_capability` is a version, but this is the number 7.5
 
 #[test]
 fn each_mistake_names_its_mend() {
-    for (profile, mend) in [
+    for (profile, fix) in [
         ("", "requires nothing"),
         ("description = 'x'\n[host]", "requires nothing"),
         ("[cdua]", "did you mean `cuda`?"),
@@ -86,7 +86,7 @@ fn each_mistake_names_its_mend() {
         ("host.os = 'linux'\nhost.os = 'macos'", "duplicate key"),
     ] {
         let run = lint(profile);
-        run.complains(mend).complains("--> p.toml");
+        run.complains(fix).complains("--> p.toml");
         assert_eq!(run.stderr.matches("error:").count(), 1, "{profile}\n{}", run.stderr);
     }
 }
@@ -117,7 +117,7 @@ fn mistakes_of_parents_other_profiles_and_flags_come_together() {
 
 #[test]
 fn a_bad_rule_names_its_mend() {
-    for (rule, mend) in [
+    for (rule, fix) in [
         ("memory >= 1 GiB", "`cuda.device.memory`"),
         ("cuda.memory >= 1 GiB", "did you mean `cuda.device.memory`?"),
         ("cuda.device.memory", "quote the whole rule"),
@@ -127,7 +127,7 @@ fn a_bad_rule_names_its_mend() {
         ("", "SCOPE.FACT"),
         ("cuda.device.memory ≥ 1 GiB", "`>=`"),
     ] {
-        Sandbox::new().run(&["check", "--require", rule]).exits(2).complains(mend);
+        Sandbox::new().run(&["check", "--require", rule]).exits(2).complains(fix);
     }
 }
 

@@ -51,14 +51,14 @@ fn every_failed_alternative_is_reported_with_the_value_found() {
 
 #[test]
 fn a_mistake_is_found_even_after_an_alternative_that_holds() {
-    for (expression, mend) in [
+    for (expression, fix) in [
         ("cuda>=1 cdua>=2", "did you mean `cuda`"),
         ("cuda==12", "one of `=`"),
         ("brand>a", "`=` or `!=`"),
         ("driver>=5.x", "digits and dots"),
         ("cuda >= 12", "no spaces"),
     ] {
-        check(&Sandbox::new(), &[expression], &driver_535(&[json!({})])).exits(2).complains(mend);
+        check(&Sandbox::new(), &[expression], &driver_535(&[json!({})])).exits(2).complains(fix);
     }
 }
 

@@ -2,12 +2,11 @@
 
 use toml::de::DeValue;
 
-use super::{Item, Key, Parser, all_of, describe, whole_number};
-use crate::fact::Fact;
-use crate::profile::constraint::Test;
+use super::parser::{Item, Key, Parser, all_of, describe, whole_number};
+use crate::model::{Fact, Kind};
+use crate::profile::constraint::{Constraint, Test};
 use crate::profile::diagnostic::Mistake;
-use crate::profile::{Constraint, Policy};
-use crate::value::Kind;
+use crate::profile::rule::Policy;
 
 pub(super) const POLICY_KEYS: [&str; 4] = ["message", "hint", "severity", "if_unknown"];
 const TEST_KEYS: [&str; 3] = ["is", "one_of", "none_of"];
@@ -88,8 +87,8 @@ impl Parser<'_> {
             }
         };
         let test = Test::parse(fact, &text);
-        if let Err(mend) = &test {
-            self.report(item.span(), Mistake::new(format!("bad constraint on `{}`", fact.key)).help(mend));
+        if let Err(fix) = &test {
+            self.report(item.span(), Mistake::new(format!("bad constraint on `{}`", fact.key)).help(fix));
         }
         test.ok()
     }

@@ -1,26 +1,25 @@
 //! One TOML file to a [`Layer`], with every mistake in it gathered on the way.
 
-mod build;
+mod build_section;
 mod constraint;
+mod parser;
 mod rule;
 mod section;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use toml::Spanned;
-use toml::de::{DeString, DeTable, DeValue};
+use toml::de::DeTable;
 
-use super::diagnostic::{MOST_SHOWN, Mistake, Source};
-use super::{Requirement, Rule};
-use crate::fact::{BACKENDS, Backend};
+use self::parser::{Item, Parser, one_or_many, too_deep};
+use super::diagnostic::{Mistake, Source};
+use super::loader::FileLoader;
+use super::requirement::Requirement;
+use super::rule::Rule;
+use crate::backend::{self, BACKENDS};
 
 const SCHEMA: u64 = 1;
-const MAX_CONDITION_DEPTH: usize = 32;
 const TOP_KEYS: [&str; 7] = ["schema", "gpugate", "description", "extends", "backends", "metadata", "host"];
-
-type Item<'t> = Spanned<DeValue<'t>>;
-type Key<'t> = Spanned<DeString<'t>>;
 
 /// What one file says, before `extends` is followed.
 #[derive(Default)]
@@ -41,8 +40,8 @@ pub(super) enum Backends {
     All,
 }
 
-pub(super) fn parse(source: &Arc<Source>, mistakes: &mut Vec<Mistake>) -> Layer {
-    let mut parser = Parser { source, mistakes: Vec::new() };
+pub(super) fn parse(source: &Arc<Source>, loader: &dyn FileLoader, mistakes: &mut Vec<Mistake>) -> Layer {
+    let mut parser = Parser { source, loader, mistakes: Vec::new() };
     let (document, errors) = DeTable::parse_recoverable(&source.text);
     let mut layer = Layer::default();
     if parser.is_for_this_release(document.get_ref()) {
@@ -55,11 +54,6 @@ pub(super) fn parse(source: &Arc<Source>, mistakes: &mut Vec<Mistake>) -> Layer 
     parser.mistakes.sort_by_key(|mistake| mistake.place.as_ref().map(|(_, span)| span.start));
     mistakes.append(&mut parser.mistakes);
     layer
-}
-
-struct Parser<'s> {
-    source: &'s Arc<Source>,
-    mistakes: Vec<Mistake>,
 }
 
 impl Parser<'_> {
@@ -137,108 +131,18 @@ impl Parser<'_> {
                     layer.backends = self.choice(item, &choices).or(Some(Backends::All));
                 }
                 "host" => layer.host_rules = self.host_section(item),
-                name => match Backend::find(name) {
+                name => match backend::find(name) {
                     Some(backend) => {
                         layer.requirements.push((self.backend_section(backend, key, item), key.span()))
                     }
-                    None => {
-                        self.unknown_key(key, &[&TOP_KEYS[..], &BACKENDS.map(|backend| backend.key)].concat())
-                    }
+                    None => self.unknown_key(
+                        key,
+                        &[&TOP_KEYS[..], &Vec::from_iter(BACKENDS.iter().map(|backend| backend.key))]
+                            .concat(),
+                    ),
                 },
             }
         }
         layer
     }
-
-    fn report(&mut self, span: Range<usize>, mistake: Mistake) {
-        self.mistakes.push(mistake.at(self.source, span));
-    }
-
-    /// Looking for a suggestion is slow, and pointless for a mistake that will only be counted.
-    fn report_with_suggestion(&mut self, span: Range<usize>, name: &str, mistake: impl FnOnce() -> Mistake) {
-        let plain = || Mistake::new(format!("unknown key `{name}`"));
-        self.report(span, if self.mistakes.len() < 2 * MOST_SHOWN { mistake() } else { plain() });
-    }
-
-    fn unknown_key(&mut self, key: &Key<'_>, known: &[&str]) {
-        let name = key.get_ref();
-        self.report_with_suggestion(key.span(), name, || {
-            Mistake::new(format!("unknown key `{name}`")).suggest(name, known)
-        });
-    }
-
-    /// Reports `item` unless `found` is something.
-    fn expect<T>(&mut self, item: &Item<'_>, wanted: &str, found: Option<T>) -> Option<T> {
-        if found.is_none() {
-            self.report(item.span(), Mistake::new(format!("expected {wanted}, found {}", describe(item))));
-        }
-        found
-    }
-
-    fn table<'a, 't>(&mut self, item: &'a Item<'t>) -> Option<&'a DeTable<'t>> {
-        self.expect(item, "a table", item.get_ref().as_table())
-    }
-
-    fn string<'a>(&mut self, item: &'a Item<'_>) -> Option<&'a str> {
-        self.expect(item, "a string", item.get_ref().as_str())
-    }
-
-    fn flag(&mut self, item: &Item<'_>) -> Option<bool> {
-        self.expect(item, "`true` or `false`", item.get_ref().as_bool())
-    }
-
-    fn count(&mut self, item: &Item<'_>) -> Option<u64> {
-        self.expect(item, "a whole number, 1 or more", whole_number(item).filter(|count| *count > 0))
-    }
-
-    /// A list with at least one element: an empty one would pass or fail everything.
-    fn list<'a, 't>(&mut self, item: &'a Item<'t>) -> Option<&'a [Item<'t>]> {
-        let elements = item.get_ref().as_array().map(|array| &array[..]);
-        self.expect(item, "a list with at least one entry", elements.filter(|elements| !elements.is_empty()))
-    }
-
-    fn choice<T: Copy>(&mut self, item: &Item<'_>, choices: &[(&str, T)]) -> Option<T> {
-        let typed = self.string(item)?;
-        let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(typed));
-        if chosen.is_none() {
-            let words: Vec<&str> = choices.iter().map(|(word, _)| *word).collect();
-            self.report(item.span(), Mistake::new(format!("unknown value `{typed}`")).suggest(typed, &words));
-        }
-        chosen.map(|(_, value)| *value)
-    }
-}
-
-fn too_deep() -> Mistake {
-    Mistake::new(format!(
-        "this is nested too deeply: the limit for conditions is {MAX_CONDITION_DEPTH} levels"
-    ))
-}
-
-fn one_or_many<'a, 't>(item: &'a Item<'t>) -> &'a [Item<'t>] {
-    item.get_ref().as_array().map_or(std::slice::from_ref(item), |array| &array[..])
-}
-
-fn whole_number(item: &Item<'_>) -> Option<u64> {
-    let integer = item.get_ref().as_integer()?;
-    u64::from_str_radix(integer.as_str(), integer.radix()).ok()
-}
-
-fn describe(item: &Item<'_>) -> String {
-    match item.get_ref() {
-        DeValue::String(_) => "a string".to_owned(),
-        DeValue::Integer(integer) => format!("the number {integer}"),
-        DeValue::Float(float) => format!("the number {float}"),
-        DeValue::Boolean(flag) => format!("`{flag}`"),
-        DeValue::Datetime(_) => "a date".to_owned(),
-        DeValue::Array(array) if array.is_empty() => "an empty list".to_owned(),
-        DeValue::Array(_) => "a list".to_owned(),
-        DeValue::Table(table) if table.is_empty() => "an empty table".to_owned(),
-        DeValue::Table(_) => "a table".to_owned(),
-    }
-}
-
-/// Like collecting into an `Option`, but it visits every element so that each can report its mistake.
-fn all_of<T>(parsed: impl Iterator<Item = Option<T>>) -> Option<Vec<T>> {
-    let parsed: Vec<Option<T>> = parsed.collect();
-    parsed.into_iter().collect()
 }

@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use super::constraint::POLICY_KEYS;
-use super::{Item, Key, MAX_CONDITION_DEPTH, Parser, all_of, one_or_many, too_deep};
-use crate::fact::{Backend, Level, Table, host};
+use super::parser::{Item, Key, MAX_CONDITION_DEPTH, Parser, all_of, one_or_many, too_deep};
+use crate::backend::Backend;
+use crate::model::{FactRef, HOST, Level, Table};
+use crate::profile::condition::Condition;
 use crate::profile::diagnostic::{Mistake, unknown_fact};
-use crate::profile::{Condition, FactRef, Policy, Rule};
+use crate::profile::rule::{Policy, Rule};
 
 impl Parser<'_> {
     pub(super) fn rules(&mut self, backend: Option<&'static Backend>, item: &Item<'_>) -> Vec<(usize, Rule)> {
@@ -29,8 +31,8 @@ impl Parser<'_> {
                 "require" => {
                     require = self.condition(backend, item, 1).map(|condition| (condition, key.span()))
                 }
-                "build" if backend.is_some_and(|backend| backend.has_builds) => {
-                    build = self.rule_build(key, item, table)
+                "build" if backend.is_some_and(|backend| backend.code.is_some()) => {
+                    build = backend.and_then(|backend| self.rule_build(backend, key, item, table))
                 }
                 "every" if backend.is_some() => {
                     every = match item.get_ref().as_bool() {
@@ -119,8 +121,8 @@ impl Parser<'_> {
         key: &Key<'_>,
     ) -> Option<&'static Table> {
         let tables = match backend {
-            Some(backend) => vec![backend.device, backend.platform, &host::HOST],
-            None => vec![&host::HOST],
+            Some(backend) => vec![backend.device, backend.platform, &HOST],
+            None => vec![&HOST],
         };
         if let Some(table) = tables.iter().find(|table| table.level.name() == name) {
             return Some(table);
@@ -130,7 +132,7 @@ impl Parser<'_> {
             mistake.help(format!("did you mean `{}.{name}`?", table.level.name()))
         } else if Level::ALL.iter().any(|level| level.name() == name) {
             mistake
-                .help("a host rule takes `host.*` only: put this rule under a backend, as in `[[cuda.rule]]`")
+                .help("a host rule takes `host.*` only: put this rule under a backend, as `[[BACKEND.rule]]`")
         } else {
             let scopes = tables.iter().map(|table| table.level.name());
             mistake.suggest(name, &scopes.chain(["any", "all", "not"]).collect::<Vec<_>>())

@@ -1,9 +1,11 @@
 //! The `[host]` section and those of the backends.
 
-use super::{Item, Key, Parser};
-use crate::fact::{Backend, Table, host};
+use super::parser::{Item, Key, Parser};
+use crate::backend::Backend;
+use crate::model::{HOST, Table};
 use crate::profile::diagnostic::Mistake;
-use crate::profile::{Interconnect, Requirement, Rule};
+use crate::profile::requirement::{Interconnect, Requirement};
+use crate::profile::rule::Rule;
 
 /// Rules with their offsets: TOML groups entries by table, and reports follow the written order.
 type Placed = Vec<(usize, Rule)>;
@@ -15,7 +17,7 @@ impl Parser<'_> {
             if key.get_ref() == "rule" {
                 rules.extend(self.rules(None, item));
             } else {
-                rules.extend(self.entry(&host::HOST, key, item));
+                rules.extend(self.entry(&HOST, key, item));
             }
         }
         in_written_order(rules)
@@ -35,15 +37,16 @@ impl Parser<'_> {
                 "platform" => rules.extend(self.entries(backend.platform, item)),
                 "device" => rules.extend(self.entries(backend.device, item)),
                 "rule" => rules.extend(self.rules(Some(backend), item)),
-                "build" if backend.has_builds => rules.extend(self.build_section(key, item)),
+                "build" if backend.code.is_some() => rules.extend(self.build_section(backend, key, item)),
                 "select" => requirement.select.extend(self.condition(Some(backend), item, 1)),
                 "min_count" => {
                     let count = self.count(item).unwrap_or(1);
                     requirement.min_count = count.try_into().unwrap_or(usize::MAX);
                 }
                 "every" => requirement.every = self.flag(item).unwrap_or(false),
-                "interconnect" if backend.has_links => {
-                    requirement.interconnect = self.choice(item, &Interconnect::WORDS)
+                "interconnect" if backend.links.is_some() => {
+                    let choices = backend.links.as_ref().map(Interconnect::choices);
+                    requirement.interconnect = choices.and_then(|choices| self.choice(item, &choices))
                 }
                 _ => self.unknown_backend_key(backend, key),
             }
@@ -64,8 +67,8 @@ impl Parser<'_> {
             );
         }
         let mut known = vec!["platform", "device", "rule", "select", "min_count", "every"];
-        known.extend(backend.has_links.then_some("interconnect"));
-        known.extend(backend.has_builds.then_some("build"));
+        known.extend(backend.links.is_some().then_some("interconnect"));
+        known.extend(backend.code.is_some().then_some("build"));
         self.unknown_key(key, &known);
     }
 

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::reasons::in_a_line;
-use super::{Judged, Renderer, Setting, Tally, subject_word};
-use crate::eval::{Finding, Outcome, Severity, Verdict};
+use super::renderer::{Renderer, Setting, Tally, subject_word};
+use crate::eval::{Finding, JudgedMachine, Outcome, Severity, Verdict};
 use crate::text::printable;
 
 const STYLE: &str = include_str!("page.css");
@@ -58,7 +58,7 @@ impl<'a> Html<'a> {
 }
 
 impl Renderer for Html<'_> {
-    fn machine(&mut self, out: &mut dyn Write, machine: &Judged) -> io::Result<()> {
+    fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         let lead = if std::mem::replace(&mut self.started, true) { ",\n".to_owned() } else { self.opening() };
         let snapshot = &machine.snapshot;
         let os = snapshot.host.text("os_name").or(snapshot.host.text("os")).unwrap_or("");

@@ -1,0 +1,153 @@
+//! What GPU code asks of the driver, and whether a driver offers it.
+
+use super::release::{self, Drivers, Toolkit};
+use crate::backend::cuda::capability::{Pair, dotted};
+use crate::model::Version;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Need {
+    /// Unpacking code that was compressed with zstd.
+    Zstd,
+    /// Compiling PTX of this ISA version.
+    Isa(Pair),
+    /// Compiling the PTX of a toolkit that has no row.
+    PtxOf(Pair),
+    /// Starting a program built with this toolkit.
+    Runtime(Toolkit),
+}
+
+impl Need {
+    pub fn ptx_of(toolkit: Pair) -> Self {
+        release::isa_written_by(toolkit).map_or(Self::PtxOf(toolkit), Self::Isa)
+    }
+
+    /// The lowest CUDA version that can meet it. For an ISA past the table, more may be needed.
+    pub fn cuda(self) -> Pair {
+        match self {
+            Self::Zstd => release::ZSTD_SINCE,
+            Self::Isa(isa) => {
+                let (major, minor) = release::newest();
+                release::first_with_isa(isa).unwrap_or((major, minor + 1))
+            }
+            Self::PtxOf(toolkit) => toolkit,
+            Self::Runtime(toolkit) if toolkit.major >= 11 => (toolkit.major, 0),
+            Self::Runtime(toolkit) => toolkit.lowest(),
+        }
+    }
+
+    /// The lowest drivers that meet it, if the tables say.
+    pub fn drivers(self) -> Option<Drivers> {
+        self.lowest_within_branch().or_else(|| release::drivers(self.cuda()))
+    }
+
+    /// A driver that reports CUDA X.0 may still be too old for a program built with a later X.y.
+    fn lowest_within_branch(self) -> Option<Drivers> {
+        match self {
+            Self::Runtime(toolkit) if toolkit.minor != Some(0) => {
+                release::lowest_for_minor_versions(toolkit.major)
+            }
+            _ => None,
+        }
+    }
+
+    /// The subject of "... needs a driver for".
+    pub fn subject(self) -> String {
+        match self {
+            Self::Zstd => "its zstd-compressed code".into(),
+            Self::Isa(isa) => format!("its PTX (ISA {})", dotted(isa)),
+            Self::PtxOf(toolkit) => format!("its PTX (from CUDA {})", dotted(toolkit)),
+            Self::Runtime(toolkit) => format!("code built with CUDA {toolkit}"),
+        }
+    }
+}
+
+/// What is known of the installed driver.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct InstalledDriver<'a> {
+    /// What the loaded library reports, which forward compatibility can raise above `version`'s.
+    pub cuda_version: Option<&'a Version>,
+    pub version: Option<&'a Version>,
+    /// It is a Windows driver, as it also is under WSL.
+    pub windows: Option<bool>,
+}
+
+impl InstalledDriver<'_> {
+    pub fn cuda(&self) -> Option<Pair> {
+        self.cuda_version.map(Version::major_minor).or_else(|| release::cuda_of_driver(self.version?))
+    }
+
+    pub fn meets(&self, need: Need) -> Option<bool> {
+        let cuda = self.cuda()?;
+        if cuda < need.cuda() {
+            // The table's last branch stands for every later one too.
+            return (self.cuda_version.is_some() || cuda < release::newest()).then_some(false);
+        }
+        if matches!(need, Need::Isa(isa) if release::first_with_isa(isa).is_none()) {
+            return None;
+        }
+        match need.lowest_within_branch() {
+            Some(lowest) if cuda == need.cuda() => self.reaches(lowest, cuda),
+            _ => Some(true),
+        }
+    }
+
+    /// For a driver that reports `cuda`, the first version of its major.
+    fn reaches(&self, lowest: Drivers, cuda: Pair) -> Option<bool> {
+        let Some(version) = self.version else {
+            let first = release::drivers(cuda)?;
+            return (self.pick(first) == self.pick(lowest)).then_some(true);
+        };
+        if release::cuda_of_driver(version) != Some(cuda) {
+            // A forward-compatibility library is in use, and the kernel driver's number says nothing.
+            return Some(true);
+        }
+        let at_least = |lowest| Version::parse(lowest).map(|lowest| *version >= lowest);
+        let (linux, windows) = (at_least(lowest.linux), at_least(lowest.windows));
+        // Only Linux drivers have three parts.
+        match self.windows.or((version.as_str().split('.').count() > 2).then_some(false)) {
+            Some(true) => windows,
+            Some(false) => linux,
+            None => linux.filter(|_| linux == windows),
+        }
+    }
+
+    /// The one of `drivers` for this system.
+    pub fn pick(&self, drivers: Drivers) -> &'static str {
+        if self.windows == Some(true) { drivers.windows } else { drivers.linux }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn drivers_meet_needs() {
+        let runtime = |toolkit: Pair| Need::Runtime(toolkit.into());
+        for (cuda, version, windows, need, met) in [
+            ("12.0", "", None, runtime((12, 9)), Some(true)),
+            ("12.9", "", None, runtime((13, 0)), Some(false)),
+            ("10.1", "", None, runtime((10, 2)), Some(false)),
+            ("13.0", "535.54.03", None, runtime((13, 2)), Some(true)),
+            ("12.0", "470.42.01", None, runtime((12, 2)), Some(true)),
+            ("11.0", "450.51.05", None, runtime((11, 8)), Some(false)),
+            ("11.0", "450.51.05", None, runtime((11, 0)), Some(true)),
+            ("11.0", "450.80.02", None, runtime((11, 8)), Some(true)),
+            ("11.0", "", None, runtime((11, 8)), None),
+            ("12.0", "527.41", Some(true), runtime((12, 8)), Some(false)),
+            ("12.0", "527.41", None, runtime((12, 8)), None),
+            ("12.0", "528.33", Some(true), runtime((12, 8)), Some(true)),
+            ("", "550.54.14", None, Need::Isa((8, 4)), Some(true)),
+            ("", "550.54.14", None, Need::Isa((8, 5)), Some(false)),
+            ("", "700.10", None, runtime((14, 0)), None),
+            ("", "", None, runtime((11, 0)), None),
+            ("13.5", "", None, Need::Isa((9, 9)), Some(false)),
+            ("14.0", "", None, Need::Isa((9, 9)), None),
+            ("12.2", "", None, Need::Zstd, Some(false)),
+        ] {
+            let (cuda, version) = (Version::parse(cuda), Version::parse(version));
+            let driver = InstalledDriver { cuda_version: cuda.as_ref(), version: version.as_ref(), windows };
+            assert_eq!(driver.meets(need), met, "{driver:?} {need:?}");
+        }
+    }
+}

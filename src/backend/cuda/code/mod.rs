@@ -1,0 +1,105 @@
+//! CUDA's compiled code: finding it, and the rules for which of it runs on which GPU and driver.
+
+mod cubin;
+mod describe;
+mod driver;
+mod fatbin;
+mod inspect;
+mod judge;
+mod module;
+mod object_modules;
+mod ptx;
+mod release;
+mod scan;
+mod summary;
+mod target;
+
+use std::sync::Arc;
+
+use self::inspect::CudaInspection;
+use self::judge::BuildCheck;
+use self::module::Modules;
+use self::release::Toolkit;
+use self::scan::CudaScanner;
+use self::summary::Summary;
+use self::target::Target;
+use super::facts::{DEVICE, PLATFORM};
+use crate::backend::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Scanner};
+use crate::model::{FactRef, Subject, Version};
+
+pub(super) struct CudaCode;
+
+impl GpuCode for CudaCode {
+    fn scanner(&self) -> Box<dyn Scanner> {
+        Box::<CudaScanner>::default()
+    }
+
+    /// `driver_version` is used if it is there, but is not worth loading NVML for.
+    fn facts(&self) -> Vec<FactRef> {
+        vec![FactRef::new(&PLATFORM, "cuda_version"), FactRef::new(&DEVICE, "compute_capability")]
+    }
+
+    fn check_target(&self, word: &str) -> Result<(), CodeMistake> {
+        let help = if matches!(word, "native" | "all" | "all-major") {
+            "what that stands for depends on where it was built: list the targets, or use `files`"
+        } else {
+            "write it as nvcc (`sm_86`, `compute_90a`), CMake (`86`, `86-real`) or PyTorch (`8.6+PTX`) does"
+        };
+        Target::parse(word)
+            .map(drop)
+            .ok_or_else(|| CodeMistake { message: format!("`{word}` is not a CUDA target"), help })
+    }
+
+    fn check_toolkit(&self, text: &str) -> Result<(), CodeMistake> {
+        parse_toolkit(text).map(drop).ok_or_else(|| CodeMistake {
+            message: format!("`{text}` is not a CUDA release"),
+            help: "write the major and minor that `nvcc --version` shows, such as `\"12.8\"`",
+        })
+    }
+
+    fn described(&self, targets: &[&str], toolkit: Option<&str>) -> Arc<dyn Build> {
+        let targets: Vec<Target> = targets.iter().copied().filter_map(Target::parse).flatten().collect();
+        Arc::new(Summary::of(Modules::uniform(&targets, toolkit.and_then(parse_toolkit))))
+    }
+
+    fn example_targets(&self) -> &'static [&'static str] {
+        &["sm_90a", "compute_90", "86-real", "8.6+PTX"]
+    }
+}
+
+fn parse_toolkit(text: &str) -> Option<Toolkit> {
+    let version = Version::parse(text).filter(|_| text.contains('.'))?.major_minor();
+    // No release has more than two digits in a part; `550.54` is a driver.
+    Some(version).filter(|&(major, minor)| (1..100).contains(&major) && minor < 100).map(Toolkit::from)
+}
+
+impl Scanner for CudaScanner {
+    fn finish(self: Box<Self>) -> Result<Arc<dyn Build>, Option<&'static str>> {
+        if self.summary.build.counts.is_empty() {
+            return Err((self.summary.empty_modules > 0).then_some("only modules without kernels"));
+        }
+        Ok(Arc::new(self.summary))
+    }
+}
+
+impl Build for Summary {
+    fn judge(&self, name: &str, device: &Subject<'_>) -> Judgement {
+        BuildCheck::new(name, &self.build, device).judge()
+    }
+
+    fn targets(&self) -> Vec<String> {
+        self.build.targets().iter().map(Target::to_string).collect()
+    }
+
+    fn toolkit(&self) -> Option<String> {
+        self.build.toolkits().first().map(Toolkit::to_string)
+    }
+
+    fn as_described(&self) -> Option<Arc<dyn Build>> {
+        Some(Arc::new(Self::of(describe::as_uniform(&self.build)?)))
+    }
+
+    fn inspect(&self, path: String, unread: Option<String>) -> Box<dyn Inspection> {
+        Box::new(CudaInspection::new(path, self, unread))
+    }
+}

@@ -1,0 +1,172 @@
+//! What a piece of GPU code was compiled for, its spellings, and the GPUs that can load it.
+
+use std::fmt;
+
+use crate::backend::cuda::capability::{self, Pair};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Form {
+    /// A cubin.
+    Machine,
+    Ptx,
+    /// Input for the link-time optimiser, which no driver runs as it is.
+    Lto,
+    /// A kind of entry that gpugate does not know.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Variant {
+    Plain,
+    /// `f`: may use the features of one family of GPUs.
+    Family,
+    /// `a`: may use the features of one compute capability.
+    Specific,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Target {
+    pub form: Form,
+    pub number: Pair,
+    pub variant: Variant,
+}
+
+/// CUDA 13 renamed Thor from 10.1 to 11.0.
+const THOR: [Pair; 2] = [(10, 1), (11, 0)];
+
+/// From this toolkit on, Arm servers and Jetsons share one build, and Orin runs sm_80 and sm_86.
+const ORIN_UNIFIED: Pair = (13, 2);
+const ORIN: Pair = (8, 7);
+
+impl Target {
+    /// `digits` as in `sm_121`: the last is the minor.
+    pub fn new(form: Form, digits: u64, variant: Variant) -> Self {
+        Self { form, number: (digits / 10, digits % 10), variant }
+    }
+
+    /// What one word stands for in the lists of nvcc (`sm_86`, `compute_86`), CMake (`86`,
+    /// `86-real`, `86-virtual`) or PyTorch (`8.6`, `8.6+PTX`).
+    pub fn parse(word: &str) -> Option<Vec<Self>> {
+        const MACHINE: &[Form] = &[Form::Machine];
+        const PTX: &[Form] = &[Form::Ptx];
+        const BOTH: &[Form] = &[Form::Machine, Form::Ptx];
+        let word = word.to_ascii_lowercase();
+        let (forms, rest) = if let Some((major, rest)) = word.split_once('.') {
+            let (forms, minor) = rest.strip_suffix("+ptx").map_or((MACHINE, rest), |minor| (BOTH, minor));
+            if minor.trim_end_matches(['a', 'f']).len() != 1 {
+                return None;
+            }
+            (forms, format!("{major}{minor}"))
+        } else if let Some(rest) = word.strip_prefix("sm_").or(word.strip_suffix("-real")) {
+            (MACHINE, rest.to_owned())
+        } else if let Some(rest) = word.strip_prefix("compute_").or(word.strip_suffix("-virtual")) {
+            (PTX, rest.to_owned())
+        } else {
+            (BOTH, word)
+        };
+        let (digits, variant) = match (rest.strip_suffix('a'), rest.strip_suffix('f')) {
+            (Some(digits), _) => (digits, Variant::Specific),
+            (_, Some(digits)) => (digits, Variant::Family),
+            _ => (rest.as_str(), Variant::Plain),
+        };
+        if !matches!(digits.as_bytes(), [b'1'..=b'9', _] | [b'1'..=b'9', _, _]) {
+            return None;
+        }
+        let digits = digits.parse().ok()?;
+        Some(forms.iter().map(|&form| Self::new(form, digits, variant)).collect())
+    }
+
+    /// Whether a GPU of this capability loads the code, given a driver new enough; `None` where
+    /// that cannot be told. The rules are those of the CUDA Programming Guide, with PyTorch's for
+    /// Tegra, for which NVIDIA promises no binary compatibility.
+    pub fn loads_on(self, device: Pair, toolkit: Option<Pair>) -> Option<bool> {
+        let exact = self.number == device || (THOR.contains(&self.number) && THOR.contains(&device));
+        let same_major = self.number.0 == device.0 && self.number <= device;
+        let is_tegra = |number| capability::numbered(number).is_some_and(|row| row.tegra);
+        match (self.form, self.variant) {
+            (Form::Lto | Form::Other, _) => (!exact && self.number > device).then_some(false),
+            _ if exact => Some(true),
+            (_, Variant::Specific) => Some(false),
+            (Form::Ptx, Variant::Plain) => Some(self.number <= device),
+            _ if !same_major || is_tegra(self.number) => Some(false),
+            _ if is_tegra(device) => Some(device == ORIN && toolkit >= Some(ORIN_UNIFIED)),
+            // So far a family is a major without its Tegra parts, but only NVIDIA can say so of a new GPU.
+            (_, Variant::Family) => capability::numbered(device).map(|_| true),
+            (_, Variant::Plain) => Some(true),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let prefix = match self.form {
+            Form::Machine => "sm",
+            Form::Ptx => "compute",
+            Form::Lto => "lto",
+            Form::Other => "other",
+        };
+        let suffix = match self.variant {
+            Variant::Plain => "",
+            Variant::Family => "f",
+            Variant::Specific => "a",
+        };
+        f.pad(&format!("{prefix}_{}{}{suffix}", self.number.0, self.number.1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_tools_spelling_is_read() {
+        for (word, meaning) in [
+            ("sm_90a", "sm_90a"),
+            ("compute_100f", "compute_100f"),
+            ("86", "sm_86 compute_86"),
+            ("120a-real", "sm_120a"),
+            ("75-virtual", "compute_75"),
+            ("12.1", "sm_121"),
+            ("9.0a", "sm_90a"),
+            ("8.6+PTX", "sm_86 compute_86"),
+        ] {
+            let names: Vec<String> = Target::parse(word).unwrap().iter().map(Target::to_string).collect();
+            assert_eq!(names.join(" "), meaning);
+        }
+        for word in
+            ["", "9", "sm_9", "sm_9.0", "sm_90b", "8.10", "8.", "86+PTX", "+86", "sm_086", "native", "90aa"]
+        {
+            assert_eq!(Target::parse(word), None, "{word}");
+        }
+    }
+
+    #[test]
+    fn each_target_loads_on_exactly_these_gpus() {
+        for (word, toolkit, devices) in [
+            ("sm_50", (12, 8), "5.0 5.2"),
+            ("sm_70", (12, 8), "7.0 7.5"),
+            ("sm_80", (13, 1), "8.0 8.6 8.9"),
+            ("sm_80", (13, 2), "8.0 8.6 8.7 8.9"),
+            ("sm_87", (13, 2), "8.7"),
+            ("sm_100", (13, 0), "10.0 10.3 10.7"),
+            ("sm_100a", (13, 0), "10.0"),
+            ("sm_101", (12, 9), "10.1 11.0"),
+            ("sm_103f", (13, 0), "10.3 10.7"),
+            ("compute_90a", (13, 0), "9.0"),
+            ("compute_100f", (13, 0), "10.0 10.3 10.7"),
+            ("compute_120f", (13, 0), "12.0 12.1"),
+            ("compute_103", (13, 0), "10.3 10.7 11.0 12.0 12.1"),
+        ] {
+            let target = Target::parse(word).unwrap()[0];
+            let numbers = capability::CAPABILITIES.iter().map(|row| row.number);
+            let loading = numbers.filter(|&device| target.loads_on(device, Some(toolkit)).unwrap());
+            assert_eq!(loading.map(capability::dotted).collect::<Vec<_>>().join(" "), devices, "{word}");
+        }
+    }
+
+    #[test]
+    fn the_family_of_an_unlisted_gpu_is_unknown() {
+        assert_eq!(Target::parse("sm_120f").unwrap()[0].loads_on((12, 5), None), None);
+        assert_eq!(Target::parse("sm_120f").unwrap()[0].loads_on((14, 0), None), Some(false));
+    }
+}

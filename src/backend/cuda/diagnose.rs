@@ -1,0 +1,291 @@
+//! Why CUDA fails or sees too few devices. Numbers are those of `cuda.h` and `nvml.h`.
+
+use super::causes;
+use super::evidence::{DriverEvidence, KernelEvidence, ManagedGpu, NvmlEvidence};
+use crate::model::{Cause, DriverError, Status, Symptoms, cause};
+
+pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
+    if let Some(fault) = machine.fault() {
+        return vec![fault];
+    }
+    if machine.inventory.status == Status::Absent {
+        return no_library(machine);
+    }
+    if let Some(cause) = wrong_library(machine) {
+        return vec![cause];
+    }
+    let lost = || if machine.has_devices() { None } else { no_kernel_driver(machine) };
+    let mut causes =
+        Vec::from_iter(machine.locked_node("/dev/nvidia").or_else(|| by_code(machine)).or_else(lost));
+    causes.extend(hidden(machine));
+    causes.extend(empty_mig(machine));
+    causes
+}
+
+fn nvml<'a>(machine: &Symptoms<'a>) -> Option<&'a NvmlEvidence> {
+    machine.inventory.evidence.own.get::<DriverEvidence>()?.nvml.as_ref()
+}
+
+fn module_version<'a>(machine: &Symptoms<'a>) -> Option<&'a str> {
+    machine.system.own.get::<KernelEvidence>()?.kernel_module_version.as_deref()
+}
+
+fn is_from_nvml(error: &DriverError) -> bool {
+    error.call.as_deref().is_some_and(|call| call.starts_with("nvml"))
+}
+
+fn cuda_code(machine: &Symptoms<'_>) -> Option<i64> {
+    machine.inventory.error.as_ref().filter(|error| !is_from_nvml(error))?.code
+}
+
+/// Beside a working CUDA, NVML's trouble explains only facts that are unknown.
+fn nvml_code(machine: &Symptoms<'_>) -> Option<i64> {
+    if machine.has_devices() && !machine.undecided {
+        return None;
+    }
+    let pasted = machine.inventory.error.as_ref().filter(|error| is_from_nvml(error));
+    pasted.or_else(|| nvml(machine)?.error.as_ref())?.code
+}
+
+fn managed_gpus<'a>(machine: &Symptoms<'a>) -> &'a [ManagedGpu] {
+    nvml(machine).map_or(&[], |nvml| &nvml.gpus)
+}
+
+fn no_library(machine: &Symptoms<'_>) -> Vec<Cause> {
+    let gpus = machine.gpus_of("nvidia");
+    let gpu = gpus.as_ref().and_then(|gpus| gpus.first());
+    let hosts_driver = gpu.is_some() || module_version(machine).is_some();
+    let lead = "The CUDA driver's library cannot be loaded";
+    if machine.in_container() && hosts_driver {
+        return vec![Cause::plain(
+            cause::CONTAINER_WITHOUT_GPU,
+            format!("{lead} in this container, although the host has an NVIDIA GPU."),
+        )];
+    }
+    let message = match gpu {
+        Some(gpu) => format!("{lead}, although there is an NVIDIA GPU at {}.", gpu.address),
+        None if gpus.is_some() => format!("{lead}, and the PCI bus has no NVIDIA GPU."),
+        None => format!("{lead}."),
+    };
+    let hint = match gpu {
+        None if gpus.is_some() => {
+            "CUDA needs an NVIDIA GPU and its driver. In a virtual machine, attach one first."
+        }
+        _ => install_hint(machine),
+    };
+    let mut causes = vec![Cause::new(cause::NO_DRIVER, message, hint)];
+    if machine.in_container() && gpus.is_none() {
+        causes.push(Cause::plain(
+            cause::CONTAINER_WITHOUT_GPU,
+            "This is a container, probably started without the host's GPU.",
+        ));
+    }
+    causes
+}
+
+fn install_hint(machine: &Symptoms<'_>) -> &'static str {
+    if machine.in_wsl() {
+        "Install the NVIDIA driver on Windows, not inside WSL, then run `wsl --shutdown`."
+    } else if machine.on_windows() {
+        "Install the driver from nvidia.com/drivers, then restart."
+    } else {
+        "Install the NVIDIA driver (Ubuntu: `sudo ubuntu-drivers install`; Debian: `sudo apt install nvidia-driver`), then reboot."
+    }
+}
+
+/// The library that was loaded is not the one that goes with the kernel's driver.
+fn wrong_library(machine: &Symptoms<'_>) -> Option<Cause> {
+    let (code, path) = (cuda_code(machine), machine.library_path());
+    let library = path.unwrap_or("the library that was loaded");
+    if code == Some(34) || (!machine.has_devices() && library.contains("/stubs/")) {
+        let message = format!(
+            "The CUDA library in use, {}, is the toolkit's link-time stub.",
+            path.unwrap_or("libcuda")
+        );
+        return Some(Cause::plain(causes::DRIVER_STUB, message));
+    }
+    if machine.in_wsl()
+        && !machine.has_devices()
+        && path.is_some_and(|path| !path.starts_with("/usr/lib/wsl/"))
+        && code.is_none_or(|code| code != 804)
+    {
+        // A container under WSL gets the right library at a Linux path.
+        let verb = if machine.in_container() { "probably hides" } else { "hides" };
+        return Some(Cause::plain(
+            causes::WSL_DRIVER_SHADOWED,
+            format!("{library} {verb} the library that WSL provides in /usr/lib/wsl."),
+        ));
+    }
+    let nvml = nvml(machine);
+    let libraries =
+        [machine.inventory.evidence.library.as_ref(), nvml.and_then(|nvml| nvml.library.as_ref())];
+    let module = module_version(machine);
+    let differing = libraries.into_iter().flatten().find_map(|library| {
+        let (own, module) = library.version.as_deref().zip(module).filter(|(own, module)| own != module)?;
+        Some(format!(": {} is {own}, and the kernel module is {module}", library.path))
+    });
+    let versions = differing.as_deref().unwrap_or("");
+    let in_compat = library.contains("/compat");
+    if code == Some(804) {
+        Some(Cause::plain(
+            causes::COMPAT_LIBRARY,
+            format!("This GPU does not allow a CUDA library newer than the kernel module{versions}."),
+        ))
+    } else if code == Some(803) && in_compat {
+        let folder = library.rsplit_once('/').map_or(library, |(folder, _)| folder);
+        let message = format!("A forward-compatibility library is found before the host's driver{versions}.");
+        Some(Cause::new(
+            causes::DRIVER_MISMATCH,
+            message,
+            format!("Take {folder} out of `LD_LIBRARY_PATH` and `/etc/ld.so.conf.d`, then run `ldconfig`."),
+        ))
+    } else if code == Some(803) || nvml_code(machine) == Some(18) {
+        Some(Cause::plain(
+            causes::DRIVER_MISMATCH,
+            format!("The driver's libraries do not match its kernel module{versions}."),
+        ))
+    } else {
+        None
+    }
+}
+
+fn by_code(machine: &Symptoms<'_>) -> Option<Cause> {
+    let fabric_down =
+        || !machine.has_devices() && managed_gpus(machine).iter().any(|gpu| gpu.fabric_ready == Some(false));
+    let (kind, message) = match (cuda_code(machine), nvml_code(machine)) {
+        (Some(802), _) if fabric_down() => (
+            causes::FABRIC_NOT_READY,
+            "CUDA says that the system is not ready, and NVML that the NVSwitch fabric has not started.",
+        ),
+        (Some(802), _) => (
+            causes::FABRIC_NOT_READY,
+            "CUDA says that the system is not ready, probably because Fabric Manager is not running.",
+        ),
+        (Some(35), _) => (
+            causes::DRIVER_TOO_OLD,
+            "The CUDA runtime found no driver as new as itself; the driver is probably too old, or missing.",
+        ),
+        (Some(102), _) => (causes::GPU_UNLICENSED, "CUDA says that the virtual GPU has no licence."),
+        (Some(209), _) => (causes::NO_KERNEL_IMAGE, "CUDA found no code for this GPU in the program."),
+        (Some(222), _) => {
+            (causes::PTX_TOO_NEW, "The driver cannot compile the program's PTX, which a newer toolkit made.")
+        }
+        (_, Some(4)) => (cause::NO_PERMISSION, "NVML says that this user may not use the GPU."),
+        (_, Some(999)) => (
+            cause::DEVICE_ACCESS_REVOKED,
+            "NVML fails with an unknown error, probably because a container has lost its right to the GPU.",
+        ),
+        (_, Some(12)) if !machine.has_devices() => {
+            return Some(Cause::new(
+                cause::NO_DRIVER,
+                "The driver's NVML library cannot be found.",
+                install_hint(machine),
+            ));
+        }
+        (Some(999), _) => return no_kernel_driver(machine).or_else(|| uvm(machine)),
+        _ => return None,
+    };
+    Some(Cause::plain(kind, message))
+}
+
+/// Neither Windows nor WSL has the module or its node.
+fn uvm(machine: &Symptoms<'_>) -> Option<Cause> {
+    if machine.in_wsl() || machine.on_windows() {
+        return None;
+    }
+    let create = "Run `nvidia-modprobe -c 0 -u` as root on the host. A container needs `--device /dev/nvidia-uvm` too.";
+    let unloaded = machine
+        .system
+        .kernel_modules
+        .as_ref()
+        .is_some_and(|modules| !modules.iter().any(|name| name == "nvidia_uvm"));
+    Some(match machine.node("/dev/nvidia-uvm") {
+        None if machine.system.device_nodes.is_some() => {
+            let module = if unloaded { ", and the nvidia_uvm module is not loaded" } else { "" };
+            Cause::new(
+                causes::UVM_UNAVAILABLE,
+                format!("CUDA fails with error 999, probably because /dev/nvidia-uvm is missing{module}."),
+                create,
+            )
+        }
+        Some(node) if node.errno.is_some() => Cause::plain(
+            causes::UVM_UNAVAILABLE,
+            "CUDA fails with error 999, and /dev/nvidia-uvm does not open.",
+        ),
+        _ => Cause::plain(
+            causes::UVM_UNAVAILABLE,
+            "CUDA fails with error 999, probably because nvidia_uvm is stuck, as happens after a suspend.",
+        ),
+    })
+}
+
+/// libcuda is installed, but its kernel module is not running.
+fn no_kernel_driver(machine: &Symptoms<'_>) -> Option<Cause> {
+    // NVML seeing GPUs settles that the kernel's side works.
+    if !managed_gpus(machine).is_empty() {
+        return None;
+    }
+    let gpus = machine.gpus_of("nvidia");
+    let unbound = gpus.iter().flatten().find(|gpu| gpu.driver.as_deref() != Some("nvidia"));
+    let all_unbound = gpus.iter().flatten().all(|gpu| gpu.driver.as_deref() != Some("nvidia"));
+    let load = "Run `sudo modprobe nvidia`. If that fails, reinstall the driver for this kernel; Secure Boot needs the module signed.";
+    if let Some(gpu) = unbound.filter(|_| all_unbound) {
+        return Some(match &gpu.driver {
+            Some(other) => {
+                let message =
+                    format!("The GPU at {} is bound to the kernel driver {other}, not nvidia.", gpu.address);
+                Cause::new(
+                    cause::NO_DRIVER,
+                    message,
+                    format!("Blacklist {other} in `/etc/modprobe.d`, rebuild the initramfs and reboot."),
+                )
+            }
+            None => Cause::new(
+                cause::NO_DRIVER,
+                format!("No kernel driver is bound to the GPU at {}.", gpu.address),
+                load,
+            ),
+        });
+    }
+    let host_has_gpu = gpus.as_ref().is_some_and(|gpus| !gpus.is_empty());
+    if nvml_code(machine) == Some(9) && !(host_has_gpu && machine.in_container()) {
+        Some(Cause::new(cause::NO_DRIVER, "NVML says that the NVIDIA kernel module is not loaded.", load))
+    } else if host_has_gpu
+        && machine.in_container()
+        && machine.system.device_nodes.is_some()
+        && machine.node("/dev/nvidiactl").is_none()
+    {
+        Some(Cause::plain(
+            cause::CONTAINER_WITHOUT_GPU,
+            "The host has an NVIDIA GPU, but this container has no /dev/nvidiactl.",
+        ))
+    } else if gpus.is_some()
+        && !host_has_gpu
+        && cuda_code(machine) == Some(100)
+        && machine.variable("CUDA_VISIBLE_DEVICES").is_none()
+    {
+        Some(Cause::plain(causes::NO_GPU, "CUDA finds no device, and the PCI bus has no NVIDIA GPU."))
+    } else {
+        None
+    }
+}
+
+fn hidden(machine: &Symptoms<'_>) -> Option<Cause> {
+    // Any other error would have come whatever the variable says.
+    if machine.inventory.status != Status::Ok && !matches!(cuda_code(machine), Some(100 | 101)) {
+        return None;
+    }
+    let present = [managed_gpus(machine).len(), machine.gpus_of("nvidia").map_or(0, |gpus| gpus.len())]
+        .into_iter()
+        .find(|count| *count > 0);
+    machine.hidden_by("CUDA_VISIBLE_DEVICES", machine.inventory.devices().count(), present)
+}
+
+fn empty_mig(machine: &Symptoms<'_>) -> Option<Cause> {
+    let gpu = managed_gpus(machine).iter().find(|gpu| gpu.mig_instances == Some(0))?;
+    let name = gpu.name.as_deref().unwrap_or("A GPU");
+    Some(Cause::plain(
+        causes::MIG_NO_INSTANCES,
+        format!("{name} is in MIG mode with no instances, so CUDA cannot use it."),
+    ))
+}

@@ -1,0 +1,71 @@
+//! What CUDA's probe and reports record to explain a failure.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Anonymizer, DriverError, Evidence, Library, PathWords};
+
+pub(super) const PATH_WORDS: PathWords = PathWords {
+    public: "compat cuda ml nvcuda nvidia nvidiactl nvml nouveau sbsa stubs targets tegra uvm",
+    starts: &["compat"],
+    extensions: &[],
+};
+
+/// What the process that loaded the driver saw.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct DriverEvidence {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nvml: Option<NvmlEvidence>,
+}
+
+impl Evidence for DriverEvidence {
+    fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
+        let Self { nvml } = self;
+        if let Some(NvmlEvidence { library, error, driver_version: _, gpus: _ }) = nvml {
+            anonymizer.messages(error.as_mut().map(|error| &mut error.message));
+            library.iter_mut().for_each(|library| library.anonymize(anonymizer));
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct NvmlEvidence {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub library: Option<Library>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<DriverError>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver_version: Option<String>,
+    /// Whole GPUs, whatever CUDA may see of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gpus: Vec<ManagedGpu>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ManagedGpu {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// `None` unless the GPU is in MIG mode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mig_instances: Option<u32>,
+    /// `None` unless the GPU is part of an NVSwitch fabric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fabric_ready: Option<bool>,
+}
+
+/// What the operating system shows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct KernelEvidence {
+    /// The version of the loaded NVIDIA kernel module.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel_module_version: Option<String>,
+}
+
+impl Evidence for KernelEvidence {
+    fn anonymize(&mut self, _: &mut Anonymizer) {
+        let Self { kernel_module_version: _ } = self;
+    }
+}

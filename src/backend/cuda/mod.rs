@@ -1,0 +1,60 @@
+//! NVIDIA's CUDA.
+
+#[cfg(feature = "cli")]
+pub(crate) mod build_flags;
+mod capability;
+mod causes;
+mod code;
+mod diagnose;
+mod evidence;
+mod facts;
+mod launch;
+#[cfg(feature = "probe")]
+mod probe;
+mod reports;
+
+pub(crate) use capability::Pair;
+pub(crate) use facts::{DEVICE, PLATFORM};
+
+use self::evidence::{DriverEvidence, KernelEvidence};
+use self::facts::{KEY, PLATFORM_NAME};
+use super::interface::{Backend, InitRules, LinkKind, Links};
+use crate::model::OwnEvidence;
+
+pub(crate) static BACKEND: Backend = Backend {
+    key: KEY,
+    title: "CUDA",
+    platform: &PLATFORM,
+    device: &DEVICE,
+    only_platform: Some(PLATFORM_NAME),
+    listed_by: "nvidia-smi -q",
+    reports: reports::REPORTS,
+    causes: causes::ALL,
+    diagnose: diagnose::diagnose,
+    read_evidence: OwnEvidence::read::<DriverEvidence>,
+    read_system_evidence: OwnEvidence::read::<KernelEvidence>,
+    path_words: &evidence::PATH_WORDS,
+    links: Some(Links {
+        peer: LinkKind {
+            word: "peer",
+            predicate: "all have peer access to each other",
+            shown_by: "deviceQuery",
+        },
+        direct: LinkKind {
+            word: "nvlink",
+            predicate: "are all joined by NVLink",
+            shown_by: "nvidia-smi topo -m",
+        },
+    }),
+    code: Some(&code::CudaCode),
+    init: InitRules {
+        is_portable: false,
+        usable: r#"compute_mode = { none_of = ["prohibited"], if_unknown = "pass" }"#,
+        platform: &["cuda_version", "driver_version"],
+        device: &["compute_capability", "memory"],
+        comments: &[("mig", "MIG instances count as devices, each with its own share of the memory.")],
+    },
+    launch: launch::LAUNCH,
+    #[cfg(feature = "probe")]
+    probe: &probe::CudaProbe,
+};

@@ -1,0 +1,181 @@
+//! CUDA, through `libcuda.so.1` as a program would see it. NVML adds facts and explains failures,
+//! but never stands in for CUDA.
+
+mod api;
+mod kernel;
+mod kernel_module;
+mod nvlink;
+mod nvml;
+mod nvml_device;
+pub(super) mod queries;
+mod toolkit;
+
+use std::path::Path;
+
+use cudarc::driver::sys::CUdevice_attribute::{
+    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+    CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID,
+    CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, CU_DEVICE_ATTRIBUTE_TCC_DRIVER,
+};
+
+use self::api::{DriverApi, Ordinal, unpack_version};
+use self::queries::{CudaQuery, NvmlQuery, ToolkitQuery};
+use super::evidence::{DriverEvidence, KernelEvidence};
+use super::facts::{COMPUTE_MODES, DEVICE, DRIVER_MODELS, KEY, PLATFORM};
+use crate::backend::probe::{Gathered, Probe, Probed, Request, SoFar, Traces};
+use crate::backend::test_kernel::TestKernel;
+use crate::model::{
+    Device, DriverError, Facts, Inventory, Kind, Library, Link, MAX_DEVICES, Platform, Status, Table, Value,
+    Version, identity,
+};
+use crate::worker::Loaded;
+
+pub(super) struct CudaProbe;
+
+impl Probe for CudaProbe {
+    fn inventory(&self, request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
+        inventory(request, so_far)
+    }
+
+    fn evidence(&self, probed: &Probed, root: &Path, so_far: SoFar<'_, Gathered>) -> Gathered {
+        let mut gathered = Gathered::default();
+        gathered.of_system.set(KernelEvidence { kernel_module_version: kernel_module::version(root) });
+        // While CUDA lists devices NVML is asked only for facts, but it may know of more GPUs.
+        if probed.status == Status::Ok && !probed.has_evidence {
+            so_far(&gathered);
+            gathered.of_backend.set(DriverEvidence { nvml: Some(nvml::survey().1) });
+        }
+        gathered
+    }
+
+    fn traces(&self) -> &'static Traces {
+        &Traces {
+            variables: &["CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"],
+            kernel_modules: &["nvidia", "nvidia_uvm", "nouveau"],
+            device_nodes: &["nvidiactl", "nvidia-uvm", "nvidia#", "dxg"],
+            misleading_variables: &[],
+        }
+    }
+
+    fn kernels(&self) -> &'static [TestKernel] {
+        kernel::KERNELS
+    }
+}
+
+fn inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
+    let mut inventory = Inventory::new(KEY, Status::Crashed);
+    // Until it has loaded, its name is all that is known of it.
+    inventory.evidence.library = Some(Library { path: api::LIBRARY.to_owned(), version: None });
+    so_far(&inventory);
+    let api = match Loaded::open(api::LIBRARY) {
+        Ok(library) => DriverApi { library },
+        Err(reason) => return Inventory::failed(KEY, Status::Absent, DriverError::message(reason)),
+    };
+    inventory.evidence.library = api.library.describe("cuInit");
+    so_far(&inventory);
+
+    let started = api.init();
+    let mut platform = Platform::new(read_facts(&api, &PLATFORM, request, 0));
+    inventory.error = started.and_then(|()| list_devices(&api, request, &mut platform)).err();
+    inventory.status = if inventory.error.is_some() { Status::Error } else { Status::Ok };
+    if inventory.status == Status::Ok || !platform.facts.is_empty() {
+        inventory.platforms.push(platform);
+    }
+    if nvml::is_needed(request, &inventory) {
+        so_far(&inventory);
+        nvml::add_to(&mut inventory, request);
+    }
+    for (fact, query) in request.queries::<ToolkitQuery>(&PLATFORM) {
+        so_far(&inventory);
+        if let Some((platform, reading)) = inventory.platforms.first_mut().zip(toolkit::read(*query)) {
+            platform.facts.insert(fact, reading);
+        }
+    }
+    inventory
+}
+
+fn list_devices(api: &DriverApi, request: &Request, platform: &mut Platform) -> Result<(), DriverError> {
+    let Some(count) = api.device_count().transpose()? else {
+        platform.complete = false;
+        return Ok(());
+    };
+    if !usize::try_from(count).is_ok_and(|count| count <= MAX_DEVICES) {
+        return Err(DriverError::message(format!("cuDeviceGetCount claims {count} devices")));
+    }
+    // Programs name devices by position, so the list ends at the first that cannot be had.
+    let mut ordinals = Vec::new();
+    for index in 0..count {
+        match api.device(index) {
+            Some(Ok(ordinal)) => ordinals.push(ordinal),
+            Some(Err(error)) if index == 0 => return Err(error),
+            _ => break,
+        }
+    }
+    platform.complete = ordinals.len() == count as usize;
+    platform.devices =
+        ordinals.iter().map(|ordinal| Device::new(read_facts(api, &DEVICE, request, *ordinal))).collect();
+    if request.links {
+        let pairs = (0..ordinals.len()).flat_map(|b| (0..b).map(move |a| [a, b]));
+        let link = |between: [usize; 2]| {
+            let [a, b] = between.map(|index| ordinals[index]);
+            let both_ways = api.can_access_peer(a, b).zip(api.can_access_peer(b, a));
+            Link { between, direct: None, peer: both_ways.map(|(there, back)| there && back) }
+        };
+        platform.links = pairs.map(link).collect();
+    }
+    Ok(())
+}
+
+fn read_facts(api: &DriverApi, table: &'static Table, request: &Request, device: Ordinal) -> Facts {
+    let mut facts = Facts::new(table);
+    for fact in request.wanted(table) {
+        let value = match (fact.query::<CudaQuery>(), fact.query()) {
+            (Some(query), _) => answer(api, *query, fact.kind, device),
+            (_, Some(NvmlQuery::DriverModel)) if cfg!(windows) => driver_model(api, device),
+            _ => None,
+        };
+        if let Some(value) = value {
+            facts.insert(fact, value);
+        }
+    }
+    facts
+}
+
+fn answer(api: &DriverApi, query: CudaQuery, kind: Kind, device: Ordinal) -> Option<Value> {
+    let attribute = |attribute| api.attribute(device, attribute);
+    match query {
+        CudaQuery::DriverApiVersion => unpack_version(api.version()?),
+        CudaQuery::Name => api.name(device).map(Value::Text),
+        CudaQuery::Uuid => uuid(api, device).map(Value::Text),
+        CudaQuery::PciAddress => Some(Value::Text(identity::pci_address(
+            attribute(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?,
+            attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?,
+            attribute(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?,
+            0,
+        ))),
+        CudaQuery::ComputeCapability => {
+            let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR).filter(|major| *major > 0)?;
+            let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+            Some(Value::Version(Version::new(&[major.into(), minor.into()])))
+        }
+        CudaQuery::TotalMemory => api.total_memory(device).map(Value::Size),
+        CudaQuery::ComputeMode => COMPUTE_MODES
+            .get(attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? as usize)
+            .map(|mode| Value::text(mode)),
+        CudaQuery::Attribute(name) => Value::number(kind, attribute(name)?.into()),
+        CudaQuery::Megahertz(name) => Some(Value::Integer((u64::from(attribute(name)?) + 500) / 1000)),
+    }
+}
+
+/// Stands unless NVML answers too. CUDA tells only whether it is TCC, so MCDM, a subset of WDDM, is WDDM.
+fn driver_model(api: &DriverApi, device: Ordinal) -> Option<Value> {
+    let is_tcc = api.attribute(device, CU_DEVICE_ATTRIBUTE_TCC_DRIVER).filter(|flag| *flag <= 1)?;
+    Some(Value::text(DRIVER_MODELS[is_tcc as usize]))
+}
+
+/// For a MIG instance the newer call gives the instance's UUID and the older one its GPU's.
+fn uuid(api: &DriverApi, device: Ordinal) -> Option<String> {
+    let (own, whole) = (api.uuid("cuDeviceGetUuid_v2", device), api.uuid("cuDeviceGetUuid", device));
+    let prefix = if own.zip(whole).is_some_and(|(own, whole)| own != whole) { "MIG" } else { "GPU" };
+    Some(format!("{prefix}-{}", identity::uuid(&own.or(whole)?)?))
+}

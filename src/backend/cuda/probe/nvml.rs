@@ -1,0 +1,181 @@
+//! NVML: the facts that the driver API lacks, and evidence when CUDA fails.
+
+#![allow(unsafe_code, reason = "nvml-wrapper lacks some calls, and the older forms of others")]
+
+use std::mem::ManuallyDrop;
+use std::path::Path;
+
+use nvml_wrapper::enum_wrappers::device::{EccCounter, MemoryError};
+use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::{Device, Nvml};
+use nvml_wrapper_sys::bindings as sys;
+
+use super::kernel_module;
+use super::nvlink::{self, Ports};
+use super::nvml_device::{Managed, gpus, in_mig_mode, instances, nvml_call, start};
+use super::queries::NvmlQuery;
+use crate::backend::cuda::evidence::{DriverEvidence, ManagedGpu, NvmlEvidence};
+use crate::backend::cuda::facts::{BRANDS, DEVICE, DRIVER_MODELS, PLATFORM};
+use crate::backend::probe::Request;
+use crate::model::{Facts, Inventory, Platform, Reading, Status, Value, Version};
+
+/// NVML takes as long to start as CUDA itself, so a healthy machine pays only if a profile asks.
+pub(super) fn is_needed(request: &Request, inventory: &Inventory) -> bool {
+    let lacks_memory = || inventory.devices().any(|device| device.facts.is_unknown("memory"));
+    inventory.status != Status::Ok
+        || inventory.devices().next().is_none()
+        || request.links
+        || [&PLATFORM, &DEVICE].into_iter().any(|table| request.queries::<NvmlQuery>(table).next().is_some())
+        || (request.names(&DEVICE, DEVICE.row("memory")) && lacks_memory())
+}
+
+/// Starts NVML, and notes what it says of the whole machine.
+pub(super) fn survey() -> (Option<ManuallyDrop<Nvml>>, NvmlEvidence) {
+    let mut evidence = NvmlEvidence::default();
+    let nvml = start(&mut evidence).map_err(|error| evidence.error = Some(error)).ok();
+    if let Some(nvml) = &nvml {
+        evidence.driver_version = nvml.sys_driver_version().ok();
+        evidence.gpus = gpus(nvml).map(|gpu| describe(&gpu)).collect();
+    }
+    (nvml, evidence)
+}
+
+pub(super) fn add_to(inventory: &mut Inventory, request: &Request) {
+    let (nvml, evidence) = survey();
+    if let Some(platform) = inventory.platforms.first_mut() {
+        let version = evidence.driver_version.clone().or_else(|| kernel_module::version(Path::new("/")));
+        if let Some(version) = version.as_deref().and_then(Version::parse) {
+            platform.facts.set("driver_version", Value::Version(version));
+        }
+        read_devices(nvml.as_deref(), request, platform);
+    }
+    inventory.evidence.own.set(DriverEvidence { nvml: Some(evidence) });
+}
+
+fn describe(gpu: &Device<'_>) -> ManagedGpu {
+    // SAFETY: all zeros is a valid value of this plain C struct, which outlives the call.
+    let state = unsafe {
+        let mut fabric: sys::nvmlGpuFabricInfo_t = std::mem::zeroed();
+        nvml_call!(gpu, nvmlDeviceGetGpuFabricInfo, &mut fabric)
+            .ok()
+            .map(|()| (u32::from(fabric.state), fabric.status))
+    };
+    let in_fabric = state.filter(|(state, _)| *state != sys::NVML_GPU_FABRIC_STATE_NOT_SUPPORTED);
+    ManagedGpu {
+        name: gpu.name().ok(),
+        mig_instances: (in_mig_mode(gpu) == Some(true)).then(|| instances(gpu).count() as u32),
+        fabric_ready: in_fabric.map(|state| state == (sys::NVML_GPU_FABRIC_STATE_COMPLETED, 0)),
+    }
+}
+
+fn read_devices(nvml: Option<&Nvml>, request: &Request, platform: &mut Platform) {
+    let managed: Vec<Option<Managed<'_>>> =
+        platform.devices.iter().map(|device| Managed::find(nvml?, &device.facts)).collect();
+    for (device, managed) in platform.devices.iter_mut().zip(&managed) {
+        for (fact, &query) in request.queries::<NvmlQuery>(&DEVICE) {
+            let certain = answer_without_nvml(query, &device.facts);
+            if let Some(reading) = certain.or_else(|| answer(managed.as_ref()?, query)) {
+                device.facts.insert(fact, reading);
+            }
+        }
+        if let Some((total, _)) = managed.as_ref().and_then(Managed::own).and_then(memory) {
+            device.facts.set_if_unknown("memory", Value::Size(total));
+        }
+    }
+    nvlink::mark_links(&managed, &mut platform.links);
+}
+
+fn answer_without_nvml(query: NvmlQuery, facts: &Facts) -> Option<Reading> {
+    match query {
+        NvmlQuery::DriverModel if !cfg!(windows) => Some(Reading::Absent),
+        NvmlQuery::Persistence if cfg!(windows) => Some(Reading::Absent),
+        NvmlQuery::Mig if facts.text("uuid")?.starts_with("MIG-") => Some(Value::Bool(true).into()),
+        _ => None,
+    }
+}
+
+fn answer(managed: &Managed<'_>, query: NvmlQuery) -> Option<Reading> {
+    let gpu = &managed.gpu;
+    let integer = |number: Result<u32, NvmlError>| Some(Value::Integer(number.ok()?.into()));
+    let word = |words: &[&str], index: u32| words.get(index as usize).map(|word| Value::text(word));
+    let (mut first, mut second) = (u32::MAX, u32::MAX);
+    let value = match query {
+        NvmlQuery::DriverVersion => None,
+        NvmlQuery::FreeMemory => memory(managed.own()?).map(|(_, free)| Value::Size(free)),
+        NvmlQuery::Mig => managed.mig.map(Value::Bool),
+        NvmlQuery::Processes => integer(processes(managed.own()?)),
+        NvmlQuery::UncorrectedErrors => {
+            match gpu.total_ecc_errors(MemoryError::Uncorrected, EccCounter::Volatile) {
+                // Under MIG the count is withheld even with ECC on.
+                Err(NvmlError::NotSupported) if managed.mig == Some(false) => return Some(Reading::Absent),
+                count => count.ok().map(Value::Integer),
+            }
+        }
+        NvmlQuery::RowRemapPending => remapping(managed).map(|(pending, _)| Value::Bool(pending)),
+        NvmlQuery::RowRemapFailed => remapping(managed).map(|(_, failed)| Value::Bool(failed)),
+        NvmlQuery::DriverModel => {
+            // SAFETY: both pointers are to live integers. Only the newer call knows of MCDM.
+            unsafe {
+                nvml_call!(gpu, nvmlDeviceGetDriverModel_v2, &mut first, &mut second)
+                    .or_else(|_| nvml_call!(gpu, nvmlDeviceGetDriverModel, &mut first, &mut second))
+            }
+            .ok()?;
+            word(DRIVER_MODELS, first)
+        }
+        NvmlQuery::Persistence => {
+            // SAFETY: the pointer is to a live integer.
+            unsafe { nvml_call!(gpu, nvmlDeviceGetPersistenceMode, &mut first) }.ok()?;
+            (first <= 1).then_some(Value::Bool(first == 1))
+        }
+        NvmlQuery::Brand => {
+            // SAFETY: the pointer is to a live integer.
+            unsafe { nvml_call!(gpu, nvmlDeviceGetBrand, &mut first) }.ok()?;
+            word(BRANDS, first)
+        }
+        NvmlQuery::PcieGeneration => integer(gpu.current_pcie_link_gen()),
+        NvmlQuery::PcieMaxGeneration => integer(gpu.max_pcie_link_gen()),
+        NvmlQuery::PcieWidth => integer(gpu.current_pcie_link_width()),
+        NvmlQuery::PcieMaxWidth => integer(gpu.max_pcie_link_width()),
+        NvmlQuery::NvlinkCount => Some(Value::Integer(Ports::of(gpu)?.count() as u64)),
+        NvmlQuery::Nvlink(capability) => Ports::of(gpu)?.all_have(capability).map(Value::Bool),
+    };
+    value.map(Reading::Known)
+}
+
+/// Total and free bytes. A GPU that shares the host's memory has no figure, and never a zero.
+fn memory(device: &Device<'_>) -> Option<(u64, u64)> {
+    // nvml-wrapper knows only the call that came with driver 510.
+    let before_510 = || {
+        let mut memory = sys::nvmlMemory_t { total: 0, free: 0, used: 0 };
+        // SAFETY: the pointer is to a live struct of the type in `nvml.h`.
+        unsafe { nvml_call!(device, nvmlDeviceGetMemoryInfo, &mut memory) }
+            .map(|()| (memory.total, memory.free))
+    };
+    let figures = device.memory_info().map(|memory| (memory.total, memory.free)).or_else(|_| before_510());
+    figures.ok().filter(|(total, _)| *total > 0)
+}
+
+fn processes(device: &Device<'_>) -> Result<u32, NvmlError> {
+    device.running_compute_processes_count().or_else(|_| device.running_compute_processes_count_v2())
+}
+
+/// Whether a remap is pending, and whether one has failed.
+fn remapping(managed: &Managed<'_>) -> Option<(bool, bool)> {
+    let [mut corrected, mut uncorrected, mut pending, mut failed] = [0; 4];
+    // SAFETY: all four pointers are to live integers.
+    match unsafe {
+        nvml_call!(
+            managed.gpu,
+            nvmlDeviceGetRemappedRows,
+            &mut corrected,
+            &mut uncorrected,
+            &mut pending,
+            &mut failed
+        )
+    } {
+        Ok(()) => Some((pending != 0, failed != 0)),
+        // A GPU that cannot remap rows has none waiting; under MIG the answer is merely withheld.
+        Err(NvmlError::NotSupported) if managed.mig == Some(false) => Some((false, false)),
+        Err(_) => None,
+    }
+}

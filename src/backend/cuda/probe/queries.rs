@@ -1,0 +1,57 @@
+//! The questions that a row of the fact table can put to the driver, NVML or the toolkit.
+
+use self::constants::*;
+use crate::model::Query;
+
+/// The names of NVIDIA's headers that rows use.
+pub(crate) mod constants {
+    pub(crate) use cudarc::driver::sys::CUdevice_attribute::{self, *};
+    pub(crate) use nvml_wrapper::enum_wrappers::nv_link::Capability as LinkCapability;
+}
+
+/// A question for the driver API.
+#[derive(Clone, Copy)]
+pub(crate) enum CudaQuery {
+    DriverApiVersion,
+    Name,
+    Uuid,
+    PciAddress,
+    ComputeCapability,
+    TotalMemory,
+    ComputeMode,
+    Attribute(CUdevice_attribute),
+    /// An attribute in kHz.
+    Megahertz(CUdevice_attribute),
+}
+
+/// A question for NVML.
+#[derive(Clone, Copy)]
+pub(crate) enum NvmlQuery {
+    DriverVersion,
+    FreeMemory,
+    DriverModel,
+    Mig,
+    Processes,
+    UncorrectedErrors,
+    RowRemapPending,
+    RowRemapFailed,
+    Persistence,
+    Brand,
+    PcieGeneration,
+    PcieMaxGeneration,
+    PcieWidth,
+    PcieMaxWidth,
+    NvlinkCount,
+    Nvlink(LinkCapability),
+}
+
+/// A question for the CUDA toolkit.
+#[derive(Clone, Copy)]
+pub(crate) enum ToolkitQuery {
+    Compiler,
+    Runtime,
+}
+
+impl Query for CudaQuery {}
+impl Query for NvmlQuery {}
+impl Query for ToolkitQuery {}

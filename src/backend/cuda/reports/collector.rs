@@ -1,0 +1,131 @@
+//! Joins the runs of NVIDIA's tools that are about one machine.
+
+use super::inventory::{View, inventory};
+use super::listing::{Listing, Source};
+use super::notice::Notice;
+use crate::model::{Inventory, Version};
+use crate::paste::{Clues, Collector, ReportError, ToolOutput, within_device_limit};
+
+pub(super) enum Run {
+    Listing(Listing),
+    Notice(Notice),
+}
+
+impl ToolOutput for Run {
+    fn clues(&self) -> Clues {
+        if let Self::Listing(listing) = self { listing.clues() } else { Clues::default() }
+    }
+
+    fn fits(&self, clues: &Clues) -> bool {
+        if let Self::Listing(listing) = self { listing.fits(clues) } else { true }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct CudaRuns {
+    nvml: View,
+    runtime: View,
+    toolkit: Option<Version>,
+    /// Runs of nvcc named different releases.
+    has_several_toolkits: bool,
+}
+
+impl CudaRuns {
+    fn view(&self, source: Source) -> &View {
+        match source {
+            Source::Nvml => &self.nvml,
+            Source::Runtime => &self.runtime,
+        }
+    }
+
+    fn view_mut(&mut self, source: Source) -> &mut View {
+        match source {
+            Source::Nvml => &mut self.nvml,
+            Source::Runtime => &mut self.runtime,
+        }
+    }
+
+    fn listings(&self) -> impl Iterator<Item = &Listing> {
+        self.nvml.listing.iter().chain(&self.runtime.listing)
+    }
+
+    /// Whether `new` can be about the same machine, in the same state.
+    fn admits_listing(&self, new: &Listing) -> bool {
+        let has_failed = self.view(new.source).failure.as_ref().is_some_and(|failure| failure.is_certain);
+        (!has_failed || new.gpus.is_empty())
+            && self.listings().all(|known| match (known.source, new.source) {
+                (Source::Nvml, Source::Runtime) => known.covers(new),
+                (Source::Runtime, Source::Nvml) => new.covers(known),
+                _ => known.admits(new),
+            })
+    }
+
+    fn admits_notice(&self, notice: &Notice) -> bool {
+        match notice {
+            Notice::Failure(failure) if failure.is_certain => {
+                self.view(failure.source).listing.as_ref().is_none_or(|listing| listing.gpus.is_empty())
+            }
+            Notice::NoDevices(source) => self.admits_listing(&Listing::empty(*source)),
+            _ => true,
+        }
+    }
+
+    fn add_listing(&mut self, listing: Listing) {
+        match &mut self.view_mut(listing.source).listing {
+            Some(known) => known.merge(listing),
+            none => *none = Some(listing),
+        }
+    }
+
+    fn add_notice(&mut self, notice: Notice) {
+        match notice {
+            Notice::Toolkit(release) => {
+                self.has_several_toolkits |= *self.toolkit.get_or_insert_with(|| release.clone()) != release;
+            }
+            Notice::NoDevices(source) => self.add_listing(Listing::empty(source)),
+            Notice::Failure(failure) => {
+                let known = &mut self.view_mut(failure.source).failure;
+                if known.as_ref().is_none_or(|known| failure.is_certain && !known.is_certain) {
+                    *known = Some(failure);
+                }
+            }
+        }
+    }
+}
+
+impl ToolOutput for CudaRuns {
+    fn clues(&self) -> Clues {
+        self.listings().map(Listing::clues).fold(Clues::default(), Clues::and)
+    }
+
+    fn fits(&self, clues: &Clues) -> bool {
+        self.listings().all(|listing| listing.fits(clues))
+    }
+}
+
+impl Collector for CudaRuns {
+    type Output = Run;
+
+    fn admits(&self, new: &Run) -> bool {
+        match new {
+            Run::Listing(listing) => self.admits_listing(listing),
+            Run::Notice(notice) => self.admits_notice(notice),
+        }
+    }
+
+    fn add(&mut self, new: Run) -> Result<(), ReportError> {
+        match new {
+            Run::Listing(listing) => self.add_listing(listing),
+            Run::Notice(notice) => self.add_notice(notice),
+        }
+        self.listings().try_for_each(|listing| within_device_limit(listing.device_count()))
+    }
+
+    fn into_inventory(self, remarks: &mut Vec<String>) -> Option<Inventory> {
+        if self.has_several_toolkits {
+            remarks.push("The report shows several releases of nvcc, so the toolkit is unknown.".to_owned());
+        }
+        let toolkit = self.toolkit.filter(|_| !self.has_several_toolkits);
+        Some(inventory(self.nvml, self.runtime, toolkit, remarks))
+    }
+}

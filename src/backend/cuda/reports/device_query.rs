@@ -1,0 +1,159 @@
+//! deviceQuery and deviceQueryDrv, from NVIDIA's CUDA samples.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use super::listing::{Gpu, Listing, Source};
+use super::smi;
+use crate::backend::cuda::facts::{DEVICE, DEVICE_QUERY, PLATFORM};
+use crate::model::{Fact, Kind, Level, Reading, Value, Version, identity};
+use crate::paste::values::{self, keep_first};
+use crate::paste::{
+    Colon, Dictionary, Field, ReportError, ReportText, within_device_limit, within_report_limit,
+};
+
+const MAJOR: &str = "Major revision number";
+const MINOR: &str = "Minor revision number";
+const USES_TCC: &str = "Device is using TCC driver mode";
+
+static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| {
+    Dictionary::new(DEVICE_QUERY, [&PLATFORM, &DEVICE], &[MAJOR, MINOR, USES_TCC], Colon::Optional)
+});
+
+/// One listing for each run, which shows in the devices' numbers starting again.
+pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
+    let (head, sections) = report.sections(regex!(r#"Device ([0-9]{1,5}): "([^"\n]{1,200})""#));
+    let mut listings = Vec::new();
+    let mut listing = Listing::new(Source::Runtime);
+    listing.count = announced(head.text);
+    let mut last_body = None;
+    for (heading, body) in sections {
+        let mut gpu = Gpu::new(values::count(&heading[1]));
+        gpu.set_name(&heading[2]);
+        if listing.gpus.last().is_some_and(|last| last.index >= gpu.index) {
+            let next = Listing { count: last_body.and_then(announced), ..Listing::new(Source::Runtime) };
+            listings.push(close(std::mem::replace(&mut listing, next), last_body));
+            within_report_limit(listings.len())?;
+        }
+        read_device(body, &mut gpu, &mut listing);
+        // Other programs head a device in the same way, and old toolkits list an emulator.
+        let has_capability =
+            gpu.facts.version("compute_capability").is_some_and(|version| version.part(0) < 9999);
+        if has_capability || (listing.count.is_some() && !heading[2].contains("Emulation")) {
+            listing.gpus.push(gpu);
+            last_body = Some(body.text);
+        }
+        within_device_limit(listing.gpus.len())?;
+    }
+    // Its banner alone is a run that failed or was cut.
+    // Many programs copied the count line of the old samples, so that alone is no run.
+    let is_counted = listing.count.is_some() && !report.text.starts_with("There ");
+    if report.text.starts_with("CUDA Device Query") || is_counted || !listing.gpus.is_empty() {
+        listings.push(close(listing, last_body));
+    }
+    Ok(listings)
+}
+
+/// The count before the first device.
+fn announced(text: &str) -> Option<usize> {
+    let counts = regex!(r"([0-9]+) (?:CUDA Capable device|devices? supporting CUDA)");
+    values::count(&counts.captures(text)?[1])
+}
+
+fn close(mut listing: Listing, last_body: Option<&str>) -> Listing {
+    let end = last_body.unwrap_or_default();
+    let summary = regex!(r"NumDevs = ([0-9]+)[ ,\n]").captures(end);
+    listing.count = listing.count.or_else(|| values::count(&summary?[1]));
+    listing.links = peers(end);
+    let is_ended = regex!(r"Compute [Mm]ode:[ \n<]+[A-Z][^)]*\)|NumDevs|Result = |PASSED").is_match(end);
+    let is_whole = listing.count == Some(0) || (listing.count.is_some() && is_ended);
+    listing.closed(is_whole)
+}
+
+/// `> Peer access from A (GPU0) -> B (GPU1) : Yes`
+fn peers(text: &str) -> BTreeMap<[usize; 2], bool> {
+    let lines = regex!(r"\(GPU([0-9]{1,5})\) -> [^:\n]{1,100}?\(GPU([0-9]{1,5})\) : (Yes|No)");
+    let directions: BTreeMap<[usize; 2], bool> = (lines.captures_iter(text))
+        .filter_map(|line| Some(([values::count(&line[1])?, values::count(&line[2])?], &line[3] == "Yes")))
+        .collect();
+    let both_ways =
+        directions.iter().filter(|([from, to], _)| from != to).filter_map(|(&[from, to], &there)| {
+            let joined = if there { *directions.get(&[to, from])? } else { false };
+            Some(([from.min(to), from.max(to)], joined))
+        });
+    both_ways.collect()
+}
+
+fn read_device(body: ReportText<'_>, gpu: &mut Gpu, listing: &mut Listing) {
+    let facts = &mut gpu.facts;
+    let mut major = None;
+    for field in DICTIONARY.fields(body) {
+        let number = field.scalar().and_then(values::number);
+        match (field.label.level, field.label.text) {
+            (Some(Level::Platform), _) => {
+                for (fact, version) in
+                    field.label.facts.iter().zip(field.scalar().unwrap_or_default().split('/'))
+                {
+                    keep_first(&mut listing.platform, fact, cuda_version(version.trim()).map(Value::Version));
+                }
+            }
+            (Some(_), _) => {
+                field.label.facts.iter().for_each(|fact| keep_first(facts, fact, value(fact, &field)))
+            }
+            (_, MAJOR) => major = number,
+            (_, MINOR) => {
+                let capability =
+                    major.zip(number).map(|(major, minor)| Value::Version(Version::new(&[major, minor])));
+                keep_first(facts, DEVICE.row("compute_capability"), capability);
+            }
+            _ if field.value.starts_with("Yes") => facts.set("driver_model", Value::text("tcc")),
+            _ => {}
+        }
+    }
+    if facts.text("name").is_some_and(|name| name.contains(" MIG ")) {
+        facts.set("mig", Value::Bool(true));
+    }
+    if facts.flag("ecc") == Some(false) {
+        facts.set("uncorrected_errors", Reading::Absent);
+    }
+}
+
+/// The samples of CUDA 3 print 3.2 as `3.20`, and `0.0` where there is no driver.
+fn cuda_version(text: &str) -> Option<Version> {
+    match values::version(text)?.major_minor() {
+        (0, _) => None,
+        (major @ ..=3, minor @ 10..) => Some(Version::new(&[major, minor / 10])),
+        (major, minor) => Some(Version::new(&[major, minor])),
+    }
+}
+
+fn value(fact: &Fact, field: &Field<'_>) -> Option<Value> {
+    match fact.key {
+        // `(68) Multiprocessors, ( 64) CUDA Cores/MP`. The cores follow from the capability
+        // instead: for one that it does not know, the sample guesses.
+        "multiprocessors" if field.label.text == "Multiprocessors" => {
+            let digits = field.before.strip_suffix(") ")?.rsplit(['(', ' ']).next()?;
+            digits.parse().ok().map(Value::Integer)
+        }
+        "copy_engines" => {
+            let (_, count) = field.scalar()?.split_once(" with ")?;
+            values::number(count).map(Value::Integer)
+        }
+        "pci_address" => {
+            let text = field.scalar()?;
+            let numbers =
+                values::numbers(text, 3).or_else(|| Some([vec![0], values::numbers(text, 2)?].concat()))?;
+            let [domain, bus, device] = [0, 1, 2].map(|position| u32::try_from(numbers[position]).ok());
+            Some(Value::Text(identity::pci_address(domain?, bus?, device?, 0)))
+        }
+        // Its wording is on the next line, and `Exclusive` alone is the mode of one thread.
+        "compute_mode" => {
+            let (mode, _) = field.lines.split_once('(')?;
+            let mode = mode.trim_matches([' ', '\n', '<']);
+            smi::choice(fact, if mode == "Exclusive" { "exclusive_thread" } else { mode }).map(Value::text)
+        }
+        _ if fact.kind == Kind::Text => smi::choice(fact, field.value).map(Value::text),
+        _ if fact.kind == Kind::Size => values::size(field.scalar()?, None).map(Value::Size),
+        _ => values::plain(fact, &field.label.facts, field.scalar()?),
+    }
+}

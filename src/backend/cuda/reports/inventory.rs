@@ -1,0 +1,193 @@
+//! From what nvidia-smi, deviceQuery and nvcc said to the devices that a program would see.
+
+use std::collections::BTreeMap;
+
+use super::listing::{Gpu, Listing, Source};
+use super::models;
+use super::notice::Failure;
+use crate::backend::cuda::evidence::{DriverEvidence, ManagedGpu, NvmlEvidence};
+use crate::backend::cuda::facts::{DEVICE, KEY, PLATFORM};
+use crate::model::{Device, DriverError, Facts, Inventory, Link, Platform, Reading, Status, Value, Version};
+use crate::paste::pairing::fill;
+use crate::text::counted;
+
+/// A device, with its number in each source's order where it is a whole GPU.
+struct Placed {
+    facts: Facts,
+    nvml_index: Option<usize>,
+    runtime_index: Option<usize>,
+}
+
+/// What one source said about a machine.
+#[derive(Default)]
+pub(super) struct View {
+    pub listing: Option<Listing>,
+    pub failure: Option<Failure>,
+}
+
+pub(super) fn inventory(
+    of_nvml: View,
+    of_runtime: View,
+    toolkit: Option<Version>,
+    remarks: &mut Vec<String>,
+) -> Inventory {
+    let nvml = of_nvml.listing.unwrap_or_else(|| Listing::new(Source::Nvml));
+    let runtime = of_runtime.listing.unwrap_or_else(|| Listing::new(Source::Runtime));
+    let nvml_error = of_nvml.failure.map(|failure| failure.error);
+    let runtime_error = of_runtime.failure.map(|failure| failure.error);
+
+    let mut platform = Platform::new(Facts::new(&PLATFORM));
+    fill(&mut platform.facts, &runtime.platform);
+    fill(&mut platform.facts, &nvml.platform);
+    if let Some(release) = toolkit {
+        platform.facts.set("toolkit_version", Value::Version(release));
+    }
+
+    let mut inventory = Inventory::new(KEY, Status::Ok);
+    inventory.evidence.own.set(DriverEvidence { nvml: evidence(&nvml, nvml_error.clone()) });
+    let cuda_works = !runtime.gpus.is_empty();
+    let nvml_is_partial = nvml_error.is_some();
+    // CUDA's own answer decides. nvidia-smi's does only where there is no other.
+    let deciding = match (runtime_error, nvml_error) {
+        (Some(error), _) if !cuda_works => Some(error),
+        (_, Some(error)) if !cuda_works && nvml.gpus.is_empty() => Some(error),
+        (runtime_error, nvml_error) => {
+            let errors = runtime_error.into_iter().chain(nvml_error);
+            remarks.extend(errors.map(|error| format!("The report also shows an error: {error}.")));
+            None
+        }
+    };
+    if let Some(error) = deciding {
+        (inventory.status, inventory.error) = (Status::Error, Some(error));
+        inventory.platforms.extend((!platform.facts.is_empty()).then_some(platform));
+        return inventory;
+    }
+
+    let devices = if runtime.complete || (cuda_works && runtime.count.is_some()) || nvml.gpus.is_empty() {
+        platform.complete = runtime.complete || (nvml.complete && nvml.gpus.is_empty());
+        if runtime.complete && runtime.gpus.len() < nvml.gpus.len() {
+            let (seen, all) = (counted(runtime.gpus.len(), "device"), counted(nvml.gpus.len(), "GPU"));
+            remarks.push(format!("CUDA sees {seen}, while nvidia-smi lists {all}."));
+        }
+        seen_by_runtime(&runtime, &nvml)
+    } else if cuda_works {
+        // Without its count, deviceQuery is whole if it has as many devices as nvidia-smi.
+        platform.complete = nvml.complete && runtime.gpus.len() == nvml.gpus.len();
+        seen_by_runtime(&runtime, &nvml)
+    } else {
+        let all_instances = nvml.gpus.iter().all(|gpu| !gpu.is_mig() || gpu.instances_complete);
+        platform.complete = nvml.complete && all_instances && !nvml_is_partial;
+        nvml.gpus.iter().flat_map(seen_by_nvml).collect()
+    };
+    platform.links = links(&devices, &nvml, &runtime);
+    platform.devices = devices.into_iter().map(|device| Device::new(with_capability(device.facts))).collect();
+    inventory.complete = platform.complete;
+    inventory.platforms.push(platform);
+    inventory
+}
+
+fn evidence(nvml: &Listing, error: Option<DriverError>) -> Option<NvmlEvidence> {
+    let managed = |gpu: &Gpu| ManagedGpu {
+        name: gpu.facts.text("name").map(str::to_owned),
+        mig_instances: u32::try_from(gpu.instances.len())
+            .ok()
+            .filter(|count| gpu.is_mig() && (gpu.instances_complete || *count > 0)),
+        ..ManagedGpu::default()
+    };
+    (error.is_some() || !nvml.gpus.is_empty()).then(|| NvmlEvidence {
+        error,
+        driver_version: nvml.platform.version("driver_version").map(ToString::to_string),
+        gpus: nvml.gpus.iter().map(managed).collect(),
+        ..NvmlEvidence::default()
+    })
+}
+
+/// What holds for every MIG instance of `gpu`.
+fn shared_by_instances(gpu: &Gpu) -> Facts {
+    let mut shared = Facts::new(&DEVICE);
+    for (fact, reading) in gpu.facts.iter() {
+        let is_own = matches!(fact.key, "uuid" | "memory" | "free_memory" | "multiprocessors" | "processes");
+        if !is_own && !fact.key.starts_with("nvlink_") {
+            shared.insert(fact, reading.clone());
+        }
+    }
+    shared
+}
+
+fn seen_by_nvml(gpu: &Gpu) -> Vec<Placed> {
+    if !gpu.is_mig() {
+        return vec![Placed { facts: gpu.facts.clone(), nvml_index: gpu.index, runtime_index: None }];
+    }
+    let shared = shared_by_instances(gpu);
+    let placed = gpu.instances.iter().map(|instance| {
+        let mut facts = instance.facts.clone();
+        if let Some((name, profile)) = shared.text("name").zip(instance.profile.as_ref()) {
+            facts.set("name", Value::Text(format!("{name} MIG {profile}")));
+        }
+        fill(&mut facts, &shared);
+        Placed { facts, nvml_index: None, runtime_index: None }
+    });
+    placed.collect()
+}
+
+/// deviceQuery's devices, with what nvidia-smi adds about each.
+fn seen_by_runtime(runtime: &Listing, nvml: &Listing) -> Vec<Placed> {
+    let all_shown = runtime.gpus.len() == nvml.gpus.len() && nvml.complete;
+    let placed = runtime.gpus.iter().enumerate().map(|(position, device)| {
+        let candidates: Vec<&Gpu> = nvml.gpus.iter().filter(|gpu| gpu.may_back(device)).collect();
+        let has_address = |gpu: &Gpu| !gpu.facts.is_unknown("pci_address");
+        let partner = match candidates[..] {
+            [only] if nvml.complete || (has_address(only) && has_address(device)) => Some(only),
+            // Among GPUs of one model, CUDA's order is that of the bus too.
+            _ if all_shown
+                && candidates.len() == nvml.gpus.len()
+                && runtime.gpus.iter().all(|other| other.facts.text("name") == device.facts.text("name")) =>
+            {
+                Some(candidates[position])
+            }
+            _ => None,
+        };
+        let mut facts = device.facts.clone();
+        match partner {
+            Some(gpu) if gpu.is_mig() || device.is_mig() => fill(&mut facts, &shared_by_instances(gpu)),
+            Some(gpu) => fill(&mut facts, &gpu.facts),
+            None => {}
+        }
+        let nvml_index = partner.filter(|_| facts.flag("mig") != Some(true)).and_then(|gpu| gpu.index);
+        Placed { facts, nvml_index, runtime_index: device.index }
+    });
+    placed.collect()
+}
+
+fn links(devices: &[Placed], nvml: &Listing, runtime: &Listing) -> Vec<Link> {
+    let between = |listing: &'_ Listing, index: fn(&Placed) -> Option<usize>| {
+        let positions: BTreeMap<usize, usize> = devices
+            .iter()
+            .enumerate()
+            .filter_map(|(position, device)| Some((index(device)?, position)))
+            .collect();
+        let placed = listing.links.iter().filter_map(|([left, right], joined)| {
+            let (left, right) = (*positions.get(left)?, *positions.get(right)?);
+            Some(([left.min(right), left.max(right)], *joined))
+        });
+        placed.collect::<BTreeMap<_, _>>()
+    };
+    let nvlinks = between(nvml, |device| device.nvml_index);
+    let mut peers = between(runtime, |device| device.runtime_index);
+    let mut links: Vec<Link> = (nvlinks.into_iter())
+        .map(|(between, joined)| Link { between, direct: Some(joined), peer: peers.remove(&between) })
+        .collect();
+    links.extend(peers.into_iter().map(|(between, peer)| Link { between, direct: None, peer: Some(peer) }));
+    links
+}
+
+fn with_capability(mut facts: Facts) -> Facts {
+    let fact = DEVICE.row("compute_capability");
+    if facts.reading(fact).is_none()
+        && let Some(capability) = facts.text("name").and_then(models::compute_capability)
+    {
+        facts.insert(fact, Reading::Known(Value::Version(capability)));
+        facts.mark_inferred(fact);
+    }
+    facts
+}

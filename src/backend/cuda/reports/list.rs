@@ -1,0 +1,93 @@
+//! `nvidia-smi -L`, `nvlink -s` and `nvlink -c`.
+//!
+//! ```text
+//! GPU 0: NVIDIA H100 (UUID: GPU-...)
+//!   MIG 3g.40gb Device 0: (UUID: MIG-...)
+//!   Link 0: 26.562 GB/s
+//!   Link 0, P2P is supported: true
+//! ```
+
+use std::collections::BTreeSet;
+
+use super::listing::{Gpu, Instance, Listing, Source};
+use super::smi;
+use crate::backend::cuda::facts::{DEVICE, NVLINK_CAPABILITIES};
+use crate::model::Value;
+use crate::paste::{ReportError, ReportText, labelled, values, within_device_limit, within_report_limit};
+
+/// One listing for each run, which shows in the GPUs' numbers starting again.
+pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
+    let headings = regex!(r"GPU ([0-9]{1,5}): ([^\n:]{1,80}?) ?\((?:UUID|S/N): ?([^()\n]{0,80})\)");
+    let mut listings = Vec::new();
+    let mut listing = Listing::new(Source::Nvml);
+    let mut is_cut = true;
+    for (heading, body) in report.sections(headings).1 {
+        let mut gpu = Gpu::new(values::count(&heading[1]));
+        if listing.gpus.last().is_some_and(|last| last.index >= gpu.index) {
+            listings.push(std::mem::replace(&mut listing, Listing::new(Source::Nvml)).closed(true));
+            within_report_limit(listings.len())?;
+        }
+        gpu.set_name(&heading[2]);
+        smi::record_key(&mut gpu.facts, "uuid", &heading[3]);
+        is_cut = body.open && ends_inside_a_line(body.text);
+        read_instances(body.text, &mut gpu)?;
+        gpu.instances_complete = !is_cut && !gpu.instances.is_empty();
+        if !is_cut {
+            read_links(body.text, &mut gpu);
+        }
+        listing.gpus.push(gpu);
+        within_device_limit(listing.gpus.len())?;
+    }
+    listings.push(listing.closed(!is_cut));
+    Ok(listings)
+}
+
+/// Whether the text ends in the first part of one of these reports' lines.
+fn ends_inside_a_line(text: &str) -> bool {
+    let ends = regex!(r"\)|GB/s|true|false|<inactive>|\n");
+    let tail = text[ends.find_iter(text).last().map_or(0, |end| end.end())..].trim_start();
+    !tail.is_empty()
+        && ["GPU ", "MIG ", "Link "].iter().any(|start| start.starts_with(tail) || tail.starts_with(start))
+}
+
+fn read_instances(text: &str, gpu: &mut Gpu) -> Result<(), ReportError> {
+    for line in regex!(r"MIG ([0-9][a-z0-9.+-]*) Device [0-9]+: \(UUID: ([^()\n]*)\)").captures_iter(text) {
+        let mut instance = Instance { profile: Some(line[1].to_owned()), ..Instance::new() };
+        smi::record_key(&mut instance.facts, "uuid", &line[2]);
+        gpu.instances.push(instance);
+        within_device_limit(gpu.instances.len())?;
+    }
+    if !gpu.instances.is_empty() || text.contains("for Devices in MIG mode") {
+        gpu.facts.set("mig", Value::Bool(true));
+    }
+    Ok(())
+}
+
+fn read_links(text: &str, gpu: &mut Gpu) {
+    let lines =
+        regex!(r"Link ([0-9]{1,3})(?:: (?:[0-9.,]+ GB/s|(<inactive>))|, ([A-Za-z0-9 ]{1,40}): (true|false))");
+    let capabilities: Vec<_> = labelled(&DEVICE, NVLINK_CAPABILITIES).collect();
+    // For each capability, how many links state it and whether all have it.
+    let mut tallies = vec![(0, true); capabilities.len()];
+    let mut active = BTreeSet::new();
+    let mut is_listed = text.contains("all links are inActive");
+    for line in lines.captures_iter(text) {
+        is_listed = true;
+        if line.get(2).is_none() {
+            active.insert(values::count(&line[1]));
+        }
+        let label = line.get(3).map(|label| label.as_str());
+        if let Some(position) = capabilities.iter().position(|(own, _)| Some(*own) == label) {
+            tallies[position] = (tallies[position].0 + 1, tallies[position].1 && &line[4] == "true");
+        }
+    }
+    if !is_listed {
+        return;
+    }
+    gpu.facts.set("nvlink_count", Value::Integer(active.len() as u64));
+    for ((_, fact), (stated, all_have_it)) in capabilities.into_iter().zip(tallies) {
+        if stated >= active.len() || !all_have_it {
+            gpu.facts.insert(fact, Value::Bool(all_have_it && !active.is_empty()));
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! NVIDIA's reports. Each reader gives listings, and a collector joins those of one machine.
+
+mod collector;
+mod csv;
+mod device_query;
+mod inventory;
+mod list;
+mod listing;
+mod models;
+mod notice;
+mod query;
+mod smi;
+mod table;
+mod topology;
+mod xml;
+
+use self::collector::{CudaRuns, Run};
+use self::listing::Listing;
+use crate::paste::Opening::{Once, Repeated};
+use crate::paste::{Lines, Outputs, ReportError, ReportReader, Reports, outputs, within_report_limit};
+
+pub(super) const REPORTS: Reports = Reports {
+    tools: "deviceQuery, deviceQueryDrv, nvcc -V, nvidia-smi (the table, -q, -q -x, --query-gpu CSV, -L, nvlink -c, \
+            nvlink -s, topo -m)",
+    readers: READERS,
+    commands: &["nvidia-smi"],
+    lines: notices,
+    collector: || Box::<CudaRuns>::default(),
+};
+
+const READERS: &[ReportReader] = &[
+    ReportReader {
+        openings: &[
+            Once(|| regex!(r"CUDA Device Query \(")),
+            Repeated(|| {
+                regex!(
+                    r#"(?:Detected|Found) [0-9]{1,5} CUDA Capable|There (?:is|are) [0-9]{1,5} devices? supporting CUDA|Device [0-9]{1,5}: ""#
+                )
+            }),
+        ],
+        read: |report, _| Ok(listed(device_query::read(report)?)),
+    },
+    ReportReader {
+        openings: &[
+            Once(|| regex!(r"(?:\| ?)?NVIDIA-SMI [0-9]+\.[0-9]")),
+            Repeated(|| {
+                regex!(
+                    r"\| ?GPU Name (?:Persistence-M|TCC/WDDM|Driver-Model)|\| [0-9]{1,3} [A-Z][^|\n]{1,60}\| [0-9A-F]{4,8}:[0-9A-F]{2}:"
+                )
+            }),
+        ],
+        read: |report, before| Ok(listed([table::read(report, smi::picks_gpus(before))?])),
+    },
+    ReportReader {
+        openings: &[
+            Once(|| regex!(r"=*NVSMI LOG")),
+            Repeated(|| {
+                regex!(
+                    r"Driver Version : [0-9]|Attached GPUs : [0-9]|GPU [0-9A-Fa-f]{4,8}:[0-9A-Fa-f:.]{5,7}[ \n]Product Name"
+                )
+            }),
+        ],
+        read: |report, _| Ok(listed([query::read(report)?])),
+    },
+    ReportReader {
+        openings: &[Once(|| regex!(r"<nvidia_smi_log>"))],
+        read: |report, _| Ok(listed([xml::read(report)?])),
+    },
+    ReportReader {
+        openings: &[Once(csv::opening)],
+        read: |report, before| Ok(listed(csv::read(report, smi::picks_gpus(before))?)),
+    },
+    // `-L`, and `nvlink`, which heads each GPU's links with its line of `-L`.
+    ReportReader {
+        openings: &[Repeated(|| regex!(r"GPU [0-9]{1,5}: [^\n:]{1,80}\((?:UUID|S/N):"))],
+        read: |report, _| Ok(listed(list::read(report)?)),
+    },
+    ReportReader {
+        openings: &[Once(|| regex!(r"GPU0 (?:GPU1|NIC0|mlx[0-9]|CPU Affinity)"))],
+        read: |report, _| Ok(listed(topology::read(report)?)),
+    },
+];
+
+fn listed(listings: impl IntoIterator<Item = Listing>) -> Outputs {
+    outputs(listings.into_iter().map(Run::Listing))
+}
+
+fn notices(text: &str) -> Result<Lines, ReportError> {
+    let counted = notice::find(text).zip(1..);
+    counted
+        .map(|((at, notice), count)| {
+            within_report_limit(count).map(|()| (at, Box::new(Run::Notice(notice)) as _))
+        })
+        .collect()
+}

@@ -1,0 +1,140 @@
+//! Single lines that count wherever they stand: nvcc's release, and the ways a run fails.
+
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+
+use super::listing::Source;
+use crate::backend::cuda::facts::{NVCC, PLATFORM};
+use crate::model::{DriverError, Version};
+use crate::paste::{labelled, values};
+
+pub(crate) enum Notice {
+    Toolkit(Version),
+    NoDevices(Source),
+    Failure(Failure),
+}
+
+pub(crate) struct Failure {
+    pub source: Source,
+    pub error: DriverError,
+    /// The tool itself failed as a whole. Otherwise the error may be about one GPU, or from a
+    /// program with needs of its own, and a run that lists devices outweighs it.
+    pub is_certain: bool,
+}
+
+/// Codes of `cudaError_t`, each with its names and wordings. `CUresult` has the same numbers.
+#[rustfmt::skip]
+const CUDA_ERRORS: &[(i64, &[&str])] = &[
+    (34, &["CUDA driver is a stub library", "CUDA_ERROR_STUB_LIBRARY", "cudaErrorStubLibrary"]),
+    (35, &["CUDA driver version is insufficient for CUDA runtime version", "cudaErrorInsufficientDriver"]),
+    (100, &["no CUDA-capable device is detected", "CUDA_ERROR_NO_DEVICE", "cudaErrorNoDevice"]),
+    (802, &["system not yet initialized", "CUDA_ERROR_SYSTEM_NOT_READY", "cudaErrorSystemNotReady"]),
+    (803, &["system has unsupported display driver / cuda driver combination", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "cudaErrorSystemDriverMismatch"]),
+    (804, &["forward compatibility was attempted on non supported HW", "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE", "cudaErrorCompatNotSupportedOnDevice"]),
+    (999, &["CUDA unknown error", "cuInit: CUDA_ERROR_UNKNOWN"]),
+];
+
+/// Codes of `nvmlReturn_t`, each with words of its message in lower case.
+const NVML_ERRORS: &[(i64, &str)] = &[
+    (18, "version mismatch"),
+    (9, "driver not loaded"),
+    (9, "communicate with"),
+    (4, "permission"),
+    (12, "not found"),
+    (12, "find libnvidia-ml"),
+    (12, "find nvml.dll"),
+    (15, "gpu is lost"),
+    (17, "blocked by the operating system"),
+    (999, "unknown error"),
+];
+
+/// The notices in `text`, each with its position, in no order.
+pub(crate) fn find(text: &str) -> impl Iterator<Item = (usize, Notice)> {
+    toolkits(text)
+        .chain(empty_runs(text))
+        .chain(smi_failures(text))
+        .chain(failed_calls(text))
+        .chain(bare_errors(text))
+}
+
+/// `Cuda compilation tools, release 12.4, V12.4.131`
+fn toolkits(text: &str) -> impl Iterator<Item = (usize, Notice)> {
+    labelled(&PLATFORM, NVCC).flat_map(move |(label, _)| {
+        text.match_indices(label).filter_map(move |(at, _)| {
+            let release = regex!(r"^ [0-9]{1,3}[.,][0-9]{1,2}[,\n ]").find(&text[at + label.len()..])?;
+            Some((at, Notice::Toolkit(values::version(release.as_str().trim())?)))
+        })
+    })
+}
+
+fn empty_runs(text: &str) -> impl Iterator<Item = (usize, Notice)> {
+    // Other programs use nvidia-smi's words too, but inside a sentence.
+    let lines = regex!(
+        r"(?m)((?:^|nvidia-smi |[0-9\]|:] )No devices were found ?$|nvidia-smi No devices were found)|There is no device supporting CUDA|There are no available device\(s\) that support CUDA"
+    );
+    lines.captures_iter(text).map(|found| {
+        let source = if found.get(1).is_some() { Source::Nvml } else { Source::Runtime };
+        (found.get_match().start(), Notice::NoDevices(source))
+    })
+}
+
+fn smi_failures(text: &str) -> impl Iterator<Item = (usize, Notice)> {
+    let lines = regex!(
+        r"Failed to initialize NVML: (?:[A-Za-z/ ]{1,40}? (?:mismatch|Error|Loaded|Found|Permissions)|[A-Za-z/ ]{1,60})|NVIDIA-SMI (?:has failed because|couldn'?t find) [A-Za-z' -]{1,80}(?:\.so|\.dll)?|(Unable to determine the device handle for GPU)[0-9A-Za-z:. ]{0,60}"
+    );
+    lines.captures_iter(text).map(|found| {
+        let message = found[0].trim_end_matches([' ', '.']);
+        let lower = message.to_ascii_lowercase();
+        let code = NVML_ERRORS.iter().find(|(_, words)| lower.contains(words)).map(|(code, _)| *code);
+        let error = DriverError { call: Some("nvmlInit".to_owned()), code, message: message.to_owned() };
+        let failure = Failure { source: Source::Nvml, error, is_certain: found.get(1).is_none() };
+        (found.get_match().start(), Notice::Failure(failure))
+    })
+}
+
+/// deviceQuery's `cudaGetDeviceCount returned 35`, and deviceQueryDrv's two forms.
+fn failed_calls(text: &str) -> impl Iterator<Item = (usize, Notice)> {
+    let lines = regex!(
+        r#"(?:(cudaGetDeviceCount)|cuInit\(0\)) returned ([0-9]{1,5})(?:[ \n]+-> ([A-Za-z_/ -]{1,90}))?|Driver API error = ([0-9]{4}) "([^"\n]{0,90})"|cudaGetDeviceCount FAILED"#
+    );
+    lines.captures_iter(text).filter_map(|found| {
+        let group = |first, second| found.get(first).or(found.get(second)).map(|group| group.as_str());
+        let code: Option<i64> = group(2, 4).and_then(|digits| digits.parse().ok());
+        let call = if found[0].starts_with("cudaGet") { "cudaGetDeviceCount" } else { "cuInit" };
+        let usual = CUDA_ERRORS
+            .iter()
+            .find(|(own, _)| Some(*own) == code)
+            .map_or("the call failed", |(_, wordings)| wordings[0]);
+        let message = group(3, 5).map_or(usual, |words| words.trim_end_matches("Result ").trim());
+        // CUDA 10.1 renumbered the runtime's errors.
+        let code = match (code, message) {
+            (Some(38), "no CUDA-capable device is detected") => Some(100),
+            (Some(30), "unknown error") => Some(999),
+            _ => code,
+        };
+        let error = DriverError { call: Some(call.to_owned()), code, message: message.to_owned() };
+        let failure = Failure { source: Source::Runtime, error, is_certain: true };
+        (code != Some(0)).then(|| (found.get_match().start(), Notice::Failure(failure)))
+    })
+}
+
+/// An error from starting CUDA, in the words of whatever program met it.
+fn bare_errors(text: &str) -> impl Iterator<Item = (usize, Notice)> {
+    fn wordings() -> impl Iterator<Item = (i64, &'static str)> {
+        CUDA_ERRORS.iter().flat_map(|(code, wordings)| wordings.iter().map(|wording| (*code, *wording)))
+    }
+    static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        AhoCorasick::new(wordings().map(|(_, wording)| wording)).expect("a few short phrases")
+    });
+    FINDER.find_iter(text).filter_map(|found| {
+        let (code, wording) = wordings().nth(found.pattern().as_usize())?;
+        let call = if wording.contains("CUDA_ERROR_") { "cuInit" } else { "cudaGetDeviceCount" };
+        let failure = Failure {
+            source: Source::Runtime,
+            error: DriverError::new(call, code, wording),
+            is_certain: false,
+        };
+        Some((found.start(), Notice::Failure(failure)))
+    })
+}

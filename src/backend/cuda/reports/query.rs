@@ -1,0 +1,131 @@
+//! `nvidia-smi -q`.
+
+use std::sync::LazyLock;
+
+use super::listing::{Gpu, Instance, Listing, Source};
+use super::smi;
+use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_QUERY};
+use crate::model::{Kind, Level, Value};
+use crate::paste::{Colon, Dictionary, Field, ReportError, ReportText, values, within_device_limit};
+
+/// Lines that give the report its structure, follow a name, or head other lines called `Total`,
+/// `Current` or `Pending`.
+#[rustfmt::skip]
+const MARKERS: &[&str] = &[
+    "Attached GPUs", "MIG Device", "Multiprocessor count", "Accounting Mode", "Product Architecture", "Display Mode",
+    "BAR1 Memory", "Protected Memory Usage", "GPU Operation Mode", "Bridge Chip", "ECC Errors", "Aggregate",
+    "Bank Remap Availability Histogram", "Temperature", "Capabilities", "Serial Number", "Utilization",
+    "Accounted Processes",
+];
+
+static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| {
+    Dictionary::new(
+        SMI_QUERY,
+        [&PLATFORM, &DEVICE],
+        MARKERS,
+        Colon::Required(&["processes", "uncorrected_errors"]),
+    )
+});
+
+pub(crate) fn read(report: ReportText<'_>) -> Result<Listing, ReportError> {
+    let mut listing = Listing::new(Source::Nvml);
+    let (head, sections) =
+        report.sections(regex!(r"GPU ([0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{1,2}:[0-9A-Fa-f]{1,2}\.[0-7])"));
+    for field in DICTIONARY.fields(head) {
+        match (field.label.level, field.scalar()) {
+            (Some(Level::Platform), Some(value)) => {
+                smi::record(&mut listing.platform, field.label.facts[0], value)
+            }
+            _ if field.label.text == "Attached GPUs" => listing.count = values::count(field.value),
+            _ => {}
+        }
+    }
+
+    let mut is_whole = listing.count.is_some();
+    for (heading, body) in sections {
+        let mut gpu = Gpu::new(None);
+        smi::record_key(&mut gpu.facts, "pci_address", &heading[1]);
+        // A warning or a kernel log names a GPU in the same way.
+        let address = gpu.facts.text("pci_address");
+        let is_repeated = listing.gpus.iter().rev().any(|known| known.facts.text("pci_address") == address);
+        if is_repeated || !regex!(r"^[ \n]*[A-Z]|^$").is_match(body.text) {
+            continue;
+        }
+        let is_ended = read_gpu(body, &mut gpu)?;
+        is_whole &= is_ended;
+        if !smi::may_have_mig(&listing.platform) {
+            gpu.facts.set("mig", Value::Bool(false));
+        }
+        if is_ended || !smi::may_offer_nothing(&gpu.facts) || !gpu.facts.is_unknown("memory") {
+            listing.gpus.push(gpu);
+        }
+        within_device_limit(listing.gpus.len())?;
+    }
+    Ok(listing.closed(is_whole))
+}
+
+/// Whether the end of the GPU's section was reached.
+fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
+    let mut in_instance = false;
+    let mut has_processes = false;
+    for field in DICTIONARY.fields(body) {
+        match field.label.text {
+            "MIG Device" => {
+                in_instance = true;
+                gpu.facts.set("mig", Value::Bool(true));
+                gpu.instances.push(Instance::new());
+                within_device_limit(gpu.instances.len())?;
+            }
+            "Accounting Mode" | "Driver Model" | "GPU UUID" => {
+                in_instance = false;
+                gpu.instances_complete = !gpu.facts.is_unknown("mig");
+            }
+            _ => {}
+        }
+        let facts = match gpu.instances.last_mut() {
+            Some(instance) if in_instance => &mut instance.facts,
+            _ => &mut gpu.facts,
+        };
+        match field.label.facts[..] {
+            [] if field.label.text == "Multiprocessor count" => {
+                smi::record_key(facts, "multiprocessors", field.scalar().unwrap_or_default());
+            }
+            _ if field.label.level != Some(Level::Device) => {}
+            _ if field.states("processes") => {
+                has_processes = true;
+                values::keep_first(facts, DEVICE.row("processes"), processes(&field).map(Value::Integer));
+            }
+            _ if field.states("uncorrected_errors") && (in_instance || field.is_last) => {}
+            _ if field.states("uncorrected_errors") => {
+                smi::record_uncorrected(facts, uncorrected(field.lines))
+            }
+            [fact] => {
+                let value = if fact.kind == Kind::Text { field.whole() } else { field.scalar() };
+                value.into_iter().for_each(|value| smi::record(facts, fact, value));
+            }
+            _ => {}
+        }
+    }
+    // With `-d`, only some sections are printed, and neither the name nor the processes need be.
+    let is_selection = gpu.facts.is_unknown("name") && !body.text.contains("Product");
+    Ok(has_processes || (is_selection && !body.open && body.text.len() > 1))
+}
+
+/// `None` if the list may be cut.
+fn processes(field: &Field<'_>) -> Option<u64> {
+    if field.value.starts_with("None") {
+        return Some(0);
+    }
+    let types = regex!(r"Process ID : [0-9]+[ \n]+(?:Type : ([A-Z+]+))?");
+    let list = if field.is_last { field.lines.split_once("\n\n")?.0 } else { field.lines };
+    let mut found = types.captures_iter(list).peekable();
+    found.peek()?;
+    found.filter(|found| found.get(1).is_none_or(|kind| smi::computes(kind.as_str()))).count().try_into().ok()
+}
+
+/// The counters under `Volatile`: by memory type since Ampere, before that as a total.
+fn uncorrected(lines: &str) -> impl Iterator<Item = &str> {
+    let counters = regex!(r"(?:RAM Uncorrectable(?: Parity| SEC-DED)?|Total) : ([^ \n]+)");
+    let lines = lines.split_once("Double Bit").map_or(lines, |(_, double_bit)| double_bit);
+    counters.captures_iter(lines).filter_map(|found| Some(found.get(1)?.as_str()))
+}

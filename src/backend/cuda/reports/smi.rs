@@ -1,0 +1,117 @@
+//! Values as all of nvidia-smi's forms write them.
+
+use super::models;
+use crate::model::{Fact, Facts, Kind, Reading, Value, identity};
+use crate::paste::values::{self, keep_first};
+
+/// The first driver with MIG. Older ones have no field for it.
+pub(super) fn may_have_mig(platform: &Facts) -> bool {
+    platform.version("driver_version").is_none_or(|version| version.part(0) >= 450)
+}
+
+/// Whether a GPU whose entry is cut could be in MIG mode, where it may have no instance at all.
+pub(super) fn may_offer_nothing(gpu: &Facts) -> bool {
+    let lacks_mig = |name: &str| {
+        let capability = models::compute_capability(name).map(|capability| capability.major_minor());
+        name.contains("GeForce") || matches!(capability, Some((..=7, _) | (8, 1..)))
+    };
+    gpu.is_unknown("mig") && !gpu.text("name").is_some_and(lacks_mig)
+}
+
+/// Records the whole value `text` of `fact`.
+pub(super) fn record(facts: &mut Facts, fact: &'static Fact, text: &str) {
+    let reading = if is_not_applicable(text) {
+        inapplicable(facts, fact)
+    } else {
+        value(fact, text).map(Reading::Known)
+    };
+    keep_first(facts, fact, reading);
+}
+
+pub(super) fn record_key(facts: &mut Facts, key: &str, text: &str) {
+    record(facts, facts.table().row(key), text);
+}
+
+fn is_not_applicable(text: &str) -> bool {
+    let text = text.trim_start_matches('[');
+    text.starts_with("N/A") || text.starts_with("Not Supported")
+}
+
+/// `N/A` stands both for what a GPU lacks and for what a virtual or integrated one does not tell.
+fn inapplicable(facts: &Facts, fact: &Fact) -> Option<Reading> {
+    match fact.key {
+        "mig" => Some(Value::Bool(false).into()),
+        "ecc" if facts.text("name")?.contains("GeForce") => Some(Value::Bool(false).into()),
+        "uncorrected_errors" if facts.flag("ecc") == Some(false) => Some(Reading::Absent),
+        "driver_model" | "persistence" => Some(Reading::Absent),
+        _ => None,
+    }
+}
+
+fn value(fact: &Fact, text: &str) -> Option<Value> {
+    match fact.key {
+        "name" => {
+            let is_error = text.is_empty()
+                || text.starts_with('[')
+                || matches!(text, "ERR!" | "Unknown Error" | "GPU is lost");
+            (!is_error).then(|| Value::text(text))
+        }
+        "uuid" => uuid(text).map(Value::Text),
+        "pci_address" => identity::parse_pci_address(text.split(' ').next()?).map(Value::Text),
+        _ if fact.kind == Kind::Text => choice(fact, text).map(Value::text),
+        _ if fact.kind == Kind::Size => values::size(text, None).map(Value::Size),
+        _ => values::plain(fact, &[], text),
+    }
+}
+
+/// `None` for a UUID that was blanked before posting, since it would make all GPUs one.
+fn uuid(text: &str) -> Option<String> {
+    let (kind, digits) = text.split(' ').next()?.split_at_checked(4)?;
+    let hex = digits.replace('-', "");
+    let bytes = u128::from_str_radix(&hex, 16).ok().filter(|_| hex.len() == 32)?.to_be_bytes();
+    matches!(kind, "GPU-" | "MIG-").then_some(())?;
+    Some(format!("{kind}{}", identity::uuid(&bytes)?))
+}
+
+/// The longest of the fact's words that `text` starts with, whatever its case and spacing.
+pub(super) fn choice(fact: &Fact, text: &str) -> Option<&'static str> {
+    const SPELLINGS: [(&str, &str); 8] = [
+        ("eprocess", "exclusive_process"),
+        ("ethread", "exclusive_thread"),
+        ("nvidiavirtualapplications", "vapps"),
+        ("nvidiavirtualpc", "vpc"),
+        ("nvidiavirtualcomputeserver", "vcs"),
+        ("nvidiartxvirtualworkstation", "vws"),
+        ("nvidiacloudgaming", "cloudgaming"),
+        ("nvidiavgaming", "cloudgaming"),
+    ];
+    let letters: String = text.chars().filter(char::is_ascii_alphabetic).take(40).collect();
+    let letters = letters.to_ascii_lowercase();
+    let others = SPELLINGS.into_iter().filter(|(_, word)| fact.choices.contains(word));
+    (fact.choices.iter().map(|word| (*word, *word)).chain(others))
+        .filter(|(spelling, _)| letters.starts_with(&spelling.replace('_', "")) && letters != "unknownerror")
+        .max_by_key(|(spelling, _)| spelling.len())
+        .map(|(_, word)| word)
+}
+
+/// The sum of the volatile counters, where the report has at least one.
+pub(super) fn record_uncorrected<'a>(facts: &mut Facts, counters: impl Iterator<Item = &'a str>) {
+    match counters.filter_map(values::number).reduce(u64::saturating_add) {
+        Some(sum) => facts.set_if_unknown("uncorrected_errors", Value::Integer(sum)),
+        None => record_key(facts, "uncorrected_errors", "N/A"),
+    }
+}
+
+/// Whether a process of this type, such as `C+G`, has a compute context.
+pub(super) fn computes(process_type: &str) -> bool {
+    process_type.contains('C')
+}
+
+/// Whether the command that `before` ends with has `-i`, so that its output leaves GPUs out.
+pub(super) fn picks_gpus(before: &str) -> bool {
+    // Room for a long list of columns, or the date and border above a table.
+    const REACH: usize = 600;
+    let near = &before[before.char_indices().nth_back(REACH).map_or(0, |(at, _)| at)..];
+    let picking = regex!(r"^(?:\.exe)?(?: -[^ \n]+)* (?:-i|--id)[= ]");
+    near.rsplit_once("nvidia-smi").is_some_and(|(_, options)| picking.is_match(options))
+}

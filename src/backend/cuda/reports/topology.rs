@@ -1,0 +1,43 @@
+//! `nvidia-smi topo -m`.
+//!
+//! ```text
+//!       GPU0  GPU1  NIC0  CPU Affinity
+//! GPU0   X    NV2   SYS   0-23
+//! GPU1  NV2    X    SYS   0-23
+//! ```
+
+use super::listing::{Gpu, Listing, Source};
+use crate::paste::{ReportError, ReportText, within_device_limit};
+
+/// `None` if no row follows the header.
+pub(crate) fn read(report: ReportText<'_>) -> Result<Option<Listing>, ReportError> {
+    let number = |word: &str| word.strip_prefix("GPU")?.parse::<usize>().ok();
+    // The last word of an open report may be cut.
+    let text =
+        report.text.rsplit_once([' ', '\n']).filter(|_| report.open).map_or(report.text, |(text, _)| text);
+    let mut words = text.split_ascii_whitespace().peekable();
+    let mut listing = Listing::new(Source::Nvml);
+    while words.next_if(|word| number(word) == Some(listing.gpus.len())).is_some() {
+        listing.gpus.push(Gpu::new(Some(listing.gpus.len())));
+        within_device_limit(listing.gpus.len())?;
+    }
+
+    let count = listing.gpus.len();
+    listing.count = Some(count);
+    let mut rows = 0;
+    while rows < count && words.any(|word| number(word) == Some(rows)) {
+        let cells: Vec<&str> = words.by_ref().take(count).collect();
+        if cells.get(rows) != Some(&"X") {
+            break;
+        }
+        for (column, cell) in cells.into_iter().enumerate().skip(rows + 1) {
+            // `topo -p2p` has the same shape and other words.
+            let is_nvlink = cell.strip_prefix("NV").is_some_and(|links| links.parse::<u32>().is_ok());
+            if is_nvlink || matches!(cell, "SYS" | "SOC" | "NODE" | "PHB" | "PXB" | "PIX") {
+                listing.links.insert([rows, column], is_nvlink);
+            }
+        }
+        rows += 1;
+    }
+    Ok((rows > 0).then(|| listing.closed(rows == count)))
+}

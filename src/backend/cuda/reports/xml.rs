@@ -1,0 +1,126 @@
+//! `nvidia-smi -q -x`. The document is streamed from its root element, so one that is cut gives
+//! what it has, and no entity or DTD is ever read.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use quick_xml::Reader;
+use quick_xml::events::Event;
+
+use super::listing::{Gpu, Instance, Listing, Source};
+use super::smi;
+use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_XML};
+use crate::model::{Fact, Value};
+use crate::paste::{ReportError, ReportText, labelled, values, within_device_limit};
+
+/// Several times the longest that nvidia-smi writes. It bounds the depth too.
+const LONGEST_PATH: usize = 1024;
+
+type Paths = HashMap<&'static str, &'static Fact>;
+static PLATFORM_PATHS: LazyLock<Paths> = LazyLock::new(|| labelled(&PLATFORM, SMI_XML).collect());
+static DEVICE_PATHS: LazyLock<Paths> = LazyLock::new(|| labelled(&DEVICE, SMI_XML).collect());
+
+pub(crate) fn read(report: ReportText<'_>) -> Result<Listing, ReportError> {
+    let mut document = Document { listing: Listing::new(Source::Nvml), counters: Vec::new(), processes: 0 };
+    let mut reader = Reader::from_str(report.text);
+    // Process names are not escaped.
+    reader.config_mut().allow_dangling_amp = true;
+    let (mut path, mut text) = (String::new(), String::new());
+    let is_whole = loop {
+        match reader.read_event() {
+            Ok(Event::Start(element)) if path.len() < LONGEST_PATH => {
+                path.extend(["/", element.name().into_inner()]);
+                text.clear();
+                document.start(below_root(&path))?;
+            }
+            Ok(Event::Text(piece)) => text.push_str(&piece),
+            // Left as it is written, so that no number comes of it.
+            Ok(Event::GeneralRef(name)) => text.extend(["&", &name, ";"]),
+            Ok(Event::End(_)) => {
+                document.end(below_root(&path), text.trim());
+                text.clear();
+                path.truncate(path.rfind('/').unwrap_or(0));
+                if path.is_empty() {
+                    break true;
+                }
+            }
+            Ok(Event::Start(_) | Event::Eof) | Err(_) => break false,
+            Ok(_) => {}
+        }
+    };
+
+    let mut listing = document.listing;
+    if !smi::may_have_mig(&listing.platform) {
+        listing.gpus.iter_mut().for_each(|gpu| gpu.facts.set("mig", Value::Bool(false)));
+    }
+    listing
+        .gpus
+        .pop_if(|last| !is_whole && smi::may_offer_nothing(&last.facts) && last.facts.is_unknown("memory"));
+    Ok(listing.closed(is_whole))
+}
+
+fn below_root(path: &str) -> &str {
+    path.strip_prefix("/nvidia_smi_log/").unwrap_or_default()
+}
+
+struct Document {
+    listing: Listing,
+    /// The current GPU's counters of uncorrected errors.
+    counters: Vec<String>,
+    /// Its compute processes so far.
+    processes: u64,
+}
+
+impl Document {
+    fn start(&mut self, path: &str) -> Result<(), ReportError> {
+        match (path, self.listing.gpus.last_mut()) {
+            ("gpu/mig_devices/mig_device", Some(gpu)) => {
+                gpu.instances.push(Instance::new());
+                within_device_limit(gpu.instances.len())
+            }
+            ("gpu", _) => {
+                self.listing.gpus.push(Gpu::new(None));
+                (self.counters, self.processes) = (Vec::new(), 0);
+                within_device_limit(self.listing.gpus.len())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn end(&mut self, path: &str, text: &str) {
+        let Some((path, gpu)) = path.strip_prefix("gpu/").zip(self.listing.gpus.last_mut()) else {
+            if let Some(fact) = PLATFORM_PATHS.get(path) {
+                smi::record(&mut self.listing.platform, fact, text);
+            } else if path == "attached_gpus" {
+                self.listing.count = values::count(text);
+            }
+            return;
+        };
+        if let Some((path, instance)) =
+            path.strip_prefix("mig_devices/mig_device/").zip(gpu.instances.last_mut())
+        {
+            if path.ends_with("/multiprocessor_count") {
+                smi::record_key(&mut instance.facts, "multiprocessors", text);
+            } else if let Some(fact) = DEVICE_PATHS.get(path.trim_start_matches("shared_")) {
+                smi::record(&mut instance.facts, fact, text);
+            }
+            return;
+        }
+        match (DEVICE_PATHS.get(path), path.strip_prefix("ecc_errors/volatile/")) {
+            (Some(fact), _) if fact.key == "uncorrected_errors" => {
+                smi::record_uncorrected(&mut gpu.facts, self.counters.iter().map(String::as_str));
+                self.counters.clear();
+            }
+            (Some(fact), _) if fact.key == "processes" && text.is_empty() => {
+                gpu.facts.insert(fact, Value::Integer(self.processes));
+            }
+            (Some(fact), _) => smi::record(&mut gpu.facts, fact, text),
+            (_, Some(counter)) if counter == "double_bit/total" || counter.contains("ram_uncorrectable") => {
+                self.counters.push(text.to_owned());
+            }
+            _ if path == "processes/process_info/type" => self.processes += u64::from(smi::computes(text)),
+            _ if path == "mig_devices" => gpu.instances_complete = true,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What a backend provides so that a program's compiled code can be judged.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::binary::Visitor;
+use crate::model::{CauseKind, FactRef, Subject};
+
+/// One backend's kind of compiled code.
+pub(crate) trait GpuCode: Sync {
+    fn scanner(&self) -> Box<dyn Scanner>;
+    /// The facts that judging it needs, the most telling last.
+    fn facts(&self) -> Vec<FactRef>;
+    /// Checks one word of `targets`.
+    fn check_target(&self, word: &str) -> Result<(), CodeMistake>;
+    fn check_toolkit(&self, text: &str) -> Result<(), CodeMistake>;
+    /// The build that a profile describes, in words that have been checked.
+    fn described(&self, targets: &[&str], toolkit: Option<&str>) -> Arc<dyn Build>;
+    /// Targets in several spellings, for help texts. The first two make a sensible list.
+    fn example_targets(&self) -> &'static [&'static str];
+}
+
+pub(crate) struct CodeMistake {
+    pub message: String,
+    pub help: &'static str,
+}
+
+/// Gathers the code of one backend from the files under a path.
+pub(crate) trait Scanner: Visitor {
+    /// If there is no code, the error says what there is instead, if that is worth saying.
+    fn finish(self: Box<Self>) -> Result<Arc<dyn Build>, Option<&'static str>>;
+}
+
+/// A program's code for one backend.
+pub(crate) trait Build: fmt::Debug + Send + Sync {
+    /// `name` is what to call the build: a path, or `the build`.
+    fn judge(&self, name: &str, device: &Subject<'_>) -> Judgement;
+    /// As a profile writes them.
+    fn targets(&self) -> Vec<String>;
+    fn toolkit(&self) -> Option<String>;
+    /// The same as targets and a toolkit, which need no file at hand, if every device would fare the same.
+    fn as_described(&self) -> Option<Arc<dyn Build>>;
+    /// `unread` is a warning to show.
+    fn inspect(&self, path: String, unread: Option<String>) -> Box<dyn Inspection>;
+}
+
+/// What `inspect` prints, as text and as JSON.
+pub(crate) trait Inspection: fmt::Display + erased_serde::Serialize {}
+
+erased_serde::serialize_trait_object!(Inspection);
+
+/// The build runs on the device unless a remark is `Fail` or `Unknown`.
+pub(crate) struct Judgement {
+    pub wanted: String,
+    pub found: String,
+    pub remarks: Vec<Remark>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Remark {
+    pub weight: Weight,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Weight {
+    Fail(&'static CauseKind),
+    Unknown,
+    Warning,
+    /// Worth knowing, and no fault.
+    Note,
+}

@@ -1,0 +1,126 @@
+//! What a backend provides.
+
+use std::fmt;
+
+#[cfg(feature = "probe")]
+use super::probe::Probe;
+
+use super::gpu_code::GpuCode;
+use crate::model::{
+    Cause, CauseKind, HOST, Inventory, Level, OwnEvidence, PathWords, Platform, Symptoms, Table,
+};
+use crate::paste::Reports;
+
+/// A compute API: all that the other stages know about it.
+pub(crate) struct Backend {
+    /// Its name in profiles and JSON.
+    pub key: &'static str,
+    /// Its name in a sentence.
+    pub title: &'static str,
+    pub platform: &'static Table,
+    pub device: &'static Table,
+    /// The name of its platform, if a machine never has another.
+    pub only_platform: Option<&'static str>,
+    /// The command whose output lists its devices.
+    pub listed_by: &'static str,
+    pub reports: Reports,
+    /// Besides those that any backend can have.
+    pub causes: &'static [&'static CauseKind],
+    /// Why its driver fails or shows too few devices.
+    pub diagnose: fn(&Symptoms<'_>) -> Vec<Cause>,
+    /// Takes its own keys from the JSON of a backend's `evidence`, and from that of a snapshot's.
+    pub read_evidence: ReadEvidence,
+    pub read_system_evidence: ReadEvidence,
+    pub path_words: &'static PathWords,
+    /// If snapshots record how its devices are connected, so that `interconnect` applies.
+    pub links: Option<Links>,
+    /// If programs hold compiled code for it, so that `build` applies.
+    pub code: Option<&'static dyn GpuCode>,
+    pub init: InitRules,
+    pub launch: Launch,
+    #[cfg(feature = "probe")]
+    pub probe: &'static dyn Probe,
+}
+
+type ReadEvidence = fn(&mut OwnEvidence, &str) -> serde_json::Result<()>;
+
+impl Backend {
+    pub fn table(&self, level: Level) -> &'static Table {
+        match level {
+            Level::Host => &HOST,
+            Level::Platform => self.platform,
+            Level::Device => self.device,
+        }
+    }
+}
+
+impl PartialEq for Backend {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl fmt::Debug for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.key)
+    }
+}
+
+/// The words for the two ways in which devices can be connected.
+pub(crate) struct Links {
+    pub peer: LinkKind,
+    /// By the vendor's own link.
+    pub direct: LinkKind,
+}
+
+pub(crate) struct LinkKind {
+    /// The value of `interconnect`.
+    pub word: &'static str,
+    /// Completes "2 devices ...".
+    pub predicate: &'static str,
+    /// The command whose output shows it.
+    pub shown_by: &'static str,
+}
+
+/// What `init` writes for a backend.
+pub(crate) struct InitRules {
+    /// It reaches GPUs of any vendor. A machine has such an API whether its programs use it or not,
+    /// so `init` prefers a vendor's own.
+    pub is_portable: bool,
+    /// The entry of `[BACKEND.device]` that a device which accepts work meets.
+    pub usable: &'static str,
+    /// The sizes and versions that get a lower bound.
+    pub platform: &'static [&'static str],
+    pub device: &'static [&'static str],
+    /// A comment for each of these bool facts that some device has.
+    pub comments: &'static [(&'static str, &'static str)],
+}
+
+/// How `run` tells a command which devices to use.
+pub(crate) struct Launch {
+    pub variable: &'static str,
+    /// The driver reads the variable, and hides the other devices. If not, it only informs the command.
+    pub hides_devices: bool,
+    /// `None` leaves the variable as it is. An error stops the launch.
+    pub value: fn(&Passing<'_>) -> Result<Option<String>, String>,
+    /// Whether these drivers also obey another backend's variable.
+    pub obeys: fn(&Inventory, &str) -> bool,
+}
+
+/// A backend's devices that pass every profile of a launch.
+pub(crate) struct Passing<'a> {
+    pub inventory: Option<&'a Inventory>,
+    /// Platform and device positions.
+    pub devices: Vec<(usize, usize)>,
+    /// Every profile that has a say passes on this backend.
+    pub is_met: bool,
+    /// Some profile cannot do without this backend.
+    pub is_required: bool,
+    pub min_count: usize,
+    /// The number of devices that the command asked for.
+    pub count: Option<usize>,
+    /// Another backend's driver obeys this one's variable too.
+    pub is_shared: bool,
+    /// The best set of one platform's devices, connected if a profile says so; `None` if there is none.
+    pub choose: &'a dyn Fn(&Platform) -> Option<Vec<usize>>,
+}

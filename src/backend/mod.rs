@@ -1,0 +1,82 @@
+//! The compute APIs. Each is one folder and one line of [`BACKENDS`]; the stages below know them only
+//! through [`Backend`].
+
+mod builds;
+mod gpu_code;
+mod interface;
+#[cfg(feature = "probe")]
+pub(crate) mod probe;
+#[cfg(feature = "probe")]
+mod test_kernel;
+
+pub(crate) mod cuda;
+#[cfg(test)]
+mod made_up;
+mod opencl;
+
+pub(crate) use builds::{NamedBuild, read_builds};
+pub(crate) use gpu_code::{CodeMistake, GpuCode, Inspection, Judgement, Remark, Weight};
+pub(crate) use interface::{Backend, LinkKind, Links, Passing};
+#[cfg(feature = "probe")]
+pub(crate) use test_kernel::{DevicePlace, TestKernel};
+
+use crate::model::{CauseKind, HOST, Table, cause};
+
+/// In the order in which reports list them.
+pub(crate) static BACKENDS: &[&Backend] = &[
+    &opencl::BACKEND,
+    &cuda::BACKEND,
+    #[cfg(test)]
+    &made_up::BACKEND,
+];
+
+/// The text report says which backend a list is of, unless it is this one alone.
+pub(crate) static UNLABELLED: &Backend = BACKENDS[0];
+
+pub(crate) fn find(key: &str) -> Option<&'static Backend> {
+    BACKENDS.iter().copied().find(|backend| backend.key == key)
+}
+
+/// `None` for the host's table.
+pub(crate) fn owner_of(table: &Table) -> Option<&'static Backend> {
+    table.scope.split('.').next().and_then(find)
+}
+
+/// The host's table, and then each backend's.
+pub(crate) fn tables() -> impl Iterator<Item = &'static Table> {
+    std::iter::once(&HOST).chain(BACKENDS.iter().flat_map(|backend| [backend.platform, backend.device]))
+}
+
+/// Those that any backend can have, and then each backend's own.
+pub(crate) fn all_causes() -> impl Iterator<Item = &'static CauseKind> {
+    cause::ALL.iter().chain(BACKENDS.iter().flat_map(|backend| backend.causes)).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::model::Kind;
+
+    #[test]
+    fn keys_are_unique_and_documented() {
+        let mut paths = HashSet::new();
+        for table in tables() {
+            for fact in table.facts {
+                let path = table.path(fact);
+                assert!(fact.key.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_')), "{path}");
+                assert!(fact.doc.ends_with('.'), "{path} needs a sentence");
+                assert!(fact.shown_as.is_none_or(|key| table.find(key).is_some()), "{path}");
+                assert!(fact.unmet.is_none() || fact.kind == Kind::Bool, "{path}");
+                assert!(paths.insert(path.clone()), "{path} is listed twice");
+            }
+        }
+    }
+
+    #[test]
+    fn cause_codes_are_unique() {
+        let mut codes = HashSet::new();
+        all_causes().for_each(|kind| assert!(codes.insert(kind.code), "{} is listed twice", kind.code));
+    }
+}

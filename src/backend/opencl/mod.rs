@@ -1,0 +1,43 @@
+//! OpenCL, of any vendor.
+
+mod causes;
+mod diagnose;
+mod evidence;
+mod facts;
+mod launch;
+#[cfg(feature = "probe")]
+mod probe;
+mod query;
+mod reports;
+
+use self::evidence::{IcdEvidence, LoaderEvidence};
+use self::facts::{DEVICE, KEY, PLATFORM};
+use super::interface::{Backend, InitRules};
+use crate::model::OwnEvidence;
+
+pub(super) static BACKEND: Backend = Backend {
+    key: KEY,
+    title: "OpenCL",
+    platform: &PLATFORM,
+    device: &DEVICE,
+    only_platform: None,
+    listed_by: "clinfo",
+    reports: reports::REPORTS,
+    causes: causes::ALL,
+    diagnose: diagnose::diagnose,
+    read_evidence: OwnEvidence::read::<LoaderEvidence>,
+    read_system_evidence: OwnEvidence::read::<IcdEvidence>,
+    path_words: &evidence::PATH_WORDS,
+    links: None,
+    code: None,
+    init: InitRules {
+        is_portable: true,
+        usable: r#"available = { is = true, if_unknown = "pass" }"#,
+        platform: &["version"],
+        device: &["version", "memory"],
+        comments: &[],
+    },
+    launch: launch::LAUNCH,
+    #[cfg(feature = "probe")]
+    probe: &probe::OpenClProbe,
+};

@@ -1,0 +1,240 @@
+//! OpenCL's test kernels.
+//!
+//! Nothing is released. opencl3's destructors panic when a driver's release call fails, and the child
+//! process ends without tidying up anyway.
+
+#![allow(unsafe_code, reason = "kernels take raw memory")]
+
+use std::ffi::{CStr, c_void};
+use std::mem::ManuallyDrop;
+use std::ptr::null;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use opencl_sys as cl;
+use opencl3::command_queue::{CommandQueue, create_command_queue};
+use opencl3::context::Context;
+use opencl3::device::Device;
+use opencl3::error_codes::{ClError, error_text};
+use opencl3::event::Event;
+use opencl3::kernel::Kernel;
+use opencl3::memory::{Buffer, ClMem, svm_alloc};
+use opencl3::program::Program;
+
+use super::api::{Handle, LOADER, LoaderApi};
+use crate::backend::test_kernel::{DevicePlace, TestKernel, WORDS, check_words};
+use crate::model::Version;
+use crate::worker::Loaded;
+
+pub(super) const KERNELS: &[TestKernel] = &[
+    TestKernel { title: "a small kernel", claims: &[], run: |place| in_buffer(place, PLAIN) },
+    TestKernel {
+        title: "a double precision kernel",
+        claims: &["fp64", "cl_khr_fp64"],
+        run: |place| in_buffer(place, DOUBLE),
+    },
+    TestKernel {
+        title: "a kernel on a fine-grained SVM buffer",
+        claims: &["svm_fine_grain_buffer"],
+        run: in_svm_buffer,
+    },
+    TestKernel { title: "a kernel on system SVM", claims: &["svm_fine_grain_system"], run: in_system_memory },
+    TestKernel { title: "a kernel with SVM atomics", claims: &["svm_atomics"], run: count_together },
+];
+
+/// Each word starts as 7, so the answer shows that the host's writes reached the device too.
+const START: [u32; WORDS] = [7; WORDS];
+const PLAIN: &str =
+    "__kernel void run(__global uint *words) { uint i = get_global_id(0); words[i] += i * i; }";
+/// Single precision would lose the small term.
+const DOUBLE: &str = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+__kernel void run(__global uint *words) {
+    uint i = get_global_id(0);
+    double sum = 1.0 + (words[i] + i * i) * 0x1p-40;
+    words[i] = (uint)((sum - 1.0) * 0x1p40);
+}";
+const ADDITIONS: u32 = 1000;
+/// The widest scope is optional in OpenCL C 3.0, even on a device with SVM atomics.
+const ATOMIC: &str = "__kernel void run(volatile __global uint *counter) {
+    for (int i = 0; i < ADDITIONS; i++)
+#if __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_atomic_scope_all_devices)
+        atomic_fetch_add_explicit((volatile __global atomic_uint *)counter, 1u, memory_order_relaxed,
+                                  memory_scope_all_svm_devices);
+#else
+        atomic_inc(counter);
+#endif
+}";
+
+/// A kernel that is ready to be launched.
+struct Built {
+    context: ManuallyDrop<Context>,
+    queue: ManuallyDrop<CommandQueue>,
+    kernel: ManuallyDrop<Kernel>,
+}
+
+pub(super) fn work_group_size_multiple(device: Handle) -> Option<u64> {
+    Some(Built::new(device, PLAIN, "").ok()?.kernel.get_work_group_size_multiple(device).ok()? as u64)
+}
+
+/// The device, and the option that selects its own OpenCL C version, which is never the default.
+fn find(place: &DevicePlace) -> Result<(Handle, &'static str), String> {
+    let api = LoaderApi::new(&Loaded::open(LOADER)?);
+    let platform = api.platforms().ok().and_then(|platforms| platforms.get(place.platform).copied());
+    let device = platform.and_then(|platform| api.devices(platform)?.ok()?.get(place.device).copied());
+    let device = device.ok_or("the device is no longer listed")?;
+    let text = |param| {
+        Some(
+            CStr::from_bytes_until_nul(&[api.device_info(device, param)?, vec![0]].concat())
+                .ok()?
+                .to_str()
+                .ok()?
+                .to_owned(),
+        )
+    };
+    place.check_name(text(cl::CL_DEVICE_NAME).as_deref())?;
+    let language = match text(cl::CL_DEVICE_VERSION)
+        .as_deref()
+        .and_then(Version::find_in)
+        .map(|version| version.part(0))
+    {
+        Some(3..) => "-cl-std=CL3.0",
+        Some(2) => "-cl-std=CL2.0",
+        _ => "",
+    };
+    Ok((device, language))
+}
+
+fn failed(call: &'static str) -> impl Fn(ClError) -> String {
+    move |ClError(code)| format!("{call} returned {code} ({})", error_text(code))
+}
+
+fn kept<T>(call: &'static str, made: Result<T, ClError>) -> Result<ManuallyDrop<T>, String> {
+    made.map(ManuallyDrop::new).map_err(failed(call))
+}
+
+impl Built {
+    fn new(device: Handle, source: &str, options: &str) -> Result<Self, String> {
+        let context = kept("clCreateContext", Context::from_device(&Device::new(device)))?;
+        // SAFETY: the context is of this device. `CommandQueue::create` would also make a query without
+        // checking its size, for a number of dimensions that nothing here uses.
+        #[allow(deprecated, reason = "the newer call does not exist before OpenCL 2.0")]
+        let queue = unsafe { create_command_queue(context.get(), device, 0) };
+        let queue =
+            kept("clCreateCommandQueue", queue.map(|queue| CommandQueue::new(queue, 1)).map_err(ClError))?;
+        let mut program = kept("clCreateProgramWithSource", Program::create_from_source(&context, source))?;
+        // `build` goes on to ask for the kernels' names, which drivers before OpenCL 1.2 refuse.
+        if let Err(error) = program.build(&[device], options)
+            && program.get_build_status(device).ok() != Some(cl::CL_BUILD_SUCCESS)
+        {
+            let log = program.get_build_log(device).unwrap_or_default();
+            return Err(format!("{} {log}", failed("clBuildProgram")(error)));
+        }
+        let kernel = kept("clCreateKernel", Kernel::create(&program, "run"))?;
+        Ok(Self { context, queue, kernel })
+    }
+
+    /// Starts one work-item for each word.
+    ///
+    /// # Safety
+    /// The kernel's argument must be set, to memory that stays valid until [`Self::finish`].
+    unsafe fn start(&self) -> Result<ManuallyDrop<Event>, String> {
+        // SAFETY: the sizes are of one dimension, and the caller vouches for the memory.
+        let started =
+            unsafe { self.queue.enqueue_nd_range_kernel(self.kernel.get(), 1, null(), &WORDS, null(), &[]) };
+        let event = kept("clEnqueueNDRangeKernel", started)?;
+        self.queue.flush().map_err(failed("clFlush")).map(|()| event)
+    }
+
+    /// The parent's deadline bounds this wait.
+    fn finish(&self) -> Result<(), String> {
+        self.queue.finish().map_err(failed("clFinish"))
+    }
+
+    /// # Safety
+    /// `shared` must be SVM of the size that the kernel uses, and never be freed.
+    unsafe fn start_on(&self, shared: *mut c_void) -> Result<ManuallyDrop<Event>, String> {
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            self.kernel.set_arg_svm_pointer(0, shared).map_err(failed("clSetKernelArgSVMPointer"))?;
+            self.start()
+        }
+    }
+
+    fn allocate_svm(&self, flags: u64) -> Result<*mut c_void, String> {
+        let flags = cl::CL_MEM_READ_WRITE | cl::CL_MEM_SVM_FINE_GRAIN_BUFFER | flags;
+        // SAFETY: the context is live.
+        unsafe { svm_alloc(self.context.get(), flags, size_of_val(&START), 0) }
+            .map_err(|_| "clSVMAlloc gave no memory".to_owned())
+    }
+
+    /// Neither maps nor copies, which is what fine-grained sharing promises.
+    ///
+    /// # Safety
+    /// As for [`Self::start_on`].
+    unsafe fn run_in_place(&self, shared: *mut [u32; WORDS]) -> Result<(), String> {
+        // SAFETY: the caller vouches for the memory, which the device does not use before or after.
+        unsafe {
+            shared.write_volatile(START);
+            self.start_on(shared.cast())?;
+            self.finish()?;
+            check_words(&shared.read_volatile())
+        }
+    }
+}
+
+fn in_buffer(place: &DevicePlace, source: &str) -> Result<(), String> {
+    let built = Built::new(find(place)?.0, source, "")?;
+    let mut words = START;
+    let flags = cl::CL_MEM_READ_WRITE | cl::CL_MEM_COPY_HOST_PTR;
+    // SAFETY: `words` is as long as the buffer, the argument is one `cl_mem`, and the read blocks.
+    unsafe {
+        let buffer = Buffer::<u32>::create(&built.context, flags, WORDS, words.as_mut_ptr().cast());
+        let buffer = kept("clCreateBuffer", buffer)?;
+        built.kernel.set_arg(0, &buffer.get()).map_err(failed("clSetKernelArg"))?;
+        built.start()?;
+        kept(
+            "clEnqueueReadBuffer",
+            built.queue.enqueue_read_buffer(&buffer, cl::CL_TRUE, 0, &mut words, &[]),
+        )?;
+    }
+    check_words(&words)
+}
+
+fn in_svm_buffer(place: &DevicePlace) -> Result<(), String> {
+    let built = Built::new(find(place)?.0, PLAIN, "")?;
+    // SAFETY: the allocation holds the words and is never freed.
+    unsafe { built.run_in_place(built.allocate_svm(0)?.cast()) }
+}
+
+fn in_system_memory(place: &DevicePlace) -> Result<(), String> {
+    let built = Built::new(find(place)?.0, PLAIN, "")?;
+    // SAFETY: the device claims that any allocation is SVM, and this one is never freed.
+    unsafe { built.run_in_place(Box::into_raw(Box::new(START))) }
+}
+
+/// Host and device add to one counter at the same time; without real atomics, additions are lost.
+fn count_together(place: &DevicePlace) -> Result<(), String> {
+    const MOST_HOST_ROUNDS: u32 = 100_000;
+    let (device, language) = find(place)?;
+    let built = Built::new(device, &format!("#define ADDITIONS {ADDITIONS}\n{ATOMIC}"), language)?;
+    let shared = built.allocate_svm(cl::CL_MEM_SVM_ATOMICS)?;
+    // SAFETY: SVM is aligned for any type and never freed here, and both sides use it atomically.
+    let counter = unsafe { AtomicU32::from_ptr(shared.cast()) };
+    counter.store(0, Ordering::SeqCst);
+    // SAFETY: the kernel uses one word of the allocation.
+    let event = unsafe { built.start_on(shared) }?;
+    let mut expected = WORDS as u32 * ADDITIONS;
+    for _ in 0..MOST_HOST_ROUNDS {
+        for _ in 0..100 {
+            counter.fetch_add(1, Ordering::Relaxed);
+            expected += 1;
+        }
+        if !event.command_execution_status().is_ok_and(|status| status.0 > cl::CL_COMPLETE) {
+            break;
+        }
+    }
+    built.finish()?;
+    match counter.load(Ordering::SeqCst) {
+        sum if sum == expected => Ok(()),
+        sum => Err(format!("wrong answer: {expected} additions by host and device summed to {sum}")),
+    }
+}

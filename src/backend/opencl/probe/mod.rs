@@ -1,0 +1,136 @@
+//! OpenCL, through the same loader that a program would use.
+
+mod api;
+pub(super) mod constants;
+mod decode;
+mod icd;
+mod kernels;
+mod second_round;
+
+use std::path::Path;
+
+use self::api::{LOADER, LoaderApi};
+use self::decode::Ask;
+use super::evidence::IcdEvidence;
+use super::facts::{DEVICE, KEY, PLATFORM};
+use super::query::KernelQuery;
+use crate::backend::probe::{Again, Gathered, Probe, Probed, Request, SoFar, Traces};
+use crate::backend::test_kernel::TestKernel;
+use crate::model::{Device, DriverError, Facts, Inventory, MAX_DEVICES, Platform, Status, Table, Value};
+use crate::text::thousands;
+use crate::worker::Loaded;
+
+pub(super) struct OpenClProbe;
+
+impl Probe for OpenClProbe {
+    fn inventory(&self, request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
+        inventory(request, so_far)
+    }
+
+    fn first_request(&self, request: &Request) -> Request {
+        second_round::without_kernels(request)
+    }
+
+    fn follow_up(&self, request: &Request, inventory: &mut Inventory, again: Again<'_>) -> Option<String> {
+        second_round::follow_up(request, inventory, again)
+    }
+
+    fn evidence(&self, probed: &Probed, root: &Path, so_far: SoFar<'_, Gathered>) -> Gathered {
+        let gathered = |evidence: &IcdEvidence| {
+            let mut gathered = Gathered::default();
+            gathered.of_system.set(evidence.clone());
+            gathered
+        };
+        let survived = !matches!(probed.status, Status::Crashed | Status::Timeout);
+        gathered(&icd::evidence(root, survived.then_some(probed.platforms), &mut |evidence| {
+            so_far(&gathered(evidence))
+        }))
+    }
+
+    fn traces(&self) -> &'static Traces {
+        &Traces {
+            variables: &[
+                "ROCR_VISIBLE_DEVICES",
+                "GPU_DEVICE_ORDINAL",
+                "ZE_AFFINITY_MASK",
+                "RUSTICL_ENABLE",
+                "POCL_DEVICES",
+                "OCL_ICD_VENDORS",
+                "OCL_ICD_FILENAMES",
+                "OPENCL_VENDOR_PATH",
+                "OPENCL_LAYERS",
+            ],
+            kernel_modules: &["amdgpu", "i915", "xe"],
+            device_nodes: &["kfd", "renderD#"],
+            // opencl3 obeys it, and programs do not.
+            misleading_variables: &["OPENCL_DYLIB_PATH"],
+        }
+    }
+
+    fn kernels(&self) -> &'static [TestKernel] {
+        kernels::KERNELS
+    }
+}
+
+fn inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
+    let loader = match Loaded::open(LOADER) {
+        Ok(loader) => loader,
+        Err(reason) => return Inventory::failed(KEY, Status::Absent, DriverError::message(reason)),
+    };
+    let mut inventory = Inventory::new(KEY, Status::Crashed);
+    inventory.evidence.library = loader.describe("clGetPlatformIDs");
+    so_far(&inventory);
+
+    let api = LoaderApi::new(&loader);
+    match api.platforms() {
+        Ok(platforms) => {
+            inventory.status = if platforms.is_empty() { Status::Absent } else { Status::Ok };
+            inventory.platforms = platforms.into_iter().map(|id| read_platform(&api, id, request)).collect();
+        }
+        Err(error) => {
+            let none_registered = error.code == Some(api::NO_PLATFORMS.into());
+            inventory.status = if none_registered { Status::Absent } else { Status::Error };
+            inventory.error = Some(error);
+        }
+    }
+    if inventory.devices().count() > MAX_DEVICES {
+        return Inventory::failed(
+            KEY,
+            Status::Error,
+            DriverError::message(format!("it claims more than {} devices", thousands(MAX_DEVICES))),
+        );
+    }
+    inventory
+}
+
+fn read_platform(api: &LoaderApi, id: api::Handle, request: &Request) -> Platform {
+    let mut platform = Platform::new(read_facts(&PLATFORM, request, &|param| api.platform_info(id, param)));
+    match api.devices(id) {
+        Some(Ok(devices)) => {
+            platform.devices = devices.into_iter().map(|id| read_device(api, id, request)).collect()
+        }
+        Some(Err(error)) => platform.error = Some(error),
+        None => platform.complete = false,
+    }
+    platform
+}
+
+fn read_device(api: &LoaderApi, id: api::Handle, request: &Request) -> Device {
+    let mut facts = read_facts(&DEVICE, request, &|param| api.device_info(id, param));
+    for (fact, _) in request.queries::<KernelQuery>(&DEVICE) {
+        if let Some(multiple) = kernels::work_group_size_multiple(id) {
+            facts.insert(fact, Value::Integer(multiple));
+        }
+    }
+    Device::new(facts)
+}
+
+fn read_facts(table: &'static Table, request: &Request, ask: Ask<'_>) -> Facts {
+    let mut facts = Facts::new(table);
+    for (fact, query) in request.queries(table) {
+        if let Some(reading) = decode::read(query, fact.kind, ask, &facts) {
+            facts.insert(fact, reading);
+        }
+    }
+    facts
+}

@@ -1,0 +1,93 @@
+//! OpenCL reports: clinfo in its four forms, AMD's clinfo, and `CL_DEVICE_X: value` listings.
+
+mod json;
+mod platforms;
+mod reading;
+mod text;
+
+use self::platforms::{OpenClRuns, PlatformList};
+use super::facts::{DEVICE, PLATFORM};
+use crate::model::{Device, Facts, Platform, Value};
+use crate::paste::Opening::{Once, Repeated};
+use crate::paste::{ReportError, ReportReader, ReportText, Reports, outputs, within_device_limit};
+
+pub(super) const REPORTS: Reports = Reports {
+    tools: "clinfo (plain, --raw, --json, -l), AMD's clinfo, CL_DEVICE_X listings",
+    readers: READERS,
+    commands: &[],
+    lines: |_| Ok(Vec::new()),
+    collector: || Box::<OpenClRuns>::default(),
+};
+
+const READERS: &[ReportReader] = &[
+    // Every report in plain text: they share too many words to be told apart by their first.
+    ReportReader {
+        openings: &[
+            Once(|| {
+                regex!(
+                    r"Number of platforms:? [0-9]|#PLATFORMS [0-9]|[0-9]{1,4} OpenCL Platforms found|OpenCL SW Info:|what\(\): clGetPlatformIDs|clGetPlatformIDs\(-1001\)|Platform #0: "
+                )
+            }),
+            Repeated(|| {
+                regex!(
+                    r"Platform (?:Name|Profile):? |Number of devices:? [0-9]|Device Name [^:]|Device Type: CL_|CL_(?:PLATFORM|DEVICE)_(?:NAME|PROFILE|TYPE|VERSION) ?[:=] |CL_DEVICE_(?:GLOBAL_MEM_SIZE|MAX_COMPUTE_UNITS): [0-9]|\[[A-Za-z0-9_]{1,16}/[0-9*]{1,4}\] CL_"
+                )
+            }),
+        ],
+        read: |report, _| read(report).map(outputs),
+    },
+    ReportReader {
+        openings: &[
+            Once(|| regex!(r#"\{[ \n]?"(?:platforms" ?: ?\[|devices" ?: ?\[[ \n]?\{[ \n]?"online")"#)),
+            Repeated(|| regex!(r#""platforms" ?: ?\["#)),
+        ],
+        read: |report, _| json::read(report.text).map(outputs),
+    },
+    // Tools that gpugate does not read, but whose labels could be taken for clinfo's.
+    ReportReader {
+        openings: &[Once(|| regex!(r"ROCk module|HSA System Attributes|HSA Agents|VULKANINFO"))],
+        read: |_, _| Ok(Vec::new()),
+    },
+];
+
+fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
+    // AMD's clinfo dies where there is no platform, and people quote the count in a sentence.
+    if regex!(r"^(?:what\(\): clGet|clGet|Number of platforms:? 0[ .,][^\n]*\n)").is_match(report.text)
+        && text::read(report)?.is_none_or(|report| report.platforms.is_empty())
+    {
+        return Ok(Some(PlatformList { is_only_quoted: true, ..PlatformList::new(Vec::new(), true) }));
+    }
+
+    match text::read(report)? {
+        None if report.text.starts_with("Platform #") => read_list(report).map(Some),
+        report => Ok(report),
+    }
+}
+
+/// `clinfo -l`:
+/// ```text
+/// Platform #0: Portable Computing Language
+///  `-- Device #0: cpu
+/// ```
+fn read_list(list: ReportText<'_>) -> Result<PlatformList, ReportError> {
+    const LONGEST_NAME: usize = 120;
+    let mut report = PlatformList::new(Vec::new(), true);
+    let (_, entries) = list.sections(regex!(r"(?:Platform|\+?-- (Device)) #[0-9]+: "));
+    for (index, (heading, body)) in entries.enumerate() {
+        within_device_limit(index / 2)?;
+        let is_device = heading.get(1).is_some();
+        let mut facts = Facts::new(if is_device { &DEVICE } else { &PLATFORM });
+        let name = body.text.lines().next().unwrap_or_default();
+        // In collapsed text, the last name runs on into whatever followed the list.
+        if !name.is_empty() && name.len() <= LONGEST_NAME && !name.contains('$') {
+            facts.set("name", Value::text(name));
+        }
+        // Every device of a platform but the last hangs on a `+`.
+        report.complete = !heading[0].starts_with('+') && (!body.open || body.text.contains('\n'));
+        match report.platforms.last_mut() {
+            Some(platform) if is_device => platform.devices.push(Device::new(facts)),
+            _ => report.platforms.push(Platform::new(facts)),
+        }
+    }
+    Ok(report)
+}

@@ -1,0 +1,393 @@
+//! One field of an OpenCL report to the facts that it states.
+
+use std::sync::LazyLock;
+
+use crate::backend::opencl::facts::{AMD_CLINFO, CL_LISTING, CLINFO, DEVICE, PLATFORM, device_type};
+use crate::backend::opencl::query::{ClQuery, Decode, Flag, unasked, unpack_version};
+use crate::model::{Fact, Facts, Reading, Table, Value, Version, identity};
+use crate::paste::values::{self, keep_first};
+use crate::paste::{Colon, Dictionary, Field};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dialect {
+    Clinfo,
+    Amd,
+    /// The constants of the OpenCL headers as labels: `clinfo --raw`, `--json`, oclDeviceQuery.
+    Listing,
+}
+
+// Besides those that give a report its structure, the markers are labels that follow a name or a
+// list of switches. Where line breaks are lost, they show its end.
+#[rustfmt::skip]
+const CLINFO_MARKERS: &[&str] = &[
+    "Number of platforms", "Number of devices", "NULL platform behavior", "ICD loader properties",
+    "Device Topology (NV)", "Device PCI-e ID (AMD)", "Driver UUID", "Device OpenCL C Numeric Version",
+    "Device C++ for OpenCL Numeric Version", "Latest conformance test passed", "Latest comfornace test passed",
+    "Platform Max metadata object keys (AMD)", "Platform External memory handle types", "Platform Semaphore types",
+    "ILs with version", "SPIR versions", "printf() buffer size", "Built-in kernels", "Prefer user sync for interop",
+];
+const AMD_MARKERS: &[&str] = &["Number of platforms", "Number of devices", "ERROR: clGetDeviceIDs"];
+#[rustfmt::skip]
+const LISTING_MARKERS: &[&str] = &[
+    "Number of platforms", "#PLATFORMS", "OpenCL Platforms found", "Number of devices", "#DEVICES",
+    "devices found supporting OpenCL", "CL_ICDL_NAME", "NumDevs", "OpenCL SDK Revision", "OpenCL Device Info",
+    "CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV", "CL_DEVICE_PCI_BUS_ID_NV", "CL_DEVICE_PCI_SLOT_ID_NV",
+    "CL_DEVICE_PCI_DOMAIN_ID_NV", "CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE",
+];
+
+/// The line that clinfo, or AMD's, has for each flag of the fact table.
+const FLAG_LINES: &[(&str, &str)] = &[
+    ("kernel", "Run OpenCL kernels"),
+    ("kernel", "Execute OpenCL kernels"),
+    ("native_kernel", "Run native kernels"),
+    ("native_kernel", "Execute native function"),
+    ("out_of_order", "Out-of-order execution"),
+    ("out_of_order", "Out-of-Order"),
+    ("profiling", "Profiling"),
+    ("denorm", "Denormals"),
+    ("inf_nan", "Infinity and NANs"),
+    ("round_to_nearest", "Round to nearest"),
+    ("round_to_zero", "Round to zero"),
+    ("round_to_inf", "Round to infinity"),
+    ("fma", "IEEE754-2008 fused multiply-add"),
+    ("soft_float", "Support is emulated in software"),
+    ("correctly_rounded_divide_sqrt", "Correctly-rounded divide and sqrt operations"),
+];
+
+/// AMD's clinfo ends with a device's extensions, and people copy it without the last newline.
+/// Drivers end their lists with these, so a list that stops right after one is taken as whole.
+#[rustfmt::skip]
+const LAST_EXTENSIONS: &[&str] = &[
+    "cl_amd_assembly_program", "cl_amd_copy_buffer_p2p", "cl_amd_planar_yuv", "cl_khr_gl_event", "cl_khr_fp64",
+];
+
+impl Dialect {
+    /// By the first label that only one of them has.
+    pub fn of(text: &str) -> Option<Self> {
+        let labels = regex!(
+            r"(Platform (?:Name|Profile):|Device Type: CL_)|(CL_(?:PLATFORM|DEVICE)_[A-Z])|Platform Name |Device Name |NULL platform"
+        );
+        match labels.captures(text) {
+            Some(found) if found.get(1).is_some() => Some(Self::Amd),
+            Some(found) if found.get(2).is_some() => Some(Self::Listing),
+            Some(_) => Some(Self::Clinfo),
+            None if text.starts_with("Platform #") => None,
+            None if text.starts_with("Number of") => Some(Self::Clinfo),
+            None => Some(Self::Listing),
+        }
+    }
+
+    pub fn dictionary(self) -> &'static Dictionary {
+        const TABLES: [&Table; 2] = [&PLATFORM, &DEVICE];
+        static PLAIN: LazyLock<Dictionary> =
+            LazyLock::new(|| Dictionary::new(CLINFO, TABLES, CLINFO_MARKERS, Colon::Optional));
+        static AMD: LazyLock<Dictionary> =
+            LazyLock::new(|| Dictionary::new(AMD_CLINFO, TABLES, AMD_MARKERS, Colon::Required(&[])));
+        static LISTING: LazyLock<Dictionary> = LazyLock::new(|| {
+            let param = |fact: &Fact| Some(fact.query::<ClQuery>()?.param.name);
+            Dictionary::with_implied(CL_LISTING, TABLES, LISTING_MARKERS, Colon::Optional, param)
+        });
+        match self {
+            Self::Clinfo => &PLAIN,
+            Self::Amd => &AMD,
+            Self::Listing => &LISTING,
+        }
+    }
+
+    /// Listings come from many programs, each with its own order.
+    pub fn first_device_label(self) -> Option<&'static str> {
+        match self {
+            Self::Clinfo => Some("Device Name"),
+            Self::Amd => Some("Device Type"),
+            Self::Listing => None,
+        }
+    }
+}
+
+/// A platform or device that is being read.
+pub(super) struct FactReader {
+    facts: Facts,
+    seen: Vec<&'static str>,
+    /// NVIDIA's PCI domain, bus and slot, which a listing has on three lines.
+    pci: [Option<u32>; 3],
+    /// The major and minor compute capability, likewise.
+    capability: [Option<u64>; 2],
+    /// Its last line, the extensions, was reached.
+    pub is_whole: bool,
+}
+
+impl FactReader {
+    pub fn new(table: &'static Table) -> Self {
+        Self {
+            facts: Facts::new(table),
+            seen: Vec::new(),
+            pci: [None; 3],
+            capability: [None; 2],
+            is_whole: false,
+        }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.facts.text("name")
+    }
+
+    pub fn has_seen(&self, field: &Field<'_>) -> bool {
+        self.seen.contains(&field.label.text)
+    }
+
+    pub fn record(&mut self, dialect: Dialect, field: &Field<'_>) {
+        let number = || values::number(field.scalar()?);
+        let small = || number()?.try_into().ok();
+        match field.label.text {
+            "CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV" => self.capability[0] = number(),
+            "CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV" => self.capability[1] = number(),
+            "CL_DEVICE_PCI_DOMAIN_ID_NV" => self.pci[0] = small(),
+            "CL_DEVICE_PCI_BUS_ID_NV" => self.pci[1] = small(),
+            "CL_DEVICE_PCI_SLOT_ID_NV" => self.pci[2] = small(),
+            // clinfo splits the slot into a device and a function, though it is the device number.
+            "Device Topology (NV)" => {
+                if let Some([domain, bus, device, function]) = field.whole().and_then(pci_numbers) {
+                    self.pci = [domain, bus, device * 8 + function].map(Some);
+                }
+            }
+            _ if field.label.level != Some(self.facts.table().level) => {}
+            _ if self.has_seen(field) => self.add_flags(dialect, field),
+            _ => {
+                for fact in &field.label.facts {
+                    keep_first(&mut self.facts, fact, reading(dialect, fact, field));
+                }
+                if field.states("extensions") {
+                    self.end_with_extensions(field);
+                }
+            }
+        }
+        if !self.has_seen(field) {
+            self.seen.push(field.label.text);
+        }
+    }
+
+    /// oclDeviceQuery has a line for each queue property.
+    fn add_flags(&mut self, dialect: Dialect, field: &Field<'_>) {
+        if let [fact] = field.label.facts[..]
+            && fact.key == "queue_properties"
+            && let Some(Reading::Known(Value::Set(new))) = reading(dialect, fact, field)
+        {
+            let mut words = self.facts.words(fact.key).unwrap_or_default().to_vec();
+            words.retain(|word| !new.contains(word));
+            self.facts.insert(fact, Value::set(words.into_iter().chain(new)));
+        }
+    }
+
+    fn end_with_extensions(&mut self, field: &Field<'_>) {
+        self.is_whole = !self.facts.is_unknown("extensions") || field.value.starts_with('<');
+        // A list that is cut still shows some of what the device has.
+        for (key, extension) in [("fp64", "cl_khr_fp64"), ("fp16", "cl_khr_fp16")] {
+            if field.value.split(' ').any(|word| word == extension) {
+                let fact = self.facts.table().find(key);
+                fact.into_iter().for_each(|fact| self.facts.insert(fact, Value::Bool(true)));
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Facts {
+        if self.facts.table().find("pci_address").is_some() {
+            if let [domain, Some(bus), Some(slot)] = self.pci {
+                let address = identity::pci_address(domain.unwrap_or(0), bus, slot, 0);
+                self.facts.set_if_unknown("pci_address", Value::Text(address));
+            }
+            if let [Some(major), Some(minor)] = self.capability {
+                self.facts
+                    .set_if_unknown("compute_capability", Value::Version(Version::new(&[major, minor])));
+            }
+        }
+        self.facts
+    }
+}
+
+fn reading(dialect: Dialect, fact: &Fact, field: &Field<'_>) -> Option<Reading> {
+    if field.value.starts_with('<') {
+        return None;
+    }
+    let plain = || values::plain(fact, &field.label.facts, field.scalar()?);
+    let Some(query) = fact.query::<ClQuery>() else { return plain().map(Reading::Known) };
+    // Where line breaks are lost, a listing's text runs on into labels that are not in the table.
+    let text =
+        || field.whole()?.split(" CL_").next().filter(|text| !text.is_empty() && !text.starts_with("CL_"));
+    let versioned = |show: fn(&str, Version) -> String| named_versions(dialect, field, show);
+    let value = match query.decode {
+        _ if fact.key == "little_endian" && field.value.contains("Little") => Value::Bool(true),
+        _ if fact.key == "little_endian" && field.value.contains("Big") => Value::Bool(false),
+        Decode::Text if fact.key == "icd_suffix" => Value::text(text()?.split(' ').next()?),
+        Decode::Text => Value::text(text().filter(|text| *text != "(n/a)")?),
+        Decode::VersionInText => Value::Version(Version::find_in(text()?)?),
+        Decode::Words if fact.key == "extensions" => Value::Set(extensions(field)?),
+        Decode::Words => Value::set(
+            field
+                .whole()?
+                .split([' ', ';'])
+                .filter(|word| !word.is_empty())
+                .take_while(|word| word.contains('_') && !word.starts_with("CL_")),
+        ),
+        Decode::Bit(flag) if dialect == Dialect::Listing => {
+            Value::Bool(bits(field.whole()?, &[flag], "CL_DEVICE_SVM_")? & flag.value != 0)
+        }
+        Decode::Flags(flags) if dialect == Dialect::Listing => {
+            let bits = bits(field.whole()?, flags, flags[0].name.get(..6)?)?;
+            Value::set(flags.iter().filter(|flag| bits & flag.value != 0).map(|flag| flag.word))
+        }
+        Decode::Flags(flags) => flag_lines(field, flags)?,
+        Decode::Choice(flags) => Value::text(choice(field.whole()?, flags)?),
+        Decode::DeviceType => Value::text(kind_of_device(field.whole()?)?),
+        Decode::PackedVersion => Value::Version(unpack_version(raw_number(field.whole()?)?.try_into().ok()?)),
+        Decode::NamesWithVersions => versioned(|name, version| format!("{name}:{version}"))?,
+        Decode::Names => versioned(|name, _| name.to_owned())?,
+        Decode::Versions => versioned(|_, version| format!("{}.{}", version.part(0), version.part(1)))?,
+        Decode::Uuid => {
+            let hex = field.whole()?.split(' ').next()?.replace('-', "");
+            let bytes = u128::from_str_radix(&hex, 16).ok().filter(|_| hex.len() == 32)?.to_be_bytes();
+            return Some(identity::uuid(&bytes).map_or(Reading::Absent, |uuid| Value::Text(uuid).into()));
+        }
+        Decode::PciAddress => {
+            let [domain, bus, device, function] = pci_numbers(field.whole()?)?;
+            Value::Text(identity::pci_address(domain, bus, device, function))
+        }
+        _ => plain()?,
+    };
+    Some(value.into())
+}
+
+/// A number alone, or the `"raw"` member of a JSON object.
+fn raw_number(text: &str) -> Option<u64> {
+    let member = regex!(r#"" ?raw ?" ?: ?([0-9]+)"#).captures(text).and_then(|found| found.get(1));
+    values::number(member.map_or(text, |digits| digits.as_str()))
+}
+
+/// A bit field that is written as a number, or as the names of its bits, which start with `prefix`.
+fn bits(text: &str, flags: &[Flag], prefix: &str) -> Option<u64> {
+    let names = || text.split([' ', '|', ',', ';']).filter(|name| !name.is_empty());
+    let bit = |name| flags.iter().find(|flag| flag.name == name).map_or(0, |flag| flag.value);
+    let is_named = names().next().is_none_or(|first| first.starts_with(prefix));
+    raw_number(text).or_else(|| is_named.then(|| names().map(bit).fold(0, |bits, bit| bits | bit)))
+}
+
+/// A heading with a `Yes` or `No` line for each flag.
+fn flag_lines(field: &Field<'_>, flags: &[Flag]) -> Option<Value> {
+    let stated = |flag: &Flag| {
+        FLAG_LINES.iter().filter(|(word, _)| *word == flag.word).find_map(|(_, line)| {
+            values::switch(field.lines.split_once(line)?.1.trim_start_matches([' ', ':']))
+        })
+    };
+    let is_whole = !field.is_last && flags.iter().all(|flag| stated(flag).is_some());
+    is_whole.then(|| Value::set(flags.iter().filter(|flag| stated(flag) == Some(true)).map(|flag| flag.word)))
+}
+
+fn choice(text: &str, flags: &[Flag]) -> Option<&'static str> {
+    let spelt = text.to_ascii_lowercase().replace(['/', '-', ' '], "_").replace("scratchpad", "local");
+    let is_meant = |flag: &&Flag| text.starts_with(flag.name) || spelt.starts_with(flag.word);
+    flags.iter().find(is_meant).map(|flag| flag.word)
+}
+
+fn kind_of_device(text: &str) -> Option<&'static str> {
+    if let Some(bits) = raw_number(text) {
+        return device_type(bits);
+    }
+    let kinds = DEVICE.row("type").choices;
+    let text = text.to_ascii_lowercase().replace("cl_device_type_", "");
+    let words = text.split([' ', ',', '|']).filter(|word| !matches!(*word, "" | "default"));
+    let claimed: Vec<&str> = words.take_while(|word| kinds.contains(word)).collect();
+    ["cpu"].iter().chain(kinds).copied().find(|kind| claimed.contains(kind))
+}
+
+/// A list that may go on over further lines, even in the middle of a name.
+fn extensions(field: &Field<'_>) -> Option<Vec<String>> {
+    let is_name = |word: &str| word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+    let mut list = field.value.to_owned();
+    let mut open = field.open;
+    for line in field.lines.split_inclusive('\n').skip(1).filter(|line| *line != "\n") {
+        let words = line.trim_end();
+        if !words.contains('_') || words.starts_with("CL_") || !words.split(' ').all(is_name) {
+            // The list goes on behind a prefix that was not recognised.
+            if !words.contains("CL_")
+                && words.rsplit(' ').next().is_some_and(|last| last.starts_with("cl_") && is_name(last))
+            {
+                return None;
+            }
+            // Only a piece of the next name may be left.
+            open |= field.is_last && ["c", "cl"].contains(&line);
+            break;
+        }
+        list.extend([if words.starts_with("cl") { " " } else { "" }, words]);
+        open = field.is_last && !line.ends_with('\n');
+    }
+    let mut words = list.split(' ').filter(|word| !word.is_empty()).peekable();
+    let mut names = Vec::new();
+    while let Some(name) =
+        words.next_if(|word| word.contains('_') && is_name(word) && !word.starts_with("CL_"))
+    {
+        names.push(name.to_owned());
+    }
+    let is_followed = words.next().is_some_and(|word| !["c", "cl", "..."].contains(&word));
+    let is_whole =
+        !open || is_followed || matches!(&names[..], [_, _, .., last] if LAST_EXTENSIONS.contains(&&**last));
+    is_whole.then_some(names)
+}
+
+/// `name 0x400000 (1.0.0)` on a line each, `name:0x400000`, or `"name" : { "raw" : 4194304`.
+fn named_versions(dialect: Dialect, field: &Field<'_>, show: fn(&str, Version) -> String) -> Option<Value> {
+    let entries = regex!(r#"(OpenCL C|[A-Za-z0-9_]+)(?:[ :](0x[0-9a-f]+)|" ?: ?\{ ?"raw" ?: ?([0-9]+))"#);
+    let text = match dialect {
+        Dialect::Listing => field.whole()?.split(" CL_").next()?,
+        _ if field.is_last => return None,
+        _ => field.lines,
+    };
+    let words = entries.captures_iter(text).map(|entry| {
+        let packed = values::number(entry.get(2).or(entry.get(3))?.as_str())?;
+        Some(show(&entry[1], unpack_version(packed.try_into().ok()?)))
+    });
+    words.collect::<Option<_>>().map(Value::Set)
+}
+
+/// `PCI-E, 0000:03:00.0` or `PCI[ B#3, D#0, F#0 ]`. AMD's driver gives the bus as a signed byte.
+fn pci_numbers(text: &str) -> Option<[u32; 4]> {
+    if let Some(found) = regex!(r"^PCI\[ ?B#(-?[0-9]+), D#([0-9]+), F#([0-9]+) ?\]").captures(text) {
+        let byte = |index: usize| u32::try_from(found[index].parse::<i64>().ok()? & 0xff).ok();
+        return Some([0, byte(1)?, byte(2)?, byte(3)?]);
+    }
+    let found = regex!(r"^PCI-E, (?:([0-9a-f]+):)?([0-9a-f]+):([0-9a-f]{2})\.([0-7])").captures(text)?;
+    let hex =
+        |index| found.get(index).map_or(Some(0), |digits| u32::from_str_radix(digits.as_str(), 16).ok());
+    Some([hex(1)?, hex(2)? & 0xff, hex(3)?, hex(4)?])
+}
+
+/// As a live probe does, marks the facts that the version and extensions do not define.
+pub(super) fn add_undefined(facts: &mut Facts) {
+    for fact in facts.table().facts {
+        if let Some(query) = fact.query::<ClQuery>()
+            && facts.reading(fact).is_none()
+            && query.asked.allows(facts) == Some(false)
+        {
+            facts.insert(fact, unasked(fact.kind));
+        }
+    }
+}
+
+/// The facts of a device that a live probe works out from several queries.
+pub(super) fn add_implied(facts: &mut Facts) {
+    let stated = facts.text("opencl_c_version_string").and_then(Version::find_in);
+    let highest = match facts.version("version").map(Version::major_minor) {
+        // Here the string names only the highest backward-compatible language, often 1.2.
+        Some((3.., _)) => match facts.words("opencl_c_versions") {
+            Some(all) => all.iter().filter_map(|word| Version::parse(word)).max(),
+            None => stated.filter(|version| version.part(0) >= 3),
+        },
+        Some((1, 0)) => Some(Version::new(&[1, 0])),
+        Some(_) => stated,
+        None => None,
+    };
+    keep_first(facts, DEVICE.row("opencl_c_version"), highest.map(Value::Version));
+
+    let sources = ["cl_khr_pci_bus_info", "cl_nv_device_attribute_query", "cl_amd_device_attribute_query"];
+    if sources.iter().all(|extension| facts.has("extensions", extension) == Some(false)) {
+        facts.set_if_unknown("pci_address", Reading::Absent);
+    }
+}

@@ -1,0 +1,213 @@
+//! Sorts the fields of a text report into platforms and devices.
+//!
+//! clinfo first describes every platform, then names each again above its devices:
+//! ```text
+//! Number of platforms   1
+//!   Platform Name       rusticl
+//!   Platform Version    OpenCL 3.0
+//!
+//!   Platform Name       rusticl
+//! Number of devices     1
+//!   Device Name         llvmpipe
+//! ```
+//! Listings often put a platform's devices right under its description.
+
+use super::platforms::PlatformList;
+use super::reading::{Dialect, FactReader};
+use crate::backend::opencl::facts::{DEVICE, PLATFORM};
+use crate::model::{Device, DriverError, Level, Platform};
+use crate::paste::{Field, ReportError, ReportText, values, within_device_limit};
+
+/// `None` if the report is no report after all.
+pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
+    // In a sentence a short plain word follows the label; in clinfo, the vendor's line does.
+    if regex!(r"^Device Name [a-z]{1,7}[ ,.?\n]").is_match(report.text)
+        && !report.text.contains("Device Vendor")
+    {
+        return Ok(None);
+    }
+    // A failed query's message holds labels, and `--raw` puts a tag such as `[NV/0]` before each line.
+    let text = regex!(r"<[A-Za-z]+:[0-9]+: [^<>\n]*>").replace_all(report.text, "<error>");
+    let text = regex!(r"\[[A-Za-z0-9_]{1,16}/[0-9*]{1,4}\] ").replace_all(&text, "");
+    // The first releases of AMD's clinfo misspell it.
+    let text = text.replace("Plaform ", "Platform ");
+    let Some(dialect) = Dialect::of(&text) else { return Ok(None) };
+
+    let mut sorter = Sorter::new(dialect);
+    let mut fields = dialect.dictionary().fields(ReportText { text: &text, ..report }).peekable();
+    while let Some(field) = fields.next()
+        && !sorter.ended
+    {
+        sorter.take(&field, fields.peek());
+        within_device_limit(sorter.platforms.len().max(sorter.device_total))?;
+    }
+    Ok(sorter.finish())
+}
+
+struct PlatformReader {
+    reader: FactReader,
+    devices: Vec<FactReader>,
+    device_count: Option<usize>,
+    error: Option<DriverError>,
+}
+
+struct Sorter {
+    dialect: Dialect,
+    platform_count: Option<usize>,
+    platforms: Vec<PlatformReader>,
+    /// The platform whose devices are being listed.
+    current: usize,
+    /// The first platform that has not been named a second time.
+    unlisted: usize,
+    /// Fields now belong to the last device of the current platform.
+    in_device: bool,
+    /// The label that starts each device.
+    first_label: Option<&'static str>,
+    device_total: usize,
+    /// What follows describes no further device.
+    ended: bool,
+    /// Lines were run together and cut with an ellipsis, as a search engine shows its hits.
+    is_search_excerpt: bool,
+}
+
+impl Sorter {
+    fn new(dialect: Dialect) -> Self {
+        Self {
+            dialect,
+            platform_count: None,
+            platforms: Vec::new(),
+            current: 0,
+            unlisted: 0,
+            in_device: false,
+            first_label: dialect.first_device_label(),
+            device_total: 0,
+            ended: false,
+            is_search_excerpt: false,
+        }
+    }
+
+    fn take(&mut self, field: &Field<'_>, next: Option<&Field<'_>>) {
+        self.is_search_excerpt |= field.shares_line && field.value.contains("...");
+        let count_before = || values::count(field.before.trim_end().rsplit([' ', '\n']).next()?);
+        match (field.label.level, field.label.text) {
+            (Some(Level::Platform), _) => self.take_platform_field(field, next),
+            (Some(_), _) | (_, "Device Topology (NV)") => self.take_device_field(field),
+            (_, text) if text.ends_with("_NV") => self.take_device_field(field),
+            (_, "Number of platforms" | "#PLATFORMS") => self.platform_count = values::count(field.value),
+            (_, "OpenCL Platforms found") => self.platform_count = count_before(),
+            (_, "Number of devices" | "#DEVICES") => self.count_devices(values::count(field.value)),
+            (_, "devices found supporting OpenCL") => self.count_devices(count_before()),
+            (_, "ERROR: clGetDeviceIDs") => {
+                self.count_devices(Some(0));
+                let code =
+                    field.value.strip_prefix('(').and_then(|rest| rest.split_once(')')?.0.parse().ok());
+                // -1 is CL_DEVICE_NOT_FOUND: the platform works, and has no devices.
+                self.platform().error = code
+                    .filter(|code| *code != -1)
+                    .map(|code| DriverError::new("clGetDeviceIDs", code, "the platform lists no devices"));
+            }
+            (_, "NULL platform behavior" | "ICD loader properties" | "CL_ICDL_NAME" | "NumDevs") => {
+                self.ended = true;
+                if let Some(device) = self.platforms.last_mut().and_then(|last| last.devices.last_mut()) {
+                    device.is_whole = true;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn platform(&mut self) -> &mut PlatformReader {
+        if self.platforms.is_empty() {
+            self.add_platform();
+        }
+        &mut self.platforms[self.current]
+    }
+
+    fn add_platform(&mut self) {
+        let reader = FactReader::new(&PLATFORM);
+        self.current = self.platforms.len();
+        self.platforms.push(PlatformReader { reader, devices: Vec::new(), device_count: None, error: None });
+    }
+
+    fn count_devices(&mut self, count: Option<usize>) {
+        // A count that stands in prose, after the report, must not replace the real one.
+        let platform = self.platform();
+        platform.device_count = platform.device_count.or(count);
+    }
+
+    fn take_platform_field(&mut self, field: &Field<'_>, next: Option<&Field<'_>>) {
+        self.in_device = false;
+        let is_new = self.platforms.last().is_none_or(|last| {
+            last.reader.has_seen(field) || last.device_count.is_some() || !last.devices.is_empty()
+        });
+        let is_described =
+            next.is_some_and(|next| next.label.level == Some(Level::Platform) && !next.states("name"));
+        if is_new && field.states("name") && !is_described {
+            let named = |platform: &PlatformReader| platform.reader.name() == Some(field.value);
+            if let Some(offset) = self.platforms[self.unlisted..].iter().position(named) {
+                self.current = self.unlisted + offset;
+                self.unlisted = self.current + 1;
+                return;
+            }
+            // A third mention is from clinfo's closing tests, which repeat the devices' names.
+            if field.open || (self.platform_count.is_none() && self.platforms.iter().any(named)) {
+                self.ended = true;
+                return;
+            }
+        }
+        if is_new {
+            if self.platform_count.is_some_and(|count| self.platforms.len() >= count) {
+                self.ended = true;
+                return;
+            }
+            self.add_platform();
+        }
+        if let Some(last) = self.platforms.last_mut() {
+            last.reader.record(self.dialect, field);
+        }
+    }
+
+    fn take_device_field(&mut self, field: &Field<'_>) {
+        let dialect = self.dialect;
+        let is_first = *self.first_label.get_or_insert(field.label.text) == field.label.text;
+        let in_device = self.in_device;
+        let platform = self.platform();
+        let last = platform.devices.last().filter(|_| in_device);
+        // Where a device's first line was left out, a second name or memory size gives it away.
+        let repeats = last.is_some_and(|last| last.has_seen(field))
+            && (field.states("memory") || (field.states("name") && dialect != Dialect::Amd));
+        if is_first || repeats {
+            let has_room = platform.device_count.is_none_or(|count| platform.devices.len() < count);
+            platform.devices.extend(has_room.then(|| FactReader::new(&DEVICE)));
+            self.device_total += usize::from(has_room);
+            self.in_device = has_room;
+        }
+        if self.in_device
+            && let Some(device) = self.platform().devices.last_mut()
+        {
+            device.record(dialect, field);
+        }
+    }
+
+    fn finish(self) -> Option<PlatformList> {
+        let is_listing = self.device_total > 0
+            || self
+                .platforms
+                .iter()
+                .any(|platform| platform.device_count.is_some() && platform.reader.name().is_some());
+        if self.platform_count.is_none() && (self.is_search_excerpt || !is_listing) {
+            return None;
+        }
+        let finish = |own: PlatformReader| Platform {
+            complete: own.device_count == Some(own.devices.len())
+                && own.devices.last().is_none_or(|last| last.is_whole),
+            devices: own.devices.into_iter().map(|reader| Device::new(reader.finish())).collect(),
+            error: own.error,
+            ..Platform::new(own.reader.finish())
+        };
+        let platforms: Vec<Platform> = self.platforms.into_iter().map(finish).collect();
+        let complete = self.platform_count == Some(platforms.len())
+            && platforms.iter().all(|platform| platform.complete);
+        Some(PlatformList::new(platforms, complete))
+    }
+}

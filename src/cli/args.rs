@@ -1,0 +1,305 @@
+//! The command line, as typed. Doc comments here are the help text.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
+
+use crate::backend::cuda::build_flags::Tool;
+use crate::render::Format;
+use crate::text::hostlist;
+
+/// Stands for `--nvidia-require` with no value.
+pub(crate) const FROM_VARIABLES: &str = "NVIDIA_REQUIRE_*";
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  SUCCESS: the requirements are met
+  1  FAILURE: they are not, or there is no driver or device
+  2  bad usage, a bad profile or unreadable input
+  3  UNKNOWN: a driver crashed or hung, or a report lacks a fact that decides";
+
+const RUN_EXIT_CODES: &str = "\
+Exits with the command's own status, or else:
+  125  the gate stopped the launch, for whatever reason
+  126  the command could not be started
+  127  the command was not found";
+
+/// Check a machine's OpenCL and CUDA devices against requirement profiles
+#[derive(Parser)]
+#[command(name = "gpugate", version, after_help = EXIT_CODES, max_term_width = 100)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Global {
+    /// The longest wait for a driver; a whole probe ends within twice this
+    #[arg(long, global = true, value_name = "DURATION", default_value = "30s", value_parser = timeout)]
+    pub timeout: Duration,
+    /// Print no report and no progress, only errors
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// When to colour the output
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    pub color: ColorChoice,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Judge this machine, or saved snapshots and pasted reports
+    #[command(after_help = EXIT_CODES)]
+    Check(CheckArgs),
+    /// Check this machine, then start a command on the devices that pass
+    #[command(after_help = RUN_EXIT_CODES)]
+    Run(RunArgs),
+    /// Print the first of several profiles that passes
+    #[command(after_help = "Exits with 1 if none passes, and with 3 if an earlier one is undecided.")]
+    Pick(PickArgs),
+    /// Write every fact of a machine as JSON
+    Snapshot(SnapshotArgs),
+    /// Print the GPUs' compute capabilities as a build tool spells them
+    Arch(ArchArgs),
+    /// List the CUDA code in a binary, wheel or folder
+    Inspect(InspectArgs),
+    /// Print a profile that this machine or known-good ones meet, or that a build needs
+    Init(InitArgs),
+    /// List, show and check profiles
+    Profiles {
+        #[command(subcommand)]
+        action: Option<ProfilesAction>,
+    },
+    /// List the facts that a profile can name
+    Facts {
+        /// Only facts whose name holds this text; `*` matches anything
+        pattern: Option<String>,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print a page that is made from gpugate's own tables
+    #[command(hide = true)]
+    Generate { page: Page },
+}
+
+#[derive(Args)]
+pub(crate) struct CheckArgs {
+    #[command(flatten)]
+    pub requirements: RequirementArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub fleet: FleetArgs,
+    #[command(flatten)]
+    pub live: LiveArgs,
+    /// The report's format
+    #[arg(long, default_value = "text")]
+    pub format: Format,
+    #[command(flatten)]
+    pub reports: ReportArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct RunArgs {
+    #[command(flatten)]
+    pub requirements: RequirementArgs,
+    #[command(flatten)]
+    pub live: LiveArgs,
+    /// Give the command N CUDA devices: those that pass and have the most free memory
+    #[arg(long, value_name = "N")]
+    pub devices: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub reports: ReportArgs,
+    /// The program and its arguments; no shell is involved
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub(crate) struct PickArgs {
+    #[command(flatten)]
+    pub requirements: RequirementArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    /// Run a small kernel on each device that passes, and check its answer
+    #[arg(long, conflicts_with = "from")]
+    pub verify: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct ReportArgs {
+    /// Also write a report to a file, such as junit=gpu.xml
+    #[arg(long, value_name = "FORMAT=PATH", value_parser = report_target)]
+    pub report: Vec<ReportTarget>,
+}
+
+#[derive(Clone)]
+pub(crate) struct ReportTarget {
+    pub format: Format,
+    pub path: PathBuf,
+}
+
+#[derive(Args)]
+pub(crate) struct RequirementArgs {
+    /// A built-in's name, or a path if it ends in .toml or holds a separator [default: ./gpugate.toml]
+    #[arg(value_name = "PROFILE", value_hint = ValueHint::FilePath)]
+    pub profiles: Vec<PathBuf>,
+    /// One more rule, such as 'cuda.device.memory >= 16 GiB'
+    #[arg(long, value_name = "RULE")]
+    pub require: Vec<String>,
+    /// A container image's constraint, such as 'cuda>=12.4' [default: the NVIDIA_REQUIRE_* variables]
+    #[arg(long, value_name = "EXPR", num_args = 0..=1, default_missing_value = FROM_VARIABLES)]
+    pub nvidia_require: Vec<String>,
+    /// A program, library, wheel or folder whose CUDA code must load on the device
+    #[arg(long, value_name = "PATH")]
+    pub binary: Vec<PathBuf>,
+    /// Make warnings fail
+    #[arg(long)]
+    pub strict: bool,
+    /// Make a rule a warning; GPUGATE_WAIVE takes a list of ids too, separated by commas
+    #[arg(long, value_name = "RULE_ID", value_delimiter = ',')]
+    pub waive: Vec<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct SourceArgs {
+    /// Instead of this machine: a snapshot, a stream of them, a pasted report, a folder of those, or - for stdin
+    #[arg(long, value_name = "PATH", num_args = 1)]
+    pub from: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct FleetArgs {
+    /// The machines that should be in the input, such as 'n[1-64],login1'; a missing one is UNKNOWN
+    #[arg(long, value_name = "HOSTLIST", requires = "from", value_parser = |text: &str| hostlist::expand(text).map(HostList))]
+    pub expect: Vec<HostList>,
+    /// A snapshot that is older than this, or has no date, is UNKNOWN
+    #[arg(long, value_name = "DURATION", requires = "from", value_parser = duration)]
+    pub max_age: Option<Duration>,
+}
+
+#[derive(Clone)]
+pub(crate) struct HostList(pub Vec<String>);
+
+#[derive(Args)]
+pub(crate) struct LiveArgs {
+    /// Run a small kernel on each device that passes, and check its answer
+    #[arg(long)]
+    pub verify: bool,
+    /// Try again until the requirements are met, for at most this long
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub wait: Option<Duration>,
+}
+
+#[derive(Args)]
+pub(crate) struct SnapshotArgs {
+    #[command(flatten)]
+    pub source: SourceArgs,
+    /// A file to write, or a folder in which each machine gets MACHINE.json
+    #[arg(short, long, value_name = "PATH")]
+    pub output: Option<PathBuf>,
+    /// The machine's name [default: $SLURMD_NODENAME, else the host name]
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub name: Option<String>,
+    /// Replace the machine's name, UUIDs and private parts of paths, as for a bug report
+    #[arg(long)]
+    pub anonymize: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct InitArgs {
+    #[command(flatten)]
+    pub source: SourceArgs,
+    /// A program, library, wheel or folder: require what its CUDA code needs. Alone, it probes nothing
+    #[arg(long, value_name = "PATH")]
+    pub binary: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct ArchArgs {
+    /// Whose spelling to use
+    #[arg(long = "for", value_name = "TOOL", default_value = "sm")]
+    pub tool: Tool,
+    /// Only this CUDA device, counted from 0
+    #[arg(long, value_name = "N")]
+    pub device: Option<usize>,
+    #[command(flatten)]
+    pub source: SourceArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct InspectArgs {
+    /// A program, library, static archive, .cubin, .fatbin or .ptx file, wheel or folder
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+    /// The report's format
+    #[arg(long, default_value = "text")]
+    pub format: InspectFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum InspectFormat {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum ProfilesAction {
+    /// List the built-in profiles (the default)
+    List,
+    /// Print a profile, with what it extends resolved
+    Show {
+        /// A built-in's name, or a path
+        #[arg(value_name = "NAME")]
+        profile: PathBuf,
+    },
+    /// Report every mistake in profiles, without probing
+    Lint {
+        #[arg(value_name = "PATH", required = true)]
+        profiles: Vec<PathBuf>,
+    },
+    /// Print the JSON Schema of profiles, for editors
+    Schema,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Page {
+    Facts,
+    Causes,
+    Man,
+}
+
+fn report_target(text: &str) -> Result<ReportTarget, String> {
+    let (format, path) =
+        text.split_once('=').filter(|(_, path)| !path.is_empty()).ok_or("write it like junit=gpu.xml")?;
+    let format = Format::from_str(format, true).map_err(|_| {
+        let known = Format::value_variants()
+            .iter()
+            .filter_map(|format| Some(format.to_possible_value()?.get_name().to_owned()));
+        format!("the formats are {}", known.collect::<Vec<_>>().join(", "))
+    })?;
+    Ok(ReportTarget { format, path: path.into() })
+}
+
+/// A bare number is seconds.
+fn duration(text: &str) -> Result<Duration, String> {
+    const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    let parsed = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
+        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
+    };
+    parsed
+        .map(|duration| duration.min(LONGEST))
+        .map_err(|error| format!("{error}; write it like 500ms, 30s, 5m or 1h"))
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?)
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "no driver can answer in no time".to_owned())
+}

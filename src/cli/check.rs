@@ -1,0 +1,68 @@
+//! `gpugate check`.
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+
+use super::args::{CheckArgs, Global};
+use super::exit::Exit;
+use super::expected_hosts::ExpectedHosts;
+use super::output::Destination;
+use super::reports::Reports;
+use super::{live, machines, requirements};
+use crate::eval::{JudgedMachine, Unavailable};
+use crate::load::{Machine, is_empty};
+use crate::profile::Profile;
+use crate::session::Session;
+
+pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
+    let profiles = &requirements::load(&args.requirements)?;
+    let start_reports = || {
+        let shown = (!global.quiet).then(|| (args.format, Destination::stdout()));
+        Reports::new(profiles, shown, &args.reports.report)
+    };
+    let mut reports;
+    if args.source.from.is_empty() {
+        let mut session = Session::new(live::prober(global), profiles, args.live.verify);
+        let judged = live::judge(&mut session, &args.live, global);
+        reports = start_reports()?;
+        reports.add(&judged)?;
+    } else {
+        ensure!(
+            !args.live.verify && args.live.wait.is_none(),
+            "--verify and --wait need the machine itself, not --from"
+        );
+        reports = start_reports()?;
+        judge_inputs(args, profiles, global, &mut reports)?;
+    }
+    Ok(reports.finish()?.outcome().into())
+}
+
+fn judge_inputs(
+    args: &CheckArgs,
+    profiles: &[Profile],
+    global: &Global,
+    reports: &mut Reports<'_>,
+) -> Result<()> {
+    let judge = |Machine { name, snapshot, unreadable }| {
+        let stale = || Unavailable::if_stale(&snapshot, args.fleet.max_age?, Timestamp::now());
+        match unreadable.map(|unreadable| Unavailable::unreadable(unreadable.message)).or_else(stale) {
+            Some(why) => JudgedMachine::unavailable(name, snapshot.taken_at, why, profiles),
+            None => JudgedMachine::new(name, snapshot, profiles),
+        }
+    };
+    let mut paths = args.source.from.clone();
+    if !args.fleet.expect.is_empty() {
+        // That nobody answered is then a result. But an empty file among others is a machine's.
+        paths.retain(|path| !is_empty(path) || (path.is_file() && args.source.from.len() > 1));
+    }
+    let mut expected_hosts = ExpectedHosts::new(&args.fleet.expect);
+    if !paths.is_empty() {
+        machines::each(&paths, global, judge, |judged| {
+            expected_hosts.mark_seen(&judged.name);
+            reports.add(&judged)
+        })?;
+    }
+    let absent =
+        |name: &str| JudgedMachine::unavailable(name.to_owned(), None, Unavailable::missing(), profiles);
+    expected_hosts.missing().try_for_each(|name| reports.add(&absent(name)))
+}

@@ -1,0 +1,80 @@
+//! What the fuzzers in `fuzz/` call: each of our parsers, and what follows from its result.
+//! Only `cargo fuzz` builds this.
+
+use crate::backend::{self, BACKENDS, cuda};
+use crate::binary::{Place, Region, Visitor, Walk};
+use crate::eval::evaluate;
+use crate::load::read_reports;
+use crate::model::Snapshot;
+use crate::profile::{Constraint, Profile, Rule};
+use crate::text::read_text;
+
+fn judge_with(profile: &Profile) {
+    let machine = Snapshot::from_json(include_str!("../../fixtures/snapshots/workstation.json")).unwrap();
+    let shown = profile.to_toml();
+    let verdict = evaluate(profile, &machine);
+    // Showing a profile adds a level of nesting, which may pass the limit.
+    match Profile::from_toml("shown", &shown) {
+        Ok(again) => assert_eq!(evaluate(&again, &machine).outcome, verdict.outcome, "{shown}"),
+        Err(error) => assert!(error.to_string().contains("limit"), "{shown}\n{error}"),
+    }
+}
+
+fn judge(snapshot: &Snapshot) {
+    let text = "extends = ['cuda-nvlink-pair', 'opencl-svm-atomics', 'pytorch-2.11-cu128']\nbackends = 'any'";
+    static PROFILE: std::sync::OnceLock<Profile> = std::sync::OnceLock::new();
+    evaluate(PROFILE.get_or_init(|| Profile::from_toml("fuzz", text).unwrap()), snapshot);
+    assert_eq!(&Snapshot::from_json(&snapshot.to_json()).unwrap(), snapshot);
+}
+
+/// As a constraint of each kind, and as `--require`.
+pub fn constraint(text: &str) {
+    for key in ["ecc", "cores", "memory", "compute_capability", "name"] {
+        let _ = Constraint::parse(cuda::DEVICE.row(key), text).map(|constraint| constraint.to_string());
+    }
+    for table in backend::tables() {
+        let _ = Rule::from_argument(&format!("{}.{text}", table.scope)).map_err(|error| error.to_string());
+    }
+}
+
+/// Profiles that name files are passed over, so that the fuzzer opens none.
+pub fn profile(text: &str) {
+    if !text.contains(['/', '\\']) && !text.contains("files") {
+        match Profile::from_toml("fuzz", text) {
+            Ok(profile) => judge_with(&profile),
+            Err(error) => drop(error.to_string()),
+        }
+    }
+}
+
+/// `--nvidia-require`.
+pub fn nvidia_require(text: &str) {
+    match Rule::from_nvidia_require("fuzz", text) {
+        Ok(rule) => {
+            let mut profile = Profile::empty("fuzz");
+            profile.require(&cuda::BACKEND).rules.extend(rule);
+            evaluate(
+                &profile,
+                &Snapshot::from_json(include_str!("../../fixtures/snapshots/workstation.json")).unwrap(),
+            );
+        }
+        Err(error) => drop(error.to_string()),
+    }
+}
+
+/// Pasted reports.
+pub fn report(bytes: &[u8]) {
+    read_reports(&read_text(bytes).unwrap()).iter().flatten().for_each(judge);
+}
+
+/// Stored snapshots.
+pub fn snapshot(text: &str) {
+    Snapshot::from_json(text).iter().for_each(judge);
+}
+
+/// Programs, libraries, archives and fat binaries.
+pub fn binary(bytes: &[u8]) {
+    let mut scanners: Vec<_> = BACKENDS.iter().filter_map(|backend| Some(backend.code?.scanner())).collect();
+    let mut walk = Walk::new(scanners.iter_mut().map(|scanner| &mut **scanner as &mut dyn Visitor));
+    let _ = walk.file(Region::new(&bytes, bytes.len() as u64), "fuzz", Place::Named);
+}

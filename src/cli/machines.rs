@@ -1,0 +1,90 @@
+//! The machines that a command works on: those of `--from`, or else this one.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::args::{Global, SourceArgs};
+use super::{live, progress};
+use crate::load::{Inputs, Machine, Unreadable};
+use crate::model::Snapshot;
+use crate::session::Plan;
+use crate::text::counted;
+
+/// A stream may be endless, and one that starts with so many unreadable documents holds nothing else.
+const MOST_HELD: usize = 1000;
+
+/// Hands each machine to `work`, in parallel, and the results to `take`, in input order.
+///
+/// An unreadable input is a machine of which nothing is known, so that it hides no other. But if
+/// nothing at all can be read that is an error, and `take` is never called.
+pub(super) fn each<T: Send>(
+    paths: &[PathBuf],
+    global: &Global,
+    work: impl Fn(Machine) -> T + Sync,
+    mut take: impl FnMut(T) -> Result<()> + Send,
+) -> Result<()> {
+    let inputs = Inputs::new(paths);
+    if !global.quiet {
+        progress::start(inputs.size());
+    }
+    // The unreadable machines before the first readable one.
+    let mut held: Option<Vec<(Unreadable, T)>> = Some(Vec::new());
+    let with_state = |machine: Machine| (machine.unreadable.clone(), work(machine));
+    let receive = |(unreadable, result): (Option<Unreadable>, T)| match (unreadable, &mut held) {
+        (Some(Unreadable { message, over_limit: true }), _) if inputs.is_one_file() => bail!(message),
+        (Some(_), Some(held)) if inputs.is_one_file() && held.len() >= MOST_HELD => {
+            bail!("{}; nor can the next {MOST_HELD} documents be read, which is the limit", held[0].0.message)
+        }
+        (Some(unreadable), Some(held)) => {
+            held.push((unreadable, result));
+            Ok(())
+        }
+        _ => {
+            let earlier = held.take().into_iter().flatten().map(|(_, result)| result);
+            earlier.chain([result]).try_for_each(&mut take)
+        }
+    };
+    let read = inputs.read(with_state, receive, progress::advance);
+    progress::end();
+    read?;
+    match held.as_deref() {
+        None => Ok(()),
+        Some([]) => bail!("the input holds no machine"),
+        Some([(only, _)]) => bail!(only.message.clone()),
+        Some([(first, _), rest @ ..]) => {
+            bail!("{}; nor can {} be read", first.message, counted(rest.len(), "other input"))
+        }
+    }
+}
+
+/// Exactly one machine: that of `--from`, or else this one, of which `plan` is read.
+pub(super) fn one(source: &SourceArgs, plan: &Plan, global: &Global) -> Result<Snapshot> {
+    if source.from.is_empty() {
+        return Ok(live::prober(global).probe(plan));
+    }
+    only(&source.from, global)
+}
+
+/// The one machine that `paths` hold.
+pub(super) fn only(paths: &[PathBuf], global: &Global) -> Result<Snapshot> {
+    let mut found: Option<Machine> = None;
+    each(
+        paths,
+        global,
+        |machine| machine,
+        |machine| match (&machine.unreadable, &found) {
+            (Some(unreadable), _) => bail!(unreadable.message.clone()),
+            (None, Some(first)) => bail!(
+                "this command takes one machine, and the input holds both {} and {}",
+                first.name,
+                machine.name
+            ),
+            (None, None) => {
+                found = Some(machine);
+                Ok(())
+            }
+        },
+    )?;
+    Ok(found.map_or_else(Snapshot::empty, |machine| machine.snapshot))
+}

@@ -1,0 +1,137 @@
+//! Where output goes: standard streams that outlast their reader, and files written whole or not at all.
+
+use std::fs::File;
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use atomic_write_file::AtomicWriteFile;
+
+use super::progress;
+use crate::text::printable;
+
+/// A line on stderr about the tool's own doings.
+pub(crate) fn tell(message: &str) {
+    // With stderr gone there is nowhere left to complain.
+    progress::above(|| drop(writeln!(io::stderr(), "gpugate: {}", printable(message))));
+}
+
+pub(crate) fn print(text: &str) -> Result<()> {
+    let mut stdout = Destination::stdout();
+    stdout.with(|out| out.write_all(text.as_bytes()))?;
+    stdout.finish()
+}
+
+pub(crate) struct Destination {
+    name: String,
+    colour: bool,
+    writer: BufWriter<Sink>,
+}
+
+enum Sink {
+    /// A terminal, a pipe or a device. `None` once its reader has left.
+    Stream(Option<Box<dyn Write + Send>>),
+    /// It takes the place of the old file only once it is whole.
+    Atomic(AtomicWriteFile),
+}
+
+impl Destination {
+    pub fn stdout() -> Self {
+        Self::standard("standard output", io::stdout())
+    }
+
+    pub fn stderr() -> Self {
+        Self::standard("standard error", io::stderr())
+    }
+
+    fn standard<S: anstream::stream::RawStream + anstream::stream::AsLockedWrite + Send + 'static>(
+        name: &str,
+        stream: S,
+    ) -> Self {
+        let colour = anstream::AutoStream::choice(&stream) != anstream::ColorChoice::Never;
+        let stream: Box<dyn Write + Send> =
+            if colour { Box::new(anstream::AutoStream::auto(stream)) } else { Box::new(stream) };
+        Self { name: name.to_owned(), colour, writer: BufWriter::new(Sink::Stream(Some(stream))) }
+    }
+
+    /// The file appears, whole, at [`Self::finish`].
+    pub fn file(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let sink = Sink::for_file(path).with_context(|| format!("cannot write {name}"))?;
+        Ok(Self { name, colour: false, writer: BufWriter::new(sink) })
+    }
+
+    /// For a file that others write to as well.
+    pub fn append(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .with_context(|| format!("cannot write {name}"))?;
+        Ok(Self { name, colour: false, writer: BufWriter::new(Sink::Stream(Some(Box::new(file)))) })
+    }
+
+    pub fn has_colour(&self) -> bool {
+        self.colour
+    }
+
+    /// Runs `write` on it, naming it in any error.
+    pub fn with(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        write(&mut self.writer).with_context(|| format!("cannot write to {}", self.name))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.with(|out| out.flush())?;
+        let Sink::Atomic(file) = self.writer.into_parts().0 else { return Ok(()) };
+        file.commit().with_context(|| format!("cannot write {}", self.name))
+    }
+}
+
+impl Sink {
+    fn for_file(path: &Path) -> io::Result<Self> {
+        // Renaming over a FIFO, or over the file behind /dev/stdout, would replace it instead of feeding it.
+        let is_stream =
+            ["/dev/fd", "/dev/stdout", "/dev/stderr"].iter().any(|stream| path.starts_with(stream));
+        // Windows keeps NUL, CON and named pipes there, and has no metadata for them.
+        let is_device =
+            std::path::absolute(path).is_ok_and(|path| path.to_string_lossy().starts_with(r"\\.\"));
+        if is_stream || is_device || path.metadata().is_ok_and(|existing| !existing.is_file()) {
+            return Ok(Self::Stream(Some(Box::new(File::options().append(true).open(path)?))));
+        }
+        // A link stays a link.
+        AtomicWriteFile::open(path.canonicalize().unwrap_or_else(|_| path.to_owned())).map(Self::Atomic)
+    }
+
+    /// A closed pipe ends the output and nothing else: the verdict must survive `| head`.
+    fn attempt<T>(
+        &mut self,
+        ignored: T,
+        action: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+    ) -> io::Result<T> {
+        match self {
+            Self::Atomic(file) => action(file),
+            Self::Stream(None) => Ok(ignored),
+            Self::Stream(Some(stream)) => match action(stream) {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+                    *self = Self::Stream(None);
+                    Ok(ignored)
+                }
+                result => result,
+            },
+        }
+    }
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if matches!(self, Self::Stream(_)) {
+            progress::give_way();
+        }
+        self.attempt(bytes.len(), |sink| sink.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.attempt((), |sink| sink.flush())
+    }
+}

@@ -1,0 +1,62 @@
+//! All the reports of one run, fed from one judgement.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+
+use super::args::ReportTarget;
+use super::output::Destination;
+use crate::eval::JudgedMachine;
+use crate::profile::Profile;
+use crate::render::{Format, Renderer, Setting, Tally};
+
+pub(crate) struct Reports<'a> {
+    outputs: Vec<(Box<dyn Renderer + 'a>, Destination)>,
+    tally: Tally,
+}
+
+impl<'a> Reports<'a> {
+    /// `shown` is the report on a standard stream, if there is one.
+    pub fn new(
+        profiles: &'a [Profile],
+        shown: Option<(Format, Destination)>,
+        files: &[ReportTarget],
+    ) -> Result<Self> {
+        let mut targets = Vec::from_iter(shown);
+        for (index, ReportTarget { format, path }) in files.iter().enumerate() {
+            let is_taken = files[..index].iter().any(|earlier| earlier.path == *path);
+            ensure!(!is_taken, "two reports cannot both be written to {}", path.display());
+            targets.push((
+                *format,
+                if path == Path::new("-") { Destination::stdout() } else { Destination::file(path)? },
+            ));
+        }
+        let summary = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty());
+        if let Some(path) = summary.filter(|_| targets.iter().any(|(format, _)| *format == Format::Github)) {
+            targets.push((Format::Markdown, Destination::append(Path::new(&path))?));
+        }
+        let now = Timestamp::now();
+        let start = |(format, destination): (Format, Destination)| {
+            (format.renderer(Setting { profiles, now, colour: destination.has_colour() }), destination)
+        };
+        Ok(Self { outputs: targets.into_iter().map(start).collect(), tally: Tally::default() })
+    }
+
+    pub fn add(&mut self, machine: &JudgedMachine) -> Result<()> {
+        self.tally.add(machine.outcome());
+        self.outputs
+            .iter_mut()
+            .try_for_each(|(renderer, destination)| destination.with(|out| renderer.machine(out, machine)))
+    }
+
+    /// One report that cannot be written does not cost the others.
+    pub fn finish(self) -> Result<Tally> {
+        let finish = |(mut renderer, mut destination): (Box<dyn Renderer + 'a>, Destination)| {
+            destination.with(|out| renderer.finish(out, self.tally))?;
+            destination.finish()
+        };
+        let results: Vec<Result<()>> = self.outputs.into_iter().map(finish).collect();
+        results.into_iter().collect::<Result<()>>().map(|()| self.tally)
+    }
+}

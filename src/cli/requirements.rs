@@ -1,0 +1,116 @@
+//! Profiles and flags, as typed, to the profiles that they mean.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use super::args::{FROM_VARIABLES, RequirementArgs};
+use crate::backend::{BACKENDS, cuda, read_builds};
+use crate::model::Version;
+use crate::profile::{Disk, Profile, ProfileError, Rule};
+use crate::text::closest;
+
+const DEFAULT_FILE: &str = "gpugate.toml";
+/// The name of the profile that flags form alone.
+const FLAGS_ONLY: &str = "command-line";
+
+pub(super) fn load(args: &RequirementArgs) -> Result<Vec<Profile>> {
+    let has_flags = !args.require.is_empty() || !args.nvidia_require.is_empty() || !args.binary.is_empty();
+    let default = [PathBuf::from(DEFAULT_FILE)];
+    let paths = match &args.profiles[..] {
+        [] if has_flags => &[],
+        [] if Path::new(DEFAULT_FILE).symlink_metadata().is_ok() => &default[..],
+        [] => bail!(
+            "there is no ./{DEFAULT_FILE}: name a profile (`gpugate profiles list` shows the built-in ones) or give --require or --binary"
+        ),
+        named => named,
+    };
+    let mut errors = Vec::new();
+    let mut profiles = gather(paths.iter().map(|path| Profile::load(path, &Disk)), &mut errors);
+    let mut rules = gather(args.require.iter().map(|rule| Rule::from_argument(rule)), &mut errors);
+    let expressions = nvidia_expressions(&args.nvidia_require)?;
+    let image_rules =
+        gather(expressions.iter().map(|(id, text)| Rule::from_nvidia_require(id, text)), &mut errors);
+    ProfileError::join(errors)?;
+    for path in &args.binary {
+        rules.extend(
+            read_builds(path, BACKENDS)?
+                .into_iter()
+                .map(|build| (Some(build.backend), Rule::on_build(build))),
+        );
+    }
+
+    name_apart(&mut profiles, paths);
+    if profiles.is_empty() {
+        profiles.push(Profile::empty(FLAGS_ONLY));
+    }
+    for profile in &mut profiles {
+        rules.iter().for_each(|(backend, rule)| profile.add_rule(*backend, rule.clone()));
+        image_rules.iter().for_each(|rule| profile.require(&cuda::BACKEND).rules.extend(rule.clone()));
+    }
+    let waived = waivers(&args.waive, &profiles)?;
+    for profile in &mut profiles {
+        profile.strict = args.strict;
+        profile.waived.clone_from(&waived);
+    }
+    Ok(profiles)
+}
+
+/// Each constraint with its rule's id. The variables are read as NVIDIA's container toolkit reads them.
+fn nvidia_expressions(given: &[String]) -> Result<Vec<(String, String)>> {
+    let typed = given.iter().filter(|text| *text != FROM_VARIABLES);
+    let mut expressions: Vec<_> = typed.map(|text| ("nvidia-require".to_owned(), text.clone())).collect();
+    if expressions.len() == given.len() {
+        return Ok(expressions);
+    }
+    let all = std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
+    let mut variables: BTreeMap<String, String> = all
+        .filter(|(name, _)| {
+            name.starts_with("NVIDIA_REQUIRE_") && !name.starts_with("NVIDIA_REQUIRE_JETPACK")
+        })
+        .collect();
+    // Old images state only their CUDA version.
+    let legacy = std::env::var("CUDA_VERSION").ok().and_then(|version| Version::find_in(&version));
+    if let Some((major, minor)) =
+        legacy.filter(|_| !variables.contains_key("NVIDIA_REQUIRE_CUDA")).map(|version| version.major_minor())
+    {
+        variables.insert("CUDA_VERSION".to_owned(), format!("cuda>={major}.{minor}"));
+    }
+    ensure!(!variables.is_empty(), "--nvidia-require has no value, and no NVIDIA_REQUIRE_* variable is set");
+    expressions.extend(variables);
+    Ok(expressions)
+}
+
+/// Goes on past a failure, so that one run reports every mistake.
+pub(super) fn gather<T>(
+    results: impl Iterator<Item = Result<T, ProfileError>>,
+    errors: &mut Vec<ProfileError>,
+) -> Vec<T> {
+    results.filter_map(|result| result.map_err(|error| errors.push(error)).ok()).collect()
+}
+
+/// Profiles whose files have the same name go by their paths.
+fn name_apart(profiles: &mut [Profile], paths: &[PathBuf]) {
+    let names: Vec<String> = profiles.iter().map(|profile| profile.name.clone()).collect();
+    for (profile, path) in profiles.iter_mut().zip(paths) {
+        if names.iter().filter(|name| **name == profile.name).count() > 1 {
+            profile.name = path.display().to_string();
+        }
+    }
+}
+
+/// A flag's id has to exist. The variable's need not: it is set once for many programs' profiles.
+fn waivers(flags: &[String], profiles: &[Profile]) -> Result<BTreeSet<String>> {
+    let ids: BTreeSet<String> = profiles.iter().flat_map(Profile::rule_ids).collect();
+    if let Some(unknown) = flags.iter().find(|id| !ids.contains(id.trim())) {
+        let known: Vec<&str> = ids.iter().map(String::as_str).collect();
+        match closest(unknown, known.iter().copied()) {
+            Some(meant) => bail!("--waive: there is no rule `{unknown}`; did you mean `{meant}`?"),
+            None => bail!("--waive: there is no rule `{unknown}`; the rules are: {}", known.join(", ")),
+        }
+    }
+    let variable = std::env::var("GPUGATE_WAIVE").unwrap_or_default();
+    Ok(flags.iter().map(String::as_str).chain(variable.split(',')).map(|id| id.trim().to_owned()).collect())
+}

@@ -1,0 +1,67 @@
+//! `gpugate run`: check, then become the command.
+
+use std::io::ErrorKind;
+use std::process::Command;
+
+use anyhow::{Context, Error, Result, ensure};
+
+use super::args::{Global, RunArgs};
+use super::exit::Exit;
+use super::output::{self, Destination};
+use super::reports::Reports;
+use super::{live, requirements};
+use crate::backend::cuda;
+use crate::eval::Outcome;
+use crate::profile::Profile;
+use crate::render::{Format, warnings};
+use crate::session::Session;
+use crate::worker::os;
+
+pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
+    let mut profiles = requirements::load(&args.requirements)?;
+    let count = args.devices.map(usize::from);
+    if let Some(count) = count {
+        // Profiles that say nothing of CUDA are left alone, unless none does.
+        let names_cuda =
+            |profile: &Profile| profile.requirements.iter().any(|own| *own.backend == cuda::BACKEND);
+        let none_does = !profiles.iter().any(names_cuda);
+        for profile in profiles.iter_mut().filter(|profile| none_does || names_cuda(profile)) {
+            let (name, waived) = (profile.name.clone(), profile.waived.contains("cuda.min_count"));
+            let requirement = profile.require(&cuda::BACKEND);
+            let needed = requirement.min_count;
+            ensure!(
+                count >= needed || waived,
+                "--devices {count} is fewer than the {needed} that {name} needs"
+            );
+            requirement.min_count = requirement.min_count.max(count);
+        }
+    }
+    let mut session = Session::new(live::prober(global), &profiles, args.live.verify);
+    if count.is_some() {
+        session.plan.add_fact(&cuda::DEVICE, cuda::DEVICE.row("free_memory"));
+    }
+    let judged = live::judge(&mut session, &args.live, global);
+
+    let passed = judged.outcome() == Outcome::Pass;
+    let refusal = (!passed && !global.quiet).then(|| (Format::Text, Destination::stderr()));
+    let mut reports = Reports::new(&profiles, refusal, &args.reports.report)?;
+    reports.add(&judged)?;
+    reports.finish()?;
+    if !passed {
+        return Ok(Exit::Refused);
+    }
+    for warning in judged.verdicts.iter().flat_map(warnings).filter(|_| !global.quiet) {
+        output::tell(&warning);
+    }
+
+    let (program, arguments) = args.command.split_first().context("there is no command after --")?;
+    let mut command = Command::new(program);
+    command.args(arguments).envs(session.variables(judged, count).map_err(Error::msg)?);
+    session.prober.reap();
+    let error = match os::become_program(&mut command) {
+        Ok(status) => return Ok(Exit::Command(status)),
+        Err(error) => error,
+    };
+    output::tell(&format!("cannot start {}: {error}", program.to_string_lossy()));
+    Ok(if error.kind() == ErrorKind::NotFound { Exit::NotFound } else { Exit::CannotStart })
+}

@@ -1,0 +1,136 @@
+//! `gpugate snapshot`.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::IsTerminal;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::args::{Global, SnapshotArgs};
+use super::exit::Exit;
+use super::output::{self, Destination};
+use super::{live, machines};
+use crate::backend::BACKENDS;
+use crate::load::Machine;
+use crate::model::{Anonymizer, Snapshot};
+use crate::text::{UniqueNames, fingerprint};
+
+/// File systems allow 255 bytes.
+const LONGEST_STEM: usize = 200;
+
+/// A driver's failure is data in the snapshot, not a failure to take one.
+pub(super) fn run(args: &SnapshotArgs, global: &Global) -> Result<Exit> {
+    let mut target = Target::new(args.output.as_deref())?;
+    let (mut exit, mut written) = (Exit::Success, 0);
+    let mut anonymizer =
+        args.anonymize.then(|| Anonymizer::new(BACKENDS.iter().map(|backend| backend.path_words)));
+    let mut take = |Machine { name, mut snapshot, unreadable }| {
+        if let Some(unreadable) = unreadable {
+            output::tell(&unreadable.message);
+            exit = Exit::Unknown;
+            if args.anonymize {
+                // A parser's complaint quotes the file.
+                snapshot.remarks = vec!["Its input could not be read.".to_owned()];
+            }
+        }
+        written += 1;
+        ensure!(written == 1 || args.name.is_none(), "--name names one machine, and the input holds several");
+        let name = args.name.clone().unwrap_or(name);
+        if let Some(anonymizer) = &mut anonymizer {
+            let stand_in = target.stand_in(written);
+            snapshot.anonymize(anonymizer, &name, &stand_in);
+            return target.write(&stand_in, &snapshot);
+        }
+        // Among several machines, one without a name could not be told from the others.
+        if args.name.is_some() || written > 1 || is_several(args) {
+            snapshot.machine = Some(name.clone());
+        }
+        target.write(&name, &snapshot)
+    };
+    if args.source.from.is_empty() {
+        let snapshot = live::prober(global).snapshot();
+        take(Machine { name: snapshot.machine.clone().unwrap_or_default(), snapshot, unreadable: None })?;
+    } else {
+        machines::each(&args.source.from, global, |machine| machine, take)?;
+    }
+    target.finish().map(|()| exit)
+}
+
+fn is_several(args: &SnapshotArgs) -> bool {
+    args.source.from.len() > 1 || args.source.from.iter().any(|path| path.is_dir())
+}
+
+enum Target<'a> {
+    /// A line for each machine, or indented for a terminal.
+    Stream {
+        destination: Destination,
+        pretty: bool,
+    },
+    Folder {
+        path: &'a Path,
+        taken: UniqueNames,
+    },
+}
+
+impl<'a> Target<'a> {
+    fn new(output: Option<&'a Path>) -> Result<Self> {
+        Ok(match output.filter(|path| *path != Path::new("-")) {
+            None => {
+                Self::Stream { destination: Destination::stdout(), pretty: std::io::stdout().is_terminal() }
+            }
+            Some(path) if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) => {
+                std::fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))?;
+                Self::Folder { path, taken: UniqueNames::default() }
+            }
+            Some(path) => Self::Stream { destination: Destination::file(path)?, pretty: false },
+        })
+    }
+
+    /// The name of the `number`th machine under `--anonymize`. Other machines may be writing to a folder
+    /// too, and a hash of the real name could be guessed, so there it is random.
+    fn stand_in(&self, number: usize) -> String {
+        match self {
+            Self::Stream { .. } => format!("anonymous-{number}"),
+            Self::Folder { .. } => format!("anonymous-{:016x}", RandomState::new().hash_one(number)),
+        }
+    }
+
+    fn write(&mut self, name: &str, snapshot: &Snapshot) -> Result<()> {
+        match self {
+            Self::Stream { destination, pretty } => {
+                let json = if *pretty { snapshot.to_pretty_json() } else { snapshot.to_json() };
+                destination.with(|out| writeln!(out, "{json}"))
+            }
+            Self::Folder { path, taken } => {
+                // Two machines of one name both keep their snapshot, even where file names ignore case.
+                let stem = taken.claim(&file_stem(name), '~');
+                let mut file = Destination::file(&path.join(format!("{stem}.json")))?;
+                file.with(|out| writeln!(out, "{}", snapshot.to_pretty_json()))?;
+                file.finish()
+            }
+        }
+    }
+
+    fn finish(self) -> Result<()> {
+        match self {
+            Self::Stream { destination, .. } => destination.finish(),
+            Self::Folder { .. } => Ok(()),
+        }
+    }
+}
+
+/// A name that is safe on any file system. One that had to be changed gets a hash of the original,
+/// so that `a/b` and `a_b`, written by two machines, stay two files.
+fn file_stem(name: &str) -> String {
+    let keep =
+        |(index, c): (usize, char)| c.is_ascii_alphanumeric() || c == '_' || (index > 0 && "-.".contains(c));
+    let safe: String =
+        name.char_indices().take(LONGEST_STEM).map(|at| if keep(at) { at.1 } else { '_' }).collect();
+    let device = safe.split('.').next().unwrap_or("").to_lowercase();
+    let numbered = ["com", "lpt"].iter().any(|port| device.len() == 4 && device.starts_with(port));
+    let reserved = cfg!(windows) && (numbered || ["con", "prn", "aux", "nul"].contains(&device.as_str()));
+    if safe == name && !safe.is_empty() && !reserved {
+        return safe;
+    }
+    format!("{}_{}", safe.replace('.', "_"), fingerprint(name))
+}

@@ -1,0 +1,45 @@
+//! The causes of a verdict that is not a pass.
+
+use super::verdict::{BackendVerdict, Outcome, Verdict};
+use crate::backend::Backend;
+use crate::model::{Cause, Snapshot, Symptoms, SystemEvidence};
+use crate::profile::Profile;
+
+/// For each backend that the verdict suffers from.
+pub(super) fn add(profile: &Profile, snapshot: &Snapshot, verdict: &mut Verdict) {
+    let paired = || profile.requirements.iter().zip(&verdict.backends);
+    let has_alternative =
+        paired().any(|(requirement, own)| requirement.alternative && own.outcome == Outcome::Pass);
+    let unmet = paired().filter(|(requirement, own)| {
+        (requirement.required || !has_alternative) && own.outcome != Outcome::Pass
+    });
+    verdict.causes = unmet
+        .flat_map(|(requirement, own)| {
+            [diagnose(requirement.backend, snapshot, own), causes_among_findings(own)].concat()
+        })
+        .collect();
+}
+
+/// Only where more devices could have made the backend pass: these causes are about what is missing.
+fn diagnose(backend: &Backend, snapshot: &Snapshot, verdict: &BackendVerdict) -> Vec<Cause> {
+    let Some(inventory) = snapshot.inventory(backend.key).filter(|_| verdict.wants_more_devices) else {
+        return Vec::new();
+    };
+    let nothing = SystemEvidence::default();
+    let system = snapshot.evidence.as_ref().unwrap_or(&nothing);
+    let undecided = verdict.outcome == Outcome::Unknown;
+    (backend.diagnose)(&Symptoms { snapshot, inventory, system, title: backend.title, undecided })
+}
+
+/// The first of each kind. Only a build that cannot load has one: its cause is not in the snapshot alone.
+fn causes_among_findings(backend: &BackendVerdict) -> Vec<Cause> {
+    let mut causes: Vec<Cause> = Vec::new();
+    let findings =
+        backend.platforms.iter().flat_map(|platform| &platform.devices).flat_map(|device| &device.findings);
+    for finding in findings.filter(|finding| finding.fails()) {
+        if let Some(kind) = finding.cause.filter(|kind| causes.iter().all(|cause| cause.code != kind.code)) {
+            causes.push(Cause::new(kind, &finding.message, finding.hint.as_deref().unwrap_or(kind.fix)));
+        }
+    }
+    causes
+}

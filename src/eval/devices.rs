@@ -1,0 +1,158 @@
+//! One backend: its driver, then each platform and device.
+
+use super::count::{self, PlatformStanding, Standing};
+use super::rule::Judge;
+use super::truth::Truth;
+use super::verdict::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity};
+use super::wording;
+use crate::model::{Device, Inventory, KernelTest, Platform, Snapshot, Status, Subject};
+use crate::profile::{Condition, Requirement};
+
+pub(super) fn judge(
+    judge: &Judge<'_>,
+    requirement: &Requirement,
+    host: &Subject<'_>,
+    snapshot: &Snapshot,
+) -> BackendVerdict {
+    let inventory = snapshot.inventory(requirement.backend.key);
+    let judged = |platform| judge_platform(judge, requirement, host, platform);
+    let listed = inventory.into_iter().flat_map(|inventory| &inventory.platforms);
+    let (platforms, standings): (Vec<_>, Vec<_>) = listed.map(judged).unzip();
+    let mut verdict = BackendVerdict { platforms, ..BackendVerdict::undecided(requirement.backend.key) };
+    match inventory {
+        Some(inventory) if inventory.status == Status::Ok => {
+            count::judge(judge, requirement, inventory, &standings, &mut verdict)
+        }
+        _ => {
+            let finding = driver_finding(requirement, inventory);
+            verdict.outcome = finding.outcome;
+            verdict.findings.push(finding);
+        }
+    }
+    for finding in &mut verdict.findings {
+        finding.origin.clone_from(&requirement.origin);
+    }
+    verdict
+}
+
+fn driver_finding(requirement: &Requirement, inventory: Option<&Inventory>) -> Finding {
+    let (id, title) = (requirement.id_of("driver"), requirement.backend.title);
+    let Some(inventory) = inventory else {
+        let hint = Some(count::how_to_list(requirement));
+        return Finding {
+            hint,
+            ..Finding::new(id, Outcome::Unknown, format!("nothing is known of {title} on this machine"))
+        };
+    };
+    let (outcome, lead) = match inventory.status {
+        Status::Absent => (Outcome::Fail, format!("there is no {title} driver")),
+        Status::Crashed => (Outcome::Unknown, format!("the {title} probe crashed")),
+        Status::Timeout => (Outcome::Unknown, format!("the {title} probe hung")),
+        Status::Error | Status::Ok => (Outcome::Fail, format!("the {title} driver answered with an error")),
+    };
+    let detail = inventory.error.as_ref().map(|error| format!(": {error}"));
+    Finding::new(id, outcome, lead + &detail.unwrap_or_default())
+}
+
+fn judge_platform(
+    judge: &Judge<'_>,
+    requirement: &Requirement,
+    host: &Subject<'_>,
+    platform: &Platform,
+) -> (PlatformVerdict, PlatformStanding) {
+    let subject = Subject { platform: Some(&platform.facts), ..*host };
+    let mut findings = judge.findings(&requirement.rules, &subject);
+    if let Some(error) = &platform.error {
+        let message = format!("its devices cannot be listed: {error}");
+        findings.push(Finding::new(requirement.id_of("driver"), Outcome::Fail, message));
+    }
+    let judged = |device| judge_device(judge, requirement, &subject, &findings, device);
+    let (devices, listed): (Vec<_>, Vec<_>) = platform.devices.iter().map(judged).unzip();
+
+    // With no device in the subject, `select` is false only if it rules out the whole platform.
+    let selected = subject.meets_all(&requirement.select);
+    let truth = Truth::of_findings(&findings);
+    let binds_unselected = requirement.rules.iter().any(|rule| rule.every.is_some());
+    let could_offend = (requirement.every && selected != Truth::False) || binds_unselected;
+    let unlisted = Standing {
+        counts: selected.min(truth).min(Truth::Unknown),
+        offends: if could_offend { Truth::Unknown } else { Truth::False },
+    };
+    if selected == Truth::False
+        && devices.iter().all(|device: &DeviceVerdict| device.outcome == Outcome::Skipped)
+    {
+        findings.clear();
+    }
+    let name = platform.facts.text("name").map(str::to_owned);
+    let outcome = Truth::of_findings(&findings).outcome();
+    (PlatformVerdict { name, outcome, findings, devices }, PlatformStanding { listed, unlisted })
+}
+
+fn judge_device(
+    judge: &Judge<'_>,
+    requirement: &Requirement,
+    platform: &Subject<'_>,
+    platform_findings: &[Finding],
+    device: &Device,
+) -> (DeviceVerdict, Standing) {
+    let subject = Subject { device: Some(&device.facts), ..*platform };
+    let mut findings = judge.findings(&requirement.rules, &subject);
+    findings.extend(device.kernel_tests.iter().filter_map(|test| kernel_finding(requirement, test)));
+
+    let selected = subject.meets_all(&requirement.select);
+    let in_every = if requirement.every { selected } else { Truth::False };
+    // Whether a finding is one that `every` does not tolerate on this device.
+    let offence = |finding: &Finding| {
+        let scope = finding.rule_index.and_then(|index| requirement.rules[index].every.as_ref());
+        let bound = in_every.max(scope.map_or(Truth::False, |scope| subject.meets(scope)));
+        bound.min(!Truth::of_findings([finding]))
+    };
+    let standing = Standing {
+        counts: selected.min(Truth::of_findings(platform_findings.iter().chain(&findings))),
+        offends: Truth::any(platform_findings.iter().chain(&findings).map(offence)),
+    };
+    let outcome = match selected {
+        Truth::True => standing.counts.outcome(),
+        _ if standing.offends == Truth::True => Outcome::Fail,
+        Truth::False if standing.offends == Truth::False => Outcome::Skipped,
+        Truth::False => Outcome::Unknown,
+        Truth::Unknown => standing.counts.max(standing.offends).outcome(),
+    };
+    if selected == Truth::False {
+        findings.retain(|finding| offence(finding) != Truth::False);
+    }
+    if outcome == Outcome::Skipped || selected == Truth::Unknown {
+        findings.insert(0, selection_finding(judge, requirement, &subject, selected));
+    }
+    (DeviceVerdict { name: device.facts.text("name").map(str::to_owned), outcome, findings }, standing)
+}
+
+fn selection_finding(
+    judge: &Judge<'_>,
+    requirement: &Requirement,
+    subject: &Subject<'_>,
+    selected: Truth,
+) -> Finding {
+    let select = Condition::all(requirement.select.clone());
+    let (id, reason) = (requirement.id_of("select"), wording::reason(&select, subject));
+    match wording::unknown_fact(&select, subject) {
+        Some(named) if selected == Truth::Unknown => Finding {
+            hint: Some(wording::how_to_learn(named, judge.live)),
+            ..Finding::new(id, Outcome::Unknown, format!("it may not be selected: {reason}"))
+        },
+        _ => Finding {
+            severity: Severity::Note,
+            ..Finding::new(id, Outcome::Skipped, format!("not selected: {reason}"))
+        },
+    }
+}
+
+/// A test of a feature counts only for a profile that asks for the feature.
+fn kernel_finding(requirement: &Requirement, test: &KernelTest) -> Option<Finding> {
+    if !test.claims.is_empty() && !test.claims.iter().any(|claim| requirement.asks_for(claim)) {
+        return None;
+    }
+    let finding =
+        Finding::new(requirement.id_of("verify"), Truth::from(test.passed).outcome(), test.detail.clone());
+    Some(if test.passed == Some(true) { Finding { severity: Severity::Note, ..finding } } else { finding })
+}

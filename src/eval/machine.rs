@@ -1,0 +1,78 @@
+//! The verdict on a whole machine.
+
+use super::rule::Judge;
+use super::truth::Truth;
+use super::verdict::{BackendVerdict, Outcome, Verdict};
+use super::{causes, devices, wording};
+use crate::model::{Snapshot, Subject};
+use crate::profile::{Profile, Requirement};
+
+/// Judges one machine.
+pub fn evaluate(profile: &Profile, snapshot: &Snapshot) -> Verdict {
+    let mut verdict = without_causes(profile, snapshot);
+    causes::add(profile, snapshot, &mut verdict);
+    verdict
+}
+
+/// Causes follow from evidence, which a live machine is asked for only if the verdict calls for it.
+pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict {
+    let judge = Judge { profile, live: snapshot.probed_by.is_some() };
+    let host = Subject::host(&snapshot.host);
+    let findings = judge.findings(&profile.host_rules, &host);
+    let judged = |requirement| devices::judge(&judge, requirement, &host, snapshot);
+    let backends: Vec<BackendVerdict> = profile.requirements.iter().map(judged).collect();
+
+    let paired = || profile.requirements.iter().zip(&backends);
+    let truths = |role: fn(&Requirement) -> bool| {
+        paired()
+            .filter(move |(requirement, _)| role(requirement))
+            .map(|(_, verdict)| Truth::of(verdict.outcome))
+    };
+    let host_truth = Truth::of_findings(&findings);
+    let alternatives = truths(|requirement| requirement.alternative).max().unwrap_or(Truth::True);
+    let outcome =
+        Truth::all(truths(|requirement| requirement.required).chain([host_truth, alternatives])).outcome();
+
+    // The backends that the verdict rests on.
+    let deciding: Vec<_> = paired()
+        .filter(|(requirement, verdict)| {
+            let chosen = requirement.alternative && alternatives.outcome() == outcome;
+            verdict.outcome == outcome && (requirement.required || chosen)
+        })
+        .collect();
+    let summary = summary(outcome, host_truth, &deciding, backends.len());
+    Verdict { outcome, summary, findings, causes: Vec::new(), backends }
+}
+
+fn summary(
+    outcome: Outcome,
+    host: Truth,
+    deciding: &[(&Requirement, &BackendVerdict)],
+    backends: usize,
+) -> String {
+    let Some((requirement, verdict)) =
+        deciding.first().filter(|_| outcome == Outcome::Pass || host.outcome() != outcome)
+    else {
+        return match outcome {
+            Outcome::Pass => "The host meets the requirements",
+            Outcome::Fail => "The host does not meet the requirements",
+            _ => "It cannot be told whether the host meets the requirements",
+        }
+        .to_owned();
+    };
+    let passing = verdict.passing;
+    let kind =
+        if deciding.len() < backends { format!("{} ", requirement.backend.title) } else { String::new() };
+    match outcome {
+        Outcome::Pass if requirement.min_count.min(passing) > 1 => {
+            format!("At least {} devices meet the requirements", requirement.min_count.min(passing))
+        }
+        Outcome::Pass => "At least one device meets the requirements".to_owned(),
+        Outcome::Fail => match verdict.findings.iter().find(|finding| finding.fails()) {
+            Some(finding) if passing > 0 => wording::capitalised(&finding.message),
+            _ if verdict.has_candidates => "The devices do not meet the requirements".to_owned(),
+            _ => format!("No {kind}device found to meet the requirements"),
+        },
+        _ => format!("It cannot be told whether the {kind}devices meet the requirements"),
+    }
+}

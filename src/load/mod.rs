@@ -1,0 +1,16 @@
+//! Snapshot JSON, pasted reports, folders and streams to snapshots.
+
+mod in_order;
+mod inputs;
+mod json;
+mod json_evidence;
+mod json_facts;
+mod reports;
+mod sources;
+mod stream;
+
+pub(crate) use inputs::{Inputs, Machine, Unreadable};
+pub use json::SnapshotError;
+#[cfg(any(test, fuzzing))]
+pub(crate) use reports::read_reports;
+pub(crate) use sources::is_empty;

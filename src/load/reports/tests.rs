@@ -1,0 +1,140 @@
+//! Properties of every report in `fixtures/reports`. They take too many imports to run the binary for each.
+
+use std::fs;
+use std::path::Path;
+
+use super::read_reports;
+use crate::model::{Facts, Reading, Snapshot, Value};
+use crate::text::read_text;
+
+fn decode(bytes: &[u8]) -> String {
+    read_text(bytes).unwrap()
+}
+
+fn reports() -> Vec<(String, Vec<u8>)> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/reports");
+    let files = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(Result::unwrap);
+    let reports: Vec<_> = (files
+        .filter(|file| file.file_type().is_file() && file.file_name() != "README.md"))
+    .map(|file| (file.file_name().to_string_lossy().into_owned(), fs::read(file.path()).unwrap()))
+    .collect();
+    assert!(reports.len() > 20);
+    reports
+}
+
+/// The first fact on which `part` could pass a `>=`, `= true`, `has` or name rule that `whole` fails.
+fn overstated(part: &Facts, whole: &Facts) -> Option<String> {
+    part.iter().find_map(|(fact, reading)| {
+        let Reading::Known(value) = reading else { return None };
+        let is_safe = match (value, whole.value(fact.key)) {
+            (Value::Bool(false), _) => true,
+            (Value::Version(own), Some(Value::Version(true_one))) => own <= true_one,
+            (Value::Set(own), Some(Value::Set(all))) => own.iter().all(|word| all.contains(word)),
+            // Nothing marks the end of `nvlink -s` or of a name in `clinfo -l`.
+            (Value::Integer(own), Some(Value::Integer(all))) if fact.key == "nvlink_count" => own <= all,
+            (Value::Text(own), Some(Value::Text(all))) if fact.key == "name" && part.iter().count() == 1 => {
+                all.starts_with(own)
+            }
+            (own, true_one) => Some(own) == true_one,
+        };
+        (!is_safe).then(|| format!("{} is {value}, not {:?}", fact.key, whole.value(fact.key)))
+    })
+}
+
+fn first_overstatement(part: &Snapshot, whole: &Snapshot) -> Option<String> {
+    part.backends.iter().find_map(|own| {
+        let all = whole.inventory(own.backend)?;
+        if own.devices().count() > all.devices().count() {
+            return Some("there are more devices".to_owned());
+        }
+        own.platforms.iter().zip(&all.platforms).find_map(|(own, all)| {
+            let devices = own.devices.iter().zip(&all.devices);
+            // Cut before its instances, `-L` shows a GPU in MIG mode as it shows any other.
+            let devices = devices.filter(|(own, all)| {
+                all.facts.flag("mig") != Some(true)
+                    || own.facts.flag("mig") == Some(true)
+                    || !own.facts.is_unknown("memory")
+            });
+            let mut pairs =
+                devices.map(|(own, all)| (&own.facts, &all.facts)).chain([(&own.facts, &all.facts)]);
+            let link = own.links.iter().find(|link| !all.links.contains(link));
+            pairs.find_map(|(own, all)| overstated(own, all)).or(link.map(|link| format!("{link:?}")))
+        })
+    })
+}
+
+#[test]
+fn a_cut_report_never_claims_more_than_the_whole() {
+    const CUTS: usize = 200;
+    let mut random = fastrand::Rng::with_seed(7);
+    for (name, bytes) in reports() {
+        let whole = read_reports(&decode(&bytes)).unwrap();
+        for length in random.choose_multiple(0..bytes.len(), CUTS) {
+            let Ok(part) = read_reports(&decode(&bytes[..length])) else { continue };
+            assert!(part.len() <= whole.len(), "{name} cut at {length} has more machines");
+            // There a later tool corrects an earlier one, which no cut text can foresee.
+            if name.starts_with("transcript") {
+                continue;
+            }
+            let fault = part.iter().zip(&whole).find_map(|(part, whole)| first_overstatement(part, whole));
+            assert_eq!(fault, None, "{name} cut at {length}");
+        }
+    }
+}
+
+#[test]
+fn the_way_a_report_was_pasted_changes_no_fact() {
+    fn prefixed(text: &str, prefix: fn(usize) -> String) -> String {
+        text.lines().enumerate().map(|(index, line)| format!("{}{line}\n", prefix(index))).collect()
+    }
+    type Paste = fn(&str) -> String;
+    let pastes: [(&str, Paste); 14] = [
+        ("CRLF", |text| text.replace('\n', "\r\n")),
+        ("double-spaced", |text| text.replace('\n', "\n\n")),
+        ("tabs", |text| text.replace("    ", "\t")),
+        ("non-breaking spaces", |text| text.replace(' ', "\u{a0}")),
+        ("colours", |text| prefixed(text, |_| "\x1b[1;32m\x1b[0m".to_owned())),
+        ("quoted", |text| prefixed(text, |_| "> > ".to_owned())),
+        ("fenced, in prose", |text| {
+            format!("It fails here.\n\n```console\n{text}```\n\nAny ideas, anyone?\n")
+        }),
+        ("timestamps", |text| prefixed(text, |line| format!("2026-03-01T10:00:{:02}Z INFO ", line % 60))),
+        ("service prefix", |text| prefixed(text, |_| "worker-1  | ".to_owned())),
+        ("HTML", |text| {
+            let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+            text.replace('"', "&quot;").replace("  ", "&#160; ").replace('\n', "<br>")
+        }),
+        ("Markdown escapes", |text| text.replace('_', "\\_").replace('|', "\\|").replace('#', "\\#")),
+        ("a JSON string", |text| format!("{}\n", serde_json::json!({ "stdout": format!("\n\n{text}\n") }))),
+        ("a JSON string in another", |text| {
+            let inner = serde_json::json!({ "stdout": format!("\n\n{text}\n") }).to_string();
+            format!("{}\n", serde_json::json!({ "result": inner }))
+        }),
+        ("collapsed", |text| text.split_whitespace().collect::<Vec<_>>().join(" ") + "\n"),
+    ];
+    for (name, bytes) in reports() {
+        let text = decode(&bytes);
+        let json =
+            |text: &str| read_reports(text).map(|all| all.iter().map(Snapshot::to_json).collect::<Vec<_>>());
+        for (how, paste) in pastes {
+            assert_eq!(json(&paste(&text)), json(&text), "{name}, {how}");
+        }
+    }
+}
+
+#[test]
+fn lines_of_different_reports_in_any_order_cause_no_panic() {
+    let texts: Vec<String> = reports().iter().map(|(_, bytes)| decode(bytes)).collect();
+    let lines: Vec<&str> = texts.iter().flat_map(|text| text.split_inclusive('\n')).collect();
+    let mut random = fastrand::Rng::with_seed(11);
+    let mut imported = 0;
+    for _ in 0..500 {
+        let runs =
+            (0..12).flat_map(|_| lines[random.usize(..lines.len())..].iter().take(random.usize(1..12)));
+        for machine in read_reports(&runs.copied().collect::<String>()).unwrap_or_default() {
+            assert_eq!(Snapshot::from_json(&machine.to_json()).unwrap(), machine);
+            imported += 1;
+        }
+    }
+    assert!(imported > 400);
+}

@@ -1,0 +1,70 @@
+//! Causes: why a driver or device is missing. A code is part of the contract: scripts match on it.
+
+use serde::Serialize;
+
+/// Why a driver or device is not there, and what fixes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Cause {
+    /// Stable, such as `devices-hidden`.
+    pub code: &'static str,
+    /// One sentence of evidence. It says "probably" where the evidence only suggests the cause.
+    pub message: String,
+    /// The command or setting that fixes it.
+    pub hint: String,
+}
+
+impl Cause {
+    pub(crate) fn new(kind: &CauseKind, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code: kind.code, message: message.into(), hint: hint.into() }
+    }
+
+    /// With the usual fix for its kind.
+    pub(crate) fn plain(kind: &CauseKind, message: impl Into<String>) -> Self {
+        Self::new(kind, message, kind.fix)
+    }
+}
+
+/// One row of a table of causes.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct CauseKind {
+    pub code: &'static str,
+    pub meaning: &'static str,
+    /// What fixes it in general. A cause with more evidence has a more exact hint.
+    pub fix: &'static str,
+}
+
+/// Defines a constant for each row of name, code, meaning and fix, and `ALL`, which lists them.
+macro_rules! cause_kinds {
+    ($($name:ident $code:literal $meaning:literal $fix:literal)*) => {
+        $(pub(crate) const $name: &$crate::model::CauseKind =
+            &$crate::model::CauseKind { code: $code, meaning: $meaning, fix: $fix };)*
+        pub(crate) const ALL: &[&$crate::model::CauseKind] = &[$($name),*];
+    };
+}
+pub(crate) use cause_kinds;
+
+// The causes that any backend can have.
+cause_kinds! {
+    NO_DRIVER "no-driver"
+        "The driver's library cannot be loaded, or its kernel module is not running."
+        "Install the driver of the GPU's vendor, then reboot."
+    CONTAINER_WITHOUT_GPU "container-without-gpu"
+        "A container was started without the host's GPU and driver."
+        "Start the container with `--gpus all` (Docker), `--device nvidia.com/gpu=all` (Podman), `--nv` (Apptainer) or an `nvidia.com/gpu` limit (Kubernetes)."
+    DEVICES_HIDDEN "devices-hidden"
+        "An environment variable hides devices."
+        "Unset the variable, or set it to the devices that the program should see."
+    NO_PERMISSION "no-permission"
+        "The user may not open a GPU's device node."
+        "Add the user to the group that owns the GPU's nodes under `/dev`, then log in again."
+    DEVICE_ACCESS_REVOKED "device-access-revoked"
+        "A container lost its right to the GPU, as happens on `systemctl daemon-reload`."
+        "Recreate the container. To prevent it, give the GPU as a CDI device, or use Docker's `cgroupfs` driver."
+    DRIVER_CRASHED "driver-crashed"
+        "A driver crashed or ended the process that loaded it."
+        "Update or reinstall the driver; `dmesg` may show why it failed."
+    DRIVER_HUNG "driver-hung"
+        "A driver did not answer within the timeout."
+        "Look for GPU errors in `dmesg`; a stuck GPU needs a reboot. If the machine is just slow, raise `--timeout`."
+}

@@ -1,0 +1,40 @@
+//! Which listed devices are one and the same.
+
+use foldhash::{HashMap, HashMapExt};
+
+use super::snapshot::Inventory;
+
+/// A number for each device of each platform, equal for entries that are one physical device.
+///
+/// An equal UUID always means that. An equal PCI address does so only across platforms, whose
+/// vendors may each make up their own UUID; within one, it is how MIG instances and tiles look.
+pub(crate) fn physical_devices(inventory: &Inventory) -> Vec<Vec<usize>> {
+    let count = inventory.devices().count();
+    let mut by_uuid: HashMap<String, usize> = HashMap::with_capacity(count);
+    let mut by_address: HashMap<String, usize> = HashMap::new();
+    // The number of each entry so far, which is the position of the first entry for its device.
+    let mut numbers: Vec<usize> = Vec::with_capacity(count);
+    for platform in &inventory.platforms {
+        let mut addresses = Vec::new();
+        for device in &platform.devices {
+            let key =
+                |fact| device.facts.text(fact).filter(|text| !text.is_empty()).map(str::to_ascii_lowercase);
+            let (uuid, address) =
+                (key("uuid"), (inventory.platforms.len() > 1).then(|| key("pci_address")).flatten());
+            let same_uuid = uuid.as_ref().and_then(|uuid| by_uuid.get(uuid)).map(|entry| numbers[*entry]);
+            let same_address =
+                address.as_ref().and_then(|address| by_address.get(address)).map(|entry| numbers[*entry]);
+            let entry = numbers.len();
+            numbers.push(same_uuid.or(same_address).unwrap_or(entry));
+            by_uuid.extend(uuid.map(|uuid| (uuid, entry)));
+            addresses.extend(address.map(|address| (address, entry)));
+        }
+        by_address.extend(addresses);
+    }
+    let mut numbers = numbers.into_iter();
+    inventory
+        .platforms
+        .iter()
+        .map(|platform| numbers.by_ref().take(platform.devices.len()).collect())
+        .collect()
+}

@@ -1,0 +1,231 @@
+//! Observations that no profile can name, kept to explain a failure.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::anonymizer::Anonymizer;
+
+/// A driver's complaint.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct DriverError {
+    /// The function or tool that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    /// In the numbering of the API that `call` belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<i64>,
+    pub message: String,
+}
+
+impl DriverError {
+    pub fn new(call: &str, code: i64, message: impl Into<String>) -> Self {
+        Self { call: Some(call.to_owned()), code: Some(code), message: message.into() }
+    }
+
+    pub fn message(message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..Self::default() }
+    }
+}
+
+impl fmt::Display for DriverError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.call, self.code) {
+            (Some(call), Some(code)) => write!(f, "{call} returned {code} ({})", self.message),
+            (None, Some(code)) => write!(f, "error {code} ({})", self.message),
+            (Some(call), None) => write!(f, "{call}: {}", self.message),
+            (None, None) => f.write_str(&self.message),
+        }
+    }
+}
+
+/// What the process that loaded a backend's drivers saw.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct BackendEvidence {
+    /// The library that programs load: the driver, or a loader of drivers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub library: Option<Library>,
+    #[serde(flatten, skip_deserializing)]
+    pub own: OwnEvidence,
+}
+
+impl BackendEvidence {
+    pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
+        let Self { library, own } = self;
+        library.iter_mut().for_each(|library| library.anonymize(anonymizer));
+        own.anonymize(anonymizer);
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Library {
+    /// With links followed.
+    pub path: String,
+    /// From the file's name: `580.65.06` of `NAME.so.580.65.06`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+}
+
+impl Library {
+    pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
+        let Self { path, version } = self;
+        anonymizer.paths([path]);
+        // It is the end of the file's name, whatever that says.
+        version.iter_mut().for_each(|text| *text = anonymizer.version(text));
+    }
+}
+
+/// What the operating system shows of GPUs and their drivers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SystemEvidence {
+    /// Loaded kernel modules that drive GPUs; `None` if the list cannot be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel_modules: Option<Vec<String>>,
+    /// `None` if the bus cannot be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pci_gpus: Option<Vec<PciGpu>>,
+    /// The GPU device nodes that exist; `None` on systems that have no such thing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device_nodes: Option<Vec<DeviceNode>>,
+    /// The marker that shows a container, such as `/.dockerenv`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
+    /// The marker that shows WSL, such as `/dev/dxg`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wsl: Option<String>,
+    /// The variables that hide devices or drivers, and no others.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub environment: BTreeMap<String, String>,
+    #[serde(flatten, skip_deserializing)]
+    pub own: OwnEvidence,
+}
+
+impl SystemEvidence {
+    /// Names every field, so that a new one cannot be overlooked.
+    pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
+        let Self { device_nodes, environment, own, kernel_modules: _, pci_gpus: _, container: _, wsl: _ } =
+            self;
+        for node in device_nodes.iter_mut().flatten() {
+            anonymizer.paths(node.group.iter_mut().chain([&mut node.path]));
+        }
+        own.anonymize(anonymizer);
+        environment.values_mut().for_each(|value| *value = anonymizer.variable(value));
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct PciGpu {
+    pub address: String,
+    /// `nvidia`, `amd` or `intel`.
+    pub vendor: String,
+    /// The kernel driver that is bound to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct DeviceNode {
+    pub path: String,
+    /// The `errno` of opening it to read and write; `None` if it opened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub errno: Option<i32>,
+    pub gid: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+}
+
+/// A struct of observations that only one backend understands. In JSON its keys stand beside the common ones.
+pub(crate) trait Evidence:
+    Any + fmt::Debug + Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync
+{
+    /// Should name every field, so that a new one cannot be overlooked.
+    fn anonymize(&mut self, anonymizer: &mut Anonymizer);
+}
+
+/// [`Evidence`] of any type.
+trait AnyEvidence: Any + fmt::Debug + erased_serde::Serialize + Send + Sync {
+    fn anonymized(&self, anonymizer: &mut Anonymizer) -> Arc<dyn AnyEvidence>;
+    fn equals(&self, other: &dyn Any) -> bool;
+}
+
+impl<E: Evidence> AnyEvidence for E {
+    fn anonymized(&self, anonymizer: &mut Anonymizer) -> Arc<dyn AnyEvidence> {
+        let mut copy = self.clone();
+        copy.anonymize(anonymizer);
+        Arc::new(copy)
+    }
+
+    fn equals(&self, other: &dyn Any) -> bool {
+        other.downcast_ref() == Some(self)
+    }
+}
+
+/// At most one value of each type of [`Evidence`].
+#[derive(Clone, Debug, Default)]
+pub(crate) struct OwnEvidence(Vec<Arc<dyn AnyEvidence>>);
+
+impl OwnEvidence {
+    /// Takes the keys of `E` from a JSON object.
+    pub fn read<E: Evidence>(&mut self, object: &str) -> serde_json::Result<()> {
+        serde_json::from_str(object).map(|evidence: E| self.set(evidence))
+    }
+
+    pub fn get<E: Evidence>(&self) -> Option<&E> {
+        self.0.iter().find_map(|own| (&**own as &dyn Any).downcast_ref())
+    }
+
+    pub fn set<E: Evidence>(&mut self, evidence: E) {
+        self.0.retain(|own| !(&**own as &dyn Any).is::<E>());
+        if evidence != E::default() {
+            self.0.push(Arc::new(evidence));
+        }
+    }
+
+    /// For `other` of types that are not here yet.
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
+        self.0.iter_mut().for_each(|own| *own = own.anonymized(anonymizer));
+    }
+}
+
+impl PartialEq for OwnEvidence {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.len() == other.0.len()
+            && self.0.iter().all(|own| other.0.iter().any(|theirs| own.equals(&**theirs)))
+    }
+}
+
+impl Serialize for OwnEvidence {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        type Keys<'a> = Box<dyn erased_serde::Serialize + 'a>;
+        #[derive(Serialize)]
+        struct Joined<'a> {
+            #[serde(flatten)]
+            earlier: Keys<'a>,
+            #[serde(flatten)]
+            next: &'a dyn erased_serde::Serialize,
+        }
+        let all = self
+            .0
+            .iter()
+            .fold(Box::new(()) as Keys<'_>, |earlier, next| Box::new(Joined { earlier, next: &**next }));
+        all.serialize(serializer)
+    }
+}

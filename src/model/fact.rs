@@ -1,0 +1,156 @@
+//! A fact is one row of a table. That row feeds the probe, the report readers, profile validation,
+//! the JSON Schema and the reference page.
+
+use std::any::Any;
+use std::fmt;
+
+use super::value::Kind;
+
+/// What a fact describes, from the outermost inwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    Host,
+    Platform,
+    Device,
+}
+
+impl Level {
+    pub const ALL: [Self; 3] = [Self::Host, Self::Platform, Self::Device];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Host => "host",
+            Self::Platform => "platform",
+            Self::Device => "device",
+        }
+    }
+}
+
+pub(crate) struct Fact {
+    pub key: &'static str,
+    pub kind: Kind,
+    pub doc: &'static str,
+    pub cost: Cost,
+    query: Option<&'static dyn Query>,
+    command: Option<&'static str>,
+    /// Read on every probe: it names the device, or other facts follow from it.
+    pub essential: bool,
+    /// The report's wording when a profile wants `true` and finds `false`.
+    pub unmet: Option<&'static str>,
+    /// The usual values of a text fact, or the words of a set.
+    pub choices: &'static [&'static str],
+    /// The key of the fact that the text report prints for this one.
+    pub shown_as: Option<&'static str>,
+    /// What pasted reports call it, the best report first. `A > B` is the line `B` under the
+    /// heading `A`. Rows that share a label take its numbers in the table's order.
+    pub labels: &'static [(ReportFormat, &'static str)],
+}
+
+impl Fact {
+    pub const fn new(key: &'static str, kind: Kind, doc: &'static str, cost: Cost) -> Self {
+        Self {
+            key,
+            kind,
+            doc,
+            cost,
+            query: None,
+            command: None,
+            essential: false,
+            unmet: None,
+            choices: &[],
+            shown_as: None,
+            labels: &[],
+        }
+    }
+
+    pub const fn read_by(self, query: &'static dyn Query) -> Self {
+        Self { query: Some(query), ..self }
+    }
+
+    /// For a fact that `format` states without a label of its own.
+    pub const fn implied_by(self, format: ReportFormat) -> Self {
+        Self { command: Some(format.command), ..self }
+    }
+
+    pub const fn essential(self) -> Self {
+        Self { essential: true, ..self }
+    }
+
+    pub const fn unmet(self, wording: &'static str) -> Self {
+        Self { unmet: Some(wording), ..self }
+    }
+
+    pub const fn choices(self, choices: &'static [&'static str]) -> Self {
+        Self { choices, ..self }
+    }
+
+    pub const fn shown_as(self, key: &'static str) -> Self {
+        Self { shown_as: Some(key), ..self }
+    }
+
+    pub const fn labels(self, labels: &'static [(ReportFormat, &'static str)]) -> Self {
+        Self { labels, ..self }
+    }
+
+    /// The text report's label: `svm atomics`.
+    pub fn label(&self) -> String {
+        self.key.replace('_', " ")
+    }
+
+    /// The usual values of a text fact, or the words of a set, where they are a known list.
+    pub fn known_words(&self) -> Vec<&'static str> {
+        let decoded = self.query.iter().flat_map(|query| query.words());
+        self.choices.iter().copied().chain(decoded).collect()
+    }
+
+    /// Its query, if that is a `Q`.
+    pub fn query<Q: Query>(&self) -> Option<&'static Q> {
+        (self.query? as &dyn Any).downcast_ref()
+    }
+
+    /// The command whose output states this fact, if gpugate can import one.
+    pub fn supplied_by(&self) -> Option<&'static str> {
+        self.command.or(self.labels.first().map(|(format, _)| format.command))
+    }
+}
+
+impl fmt::Debug for Fact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.key)
+    }
+}
+
+/// Rows live in statics, so a row is its address.
+impl PartialEq for Fact {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+/// What it takes to learn a fact on the machine itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cost {
+    /// Nothing: it follows from other facts of its table.
+    Derived,
+    /// A call to the driver that is already loaded.
+    Cheap,
+    /// Another library, another program or a compiler.
+    Costly,
+}
+
+/// How a probe reads a fact. Each table has its own types for this.
+pub(crate) trait Query: Any + Sync {
+    /// The words that its answers are decoded to, if those are a fixed list.
+    fn words(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+}
+
+/// A kind of pasted report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ReportFormat {
+    /// Unique within a backend.
+    pub name: &'static str,
+    /// The command that prints it.
+    pub command: &'static str,
+}

@@ -1,0 +1,47 @@
+//! Facts about the machine itself.
+
+use super::fact::{Cost, Fact, Level, Query};
+use super::table::{Facts, Reading, Table};
+use super::value::Kind::{self, Bool, Integer, Size, Text, Version};
+use super::value::Value;
+
+#[derive(Clone, Copy)]
+pub(crate) enum HostQuery {
+    Os,
+    OsName,
+    Arch,
+    Kernel,
+    Glibc,
+    Memory,
+    Cpus,
+    Wsl,
+    Container,
+}
+
+impl Query for HostQuery {}
+
+const fn row(key: &'static str, kind: Kind, query: &'static HostQuery, doc: &'static str) -> Fact {
+    Fact::new(key, kind, doc, Cost::Cheap).read_by(query)
+}
+
+pub(crate) static HOST: Table = Table { scope: "host", level: Level::Host, facts: FACTS, derive };
+
+#[rustfmt::skip]
+static FACTS: &[Fact] = &[
+    row("os", Text, &HostQuery::Os, "The operating system.").choices(&["linux", "windows", "macos"]).essential(),
+    row("os_name", Text, &HostQuery::OsName, "The system's own name and release, such as `Ubuntu 24.04.1 LTS`.").essential(),
+    row("arch", Text, &HostQuery::Arch, "The processor architecture.").choices(&["x86_64", "aarch64"]).essential(),
+    row("kernel", Version, &HostQuery::Kernel, "The kernel's version; on Windows, major, minor and build."),
+    row("glibc", Version, &HostQuery::Glibc, "The version of the GNU C library. Absent on systems without it."),
+    row("memory", Size, &HostQuery::Memory, "Physical memory, whatever limit a container sets."),
+    row("cpus", Integer, &HostQuery::Cpus, "Logical processors that the process may use."),
+    row("wsl", Bool, &HostQuery::Wsl, "Linux is running under the Windows Subsystem for Linux.").essential(),
+    row("container", Bool, &HostQuery::Container, "The process is in a container."),
+];
+
+fn derive(facts: &mut Facts) {
+    if matches!(facts.text("os"), Some("windows" | "macos")) {
+        facts.set_if_unknown("glibc", Reading::Absent);
+        facts.set_if_unknown("wsl", Value::Bool(false));
+    }
+}

@@ -1,0 +1,33 @@
+//! The data that every stage shares: values, facts, snapshots and causes. It knows no backend.
+
+mod anonymizer;
+pub(crate) mod bytes;
+pub(crate) mod cause;
+mod distinct;
+mod evidence;
+mod fact;
+mod host_facts;
+pub(crate) mod identity;
+mod snapshot;
+mod subject;
+mod symptoms;
+mod table;
+mod value;
+mod version;
+
+pub(crate) use anonymizer::{Anonymizer, PathWords};
+pub use cause::Cause;
+pub(crate) use cause::CauseKind;
+pub(crate) use distinct::physical_devices;
+pub(crate) use evidence::{
+    BackendEvidence, DeviceNode, DriverError, Evidence, Library, OwnEvidence, PciGpu, SystemEvidence,
+};
+pub(crate) use fact::{Cost, Fact, Level, Query, ReportFormat};
+pub(crate) use host_facts::{HOST, HostQuery};
+pub use snapshot::Snapshot;
+pub(crate) use snapshot::{Device, Inventory, KernelTest, Link, MAX_DEVICES, Platform, Status};
+pub(crate) use subject::Subject;
+pub(crate) use symptoms::Symptoms;
+pub(crate) use table::{FactRef, Facts, Reading, Table};
+pub(crate) use value::{Kind, Value};
+pub(crate) use version::Version;

@@ -1,0 +1,193 @@
+//! What is known about one machine. Live probes, saved files and pasted reports all become a
+//! [`Snapshot`], and nothing after that point can tell them apart.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::anonymizer::Anonymizer;
+use super::evidence::{BackendEvidence, DriverError, SystemEvidence};
+use super::host_facts::HOST;
+use super::table::Facts;
+use super::value::Value;
+
+/// The limit for one machine.
+pub(crate) const MAX_DEVICES: usize = 4096;
+
+/// The host, platforms and devices of one machine at one moment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Snapshot {
+    pub(crate) machine: Option<String>,
+    pub(crate) taken_at: Option<Timestamp>,
+    /// The gpugate release that probed the machine; `None` for a pasted report.
+    pub(crate) probed_by: Option<String>,
+    /// What a person or an importer had to say about the machine. Shown, never judged.
+    pub(crate) remarks: Vec<String>,
+    pub(crate) host: Facts,
+    /// A backend that is not listed is unknown.
+    pub(crate) backends: Vec<Inventory>,
+    pub(crate) evidence: Option<SystemEvidence>,
+}
+
+impl Snapshot {
+    /// A machine of which nothing is known.
+    pub(crate) fn empty() -> Self {
+        Self {
+            machine: None,
+            taken_at: None,
+            probed_by: None,
+            remarks: Vec::new(),
+            host: Facts::new(&HOST),
+            backends: Vec::new(),
+            evidence: None,
+        }
+    }
+
+    /// The machine's name, if the snapshot has one.
+    pub fn machine(&self) -> Option<&str> {
+        self.machine.as_deref()
+    }
+
+    pub(crate) fn inventory(&self, backend: &str) -> Option<&Inventory> {
+        self.backends.iter().find(|inventory| inventory.backend == backend)
+    }
+
+    /// Fills in every fact that follows from others.
+    pub(crate) fn derive(&mut self) {
+        self.host.derive();
+        for platform in self.backends.iter_mut().flat_map(|inventory| &mut inventory.platforms) {
+            platform.facts.derive();
+            platform.devices.iter_mut().for_each(|device| device.facts.derive());
+        }
+    }
+
+    /// Takes out what identifies the machine or its user, and leaves what verdicts and causes rest on.
+    /// `alias` is another name that the machine goes by, such as its file's.
+    pub(crate) fn anonymize(&mut self, anonymizer: &mut Anonymizer, alias: &str, stand_in: &str) {
+        anonymizer.start_machine(&self.machine.replace(stand_in.to_owned()).unwrap_or_default(), alias);
+        for inventory in &mut self.backends {
+            for platform in &mut inventory.platforms {
+                for device in &mut platform.devices {
+                    if let Some(uuid) = device.facts.text("uuid").filter(|uuid| !uuid.is_empty()) {
+                        let stand_in = anonymizer.uuid(uuid);
+                        device.facts.set("uuid", Value::Text(stand_in));
+                    }
+                    anonymizer.messages(device.kernel_tests.iter_mut().map(|test| &mut test.detail));
+                }
+                anonymizer.messages(platform.error.as_mut().map(|error| &mut error.message));
+            }
+            anonymizer.messages(inventory.error.as_mut().map(|error| &mut error.message));
+            inventory.evidence.anonymize(anonymizer);
+        }
+        anonymizer.messages(&mut self.remarks);
+        self.evidence.iter_mut().for_each(|evidence| evidence.anonymize(anonymizer));
+    }
+
+    pub(crate) fn device_count(&self) -> usize {
+        self.backends.iter().map(|inventory| inventory.devices().count()).sum()
+    }
+}
+
+/// What one backend offers on the machine.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Inventory {
+    /// The backend's key.
+    pub backend: &'static str,
+    pub status: Status,
+    /// `false` if any platform or device may be missing. Where it is known which platforms lack
+    /// devices, this stays `true` and they are marked instead.
+    pub complete: bool,
+    /// Why the status is not `ok`.
+    pub error: Option<DriverError>,
+    pub platforms: Vec<Platform>,
+    pub evidence: BackendEvidence,
+}
+
+impl Inventory {
+    pub fn new(backend: &'static str, status: Status) -> Self {
+        Self {
+            backend,
+            status,
+            complete: true,
+            error: None,
+            platforms: Vec::new(),
+            evidence: BackendEvidence::default(),
+        }
+    }
+
+    pub fn failed(backend: &'static str, status: Status, error: DriverError) -> Self {
+        Self { error: Some(error), ..Self::new(backend, status) }
+    }
+
+    pub fn devices(&self) -> impl Iterator<Item = &Device> {
+        self.platforms.iter().flat_map(|platform| &platform.devices)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Status {
+    /// The driver answered, perhaps with no devices.
+    Ok,
+    /// There is no driver to load.
+    Absent,
+    /// The driver answered with an error.
+    Error,
+    Crashed,
+    Timeout,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Platform {
+    pub facts: Facts,
+    pub devices: Vec<Device>,
+    /// `false` if this platform may have more devices.
+    pub complete: bool,
+    /// Its answer when asked for its devices.
+    pub error: Option<DriverError>,
+    /// A pair that is not listed is unknown.
+    pub links: Vec<Link>,
+}
+
+impl Platform {
+    pub fn new(facts: Facts) -> Self {
+        Self { facts, devices: Vec::new(), complete: true, error: None, links: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Device {
+    pub facts: Facts,
+    /// The kernels that `--verify` ran on it.
+    pub kernel_tests: Vec<KernelTest>,
+}
+
+impl Device {
+    pub fn new(facts: Facts) -> Self {
+        Self { facts, kernel_tests: Vec::new() }
+    }
+}
+
+/// How two devices of a platform are connected. `None` is unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Link {
+    /// Positions in the platform's device list.
+    pub between: [usize; 2],
+    /// Joined by the vendor's own link, directly or through a switch.
+    #[serde(rename = "nvlink", default, skip_serializing_if = "Option::is_none")]
+    pub direct: Option<bool>,
+    /// Each can access the other's memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer: Option<bool>,
+}
+
+/// What came of running one kernel on a device.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct KernelTest {
+    /// The facts or extensions whose truth it tested; none for the plain kernel.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<String>,
+    /// `None` if the driver hung or crashed.
+    pub passed: Option<bool>,
+    /// What was run and, unless it passed, the driver's error, the build log or the wrong answer.
+    pub detail: String,
+}

@@ -1,0 +1,38 @@
+//! A host, platform or device, with the facts of everything that it is a part of.
+
+use super::fact::Level;
+use super::table::{FactRef, Facts, Reading};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub host: &'a Facts,
+    pub platform: Option<&'a Facts>,
+    pub device: Option<&'a Facts>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn host(host: &'a Facts) -> Self {
+        Self { host, platform: None, device: None }
+    }
+
+    pub fn level(&self) -> Level {
+        match (self.platform, self.device) {
+            (_, Some(_)) => Level::Device,
+            (Some(_), None) => Level::Platform,
+            (None, None) => Level::Host,
+        }
+    }
+
+    /// `None` for a level further in than the subject.
+    pub fn facts(&self, level: Level) -> Option<&'a Facts> {
+        match level {
+            Level::Host => Some(self.host),
+            Level::Platform => self.platform,
+            Level::Device => self.device,
+        }
+    }
+
+    pub fn reading(&self, named: FactRef) -> Option<&'a Reading> {
+        self.facts(named.table.level)?.reading(named.fact)
+    }
+}

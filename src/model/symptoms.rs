@@ -1,0 +1,131 @@
+//! What a diagnosis has to go on, and the causes that any backend can have: crashes, containers,
+//! permissions and the variables that hide devices.
+
+use super::cause::{self, Cause, CauseKind};
+use super::evidence::{DeviceNode, PciGpu, SystemEvidence};
+use super::snapshot::{Inventory, Snapshot, Status};
+
+/// Linux's numbers, wherever the snapshot is read.
+const EPERM: i32 = 1;
+const EACCES: i32 = 13;
+
+/// One backend of one machine. A diagnosis sees nothing else, so a snapshot explains itself anywhere.
+pub(crate) struct Symptoms<'a> {
+    pub snapshot: &'a Snapshot,
+    pub inventory: &'a Inventory,
+    pub system: &'a SystemEvidence,
+    /// The backend's name in a sentence.
+    pub title: &'static str,
+    /// The verdict is unknown, not a failure.
+    pub undecided: bool,
+}
+
+impl Symptoms<'_> {
+    pub fn has_devices(&self) -> bool {
+        self.inventory.status == Status::Ok && self.inventory.devices().next().is_some()
+    }
+
+    pub fn library_path(&self) -> Option<&str> {
+        self.inventory.evidence.library.as_ref().map(|library| library.path.as_str())
+    }
+
+    /// The kind of cause for a probe that crashed or hung, and the verb for it.
+    pub fn fault_kind(&self) -> Option<(&'static CauseKind, &'static str)> {
+        match self.inventory.status {
+            Status::Crashed => Some((cause::DRIVER_CRASHED, "crashed")),
+            Status::Timeout => Some((cause::DRIVER_HUNG, "hung")),
+            Status::Ok | Status::Absent | Status::Error => None,
+        }
+    }
+
+    pub fn fault(&self) -> Option<Cause> {
+        let (kind, verb) = self.fault_kind()?;
+        let through = self.library_path().map(|path| format!(", loaded through {path},")).unwrap_or_default();
+        Some(Cause::plain(
+            kind,
+            format!("The {} driver{through} {verb} when asked for its devices.", self.title),
+        ))
+    }
+
+    pub fn in_container(&self) -> bool {
+        self.system.container.is_some() || self.snapshot.host.flag("container") == Some(true)
+    }
+
+    pub fn in_wsl(&self) -> bool {
+        self.system.wsl.is_some() || self.snapshot.host.flag("wsl") == Some(true)
+    }
+
+    pub fn on_windows(&self) -> bool {
+        self.snapshot.host.text("os") == Some("windows")
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.system.environment.get(name).map(String::as_str)
+    }
+
+    /// `None` if the bus could not be read, or is WSL's, which shows no real GPU.
+    pub fn gpus_of(&self, vendor: &str) -> Option<Vec<&PciGpu>> {
+        let gpus = self.system.pci_gpus.as_ref().filter(|_| !self.in_wsl())?;
+        Some(gpus.iter().filter(|gpu| gpu.vendor == vendor).collect())
+    }
+
+    pub fn node(&self, path: &str) -> Option<&DeviceNode> {
+        self.system.device_nodes.iter().flatten().find(|node| node.path == path)
+    }
+
+    /// For the nodes under `prefix` that do not open.
+    pub fn locked_node(&self, prefix: &str) -> Option<Cause> {
+        let nodes = || self.system.device_nodes.iter().flatten().filter(|node| node.path.starts_with(prefix));
+        if let Some(DeviceNode { path, gid, group, .. }) = nodes().find(|node| node.errno == Some(EACCES)) {
+            let group = group.clone().unwrap_or_else(|| gid.to_string());
+            let hint = match gid {
+                0 => format!(
+                    "It belongs to root: run `chmod 666 {path}` as root, and fix the udev rule that sets its mode."
+                ),
+                _ if self.in_container() => format!("Start the container with `--group-add {gid}`."),
+                _ => format!("Run `sudo usermod -aG {group} $USER`, then log in again."),
+            };
+            return Some(Cause::new(
+                cause::NO_PERMISSION,
+                format!("This user may not open {path}, whose group is {group}."),
+                hint,
+            ));
+        }
+        // A scheduler denies single GPUs on purpose, so only a machine that has lost all is suspect.
+        let path = &nodes().find(|node| node.errno == Some(EPERM)).filter(|_| !self.has_devices())?.path;
+        let message = format!("The device cgroup denies {path}, although its mode may allow it.");
+        Some(if self.in_container() {
+            Cause::plain(cause::DEVICE_ACCESS_REVOKED, message)
+        } else {
+            Cause::new(
+                cause::NO_PERMISSION,
+                message,
+                "Ask the scheduler for a GPU (Slurm: `--gpus=1`), or allow the device in the service's unit.",
+            )
+        })
+    }
+
+    /// For a variable that lists devices, of which `visible` are seen out of `present`.
+    pub fn hidden_by(&self, name: &str, visible: usize, present: Option<usize>) -> Option<Cause> {
+        let value = self.variable(name)?;
+        let setting =
+            if value.is_empty() { format!("{name} is empty") } else { format!("{name} is `{value}`") };
+        // The list ends at its first entry that is no device.
+        let hides_all = !value.starts_with(|c: char| c.is_ascii_digit())
+            && !value.starts_with("GPU-")
+            && !value.starts_with("MIG-");
+        let message = match present {
+            _ if hides_all && visible == 0 => format!("{setting}, which hides every device."),
+            Some(present) if present > visible => {
+                format!("{setting}, which leaves {visible} of {present} GPUs visible.")
+            }
+            Some(_) => return None,
+            None => format!("{setting}, which probably hides devices."),
+        };
+        Some(Cause::new(
+            cause::DEVICES_HIDDEN,
+            message,
+            format!("Run `unset {name}`, or set it to the devices that the program should see."),
+        ))
+    }
+}

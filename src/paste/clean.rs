@@ -1,0 +1,197 @@
+//! Undoes what terminals, editors and forums do to a report.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use regex::Captures;
+
+/// `text` with LF line ends, single spaces, and no colours, indentation, quote marks or backticks.
+/// Only a name or version string keeps its own spacing. The text ends in a newline only if its last line is whole.
+pub(crate) fn clean(text: &str) -> String {
+    // A tool's result may be a string inside a string.
+    let text = unescape_strings(&unescape_strings(text));
+    // Pasting often drops the escape character of a colour code and leaves the rest.
+    let escapes = regex!(
+        r"(?:\x1b|\^\[|␛|\x{fffd})\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]*\x07|\x1b\(B|\[[0-9]{1,2}(?:;[0-9]{1,3})*m"
+    );
+    let text = escapes.replace_all(&text, "");
+    let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n");
+    let text = without_markup(&text);
+    let mut cleaned = String::with_capacity(text.len());
+    for (index, line) in text.split(['\n', '\r', '\u{85}', '\u{2028}']).enumerate() {
+        if index > 0 {
+            cleaned.push('\n');
+        }
+        let line = unwrap_notebook_line(line.trim());
+        push_words(&mut cleaned, line.trim_start_matches(|c: char| c == '>' || c.is_whitespace()));
+    }
+    // A closing backtick ends a line as surely as a newline.
+    if text.trim_end().ends_with('`') && !cleaned.ends_with('\n') {
+        cleaned.push('\n');
+    }
+    if is_double_spaced(&cleaned) { cleaned.replace("\n\n", "\n") } else { cleaned }
+}
+
+/// Whether each line end was doubled. A blank line would then pass for the end of a table or list.
+fn is_double_spaced(text: &str) -> bool {
+    const FEWEST_LINES: usize = 5;
+    let is_spaced = text.lines().zip(text.lines().skip(1)).all(|(a, b)| a.is_empty() || b.is_empty());
+    is_spaced && text.lines().filter(|line| !line.is_empty()).count() >= FEWEST_LINES
+}
+
+/// Reads the escapes of each line that holds a whole report as a JSON or Python string.
+fn unescape_strings(text: &str) -> String {
+    let escapes = regex!(r#"\\(?:[\\nrt"'/]|u[0-9a-fA-F]{4})"#);
+    let meaning = |found: &Captures<'_>| match &found[0][1..] {
+        "n" => "\n".to_owned(),
+        "r" => String::new(),
+        "t" => " ".to_owned(),
+        other => other.strip_prefix('u').map_or(other.to_owned(), character),
+    };
+    // Windows paths have `\n` too, but before a small letter.
+    let is_string = |line: &str| regex!(r"\\n[^a-z]").find_iter(line).nth(1).is_some();
+    text.split_inclusive('\n')
+        .map(|line| if is_string(line) { escapes.replace_all(line, meaning) } else { line.into() })
+        .collect()
+}
+
+fn character(digits: &str) -> String {
+    let code = u32::from_str_radix(digits, 16).ok();
+    code.and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER).into()
+}
+
+/// Without the Markdown, HTML and BBCode of forums and mailing-list archives.
+fn without_markup(text: &str) -> String {
+    let text = regex!(r"<br ?/?>\n?").replace_all(text, "\n");
+    let marks = regex!(r"\*\*|</?(?:p|pre|code|b)>|\[/?(?:code|b)\]|(```)[a-z-]{1,16}(\n)|\\([_*|#\[\]])");
+    let text = marks.replace_all(&text, "$1$2$3");
+    // XML that was not escaped once more needs its own entities.
+    if regex!(r"<\?xml |<[a-z_]+_log>").is_match(&text) {
+        return text.replace("&nbsp;", " ");
+    }
+    html_escape::decode_html_entities(&text).into_owned()
+}
+
+/// A Jupyter file keeps each line of output as a JSON string.
+fn unwrap_notebook_line(line: &str) -> Cow<'_, str> {
+    let string = line.trim_end_matches(',');
+    let is_wrapped = string.starts_with('"') && string.ends_with("\\n\"");
+    is_wrapped.then(|| serde_json::from_str(string).ok()).flatten().map_or(line.into(), Cow::Owned)
+}
+
+/// Where `line` has a name or a version string. Drivers put runs of spaces inside those, and a
+/// profile that matches the live text must match the pasted one. All other runs only align columns.
+fn free_text(line: &str) -> Vec<Range<usize>> {
+    const LONGEST: usize = 200;
+    if !line.contains("  ") && !line.contains('\u{a0}') {
+        return Vec::new();
+    }
+    let quoted = regex!(r#"(?:NAME|VERSION)" *: *"([^"]{1,200})""#).captures_iter(line);
+    let mut values: Vec<_> = quoted.filter_map(|found| Some(found.get(1)?.range())).collect();
+    let labels = regex!(
+        r"(?:Name|NAME|[Vv]ersion|VERSION|device|platform|#[0-9]+)(?:[ \t\x{a0}]*:|[ \t\x{a0}]{2}|\t)[ \t\x{a0}]*"
+    );
+    if let Some(label) = labels.find(line).filter(|_| values.is_empty()) {
+        let value = &line[label.end()..];
+        // A table's row, a list of versioned names and lines that were run together have more columns.
+        let is_one_value = value.len() <= LONGEST
+            && !regex!(r"[|\t]|[ \x{a0}]{2}0x").is_match(value)
+            && !labels.is_match(value);
+        values.extend(is_one_value.then_some(label.end()..line.len()));
+    }
+    values
+}
+
+fn push_words(cleaned: &mut String, line: &str) {
+    let mut free_text = free_text(line).into_iter().peekable();
+    let start = cleaned.len();
+    let mut gap = false;
+    for (at, c) in line.char_indices() {
+        free_text.next_if(|range| range.end <= at);
+        let c = match c {
+            ' ' | '\u{a0}' if free_text.peek().is_some_and(|range| range.contains(&at)) => ' ',
+            // The quote mark of a line that was run together with the one before.
+            '>' if gap && line[at + 1..].chars().next().is_none_or(char::is_whitespace) => continue,
+            '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' | '\u{ad}' => continue,
+            _ if c == '`' || c.is_whitespace() || c.is_control() => {
+                gap = cleaned.len() > start;
+                continue;
+            }
+            '“' | '”' | '„' => '"',
+            '‘' | '’' => '\'',
+            '‐'..='—' | '−' => '-',
+            '：' => ':',
+            _ => c,
+        };
+        if std::mem::take(&mut gap) {
+            cleaned.push(' ');
+        }
+        if c == '…' { cleaned.push_str("...") } else { cleaned.push(c) }
+    }
+}
+
+/// Takes a log's prefix off each line that has it. `sample` is the prefix of one line; those of
+/// the others may differ in their numbers and log levels.
+pub(crate) fn without_prefix<'a>(text: &'a str, sample: &str) -> Cow<'a, str> {
+    const LONGEST: usize = 200;
+    let sample = sample.trim();
+    if sample.is_empty() || sample.len() > LONGEST {
+        return text.into();
+    }
+    // The first line starts after its prefix.
+    let mut lines = text.split('\n');
+    let mut stripped = lines.next().unwrap_or_default().to_owned();
+    for line in lines {
+        stripped.push('\n');
+        stripped.push_str(after_prefix(line, sample).unwrap_or(line));
+    }
+    stripped.into()
+}
+
+fn after_prefix<'a>(mut line: &'a str, mut sample: &str) -> Option<&'a str> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    const LEVELS: [&str; 6] = ["DEBUG", "INFO", "WARNING", "WARN", "ERROR", "TRACE"];
+    fn after_level(text: &str) -> Option<&str> {
+        LEVELS.iter().find_map(|level| text.strip_prefix(level))
+    }
+    while let Some(c) = sample.chars().next() {
+        if let Some(rest) = after_level(sample) {
+            (line, sample) = (after_level(line)?, rest);
+        } else if is_digit(c) {
+            line = line.strip_prefix(is_digit)?.trim_start_matches(is_digit);
+            sample = sample.trim_start_matches(is_digit);
+        } else {
+            line = line.strip_prefix(c)?;
+            sample = &sample[c.len_utf8()..];
+        }
+        // Counters are padded, so spaces come and go.
+        (line, sample) = (line.trim_start(), sample.trim_start());
+    }
+    Some(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pasted_text_becomes_plain_lines() {
+        let pasted = "> > \x1b[1mDevice\u{a0}0:\t “T4”\x1b[0m \r\n```\r\n   \"a\\tb\\n\",\rcut";
+        assert_eq!(clean(pasted), "Device 0: \"T4\"\n\na b\ncut");
+    }
+
+    #[test]
+    fn only_names_and_versions_keep_their_spacing() {
+        let pasted =
+            "  Device Name    Xeon  E5   @ 2GHz\n| GPU  Name    Bus-Id   Disp.A |\nMax clock   5   MHz";
+        assert_eq!(
+            clean(pasted),
+            "Device Name Xeon  E5   @ 2GHz\n| GPU Name Bus-Id Disp.A |\nMax clock 5 MHz"
+        );
+    }
+
+    #[test]
+    fn a_prefix_may_differ_in_its_numbers() {
+        assert_eq!(without_prefix("a\n[10.25] gpu: b\n[11.5] gpu:\nc", "[ 9.1] gpu: "), "a\nb\n\nc");
+    }
+}

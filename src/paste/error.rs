@@ -1,0 +1,32 @@
+//! The limits on pasted text.
+
+use crate::model::MAX_DEVICES;
+use crate::text::thousands;
+
+/// Tool runs or machines in one text. Each takes far more memory than the line that can start it.
+const MAX_REPORTS: usize = 50_000;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum ReportError {
+    /// With the formats that can be read.
+    #[error("it holds no snapshot and no report. gpugate reads the output of {0} and gpugate check")]
+    NoReport(String),
+    #[error(
+        "it lists more than the limit of {} devices or platforms for one machine",
+        thousands(MAX_DEVICES)
+    )]
+    TooManyDevices,
+    #[error(
+        "it holds more than the limit of {} reports; split it into several files",
+        thousands(MAX_REPORTS)
+    )]
+    TooManyReports,
+}
+
+pub(crate) fn within_device_limit(count: usize) -> Result<(), ReportError> {
+    if count > MAX_DEVICES { Err(ReportError::TooManyDevices) } else { Ok(()) }
+}
+
+pub(crate) fn within_report_limit(count: usize) -> Result<(), ReportError> {
+    if count > MAX_REPORTS { Err(ReportError::TooManyReports) } else { Ok(()) }
+}

@@ -1,0 +1,190 @@
+//! Reads `label value` reports by their labels instead of their lines, which a paste may have lost.
+
+use aho_corasick::{AhoCorasick, MatchKind};
+
+use super::report_text::ReportText;
+use crate::model::{Cost, Fact, Level, ReportFormat, Table};
+
+/// The labels of one kind of report.
+pub(crate) struct Dictionary {
+    finder: AhoCorasick,
+    /// For each of the finder's patterns, its meanings.
+    meanings: Vec<Vec<Label>>,
+    colon: Colon,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Colon {
+    /// Labels as plain as `Name` count only before one.
+    /// The facts with these keys are the exception: each is a heading with lines under it.
+    Required(&'static [&'static str]),
+    Optional,
+}
+
+pub(crate) struct Label {
+    pub text: &'static str,
+    /// The heading that it must stand under.
+    heading: Option<&'static str>,
+    /// Whose facts it states; `None` for a label that only gives the report its structure.
+    pub level: Option<Level>,
+    pub facts: Vec<&'static Fact>,
+}
+
+/// The rows that `format` has labels for. A derived row's label only names the command to run.
+pub(crate) fn labelled(
+    table: &'static Table,
+    format: ReportFormat,
+) -> impl Iterator<Item = (&'static str, &'static Fact)> {
+    table.facts.iter().filter(|fact| fact.cost != Cost::Derived).flat_map(move |fact| {
+        fact.labels.iter().filter(move |(own, _)| *own == format).map(move |(_, label)| (*label, fact))
+    })
+}
+
+impl Dictionary {
+    /// `markers` are labels that state no fact. They end the value before them.
+    pub fn new(
+        format: ReportFormat,
+        tables: [&'static Table; 2],
+        markers: &[&'static str],
+        colon: Colon,
+    ) -> Self {
+        Self::with_implied(format, tables, markers, colon, |_| None)
+    }
+
+    /// `implied` gives a label that a row has in this format without listing it.
+    pub fn with_implied(
+        format: ReportFormat,
+        tables: [&'static Table; 2],
+        markers: &[&'static str],
+        colon: Colon,
+        implied: fn(&Fact) -> Option<&'static str>,
+    ) -> Self {
+        let mut dictionary: Vec<Vec<Label>> = Vec::new();
+        let mut add = |heading, text, row: Option<(Level, &'static Fact)>| {
+            let index = dictionary.iter().position(|labels| labels[0].text == text).unwrap_or_else(|| {
+                dictionary.push(Vec::new());
+                dictionary.len() - 1
+            });
+            let labels = &mut dictionary[index];
+            let index = labels.iter().position(|label| label.heading == heading).unwrap_or_else(|| {
+                labels.push(Label { text, heading, level: None, facts: Vec::new() });
+                labels.len() - 1
+            });
+            if let Some((level, fact)) = row {
+                labels[index].level = Some(level);
+                labels[index].facts.push(fact);
+            }
+        };
+        for table in tables {
+            for (label, fact) in labelled(table, format)
+                .chain(table.facts.iter().filter_map(|fact| Some((implied(fact)?, fact))))
+            {
+                match label.split_once(" > ") {
+                    Some((heading, text)) => {
+                        add(None, heading, None);
+                        add(Some(heading), text, Some((table.level, fact)));
+                    }
+                    None => add(None, label, Some((table.level, fact))),
+                }
+            }
+        }
+        markers.iter().for_each(|marker| add(None, marker, None));
+        let finder = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(dictionary.iter().map(|labels| labels[0].text))
+            .expect("a few hundred short labels");
+        Self { finder, meanings: dictionary, colon }
+    }
+
+    pub fn label(&self, text: &str) -> Option<&Label> {
+        let found = self.finder.find(text).filter(|found| found.len() == text.len())?;
+        self.meanings[found.pattern()].first()
+    }
+
+    pub fn fields<'a>(&'a self, report: ReportText<'a>) -> impl Iterator<Item = Field<'a>> {
+        let text = report.text;
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        let mut heading = None;
+        let labels = self.finder.find_iter(text).filter_map(move |found| {
+            let (before, after) = (&text[..found.start()], &text[found.end()..]);
+            if before.ends_with(is_word) || after.starts_with(is_word) {
+                return None;
+            }
+            let meanings = &self.meanings[found.pattern()];
+            let label = meanings.iter().find(|label| label.heading.is_none() || label.heading == heading)?;
+            let value = after.strip_prefix(' ').unwrap_or(after).strip_prefix([':', '=']);
+            if let (None, Colon::Required(headings)) = (value, self.colon)
+                && !after.starts_with('\n')
+                && !label.facts.iter().all(|fact| headings.contains(&fact.key))
+            {
+                return None;
+            }
+            if label.heading.is_none() {
+                heading = Some(label.text);
+            }
+            Some((label, found.start(), text.len() - value.unwrap_or(after).len()))
+        });
+        let mut labels = labels.peekable();
+        let mut line_is_shared = false;
+        std::iter::from_fn(move || {
+            let (label, start, value_start) = labels.next()?;
+            let next = labels.peek().map(|(_, next, _)| *next);
+            let lines = &text[value_start..next.unwrap_or(text.len()).max(value_start)];
+            let line = lines.split_once('\n').map(|(line, _)| line);
+            let value = line.unwrap_or(lines).trim();
+            Some(Field {
+                label,
+                before: &text[..start],
+                value,
+                lines,
+                is_last: next.is_none(),
+                open: (report.open && next.is_none() && line.is_none()) || value.ends_with("..."),
+                shares_line: std::mem::replace(&mut line_is_shared, line.is_none()),
+            })
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Field<'a> {
+    pub label: &'a Label,
+    /// All text before the label.
+    pub before: &'a str,
+    /// Up to the end of the line or the next label.
+    pub value: &'a str,
+    /// Up to the next label.
+    pub lines: &'a str,
+    pub is_last: bool,
+    /// The value may be cut.
+    pub open: bool,
+    /// Another label comes before it on its line.
+    pub shares_line: bool,
+}
+
+impl<'a> Field<'a> {
+    /// A value that came with its end marked, as in JSON.
+    pub fn delimited(label: &'a Label, value: &'a str) -> Self {
+        Self { label, before: "", value, lines: value, is_last: false, open: false, shares_line: false }
+    }
+
+    pub fn states(&self, key: &str) -> bool {
+        self.label.facts.iter().any(|fact| fact.key == key)
+    }
+
+    /// The value, for a name or list, of which any part could be missing.
+    pub fn whole(&self) -> Option<&'a str> {
+        (!self.open).then_some(self.value)
+    }
+
+    /// The value, for a number or a single word, as far as it is sure not to be cut.
+    pub fn scalar(&self) -> Option<&'a str> {
+        const ENDINGS: [&str; 6] = [")", "MiB", "bytes", "Yes", "Enabled", "Disabled"];
+        // No such value has this many words: in collapsed text, what follows the report has run into it.
+        const MOST_WORDS: usize = 8;
+        if !self.open || ENDINGS.iter().any(|ending| self.value.ends_with(ending)) {
+            return Some(self.value);
+        }
+        let (most, _) = self.value.rsplit_once(' ')?;
+        most.split(' ').nth(MOST_WORDS).map(|_| most)
+    }
+}

@@ -1,0 +1,29 @@
+//! What the readers of pasted reports share. It knows no tool: backends supply the formats.
+
+/// A regular expression that is compiled when first used. Unicode classes are not built in.
+macro_rules! regex {
+    ($pattern:expr) => {{
+        static REGEX: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid pattern"));
+        &*REGEX
+    }};
+}
+
+pub(crate) mod clean;
+mod clues;
+mod error;
+mod fields;
+pub(crate) mod pairing;
+mod reader;
+mod report_text;
+mod split;
+pub(crate) mod values;
+
+pub(crate) use clues::{Clues, NamedGpu};
+pub(crate) use error::{ReportError, within_device_limit, within_report_limit};
+pub(crate) use fields::{Colon, Dictionary, Field, labelled};
+pub(crate) use reader::{
+    AnyCollector, Collector, Lines, Opening, Outputs, ReportReader, Reports, ToolOutput, outputs,
+};
+pub(crate) use report_text::ReportText;
+pub(crate) use split::split;

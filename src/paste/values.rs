@@ -1,0 +1,154 @@
+//! Numbers, sizes, switches and versions as reports write them. What is in defer_error is `None`.
+
+use crate::model::bytes::{GIB, KIB, MIB};
+use crate::model::{Fact, Facts, Kind, Reading, Value, Version};
+
+/// The whole number that `text` starts with, and what follows it.
+fn leading_number(text: &str) -> Option<(u64, &str)> {
+    let (word, _) = text.split_once([' ', ',']).unwrap_or((text, ""));
+    if let Some(hex) = word.strip_prefix("0x").or_else(|| word.strip_suffix('h')) {
+        return Some((u64::from_str_radix(hex, 16).ok()?, &text[word.len()..]));
+    }
+    let is_mark = |c: char| matches!(c, ',' | '.' | '\'');
+    let run = text.split(|c: char| !c.is_ascii_digit() && !is_mark(c)).next()?.trim_end_matches(is_mark);
+    let rest = &text[run.len()..];
+    // An exponent, or digits grouped by spaces.
+    let continues = match rest.as_bytes() {
+        [b'e' | b'E', b'+' | b'-' | b'0'..=b'9', ..] => true,
+        [b' ', after @ ..] => after.iter().take_while(|b| b.is_ascii_digit()).count() == 3,
+        _ => false,
+    };
+    let groups: Vec<&str> = run.splitn(9, is_mark).collect();
+    let digits = match groups[..] {
+        _ if continues => return None,
+        [whole] | [whole, "0" | "00"] => whole.to_owned(),
+        // `1.024` is a thousand and twenty-four only in some countries.
+        [_, _] if run.contains('.') => return None,
+        [first, ref others @ ..] if (1..=3).contains(&first.len()) && others.iter().all(|g| g.len() == 3) => {
+            groups.concat()
+        }
+        _ => return None,
+    };
+    Some((digits.parse().ok()?, rest.trim_start()))
+}
+
+pub(crate) fn number(text: &str) -> Option<u64> {
+    leading_number(text).filter(|(_, unit)| !unit.starts_with("GHz")).map(|(number, _)| number)
+}
+
+pub(crate) fn count(text: &str) -> Option<usize> {
+    number(text)?.try_into().ok()
+}
+
+/// The numbers of `1024x1024x64`, `4 / 8` or `1D=(32768), 2048 layers`, if there are `wanted` of them.
+pub(crate) fn numbers(text: &str, wanted: usize) -> Option<Vec<u64>> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_part = |word: &&str| matches!(*word, "x" | "/" | "[" | "") || word.contains(is_digit);
+    let found: Option<Vec<u64>> = text
+        .split([' ', '\n'])
+        .take_while(|word| is_part(word) && !word.contains('_'))
+        .flat_map(|word| word.rsplit('=').take(1))
+        .flat_map(|word| word.split(|c: char| !is_digit(c)))
+        .filter(|digits| !digits.is_empty())
+        .take(wanted + 1)
+        // A leading zero shows a group of thousands.
+        .map(|digits| digits.parse().ok().filter(|_| digits == "0" || !digits.starts_with('0')))
+        .collect();
+    found.filter(|numbers| numbers.len() == wanted)
+}
+
+/// Bytes. These tools all mean powers of 1024 by `MB`. `bare` is the unit of a number without one.
+pub(crate) fn size(text: &str, bare: Option<u64>) -> Option<u64> {
+    // The exact figure, after a rounded one.
+    if let Some((rounded, exact)) = text.split_once(" (")
+        && rounded.split(' ').count() <= 2
+        && let Some((bytes, unit)) = leading_number(exact.trim_start())
+        && unit.starts_with("bytes)")
+    {
+        return Some(bytes);
+    }
+    let (number, rest) = leading_number(text)?;
+    let scale = match rest.split(|c: char| !c.is_ascii_alphabetic()).next()?.to_ascii_lowercase().as_str() {
+        "b" | "byte" | "bytes" => 1,
+        "kb" | "kib" | "kbyte" | "kbytes" => KIB,
+        "mb" | "mib" | "mbyte" | "mbytes" => MIB,
+        "gb" | "gib" | "gbyte" | "gbytes" => GIB,
+        _ => bare?,
+    };
+    number.checked_mul(scale)
+}
+
+pub(crate) fn switch(text: &str) -> Option<bool> {
+    match text.split([' ', ',', '\n']).next()?.to_ascii_lowercase().as_str() {
+        "yes" | "true" | "cl_true" | "1" | "enabled" | "on" => Some(true),
+        "no" | "false" | "cl_false" | "0" | "disabled" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+/// The dotted version that is the first word of `text`. A spreadsheet may have made its dot a comma.
+pub(crate) fn version(text: &str) -> Option<Version> {
+    let word = text.split([' ', '\n']).next()?.trim_end_matches(',').replace(',', ".");
+    Version::parse(&word).filter(|_| word.contains('.'))
+}
+
+/// A switch, number or size in bytes. Facts that share a label take its numbers in their order.
+pub(crate) fn plain(fact: &Fact, sharing: &[&Fact], text: &str) -> Option<Value> {
+    let integers = || sharing.iter().filter(|other| other.kind == Kind::Integer);
+    match fact.kind {
+        Kind::Bool => switch(text).map(Value::Bool),
+        Kind::Size => size(text, Some(1)).map(Value::Size),
+        Kind::Integer if integers().count() > 1 => {
+            let position = integers().position(|other| *other == fact)?;
+            Some(Value::Integer(numbers(text, integers().count())?[position]))
+        }
+        Kind::Integer => number(text).map(Value::Integer),
+        Kind::Version => version(text).map(Value::Version),
+        Kind::Text | Kind::Set => None,
+    }
+}
+
+/// Records a reading unless there is one: text that follows a report must not overwrite it.
+pub(crate) fn keep_first(facts: &mut Facts, fact: &'static Fact, reading: Option<impl Into<Reading>>) {
+    if let Some(reading) = reading
+        && facts.reading(fact).is_none()
+    {
+        facts.insert(fact, reading);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn separators_give_the_right_number_or_none() {
+        for (text, expected) in [
+            ("85,017,493,504 (79.18GiB)", Some(85_017_493_504)),
+            ("85.017.493.504", Some(85_017_493_504)),
+            ("2004.00 Mhz", Some(2004)),
+            ("64, Little-Endian", Some(64)),
+            ("0x10de", Some(0x10de)),
+            ("1002h", Some(0x1002)),
+            ("1.024", None),
+            ("1,5", None),
+            ("81 559 MiB", None),
+            ("8.5E+10", None),
+            ("9E+10", None),
+            ("2 GHz", None),
+            ("99999999999999999999", None),
+        ] {
+            assert_eq!(number(text), expected, "{text}");
+        }
+        assert_eq!(numbers("1,024x1,024", 4), None);
+        assert_eq!(numbers("1D=(32768), 2048 layers", 2), Some(vec![32768, 2048]));
+        assert_eq!(version("8,6"), Version::parse("8.6"));
+    }
+
+    #[test]
+    fn the_exact_size_beats_the_rounded_one() {
+        assert_eq!(size("1536 MBytes (1610285056 bytes)", None), Some(1_610_285_056));
+        assert_eq!(size("4799MB", None), Some(4799 * MIB));
+        assert_eq!(size("4799", None), None);
+    }
+}

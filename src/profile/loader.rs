@@ -1,0 +1,33 @@
+//! The files that a profile names are read through a loader, so that a caller can supply them or refuse them.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::backend::{Backend, NamedBuild, read_builds};
+
+pub(crate) trait FileLoader {
+    /// A profile's bytes.
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read>>;
+    /// The same for every route to one file.
+    fn identity(&self, path: &Path) -> PathBuf;
+    /// The code that a binary, wheel or folder holds for `backend`.
+    fn builds(&self, path: &Path, backend: &'static Backend) -> anyhow::Result<Vec<NamedBuild>>;
+}
+
+/// This machine's files.
+pub(crate) struct Disk;
+
+impl FileLoader for Disk {
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(File::open(path)?))
+    }
+
+    fn identity(&self, path: &Path) -> PathBuf {
+        path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    }
+
+    fn builds(&self, path: &Path, backend: &'static Backend) -> anyhow::Result<Vec<NamedBuild>> {
+        read_builds(path, &[backend])
+    }
+}

@@ -1,0 +1,169 @@
+//! `[BACKEND.build]`, and `build` in a `[[BACKEND.rule]]`.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use toml::de::{DeTable, DeValue};
+
+use super::constraint::POLICY_KEYS;
+use super::parser::{Item, Key, Parser, all_of, one_or_many, whole_number};
+use crate::backend::{Backend, CodeMistake, GpuCode, NamedBuild};
+use crate::profile::diagnostic::Mistake;
+use crate::profile::rule::{Policy, Rule};
+
+const KEYS: [&str; 3] = ["targets", "toolkit", "files"];
+
+impl Parser<'_> {
+    /// One rule for the targets, or one for each file.
+    pub(super) fn build_section(
+        &mut self,
+        backend: &'static Backend,
+        key: &Key<'_>,
+        item: &Item<'_>,
+    ) -> Vec<(usize, Rule)> {
+        let (offset, mut policy) = (key.span().start, Policy::default());
+        let builds = self.builds(backend, item, Some(&mut policy)).unwrap_or_default();
+        let rule = |build: NamedBuild| Rule {
+            policy: policy.clone(),
+            origin: self.source.origin(offset),
+            ..Rule::on_build(build)
+        };
+        builds.into_iter().map(|build| (offset, rule(build))).collect()
+    }
+
+    /// The `build` of a rule, which has its own policy.
+    pub(super) fn rule_build(
+        &mut self,
+        backend: &'static Backend,
+        key: &Key<'_>,
+        item: &Item<'_>,
+        rule: &DeTable<'_>,
+    ) -> Option<Rule> {
+        if rule.contains_key("require") {
+            self.report(
+                key.span(),
+                Mistake::new("`build` takes the place of `require`").help("write a rule for each"),
+            );
+        }
+        let mut builds = self.builds(backend, item, None)?;
+        if builds.len() > 1 {
+            self.report(
+                item.span(),
+                Mistake::new("a rule takes one file or folder").help("write a rule for each"),
+            );
+            return None;
+        }
+        Some(Rule { origin: self.source.origin(key.span().start), ..Rule::on_build(builds.pop()?) })
+    }
+
+    fn builds(
+        &mut self,
+        backend: &'static Backend,
+        item: &Item<'_>,
+        mut policy: Option<&mut Policy>,
+    ) -> Option<Vec<NamedBuild>> {
+        let (code, table) = (backend.code?, self.table(item)?);
+        let mistakes_before = self.mistakes.len();
+        let (mut targets, mut toolkit, mut files) = (None, None, None);
+        for (key, item) in table {
+            match key.get_ref().as_ref() {
+                "targets" => {
+                    targets =
+                        self.each(item, |parser, item| parser.targets(code, item)).map(|lists| lists.concat())
+                }
+                "toolkit" => toolkit = self.toolkit(code, item),
+                "files" if table.contains_key("targets") || table.contains_key("toolkit") => {
+                    let mistake = Mistake::new("`files` takes the place of `targets` and `toolkit`");
+                    self.report(key.span(), mistake.help("keep either `files` or those two"));
+                }
+                "files" => {
+                    let mut seen = HashSet::new();
+                    files = self.each(item, |parser, item| parser.file(backend, item, &mut seen));
+                }
+                _ if policy.as_deref_mut().is_some_and(|policy| self.policy_key(policy, key, item)) => {}
+                _ => self.unknown_key(
+                    key,
+                    &[&KEYS[..], if policy.is_some() { &POLICY_KEYS } else { &[] }].concat(),
+                ),
+            }
+        }
+        match (targets, files) {
+            _ if self.mistakes.len() > mistakes_before => None,
+            (Some(targets), _) => {
+                let targets: Vec<&str> = targets.iter().map(String::as_str).collect();
+                Some(vec![NamedBuild::described(backend, code.described(&targets, toolkit))])
+            }
+            (None, Some(files)) => Some(files.into_iter().flatten().collect()),
+            (None, None) => {
+                let targets = Vec::from_iter(code.example_targets().iter().take(2));
+                let help = format!("add `targets = {targets:?}`, or `files = [\"lib/libapp.so\"]`");
+                self.report(item.span(), Mistake::new("this build names no code").help(help));
+                None
+            }
+        }
+    }
+
+    /// Parses a lone value, or each of a list that is not empty.
+    fn each<T>(
+        &mut self,
+        item: &Item<'_>,
+        mut parse: impl FnMut(&mut Self, &Item<'_>) -> Option<T>,
+    ) -> Option<Vec<T>> {
+        let elements = if item.get_ref().is_array() { self.list(item)? } else { one_or_many(item) };
+        all_of(elements.iter().map(|element| parse(self, element)))
+    }
+
+    fn targets(&mut self, code: &dyn GpuCode, item: &Item<'_>) -> Option<Vec<String>> {
+        let text = match whole_number(item) {
+            Some(number) => number.to_string(),
+            None => self.quoted_number(item)?.to_owned(),
+        };
+        let mut words: Vec<&str> = text.split([';', ',', ' ']).filter(|word| !word.is_empty()).collect();
+        words.extend(words.is_empty().then_some(""));
+        self.checked(item, words.iter().try_for_each(|word| code.check_target(word)))?;
+        Some(words.into_iter().map(str::to_owned).collect())
+    }
+
+    fn toolkit<'a>(&mut self, code: &dyn GpuCode, item: &'a Item<'_>) -> Option<&'a str> {
+        let text = self.quoted_number(item)?;
+        self.checked(item, code.check_toolkit(text)).map(|()| text)
+    }
+
+    fn checked(&mut self, item: &Item<'_>, result: Result<(), CodeMistake>) -> Option<()> {
+        result
+            .map_err(|CodeMistake { message, help }| {
+                self.report(item.span(), Mistake::new(message).help(help))
+            })
+            .ok()
+    }
+
+    fn quoted_number<'a>(&mut self, item: &'a Item<'_>) -> Option<&'a str> {
+        if let DeValue::Float(number) = item.get_ref() {
+            let mistake = Mistake::new(format!("expected a string, found the number {number}"));
+            self.report(item.span(), mistake.help(format!("write `\"{number}\"`")));
+            return None;
+        }
+        self.string(item)
+    }
+
+    /// Nothing for a file that the list has named before.
+    fn file(
+        &mut self,
+        backend: &'static Backend,
+        item: &Item<'_>,
+        seen: &mut HashSet<String>,
+    ) -> Option<Vec<NamedBuild>> {
+        let name = self.expect(item, "a path", item.get_ref().as_str().filter(|name| !name.is_empty()))?;
+        if !seen.insert(name.to_owned()) {
+            return Some(Vec::new());
+        }
+        let directory = Path::new(&*self.source.name).parent().filter(|_| self.source.is_file);
+        match self.loader.builds(&directory.unwrap_or(Path::new("")).join(name), backend) {
+            Ok(builds) => Some(builds),
+            Err(error) => {
+                self.report(item.span(), Mistake::new(format!("{error:#}")));
+                None
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What a profile asks of one backend.
+
+use super::condition::Condition;
+use super::constraint::Constraint;
+use super::diagnostic::Origin;
+use super::rule::Rule;
+use crate::backend::{Backend, LinkKind, Links};
+use crate::model::{Fact, FactRef, Level};
+use crate::text::Words;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Requirement {
+    pub backend: &'static Backend,
+    /// It has to pass.
+    pub required: bool,
+    /// It is one of those of which any one has to pass.
+    pub alternative: bool,
+    /// Devices that miss one of these are skipped.
+    pub select: Vec<Condition>,
+    pub min_count: usize,
+    pub every: bool,
+    pub interconnect: Option<Interconnect>,
+    pub rules: Vec<Rule>,
+    /// Where the profile first names the backend.
+    pub origin: Option<Origin>,
+}
+
+impl Requirement {
+    pub(super) fn new(backend: &'static Backend) -> Self {
+        Self {
+            backend,
+            required: false,
+            alternative: false,
+            select: Vec::new(),
+            min_count: 1,
+            every: false,
+            interconnect: None,
+            rules: Vec::new(),
+            origin: None,
+        }
+    }
+
+    /// Its `interconnect`, with the backend's words for it.
+    pub fn link(&self) -> Option<(Interconnect, &'static LinkKind)> {
+        Some((self.interconnect?, self.interconnect?.of(self.backend.links.as_ref()?)))
+    }
+
+    /// The facts of one level that it names, in the profile's order.
+    pub fn facts(&self, level: Level) -> Vec<&'static Fact> {
+        distinct(self.named(), level)
+    }
+
+    /// The words of sets that its conditions speak of.
+    pub fn named_words(&self) -> Words<'_> {
+        let of_rules = self.rules.iter().flat_map(|rule| rule.when.iter().chain(rule.condition()));
+        let leaves = self.select.iter().chain(of_rules).flat_map(Condition::leaves);
+        leaves.flat_map(|(_, constraint)| constraint.named_words()).collect()
+    }
+
+    /// Whether a rule asks for the fact or set word `name`.
+    pub fn asks_for(&self, name: &str) -> bool {
+        let names = |(subject, constraint): (FactRef, &Constraint)| {
+            subject.fact.key == name || constraint.named_words().any(|word| word.eq_ignore_ascii_case(name))
+        };
+        self.rules.iter().filter_map(Rule::condition).flat_map(Condition::leaves).any(names)
+    }
+
+    /// `BACKEND.min_count`: the id of a finding about the backend as a whole.
+    pub fn id_of(&self, key: &str) -> String {
+        format!("{}.{key}", self.backend.key)
+    }
+
+    pub(super) fn count_ids(&self) -> impl Iterator<Item = String> {
+        [
+            ("min_count", self.min_count > 1),
+            ("every", self.every),
+            ("interconnect", self.interconnect.is_some()),
+        ]
+        .into_iter()
+        .filter(|(_, used)| *used)
+        .map(|(key, _)| self.id_of(key))
+    }
+
+    pub(super) fn named(&self) -> impl Iterator<Item = FactRef> {
+        self.select.iter().flat_map(Condition::facts).chain(self.rules.iter().flat_map(Rule::facts))
+    }
+}
+
+pub(super) fn distinct(named: impl Iterator<Item = FactRef>, level: Level) -> Vec<&'static Fact> {
+    let mut facts = Vec::new();
+    for FactRef { table, fact } in named {
+        if table.level == level && !facts.contains(&fact) {
+            facts.push(fact);
+        }
+    }
+    facts
+}
+
+/// From the weaker to the stronger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Interconnect {
+    Peer,
+    /// By the vendor's own link.
+    Direct,
+}
+
+impl Interconnect {
+    pub fn of(self, links: &Links) -> &LinkKind {
+        match self {
+            Self::Peer => &links.peer,
+            Self::Direct => &links.direct,
+        }
+    }
+
+    /// Each with the value of `interconnect` that asks for it.
+    pub fn choices(links: &Links) -> [(&'static str, Self); 2] {
+        [Self::Peer, Self::Direct].map(|kind| (kind.of(links).word, kind))
+    }
+}

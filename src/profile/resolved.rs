@@ -1,0 +1,81 @@
+//! A profile with everything that it extends merged into it.
+
+use std::collections::BTreeSet;
+
+use super::requirement::{Requirement, distinct};
+use super::rule::Rule;
+use crate::backend::Backend;
+use crate::model::{Fact, Level};
+
+/// What a program needs of a machine, with everything that it `extends` resolved.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub(crate) name: String,
+    pub(crate) description: Option<String>,
+    pub(crate) host_rules: Vec<Rule>,
+    pub(crate) requirements: Vec<Requirement>,
+    /// Warnings fail.
+    pub(crate) strict: bool,
+    /// Ids of rules that only warn, even if `strict`.
+    pub(crate) waived: BTreeSet<String>,
+}
+
+impl Profile {
+    /// The built-in's name, or the file's without `.toml`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The profile's `description`.
+    pub fn description(&self) -> Option<&str> {
+        self.description.as_deref()
+    }
+
+    /// A profile that requires nothing yet, for flags to add to.
+    pub(crate) fn empty(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            description: None,
+            host_rules: Vec::new(),
+            requirements: Vec::new(),
+            strict: false,
+            waived: BTreeSet::new(),
+        }
+    }
+
+    /// Adds a rule from the command line, whose backend then has to pass.
+    pub(crate) fn add_rule(&mut self, backend: Option<&'static Backend>, rule: Rule) {
+        match backend {
+            Some(backend) => self.require(backend).rules.push(rule),
+            None => self.host_rules.push(rule),
+        }
+    }
+
+    /// The requirement on `backend`, which from now on has to pass.
+    pub(crate) fn require(&mut self, backend: &'static Backend) -> &mut Requirement {
+        let requirement = self.requirement_mut(backend);
+        requirement.required = true;
+        requirement
+    }
+
+    pub(super) fn requirement_mut(&mut self, backend: &'static Backend) -> &mut Requirement {
+        let index = self.requirements.iter().position(|own| own.backend == backend).unwrap_or_else(|| {
+            self.requirements.push(Requirement::new(backend));
+            self.requirements.len() - 1
+        });
+        &mut self.requirements[index]
+    }
+
+    /// Every id that `--waive` can name.
+    pub(crate) fn rule_ids(&self) -> Vec<String> {
+        let rules = self.host_rules.iter().chain(self.requirements.iter().flat_map(|own| &own.rules));
+        let counts = self.requirements.iter().flat_map(Requirement::count_ids);
+        rules.map(|rule| rule.id.clone()).chain(counts).collect()
+    }
+
+    /// The host facts that its rules name, in the profile's order.
+    pub(crate) fn host_facts(&self) -> Vec<&'static Fact> {
+        let own = self.host_rules.iter().flat_map(Rule::facts);
+        distinct(own.chain(self.requirements.iter().flat_map(Requirement::named)), Level::Host)
+    }
+}

@@ -1,0 +1,103 @@
+//! One rule: a condition that must hold, or a build that must load.
+
+use super::condition::Condition;
+use super::constraint::Constraint;
+use super::diagnostic::Origin;
+use crate::backend::NamedBuild;
+use crate::model::{FactRef, Level};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    /// Not unique: a profile and its parent may both constrain one fact.
+    pub id: String,
+    /// What it is judged on: the innermost thing whose facts it names.
+    pub level: Level,
+    pub when: Option<Condition>,
+    pub check: Check,
+    /// No device that meets this may miss the rule, even one that `select` skips.
+    pub every: Option<Condition>,
+    pub policy: Policy,
+    /// `None` for a rule from the command line.
+    pub origin: Option<Origin>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Check {
+    Holds(Condition),
+    Loads(NamedBuild),
+}
+
+impl Rule {
+    /// A section's entry, or `--require`.
+    pub fn on_fact(subject: FactRef, constraint: Constraint) -> Self {
+        Self::new(subject.path(), None, Condition::Fact(subject, constraint), subject.table.level)
+    }
+
+    /// `outermost` is the level for a rule that names only facts from further out.
+    pub fn new(id: String, when: Option<Condition>, require: Condition, outermost: Level) -> Self {
+        let named = when.iter().chain([&require]).flat_map(Condition::facts);
+        let level = named.map(|subject| subject.table.level).fold(outermost, Level::max);
+        Self {
+            id,
+            level,
+            when,
+            check: Check::Holds(require),
+            every: None,
+            policy: Policy::default(),
+            origin: None,
+        }
+    }
+
+    /// A backend's `build`, or `--binary`.
+    pub fn on_build(build: NamedBuild) -> Self {
+        Self {
+            id: format!("{}.build", build.backend.key),
+            level: Level::Device,
+            when: None,
+            check: Check::Loads(build),
+            every: None,
+            policy: Policy::default(),
+            origin: None,
+        }
+    }
+
+    /// The fact and constraint of a rule that a section's entry could stand for.
+    pub fn as_entry(&self) -> Option<(FactRef, &Constraint)> {
+        match (&self.when, &self.check) {
+            (None, Check::Holds(Condition::Fact(subject, constraint)))
+                if subject.table.level == self.level && subject.path() == self.id =>
+            {
+                Some((*subject, constraint))
+            }
+            _ => None,
+        }
+    }
+
+    /// What it requires, if that is a condition.
+    pub fn condition(&self) -> Option<&Condition> {
+        match &self.check {
+            Check::Holds(condition) => Some(condition),
+            Check::Loads(_) => None,
+        }
+    }
+
+    pub fn facts(&self) -> Vec<FactRef> {
+        let mut facts: Vec<FactRef> =
+            self.when.iter().chain(&self.every).flat_map(Condition::facts).collect();
+        match &self.check {
+            Check::Holds(condition) => facts.extend(condition.facts()),
+            Check::Loads(build) => facts.extend(build.facts()),
+        }
+        facts
+    }
+}
+
+/// What happens when a rule is missed or undecided.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Policy {
+    pub message: Option<String>,
+    pub hint: Option<String>,
+    pub warning: bool,
+    /// `Some(true)` passes an undecided rule, `Some(false)` fails it.
+    pub if_unknown: Option<bool>,
+}

@@ -1,0 +1,13 @@
+//! The live machine: probe it, verify its devices, and explain what is missing.
+
+mod jobs;
+mod judge;
+mod launch;
+mod plan;
+mod prober;
+mod verify;
+
+pub(crate) use jobs::serve_if_worker;
+pub(crate) use judge::Session;
+pub(crate) use plan::Plan;
+pub(crate) use prober::Prober;

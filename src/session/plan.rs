@@ -1,0 +1,57 @@
+//! What to read from the machine.
+
+use crate::backend::probe::Request;
+use crate::backend::{self, BACKENDS, Backend};
+use crate::model::{Fact, HOST, Level, Table};
+use crate::profile::Profile;
+
+/// The backends and facts that a probe reads. Essential facts are always among them.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub(super) host: Request,
+    pub(super) backends: Vec<(&'static Backend, Request)>,
+}
+
+impl Plan {
+    pub fn everything() -> Self {
+        let mut plan = Self::default();
+        BACKENDS.iter().for_each(|backend| plan.add_backend(backend).links = backend.links.is_some());
+        for table in backend::tables() {
+            table.facts.iter().for_each(|fact| plan.add_fact(table, fact));
+        }
+        plan
+    }
+
+    /// The backends and facts that `profiles` name.
+    pub fn for_profiles(profiles: &[Profile]) -> Self {
+        let mut plan = Self::default();
+        for profile in profiles {
+            profile.host_facts().into_iter().for_each(|fact| plan.add_fact(&HOST, fact));
+            for requirement in &profile.requirements {
+                plan.add_backend(requirement.backend).links |= requirement.interconnect.is_some();
+                for level in [Level::Platform, Level::Device] {
+                    let table = requirement.backend.table(level);
+                    requirement.facts(level).into_iter().for_each(|fact| plan.add_fact(table, fact));
+                }
+            }
+        }
+        plan
+    }
+
+    pub fn add_backend(&mut self, backend: &'static Backend) -> &mut Request {
+        let position = self.backends.iter().position(|(own, _)| *own == backend).unwrap_or_else(|| {
+            self.backends.push((backend, Request::default()));
+            self.backends.len() - 1
+        });
+        &mut self.backends[position].1
+    }
+
+    /// Adds the fact's backend too.
+    pub fn add_fact(&mut self, table: &Table, fact: &Fact) {
+        let request = match backend::owner_of(table) {
+            Some(backend) => self.add_backend(backend),
+            None => &mut self.host,
+        };
+        request.facts.insert(table.path(fact));
+    }
+}

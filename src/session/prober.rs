@@ -1,0 +1,166 @@
+//! The live machine to a snapshot. Drivers are loaded only in child processes, with a deadline.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::jobs::Job;
+use super::plan::Plan;
+use crate::backend::probe::{Attempt, Probed, Request};
+use crate::backend::{self, BACKENDS, Backend};
+use crate::host::facts as host;
+use crate::model::{DriverError, Inventory, Snapshot, Status};
+use crate::worker::{Answer, Ending, Task, Workers};
+
+/// Each wait for a driver takes at most one timeout, and a whole probe less than two: a second
+/// round of children ends at this many timeouts from the start, and the search for evidence at the next.
+const SECOND_ROUND_END: f64 = 1.8;
+const EVIDENCE_END: f64 = 1.9;
+
+pub(crate) struct Prober {
+    workers: Workers,
+    timeout: Duration,
+    started: Instant,
+}
+
+impl Prober {
+    /// `worker` is the program that the children run: one whose `main` calls `serve_if_worker` first.
+    /// `announce` is told what is being waited for, once that has taken a second.
+    pub fn new(worker: PathBuf, timeout: Duration, announce: fn(&str)) -> Self {
+        let mut workers = Workers::new(worker, announce);
+        let misleading = BACKENDS.iter().flat_map(|backend| backend.probe.traces().misleading_variables);
+        workers.environment.extend(misleading.map(|name| (*name, None)));
+        Self { workers, timeout, started: Instant::now() }
+    }
+
+    pub fn probe(&mut self, plan: &Plan) -> Snapshot {
+        self.started = Instant::now();
+        let task = |(backend, request): &(&Backend, Request)| {
+            let job = Job::Inventory(backend.key.to_owned(), backend.probe.first_request(request));
+            Task::new(&job, format!("the {} driver", backend.title))
+        };
+        let answers = self.workers.run(plan.backends.iter().map(task).collect(), self.timeout);
+        let mut snapshot = Snapshot {
+            machine: Some(host::name()),
+            taken_at: jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).ok(),
+            probed_by: Some(concat!("gpugate ", env!("CARGO_PKG_VERSION")).to_owned()),
+            host: host::read(&plan.host),
+            ..Snapshot::empty()
+        };
+        for ((backend, request), answer) in plan.backends.iter().zip(answers) {
+            let mut inventory = inventory_of(backend, &answer, &mut snapshot.remarks);
+            let again = &mut |attempts| self.attempt(backend, attempts);
+            snapshot.remarks.extend(backend.probe.follow_up(request, &mut inventory, again));
+            snapshot.backends.push(inventory);
+        }
+        snapshot.derive();
+        snapshot
+    }
+
+    /// Every fact, and the evidence for causes.
+    pub fn snapshot(&mut self) -> Snapshot {
+        let mut snapshot = self.probe(&Plan::everything());
+        self.gather_evidence(&mut snapshot);
+        snapshot
+    }
+
+    fn attempt(&mut self, backend: &Backend, attempts: Vec<Attempt>) -> Vec<(Inventory, Ending)> {
+        let task = |Attempt { request, subject, environment }| {
+            let mut task = Task::new(&Job::Inventory(backend.key.to_owned(), request), subject);
+            task.environment = environment;
+            task
+        };
+        let answers = self.second_round(attempts.into_iter().map(task).collect());
+        answers
+            .into_iter()
+            .map(|answer| (inventory_of(backend, &answer, &mut Vec::new()), answer.ending))
+            .collect()
+    }
+
+    pub(super) fn second_round(&mut self, tasks: Vec<Task>) -> Vec<Answer> {
+        self.workers.run(tasks, self.time_until(SECOND_ROUND_END))
+    }
+
+    /// Adds what the system shows of GPUs and drivers. Opening a device node can hang, like a driver.
+    pub(super) fn gather_evidence(&mut self, snapshot: &mut Snapshot) {
+        let task = |inventory: &Inventory| {
+            let Inventory { backend: key, status, platforms, evidence, .. } = inventory;
+            let probed = Probed {
+                status: *status,
+                platforms: platforms.len(),
+                has_evidence: !evidence.own.is_empty(),
+            };
+            let title = backend::find(key).map_or(*key, |backend| backend.title);
+            Task::new(
+                &Job::BackendEvidence((*key).to_owned(), probed),
+                format!("the {title} driver's libraries"),
+            )
+        };
+        let of_system = Task::new(&Job::SystemEvidence, "the GPU device nodes".to_owned());
+        let tasks = [of_system].into_iter().chain(snapshot.backends.iter().map(task)).collect();
+        let answers = self.workers.run(tasks, self.time_until(EVIDENCE_END));
+        let mut parts = answers.iter().map(|answer| sent(answer).unwrap_or_else(Snapshot::empty));
+        snapshot.evidence = parts.next().and_then(|part| part.evidence);
+        for (inventory, mut part) in snapshot.backends.iter_mut().zip(parts) {
+            inventory
+                .evidence
+                .own
+                .extend(part.backends.pop().map(|sent| sent.evidence.own).unwrap_or_default());
+            if let Some((system, sent)) = snapshot.evidence.as_mut().zip(part.evidence) {
+                system.own.extend(sent.own);
+            }
+        }
+    }
+
+    /// Probes from now on see what a program would see with this variable set.
+    pub(super) fn set_variable(&mut self, name: &'static str, value: &str) {
+        self.workers.environment.push((name, Some(value.to_owned())));
+    }
+
+    /// Waits out the children's teardown, for a caller that is about to become another program.
+    pub fn reap(&mut self) {
+        self.workers.reap(self.timeout);
+    }
+
+    fn time_until(&self, timeouts: f64) -> Duration {
+        self.timeout.mul_f64(timeouts).saturating_sub(self.started.elapsed()).min(self.timeout)
+    }
+}
+
+fn sent(answer: &Answer) -> Option<Snapshot> {
+    Snapshot::from_json(answer.last.as_ref()?).ok()
+}
+
+/// A child that dies has already said what to report in that case: a `crashed` inventory
+/// until the driver has answered, and the driver's answer from then on.
+fn inventory_of(backend: &Backend, answer: &Answer, remarks: &mut Vec<String>) -> Inventory {
+    let sent = sent(answer).and_then(|mut snapshot| snapshot.backends.pop());
+    let mut inventory = sent.unwrap_or_else(|| Inventory::new(backend.key, Status::Crashed));
+    let Some(fault) = answer.ending.fault() else { return inventory };
+    if inventory.status == Status::Crashed {
+        inventory.status =
+            if matches!(answer.ending, Ending::Hung(_)) { Status::Timeout } else { Status::Crashed };
+        inventory.error = Some(DriverError::message(format!("it {fault}")));
+        inventory.complete = false;
+    } else {
+        let title = backend.title;
+        remarks.push(format!(
+            "After the {title} driver had answered, the probe {fault}. Its remaining facts are unknown."
+        ));
+    }
+    inventory
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    /// The test harness is "someone else's process": it would not know what to do with a job.
+    #[test]
+    fn the_worker_can_be_another_program() {
+        let worker = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/mocks/worker.sh").into();
+        let mut plan = Plan::default();
+        plan.add_backend(BACKENDS[0]);
+        let snapshot = Prober::new(worker, Duration::from_secs(60), |_| {}).probe(&plan);
+        assert_eq!(snapshot.backends[0].error.as_ref().unwrap().message, "answered by the mock worker");
+    }
+}

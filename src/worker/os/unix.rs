@@ -1,0 +1,165 @@
+//! Linux and macOS.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{CStr, CString, OsStr, OsString, c_void};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Child, Command};
+
+/// A child and every helper that its drivers fork: one process group.
+pub(crate) struct ProcessGroup(Child);
+
+pub(crate) fn spawn(mut command: Command) -> io::Result<ProcessGroup> {
+    command.process_group(0).spawn().map(ProcessGroup)
+}
+
+impl ProcessGroup {
+    /// Does not wait: a driver's teardown takes about 40 ms on an H100.
+    pub fn kill(self) -> Self {
+        if let Ok(group) = libc::pid_t::try_from(self.0.id()) {
+            // SAFETY: takes no pointer. The group is the child's own.
+            unsafe { libc::killpg(group, libc::SIGKILL) };
+        }
+        self
+    }
+
+    /// How the child ended, if it has.
+    pub fn exit(&mut self) -> Option<String> {
+        // Waiting fails if the caller ignores SIGCHLD, and then the child is gone.
+        let Ok(status) = self.0.try_wait() else { return Some("ended early".to_owned()) };
+        let status = status?;
+        Some(match status.signal() {
+            Some(libc::SIGSEGV) => "died of SIGSEGV".to_owned(),
+            Some(libc::SIGABRT) => "died of SIGABRT".to_owned(),
+            Some(_) => format!("died of {status}"),
+            None => format!("exited early with status {}", status.code().unwrap_or_default()),
+        })
+    }
+}
+
+/// Returns the channel to the parent, and sees to it that this process does not outlive the parent.
+pub(crate) fn become_child() -> io::Result<File> {
+    let channel = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a live value. A driver's crash is expected and wants no core file.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &no_core) };
+
+    // The group is out of reach of the terminal's Ctrl-C, and a killed parent cannot end it. But
+    // the parent's end of the pipe closes either way, and `poll` reports that: Linux unasked,
+    // macOS only if `events` names something to watch for.
+    let mut pipe = libc::pollfd { fd: channel.as_raw_fd(), events: libc::POLLHUP, revents: 0 };
+    let watch = move || {
+        // SAFETY: `pipe` is one live `pollfd`.
+        while unsafe { libc::poll(&mut pipe, 1, -1) } < 1 {}
+        if pipe.revents & libc::POLLNVAL == 0 {
+            // SAFETY: takes no pointer. Only a group that this process leads can have its id.
+            unsafe { libc::killpg(libc::getpid(), libc::SIGKILL) };
+        }
+    };
+    std::thread::Builder::new().stack_size(64 << 10).spawn(watch)?;
+    Ok(channel)
+}
+
+/// Replaces this process with `command`, and so returns only with the reason why it could not.
+pub(crate) fn become_program(command: &mut Command) -> io::Result<i32> {
+    // Not `Command::exec`, whose `execvp` hands a file that the kernel refuses to /bin/sh.
+    let c_string = |text: &OsStr| CString::new(text.as_bytes());
+    let mut variables: BTreeMap<OsString, OsString> = env::vars_os().collect();
+    variables
+        .extend(command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))));
+    let assignment =
+        |(name, value): (&OsString, &OsString)| c_string(&[&**name, value].join(OsStr::new("=")));
+    let program = command.get_program();
+    let arguments: Vec<CString> =
+        [program].into_iter().chain(command.get_args()).map(c_string).collect::<Result<_, _>>()?;
+    let environment: Vec<CString> = variables.iter().map(assignment).collect::<Result<_, _>>()?;
+    let [argv, envp] = [&arguments, &environment].map(|strings| {
+        strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>()
+    });
+
+    let is_path = program.is_empty() || program.as_bytes().contains(&b'/');
+    let folders =
+        if is_path { OsString::new() } else { env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into()) };
+    let mut failure = io::Error::from_raw_os_error(libc::ENOENT);
+    for folder in env::split_paths(&folders) {
+        let path = c_string(folder.join(program).as_os_str())?;
+        // SAFETY: the strings outlive the call, and both lists end in a null pointer. Rust ignores
+        // SIGPIPE, and the command must not inherit that.
+        let error = unsafe {
+            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            libc::execve(path.as_ptr(), argv.as_ptr(), envp.as_ptr());
+            let error = io::Error::last_os_error();
+            libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+            error
+        };
+        match error.raw_os_error() {
+            Some(libc::ENOENT | libc::ENOTDIR) => {}
+            // A later folder may have one that can be run, and a folder that cannot be searched has none.
+            Some(libc::EACCES) if is_path || folder.join(program).exists() => failure = error,
+            Some(libc::EACCES) => {}
+            _ => return Err(error),
+        }
+    }
+    Err(failure)
+}
+
+/// Skips the drivers' destructors, which can crash or hang.
+pub(crate) fn exit_at_once() -> ! {
+    // SAFETY: nothing is buffered, and no code runs after it.
+    unsafe { libc::_exit(0) }
+}
+
+/// The file that `symbol` was loaded from, past any links.
+pub(crate) fn library_of(symbol: *const c_void) -> Option<PathBuf> {
+    // SAFETY: all zeros is a valid `Dl_info`; `dladdr` only compares the address; and the name it
+    // gives is a C string that lives while the library is loaded.
+    let path: Option<PathBuf> = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let found = libc::dladdr(symbol, &mut info) != 0 && !info.dli_fname.is_null();
+        found.then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
+    };
+    path.map(|path| path.canonicalize().unwrap_or(path))
+}
+
+pub(crate) fn kernel_release() -> Option<String> {
+    // SAFETY: all zeros is a valid `utsname`, and `uname` leaves a C string in each field.
+    unsafe {
+        let mut names: libc::utsname = std::mem::zeroed();
+        (libc::uname(&mut names) == 0)
+            .then(|| CStr::from_ptr(names.release.as_ptr()).to_string_lossy().into_owned())
+    }
+}
+
+pub(crate) fn physical_memory() -> Option<u64> {
+    // SAFETY: takes no pointer.
+    let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    u64::try_from(pages).ok()?.checked_mul(size.try_into().ok()?)
+}
+
+pub(crate) fn os_name() -> Option<String> {
+    if cfg!(target_os = "macos") {
+        return Some("macOS".to_owned());
+    }
+    let release = ["/etc/os-release", "/usr/lib/os-release"]
+        .into_iter()
+        .find_map(|path| std::fs::read_to_string(path).ok())?;
+    let name = release.lines().find_map(|line| line.strip_prefix("PRETTY_NAME="))?;
+    Some(name.trim_matches(['"', '\'']).to_owned())
+}
+
+#[cfg(target_env = "gnu")]
+pub(crate) fn glibc_release() -> Option<String> {
+    // SAFETY: it returns a static C string.
+    Some(unsafe { CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy().into_owned())
+}
+
+/// A build for another C library cannot tell whether glibc is installed as well.
+#[cfg(not(target_env = "gnu"))]
+pub(crate) fn glibc_release() -> Option<String> {
+    None
+}

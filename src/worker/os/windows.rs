@@ -1,0 +1,196 @@
+//! Windows.
+
+use std::ffi::{OsString, c_void};
+use std::fs::File;
+use std::os::windows::ffi::OsStringExt;
+use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, IntoRawHandle, OwnedHandle};
+use std::os::windows::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::{io, ptr, thread};
+
+use windows_registry::LOCAL_MACHINE;
+use windows_sys::Win32::Foundation::{self, HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
+use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
+use windows_sys::Win32::System::Diagnostics::Debug::{
+    SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SEM_NOOPENFILEERRORBOX, SetErrorMode,
+};
+use windows_sys::Win32::System::JobObjects::{
+    AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT,
+    JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
+    JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK, JOBOBJECT_EXTENDED_LIMIT_INFORMATION,
+    JobObjectExtendedLimitInformation, SetInformationJobObject,
+};
+use windows_sys::Win32::System::LibraryLoader::{
+    GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT, GetModuleFileNameW,
+    GetModuleHandleExW,
+};
+use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, GetCurrentProcess, TerminateProcess};
+use windows_sys::core::BOOL;
+use windows_version::OsVersion;
+
+/// In UTF-16 units, with the final NUL.
+const LONGEST_PATH: u32 = 32_768;
+const FIRST_WINDOWS_11_BUILD: u32 = 22_000;
+
+/// Puts `process` in a new job, whose members end when the returned handle closes, as it does
+/// however this process ends. `None` inside a sandbox whose own job allows no other.
+fn confine(process: HANDLE, more_limits: JOB_OBJECT_LIMIT) -> Option<OwnedHandle> {
+    let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+    limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | more_limits;
+    let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+    // SAFETY: a new job's handle has no other owner, and `limits` is the struct that `class` names.
+    unsafe {
+        let raw = CreateJobObjectW(ptr::null(), ptr::null());
+        let job = (!raw.is_null()).then(|| OwnedHandle::from_raw_handle(raw))?;
+        let confined = SetInformationJobObject(raw, class, (&raw const limits).cast(), size) != 0
+            && AssignProcessToJobObject(raw, process) != 0;
+        confined.then_some(job)
+    }
+}
+
+/// A new process gets every inheritable handle, whatever its own streams are, and would hold the
+/// caller's pipes open. A `Command` that is meant to share a stream still does: it passes a copy.
+fn keep_streams_private() {
+    for stream in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
+        // SAFETY: takes no pointer, and merely fails if there is no such stream.
+        unsafe { SetHandleInformation(stream, HANDLE_FLAG_INHERIT, 0) };
+    }
+}
+
+/// A child and every helper that its drivers start: one job.
+pub(crate) struct ProcessGroup {
+    child: Child,
+    job: Option<OwnedHandle>,
+}
+
+pub(crate) fn spawn(mut command: Command) -> io::Result<ProcessGroup> {
+    keep_streams_private();
+    // A hidden console of its own: out of reach of Ctrl-C, and no window opens under an installer.
+    let child = command.creation_flags(CREATE_NO_WINDOW).spawn()?;
+    Ok(ProcessGroup { job: confine(child.as_raw_handle(), 0), child })
+}
+
+impl ProcessGroup {
+    /// Does not wait for the driver's teardown.
+    pub fn kill(mut self) -> Self {
+        self.job.take();
+        // For want of a job. It fails if the child has ended already.
+        let _ = self.child.kill();
+        self
+    }
+
+    /// How the child ended, if it has.
+    pub fn exit(&mut self) -> Option<String> {
+        let Ok(status) = self.child.try_wait() else { return Some("ended early".to_owned()) };
+        Some(describe_exit(status?.code()?))
+    }
+}
+
+/// A process that dies of an exception has the exception's code for its status.
+fn describe_exit(status: i32) -> String {
+    let exception = match status {
+        Foundation::STATUS_ACCESS_VIOLATION => "an access violation",
+        Foundation::STATUS_ILLEGAL_INSTRUCTION => "an illegal instruction",
+        Foundation::STATUS_INTEGER_DIVIDE_BY_ZERO => "a division by zero",
+        Foundation::STATUS_STACK_OVERFLOW => "a stack overflow",
+        Foundation::STATUS_HEAP_CORRUPTION => "heap corruption",
+        Foundation::STATUS_BREAKPOINT => "a breakpoint",
+        // Despite its name, every `__fastfail` gives this one, and so does `abort`.
+        Foundation::STATUS_STACK_BUFFER_OVERRUN => "an abort",
+        // What Microsoft's compiler raises for `throw`: 0xE0, then "msc".
+        _ if status.cast_unsigned() == 0xE06D_7363 => "an uncaught C++ exception",
+        // Not the small negative numbers, which are a driver's `exit(-1)`.
+        ..-0xFFFF => "an exception",
+        _ => return format!("exited early with status {status}"),
+    };
+    format!("died of {exception} ({status:#010X})")
+}
+
+/// Returns the channel to the parent, and sees to it that a driver's crash opens no dialog.
+pub(crate) fn become_child() -> io::Result<File> {
+    keep_streams_private();
+    // SAFETY: neither call takes a pointer.
+    let this_process = unsafe {
+        SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX);
+        GetCurrentProcess()
+    };
+    // The parent adds this process to its job only after starting it, perhaps too late to catch a
+    // driver's helper. This job comes before any driver, and stays open until this process ends.
+    confine(this_process, JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION).map(IntoRawHandle::into_raw_handle);
+    Ok(File::from(io::stdin().as_handle().try_clone_to_owned()?))
+}
+
+/// The nearest thing to `exec`: waits for `command` and gives its status. Killing this process ends
+/// the command, but not the processes that the command has started.
+pub(crate) fn become_program(command: &mut Command) -> io::Result<i32> {
+    /// The command shares the console, so it gets each event too and decides what comes of it.
+    extern "system" fn leave_to_command(event: u32) -> BOOL {
+        // After any other event, such as a closing console, returning would end this process and
+        // with it the command, in the middle of its cleaning up.
+        if !matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
+            loop {
+                thread::park();
+            }
+        }
+        Foundation::TRUE
+    }
+    // SAFETY: the handler is a static function. A null one would make the command ignore Ctrl-C too.
+    unsafe { SetConsoleCtrlHandler(Some(leave_to_command), Foundation::TRUE) };
+    keep_streams_private();
+    let mut child = command.spawn()?;
+    let _job = confine(child.as_raw_handle(), JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK);
+    child.wait()?.code().ok_or_else(|| io::Error::other("it ended without a status"))
+}
+
+/// Skips the drivers' `DLL_PROCESS_DETACH`, which can crash or hang.
+pub(crate) fn exit_at_once() -> ! {
+    // SAFETY: nothing is buffered, and no code runs after it.
+    unsafe { TerminateProcess(GetCurrentProcess(), 0) };
+    std::process::abort()
+}
+
+/// The file that `symbol` was loaded from.
+pub(crate) fn library_of(symbol: *const c_void) -> Option<PathBuf> {
+    let flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
+    let (mut module, mut path) = (ptr::null_mut(), vec![0; LONGEST_PATH as usize]);
+    // SAFETY: the address is only compared, and the buffer is as long as the call is told.
+    let length = unsafe {
+        (GetModuleHandleExW(flags, symbol.cast(), &mut module) != 0)
+            .then(|| GetModuleFileNameW(module, path.as_mut_ptr(), LONGEST_PATH))
+    };
+    Some(OsString::from_wide(path.get(..length.filter(|length| *length > 0)? as usize)?).into())
+}
+
+pub(crate) fn kernel_release() -> Option<String> {
+    let OsVersion { major, minor, build, .. } = OsVersion::current();
+    (major > 0).then(|| format!("{major}.{minor}.{build}"))
+}
+
+pub(crate) fn physical_memory() -> Option<u64> {
+    let mut status = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    // SAFETY: the pointer is to a live struct that states its own size.
+    (unsafe { GlobalMemoryStatusEx(&mut status) } != 0).then_some(status.ullTotalPhys)
+}
+
+/// Such as `Windows 11 Pro 24H2`.
+pub(crate) fn os_name() -> Option<String> {
+    let key = LOCAL_MACHINE.open(r"SOFTWARE\Microsoft\Windows NT\CurrentVersion").ok()?;
+    let mut name = key.get_string("ProductName").ok()?;
+    // Windows 11 keeps its predecessor's name there.
+    if OsVersion::current().build >= FIRST_WINDOWS_11_BUILD {
+        name = name.replace("Windows 10", "Windows 11");
+    }
+    name.extend(key.get_string("DisplayVersion").map(|release| format!(" {release}")));
+    Some(name)
+}
+
+pub(crate) fn glibc_release() -> Option<String> {
+    None
+}
+
+/// Only a container's registry has this value.
+pub(crate) fn in_windows_container() -> Option<bool> {
+    Some(LOCAL_MACHINE.open(r"SYSTEM\CurrentControlSet\Control").ok()?.get_type("ContainerType").is_ok())
+}

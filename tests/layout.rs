@@ -1,0 +1,146 @@
+//! The rules of docs/architecture.md that the compiler does not enforce.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+static TOKENS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r" as [a-zA-Z_]+|[A-Za-z0-9_]+|[{},*]").unwrap());
+static EXPORTS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^pub[a-z()]* use ([^;]+);").unwrap());
+
+/// A file's module path, such as `["eval", "rule"]`.
+type Module = Vec<String>;
+
+/// Each file's code, without comments and unit tests.
+fn sources() -> BTreeMap<Module, String> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let files = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
+    let source = |path: &Path| {
+        let name = path.strip_prefix(&root).unwrap().with_extension("");
+        let module: Module = name
+            .iter()
+            .map(|part| part.to_string_lossy().into_owned())
+            .filter(|part| part != "mod")
+            .collect();
+        let text = fs::read_to_string(path).unwrap();
+        let lines = text.lines().take_while(|line| *line != "mod tests {");
+        (module, lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n"))
+    };
+    let all = files.filter(|path| path.extension().is_some_and(|own| own == "rs")).map(|path| source(&path));
+    all.filter(|(module, _)| !module.iter().any(|part| part == "tests")).collect()
+}
+
+/// The paths of `a::{b, c::{d, e}}`.
+fn leaves(tree: &str) -> Vec<Vec<String>> {
+    let (mut paths, mut prefixes, mut current) = (Vec::new(), vec![Vec::new()], Vec::<String>::new());
+    for token in TOKENS.find_iter(&format!("{tree},")) {
+        let whole = |current: Vec<String>| [prefixes.last().unwrap().clone(), current].concat();
+        match token.as_str() {
+            "{" => prefixes.push(whole(std::mem::take(&mut current))),
+            end @ ("," | "}") => {
+                paths.extend((!current.is_empty()).then(|| whole(std::mem::take(&mut current))));
+                prefixes.truncate(prefixes.len() - usize::from(end == "}"));
+            }
+            word if !word.starts_with(' ') => current.push(word.to_owned()),
+            _ => {}
+        }
+    }
+    paths
+}
+
+/// The file that defines what `path` names in `from`, past any re-exports.
+fn defining_file(sources: &BTreeMap<Module, String>, from: &Module, path: &[String]) -> Option<Module> {
+    let mut module = from.clone();
+    for (position, part) in path.iter().enumerate() {
+        let inner = [&module[..], std::slice::from_ref(part)].concat();
+        match part.as_str() {
+            "crate" => module.clear(),
+            "super" => drop(module.pop()),
+            "self" => {}
+            _ if sources.contains_key(&inner) => module = inner,
+            // Another crate.
+            _ if position == 0 => return None,
+            _ => {
+                let mut paths =
+                    EXPORTS.captures_iter(sources.get(&module)?).flat_map(|found| leaves(&found[1]));
+                let exported = paths.find(|own| own.last() == Some(part));
+                return exported.and_then(|own| defining_file(sources, &module, &own)).or(Some(module));
+            }
+        }
+    }
+    Some(module)
+}
+
+/// For each file, the files that it imports from, or names by a path.
+fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
+    let sources = sources();
+    let paths = Regex::new(r"(?m)^use ([^;]+);|^ .*?[ (&<]((?:crate|super)::[A-Za-z0-9_:]+)").unwrap();
+    let of_file = |(module, code): (&Module, &String)| {
+        let named = paths
+            .captures_iter(code)
+            .flat_map(|found| leaves(found.get(1).or(found.get(2)).unwrap().as_str()));
+        let children = sources.keys().filter(|own| own.len() == module.len() + 1 && own.starts_with(module));
+        let is_called = |child: &&Module| {
+            let call = format!("{}::", child.last().unwrap());
+            code.lines().any(|line| line.starts_with(' ') && line.contains(&call))
+        };
+        let files = named.filter_map(|path| defining_file(&sources, module, &path));
+        (
+            module.clone(),
+            files.chain(children.filter(is_called).cloned()).filter(|own| own != module).collect(),
+        )
+    };
+    sources.iter().map(of_file).collect()
+}
+
+#[test]
+fn no_files_import_each_other_in_a_ring() {
+    let mut left = imports();
+    assert!(left.values().map(BTreeSet::len).sum::<usize>() > 500);
+    // What imports nothing, or is imported by nothing, is on no ring.
+    while let Some(free) = left.iter().find_map(|(module, imported)| {
+        let is_imported = left.values().any(|others| others.contains(module));
+        (!is_imported || !imported.iter().any(|own| left.contains_key(own))).then(|| module.clone())
+    }) {
+        left.remove(&free);
+    }
+    assert!(left.is_empty(), "on a ring: {:?}", left.keys().map(|own| own.join("/")).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_module_imports_only_from_those_above_it_in_lib_rs() {
+    let lib = sources()[&vec!["lib".to_owned()]].clone();
+    let order: Vec<&str> =
+        lib.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
+    let rank =
+        |module: &Module| order.iter().position(|own| Some(*own) == module.first().map(String::as_str));
+    for (module, imported) in imports().iter().filter(|(module, _)| rank(module).is_some()) {
+        for other in imported {
+            assert!(rank(other) <= rank(module), "{} imports from {}", module.join("/"), other.join("/"));
+        }
+    }
+}
+
+#[test]
+fn only_the_backends_and_the_command_line_name_a_backend() {
+    let sources = sources();
+    let backends = sources.keys().filter(|module| module.len() == 3 && module[0] == "backend");
+    let names: BTreeSet<&str> = backends.map(|module| module[1].as_str()).collect();
+    assert!(names.contains("cuda") && names.contains("opencl"));
+    for (module, code) in &sources {
+        let is_list = module[..] == ["backend"];
+        let is_in_folder =
+            module[0] == "backend" && module.get(1).is_some_and(|own| names.contains(own.as_str()));
+        let words: BTreeSet<String> =
+            code.split(|c: char| !c.is_ascii_alphabetic()).map(str::to_lowercase).collect();
+        let named = names.iter().find(|name| words.iter().any(|word| word.starts_with(**name)));
+        assert!(
+            is_list || is_in_folder || module[0] == "cli" || named.is_none(),
+            "{} names {named:?}",
+            module.join("/")
+        );
+    }
+}
