@@ -88,8 +88,9 @@ fn current_names() -> BTreeSet<String> {
 
 #[test]
 fn no_released_name_disappears_and_each_new_one_is_listed() {
-    let released: BTreeSet<String> =
-        std::fs::read_to_string(fixture("contract/names.txt")).unwrap().lines().map(str::to_owned).collect();
+    let lists = ["names.txt", "names-2.txt"].map(|name| fixture(&format!("contract/{name}")));
+    let lists = lists.map(|path| std::fs::read_to_string(path).unwrap());
+    let released: BTreeSet<String> = lists.iter().flat_map(|list| list.lines()).map(str::to_owned).collect();
     let current = current_names();
     let lines = |names: &BTreeSet<String>| names.iter().map(|name| format!("{name}\n")).collect::<String>();
     assert!(
@@ -99,7 +100,7 @@ fn no_released_name_disappears_and_each_new_one_is_listed() {
     );
     assert!(
         current.is_subset(&released),
-        "add these to fixtures/contract/names.txt:\n{}",
+        "add these to fixtures/contract/names-2.txt:\n{}",
         lines(&(&current - &released))
     );
 }
