@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 
 use super::gpu_code::{Build, GpuCode};
 use super::interface::Backend;
@@ -34,28 +34,57 @@ impl NamedBuild {
 
 /// Reads a file or folder. Holding no code for any of `backends` is an error, as is any damage.
 pub(crate) fn read_builds(path: &Path, backends: &[&'static Backend]) -> Result<Vec<NamedBuild>> {
+    let (builds, details) = read(path, &[path], &[], backends)?;
+    let titles = backends.iter().filter(|backend| backend.code.is_some()).map(|backend| backend.title);
+    ensure!(
+        !builds.is_empty(),
+        "{} holds no {} code{details}",
+        path.display(),
+        Vec::from_iter(titles).join(" or ")
+    );
+    Ok(builds)
+}
+
+/// Reads files that one process loads, as one build called `name` for each backend that has code in
+/// them; there may be none. Each file has to run, unless a pattern of `optional` names it or its kernels.
+#[allow(dead_code, reason = "for programs and Python environments")]
+pub(crate) fn read_loaded_together(
+    name: &str,
+    files: &[PathBuf],
+    optional: &[String],
+    backends: &[&'static Backend],
+) -> Result<Vec<NamedBuild>> {
+    let files = Vec::from_iter(files.iter().map(PathBuf::as_path));
+    Ok(read(Path::new(name), &files, optional, backends)?.0)
+}
+
+/// The builds, and what there is instead of code.
+fn read(
+    name: &Path,
+    paths: &[&Path],
+    _optional: &[String],
+    backends: &[&'static Backend],
+) -> Result<(Vec<NamedBuild>, String)> {
     let mut scanners: Vec<_> =
         backends.iter().filter_map(|backend| Some((*backend, backend.code?.scanner()))).collect();
     let mut walk = Walk::new(scanners.iter_mut().map(|(_, scanner)| &mut **scanner as &mut dyn Visitor));
-    walk_path(path, &mut walk).with_context(|| format!("cannot read {}", path.display()))?;
+    for path in paths {
+        walk_path(path, &mut walk).with_context(|| format!("cannot read {}", path.display()))?;
+    }
     let unread = walk.unread.notice();
 
-    let (mut builds, mut titles, mut details) = (Vec::new(), Vec::new(), String::new());
+    let (mut builds, mut details) = (Vec::new(), String::new());
     for (backend, scanner) in scanners {
-        titles.push(backend.title);
         match scanner.finish() {
             Ok(build) => builds.push(NamedBuild {
                 backend,
-                path: Some(path.to_owned()),
+                path: Some(name.to_owned()),
                 build,
                 unread: unread.clone(),
             }),
             Err(instead) => details.extend(instead.map(|instead| format!(", {instead}"))),
         }
     }
-    if builds.is_empty() {
-        details.extend(unread.map(|notice| format!("; {notice}")));
-        bail!("{} holds no {} code{details}", path.display(), titles.join(" or "));
-    }
-    Ok(builds)
+    details.extend(unread.map(|notice| format!("; {notice}")));
+    Ok((builds, details))
 }

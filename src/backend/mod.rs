@@ -14,6 +14,8 @@ pub(crate) mod cuda;
 mod made_up;
 mod opencl;
 
+#[allow(unused_imports, reason = "for programs and Python environments")]
+pub(crate) use builds::read_loaded_together;
 pub(crate) use builds::{NamedBuild, read_builds};
 pub(crate) use gpu_code::{CodeMistake, GpuCode, Inspection, Judgement, Remark, Weight};
 pub(crate) use interface::{Backend, LinkKind, Links, Passing};
