@@ -7,7 +7,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::mem::ManuallyDrop;
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use opencl_sys as cl;
@@ -18,7 +18,7 @@ use opencl3::error_codes::{ClError, error_text};
 use opencl3::event::Event;
 use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, ClMem, svm_alloc};
-use opencl3::program::Program;
+use opencl3::program::{Program, build_program};
 
 use super::api::{Handle, LOADER, LoaderApi};
 use crate::backend::test_kernel::{DevicePlace, TestKernel, WORDS, check_words};
@@ -72,11 +72,11 @@ struct Built {
 }
 
 pub(super) fn work_group_size_multiple(device: Handle) -> Option<u64> {
-    Some(Built::new(device, PLAIN, "").ok()?.kernel.get_work_group_size_multiple(device).ok()? as u64)
+    Some(Built::new(device, PLAIN, c"").ok()?.kernel.get_work_group_size_multiple(device).ok()? as u64)
 }
 
 /// The device, and the option that selects its own OpenCL C version, which is never the default.
-fn find(place: &DevicePlace) -> Result<(Handle, &'static str), String> {
+fn find(place: &DevicePlace) -> Result<(Handle, &'static CStr), String> {
     let api = LoaderApi::new(&Loaded::open(LOADER)?);
     let platform = api.platforms().ok().and_then(|platforms| platforms.get(place.platform).copied());
     let device = platform.and_then(|platform| api.devices(platform)?.ok()?.get(place.device).copied());
@@ -96,9 +96,9 @@ fn find(place: &DevicePlace) -> Result<(Handle, &'static str), String> {
         .and_then(Version::find_in)
         .map(|version| version.part(0))
     {
-        Some(3..) => "-cl-std=CL3.0",
-        Some(2) => "-cl-std=CL2.0",
-        _ => "",
+        Some(3..) => c"-cl-std=CL3.0",
+        Some(2) => c"-cl-std=CL2.0",
+        _ => c"",
     };
     Ok((device, language))
 }
@@ -112,7 +112,7 @@ fn kept<T>(call: &'static str, made: Result<T, ClError>) -> Result<ManuallyDrop<
 }
 
 impl Built {
-    fn new(device: Handle, source: &str, options: &str) -> Result<Self, String> {
+    fn new(device: Handle, source: &str, options: &CStr) -> Result<Self, String> {
         let context = kept("clCreateContext", Context::from_device(&Device::new(device)))?;
         // SAFETY: the context is of this device. `CommandQueue::create` would also make a query without
         // checking its size, for a number of dimensions that nothing here uses.
@@ -120,13 +120,11 @@ impl Built {
         let queue = unsafe { create_command_queue(context.get(), device, 0) };
         let queue =
             kept("clCreateCommandQueue", queue.map(|queue| CommandQueue::new(queue, 1)).map_err(ClError))?;
-        let mut program = kept("clCreateProgramWithSource", Program::create_from_source(&context, source))?;
-        // `build` goes on to ask for the kernels' names, which drivers before OpenCL 1.2 refuse.
-        if let Err(error) = program.build(&[device], options)
-            && program.get_build_status(device).ok() != Some(cl::CL_BUILD_SUCCESS)
-        {
+        let program = kept("clCreateProgramWithSource", Program::create_from_source(&context, source))?;
+        // `Program::build` would go on to ask for the kernels' names, which drivers before OpenCL 1.2 refuse.
+        if let Err(code) = build_program(program.get(), &[device], options, None, null_mut()) {
             let log = program.get_build_log(device).unwrap_or_default();
-            return Err(format!("{} {log}", failed("clBuildProgram")(error)));
+            return Err(format!("{} {log}", failed("clBuildProgram")(ClError(code))));
         }
         let kernel = kept("clCreateKernel", Kernel::create(&program, "run"))?;
         Ok(Self { context, queue, kernel })
@@ -182,7 +180,7 @@ impl Built {
 }
 
 fn in_buffer(place: &DevicePlace, source: &str) -> Result<(), String> {
-    let built = Built::new(find(place)?.0, source, "")?;
+    let built = Built::new(find(place)?.0, source, c"")?;
     let mut words = START;
     let flags = cl::CL_MEM_READ_WRITE | cl::CL_MEM_COPY_HOST_PTR;
     // SAFETY: `words` is as long as the buffer, the argument is one `cl_mem`, and the read blocks.
@@ -200,13 +198,13 @@ fn in_buffer(place: &DevicePlace, source: &str) -> Result<(), String> {
 }
 
 fn in_svm_buffer(place: &DevicePlace) -> Result<(), String> {
-    let built = Built::new(find(place)?.0, PLAIN, "")?;
+    let built = Built::new(find(place)?.0, PLAIN, c"")?;
     // SAFETY: the allocation holds the words and is never freed.
     unsafe { built.run_in_place(built.allocate_svm(0)?.cast()) }
 }
 
 fn in_system_memory(place: &DevicePlace) -> Result<(), String> {
-    let built = Built::new(find(place)?.0, PLAIN, "")?;
+    let built = Built::new(find(place)?.0, PLAIN, c"")?;
     // SAFETY: the device claims that any allocation is SVM, and this one is never freed.
     unsafe { built.run_in_place(Box::into_raw(Box::new(START))) }
 }
