@@ -32,8 +32,16 @@ fn machine(random: &mut Rng) -> Value {
                 "name": ["A", "B \"é\"\n"], "memory": [1u64 << 30, 1u64 << 34], "ecc": [true, false],
                 "compute_capability": ["7.5", "9.0"], "uuid": ["a", "b", "c", "d"],
             });
-            let devices: Vec<Value> =
-                (0..random.usize(..4)).map(|_| json!({"facts": facts(random, device.clone())})).collect();
+            let count = random.usize(..4);
+            let device = |_| {
+                // As `--verify` leaves them: the plain kernel, and one for a feature.
+                let results = [json!(true), json!(true), json!(true), json!(true), json!(false), json!(null)];
+                let trials = [json!([]), json!(["ecc"])].map(
+                    |claims| json!({"claims": claims, "passed": results[random.usize(..6)], "detail": ""}),
+                );
+                json!({"facts": facts(random, device.clone()), "trials": trials[..random.usize(..3)]})
+            };
+            let devices: Vec<Value> = (0..count).map(device).collect();
             let pairs = (0..devices.len()).flat_map(|b| (0..b).map(move |a| [a, b]));
             let link = json!({"nvlink": [true, true, false], "peer": [true, true, false]});
             let links: Vec<Value> = pairs
@@ -112,7 +120,7 @@ fn profile(random: &mut Rng) -> String {
         mode @ ("any" | "all") => {
             format!("backends = '{mode}'\n{}{}", section(random, "cuda"), section(random, "opencl"))
         }
-        backend => section(random, backend),
+        backend => pick(random, &["", "backends = 'any'\n"]).to_owned() + &section(random, backend),
     }
 }
 
@@ -178,6 +186,73 @@ fn extends_never_loosens() {
         child_passes += usize::from(of_child == Outcome::Pass);
     }
     assert!(child_passes > 50, "only {child_passes} children passed");
+}
+
+#[test]
+fn a_child_of_several_parents_passes_only_if_each_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut child_passes, mut one_parent_fails) = (0, 0);
+    for seed in 0..CASES {
+        let random = &mut Rng::with_seed(seed);
+        let machine = machine(random);
+        let files = [
+            ("a.toml", profile(random)),
+            ("b.toml", profile(random)),
+            ("child.toml", "extends = ['a.toml', 'b.toml']".to_owned()),
+        ];
+        let outcomes = files.each_ref().map(|(name, text)| {
+            std::fs::write(folder.path().join(name), text).unwrap();
+            Profile::from_path(folder.path().join(name))
+                .ok()
+                .map(|profile| outcome(&profile, &machine) == Outcome::Pass)
+        });
+        // A child of two backends is refused if no file says how they combine.
+        let [Some(a), Some(b), Some(child)] = outcomes else { continue };
+        assert!(!child || (a && b), "{files:#?}\n{machine}");
+        child_passes += usize::from(child);
+        one_parent_fails += usize::from(a != b);
+    }
+    assert!(child_passes > 20 && one_parent_fails > 100, "{child_passes} and {one_parent_fails}");
+}
+
+#[test]
+fn a_childs_select_excuses_no_device_from_its_parents_every() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut child_passes = 0;
+    for seed in 0..CASES {
+        let random = &mut Rng::with_seed(seed);
+        let machine = machine(random);
+        let parent = format!(
+            "[cuda]\nevery = true\n{}",
+            pick(random, &["", "device.ecc = true", "select.device.memory = '> 0'"])
+        );
+        let child = format!("extends = ['parent.toml']\ncuda.select = {}", condition(random, "cuda", 0));
+        let [of_parent, of_child] = [("parent.toml", &parent), ("child.toml", &child)].map(|(name, text)| {
+            std::fs::write(folder.path().join(name), text).unwrap();
+            outcome(&Profile::from_path(folder.path().join(name)).unwrap(), &machine)
+        });
+        assert!(of_child != Outcome::Pass || of_parent == Outcome::Pass, "{parent}\n---\n{child}\n{machine}");
+        child_passes += usize::from(of_child == Outcome::Pass);
+    }
+    assert!(child_passes > 30, "only {child_passes} children passed");
+}
+
+#[test]
+fn interconnect_never_passes_one_device() {
+    let mut passes = 0;
+    for seed in 0..CASES {
+        let random = &mut Rng::with_seed(seed);
+        let text = format!("cuda.interconnect = '{}'", pick(random, &["peer", "nvlink"]));
+        let machine = machine(random);
+        if outcome(&Profile::from_toml("linked", &text).unwrap(), &machine) == Outcome::Pass {
+            assert_eq!(
+                outcome(&Profile::from_toml("two", "cuda.min_count = 2").unwrap(), &machine),
+                Outcome::Pass
+            );
+            passes += 1;
+        }
+    }
+    assert!(passes > 30, "only {passes} passed");
 }
 
 #[test]

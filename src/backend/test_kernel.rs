@@ -7,13 +7,16 @@ use crate::model::KernelTest;
 /// Every test kernel writes [`expected`] of its index to each of this many words.
 pub(crate) const WORDS: usize = 64;
 
+/// What went wrong, or else what the right answer leaves untested, if anything.
+pub(crate) type Tested = Result<Option<&'static str>, String>;
+
 pub(crate) struct TestKernel {
     /// Completes "running ...".
     pub title: &'static str,
     /// The facts or extensions that it puts to the test; the first is a bool fact.
     pub claims: &'static [&'static str],
     /// In a child process.
-    pub run: fn(&DevicePlace) -> Result<(), String>,
+    pub run: fn(&DevicePlace) -> Tested,
 }
 
 impl TestKernel {
@@ -26,10 +29,11 @@ impl TestKernel {
     pub fn test(&self, place: &DevicePlace) -> KernelTest {
         let (mut test, result) = (self.pending(), (self.run)(place));
         test.passed = Some(result.is_ok());
-        test.detail += &result.map_or_else(
-            |error| format!(" failed: {}", error.trim()),
-            |()| " gave the right answer".to_owned(),
-        );
+        test.detail += &match result {
+            Ok(None) => " gave the right answer".to_owned(),
+            Ok(Some(limit)) => format!(" gave the right answer; {limit}"),
+            Err(error) => format!(" failed: {}", error.trim()),
+        };
         test
     }
 }

@@ -18,7 +18,7 @@ pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
     let profiles = &requirements::load(&args.requirements)?;
     let start_reports = || {
         let shown = (!global.quiet).then(|| (args.format, Destination::stdout()));
-        Reports::new(profiles, shown, &args.reports.report)
+        Reports::new(profiles, shown, &args.reports.report, &args.source.from)
     };
     let mut reports;
     if args.source.from.is_empty() {

@@ -5,6 +5,7 @@ mod args;
 mod exit;
 mod man;
 mod output;
+mod overwrite;
 mod progress;
 
 mod expected_hosts;

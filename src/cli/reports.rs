@@ -1,12 +1,13 @@
 //! All the reports of one run, fed from one judgement.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::args::ReportTarget;
 use super::output::Destination;
+use super::overwrite;
 use crate::eval::JudgedMachine;
 use crate::profile::Profile;
 use crate::render::{Format, Renderer, Setting, Tally};
@@ -17,16 +18,24 @@ pub(crate) struct Reports<'a> {
 }
 
 impl<'a> Reports<'a> {
-    /// `shown` is the report on a standard stream, if there is one.
+    /// `shown` is the report on a standard stream, if there is one. `inputs` are what the command
+    /// reads besides the profiles.
     pub fn new(
         profiles: &'a [Profile],
         shown: Option<(Format, Destination)>,
         files: &[ReportTarget],
+        inputs: &[PathBuf],
     ) -> Result<Self> {
         let mut targets = Vec::from_iter(shown);
         for (index, ReportTarget { format, path }) in files.iter().enumerate() {
-            let is_taken = files[..index].iter().any(|earlier| earlier.path == *path);
+            let is_taken = files[..index]
+                .iter()
+                .any(|earlier| overwrite::identity(&earlier.path) == overwrite::identity(path));
             ensure!(!is_taken, "two reports cannot both be written to {}", path.display());
+            overwrite::refuse(
+                path,
+                profiles.iter().flat_map(Profile::inputs).chain(inputs.iter().map(PathBuf::as_path)),
+            )?;
             targets.push((
                 *format,
                 if path == Path::new("-") { Destination::stdout() } else { Destination::file(path)? },

@@ -57,7 +57,8 @@ pub(super) fn load(args: &RequirementArgs) -> Result<Vec<Profile>> {
     Ok(profiles)
 }
 
-/// Each constraint with its rule's id. The variables are read as NVIDIA's container toolkit reads them.
+/// Each constraint with its rule's id. The variables are read as NVIDIA's container toolkit reads them:
+/// an empty one counts as unset.
 fn nvidia_expressions(given: &[String]) -> Result<Vec<(String, String)>> {
     let typed = given.iter().filter(|text| *text != FROM_VARIABLES);
     let mut expressions: Vec<_> = typed.map(|text| ("nvidia-require".to_owned(), text.clone())).collect();
@@ -67,8 +68,10 @@ fn nvidia_expressions(given: &[String]) -> Result<Vec<(String, String)>> {
     let all = std::env::vars_os()
         .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
     let mut variables: BTreeMap<String, String> = all
-        .filter(|(name, _)| {
-            name.starts_with("NVIDIA_REQUIRE_") && !name.starts_with("NVIDIA_REQUIRE_JETPACK")
+        .filter(|(name, value)| {
+            !value.is_empty()
+                && name.starts_with("NVIDIA_REQUIRE_")
+                && !name.starts_with("NVIDIA_REQUIRE_JETPACK")
         })
         .collect();
     // Old images state only their CUDA version.

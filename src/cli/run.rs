@@ -1,6 +1,7 @@
 //! `gpugate run`: check, then become the command.
 
 use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Error, Result, ensure};
@@ -26,11 +27,16 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
             |profile: &Profile| profile.requirements.iter().any(|own| *own.backend == cuda::BACKEND);
         let none_does = !profiles.iter().any(names_cuda);
         for profile in profiles.iter_mut().filter(|profile| none_does || names_cuda(profile)) {
-            let (name, waived) = (profile.name.clone(), profile.waived.contains("cuda.min_count"));
+            let (name, waived) = (profile.name.clone(), profile.waived.clone());
             let requirement = profile.require(&cuda::BACKEND);
-            let needed = requirement.min_count;
+            let needed = requirement.devices_needed();
             ensure!(
-                count >= needed || waived,
+                count >= needed
+                    || waived.contains(if count < requirement.min_count {
+                        "cuda.min_count"
+                    } else {
+                        "cuda.interconnect"
+                    }),
                 "--devices {count} is fewer than the {needed} that {name} needs"
             );
             requirement.min_count = requirement.min_count.max(count);
@@ -44,7 +50,9 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
 
     let passed = judged.outcome() == Outcome::Pass;
     let refusal = (!passed && !global.quiet).then(|| (Format::Text, Destination::stderr()));
-    let mut reports = Reports::new(&profiles, refusal, &args.reports.report)?;
+    // Not its arguments: a command may well be given the report.
+    let program = Vec::from_iter(args.command.first().map(PathBuf::from));
+    let mut reports = Reports::new(&profiles, refusal, &args.reports.report, &program)?;
     reports.add(&judged)?;
     reports.finish()?;
     if !passed {

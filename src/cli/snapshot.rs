@@ -1,25 +1,30 @@
 //! `gpugate snapshot`.
 
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::IsTerminal;
-use std::path::Path;
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::args::{Global, SnapshotArgs};
 use super::exit::Exit;
 use super::output::{self, Destination};
-use super::{live, machines};
+use super::{live, machines, overwrite};
 use crate::backend::BACKENDS;
 use crate::load::Machine;
 use crate::model::{Anonymizer, Snapshot};
-use crate::text::{UniqueNames, fingerprint};
+use crate::text::{UniqueNames, fingerprint, read_text};
 
 /// File systems allow 255 bytes.
 const LONGEST_STEM: usize = 200;
 
 /// A driver's failure is data in the snapshot, not a failure to take one.
 pub(super) fn run(args: &SnapshotArgs, global: &Global) -> Result<Exit> {
+    // A snapshot may be rewritten in place, since it loses nothing by it. A pasted report would.
+    if let Some(output) = args.output.as_deref().filter(|path| !holds_snapshots(path)) {
+        overwrite::refuse(output, args.source.from.iter().map(PathBuf::as_path))?;
+    }
     let mut target = Target::new(args.output.as_deref())?;
     let (mut exit, mut written) = (Exit::Success, 0);
     let mut anonymizer =
@@ -54,6 +59,12 @@ pub(super) fn run(args: &SnapshotArgs, global: &Global) -> Result<Exit> {
         machines::each(&args.source.from, global, |machine| machine, take)?;
     }
     target.finish().map(|()| exit)
+}
+
+/// gpugate starts each snapshot with its schema.
+fn holds_snapshots(path: &Path) -> bool {
+    let head = || read_text(File::open(path).ok()?.take(4096)).ok();
+    path.is_file() && head().is_some_and(|text| text.starts_with(['{', '[']) && text.contains("\"schema\""))
 }
 
 fn is_several(args: &SnapshotArgs) -> bool {

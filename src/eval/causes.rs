@@ -2,16 +2,18 @@
 
 use super::verdict::{BackendVerdict, Outcome, Verdict};
 use crate::backend::Backend;
-use crate::model::{Cause, Snapshot, Symptoms, SystemEvidence};
+use crate::model::{Cause, Snapshot, Symptoms, SystemEvidence, cause};
 use crate::profile::Profile;
 
 /// For each backend that the verdict suffers from.
 pub(super) fn add(profile: &Profile, snapshot: &Snapshot, verdict: &mut Verdict) {
     let paired = || profile.requirements.iter().zip(&verdict.backends);
-    let has_alternative =
-        paired().any(|(requirement, own)| requirement.alternative && own.outcome == Outcome::Pass);
+    let passes =
+        |key: &&str| verdict.backends.iter().any(|own| own.name == *key && own.outcome == Outcome::Pass);
+    let in_unmet_group =
+        |key| profile.alternatives.iter().any(|group| group.contains(key) && !group.iter().any(passes));
     let unmet = paired().filter(|(requirement, own)| {
-        (requirement.required || !has_alternative) && own.outcome != Outcome::Pass
+        own.outcome != Outcome::Pass && (requirement.required || in_unmet_group(own.name))
     });
     verdict.causes = unmet
         .flat_map(|(requirement, own)| {
@@ -25,6 +27,11 @@ fn diagnose(backend: &Backend, snapshot: &Snapshot, verdict: &BackendVerdict) ->
     let Some(inventory) = snapshot.inventory(backend.key).filter(|_| verdict.wants_more_devices) else {
         return Vec::new();
     };
+    if inventory.evidence.out_of_resources {
+        let message =
+            format!("A limit on this process, not the driver, probably stopped the {} probe.", backend.title);
+        return vec![Cause::plain(cause::RESOURCE_LIMIT, message)];
+    }
     let nothing = SystemEvidence::default();
     let system = snapshot.evidence.as_ref().unwrap_or(&nothing);
     let undecided = verdict.outcome == Outcome::Unknown;

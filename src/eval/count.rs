@@ -8,7 +8,7 @@ use super::truth::Truth;
 use super::verdict::{BackendVerdict, Finding, Outcome};
 use crate::backend::LinkKind;
 use crate::model::{Inventory, physical_devices};
-use crate::profile::{Interconnect, Requirement};
+use crate::profile::Requirement;
 use crate::text::counted;
 
 /// A device's part in its backend's verdict.
@@ -40,11 +40,17 @@ pub(super) fn judge(
         findings.extend(census.count_finding(requirement));
     }
     findings.extend(census.every_finding(requirement));
-    if let Some((kind, words)) =
-        requirement.link().filter(|_| census.at_least(requirement.min_count) != Truth::False)
-    {
-        findings.extend(census.link_finding(requirement, kind, words));
-    }
+    // Too few devices are reason enough, unless that is waived: then those that pass must be connected.
+    let group = match census.at_least(requirement.min_count) {
+        Truth::False
+            if some == Truth::False || !judge.profile.waived.contains(&requirement.id_of("min_count")) =>
+        {
+            None
+        }
+        Truth::False => Some(census.sure.max(2)),
+        _ => Some(requirement.devices_needed()),
+    };
+    findings.extend(group.and_then(|size| census.link_finding(requirement, size)));
     verdict.findings = findings.into_iter().map(|finding| judge.apply_flags(finding)).collect();
     verdict.outcome = some.min(Truth::of_findings(&verdict.findings)).outcome();
     verdict.passing = census.sure;
@@ -52,7 +58,7 @@ pub(super) fn judge(
     // On the only platform there is, a rule that it fails is failed by every device to come.
     let hopeless = requirement.backend.only_platform.is_some()
         && verdict.platforms.iter().any(|platform| platform.outcome == Outcome::Fail);
-    verdict.wants_more_devices = census.at_least(requirement.min_count) != Truth::True && !hopeless;
+    verdict.wants_more_devices = census.at_least(requirement.devices_needed()) != Truth::True && !hopeless;
     if verdict.outcome == Outcome::Unknown
         && census.unlisted.counts.max(census.unlisted.offends) == Truth::Unknown
     {
@@ -92,7 +98,7 @@ impl<'a> Census<'a> {
         if !inventory.complete
             && (inventory.platforms.is_empty() || requirement.backend.only_platform.is_none())
         {
-            let bound = requirement.every || requirement.rules.iter().any(|rule| rule.every.is_some());
+            let bound = requirement.every || requirement.binds_unselected();
             hidden.push(Standing {
                 counts: Truth::Unknown,
                 offends: if bound { Truth::Unknown } else { Truth::False },
@@ -167,13 +173,8 @@ impl<'a> Census<'a> {
         Some(Finding::new(requirement.id_of("every"), truth.outcome(), message))
     }
 
-    fn link_finding(
-        &self,
-        requirement: &Requirement,
-        kind: Interconnect,
-        words: &LinkKind,
-    ) -> Option<Finding> {
-        let wanted = requirement.min_count;
+    fn link_finding(&self, requirement: &Requirement, wanted: usize) -> Option<Finding> {
+        let (kind, words) = requirement.link()?;
         let searches = |least| {
             self.inventory.platforms.iter().enumerate().map(move |(index, platform)| {
                 search(platform, &self.candidates(index, least), wanted, kind, least)

@@ -45,6 +45,9 @@ fn driver_finding(requirement: &Requirement, inventory: Option<&Inventory>) -> F
         };
     };
     let (outcome, lead) = match inventory.status {
+        _ if inventory.evidence.out_of_resources => {
+            (Outcome::Unknown, format!("the {title} probe could not run"))
+        }
         Status::Absent => (Outcome::Fail, format!("there is no {title} driver")),
         Status::Crashed => (Outcome::Unknown, format!("the {title} probe crashed")),
         Status::Timeout => (Outcome::Unknown, format!("the {title} probe hung")),
@@ -72,8 +75,7 @@ fn judge_platform(
     // With no device in the subject, `select` is false only if it rules out the whole platform.
     let selected = subject.meets_all(&requirement.select);
     let truth = Truth::of_findings(&findings);
-    let binds_unselected = requirement.rules.iter().any(|rule| rule.every.is_some());
-    let could_offend = (requirement.every && selected != Truth::False) || binds_unselected;
+    let could_offend = (requirement.every && selected != Truth::False) || requirement.binds_unselected();
     let unlisted = Standing {
         counts: selected.min(truth).min(Truth::Unknown),
         offends: if could_offend { Truth::Unknown } else { Truth::False },
@@ -85,6 +87,7 @@ fn judge_platform(
     }
     let name = platform.facts.text("name").map(str::to_owned);
     let outcome = Truth::of_findings(&findings).outcome();
+    judge.budget.trim(&mut findings);
     (PlatformVerdict { name, outcome, findings, devices }, PlatformStanding { listed, unlisted })
 }
 
@@ -97,19 +100,32 @@ fn judge_device(
 ) -> (DeviceVerdict, Standing) {
     let subject = Subject { device: Some(&device.facts), ..*platform };
     let mut findings = judge.findings(&requirement.rules, &subject);
-    findings.extend(device.kernel_tests.iter().filter_map(|test| kernel_finding(requirement, test)));
-
     let selected = subject.meets_all(&requirement.select);
+    // For each finding, whether it counts against the backend even if `select` skips this device.
+    let meets = |scope: Option<&Condition>| scope.map_or(Truth::False, |scope| subject.meets(scope));
+    let of_rule = |finding: &Finding| {
+        meets(finding.rule_index.and_then(|index| requirement.rules[index].every.as_ref()))
+    };
+    let mut bound: Vec<Truth> = findings.iter().map(of_rule).collect();
+    let must_work = Truth::any(requirement.verify_also.iter().map(|scope| subject.meets(scope)));
+    for test in &device.kernel_tests {
+        // A test of a feature counts only for a profile that asks for the feature.
+        let of_askers = requirement.asking_for(&test.claims).map(|rule| meets(rule.every.as_ref())).max();
+        if let Some(binds) = if test.claims.is_empty() { Some(must_work) } else { of_askers } {
+            findings.push(kernel_finding(requirement, test));
+            bound.push(binds);
+        }
+    }
+
     let in_every = if requirement.every { selected } else { Truth::False };
     // Whether a finding is one that `every` does not tolerate on this device.
-    let offence = |finding: &Finding| {
-        let scope = finding.rule_index.and_then(|index| requirement.rules[index].every.as_ref());
-        let bound = in_every.max(scope.map_or(Truth::False, |scope| subject.meets(scope)));
-        bound.min(!Truth::of_findings([finding]))
-    };
+    let offence = |finding: &Finding, bound: Truth| in_every.max(bound).min(!Truth::of_findings([finding]));
+    let offences: Vec<Truth> =
+        findings.iter().zip(bound).map(|(finding, bound)| offence(finding, bound)).collect();
+    let of_platform = platform_findings.iter().map(|finding| offence(finding, of_rule(finding)));
     let standing = Standing {
         counts: selected.min(Truth::of_findings(platform_findings.iter().chain(&findings))),
-        offends: Truth::any(platform_findings.iter().chain(&findings).map(offence)),
+        offends: Truth::any(of_platform.chain(offences.iter().copied())),
     };
     let outcome = match selected {
         Truth::True => standing.counts.outcome(),
@@ -119,12 +135,17 @@ fn judge_device(
         Truth::Unknown => standing.counts.max(standing.offends).outcome(),
     };
     if selected == Truth::False {
-        findings.retain(|finding| offence(finding) != Truth::False);
+        let mut offences = offences.into_iter();
+        findings.retain(|_| offences.next() != Some(Truth::False));
     }
     if outcome == Outcome::Skipped || selected == Truth::Unknown {
         findings.insert(0, selection_finding(judge, requirement, &subject, selected));
     }
-    (DeviceVerdict { name: device.facts.text("name").map(str::to_owned), outcome, findings }, standing)
+    let is_bound = must_work != Truth::False && standing.offends != Truth::True;
+    let wants_kernels = outcome == Outcome::Pass || (selected != Truth::True && is_bound);
+    let name = device.facts.text("name").map(str::to_owned);
+    judge.budget.trim(&mut findings);
+    (DeviceVerdict { name, outcome, findings, wants_kernels }, standing)
 }
 
 fn selection_finding(
@@ -147,12 +168,8 @@ fn selection_finding(
     }
 }
 
-/// A test of a feature counts only for a profile that asks for the feature.
-fn kernel_finding(requirement: &Requirement, test: &KernelTest) -> Option<Finding> {
-    if !test.claims.is_empty() && !test.claims.iter().any(|claim| requirement.asks_for(claim)) {
-        return None;
-    }
+fn kernel_finding(requirement: &Requirement, test: &KernelTest) -> Finding {
     let finding =
         Finding::new(requirement.id_of("verify"), Truth::from(test.passed).outcome(), test.detail.clone());
-    Some(if test.passed == Some(true) { Finding { severity: Severity::Note, ..finding } } else { finding })
+    if test.passed == Some(true) { Finding { severity: Severity::Note, ..finding } } else { finding }
 }

@@ -1,5 +1,8 @@
 //! The verdict on a whole machine.
 
+use std::collections::BTreeSet;
+
+use super::budget::Budget;
 use super::rule::Judge;
 use super::truth::Truth;
 use super::verdict::{BackendVerdict, Outcome, Verdict};
@@ -16,28 +19,29 @@ pub fn evaluate(profile: &Profile, snapshot: &Snapshot) -> Verdict {
 
 /// Causes follow from evidence, which a live machine is asked for only if the verdict calls for it.
 pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict {
-    let judge = Judge { profile, live: snapshot.probed_by.is_some() };
+    let judge = Judge { profile, live: snapshot.probed_by.is_some(), budget: Budget::of(snapshot) };
     let host = Subject::host(&snapshot.host);
-    let findings = judge.findings(&profile.host_rules, &host);
+    let mut findings = judge.findings(&profile.host_rules, &host);
+    findings.extend(judge.misspellings());
     let judged = |requirement| devices::judge(&judge, requirement, &host, snapshot);
     let backends: Vec<BackendVerdict> = profile.requirements.iter().map(judged).collect();
 
     let paired = || profile.requirements.iter().zip(&backends);
-    let truths = |role: fn(&Requirement) -> bool| {
-        paired()
-            .filter(move |(requirement, _)| role(requirement))
-            .map(|(_, verdict)| Truth::of(verdict.outcome))
+    let of_group = |group: &BTreeSet<&str>| {
+        Truth::any(backends.iter().filter(|own| group.contains(own.name)).map(|own| Truth::of(own.outcome)))
     };
+    let required =
+        paired().filter(|(requirement, _)| requirement.required).map(|(_, own)| Truth::of(own.outcome));
     let host_truth = Truth::of_findings(&findings);
-    let alternatives = truths(|requirement| requirement.alternative).max().unwrap_or(Truth::True);
     let outcome =
-        Truth::all(truths(|requirement| requirement.required).chain([host_truth, alternatives])).outcome();
+        Truth::all(required.chain(profile.alternatives.iter().map(of_group)).chain([host_truth])).outcome();
 
     // The backends that the verdict rests on.
     let deciding: Vec<_> = paired()
         .filter(|(requirement, verdict)| {
-            let chosen = requirement.alternative && alternatives.outcome() == outcome;
-            verdict.outcome == outcome && (requirement.required || chosen)
+            let decides =
+                |group: &BTreeSet<&str>| group.contains(verdict.name) && of_group(group).outcome() == outcome;
+            verdict.outcome == outcome && (requirement.required || profile.alternatives.iter().any(decides))
         })
         .collect();
     let summary = summary(outcome, host_truth, &deciding, backends.len());

@@ -1,5 +1,6 @@
 //! A profile and a snapshot to a verdict. Pure: no I/O, no clock, no colour.
 
+mod budget;
 mod causes;
 mod connected;
 mod count;

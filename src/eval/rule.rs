@@ -1,15 +1,20 @@
 //! One rule on one host, platform or device.
 
+use super::budget::{self, Budget};
 use super::truth::Truth;
 use super::verdict::{Finding, Outcome, Severity};
 use super::{gpu_code, wording};
 use crate::model::Subject;
-use crate::profile::{Check, Condition, Profile, Rule};
+use crate::profile::{Check, Condition, Origin, Profile, Rule, SPELLING_RULE};
+
+/// `profiles lint` shows more.
+const MOST_MISSPELLINGS: usize = 10;
 
 pub(super) struct Judge<'a> {
     pub profile: &'a Profile,
     /// The facts come from drivers, not from a pasted report.
     pub live: bool,
+    pub budget: Budget,
 }
 
 impl Judge<'_> {
@@ -25,6 +30,23 @@ impl Judge<'_> {
             findings.extend(settled.map(|finding| Finding { rule_index: Some(index), ..finding }));
         }
         findings
+    }
+
+    /// A rule with a value that cannot occur may well pass what it was meant to refuse.
+    pub fn misspellings(&self) -> impl Iterator<Item = Finding> {
+        self.profile.misspellings.iter().take(MOST_MISSPELLINGS).map(|mistake| {
+            let origin = mistake.origin();
+            let place =
+                origin.as_ref().map(|Origin { file, line }| format!(" ({file}:{line})")).unwrap_or_default();
+            let message = format!("the profile has a value that matches nothing: {}{place}", mistake.message);
+            let finding = Finding::new(SPELLING_RULE.to_owned(), Outcome::Fail, message);
+            self.apply_flags(Finding {
+                severity: Severity::Warning,
+                hint: mistake.help.clone(),
+                origin,
+                ..finding
+            })
+        })
     }
 
     fn miss(&self, rule: &Rule, require: &Condition, subject: &Subject<'_>) -> Option<Finding> {
@@ -49,7 +71,7 @@ impl Judge<'_> {
             finding.severity = Severity::Warning;
         }
         finding.origin.clone_from(&rule.origin);
-        Some(self.apply_flags(finding))
+        Some(budget::clipped_finding(self.apply_flags(finding)))
     }
 
     /// `--strict`, and `--waive`, which is the more specific and wins.

@@ -59,7 +59,7 @@ impl<'a> DeviceSelection<'a> {
     fn min_count(&self) -> usize {
         self.0
             .iter()
-            .map(|(requirement, verdict)| requirement.min_count.min(verdict.passing))
+            .map(|(requirement, verdict)| requirement.devices_needed().min(verdict.passing))
             .max()
             .unwrap_or(0)
     }

@@ -5,6 +5,8 @@ use serde::{Serialize, Serializer};
 use crate::model::{Cause, CauseKind};
 use crate::profile::Origin;
 
+pub(super) const OMITTED: &str = "findings.omitted";
+
 /// How a rule, a device, a backend or a machine fared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -146,6 +148,9 @@ pub struct DeviceVerdict {
     pub outcome: Outcome,
     /// About the device.
     pub findings: Vec<Finding>,
+    /// A test kernel that fails on it could change the verdict.
+    #[serde(skip)]
+    pub(crate) wants_kernels: bool,
 }
 
 /// A rule that was missed or undecided, or a note on one that was met.
@@ -194,6 +199,11 @@ impl Finding {
             rule_index: None,
             cause: None,
         }
+    }
+
+    /// It stands for findings that there was no room for.
+    pub(crate) fn is_omission(&self) -> bool {
+        self.rule == OMITTED && self.rule_index.is_none()
     }
 
     pub(crate) fn fails(&self) -> bool {

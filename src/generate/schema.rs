@@ -54,6 +54,10 @@ fn section(backend: &Backend) -> Json {
         "select": reference(&format!("{}-condition", backend.key)),
         "min_count": { "type": "integer", "minimum": 1, "description": "Distinct devices that must pass." },
         "every": { "type": "boolean", "description": "No selected device may fail." },
+        "verify_also": {
+            "description": "With --verify, these devices must run a kernel even if `select` skips them.",
+            "anyOf": [{ "type": "boolean" }, reference(&format!("{}-condition", backend.key))],
+        },
         "platform": object(facts(backend.platform, "entry")),
         "device": object(facts(backend.device, "entry")),
         "rule": rules(backend.key, backend.code),
@@ -62,7 +66,7 @@ fn section(backend: &Backend) -> Json {
         keys.insert("build".to_owned(), build(code, policy()));
     }
     if let Some(links) = &backend.links {
-        let description = "How the `min_count` passing devices must be connected.";
+        let description = "How `min_count` passing devices, and at least two, must be connected.";
         keys.insert(
             "interconnect".to_owned(),
             json!({ "enum": Interconnect::choices(links).map(|(word, _)| word), "description": description }),

@@ -51,13 +51,16 @@ pub(crate) struct BackendEvidence {
     /// The library that programs load: the driver, or a loader of drivers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub library: Option<Library>,
+    /// The probe lacked files, processes or threads, so its failure says nothing of the driver.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub out_of_resources: bool,
     #[serde(flatten, skip_deserializing)]
     pub own: OwnEvidence,
 }
 
 impl BackendEvidence {
     pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
-        let Self { library, own } = self;
+        let Self { library, own, out_of_resources: _ } = self;
         library.iter_mut().for_each(|library| library.anonymize(anonymizer));
         own.anonymize(anonymizer);
     }

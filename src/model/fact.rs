@@ -39,6 +39,8 @@ pub(crate) struct Fact {
     pub unmet: Option<&'static str>,
     /// The usual values of a text fact, or the words of a set.
     pub choices: &'static [&'static str],
+    /// The values that can occur besides `choices`. A profile that misspells one of these still opens.
+    pub other_values: fn() -> Vec<&'static str>,
     /// The key of the fact that the text report prints for this one.
     pub shown_as: Option<&'static str>,
     /// What pasted reports call it, the best report first. `A > B` is the line `B` under the
@@ -58,6 +60,7 @@ impl Fact {
             essential: false,
             unmet: None,
             choices: &[],
+            other_values: Vec::new,
             shown_as: None,
             labels: &[],
         }
@@ -82,6 +85,10 @@ impl Fact {
 
     pub const fn choices(self, choices: &'static [&'static str]) -> Self {
         Self { choices, ..self }
+    }
+
+    pub const fn other_values(self, other_values: fn() -> Vec<&'static str>) -> Self {
+        Self { other_values, ..self }
     }
 
     pub const fn shown_as(self, key: &'static str) -> Self {

@@ -26,11 +26,17 @@ const fn row(key: &'static str, kind: Kind, query: &'static HostQuery, doc: &'st
 
 pub(crate) static HOST: Table = Table { scope: "host", level: Level::Host, facts: FACTS, derive };
 
+/// From Rust's `std::env::consts`: where else gpugate could be built, and a GPU found.
+const OTHER_SYSTEMS: [&str; 7] =
+    ["android", "dragonfly", "freebsd", "illumos", "netbsd", "openbsd", "solaris"];
+const OTHER_ARCHITECTURES: [&str; 7] =
+    ["arm", "loongarch64", "mips64", "powerpc64", "riscv64", "s390x", "x86"];
+
 #[rustfmt::skip]
 static FACTS: &[Fact] = &[
-    row("os", Text, &HostQuery::Os, "The operating system.").choices(&["linux", "windows", "macos"]).essential(),
+    row("os", Text, &HostQuery::Os, "The operating system.").choices(&["linux", "windows", "macos"]).other_values(|| OTHER_SYSTEMS.into()).essential(),
     row("os_name", Text, &HostQuery::OsName, "The system's own name and release, such as `Ubuntu 24.04.1 LTS`.").essential(),
-    row("arch", Text, &HostQuery::Arch, "The processor architecture.").choices(&["x86_64", "aarch64"]).essential(),
+    row("arch", Text, &HostQuery::Arch, "The processor architecture.").choices(&["x86_64", "aarch64"]).other_values(|| OTHER_ARCHITECTURES.into()).essential(),
     row("kernel", Version, &HostQuery::Kernel, "The kernel's version; on Windows, major, minor and build."),
     row("glibc", Version, &HostQuery::Glibc, "The version of the GNU C library. Absent on systems without it."),
     row("memory", Size, &HostQuery::Memory, "Physical memory, whatever limit a container sets."),

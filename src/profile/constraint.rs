@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 
+use super::diagnostic::Mistake;
 use crate::model::{Fact, Kind, Reading, Value, Version, bytes};
 use crate::text::{Glob, Words, closest};
 
@@ -91,6 +92,10 @@ impl Constraint {
         })
     }
 
+    pub fn misspellings(&self, fact: &Fact) -> Vec<Mistake> {
+        self.tests().flat_map(|test| test.misspellings(fact)).collect()
+    }
+
     fn tests(&self) -> impl Iterator<Item = &Test> {
         self.is.iter().chain(&self.one_of).chain(&self.none_of)
     }
@@ -165,6 +170,23 @@ impl Test {
         }
     }
 
+    /// Its words and patterns that match nothing, where all the values of `fact` are known.
+    pub fn misspellings(&self, fact: &Fact) -> Vec<Mistake> {
+        let typed = match self {
+            Self::Pattern(pattern, _) => std::slice::from_ref(pattern),
+            Self::Has(words) => words,
+            Self::Flag(_) | Self::Compare(_) => return Vec::new(),
+        };
+        let known = [fact.known_words(), (fact.other_values)()].concat();
+        let matches_nothing =
+            |word: &&String| !known.is_empty() && !known.iter().any(|own| Glob::new(word).matches(own));
+        let mistake = |word: &String| {
+            Mistake::new(format!("`{word}` is not a value of `{}`", fact.key))
+                .suggest(word.trim_matches('*'), &known)
+        };
+        typed.iter().filter(matches_nothing).map(mistake).collect()
+    }
+
     /// `words` are those of `value`, if it is a set.
     fn passes(&self, value: &Value, words: &Words<'_>) -> bool {
         match (self, value) {
@@ -194,7 +216,7 @@ fn has_comma_in_number(text: &str) -> bool {
     text.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']))
 }
 
-/// The lists of usual values are open, so only a near miss of one of them is a mistake.
+/// A near miss of a usual value keeps a profile from opening. For the rest see [`Test::misspellings`].
 fn check_spelling(fact: &Fact, word: &str) -> Result<(), String> {
     match closest(word, fact.known_words()) {
         Some(known) if !known.eq_ignore_ascii_case(word) && !word.contains('*') => {

@@ -86,6 +86,10 @@ impl Mistake {
         }
     }
 
+    pub fn origin(&self) -> Option<Origin> {
+        self.place.as_ref().and_then(|(source, span)| source.origin(span.start))
+    }
+
     fn group(&self) -> Group<'_> {
         let mut group = Group::with_title(Level::ERROR.primary_title(printable(&self.message)));
         if let Some((source, span)) = &self.place {

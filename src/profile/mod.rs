@@ -20,4 +20,5 @@ pub(crate) use diagnostic::{Mistake, Origin, Source};
 pub(crate) use loader::Disk;
 pub(crate) use requirement::{Interconnect, Requirement};
 pub use resolved::Profile;
+pub(crate) use resolved::SPELLING_RULE;
 pub(crate) use rule::{Check, Rule};

@@ -13,12 +13,12 @@ pub(crate) struct Requirement {
     pub backend: &'static Backend,
     /// It has to pass.
     pub required: bool,
-    /// It is one of those of which any one has to pass.
-    pub alternative: bool,
     /// Devices that miss one of these are skipped.
     pub select: Vec<Condition>,
     pub min_count: usize,
     pub every: bool,
+    /// A device that meets one of these may not fail a test kernel, even if `select` skips it.
+    pub verify_also: Vec<Condition>,
     pub interconnect: Option<Interconnect>,
     pub rules: Vec<Rule>,
     /// Where the profile first names the backend.
@@ -30,10 +30,10 @@ impl Requirement {
         Self {
             backend,
             required: false,
-            alternative: false,
             select: Vec::new(),
             min_count: 1,
             every: false,
+            verify_also: Vec::new(),
             interconnect: None,
             rules: Vec::new(),
             origin: None,
@@ -43,6 +43,16 @@ impl Requirement {
     /// Its `interconnect`, with the backend's words for it.
     pub fn link(&self) -> Option<(Interconnect, &'static LinkKind)> {
         Some((self.interconnect?, self.interconnect?.of(self.backend.links.as_ref()?)))
+    }
+
+    /// `min_count`, but at least two where devices must be connected: one alone has no link.
+    pub fn devices_needed(&self) -> usize {
+        self.min_count.max(if self.interconnect.is_some() { 2 } else { 1 })
+    }
+
+    /// Whether a device that `select` skips can still make the backend fail.
+    pub fn binds_unselected(&self) -> bool {
+        !self.verify_also.is_empty() || self.rules.iter().any(|rule| rule.every.is_some())
     }
 
     /// The facts of one level that it names, in the profile's order.
@@ -57,12 +67,15 @@ impl Requirement {
         leaves.flat_map(|(_, constraint)| constraint.named_words()).collect()
     }
 
-    /// Whether a rule asks for the fact or set word `name`.
-    pub fn asks_for(&self, name: &str) -> bool {
-        let names = |(subject, constraint): (FactRef, &Constraint)| {
-            subject.fact.key == name || constraint.named_words().any(|word| word.eq_ignore_ascii_case(name))
+    /// The rules that ask for one of these facts or set words.
+    pub fn asking_for<'a>(&'a self, claims: &'a [impl AsRef<str>]) -> impl Iterator<Item = &'a Rule> {
+        let names = |(subject, constraint): &(FactRef, &Constraint), claim: &str| {
+            subject.fact.key == claim || constraint.named_words().any(|word| word.eq_ignore_ascii_case(claim))
         };
-        self.rules.iter().filter_map(Rule::condition).flat_map(Condition::leaves).any(names)
+        self.rules.iter().filter(move |rule| {
+            let leaves = rule.condition().map(Condition::leaves).unwrap_or_default();
+            leaves.iter().any(|leaf| claims.iter().any(|claim| names(leaf, claim.as_ref())))
+        })
     }
 
     /// `BACKEND.min_count`: the id of a finding about the backend as a whole.
@@ -82,7 +95,11 @@ impl Requirement {
     }
 
     pub(super) fn named(&self) -> impl Iterator<Item = FactRef> {
-        self.select.iter().flat_map(Condition::facts).chain(self.rules.iter().flat_map(Rule::facts))
+        self.select
+            .iter()
+            .chain(&self.verify_also)
+            .flat_map(Condition::facts)
+            .chain(self.rules.iter().flat_map(Rule::facts))
     }
 }
 

@@ -43,6 +43,10 @@ impl Location {
         }
     }
 
+    fn path(&self) -> Option<PathBuf> {
+        if let Self::File(path) = self { Some(path.clone()) } else { None }
+    }
+
     fn directory(&self) -> &Path {
         match self {
             Self::File(path) => path.parent().unwrap_or(Path::new("")),
@@ -227,20 +231,24 @@ impl<'l> Resolver<'l> {
                 merged.rules.extend_from_slice(&section.rules);
                 merged.min_count = merged.min_count.max(section.min_count);
                 merged.every |= section.every;
+                merged.verify_also.extend_from_slice(&section.verify_also);
                 merged.interconnect = merged.interconnect.max(section.interconnect);
                 merged.origin = section.origin.clone().or(merged.origin.take());
             }
         }
         for requirement in &mut profile.requirements {
             self.keep_wider_every(requirement);
-            self.decide_role(requirement);
         }
+        self.decide_roles(&mut profile);
+        profile.misspellings =
+            self.members.iter().flat_map(|member| member.layer.misspellings.clone()).collect();
+        profile.files = self.seen.keys().filter_map(Location::path).collect();
         self.check_whole(&profile);
         if self.mistakes.is_empty() { Ok(profile) } else { Err(ProfileError::new(self.mistakes)) }
     }
 
     /// A child's `select` must not excuse a device from a parent's `every`, or `extends` would
-    /// loosen. Such a parent's rules go on binding all the devices that the parent selects.
+    /// loosen. Such a parent's rules and `--verify` go on binding all the devices that the parent selects.
     fn keep_wider_every(&self, merged: &mut Requirement) {
         if !merged.every || merged.select.is_empty() {
             return;
@@ -252,6 +260,7 @@ impl<'l> Resolver<'l> {
             let sections = || lineage.iter().filter_map(|index| self.section(*index, backend));
             let select: Vec<Condition> = sections().flat_map(|section| section.select.clone()).collect();
             if sections().any(|section| section.every) && select.len() < merged.select.len() {
+                merged.verify_also.push(Condition::all(select.clone()));
                 lineage.iter().for_each(|index| scopes[*index].push(Condition::all(select.clone())));
             }
         }
@@ -273,22 +282,30 @@ impl<'l> Resolver<'l> {
         }
     }
 
-    /// A backend is one of several alternatives from the file that says `backends = "any"` on.
-    /// It has to pass if a file says `"all"`, or names it with no such file above or below.
-    fn decide_role(&self, merged: &mut Requirement) {
-        // For each member: whether it requires the backend, and whether it offers it as a choice.
-        let mut roles: Vec<(bool, bool)> = Vec::new();
-        for (index, member) in self.members.iter().enumerate() {
-            let inherited = member.parents.iter().map(|parent| roles[*parent]);
-            let (required, offered) = inherited.fold((false, false), |a, b| (a.0 || b.0, a.1 || b.1));
-            let named = self.section(index, merged.backend).is_some();
-            roles.push(match member.layer.backends {
-                Some(Backends::Any) => (false, required || offered || named),
-                _ => (required || (named && !offered), offered),
-            });
+    /// Each file has groups of backends, and one backend of each group has to pass. A file keeps its
+    /// parents' groups, and gives a backend that is in none a group of its own. Only its own
+    /// `backends = "any"` makes one group of them all.
+    fn decide_roles(&self, profile: &mut Profile) {
+        let mut of_members: Vec<BTreeSet<BTreeSet<&'static str>>> = Vec::new();
+        for member in &self.members {
+            let mut groups: BTreeSet<_> =
+                member.parents.iter().flat_map(|parent| of_members[*parent].clone()).collect();
+            for (section, _) in &member.layer.requirements {
+                if !groups.iter().any(|group| group.contains(section.backend.key)) {
+                    groups.insert([section.backend.key].into());
+                }
+            }
+            if member.layer.backends == Some(Backends::Any) && !groups.is_empty() {
+                groups = [groups.into_iter().flatten().collect()].into();
+            }
+            of_members.push(groups);
         }
-        (merged.required, merged.alternative) = roles.last().copied().unwrap_or_default();
-        merged.required |= self.members.iter().any(|member| member.layer.backends == Some(Backends::All));
+        let groups = of_members.pop().unwrap_or_default();
+        let says_all = self.members.iter().any(|member| member.layer.backends == Some(Backends::All));
+        for requirement in &mut profile.requirements {
+            requirement.required = says_all || groups.contains(&BTreeSet::from([requirement.backend.key]));
+        }
+        profile.alternatives = groups.into_iter().filter(|group| group.len() > 1).collect();
     }
 
     fn check_whole(&mut self, profile: &Profile) {

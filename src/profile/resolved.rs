@@ -1,11 +1,17 @@
 //! A profile with everything that it extends merged into it.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
+use super::condition::Condition;
+use super::diagnostic::Mistake;
 use super::requirement::{Requirement, distinct};
-use super::rule::Rule;
+use super::rule::{Check, Rule};
 use crate::backend::Backend;
 use crate::model::{Fact, Level};
+
+/// The id of a finding about one of [`Profile::misspellings`].
+pub(crate) const SPELLING_RULE: &str = "profile.spelling";
 
 /// What a program needs of a machine, with everything that it `extends` resolved.
 #[derive(Clone, Debug)]
@@ -14,6 +20,12 @@ pub struct Profile {
     pub(crate) description: Option<String>,
     pub(crate) host_rules: Vec<Rule>,
     pub(crate) requirements: Vec<Requirement>,
+    /// Keys of backends. One backend of each group has to pass, as well as each that is required.
+    pub(crate) alternatives: Vec<BTreeSet<&'static str>>,
+    /// Values that no machine can have. Released profiles may hold them, so only `lint` refuses them.
+    pub(crate) misspellings: Vec<Mistake>,
+    /// It and the files that it extends.
+    pub(super) files: Vec<PathBuf>,
     /// Warnings fail.
     pub(crate) strict: bool,
     /// Ids of rules that only warn, even if `strict`.
@@ -38,6 +50,9 @@ impl Profile {
             description: None,
             host_rules: Vec::new(),
             requirements: Vec::new(),
+            alternatives: Vec::new(),
+            misspellings: Vec::new(),
+            files: Vec::new(),
             strict: false,
             waived: BTreeSet::new(),
         }
@@ -45,6 +60,9 @@ impl Profile {
 
     /// Adds a rule from the command line, whose backend then has to pass.
     pub(crate) fn add_rule(&mut self, backend: Option<&'static Backend>, rule: Rule) {
+        let leaves = rule.condition().map(Condition::leaves).unwrap_or_default();
+        self.misspellings
+            .extend(leaves.iter().flat_map(|(named, constraint)| constraint.misspellings(named.fact)));
         match backend {
             Some(backend) => self.require(backend).rules.push(rule),
             None => self.host_rules.push(rule),
@@ -66,11 +84,22 @@ impl Profile {
         &mut self.requirements[index]
     }
 
+    /// The files and folders that it was read from.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let rules = self.requirements.iter().flat_map(|own| &own.rules);
+        let builds =
+            rules.filter_map(
+                |rule| if let Check::Loads(named) = &rule.check { named.path.as_ref() } else { None },
+            );
+        self.files.iter().chain(builds).map(PathBuf::as_path)
+    }
+
     /// Every id that `--waive` can name.
     pub(crate) fn rule_ids(&self) -> Vec<String> {
         let rules = self.host_rules.iter().chain(self.requirements.iter().flat_map(|own| &own.rules));
         let counts = self.requirements.iter().flat_map(Requirement::count_ids);
-        rules.map(|rule| rule.id.clone()).chain(counts).collect()
+        let spelling = (!self.misspellings.is_empty()).then(|| SPELLING_RULE.to_owned());
+        rules.map(|rule| rule.id.clone()).chain(counts).chain(spelling).collect()
     }
 
     /// The host facts that its rules name, in the profile's order.

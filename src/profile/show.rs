@@ -17,16 +17,18 @@ type Entries = Vec<(String, String)>;
 impl Profile {
     pub(crate) fn to_toml(&self) -> String {
         // Alternatives decide nothing once one of them has to pass anyway.
-        let settled = self.requirements.iter().any(|own| own.required && own.alternative);
-        let shown: Vec<&Requirement> =
-            self.requirements.iter().filter(|own| own.required || !settled).collect();
+        let is_required =
+            |key: &&str| self.requirements.iter().any(|own| own.required && own.backend.key == *key);
+        let open: Vec<_> = self.alternatives.iter().filter(|group| !group.iter().any(is_required)).collect();
+        let decides =
+            |own: &&Requirement| own.required || open.iter().any(|group| group.contains(own.backend.key));
+        let shown: Vec<&Requirement> = self.requirements.iter().filter(decides).collect();
         let mut top = Entries::new();
         top.extend(self.description.as_deref().map(|text| entry("description", quoted(text))));
         if shown.len() > 1 {
-            top.push(entry(
-                "backends",
-                quoted(if shown.iter().any(|own| own.required) { "all" } else { "any" }),
-            ));
+            // One file cannot mix alternatives with other backends, and "all" never asks for less.
+            let is_one_group = matches!(open[..], [only] if only.len() == shown.len());
+            top.push(entry("backends", quoted(if is_one_group { "any" } else { "all" })));
         }
         let mut blocks = vec![lines(&top)];
         blocks.extend(rule_blocks("host", &self.host_rules));
@@ -49,6 +51,7 @@ fn settings(requirement: &Requirement) -> Entries {
         ("select", select),
         ("min_count", (requirement.min_count > 1).then(|| requirement.min_count.to_string())),
         ("every", requirement.every.then(|| true.to_string())),
+        ("verify_also", (!requirement.verify_also.is_empty()).then(|| scope(&requirement.verify_also))),
         ("interconnect", requirement.link().map(|(_, kind)| quoted(kind.word))),
     ])
 }
@@ -90,15 +93,23 @@ fn rule_block(section: &str, rule: &Rule) -> String {
         Check::Holds(require) => ("require", Some(condition(require))),
         Check::Loads(named) => ("build", Some(inline_table(&build(named)))),
     };
-    let every = |scope: &Condition| if scope.is_always() { true.to_string() } else { condition(scope) };
     let mut entries = present([
         ("id", Some(quoted(&rule.id))),
         ("when", rule.when.as_ref().map(condition)),
         check,
-        ("every", rule.every.as_ref().map(every)),
+        ("every", rule.every.as_ref().map(|every| scope(std::slice::from_ref(every)))),
     ]);
     entries.extend(policy(&rule.policy));
     format!("[[{section}.rule]]\n{}", lines(&entries))
+}
+
+/// The devices that meet any of `conditions`.
+fn scope(conditions: &[Condition]) -> String {
+    if conditions.iter().any(Condition::is_always) {
+        true.to_string()
+    } else {
+        condition(&Condition::any(conditions.to_vec()))
+    }
 }
 
 fn build(named: &NamedBuild) -> Entries {

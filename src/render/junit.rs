@@ -10,6 +10,8 @@ use crate::eval::{Finding, JudgedMachine, Outcome, Severity, Verdict};
 use crate::model::Level;
 use crate::profile::{Profile, Rule};
 
+/// In a suite, past this many bytes of cases, rules that passed get none of their own.
+const MOST_CASE_BYTES: usize = 32 << 20;
 const OPENING: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n";
 
 pub(super) struct Junit<'a> {
@@ -122,7 +124,12 @@ impl<'v> Suite<'v> {
         findings.iter().for_each(|finding| {
             by_rule.entry(finding.rule_index.unwrap_or(usize::MAX)).or_default().push(finding)
         });
+        // Where findings were left out, a rule without one may not have passed.
+        let only_misses = self.cases.len() > MOST_CASE_BYTES || findings.iter().any(Finding::is_omission);
         for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.level == level) {
+            if only_misses && !by_rule.contains_key(&index) {
+                continue;
+            }
             self.case(
                 subject,
                 &rule.id,

@@ -9,7 +9,8 @@ use crate::backend::probe::{Attempt, Probed, Request};
 use crate::backend::{self, BACKENDS, Backend};
 use crate::host::facts as host;
 use crate::model::{DriverError, Inventory, Snapshot, Status};
-use crate::worker::{Answer, Ending, Task, Workers};
+use crate::text::counted;
+use crate::worker::{Answer, Ending, Task, Workers, os};
 
 /// Each wait for a driver takes at most one timeout, and a whole probe less than two: a second
 /// round of children ends at this many timeouts from the start, and the search for evidence at the next.
@@ -48,6 +49,13 @@ impl Prober {
         };
         for ((backend, request), answer) in plan.backends.iter().zip(answers) {
             let mut inventory = inventory_of(backend, &answer, &mut snapshot.remarks);
+            if let Some(lack) = lack_of_resources(&inventory, &answer.ending) {
+                // To older readers of the snapshot, `crashed` means unknown too.
+                inventory = Inventory::failed(backend.key, Status::Crashed, DriverError::message(lack));
+                (inventory.complete, inventory.evidence.out_of_resources) = (false, true);
+                snapshot.backends.push(inventory);
+                continue;
+            }
             let again = &mut |attempts| self.attempt(backend, attempts);
             snapshot.remarks.extend(backend.probe.follow_up(request, &mut inventory, again));
             snapshot.backends.push(inventory);
@@ -124,6 +132,26 @@ impl Prober {
     fn time_until(&self, timeouts: f64) -> Duration {
         self.timeout.mul_f64(timeouts).saturating_sub(self.started.elapsed()).min(self.timeout)
     }
+}
+
+/// Why a probe that found less than working drivers and their devices may have been no fault of theirs.
+fn lack_of_resources(inventory: &Inventory, ending: &Ending) -> Option<String> {
+    /// Margins: loading a library holds a file or two, and a running driver some for each GPU.
+    const TO_LOAD: usize = 8;
+    const TO_RUN: usize = 64;
+    if let Ending::NotStarted(why) = ending {
+        return Some(why.clone());
+    }
+    let works =
+        inventory.devices().next().is_some() && inventory.platforms.iter().all(|own| own.error.is_none());
+    let needed = match inventory.status {
+        Status::Ok if works => return None,
+        Status::Absent => TO_LOAD,
+        _ => TO_RUN,
+    };
+    let spare = os::spare_files(needed);
+    let error = inventory.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
+    (spare < needed).then(|| format!("only {} can be opened{error}", counted(spare, "more file")))
 }
 
 fn sent(answer: &Answer) -> Option<Snapshot> {

@@ -3,10 +3,10 @@
 use super::jobs::Job;
 use super::prober::Prober;
 use crate::backend::{self, DevicePlace, TestKernel};
-use crate::eval::{BackendVerdict, JudgedMachine, Outcome};
+use crate::eval::{BackendVerdict, JudgedMachine};
 use crate::model::{Facts, Status};
 use crate::profile::{Profile, Requirement};
-use crate::worker::Task;
+use crate::worker::{Ending, Task};
 
 /// Adds the results to the snapshot's devices. The verdicts are then out of date.
 pub(super) fn verify(prober: &mut Prober, profiles: &[Profile], judged: &mut JudgedMachine) {
@@ -19,16 +19,16 @@ pub(super) fn verify(prober: &mut Prober, profiles: &[Profile], judged: &mut Jud
         let Some(backend) = backend::find(inventory.backend) else { continue };
         for (p, platform) in inventory.platforms.iter_mut().enumerate() {
             for (d, device) in platform.devices.iter_mut().enumerate() {
-                let passed = judgements.iter().filter(|(requirement, verdict)| {
-                    requirement.backend == backend && verdict.platforms[p].devices[d].outcome == Outcome::Pass
+                let relying = judgements.iter().filter(|(requirement, verdict)| {
+                    requirement.backend == backend && verdict.platforms[p].devices[d].wants_kernels
                 });
-                let passed: Vec<&Requirement> = passed.map(|(requirement, _)| *requirement).collect();
-                if passed.is_empty() {
+                let relying: Vec<&Requirement> = relying.map(|(requirement, _)| *requirement).collect();
+                if relying.is_empty() {
                     continue;
                 }
                 let kernels = backend.probe.kernels();
                 let positions: Vec<usize> =
-                    (0..kernels.len()).filter(|at| applies(&kernels[*at], &device.facts, &passed)).collect();
+                    (0..kernels.len()).filter(|at| applies(&kernels[*at], &device.facts, &relying)).collect();
                 device.kernel_tests = positions.iter().map(|at| kernels[*at].pending()).collect();
                 let name = device.facts.text("name");
                 let subject = format!("a test kernel on {}", name.unwrap_or("a device"));
@@ -43,17 +43,16 @@ pub(super) fn verify(prober: &mut Prober, profiles: &[Profile], judged: &mut Jud
             device.kernel_tests = tests;
         }
         let fault = answer.ending.fault().unwrap_or_default();
+        let who = if matches!(answer.ending, Ending::NotStarted(_)) { "its process" } else { "the driver" };
         for test in device.kernel_tests.iter_mut().filter(|test| test.passed.is_none()) {
-            test.detail += &format!(" did not finish: the driver {fault}");
+            test.detail += &format!(" did not finish: {who} {fault}");
         }
     }
 }
 
 /// A kernel that tests a feature runs only if the device claims it and a profile asks for it.
-fn applies(kernel: &TestKernel, device: &Facts, passed: &[&Requirement]) -> bool {
-    let asked_for = |claim: &&str| passed.iter().any(|requirement| requirement.asks_for(claim));
-    kernel
-        .claims
-        .first()
-        .is_none_or(|fact| device.flag(fact) == Some(true) && kernel.claims.iter().any(asked_for))
+fn applies(kernel: &TestKernel, device: &Facts, relying: &[&Requirement]) -> bool {
+    let asked_for =
+        || relying.iter().any(|requirement| requirement.asking_for(kernel.claims).next().is_some());
+    kernel.claims.first().is_none_or(|fact| device.flag(fact) == Some(true) && asked_for())
 }

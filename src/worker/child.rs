@@ -12,6 +12,8 @@ pub(super) const ARGUMENT: &str = "__probe";
 pub(super) const SO_FAR: &str = "gpugate-so-far ";
 /// Starts the line that holds the final result.
 pub(super) const DONE: &str = "gpugate-done ";
+/// Starts a line that says why the job was not begun.
+pub(super) const NOT_STARTED: &str = "gpugate-not-started ";
 
 /// In a process that was started as a worker, does the job and never returns. `work` gives one line,
 /// and can send earlier ones that stand should it get no further.
@@ -21,9 +23,11 @@ pub(crate) fn serve_if_child<Job: DeserializeOwned>(work: fn(Job, &dyn Fn(String
         return;
     }
     let job = arguments.next().and_then(|job| serde_json::from_str(job.to_str()?).ok());
-    let Some((job, channel)) = job.and_then(|job| Some((job, os::become_child().ok()?))) else { return };
-    let result = work(job, &|so_far| send(&channel, SO_FAR, &so_far));
-    send(&channel, DONE, &result);
+    let Some((job, channel)) = job.and_then(|job| Some((job, os::channel_to_parent().ok()?))) else { return };
+    match os::become_child(&channel) {
+        Ok(()) => send(&channel, DONE, &work(job, &|so_far| send(&channel, SO_FAR, &so_far))),
+        Err(error) => send(&channel, NOT_STARTED, &error.to_string()),
+    }
     os::exit_at_once();
 }
 

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use super::child::{ARGUMENT, DONE, SO_FAR};
+use super::child::{ARGUMENT, DONE, NOT_STARTED, SO_FAR};
 use super::os::{self, ProcessGroup};
 
 /// How often a silent child is checked for having died.
@@ -49,6 +49,8 @@ pub(crate) enum Ending {
     /// With how: `died of SIGSEGV`.
     Crashed(String),
     Hung(Duration),
+    /// No driver was loaded: the system refused a process, a thread or a file.
+    NotStarted(String),
 }
 
 impl Ending {
@@ -57,6 +59,7 @@ impl Ending {
         match self {
             Self::Done => None,
             Self::Crashed(how) => Some(how.clone()),
+            Self::NotStarted(why) => Some(format!("could not be started: {why}")),
             Self::Hung(limit) => Some(format!("gave no answer in {:.1} s", limit.as_secs_f64())),
         }
     }
@@ -65,6 +68,7 @@ impl Ending {
 enum Event {
     SoFar(String),
     Done(String),
+    NotStarted(String),
     NoMore,
 }
 
@@ -163,8 +167,7 @@ impl Running {
             thread::Builder::new().stack_size(128 << 10).spawn(move || listen(reader, index, &events))?;
             Ok((group, writer))
         });
-        let ending =
-            spawned.as_ref().err().map(|error| Ending::Crashed(format!("could not be started: {error}")));
+        let ending = spawned.as_ref().err().map(|error| Ending::NotStarted(error.to_string()));
         let (group, pipe) = spawned.ok().unzip();
         Self { subject, group, last: None, ending, pipe, death: None }
     }
@@ -174,6 +177,7 @@ impl Running {
             _ if self.ending.is_some() => {}
             Event::SoFar(result) => self.last = Some(result),
             Event::Done(result) => (self.last, self.ending) = (Some(result), Some(Ending::Done)),
+            Event::NotStarted(why) => self.ending = Some(Ending::NotStarted(why)),
             Event::NoMore => self.ending = self.death.take().map(Ending::Crashed),
         }
     }
@@ -213,11 +217,11 @@ fn listen(pipe: PipeReader, index: usize, events: &Sender<(usize, Event)>) {
     let mut line = Vec::new();
     while pipe.read_until(b'\n', &mut line).is_ok() && line.pop() == Some(b'\n') {
         let text = String::from_utf8_lossy(&line);
-        let event = match (text.strip_prefix(SO_FAR), text.strip_prefix(DONE)) {
-            (Some(result), _) => Some(Event::SoFar(result.to_owned())),
-            (_, Some(result)) => Some(Event::Done(result.to_owned())),
-            _ => (text == NO_MORE).then_some(Event::NoMore),
-        };
+        let after = |marker: &str| text.strip_prefix(marker).map(str::to_owned);
+        let event = (after(SO_FAR).map(Event::SoFar))
+            .or_else(|| after(DONE).map(Event::Done))
+            .or_else(|| after(NOT_STARTED).map(Event::NotStarted))
+            .or_else(|| (text == NO_MORE).then_some(Event::NoMore));
         if event.is_some_and(|event| events.send((index, event)).is_err()) {
             return;
         }

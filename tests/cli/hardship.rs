@@ -102,3 +102,66 @@ fn two_hundred_gates_at_once() {
     assert_eq!(sandbox.shell("ls -A out").stdout, "report.json\n");
     sandbox.assert_no_process_is_left();
 }
+
+#[test]
+fn ctrl_c_ends_a_driver_that_hangs_in_its_constructor() {
+    // The driver races the thread that watches for the parent's end, so one try proves little.
+    let start = |_| {
+        let sandbox = Sandbox::new().with_cuda().env("MOCK_CUDA", "load=hang").logging();
+        let gate = sandbox.command(BINARY).args(["check", "cuda"]).spawn().unwrap();
+        sandbox.wait_for_log("hanging");
+        (sandbox, gate)
+    };
+    for (sandbox, mut gate) in (0..10).map(start) {
+        sandbox.shell(&format!("kill -INT {}", gate.id())).exits(0);
+        assert_eq!(gate.wait().unwrap().signal(), Some(2));
+        sandbox.assert_no_process_is_left();
+    }
+}
+
+#[test]
+fn a_lack_of_file_descriptors_is_not_blamed_on_the_driver() {
+    let sandbox = Sandbox::new().with_cuda().with_opencl("");
+    let mut codes = Vec::new();
+    for limit in 5..24 {
+        let run = sandbox.shell(&format!("ulimit -n {limit}; gpugate check cuda opencl-gpu"));
+        if run.code != Some(0) {
+            run.exits(3).says("[resource-limit]").says("ulimit -n").never_says("crashed");
+        }
+        codes.extend(run.code);
+    }
+    assert_eq!((codes[0], codes.last()), (3, Some(&0)));
+    // A real driver fails with an error of its own when it cannot open its device nodes.
+    let failing = Sandbox::new().with_cuda().env("MOCK_CUDA", "init=999");
+    failing.shell("ulimit -n 20; gpugate check cuda").exits(3).says("999").says("[resource-limit]");
+    failing.shell("ulimit -n 256; gpugate check cuda").exits(1).never_says("resource-limit");
+}
+
+#[test]
+fn a_report_never_replaces_an_input() {
+    let sandbox = Sandbox::new().with_cuda();
+    let files = [
+        ("gpugate.toml", "extends = ['base.toml']".to_owned()),
+        ("base.toml", "cuda.build.files = ['app.ptx']".to_owned()),
+        ("app.ptx", ".version 8.0\n.target sm_80\n".to_owned()),
+        ("nodes/n1.json", node("n1", "13.0").to_string()),
+        ("smi.txt", "GPU 0: Tesla T4 (UUID: GPU-1)\n".to_owned()),
+    ];
+    files.iter().for_each(|(name, text)| _ = sandbox.write(name, text));
+    for command in [
+        "check --report json=./gpugate.toml",
+        "check --report json=base.toml",
+        "check --report json=app.ptx",
+        "check cuda --binary app.ptx --report json=nodes/../app.ptx",
+        "check --from nodes --report json=nodes/n1.json",
+        "check --from - --report json=smi.txt < smi.txt",
+        "snapshot --from smi.txt -o smi.txt",
+    ] {
+        sandbox.shell(&format!("gpugate {command}")).exits(2).complains("would be overwritten");
+    }
+    sandbox.shell("ln -s smi.txt link; gpugate check --from smi.txt --report json=link").exits(2);
+    sandbox.shell("gpugate run --report json=base.toml -- true").exits(125).complains("would be overwritten");
+    files.iter().for_each(|(name, text)| assert_eq!(&sandbox.read(name), text));
+    sandbox.shell("gpugate check --report json=out --report csv=./out").exits(2).complains("two reports");
+    sandbox.shell("gpugate snapshot --from nodes/n1.json --name n2 -o nodes/n1.json").exits(0);
+}

@@ -157,3 +157,23 @@ fn profiles_and_snapshots_read_the_same_however_they_are_saved() {
         .exits(2)
         .complains("straight quotes");
 }
+
+#[test]
+fn many_rules_on_many_devices_fit_in_memory() {
+    let sandbox = Sandbox::new();
+    // Kept whole, these findings would take 1.2 GiB.
+    let rule = format!(
+        "[[cuda.rule]]\nrequire.device.ecc = true\nmessage = '{0}'\nhint = '{0}'\n",
+        "x".repeat(3000)
+    );
+    sandbox
+        .write("p.toml", rule.replace("hint", "severity = 'warning'\nhint").repeat(49) + &rule)
+        .write("m.json", cuda_machine(&vec![json!({"ecc": false}); 4000]).to_string());
+    let run = capped(
+        &sandbox,
+        "gpugate check p.toml --from m.json --report junit=r.xml | tail -n 4; exit ${PIPESTATUS[0]}",
+    );
+    run.exits(1).says("INVALID device: x").says("note: 49 more findings left out");
+    // The rules whose findings were left out must not look passed.
+    assert!(!sandbox.read("r.xml").contains("name=\"cuda.rule.1\""));
+}

@@ -22,6 +22,7 @@ mod init;
 mod language;
 mod limits;
 mod links;
+mod loose_profiles;
 mod mistakes;
 mod nvidia_require;
 mod opencl;

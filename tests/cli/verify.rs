@@ -86,3 +86,13 @@ fn a_saved_machine_cannot_be_verified() {
         .run(&["check", "cuda", "--verify", "--from", &fixture("snapshots/workstation.json")])
         .exits(2);
 }
+
+#[test]
+#[ignore = "needs PoCL"]
+fn the_host_races_the_device_only_where_its_atomics_reach_the_host() {
+    let sandbox = Sandbox::new().with_pocl();
+    let feature = "opencl.device.opencl_c_features has __opencl_c_atomic_scope_all_devices";
+    let reaches_the_host = sandbox.run(&["check", "--require", feature]).code == Some(0);
+    let run = sandbox.run(&["check", "opencl-svm-atomics", "--verify", "--timeout", "2m"]);
+    assert_eq!(run.exits(0).stdout.contains("the two took turns"), !reaches_the_host);
+}

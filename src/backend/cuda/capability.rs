@@ -104,3 +104,11 @@ pub(crate) fn find(capability: &Version) -> Option<&'static Capability> {
 pub(crate) fn numbered(number: Pair) -> Option<&'static Capability> {
     CAPABILITIES.iter().find(|row| row.number == number)
 }
+
+pub(super) fn architectures() -> Vec<&'static str> {
+    let mut names = Vec::new();
+    for row in CAPABILITIES {
+        names.extend((!names.contains(&row.architecture)).then_some(row.architecture));
+    }
+    names
+}

@@ -90,6 +90,8 @@ impl Parser<'_> {
         if let Err(fix) = &test {
             self.report(item.span(), Mistake::new(format!("bad constraint on `{}`", fact.key)).help(fix));
         }
+        let misspellings = test.iter().flat_map(|test| test.misspellings(fact));
+        self.misspellings.extend(misspellings.map(|mistake| mistake.at(self.source, item.span())));
         test.ok()
     }
 }

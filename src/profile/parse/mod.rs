@@ -30,6 +30,7 @@ pub(super) struct Layer {
     pub host_rules: Vec<Rule>,
     /// Each with the place of its section's name.
     pub requirements: Vec<(Requirement, Range<usize>)>,
+    pub misspellings: Vec<Mistake>,
     /// A mistake kept some of the file from being read, so what it lacks proves nothing.
     pub partial: bool,
 }
@@ -41,7 +42,7 @@ pub(super) enum Backends {
 }
 
 pub(super) fn parse(source: &Arc<Source>, loader: &dyn FileLoader, mistakes: &mut Vec<Mistake>) -> Layer {
-    let mut parser = Parser { source, loader, mistakes: Vec::new() };
+    let mut parser = Parser { source, loader, mistakes: Vec::new(), misspellings: Vec::new() };
     let (document, errors) = DeTable::parse_recoverable(&source.text);
     let mut layer = Layer::default();
     if parser.is_for_this_release(document.get_ref()) {
@@ -50,6 +51,7 @@ pub(super) fn parse(source: &Arc<Source>, loader: &dyn FileLoader, mistakes: &mu
         layer = parser.layer(document.get_ref());
         parser.drop_echoes_of(syntax_errors);
     }
+    layer.misspellings = parser.misspellings;
     layer.partial = !parser.mistakes.is_empty();
     parser.mistakes.sort_by_key(|mistake| mistake.place.as_ref().map(|(_, span)| span.start));
     mistakes.append(&mut parser.mistakes);

@@ -18,6 +18,8 @@ pub(super) struct Parser<'s> {
     pub source: &'s Arc<Source>,
     pub loader: &'s dyn FileLoader,
     pub mistakes: Vec<Mistake>,
+    /// These do not keep the profile from opening.
+    pub misspellings: Vec<Mistake>,
 }
 
 impl Parser<'_> {

@@ -34,12 +34,7 @@ impl Parser<'_> {
                 "build" if backend.is_some_and(|backend| backend.code.is_some()) => {
                     build = backend.and_then(|backend| self.rule_build(backend, key, item, table))
                 }
-                "every" if backend.is_some() => {
-                    every = match item.get_ref().as_bool() {
-                        Some(always) => always.then(|| Condition::All(Vec::new())),
-                        None => self.condition(backend, item, 1),
-                    };
-                }
+                "every" if backend.is_some() => every = self.devices(backend, item),
                 _ if self.policy_key(&mut policy, key, item) => {}
                 _ => self.unknown_key(key, &[&["id", "when", "require", "every"][..], &POLICY_KEYS].concat()),
             }
@@ -59,6 +54,18 @@ impl Parser<'_> {
             origin: self.source.origin(place.start),
             ..Rule::new(id, when, require, outermost)
         })
+    }
+
+    /// `true` for all of them, or a condition.
+    pub(super) fn devices(
+        &mut self,
+        backend: Option<&'static Backend>,
+        item: &Item<'_>,
+    ) -> Option<Condition> {
+        match item.get_ref().as_bool() {
+            Some(always) => always.then(|| Condition::All(Vec::new())),
+            None => self.condition(backend, item, 1),
+        }
     }
 
     fn rule_id(&mut self, item: &Item<'_>) -> Option<String> {

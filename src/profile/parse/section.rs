@@ -39,6 +39,7 @@ impl Parser<'_> {
                 "rule" => rules.extend(self.rules(Some(backend), item)),
                 "build" if backend.code.is_some() => rules.extend(self.build_section(backend, key, item)),
                 "select" => requirement.select.extend(self.condition(Some(backend), item, 1)),
+                "verify_also" => requirement.verify_also.extend(self.devices(Some(backend), item)),
                 "min_count" => {
                     let count = self.count(item).unwrap_or(1);
                     requirement.min_count = count.try_into().unwrap_or(usize::MAX);
@@ -66,7 +67,7 @@ impl Parser<'_> {
                 mistake.help(format!("did you mean to put it under `[{}]`?", table.scope)),
             );
         }
-        let mut known = vec!["platform", "device", "rule", "select", "min_count", "every"];
+        let mut known = vec!["platform", "device", "rule", "select", "min_count", "every", "verify_also"];
         known.extend(backend.links.is_some().then_some("interconnect"));
         known.extend(backend.code.is_some().then_some("build"));
         self.unknown_key(key, &known);

@@ -10,6 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::sync::Barrier;
 
 /// A child and every helper that its drivers fork: one process group.
 pub(crate) struct ProcessGroup(Child);
@@ -42,9 +43,12 @@ impl ProcessGroup {
     }
 }
 
-/// Returns the channel to the parent, and sees to it that this process does not outlive the parent.
-pub(crate) fn become_child() -> io::Result<File> {
-    let channel = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+pub(crate) fn channel_to_parent() -> io::Result<File> {
+    Ok(File::from(io::stdin().as_fd().try_clone_to_owned()?))
+}
+
+/// Sees to it that this process does not outlive the parent.
+pub(crate) fn become_child(channel: &File) -> io::Result<()> {
     let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the pointer is to a live value. A driver's crash is expected and wants no core file.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &no_core) };
@@ -53,7 +57,11 @@ pub(crate) fn become_child() -> io::Result<File> {
     // the parent's end of the pipe closes either way, and `poll` reports that: Linux unasked,
     // macOS only if `events` names something to watch for.
     let mut pipe = libc::pollfd { fd: channel.as_raw_fd(), events: libc::POLLHUP, revents: 0 };
+    // Starting a thread takes the dynamic loader's lock, which a driver holds for as long as its
+    // constructor hangs. So no driver is loaded before the thread runs.
+    static WATCHING: Barrier = Barrier::new(2);
     let watch = move || {
+        WATCHING.wait();
         // SAFETY: `pipe` is one live `pollfd`.
         while unsafe { libc::poll(&mut pipe, 1, -1) } < 1 {}
         if pipe.revents & libc::POLLNVAL == 0 {
@@ -62,7 +70,15 @@ pub(crate) fn become_child() -> io::Result<File> {
         }
     };
     std::thread::Builder::new().stack_size(64 << 10).spawn(watch)?;
-    Ok(channel)
+    WATCHING.wait();
+    Ok(())
+}
+
+/// How many more files this process can open, counted up to `most`.
+pub(crate) fn spare_files(most: usize) -> usize {
+    let open = |_| File::open("/dev/null").map_err(|error| error.raw_os_error());
+    let tries: Vec<_> = (0..most).map(open).collect();
+    tries.iter().filter(|file| !matches!(file, Err(Some(libc::EMFILE | libc::ENFILE)))).count()
 }
 
 /// Replaces this process with `command`, and so returns only with the reason why it could not.

@@ -108,8 +108,17 @@ fn describe_exit(status: i32) -> String {
     format!("died of {exception} ({status:#010X})")
 }
 
-/// Returns the channel to the parent, and sees to it that a driver's crash opens no dialog.
-pub(crate) fn become_child() -> io::Result<File> {
+pub(crate) fn channel_to_parent() -> io::Result<File> {
+    Ok(File::from(io::stdin().as_handle().try_clone_to_owned()?))
+}
+
+/// Windows allows a process millions of handles.
+pub(crate) fn spare_files(most: usize) -> usize {
+    most
+}
+
+/// Sees to it that a driver's crash opens no dialog.
+pub(crate) fn become_child(_channel: &File) -> io::Result<()> {
     keep_streams_private();
     // SAFETY: neither call takes a pointer.
     let this_process = unsafe {
@@ -119,7 +128,7 @@ pub(crate) fn become_child() -> io::Result<File> {
     // The parent adds this process to its job only after starting it, perhaps too late to catch a
     // driver's helper. This job comes before any driver, and stays open until this process ends.
     confine(this_process, JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION).map(IntoRawHandle::into_raw_handle);
-    Ok(File::from(io::stdin().as_handle().try_clone_to_owned()?))
+    Ok(())
 }
 
 /// The nearest thing to `exec`: waits for `command` and gives its status. Killing this process ends

@@ -9,7 +9,7 @@ use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABIL
 use cudarc::driver::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
 
 use super::api::{Called, DriverApi, LIBRARY, call};
-use crate::backend::test_kernel::{DevicePlace, TestKernel, WORDS, check_words};
+use crate::backend::test_kernel::{DevicePlace, TestKernel, Tested, WORDS, check_words};
 use crate::worker::Loaded;
 
 pub(super) const KERNELS: &[TestKernel] = &[TestKernel { title: "a small kernel", claims: &[], run }];
@@ -34,7 +34,7 @@ const BODY: &str = "
 }
 ";
 
-fn run(place: &DevicePlace) -> Result<(), String> {
+fn run(place: &DevicePlace) -> Tested {
     let api = DriverApi { library: Loaded::open(LIBRARY)? };
     api.init().map_err(|error| error.to_string())?;
     let device = done(api.device(place.device as i32))?;
@@ -48,7 +48,7 @@ fn run(place: &DevicePlace) -> Result<(), String> {
     }
     let is_fermi = api.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) == Some(2);
     let function = compile(&api, if is_fermi { "sm_20" } else { "sm_30" })?;
-    check_words(&launch(&api, function)?)
+    check_words(&launch(&api, function)?).map(|()| None)
 }
 
 fn compile(api: &DriverApi, target: &str) -> Result<Handle, String> {

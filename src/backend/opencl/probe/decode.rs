@@ -4,13 +4,27 @@ use opencl_sys as cl;
 
 use crate::backend::opencl::facts::{AMD, NVIDIA, device_type};
 use crate::backend::opencl::query::{ClQuery, Decode, unasked, unpack_version};
-use crate::model::{Facts, Kind, Reading, Value, Version, identity};
+use crate::model::{Fact, Facts, Kind, Reading, Table, Value, Version, identity};
 
 /// Asks the same platform or device for another parameter.
 pub(crate) type Ask<'a> = &'a dyn Fn(u32) -> Option<Vec<u8>>;
 
-/// Reads one fact, given the facts read so far.
-pub(super) fn read(query: &ClQuery, kind: Kind, ask: Ask<'_>, facts: &Facts) -> Option<Reading> {
+/// `rows` are in the table's order, in which a fact comes before those whose queries depend on it.
+pub(super) fn read_facts(
+    table: &'static Table,
+    rows: impl IntoIterator<Item = &'static Fact>,
+    ask: Ask<'_>,
+) -> Facts {
+    let mut facts = Facts::new(table);
+    for fact in rows {
+        if let Some(reading) = fact.query().and_then(|query| read(query, fact.kind, ask, &facts)) {
+            facts.insert(fact, reading);
+        }
+    }
+    facts
+}
+
+fn read(query: &ClQuery, kind: Kind, ask: Ask<'_>, facts: &Facts) -> Option<Reading> {
     if query.asked.allows(facts) == Some(false) {
         return Some(unasked(kind));
     }

@@ -21,8 +21,9 @@ use opencl3::memory::{Buffer, ClMem, svm_alloc};
 use opencl3::program::{Program, build_program};
 
 use super::api::{Handle, LOADER, LoaderApi};
-use crate::backend::test_kernel::{DevicePlace, TestKernel, WORDS, check_words};
-use crate::model::Version;
+use super::decode;
+use crate::backend::opencl::facts::DEVICE;
+use crate::backend::test_kernel::{DevicePlace, TestKernel, Tested, WORDS, check_words};
 use crate::worker::Loaded;
 
 pub(super) const KERNELS: &[TestKernel] = &[
@@ -53,16 +54,17 @@ __kernel void run(__global uint *words) {
     words[i] = (uint)((sum - 1.0) * 0x1p40);
 }";
 const ADDITIONS: u32 = 1000;
-/// The widest scope is optional in OpenCL C 3.0, even on a device with SVM atomics.
-const ATOMIC: &str = "__kernel void run(volatile __global uint *counter) {
+const SHARED_COUNTER: &str = "__kernel void run(volatile __global atomic_uint *counter) {
     for (int i = 0; i < ADDITIONS; i++)
-#if __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_atomic_scope_all_devices)
-        atomic_fetch_add_explicit((volatile __global atomic_uint *)counter, 1u, memory_order_relaxed,
-                                  memory_scope_all_svm_devices);
-#else
-        atomic_inc(counter);
-#endif
+        atomic_fetch_add_explicit(counter, 1u, memory_order_relaxed, memory_scope_all_svm_devices);
 }";
+/// OpenCL promises `atomic_inc` only within a work-group, so here nothing else touches a work-item's word.
+const OWN_COUNTERS: &str = "__kernel void run(volatile __global uint *words) {
+    uint i = get_global_id(0);
+    for (uint k = 0; k < i * i; k++) atomic_inc(words + i);
+}";
+/// The scope that takes in the host is optional in OpenCL C 3.0, even on a device with SVM atomics.
+const WIDEST_SCOPE: &str = "__opencl_c_atomic_scope_all_devices";
 
 /// A kernel that is ready to be launched.
 struct Built {
@@ -75,30 +77,21 @@ pub(super) fn work_group_size_multiple(device: Handle) -> Option<u64> {
     Some(Built::new(device, PLAIN, c"").ok()?.kernel.get_work_group_size_multiple(device).ok()? as u64)
 }
 
-/// The device, and the option that selects its own OpenCL C version, which is never the default.
-fn find(place: &DevicePlace) -> Result<(Handle, &'static CStr), String> {
+/// The device, and if its OpenCL C has atomics that take in the host, the option that selects that
+/// version of the language, which is never the default.
+fn find(place: &DevicePlace) -> Result<(Handle, Option<&'static CStr>), String> {
     let api = LoaderApi::new(&Loaded::open(LOADER)?);
     let platform = api.platforms().ok().and_then(|platforms| platforms.get(place.platform).copied());
     let device = platform.and_then(|platform| api.devices(platform)?.ok()?.get(place.device).copied());
     let device = device.ok_or("the device is no longer listed")?;
-    let text = |param| {
-        Some(
-            CStr::from_bytes_until_nul(&[api.device_info(device, param)?, vec![0]].concat())
-                .ok()?
-                .to_str()
-                .ok()?
-                .to_owned(),
-        )
-    };
-    place.check_name(text(cl::CL_DEVICE_NAME).as_deref())?;
-    let language = match text(cl::CL_DEVICE_VERSION)
-        .as_deref()
-        .and_then(Version::find_in)
-        .map(|version| version.part(0))
-    {
-        Some(3..) => c"-cl-std=CL3.0",
-        Some(2) => c"-cl-std=CL2.0",
-        _ => c"",
+    let keys = ["name", "version", "extensions", "opencl_c_version", "opencl_c_features"];
+    let facts =
+        decode::read_facts(&DEVICE, keys.map(|key| DEVICE.row(key)), &|param| api.device_info(device, param));
+    place.check_name(facts.text("name"))?;
+    let language = match facts.version("opencl_c_version").map(|version| version.part(0)) {
+        Some(3..) if facts.has("opencl_c_features", WIDEST_SCOPE) == Some(true) => Some(c"-cl-std=CL3.0"),
+        Some(2) => Some(c"-cl-std=CL2.0"),
+        _ => None,
     };
     Ok((device, language))
 }
@@ -179,7 +172,7 @@ impl Built {
     }
 }
 
-fn in_buffer(place: &DevicePlace, source: &str) -> Result<(), String> {
+fn in_buffer(place: &DevicePlace, source: &str) -> Tested {
     let built = Built::new(find(place)?.0, source, c"")?;
     let mut words = START;
     let flags = cl::CL_MEM_READ_WRITE | cl::CL_MEM_COPY_HOST_PTR;
@@ -194,26 +187,32 @@ fn in_buffer(place: &DevicePlace, source: &str) -> Result<(), String> {
             built.queue.enqueue_read_buffer(&buffer, cl::CL_TRUE, 0, &mut words, &[]),
         )?;
     }
-    check_words(&words)
+    check_words(&words).map(|()| None)
 }
 
-fn in_svm_buffer(place: &DevicePlace) -> Result<(), String> {
+fn in_svm_buffer(place: &DevicePlace) -> Tested {
     let built = Built::new(find(place)?.0, PLAIN, c"")?;
     // SAFETY: the allocation holds the words and is never freed.
-    unsafe { built.run_in_place(built.allocate_svm(0)?.cast()) }
+    unsafe { built.run_in_place(built.allocate_svm(0)?.cast()) }.map(|()| None)
 }
 
-fn in_system_memory(place: &DevicePlace) -> Result<(), String> {
+fn in_system_memory(place: &DevicePlace) -> Tested {
     let built = Built::new(find(place)?.0, PLAIN, c"")?;
     // SAFETY: the device claims that any allocation is SVM, and this one is never freed.
-    unsafe { built.run_in_place(Box::into_raw(Box::new(START))) }
+    unsafe { built.run_in_place(Box::into_raw(Box::new(START))) }.map(|()| None)
 }
 
 /// Host and device add to one counter at the same time; without real atomics, additions are lost.
-fn count_together(place: &DevicePlace) -> Result<(), String> {
+fn count_together(place: &DevicePlace) -> Tested {
     const MOST_HOST_ROUNDS: u32 = 100_000;
     let (device, language) = find(place)?;
-    let built = Built::new(device, &format!("#define ADDITIONS {ADDITIONS}\n{ATOMIC}"), language)?;
+    let Some(language) = language else {
+        let built = Built::new(device, OWN_COUNTERS, c"")?;
+        // SAFETY: the allocation holds the words and is never freed.
+        unsafe { built.run_in_place(built.allocate_svm(cl::CL_MEM_SVM_ATOMICS)?.cast()) }?;
+        return Ok(Some("its OpenCL C has no atomics that take in the host, so the two took turns"));
+    };
+    let built = Built::new(device, &format!("#define ADDITIONS {ADDITIONS}\n{SHARED_COUNTER}"), language)?;
     let shared = built.allocate_svm(cl::CL_MEM_SVM_ATOMICS)?;
     // SAFETY: SVM is aligned for any type and never freed here, and both sides use it atomically.
     let counter = unsafe { AtomicU32::from_ptr(shared.cast()) };
@@ -232,7 +231,7 @@ fn count_together(place: &DevicePlace) -> Result<(), String> {
     }
     built.finish()?;
     match counter.load(Ordering::SeqCst) {
-        sum if sum == expected => Ok(()),
+        sum if sum == expected => Ok(None),
         sum => Err(format!("wrong answer: {expected} additions by host and device summed to {sum}")),
     }
 }

@@ -10,13 +10,12 @@ mod second_round;
 use std::path::Path;
 
 use self::api::{LOADER, LoaderApi};
-use self::decode::Ask;
 use super::evidence::IcdEvidence;
 use super::facts::{DEVICE, KEY, PLATFORM};
 use super::query::KernelQuery;
 use crate::backend::probe::{Again, Gathered, Probe, Probed, Request, SoFar, Traces};
 use crate::backend::test_kernel::TestKernel;
-use crate::model::{Device, DriverError, Facts, Inventory, MAX_DEVICES, Platform, Status, Table, Value};
+use crate::model::{Device, DriverError, Inventory, MAX_DEVICES, Platform, Status, Value};
 use crate::text::thousands;
 use crate::worker::Loaded;
 
@@ -104,7 +103,9 @@ fn inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
 }
 
 fn read_platform(api: &LoaderApi, id: api::Handle, request: &Request) -> Platform {
-    let mut platform = Platform::new(read_facts(&PLATFORM, request, &|param| api.platform_info(id, param)));
+    let mut platform = Platform::new(decode::read_facts(&PLATFORM, request.wanted(&PLATFORM), &|param| {
+        api.platform_info(id, param)
+    }));
     match api.devices(id) {
         Some(Ok(devices)) => {
             platform.devices = devices.into_iter().map(|id| read_device(api, id, request)).collect()
@@ -116,21 +117,11 @@ fn read_platform(api: &LoaderApi, id: api::Handle, request: &Request) -> Platfor
 }
 
 fn read_device(api: &LoaderApi, id: api::Handle, request: &Request) -> Device {
-    let mut facts = read_facts(&DEVICE, request, &|param| api.device_info(id, param));
+    let mut facts = decode::read_facts(&DEVICE, request.wanted(&DEVICE), &|param| api.device_info(id, param));
     for (fact, _) in request.queries::<KernelQuery>(&DEVICE) {
         if let Some(multiple) = kernels::work_group_size_multiple(id) {
             facts.insert(fact, Value::Integer(multiple));
         }
     }
     Device::new(facts)
-}
-
-fn read_facts(table: &'static Table, request: &Request, ask: Ask<'_>) -> Facts {
-    let mut facts = Facts::new(table);
-    for (fact, query) in request.queries(table) {
-        if let Some(reading) = decode::read(query, fact.kind, ask, &facts) {
-            facts.insert(fact, reading);
-        }
-    }
-    facts
 }

@@ -37,6 +37,10 @@ fn try_drivers_alone(request: &Request, inventory: &mut Inventory, again: Again<
         drivers.iter().map(|icd| alone(&icd.library, format!("the OpenCL driver {}", icd.library)));
     let mut answers =
         again(of_drivers.chain([alone(icd::NO_LIBRARY, "the OpenCL loader".to_owned())]).collect());
+    // A driver that was never loaded is no culprit.
+    if answers.iter().any(|(_, ending)| matches!(ending, Ending::NotStarted(_))) {
+        return;
+    }
     let loader_fails_alone = answers.pop().is_some_and(|(_, ending)| ending.fault().is_some());
     let mut isolated = Vec::new();
     for (icd, (Inventory { mut platforms, .. }, ending)) in drivers.into_iter().zip(answers) {
