@@ -4,34 +4,68 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::builds::gpu_with_driver;
 use crate::support::*;
 
-/// A machine that passes, then machines that each miss one rule, as `CAPABILITY/CUDA VERSION`.
-const CUDA: &[(&str, &str)] = &[
-    ("blender-5.3-cuda", "5.0/11.4 3.7/11.4"),
-    ("flash-attention-2.8-cu128", "8.6/12.2 7.5/12.8 9.0/11.8"),
-    ("flash-attention-2.8-cu130", "10.3/13.0 7.5/13.0 9.0/12.8"),
-    ("flash-attention-3-2026.08-cu128", "9.0/12.4 10.0/13.0"),
-    ("gromacs-2026.3-cuda", "5.2/12.0 3.7/11.4 8.0/11.8"),
-    ("jax-0.11-cuda12", "5.2/12.0 5.0/12.8 8.0/11.8"),
-    ("jax-0.11-cuda13", "7.5/13.0 7.0/13.0 9.0/12.8"),
-    ("llama.cpp-ggml-0.21-cu129", "8.6/12.4 8.6/12.2 9.0/12.8"),
-    ("llama.cpp-ggml-0.21-cu130", "9.0/13.0 7.0/13.0"),
-    ("ollama-0.33-cuda", "7.5/12.4 7.5/12.2 6.1/12.4 3.7/11.4"),
-    ("pytorch-2.10-cu128", "7.0/12.2 6.1/12.8"),
-    ("pytorch-2.11-cu126", "6.1/12.0 12.0/13.0 8.0/11.8"),
-    ("pytorch-2.11-cu128", "12.0/12.8 7.0/12.8 12.0/12.4"),
-    ("pytorch-2.11-cu130", "9.0/13.0 9.0/12.8 7.0/13.0 8.7/13.0"),
-    ("pytorch-2.16-cu132", "12.1/13.0 9.0/12.9"),
-    ("rapids-26.10-cu12", "7.0/12.2 6.1/12.8 8.0/12.0"),
-    ("rapids-26.10-cu13", "7.5/13.0 7.0/13.0 8.0/12.8"),
-    ("tensorflow-2.22-cu125", "8.0/12.2 9.0/12.4 5.2/12.8"),
-    ("vllm-0.35-cu132", "9.0/13.0 9.0/12.8 7.0/13.0"),
+/// A profile, the machines that pass it and those that fail it, each as [`cuda`] takes it.
+#[rustfmt::skip]
+const CUDA: &[(&str, &str, &str)] = &[
+    ("blender-5.2-cuda", "5.0/12.0 8.0/12.2", "3.7/11.4 8.6/11.8"),
+    ("blender-5.2-optix", "8.6/12.9/575.51.03", "8.6/12.8/570.26 8.6/13.0/535.161.08"),
+    ("blender-5.3-cuda", "5.0/13.0 8.6/13.0", "3.7/11.4 8.6/12.9"),
+    ("blender-5.3-optix", "7.5/13.0/580.65.06", "8.6/12.4/550.54.15 8.6/12.9/575.51.03 8.0/13.0/570.26"),
+    ("flash-attention-2.8-cu128", "8.6/12.2 10.1/12.8/aarch64", "7.5/12.8 9.0/11.8 8.7/12.6/aarch64"),
+    ("flash-attention-2.8-cu130", "10.3/13.0 11.0/13.0/aarch64", "7.5/13.0 9.0/12.8"),
+    ("flash-attention-2.8.3-cu128", "8.6/12.2 12.0/12.8", "7.5/12.8 10.1/12.8/aarch64"),
+    ("flash-attention-2.8.3-cu130", "10.3/13.0", "9.0/12.8 11.0/13.0/aarch64"),
+    ("flash-attention-3-2026.08-cu128", "9.0/12.4", "10.0/13.0"),
+    ("gromacs-2026.3-cuda", "5.2/12.0", "3.7/11.4 8.0/11.8 8.0/12.0/527.41/windows"),
+    // Capability 13.0 stands for a future GPU, which needs a driver for the PTX of the wheel's toolkit.
+    ("jax-0.11-cuda12", "5.2/12.0 13.0/12.9", "5.0/12.8 8.0/11.8 13.0/12.8 8.0/12.4/glibc-2.26"),
+    ("jax-0.11-cuda13", "7.5/13.0/glibc-2.27 11.0/13.0/aarch64", "7.0/13.0 9.0/12.8 9.0/13.0/glibc-2.26"),
+    ("llama.cpp-ggml-0.21-cu129", "8.6/12.4", "8.6/12.2 9.0/12.8"),
+    ("llama.cpp-ggml-0.21-cu130", "9.0/13.0", "7.0/13.0"),
+    // Its lists of capabilities.
+    ("ollama-0.33-cuda", "10.3/13.0 12.1/13.0/aarch64", "3.7/11.4 10.7/13.5 8.8/13.0 10.3/12.9 12.1/12.9"),
+    // Jetsons.
+    ("ollama-0.33-cuda", "7.2/11.4 8.7/11.4 8.7/12.2/540.3.0 8.7/12.6/540.4.0 11.0/13.0", "5.3/10.2 6.2/10.2 7.2/10.2"),
+    // Driver floors.
+    ("ollama-0.33-cuda", "7.5/12.4/550.54.14 6.1/12.8/570.26", "7.5/12.2 6.1/12.4 7.0/12.2"),
+    // Forward compatibility serves its CUDA 13 build alone.
+    ("ollama-0.33-cuda", "8.0/13.0/535.161.08", "8.0/12.8/535.161.08 7.0/13.0/535.161.08 6.0/12.8/550.54.14"),
+    ("pytorch-2.10-cu128", "7.0/12.2/glibc-2.28 7.5/12.8/windows", "6.1/12.8 7.5/12.8/aarch64 8.0/12.8/glibc-2.27"),
+    ("pytorch-2.11-cu126", "6.1/12.0", "12.0/13.0 8.0/11.8 7.5/12.6/aarch64 8.0/12.6/glibc-2.17"),
+    ("pytorch-2.11-cu128", "12.0/12.8", "7.0/12.8 12.0/12.4 7.5/12.8/aarch64 8.0/12.8/glibc-2.17"),
+    ("pytorch-2.11-cu130", "7.5/13.0/x86_64 11.0/13.0/aarch64", "9.0/12.8 7.0/13.0 8.7/13.0 7.5/13.0/aarch64 7.5/13.0/T4G 9.0/13.0/glibc-2.17"),
+    ("pytorch-2.16-cu132", "12.1/13.0 11.0/13.0/aarch64 8.7/13.2/aarch64", "9.0/12.9 7.5/13.0/aarch64 9.0/13.0/glibc-2.17"),
+    ("rapids-26.10-cu12", "7.0/12.2 10.3/12.9", "6.1/12.8 8.0/12.0 8.7/12.6/aarch64 7.2/12.2/aarch64"),
+    ("rapids-26.10-cu13", "7.5/13.0 13.0/13.3", "7.0/13.0 8.0/12.8 11.0/13.0/aarch64 13.0/13.2"),
+    ("tensorflow-2.22-cu125", "8.0/12.2 9.0/12.5/x86_64", "9.0/12.4 5.2/12.8 9.0/13.0/aarch64 9.0/13.0/GH200 12.1/13.0 8.0/12.2/glibc-2.26"),
+    ("vllm-0.35-cu132", "9.0/13.0 7.5/13.0 11.0/13.2/aarch64 8.7/13.2/aarch64", "9.0/12.8 7.0/13.0 7.5/13.0/aarch64 9.0/13.0/glibc-2.27"),
 ];
 
+/// `CAPABILITY/CUDA`, then any of a driver's number, a processor, `windows`, `glibc-VERSION` and a GPU's name.
+fn cuda(text: &str) -> Value {
+    let mut parts = text.split('/');
+    let mut device = gpu("GPU", parts.next().unwrap(), 16);
+    let mut driver = json!({"cuda_version": parts.next().unwrap()});
+    let mut host = json!({"os": "linux"});
+    for part in parts {
+        match (part, part.strip_prefix("glibc-")) {
+            (_, Some(version)) => host["glibc"] = json!(version),
+            ("x86_64" | "aarch64", _) => host["arch"] = json!(part),
+            ("windows", _) => host = json!({"os": "windows", "glibc": null}),
+            _ if part.contains('.') => driver["driver_version"] = json!(part),
+            _ => device["name"] = json!(format!("NVIDIA {part}")),
+        }
+    }
+    with(machine("cuda", &[platform(driver, &[device])]), json!({"host": host}))
+}
+
 /// A Linux machine with an AMD GPU that every OpenCL program but llama.cpp accepts, then changed.
-fn opencl(changes: Value) -> Value {
+/// The keys `platform` and `host` hold the changes to those; the others are the device's.
+fn opencl(mut changes: Value) -> Value {
+    let mut take = |key| changes.as_object_mut().unwrap().remove(key).unwrap_or(json!({}));
+    let (of_platform, of_host) = (take("platform"), take("host"));
     let device = json!({
         "name": "gfx906", "vendor": "Advanced Micro Devices, Inc.", "type": "gpu", "version": "2.0",
         "version_string": "OpenCL 2.0", "opencl_c_version": "2.0", "driver_version": "3590.0", "available": true,
@@ -44,56 +78,82 @@ fn opencl(changes: Value) -> Value {
         "name": "AMD Accelerated Parallel Processing", "vendor": "Advanced Micro Devices, Inc.",
         "version_string": "OpenCL 2.1 AMD-APP (3590.0)",
     });
-    let mut machine = machine("opencl", &[platform(amd, &[with(device, changes)])]);
+    let mut machine = machine("opencl", &[platform(with(amd, of_platform), &[with(device, changes)])]);
+    machine["host"] = with(machine["host"].take(), of_host);
     machine["backends"]["cuda"] = json!({"status": "absent", "platforms": []});
     machine
 }
 
-/// Each profile with its machines, of which only the first passes.
-fn cases() -> Vec<(&'static str, Vec<Value>)> {
-    let pair = |text: &str| text.split_once('/').map(|(capability, cuda)| gpu_with_driver(capability, cuda));
-    let mut cases: Vec<_> =
-        CUDA.iter().map(|(name, machines)| (*name, machines.split(' ').filter_map(pair).collect())).collect();
-    let driver =
-        |version| machine("cuda", &[platform(json!({"driver_version": version}), &[gpu("T4", "7.5", 16)])]);
-    cases.push(("blender-5.3-optix", vec![driver("535.54.03"), driver("530.30.02")]));
-    let changes = json!({
-        "darktable-4.6": [{}, {"images": false}, {"memory": 512 << 20}, {"version_string": "OpenCL 3.0 PoCL"}],
+/// For each profile, the changes to [`opencl`] that pass it and those that fail it.
+fn opencl_cases() -> Value {
+    let neo = |os| json!({"version_string": "OpenCL 3.0 NEO", "host": {"os": os}});
+    let nvidia = |capability| json!({"vendor": "NVIDIA Corporation", "compute_capability": capability});
+    let rusticl = |multiple| json!({"wavefront_width": null, "kernel_work_group_size_multiple": multiple});
+    let driver = |vendor, kind, version| json!({"platform": {"name": "Other", "vendor": vendor}, "type": kind, "driver_version": version});
+    let pocl = |version| json!({"platform": {"name": "PoCL", "vendor": "The pocl project", "version_string": version}, "type": "cpu"});
+    json!({
+        "darktable-4.6": [
+            [{}, neo("linux")],
+            [{"images": false}, {"memory": 512 << 20}, {"version_string": "OpenCL 3.0 PoCL"}, neo("windows")],
+        ],
+        "darktable-5.4": [
+            [{}, {"platform": {"name": "Intel(R) OpenCL Graphics"}}, {"platform": {"name": "Intel(R) OpenCL HD Graphics"}}],
+            [{"images": false}, {"platform": {"name": "rusticl"}}, {"platform": {"name": "OpenCLOn12"}}],
+        ],
         "gromacs-2026.3-opencl": [
-            {"vendor": "NVIDIA Corporation", "compute_capability": "6.1"},
-            {"vendor": "NVIDIA Corporation", "compute_capability": "7.0"},
-            {"wavefront_width": 32},
-            {"vendor": "Intel(R) Corporation"},
+            [{}, nvidia(json!("6.1")), nvidia(Value::Null), rusticl(64)],
+            [nvidia(json!("7.0")), {"wavefront_width": 32}, rusticl(32), {"vendor": "Intel(R) Corporation"}],
         ],
         "hashcat-2025.07": [
-            {}, {"driver_version": "2236.10"}, {"local_memory": 16384}, {"version_string": "OpenCL 1.1 Mesa 22.3"},
-            {"extensions": ["cl_khr_byte_addressable_store"]},
+            [{}, {"driver_version": "2766.5"}],
+            [
+                {"driver_version": "2236.10"}, {"local_memory": 16384}, {"version_string": "OpenCL 1.1 Mesa 22.3"},
+                {"extensions": ["cl_khr_byte_addressable_store"]},
+            ],
         ],
-        "llama.cpp-ggml-0.21-opencl": [{"name": "Adreno 750"}, {}, {"name": "Intel Arc", "opencl_c_version": "3.0"}],
-        "openmm-8.6-opencl": [{"extensions": []}, {"max_work_item_size_x": 1}],
-        "openmm-8.6-opencl-double": [{}, {"extensions": []}],
-    });
-    for (name, changes) in changes.as_object().unwrap() {
-        cases.push((name.clone().leak(), changes.as_array().unwrap().iter().cloned().map(opencl).collect()));
+        "hashcat-7.1": [
+            [
+                {}, driver("NVIDIA Corporation", "gpu", "510.39.01"), driver("Intel(R) Corporation", "cpu", "2023.16.7.0"),
+                pocl("OpenCL 3.0 PoCL 5.0+debian  Linux, RELOC, SPIR, LLVM 16.0.6"),
+            ],
+            [
+                {"driver_version": "2766.5"}, {"local_memory": 16384}, {"platform": {"vendor": "Microsoft"}},
+                driver("NVIDIA Corporation", "gpu", "470.42.01"), driver("Intel(R) Corporation", "cpu", "18.1.0.0920"),
+                pocl("OpenCL 3.0 PoCL 3.1+debian  Linux, RELOC, SPIR, LLVM 15.0.6"),
+            ],
+        ],
+        "llama.cpp-ggml-0.21-opencl": [[{"name": "Adreno 750"}], [{}, {"name": "Intel Arc", "opencl_c_version": "3.0"}]],
+        "openmm-8.6-opencl": [[{"extensions": []}], [{"max_work_item_size_x": 1}]],
+        "openmm-8.6-opencl-double": [[{}], [{"extensions": []}]],
+    })
+}
+
+/// Each profile with a machine and the exit code that it must give.
+fn cases() -> Vec<(String, Value, i32)> {
+    let mut cases = Vec::new();
+    for (name, passing, failing) in CUDA {
+        for (machines, code) in [(passing, 0), (failing, 1)] {
+            cases.extend(machines.split(' ').map(|text| ((*name).to_owned(), cuda(text), code)));
+        }
+    }
+    for (name, lists) in opencl_cases().as_object().unwrap() {
+        for (changes, code) in [(&lists[0], 0), (&lists[1], 1)] {
+            let machines = changes.as_array().unwrap().iter().cloned().map(opencl);
+            cases.extend(machines.map(|machine| (name.clone(), machine, code)));
+        }
     }
     cases
 }
 
+fn check(name: &str, machine: &Value) -> Run {
+    Sandbox::new().run_with_input(&["check", name, "--from", "-"], machine.to_string().as_bytes())
+}
+
 #[test]
-fn each_program_passes_one_machine_and_fails_the_others() {
-    let sandbox = Sandbox::new();
-    for (name, machines) in cases() {
-        assert!(machines.len() > 1, "{name}");
-        for (index, machine) in machines.iter().enumerate() {
-            let run = sandbox.run_with_input(&["check", name, "--from", "-"], machine.to_string().as_bytes());
-            assert_eq!(
-                run.code,
-                Some(i32::from(index > 0)),
-                "{name} on machine {index}:\n{}{}",
-                run.stdout,
-                run.stderr
-            );
-        }
+fn each_program_passes_and_fails_the_machines_that_it_should() {
+    for (name, machine, code) in cases() {
+        let run = check(&name, &machine);
+        assert_eq!(run.code, Some(code), "{name} on {machine}:\n{}{}", run.stdout, run.stderr);
     }
 }
 
@@ -118,13 +178,46 @@ fn each_program_is_tested_and_listed_and_says_where_its_rules_come_from() {
             programs.insert(name);
         }
     }
-    assert_eq!(programs, cases().into_iter().map(|(name, _)| name.to_owned()).collect());
+    assert_eq!(programs, cases().into_iter().map(|(name, ..)| name).collect());
 }
 
 #[test]
-fn pytorch_for_arm_has_no_code_for_turing() {
-    for (arch, code) in [("x86_64", 0), ("aarch64", 1)] {
-        let machine = with(gpu_with_driver("7.5", "13.0"), json!({"host": {"arch": arch}}));
-        judge("extends = 'pytorch-2.11-cu130'", &machine).exits(code);
+fn cuda_11_and_12_want_the_driver_that_a_build_with_a_later_minor_version_does() {
+    for (major, machines, code) in [
+        (11, "11.0/450.80.02 11.0/450.102.04 11.0/452.39/windows 11.0/418.40.04 11.1/450.51.05 11.4", 0),
+        (11, "10.2/440.33 11.0/450.51.05 11.0/451.48/windows", 1),
+        (11, "11.0", 3),
+        (12, "12.0/525.60.13 12.0/525.147.05 12.0/528.33/windows 12.0/470.42.01 12.0 12.1/windows", 0),
+        (12, "11.8/520.61.05 12.0/525.60.11 12.0/527.41/windows 12.0/526.98/windows", 1),
+        (12, "12.0/windows", 3),
+    ] {
+        for machine in machines.split(' ').map(|driver| cuda(&format!("8.0/{driver}"))) {
+            check(&format!("cuda-{major}"), &machine).exits(code);
+            judge(&format!("cuda.build = {{ targets = ['sm_80'], toolkit = '{major}.8' }}"), &machine)
+                .exits(code);
+        }
+    }
+}
+
+#[test]
+fn ollama_warns_where_only_the_drivers_number_could_tell() {
+    let warning = "the driver's number is unknown";
+    check("ollama-0.33-cuda", &cuda("8.0/12.8")).exits(0).says(warning);
+    for machine in ["8.0/12.8/570.26", "8.0/13.0", "8.7/12.6"] {
+        check("ollama-0.33-cuda", &cuda(machine)).exits(0).never_says(warning);
+    }
+}
+
+#[test]
+fn gromacs_cannot_tell_an_amd_wavefront_without_the_query_or_a_kernel() {
+    let machine = opencl(json!({"wavefront_width": null}));
+    check("gromacs-2026.3-opencl", &machine).exits(3).says("kernel_work_group_size_multiple");
+}
+
+#[test]
+fn blender_denoises_on_the_gpu_from_turing_on() {
+    for name in ["blender-5.2-optix", "blender-5.3-optix"] {
+        check(name, &cuda("7.0/13.0/580.65.06")).exits(0).says("Open Image Denoise");
+        check(name, &cuda("7.5/13.0/580.65.06")).exits(0).never_says("WARNING");
     }
 }
