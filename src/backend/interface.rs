@@ -19,6 +19,8 @@ pub(crate) struct Backend {
     pub title: &'static str,
     pub platform: &'static Table,
     pub device: &'static Table,
+    /// Fills in the facts that follow from more than one platform or device.
+    pub derive: fn(&mut Inventory),
     /// The name of its platform, if a machine never has another.
     pub only_platform: Option<&'static str>,
     /// The command whose output lists its devices.

@@ -32,6 +32,7 @@ pub(super) static BACKEND: Backend = Backend {
     title: "Abacus",
     platform: &PLATFORM,
     device: &DEVICE,
+    derive: |_| {},
     only_platform: Some("Abacus"),
     listed_by: "abacus-info",
     reports: Reports {

@@ -22,7 +22,7 @@ pub(crate) use interface::{Backend, LinkKind, Links, Passing};
 #[cfg(feature = "probe")]
 pub(crate) use test_kernel::{DevicePlace, TestKernel};
 
-use crate::model::{CauseKind, HOST, Table, cause};
+use crate::model::{CauseKind, HOST, Snapshot, Table, cause};
 
 /// In the order in which reports list them.
 pub(crate) static BACKENDS: &[&Backend] = &[
@@ -37,6 +37,16 @@ pub(crate) static UNLABELLED: &Backend = BACKENDS[0];
 
 pub(crate) fn find(key: &str) -> Option<&'static Backend> {
     BACKENDS.iter().copied().find(|backend| backend.key == key)
+}
+
+/// Fills in every fact that follows from others.
+pub(crate) fn derive(snapshot: &mut Snapshot) {
+    snapshot.derive_within_tables();
+    for inventory in &mut snapshot.backends {
+        if let Some(backend) = find(inventory.backend) {
+            (backend.derive)(inventory);
+        }
+    }
 }
 
 /// `None` for the host's table.

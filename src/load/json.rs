@@ -58,7 +58,7 @@ impl Snapshot {
         if snapshot.device_count() > MAX_DEVICES {
             return Err(SnapshotError::TooManyDevices);
         }
-        snapshot.derive();
+        backend::derive(&mut snapshot);
         Ok(snapshot)
     }
 

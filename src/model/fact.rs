@@ -137,7 +137,7 @@ impl PartialEq for Fact {
 /// What it takes to learn a fact on the machine itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Cost {
-    /// Nothing: it follows from other facts of its table.
+    /// Nothing: it follows from other facts.
     Derived,
     /// A call to the driver that is already loaded.
     Cheap,

@@ -51,8 +51,8 @@ impl Snapshot {
         self.backends.iter().find(|inventory| inventory.backend == backend)
     }
 
-    /// Fills in every fact that follows from others.
-    pub(crate) fn derive(&mut self) {
+    /// Fills in every fact that follows from others of its own host, platform or device.
+    pub(crate) fn derive_within_tables(&mut self) {
         self.host.derive();
         for platform in self.backends.iter_mut().flat_map(|inventory| &mut inventory.platforms) {
             platform.facts.derive();

@@ -60,7 +60,7 @@ impl Prober {
             snapshot.remarks.extend(backend.probe.follow_up(request, &mut inventory, again));
             snapshot.backends.push(inventory);
         }
-        snapshot.derive();
+        backend::derive(&mut snapshot);
         snapshot
     }
 

@@ -221,3 +221,32 @@ fn blender_denoises_on_the_gpu_from_turing_on() {
         check(name, &cuda("7.5/13.0/580.65.06")).exits(0).never_says("WARNING");
     }
 }
+
+#[test]
+fn llama_cpp_uses_only_the_first_opencl_platform_with_a_gpu() {
+    let usable = |kind| json!({"name": "Intel", "type": kind, "version_string": "OpenCL 2.0", "opencl_c_version": "2.0", "extensions": ["cl_khr_fp16"]});
+    let described = |letter| {
+        let devices = match letter {
+            'G' => vec![usable("gpu")],
+            'C' => vec![usable("cpu")],
+            'g' => vec![with(usable("gpu"), json!({"name": "Radeon"}))],
+            'c' => vec![with(usable("cpu"), json!({"name": "Ryzen"}))],
+            '?' => vec![json!({"name": "Untyped", "version_string": "OpenCL 3.0"})],
+            _ => Vec::new(),
+        };
+        platform(json!({"name": letter}), &devices)
+    };
+    // A letter is a platform with one GPU or CPU, which llama.cpp supports if it is a capital; `-` has no device.
+    for (lists, code) in [("G Gg G? cG -G CG C Cc", 0), ("gG -gG Cg cC ?gG", 1), ("?G C?", 3)] {
+        for list in lists.split(' ') {
+            let platforms: Vec<Value> = list.chars().map(described).collect();
+            let run = check("llama.cpp-ggml-0.21-opencl", &machine("opencl", &platforms));
+            assert_eq!(run.code, Some(code), "{list}:\n{}", run.stdout);
+        }
+    }
+    let mut cut = machine("opencl", &[described('G')]);
+    cut["backends"]["opencl"]["complete"] = json!(false);
+    check("llama.cpp-ggml-0.21-opencl", &cut).exits(3);
+    let second = machine("opencl", &[described('g'), described('G')]);
+    check("llama.cpp-ggml-0.21-opencl", &second).says("GGML_OPENCL_PLATFORM");
+}

@@ -26,6 +26,7 @@ pub(crate) static BACKEND: Backend = Backend {
     title: "CUDA",
     platform: &PLATFORM,
     device: &DEVICE,
+    derive: |_| {},
     only_platform: Some(PLATFORM_NAME),
     listed_by: "nvidia-smi -q",
     reports: reports::REPORTS,

@@ -4,6 +4,7 @@ mod causes;
 mod diagnose;
 mod evidence;
 mod facts;
+mod first_choice;
 mod launch;
 #[cfg(feature = "probe")]
 mod probe;
@@ -20,6 +21,7 @@ pub(super) static BACKEND: Backend = Backend {
     title: "OpenCL",
     platform: &PLATFORM,
     device: &DEVICE,
+    derive: first_choice::derive,
     only_platform: None,
     listed_by: "clinfo",
     reports: reports::REPORTS,

@@ -12,7 +12,7 @@ mod own_report;
 mod tests;
 
 use self::machines::Piece;
-use crate::backend::BACKENDS;
+use crate::backend::{self, BACKENDS};
 use crate::model::Snapshot;
 use crate::paste::{
     Opening, ReportError, ReportText, clean, split, within_device_limit, within_report_limit,
@@ -25,7 +25,7 @@ pub(crate) fn read_reports(text: &str) -> Result<Vec<Snapshot>, ReportError> {
     machines.extend(machines::assemble(pieces(&rest)?, &rest)?);
     for machine in &mut machines {
         within_device_limit(machine.device_count())?;
-        machine.derive();
+        backend::derive(machine);
     }
     if machines.is_empty() {
         let tools: Vec<&str> = BACKENDS.iter().map(|backend| backend.reports.tools).collect();

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::read_reports;
-use crate::model::{Facts, Reading, Snapshot, Value};
+use crate::model::{Cost, Facts, Reading, Snapshot, Value};
 use crate::text::read_text;
 
 fn decode(bytes: &[u8]) -> String {
@@ -24,6 +24,7 @@ fn reports() -> Vec<(String, Vec<u8>)> {
 
 /// The first fact on which `part` could pass a `>=`, `= true`, `has` or name rule that `whole` fails.
 fn overstated(part: &Facts, whole: &Facts) -> Option<String> {
+    let stated = part.iter().filter(|(fact, _)| fact.cost != Cost::Derived).count();
     part.iter().find_map(|(fact, reading)| {
         let Reading::Known(value) = reading else { return None };
         let is_safe = match (value, whole.value(fact.key)) {
@@ -32,7 +33,7 @@ fn overstated(part: &Facts, whole: &Facts) -> Option<String> {
             (Value::Set(own), Some(Value::Set(all))) => own.iter().all(|word| all.contains(word)),
             // Nothing marks the end of `nvlink -s` or of a name in `clinfo -l`.
             (Value::Integer(own), Some(Value::Integer(all))) if fact.key == "nvlink_count" => own <= all,
-            (Value::Text(own), Some(Value::Text(all))) if fact.key == "name" && part.iter().count() == 1 => {
+            (Value::Text(own), Some(Value::Text(all))) if fact.key == "name" && stated == 1 => {
                 all.starts_with(own)
             }
             (own, true_one) => Some(own) == true_one,
