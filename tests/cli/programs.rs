@@ -189,13 +189,28 @@ fn cuda_11_and_12_want_the_driver_that_a_build_with_a_later_minor_version_does()
         (11, "11.0", 3),
         (12, "12.0/525.60.13 12.0/525.147.05 12.0/528.33/windows 12.0/470.42.01 12.0 12.1/windows", 0),
         (12, "11.8/520.61.05 12.0/525.60.11 12.0/527.41/windows 12.0/526.98/windows", 1),
-        (12, "12.0/windows", 3),
     ] {
         for machine in machines.split(' ').map(|driver| cuda(&format!("8.0/{driver}"))) {
             check(&format!("cuda-{major}"), &machine).exits(code);
             judge(&format!("cuda.build = {{ targets = ['sm_80'], toolkit = '{major}.8' }}"), &machine)
                 .exits(code);
         }
+    }
+}
+
+#[test]
+fn cuda_12_warns_of_a_windows_driver_that_may_be_the_first() {
+    check("cuda-12", &cuda("8.0/12.0/windows")).exits(0).says("528.33");
+    for machine in ["8.0/12.0", "8.0/12.0/528.33/windows", "8.0/12.1/windows"] {
+        check("cuda-12", &cuda(machine)).exits(0).never_says("WARNING");
+    }
+}
+
+#[test]
+fn darktable_knows_windows_by_its_extensions_where_a_report_names_no_system() {
+    for (extensions, code) in [(["cl_khr_fp64"], 0), (["cl_khr_d3d11_sharing"], 1)] {
+        let machine = opencl(json!({"version_string": "OpenCL 3.0 NEO", "extensions": extensions}));
+        check("darktable-4.6", &with(machine, json!({"host": {}}))).exits(code);
     }
 }
 
