@@ -222,3 +222,20 @@ fn a_killed_gate_takes_its_children_with_it() {
     gate.wait().unwrap();
     sandbox.assert_no_process_is_left();
 }
+
+#[test]
+fn the_drivers_number_is_read_only_where_it_decides() {
+    for (settings, number, code, loads) in [
+        ("version=12040", "550.54.14", 0, 1),
+        ("version=12000", "525.60.11", 1, 2),
+        ("version=12000", "525.60.13", 0, 2),
+    ] {
+        let sandbox = Sandbox::new()
+            .with_cuda()
+            .env("MOCK_CUDA", settings)
+            .env("MOCK_NVML", format!("driver={number}"))
+            .logging();
+        sandbox.run(&["check", "cuda-12"]).exits(code);
+        assert_eq!(sandbox.logged().len(), loads, "{number}");
+    }
+}

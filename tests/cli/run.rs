@@ -134,7 +134,7 @@ fn wait_tries_again_until_the_profile_passes() {
 fn pick_prints_the_first_profile_that_passes() {
     let sandbox = Sandbox::new().with_gpus("cc=61").logging();
     assert_eq!(sandbox.run(&["pick", "cuda-13", "cuda-12", "cuda-11"]).exits(0).stdout, "cuda-12\n");
-    assert_eq!(sandbox.logged().iter().filter(|(event, _)| event == "cuda").count(), 1, "one probe");
+    assert_eq!(sandbox.logged().len(), 1, "one probe");
     assert_eq!(
         sandbox
             .run(&["pick", "cuda-13", "opencl-gpu"])

@@ -8,6 +8,7 @@ use super::probe::queries::{
 };
 
 use super::capability;
+use super::code::is_minor_version_compatible;
 use crate::model::Kind::{Bool, Integer, Size, Text, Version};
 use crate::model::{Cost, Fact, Facts, Level, ReportFormat, Table, Value};
 
@@ -76,6 +77,7 @@ static PLATFORM_FACTS: &[Fact] = &[
     Fact::new("name", Text, "Always `NVIDIA CUDA`.", Cost::Derived),
     row!(Costly, "driver_version", Version, NvmlQuery::DriverVersion, "The NVIDIA driver's version, such as `580.65.06`.").labels(&[(SMI_QUERY, "Driver Version"), (SMI_QUERY, "KMD Version"), (SMI_XML, "driver_version"), (SMI_XML, "kmd_version"), (SMI_CSV, "driver_version"), (SMI_CSV, "kmd_version")]),
     row!(Cheap, "cuda_version", Version, CudaQuery::DriverApiVersion, "The highest CUDA version that the driver supports. No toolkit need be installed.").essential().labels(&[(SMI_QUERY, "CUDA Version"), (SMI_QUERY, "CUDA UMD Version"), (SMI_XML, "cuda_version"), (SMI_XML, "cuda_umd_version"), (DEVICE_QUERY, "CUDA Driver Version"), (DEVICE_QUERY, "CUDA Driver Version / Runtime Version")]),
+    Fact::new("minor_version_compatible", Bool, "The driver starts programs of every later minor release of its CUDA version. Those before CUDA 11 and the first for 11.0 and 12.0 do not.", Cost::Derived).unmet("has a driver that starts no program of a later minor CUDA release").implied_by(SMI_QUERY),
     row!(Costly, "runtime_version", Version, ToolkitQuery::Runtime, "The newest CUDA runtime library on the library path; in a deviceQuery report, the one it was built with.").labels(&[(DEVICE_QUERY, "CUDA Runtime Version"), (DEVICE_QUERY, "CUDA Driver Version / Runtime Version")]),
     row!(Costly, "toolkit_version", Version, ToolkitQuery::Compiler, "The release of nvcc on `PATH`, else under `CUDA_HOME`, `CUDA_PATH` or `/usr/local/cuda`. Absent without one.").labels(&[(NVCC, "Cuda compilation tools, release")]),
 ];
@@ -160,6 +162,9 @@ static DEVICE_FACTS: &[Fact] = &[
 
 fn derive_platform(facts: &mut Facts) {
     facts.set_if_unknown("name", Value::text(PLATFORM_NAME));
+    if let Some(compatible) = is_minor_version_compatible(facts) {
+        facts.set("minor_version_compatible", Value::Bool(compatible));
+    }
 }
 
 fn derive_device(facts: &mut Facts) {

@@ -2,7 +2,7 @@
 
 use super::release::{self, Drivers, Toolkit};
 use crate::backend::cuda::capability::{Pair, dotted};
-use crate::model::Version;
+use crate::model::{Facts, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Need {
@@ -114,6 +114,19 @@ impl InstalledDriver<'_> {
     /// The one of `drivers` for this system.
     pub fn pick(&self, drivers: Drivers) -> &'static str {
         if self.windows == Some(true) { drivers.windows } else { drivers.linux }
+    }
+}
+
+/// `None` for a platform whose driver's number decides, and is not known.
+pub(crate) fn is_minor_version_compatible(platform: &Facts) -> Option<bool> {
+    let version = platform.version("driver_version");
+    // Of the Linux drivers for 11.0 and 12.0, those with two parts are too old by Windows' numbers too.
+    let windows = version.map(|version| version.as_str().split('.').count() == 2);
+    let driver = InstalledDriver { cuda_version: platform.version("cuda_version"), version, windows };
+    match driver.cuda()? {
+        (..11, _) => Some(false),
+        (major, 0) if version.is_none() && release::lowest_for_minor_versions(major).is_some() => None,
+        (major, _) => driver.meets(Need::Runtime(Toolkit { major, minor: None })),
     }
 }
 

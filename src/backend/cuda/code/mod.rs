@@ -16,6 +16,8 @@ mod target;
 
 use std::sync::Arc;
 
+pub(super) use driver::is_minor_version_compatible;
+
 use self::inspect::CudaInspection;
 use self::judge::BuildCheck;
 use self::module::Modules;

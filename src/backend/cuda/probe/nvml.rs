@@ -14,6 +14,7 @@ use super::kernel_module;
 use super::nvlink::{self, Ports};
 use super::nvml_device::{Managed, gpus, in_mig_mode, instances, nvml_call, start};
 use super::queries::NvmlQuery;
+use crate::backend::cuda::code::is_minor_version_compatible;
 use crate::backend::cuda::evidence::{DriverEvidence, ManagedGpu, NvmlEvidence};
 use crate::backend::cuda::facts::{BRANDS, DEVICE, DRIVER_MODELS, PLATFORM};
 use crate::backend::probe::Request;
@@ -22,7 +23,10 @@ use crate::model::{Facts, Inventory, Platform, Reading, Status, Value, Version};
 /// NVML takes as long to start as CUDA itself, so a healthy machine pays only if a profile asks.
 pub(super) fn is_needed(request: &Request, inventory: &Inventory) -> bool {
     let lacks_memory = || inventory.devices().any(|device| device.facts.is_unknown("memory"));
+    let needs_number = |platform: &Platform| is_minor_version_compatible(&platform.facts).is_none();
     inventory.status != Status::Ok
+        || (request.names(&PLATFORM, PLATFORM.row("minor_version_compatible"))
+            && inventory.platforms.iter().any(needs_number))
         || inventory.devices().next().is_none()
         || request.links
         || [&PLATFORM, &DEVICE].into_iter().any(|table| request.queries::<NvmlQuery>(table).next().is_some())
