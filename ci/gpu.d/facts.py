@@ -22,7 +22,7 @@ def same(ours: Any, theirs: str) -> bool:
 
 
 def enabled(ours: Any, theirs: str) -> bool:
-    return ours is (theirs in ("Enabled", "Yes", "1"))
+    return ours is (theirs in ("Enabled", "Yes", "Active", "1"))
 
 
 def within(low: int, high: int) -> Agrees:
@@ -44,6 +44,14 @@ FIELDS: list[tuple[str, str, Agrees]] = [
     ("mig", "mig.mode.current", enabled),
     ("persistence", "persistence_mode", enabled),
     ("uncorrected_errors", "ecc.errors.uncorrected.volatile.total", lambda o, t: same(o, "None" if "N/A" in t else t)),
+    ("page_retirement_pending", "retired_pages.pending", enabled),
+    ("sram_threshold_exceeded", "ecc.errors.uncorrected.aggregate.sram.thresholdExceeded", enabled),
+    ("recovery_action", "gpu_recovery_action", lambda ours, theirs: same(ours, theirs.replace(" ", "_"))),
+    ("temperature", "temperature.gpu", lambda ours, theirs: abs(ours - int(theirs)) <= 5),
+    ("hw_thermal_slowdown", "clocks_event_reasons.hw_thermal_slowdown", enabled),
+    ("hw_power_brake_slowdown", "clocks_event_reasons.hw_power_brake_slowdown", enabled),
+    ("sw_thermal_slowdown", "clocks_event_reasons.sw_thermal_slowdown", enabled),
+    ("vbios_version", "vbios_version", same),
     ("pcie_max_generation", "pcie.link.gen.max", same),
     ("pcie_max_width", "pcie.link.width.max", same),
     ("pcie_width", "pcie.link.width.current", same),
@@ -60,6 +68,7 @@ def main() -> int:
         release = re.findall(r"release ([\d.]+)", output("nvcc", "-V"))[0]
         rows.append(("toolkit_version", platform["facts"].get("toolkit_version"), release, same))
     rows.append(("devices", len(platform["devices"]), str(output("nvidia-smi", "-L").count("GPU-")), same))
+    rows += [(fact, platform["facts"].get(fact), "0", same) for fact in ("missing_gpus", "unlisted_faulty_gpus")]
     for device in platform["devices"]:
         facts = device["facts"]
         query = "--query-gpu=" + ",".join(field for _, field, _ in FIELDS)

@@ -7,7 +7,7 @@ use super::probe::Probe;
 
 use super::gpu_code::GpuCode;
 use crate::model::{
-    Cause, CauseKind, HOST, Inventory, Level, OwnEvidence, PathWords, Platform, Symptoms, Table,
+    Cause, CauseKind, Facts, HOST, Inventory, Level, OwnEvidence, PathWords, Platform, Symptoms, Table,
 };
 use crate::paste::Reports;
 
@@ -30,6 +30,8 @@ pub(crate) struct Backend {
     pub causes: &'static [&'static CauseKind],
     /// Why its driver fails or shows too few devices.
     pub diagnose: fn(&Symptoms<'_>) -> Vec<Cause>,
+    /// What stands against a device whatever the profile asks for.
+    pub caveats: fn(&JudgedDevice<'_>) -> Vec<Caveat>,
     /// Takes its own keys from the JSON of a backend's `evidence`, and from that of a snapshot's.
     pub read_evidence: ReadEvidence,
     pub read_system_evidence: ReadEvidence,
@@ -66,6 +68,31 @@ impl fmt::Debug for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.key)
     }
+}
+
+pub(crate) struct JudgedDevice<'a> {
+    pub inventory: &'a Inventory,
+    pub platform: &'a Facts,
+    pub device: &'a Facts,
+    /// The facts come from drivers, not from a pasted report.
+    pub live: bool,
+    /// Whether the profile names the device fact with this key.
+    pub names: &'a dyn Fn(&str) -> bool,
+}
+
+pub(crate) struct Caveat {
+    /// The finding's id is `BACKEND.KEY`.
+    pub key: &'static str,
+    pub bearing: Bearing,
+    pub message: String,
+    pub hint: String,
+}
+
+pub(crate) enum Bearing {
+    Fails,
+    Undecided,
+    /// Shown only beside a pass.
+    Note,
 }
 
 /// The words for the two ways in which devices can be connected.

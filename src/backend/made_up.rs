@@ -47,6 +47,7 @@ pub(super) static BACKEND: Backend = Backend {
     },
     causes: ALL,
     diagnose,
+    caveats: |_| Vec::new(),
     read_evidence: |_, _| Ok(()),
     read_system_evidence: |_, _| Ok(()),
     path_words: &PathWords { public: "abacus", starts: &[], extensions: &[] },

@@ -18,7 +18,7 @@ mod opencl;
 pub(crate) use builds::read_loaded_together;
 pub(crate) use builds::{NamedBuild, read_builds};
 pub(crate) use gpu_code::{CodeMistake, GpuCode, Inspection, Judgement, Remark, Weight};
-pub(crate) use interface::{Backend, LinkKind, Links, Passing};
+pub(crate) use interface::{Backend, Bearing, Caveat, JudgedDevice, LinkKind, Links, Passing};
 #[cfg(feature = "probe")]
 pub(crate) use test_kernel::{DevicePlace, TestKernel};
 

@@ -5,7 +5,8 @@ use super::rule::Judge;
 use super::truth::Truth;
 use super::verdict::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity};
 use super::wording;
-use crate::model::{Device, Inventory, KernelTest, Platform, Snapshot, Status, Subject};
+use crate::backend::{Bearing, Caveat, JudgedDevice};
+use crate::model::{Device, Inventory, KernelTest, Level, Platform, Snapshot, Status, Subject};
 use crate::profile::{Condition, Requirement};
 
 pub(super) fn judge(
@@ -15,8 +16,9 @@ pub(super) fn judge(
     snapshot: &Snapshot,
 ) -> BackendVerdict {
     let inventory = snapshot.inventory(requirement.backend.key);
-    let judged = |platform| judge_platform(judge, requirement, host, platform);
-    let listed = inventory.into_iter().flat_map(|inventory| &inventory.platforms);
+    let judged = |(inventory, platform)| judge_platform(judge, requirement, host, inventory, platform);
+    let listed =
+        inventory.into_iter().flat_map(|own| own.platforms.iter().map(move |platform| (own, platform)));
     let (platforms, standings): (Vec<_>, Vec<_>) = listed.map(judged).unzip();
     let mut verdict = BackendVerdict { platforms, ..BackendVerdict::undecided(requirement.backend.key) };
     match inventory {
@@ -61,6 +63,7 @@ fn judge_platform(
     judge: &Judge<'_>,
     requirement: &Requirement,
     host: &Subject<'_>,
+    inventory: &Inventory,
     platform: &Platform,
 ) -> (PlatformVerdict, PlatformStanding) {
     let subject = Subject { platform: Some(&platform.facts), ..*host };
@@ -69,7 +72,7 @@ fn judge_platform(
         let message = format!("its devices cannot be listed: {error}");
         findings.push(Finding::new(requirement.id_of("driver"), Outcome::Fail, message));
     }
-    let judged = |device| judge_device(judge, requirement, &subject, &findings, device);
+    let judged = |device| judge_device(judge, requirement, &subject, &findings, inventory, device);
     let (devices, listed): (Vec<_>, Vec<_>) = platform.devices.iter().map(judged).unzip();
 
     // With no device in the subject, `select` is false only if it rules out the whole platform.
@@ -96,6 +99,7 @@ fn judge_device(
     requirement: &Requirement,
     platform: &Subject<'_>,
     platform_findings: &[Finding],
+    inventory: &Inventory,
     device: &Device,
 ) -> (DeviceVerdict, Standing) {
     let subject = Subject { device: Some(&device.facts), ..*platform };
@@ -108,6 +112,8 @@ fn judge_device(
     };
     let mut bound: Vec<Truth> = findings.iter().map(of_rule).collect();
     let must_work = Truth::any(requirement.verify_also.iter().map(|scope| subject.meets(scope)));
+    add_caveats(judge, requirement, &subject, inventory, &mut findings);
+    bound.resize(findings.len(), must_work);
     for test in &device.kernel_tests {
         // A test of a feature counts only for a profile that asks for the feature.
         let of_askers = requirement.asking_for(&test.claims).map(|rule| meets(rule.every.as_ref())).max();
@@ -146,6 +152,29 @@ fn judge_device(
     let name = device.facts.text("name").map(str::to_owned);
     judge.budget.trim(&mut findings);
     (DeviceVerdict { name, outcome, findings, wants_kernels }, standing)
+}
+
+fn add_caveats(
+    judge: &Judge<'_>,
+    requirement: &Requirement,
+    subject: &Subject<'_>,
+    inventory: &Inventory,
+    findings: &mut Vec<Finding>,
+) {
+    let Some((platform, device)) = subject.platform.zip(subject.device) else { return };
+    let names = &|key: &str| requirement.facts(Level::Device).iter().any(|fact| fact.key == key);
+    let caveats =
+        (requirement.backend.caveats)(&JudgedDevice { inventory, platform, device, live: judge.live, names });
+    for Caveat { key, bearing, message, hint } in caveats {
+        let (outcome, severity) = match bearing {
+            Bearing::Fails => (Outcome::Fail, Severity::Error),
+            Bearing::Undecided => (Outcome::Unknown, Severity::Error),
+            Bearing::Note if Truth::of_findings(&*findings) == Truth::True => (Outcome::Pass, Severity::Note),
+            Bearing::Note => continue,
+        };
+        let finding = Finding::new(requirement.id_of(key), outcome, message);
+        findings.push(Finding { severity, hint: Some(hint), origin: requirement.origin.clone(), ..finding });
+    }
 }
 
 fn selection_finding(

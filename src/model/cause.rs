@@ -53,7 +53,7 @@ cause_kinds! {
         "A container was started without the host's GPU and driver."
         "Start the container with `--gpus all` (Docker), `--device nvidia.com/gpu=all` (Podman), `--nv` (Apptainer) or an `nvidia.com/gpu` limit (Kubernetes)."
     DEVICES_HIDDEN "devices-hidden"
-        "An environment variable hides devices."
+        "An environment variable hides devices, or MIG mode does."
         "Unset the variable, or set it to the devices that the program should see."
     NO_PERMISSION "no-permission"
         "The user may not open a GPU's device node."

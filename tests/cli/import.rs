@@ -185,12 +185,14 @@ fn nvidia_smis_forms_are_read() {
 fn under_mig_the_instances_are_the_devices() {
     let instances =
         json!([{"memory": 19968 * MIB, "multiprocessors": 42}, {"memory": 4864 * MIB, "mig": true}]);
-    let table = backend("smi-table-mig.txt", "cuda");
+    // An older driver shows a process only one of them.
+    let on_570 = |name| report(name).replace("535.", "570.");
+    let table = &machine(&on_570("smi-table-mig.txt"))["backends"]["cuda"];
     assert_devices(&table["platforms"][0], instances.clone());
     assert_eq!(table["evidence"]["nvml"]["gpus"][1]["mig_instances"], 0);
     assert_devices(&backend("smi-xml-mig.xml", "cuda")["platforms"][0], json!([{"memory": 5952 * MIB}]));
 
-    let both = machine(&(report("smi-list-mig.txt") + &report("smi-query-mig.txt")));
+    let both = machine(&(report("smi-list-mig.txt") + &on_570("smi-query-mig.txt")));
     let platform = &both["backends"]["cuda"]["platforms"][0];
     assert_devices(platform, instances);
     let health = json!({"uncorrected_errors": 3, "row_remap_pending": true, "row_remap_failed": false});

@@ -93,7 +93,7 @@ pub(crate) static CAPABILITIES: &[Capability] = &[
     row((10, 7), "Rubin", None).since((13, 4)).kokkos("RUBIN107"),
     row((11, 0), "Blackwell", Some(128)).since((13, 0)).tegra(),
     row((12, 0), "Blackwell", Some(128)).since((12, 8)).kokkos("BLACKWELL120"),
-    row((12, 1), "Blackwell", Some(128)).since((12, 9)),
+    row((12, 1), "Blackwell", Some(128)).since((12, 9)).kokkos("BLACKWELL121"),
 ];
 
 /// An unlisted capability has no row: a neighbour's may describe another architecture.

@@ -1,8 +1,9 @@
 //! Why CUDA fails or sees too few devices. Numbers are those of `cuda.h` and `nvml.h`.
 
-use super::causes;
 use super::evidence::{DriverEvidence, KernelEvidence, ManagedGpu, NvmlEvidence};
-use crate::model::{Cause, DriverError, Status, Symptoms, cause};
+use super::{causes, mig};
+use crate::model::{Cause, Device, DriverError, Status, Symptoms, cause};
+use crate::text::counted;
 
 pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
     if let Some(fault) = machine.fault() {
@@ -17,7 +18,9 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
     let lost = || if machine.has_devices() { None } else { no_kernel_driver(machine) };
     let mut causes =
         Vec::from_iter(machine.locked_node("/dev/nvidia").or_else(|| by_code(machine)).or_else(lost));
-    causes.extend(hidden(machine));
+    causes.extend(hidden_by_mig(machine).or_else(|| hidden(machine)));
+    let missing = nvml(machine).and_then(NvmlEvidence::unlisted_in_words);
+    causes.extend(missing.map(|message| Cause::plain(causes::GPU_MISSING, message)));
     causes.extend(empty_mig(machine));
     causes
 }
@@ -275,10 +278,59 @@ fn hidden(machine: &Symptoms<'_>) -> Option<Cause> {
     if machine.inventory.status != Status::Ok && !matches!(cuda_code(machine), Some(100 | 101)) {
         return None;
     }
-    let present = [managed_gpus(machine).len(), machine.gpus_of("nvidia").map_or(0, |gpus| gpus.len())]
-        .into_iter()
-        .find(|count| *count > 0);
+    let offered = |gpu: &ManagedGpu| match sees_several_instances(machine) {
+        Some(true) => gpu.mig_instances.unwrap_or(1).max(1) as usize,
+        _ => 1,
+    };
+    let present = [
+        managed_gpus(machine).iter().map(offered).sum(),
+        machine.gpus_of("nvidia").map_or(0, |gpus| gpus.len()),
+    ]
+    .into_iter()
+    .find(|count| *count > 0);
     machine.hidden_by("CUDA_VISIBLE_DEVICES", machine.inventory.devices().count(), present)
+}
+
+fn sees_several_instances(machine: &Symptoms<'_>) -> Option<bool> {
+    mig::sees_several(&machine.inventory.platforms.first()?.facts)
+}
+
+fn hidden_by_mig(machine: &Symptoms<'_>) -> Option<Cause> {
+    let gpus = managed_gpus(machine);
+    let instances: usize = gpus.iter().filter_map(|gpu| gpu.mig_instances).map(|count| count as usize).sum();
+    let whole = gpus.iter().filter(|gpu| gpu.mig_instances.is_none()).count();
+    let visible = machine.inventory.devices().count();
+    let asked_for = machine.variable("CUDA_VISIBLE_DEVICES").map(|list| list.split(',').count());
+    if instances == 0 || visible == 0 || asked_for.is_some_and(|count| count <= visible) {
+        return None;
+    }
+    let is_instance = |device: &&Device| {
+        device.facts.flag("mig") == Some(true)
+            || device.facts.text("uuid").is_some_and(|id| id.starts_with("MIG-"))
+    };
+    let seen = machine.inventory.devices().filter(is_instance).count();
+    let has = counted(instances, "MIG instance");
+    let choose = "Set CUDA_VISIBLE_DEVICES to the UUID that `nvidia-smi -L` gives for the one to use.";
+    let (message, for_more) = match sees_several_instances(machine) {
+        Some(true) if (1..instances).contains(&seen) => (
+            format!(
+                "A process sees {seen} of {has}: one compute instance of each GPU instance, and 64 at most."
+            ),
+            "For more devices, make more GPU instances.",
+        ),
+        Some(false) | None if visible == 1 && instances + whole > 1 => {
+            let beside =
+                if whole > 0 { format!(" and {}", counted(whole, "whole GPU")) } else { String::new() };
+            (
+                format!(
+                    "The machine has {has}{beside}, and before driver 570 a process sees only one instance."
+                ),
+                "For several at once, use driver 570 or later, or leave MIG mode.",
+            )
+        }
+        _ => return None,
+    };
+    Some(Cause::new(cause::DEVICES_HIDDEN, message, format!("{choose} {for_more}")))
 }
 
 fn empty_mig(machine: &Symptoms<'_>) -> Option<Cause> {

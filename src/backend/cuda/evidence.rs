@@ -21,7 +21,7 @@ pub(crate) struct DriverEvidence {
 impl Evidence for DriverEvidence {
     fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
         let Self { nvml } = self;
-        if let Some(NvmlEvidence { library, error, driver_version: _, gpus: _ }) = nvml {
+        if let Some(NvmlEvidence { library, error, driver_version: _, gpus: _, unlisted: _ }) = nvml {
             anonymizer.messages(error.as_mut().map(|error| &mut error.message));
             library.iter_mut().for_each(|library| library.anonymize(anonymizer));
         }
@@ -40,6 +40,28 @@ pub(crate) struct NvmlEvidence {
     /// Whole GPUs, whatever CUDA may see of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gpus: Vec<ManagedGpu>,
+    /// Those that `missing_gpus` and `unlisted_faulty_gpus` count.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unlisted: Vec<UnlistedGpu>,
+}
+
+impl NvmlEvidence {
+    pub fn unlisted_in_words(&self) -> Option<String> {
+        let each = self.unlisted.iter().map(|UnlistedGpu { address, problem }| match address {
+            Some(address) => format!("the GPU at {address} ({problem})"),
+            None => format!("a GPU ({problem})"),
+        });
+        let gpus = each.collect::<Vec<_>>().join(", or ");
+        (!gpus.is_empty()).then(|| format!("CUDA does not list {gpus}."))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct UnlistedGpu {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    pub problem: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

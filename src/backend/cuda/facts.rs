@@ -3,12 +3,15 @@
 #[cfg(feature = "probe")]
 use super::probe::queries::{
     CudaQuery::{self, Attribute, Megahertz},
-    NvmlQuery, ToolkitQuery,
+    HealthQuery,
+    NvmlQuery::{self, Health},
+    ToolkitQuery,
     constants::*,
 };
 
 use super::capability;
 use super::code::is_minor_version_compatible;
+use super::health::RECOVERY_ACTIONS;
 use crate::model::Kind::{Bool, Integer, Size, Text, Version};
 use crate::model::{Cost, Fact, Facts, Level, ReportFormat, Table, Value};
 
@@ -60,6 +63,18 @@ pub(crate) const BRANDS: &[&str] = &[
     "nvidia",
     "geforcertx",
     "titanrtx",
+    "dla",
+    "vgamedev",
+    "npu",
+];
+
+/// Each fact's bit among `nvmlClocksEventReasons`.
+pub(super) const SLOWDOWN_BITS: [(&str, u64); 5] = [
+    ("sw_power_cap", 0x4),
+    ("hw_slowdown", 0x8),
+    ("sw_thermal_slowdown", 0x20),
+    ("hw_thermal_slowdown", 0x40),
+    ("hw_power_brake_slowdown", 0x80),
 ];
 
 /// A row that a probe reads. Without the probe its query is left out, and with it NVIDIA's constants.
@@ -78,6 +93,8 @@ static PLATFORM_FACTS: &[Fact] = &[
     row!(Costly, "driver_version", Version, NvmlQuery::DriverVersion, "The NVIDIA driver's version, such as `580.65.06`.").labels(&[(SMI_QUERY, "Driver Version"), (SMI_QUERY, "KMD Version"), (SMI_XML, "driver_version"), (SMI_XML, "kmd_version"), (SMI_CSV, "driver_version"), (SMI_CSV, "kmd_version")]),
     row!(Cheap, "cuda_version", Version, CudaQuery::DriverApiVersion, "The highest CUDA version that the driver supports. No toolkit need be installed.").essential().labels(&[(SMI_QUERY, "CUDA Version"), (SMI_QUERY, "CUDA UMD Version"), (SMI_XML, "cuda_version"), (SMI_XML, "cuda_umd_version"), (DEVICE_QUERY, "CUDA Driver Version"), (DEVICE_QUERY, "CUDA Driver Version / Runtime Version")]),
     Fact::new("minor_version_compatible", Bool, "The driver starts programs of every later minor release of its CUDA version. Those before CUDA 11 and the first for 11.0 and 12.0 do not.", Cost::Derived).unmet("has a driver that starts no program of a later minor CUDA release").implied_by(SMI_QUERY),
+    row!(Costly, "missing_gpus", Integer, NvmlQuery::MissingGpus, "GPUs on the PCI bus or in NVML that CUDA does not list, though nothing hides them. Unknown under `CUDA_VISIBLE_DEVICES` or MPS."),
+    row!(Costly, "unlisted_faulty_gpus", Integer, NvmlQuery::UnlistedFaultyGpus, "GPUs with a fault on record that NVML lists and CUDA does not, as in MIG mode. Unknown under `CUDA_VISIBLE_DEVICES` or MPS.").implied_by(SMI_QUERY),
     row!(Costly, "runtime_version", Version, ToolkitQuery::Runtime, "The newest CUDA runtime library on the library path; in a deviceQuery report, the one it was built with.").labels(&[(DEVICE_QUERY, "CUDA Runtime Version"), (DEVICE_QUERY, "CUDA Driver Version / Runtime Version")]),
     row!(Costly, "toolkit_version", Version, ToolkitQuery::Compiler, "The release of nvcc on `PATH`, else under `CUDA_HOME`, `CUDA_PATH` or `/usr/local/cuda`. Absent without one.").labels(&[(NVCC, "Cuda compilation tools, release")]),
 ];
@@ -142,9 +159,22 @@ static DEVICE_FACTS: &[Fact] = &[
     row!(Costly, "driver_model", Text, NvmlQuery::DriverModel, "The Windows driver model. Absent on other systems.").choices(DRIVER_MODELS).labels(&[(SMI_QUERY, "Driver Model > Current"), (SMI_XML, "driver_model/current_dm"), (SMI_CSV, "driver_model.current"), (DEVICE_QUERY, "CUDA Device Driver Mode (TCC or WDDM)")]),
     row!(Costly, "mig", Bool, NvmlQuery::Mig, "The device is an instance of a GPU in MIG mode.").labels(&[(SMI_QUERY, "MIG Mode > Current"), (SMI_XML, "mig_mode/current_mig"), (SMI_CSV, "mig.mode.current")]),
     row!(Costly, "processes", Integer, NvmlQuery::Processes, "Processes that have a compute context on the device.").labels(&[(SMI_QUERY, "Processes"), (SMI_XML, "processes")]),
-    row!(Costly, "uncorrected_errors", Integer, NvmlQuery::UncorrectedErrors, "Uncorrected ECC errors since the driver was loaded. Absent without ECC.").labels(&[(SMI_QUERY, "Volatile"), (SMI_XML, "ecc_errors/volatile"), (SMI_CSV, "ecc.errors.uncorrected.volatile.total")]),
-    row!(Costly, "row_remap_pending", Bool, NvmlQuery::RowRemapPending, "A faulty memory row waits for a GPU reset to be replaced.").labels(&[(SMI_QUERY, "Remapped Rows > Pending"), (SMI_XML, "remapped_rows/remapped_row_pending"), (SMI_CSV, "remapped_rows.pending")]),
-    row!(Costly, "row_remap_failed", Bool, NvmlQuery::RowRemapFailed, "A faulty memory row could not be replaced.").labels(&[(SMI_QUERY, "Remapped Rows > Remapping Failure Occurred"), (SMI_XML, "remapped_rows/remapped_row_failure"), (SMI_CSV, "remapped_rows.failure")]),
+    row!(Costly, "uncorrected_errors", Integer, Health(HealthQuery::UncorrectedErrors), "Uncorrected ECC errors since the driver was loaded. Absent without ECC.").labels(&[(SMI_QUERY, "Volatile"), (SMI_XML, "ecc_errors/volatile"), (SMI_CSV, "ecc.errors.uncorrected.volatile.total")]),
+    row!(Costly, "row_remap_pending", Bool, Health(HealthQuery::RowRemapPending), "A faulty memory row waits for a GPU reset to be replaced.").labels(&[(SMI_QUERY, "Remapped Rows > Pending"), (SMI_XML, "remapped_rows/remapped_row_pending"), (SMI_CSV, "remapped_rows.pending")]),
+    row!(Costly, "row_remap_failed", Bool, Health(HealthQuery::RowRemapFailed), "A faulty memory row could not be replaced.").labels(&[(SMI_QUERY, "Remapped Rows > Remapping Failure Occurred"), (SMI_XML, "remapped_rows/remapped_row_failure"), (SMI_CSV, "remapped_rows.failure")]),
+    row!(Costly, "page_retirement_pending", Bool, Health(HealthQuery::PageRetirementPending), "A faulty memory page waits for a GPU reset to be taken out of use.").labels(&[(SMI_QUERY, "Pending Page Blacklist"), (SMI_QUERY, "Retired Pages > Pending"), (SMI_XML, "retired_pages/pending_blacklist"), (SMI_XML, "retired_pages/pending_retirement"), (SMI_CSV, "retired_pages.pending")]),
+    row!(Costly, "channel_repair_pending", Bool, Health(HealthQuery::ChannelRepairPending), "A faulty memory channel waits for a GPU reset to be replaced.").labels(&[(SMI_QUERY, "Channel Repair Pending"), (SMI_XML, "ecc_errors/channel_repair_pending")]),
+    row!(Costly, "tpc_repair_pending", Bool, Health(HealthQuery::TpcRepairPending), "A faulty group of multiprocessors waits for a GPU reset to be replaced.").labels(&[(SMI_QUERY, "TPC Repair Pending"), (SMI_XML, "ecc_errors/tpc_repair_pending")]),
+    row!(Costly, "unrepairable_memory", Bool, Health(HealthQuery::UnrepairableMemory), "The memory has a fault that the GPU cannot repair.").labels(&[(SMI_QUERY, "Unrepairable Memory"), (SMI_XML, "ecc_errors/unrepairable_memory")]),
+    row!(Costly, "sram_threshold_exceeded", Bool, Health(HealthQuery::SramThresholdExceeded), "Uncorrected errors of on-chip memory are past the limit of NVIDIA's field diagnostic. NVML may tell only root.").labels(&[(SMI_QUERY, "SRAM Threshold Exceeded"), (SMI_XML, "ecc_errors/aggregate/sram_threshold_exceeded"), (SMI_CSV, "ecc.errors.uncorrected.aggregate.sram.thresholdExceeded")]),
+    row!(Costly, "recovery_action", Text, Health(HealthQuery::RecoveryAction), "What the driver asks for to clear a fault. Older drivers tell only `none` from `reset`.").choices(RECOVERY_ACTIONS).labels(&[(SMI_QUERY, "GPU Recovery Action"), (SMI_QUERY, "Reset Required"), (SMI_QUERY, "Drain and Reset Recommended"), (SMI_XML, "gpu_recovery_action"), (SMI_XML, "gpu_reset_status/reset_required"), (SMI_XML, "gpu_reset_status/drain_and_reset_recommended"), (SMI_CSV, "gpu_recovery_action"), (SMI_CSV, "reset_status.reset_required"), (SMI_CSV, "reset_status.drain_and_reset_recommended")]),
+    row!(Costly, "temperature", Integer, Health(HealthQuery::Temperature), "The chip's temperature at this moment, in degrees Celsius.").labels(&[(SMI_QUERY, "GPU Current Temp"), (SMI_XML, "temperature/gpu_temp"), (SMI_CSV, "temperature.gpu")]),
+    row!(Costly, "hw_slowdown", Bool, Health(HealthQuery::Slowdown), "The hardware has at least halved the clocks, for heat or power, or briefly as it changes them.").labels(&[(SMI_QUERY, "HW Slowdown"), (SMI_XML, "clocks_event_reasons/clocks_event_reason_hw_slowdown"), (SMI_XML, "clocks_throttle_reasons/clocks_throttle_reason_hw_slowdown"), (SMI_CSV, "clocks_event_reasons.hw_slowdown"), (SMI_CSV, "clocks_throttle_reasons.hw_slowdown")]),
+    row!(Costly, "hw_thermal_slowdown", Bool, Health(HealthQuery::Slowdown), "The hardware has at least halved the clocks because the GPU is too hot.").labels(&[(SMI_QUERY, "HW Thermal Slowdown"), (SMI_XML, "clocks_event_reasons/clocks_event_reason_hw_thermal_slowdown"), (SMI_XML, "clocks_throttle_reasons/clocks_throttle_reason_hw_thermal_slowdown"), (SMI_CSV, "clocks_event_reasons.hw_thermal_slowdown"), (SMI_CSV, "clocks_throttle_reasons.hw_thermal_slowdown")]),
+    row!(Costly, "hw_power_brake_slowdown", Bool, Health(HealthQuery::Slowdown), "The hardware has at least halved the clocks on a signal from outside, such as the power supply's.").labels(&[(SMI_QUERY, "HW Power Brake Slowdown"), (SMI_XML, "clocks_event_reasons/clocks_event_reason_hw_power_brake_slowdown"), (SMI_XML, "clocks_throttle_reasons/clocks_throttle_reason_hw_power_brake_slowdown"), (SMI_CSV, "clocks_event_reasons.hw_power_brake_slowdown"), (SMI_CSV, "clocks_throttle_reasons.hw_power_brake_slowdown")]),
+    row!(Costly, "sw_thermal_slowdown", Bool, Health(HealthQuery::Slowdown), "The driver lowers the clocks to stay within the operating temperature.").labels(&[(SMI_QUERY, "SW Thermal Slowdown"), (SMI_XML, "clocks_event_reasons/clocks_event_reason_sw_thermal_slowdown"), (SMI_XML, "clocks_throttle_reasons/clocks_throttle_reason_sw_thermal_slowdown"), (SMI_CSV, "clocks_event_reasons.sw_thermal_slowdown"), (SMI_CSV, "clocks_throttle_reasons.sw_thermal_slowdown")]),
+    row!(Costly, "sw_power_cap", Bool, Health(HealthQuery::Slowdown), "The driver lowers the clocks to stay within the power limit, as is usual under load.").labels(&[(SMI_QUERY, "SW Power Cap"), (SMI_XML, "clocks_event_reasons/clocks_event_reason_sw_power_cap"), (SMI_XML, "clocks_throttle_reasons/clocks_throttle_reason_sw_power_cap"), (SMI_CSV, "clocks_event_reasons.sw_power_cap"), (SMI_CSV, "clocks_throttle_reasons.sw_power_cap")]),
+    row!(Costly, "vbios_version", Text, NvmlQuery::VbiosVersion, "The version of the board's firmware, in hexadecimal, such as `96.00.99.00.0D`.").labels(&[(SMI_QUERY, "VBIOS Version"), (SMI_XML, "vbios_version"), (SMI_CSV, "vbios_version")]),
     row!(Costly, "persistence", Bool, NvmlQuery::Persistence, "Persistence mode keeps the driver loaded between programs. Absent on Windows.").labels(&[(SMI_QUERY, "Persistence Mode"), (SMI_XML, "persistence_mode"), (SMI_CSV, "persistence_mode")]),
     row!(Costly, "brand", Text, NvmlQuery::Brand, "The product line, spelt as in `NVIDIA_REQUIRE_*` constraints.").choices(BRANDS).labels(&[(SMI_QUERY, "Product Brand"), (SMI_XML, "product_brand")]),
     row!(Costly, "pcie_generation", Integer, NvmlQuery::PcieGeneration, "The PCIe generation in use. An idle GPU may lower it.").labels(&[(SMI_QUERY, "PCIe Generation > Current"), (SMI_XML, "pci/pci_gpu_link_info/pcie_gen/current_link_gen"), (SMI_CSV, "pcie.link.gen.current"), (SMI_CSV, "pcie.link.gen.gpucurrent")]),

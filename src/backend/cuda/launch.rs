@@ -31,13 +31,16 @@ fn device_list(platform: &Platform, chosen: &[usize]) -> String {
     let uuids: Option<Vec<&str>> =
         chosen.iter().map(|device| platform.devices[*device].facts.text("uuid")).collect();
     // A driver too old to tell UUIDs: the caller's own entries, or else positions.
+    let callers = std::env::var(VARIABLE).ok();
     let by_position = || {
-        let callers = std::env::var(VARIABLE).ok();
         let entry = |device: &usize| match &callers {
             Some(list) => list.split(',').nth(*device).map(str::to_owned),
             None => Some(device.to_string()),
         };
         chosen.iter().filter_map(entry).collect::<Vec<_>>().join(",")
     };
-    uuids.map_or_else(by_position, |uuids| uuids.join(","))
+    // Before driver 470 CUDA gives an instance its GPU's UUID, which would select another instance.
+    let names_instance = callers.as_ref().is_some_and(|list| list.starts_with("MIG-GPU-"));
+    let is_exact = |uuids: &Vec<&str>| !names_instance || uuids.iter().any(|uuid| uuid.starts_with("MIG-"));
+    uuids.filter(is_exact).map_or_else(by_position, |uuids| uuids.join(","))
 }

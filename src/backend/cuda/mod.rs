@@ -4,11 +4,14 @@
 pub(crate) mod build_flags;
 mod capability;
 mod causes;
+mod caveats;
 mod code;
 mod diagnose;
 mod evidence;
 mod facts;
+mod health;
 mod launch;
+mod mig;
 #[cfg(feature = "probe")]
 mod probe;
 mod reports;
@@ -32,6 +35,7 @@ pub(crate) static BACKEND: Backend = Backend {
     reports: reports::REPORTS,
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
+    caveats: caveats::caveats,
     read_evidence: OwnEvidence::read::<DriverEvidence>,
     read_system_evidence: OwnEvidence::read::<KernelEvidence>,
     path_words: &evidence::PATH_WORDS,
@@ -53,7 +57,10 @@ pub(crate) static BACKEND: Backend = Backend {
         usable: r#"compute_mode = { none_of = ["prohibited"], if_unknown = "pass" }"#,
         platform: &["cuda_version", "driver_version"],
         device: &["compute_capability", "memory"],
-        comments: &[("mig", "MIG instances count as devices, each with its own share of the memory.")],
+        comments: &[(
+            "mig",
+            "MIG instances count as devices, each with its own memory. Before driver 570 a process sees only one.",
+        )],
     },
     launch: launch::LAUNCH,
     #[cfg(feature = "probe")]

@@ -27,6 +27,7 @@ pub(super) static BACKEND: Backend = Backend {
     reports: reports::REPORTS,
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
+    caveats: |_| Vec::new(),
     read_evidence: OwnEvidence::read::<LoaderEvidence>,
     read_system_evidence: OwnEvidence::read::<IcdEvidence>,
     path_words: &evidence::PATH_WORDS,

@@ -115,6 +115,12 @@ impl Sandbox {
         self.env("LD_PRELOAD", library).env("MOCK_DENY_PATH", part).env("MOCK_DENY_ERRNO", errno.to_string())
     }
 
+    /// The sandbox's `root` stands in for the real PCI bus and NVIDIA's nodes too, not only for the evidence.
+    pub fn with_staged_bus(self) -> Self {
+        let root = self.path("root");
+        self.env("LD_PRELOAD", build("bus.c", &["-fvisibility=default"])).env("MOCK_BUS_ROOT", root)
+    }
+
     /// Makes the mocks record what is loaded, for [`Self::logged`].
     pub fn logging(self) -> Self {
         self.write("mock.log", "");

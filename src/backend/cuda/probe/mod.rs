@@ -2,6 +2,8 @@
 //! but never stands in for CUDA.
 
 mod api;
+mod bus;
+mod health;
 mod kernel;
 mod kernel_module;
 mod nvlink;
@@ -9,6 +11,7 @@ mod nvml;
 mod nvml_device;
 pub(super) mod queries;
 mod toolkit;
+mod unlisted;
 
 use std::path::Path;
 
@@ -22,7 +25,7 @@ use self::api::{DriverApi, Ordinal, unpack_version};
 use self::queries::{CudaQuery, NvmlQuery, ToolkitQuery};
 use super::evidence::{DriverEvidence, KernelEvidence};
 use super::facts::{COMPUTE_MODES, DEVICE, DRIVER_MODELS, KEY, PLATFORM};
-use crate::backend::probe::{Gathered, Probe, Probed, Request, SoFar, Traces};
+use crate::backend::probe::{Again, Gathered, Probe, Probed, Request, SoFar, Traces};
 use crate::backend::test_kernel::TestKernel;
 use crate::model::{
     Device, DriverError, Facts, Inventory, Kind, Library, Link, MAX_DEVICES, Platform, Status, Table, Value,
@@ -35,6 +38,11 @@ pub(super) struct CudaProbe;
 impl Probe for CudaProbe {
     fn inventory(&self, request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
         inventory(request, so_far)
+    }
+
+    /// A count in a finding does not say which GPU to look at.
+    fn follow_up(&self, _: &Request, inventory: &mut Inventory, _: Again<'_>) -> Option<String> {
+        inventory.evidence.own.get::<DriverEvidence>()?.nvml.as_ref()?.unlisted_in_words()
     }
 
     fn evidence(&self, probed: &Probed, root: &Path, so_far: SoFar<'_, Gathered>) -> Gathered {

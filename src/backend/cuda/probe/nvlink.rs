@@ -11,7 +11,7 @@ use nvml_wrapper_sys::bindings as sys;
 use super::nvml_device::{Managed, nvml_call, pci_address};
 use crate::model::{Link, identity};
 
-/// `nvml.h` has room for 18; newer drivers may have more, and refuse a number past their last.
+/// `nvml.h` has room for 36; newer drivers may have more, and refuse a number past their last.
 const MAX_LINKS: u32 = 64;
 
 /// The active links of one GPU.

@@ -5,17 +5,16 @@
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use nvml_wrapper::enum_wrappers::device::{EccCounter, MemoryError};
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
 use nvml_wrapper_sys::bindings as sys;
 
-use super::kernel_module;
 use super::nvlink::{self, Ports};
-use super::nvml_device::{Managed, gpus, in_mig_mode, instances, nvml_call, start};
+use super::nvml_device::{Managed, gpus, in_mig_mode, instances, memory, nvml_call, start};
 use super::queries::NvmlQuery;
+use super::{health, kernel_module, unlisted};
 use crate::backend::cuda::code::is_minor_version_compatible;
-use crate::backend::cuda::evidence::{DriverEvidence, ManagedGpu, NvmlEvidence};
+use crate::backend::cuda::evidence::{DriverEvidence, ManagedGpu, NvmlEvidence, UnlistedGpu};
 use crate::backend::cuda::facts::{BRANDS, DEVICE, DRIVER_MODELS, PLATFORM};
 use crate::backend::probe::Request;
 use crate::model::{Facts, Inventory, Platform, Reading, Status, Value, Version};
@@ -45,15 +44,30 @@ pub(super) fn survey() -> (Option<ManuallyDrop<Nvml>>, NvmlEvidence) {
 }
 
 pub(super) fn add_to(inventory: &mut Inventory, request: &Request) {
-    let (nvml, evidence) = survey();
+    let (nvml, mut evidence) = survey();
+    let has_answered = inventory.status == Status::Ok;
     if let Some(platform) = inventory.platforms.first_mut() {
         let version = evidence.driver_version.clone().or_else(|| kernel_module::version(Path::new("/")));
         if let Some(version) = version.as_deref().and_then(Version::parse) {
             platform.facts.set("driver_version", Value::Version(version));
         }
         read_devices(nvml.as_deref(), request, platform);
+        if let Some(nvml) = nvml.as_deref().filter(|_| has_answered) {
+            evidence.unlisted = count_unlisted(nvml, request, platform);
+        }
     }
     inventory.evidence.own.set(DriverEvidence { nvml: Some(evidence) });
+}
+
+/// Sets the two counts if either is asked for, and gives the GPUs behind them.
+fn count_unlisted(nvml: &Nvml, request: &Request, platform: &mut Platform) -> Vec<UnlistedGpu> {
+    let keys = ["missing_gpus", "unlisted_faulty_gpus"];
+    let is_asked = keys.iter().any(|key| request.names(&PLATFORM, PLATFORM.row(key)));
+    let Some(found) = is_asked.then(|| unlisted::find(nvml, platform)).flatten() else { return Vec::new() };
+    for (key, gpus) in keys.into_iter().zip([&found.missing, &found.faulty]) {
+        platform.facts.set(key, Value::Integer(gpus.len() as u64));
+    }
+    [found.missing, found.faulty].concat()
 }
 
 fn describe(gpu: &Device<'_>) -> ManagedGpu {
@@ -76,9 +90,12 @@ fn read_devices(nvml: Option<&Nvml>, request: &Request, platform: &mut Platform)
     let managed: Vec<Option<Managed<'_>>> =
         platform.devices.iter().map(|device| Managed::find(nvml?, &device.facts)).collect();
     for (device, managed) in platform.devices.iter_mut().zip(&managed) {
+        if let Some(uuid) = managed.as_ref().and_then(Managed::uuid_before_470) {
+            device.facts.set("uuid", Value::Text(uuid));
+        }
         for (fact, &query) in request.queries::<NvmlQuery>(&DEVICE) {
             let certain = answer_without_nvml(query, &device.facts);
-            if let Some(reading) = certain.or_else(|| answer(managed.as_ref()?, query)) {
+            if let Some(reading) = certain.or_else(|| answer(managed.as_ref()?, query, fact.key)) {
                 device.facts.insert(fact, reading);
             }
         }
@@ -98,25 +115,22 @@ fn answer_without_nvml(query: NvmlQuery, facts: &Facts) -> Option<Reading> {
     }
 }
 
-fn answer(managed: &Managed<'_>, query: NvmlQuery) -> Option<Reading> {
+fn answer(managed: &Managed<'_>, query: NvmlQuery, key: &str) -> Option<Reading> {
     let gpu = &managed.gpu;
     let integer = |number: Result<u32, NvmlError>| Some(Value::Integer(number.ok()?.into()));
     let word = |words: &[&str], index: u32| words.get(index as usize).map(|word| Value::text(word));
     let (mut first, mut second) = (u32::MAX, u32::MAX);
     let value = match query {
-        NvmlQuery::DriverVersion => None,
+        NvmlQuery::DriverVersion | NvmlQuery::MissingGpus | NvmlQuery::UnlistedFaultyGpus => None,
         NvmlQuery::FreeMemory => memory(managed.own()?).map(|(_, free)| Value::Size(free)),
         NvmlQuery::Mig => managed.mig.map(Value::Bool),
         NvmlQuery::Processes => integer(processes(managed.own()?)),
-        NvmlQuery::UncorrectedErrors => {
-            match gpu.total_ecc_errors(MemoryError::Uncorrected, EccCounter::Volatile) {
-                // Under MIG the count is withheld even with ECC on.
-                Err(NvmlError::NotSupported) if managed.mig == Some(false) => return Some(Reading::Absent),
-                count => count.ok().map(Value::Integer),
-            }
-        }
-        NvmlQuery::RowRemapPending => remapping(managed).map(|(pending, _)| Value::Bool(pending)),
-        NvmlQuery::RowRemapFailed => remapping(managed).map(|(_, failed)| Value::Bool(failed)),
+        NvmlQuery::Health(query) => return health::answer(managed, query, key),
+        NvmlQuery::VbiosVersion => gpu
+            .vbios_version()
+            .ok()
+            .filter(|text| !text.is_empty())
+            .map(|text| Value::Text(text.to_uppercase())),
         NvmlQuery::DriverModel => {
             // SAFETY: both pointers are to live integers. Only the newer call knows of MCDM.
             unsafe {
@@ -146,40 +160,6 @@ fn answer(managed: &Managed<'_>, query: NvmlQuery) -> Option<Reading> {
     value.map(Reading::Known)
 }
 
-/// Total and free bytes. A GPU that shares the host's memory has no figure, and never a zero.
-fn memory(device: &Device<'_>) -> Option<(u64, u64)> {
-    // nvml-wrapper knows only the call that came with driver 510.
-    let before_510 = || {
-        let mut memory = sys::nvmlMemory_t { total: 0, free: 0, used: 0 };
-        // SAFETY: the pointer is to a live struct of the type in `nvml.h`.
-        unsafe { nvml_call!(device, nvmlDeviceGetMemoryInfo, &mut memory) }
-            .map(|()| (memory.total, memory.free))
-    };
-    let figures = device.memory_info().map(|memory| (memory.total, memory.free)).or_else(|_| before_510());
-    figures.ok().filter(|(total, _)| *total > 0)
-}
-
 fn processes(device: &Device<'_>) -> Result<u32, NvmlError> {
     device.running_compute_processes_count().or_else(|_| device.running_compute_processes_count_v2())
-}
-
-/// Whether a remap is pending, and whether one has failed.
-fn remapping(managed: &Managed<'_>) -> Option<(bool, bool)> {
-    let [mut corrected, mut uncorrected, mut pending, mut failed] = [0; 4];
-    // SAFETY: all four pointers are to live integers.
-    match unsafe {
-        nvml_call!(
-            managed.gpu,
-            nvmlDeviceGetRemappedRows,
-            &mut corrected,
-            &mut uncorrected,
-            &mut pending,
-            &mut failed
-        )
-    } {
-        Ok(()) => Some((pending != 0, failed != 0)),
-        // A GPU that cannot remap rows has none waiting; under MIG the answer is merely withheld.
-        Err(NvmlError::NotSupported) if managed.mig == Some(false) => Some((false, false)),
-        Err(_) => None,
-    }
 }

@@ -1,5 +1,7 @@
 //! Starting NVML, and finding its handle for a CUDA device.
 
+#![allow(unsafe_code, reason = "nvml-wrapper lacks the older form of a call")]
+
 use std::ffi::OsStr;
 use std::mem::ManuallyDrop;
 
@@ -76,10 +78,14 @@ pub(super) struct Managed<'n> {
 }
 
 impl<'n> Managed<'n> {
+    pub fn whole(gpu: Device<'n>) -> Self {
+        Self { mig: in_mig_mode(&gpu), gpu, instance: None }
+    }
+
     /// By UUID, or by PCI address for a driver that tells none. Never by position: NVML ignores
     /// `CUDA_VISIBLE_DEVICES`, and has another order.
     pub fn find(nvml: &'n Nvml, facts: &Facts) -> Option<Self> {
-        let whole = |gpu| Self { mig: in_mig_mode(&gpu), gpu, instance: None };
+        let whole = |gpu| Self::whole(gpu).with_instance_before_470(facts);
         let Some(uuid) = facts.text("uuid") else {
             let address = facts.text("pci_address")?;
             return gpus(nvml).find(|gpu| pci_address(gpu).is_some_and(|own| own == address)).map(whole);
@@ -96,10 +102,50 @@ impl<'n> Managed<'n> {
         as_gpu.map(whole).or_else(|| gpus(nvml).find_map(as_instance))
     }
 
+    /// Before driver 470 CUDA gives an instance its GPU's UUID. It is the one that the variable names,
+    /// or else the first that is available, which is taken to be the first of its size.
+    fn with_instance_before_470(self, facts: &Facts) -> Self {
+        if self.mig != Some(true) {
+            return self;
+        }
+        let chosen = std::env::var("CUDA_VISIBLE_DEVICES").ok().filter(|list| list.starts_with("MIG-"));
+        let is_it = |instance: &Device<'_>| match (&chosen, old_uuid(instance)) {
+            (_, None) => false,
+            (Some(list), Some(uuid)) => list.split(',').next() == Some(&uuid),
+            (None, Some(_)) => (memory(instance).zip(facts.number("memory")))
+                .is_some_and(|((total, _), seen)| total.abs_diff(seen) <= total / 8),
+        };
+        let instance = instances(&self.gpu).find(is_it);
+        Self { instance, ..self }
+    }
+
+    /// What `CUDA_VISIBLE_DEVICES` calls the instance, where CUDA itself does not tell.
+    pub fn uuid_before_470(&self) -> Option<String> {
+        old_uuid(self.instance.as_ref()?)
+    }
+
     /// The handle whose memory and processes are the CUDA device's: never the whole GPU under MIG.
     pub fn own(&self) -> Option<&Device<'n>> {
         self.instance.as_ref().or((self.mig == Some(false)).then_some(&self.gpu))
     }
+}
+
+/// `MIG-GPU-UUID/GPU INSTANCE/COMPUTE INSTANCE`.
+fn old_uuid(instance: &Device<'_>) -> Option<String> {
+    instance.uuid().ok().filter(|uuid| uuid.starts_with("MIG-GPU-"))
+}
+
+/// Total and free bytes. A GPU that shares the host's memory has no figure, and never a zero.
+pub(super) fn memory(device: &Device<'_>) -> Option<(u64, u64)> {
+    // nvml-wrapper knows only the call that came with driver 510.
+    let before_510 = || {
+        let mut memory = sys::nvmlMemory_t { total: 0, free: 0, used: 0 };
+        // SAFETY: the pointer is to a live struct of the type in `nvml.h`.
+        unsafe { nvml_call!(device, nvmlDeviceGetMemoryInfo, &mut memory) }
+            .map(|()| (memory.total, memory.free))
+    };
+    let figures = device.memory_info().map(|memory| (memory.total, memory.free)).or_else(|_| before_510());
+    figures.ok().filter(|(total, _)| *total > 0)
 }
 
 pub(super) fn pci_address(gpu: &Device<'_>) -> Option<String> {

@@ -28,13 +28,14 @@ pub(crate) enum CudaQuery {
 #[derive(Clone, Copy)]
 pub(crate) enum NvmlQuery {
     DriverVersion,
+    MissingGpus,
+    UnlistedFaultyGpus,
     FreeMemory,
     DriverModel,
     Mig,
     Processes,
-    UncorrectedErrors,
-    RowRemapPending,
-    RowRemapFailed,
+    Health(HealthQuery),
+    VbiosVersion,
     Persistence,
     Brand,
     PcieGeneration,
@@ -43,6 +44,22 @@ pub(crate) enum NvmlQuery {
     PcieMaxWidth,
     NvlinkCount,
     Nvlink(LinkCapability),
+}
+
+/// A question for NVML about a whole GPU's state.
+#[derive(Clone, Copy)]
+pub(crate) enum HealthQuery {
+    UncorrectedErrors,
+    RowRemapPending,
+    RowRemapFailed,
+    PageRetirementPending,
+    ChannelRepairPending,
+    TpcRepairPending,
+    UnrepairableMemory,
+    SramThresholdExceeded,
+    RecoveryAction,
+    Temperature,
+    Slowdown,
 }
 
 /// A question for the CUDA toolkit.

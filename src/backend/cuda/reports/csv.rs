@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use super::listing::{Gpu, Listing, Source};
-use super::smi;
+use super::{health, smi};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_CSV};
 use crate::model::{Fact, Kind, Level};
 use crate::paste::{ReportError, ReportText, labelled, values, within_device_limit};
@@ -142,6 +142,7 @@ fn read_row(
     let mut platform = listing.platform.clone();
     for (column, cell) in columns.iter().zip(row).take(columns.len() - usize::from(cut)) {
         let cell = cell.trim_matches('"');
+        health::record_cell(&mut gpu.facts, column.name, cell);
         let is_figure = cell.starts_with(|c: char| c.is_ascii_digit() || c == '[') || cell == "N/A";
         match (column.name, column.fact) {
             ("index", _) => gpu.index = Some(values::count(cell)?),

@@ -1,12 +1,14 @@
 //! From what nvidia-smi, deviceQuery and nvcc said to the devices that a program would see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use super::listing::{Gpu, Listing, Source};
+use super::listing::{Gpu, Instance, Listing, Source};
 use super::models;
 use super::notice::Failure;
+use super::visible::visible;
 use crate::backend::cuda::evidence::{DriverEvidence, ManagedGpu, NvmlEvidence};
 use crate::backend::cuda::facts::{DEVICE, KEY, PLATFORM};
+use crate::backend::cuda::health::has_fault;
 use crate::model::{Device, DriverError, Facts, Inventory, Link, Platform, Reading, Status, Value, Version};
 use crate::paste::pairing::fill;
 use crate::text::counted;
@@ -76,9 +78,11 @@ pub(super) fn inventory(
         seen_by_runtime(&runtime, &nvml)
     } else {
         let all_instances = nvml.gpus.iter().all(|gpu| !gpu.is_mig() || gpu.instances_complete);
-        platform.complete = nvml.complete && all_instances && !nvml_is_partial;
-        nvml.gpus.iter().flat_map(seen_by_nvml).collect()
+        let visible = visible(&platform.facts, &nvml.gpus);
+        platform.complete = nvml.complete && all_instances && !nvml_is_partial && visible.is_certain;
+        visible.devices.into_iter().map(seen_by_nvml).collect()
     };
+    count_unlisted_faults(&nvml, &devices, &mut platform.facts, remarks);
     platform.links = links(&devices, &nvml, &runtime);
     platform.devices = devices.into_iter().map(|device| Device::new(with_capability(device.facts))).collect();
     inventory.complete = platform.complete;
@@ -114,20 +118,38 @@ fn shared_by_instances(gpu: &Gpu) -> Facts {
     shared
 }
 
-fn seen_by_nvml(gpu: &Gpu) -> Vec<Placed> {
-    if !gpu.is_mig() {
-        return vec![Placed { facts: gpu.facts.clone(), nvml_index: gpu.index, runtime_index: None }];
+fn seen_by_nvml((gpu, instance): (&Gpu, Option<&Instance>)) -> Placed {
+    let Some(instance) = instance else {
+        return Placed { facts: gpu.facts.clone(), nvml_index: gpu.index, runtime_index: None };
+    };
+    let (mut facts, shared) = (instance.facts.clone(), shared_by_instances(gpu));
+    if let Some((name, profile)) = shared.text("name").zip(instance.profile.as_ref()) {
+        facts.set("name", Value::Text(format!("{name} MIG {profile}")));
     }
-    let shared = shared_by_instances(gpu);
-    let placed = gpu.instances.iter().map(|instance| {
-        let mut facts = instance.facts.clone();
-        if let Some((name, profile)) = shared.text("name").zip(instance.profile.as_ref()) {
-            facts.set("name", Value::Text(format!("{name} MIG {profile}")));
-        }
-        fill(&mut facts, &shared);
-        Placed { facts, nvml_index: None, runtime_index: None }
-    });
-    placed.collect()
+    fill(&mut facts, &shared);
+    Placed { facts, nvml_index: None, runtime_index: None }
+}
+
+/// A GPU that is none of the devices has no rule applied to it, so its faults are the platform's.
+fn count_unlisted_faults(
+    nvml: &Listing,
+    devices: &[Placed],
+    platform: &mut Facts,
+    remarks: &mut Vec<String>,
+) {
+    let faulty = devices.iter().map(|device| &device.facts).filter(|facts| has_fault(facts));
+    let listed: HashSet<Option<&str>> = faulty.map(|facts| facts.text("pci_address")).collect();
+    let addresses =
+        nvml.gpus.iter().filter(|gpu| has_fault(&gpu.facts)).map(|gpu| gpu.facts.text("pci_address"));
+    let unlisted: Vec<_> = addresses.filter(|address| !listed.contains(address)).collect();
+    let states_health = |gpu: &Gpu| !gpu.facts.is_unknown("row_remap_pending");
+    if !unlisted.is_empty() || (nvml.complete && nvml.gpus.iter().all(states_health) && !nvml.gpus.is_empty())
+    {
+        platform.set("unlisted_faulty_gpus", Value::Integer(unlisted.len() as u64));
+    }
+    let remark =
+        |address| format!("The GPU at {address} has a fault on record, and is none of CUDA's devices.");
+    remarks.extend(unlisted.into_iter().flatten().map(remark));
 }
 
 /// deviceQuery's devices, with what nvidia-smi adds about each.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::backend::cuda::facts::{DEVICE, PLATFORM};
+use crate::backend::cuda::health::keep_worst;
 use crate::model::{Facts, Value};
 use crate::paste::Clues;
 use crate::paste::pairing::{agree, fill, pair_up};
@@ -45,11 +46,13 @@ pub(crate) struct Instance {
     pub facts: Facts,
     /// Such as `1g.5gb`.
     pub profile: Option<String>,
+    /// The number of the GPU instance that this compute instance is in.
+    pub gpu_instance: Option<usize>,
 }
 
 impl Instance {
     pub fn new() -> Self {
-        Self { facts: Facts::new(&DEVICE), profile: None }
+        Self { facts: Facts::new(&DEVICE), profile: None, gpu_instance: None }
     }
 }
 
@@ -129,13 +132,14 @@ impl Gpu {
     fn merge(&mut self, other: Self) {
         self.index = self.index.or(other.index);
         self.name_start = self.name_start.take().or(other.name_start);
-        fill(&mut self.facts, &other.facts);
+        other.facts.iter().for_each(|(fact, reading)| keep_worst(&mut self.facts, fact, reading.clone()));
         self.instances_complete |= other.instances_complete;
         for (position, instance) in other.instances.into_iter().enumerate() {
             match self.instances.get_mut(position) {
                 Some(known) => {
                     fill(&mut known.facts, &instance.facts);
                     known.profile = known.profile.take().or(instance.profile);
+                    known.gpu_instance = known.gpu_instance.or(instance.gpu_instance);
                 }
                 None => self.instances.push(instance),
             }

@@ -3,6 +3,7 @@
 mod collector;
 mod csv;
 mod device_query;
+mod health;
 mod inventory;
 mod list;
 mod listing;
@@ -12,6 +13,7 @@ mod query;
 mod smi;
 mod table;
 mod topology;
+mod visible;
 mod xml;
 
 use self::collector::{CudaRuns, Run};

@@ -40,18 +40,21 @@ const MODELS: &[(&str, &str)] = &[
     ("9.0", r"(h100|h200|h800|h20|gh200)([ -](pcie|nvl|sxm5?|[0-9]+gb?|hbm3e?|3e))*"),
     ("10.0", r"g?b200"),
     ("10.3", r"g?b300( sxm6( ac| pc)?)?"),
-    ("12.0", r"rtx 50[56789]0( ti| d| d v2)?|rtx pro [0-9]{3,4} blackwell( (generation|max-q|workstation|server|sff|edition))*"),
+    ("12.0", r"rtx 50[56789]0( ti| d| d v2)?|rtx pro [0-9]{3,4}d?( [0-9]+gb)? blackwell( (generation|max-q|workstation|server|sff|edition))*"),
+    ("12.0", r"rtx (pro )?6000d"),
     ("12.1", r"gb10"),
-    // A virtual GPU is named after its board. Only the C and Q series run CUDA.
-    ("5.2", r"grid m60?-[0-9]+q"),
+    // A virtual GPU is named after its board. Only the C and Q series run CUDA, and of Maxwell's only 8Q.
+    ("5.0", r"grid m10-8q"),
+    ("5.2", r"grid m60?-8q"),
     ("6.0", r"grid p100[cx]?-[0-9]+[cq]"),
     ("6.1", r"grid p(4|6|40)-[0-9]+[cq]"),
     ("7.0", r"grid v100(d|dx|l|s|x)?-[0-9]+[cq]"),
-    ("7.5", r"grid t4-[0-9]+[cq]"),
+    ("7.5", r"grid (t4|rtx[68]000p?)-[0-9]+[cq]"),
     ("8.0", r"grid a100(d|dx|x)?(-[1-7])?-[0-9]+c"),
-    ("8.6", r"a(2|10|16|40)-[0-9]+[cq]"),
-    ("8.9", r"l(4|20|40|40s)-[0-9]+[cq]"),
-    ("9.0", r"h100(l|xm)?(-[1-7])?-[0-9]+c"),
+    ("8.6", r"(a(2|10|16|40)|rtxa(5000|5500|6000))-[0-9]+[cq]"),
+    ("8.9", r"(l(2|4|20|40|40s)|rtx(5000|5880|6000)-ada)-[0-9]+[cq]"),
+    ("9.0", r"h(100|200|800|20)(l|x|xm)?(-[1-7])?-[0-9]+c"),
+    ("12.0", r"rtx pro [0-9]{4} blackwell dc(-[1-4])?-[0-9]+[cq]"),
 ];
 
 /// `None` for a name that is not wholly that of a listed model.
@@ -88,6 +91,9 @@ mod tests {
             ("NVIDIA RTX A2000 Embedded GPU", Some("8.6")),
             ("GRID V100D-8C", Some("7.0")),
             ("NVIDIA A10-24Q", Some("8.6")),
+            ("NVIDIA RTX PRO 5000 72GB Blackwell", Some("12.0")),
+            ("NVIDIA RTX 6000D", Some("12.0")),
+            ("GRID M60-2Q", None),
             ("NVIDIA A16-2B", None),
             ("GeForce GTX 750", None),
             ("GeForce GT 730", None),

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::listing::{Gpu, Instance, Listing, Source};
-use super::smi;
+use super::{health, smi};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_QUERY};
 use crate::model::{Kind, Level, Value};
 use crate::paste::{Colon, Dictionary, Field, ReportError, ReportText, values, within_device_limit};
@@ -15,7 +15,7 @@ const MARKERS: &[&str] = &[
     "Attached GPUs", "MIG Device", "Multiprocessor count", "Accounting Mode", "Product Architecture", "Display Mode",
     "BAR1 Memory", "Protected Memory Usage", "GPU Operation Mode", "Bridge Chip", "ECC Errors", "Aggregate",
     "Bank Remap Availability Histogram", "Temperature", "Capabilities", "Serial Number", "Utilization",
-    "Accounted Processes",
+    "Accounted Processes", "GPU Instance ID",
 ];
 
 static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| {
@@ -76,6 +76,12 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
                 gpu.instances.push(Instance::new());
                 within_device_limit(gpu.instances.len())?;
             }
+            "GPU Instance ID" if in_instance => {
+                gpu.instances
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|own| own.gpu_instance = values::count(field.value));
+            }
             "Accounting Mode" | "Driver Model" | "GPU UUID" => {
                 in_instance = false;
                 gpu.instances_complete = !gpu.facts.is_unknown("mig");
@@ -106,6 +112,7 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
             _ => {}
         }
     }
+    health::record_reset_request(&mut gpu.facts, body.text);
     // With `-d`, only some sections are printed, and neither the name nor the processes need be.
     let is_selection = gpu.facts.is_unknown("name") && !body.text.contains("Product");
     Ok(has_processes || (is_selection && !body.open && body.text.len() > 1))

@@ -1,8 +1,9 @@
 //! Values as all of nvidia-smi's forms write them.
 
-use super::models;
+use super::{health, models};
+use crate::backend::cuda::health::keep_worst;
 use crate::model::{Fact, Facts, Kind, Reading, Value, identity};
-use crate::paste::values::{self, keep_first};
+use crate::paste::values;
 
 /// The first driver with MIG. Older ones have no field for it.
 pub(super) fn may_have_mig(platform: &Facts) -> bool {
@@ -25,7 +26,7 @@ pub(super) fn record(facts: &mut Facts, fact: &'static Fact, text: &str) {
     } else {
         value(fact, text).map(Reading::Known)
     };
-    keep_first(facts, fact, reading);
+    reading.into_iter().for_each(|reading| keep_worst(facts, fact, reading));
 }
 
 pub(super) fn record_key(facts: &mut Facts, key: &str, text: &str) {
@@ -58,6 +59,9 @@ fn value(fact: &Fact, text: &str) -> Option<Value> {
         }
         "uuid" => uuid(text).map(Value::Text),
         "pci_address" => identity::parse_pci_address(text.split(' ').next()?).map(Value::Text),
+        "recovery_action" => health::recovery_action(text).map(Value::text),
+        "vbios_version" => health::vbios_version(text).map(Value::Text),
+        key if key.ends_with("_slowdown") || key == "sw_power_cap" => health::slowdown(text).map(Value::Bool),
         _ if fact.kind == Kind::Text => choice(fact, text).map(Value::text),
         _ if fact.kind == Kind::Size => values::size(text, None).map(Value::Size),
         _ => values::plain(fact, &[], text),
@@ -75,13 +79,18 @@ fn uuid(text: &str) -> Option<String> {
 
 /// The longest of the fact's words that `text` starts with, whatever its case and spacing.
 pub(super) fn choice(fact: &Fact, text: &str) -> Option<&'static str> {
-    const SPELLINGS: [(&str, &str); 8] = [
+    const SPELLINGS: [(&str, &str); 13] = [
         ("eprocess", "exclusive_process"),
         ("ethread", "exclusive_thread"),
         ("nvidiavirtualapplications", "vapps"),
         ("nvidiavirtualpc", "vpc"),
         ("nvidiavirtualcomputeserver", "vcs"),
         ("nvidiartxvirtualworkstation", "vws"),
+        ("nvidiavgpuforcompute", "vcs"),
+        ("nvidiartxvirtualgamedev", "vgamedev"),
+        ("nvidiadeeplearningaccelerator", "dla"),
+        ("nvidiadla", "dla"),
+        ("nvidianpu", "npu"),
         ("nvidiacloudgaming", "cloudgaming"),
         ("nvidiavgaming", "cloudgaming"),
     ];

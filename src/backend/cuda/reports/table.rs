@@ -66,7 +66,7 @@ fn read_gpus(text: &str, listing: &mut Listing) -> Result<bool, ReportError> {
         rows += 1;
         within_device_limit(rows)?;
         let row: Vec<&str> = rest.clone().take(10).collect();
-        let [address, ecc, _, _, usage, mode, ..] = row[..] else {
+        let [address, ecc, _, sensors, usage, mode, ..] = row[..] else {
             all_whole = false;
             continue;
         };
@@ -87,6 +87,11 @@ fn read_gpus(text: &str, listing: &mut Listing) -> Result<bool, ReportError> {
             _ => {}
         }
         record_key(facts, "pci_address", address);
+        record_key(
+            facts,
+            "temperature",
+            sensors.split(' ').find_map(|word| word.strip_suffix('C')).unwrap_or(""),
+        );
         record_key(
             facts,
             "compute_mode",
@@ -138,14 +143,14 @@ fn numbered<'a>(gpus: &'a mut [Gpu], index: &str) -> Option<&'a mut Gpu> {
 
 /// `| 0 2 0 0 | 22MiB / 71424MiB | 16 0 | ...`: the GPU and three numbers, memory, multiprocessors.
 fn read_instances(text: &str, is_ended: bool, gpus: &mut [Gpu]) -> Result<(), ReportError> {
-    let rows = regex!(r"\| ?([0-9]+) [0-9N/A]+ [0-9N/A]+ [0-9]+ ?\|([^|]*)\| ?([0-9]+)?[^|]*\|");
+    let rows = regex!(r"\| ?([0-9]+) ([0-9N/A]+) [0-9N/A]+ [0-9]+ ?\|([^|]*)\| ?([0-9]+)?[^|]*\|");
     for (count, row) in rows.captures_iter(text).enumerate() {
         within_device_limit(count + 1)?;
-        let mut instance = Instance::new();
-        if let Some((_, total)) = memory(&row[2]) {
+        let mut instance = Instance { gpu_instance: values::count(&row[2]), ..Instance::new() };
+        if let Some((_, total)) = memory(&row[3]) {
             instance.facts.set("memory", Value::Size(total));
         }
-        record_key(&mut instance.facts, "multiprocessors", row.get(3).map_or("", |count| count.as_str()));
+        record_key(&mut instance.facts, "multiprocessors", row.get(4).map_or("", |count| count.as_str()));
         if let Some(gpu) = numbered(gpus, &row[1]) {
             gpu.facts.set("mig", Value::Bool(true));
             gpu.instances.push(instance);

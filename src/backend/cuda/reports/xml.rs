@@ -8,7 +8,7 @@ use quick_xml::Reader;
 use quick_xml::events::Event;
 
 use super::listing::{Gpu, Instance, Listing, Source};
-use super::smi;
+use super::{health, smi};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_XML};
 use crate::model::{Fact, Value};
 use crate::paste::{ReportError, ReportText, labelled, values, within_device_limit};
@@ -96,11 +96,14 @@ impl Document {
             }
             return;
         };
+        health::record_reset_request(&mut gpu.facts, text);
         if let Some((path, instance)) =
             path.strip_prefix("mig_devices/mig_device/").zip(gpu.instances.last_mut())
         {
             if path.ends_with("/multiprocessor_count") {
                 smi::record_key(&mut instance.facts, "multiprocessors", text);
+            } else if path == "gpu_instance_id" {
+                instance.gpu_instance = values::count(text);
             } else if let Some(fact) = DEVICE_PATHS.get(path.trim_start_matches("shared_")) {
                 smi::record(&mut instance.facts, fact, text);
             }

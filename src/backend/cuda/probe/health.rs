@@ -1,0 +1,148 @@
+//! NVML's record of a GPU's faults, and of what slows it down.
+
+#![allow(unsafe_code, reason = "nvml-wrapper lacks the newer calls")]
+
+use nvml_wrapper::Device;
+use nvml_wrapper::enum_wrappers::device::{EccCounter, MemoryError, TemperatureSensor};
+use nvml_wrapper::error::{NvmlError, nvml_try};
+use nvml_wrapper_sys::bindings::{self as sys, field_id};
+
+use super::nvml_device::{Managed, nvml_call};
+use super::queries::HealthQuery;
+use crate::backend::cuda::facts::SLOWDOWN_BITS;
+use crate::backend::cuda::health::RECOVERY_ACTIONS;
+use crate::model::{Reading, Value};
+
+/// `key` is that of the fact that `query` reads.
+pub(super) fn answer(managed: &Managed<'_>, query: HealthQuery, key: &str) -> Option<Reading> {
+    let gpu = &managed.gpu;
+    // A GPU without a kind of repair has none waiting. Under MIG the answer is merely withheld.
+    let is_whole = managed.mig == Some(false);
+    let flag = |answer: Result<bool, NvmlError>| match answer {
+        Err(NvmlError::NotSupported) if is_whole => Some(Value::Bool(false)),
+        answer => answer.ok().map(Value::Bool),
+    };
+    let value = match query {
+        HealthQuery::UncorrectedErrors => {
+            match gpu.total_ecc_errors(MemoryError::Uncorrected, EccCounter::Volatile) {
+                Err(NvmlError::NotSupported) if is_whole => return Some(Reading::Absent),
+                count => count.ok().map(Value::Integer),
+            }
+        }
+        HealthQuery::RowRemapPending => flag(remapping(gpu).map(|(pending, _)| pending)),
+        HealthQuery::RowRemapFailed => flag(remapping(gpu).map(|(_, failed)| failed)),
+        HealthQuery::PageRetirementPending => flag(gpu.are_pages_pending_retired()),
+        HealthQuery::ChannelRepairPending => flag(repairs(gpu).map(|due| due.bChannelRepairPending != 0)),
+        HealthQuery::TpcRepairPending => flag(repairs(gpu).map(|due| due.bTpcRepairPending != 0)),
+        HealthQuery::UnrepairableMemory => flag(has_unrepairable_memory(gpu)),
+        HealthQuery::SramThresholdExceeded => flag(is_past_sram_threshold(gpu)),
+        HealthQuery::RecoveryAction => recovery_action(gpu).map(Value::text),
+        HealthQuery::Temperature => temperature(gpu).ok().map(|degrees| Value::Integer(degrees.into())),
+        HealthQuery::Slowdown => {
+            let (_, bit) = SLOWDOWN_BITS.iter().find(|(own, _)| *own == key)?;
+            Some(Value::Bool(slowdown_reasons(gpu).ok()? & bit != 0))
+        }
+    };
+    value.map(Reading::Known)
+}
+
+/// `NVML_STRUCT_VERSION(T, 1)`.
+const fn first_version<T>() -> u32 {
+    size_of::<T>() as u32 | 1 << 24
+}
+
+/// Whether a remap is pending, and whether one has failed.
+fn remapping(gpu: &Device<'_>) -> Result<(bool, bool), NvmlError> {
+    let [mut corrected, mut uncorrected, mut pending, mut failed] = [0; 4];
+    // SAFETY: all four pointers are to live integers.
+    unsafe {
+        nvml_call!(
+            gpu,
+            nvmlDeviceGetRemappedRows,
+            &mut corrected,
+            &mut uncorrected,
+            &mut pending,
+            &mut failed
+        )
+    }?;
+    Ok((pending != 0, failed != 0))
+}
+
+fn repairs(gpu: &Device<'_>) -> Result<sys::nvmlRepairStatus_v1_t, NvmlError> {
+    let version = first_version::<sys::nvmlRepairStatus_v1_t>();
+    let mut status = sys::nvmlRepairStatus_v1_t { version, bChannelRepairPending: 0, bTpcRepairPending: 0 };
+    // SAFETY: the pointer is to a live struct of the type in `nvml.h`.
+    unsafe { nvml_call!(gpu, nvmlDeviceGetRepairStatus, &mut status) }.map(|()| status)
+}
+
+/// In `nvml.h` and driver 580 the struct is the flag alone; in nvidia-ml-py a version comes first. Both fit.
+fn has_unrepairable_memory(gpu: &Device<'_>) -> Result<bool, NvmlError> {
+    type Call = unsafe extern "C" fn(sys::nvmlDevice_t, *mut [u32; 2]) -> sys::nvmlReturn_t;
+    let version = first_version::<[u32; 2]>();
+    let mut words = [version, 0];
+    // SAFETY: the type is that of `nvml.h`, and the pointer is to enough live memory for either struct.
+    unsafe {
+        let call = gpu.nvml().lib().__library.get::<Call>(b"nvmlDeviceGetUnrepairableMemoryFlag_v1\0")?;
+        nvml_try(call(gpu.handle(), &mut words))?;
+    }
+    Ok(words[usize::from(words[0] == version)] != 0)
+}
+
+fn is_past_sram_threshold(gpu: &Device<'_>) -> Result<bool, NvmlError> {
+    // SAFETY: all zeros is a valid value of this plain C struct, which outlives the call.
+    unsafe {
+        let mut status: sys::nvmlEccSramErrorStatus_v1_t = std::mem::zeroed();
+        status.version = first_version::<sys::nvmlEccSramErrorStatus_v1_t>();
+        nvml_call!(gpu, nvmlDeviceGetSramEccErrorStatus, &mut status).map(|()| status.bThresholdExceeded != 0)
+    }
+}
+
+/// For a field that holds a small number. Every integer type of the union starts with the same bytes.
+fn field(gpu: &Device<'_>, id: u32) -> Result<u32, NvmlError> {
+    // SAFETY: all zeros is a valid value of this plain C struct and of each member of its union.
+    unsafe {
+        let mut field: sys::nvmlFieldValue_t = std::mem::zeroed();
+        field.fieldId = id;
+        nvml_call!(gpu, nvmlDeviceGetFieldValues, 1, &mut field)?;
+        nvml_try(field.nvmlReturn).map(|()| field.value.uiVal)
+    }
+}
+
+fn recovery_action(gpu: &Device<'_>) -> Option<&'static str> {
+    if let Ok(action) = field(gpu, field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) {
+        return RECOVERY_ACTIONS.get(action as usize).or(RECOVERY_ACTIONS.last()).copied();
+    }
+    // A driver without that field may have the two that it replaced, and else refuses ordinary calls.
+    let older = [field_id::NVML_FI_DEV_RESET_STATUS, field_id::NVML_FI_DEV_DRAIN_AND_RESET_STATUS];
+    let older = older.map(|id| field(gpu, id).ok());
+    if older.iter().flatten().any(|asks| *asks != 0)
+        || matches!(temperature(gpu), Err(NvmlError::ResetRequired))
+    {
+        Some("reset")
+    } else {
+        older[0].map(|_| "none")
+    }
+}
+
+fn temperature(gpu: &Device<'_>) -> Result<u32, NvmlError> {
+    let version = first_version::<sys::nvmlTemperature_v1_t>();
+    let sensor = TemperatureSensor::Gpu;
+    let mut reading = sys::nvmlTemperature_v1_t { version, sensorType: sensor.as_c(), temperature: -1 };
+    // SAFETY: the pointer is to a live struct of the type in `nvml.h`, which deprecates the second call.
+    match unsafe { nvml_call!(gpu, nvmlDeviceGetTemperatureV, &mut reading) } {
+        Ok(()) => u32::try_from(reading.temperature).map_err(|_| NvmlError::NoData),
+        Err(NvmlError::ResetRequired) => Err(NvmlError::ResetRequired),
+        Err(_) => gpu.temperature(sensor),
+    }
+}
+
+/// nvml-wrapper refuses a mask with a bit that is newer than itself.
+fn slowdown_reasons(gpu: &Device<'_>) -> Result<u64, NvmlError> {
+    let mut mask = 0;
+    // SAFETY: the pointer is to a live integer. The second call is the first one's older name.
+    unsafe {
+        nvml_call!(gpu, nvmlDeviceGetCurrentClocksEventReasons, &mut mask)
+            .or_else(|_| nvml_call!(gpu, nvmlDeviceGetCurrentClocksThrottleReasons, &mut mask))
+    }
+    .map(|()| mask)
+}

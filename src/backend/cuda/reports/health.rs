@@ -1,0 +1,53 @@
+//! A GPU's health, as all of nvidia-smi's forms write it.
+
+use crate::backend::cuda::facts::{DEVICE, SLOWDOWN_BITS};
+use crate::backend::cuda::health::keep_worst;
+use crate::model::{Facts, Value};
+
+/// An action that has no word here must still count, so only what is no answer gives `None`.
+/// Older drivers answer two questions instead: whether a reset is required and whether one is advised.
+pub(super) fn recovery_action(text: &str) -> Option<&'static str> {
+    const STARTS: [(&str, &str); 9] = [
+        ("none", "none"),
+        ("yes", "reset"),
+        ("reset", "reset"),
+        ("reboot", "reboot"),
+        ("drain p2p", "drain_p2p"),
+        ("drain and reset", "drain_and_reset"),
+        ("recover imex", "recover_imex_domain"),
+        ("bus reset", "bus_reset"),
+        ("system reboot", "system_reboot"),
+    ];
+    let text = text.to_ascii_lowercase().replace('_', " ");
+    let listed = STARTS.iter().find(|(start, _)| text.starts_with(start)).map(|(_, action)| *action);
+    let asks = || regex!(r"^(?:[a-z0-9]+ ){0,3}(?:reset|reboot|drain|recover|restart|power)").is_match(&text);
+    listed.or((text.split(' ').next() == Some("no")).then_some("none")).or_else(|| asks().then_some("other"))
+}
+
+/// The counters of time spent slowed down have the same labels.
+pub(super) fn slowdown(text: &str) -> Option<bool> {
+    text.strip_prefix("Not ").unwrap_or(text).starts_with("Active").then(|| !text.starts_with("Not "))
+}
+
+/// `96.00.99.00.0D`, which Windows writes in lower case.
+pub(super) fn vbios_version(text: &str) -> Option<String> {
+    let version = regex!(r"^((?:[0-9A-Fa-f]{2}\.){4}[0-9A-Fa-f]{2})(?: |$)").captures(text)?;
+    Some(version[1].to_ascii_uppercase())
+}
+
+/// Any value of a GPU, with a fact of its own or not, can be this error.
+pub(super) fn record_reset_request(gpu: &mut Facts, text: &str) {
+    if text.contains("GPU requires reset") {
+        keep_worst(gpu, DEVICE.row("recovery_action"), Value::text("reset").into());
+    }
+}
+
+/// A CSV cell whose column is no one fact's.
+pub(super) fn record_cell(gpu: &mut Facts, column: &str, cell: &str) {
+    record_reset_request(gpu, cell);
+    let is_mask = matches!(column, "clocks_event_reasons.active" | "clocks_throttle_reasons.active");
+    let digits = cell.strip_prefix("0x").filter(|digits| is_mask && digits.len() == 16);
+    if let Some(mask) = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()) {
+        SLOWDOWN_BITS.iter().for_each(|(key, bit)| gpu.set_if_unknown(key, Value::Bool(mask & bit != 0)));
+    }
+}

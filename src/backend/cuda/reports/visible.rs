@@ -1,0 +1,61 @@
+//! Of the GPUs and MIG instances that nvidia-smi lists, those that one process sees.
+
+use std::collections::HashSet;
+
+use super::listing::{Gpu, Instance};
+use crate::backend::cuda::mig;
+use crate::model::Facts;
+
+pub(super) struct Visible<'a> {
+    /// Each is a whole GPU, or an instance with its GPU.
+    pub devices: Vec<(&'a Gpu, Option<&'a Instance>)>,
+    /// False if the process may see others as well.
+    pub is_certain: bool,
+}
+
+pub(super) fn visible<'a>(platform: &Facts, gpus: &'a [Gpu]) -> Visible<'a> {
+    let mut visible = Visible { devices: Vec::new(), is_certain: true };
+    let mut instances = 0;
+    for gpu in gpus {
+        if !gpu.is_mig() {
+            visible.devices.push((gpu, None));
+            continue;
+        }
+        let (mut numbers, mut shapes) = (HashSet::new(), HashSet::new());
+        for instance in &gpu.instances {
+            let is_first = match (instance.gpu_instance, shared_shape(instance)) {
+                (Some(number), _) => numbers.insert(number),
+                // `-L` does not tell whether two `1c.3g.20gb` are of one `3g.20gb`.
+                (None, Some(shape)) => {
+                    let is_new = shapes.insert(shape);
+                    visible.is_certain &= is_new;
+                    is_new
+                }
+                (None, None) => true,
+            };
+            if is_first && instances < mig::MOST_INSTANCES {
+                visible.devices.push((gpu, Some(instance)));
+                instances += 1;
+            }
+        }
+    }
+    let sees_several = mig::sees_several(platform);
+    match visible.devices.iter().find(|(_, instance)| instance.is_some()) {
+        Some(&first) if sees_several != Some(true) => {
+            let is_only = visible.is_certain && visible.devices.len() == 1;
+            Visible { devices: vec![first], is_certain: is_only || sees_several.is_some() }
+        }
+        // An instance that the report does not list would hide the whole GPUs.
+        None if sees_several != Some(true)
+            && gpus.iter().any(|gpu| gpu.is_mig() && !gpu.instances_complete) =>
+        {
+            Visible { devices: Vec::new(), is_certain: false }
+        }
+        _ => visible,
+    }
+}
+
+/// The profile of a compute instance's GPU instance, if it has only a part of that.
+fn shared_shape(instance: &Instance) -> Option<&str> {
+    Some(instance.profile.as_ref()?.split_once("c.")?.1)
+}
