@@ -113,6 +113,7 @@ fn a_reset_is_asked_for_in_other_ways_too() {
         query_with("GPU Recovery Action", &lines)
     };
     check("cuda-healthy", &older("No", "No")).exits(0).says("recovery action: none");
+    check("cuda-healthy", &(h100("smi-q.txt") + "\nLast week it said: GPU requires reset.\n")).exits(0);
     for report in [
         older("Yes", "No"),
         older("No", "Yes"),

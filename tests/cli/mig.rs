@@ -153,6 +153,9 @@ fn a_pass_on_memory_says_when_mig_mode_is_not_shown() {
     for name in ["NVIDIA L4", "NVIDIA GeForce RTX 5090", "Tesla V100-PCIE-32GB"] {
         check(big, &csv(name)).exits(0).never_says(NOTE);
     }
+    check("cuda.device.memory = '>= 4 GiB'", "index, memory.total [MiB]\n0, 8119 MiB\n")
+        .exits(0)
+        .never_says(NOTE);
     check(&count(1), &csv("NVIDIA A30")).exits(0).never_says(NOTE);
     check("cuda.device.memory = '>= 30 GiB'", &csv("NVIDIA A30")).exits(1).never_says(NOTE);
     check(big, "name, memory.total [MiB], mig.mode.current\nNVIDIA A30, 24576 MiB, Disabled\n")

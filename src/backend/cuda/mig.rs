@@ -2,6 +2,7 @@
 //! of "CUDA Device Enumeration" in NVIDIA's MIG User Guide.
 
 use crate::model::Facts;
+use crate::model::bytes::GIB;
 
 /// Over all GPUs.
 pub(super) const MOST_INSTANCES: usize = 64;
@@ -13,11 +14,13 @@ pub(super) fn sees_several(platform: &Facts) -> Option<bool> {
     platform.version("driver_version").map(|driver| driver.part(0) >= 570).or_else(by_cuda)
 }
 
-/// False where the driver, the model or its generation is known to have no MIG mode.
+/// False where the driver, the model, its generation or its size is known to have no MIG mode.
 pub(super) fn is_possible(platform: &Facts, gpu: &Facts) -> bool {
     let capability = gpu.version("compute_capability").map(|capability| capability.major_minor());
     platform.version("driver_version").is_none_or(|driver| driver.part(0) >= 450)
         && !matches!(capability, Some((..=7, _) | (8, 1..) | (12, 1)))
         && !gpu.text("name").is_some_and(|name| name.contains("GeForce"))
         && gpu.text("driver_model").is_none()
+        // The smallest that has it is the A30, with 24 GB.
+        && gpu.number("memory").is_none_or(|memory| memory > 20 * GIB)
 }
