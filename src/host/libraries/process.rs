@@ -1,0 +1,125 @@
+//! A modelled process: a program, what it links, and what it loads later.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::environment::Environment;
+use super::loaded::{FileId, Import, Load, Loaded};
+use super::place::GoodCopy;
+use super::problem::{Kind, Problem, Severity};
+use super::state::State;
+use super::system::{Loader, System};
+use super::{copies, link_elf, link_pe};
+
+/// Clones share every file that any of them has read, so a clone is the way to try a load.
+#[derive(Clone)]
+pub(crate) struct Process {
+    system: Arc<System>,
+    state: Arc<State>,
+    problems: Arc<[Problem]>,
+}
+
+/// What came of a [`Load`].
+#[derive(Clone, Debug)]
+pub(crate) struct Outcome {
+    /// `None` if the load fails, or the file itself is past a limit. The process is then unchanged.
+    pub file: Option<FileId>,
+    /// The worst come first.
+    pub problems: Vec<Problem>,
+}
+
+impl Process {
+    /// Starts a program, or a shared library as if it were one.
+    ///
+    /// The error is for a file whose libraries cannot even be looked for. Otherwise the process has
+    /// all that could be found, and [`Self::problems`] says whether it would really start.
+    pub fn start(program: &Path, environment: &Environment) -> Result<Self, Problem> {
+        let path = environment.absolute(program);
+        let (system, files) =
+            System::for_program(&path, environment).map_err(|kind| Problem::new(&path, kind))?;
+        let mut state = State { files, global: Vec::new() };
+        let mut problems = match &system.loader {
+            Loader::Glibc(_) | Loader::Musl(_) => link_elf::start(&system, &mut state),
+            Loader::Windows(windows) => link_pe::start(&system, windows, &mut state),
+            Loader::None => Vec::new(),
+        };
+        if state[FileId::PROGRAM].elf().is_some() && !system.library_alone && !is_executable(&path) {
+            problems.insert(0, Problem::new(path, Kind::NotExecutable));
+        }
+        Ok(Self { system: Arc::new(system), state: Arc::new(state), problems: worst_first(problems).into() })
+    }
+
+    /// The problems of the start, worst first. Those of a later load are in its [`Outcome`].
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    pub fn load(&mut self, load: &Load) -> Outcome {
+        let mut state = State::clone(&self.state);
+        let (file, problems) = match &self.system.loader {
+            Loader::Glibc(_) | Loader::Musl(_) => link_elf::load(&self.system, &mut state, load),
+            Loader::Windows(windows) => link_pe::load(&self.system, windows, &mut state, load),
+            Loader::None => {
+                let kind = Kind::not_modelled("is linked statically");
+                (None, vec![Problem::new(&state[FileId::PROGRAM].path, kind)])
+            }
+        };
+        let file = file.filter(|_| problems.iter().all(|problem| problem.severity != Severity::Fatal));
+        if file.is_some() {
+            self.state = Arc::new(state);
+        }
+        Outcome { file, problems: worst_first(problems) }
+    }
+
+    /// In the order of loading: the program, its interpreter if it has one, and the libraries.
+    pub fn files(&self) -> &[Loaded] {
+        &self.state.files
+    }
+
+    pub fn file(&self, file: FileId) -> &Loaded {
+        &self.state[file]
+    }
+
+    /// The first file with a name, file name or soname that is `wanted`.
+    pub fn find(&self, wanted: impl Fn(&str) -> bool) -> Option<FileId> {
+        self.state.find(|file| {
+            wanted(&file.name)
+                || file.path.file_name().is_some_and(|name| wanted(&name.to_string_lossy()))
+                || file.soname().is_some_and(|name| wanted(&name))
+        })
+    }
+
+    /// A file and all that it links, directly or not.
+    pub fn with_dependencies(&self, file: FileId) -> Vec<FileId> {
+        self.state.with_dependencies(&[file])
+    }
+
+    /// The imports of all files whose symbols are `wanted`, whether they resolve or not.
+    pub fn imports(&self, wanted: impl Fn(&str) -> bool) -> Vec<Import> {
+        self.state.ids().flat_map(|file| self.state[file].imports(file, &wanted)).collect()
+    }
+
+    /// A copy of the problem's library that would do: elsewhere on the search path, or else in `extra`.
+    pub fn good_copy(&self, problem: &Problem, extra: &[PathBuf]) -> Option<GoodCopy> {
+        copies::find(&self.system, problem, extra)
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.system.environment
+    }
+}
+
+fn worst_first(mut problems: Vec<Problem>) -> Vec<Problem> {
+    problems.sort_by_key(|problem| std::cmp::Reverse(problem.severity));
+    problems
+}
+
+#[cfg(unix)]
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| std::os::unix::fs::MetadataExt::mode(&file) & 0o111 != 0)
+}
+
+#[cfg(not(unix))]
+fn is_executable(_: &Path) -> bool {
+    true
+}

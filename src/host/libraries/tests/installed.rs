@@ -1,0 +1,40 @@
+//! The programs of this machine, against `ldd`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::host::libraries::{Environment, Kind, Process, Via};
+
+#[test]
+#[ignore = "runs ldd on all of /usr/bin"]
+fn the_model_agrees_with_ldd_on_every_program() {
+    let mut environment = Environment::current().unwrap();
+    environment.variables.clear();
+    // `ldd` takes `$ORIGIN` from a link, where a real start follows it.
+    let programs =
+        std::fs::read_dir("/usr/bin").unwrap().flat_map(|entry| entry.unwrap().path().canonicalize());
+    let mut compared = 0;
+    for program in programs.filter(|path| path.is_file()).collect::<BTreeSet<_>>() {
+        let output = Command::new("/usr/bin/ldd").arg("-r").arg(&program).env_clear().output().unwrap();
+        let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        if !text.contains(" => ") {
+            continue;
+        }
+        let listed = text.lines().filter_map(|line| line.split_once(" => ")?.1.split_once(" (0x"));
+        let process = Process::start(&program, &environment).unwrap();
+        let libraries =
+            process.files().iter().filter(|file| !matches!(file.via, Via::Program | Via::Interpreter));
+        assert_eq!(
+            Vec::from_iter(libraries.map(|file| file.path.clone())),
+            Vec::from_iter(listed.map(|(path, _)| PathBuf::from(path))),
+            "{program:?}"
+        );
+        let problems = process.problems().iter().filter(|problem| problem.kind != Kind::NotExecutable);
+        let complains = text.contains("not found") || text.contains("undefined symbol");
+        assert_eq!(problems.count() > 0, complains, "{program:?}\n{:?}\n{text}", process.problems());
+        compared += 1;
+    }
+    println!("{compared} programs");
+    assert!(compared > 0);
+}
