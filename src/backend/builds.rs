@@ -47,7 +47,6 @@ pub(crate) fn read_builds(path: &Path, backends: &[&'static Backend]) -> Result<
 
 /// Reads files that one process loads, as one build called `name` for each backend that has code in
 /// them; there may be none. Each file has to run, unless a pattern of `optional` names it or its kernels.
-#[allow(dead_code, reason = "for programs and Python environments")]
 pub(crate) fn read_loaded_together(
     name: &str,
     files: &[PathBuf],

@@ -6,6 +6,7 @@ use std::fmt;
 use super::probe::Probe;
 
 use super::gpu_code::GpuCode;
+use super::libraries::Libraries;
 use crate::model::{
     Cause, CauseKind, Facts, HOST, Inventory, Level, OwnEvidence, PathWords, Platform, Symptoms, Table,
 };
@@ -40,6 +41,7 @@ pub(crate) struct Backend {
     pub links: Option<Links>,
     /// If programs hold compiled code for it, so that `build` applies.
     pub code: Option<&'static dyn GpuCode>,
+    pub libraries: Libraries,
     pub init: InitRules,
     pub launch: Launch,
     #[cfg(feature = "probe")]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Remark, Scanner, Weight};
 use super::interface::{Backend, InitRules, Launch};
+use super::libraries::Libraries;
 #[cfg(feature = "probe")]
 use super::{
     TestKernel,
@@ -53,6 +54,16 @@ pub(super) static BACKEND: Backend = Backend {
     path_words: &PathWords { public: "abacus", starts: &[], extensions: &[] },
     links: None,
     code: Some(&Rods(None)),
+    libraries: Libraries {
+        probed: "libabacus.so.1",
+        driver: &["libabacus.so*"],
+        driver_defines: |symbol| symbol.starts_with("abacus_"),
+        toolkit: &[],
+        runtime: |_| None,
+        untried_copy: |_| None,
+        toolkit_folders: &[],
+        wheel_folders: &[],
+    },
     init: InitRules {
         is_portable: false,
         usable: "rods = \">= 1\"",

@@ -4,6 +4,7 @@
 mod builds;
 mod gpu_code;
 mod interface;
+mod libraries;
 #[cfg(feature = "probe")]
 pub(crate) mod probe;
 #[cfg(feature = "probe")]
@@ -14,11 +15,10 @@ pub(crate) mod cuda;
 mod made_up;
 mod opencl;
 
-#[allow(unused_imports, reason = "for programs and Python environments")]
-pub(crate) use builds::read_loaded_together;
-pub(crate) use builds::{NamedBuild, read_builds};
+pub(crate) use builds::{NamedBuild, read_builds, read_loaded_together};
 pub(crate) use gpu_code::{CodeMistake, GpuCode, Inspection, Judgement, Remark, Weight};
 pub(crate) use interface::{Backend, Bearing, Caveat, JudgedDevice, LinkKind, Links, Passing};
+pub(crate) use libraries::{Demand, DriverCopy};
 #[cfg(feature = "probe")]
 pub(crate) use test_kernel::{DevicePlace, TestKernel};
 

@@ -158,6 +158,9 @@ pub(crate) struct RequirementArgs {
     /// A program, library, wheel or folder whose CUDA code must load on the device
     #[arg(long, value_name = "PATH")]
     pub binary: Vec<PathBuf>,
+    /// A program that must start: its libraries, their GPU code, and a device for each GPU API that it links
+    #[arg(long, value_name = "PATH")]
+    pub program: Vec<PathBuf>,
     /// Make warnings fail
     #[arg(long)]
     pub strict: bool,

@@ -8,6 +8,7 @@ use super::exit::Exit;
 use super::expected_hosts::ExpectedHosts;
 use super::output::Destination;
 use super::reports::Reports;
+use super::starts::Starts;
 use super::{live, machines, requirements};
 use crate::eval::{JudgedMachine, Unavailable};
 use crate::load::{Machine, is_empty};
@@ -15,14 +16,15 @@ use crate::profile::Profile;
 use crate::session::Session;
 
 pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
-    let profiles = &requirements::load(&args.requirements)?;
+    let mut prober = args.source.from.is_empty().then(|| live::prober(global));
+    let profiles = &requirements::load(&args.requirements, Starts::new(prober.as_mut()))?;
     let start_reports = || {
         let shown = (!global.quiet).then(|| (args.format, Destination::stdout()));
         Reports::new(profiles, shown, &args.reports.report, &args.source.from)
     };
     let mut reports;
-    if args.source.from.is_empty() {
-        let mut session = Session::new(live::prober(global), profiles, args.live.verify);
+    if let Some(prober) = prober {
+        let mut session = Session::new(prober, profiles, args.live.verify);
         let judged = live::judge(&mut session, &args.live, global);
         reports = start_reports()?;
         reports.add(&judged)?;

@@ -24,6 +24,7 @@ mod pick;
 mod profiles;
 mod run;
 mod snapshot;
+mod starts;
 
 #[cfg(fuzzing)]
 pub mod fuzz;

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::args::{Global, PickArgs};
 use super::exit::Exit;
+use super::starts::Starts;
 use super::{live, machines, output, requirements};
 use crate::eval::{JudgedMachine, Outcome, Verdict};
 use crate::render::reasons;
@@ -12,8 +13,9 @@ use crate::session::Session;
 pub(super) fn run(args: &PickArgs, global: &Global) -> Result<Exit> {
     let names = &args.requirements.profiles;
     ensure!(!names.is_empty(), "name the profiles to pick from, the most wanted first");
-    let profiles = requirements::load(&args.requirements)?;
-    let judged = if args.source.from.is_empty() {
+    let mut prober = args.source.from.is_empty().then(|| live::prober(global));
+    let profiles = requirements::load(&args.requirements, Starts::new(prober.as_mut()))?;
+    let judged = if let Some(prober) = prober {
         let refuses = |judged: &JudgedMachine| {
             !judged
                 .verdicts
@@ -21,7 +23,7 @@ pub(super) fn run(args: &PickArgs, global: &Global) -> Result<Exit> {
                 .find(|verdict| verdict.outcome != Outcome::Fail)
                 .is_some_and(Verdict::passed)
         };
-        Session::new(live::prober(global), &profiles, args.verify).judge(refuses)
+        Session::new(prober, &profiles, args.verify).judge(refuses)
     } else {
         JudgedMachine::new(String::new(), machines::only(&args.source.from, global)?, &profiles)
     };

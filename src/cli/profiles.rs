@@ -20,7 +20,10 @@ pub(super) fn run(action: Option<&ProfilesAction>, global: &Global) -> Result<St
         ProfilesAction::Show { profile } => Ok(Profile::load(profile, &Disk)?.to_toml()),
         ProfilesAction::Lint { profiles } => {
             let mut errors = Vec::new();
-            let opened = gather(profiles.iter().map(|path| Profile::load(path, &Disk)), &mut errors);
+            let opened = gather(
+                profiles.iter().map(|path| Profile::load(path, &Disk)?.with_starts(&Disk)),
+                &mut errors,
+            );
             errors.extend(opened.into_iter().map(|profile| ProfileError::new(profile.misspellings)));
             ProfileError::join(errors)?;
             let valid = profiles.iter().filter(|_| !global.quiet);

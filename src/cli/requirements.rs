@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::args::{FROM_VARIABLES, RequirementArgs};
+use super::starts::Starts;
 use crate::backend::{BACKENDS, cuda, read_builds};
 use crate::model::Version;
 use crate::profile::{Disk, Profile, ProfileError, Rule};
@@ -15,14 +16,17 @@ const DEFAULT_FILE: &str = "gpugate.toml";
 /// The name of the profile that flags form alone.
 const FLAGS_ONLY: &str = "command-line";
 
-pub(super) fn load(args: &RequirementArgs) -> Result<Vec<Profile>> {
-    let has_flags = !args.require.is_empty() || !args.nvidia_require.is_empty() || !args.binary.is_empty();
+pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Profile>> {
+    let has_flags = !args.require.is_empty()
+        || !args.nvidia_require.is_empty()
+        || !args.binary.is_empty()
+        || starts.has_flags(args);
     let default = [PathBuf::from(DEFAULT_FILE)];
     let paths = match &args.profiles[..] {
         [] if has_flags => &[],
         [] if Path::new(DEFAULT_FILE).symlink_metadata().is_ok() => &default[..],
         [] => bail!(
-            "there is no ./{DEFAULT_FILE}: name a profile (`gpugate profiles list` shows the built-in ones) or give --require or --binary"
+            "there is no ./{DEFAULT_FILE}: name a profile (`gpugate profiles list` shows the built-in ones) or give --require, --binary or --program"
         ),
         named => named,
     };
@@ -49,11 +53,13 @@ pub(super) fn load(args: &RequirementArgs) -> Result<Vec<Profile>> {
         rules.iter().for_each(|(backend, rule)| profile.add_rule(*backend, rule.clone()));
         image_rules.iter().for_each(|rule| profile.require(&cuda::BACKEND).rules.extend(rule.clone()));
     }
-    let waived = waivers(&args.waive, &profiles)?;
+    let waived = waivers(&args.waive);
     for profile in &mut profiles {
         profile.strict = args.strict;
         profile.waived.clone_from(&waived);
     }
+    starts.add_to(&mut profiles, args)?;
+    check_waivers(&args.waive, &profiles)?;
     Ok(profiles)
 }
 
@@ -105,7 +111,7 @@ fn name_apart(profiles: &mut [Profile], paths: &[PathBuf]) {
 }
 
 /// A flag's id has to exist. The variable's need not: it is set once for many programs' profiles.
-fn waivers(flags: &[String], profiles: &[Profile]) -> Result<BTreeSet<String>> {
+fn check_waivers(flags: &[String], profiles: &[Profile]) -> Result<()> {
     let ids: BTreeSet<String> = profiles.iter().flat_map(Profile::rule_ids).collect();
     if let Some(unknown) = flags.iter().find(|id| !ids.contains(id.trim())) {
         let known: Vec<&str> = ids.iter().map(String::as_str).collect();
@@ -114,6 +120,10 @@ fn waivers(flags: &[String], profiles: &[Profile]) -> Result<BTreeSet<String>> {
             None => bail!("--waive: there is no rule `{unknown}`; the rules are: {}", known.join(", ")),
         }
     }
+    Ok(())
+}
+
+fn waivers(flags: &[String]) -> BTreeSet<String> {
     let variable = std::env::var("GPUGATE_WAIVE").unwrap_or_default();
-    Ok(flags.iter().map(String::as_str).chain(variable.split(',')).map(|id| id.trim().to_owned()).collect())
+    flags.iter().map(String::as_str).chain(variable.split(',')).map(|id| id.trim().to_owned()).collect()
 }

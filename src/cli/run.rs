@@ -10,17 +10,22 @@ use super::args::{Global, RunArgs};
 use super::exit::Exit;
 use super::output::{self, Destination};
 use super::reports::Reports;
+use super::starts::Starts;
 use super::{live, requirements};
 use crate::backend::cuda;
 use crate::eval::Outcome;
+use crate::model::FactRef;
 use crate::profile::Profile;
 use crate::render::{Format, warnings};
 use crate::session::Session;
 use crate::worker::os;
 
 pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
-    let mut profiles = requirements::load(&args.requirements)?;
     let count = args.devices.map(usize::from);
+    let mut prober = live::prober(global);
+    let free_memory = count.map(|_| FactRef::new(&cuda::DEVICE, "free_memory"));
+    let starts = Starts { extra_fact: free_memory, ..Starts::new(Some(&mut prober)) };
+    let mut profiles = requirements::load(&args.requirements, starts)?;
     if let Some(count) = count {
         // Profiles that say nothing of CUDA are left alone, unless none does.
         let names_cuda =
@@ -42,9 +47,9 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
             requirement.min_count = requirement.min_count.max(count);
         }
     }
-    let mut session = Session::new(live::prober(global), &profiles, args.live.verify);
-    if count.is_some() {
-        session.plan.add_fact(&cuda::DEVICE, cuda::DEVICE.row("free_memory"));
+    let mut session = Session::new(prober, &profiles, args.live.verify);
+    if let Some(FactRef { table, fact }) = free_memory {
+        session.plan.add_fact(table, fact);
     }
     let judged = live::judge(&mut session, &args.live, global);
 

@@ -1,6 +1,6 @@
 //! The causes of a verdict that is not a pass.
 
-use super::verdict::{BackendVerdict, Outcome, Verdict};
+use super::verdict::{BackendVerdict, Finding, Outcome, Verdict};
 use crate::backend::Backend;
 use crate::model::{Cause, Snapshot, Symptoms, SystemEvidence, cause};
 use crate::profile::Profile;
@@ -15,11 +15,12 @@ pub(super) fn add(profile: &Profile, snapshot: &Snapshot, verdict: &mut Verdict)
     let unmet = paired().filter(|(requirement, own)| {
         own.outcome != Outcome::Pass && (requirement.required || in_unmet_group(own.name))
     });
-    verdict.causes = unmet
-        .flat_map(|(requirement, own)| {
-            [diagnose(requirement.backend, snapshot, own), causes_among_findings(own)].concat()
-        })
-        .collect();
+    let of_backends = unmet.flat_map(|(requirement, own)| {
+        let devices = own.platforms.iter().flat_map(|platform| &platform.devices);
+        let findings = devices.flat_map(|device| &device.findings);
+        [diagnose(requirement.backend, snapshot, own), causes_among(findings)].concat()
+    });
+    verdict.causes = causes_among(verdict.findings.iter()).into_iter().chain(of_backends).collect();
 }
 
 /// Only where more devices could have made the backend pass: these causes are about what is missing.
@@ -38,11 +39,9 @@ fn diagnose(backend: &Backend, snapshot: &Snapshot, verdict: &BackendVerdict) ->
     (backend.diagnose)(&Symptoms { snapshot, inventory, system, title: backend.title, undecided })
 }
 
-/// The first of each kind. Only a build that cannot load has one: its cause is not in the snapshot alone.
-fn causes_among_findings(backend: &BackendVerdict) -> Vec<Cause> {
+/// The first of each kind. Only findings about a program's files have one: it is not in the snapshot alone.
+fn causes_among<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Cause> {
     let mut causes: Vec<Cause> = Vec::new();
-    let findings =
-        backend.platforms.iter().flat_map(|platform| &platform.devices).flat_map(|device| &device.findings);
     for finding in findings.filter(|finding| finding.fails()) {
         if let Some(kind) = finding.cause.filter(|kind| causes.iter().all(|cause| cause.code != kind.code)) {
             causes.push(Cause::new(kind, &finding.message, finding.hint.as_deref().unwrap_or(kind.fix)));

@@ -3,7 +3,7 @@
 use super::budget::{self, Budget};
 use super::truth::Truth;
 use super::verdict::{Finding, Outcome, Severity};
-use super::{gpu_code, wording};
+use super::{found, gpu_code, wording};
 use crate::model::Subject;
 use crate::profile::{Check, Condition, Origin, Profile, Rule, SPELLING_RULE};
 
@@ -25,6 +25,8 @@ impl Judge<'_> {
             let raw = match &rule.check {
                 Check::Holds(require) => Vec::from_iter(self.miss(rule, require, subject)),
                 Check::Loads(build) => gpu_code::findings(rule, build, subject, self.live),
+                Check::Meets(demand) => found::unmet_demands(&rule.id, &**demand, subject, self.live),
+                Check::Found(own) => vec![found::finding(own)],
             };
             let settled = raw.into_iter().filter_map(|finding| self.apply_policy(rule, finding));
             findings.extend(settled.map(|finding| Finding { rule_index: Some(index), ..finding }));

@@ -33,6 +33,7 @@ pub(crate) fn profile_schema() -> Json {
         "backends": { "enum": ["any", "all"], "description": "Whether one or each of the backends has to pass." },
         "metadata": { "description": "Free-form, and ignored." },
         "host": object(host),
+        "program": { "anyOf": [program(), list(&program())] },
     }));
     for backend in BACKENDS {
         let tables = [&HOST, backend.platform, backend.device];
@@ -47,6 +48,18 @@ pub(crate) fn profile_schema() -> Json {
         "properties": top,
         "definitions": definitions,
     })
+}
+
+fn program() -> Json {
+    let mut program = object(properties(json!({
+        "path": { "type": "string", "minLength": 1, "description": "A program that must start, relative to this file." },
+        "optional": {
+            "description": "Patterns of files or kernels whose GPU code the program can do without.",
+            "type": ["array", "string"], "items": { "type": "string" },
+        },
+    })));
+    program["required"] = json!(["path"]);
+    program
 }
 
 fn section(backend: &Backend) -> Json {

@@ -44,7 +44,7 @@ macro_rules! cause_kinds {
 }
 pub(crate) use cause_kinds;
 
-// The causes that any backend can have.
+// The causes that any backend, or any program, can have.
 cause_kinds! {
     NO_DRIVER "no-driver"
         "The driver's library cannot be loaded, or its kernel module is not running."
@@ -70,4 +70,16 @@ cause_kinds! {
     DRIVER_HUNG "driver-hung"
         "A driver did not answer within the timeout."
         "Look for GPU errors in `dmesg`; a stuck GPU needs a reboot. If the machine is just slow, raise `--timeout`."
+    LIBRARY_MISSING "library-missing"
+        "A shared library that the program needs is not found, or cannot be loaded."
+        "Install the library, or add its folder to `LD_LIBRARY_PATH`."
+    LIBRARY_SHADOWED "library-shadowed"
+        "The loader finds a copy of a library that does not do before one that would."
+        "Take the first copy's folder out of the setting that leads to it, usually `LD_LIBRARY_PATH`."
+    SYMBOL_MISSING "symbol-missing"
+        "A library lacks a symbol or a version, such as `GLIBCXX_3.4.30`, that another file needs."
+        "Update the library, or use a build that was made for the version that you have."
+    PROGRAM_UNUSABLE "program-unusable"
+        "The program's own file is damaged, not executable, or built for another system or processor."
+        "Reinstall it, or use a build for this machine."
 }

@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::backend::{Backend, NamedBuild, read_builds};
+use crate::host::StartTarget;
+use crate::host::start::{Start, StartSetting};
 
 pub(crate) trait FileLoader {
     /// A profile's bytes.
@@ -13,6 +15,10 @@ pub(crate) trait FileLoader {
     fn identity(&self, path: &Path) -> PathBuf;
     /// The code that a binary, wheel or folder holds for `backend`.
     fn builds(&self, path: &Path, backend: &'static Backend) -> anyhow::Result<Vec<NamedBuild>>;
+    /// What the files say about starting a program. A start depends on a whole machine, so few can say.
+    fn start(&self, _: &StartTarget, _: &StartSetting<'_>) -> anyhow::Result<Start> {
+        anyhow::bail!("a start can be judged only on the machine that has its files")
+    }
 }
 
 /// This machine's files.
@@ -29,5 +35,9 @@ impl FileLoader for Disk {
 
     fn builds(&self, path: &Path, backend: &'static Backend) -> anyhow::Result<Vec<NamedBuild>> {
         read_builds(path, &[backend])
+    }
+
+    fn start(&self, target: &StartTarget, setting: &StartSetting<'_>) -> anyhow::Result<Start> {
+        target.read(setting)
     }
 }

@@ -1,5 +1,6 @@
 //! Requirement profiles: the validated form, and how files and flags become one.
 
+mod add_start;
 pub(crate) mod builtin;
 mod condition;
 mod constraint;
@@ -12,6 +13,7 @@ mod resolve;
 mod resolved;
 mod rule;
 mod show;
+mod start;
 
 pub(crate) use condition::Condition;
 pub(crate) use constraint::{Constraint, Operator};
@@ -22,3 +24,4 @@ pub(crate) use requirement::{Interconnect, Requirement};
 pub use resolved::Profile;
 pub(crate) use resolved::SPELLING_RULE;
 pub(crate) use rule::{Check, Rule};
+pub(crate) use start::NamedStart;

@@ -106,7 +106,7 @@ impl Profile {
     /// # Errors
     /// With every mistake found in them.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, ProfileError> {
-        load(Location::File(path.as_ref().to_owned()), &Disk)
+        load(Location::File(path.as_ref().to_owned()), &Disk)?.with_starts(&Disk)
     }
 
     /// Reads a profile from text. Paths in it are relative to the current directory.
@@ -114,10 +114,10 @@ impl Profile {
     /// # Errors
     /// With every mistake found in it.
     pub fn from_toml(name: &str, text: &str) -> Result<Self, ProfileError> {
-        Self::parse(name, text, &Disk)
+        Self::parse(name, text, &Disk)?.with_starts(&Disk)
     }
 
-    /// A built-in's name, or a path if it ends in `.toml` or holds a separator.
+    /// A built-in's name, or a path if it ends in `.toml` or holds a separator. Its starts are left unread.
     pub(crate) fn load(name_or_path: &Path, loader: &dyn FileLoader) -> Result<Self, ProfileError> {
         load(Location::of(name_or_path, Path::new("")), loader)
     }
@@ -225,6 +225,7 @@ impl<'l> Resolver<'l> {
         profile.description = self.members.last().and_then(|own| own.layer.description.clone());
         for member in &self.members {
             profile.host_rules.extend_from_slice(&member.layer.host_rules);
+            profile.starts.extend_from_slice(&member.layer.starts);
             for (section, _) in &member.layer.requirements {
                 let merged = profile.requirement_mut(section.backend);
                 merged.select.extend_from_slice(&section.select);
@@ -311,7 +312,11 @@ impl<'l> Resolver<'l> {
     fn check_whole(&mut self, profile: &Profile) {
         let Some(own) = self.members.last() else { return };
         let read_whole = !self.members.iter().any(|member| member.layer.partial);
-        if read_whole && profile.host_rules.is_empty() && profile.requirements.is_empty() {
+        if read_whole
+            && profile.host_rules.is_empty()
+            && profile.requirements.is_empty()
+            && profile.starts.is_empty()
+        {
             let mistake = Mistake::new("this profile requires nothing, so it would pass every machine");
             let sections: Vec<String> =
                 BACKENDS.iter().map(|backend| format!("`[{}]`", backend.device.scope)).collect();

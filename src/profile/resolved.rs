@@ -7,7 +7,9 @@ use super::condition::Condition;
 use super::diagnostic::Mistake;
 use super::requirement::{Requirement, distinct};
 use super::rule::{Check, Rule};
+use super::start::NamedStart;
 use crate::backend::Backend;
+use crate::host::start::DeviceNeed;
 use crate::model::{Fact, Level};
 
 /// The id of a finding about one of [`Profile::misspellings`].
@@ -26,6 +28,12 @@ pub struct Profile {
     pub(crate) misspellings: Vec<Mistake>,
     /// It and the files that it extends.
     pub(super) files: Vec<PathBuf>,
+    /// Programs and the like. They bear on a verdict only once they have been read and added.
+    pub(crate) starts: Vec<NamedStart>,
+    /// Why those need backends. A requirement that is neither required nor an alternative only warns.
+    pub(crate) needs: Vec<DeviceNeed>,
+    /// The ids of their rules, with findings or without.
+    pub(super) start_ids: Vec<String>,
     /// Warnings fail.
     pub(crate) strict: bool,
     /// Ids of rules that only warn, even if `strict`.
@@ -53,6 +61,9 @@ impl Profile {
             alternatives: Vec::new(),
             misspellings: Vec::new(),
             files: Vec::new(),
+            starts: Vec::new(),
+            needs: Vec::new(),
+            start_ids: Vec::new(),
             strict: false,
             waived: BTreeSet::new(),
         }
@@ -91,7 +102,8 @@ impl Profile {
             rules.filter_map(
                 |rule| if let Check::Loads(named) = &rule.check { named.path.as_ref() } else { None },
             );
-        self.files.iter().chain(builds).map(PathBuf::as_path)
+        let started = self.starts.iter().filter_map(|named| named.target.file());
+        self.files.iter().chain(builds).map(PathBuf::as_path).chain(started)
     }
 
     /// Every id that `--waive` can name.
@@ -99,7 +111,12 @@ impl Profile {
         let rules = self.host_rules.iter().chain(self.requirements.iter().flat_map(|own| &own.rules));
         let counts = self.requirements.iter().flat_map(Requirement::count_ids);
         let spelling = (!self.misspellings.is_empty()).then(|| SPELLING_RULE.to_owned());
-        rules.map(|rule| rule.id.clone()).chain(counts).chain(spelling).collect()
+        rules
+            .map(|rule| rule.id.clone())
+            .chain(counts)
+            .chain(spelling)
+            .chain(self.start_ids.clone())
+            .collect()
     }
 
     /// The host facts that its rules name, in the profile's order.

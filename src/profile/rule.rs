@@ -1,9 +1,12 @@
 //! One rule: a condition that must hold, or a build that must load.
 
+use std::sync::Arc;
+
 use super::condition::Condition;
 use super::constraint::Constraint;
 use super::diagnostic::Origin;
-use crate::backend::NamedBuild;
+use crate::backend::{Demand, NamedBuild};
+use crate::host::start::StartFinding;
 use crate::model::{FactRef, Level};
 
 #[derive(Clone, Debug)]
@@ -25,6 +28,9 @@ pub(crate) struct Rule {
 pub(crate) enum Check {
     Holds(Condition),
     Loads(NamedBuild),
+    /// This and the next come from reading a start, and no profile can write them.
+    Meets(Arc<dyn Demand>),
+    Found(StartFinding),
 }
 
 impl Rule {
@@ -77,7 +83,7 @@ impl Rule {
     pub fn condition(&self) -> Option<&Condition> {
         match &self.check {
             Check::Holds(condition) => Some(condition),
-            Check::Loads(_) => None,
+            _ => None,
         }
     }
 
@@ -87,6 +93,8 @@ impl Rule {
         match &self.check {
             Check::Holds(condition) => facts.extend(condition.facts()),
             Check::Loads(build) => facts.extend(build.facts()),
+            Check::Meets(demand) => facts.extend(demand.facts()),
+            Check::Found(_) => {}
         }
         facts
     }

@@ -1,6 +1,7 @@
 //! A resolved profile as TOML that means the same.
 
 use std::collections::HashSet;
+use std::mem::discriminant;
 
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
@@ -9,12 +10,15 @@ use super::constraint::{Constraint, Test};
 use super::requirement::Requirement;
 use super::resolved::Profile;
 use super::rule::{Check, Policy, Rule};
+use super::start::NamedStart;
 use crate::backend::NamedBuild;
+use crate::host::StartTarget;
 use crate::model::Level;
 
 type Entries = Vec<(String, String)>;
 
 impl Profile {
+    /// For one whose starts are unread: it shows them as they were named.
     pub(crate) fn to_toml(&self) -> String {
         // Alternatives decide nothing once one of them has to pass anyway.
         let is_required =
@@ -31,6 +35,7 @@ impl Profile {
             top.push(entry("backends", quoted(if is_one_group { "any" } else { "all" })));
         }
         let mut blocks = vec![lines(&top)];
+        blocks.extend(self.starts.iter().map(|named| start_block(&named.target, &self.starts)));
         blocks.extend(rule_blocks("host", &self.host_rules));
         for requirement in shown {
             let settings = settings(requirement);
@@ -42,6 +47,21 @@ impl Profile {
         blocks.retain(|block| !block.is_empty());
         blocks.join("\n")
     }
+}
+
+fn start_block(target: &StartTarget, all: &[NamedStart]) -> String {
+    let strings = |words: &[String]| (!words.is_empty()).then(|| list(words.iter().map(|word| quoted(word))));
+    // The text may be saved in another folder.
+    let absolute =
+        |path: &std::path::Path| quoted(&std::path::absolute(path).unwrap_or(path.into()).to_string_lossy());
+    let (section, entries) = match target {
+        StartTarget::Program { path, optional } => {
+            ("program", present([("path", Some(absolute(path))), ("optional", strings(optional))]))
+        }
+    };
+    let alike = all.iter().filter(|other| discriminant(&other.target) == discriminant(target));
+    let heading = if alike.count() > 1 { format!("[[{section}]]") } else { format!("[{section}]") };
+    format!("{heading}\n{}", lines(&entries))
 }
 
 fn settings(requirement: &Requirement) -> Entries {
@@ -90,8 +110,8 @@ fn rule_blocks(section: &str, rules: &[Rule]) -> Vec<String> {
 
 fn rule_block(section: &str, rule: &Rule) -> String {
     let check = match &rule.check {
-        Check::Holds(require) => ("require", Some(condition(require))),
         Check::Loads(named) => ("build", Some(inline_table(&build(named)))),
+        _ => ("require", rule.condition().map(condition)),
     };
     let mut entries = present([
         ("id", Some(quoted(&rule.id))),

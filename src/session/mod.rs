@@ -5,9 +5,11 @@ mod judge;
 mod launch;
 mod plan;
 mod prober;
+mod starts;
 mod verify;
 
 pub(crate) use jobs::serve_if_worker;
 pub(crate) use judge::Session;
 pub(crate) use plan::Plan;
 pub(crate) use prober::Prober;
+pub(crate) use starts::read_starts;

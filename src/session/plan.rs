@@ -46,6 +46,14 @@ impl Plan {
         &mut self.backends[position].1
     }
 
+    /// With the facts that judging its compiled code needs.
+    pub(super) fn add_backend_for_code(&mut self, backend: &'static Backend) {
+        self.add_backend(backend);
+        for named in backend.code.iter().flat_map(|code| code.facts()) {
+            self.add_fact(named.table, named.fact);
+        }
+    }
+
     /// Adds the fact's backend too.
     pub fn add_fact(&mut self, table: &Table, fact: &Fact) {
         let request = match backend::owner_of(table) {

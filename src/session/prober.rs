@@ -21,6 +21,9 @@ pub(crate) struct Prober {
     workers: Workers,
     timeout: Duration,
     started: Instant,
+    /// First-round answers that [`Self::wake`] got ahead of time, and how long that took.
+    early: Vec<(&'static Backend, Request, Answer)>,
+    time_awake: Duration,
 }
 
 impl Prober {
@@ -30,16 +33,37 @@ impl Prober {
         let mut workers = Workers::new(worker, announce);
         let misleading = BACKENDS.iter().flat_map(|backend| backend.probe.traces().misleading_variables);
         workers.environment.extend(misleading.map(|name| (*name, None)));
-        Self { workers, timeout, started: Instant::now() }
+        Self { workers, timeout, started: Instant::now(), early: Vec::new(), time_awake: Duration::ZERO }
+    }
+
+    /// Does the first round for a plan that is still a guess. The next probe takes over what it can use.
+    pub(super) fn wake(&mut self, plan: &Plan) {
+        let answers = self.first_round(plan);
+        let asked = plan.backends.iter().zip(answers);
+        self.early = asked.map(|((backend, request), answer)| (*backend, request.clone(), answer)).collect();
+        self.time_awake = self.started.elapsed();
+    }
+
+    fn first_round(&mut self, plan: &Plan) -> Vec<Answer> {
+        let now = Instant::now();
+        self.started = now.checked_sub(std::mem::take(&mut self.time_awake)).unwrap_or(now);
+        let (mut early, mut tasks) = (std::mem::take(&mut self.early), Vec::new());
+        let mut start = |(backend, request): &(&Backend, Request)| {
+            let covers = |own: &Request| own.facts.is_superset(&request.facts) && own.links >= request.links;
+            if let Some(at) = early.iter().position(|(own, asked, _)| own == backend && covers(asked)) {
+                return Some(early.remove(at).2);
+            }
+            let job = Job::Inventory(backend.key.to_owned(), backend.probe.first_request(request));
+            tasks.push(Task::new(&job, format!("the {} driver", backend.title)));
+            None
+        };
+        let known: Vec<Option<Answer>> = plan.backends.iter().map(&mut start).collect();
+        let mut fresh = self.workers.run(tasks, self.time_until(SECOND_ROUND_END)).into_iter();
+        known.into_iter().filter_map(|answer| answer.or_else(|| fresh.next())).collect()
     }
 
     pub fn probe(&mut self, plan: &Plan) -> Snapshot {
-        self.started = Instant::now();
-        let task = |(backend, request): &(&Backend, Request)| {
-            let job = Job::Inventory(backend.key.to_owned(), backend.probe.first_request(request));
-            Task::new(&job, format!("the {} driver", backend.title))
-        };
-        let answers = self.workers.run(plan.backends.iter().map(task).collect(), self.timeout);
+        let answers = self.first_round(plan);
         let mut snapshot = Snapshot {
             machine: Some(host::name()),
             taken_at: jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).ok(),

@@ -32,5 +32,6 @@ mod opencl;
 mod programs;
 mod recipes;
 mod run;
+mod starting;
 mod verify;
 mod wrong_checks;

@@ -11,6 +11,7 @@ mod evidence;
 mod facts;
 mod health;
 mod launch;
+mod libraries;
 mod mig;
 #[cfg(feature = "probe")]
 mod probe;
@@ -52,6 +53,7 @@ pub(crate) static BACKEND: Backend = Backend {
         },
     }),
     code: Some(&code::CudaCode),
+    libraries: libraries::LIBRARIES,
     init: InitRules {
         is_portable: false,
         usable: r#"compute_mode = { none_of = ["prohibited"], if_unknown = "pass" }"#,

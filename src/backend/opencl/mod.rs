@@ -6,6 +6,7 @@ mod evidence;
 mod facts;
 mod first_choice;
 mod launch;
+mod libraries;
 #[cfg(feature = "probe")]
 mod probe;
 mod query;
@@ -33,6 +34,7 @@ pub(super) static BACKEND: Backend = Backend {
     path_words: &evidence::PATH_WORDS,
     links: None,
     code: None,
+    libraries: libraries::LIBRARIES,
     init: InitRules {
         is_portable: true,
         usable: r#"available = { is = true, if_unknown = "pass" }"#,

@@ -2,10 +2,11 @@
 //! `elf/dl-version.c` and `elf/dl-lookup.c`, and musl's `do_relocs`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use super::elf::Elf;
 use super::environment::text_of;
-use super::loaded::{FileId, Loaded};
+use super::loaded::{FileId, Loaded, Need};
 use super::place::Found;
 use super::problem::{Binding, Kind, Symbol};
 use super::symbols::{Key, Usage, Version};
@@ -73,7 +74,10 @@ impl Binder<'_> {
         }
         let problems = missing.into_iter().map(|((binding, named), mut symbols)| {
             symbols.sort_by(|a, b| a.name.cmp(&b.name));
-            let library = named.or_else(|| self.likeliest_library(file, &symbols[0].name));
+            let symbol = &symbols[0].name;
+            let library = named
+                .or_else(|| self.library_with_other_copy(file, symbol))
+                .or_else(|| self.likeliest_library(file, symbol));
             let need = self.files[file.0].needs.iter().find(|need| Some(need.file) == library);
             let found = need.map(|need| (self.found)(file, need.file, &need.name));
             Kind::SymbolsMissing { symbols, binding, guessed: named.is_none() && found.is_some(), found }
@@ -125,6 +129,21 @@ impl Binder<'_> {
 
     fn defined_versions(&self, library: FileId) -> &[String] {
         self.files[library.0].elf().map_or(&[], |elf| &elf.symbols.defined_versions)
+    }
+
+    /// The linked library of which a copy further along the search defines `symbol`.
+    fn library_with_other_copy(&self, file: FileId, symbol: &str) -> Option<FileId> {
+        let key = Key::new(symbol.as_bytes());
+        let defines = |path: PathBuf| {
+            self.system
+                .open(&path)
+                .is_ok_and(|copy| copy.elf().is_some_and(|elf| elf.symbols.defines(&key, None)))
+        };
+        let has_copy = |need: &&Need| {
+            let search = (self.found)(file, need.file, &need.name).search;
+            search.iter().flat_map(|place| self.system.candidates(place, need.name.as_bytes())).any(defines)
+        };
+        self.files[file.0].needs.iter().find(has_copy).map(|need| need.file)
     }
 
     /// The linked library with the export that starts most like `symbol`. Libraries give their

@@ -78,7 +78,7 @@ pub(super) struct Glibc {
     pub build: Build,
     machine: &'static Machine,
     /// The program is setuid or setgid.
-    secure: bool,
+    pub secure: bool,
     cache: Cache,
     platform: &'static str,
     levels: Vec<&'static str>,

@@ -13,7 +13,7 @@ use super::reader;
 
 pub(super) struct Musl {
     /// The program is setuid or setgid.
-    secure: bool,
+    pub secure: bool,
     system: Vec<Place>,
 }
 

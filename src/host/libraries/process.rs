@@ -104,6 +104,15 @@ impl Process {
         copies::find(&self.system, problem, extra)
     }
 
+    /// Whether the program has privileges that make its loader ignore `LD_LIBRARY_PATH`.
+    pub fn ignores_variables(&self) -> bool {
+        match &self.system.loader {
+            Loader::Glibc(glibc) => glibc.secure,
+            Loader::Musl(musl) => musl.secure,
+            Loader::Windows(_) | Loader::None => false,
+        }
+    }
+
     pub fn environment(&self) -> &Environment {
         &self.system.environment
     }

@@ -5,6 +5,7 @@ mod constraint;
 mod parser;
 mod rule;
 mod section;
+mod start_section;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,10 +17,12 @@ use super::diagnostic::{Mistake, Source};
 use super::loader::FileLoader;
 use super::requirement::Requirement;
 use super::rule::Rule;
+use super::start::NamedStart;
 use crate::backend::{self, BACKENDS};
 
 const SCHEMA: u64 = 1;
-const TOP_KEYS: [&str; 7] = ["schema", "gpugate", "description", "extends", "backends", "metadata", "host"];
+const TOP_KEYS: [&str; 8] =
+    ["schema", "gpugate", "description", "extends", "backends", "metadata", "host", "program"];
 
 /// What one file says, before `extends` is followed.
 #[derive(Default)]
@@ -28,6 +31,7 @@ pub(super) struct Layer {
     pub extends: Vec<(String, Range<usize>)>,
     pub backends: Option<Backends>,
     pub host_rules: Vec<Rule>,
+    pub starts: Vec<NamedStart>,
     /// Each with the place of its section's name.
     pub requirements: Vec<(Requirement, Range<usize>)>,
     pub misspellings: Vec<Mistake>,
@@ -133,6 +137,7 @@ impl Parser<'_> {
                     layer.backends = self.choice(item, &choices).or(Some(Backends::All));
                 }
                 "host" => layer.host_rules = self.host_section(item),
+                "program" => layer.starts.extend(self.program_sections(item)),
                 name => match backend::find(name) {
                     Some(backend) => {
                         layer.requirements.push((self.backend_section(backend, key, item), key.span()))

@@ -10,6 +10,7 @@ mod module;
 mod object_modules;
 mod ptx;
 mod release;
+mod runtime;
 mod scan;
 mod summary;
 mod target;
@@ -17,6 +18,7 @@ mod target;
 use std::sync::Arc;
 
 pub(super) use driver::is_minor_version_compatible;
+pub(super) use runtime::runtime_named;
 
 use self::inspect::CudaInspection;
 use self::judge::BuildCheck;

@@ -128,7 +128,7 @@ fn has_ptx(code: &BTreeSet<CodeObject>) -> bool {
 }
 
 /// The toolkit in the name of a CUDA runtime library. Wheels add a hash to the name.
-fn runtime_version(library: &str) -> Option<Toolkit> {
+pub(super) fn runtime_version(library: &str) -> Option<Toolkit> {
     let name = library.rsplit('/').next()?.to_ascii_lowercase();
     let (major, minor) = if name.starts_with("libcudart") {
         let version = Version::parse(name.split_once(".so.")?.1)?;

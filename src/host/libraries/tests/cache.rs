@@ -1,7 +1,6 @@
 //! The system's own settings, in a small root with a cache that the real `ldconfig` wrote.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use super::workshop::{Workshop, starts};
 use crate::host::libraries::{Environment, Process, Via};
@@ -58,11 +57,13 @@ fn the_cache_counts_and_its_configuration_does_not() {
     each_state(|shop, via| assert_eq!(model(shop).map(|(_, via)| via), via));
 }
 
+/// It needs the right to chroot.
 #[test]
-#[ignore = "needs the right to chroot"]
+#[cfg(feature = "_system-tests")]
 fn the_real_loader_takes_the_same_copy() {
     each_state(|shop, _| {
-        let status = Command::new("chroot").arg(&shop.folder).arg("/app").output().unwrap().status;
+        let status =
+            std::process::Command::new("chroot").arg(&shop.folder).arg("/app").output().unwrap().status;
         let real = status.code().and_then(|code| COPIES.get(code as usize)).map(PathBuf::from);
         assert_eq!(model(shop).map(|(folder, _)| folder), real);
     });

@@ -7,7 +7,6 @@ use std::process::Command;
 use crate::host::libraries::{Environment, Kind, Process, Via};
 
 #[test]
-#[ignore = "runs ldd on all of /usr/bin"]
 fn the_model_agrees_with_ldd_on_every_program() {
     let mut environment = Environment::current().unwrap();
     environment.variables.clear();

@@ -2,8 +2,10 @@
 
 mod cache;
 mod damaged;
+#[cfg(feature = "_system-tests")]
 mod installed;
 mod random;
 mod rules;
+#[cfg(feature = "_system-tests")]
 mod windows;
 mod workshop;

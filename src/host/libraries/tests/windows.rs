@@ -45,7 +45,6 @@ fn via(process: &Process, name: &str) -> Option<Via> {
 }
 
 #[test]
-#[ignore = "needs MinGW and Wine"]
 fn folders_are_searched_in_order_whatever_the_letter_case() {
     let shop = Workshop::new();
     import_library(&shop, "zip.dll", "zip", "-l");
@@ -81,7 +80,6 @@ fn folders_are_searched_in_order_whatever_the_letter_case() {
 }
 
 #[test]
-#[ignore = "needs MinGW and Wine"]
 fn a_missing_export_or_forwarded_dll_is_fatal() {
     let shop = Workshop::new();
     import_library(&shop, "zip.dll", "zip", "-l");
@@ -104,7 +102,6 @@ fn a_missing_export_or_forwarded_dll_is_fatal() {
 }
 
 #[test]
-#[ignore = "needs MinGW and Wine"]
 fn api_sets_lead_to_system_dlls() {
     let shop = Workshop::new();
     let source = "int _getpid(void); int main(void) { return !_getpid(); }";
@@ -120,7 +117,6 @@ fn api_sets_lead_to_system_dlls() {
 }
 
 #[test]
-#[ignore = "needs MinGW and Wine"]
 fn a_manifest_adds_a_private_assembly() {
     let shop = Workshop::new();
     let identity = r#"<assemblyIdentity type="win32" name="app.shared" version="1.0.0.0"/>"#;
@@ -143,7 +139,6 @@ fn a_manifest_adds_a_private_assembly() {
 }
 
 #[test]
-#[ignore = "needs MinGW and Wine"]
 fn a_delay_loaded_dll_only_warns() {
     let shop = Workshop::new();
     import_library(&shop, "zip.dll", "zip", "-y");
@@ -170,7 +165,6 @@ fn a_delay_loaded_dll_only_warns() {
 }
 
 #[test]
-#[ignore = "needs MinGW and Wine"]
 fn pythons_search_leaves_out_path_and_damage_never_panics() {
     let shop = Workshop::new();
     dll(&shop, "path/zip.dll", 0);

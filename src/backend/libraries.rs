@@ -1,0 +1,65 @@
+//! What a backend says about its shared libraries, so that a program's start can be judged.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::gpu_code::{Judgement, Remark};
+use crate::model::{FactRef, Subject};
+use crate::text::Glob;
+
+/// Names are patterns of file names, for every system at once. Only `*` is special, and case is ignored.
+pub(crate) struct Libraries {
+    /// The driver's library that the probe loads, and that runtimes open by this name.
+    pub probed: &'static str,
+    /// All that come with the driver. Under `--from` they are the other machine's.
+    pub driver: &'static [&'static str],
+    /// Whether one of those could define a symbol.
+    pub driver_defines: fn(&str) -> bool,
+    /// The vendor's other libraries that are of no use without a device. Linking one, or one of the
+    /// driver's, is linking the API.
+    pub toolkit: &'static [&'static str],
+    /// What a library of this name asks of the driver, whether there are kernels or not.
+    pub runtime: fn(&str) -> Option<Arc<dyn Demand>>,
+    /// What comes of loading a copy of `probed` that the probe has not tried.
+    pub untried_copy: fn(&DriverCopy<'_>) -> Option<Remark>,
+    /// Where toolkits keep their libraries. A first part `$NAME` stands for that variable's value.
+    pub toolkit_folders: &'static [&'static str],
+    /// Where wheels keep them, under `site-packages`.
+    pub wheel_folders: &'static [&'static str],
+}
+
+impl Libraries {
+    pub fn is_driver(&self, name: &str) -> bool {
+        matches_any(self.driver, name)
+    }
+
+    /// Whether linking a library of this name is linking the API.
+    pub fn is_api(&self, name: &str) -> bool {
+        self.is_driver(name) || matches_any(self.toolkit, name)
+    }
+}
+
+fn matches_any(patterns: &[&str], name: &str) -> bool {
+    let file_name = name.rsplit('/').next().unwrap_or(name);
+    patterns.iter().any(|pattern| Glob::new(pattern).matches(file_name))
+}
+
+/// A file that a program gets in place of the driver's library.
+pub(crate) struct DriverCopy<'a> {
+    pub path: &'a Path,
+    /// Such as `app gets /opt/lib/libx.so (found through the RPATH of app)`.
+    pub sentence: &'a str,
+    /// Whether the file takes this symbol from another library.
+    pub imports: &'a dyn Fn(&str) -> bool,
+    /// Only a variable leads to it, and the driver is another machine's, where that may not be set.
+    pub is_by_variable: bool,
+}
+
+/// What a program asks of a device and its driver, apart from loading compiled code.
+pub(crate) trait Demand: fmt::Debug + Send + Sync {
+    /// The facts that judging it needs, the most telling last. The probe that runs while files are
+    /// read has those of the backend's `GpuCode`; any other costs a second probe.
+    fn facts(&self) -> Vec<FactRef>;
+    fn judge(&self, device: &Subject<'_>) -> Judgement;
+}

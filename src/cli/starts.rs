@@ -1,0 +1,72 @@
+//! The starts that flags and profiles name: read once each, and added to the profiles.
+
+use anyhow::Result;
+
+use super::args::RequirementArgs;
+use crate::host::StartTarget;
+use crate::host::start::StartSetting;
+use crate::model::FactRef;
+use crate::profile::{NamedStart, Profile, ProfileError};
+use crate::session::{Plan, Prober, read_starts};
+
+/// How a command wants them read.
+pub(super) struct Starts<'a> {
+    /// This machine's drivers wake meanwhile. `None` under `--from`.
+    pub prober: Option<&'a mut Prober>,
+    /// A fact that the command will add to the probe.
+    pub extra_fact: Option<FactRef>,
+}
+
+impl<'a> Starts<'a> {
+    pub fn new(prober: Option<&'a mut Prober>) -> Self {
+        Self { prober, extra_fact: None }
+    }
+
+    pub fn has_flags(&self, args: &RequirementArgs) -> bool {
+        !of_flags(args).is_empty()
+    }
+
+    pub fn add_to(self, profiles: &mut [Profile], args: &RequirementArgs) -> Result<()> {
+        let flags = of_flags(args);
+        let mut distinct: Vec<NamedStart> = Vec::new();
+        for profile in profiles.iter_mut() {
+            profile
+                .starts
+                .extend(flags.iter().map(|target| NamedStart { target: target.clone(), place: None }));
+            for named in &profile.starts {
+                if distinct.iter().all(|own| own.target != named.target) {
+                    distinct.push(named.clone());
+                }
+            }
+        }
+        let setting = StartSetting { drivers_elsewhere: self.prober.is_none(), ..StartSetting::PLAIN };
+        let mut plan = Plan::for_profiles(profiles);
+        self.extra_fact.into_iter().for_each(|named| plan.add_fact(named.table, named.fact));
+        let targets = Vec::from_iter(distinct.iter().map(|named| (&named.target, setting)));
+        let results = read_starts(&targets, self.prober.map(|prober| (prober, plan)));
+
+        let mut errors = Vec::new();
+        for (first, result) in distinct.iter().zip(results) {
+            let start = match result {
+                Ok(start) => start,
+                Err(error) => {
+                    errors.push(first.mistake(&error));
+                    continue;
+                }
+            };
+            for profile in profiles.iter_mut() {
+                if let Some(named) = profile.starts.iter().find(|own| own.target == first.target).cloned() {
+                    profile.add_start(&named, &start);
+                }
+            }
+        }
+        Ok(ProfileError::join(errors)?)
+    }
+}
+
+fn of_flags(args: &RequirementArgs) -> Vec<StartTarget> {
+    args.program
+        .iter()
+        .map(|path| StartTarget::Program { path: path.clone(), optional: Vec::new() })
+        .collect()
+}

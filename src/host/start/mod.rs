@@ -1,0 +1,16 @@
+//! What this machine's files say about a start: the libraries that would be loaded, and what they
+//! ask of GPUs. The result is plain data, which a profile takes in as rules.
+
+// Each group imports only from those above it.
+mod result;
+mod setting;
+
+pub(crate) mod nearby;
+
+pub(crate) mod gpu;
+mod problems;
+
+pub(super) mod program;
+
+pub(crate) use result::{DeviceNeed, Gravity, Start, StartFinding};
+pub(crate) use setting::StartSetting;

@@ -1,0 +1,81 @@
+//! A problem of the loader as a finding, with its cause, its fix and any good copy nearby.
+
+use std::path::PathBuf;
+
+use super::nearby;
+use super::result::{Gravity, StartFinding};
+use crate::backend::BACKENDS;
+use crate::host::libraries::{GoodCopy, Kind, Problem, Process, Severity, Via};
+use crate::model::{CauseKind, cause};
+
+impl StartFinding {
+    /// `sites` are `site-packages` folders whose wheels may hold a good copy, besides the usual places.
+    pub fn of_problem(rule: &str, problem: &Problem, process: &Process, sites: &[PathBuf]) -> Self {
+        let mut finding = Self::of_bare_problem(rule, problem);
+        let lacking = match &problem.kind {
+            Kind::LibraryMissing { name, .. } => name,
+            Kind::LibraryUnusable { found, .. } => &found.name,
+            _ => "",
+        };
+        finding.driver = BACKENDS.iter().copied().find(|backend| backend.libraries.is_driver(lacking));
+        if let Some(copy) = process.good_copy(problem, &nearby::folders(process, sites)) {
+            finding.message += &format!("; {}", copy.sentence());
+            if copy.via == Via::ExtraFolder {
+                finding.hint = Some(reach(&copy, problem, process));
+            } else {
+                finding.cause = Some(cause::LIBRARY_SHADOWED);
+            }
+        }
+        finding
+    }
+
+    /// For a problem that left no process to look for copies with.
+    pub fn of_bare_problem(rule: &str, problem: &Problem) -> Self {
+        let gravity = match problem.severity {
+            Severity::Warning => Gravity::Warning,
+            Severity::Unknown => Gravity::Unknown,
+            Severity::Fatal => Gravity::Fail,
+        };
+        Self::new(rule, gravity, problem.sentence()).hint(problem.fix()).cause(cause_of(&problem.kind))
+    }
+}
+
+fn cause_of(kind: &Kind) -> &'static CauseKind {
+    match kind {
+        Kind::LibraryMissing { .. }
+        | Kind::LibraryUnusable { .. }
+        | Kind::PreloadIgnored { .. }
+        | Kind::InterpreterUnusable { .. } => cause::LIBRARY_MISSING,
+        Kind::VersionMissing { .. } | Kind::SymbolsMissing { .. } => cause::SYMBOL_MISSING,
+        Kind::ProgramUnusable { .. }
+        | Kind::NotExecutable
+        | Kind::OtherPlatform { .. }
+        | Kind::UnfamiliarLoader { .. }
+        | Kind::NotModelled { .. } => cause::PROGRAM_UNUSABLE,
+    }
+}
+
+/// How to make the loader take a copy that it does not look for.
+fn reach(copy: &GoodCopy, problem: &Problem, process: &Process) -> String {
+    let folder = copy.path.parent().unwrap_or(&copy.path);
+    let first_in = |variable: &str, path: &std::path::Path| {
+        let path = path.to_string_lossy().replace('\'', r"'\''");
+        format!("Run `export {variable}='{path}'${{{variable}:+:${variable}}}`.")
+    };
+    match problem.found().map(|found| &found.via) {
+        _ if process.environment().windows.is_some() => {
+            format!("Copy {} into the program's folder.", copy.path.display())
+        }
+        _ if process.ignores_variables() => format!(
+            "The program has privileges, so LD_LIBRARY_PATH does not count: list {} in /etc/ld.so.conf.d and run `ldconfig`.",
+            folder.display()
+        ),
+        Some(Via::Preload | Via::PreloadFile | Via::Path) => problem.fix(),
+        // An RPATH comes before the variable.
+        Some(Via::Rpath(_)) => first_in("LD_PRELOAD", &copy.path),
+        None if matches!(&problem.kind, Kind::LibraryMissing { searched, .. } if searched.is_empty()) => {
+            problem.fix()
+        }
+        _ => first_in("LD_LIBRARY_PATH", folder),
+    }
+}

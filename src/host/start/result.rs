@@ -1,0 +1,98 @@
+//! What was found for one start, as plain data.
+
+use std::sync::Arc;
+
+use crate::backend::{Backend, Demand, NamedBuild, Remark, Weight};
+use crate::model::CauseKind;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Start {
+    /// The ids that were checked, so that `--waive` takes them whether they have findings or not.
+    pub rules: Vec<String>,
+    pub findings: Vec<StartFinding>,
+    pub needs: Vec<DeviceNeed>,
+}
+
+/// Something amiss, or worth knowing, whatever the device.
+#[derive(Clone, Debug)]
+pub(crate) struct StartFinding {
+    pub rule: String,
+    pub gravity: Gravity,
+    pub message: String,
+    pub hint: Option<String>,
+    /// It joins the verdict's causes if the finding fails, as a warning does under `--strict`.
+    pub cause: Option<&'static CauseKind>,
+    /// What is missing is a part of this backend's driver. If a required backend has no driver at
+    /// all, that is said once, and this finding is dropped.
+    pub driver: Option<&'static Backend>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Gravity {
+    Note,
+    Warning,
+    Unknown,
+    Fail,
+}
+
+impl StartFinding {
+    pub fn new(rule: impl Into<String>, gravity: Gravity, message: impl Into<String>) -> Self {
+        Self { rule: rule.into(), gravity, message: message.into(), hint: None, cause: None, driver: None }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn cause(self, cause: &'static CauseKind) -> Self {
+        Self { cause: Some(cause), ..self }
+    }
+
+    /// For what `--auto` only guesses to be in use.
+    pub fn at_most_warning(self) -> Self {
+        Self { gravity: self.gravity.min(Gravity::Warning), ..self }
+    }
+
+    pub fn of_remark(rule: &str, Remark { weight, message, hint, .. }: Remark) -> Self {
+        let (gravity, cause) = match weight {
+            Weight::Fail(cause) => (Gravity::Fail, Some(cause)),
+            Weight::Unknown => (Gravity::Unknown, None),
+            Weight::Warning => (Gravity::Warning, None),
+            Weight::Note => (Gravity::Note, None),
+        };
+        Self { hint, cause, ..Self::new(rule, gravity, message) }
+    }
+}
+
+/// A device of one backend, on which the builds load and the demands are met.
+#[derive(Clone, Debug)]
+pub(crate) struct DeviceNeed {
+    /// Such as `program`. The rules are then `program.device`, `program.build` and `program.runtime`.
+    pub prefix: String,
+    pub backend: &'static Backend,
+    /// Such as `app links libx.so.1`.
+    pub reason: String,
+    /// If not, whatever it lacks is only a warning.
+    pub is_required: bool,
+    pub builds: Vec<NamedBuild>,
+    pub demands: Vec<Arc<dyn Demand>>,
+}
+
+impl DeviceNeed {
+    pub fn new(prefix: impl Into<String>, backend: &'static Backend, reason: impl Into<String>) -> Self {
+        let (prefix, reason) = (prefix.into(), reason.into());
+        Self { prefix, backend, reason, is_required: true, builds: Vec::new(), demands: Vec::new() }
+    }
+
+    pub fn device_rule(&self) -> String {
+        format!("{}.device", self.prefix)
+    }
+
+    pub fn build_rule(&self) -> String {
+        format!("{}.build", self.prefix)
+    }
+
+    pub fn runtime_rule(&self) -> String {
+        format!("{}.runtime", self.prefix)
+    }
+}

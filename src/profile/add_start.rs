@@ -1,0 +1,57 @@
+//! How what was found for a start becomes a profile's rules.
+
+use super::diagnostic::ProfileError;
+use super::loader::FileLoader;
+use super::resolved::Profile;
+use super::rule::{Check, Policy, Rule};
+use super::start::NamedStart;
+use crate::host::start::{DeviceNeed, Start, StartSetting};
+use crate::model::Level;
+
+impl Profile {
+    /// Reads its starts one by one, for this machine's drivers. The command line reads them side by side instead.
+    pub(crate) fn with_starts(mut self, loader: &dyn FileLoader) -> Result<Self, ProfileError> {
+        for named in self.starts.clone() {
+            let start =
+                loader.start(&named.target, &StartSetting::PLAIN).map_err(|error| named.mistake(&error))?;
+            self.add_start(&named, &start);
+        }
+        Ok(self)
+    }
+
+    /// Set `waived` first: a waived need for a device no longer makes its backend required.
+    pub(crate) fn add_start(&mut self, named: &NamedStart, start: &Start) {
+        let rule = |id: String, level, check, warning| Rule {
+            id,
+            level,
+            when: None,
+            check,
+            every: None,
+            policy: Policy { warning, ..Policy::default() },
+            origin: named.origin(),
+        };
+        self.start_ids.extend_from_slice(&start.rules);
+        for finding in &start.findings {
+            self.host_rules.push(rule(
+                finding.rule.clone(),
+                Level::Host,
+                Check::Found(finding.clone()),
+                false,
+            ));
+        }
+        for need in &start.needs {
+            let is_required = need.is_required && !self.waived.contains(&need.device_rule());
+            self.start_ids.push(need.device_rule());
+            let builds = need.builds.iter().map(|build| (need.build_rule(), Check::Loads(build.clone())));
+            let demands =
+                need.demands.iter().map(|demand| (need.runtime_rule(), Check::Meets(demand.clone())));
+            let requirement = self.requirement_mut(need.backend);
+            requirement.required |= is_required;
+            requirement.origin = requirement.origin.take().or_else(|| named.origin());
+            requirement.rules.extend(
+                demands.chain(builds).map(|(id, check)| rule(id, Level::Device, check, !is_required)),
+            );
+            self.needs.push(DeviceNeed { is_required, ..need.clone() });
+        }
+    }
+}

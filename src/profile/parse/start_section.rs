@@ -1,0 +1,48 @@
+//! `[program]`.
+
+use std::path::{Path, PathBuf};
+
+use super::parser::{Item, Parser, all_of, one_or_many};
+use crate::host::StartTarget;
+use crate::profile::diagnostic::Mistake;
+use crate::profile::start::NamedStart;
+
+impl Parser<'_> {
+    /// `[[program]]` names several.
+    pub(super) fn program_sections(&mut self, item: &Item<'_>) -> Vec<NamedStart> {
+        one_or_many(item).iter().filter_map(|section| self.program_section(section)).collect()
+    }
+
+    fn program_section(&mut self, section: &Item<'_>) -> Option<NamedStart> {
+        let table = self.table(section)?;
+        let mistakes_before = self.mistakes.len();
+        let (mut path, mut optional) = (None, Vec::new());
+        for (key, item) in table {
+            match key.get_ref().as_ref() {
+                "path" => path = self.path(item).map(|path| (path, item.span())),
+                "optional" => optional = self.strings(item).unwrap_or_default(),
+                _ => self.unknown_key(key, &["path", "optional"]),
+            }
+        }
+        if path.is_none() && self.mistakes.len() == mistakes_before {
+            let mistake = Mistake::new("this section names no program").help("add `path = \"bin/trainer\"`");
+            self.report(section.span(), mistake);
+        }
+        let (path, span) = path?;
+        Some(NamedStart {
+            target: StartTarget::Program { path, optional },
+            place: Some((self.source.clone(), span)),
+        })
+    }
+
+    /// Relative to the profile's own file.
+    fn path(&mut self, item: &Item<'_>) -> Option<PathBuf> {
+        let name = self.expect(item, "a path", item.get_ref().as_str().filter(|name| !name.is_empty()))?;
+        let directory = Path::new(&*self.source.name).parent().filter(|_| self.source.is_file);
+        Some(directory.unwrap_or(Path::new("")).join(name))
+    }
+
+    fn strings(&mut self, item: &Item<'_>) -> Option<Vec<String>> {
+        all_of(one_or_many(item).iter().map(|element| self.string(element).map(str::to_owned)))
+    }
+}
