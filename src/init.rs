@@ -29,7 +29,10 @@ impl BuildSections {
             let described = named.build.as_described().filter(|_| named.unread.is_none());
             comments += &match described {
                 Some(_) => format!("# The {} code of {path} must load on the device.\n", backend.title),
-                None => format!("# No list of targets says what {path} needs, so each check reads it.\n"),
+                None => format!(
+                    "# No list of targets says what {path} needs, so each check reads it.\n\
+                     # Beside `files`, `optional = [\"*name*\"]` names files or kernels that it can do without.\n"
+                ),
             };
             let build = described.map_or(named, |build| NamedBuild::described(backend, build));
             profile.add_rule(Some(backend), Rule::on_build(build));

@@ -5,10 +5,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::gpu_code::{Build, GpuCode};
+use super::gpu_code::{Build, GpuCode, Remark, Weight};
 use super::interface::Backend;
-use crate::binary::{Visitor, Walk, walk_path};
+use super::layout::{Layout, Optional};
+use crate::binary::{Files, Visitor, Walk, walk_path};
 use crate::model::FactRef;
+
+const UNREAD_HINT: &str =
+    "It may hold GPU code. Name it in the `optional` of a build, and check what it holds by itself.";
 
 /// A build, with where it came from.
 #[derive(Clone, Debug)]
@@ -18,12 +22,14 @@ pub(crate) struct NamedBuild {
     pub path: Option<PathBuf>,
     pub build: Arc<dyn Build>,
     /// What under `path` could not be checked.
-    pub unread: Option<String>,
+    pub unread: Option<Remark>,
+    /// The files and kernels that the program can do without, as patterns.
+    pub optional: Vec<String>,
 }
 
 impl NamedBuild {
     pub fn described(backend: &'static Backend, build: Arc<dyn Build>) -> Self {
-        Self { backend, path: None, build, unread: None }
+        Self { backend, path: None, build, unread: None, optional: Vec::new() }
     }
 
     /// Those that judging it needs.
@@ -34,7 +40,16 @@ impl NamedBuild {
 
 /// Reads a file or folder. Holding no code for any of `backends` is an error, as is any damage.
 pub(crate) fn read_builds(path: &Path, backends: &[&'static Backend]) -> Result<Vec<NamedBuild>> {
-    let (builds, details) = read(path, &[path], &[], backends)?;
+    read_builds_with(path, &[], backends)
+}
+
+/// The same, for a program that can do without the files and kernels that `optional` names.
+pub(crate) fn read_builds_with(
+    path: &Path,
+    optional: &[String],
+    backends: &[&'static Backend],
+) -> Result<Vec<NamedBuild>> {
+    let (builds, details) = read(path, None, optional, backends)?;
     let titles = backends.iter().filter(|backend| backend.code.is_some()).map(|backend| backend.title);
     ensure!(
         !builds.is_empty(),
@@ -53,37 +68,46 @@ pub(crate) fn read_loaded_together(
     optional: &[String],
     backends: &[&'static Backend],
 ) -> Result<Vec<NamedBuild>> {
-    let files = Vec::from_iter(files.iter().map(PathBuf::as_path));
-    Ok(read(Path::new(name), &files, optional, backends)?.0)
+    Ok(read(Path::new(name), Some(files), optional, backends)?.0)
 }
 
-/// The builds, and what there is instead of code.
+/// The builds in `together`, or else under `path`, and what there is instead of code.
 fn read(
-    name: &Path,
-    paths: &[&Path],
-    _optional: &[String],
+    path: &Path,
+    together: Option<&[PathBuf]>,
+    patterns: &[String],
     backends: &[&'static Backend],
 ) -> Result<(Vec<NamedBuild>, String)> {
+    let optional = Optional::new(patterns);
     let mut scanners: Vec<_> =
-        backends.iter().filter_map(|backend| Some((*backend, backend.code?.scanner()))).collect();
+        backends.iter().filter_map(|backend| Some((*backend, backend.code?.scanner(&optional)))).collect();
     let mut walk = Walk::new(scanners.iter_mut().map(|(_, scanner)| &mut **scanner as &mut dyn Visitor));
-    for path in paths {
+    for path in together.unwrap_or(&[path.to_owned()]) {
         walk_path(path, &mut walk).with_context(|| format!("cannot read {}", path.display()))?;
     }
-    let unread = walk.unread.notice();
+    let Walk { mut unread, notes, .. } = walk;
+    unread.forget(|name| optional.names_file(name));
+    let weight = if unread.may_hold_code() { Weight::Unknown } else { Weight::Warning };
+    let hint = unread.may_hold_code().then(|| UNREAD_HINT.to_owned());
+    let unread = unread.notice().map(|message| Remark { weight, message, hint });
 
+    let with_code = Vec::from_iter(scanners.iter().flat_map(|(_, scanner)| scanner.files()));
+    let files =
+        Files::new(notes, &with_code, together.is_some() || path.extension().is_some_and(|end| end == "whl"));
+    let layout = Arc::new(Layout { files, optional, loaded_together: together.is_some() });
     let (mut builds, mut details) = (Vec::new(), String::new());
     for (backend, scanner) in scanners {
-        match scanner.finish() {
+        match scanner.finish(layout.clone()) {
             Ok(build) => builds.push(NamedBuild {
                 backend,
-                path: Some(name.to_owned()),
+                path: Some(path.to_owned()),
                 build,
                 unread: unread.clone(),
+                optional: patterns.to_vec(),
             }),
             Err(instead) => details.extend(instead.map(|instead| format!(", {instead}"))),
         }
     }
-    details.extend(unread.map(|notice| format!("; {notice}")));
+    details.extend(unread.map(|remark| format!("; {}", remark.message)));
     Ok((builds, details))
 }

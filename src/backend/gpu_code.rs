@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::layout::{Layout, Optional};
 use crate::binary::Visitor;
 use crate::model::{CauseKind, FactRef, Subject};
 
 /// One backend's kind of compiled code.
 pub(crate) trait GpuCode: Sync {
-    fn scanner(&self) -> Box<dyn Scanner>;
+    fn scanner(&self, optional: &Optional) -> Box<dyn Scanner>;
     /// The facts that judging it needs, the most telling last.
     fn facts(&self) -> Vec<FactRef>;
     /// Checks one word of `targets`.
@@ -27,8 +28,10 @@ pub(crate) struct CodeMistake {
 
 /// Gathers the code of one backend from the files under a path.
 pub(crate) trait Scanner: Visitor {
+    /// The names of the files in which it found code.
+    fn files(&self) -> Vec<&str>;
     /// If there is no code, the error says what there is instead, if that is worth saying.
-    fn finish(self: Box<Self>) -> Result<Arc<dyn Build>, Option<&'static str>>;
+    fn finish(self: Box<Self>, layout: Arc<Layout>) -> Result<Arc<dyn Build>, Option<&'static str>>;
 }
 
 /// A program's code for one backend.
@@ -40,8 +43,8 @@ pub(crate) trait Build: fmt::Debug + Send + Sync {
     fn toolkit(&self) -> Option<String>;
     /// The same as targets and a toolkit, which need no file at hand, if every device would fare the same.
     fn as_described(&self) -> Option<Arc<dyn Build>>;
-    /// `unread` is a warning to show.
-    fn inspect(&self, path: String, unread: Option<String>) -> Box<dyn Inspection>;
+    /// `unread` is about what could not be read.
+    fn inspect(&self, path: String, unread: Option<Remark>) -> Box<dyn Inspection>;
 }
 
 /// What `inspect` prints, as text and as JSON.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Remark, Scanner, Weight};
 use super::interface::{Backend, InitRules, Launch};
+use super::layout::{Layout, Optional};
 use super::libraries::Libraries;
 #[cfg(feature = "probe")]
 use super::{
@@ -153,7 +154,7 @@ fn target(word: &str) -> Option<u64> {
 }
 
 impl GpuCode for Rods {
-    fn scanner(&self) -> Box<dyn Scanner> {
+    fn scanner(&self, _: &Optional) -> Box<dyn Scanner> {
         Box::new(Self(None))
     }
 
@@ -192,7 +193,11 @@ impl Visitor for Rods {
 }
 
 impl Scanner for Rods {
-    fn finish(self: Box<Self>) -> Result<Arc<dyn Build>, Option<&'static str>> {
+    fn files(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    fn finish(self: Box<Self>, _: Arc<Layout>) -> Result<Arc<dyn Build>, Option<&'static str>> {
         if self.0.is_some() { Ok(Arc::new(*self)) } else { Err(None) }
     }
 }
@@ -221,7 +226,7 @@ impl Build for Rods {
         Some(Arc::new(Self(self.0)))
     }
 
-    fn inspect(&self, _: String, _: Option<String>) -> Box<dyn Inspection> {
+    fn inspect(&self, _: String, _: Option<Remark>) -> Box<dyn Inspection> {
         Box::new(Self(self.0))
     }
 }

@@ -4,7 +4,10 @@
 mod builds;
 mod gpu_code;
 mod interface;
+mod layout;
 mod libraries;
+mod partial;
+mod partial_wording;
 #[cfg(feature = "probe")]
 pub(crate) mod probe;
 #[cfg(feature = "probe")]
@@ -15,9 +18,11 @@ pub(crate) mod cuda;
 mod made_up;
 mod opencl;
 
-pub(crate) use builds::{NamedBuild, read_builds, read_loaded_together};
+pub(crate) use builds::{NamedBuild, read_builds, read_builds_with, read_loaded_together};
 pub(crate) use gpu_code::{CodeMistake, GpuCode, Inspection, Judgement, Remark, Weight};
 pub(crate) use interface::{Backend, Bearing, Caveat, JudgedDevice, LinkKind, Links, Passing};
+#[cfg(all(feature = "cli", fuzzing))]
+pub(crate) use layout::Optional;
 pub(crate) use libraries::{Demand, DriverCopy};
 #[cfg(feature = "probe")]
 pub(crate) use test_kernel::{DevicePlace, TestKernel};

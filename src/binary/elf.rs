@@ -10,6 +10,9 @@ use super::region::{Region, until_nul};
 /// Far more than any program links against.
 const MAX_LIBRARIES: usize = 4096;
 
+/// Sections named after C++ templates reach a few KiB.
+const LONGEST_NAME: usize = 16 * 1024;
+
 type DynamicEntry = (elf::DynamicTag, u64);
 
 /// The headers of an ELF file of either class.
@@ -91,6 +94,12 @@ impl<'a> Elf<'a> {
             let name = self.section_names.get(section.name as usize..).unwrap_or_default();
             (until_nul(&name[..name.len().min(32)]), section)
         })
+    }
+
+    pub fn whole_section_names(&self) -> impl Iterator<Item = &[u8]> {
+        let names =
+            self.sections.iter().filter_map(|section| self.section_names.get(section.name as usize..));
+        names.map(|name| until_nul(&name[..name.len().min(LONGEST_NAME)]))
     }
 
     /// The contents of a small section; nothing if there is none of that name.

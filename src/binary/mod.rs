@@ -3,6 +3,7 @@
 
 mod archive;
 mod elf;
+mod files;
 mod folder;
 mod inflate;
 mod object_file;
@@ -12,6 +13,7 @@ mod walk;
 mod wheel;
 
 pub(crate) use elf::Elf;
+pub(crate) use files::{Files, file_name, without_numbers};
 pub(crate) use folder::walk_path;
 pub(crate) use object_file::{Container, ObjectFile, Place, extension};
 pub(crate) use region::{CHUNK, Region};

@@ -74,3 +74,11 @@ impl<'a> ObjectFile<'a> {
 pub(crate) fn extension(name: &str) -> String {
     name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase()).unwrap_or_default()
 }
+
+/// Whether its name is that of a library, an object file or GPU code.
+pub(super) fn is_named_as_code(name: &str) -> bool {
+    const EXTENSIONS: &[&str] =
+        &["so", "dll", "pyd", "exe", "a", "lib", "o", "obj", "cubin", "fatbin", "ptx"];
+    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    EXTENSIONS.contains(&extension(name).as_str()) || unversioned.ends_with(".so")
+}

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::object_file::{ObjectFile, Place, extension};
+use super::files::FileNotes;
+use super::object_file::{ObjectFile, Place, extension, is_named_as_code};
 use super::region::Region;
 use super::{archive, wheel};
 
@@ -13,21 +14,40 @@ pub(crate) trait Visitor {
     fn end_file(&mut self, name: &str, place: Place) -> Result<()>;
 }
 
-/// What was not read and might hold code, each with the reason.
+/// What was not read: each file's name and the reason.
 #[derive(Default)]
-pub(crate) struct Unread(Vec<String>);
+pub(crate) struct Unread {
+    may_hold_code: Vec<(String, &'static str)>,
+    others: Vec<(String, &'static str)>,
+}
 
 impl Unread {
-    pub fn add(&mut self, name: &str, reason: &str) {
-        self.0.push(format!("{name} ({reason})"));
+    /// For what may hold code that decides the verdict.
+    pub fn add(&mut self, name: &str, reason: &'static str) {
+        self.may_hold_code.push((name.to_owned(), reason));
+    }
+
+    /// For what is odd, but hides no code.
+    pub fn mention(&mut self, name: &str, reason: &'static str) {
+        self.others.push((name.to_owned(), reason));
+    }
+
+    pub fn forget(&mut self, is_spare: impl Fn(&str) -> bool) {
+        self.may_hold_code.retain(|(name, _)| !is_spare(name));
+        self.others.retain(|(name, _)| !is_spare(name));
+    }
+
+    pub fn may_hold_code(&self) -> bool {
+        !self.may_hold_code.is_empty()
     }
 
     /// One line about it, if there is anything.
     pub fn notice(&self) -> Option<String> {
-        let first = self.0.first()?;
-        Some(match self.0.len() - 1 {
-            0 => format!("could not check {first}"),
-            more => format!("could not check {first} and {more} more"),
+        let mut all = self.may_hold_code.iter().chain(&self.others);
+        let (name, reason) = all.next()?;
+        Some(match all.count() {
+            0 => format!("could not check {name} ({reason})"),
+            more => format!("could not check {name} ({reason}) and {more} more"),
         })
     }
 }
@@ -35,16 +55,22 @@ impl Unread {
 pub(crate) struct Walk<'v> {
     visitors: Vec<&'v mut dyn Visitor>,
     pub unread: Unread,
+    pub notes: FileNotes,
 }
 
 impl<'v> Walk<'v> {
     pub fn new(visitors: impl IntoIterator<Item = &'v mut dyn Visitor>) -> Self {
-        Self { visitors: visitors.into_iter().collect(), unread: Unread::default() }
+        Self {
+            visitors: visitors.into_iter().collect(),
+            unread: Unread::default(),
+            notes: FileNotes::default(),
+        }
     }
 
     /// Any damage is an error.
     pub fn file(&mut self, file: Region, name: &str, place: Place) -> Result<()> {
         let (extension, start) = (extension(name), file.up_to(0, 8)?);
+        self.notes.name(name);
         let is_zip = start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06");
         // Documents, NumPy arrays and model weights are zip files too, and are left closed.
         if extension == "whl" || is_zip && (place == Place::Named || extension == "zip") {
@@ -57,6 +83,10 @@ impl<'v> Walk<'v> {
             })?;
         } else if start == object::archive::THIN_MAGIC {
             self.unread.add(name, "a thin archive, whose members are files of their own");
+        } else if matches!(extension.as_str(), "zst" | "gz" | "xz" | "bz2")
+            && is_named_as_code(&name[..name.len() - extension.len() - 1])
+        {
+            self.unread.add(name, "compressed code");
         } else {
             self.object(file, name, place)?;
         }
@@ -65,20 +95,28 @@ impl<'v> Walk<'v> {
 
     fn zip(&mut self, file: Region, name: &str, place: Place) -> Result<()> {
         if place == Place::Zip {
-            self.unread.add(name, "an archive inside an archive");
+            // Wheels carry zip files of data, such as time zones and the input of their tests.
+            let is_code =
+                |name: &String| is_named_as_code(name) || matches!(&*extension(name), "zip" | "whl");
+            if extension(name) == "whl" || wheel::names(file).is_ok_and(|names| names.iter().any(is_code)) {
+                self.unread.add(name, "an archive inside an archive");
+            }
             return Ok(());
         }
         let prefix = if place == Place::Named { String::new() } else { format!("{name}/") };
         if !wheel::members(file, |member, contents| {
             self.file(contents, &format!("{prefix}{member}"), Place::Zip)
         })? {
-            self.unread.add(name, "it unpacks to too much for its checksums to be compared");
+            self.unread.mention(name, "it unpacks to too much for its checksums to be compared");
         }
         Ok(())
     }
 
     fn object(&mut self, file: Region, name: &str, place: Place) -> Result<()> {
         let object = ObjectFile::open(file, name, place)?;
+        if place != Place::StaticArchive {
+            self.notes.object(&object);
+        }
         self.visitors.iter_mut().try_for_each(|visitor| visitor.object(&object, &mut self.unread))
     }
 }

@@ -67,6 +67,10 @@ pub(super) fn members(file: Region, mut visit: impl FnMut(&str, Region) -> Resul
     Ok(verify)
 }
 
+pub(super) fn names(file: Region) -> Result<Vec<String>> {
+    Ok(directory(file)?.into_iter().map(|(_, member)| member.name).collect())
+}
+
 fn directory(file: Region) -> Result<Vec<(Region, Member)>> {
     const DAMAGED: &str = "truncated or damaged zip file";
     let mut buffer = vec![0; RECOMMENDED_BUFFER_SIZE];

@@ -74,7 +74,10 @@ pub fn snapshot(text: &str) {
 
 /// Programs, libraries, archives and fat binaries.
 pub fn binary(bytes: &[u8]) {
-    let mut scanners: Vec<_> = BACKENDS.iter().filter_map(|backend| Some(backend.code?.scanner())).collect();
+    let mut scanners: Vec<_> = BACKENDS
+        .iter()
+        .filter_map(|backend| Some(backend.code?.scanner(&crate::backend::Optional::new(&["*a*".into()]))))
+        .collect();
     let mut walk = Walk::new(scanners.iter_mut().map(|scanner| &mut **scanner as &mut dyn Visitor));
     let _ = walk.file(Region::new(&bytes, bytes.len() as u64), "fuzz", Place::Named);
 }

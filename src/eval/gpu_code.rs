@@ -1,4 +1,4 @@
-//! Whether a named_build's compiled code loads on one device.
+//! Whether a build's compiled code loads on one device.
 
 use super::truth::Truth;
 use super::verdict::{Finding, Outcome, Severity};
@@ -19,8 +19,6 @@ pub(super) fn findings(
     }
     let name = named_build.path.as_ref().map_or("the build".into(), |path| path.to_string_lossy());
     let Judgement { wanted, found, remarks } = named_build.build.judge(&name, subject);
-    let unread =
-        named_build.unread.clone().map(|message| Remark { weight: Weight::Warning, message, hint: None });
     let missing = named_build.facts().into_iter().rfind(|named| subject.reading(*named).is_none());
 
     let finding = |Remark { weight, message, hint }| {
@@ -48,5 +46,5 @@ pub(super) fn findings(
         }
         finding
     };
-    remarks.into_iter().chain(unread).map(finding).collect()
+    remarks.into_iter().chain(named_build.unread.clone()).map(finding).collect()
 }

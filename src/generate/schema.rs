@@ -96,10 +96,12 @@ fn build(code: &dyn GpuCode, mut keys: Map<String, Json>) -> Json {
     keys.extend(properties(json!({
         "targets": one_or_many(target, &format!("What the program was compiled for: {}.", code.example_targets().join(", "))),
         "toolkit": { "type": "string", "pattern": "^[0-9]+(\\.[0-9]+)+$", "description": "The release of the toolkit that compiled it." },
+        "optional": one_or_many(file.clone(), "With `files`: the files or kernels that the program can do without. `*` matches any text."),
         "files": one_or_many(file, "In place of both: binaries, wheels or folders, relative to this file."),
     })));
     let mut build = object(keys);
     build["oneOf"] = json!([{ "required": ["targets"] }, { "required": ["files"] }]);
+    build["anyOf"] = json!([{ "required": ["files"] }, { "not": { "required": ["optional"] } }]);
     build["not"] = json!({ "required": ["files", "toolkit"] });
     build
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::backend::{Backend, NamedBuild, read_builds};
+use crate::backend::{Backend, NamedBuild, read_builds_with};
 use crate::host::StartTarget;
 use crate::host::start::{Start, StartSetting};
 
@@ -14,7 +14,12 @@ pub(crate) trait FileLoader {
     /// The same for every route to one file.
     fn identity(&self, path: &Path) -> PathBuf;
     /// The code that a binary, wheel or folder holds for `backend`.
-    fn builds(&self, path: &Path, backend: &'static Backend) -> anyhow::Result<Vec<NamedBuild>>;
+    fn builds(
+        &self,
+        path: &Path,
+        optional: &[String],
+        backend: &'static Backend,
+    ) -> anyhow::Result<Vec<NamedBuild>>;
     /// What the files say about starting a program. A start depends on a whole machine, so few can say.
     fn start(&self, _: &StartTarget, _: &StartSetting<'_>) -> anyhow::Result<Start> {
         anyhow::bail!("a start can be judged only on the machine that has its files")
@@ -33,8 +38,13 @@ impl FileLoader for Disk {
         path.canonicalize().unwrap_or_else(|_| path.to_owned())
     }
 
-    fn builds(&self, path: &Path, backend: &'static Backend) -> anyhow::Result<Vec<NamedBuild>> {
-        read_builds(path, &[backend])
+    fn builds(
+        &self,
+        path: &Path,
+        optional: &[String],
+        backend: &'static Backend,
+    ) -> anyhow::Result<Vec<NamedBuild>> {
+        read_builds_with(path, optional, &[backend])
     }
 
     fn start(&self, target: &StartTarget, setting: &StartSetting<'_>) -> anyhow::Result<Start> {

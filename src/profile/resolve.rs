@@ -350,7 +350,7 @@ mod tests {
             path.to_owned()
         }
 
-        fn builds(&self, _: &Path, _: &'static Backend) -> anyhow::Result<Vec<NamedBuild>> {
+        fn builds(&self, _: &Path, _: &[String], _: &'static Backend) -> anyhow::Result<Vec<NamedBuild>> {
             anyhow::bail!("there are no binaries here")
         }
     }

@@ -136,7 +136,11 @@ fn build(named: &NamedBuild) -> Entries {
     if let Some(path) = &named.path {
         // The text may be saved in another folder.
         let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
-        return vec![entry("files", format!("[{}]", quoted(&path.to_string_lossy())))];
+        let optional = named.optional.iter().map(|pattern| quoted(pattern));
+        return present([
+            ("files", Some(format!("[{}]", quoted(&path.to_string_lossy())))),
+            ("optional", (!named.optional.is_empty()).then(|| list(optional))),
+        ]);
     }
     present([
         ("targets", Some(list(named.build.targets().iter().map(|target| quoted(target))))),

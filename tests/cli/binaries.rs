@@ -12,7 +12,7 @@ use crate::support::*;
 const MODULE: usize = 0x2658;
 const ENTRY: usize = MODULE + 16;
 
-fn patched(mut bytes: Vec<u8>, offset: usize, patch: &[u8]) -> Vec<u8> {
+pub fn patched(mut bytes: Vec<u8>, offset: usize, patch: &[u8]) -> Vec<u8> {
     bytes[offset..][..patch.len()].copy_from_slice(patch);
     bytes
 }
@@ -44,7 +44,7 @@ fn zip(name: &str, contents: &[u8], stated: u64, listings: u16) -> Vec<u8> {
         .concat()
 }
 
-fn wheel(name: &str, contents: &[u8]) -> Vec<u8> {
+pub fn wheel(name: &str, contents: &[u8]) -> Vec<u8> {
     zip(name, contents, contents.len() as u64, 1)
 }
 
@@ -136,11 +136,31 @@ fn stripped_section_headers_change_nothing() {
 }
 
 #[test]
-fn code_in_an_unknown_encoding_is_judged_by_its_headers_with_warnings() {
+fn code_in_an_unknown_encoding_can_fail_by_its_headers_but_not_pass() {
     inspect(opaque_module()).exits(0).says("toolkit version cannot be told").says("only headers were read");
     let sandbox = Sandbox::new();
     sandbox.write("file", opaque_module());
-    check_binary(&sandbox, "file", &gpu_with_driver("9.0", "13.0"), &["--strict"]).exits(1);
+    check_binary(&sandbox, "file", &gpu_with_driver("9.0", "13.0"), &[]).exits(3);
+    check_binary(&sandbox, "file", &gpu_with_driver("8.0", "13.0"), &[]).exits(1);
+}
+
+#[test]
+fn an_unknown_toolkit_matters_unless_the_driver_suits_any() {
+    const OBFUSCATED: usize = 16 + 42;
+    let sandbox = Sandbox::new();
+    sandbox.write("file", patched(opaque_module(), OBFUSCATED, &[1]));
+    check_binary(&sandbox, "file", &gpu_with_driver("9.0", "13.0"), &["--strict"]).exits(0);
+    check_binary(&sandbox, "file", &gpu_with_driver("9.0", "12.8"), &[]).exits(3).says("toolkit's version");
+}
+
+#[test]
+fn concatenated_entries_that_do_not_add_up_are_damage() {
+    const COUNT: usize = 16 + 64;
+    for (offset, patch) in [(COUNT, 0), (COUNT, 1), (COUNT, 3), (COUNT + 8 + 6, 1)] {
+        inspect(patched(binary("concat-sass80-90-ptx80-90.fatbin"), offset, &[patch]))
+            .exits(2)
+            .complains("damaged");
+    }
 }
 
 #[test]
@@ -241,7 +261,7 @@ fn links_and_special_files_do_not_hang_a_reader() {
     inspect_in(&sandbox, "app")
         .exits(0)
         .says("code: 2 modules")
-        .says("loop (a link that is broken or loops) and 2 more");
+        .says("up (a link to a folder elsewhere) and 2 more");
     for path in ["app/pipe", "/dev/zero"] {
         inspect_in(&sandbox, path).exits(2).complains("not a regular file");
     }

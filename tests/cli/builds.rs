@@ -55,6 +55,10 @@ fn other_kinds_of_build_are_judged() {
         ("cuda12.4-lz4-sass80-ptx80", "9.0", "12.4", 0, "the first start will compile"),
         ("rdc-sass80-ptx80", "9.0", "13.0", 0, "the first start will compile"),
         ("rdc-sass80-ptx80", "7.5", "13.0", 1, "no code for compute capability 7.5"),
+        ("concat-sass80-90-120a.fatbin", "9.0", "13.0", 0, "SUCCESS"),
+        ("concat-sass80-90-120a.fatbin", "10.0", "13.5", 1, "only sm_80 sm_90 sm_120a"),
+        ("concat-sass80-90-ptx80-90.fatbin", "10.0", "13.5", 0, "through PTX (compute_90)"),
+        ("concat-sass80-90-ptx80-90.fatbin", "10.0", "13.4", 1, "PTX (ISA 9.5)"),
         ("lto80.o", "9.0", "13.0", 3, "Check the linked program"),
     ] {
         check_fixture(name, capability, cuda).exits(code).says(text);
@@ -105,11 +109,9 @@ fn the_driver_is_judged_by_what_is_known_of_it() {
 }
 
 #[test]
-fn partial_cover_and_an_unknown_toolkit_warn() {
+fn each_binary_has_to_run_and_targets_without_a_toolkit_warn() {
     let (sandbox, h100) = (Sandbox::new(), gpu_with_driver("9.0", "13.0"));
-    sandbox.write("app/a", binary("sass80")).write("app/lib/b", binary("sass90")).write("app/notes", "MZ");
-    check_binary(&sandbox, "app", &h100, &[]).exits(0).says("WARNING device: only 1 of 2 modules");
-    check_binary(&sandbox, "app", &h100, &["--strict"]).exits(1);
+    sandbox.write("app/a", binary("sass80")).write("app/lib/b", binary("sass90"));
     check_binary(&sandbox, "app/lib/b", &h100, &["--binary", "app/a"]).exits(1).says("app/a cannot run");
     check_binary(&sandbox, "app/a", &h100, &["--waive", "cuda.build"]).exits(0).says("WARNING");
     judge("cuda.build.targets = '8.0;9.0+PTX'", &h100).exits(0).says("WARNING device: the toolkit version");
@@ -163,6 +165,8 @@ fn mistakes_in_a_build_are_located() {
         ("target = ['sm_80']", "did you mean `targets`?"),
         ("files = ['missing.so']", "cannot read missing.so"),
         ("files = ['profile.toml']", "holds no CUDA code"),
+        ("optional = '*a*'\ntargets = 80", "`optional` names parts of `files`"),
+        ("optional = ['']\nfiles = 'a'", "the name of a file or kernel"),
         ("files = ['a']\ntoolkit = '12.8'", "takes the place of"),
     ] {
         let run = judge(&format!("[cuda.build]\n{entry}"), &cuda_machine(&[]));

@@ -3,7 +3,7 @@
 #[cfg(feature = "probe")]
 use super::probe::queries::{
     CudaQuery::{self, Attribute, Megahertz},
-    HealthQuery,
+    HealthQuery, JitQuery,
     NvmlQuery::{self, Health},
     ToolkitQuery,
     constants::*,
@@ -95,6 +95,8 @@ static PLATFORM_FACTS: &[Fact] = &[
     Fact::new("minor_version_compatible", Bool, "The driver starts programs of every later minor release of its CUDA version. Those before CUDA 11 and the first for 11.0 and 12.0 do not.", Cost::Derived).unmet("has a driver that starts no program of a later minor CUDA release").implied_by(SMI_QUERY),
     row!(Costly, "missing_gpus", Integer, NvmlQuery::MissingGpus, "GPUs on the PCI bus or in NVML that CUDA does not list, though nothing hides them. Unknown under `CUDA_VISIBLE_DEVICES` or MPS."),
     row!(Costly, "unlisted_faulty_gpus", Integer, NvmlQuery::UnlistedFaultyGpus, "GPUs with a fault on record that NVML lists and CUDA does not, as in MIG mode. Unknown under `CUDA_VISIBLE_DEVICES` or MPS.").implied_by(SMI_QUERY),
+    row!(Cheap, "ptx_jit_forced", Bool, JitQuery::Forced, "`CUDA_FORCE_PTX_JIT` or `CUDA_FORCE_JIT` has the driver ignore machine code.").essential(),
+    row!(Cheap, "ptx_jit_disabled", Bool, JitQuery::Disabled, "`CUDA_DISABLE_PTX_JIT` or `CUDA_DISABLE_JIT` keeps the driver from compiling PTX.").essential(),
     row!(Costly, "runtime_version", Version, ToolkitQuery::Runtime, "The newest CUDA runtime library on the library path; in a deviceQuery report, the one it was built with.").labels(&[(DEVICE_QUERY, "CUDA Runtime Version"), (DEVICE_QUERY, "CUDA Driver Version / Runtime Version")]),
     row!(Costly, "toolkit_version", Version, ToolkitQuery::Compiler, "The release of nvcc on `PATH`, else under `CUDA_HOME`, `CUDA_PATH` or `/usr/local/cuda`. Absent without one.").labels(&[(NVCC, "Cuda compilation tools, release")]),
 ];

@@ -11,7 +11,7 @@ use crate::backend::{Backend, CodeMistake, GpuCode, NamedBuild};
 use crate::profile::diagnostic::Mistake;
 use crate::profile::rule::{Policy, Rule};
 
-const KEYS: [&str; 3] = ["targets", "toolkit", "files"];
+const KEYS: [&str; 4] = ["targets", "toolkit", "files", "optional"];
 
 impl Parser<'_> {
     /// One rule for the targets, or one for each file.
@@ -65,6 +65,9 @@ impl Parser<'_> {
         let (code, table) = (backend.code?, self.table(item)?);
         let mistakes_before = self.mistakes.len();
         let (mut targets, mut toolkit, mut files) = (None, None, None);
+        // The files are read with it in hand, wherever it stands.
+        let optional =
+            table.get("optional").and_then(|item| self.each(item, Self::pattern)).unwrap_or_default();
         for (key, item) in table {
             match key.get_ref().as_ref() {
                 "targets" => {
@@ -78,7 +81,12 @@ impl Parser<'_> {
                 }
                 "files" => {
                     let mut seen = HashSet::new();
-                    files = self.each(item, |parser, item| parser.file(backend, item, &mut seen));
+                    files = self.each(item, |parser, item| parser.file(backend, item, &optional, &mut seen));
+                }
+                "optional" if table.contains_key("files") => {}
+                "optional" => {
+                    let mistake = Mistake::new("`optional` names parts of `files`");
+                    self.report(key.span(), mistake.help("add `files`; a list of targets has no parts"));
                 }
                 _ if policy.as_deref_mut().is_some_and(|policy| self.policy_key(policy, key, item)) => {}
                 _ => self.unknown_key(
@@ -146,11 +154,17 @@ impl Parser<'_> {
         self.string(item)
     }
 
+    fn pattern(&mut self, item: &Item<'_>) -> Option<String> {
+        let text = item.get_ref().as_str().filter(|text| !text.is_empty());
+        self.expect(item, "the name of a file or kernel", text).map(str::to_owned)
+    }
+
     /// Nothing for a file that the list has named before.
     fn file(
         &mut self,
         backend: &'static Backend,
         item: &Item<'_>,
+        optional: &[String],
         seen: &mut HashSet<String>,
     ) -> Option<Vec<NamedBuild>> {
         let name = self.expect(item, "a path", item.get_ref().as_str().filter(|name| !name.is_empty()))?;
@@ -158,7 +172,7 @@ impl Parser<'_> {
             return Some(Vec::new());
         }
         let directory = Path::new(&*self.source.name).parent().filter(|_| self.source.is_file);
-        match self.loader.builds(&directory.unwrap_or(Path::new("")).join(name), backend) {
+        match self.loader.builds(&directory.unwrap_or(Path::new("")).join(name), optional, backend) {
             Ok(builds) => Some(builds),
             Err(error) => {
                 self.report(item.span(), Mistake::new(format!("{error:#}")));

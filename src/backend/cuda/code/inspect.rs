@@ -5,13 +5,16 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::driver::Need;
-use super::module::{Module, Modules, Route};
+use super::driver::{InstalledDriver, Need};
+use super::jit::Jit;
+use super::judge::{BuildCheck, Fate};
+use super::module::{Module, Modules};
 use super::release;
 use super::summary::Summary;
 use super::target::Form;
 use crate::backend::cuda::capability::{CAPABILITIES, Capability, dotted};
-use crate::backend::gpu_code::Inspection;
+use crate::backend::gpu_code::{Inspection, Remark, Weight};
+use crate::model::Version;
 use crate::text::{counted, printable};
 
 #[derive(Serialize)]
@@ -25,7 +28,9 @@ pub(crate) struct CudaInspection {
     /// For the machine code, or for the PTX if there is nothing else.
     driver: Option<LowestDriver>,
     ptx_driver: Option<LowestDriver>,
+    /// Where `check` would pass, and where it could not tell.
     runs_on: Vec<Coverage>,
+    may_run_on: Vec<Coverage>,
     warnings: Vec<String>,
 }
 
@@ -60,11 +65,16 @@ struct Coverage {
 impl Inspection for CudaInspection {}
 
 impl CudaInspection {
-    pub fn new(path: String, summary: &Summary, unread: Option<String>) -> Self {
+    pub fn new(path: String, summary: &Summary, unread: Option<Remark>) -> Self {
         let build = &summary.build;
         let ptx_driver = LowestDriver::of(build, Form::Ptx);
         let has_machine_code = build.targets().iter().any(|target| target.form == Form::Machine);
         let unknown_toolkit = "the toolkit version cannot be told, so neither can the driver needed";
+        let is_whole = unread.as_ref().is_none_or(|remark| remark.weight != Weight::Unknown);
+        let (mut runs_on, mut may_run_on) = (Vec::new(), Vec::new());
+        for (coverage, passes) in CAPABILITIES.iter().filter_map(|row| Coverage::of(summary, row)) {
+            if passes && is_whole { &mut runs_on } else { &mut may_run_on }.push(coverage);
+        }
         Self {
             path,
             modules: summary.module_count(),
@@ -72,7 +82,7 @@ impl CudaInspection {
             files: summary
                 .files
                 .iter()
-                .map(|(name, modules)| File { name: name.clone(), modules: *modules })
+                .map(|file| File { name: file.name.clone(), modules: file.count })
                 .collect(),
             targets: (summary.targets.iter())
                 .map(|(target, modules)| TargetCount { target: target.to_string(), modules: *modules })
@@ -80,11 +90,22 @@ impl CudaInspection {
             toolkits: build.toolkits().iter().map(ToString::to_string).collect(),
             driver: LowestDriver::of(build, if has_machine_code { Form::Machine } else { Form::Ptx }),
             ptx_driver,
-            runs_on: CAPABILITIES.iter().filter_map(|row| Coverage::of(build, row)).collect(),
+            runs_on,
+            may_run_on,
             warnings: (build.lacks_toolkit().then(|| unknown_toolkit.to_owned()).into_iter())
-                .chain(unread)
+                .chain(unread.map(|remark| remark.message))
                 .collect(),
         }
+    }
+
+    fn write_gpus(&self, f: &mut fmt::Formatter<'_>, all: &[Coverage]) -> fmt::Result {
+        let mut listed = BTreeSet::new();
+        for architecture in all.iter().map(|gpu| gpu.architecture).filter(|name| listed.insert(*name)) {
+            let gpus = all.iter().filter(|gpu| gpu.architecture == architecture);
+            let gpus: Vec<String> = gpus.map(|gpu| gpu.describe(self.modules - self.empty_modules)).collect();
+            writeln!(f, "    {architecture}: {}", gpus.join(", "))?;
+        }
+        Ok(())
     }
 }
 
@@ -108,24 +129,26 @@ impl LowestDriver {
 }
 
 impl Coverage {
-    fn of(build: &Modules, gpu: &Capability) -> Option<Self> {
-        let last_cuda = release::last_cuda(gpu.architecture);
+    /// `None` where `check` would fail, and otherwise with whether it would pass.
+    fn of(summary: &Summary, gpu: &Capability) -> Option<(Self, bool)> {
+        let (major, minor) = release::last_cuda(gpu.architecture).unwrap_or(release::newest());
+        let cuda_version = Version::new(&[major, minor]);
+        let driver = InstalledDriver { cuda_version: Some(&cuda_version), ..InstalledDriver::default() };
+        let check =
+            BuildCheck { name: "", summary, capability: Some(gpu.number), driver, jit: Jit::default() };
+        let weights = Vec::from_iter(check.remarks().into_iter().map(|remark| remark.weight));
+        if weights.iter().any(|weight| matches!(weight, Weight::Fail(_))) {
+            return None;
+        }
         let (mut modules, mut through_ptx) = (0, 0);
-        for (module, count) in &build.counts {
-            if let Route::Loads { ptx, needs } = module.route(gpu.number)
-                && needs.iter().all(|need| last_cuda.is_none_or(|last| need.cuda() <= last))
-            {
-                modules += count;
-                through_ptx += ptx.map_or(0, |_| *count);
-            }
+        for (module, count) in &summary.build.counts {
+            let fate = check.fate(module);
+            modules += if fate.runs() { *count } else { 0 };
+            through_ptx += if matches!(fate, Fate::Compiles(_)) { *count } else { 0 };
         }
         let compute_capability = dotted(gpu.number);
-        (modules > 0).then_some(Self {
-            compute_capability,
-            architecture: gpu.architecture,
-            modules,
-            through_ptx,
-        })
+        let coverage = Self { compute_capability, architecture: gpu.architecture, modules, through_ptx };
+        Some((coverage, !weights.contains(&Weight::Unknown)))
     }
 
     fn describe(&self, total: usize) -> String {
@@ -176,13 +199,10 @@ impl fmt::Display for CudaInspection {
             writeln!(f, "  driver for PTX: {driver}")?;
         }
         writeln!(f, "  runs on:{}", if self.runs_on.is_empty() { " no known GPU, as it is" } else { "" })?;
-        let mut listed = BTreeSet::new();
-        for architecture in
-            self.runs_on.iter().map(|gpu| gpu.architecture).filter(|name| listed.insert(*name))
-        {
-            let gpus = self.runs_on.iter().filter(|gpu| gpu.architecture == architecture);
-            let gpus: Vec<String> = gpus.map(|gpu| gpu.describe(self.modules - self.empty_modules)).collect();
-            writeln!(f, "    {architecture}: {}", gpus.join(", "))?;
+        self.write_gpus(f, &self.runs_on)?;
+        if !self.may_run_on.is_empty() {
+            writeln!(f, "  may run on (`check` says why it cannot tell):")?;
+            self.write_gpus(f, &self.may_run_on)?;
         }
         self.warnings.iter().try_for_each(|warning| writeln!(f, "  WARNING: {}", printable(warning)))
     }

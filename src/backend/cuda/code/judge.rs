@@ -1,28 +1,39 @@
 //! Whether a build runs on a device, in words: the reason, and the fix.
 
+use std::collections::BTreeSet;
+
 use super::driver::{InstalledDriver, Need};
-use super::module::{Module, Modules, Route};
+use super::jit::Jit;
+use super::module::{Module, Route};
 use super::release;
+use super::summary::{FileModules, Summary};
 use super::target::{Form, Target, Variant};
 use crate::backend::cuda::capability::{self, Pair, dotted};
 use crate::backend::cuda::causes;
+use crate::backend::cuda::facts::KEY;
 use crate::backend::gpu_code::{Judgement, Remark, Weight};
+use crate::backend::partial::{FileCode, Group, State};
+use crate::backend::partial_wording::{self, Reason};
 use crate::model::{CauseKind, Subject, Version};
 
 /// What becomes of one module, from the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Fate {
+pub(super) enum Fate {
     NoCode,
     DriverTooOld(Need),
+    JitForced,
+    JitDisabled(Target),
     CapabilityUnknown,
     RulesUnknown(Target),
     DriverUnknown(Need),
+    /// The newest toolkit that can have built it has this need, which the driver may not meet.
+    ToolkitUnknown(Need),
     Compiles(Target),
     Runs,
 }
 
 impl Fate {
-    fn runs(self) -> bool {
+    pub fn runs(self) -> bool {
         matches!(self, Self::Runs | Self::Compiles(_))
     }
 
@@ -35,22 +46,27 @@ impl Fate {
             Self::NoCode => Some(causes::NO_KERNEL_IMAGE),
             Self::DriverTooOld(Need::Runtime(_) | Need::Zstd) => Some(causes::DRIVER_TOO_OLD),
             Self::DriverTooOld(_) => Some(causes::PTX_TOO_NEW),
+            Self::JitForced => Some(causes::PTX_JIT_FORCED),
+            Self::JitDisabled(_) => Some(causes::PTX_JIT_DISABLED),
             _ => None,
         }
     }
 }
 
+type Fated<'a> = (Fate, &'a Module);
+
 /// One build on one device.
-pub(crate) struct BuildCheck<'a> {
+pub(super) struct BuildCheck<'a> {
     /// What to call the build: a path, or `the build`.
-    name: &'a str,
-    build: &'a Modules,
-    capability: Option<Pair>,
-    driver: InstalledDriver<'a>,
+    pub name: &'a str,
+    pub summary: &'a Summary,
+    pub capability: Option<Pair>,
+    pub driver: InstalledDriver<'a>,
+    pub jit: Jit,
 }
 
 impl<'a> BuildCheck<'a> {
-    pub fn new(name: &'a str, build: &'a Modules, device: &Subject<'a>) -> Self {
+    pub fn new(name: &'a str, summary: &'a Summary, device: &Subject<'a>) -> Self {
         let version = |key| device.platform.and_then(|platform| platform.version(key));
         let windows = match device.host.text("os") {
             Some("windows") => Some(true),
@@ -62,12 +78,14 @@ impl<'a> BuildCheck<'a> {
             version: version("driver_version"),
             windows,
         };
-        Self { name, build, capability: capability.map(Version::major_minor), driver }
+        let jit = device.platform.map(Jit::of).unwrap_or_default();
+        Self { name, summary, capability: capability.map(Version::major_minor), driver, jit }
     }
 
     pub fn judge(&self) -> Judgement {
-        let targets: Vec<String> = self.build.targets().iter().map(ToString::to_string).collect();
-        let toolkit = self.build.toolkits().last().map(|toolkit| format!(", built with CUDA {toolkit}"));
+        let targets: Vec<String> = self.summary.build.targets().iter().map(ToString::to_string).collect();
+        let toolkit =
+            self.summary.build.toolkits().last().map(|toolkit| format!(", built with CUDA {toolkit}"));
         let show = |pair: Option<_>| pair.map_or("unknown".to_owned(), dotted);
         Judgement {
             wanted: targets.join(" ") + &toolkit.unwrap_or_default(),
@@ -80,46 +98,29 @@ impl<'a> BuildCheck<'a> {
         }
     }
 
-    fn remarks(&self) -> Vec<Remark> {
-        let fates: Vec<(Fate, usize)> =
-            self.build.counts.iter().map(|(module, count)| (self.fate(module), *count)).collect();
-        let count = |test: fn(Fate) -> bool| -> usize {
-            fates.iter().filter(|(fate, _)| test(*fate)).map(|(_, count)| count).sum()
-        };
-        let (running, total) = (count(Fate::runs), self.build.module_count());
-        let mut remarks = Vec::new();
-        // The best of the modules that do not run is the nearest to running; of those that want
-        // a newer driver, the most demanding names one that serves them all.
-        let stopped = fates.iter().map(|(fate, _)| *fate).filter(|fate| !fate.runs());
-        let nearest = stopped.max_by_key(|&fate| match fate {
-            Fate::DriverTooOld(need) => (false, need.cuda(), fate),
-            _ => (!fate.fails(), (0, 0), fate),
+    pub fn remarks(&self) -> Vec<Remark> {
+        let with_code = self.summary.files.iter().filter(|file| !file.alike.is_empty());
+        let files = Vec::from_iter(with_code.map(|file| self.file_code(file)));
+        let mut remarks = partial_wording::remarks(self.name, KEY, &self.summary.layout, &files, |missing| {
+            self.reason(missing)
         });
-        if let Some((fate, (reason, hint))) = nearest.and_then(|fate| Some((fate, self.explain(fate)?))) {
-            let name = self.name;
-            let (weight, message) = match (running, fate.cause()) {
-                (0, Some(cause)) => (Weight::Fail(cause), format!("{name} cannot run: {reason}")),
-                (0, None) => (Weight::Unknown, format!("cannot tell whether {name} runs: {reason}")),
-                _ => {
-                    let counts = format!("only {running} of {total} modules of {name} are known to load");
-                    let reason = if fate == Fate::NoCode { self.no_code("the rest have") } else { reason };
-                    (Weight::Warning, format!("{counts}: {reason}"))
-                }
-            };
-            remarks.push(Remark { weight, message, hint });
+        if remarks.iter().any(|remark| matches!(remark.weight, Weight::Fail(_))) {
+            return remarks;
         }
-        if running > 0 && self.build.lacks_toolkit() {
+        let groups = || files.iter().flat_map(|file| &file.groups);
+        if self.summary.is_described && self.summary.build.lacks_toolkit() && remarks.is_empty() {
             let message =
                 format!("the toolkit version of {} is not known, so the driver may be too old", self.name);
             let hint = "State `targets` and `toolkit` under [cuda.build] to have the driver checked.";
             remarks.push(Remark { weight: Weight::Warning, message, hint: Some(hint.into()) });
         }
-        let compiled = fates.iter().filter_map(|(fate, _)| match fate {
-            Fate::Compiles(target) => Some(target),
+        let compiled = groups().filter_map(|group| match group.detail.0 {
+            Fate::Compiles(target) => Some((target, group.count)),
             _ => None,
         });
-        if let Some(target) = compiled.max() {
-            let share = match count(|fate| matches!(fate, Fate::Compiles(_))) {
+        if let Some((target, _)) = compiled.clone().max() {
+            let total = self.summary.build.module_count();
+            let share = match compiled.map(|(_, count)| count).sum::<usize>() {
                 all if all == total => String::new(),
                 some => format!(" in {some} of {total} modules"),
             };
@@ -130,7 +131,56 @@ impl<'a> BuildCheck<'a> {
         remarks
     }
 
-    fn fate(&self, module: &Module) -> Fate {
+    fn file_code(&self, file: &'a FileModules) -> FileCode<'a, Fated<'a>> {
+        // A program that embeds a module for each GPU picks one itself.
+        let is_pick = |(module, is_data): &(Module, bool)| {
+            *is_data
+                && module.code.iter().all(|code| {
+                    module.code.first().is_some_and(|first| first.target.number == code.target.number)
+                })
+        };
+        let has_pick = file.alike.keys().any(|key| is_pick(key) && self.fate(&key.0) == Fate::Runs);
+        let groups = file.alike.iter().map(|(key @ (module, _), alike)| {
+            let fate = self.fate(module);
+            let state = match fate {
+                Fate::Runs | Fate::Compiles(_) => State::Loads,
+                _ if has_pick && is_pick(key) => State::Alternative,
+                Fate::NoCode if self.capability.is_some_and(|device| module.is_specialised(device)) => {
+                    State::Specialised
+                }
+                Fate::NoCode => State::NoCode,
+                Fate::DriverTooOld(_) | Fate::JitDisabled(_) => State::Refused,
+                Fate::JitForced => State::Ignored,
+                _ => State::Undecided,
+            };
+            let (count, generations) = (alike.count, module.generations());
+            Group {
+                count,
+                state,
+                generations,
+                optional: !alike.is_needed,
+                kernels: &alike.kernels,
+                detail: (fate, module),
+            }
+        });
+        FileCode { name: &file.name, role: file.role, groups: groups.collect() }
+    }
+
+    pub fn fate(&self, module: &Module) -> Fate {
+        let usual = self.fate_by_code(module);
+        let forced =
+            self.capability.filter(|_| self.jit.forced).map(|device| module.without_machine_code(device));
+        let fate = forced.map_or(usual, |module| self.fate_by_code(&module));
+        match fate {
+            Fate::Compiles(target) if self.jit.disabled => Fate::JitDisabled(target),
+            // Unsetting the variable is the fix where it ran without.
+            _ if fate.fails() && !usual.fails() => Fate::JitForced,
+            _ if fate.fails() => usual,
+            _ => fate,
+        }
+    }
+
+    fn fate_by_code(&self, module: &Module) -> Fate {
         let (otherwise, needs) = match self.capability.map(|device| module.route(device)) {
             Some(Route::NoCode) => return Fate::NoCode,
             Some(Route::Undecided(target)) => return Fate::RulesUnknown(target),
@@ -147,19 +197,45 @@ impl<'a> BuildCheck<'a> {
         match (greatest(Some(false)), greatest(None)) {
             (Some(need), _) => Fate::DriverTooOld(need),
             (None, Some(need)) if otherwise.runs() => Fate::DriverUnknown(need),
+            _ if otherwise.runs() && module.toolkit.is_none() && !self.summary.is_described => {
+                let need = Need::Runtime(module.newest_toolkit());
+                if self.driver.meets(need) == Some(true) { otherwise } else { Fate::ToolkitUnknown(need) }
+            }
             _ => otherwise,
         }
     }
 
-    /// The reason and the fix, for a module that does not run.
-    fn explain(&self, fate: Fate) -> Option<(String, Option<String>)> {
-        Some(match fate {
-            Fate::Runs | Fate::Compiles(_) => return None,
-            Fate::NoCode => {
-                let targets: Vec<String> = self.build.targets().iter().map(Target::to_string).collect();
-                let reason = format!("{}, only {}", self.no_code("it has"), targets.join(" "));
-                (reason, self.capability.map(|device| self.rebuild_hint(device)))
+    /// The reason and the fix, for modules that do not run.
+    fn reason(&self, missing: &[&Fated]) -> Reason {
+        // The best of them is the nearest to running; of those that want a newer driver, the most
+        // demanding names one that serves them all.
+        let nearest = missing.iter().map(|(fate, _)| *fate).max_by_key(|&fate| match fate {
+            Fate::DriverTooOld(need) => (false, need.cuda(), fate),
+            Fate::JitForced | Fate::JitDisabled(_) => (false, (u64::MAX, 0), fate),
+            _ => (!fate.fails(), (0, 0), fate),
+        });
+        let fate = nearest.unwrap_or(Fate::NoCode);
+        let (text, hint) = match fate {
+            Fate::Runs | Fate::Compiles(_) | Fate::NoCode => {
+                let code = missing.iter().flat_map(|(_, module)| module.all_code());
+                let targets: BTreeSet<Target> = code.map(|code| code.target).collect();
+                let names = Vec::from_iter(targets.iter().map(Target::to_string)).join(" ");
+                let device = self.capability.map(dotted).unwrap_or_default();
+                let hint = self.capability.map(|device| rebuild_hint(device, &targets));
+                (format!("it has no code for compute capability {device}, only {names}"), hint)
             }
+            Fate::JitForced => (
+                "CUDA_FORCE_PTX_JIT or CUDA_FORCE_JIT is set, and it has no PTX that this GPU and driver can use".into(),
+                Some(causes::PTX_JIT_FORCED.fix.into()),
+            ),
+            Fate::JitDisabled(target) => (
+                format!("CUDA_DISABLE_PTX_JIT or CUDA_DISABLE_JIT is set, and its PTX ({target}) has to be compiled"),
+                Some(causes::PTX_JIT_DISABLED.fix.into()),
+            ),
+            Fate::ToolkitUnknown(need) => (
+                format!("its toolkit's version is not known, and {}; {}", self.demand(need), self.installed()),
+                Some("State `targets` and `toolkit` under [cuda.build] to have the driver checked.".into()),
+            ),
             Fate::DriverTooOld(need) => {
                 (format!("{}; {}", self.demand(need), self.installed()), Some(self.driver_hint(need)))
             }
@@ -172,12 +248,8 @@ impl<'a> BuildCheck<'a> {
             Fate::RulesUnknown(target) => {
                 (format!("gpugate does not know whether {target} loads on this GPU"), None)
             }
-        })
-    }
-
-    fn no_code(&self, subject: &str) -> String {
-        let device = self.capability.map(dotted).unwrap_or_default();
-        format!("{subject} no code for compute capability {device}")
+        };
+        Reason { cause: fate.cause(), text, hint }
     }
 
     fn demand(&self, need: Need) -> String {
@@ -201,24 +273,6 @@ impl<'a> BuildCheck<'a> {
             (None, Some(cuda)) => format!("the driver is one for CUDA {cuda}"),
             (None, None) => "the driver's version is unknown".into(),
         }
-    }
-
-    fn rebuild_hint(&self, device: Pair) -> String {
-        let row = capability::numbered(device);
-        let target = Target { form: Form::Machine, number: device, variant: Variant::Plain };
-        let toolkit = match row.map(|row| (row.first_toolkit, row.last_toolkit)) {
-            Some((_, Some(last))) => format!(", which takes CUDA {} or earlier", dotted(last)),
-            Some((Some(first), None)) => format!(", which takes CUDA {} or later", dotted(first)),
-            _ => String::new(),
-        };
-        let is_near =
-            |own: &Target| own.form == Form::Machine && own.number.0 == device.0 && own.number < device;
-        let tegra = if row.is_some_and(|row| row.tegra) && self.build.targets().iter().any(is_near) {
-            " Machine code for other GPUs is not supported on Tegra."
-        } else {
-            ""
-        };
-        format!("A newer driver would not help. Use a build for {target}{toolkit}.{tegra}")
     }
 
     fn driver_hint(&self, need: Need) -> String {
@@ -256,4 +310,21 @@ impl<'a> BuildCheck<'a> {
             }
         }
     }
+}
+
+fn rebuild_hint(device: Pair, targets: &BTreeSet<Target>) -> String {
+    let row = capability::numbered(device);
+    let target = Target { form: Form::Machine, number: device, variant: Variant::Plain };
+    let toolkit = match row.map(|row| (row.first_toolkit, row.last_toolkit)) {
+        Some((_, Some(last))) => format!(", which takes CUDA {} or earlier", dotted(last)),
+        Some((Some(first), None)) => format!(", which takes CUDA {} or later", dotted(first)),
+        _ => String::new(),
+    };
+    let is_near = |own: &Target| own.form == Form::Machine && own.number.0 == device.0 && own.number < device;
+    let tegra = if row.is_some_and(|row| row.tegra) && targets.iter().any(is_near) {
+        " Machine code for other GPUs is not supported on Tegra."
+    } else {
+        ""
+    };
+    format!("A newer driver would not help. Use a build for {target}{toolkit}.{tegra}")
 }

@@ -3,9 +3,13 @@
 mod cubin;
 mod describe;
 mod driver;
+mod entry;
 mod fatbin;
 mod inspect;
+mod jit;
 mod judge;
+mod kernels;
+mod libraries;
 mod module;
 mod object_modules;
 mod ptx;
@@ -28,17 +32,18 @@ use self::scan::CudaScanner;
 use self::summary::Summary;
 use self::target::Target;
 use super::facts::{DEVICE, PLATFORM};
-use crate::backend::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Scanner};
+use crate::backend::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Remark, Scanner};
+use crate::backend::layout::{Layout, Optional};
 use crate::model::{FactRef, Subject, Version};
 
 pub(super) struct CudaCode;
 
 impl GpuCode for CudaCode {
-    fn scanner(&self) -> Box<dyn Scanner> {
-        Box::<CudaScanner>::default()
+    fn scanner(&self, optional: &Optional) -> Box<dyn Scanner> {
+        Box::new(CudaScanner::new(optional.clone()))
     }
 
-    /// `driver_version` is used if it is there, but is not worth loading NVML for.
+    /// `driver_version` is used if it is there, but is not worth loading NVML for. The JIT variables are always read.
     fn facts(&self) -> Vec<FactRef> {
         vec![FactRef::new(&PLATFORM, "cuda_version"), FactRef::new(&DEVICE, "compute_capability")]
     }
@@ -78,17 +83,22 @@ fn parse_toolkit(text: &str) -> Option<Toolkit> {
 }
 
 impl Scanner for CudaScanner {
-    fn finish(self: Box<Self>) -> Result<Arc<dyn Build>, Option<&'static str>> {
+    fn files(&self) -> Vec<&str> {
+        self.summary.files.iter().map(|file| file.name.as_str()).collect()
+    }
+
+    fn finish(mut self: Box<Self>, layout: Arc<Layout>) -> Result<Arc<dyn Build>, Option<&'static str>> {
         if self.summary.build.counts.is_empty() {
             return Err((self.summary.empty_modules > 0).then_some("only modules without kernels"));
         }
+        self.summary.layout = layout;
         Ok(Arc::new(self.summary))
     }
 }
 
 impl Build for Summary {
     fn judge(&self, name: &str, device: &Subject<'_>) -> Judgement {
-        BuildCheck::new(name, &self.build, device).judge()
+        BuildCheck::new(name, self, device).judge()
     }
 
     fn targets(&self) -> Vec<String> {
@@ -103,7 +113,7 @@ impl Build for Summary {
         Some(Arc::new(Self::of(describe::as_uniform(&self.build)?)))
     }
 
-    fn inspect(&self, path: String, unread: Option<String>) -> Box<dyn Inspection> {
+    fn inspect(&self, path: String, unread: Option<Remark>) -> Box<dyn Inspection> {
         Box::new(CudaInspection::new(path, self, unread))
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::driver::Need;
-use super::release::Toolkit;
-use super::target::{Form, Target};
-use crate::backend::cuda::capability::Pair;
+use super::release::{self, Toolkit};
+use super::target::{Form, Target, Variant};
+use crate::backend::cuda::capability::{self, Pair};
 
 /// One translation of a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,6 +60,37 @@ impl Module {
         if compiled.is_some() { Route::Loads { ptx: compiled, needs: all_needs } } else { own }
     }
 
+    /// What is left of it where the driver ignores machine code.
+    pub fn without_machine_code(&self, device: Pair) -> Self {
+        let rest = |code: &BTreeSet<CodeObject>| -> BTreeSet<CodeObject> {
+            code.iter().copied().filter(|code| code.target.form != Form::Machine).collect()
+        };
+        // Linking for PTX alone keeps the device runtime too, whose PTX is for the newest GPU. On an
+        // H200 that does not stop the program.
+        let object = |code: &BTreeSet<CodeObject>| match self.route_through(&rest(code), device) {
+            Route::NoCode if self.code.is_empty() && has_ptx(code) => code.clone(),
+            _ => rest(code),
+        };
+        Self { code: rest(&self.code), linked_from: self.linked_from.iter().map(object).collect(), ..*self }
+    }
+
+    /// How many GPU generations it has general code for.
+    pub fn generations(&self) -> usize {
+        let general = self.all_code().filter(|code| code.target.variant == Variant::Plain);
+        general.map(|code| code.target.number.0).collect::<BTreeSet<_>>().len()
+    }
+
+    /// Whether all its code is for newer GPUs, or for the features of one architecture.
+    pub fn is_specialised(&self, device: Pair) -> bool {
+        self.all_code().all(|code| code.target.number > device || code.target.variant != Variant::Plain)
+    }
+
+    /// The newest toolkit that can have built it.
+    pub fn newest_toolkit(&self) -> Toolkit {
+        let ends = self.all_code().filter_map(|code| capability::numbered(code.target.number)?.last_toolkit);
+        ends.min().unwrap_or(release::newest()).into()
+    }
+
     /// The driver prefers machine code, then the newest target. It does not try a second choice.
     fn route_through(&self, code: &BTreeSet<CodeObject>, device: Pair) -> Route {
         let loads = |code: &CodeObject| code.target.loads_on(device, self.toolkit.map(Toolkit::lowest));
@@ -94,6 +125,10 @@ impl Module {
         let kept = self.linked_from.iter().flatten().filter(|code| code.target.form == Form::Ptx);
         self.code.iter().chain(kept)
     }
+}
+
+pub(super) fn has_ptx(code: &BTreeSet<CodeObject>) -> bool {
+    code.iter().any(|code| code.target.form == Form::Ptx)
 }
 
 /// Modules that hold code, with how many there are of each.

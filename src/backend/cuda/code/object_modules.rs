@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::cubin::Cubin;
-use super::module::{CodeObject, Module};
+use super::module::{CodeObject, Module, has_ptx};
 use super::release::{self, Toolkit};
-use super::summary::{Summary, check_variety};
-use super::target::Form;
-use crate::binary::Unread;
+use super::summary::check_variety;
+use crate::binary::{Region, Unread};
 use crate::model::Version;
 
 /// How many cubins are asked for the toolkit's version before giving up.
 const MAX_CUBINS_ASKED: usize = 4;
+/// In one object. cuFFT has about 25,000.
+const MAX_MODULES: usize = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Section {
@@ -21,6 +22,8 @@ pub(super) enum Section {
     Loaded,
     /// Input for device linking.
     Relocatable,
+    /// Among the file's data, for its own code to load.
+    Data,
 }
 
 impl Section {
@@ -32,13 +35,40 @@ impl Section {
             _ => None,
         }
     }
+
+    /// Where compilers put arrays and linkers the files that they embed. `.data.rel.ro` is for pointers.
+    pub fn holds_data(name: &[u8]) -> bool {
+        const STARTS: [&str; 7] = [".rodata", ".lrodata", ".rdata", ".data", ".ldata", ".noptrdata", ".rsrc"];
+        STARTS.iter().any(|start| name.starts_with(start.as_bytes())) && !name.starts_with(b".data.rel")
+    }
+}
+
+/// Each list of code with whether its module is empty, and where such modules are.
+type ByCode<'a> = BTreeMap<(BTreeSet<CodeObject>, bool), Vec<Source<'a>>>;
+
+/// Where a module's kernels can be read.
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a> {
+    /// The entries of a module.
+    Fatbin(Region<'a>),
+    Cubin(Region<'a>),
+    Ptx(Region<'a>),
+}
+
+/// The modules of one object that have the same code.
+pub(super) struct Found<'a> {
+    pub module: Module,
+    pub empty: bool,
+    pub is_data: bool,
+    pub sources: Vec<Source<'a>>,
 }
 
 #[derive(Default)]
-pub(super) struct ObjectModules {
-    /// Each list of code with whether its module is empty, and how many such modules there are.
-    loaded: BTreeMap<(BTreeSet<CodeObject>, bool), usize>,
-    relocatable: BTreeMap<(BTreeSet<CodeObject>, bool), usize>,
+pub(super) struct ObjectModules<'a> {
+    loaded: ByCode<'a>,
+    relocatable: ByCode<'a>,
+    data: ByCode<'a>,
+    count: usize,
     distinct_code: usize,
     /// The newest that anything in the file points to.
     toolkit: Option<Toolkit>,
@@ -48,26 +78,40 @@ pub(super) struct ObjectModules {
     deferred_error: Option<anyhow::Error>,
 }
 
-impl ObjectModules {
-    pub fn add(&mut self, section: Section, code: BTreeSet<CodeObject>, empty: bool) -> Result<()> {
+impl<'a> ObjectModules<'a> {
+    pub fn add(
+        &mut self,
+        section: Section,
+        code: BTreeSet<CodeObject>,
+        empty: bool,
+        source: Source<'a>,
+    ) -> Result<()> {
         for isa in code.iter().filter_map(|code| code.isa) {
             self.toolkit = self.toolkit.max(release::first_with_isa(isa).map(Toolkit::from));
         }
         let modules = match section {
             Section::Loaded => &mut self.loaded,
             Section::Relocatable => &mut self.relocatable,
+            Section::Data => &mut self.data,
         };
         let size = code.len();
-        let count = modules.entry((code, empty)).or_default();
-        if *count == 0 {
+        let sources = modules.entry((code, empty)).or_default();
+        if sources.is_empty() {
             self.distinct_code += size;
         }
-        *count += 1;
+        sources.push(source);
+        self.count += 1;
+        ensure!(self.count <= MAX_MODULES, "more than the limit of {MAX_MODULES} modules");
         check_variety(self.distinct_code)
     }
 
     pub fn has_modules(&self) -> bool {
-        !self.loaded.is_empty() || !self.relocatable.is_empty()
+        self.count > 0
+    }
+
+    /// Whether a module that the runtime loads is not empty.
+    pub fn has_code(&self) -> bool {
+        self.loaded.keys().any(|(_, empty)| !empty)
     }
 
     pub fn wants_cubin(&self) -> bool {
@@ -78,7 +122,7 @@ impl ObjectModules {
     pub fn saw_cubin(&mut self, cubin: Option<&Cubin>) {
         let toolkit = cubin.and_then(|cubin| cubin.toolkit);
         self.has_parsed_cubin |= cubin.is_some();
-        self.cubins_asked += if toolkit.is_some() { MAX_CUBINS_ASKED } else { 1 };
+        self.cubins_asked += if toolkit.is_some() { MAX_CUBINS_ASKED } else { cubin.is_some().into() };
         self.toolkit = self.toolkit.max(toolkit.map(Toolkit::from));
     }
 
@@ -92,7 +136,7 @@ impl ObjectModules {
         self.toolkit = self.toolkit.max(runtime_version(name));
     }
 
-    pub fn add_to(self, summary: &mut Summary, name: &str, unread: &mut Unread) -> Result<()> {
+    pub fn finish(self, name: &str, unread: &mut Unread) -> Result<Vec<Found<'a>>> {
         // If another cubin parsed, report this failure as corruption. If none did, the likelier
         // cause is an encoding that gpugate does not know, and the headers are still right.
         match self.deferred_error {
@@ -113,18 +157,28 @@ impl ObjectModules {
         // Linking for PTX alone leaves a module with no entries.
         let stands_for_objects =
             !objects.is_empty() && modules.keys().all(|(code, empty)| *empty || has_ptx(code));
-        for ((code, empty), count) in modules {
+        let (toolkit, mut found) = (self.toolkit, Vec::new());
+        for ((code, empty), sources) in modules {
             let is_linked = !has_ptx(&code) && (!empty || stands_for_objects);
             let linked_from = if is_linked { objects.clone() } else { BTreeSet::new() };
             let empty = empty && !linked_from.iter().any(has_ptx);
-            summary.add(Module { code, linked_from, toolkit: self.toolkit }, empty, count)?;
+            found.push(Found {
+                module: Module { code, linked_from, toolkit },
+                empty,
+                is_data: false,
+                sources,
+            });
         }
-        Ok(())
+        for ((code, empty), sources) in self.data {
+            found.push(Found {
+                module: Module { code, toolkit, ..Module::default() },
+                empty,
+                is_data: true,
+                sources,
+            });
+        }
+        Ok(found)
     }
-}
-
-fn has_ptx(code: &BTreeSet<CodeObject>) -> bool {
-    code.iter().any(|code| code.target.form == Form::Ptx)
 }
 
 /// The toolkit in the name of a CUDA runtime library. Wheels add a hash to the name.

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use super::jit::Jit;
 use super::judge::BuildCheck;
 use super::module::Modules;
 use super::object_modules::runtime_version;
 use super::release::Toolkit;
+use super::summary::Summary;
 use super::target::{Form, Target, Variant};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM};
 use crate::backend::gpu_code::Judgement;
@@ -32,8 +34,10 @@ impl Demand for Runtime {
         let capability = device.device.and_then(|device| device.version("compute_capability"));
         let number = capability.map(Version::major_minor).unwrap_or_default();
         let target = Target { form: Form::Machine, number, variant: Variant::Plain };
-        let build = Modules::uniform(&[target], Some(self.toolkit));
-        let judgement = BuildCheck::new(&self.library, &build, device).judge();
+        let build = Summary::of(Modules::uniform(&[target], Some(self.toolkit)));
+        // It has no kernels for a JIT variable to affect.
+        let judgement =
+            BuildCheck { jit: Jit::default(), ..BuildCheck::new(&self.library, &build, device) }.judge();
         Judgement { wanted: format!("a driver for CUDA {}", self.toolkit), ..judgement }
     }
 }

@@ -2,49 +2,88 @@
 
 use anyhow::{Result, bail};
 
-use super::object_modules::{ObjectModules, Section};
-use super::summary::Summary;
-use super::{cubin, fatbin, ptx};
+use super::module::{Module, Route};
+use super::object_modules::{Found, ObjectModules, Section, Source};
+use super::summary::{Alike, FileModules, Summary};
+use super::{cubin, fatbin, kernels, libraries, ptx};
+use crate::backend::cuda::capability::CAPABILITIES;
+use crate::backend::layout::Optional;
+use crate::backend::partial::Role;
 use crate::binary::{CHUNK, Container, ObjectFile, Place, Unread, Visitor, extension};
+use crate::model::bytes::MIB;
+
+/// The most that is unpacked for names to show, and for names that decide the verdict.
+const LARGEST_SAMPLE: u64 = 4 * MIB;
+const LARGEST_UNPACKED: u64 = 256 * MIB;
+const KERNELS_KEPT: usize = 3;
 
 #[derive(Default)]
 pub(super) struct CudaScanner {
     pub summary: Summary,
-    /// The modules of the files before this one.
-    counted: usize,
+    optional: Optional,
+    /// The file that is being read.
+    file: FileModules,
+}
+
+impl CudaScanner {
+    pub fn new(optional: Optional) -> Self {
+        Self { optional, ..Self::default() }
+    }
 }
 
 impl Visitor for CudaScanner {
     fn object(&mut self, object: &ObjectFile<'_>, unread: &mut Unread) -> Result<()> {
-        let mut found = ObjectModules::default();
+        let (mut found, role) = (ObjectModules::default(), libraries::role(object.name));
         match &object.container {
             Container::Elf(elf) if elf.machine == object::elf::EM_CUDA => {
                 let cubin = cubin::describe(elf)?;
                 found.saw_cubin(Some(&cubin));
-                found.add(Section::Loaded, [cubin.target.into()].into(), cubin.empty)?;
+                found.add(
+                    Section::Loaded,
+                    [cubin.target.into()].into(),
+                    cubin.empty,
+                    Source::Cubin(object.bytes),
+                )?;
             }
-            Container::Elf(_) | Container::Pe(_) => read_host_code(object, &mut found)?,
+            Container::Elf(_) | Container::Pe(_) => read_host_code(object, role, &mut found)?,
             Container::Other if object.start.starts_with(&fatbin::MAGIC) => {
                 fatbin::walk(object.bytes, Section::Loaded, &mut found)?;
             }
             Container::Other if may_be_ptx(object) => {
                 if let Some(code) = ptx::read(&object.bytes.up_to(0, CHUNK)?)? {
-                    found.add(Section::Loaded, [code].into(), false)?;
+                    found.add(Section::Loaded, [code].into(), false, Source::Ptx(object.bytes))?;
                 }
             }
             Container::Other => {}
         }
-        found.add_to(&mut self.summary, object.name, unread)
+        let found = found.finish(object.name, unread)?;
+        // Names cost unpacking, and are shown only where part of a file may be missed.
+        let wants_names =
+            role != Role::Vendor && (object.place == Place::StaticArchive || may_differ(&found));
+        for Found { module, empty, is_data, sources } in found {
+            self.summary.add(&module, empty, sources.len())?;
+            self.file.count += sources.len();
+            if !empty {
+                let alike = self.file.alike.entry((module, is_data)).or_default();
+                alike.count += sources.len();
+                if !alike.is_needed {
+                    name_kernels(alike, &sources, &self.optional, wants_names);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn end_file(&mut self, name: &str, place: Place) -> Result<()> {
-        let (total, extension) = (self.summary.module_count(), extension(name));
-        match total - std::mem::replace(&mut self.counted, total) {
-            0 if matches!(extension.as_str(), "cubin" | "fatbin" | "ptx") && place != Place::Named => {
-                bail!("damaged: it is not a {extension} file")
-            }
-            0 => {}
-            modules => self.summary.files.push((name.to_owned(), modules)),
+        let (file, extension) = (std::mem::take(&mut self.file), extension(name));
+        if file.count > 0 {
+            self.summary.files.push(FileModules {
+                name: name.to_owned(),
+                role: libraries::role(name),
+                ..file
+            });
+        } else if matches!(extension.as_str(), "cubin" | "fatbin" | "ptx") && place != Place::Named {
+            bail!("damaged: it is not a {extension} file")
         }
         Ok(())
     }
@@ -55,18 +94,60 @@ fn may_be_ptx(object: &ObjectFile<'_>) -> bool {
 }
 
 /// A program, library or object file for the processor, with fat binaries inside.
-fn read_host_code(object: &ObjectFile<'_>, found: &mut ObjectModules) -> Result<()> {
+fn read_host_code<'a>(object: &ObjectFile<'a>, role: Role, found: &mut ObjectModules<'a>) -> Result<()> {
     if let Container::Elf(elf) = &object.container
         && elf.is_stripped_of_sections()
     {
         elf.check_segments()?;
-        fatbin::search(object.bytes, found)?;
+        fatbin::search(object.bytes, None, found)?;
     }
     for (region, section) in object.sections(Section::named, "a section of CUDA code")? {
         fatbin::walk(region, section, found)?;
+    }
+    // NVIDIA's libraries have hundreds of MiB of data, and choose among what is there themselves.
+    if !(role == Role::Auxiliary || (role == Role::Vendor && found.has_code())) {
+        for (region, ()) in
+            object.sections(|name| Section::holds_data(name).then_some(()), "a section of data")?
+        {
+            fatbin::search(region, Some(Section::Data), found)?;
+        }
     }
     if found.has_modules() {
         object.libraries()?.iter().for_each(|name| found.needs_library(name));
     }
     Ok(())
+}
+
+/// Whether some GPU, driver or variable could load one of the modules and not another.
+fn may_differ(found: &[Found]) -> bool {
+    let routes = |module: &Module| -> Vec<Route> {
+        let both = |device| [module.route(device), module.without_machine_code(device).route(device)];
+        CAPABILITIES.iter().flat_map(|gpu| both(gpu.number)).collect()
+    };
+    let mut all = found.iter().filter(|own| !own.empty).map(|own| routes(&own.module));
+    found.len() > 1 && all.next().is_some_and(|first| all.any(|other| other != first))
+}
+
+/// Reads on until a module is needed. One whose kernels cannot be read, or that has only variables, is.
+fn name_kernels(alike: &mut Alike, sources: &[Source], optional: &Optional, wants_names: bool) {
+    if optional.is_empty() && !wants_names {
+        alike.is_needed = true;
+        return;
+    }
+    let largest = if optional.is_empty() { LARGEST_SAMPLE } else { LARGEST_UNPACKED };
+    for source in sources {
+        let symbols = match *source {
+            Source::Fatbin(entries) => fatbin::kernels(entries, largest),
+            Source::Cubin(cubin) => kernels::in_cubin(cubin),
+            Source::Ptx(text) => text.all("PTX").map(|text| kernels::in_ptx(&text)),
+        };
+        let mut symbols = symbols.unwrap_or_default();
+        symbols.retain(|symbol| !kernels::is_placeholder(symbol));
+        let needed = symbols.iter().filter(|symbol| !kernels::is_optional(symbol, optional));
+        alike.kernels = needed.take(KERNELS_KEPT).map(|symbol| kernels::shown(symbol)).collect();
+        alike.is_needed = symbols.is_empty() || !alike.kernels.is_empty();
+        if alike.is_needed {
+            return;
+        }
+    }
 }

@@ -4,6 +4,7 @@
 mod api;
 mod bus;
 mod health;
+mod jit_variables;
 mod kernel;
 mod kernel_module;
 mod nvlink;
@@ -22,7 +23,7 @@ use cudarc::driver::sys::CUdevice_attribute::{
 };
 
 use self::api::{DriverApi, Ordinal, unpack_version};
-use self::queries::{CudaQuery, NvmlQuery, ToolkitQuery};
+use self::queries::{CudaQuery, JitQuery, NvmlQuery, ToolkitQuery};
 use super::evidence::{DriverEvidence, KernelEvidence};
 use super::facts::{COMPUTE_MODES, DEVICE, DRIVER_MODELS, KEY, PLATFORM};
 use crate::backend::probe::{Again, Gathered, Probe, Probed, Request, SoFar, Traces};
@@ -87,6 +88,9 @@ fn inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
     inventory.error = started.and_then(|()| list_devices(&api, request, &mut platform)).err();
     inventory.status = if inventory.error.is_some() { Status::Error } else { Status::Ok };
     if inventory.status == Status::Ok || !platform.facts.is_empty() {
+        for (fact, query) in request.queries::<JitQuery>(&PLATFORM) {
+            platform.facts.insert(fact, Value::Bool(jit_variables::read(*query)));
+        }
         inventory.platforms.push(platform);
     }
     if nvml::is_needed(request, &inventory) {

@@ -69,6 +69,14 @@ pub(crate) enum ToolkitQuery {
     Runtime,
 }
 
+/// A question for the variables that the driver reads.
+#[derive(Clone, Copy)]
+pub(crate) enum JitQuery {
+    Forced,
+    Disabled,
+}
+
 impl Query for CudaQuery {}
+impl Query for JitQuery {}
 impl Query for NvmlQuery {}
 impl Query for ToolkitQuery {}

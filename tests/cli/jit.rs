@@ -1,0 +1,50 @@
+//! The variables that have the driver compile PTX always, or never. The outcomes are an H100's.
+
+use crate::support::*;
+
+fn check(program: &str, variables: &[(&str, &str)]) -> Run {
+    let sandbox =
+        variables.iter().fold(Sandbox::new().with_gpus("cc=90"), |own, (name, value)| own.env(name, value));
+    sandbox.run(&["check", "--format", "json", "--binary", &fixture(&format!("binaries/{program}"))])
+}
+
+#[test]
+fn each_variable_decides_what_loads() {
+    for force in ["CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT"] {
+        check("sass90", &[(force, "1")]).exits(1).says("ptx-jit-forced");
+        check("sass80", &[(force, "1")]).exits(1).says("no-kernel-image");
+        check("sass80-ptx80", &[(force, "1")]).exits(0);
+        check("rdc-sass80-ptx80", &[(force, "1")]).exits(0);
+    }
+    for disable in ["CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT"] {
+        check("sass90", &[(disable, "1")]).exits(0);
+        check("sass80-ptx80", &[(disable, "1")]).exits(1).says("ptx-jit-disabled");
+        check("rdc-sass80-ptx80", &[(disable, "1")]).exits(1);
+        check("sass90", &[(disable, "1"), ("CUDA_FORCE_PTX_JIT", "1")]).exits(1);
+    }
+}
+
+#[test]
+fn values_are_read_as_the_driver_reads_them() {
+    for (values, code) in [(&["01", " 1", "1x"][..], 1), (&["0", "", "2", "10", "-1", "0x1", "true"], 0)] {
+        for value in values {
+            check("sass90", &[("CUDA_FORCE_PTX_JIT", value)]).exits(code);
+        }
+    }
+    check("sass90", &[("CUDA_FORCE_JIT", "1"), ("CUDA_FORCE_PTX_JIT", "")]).exits(0);
+    check("sass90", &[("CUDA_FORCE_JIT", "0"), ("CUDA_FORCE_PTX_JIT", "1")]).exits(1);
+}
+
+#[test]
+fn a_snapshot_carries_them_and_the_readers_own_do_not_count() {
+    let sandbox = Sandbox::new().with_gpus("cc=90");
+    sandbox.write("app", crate::builds::binary("sass90"));
+    sandbox
+        .shell("gpugate snapshot -o plain.json && CUDA_FORCE_PTX_JIT=1 gpugate snapshot -o forced.json")
+        .exits(0);
+    sandbox
+        .shell("gpugate check --binary app --from forced.json")
+        .exits(1)
+        .says("Unset `CUDA_FORCE_PTX_JIT`");
+    sandbox.shell("CUDA_FORCE_PTX_JIT=1 gpugate check --binary app --from plain.json").exits(0);
+}
