@@ -17,6 +17,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "report" => fuzz::report(bytes),
         "snapshot" => fuzz::snapshot(&text),
         "binary" => fuzz::binary(bytes),
+        "program" => fuzz::program(bytes),
+        "loader-table" => fuzz::loader_table(bytes),
         other => panic!("no parser `{other}`"),
     }
 });

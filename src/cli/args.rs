@@ -66,7 +66,7 @@ pub(crate) enum Command {
     Snapshot(SnapshotArgs),
     /// Print the GPUs' compute capabilities as a build tool spells them
     Arch(ArchArgs),
-    /// List the CUDA code in a binary, wheel or folder
+    /// List the CUDA code in a binary, wheel or folder, and what a program needs
     Inspect(InspectArgs),
     /// Print a profile that this machine or known-good ones meet, or that a build needs
     Init(InitArgs),
@@ -110,6 +110,9 @@ pub(crate) struct RunArgs {
     pub requirements: RequirementArgs,
     #[command(flatten)]
     pub live: LiveArgs,
+    /// Judge the command itself, as --program would; a GPU API that it merely links only warns
+    #[arg(long)]
+    pub auto: bool,
     /// Give the command N CUDA devices: those that pass and have the most free memory
     #[arg(long, value_name = "N")]
     pub devices: Option<NonZeroUsize>,

@@ -17,7 +17,9 @@ use crate::session::Session;
 
 pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
-    let profiles = &requirements::load(&args.requirements, Starts::new(prober.as_mut()))?;
+    let patience = live::Patience::new(&args.live, global);
+    let starts = Starts { patience: prober.is_some().then_some(&patience), ..Starts::new(prober.as_mut()) };
+    let profiles = &requirements::load(&args.requirements, starts)?;
     let start_reports = || {
         let shown = (!global.quiet).then(|| (args.format, Destination::stdout()));
         Reports::new(profiles, shown, &args.reports.report, &args.source.from)
@@ -25,7 +27,7 @@ pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
     let mut reports;
     if let Some(prober) = prober {
         let mut session = Session::new(prober, profiles, args.live.verify);
-        let judged = live::judge(&mut session, &args.live, global);
+        let judged = patience.judge(&mut session);
         reports = start_reports()?;
         reports.add(&judged)?;
     } else {

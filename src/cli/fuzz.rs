@@ -4,6 +4,7 @@
 use crate::backend::{self, BACKENDS, cuda};
 use crate::binary::{Place, Region, Visitor, Walk};
 use crate::eval::evaluate;
+use crate::host::libraries;
 use crate::load::read_reports;
 use crate::model::Snapshot;
 use crate::profile::{Constraint, Profile, Rule};
@@ -39,7 +40,7 @@ pub fn constraint(text: &str) {
 
 /// Profiles that name files are passed over, so that the fuzzer opens none.
 pub fn profile(text: &str) {
-    if !text.contains(['/', '\\']) && !text.contains("files") {
+    if !text.contains(['/', '\\']) && !text.contains("files") && !text.contains("program") {
         match Profile::from_toml("fuzz", text) {
             Ok(profile) => judge_with(&profile),
             Err(error) => drop(error.to_string()),
@@ -80,4 +81,14 @@ pub fn binary(bytes: &[u8]) {
         .collect();
     let mut walk = Walk::new(scanners.iter_mut().map(|scanner| &mut **scanner as &mut dyn Visitor));
     let _ = walk.file(Region::new(&bytes, bytes.len() as u64), "fuzz", Place::Named);
+}
+
+/// A program, as its dynamic loader reads it.
+pub fn program(bytes: &[u8]) {
+    libraries::fuzz::program(bytes);
+}
+
+/// The tables that loaders look libraries up in.
+pub fn loader_table(bytes: &[u8]) {
+    libraries::fuzz::system_table(bytes);
 }

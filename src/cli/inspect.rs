@@ -4,23 +4,39 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::args::{Global, InspectArgs, InspectFormat};
-use crate::backend::{BACKENDS, Inspection, NamedBuild, read_builds};
+use crate::backend::{BACKENDS, Inspection, NamedBuild, read_builds, read_loaded_together};
+use crate::host::start::ProgramNeeds;
 
 #[derive(Serialize)]
 struct Document {
     schema: u32,
     binaries: Vec<Box<dyn Inspection>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    programs: Vec<ProgramNeeds>,
 }
 
 pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<String> {
-    let mut binaries = Vec::new();
+    let (mut binaries, mut programs) = (Vec::new(), Vec::new());
     for path in &args.paths {
         let inspect = |named: NamedBuild| named.build.inspect(path.display().to_string(), named.unread);
-        binaries.extend(read_builds(path, BACKENDS)?.into_iter().map(inspect));
+        let needs = ProgramNeeds::of(path)?;
+        // Holding no code is no error in a program that has other needs to show.
+        let has_no_code = || {
+            read_loaded_together("", std::slice::from_ref(path), &[], BACKENDS)
+                .is_ok_and(|own| own.is_empty())
+        };
+        if needs.as_ref().is_none_or(|needs| needs.is_plain() || !has_no_code()) {
+            binaries.extend(read_builds(path, BACKENDS)?.into_iter().map(inspect));
+        }
+        programs.extend(needs);
     }
     Ok(match args.format {
         _ if global.quiet => String::new(),
-        InspectFormat::Text => binaries.iter().map(ToString::to_string).collect(),
-        InspectFormat::Json => serde_json::to_string_pretty(&Document { schema: 1, binaries })? + "\n",
+        InspectFormat::Text => {
+            binaries.iter().map(ToString::to_string).chain(programs.iter().map(ToString::to_string)).collect()
+        }
+        InspectFormat::Json => {
+            serde_json::to_string_pretty(&Document { schema: 1, binaries, programs })? + "\n"
+        }
     })
 }

@@ -1,5 +1,7 @@
 //! This machine, as the command line's options ask for it.
 
+use std::time::{Duration, Instant};
+
 use super::args::{Global, LiveArgs};
 use super::output;
 use crate::eval::JudgedMachine;
@@ -14,6 +16,37 @@ pub(super) fn prober(global: &Global) -> Prober {
     Prober::new(own_program(), global.timeout, announcer(global))
 }
 
-pub(super) fn judge(session: &mut Session<'_>, args: &LiveArgs, global: &Global) -> JudgedMachine {
-    session.judge_within(args.wait.unwrap_or_default(), announcer(global))
+/// `--wait`, which is shared by the wait for a start's files and the wait for the drivers.
+pub(super) struct Patience {
+    end: Instant,
+    announce: fn(&str),
+}
+
+impl Patience {
+    pub fn new(args: &LiveArgs, global: &Global) -> Self {
+        Self { end: Instant::now() + args.wait.unwrap_or_default(), announce: announcer(global) }
+    }
+
+    fn left(&self) -> Duration {
+        self.end.saturating_duration_since(Instant::now())
+    }
+
+    /// `obstacle` gives the reason to go on waiting. Without `--wait` it is never called.
+    pub fn wait_while(&self, obstacle: impl Fn() -> Option<String>) {
+        const PAUSE: Duration = Duration::from_millis(500);
+        let mut shown = String::new();
+        while !self.left().is_zero()
+            && let Some(reason) = obstacle()
+        {
+            if reason != shown {
+                (self.announce)(&format!("waiting ({:.0} s left): {reason}", self.left().as_secs_f64()));
+                shown = reason;
+            }
+            std::thread::sleep(PAUSE.min(self.left()));
+        }
+    }
+
+    pub fn judge(&self, session: &mut Session<'_>) -> JudgedMachine {
+        session.judge_within(self.left(), self.announce)
+    }
 }

@@ -25,6 +25,7 @@ pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Pro
     let paths = match &args.profiles[..] {
         [] if has_flags => &[],
         [] if Path::new(DEFAULT_FILE).symlink_metadata().is_ok() => &default[..],
+        [] if starts.auto.is_some() => &[],
         [] => bail!(
             "there is no ./{DEFAULT_FILE}: name a profile (`gpugate profiles list` shows the built-in ones) or give --require, --binary or --program"
         ),

@@ -24,7 +24,13 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
     let count = args.devices.map(usize::from);
     let mut prober = live::prober(global);
     let free_memory = count.map(|_| FactRef::new(&cuda::DEVICE, "free_memory"));
-    let starts = Starts { extra_fact: free_memory, ..Starts::new(Some(&mut prober)) };
+    let patience = live::Patience::new(&args.live, global);
+    let starts = Starts {
+        prober: Some(&mut prober),
+        extra_fact: free_memory,
+        auto: args.auto.then_some(&args.command),
+        patience: Some(&patience),
+    };
     let mut profiles = requirements::load(&args.requirements, starts)?;
     if let Some(count) = count {
         // Profiles that say nothing of CUDA are left alone, unless none does.
@@ -51,7 +57,7 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
     if let Some(FactRef { table, fact }) = free_memory {
         session.plan.add_fact(table, fact);
     }
-    let judged = live::judge(&mut session, &args.live, global);
+    let judged = patience.judge(&mut session);
 
     let passed = judged.outcome() == Outcome::Pass;
     let refusal = (!passed && !global.quiet).then(|| (Format::Text, Destination::stderr()));

@@ -1,10 +1,13 @@
 //! The starts that flags and profiles name: read once each, and added to the profiles.
 
+use std::ffi::OsString;
+
 use anyhow::Result;
 
 use super::args::RequirementArgs;
+use super::live::Patience;
 use crate::host::StartTarget;
-use crate::host::start::StartSetting;
+use crate::host::start::{Gravity, StartFinding, StartSetting};
 use crate::model::FactRef;
 use crate::profile::{NamedStart, Profile, ProfileError};
 use crate::session::{Plan, Prober, read_starts};
@@ -15,11 +18,15 @@ pub(super) struct Starts<'a> {
     pub prober: Option<&'a mut Prober>,
     /// A fact that the command will add to the probe.
     pub extra_fact: Option<FactRef>,
+    /// The command line of `run --auto`.
+    pub auto: Option<&'a [OsString]>,
+    /// With `--wait`, files that stop a start are read again until then.
+    pub patience: Option<&'a Patience>,
 }
 
 impl<'a> Starts<'a> {
     pub fn new(prober: Option<&'a mut Prober>) -> Self {
-        Self { prober, extra_fact: None }
+        Self { prober, extra_fact: None, auto: None, patience: None }
     }
 
     pub fn has_flags(&self, args: &RequirementArgs) -> bool {
@@ -28,11 +35,17 @@ impl<'a> Starts<'a> {
 
     pub fn add_to(self, profiles: &mut [Profile], args: &RequirementArgs) -> Result<()> {
         let flags = of_flags(args);
+        let guessed = self.auto.and_then(StartTarget::of_command);
+        let is_named = |target: &StartTarget| {
+            flags.contains(target)
+                || profiles.iter().all(|own| own.starts.iter().any(|named| named.target == *target))
+        };
+        let guessed = guessed.filter(|target| !is_named(target));
         let mut distinct: Vec<NamedStart> = Vec::new();
         for profile in profiles.iter_mut() {
-            profile
-                .starts
-                .extend(flags.iter().map(|target| NamedStart { target: target.clone(), place: None }));
+            profile.starts.extend(
+                flags.iter().chain(&guessed).map(|target| NamedStart { target: target.clone(), place: None }),
+            );
             for named in &profile.starts {
                 if distinct.iter().all(|own| own.target != named.target) {
                     distinct.push(named.clone());
@@ -42,7 +55,22 @@ impl<'a> Starts<'a> {
         let setting = StartSetting { drivers_elsewhere: self.prober.is_none(), ..StartSetting::PLAIN };
         let mut plan = Plan::for_profiles(profiles);
         self.extra_fact.into_iter().for_each(|named| plan.add_fact(named.table, named.fact));
-        let targets = Vec::from_iter(distinct.iter().map(|named| (&named.target, setting)));
+        let is_guess = |named: &NamedStart| guessed.as_ref() == Some(&named.target);
+        let targets = Vec::from_iter(
+            distinct
+                .iter()
+                .map(|named| (&named.target, StartSetting { is_guess: is_guess(named), ..setting })),
+        );
+        if let Some(patience) = self.patience.filter(|_| !targets.is_empty()) {
+            let stops = |own: &StartFinding| {
+                own.gravity == Gravity::Fail
+                    && !profiles.iter().any(|profile| profile.waived.contains(&own.rule))
+            };
+            patience.wait_while(|| {
+                let starts = read_starts(&targets, None).into_iter().flatten();
+                starts.flat_map(|start| start.findings).find(stops).map(|finding| finding.message)
+            });
+        }
         let results = read_starts(&targets, self.prober.map(|prober| (prober, plan)));
 
         let mut errors = Vec::new();

@@ -45,7 +45,8 @@ pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict 
             verdict.outcome == outcome && (requirement.required || profile.alternatives.iter().any(decides))
         })
         .collect();
-    let summary = summary(outcome, host_truth, &deciding, backends.len());
+    let summary = start::summary(profile, outcome, &findings, deciding.is_empty())
+        .unwrap_or_else(|| summary(outcome, host_truth, &deciding, backends.len()));
     Verdict { outcome, summary, findings, causes: Vec::new(), backends }
 }
 

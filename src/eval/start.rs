@@ -19,7 +19,9 @@ pub(super) fn settle(
     for need in &profile.needs {
         let verdict = backends.iter().find(|verdict| verdict.name == need.backend.key);
         let unmet = verdict.filter(|verdict| verdict.outcome != Outcome::Pass);
-        findings.extend(unmet.map(|verdict| judge.apply_flags(unmet_need(need, verdict))));
+        let rule =
+            Some(need.backend_rule()).filter(|id| profile.waived.contains(id)).unwrap_or(need.device_rule());
+        findings.extend(unmet.map(|verdict| judge.apply_flags(unmet_need(rule, need, verdict))));
     }
 }
 
@@ -31,17 +33,34 @@ fn echoes_no_driver(rule: &Rule, profile: &Profile, snapshot: &Snapshot) -> bool
 }
 
 /// A required backend fails the verdict by itself, so this only says why it is asked for.
-fn unmet_need(need: &DeviceNeed, verdict: &BackendVerdict) -> Finding {
+fn unmet_need(rule: String, need: &DeviceNeed, verdict: &BackendVerdict) -> Finding {
     let (reason, title) = (&need.reason, need.backend.title);
     if need.is_required {
-        let message = format!("{reason}, so it needs a device for {title}");
-        return Finding {
-            severity: Severity::Note,
-            ..Finding::new(need.device_rule(), Outcome::Pass, message)
-        };
+        let message =
+            format!("{reason}, so it needs a device for {title} (if not, waive {})", need.backend_rule());
+        return Finding { severity: Severity::Note, ..Finding::new(rule, Outcome::Pass, message) };
     }
     let lack =
         verdict.findings.first().map_or(format!("no {title} device would do"), |own| own.message.clone());
-    let finding = Finding::new(need.device_rule(), verdict.outcome, format!("{reason}, but {lack}"));
+    let finding = Finding::new(rule, verdict.outcome, format!("{reason}, but {lack}"));
     Finding { severity: Severity::Warning, ..finding }
+}
+
+/// The verdict's sentence, if a start's files decide it and not the host's facts or a device.
+pub(super) fn summary(
+    profile: &Profile,
+    outcome: Outcome,
+    findings: &[Finding],
+    rests_on_no_device: bool,
+) -> Option<String> {
+    let first = findings.iter().find(|own| own.severity == Severity::Error && own.outcome == outcome);
+    let sentence = match (outcome, first.map(Finding::host_subject)) {
+        (Outcome::Pass, _) if rests_on_no_device && !profile.starts.is_empty() => {
+            "Nothing was found that stops the start"
+        }
+        (_, None | Some("host")) => return None,
+        (Outcome::Fail, _) => "The program would fail on this machine",
+        _ => "It cannot be told whether the program would run",
+    };
+    Some(sentence.to_owned())
 }

@@ -2,6 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
+use crate::host::StartTarget;
 use crate::model::{Cause, CauseKind};
 use crate::profile::Origin;
 
@@ -204,6 +205,12 @@ impl Finding {
     /// It stands for findings that there was no room for.
     pub(crate) fn is_omission(&self) -> bool {
         self.rule == OMITTED && self.rule_index.is_none()
+    }
+
+    /// What a report calls the subject of a finding that is about no backend.
+    pub(crate) fn host_subject(&self) -> &'static str {
+        let section = self.rule.split('.').next();
+        StartTarget::SECTIONS.into_iter().find(|own| Some(*own) == section).unwrap_or("host")
     }
 
     pub(crate) fn fails(&self) -> bool {

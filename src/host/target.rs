@@ -1,10 +1,11 @@
 //! The things whose start can be judged.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::start::{Start, StartSetting, program};
+use super::start::{Start, StartSetting, command, program};
 
 /// As a profile or a flag names it. Nothing has been read yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +15,15 @@ pub(crate) enum StartTarget {
 }
 
 impl StartTarget {
+    /// Their sections in a profile, which also start their rule ids.
+    pub const SECTIONS: [&str; 2] = ["program", "python"];
+
+    /// `--auto`: what a command line would start. `None` if it names nothing that can be run.
+    pub fn of_command(command_line: &[OsString]) -> Option<Self> {
+        let path = command::locate(command_line.first()?)?;
+        Some(Self::Program { path, optional: Vec::new() })
+    }
+
     /// The file that it names, which no report may overwrite.
     pub fn file(&self) -> Option<&Path> {
         match self {

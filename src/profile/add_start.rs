@@ -1,12 +1,14 @@
 //! How what was found for a start becomes a profile's rules.
 
+use super::condition::Condition;
+use super::constraint::Constraint;
 use super::diagnostic::ProfileError;
 use super::loader::FileLoader;
 use super::resolved::Profile;
 use super::rule::{Check, Policy, Rule};
 use super::start::NamedStart;
 use crate::host::start::{DeviceNeed, Start, StartSetting};
-use crate::model::Level;
+use crate::model::{FactRef, HOST, Level};
 
 impl Profile {
     /// Reads its starts one by one, for this machine's drivers. The command line reads them side by side instead.
@@ -39,9 +41,22 @@ impl Profile {
                 false,
             ));
         }
+        for demand in &start.host {
+            let subject = FactRef::new(&HOST, demand.fact);
+            let Ok(value) = Constraint::parse(subject.fact, demand.value) else { continue };
+            let check = Check::Holds(Condition::Fact(subject, value));
+            let policy = Policy {
+                message: Some(demand.message.clone()),
+                hint: Some("Use a build for that machine.".to_owned()),
+                if_unknown: Some(true),
+                warning: false,
+            };
+            self.host_rules.push(Rule { policy, ..rule(demand.rule.clone(), Level::Host, check, false) });
+        }
         for need in &start.needs {
-            let is_required = need.is_required && !self.waived.contains(&need.device_rule());
-            self.start_ids.push(need.device_rule());
+            let ids = [need.device_rule(), need.backend_rule()];
+            let is_required = need.is_required && !ids.iter().any(|id| self.waived.contains(id));
+            self.start_ids.extend(ids);
             let builds = need.builds.iter().map(|build| (need.build_rule(), Check::Loads(build.clone())));
             let demands =
                 need.demands.iter().map(|demand| (need.runtime_rule(), Check::Meets(demand.clone())));

@@ -31,7 +31,9 @@ pub(super) fn findings(verdict: &Verdict) -> Vec<Placed<'_>> {
             in_use,
         }));
     };
-    add("host", &verdict.findings, !verdict.passed(), true);
+    for finding in &verdict.findings {
+        add(finding.host_subject(), std::slice::from_ref(finding), !verdict.passed(), true);
+    }
     for backend in &verdict.backends {
         let passes = backend.outcome == Outcome::Pass;
         let unmet = !verdict.passed() && !passes;

@@ -105,7 +105,9 @@ impl Page {
         for fact in profile.host_facts() {
             self.line(0, &format!("host {}", fact.label()), &shown(&snapshot.host, fact, &Words::default()));
         }
-        self.findings(0, "host", &verdict.findings);
+        for finding in &verdict.findings {
+            self.findings(0, finding.host_subject(), std::slice::from_ref(finding));
+        }
         for (requirement, backend) in profile.requirements.iter().zip(&verdict.backends) {
             // A platform's name does not tell: a vendor may use one for several backends.
             if verdict.backends.len() > 1 || requirement.backend != UNLABELLED {

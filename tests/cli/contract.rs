@@ -69,6 +69,7 @@ fn current_names() -> BTreeSet<String> {
     let failing =
         ["check", &profile, "pytorch-2.11-cu128", "--require", "host.os = none", "--format", "json"];
     sandbox.write("none.json", r#"{"schema": 1, "backends": {"cuda": {"status": "absent"}}}"#);
+    sandbox.shell(&format!("install {} program", fixture("binaries/sass80"))).exits(0);
     for (root, arguments) in [
         (
             "json check",
@@ -80,6 +81,7 @@ fn current_names() -> BTreeSet<String> {
         ),
         ("json snapshot", vec!["snapshot", "--from", &snapshot]),
         ("json inspect", vec!["inspect", &fixture("binaries/sass80-ptx80"), "--format", "json"]),
+        ("json inspect", vec!["inspect", "program", "--format", "json"]),
     ] {
         key_paths(&sandbox.run(&arguments).json(), &format!("{root} "), &mut names);
     }

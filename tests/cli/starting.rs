@@ -194,3 +194,185 @@ fn every_format_carries_the_finding() {
     }
     check(&sandbox, &["--report", "json=app"]).exits(2).complains("would be overwritten");
 }
+
+#[test]
+fn scripts_static_programs_and_damaged_files_get_a_clear_answer() {
+    let sandbox = Sandbox::new();
+    let of = |content: &[u8]| {
+        sandbox.write("app", content).shell("chmod +x app").exits(0);
+        check(&sandbox, &[])
+    };
+    of(b"#!/bin/sh\nexec ./real\n").exits(3).says("app is a script");
+    of(b"#!/bin/sh\r\nexec ./real\r\n").exits(1).says("Windows line ends");
+    of(b"#! /absent/sh -e\n").exits(1).says("`/absent/sh`, which does not exist");
+    of(b"").exits(1).says("is empty");
+    of(&std::fs::read("/bin/sh").unwrap()[..5000]).exits(1).says("cut short").says("[program-unusable]");
+
+    program(&sandbox, "app", "int main(void) {}", "-static");
+    check(&sandbox, &[]).exits(0);
+    program(&sandbox, "app", &format!("{} int main(void) {{}}", kernels()), "-static");
+    check(&sandbox, &[]).exits(1).says("app has CUDA code");
+    sandbox.shell("chmod -x app").exits(0);
+    check(&sandbox, &[]).exits(1).says("chmod +x");
+
+    for (make, words) in [
+        ("true", "does not exist"),
+        ("ln -s app app", "cannot be opened"),
+        ("mkfifo app", "not a regular file"),
+        ("mkdir app", "is a folder"),
+    ] {
+        sandbox.shell(&format!("rm -f app; {make}")).exits(0);
+        check(&sandbox, &[]).exits(2).complains(words);
+    }
+}
+
+#[test]
+fn under_from_the_other_machine_must_be_of_the_programs_kind() {
+    let sandbox = with_app(Sandbox::new(), "-Wl,-rpath,'$ORIGIN/new'");
+    let of_host = |host: Value| from(&sandbox, &json!({"schema": 1, "host": host, "backends": {}}));
+    of_host(json!({})).exits(0);
+    of_host(json!({"os": "linux", "arch": std::env::consts::ARCH})).exits(0);
+    of_host(json!({"arch": "riscv64"})).exits(1).says("app is built for");
+    of_host(json!({"os": "windows"})).exits(1);
+}
+
+#[test]
+fn one_of_two_linked_apis_can_be_waived() {
+    let sandbox = Sandbox::new().with_cuda().with_opencl("devices=0");
+    program(&sandbox, "app", "int main(void) {}", "-Llib -l:libcuda.so.1 -l:libOpenCL.so.1");
+    check(&sandbox, &[]).exits(1).says("waive program.device.opencl");
+    check(&sandbox, &["--waive", "program.device.opencl", "--strict"]).exits(0).says("WARNING");
+    check(&sandbox.env("CUDA_VISIBLE_DEVICES", ""), &["--waive", "program.device.opencl"]).exits(1);
+}
+
+#[test]
+fn wait_sees_a_library_that_comes_late() {
+    let sandbox = with_app(Sandbox::new(), "");
+    let install = "grep -m1 waiting && cp new/libwork.so lib/";
+    sandbox
+        .shell(&format!("set -o pipefail; gpugate check --program app --wait 60s 2>&1 >report | ({install})"))
+        .exits(0);
+    assert!(sandbox.read("report").contains("SUCCESS"));
+}
+
+#[test]
+fn auto_only_warns_of_an_api_that_is_merely_linked() {
+    let auto = |sandbox: &Sandbox| sandbox.run(&["run", "--auto", "--", "./app"]);
+    let sandbox = with_driver_user(Sandbox::new().with_cuda(), "");
+    assert_eq!(auto(&sandbox).exits(0).says("started: 0").stderr, "");
+    let sandbox = sandbox.env("CUDA_VISIBLE_DEVICES", "");
+    auto(&sandbox).says("started: 100").complains("WARNING program: app links libcuda.so.1, but");
+    sandbox.run(&["run", "--auto", "--strict", "--", "./app"]).exits(125);
+    sandbox.run(&["run", "--auto", "--program", "./app", "--", "./app"]).exits(125);
+    sandbox.run(&["run", "--auto", "cuda", "--", "./app"]).exits(125);
+
+    // Without the driver's library it cannot even start.
+    auto(&with_driver_user(Sandbox::new(), "")).exits(125).complains("[no-driver]");
+}
+
+#[test]
+fn auto_holds_a_program_to_its_kernels_and_gives_it_the_devices_that_run_them() {
+    let sandbox = Sandbox::new().with_gpus("cc=75;cc=90");
+    library(&sandbox, "lib/libkernels.so", &kernels(), "");
+    let source = r#"char *getenv(); int main(void) { puts(getenv("CUDA_VISIBLE_DEVICES")); }"#;
+    program(&sandbox, "bin/app", source, "lib/libkernels.so");
+    let run = sandbox.shell("PATH=bin:$PATH gpugate run --auto -- app");
+    assert!(run.exits(0).stdout.starts_with("GPU-02") && !run.stdout.contains(','), "{run:?}");
+    sandbox
+        .with_gpus("cc=75")
+        .run(&["run", "--auto", "--", "bin/app"])
+        .exits(125)
+        .complains("[no-kernel-image]");
+}
+
+#[test]
+fn auto_says_what_it_cannot_see_through_and_keeps_the_statuses_of_run() {
+    let sandbox = with_app(Sandbox::new(), "");
+    let auto = |command: &[&str]| sandbox.run(&[&["run", "--auto", "--"], command].concat());
+    auto(&["./app"]).exits(125).complains("libwork.so");
+    auto(&["absent"]).exits(127);
+    auto(&["./source.c"]).exits(126);
+    auto(&["env", "true"]).exits(0).complains("env runs other programs");
+    sandbox.write("job", "#!/bin/sh\nexit 7\n").shell("chmod +x job").exits(0);
+    auto(&["./job"]).exits(7).complains("job is a script");
+    sandbox.write("gpugate.toml", "extends = 'cuda'");
+    auto(&["true"]).exits(125);
+}
+
+#[test]
+fn inspect_shows_what_a_program_needs() {
+    let sandbox = with_app(Sandbox::new(), "");
+    library(&sandbox, "link/libcuda.so.1", "", "");
+    library(&sandbox, "new/libkernels.so", &kernels(), "link/libcuda.so.1");
+    program(
+        &sandbox,
+        "app",
+        "int main(void) {}",
+        "new/libkernels.so old/libwork.so -Wl,-rpath,new,-rpath-link,link",
+    );
+    let sandbox = sandbox.env("LD_LIBRARY_PATH", "");
+    sandbox
+        .run(&["inspect", "app"])
+        .exits(0)
+        .says("device: CUDA, since app has CUDA code (sm_80 sm_90)")
+        .says("libcuda.so.1, from the driver");
+    let needs = &sandbox.run(&["inspect", "app", "--format", "json"]).json()["programs"][0];
+    assert_eq!(needs["libraries"][0]["found_through"], "the RUNPATH of app");
+    assert_eq!(needs["problems"].as_array().unwrap().len(), 0, "{needs}");
+    sandbox.shell("rm new/libwork.so && gpugate inspect app").exits(0).says("problem: app needs libwork.so");
+}
+
+/// The library's own tests try far more of the loader's rules; this one shows that the verdict follows them.
+#[test]
+fn the_verdict_agrees_with_the_loader_on_random_graphs() {
+    const FOLDERS: [&str; 3] = ["a", "b", "c"];
+    let mut rng = fastrand::Rng::with_seed(1);
+    let folders = |rng: &mut fastrand::Rng, lead: &str| {
+        Vec::from_iter((0..rng.usize(1..4)).map(|_| format!("{lead}{}", FOLDERS[rng.usize(..3)]))).join(":")
+    };
+    let tag = |rng: &mut fastrand::Rng| match rng.u8(..3) {
+        0 => String::new(),
+        kind => format!(
+            "--{}able-new-dtags -rpath '{}'",
+            if kind == 1 { "en" } else { "dis" },
+            folders(rng, "$ORIGIN/../")
+        ),
+    };
+    let sandbox = Sandbox::new();
+    let mut script =
+        "set -e; mkdir a b c bin; echo 'int main(void) { return f0(); }' | cc -w -xc -c - -o main.o\n"
+            .to_owned();
+    for n in (0..3).rev() {
+        let call = if n < 2 { format!("f{}()", n + 1) } else { "0".to_owned() };
+        script += &format!("echo 'int f{n}(void) {{ return {call}; }}' | cc -w -xc -fPIC -c - -o new{n}.o\n");
+        script += &format!("ld -shared -soname lib{n}.so new{n}.o -o lib{n}.so\n");
+    }
+    sandbox.shell(&(script + "cc -xc -c /dev/null -o old.o")).exits(0);
+    let mut outcomes = [0, 0];
+    for _ in 0..12 {
+        let mut script = "set -e; rm -f [abc]/*\n".to_owned();
+        for (folder, n) in FOLDERS.iter().flat_map(|folder| (0..3).map(move |n| (folder, n))) {
+            let next = if n < 2 { format!("lib{}.so", n + 1) } else { String::new() };
+            script += &match rng.u8(..10) {
+                0..3 => continue,
+                3 => format!("ld -shared old.o -o {folder}/lib{n}.so\n"),
+                _ => format!("ld -shared -z now new{n}.o {next} {} -o {folder}/lib{n}.so\n", tag(&mut rng)),
+            };
+        }
+        script += &format!(
+            "{CC} main.o lib0.so -Wl,-z,now,{} -o bin/app",
+            tag(&mut rng).replace(' ', ",") + ",-O1"
+        )
+        .replace(",,", ",");
+        sandbox.shell(&script).exits(0);
+        for _ in 0..4 {
+            let path = if rng.u8(..4) == 0 { String::new() } else { folders(&mut rng, "") };
+            let starts = sandbox.shell(&format!("LD_LIBRARY_PATH={path} bin/app")).code == Some(0);
+            let run =
+                sandbox.shell(&format!("LD_LIBRARY_PATH={path} gpugate check --strict --program bin/app"));
+            assert_eq!(run.code, Some(i32::from(!starts)), "{script}\n{path}\n{}", run.stdout);
+            outcomes[usize::from(starts)] += 1;
+        }
+    }
+    assert!(outcomes.iter().all(|count| *count >= 8), "the graphs are too much alike: {outcomes:?}");
+}

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::cpu::Cpu;
+use super::privileges;
 use crate::text::Glob;
 
 #[derive(Clone, Debug)]
@@ -20,7 +21,7 @@ pub(crate) struct Environment {
     /// As in `std::env::consts::ARCH`.
     pub architecture: String,
     pub cpu: Cpu,
-    /// The user and group who start the program, which decide whether its setuid bits take effect.
+    /// The user and group who start the program, which decide whether its setuid bits and capabilities count.
     pub user: Option<(u32, u32)>,
     /// `None` on other systems.
     pub windows: Option<WindowsSystem>,
@@ -40,20 +41,31 @@ pub(crate) struct Provided {
 pub(crate) struct WindowsSystem {
     /// Such as `C:\Windows`.
     pub folder: PathBuf,
-    /// In lower case. They always come from the system's folder.
+    /// In lower case. They, and the DLLs that they import, always come from the system's folder.
     pub known_dlls: Vec<String>,
 }
 
 impl WindowsSystem {
-    /// With the usual `KnownDLLs` of Windows 10 and 11, and the system DLLs that they import.
+    /// The first three are in every process before its imports are looked for.
     pub fn at(folder: PathBuf) -> Self {
-        const KNOWN: &str = "\
-            advapi32 bcrypt bcryptprimitives cfgmgr32 clbcatq combase comctl32 comdlg32 coml2 crypt32 \
-            difxapi gdi32 gdi32full gdiplus imagehlp imm32 kernel32 kernelbase msctf msvcp_win msvcrt \
-            normaliz nsi ntdll ole32 oleaut32 psapi rpcrt4 sechost setupapi shcore shell32 shlwapi \
-            ucrtbase user32 win32u wintrust wldap32 ws2_32";
-        Self { folder, known_dlls: KNOWN.split(' ').map(|name| format!("{name}.dll")).collect() }
+        let always = ["ntdll.dll", "kernel32.dll", "kernelbase.dll"].map(str::to_owned);
+        Self { folder, known_dlls: always.into_iter().chain(registered_dlls().unwrap_or_default()).collect() }
     }
+}
+
+/// The key is from Microsoft's "Dynamic-link library search order".
+#[cfg(all(windows, feature = "probe"))]
+fn registered_dlls() -> Option<Vec<String>> {
+    let key = windows_registry::LOCAL_MACHINE
+        .open(r"SYSTEM\CurrentControlSet\Control\Session Manager\KnownDLLs")
+        .ok()?;
+    let names = key.values().ok()?.filter_map(|(_, value)| String::try_from(value).ok());
+    Some(names.map(|name| name.to_lowercase()).filter(|name| name.ends_with(".dll")).collect())
+}
+
+#[cfg(not(all(windows, feature = "probe")))]
+fn registered_dlls() -> Option<Vec<String>> {
+    None
 }
 
 impl Environment {
@@ -71,7 +83,7 @@ impl Environment {
             root: "/".into(),
             architecture: std::env::consts::ARCH.into(),
             cpu: Cpu::current(),
-            user: current_user(),
+            user: privileges::current_user(),
             windows: cfg!(windows).then(|| WindowsSystem::at(windows_folder)),
             provided: Vec::new(),
         })
@@ -91,31 +103,9 @@ impl Environment {
         self.working_folder.join(path)
     }
 
-    /// Whether the kernel would have the loader distrust the variables (`AT_SECURE`).
-    #[cfg(unix)]
     pub(super) fn raises_privileges(&self, program: &Path) -> bool {
-        use std::os::unix::fs::MetadataExt;
-        self.user.zip(program.metadata().ok()).is_some_and(|((user, group), file)| {
-            (file.mode() & 0o4000 != 0 && file.uid() != user)
-                || (file.mode() & 0o2010 == 0o2010 && file.gid() != group)
-        })
+        self.user.is_some_and(|user| privileges::are_raised(program, user))
     }
-
-    #[cfg(not(unix))]
-    pub(super) fn raises_privileges(&self, _: &Path) -> bool {
-        false
-    }
-}
-
-#[cfg(unix)]
-fn current_user() -> Option<(u32, u32)> {
-    use std::os::unix::fs::MetadataExt;
-    Path::new("/proc/self").metadata().ok().map(|own| (own.uid(), own.gid()))
-}
-
-#[cfg(not(unix))]
-fn current_user() -> Option<(u32, u32)> {
-    None
 }
 
 /// Paths in tags and variables need not be UTF-8.

@@ -5,13 +5,14 @@
 //! `dlopen` or `LoadLibrary` would. Both report [`Problem`]s as plain data, which can word themselves.
 //!
 //! A file past one of the [`limits`] gives a problem of [`Severity::Unknown`]. Not modelled: code
-//! that a library runs as it loads, and the capabilities of a program's file. Static thread-local
+//! that a library runs as it loads. Static thread-local
 //! storage is counted without its padding, so only a clear excess is reported.
 
 // Each group imports only from those above it.
 mod cpu;
 pub(crate) mod limits;
 mod machine;
+mod privileges;
 
 mod environment;
 mod place;
@@ -44,6 +45,9 @@ mod link_pe;
 
 mod process;
 
+#[cfg(fuzzing)]
+pub(crate) mod fuzz;
+
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 
@@ -51,5 +55,6 @@ pub(crate) use cpu::Cpu;
 pub(crate) use environment::{Environment, Provided, WindowsSystem};
 pub(crate) use loaded::{FileId, Import, Load, Loaded, Need};
 pub(crate) use place::{Found, GoodCopy, Place, Via};
+pub(crate) use privileges::is_executable;
 pub(crate) use problem::{Binding, Flaw, Kind, Problem, Severity, Symbol};
-pub(crate) use process::{Outcome, Process};
+pub(crate) use process::{Outcome, Process, is_dynamic_program};

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::environment::Environment;
+use super::image::Image;
 use super::loaded::{FileId, Import, Load, Loaded};
 use super::place::GoodCopy;
+use super::privileges::is_executable;
 use super::problem::{Kind, Problem, Severity};
 use super::state::State;
 use super::system::{Loader, System};
@@ -104,6 +106,12 @@ impl Process {
         copies::find(&self.system, problem, extra)
     }
 
+    /// Whether a file that is not the system's can open more libraries.
+    pub fn opens_libraries(&self) -> bool {
+        let calls = self.imports(|symbol| symbol == "dlopen" || symbol.starts_with("LoadLibrary"));
+        calls.iter().any(|import| !self.state[import.file].via.is_system())
+    }
+
     /// Whether the program has privileges that make its loader ignore `LD_LIBRARY_PATH`.
     pub fn ignores_variables(&self) -> bool {
         match &self.system.loader {
@@ -123,12 +131,11 @@ fn worst_first(mut problems: Vec<Problem>) -> Vec<Problem> {
     problems
 }
 
-#[cfg(unix)]
-fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| std::os::unix::fs::MetadataExt::mode(&file) & 0o111 != 0)
-}
-
-#[cfg(not(unix))]
-fn is_executable(_: &Path) -> bool {
-    true
+/// Whether the file is a program that a loader starts, and not a library, a static program or anything else.
+pub(crate) fn is_dynamic_program(path: &Path) -> bool {
+    match Image::read(path) {
+        Ok(Image::Elf(elf)) => elf.interpreter.is_some() && (elf.is_program || elf.soname.is_none()),
+        Ok(Image::Pe(_)) => path.extension().is_some_and(|own| own.eq_ignore_ascii_case("exe")),
+        Err(_) => false,
+    }
 }

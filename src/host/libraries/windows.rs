@@ -1,8 +1,8 @@
 //! Where Windows looks for a DLL, after Microsoft's "Dynamic-link library search order".
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::api_sets::ApiSets;
 use super::environment::{Environment, WindowsSystem, text_of};
@@ -19,6 +19,7 @@ pub(super) struct Windows {
     /// `None` if the map cannot be read.
     pub api_sets: Option<ApiSets>,
     listings: Listings,
+    known_with_imports: OnceLock<BTreeSet<String>>,
 }
 
 impl Windows {
@@ -28,7 +29,14 @@ impl Windows {
         let narrow = Some(listings.join(&system.folder, "SysWOW64")).filter(|f| !machine.is_64 && f.is_dir());
         let schema = Image::read(&listings.join(&native, "apisetschema.dll")).ok();
         let api_sets = schema.and_then(|schema| ApiSets::parse(&schema.pe()?.api_sets));
-        Self { system, machine, system_folder: narrow.unwrap_or(native), api_sets, listings }
+        Self {
+            system,
+            machine,
+            system_folder: narrow.unwrap_or(native),
+            api_sets,
+            listings,
+            known_with_imports: OnceLock::new(),
+        }
     }
 
     /// `load` is the call that is under way, if the program has started.
@@ -47,7 +55,7 @@ impl Windows {
         for owner in libraries.map(|file| &files[file.0]).chain([program]) {
             self.assembly_folders(owner).iter().for_each(|folder| add(folder, Via::Manifest));
         }
-        if self.system.known_dlls.iter().any(|known| known == name) {
+        if self.is_known(name, program) {
             add(&self.system_folder, Via::KnownDll);
         }
         if let Some(Load { name: path, dll_folders: Some(added), .. }) = load {
@@ -68,6 +76,28 @@ impl Windows {
             add(Path::new(folder), Via::PathVariable);
         }
         places
+    }
+
+    /// Following the known DLLs' imports reads dozens of files, and matters only if the program has its own copy.
+    fn is_known(&self, name: &str, program: &Loaded) -> bool {
+        let exists_in = |folder: &Path| self.candidate(folder, name).is_file();
+        self.system.known_dlls.iter().any(|known| known == name)
+            || (exists_in(program.folder())
+                && exists_in(&self.system_folder)
+                && self.known_with_imports.get_or_init(|| self.follow_known()).contains(name))
+    }
+
+    fn follow_known(&self) -> BTreeSet<String> {
+        let (mut known, mut pending) = (BTreeSet::new(), self.system.known_dlls.clone());
+        while let Some(name) = pending.pop() {
+            if known.insert(name.clone())
+                && let Ok(Image::Pe(pe)) = Image::read(&self.candidate(&self.system_folder, &name))
+            {
+                pending
+                    .extend(pe.imports.iter().filter(|dll| !dll.delayed).map(|dll| full_name(&dll.library)));
+            }
+        }
+        known
     }
 
     /// The place of the DLLs that API sets stand for.

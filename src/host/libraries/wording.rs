@@ -48,7 +48,9 @@ impl Problem {
             }
             Kind::PreloadIgnored { name, via, flaw } => format!("{via} names {name}, which {flaw}"),
             Kind::ProgramUnusable { flaw } => format!("{} {flaw}", self.file.display()),
-            Kind::NotExecutable => format!("{file} is not marked as executable"),
+            Kind::NotExecutable => {
+                format!("{file} is not marked as executable for this user, or is on a noexec mount")
+            }
             Kind::OtherPlatform { built_for, host } => {
                 format!("{file} is built for {built_for}, and this machine is {host}")
             }

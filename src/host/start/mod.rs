@@ -5,6 +5,7 @@
 mod result;
 mod setting;
 
+pub(super) mod command;
 pub(crate) mod nearby;
 
 pub(crate) mod gpu;
@@ -12,5 +13,8 @@ mod problems;
 
 pub(super) mod program;
 
+mod describe;
+
+pub(crate) use describe::ProgramNeeds;
 pub(crate) use result::{DeviceNeed, Gravity, Start, StartFinding};
 pub(crate) use setting::StartSetting;

@@ -18,6 +18,13 @@ impl StartFinding {
             _ => "",
         };
         finding.driver = BACKENDS.iter().copied().find(|backend| backend.libraries.is_driver(lacking));
+        let of_driver = problem
+            .found()
+            .filter(|found| found.via.is_system())
+            .and_then(|found| BACKENDS.iter().find(|backend| backend.libraries.is_driver(&found.name)));
+        if let Some(backend) = of_driver {
+            finding.hint = Some(format!("Update or reinstall the {} driver.", backend.title));
+        }
         if let Some(copy) = process.good_copy(problem, &nearby::folders(process, sites)) {
             finding.message += &format!("; {}", copy.sentence());
             if copy.via == Via::ExtraFolder {

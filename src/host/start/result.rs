@@ -9,6 +9,8 @@ use crate::model::CauseKind;
 pub(crate) struct Start {
     /// The ids that were checked, so that `--waive` takes them whether they have findings or not.
     pub rules: Vec<String>,
+    /// Under `--from`, what the other machine must have in common with this one.
+    pub host: Vec<HostDemand>,
     pub findings: Vec<StartFinding>,
     pub needs: Vec<DeviceNeed>,
 }
@@ -64,6 +66,26 @@ impl StartFinding {
     }
 }
 
+/// A host fact that must have this value, if it is known.
+#[derive(Clone, Debug)]
+pub(crate) struct HostDemand {
+    pub rule: String,
+    pub fact: &'static str,
+    pub value: &'static str,
+    pub message: String,
+}
+
+impl HostDemand {
+    /// For files that were found to suit this machine's system and processor.
+    pub fn of_this_system(rule: &str, name: &str) -> Vec<Self> {
+        let demand = |(fact, value)| {
+            let message = format!("{name} is built for {value}, and that machine is not");
+            Self { rule: rule.to_owned(), fact, value, message }
+        };
+        [("os", std::env::consts::OS), ("arch", std::env::consts::ARCH)].map(demand).into()
+    }
+}
+
 /// A device of one backend, on which the builds load and the demands are met.
 #[derive(Clone, Debug)]
 pub(crate) struct DeviceNeed {
@@ -86,6 +108,11 @@ impl DeviceNeed {
 
     pub fn device_rule(&self) -> String {
         format!("{}.device", self.prefix)
+    }
+
+    /// Waives the need for this backend alone.
+    pub fn backend_rule(&self) -> String {
+        format!("{}.{}", self.device_rule(), self.backend.key)
     }
 
     pub fn build_rule(&self) -> String {

@@ -171,6 +171,33 @@ fn a_setuid_program_of_another_user_ignores_the_variables() {
     assert!(!starts(&Process::start(Path::new("app"), &environment).unwrap()));
 }
 
+/// It needs root, to give the capability and to become another user.
+#[test]
+#[cfg(feature = "_system-tests")]
+fn a_program_with_capabilities_ignores_the_variables_unless_root_starts_it() {
+    use std::os::unix::process::CommandExt;
+    const NOBODY: u32 = 65534;
+    let mut shop = shop(SEEKS, "");
+    shop.set("LD_LIBRARY_PATH", "new");
+    shop.tool("chmod -R a+rX .");
+    for (capabilities, nobody_can) in
+        [("=", true), ("cap_net_raw+i", true), ("cap_net_raw+p", false), ("cap_net_raw+ep", false)]
+    {
+        shop.tool(&format!("setcap {capabilities} app"));
+        assert!(starts(&shop.start("app")));
+        let mut real = std::process::Command::new(shop.path("app"));
+        real.envs(&shop.variables).current_dir(&shop.folder).uid(NOBODY).gid(NOBODY);
+        let mut environment = shop.environment();
+        environment.user = Some((NOBODY, NOBODY));
+        let model = starts(&Process::start(Path::new("app"), &environment).unwrap());
+        assert_eq!(
+            (real.output().unwrap().status.success(), model),
+            (nobody_can, nobody_can),
+            "{capabilities}"
+        );
+    }
+}
+
 #[test]
 fn a_program_that_cannot_be_started_or_modelled_says_why() {
     let mut shop = Workshop::new();
