@@ -8,6 +8,8 @@ use crate::model::{Facts, Version};
 pub(crate) enum Need {
     /// Unpacking code that was compressed with zstd.
     Zstd,
+    /// Finding code among entries that `nvcc --concat` joined.
+    Concat,
     /// Compiling PTX of this ISA version.
     Isa(Pair),
     /// Compiling the PTX of a toolkit that has no row.
@@ -25,6 +27,7 @@ impl Need {
     pub fn cuda(self) -> Pair {
         match self {
             Self::Zstd => release::ZSTD_SINCE,
+            Self::Concat => release::CONCAT_SINCE,
             Self::Isa(isa) => {
                 let (major, minor) = release::newest();
                 release::first_with_isa(isa).unwrap_or((major, minor + 1))
@@ -54,6 +57,7 @@ impl Need {
     pub fn subject(self) -> String {
         match self {
             Self::Zstd => "its zstd-compressed code".into(),
+            Self::Concat => "its code, built with `--concat`,".into(),
             Self::Isa(isa) => format!("its PTX (ISA {})", dotted(isa)),
             Self::PtxOf(toolkit) => format!("its PTX (from CUDA {})", dotted(toolkit)),
             Self::Runtime(toolkit) => format!("code built with CUDA {toolkit}"),
@@ -79,6 +83,9 @@ impl InstalledDriver<'_> {
     pub fn meets(&self, need: Need) -> Option<bool> {
         let cuda = self.cuda()?;
         if cuda < need.cuda() {
+            if need == Need::Concat && cuda > release::LAST_KNOWN_WITHOUT_CONCAT {
+                return None;
+            }
             // The table's last branch stands for every later one too.
             return (self.cuda_version.is_some() || cuda < release::newest()).then_some(false);
         }

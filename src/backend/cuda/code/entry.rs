@@ -110,7 +110,12 @@ impl<'a> Entry<'a> {
         };
         let digits = u32_at(header, 28);
         let isa = (form == Form::Ptx).then(|| (u16_at(header, 26), u16_at(header, 24)));
-        let code = CodeObject { target: Target::new(form, digits, variant), isa, zstd: flags & ZSTD != 0 };
+        let code = CodeObject {
+            target: Target::new(form, digits, variant),
+            isa,
+            zstd: flags & ZSTD != 0,
+            concatenated: u16_at(packing, 0) == CONCATENATED,
+        };
         let mut entry = Self {
             code,
             flags,

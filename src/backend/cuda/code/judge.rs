@@ -44,7 +44,7 @@ impl Fate {
     fn cause(self) -> Option<&'static CauseKind> {
         match self {
             Self::NoCode => Some(causes::NO_KERNEL_IMAGE),
-            Self::DriverTooOld(Need::Runtime(_) | Need::Zstd) => Some(causes::DRIVER_TOO_OLD),
+            Self::DriverTooOld(Need::Runtime(_) | Need::Zstd | Need::Concat) => Some(causes::DRIVER_TOO_OLD),
             Self::DriverTooOld(_) => Some(causes::PTX_TOO_NEW),
             Self::JitForced => Some(causes::PTX_JIT_FORCED),
             Self::JitDisabled(_) => Some(causes::PTX_JIT_DISABLED),
@@ -278,6 +278,7 @@ impl<'a> BuildCheck<'a> {
     fn driver_hint(&self, need: Need) -> String {
         let row = self.capability.and_then(capability::numbered);
         let older_build = match (self.driver.cuda(), need) {
+            (_, Need::Concat) => "a build made without `--concat`".into(),
             (_, Need::Zstd) => "a build without zstd compression".into(),
             (Some((major @ 11.., _)), Need::Runtime(_)) if major < need.cuda().0 => {
                 format!("a build made with CUDA {major}")

@@ -14,11 +14,13 @@ pub(crate) struct CodeObject {
     /// For PTX read from a file. Without it, PTX is taken to be what the toolkit writes.
     pub isa: Option<Pair>,
     pub zstd: bool,
+    /// By `nvcc --concat`.
+    pub concatenated: bool,
 }
 
 impl From<Target> for CodeObject {
     fn from(target: Target) -> Self {
-        Self { target, isa: None, zstd: false }
+        Self { target, isa: None, zstd: false, concatenated: false }
     }
 }
 
@@ -114,10 +116,15 @@ impl Module {
             (Form::Ptx, None) => self.toolkit.map(|toolkit| Need::ptx_of(toolkit.lowest())),
             _ => None,
         };
-        [code.zstd.then_some(Need::Zstd), ptx, self.toolkit.map(Need::Runtime)]
-            .into_iter()
-            .flatten()
-            .collect()
+        [
+            code.zstd.then_some(Need::Zstd),
+            code.concatenated.then_some(Need::Concat),
+            ptx,
+            self.toolkit.map(Need::Runtime),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     /// Its own code, and the PTX that it can be linked anew from.

@@ -20,11 +20,7 @@ pub(super) fn read(start: &[u8]) -> Result<Option<CodeObject>> {
         .flatten()
         .and_then(|word| Target::parse(word)?.pop())
         .context("damaged: the PTX has no valid `.target`")?;
-    Ok(Some(CodeObject {
-        target: Target { form: Form::Ptx, ..target },
-        isa: Some(isa.major_minor()),
-        zstd: false,
-    }))
+    Ok(Some(CodeObject { isa: Some(isa.major_minor()), ..Target { form: Form::Ptx, ..target }.into() }))
 }
 
 fn next_word<'a>(text: &mut &'a str) -> Option<&'a str> {

@@ -108,6 +108,11 @@ static LAST_CUDA: &[(&str, Pair)] = &[
 /// nvcc's manual, under `--compress-mode`: older drivers cannot unpack zstd.
 pub(crate) const ZSTD_SINCE: Pair = (12, 4);
 
+/// The release that introduced `nvcc --concat`. The driver for 13.0 passes such entries over and gives
+/// error 209, as seen on an H200; NVIDIA does not say which was the first to read them.
+pub(crate) const CONCAT_SINCE: Pair = (13, 4);
+pub(crate) const LAST_KNOWN_WITHOUT_CONCAT: Pair = (13, 0);
+
 pub(crate) fn drivers(cuda: Pair) -> Option<Drivers> {
     RELEASES.iter().find(|release| release.cuda == cuda).map(|release| release.drivers)
 }
