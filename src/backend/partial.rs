@@ -9,6 +9,10 @@ use crate::binary::without_numbers;
 /// Code for this many GPU generations is meant to run everywhere. A path for one feature has fewer.
 const GENERAL: usize = 3;
 
+/// A file with this many times the modules that load beside it is no extension. SGLang's optional
+/// FlashAttention has 1.2 times as many as the rest.
+const MAIN_FILE: usize = 2;
+
 /// How a library that a backend lists uses its code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -194,7 +198,7 @@ impl<'a, T> Scales<'a, T> {
                 Kind::Package(package)
             } else if index.is_some_and(|index| {
                 maybe_required.contains_key(&index) || self.layout.files.all[index].is_program
-            }) || (file.role != Role::Vendor && main_modules.sum::<usize>() > beside)
+            }) || (file.role != Role::Vendor && main_modules.sum::<usize>() >= MAIN_FILE * beside)
             {
                 Kind::File
             } else {

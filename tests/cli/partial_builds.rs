@@ -170,6 +170,9 @@ fn modules_among_data_are_found_wherever_they_start() {
         link(&sandbox, "libk.so", &module("90"), &data, "");
         check(&sandbox, "libk.so").exits(3).says("1 of its 2 modules");
     }
+    let lto_ir = patched(module("75"), 16, &[8]);
+    link(&sandbox, "libk.so", &module("90"), &lto_ir, "");
+    check(&sandbox, "libk.so").exits(0);
     // cuFFT has all its kernels there, beside the linker's empty module.
     link(&sandbox, "libcufft.so.12", &binary("sass90")[0x2010..0x2658], &module("90"), "");
     check(&sandbox, "libcufft.so.12").exits(0);

@@ -81,6 +81,10 @@ fn module<'a>(
         );
         let body = region.part(offset + MODULE_HEADER, u64_at(&header, 8), "the module")?;
         let entries = entries(body)?;
+        // Warp and MathDx carry LTO-IR as data, to link into the kernels that they compile at run time.
+        if section == Some(Section::Data) && entries.iter().all(|entry| entry.code.target.form == Form::Lto) {
+            return Ok(MODULE_HEADER + body.len);
+        }
         for entry in &entries {
             found.defer_error(entry.check_start());
         }

@@ -13,7 +13,7 @@ use crate::model::Version;
 
 /// How many cubins are asked for the toolkit's version before giving up.
 const MAX_CUBINS_ASKED: usize = 4;
-/// In one object. cuFFT has about 25,000.
+/// In one object. cuFFT has over 10,000.
 const MAX_MODULES: usize = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
