@@ -146,7 +146,6 @@ cargo_for() {
 # Leaves dist/gpugate.exe. Whichever script comes second finds the build up to date.
 build_exe() {
     install_debian gcc-mingw-w64-x86-64-win32
-    # MinGW's linker keeps unused code, which would take the .exe past 8 MiB.
-    CARGO_PROFILE_RELEASE_LTO=thin cargo_for "$windows_target" build --release
+    cargo_for "$windows_target" build --release
     install -D "$target_dir/$windows_target/release/gpugate.exe" "$project/dist/gpugate.exe"
 }

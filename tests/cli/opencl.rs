@@ -176,6 +176,8 @@ fn from_clinfo(key: &str, ours: &Value, raw: &HashMap<&str, &str>, prefix: &str)
         "cache_size" | "cache_line_size" if get("GLOBAL_MEM_CACHE_TYPE") == Some("CL_NONE") => json!(0),
         "type" => json!(if own?.contains("CPU") { "cpu" } else { "gpu" }),
         "cache_type" | "local_memory_type" => json!(word(own?)),
+        // Each sandbox has one platform.
+        "first_choice" => json!(true),
         "fp64" | "fp16" => json!(get("EXTENSIONS")?.contains(&format!("cl_khr_{key}"))),
         "queue_properties" => flags(own.or(get("QUEUE_ON_HOST_PROPERTIES"))?),
         _ if key.starts_with("svm_") => {
