@@ -37,6 +37,15 @@ pub(crate) static BACKENDS: &[&Backend] = &[
     &made_up::BACKEND,
 ];
 
+/// GPU APIs that have no backend, with patterns of their libraries' names. A program that links one
+/// cannot be passed. A new backend takes its row away.
+pub(crate) static UNJUDGED_APIS: &[(&str, &[&str])] = &[
+    ("HIP", &["libamdhip64*.so*", "libhsa-runtime64*.so*", "amdhip64*.dll"]),
+    ("Vulkan", &["libvulkan.so*", "vulkan-1.dll"]),
+    ("Level Zero", &["libze_loader.so*", "ze_loader.dll"]),
+    ("SYCL", &["libsycl.so*", "sycl*.dll"]),
+];
+
 /// The text report says which backend a list is of, unless it is this one alone.
 pub(crate) static UNLABELLED: &Backend = BACKENDS[0];
 

@@ -52,9 +52,11 @@ pub(crate) fn remarks<T>(
     let file_names = listed(found.iter().map(|own| own.file.name));
     let in_files = if files.len() > 1 { format!(", in {file_names}") } else { String::new() };
 
-    let optional = format!(
-        "If the program can do without that code, name it in `optional` under [{key}.build], beside `files`."
-    );
+    let place = match layout.loaded_together {
+        true => "under [program] in a profile, or waive this rule".to_owned(),
+        false => format!("under [{key}.build], beside `files`"),
+    };
+    let optional = format!("If the program can do without that code, name it in `optional` {place}.");
     let hint = match (kind, hint) {
         (Kind::Everything | Kind::Required(None), hint) => hint,
         (_, Some(hint)) => Some(format!("{hint} {optional}")),

@@ -124,7 +124,7 @@ fn linking_the_driver_needs_a_device_and_probes_once() {
 
 #[test]
 fn under_from_the_driver_is_the_snapshots() {
-    let sandbox = with_driver_user(Sandbox::new(), "-Wl,-z,now").env("LD_LIBRARY_PATH", "");
+    let sandbox = with_driver_user(Sandbox::new(), "-Wl,-z,now");
     from(&sandbox, &node("n1", "13.0")).exits(0);
     from(&sandbox, &json!({"schema": 1, "backends": {"cuda": {"status": "absent"}}})).exits(1);
     from(&sandbox, &json!({"schema": 1, "backends": {}})).exits(3);
@@ -375,4 +375,36 @@ fn the_verdict_agrees_with_the_loader_on_random_graphs() {
         }
     }
     assert!(outcomes.iter().all(|count| *count >= 8), "the graphs are too much alike: {outcomes:?}");
+}
+
+#[test]
+fn a_runtime_that_cannot_open_the_probes_driver_fails() {
+    let sandbox = Sandbox::new().with_cuda();
+    let source =
+        format!(r#"{} void *dlopen(); int main(void) {{ return !dlopen("libcuda.so.1", 1); }}"#, kernels());
+    program(&sandbox, "app", &source, "-ldl -Wl,--disable-new-dtags,-rpath,'$ORIGIN/own'");
+    sandbox.shell("./app").exits(0);
+    check(&sandbox, &[]).exits(0);
+    sandbox.write("own/libcuda.so.1", "").shell("./app").exits(1);
+    check(&sandbox, &[]).exits(1).says("own/libcuda.so.1 (found through the RPATH of app) is empty");
+    library(&sandbox, "own/libcuda.so.1", "int cuInit(int flags) { return 34; }", "");
+    assert_eq!(causes(&sandbox, &[]), ["driver-stub"]);
+}
+
+#[test]
+fn a_stub_of_another_of_the_vendors_libraries_fails() {
+    let sandbox = Sandbox::new().with_cuda();
+    library(&sandbox, "stubs/libcublas.so.13", "", "");
+    program(&sandbox, "app", "int main(void) {}", "stubs/libcublas.so.13 -Wl,-rpath,stubs");
+    check(&sandbox, &[]).exits(1).says("is a link-time stub");
+}
+
+#[test]
+fn an_api_without_a_backend_is_unknown() {
+    let sandbox = Sandbox::new();
+    library(&sandbox, "lib/libze_loader.so.1", "", "");
+    program(&sandbox, "app", "int main(void) {}", "lib/libze_loader.so.1");
+    check(&sandbox, &[]).exits(3).says("cannot judge Level Zero devices");
+    check(&sandbox, &["--waive", "program.api"]).exits(0);
+    sandbox.run(&["run", "--auto", "--", "./app"]).exits(0).complains("WARNING");
 }

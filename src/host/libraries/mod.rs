@@ -58,3 +58,4 @@ pub(crate) use place::{Found, GoodCopy, Place, Via};
 pub(crate) use privileges::is_executable;
 pub(crate) use problem::{Binding, Flaw, Kind, Problem, Severity, Symbol};
 pub(crate) use process::{Outcome, Process, is_dynamic_program};
+pub(crate) use wording::file_name;

@@ -142,6 +142,8 @@ impl System {
                         skipped.push((path, Flaw::Refused("is a link to a file that does not exist")));
                     }
                     (Flaw::Absent, _) => {}
+                    // This system's driver, broken or not, is not the one that will be used.
+                    _ if is_provided && place.via == Via::LibraryPath => {}
                     (Flaw::Forbidden, _)
                     | (Flaw::OtherMachine(_) | Flaw::Unopenable(_), Loader::Glibc(_)) => {
                         skipped.push((path, flaw));

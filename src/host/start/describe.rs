@@ -6,11 +6,10 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::gpu::file_name;
 use super::program::read_with_process;
 use super::result::Gravity;
 use super::setting::StartSetting;
-use crate::host::libraries::{FileId, Via, is_dynamic_program, is_executable};
+use crate::host::libraries::{FileId, Via, file_name, is_dynamic_program, is_executable};
 use crate::text::printable;
 
 #[derive(Serialize)]

@@ -1,12 +1,15 @@
 //! What the files of a process ask of GPUs.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+pub(crate) use super::driver::untried_driver;
+use super::driver::{stubs, unreachable_driver};
 use super::result::{DeviceNeed, Gravity, Start, StartFinding};
 use super::setting::StartSetting;
-use crate::backend::{BACKENDS, Backend, DriverCopy, NamedBuild, read_loaded_together};
-use crate::host::libraries::{FileId, Load, Loaded, Process, Via};
+use crate::backend::{BACKENDS, Backend, NamedBuild, UNJUDGED_APIS, read_loaded_together};
+use crate::host::libraries::{FileId, Loaded, Process, Via, file_name};
+use crate::text::Glob;
 
 /// Who the files of a process are, for [`Start::add_gpu_use`].
 pub(crate) struct GpuUser<'a> {
@@ -50,6 +53,7 @@ impl Start {
         let own = self.read_code(user, user.name, &own);
         let vendors = self.read_code(user, &format!("the toolkit that {} links", user.name), &vendors);
 
+        let rule = format!("{}.driver", user.prefix);
         for backend in BACKENDS.iter().copied() {
             let link = links.iter().find(|(linked, ..)| *linked == backend);
             let has_kernels = own.iter().any(|build| build.backend == backend);
@@ -74,10 +78,18 @@ impl Start {
                 demands: libraries.iter().filter_map(|name| (backend.libraries.runtime)(name)).collect(),
                 ..DeviceNeed::new(user.prefix, backend, reason)
             };
-            let copy = untried_driver(&format!("{}.driver", user.prefix), process, backend, setting);
-            self.findings.extend(copy.map(|own| if need.is_required { own } else { own.at_most_warning() }));
+            let mut findings = stubs(&rule, process, backend);
+            findings.extend(untried_driver(&rule, process, backend, setting));
+            if !cannot_start {
+                findings.extend(unreachable_driver(&rule, process, backend, setting));
+            }
+            let soften = |own: StartFinding| if need.is_required { own } else { own.at_most_warning() };
+            self.findings.extend(findings.into_iter().map(soften));
             self.needs.push(need);
         }
+        let unjudged =
+            UNJUDGED_APIS.iter().filter_map(|(title, patterns)| unjudged_api(process, user, title, patterns));
+        self.findings.extend(unjudged.map(|own| if setting.is_guess { own.at_most_warning() } else { own }));
     }
 
     /// The GPU code of files that are loaded together. If it cannot be read, that is an unknown finding.
@@ -91,58 +103,20 @@ impl Start {
     }
 }
 
-/// A finding if the process gets another copy of the backend's driver library than the probe does.
-pub(crate) fn untried_driver(
-    rule: &str,
+fn unjudged_api(
     process: &Process,
-    backend: &Backend,
-    setting: &StartSetting<'_>,
+    user: &GpuUser<'_>,
+    title: &str,
+    patterns: &[&str],
 ) -> Option<StartFinding> {
-    let libraries = &backend.libraries;
-    // Unless it is linked, a runtime opens it: one of the vendor's libraries, or one linked statically.
-    let is_runtime = |file: &FileId| libraries.is_api(&process.file(*file).name);
-    let ids = || (0..process.files().len()).map(FileId);
-    let mut openers: Vec<FileId> = ids().filter(is_runtime).take(1).collect();
-    if openers.is_empty() {
-        let may_open = process.imports(|symbol| symbol == "dlopen").into_iter().map(|import| import.file);
-        openers = may_open.chain([FileId::PROGRAM]).collect();
-    }
-    openers.into_iter().find_map(|by| {
-        let mut process = process.clone();
-        let id = process.load(&Load { by, lazy: true, ..Load::new(libraries.probed) }).file?;
-        let file = process.file(id);
-        let is_by_variable = matches!(file.via, Via::LibraryPath | Via::Preload | Via::PathVariable);
-        let is_probed = match &file.via {
-            Via::Provided | Via::PreloadFile => true,
-            via if via.is_system() => !process.ignores_variables(),
-            _ => is_by_variable && !setting.drivers_elsewhere,
-        };
-        if is_probed
-            || (!setting.drivers_elsewhere && is_loaded_by_probe(&file.path, libraries.probed, &process))
-        {
-            return None;
-        }
-        let wanted_by = file_name(&process.file(file.wanted_by.unwrap_or(by)).path);
-        let remark = (libraries.untried_copy)(&DriverCopy {
-            path: &file.path,
-            sentence: &format!("{wanted_by} gets {} (found through {})", file.path.display(), file.via),
-            imports: &|wanted| process.imports(|symbol| symbol == wanted).iter().any(|own| own.file == id),
-            is_by_variable,
-        })?;
-        Some(StartFinding::of_remark(rule, remark))
-    })
-}
-
-/// The probe is this very program, which opens the library by its name.
-fn is_loaded_by_probe(path: &Path, name: &str, other: &Process) -> bool {
-    let probed = || {
-        let mut probe = Process::start(&std::env::current_exe().ok()?, other.environment()).ok()?;
-        let file = probe.load(&Load { lazy: true, ..Load::new(name) }).file?;
-        probe.file(file).path.canonicalize().ok()
-    };
-    path.canonicalize().is_ok_and(|path| Some(path) == probed())
-}
-
-pub(super) fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+    let is_its = |name: &String| patterns.iter().any(|pattern| Glob::new(pattern).matches(name));
+    let (file, library) = process
+        .files()
+        .iter()
+        .find_map(|file| Some((file, file.linked_names().into_iter().find(is_its)?)))?;
+    let message =
+        format!("{} links {library}, and gpugate cannot judge {title} devices", file_name(&file.path));
+    let rule = format!("{}.api", user.prefix);
+    let hint = format!("To judge only the rest, waive {rule}.");
+    Some(StartFinding::new(rule, Gravity::Unknown, message).hint(hint))
 }

@@ -8,8 +8,10 @@ mod setting;
 pub(super) mod command;
 pub(crate) mod nearby;
 
-pub(crate) mod gpu;
 mod problems;
+
+mod driver;
+pub(crate) mod gpu;
 
 pub(super) mod program;
 

@@ -6,18 +6,26 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::command::{interpreter_of, is_launcher};
-use super::gpu::{GpuUser, file_name, linked_apis};
+use super::gpu::{GpuUser, linked_apis};
 use super::result::{Gravity, HostDemand, Start, StartFinding};
 use super::setting::StartSetting;
-use crate::host::libraries::{Environment, Flaw, Kind, Problem, Process, is_executable};
+use crate::host::libraries::{Environment, Flaw, Kind, Problem, Process, file_name, is_executable};
 use crate::model::cause;
 
 const PREFIX: &str = "program";
 const FILE: &str = "program.file";
 const LIBRARIES: &str = "program.libraries";
 const SYMBOLS: &str = "program.symbols";
-const RULES: [&str; 7] =
-    [FILE, LIBRARIES, SYMBOLS, "program.driver", "program.device", "program.runtime", "program.build"];
+const RULES: [&str; 8] = [
+    FILE,
+    LIBRARIES,
+    SYMBOLS,
+    "program.api",
+    "program.driver",
+    "program.device",
+    "program.runtime",
+    "program.build",
+];
 
 /// The error is for a path that leads to no file.
 pub(crate) fn read(path: &Path, optional: &[String], setting: &StartSetting<'_>) -> Result<Start> {
@@ -50,7 +58,7 @@ pub(super) fn read_with_process(
     }
     if setting.is_guess && is_launcher(path) {
         start.findings.push(starts_others(format!("{name} runs other programs"), setting));
-    } else if start.needs.is_empty() && process.opens_libraries() {
+    } else if start.needs.is_empty() && start.findings.is_empty() && process.opens_libraries() {
         let message = format!("{name} links no GPU API; libraries that it opens as it runs are not judged");
         start.findings.push(StartFinding::new(LIBRARIES, Gravity::Note, message));
     }
