@@ -30,6 +30,12 @@ pub(crate) fn folders(process: &Process, sites: &[PathBuf]) -> Vec<PathBuf> {
     });
     let mut folders: Vec<PathBuf> = beside.collect();
 
+    if let Some(ignored) =
+        environment.variables.get("LD_LIBRARY_PATH").filter(|_| process.ignores_variables())
+    {
+        folders.extend(std::env::split_paths(ignored));
+    }
+
     let around = own.iter().flat_map(|folder| folder.ancestors().find(|own| own.ends_with("site-packages")));
     let of_prefix =
         own.iter().take(1).flat_map(|bin| under(bin.parent().unwrap_or(bin), "lib/python3*/site-packages"));

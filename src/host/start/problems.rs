@@ -18,6 +18,9 @@ impl StartFinding {
             _ => "",
         };
         finding.driver = BACKENDS.iter().copied().find(|backend| backend.libraries.is_driver(lacking));
+        if process.ignores_variables() && matches!(problem.kind, Kind::LibraryMissing { .. }) {
+            finding.hint = Some(list_in_cache("the library's folder"));
+        }
         let of_driver = problem
             .found()
             .filter(|found| found.via.is_system())
@@ -73,10 +76,7 @@ fn reach(copy: &GoodCopy, problem: &Problem, process: &Process) -> String {
         _ if process.environment().windows.is_some() => {
             format!("Copy {} into the program's folder.", copy.path.display())
         }
-        _ if process.ignores_variables() => format!(
-            "The program has privileges, so LD_LIBRARY_PATH does not count: list {} in /etc/ld.so.conf.d and run `ldconfig`.",
-            folder.display()
-        ),
+        _ if process.ignores_variables() => list_in_cache(&folder.display().to_string()),
         Some(Via::Preload | Via::PreloadFile | Via::Path) => problem.fix(),
         // An RPATH comes before the variable.
         Some(Via::Rpath(_)) => first_in("LD_PRELOAD", &copy.path),
@@ -85,4 +85,11 @@ fn reach(copy: &GoodCopy, problem: &Problem, process: &Process) -> String {
         }
         _ => first_in("LD_LIBRARY_PATH", folder),
     }
+}
+
+fn list_in_cache(folder: &str) -> String {
+    format!(
+        "The program is setuid or has capabilities, so LD_LIBRARY_PATH does not count: \
+         list {folder} in /etc/ld.so.conf.d and run `ldconfig`."
+    )
 }
