@@ -46,8 +46,10 @@ impl FileNotes {
     pub(super) fn object(&mut self, object: &ObjectFile<'_>) {
         let is_program = match &object.container {
             Container::Elf(elf) if !elf.relocatable => {
-                !file_name(object.name).contains('.')
-                    && !matches!(elf.machine, object::elf::EM_CUDA | object::elf::EM_AMDGPU)
+                use object::elf::{EM_386, EM_AARCH64, EM_ARM, EM_LOONGARCH, EM_PPC64, EM_RISCV, EM_X86_64};
+                // Code for a GPU comes in ELF files too.
+                let processors = [EM_X86_64, EM_386, EM_AARCH64, EM_ARM, EM_PPC64, EM_RISCV, EM_LOONGARCH];
+                !file_name(object.name).contains('.') && processors.contains(&elf.machine)
             }
             Container::Pe(_) => extension(object.name) == "exe",
             _ => return,
