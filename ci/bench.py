@@ -168,6 +168,25 @@ def scaling(gpugate: str) -> None:
         row(f"{title}, {Path('input.toml').stat().st_size / 1e6:.1f} MB", times[1], "a tenth of it", times[0])
 
 
+def python_check(gpugate: str, flags: str) -> str:
+    """The command, which has to work within 200 MiB of heap. It names the interpreter, so that no shim is timed."""
+    interpreter = subprocess.check_output(["python3", "-c", "import sys; print(sys.executable)"], text=True).strip()
+    command = f"{gpugate} check --python {shlex.quote(interpreter)} {flags}"
+    # The limit would bind the driver too, so this reads the files for a saved machine.
+    saved = command if "--from" in flags else f"{command} --from {H200}"
+    limited = subprocess.run(["sh", "-c", f"ulimit -d {200 << 10}; exec {saved}"], capture_output=True)
+    if limited.returncode not in (0, 1):
+        sys.exit(f"{saved} exited with {limited.returncode} in 200 MiB of heap")
+    return command
+
+
+def python(gpugate: str) -> None:
+    """Needs GNU time, and a CUDA build of PyTorch for `python3`."""
+    check = python_check(gpugate, f"--from {H200}")
+    ours, theirs = medians(check, f"{shlex.split(check)[3]} -c 'import torch'", runs=4)
+    row(f"check --python --from ({peak_mib(check):.0f} MiB)", ours, "import torch", theirs)
+
+
 def gpu(gpugate: str) -> None:
     """Needs an NVIDIA GPU with its OpenCL, cc and PyTorch."""
     Path("bare.c").write_text(BARE_CUDA)
@@ -186,17 +205,23 @@ def gpu(gpugate: str) -> None:
     torch = medians("python3 -c 'import torch; torch.cuda.get_device_capability()'", runs=3, rounds=1)[0]
     row("check cuda-13", cuda, "cuInit and one attribute, in C", bare)
     row("check cuda-13", cuda, "PyTorch", torch)
+    one, every = python_check(gpugate, "--package torch"), python_check(gpugate, "")
+    one_package, all_packages, beside = medians(one, every, "./bare", runs=6, pause=0.3)
+    imported = medians("python3 -c 'import torch'", runs=3, rounds=1)[0]
+    row("check --python --package torch", one_package, "cuInit and one attribute, in C", beside)
+    row("check --python --package torch", one_package, "import torch", imported)
+    row("check --python, every package", all_packages, "cuInit and one attribute, in C", beside)
     row("both backends", both, "one after the other", cuda + opencl)
     row("two of the C program at once", bares, "one after the other", 2 * bare)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (pocl, snapshot, inspect, fleet, scaling, gpu)}
+    parts = {part.__name__: part for part in (pocl, snapshot, inspect, fleet, scaling, python, gpu)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(f"usage: ci/bench PATH/TO/gpugate [{' | '.join(parts)}]...")
     gpugate = shlex.quote(str(Path(sys.argv[1]).resolve()))
     print("| Work | Median | Peer | Median | Ratio |\n|---|---|---|---|---|")
-    for name in sys.argv[2:] or [name for name in parts if name != "gpu"]:
+    for name in sys.argv[2:] or [name for name in parts if name not in ("python", "gpu")]:
         with tempfile.TemporaryDirectory() as scratch:
             os.chdir(scratch)
             parts[name](gpugate)

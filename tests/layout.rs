@@ -125,7 +125,7 @@ fn a_module_imports_only_from_those_above_it_in_lib_rs() {
 }
 
 #[test]
-fn only_the_backends_and_the_command_line_name_a_backend() {
+fn only_the_backends_the_python_recipes_and_the_command_line_name_a_backend() {
     let sources = sources();
     let backends = sources.keys().filter(|module| module.len() == 3 && module[0] == "backend");
     let names: BTreeSet<&str> = backends.map(|module| module[1].as_str()).collect();
@@ -137,8 +137,9 @@ fn only_the_backends_and_the_command_line_name_a_backend() {
         let words: BTreeSet<String> =
             code.split(|c: char| !c.is_ascii_alphabetic()).map(str::to_lowercase).collect();
         let named = names.iter().find(|name| words.iter().any(|word| word.starts_with(**name)));
+        let is_recipe = module.starts_with(&["host", "python", "recipes"].map(str::to_owned));
         assert!(
-            is_list || is_in_folder || module[0] == "cli" || named.is_none(),
+            is_list || is_in_folder || is_recipe || module[0] == "cli" || named.is_none(),
             "{} names {named:?}",
             module.join("/")
         );

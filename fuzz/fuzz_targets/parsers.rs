@@ -19,6 +19,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "binary" => fuzz::binary(bytes),
         "program" => fuzz::program(bytes),
         "loader-table" => fuzz::loader_table(bytes),
+        "python-record" => fuzz::python_record(&text),
+        "python-metadata" => fuzz::python_metadata(&text),
+        "python-config" => fuzz::python_config(&text),
         other => panic!("no parser `{other}`"),
     }
 });

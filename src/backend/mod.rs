@@ -19,7 +19,7 @@ mod made_up;
 mod opencl;
 
 pub(crate) use builds::{NamedBuild, read_builds, read_builds_with, read_loaded_together};
-pub(crate) use gpu_code::{CodeMistake, GpuCode, Inspection, Judgement, Remark, Weight};
+pub(crate) use gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Remark, Weight};
 pub(crate) use interface::{Backend, Bearing, Caveat, JudgedDevice, LinkKind, Links, Passing};
 #[cfg(all(feature = "cli", fuzzing))]
 pub(crate) use layout::Optional;

@@ -66,7 +66,7 @@ pub(crate) enum Command {
     Snapshot(SnapshotArgs),
     /// Print the GPUs' compute capabilities as a build tool spells them
     Arch(ArchArgs),
-    /// List the CUDA code in a binary, wheel or folder, and what a program needs
+    /// List the CUDA code in a binary, wheel or folder, and what a program or a Python environment needs
     Inspect(InspectArgs),
     /// Print a profile that this machine or known-good ones meet, or that a build needs
     Init(InitArgs),
@@ -110,7 +110,7 @@ pub(crate) struct RunArgs {
     pub requirements: RequirementArgs,
     #[command(flatten)]
     pub live: LiveArgs,
-    /// Judge the command itself, as --program would; a GPU API that it merely links only warns
+    /// Judge the command itself, as --program or --python would; a GPU API that it merely links only warns
     #[arg(long)]
     pub auto: bool,
     /// Give the command N CUDA devices: those that pass and have the most free memory
@@ -164,6 +164,12 @@ pub(crate) struct RequirementArgs {
     /// A program that must start: its libraries, their GPU code, and a device for each GPU API that it links
     #[arg(long, value_name = "PATH")]
     pub program: Vec<PathBuf>,
+    /// A Python environment or interpreter whose GPU packages must work; none of them is imported
+    #[arg(long, value_name = "PATH")]
+    pub python: Vec<PathBuf>,
+    /// Judge only this Python package, and what it is built on [default: each GPU package]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub package: Vec<String>,
     /// Make warnings fail
     #[arg(long)]
     pub strict: bool,
@@ -194,7 +200,7 @@ pub(crate) struct HostList(pub Vec<String>);
 
 #[derive(Args)]
 pub(crate) struct LiveArgs {
-    /// Run a small kernel on each device that passes, and check its answer
+    /// Run a small kernel on each device that passes, and a small operation with each Python package
     #[arg(long)]
     pub verify: bool,
     /// Try again until the requirements are met, for at most this long
@@ -240,7 +246,7 @@ pub(crate) struct ArchArgs {
 
 #[derive(Args)]
 pub(crate) struct InspectArgs {
-    /// A program, library, static archive, .cubin, .fatbin or .ptx file, wheel or folder
+    /// A program, library, static archive, .cubin, .fatbin or .ptx file, wheel, folder or Python environment
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
     /// The report's format

@@ -5,6 +5,7 @@ use crate::backend::{self, BACKENDS, cuda};
 use crate::binary::{Place, Region, Visitor, Walk};
 use crate::eval::evaluate;
 use crate::host::libraries;
+use crate::host::python::{config, metadata, source};
 use crate::load::read_reports;
 use crate::model::Snapshot;
 use crate::profile::{Constraint, Profile, Rule};
@@ -40,7 +41,7 @@ pub fn constraint(text: &str) {
 
 /// Profiles that name files are passed over, so that the fuzzer opens none.
 pub fn profile(text: &str) {
-    if !text.contains(['/', '\\']) && !text.contains("files") && !text.contains("program") {
+    if !text.contains(['/', '\\']) && !["files", "program", "python"].iter().any(|word| text.contains(word)) {
         match Profile::from_toml("fuzz", text) {
             Ok(profile) => judge_with(&profile),
             Err(error) => drop(error.to_string()),
@@ -91,4 +92,24 @@ pub fn program(bytes: &[u8]) {
 /// The tables that loaders look libraries up in.
 pub fn loader_table(bytes: &[u8]) {
     libraries::fuzz::system_table(bytes);
+}
+
+/// A Python package's `RECORD`.
+pub fn python_record(text: &str) {
+    for row in metadata::record_rows(text, ".so").unwrap_or_default() {
+        assert!(row.path.len() < text.len());
+    }
+}
+
+/// A Python package's `METADATA`, and the imports in its source.
+pub fn python_metadata(text: &str) {
+    for requirement in metadata::requirements(text) {
+        let _ = (requirement.allows("2.16.0+local"), requirement.oldest(), requirement.text());
+    }
+    source::certain_imports(text, "a/b");
+}
+
+/// `pyvenv.cfg`.
+pub fn python_config(text: &str) {
+    config::VenvConfig::parse(text);
 }

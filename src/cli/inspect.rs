@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::args::{Global, InspectArgs, InspectFormat};
 use crate::backend::{BACKENDS, Inspection, NamedBuild, read_builds, read_loaded_together};
+use crate::host::python::EnvironmentNeeds;
 use crate::host::start::ProgramNeeds;
 
 #[derive(Serialize)]
@@ -13,12 +14,21 @@ struct Document {
     binaries: Vec<Box<dyn Inspection>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     programs: Vec<ProgramNeeds>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    environments: Vec<EnvironmentNeeds>,
 }
 
 pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<String> {
-    let (mut binaries, mut programs) = (Vec::new(), Vec::new());
+    let (mut binaries, mut programs, mut environments) = (Vec::new(), Vec::new(), Vec::new());
     for path in &args.paths {
         let inspect = |named: NamedBuild| named.build.inspect(path.display().to_string(), named.unread);
+        if let Some(environment) = EnvironmentNeeds::of(path)? {
+            environments.push(environment);
+            // Its text is about the packages. Scripts may still read the code of the whole folder from the JSON.
+            let builds = matches!(args.format, InspectFormat::Json).then(|| read_builds(path, BACKENDS));
+            binaries.extend(builds.into_iter().flatten().flatten().map(inspect));
+            continue;
+        }
         let needs = ProgramNeeds::of(path)?;
         // Holding no code is no error in a program that has other needs to show.
         let has_no_code = || {
@@ -33,10 +43,12 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<String> {
     Ok(match args.format {
         _ if global.quiet => String::new(),
         InspectFormat::Text => {
-            binaries.iter().map(ToString::to_string).chain(programs.iter().map(ToString::to_string)).collect()
+            let needs =
+                programs.iter().map(ToString::to_string).chain(environments.iter().map(ToString::to_string));
+            binaries.iter().map(ToString::to_string).chain(needs).collect()
         }
         InspectFormat::Json => {
-            serde_json::to_string_pretty(&Document { schema: 1, binaries, programs })? + "\n"
+            serde_json::to_string_pretty(&Document { schema: 1, binaries, programs, environments })? + "\n"
         }
     })
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::args::{FROM_VARIABLES, RequirementArgs};
 use super::starts::Starts;
 use crate::backend::{BACKENDS, cuda, read_builds};
+use crate::host::python;
 use crate::model::Version;
 use crate::profile::{Disk, Profile, ProfileError, Rule};
 use crate::text::closest;
@@ -27,7 +28,7 @@ pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Pro
         [] if Path::new(DEFAULT_FILE).symlink_metadata().is_ok() => &default[..],
         [] if starts.auto.is_some() => &[],
         [] => bail!(
-            "there is no ./{DEFAULT_FILE}: name a profile (`gpugate profiles list` shows the built-in ones) or give --require, --binary or --program"
+            "there is no ./{DEFAULT_FILE}: name a profile (`gpugate profiles list` shows the built-in ones) or give --require, --binary, --program or --python"
         ),
         named => named,
     };
@@ -39,11 +40,13 @@ pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Pro
         gather(expressions.iter().map(|(id, text)| Rule::from_nvidia_require(id, text)), &mut errors);
     ProfileError::join(errors)?;
     for path in &args.binary {
-        rules.extend(
-            read_builds(path, BACKENDS)?
-                .into_iter()
-                .map(|build| (Some(build.backend), Rule::on_build(build))),
-        );
+        let pointer = python::pointer(path);
+        let builds = read_builds(path, BACKENDS).map_err(|error| match &pointer {
+            Some(pointer) => anyhow!("{error:#}; {}", pointer.message),
+            None => error,
+        })?;
+        rules.extend(builds.into_iter().map(|build| (Some(build.backend), Rule::on_build(build))));
+        rules.extend(pointer.map(|pointer| (None, Rule::on_finding(pointer))));
     }
 
     name_apart(&mut profiles, paths);

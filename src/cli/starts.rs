@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::args::RequirementArgs;
 use super::live::Patience;
 use crate::host::StartTarget;
+use crate::host::python::PythonTarget;
 use crate::host::start::{Gravity, StartFinding, StartSetting};
 use crate::model::FactRef;
 use crate::profile::{NamedStart, Profile, ProfileError};
@@ -30,7 +31,7 @@ impl<'a> Starts<'a> {
     }
 
     pub fn has_flags(&self, args: &RequirementArgs) -> bool {
-        !of_flags(args).is_empty()
+        !of_flags(args).is_empty() || !args.package.is_empty()
     }
 
     pub fn add_to(self, profiles: &mut [Profile], args: &RequirementArgs) -> Result<()> {
@@ -46,6 +47,9 @@ impl<'a> Starts<'a> {
             profile.starts.extend(
                 flags.iter().chain(&guessed).map(|target| NamedStart { target: target.clone(), place: None }),
             );
+            if args.python.is_empty() && !args.package.is_empty() {
+                name_packages(&mut profile.starts, &args.package);
+            }
             for named in &profile.starts {
                 if distinct.iter().all(|own| own.target != named.target) {
                     distinct.push(named.clone());
@@ -93,8 +97,23 @@ impl<'a> Starts<'a> {
 }
 
 fn of_flags(args: &RequirementArgs) -> Vec<StartTarget> {
-    args.program
-        .iter()
-        .map(|path| StartTarget::Program { path: path.clone(), optional: Vec::new() })
-        .collect()
+    let programs =
+        args.program.iter().map(|path| StartTarget::Program { path: path.clone(), optional: Vec::new() });
+    let environments = args.python.iter().map(|path| {
+        let (environment, packages) = (Some(path.clone()), args.package.clone());
+        StartTarget::Python(PythonTarget { environment, packages, ..PythonTarget::default() })
+    });
+    programs.chain(environments).collect()
+}
+
+/// `--package` without `--python` is for the environment of the profile or the command, or else of `python3`.
+fn name_packages(starts: &mut Vec<NamedStart>, packages: &[String]) {
+    if !starts.iter().any(|named| matches!(named.target, StartTarget::Python(_))) {
+        starts.push(NamedStart { target: StartTarget::Python(PythonTarget::default()), place: None });
+    }
+    for named in starts {
+        if let StartTarget::Python(target) = &mut named.target {
+            target.packages.extend_from_slice(packages);
+        }
+    }
 }

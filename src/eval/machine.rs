@@ -6,7 +6,7 @@ use super::budget::Budget;
 use super::rule::Judge;
 use super::truth::Truth;
 use super::verdict::{BackendVerdict, Outcome, Verdict};
-use super::{causes, devices, start, wording};
+use super::{causes, devices, start, start_machine, wording};
 use crate::model::{Snapshot, Subject};
 use crate::profile::{Profile, Requirement};
 
@@ -24,8 +24,9 @@ pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict 
     let mut findings = judge.findings(&profile.host_rules, &host);
     findings.extend(judge.misspellings());
     let judged = |requirement| devices::judge(&judge, requirement, &host, snapshot);
-    let backends: Vec<BackendVerdict> = profile.requirements.iter().map(judged).collect();
+    let mut backends: Vec<BackendVerdict> = profile.requirements.iter().map(judged).collect();
     start::settle(&judge, snapshot, &backends, &mut findings);
+    start_machine::revise(&judge, snapshot, &mut backends, &mut findings);
 
     let paired = || profile.requirements.iter().zip(&backends);
     let of_group = |group: &BTreeSet<&str>| {

@@ -12,6 +12,7 @@ mod machine;
 mod rule;
 mod selection;
 mod start;
+mod start_machine;
 mod truth;
 mod unavailable;
 mod verdict;

@@ -34,6 +34,7 @@ pub(crate) fn profile_schema() -> Json {
         "metadata": { "description": "Free-form, and ignored." },
         "host": object(host),
         "program": { "anyOf": [program(), list(&program())] },
+        "python": { "anyOf": [python(), list(&python())] },
     }));
     for backend in BACKENDS {
         let tables = [&HOST, backend.platform, backend.device];
@@ -60,6 +61,19 @@ fn program() -> Json {
     })));
     program["required"] = json!(["path"]);
     program
+}
+
+fn python() -> Json {
+    object(properties(json!({
+        "environment": {
+            "type": "string", "minLength": 1,
+            "description": "A Python environment's folder or interpreter, relative to this file. If left out, that of `python3`.",
+        },
+        "packages": {
+            "description": "The packages that must work. If left out, each GPU package that is installed.",
+            "type": ["array", "string"], "items": { "type": "string" },
+        },
+    })))
 }
 
 fn section(backend: &Backend) -> Json {

@@ -5,13 +5,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::python::{self, PythonTarget};
 use super::start::{Start, StartSetting, command, program};
 
 /// As a profile or a flag names it. Nothing has been read yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum StartTarget {
     /// `optional` has patterns of files or kernels that it can do without.
-    Program { path: PathBuf, optional: Vec<String> },
+    Program {
+        path: PathBuf,
+        optional: Vec<String>,
+    },
+    Python(PythonTarget),
 }
 
 impl StartTarget {
@@ -21,13 +26,15 @@ impl StartTarget {
     /// `--auto`: what a command line would start. `None` if it names nothing that can be run.
     pub fn of_command(command_line: &[OsString]) -> Option<Self> {
         let path = command::locate(command_line.first()?)?;
-        Some(Self::Program { path, optional: Vec::new() })
+        let python = PythonTarget::of_command(&path, &command_line[1..]);
+        Some(python.map_or(Self::Program { path, optional: Vec::new() }, Self::Python))
     }
 
     /// The file that it names, which no report may overwrite.
     pub fn file(&self) -> Option<&Path> {
         match self {
             Self::Program { path, .. } => Some(path),
+            Self::Python(target) => target.environment.as_deref(),
         }
     }
 
@@ -35,6 +42,7 @@ impl StartTarget {
     pub fn read(&self, setting: &StartSetting<'_>) -> Result<Start> {
         match self {
             Self::Program { path, optional } => program::read(path, optional, setting),
+            Self::Python(target) => python::read(target, setting),
         }
     }
 }

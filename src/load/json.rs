@@ -130,6 +130,7 @@ impl<'a> StoredSnapshot<'a> {
     fn load(self) -> Result<Snapshot, SnapshotError> {
         let backends = self.backends.0.into_iter().map(|(backend, stored)| stored.load(backend));
         Ok(Snapshot {
+            trials: Default::default(),
             machine: self.machine,
             taken_at: self.taken_at,
             probed_by: self.probed_by,

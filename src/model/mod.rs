@@ -25,7 +25,7 @@ pub(crate) use evidence::{
 pub(crate) use fact::{Cost, Fact, Level, Query, ReportFormat};
 pub(crate) use host_facts::{HOST, HostQuery};
 pub use snapshot::Snapshot;
-pub(crate) use snapshot::{Device, Inventory, KernelTest, Link, MAX_DEVICES, Platform, Status};
+pub(crate) use snapshot::{Device, Inventory, KernelTest, Link, MAX_DEVICES, Platform, Status, TrialResult};
 pub(crate) use subject::Subject;
 pub(crate) use symptoms::Symptoms;
 pub(crate) use table::{FactRef, Facts, Reading, Table};

@@ -1,6 +1,8 @@
 //! What is known about one machine. Live probes, saved files and pasted reports all become a
 //! [`Snapshot`], and nothing after that point can tell them apart.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +28,16 @@ pub struct Snapshot {
     /// A backend that is not listed is unknown.
     pub(crate) backends: Vec<Inventory>,
     pub(crate) evidence: Option<SystemEvidence>,
+    /// The commands that `--verify` ran. They are never stored.
+    pub(crate) trials: BTreeMap<Vec<String>, TrialResult>,
+}
+
+/// The texts read on from what was tried, but for that of a failure, which is the reason.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) enum TrialResult {
+    Passed,
+    Failed(String),
+    Undecided(String),
 }
 
 impl Snapshot {
@@ -39,6 +51,7 @@ impl Snapshot {
             host: Facts::new(&HOST),
             backends: Vec::new(),
             evidence: None,
+            trials: BTreeMap::new(),
         }
     }
 

@@ -21,6 +21,11 @@ impl Profile {
         Ok(self)
     }
 
+    /// Whether a finding turns on which vendors' GPUs are on the bus.
+    pub(crate) fn asks_for_vendors(&self) -> bool {
+        self.host_rules.iter().any(|rule| matches!(&rule.check, Check::Found(own) if own.vendor.is_some()))
+    }
+
     /// Set `waived` first: a waived need for a device no longer makes its backend required.
     pub(crate) fn add_start(&mut self, named: &NamedStart, start: &Start) {
         let rule = |id: String, level, check, warning| Rule {
@@ -33,6 +38,8 @@ impl Profile {
             origin: named.origin(),
         };
         self.start_ids.extend_from_slice(&start.rules);
+        self.other_builds.extend_from_slice(&start.other_builds);
+        self.trials.extend_from_slice(&start.trials);
         for finding in &start.findings {
             self.host_rules.push(rule(
                 finding.rule.clone(),

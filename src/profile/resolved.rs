@@ -9,7 +9,7 @@ use super::requirement::{Requirement, distinct};
 use super::rule::{Check, Rule};
 use super::start::NamedStart;
 use crate::backend::Backend;
-use crate::host::start::DeviceNeed;
+use crate::host::start::{DeviceNeed, OtherBuilds, Trial};
 use crate::model::{Fact, Level};
 
 /// The id of a finding about one of [`Profile::misspellings`].
@@ -32,6 +32,8 @@ pub struct Profile {
     pub(crate) starts: Vec<NamedStart>,
     /// Why those need backends. A requirement that is neither required nor an alternative only warns.
     pub(crate) needs: Vec<DeviceNeed>,
+    pub(crate) other_builds: Vec<OtherBuilds>,
+    pub(crate) trials: Vec<Trial>,
     /// The ids of their rules, with findings or without.
     pub(super) start_ids: Vec<String>,
     /// Warnings fail.
@@ -63,6 +65,8 @@ impl Profile {
             files: Vec::new(),
             starts: Vec::new(),
             needs: Vec::new(),
+            other_builds: Vec::new(),
+            trials: Vec::new(),
             start_ids: Vec::new(),
             strict: false,
             waived: BTreeSet::new(),

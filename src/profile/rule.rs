@@ -67,6 +67,18 @@ impl Rule {
         }
     }
 
+    pub fn on_finding(finding: StartFinding) -> Self {
+        Self {
+            id: finding.rule.clone(),
+            level: Level::Host,
+            when: None,
+            check: Check::Found(finding),
+            every: None,
+            policy: Policy::default(),
+            origin: None,
+        }
+    }
+
     /// The fact and constraint of a rule that a section's entry could stand for.
     pub fn as_entry(&self) -> Option<(FactRef, &Constraint)> {
         match (&self.when, &self.check) {

@@ -58,6 +58,10 @@ fn start_block(target: &StartTarget, all: &[NamedStart]) -> String {
         StartTarget::Program { path, optional } => {
             ("program", present([("path", Some(absolute(path))), ("optional", strings(optional))]))
         }
+        StartTarget::Python(own) => {
+            let environment = own.environment.as_deref().map(absolute);
+            ("python", present([("environment", environment), ("packages", strings(&own.packages))]))
+        }
     };
     let alike = all.iter().filter(|other| discriminant(&other.target) == discriminant(target));
     let heading = if alike.count() > 1 { format!("[[{section}]]") } else { format!("[{section}]") };

@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use crate::backend::probe::{Gathered, Probed, Request, SoFar};
 use crate::backend::{self, DevicePlace, TestKernel};
 use crate::host::evidence as system;
+use crate::host::start::Trial;
 use crate::model::{Inventory, KernelTest, Snapshot, SystemEvidence};
 use crate::worker::serve_if_child;
 
-/// The result of each but the last is the JSON of a snapshot that holds just that much.
+/// The result of each but the last two is the JSON of a snapshot that holds just that much.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Job {
     Inventory(String, Request),
@@ -16,6 +17,8 @@ pub(crate) enum Job {
     BackendEvidence(String, Probed),
     /// With positions in the backend's kernels.
     Kernels(String, DevicePlace, Vec<usize>),
+    /// A program and its arguments.
+    Trial(Vec<String>),
 }
 
 /// In a process that a session started, does the job and never returns.
@@ -49,6 +52,7 @@ fn work(job: Job, send: &dyn Fn(String)) -> String {
             };
             json(&backend.probe.evidence(&probed, &system::root(), &mut |so_far| send(json(so_far))))
         }
+        Job::Trial(command) => serde_json::to_string(&Trial::run(&command)).expect("it has no map"),
         Job::Kernels(key, place, positions) => {
             let json = |tests: &Vec<KernelTest>| serde_json::to_string(tests).expect("every key is a string");
             let kernels: Vec<_> =

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::plan::Plan;
 use super::prober::Prober;
-use super::verify;
+use super::{trials, verify};
 use crate::eval::JudgedMachine;
 use crate::profile::Profile;
 use crate::render::reasons;
@@ -28,12 +28,17 @@ impl<'p> Session<'p> {
 
     /// Gathering evidence takes time, so it is done only if devices are missing and `needs_causes` agrees.
     pub fn judge(&mut self, needs_causes: impl FnOnce(&JudgedMachine) -> bool) -> JudgedMachine {
-        let mut judged = JudgedMachine::without_causes(self.prober.probe(&self.plan), self.profiles);
+        let mut snapshot = self.prober.probe(&self.plan);
+        if self.profiles.iter().any(Profile::asks_for_vendors) {
+            self.prober.gather_evidence(&mut snapshot);
+        }
+        let mut judged = JudgedMachine::without_causes(snapshot, self.profiles);
         if self.verify {
             verify::verify(&mut self.prober, self.profiles, &mut judged);
+            trials::run_all(&mut self.prober, self.profiles, &mut judged);
             judged = JudgedMachine::without_causes(judged.snapshot, self.profiles);
         }
-        if judged.lacks_devices() && needs_causes(&judged) {
+        if judged.snapshot.evidence.is_none() && judged.lacks_devices() && needs_causes(&judged) {
             self.prober.gather_evidence(&mut judged.snapshot);
         }
         judged.add_causes(self.profiles);

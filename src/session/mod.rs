@@ -6,6 +6,7 @@ mod launch;
 mod plan;
 mod prober;
 mod starts;
+mod trials;
 mod verify;
 
 pub(crate) use jobs::serve_if_worker;

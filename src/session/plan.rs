@@ -27,6 +27,7 @@ impl Plan {
         let mut plan = Self::default();
         for profile in profiles {
             profile.host_facts().into_iter().for_each(|fact| plan.add_fact(&HOST, fact));
+            profile.other_builds.iter().for_each(|own| plan.add_backend_for_code(own.backend));
             for requirement in &profile.requirements {
                 plan.add_backend(requirement.backend).links |= requirement.interconnect.is_some();
                 for level in [Level::Platform, Level::Device] {

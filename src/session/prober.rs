@@ -112,6 +112,11 @@ impl Prober {
         self.workers.run(tasks, self.time_until(SECOND_ROUND_END))
     }
 
+    /// With a whole timeout of its own.
+    pub(super) fn alone(&mut self, task: Task) -> Answer {
+        self.workers.run(vec![task], self.timeout).remove(0)
+    }
+
     /// Adds what the system shows of GPUs and drivers. Opening a device node can hang, like a driver.
     pub(super) fn gather_evidence(&mut self, snapshot: &mut Snapshot) {
         let task = |inventory: &Inventory| {

@@ -70,6 +70,10 @@ fn current_names() -> BTreeSet<String> {
         ["check", &profile, "pytorch-2.11-cu128", "--require", "host.os = none", "--format", "json"];
     sandbox.write("none.json", r#"{"schema": 1, "backends": {"cuda": {"status": "absent"}}}"#);
     sandbox.shell(&format!("install {} program", fixture("binaries/sass80"))).exits(0);
+    sandbox.write("env/pyvenv.cfg", "version = 3.12.1").write("env/Scripts/python.exe", "");
+    for file in ["torch/__init__.py", "odd-1.0.dist-info/RECORD"] {
+        sandbox.write(&format!("env/Lib/site-packages/{file}"), "");
+    }
     for (root, arguments) in [
         (
             "json check",
@@ -82,6 +86,7 @@ fn current_names() -> BTreeSet<String> {
         ("json snapshot", vec!["snapshot", "--from", &snapshot]),
         ("json inspect", vec!["inspect", &fixture("binaries/sass80-ptx80"), "--format", "json"]),
         ("json inspect", vec!["inspect", "program", "--format", "json"]),
+        ("json inspect", vec!["inspect", "env", "--format", "json"]),
     ] {
         key_paths(&sandbox.run(&arguments).json(), &format!("{root} "), &mut names);
     }

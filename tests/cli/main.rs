@@ -32,6 +32,8 @@ mod nvidia_require;
 mod opencl;
 mod partial_builds;
 mod programs;
+mod python;
+mod python_recipes;
 mod recipes;
 mod run;
 mod starting;

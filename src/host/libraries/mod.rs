@@ -51,11 +51,10 @@ pub(crate) mod fuzz;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 
-pub(crate) use cpu::Cpu;
-pub(crate) use environment::{Environment, Provided, WindowsSystem};
-pub(crate) use loaded::{FileId, Import, Load, Loaded, Need};
-pub(crate) use place::{Found, GoodCopy, Place, Via};
+pub(crate) use environment::{Environment, Provided};
+pub(crate) use loaded::{FileId, Load, Loaded};
+pub(crate) use place::{Found, GoodCopy, Via};
 pub(crate) use privileges::is_executable;
-pub(crate) use problem::{Binding, Flaw, Kind, Problem, Severity, Symbol};
-pub(crate) use process::{Outcome, Process, is_dynamic_program};
+pub(crate) use problem::{Flaw, Kind, Problem, Severity};
+pub(crate) use process::{Process, is_dynamic_program};
 pub(crate) use wording::file_name;

@@ -91,11 +91,6 @@ impl Process {
         })
     }
 
-    /// A file and all that it links, directly or not.
-    pub fn with_dependencies(&self, file: FileId) -> Vec<FileId> {
-        self.state.with_dependencies(&[file])
-    }
-
     /// The imports of all files whose symbols are `wanted`, whether they resolve or not.
     pub fn imports(&self, wanted: impl Fn(&str) -> bool) -> Vec<Import> {
         self.state.ids().flat_map(|file| self.state[file].imports(file, &wanted)).collect()

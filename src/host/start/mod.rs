@@ -2,6 +2,8 @@
 //! ask of GPUs. The result is plain data, which a profile takes in as rules.
 
 // Each group imports only from those above it.
+mod trial;
+
 mod result;
 mod setting;
 
@@ -18,5 +20,6 @@ pub(super) mod program;
 mod describe;
 
 pub(crate) use describe::ProgramNeeds;
-pub(crate) use result::{DeviceNeed, Gravity, Start, StartFinding};
+pub(crate) use result::{DeviceNeed, Gravity, HostDemand, OtherBuilds, Start, StartFinding};
 pub(crate) use setting::StartSetting;
+pub(crate) use trial::Trial;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Backend, Demand, NamedBuild, Remark, Weight};
+use super::trial::Trial;
+use crate::backend::{Backend, Build, Demand, NamedBuild, Remark, Weight};
 use crate::model::CauseKind;
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +14,16 @@ pub(crate) struct Start {
     pub host: Vec<HostDemand>,
     pub findings: Vec<StartFinding>,
     pub needs: Vec<DeviceNeed>,
+    pub other_builds: Vec<OtherBuilds>,
+    pub trials: Vec<Trial>,
+}
+
+/// Builds that could be installed instead. A failure of one of `rules` gets the hint of the first that suits the machine.
+#[derive(Clone, Debug)]
+pub(crate) struct OtherBuilds {
+    pub rules: Vec<String>,
+    pub backend: &'static Backend,
+    pub choices: Vec<(Arc<dyn Build>, String)>,
 }
 
 /// Something amiss, or worth knowing, whatever the device.
@@ -27,6 +38,8 @@ pub(crate) struct StartFinding {
     /// What is missing is a part of this backend's driver. If a required backend has no driver at
     /// all, that is said once, and this finding is dropped.
     pub driver: Option<&'static Backend>,
+    /// It is unknown for want of a backend, and fails on a machine that has no GPU of this vendor.
+    pub vendor: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +52,15 @@ pub(crate) enum Gravity {
 
 impl StartFinding {
     pub fn new(rule: impl Into<String>, gravity: Gravity, message: impl Into<String>) -> Self {
-        Self { rule: rule.into(), gravity, message: message.into(), hint: None, cause: None, driver: None }
+        Self {
+            rule: rule.into(),
+            gravity,
+            message: message.into(),
+            hint: None,
+            cause: None,
+            driver: None,
+            vendor: None,
+        }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {

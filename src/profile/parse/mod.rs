@@ -21,8 +21,8 @@ use super::start::NamedStart;
 use crate::backend::{self, BACKENDS};
 
 const SCHEMA: u64 = 1;
-const TOP_KEYS: [&str; 8] =
-    ["schema", "gpugate", "description", "extends", "backends", "metadata", "host", "program"];
+const TOP_KEYS: [&str; 9] =
+    ["schema", "gpugate", "description", "extends", "backends", "metadata", "host", "program", "python"];
 
 /// What one file says, before `extends` is followed.
 #[derive(Default)]
@@ -138,6 +138,7 @@ impl Parser<'_> {
                 }
                 "host" => layer.host_rules = self.host_section(item),
                 "program" => layer.starts.extend(self.program_sections(item)),
+                "python" => layer.starts.extend(self.python_sections(item)),
                 name => match backend::find(name) {
                     Some(backend) => {
                         layer.requirements.push((self.backend_section(backend, key, item), key.span()))

@@ -1,9 +1,10 @@
-//! `[program]`.
+//! `[program]` and `[python]`.
 
 use std::path::{Path, PathBuf};
 
 use super::parser::{Item, Parser, all_of, one_or_many};
 use crate::host::StartTarget;
+use crate::host::python::PythonTarget;
 use crate::profile::diagnostic::Mistake;
 use crate::profile::start::NamedStart;
 
@@ -33,6 +34,23 @@ impl Parser<'_> {
             target: StartTarget::Program { path, optional },
             place: Some((self.source.clone(), span)),
         })
+    }
+
+    /// `[[python]]` names several.
+    pub(super) fn python_sections(&mut self, item: &Item<'_>) -> Vec<NamedStart> {
+        one_or_many(item).iter().filter_map(|section| self.python_section(section)).collect()
+    }
+
+    fn python_section(&mut self, section: &Item<'_>) -> Option<NamedStart> {
+        let (mut target, mut span) = (PythonTarget::default(), section.span());
+        for (key, item) in self.table(section)? {
+            match key.get_ref().as_ref() {
+                "environment" => (target.environment, span) = (self.path(item), item.span()),
+                "packages" => target.packages = self.strings(item).unwrap_or_default(),
+                _ => self.unknown_key(key, &["environment", "packages"]),
+            }
+        }
+        Some(NamedStart { target: StartTarget::Python(target), place: Some((self.source.clone(), span)) })
     }
 
     /// Relative to the profile's own file.

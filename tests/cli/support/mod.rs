@@ -1,6 +1,7 @@
 //! A scratch machine to run the binary on.
 
 mod mocks;
+mod python;
 mod snapshots;
 
 use std::ffi::{OsStr, OsString};
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub use python::*;
 use serde_json::Value;
 pub use snapshots::*;
 use tempfile::TempDir;

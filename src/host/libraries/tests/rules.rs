@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::workshop::{Workshop, starts};
-use crate::host::libraries::{FileId, GoodCopy, Import, Kind, Load, Process, Provided, Severity, Via};
+use crate::host::libraries::loaded::Import;
+use crate::host::libraries::{FileId, GoodCopy, Kind, Load, Process, Provided, Severity, Via};
 use crate::text::Glob;
 
 const OLD: &str = "int zip_open(void) { return 0; }";

@@ -7,7 +7,8 @@ use std::process::Command;
 
 use super::damaged::spoiled;
 use super::workshop::{Workshop, starts};
-use crate::host::libraries::{Environment, Load, Process, Severity, Via, WindowsSystem};
+use crate::host::libraries::environment::WindowsSystem;
+use crate::host::libraries::{Environment, Load, Process, Severity, Via};
 
 const CC: &str = "x86_64-w64-mingw32-gcc";
 const CALLS_ZIP: &str = "int zip(void); int main(void) { return zip(); }";

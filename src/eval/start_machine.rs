@@ -1,0 +1,88 @@
+//! What a machine adds to the findings about a start: its GPUs' vendors, the results of trials, and
+//! which other build would suit it.
+
+use super::rule::Judge;
+use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
+use crate::backend::{Build, Weight};
+use crate::host::start::{OtherBuilds, StartFinding, Trial};
+use crate::model::{Snapshot, Subject, TrialResult, cause};
+use crate::profile::Check;
+
+pub(super) fn revise(
+    judge: &Judge<'_>,
+    snapshot: &Snapshot,
+    backends: &mut [BackendVerdict],
+    findings: &mut Vec<Finding>,
+) {
+    let profile = judge.profile;
+    for finding in findings.iter_mut() {
+        let found = finding.rule_index.map(|index| &profile.host_rules[index].check);
+        if let Some(Check::Found(StartFinding { vendor: Some(vendor), .. })) = found
+            && lacks_gpu_of(vendor, snapshot)
+        {
+            finding.outcome = Outcome::Fail;
+            finding.cause = Some(cause::WRONG_VENDOR);
+            finding.hint = Some(cause::WRONG_VENDOR.fix.to_owned());
+            let reason = finding.message.split(", whose").next().unwrap_or_default();
+            finding.message = format!("{reason}, and this machine has no {} GPU", vendor.to_uppercase());
+        }
+    }
+    for trial in &profile.trials {
+        let Some(result) = snapshot.trials.get(&trial.command()) else { continue };
+        if *result == TrialResult::Passed {
+            findings.retain(|own| own.outcome != Outcome::Unknown || !trial.settles.contains(&own.rule));
+        }
+        findings.push(judge.apply_flags(of_trial(trial, result)));
+    }
+    for others in &profile.other_builds {
+        let devices = backends.iter_mut().flat_map(|own| &mut own.platforms).flat_map(|own| &mut own.devices);
+        let all = findings.iter_mut().chain(devices.flat_map(|device| &mut device.findings));
+        for finding in all.filter(|own| own.outcome == Outcome::Fail && others.rules.contains(&own.rule)) {
+            finding.hint = suitable(others, snapshot).or(finding.hint.take());
+        }
+    }
+}
+
+/// Under WSL the bus shows no real GPU.
+fn lacks_gpu_of(vendor: &str, snapshot: &Snapshot) -> bool {
+    let evidence = snapshot.evidence.as_ref().filter(|evidence| evidence.wsl.is_none());
+    evidence
+        .and_then(|own| own.pci_gpus.as_ref())
+        .is_some_and(|gpus| gpus.iter().all(|gpu| gpu.vendor != vendor))
+}
+
+fn of_trial(trial: &Trial, result: &TrialResult) -> Finding {
+    let (outcome, how) = match result {
+        TrialResult::Passed => (Outcome::Pass, "succeeded".to_owned()),
+        TrialResult::Failed(why) => (Outcome::Fail, format!("failed: {why}")),
+        TrialResult::Undecided(why) => (Outcome::Unknown, why.clone()),
+    };
+    let severity = match outcome {
+        Outcome::Pass => Severity::Note,
+        _ if trial.is_required => Severity::Error,
+        _ => Severity::Warning,
+    };
+    let hint = (outcome == Outcome::Unknown).then(|| "If it is just slow, raise --timeout.".to_owned());
+    Finding {
+        severity,
+        hint,
+        ..Finding::new(trial.rule.clone(), outcome, format!("{} {how}", trial.subject))
+    }
+}
+
+/// The hint of the first build among those that run on the most devices.
+fn suitable(others: &OtherBuilds, snapshot: &Snapshot) -> Option<String> {
+    let platforms = &snapshot.inventory(others.backend.key)?.platforms;
+    let runs_on = |build: &dyn Build| {
+        let devices = platforms.iter().flat_map(|platform| {
+            let subject = Subject { platform: Some(&platform.facts), ..Subject::host(&snapshot.host) };
+            platform.devices.iter().map(move |device| Subject { device: Some(&device.facts), ..subject })
+        });
+        let is_obstacle = |weight| matches!(weight, Weight::Fail(_) | Weight::Unknown);
+        devices
+            .filter(|device| !build.judge("", device).remarks.iter().any(|own| is_obstacle(own.weight)))
+            .count()
+    };
+    let counted = others.choices.iter().rev().map(|(build, hint)| (runs_on(&**build), hint));
+    counted.max_by_key(|(count, _)| *count).filter(|(count, _)| *count > 0).map(|(_, hint)| hint.clone())
+}

@@ -1,0 +1,39 @@
+//! Python environments: which GPU packages they have, and what importing each would load. No package
+//! is imported, and only a script that stands in for the interpreter is ever run.
+
+// Each group imports only from those above it.
+mod any_of;
+mod files;
+mod parallel;
+mod peek;
+
+pub(crate) mod config;
+pub(crate) mod metadata;
+pub(crate) mod source;
+
+mod distribution;
+mod interpreter;
+#[cfg(feature = "probe")]
+mod wrapper;
+
+mod sites;
+mod target;
+
+mod command;
+mod installation;
+mod installer;
+
+mod explain;
+mod import;
+
+mod recipes;
+
+mod choose;
+mod survey;
+
+mod describe;
+mod start;
+
+pub(crate) use describe::EnvironmentNeeds;
+pub(crate) use start::{pointer, read};
+pub(crate) use target::PythonTarget;

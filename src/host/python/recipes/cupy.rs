@@ -1,0 +1,84 @@
+//! CuPy compiles its kernels with NVRTC, and loads each other library when it is first used.
+
+use super::nvidia;
+use super::recipe::{ROCM, Recipe, cuda};
+use crate::host::libraries::Load;
+use crate::host::python::import::{Import, Purpose, Step};
+use crate::model::Version;
+
+pub(super) const RECIPE: Recipe = Recipe {
+    name: "cupy",
+    module: "cupy",
+    distributions: &["cupy", "cupy-cuda*", "cupy-rocm*", "amd-cupy"],
+    import,
+    operation: "import cupy
+x = cupy.ones((8, 8))
+assert float((x @ x).sum()) == 512",
+    ..Recipe::PLAIN
+};
+
+/// Each library with the module that wraps it, and whether a first operation can do without it.
+const LIBRARIES: [(&str, &str, bool); 6] = [
+    ("nvrtc", "cupy_backends/cuda/libs/nvrtc", false),
+    ("cublas", "cupy_backends/cuda/libs/cublas", false),
+    ("cufft", "cupy/cuda/cufft", true),
+    ("curand", "cupy_backends/cuda/libs/curand", true),
+    ("cusparse", "cupy_backends/cuda/libs/cusparse", true),
+    ("cusolver", "cupy_backends/cuda/libs/cusolver", true),
+];
+
+fn import(import: &mut Import<'_>) -> Step {
+    let installed = RECIPE.installed(import.installation);
+    if let [first, second, ..] = installed[..] {
+        let message = format!(
+            "{} and {} are both installed, and overwrite each other's files",
+            first.title(),
+            second.title()
+        );
+        let newest = installed.iter().max_by_key(|own| own.name.strip_prefix("cupy-cuda")).unwrap_or(&first);
+        return Err(import.conflict(message, &import.installation.replace(&installed, &newest.pinned())));
+    }
+    if import.distribution.name.contains("rocm") || import.distribution.name.starts_with("amd") {
+        import.purpose = Purpose::Gpu(ROCM);
+        return import.module("cupy/_core/core").map(drop);
+    }
+    let stated = import
+        .source("cupy/.data/_wheel.json")
+        .ok()
+        .and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
+    let stated = stated.and_then(|json| Version::find_in(json["cuda"].as_str()?));
+    let Some(major) = stated.map(|version| version.part(0)).filter(|major| (12..=13).contains(major)) else {
+        import.purpose = Purpose::Gpu(super::recipe::CUDA);
+        import.module("cupy/_core/core")?;
+        return Err(import
+            .unknown("is not a wheel for CUDA 12 or 13, so gpugate cannot tell which libraries it opens"));
+    };
+    import.purpose = Purpose::Gpu(cuda(&major.to_string()));
+    import.needs_modules(&[("numpy", "numpy")])?;
+    for module in ["cupy_backends/cuda/api/runtime", "cupy/_core/core", "cupy/cuda/cub"] {
+        import.module(module)?;
+    }
+    let has_pathfinder = import.distribution.requirements().iter().any(|own| own.name == "cuda-pathfinder");
+    for (library, module, is_optional) in LIBRARIES {
+        match load(import, library, module, major, has_pathfinder) {
+            Err(finding) if is_optional => import.warn(*finding),
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}
+
+fn load(import: &mut Import<'_>, library: &str, module: &str, major: u64, has_pathfinder: bool) -> Step {
+    let wrapper = import.module_file(module)?;
+    if has_pathfinder {
+        nvidia::pathfinder(import, library)?;
+    }
+    let wrapper = wrapper.map(|file| nvidia::open_without_wheels(import, &Load::new(file))).transpose()?;
+    match wrapper.filter(|_| !has_pathfinder) {
+        Some(by) => {
+            nvidia::open_without_wheels(import, &Load { by, ..Load::new(nvidia::soname(library, major)) })
+                .map(drop)
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,52 @@
+//! llama-cpp-python opens `libllama.so`. What that is built with decides which GPU it uses.
+
+use std::path::PathBuf;
+
+use super::nvidia;
+use super::recipe::{Recipe, api_among};
+use crate::host::libraries::{Load, Loaded};
+use crate::host::python::import::{Import, Purpose, Step};
+use crate::host::python::peek::peek;
+
+pub(super) const RECIPE: Recipe = Recipe {
+    name: "llama-cpp-python",
+    module: "llama_cpp",
+    distributions: &["llama-cpp-python"],
+    import,
+    // Any computing would take a model.
+    operation: "import llama_cpp
+llama_cpp.llama_backend_init()
+assert llama_cpp.llama_supports_gpu_offload(), 'it finds no GPU to offload to'",
+    ..Recipe::PLAIN
+};
+
+const GPU_PARTS: [&str; 5] = ["cuda", "hip", "sycl", "vulkan", "opencl"];
+
+fn import(import: &mut Import<'_>) -> Step {
+    let installation = import.installation;
+    let chosen =
+        installation.variable("LLAMA_CPP_LIB_PATH").map(|folder| PathBuf::from(folder).join("libllama.so"));
+    let older = || Some(import.site.join("llama_cpp/libllama.so")).filter(|path| path.exists());
+    let condas = || {
+        Some(installation.conda_prefix()?.join("lib/libllama.so"))
+            .filter(|_| import.distribution.is_from_conda())
+    };
+    let library =
+        chosen.or_else(older).or_else(condas).map_or_else(|| import.file("llama_cpp/lib/libllama.so"), Ok)?;
+    let beside =
+        |part: &&str| Some(library.with_file_name(format!("libggml-{part}.so"))).filter(|path| path.exists());
+    let part = GPU_PARTS.iter().find_map(beside);
+    // Known before the load, so that a machine without the driver is told just that.
+    if let Some(api) = part.as_ref().and_then(|part| api_among(peek(part).needed)) {
+        import.purpose = Purpose::Gpu(api);
+    }
+    for file in [library].into_iter().chain(part) {
+        nvidia::open_without_wheels(import, &Load::new(file))?;
+    }
+    let Some(api) = api_among(import.new_files().flat_map(Loaded::linked_names)) else {
+        let words = ["--force-reinstall", "--no-deps", "--no-cache-dir", &import.distribution.pinned()];
+        return import.cpu_only(&format!("CMAKE_ARGS=-DGGML_CUDA=on {}", installation.install(&words)));
+    };
+    import.purpose = Purpose::Gpu(api);
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! ONNX Runtime loads its CUDA provider when a model is opened, and falls back on the CPU if that fails.
+
+use super::recipe::{CUDA, ROCM, Recipe, cuda};
+use super::{nvidia, torch};
+use crate::host::libraries::Load;
+use crate::host::python::import::{Import, Purpose, Step};
+use crate::host::python::source::assigned;
+use crate::host::start::{Gravity, StartFinding};
+
+pub(super) const RECIPE: Recipe = Recipe {
+    name: "onnxruntime",
+    module: "onnxruntime",
+    distributions: &[
+        "onnxruntime-gpu",
+        "onnxruntime-rocm",
+        "onnxruntime-migraphx",
+        "onnxruntime-openvino",
+        "onnxruntime-directml",
+        "onnxruntime-training",
+        "onnxruntime",
+    ],
+    import,
+    operation: "import numpy, onnxruntime
+from onnxruntime.datasets import get_example
+getattr(onnxruntime, 'preload_dlls', list)()
+session = onnxruntime.InferenceSession(get_example('mul_1.onnx'), providers=['CUDAExecutionProvider'])
+assert 'CUDAExecutionProvider' in session.get_providers(), 'it fell back on the CPU'
+session.run(None, {'X': numpy.ones((3, 2), 'float32')})",
+    ..Recipe::PLAIN
+};
+
+const MODULE: &str = "onnxruntime/capi/onnxruntime_pybind11_state";
+const PROVIDER: &str = "onnxruntime/capi/libonnxruntime_providers_cuda.so";
+/// `preload_dlls`, in its order.
+const PRELOADED: [&str; 7] = ["cublasLt", "cublas", "nvrtc", "curand", "cufft", "cudart", "cudnn"];
+
+fn import(import: &mut Import<'_>) -> Step {
+    let installation = import.installation;
+    let mut installed = RECIPE.installed(installation);
+    installed.retain(|own| own.site == import.site);
+    if let [wanted, other, ..] = installed[..] {
+        let command = installation.replace(&installed, &wanted.pinned());
+        let last = import.module_file(MODULE)?.and_then(|file| installation.owner(&file)).unwrap_or(other);
+        if last != wanted {
+            let message = format!(
+                "{} overwrote the files of {}, and has no GPU provider",
+                last.title(),
+                wanted.title()
+            );
+            return Err(import.conflict(message, &command));
+        }
+        let message = format!(
+            "{} shares its files with {}: upgrading or removing either breaks both",
+            wanted.title(),
+            other.title()
+        );
+        import.warn(*import.conflict(message, &command));
+    }
+    let name = import.distribution.name.clone();
+    if name.ends_with("rocm") || name.ends_with("migraphx") {
+        import.purpose = Purpose::Gpu(ROCM);
+        return import.module(MODULE).map(drop);
+    } else if name.ends_with("openvino") || name.ends_with("directml") {
+        return Err(import.unknown("reaches GPUs through an API that gpugate does not cover"));
+    } else if name != "onnxruntime-gpu" && !import.site.join(PROVIDER).exists() {
+        return import
+            .cpu_only(&installation.replace(&[&import.distribution], "onnxruntime-gpu[cuda,cudnn]"));
+    }
+    let build = import.source("onnxruntime/capi/build_and_package_info.py").unwrap_or_default();
+    import.purpose = Purpose::Gpu(assigned(&build, "cuda_version").map_or(CUDA, cuda));
+    let can_preload = import.source("onnxruntime/__init__.py")?.contains("def preload_dlls");
+    import.needs_modules(&[("numpy", "numpy")])?;
+    import.module(MODULE)?;
+    import.open(&Load {
+        global: true,
+        ..Load::new(import.file("onnxruntime/capi/libonnxruntime_providers_shared.so")?)
+    })?;
+
+    let provider = Load::new(import.file(PROVIDER)?);
+    let Err(unaided) = import.attempt(&provider)? else { return Ok(()) };
+    let Some(major) = nvidia::major(import).filter(|_| can_preload) else {
+        return torch::aid(import, &provider);
+    };
+    import.wheel_for = |import, library| {
+        nvidia::wheel_for(import, library)
+            .map(|_| import.distribution.pinned().replacen("-gpu", "-gpu[cuda,cudnn]", 1))
+    };
+    for library in PRELOADED {
+        import.preload(
+            &import.site.join(nvidia::wheel_folder(library, major)).join(nvidia::soname(library, major)),
+        )?;
+    }
+    import.open(&provider)?;
+    let message = format!(
+        "{} finds its CUDA wheels only if the program preloads them: {}",
+        import.title(),
+        unaided.sentence()
+    );
+    let finding = StartFinding::new(import.rule("libraries"), Gravity::Warning, message);
+    import.findings.push(finding.hint("Call `onnxruntime.preload_dlls()` before opening a model."));
+    Ok(())
+}

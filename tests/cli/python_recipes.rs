@@ -1,0 +1,235 @@
+//! Each package's own ways to fail, on imitations of its layout. `ci/python` and `ci/gpu` use real ones.
+
+use crate::support::*;
+
+fn empty() -> Venv {
+    Venv::new(Sandbox::new())
+}
+
+/// Empty libraries in the folder that the wheels of CUDA 13 share.
+fn wheels(venv: &Venv, names: &str) {
+    for name in names.split(' ') {
+        venv.library(&format!("site/nvidia/cu13/lib/{name}"), "", "");
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn of_two_wheels_with_one_file_the_last_written_decides() {
+    let venv = empty().with_torch();
+    venv.nccl("cu12-2.18.1", "char ncclOld[9000] = {1};");
+    assert!(!venv.imports("torch"));
+    venv.fails("package-conflict", &[])
+        .says("nvidia-nccl-cu12 2.18.1 overwrote")
+        .says("nvidia-nccl-cu12 nvidia-nccl-cu13 && uv pip install");
+    venv.shell("rm -r site/nvidia_nccl_cu12* site/nvidia/nccl");
+    venv.fails("library-missing", &[]).says("nvidia-nccl-cu13 2.32.3 installed it, and it has been deleted");
+    venv.nccl("cu12-2.18.1", "char ncclOld[9000] = {1};").nccl("cu13-2.32.3", "int ncclNew;");
+    assert!(venv.imports("torch"));
+    venv.check(&["--strict"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn only_what_the_variable_can_reach_is_shadowed() {
+    let venv = empty().with_torch();
+    venv.library("old/libnccl.so.2", "", "").cudnn("old", 14).cudnn("new", 20);
+    let venv = venv.env("LD_LIBRARY_PATH", "old:new/cudnn/lib");
+    assert!(venv.imports("torch"));
+    venv.check(&["--strict"]).exits(0);
+    let venv = venv.env("LD_LIBRARY_PATH", "old:old/cudnn/lib");
+    venv.fails("library-shadowed", &[])
+        .says("needs cuDNN 9.19")
+        .says("is version 9.14.0")
+        .says("`export LD_LIBRARY_PATH=old`");
+    venv.shell("rm -r old/cudnn/include");
+    venv.check(&[]).exits(3).says("nothing says which version");
+    venv.env("PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK", "1").check(&[]).exits(0);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn torch_preloads_the_wheels_that_its_source_lists() {
+    let venv = empty().with_torch();
+    venv.shell(
+        "mkdir -p site/nvidia/other && mv site/nvidia/nccl/lib site/nvidia/other && rm -r site/nvidia_nccl*",
+    )
+    .exits(0);
+    venv.fails("library-missing", &[]);
+    let source = venv.read("site/torch/__init__.py")
+        + "[('absent', 'libx.so.*[0-9]'), ('other', 'libnccl.so.*[0-9]')]\n";
+    venv.write("site/torch/__init__.py", format!("{source}_preload_cuda_deps()"));
+    venv.fails("library-missing", &[]);
+    venv.write("site/torch/__init__.py", format!("{source}_preload_cuda_deps(required=False)"));
+    venv.check(&[]).exits(0);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_extension_has_to_fit_torch_and_its_cuda() {
+    let venv = empty().with_torch();
+    let using = |symbol: &str| format!("extern int {symbol}; int *used = &{symbol};");
+    venv.extension("ops", &using("_ZN3c103newEv"), "");
+    assert!(venv.imports("ops"));
+    venv.record("ops-1.0", "ops", &["torch (==2.9.0)"]).check(&[]).exits(0).says("asks for torch==2.9.0");
+    venv.extension("ops", &using("_ZN3c103oldERKSs"), "");
+    assert!(!venv.imports("ops"));
+    venv.fails("package-mismatch", &[])
+        .says("ops 1.0 does not fit torch 2.11.0+cu130, as it has the old C++ ABI");
+    venv.check(&["--package", "torch"]).exits(0);
+    venv.library("other/libcudart.so.12", "", "").extension("ops", "", "other/libcudart.so.12");
+    assert!(!venv.imports("ops"));
+    venv.fails("package-mismatch", &["--package", "ops"]).says("libcudart.so.12");
+
+    venv.extension("torchvision", "", "")
+        .write("site/torchvision/extension.py", "'different CUDA major versions'");
+    for (build, code) in [("cu132", 0), ("cu128", 1)] {
+        venv.write("site/torchvision/version.py", format!("__version__ = '1.0+{build}'"));
+        venv.check(&["--package", "torchvision"]).exits(code);
+    }
+    venv.shell("rm -r site/torch site/torch-*");
+    venv.fails("package-missing", &["--package", "torchvision"]).says("torch, which is not installed");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn bitsandbytes_loads_one_of_its_libraries() {
+    let venv = empty().with_torch();
+    venv.write("site/bitsandbytes/libbitsandbytes_cuda118.so", "").write("site/bitsandbytes/__init__.py", "");
+    venv.library("site/bitsandbytes/libbitsandbytes_cuda132.so", "", "")
+        .write("site/bitsandbytes/cextension.py", "");
+    venv.record("bitsandbytes-0.48.0", "bitsandbytes", &[]);
+    venv.fails("package-mismatch", &[])
+        .says("no libbitsandbytes_cuda130.so")
+        .says("export BNB_CUDA_VERSION=132");
+    venv.write("site/bitsandbytes/cextension.py", "def _find_cuda_libs(): pass");
+    venv.check(&[]).exits(0);
+    venv.env("BNB_CUDA_VERSION", "118").check(&[]).exits(1).says("unset BNB_CUDA_VERSION");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn jax_needs_its_own_plugin_and_libraries_that_load() {
+    let venv = empty();
+    venv.write("site/jax/__init__.py", "").write("site/jax/version.py", "_minimum_jaxlib_version = '0.12.0'");
+    venv.record("jax-0.12.1", "jax", &[]).record("jaxlib-0.12.1", "jaxlib", &[]);
+    venv.fails("cpu-only-build", &[]).says("'jax[cuda13]==0.12.1'");
+    venv.record("jax_cuda13_plugin-0.12.0", "none", &[])
+        .fails("package-mismatch", &[])
+        .says("jax-cuda13-plugin 0.12.0");
+
+    venv.shell("rm -r site/jax_cuda13*");
+    venv.record("jax_cuda13_plugin-0.12.1", "none", &["nvidia-cudnn-cu13>=9.12.0.46; extra == 'with-cuda'"]);
+    venv.module("site/jax_cuda13_plugin/_versions.so", "", "").module(
+        "site/jax_cuda13_plugin/cuda_plugin_extension.so",
+        "",
+        "",
+    );
+    venv.library("site/jax_plugins/xla_cuda13/xla_cuda_plugin.so", "", "").cudnn("site/nvidia", 19);
+    venv.write("site/jax_plugins/xla_cuda13/__init__.py", "def _load_nvidia_libraries(): pass");
+    wheels(&venv, "libcudart.so.13 libcufft.so.12 libcupti.so.13 libcublas.so.13");
+    let linker = "site/nvidia/cu13/lib/libnvJitLink.so.13";
+    venv.library(linker, "int __nvJitLinkCreate_13_0;", "").library("useless/libnvJitLink.so.13", "", "");
+    let source = "extern int __nvJitLinkCreate_13_0; int *used = &__nvJitLinkCreate_13_0;";
+    venv.library(
+        "site/nvidia/cu13/lib/libcusparse.so.12",
+        source,
+        &format!("{linker} -Wl,--enable-new-dtags,-rpath,'$ORIGIN'"),
+    );
+    venv.check(&[]).exits(0);
+    venv.cudnn("old", 14).cudnn("older", 11);
+    let venv = venv.env("LD_LIBRARY_PATH", "old/cudnn/lib");
+    venv.check(&[]).exits(0);
+    let venv = venv.env("LD_LIBRARY_PATH", "older/cudnn/lib");
+    venv.fails("library-shadowed", &[]).says("needs cuDNN 9.12");
+    let venv = venv.env("LD_LIBRARY_PATH", "useless");
+    venv.check(&[]).exits(1).says("libcusparse.so.12");
+    venv.env("JAX_PLATFORMS", "cpu").check(&[]).exits(1).says("unset JAX_PLATFORMS");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn tensorflow_opens_all_its_libraries_by_name() {
+    let venv = empty();
+    venv.write("site/tensorflow/__init__.py", "").record("tensorflow-2.22.0", "tensorflow", &[]);
+    venv.write(
+        "site/tensorflow/python/platform/build_info.py",
+        "[('is_cuda_build', True), ('is_rocm_build', False)]",
+    );
+    let numbers = ["CUDA", "CUDART", "CUBLAS", "CUFFT", "CUSOLVER", "CUSPARSE", "CUDNN"];
+    let header = numbers.map(|name| format!("#define TF_{name}_VERSION \"13\"\n")).concat();
+    venv.write("site/tensorflow/include/third_party/gpus/cuda/cuda_config.h", header);
+    venv.module(
+        "site/tensorflow/python/_pywrap_tensorflow_internal.so",
+        "",
+        "-Wl,-rpath,'$ORIGIN/../../nvidia/cu13/lib'",
+    );
+    wheels(
+        &venv,
+        "libcudart.so.13 libcublas.so.13 libcublasLt.so.13 libcufft.so.13 libcusparse.so.13 libcudnn.so.13",
+    );
+    venv.fails("library-missing", &[]).says("libcusolver.so.13").says("'tensorflow[and-cuda]==2.22.0'");
+    wheels(&venv, "libcusolver.so.13");
+    venv.check(&[]).exits(0);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn cupy_needs_a_compiler_and_no_twin() {
+    let venv = empty();
+    for module in ["cupy_backends/cuda/api/runtime", "cupy/_core/core", "cupy/cuda/cub"] {
+        venv.module(&format!("site/{module}.so"), "", "");
+    }
+    venv.write("site/cupy/__init__.py", "").write("site/cupy/.data/_wheel.json", r#"{"cuda": "13.x"}"#);
+    venv.record("cupy_cuda13x-14.2.0", "cupy", &["cuda-pathfinder==1.*"]);
+    venv.fails("library-missing", &[])
+        .says("cupy-cuda13x 14.2.0 needs libnvrtc.so.13")
+        .says("nvidia-cuda-nvrtc`");
+    wheels(&venv, "libnvrtc.so.13 libcublas.so.13 libcublasLt.so.13");
+    venv.check(&[]).exits(0).says("WARNING python: cupy-cuda13x 14.2.0 needs libcufft.so.12");
+    venv.on(&node("old", "12.8")).check(&[]).exits(1).says("CUDA 13");
+    venv.record("cupy_cuda12x-14.2.0", "cupy", &[]).fails("package-conflict", &[]).says("cupy-cuda12x");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn onnxruntime_needs_its_provider_to_load() {
+    let venv = empty();
+    let (capi, module) = ("site/onnxruntime/capi", "site/onnxruntime/capi/onnxruntime_pybind11_state.so");
+    venv.module(module, "", "").library(&format!("{capi}/libonnxruntime_providers_shared.so"), "", "");
+    venv.library("other/libcublas.so.13", "", "");
+    venv.library(&format!("{capi}/libonnxruntime_providers_cuda.so"), "", "other/libcublas.so.13");
+    venv.write(&format!("{capi}/build_and_package_info.py"), "cuda_version = '13.0'");
+    venv.write("site/onnxruntime/__init__.py", "def preload_dlls(): pass");
+    venv.record("onnxruntime_gpu-1.32.0", "onnxruntime", &[]);
+    venv.fails("library-missing", &[]).says("'onnxruntime-gpu[cuda,cudnn]==1.32.0'");
+    wheels(&venv, "libcublas.so.13");
+    venv.check(&[]).exits(0).says("preload_dlls()");
+    venv.module(module, "char other[9000] = {1};", "").record("onnxruntime-1.32.0", "onnxruntime", &[]);
+    venv.fails("package-conflict", &[]).says("onnxruntime 1.32.0 overwrote");
+    venv.module(module, "", "").check(&[]).exits(0).says("shares its files");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn llama_cpp_is_what_lies_beside_it_and_numba_counts_only_when_meant() {
+    let venv = empty();
+    venv.write("site/llama_cpp/__init__.py", "").library("site/llama_cpp/lib/libllama.so", "", "");
+    venv.record("llama_cpp_python-0.3.16", "llama_cpp", &[]);
+    venv.fails("cpu-only-build", &[]).says("CMAKE_ARGS=-DGGML_CUDA=on");
+    venv.library("toolkit/libcudart.so.13", "", "");
+    venv.library("site/llama_cpp/lib/libggml-cuda.so", &gpu_code(), "toolkit/libcudart.so.13");
+    venv.fails("library-missing", &[]).says("nvidia-cuda-runtime && export LD_LIBRARY_PATH=");
+    let venv = venv.env("LD_LIBRARY_PATH", "toolkit");
+    venv.write("site/numba/__init__.py", "").module("site/numba/_dispatcher.so", "", "").record(
+        "numba-0.68.0",
+        "numba",
+        &[],
+    );
+    venv.check(&["--strict"]).exits(0).never_says("numba");
+    venv.library("toolkit/libnvvm.so.4", "", "").check(&["--package", "numba"]).exits(0).says("numba 0.68.0");
+    venv.record("numba-0.68.0", "numba", &["numpy<2.5,>=1.22"]).record("numpy-2.5.5", "none", &[]);
+    venv.write("site/numpy/__init__.py", "")
+        .fails("package-mismatch", &["--package", "numba"])
+        .says("refuses numpy 2.5.5");
+}
