@@ -22,8 +22,8 @@ use crate::model::{
     Status, Subject, Symptoms, Table, Value,
 };
 use crate::paste::{
-    Collector, Colon, Dictionary, Opening, ReportError, ReportReader, ReportText, Reports, ToolOutput,
-    outputs, values,
+    Collector, Colon, Dictionary, Opening, ReportError, ReportReader, ReportText, Reports, Shape, ToolOutput,
+    Witness, outputs, values,
 };
 
 const KEY: &str = "abacus";
@@ -41,6 +41,7 @@ pub(super) static BACKEND: Backend = Backend {
         tools: "abacus-info",
         readers: &[ReportReader {
             openings: &[Opening::Once(|| regex!("abacus-info\n"))],
+            shape: Shape::of(|line| line.starts_with("Frame: ")),
             read: |report, _| Ok(outputs([read(report)])),
         }],
         commands: &[],
@@ -110,7 +111,10 @@ fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
 }
 
 #[derive(Default)]
-struct Frames(Vec<Device>);
+struct Frames {
+    devices: Vec<Device>,
+    is_cut: bool,
+}
 
 fn read(report: ReportText<'_>) -> Frames {
     let mut frames = Vec::new();
@@ -122,16 +126,30 @@ fn read(report: ReportText<'_>) -> Frames {
             frame.facts.insert(fact, value);
         }
     }
-    Frames(frames)
+    Frames { devices: frames, is_cut: false }
 }
 
-impl ToolOutput for Frames {}
+impl Witness for Frames {}
+
+impl ToolOutput for Frames {
+    fn has_devices(&self) -> bool {
+        !self.devices.is_empty()
+    }
+
+    fn is_complete(&self) -> bool {
+        !self.is_cut
+    }
+
+    fn mark_incomplete(&mut self) {
+        self.is_cut = true;
+    }
+}
 
 impl Collector for Frames {
     type Output = Self;
 
     fn admits(&self, new: &Self) -> bool {
-        self.0 == new.0
+        self.devices == new.devices
     }
 
     fn add(&mut self, new: Self) -> Result<(), ReportError> {
@@ -140,7 +158,11 @@ impl Collector for Frames {
     }
 
     fn into_inventory(self, _: &mut Vec<String>) -> Option<Inventory> {
-        let platform = Platform { devices: self.0, ..Platform::new(Facts::new(&PLATFORM)) };
+        let platform = Platform {
+            devices: self.devices,
+            complete: !self.is_cut,
+            ..Platform::new(Facts::new(&PLATFORM))
+        };
         Some(Inventory { platforms: vec![platform], ..Inventory::new(KEY, Status::Ok) })
     }
 }
@@ -300,6 +322,15 @@ mod tests {
         assert_eq!(evaluate(&profile("abacus.device.rods = 14"), &snapshot).outcome, Outcome::Fail);
         let mistake = Profile::from_toml("sums", "abacus.device.rdos = 1").unwrap_err();
         assert!(mistake.to_string().contains("did you mean `rods`?"));
+    }
+
+    #[test]
+    fn its_report_is_not_read_past_a_gap() {
+        for gap in ["[...]", "WARNING: a bead is loose"] {
+            let snapshot = machine(&format!("{REPORT}{gap}\nFrame: Suanpan, Rods: 7\n"));
+            let platform = &snapshot.backends[0].platforms[0];
+            assert_eq!((platform.devices.len(), platform.complete), (1, false), "{gap}");
+        }
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::reports::read_reports;
 use super::sources::{self, Source};
 use super::stream::{Content, Splitter};
 use crate::model::Snapshot;
-use crate::paste::ReportError;
+use crate::paste::{ReportError, marks};
 use crate::text::to_text;
 
 /// A thread takes about this much at a time: enough to be worth the locking, and little enough to stay in its cache.
@@ -125,30 +125,32 @@ impl Document<'_> {
 
 impl Content {
     fn snapshots(self) -> Result<Vec<Snapshot>, Unreadable> {
-        let from_json = |text: &str| Ok(vec![Snapshot::from_json(text)?]);
         match self {
-            Self::Snapshot(bytes) => from_json(&to_text(bytes)),
-            Self::Report(bytes) => {
+            Self::Snapshot(bytes) => {
                 let text = to_text(bytes);
-                match embedded_snapshot(&text).map(from_json) {
-                    Some(Ok(snapshots)) => Ok(snapshots),
-                    _ => Ok(read_reports(&text)?),
-                }
+                Snapshot::from_json(&text)
+                    .map(|snapshot| vec![snapshot])
+                    .or_else(|error| between_snapshots(&text, error))
             }
+            Self::Report(bytes) => Ok(read_reports(&to_text(bytes))?),
             Self::TooLarge => Err(SnapshotError::TooLarge.into()),
             Self::Failed(error) => Err(Unreadable { message: error.to_string(), over_limit: false }),
         }
     }
 }
 
-/// A snapshot pasted into a bug report, with prose or a code fence around it.
-fn embedded_snapshot(text: &str) -> Option<&str> {
-    let start = text[..text.find("\"schema\"")?].rfind('{')?;
-    let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<serde::de::IgnoredAny>();
-    values.next()?.ok()?;
-    let (snapshot, rest) = text[start..].split_at(values.byte_offset());
-    // With several, taking the first would lose the others in silence.
-    (!rest.contains("\"backends\"")).then_some(snapshot)
+/// Text in a stream that is no snapshot. It may be a tool's report, or what a machine said instead of one.
+fn between_snapshots(text: &str, error: SnapshotError) -> Result<Vec<Snapshot>, Unreadable> {
+    let has = |key| text.contains(&format!("\"{key}\""));
+    if text.starts_with('{') && (has("schema") || has("backends")) && !has("results") {
+        return Err(error.into());
+    }
+    let says_nothing = |line: &str| line.is_empty() || line.starts_with("```") || marks::is_prompt(line);
+    match read_reports(text) {
+        Err(ReportError::NoReport(_)) if text.lines().map(str::trim).all(says_nothing) => Ok(Vec::new()),
+        Err(ReportError::NoReport(_)) => Err(error.into()),
+        read => Ok(read?),
+    }
 }
 
 impl From<SnapshotError> for Unreadable {
@@ -160,6 +162,6 @@ impl From<SnapshotError> for Unreadable {
 
 impl From<ReportError> for Unreadable {
     fn from(error: ReportError) -> Self {
-        Self { message: error.to_string(), over_limit: !matches!(error, ReportError::NoReport(_)) }
+        Self { message: error.to_string(), over_limit: error.is_over_limit() }
     }
 }

@@ -215,7 +215,10 @@ impl<'a> StoredInventory<'a> {
     }
 
     fn load(self, backend: &'static Backend) -> Result<Inventory, SnapshotError> {
-        let status = self.status.unwrap_or(Status::Ok);
+        let status = match self.status {
+            None | Some(Status::Ok) if self.error.is_some() => Status::Error,
+            status => status.unwrap_or(Status::Ok),
+        };
         let listed = self.platforms.is_some() || status != Status::Ok;
         let platforms = Bounded::items(self.platforms)?.into_iter();
         let evidence =

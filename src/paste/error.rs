@@ -11,6 +11,13 @@ pub(crate) enum ReportError {
     /// With the formats that can be read.
     #[error("it holds no snapshot and no report. gpugate reads the output of {0} and gpugate check")]
     NoReport(String),
+    #[error("{0}")]
+    BrokenSnapshot(String),
+    #[error(
+        "it is the output of `gpugate check --format {0}`, which holds verdicts and too few facts to judge \
+         again; use `gpugate snapshot` or the text report"
+    )]
+    OnlyVerdicts(&'static str),
     #[error(
         "it lists more than the limit of {} devices or platforms for one machine",
         thousands(MAX_DEVICES)
@@ -21,6 +28,12 @@ pub(crate) enum ReportError {
         thousands(MAX_REPORTS)
     )]
     TooManyReports,
+}
+
+impl ReportError {
+    pub fn is_over_limit(&self) -> bool {
+        matches!(self, Self::TooManyDevices | Self::TooManyReports)
+    }
 }
 
 pub(crate) fn within_device_limit(count: usize) -> Result<(), ReportError> {

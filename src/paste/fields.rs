@@ -2,7 +2,7 @@
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-use super::report_text::ReportText;
+use super::report_text::{GAP, ReportText};
 use crate::model::{Cost, Fact, Level, ReportFormat, Table};
 
 /// The labels of one kind of report.
@@ -102,6 +102,17 @@ impl Dictionary {
     }
 
     pub fn fields<'a>(&'a self, report: ReportText<'a>) -> impl Iterator<Item = Field<'a>> {
+        let gaps = report.text.matches(GAP).count();
+        report.stretches().enumerate().flat_map(move |(number, stretch)| {
+            self.unbroken_fields(stretch).enumerate().map(move |(position, field)| Field {
+                after_gap: number > 0 && position == 0,
+                before_gap: number < gaps && field.is_last && !field.lines.contains("\n\n"),
+                ..field
+            })
+        })
+    }
+
+    fn unbroken_fields<'a>(&'a self, report: ReportText<'a>) -> impl Iterator<Item = Field<'a>> {
         let text = report.text;
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
         let mut heading = None;
@@ -140,6 +151,8 @@ impl Dictionary {
                 is_last: next.is_none(),
                 open: (report.open && next.is_none() && line.is_none()) || value.ends_with("..."),
                 shares_line: std::mem::replace(&mut line_is_shared, line.is_none()),
+                after_gap: false,
+                before_gap: false,
             })
         })
     }
@@ -159,12 +172,26 @@ pub(crate) struct Field<'a> {
     pub open: bool,
     /// Another label comes before it on its line.
     pub shares_line: bool,
+    /// It is the first after a gap, so it may be about another device than the one before.
+    pub after_gap: bool,
+    /// A gap ends its lines, so a list in them may be cut.
+    pub before_gap: bool,
 }
 
 impl<'a> Field<'a> {
     /// A value that came with its end marked, as in JSON.
     pub fn delimited(label: &'a Label, value: &'a str) -> Self {
-        Self { label, before: "", value, lines: value, is_last: false, open: false, shares_line: false }
+        Self {
+            label,
+            before: "",
+            value,
+            lines: value,
+            is_last: false,
+            open: false,
+            shares_line: false,
+            after_gap: false,
+            before_gap: false,
+        }
     }
 
     pub fn states(&self, key: &str) -> bool {

@@ -13,6 +13,9 @@ pub(crate) mod clean;
 mod clues;
 mod error;
 mod fields;
+mod gaps;
+pub(crate) mod hosts;
+pub(crate) mod marks;
 pub(crate) mod pairing;
 mod reader;
 mod report_text;
@@ -22,8 +25,9 @@ pub(crate) mod values;
 pub(crate) use clues::{Clues, NamedGpu};
 pub(crate) use error::{ReportError, within_device_limit, within_report_limit};
 pub(crate) use fields::{Colon, Dictionary, Field, labelled};
+pub(crate) use gaps::{Boundary, Shape, Strays, read_part};
 pub(crate) use reader::{
-    AnyCollector, Collector, Lines, Opening, Outputs, ReportReader, Reports, ToolOutput, outputs,
+    AnyCollector, Collector, Lines, Opening, Outputs, ReportReader, Reports, ToolOutput, Witness, outputs,
 };
-pub(crate) use report_text::ReportText;
+pub(crate) use report_text::{GAP, ReportText};
 pub(crate) use split::split;

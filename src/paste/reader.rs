@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::clues::Clues;
 use super::error::ReportError;
+use super::gaps::Shape;
 use super::report_text::ReportText;
 use crate::model::Inventory;
 
@@ -24,6 +25,7 @@ pub(crate) struct Reports {
 
 pub(crate) struct ReportReader {
     pub openings: &'static [Opening],
+    pub shape: Shape,
     /// Takes the text from an opening to the next tool's, and all the text before it.
     pub read: fn(ReportText<'_>, &str) -> Result<Outputs, ReportError>,
 }
@@ -36,8 +38,23 @@ pub(crate) enum Opening {
     Repeated(fn() -> &'static Regex),
 }
 
+impl Opening {
+    pub fn pattern(&self) -> &'static Regex {
+        let (Self::Once(pattern) | Self::Repeated(pattern)) = self;
+        pattern()
+    }
+}
+
 /// What one run of one tool said.
-pub(crate) trait ToolOutput: Any {
+pub(crate) trait ToolOutput: Witness {
+    fn has_devices(&self) -> bool;
+    /// Whether it lists every device.
+    fn is_complete(&self) -> bool;
+    fn mark_incomplete(&mut self);
+}
+
+/// What a run, or several, shows of the machine beyond its own backend.
+pub(crate) trait Witness: Any {
     fn clues(&self) -> Clues {
         Clues::default()
     }
@@ -57,7 +74,7 @@ pub(crate) fn outputs<T: ToolOutput>(runs: impl IntoIterator<Item = T>) -> Outpu
 }
 
 /// Joins what one backend's tools said about one machine.
-pub(crate) trait Collector: ToolOutput {
+pub(crate) trait Collector: Witness {
     type Output: ToolOutput;
 
     /// Whether `new` can be about the same machine, in the same state.
@@ -67,7 +84,7 @@ pub(crate) trait Collector: ToolOutput {
 }
 
 /// A [`Collector`] of any type. It must be given the outputs of its own backend.
-pub(crate) trait AnyCollector: ToolOutput {
+pub(crate) trait AnyCollector: Witness {
     fn admits_any(&self, new: &dyn ToolOutput) -> bool;
     fn add_any(&mut self, new: Box<dyn ToolOutput>) -> Result<(), ReportError>;
     fn finish(self: Box<Self>, remarks: &mut Vec<String>) -> Option<Inventory>;

@@ -2,6 +2,9 @@
 
 use regex::Regex;
 
+/// Stands where text is missing or could not be placed. Cleaned text has no control character of its own.
+pub(crate) const GAP: char = '\x1a';
+
 /// Text from the start of one tool's output to the start of the next.
 #[derive(Clone, Copy)]
 pub(crate) struct ReportText<'a> {
@@ -11,14 +14,31 @@ pub(crate) struct ReportText<'a> {
 }
 
 impl<'a> ReportText<'a> {
+    /// The stretches between gaps. One that a gap ends in the middle of a line is open.
+    pub fn stretches(self) -> impl Iterator<Item = Self> {
+        self.text.split_inclusive(GAP).map(move |text| match text.strip_suffix(GAP) {
+            Some(text) => Self { text, open: !text.ends_with('\n') },
+            None => Self { text, open: self.open },
+        })
+    }
+
+    pub fn until_gap(self) -> Self {
+        self.stretches().next().unwrap_or(self)
+    }
+
+    pub fn has_gap(self) -> bool {
+        self.text.contains(GAP)
+    }
+
     /// The text before the first of `headings`, then each heading's captures with the text under it.
+    /// Each of those ends with its first gap, since what follows one may be under a heading that was cut.
     pub fn sections(
         self,
         headings: &'a Regex,
     ) -> (Self, impl Iterator<Item = (regex::Captures<'a>, Self)> + use<'a>) {
-        let part = move |start: usize, next: Option<&regex::Captures<'_>>| match next {
-            Some(next) => Self { text: &self.text[start..next.get_match().start()], open: false },
-            None => Self { text: &self.text[start..], open: self.open },
+        let part = move |start: usize, next: Option<&regex::Captures<'_>>| {
+            let text = &self.text[start..next.map_or(self.text.len(), |next| next.get_match().start())];
+            Self { text: text.split_inclusive(GAP).next().unwrap_or(text), open: self.open && next.is_none() }
         };
         let mut found = headings.captures_iter(self.text).peekable();
         let head = part(0, found.peek());

@@ -33,8 +33,7 @@ pub(crate) fn split<'a, T: Copy>(
     let mut found = Vec::new();
     for (reader, (_, openings)) in readers.iter().enumerate() {
         for opening in *openings {
-            let (Opening::Once(pattern) | Opening::Repeated(pattern)) = opening;
-            found.extend(pattern().find_iter(text).map(|found| (found.range(), reader, opening)));
+            found.extend(opening.pattern().find_iter(text).map(|found| (found.range(), reader, opening)));
         }
     }
     found.sort_by_key(|(range, ..)| range.start);

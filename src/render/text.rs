@@ -8,7 +8,9 @@ use owo_colors::OwoColorize;
 use super::renderer::{Renderer, Setting, Tally, subject_word, verdict_word, word_style};
 use crate::backend::UNLABELLED;
 use crate::eval::{BackendVerdict, Finding, JudgedMachine, Outcome, PlatformVerdict, Severity, Verdict};
-use crate::model::{Fact, Facts, Inventory, Level, Platform, Reading, Snapshot, Status, Value, bytes};
+use crate::model::{
+    Fact, Facts, Inventory, Level, Platform, Reading, Snapshot, Status, Value, bytes, physical_devices,
+};
 use crate::profile::{Profile, Requirement};
 use crate::text::{Words, printable};
 
@@ -139,8 +141,15 @@ impl Page {
             );
         }
         let shown = Shown::of(requirement);
-        for (platform, verdict) in inventory.platforms.iter().zip(&verdict.platforms) {
-            self.platform(&shown, platform, inventory.status != Status::Ok || inventory.complete, verdict);
+        // Where there may be several platforms, their count already shows that a driver failed.
+        let may_lack_devices =
+            requirement.backend.only_platform.is_some() && inventory.devices().next().is_some();
+        let listed_whole =
+            if inventory.status == Status::Ok { inventory.complete } else { !may_lack_devices };
+        for ((platform, verdict), repeated) in
+            inventory.platforms.iter().zip(&verdict.platforms).zip(repeated_devices(inventory))
+        {
+            self.platform(&shown, platform, listed_whole, &repeated, verdict);
         }
     }
 
@@ -149,6 +158,7 @@ impl Page {
         shown: &Shown<'_>,
         platform: &Platform,
         listed_whole: bool,
+        repeated: &[bool],
         verdict: &PlatformVerdict,
     ) {
         self.line(1, "platform", verdict.name.as_deref().unwrap_or("(unnamed)"));
@@ -158,9 +168,12 @@ impl Page {
             return;
         }
         self.line(2, "num_devices", &count(platform.devices.len(), listed_whole && platform.complete));
-        for (device, verdict) in platform.devices.iter().zip(&verdict.devices) {
+        for ((device, verdict), is_repeated) in platform.devices.iter().zip(&verdict.devices).zip(repeated) {
             self.line(2, "device", verdict.name.as_deref().unwrap_or("(unnamed)"));
             self.facts(3, &device.facts, &shown.device, &shown.words);
+            if *is_repeated {
+                self.identity(&device.facts, shown);
+            }
             self.findings(3, "device", &verdict.findings);
             if verdict.outcome == Outcome::Pass {
                 self.status(3, "SUCCESS", "device", "meets the requirements");
@@ -170,6 +183,13 @@ impl Page {
                 self.status(3, "UNKNOWN", "device", "its platform is undecided");
             }
         }
+    }
+
+    /// What shows a reader, and `--from`, that two entries are one device.
+    fn identity(&mut self, facts: &Facts, shown: &Shown<'_>) {
+        let keys = ["uuid", "pci_address"].into_iter().filter(|key| facts.text(key).is_some());
+        let unshown = keys.map(|key| facts.table().row(key)).filter(|fact| !shown.device.contains(fact));
+        self.facts(3, facts, &unshown.collect::<Vec<_>>(), &shown.words);
     }
 
     fn facts(&mut self, depth: usize, facts: &Facts, named: &[&'static Fact], words: &Words<'_>) {
@@ -206,6 +226,14 @@ impl<'a> Shown<'a> {
             words: requirement.named_words(),
         }
     }
+}
+
+/// For each device of each platform, whether another entry is the same device.
+fn repeated_devices(inventory: &Inventory) -> Vec<Vec<bool>> {
+    let numbers = physical_devices(inventory);
+    let mut entries = vec![0_usize; inventory.devices().count()];
+    numbers.iter().flatten().for_each(|number| entries[*number] += 1);
+    numbers.iter().map(|own| own.iter().map(|number| entries[*number] > 1).collect()).collect()
 }
 
 fn count(listed: usize, complete: bool) -> String {

@@ -287,7 +287,8 @@ fn a_report_that_is_cut_short_is_incomplete() {
         ("h100/smi-q.txt", "cuda", "Temperature"),
         ("h100/smi-q.xml", "cuda", "<temperature"),
     ] {
-        let text = report(name);
+        // In a list that lacks devices, a stray line may stand for the cut.
+        let text = report(name).replace("libdrm: some driver noise in the middle\n", "");
         let cut = &machine(&text[..text.find(end).unwrap()])["backends"][key];
         assert_eq!(cut["complete"], false, "{name}");
         assert!(cut["platforms"][0]["devices"][0]["facts"]["memory"].is_u64(), "{name}");

@@ -11,11 +11,14 @@ pub(super) enum Piece {
     Run(usize, Box<dyn ToolOutput>),
     /// The name of the machine whose runs follow.
     Heading(String),
+    /// About the run before it.
+    Remark(String),
 }
 
 #[derive(Default)]
 struct Machine {
     name: Option<String>,
+    remark: Option<String>,
     /// By the backend's position in the list.
     collectors: BTreeMap<usize, Box<dyn AnyCollector>>,
 }
@@ -26,7 +29,11 @@ impl Machine {
     }
 
     fn admits(&self, piece: &Piece) -> bool {
-        let Piece::Run(backend, run) = piece else { return self.is_empty() };
+        let (backend, run) = match piece {
+            Piece::Run(backend, run) => (backend, run),
+            Piece::Heading(_) => return self.is_empty(),
+            Piece::Remark(_) => return true,
+        };
         self.collectors.iter().all(|(own, known)| {
             if own == backend {
                 known.admits_any(&**run)
@@ -45,12 +52,14 @@ impl Machine {
                     .add_any(run)?;
             }
             Piece::Heading(name) => self.name = Some(name),
+            Piece::Remark(remark) => self.remark = self.remark.take().or(Some(remark)),
         }
         Ok(())
     }
 
     fn into_snapshot(self, transcript: &str) -> Snapshot {
-        let mut snapshot = Snapshot { machine: self.name, ..Snapshot::empty() };
+        let mut snapshot =
+            Snapshot { machine: self.name, remarks: Vec::from_iter(self.remark), ..Snapshot::empty() };
         let clues = self.collectors.values().map(|known| known.clues()).fold(Clues::default(), Clues::and);
         clues.describe(transcript, &mut snapshot.host);
         for collector in self.collectors.into_values() {

@@ -1,37 +1,184 @@
 //! Pasted reports to snapshots.
 //!
-//! 1. [`clean`] undoes what terminals, editors and forums do to text.
-//! 2. [`own_report`] takes out gpugate's own reports, which hold whole machines.
-//! 3. [`split`] cuts the rest where another tool's output starts.
-//! 4. Each backend reads its parts, each as what one run of one tool said.
-//! 5. [`machines`] joins the runs for as long as they can describe one machine.
+//! 1. [`snapshots`] takes out whole snapshots.
+//! 2. [`clean`] undoes what terminals, editors and forums do to text.
+//! 3. [`hosts`] sorts the lines by the host that they came from.
+//! 4. [`own_report`] takes out gpugate's own reports, which hold whole machines.
+//! 5. [`split`] cuts the rest where another tool's output starts.
+//! 6. Each backend reads its parts, each as what one run of one tool said. [`read_part`] sees to it
+//!    that one which is cut or interrupted is not taken for whole.
+//! 7. [`machines`] joins the runs for as long as they can describe one machine.
+//!
+//! What is plainly about a machine but cannot be read becomes a machine of which nothing is known.
 
+#[cfg(test)]
+mod damage_tests;
 mod machines;
+mod own_inventory;
+mod own_lines;
 mod own_report;
+mod snapshots;
 #[cfg(test)]
 mod tests;
+mod verdicts;
+
+use std::collections::HashSet;
 
 use self::machines::Piece;
 use crate::backend::{self, BACKENDS};
 use crate::model::Snapshot;
+use crate::paste::hosts::{self, Formats, Host};
 use crate::paste::{
-    Opening, ReportError, ReportText, clean, split, within_device_limit, within_report_limit,
+    Opening, ReportError, ReportText, clean, read_part, split, within_device_limit, within_report_limit,
 };
+use crate::text::clipped;
+
+/// How much of a line a remark quotes.
+const QUOTED: usize = 100;
 
 /// The machines that `text` describes.
 pub(crate) fn read_reports(text: &str) -> Result<Vec<Snapshot>, ReportError> {
-    let cleaned = clean::clean(text);
-    let (mut machines, rest) = own_report::extract(&cleaned)?;
-    machines.extend(machines::assemble(pieces(&rest)?, &rest)?);
-    for machine in &mut machines {
-        within_device_limit(machine.device_count())?;
-        backend::derive(machine);
+    let embedded = snapshots::extract(text)?;
+    let has_snapshots = !embedded.machines.is_empty();
+    let cleaned = clean::clean(&embedded.rest);
+    let sorted = hosts::sort(&cleaned, &Formats { has_report: &has_report, commands: &commands() })?;
+
+    let mut found = Found { machines: embedded.machines, ..Found::default() };
+    match &sorted.hosts[..] {
+        [] => found.read(&cleaned)?,
+        // One prefix may as well be a log's, so the lines around it are the same machine's.
+        [only]
+            if only.names.len() == 1
+                && !has_snapshots
+                && !(sorted.is_cut && sorted.is_launched)
+                && has_report(&only.text) =>
+        {
+            found.read(&format!("{}\n{}", sorted.rest, only.text))?;
+            if let [machine] = &mut found.machines[..]
+                && !cleaned.contains(&format!("{} |", only.names[0]))
+            {
+                machine.machine.get_or_insert_with(|| only.names[0].clone());
+            }
+        }
+        hosts => {
+            hosts.iter().try_for_each(|host| found.read_host(host))?;
+            found.read(&sorted.rest)?;
+            if sorted.is_cut {
+                found.unknown.push(unknown(None, "The text is cut between hosts, so some may be missing."));
+            }
+        }
     }
-    if machines.is_empty() {
-        let tools: Vec<&str> = BACKENDS.iter().map(|backend| backend.reports.tools).collect();
-        return Err(ReportError::NoReport(tools.join(", ")));
+    if has_snapshots || !sorted.hosts.is_empty() {
+        found.add_unreached(&cleaned)?;
     }
-    Ok(machines)
+    found.finish()
+}
+
+fn commands() -> Vec<&'static str> {
+    BACKENDS.iter().flat_map(|backend| backend.reports.commands).copied().collect()
+}
+
+/// Whether a report starts in `text`, or a driver's error stands in it.
+fn has_report(text: &str) -> bool {
+    has_tool_output(text) || own_report::starts_in(text) || snapshots::has_remains(text)
+}
+
+fn has_tool_output(text: &str) -> bool {
+    BACKENDS.iter().any(|backend| {
+        let mut openings = backend.reports.readers.iter().flat_map(|reader| reader.openings);
+        openings.any(|opening| opening.pattern().is_match(text))
+            || !(backend.reports.lines)(text).is_ok_and(|lines| lines.is_empty())
+    })
+}
+
+fn unknown(name: Option<&str>, remark: &str) -> Snapshot {
+    Snapshot { machine: name.map(str::to_owned), remarks: vec![remark.to_owned()], ..Snapshot::empty() }
+}
+
+#[derive(Default)]
+struct Found {
+    machines: Vec<Snapshot>,
+    /// They count only beside a machine that could be read. Alone they are an error.
+    unknown: Vec<Snapshot>,
+    error: Option<ReportError>,
+}
+
+impl Found {
+    fn read(&mut self, text: &str) -> Result<(), ReportError> {
+        // Now that quote marks and prefixes are gone, more snapshots may be whole.
+        let embedded = snapshots::extract(text)?;
+        self.machines.extend(embedded.machines);
+        let text = &*embedded.rest;
+        let unreadable = match verdicts::format_in(text) {
+            Some(format) => Some(ReportError::OnlyVerdicts(format)),
+            None => snapshots::has_remains(text).then(|| {
+                let reason = embedded.error.map(|error| error.to_string());
+                ReportError::BrokenSnapshot(
+                    reason.unwrap_or_else(|| "it holds only a part of a snapshot".into()),
+                )
+            }),
+        };
+        if let Some(error) = unreadable {
+            self.unknown.push(unknown(None, &format!("A part of the text cannot be judged: {error}.")));
+            self.error = self.error.take().or(Some(error));
+        }
+
+        let text = verdicts::without_csv_header(text);
+        let (own, rest) = own_report::extract(&text, has_tool_output)?;
+        self.machines.extend(own);
+        self.machines.extend(machines::assemble(pieces(&rest)?, &rest)?);
+        within_report_limit(self.machines.len() + self.unknown.len())
+    }
+
+    fn read_host(&mut self, host: &Host) -> Result<(), ReportError> {
+        // A server's worth of devices counts as one more report, to bound the copies of a gathered one.
+        const DEVICES: usize = 16;
+        let start = self.machines.len();
+        self.read(&host.text)?;
+        let own = self.machines.split_off(start);
+        let weight: usize = own.iter().map(|machine| 1 + machine.device_count() / DEVICES).sum();
+        within_report_limit(start + weight * host.names.len())?;
+        let said = host.text.lines().find(|line| !line.is_empty() && !line.starts_with("$ "));
+        for name in &host.names {
+            self.machines.extend(own.iter().map(|machine| Snapshot {
+                machine: machine.machine.clone().or_else(|| Some(name.clone())),
+                ..machine.clone()
+            }));
+            if let Some(said) = said.filter(|_| own.is_empty()) {
+                let remark = format!("It gave no report, but: {}", clipped(said, QUOTED));
+                self.unknown.push(unknown(Some(name), &remark));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_unreached(&mut self, text: &str) -> Result<(), ReportError> {
+        let all = self.machines.iter().chain(&self.unknown);
+        let mut names: HashSet<String> = all.filter_map(|machine| machine.machine.clone()).collect();
+        for (list, line) in hosts::unreached(text) {
+            for name in crate::text::hostlist::expand(list).unwrap_or_default() {
+                if names.insert(name.clone()) {
+                    self.unknown
+                        .push(unknown(Some(&name), &format!("It gave no report: {}", clipped(line, QUOTED))));
+                }
+                within_report_limit(self.unknown.len())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Vec<Snapshot>, ReportError> {
+        if self.machines.is_empty() {
+            let tools: Vec<&str> = BACKENDS.iter().map(|backend| backend.reports.tools).collect();
+            return Err(self.error.unwrap_or_else(|| ReportError::NoReport(tools.join(", "))));
+        }
+        for machine in &mut self.machines {
+            within_device_limit(machine.device_count())?;
+            backend::derive(machine);
+        }
+        self.machines.append(&mut self.unknown);
+        Ok(self.machines)
+    }
 }
 
 /// Every tool's run and every heading, in the order of the text.
@@ -41,14 +188,15 @@ fn pieces(text: &str) -> Result<Vec<Piece>, ReportError> {
         backend.reports.readers.iter().map(move |reader| (Some((position, reader)), reader.openings))
     });
     let readers: Vec<_> = of_backends.chain([(None, HEADING)]).collect();
-    let commands: Vec<&str> = BACKENDS.iter().flat_map(|backend| backend.reports.commands).copied().collect();
 
     let mut found = Vec::new();
-    for part in split(text, &readers, &commands)? {
+    for part in split(text, &readers, &commands())? {
         match part.reader {
             Some((backend, reader)) => {
-                let runs = (reader.read)(part.text(), &text[..part.at])?;
-                found.extend(runs.into_iter().map(|run| (part.at, Piece::Run(backend, run))));
+                let (runs, gap) = read_part(reader, part.text(), &text[..part.at])?;
+                let gap = gap.filter(|_| !runs.is_empty()).map(|line| Piece::Remark(interrupted(line)));
+                let runs = runs.into_iter().map(|run| Piece::Run(backend, run));
+                found.extend(runs.chain(gap).map(|piece| (part.at, piece)));
             }
             None => found.extend(machine_name(part.text()).map(|name| (part.at, Piece::Heading(name)))),
         }
@@ -62,6 +210,13 @@ fn pieces(text: &str) -> Result<Vec<Piece>, ReportError> {
     }
     found.sort_by_key(|(at, _)| *at);
     Ok(found.into_iter().map(|(_, piece)| piece).collect())
+}
+
+fn interrupted(line: &str) -> String {
+    format!(
+        "A report is cut or interrupted at \"{}\", so devices or facts may be missing.",
+        clipped(line, QUOTED)
+    )
 }
 
 fn machine_name(heading: ReportText<'_>) -> Option<String> {

@@ -10,31 +10,39 @@
 //!       svm atomics: 1
 //! SUCCESS: At least one device meets the requirements
 //! ```
-//! Verdicts and hints are skipped: only the facts are read, to be judged again.
+//! The facts are read, to be judged again. Of the verdicts only those count that no fact stands for:
+//! a driver's fault and a kernel that failed.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::backend::{self, BACKENDS, Backend, UNLABELLED};
-use crate::model::{
-    Device, Fact, Facts, Inventory, Kind, Level, Platform, Reading, Snapshot, Status, Table, Value, Version,
-};
-use crate::paste::pairing::fill;
-use crate::paste::values::{self, keep_first};
-use crate::paste::{ReportError, clean, within_device_limit, within_report_limit};
+use super::own_inventory::{add_facts, backend_of, driver_fault, drop_repeats, inventory};
+use super::own_lines::{Line, record, restore_lines};
+use crate::backend::BACKENDS;
+use crate::model::{Facts, Inventory, Snapshot, Status, Value};
+use crate::paste::values::keep_first;
+use crate::paste::{ReportError, clean, marks, within_report_limit};
+
+static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
+    let titles: Vec<String> = BACKENDS.iter().map(|backend| regex::escape(backend.title)).collect();
+    let titles = titles.join("|");
+    Regex::new(&format!(
+        "num_platforms: [0-9]|backend: (?:{titles})|(?m:^)(?:INVALID|UNKNOWN) (?:backend|host): |(?m:^)UNKNOWN: (?:it|its|cannot) "
+    ))
+    .expect("a valid pattern")
+});
+
+pub(super) fn starts_in(text: &str) -> bool {
+    SIGNS.is_match(text)
+}
 
 /// The machines of such reports, and the text that is no part of them.
-pub(super) fn extract(text: &str) -> Result<(Vec<Snapshot>, Cow<'_, str>), ReportError> {
-    static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
-        let titles: Vec<String> = BACKENDS.iter().map(|backend| regex::escape(backend.title)).collect();
-        let titles = titles.join("|");
-        Regex::new(&format!(
-            "num_platforms: [0-9]|backend: (?:{titles})|(?m:^)(?:INVALID|UNKNOWN) (?:backend|host): "
-        ))
-        .expect("a valid pattern")
-    });
+pub(super) fn extract(
+    text: &str,
+    has_tool_output: fn(&str) -> bool,
+) -> Result<(Vec<Snapshot>, Cow<'_, str>), ReportError> {
     let Some(sign) = SIGNS.find(text) else { return Ok((Vec::new(), text.into())) };
     let prefix = text[..sign.start()].rsplit('\n').next().unwrap_or_default();
     let line = text[sign.end()..].split('\n').next().unwrap_or_default();
@@ -44,67 +52,71 @@ pub(super) fn extract(text: &str) -> Result<(Vec<Snapshot>, Cow<'_, str>), Repor
         clean::without_prefix(&format!("\n{text}"), prefix).into_owned()
     };
 
-    let mut machines = Vec::new();
-    let mut rest = String::new();
-    let mut current: Option<Vec<Line<'_>>> = None;
-    for raw in lines.split_inclusive('\n') {
-        let line = Line::new(raw);
+    let mut reader = Reader { machines: Vec::new(), rest: String::new(), lines: Vec::new(), has_tool_output };
+    let mut has_platforms = false;
+    let (mut is_fleet, mut tally) = (false, 0_usize);
+    for line in lines.split_inclusive('\n').map(Line::new) {
         let is_heading = matches!(line.label, "Machine" | "machine");
-        let is_last =
-            matches!(line.label, "SUCCESS" | "FAILURE" | "UNKNOWN") || raw.starts_with("----------");
-        if is_heading || is_last {
-            machines.extend(current.take().map(|lines| machine(&lines)).transpose()?);
-            within_report_limit(machines.len())?;
+        // Another machine's report, without its heading.
+        let is_again = has_platforms && line.label == "num_platforms";
+        let is_last = matches!(line.label, "SUCCESS" | "FAILURE" | "UNKNOWN");
+        let is_rule = line.raw.starts_with("----------") && marks::cut_mark(line.text).is_none();
+        if is_heading || is_again || is_last || is_rule {
+            reader.end_machine(is_last)?;
         }
-        if current.is_some() || is_heading || matches!(line.label, "num_platforms" | "backend") {
-            current.get_or_insert_default().extend((!line.text.is_empty()).then_some(line));
-        } else if !is_last {
-            rest.push_str(raw);
+        has_platforms = line.label == "num_platforms"
+            || (has_platforms && !reader.lines.is_empty() && !matches!(line.label, "backend" | "Profile"));
+        is_fleet |= line.label == "Check date" && line.value.ends_with(" UTC");
+        if let Some(count) = regex!(r"^([0-9]{1,9}) machines?: [0-9]+ passed, ").captures(line.text) {
+            (is_fleet, tally) = (false, tally.saturating_add(count[1].parse().unwrap_or(0)));
+        }
+        if !reader.lines.is_empty() || is_heading || matches!(line.label, "num_platforms" | "backend") {
+            reader.lines.push(line);
+        } else if !is_last && !is_rule {
+            reader.rest.push_str(line.raw);
         }
     }
-    machines.extend(current.map(|lines| machine(&lines)).transpose()?);
-    Ok((machines, rest.into()))
-}
-
-/// Starts a line at each label of a report whose lines were run together.
-fn restore_lines(text: &str) -> String {
-    static LABELS: LazyLock<Regex> = LazyLock::new(|| {
-        let facts: Vec<String> = backend::tables().flat_map(|table| table.facts).map(Fact::label).collect();
-        let verdicts = "(?:SUCCESS|FAILURE|INVALID|WARNING|UNKNOWN|SKIPPED)(?: [a-z]+)?";
-        let others =
-            "[Mm]achine|OS|backend|num_platforms|platform|num_devices|device|Profile|remark|cause|note|hint";
-        Regex::new(&format!(" ((?:{verdicts}|{others}|(?:host )?(?:{})):|KO |-{{10,}})", facts.join("|")))
-            .expect("a valid pattern")
-    });
-    LABELS.replace_all(text, "\n$1").into_owned()
-}
-
-struct Line<'a> {
-    text: &'a str,
-    is_cut: bool,
-    label: &'a str,
-    value: &'a str,
-}
-
-impl<'a> Line<'a> {
-    fn new(raw: &'a str) -> Self {
-        let text = raw.trim_end();
-        let (label, value) = text.split_once(':').map_or((text, ""), |(label, value)| (label, value.trim()));
-        // A switch is one character, so it cannot be cut.
-        Self { text, is_cut: !raw.ends_with('\n') && !matches!(value, "0" | "1"), label, value }
+    reader.end_machine(false)?;
+    if is_fleet || tally > reader.machines.len() {
+        let remark = "The report of a fleet is cut, so machines may be missing.".to_owned();
+        reader.machines.push(Snapshot { remarks: vec![remark], ..Snapshot::empty() });
     }
+    Ok((reader.machines, reader.rest.into()))
+}
 
-    fn is_verdict(&self) -> bool {
-        const WORDS: [&str; 7] = ["SUCCESS", "INVALID", "WARNING", "UNKNOWN", "SKIPPED", "hint", "cause"];
-        WORDS.iter().any(|word| self.label.starts_with(word))
+struct Reader<'a> {
+    machines: Vec<Snapshot>,
+    rest: String,
+    /// Of the current machine.
+    lines: Vec<Line<'a>>,
+    has_tool_output: fn(&str) -> bool,
+}
+
+impl Reader<'_> {
+    fn end_machine(&mut self, has_verdict: bool) -> Result<(), ReportError> {
+        let lines = std::mem::take(&mut self.lines);
+        let is_judged = |line: &Line<'_>| {
+            line.subject().is_some() || matches!(line.label, "num_platforms" | "backend" | "Profile")
+        };
+        let text: String = lines.iter().map(|line| line.raw).collect();
+        if lines.iter().any(is_judged) {
+            self.rest.extend(lines.iter().filter(|line| !line.is_known()).map(|line| line.raw));
+            self.machines.push(machine(&lines, has_verdict)?);
+        } else if !has_verdict && (self.has_tool_output)(&text) {
+            // The heading names the machine of the tools under it.
+            self.rest.push_str(&text);
+        } else if !lines.is_empty() {
+            self.machines.push(described(&lines, true));
+        }
+        within_report_limit(self.machines.len())
     }
 }
 
-fn machine(lines: &[Line<'_>]) -> Result<Snapshot, ReportError> {
+/// The machine's name, host and remarks.
+fn described(lines: &[Line<'_>], is_all_remarks: bool) -> Snapshot {
     const MOST_REMARKS: usize = 10;
     let mut snapshot = Snapshot::empty();
-    let has_backends = lines.iter().any(|line| matches!(line.label, "num_platforms" | "backend" | "Profile"));
-    for line in lines.iter().filter(|line| !line.is_verdict()) {
+    for line in lines.iter().filter(|line| !line.text.is_empty() && !matches!(line.label, "hint" | "cause")) {
         match (line.label, line.label.strip_prefix("host ")) {
             ("Machine" | "machine", _) => {
                 snapshot.machine = (!line.value.is_empty()).then(|| line.value.to_owned())
@@ -113,105 +125,67 @@ fn machine(lines: &[Line<'_>]) -> Result<Snapshot, ReportError> {
             (_, Some(label)) if !line.is_cut => record(&mut snapshot.host, label, line.value),
             _ if snapshot.remarks.len() >= MOST_REMARKS => {}
             ("remark", _) => snapshot.remarks.push(line.value.to_owned()),
-            _ if !has_backends => snapshot.remarks.push(line.text.to_owned()),
+            _ if is_all_remarks => snapshot.remarks.push(line.text.to_owned()),
             _ => {}
         }
     }
 
+    snapshot
+}
+
+/// The lines before the first that is cut or cannot be placed, and whether that is all of them.
+fn unbroken<'a>(lines: &[Line<'a>]) -> (Vec<Line<'a>>, bool) {
+    let mut whole: Vec<Line<'a>> = Vec::new();
+    for line in lines.iter().filter(|line| !line.text.is_empty()) {
+        let is_own = line.is_known() || line.is_labelled();
+        // A message may quote anything.
+        if !line.is_message()
+            && (marks::cut_mark(line.text).is_some() || (!is_own && marks::tells_of_a_cut(line.text)))
+        {
+            return (whole, false);
+        } else if is_own {
+            whole.push(*line);
+        } else if !marks::is_log(line.text) && !whole.last().is_some_and(Line::is_message) {
+            // It may be the end of the line before.
+            whole.pop_if(|last| !matches!(last.label, "Machine" | "machine"));
+            return (whole, false);
+        }
+    }
+    (whole, true)
+}
+
+fn machine(lines: &[Line<'_>], has_verdict: bool) -> Result<Snapshot, ReportError> {
+    let (whole, is_unbroken) = unbroken(lines);
+    let mut snapshot = described(&whole, false);
+    let is_whole = is_unbroken && has_verdict;
+    if !is_whole {
+        snapshot
+            .remarks
+            .push("The report is cut or interrupted, so devices or facts may be missing.".to_owned());
+    }
+
     // With several profiles a backend is listed for each, with the facts that each names.
-    for section in lines.chunk_by(|_, next| !matches!(next.label, "backend" | "Profile")) {
+    let mut sections = whole.chunk_by(|_, next| !matches!(next.label, "backend" | "Profile")).peekable();
+    while let Some(section) = sections.next() {
         let Some(backend) = backend_of(section) else { continue };
-        let new = inventory(backend, section)?;
+        let new = inventory(backend, section, is_whole || sections.peek().is_some())?;
         match snapshot.backends.iter_mut().find(|known| known.backend == backend.key) {
             Some(known) => add_facts(known, new),
             None => snapshot.backends.push(new),
         }
     }
+    for (backend, status, error) in lines.iter().filter_map(driver_fault) {
+        let position = snapshot.backends.iter().position(|known| known.backend == backend.key);
+        let known = position.map(|position| snapshot.backends.remove(position));
+        let known = known.unwrap_or_else(|| Inventory::new(backend.key, status));
+        let complete = known.complete || matches!(status, Status::Absent | Status::Error);
+        snapshot.backends.push(Inventory { status, error, complete, ..known });
+    }
+    snapshot.backends.sort_by_key(|own| BACKENDS.iter().position(|backend| backend.key == own.backend));
+    let has_repeats =
+        lines.iter().any(|line| line.label == "cause" && line.value.contains(" is listed by both "));
+    snapshot.backends.iter_mut().for_each(|inventory| drop_repeats(inventory, has_repeats));
     Ok(snapshot)
-}
-
-/// `None` if the section lists nothing, or could be about several backends.
-fn backend_of(section: &[Line<'_>]) -> Option<&'static Backend> {
-    section.iter().find(|line| line.label == "num_platforms")?;
-    if section[0].label == "backend" {
-        return BACKENDS.iter().copied().find(|backend| backend.title == section[0].value);
-    }
-    let mut platforms = section.iter().filter(|line| line.label == "platform");
-    let platforms = (platforms.next(), platforms.next());
-    // The label may be cut off, and a backend's one platform may share its name with another backend's.
-    let may_be = |backend: &&Backend| match (backend.only_platform, platforms) {
-        (Some(name), (Some(only), None)) => only.value == name || only.is_cut,
-        (Some(_), (None, _)) => {
-            section.iter().any(|line| line.text.to_ascii_lowercase().contains(backend.key))
-        }
-        _ => false,
-    };
-    let mut candidates: Vec<&'static Backend> = BACKENDS.iter().copied().filter(may_be).collect();
-    if candidates.is_empty() {
-        return Some(UNLABELLED);
-    }
-    candidates.push(UNLABELLED);
-    let first_device = section.iter().position(|line| line.label == "device").unwrap_or(section.len());
-    section.iter().enumerate().find_map(|(position, line)| {
-        let level = if position < first_device { Level::Platform } else { Level::Device };
-        let mut owners =
-            candidates.iter().copied().filter(|backend| fact(backend.table(level), line.label).is_some());
-        owners.next().filter(|_| owners.next().is_none())
-    })
-}
-
-fn inventory(backend: &'static Backend, section: &[Line<'_>]) -> Result<Inventory, ReportError> {
-    let named = |table, name| {
-        let mut facts = Facts::new(table);
-        record(&mut facts, "name", name);
-        facts
-    };
-    let mut inventory = Inventory::new(backend.key, Status::Ok);
-    // `2 or more` is no count.
-    let (mut platform_count, mut device_count) = (None, None);
-    let mut device_total = 0;
-    for line in section.iter().take_while(|line| !line.is_cut) {
-        match (line.label, inventory.platforms.last_mut()) {
-            ("num_platforms", None) => platform_count = line.value.parse().ok(),
-            // Another machine's report, without its heading.
-            ("num_platforms", Some(_)) => break,
-            ("platform", _) => {
-                device_count = None;
-                inventory.platforms.push(Platform::new(named(backend.platform, line.value)));
-            }
-            ("num_devices", _) => device_count = line.value.parse().ok(),
-            ("device", Some(platform)) => {
-                platform.devices.push(Device::new(named(backend.device, line.value)));
-                device_total += 1;
-            }
-            (label, Some(platform)) => {
-                let facts =
-                    platform.devices.last_mut().map_or(&mut platform.facts, |device| &mut device.facts);
-                record(facts, label, line.value);
-            }
-            _ => {}
-        }
-        within_device_limit(inventory.platforms.len().max(device_total))?;
-        if let Some(platform) = inventory.platforms.last_mut() {
-            platform.complete = device_count == Some(platform.devices.len());
-        }
-    }
-    inventory.complete = platform_count == Some(inventory.platforms.len());
-    Ok(inventory)
-}
-
-fn add_facts(known: &mut Inventory, new: Inventory) {
-    for (known, new) in known.platforms.iter_mut().zip(new.platforms) {
-        fill(&mut known.facts, &new.facts);
-        known
-            .devices
-            .iter_mut()
-            .zip(&new.devices)
-            .for_each(|(known, new)| fill(&mut known.facts, &new.facts));
-        if known.devices.is_empty() && !known.complete {
-            (known.devices, known.complete) = (new.devices, new.complete);
-        }
-    }
 }
 
 fn describe_os(name: &str, host: &mut Facts) {
@@ -230,30 +204,4 @@ fn describe_os(name: &str, host: &mut Facts) {
     let name = name.to_ascii_lowercase();
     let family = FAMILIES.iter().find(|(word, _)| name.contains(word));
     keep_first(host, host.table().row("os"), family.map(|(_, family)| Value::text(family)));
-}
-
-fn fact(table: &Table, label: &str) -> Option<&'static Fact> {
-    let spelt = |key: &str| key.len() == label.len() && key.split('_').eq(label.split(' '));
-    table.facts.iter().find(|fact| spelt(fact.key))
-}
-
-fn record(facts: &mut Facts, label: &str, text: &str) {
-    let Some(fact) = fact(facts.table(), label).filter(|fact| facts.reading(fact).is_none()) else { return };
-    // The version string, where it is known, stands in for the version.
-    let shown_as = fact.shown_as.filter(|_| Version::parse(text).is_none());
-    let fact = shown_as.map_or(fact, |key| facts.table().row(key));
-    let (text, is_inferred) = text.split_once(" (inferred").map_or((text, false), |(text, _)| (text, true));
-    let reading = match fact.kind {
-        _ if matches!(text, "unknown" | "(unnamed)") || text.ends_with("...") => None,
-        _ if text == "absent" => Some(Reading::Absent),
-        Kind::Text => Some(Value::text(text).into()),
-        // `WORD (41 others)`: only the words that the profile named are shown.
-        Kind::Set => (!text.contains('(')).then(|| Value::set(text.split_whitespace()).into()),
-        Kind::Version => Version::parse(text).map(|version| Value::Version(version).into()),
-        _ => values::plain(fact, &[], text).map(Reading::Known),
-    };
-    if is_inferred && reading.is_some() {
-        facts.mark_inferred(fact);
-    }
-    keep_first(facts, fact, reading);
 }

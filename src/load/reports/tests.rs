@@ -72,7 +72,9 @@ fn a_cut_report_never_claims_more_than_the_whole() {
         let whole = read_reports(&decode(&bytes)).unwrap();
         for length in random.choose_multiple(0..bytes.len(), CUTS) {
             let Ok(part) = read_reports(&decode(&bytes[..length])) else { continue };
-            assert!(part.len() <= whole.len(), "{name} cut at {length} has more machines");
+            // A sample that is cut short may as well be a smaller machine's list.
+            let is_whole = |machine: &Snapshot| machine.backends.iter().all(|inventory| inventory.complete);
+            assert!(!part.iter().skip(whole.len()).any(is_whole), "{name} cut at {length} has more machines");
             // There a later tool corrects an earlier one, which no cut text can foresee.
             if name.starts_with("transcript") {
                 continue;

@@ -1,6 +1,7 @@
 //! A scratch machine to run the binary on.
 
 mod mocks;
+pub mod pasted;
 mod python;
 mod snapshots;
 

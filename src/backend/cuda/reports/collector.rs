@@ -4,7 +4,7 @@ use super::inventory::{View, inventory};
 use super::listing::{Listing, Source};
 use super::notice::Notice;
 use crate::model::{Inventory, Version};
-use crate::paste::{Clues, Collector, ReportError, ToolOutput, within_device_limit};
+use crate::paste::{Clues, Collector, ReportError, ToolOutput, Witness, within_device_limit};
 
 pub(super) enum Run {
     Listing(Listing),
@@ -12,6 +12,22 @@ pub(super) enum Run {
 }
 
 impl ToolOutput for Run {
+    fn has_devices(&self) -> bool {
+        matches!(self, Self::Listing(listing) if !listing.gpus.is_empty())
+    }
+
+    fn is_complete(&self) -> bool {
+        if let Self::Listing(listing) = self { listing.complete } else { true }
+    }
+
+    fn mark_incomplete(&mut self) {
+        if let Self::Listing(listing) = self {
+            listing.complete = false;
+        }
+    }
+}
+
+impl Witness for Run {
     fn clues(&self) -> Clues {
         if let Self::Listing(listing) = self { listing.clues() } else { Clues::default() }
     }
@@ -93,7 +109,7 @@ impl CudaRuns {
     }
 }
 
-impl ToolOutput for CudaRuns {
+impl Witness for CudaRuns {
     fn clues(&self) -> Clues {
         self.listings().map(Listing::clues).fold(Clues::default(), Clues::and)
     }

@@ -2,11 +2,14 @@
 
 use regex::Regex;
 
-use super::listing::{Gpu, Listing, Source};
-use super::{health, smi};
-use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_CSV};
-use crate::model::{Fact, Kind, Level};
-use crate::paste::{ReportError, ReportText, labelled, values, within_device_limit};
+use super::csv_rows::{Column, is_prose, looks_like_row, looks_whole, read_row, restore_rows};
+use super::csv_samples::{Origin, Samples};
+use super::listing::{Listing, Source};
+use super::smi;
+use crate::paste::{GAP, ReportError, ReportText, Shape, Strays, marks};
+
+pub(super) const SHAPE: Shape =
+    Shape { strays: Strays::LeftToReader, resumes: true, ..Shape::of(looks_like_row) };
 
 macro_rules! column {
     () => {
@@ -33,39 +36,18 @@ pub(crate) fn opening() -> &'static Regex {
     ))
 }
 
-struct Column<'a> {
-    name: &'a str,
-    fact: Option<(Level, &'static Fact)>,
-    has_unit: bool,
-}
-
-impl<'a> Column<'a> {
-    fn new(heading: &'a str) -> Self {
-        let heading = heading.trim_matches([' ', '"', '\'']);
-        let name = heading.split(' ').next().unwrap_or(heading);
-        let fact = [&PLATFORM, &DEVICE].into_iter().find_map(|table| {
-            labelled(table, SMI_CSV).find(|(label, _)| *label == name).map(|(_, fact)| (table.level, fact))
-        });
-        Self { name, fact, has_unit: heading.contains('[') || name.starts_with("memory.") }
-    }
-
-    fn states(&self, key: &str) -> bool {
-        self.fact.is_some_and(|(_, fact)| fact.key == key)
-    }
-}
-
-/// `None` if no row follows: the words were only mentioned.
-pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Option<Listing>, ReportError> {
+/// Nothing if no row follows: the words were only mentioned.
+pub(crate) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     // nvidia-smi has about 250 fields.
     const MOST_COLUMNS: usize = 1000;
-    let Some(opening) = opening().find(report.text) else { return Ok(None) };
+    let Some(opening) = opening().find(report.text) else { return Ok(Vec::new()) };
     let mut rows = &report.text[opening.end()..];
     let command = opening.as_str().split_once("--query-gpu").map(|(_, rest)| &rest[1..]);
     let header = command.map_or(opening.as_str(), |command| command.split(' ').next().unwrap_or(command));
     if command.is_some() && !opening.as_str().contains("noheader") {
         // A header with a telling column starts a report of its own.
         let Some(rest) = rows.trim_start().strip_prefix("name\n").filter(|_| header.ends_with("name")) else {
-            return Ok(None);
+            return Ok(Vec::new());
         };
         rows = rest;
     }
@@ -77,125 +59,114 @@ pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Option<
     let columns: Vec<Column<'_>> = header.split([',', ';']).take(MOST_COLUMNS).map(Column::new).collect();
     let restored = rows.strip_prefix(' ').map(|rows| restore_rows(rows, &columns));
     let rows = restored.as_deref().unwrap_or(rows).trim_start();
-    // People leave out the last newline, so an open last row counts if its last cell looks whole.
-    let open = report.open && !rows.ends_with('\n');
-    let mut is_whole = !is_selection && !regex!(r" (?:-i|--id)[= ]").is_match(opening.as_str());
+    let command_line = command_line(before, report.text.lines().next().filter(|_| command.is_some()));
+    let is_selection = smi::picks_gpus(before) || regex!(r" (?:-i|--id)[= ]").is_match(&command_line);
+    let is_prefixed =
+        before.bytes().rev().take_while(|byte| *byte != b'\n').take(200).any(|byte| byte.is_ascii_digit());
+    let mut samples = Samples::new(Origin::of(&command_line, &columns, rows, is_prefixed));
+    let mut reader = Rows { columns: &columns, delimiter, is_whole: !is_selection };
+    reader.read(ReportText { text: rows, ..report }, &mut samples)?;
+    samples.finish(reader.is_whole)
+}
 
-    let mut listing = Listing::new(Source::Nvml);
-    let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter);
-    let mut reader = builder.from_reader(rows.as_bytes());
-    let mut row = csv::StringRecord::new();
-    while reader.read_record(&mut row).unwrap_or(false) {
-        let is_open = open && reader.position().byte() >= rows.len() as u64;
-        let cut = is_open && !row.iter().next_back().zip(columns.last()).is_some_and(looks_whole);
-        let gpu = (row.len() == columns.len()).then(|| read_row(&row, &columns, cut, &mut listing)).flatten();
-        let Some(gpu) = gpu else {
-            is_whole &= !is_open || (row.len() == 1 && row[0].contains(['$', '>', '#']));
-            break;
+/// The line of the command that gave the rows, where the text shows it. `options` are its end, if
+/// the report starts with them.
+fn command_line(before: &str, options: Option<&str>) -> String {
+    // Room for the list of all columns.
+    const REACH: usize = 8000;
+    let near = &before[before.floor_char_boundary(before.len().saturating_sub(REACH))..];
+    match options {
+        Some(options) => format!("{}{options}", near.rsplit('\n').next().unwrap_or_default()),
+        None => {
+            let mut above = near.lines().rev().filter(|line| !line.is_empty()).take(4);
+            above.find(|line| line.contains("--query-gpu")).unwrap_or_default().to_owned()
+        }
+    }
+}
+
+struct Rows<'a> {
+    columns: &'a [Column<'a>],
+    delimiter: u8,
+    /// No line stood among the rows, and none that looks like one was unreadable.
+    is_whole: bool,
+}
+
+impl Rows<'_> {
+    fn read(&mut self, rows: ReportText<'_>, samples: &mut Samples) -> Result<(), ReportError> {
+        let mut builder = csv::ReaderBuilder::new();
+        builder
+            .has_headers(false)
+            .flexible(true)
+            .trim(csv::Trim::All)
+            .delimiter(self.delimiter)
+            .buffer_capacity(256);
+        // Line by line, since a quotation mark in prose would otherwise swallow the rows after it.
+        let cells = |line: &str| match line.contains('"') {
+            true => {
+                builder.from_reader(line.as_bytes()).records().next().and_then(Result::ok).unwrap_or_default()
+            }
+            false => line.split(char::from(self.delimiter)).map(str::trim).collect(),
         };
-        // With `--loop` the GPUs come again and again.
-        if let Some(first) = listing.gpus.first() {
-            let same = |key| Some(first.facts.text(key)? == gpu.facts.text(key)?);
-            match first.index.map(|index| gpu.index == Some(index)).or(same("pci_address")).or(same("uuid")) {
-                Some(true) => break,
-                None if listing.count == Some(listing.gpus.len()) => break,
-                None if listing.count.is_none()
-                    && columns.iter().any(|column| column.name == "timestamp") =>
-                {
-                    is_whole = false;
-                    break;
+        let (mut has_rows, mut after_stray, mut after_prose) = (false, false, false);
+        let mut lines = rows.text.split_inclusive('\n').peekable();
+        while let Some(raw) = lines.next() {
+            let (line, has_gap) =
+                raw.split_once(GAP).map_or((raw.trim_end(), false), |(line, _)| (line, true));
+            let next = lines.peek().map_or("", |next| next.trim_end());
+            if line.is_empty() || line == "^C" {
+                continue;
+            } else if marks::is_prompt(line) {
+                // Rows under another command may be these GPUs again, or others.
+                let is_row = |line: &str| {
+                    let row = cells(line.trim_end());
+                    let is_read =
+                        || read_row(&row, self.columns, false, &mut Listing::new(Source::Nvml)).is_some();
+                    row.len() == self.columns.len() && looks_like_row(line.trim_end()) && is_read()
+                };
+                self.is_whole &= !lines.any(is_row);
+                break;
+            }
+            let mut row = cells(line);
+            // People leave out the last newline, so an open last row counts if its last cell looks whole.
+            let is_open = rows.open && !raw.ends_with('\n');
+            let is_short = row.len() < self.columns.len() || row.iter().next_back() == Some("");
+            let is_continued = is_wrapped(line, next) && (is_short || cells(next).len() < self.columns.len());
+            let last_looks_whole = row.iter().next_back().zip(self.columns.last()).is_some_and(looks_whole);
+            let cut = has_gap || (!last_looks_whole && (is_open || is_continued) && !is_short);
+            if is_short && is_continued && (line.ends_with(',') || next.starts_with(',')) {
+                row = cells(&format!("{line} {next}"));
+                self.is_whole = false;
+                lines.next();
+            }
+            let mut run = Listing::new(Source::Nvml);
+            let is_row = row.len() == self.columns.len() && (!after_prose || looks_like_row(line));
+            match is_row.then(|| read_row(&row, self.columns, cut, &mut run)).flatten() {
+                Some(gpu) => {
+                    self.is_whole &= !cut && !after_stray;
+                    has_rows = true;
+                    samples.add(gpu, run)?;
                 }
-                _ => {}
+                None if looks_like_row(line) => {
+                    self.is_whole = false;
+                    samples.has_broken_row = true;
+                }
+                // A driver's warnings come before the first row.
+                None if !has_rows && marks::is_log(line) => {}
+                None => {
+                    self.is_whole &= !is_open || is_prose(line) || line.contains(['$', '>', '#']);
+                    (after_stray, after_prose) = (true, after_prose || !marks::is_log(line));
+                }
             }
         }
-        is_whole &= !cut;
-        listing.gpus.push(gpu);
-        within_device_limit(listing.gpus.len())?;
-    }
-    Ok((!listing.gpus.is_empty()).then(|| listing.closed(is_whole)))
-}
-
-fn looks_whole((cell, column): (&str, &Column<'_>)) -> bool {
-    match column.fact {
-        _ if cell.ends_with(']') => true,
-        Some((_, fact)) if fact.key == "driver_version" => {
-            cell.split_once('.').is_some_and(|_| cell.rsplit('.').next().is_some_and(|last| last.len() >= 2))
-        }
-        Some((_, fact)) if fact.key == "uuid" => cell.len() == 40,
-        Some((_, fact)) if fact.kind == Kind::Version => values::version(cell).is_some(),
-        Some((_, fact)) if fact.kind == Kind::Size => cell.ends_with("MiB"),
-        Some((_, fact)) if fact.kind == Kind::Bool => values::switch(cell).is_some(),
-        Some(_) => false,
-        None => !cell.is_empty(),
+        Ok(())
     }
 }
 
-/// `None` if the line is no row, or lacks the MIG mode that it should have.
-fn read_row(
-    row: &csv::StringRecord,
-    columns: &[Column<'_>],
-    cut: bool,
-    listing: &mut Listing,
-) -> Option<Gpu> {
-    let mut gpu = Gpu::new(None);
-    let mut platform = listing.platform.clone();
-    for (column, cell) in columns.iter().zip(row).take(columns.len() - usize::from(cut)) {
-        let cell = cell.trim_matches('"');
-        health::record_cell(&mut gpu.facts, column.name, cell);
-        let is_figure = cell.starts_with(|c: char| c.is_ascii_digit() || c == '[') || cell == "N/A";
-        match (column.name, column.fact) {
-            ("index", _) => gpu.index = Some(values::count(cell)?),
-            ("count", _) => listing.count = values::count(cell),
-            (_, Some((_, fact))) if fact.key == "name" && !is_name(cell, columns.len()) => return None,
-            (_, Some((_, fact))) if matches!(fact.kind, Kind::Size | Kind::Version) && !is_figure => {
-                return None;
-            }
-            (_, Some((Level::Platform, fact))) => smi::record(&mut platform, fact, cell),
-            // With `nounits`.
-            (_, Some((_, fact))) if fact.kind == Kind::Size && !cell.ends_with('B') => {
-                smi::record(&mut gpu.facts, fact, &format!("{cell} MiB"));
-            }
-            (_, Some((_, fact))) => smi::record(&mut gpu.facts, fact, cell),
-            _ => {}
-        }
-    }
-    let lacks_mig = cut && columns.last()?.states("mig");
-    let is_empty = gpu.facts.is_empty() && platform.is_empty() && gpu.index.is_none();
-    listing.platform = platform;
-    (!lacks_mig && !is_empty).then_some(gpu)
-}
-
-/// Under a column of names alone, nothing else tells a row from the prose that follows.
-fn is_name(cell: &str, columns: usize) -> bool {
-    const BRANDS: [&str; 7] = ["NVIDIA ", "GeForce ", "Tesla ", "Quadro ", "TITAN ", "GRID ", "A100-"];
-    !cell.is_empty() && (columns > 1 || BRANDS.iter().any(|brand| cell.starts_with(brand)))
-}
-
-/// Puts back the line breaks of rows that were run together: each is inside a cell that holds the
-/// end of one row and the start of the next.
-fn restore_rows(text: &str, columns: &[Column<'_>]) -> String {
-    let [first, .., last] = columns else { return text.to_owned() };
-    let mut restored = String::with_capacity(text.len());
-    let mut cells = text.split(", ").enumerate().peekable();
-    while let Some((position, cell)) = cells.next() {
-        restored.push_str(if position > 0 { ", " } else { "" });
-        let gaps = || cell.match_indices(' ').map(|(at, _)| at);
-        let end = if position == 0 || position % (columns.len() - 1) != 0 {
-            None
-        } else if cell.starts_with('[') {
-            cell.find("] ").map(|at| at + 1)
-        } else if last.states("name") {
-            let has_unit = first.has_unit || first.name == "timestamp";
-            gaps().nth_back(usize::from(has_unit)).filter(|_| cells.peek().is_some())
-        } else {
-            let has_unit = regex!(r"^[0-9.]+ (?:MiB|MHz|W|%)(?: |$)|^Not |^[0-9/]{10} ").is_match(cell);
-            gaps().nth(usize::from(has_unit))
-        };
-        match end {
-            Some(at) => restored.extend([&cell[..at], "\n", &cell[at + 1..]]),
-            None => restored.push_str(cell),
-        }
-    }
-    restored
+/// Whether `next` may be the end of `line`.
+fn is_wrapped(line: &str, next: &str) -> bool {
+    // A mail's 72 columns, less a log's prefix and a long word that moved to the next line.
+    const SHORTEST: usize = 30;
+    line.len() >= SHORTEST
+        && !next.is_empty()
+        && !(is_prose(next) || marks::is_log(next) || marks::is_prompt(next) || next.starts_with(['^', GAP]))
 }

@@ -9,7 +9,14 @@ use crate::backend::cuda::facts::{DEVICE, DEVICE_QUERY, PLATFORM};
 use crate::model::{Fact, Kind, Level, Reading, Value, Version, identity};
 use crate::paste::values::{self, keep_first};
 use crate::paste::{
-    Colon, Dictionary, Field, ReportError, ReportText, within_device_limit, within_report_limit,
+    Colon, Dictionary, Field, ReportError, ReportText, Shape, Strays, within_device_limit,
+    within_report_limit,
+};
+
+pub(super) const SHAPE: Shape = Shape {
+    strays: Strays::SkipAll,
+    resumes: true,
+    ..Shape::of(|line| regex!(r"^(?:[A-Z][a-z]|CUDA |GPU |L2 |ECC |[(<]|deviceQuery)").is_match(line))
 };
 
 const MAJOR: &str = "Major revision number";
@@ -153,6 +160,13 @@ fn value(fact: &Fact, field: &Field<'_>) -> Option<Value> {
             smi::choice(fact, if mode == "Exclusive" { "exclusive_thread" } else { mode }).map(Value::text)
         }
         _ if fact.kind == Kind::Text => smi::choice(fact, field.value).map(Value::text),
+        // The figure in MBytes is rounded, perhaps up. The exact one may be on the next line.
+        "memory" if field.value.contains("MByte") => {
+            let lines = field.lines.replace("...\n", "").replace('\n', "");
+            let (exact, _) =
+                lines.split_once("MBytes")?.1.trim_start().strip_prefix('(')?.split_once("bytes")?;
+            values::number(exact).map(Value::Size)
+        }
         _ if fact.kind == Kind::Size => values::size(field.scalar()?, None).map(Value::Size),
         _ => values::plain(fact, &field.label.facts, field.scalar()?),
     }

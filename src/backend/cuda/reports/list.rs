@@ -13,24 +13,45 @@ use super::listing::{Gpu, Instance, Listing, Source};
 use super::smi;
 use crate::backend::cuda::facts::{DEVICE, NVLINK_CAPABILITIES};
 use crate::model::Value;
-use crate::paste::{ReportError, ReportText, labelled, values, within_device_limit, within_report_limit};
+use crate::paste::{
+    Boundary, ReportError, ReportText, Shape, labelled, values, within_device_limit, within_report_limit,
+};
+
+pub(super) const SHAPE: Shape = Shape {
+    boundary: |line| line.contains("GPU 0: ").then_some(Boundary::Start),
+    resumes: true,
+    ..Shape::of(|line| {
+        regex!(r"GPU [0-9]+: .*\((?:UUID|S/N):|^(?:GPU [0-9]+:|MIG [0-9])|^(?:\(?UUID: )?(?:GPU-|MIG-)*[0-9a-f/-]*\)$|^Link [0-9]|^NVML: |for Devices in MIG mode")
+            .is_match(line)
+    })
+};
 
 /// One listing for each run, which shows in the GPUs' numbers starting again.
 pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
     let headings = regex!(r"GPU ([0-9]{1,5}): ([^\n:]{1,80}?) ?\((?:UUID|S/N): ?([^()\n]{0,80})\)");
+    // An identifier has no space in it, so a wrap there can be undone.
+    let text = regex!(r"[ \n]\(UUID:[ \n]*([^() ]{0,100})\)")
+        .replace_all(report.text, |found: &regex::Captures<'_>| {
+            format!(" (UUID: {})", found[1].replace('\n', ""))
+        });
+    let report = ReportText { text: &text, ..report };
     let mut listings = Vec::new();
     let mut listing = Listing::new(Source::Nvml);
-    let mut is_cut = true;
+    let (mut is_cut, mut is_broken) = (true, false);
     for (heading, body) in report.sections(headings).1 {
         let mut gpu = Gpu::new(values::count(&heading[1]));
         if listing.gpus.last().is_some_and(|last| last.index >= gpu.index) {
-            listings.push(std::mem::replace(&mut listing, Listing::new(Source::Nvml)).closed(true));
+            listings.push(std::mem::replace(&mut listing, Listing::new(Source::Nvml)).closed(!is_broken));
+            is_broken = false;
             within_report_limit(listings.len())?;
         }
         gpu.set_name(&heading[2]);
         smi::record_key(&mut gpu.facts, "uuid", &heading[3]);
-        is_cut = body.open && ends_inside_a_line(body.text);
         read_instances(body.text, &mut gpu)?;
+        is_cut = (body.open && ends_inside_a_line(body.text))
+            || body.has_gap()
+            || has_broken_line(body.text, &gpu);
+        is_broken |= is_cut;
         gpu.instances_complete = !is_cut && !gpu.instances.is_empty();
         if !is_cut {
             read_links(body.text, &mut gpu);
@@ -38,8 +59,17 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
         listing.gpus.push(gpu);
         within_device_limit(listing.gpus.len())?;
     }
-    listings.push(listing.closed(!is_cut));
+    listings.push(listing.closed(!is_cut && !is_broken));
     Ok(listings)
+}
+
+/// Whether the text under `gpu` has a wrapped or failed line of an instance, or of the next GPU.
+fn has_broken_line(text: &str, gpu: &Gpu) -> bool {
+    let next = format!("GPU {}:", gpu.index.unwrap_or_default() + 1);
+    let has_identifier = regex!(r"UUID|GPU-[0-9a-f]{8}|ERR!|Unknown Error|Unable to|[0-9a-f]{4}\)");
+    text.split_once(&next)
+        .is_some_and(|(_, rest)| has_identifier.is_match(rest) || rest.trim().lines().count() <= 1)
+        || regex!(r"MIG [0-9]+[cg]").find_iter(text).count() > gpu.instances.len()
 }
 
 /// Whether the text ends in the first part of one of these reports' lines.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::backend::cuda::facts::{DEVICE, PLATFORM};
-use crate::backend::cuda::health::keep_worst;
-use crate::model::{Facts, Value};
+use crate::backend::cuda::health::{is_fault, keep_worst};
+use crate::model::{Fact, Facts, Kind, Value};
 use crate::paste::Clues;
 use crate::paste::pairing::{agree, fill, pair_up};
 
@@ -40,6 +40,8 @@ pub(crate) struct Gpu {
     pub instances: Vec<Instance>,
     /// Its MIG instances are all listed.
     pub instances_complete: bool,
+    /// The facts on which two samples of it differ.
+    disputed: Vec<&'static Fact>,
 }
 
 pub(crate) struct Instance {
@@ -64,6 +66,7 @@ impl Gpu {
             name_start: None,
             instances: Vec::new(),
             instances_complete: false,
+            disputed: Vec::new(),
         }
     }
 
@@ -110,7 +113,7 @@ impl Gpu {
         self.identity(other) == Some(true) && self.resembles(other)
     }
 
-    fn resembles(&self, other: &Self) -> bool {
+    pub fn resembles(&self, other: &Self) -> bool {
         let same_instances = !(self.instances_complete && other.instances_complete)
             || self.instances.is_empty() == other.instances.is_empty();
         same_instances
@@ -129,10 +132,33 @@ impl Gpu {
                 || sizes.is_none_or(|(all, seen)| all.abs_diff(seen) <= all / 4))
     }
 
-    fn merge(&mut self, other: Self) {
+    /// A pass must hold for every sample. So of two figures the worse counts, and a state that
+    /// changed is unknown, unless it was a fault.
+    fn add_sample(&mut self, sample: &Facts) {
+        for (fact, _) in sample.iter() {
+            let figures = self.facts.number(fact.key).zip(sample.number(fact.key));
+            match (fact.key, figures) {
+                ("free_memory", Some((known, new))) => self.facts.insert(fact, Value::Size(known.min(new))),
+                ("processes" | "uncorrected_errors" | "temperature", Some((known, new))) => {
+                    self.facts.insert(fact, Value::Integer(known.max(new)));
+                }
+                _ if fact.kind == Kind::Text && fact.choices.is_empty() => {}
+                _ if !agree(&self.facts, sample, &[fact.key]) => self.disputed.push(fact),
+                _ => {}
+            }
+        }
+        sample.iter().for_each(|(fact, reading)| keep_worst(&mut self.facts, fact, reading.clone()));
+        self.disputed.retain(|fact| !self.facts.reading(fact).is_some_and(|reading| is_fault(fact, reading)));
+        self.disputed.sort_unstable_by_key(|fact| fact.key);
+        self.disputed.dedup();
+        self.disputed.iter().for_each(|fact| self.facts.remove(fact.key));
+    }
+
+    pub fn merge(&mut self, other: Self) {
         self.index = self.index.or(other.index);
         self.name_start = self.name_start.take().or(other.name_start);
-        other.facts.iter().for_each(|(fact, reading)| keep_worst(&mut self.facts, fact, reading.clone()));
+        self.disputed.extend(&other.disputed);
+        self.add_sample(&other.facts);
         self.instances_complete |= other.instances_complete;
         for (position, instance) in other.instances.into_iter().enumerate() {
             match self.instances.get_mut(position) {
@@ -219,8 +245,17 @@ impl Listing {
         let is_named = |listing: &Self| {
             listing.gpus.first().is_some_and(|gpu| gpu.name_start.is_some() || !gpu.facts.is_unknown("name"))
         };
-        !self.complete
-            || (self.count.is_none() && self.platform.is_empty() && is_named(self) && is_named(longer))
+        let is_bare = |listing: &Self| listing.count.is_none() && listing.platform.is_empty();
+        // Two runs of CSV that differ in length are two machines'.
+        let is_csv = is_bare(longer) && longer.gpus.iter().all(|gpu| gpu.facts.is_unknown("uuid"));
+        !self.complete || (is_bare(self) && !is_csv && is_named(self) && is_named(longer))
+    }
+
+    fn resembles_part_of(&self, other: &Self) -> bool {
+        self.gpus.iter().enumerate().all(|(position, gpu)| {
+            let (head, tail) = other.gpus.split_at(position.min(other.gpus.len()));
+            tail.iter().chain(head).any(|known| known.resembles(gpu))
+        })
     }
 
     /// Whether `new`, from the same source, can be about the same machine.
@@ -232,7 +267,7 @@ impl Listing {
             return false;
         }
         if !self.is_comparable(new) {
-            return self.gpus.iter().any(|gpu| gpu.resembles(&new.gpus[0]));
+            return if new.complete { self.resembles_part_of(new) } else { new.resembles_part_of(self) };
         }
         let pairs = pair_up(&self.gpus, &new.gpus, Gpu::is);
         let paired = pairs.iter().flatten().count();
@@ -275,6 +310,9 @@ impl Listing {
         self.is_unix |= new.is_unix;
         // Order alone pairs nothing when one of the lists has gaps.
         if !self.is_comparable(&new) {
+            if new.complete {
+                *self = Self { platform: self.platform.clone(), is_unix: self.is_unix, ..new };
+            }
             return;
         }
         self.count = self.count.or(new.count);

@@ -2,6 +2,8 @@
 
 mod collector;
 mod csv;
+mod csv_rows;
+mod csv_samples;
 mod device_query;
 mod health;
 mod inventory;
@@ -40,6 +42,7 @@ const READERS: &[ReportReader] = &[
                 )
             }),
         ],
+        shape: device_query::SHAPE,
         read: |report, _| Ok(listed(device_query::read(report)?)),
     },
     ReportReader {
@@ -51,7 +54,8 @@ const READERS: &[ReportReader] = &[
                 )
             }),
         ],
-        read: |report, before| Ok(listed([table::read(report, smi::picks_gpus(before))?])),
+        shape: table::SHAPE,
+        read: |report, before| Ok(listed(table::read(report, smi::picks_gpus(before))?)),
     },
     ReportReader {
         openings: &[
@@ -62,23 +66,28 @@ const READERS: &[ReportReader] = &[
                 )
             }),
         ],
-        read: |report, _| Ok(listed([query::read(report)?])),
+        shape: query::SHAPE,
+        read: |report, _| Ok(listed(query::read(report)?)),
     },
     ReportReader {
         openings: &[Once(|| regex!(r"<nvidia_smi_log>"))],
+        shape: xml::SHAPE,
         read: |report, _| Ok(listed([xml::read(report)?])),
     },
     ReportReader {
         openings: &[Once(csv::opening)],
-        read: |report, before| Ok(listed(csv::read(report, smi::picks_gpus(before))?)),
+        shape: csv::SHAPE,
+        read: |report, before| Ok(listed(csv::read(report, before)?)),
     },
     // `-L`, and `nvlink`, which heads each GPU's links with its line of `-L`.
     ReportReader {
-        openings: &[Repeated(|| regex!(r"GPU [0-9]{1,5}: [^\n:]{1,80}\((?:UUID|S/N):"))],
+        openings: &[Repeated(|| regex!(r"GPU [0-9]{1,5}: [^\n:]{1,80}\n?\((?:UUID|S/N):"))],
+        shape: list::SHAPE,
         read: |report, _| Ok(listed(list::read(report)?)),
     },
     ReportReader {
         openings: &[Once(|| regex!(r"GPU0 (?:GPU1|NIC0|mlx[0-9]|CPU Affinity)"))],
+        shape: topology::SHAPE,
         read: |report, _| Ok(listed(topology::read(report)?)),
     },
 ];

@@ -6,7 +6,20 @@ use super::listing::{Gpu, Instance, Listing, Source};
 use super::{health, smi};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_QUERY};
 use crate::model::{Kind, Level, Value};
-use crate::paste::{Colon, Dictionary, Field, ReportError, ReportText, values, within_device_limit};
+use crate::paste::{
+    Colon, Dictionary, Field, ReportError, ReportText, Shape, Strays, values, within_device_limit,
+    within_report_limit,
+};
+
+pub(super) const SHAPE: Shape = Shape { strays: Strays::SkipLogs, resumes: true, ..Shape::of(is_own) };
+
+/// `Label : value`, a heading, or what a wrap leaves of a long identifier or path.
+fn is_own(line: &str) -> bool {
+    let lines = regex!(
+        r"^[A-Za-z0-9][^:]{0,80} :(?: |$)|^GPU [0-9A-Fa-f]+:|^v?[A-Z][A-Za-z0-9/()-]*(?: (?:[A-Z0-9(v][A-Za-z0-9/()-]*|and|of|to|in|for|per)){0,6}(?: [a-z]+)?$|^(?:GPU-|MIG-|0x)?[0-9a-fA-F-]+$|^(?:/|[A-Z]:\\)"
+    );
+    lines.is_match(line)
+}
 
 /// Lines that give the report its structure, follow a name, or head other lines called `Total`,
 /// `Current` or `Pending`.
@@ -27,20 +40,13 @@ static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| {
     )
 });
 
-pub(crate) fn read(report: ReportText<'_>) -> Result<Listing, ReportError> {
-    let mut listing = Listing::new(Source::Nvml);
+/// One listing for each run, which shows in a GPU's address coming again.
+pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
     let (head, sections) =
         report.sections(regex!(r"GPU ([0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{1,2}:[0-9A-Fa-f]{1,2}\.[0-7])"));
-    for field in DICTIONARY.fields(head) {
-        match (field.label.level, field.scalar()) {
-            (Some(Level::Platform), Some(value)) => {
-                smi::record(&mut listing.platform, field.label.facts[0], value)
-            }
-            _ if field.label.text == "Attached GPUs" => listing.count = values::count(field.value),
-            _ => {}
-        }
-    }
-
+    let mut listings = Vec::new();
+    let mut listing = read_head(head);
+    let mut above = head;
     let mut is_whole = listing.count.is_some();
     for (heading, body) in sections {
         let mut gpu = Gpu::new(None);
@@ -48,9 +54,16 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Listing, ReportError> {
         // A warning or a kernel log names a GPU in the same way.
         let address = gpu.facts.text("pci_address");
         let is_repeated = listing.gpus.iter().rev().any(|known| known.facts.text("pci_address") == address);
-        if is_repeated || !regex!(r"^[ \n]*[A-Z]|^$").is_match(body.text) {
+        let is_described = body.text.trim_start().starts_with("Product Name");
+        if (is_repeated && !is_described) || !regex!(r"^[ \n]*[A-Z]|^\n?\x1a|^$").is_match(body.text) {
             continue;
         }
+        if is_repeated || (is_described && !listing.gpus.is_empty() && above.text.contains("Attached GPUs")) {
+            listings.push(std::mem::replace(&mut listing, read_head(above)).closed(is_whole));
+            within_report_limit(listings.len())?;
+            is_whole = listing.count.is_some();
+        }
+        above = body;
         let is_ended = read_gpu(body, &mut gpu)?;
         is_whole &= is_ended;
         if !smi::may_have_mig(&listing.platform) {
@@ -61,14 +74,35 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Listing, ReportError> {
         }
         within_device_limit(listing.gpus.len())?;
     }
-    Ok(listing.closed(is_whole))
+    listings.push(listing.closed(is_whole));
+    Ok(listings)
+}
+
+/// What stands above the first GPU.
+fn read_head(head: ReportText<'_>) -> Listing {
+    let mut listing = Listing::new(Source::Nvml);
+    for field in DICTIONARY.fields(head) {
+        match (field.label.level, field.scalar()) {
+            (Some(Level::Platform), Some(value)) => {
+                smi::record(&mut listing.platform, field.label.facts[0], value)
+            }
+            _ if field.label.text == "Attached GPUs" => listing.count = values::count(field.value),
+            _ => {}
+        }
+    }
+    listing
 }
 
 /// Whether the end of the GPU's section was reached.
 fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
     let mut in_instance = false;
     let mut has_processes = false;
+    let mut has_name = false;
     for field in DICTIONARY.fields(body) {
+        // The heading of the next GPU is missing.
+        if field.states("name") && std::mem::replace(&mut has_name, true) {
+            return Ok(false);
+        }
         match field.label.text {
             "MIG Device" => {
                 in_instance = true;
@@ -105,6 +139,12 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
             _ if field.states("uncorrected_errors") => {
                 smi::record_uncorrected(facts, uncorrected(field.lines))
             }
+            // The rest of a wrapped name looks like a heading.
+            _ if field.states("name")
+                && field.lines.lines().nth(1).is_some_and(|next| !next.contains(':')) =>
+            {
+                gpu.name_start = Some(field.value.to_owned());
+            }
             [fact] => {
                 let value = if fact.kind == Kind::Text { field.whole() } else { field.scalar() };
                 value.into_iter().for_each(|value| smi::record(facts, fact, value));
@@ -115,7 +155,7 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
     health::record_reset_request(&mut gpu.facts, body.text);
     // With `-d`, only some sections are printed, and neither the name nor the processes need be.
     let is_selection = gpu.facts.is_unknown("name") && !body.text.contains("Product");
-    Ok(has_processes || (is_selection && !body.open && body.text.len() > 1))
+    Ok(has_processes || (is_selection && !body.open && !body.has_gap() && body.text.len() > 1))
 }
 
 /// `None` if the list may be cut.

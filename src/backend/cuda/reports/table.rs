@@ -9,9 +9,17 @@
 use super::listing::{Gpu, Instance, Listing, Source};
 use super::smi::{self, record_key};
 use crate::model::{Reading, Value};
-use crate::paste::{ReportError, ReportText, values, within_device_limit};
+use crate::paste::{Boundary, GAP, ReportError, ReportText, Shape, values, within_device_limit};
 
-pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Listing, ReportError> {
+/// Each piece of a wrapped line has a bar, or is a piece of a border.
+pub(super) const SHAPE: Shape = Shape {
+    boundary: |line| regex!(r"\| ?(?:Compute p|P)rocesses:").is_match(line).then_some(Boundary::End),
+    resumes: true,
+    ..Shape::of(|line| line.contains('|') || line.bytes().all(|byte| matches!(byte, b'+' | b'-' | b'=')))
+};
+
+/// Several listings if the GPUs' numbers start again: a table may follow another without its heading.
+pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Vec<Listing>, ReportError> {
     let text = report.text;
     let mut listing = Listing::new(Source::Nvml);
     let (above_processes, processes) = match regex!(r"\| ?(?:Compute p|P)rocesses:").find(text) {
@@ -28,7 +36,15 @@ pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Listing
         record_key(&mut listing.platform, key, &found[2]);
     }
 
-    let rows_are_whole = read_gpus(gpus, &mut listing)?;
+    let rows_are_whole = read_gpus(ReportText { text: gpus, ..report }, &mut listing)?;
+    let mut listings = Vec::new();
+    while let Some(last) = listing.gpus.windows(2).rposition(|pair| pair[0].index >= pair[1].index) {
+        listings.push(Listing { gpus: listing.gpus.split_off(last + 1), ..Listing::new(Source::Nvml) });
+    }
+    listings.push(listing);
+    listings.reverse();
+    let is_one = listings.len() == 1;
+    let mut listing = listings.pop().expect("one was just added");
     if let Some(instances) = instances {
         read_instances(instances, processes.is_some(), &mut listing.gpus)?;
     }
@@ -38,9 +54,10 @@ pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Listing
     // Every GPU's rows end in a border, so only what follows one shows that it was the last.
     let is_ended = instances.is_some()
         || processes.is_some()
-        || regex!(r"-\+(?:\n\n|[ \n][^|\n. ])").is_match(gpus.rsplit('|').next().unwrap_or_default());
+        || regex!(r"-\+(?:\n\n| [^|\n. ])").is_match(gpus.rsplit('|').next().unwrap_or_default());
     let is_whole = rows_are_whole && is_ended && gpus.contains("GPU Name") && !listing.gpus.is_empty();
-    Ok(listing.closed(is_whole && !is_selection))
+    listings.push(listing.closed(is_whole && is_one && !is_selection));
+    Ok(listings)
 }
 
 /// The cells that have a bar on both sides. What lies between two lines counts as one.
@@ -49,13 +66,34 @@ fn cells(text: &str) -> impl Iterator<Item = &str> + Clone {
 }
 
 /// Whether every GPU's rows could be read.
-fn read_gpus(text: &str, listing: &mut Listing) -> Result<bool, ReportError> {
-    let has_header = text.contains("Compute M.");
-    let has_mig_row = text.contains("MIG M.");
+fn read_gpus(report: ReportText<'_>, listing: &mut Listing) -> Result<bool, ReportError> {
+    let header = report.until_gap().text.split("==").next().unwrap_or_default();
+    let has_header = header.contains("Compute M.") && header.len() < report.until_gap().text.len();
+    let has_mig_row = regex!(r"M\n?I\n?G[ \n]M\n?\.").is_match(report.text);
+    let mut all_whole = true;
+    for stretch in report.stretches() {
+        all_whole &= read_rows(stretch.text, has_header, has_mig_row, listing)?;
+    }
+    // Under a border comes a heading or a GPU. Anything else was written in place of some.
+    let first_cells = regex!(r"-\+\n\| ?([^|]*)\|").captures_iter(report.text);
+    all_whole &= first_cells
+        .into_iter()
+        .all(|cell| regex!(r"^(?:[0-9]+ [A-Za-z]|NVIDIA-SMI|GPU Name)").is_match(&cell[1]));
+    // A row that could not be read still shows its address, or its memory.
+    let most = [regex!(r"[0-9A-F]{4}:[0-9A-F]{2}:[0-9A-F]{2}\.[0-7]"), regex!(r"Mi?B[ \n]?/")]
+        .map(|cells| cells.find_iter(report.text.rsplit_once('|').unwrap_or_default().0).count());
+    Ok(all_whole && most.iter().all(|count| *count <= listing.gpus.len()))
+}
+
+fn read_rows(
+    text: &str,
+    has_header: bool,
+    has_mig_row: bool,
+    listing: &mut Listing,
+) -> Result<bool, ReportError> {
     // A star marks a setting that changes at the next boot.
     let first_cell = regex!(r"^([0-9]{1,5}) ([A-Za-z][^\n]*?)(?: ?(On|Off|N/A|ERR!|WDDM|TCC|MCDM)\*?)?$");
     let mut all_whole = true;
-    let mut rows = 0;
     let mut rest = cells(text);
     while let Some(cell) = rest.next() {
         let Some(found) =
@@ -63,14 +101,19 @@ fn read_gpus(text: &str, listing: &mut Listing) -> Result<bool, ReportError> {
         else {
             continue;
         };
-        rows += 1;
-        within_device_limit(rows)?;
+        within_device_limit(listing.gpus.len())?;
         let row: Vec<&str> = rest.clone().take(10).collect();
         let [address, ecc, _, sensors, usage, mode, ..] = row[..] else {
             all_whole = false;
             continue;
         };
-        let mig = if let [_, "", "", mig] = row[6..] { Some(mig) } else { None };
+        // A line of the list of processes, whose heading was cut, or rows that are out of step.
+        if address.is_empty() || usage.is_empty() {
+            all_whole = false;
+            continue;
+        }
+        let mig = if let [_, "", "", mig] = row[6..] { Some(mig.replace('\n', "")) } else { None };
+        let mig = mig.filter(|mig| !mig.is_empty());
         // Without its last row, a GPU in MIG mode would pass for a whole one. It has no load figure.
         all_whole &= mig.is_some() || !has_mig_row;
         if mig.is_none() && !mode.contains('%') && (has_mig_row || !has_header) {
@@ -121,10 +164,6 @@ fn read_gpus(text: &str, listing: &mut Listing) -> Result<bool, ReportError> {
                 facts.set("free_memory", Value::Size(total.saturating_sub(used)));
             }
         }
-        // A table that is pasted in part may be followed by another without its heading.
-        if listing.gpus.last().is_some_and(|last| last.index >= gpu.index) {
-            return Ok(false);
-        }
         listing.gpus.push(gpu);
     }
     Ok(all_whole)
@@ -143,7 +182,7 @@ fn numbered<'a>(gpus: &'a mut [Gpu], index: &str) -> Option<&'a mut Gpu> {
 
 /// `| 0 2 0 0 | 22MiB / 71424MiB | 16 0 | ...`: the GPU and three numbers, memory, multiprocessors.
 fn read_instances(text: &str, is_ended: bool, gpus: &mut [Gpu]) -> Result<(), ReportError> {
-    let rows = regex!(r"\| ?([0-9]+) ([0-9N/A]+) [0-9N/A]+ [0-9]+ ?\|([^|]*)\| ?([0-9]+)?[^|]*\|");
+    let rows = regex!(r"\| ?([0-9]+) ([0-9N/A]+) [0-9N/A]+ [0-9]+ ?\|([^|\x1a]*)\| ?([0-9]+)?[^|\x1a]*\|");
     for (count, row) in rows.captures_iter(text).enumerate() {
         within_device_limit(count + 1)?;
         let mut instance = Instance { gpu_instance: values::count(&row[2]), ..Instance::new() };
@@ -156,7 +195,7 @@ fn read_instances(text: &str, is_ended: bool, gpus: &mut [Gpu]) -> Result<(), Re
             gpu.instances.push(instance);
         }
     }
-    let is_ended = is_ended || text.contains("No MIG devices found");
+    let is_ended = (is_ended || text.contains("No MIG devices found")) && !text.contains(GAP);
     gpus.iter_mut().for_each(|gpu| gpu.instances_complete = is_ended);
     Ok(())
 }
@@ -164,7 +203,7 @@ fn read_instances(text: &str, is_ended: bool, gpus: &mut [Gpu]) -> Result<(), Re
 /// `| 0 N/A N/A 4174 C python 84MiB |`. Old drivers have no type, and list only compute processes.
 fn count_processes(text: &str, gpus: &mut [Gpu]) {
     let Some((rows, _)) = text.split_once("==|").and_then(|(_, rows)| rows.split_once("+--")) else { return };
-    if rows.contains("...\n") {
+    if rows.contains(GAP) {
         return;
     }
     gpus.iter_mut().for_each(|gpu| gpu.facts.set("processes", Value::Integer(0)));

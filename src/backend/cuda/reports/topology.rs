@@ -7,7 +7,12 @@
 //! ```
 
 use super::listing::{Gpu, Listing, Source};
-use crate::paste::{ReportError, ReportText, within_device_limit};
+use crate::paste::{ReportError, ReportText, Shape, Strays, within_device_limit};
+
+pub(super) const SHAPE: Shape = Shape {
+    strays: Strays::SkipAll,
+    ..Shape::of(|line| regex!(r"^(?:GPU|NIC|mlx)[0-9]|^(?:X|NV[0-9]+|[A-Z]{3,4})(?: |$)").is_match(line))
+};
 
 /// `None` if no row follows the header.
 pub(crate) fn read(report: ReportText<'_>) -> Result<Option<Listing>, ReportError> {

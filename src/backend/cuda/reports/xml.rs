@@ -11,7 +11,13 @@ use super::listing::{Gpu, Instance, Listing, Source};
 use super::{health, smi};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_XML};
 use crate::model::{Fact, Value};
-use crate::paste::{ReportError, ReportText, labelled, values, within_device_limit};
+use crate::paste::{ReportError, ReportText, Shape, Strays, labelled, values, within_device_limit};
+
+pub(super) const SHAPE: Shape = Shape {
+    strays: Strays::SkipLogs,
+    resumes: true,
+    ..Shape::of(|line| line.contains(['<', '>']) || !line.contains(' '))
+};
 
 /// Several times the longest that nvidia-smi writes. It bounds the depth too.
 const LONGEST_PATH: usize = 1024;
@@ -22,41 +28,19 @@ static DEVICE_PATHS: LazyLock<Paths> = LazyLock::new(|| labelled(&DEVICE, SMI_XM
 
 pub(crate) fn read(report: ReportText<'_>) -> Result<Listing, ReportError> {
     let mut document = Document { listing: Listing::new(Source::Nvml), counters: Vec::new(), processes: 0 };
-    let mut reader = Reader::from_str(report.text);
-    // Process names are not escaped.
-    reader.config_mut().allow_dangling_amp = true;
-    let (mut path, mut text) = (String::new(), String::new());
-    let is_whole = loop {
-        match reader.read_event() {
-            Ok(Event::Start(element)) if path.len() < LONGEST_PATH => {
-                path.extend(["/", element.name().into_inner()]);
-                text.clear();
-                document.start(below_root(&path))?;
-            }
-            Ok(Event::Text(piece)) => text.push_str(&piece),
-            // Left as it is written, so that no number comes of it.
-            Ok(Event::GeneralRef(name)) => text.extend(["&", &name, ";"]),
-            Ok(Event::End(_)) => {
-                document.end(below_root(&path), text.trim());
-                text.clear();
-                path.truncate(path.rfind('/').unwrap_or(0));
-                if path.is_empty() {
-                    break true;
-                }
-            }
-            Ok(Event::Start(_) | Event::Eof) | Err(_) => break false,
-            Ok(_) => {}
+    let mut is_whole = false;
+    for (number, stretch) in report.stretches().enumerate() {
+        // After a gap, only the start of a GPU shows whose elements follow.
+        is_whole = match stretch.text.find("<gpu id") {
+            _ if number == 0 => document.read(stretch.text)?,
+            Some(start) => document.read(&format!("<nvidia_smi_log>{}", &stretch.text[start..]))?,
+            None => continue,
+        };
+        if is_whole {
+            break;
         }
-    };
-
-    let mut listing = document.listing;
-    if !smi::may_have_mig(&listing.platform) {
-        listing.gpus.iter_mut().for_each(|gpu| gpu.facts.set("mig", Value::Bool(false)));
     }
-    listing
-        .gpus
-        .pop_if(|last| !is_whole && smi::may_offer_nothing(&last.facts) && last.facts.is_unknown("memory"));
-    Ok(listing.closed(is_whole))
+    Ok(document.listing.closed(is_whole))
 }
 
 fn below_root(path: &str) -> &str {
@@ -72,9 +56,54 @@ struct Document {
 }
 
 impl Document {
+    /// Whether the end of the root was reached.
+    fn read(&mut self, xml: &str) -> Result<bool, ReportError> {
+        let known = self.listing.gpus.len();
+        let mut reader = Reader::from_str(xml);
+        // Process names are not escaped.
+        reader.config_mut().allow_dangling_amp = true;
+        let (mut path, mut text) = (String::new(), String::new());
+        let is_whole = loop {
+            match reader.read_event() {
+                Ok(Event::Start(element)) if path.len() < LONGEST_PATH => {
+                    path.extend(["/", element.name().into_inner()]);
+                    text.clear();
+                    self.start(below_root(&path))?;
+                }
+                Ok(Event::Text(piece)) => text.push_str(&piece),
+                // Left as it is written, so that no number comes of it.
+                Ok(Event::GeneralRef(name)) => text.extend(["&", &name, ";"]),
+                Ok(Event::End(_)) => {
+                    // There is no telling whether a wrap took the place of a space.
+                    let value = if text.trim().contains('\n') { "[wrapped]" } else { text.trim() };
+                    self.end(below_root(&path), value);
+                    text.clear();
+                    path.truncate(path.rfind('/').unwrap_or(0));
+                    if path.is_empty() {
+                        break true;
+                    }
+                }
+                Ok(Event::Start(_) | Event::Eof) | Err(_) => break false,
+                Ok(_) => {}
+            }
+        };
+
+        let listing = &mut self.listing;
+        if !smi::may_have_mig(&listing.platform) {
+            listing.gpus[known..].iter_mut().for_each(|gpu| gpu.facts.set("mig", Value::Bool(false)));
+        }
+        if !is_whole && listing.gpus.len() > known {
+            listing
+                .gpus
+                .pop_if(|last| smi::may_offer_nothing(&last.facts) && last.facts.is_unknown("memory"));
+        }
+        Ok(is_whole)
+    }
+
     fn start(&mut self, path: &str) -> Result<(), ReportError> {
         match (path, self.listing.gpus.last_mut()) {
             ("gpu/mig_devices/mig_device", Some(gpu)) => {
+                gpu.facts.set("mig", Value::Bool(true));
                 gpu.instances.push(Instance::new());
                 within_device_limit(gpu.instances.len())
             }

@@ -5,11 +5,15 @@ mod platforms;
 mod reading;
 mod text;
 
+use std::collections::HashMap;
+
 use self::platforms::{OpenClRuns, PlatformList};
 use super::facts::{DEVICE, PLATFORM};
 use crate::model::{Device, Facts, Platform, Value};
 use crate::paste::Opening::{Once, Repeated};
-use crate::paste::{ReportError, ReportReader, ReportText, Reports, outputs, within_device_limit};
+use crate::paste::{
+    ReportError, ReportReader, ReportText, Reports, Shape, Strays, outputs, values, within_device_limit,
+};
 
 pub(super) const REPORTS: Reports = Reports {
     tools: "clinfo (plain, --raw, --json, -l), AMD's clinfo, CL_DEVICE_X listings",
@@ -25,7 +29,7 @@ const READERS: &[ReportReader] = &[
         openings: &[
             Once(|| {
                 regex!(
-                    r"Number of platforms:? [0-9]|#PLATFORMS [0-9]|[0-9]{1,4} OpenCL Platforms found|OpenCL SW Info:|what\(\): clGetPlatformIDs|clGetPlatformIDs\(-1001\)|Platform #0: "
+                    r"Number of platforms:? [0-9]|#PLATFORMS [0-9]|[0-9]{1,4} OpenCL Platforms found|OpenCL SW Info:|what\(\): clGetPlatformIDs|clGetPlatformIDs\(-1001\)"
                 )
             }),
             Repeated(|| {
@@ -34,18 +38,32 @@ const READERS: &[ReportReader] = &[
                 )
             }),
         ],
+        shape: Shape { strays: Strays::SkipAll, resumes: true, ..Shape::of(text::is_own) },
         read: |report, _| read(report).map(outputs),
+    },
+    ReportReader {
+        openings: &[Once(|| regex!(r"Platform #0: "))],
+        shape: Shape {
+            resumes: true,
+            ..Shape::of(|line| regex!(r"(?:Platform|-- Device) #[0-9]+: ").is_match(line))
+        },
+        read: |report, _| read_list(report).map(|list| outputs([list])),
     },
     ReportReader {
         openings: &[
             Once(|| regex!(r#"\{[ \n]?"(?:platforms" ?: ?\[|devices" ?: ?\[[ \n]?\{[ \n]?"online")"#)),
             Repeated(|| regex!(r#""platforms" ?: ?\["#)),
         ],
+        shape: Shape {
+            strays: Strays::SkipLogs,
+            ..Shape::of(|line| line.contains(['"', '{', '}', '[', ']']) || !line.contains(' '))
+        },
         read: |report, _| json::read(report.text).map(outputs),
     },
     // Tools that gpugate does not read, but whose labels could be taken for clinfo's.
     ReportReader {
         openings: &[Once(|| regex!(r"ROCk module|HSA System Attributes|HSA Agents|VULKANINFO"))],
+        shape: Shape::of(|_| true),
         read: |_, _| Ok(Vec::new()),
     },
 ];
@@ -58,10 +76,7 @@ fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
         return Ok(Some(PlatformList { is_only_quoted: true, ..PlatformList::new(Vec::new(), true) }));
     }
 
-    match text::read(report)? {
-        None if report.text.starts_with("Platform #") => read_list(report).map(Some),
-        report => Ok(report),
-    }
+    text::read(report)
 }
 
 /// `clinfo -l`:
@@ -72,22 +87,50 @@ fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
 fn read_list(list: ReportText<'_>) -> Result<PlatformList, ReportError> {
     const LONGEST_NAME: usize = 120;
     let mut report = PlatformList::new(Vec::new(), true);
-    let (_, entries) = list.sections(regex!(r"(?:Platform|\+?-- (Device)) #[0-9]+: "));
+    let (_, entries) = list.sections(regex!(r"(?:Platform|\+?-- (Device)) #([0-9]+): "));
+    let (mut is_in_order, mut after_gap) = (true, false);
     for (index, (heading, body)) in entries.enumerate() {
         within_device_limit(index / 2)?;
         let is_device = heading.get(1).is_some();
         let mut facts = Facts::new(if is_device { &DEVICE } else { &PLATFORM });
-        let name = body.text.lines().next().unwrap_or_default();
+        let name = body.until_gap().text.lines().next().unwrap_or_default();
         // In collapsed text, the last name runs on into whatever followed the list.
-        if !name.is_empty() && name.len() <= LONGEST_NAME && !name.contains('$') {
+        if !name.is_empty()
+            && name.len() <= LONGEST_NAME
+            && !name.contains('$')
+            && !(body.has_gap() && body.until_gap().open)
+        {
             facts.set("name", Value::text(name));
         }
         // Every device of a platform but the last hangs on a `+`.
         report.complete = !heading[0].starts_with('+') && (!body.open || body.text.contains('\n'));
-        match report.platforms.last_mut() {
-            Some(platform) if is_device => platform.devices.push(Device::new(facts)),
-            _ => report.platforms.push(Platform::new(facts)),
+        // The device may be another platform's, whose line was cut.
+        if is_device && after_gap {
+            report.platforms.push(Platform::new(Facts::new(&PLATFORM)));
         }
+        after_gap = body.has_gap();
+        let number = values::count(&heading[2]);
+        match report.platforms.last_mut() {
+            Some(platform) if is_device => {
+                is_in_order &= number == Some(platform.devices.len());
+                if number >= Some(platform.devices.len()) {
+                    platform.devices.push(Device::new(facts));
+                }
+            }
+            _ => {
+                is_in_order &= number == Some(report.platforms.len());
+                report.platforms.push(Platform::new(facts));
+            }
+        }
+    }
+    if !is_in_order {
+        // A device may be listed again, under a platform that is not its own.
+        let mut first = HashMap::new();
+        for (position, platform) in report.platforms.iter_mut().enumerate() {
+            let name = |device: &Device| device.facts.text("name").map(str::to_owned);
+            platform.devices.retain(|device| *first.entry(name(device)).or_insert(position) == position);
+        }
+        report.complete = false;
     }
     Ok(report)
 }

@@ -4,7 +4,7 @@ use super::reading;
 use crate::backend::opencl::facts::KEY;
 use crate::model::{Device, DriverError, Inventory, Platform, Status};
 use crate::paste::pairing::{agree, fill, pair_up};
-use crate::paste::{Clues, Collector, NamedGpu, ReportError, ToolOutput};
+use crate::paste::{Clues, Collector, NamedGpu, ReportError, ToolOutput, Witness};
 
 pub(crate) struct PlatformList {
     pub platforms: Vec<Platform>,
@@ -100,6 +100,21 @@ impl PlatformList {
 }
 
 impl ToolOutput for PlatformList {
+    fn has_devices(&self) -> bool {
+        self.platforms.iter().any(|platform| !platform.devices.is_empty())
+    }
+
+    fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    fn mark_incomplete(&mut self) {
+        // No cut hides a platform where the count is zero.
+        self.complete &= self.platforms.is_empty();
+    }
+}
+
+impl Witness for PlatformList {
     fn clues(&self) -> Clues {
         let gpu = self.platform("NVIDIA CUDA").and_then(|platform| platform.devices.first()).map(|device| {
             NamedGpu {
@@ -116,7 +131,7 @@ impl ToolOutput for PlatformList {
 #[derive(Default)]
 pub(super) struct OpenClRuns(Option<PlatformList>);
 
-impl ToolOutput for OpenClRuns {
+impl Witness for OpenClRuns {
     fn clues(&self) -> Clues {
         self.0.as_ref().map(PlatformList::clues).unwrap_or_default()
     }

@@ -21,6 +21,7 @@ pub(super) enum Dialect {
 #[rustfmt::skip]
 const CLINFO_MARKERS: &[&str] = &[
     "Number of platforms", "Number of devices", "NULL platform behavior", "ICD loader properties",
+    "clGetPlatformInfo(NULL", "clGetDeviceIDs(NULL", "clCreateContext(NULL", "clCreateContextFromType(NULL",
     "Device Topology (NV)", "Device PCI-e ID (AMD)", "Driver UUID", "Device OpenCL C Numeric Version",
     "Device C++ for OpenCL Numeric Version", "Latest conformance test passed", "Latest comfornace test passed",
     "Platform Max metadata object keys (AMD)", "Platform External memory handle types", "Platform Semaphore types",
@@ -71,7 +72,6 @@ impl Dialect {
             Some(found) if found.get(1).is_some() => Some(Self::Amd),
             Some(found) if found.get(2).is_some() => Some(Self::Listing),
             Some(_) => Some(Self::Clinfo),
-            None if text.starts_with("Platform #") => None,
             None if text.starts_with("Number of") => Some(Self::Clinfo),
             None => Some(Self::Listing),
         }
@@ -129,6 +129,10 @@ impl FactReader {
 
     pub fn name(&self) -> Option<&str> {
         self.facts.text("name")
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.facts
     }
 
     pub fn has_seen(&self, field: &Field<'_>) -> bool {
@@ -329,7 +333,7 @@ fn extensions(field: &Field<'_>) -> Option<Vec<String>> {
     let is_followed = words.next().is_some_and(|word| !["c", "cl", "..."].contains(&word));
     let is_whole =
         !open || is_followed || matches!(&names[..], [_, _, .., last] if LAST_EXTENSIONS.contains(&&**last));
-    is_whole.then_some(names)
+    (is_whole && !field.before_gap).then_some(names)
 }
 
 /// `name 0x400000 (1.0.0)` on a line each, `name:0x400000`, or `"name" : { "raw" : 4194304`.

@@ -12,11 +12,21 @@
 //! ```
 //! Listings often put a platform's devices right under its description.
 
+use std::collections::HashMap;
+
 use super::platforms::PlatformList;
 use super::reading::{Dialect, FactReader};
 use crate::backend::opencl::facts::{DEVICE, PLATFORM};
 use crate::model::{Device, DriverError, Level, Platform};
 use crate::paste::{Field, ReportError, ReportText, values, within_device_limit};
+
+/// A label with its value, an entry of a list, or a row of vector sizes.
+pub(super) fn is_own(line: &str) -> bool {
+    let lines = regex!(
+        r"^(?:[A-Z][a-z]|[A-Z][A-Z0-9-]*s?[ (,]|CL_|o?clDeviceQuery|# ?[A-Z]|-{20}|\[[A-Za-z0-9_]+/|ERROR: clGet|[0-9]+ (?:OpenCL|devices|CL_)|[23]D[_ ]|(?:char|short|int|long|half|float|double|printf|cl[A-Z][A-Za-z]+)[ (]|[A-Za-z0-9]*_[A-Za-z0-9_]*(?:[ ;]|$))"
+    );
+    lines.is_match(line)
+}
 
 /// `None` if the report is no report after all.
 pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
@@ -68,6 +78,8 @@ struct Sorter {
     ended: bool,
     /// Lines were run together and cut with an ellipsis, as a search engine shows its hits.
     is_search_excerpt: bool,
+    /// Since the last gap, no line has named a platform.
+    is_lost: bool,
 }
 
 impl Sorter {
@@ -83,11 +95,15 @@ impl Sorter {
             device_total: 0,
             ended: false,
             is_search_excerpt: false,
+            is_lost: false,
         }
     }
 
     fn take(&mut self, field: &Field<'_>, next: Option<&Field<'_>>) {
-        self.is_search_excerpt |= field.shares_line && field.value.contains("...");
+        self.is_search_excerpt |= field.shares_line && (field.before_gap || field.value.contains("..."));
+        if field.after_gap {
+            (self.in_device, self.is_lost) = (false, true);
+        }
         let count_before = || values::count(field.before.trim_end().rsplit([' ', '\n']).next()?);
         match (field.label.level, field.label.text) {
             (Some(Level::Platform), _) => self.take_platform_field(field, next),
@@ -106,10 +122,12 @@ impl Sorter {
                     .filter(|code| *code != -1)
                     .map(|code| DriverError::new("clGetDeviceIDs", code, "the platform lists no devices"));
             }
+            // The closing tests, whose heading was cut.
+            (_, text) if text.ends_with("(NULL") => self.ended = true,
             (_, "NULL platform behavior" | "ICD loader properties" | "CL_ICDL_NAME" | "NumDevs") => {
                 self.ended = true;
                 if let Some(device) = self.platforms.last_mut().and_then(|last| last.devices.last_mut()) {
-                    device.is_whole = true;
+                    device.is_whole |= !self.is_lost || self.in_device;
                 }
             }
             _ => {}
@@ -123,6 +141,13 @@ impl Sorter {
         &mut self.platforms[self.current]
     }
 
+    /// After a gap, devices are the current platform's only if no other can follow it.
+    fn find_platform(&mut self) {
+        if std::mem::take(&mut self.is_lost) && self.platform_count != Some(self.current + 1) {
+            self.add_platform();
+        }
+    }
+
     fn add_platform(&mut self) {
         let reader = FactReader::new(&PLATFORM);
         self.current = self.platforms.len();
@@ -130,6 +155,7 @@ impl Sorter {
     }
 
     fn count_devices(&mut self, count: Option<usize>) {
+        self.find_platform();
         // A count that stands in prose, after the report, must not replace the real one.
         let platform = self.platform();
         platform.device_count = platform.device_count.or(count);
@@ -137,8 +163,23 @@ impl Sorter {
 
     fn take_platform_field(&mut self, field: &Field<'_>, next: Option<&Field<'_>>) {
         self.in_device = false;
+        let starts_platform =
+            field.states("name") || (field.states("profile") && self.dialect == Dialect::Amd);
+        if self.is_lost && !starts_platform {
+            return;
+        }
+        let was_lost = std::mem::take(&mut self.is_lost);
+        // Only clinfo's closing tests name a device right under its platform.
+        if self.dialect == Dialect::Clinfo
+            && self.device_total > 0
+            && next.is_some_and(|next| next.label.text == "Device Name" && !next.after_gap)
+            && field.states("name")
+        {
+            self.ended = true;
+            return;
+        }
         let is_new = self.platforms.last().is_none_or(|last| {
-            last.reader.has_seen(field) || last.device_count.is_some() || !last.devices.is_empty()
+            was_lost || last.reader.has_seen(field) || last.device_count.is_some() || !last.devices.is_empty()
         });
         let is_described =
             next.is_some_and(|next| next.label.level == Some(Level::Platform) && !next.states("name"));
@@ -169,13 +210,30 @@ impl Sorter {
 
     fn take_device_field(&mut self, field: &Field<'_>) {
         let dialect = self.dialect;
+        // A listing's first label is learnt from its first device, which a gap may have begun.
+        if self.is_lost && self.first_label.is_none() && !field.states("name") && !field.states("type") {
+            return;
+        }
         let is_first = *self.first_label.get_or_insert(field.label.text) == field.label.text;
+        if self.is_lost && !is_first {
+            return;
+        }
+        self.find_platform();
         let in_device = self.in_device;
         let platform = self.platform();
         let last = platform.devices.last().filter(|_| in_device);
         // Where a device's first line was left out, a second name or memory size gives it away.
         let repeats = last.is_some_and(|last| last.has_seen(field))
             && (field.states("memory") || (field.states("name") && dialect != Dialect::Amd));
+        // AMD's clinfo names a device last, so there a limit that comes again is the only sign of a cut.
+        if dialect == Dialect::Amd
+            && !repeats
+            && field.label.text.starts_with("Max")
+            && last.is_some_and(|last| last.has_seen(field))
+        {
+            self.in_device = false;
+            return;
+        }
         if is_first || repeats {
             let has_room = platform.device_count.is_none_or(|count| platform.devices.len() < count);
             platform.devices.extend(has_room.then(|| FactReader::new(&DEVICE)));
@@ -189,7 +247,47 @@ impl Sorter {
         }
     }
 
-    fn finish(self) -> Option<PlatformList> {
+    /// Leaves out the devices that may be listed already: without a count, those that are just like
+    /// an earlier one, and those of a second platform that were cut before their UUID or address.
+    fn drop_repeats(&mut self) {
+        let mut seen = HashMap::new();
+        let mut vendors = HashMap::new();
+        let vendor = |device: &FactReader| device.facts().number("vendor_id");
+        let is_placed = |device: &FactReader| device.is_whole || device.facts().text("pci_address").is_some();
+        // A whole entry is better to keep than a cut one.
+        for (position, platform) in self.platforms.iter().enumerate() {
+            for device in platform.devices.iter().filter(|device| is_placed(device)) {
+                vendors.entry(vendor(device)).or_insert(position);
+            }
+        }
+        for (position, platform) in self.platforms.iter_mut().enumerate() {
+            let is_counted = platform.device_count.is_some();
+            platform.devices.retain(|device| {
+                let facts: Vec<_> = device
+                    .facts()
+                    .iter()
+                    .map(|(fact, reading)| format!("{} {reading:?}", fact.key))
+                    .collect();
+                let first = seen.insert(facts, position);
+                let is_repeat = first.is_some_and(|first| {
+                    if first == position { !is_counted } else { self.platform_count.is_none() }
+                });
+                let is_elsewhere = |vendor| vendors.get(&vendor).is_some_and(|first| *first != position);
+                let may_be_repeat = !is_placed(device)
+                    && match vendor(device) {
+                        None => vendors.values().any(|first| *first != position),
+                        own => is_elsewhere(own) || is_elsewhere(None),
+                    };
+                if !may_be_repeat {
+                    vendors.entry(vendor(device)).or_insert(position);
+                }
+                !is_repeat && !may_be_repeat
+            });
+        }
+    }
+
+    fn finish(mut self) -> Option<PlatformList> {
+        self.drop_repeats();
         let is_listing = self.device_total > 0
             || self
                 .platforms

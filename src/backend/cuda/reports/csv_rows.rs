@@ -1,0 +1,135 @@
+//! One row of nvidia-smi's CSV.
+
+use super::listing::{Gpu, Listing};
+use super::{health, smi};
+use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_CSV};
+use crate::model::{Fact, Kind, Level};
+use crate::paste::{labelled, values};
+
+const BRANDS: [&str; 7] = ["NVIDIA ", "GeForce ", "Tesla ", "Quadro ", "TITAN ", "GRID ", "A100-"];
+
+pub(super) struct Column<'a> {
+    pub name: &'a str,
+    fact: Option<(Level, &'static Fact)>,
+    has_unit: bool,
+}
+
+impl<'a> Column<'a> {
+    pub fn new(heading: &'a str) -> Self {
+        let heading = heading.trim_matches([' ', '"', '\'']);
+        let name = heading.split(' ').next().unwrap_or(heading);
+        let fact = [&PLATFORM, &DEVICE].into_iter().find_map(|table| {
+            labelled(table, SMI_CSV).find(|(label, _)| *label == name).map(|(_, fact)| (table.level, fact))
+        });
+        Self { name, fact, has_unit: heading.contains('[') || name.starts_with("memory.") }
+    }
+
+    pub fn states(&self, key: &str) -> bool {
+        self.fact.is_some_and(|(_, fact)| fact.key == key)
+    }
+}
+
+/// Whether `line` is a row, or a piece of one, whatever its columns.
+pub(super) fn looks_like_row(line: &str) -> bool {
+    let cells = regex!(
+        r#"[0-9] ?Mi?B|^MiB|GPU-[0-9a-f]|ERR!|\[(?:N/A|Not Supported|Unknown Error|GPU [a-z ]+|Insufficient [A-Za-z]+)\]|^"?[0-9][0-9./: ]*(?:%|W|MHz)?"?(?:[,;]|$)|[,;] ?[0-9][0-9.]*(?: %| W| MHz)?(?:[,;]|$)|^,"#
+    );
+    !is_prose(line)
+        && (cells.is_match(line)
+            || BRANDS.iter().any(|brand| line.trim_start_matches('"').starts_with(brand)))
+}
+
+pub(super) fn is_prose(line: &str) -> bool {
+    regex!(r"^[^\[]*(?:^| )[a-z']{2,},? [a-z']{2,}(?:[ ,.:?!]|$)|[a-z][.:?]$").is_match(line)
+}
+
+pub(super) fn looks_whole((cell, column): (&str, &Column<'_>)) -> bool {
+    match column.fact {
+        _ if cell.ends_with(']') => true,
+        Some((_, fact)) if fact.key == "driver_version" => {
+            cell.split_once('.').is_some_and(|_| cell.rsplit('.').next().is_some_and(|last| last.len() >= 2))
+        }
+        Some((_, fact)) if fact.key == "uuid" => cell.len() == 40,
+        Some((_, fact)) if fact.kind == Kind::Version => values::version(cell).is_some(),
+        Some((_, fact)) if fact.kind == Kind::Size => cell.ends_with("MiB"),
+        Some((_, fact)) if fact.kind == Kind::Bool => values::switch(cell).is_some(),
+        Some(_) => false,
+        None => !cell.is_empty(),
+    }
+}
+
+/// `None` if the line is no row, or lacks the MIG mode that it should have.
+pub(super) fn read_row(
+    row: &csv::StringRecord,
+    columns: &[Column<'_>],
+    cut: bool,
+    listing: &mut Listing,
+) -> Option<Gpu> {
+    let mut gpu = Gpu::new(None);
+    let mut platform = listing.platform.clone();
+    for (column, cell) in columns.iter().zip(row).take(columns.len() - usize::from(cut)) {
+        let cell = cell.trim_matches('"');
+        health::record_cell(&mut gpu.facts, column.name, cell);
+        let is_figure =
+            cell.starts_with(|c: char| c.is_ascii_digit() || c == '[') || matches!(cell, "N/A" | "ERR!");
+        match (column.name, column.fact) {
+            ("index", _) => gpu.index = Some(values::count(cell)?),
+            (_, Some((_, fact))) if fact.key == "uuid" && cell.contains(' ') && !cell.starts_with('[') => {
+                return None;
+            }
+            ("count", _) => listing.count = values::count(cell),
+            (_, Some((_, fact))) if fact.key == "name" && !is_name(cell, columns.len()) => return None,
+            (_, Some((_, fact))) if matches!(fact.kind, Kind::Size | Kind::Version) && !is_figure => {
+                return None;
+            }
+            (_, Some((Level::Platform, fact))) => smi::record(&mut platform, fact, cell),
+            // With `nounits`.
+            (_, Some((_, fact))) if fact.kind == Kind::Size && !cell.ends_with('B') => {
+                smi::record(&mut gpu.facts, fact, &format!("{cell} MiB"));
+            }
+            (_, Some((_, fact))) => smi::record(&mut gpu.facts, fact, cell),
+            _ => {}
+        }
+    }
+    let lacks_mig = cut && columns.last()?.states("mig");
+    let is_empty = gpu.facts.is_empty() && platform.is_empty() && gpu.index.is_none();
+    listing.platform = platform;
+    (!lacks_mig && !is_empty).then_some(gpu)
+}
+
+/// Under a column of names alone, nothing else tells a row from the prose that follows.
+fn is_name(cell: &str, columns: usize) -> bool {
+    let is_branded = BRANDS.iter().any(|brand| cell.starts_with(brand));
+    // Words before a brand, or marks, are the prefix of a log or host.
+    let is_prefixed =
+        cell.contains([':', '|', '>']) || (!is_branded && BRANDS.iter().any(|brand| cell.contains(brand)));
+    !cell.is_empty() && !is_prefixed && !is_prose(cell) && (columns > 1 || is_branded)
+}
+
+/// Puts back the line breaks of rows that were run together: each is inside a cell that holds the
+/// end of one row and the start of the next.
+pub(super) fn restore_rows(text: &str, columns: &[Column<'_>]) -> String {
+    let [first, .., last] = columns else { return text.to_owned() };
+    let mut restored = String::with_capacity(text.len());
+    let mut cells = text.split(", ").enumerate().peekable();
+    while let Some((position, cell)) = cells.next() {
+        restored.push_str(if position > 0 { ", " } else { "" });
+        let gaps = || cell.match_indices(' ').map(|(at, _)| at);
+        let end = if position == 0 || position % (columns.len() - 1) != 0 {
+            None
+        } else if cell.starts_with('[') {
+            cell.find("] ").map(|at| at + 1)
+        } else if last.states("name") {
+            let has_unit = first.has_unit || first.name == "timestamp";
+            gaps().nth_back(usize::from(has_unit)).filter(|_| cells.peek().is_some())
+        } else {
+            let has_unit = regex!(r"^[0-9.]+ (?:MiB|MHz|W|%)(?: |$)|^Not |^[0-9/]{10} ").is_match(cell);
+            gaps().nth(usize::from(has_unit))
+        };
+        match end {
+            Some(at) => restored.extend([&cell[..at], "\n", &cell[at + 1..]]),
+            None => restored.push_str(cell),
+        }
+    }
+    restored
+}

@@ -1,0 +1,60 @@
+//! Snapshots that were pasted into a text, with prose, fences or other reports around them.
+
+use std::borrow::Cow;
+
+use serde::de::IgnoredAny;
+
+use crate::load::json::SnapshotError;
+use crate::model::Snapshot;
+use crate::paste::{ReportError, within_report_limit};
+
+/// What [`extract`] found.
+pub(super) struct Embedded<'a> {
+    pub machines: Vec<Snapshot>,
+    /// The text without them.
+    pub rest: Cow<'a, str>,
+    /// Why the first one that is left in the text could not be read.
+    pub error: Option<SnapshotError>,
+}
+
+pub(super) fn extract(text: &str) -> Result<Embedded<'_>, ReportError> {
+    // Keys may have been sorted. No object inside a snapshot starts with one of these.
+    let openings =
+        regex!(r#"\{[ \t\r\n]*"(?:schema|backends|machine|taken_at|probed_by|remarks|host)"[ \t]*:"#);
+    let (mut machines, mut rest, mut error) = (Vec::new(), String::new(), None);
+    let (mut copied, mut from) = (0, 0);
+    while let Some(opening) = openings.find_at(text, from) {
+        let tail = &text[opening.start()..];
+        let mut values = serde_json::Deserializer::from_str(tail).into_iter::<IgnoredAny>();
+        let length = match values.next() {
+            Some(Err(broken)) => position(tail, &broken),
+            _ => values.byte_offset(),
+        };
+        // Going on from where the parser stopped keeps the search linear.
+        from = text.ceil_char_boundary((opening.start() + length).saturating_sub(1).max(opening.end()));
+        match Snapshot::from_json(&tail[..tail.ceil_char_boundary(length)]) {
+            Ok(snapshot) => {
+                machines.push(snapshot);
+                within_report_limit(machines.len())?;
+                rest.push_str(&text[copied..opening.start()]);
+                copied = opening.start() + length;
+            }
+            Err(SnapshotError::TooManyDevices) => return Err(ReportError::TooManyDevices),
+            Err(broken) => error = error.or(Some(broken)),
+        }
+    }
+    let rest = if machines.is_empty() { text.into() } else { (rest + &text[copied..]).into() };
+    Ok(Embedded { machines, rest, error })
+}
+
+/// How much of `text` the parser had read when it met `error`.
+fn position(text: &str, error: &serde_json::Error) -> usize {
+    let lines: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    (lines + error.column()).min(text.len())
+}
+
+/// Whether `text` holds a piece of a snapshot.
+pub(super) fn has_remains(text: &str) -> bool {
+    regex!(r#""(?:backends|facts)\\*" ?: ?\{|"schema" ?: ?[0-9]+,[ \n]?"(?:machine|host|taken_at)""#)
+        .is_match(text)
+}

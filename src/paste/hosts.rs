@@ -1,0 +1,236 @@
+//! Sorts the output of a command that ran on several hosts, whose lines may be interleaved.
+
+use std::collections::HashMap;
+
+use super::error::{ReportError, within_report_limit};
+use super::marks;
+use crate::text::hostlist;
+
+/// A text, sorted by where its lines came from.
+#[derive(Default)]
+pub(crate) struct Hosts {
+    /// In the order of their first lines.
+    pub hosts: Vec<Host>,
+    /// The lines that name no host.
+    pub rest: String,
+    /// Lines were cut out, and whole hosts may have gone with them.
+    pub is_cut: bool,
+    /// The text shows a launcher's command.
+    pub is_launched: bool,
+}
+
+pub(crate) struct Host {
+    /// More than one where a tool gathered the hosts that said the same.
+    pub names: Vec<String>,
+    pub text: String,
+    /// How many of the text's commands and cuts it has been given.
+    commands: usize,
+    cuts: usize,
+}
+
+/// What the sorting needs to know of the report formats.
+pub(crate) struct Formats<'a> {
+    /// Whether a text holds the start of a report, or a driver's error.
+    pub has_report: &'a dyn Fn(&str) -> bool,
+    /// The programs whose options say how to read their output.
+    pub commands: &'a [&'a str],
+}
+
+/// The host that starts a line, the rest of the line, and whether the form alone shows that it is a host.
+fn tagged(line: &str) -> Option<(&str, &str, bool)> {
+    #[rustfmt::skip]
+    const NO_HOSTS: &[&str] = &[
+        "error", "warning", "warn", "info", "note", "debug", "fatal", "stdout", "stderr", "output", "bash", "sh",
+        "zsh", "ssh", "sudo", "srun", "salloc", "slurmstepd", "clush", "nvcc", "nvidia-smi", "clinfo", "machine",
+        "backend", "platform", "device", "hint", "cause", "remark",
+    ];
+    let tags = regex!(concat!(
+        // A CI log puts the time first.
+        r"^(?:[0-9]{4}-[0-9-]{5}T[0-9:.]{8,20}Z )?(?:",
+        // Open MPI; MPICH, torchrun and kubectl; Docker Compose; syslog; srun, pdsh and clush.
+        r"\[[^ \[\]]{1,80},([0-9]{1,6})\] ?<std(?:out|err)>:",
+        r"|\[((?:rank|default)?[0-9]{1,6}|pod/[^ \]]{1,200})\](?::| |$)",
+        r"|([a-z][a-z0-9._-]{0,80}[-_][0-9]{1,4}) \|",
+        r"|[A-Z][a-z]{2} [0-9]{1,2} [0-9:]{8} ([^ ]{1,80}) [^ :]{1,80}:",
+        r"|([A-Za-z0-9][A-Za-z0-9._-]{0,252}):(?: |$))",
+    ));
+    let found = tags.captures(line)?;
+    let (group, tag) = (1..=5).find_map(|group| Some((group, found.get(group)?.as_str())))?;
+    let is_label = tag.contains(char::is_uppercase) && (!has_digit(tag) || tag.contains('_'));
+    let is_host = group < 5 || !(is_label || NO_HOSTS.contains(&tag));
+    is_host.then(|| (tag, line[found.get_match().end()..].trim_start(), group == 1))
+}
+
+fn has_digit(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_digit())
+}
+
+/// The hosts that a heading names, and the number of its lines: `clush -b`, `dshbak` and Ansible.
+fn heading<'a>(lines: &[&'a str], is_launched: bool) -> Option<(&'a str, usize)> {
+    let is_rule = |line: &str| matches!(line.len(), 15 | 16) && line.bytes().all(|byte| byte == b'-');
+    if let [above, names, below, ..] = lines
+        && is_rule(above)
+        && is_rule(below)
+    {
+        let found = regex!(r"^([A-Za-z0-9][\[\]A-Za-z0-9._,-]*)(?: \([0-9]+\))?$").captures(names)?;
+        return (is_launched || has_digit(names)).then_some((found.get(1)?.as_str(), 3));
+    }
+    let ansible =
+        regex!(r"^([A-Za-z0-9._-]+) \| (?:(?:CHANGED|SUCCESS|FAILED) \| rc=|(?:UNREACHABLE|FAILED)! =>)");
+    Some((ansible.captures(lines.first()?)?.get(1)?.as_str(), 1))
+}
+
+/// The hosts that a launcher says it could not run the command on, each with the line that says so.
+pub(crate) fn unreached(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let lines = regex!(
+        r"(?m)^(?:(?:pdsh@[^ :\n]+|clush): ([^ :\n]+)(?: \([0-9]+\))?: |(?:[^ \n]+: )?ssh: (?:connect to host|Could not resolve hostname) ([^ :\n]+)|srun: error: [^ :\n]+: task ([0-9]+): )[^\n]*"
+    );
+    lines.captures_iter(text).filter_map(|found| {
+        let host = (1..=3).find_map(|group| found.get(group))?;
+        Some((host.as_str(), found.get_match().as_str()))
+    })
+}
+
+/// For each line, its host and the rest of it. `word: ` starts many lines that are no host's, so a
+/// run of such lines counts only if it holds a report, or follows a launcher or a command.
+fn tags<'a>(lines: &[&'a str], formats: &Formats<'_>, is_launched: bool) -> Vec<Option<(&'a str, &'a str)>> {
+    let found: Vec<_> = lines.iter().map(|line| tagged(line)).collect();
+    let mut sure = std::collections::HashSet::new();
+    let mut start = 0;
+    for run in found.chunk_by(|left, right| left.is_some() == right.is_some()) {
+        let above = lines[..start]
+            .iter()
+            .rev()
+            .take(8)
+            .find(|line| !line.is_empty() && !marks::is_log(line))
+            .unwrap_or(&"");
+        start += run.len();
+        let run: Vec<_> = run.iter().flatten().collect();
+        let is_named = run.iter().any(|(tag, ..)| has_digit(tag)) || run.len() > 1;
+        let follows_command = is_launcher(above) || (is_named && command_in(above, formats).is_some());
+        let holds_report = || {
+            let text: String = run.iter().flat_map(|(_, rest, _)| [*rest, "\n"]).collect();
+            (formats.has_report)(&text)
+        };
+        if !run.is_empty() && (follows_command || ((is_named || is_launched) && holds_report())) {
+            sure.extend(run.iter().map(|(tag, ..)| *tag));
+        }
+        sure.extend(run.iter().filter(|(.., is_sure)| *is_sure).map(|(tag, ..)| *tag));
+    }
+    // Beside `n1`, `n2` is a host too.
+    let family = |tag: &'a str| has_digit(tag).then(|| tag.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let families: std::collections::HashSet<_> = sure.iter().filter_map(|tag| family(tag)).collect();
+    let is_host = |tag| sure.contains(tag) || family(tag).is_some_and(|own| families.contains(own));
+    found.iter().map(|line| line.filter(|(tag, ..)| is_host(tag)).map(|(tag, rest, _)| (tag, rest))).collect()
+}
+
+fn is_launcher(line: &str) -> bool {
+    regex!(r"(?:^|[$#%>] )(?:srun|pdsh|clush|mpirun|mpiexec|ansible) ").is_match(line)
+}
+
+/// The part of a command line that each host ran.
+fn command_in<'a>(line: &'a str, formats: &Formats<'_>) -> Option<&'a str> {
+    // Room for a hundred columns. Each host gets a copy.
+    const LONGEST: usize = 2000;
+    let start = formats.commands.iter().find_map(|command| line.find(&format!("{command} -")))?;
+    let command = line[start..].split(" |").next()?;
+    (command.len() <= LONGEST).then_some(command)
+}
+
+pub(crate) fn sort(text: &str, formats: &Formats<'_>) -> Result<Hosts, ReportError> {
+    // A wrapped line or a warning may stand between a host's lines. More is the text around them.
+    const MOST_UNTAGGED: usize = 2;
+    let lines: Vec<&str> = text.lines().collect();
+    let is_launched = lines.iter().any(|line| is_launcher(line));
+    let tags = tags(&lines, formats, is_launched);
+    let mut sorter = Sorter::default();
+    // The host of the last line that had one, and whether a heading named it.
+    let mut current: Option<(usize, bool)> = None;
+    let mut at = 0;
+    while let Some(line) = lines.get(at) {
+        if let Some((names, length)) = heading(&lines[at..], is_launched) {
+            current = Some((sorter.host(names)?, true));
+            at += length;
+            continue;
+        }
+        let command = command_in(line, formats).filter(|_| tags[at].is_none());
+        let is_command = command.is_some() || marks::is_prompt(line) || is_launcher(line);
+        match (tags[at], current) {
+            (Some((tag, rest)), _) => {
+                let host = sorter.host(tag)?;
+                sorter.push(host, rest)?;
+                current = Some((host, false));
+            }
+            (None, Some((host, true))) if !is_command => sorter.push(host, line)?,
+            (None, Some(_)) if marks::cut_mark(line).is_some() || marks::tells_of_a_cut(line) => {
+                sorter.cuts += 1
+            }
+            (None, Some((host, _)))
+                if !is_command && tags[at..].iter().take(MOST_UNTAGGED + 1).any(Option::is_some) =>
+            {
+                if unreached(line).next().is_none() {
+                    sorter.push(host, line)?;
+                }
+            }
+            _ => {
+                if is_command {
+                    sorter.command = (sorter.command.0 + 1, command.unwrap_or_default());
+                }
+                current = current.filter(|_| line.is_empty());
+                sorter.sorted.rest.extend([line, "\n"]);
+            }
+        }
+        at += 1;
+    }
+    Ok(Hosts { is_launched, ..sorter.finish(text, current.map(|(host, _)| host)) })
+}
+
+#[derive(Default)]
+struct Sorter<'a> {
+    sorted: Hosts,
+    positions: HashMap<&'a str, usize>,
+    /// The latest command, and its number.
+    command: (usize, &'a str),
+    cuts: usize,
+    /// Of names and of copied commands, which both take more room than they did in the text.
+    copies: usize,
+}
+
+impl<'a> Sorter<'a> {
+    fn host(&mut self, names: &'a str) -> Result<usize, ReportError> {
+        let next = self.positions.len();
+        let position = *self.positions.entry(names).or_insert(next);
+        if position == next {
+            let names = hostlist::expand(names).unwrap_or_else(|_| vec![names.to_owned()]);
+            self.copies += names.len();
+            within_report_limit(self.copies)?;
+            self.sorted.hosts.push(Host { names, text: String::new(), commands: 0, cuts: 0 });
+        }
+        Ok(position)
+    }
+
+    fn push(&mut self, position: usize, line: &str) -> Result<(), ReportError> {
+        let host = &mut self.sorted.hosts[position];
+        let (number, command) = self.command;
+        if std::mem::replace(&mut host.commands, number) < number && !command.is_empty() {
+            self.copies += usize::from(!host.text.is_empty());
+            host.text.extend(["$ ", command.trim_end_matches(['\'', '"']), "\n"]);
+        }
+        // With interleaved lines there is no telling whose were cut.
+        if std::mem::replace(&mut host.cuts, self.cuts) < self.cuts {
+            host.text.push_str("...\n");
+        }
+        host.text.extend([line, "\n"]);
+        within_report_limit(self.copies)
+    }
+
+    fn finish(mut self, text: &str, last: Option<usize>) -> Hosts {
+        if !text.ends_with('\n') {
+            last.map_or(&mut self.sorted.rest, |host| &mut self.sorted.hosts[host].text).pop();
+        }
+        for host in self.sorted.hosts.iter_mut().filter(|host| host.cuts < self.cuts) {
+            host.text.push_str("\n...\n");
+        }
+        Hosts { is_cut: self.cuts > 0, ..self.sorted }
+    }
+}

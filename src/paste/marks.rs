@@ -1,0 +1,121 @@
+//! Lines that are no tool's: the marks that people leave where they cut, logs, and prompts.
+
+use std::ops::Range;
+
+/// Words that no GPU tool prints.
+macro_rules! cut_words {
+    () => {
+        "snip(?:ped)?|truncated|omitted|elided|trimmed|abridged|shortened|brevity|and so on"
+    };
+}
+
+/// Words that mean a cut only where they stand apart.
+macro_rules! vague_words {
+    () => {
+        "cut|skip(?:ped|ping)?|removed|deleted|hidden|collapsed|more|etc|ditto|same|similar|identical|repeat(?:s|ed)?|rest|remaining|others?|continue[sd]|lines|blah"
+    };
+}
+
+/// Where `line` says that text was left out, whatever else is on it.
+pub(crate) fn cut_mark(line: &str) -> Option<Range<usize>> {
+    let whole_line = regex!(concat!(
+        r"^[|+ ]*(?:[-(\[<{#/*~=! ]*(?:[.:·•⋮⋯︙][ |]*)+[-)\]>}#/*~=! ]*|[-= ]*(?:8<|>8|%<|✂)[-= 8<>%]*|\[ ?\]|~+)[|+ ]*$",
+    ));
+    if whole_line.is_match(line) {
+        return Some(0..line.len());
+    }
+    let inside = regex!(concat!(
+        r"(?i-u)[(\[<{][-!. ]*(?:\. ?){2,}[-. ]*[)\]>}]",
+        r"|-+ ?(?:8<|>8) ?-+|(?u-i:[⋮✂])",
+        r"|(?:\.\.\. ?)?[(\[<{]?(?:[a-z0-9]+ ){0,3}\b(?:",
+        cut_words!(),
+        r")\b[a-z0-9 ]{0,40}[)\]>}]?(?: ?\.\.\.)?",
+        r"|(?:^|[ |])(?:[(\[<{]|--|\.\.\.)[-!.+ ]*(?:[a-z0-9]+ ){0,4}(?:",
+        vague_words!(),
+        r")\b[a-z0-9 ,.%()-]{0,50}(?:[)\]>}]|--|\.\.\.)",
+    ));
+    let apart = || {
+        let dots = regex!(r"(?:^| )(?:\.{3,}|\. \. \.|⋯) ").find_iter(line);
+        dots.map(|dots| dots.range()).find(|dots| !is_a_tools_own(line, dots))
+    };
+    // A comment in XML, whose tags could otherwise pass for marks.
+    let comment = || regex!(r"<!--[^>]*-->").find(line).map(|found| found.range());
+    inside.find(line).map(|found| found.range()).or_else(comment).or_else(apart)
+}
+
+/// Whether a line that is not in a report's shape tells of a cut, as in `and 6 more`.
+pub(crate) fn tells_of_a_cut(line: &str) -> bool {
+    const LONGEST: usize = 80;
+    let words = regex!(concat!(
+        r"(?i-u)^[[:punct:] ]*(?:",
+        vague_words!(),
+        r"|x ?[0-9]+|[0-9]+ ?x)[[:punct:] ]*$|^\.\.|^[[:punct:] ]*(?:and |plus |\+ ?)[0-9]|^[[:punct:] ]*(?:etc|ditto|same (?:for|as above)|(?:the )?(?:rest|remaining|other) [ -~]*(?:same|identical|similar|alike))\b",
+        r"|\b(?:[0-9]+|two|three|four|five|six|seven|many|several) (?:more|other|further|identical|similar)\b",
+        r"|\b(?:lines?|rows?|output|gpus?|devices?) (?:[0-9-]+ )?(?:(?:were|was|are|is) )?(?:cut|skipped|removed|deleted|hidden|not shown|left out|the same|identical)\b",
+    ));
+    line.len() <= LONGEST && words.is_match(line)
+}
+
+/// Where `line` has dots that touch a word or end it. They may shorten one value, or hide more.
+pub(crate) fn ellipsis(line: &str) -> Option<Range<usize>> {
+    regex!(r"\.{3,}").find_iter(line).map(|dots| dots.range()).find(|dots| !is_a_tools_own(line, dots))
+}
+
+/// Dots that end a name in a table's cell or a banner, stand for a call's other arguments, or
+/// blank an identifier.
+fn is_a_tools_own(line: &str, dots: &Range<usize>) -> bool {
+    const REACH: usize = 60;
+    let before = &line[..dots.start];
+    let before = &before[before.char_indices().nth_back(REACH).map_or(0, |(at, _)| at)..];
+    let after = &line[dots.end..];
+    regex!(r"^ ?(?:On|Off|N/A|ERR!|[A-Z]{3,4})\*? ?\|").is_match(after)
+        || before.ends_with("Starting")
+        || (before.ends_with(", ") && after.starts_with(')'))
+        || (regex!(r"(?:UUID|Serial Number)[ :]*$|[A-Z]{3}-[0-9a-fxX-]*$").is_match(before)
+            && (after.is_empty() || after.starts_with([')', ',', '<'])))
+}
+
+/// A message that something else wrote to the same terminal.
+pub(crate) fn is_log(line: &str) -> bool {
+    regex!(
+        r"^=== |^[-\[(<*= ]{0,4}(?:(?i-u:(?:warn(?:ing)?|error|info|debug|notice|fatal)\b)|NVRM|[EWI][0-9]{4} |[0-9]+\.[0-9]+\] |[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:]{5})|^[A-Za-z][A-Za-z0-9_.+-]*(?:\[[0-9]+\])?: "
+    )
+    .is_match(line)
+}
+
+/// A shell's prompt, with or without a command.
+pub(crate) fn is_prompt(line: &str) -> bool {
+    regex!(
+        r"^(?:\([^ ()]+\) )?(?:[$%❯](?: |$)|#$|\[?[A-Za-z0-9._-]+@[A-Za-z0-9._-]+[: ][^$#%]{0,200}[$#%](?: |$)|(?:PS )?[A-Z]:\\[^<>|]{0,200}>)"
+    )
+    .is_match(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_marks_are_found() {
+        let marks = "...;. . .;:;⋮;[...];(...);<...>;[..];<snip>;[SNIP];-- snip --;--8<--;| ... | ... |;# ...;\
+                     <!-- GPU 1 -->;[6 more GPUs];(same for the rest);... 412 lines skipped ...;--More--;\
+                     Output truncated;a: 1 [...] b: 2;a: 1 ... b: 2;[cut]";
+        for mark in marks.split(';') {
+            assert!(cut_mark(mark).is_some(), "{mark}");
+        }
+    }
+
+    #[test]
+    fn a_tools_own_dots_and_brackets_are_no_marks() {
+        for line in [
+            "| 0 NVIDIA GeForce ... Off | 00000000:01:00.0 Off | 0 |",
+            "clCreateContext(NULL, ...) [default] Success",
+            "GPU 0: Tesla T4 (UUID: GPU-...)",
+            "0, [N/A], [Not Supported]",
+            "+-----+-----+",
+            "| | | |",
+        ] {
+            assert_eq!((cut_mark(line), ellipsis(line)), (None, None), "{line}");
+        }
+    }
+}

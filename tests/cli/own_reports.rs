@@ -1,0 +1,131 @@
+//! gpugate's own snapshots and reports, read back and mixed with other text.
+
+use serde_json::{Value, json};
+
+use crate::support::pasted::*;
+use crate::support::{Sandbox, judge};
+
+const CUDA: &str = "[cuda.device]\nmemory = '>= 10 GiB'";
+const ERROR: &str = "cudaGetDeviceCount returned 35\n";
+
+fn gpu(gib: u64) -> Value {
+    let devices = json!([{"facts": {"name": "NVIDIA L4", "memory": gib << 30}}]);
+    json!({"schema": 1, "backends": {"cuda": {"platforms": [{"facts": {"name": "NVIDIA CUDA"}, "devices": devices}]}}})
+}
+
+fn opencl(devices: &[Value]) -> Value {
+    let platform = |(number, device): (usize, &Value)| json!({"facts": {"name": format!("P{number}")}, "devices": [device]});
+    json!({"schema": 1, "backends": {"opencl": {"platforms": Vec::from_iter(devices.iter().enumerate().map(platform))}}})
+}
+
+#[test]
+fn nothing_beside_a_snapshot_is_dropped() {
+    let (good, bad) = (gpu(24).to_string(), format!("{:#}", gpu(4)));
+    let small = pasted("smi-table-old.txt");
+    judge_text(CUDA, &format!("Here it is:\n```json\n{good}\n```\nThanks!\n")).exits(0);
+    judge_text(CUDA, &format!("{good}\n```\n$ \n")).exits(0);
+    for text in [
+        format!("Mine:\n```\n{good}\n```\nTheirs:\n```\n{bad}\n```\n"),
+        format!("Mine:\n{good}\nTheirs:\n> {}\n", bad.replace('\n', "\n> ")),
+        format!("{small}{good}\n"),
+        format!("{good}\n{small}"),
+        format!("{good}\n{ERROR}{good}\n"),
+        format!("It was {good} and then {ERROR}"),
+    ] {
+        judge_text(CUDA, &text).exits(1).says("1 failed");
+    }
+    for text in [
+        format!("Mine:\n{good}\nTheirs:\n{}\n", &bad[..bad.len() / 2]),
+        format!("{}\n{}", &bad[bad.find("\"facts").unwrap()..], pasted("h100/smi.txt")),
+        format!("ssh: connect to host n7 port 22: No route to host\n{good}\n"),
+        format!("{good}\nSegmentation fault\n"),
+    ] {
+        judge_text(CUDA, &text).exits(3).says("1 unknown");
+    }
+}
+
+#[test]
+fn an_error_without_a_status_is_an_error() {
+    let mut snapshot = gpu(24);
+    snapshot["backends"]["cuda"]["error"] = json!({"message": "the GPU fell off the bus"});
+    judge(CUDA, &snapshot).exits(1).says("fell off the bus");
+    snapshot["backends"]["cuda"]["status"] = json!("ok");
+    judge(CUDA, &snapshot).exits(1);
+}
+
+/// The report on `snapshot` must get the verdict `code` again, whole or without its last lines.
+#[track_caller]
+fn assert_kept(profile: &str, snapshot: &Value, code: i32) {
+    let report = judge(profile, snapshot).exits(code).stdout.clone();
+    judge_text(profile, &report).exits(code);
+    for (end, _) in report.match_indices('\n').skip(2).filter(|_| !profile.contains("min_count")) {
+        assert_ne!(judge_text(profile, &report[..=end]).code, Some(0), "{}", &report[..=end]);
+    }
+}
+
+#[test]
+fn a_report_keeps_its_drivers_fault() {
+    for (status, code) in [("crashed", 3), ("timeout", 3), ("error", 1)] {
+        let mut snapshot = gpu(24);
+        snapshot["backends"]["cuda"]["status"] = json!(status);
+        assert_kept(CUDA, &snapshot, code);
+    }
+}
+
+#[test]
+fn a_report_keeps_its_failed_kernel() {
+    let tested = |trial: Value| opencl(&[json!({"facts": {"name": "A", "fp64": true}, "trials": [trial]})]);
+    assert_kept(
+        "[opencl]",
+        &tested(json!({"passed": false, "detail": "running a small kernel failed: -5"})),
+        1,
+    );
+    assert_kept("[opencl]", &tested(json!({"detail": "running a small kernel did not finish: it hung"})), 3);
+
+    let double =
+        json!({"claims": ["fp64"], "passed": false, "detail": "running a double precision kernel failed"});
+    let profile = "[opencl.device]\nfp64 = true";
+    assert_kept(profile, &tested(double.clone()), 1);
+    judge_text("[opencl]", &judge(profile, &tested(double)).stdout).exits(0);
+}
+
+#[test]
+fn a_report_keeps_its_duplicate_device() {
+    let two = "[opencl]\nmin_count = 2";
+    let entry = |name: &str| json!({"facts": {"name": name, "pci_address": "0000:03:00.0"}});
+    let snapshot = opencl(&[entry("gfx1100"), entry("Radeon RX 7900 XTX")]);
+    assert_kept(two, &snapshot, 1);
+    judge_text(two, &judge("[opencl]", &snapshot).exits(0).stdout).exits(1);
+    // The first release printed no address.
+    judge_text(two, &judge(two, &snapshot).stdout.replace("      pci address: 0000:03:00.0\n", "")).exits(3);
+}
+
+#[test]
+fn nothing_after_a_report_is_dropped() {
+    let report = judge(CUDA, &gpu(24)).exits(0).stdout.clone();
+    let unended = &report[..report.find("SUCCESS:").unwrap()];
+    let small = pasted("smi-table-old.txt");
+    for text in [format!("{report}{small}"), format!("{unended}{small}"), format!("{unended}{ERROR}")] {
+        judge_text(CUDA, &text).exits(1);
+    }
+    judge_text(CUDA, &format!("{report}\nMachine: attic\n{small}")).exits(1).says("Machine: attic");
+}
+
+#[test]
+fn a_fleets_report_that_is_cut_does_not_pass() {
+    let fleet = judge_text(CUDA, &format!("{}\n{}\n{}\n", gpu(24), gpu(24), gpu(4))).exits(1).stdout.clone();
+    judge_text(CUDA, &fleet).exits(1).says("3 machines: 2 passed, 1 failed");
+    judge_text(CUDA, &fleet[..fleet.rfind("Machine:").unwrap()]).exits(3);
+    judge_text(CUDA, &cut(&fleet, "Machine: stdin#3", "3 machines", "[...]\n")).exits(3);
+}
+
+#[test]
+fn a_report_of_verdicts_alone_is_no_machine() {
+    let mut crashed = gpu(24);
+    crashed["backends"]["cuda"]["status"] = json!("crashed");
+    for format in ["csv", "json", "junit", "github", "markdown", "summary", "html", "nfd", "prometheus"] {
+        let report = Sandbox::new().judge(CUDA, &crashed, &["--format", format]).stdout;
+        judge_text(CUDA, &report).exits(2).complains(&format!("--format {format}"));
+        judge_text(CUDA, &format!("{}{report}", pasted("h100/smi.txt"))).exits(3);
+    }
+}
