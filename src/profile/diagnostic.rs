@@ -43,10 +43,7 @@ impl Source {
         let number = self.line_of(span.start);
         let start = self.line_starts[number - 1];
         let line = self.text[start..].lines().next().unwrap_or("");
-        let within = |offset: usize| {
-            let offset = offset.saturating_sub(start).min(line.len());
-            (offset..=line.len()).find(|at| line.is_char_boundary(*at)).unwrap_or(line.len())
-        };
+        let within = |offset: usize| crate::text::boundary_from(line, offset.saturating_sub(start));
         (number, line, within(span.start)..within(span.end.max(span.start)))
     }
 }

@@ -58,6 +58,11 @@ pub(crate) fn clipped(text: &str, longest: usize) -> Cow<'_, str> {
     text.char_indices().nth(longest).map_or(text.into(), |(end, _)| format!("{}...", &text[..end]).into())
 }
 
+/// The start of the first character at or after byte `at`, or else the end. `str` has this from Rust 1.91.
+pub(crate) fn boundary_from(text: &str, at: usize) -> usize {
+    (at..text.len()).find(|at| text.is_char_boundary(*at)).unwrap_or(text.len())
+}
+
 /// `1 device`, `2 devices`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -141,3 +141,12 @@ fn clinfo_without_its_head_lists_no_device_twice() {
     let listing = "CL_DEVICE_NAME: Quadro P600\nCL_DEVICE_GLOBAL_MEM_SIZE: 1991 MByte\n";
     judge_text("[opencl]\nmin_count = 2", &listing.repeat(2)).exits(3);
 }
+
+#[test]
+fn a_cut_that_ends_in_clinfos_closing_tests_lists_no_gpu_twice() {
+    let text = "Number of platforms 2\n  Platform Name First\n  Platform Version OpenCL 2.0\n\n  \
+                Platform Name Second\n  Platform Version OpenCL 2.0\n\n  Platform Name First\n\
+                Number of devices 1\n  Device Name gfx900\n  Device Vendor AMD\n  Device Vendor ID 0x1002\n\
+                [...]\n    Device Name gfx900\n\nICD loader properties\n  ICD loader Name OpenCL ICD Loader\n";
+    judge_text("opencl.min_count = 2", text).exits(3);
+}

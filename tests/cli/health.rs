@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::pasted::judge_text;
 use crate::support::{Run, Sandbox, fixture};
 
 /// Each fact with the mock's setting for it, its label in `-q`, and its element in XML.
@@ -220,5 +221,19 @@ fn the_newest_brands_have_names() {
             word
         );
         assert_eq!(imported(&query_with("Product Brand", text))["brand"], word);
+    }
+}
+
+#[test]
+fn a_fault_in_any_sample_counts() {
+    let header = "index, gpu_recovery_action\n";
+    let profile = "cuda.device.recovery_action = 'none'";
+    judge_text(profile, &format!("{header}0, None\n0, None\n")).exits(0);
+    for rows in ["0, None\n0, Reset\n", "0, Reset\n0, None\n"] {
+        judge_text(profile, &format!("{header}{rows}")).exits(1);
+    }
+    let (sound, faulty) = (h100("smi-q.txt"), query_with("Unrepairable Memory", "Yes"));
+    for later in [&faulty[..], &faulty[faulty.find("Timestamp").unwrap()..]] {
+        check("cuda-healthy", &format!("{sound}{later}")).exits(1).says("unrepairable_memory");
     }
 }

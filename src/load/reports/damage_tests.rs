@@ -11,7 +11,7 @@ use super::read_reports;
 use crate::eval::evaluate;
 use crate::model::{Snapshot, Status};
 use crate::profile::Profile;
-use crate::text::read_text;
+use crate::text::{boundary_from, read_text};
 
 #[rustfmt::skip]
 const MARKS: &[&str] = &[
@@ -54,7 +54,7 @@ fn cut_lines(lines: &[&str], random: &mut Rng) -> String {
 fn cut_inside(lines: &[&str], random: &mut Rng) -> String {
     let text = lines.concat();
     let (start, end) = span(text.len(), random);
-    let (head, tail) = (&text[..text.floor_char_boundary(start)], &text[text.ceil_char_boundary(end)..]);
+    let (head, tail) = (&text[..boundary_from(&text, start)], &text[boundary_from(&text, end)..]);
     format!("{head} {} {tail}", pick(MARKS, random))
 }
 
@@ -64,7 +64,7 @@ fn wrap(lines: &[&str], random: &mut Rng) -> String {
     let mut text = String::new();
     for mut line in lines.iter().copied() {
         while line.trim_end().len() > width {
-            let edge = line.floor_char_boundary(width);
+            let edge = boundary_from(line, width);
             let space = line[..edge].rfind(' ').filter(|_| at_spaces);
             let (head, tail) = line.split_at(space.map_or(edge, |space| space + 1));
             text.extend([head, "\n"]);

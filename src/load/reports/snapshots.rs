@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use crate::load::json::SnapshotError;
 use crate::model::Snapshot;
 use crate::paste::{ReportError, within_report_limit};
+use crate::text::boundary_from;
 
 /// What [`extract`] found.
 pub(super) struct Embedded<'a> {
@@ -31,8 +32,8 @@ pub(super) fn extract(text: &str) -> Result<Embedded<'_>, ReportError> {
             _ => values.byte_offset(),
         };
         // Going on from where the parser stopped keeps the search linear.
-        from = text.ceil_char_boundary((opening.start() + length).saturating_sub(1).max(opening.end()));
-        match Snapshot::from_json(&tail[..tail.ceil_char_boundary(length)]) {
+        from = boundary_from(text, (opening.start() + length).saturating_sub(1).max(opening.end()));
+        match Snapshot::from_json(&tail[..boundary_from(tail, length)]) {
             Ok(snapshot) => {
                 machines.push(snapshot);
                 within_report_limit(machines.len())?;

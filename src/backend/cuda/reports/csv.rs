@@ -7,6 +7,7 @@ use super::csv_samples::{Origin, Samples};
 use super::listing::{Listing, Source};
 use super::smi;
 use crate::paste::{GAP, ReportError, ReportText, Shape, Strays, marks};
+use crate::text::boundary_from;
 
 pub(super) const SHAPE: Shape =
     Shape { strays: Strays::LeftToReader, resumes: true, ..Shape::of(looks_like_row) };
@@ -20,7 +21,7 @@ macro_rules! column {
 /// A column that no other program's CSV is likely to have.
 macro_rules! telling_column {
     () => {
-        r#"(?:" ?)?(?:compute_cap|driver_version|(?:memory|pci|pcie|mig|ecc|utilization|temperature|power)\.[A-Za-z0-9_.]+(?: \[[A-Za-z%/]+\])?)"?"#
+        r#"(?:" ?)?(?:compute_cap|driver_version|vbios_version|gpu_recovery_action|(?:memory|pci|pcie|mig|ecc|utilization|temperature|power|remapped_rows|retired_pages|reset_status|clocks_event_reasons|clocks_throttle_reasons)\.[A-Za-z0-9_.]+(?: \[[A-Za-z%/]+\])?)"?"#
     };
 }
 
@@ -74,7 +75,7 @@ pub(crate) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>,
 fn command_line(before: &str, options: Option<&str>) -> String {
     // Room for the list of all columns.
     const REACH: usize = 8000;
-    let near = &before[before.floor_char_boundary(before.len().saturating_sub(REACH))..];
+    let near = &before[boundary_from(before, before.len().saturating_sub(REACH))..];
     match options {
         Some(options) => format!("{}{options}", near.rsplit('\n').next().unwrap_or_default()),
         None => {

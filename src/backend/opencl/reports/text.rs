@@ -107,6 +107,7 @@ impl Sorter {
         let count_before = || values::count(field.before.trim_end().rsplit([' ', '\n']).next()?);
         match (field.label.level, field.label.text) {
             (Some(Level::Platform), _) => self.take_platform_field(field, next),
+            (Some(_), _) if self.may_be_in_closing_tests(field, next) => {}
             (Some(_), _) | (_, "Device Topology (NV)") => self.take_device_field(field),
             (_, text) if text.ends_with("_NV") => self.take_device_field(field),
             (_, "Number of platforms" | "#PLATFORMS") => self.platform_count = values::count(field.value),
@@ -132,6 +133,14 @@ impl Sorter {
             }
             _ => {}
         }
+    }
+
+    /// clinfo's closing tests name the devices again, and say nothing else of them.
+    fn may_be_in_closing_tests(&self, field: &Field<'_>, next: Option<&Field<'_>>) -> bool {
+        let is_described = next.is_some_and(|next| {
+            next.label.level == Some(Level::Device) && !next.after_gap && !next.states("name")
+        });
+        self.is_lost && self.device_total > 0 && field.label.text == "Device Name" && !is_described
     }
 
     fn platform(&mut self) -> &mut PlatformReader {
