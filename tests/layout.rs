@@ -30,7 +30,7 @@ fn sources() -> BTreeMap<Module, String> {
         (module, lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n"))
     };
     let all = files.filter(|path| path.extension().is_some_and(|own| own == "rs")).map(|path| source(&path));
-    all.filter(|(module, _)| !module.iter().any(|part| part == "tests")).collect()
+    all.filter(|(module, _)| !module.iter().any(|part| part.ends_with("tests"))).collect()
 }
 
 /// The paths of `a::{b, c::{d, e}}`.

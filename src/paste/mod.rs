@@ -19,15 +19,17 @@ pub(crate) mod marks;
 pub(crate) mod pairing;
 mod reader;
 mod report_text;
+mod shape;
 mod split;
 pub(crate) mod values;
 
 pub(crate) use clues::{Clues, NamedGpu};
 pub(crate) use error::{ReportError, within_device_limit, within_report_limit};
 pub(crate) use fields::{Colon, Dictionary, Field, labelled};
-pub(crate) use gaps::{Boundary, Shape, Strays, read_part};
+pub(crate) use gaps::read_part;
 pub(crate) use reader::{
     AnyCollector, Collector, Lines, Opening, Outputs, ReportReader, Reports, ToolOutput, Witness, outputs,
 };
 pub(crate) use report_text::{GAP, ReportText};
+pub(crate) use shape::{Boundary, Shape, Strays};
 pub(crate) use split::split;

@@ -6,8 +6,8 @@ use regex::Regex;
 
 use super::clues::Clues;
 use super::error::ReportError;
-use super::gaps::Shape;
 use super::report_text::ReportText;
+use super::shape::Shape;
 use crate::model::Inventory;
 
 /// The report formats of one backend.
