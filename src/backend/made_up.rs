@@ -46,6 +46,7 @@ pub(super) static BACKEND: Backend = Backend {
         }],
         commands: &[],
         lines: |_| Ok(Vec::new()),
+        program: crate::paste::ProgramLines::NONE,
         collector: || Box::<Frames>::default(),
     },
     causes: ALL,

@@ -28,6 +28,7 @@ pub(crate) use libraries::{Demand, DriverCopy};
 pub(crate) use test_kernel::{DevicePlace, TestKernel};
 
 use crate::model::{CauseKind, HOST, Snapshot, Table, cause};
+use crate::paste::{COMMON_ERRORS, ErrorLine};
 
 /// In the order in which reports list them.
 pub(crate) static BACKENDS: &[&Backend] = &[
@@ -78,6 +79,18 @@ pub(crate) fn all_causes() -> impl Iterator<Item = &'static CauseKind> {
     cause::ALL.iter().chain(BACKENDS.iter().flat_map(|backend| backend.causes)).copied()
 }
 
+/// The table of errors in pasted reports, each row with its backend.
+pub(crate) fn error_lines() -> impl Iterator<Item = (Option<&'static Backend>, &'static ErrorLine)> {
+    let own = BACKENDS
+        .iter()
+        .flat_map(|backend| backend.reports.program.errors.iter().map(|row| (Some(*backend), row)));
+    own.chain(COMMON_ERRORS.iter().map(|row| (None, row)))
+}
+
+pub(crate) fn error_line(kind: &str) -> Option<(Option<&'static Backend>, &'static ErrorLine)> {
+    error_lines().find(|(_, row)| row.kind == kind)
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
@@ -97,6 +110,23 @@ mod tests {
                 assert!(fact.unmet.is_none() || fact.kind == Kind::Bool, "{path}");
                 assert!(paths.insert(path.clone()), "{path} is listed twice");
             }
+        }
+    }
+
+    #[test]
+    fn each_error_has_its_own_name_and_its_example_finds_it_first() {
+        let mut kinds = HashSet::new();
+        for (_, row) in error_lines() {
+            assert!(kinds.insert(row.kind), "{} is listed twice", row.kind);
+            let text = format!("{}\n", row.example);
+            let first = crate::paste::find_errors(&text, error_lines().map(|(_, row)| row)).next();
+            assert_eq!(first.map(|(_, found, _)| found.kind), Some(row.kind));
+            assert_eq!(row.cause.is_none(), row.blame == crate::paste::Blame::Remark, "{}", row.kind);
+            assert!(
+                row.outranks.iter().all(|code| all_causes().any(|kind| kind.code == *code)),
+                "{}",
+                row.kind
+            );
         }
     }
 

@@ -14,7 +14,8 @@ pub(super) fn run(args: &PickArgs, global: &Global) -> Result<Exit> {
     let names = &args.requirements.profiles;
     ensure!(!names.is_empty(), "name the profiles to pick from, the most wanted first");
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
-    let profiles = requirements::load(&args.requirements, Starts::new(prober.as_mut()))?;
+    let mut profiles = requirements::load(&args.requirements, Starts::new(prober.as_mut()))?;
+    profiles.iter_mut().for_each(|profile| profile.chooses_build = true);
     let judged = if let Some(prober) = prober {
         let refuses = |judged: &JudgedMachine| {
             !judged

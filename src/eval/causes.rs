@@ -1,5 +1,6 @@
 //! The causes of a verdict that is not a pass.
 
+use super::reported;
 use super::verdict::{BackendVerdict, Finding, Outcome, Verdict};
 use crate::backend::Backend;
 use crate::model::{Cause, Snapshot, Symptoms, SystemEvidence, cause};
@@ -21,6 +22,7 @@ pub(super) fn add(profile: &Profile, snapshot: &Snapshot, verdict: &mut Verdict)
         [diagnose(requirement.backend, snapshot, own), causes_among(findings)].concat()
     });
     verdict.causes = causes_among(verdict.findings.iter()).into_iter().chain(of_backends).collect();
+    reported::revise_causes(snapshot, verdict);
 }
 
 /// Only where more devices could have made the backend pass: these causes are about what is missing.

@@ -6,9 +6,10 @@ use super::budget::Budget;
 use super::rule::Judge;
 use super::truth::Truth;
 use super::verdict::{BackendVerdict, Outcome, Verdict};
-use super::{causes, devices, start, start_machine, wording};
+use super::{causes, devices, reported, start, start_machine};
 use crate::model::{Snapshot, Subject};
 use crate::profile::{Profile, Requirement};
+use crate::text::capitalised;
 
 /// Judges one machine.
 pub fn evaluate(profile: &Profile, snapshot: &Snapshot) -> Verdict {
@@ -27,6 +28,7 @@ pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict 
     let mut backends: Vec<BackendVerdict> = profile.requirements.iter().map(judged).collect();
     start::settle(&judge, snapshot, &backends, &mut findings);
     start_machine::revise(&judge, snapshot, &mut backends, &mut findings);
+    findings.extend(reported::findings(&judge, snapshot));
 
     let paired = || profile.requirements.iter().zip(&backends);
     let of_group = |group: &BTreeSet<&str>| {
@@ -76,7 +78,7 @@ fn summary(
         }
         Outcome::Pass => "At least one device meets the requirements".to_owned(),
         Outcome::Fail => match verdict.findings.iter().find(|finding| finding.fails()) {
-            Some(finding) if passing > 0 => wording::capitalised(&finding.message),
+            Some(finding) if passing > 0 => capitalised(&finding.message),
             _ if verdict.has_candidates => "The devices do not meet the requirements".to_owned(),
             _ => format!("No {kind}device found to meet the requirements"),
         },

@@ -9,6 +9,7 @@ mod found;
 mod gpu_code;
 mod judged;
 mod machine;
+mod reported;
 mod rule;
 mod selection;
 mod start;

@@ -66,7 +66,8 @@ impl Subject<'_> {
     pub(super) fn meets(&self, condition: &Condition) -> Truth {
         match condition {
             Condition::Fact(named, constraint) => {
-                self.reading(*named).map(|reading| constraint.holds(reading)).into()
+                let exact = self.reading(*named).map(|reading| constraint.holds(reading));
+                exact.or_else(|| constraint.holds_within(self.range(*named)?)).into()
             }
             Condition::All(parts) => self.meets_all(parts),
             Condition::Any(parts) => Truth::any(parts.iter().map(|part| self.meets(part))),

@@ -86,7 +86,7 @@ fn name(named: FactRef, subject: &Subject<'_>) -> String {
 fn found(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -> String {
     let inferred = subject.facts(named.table.level).is_some_and(|facts| facts.is_inferred(named.fact));
     match subject.reading(named) {
-        None => "unknown".to_owned(),
+        None => subject.range(named).map_or("unknown".to_owned(), ToString::to_string),
         Some(Reading::Absent) => "absent".to_owned(),
         // A device has scores of extensions; only those in question matter.
         Some(Reading::Known(Value::Set(words))) => {
@@ -138,9 +138,4 @@ pub(super) fn how_to_learn(named: FactRef, live: bool) -> String {
         }
         (None, false) => format!("The output of `gpugate snapshot` on that machine would supply {key}."),
     }
-}
-
-pub(super) fn capitalised(text: &str) -> String {
-    let mut characters = text.chars();
-    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }

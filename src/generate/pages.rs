@@ -2,6 +2,7 @@
 
 use crate::backend;
 use crate::model::{CauseKind, Cost, Fact};
+use crate::paste::{Blame, ErrorLine};
 
 const NOTICE: &str = "<!-- Written by ci/generate from the tables in src/. Edit those. -->\n";
 
@@ -37,7 +38,20 @@ pub(crate) fn causes_page() -> String {
     };
     let rows: String = backend::all_causes().map(row).collect();
     format!(
-        "{NOTICE}{}\n## Codes\n\n| Code | Meaning | Fix |\n|---|---|---|\n{rows}",
-        include_str!("causes.md")
+        "{NOTICE}{}\n## Codes\n\n| Code | Meaning | Fix |\n|---|---|---|\n{rows}\n{}{}",
+        include_str!("causes.md"),
+        include_str!("errors.md"),
+        backend::error_lines().map(|(_, row)| error_row(row)).collect::<String>(),
     )
+}
+
+fn error_row(row: &ErrorLine) -> String {
+    let blame = match row.blame {
+        Blame::Driver => "Driver",
+        Blame::Program => "Program",
+        Blame::Clue => "Clue",
+        Blame::Remark => "Remark",
+    };
+    let cause = row.cause.map(|kind| format!("`{}`", kind.code)).unwrap_or_default();
+    format!("| {blame} | `{}` | {cause} | `{}` |\n", row.example, row.kind)
 }

@@ -8,15 +8,17 @@ use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::json_evidence::StoredEvidence;
-use super::json_facts::StoredFacts;
+use super::json_facts::{StoredFacts, StoredRanges};
 use crate::backend::{self, BACKENDS, Backend};
 use crate::model::{
-    BackendEvidence, Device, DriverError, HOST, Inventory, KernelTest, Link, MAX_DEVICES, Platform, Snapshot,
-    Status, SystemEvidence,
+    BackendEvidence, Device, DriverError, HOST, Inventory, KernelTest, Link, MAX_DEVICES, Platform,
+    ReportedError, ReportedPackage, Snapshot, Status, SystemEvidence,
 };
 use crate::text::thousands;
 
 const SCHEMA: u64 = 1;
+/// More packages, or errors, than an import keeps.
+const MAX_REPORTED: usize = 1000;
 /// For one snapshot, and for one pasted report.
 pub(crate) const MAX_BYTES: usize = 16 << 20;
 
@@ -55,6 +57,12 @@ impl Snapshot {
             newer => return Err(SnapshotError::NewerSchema(newer)),
         }
         let mut snapshot = stored.load()?;
+        if snapshot.packages.len().max(snapshot.errors.len()) > MAX_REPORTED {
+            let limit = thousands(MAX_REPORTED);
+            return Err(SnapshotError::Invalid(format!(
+                "it has more than the limit of {limit} packages or errors"
+            )));
+        }
         if snapshot.device_count() > MAX_DEVICES {
             return Err(SnapshotError::TooManyDevices);
         }
@@ -108,6 +116,10 @@ struct StoredSnapshot<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[serde(borrow)]
     evidence: Option<StoredEvidence<'a, SystemEvidence>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    packages: Vec<ReportedPackage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    errors: Vec<ReportedError>,
 }
 
 impl<'a> StoredSnapshot<'a> {
@@ -124,6 +136,8 @@ impl<'a> StoredSnapshot<'a> {
             host: StoredFacts::of(&snapshot.host),
             backends: StoredBackends(backends.collect()),
             evidence: snapshot.evidence.as_ref().map(StoredEvidence::Written),
+            packages: snapshot.packages.clone(),
+            errors: snapshot.errors.clone(),
         }
     }
 
@@ -135,6 +149,8 @@ impl<'a> StoredSnapshot<'a> {
             taken_at: self.taken_at,
             probed_by: self.probed_by,
             remarks: self.remarks,
+            packages: self.packages,
+            errors: self.errors,
             host: self.host.load(&HOST, &[]).map_err(SnapshotError::Invalid)?,
             backends: backends.collect::<Result<_, _>>()?,
             evidence: self
@@ -241,6 +257,8 @@ struct StoredPlatform<'a> {
     facts: StoredFacts<'a>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     inferred: Vec<String>,
+    #[serde(default, borrow, skip_serializing_if = "StoredRanges::is_empty")]
+    ranges: StoredRanges<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     complete: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -256,11 +274,13 @@ impl<'a> StoredPlatform<'a> {
         let device = |device: &'a Device| StoredDevice {
             facts: StoredFacts::of(&device.facts),
             inferred: StoredFacts::inferred_keys(&device.facts),
+            ranges: StoredRanges::of(&device.facts),
             trials: device.kernel_tests.clone(),
         };
         Self {
             facts: StoredFacts::of(&platform.facts),
             inferred: StoredFacts::inferred_keys(&platform.facts),
+            ranges: StoredRanges::of(&platform.facts),
             complete: (!platform.complete).then_some(false),
             error: platform.error.clone(),
             devices: Some(platform.devices.iter().map(device).collect()),
@@ -272,13 +292,21 @@ impl<'a> StoredPlatform<'a> {
         let complete = self.devices.is_some() && self.complete != Some(false);
         let device = |stored: StoredDevice<'_>| {
             Ok(Device {
-                facts: stored.facts.load(backend.device, &stored.inferred).map_err(SnapshotError::Invalid)?,
+                facts: stored
+                    .facts
+                    .load(backend.device, &stored.inferred)
+                    .and_then(|facts| stored.ranges.add_to(facts))
+                    .map_err(SnapshotError::Invalid)?,
                 kernel_tests: stored.trials,
             })
         };
         let devices = Bounded::items(self.devices)?.into_iter().map(device);
         Ok(Platform {
-            facts: self.facts.load(backend.platform, &self.inferred).map_err(SnapshotError::Invalid)?,
+            facts: self
+                .facts
+                .load(backend.platform, &self.inferred)
+                .and_then(|facts| self.ranges.add_to(facts))
+                .map_err(SnapshotError::Invalid)?,
             devices: devices.collect::<Result<_, SnapshotError>>()?,
             complete,
             error: self.error,
@@ -294,6 +322,8 @@ struct StoredDevice<'a> {
     facts: StoredFacts<'a>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     inferred: Vec<String>,
+    #[serde(default, borrow, skip_serializing_if = "StoredRanges::is_empty")]
+    ranges: StoredRanges<'a>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     trials: Vec<KernelTest>,
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::model::{Facts, Kind, Reading, Table, Value, Version};
+use crate::model::{Facts, Kind, Reading, Table, Value, ValueRange, Version};
 
 const ROOM_FOR_DERIVED: usize = 4;
 
@@ -33,11 +33,7 @@ impl<'a> StoredFacts<'a> {
     pub fn of(facts: &'a Facts) -> Self {
         let stored = |reading: &'a Reading| match reading {
             Reading::Absent => Stored::Null,
-            Reading::Known(Value::Bool(flag)) => Stored::Bool(*flag),
-            Reading::Known(Value::Integer(number) | Value::Size(number)) => Stored::Number(*number),
-            Reading::Known(Value::Version(version)) => Stored::Text(version.as_str().into()),
-            Reading::Known(Value::Text(text)) => Stored::Text(text.into()),
-            Reading::Known(Value::Set(words)) => Stored::Words(words.into()),
+            Reading::Known(value) => Stored::of(value),
         };
         Self(facts.iter().map(|(fact, reading)| (Key(fact.key.into()), stored(reading))).collect())
     }
@@ -63,7 +59,58 @@ impl<'a> StoredFacts<'a> {
     }
 }
 
-impl Stored<'_> {
+/// The bounds of facts that have no value.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct StoredRanges<'a> {
+    #[serde(default, borrow)]
+    at_least: StoredFacts<'a>,
+    #[serde(default, borrow)]
+    at_most: StoredFacts<'a>,
+}
+
+impl<'a> StoredRanges<'a> {
+    pub fn of(facts: &'a Facts) -> Self {
+        let ends = |end: fn(&ValueRange) -> Option<&Value>| {
+            let known = facts
+                .ranges()
+                .filter_map(|(fact, range)| Some((Key(fact.key.into()), Stored::of(end(range)?))));
+            StoredFacts(known.collect())
+        };
+        Self { at_least: ends(|range| Some(&range.least)), at_most: ends(|range| range.most.as_ref()) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.at_least.0.is_empty()
+    }
+
+    pub fn add_to(self, mut facts: Facts) -> Result<Facts, String> {
+        if self.is_empty() {
+            return Ok(facts);
+        }
+        let most = self.at_most.load(facts.table(), &[])?;
+        for (fact, reading) in self.at_least.load(facts.table(), &[])?.iter() {
+            if let Reading::Known(least) = reading {
+                facts.set_range(
+                    fact.key,
+                    ValueRange { least: least.clone(), most: most.value(fact.key).cloned() },
+                );
+            }
+        }
+        Ok(facts)
+    }
+}
+
+impl<'a> Stored<'a> {
+    fn of(value: &'a Value) -> Self {
+        match value {
+            Value::Bool(flag) => Self::Bool(*flag),
+            Value::Integer(number) | Value::Size(number) => Self::Number(*number),
+            Value::Version(version) => Self::Text(version.as_str().into()),
+            Value::Text(text) => Self::Text(text.into()),
+            Value::Set(words) => Self::Words(words.into()),
+        }
+    }
+
     fn reading(self, kind: Kind) -> Option<Reading> {
         Some(Reading::Known(match (self, kind) {
             (Self::Null, _) => return Some(Reading::Absent),

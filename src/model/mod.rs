@@ -8,6 +8,8 @@ mod evidence;
 mod fact;
 mod host_facts;
 pub(crate) mod identity;
+mod range;
+mod reported;
 mod snapshot;
 mod subject;
 mod symptoms;
@@ -24,6 +26,8 @@ pub(crate) use evidence::{
 };
 pub(crate) use fact::{Cost, Fact, Level, Query, ReportFormat};
 pub(crate) use host_facts::{HOST, HostQuery};
+pub(crate) use range::ValueRange;
+pub(crate) use reported::{ReportedError, ReportedPackage};
 pub use snapshot::Snapshot;
 pub(crate) use snapshot::{Device, Inventory, KernelTest, Link, MAX_DEVICES, Platform, Status, TrialResult};
 pub(crate) use subject::Subject;

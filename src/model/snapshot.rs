@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::anonymizer::Anonymizer;
 use super::evidence::{BackendEvidence, DriverError, SystemEvidence};
 use super::host_facts::HOST;
+use super::reported::{ReportedError, ReportedPackage};
 use super::table::Facts;
 use super::value::Value;
 
@@ -28,6 +29,10 @@ pub struct Snapshot {
     /// A backend that is not listed is unknown.
     pub(crate) backends: Vec<Inventory>,
     pub(crate) evidence: Option<SystemEvidence>,
+    /// The GPU packages that a pasted report names.
+    pub(crate) packages: Vec<ReportedPackage>,
+    /// The errors in a pasted report that bear on a verdict or explain one.
+    pub(crate) errors: Vec<ReportedError>,
     /// The commands that `--verify` ran. They are never stored.
     pub(crate) trials: BTreeMap<Vec<String>, TrialResult>,
 }
@@ -51,6 +56,8 @@ impl Snapshot {
             host: Facts::new(&HOST),
             backends: Vec::new(),
             evidence: None,
+            packages: Vec::new(),
+            errors: Vec::new(),
             trials: BTreeMap::new(),
         }
     }
@@ -92,6 +99,8 @@ impl Snapshot {
             inventory.evidence.anonymize(anonymizer);
         }
         anonymizer.messages(&mut self.remarks);
+        self.packages.iter_mut().for_each(|package| package.anonymize(anonymizer));
+        self.errors.iter_mut().for_each(|error| error.anonymize(anonymizer));
         self.evidence.iter_mut().for_each(|evidence| evidence.anonymize(anonymizer));
     }
 

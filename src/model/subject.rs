@@ -1,6 +1,7 @@
 //! A host, platform or device, with the facts of everything that it is a part of.
 
 use super::fact::Level;
+use super::range::ValueRange;
 use super::table::{FactRef, Facts, Reading};
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,10 @@ impl<'a> Subject<'a> {
             Level::Platform => self.platform,
             Level::Device => self.device,
         }
+    }
+
+    pub fn range(&self, named: FactRef) -> Option<&'a ValueRange> {
+        self.facts(named.table.level)?.range(named.fact)
     }
 
     pub fn reading(&self, named: FactRef) -> Option<&'a Reading> {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::fact::{Fact, Level};
+use super::range::ValueRange;
 use super::value::Value;
 use super::version::Version;
 
@@ -87,6 +88,8 @@ pub(crate) struct Facts {
     readings: Vec<(&'static Fact, Reading)>,
     /// Facts that were looked up from a model name rather than stated.
     inferred: Vec<&'static Fact>,
+    /// What is known of facts that have no reading.
+    ranges: Vec<(&'static Fact, ValueRange)>,
 }
 
 impl Facts {
@@ -95,7 +98,12 @@ impl Facts {
     }
 
     pub fn with_capacity(table: &'static Table, capacity: usize) -> Self {
-        Self { table, readings: Vec::with_capacity(capacity.min(table.facts.len())), inferred: Vec::new() }
+        Self {
+            table,
+            readings: Vec::with_capacity(capacity.min(table.facts.len())),
+            inferred: Vec::new(),
+            ranges: Vec::new(),
+        }
     }
 
     pub fn table(&self) -> &'static Table {
@@ -107,7 +115,7 @@ impl Facts {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.readings.is_empty()
+        self.readings.is_empty() && self.ranges.is_empty()
     }
 
     /// `None` when the fact is unknown.
@@ -142,6 +150,26 @@ impl Facts {
     pub fn remove(&mut self, key: &str) {
         self.readings.retain(|(fact, _)| fact.key != key);
         self.inferred.retain(|fact| fact.key != key);
+        self.ranges.retain(|(fact, _)| fact.key != key);
+    }
+
+    /// For a fact that has no reading.
+    pub fn range(&self, fact: &Fact) -> Option<&ValueRange> {
+        self.ranges().find(|(own, _)| *own == fact).map(|(_, range)| range)
+    }
+
+    pub fn ranges(&self) -> impl Iterator<Item = (&'static Fact, &ValueRange)> {
+        self.ranges
+            .iter()
+            .filter(|(fact, _)| self.reading(fact).is_none())
+            .map(|(fact, range)| (*fact, range))
+    }
+
+    pub fn set_range(&mut self, key: &str, range: ValueRange) {
+        let fact = self.table.row(key);
+        self.ranges.retain(|(own, _)| *own != fact);
+        self.ranges.push((fact, range));
+        self.ranges.sort_by_key(|(fact, _)| std::ptr::from_ref(*fact));
     }
 
     pub fn mark_inferred(&mut self, fact: &'static Fact) {
@@ -231,6 +259,6 @@ impl Facts {
 
 impl PartialEq for Facts {
     fn eq(&self, other: &Self) -> bool {
-        self.readings == other.readings && self.inferred == other.inferred
+        self.readings == other.readings && self.inferred == other.inferred && self.ranges().eq(other.ranges())
     }
 }

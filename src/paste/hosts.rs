@@ -56,7 +56,10 @@ fn tagged(line: &str) -> Option<(&str, &str, bool)> {
     ));
     let found = tags.captures(line)?;
     let (group, tag) = (1..=5).find_map(|group| Some((group, found.get(group)?.as_str())))?;
-    let is_label = tag.contains(char::is_uppercase) && (!has_digit(tag) || tag.contains('_'));
+    // Logs start a line with the name of its function, such as `load_backend: `.
+    let is_function = tag.contains('_') && !tag.ends_with(|c: char| c.is_ascii_digit());
+    let is_label =
+        is_function || (tag.contains(char::is_uppercase) && (!has_digit(tag) || tag.contains('_')));
     let is_host = group < 5 || !(is_label || NO_HOSTS.contains(&tag));
     is_host.then(|| (tag, line[found.get_match().end()..].trim_start(), group == 1))
 }

@@ -12,11 +12,13 @@ macro_rules! regex {
 pub(crate) mod clean;
 mod clues;
 mod error;
+mod error_lines;
 mod fields;
 mod gaps;
 pub(crate) mod hosts;
 pub(crate) mod marks;
 pub(crate) mod pairing;
+mod program;
 mod reader;
 mod report_text;
 mod shape;
@@ -25,8 +27,10 @@ pub(crate) mod values;
 
 pub(crate) use clues::{Clues, NamedGpu};
 pub(crate) use error::{ReportError, within_device_limit, within_report_limit};
+pub(crate) use error_lines::{Blame, COMMON_ERRORS, ErrorLine, find_errors, is_warning};
 pub(crate) use fields::{Colon, Dictionary, Field, labelled};
 pub(crate) use gaps::read_part;
+pub(crate) use program::{ProgramLines, Statement};
 pub(crate) use reader::{
     AnyCollector, Collector, Lines, Opening, Outputs, ReportReader, Reports, ToolOutput, Witness, outputs,
 };

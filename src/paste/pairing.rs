@@ -24,4 +24,9 @@ pub(crate) fn agree(left: &Facts, right: &Facts, keys: &[&str]) -> bool {
 /// Adds what only `other` knows.
 pub(crate) fn fill(facts: &mut Facts, other: &Facts) {
     other.iter().for_each(|(fact, reading)| keep_first(facts, fact, Some(reading.clone())));
+    for (fact, range) in other.ranges() {
+        if facts.range(fact).is_none() {
+            facts.set_range(fact.key, range.clone());
+        }
+    }
 }

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::clues::Clues;
 use super::error::ReportError;
+use super::program::ProgramLines;
 use super::report_text::ReportText;
 use super::shape::Shape;
 use crate::model::Inventory;
@@ -19,6 +20,7 @@ pub(crate) struct Reports {
     pub commands: &'static [&'static str],
     /// Finds the lines that count wherever they stand, such as errors.
     pub lines: fn(&str) -> Result<Lines, ReportError>,
+    pub program: ProgramLines,
     /// An empty [`Collector`] for what the readers and `lines` give.
     pub collector: fn() -> Box<dyn AnyCollector>,
 }

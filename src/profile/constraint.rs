@@ -228,13 +228,13 @@ fn check_spelling(fact: &Fact, word: &str) -> Result<(), String> {
 
 #[derive(Clone, Debug)]
 pub(super) struct Comparison {
-    operator: Operator,
-    bound: Bound,
+    pub(super) operator: Operator,
+    pub(super) bound: Bound,
     spelling: String,
 }
 
 #[derive(Clone, Debug)]
-enum Bound {
+pub(super) enum Bound {
     Number(u64),
     Version(Version),
     /// `2.x`.
@@ -356,7 +356,7 @@ impl Operator {
         }
     }
 
-    fn accepts(self, order: Ordering) -> bool {
+    pub(super) fn accepts(self, order: Ordering) -> bool {
         match self {
             Self::AtLeast => order.is_ge(),
             Self::AtMost => order.is_le(),

@@ -15,6 +15,9 @@ use crate::model::{Fact, Level};
 /// The id of a finding about one of [`Profile::misspellings`].
 pub(crate) const SPELLING_RULE: &str = "profile.spelling";
 
+/// The id of a finding about the program that a pasted report is of.
+pub(crate) const PROGRAM_ERROR_RULE: &str = "program.reported";
+
 /// What a program needs of a machine, with everything that it `extends` resolved.
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -36,6 +39,8 @@ pub struct Profile {
     pub(crate) trials: Vec<Trial>,
     /// The ids of their rules, with findings or without.
     pub(super) start_ids: Vec<String>,
+    /// It is one of several builds to choose from, so what stopped a report's own program is only a note.
+    pub(crate) chooses_build: bool,
     /// Warnings fail.
     pub(crate) strict: bool,
     /// Ids of rules that only warn, even if `strict`.
@@ -68,6 +73,7 @@ impl Profile {
             other_builds: Vec::new(),
             trials: Vec::new(),
             start_ids: Vec::new(),
+            chooses_build: false,
             strict: false,
             waived: BTreeSet::new(),
         }
@@ -119,6 +125,7 @@ impl Profile {
             .map(|rule| rule.id.clone())
             .chain(counts)
             .chain(spelling)
+            .chain([PROGRAM_ERROR_RULE.to_owned()])
             .chain(self.start_ids.clone())
             .collect()
     }

@@ -245,7 +245,7 @@ fn shown(facts: &Facts, fact: &Fact, words: &Words<'_>) -> String {
     let reading = facts.reading(fact);
     let text = match (reading, fact.shown_as.and_then(|key| facts.text(key))) {
         (Some(Reading::Known(_)), Some(text)) => text.to_owned(),
-        (None, _) => "unknown".to_owned(),
+        (None, _) => facts.range(fact).map_or("unknown".to_owned(), ToString::to_string),
         (Some(Reading::Absent), _) => "absent".to_owned(),
         (Some(Reading::Known(Value::Bool(flag))), _) => u8::from(*flag).to_string(),
         (Some(Reading::Known(Value::Size(size))), _) => format!("{} ({size} bytes)", bytes::show(*size)),

@@ -76,6 +76,11 @@ pub(crate) fn thousands(number: usize) -> String {
     }
 }
 
+pub(crate) fn capitalised(text: &str) -> String {
+    let mut characters = text.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Anonymizer, DriverError, Evidence, Library, PathWords};
 
 pub(super) const PATH_WORDS: PathWords = PathWords {
-    public: "compat cuda ml nvcuda nvidia nvidiactl nvml nouveau sbsa stubs targets tegra uvm",
+    public: "compat cublas cublaslt cuda cudart cudnn cufft curand cusolver cusparse ml nccl nvcuda nvidia \
+             nvidiactl nvml nvrtc nouveau sbsa stubs targets tegra uvm",
     starts: &["compat"],
     extensions: &[],
 };

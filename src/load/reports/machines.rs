@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::said::Said;
 use crate::backend::BACKENDS;
 use crate::model::Snapshot;
-use crate::paste::{AnyCollector, Clues, ReportError, ToolOutput};
+use crate::paste::{AnyCollector, Clues, ErrorLine, ReportError, Statement, ToolOutput};
 
 pub(super) enum Piece {
     /// With its backend's position in the list.
@@ -13,6 +14,9 @@ pub(super) enum Piece {
     Heading(String),
     /// About the run before it.
     Remark(String),
+    /// With the words that matched.
+    Error(&'static ErrorLine, String),
+    Statement(Statement),
 }
 
 #[derive(Default)]
@@ -21,18 +25,19 @@ struct Machine {
     remark: Option<String>,
     /// By the backend's position in the list.
     collectors: BTreeMap<usize, Box<dyn AnyCollector>>,
+    said: Said,
 }
 
 impl Machine {
     fn is_empty(&self) -> bool {
-        self.collectors.is_empty()
+        self.collectors.is_empty() && self.said.is_empty()
     }
 
     fn admits(&self, piece: &Piece) -> bool {
         let (backend, run) = match piece {
             Piece::Run(backend, run) => (backend, run),
             Piece::Heading(_) => return self.is_empty(),
-            Piece::Remark(_) => return true,
+            Piece::Remark(_) | Piece::Error(..) | Piece::Statement(_) => return true,
         };
         self.collectors.iter().all(|(own, known)| {
             if own == backend {
@@ -53,6 +58,8 @@ impl Machine {
             }
             Piece::Heading(name) => self.name = Some(name),
             Piece::Remark(remark) => self.remark = self.remark.take().or(Some(remark)),
+            Piece::Error(row, words) => self.said.add_error(row, words),
+            Piece::Statement(statement) => self.said.add_statement(statement),
         }
         Ok(())
     }
@@ -65,6 +72,7 @@ impl Machine {
         for collector in self.collectors.into_values() {
             snapshot.backends.extend(collector.finish(&mut snapshot.remarks));
         }
+        self.said.apply(&mut snapshot);
         snapshot
     }
 }

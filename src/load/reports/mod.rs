@@ -13,10 +13,12 @@
 
 #[cfg(test)]
 mod damage_tests;
+mod host_lines;
 mod machines;
 mod own_inventory;
 mod own_lines;
 mod own_report;
+mod said;
 mod snapshots;
 #[cfg(test)]
 mod tests;
@@ -29,7 +31,8 @@ use crate::backend::{self, BACKENDS};
 use crate::model::Snapshot;
 use crate::paste::hosts::{self, Formats, Host};
 use crate::paste::{
-    Opening, ReportError, ReportText, clean, read_part, split, within_device_limit, within_report_limit,
+    Opening, ReportError, ReportText, clean, find_errors, read_part, split, within_device_limit,
+    within_report_limit,
 };
 use crate::text::clipped;
 
@@ -208,6 +211,11 @@ fn pieces(text: &str) -> Result<Vec<Piece>, ReportError> {
         );
         within_report_limit(found.len())?;
     }
+    let errors = find_errors(text, backend::error_lines().map(|(_, row)| row));
+    found.extend(errors.map(|(at, row, words)| (at, Piece::Error(row, words.replace('\n', " ")))));
+    let of_backends = BACKENDS.iter().flat_map(|backend| (backend.reports.program.statements)(text));
+    let statements = of_backends.chain(host_lines::statements(text));
+    found.extend(statements.map(|(at, statement)| (at, Piece::Statement(statement))));
     found.sort_by_key(|(at, _)| *at);
     Ok(found.into_iter().map(|(_, piece)| piece).collect())
 }

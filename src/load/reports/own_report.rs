@@ -21,7 +21,7 @@ use regex::Regex;
 use super::own_inventory::{add_facts, backend_of, driver_fault, drop_repeats, inventory};
 use super::own_lines::{Line, record, restore_lines};
 use crate::backend::BACKENDS;
-use crate::model::{Facts, Inventory, Snapshot, Status, Value};
+use crate::model::{Facts, Inventory, ReportedError, Snapshot, Status, Value};
 use crate::paste::values::keep_first;
 use crate::paste::{ReportError, clean, marks, within_report_limit};
 
@@ -123,6 +123,11 @@ fn described(lines: &[Line<'_>], is_all_remarks: bool) -> Snapshot {
             }
             ("OS", _) if !line.is_cut => describe_os(line.value, &mut snapshot.host),
             (_, Some(label)) if !line.is_cut => record(&mut snapshot.host, label, line.value),
+            ("INVALID program" | "UNKNOWN program", _) if snapshot.errors.len() < MOST_REMARKS => {
+                let error =
+                    |text: &str| ReportedError { kind: "read-back".to_owned(), text: text.to_owned() };
+                snapshot.errors.extend(line.value.strip_prefix(ReportedError::LEAD).map(error));
+            }
             _ if snapshot.remarks.len() >= MOST_REMARKS => {}
             ("remark", _) => snapshot.remarks.push(line.value.to_owned()),
             _ if is_all_remarks => snapshot.remarks.push(line.text.to_owned()),

@@ -5,12 +5,14 @@ mod csv;
 mod csv_rows;
 mod csv_samples;
 mod device_query;
+mod errors;
 mod health;
 mod inventory;
 mod list;
 mod listing;
 mod models;
 mod notice;
+mod packages;
 mod query;
 mod smi;
 mod table;
@@ -21,7 +23,9 @@ mod xml;
 use self::collector::{CudaRuns, Run};
 use self::listing::Listing;
 use crate::paste::Opening::{Once, Repeated};
-use crate::paste::{Lines, Outputs, ReportError, ReportReader, Reports, outputs, within_report_limit};
+use crate::paste::{
+    Lines, Outputs, ProgramLines, ReportError, ReportReader, Reports, outputs, within_report_limit,
+};
 
 pub(super) const REPORTS: Reports = Reports {
     tools: "deviceQuery, deviceQueryDrv, nvcc -V, nvidia-smi (the table, -q, -q -x, --query-gpu CSV, -L, nvlink -c, \
@@ -29,6 +33,11 @@ pub(super) const REPORTS: Reports = Reports {
     readers: READERS,
     commands: &["nvidia-smi"],
     lines: notices,
+    program: ProgramLines {
+        errors: errors::ERRORS,
+        statements: packages::statements,
+        obstacle: packages::obstacle,
+    },
     collector: || Box::<CudaRuns>::default(),
 };
 

@@ -1,13 +1,10 @@
 //! Single lines that count wherever they stand: nvcc's release, and the ways a run fails.
 
-use std::sync::LazyLock;
-
-use aho_corasick::AhoCorasick;
-
+use super::errors::ERRORS;
 use super::listing::Source;
 use crate::backend::cuda::facts::{NVCC, PLATFORM};
 use crate::model::{DriverError, Version};
-use crate::paste::{labelled, values};
+use crate::paste::{find_errors, labelled, values};
 
 pub(crate) enum Notice {
     Toolkit(Version),
@@ -22,18 +19,6 @@ pub(crate) struct Failure {
     /// program with needs of its own, and a run that lists devices outweighs it.
     pub is_certain: bool,
 }
-
-/// Codes of `cudaError_t`, each with its names and wordings. `CUresult` has the same numbers.
-#[rustfmt::skip]
-const CUDA_ERRORS: &[(i64, &[&str])] = &[
-    (34, &["CUDA driver is a stub library", "CUDA_ERROR_STUB_LIBRARY", "cudaErrorStubLibrary"]),
-    (35, &["CUDA driver version is insufficient for CUDA runtime version", "cudaErrorInsufficientDriver"]),
-    (100, &["no CUDA-capable device is detected", "CUDA_ERROR_NO_DEVICE", "cudaErrorNoDevice"]),
-    (802, &["system not yet initialized", "CUDA_ERROR_SYSTEM_NOT_READY", "cudaErrorSystemNotReady"]),
-    (803, &["system has unsupported display driver / cuda driver combination", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "cudaErrorSystemDriverMismatch"]),
-    (804, &["forward compatibility was attempted on non supported HW", "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE", "cudaErrorCompatNotSupportedOnDevice"]),
-    (999, &["CUDA unknown error", "cuInit: CUDA_ERROR_UNKNOWN"]),
-];
 
 /// Codes of `nvmlReturn_t`, each with words of its message in lower case.
 const NVML_ERRORS: &[(i64, &str)] = &[
@@ -102,10 +87,10 @@ fn failed_calls(text: &str) -> impl Iterator<Item = (usize, Notice)> {
         let group = |first, second| found.get(first).or(found.get(second)).map(|group| group.as_str());
         let code: Option<i64> = group(2, 4).and_then(|digits| digits.parse().ok());
         let call = if found[0].starts_with("cudaGet") { "cudaGetDeviceCount" } else { "cuInit" };
-        let usual = CUDA_ERRORS
+        let usual = ERRORS
             .iter()
-            .find(|(own, _)| Some(*own) == code)
-            .map_or("the call failed", |(_, wordings)| wordings[0]);
+            .find(|row| code.is_some() && row.code == code)
+            .map_or("the call failed", |row| row.example);
         let message = group(3, 5).map_or(usual, |words| words.trim_end_matches("Result ").trim());
         // CUDA 10.1 renumbered the runtime's errors.
         let code = match (code, message) {
@@ -121,20 +106,10 @@ fn failed_calls(text: &str) -> impl Iterator<Item = (usize, Notice)> {
 
 /// An error from starting CUDA, in the words of whatever program met it.
 fn bare_errors(text: &str) -> impl Iterator<Item = (usize, Notice)> {
-    fn wordings() -> impl Iterator<Item = (i64, &'static str)> {
-        CUDA_ERRORS.iter().flat_map(|(code, wordings)| wordings.iter().map(|wording| (*code, *wording)))
-    }
-    static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
-        AhoCorasick::new(wordings().map(|(_, wording)| wording)).expect("a few short phrases")
-    });
-    FINDER.find_iter(text).filter_map(|found| {
-        let (code, wording) = wordings().nth(found.pattern().as_usize())?;
-        let call = if wording.contains("CUDA_ERROR_") { "cuInit" } else { "cudaGetDeviceCount" };
-        let failure = Failure {
-            source: Source::Runtime,
-            error: DriverError::new(call, code, wording),
-            is_certain: false,
-        };
-        Some((found.start(), Notice::Failure(failure)))
+    find_errors(text, ERRORS.iter().filter(|row| row.code.is_some())).filter_map(|(at, row, words)| {
+        let is_driver_api = ["CUDA_ERROR_", "cuInit", "library init"].iter().any(|sign| words.contains(sign));
+        let error =
+            DriverError::new(if is_driver_api { "cuInit" } else { "cudaGetDeviceCount" }, row.code?, words);
+        Some((at, Notice::Failure(Failure { source: Source::Runtime, error, is_certain: false })))
     })
 }

@@ -1,5 +1,6 @@
 //! OpenCL reports: clinfo in its four forms, AMD's clinfo, and `CL_DEVICE_X: value` listings.
 
+mod errors;
 mod json;
 mod platforms;
 mod reading;
@@ -12,7 +13,8 @@ use super::facts::{DEVICE, PLATFORM};
 use crate::model::{Device, Facts, Platform, Value};
 use crate::paste::Opening::{Once, Repeated};
 use crate::paste::{
-    ReportError, ReportReader, ReportText, Reports, Shape, Strays, outputs, values, within_device_limit,
+    ProgramLines, ReportError, ReportReader, ReportText, Reports, Shape, Strays, outputs, values,
+    within_device_limit,
 };
 
 pub(super) const REPORTS: Reports = Reports {
@@ -20,6 +22,7 @@ pub(super) const REPORTS: Reports = Reports {
     readers: READERS,
     commands: &[],
     lines: |_| Ok(Vec::new()),
+    program: ProgramLines { errors: errors::ERRORS, ..ProgramLines::NONE },
     collector: || Box::<OpenClRuns>::default(),
 };
 

@@ -1,0 +1,88 @@
+//! What a pasted report says of the program, rather than of the machine.
+
+use serde::{Deserialize, Serialize};
+
+use super::anonymizer::Anonymizer;
+
+/// A GPU package or program that a report names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ReportedPackage {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// For people: the API and its release, or `CPU`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    /// The key of the backend that it was built for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backend: Option<String>,
+    /// This and `targets` are written as in a profile's `build` table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub toolkit: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<String>,
+}
+
+impl ReportedPackage {
+    pub fn named(name: &str, version: Option<&str>) -> Self {
+        Self { name: name.to_owned(), version: version.map(str::to_owned), ..Self::default() }
+    }
+
+    /// Its name, with its version if that is known.
+    pub fn title(&self) -> String {
+        self.version.as_ref().map_or(self.name.clone(), |version| format!("{} {version}", self.name))
+    }
+
+    /// Adds what only `other`, another mention of the same package, says.
+    pub fn fill(&mut self, other: Self) {
+        let Self { name: _, version, build, backend, toolkit, targets } = other;
+        self.version = self.version.take().or(version);
+        self.build = self.build.take().or(build);
+        self.backend = self.backend.take().or(backend);
+        self.toolkit = self.toolkit.take().or(toolkit);
+        if self.targets.is_empty() {
+            self.targets = targets;
+        }
+    }
+
+    pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
+        let Self { name, version, build, toolkit, targets, backend: _ } = self;
+        // Whoever builds a package chooses the label after `+`. Those of the public wheels name an API.
+        let is_public = |label: &str| {
+            let word = label.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+            ["cu", "cpu", "rocm", "xpu"].contains(&word)
+        };
+        if let Some((release, label)) = version.as_deref().and_then(|version| version.split_once('+'))
+            && !is_public(label)
+        {
+            *version = Some(release.to_owned());
+        }
+        anonymizer.messages([name].into_iter().chain(build));
+        for figure in version.iter_mut().chain(toolkit).chain(targets) {
+            if figure.contains(['/', '\\', '@', ' ']) {
+                *figure = anonymizer.message(figure);
+            }
+        }
+    }
+}
+
+/// A line of the table of errors that a report holds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ReportedError {
+    /// The row's name.
+    pub kind: String,
+    /// The words that matched, without the rest of their line.
+    pub text: String,
+}
+
+impl ReportedError {
+    /// How each finding about one starts, so that gpugate's own report can be read again.
+    pub const LEAD: &str = "by the report, ";
+
+    pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
+        let Self { text, kind: _ } = self;
+        anonymizer.messages([text]);
+    }
+}

@@ -1,0 +1,125 @@
+//! The rows of the table of errors, and the search for them. Each backend supplies its own rows.
+
+use std::collections::BTreeMap;
+
+use regex::{Captures, Regex};
+
+use crate::model::{Cause, CauseKind, Snapshot, cause};
+
+/// Whose error it is, which decides what it does to a verdict.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Blame {
+    /// Its backend fails.
+    Driver,
+    /// That program fails, though another build might run.
+    Program,
+    /// It decides nothing, but may explain a failure.
+    Clue,
+    /// It says nothing about the requirements.
+    Remark,
+}
+
+pub(crate) struct ErrorLine {
+    /// Snapshots store it, so it never changes.
+    pub kind: &'static str,
+    pub blame: Blame,
+    /// Its words are quoted and stored, so it must match no path or other private text.
+    pub pattern: fn() -> &'static Regex,
+    /// A line that it matches, for the docs.
+    pub example: &'static str,
+    /// What it shows, as a clause.
+    pub meaning: &'static str,
+    pub cause: Option<&'static CauseKind>,
+    /// In place of the cause's usual fix.
+    pub hint: Option<&'static str>,
+    /// The driver's number for it. The backend's own diagnosis of that comes before `cause`.
+    pub code: Option<i64>,
+    /// The causes that are only guesses beside this line, in any backend.
+    pub outranks: &'static [&'static str],
+    /// Takes the text just before a match, on its line.
+    pub confirm: fn(&str, &Captures<'_>) -> bool,
+    /// Words anywhere in the text which show that the program got past it.
+    pub excuse: Option<fn() -> &'static Regex>,
+    /// A better cause, where the rest of the snapshot gives one.
+    pub refine: fn(&Snapshot) -> Option<Cause>,
+}
+
+impl ErrorLine {
+    /// For rows to take their other fields from.
+    pub const PLAIN: Self = Self {
+        kind: "",
+        blame: Blame::Remark,
+        pattern: || unreachable!("every row has a pattern"),
+        example: "",
+        meaning: "",
+        cause: None,
+        hint: None,
+        code: None,
+        outranks: &[],
+        confirm: |_, _| true,
+        excuse: None,
+        refine: |_| None,
+    };
+
+    /// `text` is what it matched.
+    pub fn clause(&self, text: &str) -> String {
+        format!("{} (\"{text}\")", self.meaning)
+    }
+
+    /// It tells that something is wrong, and not what.
+    pub fn is_vague(&self) -> bool {
+        self.cause == Some(cause::GPU_UNUSED)
+    }
+}
+
+/// Those of no backend. A backend's rows come first.
+pub(crate) const COMMON_ERRORS: &[ErrorLine] = &[ErrorLine {
+    kind: "library-not-loaded",
+    blame: Blame::Program,
+    pattern: || {
+        regex!(r"lib[A-Za-z0-9_+-]{1,60}(?:\.[0-9]+)*\.so[.0-9]{0,16}: cannot open shared object file")
+    },
+    example: "ImportError: libGL.so.1: cannot open shared object file",
+    meaning: "a library that the program needs is missing",
+    cause: Some(cause::LIBRARY_MISSING),
+    // Programs also try optional libraries, and log that in the same words.
+    confirm: |before, _| {
+        regex!(r"(?:while loading shared libraries|(?:Import|OS)Error): $").is_match(before)
+            && !is_warning(before)
+    },
+    ..ErrorLine::PLAIN
+}];
+
+/// Whether the line that starts with `before` calls itself a warning.
+pub(crate) fn is_warning(before: &str) -> bool {
+    let levels = regex!(r"([Ww]arn|WARN|dlerror)|Error|ERROR|error");
+    levels.captures_iter(before).last().is_some_and(|level| level.get(1).is_some())
+}
+
+/// Each error's position, row and words, in the order of the text. Of rows that match the same
+/// words, the first counts.
+pub(crate) fn find_errors(
+    text: &str,
+    rows: impl IntoIterator<Item = &'static ErrorLine>,
+) -> impl Iterator<Item = (usize, &'static ErrorLine, &str)> {
+    // Room for a log's prefix.
+    const REACH: usize = 200;
+    let mut found: BTreeMap<usize, (&ErrorLine, &str)> = BTreeMap::new();
+    for row in rows {
+        let mut matches = (row.pattern)().captures_iter(text).peekable();
+        if matches.peek().is_none() || row.excuse.is_some_and(|excuse| excuse().is_match(text)) {
+            continue;
+        }
+        for captures in matches {
+            let words = captures.get_match();
+            let (far, _) = text[..words.start()].char_indices().nth_back(REACH).unwrap_or_default();
+            let before = text[far..words.start()].rsplit('\n').next().unwrap_or_default();
+            let previous = found.range(..words.end()).next_back();
+            let is_taken = previous.is_some_and(|(at, (_, other))| at + other.len() > words.start());
+            if !is_taken && (row.confirm)(before, &captures) {
+                found.insert(words.start(), (row, words.as_str().trim_end()));
+            }
+        }
+    }
+    found.into_iter().map(|(at, (row, words))| (at, row, words))
+}
