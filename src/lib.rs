@@ -52,6 +52,8 @@ mod eval;
 
 mod render;
 
+mod doctor;
+
 mod generate;
 
 mod init;

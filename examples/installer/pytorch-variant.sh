@@ -4,20 +4,18 @@
 # Arguments go to gpugate, so `--from report.txt` chooses for another machine.
 set -u
 
-profile=$(gpugate pick pytorch-2.11-cu130 pytorch-2.11-cu128 pytorch-2.11-cu126 "$@")
-status=$?
-if [ $status = 0 ]; then
-    echo "${profile##*-}"
-    exit 0
-fi
-
-# Falling back on the CPU is right for an old GPU or none. For a driver that is broken, or only
-# waiting for a reboot, it would hide the fault behind a slow program.
-faults=$(gpugate check cuda --format json "$@" | grep -o '"code":"[a-z-]*"' |
-    grep -v -e no-driver -e no-gpu -e container-without-gpu)
-if [ $status = 1 ] && [ -z "$faults" ]; then
-    echo cpu
-else
-    echo "Cannot tell which PyTorch suits this machine. See: gpugate check cuda" >&2
+refuse() {
+    echo "Cannot tell which PyTorch suits this machine. See: gpugate doctor" >&2
     exit 1
+}
+
+# pick says on stderr when it passes over a build because of the driver.
+profile=$(gpugate pick pytorch-2.11-cu130 pytorch-2.11-cu128 pytorch-2.11-cu126 --else cpu "$@") || refuse
+
+# The CPU build is right for an old GPU or none. For a GPU whose driver is missing, broken or only
+# waiting for a reboot, it would hide the fault behind a slow program.
+if [ "$profile" = cpu ] && gpugate check cuda --format json "$@" | grep -o '"code":"[a-z-]*"' |
+    grep -q -v -e '"no-driver"' -e '"no-gpu"' -e '"container-without-gpu"'; then
+    refuse
 fi
+echo "${profile##*-}"

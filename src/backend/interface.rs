@@ -43,6 +43,7 @@ pub(crate) struct Backend {
     pub code: Option<&'static dyn GpuCode>,
     pub libraries: Libraries,
     pub init: InitRules,
+    pub outline: Outline,
     pub launch: Launch,
     #[cfg(feature = "probe")]
     pub probe: &'static dyn Probe,
@@ -125,6 +126,23 @@ pub(crate) struct InitRules {
     pub device: &'static [&'static str],
     /// A comment for each of these bool facts that some device has.
     pub comments: &'static [(&'static str, &'static str)],
+}
+
+/// What `doctor` asks of a backend, and shows.
+pub(crate) struct Outline {
+    /// The maker of all its devices, as on the PCI bus; `None` if it reaches GPUs of any.
+    pub vendor: Option<&'static str>,
+    /// The entry of a `select` table that only GPUs meet; empty if it has no other devices.
+    pub is_gpu: &'static str,
+    /// The facts that describe a driver, each with a phrase in which `{}` stands for the value.
+    /// One that the platform lacks is taken from its first GPU.
+    pub driver: &'static [(&'static str, &'static str)],
+    /// The same for a GPU, besides its name, memory and address.
+    pub gpu: &'static [(&'static str, &'static str)],
+    /// A built-in profile that a faulty GPU fails.
+    pub health: Option<&'static str>,
+    /// Families of built-in profiles to try on the machine: a title, and what precedes a version in their names.
+    pub runs: &'static [(&'static str, &'static str)],
 }
 
 /// How `run` tells a command which devices to use.

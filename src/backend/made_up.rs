@@ -74,6 +74,14 @@ pub(super) static BACKEND: Backend = Backend {
         device: &["memory"],
         comments: &[],
     },
+    outline: super::interface::Outline {
+        vendor: None,
+        is_gpu: "",
+        driver: &[],
+        gpu: &[("rods", "{} rods")],
+        health: None,
+        runs: &[],
+    },
     launch: Launch {
         variable: "ABACUS_FRAMES",
         hides_devices: false,
@@ -355,7 +363,12 @@ mod tests {
     fn every_format_words_its_verdict() {
         for format in <Format as clap::ValueEnum>::value_variants() {
             let text = rendered(*format, profile("abacus.device.rods = 14"), machine(REPORT));
-            assert!(text.contains("rods is 13, needs 14"), "{format:?}: {text}");
+            let words = if *format == Format::Brief {
+                "rods of 14 (this computer has 13)"
+            } else {
+                "rods is 13, needs 14"
+            };
+            assert!(text.contains(words), "{format:?}: {text}");
         }
     }
 
@@ -389,6 +402,14 @@ mod tests {
             assert!(survey.to_toml().contains(expected), "{}", survey.to_toml());
             assert!(evaluate(&profile(&survey.to_toml()), &machine(REPORT)).passed());
         }
+    }
+
+    #[test]
+    fn doctor_shows_its_devices() {
+        let checkup =
+            crate::doctor::Checkup::of(&crate::doctor::Exam::new().unwrap(), "desk".into(), &machine(REPORT));
+        let text = crate::doctor::text(&checkup, false);
+        assert!(text.contains("GPU: Soroban, 4 GiB, 13 rods; reached by Abacus\nSUCCESS: "), "{text}");
     }
 
     #[test]

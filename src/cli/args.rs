@@ -27,7 +27,8 @@ Exits with the command's own status, or else:
   126  the command could not be started
   127  the command was not found";
 
-/// Check a machine's OpenCL and CUDA devices against requirement profiles
+/// Check a machine's OpenCL and CUDA devices against requirement profiles.
+/// If a GPU program will not start, run `gpugate doctor` first
 #[derive(Parser)]
 #[command(name = "gpugate", version, after_help = EXIT_CODES, max_term_width = 100)]
 pub(crate) struct Cli {
@@ -53,6 +54,11 @@ pub(crate) struct Global {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Start here: list the GPUs and drivers, and say what is wrong and how to fix it
+    #[command(
+        after_help = "Exits with 0 if a GPU is usable and nothing is wrong, with 1 if not, and with 3 if it cannot tell."
+    )]
+    Doctor(DoctorArgs),
     /// Judge this machine, or saved snapshots and pasted reports
     #[command(after_help = EXIT_CODES)]
     Check(CheckArgs),
@@ -60,7 +66,9 @@ pub(crate) enum Command {
     #[command(after_help = RUN_EXIT_CODES)]
     Run(RunArgs),
     /// Print the first of several profiles that passes
-    #[command(after_help = "Exits with 1 if none passes, and with 3 if an earlier one is undecided.")]
+    #[command(
+        after_help = "Exits with 1 if none passes and there is no --else, and with 3 if an earlier one is undecided."
+    )]
     Pick(PickArgs),
     /// Write every fact of a machine as JSON
     Snapshot(SnapshotArgs),
@@ -85,6 +93,28 @@ pub(crate) enum Command {
     /// Print a page that is made from gpugate's own tables
     #[command(hide = true)]
     Generate { page: Page },
+}
+
+#[derive(Args)]
+pub(crate) struct DoctorArgs {
+    #[command(flatten)]
+    pub source: SourceArgs,
+    /// A Python environment or interpreter [default: that of python3; with --from, none]
+    #[arg(long, value_name = "PATH")]
+    pub python: Option<PathBuf>,
+    /// The report's format
+    #[arg(long, default_value = "text")]
+    pub format: DoctorFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum DoctorFormat {
+    /// For people
+    Text,
+    /// One JSON document
+    Json,
+    /// For a bug report: anonymized, and with a snapshot that --from reads
+    Markdown,
 }
 
 #[derive(Args)]
@@ -132,6 +162,12 @@ pub(crate) struct PickArgs {
     /// Run a small kernel on each device that passes, and check its answer
     #[arg(long, conflicts_with = "from")]
     pub verify: bool,
+    /// Print this and exit with 0 if every profile fails
+    #[arg(long = "else", value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub fallback: Option<String>,
+    /// The name alone, or the JSON of `check` with the name as "picked"
+    #[arg(long, default_value = "text")]
+    pub format: TextOrJson,
 }
 
 #[derive(Args)]
@@ -251,11 +287,11 @@ pub(crate) struct InspectArgs {
     pub paths: Vec<PathBuf>,
     /// The report's format
     #[arg(long, default_value = "text")]
-    pub format: InspectFormat,
+    pub format: TextOrJson,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum InspectFormat {
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum TextOrJson {
     Text,
     Json,
 }

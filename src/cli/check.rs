@@ -51,7 +51,7 @@ fn judge_inputs(
         let stale = || Unavailable::if_stale(&snapshot, args.fleet.max_age?, Timestamp::now());
         match unreadable.map(|unreadable| Unavailable::unreadable(unreadable.message)).or_else(stale) {
             Some(why) => JudgedMachine::unavailable(name, snapshot.taken_at, why, profiles),
-            None => JudgedMachine::new(name, snapshot, profiles),
+            None => JudgedMachine::new(name, snapshot, profiles).with_joint_advice(),
         }
     };
     let mut paths = args.source.from.clone();

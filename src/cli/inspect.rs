@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::args::{Global, InspectArgs, InspectFormat};
+use super::args::{Global, InspectArgs, TextOrJson};
 use crate::backend::{BACKENDS, Inspection, NamedBuild, read_builds, read_loaded_together};
 use crate::host::python::EnvironmentNeeds;
 use crate::host::start::ProgramNeeds;
@@ -25,7 +25,7 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<String> {
         if let Some(environment) = EnvironmentNeeds::of(path)? {
             environments.push(environment);
             // Its text is about the packages. Scripts may still read the code of the whole folder from the JSON.
-            let builds = matches!(args.format, InspectFormat::Json).then(|| read_builds(path, BACKENDS));
+            let builds = matches!(args.format, TextOrJson::Json).then(|| read_builds(path, BACKENDS));
             binaries.extend(builds.into_iter().flatten().flatten().map(inspect));
             continue;
         }
@@ -42,12 +42,12 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<String> {
     }
     Ok(match args.format {
         _ if global.quiet => String::new(),
-        InspectFormat::Text => {
+        TextOrJson::Text => {
             let needs =
                 programs.iter().map(ToString::to_string).chain(environments.iter().map(ToString::to_string));
             binaries.iter().map(ToString::to_string).chain(needs).collect()
         }
-        InspectFormat::Json => {
+        TextOrJson::Json => {
             serde_json::to_string_pretty(&Document { schema: 1, binaries, programs, environments })? + "\n"
         }
     })

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::args::{Global, SourceArgs};
 use super::{live, progress};
@@ -63,11 +63,11 @@ pub(super) fn one(source: &SourceArgs, plan: &Plan, global: &Global) -> Result<S
     if source.from.is_empty() {
         return Ok(live::prober(global).probe(plan));
     }
-    only(&source.from, global)
+    Ok(only(&source.from, global)?.snapshot)
 }
 
 /// The one machine that `paths` hold.
-pub(super) fn only(paths: &[PathBuf], global: &Global) -> Result<Snapshot> {
+pub(super) fn only(paths: &[PathBuf], global: &Global) -> Result<Machine> {
     let mut found: Option<Machine> = None;
     each(
         paths,
@@ -86,5 +86,5 @@ pub(super) fn only(paths: &[PathBuf], global: &Global) -> Result<Snapshot> {
             }
         },
     )?;
-    Ok(found.map_or_else(Snapshot::empty, |machine| machine.snapshot))
+    found.context("the input holds no machine")
 }

@@ -17,6 +17,7 @@ mod requirements;
 
 mod arch;
 mod check;
+mod doctor;
 mod facts;
 mod init;
 mod inspect;
@@ -81,6 +82,7 @@ pub fn main() -> i32 {
 fn dispatch(cli: &Cli) -> Result<Exit> {
     let global = &cli.global;
     let text = match &cli.command {
+        Command::Doctor(args) => return doctor::run(args, global),
         Command::Check(args) => return check::run(args, global),
         Command::Run(args) => return run::run(args, global),
         Command::Pick(args) => return pick::run(args, global),

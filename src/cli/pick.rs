@@ -2,46 +2,76 @@
 
 use anyhow::{Result, ensure};
 
-use super::args::{Global, PickArgs};
+use super::args::{Global, PickArgs, TextOrJson};
 use super::exit::Exit;
 use super::starts::Starts;
 use super::{live, machines, output, requirements};
 use crate::eval::{JudgedMachine, Outcome, Verdict};
-use crate::render::reasons;
+use crate::load::Machine;
+use crate::render::{driver_trouble, picked_json, reasons};
 use crate::session::Session;
 
 pub(super) fn run(args: &PickArgs, global: &Global) -> Result<Exit> {
-    let names = &args.requirements.profiles;
+    let names = Vec::from_iter(args.requirements.profiles.iter().map(|path| path.display().to_string()));
     ensure!(!names.is_empty(), "name the profiles to pick from, the most wanted first");
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
     let mut profiles = requirements::load(&args.requirements, Starts::new(prober.as_mut()))?;
     profiles.iter_mut().for_each(|profile| profile.chooses_build = true);
     let judged = if let Some(prober) = prober {
-        let refuses = |judged: &JudgedMachine| {
-            !judged
-                .verdicts
-                .iter()
-                .find(|verdict| verdict.outcome != Outcome::Fail)
-                .is_some_and(Verdict::passed)
-        };
-        Session::new(prober, &profiles, args.verify).judge(refuses)
+        let is_json = args.format == TextOrJson::Json;
+        Session::new(prober, &profiles, args.verify).judge(|judged| is_json || has_to_explain(judged))
     } else {
-        JudgedMachine::new(String::new(), machines::only(&args.source.from, global)?, &profiles)
+        let Machine { name, snapshot, .. } = machines::only(&args.source.from, global)?;
+        JudgedMachine::new(name, snapshot, &profiles)
     };
+
     // An undecided profile ends the search: taking a later one could install the wrong variant.
-    let mut outcome = Outcome::Fail;
-    let mut refusals = Vec::new();
-    for (name, verdict) in names.iter().zip(&judged.verdicts) {
-        outcome = verdict.outcome;
-        if outcome == Outcome::Pass {
-            return output::print(&format!("{}\n", name.display())).map(|()| Exit::Success);
-        }
-        let lead = if outcome == Outcome::Fail { "fails" } else { "is undecided" };
-        refusals.push(format!("{} {lead}: {}", name.display(), reasons(verdict).join("; ")));
-        if outcome == Outcome::Unknown {
-            break;
+    let all = Vec::from_iter(names.iter().zip(&judged.verdicts));
+    let (failed, rest) = all.split_at(all.iter().take_while(|(_, own)| own.outcome == Outcome::Fail).count());
+    let (picked, exit) = match rest.first() {
+        Some((name, verdict)) if verdict.passed() => (Some(*name), Exit::Success),
+        Some(_) => (None, Exit::Unknown),
+        None if args.fallback.is_some() => (args.fallback.as_ref(), Exit::Success),
+        None => (None, Exit::Failure),
+    };
+    let said = match picked {
+        Some(_) => passed_over(failed),
+        None => failed.iter().chain(rest.first()).map(|(name, verdict)| refusal(name, verdict)).collect(),
+    };
+    said.iter().filter(|_| !global.quiet).for_each(|line| output::tell(line));
+    output::print(&match args.format {
+        TextOrJson::Text => picked.map(|name| format!("{name}\n")).unwrap_or_default(),
+        TextOrJson::Json => picked_json(&profiles, &judged, picked.map(String::as_str))?,
+    })?;
+    Ok(exit)
+}
+
+/// Whether no profile is picked, or one that is passed over may lack a driver.
+fn has_to_explain(judged: &JudgedMachine) -> bool {
+    let failed = judged.verdicts.iter().take_while(|verdict| verdict.outcome == Outcome::Fail);
+    let mut backends = failed.clone().flat_map(|verdict| &verdict.backends);
+    !judged.verdicts.get(failed.count()).is_some_and(Verdict::passed)
+        || backends
+            .any(|own| own.platforms.is_empty() || own.platforms.iter().any(|own| own.devices.is_empty()))
+}
+
+fn refusal(name: &str, verdict: &Verdict) -> String {
+    let lead = if verdict.outcome == Outcome::Fail { "fails" } else { "is undecided" };
+    format!("{name} {lead}: {}", reasons(verdict).join("; "))
+}
+
+/// A line for each trouble with a driver, which the user may rather fix than take a slower choice.
+fn passed_over(failed: &[(&String, &Verdict)]) -> Vec<String> {
+    let mut troubles: Vec<(String, Vec<&str>)> = Vec::new();
+    for (name, trouble) in failed.iter().filter_map(|(name, verdict)| Some((name, driver_trouble(verdict)?)))
+    {
+        match troubles.iter_mut().find(|(known, _)| *known == trouble) {
+            Some((_, names)) => names.push(name),
+            None => troubles.push((trouble, vec![name])),
         }
     }
-    refusals.iter().filter(|_| !global.quiet).for_each(|refusal| output::tell(refusal));
-    Ok(outcome.into())
+    troubles
+        .into_iter()
+        .map(|(trouble, names)| format!("passed over {}: {trouble}", names.join(", ")))
+        .collect()
 }

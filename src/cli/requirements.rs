@@ -28,7 +28,7 @@ pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Pro
         [] if Path::new(DEFAULT_FILE).symlink_metadata().is_ok() => &default[..],
         [] if starts.auto.is_some() => &[],
         [] => bail!(
-            "there is no ./{DEFAULT_FILE}: name a profile (`gpugate profiles list` shows the built-in ones) or give --require, --binary, --program or --python"
+            "there is no ./{DEFAULT_FILE}: name a profile (`gpugate profiles list` shows the built-in ones) or give --require, --binary, --program or --python. To see what is wrong with this machine, run `gpugate doctor`"
         ),
         named => named,
     };

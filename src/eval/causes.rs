@@ -27,9 +27,15 @@ pub(super) fn add(profile: &Profile, snapshot: &Snapshot, verdict: &mut Verdict)
 
 /// Only where more devices could have made the backend pass: these causes are about what is missing.
 fn diagnose(backend: &Backend, snapshot: &Snapshot, verdict: &BackendVerdict) -> Vec<Cause> {
-    let Some(inventory) = snapshot.inventory(backend.key).filter(|_| verdict.wants_more_devices) else {
-        return Vec::new();
-    };
+    match verdict.wants_more_devices {
+        true => backend_causes(backend, snapshot, verdict.outcome == Outcome::Unknown),
+        false => Vec::new(),
+    }
+}
+
+/// Why a backend fails or may see too few devices, whatever a profile asks of it.
+pub(crate) fn backend_causes(backend: &Backend, snapshot: &Snapshot, undecided: bool) -> Vec<Cause> {
+    let Some(inventory) = snapshot.inventory(backend.key) else { return Vec::new() };
     if inventory.evidence.out_of_resources {
         let message =
             format!("A limit on this process, not the driver, probably stopped the {} probe.", backend.title);
@@ -37,7 +43,6 @@ fn diagnose(backend: &Backend, snapshot: &Snapshot, verdict: &BackendVerdict) ->
     }
     let nothing = SystemEvidence::default();
     let system = snapshot.evidence.as_ref().unwrap_or(&nothing);
-    let undecided = verdict.outcome == Outcome::Unknown;
     (backend.diagnose)(&Symptoms { snapshot, inventory, system, title: backend.title, undecided })
 }
 

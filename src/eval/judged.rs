@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::causes;
 use super::machine::{evaluate, without_causes};
 use super::unavailable::Unavailable;
 use super::verdict::{Outcome, Verdict};
+use super::{advice, causes};
 use crate::model::Snapshot;
 use crate::profile::Profile;
 
@@ -37,6 +37,14 @@ impl JudgedMachine {
         for (profile, verdict) in profiles.iter().zip(&mut self.verdicts) {
             causes::add(profile, &self.snapshot, verdict);
         }
+    }
+
+    /// For profiles that must all pass: a device gets the one step that meets them all.
+    pub fn with_joint_advice(mut self) -> Self {
+        if self.verdicts.len() > 1 {
+            advice::reconcile(&mut self.verdicts);
+        }
+        self
     }
 
     /// Whether a verdict suffers from missing drivers or devices, which evidence could explain.

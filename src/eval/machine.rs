@@ -6,7 +6,7 @@ use super::budget::Budget;
 use super::rule::Judge;
 use super::truth::Truth;
 use super::verdict::{BackendVerdict, Outcome, Verdict};
-use super::{causes, devices, reported, start, start_machine};
+use super::{advice, causes, devices, reported, start, start_machine};
 use crate::model::{Snapshot, Subject};
 use crate::profile::{Profile, Requirement};
 use crate::text::capitalised;
@@ -50,7 +50,9 @@ pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict 
         .collect();
     let summary = start::summary(profile, outcome, &findings, deciding.is_empty())
         .unwrap_or_else(|| summary(outcome, host_truth, &deciding, backends.len()));
-    Verdict { outcome, summary, findings, causes: Vec::new(), backends }
+    let mut verdict = Verdict { outcome, summary, findings, causes: Vec::new(), backends };
+    advice::reconcile(std::slice::from_mut(&mut verdict));
+    verdict
 }
 
 fn summary(

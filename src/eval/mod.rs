@@ -1,5 +1,6 @@
 //! A profile and a snapshot to a verdict. Pure: no I/O, no clock, no colour.
 
+mod advice;
 mod budget;
 mod causes;
 mod connected;
@@ -19,6 +20,7 @@ mod unavailable;
 mod verdict;
 mod wording;
 
+pub(crate) use causes::backend_causes;
 pub(crate) use judged::JudgedMachine;
 pub use machine::evaluate;
 pub(crate) use selection::DeviceSelection;

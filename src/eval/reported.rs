@@ -45,7 +45,10 @@ pub(super) fn findings(judge: &Judge<'_>, snapshot: &Snapshot) -> Vec<Finding> {
         Finding { hint, cause: kind, ..finding(outcome, severity, &message) }
     });
     // A later release wrote it, or it was read back from a text report.
-    let strange = snapshot.errors.iter().filter(|error| backend::error_line(&error.kind).is_none());
+    let strange = snapshot
+        .errors
+        .iter()
+        .filter(|error| backend::error_line(&error.kind).is_none() && found_by_doctor(error).is_none());
     let strange = strange.map(|error| match asks_about_another_build(judge.profile) {
         true => finding(Outcome::Pass, Severity::Note, &error.text),
         false => finding(Outcome::Unknown, Severity::Error, &error.text),
@@ -95,6 +98,7 @@ fn cause_of(row: &ErrorLine, text: &str, snapshot: &Snapshot) -> Option<Cause> {
 fn troubles(snapshot: &Snapshot) -> Vec<Trouble> {
     let mut troubles: Vec<Trouble> =
         snapshot.packages.iter().filter_map(|own| unfit(own, snapshot)).collect();
+    troubles.extend(snapshot.errors.iter().filter_map(found_by_doctor));
     let mut errors: Vec<_> = rows(snapshot).filter(|(_, row, _)| row.blame == Blame::Program).collect();
     errors.sort_by_key(|(_, row, _)| row.is_vague());
     for (backend, row, text) in errors {
@@ -113,6 +117,12 @@ fn troubles(snapshot: &Snapshot) -> Vec<Trouble> {
         }
     }
     troubles
+}
+
+fn found_by_doctor(error: &ReportedError) -> Option<Trouble> {
+    let kind = backend::all_causes().find(|kind| Some(kind.code) == error.cause.as_deref())?;
+    let cause = Cause::new(kind, error.text.trim_end_matches('.'), error.hint.as_deref().unwrap_or(kind.fix));
+    Some(Trouble { backend: None, cause, evidence: Evidence::Error })
 }
 
 fn unfit(package: &ReportedPackage, snapshot: &Snapshot) -> Option<Trouble> {

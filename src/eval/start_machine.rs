@@ -43,12 +43,8 @@ pub(super) fn revise(
     }
 }
 
-/// Under WSL the bus shows no real GPU.
 fn lacks_gpu_of(vendor: &str, snapshot: &Snapshot) -> bool {
-    let evidence = snapshot.evidence.as_ref().filter(|evidence| evidence.wsl.is_none());
-    evidence
-        .and_then(|own| own.pci_gpus.as_ref())
-        .is_some_and(|gpus| gpus.iter().all(|gpu| gpu.vendor != vendor))
+    snapshot.gpus_on_bus().is_some_and(|gpus| gpus.iter().all(|gpu| gpu.vendor != vendor))
 }
 
 fn of_trial(trial: &Trial, result: &TrialResult) -> Finding {

@@ -213,6 +213,11 @@ impl Finding {
         StartTarget::SECTIONS.into_iter().find(|own| Some(*own) == section).unwrap_or("host")
     }
 
+    /// It says that a driver is missing or failed, or that its list is not known.
+    pub(crate) fn is_about_driver(&self) -> bool {
+        self.rule_index.is_none() && self.rule.ends_with(".driver")
+    }
+
     pub(crate) fn fails(&self) -> bool {
         self.severity == Severity::Error && self.outcome == Outcome::Fail
     }

@@ -4,12 +4,10 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::facts;
+use super::{bus, facts};
 use crate::backend::BACKENDS;
 use crate::backend::probe::{SoFar, Traces};
-use crate::model::{DeviceNode, PciGpu, SystemEvidence};
-
-const PCI_VENDORS: [(&str, &str); 3] = [("0x10de", "nvidia"), ("0x1002", "amd"), ("0x8086", "intel")];
+use crate::model::{DeviceNode, SystemEvidence};
 
 /// One list of every backend's traces.
 fn traced(list: fn(&Traces) -> &'static [&'static str]) -> impl Iterator<Item = &'static str> {
@@ -33,7 +31,7 @@ pub(crate) fn gather(so_far: SoFar<'_, SystemEvidence>) -> SystemEvidence {
     }
     let root = root();
     evidence.kernel_modules = kernel_modules(&root);
-    evidence.pci_gpus = pci_gpus(&root);
+    evidence.pci_gpus = bus::gpus(&root);
     evidence.container = facts::container_marker(&root).map(str::to_owned);
     evidence.wsl = facts::wsl_marker(&root).map(str::to_owned);
     so_far(&evidence);
@@ -61,21 +59,6 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// `None` for an empty bus too: a sandbox that hides the bus looks like that.
-fn pci_gpus(root: &Path) -> Option<Vec<PciGpu>> {
-    let gpu = |device: &PathBuf| {
-        let field = |name| fs::read_to_string(device.join(name)).ok();
-        // Display controllers, and the processing accelerators that some data-centre GPUs claim to be.
-        field("class").filter(|class| class.starts_with("0x03") || class.starts_with("0x12"))?;
-        let id = field("vendor")?;
-        let (_, vendor) = PCI_VENDORS.iter().find(|(known, _)| *known == id.trim())?;
-        let driver = fs::read_link(device.join("driver")).ok().map(|target| file_name(&target));
-        Some(PciGpu { address: file_name(device), vendor: (*vendor).to_owned(), driver })
-    };
-    let devices = entries(&root.join("sys/bus/pci/devices"));
-    (!devices.is_empty()).then(|| devices.iter().filter_map(gpu).collect())
 }
 
 fn device_nodes(root: &Path) -> Vec<DeviceNode> {

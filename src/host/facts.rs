@@ -1,9 +1,11 @@
 //! Facts about the machine itself. They need no driver, so the parent reads them.
 
+use std::collections::BTreeSet;
 use std::env::consts;
 use std::path::Path;
 use std::{env, fs};
 
+use super::{bus, cgroup, processor};
 use crate::backend::probe::Request;
 use crate::model::{Facts, HOST, HostQuery, Value, Version};
 use crate::worker::os;
@@ -43,7 +45,20 @@ fn answer(query: HostQuery) -> Option<Value> {
         HostQuery::Container => {
             cfg!(target_os = "linux").then(|| Value::Bool(container_marker(Path::new("/")).is_some()))
         }
+        HostQuery::GpuVendors => gpu_vendors(),
+        HostQuery::CpuFeatures => processor::features().map(Value::set),
+        HostQuery::MemoryLimit => {
+            let of_groups =
+                if cfg!(target_os = "linux") { cgroup::memory_limit(Path::new("/"))? } else { u64::MAX };
+            Some(Value::Size(os::physical_memory()?.min(os::memory_limit()?).min(of_groups)))
+        }
     }
+}
+
+/// WSL's bus shows only a virtual device of Microsoft's.
+pub(crate) fn gpu_vendors() -> Option<Value> {
+    let vendors = bus::vendors().filter(|_| wsl_marker(Path::new("/")).is_none())?;
+    Some(Value::set(BTreeSet::from_iter(vendors)))
 }
 
 /// What shows that the system under `root` is WSL.

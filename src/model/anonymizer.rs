@@ -11,6 +11,14 @@ pub(crate) struct PathWords {
     pub extensions: &'static [&'static str],
 }
 
+/// Those of Python's environments and packages.
+const PYTHON_WORDS: PathWords = PathWords {
+    public: "abi anaconda conda cpu cpython cupy dist env envs jax jaxlib libs miniconda numba onnxruntime packages \
+             python site stdc tensorflow torch torchaudio torchvision venv",
+    starts: &[],
+    extensions: &[],
+};
+
 const SYSTEM_WORDS: PathWords = PathWords {
     public: "aarch all amd amdgpu and arm bin current dev dll dri driver drivers driverstore dxg dylib etc \
              filerepository files framework frameworks gnu home input intel kfd lib library linux local nix \
@@ -38,7 +46,7 @@ pub(crate) struct Anonymizer {
 
 impl Anonymizer {
     pub fn new(of_backends: impl IntoIterator<Item = &'static PathWords>) -> Self {
-        let kept = [&SYSTEM_WORDS].into_iter().chain(of_backends).collect();
+        let kept = [&SYSTEM_WORDS, &PYTHON_WORDS].into_iter().chain(of_backends).collect();
         Self { kept, uuids: HashMap::new(), words: HashMap::new(), names: Vec::new() }
     }
 

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::anonymizer::Anonymizer;
+use super::vendor::Vendor;
 
 /// A driver's complaint.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,6 +134,14 @@ pub(crate) struct PciGpu {
     /// The kernel driver that is bound to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver: Option<String>,
+}
+
+impl PciGpu {
+    /// `an AMD GPU at 0000:03:00.0`.
+    pub fn in_words(&self) -> String {
+        let place = if self.address.is_empty() { String::new() } else { format!(" at {}", self.address) };
+        format!("an {} GPU{place}", Vendor::title_of(&self.vendor))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -15,6 +15,7 @@ mod subject;
 mod symptoms;
 mod table;
 mod value;
+mod vendor;
 mod version;
 
 pub(crate) use anonymizer::{Anonymizer, PathWords};
@@ -34,4 +35,5 @@ pub(crate) use subject::Subject;
 pub(crate) use symptoms::Symptoms;
 pub(crate) use table::{FactRef, Facts, Reading, Table};
 pub(crate) use value::{Kind, Value};
+pub(crate) use vendor::Vendor;
 pub(crate) use version::Version;

@@ -67,22 +67,33 @@ impl ReportedPackage {
     }
 }
 
-/// A line of the table of errors that a report holds.
+/// A line of the table of errors that a report holds, or a problem that `doctor` found with a program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ReportedError {
-    /// The row's name.
+    /// The row's name, or [`Self::FOUND`].
     pub kind: String,
-    /// The words that matched, without the rest of their line.
+    /// The words that matched, without the rest of their line; or what `doctor` said.
     pub text: String,
+    /// The code of the cause that `doctor` gave. Without one, it could not tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
 }
 
 impl ReportedError {
     /// How each finding about one starts, so that gpugate's own report can be read again.
     pub const LEAD: &str = "by the report, ";
+    pub const FOUND: &str = "found-by-doctor";
 
     pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
-        let Self { text, kind: _ } = self;
+        let Self { text, hint, kind: _, cause: _ } = self;
         anonymizer.messages([text]);
+        // Two commands' paths would be taken for one with spaces in it.
+        let commands = |hint: &String| {
+            Vec::from_iter(hint.split(" && ").map(|own| anonymizer.message(own))).join(" && ")
+        };
+        *hint = hint.as_ref().map(commands);
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::anonymizer::Anonymizer;
-use super::evidence::{BackendEvidence, DriverError, SystemEvidence};
+use super::evidence::{BackendEvidence, DriverError, PciGpu, SystemEvidence};
 use super::host_facts::HOST;
 use super::reported::{ReportedError, ReportedPackage};
 use super::table::Facts;
@@ -69,6 +69,17 @@ impl Snapshot {
 
     pub(crate) fn inventory(&self, backend: &str) -> Option<&Inventory> {
         self.backends.iter().find(|inventory| inventory.backend == backend)
+    }
+
+    /// `None` if the bus could not be read, or is WSL's, which shows no real GPU. Of Windows' bus only
+    /// the vendors are known, so there each has one GPU, with an empty address.
+    pub(crate) fn gpus_on_bus(&self) -> Option<Vec<PciGpu>> {
+        if self.host.text("os") == Some("windows") {
+            let gpu = |vendor: &String| PciGpu { vendor: vendor.clone(), ..PciGpu::default() };
+            return Some(self.host.words("gpu_vendors")?.iter().map(gpu).collect());
+        }
+        let evidence = self.evidence.as_ref().filter(|evidence| evidence.wsl.is_none())?;
+        evidence.pci_gpus.clone().filter(|_| self.host.flag("wsl") != Some(true))
     }
 
     /// Fills in every fact that follows from others of its own host, platform or device.

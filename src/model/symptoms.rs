@@ -4,6 +4,7 @@
 use super::cause::{self, Cause, CauseKind};
 use super::evidence::{DeviceNode, PciGpu, SystemEvidence};
 use super::snapshot::{Inventory, Snapshot, Status};
+use super::vendor::Vendor;
 
 /// Linux's numbers, wherever the snapshot is read.
 const EPERM: i32 = 1;
@@ -47,8 +48,18 @@ impl Symptoms<'_> {
         ))
     }
 
+    /// A probe's evidence outranks the host's fact: it may be of another system's tree.
+    pub fn container(&self) -> Option<bool> {
+        let has_looked = self.snapshot.probed_by.is_some() && self.system.device_nodes.is_some();
+        match self.system.container {
+            Some(_) => Some(true),
+            None if has_looked => Some(false),
+            None => self.snapshot.host.flag("container"),
+        }
+    }
+
     pub fn in_container(&self) -> bool {
-        self.system.container.is_some() || self.snapshot.host.flag("container") == Some(true)
+        self.container() == Some(true)
     }
 
     pub fn in_wsl(&self) -> bool {
@@ -67,6 +78,21 @@ impl Symptoms<'_> {
     pub fn gpus_of(&self, vendor: &str) -> Option<Vec<&PciGpu>> {
         let gpus = self.system.pci_gpus.as_ref().filter(|_| !self.in_wsl())?;
         Some(gpus.iter().filter(|gpu| gpu.vendor == vendor).collect())
+    }
+
+    /// Whether the bus has a GPU of `vendor`, or of any, to follow a cause that says that a driver is missing.
+    pub fn gpu_or_none(&self, vendor: Option<&str>, missing: &Cause) -> Option<Cause> {
+        let on_bus = self.snapshot.gpus_on_bus()?;
+        Some(match on_bus.iter().find(|gpu| vendor.is_none_or(|vendor| gpu.vendor == vendor)) {
+            Some(gpu) => {
+                let message = format!("There is {}, and no {} driver for it.", gpu.in_words(), self.title);
+                Cause::new(cause::GPU_WITHOUT_DRIVER, message, &missing.hint)
+            }
+            None => {
+                let makers = vendor.map_or("NVIDIA, AMD or Intel", Vendor::title_of);
+                Cause::new(cause::NO_GPU, format!("The PCI bus has no {makers} GPU."), &missing.hint)
+            }
+        })
     }
 
     pub fn node(&self, path: &str) -> Option<&DeviceNode> {

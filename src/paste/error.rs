@@ -19,6 +19,11 @@ pub(crate) enum ReportError {
     )]
     OnlyVerdicts(&'static str),
     #[error(
+        "it is the text of `gpugate doctor`, which holds too few facts to judge again; use the whole output of \
+         `gpugate doctor --format markdown`"
+    )]
+    OnlyCheckup,
+    #[error(
         "it lists more than the limit of {} devices or platforms for one machine",
         thousands(MAX_DEVICES)
     )]

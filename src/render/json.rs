@@ -6,10 +6,13 @@ use serde::Serialize;
 
 use super::renderer::{Renderer, Setting, Tally};
 use crate::eval::{JudgedMachine, Verdict};
+use crate::profile::Profile;
 
 pub(super) struct Json<'a> {
     setting: Setting<'a>,
     started: bool,
+    /// Further members of the document, each with a comma before it.
+    more: String,
 }
 
 #[derive(Serialize)]
@@ -26,8 +29,23 @@ const OPENING: &str = "{\"schema\":1,\"results\":[\n";
 
 impl<'a> Json<'a> {
     pub fn new(setting: Setting<'a>) -> Self {
-        Self { setting, started: false }
+        Self { setting, started: false, more: String::new() }
     }
+}
+
+/// The same document, with what `pick` chose.
+pub(crate) fn picked_json(
+    profiles: &[Profile],
+    machine: &JudgedMachine,
+    picked: Option<&str>,
+) -> io::Result<String> {
+    let setting = Setting { profiles, now: jiff::Timestamp::UNIX_EPOCH, colour: false };
+    let mut json = Json { more: format!(",\"picked\":{}", serde_json::json!(picked)), ..Json::new(setting) };
+    let (mut bytes, mut tally) = (Vec::new(), Tally::default());
+    tally.add(machine.outcome());
+    json.machine(&mut bytes, machine)?;
+    json.finish(&mut bytes, tally)?;
+    String::from_utf8(bytes).map_err(io::Error::other)
 }
 
 impl Renderer for Json<'_> {
@@ -50,9 +68,10 @@ impl Renderer for Json<'_> {
     fn finish(&mut self, out: &mut dyn Write, tally: Tally) -> io::Result<()> {
         writeln!(
             out,
-            "{}\n],\"verdict\":\"{}\"}}",
+            "{}\n],\"verdict\":\"{}\"{}}}",
             if self.started { "" } else { OPENING },
-            tally.outcome().word()
+            tally.outcome().word(),
+            self.more
         )
     }
 }

@@ -1,5 +1,6 @@
 //! Verdicts to reports, one file for each format. Nothing here decides anything.
 
+mod brief;
 mod csv;
 mod github;
 mod html;
@@ -8,20 +9,24 @@ mod junit;
 mod markdown;
 mod markup;
 mod nfd;
+mod plain_words;
 mod prometheus;
 mod reasons;
 mod renderer;
 mod summary;
 mod text;
 
-pub(crate) use reasons::{in_a_line, reasons, warnings};
-pub(crate) use renderer::{Renderer, Setting, Tally};
+pub(crate) use json::picked_json;
+pub(crate) use reasons::{driver_trouble, in_a_line, reasons, warnings};
+pub(crate) use renderer::{Renderer, Setting, Tally, verdict_word, word_style};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub(crate) enum Format {
     /// Every platform and device, for people
     Text,
+    /// A few plain lines: what was found, what is needed and what to do
+    Brief,
     /// One JSON document
     Json,
     /// JUnit XML, for a CI system's test view
@@ -46,6 +51,7 @@ impl Format {
     pub fn renderer<'a>(self, setting: Setting<'a>) -> Box<dyn Renderer + 'a> {
         match self {
             Self::Text => Box::new(text::Text::new(setting)),
+            Self::Brief => Box::new(brief::Brief::new(setting)),
             Self::Json => Box::new(json::Json::new(setting)),
             Self::Junit => Box::new(junit::Junit::new(setting)),
             Self::Github => Box::new(github::Github(setting)),

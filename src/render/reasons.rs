@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::eval::{Finding, Outcome, Severity, Verdict};
+use crate::model::Cause;
 use crate::text::{clipped, counted};
 
 /// What [`in_a_line`] has room for: reasons, and characters of each.
@@ -57,9 +58,7 @@ pub(super) fn findings(verdict: &Verdict) -> Vec<Placed<'_>> {
 /// Why a verdict is not a pass, each reason once. Empty for a pass.
 pub(crate) fn reasons(verdict: &Verdict) -> Vec<&str> {
     // A cause says why the driver failed, which says more than that it did.
-    let explained = |finding: &Finding| {
-        !verdict.causes.is_empty() && finding.rule_index.is_none() && finding.rule.ends_with(".driver")
-    };
+    let explained = |finding: &Finding| !verdict.causes.is_empty() && finding.is_about_driver();
     let deciding = findings(verdict).into_iter().filter(|placed| placed.matters).map(|placed| placed.finding);
     let messages = deciding
         .filter(|finding| finding.outcome == verdict.outcome && !explained(finding))
@@ -92,6 +91,18 @@ pub(crate) fn in_a_line(verdict: &Verdict) -> String {
         shown.push(format!("and {}", counted(all.len() - MOST_REASONS, "other")).into());
     }
     shown.join("; ")
+}
+
+/// What is wrong and its fix, if a verdict suffers from a driver that is broken, missing or shows no device.
+pub(crate) fn driver_trouble(verdict: &Verdict) -> Option<String> {
+    let all = findings(verdict);
+    let fault = all.iter().find(|placed| placed.matters && placed.finding.is_about_driver());
+    // The cause of a build's failure repeats a finding.
+    let is_repeat = |cause: &&Cause| all.iter().any(|placed| placed.finding.message == cause.message);
+    let causes = Vec::from_iter(verdict.causes.iter().filter(|cause| !is_repeat(cause)));
+    let Some(first) = causes.first() else { return fault.map(|placed| placed.finding.message.clone()) };
+    let each = causes.iter().map(|cause| format!("{} [{}]", cause.message, cause.code));
+    Some(format!("{} (hint: {})", Vec::from_iter(each).join(" "), first.hint))
 }
 
 /// The fix to try first for a verdict that is not a pass.

@@ -58,7 +58,7 @@ pub(crate) trait Renderer: Send {
 }
 
 /// The word that starts a machine's last line.
-pub(super) fn verdict_word(outcome: Outcome) -> &'static str {
+pub(crate) fn verdict_word(outcome: Outcome) -> &'static str {
     match outcome {
         Outcome::Pass => "SUCCESS",
         Outcome::Fail => "FAILURE",
@@ -75,7 +75,7 @@ pub(super) fn subject_word(outcome: Outcome) -> &'static str {
     }
 }
 
-pub(super) fn word_style(word: &str, colour: bool) -> Style {
+pub(crate) fn word_style(word: &str, colour: bool) -> Style {
     match word {
         _ if !colour => Style::new(),
         "SUCCESS" => Style::new().green().bold(),

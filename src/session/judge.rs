@@ -50,7 +50,7 @@ impl<'p> Session<'p> {
         let started = Instant::now();
         let (mut pause, mut shown) = (FIRST_PAUSE, String::new());
         loop {
-            let judged = self.judge(|_| true);
+            let judged = self.judge(|_| true).with_joint_advice();
             let left = wait.saturating_sub(started.elapsed());
             let Some(unmet) =
                 judged.verdicts.iter().find(|verdict| !verdict.passed()).filter(|_| !left.is_zero())

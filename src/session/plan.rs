@@ -6,7 +6,7 @@ use crate::model::{Fact, HOST, Level, Table};
 use crate::profile::Profile;
 
 /// The backends and facts that a probe reads. Essential facts are always among them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Plan {
     pub(super) host: Request,
     pub(super) backends: Vec<(&'static Backend, Request)>,
@@ -25,18 +25,20 @@ impl Plan {
     /// The backends and facts that `profiles` name.
     pub fn for_profiles(profiles: &[Profile]) -> Self {
         let mut plan = Self::default();
-        for profile in profiles {
-            profile.host_facts().into_iter().for_each(|fact| plan.add_fact(&HOST, fact));
-            profile.other_builds.iter().for_each(|own| plan.add_backend_for_code(own.backend));
-            for requirement in &profile.requirements {
-                plan.add_backend(requirement.backend).links |= requirement.interconnect.is_some();
-                for level in [Level::Platform, Level::Device] {
-                    let table = requirement.backend.table(level);
-                    requirement.facts(level).into_iter().for_each(|fact| plan.add_fact(table, fact));
-                }
+        profiles.iter().for_each(|profile| plan.add_profile(profile));
+        plan
+    }
+
+    pub fn add_profile(&mut self, profile: &Profile) {
+        profile.host_facts().into_iter().for_each(|fact| self.add_fact(&HOST, fact));
+        profile.other_builds.iter().for_each(|own| self.add_backend_for_code(own.backend));
+        for requirement in &profile.requirements {
+            self.add_backend(requirement.backend).links |= requirement.interconnect.is_some();
+            for level in [Level::Platform, Level::Device] {
+                let table = requirement.backend.table(level);
+                requirement.facts(level).into_iter().for_each(|fact| self.add_fact(table, fact));
             }
         }
-        plan
     }
 
     pub fn add_backend(&mut self, backend: &'static Backend) -> &mut Request {

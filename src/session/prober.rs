@@ -90,7 +90,11 @@ impl Prober {
 
     /// Every fact, and the evidence for causes.
     pub fn snapshot(&mut self) -> Snapshot {
-        let mut snapshot = self.probe(&Plan::everything());
+        self.probe_with_evidence(&Plan::everything())
+    }
+
+    pub fn probe_with_evidence(&mut self, plan: &Plan) -> Snapshot {
+        let mut snapshot = self.probe(plan);
         self.gather_evidence(&mut snapshot);
         snapshot
     }
@@ -137,6 +141,10 @@ impl Prober {
         let answers = self.workers.run(tasks, self.time_until(EVIDENCE_END));
         let mut parts = answers.iter().map(|answer| sent(answer).unwrap_or_else(Snapshot::empty));
         snapshot.evidence = parts.next().and_then(|part| part.evidence);
+        // It is all that is known of the bus there.
+        if let Some(vendors) = cfg!(windows).then(host::gpu_vendors).flatten() {
+            snapshot.host.set("gpu_vendors", vendors);
+        }
         for (inventory, mut part) in snapshot.backends.iter_mut().zip(parts) {
             inventory
                 .evidence

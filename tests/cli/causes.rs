@@ -1,49 +1,9 @@
 //! Launch failures from public bug reports, staged with mock libraries and made-up system trees.
 
-use std::os::unix::fs::symlink;
-
 use serde_json::json;
 
+use crate::support::hosts::*;
 use crate::support::*;
-
-/// A machine whose kernel drives `count` NVIDIA GPUs, with every node in place.
-fn nvidia_host(sandbox: Sandbox, count: usize, module: &str) -> Sandbox {
-    for gpu in 0..count {
-        add_gpu(&sandbox, gpu, "0x10de", Some("nvidia"));
-        sandbox.write(&format!("root/dev/nvidia{gpu}"), "");
-    }
-    let version =
-        format!("NVRM version: NVIDIA UNIX x86_64 Kernel Module  {module}  Sun Jul 27 07:14:19 UTC 2025\n");
-    sandbox
-        .write("root/proc/driver/nvidia/version", version)
-        .write("root/proc/modules", "nvidia_uvm 1 0\nnvidia 2 1\n");
-    sandbox.write("root/dev/nvidiactl", "").write("root/dev/nvidia-uvm", "");
-    sandbox
-}
-
-fn add_gpu(sandbox: &Sandbox, slot: usize, vendor: &str, driver: Option<&str>) {
-    let folder = format!("root/sys/bus/pci/devices/0000:0{}:00.0", slot + 1);
-    sandbox
-        .write(&format!("{folder}/vendor"), format!("{vendor}\n"))
-        .write(&format!("{folder}/class"), "0x030200\n");
-    if let Some(driver) = driver {
-        symlink(format!("../../drivers/{driver}"), sandbox.path(&format!("{folder}/driver"))).unwrap();
-    }
-}
-
-fn failing_cuda(code: u32) -> Sandbox {
-    nvidia_host(Sandbox::new().with_cuda(), 1, "580.65.06").env("MOCK_CUDA", format!("init={code}"))
-}
-
-fn codes(run: &Run) -> Vec<String> {
-    let report = run.json();
-    report["results"][0]["causes"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|cause| cause["code"].as_str().unwrap().to_owned())
-        .collect()
-}
 
 /// The live check gives exactly these causes, and so does the machine's snapshot somewhere else.
 #[track_caller]
@@ -114,16 +74,20 @@ fn a_container_without_the_drivers_libraries() {
     let sandbox = nvidia_host(Sandbox::new(), 1, "580.65.06");
     sandbox.write("root/.dockerenv", "");
     assert_causes(&sandbox, "cuda", &["container-without-gpu"]).says("--gpus all");
+    // No flag helps where the host itself lacks the driver.
+    let sandbox = Sandbox::new();
+    add_gpu(sandbox.write("root/.dockerenv", ""), 0, "0x10de", Some("nouveau"));
+    assert_causes(&sandbox, "cuda", &["no-driver", "gpu-without-driver"]);
 }
 
 #[test]
 fn no_driver_with_and_without_a_gpu() {
     let sandbox = Sandbox::new();
     add_gpu(&sandbox, 0, "0x8086", Some("i915"));
-    assert_causes(&sandbox, "cuda", &["no-driver"]).says("has no NVIDIA GPU");
+    assert_causes(&sandbox, "cuda", &["no-driver", "no-gpu"]).says("has no NVIDIA GPU");
     let sandbox = sandbox.with_gpus("").env("MOCK_NVML", "init=9");
     add_gpu(&sandbox, 1, "0x10de", Some("nouveau"));
-    assert_causes(&sandbox, "cuda", &["no-driver"]).says("Blacklist nouveau");
+    assert_causes(&sandbox, "cuda", &["no-driver", "gpu-without-driver"]).says("Blacklist nouveau");
     let sandbox = Sandbox::new().with_gpus("");
     add_gpu(&sandbox, 0, "0x8086", None);
     assert_causes(&sandbox, "cuda", &["no-gpu"]);
@@ -335,4 +299,39 @@ fn a_folder_without_the_slash_that_the_cuda_toolkits_loader_needs() {
     sandbox.write("vendors/one.icd", "libc.so.6\n");
     assert_causes(&sandbox, "opencl-gpu", &["icd-vendors-slash"]);
     assert_causes(&sandbox.env("OCL_ICD_VENDORS", "vendors/"), "opencl-gpu", &[]);
+}
+
+#[test]
+fn a_missing_opencl_driver_is_followed_by_what_the_bus_has() {
+    let sandbox = Sandbox::new();
+    add_gpu(&sandbox, 0, "0x1a03", Some("ast"));
+    assert_causes(&sandbox, "opencl-gpu", &["no-driver", "no-gpu"]);
+    add_gpu(&sandbox, 1, "0x1002", Some("amdgpu"));
+    assert_causes(&sandbox, "opencl-gpu", &["no-driver", "gpu-without-driver"])
+        .says("AMD GPU at 0000:02:00.0");
+}
+
+#[test]
+fn error_803_in_a_container_is_not_fixed_by_a_reboot() {
+    let sandbox = failing_cuda(803);
+    sandbox.write("root/.dockerenv", "");
+    assert_causes(&sandbox, "cuda", &["driver-mismatch"]).says("LD_LIBRARY_PATH").never_says("eboot");
+}
+
+#[test]
+fn an_amd_platform_with_no_devices() {
+    let empty = || Sandbox::new().with_opencl("devices=0,platform=AMD Accelerated Parallel Processing");
+    assert_causes(&empty(), "opencl-gpu", &["platform-empty"]).says("/dev/kfd is missing");
+    for (vendor, driver, code) in [("0x8086", "i915", "no-gpu"), ("0x1002", "radeon", "no-driver")] {
+        let sandbox = empty();
+        add_gpu(&sandbox, 0, vendor, Some(driver));
+        assert_causes(&sandbox, "opencl-gpu", &[code]);
+    }
+    let sandbox = empty();
+    add_gpu(&sandbox, 0, "0x1002", Some("amdgpu"));
+    sandbox.write("root/.dockerenv", "");
+    assert_causes(&sandbox, "opencl-gpu", &["container-without-gpu"]).says("--device /dev/kfd");
+    sandbox.write("root/dev/kfd", "");
+    assert_causes(&sandbox, "opencl-gpu", &["platform-empty"]).says("does not support the GPU");
+    assert_causes(&Sandbox::new().with_opencl("devices=0"), "opencl-gpu", &["platform-empty"]);
 }

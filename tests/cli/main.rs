@@ -6,6 +6,7 @@
 
 mod support;
 
+mod advice;
 mod binaries;
 mod builds;
 mod causes;
@@ -13,6 +14,7 @@ mod commands;
 mod contract;
 mod cuda;
 mod damaged_reports;
+mod doctor;
 mod fleet_collect;
 mod fleet_formats;
 mod fleet_judge;
@@ -21,6 +23,7 @@ mod hardship;
 mod health;
 mod import;
 mod init;
+mod installers;
 mod jit;
 mod language;
 mod limits;

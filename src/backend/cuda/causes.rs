@@ -3,9 +3,6 @@
 use crate::model::cause::cause_kinds;
 
 cause_kinds! {
-    NO_GPU "no-gpu"
-        "The driver is installed, but the PCI bus has no GPU for it."
-        "Check `lspci | grep -i nvidia`. In a virtual machine, attach the GPU or choose an instance type that has one."
     DRIVER_TOO_OLD "driver-too-old"
         "The program's CUDA runtime needs a newer driver, or finds none (error 35)."
         "Run `nvidia-smi`. If it fails, install the NVIDIA driver; if it shows a lower CUDA version than the program's, upgrade the driver."

@@ -6,6 +6,13 @@ use crate::model::{Cause, Device, DriverError, Status, Symptoms, cause};
 use crate::text::counted;
 
 pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
+    let mut causes = own_causes(machine);
+    let missing = causes.iter().find(|cause| cause.code == cause::NO_DRIVER.code);
+    causes.extend(missing.and_then(|missing| machine.gpu_or_none(Some("nvidia"), missing)));
+    causes
+}
+
+fn own_causes(machine: &Symptoms<'_>) -> Vec<Cause> {
     if let Some(fault) = machine.fault() {
         return vec![fault];
     }
@@ -56,8 +63,8 @@ fn managed_gpus<'a>(machine: &Symptoms<'a>) -> &'a [ManagedGpu] {
 
 fn no_library(machine: &Symptoms<'_>) -> Vec<Cause> {
     let gpus = machine.gpus_of("nvidia");
-    let gpu = gpus.as_ref().and_then(|gpus| gpus.first());
-    let hosts_driver = gpu.is_some() || module_version(machine).is_some();
+    let hosts_driver = gpus.iter().flatten().any(|gpu| gpu.driver.as_deref() == Some("nvidia"))
+        || module_version(machine).is_some();
     let lead = "The CUDA driver's library cannot be loaded";
     if machine.in_container() && hosts_driver {
         return vec![Cause::plain(
@@ -65,18 +72,7 @@ fn no_library(machine: &Symptoms<'_>) -> Vec<Cause> {
             format!("{lead} in this container, although the host has an NVIDIA GPU."),
         )];
     }
-    let message = match gpu {
-        Some(gpu) => format!("{lead}, although there is an NVIDIA GPU at {}.", gpu.address),
-        None if gpus.is_some() => format!("{lead}, and the PCI bus has no NVIDIA GPU."),
-        None => format!("{lead}."),
-    };
-    let hint = match gpu {
-        None if gpus.is_some() => {
-            "CUDA needs an NVIDIA GPU and its driver. In a virtual machine, attach one first."
-        }
-        _ => install_hint(machine),
-    };
-    let mut causes = vec![Cause::new(cause::NO_DRIVER, message, hint)];
+    let mut causes = vec![Cause::new(cause::NO_DRIVER, format!("{lead}."), install_hint(machine))];
     if machine.in_container() && gpus.is_none() {
         causes.push(Cause::plain(
             cause::CONTAINER_WITHOUT_GPU,
@@ -87,7 +83,9 @@ fn no_library(machine: &Symptoms<'_>) -> Vec<Cause> {
 }
 
 fn install_hint(machine: &Symptoms<'_>) -> &'static str {
-    if machine.in_wsl() {
+    if machine.snapshot.gpus_on_bus().is_some_and(|gpus| gpus.iter().all(|gpu| gpu.vendor != "nvidia")) {
+        "CUDA needs an NVIDIA GPU and its driver. In a virtual machine, attach one first."
+    } else if machine.in_wsl() {
         "Install the NVIDIA driver on Windows, not inside WSL, then run `wsl --shutdown`."
     } else if machine.on_windows() {
         "Install the driver from nvidia.com/drivers, then restart."
@@ -143,12 +141,25 @@ fn wrong_library(machine: &Symptoms<'_>) -> Option<Cause> {
             format!("Take {folder} out of `LD_LIBRARY_PATH` and `/etc/ld.so.conf.d`, then run `ldconfig`."),
         ))
     } else if code == Some(803) || nvml_code(machine) == Some(18) {
-        Some(Cause::plain(
-            causes::DRIVER_MISMATCH,
-            format!("The driver's libraries do not match its kernel module{versions}."),
-        ))
+        let message = format!("The driver's libraries do not match its kernel module{versions}.");
+        Some(Cause::new(causes::DRIVER_MISMATCH, message, mismatch_hint(machine, code)))
     } else {
         None
+    }
+}
+
+/// A container gets the host's libraries, which match the module, unless others come before them.
+fn mismatch_hint(machine: &Symptoms<'_>, code: Option<i64>) -> String {
+    let remove = "take the image's `compat` folder and any other copy of the driver's libraries out of `LD_LIBRARY_PATH` and `/etc/ld.so.conf.d`, then run `ldconfig`";
+    let may_be_container = code == Some(803) && machine.container().is_none();
+    if machine.in_container() {
+        format!(
+            "In this container, {remove}. If `nvidia-smi` fails on the host too, the fault is the host's."
+        )
+    } else if may_be_container && !machine.on_windows() {
+        format!("In a container, {remove}. Otherwise reboot, to load the new kernel module.")
+    } else {
+        causes::DRIVER_MISMATCH.fix.to_owned()
     }
 }
 
@@ -267,7 +278,7 @@ fn no_kernel_driver(machine: &Symptoms<'_>) -> Option<Cause> {
         && cuda_code(machine) == Some(100)
         && machine.variable("CUDA_VISIBLE_DEVICES").is_none()
     {
-        Some(Cause::plain(causes::NO_GPU, "CUDA finds no device, and the PCI bus has no NVIDIA GPU."))
+        Some(Cause::plain(cause::NO_GPU, "CUDA finds no device, and the PCI bus has no NVIDIA GPU."))
     } else {
         None
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Anonymizer, DriverError, Evidence, Library, PathWords};
 
 pub(super) const PATH_WORDS: PathWords = PathWords {
-    public: "compat cublas cublaslt cuda cudart cudnn cufft curand cusolver cusparse ml nccl nvcuda nvidia \
+    public: "compat cublas cublaslt cuda cudart cudnn cufft curand cusolver cusparse graph ml nccl nvcuda nvjitlink nvidia \
              nvidiactl nvml nvrtc nouveau sbsa stubs targets tegra uvm",
     starts: &["compat"],
     extensions: &[],

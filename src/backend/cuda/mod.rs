@@ -22,7 +22,7 @@ pub(crate) use facts::{DEVICE, PLATFORM};
 
 use self::evidence::{DriverEvidence, KernelEvidence};
 use self::facts::{KEY, PLATFORM_NAME};
-use super::interface::{Backend, InitRules, LinkKind, Links};
+use super::interface::{Backend, InitRules, LinkKind, Links, Outline};
 use crate::model::OwnEvidence;
 
 pub(crate) static BACKEND: Backend = Backend {
@@ -63,6 +63,18 @@ pub(crate) static BACKEND: Backend = Backend {
             "mig",
             "MIG instances count as devices, each with its own memory. Before driver 570 a process sees only one.",
         )],
+    },
+    outline: Outline {
+        vendor: Some("nvidia"),
+        is_gpu: "",
+        driver: &[
+            ("driver_version", "driver {}"),
+            ("cuda_version", "for CUDA up to {}"),
+            ("toolkit_version", "toolkit {}"),
+        ],
+        gpu: &[("compute_capability", "compute capability {}")],
+        health: Some("cuda-healthy"),
+        runs: &[("CUDA", "cuda-"), ("PyTorch", "pytorch-")],
     },
     launch: launch::LAUNCH,
     #[cfg(feature = "probe")]

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::causes;
 use super::evidence::{IcdEvidence, IsolatedDriver, LoaderEvidence};
+use super::{causes, empty_platform};
 use crate::model::{Cause, CauseKind, Platform, Status, Symptoms, cause, physical_devices};
 
 /// Each variable, a word in the names of the platforms that obey it, and their PCI vendor.
@@ -23,8 +23,18 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
     causes.extend(
         HIDING_VARIABLES.iter().filter_map(|(name, word, vendor)| hidden(machine, name, word, vendor)),
     );
+    if causes.is_empty() {
+        causes.extend(empty_platform::of_amd(machine));
+    }
     causes.extend(rusticl(machine));
     causes.extend(pocl(machine));
+    if causes.is_empty() {
+        causes.extend(empty_platform::of_any(machine));
+    }
+    let no_driver = [cause::NO_DRIVER.code, causes::ICD_MISSING.code];
+    let missing = causes.iter().find(|cause| no_driver.contains(&cause.code));
+    let has_no_platform = machine.inventory.status == Status::Absent;
+    causes.extend(missing.filter(|_| has_no_platform).and_then(|missing| machine.gpu_or_none(None, missing)));
     causes.extend(duplicate(machine));
     causes
 }

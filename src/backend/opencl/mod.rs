@@ -2,6 +2,7 @@
 
 mod causes;
 mod diagnose;
+mod empty_platform;
 mod evidence;
 mod facts;
 mod first_choice;
@@ -14,7 +15,7 @@ mod reports;
 
 use self::evidence::{IcdEvidence, LoaderEvidence};
 use self::facts::{DEVICE, KEY, PLATFORM};
-use super::interface::{Backend, InitRules};
+use super::interface::{Backend, InitRules, Outline};
 use crate::model::OwnEvidence;
 
 pub(super) static BACKEND: Backend = Backend {
@@ -41,6 +42,14 @@ pub(super) static BACKEND: Backend = Backend {
         platform: &["version"],
         device: &["version", "memory"],
         comments: &[],
+    },
+    outline: Outline {
+        vendor: None,
+        is_gpu: r#"device.type = "gpu""#,
+        driver: &[("name", "{}"), ("version", "version {}"), ("driver_version", "driver {}")],
+        gpu: &[],
+        health: None,
+        runs: &[],
     },
     launch: launch::LAUNCH,
     #[cfg(feature = "probe")]

@@ -35,5 +35,5 @@ mod describe;
 mod start;
 
 pub(crate) use describe::EnvironmentNeeds;
-pub(crate) use start::{pointer, read};
+pub(crate) use start::{NoGpuPackage, pointer, read};
 pub(crate) use target::PythonTarget;

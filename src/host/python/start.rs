@@ -1,6 +1,6 @@
 //! An environment's survey as one start. Under `--auto` nobody has said which package the command uses.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -10,7 +10,13 @@ use super::interpreter::is_environment;
 use super::survey::{INTERPRETER, Package, Survey};
 use super::target::PythonTarget;
 use crate::host::start::{DeviceNeed, Gravity, HostDemand, Start, StartFinding, StartSetting};
+use crate::model::ReportedPackage;
 use crate::text::printable;
+
+/// With the interpreter's path.
+#[derive(Debug, thiserror::Error)]
+#[error("the environment of {} has no GPU package", .0.display())]
+pub(crate) struct NoGpuPackage(PathBuf);
 
 pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<Start> {
     let mut survey = match Survey::of(target, setting) {
@@ -23,11 +29,7 @@ pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<
     };
     let has_answer =
         !survey.packages.is_empty() || survey.findings.iter().any(|own| own.gravity > Gravity::Warning);
-    ensure!(
-        has_answer || setting.is_guess,
-        "the environment of {} has no GPU package",
-        survey.interpreter.display()
-    );
+    ensure!(has_answer || setting.is_guess, NoGpuPackage(survey.interpreter));
     let findings = std::mem::take(&mut survey.findings);
     let mut start = Start { rules: vec![INTERPRETER.to_owned()], findings, ..Start::default() };
     if setting.drivers_elsewhere && survey.interpreter.extension().is_none_or(|own| own != "exe") {
@@ -50,7 +52,15 @@ pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<
         );
         start.findings.insert(0, StartFinding::new(INTERPRETER, Gravity::Note, printable(&message)));
     }
-    for Package { start: own, .. } in survey.packages {
+    start.packages.push(ReportedPackage::named("Python", Some(&survey.version)));
+    for Package { start: own, name, version, built_for, .. } in survey.packages {
+        let version = Some(version).filter(|version| !version.is_empty());
+        start.packages.push(ReportedPackage {
+            name,
+            version,
+            build: built_for,
+            ..ReportedPackage::default()
+        });
         start.rules.extend(own.rules);
         start.findings.extend(own.findings);
         start.needs.extend(own.needs);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::trial::Trial;
 use crate::backend::{Backend, Build, Demand, NamedBuild, Remark, Weight};
-use crate::model::CauseKind;
+use crate::model::{CauseKind, ReportedPackage};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Start {
@@ -16,6 +16,8 @@ pub(crate) struct Start {
     pub needs: Vec<DeviceNeed>,
     pub other_builds: Vec<OtherBuilds>,
     pub trials: Vec<Trial>,
+    /// An environment's Python and GPU packages, to be shown.
+    pub packages: Vec<ReportedPackage>,
 }
 
 /// Builds that could be installed instead. A failure of one of `rules` gets the hint of the first that suits the machine.

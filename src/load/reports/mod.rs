@@ -15,6 +15,7 @@
 mod damage_tests;
 mod host_lines;
 mod machines;
+mod own_checkup;
 mod own_inventory;
 mod own_lines;
 mod own_report;
@@ -114,6 +115,9 @@ impl Found {
         let text = &*embedded.rest;
         let unreadable = match verdicts::format_in(text) {
             Some(format) => Some(ReportError::OnlyVerdicts(format)),
+            None if own_checkup::is_in(text) && !snapshots::has_remains(text) => {
+                Some(ReportError::OnlyCheckup)
+            }
             None => snapshots::has_remains(text).then(|| {
                 let reason = embedded.error.map(|error| error.to_string());
                 ReportError::BrokenSnapshot(

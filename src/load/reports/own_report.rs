@@ -124,8 +124,11 @@ fn described(lines: &[Line<'_>], is_all_remarks: bool) -> Snapshot {
             ("OS", _) if !line.is_cut => describe_os(line.value, &mut snapshot.host),
             (_, Some(label)) if !line.is_cut => record(&mut snapshot.host, label, line.value),
             ("INVALID program" | "UNKNOWN program", _) if snapshot.errors.len() < MOST_REMARKS => {
-                let error =
-                    |text: &str| ReportedError { kind: "read-back".to_owned(), text: text.to_owned() };
+                let error = |text: &str| ReportedError {
+                    kind: "read-back".to_owned(),
+                    text: text.to_owned(),
+                    ..ReportedError::default()
+                };
                 snapshot.errors.extend(line.value.strip_prefix(ReportedError::LEAD).map(error));
             }
             _ if snapshot.remarks.len() >= MOST_REMARKS => {}

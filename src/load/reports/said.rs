@@ -71,7 +71,11 @@ impl Said {
             {
                 fail(snapshot, backend, DriverError { call: None, code: row.code, message: text.clone() });
             }
-            snapshot.errors.push(ReportedError { kind: row.kind.to_owned(), text });
+            snapshot.errors.push(ReportedError {
+                kind: row.kind.to_owned(),
+                text,
+                ..ReportedError::default()
+            });
         }
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
+use super::own_checkup;
 use crate::load::json::SnapshotError;
 use crate::model::Snapshot;
 use crate::paste::{ReportError, within_report_limit};
@@ -35,9 +36,12 @@ pub(super) fn extract(text: &str) -> Result<Embedded<'_>, ReportError> {
         from = boundary_from(text, (opening.start() + length).saturating_sub(1).max(opening.end()));
         match Snapshot::from_json(&tail[..boundary_from(tail, length)]) {
             Ok(snapshot) => {
+                rest.push_str(&own_checkup::without_summary(
+                    &text[copied..opening.start()],
+                    snapshot.machine(),
+                ));
                 machines.push(snapshot);
                 within_report_limit(machines.len())?;
-                rest.push_str(&text[copied..opening.start()]);
                 copied = opening.start() + length;
             }
             Err(SnapshotError::TooManyDevices) => return Err(ReportError::TooManyDevices),

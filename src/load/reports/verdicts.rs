@@ -2,8 +2,8 @@
 
 /// The first such format in `text`, by its name for `--format`.
 pub(super) fn format_in(text: &str) -> Option<&'static str> {
-    const NAMES: [&str; 9] =
-        ["csv", "json", "junit", "github", "markdown", "summary", "html", "nfd", "prometheus"];
+    const NAMES: [&str; 10] =
+        ["csv", "json", "junit", "github", "markdown", "summary", "html", "nfd", "prometheus", "brief"];
     let signs = regex!(concat!(
         r#"(?m)(machine"?[,; ] ?"?profile"?[,; ] ?"?verdict"?[,; ])"#,
         r#"|("profile" ?: ?"[^"\n]{0,200}",[ \n]?"verdict" ?:)"#,
@@ -14,6 +14,7 @@ pub(super) fn format_in(text: &str) -> Option<&'static str> {
         r"|(<title>gpugate report</title>)",
         r"|(gpugate\.feature\.node\.kubernetes\.io/[^\n=]{1,200}=(?:pass|fail|unknown))",
         r"|(gpugate_verdict\{machine=)",
+        r"|(SUCCESS: This computer \(|(?:FAILURE|UNKNOWN): [A-Za-z ]{1,50} run on this computer \()",
     ));
     let found = signs.captures(text)?;
     NAMES.into_iter().zip(1..).find_map(|(name, group)| found.get(group).map(|_| name))

@@ -157,6 +157,15 @@ pub(crate) fn physical_memory() -> Option<u64> {
     u64::try_from(pages).ok()?.checked_mul(size.try_into().ok()?)
 }
 
+/// Of this process's address space; the largest number for none.
+pub(crate) fn memory_limit() -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a live struct.
+    let is_read = unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) } == 0;
+    #[allow(clippy::unnecessary_cast, reason = "it has 32 bits on some systems")]
+    is_read.then_some(if limit.rlim_cur == libc::RLIM_INFINITY { u64::MAX } else { limit.rlim_cur as u64 })
+}
+
 pub(crate) fn os_name() -> Option<String> {
     if cfg!(target_os = "macos") {
         return Some("macOS".to_owned());

@@ -10,16 +10,21 @@ use std::process::{Child, Command};
 use std::{io, ptr, thread};
 
 use windows_registry::LOCAL_MACHINE;
+use windows_sys::Win32::Devices::DeviceAndDriverInstallation::{
+    CM_GETIDLIST_FILTER_ENUMERATOR, CM_GETIDLIST_FILTER_PRESENT, CM_Get_Device_ID_List_SizeW,
+    CM_Get_Device_ID_ListW, CR_SUCCESS,
+};
 use windows_sys::Win32::Foundation::{self, HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::Diagnostics::Debug::{
     SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SEM_NOOPENFILEERRORBOX, SetErrorMode,
 };
 use windows_sys::Win32::System::JobObjects::{
-    AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT,
-    JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
+    AssignProcessToJobObject, CreateJobObjectW, IsProcessInJob, JOB_OBJECT_LIMIT,
+    JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION, JOB_OBJECT_LIMIT_JOB_MEMORY,
+    JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE, JOB_OBJECT_LIMIT_PROCESS_MEMORY,
     JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK, JOBOBJECT_EXTENDED_LIMIT_INFORMATION,
-    JobObjectExtendedLimitInformation, SetInformationJobObject,
+    JobObjectExtendedLimitInformation, QueryInformationJobObject, SetInformationJobObject,
 };
 use windows_sys::Win32::System::LibraryLoader::{
     GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT, GetModuleFileNameW,
@@ -181,6 +186,47 @@ pub(crate) fn physical_memory() -> Option<u64> {
     let mut status = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
     // SAFETY: the pointer is to a live struct that states its own size.
     (unsafe { GlobalMemoryStatusEx(&mut status) } != 0).then_some(status.ullTotalPhys)
+}
+
+/// Of the job that this process is in; the largest number for none.
+pub(crate) fn memory_limit() -> Option<u64> {
+    let (mut is_in_job, mut limits) = (0, JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default());
+    let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+    // SAFETY: a null handle means the process's own job, and `limits` is the struct that `class` names.
+    let is_read = unsafe {
+        let own = ptr::null_mut();
+        IsProcessInJob(GetCurrentProcess(), own, &mut is_in_job) != 0
+            && (is_in_job == 0
+                || QueryInformationJobObject(own, class, (&raw mut limits).cast(), size, ptr::null_mut())
+                    != 0)
+    };
+    let each = [
+        (JOB_OBJECT_LIMIT_PROCESS_MEMORY, limits.ProcessMemoryLimit),
+        (JOB_OBJECT_LIMIT_JOB_MEMORY, limits.JobMemoryLimit),
+    ];
+    let set = each.into_iter().filter(|(flag, _)| limits.BasicLimitInformation.LimitFlags & flag != 0);
+    is_read.then(|| set.map(|(_, bytes)| bytes as u64).min().unwrap_or(u64::MAX))
+}
+
+/// The hardware and compatible ids of the PCI devices. The registry also remembers those that were removed.
+pub(crate) fn pci_ids() -> Option<Vec<String>> {
+    let (bus, flags) =
+        (windows_sys::core::w!("PCI"), CM_GETIDLIST_FILTER_ENUMERATOR | CM_GETIDLIST_FILTER_PRESENT);
+    let mut length = 0;
+    // SAFETY: the filter is a static string, and the buffer is as long as the call is told.
+    let list = unsafe {
+        (CM_Get_Device_ID_List_SizeW(&mut length, bus, flags) == CR_SUCCESS && length > 1).then_some(())?;
+        let mut list = vec![0; length as usize];
+        (CM_Get_Device_ID_ListW(bus, list.as_mut_ptr(), length, flags) == CR_SUCCESS).then_some(list)?
+    };
+    let mut ids = Vec::new();
+    for instance in String::from_utf16_lossy(&list).split('\0').filter(|instance| !instance.is_empty()) {
+        let key = LOCAL_MACHINE.open(format!(r"SYSTEM\CurrentControlSet\Enum\{instance}")).ok()?;
+        ids.extend(
+            ["HardwareID", "CompatibleIDs"].into_iter().flat_map(|name| key.get_multi_string(name)).flatten(),
+        );
+    }
+    ids.iter().any(|id| id.contains("CC_")).then_some(ids)
 }
 
 /// Such as `Windows 11 Pro 24H2`.

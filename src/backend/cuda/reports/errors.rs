@@ -61,7 +61,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
         ..ErrorLine::PLAIN
     },
     ErrorLine {
-        kind: "cuda-no-device", blame: Driver, code: Some(100), cause: Some(causes::NO_GPU), refine: hidden, excuse: Some(ollama_uses_cuda),
+        kind: "cuda-no-device", blame: Driver, code: Some(100), cause: Some(cause::NO_GPU), refine: hidden, excuse: Some(ollama_uses_cuda),
         pattern: || regex!(r"no CUDA-capable device is detected|CUDA_ERROR_NO_DEVICE|cudaErrorNoDevice|No CUDA GPUs are available|library init failure: 100[^0-9]"),
         example: "no CUDA-capable device is detected",
         meaning: "CUDA finds no device, so there is probably none, or it is hidden",

@@ -1,0 +1,96 @@
+//! `gpugate doctor`.
+
+use anyhow::Result;
+
+use super::args::{DoctorArgs, DoctorFormat, Global};
+use super::exit::Exit;
+use super::output::Destination;
+use super::{live, machines};
+use crate::backend::BACKENDS;
+use crate::doctor::{self, Checkup, Environment, Exam};
+use crate::host::StartTarget;
+use crate::host::python::{NoGpuPackage, PythonTarget};
+use crate::host::start::StartSetting;
+use crate::load::Machine;
+use crate::model::Anonymizer;
+use crate::profile::NamedStart;
+use crate::render::Tally;
+use crate::session::{Plan, Prober, read_starts};
+
+pub(super) fn run(args: &DoctorArgs, global: &Global) -> Result<Exit> {
+    let exam = Exam::new()?;
+    let mut prober = args.source.from.is_empty().then(|| live::prober(global));
+    let mut plan = match args.format {
+        DoctorFormat::Markdown => Plan::everything(),
+        DoctorFormat::Text | DoctorFormat::Json => Plan::for_profiles(&exam.profiles()),
+    };
+    exam.shown_facts().into_iter().for_each(|named| plan.add_fact(named.table, named.fact));
+    let environment = environment(args, prober.as_mut().map(|prober| (prober, plan.clone())))?;
+    if let Some(Environment::Read(profile, _)) = &environment {
+        plan.add_profile(profile);
+    }
+
+    let mut out = Destination::stdout();
+    let mut anonymizer = Anonymizer::new(BACKENDS.iter().map(|backend| backend.path_words));
+    let mut tally = Tally::default();
+    let mut take = |Machine { mut name, mut snapshot, unreadable }| {
+        environment.iter().for_each(|environment| environment.record_in(&mut snapshot));
+        let is_markdown = args.format == DoctorFormat::Markdown;
+        if is_markdown {
+            let stand_in = format!("anonymous-{}", tally.total() + 1);
+            snapshot.anonymize(&mut anonymizer, &name, &stand_in);
+            name = stand_in;
+        }
+        if unreadable.is_some() && is_markdown {
+            // A parser's complaint quotes the file.
+            snapshot.remarks = vec!["Its input could not be read.".to_owned()];
+        }
+        let checkup = Checkup::of(&exam, name, &snapshot);
+        let is_first = tally.total() == 0;
+        let (lead, report) = match args.format {
+            DoctorFormat::Json => {
+                (if is_first { doctor::JSON_OPENING } else { ",\n" }, doctor::json_result(&checkup))
+            }
+            DoctorFormat::Text => {
+                (if is_first { "" } else { "\n" }, doctor::text(&checkup, out.has_colour()))
+            }
+            DoctorFormat::Markdown => {
+                (if is_first { "" } else { "\n" }, doctor::markdown(&checkup, &snapshot))
+            }
+        };
+        tally.add(checkup.outcome());
+        if global.quiet { Ok(()) } else { out.with(|out| write!(out, "{lead}{report}")) }
+    };
+    if let Some(mut prober) = prober {
+        let snapshot = prober.probe_with_evidence(&plan);
+        take(Machine { name: snapshot.machine.clone().unwrap_or_default(), snapshot, unreadable: None })?;
+    } else {
+        machines::each(&args.source.from, global, |machine| machine, take)?;
+    }
+    if args.format == DoctorFormat::Json && !global.quiet {
+        out.with(|out| out.write_all(doctor::json_closing(tally.outcome()).as_bytes()))?;
+    }
+    out.finish().map(|()| tally.outcome().into())
+}
+
+/// The environment that was named, or on this machine the one that `python3` would use.
+fn environment(args: &DoctorArgs, live: Option<(&mut Prober, Plan)>) -> Result<Option<Environment>> {
+    if live.is_none() && args.python.is_none() {
+        return Ok(None);
+    }
+    let target =
+        StartTarget::Python(PythonTarget { environment: args.python.clone(), ..PythonTarget::default() });
+    let setting = StartSetting { drivers_elsewhere: live.is_none(), ..StartSetting::PLAIN };
+    let is_active = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| std::env::var_os(name).is_some());
+    match read_starts(&[(&target, setting)], live).remove(0) {
+        Ok(start) => Ok(Some(Environment::of(&NamedStart { target, place: None }, start))),
+        Err(error) if error.is::<NoGpuPackage>() => {
+            Ok((is_active || args.python.is_some())
+                .then(|| Environment::WithoutGpuPackages(error.to_string())))
+        }
+        Err(error) if args.python.is_some() => Err(error),
+        // Many machines have no Python, or only one that the system keeps for itself.
+        Err(error) => Ok(is_active
+            .then(|| Environment::Unreadable(format!("the Python environment is not judged: {error:#}")))),
+    }
+}

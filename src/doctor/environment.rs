@@ -1,0 +1,80 @@
+//! Writes what was found in a Python environment into a snapshot, which then explains itself anywhere.
+
+use crate::eval::{Finding, Outcome, Severity, evaluate};
+use crate::host::start::Start;
+use crate::model::{ReportedError, ReportedPackage, Snapshot, Status, cause};
+use crate::profile::{NamedStart, Profile};
+use crate::render::in_a_line;
+
+/// Of each kind. A broken environment's first problems cause the rest.
+const MOST_FINDINGS: usize = 50;
+
+pub(crate) enum Environment {
+    /// With its packages.
+    Read(Box<Profile>, Vec<ReportedPackage>),
+    /// With a remark to that effect.
+    WithoutGpuPackages(String),
+    /// With the reason.
+    Unreadable(String),
+}
+
+impl Environment {
+    pub fn of(named: &NamedStart, start: Start) -> Self {
+        let mut profile = Profile::empty("python");
+        profile.add_start(named, &start);
+        Self::Read(Box::new(profile), start.packages)
+    }
+
+    pub fn record_in(&self, snapshot: &mut Snapshot) {
+        match self {
+            Self::Read(profile, packages) => {
+                snapshot.packages.clone_from(packages);
+                record(profile, snapshot);
+            }
+            Self::WithoutGpuPackages(remark) => snapshot.remarks.push(remark.clone()),
+            Self::Unreadable(reason) => snapshot.errors.push(found(reason, None, None)),
+        }
+    }
+}
+
+fn found(text: &str, cause: Option<&str>, hint: Option<&String>) -> ReportedError {
+    let (kind, cause) = (ReportedError::FOUND.to_owned(), cause.map(str::to_owned));
+    ReportedError { kind, text: text.to_owned(), cause, hint: hint.cloned() }
+}
+
+fn record(profile: &Profile, snapshot: &mut Snapshot) {
+    let verdict = evaluate(profile, snapshot);
+    let mut findings = Vec::from_iter(&verdict.findings);
+    let mut errors = Vec::new();
+    for backend in verdict.backends.iter().filter(|backend| backend.outcome != Outcome::Pass) {
+        let devices = Vec::from_iter(backend.platforms.iter().flat_map(|platform| &platform.devices));
+        // The others are about the machine, whatever the program.
+        findings.extend(devices.iter().flat_map(|own| &own.findings).filter(|own| own.rule_index.is_some()));
+        let need = profile.needs.iter().find(|need| need.backend.key == backend.name && need.is_required);
+        if let Some(need) = need.filter(|_| devices.is_empty() && backend.outcome == Outcome::Fail) {
+            let text = format!("{}, and no GPU is reached by {}", need.reason, need.backend.title);
+            let hint =
+                "Install that API's driver or, for another vendor's GPU, a build that was made for it.";
+            errors.push(found(&text, Some(cause::GPU_UNUSED.code), Some(&hint.to_owned())));
+        }
+    }
+    let mut remarks = Vec::new();
+    for finding @ Finding { message, hint, .. } in findings {
+        match finding.severity {
+            Severity::Note => {}
+            Severity::Error => {
+                let cause = finding.fails().then(|| finding.cause.unwrap_or(cause::PROGRAM_UNUSABLE).code);
+                errors.push(found(message, cause, hint.as_ref()));
+            }
+            _ => remarks.push(message.clone()),
+        }
+    }
+    // A driver that crashed is said once, as the machine's.
+    let is_machines = |key| snapshot.inventory(key).is_some_and(|own| own.status != Status::Ok);
+    if errors.is_empty() && !verdict.passed() && !verdict.backends.iter().any(|own| is_machines(own.name)) {
+        errors.push(found(&in_a_line(&verdict), None, None));
+    }
+    errors.dedup();
+    snapshot.errors.extend(errors.into_iter().take(MOST_FINDINGS));
+    snapshot.remarks.extend(remarks.into_iter().take(MOST_FINDINGS));
+}

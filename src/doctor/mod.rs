@@ -1,0 +1,15 @@
+//! A machine's GPUs, drivers and problems, with no profile. Pure, like `eval`, on which it is built.
+
+mod checkup;
+mod environment;
+mod exam;
+mod gpus;
+mod json;
+mod problems;
+mod text;
+
+pub(crate) use checkup::Checkup;
+pub(crate) use environment::Environment;
+pub(crate) use exam::Exam;
+pub(crate) use json::{JSON_OPENING, json_closing, json_result};
+pub(crate) use text::{markdown, text};

@@ -1,0 +1,94 @@
+//! A device gets one step that meets everything, and `--format brief` says it plainly.
+
+use serde_json::{Value, json};
+
+use crate::support::hosts::*;
+use crate::support::*;
+
+fn on_driver_535(devices: &[Value]) -> Value {
+    machine("cuda", &[platform(json!({ "driver_version": "535.54.03", "cuda_version": "12.2" }), devices)])
+}
+
+fn check(arguments: &[&str], machine: &Value) -> Run {
+    Sandbox::new()
+        .run_with_input(&[&["check", "--from", "-"], arguments].concat(), machine.to_string().as_bytes())
+}
+
+/// Every hint of a JSON report.
+fn hints(value: &Value) -> Vec<String> {
+    match value {
+        Value::Object(members) => {
+            let own = members.get("hint").and_then(Value::as_str).map(str::to_owned);
+            own.into_iter().chain(members.values().flat_map(hints)).collect()
+        }
+        Value::Array(items) => items.iter().flat_map(hints).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn of_two_drivers_the_newer_is_named() {
+    let machine = on_driver_535(&[gpu("GeForce GTX 1080 Ti", "6.1", 11)]);
+    for profiles in [&["llama.cpp-ggml-0.21-cu129"][..], &["ollama-0.33-cuda", "llama.cpp-ggml-0.21-cu129"]] {
+        let hints = hints(&check(&[profiles, &["--format", "json"]].concat(), &machine).exits(1).json());
+        assert!(hints.len() > 1 && hints.iter().all(|hint| hint.contains("575.51.03")), "{hints:?}");
+    }
+}
+
+#[test]
+fn no_driver_is_named_where_none_would_help() {
+    let kepler = gpu("Tesla K80", "3.7", 12);
+    let profile = "[cuda.platform]\ndriver_version = { is = '>= 550', hint = 'Install driver 550. Then run setup.' }\n\
+                   [cuda.build]\ntargets = ['compute_80']\ntoolkit = '12.9'";
+    let said = |devices: &[Value]| {
+        hints(&Sandbox::new().judge(profile, &on_driver_535(devices), &["--format", "json"]).exits(1).json())
+    };
+    let alone = said(std::slice::from_ref(&kepler));
+    assert!(alone.iter().all(|hint| hint.contains("would not help") && !hint.contains("550")), "{alone:?}");
+    let mixed = said(&[kepler, gpu("NVIDIA A100", "8.0", 40)]);
+    assert!(mixed.iter().any(|hint| hint.ends_with("575.51.03 or later. Then run setup.")), "{mixed:?}");
+}
+
+#[test]
+fn a_brief_report_has_a_few_lines_and_no_terms() {
+    let machine = on_driver_535(&vec![gpu("GeForce GTX 1080 Ti", "6.1", 11); 2]);
+    for (need, says) in [
+        ("llama.cpp-ggml-0.21-cu129", "Needed: a newer graphics driver\n"),
+        ("pytorch-2.11-cu128", "Needed: a version of the program that was made for this graphics card"),
+        (
+            "--require=cuda.device.memory >= 24 GiB",
+            "Needed: graphics memory of 24 GiB or more (this computer has 11 GiB)",
+        ),
+        (
+            "--require=cuda.platform.driver_version >= 550",
+            "graphics driver 550 or later (this computer has 535.54.03)",
+        ),
+    ] {
+        let run = check(&[need, "--format", "brief"], &machine);
+        run.exits(1)
+            .says("Found: 2 x GeForce GTX 1080 Ti, 11 GiB, driver 535.54.03\n")
+            .says(says)
+            .says("What to do: ");
+        run.never_says("PTX").never_says("platform").never_says("sm_").never_says(">=");
+        assert!(
+            run.stdout.lines().count() <= 6 && run.stdout.lines().last().unwrap().starts_with("FAILURE: "),
+            "{run:?}"
+        );
+    }
+    assert_eq!(check(&["cuda-12", "--format", "brief"], &machine).exits(0).stdout.lines().count(), 2);
+    check(&["opencl-gpu", "--format", "brief"], &machine).exits(3).says("Not known: ");
+}
+
+#[test]
+fn a_brief_report_names_the_cause_and_cannot_be_forged_or_read_back() {
+    let sandbox = Sandbox::new();
+    add_gpu(&sandbox, 0, "0x10de", None);
+    let run = sandbox.run(&["check", "cuda", "--format", "brief"]);
+    run.exits(1).says("Problem: There is an NVIDIA GPU").says("What to do: Install the NVIDIA driver");
+    sandbox
+        .run_with_input(&["check", "cuda", "--from", "-"], run.stdout.as_bytes())
+        .exits(2)
+        .complains("brief");
+    let forged = on_driver_535(&[gpu("A\nSUCCESS: fine", "3.0", 1)]);
+    check(&["cuda-12", "--format", "brief"], &forged).exits(1).never_says("\nSUCCESS");
+}

@@ -1,0 +1,205 @@
+//! `gpugate doctor`.
+
+use serde_json::{Value, json};
+
+use crate::support::hosts::*;
+use crate::support::*;
+
+fn result(run: &Run) -> Value {
+    run.json()["results"][0].clone()
+}
+
+/// The exit code and the causes are the same live, in text, and from the Markdown on another machine.
+#[track_caller]
+fn assert_doctor(sandbox: &Sandbox, code: i32, causes: &[&str]) -> Run {
+    let doctor = |format| sandbox.run(&["doctor", "--timeout", "5s", "--format", format]);
+    let live = doctor("json");
+    assert_eq!(codes(live.exits(code)), causes, "{}", live.stdout);
+    let pasted = format!("It will not start.\n\n{}\nThanks", doctor("markdown").exits(code).stdout);
+    let again =
+        Sandbox::new().run_with_input(&["doctor", "--from", "-", "--format", "json"], pasted.as_bytes());
+    assert_eq!(again.exits(code).json()["results"].as_array().unwrap().len(), 1, "{}", again.stdout);
+    assert_eq!(codes(&again), causes);
+    assert_eq!(result(&again)["gpus"], result(&live)["gpus"]);
+    let text = doctor("text");
+    text.exits(code);
+    text
+}
+
+fn reach(sandbox: &Sandbox) -> Vec<Value> {
+    let run = sandbox.run(&["doctor", "--format", "json"]);
+    result(&run)["gpus"].as_array().unwrap().iter().map(|gpu| gpu["backends"].clone()).collect()
+}
+
+#[test]
+fn a_healthy_machine_gets_a_few_lines_and_what_it_can_run() {
+    let sandbox = Sandbox::new().with_gpus("name=Tesla P40,cc=61");
+    let run = assert_doctor(&sandbox, 0, &[]);
+    run.says("GPU: Tesla P40, ")
+        .says("reached by CUDA")
+        .says("driver 580.65.06")
+        .says("OpenCL: not installed");
+    run.says("Can run: CUDA 11, 12\n").says("Can run: PyTorch 2.11-cu126\n").never_says("PROBLEM");
+    assert!(run.stdout.lines().count() < 12, "{}", run.stdout);
+    assert_eq!(sandbox.run(&["doctor", "--quiet"]).exits(0).stdout, "");
+}
+
+#[test]
+fn each_gpu_is_listed_once_with_the_apis_that_reach_it() {
+    let of = |cuda: Value, opencl: Value| {
+        let cuda = cuda_machine(cuda.as_array().unwrap());
+        let opencl = machine("opencl", &[platform(json!({}), opencl.as_array().unwrap())]);
+        let both = json!({ "schema": 1, "backends": { "cuda": cuda["backends"]["cuda"], "opencl": opencl["backends"]["opencl"] } });
+        let run = Sandbox::new()
+            .run_with_input(&["doctor", "--from", "-", "--format", "json"], both.to_string().as_bytes());
+        Vec::from_iter(
+            result(run.exits(0))["gpus"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|gpu| gpu["backends"].as_array().unwrap().len()),
+        )
+    };
+    let t4 = |more: Value| with(json!({ "name": "Tesla T4", "type": "gpu" }), more);
+    let (cpu, uuid) = (json!({ "name": "cpu", "type": "cpu" }), "aaaaaaaa-0000-4000-8000-000000000001");
+    let by_uuid =
+        [t4(json!({ "uuid": format!("GPU-{uuid}") })), t4(json!({ "uuid": uuid, "name": "other" }))];
+    assert_eq!(of(json!([by_uuid[0]]), json!([by_uuid[1], cpu])), [2]);
+    let at = |bus: u8| t4(json!({ "pci_address": format!("0000:0{bus}:00.0") }));
+    assert_eq!(of(json!([at(1), at(2)]), json!([at(2), at(3)])), [1, 2, 1]);
+    let plain = t4(json!({}));
+    assert_eq!(of(json!([plain, plain, plain]), json!([plain, plain])), [2, 2, 1]);
+
+    let split = Sandbox::new().with_gpus("mig=3");
+    assert_doctor(&split, 0, &[]).says("of 3 parts");
+    assert_eq!(reach(&split), [json!(["cuda"])]);
+}
+
+#[test]
+fn a_gpu_that_no_driver_has_is_shown_from_the_bus() {
+    let sandbox = Sandbox::new();
+    add_gpu(&sandbox, 0, "0x10de", Some("nouveau"));
+    let causes = ["no-driver", "gpu-without-driver"];
+    assert_doctor(&sandbox, 1, &causes)
+        .says("GPU: NVIDIA GPU, at 0000:01:00.0, kernel driver nouveau; reached by no API");
+    // An integrated GPU that works does not excuse it.
+    assert_doctor(&sandbox.with_opencl("type=4,vendor=32902"), 1, &causes).says("but something is wrong");
+
+    let sandbox = Sandbox::new();
+    add_gpu(&sandbox, 0, "0x1002", None);
+    assert_doctor(&sandbox, 1, &["gpu-without-driver"]);
+}
+
+#[test]
+fn a_gpu_that_nothing_needs_is_no_problem() {
+    let sandbox = nvidia_host(Sandbox::new().with_cuda(), 1, "580.65.06");
+    add_gpu(&sandbox, 5, "0x8086", Some("i915"));
+    add_gpu(&sandbox, 6, "0x10de", Some("vfio-pci"));
+    assert_doctor(&sandbox, 0, &[]);
+    assert_eq!(reach(&sandbox), [json!(["cuda"]), json!([]), json!([])]);
+
+    let sandbox = Sandbox::new().with_gpus("").with_opencl("type=4,vendor=4098");
+    add_gpu(&sandbox, 0, "0x1002", Some("amdgpu"));
+    assert_doctor(&sandbox, 0, &[]);
+}
+
+#[test]
+fn the_root_cause_comes_first_and_once() {
+    let sandbox = failing_cuda(803).with_opencl("platforms=-1001");
+    assert_doctor(&sandbox, 1, &["driver-mismatch"]).says("fix: Reboot");
+    assert_doctor(&failing_cuda(34).with_opencl("type=4"), 1, &["driver-stub"]);
+    assert_doctor(&failing_cuda(3), 1, &["driver-failed"]).says("returned 3");
+    let pair = || nvidia_host(Sandbox::new().with_gpus("cc=90;cc=90"), 2, "580.65.06");
+    assert_doctor(&pair().env("CUDA_VISIBLE_DEVICES", ""), 1, &["devices-hidden"]);
+    assert_doctor(&pair().env("CUDA_VISIBLE_DEVICES", "1"), 0, &[]).says("note: CUDA_VISIBLE_DEVICES is `1`");
+}
+
+#[test]
+fn a_faulty_gpu_is_a_problem_beside_a_sound_one() {
+    assert_doctor(&Sandbox::new().with_gpus("cc=90;errors=2"), 1, &["gpu-unusable"])
+        .says("(device 1): uncorrected");
+    assert_doctor(&Sandbox::new().with_gpus("mode=2"), 1, &["gpu-unusable"]).says("--compute-mode=DEFAULT");
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn a_cpu_device_is_not_a_gpu() {
+    let sandbox = Sandbox::new().with_pocl();
+    assert_doctor(&sandbox, 1, &["no-gpu"]).says("probably no GPU");
+    add_gpu(&sandbox, 0, "0x1a03", Some("ast"));
+    assert_doctor(&sandbox, 1, &["no-gpu"]).says("There is no GPU").never_says("NVIDIA driver");
+}
+
+#[test]
+fn a_driver_that_crashes_leaves_it_undecided() {
+    assert_doctor(&Sandbox::new().with_cuda().env("MOCK_CUDA", "query=segfault"), 3, &["driver-crashed"]);
+    let beside = Sandbox::new().with_cuda().with_opencl("query=segfault");
+    assert_doctor(&beside, 3, &["driver-crashed", "loader-shadowed"]).says("reached by CUDA");
+}
+
+#[test]
+fn pasted_text_is_examined_too() {
+    let doctor = |text: &str| Sandbox::new().run_with_input(&["doctor", "--from", "-"], text.as_bytes());
+    let healthy = doctor(&pasted::pasted("h100/smi-q.txt"));
+    healthy.exits(0).never_says("OpenCL");
+    doctor("Failed to initialize NVML: Driver/library version mismatch").exits(1).says("[driver-mismatch]");
+    doctor("Platform #0: rusticl\n `-- Device #0: llvmpipe\n").exits(3).says("llvmpipe, which may be no GPU");
+    doctor("It is slow.").exits(2);
+    doctor(&healthy.stdout).exits(2).complains("--format markdown");
+}
+
+#[test]
+fn a_line_added_to_the_markdown_still_counts() {
+    let markdown = Sandbox::new().with_cuda().run(&["doctor", "--format", "markdown"]).stdout;
+    let read =
+        |text: &str| Sandbox::new().run_with_input(&["check", "cuda-13", "--from", "-"], text.as_bytes());
+    read(&markdown).exits(0);
+    read(&String::from_iter(markdown.lines().map(|line| format!("> {line}\r\n")))).exits(0);
+    read(&markdown.replace("SUCCESS:", "Failed to initialize NVML: Unknown Error\nSUCCESS:")).exits(1);
+    read(markdown.split("<details>").next().unwrap()).exits(2);
+}
+
+#[test]
+fn markdown_names_no_host_user_or_uuid_and_stays_text() {
+    let sandbox = Sandbox::new().install("cuda.c", &[], "home/jsmith/libcuda.so", "libcuda.so.1");
+    let sandbox = sandbox.env("SLURMD_NODENAME", "zebra7").env("MOCK_GPUS", "name=a\n```\n<b>");
+    let snapshot = sandbox.run(&["snapshot"]).says("zebra7").says("jsmith").json();
+    let uuid = snapshot["backends"]["cuda"]["platforms"][0]["devices"][0]["facts"]["uuid"].as_str().unwrap();
+    let sandbox = sandbox.env("CUDA_VISIBLE_DEVICES", uuid);
+    let run = sandbox.run(&["doctor", "--format", "markdown"]);
+    run.exits(0).never_says("zebra7").never_says("jsmith").never_says(&uuid[4..]);
+    let is_html = |event: &pulldown_cmark::Event<'_>| matches!(event, pulldown_cmark::Event::Html(own) | pulldown_cmark::Event::InlineHtml(own) if own.contains("<b>"));
+    assert!(
+        run.stdout.contains("<b>") && !pulldown_cmark::Parser::new(&run.stdout).any(|event| is_html(&event))
+    );
+    sandbox
+        .env("MOCK_CUDA", "init=34")
+        .run(&["doctor", "--format", "markdown"])
+        .exits(1)
+        .never_says("jsmith");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_active_python_environment_is_examined() {
+    let venv = Venv::new(Sandbox::new().with_cuda());
+    venv.run(&["doctor", "--python", "env"]).exits(0).says("has no GPU package");
+    venv.run(&["doctor", "--python", "gone"]).exits(2);
+    let path = format!("{}:/usr/bin", venv.path("env/bin").display());
+    let venv = venv.with_torch().env("PATH", &path);
+    assert_doctor(&venv, 0, &[]).says("torch 2.11.0 (CUDA 13.0)");
+    let venv = venv.env("MOCK_GPUS", "cc=61");
+    assert_doctor(&venv, 1, &["no-kernel-image"]).says("Can run: PyTorch 2.11-cu126");
+    let venv = venv.env("MOCK_CUDA", "init=803");
+    venv.shell("find site/ -name 'libcudart*' -delete").exits(0);
+    assert_doctor(&venv, 1, &["driver-mismatch", "library-missing"]);
+    let markdown = venv.run(&["doctor", "--format", "markdown"]);
+    markdown.says("libcudart.so.13").never_says(venv.path("").file_name().unwrap().to_str().unwrap());
+}
+
+#[test]
+fn a_newcomer_is_pointed_to_doctor() {
+    for arguments in [&[][..], &["check"]] {
+        Sandbox::new().run(arguments).exits(2).complains("gpugate doctor");
+    }
+}

@@ -1,0 +1,100 @@
+//! What an installer asks: the host's facts, and `pick`'s fallback.
+
+use serde_json::json;
+
+use crate::support::hosts::*;
+use crate::support::*;
+
+fn host(sandbox: &Sandbox) -> serde_json::Value {
+    sandbox.run(&["snapshot"]).exits(0).json()["host"].clone()
+}
+
+#[test]
+fn vendors_come_from_the_real_bus_with_or_without_a_driver() {
+    let sandbox = Sandbox::new().with_staged_bus();
+    sandbox.run(&["check", "--require", "host.gpu_vendors has nvidia"]).exits(3);
+    add_gpu(&sandbox, 0, "0x1a03", Some("ast"));
+    add_gpu(&sandbox, 1, "0x8086", Some("intel_vpu"));
+    sandbox.write("root/sys/bus/pci/devices/0000:02:00.0/class", "0x120000\n");
+    assert_eq!(host(&sandbox)["gpu_vendors"], json!([]));
+    sandbox.run(&["check", "--require", "host.gpu_vendors has nvidia"]).exits(1);
+    add_gpu(&sandbox, 2, "0x10de", None);
+    add_gpu(&sandbox, 3, "0x1002", Some("amdgpu"));
+    add_gpu(&sandbox, 4, "0x10de", Some("nouveau"));
+    assert_eq!(host(&sandbox)["gpu_vendors"], json!(["amd", "nvidia"]));
+
+    let elsewhere = Sandbox::new().env("GPUGATE_SYSROOT", sandbox.path("root"));
+    assert_eq!(host(&elsewhere)["gpu_vendors"], host(&Sandbox::new())["gpu_vendors"]);
+}
+
+#[test]
+fn processor_features_are_those_that_the_kernel_lists() {
+    let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap();
+    let listed =
+        cpuinfo.lines().find(|line| line.starts_with("flags") || line.starts_with("Features")).unwrap();
+    let sandbox = Sandbox::new();
+    let features = host(&sandbox)["cpu_features"].clone();
+    let page = sandbox.run(&["generate", "facts"]).stdout;
+    let row = page.lines().find(|line| line.contains("cpu_features")).unwrap();
+    let known = Vec::from_iter(row.split('`').skip(3).step_by(2));
+    assert!(known.contains(&"avx2") && known.contains(&"sve2"), "{row}");
+    for word in known {
+        let is_found = features.as_array().unwrap().contains(&json!(word));
+        assert_eq!(is_found, listed.split(' ').any(|own| own == word), "{word}");
+    }
+}
+
+#[test]
+fn the_memory_limit_is_the_least_of_them() {
+    let sandbox = Sandbox::new();
+    let free = host(&sandbox);
+    assert!(free["memory_limit"].as_u64().unwrap() <= free["memory"].as_u64().unwrap());
+    let run = sandbox.shell("ulimit -v 1048576; gpugate check --require 'host.memory_limit >= 2 GiB'");
+    run.exits(1).says("memory_limit is 1 GiB");
+}
+
+#[test]
+fn pick_falls_back_only_where_every_profile_fails() {
+    let pick = ["pick", "cuda-13", "cuda-12", "--else", "cpu"];
+    for (gpus, picked) in [("cc=90", "cuda-13\n"), ("cc=61", "cuda-12\n"), ("cc=35", "cpu\n")] {
+        let run = Sandbox::new().with_gpus(gpus).run(&pick);
+        assert_eq!((&*run.exits(0).stdout, &*run.stderr), (picked, ""));
+    }
+    let crashing = Sandbox::new().with_cuda().env("MOCK_CUDA", "query=segfault");
+    assert_eq!(crashing.run(&pick).exits(3).stdout, "");
+}
+
+#[test]
+fn pick_says_when_a_driver_is_why_it_passed_over_a_choice() {
+    let sandbox = failing_cuda(803);
+    sandbox.write("cpu.toml", "host.cpus = '>= 1'");
+    for last in [&["cpu.toml"][..], &["--else", "cpu.toml"]] {
+        let run = sandbox.run(&[&["pick", "cuda-13", "cuda-12"], last].concat());
+        run.exits(0).complains("passed over cuda-13, cuda-12: ").complains("[driver-mismatch]");
+        assert_eq!((&*run.stdout, run.stderr.lines().count()), ("cpu.toml\n", 1));
+    }
+    let sandbox = Sandbox::new();
+    add_gpu(&sandbox, 0, "0x10de", None);
+    sandbox.run(&["pick", "cuda", "--else", "cpu"]).exits(0).complains("[gpu-without-driver]");
+    let script = sandbox.shell(&project("examples/installer/pytorch-variant.sh"));
+    assert_eq!(script.exits(1).complains("Install the NVIDIA driver").stdout, "");
+}
+
+#[test]
+fn picks_json_is_that_of_check_with_the_name() {
+    for (gpus, fallback, picked, code) in [
+        ("cc=61", &[][..], json!("cuda-12"), 0),
+        ("cc=35", &[], json!(null), 1),
+        ("cc=35", &["--else", "a \"cpu\""], json!("a \"cpu\""), 0),
+    ] {
+        let sandbox = Sandbox::new().with_gpus(gpus);
+        let mut document = sandbox
+            .run(&[&["pick", "cuda-13", "cuda-12", "--format", "json"], fallback].concat())
+            .exits(code)
+            .json();
+        assert_eq!(document.as_object_mut().unwrap().remove("picked"), Some(picked));
+        let checked = sandbox.run(&["check", "cuda-13", "cuda-12", "--format", "json"]).json();
+        assert_eq!(document["verdict"], checked["verdict"]);
+        assert_eq!(document["results"][0], checked["results"][0]);
+    }
+}

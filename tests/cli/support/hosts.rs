@@ -1,0 +1,44 @@
+//! Made-up system trees, and the causes that a run gives.
+
+use std::os::unix::fs::symlink;
+
+use super::{Run, Sandbox};
+
+/// A machine whose kernel drives `count` NVIDIA GPUs, with every node in place.
+pub fn nvidia_host(sandbox: Sandbox, count: usize, module: &str) -> Sandbox {
+    for gpu in 0..count {
+        add_gpu(&sandbox, gpu, "0x10de", Some("nvidia"));
+        sandbox.write(&format!("root/dev/nvidia{gpu}"), "");
+    }
+    let version =
+        format!("NVRM version: NVIDIA UNIX x86_64 Kernel Module  {module}  Sun Jul 27 07:14:19 UTC 2025\n");
+    sandbox
+        .write("root/proc/driver/nvidia/version", version)
+        .write("root/proc/modules", "nvidia_uvm 1 0\nnvidia 2 1\n");
+    sandbox.write("root/dev/nvidiactl", "").write("root/dev/nvidia-uvm", "");
+    sandbox
+}
+
+pub fn add_gpu(sandbox: &Sandbox, slot: usize, vendor: &str, driver: Option<&str>) {
+    let folder = format!("root/sys/bus/pci/devices/0000:0{}:00.0", slot + 1);
+    sandbox
+        .write(&format!("{folder}/vendor"), format!("{vendor}\n"))
+        .write(&format!("{folder}/class"), "0x030200\n");
+    if let Some(driver) = driver {
+        symlink(format!("../../drivers/{driver}"), sandbox.path(&format!("{folder}/driver"))).unwrap();
+    }
+}
+
+pub fn failing_cuda(code: u32) -> Sandbox {
+    nvidia_host(Sandbox::new().with_cuda(), 1, "580.65.06").env("MOCK_CUDA", format!("init={code}"))
+}
+
+pub fn codes(run: &Run) -> Vec<String> {
+    let report = run.json();
+    report["results"][0]["causes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|cause| cause["code"].as_str().unwrap().to_owned())
+        .collect()
+}
