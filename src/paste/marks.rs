@@ -18,9 +18,9 @@ macro_rules! vague_words {
 
 /// Where `line` says that text was left out, whatever else is on it.
 pub(crate) fn cut_mark(line: &str) -> Option<Range<usize>> {
-    let whole_line = regex!(concat!(
-        r"^[|+ ]*(?:[-(\[<{#/*~=! ]*(?:[.:·•⋮⋯︙][ |]*)+[-)\]>}#/*~=! ]*|[-= ]*(?:8<|>8|%<|✂)[-= 8<>%]*|\[ ?\]|~+)[|+ ]*$",
-    ));
+    let whole_line = regex!(
+        r"^[|+ ]*(?:[-(\[<{#/*~=! ]*(?:[.:·•⋮⋯︙][ |]*)+[-)\]>}#/*~=! ]*|[-= ]*(?:8<|>8|%<|✂)[-= 8<>%]*|\[ ?\]|~+)[|+ ]*$"
+    );
     if whole_line.is_match(line) {
         return Some(0..line.len());
     }

@@ -98,11 +98,8 @@ fn read_list(list: ReportText<'_>) -> Result<PlatformList, ReportError> {
         let mut facts = Facts::new(if is_device { &DEVICE } else { &PLATFORM });
         let name = body.until_gap().text.lines().next().unwrap_or_default();
         // In collapsed text, the last name runs on into whatever followed the list.
-        if !name.is_empty()
-            && name.len() <= LONGEST_NAME
-            && !name.contains('$')
-            && !(body.has_gap() && body.until_gap().open)
-        {
+        let is_cut = body.has_gap() && body.until_gap().open;
+        if !name.is_empty() && name.len() <= LONGEST_NAME && !name.contains('$') && !is_cut {
             facts.set("name", Value::text(name));
         }
         // Every device of a platform but the last hangs on a `+`.
