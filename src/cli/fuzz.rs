@@ -3,6 +3,7 @@
 
 use crate::backend::{self, BACKENDS, cuda};
 use crate::binary::{Place, Region, Visitor, Walk};
+use crate::doctor::{Checkup, Exam};
 use crate::eval::evaluate;
 use crate::host::libraries;
 use crate::host::python::{config, metadata, source};
@@ -26,6 +27,8 @@ fn judge(snapshot: &Snapshot) {
     let text = "extends = ['cuda-nvlink-pair', 'opencl-svm-atomics', 'pytorch-2.11-cu128']\nbackends = 'any'";
     static PROFILE: std::sync::OnceLock<Profile> = std::sync::OnceLock::new();
     evaluate(PROFILE.get_or_init(|| Profile::from_toml("fuzz", text).unwrap()), snapshot);
+    static EXAM: std::sync::OnceLock<Exam> = std::sync::OnceLock::new();
+    Checkup::of(EXAM.get_or_init(|| Exam::new().unwrap()), String::new(), snapshot);
     assert_eq!(&Snapshot::from_json(&snapshot.to_json()).unwrap(), snapshot);
 }
 

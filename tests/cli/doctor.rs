@@ -154,6 +154,7 @@ fn a_line_added_to_the_markdown_still_counts() {
     let read =
         |text: &str| Sandbox::new().run_with_input(&["check", "cuda-13", "--from", "-"], text.as_bytes());
     read(&markdown).exits(0);
+    read(&markdown.replace('\n', "\r")).exits(0);
     read(&String::from_iter(markdown.lines().map(|line| format!("> {line}\r\n")))).exits(0);
     read(&markdown.replace("SUCCESS:", "Failed to initialize NVML: Unknown Error\nSUCCESS:")).exits(1);
     read(markdown.split("<details>").next().unwrap()).exits(2);

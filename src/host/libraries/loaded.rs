@@ -113,7 +113,7 @@ impl Loaded {
             || self.pe().is_some_and(|pe| pe.exports.contains_key(symbol))
     }
 
-    #[cfg(all(test, target_os = "linux"))]
+    #[cfg(any(fuzzing, all(test, target_os = "linux")))]
     pub fn exports(&self, wanted: impl Fn(&str) -> bool) -> Vec<String> {
         let elf = self.elf().into_iter().flat_map(|elf| elf.symbols.exports()).flat_map(str::from_utf8);
         let pe = self.pe().into_iter().flat_map(|pe| pe.exports.keys()).map(String::as_str);

@@ -13,7 +13,7 @@ pub(super) fn without_summary<'a>(before: &'a str, machine: Option<&str>) -> Cow
         return before.into();
     }
     let own = regex!(
-        r"(?m)^[> ]*(?:Machine|OS|GPU|API|Packages|Can run|PROBLEM|UNDECIDED|note|fix|SUCCESS|FAILURE|UNKNOWN): [^\n]*\n"
+        r"(?mR)^[> ]*(?:Machine|OS|GPU|API|Packages|Can run|PROBLEM|UNDECIDED|note|fix|SUCCESS|FAILURE|UNKNOWN): .*"
     );
     format!("{head}{}", own.replace_all(summary, "")).into()
 }
