@@ -12,10 +12,14 @@ use crate::text::Glob;
 pub(crate) struct Libraries {
     /// The driver's library that the probe loads, and that runtimes open by this name.
     pub probed: &'static str,
+    /// It is only a loader of drivers, so another copy may find drivers that the probe does not.
+    pub is_loader: bool,
     /// All that come with the driver. Under `--from` they are the other machine's.
     pub driver: &'static [&'static str],
     /// Whether one of those could define a symbol.
     pub driver_defines: fn(&str) -> bool,
+    /// Under `--from`: takes out the functions that a snapshot's facts can answer for, as one demand.
+    pub functions: fn(&mut Vec<DriverFunction>) -> Option<Arc<dyn Demand>>,
     /// The vendor's other libraries that are of no use without a device. Linking one, or one of the
     /// driver's, is linking the API.
     pub toolkit: &'static [&'static str],
@@ -54,6 +58,17 @@ pub(crate) struct DriverCopy<'a> {
     pub imports: &'a dyn Fn(&str) -> bool,
     /// Only a variable leads to it, and the driver is another machine's, where that may not be set.
     pub is_by_variable: bool,
+    /// The probe can load no copy at all.
+    pub is_only_copy: bool,
+}
+
+/// A function that a file takes from the driver of another machine.
+#[derive(Debug)]
+pub(crate) struct DriverFunction {
+    pub file: String,
+    pub symbol: String,
+    /// It is looked up at its first call, so the file loads without it.
+    pub is_lazy: bool,
 }
 
 /// What a program asks of a device and its driver, apart from loading compiled code.

@@ -61,6 +61,8 @@ pub(super) static BACKEND: Backend = Backend {
         probed: "libabacus.so.1",
         driver: &["libabacus.so*"],
         driver_defines: |symbol| symbol.starts_with("abacus_"),
+        is_loader: false,
+        functions: |_| None,
         toolkit: &[],
         runtime: |_| None,
         untried_copy: |_| None,

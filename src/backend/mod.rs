@@ -23,7 +23,7 @@ pub(crate) use gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Re
 pub(crate) use interface::{Backend, Bearing, Caveat, JudgedDevice, LinkKind, Links, Passing};
 #[cfg(all(feature = "cli", fuzzing))]
 pub(crate) use layout::Optional;
-pub(crate) use libraries::{Demand, DriverCopy};
+pub(crate) use libraries::{Demand, DriverCopy, DriverFunction};
 #[cfg(feature = "probe")]
 pub(crate) use test_kernel::{DevicePlace, TestKernel};
 

@@ -165,6 +165,9 @@ fn a_wheel_counts_for_a_package_only_if_it_opens_libraries_itself() {
     );
     assert!(venv.imports("fast"));
     venv.check(&[]).exits(0).says("taken to preload");
+
+    venv.write("site/fast/__init__.py", "from . import core\n").shell("rm -r site/nvidia*");
+    venv.fails("library-missing", &[]).says("nvidia-cuda-runtime && export LD_LIBRARY_PATH=");
 }
 
 #[test]
@@ -241,8 +244,32 @@ fn damage_gets_a_clear_answer() {
 
     venv.shell("ln -sfn python env/bin/python3");
     venv.check(&[]).exits(1).says("make it again");
-    venv.write("env/pyvenv.cfg", [0; 64]);
-    venv.check(&[]).exits(2).complains("pyvenv.cfg is damaged");
+    for damaged in [&[0; 64][..], b"\xff\xfeh\0", b"home = /caf\xe9"] {
+        venv.write("env/pyvenv.cfg", damaged);
+        venv.check(&[]).exits(2).complains("pyvenv.cfg is damaged");
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_package_past_a_limit_is_unknown() {
+    let venv = Venv::new(Sandbox::new());
+    with_plain_package(&venv, "site");
+    venv.library("gone/libmpi.so.40", "", "");
+    venv.module("site/fast/cluster.abi3.so", "", "gone/libmpi.so.40 site/fast.libs/libcudart.so.13");
+    venv.record("fast-1.0", "fast", &[]).write("site/fast/__init__.py", "from . import m0");
+    for number in 0..4100 {
+        venv.write(&format!("site/fast/m{number}.py"), format!("from . import m{}", number + 1));
+    }
+    venv.check(&[]).exits(3).says("limit of 4096 modules");
+    venv.write("site/fast/__init__.py", "").check(&[]).exits(0);
+    for (file, size) in [("fast/__init__.py", 5), ("a.pth", 5), ("fast-1.0.dist-info/METADATA", 65)] {
+        venv.shell(&format!("truncate -s {size}M site/{file}"));
+        venv.check(&[]).exits(3).says(&format!("of {} MiB", size - 1));
+        venv.write(&format!("site/{file}"), "");
+    }
+    venv.write("site/fast-1.0.dist-info/RECORD", "fast/a.so,,\n".repeat(20_001));
+    venv.check(&[]).exits(3).says("limit of 20000");
 }
 
 #[test]

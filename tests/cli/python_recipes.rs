@@ -186,6 +186,10 @@ fn cupy_needs_a_compiler_and_no_twin() {
         .says("cupy-cuda13x 14.2.0 needs libnvrtc.so.13")
         .says("nvidia-cuda-nvrtc`");
     wheels(&venv, "libnvrtc.so.13 libcublas.so.13 libcublasLt.so.13");
+    venv.fails("package-missing", &[]).says("finds no CUDA headers").says("nvidia-cuda-runtime`");
+    venv.library("kit/lib64/libcudart.so.13", "", "").write("kit/include/cuda_runtime.h", "");
+    venv.shell("LD_LIBRARY_PATH=kit/lib64 gpugate check --python env --from machine.json").exits(0);
+    venv.write("site/nvidia/cu13/include/cuda_runtime.h", "");
     venv.check(&[]).exits(0).says("WARNING python: cupy-cuda13x 14.2.0 needs libcufft.so.12");
     venv.on(&node("old", "12.8")).check(&[]).exits(1).says("CUDA 13");
     venv.record("cupy_cuda12x-14.2.0", "cupy", &[]).fails("package-conflict", &[]).says("cupy-cuda12x");
@@ -205,6 +209,10 @@ fn onnxruntime_needs_its_provider_to_load() {
     venv.fails("library-missing", &[]).says("'onnxruntime-gpu[cuda,cudnn]==1.32.0'");
     wheels(&venv, "libcublas.so.13");
     venv.check(&[]).exits(0).says("preload_dlls()");
+    venv.shell("mv site/onnxruntime_gpu-1.32.0.dist-info site/onnxruntime_gpu-1.18.1.dist-info");
+    venv.record("numpy-2.0.0", "none", &[]).fails("package-mismatch", &[]).says("'numpy<2'");
+    venv.shell("mv site/onnxruntime_gpu-1.18.1.dist-info site/onnxruntime_gpu-1.19.0.dist-info");
+    venv.check(&[]).exits(0);
     venv.module(module, "char other[9000] = {1};", "").record("onnxruntime-1.32.0", "onnxruntime", &[]);
     venv.fails("package-conflict", &[]).says("onnxruntime 1.32.0 overwrote");
     venv.module(module, "", "").check(&[]).exits(0).says("shares its files");
@@ -232,4 +240,30 @@ fn llama_cpp_is_what_lies_beside_it_and_numba_counts_only_when_meant() {
     venv.write("site/numpy/__init__.py", "")
         .fails("package-mismatch", &["--package", "numba"])
         .says("refuses numpy 2.5.5");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn numba_finds_nvvm_in_a_wheel_of_cuda_12_or_beside_a_toolkits_nvrtc() {
+    let venv = empty();
+    venv.write("site/numba/__init__.py", "").module("site/numba/_dispatcher.so", "", "");
+    venv.record("numba-0.68.0", "numba", &[]).record("numba_cuda-0.30.4", "none", &["cuda-pathfinder"]);
+    venv.library("kit/lib64/libnvrtc.so.12", "", "");
+    let venv = venv.env("LD_LIBRARY_PATH", "kit/lib64");
+    venv.fails("library-missing", &[]).says("libnvvm");
+    venv.library("site/nvidia/cuda_nvcc/nvvm/lib64/libnvvm.so", "", "").check(&[]).exits(0);
+    venv.shell("rm -r site/nvidia");
+    venv.library("kit/nvvm/lib64/libnvvm.so.4", "", "").check(&[]).exits(0);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_extension_needs_the_functions_that_it_takes_from_the_other_machines_driver() {
+    let venv = empty().with_torch();
+    venv.library("link/libcuda.so.1", "int cuCtxSynchronize_v2() {}", "");
+    venv.extension("ops", "int f() { return cuCtxSynchronize_v2(); }", "link/libcuda.so.1");
+    let venv = venv.env("LD_LIBRARY_PATH", "");
+    venv.write("site/torch/version.py", "cuda = '12.8'");
+    venv.on(&node("n", "13.0")).check(&["--strict"]).exits(0);
+    venv.on(&node("n", "12.9")).check(&[]).exits(1).says("cuCtxSynchronize_v2, which came with CUDA 13.0");
 }

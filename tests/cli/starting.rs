@@ -131,6 +131,44 @@ fn under_from_the_driver_is_the_snapshots() {
 }
 
 #[test]
+fn under_from_the_drivers_version_says_which_functions_it_has() {
+    let sandbox = Sandbox::new().env("LD_LIBRARY_PATH", "");
+    let calling = |library_name: &str, symbol: &str, binding: &str| {
+        library(&sandbox, &format!("link/{library_name}"), &format!("int {symbol}() {{}}"), "");
+        let options = format!("link/{library_name} -Wl,-z,{binding}");
+        program(&sandbox, "app", &format!("int main(void) {{ {symbol}(); }}"), &options);
+    };
+    let on = |cuda: &str| from(&sandbox, &node("n1", cuda));
+    calling("libcuda.so.1", "cuMemcpyBatchAsync_ptsz", "now");
+    on("12.8").exits(0).never_says("cuMemcpyBatchAsync");
+    on("12.7").exits(3);
+    on("12.6").exits(1).says("came with CUDA 12.8").says("driver 570").says("[driver-too-old]");
+    calling("libcuda.so.1", "cuMemcpyBatchAsync_ptsz", "lazy");
+    on("12.6").exits(0).says("WARNING").says("only if it calls it");
+    calling("libcuda.so.1", "cuOfTomorrow", "now");
+    on("13.0").exits(3).says("no CUDA release that gpugate knows");
+    calling("libcuda.so.1", "cuInit", "now");
+    on("11.2").exits(0).says("not checked");
+    calling("libnvidia-ml.so.1", "nvmlInit_v2", "now");
+    on("13.0").exits(0).says("does not say whether").says("nvmlInit_v2");
+}
+
+#[test]
+fn a_programs_own_opencl_loader_may_find_drivers_that_the_probe_cannot() {
+    for name in ["libOpenCL.so.1", "libOpenCL-1a2b.so.1"] {
+        let sandbox = Sandbox::new();
+        library(&sandbox, &format!("sdk/lib/{name}"), "int clGetPlatformIDs() { return 0; }", "");
+        let options = format!("sdk/lib/{name} -Wl,--disable-new-dtags,-rpath,'$ORIGIN/sdk/lib'");
+        program(&sandbox, "app", "int main(void) { return clGetPlatformIDs(); }", &options);
+        assert_eq!(causes(&sandbox, &[]), ["no-driver"]);
+        sandbox.write("vendors/some.icd", "libsome.so\n");
+        check(&sandbox, &[]).exits(3).says("the system has no OpenCL loader").never_says("no-driver");
+        sandbox.shell("mkdir -p sdk/etc/OpenCL && mv vendors sdk/etc/OpenCL && mkdir vendors").exits(0);
+        check(&sandbox, &[]).exits(3).says("has drivers of its own");
+    }
+}
+
+#[test]
 fn a_stub_behind_an_rpath_fails_though_the_probes_driver_works() {
     let sandbox =
         with_driver_user(Sandbox::new().with_cuda(), "-Wl,--disable-new-dtags,-rpath,'$ORIGIN/link'");

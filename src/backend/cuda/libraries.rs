@@ -8,6 +8,7 @@ pub(super) const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcud
 
 pub(super) const LIBRARIES: Libraries = Libraries {
     probed: DRIVER,
+    is_loader: false,
     driver: &[
         "libcuda.so*",
         "libnvidia-ml.so*",
@@ -22,6 +23,7 @@ pub(super) const LIBRARIES: Libraries = Libraries {
         "nvencodeapi*.dll",
     ],
     driver_defines,
+    functions: code::functions_demand,
     // NVRTC, nvJitLink and NVTX work without a GPU. Wheels add a hash to a name.
     toolkit: &[
         "libcudart*.so*",

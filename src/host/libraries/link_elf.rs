@@ -232,11 +232,14 @@ impl Linker<'_> {
 
     /// Symbols are not checked after a library or version is missed: most would only echo that.
     fn bind(&mut self, first_new: usize, scope: &[FileId], lazy: bool, is_complete: bool) {
+        let is_glibc = self.system.glibc().is_some();
+        let forced = is_glibc && !self.system.environment.variable("LD_BIND_NOW").is_empty();
+        for file in self.state.files.iter_mut().skip(first_new) {
+            file.is_lazy = is_glibc && lazy && !forced;
+        }
         let found = |by: FileId, library: FileId, name: &str| -> Box<Found> {
             self.state.found(library, name.into(), self.places(name.as_bytes(), Some(by)))
         };
-        let forced =
-            self.system.glibc().is_some() && !self.system.environment.variable("LD_BIND_NOW").is_empty();
         let binder = Binder {
             system: self.system,
             files: &self.state.files,

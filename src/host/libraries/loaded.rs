@@ -8,7 +8,7 @@ use super::environment::text_of;
 use super::image::Image;
 use super::pe::Pe;
 use super::place::Via;
-use super::symbols::Key;
+use super::symbols::{Key, Usage};
 
 /// A position in `Process::files`. It also holds for clones that are made later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +35,8 @@ pub(crate) struct Loaded {
     pub(super) parent: Option<FileId>,
     /// It came after the start.
     pub(super) is_late: bool,
+    /// It was loaded with lazy binding, which its own flags can still turn off.
+    pub(super) is_lazy: bool,
     /// `None` for a provided library.
     pub(super) image: Option<Arc<Image>>,
 }
@@ -56,6 +58,8 @@ pub(crate) struct Import {
     pub library: Option<String>,
     /// The file starts without it: the symbol is weak, or its DLL is delay-loaded.
     pub optional: bool,
+    /// It is a function that is looked up at its first call.
+    pub is_lazy: bool,
 }
 
 /// A call of `dlopen` or `LoadLibraryEx`.
@@ -93,6 +97,7 @@ impl Loaded {
             names,
             parent: None,
             is_late: false,
+            is_lazy: false,
             image,
         }
     }
@@ -125,14 +130,21 @@ impl Loaded {
 
     pub(super) fn imports(&self, file: FileId, wanted: &impl Fn(&str) -> bool) -> Vec<Import> {
         let mut imports = Vec::new();
-        if let Some(Elf { symbols, .. }) = self.elf() {
+        if let Some(Elf { symbols, binds_now, .. }) = self.elf() {
             for reference in &symbols.references {
                 let entry = &symbols.entries[reference.entry as usize];
                 let symbol = String::from_utf8_lossy(symbols.name(entry));
                 if wanted(&symbol) {
                     let library =
                         symbols.version(entry).and_then(|node| node.library.as_deref()).map(text_of);
-                    imports.push(Import { file, symbol: symbol.into(), library, optional: reference.weak });
+                    let is_lazy = self.is_lazy && !binds_now && reference.usage <= Usage::Call;
+                    imports.push(Import {
+                        file,
+                        symbol: symbol.into(),
+                        library,
+                        optional: reference.weak,
+                        is_lazy,
+                    });
                 }
             }
         }
@@ -142,6 +154,7 @@ impl Loaded {
                 symbol: symbol.clone(),
                 library: Some(dll.library.clone()),
                 optional: dll.delayed,
+                is_lazy: dll.delayed,
             }));
         }
         imports

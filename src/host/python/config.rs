@@ -17,7 +17,7 @@ impl VenvConfig {
     /// are included unless the file says otherwise.
     pub fn parse(text: &str) -> Self {
         let mut config = Self { home: None, version: None, has_system_sites: true };
-        for (key, value) in text.lines().filter_map(|line| line.split_once('=')) {
+        for (key, value) in text.split(['\n', '\r']).filter_map(|line| line.split_once('=')) {
             let value = value.trim();
             match key.trim().to_lowercase().as_str() {
                 "home" => config.home = Some(value.into()),

@@ -12,6 +12,20 @@ pub(super) const SOURCE_BYTES: u64 = 4 << 20;
 pub(super) const RECORD_BYTES: u64 = 64 << 20;
 
 pub(super) fn text(path: &Path, limit: u64) -> io::Result<String> {
+    read_text(open(path, limit)?)
+}
+
+pub(super) fn bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path, limit)?.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub(super) fn is_over(path: &Path, limit: u64) -> bool {
+    path.metadata().is_ok_and(|own| own.len() > limit)
+}
+
+fn open(path: &Path, limit: u64) -> io::Result<impl Read> {
     // Opening a named pipe would wait for ever.
     let kind = path.metadata()?;
     if !kind.is_file() {
@@ -20,7 +34,7 @@ pub(super) fn text(path: &Path, limit: u64) -> io::Result<String> {
     if kind.len() > limit {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
     }
-    read_text(File::open(path)?.take(limit))
+    Ok(File::open(path)?.take(limit))
 }
 
 /// The sorted names in a folder; none if it cannot be listed, as for Python.

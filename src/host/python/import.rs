@@ -8,7 +8,7 @@ use super::installation::Installation;
 use super::installer::run;
 use crate::host::libraries::{FileId, Load, Loaded, Problem, Process, Severity};
 use crate::host::start::{Gravity, StartFinding};
-use crate::model::cause;
+use crate::model::{Version, cause};
 
 /// The error is the finding that ends the import.
 pub(super) type Step<T = ()> = Result<T, Box<StartFinding>>;
@@ -109,6 +109,10 @@ impl<'a> Import<'a> {
         self.process.iter().flat_map(|process| self.own_files.iter().map(|at| &process.files()[*at]))
     }
 
+    pub fn is_own(&self, file: FileId) -> bool {
+        self.own_files.contains(&file.0)
+    }
+
     pub fn loaded(&self, start_of_name: &str) -> Option<FileId> {
         self.process.as_ref()?.find(|name| name.starts_with(start_of_name))
     }
@@ -156,6 +160,21 @@ impl<'a> Import<'a> {
         };
         let message = format!("{} imports {package}, which is not installed", self.title());
         Err(Box::new(self.mismatch(message, &installation.install(&[package])).cause(cause::PACKAGE_MISSING)))
+    }
+
+    /// Wheels before the release `since` are built for NumPy 1, and most state no upper limit. conda rebuilt its own.
+    pub fn fits_numpy_2(&self, since: &[u64]) -> Step {
+        let version = |package: &Distribution| Version::find_in(&package.version);
+        let is_old = version(&self.distribution).is_some_and(|own| own < Version::new(since));
+        let is_new = |numpy: &&Distribution| version(numpy).is_some_and(|own| own.part(0) >= 2);
+        match self.installation.distribution("numpy").filter(is_new) {
+            Some(numpy) if is_old && !self.distribution.is_from_conda() => {
+                let message =
+                    format!("{} is built for NumPy 1, and cannot use {}", self.title(), numpy.title());
+                Err(self.mismatch(message, &self.installation.install(&["numpy<2"])))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A file that the recipe expects is gone, or else the recipe does not fit this release.
@@ -228,10 +247,13 @@ impl<'a> Import<'a> {
         Err(self.mismatch(message, &self.installation.reinstall(&self.distribution)))
     }
 
-    pub fn module(&mut self, module: &str) -> Step<FileId> {
+    pub fn needed_module_file(&self, module: &str) -> Step<PathBuf> {
         self.process()?;
-        let file = self.module_file(module)?.ok_or_else(|| self.absent(&format!("{module}.")))?;
-        self.open(&Load::new(file))
+        self.module_file(module)?.ok_or_else(|| self.absent(&format!("{module}.")))
+    }
+
+    pub fn module(&mut self, module: &str) -> Step<FileId> {
+        self.open(&Load::new(self.needed_module_file(module)?))
     }
 
     /// The inner error is the worst problem of a load that fails. It leaves the process as it was.

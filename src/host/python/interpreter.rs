@@ -79,9 +79,12 @@ impl Interpreter {
         for folder in path.ancestors().skip(1).take(2) {
             let file = folder.join("pyvenv.cfg");
             if venv.is_none() && file.symlink_metadata().is_ok() {
-                let text = files::text(&file, SOURCE_BYTES)
+                let bytes = files::bytes(&file, SOURCE_BYTES)
                     .with_context(|| format!("cannot read {}", file.display()))?;
-                ensure!(!text.contains('\0'), "{} is damaged: it is not text", file.display());
+                // Python takes no other encoding, and does not even start.
+                let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+                let text =
+                    text.with_context(|| format!("{} is damaged: it is not UTF-8 text", file.display()))?;
                 venv = Some((path.ancestors().nth(2).unwrap_or(folder).to_owned(), VenvConfig::parse(&text)));
             }
         }

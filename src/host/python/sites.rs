@@ -44,6 +44,8 @@ pub(super) struct SearchPath {
     pub folders: Vec<PathBuf>,
     /// Packages that setuptools' editable installs lead to, with their folders.
     pub redirected: Vec<(String, PathBuf)>,
+    /// The `.pth` files that are too large to read.
+    pub oversized: Vec<PathBuf>,
 }
 
 impl SearchPath {
@@ -92,6 +94,7 @@ impl SearchPath {
         self.add(site.clone());
         let names = files::names_in(&site);
         for name in names.iter().filter(|name| name.ends_with(".pth") && !name.starts_with('.')) {
+            self.oversized.extend(Some(site.join(name)).filter(|file| files::is_over(file, SOURCE_BYTES)));
             for line in
                 files::text(&site.join(name), SOURCE_BYTES).unwrap_or_default().lines().map(str::trim_end)
             {

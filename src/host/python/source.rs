@@ -6,7 +6,7 @@ use std::path::Path;
 use super::files::{self, SOURCE_BYTES};
 
 /// Modules of one package that are followed.
-const MODULES: usize = 512;
+pub(super) const MODULES: usize = 4096;
 
 /// The text in `name = 'text'` or `name: Type = 'text'`, at the start of a line.
 pub(super) fn assigned<'a>(source: &'a str, name: &str) -> Option<&'a str> {
@@ -24,15 +24,21 @@ pub(super) struct Reach {
     pub modules: BTreeSet<String>,
     /// One of them has code that opens libraries itself.
     pub opens_libraries: bool,
+    /// There are more than [`MODULES`], or one is too large to read, so others may be certain too.
+    pub is_cut_short: bool,
 }
 
 impl Reach {
     pub fn of(site: &Path, packages: &[String]) -> Self {
         let (mut reach, mut pending, mut read) = (Self::default(), packages.to_vec(), 0);
-        while let Some(module) = pending.pop().filter(|_| read < MODULES) {
+        while let Some(module) = pending.pop() {
             let is_own = packages.iter().any(|own| module.split('/').next() == Some(own));
             if !is_own || !reach.modules.insert(module.clone()) {
                 continue;
+            }
+            if read == MODULES {
+                reach.is_cut_short = true;
+                break;
             }
             let parent = module.rsplit_once('/').map_or("", |(parent, _)| parent);
             pending.push(parent.to_owned());
@@ -41,6 +47,8 @@ impl Reach {
             let source = |(file, package): &(String, _)| {
                 Some((files::text(&site.join(file), SOURCE_BYTES).ok()?, *package))
             };
+            reach.is_cut_short |=
+                places.iter().any(|(file, _)| files::is_over(&site.join(file), SOURCE_BYTES));
             if let Some((source, package)) = places.iter().find_map(source) {
                 read += 1;
                 let signs = ["CDLL", "LoadLibrary", "load_library", "pathfinder"];

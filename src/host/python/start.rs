@@ -46,7 +46,7 @@ pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<
         |own: &Package| own.built_for.as_ref().map_or(own.title(), |api| format!("{} ({api})", own.title()));
     if !survey.packages.is_empty() {
         let message = format!(
-            "Python {} has {}",
+            "Python {} has {}; only --verify runs their Python code",
             survey.version,
             Vec::from_iter(survey.packages.iter().map(described)).join(", ")
         );

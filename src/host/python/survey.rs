@@ -7,14 +7,15 @@ use anyhow::Result;
 
 use super::any_of::AnyOf;
 use super::choose::{Choice, Chosen, Method};
+use super::files::{self, RECORD_BYTES, SOURCE_BYTES};
 use super::import::{Api, Import, Purpose};
 use super::installation::Installation;
 use super::parallel;
 use super::recipes::{self, RECIPES, torch};
 use super::target::PythonTarget;
 use crate::backend::{self, BACKENDS};
-use crate::host::libraries::{Loaded, Process};
-use crate::host::start::gpu::{GpuUser, untried_driver};
+use crate::host::libraries::{FileId, Loaded, Process};
+use crate::host::start::gpu::{GpuUser, driver_functions};
 use crate::host::start::{DeviceNeed, Gravity, Start, StartFinding, StartSetting, Trial};
 use crate::model::cause;
 use crate::text::printable;
@@ -71,6 +72,7 @@ impl Survey {
             names => Choice::of_named(&installation, names),
         };
         survey.findings.extend(choice.findings);
+        survey.findings.extend(past_limits(&installation, &choice.packages));
 
         let imports = import_all(&installation, &choice.packages, process.as_ref());
         let any_uses_gpu = imports.iter().any(|import| import.api().is_some());
@@ -85,6 +87,17 @@ impl Survey {
         }
         Ok(survey)
     }
+}
+
+/// What is not read may hold a folder with another package, or a version that one demands.
+fn past_limits(installation: &Installation, chosen: &[Chosen]) -> Vec<StartFinding> {
+    let lists = installation.path.oversized.iter().map(|file| (file.clone(), SOURCE_BYTES));
+    let metadata = chosen.iter().map(|own| (own.distribution.info.join("METADATA"), RECORD_BYTES));
+    let finding = |(file, limit): (PathBuf, u64)| {
+        let message = format!("{} is larger than the limit of {} MiB", file.display(), limit >> 20);
+        StartFinding::new(INTERPRETER, Gravity::Unknown, message).hint("Reinstall the package that wrote it.")
+    };
+    lists.chain(metadata).filter(|(file, limit)| files::is_over(file, *limit)).map(finding).collect()
 }
 
 fn start_interpreter(installation: &Installation) -> (Option<Process>, Vec<StartFinding>) {
@@ -207,16 +220,19 @@ fn add_device(
     };
     // The vendor's libraries support what their runtime does, and their code is most of the bytes.
     let is_own = |file: &&Loaded| {
-        !file.via.is_system() && !BACKENDS.iter().any(|backend| backend.libraries.is_api(&file.name))
+        let is_api = BACKENDS.iter().any(|backend| backend.libraries.is_api(&file.name));
+        !file.via.is_system() && !is_api && !recipes::is_vendors(&file.name)
     };
     let files = Vec::from_iter(import.new_files().filter(is_own).map(|file| file.path.clone()));
     let user = GpuUser { prefix: &prefix, name: &title, optional: &import.optional };
     let mut builds = start.read_code(&user, &title, &files);
     builds.retain(|build| build.backend == backend);
-    if extends_torch && builds.is_empty() {
+    let (process, asking) = (import.process().ok(), |file: FileId| !extends_torch || import.is_own(file));
+    let has_functions = || process.is_some_and(|own| !driver_functions(own, backend, &asking).is_empty());
+    if extends_torch && builds.is_empty() && !has_functions() {
         return;
     }
-    let runtime = api.runtime.as_deref().filter(|_| builds.is_empty());
+    let runtime = api.runtime.as_deref().filter(|_| builds.is_empty() && !extends_torch);
     let mut demands = Vec::from_iter(runtime.and_then(backend.libraries.runtime));
     let alone = import.alternatives.iter().map(|file| DeviceNeed {
         builds: start.read_code(&GpuUser { optional: &[], ..user }, &title, std::slice::from_ref(file)),
@@ -226,11 +242,11 @@ fn add_device(
     if !alone.is_empty() {
         demands.push(Arc::new(AnyOf(alone)));
     }
-    start.needs.push(DeviceNeed { builds, demands, ..DeviceNeed::new(prefix, backend, reason) });
-    let process = import.process().ok().filter(|_| !extends_torch);
-    start
-        .findings
-        .extend(process.and_then(|own| untried_driver(&import.rule("driver"), own, backend, setting)));
+    let need = DeviceNeed { builds, demands, ..DeviceNeed::new(prefix, backend, reason) };
+    match process {
+        Some(process) => start.add_need(need, process, &asking, setting),
+        None => start.needs.push(need),
+    }
 }
 
 fn trial(chosen: &Chosen, import: &Import<'_>) -> Trial {
@@ -250,7 +266,7 @@ fn trial(chosen: &Chosen, import: &Import<'_>) -> Trial {
         arguments: import.installation.options.arguments(&code),
         settles: ["libraries"]
             .into_iter()
-            .chain(is_whole.then_some("device"))
+            .chain(["driver", "device"].into_iter().filter(|_| is_whole))
             .map(|check| import.rule(check))
             .collect(),
         is_required: true,

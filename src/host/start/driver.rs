@@ -2,22 +2,76 @@
 
 use std::path::{Path, PathBuf};
 
-use super::result::{Gravity, StartFinding};
+use super::result::{DeviceNeed, Gravity, Start, StartFinding};
 use super::setting::StartSetting;
-use crate::backend::{Backend, DriverCopy};
+use crate::backend::{Backend, DriverCopy, DriverFunction};
 use crate::host::libraries::{Environment, FileId, Load, Process, Via, file_name};
 use crate::model::cause;
 
-/// A finding if the process gets another copy of the backend's driver library than the probe does.
-pub(crate) fn untried_driver(
+impl Start {
+    /// Adds what comes of the driver's library that the process gets, and of the functions that
+    /// the files which are `asking` take from it. The findings are at most warnings if the need is not required.
+    pub fn add_need(
+        &mut self,
+        mut need: DeviceNeed,
+        process: &Process,
+        asking: &dyn Fn(FileId) -> bool,
+        setting: &StartSetting<'_>,
+    ) {
+        let (rule, backend) = (need.driver_rule(), need.backend);
+        let untried = untried_driver(&rule, process, backend, setting);
+        if let Some((_, finding)) = untried.filter(|(by, _)| asking(*by)) {
+            let is_undecided = finding.gravity == Gravity::Unknown;
+            self.findings.push(if need.is_required { finding } else { finding.at_most_warning() });
+            // The probe's devices are not those that this loader would list, so their lack proves nothing.
+            need.is_required &= !(is_undecided && backend.libraries.is_loader);
+        }
+        let mut functions = driver_functions(process, backend, asking);
+        need.demands.extend((backend.libraries.functions)(&mut functions));
+        if let Some(DriverFunction { file, symbol, .. }) = functions.first() {
+            let message = format!(
+                "the snapshot does not say whether that machine's {} libraries have the functions that {file} \
+                 needs of them, such as {symbol}",
+                backend.title
+            );
+            self.findings.push(StartFinding::new(rule, Gravity::Note, message));
+        }
+        self.needs.push(need);
+    }
+}
+
+/// Those that the loader's model took on trust, since their library is on another machine.
+pub(crate) fn driver_functions(
+    process: &Process,
+    backend: &Backend,
+    asking: &dyn Fn(FileId) -> bool,
+) -> Vec<DriverFunction> {
+    let (files, libraries) = (process.files(), &backend.libraries);
+    if !files.iter().any(|file| file.via == Via::Provided && libraries.is_driver(&file.name)) {
+        return Vec::new();
+    }
+    let mut imports = process.imports(libraries.driver_defines);
+    imports.retain(|own| {
+        asking(own.file) && !own.optional && !files.iter().any(|file| file.defines(&own.symbol))
+    });
+    let named = imports.into_iter().map(|own| (file_name(&process.file(own.file).path), own));
+    named.map(|(file, own)| DriverFunction { file, symbol: own.symbol, is_lazy: own.is_lazy }).collect()
+}
+
+/// A finding if the process gets another copy of the backend's driver library than the probe does, with
+/// the file that asks for it.
+fn untried_driver(
     rule: &str,
     process: &Process,
     backend: &Backend,
     setting: &StartSetting<'_>,
-) -> Option<StartFinding> {
+) -> Option<(FileId, StartFinding)> {
+    // Wheels put a hash into the name of their copy of a loader.
+    let renamed = format!("{}-", backend.libraries.probed.split('.').next().unwrap_or_default());
+    let bundled = process.find(|name| name.starts_with(&renamed)).filter(|_| backend.libraries.is_loader);
     openers(process, backend).into_iter().find_map(|by| {
         let mut process = process.clone();
-        let id = process.load(&opening(backend, by)).file?;
+        let id = bundled.or_else(|| process.load(&opening(backend, by)).file)?;
         let file = process.file(id);
         let is_by_variable = matches!(file.via, Via::LibraryPath | Via::Preload | Via::PathVariable);
         let is_probed = match &file.via {
@@ -25,17 +79,20 @@ pub(crate) fn untried_driver(
             via if via.is_system() => !process.ignores_variables(),
             _ => is_by_variable && !setting.drivers_elsewhere,
         };
-        if is_probed || probed_file(backend, &process, setting).is_some_and(|own| own == real(&file.path)) {
+        let probed = (!is_probed).then(|| probed_file(backend, &process, setting))?;
+        if probed == Some(real(&file.path)) {
             return None;
         }
-        let wanted_by = file_name(&process.file(file.wanted_by.unwrap_or(by)).path);
+        let wanted_by = file.wanted_by.unwrap_or(by);
+        let name = file_name(&process.file(wanted_by).path);
         let remark = (backend.libraries.untried_copy)(&DriverCopy {
             path: &file.path,
-            sentence: &format!("{wanted_by} gets {} (found through {})", file.path.display(), file.via),
+            sentence: &format!("{name} gets {} (found through {})", file.path.display(), file.via),
             imports: &|wanted| process.imports(|symbol| symbol == wanted).iter().any(|own| own.file == id),
             is_by_variable,
+            is_only_copy: probed.is_none() && !setting.drivers_elsewhere,
         })?;
-        Some(StartFinding::of_remark(rule, remark))
+        Some((wanted_by, StartFinding::of_remark(rule, remark)))
     })
 }
 

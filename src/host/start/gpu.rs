@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-pub(crate) use super::driver::untried_driver;
+pub(crate) use super::driver::driver_functions;
 use super::driver::{stubs, unreachable_driver};
 use super::result::{DeviceNeed, Gravity, Start, StartFinding};
 use super::setting::StartSetting;
@@ -53,7 +53,6 @@ impl Start {
         let own = self.read_code(user, user.name, &own);
         let vendors = self.read_code(user, &format!("the toolkit that {} links", user.name), &vendors);
 
-        let rule = format!("{}.driver", user.prefix);
         for backend in BACKENDS.iter().copied() {
             let link = links.iter().find(|(linked, ..)| *linked == backend);
             let has_kernels = own.iter().any(|build| build.backend == backend);
@@ -78,14 +77,14 @@ impl Start {
                 demands: libraries.iter().filter_map(|name| (backend.libraries.runtime)(name)).collect(),
                 ..DeviceNeed::new(user.prefix, backend, reason)
             };
+            let rule = need.driver_rule();
             let mut findings = stubs(&rule, process, backend);
-            findings.extend(untried_driver(&rule, process, backend, setting));
             if !cannot_start {
                 findings.extend(unreachable_driver(&rule, process, backend, setting));
             }
             let soften = |own: StartFinding| if need.is_required { own } else { own.at_most_warning() };
             self.findings.extend(findings.into_iter().map(soften));
-            self.needs.push(need);
+            self.add_need(need, process, &|_| true, setting);
         }
         let unjudged =
             UNJUDGED_APIS.iter().filter_map(|(title, patterns)| unjudged_api(process, user, title, patterns));

@@ -138,6 +138,10 @@ impl DeviceNeed {
         format!("{}.{}", self.device_rule(), self.backend.key)
     }
 
+    pub fn driver_rule(&self) -> String {
+        format!("{}.driver", self.prefix)
+    }
+
     pub fn build_rule(&self) -> String {
         format!("{}.build", self.prefix)
     }

@@ -5,6 +5,7 @@ mod describe;
 mod driver;
 mod entry;
 mod fatbin;
+mod functions;
 mod inspect;
 mod jit;
 mod judge;
@@ -22,6 +23,7 @@ mod target;
 use std::sync::Arc;
 
 pub(super) use driver::is_minor_version_compatible;
+pub(super) use functions::functions_demand;
 pub(super) use runtime::runtime_named;
 
 use self::inspect::CudaInspection;

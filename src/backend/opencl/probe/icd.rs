@@ -51,7 +51,7 @@ fn try_libraries(evidence: &mut IcdEvidence, platforms: usize, so_far: SoFar<'_,
 }
 
 /// `None` where drivers are not registered in files, and so cannot be loaded singly either.
-pub(super) fn registered_here() -> Option<Vec<Icd>> {
+pub(in crate::backend::opencl) fn registered_here() -> Option<Vec<Icd>> {
     cfg!(target_os = "linux").then(|| registered(Path::new("/")))
 }
 

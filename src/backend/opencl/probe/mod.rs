@@ -9,6 +9,8 @@ mod second_round;
 
 use std::path::Path;
 
+pub(super) use self::icd::registered_here;
+
 use self::api::{LOADER, LoaderApi};
 use super::evidence::IcdEvidence;
 use super::facts::{DEVICE, KEY, PLATFORM};

@@ -153,7 +153,13 @@ fn a_provided_library_excuses_only_its_own_symbols_and_can_be_shadowed() {
 fn imports_and_exports_can_be_listed() {
     let shop = shop(SEEKS, "-Wl,-rpath,$ORIGIN/new");
     let process = shop.start("app");
-    let import = Import { file: FileId::PROGRAM, symbol: "zip_seek".into(), library: None, optional: false };
+    let import = Import {
+        file: FileId::PROGRAM,
+        symbol: "zip_seek".into(),
+        library: None,
+        optional: false,
+        is_lazy: true,
+    };
     assert_eq!(process.imports(|symbol| symbol.starts_with("zip_")), [import]);
     let zip = process.file(process.find(|name| name == "libzip.so").unwrap());
     assert_eq!(zip.exports(|symbol| symbol.ends_with("level")), ["zip_level"]);

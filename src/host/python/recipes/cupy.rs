@@ -1,10 +1,11 @@
 //! CuPy compiles its kernels with NVRTC, and loads each other library when it is first used.
 
 use super::nvidia;
-use super::recipe::{ROCM, Recipe, cuda};
+use super::recipe::{ROCM, Recipe, api_among, cuda};
 use crate::host::libraries::Load;
 use crate::host::python::import::{Import, Purpose, Step};
-use crate::model::Version;
+use crate::host::python::peek::peek;
+use crate::model::{Version, cause};
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "cupy",
@@ -47,16 +48,25 @@ fn import(import: &mut Import<'_>) -> Step {
         .ok()
         .and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
     let stated = stated.and_then(|json| Version::find_in(json["cuda"].as_str()?));
-    let Some(major) = stated.map(|version| version.part(0)).filter(|major| (12..=13).contains(major)) else {
+    // conda's build and one from source do not say, but they link cuBLAS.
+    let linked = || {
+        let wrapper = import.module_file(LIBRARIES[1].1).ok()??;
+        Version::find_in(&api_among(peek(&wrapper).needed)?.version?)
+    };
+    let major = stated.or_else(linked).map(|version| version.part(0));
+    let Some(major) = major.filter(|major| (12..=13).contains(major)) else {
         import.purpose = Purpose::Gpu(super::recipe::CUDA);
         import.module("cupy/_core/core")?;
-        return Err(import
-            .unknown("is not a wheel for CUDA 12 or 13, so gpugate cannot tell which libraries it opens"));
+        return Err(
+            import.unknown("is not built for CUDA 12 or 13, so gpugate cannot tell which libraries it opens")
+        );
     };
     import.purpose = Purpose::Gpu(cuda(&major.to_string()));
     import.needs_modules(&[("numpy", "numpy")])?;
+    import.fits_numpy_2(&[13, 2])?;
     for module in ["cupy_backends/cuda/api/runtime", "cupy/_core/core", "cupy/cuda/cub"] {
-        import.module(module)?;
+        let file = import.needed_module_file(module)?;
+        nvidia::open_without_wheels(import, &Load::new(file))?;
     }
     let has_pathfinder = import.distribution.requirements().iter().any(|own| own.name == "cuda-pathfinder");
     for (library, module, is_optional) in LIBRARIES {
@@ -64,6 +74,13 @@ fn import(import: &mut Import<'_>) -> Step {
             Err(finding) if is_optional => import.warn(*finding),
             outcome => outcome?,
         }
+    }
+    if has_pathfinder && !nvidia::has_headers(import) {
+        let message =
+            format!("{} finds no CUDA headers, which it needs to compile any kernel", import.title());
+        let wheel = nvidia::wheel_for(import, &nvidia::soname("cudart", major)).unwrap_or_default();
+        let finding = import.mismatch(message, &import.installation.install(&[&wheel]));
+        return Err(Box::new(finding.cause(cause::PACKAGE_MISSING)));
     }
     Ok(())
 }

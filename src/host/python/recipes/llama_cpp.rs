@@ -44,6 +44,11 @@ fn import(import: &mut Import<'_>) -> Step {
         nvidia::open_without_wheels(import, &Load::new(file))?;
     }
     let Some(api) = api_among(import.new_files().flat_map(Loaded::linked_names)) else {
+        if let Some(command) = installation.conda_install(&["llama.cpp=*=cuda*"])
+            && import.distribution.is_from_conda()
+        {
+            return import.cpu_only(&command);
+        }
         let words = ["--force-reinstall", "--no-deps", "--no-cache-dir", &import.distribution.pinned()];
         return import.cpu_only(&format!("CMAKE_ARGS=-DGGML_CUDA=on {}", installation.install(&words)));
     };

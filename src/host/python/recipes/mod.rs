@@ -18,7 +18,7 @@ mod other;
 mod pyopencl;
 mod tensorflow;
 
-pub(super) use nvidia::wheel_for;
+pub(super) use nvidia::{is_vendors, wheel_for};
 pub(super) use other::Binaries;
 pub(super) use recipe::Recipe;
 

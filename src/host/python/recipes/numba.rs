@@ -41,10 +41,13 @@ fn import(import: &mut Import<'_>) -> Step {
         finding.hint = Some(run(&installation.install(&[&extra])));
         finding
     };
+    // numba-cuda also tries the toolkit whose other libraries the loader finds.
+    let inferred = ["nvrtc", "cudart"].map(|library| nvidia::toolkits_of(import, library)).concat();
     let roots =
         ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].map(|name| installation.variable(name).map(Path::new));
     let roots =
         roots.into_iter().chain([installation.conda_prefix(), Some(Path::new("/usr/local/cuda"))]).flatten();
+    let roots = roots.chain(inferred.iter().map(|own| own.as_path()).filter(|_| has_pathfinder));
     let in_toolkit = roots.map(|root| root.join("nvvm/lib64/libnvvm.so.4")).find(|path| path.exists());
     if has_pathfinder {
         nvidia::pathfinder(import, "nvrtc").map_err(with_extra)?;

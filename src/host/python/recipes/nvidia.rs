@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::host::libraries::{FileId, Kind, Load, Via};
+use crate::host::libraries::{FileId, Kind, Load, Problem, Via};
 use crate::host::python::distribution::Distribution;
 use crate::host::python::files::{self, SOURCE_BYTES};
 use crate::host::python::import::{Import, Step};
@@ -60,12 +60,26 @@ fn library_in(file: &str) -> Option<&str> {
     Some(if stem.starts_with("cudnn") { "cudnn" } else { stem })
 }
 
+fn soname_number(file: &str) -> Option<&str> {
+    file.split(".so.").nth(1)?.split('.').next()
+}
+
+/// The CUDA that a library belongs to: by its name where that tells, or else the package's.
+pub(super) fn major_for(import: &Import<'_>, file: &str) -> Option<u64> {
+    let (_, sonames) = row(library_in(file)?)?;
+    if sonames == ["13", "12"] { soname_number(file)?.parse().ok() } else { major(import) }
+}
+
+/// Whether a file is one of NVIDIA's own libraries.
+pub(in crate::host::python) fn is_vendors(file: &str) -> bool {
+    library_in(files::name_of(file.as_ref())).and_then(|own| row(own.trim_end_matches("-builtins"))).is_some()
+}
+
 /// The wheel that has a library, in the version that the importing package asks for.
 pub(in crate::host::python) fn wheel_for(import: &Import<'_>, file: &str) -> Option<String> {
     let library = library_in(file)?;
     let (folder, sonames) = row(library)?;
-    let number = file.split(".so.").nth(1)?.split('.').next()?;
-    let major = if sonames == ["13", "12"] { number.parse().ok()? } else { major(import)? };
+    let (number, major) = (soname_number(file)?, major_for(import, file)?);
     let base = if library == "nvvm" && major >= 13 { "nvvm".to_owned() } else { folder.replace('_', "-") };
     let name = if major >= 13 && sonames.len() == 2 {
         format!("nvidia-{base}")
@@ -79,21 +93,24 @@ pub(in crate::host::python) fn wheel_for(import: &Import<'_>, file: &str) -> Opt
     )
 }
 
-/// A load by a package that does not look in wheels: installing one is then only half of the fix.
+/// A load by a package that does not look in wheels.
 pub(super) fn open_without_wheels(import: &mut Import<'_>, load: &Load) -> Step<FileId> {
-    import.attempt(load)?.map_err(|problem| {
-        let mut finding = import.explain(&problem);
-        if let Kind::LibraryMissing { name, .. } = &problem.kind
-            && let (Some(wheel), Some(library), Some(major)) =
-                (wheel_for(import, name), library_in(name), major(import))
-            && finding.hint == Some(run(&import.installation.install(&[&wheel])))
-        {
-            let folder = quoted_path(&import.site.join(wheel_folder(library, major)));
-            let export = format!("export LD_LIBRARY_PATH={folder}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}");
-            finding.hint = Some(run(&format!("{} && {export}", import.installation.install(&[&wheel]))));
-        }
-        finding
-    })
+    import.attempt(load)?.map_err(|problem| explain_without_wheels(import, &problem))
+}
+
+/// Installing a wheel is then only half of the fix.
+pub(super) fn explain_without_wheels(import: &Import<'_>, problem: &Problem) -> Box<StartFinding> {
+    let mut finding = import.explain(problem);
+    if let Kind::LibraryMissing { name, .. } = &problem.kind
+        && let (Some(wheel), Some(library), Some(major)) =
+            (wheel_for(import, name), library_in(name), major_for(import, name))
+        && finding.hint == Some(run(&import.installation.install(&[&wheel])))
+    {
+        let folder = quoted_path(&import.distribution.site.join(wheel_folder(library, major)));
+        let export = format!("export LD_LIBRARY_PATH={folder}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}");
+        finding.hint = Some(run(&format!("{} && {export}", import.installation.install(&[&wheel]))));
+    }
+    finding
 }
 
 /// As `cuda.pathfinder` does it: what is loaded, wheels, conda, the loader's search, then a toolkit.
@@ -112,15 +129,20 @@ pub(super) fn pathfinder(import: &mut Import<'_>, library: &str) -> Step<FileId>
         return Ok(file);
     }
     let installation = import.installation;
-    let names = [13, 12].map(|major| soname(library, major));
+    // The wheel of NVVM for CUDA 12 leaves the number out.
+    let names = match library {
+        "nvvm" => [soname(library, 13), "libnvvm.so".to_owned()],
+        _ => [13, 12].map(|major| soname(library, major)),
+    };
     let under = |variable: &str, folders: &[&str]| {
         let root = Path::new(installation.variable(variable)?);
         let mut paths =
             folders.iter().flat_map(|folder| names.iter().map(move |name| root.join(folder).join(name)));
         paths.find(|path| path.exists())
     };
-    let in_wheel =
-        |major| installation.find(&format!("{}/{}", wheel_folder(library, major), soname(library, major)));
+    let in_wheel = |major| {
+        names.iter().find_map(|name| installation.find(&format!("{}/{name}", wheel_folder(library, major))))
+    };
     let early =
         [13, 12].into_iter().find_map(in_wheel).or_else(|| under("CONDA_PREFIX", &["lib", "nvvm/lib64"]));
     let global = |name: PathBuf| Load { global: true, ..Load::new(name) };
@@ -136,6 +158,32 @@ pub(super) fn pathfinder(import: &mut Import<'_>, library: &str) -> Step<FileId>
         .iter()
         .find_map(|variable| under(variable, &["lib64", "lib", "nvvm/lib64"]));
     import.open(&global(late.unwrap_or_else(|| soname(library, major(import).unwrap_or(13)).into())))
+}
+
+/// The folders above a library that the loader finds by name, of which one is its toolkit's.
+pub(super) fn toolkits_of(import: &Import<'_>, library: &str) -> Vec<PathBuf> {
+    let found = |major| {
+        let mut process = import.process().ok()?.clone();
+        let file = process.load(&Load::new(soname(library, major))).file?;
+        Some(files::real(&process.file(file).path))
+    };
+    let file = [13, 12].into_iter().find_map(found);
+    file.iter().flat_map(|file| file.ancestors().skip(2).take(3)).map(Path::to_owned).collect()
+}
+
+/// Whether `cuda.pathfinder` finds the runtime's headers: in a wheel, conda, or a toolkit.
+pub(super) fn has_headers(import: &Import<'_>) -> bool {
+    let installation = import.installation;
+    let wheels = ["nvidia/cu13", "nvidia/cuda_runtime"].map(|own| installation.find(own));
+    let variables =
+        ["CONDA_PREFIX", "CUDA_PATH", "CUDA_HOME"].map(|name| installation.variable(name).map(PathBuf::from));
+    let has_them = |root: PathBuf| {
+        let targets = root.join("targets");
+        let for_targets = files::names_in(&targets).into_iter().map(|name| targets.join(name));
+        for_targets.chain([root]).any(|own| own.join("include/cuda_runtime.h").is_file())
+    };
+    wheels.into_iter().chain(variables).flatten().any(has_them)
+        || toolkits_of(import, "cudart").into_iter().any(has_them)
 }
 
 /// From the file's real name, its wheel, or for cuDNN the header beside it.

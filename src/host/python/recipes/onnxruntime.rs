@@ -23,8 +23,11 @@ pub(super) const RECIPE: Recipe = Recipe {
     operation: "import numpy, onnxruntime
 from onnxruntime.datasets import get_example
 getattr(onnxruntime, 'preload_dlls', list)()
-session = onnxruntime.InferenceSession(get_example('mul_1.onnx'), providers=['CUDAExecutionProvider'])
-assert 'CUDAExecutionProvider' in session.get_providers(), 'it fell back on the CPU'
+known = [name + 'ExecutionProvider' for name in ('CUDA', 'MIGraphX', 'ROCM', 'Dml', 'OpenVINO')]
+name = next((own for own in known if own in onnxruntime.get_available_providers()), known[0])
+options = {'device_type': 'GPU'} if name == known[-1] else {}
+session = onnxruntime.InferenceSession(get_example('mul_1.onnx'), providers=[(name, options)])
+assert name in session.get_providers(), 'it fell back on the CPU'
 session.run(None, {'X': numpy.ones((3, 2), 'float32')})",
     ..Recipe::PLAIN
 };
@@ -70,6 +73,7 @@ fn import(import: &mut Import<'_>) -> Step {
     import.purpose = Purpose::Gpu(assigned(&build, "cuda_version").map_or(CUDA, cuda));
     let can_preload = import.source("onnxruntime/__init__.py")?.contains("def preload_dlls");
     import.needs_modules(&[("numpy", "numpy")])?;
+    import.fits_numpy_2(&[1, 19])?;
     import.module(MODULE)?;
     import.open(&Load {
         global: true,

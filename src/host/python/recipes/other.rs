@@ -4,24 +4,35 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::recipe::{CUDA, api_among, api_of};
-use super::torch_extensions;
+use super::{nvidia, torch_extensions};
 use crate::host::libraries::{Kind, Load, Problem};
 use crate::host::python::distribution::Distribution;
 use crate::host::python::files;
 use crate::host::python::import::{Import, Purpose, Step};
 use crate::host::python::installation::Installation;
 use crate::host::python::peek::{Peek, peek};
-use crate::host::python::source::Reach;
+use crate::host::python::source::{MODULES, Reach};
 use crate::host::start::{Gravity, StartFinding};
 use crate::text::Glob;
 
 /// They hold libraries for other packages to load, or only open the driver when they are called.
-const SUPPLIERS: [&str; 8] =
-    ["nvidia-*", "cuda-*", "cutensor*", "*triton*", "rocm*", "intel-*", "mkl*", "onemkl*"];
+const SUPPLIERS: [&str; 9] = [
+    "nvidia-*",
+    "cuda-*",
+    "cutensor*",
+    "*triton*",
+    "rocm*",
+    "intel-*",
+    "mkl*",
+    "onemkl*",
+    "torch-c-dlpack-ext",
+];
 /// They ship code for some releases of torch, and work without it.
 const CAN_DO_WITHOUT: [&str; 2] = ["torchao", "torch-c-dlpack-ext"];
-/// Of one package. An editable install's folder is searched for as many entries.
+/// Libraries of one package.
 const FILES: usize = 20_000;
+/// In the folders of a package that has no `RECORD`.
+const ENTRIES: usize = 500_000;
 /// Libraries that one module may count on its package to preload.
 const PRELOADS: usize = 32;
 
@@ -61,6 +72,9 @@ impl Binaries {
             return Ok(None);
         }
         let (site, all) = libraries(installation, package)?;
+        if all.len() > FILES {
+            return Err(format!("it has more than the limit of {FILES}"));
+        }
         let peeked = Vec::from_iter(all.iter().map(|path| (path.clone(), peek(path))));
         // A loader of drivers alone does not make a GPU package: many programs link one just in case.
         let uses_gpu = |file: &Peek| {
@@ -155,13 +169,23 @@ impl Binaries {
         };
         let finding = if self.extends_torch {
             torch_extensions::explain(import, problem)
-        } else {
+        } else if reach.opens_libraries {
             import.explain(problem)
+        } else {
+            nvidia::explain_without_wheels(import, problem)
         };
         let is_for_other_torch = self.extends_torch && torch_extensions::is_mismatch(problem);
         let is_needed = is_certain(path) || loaded.is_empty() || is_for_other_torch;
         if is_needed && !CAN_DO_WITHOUT.contains(&self.package.name.as_str()) {
             return Err(finding);
+        }
+        if reach.is_cut_short && !is_needed {
+            let limit = format!(
+                "whether it needs that file lies past the limit of {MODULES} modules of {} MiB",
+                files::SOURCE_BYTES >> 20
+            );
+            let message = format!("{}; {limit}", finding.message);
+            return Err(Box::new(StartFinding { gravity: Gravity::Unknown, message, ..*finding }));
         }
         let message = format!("{}; the package may do without that file", finding.message);
         import.warn(StartFinding { message, ..*finding });
@@ -213,13 +237,18 @@ fn libraries(installation: &Installation, package: &Distribution) -> Result<(Pat
             rows.into_iter().filter(|row| files::is_library(&row.path) && !row.path.starts_with(".."));
         return Ok((
             package.site.clone(),
-            inside.take(FILES).map(|row| package.site.join(row.path)).collect(),
+            inside.take(FILES + 1).map(|row| package.site.join(row.path)).collect(),
         ));
     }
     let top_level = package.top_level();
     let site = top_level.iter().find_map(|name| installation.site_of(name)).unwrap_or(&package.site);
     let is_own = |name: &String| top_level.iter().any(|own| own == stem(name.as_ref()));
     let roots = files::names_in(site).into_iter().filter(is_own).map(|name| site.join(name));
-    let found = roots.flat_map(walkdir::WalkDir::new).take(FILES).flatten().map(walkdir::DirEntry::into_path);
-    Ok((site.to_owned(), found.filter(|path| files::is_library(files::name_of(path))).collect()))
+    let mut entries = roots.flat_map(walkdir::WalkDir::new);
+    let found = entries.by_ref().take(ENTRIES).flatten().map(walkdir::DirEntry::into_path);
+    let found = found.filter(|path| files::is_library(files::name_of(path))).collect();
+    match entries.next() {
+        Some(_) => Err(format!("its folders have more than the limit of {ENTRIES} files")),
+        None => Ok((site.to_owned(), found)),
+    }
 }

@@ -63,6 +63,7 @@ fn import(import: &mut Import<'_>) -> Step {
     import.purpose = Purpose::Gpu(cuda(number("CUDA").ok_or_else(|| lacks(import, "CUDA"))?));
     import.wheel_for = |import, library| nvidia::wheel_for(import, library).map(|_| with_cuda(import));
     import.needs_modules(&[("numpy", "numpy"), ("absl", "absl-py")])?;
+    import.fits_numpy_2(&[2, 18])?;
     let module = import.module("tensorflow/python/_pywrap_tensorflow_internal")?;
     let by = import.loaded("libtensorflow_framework.so").unwrap_or(module);
     for (library, name) in OPENED {

@@ -48,6 +48,8 @@ fn import(import: &mut Import<'_>) -> Step {
         _ => Purpose::Cpu("is a CPU-only build".to_owned(), install(import, BUILDS[0])),
     };
     import.needs_modules(&[("typing_extensions", "typing-extensions")])?;
+    // It runs all the same, until a tensor is turned into an array.
+    import.fits_numpy_2(&[2, 3]).unwrap_or_else(|finding| import.warn(*finding));
     // Faster forms of a few operators, each compiled for one generation.
     import.optional.push("*cutedsl*".to_owned());
     import.process()?;

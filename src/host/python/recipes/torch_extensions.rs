@@ -1,5 +1,6 @@
 //! Packages that are built against torch, and find its libraries only because it has loaded them.
 
+use super::nvidia;
 use super::recipe::{Recipe, api_among};
 use crate::host::libraries::{Kind, Load, Loaded, Problem};
 use crate::host::python::files;
@@ -184,7 +185,11 @@ pub(super) fn is_mismatch(problem: &Problem) -> bool {
 }
 
 pub(super) fn explain(import: &Import<'_>, problem: &Problem) -> Box<StartFinding> {
-    if !is_mismatch(problem) {
+    // A wheel of that other CUDA would not help: nothing leads the loader to it.
+    let torchs = torch_version(import, "cuda").and_then(|own| Version::parse(&own)).map(|own| own.part(0));
+    let is_for_other_cuda = matches!(&problem.kind, Kind::LibraryMissing { name, .. }
+        if nvidia::major_for(import, name).zip(torchs).is_some_and(|(own, torchs)| own != torchs));
+    if !is_mismatch(problem) && !is_for_other_cuda {
         return import.explain(problem);
     }
     let has_old_strings = matches!(&problem.kind, Kind::SymbolsMissing { symbols, .. }
