@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 import os
 import shlex
 import shutil
@@ -29,6 +30,7 @@ BARE_CUDA = """
 int main(void) {
     void *cuda = dlopen("libcuda.so.1", RTLD_NOW);
     int major = 0;
+    if (!cuda) return 1;
     ((int (*)(unsigned))dlsym(cuda, "cuInit"))(0);
     ((int (*)(int *, int, int))dlsym(cuda, "cuDeviceGetAttribute"))(&major, 75, 0);
     return major == 0;
@@ -168,29 +170,60 @@ def scaling(gpugate: str) -> None:
         row(f"{title}, {Path('input.toml').stat().st_size / 1e6:.1f} MB", times[1], "a tenth of it", times[0])
 
 
-def python_check(gpugate: str, flags: str) -> str:
-    """The command, which has to work within 200 MiB of heap. It names the interpreter, so that no shim is timed."""
-    interpreter = subprocess.check_output(["python3", "-c", "import sys; print(sys.executable)"], text=True).strip()
-    command = f"{gpugate} check --python {shlex.quote(interpreter)} {flags}"
-    # The limit would bind the driver too, so this reads the files for a saved machine.
-    saved = command if "--from" in flags else f"{command} --from {H200}"
-    limited = subprocess.run(["sh", "-c", f"ulimit -d {200 << 10}; exec {saved}"], capture_output=True)
-    if limited.returncode not in (0, 1):
-        sys.exit(f"{saved} exited with {limited.returncode} in 200 MiB of heap")
-    return command
+def least_heap_mib(command: str) -> float:
+    """The lowest of a few limits on its data under which the command still gives the same report."""
+
+    def report(limit: str) -> tuple[int, bytes]:
+        # Rust's runtime deadlocks if memory runs out while it prints a backtrace.
+        script = f"ulimit -d {limit}; export RUST_BACKTRACE=0; exec {command}"
+        run = subprocess.run(["sh", "-c", script], capture_output=True, timeout=60)
+        return run.returncode, run.stdout
+
+    whole = report("unlimited")
+    return next((mib for mib in (25, 50, 75, 100, 150, 200) if report(str(mib << 10)) == whole), math.inf)
+
+
+def build_bare() -> bool:
+    """Leaves the C program in `bare`, and says whether it finds a GPU."""
+    Path("bare.c").write_text(BARE_CUDA)
+    subprocess.run(["cc", "-O2", "-o", "bare", "bare.c", "-ldl"], check=True)
+    return subprocess.run(["./bare"], capture_output=True).returncode == 0
 
 
 def python(gpugate: str) -> None:
-    """Needs GNU time, and a CUDA build of PyTorch for `python3`."""
-    check = python_check(gpugate, f"--from {H200}")
-    ours, theirs = medians(check, f"{shlex.split(check)[3]} -c 'import torch'", runs=4)
-    row(f"check --python --from ({peak_mib(check):.0f} MiB)", ours, "import torch", theirs)
+    """Needs cc, and a CUDA build of PyTorch for `python3`. Without a GPU it judges a saved machine."""
+    # This also fills the caches. It names the interpreter, so that no shim is timed.
+    question = "import sys, torch; print(sys.executable)"
+    interpreter = shlex.quote(subprocess.check_output(["python3", "-c", question], text=True).strip())
+    saved, has_gpu = f" --from {H200}", build_bare()
+    every = f"{gpugate} check --python {interpreter}"
+    torch, where = f"{every} --package torch", "" if has_gpu else saved
+    # Another package of the environment may be broken.
+    code = subprocess.run(shlex.split(every + where), capture_output=True).returncode
+    if code not in (0, 1):
+        sys.exit(f"{every} exited with {code}")
+    subprocess.run(shlex.split(torch + where), check=True, capture_output=True)
+    commands = [every + where, torch + where, *(["./bare"] if has_gpu else [])]
+    of_every, of_torch, *bare = medians(*commands, runs=6, pause=0.3, code=code)
+    imported = medians(f"{interpreter} -c 'import torch'", runs=5, rounds=1)[0]
+    missed = []
+    for title, command, time in [("--package torch", torch, of_torch), ("with every package", every, of_every)]:
+        # The limit would bind the driver too, so this reads the files for a saved machine.
+        heap = least_heap_mib(command + saved)
+        title = f"check --python {title}, within {heap} MiB of heap"
+        row(title, time, "import torch", imported)
+        for theirs in bare:
+            row(title, time, "cuInit and one attribute, in C", theirs)
+        missed += [title] if heap > 200 else []
+    missed += ["15 times as fast as import torch"] if of_torch * 15 > imported else []
+    missed += ["1.5 times the C program" for theirs in bare if of_torch > 1.5 * theirs]
+    if missed:
+        sys.exit(f"missed: {'; '.join(missed)}")
 
 
 def gpu(gpugate: str) -> None:
     """Needs an NVIDIA GPU with its OpenCL, cc and PyTorch."""
-    Path("bare.c").write_text(BARE_CUDA)
-    subprocess.run(["cc", "-O2", "-o", "bare", "bare.c", "-ldl"], check=True)
+    build_bare()
     Path("vendors").mkdir()
     Path("vendors/nvidia.icd").write_text("libnvidia-opencl.so.1\n")
     os.environ["OCL_ICD_VENDORS"] = f"{Path.cwd()}/vendors/"
@@ -205,12 +238,6 @@ def gpu(gpugate: str) -> None:
     torch = medians("python3 -c 'import torch; torch.cuda.get_device_capability()'", runs=3, rounds=1)[0]
     row("check cuda-13", cuda, "cuInit and one attribute, in C", bare)
     row("check cuda-13", cuda, "PyTorch", torch)
-    one, every = python_check(gpugate, "--package torch"), python_check(gpugate, "")
-    one_package, all_packages, beside = medians(one, every, "./bare", runs=6, pause=0.3)
-    imported = medians("python3 -c 'import torch'", runs=3, rounds=1)[0]
-    row("check --python --package torch", one_package, "cuInit and one attribute, in C", beside)
-    row("check --python --package torch", one_package, "import torch", imported)
-    row("check --python, every package", all_packages, "cuInit and one attribute, in C", beside)
     row("both backends", both, "one after the other", cuda + opencl)
     row("two of the C program at once", bares, "one after the other", 2 * bare)
 
