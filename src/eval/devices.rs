@@ -6,7 +6,7 @@ use super::truth::Truth;
 use super::verdict::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity};
 use super::wording;
 use crate::backend::{Bearing, Caveat, JudgedDevice};
-use crate::model::{Device, Inventory, KernelTest, Level, Platform, Snapshot, Status, Subject};
+use crate::model::{Device, Facts, Inventory, KernelTest, Level, Platform, Snapshot, Status, Subject};
 use crate::profile::{Condition, Requirement};
 
 pub(super) fn judge(
@@ -77,7 +77,12 @@ fn judge_platform(
 
     // With no device in the subject, `select` is false only if it rules out the whole platform.
     let selected = subject.meets_all(&requirement.select);
-    let truth = Truth::of_findings(&findings);
+    let is_open = !inventory.complete || !platform.complete;
+    let mut of_any_device = if is_open { refused_builds(judge, requirement, &subject) } else { Vec::new() };
+    let truth = Truth::of_findings(findings.iter().chain(&of_any_device));
+    if devices.is_empty() {
+        findings.append(&mut of_any_device);
+    }
     let could_offend = (requirement.every && selected != Truth::False) || requirement.binds_unselected();
     let unlisted = Standing {
         counts: selected.min(truth).min(Truth::Unknown),
@@ -92,6 +97,14 @@ fn judge_platform(
     let outcome = Truth::of_findings(&findings).outcome();
     judge.budget.trim(&mut findings);
     (PlatformVerdict { name, outcome, findings, devices }, PlatformStanding { listed, unlisted })
+}
+
+/// The builds that the driver cannot run, whatever the device.
+fn refused_builds(judge: &Judge<'_>, requirement: &Requirement, platform: &Subject<'_>) -> Vec<Finding> {
+    let any = Facts::new(requirement.backend.device);
+    let mut findings = judge.findings(&requirement.rules, &Subject { device: Some(&any), ..*platform });
+    findings.retain(|finding| finding.fails() && finding.cause.is_some());
+    findings
 }
 
 fn judge_device(

@@ -38,6 +38,10 @@ impl<'a> StoredFacts<'a> {
         Self(facts.iter().map(|(fact, reading)| (Key(fact.key.into()), stored(reading))).collect())
     }
 
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn inferred_keys(facts: &Facts) -> Vec<String> {
         facts.inferred().iter().map(|fact| fact.key.to_owned()).collect()
     }
@@ -64,7 +68,7 @@ impl<'a> StoredFacts<'a> {
 pub(super) struct StoredRanges<'a> {
     #[serde(default, borrow)]
     at_least: StoredFacts<'a>,
-    #[serde(default, borrow)]
+    #[serde(default, borrow, skip_serializing_if = "StoredFacts::is_empty")]
     at_most: StoredFacts<'a>,
 }
 
@@ -80,7 +84,7 @@ impl<'a> StoredRanges<'a> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.at_least.0.is_empty()
+        self.at_least.is_empty()
     }
 
     pub fn add_to(self, mut facts: Facts) -> Result<Facts, String> {

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use regex::Captures;
 
+use super::sheet;
+
 /// `text` with LF line ends, single spaces, and no colours, indentation, quote marks or backticks.
 /// Only a name or version string keeps its own spacing. The text ends in a newline only if its last line is whole.
 pub(crate) fn clean(text: &str) -> String {
@@ -16,7 +18,7 @@ pub(crate) fn clean(text: &str) -> String {
     );
     let text = escapes.replace_all(&text, "");
     let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n");
-    let text = without_markup(&text);
+    let text = without_markup(&sheet::as_csv(&text));
     let mut cleaned = String::with_capacity(text.len());
     for (index, line) in text.split(['\n', '\r', '\u{85}', '\u{2028}']).enumerate() {
         if index > 0 {

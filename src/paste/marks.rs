@@ -61,7 +61,7 @@ pub(crate) fn ellipsis(line: &str) -> Option<Range<usize>> {
     regex!(r"\.{3,}").find_iter(line).map(|dots| dots.range()).find(|dots| !is_a_tools_own(line, dots))
 }
 
-/// Dots that end a name in a table's cell or a banner, stand for a call's other arguments, or
+/// Dots that end a name in a table's cell or a banner, pad a label, stand for a call's other arguments, or
 /// blank an identifier.
 fn is_a_tools_own(line: &str, dots: &Range<usize>) -> bool {
     const REACH: usize = 60;
@@ -70,6 +70,7 @@ fn is_a_tools_own(line: &str, dots: &Range<usize>) -> bool {
     let after = &line[dots.end..];
     regex!(r"^ ?(?:On|Off|N/A|ERR!|[A-Z]{3,4})\*? ?\|").is_match(after)
         || before.ends_with("Starting")
+        || (after.starts_with(": ") && before.ends_with(|c: char| c.is_ascii_alphabetic() || c == ')'))
         || (before.ends_with(", ") && after.starts_with(')'))
         || (regex!(r"(?:UUID|Serial Number)[ :]*$|[A-Z]{3}-[0-9a-fxX-]*$").is_match(before)
             && (after.is_empty() || after.starts_with([')', ',', '<'])))

@@ -11,6 +11,7 @@ macro_rules! regex {
 
 pub(crate) mod clean;
 mod clues;
+pub(crate) mod dotted_labels;
 mod error;
 mod error_lines;
 mod fields;
@@ -22,6 +23,7 @@ mod program;
 mod reader;
 mod report_text;
 mod shape;
+mod sheet;
 mod split;
 pub(crate) mod values;
 

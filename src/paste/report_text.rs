@@ -30,6 +30,20 @@ impl<'a> ReportText<'a> {
         self.text.contains(GAP)
     }
 
+    /// `None` if it may be cut.
+    pub fn first_line(self) -> Option<&'a str> {
+        let head = self.until_gap();
+        let line = head.text.split_once('\n').map(|(line, _)| line).or((!head.open).then_some(head.text));
+        line.map(str::trim).filter(|line| !line.is_empty() && !line.ends_with("..."))
+    }
+
+    /// The first group of each match of `labels`, with the whole value that follows it on its line.
+    /// A match must start with the space or line break before its label.
+    pub fn labelled_values(self, labels: &'a Regex) -> Vec<(&'a str, &'a str)> {
+        let values = self.sections(labels).1;
+        values.filter_map(|(label, value)| Some((label.get(1)?.as_str(), value.first_line()?))).collect()
+    }
+
     /// The text before the first of `headings`, then each heading's captures with the text under it.
     /// Each of those ends with its first gap, since what follows one may be under a heading that was cut.
     pub fn sections(

@@ -42,9 +42,13 @@ pub(crate) fn split<'a, T: Copy>(
     let mut taken = 0;
     for (range, reader, opening) in found {
         let is_inside = starts.last().is_some_and(|(_, current)| *current == reader);
-        if range.start >= taken && (matches!(opening, Opening::Once(_)) || !is_inside) {
+        if range.start < taken {
+            continue;
+        }
+        // Inside its own report too, an opening keeps its words from another reader.
+        taken = range.end;
+        if matches!(opening, Opening::Once(_)) || !is_inside {
             starts.push((range.start, reader));
-            taken = range.end;
             within_report_limit(starts.len())?;
         }
     }

@@ -162,7 +162,7 @@ fn nvidia_smis_forms_are_read() {
             json!([
                 {"memory": 15352 * MIB, "free_memory": "?", "uncorrected_errors": 2, "processes": 1,
                  "compute_mode": "exclusive_process", "persistence": true},
-                {"name": "?", "compute_capability": "?", "ecc": false, "processes": 0},
+                {"name": "?", "compute_capability": "8.9", "ecc": false, "processes": 0},
             ]),
         ),
         ("smi-table-old.txt", json!([{"memory": 4799 * MIB, "free_memory": 4787 * MIB, "mig": false}])),
@@ -267,9 +267,12 @@ fn a_failed_run_is_an_error_with_its_code() {
 
 #[test]
 fn a_missing_fact_is_unknown_and_names_its_command() {
-    require("cuda.device.compute_capability >= 8.9", &report("smi-table.txt"))
-        .exits(3)
-        .says("compute_cap --format");
+    require(
+        "cuda.device.compute_capability >= 8.9",
+        &report("smi-table.txt").replace("RTX 6000 Ada Gene", "GeForce "),
+    )
+    .exits(3)
+    .says("compute_cap --format");
     require("cuda.device.compute_capability >= 8.6", &report("smi-table.txt")).exits(0).says("inferred");
     require("cuda.device.nvlink_p2p = true", &report("h100/smi.txt")).exits(3).says("nvidia-smi nvlink -c");
     require("opencl.device.fp64 = true", &report("clinfo-list.txt")).exits(3).says("clinfo");

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::backend;
-use crate::model::{Fact, Facts, Kind, Reading, Table, Value, Version};
+use crate::model::{Fact, Facts, Kind, Reading, ReportedError, Table, Value, Version};
 use crate::paste::values::{self, keep_first};
 
 const VERDICTS: &str = "SUCCESS|FAILURE|INVALID|WARNING|UNKNOWN|SKIPPED";
@@ -48,7 +48,8 @@ impl<'a> Line<'a> {
     /// What its verdict is about, such as `device`. Empty for a machine's last line.
     pub fn subject(&self) -> Option<&'a str> {
         let (word, subject) = self.label.split_once(' ').unwrap_or((self.label, ""));
-        let is_subject = matches!(subject, "" | "host" | "backend" | "platform" | "device" | "profile");
+        let is_subject = matches!(subject, "" | "host" | "backend" | "platform" | "device" | "profile")
+            || self.value.starts_with(ReportedError::LEAD);
         let is_verdict = VERDICTS.split('|').any(|verdict| verdict == word);
         (is_verdict && is_subject && self.label != "WARNING").then_some(subject)
     }

@@ -71,19 +71,29 @@ pub(crate) struct InstalledDriver<'a> {
     /// What the loaded library reports, which forward compatibility can raise above `version`'s.
     pub cuda_version: Option<&'a Version>,
     pub version: Option<&'a Version>,
+    /// The least CUDA version that a report implies.
+    pub at_least: Option<Pair>,
     /// It is a Windows driver, as it also is under WSL.
     pub windows: Option<bool>,
 }
 
 impl InstalledDriver<'_> {
     pub fn cuda(&self) -> Option<Pair> {
-        self.cuda_version.map(Version::major_minor).or_else(|| release::cuda_of_driver(self.version?))
+        self.cuda_version.map(Version::major_minor).or_else(|| self.cuda_of_number().max(self.at_least))
+    }
+
+    fn cuda_of_number(&self) -> Option<Pair> {
+        release::cuda_of_driver(self.version?)
     }
 
     pub fn meets(&self, need: Need) -> Option<bool> {
         let cuda = self.cuda()?;
         if cuda < need.cuda() {
             if need == Need::Concat && cuda > release::LAST_KNOWN_WITHOUT_CONCAT {
+                return None;
+            }
+            // The driver's number, if known, has been shown not to be the limit.
+            if self.cuda_version.is_none() && self.at_least > self.cuda_of_number() {
                 return None;
             }
             // The table's last branch stands for every later one too.
@@ -129,7 +139,8 @@ pub(crate) fn is_minor_version_compatible(platform: &Facts) -> Option<bool> {
     let version = platform.version("driver_version");
     // Of the Linux drivers for 11.0 and 12.0, those with two parts are too old by Windows' numbers too.
     let windows = version.map(|version| version.as_str().split('.').count() == 2);
-    let driver = InstalledDriver { cuda_version: platform.version("cuda_version"), version, windows };
+    let driver =
+        InstalledDriver { cuda_version: platform.version("cuda_version"), version, windows, at_least: None };
     match driver.cuda()? {
         (..11, _) => Some(false),
         (major, 0) if version.is_none() && release::lowest_for_minor_versions(major).is_some() => None,
@@ -166,7 +177,12 @@ mod tests {
             ("12.2", "", None, Need::Zstd, Some(false)),
         ] {
             let (cuda, version) = (Version::parse(cuda), Version::parse(version));
-            let driver = InstalledDriver { cuda_version: cuda.as_ref(), version: version.as_ref(), windows };
+            let driver = InstalledDriver {
+                cuda_version: cuda.as_ref(),
+                version: version.as_ref(),
+                windows,
+                at_least: None,
+            };
             assert_eq!(driver.meets(need), met, "{driver:?} {need:?}");
         }
     }

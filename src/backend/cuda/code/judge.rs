@@ -10,11 +10,11 @@ use super::summary::{FileModules, Summary};
 use super::target::{Form, Target, Variant};
 use crate::backend::cuda::capability::{self, Pair, dotted};
 use crate::backend::cuda::causes;
-use crate::backend::cuda::facts::KEY;
+use crate::backend::cuda::facts::{KEY, PLATFORM};
 use crate::backend::gpu_code::{Judgement, Remark, Weight};
 use crate::backend::partial::{FileCode, Group, State};
 use crate::backend::partial_wording::{self, Reason};
-use crate::model::{CauseKind, Subject, Version};
+use crate::model::{CauseKind, FactRef, Subject, Value, Version};
 
 /// What becomes of one module, from the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,6 +76,10 @@ impl<'a> BuildCheck<'a> {
         let driver = InstalledDriver {
             cuda_version: version("cuda_version"),
             version: version("driver_version"),
+            at_least: match device.range(FactRef::new(&PLATFORM, "cuda_version")).map(|range| &range.least) {
+                Some(Value::Version(least)) => Some(least.major_minor()),
+                _ => None,
+            },
             windows,
         };
         let jit = device.platform.map(Jit::of).unwrap_or_default();

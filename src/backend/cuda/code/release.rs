@@ -144,6 +144,13 @@ pub(crate) fn cuda_of_driver(driver: &Version) -> Option<Pair> {
     RELEASES.iter().rfind(|release| branch(release) <= Some(driver.part(0))).map(|release| release.cuda)
 }
 
+/// Whether the table has this driver's own branch, so that it is for no later CUDA. Windows numbers
+/// run up to four above the branch's. Before 450 there were branches between the rows.
+pub(crate) fn is_listed_branch(driver: &Version) -> bool {
+    let first = cuda_of_driver(driver).and_then(drivers).and_then(|drivers| Version::parse(drivers.linux));
+    first.is_some_and(|first| first.part(0) >= 450 && driver.part(0) - first.part(0) <= 4)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

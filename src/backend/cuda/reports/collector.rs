@@ -2,26 +2,38 @@
 
 use super::inventory::{View, inventory};
 use super::listing::{Listing, Source};
+use super::logged;
 use super::notice::Notice;
 use crate::model::{Inventory, Version};
 use crate::paste::{Clues, Collector, ReportError, ToolOutput, Witness, within_device_limit};
 
 pub(super) enum Run {
     Listing(Listing),
+    /// What a program says that CUDA showed it.
+    Log(Listing),
     Notice(Notice),
+}
+
+impl Run {
+    fn listing(&self) -> Option<&Listing> {
+        match self {
+            Self::Listing(listing) | Self::Log(listing) => Some(listing),
+            Self::Notice(_) => None,
+        }
+    }
 }
 
 impl ToolOutput for Run {
     fn has_devices(&self) -> bool {
-        matches!(self, Self::Listing(listing) if !listing.gpus.is_empty())
+        self.listing().is_some_and(|listing| !listing.gpus.is_empty())
     }
 
     fn is_complete(&self) -> bool {
-        if let Self::Listing(listing) = self { listing.complete } else { true }
+        self.listing().is_none_or(|listing| listing.complete)
     }
 
     fn mark_incomplete(&mut self) {
-        if let Self::Listing(listing) = self {
+        if let Self::Listing(listing) | Self::Log(listing) = self {
             listing.complete = false;
         }
     }
@@ -29,11 +41,11 @@ impl ToolOutput for Run {
 
 impl Witness for Run {
     fn clues(&self) -> Clues {
-        if let Self::Listing(listing) = self { listing.clues() } else { Clues::default() }
+        self.listing().map(Listing::clues).unwrap_or_default()
     }
 
     fn fits(&self, clues: &Clues) -> bool {
-        if let Self::Listing(listing) = self { listing.fits(clues) } else { true }
+        self.listing().is_none_or(|listing| listing.fits(clues))
     }
 }
 
@@ -41,6 +53,7 @@ impl Witness for Run {
 pub(super) struct CudaRuns {
     nvml: View,
     runtime: View,
+    logged: Option<Listing>,
     toolkit: Option<Version>,
     /// Runs of nvcc named different releases.
     has_several_toolkits: bool,
@@ -62,16 +75,18 @@ impl CudaRuns {
     }
 
     fn listings(&self) -> impl Iterator<Item = &Listing> {
-        self.nvml.listing.iter().chain(&self.runtime.listing)
+        self.nvml.listing.iter().chain(&self.runtime.listing).chain(&self.logged)
     }
 
     /// Whether `new` can be about the same machine, in the same state.
-    fn admits_listing(&self, new: &Listing) -> bool {
+    fn admits_listing(&self, new: &Listing, is_log: bool) -> bool {
+        let is_logged = |known: &Listing| self.logged.as_ref().is_some_and(|own| std::ptr::eq(own, known));
         let has_failed = self.view(new.source).failure.as_ref().is_some_and(|failure| failure.is_certain);
         (!has_failed || new.gpus.is_empty())
             && self.listings().all(|known| match (known.source, new.source) {
                 (Source::Nvml, Source::Runtime) => known.covers(new),
                 (Source::Runtime, Source::Nvml) => new.covers(known),
+                _ if is_log || is_logged(known) => logged::admits(known, new),
                 _ => known.admits(new),
             })
     }
@@ -81,7 +96,7 @@ impl CudaRuns {
             Notice::Failure(failure) if failure.is_certain => {
                 self.view(failure.source).listing.as_ref().is_none_or(|listing| listing.gpus.is_empty())
             }
-            Notice::NoDevices(source) => self.admits_listing(&Listing::empty(*source)),
+            Notice::NoDevices(source) => self.admits_listing(&Listing::empty(*source), false),
             _ => true,
         }
     }
@@ -124,7 +139,8 @@ impl Collector for CudaRuns {
 
     fn admits(&self, new: &Run) -> bool {
         match new {
-            Run::Listing(listing) => self.admits_listing(listing),
+            Run::Listing(listing) => self.admits_listing(listing, false),
+            Run::Log(listing) => self.admits_listing(listing, true),
             Run::Notice(notice) => self.admits_notice(notice),
         }
     }
@@ -132,12 +148,19 @@ impl Collector for CudaRuns {
     fn add(&mut self, new: Run) -> Result<(), ReportError> {
         match new {
             Run::Listing(listing) => self.add_listing(listing),
+            Run::Log(listing) => match &mut self.logged {
+                Some(known) => logged::merge(known, listing),
+                none => *none = Some(listing),
+            },
             Run::Notice(notice) => self.add_notice(notice),
         }
         self.listings().try_for_each(|listing| within_device_limit(listing.device_count()))
     }
 
-    fn into_inventory(self, remarks: &mut Vec<String>) -> Option<Inventory> {
+    fn into_inventory(mut self, remarks: &mut Vec<String>) -> Option<Inventory> {
+        if let Some(log) = self.logged {
+            logged::join(log, &mut self.runtime.listing, &mut self.nvml.listing);
+        }
         if self.has_several_toolkits {
             remarks.push("The report shows several releases of nvcc, so the toolkit is unknown.".to_owned());
         }

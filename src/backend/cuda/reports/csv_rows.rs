@@ -1,5 +1,7 @@
 //! One row of nvidia-smi's CSV.
 
+use std::borrow::Cow;
+
 use super::listing::{Gpu, Listing};
 use super::{health, smi};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_CSV};
@@ -68,7 +70,7 @@ pub(super) fn read_row(
     let mut gpu = Gpu::new(None);
     let mut platform = listing.platform.clone();
     for (column, cell) in columns.iter().zip(row).take(columns.len() - usize::from(cut)) {
-        let cell = cell.trim_matches('"');
+        let cell = &*with_last_zero(cell.trim_matches('"'), column);
         health::record_cell(&mut gpu.facts, column.name, cell);
         let is_figure =
             cell.starts_with(|c: char| c.is_ascii_digit() || c == '[') || matches!(cell, "N/A" | "ERR!");
@@ -95,6 +97,17 @@ pub(super) fn read_row(
     let is_empty = gpu.facts.is_empty() && platform.is_empty() && gpu.index.is_none();
     listing.platform = platform;
     (!lacks_mig && !is_empty).then_some(gpu)
+}
+
+/// A spreadsheet takes `9.0` and `576.80` for numbers, and drops their last zero.
+fn with_last_zero<'a>(cell: &'a str, column: &Column<'_>) -> Cow<'a, str> {
+    if column.states("compute_capability") && regex!(r"^[0-9]{1,2}$").is_match(cell) {
+        format!("{cell}.0").into()
+    } else if column.states("driver_version") && regex!(r"^[0-9]{3}[.,][0-9]$").is_match(cell) {
+        format!("{cell}0").into()
+    } else {
+        cell.into()
+    }
 }
 
 /// Under a column of names alone, nothing else tells a row from the prose that follows.

@@ -39,7 +39,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-no-driver", blame: Driver, cause: Some(cause::NO_DRIVER), excuse: Some(ollama_uses_cuda),
-        pattern: || regex!(r"Found no NVIDIA driver on your system|libcuda\.so\.1: cannot open shared object file|Could not (?:load dynamic|dlopen) library '(?:libcuda\.so\.1|nvcuda\.dll)'|CUDA driver library cannot be found|cuInit: (?:[A-Z]+: CUDA error: Failed call to cuInit: )?UNKNOWN ERROR \(303\)|kernel driver does not appear to be running on this host|nvml error: driver not loaded|load library failed: libnvidia-ml\.so\.1"),
+        pattern: || regex!(r"Found no NVIDIA driver on your system|libcuda\.so\.1: cannot open shared object file|Could not (?:load dynamic|dlopen) library '(?:libcuda\.so\.1|nvcuda\.dll)'|CUDA driver library cannot be found|CUDA Driver Version : 0[ \n]|cuInit: (?:[A-Z]+: CUDA error: Failed call to cuInit: )?UNKNOWN ERROR \(303\)|kernel driver does not appear to be running on this host|nvml error: driver not loaded|load library failed: libnvidia-ml\.so\.1"),
         example: "RuntimeError: Found no NVIDIA driver on your system.",
         meaning: "the program found no NVIDIA driver",
         hint: Some("Run `nvidia-smi` where the program runs. If it fails, install the NVIDIA driver and reboot; a container also needs `--gpus all`."),

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::listing::{Gpu, Instance, Listing, Source};
-use super::models;
 use super::notice::Failure;
 use super::visible::visible;
+use super::{cuda_range, models};
 use crate::backend::cuda::evidence::{DriverEvidence, ManagedGpu, NvmlEvidence};
 use crate::backend::cuda::facts::{DEVICE, KEY, PLATFORM};
 use crate::backend::cuda::health::has_fault;
@@ -16,6 +16,8 @@ use crate::text::counted;
 /// A device, with its number in each source's order where it is a whole GPU.
 struct Placed {
     facts: Facts,
+    /// What is left of a name that was cut.
+    name_start: Option<String>,
     nvml_index: Option<usize>,
     runtime_index: Option<usize>,
 }
@@ -36,6 +38,7 @@ pub(super) fn inventory(
     let nvml = of_nvml.listing.unwrap_or_else(|| Listing::new(Source::Nvml));
     let runtime = of_runtime.listing.unwrap_or_else(|| Listing::new(Source::Runtime));
     let nvml_error = of_nvml.failure.map(|failure| failure.error);
+    let is_a_programs = of_runtime.failure.as_ref().is_some_and(|failure| !failure.is_certain);
     let runtime_error = of_runtime.failure.map(|failure| failure.error);
 
     let mut platform = Platform::new(Facts::new(&PLATFORM));
@@ -61,8 +64,11 @@ pub(super) fn inventory(
     };
     if let Some(error) = deciding {
         (inventory.status, inventory.error) = (Status::Error, Some(error));
-        inventory.platforms.extend((!platform.facts.is_empty()).then_some(platform));
-        return inventory;
+        // Beside a program's error, the report still says which GPUs the machine has.
+        if !is_a_programs || nvml.gpus.is_empty() {
+            inventory.platforms.extend((!platform.facts.is_empty()).then_some(platform));
+            return inventory;
+        }
     }
 
     let devices = if runtime.complete || (cuda_works && runtime.count.is_some()) || nvml.gpus.is_empty() {
@@ -84,7 +90,8 @@ pub(super) fn inventory(
     };
     count_unlisted_faults(&nvml, &devices, &mut platform.facts, remarks);
     platform.links = links(&devices, &nvml, &runtime);
-    platform.devices = devices.into_iter().map(|device| Device::new(with_capability(device.facts))).collect();
+    platform.devices = devices.into_iter().map(|device| Device::new(with_capability(device))).collect();
+    cuda_range::add(&mut platform);
     inventory.complete = platform.complete;
     inventory.platforms.push(platform);
     inventory
@@ -120,14 +127,19 @@ fn shared_by_instances(gpu: &Gpu) -> Facts {
 
 fn seen_by_nvml((gpu, instance): (&Gpu, Option<&Instance>)) -> Placed {
     let Some(instance) = instance else {
-        return Placed { facts: gpu.facts.clone(), nvml_index: gpu.index, runtime_index: None };
+        return Placed {
+            facts: gpu.facts.clone(),
+            name_start: gpu.name_start.clone(),
+            nvml_index: gpu.index,
+            runtime_index: None,
+        };
     };
     let (mut facts, shared) = (instance.facts.clone(), shared_by_instances(gpu));
     if let Some((name, profile)) = shared.text("name").zip(instance.profile.as_ref()) {
         facts.set("name", Value::Text(format!("{name} MIG {profile}")));
     }
     fill(&mut facts, &shared);
-    Placed { facts, nvml_index: None, runtime_index: None }
+    Placed { facts, name_start: gpu.name_start.clone(), nvml_index: None, runtime_index: None }
 }
 
 /// A GPU that is none of the devices has no rule applied to it, so its faults are the platform's.
@@ -176,7 +188,12 @@ fn seen_by_runtime(runtime: &Listing, nvml: &Listing) -> Vec<Placed> {
             None => {}
         }
         let nvml_index = partner.filter(|_| facts.flag("mig") != Some(true)).and_then(|gpu| gpu.index);
-        Placed { facts, nvml_index, runtime_index: device.index }
+        Placed {
+            facts,
+            name_start: partner.and_then(|gpu| gpu.name_start.clone()),
+            nvml_index,
+            runtime_index: device.index,
+        }
     });
     placed.collect()
 }
@@ -203,10 +220,12 @@ fn links(devices: &[Placed], nvml: &Listing, runtime: &Listing) -> Vec<Link> {
     links
 }
 
-fn with_capability(mut facts: Facts) -> Facts {
+fn with_capability(Placed { mut facts, name_start, .. }: Placed) -> Facts {
     let fact = DEVICE.row("compute_capability");
     if facts.reading(fact).is_none()
-        && let Some(capability) = facts.text("name").and_then(models::compute_capability)
+        && let Some(capability) = facts
+            .text("name")
+            .map_or_else(|| models::capability_of_start(name_start.as_deref()?), models::compute_capability)
     {
         facts.insert(fact, Reading::Known(Value::Version(capability)));
         facts.mark_inferred(fact);

@@ -94,7 +94,7 @@ impl Gpu {
         }
     }
 
-    fn names_agree(&self, other: &Self) -> bool {
+    pub fn names_agree(&self, other: &Self) -> bool {
         match (self.facts.text("name"), other.facts.text("name")) {
             (_, Some(name)) => self.may_be_named(name),
             (Some(name), None) => other.may_be_named(name),

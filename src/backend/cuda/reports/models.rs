@@ -3,6 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::RegexSet;
+use regex_automata::Anchored;
+use regex_automata::hybrid::dfa::DFA;
+use regex_automata::util::{start, syntax};
 
 use crate::model::Version;
 
@@ -70,6 +73,35 @@ pub(super) fn compute_capability(name: &str) -> Option<Version> {
     Version::parse(MODELS[NAMES.matches(model).iter().next()?].0)
 }
 
+/// For a name of which only `start` is left: the capability of every listed model that starts so.
+pub(super) fn capability_of_start(start: &str) -> Option<Version> {
+    static NAMES: LazyLock<Vec<DFA>> = LazyLock::new(|| {
+        let automaton = |(_, names): &(&str, &str)| {
+            let whole = format!("(?:{names})(?: laptop gpu| embedded gpu| with max-q design| mig .*)?$");
+            DFA::builder()
+                .syntax(syntax::Config::new().unicode(false).utf8(false))
+                .build(&whole)
+                .expect("a valid pattern")
+        };
+        MODELS.iter().map(automaton).collect()
+    });
+    let start = start.to_ascii_lowercase();
+    let start = start.trim_start_matches("nvidia ").trim_start_matches("geforce ");
+    let can_go_on = |names: &DFA| {
+        let mut cache = names.create_cache();
+        let first = names.start_state(&mut cache, &start::Config::new().anchored(Anchored::Yes)).ok();
+        let last = first.and_then(|first| {
+            start.bytes().try_fold(first, |state, byte| names.next_state(&mut cache, state, byte).ok())
+        });
+        last.is_some_and(|state| !state.is_dead())
+    };
+    let mut candidates =
+        MODELS.iter().zip(&*NAMES).filter(|(_, names)| can_go_on(names)).map(|((own, _), _)| *own);
+    let agreed = candidates.next().filter(|first| candidates.all(|other| other == *first));
+    // The table lacks many older models, so it cannot say that theirs agree.
+    agreed.and_then(Version::parse).filter(|capability| capability.major_minor() >= (5, 2))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -102,6 +134,27 @@ mod tests {
             ("Graphics Device", None),
         ] {
             assert_eq!(compute_capability(name), expected.and_then(Version::parse), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_cut_name_has_the_capability_on_which_its_models_agree() {
+        for (start, expected) in [
+            ("NVIDIA GeForce RTX 5090", Some("12.0")),
+            ("GeForce RTX 208", Some("7.5")),
+            ("NVIDIA GeForce RTX 4060 Lapt", Some("8.9")),
+            ("Tesla V100-SXM2", Some("7.0")),
+            ("NVIDIA A100-SXM", Some("8.0")),
+            ("GeForce GTX 108", Some("6.1")),
+            ("NVIDIA GeForce RTX 3050", None),
+            ("NVIDIA A10", None),
+            ("GeForce GTX 96", None),
+            ("GeForce GTX TIT", None),
+            ("GeForce GT 7", None),
+            ("NVIDIA GeForce", None),
+            ("NVIDIA Graphics", None),
+        ] {
+            assert_eq!(capability_of_start(start), expected.and_then(Version::parse), "{start}");
         }
     }
 

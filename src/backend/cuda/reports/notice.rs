@@ -37,6 +37,7 @@ const NVML_ERRORS: &[(i64, &str)] = &[
 /// The notices in `text`, each with its position, in no order.
 pub(crate) fn find(text: &str) -> impl Iterator<Item = (usize, Notice)> {
     toolkits(text)
+        .chain(collected_toolkits(text))
         .chain(empty_runs(text))
         .chain(smi_failures(text))
         .chain(failed_calls(text))
@@ -51,6 +52,12 @@ fn toolkits(text: &str) -> impl Iterator<Item = (usize, Notice)> {
             Some((at, Notice::Toolkit(values::version(release.as_str().trim())?)))
         })
     })
+}
+
+/// What collect_env calls the runtime is the release of nvcc.
+fn collected_toolkits(text: &str) -> impl Iterator<Item = (usize, Notice)> {
+    let lines = regex!(r"CUDA runtime version ?: ([0-9]{1,2}\.[0-9])\.[0-9]").captures_iter(text);
+    lines.filter_map(|found| Some((found.get_match().start(), Notice::Toolkit(values::version(&found[1])?))))
 }
 
 fn empty_runs(text: &str) -> impl Iterator<Item = (usize, Notice)> {

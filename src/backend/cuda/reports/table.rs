@@ -6,6 +6,8 @@
 //! |                              |                      |                  N/A |
 //! ```
 
+use std::collections::BTreeSet;
+
 use super::listing::{Gpu, Instance, Listing, Source};
 use super::smi::{self, record_key};
 use crate::model::{Reading, Value};
@@ -26,7 +28,10 @@ pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Vec<Lis
         Some(heading) => (&text[..heading.start()], Some(&text[heading.end()..])),
         None => (text, None),
     };
-    let (gpus, instances) = above_processes.split_once("MIG devices:").unzip();
+    let (gpus, instances) = match regex!(r"MIG devices:|GPU GI CI MIG").find(above_processes) {
+        Some(heading) => (Some(&above_processes[..heading.start()]), Some(&above_processes[heading.end()..])),
+        None => (None, None),
+    };
     let gpus = gpus.unwrap_or(above_processes);
     listing.is_unix = gpus.contains("Persistence-M");
 
@@ -46,6 +51,9 @@ pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Vec<Lis
     let is_one = listings.len() == 1;
     let mut listing = listings.pop().expect("one was just added");
     if let Some(instances) = instances {
+        if listing.gpus.is_empty() {
+            listing.gpus = owners(instances)?;
+        }
         read_instances(instances, processes.is_some(), &mut listing.gpus)?;
     }
     if let Some(processes) = processes {
@@ -180,10 +188,21 @@ fn numbered<'a>(gpus: &'a mut [Gpu], index: &str) -> Option<&'a mut Gpu> {
     gpus.binary_search_by_key(&index, |gpu| gpu.index).ok().map(|position| &mut gpus[position])
 }
 
+/// The GPUs of a MIG table that was pasted alone.
+fn owners(instances: &str) -> Result<Vec<Gpu>, ReportError> {
+    let numbers: BTreeSet<_> =
+        instance_rows().captures_iter(instances).map(|row| values::count(&row[1])).collect();
+    within_device_limit(numbers.len())?;
+    Ok(numbers.into_iter().map(Gpu::new).collect())
+}
+
 /// `| 0 2 0 0 | 22MiB / 71424MiB | 16 0 | ...`: the GPU and three numbers, memory, multiprocessors.
+fn instance_rows() -> &'static regex::Regex {
+    regex!(r"\| ?([0-9]+) ([0-9N/A]+) [0-9N/A]+ [0-9]+ ?\|([^|\x1a]*)\| ?([0-9]+)?[^|\x1a]*\|")
+}
+
 fn read_instances(text: &str, is_ended: bool, gpus: &mut [Gpu]) -> Result<(), ReportError> {
-    let rows = regex!(r"\| ?([0-9]+) ([0-9N/A]+) [0-9N/A]+ [0-9]+ ?\|([^|\x1a]*)\| ?([0-9]+)?[^|\x1a]*\|");
-    for (count, row) in rows.captures_iter(text).enumerate() {
+    for (count, row) in instance_rows().captures_iter(text).enumerate() {
         within_device_limit(count + 1)?;
         let mut instance = Instance { gpu_instance: values::count(&row[2]), ..Instance::new() };
         if let Some((_, total)) = memory(&row[3]) {

@@ -1,6 +1,8 @@
 //! OpenCL reports: clinfo in its four forms, AMD's clinfo, and `CL_DEVICE_X: value` listings.
 
+mod darktable;
 mod errors;
+mod hashcat;
 mod json;
 mod platforms;
 mod reading;
@@ -18,7 +20,7 @@ use crate::paste::{
 };
 
 pub(super) const REPORTS: Reports = Reports {
-    tools: "clinfo (plain, --raw, --json, -l), AMD's clinfo, CL_DEVICE_X listings",
+    tools: "clinfo (plain, --raw, --json, -l), AMD's clinfo, CL_DEVICE_X listings, hashcat -I, darktable-cltest",
     readers: READERS,
     commands: &[],
     lines: |_| Ok(Vec::new()),
@@ -63,6 +65,31 @@ const READERS: &[ReportReader] = &[
         },
         read: |report, _| json::read(report.text).map(outputs),
     },
+    ReportReader {
+        openings: &[
+            Once(|| regex!(r"OpenCL Info:")),
+            // Its older `Driver Version : ` is nvidia-smi's too.
+            Repeated(|| {
+                regex!(
+                    r"(?:OpenCL )?Platform ID #[0-9]|OpenCL Version : OpenCL C [0-9.]+[ \n][^\n]{0,60}?Driver Version : "
+                )
+            }),
+        ],
+        shape: hashcat::SHAPE,
+        read: |report, _| hashcat::read(report).map(outputs),
+    },
+    ReportReader {
+        openings: &[
+            Once(|| regex!(r"(?:[0-9]{1,6}[.,][0-9]{4,6} )?\[opencl_init\] found [0-9]{1,5} platform")),
+            Repeated(|| {
+                regex!(
+                    r"\[dt_opencl_device_init\]|DEVICE: [0-9]{1,5}: '|\[opencl_init\] (?:found [0-9]{1,5} device|device [0-9]{1,5}: )"
+                )
+            }),
+        ],
+        shape: darktable::SHAPE,
+        read: |report, _| darktable::read(report).map(outputs),
+    },
     // Tools that gpugate does not read, but whose labels could be taken for clinfo's.
     ReportReader {
         openings: &[Once(|| regex!(r"ROCk module|HSA System Attributes|HSA Agents|VULKANINFO"))],
@@ -72,6 +99,10 @@ const READERS: &[ReportReader] = &[
 ];
 
 fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
+    // Numba's name for the operating system.
+    if regex!(r"^Platform Name : (?:Linux|Windows|macOS|Darwin)-").is_match(report.text) {
+        return Ok(None);
+    }
     // AMD's clinfo dies where there is no platform, and people quote the count in a sentence.
     if regex!(r"^(?:what\(\): clGet|clGet|Number of platforms:? 0[ .,][^\n]*\n)").is_match(report.text)
         && text::read(report)?.is_none_or(|report| report.platforms.is_empty())

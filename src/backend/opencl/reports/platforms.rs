@@ -2,6 +2,7 @@
 
 use super::reading;
 use crate::backend::opencl::facts::KEY;
+use crate::model::bytes::MIB;
 use crate::model::{Device, DriverError, Inventory, Platform, Status};
 use crate::paste::pairing::{agree, fill, pair_up};
 use crate::paste::{Clues, Collector, NamedGpu, ReportError, ToolOutput, Witness};
@@ -15,8 +16,10 @@ pub(crate) struct PlatformList {
 }
 
 fn same_device(left: &Device, right: &Device) -> bool {
-    let keys = ["name", "uuid", "version_string", "driver_version", "compute_units", "max_allocation"];
-    agree(&left.facts, &right.facts, &keys)
+    let keys = ["name", "uuid", "version_string", "driver_version", "compute_units"];
+    // Programs round it to whole MiB.
+    let blocks = left.facts.number("max_allocation").zip(right.facts.number("max_allocation"));
+    agree(&left.facts, &right.facts, &keys) && blocks.is_none_or(|(left, right)| left.abs_diff(right) < MIB)
 }
 
 fn same_platform(left: &Platform, right: &Platform) -> bool {
