@@ -24,6 +24,7 @@ pub(crate) struct ErrorLine {
     pub kind: &'static str,
     pub blame: Blame,
     /// Its words are quoted and stored, so it must match no path or other private text.
+    /// It sees a space for each line break.
     pub pattern: fn() -> &'static Regex,
     /// A line that it matches, for the docs.
     pub example: &'static str,
@@ -105,8 +106,10 @@ pub(crate) fn find_errors(
     // Room for a log's prefix.
     const REACH: usize = 200;
     let mut found: BTreeMap<usize, (&ErrorLine, &str)> = BTreeMap::new();
+    // An error may have been wrapped.
+    let flat = text.replace('\n', " ");
     for row in rows {
-        let mut matches = (row.pattern)().captures_iter(text).peekable();
+        let mut matches = (row.pattern)().captures_iter(&flat).peekable();
         if matches.peek().is_none() || row.excuse.is_some_and(|excuse| excuse().is_match(text)) {
             continue;
         }
@@ -117,7 +120,7 @@ pub(crate) fn find_errors(
             let previous = found.range(..words.end()).next_back();
             let is_taken = previous.is_some_and(|(at, (_, other))| at + other.len() > words.start());
             if !is_taken && (row.confirm)(before, &captures) {
-                found.insert(words.start(), (row, words.as_str().trim_end()));
+                found.insert(words.start(), (row, text[words.range()].trim_end()));
             }
         }
     }

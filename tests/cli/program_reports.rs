@@ -117,7 +117,7 @@ fn another_vendors_devices_are_not_cudas() {
 fn the_other_lines_of_tensorflow_xla_jax_and_pytorch_name_devices() {
     for (text, expected) in [
         (
-            "Found device 0 with properties: \nname: Tesla K80 major: 3 minor: 7 memoryClockRate(GHz): 0.8235\n",
+            "Found device 0 with\nproperties: \nname: Tesla K80 major: 3 minor: 7 memoryClockRate(GHz): 0.8235\n",
             json!([["Tesla K80", "3.7"]]),
         ),
         (
@@ -130,8 +130,8 @@ fn the_other_lines_of_tensorflow_xla_jax_and_pytorch_name_devices() {
             json!([["NVIDIA L4", "8.9"]]),
         ),
         (
-            "CUDA API (CUDA 12.4)\n====================\n* Device #1: Tesla T4, 14800/14930 MB, 40MCU\n",
-            json!([["Tesla T4", "7.5"]]),
+            "CUDA API (CUDA 12.4)\n====================\n* Device #1: Tesla T4, 14800/14930 MB, 40MCU\n* Device #2: NVIDIA L4, skipped\n",
+            json!([["Tesla T4", "7.5"], ["NVIDIA L4", "8.9"]]),
         ),
         ("Found GPU0 Quadro K620 which is of cuda capability 5.0.\n", json!([["Quadro K620", "5.0"]])),
     ] {
@@ -231,4 +231,35 @@ fn csv_that_a_spreadsheet_saved_reads_as_the_original() {
     ] {
         assert_eq!(only_machine(saved), only_machine(original), "{saved}");
     }
+}
+
+#[test]
+fn hashcats_start_and_darktables_refusals_name_opencl_devices() {
+    let keys = ["name", "memory", "images"];
+    for (text, expected) in [
+        (
+            "OpenCL API (OpenCL 3.0 ) - Platform #1 [Intel(R) Corporation]\n=====\n\
+             * Device #1: Intel(R) UHD Graphics, 3136/6402 MB (1600 MB allocatable), 24MCU\n",
+            json!([["Intel(R) UHD Graphics", 6402 * MIB, null]]),
+        ),
+        (
+            "OpenCL Platform #1: Mesa\n====\n* Device #1: POLARIS10, 3276/4096 MB allocatable, 36MCU\n* Device #2: CAICOS, skipped.\n",
+            json!([["POLARIS10", 4096 * MIB, null], ["CAICOS", null, null]]),
+        ),
+        (
+            "[opencl_init] found 1 platform\n[opencl_init] found 1 device\n\
+             [opencl_init] discarding device 0 `POLARIS10' due to missing image support.\n",
+            json!([["POLARIS10", null, false]]),
+        ),
+    ] {
+        assert_eq!(devices(&only_machine(text), "opencl", &keys), expected, "{text}");
+    }
+}
+
+#[test]
+fn the_host_comes_from_pythons_lines_but_glibc_only_from_a_python_that_asks_the_system() {
+    let text = pasted("h200/torch-collect-env.txt");
+    let host = json!({"os": "linux", "os_name": "Ubuntu 24.04.3 LTS", "arch": "x86_64", "kernel": "6.18.44", "glibc": "2.39"});
+    assert_eq!(only_machine(&text)["host"], host);
+    assert!(only_machine(&text.replace("version: 3.12.3", "version: 3.7.16"))["host"]["glibc"].is_null());
 }

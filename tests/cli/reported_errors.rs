@@ -37,6 +37,7 @@ const OF_DRIVERS: &[(&str, &str)] = &[
     ("UserWarning: CUDA initialization: CUDA unknown error - this may be due to", "uvm-unavailable"),
     ("Unable to load cudart library: cuda driver library init failure: 802", "fabric-not-ready"),
     ("[ 901.2] NVRM: Xid (PCI:0000:41:00): 79, pid=0, GPU has fallen off the bus.", "gpu-fault"),
+    ("Error: CUDA device intialisation problem. driver missing function: cuInit", "driver-failed"),
     ("cuCtxCreate(): unknown error", "driver-failed"),
     ("RuntimeError: CUDA error: CUDA-capable device(s) is/are busy or unavailable", "driver-failed"),
 ];
@@ -53,6 +54,8 @@ const OF_PROGRAMS: &[(&str, &str)] = &[
     ("W dso_loader.cc:64] Could not load dynamic library 'libcudnn.so.8'; dlerror: libcudnn.so.8: cannot open shared object file", "library-missing"),
     ("W gpu_device.cc:2251] Cannot dlopen some GPU libraries. Please make sure", "library-missing"),
     ("ImportError: libGL.so.1: cannot open shared object file: No such file or directory", "library-missing"),
+    ("ImportError('Failure finding \"libcublasLt.so\": No such file", "library-missing"),
+    ("RuntimeError: CUDA error: no kernel\nimage is available for execution", "no-kernel-image"),
     ("AssertionError: Torch not compiled with CUDA enabled", "cpu-only-build"),
     ("msg=\"inference compute\" id=cpu library=cpu compute=\"\" name=cpu", "gpu-unused"),
 ];
@@ -81,6 +84,7 @@ fn no_device_means_none_or_a_hidden_one_by_the_rest_of_the_text() {
     let line = "RuntimeError: No CUDA GPUs are available";
     assert_eq!(causes("cuda", &format!("{line}\n")), ["no-gpu"]);
     assert_eq!(causes("cuda", &beside_report(line)), ["devices-hidden"]);
+    assert_eq!(causes("cuda", "ggml_cuda_init: no CUDA devices found, CUDA will be disabled\n"), ["no-gpu"]);
     let log = "failed call to cuInit: CUDA_ERROR_NO_DEVICE\nenv: CUDA_VISIBLE_DEVICES=\"-1\"\n";
     gpugate(&["check", "cuda"], log).exits(1).says("CUDA_VISIBLE_DEVICES is `-1`, which hides every device");
 }
@@ -156,6 +160,7 @@ fn torchs_warning_is_weaker_than_the_facts() {
         .says("[no-kernel-image]");
     gpugate(&["check", "cuda"], &warning("NVIDIA GeForce RTX 5070", "sm_120", "sm_80 sm_90 compute_90"))
         .exits(0);
+    gpugate(&["check", "cuda"], &warning("NVIDIA A10", "sm_86", "sm_37 sm_75 compute_37")).exits(1);
     gpugate(&["check", "cuda"], &warning("NVIDIA L4", "sm_89", "sm_70 sm_80 sm_86")).exits(0);
 
     let range = |capability: &str| {

@@ -34,9 +34,14 @@ pub(super) fn statements(text: &str) -> Vec<(usize, Statement)> {
         state(at, "wsl", rest.contains("icrosoft").then_some(Value::Bool(true)));
         state(at, "os", Some(Value::Text(os)));
     }
-    // Before Python 3.8 this too is the executable's, and lower than any system with a GPU has.
-    for line in regex!(r"Libc [Vv]ersion ?: glibc[- ](2\.(?:1[7-9]|[2-9][0-9]))[ \n]").captures_iter(text) {
-        state(line.get_match().start(), "glibc", version(&line[1]));
+    // Before Python 3.8 this too is the executable's. Python's version follows it.
+    let mut libc = None;
+    let lines = regex!(r"Libc [Vv]ersion ?: glibc[- ](2\.[0-9]+)[ \n]|Python [Vv]ersion ?: 3\.([0-9]+)[. ]");
+    for line in lines.captures_iter(text) {
+        let is_systems = line.get(2).is_some_and(|minor| minor.len() > 1 || minor.as_str() >= "8");
+        if let Some(known) = std::mem::replace(&mut libc, line.get(1)).filter(|_| is_systems) {
+            state(known.start(), "glibc", version(known.as_str()));
+        }
     }
     let names = regex!(r"(?:^|[ \n])OS ?: ([A-Za-z][A-Za-z0-9 ./()]{1,70}?) \((?:x86_64|aarch64|arm64)\)");
     for line in names.captures_iter(text) {

@@ -24,7 +24,7 @@ macro_rules! library {
 pub(super) const ERRORS: &[ErrorLine] = &[
     ErrorLine {
         kind: "cuda-module-mismatch", blame: Driver, cause: Some(causes::DRIVER_MISMATCH), outranks: GUESSES,
-        pattern: || regex!(r"API mismatch: the (?:client|NVIDIA kernel module)[^\n]{0,60}? version [0-9]+\.[0-9.]*[0-9]|kernel version [0-9.]+ does not match DSO version [0-9.]*[0-9]|nvml error: driver/library version mismatch"),
+        pattern: || regex!(r"API mismatch: the (?:client|NVIDIA kernel module).{0,60}? version [0-9]+\.[0-9.]*[0-9]|kernel version [0-9.]+ does not match DSO version [0-9.]*[0-9]|nvml error: driver/library version mismatch"),
         example: "NVRM: API mismatch: the client has the version 570.86.15, but",
         meaning: "NVIDIA's libraries do not match its kernel module",
         ..ErrorLine::PLAIN
@@ -39,7 +39,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-no-driver", blame: Driver, cause: Some(cause::NO_DRIVER), excuse: Some(ollama_uses_cuda),
-        pattern: || regex!(r"Found no NVIDIA driver on your system|libcuda\.so\.1: cannot open shared object file|Could not (?:load dynamic|dlopen) library '(?:libcuda\.so\.1|nvcuda\.dll)'|CUDA driver library cannot be found|CUDA Driver Version : 0[ \n]|cuInit: (?:[A-Z]+: CUDA error: Failed call to cuInit: )?UNKNOWN ERROR \(303\)|kernel driver does not appear to be running on this host|nvml error: driver not loaded|load library failed: libnvidia-ml\.so\.1"),
+        pattern: || regex!(r"Found no NVIDIA driver on your system|libcuda\.so\.1: cannot open shared object file|Could not (?:load dynamic|dlopen) library '(?:libcuda\.so\.1|nvcuda\.dll)'|CUDA driver library cannot be found|CUDA Driver Version : 0 |cuInit: (?:[A-Z]+: CUDA error: Failed call to cuInit: )?UNKNOWN ERROR \(303\)|kernel driver does not appear to be running on this host|nvml error: driver not loaded|load library failed: libnvidia-ml\.so\.1"),
         example: "RuntimeError: Found no NVIDIA driver on your system.",
         meaning: "the program found no NVIDIA driver",
         hint: Some("Run `nvidia-smi` where the program runs. If it fails, install the NVIDIA driver and reboot; a container also needs `--gpus all`."),
@@ -62,7 +62,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-no-device", blame: Driver, code: Some(100), cause: Some(cause::NO_GPU), refine: hidden, excuse: Some(ollama_uses_cuda),
-        pattern: || regex!(r"no CUDA-capable device is detected|CUDA_ERROR_NO_DEVICE|cudaErrorNoDevice|No CUDA GPUs are available|library init failure: 100[^0-9]"),
+        pattern: || regex!(r"no CUDA-capable device is detected|CUDA_ERROR_NO_DEVICE|cudaErrorNoDevice|No CUDA GPUs are available|no CUDA devices found, CUDA will be disabled|library init failure: 100[^0-9]"),
         example: "no CUDA-capable device is detected",
         meaning: "CUDA finds no device, so there is probably none, or it is hidden",
         hint: Some("Run `nvidia-smi` where the program runs. If it lists a GPU, unset CUDA_VISIBLE_DEVICES; if not, attach a GPU or load its driver."),
@@ -100,7 +100,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-driver-failed", blame: Driver, cause: Some(cause::DRIVER_FAILED), confirm: is_not_hip,
-        pattern: || regex!(r"(?:CUDA error|cuCtxCreate\(\)|cudaErrorUnknown|CUDA_ERROR_UNKNOWN): unknown error|CUDA driver initialization failed|cuInit(?::| results in) CUDA_ERROR_[A-Z_]{3,40}[: \n]|failed to initialize CUDA: initialization error|library init failure: 3[^0-9]|Unexpected error from cudaGetDeviceCount\(\)\.[^\n]{0,140}? Error (?:[12]|101|304|500): [A-Za-z]+ [a-z]+ ?(?:memory|ordinal|failed|not found)?"),
+        pattern: || regex!(r"(?:CUDA error|cuCtxCreate\(\)|cudaErrorUnknown|CUDA_ERROR_UNKNOWN): unknown error|CUDA driver initialization failed|CUDA device ini?tialisation problem|cuInit(?::| results in) (?:CUDA_ERROR_[A-Z_]{3,40}[: ]|UNKNOWN[ _][A-Z_]*ERROR|CUresult)|cuInit\(\): initialization error|failed to initialize CUDA: initialization error|library init failure: 3[^0-9]|Unexpected error from cudaGetDeviceCount\(\)\..{0,140}? Error (?:[0-9]|[124-9][0-9]|[0-9]{3}): [A-Za-z]+ [a-z]+ ?(?:memory|ordinal|failed|not found)?"),
         example: "cuCtxCreate(): unknown error",
         meaning: "the driver fails, and gives no reason that gpugate knows",
         ..ErrorLine::PLAIN
@@ -155,7 +155,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-no-kernel-image", blame: Program, cause: Some(causes::NO_KERNEL_IMAGE), confirm: is_not_hip,
-        pattern: || regex!(r"[Nn]o kernel image is available|CUDA_ERROR_NO_BINARY_FOR_GPU|cudaErrorNoKernelImageForDevice|invalid value for --gpu-architecture|PyTorch no longer supports this GPU because it is too old|CUDA GPU is too old|Ignoring visible gpu device"),
+        pattern: || regex!(r"[Nn]o kernel image is available|CUDA_ERROR_NO_BINARY_FOR_GPU|cudaErrorNoKernelImageForDevice|(?:CUDA error|runtime error \([0-9]+\) ):? invalid device function|invalid value for --gpu-architecture|PyTorch no longer supports this GPU because it is too old|CUDA GPU is too old|Ignoring visible gpu device"),
         example: "CUDA error: no kernel image is available for execution on the device",
         meaning: "the program has no code for the GPU",
         ..ErrorLine::PLAIN
@@ -163,7 +163,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     // Above the range, machine code of the same generation or PTX may still run.
     ErrorLine {
         kind: "cuda-below-torch-minimum", blame: Program, cause: Some(causes::NO_KERNEL_IMAGE), confirm: is_below_minimum,
-        pattern: || regex!(r"cuda capability ([0-9]+\.[0-9])\.[ \n]+Minimum and Maximum cuda capability supported by this version of[ \n]PyTorch is[ \n]+\(([0-9]+\.[0-9])\)"),
+        pattern: || regex!(r"cuda capability ([0-9]+\.[0-9])\. +Minimum and Maximum cuda capability supported by this version of PyTorch is +\(([0-9]+\.[0-9])\)"),
         example: "which is of cuda capability 6.1. Minimum and Maximum cuda capability supported by this version of PyTorch is (7.0) - (12.0)",
         meaning: "PyTorch has no code for the GPU",
         ..ErrorLine::PLAIN
@@ -180,9 +180,9 @@ pub(super) const ERRORS: &[ErrorLine] = &[
         pattern: || regex!(concat!(
             r"(Could not (?:load dynamic|dlopen) library ')", library!(), "'",
             r"|(?:", library!(), r"|lib(?:cuda|cupti|nvinfer[a-z_]*)\.so[.0-9]{0,16}): cannot open shared object file",
-            r"|(?:Unable to load any of \{|Could not locate |Could not load library )", library!(),
+            r"|(?:Unable to load any of \{|Could not locate |Could not load library |Failure finding \x22)", library!(),
             r"|", library!(), r#"(?: is not found or cannot be loaded|\*\[0-9\] not found in the system path|" or one of its dependencies)"#,
-            r"|Unable to load cu[A-Z]{3,6}\. Is it installed",
+            r"|Unable to load cu[A-Z]{3,6}\. Is it installed|libdevice not found at",
         )),
         example: "ImportError: libcudnn.so.9: cannot open shared object file",
         meaning: "a CUDA library that the program needs is missing",

@@ -10,6 +10,8 @@ use crate::model::{Value, ValueRange, Version};
 use crate::paste::{ReportError, values, within_device_limit, within_report_limit};
 
 pub(super) fn read(text: &str, has_ollama: bool) -> Result<Logs, ReportError> {
+    // Words stand on both sides of each value, so a line may as well have been wrapped.
+    let text = &text.replace('\n', " ");
     let mut logs = drivers(text)?;
     // Ollama starts llama.cpp on some of the GPUs at a time.
     if !has_ollama {
@@ -22,6 +24,7 @@ pub(super) fn read(text: &str, has_ollama: bool) -> Result<Logs, ReportError> {
     }
     logs.extend(torch_warnings(text)?);
     logs.extend(jax(text)?);
+    logs.extend(hashcat(text)?);
     logs.iter_mut().for_each(|(_, listing)| listing.complete &= listing.count.is_some());
     Ok(logs)
 }
@@ -30,7 +33,7 @@ pub(super) fn read(text: &str, has_ollama: bool) -> Result<Logs, ReportError> {
 fn ggml(text: &str) -> Result<Logs, ReportError> {
     let lines = regex!(concat!(
         r"found (?<count>[0-9]{1,4}) (?<api>CUDA|ROCm|MUSA) devices(?::| \(Total)",
-        r"|Device (?<index>[0-9]{1,4}): (?<name>[^,:\n]{1,80}), compute capability (?<cc>[0-9]{1,2}\.[0-9])(?:[ \n]|, VMM: (?:yes|no)|,)",
+        r"|Device (?<index>[0-9]{1,4}): (?<name>[^,:]{1,80}), compute capability (?<cc>[0-9]{1,2}\.[0-9])(?: |, VMM: (?:yes|no)|,)",
         r"(?:, VRAM: (?<mib>[0-9]+) MiB|, ID: (?<uuid>GPU-[0-9a-f-]{36}))?",
     ));
     let (mut logs, mut is_foreign) = (Logs::new(), false);
@@ -53,18 +56,16 @@ fn ggml(text: &str) -> Result<Logs, ReportError> {
 #[rustfmt::skip]
 const DEVICE_LINES: &[fn() -> &'static Regex] = &[
     // llama.cpp, when it loads a model, and with `--list-devices`.
-    || regex!(r"using device CUDA(?<index>[0-9]{1,4}) \((?<name>[^()\n]{1,80})\)(?: \((?<pci>[0-9a-f:.]{12})\))? - "),
-    || regex!(r"CUDA(?<index>[0-9]{1,4}) ?: (?<name>[^():\n]{1,80}) \((?<mib>[0-9]+) MiB, [0-9]+ MiB free\)"),
+    || regex!(r"using device CUDA(?<index>[0-9]{1,4}) \((?<name>[^()]{1,80})\)(?: \((?<pci>[0-9a-f:.]{12})\))? - "),
+    || regex!(r"CUDA(?<index>[0-9]{1,4}) ?: (?<name>[^():]{1,80}) \((?<mib>[0-9]+) MiB, [0-9]+ MiB free\)"),
     // TensorFlow before 2.1, and before 2.6. Its later memory figure is only what it means to take.
-    || regex!(r"Found device (?<index>[0-9]{1,4}) with properties:[ \n][^\n]{0,80}?name: (?<name>[^:\n]{1,80}) major: (?<major>[0-9]{1,2}) minor: (?<minor>[0-9]) (?:[^\n]{0,40}[ \n]pciBusID: (?<pci>[0-9a-fA-F:.]{12})[ \n]totalMemory: (?<rounded>[0-9.]+[GM]iB))?"),
-    || regex!(r"Found device (?<index>[0-9]{1,4}) with properties:[ \n][^\n]{0,80}?pciBusID: (?<pci>[0-9a-fA-F:.]{12}) name: (?<name>[^:\n]{1,80}) computeCapability: (?<cc>[0-9]{1,2}\.[0-9])(?:[ \n]coreClock: [^ ]+ coreCount: (?<processors>[0-9]+) deviceMemorySize: (?<rounded>[0-9.]+[GM]iB))?"),
-    || regex!(r"device: (?<index>[0-9]{1,4}), name: (?<name>[^,:\n]{1,80}), pci bus id: (?<pci>[0-9a-fA-F:.]{12}), compute capability: (?<cc>[0-9]{1,2}\.[0-9])"),
+    || regex!(r"Found device (?<index>[0-9]{1,4}) with properties: .{0,80}?name: (?<name>[^:]{1,80}) major: (?<major>[0-9]{1,2}) minor: (?<minor>[0-9]) (?:.{0,40} pciBusID: (?<pci>[0-9a-fA-F:.]{12}) totalMemory: (?<rounded>[0-9.]+[GM]iB))?"),
+    || regex!(r"Found device (?<index>[0-9]{1,4}) with properties: .{0,80}?pciBusID: (?<pci>[0-9a-fA-F:.]{12}) name: (?<name>[^:]{1,80}) computeCapability: (?<cc>[0-9]{1,2}\.[0-9])(?: coreClock: [^ ]+ coreCount: (?<processors>[0-9]+) deviceMemorySize: (?<rounded>[0-9.]+[GM]iB))?"),
+    || regex!(r"device: (?<index>[0-9]{1,4}), name: (?<name>[^,:]{1,80}), pci bus id: (?<pci>[0-9a-fA-F:.]{12}), compute capability: (?<cc>[0-9]{1,2}\.[0-9])"),
     // XLA.
-    || regex!(r"StreamExecutor (?:device \(|\[)(?<index>[0-9]{1,4})[)\]]: (?<name>[^,:\n]{1,80}), Compute Capability (?<cc>[0-9]{1,2}\.[0-9])"),
-    // hashcat, when it starts.
-    || regex!(r"CUDA API \(CUDA [0-9.]+\)[ \n]=+[ \n]\* Device #(?<index>[0-9]{1,4}): (?<name>[^,:\n]{1,80}), (?:[0-9]+/)?(?<mib>[0-9]+) MB, (?<processors>[0-9]+)MCU"),
+    || regex!(r"StreamExecutor (?:device \(|\[)(?<index>[0-9]{1,4})[)\]]: (?<name>[^,:]{1,80}), Compute Capability (?<cc>[0-9]{1,2}\.[0-9])"),
     // PyTorch.
-    || regex!(r"Found GPU(?<index>[0-9]{1,4}) (?<name>[^,:\n]{1,80}) which is of (?:cuda capability|compute capability \(CC\)) (?<cc>[0-9]{1,2}\.[0-9])"),
+    || regex!(r"Found GPU(?<index>[0-9]{1,4}) (?<name>[^,:]{1,80}) which is of (?:cuda capability|compute capability \(CC\)) (?<cc>[0-9]{1,2}\.[0-9])"),
 ];
 
 fn devices(text: &str, lines: &Regex) -> Result<Logs, ReportError> {
@@ -84,11 +85,27 @@ fn devices(text: &str, lines: &Regex) -> Result<Logs, ReportError> {
     Ok(logs)
 }
 
+/// When it starts: `CUDA API (CUDA 12.4)`, then `* Device #1: NAME, 14800/14930 MB, 40MCU`.
+fn hashcat(text: &str) -> Result<Logs, ReportError> {
+    let lists = regex!(
+        r"CUDA API \(CUDA [0-9.]+\) =+((?: \* Device #[0-9]+: [^,*]+, (?:skipped|[0-9/]+ MB, [0-9]+MCU))+)"
+    );
+    let lines = regex!(
+        r"#(?<index>[0-9]{1,4}): (?<name>[^,*]{1,80}), (?:(?:[0-9]+/)?(?<mib>[0-9]+) MB, (?<processors>[0-9]+)MCU)?"
+    );
+    let mut logs = Logs::new();
+    for list in lists.find_iter(text) {
+        logs.extend(devices(list.as_str(), lines)?.into_iter().map(|(_, listing)| (list.start(), listing)));
+        within_report_limit(logs.len())?;
+    }
+    Ok(logs)
+}
+
 /// `NAME with CUDA capability sm_120 is not compatible`. It has no number, and each process repeats
 /// it, so GPUs of one model count once.
 fn torch_warnings(text: &str) -> Result<Logs, ReportError> {
     let lines = regex!(
-        r"(?<name>(?:NVIDIA|GeForce|Tesla|Quadro|TITAN|GRID|A100-|Graphics Device)[A-Za-z0-9 ()-]{0,70}) with CUDA capability sm_(?<cc>[0-9]{2,3}) is not[ \n]compatible"
+        r"(?<name>(?:NVIDIA|GeForce|Tesla|Quadro|TITAN|GRID|A100-|Graphics Device)(?: ?(?:[A-Z0-9(][A-Za-z0-9()-]*|with))*) with CUDA capability sm_(?<cc>[0-9]{2,3}) is not compatible"
     );
     let mut first = None;
     let mut listing = Listing::new(Source::Runtime);
@@ -105,7 +122,7 @@ fn torch_warnings(text: &str) -> Result<Logs, ReportError> {
 /// `jax.devices (1 total, 1 local): [cuda(id=0)]` none.
 fn jax(text: &str) -> Result<Logs, ReportError> {
     let lines = regex!(
-        r"device info: ((?:NVIDIA|GeForce|Tesla|Quadro|TITAN|GRID)[^,\n]{1,80})-[0-9]+, ([0-9]{1,3}) local devices|total, ([0-9]{1,3}) local\): \[(?:cuda\(|CudaDevice)"
+        r"device info: ((?:NVIDIA|GeForce|Tesla|Quadro|TITAN|GRID)[^,]{1,80})-[0-9]+, ([0-9]{1,3}) local devices|total, ([0-9]{1,3}) local\): \[(?:cuda\(|CudaDevice)"
     );
     let (mut logs, mut devices) = (Logs::new(), 0);
     for found in lines.captures_iter(text) {
@@ -128,8 +145,8 @@ fn drivers(text: &str) -> Result<Logs, ReportError> {
         r"driver on your system is too old \(found version (?<packed>[0-9]{4,5})\)",
         r"|Compute Capability [0-9.af]+ \(Driver: (?<cuda>[0-9]{1,2}\.[0-9])\.[0-9]+(?:\[(?<number>[0-9.]+)\])?;",
         r"|CUDA API \(CUDA (?<hashcat>[0-9]{1,2}\.[0-9])\)",
-        r"|(?:kernel reported version is:|this kernel module has the version) (?<module>[0-9]{3}\.[0-9.]*[0-9])\.?[ \n]",
-        r"|CUDA used to build PyTorch ?: (?<built>1[1-9])\.(?s:.{1,900}?)Is CUDA available ?: True",
+        r"|(?:kernel reported version is:|this kernel module has the version) (?<module>[0-9]{3}\.[0-9.]*[0-9])\.? ",
+        r"|CUDA used to build PyTorch ?: (?<built>1[1-9])\.(?-u:[ -~]){1,900}?Is CUDA available ?: True",
     ));
     let mut logs = Logs::new();
     for found in lines.captures_iter(text) {

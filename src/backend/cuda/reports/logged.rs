@@ -20,7 +20,7 @@ pub(super) fn device(index: Option<usize>, name: &str, capability: Option<&str>)
         return None;
     }
     let mut gpu = Gpu::new(index);
-    gpu.set_name(&name.trim().replace('\n', " "));
+    gpu.set_name(name.trim());
     // Without a point, the last digit is the minor.
     let dotted = capability.filter(|text| text.len() > 1).map(|text| match text.contains('.') {
         true => text.to_owned(),

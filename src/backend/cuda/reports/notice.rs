@@ -115,8 +115,11 @@ fn failed_calls(text: &str) -> impl Iterator<Item = (usize, Notice)> {
 fn bare_errors(text: &str) -> impl Iterator<Item = (usize, Notice)> {
     find_errors(text, ERRORS.iter().filter(|row| row.code.is_some())).filter_map(|(at, row, words)| {
         let is_driver_api = ["CUDA_ERROR_", "cuInit", "library init"].iter().any(|sign| words.contains(sign));
-        let error =
-            DriverError::new(if is_driver_api { "cuInit" } else { "cudaGetDeviceCount" }, row.code?, words);
+        let error = DriverError::new(
+            if is_driver_api { "cuInit" } else { "cudaGetDeviceCount" },
+            row.code?,
+            words.replace('\n', " "),
+        );
         Some((at, Notice::Failure(Failure { source: Source::Runtime, error, is_certain: false })))
     })
 }

@@ -80,6 +80,10 @@ fn torch_targets(text: &str) -> impl Iterator<Item = (usize, ReportedPackage)> {
                 |number: &String| if targets.contains(&format!("sm_{number}")) { "compute" } else { "sm" };
             targets.push(number.map_or(entry[0].to_owned(), |number| format!("{}_{number}", form(&number))));
         }
+        // The old wheels with `compute_37` fail on later GPUs all the same, so only PTX of the newest counts.
+        let number = |target: &str| target.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u32>().ok();
+        let newest = targets.iter().map(|target| number(target)).max().flatten();
+        targets.retain(|target| target.starts_with("sm_") || number(target) == newest);
         let torch = ReportedPackage::named("torch", None);
         (start(&found), ReportedPackage { targets, backend: Some(KEY.to_owned()), ..torch })
     })

@@ -13,6 +13,7 @@
 use super::platforms::PlatformList;
 use crate::backend::opencl::facts::{DEVICE, PLATFORM};
 use crate::model::{Device, Facts, Platform, Value, Version};
+use crate::paste::pairing::{agree, fill};
 use crate::paste::{ReportError, ReportText, Shape, Strays, values, within_device_limit};
 
 pub(super) const SHAPE: Shape = Shape {
@@ -27,35 +28,47 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, Repor
     let count = |line: &regex::Regex| values::count(&line.captures(report.text)?[1]);
     let platform_count = count(regex!(r"\] found ([0-9]{1,5}) platforms?[ \n]"));
     let device_count = count(regex!(r"\] found ([0-9]{1,5}) devices?[ \n]"));
-    let mut platforms: Vec<Platform> = Vec::new();
-    let mut numbers = Vec::new();
-    let headings = regex!(
-        r"DEVICE: ([0-9]{1,5}): '([^\n]{1,200}?)'(?:, NEW)?[ \n]|\[opencl_init\] device ([0-9]{1,5}): ([^\n:]{1,200}?)[ \n](?:CANONICAL_NAME|GLOBAL_MEM_SIZE)"
-    );
+    let headings = regex!(concat!(
+        r"DEVICE: ([0-9]{1,5}): '([^\n]{1,200}?)'(?:, NEW)?[ \n]",
+        r"|\[opencl_init\] device ([0-9]{1,5}): ([^\n:]{1,200}?)[ \n](?:CANONICAL_NAME|GLOBAL_MEM_SIZE)",
+        r"|\[opencl_init\] (?:discarding (?:CPU )?)?device ([0-9]{1,5}) ([^\n']{1,200})'",
+    ));
+    // Each device's number and platform, and its own facts.
+    let mut entries: Vec<(&str, Facts, Facts)> = Vec::new();
     for (heading, body) in report.sections(headings).1 {
         let (whole, [number, name]) = heading.extract();
-        if numbers.contains(&number) {
-            continue;
-        }
-        numbers.push(number);
-        within_device_limit(numbers.len())?;
         // The older heading ends in the first label.
         let text = format!(" {}{}", if whole.ends_with("SIZE") { "GLOBAL_MEM_SIZE" } else { "" }, body.text);
         let (own, _) = ReportText { text: &text, ..body }.sections(regex!(r"\[(?:dt_)?opencl_"));
-        let (platform, device) = entry(name, own.until_gap());
+        let (platform, mut device) = entry(name, own.until_gap());
+        if whole.contains("discarding CPU") {
+            device.set("type", Value::text("cpu"));
+        }
+        match entries.iter_mut().find(|(known, ..)| *known == number) {
+            Some((.., known)) if agree(known, &device, &["name"]) => fill(known, &device),
+            Some(_) => {}
+            None => entries.push((number, platform, device)),
+        }
+        within_device_limit(entries.len())?;
+    }
+    let listed = entries.len();
+    let mut platforms: Vec<Platform> = Vec::new();
+    for (_, platform, device) in entries {
         match platforms.iter_mut().find(|known| known.facts == platform) {
-            Some(known) => known.devices.push(device),
-            None => platforms.push(Platform { devices: vec![device], ..Platform::new(platform) }),
+            Some(known) => known.devices.push(Device::new(device)),
+            None => {
+                platforms.push(Platform { devices: vec![Device::new(device)], ..Platform::new(platform) })
+            }
         }
     }
     // It counts the platforms that are switched off, or have no device, and lists neither.
-    let is_whole = device_count == Some(numbers.len()) && platform_count == Some(platforms.len());
+    let is_whole = device_count == Some(listed) && platform_count == Some(platforms.len());
     platforms.iter_mut().for_each(|platform| platform.complete = is_whole);
     Ok((!platforms.is_empty() || platform_count > Some(0)).then(|| PlatformList::new(platforms, is_whole)))
 }
 
-/// The platform's facts, and the device.
-fn entry(name: &str, body: ReportText<'_>) -> (Facts, Device) {
+/// The platform's facts, and the device's.
+fn entry(name: &str, body: ReportText<'_>) -> (Facts, Facts) {
     let labels = regex!(
         r"[ \n]((?:PLATFORM,? |DEVICE[ _]|DRIVER[ _]|GLOBAL[ _]|MAX[ _]|CANONICAL[ _]|CONF |ASYNC )[A-Z_ &]{3,20}): "
     );
@@ -100,12 +113,12 @@ fn entry(name: &str, body: ReportText<'_>) -> (Facts, Device) {
         ("max_image_2d_width", nth("MAX IMAGE SIZE", 0, 2)),
         ("max_image_2d_height", nth("MAX IMAGE SIZE", 1, 2)),
         ("max_work_group_size", nth("MAX WORK GROUP SIZE", 0, 1)),
-        ("available", passed("device is not available")),
-        ("images", passed("doesn't provide image support")),
-        ("little_endian", passed("device is not little endian")),
+        ("available", passed("is not available")),
+        ("images", passed("image support")),
+        ("little_endian", passed("is not little endian")),
     ];
     for (key, value) in values {
         value.into_iter().for_each(|value| facts.set(key, value));
     }
-    (platform, Device::new(facts))
+    (platform, facts)
 }

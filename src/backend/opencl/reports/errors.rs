@@ -24,7 +24,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "opencl-no-context", blame: Driver, cause: Some(cause::DRIVER_FAILED),
-        pattern: || regex!(r"clCreateContext\(\): CL_[A-Z_]{3,40}[ \n]|clCreateContext failed: [A-Z_]{3,40}[ \n]|\*? ?could not create context (?:\*|for device|CL_)"),
+        pattern: || regex!(r"clCreateContext\(\): CL_[A-Z_]{3,40} |clCreateContext failed: [A-Z_]{3,40} |\*? ?could not create context (?:\*|for device|CL_)"),
         example: "clCreateContext(): CL_OUT_OF_RESOURCES",
         meaning: "the driver lists a device, and cannot open it",
         ..ErrorLine::PLAIN

@@ -1,9 +1,11 @@
-//! The OpenCL part of `hashcat -I`, from release 3.5 on.
+//! The OpenCL part of `hashcat -I`, from release 3.5 on, and of the list that hashcat prints when it starts.
 
 use super::platforms::PlatformList;
 use crate::backend::opencl::facts::{DEVICE, PLATFORM};
+use crate::model::bytes::MIB;
 use crate::model::{Device, Facts, Platform, Value, Version, identity};
 use crate::paste::dotted_labels::{self, Fields};
+use crate::paste::values::keep_first;
 use crate::paste::{ReportError, ReportText, Shape, values, within_device_limit};
 
 pub(super) const SHAPE: Shape = Shape { resumes: true, ..Shape::of(dotted_labels::is_own) };
@@ -46,6 +48,48 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, Repor
     }
     platforms.iter_mut().for_each(|platform| platform.complete = is_whole);
     Ok((!platforms.is_empty()).then(|| PlatformList::new(platforms, is_whole)))
+}
+
+/// What it prints when it starts. That leaves out the platforms which it has no use for.
+/// ```text
+/// OpenCL API (OpenCL 3.0 ) - Platform #1 [Intel(R) Corporation]
+/// * Device #1: Intel(R) UHD Graphics, 3136/6402 MB (1600 MB allocatable), 24MCU
+/// ```
+pub(super) fn read_banner(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
+    let headings = regex!(
+        r"OpenCL API \(([^\n]{1,200}?) ?\) - Platform #[0-9]+ \[([^\]\n]{1,80})\]|OpenCL Platform #[0-9]+: ([^\n=]{1,80})[ \n]="
+    );
+    let lines = regex!(
+        r"\* Device #([0-9]{1,4}): ([^\n*#]{1,160}?), (?:skipped|[0-9]+/([0-9]+) MB[^,\n*]{0,40}, ([0-9]+)MCU)"
+    );
+    let (mut platforms, mut last) = (Vec::new(), None);
+    for (heading, body) in report.sections(headings).1 {
+        let mut platform = Platform { complete: false, ..Platform::new(Facts::new(&PLATFORM)) };
+        for (key, text) in [("version_string", heading.get(1)), ("vendor", heading.get(2).or(heading.get(3)))]
+        {
+            text.into_iter().for_each(|text| platform.facts.set(key, Value::text(text.as_str().trim())));
+        }
+        for line in lines.captures_iter(body.text) {
+            let number = values::count(&line[1]);
+            if number <= last {
+                continue;
+            }
+            last = number;
+            let figure = |group| values::number(line.get(group)?.as_str());
+            let mut facts = Facts::new(&DEVICE);
+            facts.set("name", Value::text(&line[2]));
+            keep_first(
+                &mut facts,
+                DEVICE.row("memory"),
+                figure(3).and_then(|size| size.checked_mul(MIB)).map(Value::Size),
+            );
+            keep_first(&mut facts, DEVICE.row("compute_units"), figure(4).map(Value::Integer));
+            platform.devices.push(Device::new(facts));
+        }
+        within_device_limit(platforms.len().max(last.unwrap_or(0)))?;
+        platforms.extend((!platform.devices.is_empty()).then_some(platform));
+    }
+    Ok((!platforms.is_empty()).then(|| PlatformList::new(platforms, false)))
 }
 
 fn record_texts(facts: &mut Facts, fields: &Fields<'_>, labels: &[(&str, &str)]) {

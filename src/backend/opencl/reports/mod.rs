@@ -79,6 +79,14 @@ const READERS: &[ReportReader] = &[
         read: |report, _| hashcat::read(report).map(outputs),
     },
     ReportReader {
+        openings: &[Repeated(|| regex!(r"OpenCL API \(OpenCL |OpenCL Platform #[0-9]{1,4}: "))],
+        shape: Shape {
+            resumes: true,
+            ..Shape::of(|line| regex!(r"^(?:OpenCL (?:API|Platform) |\* Device #|=+$)").is_match(line))
+        },
+        read: |report, _| hashcat::read_banner(report).map(outputs),
+    },
+    ReportReader {
         openings: &[
             Once(|| regex!(r"(?:[0-9]{1,6}[.,][0-9]{4,6} )?\[opencl_init\] found [0-9]{1,5} platform")),
             Repeated(|| {
