@@ -1,5 +1,7 @@
 //! The `Name...........: value` lines of hashcat, which has a part in this shape for each compute API.
 
+use regex::Regex;
+
 use super::report_text::ReportText;
 
 /// Whether hashcat could have printed `line`. Before release 6.0 it padded its labels with spaces.
@@ -13,9 +15,11 @@ pub(crate) struct Fields<'a>(Vec<(&'a str, &'a str)>);
 
 impl<'a> Fields<'a> {
     pub fn of(body: ReportText<'a>) -> Self {
-        let labels = regex!(
-            r"[ \n]((?:Vendor ID|[A-Z][A-Za-z]{3,7} Version|[A-Z][A-Za-z()]+(?:\.[A-Za-z]+)*))(?:\.+| ?): "
-        );
+        Self::with_labels(body, regex!(r"[ \n]([A-Z][A-Za-z()]+(?:\.[A-Za-z]+)*)(?:\.+| ?): "))
+    }
+
+    /// For a part whose older form has labels of two words.
+    pub fn with_labels(body: ReportText<'a>, labels: &'a Regex) -> Self {
         Self(body.until_gap().labelled_values(labels))
     }
 

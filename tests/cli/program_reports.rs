@@ -263,3 +263,13 @@ fn the_host_comes_from_pythons_lines_but_glibc_only_from_a_python_that_asks_the_
     assert_eq!(only_machine(&text)["host"], host);
     assert!(only_machine(&text.replace("version: 3.12.3", "version: 3.7.16"))["host"]["glibc"].is_null());
 }
+
+#[test]
+fn darktables_library_shows_windows_where_it_refuses_more_drivers() {
+    let neo = pasted("darktable-4.txt").replace("OpenCL 2.0 ", "OpenCL 3.0 NEO");
+    let on = |library: &str| {
+        format!("[opencl_init] opencl library '{library}' found on your system and loaded\n{neo}")
+    };
+    judge_text("extends = ['darktable-4.6']", &on("libOpenCL")).exits(0);
+    judge_text("extends = ['darktable-4.6']", &on("OpenCL.dll")).exits(1).says("disables on Windows");
+}

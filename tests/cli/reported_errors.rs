@@ -38,6 +38,8 @@ const OF_DRIVERS: &[(&str, &str)] = &[
     ("Unable to load cudart library: cuda driver library init failure: 802", "fabric-not-ready"),
     ("[ 901.2] NVRM: Xid (PCI:0000:41:00): 79, pid=0, GPU has fallen off the bus.", "gpu-fault"),
     ("Error: CUDA device intialisation problem. driver missing function: cuInit", "driver-failed"),
+    ("nvidia-container-cli: initialization error: driver error: failed to process request", "driver-failed"),
+    ("nvidia-container-cli: initialization error: nvml error: driver not loaded: unknown", "no-driver"),
     ("cuCtxCreate(): unknown error", "driver-failed"),
     ("RuntimeError: CUDA error: CUDA-capable device(s) is/are busy or unavailable", "driver-failed"),
 ];
@@ -56,6 +58,8 @@ const OF_PROGRAMS: &[(&str, &str)] = &[
     ("ImportError: libGL.so.1: cannot open shared object file: No such file or directory", "library-missing"),
     ("ImportError('Failure finding \"libcublasLt.so\": No such file", "library-missing"),
     ("RuntimeError: CUDA error: no kernel\nimage is available for execution", "no-kernel-image"),
+    ("Unable to initialize backend 'cuda': module 'jaxlib.xla_extension' has no attribute 'GpuAllocatorConfig'", "cpu-only-build"),
+    ("RuntimeError: CUDA error: initialization error", "gpu-unused"),
     ("AssertionError: Torch not compiled with CUDA enabled", "cpu-only-build"),
     ("msg=\"inference compute\" id=cpu library=cpu compute=\"\" name=cpu", "gpu-unused"),
 ];
@@ -115,6 +119,7 @@ fn a_programs_error_weighs_by_the_question() {
 fn what_says_nothing_of_the_requirements_is_a_remark() {
     for (line, remark) in [
         ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB", "ran out of GPU memory"),
+        ("RuntimeError: CUDA error: device-side assert triggered", "failed as it ran"),
         ("[ 77.1] NVRM: Xid (PCI:0000:41:00): 31, pid=5, MMU Fault", "goes on working"),
         (
             "UserWarning: Failed to load image Python extension: libc10_cuda.so: cannot open shared object file",

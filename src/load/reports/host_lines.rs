@@ -43,6 +43,9 @@ pub(super) fn statements(text: &str) -> Vec<(usize, Statement)> {
             state(known.start(), "glibc", version(known.as_str()));
         }
     }
+    for line in regex!(r"OS ?: Microsoft Windows ").find_iter(text) {
+        state(line.start(), "os", Some(Value::text("windows")));
+    }
     let names = regex!(r"(?:^|[ \n])OS ?: ([A-Za-z][A-Za-z0-9 ./()]{1,70}?) \((?:x86_64|aarch64|arm64)\)");
     for line in names.captures_iter(text) {
         state(line.get_match().start(), "os_name", Some(Value::text(&line[1])));

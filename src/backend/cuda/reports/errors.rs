@@ -100,7 +100,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-driver-failed", blame: Driver, cause: Some(cause::DRIVER_FAILED), confirm: is_not_hip,
-        pattern: || regex!(r"(?:CUDA error|cuCtxCreate\(\)|cudaErrorUnknown|CUDA_ERROR_UNKNOWN): unknown error|CUDA driver initialization failed|CUDA device ini?tialisation problem|cuInit(?::| results in) (?:CUDA_ERROR_[A-Z_]{3,40}[: ]|UNKNOWN[ _][A-Z_]*ERROR|CUresult)|cuInit\(\): initialization error|failed to initialize CUDA: initialization error|library init failure: 3[^0-9]|Unexpected error from cudaGetDeviceCount\(\)\..{0,140}? Error (?:[0-9]|[124-9][0-9]|[0-9]{3}): [A-Za-z]+ [a-z]+ ?(?:memory|ordinal|failed|not found)?"),
+        pattern: || regex!(r"(?:CUDA error|cuCtxCreate\(\)|cudaErrorUnknown|CUDA_ERROR_UNKNOWN): unknown error|CUDA driver initialization failed|nvidia-container-cli: (?:initialization|detection|device|mount|ldcache) error: [A-Za-z]+ [a-z]+|CUDA device ini?tialisation problem|cuInit(?::| results in) (?:CUDA_ERROR_[A-Z_]{3,40}[: ]|UNKNOWN[ _][A-Z_]*ERROR|CUresult)|cuInit\(\): initialization error|failed to initialize CUDA: initialization error|library init failure: 3[^0-9]|Unexpected error from cudaGetDeviceCount\(\)\..{0,140}? Error (?:[0-9]|[124-9][0-9]|[0-9]{3}): [A-Za-z]+ [a-z]+ ?(?:memory|ordinal|failed|not found)?"),
         example: "cuCtxCreate(): unknown error",
         meaning: "the driver fails, and gives no reason that gpugate knows",
         ..ErrorLine::PLAIN
@@ -207,7 +207,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-cpu-build", blame: Program, cause: Some(cause::CPU_ONLY_BUILD), excuse: Some(uses_another_api),
-        pattern: || regex!(r"Torch not compiled with CUDA enabled|CUDA used to build PyTorch ?: (?:None|Could not collect)|a CUDA-enabled jaxlib is not installed|not compiled with (?:CUDA|GPU offload) support|'CUDAExecutionProvider' is not in available provider names"),
+        pattern: || regex!(r"Torch not compiled with CUDA enabled|CUDA used to build PyTorch ?: (?:None|Could not collect)|a CUDA-enabled jaxlib is not installed|'cuda': module '[a-z_.]+' has no attribute 'GpuAllocatorConfig'|not compiled with (?:CUDA|GPU offload) support|'CUDAExecutionProvider' is not in available provider names"),
         example: "AssertionError: Torch not compiled with CUDA enabled",
         meaning: "the program is a build without CUDA",
         hint: Some("Install its CUDA build: for PyTorch, from a `cu` index of download.pytorch.org; for JAX, `jax[cuda12]` or `jax[cuda13]`."),
@@ -215,7 +215,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-unused", blame: Program, cause: Some(cause::GPU_UNUSED), excuse: Some(uses_another_api),
-        pattern: || regex!(r#"Is CUDA available ?: False|CUDA Device Initialized ?: False|"inference compute" id=(?:0|cpu) library=cpu|no compatible GPUs were discovered|no usable GPU found|No GPU/TPU found|local\): \[CpuDevice|device info: cpu-"#),
+        pattern: || regex!(r#"Is CUDA available ?: False|CUDA Device Initialized ?: False|"inference compute" id=(?:0|cpu) library=cpu|no compatible GPUs were discovered|no usable GPU found|No GPU/TPU found|No visible GPU devices|Unable to initialize backend 'cuda'|Exception when calling jax_plugins\.xla_cuda|Failed to create CUDAExecutionProvider|(?:CUDA error|CUDA_ERROR_NOT_INITIALIZED|cudaErrorInitializationError): initialization error|local\): \[CpuDevice|device info: cpu-"#),
         example: "Is CUDA available: False",
         meaning: "the program found no GPU that it can use",
         ..ErrorLine::PLAIN
@@ -229,9 +229,16 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-out-of-memory",
-        pattern: || regex!(r"(?:CUDA|CUDA error:|cudaMalloc failed:) out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|OOM when allocating tensor|RESOURCE_EXHAUSTED: Out of memory|Out of memory allocating"),
+        pattern: || regex!(r"(?:CUDA|CUDA error:|cudaMalloc failed:) out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|OOM when allocating tensor|RESOURCE_EXHAUSTED: Out of memory|Out of memory allocating|CUBLAS_STATUS_ALLOC_FAILED"),
         example: "torch.OutOfMemoryError: CUDA out of memory.",
         meaning: "the program ran out of GPU memory, which says nothing about the requirements",
+        ..ErrorLine::PLAIN
+    },
+    ErrorLine {
+        kind: "cuda-program-fault", confirm: is_not_hip,
+        pattern: || regex!(r"an illegal (?:memory access|instruction) was encountered|device-side assert triggered|unspecified launch failure|the launch timed out|CUDA error: (?:misaligned address|invalid (?:argument|configuration|device ordinal))"),
+        example: "CUDA error: an illegal memory access was encountered",
+        meaning: "the program failed as it ran, which says nothing about the requirements",
         ..ErrorLine::PLAIN
     },
 ];

@@ -59,8 +59,8 @@ const DEVICE_LINES: &[fn() -> &'static Regex] = &[
     || regex!(r"using device CUDA(?<index>[0-9]{1,4}) \((?<name>[^()]{1,80})\)(?: \((?<pci>[0-9a-f:.]{12})\))? - "),
     || regex!(r"CUDA(?<index>[0-9]{1,4}) ?: (?<name>[^():]{1,80}) \((?<mib>[0-9]+) MiB, [0-9]+ MiB free\)"),
     // TensorFlow before 2.1, and before 2.6. Its later memory figure is only what it means to take.
-    || regex!(r"Found device (?<index>[0-9]{1,4}) with properties: .{0,80}?name: (?<name>[^:]{1,80}) major: (?<major>[0-9]{1,2}) minor: (?<minor>[0-9]) (?:.{0,40} pciBusID: (?<pci>[0-9a-fA-F:.]{12}) totalMemory: (?<rounded>[0-9.]+[GM]iB))?"),
-    || regex!(r"Found device (?<index>[0-9]{1,4}) with properties: .{0,80}?pciBusID: (?<pci>[0-9a-fA-F:.]{12}) name: (?<name>[^:]{1,80}) computeCapability: (?<cc>[0-9]{1,2}\.[0-9])(?: coreClock: [^ ]+ coreCount: (?<processors>[0-9]+) deviceMemorySize: (?<rounded>[0-9.]+[GM]iB))?"),
+    || regex!(r"Found device (?<index>[0-9]{1,4}) with properties: .{0,80}?name: (?<name>[^:]{1,80}) major: (?<major>[0-9]{1,2}) minor: (?<minor>[0-9]) (?:.{0,90}?pciBusID: (?<pci>[0-9a-fA-F:.]{12}) .{0,50}?totalMemory: (?<rounded>[0-9.]+[GM]iB))?"),
+    || regex!(r"Found device (?<index>[0-9]{1,4}) with properties: .{0,80}?pciBusID: (?<pci>[0-9a-fA-F:.]{12}) name: (?<name>[^:]{1,80}) computeCapability: (?<cc>[0-9]{1,2}\.[0-9])(?: .{0,50}?coreClock: [^ ]+ coreCount: (?<processors>[0-9]+) deviceMemorySize: (?<rounded>[0-9.]+[GM]iB))?"),
     || regex!(r"device: (?<index>[0-9]{1,4}), name: (?<name>[^,:]{1,80}), pci bus id: (?<pci>[0-9a-fA-F:.]{12}), compute capability: (?<cc>[0-9]{1,2}\.[0-9])"),
     // XLA.
     || regex!(r"StreamExecutor (?:device \(|\[)(?<index>[0-9]{1,4})[)\]]: (?<name>[^,:]{1,80}), Compute Capability (?<cc>[0-9]{1,2}\.[0-9])"),

@@ -84,6 +84,7 @@ fn device(heading: &regex::Captures<'_>, body: ReportText<'_>) -> Option<(Gpu, b
     if gpu.is_mig() {
         gpu.facts.remove("uuid");
     }
-    let is_ended = !gpu.facts.is_unknown("pci_address") && !(body.open && body.text.contains("\nD"));
+    let is_next_cut = body.open && body.text.contains("\nD");
+    let is_ended = !gpu.facts.is_unknown("pci_address") && !is_next_cut;
     Some((gpu, is_ended))
 }

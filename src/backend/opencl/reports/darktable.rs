@@ -14,7 +14,7 @@ use super::platforms::PlatformList;
 use crate::backend::opencl::facts::{DEVICE, PLATFORM};
 use crate::model::{Device, Facts, Platform, Value, Version};
 use crate::paste::pairing::{agree, fill};
-use crate::paste::{ReportError, ReportText, Shape, Strays, values, within_device_limit};
+use crate::paste::{ReportError, ReportText, Shape, Statement, Strays, values, within_device_limit};
 
 pub(super) const SHAPE: Shape = Shape {
     strays: Strays::SkipAll,
@@ -30,8 +30,8 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, Repor
     let device_count = count(regex!(r"\] found ([0-9]{1,5}) devices?[ \n]"));
     let headings = regex!(concat!(
         r"DEVICE: ([0-9]{1,5}): '([^\n]{1,200}?)'(?:, NEW)?[ \n]",
-        r"|\[opencl_init\] device ([0-9]{1,5}): ([^\n:]{1,200}?)[ \n](?:CANONICAL_NAME|GLOBAL_MEM_SIZE)",
-        r"|\[opencl_init\] (?:discarding (?:CPU )?)?device ([0-9]{1,5}) ([^\n']{1,200})'",
+        r"|(?:[0-9]+[.,][0-9]{4,6} )?\[opencl_init\] device ([0-9]{1,5}): ([^\n:]{1,200}?)[ \n](?:CANONICAL_NAME|GLOBAL_MEM_SIZE)",
+        r"|(?:[0-9]+[.,][0-9]{4,6} )?\[opencl_init\] (?:discarding (?:CPU )?)?device ([0-9]{1,5}) ([^\n']{1,200})'",
     ));
     // Each device's number and platform, and its own facts.
     let mut entries: Vec<(&str, Facts, Facts)> = Vec::new();
@@ -39,7 +39,8 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, Repor
         let (whole, [number, name]) = heading.extract();
         // The older heading ends in the first label.
         let text = format!(" {}{}", if whole.ends_with("SIZE") { "GLOBAL_MEM_SIZE" } else { "" }, body.text);
-        let (own, _) = ReportText { text: &text, ..body }.sections(regex!(r"\[(?:dt_)?opencl_"));
+        let (own, _) = ReportText { text: &text, ..body }
+            .sections(regex!(r"(?:[0-9]+[.,][0-9]{4,6} )?\[(?:dt_)?opencl_"));
         let (platform, mut device) = entry(name, own.until_gap());
         if whole.contains("discarding CPU") {
             device.set("type", Value::text("cpu"));
@@ -65,6 +66,13 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, Repor
     let is_whole = device_count == Some(listed) && platform_count == Some(platforms.len());
     platforms.iter_mut().for_each(|platform| platform.complete = is_whole);
     Ok((!platforms.is_empty() || platform_count > Some(0)).then(|| PlatformList::new(platforms, is_whole)))
+}
+
+/// darktable refuses some drivers on Windows alone, which shows in its library's name and in its folders.
+pub(super) fn statements(text: &str) -> Vec<(usize, Statement)> {
+    let lines =
+        regex!(r"opencl library 'OpenCL\.dll' found|KERNEL (?:BUILD )?DIRECTORY: [A-Z]:\\").find_iter(text);
+    lines.map(|line| (line.start(), Statement::Host("os", Value::text("windows")))).collect()
 }
 
 /// The platform's facts, and the device's.

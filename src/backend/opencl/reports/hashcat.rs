@@ -16,7 +16,10 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, Repor
     let (_, entries) = report.sections(regex!(r"(?:OpenCL |Backend )?(Platform|Device) ID #([0-9]{1,5})"));
     for (count, (heading, body)) in entries.enumerate() {
         within_device_limit(count / 2)?;
-        let (fields, number) = (Fields::of(body), values::count(&heading[2]));
+        let labels = regex!(
+            r"[ \n](Vendor ID|(?:OpenCL|Driver) Version|[A-Z][A-Za-z()]+(?:\.[A-Za-z]+)*)(?:\.+| ?): "
+        );
+        let (fields, number) = (Fields::with_labels(body, labels), values::count(&heading[2]));
         is_whole &= !body.open;
         if &heading[1] == "Platform" {
             is_whole &= number == Some(platforms.len() + 1);

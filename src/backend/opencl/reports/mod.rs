@@ -24,7 +24,7 @@ pub(super) const REPORTS: Reports = Reports {
     readers: READERS,
     commands: &[],
     lines: |_| Ok(Vec::new()),
-    program: ProgramLines { errors: errors::ERRORS, ..ProgramLines::NONE },
+    program: ProgramLines { errors: errors::ERRORS, statements: darktable::statements, ..ProgramLines::NONE },
     collector: || Box::<OpenClRuns>::default(),
 };
 
