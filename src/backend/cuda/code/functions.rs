@@ -51,7 +51,7 @@ impl Demand for Functions {
     fn judge(&self, device: &Subject<'_>) -> Judgement {
         let version = |key| device.platform.and_then(|platform| platform.version(key));
         let (cuda_version, version) = (version("cuda_version"), version("driver_version"));
-        let driver = InstalledDriver { cuda_version, version, windows: None };
+        let driver = InstalledDriver { cuda_version, version, ..InstalledDriver::default() };
         let remarks =
             self.0.iter().filter_map(|own| Some((remark(own, &driver)?, first_release(&own.symbol))));
         let rank = |weight| match weight {
