@@ -74,6 +74,12 @@ def pocl(gpugate: str) -> None:
     row("check opencl-svm-atomics", ours, "clinfo -l", theirs)
 
 
+def vulkan(gpugate: str) -> None:
+    """Needs vulkaninfo and a Vulkan driver."""
+    ours, theirs = medians(f"{gpugate} check vulkan", "vulkaninfo --summary", runs=10, rounds=5, pause=0.1)
+    row("check vulkan", ours, "vulkaninfo --summary", theirs)
+
+
 def snapshot(gpugate: str) -> None:
     """Needs GNU time."""
     command = f"{gpugate} check cuda-13 --from {H200}"
@@ -161,6 +167,7 @@ def scaling(gpugate: str) -> None:
         ("nvidia-smi", read, 0, lambda n: text("reports/h100/smi.txt") * 300 * n),
         ("nvidia-smi -q", read, 0, lambda n: text("reports/h100/smi-q.txt") * 50 * n),
         ("nvidia-smi -q -x", read, 0, repeated("reports/h100/smi-q.xml", "<gpu ", "</nvidia_smi_log>")),
+        ("vulkaninfo", read, 0, lambda n: text("reports/h200/vulkaninfo.txt") * 10 * n),
     ]
     for title, arguments, code, make in cases:
         times = []
@@ -243,7 +250,7 @@ def gpu(gpugate: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (pocl, snapshot, inspect, fleet, scaling, python, gpu)}
+    parts = {part.__name__: part for part in (pocl, vulkan, snapshot, inspect, fleet, scaling, python, gpu)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(f"usage: ci/bench PATH/TO/gpugate [{' | '.join(parts)}]...")
     gpugate = shlex.quote(str(Path(sys.argv[1]).resolve()))

@@ -23,7 +23,12 @@ impl BuildSections {
     /// `None` if there is no build.
     pub fn new(builds: Vec<NamedBuild>) -> Option<Self> {
         let (mut comments, mut profile) = (String::new(), Profile::empty("init"));
-        for named in builds {
+        let is_portable = |named: &NamedBuild| named.backend.init.is_portable;
+        let with_own: Vec<_> =
+            builds.iter().filter(|named| !is_portable(named)).map(|named| named.path.clone()).collect();
+        // Portable code beside a vendor's own is an alternative to it.
+        for named in builds.into_iter().filter(|named| !is_portable(named) || !with_own.contains(&named.path))
+        {
             let (backend, path) =
                 (named.backend, printable(&named.path.as_ref()?.to_string_lossy()).into_owned());
             let described = named.build.as_described().filter(|_| named.unread.is_none());

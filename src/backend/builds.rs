@@ -55,7 +55,7 @@ pub(crate) fn read_builds_with(
         !builds.is_empty(),
         "{} holds no {} code{details}",
         path.display(),
-        Vec::from_iter(titles).join(" or ")
+        Vec::from_iter(titles).join(" code and no ")
     );
     Ok(builds)
 }

@@ -7,6 +7,7 @@ use super::probe::Probe;
 
 use super::gpu_code::GpuCode;
 use super::libraries::Libraries;
+use super::requirement_files::RequirementFiles;
 use crate::model::{
     Cause, CauseKind, Facts, HOST, Inventory, Level, OwnEvidence, PathWords, Platform, Symptoms, Table,
 };
@@ -41,6 +42,8 @@ pub(crate) struct Backend {
     pub links: Option<Links>,
     /// If programs hold compiled code for it, so that `build` applies.
     pub code: Option<&'static dyn GpuCode>,
+    /// If its API has a file format for requirements.
+    pub requirement_files: Option<RequirementFiles>,
     pub libraries: Libraries,
     pub init: InitRules,
     pub outline: Outline,
@@ -52,6 +55,10 @@ pub(crate) struct Backend {
 type ReadEvidence = fn(&mut OwnEvidence, &str) -> serde_json::Result<()>;
 
 impl Backend {
+    pub fn file_key(&self) -> Option<&'static str> {
+        self.requirement_files.as_ref().map(|files| files.key)
+    }
+
     pub fn table(&self, level: Level) -> &'static Table {
         match level {
             Level::Host => &HOST,

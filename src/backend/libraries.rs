@@ -77,4 +77,9 @@ pub(crate) trait Demand: fmt::Debug + Send + Sync {
     /// read has those of the backend's `GpuCode`; any other costs a second probe.
     fn facts(&self) -> Vec<FactRef>;
     fn judge(&self, device: &Subject<'_>) -> Judgement;
+
+    /// If a profile named it: the file, and what followed its path.
+    fn source(&self) -> Option<(&Path, String)> {
+        None
+    }
 }

@@ -57,6 +57,7 @@ pub(super) static BACKEND: Backend = Backend {
     path_words: &PathWords { public: "abacus", starts: &[], extensions: &[] },
     links: None,
     code: Some(&Rods(None)),
+    requirement_files: None,
     libraries: Libraries {
         probed: "libabacus.so.1",
         driver: &["libabacus.so*"],

@@ -10,6 +10,7 @@ mod partial;
 mod partial_wording;
 #[cfg(feature = "probe")]
 pub(crate) mod probe;
+mod requirement_files;
 #[cfg(feature = "probe")]
 mod test_kernel;
 
@@ -17,6 +18,7 @@ pub(crate) mod cuda;
 #[cfg(test)]
 mod made_up;
 mod opencl;
+pub(crate) mod vulkan;
 
 pub(crate) use builds::{NamedBuild, read_builds, read_builds_with, read_loaded_together};
 pub(crate) use gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Remark, Weight};
@@ -24,6 +26,7 @@ pub(crate) use interface::{Backend, Bearing, Caveat, JudgedDevice, LinkKind, Lin
 #[cfg(all(feature = "cli", fuzzing))]
 pub(crate) use layout::Optional;
 pub(crate) use libraries::{Demand, DriverCopy, DriverFunction};
+pub(crate) use requirement_files::FileAccess;
 #[cfg(feature = "probe")]
 pub(crate) use test_kernel::{DevicePlace, TestKernel};
 
@@ -34,6 +37,7 @@ use crate::paste::{COMMON_ERRORS, ErrorLine};
 pub(crate) static BACKENDS: &[&Backend] = &[
     &opencl::BACKEND,
     &cuda::BACKEND,
+    &vulkan::BACKEND,
     #[cfg(test)]
     &made_up::BACKEND,
 ];
@@ -42,7 +46,6 @@ pub(crate) static BACKENDS: &[&Backend] = &[
 /// cannot be passed. A new backend takes its row away.
 pub(crate) static UNJUDGED_APIS: &[(&str, &[&str])] = &[
     ("HIP", &["libamdhip64*.so*", "libhsa-runtime64*.so*", "amdhip64*.dll"]),
-    ("Vulkan", &["libvulkan.so*", "vulkan-1.dll"]),
     ("Level Zero", &["libze_loader.so*", "ze_loader.dll"]),
     ("SYCL", &["libsycl.so*", "sycl*.dll"]),
 ];
@@ -107,6 +110,7 @@ mod tests {
                 assert!(fact.key.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_')), "{path}");
                 assert!(fact.doc.ends_with('.'), "{path} needs a sentence");
                 assert!(fact.shown_as.is_none_or(|key| table.find(key).is_some()), "{path}");
+                assert!(fact.undecided_in.is_none_or(|key| table.find(key).is_some()), "{path}");
                 assert!(fact.unmet.is_none() || fact.kind == Kind::Bool, "{path}");
                 assert!(paths.insert(path.clone()), "{path} is listed twice");
             }

@@ -24,6 +24,12 @@ pub(crate) trait Probe: Sync {
         None
     }
 
+    /// In the parent, for `run`, where no one variable hides devices from every driver: a setting under
+    /// which only the `kept` devices are listed. It is empty if the backend never tries, and `None` if it failed.
+    fn restriction(&self, _: &Inventory, _kept: &[(usize, usize)], _again: Again<'_>) -> Option<Variables> {
+        Some(Vec::new())
+    }
+
     /// What explains a failure, besides the system's common evidence. `root` holds `/proc`, `/sys` and `/etc`.
     fn evidence(&self, probed: &Probed, root: &Path, so_far: SoFar<'_, Gathered>) -> Gathered;
 
@@ -34,6 +40,7 @@ pub(crate) trait Probe: Sync {
     fn kernels(&self) -> &'static [TestKernel];
 }
 
+pub(crate) type Variables = Vec<(&'static str, String)>;
 pub(crate) type SoFar<'a, T> = &'a mut dyn FnMut(&T);
 pub(crate) type Again<'a> = &'a mut dyn FnMut(Vec<Attempt>) -> Vec<(Inventory, Ending)>;
 
@@ -42,7 +49,7 @@ pub(crate) struct Attempt {
     pub request: Request,
     /// What the wait is for.
     pub subject: String,
-    pub environment: Vec<(&'static str, String)>,
+    pub environment: Variables,
 }
 
 /// What to read of one backend.

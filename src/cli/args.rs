@@ -27,7 +27,7 @@ Exits with the command's own status, or else:
   126  the command could not be started
   127  the command was not found";
 
-/// Check a machine's OpenCL and CUDA devices against requirement profiles.
+/// Check a machine's OpenCL, CUDA and Vulkan devices against requirement profiles.
 /// If a GPU program will not start, run `gpugate doctor` first
 #[derive(Parser)]
 #[command(name = "gpugate", version, after_help = EXIT_CODES, max_term_width = 100)]
@@ -194,7 +194,10 @@ pub(crate) struct RequirementArgs {
     /// A container image's constraint, such as 'cuda>=12.4' [default: the NVIDIA_REQUIRE_* variables]
     #[arg(long, value_name = "EXPR", num_args = 0..=1, default_missing_value = FROM_VARIABLES)]
     pub nvidia_require: Vec<String>,
-    /// A program, library, wheel or folder whose CUDA code must load on the device
+    /// A Khronos profile that a Vulkan device must meet; NAME is needed if the file has several
+    #[arg(long, value_name = "FILE[#NAME]", value_hint = ValueHint::FilePath)]
+    pub vulkan_profile: Vec<PathBuf>,
+    /// A program, library, wheel, shader or folder whose CUDA or SPIR-V code must load on the device
     #[arg(long, value_name = "PATH")]
     pub binary: Vec<PathBuf>,
     /// A program that must start: its libraries, their GPU code, and a device for each GPU API that it links
@@ -257,6 +260,9 @@ pub(crate) struct SnapshotArgs {
     /// Replace the machine's name, UUIDs and private parts of paths, as for a bug report
     #[arg(long)]
     pub anonymize: bool,
+    /// Also record the large tables, such as Vulkan's image formats
+    #[arg(long, conflicts_with = "from")]
+    pub full: bool,
 }
 
 #[derive(Args)]

@@ -21,7 +21,7 @@ pub(super) fn run(args: &DoctorArgs, global: &Global) -> Result<Exit> {
     let exam = Exam::new()?;
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
     let mut plan = match args.format {
-        DoctorFormat::Markdown => Plan::everything(),
+        DoctorFormat::Markdown => Plan::everything(false),
         DoctorFormat::Text | DoctorFormat::Json => Plan::for_profiles(&exam.profiles()),
     };
     exam.shown_facts().into_iter().for_each(|named| plan.add_fact(named.table, named.fact));

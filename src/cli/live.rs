@@ -8,7 +8,7 @@ use crate::eval::JudgedMachine;
 use crate::session::{Prober, Session};
 use crate::worker::own_program;
 
-fn announcer(global: &Global) -> fn(&str) {
+pub(super) fn announcer(global: &Global) -> fn(&str) {
     if global.quiet { |_| {} } else { output::tell }
 }
 

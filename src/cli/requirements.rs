@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::args::{FROM_VARIABLES, RequirementArgs};
 use super::starts::Starts;
-use crate::backend::{BACKENDS, cuda, read_builds};
+use crate::backend::{BACKENDS, cuda, read_builds, vulkan};
 use crate::host::python;
 use crate::model::Version;
 use crate::profile::{Disk, Profile, ProfileError, Rule};
@@ -21,6 +21,7 @@ pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Pro
     let has_flags = !args.require.is_empty()
         || !args.nvidia_require.is_empty()
         || !args.binary.is_empty()
+        || !args.vulkan_profile.is_empty()
         || starts.has_flags(args);
     let default = [PathBuf::from(DEFAULT_FILE)];
     let paths = match &args.profiles[..] {
@@ -39,15 +40,22 @@ pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Pro
     let image_rules =
         gather(expressions.iter().map(|(id, text)| Rule::from_nvidia_require(id, text)), &mut errors);
     ProfileError::join(errors)?;
+    for path in &args.vulkan_profile {
+        rules.push((Some(&vulkan::BACKEND), Rule::on_file(&vulkan::BACKEND, path, &Disk)?));
+    }
+    let mut binaries = Vec::new();
     for path in &args.binary {
         let pointer = python::pointer(path);
         let builds = read_builds(path, BACKENDS).map_err(|error| match &pointer {
             Some(pointer) => anyhow!("{error:#}; {}", pointer.message),
             None => error,
         })?;
-        rules.extend(builds.into_iter().map(|build| (Some(build.backend), Rule::on_build(build))));
+        binaries.push(builds);
         rules.extend(pointer.map(|pointer| (None, Rule::on_finding(pointer))));
     }
+
+    // Code for one backend names it, which settles the choice for a binary with several.
+    binaries.sort_by_key(Vec::len);
 
     name_apart(&mut profiles, paths);
     if profiles.is_empty() {
@@ -55,6 +63,7 @@ pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Pro
     }
     for profile in &mut profiles {
         rules.iter().for_each(|(backend, rule)| profile.add_rule(*backend, rule.clone()));
+        binaries.iter().for_each(|builds| profile.add_builds(builds));
         image_rules.iter().for_each(|rule| profile.require(&cuda::BACKEND).rules.extend(rule.clone()));
     }
     let waived = waivers(&args.waive);

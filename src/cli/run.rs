@@ -75,7 +75,9 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
 
     let (program, arguments) = args.command.split_first().context("there is no command after --")?;
     let mut command = Command::new(program);
-    command.args(arguments).envs(session.variables(judged, count).map_err(Error::msg)?);
+    command
+        .args(arguments)
+        .envs(session.variables(judged, count, live::announcer(global)).map_err(Error::msg)?);
     session.prober.reap();
     let error = match os::become_program(&mut command) {
         Ok(status) => return Ok(Exit::Command(status)),

@@ -14,6 +14,7 @@ use super::{live, machines, overwrite};
 use crate::backend::BACKENDS;
 use crate::load::Machine;
 use crate::model::{Anonymizer, Snapshot};
+use crate::session::Plan;
 use crate::text::{UniqueNames, fingerprint, read_text};
 
 /// File systems allow 255 bytes.
@@ -53,7 +54,7 @@ pub(super) fn run(args: &SnapshotArgs, global: &Global) -> Result<Exit> {
         target.write(&name, &snapshot)
     };
     if args.source.from.is_empty() {
-        let snapshot = live::prober(global).snapshot();
+        let snapshot = live::prober(global).probe_with_evidence(&Plan::everything(args.full));
         take(Machine { name: snapshot.machine.clone().unwrap_or_default(), snapshot, unreadable: None })?;
     } else {
         machines::each(&args.source.from, global, |machine| machine, take)?;

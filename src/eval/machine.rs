@@ -32,7 +32,10 @@ pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict 
 
     let paired = || profile.requirements.iter().zip(&backends);
     let of_group = |group: &BTreeSet<&str>| {
-        Truth::any(backends.iter().filter(|own| group.contains(own.name)).map(|own| Truth::of(own.outcome)))
+        let counted = paired().filter(|(requirement, own)| {
+            group.contains(own.name) && (!requirement.only_if_known || snapshot.inventory(own.name).is_some())
+        });
+        counted.map(|(_, own)| Truth::of(own.outcome)).max().unwrap_or(Truth::Unknown)
     };
     let required =
         paired().filter(|(requirement, _)| requirement.required).map(|(_, own)| Truth::of(own.outcome));

@@ -45,6 +45,13 @@ impl<'a> DeviceSelection<'a> {
         })
     }
 
+    /// The devices that pass, if the backend does and lists others too.
+    pub fn among_others(&self) -> Option<Vec<(usize, usize)>> {
+        let listed: usize = self.0[0].1.platforms.iter().map(|platform| platform.devices.len()).sum();
+        let is_met = self.0.iter().all(|(_, verdict)| verdict.outcome == Outcome::Pass);
+        Some(self.passing()).filter(|passing| is_met && (1..listed).contains(&passing.len()))
+    }
+
     /// Platform and device positions of the devices that pass every profile.
     fn passing(&self) -> Vec<(usize, usize)> {
         let platforms = self.0[0].1.platforms.iter().enumerate();

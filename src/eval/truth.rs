@@ -1,8 +1,8 @@
 //! Kleene's three-valued logic, and the truth of a condition.
 
 use super::verdict::{Finding, Outcome, Severity};
-use crate::model::Subject;
-use crate::profile::Condition;
+use crate::model::{FactRef, Reading, Subject, Value};
+use crate::profile::{Condition, Constraint};
 
 /// Ordered so that AND is the minimum and OR the maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,14 +65,26 @@ impl std::ops::Not for Truth {
 impl Subject<'_> {
     pub(super) fn meets(&self, condition: &Condition) -> Truth {
         match condition {
-            Condition::Fact(named, constraint) => {
-                let exact = self.reading(*named).map(|reading| constraint.holds(reading));
-                exact.or_else(|| constraint.holds_within(self.range(*named)?)).into()
-            }
+            Condition::Fact(named, constraint) => self.holds(*named, constraint).into(),
             Condition::All(parts) => self.meets_all(parts),
             Condition::Any(parts) => Truth::any(parts.iter().map(|part| self.meets(part))),
             Condition::Not(inner) => !self.meets(inner),
         }
+    }
+
+    fn holds(&self, named: FactRef, constraint: &Constraint) -> Option<bool> {
+        let Some(reading) = self.reading(named) else { return constraint.holds_within(self.range(named)?) };
+        let holds = constraint.holds(reading);
+        let open = self.undecided(named, constraint.named_words());
+        let (Reading::Known(Value::Set(words)), false) = (reading, open.is_empty()) else {
+            return Some(holds);
+        };
+        // A word is either wanted or forbidden, so these two are the best case and the worst.
+        let (forbidden, wanted): (Vec<&str>, _) = open.into_iter().partition(|word| constraint.forbids(word));
+        let with = |more: Vec<&str>| {
+            constraint.holds(&Value::set(words.iter().map(String::as_str).chain(more)).into())
+        };
+        (with(wanted) == holds && with(forbidden) == holds).then_some(holds)
     }
 
     pub(super) fn meets_all(&self, conditions: &[Condition]) -> Truth {

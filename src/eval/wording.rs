@@ -60,9 +60,13 @@ fn fact_reason(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -
             return unmet.to_owned();
         }
         (Some(Reading::Known(Value::Set(words))), _) => {
-            let missing = constraint.missing_words(&Words::of(words));
+            let open = subject.undecided(named, constraint.named_words());
+            let mut missing = constraint.missing_words(&Words::of(words));
+            missing.retain(|word| !open.contains(word));
             if !missing.is_empty() {
                 return format!("{name} lacks {}", missing.join(" "));
+            } else if !open.is_empty() {
+                return format!("it is not stated whether {name} has {}", open.join(" "));
             }
         }
         (Some(Reading::Known(Value::Size(size))), _) => {
@@ -91,10 +95,14 @@ fn found(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -> Stri
         // A device has scores of extensions; only those in question matter.
         Some(Reading::Known(Value::Set(words))) => {
             let words = Words::of(words);
-            let (with, without): (Vec<&str>, Vec<&str>) =
-                constraint.named_words().partition(|word| words.has(word));
-            let parts =
-                [("with", with), ("without", without)].into_iter().filter(|(_, words)| !words.is_empty());
+            let open = subject.undecided(named, constraint.named_words());
+            let (with, without): (Vec<&str>, Vec<&str>) = constraint
+                .named_words()
+                .filter(|word| !open.contains(word))
+                .partition(|word| words.has(word));
+            let parts = [("with", with), ("without", without), ("perhaps with", open)]
+                .into_iter()
+                .filter(|(_, words)| !words.is_empty());
             parts.map(|(lead, words)| format!("{lead} {}", words.join(" "))).collect::<Vec<_>>().join(" and ")
         }
         Some(Reading::Known(value)) if inferred => format!("{value} (inferred)"),

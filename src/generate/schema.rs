@@ -7,7 +7,8 @@ use crate::backend::{self, BACKENDS, Backend, GpuCode};
 use crate::model::{Fact, HOST, Kind, Table};
 use crate::profile::Interconnect;
 
-const KINDS: [Kind; 6] = [Kind::Bool, Kind::Integer, Kind::Size, Kind::Version, Kind::Text, Kind::Set];
+const KINDS: [Kind; 7] =
+    [Kind::Bool, Kind::Integer, Kind::Number, Kind::Size, Kind::Version, Kind::Text, Kind::Set];
 
 pub(crate) fn profile_schema() -> Json {
     let mut definitions = Map::new();
@@ -21,7 +22,7 @@ pub(crate) fn profile_schema() -> Json {
     }
     definitions.insert("host-condition".to_owned(), condition("host", &[&HOST]));
     let mut host = facts(&HOST, "entry");
-    host.insert("rule".to_owned(), rules("host", None));
+    host.insert("rule".to_owned(), rules(None));
     let mut top = properties(json!({
         "schema": { "const": 1, "description": "The version of the profile language." },
         "gpugate": { "type": "string", "description": "The gpugate releases that can read this profile, such as \">= 0.1\"." },
@@ -87,10 +88,15 @@ fn section(backend: &Backend) -> Json {
         },
         "platform": object(facts(backend.platform, "entry")),
         "device": object(facts(backend.device, "entry")),
-        "rule": rules(backend.key, backend.code),
+        "rule": rules(Some(backend)),
     }));
     if let Some(code) = backend.code {
         keys.insert("build".to_owned(), build(code, policy()));
+    }
+    if let Some(files) = &backend.requirement_files {
+        let names =
+            json!({ "type": ["array", "string"], "items": { "type": "string" }, "description": files.doc });
+        keys.insert(files.key.to_owned(), names);
     }
     if let Some(links) = &backend.links {
         let description = "How `min_count` passing devices, and at least two, must be connected.";
@@ -120,7 +126,9 @@ fn build(code: &dyn GpuCode, mut keys: Map<String, Json>) -> Json {
     build
 }
 
-fn rules(section: &str, code: Option<&dyn GpuCode>) -> Json {
+fn rules(backend: Option<&Backend>) -> Json {
+    let (section, code) = backend.map_or(("host", None), |backend| (backend.key, backend.code));
+    let files = backend.and_then(|backend| backend.requirement_files.as_ref());
     let condition = reference(&format!("{section}-condition"));
     let mut keys = properties(json!({ "id": { "type": "string" }, "when": condition, "require": condition }));
     if section != "host" {
@@ -128,8 +136,12 @@ fn rules(section: &str, code: Option<&dyn GpuCode>) -> Json {
     }
     keys.extend(policy());
     keys.extend(code.map(|code| ("build".to_owned(), build(code, Map::new()))));
+    keys.extend(
+        files.map(|files| (files.key.to_owned(), json!({ "type": "string", "description": files.doc }))),
+    );
     let mut rule = object(keys);
-    rule["oneOf"] = json!([{ "required": ["require"] }, { "required": ["build"] }]);
+    let checks = ["require", "build"].into_iter().chain(files.map(|files| files.key));
+    rule["oneOf"] = checks.map(|key| json!({ "required": [key] })).collect();
     json!({ "type": "array", "items": rule })
 }
 
@@ -165,6 +177,9 @@ fn test(kind: Kind) -> Json {
         Kind::Bool => json!({ "type": "boolean" }),
         Kind::Integer => {
             json!({ "anyOf": [{ "type": "integer", "minimum": 0 }, clauses(format!("{OPERATOR}? *([0-9]+|0x[0-9a-fA-F]+)"))] })
+        }
+        Kind::Number => {
+            json!({ "anyOf": [{ "type": "number" }, clauses(format!("{OPERATOR}? *-?[0-9.]+"))] })
         }
         Kind::Size => clauses(format!("{OPERATOR} *(0|[0-9.]+ *([KMGTkmgt][iI]?)?[Bb])")),
         Kind::Version => clauses(format!("({OPERATOR} *[0-9.]+|(!=|==?)? *[0-9.]+\\.[xX*])")),

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::model::{Facts, Kind, Reading, Table, Value, ValueRange, Version};
+use crate::model::{Decimal, Facts, Kind, Reading, Table, Value, ValueRange, Version};
 
 const ROOM_FOR_DERIVED: usize = 4;
 
@@ -23,6 +23,8 @@ enum Stored<'a> {
     Null,
     Bool(bool),
     Number(u64),
+    /// Negative, or with a fraction.
+    Real(f64),
     Text(Cow<'a, str>),
     Words(Cow<'a, [String]>),
     /// No fact of this release has such a value, though a later one's may.
@@ -109,6 +111,7 @@ impl<'a> Stored<'a> {
         match value {
             Value::Bool(flag) => Self::Bool(*flag),
             Value::Integer(number) | Value::Size(number) => Self::Number(*number),
+            Value::Number(number) => Self::Real(number.to_f64()),
             Value::Version(version) => Self::Text(version.as_str().into()),
             Value::Text(text) => Self::Text(text.into()),
             Value::Set(words) => Self::Words(words.into()),
@@ -119,7 +122,8 @@ impl<'a> Stored<'a> {
         Some(Reading::Known(match (self, kind) {
             (Self::Null, _) => return Some(Reading::Absent),
             (Self::Bool(flag), Kind::Bool) => Value::Bool(flag),
-            (Self::Number(number), Kind::Integer | Kind::Size) => Value::number(kind, number)?,
+            (Self::Number(number), Kind::Integer | Kind::Number | Kind::Size) => Value::number(kind, number)?,
+            (Self::Real(number), Kind::Number) => Value::Number(Decimal::new(number)?),
             (Self::Text(text), Kind::Version) => Value::Version(Version::parse(&text)?),
             (Self::Text(text), Kind::Text) => Value::Text(text.into_owned()),
             (Self::Words(words), Kind::Set) => Value::Set(words.into_owned()),
@@ -132,6 +136,7 @@ fn shape(kind: Kind) -> &'static str {
     match kind {
         Kind::Bool => "true or false",
         Kind::Integer => "a whole number",
+        Kind::Number => "a number",
         Kind::Size => "a whole number of bytes",
         Kind::Version => "a string of numbers and dots, such as \"12.4\"",
         Kind::Text => "a string",
@@ -193,12 +198,12 @@ impl<'de> Visitor<'de> for StoredVisitor {
         Ok(Stored::Number(number))
     }
 
-    fn visit_i64<E>(self, _: i64) -> Result<Self::Value, E> {
-        Ok(Stored::Other)
+    fn visit_i64<E>(self, number: i64) -> Result<Self::Value, E> {
+        Ok(Stored::Real(number as f64))
     }
 
-    fn visit_f64<E>(self, _: f64) -> Result<Self::Value, E> {
-        Ok(Stored::Other)
+    fn visit_f64<E>(self, number: f64) -> Result<Self::Value, E> {
+        Ok(Stored::Real(number))
     }
 
     fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Self::Value, E> {

@@ -43,6 +43,10 @@ pub(crate) struct Fact {
     pub other_values: fn() -> Vec<&'static str>,
     /// The key of the fact that the text report prints for this one.
     pub shown_as: Option<&'static str>,
+    /// For a set: the key of the set of words that it may or may not hold, since a report left them out.
+    pub undecided_in: Option<&'static str>,
+    /// A large table, which a snapshot has only if asked to.
+    pub bulky: bool,
     /// What pasted reports call it, the best report first. `A > B` is the line `B` under the
     /// heading `A`. Rows that share a label take its numbers in the table's order.
     pub labels: &'static [(ReportFormat, &'static str)],
@@ -62,6 +66,8 @@ impl Fact {
             choices: &[],
             other_values: Vec::new,
             shown_as: None,
+            undecided_in: None,
+            bulky: false,
             labels: &[],
         }
     }
@@ -93,6 +99,14 @@ impl Fact {
 
     pub const fn shown_as(self, key: &'static str) -> Self {
         Self { shown_as: Some(key), ..self }
+    }
+
+    pub const fn undecided_in(self, key: &'static str) -> Self {
+        Self { undecided_in: Some(key), ..self }
+    }
+
+    pub const fn bulky(self) -> Self {
+        Self { bulky: true, ..self }
     }
 
     pub const fn labels(self, labels: &'static [(ReportFormat, &'static str)]) -> Self {

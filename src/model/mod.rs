@@ -3,6 +3,7 @@
 mod anonymizer;
 pub(crate) mod bytes;
 pub(crate) mod cause;
+mod decimal;
 mod distinct;
 mod evidence;
 mod fact;
@@ -21,6 +22,7 @@ mod version;
 pub(crate) use anonymizer::{Anonymizer, PathWords};
 pub use cause::Cause;
 pub(crate) use cause::CauseKind;
+pub(crate) use decimal::Decimal;
 pub(crate) use distinct::physical_devices;
 pub(crate) use evidence::{
     BackendEvidence, DeviceNode, DriverError, Evidence, Library, OwnEvidence, PciGpu, SystemEvidence,

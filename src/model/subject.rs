@@ -3,6 +3,7 @@
 use super::fact::Level;
 use super::range::ValueRange;
 use super::table::{FactRef, Facts, Reading};
+use crate::text::Words;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
@@ -39,5 +40,12 @@ impl<'a> Subject<'a> {
 
     pub fn reading(&self, named: FactRef) -> Option<&'a Reading> {
         self.facts(named.table.level)?.reading(named.fact)
+    }
+
+    /// Those of `words` that a set may or may not hold.
+    pub fn undecided<'w>(&self, named: FactRef, words: impl Iterator<Item = &'w str>) -> Vec<&'w str> {
+        let open = named.fact.undecided_in.and_then(|key| self.facts(named.table.level)?.words(key));
+        let Some(open) = open.map(Words::of) else { return Vec::new() };
+        words.filter(|word| open.has(word)).collect()
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::bytes;
+use super::decimal::Decimal;
 use super::version::Version;
 
 /// The type of a fact, which decides the constraints that a profile may put on it.
@@ -10,6 +11,8 @@ use super::version::Version;
 pub(crate) enum Kind {
     Bool,
     Integer,
+    /// It may be negative, or have a fraction.
+    Number,
     Size,
     Version,
     Text,
@@ -21,6 +24,7 @@ impl Kind {
         match self {
             Self::Bool => "bool",
             Self::Integer => "integer",
+            Self::Number => "number",
             Self::Size => "size",
             Self::Version => "version",
             Self::Text => "text",
@@ -33,6 +37,7 @@ impl Kind {
 pub(crate) enum Value {
     Bool(bool),
     Integer(u64),
+    Number(Decimal),
     /// Bytes.
     Size(u64),
     Version(Version),
@@ -55,6 +60,7 @@ impl Value {
         match kind {
             Kind::Bool => Some(Self::Bool(number != 0)),
             Kind::Integer => Some(Self::Integer(number)),
+            Kind::Number => Decimal::new(number as f64).map(Self::Number),
             Kind::Size => Some(Self::Size(number)),
             Kind::Version | Kind::Text | Kind::Set => None,
         }
@@ -64,6 +70,7 @@ impl Value {
         match self {
             Self::Bool(_) => Kind::Bool,
             Self::Integer(_) => Kind::Integer,
+            Self::Number(_) => Kind::Number,
             Self::Size(_) => Kind::Size,
             Self::Version(_) => Kind::Version,
             Self::Text(_) => Kind::Text,
@@ -77,6 +84,7 @@ impl fmt::Display for Value {
         match self {
             Self::Bool(flag) => flag.fmt(f),
             Self::Integer(number) => number.fmt(f),
+            Self::Number(number) => number.fmt(f),
             Self::Size(size) => f.write_str(&bytes::show(*size)),
             Self::Version(version) => version.fmt(f),
             Self::Text(text) => f.write_str(text),

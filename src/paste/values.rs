@@ -103,6 +103,7 @@ pub(crate) fn plain(fact: &Fact, sharing: &[&Fact], text: &str) -> Option<Value>
             Some(Value::Integer(numbers(text, integers().count())?[position]))
         }
         Kind::Integer => number(text).map(Value::Integer),
+        Kind::Number => crate::model::Decimal::parse(text).map(Value::Number),
         Kind::Version => version(text).map(Value::Version),
         Kind::Text | Kind::Set => None,
     }

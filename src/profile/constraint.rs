@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use super::diagnostic::Mistake;
-use crate::model::{Fact, Kind, Reading, Value, Version, bytes};
+use crate::model::{Decimal, Fact, Kind, Reading, Value, Version, bytes};
 use crate::text::{Glob, Words, closest};
 
 /// Holds if `is` does, one of `one_of` does, and none of `none_of` does; each only if given.
@@ -82,6 +82,13 @@ impl Constraint {
             .map(String::as_str)
     }
 
+    /// Whether `none_of` speaks of this word of a set.
+    pub fn forbids(&self, word: &str) -> bool {
+        self.none_of
+            .iter()
+            .any(|test| matches!(test, Test::Has(words) if words.iter().any(|own| own == word)))
+    }
+
     /// A size that it compares with and that is within 1% of `size`.
     pub fn size_near(&self, size: u64) -> Option<u64> {
         let comparisons =
@@ -141,7 +148,7 @@ impl Test {
                 "false" | "0" => Ok(Self::Flag(false)),
                 _ => Err("write `true` or `false`".to_owned()),
             },
-            Kind::Integer | Kind::Size | Kind::Version => {
+            Kind::Integer | Kind::Number | Kind::Size | Kind::Version => {
                 let alone = !text.contains(',');
                 let comparisons =
                     text.split(',').map(|clause| Comparison::parse(fact.kind, clause.trim(), alone));
@@ -178,8 +185,12 @@ impl Test {
             Self::Flag(_) | Self::Compare(_) => return Vec::new(),
         };
         let known = [fact.known_words(), (fact.other_values)()].concat();
-        let matches_nothing =
-            |word: &&String| !known.is_empty() && !known.iter().any(|own| Glob::new(word).matches(own));
+        let matches_nothing = |word: &&String| {
+            let pattern = Glob::new(word);
+            !known.is_empty()
+                && !known.contains(&word.as_str())
+                && !known.iter().any(|own| pattern.matches(own))
+        };
         let mistake = |word: &String| {
             Mistake::new(format!("`{word}` is not a value of `{}`", fact.key))
                 .suggest(word.trim_matches('*'), &known)
@@ -218,7 +229,11 @@ fn has_comma_in_number(text: &str) -> bool {
 
 /// A near miss of a usual value keeps a profile from opening. For the rest see [`Test::misspellings`].
 fn check_spelling(fact: &Fact, word: &str) -> Result<(), String> {
-    match closest(word, fact.known_words()) {
+    let known = fact.known_words();
+    if known.contains(&word) {
+        return Ok(());
+    }
+    match closest(word, known) {
         Some(known) if !known.eq_ignore_ascii_case(word) && !word.contains('*') => {
             Err(format!("`{word}` is not a value of `{}`: did you mean `{known}`?", fact.key))
         }
@@ -236,6 +251,7 @@ pub(super) struct Comparison {
 #[derive(Clone, Debug)]
 pub(super) enum Bound {
     Number(u64),
+    Decimal(Decimal),
     Version(Version),
     /// `2.x`.
     Series(Version),
@@ -251,6 +267,9 @@ impl Comparison {
         }
         let bound = match kind {
             Kind::Size => Bound::Number(bytes::parse(operand)?),
+            Kind::Number => {
+                Bound::Decimal(Decimal::parse(operand).ok_or_else(|| format!("`{operand}` is not a number"))?)
+            }
             Kind::Version => parse_version_bound(operand)?,
             _ => Bound::Number(
                 parse_integer(operand).ok_or_else(|| format!("`{operand}` is not a whole number"))?,
@@ -264,7 +283,7 @@ impl Comparison {
                 return Err(format!("a series takes only `=` or `!=`: compare with `{first}.0` instead"));
             }
             (Some((operator, _)), _) => operator,
-            (None, _) if kind == Kind::Integer && alone => Operator::Equal,
+            (None, _) if matches!(kind, Kind::Integer | Kind::Number) && alone => Operator::Equal,
             (None, _) => {
                 return Err(format!("`{operand}` needs an operator: write `>= {operand}` or `= {operand}`"));
             }
@@ -281,6 +300,7 @@ impl Comparison {
             (Value::Integer(found) | Value::Size(found), Bound::Number(bound)) => {
                 self.operator.accepts(found.cmp(bound))
             }
+            (Value::Number(found), Bound::Decimal(bound)) => self.operator.accepts(found.cmp(bound)),
             (Value::Version(found), Bound::Version(bound)) => self.operator.accepts(found.cmp(bound)),
             (Value::Version(found), Bound::Series(series)) => {
                 found.starts_with(series) == (self.operator == Operator::Equal)

@@ -13,6 +13,10 @@ pub(crate) trait FileLoader {
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read>>;
     /// The same for every route to one file.
     fn identity(&self, path: &Path) -> PathBuf;
+    /// The files in the same folder as `path`, where a format refers to them without their names.
+    fn beside(&self, _: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
     /// The code that a binary, wheel or folder holds for `backend`.
     fn builds(
         &self,
@@ -36,6 +40,12 @@ impl FileLoader for Disk {
 
     fn identity(&self, path: &Path) -> PathBuf {
         path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    }
+
+    fn beside(&self, path: &Path) -> Vec<PathBuf> {
+        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(|path| path.is_file()).collect()
     }
 
     fn builds(

@@ -13,6 +13,8 @@ pub(crate) struct Requirement {
     pub backend: &'static Backend,
     /// It has to pass.
     pub required: bool,
+    /// As an alternative it counts only where the snapshot knows of the backend.
+    pub only_if_known: bool,
     /// Devices that miss one of these are skipped.
     pub select: Vec<Condition>,
     pub min_count: usize,
@@ -30,6 +32,7 @@ impl Requirement {
         Self {
             backend,
             required: false,
+            only_if_known: false,
             select: Vec::new(),
             min_count: 1,
             every: false,

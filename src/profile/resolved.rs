@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::condition::Condition;
+use super::constraint::Constraint;
 use super::diagnostic::Mistake;
 use super::requirement::{Requirement, distinct};
 use super::rule::{Check, Rule};
 use super::start::NamedStart;
-use crate::backend::Backend;
+use crate::backend::{Backend, NamedBuild};
 use crate::host::start::{DeviceNeed, OtherBuilds, Trial};
-use crate::model::{Fact, Level};
+use crate::model::{Fact, FactRef, Level};
 
 /// The id of a finding about one of [`Profile::misspellings`].
 pub(crate) const SPELLING_RULE: &str = "profile.spelling";
@@ -90,6 +91,31 @@ impl Profile {
         }
     }
 
+    /// Adds the code of one `--binary`. Of several backends, one that the profile names has to pass, or
+    /// else any whose GPUs the machine is known to have.
+    pub(crate) fn add_builds(&mut self, builds: &[NamedBuild]) {
+        let is_named = |build: &&NamedBuild| {
+            self.requirements.iter().any(|own| own.backend == build.backend && !own.only_if_known)
+        };
+        let named: Vec<&NamedBuild> = builds.iter().filter(is_named).collect();
+        let is_guess = named.is_empty();
+        let chosen = if is_guess { builds.iter().collect() } else { named };
+        if let [only] = chosen[..] {
+            return self.add_rule(Some(only.backend), Rule::on_build(only.clone()));
+        }
+        self.alternatives.push(chosen.iter().map(|build| build.backend.key).collect());
+        for build in chosen {
+            let requirement = self.requirement_mut(build.backend);
+            requirement.rules.push(Rule::on_build(build.clone()));
+            if is_guess && !std::mem::replace(&mut requirement.only_if_known, true) {
+                let table = build.backend.device;
+                let not_a_cpu =
+                    |fact| Condition::Fact(FactRef { table, fact }, Constraint::word("cpu", false));
+                requirement.select.extend(table.find("type").map(not_a_cpu));
+            }
+        }
+    }
+
     /// The requirement on `backend`, which from now on has to pass.
     pub(crate) fn require(&mut self, backend: &'static Backend) -> &mut Requirement {
         let requirement = self.requirement_mut(backend);
@@ -108,12 +134,13 @@ impl Profile {
     /// The files and folders that it was read from.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = &Path> {
         let rules = self.requirements.iter().flat_map(|own| &own.rules);
-        let builds =
-            rules.filter_map(
-                |rule| if let Check::Loads(named) = &rule.check { named.path.as_ref() } else { None },
-            );
+        let named = rules.filter_map(|rule| match &rule.check {
+            Check::Loads(named) => named.path.as_deref(),
+            Check::Meets(demand) => demand.source().map(|(path, _)| path),
+            _ => None,
+        });
         let started = self.starts.iter().filter_map(|named| named.target.file());
-        self.files.iter().chain(builds).map(PathBuf::as_path).chain(started)
+        self.files.iter().map(PathBuf::as_path).chain(named).chain(started)
     }
 
     /// Every id that `--waive` can name.

@@ -1,11 +1,13 @@
 //! One rule: a condition that must hold, or a build that must load.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::condition::Condition;
 use super::constraint::Constraint;
 use super::diagnostic::Origin;
-use crate::backend::{Demand, NamedBuild};
+use super::loader::FileLoader;
+use crate::backend::{Backend, Demand, FileAccess, NamedBuild};
 use crate::host::start::StartFinding;
 use crate::model::{FactRef, Level};
 
@@ -28,8 +30,9 @@ pub(crate) struct Rule {
 pub(crate) enum Check {
     Holds(Condition),
     Loads(NamedBuild),
-    /// This and the next come from reading a start, and no profile can write them.
+    /// From reading a start, or a file of requirements in an API's own format.
     Meets(Arc<dyn Demand>),
+    /// From reading a start. No profile can write it.
     Found(StartFinding),
 }
 
@@ -65,6 +68,23 @@ impl Rule {
             policy: Policy::default(),
             origin: None,
         }
+    }
+
+    /// A file of requirements in the backend's own format.
+    pub fn on_file(backend: &Backend, path: &Path, loader: &dyn FileLoader) -> anyhow::Result<Self> {
+        let Some(files) = &backend.requirement_files else {
+            anyhow::bail!("{} has no files of requirements", backend.title)
+        };
+        let access = FileAccess { open: &|path| loader.open(path), beside: &|path| loader.beside(path) };
+        Ok(Self {
+            id: format!("{}.{}", backend.key, files.key),
+            level: Level::Device,
+            when: None,
+            check: Check::Meets((files.read)(path, &access)?),
+            every: None,
+            policy: Policy::default(),
+            origin: None,
+        })
     }
 
     pub fn on_finding(finding: StartFinding) -> Self {

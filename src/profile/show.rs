@@ -11,7 +11,7 @@ use super::requirement::Requirement;
 use super::resolved::Profile;
 use super::rule::{Check, Policy, Rule};
 use super::start::NamedStart;
-use crate::backend::NamedBuild;
+use crate::backend::{self, Backend, NamedBuild};
 use crate::host::StartTarget;
 use crate::model::Level;
 
@@ -115,6 +115,12 @@ fn rule_blocks(section: &str, rules: &[Rule]) -> Vec<String> {
 fn rule_block(section: &str, rule: &Rule) -> String {
     let check = match &rule.check {
         Check::Loads(named) => ("build", Some(inline_table(&build(named)))),
+        Check::Meets(demand) => {
+            let named = demand.source().map(|(path, rest)| {
+                quoted(&format!("{}{rest}", std::path::absolute(path).unwrap_or(path.into()).display()))
+            });
+            (backend::find(section).and_then(Backend::file_key).unwrap_or_default(), named)
+        }
         _ => ("require", rule.condition().map(condition)),
     };
     let mut entries = present([

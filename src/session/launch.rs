@@ -1,7 +1,8 @@
 //! The variables that tell a launched command which devices passed.
 
 use super::judge::Session;
-use crate::backend::{self, BACKENDS};
+use crate::backend::probe::Variables;
+use crate::backend::{self, BACKENDS, Backend};
 use crate::eval::{DeviceSelection, JudgedMachine};
 use crate::model::Inventory;
 
@@ -11,12 +12,14 @@ impl Session<'_> {
         &mut self,
         mut judged: JudgedMachine,
         count: Option<usize>,
-    ) -> Result<Vec<(&'static str, String)>, String> {
+        warn: fn(&str),
+    ) -> Result<Variables, String> {
         let mut backends = BACKENDS.to_vec();
         // Hiding devices may renumber another backend's, so that comes first.
         backends.sort_by_key(|backend| !backend.launch.hides_devices);
         let mut variables = Vec::new();
         for backend in backends {
+            variables.extend(self.restrict(backend, &mut judged, warn));
             let Some(selection) = DeviceSelection::on(backend, self.profiles, &judged.verdicts) else {
                 continue;
             };
@@ -33,5 +36,26 @@ impl Session<'_> {
             variables.push((name, value));
         }
         Ok(variables)
+    }
+
+    /// Has the backend hide the devices that do not pass, and judges what is left.
+    fn restrict(&mut self, backend: &Backend, judged: &mut JudgedMachine, warn: fn(&str)) -> Variables {
+        let selection = DeviceSelection::on(backend, self.profiles, &judged.verdicts);
+        let kept = selection.and_then(|selection| selection.among_others());
+        let Some((kept, inventory)) = kept.zip(judged.snapshot.inventory(backend.key)) else {
+            return Vec::new();
+        };
+        let Some(variables) = self.prober.restriction(backend, inventory, &kept) else {
+            warn(&format!(
+                "warning: no setting hides the {} devices that do not pass, so the command sees them too; {} lists those that do",
+                backend.title, backend.launch.variable
+            ));
+            return Vec::new();
+        };
+        variables.iter().for_each(|(name, value)| self.prober.set_variable(name, value));
+        if !variables.is_empty() {
+            *judged = self.judge(|_| false);
+        }
+        variables
     }
 }

@@ -13,11 +13,16 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn everything() -> Self {
+    /// Bulky facts only if `is_full`.
+    pub fn everything(is_full: bool) -> Self {
         let mut plan = Self::default();
         BACKENDS.iter().for_each(|backend| plan.add_backend(backend).links = backend.links.is_some());
         for table in backend::tables() {
-            table.facts.iter().for_each(|fact| plan.add_fact(table, fact));
+            table
+                .facts
+                .iter()
+                .filter(|fact| is_full || !fact.bulky)
+                .for_each(|fact| plan.add_fact(table, fact));
         }
         plan
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::jobs::Job;
 use super::plan::Plan;
-use crate::backend::probe::{Attempt, Probed, Request};
+use crate::backend::probe::{Attempt, Probed, Request, Variables};
 use crate::backend::{self, BACKENDS, Backend};
 use crate::host::facts as host;
 use crate::model::{DriverError, Inventory, Snapshot, Status};
@@ -88,15 +88,28 @@ impl Prober {
         snapshot
     }
 
-    /// Every fact, and the evidence for causes.
+    /// Every fact but the bulky ones, and the evidence for causes.
     pub fn snapshot(&mut self) -> Snapshot {
-        self.probe_with_evidence(&Plan::everything())
+        self.probe_with_evidence(&Plan::everything(false))
     }
 
     pub fn probe_with_evidence(&mut self, plan: &Plan) -> Snapshot {
         let mut snapshot = self.probe(plan);
         self.gather_evidence(&mut snapshot);
         snapshot
+    }
+
+    /// Variables under which the backend's drivers were seen to list only the `kept` devices.
+    pub(super) fn restriction(
+        &mut self,
+        backend: &Backend,
+        inventory: &Inventory,
+        kept: &[(usize, usize)],
+    ) -> Option<Variables> {
+        backend.probe.restriction(inventory, kept, &mut |attempts| {
+            self.started = Instant::now();
+            self.attempt(backend, attempts)
+        })
     }
 
     fn attempt(&mut self, backend: &Backend, attempts: Vec<Attempt>) -> Vec<(Inventory, Ending)> {

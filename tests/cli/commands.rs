@@ -34,7 +34,7 @@ fn a_reader_ignores_what_it_does_not_know() {
         gpu("T4", "7.5", 15),
         json!({"future": {"a": [1.5]}, "architecture": "Hopper"}),
     )]);
-    machine["backends"]["vulkan"] = json!(["anything"]);
+    machine["backends"]["metal"] = json!(["anything"]);
     machine["future"] = json!(null);
     judge("cuda.device.architecture = 'Turing'", &machine).exits(0);
     judge("[cuda]", &json!({"schema": 1, "backends": {}})).exits(3).says("nothing is known of CUDA");

@@ -1,6 +1,7 @@
 //! The built-in profiles of real programs.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
@@ -128,6 +129,34 @@ fn opencl_cases() -> Value {
     })
 }
 
+/// The H200 of the fixtures, with these changes to the device.
+fn vulkan(changes: &Value) -> Value {
+    static H200: LazyLock<Value> = LazyLock::new(|| {
+        Sandbox::new().run(&["snapshot", "--from", &fixture("reports/h200/vulkaninfo.txt")]).json()
+    });
+    let mut machine = H200.clone();
+    let facts = &mut machine["backends"]["vulkan"]["platforms"][0]["devices"][0]["facts"];
+    // It is newer than that vulkaninfo.
+    facts["features"].as_array_mut().unwrap().push(json!("maintenance5"));
+    facts["unstated_features"] = json!([]);
+    *facts = with(facts.take(), changes.clone());
+    machine
+}
+
+/// For each profile, the changes to [`vulkan`] that pass it and those that fail it.
+fn vulkan_cases() -> Value {
+    let old = ["VK_KHR_maintenance1", "VK_KHR_storage_buffer_storage_class"];
+    json!({
+        "dxvk-2.7": [[{}], [{"version": "1.2.198"}, {"max_push_constants_size": 128}, {"features": []}, {"queues": ["compute"]}]],
+        "llama.cpp-ggml-0.21-vulkan": [[{}, {"type": "integrated"}], [{"type": "cpu"}, {"features": []}]],
+        "vkd3d-proton-3.0": [[{}], [{"extensions": []}, {"max_per_stage_descriptor_update_after_bind_sampled_images": 500_000}]],
+        "wgpu-31.0": [
+            [{}, {"version": "1.0.65", "extensions": old, "conformance_version": null}, {"conformance_version": "0.0.0.0", "driver_id": "moltenvk"}],
+            [{"version": "1.0.65", "extensions": []}, {"conformance_version": "0.0.0.0"}],
+        ],
+    })
+}
+
 /// Each profile with a machine and the exit code that it must give.
 fn cases() -> Vec<(String, Value, i32)> {
     let mut cases = Vec::new();
@@ -140,6 +169,11 @@ fn cases() -> Vec<(String, Value, i32)> {
         for (changes, code) in [(&lists[0], 0), (&lists[1], 1)] {
             let machines = changes.as_array().unwrap().iter().cloned().map(opencl);
             cases.extend(machines.map(|machine| (name.clone(), machine, code)));
+        }
+    }
+    for (name, lists) in vulkan_cases().as_object().unwrap() {
+        for (changes, code) in [(&lists[0], 0), (&lists[1], 1)] {
+            cases.extend(changes.as_array().unwrap().iter().map(|own| (name.clone(), vulkan(own), code)));
         }
     }
     cases
@@ -165,7 +199,7 @@ fn each_program_is_tested_and_listed_and_says_where_its_rules_come_from() {
         let path = entry.unwrap().path();
         let name = path.file_stem().unwrap().to_str().unwrap().to_owned();
         // Only a program's name has a release with a dot in it.
-        if name.contains('.') && !name.starts_with("opencl") && !name.starts_with("cuda") {
+        if name.contains('.') && !["opencl", "cuda", "vulkan"].iter().any(|api| name.starts_with(api)) {
             let profile: toml::Table = std::fs::read_to_string(&path).unwrap().parse().unwrap();
             let metadata = &profile["metadata"];
             assert!(

@@ -53,6 +53,7 @@ pub(crate) static BACKEND: Backend = Backend {
         },
     }),
     code: Some(&code::CudaCode),
+    requirement_files: None,
     libraries: libraries::LIBRARIES,
     init: InitRules {
         is_portable: false,

@@ -35,6 +35,7 @@ pub(super) static BACKEND: Backend = Backend {
     path_words: &evidence::PATH_WORDS,
     links: None,
     code: None,
+    requirement_files: None,
     libraries: libraries::LIBRARIES,
     init: InitRules {
         is_portable: true,

@@ -165,6 +165,10 @@ impl Loaded {
         self.path.parent().unwrap_or(&self.path)
     }
 
+    pub fn is_32_bit(&self) -> bool {
+        self.image.as_ref().is_some_and(|image| !image.machine().is_64)
+    }
+
     pub(super) fn elf(&self) -> Option<&Elf> {
         self.image.as_ref()?.elf()
     }

@@ -26,6 +26,15 @@ impl Start {
             // The probe's devices are not those that this loader would list, so their lack proves nothing.
             need.is_required &= !(is_undecided && backend.libraries.is_loader);
         }
+        let program = process.file(FileId::PROGRAM);
+        if backend.libraries.is_loader && program.is_32_bit() && cfg!(target_pointer_width = "64") {
+            let (name, title) = (file_name(&program.path), backend.title);
+            let message =
+                format!("{name} loads the 32-bit {title} drivers, and only the 64-bit ones are probed");
+            let hint = format!("See that the GPU's 32-bit driver is installed too, then waive {rule}.");
+            let finding = StartFinding::new(&rule, Gravity::Unknown, message).hint(hint);
+            self.findings.push(if need.is_required { finding } else { finding.at_most_warning() });
+        }
         let mut functions = driver_functions(process, backend, asking);
         need.demands.extend((backend.libraries.functions)(&mut functions));
         if let Some(DriverFunction { file, symbol, .. }) = functions.first() {

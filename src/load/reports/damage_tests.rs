@@ -104,6 +104,7 @@ fn just_missed(machine: &Snapshot) -> Vec<Profile> {
             texts.extend(kinds.map(|kind| format!("[{key}]\n{kind}\n{rule}")));
             if inventory.devices().any(|device| device.facts.text("type").is_some()) {
                 texts.push(format!("[{key}]\ndevice.type = 'gpu'\n{rule}"));
+                texts.push(format!("[{key}]\ndevice.type.none_of = ['cpu']\n{rule}"));
             }
         }
     }

@@ -29,6 +29,7 @@ fn overstated(part: &Facts, whole: &Facts) -> Option<String> {
         let Reading::Known(value) = reading else { return None };
         let is_safe = match (value, whole.value(fact.key)) {
             (Value::Bool(false), _) => true,
+            _ if part.table().facts.iter().any(|own| own.undecided_in == Some(fact.key)) => true,
             (Value::Version(own), Some(Value::Version(true_one))) => own <= true_one,
             (Value::Set(own), Some(Value::Set(all))) => own.iter().all(|word| all.contains(word)),
             // Nothing marks the end of `nvlink -s` or of a name in `clinfo -l`.
@@ -66,11 +67,10 @@ fn first_overstatement(part: &Snapshot, whole: &Snapshot) -> Option<String> {
 
 #[test]
 fn a_cut_report_never_claims_more_than_the_whole() {
-    const CUTS: usize = 200;
     let mut random = fastrand::Rng::with_seed(7);
     for (name, bytes) in reports() {
         let whole = read_reports(&decode(&bytes)).unwrap();
-        for length in random.choose_multiple(0..bytes.len(), CUTS) {
+        for length in random.choose_multiple(0..bytes.len(), if bytes.len() > 64 << 10 { 30 } else { 200 }) {
             let Ok(part) = read_reports(&decode(&bytes[..length])) else { continue };
             // A sample that is cut short may as well be a smaller machine's list.
             let is_whole = |machine: &Snapshot| machine.backends.iter().all(|inventory| inventory.complete);

@@ -1,4 +1,4 @@
-//! `[BACKEND.build]`, and `build` in a `[[BACKEND.rule]]`.
+//! `[BACKEND.build]`, `build` in a `[[BACKEND.rule]]`, and files of requirements in a backend's own format.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -54,6 +54,19 @@ impl Parser<'_> {
             return None;
         }
         Some(Rule { origin: self.source.origin(key.span().start), ..Rule::on_build(builds.pop()?) })
+    }
+
+    /// The rule for a file of requirements in the backend's own format.
+    pub(super) fn requirement_file(&mut self, backend: &Backend, item: &Item<'_>) -> Option<Rule> {
+        let name = self.expect(item, "a path", item.get_ref().as_str().filter(|name| !name.is_empty()))?;
+        let rule = Rule::on_file(backend, &self.directory().join(name), self.loader);
+        let rule = rule.map_err(|error| self.report(item.span(), Mistake::new(format!("{error:#}")))).ok()?;
+        Some(Rule { origin: self.source.origin(item.span().start), ..rule })
+    }
+
+    /// What paths are relative to.
+    fn directory(&self) -> &Path {
+        Path::new(&*self.source.name).parent().filter(|_| self.source.is_file).unwrap_or(Path::new(""))
     }
 
     fn builds(
@@ -112,7 +125,7 @@ impl Parser<'_> {
     }
 
     /// Parses a lone value, or each of a list that is not empty.
-    fn each<T>(
+    pub(super) fn each<T>(
         &mut self,
         item: &Item<'_>,
         mut parse: impl FnMut(&mut Self, &Item<'_>) -> Option<T>,
@@ -171,8 +184,7 @@ impl Parser<'_> {
         if !seen.insert(name.to_owned()) {
             return Some(Vec::new());
         }
-        let directory = Path::new(&*self.source.name).parent().filter(|_| self.source.is_file);
-        match self.loader.builds(&directory.unwrap_or(Path::new("")).join(name), optional, backend) {
+        match self.loader.builds(&self.directory().join(name), optional, backend) {
             Ok(builds) => Some(builds),
             Err(error) => {
                 self.report(item.span(), Mistake::new(format!("{error:#}")));

@@ -77,6 +77,8 @@ impl Parser<'_> {
             (Kind::Integer, DeValue::Integer(_)) => {
                 self.expect(item, "0 or more", whole_number(item))?.to_string()
             }
+            (Kind::Number, DeValue::Integer(number)) => number.to_string(),
+            (Kind::Number, DeValue::Float(number)) => number.to_string(),
             (Kind::Set, DeValue::Array(_)) => {
                 all_of(self.list(item)?.iter().map(|word| self.string(word)))?.join(" ")
             }
@@ -120,6 +122,7 @@ fn wrong_kind(fact: &Fact, item: &Item<'_>) -> Mistake {
         (Kind::Integer, _) => {
             "write a whole number such as `4`, or a comparison such as `\">= 4\"`".to_owned()
         }
+        (Kind::Number, _) => "write a number, or a comparison such as `\">= 0.5\"`".to_owned(),
         (Kind::Size, _) => "write a comparison with a unit, such as `\">= 8 GiB\"`".to_owned(),
         (Kind::Version, _) => {
             "write a comparison such as `\">= 12.4\"`, or a series such as `\"12.x\"`".to_owned()

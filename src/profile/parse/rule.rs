@@ -34,6 +34,14 @@ impl Parser<'_> {
                 "build" if backend.is_some_and(|backend| backend.code.is_some()) => {
                     build = backend.and_then(|backend| self.rule_build(backend, key, item, table))
                 }
+                name if backend.and_then(Backend::file_key) == Some(name) => {
+                    if table.contains_key("require") || table.contains_key("build") {
+                        let mistake =
+                            Mistake::new(format!("`{name}` takes the place of `require` and `build`"));
+                        self.report(key.span(), mistake.help("write a rule for each"));
+                    }
+                    build = backend.and_then(|backend| self.requirement_file(backend, item))
+                }
                 "every" if backend.is_some() => every = self.devices(backend, item),
                 _ if self.policy_key(&mut policy, key, item) => {}
                 _ => self.unknown_key(key, &[&["id", "when", "require", "every"][..], &POLICY_KEYS].concat()),

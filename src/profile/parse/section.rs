@@ -38,6 +38,10 @@ impl Parser<'_> {
                 "device" => rules.extend(self.entries(backend.device, item)),
                 "rule" => rules.extend(self.rules(Some(backend), item)),
                 "build" if backend.code.is_some() => rules.extend(self.build_section(backend, key, item)),
+                name if backend.file_key() == Some(name) => {
+                    let files = self.each(item, |parser, item| parser.requirement_file(backend, item));
+                    rules.extend(files.into_iter().flatten().map(|rule| (key.span().start, rule)));
+                }
                 "select" => requirement.select.extend(self.condition(Some(backend), item, 1)),
                 "verify_also" => requirement.verify_also.extend(self.devices(Some(backend), item)),
                 "min_count" => {
@@ -70,6 +74,7 @@ impl Parser<'_> {
         let mut known = vec!["platform", "device", "rule", "select", "min_count", "every", "verify_also"];
         known.extend(backend.links.is_some().then_some("interconnect"));
         known.extend(backend.code.is_some().then_some("build"));
+        known.extend(backend.file_key());
         self.unknown_key(key, &known);
     }
 

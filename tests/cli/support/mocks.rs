@@ -7,6 +7,8 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::json;
+
 use super::{Sandbox, fixture};
 
 /// Compiles a mock once for each version of the sources and set of flags.
@@ -36,7 +38,7 @@ fn eventually(holds: impl Fn() -> bool) -> bool {
     })
 }
 
-fn opencl_settings(settings: &str) -> String {
+fn settings_flag(settings: &str) -> String {
     format!("-DSETTINGS={settings:?}")
 }
 
@@ -67,7 +69,7 @@ impl Sandbox {
     pub fn with_opencl(self, settings: &str) -> Self {
         self.install(
             "opencl.c",
-            &["-DLOADER", &opencl_settings(settings)],
+            &["-DLOADER", &settings_flag(settings)],
             "sdk/libOpenCL.so",
             "libOpenCL.so.1",
         )
@@ -86,7 +88,7 @@ impl Sandbox {
 
     pub fn with_mock_icd(self, name: &str, settings: &str) -> Self {
         let file = format!("lib/lib{name}.so");
-        self.write(&file, fs::read(build("opencl.c", &[&opencl_settings(settings)])).unwrap());
+        self.write(&file, fs::read(build("opencl.c", &[&settings_flag(settings)])).unwrap());
         let library = self.path(&file);
         self.with_icd(name, library.to_str().unwrap())
     }
@@ -107,6 +109,61 @@ impl Sandbox {
         let library = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
         assert!(Path::new(library).exists(), "Oclgrind is not installed");
         self.with_icd("oclgrind", library)
+    }
+
+    /// One mock as both loader and driver, for tests that need nothing installed.
+    pub fn with_vulkan(self, settings: &str) -> Self {
+        self.install(
+            "vulkan.c",
+            &["-DLOADER", &settings_flag(settings)],
+            "sdk/libvulkan.so",
+            "libvulkan.so.1",
+        )
+    }
+
+    /// The system's Vulkan loader, which finds only the drivers and layers that a test adds.
+    pub fn with_vulkan_loader(self) -> Self {
+        let _ = fs::remove_file(self.path("lib/libvulkan.so.1"));
+        let share = self.path("share");
+        self.env("XDG_DATA_DIRS", share)
+    }
+
+    pub fn with_vulkan_driver(self, name: &str, library: &str) -> Self {
+        let manifest =
+            json!({"file_format_version": "1.0.0", "ICD": {"library_path": library, "api_version": "1.3.0"}});
+        self.write(&format!("share/vulkan/icd.d/{name}.json"), manifest.to_string());
+        self.with_vulkan_loader()
+    }
+
+    fn vulkan_mock(&self, name: &str, settings: &str) -> String {
+        let file = format!("lib/lib{name}.so");
+        self.write(&file, fs::read(build("vulkan.c", &[&settings_flag(settings)])).unwrap());
+        self.path(&file).display().to_string()
+    }
+
+    pub fn with_mock_vulkan_driver(self, name: &str, settings: &str) -> Self {
+        let library = self.vulkan_mock(name, settings);
+        self.with_vulkan_driver(name, &library)
+    }
+
+    /// An implicit layer, which `NO_MOCK_LAYER=1` turns off.
+    pub fn with_mock_layer(self, settings: &str) -> Self {
+        let layer = json!({
+            "name": "VK_LAYER_MOCK_overlay", "type": "GLOBAL", "library_path": self.vulkan_mock("layer", settings),
+            "api_version": "1.3.0", "implementation_version": "1", "description": "A mock",
+            "disable_environment": {"NO_MOCK_LAYER": "1"},
+        });
+        let manifest = json!({"file_format_version": "1.0.0", "layer": layer});
+        self.write("share/vulkan/implicit_layer.d/mock.json", manifest.to_string());
+        self
+    }
+
+    pub fn with_lavapipe(self) -> Self {
+        self.with_vulkan_driver("lvp", "libvulkan_lvp.so")
+    }
+
+    pub fn with_swiftshader(self) -> Self {
+        self.with_vulkan_driver("swiftshader", "/usr/lib/chromium/libvk_swiftshader.so")
     }
 
     /// Opening any path that holds `part` fails with `errno`.

@@ -43,9 +43,14 @@ impl Sandbox {
         for folder in ["vendors", "root", "home"] {
             fs::create_dir(sandbox.path(folder)).unwrap();
         }
-        for library in
-            ["libcuda.so.1", "libnvidia-ml.so.1", "libnvidia-opencl.so.1", "libamdocl64.so", "libOpenCL.so.1"]
-        {
+        for library in [
+            "libcuda.so.1",
+            "libnvidia-ml.so.1",
+            "libnvidia-opencl.so.1",
+            "libamdocl64.so",
+            "libOpenCL.so.1",
+            "libvulkan.so.1",
+        ] {
             sandbox.write(&format!("lib/{library}"), "");
         }
         let binary_folder = Path::new(BINARY).parent().unwrap().display();

@@ -100,7 +100,7 @@ const READERS: &[ReportReader] = &[
     },
     // Tools that gpugate does not read, but whose labels could be taken for clinfo's.
     ReportReader {
-        openings: &[Once(|| regex!(r"ROCk module|HSA System Attributes|HSA Agents|VULKANINFO"))],
+        openings: &[Once(|| regex!(r"ROCk module|HSA System Attributes|HSA Agents|VULKANINFO[^_]"))],
         shape: Shape::of(|_| true),
         read: |_, _| Ok(Vec::new()),
     },

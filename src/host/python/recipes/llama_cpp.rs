@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::nvidia;
 use super::recipe::{Recipe, api_among};
 use crate::host::libraries::{Load, Loaded};
-use crate::host::python::import::{Import, Purpose, Step};
+use crate::host::python::import::{Api, Import, Purpose, Step};
 use crate::host::python::peek::peek;
 
 pub(super) const RECIPE: Recipe = Recipe {
@@ -52,6 +52,8 @@ fn import(import: &mut Import<'_>) -> Step {
         let words = ["--force-reinstall", "--no-deps", "--no-cache-dir", &import.distribution.pinned()];
         return import.cpu_only(&format!("CMAKE_ARGS=-DGGML_CUDA=on {}", installation.install(&words)));
     };
-    import.purpose = Purpose::Gpu(api);
+    // ggml asks more of a Vulkan device than the loader does.
+    let runtime = api.runtime.clone().or((api.key == "vulkan").then(|| "libggml-vulkan.so".to_owned()));
+    import.purpose = Purpose::Gpu(Api { runtime, ..api });
     Ok(())
 }

@@ -1,0 +1,101 @@
+//! Facts about the Vulkan instance and its devices. `limits.rs` adds a row for each core limit.
+
+use super::limits::with_limits;
+use super::registry::{REGISTRY, Type};
+use crate::model::Kind::{Bool, Integer, Number, Set, Size, Text, Version};
+use crate::model::{Cost, Fact, Level, Query, ReportFormat, Table, Value};
+
+pub(super) const KEY: &str = "vulkan";
+pub(super) const TITLE: &str = "Vulkan";
+
+const FULL: ReportFormat = ReportFormat { name: "vulkaninfo", command: "vulkaninfo" };
+const JSON: ReportFormat = ReportFormat { name: "JSON", command: "vulkaninfo --json" };
+
+/// The fact is the registry's field with this key.
+pub(super) struct Property(pub &'static str);
+
+impl Query for Property {
+    fn words(&self) -> Vec<&'static str> {
+        match REGISTRY.field(self.0).map(|field| field.kind) {
+            Some(Type::Flags(name, _)) => REGISTRY.enumeration(name).words(u64::MAX.into()),
+            Some(Type::Choice(name)) => {
+                REGISTRY.enumeration(name).values.iter().map(|own| own.word).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+struct Features;
+
+impl Query for Features {
+    fn words(&self) -> Vec<&'static str> {
+        REGISTRY.features()
+    }
+}
+
+struct QueueKinds;
+
+impl Query for QueueKinds {
+    fn words(&self) -> Vec<&'static str> {
+        Property("queueFlags").words()
+    }
+}
+
+macro_rules! row {
+    ($key:literal, $kind:ident, $doc:expr) => {
+        Fact::new($key, $kind, $doc, Cost::Cheap).implied_by(FULL)
+    };
+    ($key:literal, $kind:ident, $field:literal, $doc:expr) => {
+        row!($key, $kind, $doc).read_by(&Property($field))
+    };
+}
+
+macro_rules! limit {
+    ($key:literal, $kind:ident, $field:literal) => {
+        row!($key, $kind, $field, concat!("`", $field, "`."))
+    };
+}
+
+pub(super) static PLATFORM: Table = Table {
+    scope: "vulkan.platform",
+    level: Level::Platform,
+    facts: &[
+        Fact::new("name", Text, "Always `Vulkan`.", Cost::Derived),
+        row!("version", Version, "The instance's version, which is the loader's. A device's may be higher.")
+            .essential(),
+        row!("extensions", Set, "Instance extensions, such as `VK_KHR_wayland_surface`."),
+        row!("layers", Set, "The layers that are installed, such as `VK_LAYER_KHRONOS_validation`."),
+    ],
+    derive: |facts| facts.set("name", Value::text(TITLE)),
+};
+
+pub(super) static DEVICE: Table =
+    Table { scope: "vulkan.device", level: Level::Device, facts: DEVICE_FACTS, derive: |_| {} };
+
+#[rustfmt::skip]
+static DEVICE_FACTS: &[Fact] = with_limits![
+    row!("name", Text, "deviceName", "The device's name.").essential(),
+    row!("type", Text, "deviceType", "The kind of device.").essential(),
+    row!("version", Version, "The Vulkan version that the device supports.").essential(),
+    row!("vendor_id", Integer, "vendorID", "`0x10de` is NVIDIA, `0x1002` AMD and `0x8086` Intel.").essential(),
+    row!("device_id", Integer, "deviceID", "The vendor's number for the model.").essential(),
+    row!("uuid", Text, "deviceUUID", "The device's UUID.").essential(),
+    row!("pci_address", Text, "The device's PCI address, such as `0000:03:00.0`.").essential(),
+    row!("driver_id", Text, "driverID", "Khronos's name for the driver.").essential(),
+    row!("driver_name", Text, "driverName", "The driver's name for itself, such as `radv`.").essential(),
+    row!("driver_info", Text, "driverInfo", "The driver's description of its release.").essential(),
+    row!("driver_version", Version, "The driver's version, as its vendor writes it.").essential(),
+    row!("conformance_version", Version, "The conformance suite that the driver has passed; `0.0.0.0` if none.").essential(),
+    row!("portability_subset", Bool, "It implements only a part of Vulkan, as MoltenVK does.").essential(),
+    row!("memory", Size, "The largest device-local heap. That of an integrated GPU or a CPU is shared RAM."),
+    row!("free_memory", Size, "What a new process may allocate of that heap. It needs `VK_EXT_memory_budget`."),
+    row!("subgroup_size", Integer, "subgroupSize", "Invocations in a subgroup, by default."),
+    row!("extensions", Set, "Device extensions, such as `VK_KHR_swapchain`."),
+    row!("features", Set, "Features of every version and extension.").read_by(&Features).undecided_in("unstated_features"),
+    row!("unstated_features", Set, "Features that the device may have, and that a pasted report leaves out."),
+    row!("queues", Set, "What any of its queue families can do.").read_by(&QueueKinds),
+    row!("queue_families", Set, "For Khronos profiles: `INDEX=FLAGS:COUNT:TIMESTAMP_BITS:WIDTH:HEIGHT:DEPTH` of each family."),
+    row!("other_properties", Set, "For Khronos profiles: `NAME=VALUE` of each property that has no fact, such as an extension's."),
+    row!("formats", Set, "For Khronos profiles: `FORMAT=LINEAR:OPTIMAL:BUFFER`, as feature bits. Only `snapshot --full` records it.").implied_by(JSON).bulky(),
+];

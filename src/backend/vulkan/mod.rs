@@ -1,0 +1,66 @@
+//! Vulkan, of any vendor.
+
+mod causes;
+mod caveats;
+mod code;
+mod datum;
+mod description;
+mod diagnose;
+mod driver_version;
+mod evidence;
+mod facts;
+mod ggml;
+mod khronos;
+mod launch;
+mod libraries;
+mod limits;
+#[cfg(feature = "probe")]
+mod probe;
+mod registry;
+mod reports;
+mod twins;
+
+use self::evidence::{LoaderEvidence, ManifestEvidence};
+use self::facts::{DEVICE, KEY, PLATFORM, TITLE};
+use super::interface::{Backend, InitRules, Outline};
+use crate::model::OwnEvidence;
+
+pub(crate) static BACKEND: Backend = Backend {
+    key: KEY,
+    title: TITLE,
+    platform: &PLATFORM,
+    device: &DEVICE,
+    derive: twins::derive,
+    only_platform: Some(TITLE),
+    listed_by: "vulkaninfo",
+    reports: reports::REPORTS,
+    causes: causes::ALL,
+    diagnose: diagnose::diagnose,
+    caveats: caveats::caveats,
+    read_evidence: OwnEvidence::read::<LoaderEvidence>,
+    read_system_evidence: OwnEvidence::read::<ManifestEvidence>,
+    path_words: &evidence::PATH_WORDS,
+    links: None,
+    code: Some(&code::SpirV),
+    requirement_files: Some(khronos::FILES),
+    libraries: libraries::LIBRARIES,
+    init: InitRules {
+        is_portable: true,
+        // Mesa's CPU device is on most Linux machines, whatever they are for.
+        usable: r#"type = { none_of = ["cpu"] }"#,
+        platform: &[],
+        device: &["version", "memory"],
+        comments: &[],
+    },
+    outline: Outline {
+        vendor: None,
+        is_gpu: r#"device.type = { none_of = ["cpu"] }"#,
+        driver: &[("version", "loader {}"), ("driver_name", "driver {}"), ("driver_version", "version {}")],
+        gpu: &[("version", "Vulkan {}")],
+        health: None,
+        runs: &[],
+    },
+    launch: launch::LAUNCH,
+    #[cfg(feature = "probe")]
+    probe: &probe::VulkanProbe,
+};

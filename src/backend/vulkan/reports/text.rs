@@ -1,0 +1,280 @@
+//! vulkaninfo's text, in full or with `--summary`.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value as Json;
+
+use super::collapsed;
+use super::collector::Run;
+use super::entries::{self, Entry, Line};
+use crate::backend::vulkan::datum::{Datum, Source, whole_number};
+use crate::backend::vulkan::description::{Data, Description, Heap};
+use crate::backend::vulkan::facts::PLATFORM;
+use crate::backend::vulkan::registry::{PROPERTIES, QUEUE_FAMILY, REGISTRY, Struct};
+use crate::model::{Facts, Value, Version};
+use crate::paste::{ReportError, ReportText, within_device_limit};
+
+/// A summary has members of these, under no heading.
+const SUMMARY: [&str; 3] = [PROPERTIES, "VkPhysicalDeviceDriverProperties", "VkPhysicalDeviceIDProperties"];
+
+pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Run, ReportError> {
+    let restored = collapsed::restore(report.text);
+    let report = ReportText { text: restored.as_deref().unwrap_or(report.text), ..report };
+
+    let (head, sections) = report.sections(regex!(r"(?m)^GPU([0-9]+) ?:?$"));
+    let mut devices = Vec::new();
+    let mut is_complete = head.text.is_empty() && !report.has_gap() && !report.open;
+    if !head.text.is_empty() {
+        devices.extend(device(head).0);
+    }
+    let mut seen = BTreeSet::new();
+    for (heading, body) in sections {
+        let index: usize = heading[1].parse().unwrap_or(usize::MAX);
+        is_complete &= index <= seen.len();
+        // Text without a heading may be any of the devices, so it counts only alone.
+        if seen.is_empty() {
+            devices.clear();
+        }
+        if seen.insert(index) {
+            let (facts, is_whole) = device(body);
+            is_complete &= is_whole && facts.is_some();
+            devices.extend(facts);
+        }
+        within_device_limit(devices.len())?;
+    }
+    let (instance, count) = instance(before);
+    Ok(Run { instance, is_complete: is_complete && devices.len() >= count, ..Run::partial(devices) })
+}
+
+/// From the text since the last report's devices: the instance, and how many devices it shows at least.
+fn instance(before: &str) -> (Option<Facts>, usize) {
+    let since = since_last_device(before);
+    let Some(start) = since.rfind("Vulkan Instance Version").or_else(|| since.rfind("Instance Extensions"))
+    else {
+        return (None, 0);
+    };
+    let (text, mut facts) = (&since[start..], Facts::new(&PLATFORM));
+    // The earlier `Vulkan API Version` is that of the tool's headers.
+    let version = regex!(r"^Vulkan Instance Version: ?([0-9.]+)[ \n]").captures(text);
+    if let Some(version) = version.and_then(|found| Version::parse(&found[1])) {
+        facts.set("version", Value::Version(version));
+    }
+    let lists = [
+        (
+            "extensions",
+            regex!(r"Instance Extensions(?::? count = ([0-9]+)|:\n[^\n]*-\n)"),
+            regex!(r"(VK_[A-Za-z0-9_]+) ?: extension"),
+        ),
+        ("layers", regex!(r"Layers:(?: count = ([0-9]+))?[ \n]"), regex!(r"(VK_LAYER_[A-Za-z0-9_]+) ")),
+    ];
+    for (key, heading, name) in lists {
+        let Some(found) = heading.captures(text) else { continue };
+        let count = found.get(1).map_or(Ok(0), |count| count.as_str().parse()).unwrap_or(usize::MAX);
+        let rest = &text[found.get_match().end()..];
+        let rest = rest.split("Layers:").next().unwrap_or(rest);
+        let names: Vec<&str> =
+            name.captures_iter(rest).filter_map(|own| Some(own.get(1)?.as_str())).collect();
+        if names.len() == count {
+            facts.set(key, Value::set(BTreeSet::from_iter(names)));
+        }
+    }
+    let counts =
+        regex!(r"[ \n]Devices ?:? count = ([0-9]+)[ \n]|GPU id ?[:=] ([0-9]+) \(").captures_iter(text);
+    let least = |found: regex::Captures<'_>| match found.get(1) {
+        Some(count) => count.as_str().parse().ok(),
+        None => found[2].parse::<usize>().ok()?.checked_add(1),
+    };
+    (Some(facts), counts.filter_map(least).max().unwrap_or(0))
+}
+
+/// Looks back ever further, so that a text of many reports is not searched again for each.
+fn since_last_device(before: &str) -> &str {
+    let mut reach = 4096;
+    loop {
+        let start =
+            (before.len().saturating_sub(reach)..).find(|at| before.is_char_boundary(*at)).unwrap_or(0);
+        let signs = regex!(r"apiVersion|deviceType|deviceName|VkPhysicalDeviceProperties:|GPU[0-9]+ ?:\n")
+            .find_iter(&before[start..]);
+        match signs.last() {
+            Some(last) => return &before[start + last.end()..],
+            None if start == 0 => return before,
+            None => reach *= 2,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Section {
+    Summary,
+    Struct(&'static Struct),
+    QueueFamily,
+    Memory,
+    Other,
+}
+
+#[derive(Default)]
+struct Reader {
+    description: Description,
+    families: Vec<Data>,
+    heap_count: Option<usize>,
+    heaps: Vec<StatedHeap>,
+    /// The members of the first struct that have been read. A second of one is another device's.
+    seen: BTreeSet<String>,
+}
+
+#[derive(Default)]
+struct StatedHeap {
+    size: Option<u64>,
+    budget: Option<u64>,
+    usage: Option<u64>,
+    is_device_local: Option<bool>,
+}
+
+/// And whether the text held no more than this device.
+fn device(text: ReportText<'_>) -> (Option<Facts>, bool) {
+    let (mut reader, mut section, mut is_whole) = (Reader::default(), Section::Summary, true);
+    let mut after_prose = false;
+    for line in entries::read(text) {
+        let Line::Entry(entry) = line else {
+            // Memory types and video profiles are in free text.
+            after_prose |= matches!(section, Section::Summary | Section::Struct(_));
+            continue;
+        };
+        if after_prose {
+            // Either the report is over, or what follows may be another device's.
+            is_whole &= !entry.key.starts_with("VkPhysicalDevice") && REGISTRY.field(entry.key).is_none();
+            continue;
+        }
+        match reader.section(&entry) {
+            Some(next) => section = next,
+            None if reader.add(section, &entry) => {}
+            None => {
+                is_whole = false;
+                break;
+            }
+        }
+    }
+    let Reader { mut description, heap_count, heaps, .. } = reader;
+    let heap = |own: &StatedHeap| {
+        let free = own.budget.zip(own.usage).map(|(budget, usage)| budget.saturating_sub(usage));
+        Some(Heap { size: own.size?, is_device_local: own.is_device_local?, free })
+    };
+    description.heaps =
+        heaps.iter().map(heap).collect::<Option<_>>().filter(|_| Some(heaps.len()) == heap_count);
+    // Without the extension, vulkaninfo prints zeros.
+    if !description.extensions.iter().flatten().any(|own| own == "VK_EXT_memory_budget") {
+        description.heaps.iter_mut().flatten().for_each(|heap| heap.free = None);
+    }
+    // A report that `head` cut has no mark. Features come last in a full one, and a name in every summary.
+    let is_full =
+        description.properties.contains_key("maxImageDimension1D") || !matches!(section, Section::Summary);
+    is_whole &= if is_full {
+        !description.features.is_empty()
+    } else {
+        description.properties.contains_key("deviceName")
+    };
+    ((!description.properties.is_empty()).then(|| description.into_facts()), is_whole)
+}
+
+impl Reader {
+    /// If the entry is a heading that starts one.
+    fn section(&mut self, entry: &Entry<'_>) -> Option<Section> {
+        Some(match entry.key {
+            _ if entry.value.is_string() => return None,
+            "Device Extensions" => {
+                let names = entry.items().filter(|_| entry.count().is_some());
+                self.description.extensions = self.description.extensions.take().or(names);
+                Section::Other
+            }
+            "VkPhysicalDeviceMemoryProperties" if self.heaps.is_empty() => {
+                // The queue families come just before.
+                self.description.queue_families =
+                    Some(std::mem::take(&mut self.families)).filter(|own| !own.is_empty());
+                Section::Memory
+            }
+            key if key.starts_with("queueProperties[") || key.starts_with("VkQueueFamilyProperties[") => {
+                self.families.push(Data::new());
+                Section::QueueFamily
+            }
+            key if key.starts_with("Vk") => {
+                REGISTRY.find(key).filter(|_| key != QUEUE_FAMILY).map_or(Section::Other, Section::Struct)
+            }
+            "Format Properties" | "Tooling Info" | "Video Profiles" => Section::Other,
+            _ => return None,
+        })
+    }
+
+    /// `false` if the entry belongs to another device.
+    fn add(&mut self, section: Section, entry: &Entry<'_>) -> bool {
+        let holder = match section {
+            Section::Summary => {
+                SUMMARY.iter().map(|name| REGISTRY.get(name)).find(|own| !own.member(entry.key).is_empty())
+            }
+            Section::Struct(holder) => Some(holder),
+            Section::QueueFamily => {
+                let stated =
+                    tuple(entry.text().trim_matches(['(', ')']), ',').unwrap_or_else(|| entry.value.clone());
+                let data =
+                    Datum::of_member(REGISTRY.get(QUEUE_FAMILY).member(entry.key), &stated, Source::Report);
+                let family = self.families.last_mut().expect("its heading added it");
+                family.extend(data.filter_map(|(field, datum)| Some((field.key, datum?))));
+                None
+            }
+            Section::Memory => {
+                self.add_memory(entry);
+                None
+            }
+            Section::Other => None,
+        };
+        let Some(holder) = holder.filter(|own| !own.member(entry.key).is_empty()) else { return true };
+        let is_first = matches!(section, Section::Summary) || std::ptr::eq(holder, REGISTRY.get(PROPERTIES));
+        if is_first && !self.seen.insert(entry.key.to_owned()) {
+            return false;
+        }
+        let stated = match entry.key {
+            "apiVersion" | "driverVersion" => self.version(entry),
+            "conformanceVersion" => tuple(entry.text(), '.').unwrap_or_else(|| entry.value.clone()),
+            _ => entry.value.clone(),
+        };
+        self.description.add_stated(holder, entry.key, &stated);
+        true
+    }
+
+    /// The packed number of `4206829 (1.3.237)`, `1.3.237 (4206829)`, `0x400008 (1.0.8)` or `1.3.237`.
+    fn version(&mut self, entry: &Entry<'_>) -> Json {
+        let mut forms = entry.text().split(['(', ')']).map(str::trim);
+        if let Some(packed) = forms.clone().map(Json::from).find(|own| whole_number(own).is_some()) {
+            return packed;
+        }
+        let dotted = forms.next().and_then(Version::parse);
+        if entry.key == "driverVersion" {
+            self.description.driver_version = dotted;
+            return Json::Null;
+        }
+        let fits = |own: &Version| own.part(0) < 1 << 7 && own.part(1) < 1 << 10 && own.part(2) < 1 << 12;
+        dotted.filter(fits).map(|own| own.part(0) << 22 | own.part(1) << 12 | own.part(2)).into()
+    }
+
+    fn add_memory(&mut self, entry: &Entry<'_>) {
+        let number = whole_number(&entry.value).and_then(|own| own.try_into().ok());
+        match (entry.key, self.heaps.last_mut()) {
+            ("memoryHeaps", _) => self.heap_count = entry.count(),
+            ("memoryHeapCount", _) => self.heap_count = entry.text().parse().ok(),
+            (key, _) if key.starts_with("memoryHeaps[") => self.heaps.push(StatedHeap::default()),
+            ("size", Some(heap)) => heap.size = number,
+            ("budget", Some(heap)) => heap.budget = number,
+            ("usage", Some(heap)) => heap.usage = number,
+            ("flags", Some(heap)) => {
+                // `flags: count = 0` is followed by `None`.
+                let items = entry.items().or((entry.count() == Some(0)).then(Vec::new));
+                heap.is_device_local =
+                    items.map(|items| items.iter().any(|own| own.contains("DEVICE_LOCAL")));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn tuple(text: &str, separator: char) -> Option<Json> {
+    text.contains(separator).then(|| text.split(separator).map(str::trim).collect())
+}

@@ -1,0 +1,248 @@
+//! Vulkan on mock drivers, lavapipe and SwiftShader: facts, faults, `--verify` and `run`.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const TWO: &str = "name=Small,memory=4,device=1;name=Large,memory=24,fp64=1,device=2";
+
+fn platform(run: Run) -> Value {
+    run.exits(0).json()["backends"]["vulkan"]["platforms"][0].clone()
+}
+
+#[test]
+fn two_gpus_are_judged_each_by_its_own_facts() {
+    let sandbox = Sandbox::new().with_vulkan(TWO);
+    sandbox.run(&["check", "vulkan", "vulkan-gpu", "vulkan-1.2"]).exits(0);
+    sandbox.run(&["check", "vulkan-1.3"]).exits(1).says("version is 1.2.100, needs >= 1.3");
+    sandbox.write("p.toml", "[vulkan.device]\nfeatures = 'shaderFloat64'\nmemory = '>= 16 GiB'");
+    sandbox.run(&["check", "p.toml"]).exits(0).says("features lacks shaderFloat64").says("memory is 4 GiB");
+    sandbox
+        .write("two.toml", "extends = ['p.toml']\nvulkan.min_count = 2")
+        .run(&["check", "two.toml"])
+        .exits(1);
+    let facts = &platform(sandbox.run(&["snapshot"]))["devices"][1]["facts"];
+    assert_eq!(facts["uuid"], "02000000-0000-0000-0000-000000000000");
+    assert_eq!((&facts["pci_address"], &facts["driver_version"]), (&json!("0000:02:00.0"), &json!("24.0.0")));
+    // Vulkan 1.3 defines it.
+    assert_eq!(facts.get("max_buffer_size"), Some(&Value::Null));
+}
+
+#[test]
+fn one_gpu_under_two_drivers_counts_once() {
+    for (settings, code) in [
+        ("uuid=7,driver=a;uuid=7,driver=b", 1),
+        ("bus=3,driver=a;bus=3,driver=b", 1),
+        ("name=RX 7600;name=Microsoft Direct3D12 (RX 7600),driver=Dozen", 1),
+        ("bus=3;bus=3", 0),
+        ("driver=a;driver=b", 0),
+    ] {
+        let sandbox = Sandbox::new().with_vulkan(settings);
+        sandbox.write("p.toml", "vulkan.min_count = 2").run(&["check", "p.toml"]).exits(code);
+        sandbox.shell("gpugate check p.toml | gpugate check p.toml --from -").exits(code);
+    }
+}
+
+#[test]
+fn a_profile_that_names_no_vulkan_fact_loads_no_vulkan() {
+    let sandbox = Sandbox::new().with_cuda().with_vulkan("name=A").logging();
+    sandbox.run(&["check", "cuda", "--binary", &fixture("binaries/sass80-ptx80")]).exits(0);
+    assert!(!sandbox.read("mock.log").contains("vulkan"));
+    sandbox.run(&["check", "vulkan"]).exits(0);
+    assert!(sandbox.read("mock.log").contains("vulkan"));
+}
+
+#[test]
+fn a_crash_or_hang_is_unknown_and_costs_no_other_backend() {
+    for (settings, code) in
+        [("create=segfault", "driver-crashed"), ("list=exit", "driver-crashed"), ("list=hang", "driver-hung")]
+    {
+        let sandbox = Sandbox::new().with_cuda().with_vulkan(settings);
+        sandbox.run(&["check", "vulkan", "--timeout", "1s"]).exits(3).says(code);
+        sandbox.shell("gpugate snapshot --timeout 2s >s.json && gpugate check cuda --from s.json").exits(0);
+    }
+}
+
+#[test]
+fn a_snapshot_from_before_vulkan_says_nothing_of_it() {
+    let run = Sandbox::new().run(&["check", "vulkan", "--from", &fixture("contract/schema-1.json")]);
+    run.exits(3).says("nothing is known of Vulkan");
+}
+
+#[test]
+fn formats_are_recorded_only_when_asked_for() {
+    let sandbox = Sandbox::new().with_vulkan("name=A");
+    assert!(platform(sandbox.run(&["snapshot"]))["devices"][0]["facts"].get("formats").is_none());
+    assert!(platform(sandbox.run(&["snapshot", "--full"]))["devices"][0]["facts"]["formats"].is_array());
+}
+
+#[test]
+fn a_misspelt_feature_gets_a_suggestion() {
+    let run = Sandbox::new().run(&["check", "--require", "vulkan.device.features has shaderFlaot16"]);
+    run.exits(2).complains("did you mean `shaderFloat16`?");
+}
+
+#[test]
+fn a_portability_device_passes_with_a_note() {
+    Sandbox::new()
+        .with_vulkan("portability=1")
+        .run(&["check", "vulkan"])
+        .exits(0)
+        .says("only a part of Vulkan");
+}
+
+#[test]
+fn doctor_shows_the_gpu_that_cuda_sees_once() {
+    let sandbox = Sandbox::new().with_cuda();
+    let mut machine = sandbox.run(&["snapshot"]).json();
+    let of_cuda = &machine["backends"]["cuda"]["platforms"][0]["devices"][0]["facts"]["uuid"];
+    let report = std::fs::read_to_string(fixture("reports/h200/vulkaninfo-summary.txt")).unwrap();
+    let report = report.replace("11111111-2222-3333-4444-555555555555", &of_cuda.as_str().unwrap()[4..]);
+    machine["backends"]["vulkan"] =
+        sandbox.run_with_input(&["snapshot", "--from", "-"], report.as_bytes()).json()["backends"]["vulkan"]
+            .take();
+    let run =
+        sandbox.write("m.json", machine.to_string()).run(&["doctor", "--from", "m.json", "--format", "json"]);
+    let gpus = run.exits(0).json()["results"][0]["gpus"].take();
+    assert_eq!((gpus.as_array().unwrap().len(), &gpus[0]["backends"]), (1, &json!(["cuda", "vulkan"])));
+    // A CPU device is no GPU, and beside CUDA no fault either.
+    Sandbox::new().with_vulkan("type=4").run(&["doctor"]).exits(1);
+    sandbox.with_vulkan("type=4").run(&["doctor"]).exits(0);
+}
+
+#[test]
+fn init_takes_a_gpu_and_no_cpu() {
+    let sandbox = Sandbox::new().with_vulkan("memory=8;type=4,memory=2");
+    sandbox.shell("gpugate init | tee gpugate.toml && gpugate check").exits(0).says("memory = \">= 8 GiB\"");
+    Sandbox::new().with_vulkan("type=4").run(&["init"]).exits(2);
+}
+
+#[test]
+fn a_device_that_cannot_be_opened_fails_verification() {
+    let run = Sandbox::new().with_vulkan("name=A").run(&["check", "vulkan", "--verify"]);
+    run.exits(1).says("vkCreateDevice returned -3 (VK_ERROR_INITIALIZATION_FAILED)");
+}
+
+#[test]
+fn run_says_so_when_it_cannot_hide_a_device() {
+    let sandbox = Sandbox::new().with_vulkan(TWO);
+    let run = |rule| {
+        sandbox.run(&[
+            "run",
+            "--require",
+            rule,
+            "--",
+            "sh",
+            "-c",
+            "echo [$GPUGATE_VULKAN_DEVICES] [$VK_LOADER_DEVICE_ID_FILTER]",
+        ])
+    };
+    run("vulkan.device.memory >= 16 GiB").exits(0).says("[1] []").complains("no setting hides");
+    run("vulkan.device.memory >= 1 GiB").exits(0).says("[0,1] []").never_says("warning");
+    run("vulkan.device.memory >= 1 TiB").exits(125);
+}
+
+#[test]
+fn the_installer_example_prefers_cuda_then_vulkan_and_hides_no_fault() {
+    let script = format!("sh {}", project("examples/installer/llama-variant.sh"));
+    let gpu = std::fs::read_to_string(fixture("reports/h200/vulkaninfo.txt")).unwrap();
+    Sandbox::new().with_cuda().with_vulkan("name=A").shell(&script).exits(0).says("cu130");
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "report",
+        format!("bash: nvidia-smi: command not found\nlibcuda.so.1: cannot open shared object file\n{gpu}"),
+    );
+    sandbox.shell(&format!("{script} --from report")).exits(0).says("vulkan");
+    Sandbox::new().with_vulkan("type=4").shell(&script).exits(0).says("cpu");
+    Sandbox::new().shell(&script).exits(0).says("cpu");
+    Sandbox::new().with_vulkan("create=segfault").shell(&script).exits(1).complains("Cannot tell");
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader, vulkaninfo, lavapipe and SwiftShader"]
+fn live_facts_equal_those_from_vulkaninfo() {
+    for sandbox in [Sandbox::new().with_lavapipe(), Sandbox::new().with_swiftshader()] {
+        let live = platform(sandbox.run(&["snapshot", "--full"]));
+        for (command, least) in [
+            ("vulkaninfo", 250),
+            ("vulkaninfo --summary", 11),
+            ("vulkaninfo --json -o v.json; cat v.json", 250),
+        ] {
+            let pasted = platform(sandbox.shell(&format!("({command}) 2>&1 | gpugate snapshot --from -")));
+            let (ours, theirs) =
+                (&live["devices"][0]["facts"], pasted["devices"][0]["facts"].as_object().unwrap());
+            assert!(theirs.len() >= least, "{command}: {theirs:?}");
+            for (key, value) in pasted["facts"].as_object().unwrap() {
+                assert_eq!(&live["facts"][key], value, "{command}: {key}");
+            }
+            let words = |set: &Value| set.as_array().unwrap().clone();
+            for (key, value) in theirs {
+                match key.as_str() {
+                    "free_memory" | "unstated_features" => {}
+                    // The driver is newer than vulkaninfo.
+                    "features" => {
+                        let mut stated = words(&ours[key]);
+                        stated.retain(|word| !words(&theirs["unstated_features"]).contains(word));
+                        assert_eq!(stated, words(value), "{command}");
+                    }
+                    "formats" => {
+                        let first_bits = |word: &Value| {
+                            let (name, bits) = word.as_str().unwrap().split_once('=').unwrap();
+                            let bits = bits
+                                .split(':')
+                                .map(|hex| u64::from_str_radix(hex, 16).unwrap() & 0x7fff_ffff);
+                            (name.to_owned(), Vec::from_iter(bits))
+                        };
+                        let all = Vec::from_iter(words(&ours[key]).iter().map(first_bits));
+                        words(value)
+                            .iter()
+                            .for_each(|word| assert!(all.contains(&first_bits(word)), "{word}"));
+                    }
+                    "other_properties" => {
+                        words(value)
+                            .iter()
+                            .for_each(|word| assert!(words(&ours[key]).contains(word), "{command}: {word}"));
+                    }
+                    _ => assert_eq!(&ours[key], value, "{command}: {key}"),
+                }
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader, lavapipe and SwiftShader"]
+fn real_drivers_run_the_shader_and_are_no_gpus() {
+    let sandbox = Sandbox::new().with_lavapipe().with_swiftshader();
+    let run = sandbox.run(&["check", "vulkan", "--verify"]);
+    assert_eq!(run.exits(0).stdout.matches("gave the right answer").count(), 2);
+    sandbox.run(&["check", "vulkan-gpu"]).exits(1).says("is a CPU");
+    sandbox.run(&["check", "wgpu-31.0"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader, vulkaninfo, lavapipe and SwiftShader"]
+fn run_leaves_out_the_drivers_of_other_devices() {
+    let sandbox = Sandbox::new().with_lavapipe().with_swiftshader();
+    for (kept, hidden) in [("llvmpipe", "SwiftShader"), ("SwiftShader", "llvmpipe")] {
+        let rule = format!("vulkan.device.name = {kept}*");
+        let command = "vulkaninfo --summary | grep deviceName; echo [$GPUGATE_VULKAN_DEVICES]";
+        sandbox
+            .run(&["run", "--require", &rule, "--", "sh", "-c", command])
+            .exits(0)
+            .says(kept)
+            .says("[0]")
+            .never_says(hidden);
+    }
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader, and Mesa's layer for selecting a device"]
+fn run_hides_one_drivers_other_gpu_through_mesas_layer() {
+    let sandbox = Sandbox::new().with_mock_vulkan_driver("two", TWO);
+    let layer = "share/vulkan/implicit_layer.d/VkLayer_MESA_device_select.json";
+    sandbox.write(layer, std::fs::read(format!("/usr/{layer}")).unwrap());
+    let run =
+        sandbox.run(&["run", "--require", "vulkan.device.name = Large", "--", "gpugate", "check", "vulkan"]);
+    run.exits(0).says("num_devices: 1").says("Large").never_says("warning");
+}

@@ -1,0 +1,152 @@
+//! SPIR-V, and programs that link Vulkan.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn shader(name: &str) -> String {
+    fixture(&format!("spirv/{name}.spv"))
+}
+
+fn bytes(name: &str) -> Vec<u8> {
+    std::fs::read(shader(name)).unwrap()
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader, and Debian 12's lavapipe"]
+fn each_shader_gets_lavapipes_verdict() {
+    let sandbox = Sandbox::new().with_lavapipe();
+    for name in ["plain", "fp64", "int64-atomics", "storage16", "subgroup-arithmetic"] {
+        sandbox.run(&["check", "--binary", &shader(name)]).exits(0);
+    }
+    for (name, missing) in [
+        ("cooperative-matrix", "cooperativeMatrix"),
+        ("ray-query", "rayQuery"),
+        ("subgroup-clustered", "VK_SUBGROUP_FEATURE_CLUSTERED_BIT"),
+        ("workgroup-2048", "maxComputeWorkGroupInvocations >= 2048"),
+    ] {
+        sandbox.run(&["check", "--binary", &shader(name)]).exits(1).says(missing).says("feature-missing");
+    }
+}
+
+#[test]
+fn a_report_decides_only_what_it_states() {
+    let check =
+        |name, report| Sandbox::new().run(&["check", "--binary", &shader(name), "--from", &fixture(report)]);
+    check("plain", "reports/h200/vulkaninfo-summary.txt").exits(0);
+    check("fp64", "reports/h200/vulkaninfo-summary.txt").exits(3);
+    check("fp64", "reports/h200/vulkaninfo.txt").exits(0);
+    check("workgroup-2048", "reports/h200/vulkaninfo.txt").exits(1);
+}
+
+#[test]
+fn inspect_shows_what_a_shader_declares() {
+    let sandbox = Sandbox::new();
+    let shown = sandbox.run(&["inspect", &shader("ray-query"), "--format", "json"]).exits(0).json();
+    let own = &shown["binaries"][0]["shaders"][0];
+    assert_eq!(
+        json!([own["spirv_version"], own["capabilities"], own["extensions"], own["workgroup_sizes"]]),
+        json!(["1.5", ["Shader", "RayQueryKHR"], ["SPV_KHR_ray_query"], ["64x1x1"]])
+    );
+    let swapped: Vec<u8> = bytes("fp64").chunks(4).flat_map(|word| word.iter().rev().copied()).collect();
+    sandbox.write("big.spv", swapped).run(&["inspect", "big.spv"]).exits(0).says("needs: shaderFloat64");
+}
+
+#[test]
+fn every_shader_of_a_folder_has_to_load_unless_it_is_optional() {
+    let report = fixture("reports/h200/vulkaninfo.txt");
+    let sandbox = Sandbox::new();
+    sandbox.write("shaders/a.spv", bytes("plain")).write("shaders/wide.spv", bytes("workgroup-2048"));
+    let check = |build: &str| {
+        sandbox
+            .write("p.toml", format!("[vulkan.build]\n{build}"))
+            .run(&["check", "p.toml", "--from", &report])
+    };
+    check("files = ['shaders']").exits(1).says("wide.spv needs");
+    check("files = ['shaders']\noptional = ['wide*']").exits(0);
+    check("targets = ['spirv1.6', 'Float64', '32x32x1']").exits(0);
+    check("targets = ['Flaot64']").exits(2).complains("did you mean `Float64`");
+    sandbox
+        .shell(&format!("gpugate init --binary shaders >p.toml && gpugate check p.toml --from {report}"))
+        .exits(1);
+    sandbox.write("shaders/wide.spv", "");
+    check("files = ['shaders']").exits(3).says("wide.spv cannot be read");
+}
+
+#[test]
+fn no_truncated_shader_is_read() {
+    let (sandbox, whole) = (Sandbox::new(), bytes("fp64"));
+    for length in (4..whole.len()).step_by(44).chain([whole.len() - 4, whole.len() - 1]) {
+        sandbox
+            .write("cut.spv", &whole[..length])
+            .run(&["inspect", "cut.spv"])
+            .exits(2)
+            .complains("truncated or damaged");
+    }
+}
+
+#[test]
+fn beside_cuda_code_shaders_are_an_alternative_on_a_gpu() {
+    let with_both = |sandbox: Sandbox| {
+        sandbox.write("app/a.spv", bytes("fp64"));
+        sandbox.write("app/kernels", std::fs::read(fixture("binaries/sass80")).unwrap());
+        sandbox
+    };
+    let check = |sandbox: Sandbox, more: &[&str]| {
+        with_both(sandbox).run(&[&["check", "--binary", "app"], more].concat())
+    };
+    let h200 = fixture("reports/h200/vulkaninfo.txt");
+    check(Sandbox::new(), &["--from", &h200]).exits(0);
+    check(Sandbox::new(), &["cuda", "--from", &h200]).exits(3);
+    // A machine that is known only by its CUDA is judged by that alone.
+    check(Sandbox::new(), &["--from", &fixture("reports/h100/smi.txt")]).exits(1);
+    let as_a_cpu = std::fs::read_to_string(&h200).unwrap().replace("DISCRETE_GPU", "CPU");
+    let sandbox = Sandbox::new();
+    sandbox.write("cpu.txt", as_a_cpu);
+    check(sandbox, &["--from", "cpu.txt"]).exits(1);
+    with_both(Sandbox::new()).run(&["init", "--binary", "app"]).exits(0).never_says("vulkan");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs a 32-bit glibc"]
+fn a_32_bit_program_gets_other_drivers_than_the_probe() {
+    let sandbox = Sandbox::new().with_vulkan("name=A");
+    sandbox
+        .write("loader.c", "void vkCall(void) {}")
+        .write("app.c", "void vkCall(void); void _start(void) { vkCall(); }");
+    let build = "mkdir lib32 && cc -m32 -nostdlib -shared -fPIC loader.c -o lib32/libvulkan.so.1 &&
+        cc -m32 -nostdlib app.c -o app -Llib32 -l:libvulkan.so.1";
+    sandbox.shell(build).exits(0);
+    let check = "LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$PWD/lib32 gpugate check --program app";
+    sandbox.shell(check).exits(3).says("32-bit Vulkan drivers");
+    sandbox.shell(&format!("{check} --waive program.driver")).exits(0);
+}
+
+#[test]
+fn a_program_on_ggml_needs_what_ggml_does() {
+    let sandbox = Sandbox::new().with_vulkan("type=4");
+    sandbox.write("ggml.c", "void vkGetInstanceProcAddr(void); void ggml(void) { vkGetInstanceProcAddr(); }");
+    sandbox.write("app.c", "void ggml(void); int main(void) { ggml(); }");
+    let build = "cc -shared -fPIC ggml.c -o lib/libggml-vulkan.so -Llib -l:libvulkan.so.1 && cc app.c -o app -Llib -lggml-vulkan";
+    sandbox.shell(build).exits(0);
+    sandbox.run(&["check", "--program", "app"]).exits(1).says("ggml needs a GPU");
+    sandbox.run(&["check", "--program", "app", "--from", &fixture("reports/h200/vulkaninfo.txt")]).exits(0);
+}
+
+#[test]
+fn a_program_that_links_the_loader_needs_a_device() {
+    for (settings, code) in [("name=A", 0), ("create=segfault", 3)] {
+        let sandbox = Sandbox::new().with_vulkan(settings);
+        sandbox
+            .write("app.c", "void vkGetInstanceProcAddr(void); int main(void) { vkGetInstanceProcAddr(); }");
+        sandbox.shell("cc app.c -o app -Llib -l:libvulkan.so.1").exits(0);
+        sandbox.run(&["check", "--program", "app"]).exits(code).says("backend: Vulkan");
+        sandbox.write("none.json", r#"{"schema": 1, "backends": {"vulkan": {"status": "absent"}}}"#);
+        sandbox
+            .run(&["check", "--program", "app", "--from", "none.json"])
+            .exits(1)
+            .says("app links libvulkan.so.1");
+        sandbox.run(&["check", "--binary", "app"]).exits(2).complains("use --program");
+    }
+}
