@@ -66,7 +66,7 @@ fn record(profile: &Profile, snapshot: &mut Snapshot) {
                 let cause = finding.fails().then(|| finding.cause.unwrap_or(cause::PROGRAM_UNUSABLE).code);
                 errors.push(found(message, cause, hint.as_ref()));
             }
-            _ => remarks.push(message.clone()),
+            _ => remarks.push(hint.as_ref().map_or(message.clone(), |hint| format!("{message}. {hint}"))),
         }
     }
     // A driver that crashed is said once, as the machine's.
