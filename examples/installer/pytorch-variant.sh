@@ -5,17 +5,19 @@
 set -u
 
 refuse() {
-    echo "Cannot tell which PyTorch suits this machine. See: gpugate doctor" >&2
+    echo "No PyTorch is chosen for this machine. See: gpugate doctor" >&2
     exit 1
 }
 
 # pick says on stderr when it passes over a build because of the driver.
-profile=$(gpugate pick pytorch-2.11-cu130 pytorch-2.11-cu128 pytorch-2.11-cu126 --else cpu "$@") || refuse
+report=$(gpugate pick pytorch-2.11-cu130 pytorch-2.11-cu128 pytorch-2.11-cu126 --else cpu --format json "$@") || refuse
+picked=$(printf '%s\n' "$report" | sed -n '$s/.*"picked":"\([^"]*\)".*/\1/p')
 
-# The CPU build is right for an old GPU or none. For a GPU whose driver is missing, broken or only
-# waiting for a reboot, it would hide the fault behind a slow program.
-if [ "$profile" = cpu ] && gpugate check cuda --format json "$@" | grep -o '"code":"[a-z-]*"' |
-    grep -q -v -e '"no-driver"' -e '"no-gpu"' -e '"container-without-gpu"'; then
-    refuse
+# The CPU build is right for an old GPU or none. For a GPU whose driver is missing, broken, too old
+# or only waiting for a reboot, it would hide the fault behind a slow program.
+if [ "$picked" = cpu ]; then
+    printf '%s\n' "$report" | grep -o '"code":"[a-z-]*"' |
+        grep -q -v -e '"no-driver"' -e '"no-gpu"' -e '"container-without-gpu"' -e '"no-kernel-image"' && refuse
+    echo "No CUDA build of PyTorch runs on this machine, so this is the CPU build. See: gpugate doctor" >&2
 fi
-echo "${profile##*-}"
+echo "${picked##*-}"

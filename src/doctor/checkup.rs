@@ -39,7 +39,9 @@ impl Checkup {
 
     pub(super) fn summary(&self) -> &'static str {
         match (self.outcome(), self.gpus.iter().any(|gpu| gpu.usable)) {
-            (Outcome::Pass, _) => "A GPU is usable, and nothing is wrong",
+            (Outcome::Pass, _) => {
+                "A GPU is usable, and nothing is wrong; only `check --verify` runs a kernel on it"
+            }
             (Outcome::Fail, true) => "A GPU is usable, but something is wrong",
             (Outcome::Fail, false) if self.gpus.is_empty() && self.problems.doubts.is_empty() => {
                 "There is no GPU that programs can use"

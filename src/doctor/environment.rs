@@ -29,6 +29,7 @@ impl Environment {
         match self {
             Self::Read(profile, packages) => {
                 snapshot.packages.clone_from(packages);
+                snapshot.errors.retain(|error| error.kind != ReportedError::FOUND);
                 record(profile, snapshot);
             }
             Self::WithoutGpuPackages(remark) => snapshot.remarks.push(remark.clone()),

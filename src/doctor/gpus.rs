@@ -81,18 +81,20 @@ pub(super) fn list(apis: &[Api<'_>], snapshot: &Snapshot) -> Vec<Gpu> {
     gpus
 }
 
-/// By UUID, else by address. Reports often have neither, and then like names in two lists are paired.
+/// By UUID, else by address. Reports often have neither, and then two lists are paired by name,
+/// else by vendor: each driver has its own names.
 fn place_of(entry: &Gpu, gpus: &[Gpu]) -> Option<usize> {
     let is_same = |own: &Option<String>, other: &Option<String>| own.is_some() && own == other;
     let is_open = |known: &Gpu| !known.lists.contains(&entry.lists[0]);
-    let may_be_same = |known: &Gpu| {
-        let both = |own: &Option<String>, other: &Option<String>| own.is_some() && other.is_some();
-        is_open(known) && !both(&known.pci_address, &entry.pci_address) && are_alike(&known.name, &entry.name)
-    };
+    let may_be_same =
+        |known: &Gpu| is_open(known) && (known.pci_address.is_none() || entry.pci_address.is_none());
+    let by_name = |known: &Gpu| may_be_same(known) && are_alike(&known.name, &entry.name);
+    let by_vendor = |known: &Gpu| may_be_same(known) && is_same(&known.vendor, &entry.vendor);
     // In one list, UUIDs are alike only where a reporter blanked them.
     (gpus.iter().position(|known| is_open(known) && is_same(&known.uuid, &entry.uuid)))
         .or_else(|| gpus.iter().position(|known| is_same(&known.pci_address, &entry.pci_address)))
-        .or_else(|| gpus.iter().position(may_be_same))
+        .or_else(|| gpus.iter().position(by_name))
+        .or_else(|| gpus.iter().position(by_vendor))
 }
 
 /// Drivers differ in whether they name the vendor, and a table may have cut the name.
@@ -110,9 +112,12 @@ fn add_bus(gpus: &mut Vec<Gpu>, on_bus: Vec<PciGpu>) {
         if gpus[..listed].iter().any(|gpu| gpu.is_at(&own)) {
             continue;
         }
-        // Some drivers give no address, and some a wrong one.
+        // Some drivers give no address, and some a wrong one. None lists a GPU that the kernel has no driver for.
         let fits = |at: &usize| {
-            !is_placed[*at] && gpus[*at].vendor.as_ref().is_none_or(|vendor| *vendor == own.vendor)
+            let is_free = !own.address.is_empty() && (own.driver.is_none() || own.held_for_guest().is_some());
+            !is_free
+                && !is_placed[*at]
+                && gpus[*at].vendor.as_ref().is_none_or(|vendor| *vendor == own.vendor)
         };
         match (0..listed).find(fits) {
             Some(at) => is_placed[at] = true,
@@ -158,6 +163,6 @@ impl Gpu {
         self.vendor = self.vendor.take().or(other.vendor);
         self.pci_address = self.pci_address.take().or(other.pci_address);
         self.uuid = self.uuid.take().or(other.uuid);
-        self.memory = self.memory.or(other.memory);
+        self.memory = self.memory.or(other.memory).filter(|_| self.parts == 1);
     }
 }

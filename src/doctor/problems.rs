@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::exam::Api;
 use super::gpus::{Gpu, gpus_of};
 use crate::eval::{Finding, Outcome, Severity};
-use crate::model::{Cause, CauseKind, ReportedError, Snapshot, Status, cause};
+use crate::model::{Cause, CauseKind, PciGpu, ReportedError, Snapshot, Status, cause};
 
 #[derive(Default)]
 pub(super) struct Problems {
@@ -44,7 +44,14 @@ impl Problems {
             problems.explain_no_gpu(apis, gpus, snapshot);
         }
         apis.iter().for_each(|api| problems.add_program(api));
-        snapshot.remarks.iter().for_each(|remark| problems.note(remark, None));
+        for remark in &snapshot.remarks {
+            match remark.ends_with(Snapshot::LATE_FAULT) {
+                true => problems.doubt(remark, Some(&cause::DRIVER_CRASHED.fix.to_owned())),
+                false => problems.note(remark, None),
+            }
+        }
+        let Self { notes, certain, .. } = &mut problems;
+        notes.retain(|note| certain.iter().all(|cause| cause.message != note.message));
         problems
     }
 
@@ -137,11 +144,14 @@ impl Problems {
 
     fn add_devices(&mut self, api: &Api<'_>, gpus: &[Gpu]) {
         let Some(inventory) = api.inventory.filter(|own| own.status == Status::Ok) else { return };
+        // Why its health cannot be read, where the driver gave an error for that.
+        let unread = api.health.iter().filter(|verdict| verdict.outcome == Outcome::Unknown);
+        let is_new = |cause: &&Cause| !api.causes.contains(cause) && !api.usable.causes.contains(cause);
+        self.add_causes(unread.flat_map(|verdict| &verdict.causes).filter(is_new));
         let is_made_up_for = api.backend.outline.vendor.is_none() && gpus.iter().any(|gpu| gpu.usable);
         for (position, platform) in inventory.platforms.iter().enumerate() {
             let health = api.health.as_ref().map(|verdict| &verdict.backends[0].platforms[position]);
             for finding in health.iter().flat_map(|own| &own.findings).filter(|finding| finding.fails()) {
-                self.notes.retain(|note| api.causes.iter().all(|cause| cause.message != note.message));
                 self.add_causes(&api.causes);
                 if api.causes.is_empty() {
                     self.add_finding(cause::GPU_UNUSABLE, finding.message.clone(), finding);
@@ -189,6 +199,9 @@ impl Problems {
                 "There is no GPU: no driver lists one, and the PCI bus has none of NVIDIA, AMD or Intel.";
             return self.certain.push(Cause::plain(cause::NO_GPU, message));
         }
+        if let Some(gpu) = gpus.first().filter(|_| gpus.iter().all(is_set_aside)) {
+            return self.certain.extend(gpu.unlisted.as_ref().and_then(PciGpu::held_for_guest));
+        }
         spoken_of
             .iter()
             .filter(|api| api.backend.outline.vendor.is_none())
@@ -225,7 +238,6 @@ impl Problems {
     }
 }
 
-/// It is meant for a virtual machine.
 fn is_set_aside(gpu: &Gpu) -> bool {
-    gpu.unlisted.as_ref().and_then(|own| own.driver.as_deref()).is_some_and(|driver| driver.contains("vfio"))
+    gpu.unlisted.as_ref().and_then(PciGpu::held_for_guest).is_some()
 }

@@ -58,7 +58,7 @@ fn gpu_line(gpu: &Gpu) -> String {
     let mut parts = vec![gpu.name.clone()];
     parts.extend(gpu.memory.map(bytes::show));
     parts.extend(gpu.details.iter().cloned());
-    parts.extend((gpu.parts > 1).then(|| format!("the first of {} parts", gpu.parts)));
+    parts.extend((gpu.parts > 1).then(|| format!("split into {} devices, as by MIG", gpu.parts)));
     parts.extend(gpu.pci_address.as_ref().map(|address| format!("at {address}")));
     parts.extend(
         gpu.unlisted.as_ref().and_then(|own| Some(format!("kernel driver {}", own.driver.as_ref()?))),

@@ -20,7 +20,7 @@ type Advice = (Step, String);
 
 fn sentence_of_step(hint: &str) -> Option<(Step, Range<usize>)> {
     let words = regex!(
-        r"[Ii]nstall (?:(?:[A-Z]+ )?driver ([0-9]{3}(?:\.[0-9]+)*)|([0-9]{3}(?:\.[0-9]+)*) or later)|newer driver w(?:ould|ill) not help"
+        r"[Ii]nstall (?:(?:[A-Za-z]+ )?driver ([0-9]{3}(?:\.[0-9]+)*)|([0-9]{3}(?:\.[0-9]+)*) or later)|newer driver w(?:ould|ill) not help"
     );
     let found = words.captures(hint)?;
     let step = match found.get(1).or(found.get(2)) {
@@ -30,6 +30,14 @@ fn sentence_of_step(hint: &str) -> Option<(Step, Range<usize>)> {
     let at = found.get_match().start();
     let start = hint[..at].rfind(". ").map_or(0, |end| end + 2);
     Some((step, start..hint[at..].find(". ").map_or(hint.len(), |end| at + end + 1)))
+}
+
+pub(crate) fn advises_on_driver(hint: &str) -> bool {
+    sentence_of_step(hint).is_some()
+}
+
+pub(crate) fn no_driver_helps(hint: &str) -> bool {
+    matches!(sentence_of_step(hint), Some((Step::NoDriverHelps, _)))
 }
 
 fn advice<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> Option<Advice> {

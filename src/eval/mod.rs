@@ -20,6 +20,7 @@ mod unavailable;
 mod verdict;
 mod wording;
 
+pub(crate) use advice::{advises_on_driver, no_driver_helps};
 pub(crate) use causes::backend_causes;
 pub(crate) use judged::JudgedMachine;
 pub use machine::evaluate;

@@ -78,6 +78,17 @@ impl Verdict {
     pub fn passed(&self) -> bool {
         self.outcome == Outcome::Pass
     }
+
+    /// Its causes, without those that repeat a finding, as that of a build's failure does.
+    pub(crate) fn diagnosed(&self) -> Vec<&Cause> {
+        let platforms = self.backends.iter().flat_map(|backend| &backend.platforms);
+        let findings =
+            platforms.flat_map(|own| &own.devices).flat_map(|own| &own.findings).chain(&self.findings);
+        let codes = Vec::from_iter(
+            findings.filter(|own| own.severity == Severity::Error).filter_map(|own| own.cause),
+        );
+        self.causes.iter().filter(|cause| codes.iter().all(|kind| kind.code != cause.code)).collect()
+    }
 }
 
 fn by_name<S: Serializer>(backends: &[BackendVerdict], serializer: S) -> Result<S::Ok, S::Error> {

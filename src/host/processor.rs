@@ -15,7 +15,9 @@ pub(super) fn features() -> Option<Vec<&'static str>> {
         "avx" "avx", "f16c" "f16c", "fma" "fma", "bmi1" "bmi1", "bmi2" "bmi2", "avx2" "avx2",
         "avx512f" "avx512f", "avx512cd" "avx512cd", "avx512dq" "avx512dq", "avx512bw" "avx512bw",
         "avx512vl" "avx512vl", "avx512vbmi" "avx512vbmi", "avx512_vnni" "avx512vnni",
-        "avx512_bf16" "avx512bf16", "avx512_fp16" "avx512fp16",
+        "avx512_bf16" "avx512bf16", "avx512_fp16" "avx512fp16", "avx512ifma" "avx512ifma",
+        "avx512_vbmi2" "avx512vbmi2", "sse3" "sse3", "pclmulqdq" "pclmulqdq", "movbe" "movbe", "adx" "adx",
+        "sha_ni" "sha", "gfni" "gfni", "vaes" "vaes", "vpclmulqdq" "vpclmulqdq",
     ))
 }
 

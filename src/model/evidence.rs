@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::anonymizer::Anonymizer;
+use super::cause::{self, Cause};
 use super::vendor::Vendor;
 
 /// A driver's complaint.
@@ -137,6 +138,15 @@ pub(crate) struct PciGpu {
 }
 
 impl PciGpu {
+    /// If vfio has it, no other driver can.
+    pub fn held_for_guest(&self) -> Option<Cause> {
+        let driver = self.driver.as_ref().filter(|driver| driver.contains("vfio"))?;
+        let message = format!("There is {}, which {driver} holds for a virtual machine.", self.in_words());
+        let hint =
+            "Run the program in that virtual machine, or take the GPU out of vfio's settings and reboot.";
+        Some(Cause::new(cause::GPU_WITHOUT_DRIVER, message, hint))
+    }
+
     /// `an AMD GPU at 0000:03:00.0`.
     pub fn in_words(&self) -> String {
         let place = if self.address.is_empty() { String::new() } else { format!(" at {}", self.address) };

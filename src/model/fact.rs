@@ -41,6 +41,8 @@ pub(crate) struct Fact {
     pub choices: &'static [&'static str],
     /// The values that can occur besides `choices`. A profile that misspells one of these still opens.
     pub other_values: fn() -> Vec<&'static str>,
+    /// Only `choices` are looked for, so that another word could never be judged.
+    pub is_closed: bool,
     /// The key of the fact that the text report prints for this one.
     pub shown_as: Option<&'static str>,
     /// For a set: the key of the set of words that it may or may not hold, since a report left them out.
@@ -65,6 +67,7 @@ impl Fact {
             unmet: None,
             choices: &[],
             other_values: Vec::new,
+            is_closed: false,
             shown_as: None,
             undecided_in: None,
             bulky: false,
@@ -91,6 +94,10 @@ impl Fact {
 
     pub const fn choices(self, choices: &'static [&'static str]) -> Self {
         Self { choices, ..self }
+    }
+
+    pub const fn closed(self) -> Self {
+        Self { is_closed: true, ..self }
     }
 
     pub const fn other_values(self, other_values: fn() -> Vec<&'static str>) -> Self {

@@ -35,11 +35,12 @@ const OTHER_SYSTEMS: [&str; 7] =
 const OTHER_ARCHITECTURES: [&str; 7] =
     ["arm", "loongarch64", "mips64", "powerpc64", "riscv64", "s390x", "x86"];
 
-/// As Linux spells them in `/proc/cpuinfo`: those of x86-64, then those of aarch64.
+/// As Linux spells them in `/proc/cpuinfo`, where `sse3` is `pni`: those of x86-64, then those of aarch64.
 #[rustfmt::skip]
 const CPU_FEATURES: &[&str] = &[
     "sse2", "ssse3", "sse4_1", "sse4_2", "popcnt", "aes", "avx", "f16c", "fma", "bmi1", "bmi2", "avx2", "avx512f",
     "avx512cd", "avx512dq", "avx512bw", "avx512vl", "avx512vbmi", "avx512_vnni", "avx512_bf16", "avx512_fp16",
+    "avx512ifma", "avx512_vbmi2", "sse3", "pclmulqdq", "movbe", "adx", "sha_ni", "gfni", "vaes", "vpclmulqdq",
     "asimd", "asimdhp", "asimddp", "atomics", "i8mm", "bf16", "sve", "sve2",
 ];
 
@@ -54,8 +55,8 @@ static FACTS: &[Fact] = &[
     row("cpus", Integer, &HostQuery::Cpus, "Logical processors that the process may use."),
     row("wsl", Bool, &HostQuery::Wsl, "Linux is running under the Windows Subsystem for Linux.").essential(),
     row("container", Bool, &HostQuery::Container, "The process is in a container."),
-    row("gpu_vendors", Set, &HostQuery::GpuVendors, "The makers of the GPUs on the PCI bus, with or without a driver, and of a Jetson's. Unknown where the bus is hidden, as under WSL.").choices(&["nvidia", "amd", "intel"]),
-    row("cpu_features", Set, &HostQuery::CpuFeatures, "The instruction sets that the processor and the system support.").choices(CPU_FEATURES),
+    row("gpu_vendors", Set, &HostQuery::GpuVendors, "The makers of the GPUs on the PCI bus, with or without a driver, and of a Jetson's. Unknown where the bus is hidden, as under WSL.").choices(&["nvidia", "amd", "intel"]).closed(),
+    row("cpu_features", Set, &HostQuery::CpuFeatures, "The instruction sets that the processor and the system support.").choices(CPU_FEATURES).closed(),
     row("memory_limit", Size, &HostQuery::MemoryLimit, "The least of physical memory and this process's limits: its cgroups' and its address space's, or on Windows its job's."),
 ];
 

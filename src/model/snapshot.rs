@@ -46,6 +46,9 @@ pub(crate) enum TrialResult {
 }
 
 impl Snapshot {
+    /// How the remark ends that tells of a probe which crashed or hung after its driver had answered.
+    pub(crate) const LATE_FAULT: &str = "Its remaining facts are unknown.";
+
     /// A machine of which nothing is known.
     pub(crate) fn empty() -> Self {
         Self {

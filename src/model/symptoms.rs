@@ -83,11 +83,12 @@ impl Symptoms<'_> {
     /// Whether the bus has a GPU of `vendor`, or of any, to follow a cause that says that a driver is missing.
     pub fn gpu_or_none(&self, vendor: Option<&str>, missing: &Cause) -> Option<Cause> {
         let on_bus = self.snapshot.gpus_on_bus()?;
-        Some(match on_bus.iter().find(|gpu| vendor.is_none_or(|vendor| gpu.vendor == vendor)) {
-            Some(gpu) => {
+        let gpus = on_bus.iter().filter(|gpu| vendor.is_none_or(|vendor| gpu.vendor == vendor));
+        Some(match gpus.min_by_key(|gpu| gpu.held_for_guest().is_some()) {
+            Some(gpu) => gpu.held_for_guest().unwrap_or_else(|| {
                 let message = format!("There is {}, and no {} driver for it.", gpu.in_words(), self.title);
                 Cause::new(cause::GPU_WITHOUT_DRIVER, message, &missing.hint)
-            }
+            }),
             None => {
                 let makers = vendor.map_or("NVIDIA, AMD or Intel", Vendor::title_of);
                 Cause::new(cause::NO_GPU, format!("The PCI bus has no {makers} GPU."), &missing.hint)

@@ -19,7 +19,7 @@ pub(crate) enum ReportError {
     )]
     OnlyVerdicts(&'static str),
     #[error(
-        "it is the text of `gpugate doctor`, which holds too few facts to judge again; use the whole output of \
+        "it is the text or JSON of `gpugate doctor`, which holds too few facts to judge again; use the whole output of \
          `gpugate doctor --format markdown`"
     )]
     OnlyCheckup,

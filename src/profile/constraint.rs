@@ -237,6 +237,7 @@ fn check_spelling(fact: &Fact, word: &str) -> Result<(), String> {
         Some(known) if !known.eq_ignore_ascii_case(word) && !word.contains('*') => {
             Err(format!("`{word}` is not a value of `{}`: did you mean `{known}`?", fact.key))
         }
+        None if fact.is_closed => Err(format!("`{}` tells only of {}", fact.key, fact.choices.join(", "))),
         _ => Ok(()),
     }
 }

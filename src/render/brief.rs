@@ -6,8 +6,10 @@ use owo_colors::OwoColorize;
 
 use super::plain_words;
 use super::renderer::{Renderer, Setting, Tally, verdict_word, word_style};
-use crate::eval::{BackendVerdict, Finding, JudgedMachine, Outcome, Severity, Verdict};
-use crate::model::{Snapshot, bytes};
+use crate::eval::{
+    BackendVerdict, Finding, JudgedMachine, Outcome, Severity, Verdict, advises_on_driver, no_driver_helps,
+};
+use crate::model::{Level, Snapshot, Status, bytes};
 use crate::profile::{Profile, Requirement, Rule};
 use crate::text::{counted, printable};
 
@@ -97,7 +99,8 @@ fn found(profiles: &[Profile], snapshot: &Snapshot) -> Option<String> {
     };
     let mut shown = Vec::from_iter(kinds.iter().take(MOST_LINES).map(each));
     shown.extend((kinds.len() > MOST_LINES).then(|| counted(kinds.len() - MOST_LINES, "other")));
-    let is_known = !inventories.is_empty() && inventories.iter().all(|own| own.complete);
+    let is_known =
+        !inventories.is_empty() && inventories.iter().all(|own| own.complete && own.status == Status::Ok);
     (!shown.is_empty())
         .then(|| shown.join("; "))
         .or(is_known.then(|| "no graphics card that the program can use".into()))
@@ -131,17 +134,19 @@ impl Lines {
             self.add_need_of_device(requirement, backend);
         }
         findings.retain(|(finding, _)| counts(finding));
-        let all = super::reasons::findings(verdict);
-        let mut causes =
-            verdict.causes.iter().filter(|cause| all.iter().all(|own| own.finding.message != cause.message));
-        let cause = causes.next();
+        let causes = verdict.diagnosed();
+        let cause = causes.iter().find(|own| plain_words::refines(own)).or(causes.first());
         if let Some(cause) = cause {
-            add_once(
-                &mut self.problems,
-                plain_words::cause(causes.find(|own| plain_words::refines(own)).unwrap_or(cause)),
-            );
+            add_once(&mut self.problems, plain_words::cause(cause));
             add_once(&mut self.steps, &cause.hint);
         }
+        // Where the card is too old, that its driver is too says nothing.
+        let is_moot = |(finding, rules): &(&Finding, &Vec<Rule>)| {
+            let rule = finding.rule_index.and_then(|index| rules.get(index));
+            rule.is_some_and(|rule| rule.level == Level::Platform)
+                && finding.hint.as_deref().is_some_and(no_driver_helps)
+        };
+        findings.retain(|own| !is_moot(own));
         for (finding, rules) in
             findings.into_iter().filter(|(own, _)| cause.is_none() || !own.is_about_driver())
         {
@@ -163,10 +168,20 @@ impl Lines {
 
     fn add_finding(&mut self, finding: &Finding, rule: Option<&Rule>) {
         match plain_words::need(finding, rule).filter(|_| finding.fails()) {
+            Some(need)
+                if need == plain_words::NEWER_DRIVER
+                    && self.needed.iter().any(|own| own.contains("graphics driver")) => {}
             Some(need) => add_once(&mut self.needed, need),
             None => add_once(&mut self.problems, plain_words::problem(finding, rule)),
         }
-        plain_words::step(finding, rule).into_iter().for_each(|step| add_once(&mut self.steps, step));
+        plain_words::step(finding, rule).into_iter().for_each(|step| self.add_step(step));
+    }
+
+    /// Hints on one device's driver agree, so the first will do.
+    fn add_step(&mut self, step: String) {
+        if !(advises_on_driver(&step) && self.steps.iter().any(|own| advises_on_driver(own))) {
+            add_once(&mut self.steps, step);
+        }
     }
 }
 

@@ -1,13 +1,13 @@
 //! Findings and causes in words that need no knowledge of GPU programming.
 
 use crate::eval::{Finding, Outcome};
-use crate::model::{Cause, Kind, Level, cause};
+use crate::model::{Cause, Kind, Level, Vendor, cause};
 use crate::profile::{Condition, Rule};
 
 pub(super) const LAST_RESORT: &str =
     "Use a computer that has what is needed, or a version of the program that needs less.";
 
-const NEWER_DRIVER: &str = "a newer graphics driver";
+pub(super) const NEWER_DRIVER: &str = "a newer graphics driver";
 
 /// What is needed, for the causes whose own messages speak of compiled code.
 const NEEDS: [(&str, &str); 5] = [
@@ -48,7 +48,7 @@ pub(super) fn need(finding: &Finding, rule: Option<&Rule>) -> Option<String> {
     let label = match (named.table.level, fact.key) {
         (Level::Device, "memory") => "graphics memory".to_owned(),
         (Level::Device, "free_memory") => "free graphics memory".to_owned(),
-        (Level::Device, "compute_capability") => "a graphics card of generation".to_owned(),
+        (Level::Device, "compute_capability") => "a newer graphics card, of compute capability".to_owned(),
         (Level::Device, "type") => "a device of type".to_owned(),
         (Level::Host, "os") => "the operating system".to_owned(),
         (_, "driver_version") => "graphics driver".to_owned(),
@@ -56,7 +56,14 @@ pub(super) fn need(finding: &Finding, rule: Option<&Rule>) -> Option<String> {
         _ => fact.label(),
     };
     Some(match fact.kind {
-        Kind::Bool | Kind::Set => return None,
+        Kind::Set if fact.key == "gpu_vendors" => format!("a graphics card by {}", Vendor::title_of(&wanted)),
+        Kind::Set if fact.key == "cpu_features" => format!("a processor with {wanted}"),
+        Kind::Set => format!("{label} with {wanted}"),
+        Kind::Bool => return None,
+        _ if found == "absent" => {
+            format!("{label} {} (this computer has none)", comparisons(&wanted, "later"))
+        }
+        Kind::Text if wanted.starts_with("anything but") => format!("another {label} than {found}"),
         Kind::Size | Kind::Integer => {
             format!("{label} of {} (this computer has {found})", comparisons(&wanted, "more"))
         }
@@ -105,7 +112,9 @@ pub(super) fn step(finding: &Finding, rule: Option<&Rule>) -> Option<String> {
 }
 
 fn without_terms(text: &str) -> String {
-    text.replace("platform", "driver")
+    regex!(r"There is no [A-Za-z]+ platform, so probably")
+        .replace(text, "Probably")
+        .replace("platform", "driver")
 }
 
 /// `>= 8 GiB` as `8 GiB or more`.

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use crate::eval::{Finding, Outcome, Severity, Verdict};
-use crate::model::Cause;
 use crate::text::{clipped, counted};
 
 /// What [`in_a_line`] has room for: reasons, and characters of each.
@@ -97,12 +96,10 @@ pub(crate) fn in_a_line(verdict: &Verdict) -> String {
 pub(crate) fn driver_trouble(verdict: &Verdict) -> Option<String> {
     let all = findings(verdict);
     let fault = all.iter().find(|placed| placed.matters && placed.finding.is_about_driver());
-    // The cause of a build's failure repeats a finding.
-    let is_repeat = |cause: &&Cause| all.iter().any(|placed| placed.finding.message == cause.message);
-    let causes = Vec::from_iter(verdict.causes.iter().filter(|cause| !is_repeat(cause)));
-    let Some(first) = causes.first() else { return fault.map(|placed| placed.finding.message.clone()) };
+    let causes = verdict.diagnosed();
+    let Some(last) = causes.last() else { return fault.map(|placed| placed.finding.message.clone()) };
     let each = causes.iter().map(|cause| format!("{} [{}]", cause.message, cause.code));
-    Some(format!("{} (hint: {})", Vec::from_iter(each).join(" "), first.hint))
+    Some(format!("{} (hint: {})", Vec::from_iter(each).join(" "), last.hint))
 }
 
 /// The fix to try first for a verdict that is not a pass.

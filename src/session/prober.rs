@@ -222,7 +222,8 @@ fn inventory_of(backend: &Backend, answer: &Answer, remarks: &mut Vec<String>) -
     } else {
         let title = backend.title;
         remarks.push(format!(
-            "After the {title} driver had answered, the probe {fault}. Its remaining facts are unknown."
+            "After the {title} driver had answered, the probe {fault}. {}",
+            Snapshot::LATE_FAULT
         ));
     }
     inventory

@@ -92,3 +92,18 @@ fn a_brief_report_names_the_cause_and_cannot_be_forged_or_read_back() {
     let forged = on_driver_535(&[gpu("A\nSUCCESS: fine", "3.0", 1)]);
     check(&["cuda-12", "--format", "brief"], &forged).exits(1).never_says("\nSUCCESS");
 }
+
+#[test]
+fn a_brief_report_says_each_thing_once() {
+    let brief = |profile, capability| {
+        let run = check(&[profile, "--format", "brief"], &on_driver_535(&[gpu("A GPU", capability, 24)]));
+        run.exits(1).never_says("Problem").stdout.clone()
+    };
+    let outdated = brief("rapids-26.10-cu13", "8.6");
+    assert_eq!((outdated.matches("580").count(), outdated.matches("Needed").count()), (1, 1), "{outdated}");
+    let too_old = brief("cuda-13", "6.1");
+    assert!(
+        too_old.contains("Needed: a newer graphics card") && !too_old.contains("graphics driver"),
+        "{too_old}"
+    );
+}

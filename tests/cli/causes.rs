@@ -100,7 +100,9 @@ fn libraries_upgraded_under_an_older_kernel_module() {
     assert_causes(&sandbox, "cuda", &["driver-mismatch"])
         .says("is 580.65.06, and the kernel module is 570.26")
         .says("Reboot");
-    assert_causes(&sandbox.env("MOCK_CUDA", "init=804"), "cuda", &["compat-library"]).says("cuda-compat");
+    let sandbox = sandbox.env("MOCK_CUDA", "init=804");
+    assert_causes(&sandbox, "cuda", &["driver-mismatch"]).says("Reboot");
+    assert_causes(&sandbox.env("MOCK_NVML", ""), "cuda", &["compat-library"]).says("cuda-compat");
 }
 
 #[test]

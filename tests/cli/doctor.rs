@@ -71,7 +71,7 @@ fn each_gpu_is_listed_once_with_the_apis_that_reach_it() {
     assert_eq!(of(json!([plain, plain, plain]), json!([plain, plain])), [2, 2, 1]);
 
     let split = Sandbox::new().with_gpus("mig=3");
-    assert_doctor(&split, 0, &[]).says("of 3 parts");
+    assert_doctor(&split, 0, &[]).says("split into 3 devices");
     assert_eq!(reach(&split), [json!(["cuda"])]);
 }
 
@@ -203,4 +203,43 @@ fn a_newcomer_is_pointed_to_doctor() {
     for arguments in [&[][..], &["check"]] {
         Sandbox::new().run(arguments).exits(2).complains("gpugate doctor");
     }
+}
+
+#[test]
+fn a_fault_behind_a_working_driver_is_not_passed_over() {
+    assert_doctor(&Sandbox::new().with_cuda().env("MOCK_NVML", "query=segfault"), 3, &[]).says("SIGSEGV");
+    assert_doctor(&Sandbox::new().with_cuda().env("MOCK_NVML", "init=18"), 1, &["driver-mismatch"]);
+    assert_doctor(&Sandbox::new().with_cuda().env("MOCK_NVML", "init=12"), 0, &[]);
+}
+
+#[test]
+fn a_listed_gpu_is_never_the_one_that_no_kernel_driver_has() {
+    for drivers in [[None, Some("i915")], [Some("i915"), None]] {
+        let sandbox = Sandbox::new().with_opencl("type=4,vendor=32902");
+        drivers.into_iter().enumerate().for_each(|(slot, driver)| add_gpu(&sandbox, slot, "0x8086", driver));
+        assert_doctor(&sandbox, 1, &["gpu-without-driver"]);
+        assert_eq!(reach(&sandbox), [json!(["opencl"]), json!([])]);
+    }
+    let sandbox = Sandbox::new();
+    add_gpu(&sandbox, 0, "0x10de", Some("vfio-pci"));
+    assert_doctor(&sandbox, 1, &["gpu-without-driver"]).says("holds for a virtual machine");
+}
+
+#[test]
+fn a_programs_error_beside_the_markdown_is_that_machines() {
+    let sandbox = Sandbox::new().with_cuda().with_opencl("platforms=-1001");
+    let markdown = sandbox.run(&["doctor", "--format", "markdown"]).stdout;
+    let read = |command: &[&str], text: &str| {
+        sandbox.run_with_input(&[command, &["--from", "-"]].concat(), text.as_bytes())
+    };
+    read(&["doctor"], &format!("torch.OutOfMemoryError: CUDA out of memory.\n{markdown}"))
+        .exits(0)
+        .says("out of memory");
+    let crash = format!("{markdown}\nCUDA error: no kernel image is available for execution on the device\n");
+    read(&["doctor"], &crash).exits(1).never_says("SUCCESS");
+    read(&["pick", "cuda-12"], &crash).exits(0);
+    read(&["doctor"], &markdown[..markdown.find("\"pci_gpus").unwrap_or(markdown.len() - 40)]).exits(2);
+    read(&["doctor"], &sandbox.run(&["doctor", "--format", "json"]).stdout)
+        .exits(2)
+        .complains("--format markdown");
 }

@@ -40,8 +40,12 @@ fn processor_features_are_those_that_the_kernel_lists() {
     assert!(known.contains(&"avx2") && known.contains(&"sve2"), "{row}");
     for word in known {
         let is_found = features.as_array().unwrap().contains(&json!(word));
-        assert_eq!(is_found, listed.split(' ').any(|own| own == word), "{word}");
+        assert_eq!(is_found, listed.split(' ').any(|own| own.replace("pni", "sse3") == word), "{word}");
     }
+    sandbox
+        .run(&["check", "--require", "host.cpu_features has amx_tile"])
+        .exits(2)
+        .complains("tells only of");
 }
 
 #[test]
@@ -97,4 +101,14 @@ fn picks_json_is_that_of_check_with_the_name() {
         assert_eq!(document["verdict"], checked["verdict"]);
         assert_eq!(document["results"][0], checked["results"][0]);
     }
+}
+
+#[test]
+fn the_installer_takes_the_cpu_build_for_no_fault_of_a_driver() {
+    let script = project("examples/installer/pytorch-variant.sh");
+    let pasted =
+        format!("echo 'Failed to initialize NVML: Driver/library version mismatch' | {script} --from -");
+    assert_eq!(Sandbox::new().shell(&pasted).exits(1).stdout, "");
+    let outdated = Sandbox::new().with_gpus("cc=86").env("MOCK_CUDA", "version=11040");
+    assert_eq!(outdated.shell(&script).exits(1).stdout, "");
 }

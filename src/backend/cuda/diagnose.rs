@@ -89,6 +89,10 @@ fn install_hint(machine: &Symptoms<'_>) -> &'static str {
         "Install the NVIDIA driver on Windows, not inside WSL, then run `wsl --shutdown`."
     } else if machine.on_windows() {
         "Install the driver from nvidia.com/drivers, then restart."
+    } else if machine.in_container() && machine.gpus_of("nvidia").is_some() {
+        "Install the NVIDIA driver on the host, not in this container, and reboot it."
+    } else if module_version(machine).is_some() {
+        "The kernel module is running, so add the driver's libraries: install them (Ubuntu: `libnvidia-compute-*`; Debian: `libcuda1`), or put their folder on `LD_LIBRARY_PATH`."
     } else {
         "Install the NVIDIA driver (Ubuntu: `sudo ubuntu-drivers install`; Debian: `sudo apt install nvidia-driver`), then reboot."
     }
@@ -127,7 +131,8 @@ fn wrong_library(machine: &Symptoms<'_>) -> Option<Cause> {
     });
     let versions = differing.as_deref().unwrap_or("");
     let in_compat = library.contains("/compat");
-    if code == Some(804) {
+    // The compatibility package has no NVML, so a mismatch there is the system's own.
+    if code == Some(804) && (in_compat || nvml_code(machine) != Some(18)) {
         Some(Cause::plain(
             causes::COMPAT_LIBRARY,
             format!("This GPU does not allow a CUDA library newer than the kernel module{versions}."),

@@ -26,6 +26,9 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
     if causes.is_empty() {
         causes.extend(empty_platform::of_amd(machine));
     }
+    if causes.is_empty() && machine.has_devices() {
+        causes.extend(no_gpu(machine));
+    }
     causes.extend(rusticl(machine));
     causes.extend(pocl(machine));
     if causes.is_empty() {
@@ -41,6 +44,13 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
 
 fn name(platform: &Platform) -> &str {
     platform.facts.text("name").unwrap_or("a platform")
+}
+
+/// A system on a chip has a GPU that is not on the bus, which its driver then lists.
+fn no_gpu(machine: &Symptoms<'_>) -> Option<Cause> {
+    let has_only_cpus = machine.inventory.devices().all(|device| device.facts.text("type") == Some("cpu"));
+    (has_only_cpus && machine.snapshot.gpus_on_bus()?.is_empty())
+        .then(|| Cause::plain(cause::NO_GPU, "The PCI bus has no NVIDIA, AMD or Intel GPU."))
 }
 
 fn has_private_loader(machine: &Symptoms<'_>) -> bool {

@@ -75,6 +75,7 @@ pub(crate) fn read_reports(text: &str) -> Result<Vec<Snapshot>, ReportError> {
     if has_snapshots || !sorted.hosts.is_empty() {
         found.add_unreached(&cleaned)?;
     }
+    snapshots::join_program(&mut found.machines);
     found.finish()
 }
 
@@ -130,7 +131,8 @@ impl Found {
             self.error = self.error.take().or(Some(error));
         }
 
-        let text = verdicts::without_csv_header(text);
+        let text = snapshots::without_remains(text);
+        let text = verdicts::without_csv_header(&text);
         let (own, rest) = own_report::extract(&text, has_tool_output)?;
         self.machines.extend(own);
         self.machines.extend(machines::assemble(pieces(&rest)?, &rest)?);

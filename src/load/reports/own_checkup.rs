@@ -18,10 +18,10 @@ pub(super) fn without_summary<'a>(before: &'a str, machine: Option<&str>) -> Cow
     format!("{head}{}", own.replace_all(summary, "")).into()
 }
 
-/// By its last line.
+/// By its last line, or a key of its JSON.
 pub(super) fn is_in(text: &str) -> bool {
     regex!(
-        r"(?:SUCCESS|FAILURE): (?:A GPU is usable, |There is no GPU that programs|Something is wrong, and no GPU)|UNKNOWN: It cannot be told whether all is well"
+        r#"(?:SUCCESS|FAILURE): (?:A GPU is usable, |There is no GPU that programs|Something is wrong, and no GPU)|UNKNOWN: It cannot be told whether all is well|"can_run" ?:"#
     )
     .is_match(text)
 }

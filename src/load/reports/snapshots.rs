@@ -63,3 +63,24 @@ pub(super) fn has_remains(text: &str) -> bool {
     regex!(r#""(?:backends|facts)\\*" ?: ?\{|"schema" ?: ?[0-9]+,[ \n]?"(?:machine|host|taken_at)""#)
         .is_match(text)
 }
+
+/// `text` without the lines of a snapshot that was cut. They quote drivers' errors out of their context.
+pub(super) fn without_remains(text: &str) -> Cow<'_, str> {
+    regex!(r#"\{"schema":[0-9]+,"machine":[^\n]*"#).replace_all(text, "")
+}
+
+/// A program's errors beside one snapshot say nothing of a machine, so they are that one's.
+pub(super) fn join_program(machines: &mut Vec<Snapshot>) {
+    if let [probed, said] = &mut machines[..]
+        && probed.probed_by.is_some()
+        && said.probed_by.is_none()
+        && said.machine.is_none()
+        && said.backends.is_empty()
+    {
+        probed.errors.append(&mut said.errors);
+        probed.remarks.append(&mut said.remarks);
+        said.packages.retain(|package| probed.packages.iter().all(|own| own.name != package.name));
+        probed.packages.append(&mut said.packages);
+        machines.pop();
+    }
+}
