@@ -96,7 +96,7 @@ impl Survey {
             );
             Ok(BackendSurvey {
                 backend,
-                usable: Profile::from_toml("init", &text)?,
+                usable: Profile::from_toml("init", &text)?.choosing_build(),
                 of_all: None,
                 of_own: None,
             })

@@ -106,21 +106,34 @@ pub(crate) fn find_errors(
     // Room for a log's prefix.
     const REACH: usize = 200;
     let mut found: BTreeMap<usize, (&ErrorLine, &str)> = BTreeMap::new();
-    // An error may have been wrapped.
-    let flat = text.replace('\n', " ");
+    // An error may have been wrapped at a space, or inside a word.
+    let (flat, joined) = (text.replace('\n', " "), text.replace('\n', ""));
+    let breaks: Vec<usize> =
+        text.match_indices('\n').enumerate().map(|(count, (at, _))| at - count).collect();
+    let in_text = |at: usize| at + breaks.partition_point(|own| *own <= at);
     for row in rows {
-        let mut matches = (row.pattern)().captures_iter(&flat).peekable();
+        let pattern = (row.pattern)();
+        let whole = pattern.captures_iter(&flat).map(|captures| (captures.get_match().range(), captures));
+        let split = pattern.find_iter(&joined).filter_map(|words| {
+            let range = in_text(words.start())..in_text(words.end() - 1) + 1;
+            (range.len() > words.len())
+                .then(|| Some((range, pattern.captures_at(&joined, words.start())?)))?
+        });
+        let mut matches = whole.chain(split).peekable();
         if matches.peek().is_none() || row.excuse.is_some_and(|excuse| excuse().is_match(text)) {
             continue;
         }
-        for captures in matches {
-            let words = captures.get_match();
-            let (far, _) = text[..words.start()].char_indices().nth_back(REACH).unwrap_or_default();
-            let before = text[far..words.start()].rsplit('\n').next().unwrap_or_default();
-            let previous = found.range(..words.end()).next_back();
-            let is_taken = previous.is_some_and(|(at, (_, other))| at + other.len() > words.start());
-            if !is_taken && (row.confirm)(before, &captures) {
-                found.insert(words.start(), (row, text[words.range()].trim_end()));
+        for (words, captures) in matches {
+            let previous = found.range(..words.end).next_back();
+            if previous.is_some_and(|(at, (_, other))| at + other.len() > words.start) {
+                continue;
+            }
+            let near =
+                text.as_bytes()[..words.start].iter().rev().take(REACH).take_while(|byte| **byte != b'\n');
+            let far =
+                (words.start - near.count()..).find(|at| text.is_char_boundary(*at)).unwrap_or(words.start);
+            if (row.confirm)(&text[far..words.start], &captures) {
+                found.insert(words.start, (row, text[words].trim_end()));
             }
         }
     }

@@ -80,6 +80,11 @@ impl Profile {
         }
     }
 
+    /// For a question about the machine alone, whatever stopped a report's program.
+    pub(crate) fn choosing_build(self) -> Self {
+        Self { chooses_build: true, ..self }
+    }
+
     /// Adds a rule from the command line, whose backend then has to pass.
     pub(crate) fn add_rule(&mut self, backend: Option<&'static Backend>, rule: Rule) {
         let leaves = rule.condition().map(Condition::leaves).unwrap_or_default();

@@ -60,6 +60,8 @@ const OF_PROGRAMS: &[(&str, &str)] = &[
     ("RuntimeError: CUDA error: no kernel\nimage is available for execution", "no-kernel-image"),
     ("Unable to initialize backend 'cuda': module 'jaxlib.xla_extension' has no attribute 'GpuAllocatorConfig'", "cpu-only-build"),
     ("RuntimeError: CUDA error: initialization error", "gpu-unused"),
+    ("CUDA error: the provided PTX was compiled with an unsupported toolch\nain.", "ptx-too-new"),
+    ("sm_90 is not compatible with the current PyTorch installation.", "no-kernel-image"),
     ("AssertionError: Torch not compiled with CUDA enabled", "cpu-only-build"),
     ("msg=\"inference compute\" id=cpu library=cpu compute=\"\" name=cpu", "gpu-unused"),
 ];
@@ -197,6 +199,7 @@ fn the_build_that_a_report_names_is_judged_on_its_machine() {
         assert_eq!(causes("cuda", &text), [cause], "{text}");
     }
     gpugate(&["check", "pytorch-2.11-cu126"], &pascal).exits(0);
+    gpugate(&["init"], &pascal).exits(0).says("6.1");
     let mixed = torch_env("2.9.0+cu128", "12.8", "True", &["Tesla P4", "Tesla T4"], "570.133.20");
     gpugate(&["check", "cuda"], &mixed).exits(0).says("WARNING program: by the report, on Tesla P4");
 }

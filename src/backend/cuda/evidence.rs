@@ -6,7 +6,7 @@ use crate::model::{Anonymizer, DriverError, Evidence, Library, PathWords};
 
 pub(super) const PATH_WORDS: PathWords = PathWords {
     public: "compat cublas cublaslt cuda cudart cudnn cufft curand cusolver cusparse graph ml nccl nvcuda nvjitlink nvidia \
-             nvidiactl nvml nvrtc nouveau sbsa stubs targets tegra uvm",
+             nvidiactl nvml nvrtc nouveau ops sbsa stubs targets tegra uvm",
     starts: &["compat"],
     extensions: &[],
 };

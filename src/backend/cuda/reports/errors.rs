@@ -3,6 +3,7 @@
 
 use regex::{Captures, Regex};
 
+use super::packages::target_lists;
 use crate::backend::cuda::causes;
 use crate::backend::cuda::evidence::DriverEvidence;
 use crate::backend::cuda::facts::KEY;
@@ -160,6 +161,14 @@ pub(super) const ERRORS: &[ErrorLine] = &[
         meaning: "the program has no code for the GPU",
         ..ErrorLine::PLAIN
     },
+    // With its list of targets, the facts decide. Without it, nothing speaks against the warning.
+    ErrorLine {
+        kind: "cuda-unsupported-by-torch", blame: Program, cause: Some(causes::NO_KERNEL_IMAGE), excuse: Some(target_lists),
+        pattern: || regex!(r"is not compatible with the current PyTorch installation|which is of compute capability \(CC\)"),
+        example: "sm_120 is not compatible with the current PyTorch installation.",
+        meaning: "PyTorch probably has no code for the GPU",
+        ..ErrorLine::PLAIN
+    },
     // Above the range, machine code of the same generation or PTX may still run.
     ErrorLine {
         kind: "cuda-below-torch-minimum", blame: Program, cause: Some(causes::NO_KERNEL_IMAGE), confirm: is_below_minimum,
@@ -223,7 +232,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     ErrorLine {
         kind: "cuda-architecture-warning",
         pattern: || regex!(r"is not compatible with the current PyTorch installation|Minimum and Maximum cuda capability|which is of compute capability \(CC\)"),
-        example: "sm_89 is not compatible with the current PyTorch installation.",
+        example: "Minimum and Maximum cuda capability supported by this version of PyTorch is (8.0) - (12.0)",
         meaning: "PyTorch warns about a GPU, as it also does about some that it runs on",
         ..ErrorLine::PLAIN
     },

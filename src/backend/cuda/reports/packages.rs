@@ -1,6 +1,6 @@
 //! The GPU packages that a report lists, and whether their builds suit the machine.
 
-use regex::Captures;
+use regex::{Captures, Regex};
 
 use crate::backend::cuda::capability::{self, Pair, dotted};
 use crate::backend::cuda::causes;
@@ -64,13 +64,16 @@ fn torch_builds(text: &str) -> impl Iterator<Item = (usize, ReportedPackage)> {
     })
 }
 
-/// The two warnings that list `torch.cuda.get_arch_list()`. A list that may be cut is not taken.
-fn torch_targets(text: &str) -> impl Iterator<Item = (usize, ReportedPackage)> {
-    let lists = regex!(concat!(
+/// The two warnings that list `torch.cuda.get_arch_list()`. A list that may be cut does not match.
+pub(super) fn target_lists() -> &'static Regex {
+    regex!(concat!(
         r"install supports CUDA capabilities((?:[ \n](?:sm|compute)_[0-9]{2,3}[af]?){1,40})\.[ \n]",
         r"|hardware CCs it supports:((?:[ \n]- [0-9]{1,2}\.[0-9] which supports hardware CC [0-9<>=.,]+(?: except \{[0-9., ]+\})?){1,40})[ \n](?:Please|Your|No published)",
-    ));
-    lists.captures_iter(text).map(|found| {
+    ))
+}
+
+fn torch_targets(text: &str) -> impl Iterator<Item = (usize, ReportedPackage)> {
+    target_lists().captures_iter(text).map(|found| {
         let (_, [list]) = found.extract();
         let mut targets: Vec<String> = Vec::new();
         for entry in regex!(r"(?:sm|compute)_[0-9af]+|- ([0-9]+)\.([0-9]) ").captures_iter(list) {
