@@ -39,6 +39,7 @@ pub(super) fn run(args: &DoctorArgs, global: &Global) -> Result<Exit> {
         if is_markdown {
             let stand_in = format!("anonymous-{}", tally.total() + 1);
             snapshot.anonymize(&mut anonymizer, &name, &stand_in);
+            doctor::shorten(&mut snapshot);
             name = stand_in;
         }
         if unreadable.is_some() && is_markdown {

@@ -6,10 +6,12 @@ mod exam;
 mod gpus;
 mod json;
 mod problems;
+mod shorten;
 mod text;
 
 pub(crate) use checkup::Checkup;
 pub(crate) use environment::Environment;
 pub(crate) use exam::Exam;
 pub(crate) use json::{JSON_OPENING, json_closing, json_result};
+pub(crate) use shorten::shorten;
 pub(crate) use text::{markdown, text};

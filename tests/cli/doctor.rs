@@ -243,3 +243,18 @@ fn a_programs_error_beside_the_markdown_is_that_machines() {
         .exits(2)
         .complains("--format markdown");
 }
+
+#[test]
+fn markdown_leaves_out_long_lists_to_fit_an_issue() {
+    let extensions = Vec::from_iter((0..5000).map(|number| format!("cl_ext_{number}")));
+    let device =
+        json!({ "name": "A GPU", "type": "gpu", "extensions": extensions, "opencl_c_features": ["a"] });
+    let snapshot = machine("opencl", &[platform(json!({}), &[device])]).to_string();
+    let run = |command: &[&str], text: &str| {
+        Sandbox::new().run_with_input(&[command, &["--from", "-"]].concat(), text.as_bytes())
+    };
+    let markdown = run(&["doctor", "--format", "markdown"], &snapshot);
+    assert!(markdown.exits(0).says("leaves out opencl.device.extensions;").stdout.len() < 2000);
+    run(&["check", "--require", "opencl.device.extensions has cl_ext_7"], &markdown.stdout).exits(3);
+    run(&["check", "--require", "opencl.device.opencl_c_features has a"], &markdown.stdout).exits(0);
+}
