@@ -76,7 +76,7 @@ def pocl(gpugate: str) -> None:
 
 def vulkan(gpugate: str) -> None:
     """Needs vulkaninfo and a Vulkan driver."""
-    ours, theirs = medians(f"{gpugate} check vulkan", "vulkaninfo --summary", runs=10, rounds=5, pause=0.1)
+    ours, theirs = medians(f"{gpugate} check vulkan", "vulkaninfo --summary", runs=5, pause=0.1)
     row("check vulkan", ours, "vulkaninfo --summary", theirs)
 
 

@@ -23,6 +23,12 @@ def first_bits(word: str) -> tuple[str, ...]:
     return (name, *(hex(int(own, 16) & 0x7FFFFFFF) for own in bits.split(":")))
 
 
+def first_flags(word: str) -> tuple[int, str]:
+    """A queue family with the flags of Vulkan 1.1."""
+    flags, rest = word.split("=")[1].split(":", 1)
+    return int(flags) & 0x1F, rest
+
+
 def differences(live: Facts, imported: Facts) -> Iterator[str]:
     for key, value in imported.items():
         ours = live.get(key)
@@ -33,7 +39,11 @@ def differences(live: Facts, imported: Facts) -> Iterator[str]:
             ours, value = [], sorted(set(map(first_bits, value)) - set(map(first_bits, live[key])))
         elif key == "other_properties":
             ours, value = [], [word for word in value if word not in live[key]]
-        if ours != value and key not in ("free_memory", "unstated_features"):
+        elif key == "queue_families":
+            ours, value = [first_flags(word) for word in live[key]], [first_flags(word) for word in value]
+        elif isinstance(ours, list):
+            ours = [word for word in ours if word in value or word not in imported.get("unstated_flags", [])]
+        if ours != value and key not in ("free_memory", "unstated_features", "unstated_flags"):
             yield f"{key}: {ours} live, {value} imported"
 
 

@@ -46,6 +46,8 @@ impl<'a> Subject<'a> {
     pub fn undecided<'w>(&self, named: FactRef, words: impl Iterator<Item = &'w str>) -> Vec<&'w str> {
         let open = named.fact.undecided_in.and_then(|key| self.facts(named.table.level)?.words(key));
         let Some(open) = open.map(Words::of) else { return Vec::new() };
-        words.filter(|word| open.has(word)).collect()
+        let stated = self.facts(named.table.level).and_then(|facts| facts.words(named.fact.key));
+        let stated = Words::of(stated.unwrap_or_default());
+        words.filter(|word| open.has(word) && !stated.has(word)).collect()
     }
 }

@@ -178,7 +178,7 @@ fn live_facts_equal_those_from_vulkaninfo() {
             let words = |set: &Value| set.as_array().unwrap().clone();
             for (key, value) in theirs {
                 match key.as_str() {
-                    "free_memory" | "unstated_features" => {}
+                    "free_memory" | "unstated_features" | "unstated_flags" => {}
                     // The driver is newer than vulkaninfo.
                     "features" => {
                         let mut stated = words(&ours[key]);

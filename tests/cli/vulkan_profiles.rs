@@ -41,6 +41,12 @@ fn each_limit_is_compared_by_its_type() {
         wanting(missed).exits(1).says(limit);
     }
     let of = |holder: &str, members| block(json!({"properties": {holder: members}}));
+    of(
+        "VkPhysicalDeviceSubgroupProperties",
+        json!({"supportedOperations": ["VK_SUBGROUP_FEATURE_ROTATE_BIT"]}),
+    )
+    .exits(3);
+    block(json!({"queueFamiliesProperties": [{"VkQueueFamilyProperties": {"queueFlags": ["VK_QUEUE_OPTICAL_FLOW_BIT_NV"]}}]})).exits(3);
     of("VkPhysicalDeviceProperties", json!({"vendorID": 4098})).exits(1);
     of(
         "VkPhysicalDeviceSubgroupProperties",

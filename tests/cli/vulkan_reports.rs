@@ -37,6 +37,11 @@ fn a_full_report_gives_every_kind_of_fact() {
         ("point_size_granularity <= 0.0625", 0),
         ("point_size_granularity <= 0.06", 1),
         ("subgroup_supported_operations has clustered", 0),
+        // The H200 has these two, and this vulkaninfo cannot name them.
+        ("subgroup_supported_operations has rotate", 3),
+        ("queues has optical_flow", 3),
+        ("queues has video_decode", 0),
+        ("queues has protected", 1),
         ("features has shaderFloat16", 0),
         ("features has textureCompressionETC2", 1),
     ] {

@@ -22,6 +22,17 @@ const PROMOTED: [(&str, &str); 8] = [
     ("VK_KHR_push_descriptor", "pushDescriptor"),
 ];
 
+/// Extensions, and the flags that they add. A vulkaninfo that predates a flag drops it in silence.
+const LATER_FLAGS: [(&str, &str); 7] = [
+    ("VK_KHR_shader_subgroup_rotate", "rotate rotate_clustered"),
+    ("VK_KHR_video_decode_queue", "video_decode"),
+    ("VK_KHR_video_encode_queue", "video_encode"),
+    ("VK_NV_optical_flow", "optical_flow"),
+    ("VK_ARM_data_graph", "data_graph"),
+    ("VK_EXT_mesh_shader", "task mesh"),
+    ("VK_KHR_ray_tracing_pipeline", "raygen any_hit closest_hit miss intersection callable"),
+];
+
 /// Properties that tell like machines apart, and limit nothing. Snapshots leave them out.
 const PLACES: [&str; 5] = ["pci", "primaryM", "renderM", "deviceLUID", "deviceNodeMask"];
 
@@ -93,6 +104,12 @@ impl Description {
         }
         self.add_identity(&mut facts, offer);
         self.add_features(&mut facts, offer);
+        if let Some(unstated) = facts.words("unstated_features") {
+            let is_outdated = !unstated.is_empty();
+            let later =
+                LATER_FLAGS.iter().filter(|(own, _)| is_outdated && offer.has_any(own) != Some(false));
+            facts.set("unstated_flags", Value::set(later.flat_map(|(_, words)| words.split(' '))));
+        }
         self.add_tables(&mut facts);
         // Without the limits, the report is too short for the other properties.
         if self.properties.contains_key("maxImageDimension1D") {

@@ -53,7 +53,7 @@ macro_rules! row {
 
 macro_rules! limit {
     ($key:literal, $kind:ident, $field:literal) => {
-        row!($key, $kind, $field, concat!("`", $field, "`."))
+        row!($key, $kind, $field, concat!("`", $field, "`.")).undecided_in("unstated_flags")
     };
 }
 
@@ -94,7 +94,8 @@ static DEVICE_FACTS: &[Fact] = with_limits![
     row!("extensions", Set, "Device extensions, such as `VK_KHR_swapchain`."),
     row!("features", Set, "Features of every version and extension.").read_by(&Features).undecided_in("unstated_features"),
     row!("unstated_features", Set, "Features that the device may have, and that a pasted report leaves out."),
-    row!("queues", Set, "What any of its queue families can do.").read_by(&QueueKinds),
+    row!("unstated_flags", Set, "Kinds of queue, shader stage or subgroup operation that a pasted report may be too old to name."),
+    row!("queues", Set, "What any of its queue families can do.").read_by(&QueueKinds).undecided_in("unstated_flags"),
     row!("queue_families", Set, "For Khronos profiles: `INDEX=FLAGS:COUNT:TIMESTAMP_BITS:WIDTH:HEIGHT:DEPTH` of each family."),
     row!("other_properties", Set, "For Khronos profiles: `NAME=VALUE` of each property that has no fact, such as an extension's."),
     row!("formats", Set, "For Khronos profiles: `FORMAT=LINEAR:OPTIMAL:BUFFER`, as feature bits. Only `snapshot --full` records it.").implied_by(JSON).bulky(),

@@ -183,6 +183,9 @@ fn misses(need: &Need, instance: &Facts, device: &Facts) -> Vec<Miss> {
         Need::Feature(key) => unless(has_feature(device, key), key, Miss::Feature),
         Need::Property(field, wanted) => match Datum::stored(device, field) {
             Stored::Known(found) if meets(field, &found, wanted) => None,
+            Stored::Known(found) if may_meet(field, &found, wanted, device) => {
+                Some(Miss::Unstated(field.key.to_owned()))
+            }
             Stored::Known(found) => Some(Miss::Other(format!(
                 "{} is {}, needs {}",
                 field.key,
@@ -231,6 +234,17 @@ fn meets(field: &Field, found: &Datum, wanted: &Datum) -> bool {
     }) || (field.member == "minImageTransferGranularity" && wanted == 0)
 }
 
+/// Whether flags that the report may have dropped would do.
+fn may_meet(field: &Field, found: &Datum, wanted: &Datum, device: &Facts) -> bool {
+    let (Type::Flags(name, _), Some(bits)) = (field.kind, found.number()) else { return false };
+    let dropped = device
+        .words("unstated_flags")
+        .into_iter()
+        .flatten()
+        .filter_map(|word| REGISTRY.enumeration(name).value(word));
+    meets(field, &Datum::Number(dropped.fold(bits, |bits, flag| bits | flag.number)), wanted)
+}
+
 fn bound(field: &Field, wanted: &Datum) -> String {
     let operator = match field.limit.split(',').next() {
         _ if field.kind == Type::Bool => "",
@@ -276,7 +290,9 @@ fn has_family(wanted: &[(&'static Field, Datum)], device: &Facts) -> Option<bool
         let numbers: Vec<&str> = family.split(['=', ':']).skip(1).collect();
         let misses = wanted.iter().map(|(field, wanted)| {
             let position = REGISTRY.get(QUEUE_FAMILY).fields.iter().position(|own| own.key == field.key)?;
-            Some(!meets(field, &Datum::Number(numbers.get(position)?.parse::<u64>().ok()?.into()), wanted))
+            let found = Datum::Number(numbers.get(position)?.parse::<u64>().ok()?.into());
+            let is_met = meets(field, &found, wanted);
+            (is_met || !may_meet(field, &found, wanted, device)).then_some(!is_met)
         });
         any(misses).map(|misses| !misses)
     };
