@@ -202,9 +202,15 @@ impl Problems {
         if let Some(gpu) = gpus.first().filter(|_| gpus.iter().all(is_set_aside)) {
             return self.certain.extend(gpu.unlisted.as_ref().and_then(PciGpu::held_for_guest));
         }
+        // An API that is not installed explains nothing where no GPU is known to want it.
+        let is_idle = |api: &Api<'_>| {
+            gpus.is_empty()
+                && snapshot.probed_by.is_some()
+                && api.inventory.is_some_and(|own| own.status == Status::Absent)
+        };
         spoken_of
             .iter()
-            .filter(|api| api.backend.outline.vendor.is_none())
+            .filter(|api| api.backend.outline.vendor.is_none() && !is_idle(api))
             .for_each(|api| self.add_failure(api));
         let unlisted = gpus.iter().find_map(|gpu| gpu.unlisted.as_ref());
         if let Some(gpu) = unlisted.filter(|_| self.certain.is_empty()) {

@@ -125,7 +125,7 @@ fn a_faulty_gpu_is_a_problem_beside_a_sound_one() {
 #[ignore = "needs PoCL"]
 fn a_cpu_device_is_not_a_gpu() {
     let sandbox = Sandbox::new().with_pocl();
-    assert_doctor(&sandbox, 1, &["no-gpu", "no-driver"]).says("probably no GPU");
+    assert_doctor(&sandbox, 1, &["no-gpu"]).says("probably no GPU");
     add_gpu(&sandbox, 0, "0x1a03", Some("ast"));
     assert_doctor(&sandbox, 1, &["no-gpu"]).says("There is no GPU").never_says("NVIDIA driver");
 }

@@ -219,7 +219,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
         pattern: || regex!(r"Torch not compiled with CUDA enabled|CUDA used to build PyTorch ?: (?:None|Could not collect)|a CUDA-enabled jaxlib is not installed|'cuda': module '[a-z_.]+' has no attribute 'GpuAllocatorConfig'|not compiled with (?:CUDA|GPU offload) support|'CUDAExecutionProvider' is not in available provider names"),
         example: "AssertionError: Torch not compiled with CUDA enabled",
         meaning: "the program is a build without CUDA",
-        hint: Some("Install its CUDA build: for PyTorch, from a `cu` index of download.pytorch.org; for JAX, `jax[cuda12]` or `jax[cuda13]`."),
+        hint: Some("Install its CUDA build: for PyTorch, from one of its `cu` indexes; for JAX, `jax[cuda12]` or `jax[cuda13]`."),
         ..ErrorLine::PLAIN
     },
     ErrorLine {
