@@ -142,7 +142,7 @@ pub(crate) struct Outline {
     /// The entry of a `select` table that only GPUs meet; empty if it has no other devices.
     pub is_gpu: &'static str,
     /// The facts that describe a driver, each with a phrase in which `{}` stands for the value.
-    /// One that the platform lacks is taken from its first GPU.
+    /// One that the platform lacks is taken from each GPU.
     pub driver: &'static [(&'static str, &'static str)],
     /// The same for a GPU, besides its name, memory and address.
     pub gpu: &'static [(&'static str, &'static str)],

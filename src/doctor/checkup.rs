@@ -60,16 +60,20 @@ fn system(snapshot: &Snapshot) -> Option<String> {
     Some(format!("{}{marks}", host.text("os_name").or(host.text("os"))?))
 }
 
-/// A line for each platform that has a GPU, or else one for the API.
+/// A line for each driver that has a GPU, or else one for the API.
 fn drivers(api: &Api<'_>) -> Vec<(&'static str, String)> {
     let Some(inventory) = api.inventory else { return Vec::new() };
     let (title, phrases) = (api.backend.title, api.backend.outline.driver);
     let mut lines = Vec::new();
     for (position, platform) in inventory.platforms.iter().enumerate() {
-        let gpu = gpus::gpus_of(api, position, platform).next().map(|(device, _)| &device.facts);
-        if gpu.is_some() || api.backend.only_platform.is_some() {
-            let facts = Vec::from_iter([&platform.facts].into_iter().chain(gpu));
-            lines.push(gpus::described(phrases, &facts).join(", "));
+        let mut own = Vec::from_iter(
+            gpus::gpus_of(api, position, platform).map(|(device, _)| vec![&platform.facts, &device.facts]),
+        );
+        own.extend((own.is_empty() && api.backend.only_platform.is_some()).then(|| vec![&platform.facts]));
+        for line in own.iter().map(|facts| gpus::described(phrases, facts).join(", ")) {
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
         }
     }
     lines.retain(|line| !line.is_empty());

@@ -145,7 +145,8 @@ impl Gpu {
             pci_address: text("pci_address").map(str::to_ascii_lowercase),
             memory: number("memory"),
             details: described(api.backend.outline.gpu, &[facts]),
-            parts: 1,
+            // An API of any vendor lists a GPU again for each driver that has it.
+            parts: usize::from(api.backend.outline.vendor.is_some()),
             uuid: uuid.map(str::to_ascii_lowercase),
             ..Self::default()
         }
@@ -156,13 +157,13 @@ impl Gpu {
     }
 
     fn merge(&mut self, other: Self) {
-        self.parts += usize::from(self.lists[0] == other.lists[0]);
+        self.parts += if self.lists[0] == other.lists[0] { other.parts } else { 0 };
         self.lists.extend(other.lists);
         self.backends.extend(other.backends.into_iter().find(|key| !self.backends.contains(key)));
         self.usable |= other.usable;
         self.vendor = self.vendor.take().or(other.vendor);
         self.pci_address = self.pci_address.take().or(other.pci_address);
         self.uuid = self.uuid.take().or(other.uuid);
-        self.memory = self.memory.or(other.memory).filter(|_| self.parts == 1);
+        self.memory = self.memory.or(other.memory).filter(|_| self.parts <= 1);
     }
 }

@@ -166,7 +166,7 @@ impl Problems {
                 let name = device.facts.text("name").unwrap_or("a GPU");
                 let place =
                     if platform.devices.len() > 1 { format!(" (device {index})") } else { String::new() };
-                for finding in verdict.findings.iter().filter(|finding| finding.outcome == Outcome::Fail) {
+                for finding in verdict.findings.iter().filter(|finding| finding.outcome != Outcome::Unknown) {
                     let message = format!("{name}{place}: {}", finding.message);
                     if finding.fails() && !is_made_up_for {
                         self.add_finding(cause::GPU_UNUSABLE, message, finding);

@@ -258,3 +258,15 @@ fn markdown_leaves_out_long_lists_to_fit_an_issue() {
     run(&["check", "--require", "opencl.device.extensions has cl_ext_7"], &markdown.stdout).exits(3);
     run(&["check", "--require", "opencl.device.opencl_c_features has a"], &markdown.stdout).exits(0);
 }
+
+#[test]
+fn a_gpu_under_two_drivers_is_one_with_both_and_their_notes() {
+    let under = |driver, conformance| {
+        json!({ "name": "Radeon", "type": "discrete", "memory": 8 * GIB, "pci_address": "0000:03:00.0",
+                "driver_name": driver, "conformance_version": conformance })
+    };
+    let snapshot = machine("vulkan", &[platform(json!({}), &[under("radv", "1.3"), under("new", "0.0")])]);
+    let run = Sandbox::new().run_with_input(&["doctor", "--from", "-"], snapshot.to_string().as_bytes());
+    run.exits(0).says("driver radv").says("driver new").says("Radeon, 8 GiB").says("no conformance test");
+    assert_eq!(run.never_says("MIG").stdout.matches("GPU: ").count(), 1);
+}
