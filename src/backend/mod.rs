@@ -100,6 +100,7 @@ mod tests {
 
     use super::*;
     use crate::model::Kind;
+    use crate::paste::Blame;
 
     #[test]
     fn keys_are_unique_and_documented() {
@@ -125,7 +126,8 @@ mod tests {
             let text = format!("{}\n", row.example);
             let first = crate::paste::find_errors(&text, error_lines().map(|(_, row)| row)).next();
             assert_eq!(first.map(|(_, found, _)| found.kind), Some(row.kind));
-            assert_eq!(row.cause.is_none(), row.blame == crate::paste::Blame::Remark, "{}", row.kind);
+            let names_none = matches!(row.blame, Blame::Remark | Blame::Unexplained);
+            assert_eq!(row.cause.is_none(), names_none, "{}", row.kind);
             assert!(
                 row.outranks.iter().all(|code| all_causes().any(|kind| kind.code == *code)),
                 "{}",

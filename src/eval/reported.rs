@@ -37,7 +37,17 @@ pub(super) fn findings(judge: &Judge<'_>, snapshot: &Snapshot) -> Vec<Finding> {
             ..Finding::new(PROGRAM_ERROR_RULE.to_owned(), outcome, message)
         })
     };
-    let known = troubles(snapshot).into_iter().map(|trouble| {
+    let troubles = troubles(snapshot);
+    let unexplained = unexplained(snapshot, &troubles).into_iter().map(|(backend, row, text)| {
+        match is_beside_the_point(judge.profile, backend) {
+            true => finding(Outcome::Pass, Severity::Note, &row.clause(text)),
+            false => Finding {
+                hint: row.hint.map(str::to_owned),
+                ..finding(Outcome::Unknown, Severity::Error, &row.clause(text))
+            },
+        }
+    });
+    let known = troubles.into_iter().map(|trouble| {
         let (outcome, severity) = weight(judge.profile, &trouble);
         let Cause { code, message, hint } = trouble.cause;
         let kind = backend::all_causes().find(|kind| kind.code == code);
@@ -53,7 +63,7 @@ pub(super) fn findings(judge: &Judge<'_>, snapshot: &Snapshot) -> Vec<Finding> {
         true => finding(Outcome::Pass, Severity::Note, &error.text),
         false => finding(Outcome::Unknown, Severity::Error, &error.text),
     });
-    let mut findings = known.chain(strange).collect();
+    let mut findings = known.chain(unexplained).chain(strange).collect();
     judge.budget.trim(&mut findings);
     findings
 }
@@ -66,14 +76,17 @@ fn asks_about_another_build(profile: &Profile) -> bool {
         || rules.any(|rule| matches!(&rule.check, Check::Loads(build) if build.path.is_some()))
 }
 
+fn is_beside_the_point(profile: &Profile, backend: Option<&'static Backend>) -> bool {
+    asks_about_another_build(profile)
+        || backend.is_some_and(|of| profile.requirements.iter().all(|own| of != own.backend))
+}
+
 fn weight(profile: &Profile, trouble: &Trouble) -> (Outcome, Severity) {
     let concerned =
-        || profile.requirements.iter().filter(|own| trouble.backend.is_none_or(|of| of == own.backend));
-    let has_build = concerned().flat_map(|own| &own.rules).any(|rule| matches!(rule.check, Check::Loads(_)));
-    let is_beside_the_point =
-        asks_about_another_build(profile) || (trouble.backend.is_some() && concerned().next().is_none());
+        profile.requirements.iter().filter(|own| trouble.backend.is_none_or(|of| of == own.backend));
+    let has_build = concerned.flat_map(|own| &own.rules).any(|rule| matches!(rule.check, Check::Loads(_)));
     match (trouble.evidence, has_build) {
-        _ if is_beside_the_point => (Outcome::Pass, Severity::Note),
+        _ if is_beside_the_point(profile, trouble.backend) => (Outcome::Pass, Severity::Note),
         (Evidence::Error | Evidence::Inferred, false) => (Outcome::Fail, Severity::Error),
         (Evidence::SomeDevices, false) => (Outcome::Fail, Severity::Warning),
         // The profile's build may or may not be the one that failed.
@@ -82,7 +95,23 @@ fn weight(profile: &Profile, trouble: &Trouble) -> (Outcome, Severity) {
     }
 }
 
-fn rows(snapshot: &Snapshot) -> impl Iterator<Item = (Option<&'static Backend>, &'static ErrorLine, &str)> {
+/// A row of the table, with its backend and the words that it matched.
+type Matched<'a> = (Option<&'static Backend>, &'static ErrorLine, &'a str);
+
+/// Each backend's first such error, unless it has one with a cause. One failure sets off many others.
+fn unexplained<'a>(snapshot: &'a Snapshot, troubles: &[Trouble]) -> Vec<Matched<'a>> {
+    let mut firsts: Vec<Matched<'a>> = Vec::new();
+    for (backend, row, text) in rows(snapshot).filter(|(_, row, _)| row.blame == Blame::Unexplained) {
+        let has_failed = backend.and_then(|own| snapshot.inventory(own.key)?.error.as_ref()).is_some();
+        let explains = |known: &Trouble| known.backend == backend && known.evidence == Evidence::Error;
+        if !has_failed && !troubles.iter().any(explains) && firsts.iter().all(|first| first.0 != backend) {
+            firsts.push((backend, row, text));
+        }
+    }
+    firsts
+}
+
+fn rows(snapshot: &Snapshot) -> impl Iterator<Item = Matched<'_>> {
     snapshot.errors.iter().filter_map(|error| {
         let (backend, row) = backend::error_line(&error.kind)?;
         Some((backend, row, error.text.as_str()))

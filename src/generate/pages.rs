@@ -49,6 +49,7 @@ fn error_row(row: &ErrorLine) -> String {
     let blame = match row.blame {
         Blame::Driver => "Driver",
         Blame::Program => "Program",
+        Blame::Unexplained => "Unexplained",
         Blame::Clue => "Clue",
         Blame::Remark => "Remark",
     };

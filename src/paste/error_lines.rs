@@ -1,6 +1,6 @@
 //! The rows of the table of errors, and the search for them. Each backend supplies its own rows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex::{Captures, Regex};
 
@@ -13,6 +13,8 @@ pub(crate) enum Blame {
     Driver,
     /// That program fails, though another build might run.
     Program,
+    /// The machine may be at fault, or the program. Unless another error explains it, nothing passes.
+    Unexplained,
     /// It decides nothing, but may explain a failure.
     Clue,
     /// It says nothing about the requirements.
@@ -26,6 +28,9 @@ pub(crate) struct ErrorLine {
     /// Its words are quoted and stored, so it must match no path or other private text.
     /// It sees a space for each line break.
     pub pattern: fn() -> &'static Regex,
+    /// It takes the errors that no other row knows. It sees line breaks, and leaves alone the words
+    /// beside another row's, even an excused one's.
+    pub is_general: bool,
     /// A line that it matches, for the docs.
     pub example: &'static str,
     /// What it shows, as a clause.
@@ -51,6 +56,7 @@ impl ErrorLine {
         kind: "",
         blame: Blame::Remark,
         pattern: || unreachable!("every row has a pattern"),
+        is_general: false,
         example: "",
         meaning: "",
         cause: None,
@@ -60,6 +66,17 @@ impl ErrorLine {
         confirm: |_, _| true,
         excuse: None,
         refine: |_| None,
+    };
+
+    /// The same, for the rows that take whatever errors are left.
+    pub const GENERAL: Self = Self {
+        blame: Blame::Unexplained,
+        is_general: true,
+        confirm: is_raised,
+        hint: Some(
+            "Run `gpugate doctor` where the program runs. If the error is the program's own, `--waive program.reported` sets it aside.",
+        ),
+        ..Self::PLAIN
     };
 
     /// `text` is what it matched.
@@ -97,6 +114,18 @@ pub(crate) fn is_warning(before: &str) -> bool {
     levels.captures_iter(before).last().is_some_and(|level| level.get(1).is_some())
 }
 
+/// Whether a program met this error and gave up. Logs also name errors in passing, source code
+/// names them, and a check that succeeded may print "error: no error".
+pub(crate) fn is_raised(before: &str, found: &Captures<'_>) -> bool {
+    let in_passing = regex!(r"(?:^|[\[ ])[WI][0-9]{3,4} |[0-9]: [WI] |level=(?:INFO|DEBUG|TRACE)|NCCL INFO");
+    let in_source = regex!(
+        r#"(?:[=!]= ?|(?:case|define|except|raise|return|import) )[A-Za-z_.:]*$|(?:printf\((?:stderr, ?)?|<< ?)"[^"]*$"#
+    );
+    let success = regex!(r"(?i-u)no error|success|[:=( ]0\)?$");
+    !(is_warning(before) || in_passing.is_match(before) || in_source.is_match(before))
+        && !success.is_match(&found[0])
+}
+
 /// Each error's position, row and words, in the order of the text. Of rows that match the same
 /// words, the first counts.
 pub(crate) fn find_errors(
@@ -111,28 +140,43 @@ pub(crate) fn find_errors(
     let breaks: Vec<usize> =
         text.match_indices('\n').enumerate().map(|(count, (at, _))| at - count).collect();
     let in_text = |at: usize| at + breaks.partition_point(|own| *own <= at);
-    for row in rows {
+    let (general, exact): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.is_general);
+    let line_before = |at: usize| {
+        let near = text.as_bytes()[..at].iter().rev().take(REACH).take_while(|byte| **byte != b'\n');
+        (at - near.count()..).find(|far| text.is_char_boundary(*far)).unwrap_or(at)
+    };
+    // Where the words of exact rows start and end.
+    let mut known = BTreeSet::new();
+    for row in exact.into_iter().chain(general) {
         let pattern = (row.pattern)();
-        let whole = pattern.captures_iter(&flat).map(|captures| (captures.get_match().range(), captures));
-        let split = pattern.find_iter(&joined).filter_map(|words| {
+        let (searched, unwrapped) = if row.is_general { (text, "") } else { (&*flat, &*joined) };
+        let whole = pattern.captures_iter(searched).map(|captures| (captures.get_match().range(), captures));
+        let split = pattern.find_iter(unwrapped).filter_map(|words| {
             let range = in_text(words.start())..in_text(words.end() - 1) + 1;
             (range.len() > words.len())
                 .then(|| Some((range, pattern.captures_at(&joined, words.start())?)))?
         });
         let mut matches = whole.chain(split).peekable();
-        if matches.peek().is_none() || row.excuse.is_some_and(|excuse| excuse().is_match(text)) {
-            continue;
-        }
+        let is_excused = matches.peek().is_some() && row.excuse.is_some_and(|excuse| excuse().is_match(text));
         for (words, captures) in matches {
             let previous = found.range(..words.end).next_back();
             if previous.is_some_and(|(at, (_, other))| at + other.len() > words.start) {
                 continue;
             }
-            let near =
-                text.as_bytes()[..words.start].iter().rev().take(REACH).take_while(|byte| **byte != b'\n');
-            let far =
-                (words.start - near.count()..).find(|at| text.is_char_boundary(*at)).unwrap_or(words.start);
-            if (row.confirm)(&text[far..words.start], &captures) {
+            let far = line_before(words.start);
+            if row.is_general {
+                let rest = text.as_bytes()[words.end..].iter().take(REACH).take_while(|byte| **byte != b'\n');
+                if known.range(far..words.end + rest.count()).next().is_some() {
+                    continue;
+                }
+            }
+            if !(row.confirm)(&text[far..words.start], &captures) {
+                continue;
+            }
+            if !row.is_general {
+                known.extend([words.start, words.end - 1]);
+            }
+            if !is_excused {
                 found.insert(words.start, (row, text[words].trim_end()));
             }
         }

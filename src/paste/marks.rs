@@ -43,6 +43,20 @@ pub(crate) fn cut_mark(line: &str) -> Option<Range<usize>> {
     inside.find(line).map(|found| found.range()).or_else(comment).or_else(apart)
 }
 
+/// The first cut mark in free text, such as a log. Programs print much that would be one inside a
+/// report: rows of dots or tildes, a template's comments, `truncated = 0`, `Loading ... done`.
+pub(crate) fn first_cut(text: &str) -> Option<&str> {
+    let of_programs = regex!(r"\.{8}|^[~.:|+ ]$|^[~|+ ]+$|^<!--|^\[ ?\]$");
+    text.lines().find_map(|line| {
+        let range = cut_mark(line)?;
+        let (mark, rest) = (line[range.clone()].trim(), &line[range.end..]);
+        let stands_apart =
+            range.len() == line.len() || !mark.starts_with(|c: char| c.is_ascii_alphanumeric());
+        let is_progress = regex!(r"^(?i-u:done|ok|yes|no|found|failed)").is_match(rest);
+        (stands_apart && !is_progress && !of_programs.is_match(mark)).then_some(mark)
+    })
+}
+
 /// Whether a line that is not in a report's shape tells of a cut, as in `and 6 more`.
 pub(crate) fn tells_of_a_cut(line: &str) -> bool {
     const LONGEST: usize = 80;

@@ -45,6 +45,7 @@ mod reported_errors;
 mod run;
 mod samples_and_hosts;
 mod starting;
+mod unexplained_errors;
 mod verify;
 mod vulkan;
 mod vulkan_causes;

@@ -41,6 +41,9 @@ const OF_DRIVERS: &[(&str, &str)] = &[
     ("nvidia-container-cli: initialization error: driver error: failed to process request", "driver-failed"),
     ("nvidia-container-cli: initialization error: nvml error: driver not loaded: unknown", "no-driver"),
     ("cuCtxCreate(): unknown error", "driver-failed"),
+    ("pynvml.NVMLError_DriverNotLoaded: Driver Not Loaded", "no-driver"),
+    ("step 7: cudaErrorECCUncorrectable", "gpu-fault"),
+    ("RuntimeError: CUDA error: device doesn't have valid Grid license", "gpu-unlicensed"),
     ("RuntimeError: CUDA error: CUDA-capable device(s) is/are busy or unavailable", "driver-failed"),
 ];
 
@@ -63,6 +66,15 @@ const OF_PROGRAMS: &[(&str, &str)] = &[
     ("CUDA error: the provided PTX was compiled with an unsupported toolch\nain.", "ptx-too-new"),
     ("sm_90 is not compatible with the current PyTorch installation.", "no-kernel-image"),
     ("AssertionError: Torch not compiled with CUDA enabled", "cpu-only-build"),
+    ("E dnn.cc:40] Loaded runtime CuDNN library: 9.1.0 but source was compiled with: 9.8.0.\nDNN library initialization failed", "package-mismatch"),
+    ("ImportError: libtorch_cuda.so: undefined symbol: ncclCommRegister", "symbol-missing"),
+    ("RuntimeError: CUDA error: CUBLAS_STATUS_ARCH_MISMATCH when calling gemm", "no-kernel-image"),
+    ("nvcc fatal : Unsupported gpu architecture 'compute_90'", "no-kernel-image"),
+    ("RuntimeError: cuDNN error: CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED", "library-missing"),
+    ("NvvmSupportError: libNVVM cannot be found.", "library-missing"),
+    ("launch: cudaErrorCallRequiresNewerDriver", "driver-too-old"),
+    ("CUDA error: PTX JIT compilation was disabled", "ptx-jit-disabled"),
+    ("level=INFO source=routes.go:9 msg=\"no GPU detected\"", "gpu-unused"),
     ("msg=\"inference compute\" id=cpu library=cpu compute=\"\" name=cpu", "gpu-unused"),
 ];
 

@@ -32,7 +32,7 @@ use crate::backend::{self, BACKENDS};
 use crate::model::Snapshot;
 use crate::paste::hosts::{self, Formats, Host};
 use crate::paste::{
-    Opening, ReportError, ReportText, clean, find_errors, read_part, split, within_device_limit,
+    Opening, ReportError, ReportText, clean, find_errors, marks, read_part, split, within_device_limit,
     within_report_limit,
 };
 use crate::text::clipped;
@@ -222,6 +222,14 @@ fn pieces(text: &str) -> Result<Vec<Piece>, ReportError> {
     let of_backends = BACKENDS.iter().flat_map(|backend| (backend.reports.program.statements)(text));
     let statements = of_backends.chain(host_lines::statements(text));
     found.extend(statements.map(|(at, statement)| (at, Piece::Statement(statement))));
+    let is_known_cut = found.iter().any(|(_, piece)| matches!(piece, Piece::Remark(_)));
+    if !found.is_empty()
+        && !is_known_cut
+        && let Some(mark) = marks::first_cut(text)
+    {
+        let remark = format!("The text is cut at \"{}\", so an error may be missing.", clipped(mark, QUOTED));
+        found.push((mark.as_ptr().addr() - text.as_ptr().addr(), Piece::Remark(remark)));
+    }
     found.sort_by_key(|(at, _)| *at);
     Ok(found.into_iter().map(|(_, piece)| piece).collect())
 }

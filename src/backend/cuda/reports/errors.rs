@@ -1,4 +1,5 @@
 //! CUDA's rows of the table of errors. Codes are those of `cudaError_t`, which `CUresult` shares.
+//! Names and messages are those of CUDA 12.9, cuDNN 9, cuBLAS, NCCL and NVML.
 //! The example of a row with a code is also the message of a failed call that gave only its number.
 
 use regex::{Captures, Regex};
@@ -8,8 +9,8 @@ use crate::backend::cuda::causes;
 use crate::backend::cuda::evidence::DriverEvidence;
 use crate::backend::cuda::facts::KEY;
 use crate::model::{Cause, Snapshot, Version, cause};
-use crate::paste::Blame::{Clue, Driver, Program};
-use crate::paste::{ErrorLine, is_warning};
+use crate::paste::Blame::{Clue, Driver, Program, Unexplained};
+use crate::paste::{ErrorLine, is_raised, is_warning};
 
 /// What a failing driver is taken for, where nothing shows that its parts differ in version.
 const GUESSES: &[&str] = &["compat-library", "icd-missing", "uvm-unavailable", "no-gpu", "driver-too-old"];
@@ -33,14 +34,14 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     // CUDA may work all the same, and its own answer decides.
     ErrorLine {
         kind: "cuda-nvml-mismatch", blame: Clue, cause: Some(causes::DRIVER_MISMATCH), outranks: GUESSES,
-        pattern: || regex!(r"Driver/library version mismatch|NVMLError_LibRmVersionMismatch"),
+        pattern: || regex!(r"Driver/library version mismatch|NVMLError_LibRmVersionMismatch|NVML_ERROR_LIB_RM_VERSION_MISMATCH|RM has detected an NVML/RM version mismatch"),
         example: "Failed to initialize NVML: Driver/library version mismatch",
         meaning: "NVIDIA's libraries do not match its kernel module",
         ..ErrorLine::PLAIN
     },
     ErrorLine {
         kind: "cuda-no-driver", blame: Driver, cause: Some(cause::NO_DRIVER), excuse: Some(ollama_uses_cuda),
-        pattern: || regex!(r"Found no NVIDIA driver on your system|libcuda\.so\.1: cannot open shared object file|Could not (?:load dynamic|dlopen) library '(?:libcuda\.so\.1|nvcuda\.dll)'|CUDA driver library cannot be found|CUDA Driver Version : 0 |cuInit: (?:[A-Z]+: CUDA error: Failed call to cuInit: )?UNKNOWN ERROR \(303\)|kernel driver does not appear to be running on this host|nvml error: driver not loaded|load library failed: libnvidia-ml\.so\.1"),
+        pattern: || regex!(r"Found no NVIDIA driver on your system|libcuda\.so\.1: cannot open shared object file|Could not (?:load dynamic|dlopen) library '(?:libcuda\.so\.1|nvcuda\.dll)'|CUDA driver library cannot be found|CUDA Driver Version : 0 |cuInit: (?:[A-Z]+: CUDA error: Failed call to cuInit: )?UNKNOWN ERROR \(303\)|kernel driver does not appear to be running on this host|nvml error: driver not loaded|NVMLError_DriverNotLoaded|NVML_ERROR_DRIVER_NOT_LOADED|The NVIDIA Driver was not detected|nvidia-container-cli: initialization error: WSL environment detected but no adapters|libcuda\.so cannot found|Cannot load (?:libcuda\.so\.1|nvcuda\.dll)|load library failed: libnvidia-ml\.so\.1"),
         example: "RuntimeError: Found no NVIDIA driver on your system.",
         meaning: "the program found no NVIDIA driver",
         hint: Some("Run `nvidia-smi` where the program runs. If it fails, install the NVIDIA driver and reboot; a container also needs `--gpus all`."),
@@ -101,7 +102,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-driver-failed", blame: Driver, cause: Some(cause::DRIVER_FAILED), confirm: is_not_hip,
-        pattern: || regex!(r"(?:CUDA error|cuCtxCreate\(\)|cudaErrorUnknown|CUDA_ERROR_UNKNOWN): unknown error|CUDA driver initialization failed|nvidia-container-cli: (?:initialization|detection|device|mount|ldcache) error: [A-Za-z]+ [a-z]+|CUDA device ini?tialisation problem|cuInit(?::| results in) (?:CUDA_ERROR_[A-Z_]{3,40}[: ]|UNKNOWN[ _][A-Z_]*ERROR|CUresult)|cuInit\(\): initialization error|failed to initialize CUDA: initialization error|library init failure: 3[^0-9]|Unexpected error from cudaGetDeviceCount\(\)\..{0,140}? Error (?:[0-9]|[124-9][0-9]|[0-9]{3}): [A-Za-z]+ [a-z]+ ?(?:memory|ordinal|failed|not found)?"),
+        pattern: || regex!(r"(?:CUDA error|cuCtxCreate\(\)|cudaErrorUnknown|CUDA_ERROR_UNKNOWN): unknown error|CUDA driver initialization failed|nvidia-container-cli: (?:initialization|detection|device|mount|ldcache) error: [A-Za-z]+ [a-z]+|CUDA device ini?tialisation problem|(?:cudaGetDeviceCount|cuDeviceGetCount)(?:\(\))? failed[.:] (?:Status: )?(?:initialization|unknown) error|cuInit(?::| results in) (?:CUDA_ERROR_[A-Z_]{3,40}[: ]|UNKNOWN[ _][A-Z_]*ERROR|CUresult)|cuInit\(\): initialization error|failed to initialize CUDA: initialization error|library init failure: 3[^0-9]|Unexpected error from cudaGetDeviceCount\(\)\..{0,140}? Error (?:[0-9]|[124-9][0-9]|[0-9]{3}): [A-Za-z]+ [a-z]+ ?(?:memory|ordinal|failed|not found)?"),
         example: "cuCtxCreate(): unknown error",
         meaning: "the driver fails, and gives no reason that gpugate knows",
         ..ErrorLine::PLAIN
@@ -114,6 +115,13 @@ pub(super) const ERRORS: &[ErrorLine] = &[
         hint: Some("See the compute mode and the processes in `nvidia-smi`. Stop the other process, or run `nvidia-smi --compute-mode=DEFAULT` as root."),
         ..ErrorLine::PLAIN
     },
+    ErrorLine {
+        kind: "cuda-unlicensed", blame: Driver, cause: Some(causes::GPU_UNLICENSED),
+        pattern: || regex!(r"doesn't have valid Grid license|CUDA_ERROR_DEVICE_NOT_LICENSED|cudaErrorDeviceNotLicensed"),
+        example: "CUDA error: device doesn't have valid Grid license",
+        meaning: "the virtual GPU has no licence",
+        ..ErrorLine::PLAIN
+    },
     // By NVIDIA's catalogue of Xids, a program causes these, or the driver contains them, and the GPU goes on.
     ErrorLine {
         kind: "cuda-program-xid",
@@ -124,7 +132,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-xid", blame: Driver, cause: Some(causes::GPU_FAULT), outranks: &["uvm-unavailable", "no-gpu", "device-access-revoked"],
-        pattern: || regex!(r"Xid \((?:PCI:)?[0-9A-Fa-f:.]{5,16}\): [0-9]{1,3},|has fallen off the bus|RmInitAdapter failed|uncorrectable ECC error encountered"),
+        pattern: || regex!(r"Xid \((?:PCI:)?[0-9A-Fa-f:.]{5,16}\): [0-9]{1,3},|has fallen off the bus|RmInitAdapter failed|uncorrectable ECC error encountered|uncorrectable NVLink error detected|CUDA_ERROR_(?:ECC|NVLINK)_UNCORRECTABLE|cudaError(?:ECC|Nvlink)Uncorrectable|NVML_ERROR_(?:GPU_IS_LOST|RESET_REQUIRED)|NVMLError_(?:GpuIsLost|ResetRequired)"),
         example: "NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus.",
         meaning: "the driver has recorded a fault of the GPU",
         ..ErrorLine::PLAIN
@@ -140,7 +148,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-driver-too-old", blame: Program, cause: Some(causes::DRIVER_TOO_OLD),
-        pattern: || regex!(r#"NVIDIA driver on your system is too old(?: \(found version [0-9]{4,5}\))?|NVIDIA driver too old|unsatisfied condition: cuda ?>= ?[0-9.]*[0-9]"#),
+        pattern: || regex!(r#"NVIDIA driver on your system is too old(?: \(found version [0-9]{4,5}\))?|NVIDIA driver too old|API call is not supported in the installed CUDA driver|cudaErrorCallRequiresNewerDriver|CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER|unsatisfied condition: cuda ?>= ?[0-9.]*[0-9]"#),
         example: "RuntimeError: The NVIDIA driver on your system is too old (found version 12020).",
         meaning: "the program needs a newer driver",
         hint: Some("Upgrade the NVIDIA driver, or use a build for the CUDA version that `nvidia-smi` shows."),
@@ -156,7 +164,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-no-kernel-image", blame: Program, cause: Some(causes::NO_KERNEL_IMAGE), confirm: is_not_hip,
-        pattern: || regex!(r"[Nn]o kernel image is available|CUDA_ERROR_NO_BINARY_FOR_GPU|cudaErrorNoKernelImageForDevice|(?:CUDA error|runtime error \([0-9]+\) ):? invalid device function|invalid value for --gpu-architecture|PyTorch no longer supports this GPU because it is too old|CUDA GPU is too old|Ignoring visible gpu device"),
+        pattern: || regex!(r"[Nn]o kernel image is available|CUDA_ERROR_NO_BINARY_FOR_GPU|cudaErrorNoKernelImageForDevice|cudaErrorInvalidDeviceFunction|(?:CUBLAS|CUDNN|CUSPARSE|CUSOLVER)_STATUS_(?:NOT_SUPPORTED_)?ARCH_MISMATCH|Unsupported gpu architecture '(?:compute|sm)_[0-9]{2,3}[af]?'|'sm_[0-9]{2,3}[af]?' is not defined for option 'gpu-name'|has no device code compatible with CUDA arch|ptxas does not support CC [0-9]|(?:CUDA error|runtime error \([0-9]+\) ):? invalid device function|invalid value for --gpu-architecture|PyTorch no longer supports this GPU because it is too old|CUDA GPU is too old|Ignoring visible gpu device"),
         example: "CUDA error: no kernel image is available for execution on the device",
         meaning: "the program has no code for the GPU",
         ..ErrorLine::PLAIN
@@ -184,6 +192,31 @@ pub(super) const ERRORS: &[ErrorLine] = &[
         meaning: "the driver cannot compile the program's PTX, which a newer toolkit made",
         ..ErrorLine::PLAIN
     },
+    // Numba's docs: without that mode, a toolkit newer than the driver needs `pynvjitlink`, which is for CUDA 12.
+    ErrorLine {
+        kind: "cuda-numba-toolkit-too-new", blame: Program, cause: Some(causes::PTX_TOO_NEW),
+        pattern: numba_lacks_compatibility, excuse: Some(|| regex!(r"CUDA Runtime Version : 1[2-9]")),
+        example: "Minor Version Compatibility Needed : True CUDA Minor Version Compatibility In Use : False",
+        meaning: "Numba makes PTX with a toolkit that is newer than the driver",
+        hint: Some("Upgrade the NVIDIA driver, or install the toolkit of the driver's CUDA version. On Linux, `NUMBA_CUDA_ENABLE_MINOR_VERSION_COMPATIBILITY=1` with `ptxcompiler` and `cubinlinker` also works."),
+        ..ErrorLine::PLAIN
+    },
+    // `numba -s` says the same whether or not nvJitLink does the linking.
+    ErrorLine {
+        kind: "cuda-numba-linker-unknown", blame: Unexplained,
+        pattern: numba_lacks_compatibility, excuse: Some(|| regex!(r"pynvjitlink|numba[-_]cuda")),
+        example: "CUDA Runtime Version : 12.4 ... Minor Version Compatibility Needed : True CUDA Minor Version Compatibility In Use : False",
+        meaning: "Numba's toolkit is newer than the driver, which works only if it links with nvJitLink",
+        hint: Some("Install `numba-cuda`, or upgrade the NVIDIA driver."),
+        ..ErrorLine::PLAIN
+    },
+    ErrorLine {
+        kind: "cuda-jit-disabled", blame: Program, cause: Some(causes::PTX_JIT_DISABLED),
+        pattern: || regex!(r"PTX JIT compilation was disabled|CUDA_ERROR_JIT_COMPILATION_DISABLED|cudaErrorJitCompilationDisabled"),
+        example: "CUDA error: PTX JIT compilation was disabled",
+        meaning: "the program needs its PTX compiled, and a variable forbids that",
+        ..ErrorLine::PLAIN
+    },
     ErrorLine {
         kind: "cuda-library-missing", blame: Program, cause: Some(cause::LIBRARY_MISSING), confirm: is_fatal,
         pattern: || regex!(concat!(
@@ -191,11 +224,30 @@ pub(super) const ERRORS: &[ErrorLine] = &[
             r"|(?:", library!(), r"|lib(?:cuda|cupti|nvinfer[a-z_]*)\.so[.0-9]{0,16}): cannot open shared object file",
             r"|(?:Unable to load any of \{|Could not locate |Could not load library |Failure finding \x22)", library!(),
             r"|", library!(), r#"(?: is not found or cannot be loaded|\*\[0-9\] not found in the system path|" or one of its dependencies)"#,
-            r"|Unable to load cu[A-Z]{3,6}\. Is it installed|libdevice not found at",
+            r"|Unable to load cu[A-Z]{3,6}\. Is it installed|libdevice not found at|libNVVM cannot be found|NVRTC cannot be loaded",
+            r"|PTX JIT compiler library not found|CUDA_ERROR_JIT_COMPILER_NOT_FOUND|cudaErrorJitCompilerNotFound",
+            r"|CUDNN_STATUS_(?:SUBLIBRARY_LOADING_FAILED|NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE|(?:NOT_SUPPORTED_)?RUNTIME_PREREQUISITE_MISSING)",
+            r"|Could not find (?:module )?'", library!(), r"'|failed to open (?:lib)?nvrtc-builtins",
         )),
         example: "ImportError: libcudnn.so.9: cannot open shared object file",
         meaning: "a CUDA library that the program needs is missing",
         hint: Some("Install that version of the library, and put its folder on `LD_LIBRARY_PATH` (Windows: `PATH`); or use a build for the CUDA libraries that are installed."),
+        ..ErrorLine::PLAIN
+    },
+    ErrorLine {
+        kind: "cuda-library-mismatch", blame: Program, cause: Some(cause::PACKAGE_MISMATCH), confirm: |before, _| !is_warning(before),
+        pattern: || regex!(r"Loaded runtime CuDNN library: [0-9.]+ (?:\(compatibility version [0-9]+\) )?but source was compiled with:? [0-9.]*[0-9]|cuDNN version incompatibility|CUDNN_STATUS_(?:(?:SUBLIBRARY_)?VERSION_MISMATCH|NOT_SUPPORTED_INCOMPATIBLE_CUDART)|PyTorch and [Tt]orch[A-Za-z]+ were compiled with different CUDA (?:major )?versions|detected CUDA version \([0-9.]+\) mismatches the version that was used to compile"),
+        example: "Loaded runtime CuDNN library: 9.1.0 but source was compiled with: 9.8.0.",
+        meaning: "the program was built for another release of a CUDA library",
+        hint: Some("Install the release that the program was built for, and take other copies off `LD_LIBRARY_PATH` (Windows: `PATH`)."),
+        ..ErrorLine::PLAIN
+    },
+    ErrorLine {
+        kind: "cuda-symbol-missing", blame: Program, cause: Some(cause::SYMBOL_MISSING), confirm: |before, _| !is_warning(before),
+        pattern: || regex!(r"(?:undefined symbol:|: symbol) _{0,2}(?:cu|cuda|cudnn|cublas|cusparse|cupti|nccl|nvml|nvrtc|nvJitLink)[A-Z][A-Za-z0-9_]{1,60}"),
+        example: "libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1",
+        meaning: "a CUDA library that was loaded is older than the program needs",
+        hint: Some("Take other copies of the library off `LD_LIBRARY_PATH`, or install the release that the program was built for. Names that start with `nvml`, or `cu` and a capital, need a newer driver."),
         ..ErrorLine::PLAIN
     },
     ErrorLine {
@@ -224,7 +276,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-unused", blame: Program, cause: Some(cause::GPU_UNUSED), excuse: Some(uses_another_api),
-        pattern: || regex!(r#"Is CUDA available ?: False|CUDA Device Initialized ?: False|"inference compute" id=(?:0|cpu) library=cpu|no compatible GPUs were discovered|no usable GPU found|No GPU/TPU found|No visible GPU devices|Unable to initialize backend 'cuda'|Exception when calling jax_plugins\.xla_cuda|Failed to create CUDAExecutionProvider|(?:CUDA error|CUDA_ERROR_NOT_INITIALIZED|cudaErrorInitializationError): initialization error|local\): \[CpuDevice|device info: cpu-"#),
+        pattern: || regex!(r#"Is CUDA available ?: False|CUDA Device Initialized ?: False|"inference compute" id=(?:0|cpu) library=cpu|no compatible GPUs were discovered|no usable GPU found|msg="no GPU detected"|No NVIDIA(?:/AMD)? GPU detected|Torch is not able to use GPU|torch\.cuda\.is_available\(\) is False\. If you are|ProcessGroupNCCL is only supported with GPUs, no GPUs found|no platforms that are instances of gpu are present|CUDA backend failed to initialize|No GPU/TPU found|No visible GPU devices|Unable to initialize backend 'cuda'|Exception when calling jax_plugins\.xla_cuda|Failed to create CUDAExecutionProvider|(?:CUDA error|CUDA_ERROR_NOT_INITIALIZED|cudaErrorInitializationError): initialization error|local\): \[CpuDevice|device info: cpu-"#),
         example: "Is CUDA available: False",
         meaning: "the program found no GPU that it can use",
         ..ErrorLine::PLAIN
@@ -238,19 +290,78 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-out-of-memory",
-        pattern: || regex!(r"(?:CUDA|CUDA error:|cudaMalloc failed:) out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|OOM when allocating tensor|RESOURCE_EXHAUSTED: Out of memory|Out of memory allocating|CUBLAS_STATUS_ALLOC_FAILED"),
+        pattern: || regex!(r"(?:CUDA|(?:CUDA|Cuda|cuda) (?:error|failure)(?: [0-9]{1,3})?:?|cudaMalloc failed:|runtime error \(2\) :|cuMemAlloc(?:\(\)| failed):|\.cu:[0-9]{1,5}:) '?out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|OOM when allocating tensor|RESOURCE_EXHAUSTED: Out of memory|Out of memory allocating|CUBLAS_STATUS_ALLOC_FAILED|CU(?:DNN|SPARSE|SOLVER)_STATUS_ALLOC_FAILED|CUFFT_ALLOC_FAILED|CUDNN_STATUS_INTERNAL_ERROR_(?:HOST|DEVICE)_ALLOCATION_FAILED"),
         example: "torch.OutOfMemoryError: CUDA out of memory.",
         meaning: "the program ran out of GPU memory, which says nothing about the requirements",
         ..ErrorLine::PLAIN
     },
     ErrorLine {
         kind: "cuda-program-fault", confirm: is_not_hip,
-        pattern: || regex!(r"an illegal (?:memory access|instruction) was encountered|device-side assert triggered|unspecified launch failure|the launch timed out|CUDA error: (?:misaligned address|invalid (?:argument|configuration|device ordinal))"),
+        pattern: || regex!(concat!(
+            r"an illegal (?:memory access|instruction) was encountered|device-side assert triggered|unspecified launch failure|the launch timed out",
+            r"|(?:CUDA error|runtime error \([0-9]+\) ): (?:misaligned address|invalid (?:argument|configuration|device ordinal|resource handle|device pointer|pitch argument|program counter)|driver shutting down)",
+            r"|operation not permitted when stream is capturing|operation failed due to a previous error during capture",
+            r"|CUDA_ERROR_(?:ILLEGAL_(?:ADDRESS|INSTRUCTION)|MISALIGNED_ADDRESS|ASSERT|LAUNCH_(?:FAILED|TIMEOUT)|INVALID_(?:VALUE|HANDLE|PC|ADDRESS_SPACE|CONTEXT)|HARDWARE_STACK_ERROR|DEINITIALIZED|CONTEXT_IS_DESTROYED|STREAM_CAPTURE_[A-Z_]{1,20})",
+            r"|cudaError(?:Illegal(?:Address|Instruction)|MisalignedAddress|Assert|Launch(?:Failure|Timeout)|Invalid(?:Value|Configuration|ResourceHandle|Pc|AddressSpace|PitchValue|DevicePointer|MemcpyDirection)|HardwareStackError|CudartUnloading|ContextIsDestroyed|StreamCapture[A-Za-z]{1,20})",
+            r"|CUDNN_STATUS_BAD_PARAM|CU(?:BLAS|SPARSE|SOLVER)_STATUS_INVALID_VALUE|ncclInvalidArgument",
+        )),
         example: "CUDA error: an illegal memory access was encountered",
         meaning: "the program failed as it ran, which says nothing about the requirements",
         ..ErrorLine::PLAIN
     },
+    ErrorLine {
+        kind: "cuda-query-refused",
+        pattern: || regex!(r"NVML_ERROR_NOT_SUPPORTED|NVMLError_NotSupported|nvmlDevice[A-Za-z]{3,40}\(\): Not Supported"),
+        example: "nvmlDeviceGetFanSpeed(): Not Supported",
+        meaning: "the GPU lacks a sensor or setting, which says nothing about the requirements",
+        ..ErrorLine::PLAIN
+    },
+    // TensorFlow also says this before it finds the libraries that pip installed.
+    ErrorLine {
+        kind: "cuda-tensorflow-without-drivers", confirm: |_, _| true,
+        pattern: || regex!(r"Could not find cuda drivers on your machine"),
+        excuse: Some(|| regex!(r"Created (?:TensorFlow )?device|StreamExecutor (?:device|\[)|physical_device:GPU|Num GPUs Available: [1-9]")),
+        example: "Could not find cuda drivers on your machine, GPU will not be used.",
+        meaning: "TensorFlow may lack the driver or the CUDA runtime",
+        ..ErrorLine::GENERAL
+    },
+    ErrorLine {
+        kind: "cuda-other-error", confirm: |before, found| is_not_hip(before, found) && is_raised(before, found),
+        pattern: || regex!(concat!(
+            r"(?:CUDA_ERROR|NVML_ERROR|NVRTC_ERROR|CU(?:DNN|BLAS|SPARSE|SOLVER|RAND)_STATUS)_[A-Z_]{3,60}|CUFFT_(?:[A-Z]+_(?:ERROR|FAILED)|INVALID_[A-Z]+)",
+            r"|(?:cudaError|NVMLError_)[A-Z][A-Za-z]{2,40}|nccl(?:UnhandledCuda|System|Internal|Remote)Error|ncclInvalidUsage|NCCL WARN Cuda failure",
+            r"|DNN library initialization failed|Failed to get convolution algorithm|Blas [A-Za-z]{4,12} launch failed|a PTX JIT compilation failed|too many resources requested for launch",
+            r"|Unable to find a valid cuDNN algorithm|unable to find an engine to execute this computation|nvml vram init failure: [0-9]{1,3}|CUDA (?:Setup|SETUP) failed|CudaSupportError: Error at driver init",
+        )),
+        example: "RuntimeError: cuDNN error: CUDNN_STATUS_NOT_INITIALIZED",
+        meaning: "a CUDA library gave an error that may come from the machine or from the program",
+        ..ErrorLine::GENERAL
+    },
+    ErrorLine {
+        kind: "cuda-other-failure", confirm: |before, found| is_not_hip(before, found) && is_raised(before, found),
+        pattern: || regex!(concat!(
+            r"(?:(?i-u:\b(?:cuda|cudnn|cublas|cufft|curand|cusolver|cusparse|nccl|nvml|nvrtc) ?(?:runtime ?|driver ?|api ?|initialization )?(?:error|failure))\]?",
+            r"(?: in:| at |(?::|:? code ?[:=]?| =)? \(?-?[0-9]{1,4}\)?|: ?'?[A-Za-z]+(?: [A-Za-z]+){0,9})",
+            r"|(?-u:\b)(?:cu|cuda|cudnn|cublas|nccl|nvrtc)[A-Z][a-z][A-Za-z0-9_]{1,40}(?:(?:\(\))? (?:failed|returned error)|\(\): [A-Za-z]+(?: [a-z]+){0,9})",
+            r"|(?i-u:(?:failed to|unable to|could not|cannot) (?:initiali[sz]e|init|create) (?:the |a )?(?:cuda|cudnn|cublas|nccl)\b|\bcuda (?:initiali[sz]ation|init) failed|cuda failed with error))",
+        )),
+        example: "RuntimeError: CUDA error: operation not supported",
+        meaning: "a call to CUDA failed, for a reason that may lie in the machine or in the program",
+        ..ErrorLine::GENERAL
+    },
+    // ggml's last words, which follow the error itself.
+    ErrorLine {
+        kind: "cuda-aborted", excuse: Some(|| regex!(r"CUDA error(?::| [0-9]+ at) ")),
+        pattern: || regex!(r"(?m)(?:\.cu:[0-9]{1,5}|terminated): CUDA error\x22?$"),
+        example: "ggml-cuda.cu:97: CUDA error",
+        meaning: "the program stopped on an error of CUDA, which the text leaves out",
+        ..ErrorLine::GENERAL
+    },
 ];
+
+fn numba_lacks_compatibility() -> &'static Regex {
+    regex!(r"Minor Version Compatibility Needed : True CUDA Minor Version Compatibility In Use : False")
+}
 
 /// Ollama tries each driver library that it finds, and each of its builds, and logs those that fail.
 fn ollama_uses_cuda() -> &'static Regex {
