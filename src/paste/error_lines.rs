@@ -91,22 +91,37 @@ impl ErrorLine {
 }
 
 /// Those of no backend. A backend's rows come first.
-pub(crate) const COMMON_ERRORS: &[ErrorLine] = &[ErrorLine {
-    kind: "library-not-loaded",
-    blame: Blame::Program,
-    pattern: || {
-        regex!(r"lib[A-Za-z0-9_+-]{1,60}(?:\.[0-9]+)*\.so[.0-9]{0,16}: cannot open shared object file")
+pub(crate) const COMMON_ERRORS: &[ErrorLine] = &[
+    ErrorLine {
+        kind: "library-not-loaded",
+        blame: Blame::Program,
+        pattern: || {
+            regex!(r"lib[A-Za-z0-9_+-]{1,60}(?:\.[0-9]+)*\.so[.0-9]{0,16}: cannot open shared object file")
+        },
+        example: "ImportError: libGL.so.1: cannot open shared object file",
+        meaning: "a library that the program needs is missing",
+        cause: Some(cause::LIBRARY_MISSING),
+        // Programs also try optional libraries, and log that in the same words.
+        confirm: |before, _| {
+            regex!(r"(?:while loading shared libraries|(?:Import|OS)Error): $").is_match(before)
+                && !is_warning(before)
+        },
+        ..ErrorLine::PLAIN
     },
-    example: "ImportError: libGL.so.1: cannot open shared object file",
-    meaning: "a library that the program needs is missing",
-    cause: Some(cause::LIBRARY_MISSING),
-    // Programs also try optional libraries, and log that in the same words.
-    confirm: |before, _| {
-        regex!(r"(?:while loading shared libraries|(?:Import|OS)Error): $").is_match(before)
-            && !is_warning(before)
+    ErrorLine {
+        kind: "dll-not-loaded",
+        blame: Blame::Program,
+        pattern: || {
+            regex!(r#"ImportError: DLL load failed|[A-Za-z0-9_-]{1,60}\.dll" or one of its dependencies"#)
+        },
+        example: "ImportError: DLL load failed while importing _core",
+        meaning: "a library that the program needs cannot be loaded",
+        cause: Some(cause::LIBRARY_MISSING),
+        hint: Some("Install the library and those that it needs, and put their folders on `PATH`."),
+        confirm: |before, _| !is_warning(before),
+        ..ErrorLine::PLAIN
     },
-    ..ErrorLine::PLAIN
-}];
+];
 
 /// Whether the line that starts with `before` calls itself a warning.
 pub(crate) fn is_warning(before: &str) -> bool {
@@ -122,8 +137,8 @@ pub(crate) fn is_raised(before: &str, found: &Captures<'_>) -> bool {
         r#"(?:[=!]= ?|(?:case|define|except|raise|return|import) )[A-Za-z_.:]*$|(?:printf\((?:stderr, ?)?|<< ?)"[^"]*$"#
     );
     let success = regex!(r"(?i-u)no error|success|[:=( ]0\)?$");
-    !(is_warning(before) || in_passing.is_match(before) || in_source.is_match(before))
-        && !success.is_match(&found[0])
+    let is_only_named = is_warning(before) || in_passing.is_match(before) || in_source.is_match(before);
+    !is_only_named && !success.is_match(&found[0])
 }
 
 /// Each error's position, row and words, in the order of the text. Of rows that match the same

@@ -273,3 +273,14 @@ fn darktables_library_shows_windows_where_it_refuses_more_drivers() {
     judge_text("extends = ['darktable-4.6']", &on("libOpenCL")).exits(0);
     judge_text("extends = ['darktable-4.6']", &on("OpenCL.dll")).exits(1).says("disables on Windows");
 }
+
+#[test]
+fn tensorflows_oldest_device_line_names_a_gpu_unless_it_is_amds() {
+    let line = |name: &str| {
+        format!(
+            "Creating TensorFlow device (/gpu:0) -> (device: 0, name: {name}, pci bus id: 0000:05:00.0)\n"
+        )
+    };
+    judge_text("[cuda]", &line("Tesla K80")).exits(0).says("Tesla K80");
+    judge_text("[cuda]", &line("Vega 20")).exits(2);
+}

@@ -49,7 +49,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-container-runtime", blame: Driver, cause: Some(cause::CONTAINER_WITHOUT_GPU),
-        pattern: || regex!(r#"could not select device driver \\?"(?:nvidia)?\\?" with capabilities|[Uu]nknown (?:or invalid )?runtime (?:name:|specified) nvidia|unresolvable CDI devices nvidia\.com|failed to discover GPU vendor from CDI"#),
+        pattern: || regex!(r#"could not select device driver \\?"(?:nvidia)?\\?" with capabilities|[Uu]nknown (?:or invalid )?runtime (?:name:|specified) nvidia|unresolvable CDI devices nvidia\.com|failed to discover GPU vendor from CDI|nvidia-container-runtime(?:-hook)?\\{0,8}"?: (?:executable file not found|no such file or directory)"#),
         example: r#"docker: Error response from daemon: could not select device driver "" with capabilities: [[gpu]]."#,
         meaning: "the container engine cannot pass on a GPU, probably for want of the NVIDIA Container Toolkit",
         hint: Some("On the host, install `nvidia-container-toolkit`, run `nvidia-ctk runtime configure --runtime=docker` as root, and restart Docker. For Podman, run `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`."),
@@ -102,7 +102,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-driver-failed", blame: Driver, cause: Some(cause::DRIVER_FAILED), confirm: is_not_hip,
-        pattern: || regex!(r"(?:CUDA error|cuCtxCreate\(\)|cudaErrorUnknown|CUDA_ERROR_UNKNOWN): unknown error|CUDA driver initialization failed|nvidia-container-cli: (?:initialization|detection|device|mount|ldcache) error: [A-Za-z]+ [a-z]+|CUDA device ini?tialisation problem|(?:cudaGetDeviceCount|cuDeviceGetCount)(?:\(\))? failed[.:] (?:Status: )?(?:initialization|unknown) error|cuInit(?::| results in) (?:CUDA_ERROR_[A-Z_]{3,40}[: ]|UNKNOWN[ _][A-Z_]*ERROR|CUresult)|cuInit\(\): initialization error|failed to initialize CUDA: initialization error|library init failure: 3[^0-9]|Unexpected error from cudaGetDeviceCount\(\)\..{0,140}? Error (?:[0-9]|[124-9][0-9]|[0-9]{3}): [A-Za-z]+ [a-z]+ ?(?:memory|ordinal|failed|not found)?"),
+        pattern: || regex!(r"(?:CUDA error|cuCtxCreate\(\)|cudaErrorUnknown|CUDA_ERROR_UNKNOWN): unknown error|CUDA driver initialization failed|nvidia-container-cli(?:\.real)?: (?:initialization|detection|device|mount|ldcache|container) error: [A-Za-z]+ [a-z]+|CUDA device ini?tialisation problem|(?:cudaGetDeviceCount|cuDeviceGetCount)(?:\(\))? failed[.:] (?:Status: )?(?:initialization|unknown) error|cuInit(?::| results in) (?:CUDA_ERROR_[A-Z_]{3,40}[: ]|UNKNOWN[ _][A-Z_]*ERROR|CUresult)|cuInit\(\): initialization error|failed to initialize CUDA: initialization error|library init failure: 3[^0-9]|Unexpected error from cudaGetDeviceCount\(\)\..{0,140}? Error (?:[0-9]|[124-9][0-9]|[0-9]{3}): [A-Za-z]+ [a-z]+ ?(?:memory|ordinal|failed|not found)?"),
         example: "cuCtxCreate(): unknown error",
         meaning: "the driver fails, and gives no reason that gpugate knows",
         ..ErrorLine::PLAIN
@@ -132,7 +132,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-xid", blame: Driver, cause: Some(causes::GPU_FAULT), outranks: &["uvm-unavailable", "no-gpu", "device-access-revoked"],
-        pattern: || regex!(r"Xid \((?:PCI:)?[0-9A-Fa-f:.]{5,16}\): [0-9]{1,3},|has fallen off the bus|RmInitAdapter failed|uncorrectable ECC error encountered|uncorrectable NVLink error detected|CUDA_ERROR_(?:ECC|NVLINK)_UNCORRECTABLE|cudaError(?:ECC|Nvlink)Uncorrectable|NVML_ERROR_(?:GPU_IS_LOST|RESET_REQUIRED)|NVMLError_(?:GpuIsLost|ResetRequired)"),
+        pattern: || regex!(r"Xid \((?:PCI:)?[0-9A-Fa-f:.]{5,16}\): [0-9]{1,3},|has fallen off the bus|RmInitAdapter failed|caused by previous Xid (?:48|74|79|95|[0-9]{3})|uncorrectable ECC error encountered|uncorrectable NVLink error detected|CUDA_ERROR_(?:ECC|NVLINK)_UNCORRECTABLE|cudaError(?:ECC|Nvlink)Uncorrectable|NVML_ERROR_(?:GPU_IS_LOST|RESET_REQUIRED)|NVMLError_(?:GpuIsLost|ResetRequired)"),
         example: "NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus.",
         meaning: "the driver has recorded a fault of the GPU",
         ..ErrorLine::PLAIN
@@ -164,7 +164,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-no-kernel-image", blame: Program, cause: Some(causes::NO_KERNEL_IMAGE), confirm: is_not_hip,
-        pattern: || regex!(r"[Nn]o kernel image is available|CUDA_ERROR_NO_BINARY_FOR_GPU|cudaErrorNoKernelImageForDevice|cudaErrorInvalidDeviceFunction|(?:CUBLAS|CUDNN|CUSPARSE|CUSOLVER)_STATUS_(?:NOT_SUPPORTED_)?ARCH_MISMATCH|Unsupported gpu architecture '(?:compute|sm)_[0-9]{2,3}[af]?'|'sm_[0-9]{2,3}[af]?' is not defined for option 'gpu-name'|has no device code compatible with CUDA arch|ptxas does not support CC [0-9]|(?:CUDA error|runtime error \([0-9]+\) ):? invalid device function|invalid value for --gpu-architecture|PyTorch no longer supports this GPU because it is too old|CUDA GPU is too old|Ignoring visible gpu device"),
+        pattern: || regex!(r"[Nn]o kernel image is available|CUDA_ERROR_NO_BINARY_FOR_GPU|cudaErrorNoKernelImageForDevice|cudaErrorInvalidDeviceFunction|(?:CUBLAS|CUDNN|CUSPARSE|CUSOLVER)_STATUS_(?:NOT_SUPPORTED_)?ARCH_MISMATCH|Unsupported gpu architecture '(?:compute|sm)_[0-9]{2,3}[af]?'|'sm_[0-9]{2,3}[af]?' is not defined for option 'gpu-name'|has no device code compatible with CUDA arch|not compiled with any CUDA arch|ptxas does not support CC [0-9]|(?:CUDA error|runtime error \([0-9]+\) ):? invalid device function|invalid value for --gpu-architecture|PyTorch no longer supports this GPU because it is too old|CUDA GPU is too old|Ignoring visible gpu device"),
         example: "CUDA error: no kernel image is available for execution on the device",
         meaning: "the program has no code for the GPU",
         ..ErrorLine::PLAIN
@@ -268,15 +268,24 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "cuda-cpu-build", blame: Program, cause: Some(cause::CPU_ONLY_BUILD), excuse: Some(uses_another_api),
-        pattern: || regex!(r"Torch not compiled with CUDA enabled|CUDA used to build PyTorch ?: (?:None|Could not collect)|a CUDA-enabled jaxlib is not installed|'cuda': module '[a-z_.]+' has no attribute 'GpuAllocatorConfig'|not compiled with (?:CUDA|GPU offload) support|'CUDAExecutionProvider' is not in available provider names"),
+        pattern: || regex!(r"Torch not compiled with CUDA enabled|CUDA used to build PyTorch ?: (?:None|Could not collect)|a CUDA-enabled jaxlib is not installed|'cuda': module '[a-z_.]+' has no attribute 'GpuAllocatorConfig'|not compiled with CUDA support|'CUDAExecutionProvider' is not in available provider names"),
         example: "AssertionError: Torch not compiled with CUDA enabled",
         meaning: "the program is a build without CUDA",
         hint: Some("Install its CUDA build: for PyTorch, from one of its `cu` indexes; for JAX, `jax[cuda12]` or `jax[cuda13]`."),
         ..ErrorLine::PLAIN
     },
+    // A build with CUDA prints the same warning where CUDA does not start.
+    ErrorLine {
+        kind: "cuda-ggml-cpu-build", blame: Program, cause: Some(cause::CPU_ONLY_BUILD),
+        pattern: || regex!(r"not compiled with GPU offload support"), excuse: Some(|| regex!(r"ggml_(?:cuda_init|init_cublas): ")),
+        example: "warning: not compiled with GPU offload support",
+        meaning: "the program is a build without CUDA",
+        hint: Some("Build llama.cpp with `-DGGML_CUDA=ON`, or install its CUDA build."),
+        ..ErrorLine::PLAIN
+    },
     ErrorLine {
         kind: "cuda-unused", blame: Program, cause: Some(cause::GPU_UNUSED), excuse: Some(uses_another_api),
-        pattern: || regex!(r#"Is CUDA available ?: False|CUDA Device Initialized ?: False|"inference compute" id=(?:0|cpu) library=cpu|no compatible GPUs were discovered|no usable GPU found|msg="no GPU detected"|No NVIDIA(?:/AMD)? GPU detected|Torch is not able to use GPU|torch\.cuda\.is_available\(\) is False\. If you are|ProcessGroupNCCL is only supported with GPUs, no GPUs found|no platforms that are instances of gpu are present|CUDA backend failed to initialize|No GPU/TPU found|No visible GPU devices|Unable to initialize backend 'cuda'|Exception when calling jax_plugins\.xla_cuda|Failed to create CUDAExecutionProvider|(?:CUDA error|CUDA_ERROR_NOT_INITIALIZED|cudaErrorInitializationError): initialization error|local\): \[CpuDevice|device info: cpu-"#),
+        pattern: || regex!(r#"Is CUDA available ?: (?:False|No )|CUDA Device Initialized ?: False|"inference compute" id=(?:0|cpu) library=cpu|no compatible GPUs were discovered|no usable GPU found|msg="no GPU detected"|No NVIDIA(?:/AMD)? GPU detected|Torch is not able to use GPU|torch\.cuda\.is_available\(\) is False\. If you are|ProcessGroupNCCL is only supported with GPUs, no GPUs found|no platforms that are instances of gpu are present|CUDA backend failed to initialize|but no GPU backend was provided|No GPU/TPU found|No visible GPU devices|Unable to initialize backend 'cuda'|Exception when calling jax_plugins\.xla_cuda|Failed to create CUDAExecutionProvider|(?:CUDA error|CUDA_ERROR_NOT_INITIALIZED|cudaErrorInitializationError): initialization error|local\): \[CpuDevice|device info: cpu-"#),
         example: "Is CUDA available: False",
         meaning: "the program found no GPU that it can use",
         ..ErrorLine::PLAIN
@@ -331,7 +340,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
             r"(?:CUDA_ERROR|NVML_ERROR|NVRTC_ERROR|CU(?:DNN|BLAS|SPARSE|SOLVER|RAND)_STATUS)_[A-Z_]{3,60}|CUFFT_(?:[A-Z]+_(?:ERROR|FAILED)|INVALID_[A-Z]+)",
             r"|(?:cudaError|NVMLError_)[A-Z][A-Za-z]{2,40}|nccl(?:UnhandledCuda|System|Internal|Remote)Error|ncclInvalidUsage|NCCL WARN Cuda failure",
             r"|DNN library initialization failed|Failed to get convolution algorithm|Blas [A-Za-z]{4,12} launch failed|a PTX JIT compilation failed|too many resources requested for launch",
-            r"|Unable to find a valid cuDNN algorithm|unable to find an engine to execute this computation|nvml vram init failure: [0-9]{1,3}|CUDA (?:Setup|SETUP) failed|CudaSupportError: Error at driver init",
+            r"|Unable to find a valid cuDNN algorithm|unable to find an engine to execute this computation|nvml vram init failure: [0-9]{1,3}|CUDA (?:Setup|SETUP) failed|CudaSupportError: Error at driver init|Failed to import CuPy|CuPy is not correctly installed",
         )),
         example: "RuntimeError: cuDNN error: CUDNN_STATUS_NOT_INITIALIZED",
         meaning: "a CUDA library gave an error that may come from the machine or from the program",

@@ -61,6 +61,8 @@ const DEVICE_LINES: &[fn() -> &'static Regex] = &[
     // TensorFlow before 2.1, and before 2.6. Its later memory figure is only what it means to take.
     || regex!(r"Found device (?<index>[0-9]{1,4}) with properties: .{0,80}?name: (?<name>[^:]{1,80}) major: (?<major>[0-9]{1,2}) minor: (?<minor>[0-9]) (?:.{0,90}?pciBusID: (?<pci>[0-9a-fA-F:.]{12}) .{0,50}?totalMemory: (?<rounded>[0-9.]+[GM]iB))?"),
     || regex!(r"Found device (?<index>[0-9]{1,4}) with properties: .{0,80}?pciBusID: (?<pci>[0-9a-fA-F:.]{12}) name: (?<name>[^:]{1,80}) computeCapability: (?<cc>[0-9]{1,2}\.[0-9])(?: .{0,50}?coreClock: [^ ]+ coreCount: (?<processors>[0-9]+) deviceMemorySize: (?<rounded>[0-9.]+[GM]iB))?"),
+    // Its first releases left out the capability. So does its ROCm build, whose names are not NVIDIA's.
+    || regex!(r"device: (?<index>[0-9]{1,4}), name: (?<name>(?:NVIDIA|GeForce|Tesla|Quadro|TITAN|GRID)[^,:]{1,80}), pci bus id: (?<pci>[0-9a-fA-F:.]{12})\)"),
     || regex!(r"device: (?<index>[0-9]{1,4}), name: (?<name>[^,:]{1,80}), pci bus id: (?<pci>[0-9a-fA-F:.]{12}), compute capability: (?<cc>[0-9]{1,2}\.[0-9])"),
     // XLA.
     || regex!(r"StreamExecutor (?:device \(|\[)(?<index>[0-9]{1,4})[)\]]: (?<name>[^,:]{1,80}), Compute Capability (?<cc>[0-9]{1,2}\.[0-9])"),
