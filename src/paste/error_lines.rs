@@ -74,7 +74,7 @@ impl ErrorLine {
         is_general: true,
         confirm: is_raised,
         hint: Some(
-            "Run `gpugate doctor` where the program runs. If the error is the program's own, `--waive program.reported` sets it aside.",
+            "Run `gpugate doctor` where the program runs. If the error is the program's own, `check --waive program.reported` sets it aside.",
         ),
         ..Self::PLAIN
     };
