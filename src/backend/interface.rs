@@ -157,6 +157,8 @@ pub(crate) struct Launch {
     pub variable: &'static str,
     /// The driver reads the variable, and hides the other devices. If not, it only informs the command.
     pub hides_devices: bool,
+    /// Programs' own variables that choose a device by its position, which hiding others would change.
+    pub by_position: &'static [&'static str],
     /// `None` leaves the variable as it is. An error stops the launch.
     pub value: fn(&Passing<'_>) -> Result<Option<String>, String>,
     /// Whether these drivers also obey another backend's variable.

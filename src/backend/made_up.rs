@@ -88,6 +88,7 @@ pub(super) static BACKEND: Backend = Backend {
     launch: Launch {
         variable: "ABACUS_FRAMES",
         hides_devices: false,
+        by_position: &[],
         value: |_| Ok(None),
         obeys: |_, _| false,
     },

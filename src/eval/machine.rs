@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::budget::Budget;
 use super::rule::Judge;
 use super::truth::Truth;
-use super::verdict::{BackendVerdict, Outcome, Verdict};
+use super::verdict::{BackendVerdict, Finding, Outcome, Severity, Verdict};
 use super::{advice, causes, devices, reported, start, start_machine};
 use crate::model::{Snapshot, Subject};
-use crate::profile::{Profile, Requirement};
+use crate::profile::{Check, OTHER_CODE_RULE, Profile, Requirement};
 use crate::text::capitalised;
 
 /// Judges one machine.
@@ -37,6 +37,14 @@ pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict 
         });
         counted.map(|(_, own)| Truth::of(own.outcome)).max().unwrap_or(Truth::Unknown)
     };
+    let is_made_up_for = |name| {
+        profile.alternatives.iter().any(|group| group.contains(name) && of_group(group) == Truth::True)
+    };
+    for (requirement, own) in paired().filter(|(own, _)| own.only_if_known && !own.required) {
+        if own.outcome != Outcome::Pass && is_made_up_for(own.name) {
+            findings.push(judge.apply_flags(other_code(requirement, own)));
+        }
+    }
     let required =
         paired().filter(|(requirement, _)| requirement.required).map(|(_, own)| Truth::of(own.outcome));
     let host_truth = Truth::of_findings(&findings);
@@ -56,6 +64,24 @@ pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict 
     let mut verdict = Verdict { outcome, summary, findings, causes: Vec::new(), backends };
     advice::reconcile(std::slice::from_mut(&mut verdict));
     verdict
+}
+
+/// That either backend's code will do is a guess: the shaders may only draw a CUDA program's window.
+fn other_code(requirement: &Requirement, verdict: &BackendVerdict) -> Finding {
+    let (key, title) = (requirement.backend.key, requirement.backend.title);
+    let paths = requirement.rules.iter().filter_map(|rule| match &rule.check {
+        Check::Loads(named) => Some(named.path.as_ref()?.to_string_lossy()),
+        _ => None,
+    });
+    let paths = Vec::from_iter(paths).join(", ");
+    let verb = if verdict.outcome == Outcome::Fail { "does not run" } else { "may not run" };
+    let message = format!(
+        "the {title} code in {paths} {verb} here, and only another backend's does; to require it, name the profile `{key}`"
+    );
+    Finding {
+        severity: Severity::Warning,
+        ..Finding::new(OTHER_CODE_RULE.to_owned(), verdict.outcome, message)
+    }
 }
 
 fn summary(

@@ -23,6 +23,6 @@ pub(crate) use diagnostic::{Mistake, Origin, Source};
 pub(crate) use loader::Disk;
 pub(crate) use requirement::{Interconnect, Requirement};
 pub use resolved::Profile;
-pub(crate) use resolved::{PROGRAM_ERROR_RULE, SPELLING_RULE};
+pub(crate) use resolved::{OTHER_CODE_RULE, PROGRAM_ERROR_RULE, SPELLING_RULE};
 pub(crate) use rule::{Check, Rule};
 pub(crate) use start::NamedStart;

@@ -19,6 +19,9 @@ pub(crate) const SPELLING_RULE: &str = "profile.spelling";
 /// The id of a finding about the program that a pasted report is of.
 pub(crate) const PROGRAM_ERROR_RULE: &str = "program.reported";
 
+/// The id of a finding about code of a `--binary` that a pass does not rest on.
+pub(crate) const OTHER_CODE_RULE: &str = "binary.other_code";
+
 /// What a program needs of a machine, with everything that it `extends` resolved.
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -157,6 +160,7 @@ impl Profile {
             .map(|rule| rule.id.clone())
             .chain(counts)
             .chain(spelling)
+            .chain(self.requirements.iter().any(|own| own.only_if_known).then(|| OTHER_CODE_RULE.to_owned()))
             .chain([PROGRAM_ERROR_RULE.to_owned()])
             .chain(self.start_ids.clone())
             .collect()

@@ -45,9 +45,15 @@ impl Session<'_> {
         let Some((kept, inventory)) = kept.zip(judged.snapshot.inventory(backend.key)) else {
             return Vec::new();
         };
-        let Some(variables) = self.prober.restriction(backend, inventory, &kept) else {
+        let is_set = |name: &&&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        let chooser = backend.launch.by_position.iter().find(is_set);
+        let restriction = chooser.is_none().then(|| self.prober.restriction(backend, inventory, &kept));
+        let Some(variables) = restriction.flatten() else {
+            let lead = chooser.map_or("no setting hides".to_owned(), |name| {
+                format!("{name} chooses by position, so gpugate does not hide")
+            });
             warn(&format!(
-                "warning: no setting hides the {} devices that do not pass, so the command sees them too; {} lists those that do",
+                "warning: {lead} the {} devices that do not pass, so the command sees them too; {} lists those that do",
                 backend.title, backend.launch.variable
             ));
             return Vec::new();

@@ -246,3 +246,15 @@ fn run_hides_one_drivers_other_gpu_through_mesas_layer() {
         sandbox.run(&["run", "--require", "vulkan.device.name = Large", "--", "gpugate", "check", "vulkan"]);
     run.exits(0).says("num_devices: 1").says("Large").never_says("warning");
 }
+
+#[test]
+#[ignore = "needs the Vulkan loader, vulkaninfo, lavapipe and SwiftShader"]
+fn run_keeps_the_positions_that_the_caller_chose_by() {
+    let sandbox = Sandbox::new().with_lavapipe().with_swiftshader().env("GGML_VK_VISIBLE_DEVICES", "1");
+    let run =
+        sandbox.run(&["run", "--require", "vulkan.device.name = llvmpipe*", "--", "vulkaninfo", "--summary"]);
+    run.exits(0)
+        .says("llvmpipe")
+        .says("SwiftShader")
+        .complains("GGML_VK_VISIBLE_DEVICES chooses by position");
+}

@@ -134,3 +134,14 @@ fn a_layer_that_crashes_or_hangs_is_named() {
         sandbox.env("NO_MOCK_LAYER", "1").run(&["check", "vulkan"]).exits(0);
     }
 }
+
+#[test]
+fn the_lack_of_a_gpu_is_no_cause_of_an_undecided_cpu() {
+    let sandbox = only_a_cpu();
+    sandbox
+        .write("shaders/a.spv", std::fs::read(fixture("spirv/vertex.spv")).unwrap())
+        .write("shaders/b.spv", "");
+    sandbox.write("root/.dockerenv", "");
+    sandbox.run(&["check", "--binary", "shaders"]).exits(3).never_says("lists no GPU");
+    sandbox.run(&["check", "vulkan-gpu"]).exits(1).says("lists no GPU");
+}

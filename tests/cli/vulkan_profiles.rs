@@ -46,7 +46,7 @@ fn each_limit_is_compared_by_its_type() {
         json!({"supportedOperations": ["VK_SUBGROUP_FEATURE_ROTATE_BIT"]}),
     )
     .exits(3);
-    block(json!({"queueFamiliesProperties": [{"VkQueueFamilyProperties": {"queueFlags": ["VK_QUEUE_OPTICAL_FLOW_BIT_NV"]}}]})).exits(3);
+    block(json!({"queueFamiliesProperties": [{"VkQueueFamilyProperties": {"queueFlags": ["VK_QUEUE_OPTICAL_FLOW_BIT_NV"]}}]})).exits(0);
     of("VkPhysicalDeviceProperties", json!({"vendorID": 4098})).exits(1);
     of(
         "VkPhysicalDeviceSubgroupProperties",
@@ -154,4 +154,47 @@ fn formats_are_judged_live_and_from_a_full_snapshot() {
         sandbox.run(&["check", "--vulkan-profile", "vp.json"]).exits(code);
         sandbox.run(&["check", "--vulkan-profile", "vp.json", "--from", "full.json"]).exits(code);
     }
+}
+
+#[test]
+fn a_profiles_key_is_one_of_the_schemas_or_leaves_the_verdict_unknown() {
+    let with = |key: &str| {
+        let mut document = file(json!(["only"]), json!({"only": {}}));
+        document["profiles"]["VP_A"][key] = json!([]);
+        judged(&document)
+    };
+    for key in [
+        "version",
+        "label",
+        "description",
+        "status",
+        "contributors",
+        "history",
+        "profiles",
+        "optionals",
+        "fallback",
+    ] {
+        with(key).exits(0);
+    }
+    with("profile").exits(3).says("profile (did you mean profiles?)");
+}
+
+#[test]
+fn a_false_member_asks_for_nothing() {
+    let with = |value: bool| {
+        block(json!({
+            "formats": {"VK_FORMAT_R8_UNORM": {"VkSubpassResolvePerformanceQueryEXT": {"optimal": value}}},
+            "queueFamiliesProperties": [{"VkQueueFamilyQueryResultStatusPropertiesKHR": {"queryResultStatusSupport": value}}],
+            "features": {"VkPhysicalDeviceFeatures": {"newer": value}},
+        }))
+    };
+    with(false).exits(0);
+    with(true).exits(3).says("optimal").says("queryResultStatusSupport").says("newer");
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader, vulkaninfo and lavapipe"]
+fn a_device_meets_its_own_export() {
+    let script = "vulkaninfo --json -o v.json >/dev/null 2>&1; gpugate check --vulkan-profile v.json";
+    Sandbox::new().with_lavapipe().shell(script).exits(0);
 }

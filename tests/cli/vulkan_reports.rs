@@ -37,9 +37,9 @@ fn a_full_report_gives_every_kind_of_fact() {
         ("point_size_granularity <= 0.0625", 0),
         ("point_size_granularity <= 0.06", 1),
         ("subgroup_supported_operations has clustered", 0),
-        // The H200 has these two, and this vulkaninfo cannot name them.
+        // The H200 has it, and this vulkaninfo cannot name it.
         ("subgroup_supported_operations has rotate", 3),
-        ("queues has optical_flow", 3),
+        ("queues has optical_flow", 0),
         ("queues has video_decode", 0),
         ("queues has protected", 1),
         ("features has shaderFloat16", 0),
@@ -191,4 +191,40 @@ fn the_loaders_errors_fail_with_their_cause() {
     )
     .exits(1)
     .says("libvulkan1");
+}
+
+#[test]
+fn half_a_flag_leaves_the_set_unknown() {
+    let text = report("h200/vulkaninfo");
+    let whole = "QUEUE_GRAPHICS | QUEUE_COMPUTE | QUEUE_TRANSFER | QUEUE_SPARSE_BINDING";
+    assert!(text.contains(whole));
+    for cut in [
+        "QUEUE_GRAPHICS |",
+        "QUEUE_GRAPHICS | QUE",
+        "QUEUE_GRAPHICS | QUEUE_SPARSE",
+        "QUEUE_GRAPHICS | QUEUE_SPARSE_",
+        "QUEUE_GRAPHICS_BIT | QUEUE_COMPUTE",
+        "GRAPHICS | COMP",
+    ] {
+        rule(&text.replace(whole, cut), "queues has protected").exits(3);
+    }
+    rule(&text.replace(whole, "QUEUE_GRAPHICS | QUEUE_NEWER"), "queues has protected").exits(1);
+    let cut = text.replace("SUBGROUP_FEATURE_ARITHMETIC_BIT", "SUBGROUP_FEATURE_ARITH");
+    rule(&cut, "subgroup_supported_operations has arithmetic").exits(3);
+}
+
+#[test]
+fn every_device_of_a_grep_and_of_an_early_llama_cpp_is_read() {
+    let names = |text: &str| -> Vec<Value> {
+        let devices = backend(text)["platforms"][0]["devices"].clone();
+        devices.as_array().unwrap().iter().map(|own| own["facts"]["name"].clone()).collect()
+    };
+    assert_eq!(names("\tdeviceName   = A\n\tdeviceName   = B\n\tdeviceName   = A\n"), ["A", "B"]);
+    let two = "apiVersion = 1.3.1\ndeviceName = A\napiVersion = 1.1.1\ndeviceName = B\n";
+    assert_eq!(backend(two)["platforms"][0]["devices"][1]["facts"]["version"], "1.1.1");
+    assert_eq!(names("ggml_vulkan: Using A (RADV NAVI31) | fp16: 1 | warp size: 64\n"), ["A (RADV NAVI31)"]);
+    assert_eq!(
+        names("ggml_vulkan: Found 1 Vulkan devices:\nVulkan0: A | uma: 0 | fp16: 1 | warp size: 64\n"),
+        ["A"]
+    );
 }

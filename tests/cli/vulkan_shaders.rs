@@ -150,3 +150,47 @@ fn a_program_that_links_the_loader_needs_a_device() {
         sandbox.run(&["check", "--binary", "app"]).exits(2).complains("use --program");
     }
 }
+
+#[test]
+fn each_stages_workgroup_and_shared_memory_have_their_own_limits() {
+    let full = std::fs::read_to_string(fixture("reports/h200/vulkaninfo.txt")).unwrap();
+    let summary = std::fs::read_to_string(fixture("reports/h200/vulkaninfo-summary.txt")).unwrap();
+    let check = |name, report: &str| {
+        Sandbox::new().run_with_input(&["check", "--binary", &shader(name), "--from", "-"], report.as_bytes())
+    };
+    check("mesh-512", &full).exits(1).says("maxMeshWorkGroupInvocations >= 512");
+    check("task-128", &full).exits(0);
+    let narrow =
+        full.replace("maxTaskWorkGroupInvocations           = 128", "maxTaskWorkGroupInvocations = 64");
+    check("task-128", &narrow).exits(1).says("maxTaskWorkGroupInvocations >= 128");
+    check("shared-64k", &full).exits(1).says("maxComputeSharedMemorySize >= 65536");
+    check("shared-64k", &full.replace("= 49152", "= 65536")).exits(0).never_says("shared memory");
+    check("shared-64k", &summary).exits(3);
+    check("shared-sized", &full).exits(0).says("does not fix its size");
+    check("shared-sized", &full.replace("= 49152", "= 128")).exits(3);
+    check("shared-vec3", &full).exits(0).says("may pad it");
+    for name in ["mesh-512", "shared-64k"] {
+        let (shader, report) = (shader(name), fixture("reports/h200/vulkaninfo.txt"));
+        let script = format!(
+            "cp {shader} a.spv; gpugate init --binary a.spv >p.toml && gpugate check p.toml --from {report}"
+        );
+        Sandbox::new().shell(&script).exits(1).says("a.spv needs");
+    }
+}
+
+#[test]
+fn a_pass_on_one_backends_code_warns_of_the_others() {
+    let sandbox = Sandbox::new().with_vulkan("name=A");
+    sandbox.write("app/a.spv", bytes("vertex"));
+    sandbox.write("app/kernels", std::fs::read(fixture("binaries/sass80")).unwrap());
+    let check = |more: &[&str]| sandbox.run(&[&["check", "--binary", "app"], more].concat());
+    let warning = "CUDA code in app does not run here";
+    check(&[]).exits(0).says(warning).says("name the profile `cuda`");
+    check(&["--format", "brief"]).exits(0).says(warning);
+    check(&["--strict"]).exits(1).says(warning);
+    check(&["--strict", "--waive", "binary.other_code"]).exits(0);
+    check(&["--strict", "vulkan"]).exits(0).never_says(warning);
+    check(&["cuda"]).exits(1);
+    check(&["--strict", "--from", &fixture("reports/h200/vulkaninfo.txt")]).exits(3).says("app may not run");
+    sandbox.run(&["run", "--binary", "app", "--", "true"]).exits(0).complains(warning);
+}

@@ -42,8 +42,27 @@ pub(super) fn flags(enumeration: &str, stated: &Json, source: Source) -> Option<
         _ => stated.as_str()?.split('|').map(str::trim).collect(),
     };
     let known = REGISTRY.enumeration(enumeration);
-    names.into_iter().try_fold(0, |bits, name| match (known.value(name).map(|own| own.number), source) {
+    // A paste that is cut at its right edge has the start of a name, and may have lost others.
+    let is_half = |name: &str| {
+        let name = name.strip_prefix("VK_").unwrap_or(name);
+        let stem = name.strip_prefix(known.prefix).unwrap_or(name);
+        let mut wholes = known.values.iter().map(|own| own.word.to_uppercase() + "_BIT");
+        "VK_".starts_with(name)
+            || known.prefix.starts_with(name)
+            || wholes.any(|whole| whole.starts_with(stem))
+    };
+    // One report of vulkaninfo's own has `QUEUE_OPTICAL_FLOW_BIT_N`, which leaves no doubt.
+    let value = |name: &str| {
+        known
+            .value(name)
+            .or_else(|| known.value(name.split_once("_BIT").filter(|_| source == Source::Report)?.0))
+    };
+    if stated.is_string() && names[0].contains("_BIT") && !names[names.len() - 1].contains("_BIT") {
+        return None;
+    }
+    names.into_iter().try_fold(0, |bits, name| match (value(name).map(|own| own.number), source) {
         (Some(own), _) if own.count_ones() == 1 || source == Source::Requirement => Some(bits | own),
+        (None, _) if is_half(name) => None,
         (_, Source::Report) => Some(bits),
         _ => None,
     })

@@ -257,7 +257,9 @@ fn unreached(machine: &Symptoms<'_>, system: &ManifestEvidence) -> Vec<Cause> {
         }
         _ => String::new(),
     };
-    if machine.in_wsl() && !has_gpu(machine) {
+    // A CPU device that may yet pass leaves the verdict open for reasons of its own.
+    let wants_gpu = !(has_gpu(machine) || (machine.undecided && machine.has_devices()));
+    if machine.in_wsl() && wants_gpu {
         return vec![Cause::plain(causes::WSL, format!("This is WSL, and Vulkan lists no GPU{only}."))];
     }
     let lacking = VENDORS.iter().filter(|(vendor, _, id, _)| is_unreached(machine, vendor, *id));
@@ -267,7 +269,7 @@ fn unreached(machine: &Symptoms<'_>, system: &ManifestEvidence) -> Vec<Cause> {
     }));
     // A list that is cut short may lack the GPU for no other reason.
     let is_whole = machine.inventory.platforms.iter().all(|platform| platform.complete);
-    if !causes.is_empty() || has_gpu(machine) || !is_whole {
+    if !causes.is_empty() || !wants_gpu || !is_whole {
         return causes;
     }
     let has_bus_gpu = machine.system.pci_gpus.as_ref().map(|gpus| !gpus.is_empty());

@@ -2,8 +2,13 @@
 
 use crate::backend::interface::{Launch, Passing};
 
-pub(super) const LAUNCH: Launch =
-    Launch { variable: "GPUGATE_VULKAN_DEVICES", hides_devices: false, value, obeys: |_, _| false };
+pub(super) const LAUNCH: Launch = Launch {
+    variable: "GPUGATE_VULKAN_DEVICES",
+    hides_devices: false,
+    by_position: &["GGML_VK_VISIBLE_DEVICES", "VKD3D_VULKAN_DEVICE"],
+    value,
+    obeys: |_, _| false,
+};
 
 fn value(passing: &Passing<'_>) -> Result<Option<String>, String> {
     let devices = if passing.is_met { &passing.devices[..] } else { &[] };

@@ -3,12 +3,13 @@
 mod module;
 mod needs;
 mod shaders;
+mod shared;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use self::module::{Module, Workgroup, word_reader};
+use self::module::{Module, Stage, Workgroup, word_reader};
 use self::shaders::{Shader, Shaders};
 use super::facts::DEVICE;
 use super::libraries::LIBRARIES;
@@ -67,7 +68,11 @@ fn add_target(module: &mut Module, word: &str) -> Option<()> {
         };
     } else {
         let size: Vec<u32> = word.split('x').map(|part| part.parse().ok()).collect::<Option<_>>()?;
-        module.workgroups.insert(Workgroup { size: size.try_into().ok()?, is_default: false });
+        module.workgroups.insert(Workgroup {
+            stage: Stage::Compute,
+            size: size.try_into().ok()?,
+            is_default: false,
+        });
     }
     Some(())
 }

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use foldhash::{HashMap, HashSet};
 
+use super::shared::{Meter, Size};
+
 const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
 
@@ -21,27 +23,46 @@ const OP_FUNCTION_END: u32 = 56;
 const OP_DECORATE: u32 = 71;
 const OP_EXECUTION_MODE_ID: u32 = 331;
 
-const MODEL_COMPUTE: u32 = 5;
+/// The execution models that have workgroups.
+const STAGES: [(u32, Stage); 5] = [
+    (5, Stage::Compute),
+    (5267, Stage::TaskNv),
+    (5268, Stage::MeshNv),
+    (5364, Stage::Task),
+    (5365, Stage::Mesh),
+];
 const MODE_LOCAL_SIZE: u32 = 17;
 const MODE_LOCAL_SIZE_ID: u32 = 38;
 const DECORATION_BUILT_IN: u32 = 11;
 const BUILT_IN_WORKGROUP_SIZE: u32 = 25;
 /// Only OpenCL's modules have it.
 const CAPABILITY_KERNEL: u32 = 6;
+/// With it, the variables in shared memory alias each other.
+const CAPABILITY_EXPLICIT_LAYOUT: u32 = 4428;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Module {
     pub version: (u32, u32),
     pub capabilities: BTreeSet<u32>,
     pub extensions: BTreeSet<String>,
-    /// Of its compute shaders.
     pub workgroups: BTreeSet<Workgroup>,
+    pub shared_memory: Size,
     /// It has `LocalSizeId`, which Vulkan allows only with `maintenance4`.
     pub sizes_by_id: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    Compute,
+    Task,
+    Mesh,
+    TaskNv,
+    MeshNv,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Workgroup {
+    pub stage: Stage,
     pub size: [u32; 3],
     /// The program may set another size when it makes the pipeline.
     pub is_default: bool,
@@ -64,15 +85,17 @@ impl Module {
         );
         let mut module = Self { version: (words[1] >> 16 & 0xff, words[1] >> 8 & 0xff), ..Self::default() };
 
-        let (mut entries, mut compute, mut sizes) = (HashSet::default(), Vec::new(), BTreeMap::new());
+        let (mut entries, mut staged, mut sizes) = (HashSet::default(), Vec::new(), BTreeMap::new());
         let (mut constants, mut composites, mut built_in) = (HashMap::default(), HashMap::default(), None);
         let (mut rest, mut open_functions, mut has_function) = (&words[HEADER_WORDS..], 0, false);
+        let mut meter = Meter::default();
         while let Some(first) = rest.first() {
             let length = (first >> 16) as usize;
             ensure!(
                 (1..=rest.len()).contains(&length),
                 "truncated or damaged: a SPIR-V instruction runs past the end"
             );
+            meter.read(first & 0xffff, &rest[1..length], &constants, has_function);
             match (first & 0xffff, &rest[1..length]) {
                 (OP_CAPABILITY, [capability]) => _ = module.capabilities.insert(*capability),
                 (OP_EXTENSION, name) => {
@@ -81,7 +104,9 @@ impl Module {
                 }
                 (OP_ENTRY_POINT, [model, entry, ..]) => {
                     entries.insert(*entry);
-                    compute.extend((*model == MODEL_COMPUTE).then_some(*entry));
+                    staged.extend(
+                        STAGES.iter().find(|(own, _)| own == model).map(|(_, stage)| (*entry, *stage)),
+                    );
                 }
                 (OP_EXECUTION_MODE, &[entry, MODE_LOCAL_SIZE, x, y, z]) => {
                     _ = sizes.insert(entry, ([x, y, z], false))
@@ -114,19 +139,27 @@ impl Module {
         );
 
         // A constant that is computed from others is the program's to set.
-        let of_ids = |ids: [u32; 3]| {
+        let of_ids = |ids: [u32; 3], stage| {
             let parts = ids.map(|id| constants.get(&id).copied().unwrap_or((1, true)));
             Workgroup {
+                stage,
                 size: parts.map(|(value, _)| value),
                 is_default: parts.iter().any(|(_, is_set)| *is_set),
             }
         };
-        let workgroup = |entry: &u32| match (built_in.and_then(|id| composites.get(&id)), sizes.get(entry)) {
+        let workgroup = |&(entry, stage): &(u32, Stage)| match (
+            built_in.and_then(|id| composites.get(&id)),
+            sizes.get(&entry),
+        ) {
             // The built-in takes precedence.
-            (Some(ids), _) | (None, Some((ids, true))) => Some(of_ids(*ids)),
-            (None, size) => size.map(|(size, _)| Workgroup { size: *size, is_default: false }),
+            (Some(ids), _) | (None, Some((ids, true))) => Some(of_ids(*ids, stage)),
+            (None, size) => size.map(|(size, _)| Workgroup { stage, size: *size, is_default: false }),
         };
-        module.workgroups = compute.iter().filter_map(workgroup).collect();
+        module.workgroups = staged.iter().filter_map(workgroup).collect();
+        module.shared_memory =
+            Size::of_all(&meter.used, module.capabilities.contains(&CAPABILITY_EXPLICIT_LAYOUT));
+        // Which entry point uses which variable is not followed.
+        module.shared_memory.is_open |= staged.len() > 1 && !meter.used.is_empty();
         Ok(module)
     }
 

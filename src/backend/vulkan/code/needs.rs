@@ -1,8 +1,9 @@
 //! What a module needs of a device, by the registry's mapping.
 
-use super::module::{Module, Workgroup};
+use super::module::{Module, Stage, Workgroup};
+use super::shared::Size;
 use crate::backend::vulkan::datum::{Datum, Stored, has_feature, offer};
-use crate::backend::vulkan::registry::{REGISTRY, Spirv, Type, any};
+use crate::backend::vulkan::registry::{LIMITS, REGISTRY, Spirv, Type, any};
 use crate::model::Facts;
 
 /// From the Vulkan specification's appendix on the SPIR-V environment.
@@ -132,28 +133,72 @@ impl Need {
     }
 }
 
-pub(super) fn workgroup_standing(workgroup: &Workgroup, device: &Facts) -> Option<(Standing, String)> {
-    let [x, y, z] = workgroup.size.map(u64::from);
-    // With the least that Vulkan 1.0 allows a device.
-    let limits = [
-        (
-            "max_compute_work_group_invocations",
-            "maxComputeWorkGroupInvocations",
-            (x * y).saturating_mul(z),
-            128,
-        ),
-        ("max_compute_work_group_size_x", "maxComputeWorkGroupSize[0]", x, 128),
-        ("max_compute_work_group_size_y", "maxComputeWorkGroupSize[1]", y, 128),
-        ("max_compute_work_group_size_z", "maxComputeWorkGroupSize[2]", z, 64),
-    ];
-    let (key, name, wanted, _) =
-        limits.into_iter().find(|(key, _, wanted, least)| *wanted > device.number(key).unwrap_or(*least))?;
-    let clause = format!("needs {name} >= {wanted} for workgroups of {workgroup}");
-    Some(match device.number(key) {
-        None => (Standing::Unknown, format!("{clause}, of which nothing is stated")),
-        Some(found) if workgroup.is_default => {
-            (Standing::Unknown, format!("{clause}, and it is {found}, unless the program sets another size"))
+/// The least shared memory that Vulkan allows a device.
+pub(super) const LEAST_SHARED_MEMORY: u64 = 16384;
+
+/// A stage's limits on invocations, the size in x, y and z, and shared memory: their struct, the stage's
+/// word in their names, how the last is called, and the least that Vulkan allows for each.
+fn limits(stage: Stage) -> (&'static str, &'static str, &'static str, [u64; 5]) {
+    const EXT: &str = "VkPhysicalDeviceMeshShaderPropertiesEXT";
+    const NV: &str = "VkPhysicalDeviceMeshShaderPropertiesNV";
+    match stage {
+        Stage::Compute => (LIMITS, "Compute", "Shared", [128, 128, 128, 64, LEAST_SHARED_MEMORY]),
+        Stage::Task => (EXT, "Task", "Shared", [128, 128, 128, 128, 32768]),
+        Stage::Mesh => (EXT, "Mesh", "Shared", [128, 128, 128, 128, 28672]),
+        Stage::TaskNv => (NV, "Task", "Total", [32, 32, 1, 1, LEAST_SHARED_MEMORY]),
+        Stage::MeshNv => (NV, "Mesh", "Total", [32, 32, 1, 1, LEAST_SHARED_MEMORY]),
+    }
+}
+
+/// Of its size, and of its shared memory.
+pub(super) fn workgroup_standings(
+    workgroup: &Workgroup,
+    shared: Size,
+    device: &Facts,
+) -> Vec<(Standing, String)> {
+    let (holder, stage, memory, least) = limits(workgroup.stage);
+    let limit = |member: &str, part: usize| {
+        Datum::stored(device, &REGISTRY.get(holder).member(&format!("max{stage}{member}"))[part])
+    };
+    let miss = |member: &str, part: Option<usize>, wanted: u64, least: u64, is_open: bool, purpose: &str| {
+        let index = part.map(|part| format!("[{part}]")).unwrap_or_default();
+        let clause = format!("needs max{stage}{member}{index} >= {wanted} for {purpose}");
+        match limit(member, part.unwrap_or(0)) {
+            Stored::Known(Datum::Number(found)) if found >= wanted.into() => None,
+            Stored::Known(Datum::Number(found)) if is_open => Some((
+                Standing::Unknown,
+                format!("{clause}, and it is {found}, unless the program sets another size"),
+            )),
+            Stored::Known(Datum::Number(found)) => {
+                Some((Standing::Unmet, format!("{clause}, and it is {found}")))
+            }
+            // The device has no such stage, which the capability's need says.
+            Stored::Absent => None,
+            _ => {
+                (wanted > least).then(|| (Standing::Unknown, format!("{clause}, of which nothing is stated")))
+            }
         }
-        Some(found) => (Standing::Unmet, format!("{clause}, and it is {found}")),
-    })
+    };
+    let (size, purpose) = (workgroup.size.map(u64::from), format!("workgroups of {workgroup}"));
+    let invocations = (size[0] * size[1]).saturating_mul(size[2]);
+    let of_size = miss("WorkGroupInvocations", None, invocations, least[0], workgroup.is_default, &purpose)
+        .or_else(|| {
+            (0..3).find_map(|at| {
+                miss("WorkGroupSize", Some(at), size[at], least[at + 1], workgroup.is_default, &purpose)
+            })
+        });
+    let member = format!("{memory}MemorySize");
+    let of_bytes = |bytes| miss(&member, None, bytes, least[4], shared.is_open, "its shared memory");
+    let of_memory = of_bytes(shared.bytes).or_else(|| {
+        let why = match shared {
+            Size { is_open: true, .. } => "the module does not fix its size",
+            // Padding at most doubles the usual types: a `vec3` grows by a third, and `{float; vec4}` by three fifths.
+            Size { may_be_padded: true, .. } if of_bytes(shared.bytes.saturating_mul(2)).is_some() => {
+                "the driver may pad it"
+            }
+            _ => return None,
+        };
+        Some((Standing::InPart, format!("may use more shared memory than max{stage}{member}: {why}")))
+    });
+    of_size.into_iter().chain(of_memory).collect()
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::module::Module;
-use super::needs::{self, Standing, capability_name, workgroup_standing};
+use super::module::{Module, Stage};
+use super::needs::{self, LEAST_SHARED_MEMORY, Standing, capability_name, workgroup_standings};
 use crate::backend::gpu_code::{Build, Inspection, Judgement, Remark, Weight};
 use crate::backend::vulkan::causes::UNSUPPORTED;
 use crate::backend::vulkan::facts::{DEVICE, KEY};
@@ -33,7 +33,8 @@ impl Shader {
             Ok(module) => module,
             Err(reason) => return vec![(Standing::Unknown, format!("cannot be read: {reason}"))],
         };
-        let of_workgroups = module.workgroups.iter().filter_map(|own| workgroup_standing(own, device));
+        let of_workgroups =
+            module.workgroups.iter().flat_map(|own| workgroup_standings(own, module.shared_memory, device));
         needs::of(module).iter().filter_map(|need| need.standing(device)).chain(of_workgroups).collect()
     }
 }
@@ -100,7 +101,8 @@ impl Build for Shaders {
     fn as_described(&self) -> Option<Arc<dyn Build>> {
         let is_plain = |module: &Module| {
             !module.sizes_by_id
-                && module.workgroups.iter().all(|own| !own.is_default)
+                && module.workgroups.iter().all(|own| !own.is_default && own.stage == Stage::Compute)
+                && module.shared_memory.bytes <= LEAST_SHARED_MEMORY
                 && needs::of(module).iter().all(|need| need.enables.is_some())
         };
         let all_are =

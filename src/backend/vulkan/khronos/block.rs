@@ -45,7 +45,7 @@ fn object<'a>(stated: &'a Json, name: &str) -> Result<&'a Map<String, Json>> {
     stated.as_object().with_context(|| format!("`{name}` must be an object"))
 }
 
-fn not_known<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Need {
+pub(super) fn not_known<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Need {
     Need::NotKnown(match closest(name, known) {
         Some(meant) => format!("{name} (did you mean {meant}?)"),
         None => name.to_owned(),
@@ -85,13 +85,15 @@ fn add_struct(name: &str, stated: &Json, needs: &mut Vec<Need>) -> Result<()> {
     };
     for (holder, member, value) in members(holder, stated) {
         let fields = holder.member(member);
-        if fields.is_empty() {
+        if fields.is_empty() && *value != false {
             needs.push(not_known(member, holder.fields.iter().map(|own| own.member)));
         }
         for (field, datum) in Datum::of_member(fields, value, Source::Requirement) {
             match datum {
                 // Khronos's library wants the feature to be missing then, which no program means.
                 Some(Datum::Number(0)) if holder.role == Role::Features => {}
+                // These say that the device has no LUID, as vulkaninfo's export does outside Windows.
+                Some(Datum::Number(0)) if matches!(member, "deviceLUIDValid" | "deviceNodeMask") => {}
                 Some(_) if holder.role == Role::Features => needs.push(Need::Feature(field.key)),
                 Some(datum) => needs.push(Need::Property(field, datum)),
                 None if holder.role == Role::Features => bail!("`{member}` must be true or false"),
@@ -107,7 +109,7 @@ fn add_format(name: &str, structs: &Json, needs: &mut Vec<Need>) -> Result<()> {
     let mut wanted = [0; 3];
     for (holder, stated) in object(structs, name)? {
         let stated = stated.get("formatProperties").unwrap_or(stated);
-        for (member, value) in object(stated, holder)? {
+        for (member, value) in object(stated, holder)?.iter().filter(|(_, value)| **value != false) {
             let position = TILINGS
                 .iter()
                 .position(|own| own == member)
@@ -126,7 +128,7 @@ fn add_family(structs: &Json, needs: &mut Vec<Need>) -> Result<()> {
     let mut wanted = Vec::new();
     for (name, stated) in object(structs, "queueFamiliesProperties")? {
         let stated = stated.get("queueFamilyProperties").unwrap_or(stated);
-        for (member, value) in object(stated, name)? {
+        for (member, value) in object(stated, name)?.iter().filter(|(_, value)| **value != false) {
             let fields =
                 if name.starts_with(QUEUE_FAMILY) { REGISTRY.get(QUEUE_FAMILY).member(member) } else { &[] };
             let data = Datum::of_member(fields, value, Source::Requirement)

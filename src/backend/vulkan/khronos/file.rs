@@ -24,6 +24,21 @@ const MAX_FILES: usize = 256;
 /// In a profile and all that it requires. A whole device has about 1,500.
 const MAX_NEEDS: usize = 100_000;
 
+/// Of a profile, in Khronos's schema.
+const KEYS: [&str; 11] = [
+    "version",
+    "label",
+    "description",
+    "status",
+    "api-version",
+    "contributors",
+    "history",
+    "profiles",
+    "capabilities",
+    "optionals",
+    "fallback",
+];
+
 struct File {
     path: PathBuf,
     profiles: Map<String, Json>,
@@ -157,6 +172,7 @@ impl File {
             version.context("`api-version` must be a version, such as \"1.3.204\"")?.major_minor();
         into.version = Version::new(&[major, minor]).max(into.version.clone());
 
+        let too_many = || format!("it has more than the limit of {} requirements", thousands(MAX_NEEDS));
         let shape = "`capabilities` must be a list of names, and of lists of alternatives";
         for entry in stated["capabilities"].as_array().context(shape)? {
             let alternatives = entry.as_str().map(|only| vec![only]).or_else(|| names(entry));
@@ -167,15 +183,19 @@ impl File {
                     .with_context(|| format!("the file has no capabilities named {name}"))?;
                 let needs = block::read(stated).with_context(|| format!("in the capabilities {name}"))?;
                 *count += needs.len() + 1;
-                ensure!(
-                    *count <= MAX_NEEDS,
-                    "it has more than the limit of {} requirements",
-                    thousands(MAX_NEEDS)
-                );
+                ensure!(*count <= MAX_NEEDS, too_many());
                 Ok(Block { name: name.to_owned(), needs })
             };
             let alternatives = alternatives.filter(|own| !own.is_empty()).context(shape)?;
             into.groups.push(alternatives.into_iter().map(block).collect::<Result<_>>()?);
+        }
+        // It may be a requirement that is misspelt, or of a newer schema.
+        for key in
+            stated.as_object().into_iter().flat_map(Map::keys).filter(|key| !KEYS.contains(&key.as_str()))
+        {
+            into.groups.push(vec![Block { name: name.to_owned(), needs: vec![block::not_known(key, KEYS)] }]);
+            *count += 1;
+            ensure!(*count <= MAX_NEEDS, too_many());
         }
         let required = stated
             .get("profiles")

@@ -270,13 +270,13 @@ impl Type {
 impl Enumeration {
     /// By a name in the headers, or as any vulkaninfo shortens it.
     pub fn value(&self, name: &str) -> Option<&Named> {
+        let name = if name == "SPARSE" { "sparse_binding" } else { name };
         let name = name.strip_prefix("VK_").unwrap_or(name);
         let name = name.strip_prefix(self.prefix).unwrap_or(name);
         let name = name.strip_prefix("2_").filter(|_| self.name.ends_with("FlagBits2")).unwrap_or(name);
         let tagged = name.rsplit_once('_').filter(|(_, tag)| REGISTRY.tags.split(' ').any(|own| own == *tag));
         let name = tagged.map_or(name, |(stem, _)| stem);
         let name = name.strip_suffix("_BIT").unwrap_or(name);
-        let name = if name == "SPARSE" { "sparse_binding" } else { name };
         self.values.iter().find(|own| own.word.eq_ignore_ascii_case(name))
     }
 

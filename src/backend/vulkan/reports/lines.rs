@@ -64,11 +64,13 @@ fn errors(text: &str) -> Result<Vec<(usize, Run)>, ReportError> {
 fn ggml(text: &str) -> Result<Vec<(usize, Run)>, ReportError> {
     let lines = regex!(concat!(
         r"ggml_vulkan: Found [0-9]+ Vulkan devices",
-        r"|(?:ggml_vulkan: ([0-9]+) =|Vulkan([0-9]+):) ([^|\n]+) \(([^()|\n]+)\) \| uma: ([01]) \|([^\n]*)",
+        r"|(?:ggml_vulkan: ([0-9]+) =|Vulkan([0-9]+):) ([^|\n]+?)(?: \(([^()|\n]+)\))? \| uma: ([01]) \|([^\n]*)",
+        // Early versions name only the device that they use.
+        r"|ggml_vulkan: Using ([^|\n]+) \| (?:uma|fp16): [01]",
     ));
     let mut lists: Vec<(usize, BTreeMap<String, Facts>)> = Vec::new();
     for found in lines.captures_iter(text) {
-        let index = found.get(1).or(found.get(2));
+        let index = found.get(1).or(found.get(2)).or(found.get(7));
         if index.is_none() || lists.is_empty() {
             lists.push((found.get_match().start(), BTreeMap::new()));
             within_report_limit(lists.len())?;
@@ -83,8 +85,9 @@ fn ggml(text: &str) -> Result<Vec<(usize, Run)>, ReportError> {
 }
 
 fn ggml_device(found: &Captures<'_>) -> Facts {
-    let (driver, mut facts) = (&found[4], Facts::new(&DEVICE));
-    facts.set("name", Value::text(&found[3]));
+    let mut facts = Facts::new(&DEVICE);
+    facts.set("name", Value::text(found.get(7).map_or_else(|| &found[3], |name| name.as_str())));
+    let Some(driver) = found.get(4).map(|own| own.as_str()) else { return facts };
     facts.set("driver_name", Value::text(driver));
     let is_amd = driver == "radv" || driver.starts_with("AMD");
     if &found[5] == "1" {

@@ -25,7 +25,10 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Run, ReportEr
     let mut devices = Vec::new();
     let mut is_complete = head.text.is_empty() && !report.has_gap() && !report.open;
     if !head.text.is_empty() {
-        devices.extend(device(head).0);
+        for part in grepped(head) {
+            devices.extend(device(part).0);
+            within_device_limit(devices.len())?;
+        }
     }
     let mut seen = BTreeSet::new();
     for (heading, body) in sections {
@@ -44,6 +47,21 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Run, ReportEr
     }
     let (instance, count) = instance(before);
     Ok(Run { instance, is_complete: is_complete && devices.len() >= count, ..Run::partial(devices) })
+}
+
+/// Each device's lines of `vulkaninfo | grep deviceName` and the like, or else the text as it is.
+/// Lines that repeat may be one device's, pasted twice, so they count once.
+fn grepped(head: ReportText<'_>) -> Vec<ReportText<'_>> {
+    let lines = regex!(concat!(
+        r"^(?:(?:apiVersion|driverVersion|vendorID|deviceID|deviceType) = .*\n)*",
+        r"deviceName = .*\n?(?:driver(?:ID|Name|Info) = .*\n?)*"
+    ));
+    let (mut parts, mut seen, mut rest) = (Vec::new(), BTreeSet::new(), head.text);
+    while let Some(text) = lines.find(rest).map(|found| found.as_str()) {
+        rest = &rest[text.len()..];
+        parts.extend(seen.insert(text).then_some(ReportText { text, open: head.open && rest.is_empty() }));
+    }
+    if parts.len() > 1 { parts } else { vec![head] }
 }
 
 /// From the text since the last report's devices: the instance, and how many devices it shows at least.
@@ -187,6 +205,10 @@ impl Reader {
                 Section::Other
             }
             "VkPhysicalDeviceMemoryProperties" if self.heaps.is_empty() => {
+                // Where one line of flags is cut, the others may be too, between two names.
+                if self.families.iter().any(|own| !own.contains_key("queueFlags")) {
+                    self.families.iter_mut().for_each(|own| _ = own.remove("queueFlags"));
+                }
                 // The queue families come just before.
                 self.description.queue_families =
                     Some(std::mem::take(&mut self.families)).filter(|own| !own.is_empty());
