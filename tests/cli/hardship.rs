@@ -45,11 +45,18 @@ fn a_closed_pipe_never_changes_the_code() {
     sandbox.shell("gpugate check cuda-13 <&- >&- 2>&-").exits(1);
 }
 
+/// A shell starts its background jobs with SIGINT ignored, and the tests may be one.
+fn interruptible(sandbox: &Sandbox) -> std::process::Command {
+    let mut command = sandbox.command("env");
+    command.args(["--default-signal=INT", BINARY]);
+    command
+}
+
 #[test]
 fn ctrl_c_leaves_no_file_and_no_process() {
     let sandbox = Sandbox::new().with_cuda().env("MOCK_CUDA", "query=hang").logging();
     sandbox.write("out/m.json", "old");
-    let mut gate = sandbox.command(BINARY).args(["snapshot", "-o", "out/m.json"]).spawn().unwrap();
+    let mut gate = interruptible(&sandbox).args(["snapshot", "-o", "out/m.json"]).spawn().unwrap();
     sandbox.wait_for_log("hanging");
     sandbox.shell(&format!("kill -INT {}", gate.id())).exits(0);
     assert_eq!(gate.wait().unwrap().signal(), Some(2));
@@ -108,7 +115,7 @@ fn ctrl_c_ends_a_driver_that_hangs_in_its_constructor() {
     // The driver races the thread that watches for the parent's end, so one try proves little.
     let start = |_| {
         let sandbox = Sandbox::new().with_cuda().env("MOCK_CUDA", "load=hang").logging();
-        let gate = sandbox.command(BINARY).args(["check", "cuda"]).spawn().unwrap();
+        let gate = interruptible(&sandbox).args(["check", "cuda"]).spawn().unwrap();
         sandbox.wait_for_log("hanging");
         (sandbox, gate)
     };
