@@ -101,9 +101,9 @@ pub(crate) const COMMON_ERRORS: &[ErrorLine] = &[
         example: "ImportError: libGL.so.1: cannot open shared object file",
         meaning: "a library that the program needs is missing",
         cause: Some(cause::LIBRARY_MISSING),
-        // Programs also try optional libraries, and log that in the same words.
+        // Programs also try optional libraries, and log that in the same words. A wrapped line starts with them.
         confirm: |before, _| {
-            regex!(r"(?:while loading shared libraries|(?:Import|OS)Error): $").is_match(before)
+            regex!(r"(?:while loading shared libraries|(?:Import|OS)Error): $|^$").is_match(before)
                 && !is_warning(before)
         },
         ..ErrorLine::PLAIN

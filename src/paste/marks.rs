@@ -44,9 +44,10 @@ pub(crate) fn cut_mark(line: &str) -> Option<Range<usize>> {
 }
 
 /// The first cut mark in free text, such as a log. Programs print much that would be one inside a
-/// report: rows of dots or tildes, a template's comments, `truncated = 0`, `Loading ... done`.
+/// report: rows of dots or tildes, a template's comments, `truncated = 0`, `Loading ... done`,
+/// and `[other]` in clinfo's closing tests.
 pub(crate) fn first_cut(text: &str) -> Option<&str> {
-    let of_programs = regex!(r"\.{8}|^[~.:|+ ]$|^[~|+ ]+$|^<!--|^\[ ?\]$");
+    let of_programs = regex!(r"\.{8}|^[~.:|+ ]$|^[~|+ ]+$|^<!--|^\[(?: |other)?\]$");
     text.lines().find_map(|line| {
         let range = cut_mark(line)?;
         let (mark, rest) = (line[range.clone()].trim(), &line[range.end..]);
@@ -84,7 +85,9 @@ fn is_a_tools_own(line: &str, dots: &Range<usize>) -> bool {
     let after = &line[dots.end..];
     regex!(r"^ ?(?:On|Off|N/A|ERR!|[A-Z]{3,4})\*? ?\|").is_match(after)
         || before.ends_with("Starting")
-        || (after.starts_with(": ") && before.ends_with(|c: char| c.is_ascii_alphabetic() || c == ')'))
+        || (after.starts_with(": ")
+            && !line[dots.clone()].starts_with(' ')
+            && before.ends_with(|c: char| c.is_ascii_alphabetic() || c == ')'))
         || (before.ends_with(", ") && after.starts_with(')'))
         || (regex!(r"(?:UUID|Serial Number)[ :]*$|[A-Z]{3}-[0-9a-fxX-]*$").is_match(before)
             && (after.is_empty() || after.starts_with([')', ',', '<'])))

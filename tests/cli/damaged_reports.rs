@@ -150,3 +150,25 @@ fn a_cut_that_ends_in_clinfos_closing_tests_lists_no_gpu_twice() {
                 [...]\n    Device Name gfx900\n\nICD loader properties\n  ICD loader Name OpenCL ICD Loader\n";
     judge_text("opencl.min_count = 2", text).exits(3);
 }
+
+#[test]
+fn clinfos_other_platform_is_no_cut_mark() {
+    let text =
+        "Number of platforms 0\n\nNULL platform behavior\n  clCreateContext(NULL, ...) [other]  Success\n";
+    judge_text("[opencl]", text).exits(1).never_says("is cut");
+}
+
+#[test]
+fn dots_apart_from_a_label_are_a_cut_and_not_its_padding() {
+    for mark in [" . . . ", " ... "] {
+        let text = cut(&pasted("h100/smi-q.txt"), "Brand", ": ", mark);
+        judge_text(EVERY_10_GIB, &text).exits(3).says("cut or interrupted");
+    }
+}
+
+#[test]
+fn a_wrapped_complaint_of_the_loader_still_counts() {
+    let wrapped =
+        "app: error while loading shared libraries: \nlibfoo.so.0: cannot open shared object file\n";
+    judge_text(EVERY_10_GIB, &format!("{wrapped}{CSV}")).exits(1).says("library-missing");
+}
