@@ -15,6 +15,7 @@ mod requirement_files;
 mod test_kernel;
 
 pub(crate) mod cuda;
+pub(crate) mod hip;
 #[cfg(test)]
 mod made_up;
 mod opencl;
@@ -37,6 +38,7 @@ use crate::paste::{COMMON_ERRORS, ErrorLine};
 pub(crate) static BACKENDS: &[&Backend] = &[
     &opencl::BACKEND,
     &cuda::BACKEND,
+    &hip::BACKEND,
     &vulkan::BACKEND,
     #[cfg(test)]
     &made_up::BACKEND,

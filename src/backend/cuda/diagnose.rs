@@ -185,7 +185,7 @@ fn by_code(machine: &Symptoms<'_>) -> Option<Cause> {
             "The CUDA runtime found no driver as new as itself; the driver is probably too old, or missing.",
         ),
         (Some(102), _) => (causes::GPU_UNLICENSED, "CUDA says that the virtual GPU has no licence."),
-        (Some(209), _) => (causes::NO_KERNEL_IMAGE, "CUDA found no code for this GPU in the program."),
+        (Some(209), _) => (cause::NO_KERNEL_IMAGE, "CUDA found no code for this GPU in the program."),
         (Some(222), _) => {
             (causes::PTX_TOO_NEW, "The driver cannot compile the program's PTX, which a newer toolkit made.")
         }

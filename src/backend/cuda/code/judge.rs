@@ -14,7 +14,7 @@ use crate::backend::cuda::facts::{KEY, PLATFORM};
 use crate::backend::gpu_code::{Judgement, Remark, Weight};
 use crate::backend::partial::{FileCode, Group, State};
 use crate::backend::partial_wording::{self, Reason};
-use crate::model::{CauseKind, FactRef, Subject, Value, Version};
+use crate::model::{CauseKind, FactRef, Subject, Value, Version, cause};
 
 /// What becomes of one module, from the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +43,7 @@ impl Fate {
 
     fn cause(self) -> Option<&'static CauseKind> {
         match self {
-            Self::NoCode => Some(causes::NO_KERNEL_IMAGE),
+            Self::NoCode => Some(cause::NO_KERNEL_IMAGE),
             Self::DriverTooOld(Need::Runtime(_) | Need::Zstd | Need::Concat) => Some(causes::DRIVER_TOO_OLD),
             Self::DriverTooOld(_) => Some(causes::PTX_TOO_NEW),
             Self::JitForced => Some(causes::PTX_JIT_FORCED),

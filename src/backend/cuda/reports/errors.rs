@@ -163,7 +163,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
         ..ErrorLine::PLAIN
     },
     ErrorLine {
-        kind: "cuda-no-kernel-image", blame: Program, cause: Some(causes::NO_KERNEL_IMAGE), confirm: is_not_hip,
+        kind: "cuda-no-kernel-image", blame: Program, cause: Some(cause::NO_KERNEL_IMAGE), confirm: is_not_hip,
         pattern: || regex!(r"[Nn]o kernel image is available|CUDA_ERROR_NO_BINARY_FOR_GPU|cudaErrorNoKernelImageForDevice|cudaErrorInvalidDeviceFunction|(?:CUBLAS|CUDNN|CUSPARSE|CUSOLVER)_STATUS_(?:NOT_SUPPORTED_)?ARCH_MISMATCH|Unsupported gpu architecture '(?:compute|sm)_[0-9]{2,3}[af]?'|'sm_[0-9]{2,3}[af]?' is not defined for option 'gpu-name'|has no device code compatible with CUDA arch|not compiled with any CUDA arch|ptxas does not support CC [0-9]|(?:CUDA error|runtime error \([0-9]+\) ):? invalid device function|invalid value for --gpu-architecture|PyTorch no longer supports this GPU because it is too old|CUDA GPU is too old|Ignoring visible gpu device"),
         example: "CUDA error: no kernel image is available for execution on the device",
         meaning: "the program has no code for the GPU",
@@ -171,7 +171,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     // With its list of targets, the facts decide. Without it, nothing speaks against the warning.
     ErrorLine {
-        kind: "cuda-unsupported-by-torch", blame: Program, cause: Some(causes::NO_KERNEL_IMAGE), excuse: Some(target_lists),
+        kind: "cuda-unsupported-by-torch", blame: Program, cause: Some(cause::NO_KERNEL_IMAGE), excuse: Some(target_lists),
         pattern: || regex!(r"is not compatible with the current PyTorch installation|which is of compute capability \(CC\)"),
         example: "sm_120 is not compatible with the current PyTorch installation.",
         meaning: "PyTorch probably has no code for the GPU",
@@ -179,7 +179,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     // Above the range, machine code of the same generation or PTX may still run.
     ErrorLine {
-        kind: "cuda-below-torch-minimum", blame: Program, cause: Some(causes::NO_KERNEL_IMAGE), confirm: is_below_minimum,
+        kind: "cuda-below-torch-minimum", blame: Program, cause: Some(cause::NO_KERNEL_IMAGE), confirm: is_below_minimum,
         pattern: || regex!(r"cuda capability ([0-9]+\.[0-9])\. +Minimum and Maximum cuda capability supported by this version of PyTorch is +\(([0-9]+\.[0-9])\)"),
         example: "which is of cuda capability 6.1. Minimum and Maximum cuda capability supported by this version of PyTorch is (7.0) - (12.0)",
         meaning: "PyTorch has no code for the GPU",

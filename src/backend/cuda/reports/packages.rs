@@ -7,7 +7,7 @@ use crate::backend::cuda::causes;
 use crate::backend::cuda::code::CudaCode;
 use crate::backend::cuda::facts::KEY;
 use crate::backend::gpu_code::{GpuCode, Weight};
-use crate::model::{Cause, ReportedPackage, Subject, Version};
+use crate::model::{Cause, ReportedPackage, Subject, Version, cause};
 use crate::paste::Statement;
 
 /// The targets of PyTorch's own wheels: the label after `+`, and the first and last release. They are
@@ -156,7 +156,7 @@ pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Opti
         && toolkit.major_minor() > last
     {
         return Some(Cause::new(
-            causes::NO_KERNEL_IMAGE,
+            cause::NO_KERNEL_IMAGE,
             format!(
                 "{title} cannot run on {gpu}: CUDA {toolkit}, which it is built with, has dropped compute capability {device}"
             ),

@@ -1,0 +1,79 @@
+//! Facts about HIP's runtime and its devices.
+
+use super::processors;
+use super::target::TargetId;
+use crate::model::Kind::{Bool, Integer, Set, Size, Text, Version};
+use crate::model::{Cost, Fact, Facts, Inventory, Level, Table, Value};
+
+pub(super) const KEY: &str = "hip";
+
+/// HIP has no platforms of its own; reports show its runtime as one of this name.
+pub(super) const PLATFORM_NAME: &str = "AMD HIP";
+
+pub(super) static PLATFORM: Table = Table {
+    scope: "hip.platform",
+    level: Level::Platform,
+    facts: PLATFORM_FACTS,
+    derive: |facts| facts.set("name", Value::text(PLATFORM_NAME)),
+};
+
+pub(super) static DEVICE: Table =
+    Table { scope: "hip.device", level: Level::Device, facts: DEVICE_FACTS, derive: derive_device };
+
+/// One call answers for nearly all of them, so every probe reads them.
+macro_rules! row {
+    ($key:literal, $kind:ident, $doc:literal) => {
+        Fact::new($key, $kind, $doc, Cost::Cheap).essential()
+    };
+}
+
+#[rustfmt::skip]
+static PLATFORM_FACTS: &[Fact] = &[
+    Fact::new("name", Text, "Always `AMD HIP`.", Cost::Derived),
+    row!("runtime_version", Version, "HIP's version, such as `6.3.42134`. Of several that are installed, the newest's."),
+    row!("rocm_version", Version, "The release of the ROCm installation that holds the runtime. Distributions' own packages do not state it."),
+    row!("driver_version", Version, "The version of AMD's own amdgpu module, such as `6.10.5`. Absent with the kernel's."),
+    Fact::new("targets", Set, "The target ID of each visible GPU, such as `gfx90a:sramecc+:xnack-`.", Cost::Derived),
+];
+
+#[rustfmt::skip]
+static DEVICE_FACTS: &[Fact] = &[
+    row!("name", Text, "The device's name. It can be as vague as `AMD Radeon Graphics`, so prefer `target`."),
+    row!("uuid", Text, "`GPU-` and 16 digits, as `ROCR_VISIBLE_DEVICES` takes it. Absent if the chip has none."),
+    row!("pci_address", Text, "The PCI address, such as `0000:03:00.0`."),
+    row!("target", Text, "The processor that the runtime loads code for, such as `gfx1100`. `HSA_OVERRIDE_GFX_VERSION` changes it.").other_values(processors::names),
+    row!("hardware_target", Text, "The processor that the chip is, whatever an override says.").other_values(processors::names),
+    Fact::new("architecture", Text, "The generation of `target`, such as `RDNA3` or `CDNA2`.", Cost::Derived).other_values(processors::architectures),
+    row!("memory", Size, "Device memory. That of an integrated GPU is set aside from RAM, or shared with it."),
+    Fact::new("free_memory", Size, "Memory not in use at this moment.", Cost::Costly),
+    row!("compute_units", Integer, "Compute units, as rocminfo counts them. From gfx10 on, HIP's `multiProcessorCount` is half of that."),
+    row!("wavefront_size", Integer, "Threads in a wavefront: 32 or 64."),
+    row!("xnack", Bool, "Page faults are retried, as `HSA_XNACK=1` asks. False on a chip that cannot."),
+    row!("sramecc", Bool, "On-chip memory has error correction turned on. False on a chip that has none."),
+    row!("integrated", Bool, "It shares the processor's memory."),
+];
+
+fn derive_device(facts: &mut Facts) {
+    let Some(processor) = facts.text("target").and_then(processors::find) else { return };
+    facts.set("architecture", Value::text(processor.architecture));
+    for (key, has_mode) in [("xnack", processor.has_xnack), ("sramecc", processor.has_sramecc)] {
+        if !has_mode {
+            facts.set_if_unknown(key, Value::Bool(false));
+        }
+    }
+}
+
+/// `targets` leaves out the devices whose target is unknown.
+pub(super) fn derive(inventory: &mut Inventory) {
+    for platform in &mut inventory.platforms {
+        let mut targets: Vec<String> = (platform.devices.iter())
+            .filter_map(|device| Some(TargetId::of_device(&device.facts)?.to_string()))
+            .collect();
+        let is_whole = platform.complete && targets.len() == platform.devices.len();
+        targets.sort();
+        targets.dedup();
+        if is_whole || !targets.is_empty() {
+            platform.facts.set("targets", Value::Set(targets));
+        }
+    }
+}
