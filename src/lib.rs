@@ -50,6 +50,8 @@ mod profile;
 
 mod eval;
 
+mod diff;
+
 mod render;
 
 mod doctor;

@@ -9,7 +9,8 @@ use super::gpu_code::GpuCode;
 use super::libraries::Libraries;
 use super::requirement_files::RequirementFiles;
 use crate::model::{
-    Cause, CauseKind, Facts, HOST, Inventory, Level, OwnEvidence, PathWords, Platform, Symptoms, Table,
+    Cause, CauseKind, Facts, HOST, Inventory, Level, OwnEvidence, PathWords, Platform, Snapshot, Status,
+    Symptoms, Table,
 };
 use crate::paste::Reports;
 
@@ -57,6 +58,17 @@ type ReadEvidence = fn(&mut OwnEvidence, &str) -> serde_json::Result<()>;
 impl Backend {
     pub fn file_key(&self) -> Option<&'static str> {
         self.requirement_files.as_ref().map(|files| files.key)
+    }
+
+    /// Whether it shows no device on a machine that should have one: the bus has a GPU of its vendor
+    /// or, where that cannot be told, its driver is installed.
+    pub fn has_lost_its_gpus(&self, snapshot: &Snapshot) -> bool {
+        snapshot.inventory(self.key).is_some_and(|inventory| {
+            let shows_none = inventory.status != Status::Ok
+                || (inventory.complete && inventory.devices().next().is_none());
+            let on_bus = self.outline.vendor.and_then(|vendor| snapshot.host.has("gpu_vendors", vendor));
+            shows_none && on_bus.unwrap_or(inventory.status != Status::Absent)
+        })
     }
 
     pub fn table(&self, level: Level) -> &'static Table {

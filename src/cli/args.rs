@@ -72,6 +72,11 @@ pub(crate) enum Command {
     Pick(PickArgs),
     /// Write every fact of a machine as JSON
     Snapshot(SnapshotArgs),
+    /// Show how machines differ, or what changed between snapshots of one; it needs no profile
+    #[command(
+        after_help = "Exits with 1 if machines differ, else with 3 if one cannot be read, else with 0."
+    )]
+    Diff(DiffArgs),
     /// Print the GPUs' compute capabilities as a build tool spells them
     Arch(ArchArgs),
     /// List the CUDA code in a binary, wheel or folder, and what a program or a Python environment needs
@@ -263,6 +268,22 @@ pub(crate) struct SnapshotArgs {
     /// Also record the large tables, such as Vulkan's image formats
     #[arg(long, conflicts_with = "from")]
     pub full: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct DiffArgs {
+    /// Snapshots, streams of them, pasted reports, folders of those, or - for stdin
+    #[arg(long, value_name = "PATH", required = true, num_args = 1..)]
+    pub from: Vec<PathBuf>,
+    /// Compare each machine only with those that share this fact, such as cuda.device.name
+    #[arg(long, value_name = "FACT")]
+    pub by: Option<String>,
+    /// Leave out a fact, or all of a scope such as host; `*` matches anything
+    #[arg(long, value_name = "FACT", value_delimiter = ',')]
+    pub ignore: Vec<String>,
+    /// The report's format
+    #[arg(long, default_value = "text")]
+    pub format: TextOrJson,
 }
 
 #[derive(Args)]

@@ -17,6 +17,7 @@ mod requirements;
 
 mod arch;
 mod check;
+mod diff;
 mod doctor;
 mod facts;
 mod init;
@@ -87,6 +88,7 @@ fn dispatch(cli: &Cli) -> Result<Exit> {
         Command::Run(args) => return run::run(args, global),
         Command::Pick(args) => return pick::run(args, global),
         Command::Snapshot(args) => return snapshot::run(args, global),
+        Command::Diff(args) => return diff::run(args, global),
         Command::Arch(args) => return arch::run(args, global),
         Command::Inspect(args) => inspect::run(args, global)?,
         Command::Init(args) => init::run(args, global)?,

@@ -1,7 +1,7 @@
 //! The pages of facts and causes under `docs/`.
 
 use crate::backend;
-use crate::model::{CauseKind, Cost, Fact};
+use crate::model::{CauseKind, Cost, Fact, Spread};
 use crate::paste::{Blame, ErrorLine};
 
 const NOTICE: &str = "<!-- Written by ci/generate from the tables in src/. Edit those. -->\n";
@@ -14,6 +14,15 @@ pub(crate) fn describe_fact(fact: &Fact) -> String {
     }
     if fact.cost == Cost::Costly {
         text += " Costly.";
+    }
+    text += match fact.spread {
+        Spread::None => "",
+        Spread::Approximate => " Approximate.",
+        Spread::Identity => " Identity.",
+        Spread::Changing => " Changing.",
+    };
+    if fact.pinned {
+        text += " Pinned.";
     }
     text
 }

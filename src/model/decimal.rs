@@ -4,7 +4,7 @@ use std::fmt;
 
 /// In billionths, to six significant digits. That is how tools print a driver's floats, so a live
 /// value equals the pasted one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Decimal(pub i64);
 
 impl Decimal {

@@ -49,6 +49,9 @@ pub(crate) struct Fact {
     pub undecided_in: Option<&'static str>,
     /// A large table, which a snapshot has only if asked to.
     pub bulky: bool,
+    pub spread: Spread,
+    /// `init --pin` requires the value that the machines share.
+    pub pinned: bool,
     /// What pasted reports call it, the best report first. `A > B` is the line `B` under the
     /// heading `A`. Rows that share a label take its numbers in the table's order.
     pub labels: &'static [(ReportFormat, &'static str)],
@@ -71,6 +74,8 @@ impl Fact {
             shown_as: None,
             undecided_in: None,
             bulky: false,
+            spread: Spread::None,
+            pinned: false,
             labels: &[],
         }
     }
@@ -116,6 +121,22 @@ impl Fact {
         Self { bulky: true, ..self }
     }
 
+    pub const fn identity(self) -> Self {
+        Self { spread: Spread::Identity, ..self }
+    }
+
+    pub const fn changing(self) -> Self {
+        Self { spread: Spread::Changing, ..self }
+    }
+
+    pub const fn approximate(self) -> Self {
+        Self { spread: Spread::Approximate, ..self }
+    }
+
+    pub const fn pinned(self) -> Self {
+        Self { pinned: true, ..self }
+    }
+
     pub const fn labels(self, labels: &'static [(ReportFormat, &'static str)]) -> Self {
         Self { labels, ..self }
     }
@@ -153,6 +174,18 @@ impl PartialEq for Fact {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
     }
+}
+
+/// How a fact varies among machines that are alike and healthy, which `diff` has to allow for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Spread {
+    None,
+    /// A size that varies by up to 1%, with what the firmware, kernel and driver keep back.
+    Approximate,
+    /// It names one device.
+    Identity,
+    /// With the load, or with the job that took the snapshot.
+    Changing,
 }
 
 /// What it takes to learn a fact on the machine itself.

@@ -51,13 +51,13 @@ static FACTS: &[Fact] = &[
     row("arch", Text, &HostQuery::Arch, "The processor architecture.").choices(&["x86_64", "aarch64"]).other_values(|| OTHER_ARCHITECTURES.into()).essential(),
     row("kernel", Version, &HostQuery::Kernel, "The kernel's version; on Windows, major, minor and build."),
     row("glibc", Version, &HostQuery::Glibc, "The version of the GNU C library. Absent on systems without it."),
-    row("memory", Size, &HostQuery::Memory, "Physical memory, whatever limit a container sets."),
+    row("memory", Size, &HostQuery::Memory, "Physical memory, whatever limit a container sets.").approximate().pinned(),
     row("cpus", Integer, &HostQuery::Cpus, "Logical processors that the process may use."),
     row("wsl", Bool, &HostQuery::Wsl, "Linux is running under the Windows Subsystem for Linux.").essential(),
     row("container", Bool, &HostQuery::Container, "The process is in a container."),
     row("gpu_vendors", Set, &HostQuery::GpuVendors, "The makers of the GPUs on the PCI bus, with or without a driver, and of a Jetson's. Unknown where the bus is hidden, as under WSL.").choices(&["nvidia", "amd", "intel"]).closed(),
     row("cpu_features", Set, &HostQuery::CpuFeatures, "The instruction sets that the processor and the system support.").choices(CPU_FEATURES).closed(),
-    row("memory_limit", Size, &HostQuery::MemoryLimit, "The least of physical memory and this process's limits: its cgroups' and its address space's, or on Windows its job's."),
+    row("memory_limit", Size, &HostQuery::MemoryLimit, "The least of physical memory and this process's limits: its cgroups' and its address space's, or on Windows its job's.").changing(),
 ];
 
 fn derive(facts: &mut Facts) {

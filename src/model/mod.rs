@@ -4,6 +4,7 @@ mod anonymizer;
 pub(crate) mod bytes;
 pub(crate) mod cause;
 mod decimal;
+mod device_label;
 mod distinct;
 mod evidence;
 mod fact;
@@ -23,11 +24,12 @@ pub(crate) use anonymizer::{Anonymizer, PathWords};
 pub use cause::Cause;
 pub(crate) use cause::CauseKind;
 pub(crate) use decimal::Decimal;
+pub(crate) use device_label::DeviceLabel;
 pub(crate) use distinct::physical_devices;
 pub(crate) use evidence::{
     BackendEvidence, DeviceNode, DriverError, Evidence, Library, OwnEvidence, PciGpu, SystemEvidence,
 };
-pub(crate) use fact::{Cost, Fact, Level, Query, ReportFormat};
+pub(crate) use fact::{Cost, Fact, Level, Query, ReportFormat, Spread};
 pub(crate) use host_facts::{HOST, HostQuery};
 pub(crate) use range::ValueRange;
 pub(crate) use reported::{ReportedError, ReportedPackage};

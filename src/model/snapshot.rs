@@ -172,6 +172,18 @@ pub(crate) enum Status {
     Timeout,
 }
 
+impl Status {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Absent => "absent",
+            Self::Error => "error",
+            Self::Crashed => "crashed",
+            Self::Timeout => "timeout",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Platform {
     pub facts: Facts,

@@ -68,7 +68,7 @@ impl FactRef {
 
 /// A fact that has been found out. One that has not is `None` beside this type: no failed query
 /// ever becomes `false` or zero.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reading {
     Known(Value),
     /// Certainly not there, such as glibc on Windows.

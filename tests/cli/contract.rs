@@ -74,6 +74,10 @@ fn current_names() -> BTreeSet<String> {
     for file in ["torch/__init__.py", "odd-1.0.dist-info/RECORD"] {
         sandbox.write(&format!("env/Lib/site-packages/{file}"), "");
     }
+    let mut nodes = fleet::like_nodes(3);
+    fleet::device(&mut nodes[1], 0)["ecc"] = false.into();
+    nodes[2]["backends"] = serde_json::json!({});
+    sandbox.write("fleet", stream_of(nodes));
     for (root, arguments) in [
         (
             "json check",
@@ -83,6 +87,7 @@ fn current_names() -> BTreeSet<String> {
             ]
             .concat(),
         ),
+        ("json diff", vec!["diff", "--from", "fleet", "nowhere", "--by", "host.os", "--format", "json"]),
         ("json snapshot", vec!["snapshot", "--from", &snapshot]),
         ("json inspect", vec!["inspect", &fixture("binaries/sass80-ptx80"), "--format", "json"]),
         ("json inspect", vec!["inspect", "program", "--format", "json"]),

@@ -14,6 +14,7 @@ mod commands;
 mod contract;
 mod cuda;
 mod damaged_reports;
+mod diff;
 mod doctor;
 mod fleet_collect;
 mod fleet_formats;

@@ -30,26 +30,26 @@ macro_rules! row {
 #[rustfmt::skip]
 static PLATFORM_FACTS: &[Fact] = &[
     Fact::new("name", Text, "Always `AMD HIP`.", Cost::Derived),
-    row!("runtime_version", Version, "HIP's version, such as `6.3.42134`. Of several that are installed, the newest's."),
+    row!("runtime_version", Version, "HIP's version, such as `6.3.42134`. Of several that are installed, the newest's.").pinned(),
     row!("rocm_version", Version, "The release of the ROCm installation that holds the runtime. Distributions' own packages do not state it."),
-    row!("driver_version", Version, "The version of AMD's own amdgpu module, such as `6.10.5`. Absent with the kernel's."),
+    row!("driver_version", Version, "The version of AMD's own amdgpu module, such as `6.10.5`. Absent with the kernel's.").pinned(),
     Fact::new("targets", Set, "The target ID of each visible GPU, such as `gfx90a:sramecc+:xnack-`.", Cost::Derived),
 ];
 
 #[rustfmt::skip]
 static DEVICE_FACTS: &[Fact] = &[
     row!("name", Text, "The device's name. It can be as vague as `AMD Radeon Graphics`, so prefer `target`."),
-    row!("uuid", Text, "`GPU-` and 16 digits, as `ROCR_VISIBLE_DEVICES` takes it. Absent if the chip has none."),
-    row!("pci_address", Text, "The PCI address, such as `0000:03:00.0`."),
-    row!("target", Text, "The processor that the runtime loads code for, such as `gfx1100`. `HSA_OVERRIDE_GFX_VERSION` changes it.").other_values(processors::names),
+    row!("uuid", Text, "`GPU-` and 16 digits, as `ROCR_VISIBLE_DEVICES` takes it. Absent if the chip has none.").identity(),
+    row!("pci_address", Text, "The PCI address, such as `0000:03:00.0`.").identity(),
+    row!("target", Text, "The processor that the runtime loads code for, such as `gfx1100`. `HSA_OVERRIDE_GFX_VERSION` changes it.").other_values(processors::names).pinned(),
     row!("hardware_target", Text, "The processor that the chip is, whatever an override says.").other_values(processors::names),
     Fact::new("architecture", Text, "The generation of `target`, such as `RDNA3` or `CDNA2`.", Cost::Derived).other_values(processors::architectures),
-    row!("memory", Size, "Device memory. That of an integrated GPU is set aside from RAM, or shared with it."),
-    Fact::new("free_memory", Size, "Memory not in use at this moment.", Cost::Costly),
+    row!("memory", Size, "Device memory. That of an integrated GPU is set aside from RAM, or shared with it.").approximate(),
+    Fact::new("free_memory", Size, "Memory not in use at this moment.", Cost::Costly).changing(),
     row!("compute_units", Integer, "Compute units, as rocminfo counts them. From gfx10 on, HIP's `multiProcessorCount` is half of that."),
     row!("wavefront_size", Integer, "Threads in a wavefront: 32 or 64."),
     row!("xnack", Bool, "Page faults are retried, as `HSA_XNACK=1` asks. False on a chip that cannot."),
-    row!("sramecc", Bool, "On-chip memory has error correction turned on. False on a chip that has none."),
+    row!("sramecc", Bool, "On-chip memory has error correction turned on. False on a chip that has none.").pinned(),
     row!("integrated", Bool, "It shares the processor's memory."),
 ];
 

@@ -1,5 +1,6 @@
 //! A scratch machine to run the binary on.
 
+pub mod fleet;
 pub mod hosts;
 mod mocks;
 pub mod pasted;

@@ -1,0 +1,11 @@
+//! How machines differ from each other, with no profile. Pure, like `eval`.
+
+mod aspect;
+mod column;
+mod differences;
+mod fleet;
+mod json;
+mod odd;
+mod text;
+
+pub(crate) use fleet::Fleet;
