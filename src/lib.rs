@@ -1,8 +1,8 @@
 //! Judges a machine's GPUs against a requirement profile.
 //!
-//! [`evaluate`] takes a [`Profile`] and a [`Snapshot`] and gives a [`Verdict`]. It is pure, and this
-//! library loads no driver into your process: a snapshot comes from `gpugate snapshot`, run now or
-//! on another machine.
+//! [`evaluate`] takes a [`Profile`] and a [`Snapshot`] and gives a [`Verdict`]. [`render()`] words it,
+//! and [`pick`] chooses among profiles. All three are pure. A snapshot comes from a `Prober`, which
+//! loads no driver into your process, or from [`Snapshot::from_report`].
 //!
 //! ```
 //! use gpugate::{Outcome, Profile, Snapshot, evaluate};
@@ -63,9 +63,14 @@ mod init;
 #[cfg(feature = "probe")]
 mod session;
 
+mod api;
+
 #[cfg(feature = "cli")]
 mod cli;
 
+pub use api::{Format, Need, Pick, pick, render};
+#[cfg(feature = "probe")]
+pub use api::{ProbeError, Prober};
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub use cli::fuzz;

@@ -128,6 +128,9 @@ pub(crate) struct CheckArgs {
     pub requirements: RequirementArgs,
     #[command(flatten)]
     pub source: SourceArgs,
+    /// For the pytest plugin: --from is a snapshot of this machine, so programs find their drivers here
+    #[arg(long, hide = true, requires = "from")]
+    pub same_machine: bool,
     #[command(flatten)]
     pub fleet: FleetArgs,
     #[command(flatten)]
@@ -190,7 +193,8 @@ pub(crate) struct ReportTarget {
 
 #[derive(Args)]
 pub(crate) struct RequirementArgs {
-    /// A built-in's name, or a path if it ends in .toml or holds a separator [default: ./gpugate.toml]
+    /// A built-in's name, or a path if it ends in .toml or holds a separator [default: ./gpugate.toml, or
+    /// else the table tool.gpugate of ./pyproject.toml]
     #[arg(value_name = "PROFILE", value_hint = ValueHint::FilePath)]
     pub profiles: Vec<PathBuf>,
     /// One more rule, such as 'cuda.device.memory >= 16 GiB'

@@ -18,7 +18,9 @@ use crate::session::Session;
 pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
     let patience = live::Patience::new(&args.live, global);
-    let starts = Starts { patience: prober.is_some().then_some(&patience), ..Starts::new(prober.as_mut()) };
+    let mut starts =
+        Starts { patience: prober.is_some().then_some(&patience), ..Starts::new(prober.as_mut()) };
+    starts.drivers_elsewhere &= !args.same_machine;
     let profiles = &requirements::load(&args.requirements, starts)?;
     let start_reports = || {
         let shown = (!global.quiet).then(|| (args.format, Destination::stdout()));

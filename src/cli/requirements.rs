@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::args::{FROM_VARIABLES, RequirementArgs};
 use super::starts::Starts;
-use crate::backend::{BACKENDS, cuda, read_builds, vulkan};
-use crate::host::python;
+use crate::backend::{cuda, vulkan};
 use crate::model::Version;
-use crate::profile::{Disk, Profile, ProfileError, Rule};
+use crate::profile::{Binary, Disk, PYPROJECT, Profile, ProfileError, Rule, pyproject_has_profile};
 use crate::text::closest;
 
 const DEFAULT_FILE: &str = "gpugate.toml";
@@ -23,13 +22,14 @@ pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Pro
         || !args.binary.is_empty()
         || !args.vulkan_profile.is_empty()
         || starts.has_flags(args);
-    let default = [PathBuf::from(DEFAULT_FILE)];
+    let (default, of_project) = ([PathBuf::from(DEFAULT_FILE)], [PathBuf::from(PYPROJECT)]);
     let paths = match &args.profiles[..] {
         [] if has_flags => &[],
         [] if Path::new(DEFAULT_FILE).symlink_metadata().is_ok() => &default[..],
+        [] if pyproject_has_profile(&Disk) => &of_project[..],
         [] if starts.auto.is_some() => &[],
         [] => bail!(
-            "there is no ./{DEFAULT_FILE}: name a profile (`gpugate profiles list` shows the built-in ones) or give --require, --binary, --program or --python. To see what is wrong with this machine, run `gpugate doctor`"
+            "there is no ./{DEFAULT_FILE}, and no [tool.gpugate] in ./{PYPROJECT}: name a profile (`gpugate profiles list` shows the built-in ones) or give --require, --binary, --program or --python. To see what is wrong with this machine, run `gpugate doctor`"
         ),
         named => named,
     };
@@ -43,19 +43,10 @@ pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Pro
     for path in &args.vulkan_profile {
         rules.push((Some(&vulkan::BACKEND), Rule::on_file(&vulkan::BACKEND, path, &Disk)?));
     }
-    let mut binaries = Vec::new();
-    for path in &args.binary {
-        let pointer = python::pointer(path);
-        let builds = read_builds(path, BACKENDS).map_err(|error| match &pointer {
-            Some(pointer) => anyhow!("{error:#}; {}", pointer.message),
-            None => error,
-        })?;
-        binaries.push(builds);
-        rules.extend(pointer.map(|pointer| (None, Rule::on_finding(pointer))));
-    }
+    let mut binaries = args.binary.iter().map(|path| Binary::read(path)).collect::<Result<Vec<_>>>()?;
 
     // Code for one backend names it, which settles the choice for a binary with several.
-    binaries.sort_by_key(Vec::len);
+    binaries.sort_by_key(|binary| binary.builds.len());
 
     name_apart(&mut profiles, paths);
     if profiles.is_empty() {
@@ -63,7 +54,7 @@ pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Pro
     }
     for profile in &mut profiles {
         rules.iter().for_each(|(backend, rule)| profile.add_rule(*backend, rule.clone()));
-        binaries.iter().for_each(|builds| profile.add_builds(builds));
+        binaries.iter().for_each(|binary| profile.add_binary(binary));
         image_rules.iter().for_each(|rule| profile.require(&cuda::BACKEND).rules.extend(rule.clone()));
     }
     let waived = waivers(&args.waive);

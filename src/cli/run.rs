@@ -26,10 +26,10 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
     let free_memory = count.map(|_| FactRef::new(&cuda::DEVICE, "free_memory"));
     let patience = live::Patience::new(&args.live, global);
     let starts = Starts {
-        prober: Some(&mut prober),
         extra_fact: free_memory,
         auto: args.auto.then_some(&args.command),
         patience: Some(&patience),
+        ..Starts::new(Some(&mut prober))
     };
     let mut profiles = requirements::load(&args.requirements, starts)?;
     if let Some(count) = count {

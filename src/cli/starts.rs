@@ -17,6 +17,7 @@ use crate::session::{Plan, Prober, read_starts};
 pub(super) struct Starts<'a> {
     /// This machine's drivers wake meanwhile. `None` under `--from`.
     pub prober: Option<&'a mut Prober>,
+    pub drivers_elsewhere: bool,
     /// A fact that the command will add to the probe.
     pub extra_fact: Option<FactRef>,
     /// The command line of `run --auto`.
@@ -27,7 +28,7 @@ pub(super) struct Starts<'a> {
 
 impl<'a> Starts<'a> {
     pub fn new(prober: Option<&'a mut Prober>) -> Self {
-        Self { prober, extra_fact: None, auto: None, patience: None }
+        Self { drivers_elsewhere: prober.is_none(), prober, extra_fact: None, auto: None, patience: None }
     }
 
     pub fn has_flags(&self, args: &RequirementArgs) -> bool {
@@ -56,7 +57,7 @@ impl<'a> Starts<'a> {
                 }
             }
         }
-        let setting = StartSetting { drivers_elsewhere: self.prober.is_none(), ..StartSetting::PLAIN };
+        let setting = StartSetting { drivers_elsewhere: self.drivers_elsewhere, ..StartSetting::PLAIN };
         let mut plan = Plan::for_profiles(profiles);
         self.extra_fact.into_iter().for_each(|named| plan.add_fact(named.table, named.fact));
         let is_guess = |named: &NamedStart| guessed.as_ref() == Some(&named.target);

@@ -1,5 +1,6 @@
 //! `--from`: files, folders and streams to machines, in input order and in bounded memory.
 
+use std::io::{self, Read};
 use std::path::PathBuf;
 
 use super::in_order;
@@ -9,7 +10,7 @@ use super::sources::{self, Source};
 use super::stream::{Content, Splitter};
 use crate::model::Snapshot;
 use crate::paste::{ReportError, marks};
-use crate::text::to_text;
+use crate::text::{decoder, to_text};
 
 /// A thread takes about this much at a time: enough to be worth the locking, and little enough to stay in its cache.
 const BATCH_BYTES: usize = 256 << 10;
@@ -63,7 +64,7 @@ impl Inputs {
         mut take: impl FnMut(T) -> Result<(), E> + Send,
         advance: impl Fn(u64) + Sync,
     ) -> Result<(), E> {
-        let mut documents = self.sources.iter().flat_map(documents_of);
+        let mut documents = self.sources.iter().flat_map(|source| documents_of(source, source.open()));
         let process = |batch: Vec<Document<'_>>| {
             advance(batch.iter().map(|document| document.content.len() as u64).sum());
             batch.into_iter().flat_map(Document::machines).map(&work).collect::<Vec<T>>()
@@ -83,8 +84,20 @@ fn next_batch<'s>(documents: &mut impl Iterator<Item = Document<'s>>) -> Option<
     (!batch.is_empty()).then_some(batch)
 }
 
-fn documents_of(source: &Source) -> impl Iterator<Item = Document<'_>> + Send {
-    let (splitter, failure) = match source.open() {
+/// Hands `take` each machine in the `bytes` of a file called `name`.
+pub(crate) fn read_bytes<E>(
+    name: &str,
+    bytes: &[u8],
+    take: impl FnMut(Machine) -> Result<(), E>,
+) -> Result<(), E> {
+    documents_of(&Source::named(name), decoder(bytes)).flat_map(Document::machines).try_for_each(take)
+}
+
+fn documents_of(
+    source: &Source,
+    opened: io::Result<impl Read + Send>,
+) -> impl Iterator<Item = Document<'_>> + Send {
+    let (splitter, failure) = match opened {
         Ok(reader) => (Some(Splitter::new(reader)), None),
         Err(error) => (None, Some(Content::Failed(error))),
     };

@@ -38,6 +38,9 @@ pub enum SnapshotError {
     /// It is over the limit on the devices of one machine.
     #[error("it lists more than the limit of {} devices", thousands(MAX_DEVICES))]
     TooManyDevices,
+    /// [`Snapshot::from_report`] cannot read it, for this reason.
+    #[error("{0}")]
+    Unreadable(String),
 }
 
 impl Snapshot {

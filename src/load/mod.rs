@@ -9,7 +9,7 @@ mod reports;
 mod sources;
 mod stream;
 
-pub(crate) use inputs::{Inputs, Machine, Unreadable};
+pub(crate) use inputs::{Inputs, Machine, Unreadable, read_bytes};
 pub use json::SnapshotError;
 #[cfg(any(test, fuzzing))]
 pub(crate) use reports::read_reports;

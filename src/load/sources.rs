@@ -71,6 +71,11 @@ fn in_folder(folder: &Path) -> impl Iterator<Item = Source> {
 }
 
 impl Source {
+    /// For bytes that the caller already has.
+    pub fn named(name: &str) -> Self {
+        Self { path: name.into(), problem: None }
+    }
+
     fn is_stdin(&self) -> bool {
         self.path == Path::new("-")
     }

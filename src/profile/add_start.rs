@@ -14,11 +14,20 @@ impl Profile {
     /// Reads its starts one by one, for this machine's drivers. The command line reads them side by side instead.
     pub(crate) fn with_starts(mut self, loader: &dyn FileLoader) -> Result<Self, ProfileError> {
         for named in self.starts.clone() {
-            let start =
-                loader.start(&named.target, &StartSetting::PLAIN).map_err(|error| named.mistake(&error))?;
-            self.add_start(&named, &start);
+            self.read_start(&named, loader)?;
         }
         Ok(self)
+    }
+
+    pub(crate) fn read_start(
+        &mut self,
+        named: &NamedStart,
+        loader: &dyn FileLoader,
+    ) -> Result<(), ProfileError> {
+        let start =
+            loader.start(&named.target, &StartSetting::PLAIN).map_err(|error| named.mistake(&error))?;
+        self.add_start(named, &start);
+        Ok(())
     }
 
     /// Whether a finding turns on which vendors' GPUs are on the bus.

@@ -1,6 +1,7 @@
 //! Requirement profiles: the validated form, and how files and flags become one.
 
 mod add_start;
+mod binary;
 pub(crate) mod builtin;
 mod condition;
 mod constraint;
@@ -16,11 +17,13 @@ mod show;
 mod start;
 mod within;
 
+pub(crate) use binary::Binary;
 pub(crate) use condition::Condition;
 pub(crate) use constraint::{Constraint, Operator};
 pub use diagnostic::ProfileError;
 pub(crate) use diagnostic::{Mistake, Origin, Source};
 pub(crate) use loader::Disk;
+pub(crate) use parse::{PYPROJECT, pyproject_has_profile};
 pub(crate) use requirement::{Interconnect, Requirement};
 pub use resolved::Profile;
 pub(crate) use resolved::{OTHER_CODE_RULE, PROGRAM_ERROR_RULE, SPELLING_RULE};

@@ -16,6 +16,11 @@ mod renderer;
 mod summary;
 mod text;
 
+use jiff::Timestamp;
+
+use crate::eval::JudgedMachine;
+use crate::profile::Profile;
+
 pub(crate) use json::picked_json;
 pub(crate) use reasons::{driver_trouble, in_a_line, reasons, warnings};
 pub(crate) use renderer::{Renderer, Setting, Tally, verdict_word, word_style};
@@ -48,6 +53,16 @@ pub(crate) enum Format {
 }
 
 impl Format {
+    /// The whole report on one machine, without colour, in a format that shows no date.
+    pub fn of_machine(self, profiles: &[Profile], machine: &JudgedMachine) -> String {
+        let mut renderer = self.renderer(Setting { profiles, now: Timestamp::UNIX_EPOCH, colour: false });
+        let (mut bytes, mut tally) = (Vec::new(), Tally::default());
+        tally.add(machine.outcome());
+        let written = renderer.machine(&mut bytes, machine).and_then(|()| renderer.finish(&mut bytes, tally));
+        written.expect("it writes to memory");
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
     pub fn renderer<'a>(self, setting: Setting<'a>) -> Box<dyn Renderer + 'a> {
         match self {
             Self::Text => Box::new(text::Text::new(setting)),

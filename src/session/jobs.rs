@@ -9,7 +9,9 @@ use crate::host::start::Trial;
 use crate::model::{Inventory, KernelTest, Snapshot, SystemEvidence};
 use crate::worker::serve_if_child;
 
-/// The result of each but the last two is the JSON of a snapshot that holds just that much.
+pub(crate) const RELEASE: &str = concat!("gpugate ", env!("CARGO_PKG_VERSION"));
+
+/// The result of each of the first three is the JSON of a snapshot that holds just that much.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Job {
     Inventory(String, Request),
@@ -19,6 +21,8 @@ pub(crate) enum Job {
     Kernels(String, DevicePlace, Vec<usize>),
     /// A program and its arguments.
     Trial(Vec<String>),
+    /// Answered with [`RELEASE`]. It is the one job that every later release must read too.
+    Release,
 }
 
 /// In a process that a session started, does the job and never returns.
@@ -52,6 +56,7 @@ fn work(job: Job, send: &dyn Fn(String)) -> String {
             };
             json(&backend.probe.evidence(&probed, &system::root(), &mut |so_far| send(json(so_far))))
         }
+        Job::Release => RELEASE.to_owned(),
         Job::Trial(command) => serde_json::to_string(&Trial::run(&command)).expect("it has no map"),
         Job::Kernels(key, place, positions) => {
             let json = |tests: &Vec<KernelTest>| serde_json::to_string(tests).expect("every key is a string");

@@ -9,7 +9,7 @@ mod starts;
 mod trials;
 mod verify;
 
-pub(crate) use jobs::serve_if_worker;
+pub(crate) use jobs::{RELEASE, serve_if_worker};
 pub(crate) use judge::Session;
 pub(crate) use plan::Plan;
 pub(crate) use prober::Prober;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::jobs::Job;
+use super::jobs::{Job, RELEASE};
 use super::plan::Plan;
 use crate::backend::probe::{Attempt, Probed, Request, Variables};
 use crate::backend::{self, BACKENDS, Backend};
@@ -34,6 +34,12 @@ impl Prober {
         let misleading = BACKENDS.iter().flat_map(|backend| backend.probe.traces().misleading_variables);
         workers.environment.extend(misleading.map(|name| (*name, None)));
         Self { workers, timeout, started: Instant::now(), early: Vec::new(), time_awake: Duration::ZERO }
+    }
+
+    /// What the worker says that it is, or else what became of it.
+    pub fn release_of_worker(&mut self) -> Result<String, String> {
+        let answer = self.alone(Task::new(&Job::Release, "the worker".to_owned()));
+        answer.ending.fault().map_or(Ok(answer.last.unwrap_or_default()), Err)
     }
 
     /// Does the first round for a plan that is still a guess. The next probe takes over what it can use.
@@ -67,7 +73,7 @@ impl Prober {
         let mut snapshot = Snapshot {
             machine: Some(host::name()),
             taken_at: jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).ok(),
-            probed_by: Some(concat!("gpugate ", env!("CARGO_PKG_VERSION")).to_owned()),
+            probed_by: Some(RELEASE.to_owned()),
             host: host::read(&plan.host),
             ..Snapshot::empty()
         };

@@ -149,3 +149,47 @@ fn a_schema_1_profile_keeps_its_meaning() {
         ("pass".into(), "fail".into())
     );
 }
+
+/// It compiles only while each item keeps its type. Never change a line; add one for each new item.
+#[test]
+fn the_rust_api_keeps_its_shape() {
+    use std::path::PathBuf;
+    use std::time::Duration;
+
+    use gpugate::*;
+
+    type Read<T> = Result<T, SnapshotError>;
+    type Parsed = Result<Profile, ProfileError>;
+    type Probed = Result<Snapshot, ProbeError>;
+    fn is_error<T: std::error::Error + Send + Sync + 'static>() {}
+    fn is_data<T: Clone + std::fmt::Debug + Send + Sync>() {}
+
+    let _: fn(&Profile, &Snapshot) -> Verdict = evaluate;
+    let _: for<'a> fn(&'a [Profile], &Snapshot) -> Pick<'a> = pick;
+    let _: fn(&Profile, &Snapshot, Format) -> String = render;
+    let _: fn(&str) -> Parsed = Profile::builtin;
+    let _: fn(PathBuf) -> Parsed = Profile::from_path;
+    let _: fn(&str, &str) -> Parsed = Profile::from_toml;
+    let _: fn(&str, Need) -> Parsed = Profile::from_need;
+    let _: fn(Profile, Need) -> Parsed = Profile::with;
+    let _: fn(&Profile) -> &str = Profile::name;
+    let _: fn(&Profile) -> Option<&str> = Profile::description;
+    let _: [fn(&'static str) -> Need; 3] = [Need::rule, Need::binary, Need::program];
+    let _: fn(PathBuf, &[&str]) -> Need = Need::python;
+    let _: fn(&str) -> Read<Snapshot> = Snapshot::from_json;
+    let _: fn(&str, Vec<u8>) -> Read<Vec<Snapshot>> = Snapshot::from_report;
+    let _: fn(&Snapshot) -> String = Snapshot::to_json;
+    let _: fn(&Snapshot) -> Option<&str> = Snapshot::machine;
+    let _: fn() -> Prober = Prober::own_program;
+    let _: fn(PathBuf) -> Prober = Prober::binary;
+    let _: fn(Prober, Duration) -> Prober = Prober::timeout;
+    let _: fn(Prober, bool) -> Prober = Prober::verify;
+    let _: fn(&Prober, &[Profile]) -> Probed = Prober::probe;
+    let _: fn(&Prober) -> Probed = Prober::snapshot;
+    let _: fn(&Verdict) -> bool = Verdict::passed;
+    let _: fn(String) -> SnapshotError = SnapshotError::Unreadable;
+    let _: [fn(&'static Profile) -> Pick<'static>; 2] = [Pick::Passes, Pick::Undecided];
+    let _ = (Pick::AllFail, [Format::Text, Format::Brief, Format::Json, Format::Markdown]);
+    let _ = [is_error::<ProbeError>, is_error::<ProfileError>, is_error::<SnapshotError>];
+    let _ = [is_data::<Profile>, is_data::<Snapshot>, is_data::<Verdict>, is_data::<Need>, is_data::<Prober>];
+}

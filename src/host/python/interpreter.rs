@@ -36,10 +36,12 @@ pub(super) fn is_environment(folder: &Path) -> bool {
     has("pyvenv.cfg") || (has("conda-meta") && PLACES.into_iter().any(has))
 }
 
-/// `given` is an environment's folder or an interpreter. Without one it is the `python3` of `PATH`.
+/// `given` is an environment's folder or an interpreter. Without one it is `GPUGATE_PYTHON`, which the
+/// Python package sets to its own interpreter, or else the `python3` of `PATH`.
 pub(super) fn locate(given: Option<&Path>, environment: &Environment) -> Result<PathBuf> {
     let on_path = |name| Some(environment.working_folder.join(command::locate(name)?));
-    let Some(given) = given else {
+    let chosen = std::env::var_os("GPUGATE_PYTHON").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let Some(given) = given.or(chosen.as_deref()) else {
         let found = ["python3", "python"].iter().find_map(|name| on_path(name.as_ref()));
         return found.context("there is no python3 on PATH");
     };

@@ -3,6 +3,7 @@
 mod build_section;
 mod constraint;
 mod parser;
+mod pyproject;
 mod rule;
 mod section;
 mod start_section;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use toml::de::DeTable;
 
 use self::parser::{Item, Parser, one_or_many, too_deep};
+pub(crate) use self::pyproject::{PYPROJECT, pyproject_has_profile};
 use super::diagnostic::{Mistake, Source};
 use super::loader::FileLoader;
 use super::requirement::Requirement;
@@ -49,10 +51,13 @@ pub(super) fn parse(source: &Arc<Source>, loader: &dyn FileLoader, mistakes: &mu
     let mut parser = Parser { source, loader, mistakes: Vec::new(), misspellings: Vec::new() };
     let (document, errors) = DeTable::parse_recoverable(&source.text);
     let mut layer = Layer::default();
-    if parser.is_for_this_release(document.get_ref()) {
+    let profile = parser.profile_in(document.get_ref());
+    if profile.is_none_or(|profile| parser.is_for_this_release(profile)) {
+        let earlier = std::mem::take(&mut parser.mistakes);
         errors.iter().for_each(|error| parser.syntax_error(error));
         let syntax_errors = parser.mistakes.len();
-        layer = parser.layer(document.get_ref());
+        parser.mistakes.extend(earlier);
+        layer = profile.map(|profile| parser.layer(profile)).unwrap_or_default();
         parser.drop_echoes_of(syntax_errors);
     }
     layer.misspellings = parser.misspellings;

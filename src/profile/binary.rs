@@ -1,0 +1,35 @@
+//! `--binary`: the GPU code in a file or folder, as a requirement.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+
+use super::resolved::Profile;
+use super::rule::Rule;
+use crate::backend::{BACKENDS, NamedBuild, read_builds};
+use crate::host::python;
+
+pub(crate) struct Binary {
+    /// One for each backend that it holds code for.
+    pub builds: Vec<NamedBuild>,
+    /// For a Python package, of which `--python` would tell more.
+    pointer: Option<Rule>,
+}
+
+impl Binary {
+    pub fn read(path: &Path) -> Result<Self> {
+        let pointer = python::pointer(path);
+        let builds = read_builds(path, BACKENDS).map_err(|error| match &pointer {
+            Some(pointer) => anyhow!("{error:#}; {}", pointer.message),
+            None => error,
+        })?;
+        Ok(Self { builds, pointer: pointer.map(Rule::on_finding) })
+    }
+}
+
+impl Profile {
+    pub(crate) fn add_binary(&mut self, binary: &Binary) {
+        self.host_rules.extend(binary.pointer.clone());
+        self.add_builds(&binary.builds);
+    }
+}
