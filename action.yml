@@ -5,7 +5,7 @@ branding:
   color: green
 inputs:
   profile:
-    description: Built-in names or paths, one on each line. With neither this nor `require`, gpugate.toml is used.
+    description: Built-in names or paths, one on each line. With neither this nor `require`, gpugate.toml is used, or else pyproject.toml.
     default: ""
   require:
     description: More rules, one on each line, such as `cuda.device.memory >= 16 GiB`.

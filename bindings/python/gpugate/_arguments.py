@@ -1,0 +1,79 @@
+"""Python values as the command's arguments. No value can pass for an option."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Union
+
+from ._errors import UsageError
+
+Text = Union[str, "os.PathLike[str]"]
+#: One, or several.
+Texts = Union[Text, Iterable[Text]]
+#: A path as for `--from`, a pasted report's bytes, or what `snapshot` returned.
+Source = Union[Text, bytes, Mapping[str, Any]]
+
+
+def text(value: object, what: str) -> str:
+    word = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(word, str) or not word:
+        raise UsageError(f"{what} must be a string or a path that is not empty, not {value!r}")
+    return word
+
+
+def profile(value: object) -> str:
+    """A path object is a file, even if its name is a built-in's."""
+    word = text(value, "a profile")
+    return word if isinstance(value, str) else os.path.join(os.curdir, word)
+
+
+def repeated(flag: str, values: Texts) -> list[str]:
+    each = values if isinstance(values, Iterable) and not isinstance(values, (str, bytes)) else [values]
+    return [f"--{flag}={text(value, f'a value for --{flag}')}" for value in each]
+
+
+def seconds(flag: str, value: float | None) -> list[str]:
+    return [] if value is None else [f"--{flag}={value}"]
+
+
+def needs(
+    rules: Texts = (),
+    python: Text | None = None,
+    packages: Texts = (),
+    binaries: Texts = (),
+    programs: Texts = (),
+    strict: bool = False,
+    waive: Texts = (),
+    verify: bool = False,
+    timeout: float | None = None,
+) -> list[str]:
+    return [
+        *repeated("require", rules),
+        *repeated("python", () if python is None else [python]),
+        *repeated("package", packages),
+        *repeated("binary", binaries),
+        *repeated("program", programs),
+        *repeated("waive", waive),
+        *(["--strict"] if strict else []),
+        *(["--verify"] if verify else []),
+        *seconds("timeout", timeout),
+    ]
+
+
+def source(value: Source | None) -> tuple[list[str], bytes]:
+    """The flag, and what goes to standard input."""
+    if value is None:
+        return [], b""
+    if isinstance(value, Mapping):
+        try:
+            value = json.dumps(dict(value)).encode()
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"source is no snapshot: {error}") from None
+    if isinstance(value, bytes):
+        return ["--from=-"], value
+    path = text(value, "source")
+    if "\n" in path:
+        raise UsageError("a string as source is a path: give a report itself as bytes")
+    return [f"--from={os.path.join(os.curdir, path) if path == '-' else path}"], b""

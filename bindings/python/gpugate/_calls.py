@@ -1,0 +1,154 @@
+"""`check`, `require`, `pick` and `snapshot`."""
+
+from __future__ import annotations
+
+import logging
+import os
+import tempfile
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+
+from . import _arguments, _binary
+from ._arguments import Source, Text, Texts
+from ._errors import RequirementError, ToolError, UsageError
+from ._verdict import Verdict, verdict_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+STATUSES = {"pass": 0, "fail": 1, "unknown": 3}
+Name = TypeVar("Name", bound=Text)
+
+
+class Options(TypedDict, total=False):
+    """Each stands for a flag of `gpugate check`."""
+
+    rules: Texts
+    python: Text | None
+    packages: Texts
+    binaries: Texts
+    programs: Texts
+    strict: bool
+    waive: Texts
+    verify: bool
+    timeout: float | None
+
+
+def check(
+    *profiles: Text, source: Source | None = None, wait: float | None = None, **options: Unpack[Options]
+) -> Verdict:
+    """Judges this machine, or those of `source`, as `gpugate check` does.
+
+    A profile is a built-in's name or a path. With no profile and no other requirement, it is ./gpugate.toml,
+    or else `[tool.gpugate]` in ./pyproject.toml.
+
+    The options are `rules`, `python`, `packages`, `binaries`, `programs`, `strict`, `waive`, `verify` and
+    `timeout`. `packages` without `python` means this interpreter. `wait` and `timeout` are in seconds.
+
+    Raises UsageError for a bad argument or profile, and ToolError if the binary gives no answer.
+    """
+    flags, stdin = _arguments.source(source)
+    words = words_of(profiles, options)
+    verdict = judge([*flags, *_arguments.seconds("wait", wait), *words], stdin)
+    if verdict.passed and source is None:
+        _warn_of_library_path(words)
+    return verdict
+
+
+def require(
+    *profiles: Text, source: Source | None = None, wait: float | None = None, **options: Unpack[Options]
+) -> Verdict:
+    """As `check`, but raises RequirementError unless the requirements are known to be met."""
+    verdict = check(*profiles, source=source, wait=wait, **options)
+    if not verdict.passed:
+        raise RequirementError(verdict)
+    return verdict
+
+
+def pick(
+    *profiles: Name, fallback: Name | None = None, source: Source | None = None, **options: Unpack[Options]
+) -> Name | None:
+    """The first profile that passes, as it was given, or `fallback` if every one fails.
+
+    Raises RequirementError if one is undecided and none before it passes: a later one might be the wrong
+    choice. A driver's trouble that made it pass over a profile goes to the logger `gpugate`.
+    """
+    flags, stdin = _arguments.source(source)
+    words = words_of(profiles, options)
+    answer = _binary.run(["pick", "--format=json", *flags, *words], stdin)
+    document = answer.documents[0]
+    try:
+        results = document["results"]
+        open_ones = [(name, own) for name, own in zip(profiles, results) if own["verdict"] != "fail"]
+        name, result = open_ones[0] if open_ones else (fallback, {"verdict": "fail"})
+        if len(results) != len(profiles) or answer.status != STATUSES[result["verdict"]]:
+            raise answer.nonsense()
+        if result["verdict"] == "unknown":
+            undecided = {**document, "verdict": "unknown", "results": [result]}
+            raise RequirementError(verdict_of(undecided, answer.stderr, answer.stderr))
+    except (KeyError, TypeError):
+        raise answer.nonsense() from None
+    for line in answer.stderr.splitlines():
+        logging.getLogger("gpugate").warning("%s", line)
+    return name
+
+
+def snapshot(
+    *, source: Source | None = None, anonymize: bool = False, full: bool = False, timeout: float | None = None
+) -> dict[str, Any]:
+    """Every fact of this machine, or of the one in `source`, as `gpugate snapshot` writes them."""
+    flags, stdin = _arguments.source(source)
+    switches = [flag for flag, is_set in (("--anonymize", anonymize), ("--full", full)) if is_set]
+    answer = _binary.run(["snapshot", *flags, *switches, *_arguments.seconds("timeout", timeout)], stdin)
+    if len(answer.documents) > 1:
+        raise UsageError(f"snapshot takes one machine, and source holds {len(answer.documents)}")
+    if answer.status != 0 or "backends" not in answer.documents[0]:
+        raise answer.nonsense()
+    return answer.documents[0]
+
+
+def words_of(profiles: tuple[Text, ...], options: Options) -> list[str]:
+    """They end a command line."""
+    if unknown := sorted(set(options) - set(Options.__annotations__)):
+        raise UsageError(f"there is no option `{unknown[0]}`; the options are {', '.join(Options.__annotations__)}")
+    return [*_arguments.needs(**options), "--", *map(_arguments.profile, profiles)]
+
+
+def judge(
+    words: list[str], stdin: bytes = b"", folder: Path | None = None, variables: dict[str, str] | None = None
+) -> Verdict:
+    """One run gives all three reports, so they cannot disagree."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="gpugate-") as scratch:
+            files = [Path(scratch, name).absolute() for name in ("text", "brief")]
+            reports = [f"--report={file.name}={file}" for file in files]
+            answer = _binary.run(["check", "--format=json", *reports, *words], stdin, folder, variables)
+            try:
+                verdict = verdict_of(answer.documents[0], *(file.read_text("utf-8") for file in files))
+                if answer.status != STATUSES[verdict.outcome] or not verdict.json["results"]:
+                    raise answer.nonsense()
+            except (KeyError, TypeError, FileNotFoundError):
+                raise answer.nonsense() from None
+    except OSError as error:
+        raise ToolError(f"cannot keep gpugate's reports in a temporary folder: {error}") from None
+    return verdict
+
+
+def _warn_of_library_path(words: list[str]) -> None:
+    """The loader reads LD_LIBRARY_PATH once, so a later change helps gpugate and not this process."""
+    try:
+        block = os.fsdecode(Path("/proc/self/environ").read_bytes())
+    except OSError:
+        return
+    # A program that sets its title overwrites it.
+    if block and "=" not in block:
+        return
+    first = dict(entry.partition("=")[::2] for entry in block.split("\0")).get("LD_LIBRARY_PATH", "")
+    if first != os.environ.get("LD_LIBRARY_PATH", "") and not judge(words, variables={"LD_LIBRARY_PATH": first}):
+        warnings.warn(
+            "gpugate: the requirements are met only with the LD_LIBRARY_PATH that was set after Python started. "
+            "That holds for child processes; for this one, set it before starting Python.",
+            RuntimeWarning,
+            stacklevel=3,
+        )

@@ -1,0 +1,86 @@
+"""The JSON of `gpugate check`, as objects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Outcome = Literal["pass", "fail", "unknown"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A rule that was missed or undecided, or a note on one that was met."""
+
+    rule: str
+    outcome: Outcome
+    severity: Literal["error", "warning", "note"]
+    message: str
+    hint: str | None
+    wanted: str | None
+    found: str | None
+    machine: str
+    profile: str
+    #: None for a finding about the host, a program or a package.
+    backend: str | None
+    #: None unless it is about one device.
+    device: str | None
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Why a driver, device or library is missing, and what fixes it."""
+
+    code: str
+    message: str
+    hint: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The judgement of every profile on every machine. It is true only if it passed; its `str` is the report."""
+
+    outcome: Outcome
+    #: A pass can have failed findings too: those of devices that it does not rest on.
+    findings: tuple[Finding, ...]
+    causes: tuple[Cause, ...]
+    #: A few plain lines: what was found, what is needed and what to do.
+    brief: str = field(repr=False)
+    #: The document of `--format json`.
+    json: dict[str, Any] = field(repr=False, compare=False)
+    _report: str = field(repr=False)
+
+    @property
+    def passed(self) -> bool:
+        """Whether the requirements are known to be met."""
+        return self.outcome == "pass"
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self._report
+
+
+def verdict_of(document: dict[str, Any], report: str, brief: str) -> Verdict:
+    results = document["results"]
+    causes = (Cause(own["code"], own["message"], own["hint"]) for result in results for own in result["causes"])
+    findings = tuple(finding for result in results for finding in _findings(result))
+    return Verdict(document["verdict"], findings, tuple(dict.fromkeys(causes)), brief.strip(), document, report.strip())
+
+
+def _findings(result: dict[str, Any]) -> Iterator[Finding]:
+    def of(subject: dict[str, Any], backend: str | None = None, device: str | None = None) -> Iterator[Finding]:
+        for own in subject["findings"]:
+            stated = (own["rule"], own["outcome"], own["severity"], own["message"])
+            optional = (own.get("hint"), own.get("wanted"), own.get("found"))
+            yield Finding(*stated, *optional, result["machine"], result["profile"], backend, device)
+
+    yield from of(result)
+    for key, backend in result["backends"].items():
+        for platform in backend["platforms"]:
+            yield from of(platform, key)
+            for device in platform["devices"]:
+                yield from of(device, key, device["name"])
+        yield from of(backend, key)
