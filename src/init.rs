@@ -26,11 +26,21 @@ impl BuildSections {
         let is_portable = |named: &NamedBuild| named.backend.init.is_portable;
         let with_own: Vec<_> =
             builds.iter().filter(|named| !is_portable(named)).map(|named| named.path.clone()).collect();
+        let mut firsts = std::collections::HashMap::new();
         // Portable code beside a vendor's own is an alternative to it.
         for named in builds.into_iter().filter(|named| !is_portable(named) || !with_own.contains(&named.path))
         {
             let (backend, path) =
                 (named.backend, printable(&named.path.as_ref()?.to_string_lossy()).into_owned());
+            // No machine is likely to have the GPUs of both vendors.
+            if !is_portable(&named) && firsts.get(&path).is_some_and(|first| *first != backend) {
+                let (title, key) = (backend.title, backend.key);
+                comments += &format!(
+                    "# {path} also has {title} code: for those GPUs, name it under [{key}.build] instead.\n"
+                );
+                continue;
+            }
+            firsts.insert(path.clone(), backend);
             let described = named.build.as_described().filter(|_| named.unread.is_none());
             comments += &match described {
                 Some(_) => format!("# The {} code of {path} must load on the device.\n", backend.title),

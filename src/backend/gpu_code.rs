@@ -71,6 +71,8 @@ pub(crate) enum Weight {
     Fail(&'static CauseKind),
     Unknown,
     Warning,
+    /// A warning whose cause has a name.
+    Hazard(&'static CauseKind),
     /// Worth knowing, and no fault.
     Note,
 }

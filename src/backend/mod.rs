@@ -4,6 +4,7 @@
 mod builds;
 mod gpu_code;
 mod interface;
+mod kernel_names;
 mod layout;
 mod libraries;
 mod partial;

@@ -5,7 +5,7 @@ use object::Endianness;
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader};
 
-use super::region::{Region, until_nul};
+use super::region::{LONGEST_SECTION_NAME, Region, until_nul};
 
 /// Far more than any program links against.
 const MAX_LIBRARIES: usize = 4096;
@@ -92,7 +92,7 @@ impl<'a> Elf<'a> {
     pub fn sections(&self) -> impl Iterator<Item = (&[u8], &SectionRange)> {
         self.sections.iter().map(|section| {
             let name = self.section_names.get(section.name as usize..).unwrap_or_default();
-            (until_nul(&name[..name.len().min(32)]), section)
+            (until_nul(&name[..name.len().min(LONGEST_SECTION_NAME as usize)]), section)
         })
     }
 

@@ -6,6 +6,10 @@ use super::elf::Elf;
 use super::pe::Pe;
 use super::region::{Region, disjoint};
 
+/// Clang's offload bundles, which hold code for any vendor's GPUs.
+pub(crate) const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub(crate) const COMPRESSED_BUNDLE_MAGIC: &[u8] = b"CCOB";
+
 pub(crate) struct ObjectFile<'a> {
     /// Of the file, or of the static archive that it is a member of.
     pub name: &'a str,
@@ -43,6 +47,12 @@ impl<'a> ObjectFile<'a> {
         Ok(Self { name, place, bytes, start, container })
     }
 
+    pub fn is_offload_bundle(&self) -> bool {
+        // A version follows, whose second byte no text has.
+        self.start.starts_with(BUNDLE_MAGIC)
+            || (self.start.starts_with(COMPRESSED_BUNDLE_MAGIC) && self.start.get(5) == Some(&0))
+    }
+
     /// The sections whose names `pick` takes, in file order. `what` names one in an error.
     pub fn sections<T>(&self, pick: impl Fn(&[u8]) -> Option<T>, what: &str) -> Result<Vec<(Region<'a>, T)>> {
         let picked = match &self.container {
@@ -60,6 +70,16 @@ impl<'a> ObjectFile<'a> {
         disjoint(self.bytes, picked, what)
     }
 
+    /// Where compilers put arrays and linkers the files that they embed. `.data.rel.ro` is for pointers.
+    pub fn data_sections(&self) -> Result<Vec<Region<'a>>> {
+        const STARTS: [&str; 7] = [".rodata", ".lrodata", ".rdata", ".data", ".ldata", ".noptrdata", ".rsrc"];
+        let holds_data = |name: &[u8]| {
+            STARTS.iter().any(|start| name.starts_with(start.as_bytes())) && !name.starts_with(b".data.rel")
+        };
+        let sections = self.sections(|name| holds_data(name).then_some(()), "a section of data")?;
+        Ok(sections.into_iter().map(|(region, ())| region).collect())
+    }
+
     /// The shared libraries that it is linked against.
     pub fn libraries(&self) -> Result<Vec<String>> {
         match &self.container {
@@ -75,10 +95,15 @@ pub(crate) fn extension(name: &str) -> String {
     name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase()).unwrap_or_default()
 }
 
+/// That of `k.ptx` for `k.ptx.zst`, whose contents a visitor is shown unpacked.
+pub(crate) fn unpacked_extension(name: &str) -> String {
+    extension(name.strip_suffix(".zst").unwrap_or(name))
+}
+
 /// Whether its name is that of a library, an object file or GPU code.
 pub(super) fn is_named_as_code(name: &str) -> bool {
     const EXTENSIONS: &[&str] =
-        &["so", "dll", "pyd", "exe", "a", "lib", "o", "obj", "cubin", "fatbin", "ptx"];
+        &["so", "dll", "pyd", "exe", "a", "lib", "o", "obj", "cubin", "fatbin", "ptx", "hsaco", "hipfb"];
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     EXTENSIONS.contains(&extension(name).as_str()) || unversioned.ends_with(".so")
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use object::LittleEndian as Le;
 use object::pe::{self, ImageDataDirectory, ImageFileHeader, ImageImportDescriptor, ImageSectionHeader};
 
-use super::region::{Region, until_nul};
+use super::region::{LONGEST_SECTION_NAME, Region, until_nul};
 
 /// Far more than any program imports from.
 const MAX_LIBRARIES: u64 = 4096;
@@ -110,7 +110,7 @@ fn read_object<'a>(file: Region<'a>, start: &[u8]) -> Result<Pe<'a>> {
     let mut sections = Vec::new();
     for section in file.table::<ImageSectionHeader>(header_size, count.into(), "the section table")? {
         let name = match section.name_offset()? {
-            Some(offset) => file.up_to(strings + u64::from(offset), 16)?,
+            Some(offset) => file.up_to(strings + u64::from(offset), LONGEST_SECTION_NAME)?,
             None => section.raw_name().to_vec(),
         };
         ensure!(!name.is_empty(), "truncated or damaged: a section has no name");

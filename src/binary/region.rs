@@ -16,6 +16,9 @@ const MAX_TABLE: u64 = 32 * MIB;
 /// How much to read at a time when passing over a region.
 pub(crate) const CHUNK: u64 = 64 * 1024;
 
+/// As much of a name as tells sections of code apart. Clang puts a whole target into some.
+pub(super) const LONGEST_SECTION_NAME: u64 = 96;
+
 /// A range of a source, with offsets of its own.
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {

@@ -1,11 +1,15 @@
 //! Goes through a file and, if it is an archive, its members.
 
+use std::rc::Rc;
+
 use anyhow::{Result, ensure};
 
+use super::compressed::{Allowance, ZSTD_MAGIC, Zstd, check_ratio};
 use super::files::FileNotes;
 use super::object_file::{ObjectFile, Place, extension, is_named_as_code};
 use super::region::Region;
 use super::{archive, wheel};
+use crate::model::bytes::show;
 
 /// Looks for one kind of code.
 pub(crate) trait Visitor {
@@ -56,6 +60,7 @@ pub(crate) struct Walk<'v> {
     visitors: Vec<&'v mut dyn Visitor>,
     pub unread: Unread,
     pub notes: FileNotes,
+    allowance: Rc<Allowance>,
 }
 
 impl<'v> Walk<'v> {
@@ -64,6 +69,7 @@ impl<'v> Walk<'v> {
             visitors: visitors.into_iter().collect(),
             unread: Unread::default(),
             notes: FileNotes::default(),
+            allowance: Rc::default(),
         }
     }
 
@@ -76,6 +82,8 @@ impl<'v> Walk<'v> {
         if extension == "whl" || is_zip && (place == Place::Named || extension == "zip") {
             return self.zip(file, name, place);
         }
+        let is_packed_code = matches!(extension.as_str(), "zst" | "gz" | "xz" | "bz2")
+            && is_named_as_code(&name[..name.len() - extension.len() - 1]);
         if start == object::archive::MAGIC {
             archive::members(file, |member| {
                 ensure!(member.up_to(0, 8)? != object::archive::MAGIC, "it is an archive inside an archive");
@@ -83,14 +91,38 @@ impl<'v> Walk<'v> {
             })?;
         } else if start == object::archive::THIN_MAGIC {
             self.unread.add(name, "a thin archive, whose members are files of their own");
-        } else if matches!(extension.as_str(), "zst" | "gz" | "xz" | "bz2")
-            && is_named_as_code(&name[..name.len() - extension.len() - 1])
-        {
+        } else if start.starts_with(&ZSTD_MAGIC) && (is_packed_code || place == Place::Named) {
+            if !self.zstd(file, name, place)? {
+                return Ok(());
+            }
+        } else if is_packed_code {
             self.unread.add(name, "compressed code");
+            return Ok(());
         } else {
             self.object(file, name, place)?;
         }
         self.visitors.iter_mut().try_for_each(|visitor| visitor.end_file(name, place))
+    }
+
+    /// Whether it could be read. Blender ships its kernels so.
+    fn zstd(&mut self, file: Region, name: &str, place: Place) -> Result<bool> {
+        let allowance = self.allowance.clone();
+        let packed = Zstd::open(file, &allowance)?;
+        let len = packed.stated.map_or_else(|| packed.measure(), Ok)?;
+        check_ratio(file.len, len)?;
+        let contents = Region::new(&packed, len);
+        let obstacle = if packed.frame.len < file.len {
+            "compressed code in several frames"
+        } else if len > packed.limit() {
+            ensure!(place != Place::Named, "it unpacks to more than the limit of {}", show(packed.limit()));
+            "compressed code past the limit"
+        } else if contents.up_to(0, 8)? == object::archive::MAGIC {
+            "a compressed archive"
+        } else {
+            return self.object(contents, name, place).map(|()| true);
+        };
+        self.unread.add(name, obstacle);
+        Ok(false)
     }
 
     fn zip(&mut self, file: Region, name: &str, place: Place) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The causes of a verdict that is not a pass.
 
-use super::reported;
 use super::verdict::{BackendVerdict, Finding, Outcome, Verdict};
+use super::{reported, vendors};
 use crate::backend::Backend;
 use crate::model::{Cause, Snapshot, Symptoms, SystemEvidence, cause};
 use crate::profile::Profile;
@@ -14,7 +14,9 @@ pub(super) fn add(profile: &Profile, snapshot: &Snapshot, verdict: &mut Verdict)
     let in_unmet_group =
         |key| profile.alternatives.iter().any(|group| group.contains(key) && !group.iter().any(passes));
     let unmet = paired().filter(|(requirement, own)| {
-        own.outcome != Outcome::Pass && (requirement.required || in_unmet_group(own.name))
+        own.outcome != Outcome::Pass
+            && (requirement.required || in_unmet_group(own.name))
+            && !vendors::is_for_other_machines(profile, requirement, snapshot)
     });
     let of_backends = unmet.flat_map(|(requirement, own)| {
         let devices = own.platforms.iter().flat_map(|platform| &platform.devices);

@@ -25,14 +25,14 @@ pub(super) fn findings(
         let (outcome, severity) = match weight {
             Weight::Fail(_) => (Outcome::Fail, Severity::Error),
             Weight::Unknown => (Outcome::Unknown, Severity::Error),
-            Weight::Warning => (Outcome::Fail, Severity::Warning),
+            Weight::Warning | Weight::Hazard(_) => (Outcome::Fail, Severity::Warning),
             Weight::Note => (Outcome::Pass, Severity::Note),
         };
         let how_to_learn =
             missing.filter(|_| weight == Weight::Unknown).map(|named| wording::how_to_learn(named, live));
         let mut finding = Finding {
             severity,
-            cause: if let Weight::Fail(kind) = weight { Some(kind) } else { None },
+            cause: if let Weight::Fail(kind) | Weight::Hazard(kind) = weight { Some(kind) } else { None },
             hint: hint.or(how_to_learn),
             wanted: Some(wanted.clone()),
             found: Some(found.clone()),

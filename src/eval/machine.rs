@@ -6,7 +6,7 @@ use super::budget::Budget;
 use super::rule::Judge;
 use super::truth::Truth;
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity, Verdict};
-use super::{advice, causes, devices, reported, start, start_machine};
+use super::{advice, causes, devices, reported, start, start_machine, vendors};
 use crate::model::{Snapshot, Subject};
 use crate::profile::{Check, OTHER_CODE_RULE, Profile, Requirement};
 use crate::text::capitalised;
@@ -30,7 +30,10 @@ pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict 
     start_machine::revise(&judge, snapshot, &mut backends, &mut findings);
     findings.extend(reported::findings(&judge, snapshot));
 
-    let paired = || profile.requirements.iter().zip(&backends);
+    let paired = || {
+        let all = profile.requirements.iter().zip(&backends);
+        all.filter(|(own, _)| !vendors::is_for_other_machines(profile, own, snapshot))
+    };
     let of_group = |group: &BTreeSet<&str>| {
         let counted = paired().filter(|(requirement, own)| {
             group.contains(own.name) && (!requirement.only_if_known || snapshot.inventory(own.name).is_some())

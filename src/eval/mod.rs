@@ -17,6 +17,7 @@ mod start;
 mod start_machine;
 mod truth;
 mod unavailable;
+mod vendors;
 mod verdict;
 mod wording;
 

@@ -22,6 +22,8 @@ mod fleet_judge;
 mod formats;
 mod hardship;
 mod health;
+mod hip_binaries;
+mod hip_builds;
 mod import;
 mod init;
 mod installers;

@@ -1,6 +1,7 @@
 //! AMD's HIP, which is the runtime of ROCm.
 
 mod causes;
+mod code;
 mod facts;
 mod libraries;
 #[cfg(feature = "probe")]
@@ -29,7 +30,7 @@ pub(crate) static BACKEND: Backend = Backend {
     read_system_evidence: |_, _| Ok(()),
     path_words: &PathWords { public: "", starts: &[], extensions: &[] },
     links: None,
-    code: None,
+    code: Some(&code::HipCode),
     requirement_files: None,
     libraries: libraries::LIBRARIES,
     init: InitRules {

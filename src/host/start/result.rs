@@ -83,6 +83,7 @@ impl StartFinding {
             Weight::Fail(cause) => (Gravity::Fail, Some(cause)),
             Weight::Unknown => (Gravity::Unknown, None),
             Weight::Warning => (Gravity::Warning, None),
+            Weight::Hazard(cause) => (Gravity::Warning, Some(cause)),
             Weight::Note => (Gravity::Note, None),
         };
         Self { hint, cause, ..Self::new(rule, gravity, message) }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::entry::{Entry, entries, u64_at};
 use super::object_modules::{ObjectModules, Section, Source};
 use super::target::Form;
-use crate::binary::{CHUNK, Region};
+use crate::binary::{Region, each_padded, each_signed};
 use crate::model::bytes::KIB;
 
 pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
@@ -23,19 +23,7 @@ const LARGEST_EMPTY_CUBIN: u64 = 4 * KIB;
 
 /// Reads a region that holds nothing but modules and the zeros that align them.
 pub(super) fn walk<'a>(region: Region<'a>, section: Section, found: &mut ObjectModules<'a>) -> Result<()> {
-    let (mut offset, mut step) = (0, MODULE_HEADER);
-    while offset < region.len {
-        let bytes = region.up_to(offset, step)?;
-        if bytes.iter().fold(0, |all, byte| all | byte) == 0 {
-            offset += step;
-            step = CHUNK.min(step * 2);
-        } else {
-            offset += bytes.iter().take_while(|&&byte| byte == 0).count() as u64;
-            offset += module(region, offset, Some(section), found)?;
-            step = MODULE_HEADER;
-        }
-    }
-    Ok(())
+    each_padded(region, |offset| module(region, offset, Some(section), found))
 }
 
 /// Finds the modules among other bytes. Without a `section`, each is placed by what it holds.
@@ -44,20 +32,14 @@ pub(super) fn search<'a>(
     section: Option<Section>,
     found: &mut ObjectModules<'a>,
 ) -> Result<()> {
-    let finder = memchr::memmem::Finder::new(&SIGNATURE);
-    let mut start = 0;
-    while start < region.len {
-        // An embedded file may start anywhere, so the chunks overlap.
-        let (chunk, mut next) = (region.up_to(start, CHUNK + SIGNATURE.len() as u64 - 1)?, start);
-        for offset in finder.find_iter(&chunk).map(|at| start + at as u64) {
-            // Programs that read or write the format hold the signature alone.
-            if offset >= next && (section.is_none() || has_entry(region, offset)?) {
-                next = offset + module(region, offset, section, found)?;
-            }
+    each_signed(region, &[&SIGNATURE], |offset| {
+        // Programs that read or write the format hold the signature alone.
+        if section.is_none() || has_entry(region, offset)? {
+            module(region, offset, section, found)
+        } else {
+            Ok(0)
         }
-        start = next.max(start + CHUNK);
-    }
-    Ok(())
+    })
 }
 
 fn has_entry(region: Region, module: u64) -> Result<bool> {

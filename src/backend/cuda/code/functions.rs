@@ -57,7 +57,7 @@ impl Demand for Functions {
         let rank = |weight| match weight {
             Weight::Fail(_) => 3,
             Weight::Unknown => 2,
-            Weight::Warning => 1,
+            Weight::Warning | Weight::Hazard(_) => 1,
             Weight::Note => 0,
         };
         let worst = remarks.max_by_key(|(remark, since)| (rank(remark.weight), *since));

@@ -35,12 +35,6 @@ impl Section {
             _ => None,
         }
     }
-
-    /// Where compilers put arrays and linkers the files that they embed. `.data.rel.ro` is for pointers.
-    pub fn holds_data(name: &[u8]) -> bool {
-        const STARTS: [&str; 7] = [".rodata", ".lrodata", ".rdata", ".data", ".ldata", ".noptrdata", ".rsrc"];
-        STARTS.iter().any(|start| name.starts_with(start.as_bytes())) && !name.starts_with(b".data.rel")
-    }
 }
 
 /// Each list of code with whether its module is empty, and where such modules are.

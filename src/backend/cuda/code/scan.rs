@@ -4,18 +4,12 @@ use anyhow::{Result, bail};
 
 use super::module::{Module, Route};
 use super::object_modules::{Found, ObjectModules, Section, Source};
-use super::summary::{Alike, FileModules, Summary};
+use super::summary::{FileModules, Summary};
 use super::{cubin, fatbin, kernels, libraries, ptx};
 use crate::backend::cuda::capability::CAPABILITIES;
 use crate::backend::layout::Optional;
 use crate::backend::partial::Role;
-use crate::binary::{CHUNK, Container, ObjectFile, Place, Unread, Visitor, extension};
-use crate::model::bytes::MIB;
-
-/// The most that is unpacked for names to show, and for names that decide the verdict.
-const LARGEST_SAMPLE: u64 = 4 * MIB;
-const LARGEST_UNPACKED: u64 = 256 * MIB;
-const KERNELS_KEPT: usize = 3;
+use crate::binary::{CHUNK, Container, ObjectFile, Place, Unread, Visitor, unpacked_extension};
 
 #[derive(Default)]
 pub(super) struct CudaScanner {
@@ -23,6 +17,8 @@ pub(super) struct CudaScanner {
     optional: Optional,
     /// The file that is being read.
     file: FileModules,
+    /// It holds another vendor's code, which may be called `.fatbin` too.
+    is_foreign: bool,
 }
 
 impl CudaScanner {
@@ -34,6 +30,8 @@ impl CudaScanner {
 impl Visitor for CudaScanner {
     fn object(&mut self, object: &ObjectFile<'_>, unread: &mut Unread) -> Result<()> {
         let (mut found, role) = (ObjectModules::default(), libraries::role(object.name));
+        self.is_foreign = object.is_offload_bundle()
+            || matches!(&object.container, Container::Elf(elf) if elf.machine == object::elf::EM_AMDGPU);
         match &object.container {
             Container::Elf(elf) if elf.machine == object::elf::EM_CUDA => {
                 let cubin = cubin::describe(elf)?;
@@ -65,24 +63,25 @@ impl Visitor for CudaScanner {
             self.file.count += sources.len();
             if !empty {
                 let alike = self.file.alike.entry((module, is_data)).or_default();
-                alike.count += sources.len();
-                if !alike.is_needed {
-                    name_kernels(alike, &sources, &self.optional, wants_names);
-                }
+                alike.add(&sources, &self.optional, wants_names, symbols);
             }
         }
         Ok(())
     }
 
     fn end_file(&mut self, name: &str, place: Place) -> Result<()> {
-        let (file, extension) = (std::mem::take(&mut self.file), extension(name));
+        let (file, extension) = (std::mem::take(&mut self.file), unpacked_extension(name));
+        let is_foreign = std::mem::take(&mut self.is_foreign);
         if file.count > 0 {
             self.summary.files.push(FileModules {
                 name: name.to_owned(),
                 role: libraries::role(name),
                 ..file
             });
-        } else if matches!(extension.as_str(), "cubin" | "fatbin" | "ptx") && place != Place::Named {
+        } else if matches!(extension.as_str(), "cubin" | "fatbin" | "ptx")
+            && place != Place::Named
+            && !is_foreign
+        {
             bail!("damaged: it is not a {extension} file")
         }
         Ok(())
@@ -90,7 +89,8 @@ impl Visitor for CudaScanner {
 }
 
 fn may_be_ptx(object: &ObjectFile<'_>) -> bool {
-    object.place == Place::Named || (object.place != Place::StaticArchive && extension(object.name) == "ptx")
+    object.place == Place::Named
+        || (object.place != Place::StaticArchive && unpacked_extension(object.name) == "ptx")
 }
 
 /// A program, library or object file for the processor, with fat binaries inside.
@@ -106,9 +106,7 @@ fn read_host_code<'a>(object: &ObjectFile<'a>, role: Role, found: &mut ObjectMod
     }
     // NVIDIA's libraries have hundreds of MiB of data, and choose among what is there themselves.
     if !(role == Role::Auxiliary || (role == Role::Vendor && found.has_code())) {
-        for (region, ()) in
-            object.sections(|name| Section::holds_data(name).then_some(()), "a section of data")?
-        {
+        for region in object.data_sections()? {
             fatbin::search(region, Some(Section::Data), found)?;
         }
     }
@@ -128,26 +126,12 @@ fn may_differ(found: &[Found]) -> bool {
     found.len() > 1 && all.next().is_some_and(|first| all.any(|other| other != first))
 }
 
-/// Reads on until a module is needed. One whose kernels cannot be read, or that has only variables, is.
-fn name_kernels(alike: &mut Alike, sources: &[Source], optional: &Optional, wants_names: bool) {
-    if optional.is_empty() && !wants_names {
-        alike.is_needed = true;
-        return;
-    }
-    let largest = if optional.is_empty() { LARGEST_SAMPLE } else { LARGEST_UNPACKED };
-    for source in sources {
-        let symbols = match *source {
-            Source::Fatbin(entries) => fatbin::kernels(entries, largest),
-            Source::Cubin(cubin) => kernels::in_cubin(cubin),
-            Source::Ptx(text) => text.all("PTX").map(|text| kernels::in_ptx(&text)),
-        };
-        let mut symbols = symbols.unwrap_or_default();
-        symbols.retain(|symbol| !kernels::is_placeholder(symbol));
-        let needed = symbols.iter().filter(|symbol| !kernels::is_optional(symbol, optional));
-        alike.kernels = needed.take(KERNELS_KEPT).map(|symbol| kernels::shown(symbol)).collect();
-        alike.is_needed = symbols.is_empty() || !alike.kernels.is_empty();
-        if alike.is_needed {
-            return;
-        }
-    }
+/// None if they cannot be read.
+fn symbols(source: &Source, largest: u64) -> Vec<String> {
+    let symbols = match *source {
+        Source::Fatbin(entries) => fatbin::kernels(entries, largest),
+        Source::Cubin(cubin) => kernels::in_cubin(cubin),
+        Source::Ptx(text) => text.all("PTX").map(|text| kernels::in_ptx(&text)),
+    };
+    symbols.unwrap_or_default()
 }

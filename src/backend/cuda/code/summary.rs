@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::module::{Module, Modules};
 use super::target::Target;
+use crate::backend::kernel_names::Alike;
 use crate::backend::layout::Layout;
 use crate::backend::partial::Role;
 
@@ -36,16 +37,6 @@ pub(crate) struct FileModules {
     pub count: usize,
     /// By their code, and whether they lie among the file's data.
     pub alike: BTreeMap<(Module, bool), Alike>,
-}
-
-/// The modules of one file that have the same code.
-#[derive(Debug, Default)]
-pub(crate) struct Alike {
-    pub count: usize,
-    /// Some of them have kernels that `optional` does not name, or that were not read.
-    pub is_needed: bool,
-    /// A few of those kernels.
-    pub kernels: Vec<String>,
 }
 
 impl Summary {

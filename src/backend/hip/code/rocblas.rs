@@ -1,0 +1,63 @@
+//! rocBLAS keeps its matrix kernels beside it, with a catalog for each target. Without the GPU's it aborts
+//! at the first product. The names are those that its `tensile_host.cpp` looks for.
+
+use std::collections::BTreeSet;
+
+use super::wording::with_override;
+use crate::backend::gpu_code::{Remark, Weight};
+use crate::backend::hip::causes;
+use crate::binary::file_name;
+
+/// What the names of the files in its folder say.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Catalogs {
+    listed: BTreeSet<String>,
+    /// Before 5.2 one catalog served all targets, and only the files of code tell which those are.
+    has_shared: bool,
+    with_code: BTreeSet<String>,
+}
+
+impl Catalogs {
+    /// Any file's path will do. hipBLASLt and hipSPARSELt have such files too, and callers do without them.
+    pub fn add(&mut self, path: &str) {
+        let name = file_name(path);
+        let is_others = || ["hipblaslt/", "hipsparselt/"].iter().any(|folder| path.contains(folder));
+        if !(name.starts_with("TensileLibrary") || name.starts_with("Kernels.so")) || is_others() {
+            return;
+        }
+        if let Some(catalog) =
+            regex!(r"^TensileLibrary(?:_(?:lazy_)?(gfx[0-9a-f]+))?\.(?:dat|yaml)$").captures(name)
+        {
+            match catalog.get(1) {
+                Some(chip) => _ = self.listed.insert(chip.as_str().to_owned()),
+                None => self.has_shared = true,
+            }
+        } else if let Some(code) = regex!(r"(gfx[0-9a-f]+).*\.(?:co|hsaco)$").captures(name) {
+            self.with_code.insert(code[1].to_owned());
+        }
+    }
+
+    pub fn targets(&self) -> BTreeSet<&str> {
+        let shared = self.with_code.iter().filter(|_| self.has_shared);
+        self.listed.iter().chain(shared).map(String::as_str).collect()
+    }
+
+    /// `whose` is such as `its rocBLAS`. Nothing if there is no catalog at all.
+    pub fn judge(&self, name: &str, whose: &str, chip: Option<&str>, can_override: bool) -> Option<Remark> {
+        let targets = self.targets();
+        if targets.is_empty() || chip.is_some_and(|chip| targets.contains(chip)) {
+            return None;
+        }
+        let Some(chip) = chip else {
+            let message = format!("cannot tell whether {name} runs: the GPU's target is unknown");
+            return Some(Remark { weight: Weight::Unknown, message, hint: None });
+        };
+        let all = Vec::from_iter(targets.iter().copied()).join(" ");
+        let hint = format!("Install a rocBLAS that was built for {chip}.");
+        Some(Remark {
+            weight: Weight::Fail(causes::ROCBLAS_TARGET_MISSING),
+            message: format!("{name} cannot run: {whose} has no TensileLibrary for {chip}, only for {all}"),
+            hint: Some(with_override(hint, chip, |other| can_override && targets.contains(other))),
+        })
+    }
+}

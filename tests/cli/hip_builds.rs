@@ -1,0 +1,231 @@
+//! `[hip.build]` and `--binary`: which AMD code runs where.
+
+use serde_json::{Value, json};
+
+use crate::binaries::patched;
+use crate::builds::check_binary;
+use crate::support::*;
+
+pub fn amd_binary(name: &str) -> Vec<u8> {
+    std::fs::read(fixture(&format!("amd-binaries/{name}"))).unwrap()
+}
+
+/// A GPU for each of the target IDs. `gfx1031>gfx1030` is the first chip, posing as the second.
+pub fn amd_machine(runtime: &str, targets: &str) -> Value {
+    let device = |id: &str| {
+        let mut parts = id.split(':');
+        let name = parts.next().unwrap();
+        let (hardware, target) = name.split_once('>').unwrap_or((name, name));
+        let mut facts = json!({"name": "GPU", "target": target, "hardware_target": hardware});
+        parts.for_each(|mode| facts[&mode[..mode.len() - 1]] = mode.ends_with('+').into());
+        facts
+    };
+    let facts = if runtime.is_empty() { json!({}) } else { json!({"runtime_version": runtime}) };
+    machine("hip", &[platform(facts, &Vec::from_iter(targets.split(' ').map(device)))])
+}
+
+/// A bundle of version 5 code with the kernel `twice`, relabelled for each of the targets.
+pub fn bundle(targets: &str) -> Vec<u8> {
+    let code = amd_binary("gfx90a-xnack-on.hsaco");
+    let machines = [("gfx1030", 0x36), ("gfx1031", 0x37), ("gfx1100", 0x41), ("gfx1200", 0x48)];
+    let targets = Vec::from_iter(targets.split(' '));
+    let mut header = [b"__CLANG_OFFLOAD_BUNDLE__", &(targets.len() as u64).to_le_bytes()[..]].concat();
+    let mut entries = Vec::new();
+    for target in targets {
+        let id = format!("hipv4-amdgcn-amd-amdhsa--{target}");
+        header.extend(
+            [1024 + entries.len(), code.len(), id.len()].map(|own| (own as u64).to_le_bytes()).concat(),
+        );
+        header.extend(id.bytes());
+        let machine = machines.iter().find(|(name, _)| *name == target).unwrap().1;
+        entries.extend(patched(patched(code.clone(), 8, &[3]), 48, &[machine, 0, 0, 0]));
+    }
+    header.resize(1024, 0);
+    [header, entries].concat()
+}
+
+/// Links a library, or a program if its name has no dot, that holds `code` and `data` and needs `links`.
+pub fn link(sandbox: &Sandbox, path: &str, code: &[u8], data: &[u8], links: &str) {
+    let section = if code.is_empty() { "" } else { ".section .hip_fatbin,\"a\"\n.incbin \"code\"\n" };
+    sandbox.write("code", code).write("data", data).write(path, "");
+    sandbox.write("code.s", format!("{section}.section .rodata\n.incbin \"data\"\n"));
+    sandbox.write("main.c", "int main(void) { return 0; }");
+    let name = path.rsplit('/').next().unwrap();
+    let kind = if name.contains('.') { format!("-shared -Wl,-soname,{name}") } else { "main.c".into() };
+    sandbox.shell(&format!("cc code.s {kind} -o {path} -Wl,--no-as-needed {links}")).exits(0);
+}
+
+/// `outcome` is `pass`, `unknown`, or the one cause of a failure. A warning counts as a failure.
+#[track_caller]
+pub fn expect(run: impl Fn(&[&str]) -> Run, outcome: &str, text: &str) {
+    let code = ["pass", "", "", "unknown"].iter().position(|own| *own == outcome).unwrap_or(1);
+    let run = run(&["--strict", "--format", "json"]);
+    let report = run.exits(code as i32).says(text).json();
+    let causes =
+        Vec::from_iter(report["results"][0]["causes"].as_array().unwrap().iter().map(|own| &own["code"]));
+    assert_eq!(causes, Vec::from_iter((code == 1).then_some(outcome)), "{report}");
+}
+
+fn check_fixture(name: &str, machine: &Value, flags: &[&str]) -> Run {
+    check_binary(&Sandbox::new(), &fixture(&format!("amd-binaries/{name}")), machine, flags)
+}
+
+#[test]
+fn code_runs_on_its_own_target_and_in_its_own_modes() {
+    for (name, target, outcome, text) in [
+        ("two-bundles.so", "gfx1100", "pass", ""),
+        ("two-bundles.so", "gfx1030", "unknown", "1 of its 2 modules, with kernels such as again"),
+        ("two-bundles.so", "gfx1101", "no-kernel-image", "no code for gfx1101, only gfx1030 gfx1100"),
+        ("four-targets.so", "gfx1030", "pass", ""),
+        ("four-targets.so", "gfx1031", "no-kernel-image", "HSA_OVERRIDE_GFX_VERSION=10.3.0"),
+        ("four-targets.so", "gfx906", "pass", ""),
+        ("xnack-sramecc.so", "gfx90a", "pass", ""),
+        ("xnack-sramecc.so", "gfx942:sramecc+:xnack-", "pass", ""),
+        ("xnack-sramecc.so", "gfx942:sramecc+:xnack+", "xnack-mismatch", "HSA_XNACK=0"),
+        ("xnack-sramecc.so", "gfx942:sramecc-:xnack-", "no-kernel-image", "gfx942:sramecc-:xnack-"),
+        ("xnack-sramecc.so", "gfx942:xnack-", "unknown", "mode"),
+        ("gfx90a-xnack-on.hsaco", "gfx90a:sramecc+:xnack-", "xnack-mismatch", "HSA_XNACK=1"),
+        ("gfx90a-xnack-on.hsaco", "gfx90a:xnack+", "pass", ""),
+        ("generic.so", "gfx1036", "pass", ""),
+        ("generic.so", "gfx950:xnack+", "pass", ""),
+        ("generic.so", "gfx90a:xnack+", "no-kernel-image", ""),
+        ("generic.so", "gfx1010", "no-kernel-image", ""),
+        ("generic.so", "gfx1170", "unknown", "whether gfx11-generic loads on gfx1170"),
+        ("generic.so", "gfx1310", "no-kernel-image", ""),
+        ("spirv.o", "gfx1310", "pass", "runs through SPIR-V"),
+        ("rdc-sections.o", "gfx1100", "pass", ""),
+        ("rdc-images.o", "gfx1030", "no-kernel-image", ""),
+    ] {
+        expect(|flags| check_fixture(name, &amd_machine("7.1", target), flags), outcome, text);
+    }
+}
+
+#[test]
+fn the_runtime_has_to_read_the_format() {
+    const TOO_NEW: &str = "code-object-too-new";
+    for (name, runtime, target, outcome, text) in [
+        ("bundle-v4.hipfb", "", "gfx803", "pass", ""),
+        ("gfx1030.fatbin.zst", "5.2", "gfx1030", "pass", ""),
+        ("four-targets.so", "6.2.41134", "gfx1100", TOO_NEW, "-mcode-object-version=5"),
+        ("four-targets.so", "6.3.42134", "gfx1100", "pass", ""),
+        ("four-targets.so", "", "gfx1100", "unknown", "HIP 6.3 or later"),
+        ("four-targets.so", "", "gfx1101", "no-kernel-image", ""),
+        ("generic.so", "6.3", "gfx1100", TOO_NEW, "generic targets"),
+        ("generic.so", "6.4", "gfx1100", "pass", ""),
+        ("spirv.o", "6.3", "gfx1100", TOO_NEW, "SPIR-V"),
+        ("compressed-v2.so", "6.1", "gfx1030", TOO_NEW, "--offload-compress"),
+        ("compressed-v2.so", "6.2", "gfx1030", "pass", ""),
+        ("compressed-v3.so", "6.3", "gfx1101", TOO_NEW, "COMPRESSED_BUNDLE_FORMAT_VERSION=2"),
+        ("compressed-v3.so", "6.4", "gfx1101", TOO_NEW, "may not read"),
+        ("compressed-v3.so", "10.0", "gfx1101", "pass", ""),
+        ("rdc-sections.o", "6.2", "gfx1100", "unknown", "bitcode"),
+    ] {
+        expect(|flags| check_fixture(name, &amd_machine(runtime, target), flags), outcome, text);
+    }
+}
+
+#[test]
+fn a_profile_lists_targets() {
+    for (build, runtime, target, outcome, text) in [
+        ("targets = 'gfx1030;gfx90a:xnack-'", "", "gfx1030", "pass", ""),
+        ("targets = ['gfx1030']", "6.4", "gfx1031", "no-kernel-image", "AMD does not support it"),
+        ("targets = ['gfx10-3-generic']", "6.4", "gfx1031", "pass", ""),
+        ("targets = ['gfx1030']\ntoolkit = '6.4'", "6.2", "gfx1030", "code-object-too-new", "version 6"),
+        ("targets = ['gfx1030']\ntoolkit = '7.0'", "6.4", "gfx1030", "hip-version-mismatch", "ROCm 7"),
+        ("targets = ['gfx1030']\ntoolkit = '6.2'", "7.0", "gfx1030", "hip-version-mismatch", "older runtime"),
+        ("targets = ['gfx1030']", "6.4", "gfx1031>gfx1030", "pass", "AMD does not support it"),
+        ("targets = ['gfx1031']", "6.4", "gfx1031>gfx1030", "gfx-override", "Unset"),
+        ("targets = ['gfx1030', 'gfx90a']", "6.4", "gfx90a>gfx1030", "gfx-override", "has code for gfx90a"),
+        ("targets = ['gfx90a']", "6.4", "gfx908>gfx90a", "unknown", "not known to work"),
+        ("targets = ['gfx1030']", "6.4", "gfx1010>gfx1030", "gfx-override", "instructions differ"),
+        ("targets = ['gfx1100']", "6.4", "gfx1150>gfx1100", "unknown", "not known to work"),
+        ("targets = ['gfx11-generic']", "6.4", "gfx1150>gfx1100", "pass", ""),
+    ] {
+        let (profile, machine) = (format!("[hip.build]\n{build}"), amd_machine(runtime, target));
+        expect(|flags| Sandbox::new().judge(&profile, &machine, flags), outcome, text);
+    }
+    for (build, text) in [
+        ("targets = ['sm_80']", "not a HIP target"),
+        ("targets = ['native']", "depends on where it was built"),
+        ("targets = ['gfx1100:xnack-']", "gfx1100 has no xnack mode"),
+        ("targets = ['gfx1100']\ntoolkit = '6'", "not a ROCm release"),
+    ] {
+        judge(&format!("[hip.build]\n{build}"), &amd_machine("6.4", "gfx1100")).exits(2).complains(text);
+    }
+}
+
+#[test]
+fn an_override_is_suggested_only_where_it_is_known_to_work() {
+    let on_windows = with(amd_machine("7.1", "gfx1031"), json!({"host": {"os": "windows"}}));
+    for (name, machine) in [
+        ("four-targets.so", amd_machine("7.1", "gfx1150")),
+        ("four-targets.so", on_windows),
+        ("four-targets.so", amd_machine("6.2", "gfx1031")),
+        ("one-gfx1100.o", amd_machine("7.1", "gfx1031")),
+    ] {
+        check_fixture(name, &machine, &[]).exits(1).never_says("HSA_OVERRIDE");
+    }
+}
+
+#[test]
+fn another_visible_gpu_without_code_is_a_warning() {
+    let mixed = amd_machine("7.1", "gfx1036 gfx1100");
+    check_fixture("four-targets.so", &mixed, &[]).exits(0).says("another visible GPU (gfx1036)");
+    check_fixture("four-targets.so", &mixed, &["--strict", "--format", "json"])
+        .exits(1)
+        .says("unsupported-gpu-visible");
+    check_fixture("generic.so", &mixed, &["--strict"]).exits(0);
+    // A program loads such a file for one GPU.
+    check_fixture("gfx1030.fatbin.zst", &amd_machine("7.1", "gfx1036 gfx1030"), &["--strict"]).exits(0);
+}
+
+#[test]
+fn optional_names_kernels_in_compressed_bundles() {
+    let path = fixture("amd-binaries/two-bundles.so");
+    for (optional, code) in [("again", 0), ("twice", 3), ("other", 3)] {
+        let profile = format!("[hip.build]\nfiles = '{path}'\noptional = '{optional}'");
+        judge(&profile, &amd_machine("7.1", "gfx1030")).exits(code);
+    }
+}
+
+#[test]
+fn a_folder_is_judged_with_its_own_runtime_and_rocblas() {
+    let sandbox = Sandbox::new();
+    link(&sandbox, "rt/libamdhip64.so.7", &[], &[], "");
+    link(&sandbox, "app/libk.so", &bundle("gfx1030 gfx1031 gfx1100"), &[], "rt/libamdhip64.so.7");
+    let on = |runtime, target| {
+        let (sandbox, machine) = (&sandbox, amd_machine(runtime, target));
+        move |flags: &[&str]| check_binary(sandbox, "app", &machine, flags)
+    };
+    expect(on("7.0", "gfx1100"), "pass", "");
+    expect(on("6.4", "gfx1100"), "hip-version-mismatch", "built for HIP 7");
+    sandbox.write("app/__init__.py", "");
+    expect(on("6.4", "gfx1100"), "unknown", "--python");
+    sandbox.shell("cp rt/* app").exits(0);
+    expect(on("6.4", "gfx1100"), "pass", "");
+
+    sandbox.write("app/hipblaslt/library/TensileLibrary_lazy_gfx1031.dat", "");
+    sandbox.write("app/hipblaslt/library/Kernels.so-000-gfx1200.hsaco", bundle("gfx1200"));
+    expect(on("6.4", "gfx1100"), "pass", "");
+    sandbox.write("app/rocblas/library/TensileLibrary_lazy_gfx1030.dat", "");
+    sandbox.write("app/rocblas/library/TensileLibrary_gfx1100.dat", "");
+    expect(on("6.4", "gfx1100"), "pass", "");
+    expect(on("6.4", "gfx1031"), "rocblas-target-missing", "HSA_OVERRIDE_GFX_VERSION=10.3.0");
+    // What AMD's libraries have code for says nothing of the program.
+    sandbox.write("app/rocblas/library/Kernels.so-000-gfx1200.hsaco", bundle("gfx1200"));
+    expect(on("6.4", "gfx1200"), "no-kernel-image", "it needs libk.so");
+    sandbox.run(&["inspect", "app"]).says("rocBLAS: gfx1030 gfx1100");
+}
+
+#[test]
+fn init_lists_targets_only_where_they_say_all() {
+    let init = |name| Sandbox::new().run(&["init", "--binary", &fixture(&format!("amd-binaries/{name}"))]);
+    init("two-bundles.so").exits(0).says("files = ");
+    init("four-targets.so").exits(0).says("files = ");
+    let sandbox = Sandbox::new();
+    link(&sandbox, "libamdhip64.so.6", &[], &[], "");
+    link(&sandbox, "libk.so", &bundle("gfx1030 gfx1100"), &[], "libamdhip64.so.6");
+    let made = sandbox.run(&["init", "--binary", "libk.so"]);
+    made.exits(0).says(r#"targets = ["gfx1030", "gfx1100"]"#).says(r#"toolkit = "6.0""#);
+    judge(&made.stdout, &amd_machine("6.1", "gfx1100")).exits(0);
+}
