@@ -111,7 +111,7 @@ pub(crate) struct Caveat {
 }
 
 pub(crate) enum Bearing {
-    Fails,
+    Fails(Option<&'static CauseKind>),
     Undecided,
     /// Shown only beside a pass.
     Note,
@@ -151,6 +151,8 @@ pub(crate) struct InitRules {
 pub(crate) struct Outline {
     /// The maker of all its devices, as on the PCI bus; `None` if it reaches GPUs of any.
     pub vendor: Option<&'static str>,
+    /// That maker's GPUs are often part of the processor, and unused beside another's card.
+    pub is_often_integrated: bool,
     /// The entry of a `select` table that only GPUs meet; empty if it has no other devices.
     pub is_gpu: &'static str,
     /// The facts that describe a driver, each with a phrase in which `{}` stands for the value.
@@ -169,6 +171,8 @@ pub(crate) struct Launch {
     pub variable: &'static str,
     /// The driver reads the variable, and hides the other devices. If not, it only informs the command.
     pub hides_devices: bool,
+    /// Another backend's variable, which the driver reads while its own is unset.
+    pub fallback: Option<&'static str>,
     /// Programs' own variables that choose a device by its position, which hiding others would change.
     pub by_position: &'static [&'static str],
     /// `None` leaves the variable as it is. An error stops the launch.
@@ -191,6 +195,8 @@ pub(crate) struct Passing<'a> {
     pub count: Option<usize>,
     /// Another backend's driver obeys this one's variable too.
     pub is_shared: bool,
+    /// The launch may set [`Launch::fallback`] for the other backend, so this one needs its own variable.
+    pub loses_fallback: bool,
     /// The best set of one platform's devices, connected if a profile says so; `None` if there is none.
     pub choose: &'a dyn Fn(&Platform) -> Option<Vec<usize>>,
 }

@@ -79,6 +79,7 @@ pub(super) static BACKEND: Backend = Backend {
     },
     outline: super::interface::Outline {
         vendor: None,
+        is_often_integrated: false,
         is_gpu: "",
         driver: &[],
         gpu: &[("rods", "{} rods")],
@@ -88,6 +89,7 @@ pub(super) static BACKEND: Backend = Backend {
     launch: Launch {
         variable: "ABACUS_FRAMES",
         hides_devices: false,
+        fallback: None,
         by_position: &[],
         value: |_| Ok(None),
         obeys: |_, _| false,

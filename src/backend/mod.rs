@@ -1,6 +1,8 @@
 //! The compute APIs. Each is one folder and one line of [`BACKENDS`]; the stages below know them only
 //! through [`Backend`].
 
+#[cfg(feature = "cli")]
+pub(crate) mod build_tool;
 mod builds;
 mod gpu_code;
 mod interface;

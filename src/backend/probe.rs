@@ -1,7 +1,7 @@
 //! What a backend provides so that the live machine can be read.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +38,11 @@ pub(crate) trait Probe: Sync {
 
     /// For `--verify`. The first is the plain one, which every device runs.
     fn kernels(&self) -> &'static [TestKernel];
+}
+
+/// `GPUGATE_SYSROOT` names a folder with another `/proc`, `/sys`, `/dev` and `/etc` to look at.
+pub(crate) fn system_root() -> PathBuf {
+    std::env::var_os("GPUGATE_SYSROOT").map_or_else(|| "/".into(), PathBuf::from)
 }
 
 pub(crate) type Variables = Vec<(&'static str, String)>;

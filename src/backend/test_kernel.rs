@@ -58,7 +58,7 @@ impl DevicePlace {
     }
 }
 
-fn expected(index: usize) -> u32 {
+pub(crate) fn expected(index: usize) -> u32 {
     (index * index + 7) as u32
 }
 

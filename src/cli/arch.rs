@@ -1,54 +1,70 @@
 //! `gpugate arch`. Standard output gets the value or nothing, since scripts paste it into commands.
 
-use std::collections::BTreeSet;
+use anyhow::{Result, bail};
 
-use anyhow::Result;
-
-use super::args::{ArchArgs, Global};
+use super::args::{ArchArgs, ArchBackend, Global};
 use super::exit::Exit;
 use super::{machines, output};
-use crate::backend::cuda::build_flags::{self, Refusal};
-use crate::backend::cuda::{self, Pair};
-use crate::model::{Device, Snapshot, Status};
+use crate::backend::build_tool::{Refusal, Tool};
+use crate::backend::{Backend, cuda, hip};
+use crate::model::{Device, Facts, HOST, Snapshot, Status};
 use crate::session::Plan;
 use crate::text::counted;
 
 /// Why there is no value.
 type Stop = (Exit, String);
+type Spell = fn(Tool, &[(usize, &Facts)]) -> Result<String, Refusal>;
 
 pub(super) fn run(args: &ArchArgs, global: &Global) -> Result<Exit> {
+    let (backend, spell): (&Backend, Spell) = match (args.backend, args.tool) {
+        (Some(ArchBackend::Cuda), Tool::Hipcc) => bail!("--for hipcc needs --backend hip"),
+        (Some(ArchBackend::Hip), Tool::Nvcc) => bail!("--for nvcc needs --backend cuda"),
+        (Some(ArchBackend::Hip), _) | (None, Tool::Hipcc) => (&hip::BACKEND, hip::build_flags::spell),
+        (Some(ArchBackend::Cuda) | None, _) => (&cuda::BACKEND, cuda::build_flags::spell),
+    };
     let mut plan = Plan::default();
-    plan.add_backend(&cuda::BACKEND);
+    plan.add_backend(backend);
+    plan.add_fact(&HOST, HOST.row("gpu_vendors"));
     let snapshot = machines::one(&args.source, &plan, global)?;
     let stop = |refusal: Refusal| match refusal {
-        Refusal::Unsupported(_) => (Exit::Failure, refusal.to_string()),
-        Refusal::Mixed(_) => (Exit::Error, refusal.to_string()),
+        Refusal::Unsupported(reason) => (Exit::Failure, reason),
+        Refusal::Mixed(reason) => (Exit::Error, reason),
+        Refusal::Unknown(reason) => (Exit::Unknown, reason),
     };
-    match capabilities(&snapshot, args.device)
-        .and_then(|found| build_flags::spell(args.tool, &found).map_err(stop))
-    {
+    match devices(backend, &snapshot, args.device).and_then(|found| spell(args.tool, &found).map_err(stop)) {
         Ok(value) => output::print(&format!("{value}\n")).map(|()| Exit::Success),
         Err((exit, reason)) => {
             output::tell(&reason);
+            let has_amd = snapshot.host.has("gpu_vendors", "amd") == Some(true)
+                || snapshot.inventory(hip::BACKEND.key).is_some_and(|own| own.devices().next().is_some());
+            if has_amd && *backend == cuda::BACKEND && args.backend.is_none() {
+                output::tell("for the AMD GPU, add --backend hip");
+            }
             Ok(exit)
         }
     }
 }
 
-fn capabilities(snapshot: &Snapshot, chosen: Option<usize>) -> Result<BTreeSet<Pair>, Stop> {
-    let unknown = |reason: &str| (Exit::Unknown, reason.to_owned());
+/// Each with its position.
+fn devices<'a>(
+    backend: &Backend,
+    snapshot: &'a Snapshot,
+    chosen: Option<usize>,
+) -> Result<Vec<(usize, &'a Facts)>, Stop> {
+    let title = backend.title;
     let inventory = snapshot
-        .inventory(cuda::BACKEND.key)
-        .ok_or_else(|| unknown("nothing is known of CUDA on this machine"))?;
+        .inventory(backend.key)
+        .ok_or_else(|| (Exit::Unknown, format!("nothing is known of {title} on this machine")))?;
+    let error = || (Exit::Failure, format!("{title} error"));
     let fault = match inventory.status {
         Status::Ok => None,
-        Status::Absent => Some((Exit::Failure, "there is no CUDA driver")),
-        Status::Error => Some((Exit::Failure, "CUDA error")),
-        Status::Crashed => Some((Exit::Unknown, "the CUDA probe crashed")),
-        Status::Timeout => Some((Exit::Unknown, "the CUDA probe hung")),
+        Status::Absent => Some((Exit::Failure, format!("there is no {title} driver"))),
+        Status::Error => Some(error()),
+        Status::Crashed => Some((Exit::Unknown, format!("the {title} probe crashed"))),
+        Status::Timeout => Some((Exit::Unknown, format!("the {title} probe hung"))),
     };
     let platform_error = inventory.platforms.iter().find_map(|platform| platform.error.as_ref());
-    if let Some((exit, lead)) = fault.or(platform_error.map(|_| (Exit::Failure, "CUDA error"))) {
+    if let Some((exit, lead)) = fault.or(platform_error.map(|_| error())) {
         let detail = inventory.error.as_ref().or(platform_error).map(|error| format!(": {error}"));
         return Err((exit, format!("{lead}{}", detail.unwrap_or_default())));
     }
@@ -57,18 +73,17 @@ fn capabilities(snapshot: &Snapshot, chosen: Option<usize>) -> Result<BTreeSet<P
     let indices = match chosen {
         Some(index) if index < devices.len() => index..index + 1,
         _ if !complete => {
-            return Err(unknown("the list of CUDA devices may be incomplete; --device picks a listed one"));
+            return Err((
+                Exit::Unknown,
+                format!("the list of {title} devices may be incomplete; --device picks a listed one"),
+            ));
         }
-        _ if devices.is_empty() => return Err((Exit::Failure, "there is no CUDA device".to_owned())),
+        _ if devices.is_empty() => return Err((Exit::Failure, format!("there is no {title} device"))),
         Some(index) => {
-            let count = counted(devices.len(), "CUDA device");
+            let count = counted(devices.len(), &format!("{title} device"));
             return Err((Exit::Error, format!("--device {index}: the machine has {count}, counted from 0")));
         }
         None => 0..devices.len(),
     };
-    let capability = |index: usize| match devices[index].facts.version("compute_capability") {
-        Some(capability) => Ok(capability.major_minor()),
-        None => Err(unknown(&format!("the compute capability of device {index} is unknown"))),
-    };
-    indices.map(capability).collect()
+    Ok(indices.map(|index| (index, &devices[index].facts)).collect())
 }

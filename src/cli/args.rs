@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
 
-use crate::backend::cuda::build_flags::Tool;
+use crate::backend::build_tool::Tool;
 use crate::render::Format;
 use crate::text::hostlist;
 
@@ -27,7 +27,7 @@ Exits with the command's own status, or else:
   126  the command could not be started
   127  the command was not found";
 
-/// Check a machine's OpenCL, CUDA and Vulkan devices against requirement profiles.
+/// Check a machine's OpenCL, CUDA, HIP and Vulkan devices against requirement profiles.
 /// If a GPU program will not start, run `gpugate doctor` first
 #[derive(Parser)]
 #[command(name = "gpugate", version, after_help = EXIT_CODES, max_term_width = 100)]
@@ -77,7 +77,7 @@ pub(crate) enum Command {
         after_help = "Exits with 1 if machines differ, else with 3 if one cannot be read, else with 0."
     )]
     Diff(DiffArgs),
-    /// Print the GPUs' compute capabilities as a build tool spells them
+    /// Print the GPUs' compute capabilities or gfx targets as a build tool spells them
     Arch(ArchArgs),
     /// List the CUDA code in a binary, wheel or folder, and what a program or a Python environment needs
     Inspect(InspectArgs),
@@ -151,7 +151,7 @@ pub(crate) struct RunArgs {
     /// Judge the command itself, as --program or --python would; a GPU API that it merely links only warns
     #[arg(long)]
     pub auto: bool,
-    /// Give the command N CUDA devices: those that pass and have the most free memory
+    /// Give the command N CUDA or HIP devices: those that pass and have the most free memory
     #[arg(long, value_name = "N")]
     pub devices: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -299,12 +299,21 @@ pub(crate) struct InitArgs {
     pub binary: Vec<PathBuf>,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ArchBackend {
+    Cuda,
+    Hip,
+}
+
 #[derive(Args)]
 pub(crate) struct ArchArgs {
+    /// Whose GPUs [default: hip for hipcc, otherwise cuda]
+    #[arg(long, value_name = "BACKEND")]
+    pub backend: Option<ArchBackend>,
     /// Whose spelling to use
     #[arg(long = "for", value_name = "TOOL", default_value = "sm")]
     pub tool: Tool,
-    /// Only this CUDA device, counted from 0
+    /// Only this device, counted from 0
     #[arg(long, value_name = "N")]
     pub device: Option<usize>,
     #[command(flatten)]

@@ -12,7 +12,7 @@ use super::output::{self, Destination};
 use super::reports::Reports;
 use super::starts::Starts;
 use super::{live, requirements};
-use crate::backend::cuda;
+use crate::backend::{Backend, cuda};
 use crate::eval::Outcome;
 use crate::model::FactRef;
 use crate::profile::Profile;
@@ -32,30 +32,10 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
         ..Starts::new(Some(&mut prober))
     };
     let mut profiles = requirements::load(&args.requirements, starts)?;
-    if let Some(count) = count {
-        // Profiles that say nothing of CUDA are left alone, unless none does.
-        let names_cuda =
-            |profile: &Profile| profile.requirements.iter().any(|own| *own.backend == cuda::BACKEND);
-        let none_does = !profiles.iter().any(names_cuda);
-        for profile in profiles.iter_mut().filter(|profile| none_does || names_cuda(profile)) {
-            let (name, waived) = (profile.name.clone(), profile.waived.clone());
-            let requirement = profile.require(&cuda::BACKEND);
-            let needed = requirement.devices_needed();
-            ensure!(
-                count >= needed
-                    || waived.contains(if count < requirement.min_count {
-                        "cuda.min_count"
-                    } else {
-                        "cuda.interconnect"
-                    }),
-                "--devices {count} is fewer than the {needed} that {name} needs"
-            );
-            requirement.min_count = requirement.min_count.max(count);
-        }
-    }
+    let counted = count.map(|count| ask_for_devices(&mut profiles, count)).transpose()?;
     let mut session = Session::new(prober, &profiles, args.live.verify);
-    if let Some(FactRef { table, fact }) = free_memory {
-        session.plan.add_fact(table, fact);
+    for backend in counted.into_iter().flatten() {
+        session.plan.add_fact(backend.device, backend.device.row("free_memory"));
     }
     let judged = patience.judge(&mut session);
 
@@ -85,4 +65,37 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
     };
     output::tell(&format!("cannot start {}: {error}", program.to_string_lossy()));
     Ok(if error.kind() == ErrorKind::NotFound { Exit::NotFound } else { Exit::CannotStart })
+}
+
+/// `--devices` is for the backends that can hide devices. Profiles that name none of them are left
+/// alone, unless no profile does: then it is for CUDA. Gives the backends that it is for.
+fn ask_for_devices(profiles: &mut [Profile], count: usize) -> Result<Vec<&'static Backend>> {
+    let named = |profile: &Profile| {
+        Vec::from_iter(
+            profile.requirements.iter().map(|own| own.backend).filter(|own| own.launch.hides_devices),
+        )
+    };
+    let none_does = profiles.iter().all(|profile| named(profile).is_empty());
+    let mut counted = Vec::new();
+    for profile in profiles {
+        let backends = if none_does { vec![&cuda::BACKEND] } else { named(profile) };
+        match backends[..] {
+            [] => {}
+            [only] => _ = profile.require(only),
+            _ => profile.alternatives.push(backends.iter().map(|backend| backend.key).collect()),
+        }
+        for requirement in profile.requirements.iter_mut().filter(|own| backends.contains(&own.backend)) {
+            let needed = requirement.devices_needed();
+            let rule =
+                requirement.id_of(if count < requirement.min_count { "min_count" } else { "interconnect" });
+            ensure!(
+                count >= needed || profile.waived.contains(&rule),
+                "--devices {count} is fewer than the {needed} that {} needs",
+                profile.name
+            );
+            requirement.min_count = requirement.min_count.max(count);
+        }
+        counted.extend(backends);
+    }
+    Ok(counted)
 }

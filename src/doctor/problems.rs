@@ -37,7 +37,7 @@ fn is(cause: &Cause, kind: &CauseKind) -> bool {
 impl Problems {
     pub fn of(apis: &[Api<'_>], gpus: &[Gpu], snapshot: &Snapshot) -> Self {
         let mut problems = Self::default();
-        apis.iter().for_each(|api| problems.add_driver(api, gpus, snapshot));
+        apis.iter().for_each(|api| problems.add_driver(api, apis, gpus, snapshot));
         problems.add_unlisted(apis, gpus);
         apis.iter().for_each(|api| problems.add_devices(api, gpus));
         if !gpus.iter().any(|gpu| gpu.usable) {
@@ -79,7 +79,7 @@ impl Problems {
         self.certain.extend(causes.into_iter().filter(|cause| !known.contains(&cause.code)).cloned());
     }
 
-    fn add_driver(&mut self, api: &Api<'_>, gpus: &[Gpu], snapshot: &Snapshot) {
+    fn add_driver(&mut self, api: &Api<'_>, apis: &[Api<'_>], gpus: &[Gpu], snapshot: &Snapshot) {
         let Some(inventory) = api.inventory else { return };
         if matches!(inventory.status, Status::Crashed | Status::Timeout) {
             return api.causes.iter().for_each(|cause| add(&mut self.faults, cause.clone()));
@@ -100,7 +100,15 @@ impl Problems {
             Status::Error => !is_needless,
             _ => inventory.complete && inventory.devices().next().is_none() && !is_needless,
         };
-        if is_wrong {
+        let works = |other: &Api<'_>| {
+            other.backend.outline.vendor.is_some() && other.judged().outcome == Outcome::Pass
+        };
+        let is_spare = api.backend.outline.is_often_integrated && apis.iter().any(works);
+        let is_left_to_others = of_vendor().any(|gpu| gpu.usable)
+            && api.causes.iter().any(|cause| is(cause, cause::GPU_UNSUPPORTED));
+        if is_wrong && (is_spare || is_left_to_others) {
+            api.causes.iter().take(1).for_each(|cause| self.note(&cause.message, Some(&cause.hint)));
+        } else if is_wrong {
             self.add_failure(api);
         }
     }

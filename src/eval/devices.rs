@@ -180,13 +180,20 @@ fn add_caveats(
         (requirement.backend.caveats)(&JudgedDevice { inventory, platform, device, live: judge.live, names });
     for Caveat { key, bearing, message, hint } in caveats {
         let (outcome, severity) = match bearing {
-            Bearing::Fails => (Outcome::Fail, Severity::Error),
+            Bearing::Fails(_) => (Outcome::Fail, Severity::Error),
             Bearing::Undecided => (Outcome::Unknown, Severity::Error),
             Bearing::Note if Truth::of_findings(&*findings) == Truth::True => (Outcome::Pass, Severity::Note),
             Bearing::Note => continue,
         };
+        let cause = if let Bearing::Fails(cause) = bearing { cause } else { None };
         let finding = Finding::new(requirement.id_of(key), outcome, message);
-        findings.push(Finding { severity, hint: Some(hint), origin: requirement.origin.clone(), ..finding });
+        findings.push(Finding {
+            severity,
+            cause,
+            hint: Some(hint),
+            origin: requirement.origin.clone(),
+            ..finding
+        });
     }
 }
 

@@ -25,12 +25,13 @@ impl<'a> DeviceSelection<'a> {
         (!own.is_empty()).then_some(Self(own))
     }
 
-    /// The value of the backend's variable; see [`Passing`] for the last two.
+    /// The value of the backend's variable; see [`Passing`] for the last three.
     pub fn variable(
         &self,
         snapshot: &Snapshot,
         count: Option<usize>,
         is_shared: bool,
+        loses_fallback: bool,
     ) -> Result<Option<String>, String> {
         let backend = self.0[0].0.backend;
         (backend.launch.value)(&Passing {
@@ -41,6 +42,7 @@ impl<'a> DeviceSelection<'a> {
             min_count: self.min_count(),
             count,
             is_shared,
+            loses_fallback,
             choose: &|platform| self.choose(platform, count),
         })
     }

@@ -6,17 +6,12 @@ use std::{env, fs};
 
 use super::{bus, facts};
 use crate::backend::BACKENDS;
-use crate::backend::probe::{SoFar, Traces};
+use crate::backend::probe::{SoFar, Traces, system_root};
 use crate::model::{DeviceNode, SystemEvidence};
 
 /// One list of every backend's traces.
 fn traced(list: fn(&Traces) -> &'static [&'static str]) -> impl Iterator<Item = &'static str> {
     BACKENDS.iter().flat_map(move |backend| list(backend.probe.traces())).copied()
-}
-
-/// `GPUGATE_SYSROOT` names a folder with another `/proc`, `/sys`, `/dev` and `/etc` to look at.
-pub(crate) fn root() -> PathBuf {
-    env::var_os("GPUGATE_SYSROOT").map_or_else(|| "/".into(), PathBuf::from)
 }
 
 /// Opening a device node can hang, like a driver, so that comes last, after a call of `so_far`.
@@ -29,7 +24,7 @@ pub(crate) fn gather(so_far: SoFar<'_, SystemEvidence>) -> SystemEvidence {
     if !cfg!(target_os = "linux") {
         return evidence;
     }
-    let root = root();
+    let root = system_root();
     evidence.kernel_modules = kernel_modules(&root);
     evidence.pci_gpus = bus::gpus(&root);
     evidence.container = facts::container_marker(&root).map(str::to_owned);

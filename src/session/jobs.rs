@@ -54,7 +54,11 @@ fn work(job: Job, send: &dyn Fn(String)) -> String {
                     Some(SystemEvidence { own: gathered.of_system.clone(), ..SystemEvidence::default() });
                 Snapshot { backends: vec![inventory], evidence, ..Snapshot::empty() }.to_json()
             };
-            json(&backend.probe.evidence(&probed, &system::root(), &mut |so_far| send(json(so_far))))
+            json(
+                &backend.probe.evidence(&probed, &crate::backend::probe::system_root(), &mut |so_far| {
+                    send(json(so_far))
+                }),
+            )
         }
         Job::Release => RELEASE.to_owned(),
         Job::Trial(command) => serde_json::to_string(&Trial::run(&command)).expect("it has no map"),

@@ -16,7 +16,7 @@ impl Session<'_> {
     ) -> Result<Variables, String> {
         let mut backends = BACKENDS.to_vec();
         // Hiding devices may renumber another backend's, so that comes first.
-        backends.sort_by_key(|backend| !backend.launch.hides_devices);
+        backends.sort_by_key(|backend| (!backend.launch.hides_devices, backend.launch.fallback.is_none()));
         let mut variables = Vec::new();
         for backend in backends {
             variables.extend(self.restrict(backend, &mut judged, warn));
@@ -28,9 +28,16 @@ impl Session<'_> {
                 backend::find(other.backend).is_some_and(|own| (own.launch.obeys)(other, name))
             };
             let is_shared = judged.snapshot.backends.iter().any(obeys);
-            let Some(value) = selection.variable(&judged.snapshot, count, is_shared)? else { continue };
+            let sets_fallback = |other: &Inventory| {
+                let variable = backend::find(other.backend).map(|own| own.launch.variable);
+                variable == backend.launch.fallback && other.devices().next().is_some()
+            };
+            let loses_fallback = judged.snapshot.backends.iter().any(sets_fallback);
+            let Some(value) = selection.variable(&judged.snapshot, count, is_shared, loses_fallback)? else {
+                continue;
+            };
+            self.prober.set_variable(name, &value);
             if is_shared {
-                self.prober.set_variable(name, &value);
                 judged = self.judge(|_| false);
             }
             variables.push((name, value));

@@ -3,30 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::capability::{self, Pair, dotted};
+use crate::backend::build_tool::{Refusal, Tool};
+use crate::model::Facts;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Tool {
-    /// 90, with a space between several
-    Sm,
-    /// -DKokkos_ARCH_HOPPER90=ON
-    Kokkos,
-    /// 75;90, for CMAKE_CUDA_ARCHITECTURES
-    Cmake,
-    /// -gencode arch=compute_90,code=sm_90
-    Nvcc,
-    /// 7.5;9.0, for TORCH_CUDA_ARCH_LIST
-    Torch,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
-    #[error("Compute capability {}{} is not supported: Kokkos has no flag for {}", .0.0, .0.1, dotted(*.0))]
-    Unsupported(Pair),
-    #[error("Kokkos builds for one compute capability, and these GPUs have {0}: choose one with --device")]
-    Mixed(String),
-}
-
-pub(crate) fn spell(tool: Tool, capabilities: &BTreeSet<Pair>) -> Result<String, Refusal> {
+pub(crate) fn spell(tool: Tool, devices: &[(usize, &Facts)]) -> Result<String, Refusal> {
+    let capability = |(index, device): &(usize, &Facts)| match device.version("compute_capability") {
+        Some(capability) => Ok(capability.major_minor()),
+        None => Err(Refusal::Unknown(format!("the compute capability of device {index} is unknown"))),
+    };
+    let capabilities: BTreeSet<Pair> = devices.iter().map(capability).collect::<Result<_, _>>()?;
     let digits = |(major, minor): Pair| format!("{major}{minor}");
     let each = |spell: &dyn Fn(Pair) -> String, separator| {
         capabilities.iter().copied().map(spell).collect::<Vec<_>>().join(separator)
@@ -39,9 +24,20 @@ pub(crate) fn spell(tool: Tool, capabilities: &BTreeSet<Pair>) -> Result<String,
         Tool::Kokkos => match capabilities.first().filter(|_| capabilities.len() == 1) {
             Some(&only) => {
                 let flag = capability::numbered(only).and_then(|row| row.kokkos);
-                format!("-DKokkos_ARCH_{}=ON", flag.ok_or(Refusal::Unsupported(only))?)
+                let refusal = format!(
+                    "Compute capability {} is not supported: Kokkos has no flag for {}",
+                    digits(only),
+                    dotted(only)
+                );
+                format!("-DKokkos_ARCH_{}=ON", flag.ok_or(Refusal::Unsupported(refusal))?)
             }
-            None => return Err(Refusal::Mixed(each(&dotted, " and "))),
+            None => {
+                let list = each(&dotted, " and ");
+                return Err(Refusal::Mixed(format!(
+                    "Kokkos builds for one compute capability, and these GPUs have {list}: choose one with --device"
+                )));
+            }
         },
+        Tool::Hipcc => unreachable!("the command refuses another backend's compiler"),
     })
 }

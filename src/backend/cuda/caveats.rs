@@ -25,7 +25,7 @@ fn graphics_only(judged: &JudgedDevice<'_>) -> Option<Caveat> {
     };
     Some(Caveat {
         key: "virtual_gpu",
-        bearing: Bearing::Fails,
+        bearing: Bearing::Fails(None),
         message: format!("it is {what}, which does not run CUDA"),
         hint: format!("Have the hypervisor's administrator give this machine {instead}, or a whole GPU."),
     })

@@ -7,8 +7,14 @@ const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
 /// On Windows an empty variable counts as unset, which would show every device.
 const NO_DEVICES: &str = if cfg!(windows) { "-1" } else { "" };
 
-pub(super) const LAUNCH: Launch =
-    Launch { variable: VARIABLE, hides_devices: true, by_position: &[], value, obeys: |_, _| false };
+pub(super) const LAUNCH: Launch = Launch {
+    variable: VARIABLE,
+    hides_devices: true,
+    fallback: None,
+    by_position: &[],
+    value,
+    obeys: |_, _| false,
+};
 
 /// The probe ran under the caller's value, so the choice is always among the devices that the caller had.
 fn value(passing: &Passing<'_>) -> Result<Option<String>, String> {

@@ -17,7 +17,6 @@ mod mig;
 mod probe;
 mod reports;
 
-pub(crate) use capability::Pair;
 pub(crate) use facts::{DEVICE, PLATFORM};
 
 use self::evidence::{DriverEvidence, KernelEvidence};
@@ -67,6 +66,7 @@ pub(crate) static BACKEND: Backend = Backend {
     },
     outline: Outline {
         vendor: Some("nvidia"),
+        is_often_integrated: false,
         is_gpu: "",
         driver: &[
             ("driver_version", "driver {}"),

@@ -3,9 +3,6 @@
 use crate::model::cause::cause_kinds;
 
 cause_kinds! {
-    GPU_UNSUPPORTED "gpu-unsupported"
-        "The kernel has an AMD GPU that HIP does not list, and nothing hides it."
-        "Use a ROCm release that supports the GPU, and look for the lines of amdgpu and kfd in `dmesg`."
     UNSUPPORTED_GPU_VISIBLE "unsupported-gpu-visible"
         "A GPU that the program has no code for, usually an integrated one, is visible and can crash it."
         "Hide it with `HIP_VISIBLE_DEVICES`, or start the program with `gpugate run`, which does."

@@ -33,6 +33,7 @@ static PLATFORM_FACTS: &[Fact] = &[
     row!("runtime_version", Version, "HIP's version, such as `6.3.42134`. Of several that are installed, the newest's.").pinned(),
     row!("rocm_version", Version, "The release of the ROCm installation that holds the runtime. Distributions' own packages do not state it."),
     row!("driver_version", Version, "The version of AMD's own amdgpu module, such as `6.10.5`. Absent with the kernel's.").pinned(),
+    row!("gfx_overrides", Set, "`NAME=VALUE` of `HSA_OVERRIDE_GFX_VERSION`, and of its forms for one node, where they are set."),
     Fact::new("targets", Set, "The target ID of each visible GPU, such as `gfx90a:sramecc+:xnack-`.", Cost::Derived),
 ];
 

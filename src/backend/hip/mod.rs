@@ -1,18 +1,26 @@
 //! AMD's HIP, which is the runtime of ROCm.
 
+#[cfg(feature = "cli")]
+pub(crate) mod build_flags;
 mod causes;
+mod caveats;
 mod code;
+mod diagnose;
+mod evidence;
 mod facts;
+mod launch;
 mod libraries;
+mod overrides;
 #[cfg(feature = "probe")]
 mod probe;
 mod processors;
 mod reports;
 mod target;
 
+use self::evidence::{KernelEvidence, RuntimeEvidence};
 use self::facts::{DEVICE, KEY, PLATFORM, PLATFORM_NAME};
-use super::interface::{Backend, InitRules, Launch, Outline};
-use crate::model::PathWords;
+use super::interface::{Backend, InitRules, Outline};
+use crate::model::OwnEvidence;
 
 pub(crate) static BACKEND: Backend = Backend {
     key: KEY,
@@ -24,11 +32,11 @@ pub(crate) static BACKEND: Backend = Backend {
     listed_by: "rocminfo",
     reports: reports::REPORTS,
     causes: causes::ALL,
-    diagnose: |_| Vec::new(),
-    caveats: |_| Vec::new(),
-    read_evidence: |_, _| Ok(()),
-    read_system_evidence: |_, _| Ok(()),
-    path_words: &PathWords { public: "", starts: &[], extensions: &[] },
+    diagnose: diagnose::diagnose,
+    caveats: caveats::caveats,
+    read_evidence: OwnEvidence::read::<RuntimeEvidence>,
+    read_system_evidence: OwnEvidence::read::<KernelEvidence>,
+    path_words: &evidence::PATH_WORDS,
     links: None,
     code: Some(&code::HipCode),
     requirement_files: None,
@@ -42,6 +50,7 @@ pub(crate) static BACKEND: Backend = Backend {
     },
     outline: Outline {
         vendor: Some("amd"),
+        is_often_integrated: true,
         is_gpu: "",
         driver: &[
             ("runtime_version", "runtime {}"),
@@ -52,13 +61,7 @@ pub(crate) static BACKEND: Backend = Backend {
         health: None,
         runs: &[],
     },
-    launch: Launch {
-        variable: "HIP_VISIBLE_DEVICES",
-        hides_devices: true,
-        by_position: &[],
-        value: |_| Ok(None),
-        obeys: |_, _| false,
-    },
+    launch: launch::LAUNCH,
     #[cfg(feature = "probe")]
     probe: &probe::HipProbe,
 };

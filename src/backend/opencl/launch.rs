@@ -3,8 +3,14 @@
 use crate::backend::interface::{Launch, Passing};
 use crate::model::Inventory;
 
-pub(super) const LAUNCH: Launch =
-    Launch { variable: "GPUGATE_OPENCL_DEVICES", hides_devices: false, by_position: &[], value, obeys };
+pub(super) const LAUNCH: Launch = Launch {
+    variable: "GPUGATE_OPENCL_DEVICES",
+    hides_devices: false,
+    fallback: None,
+    by_position: &[],
+    value,
+    obeys,
+};
 
 fn value(passing: &Passing<'_>) -> Result<Option<String>, String> {
     let devices = if passing.is_met { &passing.devices[..] } else { &[] };

@@ -46,6 +46,7 @@ pub(super) static BACKEND: Backend = Backend {
     },
     outline: Outline {
         vendor: None,
+        is_often_integrated: false,
         is_gpu: r#"device.type = "gpu""#,
         driver: &[("name", "{}"), ("version", "version {}"), ("driver_version", "driver {}")],
         gpu: &[],

@@ -5,6 +5,7 @@ use crate::backend::interface::{Launch, Passing};
 pub(super) const LAUNCH: Launch = Launch {
     variable: "GPUGATE_VULKAN_DEVICES",
     hides_devices: false,
+    fallback: None,
     by_position: &["GGML_VK_VISIBLE_DEVICES", "VKD3D_VULKAN_DEVICE"],
     value,
     obeys: |_, _| false,

@@ -54,6 +54,7 @@ pub(crate) static BACKEND: Backend = Backend {
     },
     outline: Outline {
         vendor: None,
+        is_often_integrated: false,
         is_gpu: r#"device.type = { none_of = ["cpu"] }"#,
         driver: &[("version", "loader {}"), ("driver_name", "driver {}"), ("driver_version", "version {}")],
         gpu: &[("version", "Vulkan {}")],

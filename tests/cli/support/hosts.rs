@@ -19,6 +19,33 @@ pub fn nvidia_host(sandbox: Sandbox, count: usize, module: &str) -> Sandbox {
     sandbox
 }
 
+/// A machine whose kernel offers these GPUs, in the words of `MOCK_AMD_GPUS`, to the mock of HIP 6.
+pub fn amd_host(gpus: &str) -> Sandbox {
+    let sandbox = Sandbox::new().with_hip(6, &[]).env("MOCK_AMD_GPUS", gpus);
+    let nodes = "root/sys/class/kfd/kfd/topology/nodes";
+    sandbox
+        .write("root/dev/kfd", "")
+        .write(&format!("{nodes}/0/properties"), "cpu_cores_count 16\nsimd_count 0\n");
+    for (slot, settings) in gpus.split_terminator(';').enumerate() {
+        let digits =
+            settings.split([',', ':']).find_map(|own| own.strip_prefix("target=gfx")).unwrap_or("1100");
+        let (major, rest) = digits.split_at(digits.len() - 2);
+        let rest = u32::from_str_radix(rest, 16).unwrap();
+        let (node, minor) = (slot + 1, 128 + slot);
+        let properties = format!(
+            "cpu_cores_count 0\nsimd_count 192\ngfx_target_version {major}{:02}{:02}\nlocation_id {}\ndomain 0\ndrm_render_minor {minor}\n",
+            rest >> 4,
+            rest & 15,
+            node << 8
+        );
+        sandbox
+            .write(&format!("{nodes}/{node}/properties"), properties)
+            .write(&format!("root/dev/dri/renderD{minor}"), "");
+        add_gpu(&sandbox, slot, "0x1002", Some("amdgpu"));
+    }
+    sandbox
+}
+
 pub fn add_gpu(sandbox: &Sandbox, slot: usize, vendor: &str, driver: Option<&str>) {
     let folder = format!("root/sys/bus/pci/devices/0000:0{}:00.0", slot + 1);
     sandbox

@@ -65,6 +65,13 @@ impl Sandbox {
         self.with_cuda().env("MOCK_GPUS", gpus)
     }
 
+    /// The mock of HIP 5, 6 or 7, with one RX 7900 XTX unless `MOCK_AMD_GPUS` is set.
+    pub fn with_hip(self, major: u32, flags: &[&str]) -> Self {
+        let (version, name) = (format!("-DHIP={major}"), format!("libamdhip64.so.{major}"));
+        let (flags, file) = ([&[version.as_str()], flags].concat(), format!("lib/{name}.3.42134"));
+        self.install("hip.c", &flags, &file, &name).install("hip.c", &flags, &file, "libhsa-runtime64.so.1")
+    }
+
     /// One mock as both loader and driver, for tests that need nothing installed.
     pub fn with_opencl(self, settings: &str) -> Self {
         self.install(

@@ -49,6 +49,11 @@ impl Sandbox {
             "libnvidia-ml.so.1",
             "libnvidia-opencl.so.1",
             "libamdocl64.so",
+            "libamdhip64.so.7",
+            "libamdhip64.so.6",
+            "libamdhip64.so.5",
+            "libamdhip64.so",
+            "libhsa-runtime64.so.1",
             "libOpenCL.so.1",
             "libvulkan.so.1",
         ] {
@@ -61,6 +66,7 @@ impl Sandbox {
             ("OCL_ICD_VENDORS", "vendors"),
             ("GPUGATE_SYSROOT", "root"),
             ("HOME", "home"),
+            ("ROCM_PATH", "rocm"),
         ];
         folders.into_iter().fold(sandbox.env("PATH", path), |sandbox, (name, folder)| {
             let folder = sandbox.path(folder);

@@ -3,7 +3,6 @@
 use regex::{Captures, Regex};
 
 use crate::backend::cuda::capability::{self, Pair, dotted};
-use crate::backend::cuda::causes;
 use crate::backend::cuda::code::CudaCode;
 use crate::backend::cuda::facts::KEY;
 use crate::backend::gpu_code::{GpuCode, Weight};

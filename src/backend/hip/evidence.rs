@@ -1,0 +1,73 @@
+//! What HIP's probe records to explain a failure.
+
+use serde::{Deserialize, Serialize};
+
+use super::processors;
+use crate::model::{Anonymizer, Evidence, PathWords};
+
+pub(super) const PATH_WORDS: PathWords =
+    PathWords { public: "amdhip comgr core hip hsa runtime sdk", starts: &[], extensions: &[] };
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RuntimeEvidence {
+    /// The positions, among the GPUs that `HIP_VISIBLE_DEVICES` counts, of those that HIP does not list.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unlisted_agents: Vec<usize>,
+}
+
+impl Evidence for RuntimeEvidence {
+    fn anonymize(&mut self, _: &mut Anonymizer) {
+        let Self { unlisted_agents: _ } = self;
+    }
+}
+
+/// What the kernel shows of AMD's GPUs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct KernelEvidence {
+    /// In the order in which the runtime counts them; `None` if the kernel shows no topology.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kfd_gpus: Option<Vec<KfdGpu>>,
+    /// The PCI addresses of the cards that work only in a slot with PCIe atomics.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub needing_pcie_atomics: Vec<String>,
+}
+
+impl Evidence for KernelEvidence {
+    fn anonymize(&mut self, _: &mut Anonymizer) {
+        let Self { kfd_gpus: _, needing_pcie_atomics: _ } = self;
+    }
+}
+
+/// A node of the kernel's topology: a GPU, or a partition of one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct KfdGpu {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pci_address: Option<String>,
+    /// The number in `/dev/dri/renderD128`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub render_minor: Option<u64>,
+    /// A device cgroup keeps it, and all that is known of it, from this process.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_withheld: bool,
+}
+
+impl KfdGpu {
+    pub fn render_node(&self) -> Option<String> {
+        Some(format!("/dev/dri/renderD{}", self.render_minor?))
+    }
+
+    pub fn is_integrated(&self) -> bool {
+        self.target.as_deref().and_then(processors::find).is_some_and(|chip| chip.is_integrated)
+    }
+
+    /// `the gfx1100 GPU at 0000:03:00.0`.
+    pub fn in_words(&self) -> String {
+        let place = self.pci_address.as_ref().map(|address| format!(" at {address}")).unwrap_or_default();
+        format!("the {} GPU{place}", self.target.as_deref().unwrap_or("AMD"))
+    }
+}

@@ -1,0 +1,97 @@
+//! `HSA_OVERRIDE_GFX_VERSION`, which makes a GPU pose as another.
+
+use super::processors::{self, numbers, stand_in};
+use crate::model::Facts;
+
+/// With `_N` after it, it is for node N of the kernel's topology alone.
+pub(super) const VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
+
+pub(super) fn is_variable(name: &str) -> bool {
+    let is_node = |rest: &str| rest.strip_prefix('_').is_some_and(|node| node.parse::<u32>().is_ok());
+    name.strip_prefix(VARIABLE).is_some_and(|rest| rest.is_empty() || is_node(rest))
+}
+
+/// The processor that a value names. `None` for a value on which the runtime gives up: the bounds are
+/// those of libhsakmt's `topology.c`.
+pub(super) fn processor_of(value: &str) -> Option<String> {
+    let parts: Option<Vec<u64>> = value.split('.').map(|part| part.trim_start().parse().ok()).collect();
+    let parts: [u64; 3] = parts?.try_into().ok()?;
+    (parts[0] <= 63 && parts[1] <= 255 && parts[2] <= 255).then(|| processors::numbered(parts))
+}
+
+/// How a chip fares with another's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fit {
+    /// It is known to work, though AMD does not support it.
+    Works,
+    Unproven,
+    /// The instructions differ.
+    Faults,
+}
+
+pub(super) fn fit(chip: &str, target: &str) -> Fit {
+    let Some((own, other)) = processors::find(chip).zip(processors::find(target)) else {
+        let major = |name| numbers(name).map(|[major, ..]| major);
+        return if major(chip) == major(target) { Fit::Unproven } else { Fit::Faults };
+    };
+    let is_one_generation = own.architecture == other.architecture;
+    // The chips of RDNA2 have the same instructions, and so have those of RDNA3.
+    if stand_in(chip) == Some(target) || (is_one_generation && matches!(own.architecture, "RDNA2" | "RDNA3"))
+    {
+        Fit::Works
+    } else if is_one_generation || (own.generic.is_some() && own.generic == other.generic) {
+        Fit::Unproven
+    } else {
+        Fit::Faults
+    }
+}
+
+/// A device that reports another target than its chip's.
+pub(super) struct Posing<'a> {
+    pub chip: &'a str,
+    pub target: &'a str,
+    pub fit: Fit,
+}
+
+impl<'a> Posing<'a> {
+    pub fn of(device: &'a Facts) -> Option<Self> {
+        let (chip, target) = (device.text("hardware_target")?, device.text("target")?);
+        (chip != target).then(|| Self { chip, target, fit: fit(chip, target) })
+    }
+
+    /// A clause about the device.
+    pub fn in_words(&self) -> String {
+        let outcome = match self.fit {
+            Fit::Works => "that is known to work, but AMD does not support it",
+            Fit::Unproven => "that code may fault on it",
+            Fit::Faults => "it cannot run that code",
+        };
+        format!("{VARIABLE} makes this {} pose as a {}; {outcome}", self.chip, self.target)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_three_decimal_numbers() {
+        assert_eq!(processor_of("9.0.10").unwrap(), "gfx90a");
+        for value in ["", "10.3", "gfx1030", "9.0.a", "10.3.0 ", "10.3.0.1", "1030.0.0", "\"10.3.0\""] {
+            assert_eq!(processor_of(value), None, "{value}");
+        }
+    }
+
+    #[test]
+    fn only_a_chip_with_the_same_instructions_fits() {
+        for (pairs, wanted) in [
+            ("1031/1030 1036/1030 1030/1031 1102/1100 1103/1102 90c/900 1012/1010", Fit::Works),
+            ("1150/1100 1151/1150 1010/1011 906/900 941/942 1200/1201 1170/1100", Fit::Unproven),
+            ("90a/1030 1036/1100 1010/1030 908/90a 906/908 803/900 1250/1100", Fit::Faults),
+        ] {
+            for (chip, target) in pairs.split(' ').filter_map(|pair| pair.split_once('/')) {
+                assert_eq!(fit(&format!("gfx{chip}"), &format!("gfx{target}")), wanted, "{chip} as {target}");
+            }
+        }
+    }
+}

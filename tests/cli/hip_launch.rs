@@ -1,0 +1,71 @@
+//! The AMD GPUs that `run` gives a command. The command is a second probe, so the mock runtime decides what it sees.
+
+use crate::support::hosts::*;
+use crate::support::*;
+
+const GPUS: &str = "name=A,free=100;name=i,target=gfx1036;name=B,free=300;name=C,free=200";
+const CARDS: &str = "hip.device.target = gfx1100";
+
+/// The first letters of the names of the devices that the command gets.
+#[track_caller]
+fn seen(sandbox: &Sandbox, flags: &[&str]) -> String {
+    let snapshot = sandbox.run(&[&["run"], flags, &["--", BINARY, "snapshot"]].concat()).exits(0).json();
+    let devices = snapshot["backends"]["hip"]["platforms"][0]["devices"].as_array().cloned();
+    devices.iter().flatten().map(|device| device["facts"]["name"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn the_callers_filters_are_narrowed_and_never_widened() {
+    for (settings, wanted) in [
+        ("", "ABC"),
+        ("ROCR=3,1,0", "CA"),
+        ("HIP=2,1", "B"),
+        ("CUDA=1,3,2", "CB"),
+        ("HIP=1,0 CUDA=2,3", "A"),
+        ("ROCR=3,2,1 HIP=2,1", "B"),
+        ("ROCR=1,2,3 CUDA=0,2", "C"),
+        ("HIP=1,1,3,9,0", "C"),
+        ("ROCR=1,2,2,3", "B"),
+        ("HIP=GPU-00000000000000a1,1,GPU-00000000000000a3", "C"),
+    ] {
+        let set = |sandbox: Sandbox, (name, value)| sandbox.env(&format!("{name}_VISIBLE_DEVICES"), value);
+        let sandbox = settings.split(' ').filter_map(|own| own.split_once('=')).fold(amd_host(GPUS), set);
+        assert_eq!(seen(&sandbox, &["--require", CARDS]), wanted, "{settings}");
+    }
+}
+
+#[test]
+fn nothing_is_set_where_every_device_passes() {
+    amd_host(GPUS).run(&["run", "hip", "--", "env"]).exits(0).never_says("VISIBLE_DEVICES");
+}
+
+#[test]
+fn a_gpu_that_hip_leaves_out_still_has_its_number() {
+    let sandbox = amd_host(&format!("target=gfx803,unlisted=1;{GPUS}"));
+    assert_eq!(seen(&sandbox, &["--require", CARDS]), "ABC");
+    assert_eq!(seen(&sandbox.env("HIP_VISIBLE_DEVICES", "0,2,4"), &["--require", CARDS]), "C");
+}
+
+#[test]
+fn a_count_takes_those_with_the_most_free_memory() {
+    assert_eq!(seen(&amd_host(GPUS), &["--require", CARDS, "--devices", "2"]), "BC");
+    amd_host(GPUS).run(&["run", "--require", CARDS, "--devices", "4", "--", "true"]).exits(125);
+    let either = amd_host(GPUS);
+    either
+        .write("p.toml", "backends = 'any'\ncuda.device.memory = '>= 1 GiB'\nhip.device.target = 'gfx1100'");
+    assert_eq!(seen(&either, &["p.toml", "--devices", "1"]), "B");
+}
+
+#[test]
+fn choosing_among_nvidias_gpus_does_not_hide_amds() {
+    let sandbox = amd_host("name=A;name=B").with_gpus("cc=61;cc=90");
+    assert_eq!(seen(&sandbox, &["hip", "cuda-13"]), "AB");
+    sandbox
+        .write("p.toml", "backends = 'any'\ncuda.device.memory = '>= 1 GiB'\nhip.device.target = 'gfx90a'");
+    assert_eq!(seen(&sandbox, &["p.toml"]), "");
+}
+
+#[test]
+fn a_gpu_that_a_forgotten_override_breaks_is_hidden() {
+    assert_eq!(seen(&amd_host(GPUS).env("HSA_OVERRIDE_GFX_VERSION", "11.0.0"), &["hip"]), "ABC");
+}
