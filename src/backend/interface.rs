@@ -151,7 +151,7 @@ pub(crate) struct InitRules {
 pub(crate) struct Outline {
     /// The maker of all its devices, as on the PCI bus; `None` if it reaches GPUs of any.
     pub vendor: Option<&'static str>,
-    /// That maker's GPUs are often part of the processor, and unused beside another's card.
+    /// That maker's GPUs are often part of the processor, and unused beside another's card. Few who have one want this API.
     pub is_often_integrated: bool,
     /// The entry of a `select` table that only GPUs meet; empty if it has no other devices.
     pub is_gpu: &'static str,

@@ -70,6 +70,7 @@ fn the_kernels_list_never_stands_in_for_the_runtime() {
     run.exits(1)
         .says("although the kernel drives the gfx1101 GPU at 0000:01:00.0")
         .says("[gpu-without-driver]");
+    sandbox.run(&["doctor"]).exits(1).says("Install ROCm's HIP runtime");
 }
 
 #[test]

@@ -62,6 +62,28 @@ fn cuda(text: &str) -> Value {
     with(machine("cuda", &[platform(driver, &[device])]), json!({"host": host}))
 }
 
+/// The same for AMD's GPUs, each as [`hip`] takes it.
+#[rustfmt::skip]
+const HIP: &[(&str, &str, &str)] = &[
+    ("blender-5.2-hip", "gfx1010/6.3 gfx1036/7.2 gfx1100/6.2/windows", "gfx906/6.4 gfx1033/7.2 gfx1100/6.2"),
+];
+
+/// `TARGET/RUNTIME`, then any of `windows`, `glibc-VERSION` and `xnack`.
+fn hip(text: &str) -> Value {
+    let mut parts = text.split('/');
+    let mut device = json!({"name": "GPU", "target": parts.next(), "xnack": false});
+    let runtime = json!({"runtime_version": parts.next()});
+    let mut host = json!({"os": "linux"});
+    for part in parts {
+        match part.strip_prefix("glibc-") {
+            Some(version) => host["glibc"] = json!(version),
+            None if part == "xnack" => device["xnack"] = json!(true),
+            None => host = json!({"os": part, "glibc": null}),
+        }
+    }
+    with(machine("hip", &[platform(runtime, &[device])]), json!({"host": host}))
+}
+
 /// A Linux machine with an AMD GPU that every OpenCL program but llama.cpp accepts, then changed.
 /// The keys `platform` and `host` hold the changes to those; the others are the device's.
 fn opencl(mut changes: Value) -> Value {
@@ -160,9 +182,11 @@ fn vulkan_cases() -> Value {
 /// Each profile with a machine and the exit code that it must give.
 fn cases() -> Vec<(String, Value, i32)> {
     let mut cases = Vec::new();
-    for (name, passing, failing) in CUDA {
-        for (machines, code) in [(passing, 0), (failing, 1)] {
-            cases.extend(machines.split(' ').map(|text| ((*name).to_owned(), cuda(text), code)));
+    for (table, machine) in [(CUDA, cuda as fn(&str) -> Value), (HIP, hip)] {
+        for (name, passing, failing) in table {
+            for (machines, code) in [(passing, 0), (failing, 1)] {
+                cases.extend(machines.split(' ').map(|text| ((*name).to_owned(), machine(text), code)));
+            }
         }
     }
     for (name, lists) in opencl_cases().as_object().unwrap() {
@@ -213,6 +237,20 @@ fn each_program_is_tested_and_listed_and_says_where_its_rules_come_from() {
         }
     }
     assert_eq!(programs, cases().into_iter().map(|(name, ..)| name).collect());
+}
+
+#[test]
+fn rocm_6_and_7_go_by_the_target_and_warn_of_another_runtime() {
+    for (name, machines, code) in [
+        ("rocm-6", "gfx908/6.0 gfx1100/6.3 gfx1201/6.4", 0),
+        ("rocm-6", "gfx906/6.0 gfx950/7.0 gfx1031/6.3 gfx1201/6.3", 1),
+        ("rocm-7", "gfx950/7.0 gfx1101/7.2", 0),
+        ("rocm-7", "gfx906/7.0 gfx1036/7.2", 1),
+    ] {
+        machines.split(' ').for_each(|text| _ = check(name, &hip(text)).exits(code));
+    }
+    check("rocm-7", &hip("gfx1100/6.4")).exits(0).says("WARNING");
+    check("rocm-7", &hip("gfx1100/7.0")).exits(0).never_says("WARNING");
 }
 
 #[test]

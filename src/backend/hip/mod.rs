@@ -59,7 +59,7 @@ pub(crate) static BACKEND: Backend = Backend {
         ],
         gpu: &[("target", "{}")],
         health: None,
-        runs: &[],
+        runs: &[("ROCm", "rocm-")],
     },
     launch: launch::LAUNCH,
     #[cfg(feature = "probe")]
