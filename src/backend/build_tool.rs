@@ -1,19 +1,13 @@
 //! The tools whose spelling of a GPU's target `arch` prints.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy)]
 pub(crate) enum Tool {
-    /// 90 or gfx1100, with a space between several
-    Sm,
-    /// -DKokkos_ARCH_HOPPER90=ON or -DKokkos_ARCH_AMD_GFX90A=ON
+    Plain,
     Kokkos,
-    /// 75;90 for CMAKE_CUDA_ARCHITECTURES, or gfx90a;gfx1100 for CMAKE_HIP_ARCHITECTURES and GPU_TARGETS
     Cmake,
-    /// -gencode arch=compute_90,code=sm_90
-    Nvcc,
-    /// 7.5;9.0 for TORCH_CUDA_ARCH_LIST, or gfx90a;gfx1100 for PYTORCH_ROCM_ARCH
+    /// The backend's own.
+    Compiler,
     Torch,
-    /// --offload-arch=gfx1100
-    Hipcc,
 }
 
 /// Why there is no value, in words.

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::args::{ArchArgs, ArchBackend, Global};
+use super::args::{ArchArgs, ArchBackend, ArchTool, Global};
 use super::exit::Exit;
 use super::{machines, output};
 use crate::backend::build_tool::{Refusal, Tool};
@@ -17,10 +17,17 @@ type Spell = fn(Tool, &[(usize, &Facts)]) -> Result<String, Refusal>;
 
 pub(super) fn run(args: &ArchArgs, global: &Global) -> Result<Exit> {
     let (backend, spell): (&Backend, Spell) = match (args.backend, args.tool) {
-        (Some(ArchBackend::Cuda), Tool::Hipcc) => bail!("--for hipcc needs --backend hip"),
-        (Some(ArchBackend::Hip), Tool::Nvcc) => bail!("--for nvcc needs --backend cuda"),
-        (Some(ArchBackend::Hip), _) | (None, Tool::Hipcc) => (&hip::BACKEND, hip::build_flags::spell),
+        (Some(ArchBackend::Cuda), ArchTool::Hipcc) => bail!("--for hipcc needs --backend hip"),
+        (Some(ArchBackend::Hip), ArchTool::Nvcc) => bail!("--for nvcc needs --backend cuda"),
+        (Some(ArchBackend::Hip), _) | (None, ArchTool::Hipcc) => (&hip::BACKEND, hip::build_flags::spell),
         (Some(ArchBackend::Cuda) | None, _) => (&cuda::BACKEND, cuda::build_flags::spell),
+    };
+    let tool = match args.tool {
+        ArchTool::Sm => Tool::Plain,
+        ArchTool::Kokkos => Tool::Kokkos,
+        ArchTool::Cmake => Tool::Cmake,
+        ArchTool::Nvcc | ArchTool::Hipcc => Tool::Compiler,
+        ArchTool::Torch => Tool::Torch,
     };
     let mut plan = Plan::default();
     plan.add_backend(backend);
@@ -31,7 +38,7 @@ pub(super) fn run(args: &ArchArgs, global: &Global) -> Result<Exit> {
         Refusal::Mixed(reason) => (Exit::Error, reason),
         Refusal::Unknown(reason) => (Exit::Unknown, reason),
     };
-    match devices(backend, &snapshot, args.device).and_then(|found| spell(args.tool, &found).map_err(stop)) {
+    match devices(backend, &snapshot, args.device).and_then(|found| spell(tool, &found).map_err(stop)) {
         Ok(value) => output::print(&format!("{value}\n")).map(|()| Exit::Success),
         Err((exit, reason)) => {
             output::tell(&reason);

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
 
-use crate::backend::build_tool::Tool;
 use crate::render::Format;
 use crate::text::hostlist;
 
@@ -300,6 +299,22 @@ pub(crate) struct InitArgs {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ArchTool {
+    /// 90 or gfx1100, with a space between several
+    Sm,
+    /// -DKokkos_ARCH_HOPPER90=ON or -DKokkos_ARCH_AMD_GFX90A=ON
+    Kokkos,
+    /// 75;90 for CMAKE_CUDA_ARCHITECTURES, or gfx90a;gfx1100 for CMAKE_HIP_ARCHITECTURES and GPU_TARGETS
+    Cmake,
+    /// -gencode arch=compute_90,code=sm_90
+    Nvcc,
+    /// 7.5;9.0 for TORCH_CUDA_ARCH_LIST, or gfx90a;gfx1100 for PYTORCH_ROCM_ARCH
+    Torch,
+    /// --offload-arch=gfx1100
+    Hipcc,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum ArchBackend {
     Cuda,
     Hip,
@@ -312,7 +327,7 @@ pub(crate) struct ArchArgs {
     pub backend: Option<ArchBackend>,
     /// Whose spelling to use
     #[arg(long = "for", value_name = "TOOL", default_value = "sm")]
-    pub tool: Tool,
+    pub tool: ArchTool,
     /// Only this device, counted from 0
     #[arg(long, value_name = "N")]
     pub device: Option<usize>,

@@ -32,6 +32,7 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
         ..Starts::new(Some(&mut prober))
     };
     let mut profiles = requirements::load(&args.requirements, starts)?;
+    profiles.iter_mut().for_each(|profile| profile.is_for_launch = true);
     let counted = count.map(|count| ask_for_devices(&mut profiles, count)).transpose()?;
     let mut session = Session::new(prober, &profiles, args.live.verify);
     for backend in counted.into_iter().flatten() {

@@ -96,14 +96,16 @@ impl Problems {
             Status::Absent if snapshot.probed_by.is_none() || snapshot.host.flag("wsl") == Some(true) => {
                 !gpus.iter().any(|gpu| gpu.usable)
             }
-            Status::Absent => is_stranded && !api.backend.outline.is_often_integrated,
+            Status::Absent => is_stranded,
             Status::Error => !is_needless,
             _ => inventory.complete && inventory.devices().next().is_none() && !is_needless,
         };
         let works = |other: &Api<'_>| {
             other.backend.outline.vendor.is_some() && other.judged().outcome == Outcome::Pass
         };
-        let is_spare = api.backend.outline.is_often_integrated && apis.iter().any(works);
+        let is_spare = api.backend.outline.is_often_integrated
+            && (apis.iter().any(works)
+                || (inventory.status == Status::Absent && snapshot.probed_by.is_some()));
         let is_left_to_others = of_vendor().any(|gpu| gpu.usable)
             && api.causes.iter().any(|cause| is(cause, cause::GPU_UNSUPPORTED));
         if is_wrong && (is_spare || is_left_to_others) {
@@ -223,8 +225,6 @@ impl Problems {
         let unlisted = gpus.iter().find_map(|gpu| gpu.unlisted.as_ref());
         if let Some(gpu) = unlisted.filter(|_| self.certain.is_empty()) {
             let hint = "Install the compute driver of the GPU's vendor. A container also needs the GPU's nodes in `/dev`.";
-            let of_vendor = apis.iter().filter(|api| api.backend.outline.vendor == Some(&gpu.vendor));
-            let hint = of_vendor.flat_map(|api| &api.causes).next().map_or(hint, |cause| &cause.hint);
             let message = format!("There is {}, and no driver lists it.", gpu.in_words());
             self.certain.push(Cause::new(cause::GPU_WITHOUT_DRIVER, message, hint));
         } else if unlisted.is_none() && (self.certain.is_empty() || snapshot.probed_by.is_some()) {

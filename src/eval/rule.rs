@@ -4,7 +4,7 @@ use super::budget::{self, Budget};
 use super::truth::Truth;
 use super::verdict::{Finding, Outcome, Severity};
 use super::{found, gpu_code, wording};
-use crate::model::Subject;
+use crate::model::{Subject, cause};
 use crate::profile::{Check, Condition, Origin, Profile, Rule, SPELLING_RULE};
 
 /// `profiles lint` shows more.
@@ -28,7 +28,13 @@ impl Judge<'_> {
                 Check::Meets(demand) => found::unmet_demands(&rule.id, &**demand, subject, self.live),
                 Check::Found(own) => vec![found::finding(own)],
             };
-            let settled = raw.into_iter().filter_map(|finding| self.apply_policy(rule, finding));
+            let is_moot = |own: &Finding| {
+                self.profile.is_for_launch && own.cause == Some(cause::UNSUPPORTED_GPU_VISIBLE)
+            };
+            let settled = raw
+                .into_iter()
+                .filter(|own| !is_moot(own))
+                .filter_map(|finding| self.apply_policy(rule, finding));
             findings.extend(settled.map(|finding| Finding { rule_index: Some(index), ..finding }));
         }
         findings

@@ -45,6 +45,8 @@ pub struct Profile {
     pub(super) start_ids: Vec<String>,
     /// It is one of several builds to choose from, so what stopped a report's own program is only a note.
     pub(crate) chooses_build: bool,
+    /// It gates a launch, which hides the devices that do not pass.
+    pub(crate) is_for_launch: bool,
     /// Warnings fail.
     pub(crate) strict: bool,
     /// Ids of rules that only warn, even if `strict`.
@@ -78,6 +80,7 @@ impl Profile {
             trials: Vec::new(),
             start_ids: Vec::new(),
             chooses_build: false,
+            is_for_launch: false,
             strict: false,
             waived: BTreeSet::new(),
         }

@@ -135,11 +135,11 @@ fn a_profile_lists_targets() {
         ("targets = ['gfx1030']\ntoolkit = '6.2'", "7.0", "gfx1030", "hip-version-mismatch", "older runtime"),
         ("targets = ['gfx1030']", "6.4", "gfx1031>gfx1030", "pass", "AMD does not support it"),
         ("targets = ['gfx1031']", "6.4", "gfx1031>gfx1030", "gfx-override", "Unset"),
-        ("targets = ['gfx1030', 'gfx90a']", "6.4", "gfx90a>gfx1030", "gfx-override", "has code for gfx90a"),
-        ("targets = ['gfx90a']", "6.4", "gfx908>gfx90a", "unknown", "not known to work"),
-        ("targets = ['gfx1030']", "6.4", "gfx1010>gfx1030", "gfx-override", "instructions differ"),
-        ("targets = ['gfx1100']", "6.4", "gfx1150>gfx1100", "unknown", "not known to work"),
-        ("targets = ['gfx11-generic']", "6.4", "gfx1150>gfx1100", "pass", ""),
+        ("targets = ['gfx1030', 'gfx90a']", "6.4", "gfx90a>gfx1030", "gfx-override", "cannot run that code"),
+        ("targets = ['gfx90a']", "6.4", "gfx908>gfx90a", "gfx-override", "cannot run that code"),
+        ("targets = ['gfx1030']", "6.4", "gfx1010>gfx1030", "gfx-override", "cannot run that code"),
+        ("targets = ['gfx1100']", "6.4", "gfx1150>gfx1100", "unknown", "may fault"),
+        ("targets = ['gfx11-generic']", "6.4", "gfx1102>gfx1100", "pass", ""),
     ] {
         let (profile, machine) = (format!("[hip.build]\n{build}"), amd_machine(runtime, target));
         expect(|flags| Sandbox::new().judge(&profile, &machine, flags), outcome, text);

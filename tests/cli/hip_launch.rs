@@ -69,3 +69,11 @@ fn choosing_among_nvidias_gpus_does_not_hide_amds() {
 fn a_gpu_that_a_forgotten_override_breaks_is_hidden() {
     assert_eq!(seen(&amd_host(GPUS).env("HSA_OVERRIDE_GFX_VERSION", "11.0.0"), &["hip"]), "ABC");
 }
+
+#[test]
+fn check_warns_of_a_gpu_that_the_build_lacks_code_for_and_run_hides_it() {
+    let (sandbox, build) = (amd_host(GPUS), "[hip.build]\ntargets = ['gfx1100']");
+    sandbox.write("p.toml", build).run(&["check", "p.toml"]).exits(0).says("another visible GPU (gfx1036)");
+    assert_eq!(seen(&sandbox, &["p.toml", "--strict"]), "ABC");
+    sandbox.run(&["run", "p.toml", "--", "true"]).exits(0).never_says("WARNING");
+}

@@ -17,10 +17,12 @@ pub(crate) fn spell(tool: Tool, devices: &[(usize, &Facts)]) -> Result<String, R
         capabilities.iter().copied().map(spell).collect::<Vec<_>>().join(separator)
     };
     Ok(match tool {
-        Tool::Sm => each(&digits, " "),
+        Tool::Plain => each(&digits, " "),
         Tool::Cmake => each(&digits, ";"),
         Tool::Torch => each(&dotted, ";"),
-        Tool::Nvcc => each(&|number| format!("-gencode arch=compute_{0},code=sm_{0}", digits(number)), " "),
+        Tool::Compiler => {
+            each(&|number| format!("-gencode arch=compute_{0},code=sm_{0}", digits(number)), " ")
+        }
         Tool::Kokkos => match capabilities.first().filter(|_| capabilities.len() == 1) {
             Some(&only) => {
                 let flag = capability::numbered(only).and_then(|row| row.kokkos);
@@ -38,6 +40,5 @@ pub(crate) fn spell(tool: Tool, devices: &[(usize, &Facts)]) -> Result<String, R
                 )));
             }
         },
-        Tool::Hipcc => unreachable!("the command refuses another backend's compiler"),
     })
 }

@@ -27,13 +27,12 @@ pub(crate) fn spell(tool: Tool, devices: &[(usize, &Facts)]) -> Result<String, R
     }
     let targets = Vec::from_iter(targets.into_iter().map(|(_, target)| target));
     match tool {
-        Tool::Sm => Ok(targets.join(" ")),
+        Tool::Plain => Ok(targets.join(" ")),
         Tool::Cmake | Tool::Torch => Ok(targets.join(";")),
-        Tool::Hipcc => {
+        Tool::Compiler => {
             Ok(Vec::from_iter(targets.iter().map(|own| format!("--offload-arch={own}"))).join(" "))
         }
         Tool::Kokkos => kokkos(&targets, devices),
-        Tool::Nvcc => unreachable!("the command refuses another backend's compiler"),
     }
 }
 

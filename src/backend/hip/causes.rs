@@ -3,9 +3,6 @@
 use crate::model::cause::cause_kinds;
 
 cause_kinds! {
-    UNSUPPORTED_GPU_VISIBLE "unsupported-gpu-visible"
-        "A GPU that the program has no code for, usually an integrated one, is visible and can crash it."
-        "Hide it with `HIP_VISIBLE_DEVICES`, or start the program with `gpugate run`, which does."
     ROCBLAS_TARGET_MISSING "rocblas-target-missing"
         "rocBLAS has no files for the GPU's target."
         "Install a rocBLAS that was built for this GPU; `gpugate arch --backend hip` prints the target."

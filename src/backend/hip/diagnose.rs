@@ -185,7 +185,7 @@ fn integrated_suspected(machine: &Symptoms<'_>) -> Option<Cause> {
     let cards = Vec::from_iter(cards.map(|(index, _)| index.to_string())).join(",");
     (!cards.is_empty() && filters(machine).next().is_none()).then(|| {
         Cause::new(
-            causes::UNSUPPORTED_GPU_VISIBLE,
+            cause::UNSUPPORTED_GPU_VISIBLE,
             format!(
                 "That is probably because {}, which is integrated, is visible beside a card.",
                 integrated.in_words()

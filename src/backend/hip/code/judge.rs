@@ -6,9 +6,10 @@ use super::needs::{Need, Runtime, UNCONFIRMED, dotted};
 use super::summary::{Loading, OwnRuntime, Summary, names};
 use super::wording::other_major_hint;
 use crate::backend::gpu_code::{Judgement, Remark, Weight};
+use crate::backend::hip::causes;
+use crate::backend::hip::overrides::VARIABLE;
 use crate::backend::hip::target::TargetId;
-use crate::backend::hip::{causes, processors};
-use crate::model::Subject;
+use crate::model::{Subject, cause};
 
 pub(super) fn judge(
     name: &str,
@@ -24,8 +25,8 @@ pub(super) fn judge(
     let check = BuildCheck { name, summary, target: target.as_ref(), runtime, own_runtime, can_override };
 
     let mut remarks = check.shortfalls();
-    if let Some((hardware, target)) = hardware.zip(target.as_ref()) {
-        remarks = under_override(&check, hardware, target, remarks);
+    if let Some((hardware, target)) = hardware.zip(target.as_ref()).filter(|_| fails(&remarks)) {
+        remarks = unset_override(&check, hardware, target).map_or(remarks, |remark| vec![remark]);
     }
     if passes(&remarks) {
         remarks.extend(other_gpus(&check, device));
@@ -42,53 +43,19 @@ pub(super) fn judge(
     }
 }
 
-/// The runtime picks code for `target`, and the chip is `hardware`.
-fn under_override(
-    check: &BuildCheck,
-    hardware: &str,
-    target: &TargetId,
-    mut remarks: Vec<Remark>,
-) -> Vec<Remark> {
+/// The runtime picks code for `target`, and the chip is `hardware`. Whether the chip can run that code is
+/// the same for every build, so `caveats.rs` judges it.
+fn unset_override(check: &BuildCheck, hardware: &str, target: &TargetId) -> Option<Remark> {
     let own = TargetId { processor: hardware.to_owned(), sramecc: None, xnack: None };
     let runs_without = !fails(&BuildCheck { target: Some(&own), ..*check }.shortfalls());
-    let (name, posed) = (check.name, &target.processor);
-    let pose = format!("HSA_OVERRIDE_GFX_VERSION makes this {hardware} pose as {posed}");
-    let hint = Some(match runs_without {
-        true => format!("Unset HSA_OVERRIDE_GFX_VERSION: the build has code for {hardware}."),
-        false => format!("Unset HSA_OVERRIDE_GFX_VERSION, and use a build for {hardware}."),
-    });
-    let remark = |weight, message| Remark { weight, message, hint: hint.clone() };
-    if fails(&remarks) {
-        let message = format!("{name} cannot run: {pose}, which it has no code for");
-        return if runs_without {
-            vec![remark(Weight::Fail(causes::GFX_OVERRIDE), message)]
-        } else {
-            remarks
-        };
-    }
-    let generic = |chip| processors::find(chip).and_then(|own| own.generic);
-    let suits_both =
-        |target: &Target| target.id().is_some_and(|id| Some(id.processor.as_str()) == generic(hardware));
-    if check.loading().all(|(.., code, _)| suits_both(&code.target))
-        && check.summary.rocblas.targets().is_empty()
-    {
-        return remarks;
-    }
-    let generation = |chip| processors::numbers(chip).map(|[major, ..]| major);
-    let is_unlike = generation(hardware) != generation(posed)
-        || (generic(hardware) != generic(posed)
-            && [hardware, posed].iter().all(|chip| processors::find(chip).is_some()));
-    if processors::stand_in(hardware) == Some(posed) {
-        let message = format!("{pose}: that is known to work, but AMD does not support it");
-        remarks.push(Remark { weight: Weight::Note, message, hint: hint.filter(|_| runs_without) });
-    } else if is_unlike {
-        let message = format!("{name} cannot run: {pose}, whose instructions differ");
-        remarks = vec![remark(Weight::Fail(causes::GFX_OVERRIDE), message)];
-    } else {
-        let message = format!("cannot tell whether {name} runs: {pose}, which is not known to work");
-        remarks.push(remark(Weight::Unknown, message));
-    }
-    remarks
+    runs_without.then(|| Remark {
+        weight: Weight::Fail(causes::GFX_OVERRIDE),
+        message: format!(
+            "{} cannot run: {VARIABLE} makes this {hardware} pose as a {}, which it has no code for",
+            check.name, target.processor
+        ),
+        hint: Some(format!("Unset {VARIABLE}: the build has code for {hardware}.")),
+    })
 }
 
 /// HIP 5 aborts if a registered module lacks code for any visible GPU. HIP 6 and 7 give up on the module at
@@ -103,7 +70,7 @@ fn other_gpus(check: &BuildCheck, device: &Subject<'_>) -> Option<Remark> {
         is_missed && !passes(&BuildCheck { target: Some(other), can_override: false, ..*check }.shortfalls())
     };
     let others = Vec::from_iter(visible.filter(lacks_code).map(|id| id.to_string()));
-    let kind = causes::UNSUPPORTED_GPU_VISIBLE;
+    let kind = cause::UNSUPPORTED_GPU_VISIBLE;
     (!others.is_empty()).then(|| Remark {
         weight: Weight::Hazard(kind),
         message: format!(
