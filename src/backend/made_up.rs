@@ -404,9 +404,9 @@ mod tests {
             ),
         ] {
             let mut survey = Survey::new(build).unwrap();
-            survey.add("desk".to_owned(), &machine(REPORT)).unwrap();
-            assert!(survey.to_toml().contains(expected), "{}", survey.to_toml());
-            assert!(evaluate(&profile(&survey.to_toml()), &machine(REPORT)).passed());
+            survey.add("desk", &machine(REPORT)).unwrap();
+            assert!(survey.to_toml(false, &[]).contains(expected), "{}", survey.to_toml(false, &[]));
+            assert!(evaluate(&profile(&survey.to_toml(false, &[])), &machine(REPORT)).passed());
         }
     }
 

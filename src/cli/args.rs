@@ -296,6 +296,12 @@ pub(crate) struct InitArgs {
     /// A program, library, wheel or folder: require what its CUDA code needs. Alone, it probes nothing
     #[arg(long, value_name = "PATH")]
     pub binary: Vec<PathBuf>,
+    /// Also require what the machines share, such as driver, ECC, link width and RAM, so as to catch drift
+    #[arg(long)]
+    pub pin: bool,
+    /// Set aside, with a comment, a machine that cannot be read or has a broken driver or GPU
+    #[arg(long)]
+    pub skip_broken: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

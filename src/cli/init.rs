@@ -1,33 +1,49 @@
 //! `gpugate init`.
 
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::args::{Global, InitArgs};
+use super::output::tell;
 use super::{live, machines};
 use crate::backend::{BACKENDS, read_builds};
-use crate::init::{BuildSections, Survey};
+use crate::init::{Broken, BuildSections, Survey};
 use crate::load::Machine;
 use crate::profile::Profile;
 
-/// A machine that cannot be read or used is an error: passing it over could give a profile that it fails.
+/// A machine that cannot be read or used is an error, unless `--skip-broken` is given: passing it over could give a profile that it fails.
 pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
     let builds = args.binary.iter().map(|path| read_builds(path, BACKENDS)).collect::<Result<Vec<_>>>()?;
     let build = BuildSections::new(builds.concat());
-    if let Some(build) = build.as_ref().filter(|_| args.source.from.is_empty()) {
+    if let Some(build) = build.as_ref().filter(|_| args.source.from.is_empty() && !args.pin) {
         return Ok(format!("# Made by `gpugate init`.\n\n{}", build.text));
     }
     let mut survey = Survey::new(build)?;
+    let mut broken = args.skip_broken.then(Broken::new).transpose()?;
+    let mut take = |Machine { name, snapshot, unreadable }| {
+        let why =
+            unreadable.as_ref().map(|own| own.message.clone()).or_else(|| broken.as_ref()?.fault(&snapshot));
+        let Some(why) = why.or_else(|| survey.add(&name, &snapshot).err()) else { return Ok(()) };
+        let Some(broken) = &mut broken else {
+            let lead = if unreadable.is_some() { String::new() } else { format!("{name} has ") };
+            let hint =
+                if args.source.from.is_empty() { "" } else { " (--skip-broken sets such a machine aside)" };
+            bail!("{lead}{why}{hint}")
+        };
+        broken.set_aside(name, &why);
+        Ok(())
+    };
     if args.source.from.is_empty() {
         let snapshot = live::prober(global).snapshot();
-        survey.add(snapshot.machine.clone().unwrap_or_default(), &snapshot).map_err(Error::msg)?;
+        take(Machine { name: snapshot.machine.clone().unwrap_or_default(), snapshot, unreadable: None })?;
     } else {
-        let take = |machine: Machine| match machine.unreadable {
-            Some(unreadable) => bail!(unreadable.message),
-            None => survey.add(machine.name, &machine.snapshot).map_err(Error::msg),
-        };
         machines::each(&args.source.from, global, |machine| machine, take)?;
     }
-    let text = survey.to_toml();
+    let aside = Vec::from_iter(broken.iter().flat_map(Broken::lines));
+    if survey.is_empty() {
+        bail!("no machine is left to make a profile from. {}", aside.join(". "));
+    }
+    aside.iter().filter(|_| !global.quiet).for_each(|line| tell(line));
+    let text = survey.to_toml(args.pin, &aside);
     Profile::from_toml("init", &text).context("the machines' facts do not make a valid profile")?;
     Ok(text)
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::fleet::{FAULTS, device, driver, faulty_cluster, like_nodes};
 use crate::support::*;
 
 /// The profile, which the machines that it was made from have passed.
@@ -213,4 +214,84 @@ fn with_a_build_only_devices_that_run_it_count() {
     assert_lines(&text, &["memory = \">= 80 GiB\"", "targets = [\"sm_90\"]"], &["min_count"]);
     sandbox.write("gpugate.toml", text).run(&["check", "--from", "all"]).exits(0);
     run("binaries/sass80").exits(2).complains("no code for compute capability 9.0");
+}
+
+/// The pinned profile, which the machines that it was made from have passed.
+#[track_caller]
+fn pinned(sandbox: &Sandbox, machines: Vec<Value>) -> String {
+    sandbox.write("good", stream_of(machines));
+    sandbox
+        .shell("gpugate init --pin --from good >gpugate.toml && gpugate check --strict --from good")
+        .exits(0);
+    sandbox.read("gpugate.toml")
+}
+
+#[test]
+fn a_pinned_profile_of_ten_good_nodes_catches_drift() {
+    let sandbox = Sandbox::new();
+    pinned(&sandbox, like_nodes(10));
+    let mut nodes = faulty_cluster();
+    driver(&mut nodes[1])["facts"]["driver_version"] = json!("590.44.01");
+    let run = sandbox.write("all", stream_of(nodes)).run(&["check", "--from", "all", "--format", "json"]);
+    let results = run.exits(1).json()["results"].as_array().unwrap().clone();
+    let unmet = Vec::from_iter((1..=200).filter(|number| results[number - 1]["verdict"] != "pass"));
+    // Errors are for `cuda-healthy`, and firmware is not pinned.
+    let drifted = FAULTS.iter().filter(|(_, fact, _)| !fact.ends_with("_errors") && !fact.contains("vbios"));
+    let mut drifted = Vec::from_iter(drifted.map(|(number, ..)| *number).chain([2]));
+    drifted.sort_unstable();
+    assert_eq!(unmet, drifted);
+}
+
+#[test]
+fn what_the_machines_do_not_share_is_not_pinned() {
+    let mut nodes = like_nodes(3);
+    driver(&mut nodes[0])["facts"]["driver_version"] = json!("580.65.06");
+    driver(&mut nodes[0])["links"][3]["nvlink"] = json!(false);
+    device(&mut nodes[1], 2)["ecc"] = json!(false);
+    device(&mut nodes[1], 2)["pcie_width"] = json!(8);
+    device(&mut nodes[2], 0).as_object_mut().unwrap().remove("nvlink_count");
+    let text = pinned(&Sandbox::new(), nodes);
+    let loose = [
+        "driver_version = \">= 580.65.06\"",
+        "pcie_width = \">= 8\"",
+        "# ecc is not pinned",
+        "# nvlink_count is",
+    ];
+    assert_lines(&text, &loose, &["ecc", "nvlink_count", "interconnect"]);
+    for name in ["a\"\n[host]\nos = 'x'", ">= 1", "", " padded "] {
+        pinned(&Sandbox::new(), vec![cuda_machine(&[json!({"name": name})])]);
+    }
+    let beside_a_cpu = opencl_machine(&[opencl_device("gpu", 8), opencl_device("cpu", 4)]);
+    assert_lines(&pinned(&Sandbox::new(), vec![node("n1", "13.0"), beside_a_cpu]), &["backends"], &[]);
+    Sandbox::new()
+        .with_gpus("cc=90;cc=90")
+        .shell("gpugate init --pin >gpugate.toml && gpugate check")
+        .exits(0);
+}
+
+#[test]
+fn skip_broken_sets_machines_aside_and_names_them() {
+    let mut nodes = like_nodes(6);
+    nodes[2]["backends"]["cuda"] = json!({"status": "crashed"});
+    // Its CPU must not turn the profile into one for OpenCL.
+    nodes[2]["backends"]["opencl"] = opencl_machine(&[opencl_device("cpu", 4)])["backends"]["opencl"].clone();
+    driver(&mut nodes[3])["devices"] = json!([]);
+    device(&mut nodes[4], 1)["row_remap_failed"] = json!(true);
+    nodes[5]["backends"] = json!({});
+    let sandbox = Sandbox::new();
+    sandbox.write("in/all", stream_of(nodes.clone())).write("in/cut\nshort.json", "{");
+    sandbox.run(&["init", "--from", "in"]).exits(2).complains("--skip-broken");
+    let run = sandbox.run(&["init", "--from", "in", "--skip-broken", "--pin"]);
+    run.exits(0).says("from 2 machines: n[1-2]\n").complains("Set aside 1 machine, n3");
+    let aside = [
+        "n3: CUDA shows no GPU (status crashed)",
+        "n4: CUDA shows no GPU",
+        "n5: row_remap_failed is true",
+        "n6: no usable device",
+        "cut\\nshort: cannot read",
+    ];
+    aside.iter().for_each(|line| _ = run.says(&format!("\n# Set aside 1 machine, {line}")));
+    assert_lines(&run.stdout, &["min_count = 8", "ecc = true"], &["backends", "[opencl"]);
+    sandbox.write("broken", stream_of(nodes.split_off(2)));
+    sandbox.run(&["init", "--from", "broken", "--skip-broken"]).exits(2).complains("no machine is left");
 }

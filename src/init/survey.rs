@@ -1,67 +1,26 @@
-//! `init`: the highest requirements that known-good machines all meet, as the text of a profile.
+//! The least that some machines offer, as a profile.
 
 use std::collections::BTreeSet;
 
-use crate::backend::{BACKENDS, Backend, NamedBuild};
+use super::build::BuildSections;
+use super::entry::at_least;
+use super::pin::{self, Pins};
+use crate::backend::{BACKENDS, Backend};
 use crate::eval::{Outcome, Verdict, evaluate};
-use crate::model::bytes::{self, GIB, KIB, MIB};
-use crate::model::{Facts, Level, Snapshot, Value, physical_devices};
-use crate::profile::{Profile, ProfileError, Rule};
+use crate::model::{Facts, HOST, Level, Snapshot, Value, physical_devices};
+use crate::profile::{Interconnect, Profile, ProfileError};
 use crate::render::in_a_line;
 use crate::text::{clipped, counted, hostlist, printable};
 
 /// For the machines' names in a comment.
 const LONGEST_LIST: usize = 60;
 
-/// What compiled programs need, as sections of a profile.
-pub(crate) struct BuildSections {
-    pub text: String,
-    backends: Vec<&'static Backend>,
-}
-
-impl BuildSections {
-    /// `None` if there is no build.
-    pub fn new(builds: Vec<NamedBuild>) -> Option<Self> {
-        let (mut comments, mut profile) = (String::new(), Profile::empty("init"));
-        let is_portable = |named: &NamedBuild| named.backend.init.is_portable;
-        let with_own: Vec<_> =
-            builds.iter().filter(|named| !is_portable(named)).map(|named| named.path.clone()).collect();
-        let mut firsts = std::collections::HashMap::new();
-        // Portable code beside a vendor's own is an alternative to it.
-        for named in builds.into_iter().filter(|named| !is_portable(named) || !with_own.contains(&named.path))
-        {
-            let (backend, path) =
-                (named.backend, printable(&named.path.as_ref()?.to_string_lossy()).into_owned());
-            // No machine is likely to have the GPUs of both vendors.
-            if !is_portable(&named) && firsts.get(&path).is_some_and(|first| *first != backend) {
-                let (title, key) = (backend.title, backend.key);
-                comments += &format!(
-                    "# {path} also has {title} code: for those GPUs, name it under [{key}.build] instead.\n"
-                );
-                continue;
-            }
-            firsts.insert(path.clone(), backend);
-            let described = named.build.as_described().filter(|_| named.unread.is_none());
-            comments += &match described {
-                Some(_) => format!("# The {} code of {path} must load on the device.\n", backend.title),
-                None => format!(
-                    "# No list of targets says what {path} needs, so each check reads it.\n\
-                     # Beside `files`, `optional = [\"*name*\"]` names files or kernels that it can do without.\n"
-                ),
-            };
-            let build = described.map_or(named, |build| NamedBuild::described(backend, build));
-            profile.add_rule(Some(backend), Rule::on_build(build));
-        }
-        let backends = profile.requirements.iter().map(|requirement| requirement.backend).collect();
-        (!comments.is_empty()).then(|| Self { text: comments + &profile.to_toml(), backends })
-    }
-}
-
 pub(crate) struct Survey {
     /// In order of preference.
     backends: Vec<BackendSurvey>,
     build: Option<String>,
     names: Vec<String>,
+    host: Option<Pins>,
 }
 
 struct BackendSurvey {
@@ -83,6 +42,11 @@ struct Minimum {
     comments: BTreeSet<&'static str>,
     /// In the order of [`bounded_facts`]; `None` once a device does not state it.
     lowest: Vec<Option<Value>>,
+    platform: Pins,
+    device: Pins,
+    /// Every listed device counts.
+    is_all: bool,
+    interconnect: Option<Interconnect>,
 }
 
 fn bounded_facts(backend: &Backend) -> impl Iterator<Item = (Level, &'static str)> {
@@ -112,11 +76,11 @@ impl Survey {
             })
         };
         let backends = backends.into_iter().map(start).collect::<Result<_, ProfileError>>()?;
-        Ok(Self { backends, build, names: Vec::new() })
+        Ok(Self { backends, build, names: Vec::new(), host: None })
     }
 
     /// The error is why the machine has no device to learn from.
-    pub fn add(&mut self, name: String, snapshot: &Snapshot) -> Result<(), String> {
+    pub fn add(&mut self, name: &str, snapshot: &Snapshot) -> Result<(), String> {
         let verdicts: Vec<Verdict> =
             self.backends.iter().map(|own| evaluate(&own.usable, snapshot)).collect();
         let mut preferred = true;
@@ -130,29 +94,46 @@ impl Survey {
         }
         if preferred {
             let why = verdicts.iter().map(in_a_line).collect::<Vec<_>>().join("; ");
-            return Err(format!("{name} has no usable device to make a profile from: {why}"));
+            return Err(format!("no usable device to make a profile from: {why}"));
         }
-        self.names.push(name);
+        self.names.push(name.to_owned());
+        let host = Pins::of(&HOST, [&snapshot.host].into_iter());
+        self.host = self.host.take().into_iter().chain([host]).reduce(Pins::join);
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
     /// One backend if all the machines share it, else any of theirs.
-    pub fn to_toml(&self) -> String {
+    pub fn to_toml(&self, pin: bool, comments: &[String]) -> String {
         let mut of_all = self.backends.iter().filter_map(|own| Some((own.backend, own.of_all.as_ref()?)));
         let of_own = self.backends.iter().filter_map(|own| Some((own.backend, own.of_own.as_ref()?)));
         let shared = of_all.find(|(_, minimum)| minimum.machines == self.names.len());
         let minima: Vec<_> = shared.map_or_else(|| of_own.collect(), |shared| vec![shared]);
         let names = hostlist::fold(self.names.iter().map(String::as_str));
+        let (flag, advice) = match pin {
+            true => (
+                " --pin",
+                "It requires what they share, so make it again after a planned change, such as of the driver.",
+            ),
+            false => (
+                "",
+                "Each figure is the lowest of their devices'. Relax or delete what the program does not need.",
+            ),
+        };
         let mut text = format!(
-            "# Made by `gpugate init` from {}: {}\n\
-             # Each figure is the lowest of their devices'. Relax or delete what the program does not need.\n",
+            "# Made by `gpugate init{flag}` from {}: {}\n# {advice}\n",
             counted(self.names.len(), "machine"),
             printable(&clipped(&names, LONGEST_LIST)),
         );
+        text.extend(comments.iter().map(|comment| format!("# {comment}\n")));
         if minima.len() > 1 {
             text += "\n# The machines share no backend, so either will do.\nbackends = \"any\"\n";
         }
-        text.extend(minima.into_iter().map(|(backend, minimum)| minimum.sections(backend)));
+        text.extend(self.host.iter().filter(|_| pin).map(|host| format!("\n[host]\n{}", host.entries())));
+        text.extend(minima.into_iter().map(|(backend, minimum)| minimum.sections(backend, pin)));
         text.extend(self.build.iter().map(|build| format!("\n{build}")));
         text
     }
@@ -186,12 +167,22 @@ impl Minimum {
         };
         let some_device_has = |key| usable.iter().any(|(_, device, _)| device.flag(key) == Some(true));
         let applying = backend.init.comments.iter().filter(|(key, _)| some_device_has(key));
+        let is_all = inventory.complete
+            && inventory.platforms.iter().all(|platform| platform.complete)
+            && usable.len() == inventory.devices().count();
         Some(Self {
             machines: 1,
             count: usable.len(),
             only_gpus,
             comments: applying.map(|(_, comment)| *comment).collect(),
             lowest: bounded_facts(backend).map(lowest).collect(),
+            platform: Pins::of(backend.platform, usable.iter().map(|(platform, ..)| *platform)),
+            device: Pins::of(backend.device, usable.iter().map(|(_, device, _)| *device)),
+            is_all,
+            interconnect: match &inventory.platforms[..] {
+                [only] if is_all => pin::interconnect(only),
+                _ => None,
+            },
         })
     }
 
@@ -204,26 +195,43 @@ impl Minimum {
                 only_gpus: self.only_gpus && other.only_gpus,
                 comments: &self.comments | &other.comments,
                 lowest: self.lowest.into_iter().zip(other.lowest).map(|(a, b)| lower(a, b)).collect(),
+                platform: self.platform.join(other.platform),
+                device: self.device.join(other.device),
+                is_all: self.is_all && other.is_all,
+                // A machine with the stronger link need not state the weaker.
+                interconnect: self.interconnect.filter(|own| other.interconnect == Some(*own)),
             },
         });
     }
 
-    fn sections(&self, backend: &Backend) -> String {
+    fn sections(&self, backend: &Backend, pin: bool) -> String {
         let key = backend.key;
-        let entries = |wanted: Level| -> String {
+        let entries = |wanted: Level, pins: &Pins| -> String {
+            let entry = |((_, key), lowest): ((Level, &str), &Option<Value>)| match lowest {
+                _ if pin && pins.requires(key) => String::new(),
+                Some(lowest) => at_least(key, lowest),
+                None => format!("# {key} is left out: not every machine states it.\n"),
+            };
             let own = bounded_facts(backend).zip(&self.lowest).filter(|((level, _), _)| *level == wanted);
-            own.map(|((_, key), lowest)| entry(key, lowest.as_ref())).collect()
+            own.map(entry).chain(pin.then(|| pins.entries())).collect()
         };
-        let mut text = String::new();
-        if self.count > 1 {
-            text += &format!("\n[{key}]\nmin_count = {}\n", self.count);
+        let link = self.interconnect.zip(backend.links.as_ref()).filter(|_| pin);
+        let counts = [
+            (self.count > 1).then(|| format!("min_count = {}\n", self.count)),
+            (pin && self.is_all).then(|| "every = true\n".to_owned()),
+            link.map(|(kind, links)| format!("interconnect = \"{}\"\n", kind.of(links).word)),
+        ];
+        let mut text: String = counts.into_iter().flatten().collect();
+        if !text.is_empty() {
+            text = format!("\n[{key}]\n{text}");
         }
-        text += &format!("\n[{key}.platform]\n{}\n[{key}.device]\n", entries(Level::Platform));
+        text +=
+            &format!("\n[{key}.platform]\n{}\n[{key}.device]\n", entries(Level::Platform, &self.platform));
         text.extend(self.comments.iter().map(|comment| format!("# {comment}\n")));
         if self.only_gpus {
             text += "type = \"gpu\"\n";
         }
-        text + &entries(Level::Device) + backend.init.usable + "\n"
+        text + &entries(Level::Device, &self.device) + backend.init.usable + "\n"
     }
 }
 
@@ -232,19 +240,5 @@ fn lower(a: Option<Value>, b: Option<Value>) -> Option<Value> {
         (Value::Size(a), Value::Size(b)) => Some(Value::Size(a.min(b))),
         (Value::Version(a), Value::Version(b)) => Some(Value::Version(a.min(b))),
         _ => None,
-    }
-}
-
-fn entry(key: &str, lowest: Option<&Value>) -> String {
-    match lowest {
-        // Drivers keep a little memory back, and how much varies with their version.
-        Some(Value::Size(size)) => {
-            let units = [("GiB", GIB), ("MiB", MIB), ("KiB", KIB)];
-            let (unit, scale) = units.into_iter().find(|(_, scale)| *size >= 2 * scale).unwrap_or(("B", 1));
-            let note = (size % scale != 0).then(|| format!("  # {}, rounded down", bytes::show(*size)));
-            format!("{key} = \">= {} {unit}\"{}\n", size / scale, note.unwrap_or_default())
-        }
-        Some(version) => format!("{key} = \">= {version}\"\n"),
-        None => format!("# {key} is left out: not every machine states it.\n"),
     }
 }
