@@ -9,6 +9,7 @@ const { chromium } = require("playwright-core");
 /** @typedef {[name: string, capability: string, gib: number]} Gpu */
 
 const [gpugate, executablePath, work, screenshots] = process.argv.slice(2);
+const SCREEN = { width: 1100, height: 800 };
 const HOSTILE = `</script><!--<script><img src=x onerror="document.title='run'">&amp;`;
 
 /**
@@ -30,7 +31,7 @@ function machine(name, cuda, gpus) {
  */
 function report(name, machines, ...flags) {
   const input = machines.map((one) => JSON.stringify(one)).join("\n");
-  const words = ["check", "cuda-12", `${work}/training.toml`, "--from", "-", "--quiet", `--report=html=${work}/${name}`];
+  const words = ["check", "--from", "-", "--quiet", `--report=html=${work}/${name}`];
   const run = spawnSync(gpugate, [...words, ...flags], { input, encoding: "utf8" });
   assert.equal(run.status, 1, run.stderr);
   return `file://${work}/${name}`;
@@ -46,6 +47,76 @@ function fleet() {
   });
 }
 
+/** 200 nodes made from a real H200's snapshot, ten of which each have another fault. */
+function cluster() {
+  const real = fs.readFileSync(`${__dirname}/../../fixtures/snapshots/h200.json`, "utf8");
+  const nodes = Array.from({ length: 200 }, (_, position) => {
+    const node = { ...JSON.parse(real), machine: `n${position + 1}` };
+    const platform = node.backends.cuda.platforms[0];
+    const indices = [...Array(8).keys()];
+    platform.devices = indices.map((index) => ({ facts: {
+      ...platform.devices[0].facts, nvlink_count: 18, vbios_version: "96.00.A5.00.01", temperature: 30 + (position + index) % 40,
+      uuid: `GPU-${String(position + 1).padStart(8, "0")}-0000-4000-8000-00000000000${index}`,
+      pci_address: `0000:${(0x18 + index * 0x11).toString(16)}:00.0`,
+    } }));
+    platform.links = indices.flatMap((b) => indices.slice(0, b).map((a) => ({ between: [a, b], nvlink: true, peer: true })));
+    return node;
+  });
+  /** @param {number} number */
+  const driver = (number) => nodes[number - 1].backends.cuda.platforms[0];
+  driver(7).facts.driver_version = "580.65.06";
+  driver(17).devices[3].facts.pcie_width = 4;
+  driver(33).devices[5].facts.nvlink_count = 12;
+  for (const device of driver(58).devices) device.facts.ecc = false;
+  nodes[70].host.memory /= 2;
+  driver(96).devices.pop();
+  driver(120).links[3].nvlink = false;
+  driver(144).devices[0].facts.uncorrected_errors = 4;
+  driver(171).devices[7].facts.vbios_version = "96.00.74.00.0D";
+  nodes[199].backends.cuda = { status: "crashed" };
+  return nodes;
+}
+
+/**
+ * @param {Page} page
+ * @param {string} url
+ */
+async function useCluster(page, url) {
+  /** @param {string} id */
+  const rows = (id) => page.locator(`#${id} tbody tr`).allInnerTexts();
+  /** @param {string} selector */
+  const box = async (selector) => (await page.locator(selector).last().boundingBox()) ?? assert.fail(selector);
+  await page.goto(url);
+  assert.equal(await page.textContent("h1"), "200 machines: 191 passed, 8 failed, 1 unknown");
+  const share = (await box("#totals .fail")).width / (await box("#totals")).width;
+  assert.ok(Math.abs(share - 8 / 200) < 0.005, `the failures' share of the bar is ${share}`);
+  assert.deepEqual(await page.locator("h2").allTextContents(), ["What is wrong", "Drift", "Inventory", "Machines"]);
+
+  const reasons = await rows("reasons");
+  assert.deepEqual(reasons.map((row) => row.slice(0, 7)), [...Array(8).fill("FAILURE"), "UNKNOWN"]);
+  assert.match(reasons[1], /pcie_width is 4, needs >= 16\s+n17\s+device 3 \(0000:4b:00.0\)/);
+  const last = await box("#reasons tbody tr");
+  assert.ok(last.y + last.height <= SCREEN.height, "every reason is on the first screen");
+  const drifted = await page.locator("#drift code").allTextContents();
+  assert.deepEqual(drifted.sort(), [7, 17, 33, 58, 71, 96, 120, 144, 171, 200].map((number) => `n${number}`).sort());
+  assert.deepEqual((await rows("inventory")).map((row) => row.replace(/\s+/g, " ")), [
+    "NVIDIA H200 CUDA driver 580.178.04 1583 198 machines: n[1-6,8-199]",
+    "NVIDIA H200 CUDA driver 580.65.06 8 n7",
+  ]);
+
+  const paper = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  assert.equal(await paper(), "rgb(255, 255, 255)");
+  await page.screenshot({ path: `${screenshots}/fleet-report.png` });
+  await page.click(".machine:nth-child(2) td");
+  assert.match(await page.innerText(".details"), /3: NVIDIA H200\s+0000:4b:00.0, GPU-00000017-\S+3\s+INVALID/);
+  await page.emulateMedia({ colorScheme: "dark" });
+  assert.equal(await paper(), "rgb(18, 22, 28)");
+  const clip = { x: 0, y: 0, width: SCREEN.width, height: 2200 };
+  await page.screenshot({ path: `${screenshots}/fleet-report-dark.png`, fullPage: true, clip });
+  await page.fill("#filter", "gpu-00000033");
+  assert.deepEqual(await page.locator(".machine th").allTextContents(), ["n33"]);
+}
+
 /**
  * @param {Page} page
  * @param {string} url
@@ -58,19 +129,14 @@ async function useFleet(page, url) {
   assert.equal(await count(), "1-100 of 10000");
   console.log(`10,000 machines: ${fs.statSync(new URL(url)).size} bytes, shown in ${Date.now() - started} ms`);
   assert.equal(await page.textContent("h1"), "10000 machines: 9889 passed, 110 failed, 1 unknown");
-  assert.deepEqual(await page.locator("thead th").allTextContents(), ["Machine", "cuda-12", "training"]);
+  assert.deepEqual(await page.locator("#machines thead th").allTextContents(), ["Machine", "cuda-12", "training"]);
 
-  await page.click(".machine:nth-child(3) td");
+  assert.deepEqual((await names()).slice(0, 3), ["n2", "n3", "n102"]);
+  await page.click(".machine:nth-child(2) td");
   assert.match(await page.innerText(".details"), /1: Tesla T4\s+INVALID\s+memory is 15 GiB, needs >= 39 GiB/);
-  const paper = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-  assert.equal(await paper(), "rgb(255, 255, 255)");
-  await page.screenshot({ path: `${screenshots}/fleet-report.png` });
-  await page.emulateMedia({ colorScheme: "dark" });
-  assert.equal(await paper(), "rgb(18, 22, 28)");
-  await page.screenshot({ path: `${screenshots}/fleet-report-dark.png` });
 
   await page.click("#next");
-  assert.equal((await names())[0], "n101");
+  assert.deepEqual((await names()).slice(9, 12), ["n9902", "n10000", "n1"]);
   await page.fill("#filter", "tesla");
   assert.equal(await count(), "1-10 of 10");
   await page.fill("#filter", "no such thing");
@@ -80,7 +146,7 @@ async function useFleet(page, url) {
   assert.deepEqual(await names(), ["n10000"]);
   assert.match(await page.innerText(".machine"), /sent no snapshot/);
   await page.selectOption("#verdict", "");
-  await page.click("thead >> text=training");
+  await page.click("#machines thead >> text=training");
   assert.match(await page.innerText(".machine:nth-child(100) td:last-child"), /^FAILURE/);
 
   await page.reload();
@@ -88,7 +154,8 @@ async function useFleet(page, url) {
   const press = async (...keys) => {
     for (const key of keys) await page.keyboard.press(key);
   };
-  await press("Tab", "n", "9", "9", "9", "Tab", "Tab", "Enter", "Enter");
+  await page.focus("#filter");
+  await press("n", "9", "9", "9", "Tab", "Tab", "Enter", "Enter");
   assert.deepEqual((await names()).slice(0, 2), ["n9999", "n9998"]);
   await press("Tab", "Tab", "Tab", "Enter");
   assert.equal(await page.locator(".details tr").count(), 16);
@@ -105,6 +172,7 @@ async function useHostile(page, url) {
   await page.click(".machine");
   assert.equal(await page.textContent(".machine th"), HOSTILE);
   assert.ok((await page.textContent(".details"))?.includes(`0: ${HOSTILE}`));
+  for (const id of ["reasons", "drift", "inventory"]) assert.ok((await page.textContent(`#${id}`))?.includes(HOSTILE), id);
   assert.equal(await page.locator("img").count(), 0);
   assert.equal(await page.title(), "gpugate report");
 }
@@ -113,20 +181,30 @@ async function main() {
   fs.writeFileSync(`${work}/training.toml`,
     'cuda.min_count = 2\ncuda.platform.cuda_version = ">= 12.4"\ncuda.device.memory = ">= 39 GiB"\n');
   const hostile = { ...machine(HOSTILE, "13.0", [[HOSTILE, "9.0", 1]]), remarks: [HOSTILE], host: { os_name: HOSTILE } };
-  const urls = [report("fleet.html", fleet(), "--expect=n[1-10000]"), report("hostile.html", [hostile])];
+  const profiles = ["cuda-12", `${work}/training.toml`];
+  const nodes = cluster();
+  const good = nodes.slice(100, 110).map((node) => JSON.stringify(node)).join("\n");
+  const pinned = spawnSync(gpugate, ["init", "--pin", "--from", "-"], { input: good, encoding: "utf8" });
+  fs.writeFileSync(`${work}/node.toml`, `extends = ["cuda-healthy"]\n${pinned.stdout}`);
+  const urls = [
+    report("cluster.html", nodes, `${work}/node.toml`),
+    report("fleet.html", fleet(), ...profiles, "--expect=n[1-10000]"),
+    report("hostile.html", [hostile, machine("plain", "13.0", [["H100", "9.0", 80]]), hostile], ...profiles),
+  ];
 
   const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"];
   const browser = await chromium.launch({ executablePath, args });
   try {
-    const page = await browser.newPage({ viewport: { width: 1000, height: 560 }, colorScheme: "light" });
+    const page = await browser.newPage({ viewport: SCREEN, colorScheme: "light" });
     page.setDefaultTimeout(120_000);
     /** @type {string[]} */
     const mishaps = [];
     page.on("pageerror", (error) => mishaps.push(error.message));
     page.on("console", (message) => mishaps.push(message.text()));
     page.on("request", (request) => urls.includes(request.url()) || mishaps.push(request.url()));
-    await useFleet(page, urls[0]);
-    await useHostile(page, urls[1]);
+    await useCluster(page, urls[0]);
+    await useFleet(page, urls[1]);
+    await useHostile(page, urls[2]);
     assert.deepEqual(mishaps, []);
     console.log("ok: html");
   } finally {

@@ -10,7 +10,7 @@ use super::output::Destination;
 use super::overwrite;
 use crate::eval::JudgedMachine;
 use crate::profile::Profile;
-use crate::render::{Format, Renderer, Setting, Tally};
+use crate::render::{Format, Renderer, Setting, StepSummary, Tally};
 
 pub(crate) struct Reports<'a> {
     outputs: Vec<(Box<dyn Renderer + 'a>, Destination)>,
@@ -41,15 +41,20 @@ impl<'a> Reports<'a> {
                 if path == Path::new("-") { Destination::stdout() } else { Destination::file(path)? },
             ));
         }
-        let summary = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty());
-        if let Some(path) = summary.filter(|_| targets.iter().any(|(format, _)| *format == Format::Github)) {
-            targets.push((Format::Markdown, Destination::append(Path::new(&path))?));
-        }
+        let has_github = targets.iter().any(|(format, _)| *format == Format::Github);
         let now = Timestamp::now();
         let start = |(format, destination): (Format, Destination)| {
             (format.renderer(Setting { profiles, now, colour: destination.has_colour() }), destination)
         };
-        Ok(Self { outputs: targets.into_iter().map(start).collect(), tally: Tally::default() })
+        let mut outputs = Vec::from_iter(targets.into_iter().map(start));
+        if let Some(path) =
+            std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| has_github && !path.is_empty())
+        {
+            let used = Path::new(&path).metadata().map_or(0, |file| file.len());
+            let summary = StepSummary::new(Setting { profiles, now, colour: false }, used);
+            outputs.push((Box::new(summary), Destination::append(Path::new(&path))?));
+        }
+        Ok(Self { outputs, tally: Tally::default() })
     }
 
     pub fn add(&mut self, machine: &JudgedMachine) -> Result<()> {

@@ -75,7 +75,7 @@ impl Aspect {
         Ok(all)
     }
 
-    fn is_steady(&self) -> bool {
+    pub fn is_steady(&self) -> bool {
         let Source::Fact(FactRef { table, fact }) = self.source else { return true };
         // Such a set is about a report, not a machine.
         let lists_undecided = table.facts.iter().any(|other| other.undecided_in == Some(fact.key));

@@ -29,6 +29,13 @@ pub(crate) struct Fleet {
     label_count: usize,
 }
 
+/// All machines together, in every aspect.
+impl Default for Fleet {
+    fn default() -> Self {
+        Self::of(Aspect::all().into_iter().filter(Aspect::is_steady).collect(), None)
+    }
+}
+
 impl Fleet {
     /// The error is that `by`, or a pattern of `ignored`, names no fact.
     pub fn new(by: Option<&str>, ignored: &[String]) -> Result<Self, String> {

@@ -8,4 +8,5 @@ mod json;
 mod odd;
 mod text;
 
+pub(crate) use differences::{Difference, Differences, Other};
 pub(crate) use fleet::Fleet;

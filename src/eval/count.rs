@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use super::connected::{Search, search};
 use super::rule::Judge;
 use super::truth::Truth;
-use super::verdict::{BackendVerdict, Finding, Outcome};
+use super::verdict::{BackendVerdict, Figures, Finding, Outcome};
 use crate::backend::LinkKind;
-use crate::model::{Inventory, physical_devices};
+use crate::model::{Inventory, Value, physical_devices};
 use crate::profile::Requirement;
 use crate::text::counted;
 
@@ -37,7 +37,19 @@ pub(super) fn judge(
     let some = census.at_least(1);
     let mut findings = Vec::new();
     if requirement.min_count > 1 {
-        findings.extend(census.count_finding(requirement));
+        let judged = verdict
+            .platforms
+            .iter()
+            .zip(&census.physical)
+            .flat_map(|(own, numbers)| own.devices.iter().zip(numbers));
+        let selected =
+            judged.filter(|(device, _)| device.outcome != Outcome::Skipped).map(|(_, number)| number);
+        let fails_platform = verdict.platforms.iter().any(|own| own.outcome == Outcome::Fail);
+        findings.extend(census.count_finding(requirement).map(|finding| Finding {
+            follows: (fails_platform && census.sure == 0)
+                || HashSet::<&usize>::from_iter(selected).len() >= requirement.min_count,
+            ..finding
+        }));
     }
     findings.extend(census.every_finding(requirement));
     // Too few devices are reason enough, unless that is waived: then those that pass must be connected.
@@ -153,7 +165,16 @@ impl<'a> Census<'a> {
         let message =
             format!("{} {verb} the requirements, needs {wanted}", counted(found, "distinct device"));
         let finding = Finding::new(requirement.id_of("min_count"), truth.outcome(), message);
-        Some(Finding { wanted: Some(format!(">= {wanted}")), found: Some(found.to_string()), ..finding })
+        let plural = if truth == Truth::Unknown { "are known to meet" } else { "meet" };
+        let pattern =
+            format!("{} distinct devices {plural} the requirements, needs {wanted}", Figures::PLACE);
+        let figures = Figures::new(pattern, vec![Value::Integer(found as u64)]);
+        Some(Finding {
+            wanted: Some(format!(">= {wanted}")),
+            found: Some(found.to_string()),
+            figures,
+            ..finding
+        })
     }
 
     fn every_finding(&self, requirement: &Requirement) -> Option<Finding> {
@@ -170,7 +191,7 @@ impl<'a> Census<'a> {
                 format!("every device must meet the requirements, and {failing} do not")
             }
         };
-        Some(Finding::new(requirement.id_of("every"), truth.outcome(), message))
+        Some(Finding { follows: true, ..Finding::new(requirement.id_of("every"), truth.outcome(), message) })
     }
 
     fn link_finding(&self, requirement: &Requirement, wanted: usize) -> Option<Finding> {

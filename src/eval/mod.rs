@@ -27,4 +27,5 @@ pub(crate) use judged::JudgedMachine;
 pub use machine::evaluate;
 pub(crate) use selection::DeviceSelection;
 pub(crate) use unavailable::Unavailable;
+pub(crate) use verdict::Figures;
 pub use verdict::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity, Verdict};

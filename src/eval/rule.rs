@@ -72,7 +72,9 @@ impl Judge<'_> {
         }
         // The author's message and hint speak of a miss, which an unknown may not be.
         if finding.outcome == Outcome::Fail {
-            finding.message = policy.message.clone().unwrap_or(finding.message);
+            if let Some(message) = &policy.message {
+                (finding.message, finding.figures) = (message.clone(), None);
+            }
             finding.hint = policy.hint.clone().or(finding.hint);
         }
         if policy.warning && finding.severity == Severity::Error {

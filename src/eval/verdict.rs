@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use crate::host::StartTarget;
-use crate::model::{Cause, CauseKind};
+use crate::model::{Cause, CauseKind, Value};
 use crate::profile::Origin;
 
 pub(super) const OMITTED: &str = "findings.omitted";
@@ -165,6 +165,13 @@ pub struct DeviceVerdict {
     pub(crate) wants_kernels: bool,
 }
 
+impl DeviceVerdict {
+    /// Or may miss one, or has a warning.
+    pub(crate) fn misses_a_rule(&self) -> bool {
+        self.findings.iter().any(|finding| finding.severity != Severity::Note)
+    }
+}
+
 /// A rule that was missed or undecided, or a note on one that was met.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -194,6 +201,28 @@ pub struct Finding {
     /// The well-known launch failure that this miss is, if it is one.
     #[serde(skip)]
     pub(crate) cause: Option<&'static CauseKind>,
+    #[serde(skip)]
+    pub(crate) figures: Option<Box<Figures>>,
+    /// It only counts the devices that other findings are about.
+    #[serde(skip)]
+    pub(crate) follows: bool,
+}
+
+/// A message apart from the counts and sizes that were found, so that reports can group it with its like.
+#[derive(Clone, Debug)]
+pub(crate) struct Figures {
+    /// With a [`Self::PLACE`] for each value.
+    pub pattern: String,
+    pub values: Vec<Value>,
+}
+
+impl Figures {
+    pub const PLACE: char = '\0';
+
+    pub(super) fn new(pattern: String, values: Vec<Value>) -> Option<Box<Self>> {
+        let fits = !values.is_empty() && pattern.matches(Self::PLACE).count() == values.len();
+        fits.then(|| Box::new(Self { pattern, values }))
+    }
 }
 
 impl Finding {
@@ -210,6 +239,8 @@ impl Finding {
             origin: None,
             rule_index: None,
             cause: None,
+            figures: None,
+            follows: false,
         }
     }
 

@@ -1,7 +1,7 @@
 //! The words of a finding: what was wanted, what was found, and how to learn what is unknown.
 
 use super::truth::Truth;
-use super::verdict::Finding;
+use super::verdict::{Figures, Finding};
 use crate::model::{FactRef, Reading, Subject, Value, bytes};
 use crate::profile::{Condition, Constraint, Rule};
 use crate::text::Words;
@@ -14,9 +14,9 @@ pub(super) fn miss(
     truth: Truth,
     live: bool,
 ) -> Finding {
-    let mut message = reason(require, subject);
+    let mut tail = String::new();
     if let Some(when) = &rule.when {
-        message += &match subject.meets(when) {
+        tail += &match subject.meets(when) {
             Truth::True => format!(" where {when}"),
             _ => format!(" if {when}, which is unknown"),
         };
@@ -26,27 +26,41 @@ pub(super) fn miss(
         _ => (require.to_string(), all_found(require, subject)),
     };
     if rule.as_entry().is_none() {
-        message += &format!(" (rule {})", rule.id);
+        tail += &format!(" (rule {})", rule.id);
     }
+    let (message, mut values) = (reason(require, subject) + &tail, Vec::new());
+    let pattern = worded(require, subject, &mut Some(&mut values)) + &tail;
     let undecided = rule.when.iter().chain([require]).find_map(|condition| unknown_fact(condition, subject));
     let hint = undecided.filter(|_| truth == Truth::Unknown).map(|named| how_to_learn(named, live));
     Finding {
         wanted: Some(wanted),
         found: Some(found),
         hint,
+        figures: Figures::new(pattern, values),
         ..Finding::new(rule.id.clone(), truth.outcome(), message)
     }
 }
 
 /// Why `condition` does not hold.
 pub(super) fn reason(condition: &Condition, subject: &Subject<'_>) -> String {
-    let reasons = |parts: &[Condition], separator: &str| {
+    worded(condition, subject, &mut None)
+}
+
+/// With `figures`, the counts and sizes that were found go there, and the text has a place for each.
+fn worded(condition: &Condition, subject: &Subject<'_>, figures: &mut Option<&mut Vec<Value>>) -> String {
+    let mut reasons = |parts: &[Condition], separator: &str| {
         let own = subject.meets(condition);
         let deciding = parts.iter().filter(|part| subject.meets(part) <= own);
-        deciding.map(|part| reason(part, subject)).collect::<Vec<_>>().join(separator)
+        deciding.map(|part| worded(part, subject, figures)).collect::<Vec<_>>().join(separator)
     };
     match condition {
-        Condition::Fact(named, constraint) => fact_reason(*named, constraint, subject),
+        Condition::Fact(named, constraint) => match (subject.reading(*named), figures) {
+            (Some(Reading::Known(value)), Some(figures)) if value.magnitude().is_some() => {
+                figures.push(value.clone());
+                format!("{} is {}, needs {}", name(*named, subject), Figures::PLACE, constraint.in_words())
+            }
+            _ => fact_reason(*named, constraint, subject),
+        },
         Condition::All(parts) => reasons(parts, " and "),
         Condition::Any(parts) => format!("no alternative holds: [{}]", reasons(parts, "] or [")),
         Condition::Not(inner) => format!("{}, needs not ({inner})", all_found(inner, subject)),

@@ -66,6 +66,15 @@ impl Value {
         }
     }
 
+    /// Of a count, size or number, for comparing it with another of its kind.
+    pub fn magnitude(&self) -> Option<i128> {
+        match self {
+            Self::Integer(number) | Self::Size(number) => Some((*number).into()),
+            Self::Number(number) => Some(number.0.into()),
+            _ => None,
+        }
+    }
+
     pub fn kind(&self) -> Kind {
         match self {
             Self::Bool(_) => Kind::Bool,

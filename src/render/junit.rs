@@ -7,8 +7,9 @@ use std::io::{self, Write};
 use super::markup::xml;
 use super::renderer::{Renderer, Setting, Tally};
 use crate::eval::{Finding, JudgedMachine, Outcome, Severity, Verdict};
-use crate::model::Level;
+use crate::model::{Cause, Level};
 use crate::profile::{Profile, Rule};
+use crate::text::UniqueNames;
 
 /// In a suite, past this many bytes of cases, rules that passed get none of their own.
 const MOST_CASE_BYTES: usize = 32 << 20;
@@ -17,11 +18,13 @@ const OPENING: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\
 pub(super) struct Junit<'a> {
     setting: Setting<'a>,
     suites: usize,
+    /// CI systems keep one case of each class and name, whatever its suite.
+    titles: UniqueNames,
 }
 
 impl<'a> Junit<'a> {
     pub fn new(setting: Setting<'a>) -> Self {
-        Self { setting, suites: 0 }
+        Self { setting, suites: 0, titles: UniqueNames::default() }
     }
 }
 
@@ -31,8 +34,9 @@ impl Renderer for Junit<'_> {
             if self.suites == 0 {
                 out.write_all(OPENING.as_bytes())?;
             }
+            let title = self.titles.claim(&undotted(&format!("{} on {}", profile.name, machine.name)), '#');
             let Suite { cases, output, tests, failures, errors, skipped, .. } =
-                Suite::of(profile, verdict, machine.unavailable.is_none());
+                Suite::of(title, profile, verdict, machine.unavailable.is_none());
             let (name, host) = (xml(&profile.name), xml(&machine.name));
             writeln!(
                 out,
@@ -54,7 +58,18 @@ impl Renderer for Junit<'_> {
     }
 }
 
+/// Jenkins takes what precedes a class's last dot for a package.
+fn undotted(class: &str) -> String {
+    class.replace('.', "_")
+}
+
 struct Suite<'v> {
+    /// It starts the class of each case.
+    title: String,
+    /// The classes and names of its cases. A profile and its parent may each have a rule of one id.
+    names: UniqueNames,
+    /// The causes, which GitLab shows only inside a case.
+    causes: String,
     verdict: &'v Verdict,
     cases: String,
     /// Warnings, notes and causes.
@@ -74,8 +89,14 @@ struct Subject {
 
 impl<'v> Suite<'v> {
     /// A rule that was never `applied` has no finding either, and must not look passed.
-    fn of(profile: &Profile, verdict: &'v Verdict, applied: bool) -> Self {
+    fn of(title: String, profile: &Profile, verdict: &'v Verdict, applied: bool) -> Self {
+        let worded = |cause: &Cause| {
+            format!("cause: {} [{}]\nhint: {}\n", xml(&cause.message), cause.code, xml(&cause.hint))
+        };
         let mut suite = Self {
+            title,
+            names: UniqueNames::default(),
+            causes: verdict.diagnosed().into_iter().map(worded).collect(),
             verdict,
             cases: String::new(),
             output: String::new(),
@@ -111,10 +132,7 @@ impl<'v> Suite<'v> {
             let findings = Vec::from_iter((!verdict.passed()).then_some(&finding));
             suite.case(&Subject { class: "gpugate".to_owned(), matters: true }, "verdict", &findings);
         }
-        for cause in &verdict.causes {
-            suite.output +=
-                &format!("cause: {} [{}]\nhint: {}\n", xml(&cause.message), cause.code, xml(&cause.hint));
-        }
+        suite.output.extend(verdict.causes.iter().map(worded));
         suite
     }
 
@@ -145,7 +163,7 @@ impl<'v> Suite<'v> {
     }
 
     fn case(&mut self, subject: &Subject, name: &str, findings: &[&Finding]) {
-        let class = xml(&subject.class);
+        let class = xml(&undotted(&subject.class));
         let words = |finding: &Finding| {
             xml(&finding.message)
                 + &finding.hint.as_deref().map(|hint| format!("\nhint: {}", xml(hint))).unwrap_or_default()
@@ -158,7 +176,9 @@ impl<'v> Suite<'v> {
             self.output += &format!("{lead} {class}: {}\n", words(aside));
         }
         self.tests += 1;
-        self.cases += &format!("    <testcase classname=\"{class}\" name=\"{}\" time=\"0\"", xml(name));
+        let unique = self.names.claim(&format!("{class}\n{}", xml(name)), '#');
+        let (title, name) = (xml(&self.title), &unique[class.len() + 1..]);
+        self.cases += &format!("    <testcase classname=\"{title}: {class}\" name=\"{name}\" time=\"0\"");
         let Some(miss) = misses.iter().find(|miss| miss.fails()).or(misses.first()) else {
             self.cases += "/>\n";
             return;
@@ -176,6 +196,10 @@ impl<'v> Suite<'v> {
         } else {
             format!(" type=\"{}\" message=\"{}\"", miss.outcome.word(), xml(&miss.message))
         };
-        self.cases += &format!("><{element}{attributes}>{}</{element}></testcase>\n", words(miss));
+        let mut text = words(miss);
+        if element != "skipped" && !self.causes.is_empty() && self.cases.len() <= MOST_CASE_BYTES {
+            text = format!("{text}\n{}", self.causes);
+        }
+        self.cases += &format!("><{element}{attributes}>{text}</{element}></testcase>\n");
     }
 }

@@ -3,8 +3,11 @@
 use std::io::{self, Write};
 
 use super::markup::markdown;
+use super::reasons::DevicePlace;
 use super::renderer::{Renderer, Setting, Tally, subject_word, verdict_word};
+use super::which;
 use crate::eval::{Finding, JudgedMachine, Outcome, Severity, Verdict};
+use crate::model::Snapshot;
 
 pub(super) struct Markdown<'a>(pub Setting<'a>);
 
@@ -16,7 +19,7 @@ impl Renderer for Markdown<'_> {
             for remark in &machine.snapshot.remarks {
                 writeln!(out, "Remark: {}\n", markdown(remark))?;
             }
-            let rows = rows(verdict);
+            let rows = rows(&machine.snapshot, verdict);
             if !rows.is_empty() {
                 writeln!(out, "| Subject | Verdict | Findings |\n|---|---|---|\n{rows}")?;
             }
@@ -39,7 +42,7 @@ impl Renderer for Markdown<'_> {
 }
 
 /// One for each device, and one for anything else that has findings.
-fn rows(verdict: &Verdict) -> String {
+fn rows(snapshot: &Snapshot, verdict: &Verdict) -> String {
     let mut rows = String::new();
     let mut row = |subject: &str, outcome: Outcome, findings: &[Finding]| {
         let cells: Vec<String> = findings.iter().map(cell).collect();
@@ -50,14 +53,19 @@ fn rows(verdict: &Verdict) -> String {
         row("host", Outcome::worst(errors.map(|finding| finding.outcome)), &verdict.findings);
     }
     for backend in &verdict.backends {
-        for platform in &backend.platforms {
+        for (position, platform) in backend.platforms.iter().enumerate() {
             let name = platform.name.as_deref().unwrap_or(backend.name);
             if !platform.findings.is_empty() {
                 row(name, platform.outcome, &platform.findings);
             }
-            for device in platform.devices.iter().filter(|_| platform.outcome != Outcome::Fail) {
+            for (index, device) in
+                platform.devices.iter().enumerate().filter(|_| platform.outcome != Outcome::Fail)
+            {
+                let place = DevicePlace { backend: backend.name, platform: position, index };
+                let label = device.misses_a_rule().then(|| which::label(snapshot, place)).flatten();
+                let label = label.map(|label| format!(", {label}")).unwrap_or_default();
                 row(
-                    &format!("{name}: {}", device.name.as_deref().unwrap_or("device")),
+                    &format!("{name}: {}{label}", device.name.as_deref().unwrap_or("device")),
                     device.outcome,
                     &device.findings,
                 );

@@ -3,18 +3,23 @@
 mod brief;
 mod csv;
 mod github;
+mod groups;
+mod hostlist;
 mod html;
 mod json;
 mod junit;
 mod markdown;
 mod markup;
 mod nfd;
+mod phrase;
 mod plain_words;
 mod prometheus;
 mod reasons;
 mod renderer;
+mod step_summary;
 mod summary;
 mod text;
+mod which;
 
 use jiff::Timestamp;
 
@@ -24,6 +29,7 @@ use crate::profile::Profile;
 pub(crate) use json::picked_json;
 pub(crate) use reasons::{driver_trouble, in_a_line, reasons, warnings};
 pub(crate) use renderer::{Renderer, Setting, Tally, verdict_word, word_style};
+pub(crate) use step_summary::StepSummary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -42,6 +48,8 @@ pub(crate) enum Format {
     Markdown,
     /// Machines grouped by verdict and reason
     Summary,
+    /// The machines that did not pass, as Slurm reads a list of them
+    Hostlist,
     /// A row for each device
     Csv,
     /// One self-contained page, with filter and sort
@@ -69,9 +77,10 @@ impl Format {
             Self::Brief => Box::new(brief::Brief::new(setting)),
             Self::Json => Box::new(json::Json::new(setting)),
             Self::Junit => Box::new(junit::Junit::new(setting)),
-            Self::Github => Box::new(github::Github(setting)),
+            Self::Github => Box::new(github::Github::new(setting)),
             Self::Markdown => Box::new(markdown::Markdown(setting)),
             Self::Summary => Box::new(summary::Summary::new(setting)),
+            Self::Hostlist => Box::new(hostlist::Hostlist::default()),
             Self::Csv => Box::new(csv::Csv::new(setting)),
             Self::Html => Box::new(html::Html::new(setting)),
             Self::Nfd => Box::new(nfd::Nfd::new(setting)),

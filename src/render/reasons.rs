@@ -2,16 +2,29 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+
+use super::phrase::Phrase;
 use crate::eval::{Finding, Outcome, Severity, Verdict};
-use crate::text::{clipped, counted};
+use crate::text::counted;
 
 /// What [`in_a_line`] has room for: reasons, and characters of each.
 const MOST_REASONS: usize = 4;
 const LONGEST_REASON: usize = 500;
 
+/// Where a device stands in a snapshot.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct DevicePlace {
+    pub backend: &'static str,
+    pub platform: usize,
+    pub index: usize,
+}
+
 /// A finding, and what it is about: `host`, a backend, a platform's name or a device's.
 pub(super) struct Placed<'v> {
     pub subject: &'v str,
+    pub device: Option<DevicePlace>,
     pub finding: &'v Finding,
     /// The machine's verdict suffers from it: no other device or backend makes up for it.
     pub matters: bool,
@@ -22,74 +35,113 @@ pub(super) struct Placed<'v> {
 /// In the text report's order, and like it without the devices of an invalid platform.
 pub(super) fn findings(verdict: &Verdict) -> Vec<Placed<'_>> {
     let mut all = Vec::new();
-    let mut add = |subject, findings, unmet: bool, in_use: bool| {
+    let mut add = |subject, device, findings, unmet: bool, in_use: bool| {
         let matters = |finding: &Finding| unmet && finding.severity == Severity::Error;
         all.extend(<[Finding]>::iter(findings).map(|finding| Placed {
             subject,
+            device,
             finding,
             matters: matters(finding),
             in_use,
         }));
     };
     for finding in &verdict.findings {
-        add(finding.host_subject(), std::slice::from_ref(finding), !verdict.passed(), true);
+        add(finding.host_subject(), None, std::slice::from_ref(finding), !verdict.passed(), true);
     }
     for backend in &verdict.backends {
         let passes = backend.outcome == Outcome::Pass;
         let unmet = !verdict.passed() && !passes;
-        for platform in &backend.platforms {
+        for (position, platform) in backend.platforms.iter().enumerate() {
             let in_use = passes && platform.devices.iter().any(|device| device.outcome == Outcome::Pass);
-            add(platform.name.as_deref().unwrap_or("platform"), &platform.findings, unmet, in_use);
-            for device in platform.devices.iter().filter(|_| platform.outcome != Outcome::Fail) {
+            add(platform.name.as_deref().unwrap_or("platform"), None, &platform.findings, unmet, in_use);
+            for (index, device) in
+                platform.devices.iter().enumerate().filter(|_| platform.outcome != Outcome::Fail)
+            {
                 add(
                     device.name.as_deref().unwrap_or("device"),
+                    Some(DevicePlace { backend: backend.name, platform: position, index }),
                     &device.findings,
                     unmet,
                     passes && device.outcome == Outcome::Pass,
                 );
             }
         }
-        add(backend.name, &backend.findings, unmet, passes);
+        add(backend.name, None, &backend.findings, unmet, passes);
     }
     all
 }
 
-/// Why a verdict is not a pass, each reason once. Empty for a pass.
-pub(crate) fn reasons(verdict: &Verdict) -> Vec<&str> {
+impl Placed<'_> {
+    /// It is a reason for the verdict or, beside a pass, a warning about what the pass rests on.
+    fn tells(&self, verdict: &Verdict) -> bool {
+        match verdict.outcome {
+            Outcome::Pass => self.in_use && self.finding.severity == Severity::Warning,
+            outcome => self.matters && self.finding.outcome == outcome,
+        }
+    }
+}
+
+fn each_once(phrases: impl Iterator<Item = Phrase>) -> Vec<Phrase> {
+    let mut merged: IndexMap<String, Phrase, foldhash::fast::RandomState> = IndexMap::default();
+    for phrase in phrases {
+        match merged.entry(phrase.pattern().to_owned()) {
+            Entry::Occupied(mut known) => known.get_mut().merge(phrase),
+            Entry::Vacant(new) => _ = new.insert(phrase),
+        }
+    }
+    merged.into_values().collect()
+}
+
+/// For a verdict that is not a pass: its causes, then its findings, without the counts that follow from those.
+fn reason_phrases(verdict: &Verdict) -> Vec<Phrase> {
+    let all = findings(verdict);
     // A cause says why the driver failed, which says more than that it did.
     let explained = |finding: &Finding| !verdict.causes.is_empty() && finding.is_about_driver();
-    let deciding = findings(verdict).into_iter().filter(|placed| placed.matters).map(|placed| placed.finding);
-    let messages = deciding
-        .filter(|finding| finding.outcome == verdict.outcome && !explained(finding))
-        .map(|finding| finding.message.as_str());
-    let mut seen = HashSet::new();
-    let mut reasons: Vec<&str> = messages
-        .chain(verdict.causes.iter().map(|cause| cause.message.as_str()))
-        .filter(|reason| seen.insert(*reason))
-        .collect();
-    if reasons.is_empty() && !verdict.passed() {
-        reasons.push(&verdict.summary);
+    let deciding = all.iter().filter(|placed| placed.tells(verdict)).map(|placed| placed.finding);
+    let (counts, others): (Vec<&Finding>, _) =
+        deciding.filter(|own| !explained(own)).partition(|own| own.follows);
+    let causes = verdict.causes.iter().map(|cause| Phrase::plain(&cause.message));
+    let shown = if others.is_empty() { counts } else { others };
+    let phrases = each_once(causes.chain(shown.into_iter().map(out_of_context)));
+    if phrases.is_empty() { vec![Phrase::plain(&verdict.summary)] } else { phrases }
+}
+
+/// With nothing around it, the host's `memory is 62.9 GiB` would be taken for a GPU's.
+fn out_of_context(finding: &Finding) -> Phrase {
+    let is_hosts = finding.rule.strip_prefix("host.").is_some_and(|key| finding.message.starts_with(key));
+    match is_hosts && finding.figures.is_some() {
+        true => Phrase::plain("host").join(" ", Phrase::of(finding)),
+        false => Phrase::of(finding),
     }
-    reasons
+}
+
+/// Why a verdict is not a pass, each reason once. Empty for a pass.
+pub(crate) fn reasons(verdict: &Verdict) -> Vec<String> {
+    if verdict.passed() { Vec::new() } else { reason_phrases(verdict).iter().map(Phrase::text).collect() }
 }
 
 /// The reasons or, for a pass, the warnings or else the summary.
 pub(crate) fn in_a_line(verdict: &Verdict) -> String {
-    let warnings = if verdict.passed() { warnings(verdict) } else { Vec::new() };
-    let all = match warnings.is_empty() {
-        true if verdict.passed() => return verdict.summary.clone(),
-        true => reasons(verdict),
-        false => warnings.iter().map(String::as_str).collect(),
+    line_of(verdict).text()
+}
+
+pub(super) fn line_of(verdict: &Verdict) -> Phrase {
+    let all = match verdict.passed() {
+        true => each_once(findings(verdict).iter().filter(|placed| placed.tells(verdict)).map(warning)),
+        false => reason_phrases(verdict),
     };
-    let mut shown: Vec<_> = all
-        .iter()
-        .take(MOST_REASONS)
-        .map(|reason| clipped(reason.trim_end_matches('.'), LONGEST_REASON))
-        .collect();
-    if all.len() > MOST_REASONS {
-        shown.push(format!("and {}", counted(all.len() - MOST_REASONS, "other")).into());
-    }
-    shown.join("; ")
+    let more = all.len().saturating_sub(MOST_REASONS);
+    let rest = (more > 0).then(|| Phrase::plain(&format!("and {}", counted(more, "other"))));
+    let shown = all.into_iter().take(MOST_REASONS).map(|phrase| phrase.shortened(LONGEST_REASON)).chain(rest);
+    shown.reduce(|line, next| line.join("; ", next)).unwrap_or_else(|| Phrase::plain(&verdict.summary))
+}
+
+/// Those that [`in_a_line`] speaks of.
+pub(super) fn blamed_devices(verdict: &Verdict) -> Vec<DevicePlace> {
+    let telling = findings(verdict).into_iter().filter(|placed| placed.tells(verdict));
+    let mut places = Vec::from_iter(telling.filter_map(|placed| placed.device));
+    places.dedup();
+    places
 }
 
 /// What is wrong and its fix, if a verdict suffers from a driver that is broken, missing or shows no device.
@@ -112,13 +164,14 @@ pub(super) fn first_hint(verdict: &Verdict) -> Option<&str> {
 
 /// The warnings about what a pass rests on, each once, with their hints.
 pub(crate) fn warnings(verdict: &Verdict) -> Vec<String> {
-    let line = |Placed { subject, finding, .. }| {
-        let hint = finding.hint.as_ref().map(|hint| format!(" (hint: {hint})"));
-        format!("WARNING {subject}: {}{}", finding.message, hint.unwrap_or_default())
-    };
     let mut seen = HashSet::new();
     let all = findings(verdict)
         .into_iter()
         .filter(|placed| placed.in_use && placed.finding.severity == Severity::Warning);
-    all.map(line).filter(|line| seen.insert(line.clone())).collect()
+    all.map(|placed| warning(&placed).text()).filter(|line| seen.insert(line.clone())).collect()
+}
+
+fn warning(Placed { subject, finding, .. }: &Placed<'_>) -> Phrase {
+    let line = Phrase::plain(&format!("WARNING {subject}")).join(": ", Phrase::of(finding));
+    finding.hint.iter().fold(line, |line, hint| line.join(" ", Phrase::plain(&format!("(hint: {hint})"))))
 }

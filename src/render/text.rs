@@ -9,7 +9,8 @@ use super::renderer::{Renderer, Setting, Tally, subject_word, verdict_word, word
 use crate::backend::UNLABELLED;
 use crate::eval::{BackendVerdict, Finding, JudgedMachine, Outcome, PlatformVerdict, Severity, Verdict};
 use crate::model::{
-    Fact, Facts, Inventory, Level, Platform, Reading, Snapshot, Status, Value, bytes, physical_devices,
+    DeviceLabel, Fact, Facts, Inventory, Level, Platform, Reading, Snapshot, Status, Value, bytes,
+    physical_devices,
 };
 use crate::profile::{Profile, Requirement};
 use crate::text::{Words, printable};
@@ -168,10 +169,15 @@ impl Page {
             return;
         }
         self.line(2, "num_devices", &count(platform.devices.len(), listed_whole && platform.complete));
-        for ((device, verdict), is_repeated) in platform.devices.iter().zip(&verdict.devices).zip(repeated) {
+        let devices = platform.devices.iter().zip(&verdict.devices).zip(repeated);
+        for (index, ((device, verdict), is_repeated)) in devices.enumerate() {
             self.line(2, "device", verdict.name.as_deref().unwrap_or("(unnamed)"));
             self.facts(3, &device.facts, &shown.device, &shown.words);
-            if *is_repeated {
+            let has_identity = DeviceLabel::new(index, &device.facts).identities().next().is_some();
+            if verdict.misses_a_rule() && (platform.devices.len() > 1 || has_identity) {
+                self.line(3, "index", &index.to_string());
+            }
+            if *is_repeated || verdict.misses_a_rule() {
                 self.identity(&device.facts, shown);
             }
             self.findings(3, "device", &verdict.findings);
@@ -185,7 +191,7 @@ impl Page {
         }
     }
 
-    /// What shows a reader, and `--from`, that two entries are one device.
+    /// What shows a reader which device to pull, and `--from` that two entries are one device.
     fn identity(&mut self, facts: &Facts, shown: &Shown<'_>) {
         let keys = ["uuid", "pci_address"].into_iter().filter(|key| facts.text(key).is_some());
         let unshown = keys.map(|key| facts.table().row(key)).filter(|fact| !shown.device.contains(fact));

@@ -7,6 +7,8 @@ const MAX_NAMES: u64 = 1_000_000;
 const MAX_NAME_BYTES: usize = 253;
 /// So that every number, and the one after it, fits in a `u64`.
 const MAX_DIGITS: usize = 18;
+/// Slurm 22.05 refuses a longer range.
+const MAX_RANGE: u64 = 65_536;
 
 /// The names of a list, in its order. White space separates them as a comma does.
 pub(crate) fn expand(list: &str) -> Result<Vec<String>, String> {
@@ -103,10 +105,22 @@ impl Range {
 
 /// The names as a list that [`expand`] takes, sorted.
 pub(crate) fn fold<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    fold_where(names, |_| true)
+}
+
+/// The same with nothing after a bracket, which Slurm 22.05 refuses: `n1.site,n2.site`.
+pub(crate) fn fold_for_slurm<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    fold_where(names, |name| name.after.is_empty())
+}
+
+fn fold_where<'a>(names: impl Iterator<Item = &'a str>, may_fold: fn(&Numbered<'_>) -> bool) -> String {
     let mut names: Vec<Numbered<'_>> = names.map(Numbered::of).collect();
     names.sort_unstable_by_key(|name| (name.before, name.after, name.digits.len(), name.digits));
     let is_family = |a: &Numbered<'_>, b: &Numbered<'_>| {
-        (a.before, a.after) == (b.before, b.after) && !a.digits.is_empty() && !b.digits.is_empty()
+        (a.before, a.after) == (b.before, b.after)
+            && !a.digits.is_empty()
+            && !b.digits.is_empty()
+            && may_fold(a)
     };
     let mut list = String::new();
     for family in names.chunk_by(is_family) {
@@ -122,7 +136,9 @@ fn ranges(family: &[Numbered<'_>]) -> String {
     for Numbered { digits, .. } in family {
         let number = digits.parse().unwrap_or(0);
         match ranges.last_mut() {
-            Some(range) if range.spell(range.last + 1) == *digits => range.last = number,
+            Some(range) if range.spell(range.last + 1) == *digits && number - range.first < MAX_RANGE => {
+                range.last = number
+            }
             _ => ranges.push(Range { first: number, last: number, width: digits.len() }),
         }
     }

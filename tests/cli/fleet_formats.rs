@@ -48,9 +48,10 @@ fn a_summary_groups_by_verdict_and_reason() {
 #[ignore = "needs GNU time"]
 fn a_summary_of_100000_different_reasons_fits_in_100_mib() {
     let sandbox = Sandbox::new();
-    let failing = |number| named(&format!("n{number}"), &[json!({"cores": number, "ecc": false})]);
+    let failing =
+        |number| named(&format!("n{number}"), &[json!({"name": format!("{number}"), "ecc": false})]);
     sandbox.write("all", stream_of((0..100_000).map(failing)));
-    let rules = format!("cores = '>= 100000'\necc = {{ is = true, message = '{}' }}", "long ".repeat(80));
+    let rules = format!("name = 'H100'\necc = {{ is = true, message = '{}' }}", "long ".repeat(80));
     sandbox.write("gpugate.toml", format!("[cuda.device]\n{rules}"));
     let run = sandbox.shell("env time -qf %M gpugate check --from all --format summary");
     run.exits(1).says("1 machine, n0: ").says("-99999]: too many different reasons").says("100000 failed");

@@ -71,7 +71,8 @@ fn junit_cases(run: &Run) -> Vec<String> {
     }
     let case = |case: roxmltree::Node<'_, '_>| {
         let result = case.first_element_child().map_or("ok", |child| child.tag_name().name());
-        format!("{} / {} / {result}", case.attribute("classname").unwrap(), case.attribute("name").unwrap())
+        let (_, subject) = case.attribute("classname").unwrap().split_once(": ").unwrap();
+        format!("{subject} / {} / {result}", case.attribute("name").unwrap())
     };
     named("testcase").map(case).collect()
 }

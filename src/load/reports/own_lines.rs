@@ -12,7 +12,7 @@ use crate::paste::values::{self, keep_first};
 const VERDICTS: &str = "SUCCESS|FAILURE|INVALID|WARNING|UNKNOWN|SKIPPED";
 const MESSAGES: &str = "remark|cause|note|hint";
 const STRUCTURE: &str =
-    "Machine|machine|OS|backend|num_platforms|platform|num_devices|device|Profile|taken at";
+    "Machine|machine|OS|backend|num_platforms|platform|num_devices|device|index|Profile|taken at";
 
 fn fact_labels() -> Vec<String> {
     backend::tables().flat_map(|table| table.facts).map(Fact::label).collect()

@@ -1,13 +1,20 @@
-//! One self-contained page. The verdicts are data in it, and its script shows a screenful at a time.
+//! One self-contained page. It opens on an overview. Each machine's verdicts are data in it, and its
+//! script shows a screenful at a time.
 
-use std::collections::HashMap;
+mod inventory;
+mod overview;
+
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::reasons::in_a_line;
+use self::overview::Overview;
+use super::reasons::{DevicePlace, in_a_line};
 use super::renderer::{Renderer, Setting, Tally, subject_word};
+use super::which;
 use crate::eval::{Finding, JudgedMachine, Outcome, Severity, Verdict};
+use crate::model::Snapshot;
 use crate::text::printable;
 
 const STYLE: &str = include_str!("page.css");
@@ -24,11 +31,19 @@ pub(super) struct Html<'a> {
     shared: HashMap<String, usize>,
     shared_bytes: usize,
     written: usize,
+    overview: Overview<'a>,
 }
 
 impl<'a> Html<'a> {
     pub fn new(setting: Setting<'a>) -> Self {
-        Self { setting, started: false, shared: HashMap::new(), shared_bytes: 0, written: 0 }
+        Self {
+            setting,
+            started: false,
+            shared: HashMap::new(),
+            shared_bytes: 0,
+            written: 0,
+            overview: Overview::new(setting.profiles),
+        }
     }
 
     fn opening(&self) -> String {
@@ -64,21 +79,27 @@ impl Renderer for Html<'_> {
         let os = snapshot.host.text("os_name").or(snapshot.host.text("os")).unwrap_or("");
         let taken = snapshot.taken_at.map(|taken| taken.strftime("%F %T UTC").to_string());
         let remarks: Vec<_> = snapshot.remarks.iter().map(|remark| printable(remark)).collect();
-        let about = embedded(&json!([printable(&machine.name), printable(os), taken, remarks]));
-        let verdicts: Vec<String> =
-            machine.verdicts.iter().map(|verdict| self.share(embedded(&described(verdict)))).collect();
+        let (verdicts, identities): (Vec<Value>, Vec<_>) =
+            machine.verdicts.iter().map(|verdict| described(snapshot, verdict)).unzip();
+        let mut about =
+            vec![json!(printable(&machine.name)), json!(printable(os)), json!(taken), json!(remarks)];
+        about.extend(identities.iter().any(|own| !own.is_empty()).then(|| json!(identities)));
+        let about = embedded(&about.into());
+        let verdicts: Vec<String> = verdicts.iter().map(|verdict| self.share(embedded(verdict))).collect();
+        self.overview.add(machine);
         write!(out, "{lead}[{about},{}]", verdicts.join(","))
     }
 
     fn finish(&mut self, out: &mut dyn Write, tally: Tally) -> io::Result<()> {
         write!(
             out,
-            "{}\n]}}</script>\n<header><h1>{}</h1><p>Checked by gpugate on {}</p></header>\n\
-             {BODY}<script>\n{SCRIPT}</script>\n</body>\n</html>\n",
+            "{}\n]}}</script>\n<header><h1>{}</h1><p>Checked by gpugate on {}</p></header>\n<main>\n",
             if self.started { String::new() } else { self.opening() },
             tally.sentence(),
             self.setting.now.strftime("%F %T UTC"),
-        )
+        )?;
+        self.overview.write(out, tally)?;
+        write!(out, "{BODY}</main>\n<script>\n{SCRIPT}</script>\n</body>\n</html>\n")
     }
 }
 
@@ -88,11 +109,13 @@ fn embedded(value: &Value) -> String {
 }
 
 /// `subjects` has every device, and whatever else has findings: `[name, word, [[text, hint], ...]]`.
-fn described(verdict: &Verdict) -> Value {
+/// Beside it are the address and UUID of each device that misses a rule, by its position among them.
+/// Those are one machine's, and so no part of what machines share.
+fn described(snapshot: &Snapshot, verdict: &Verdict) -> (Value, BTreeMap<usize, String>) {
     let subject = |name: &str, outcome: Outcome, findings: &[Finding]| {
         json!([printable(name), subject_word(outcome), findings.iter().map(line).collect::<Value>()])
     };
-    let mut subjects = Vec::new();
+    let (mut subjects, mut identities) = (Vec::new(), BTreeMap::new());
     if !verdict.findings.is_empty() {
         let errors = verdict.findings.iter().filter(|finding| finding.severity == Severity::Error);
         subjects.push(subject(
@@ -102,15 +125,21 @@ fn described(verdict: &Verdict) -> Value {
         ));
     }
     for backend in &verdict.backends {
-        for platform in &backend.platforms {
+        for (position, platform) in backend.platforms.iter().enumerate() {
             let name = platform.name.as_deref().unwrap_or(backend.name);
             if !platform.findings.is_empty() {
                 subjects.push(subject(name, platform.outcome, &platform.findings));
             }
-            subjects.extend(platform.devices.iter().enumerate().map(|(index, device)| {
+            for (index, device) in platform.devices.iter().enumerate() {
+                let place = DevicePlace { backend: backend.name, platform: position, index };
+                let label = device.misses_a_rule().then(|| which::label(snapshot, place)).flatten();
+                let identity =
+                    label.map(|label| printable(&Vec::from_iter(label.identities()).join(", ")).into_owned());
+                identities
+                    .extend(identity.filter(|text| !text.is_empty()).map(|text| (subjects.len(), text)));
                 let name = format!("{name} {index}: {}", device.name.as_deref().unwrap_or("device"));
-                subject(&name, device.outcome, &device.findings)
-            }));
+                subjects.push(subject(&name, device.outcome, &device.findings));
+            }
         }
         if !backend.findings.is_empty() {
             subjects.push(subject(backend.name, backend.outcome, &backend.findings));
@@ -122,7 +151,10 @@ fn described(verdict: &Verdict) -> Value {
             .iter()
             .map(|cause| json!([cause.code, "CAUSE", [[printable(&cause.message), printable(&cause.hint)]]])),
     );
-    json!({"verdict": verdict.outcome, "reason": printable(&in_a_line(verdict)), "subjects": subjects})
+    (
+        json!({"verdict": verdict.outcome, "reason": printable(&in_a_line(verdict)), "subjects": subjects}),
+        identities,
+    )
 }
 
 fn line(finding: &Finding) -> Value {

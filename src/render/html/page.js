@@ -5,7 +5,8 @@
  * The data, as mod.rs writes it. A verdict that has come before is its position among those written.
  * @typedef {[name: string, word: string, lines: [text: string, hint: string | null][]]} Subject
  * @typedef {{ verdict: keyof typeof WORDS, reason: string, subjects: Subject[] }} WrittenVerdict
- * @typedef {[name: string, os: string, taken: string | null, remarks: string[]]} About
+ * @typedef {[name: string, os: string, taken: string | null, remarks: string[], identities?: Identities[]]} About
+ * @typedef {Record<number, string | undefined>} Identities For one verdict, by a device's position among its subjects.
  * @typedef {{ profiles: string[], machines: [About, ...(WrittenVerdict | number)[]][] }} Data
  *
  * `text` is what the filter searches.
@@ -49,11 +50,12 @@ function resolve(verdict) {
   written.push(resolved);
   return resolved;
 }
-const machines = data.machines.map(([[name, os, taken, remarks], ...own]) => {
+const machines = data.machines.map(([[name, os, taken, remarks, identities = []], ...own]) => {
   const verdicts = own.map(resolve);
-  const worst = WORST_FIRST.find((word) => verdicts.some(({ verdict }) => verdict === word));
-  return { name, os, taken, remarks, verdicts, worst, text: `${name}\n${os}`.toLowerCase() };
-});
+  const worst = Math.min(...verdicts.map(({ verdict }) => WORST_FIRST.indexOf(verdict)));
+  const text = [name, os, ...identities.flatMap(Object.values)].join("\n").toLowerCase();
+  return { name, os, taken, remarks, identities, verdicts, worst, text };
+}).sort((a, b) => a.worst - b.worst);
 let sorted = machines;
 let shown = machines;
 let first = 0;
@@ -80,12 +82,14 @@ function details(machine) {
   const cell = element("td", "", ...[about, ...machine.remarks].map((text) => element("p", "about", text)));
   cell.colSpan = data.profiles.length + 1;
   machine.verdicts.forEach(({ subjects }, index) => {
-    const rows = subjects.map(([name, word, lines]) => {
+    const rows = subjects.map(([name, word, lines], position) => {
+      const identity = machine.identities[index]?.[position];
+      const subject = element("th", "", name, identity ? element("p", "hint", identity) : "");
       const findings = lines.flatMap(([text, hint]) =>
         [element("p", "", text), hint ? element("p", "hint", `Hint: ${hint}`) : ""]);
-      return element("tr", "", element("th", "", name), element("td", "", badge(word)), element("td", "", ...findings));
+      return element("tr", "", subject, element("td", "", badge(word)), element("td", "", ...findings));
     });
-    cell.append(element("h2", "", data.profiles[index]), element("table", "", ...rows));
+    cell.append(element("h3", "", data.profiles[index]), element("table", "", ...rows));
   });
   return element("tr", "details", cell);
 }
@@ -124,7 +128,7 @@ function filter() {
   /** @param {Machine | Verdict} item */
   const holdsText = (item) => item.text.includes(text);
   shown = sorted.filter((machine) =>
-    (!verdict || machine.worst === verdict) && (holdsText(machine) || machine.verdicts.some(holdsText)));
+    (!verdict || WORST_FIRST[machine.worst] === verdict) && (holdsText(machine) || machine.verdicts.some(holdsText)));
   turnTo(0);
 }
 

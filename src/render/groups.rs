@@ -1,0 +1,98 @@
+//! The machines of a fleet, grouped by profile, verdict and reason.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::phrase::Phrase;
+use super::reasons::{blamed_devices, first_hint, line_of};
+use super::which::Culprits;
+use crate::eval::{JudgedMachine, Outcome};
+use crate::text::hostlist;
+
+/// The memory for groups. Once it is spent, machines with a new reason share one.
+const BUDGET: usize = 48 << 20;
+/// About what a group or a hint costs besides its text, in the table and the allocator.
+const OVERHEAD: usize = 200 + 2 * size_of::<Group>();
+const OTHER_REASONS: &str = "too many different reasons to list here; --format csv has each";
+
+#[derive(Default)]
+pub(super) struct Groups {
+    names: Vec<Box<str>>,
+    groups: Vec<Group>,
+    /// By profile, verdict and the reason's pattern.
+    positions: HashMap<(usize, Outcome, Box<str>), usize>,
+    /// Reasons differ far more often than hints do.
+    hints: HashSet<Arc<str>>,
+    spent: usize,
+}
+
+pub(super) struct Group {
+    pub profile: usize,
+    pub outcome: Outcome,
+    /// It passes, and its reason is no warning.
+    pub is_clean: bool,
+    pub reason: Phrase,
+    pub hint: Option<Arc<str>>,
+    /// Positions in `names`, ascending.
+    pub machines: Vec<usize>,
+    culprits: Culprits,
+}
+
+impl Groups {
+    pub fn add(&mut self, machine: &JudgedMachine) {
+        let position = self.names.len();
+        self.names.push(machine.name.as_str().into());
+        for (profile, verdict) in machine.verdicts.iter().enumerate() {
+            let (outcome, mut reason) = (verdict.outcome, line_of(verdict));
+            let is_clean = verdict.passed() && reason.pattern() == verdict.summary;
+            let mut key = (profile, outcome, Box::from(reason.pattern()));
+            let is_spent = self.spent >= BUDGET;
+            if is_spent && !self.positions.contains_key(&key) {
+                (key.2, reason) = (OTHER_REASONS.into(), Phrase::plain(OTHER_REASONS));
+            }
+            let next = self.groups.len();
+            let index = *self.positions.entry(key).or_insert(next);
+            if index == next {
+                self.spent += 2 * reason.size() + OVERHEAD;
+                let hint = first_hint(verdict).filter(|_| !is_spent).map(|hint| self.shared(hint));
+                let (machines, culprits, is_clean) = (Vec::new(), Culprits::default(), is_clean && !is_spent);
+                self.groups.push(Group { profile, outcome, is_clean, reason, hint, machines, culprits });
+            } else {
+                self.groups[index].reason.merge(reason);
+            }
+            let group = &mut self.groups[index];
+            group.machines.push(position);
+            let blamed = if is_clean || is_spent { Vec::new() } else { blamed_devices(verdict) };
+            self.spent += group.culprits.add(position, &machine.snapshot, &blamed);
+        }
+    }
+
+    fn shared(&mut self, hint: &str) -> Arc<str> {
+        self.hints.get(hint).cloned().unwrap_or_else(|| {
+            let hint: Arc<str> = hint.into();
+            self.spent += hint.len() + OVERHEAD;
+            self.hints.insert(Arc::clone(&hint));
+            hint
+        })
+    }
+
+    /// Failures, then unknowns, then passes; of each, the largest first.
+    pub fn worst_first(&self) -> Vec<&Group> {
+        let mut groups = Vec::from_iter(&self.groups);
+        groups.sort_by_key(|Group { outcome, machines, .. }| {
+            (*outcome == Outcome::Pass, *outcome != Outcome::Fail, Reverse(machines.len()))
+        });
+        groups
+    }
+
+    pub fn hostlist(&self, machines: &[usize]) -> String {
+        hostlist::fold(machines.iter().map(|position| &*self.names[*position]))
+    }
+
+    /// Which devices are to blame, a line for each machine.
+    pub fn devices(&self, group: &Group) -> Vec<String> {
+        group.culprits.lines(&self.names)
+    }
+}

@@ -1,0 +1,82 @@
+//! A reason whose figures may differ among the devices or machines that share it.
+
+use crate::eval::{Figures, Finding};
+use crate::model::Value;
+use crate::text::clipped;
+
+#[derive(Clone, Default)]
+pub(super) struct Phrase {
+    /// With a [`Figures::PLACE`] for each figure. Equal for phrases that can be merged.
+    pattern: String,
+    /// The least and the greatest of each figure.
+    spans: Vec<[Value; 2]>,
+    /// The words of the first, where there are figures.
+    exact: Option<String>,
+}
+
+impl Phrase {
+    pub fn plain(text: &str) -> Self {
+        Self { pattern: text.replace(Figures::PLACE, r"\u{0}"), ..Self::default() }
+    }
+
+    pub fn of(finding: &Finding) -> Self {
+        let Some(figures) = &finding.figures else { return Self::plain(&finding.message) };
+        Self {
+            pattern: figures.pattern.clone(),
+            spans: figures.values.iter().map(|value| [value.clone(), value.clone()]).collect(),
+            exact: Some(finding.message.clone()),
+        }
+    }
+
+    pub fn pattern(&self) -> &str {
+        &self.pattern
+    }
+
+    /// About the memory that it takes.
+    pub fn size(&self) -> usize {
+        self.pattern.len() + self.exact.as_ref().map_or(0, String::len) + size_of_val(&self.spans[..])
+    }
+
+    /// Takes in the figures of a phrase with the same pattern.
+    pub fn merge(&mut self, other: Self) {
+        for ([least, most], [low, high]) in self.spans.iter_mut().zip(other.spans) {
+            if low.magnitude() < least.magnitude() {
+                *least = low;
+            }
+            if high.magnitude() > most.magnitude() {
+                *most = high;
+            }
+        }
+    }
+
+    /// Without a full stop, and with no more than `longest` characters.
+    pub fn shortened(self, longest: usize) -> Self {
+        match self.exact {
+            Some(_) if self.pattern.len() <= longest && !self.pattern.ends_with('.') => self,
+            _ => Self::plain(&clipped(self.text().trim_end_matches('.'), longest)),
+        }
+    }
+
+    pub fn join(mut self, separator: &str, other: Self) -> Self {
+        if self.exact.is_some() || other.exact.is_some() {
+            self.exact = Some([self.text(), other.text()].join(separator));
+        }
+        self.pattern.extend([separator, &other.pattern]);
+        self.spans.extend(other.spans);
+        self
+    }
+
+    /// `uncorrected_errors is 4 to 11, needs 0`.
+    pub fn text(&self) -> String {
+        let Some(exact) = &self.exact else { return self.pattern.clone() };
+        let spans = Vec::from_iter(self.spans.iter().map(|ends| ends.each_ref().map(Value::to_string)));
+        if spans.iter().all(|[least, most]| least == most) {
+            return exact.clone();
+        }
+        let mut figures = spans
+            .into_iter()
+            .map(|[least, most]| if least == most { least } else { format!("{least} to {most}") });
+        let pieces = self.pattern.split(Figures::PLACE);
+        pieces.map(|piece| piece.to_owned() + &figures.next().unwrap_or_default()).collect()
+    }
+}

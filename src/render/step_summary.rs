@@ -1,0 +1,102 @@
+//! The summary of a step in GitHub Actions: the Markdown report, within the size that GitHub accepts.
+
+use std::io::{self, Write};
+
+use super::groups::{Group, Groups};
+use super::markdown::Markdown;
+use super::markup::markdown;
+use super::renderer::{Renderer, Setting, Tally, verdict_word};
+use crate::eval::{JudgedMachine, Outcome};
+use crate::text::{clipped, counted};
+
+/// GitHub discards a larger summary whole.
+const LIMIT: u64 = 1 << 20;
+/// For the line on what is left out, and for what the step appends afterwards.
+const RESERVE: u64 = 16 << 10;
+const LONGEST_LIST: usize = 2000;
+
+pub(crate) struct StepSummary<'a> {
+    setting: Setting<'a>,
+    room: usize,
+    groups: Groups,
+    /// The reports of machines that failed, are unknown and passed, each kind up to `room`.
+    reports: [(Vec<Vec<u8>>, usize); 3],
+}
+
+impl<'a> StepSummary<'a> {
+    /// `used` is the size of what the step has written before.
+    pub fn new(setting: Setting<'a>, used: u64) -> Self {
+        let room = (LIMIT - RESERVE).saturating_sub(used) as usize;
+        Self { setting, room, groups: Groups::default(), reports: Default::default() }
+    }
+
+    /// Whether there was room.
+    fn write(room: &mut usize, out: &mut dyn Write, text: &[u8]) -> io::Result<bool> {
+        let Some(left) = room.checked_sub(text.len()) else { return Ok(false) };
+        *room = left;
+        out.write_all(text).map(|()| true)
+    }
+
+    fn row(&self, group: &Group) -> String {
+        let machines = self.groups.hostlist(&group.machines);
+        format!(
+            "| {} | {} | {}: {} | {} |\n",
+            markdown(&self.setting.profiles[group.profile].name),
+            verdict_word(group.outcome),
+            group.machines.len(),
+            markdown(&clipped(&machines, LONGEST_LIST)),
+            markdown(&group.reason.text()),
+        )
+    }
+}
+
+impl Renderer for StepSummary<'_> {
+    fn machine(&mut self, _: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
+        self.groups.add(machine);
+        let kind = [Outcome::Fail, Outcome::Unknown].iter().position(|own| *own == machine.outcome());
+        let (reports, size) = &mut self.reports[kind.unwrap_or(2)];
+        if *size < self.room {
+            let mut report = Vec::new();
+            Markdown(self.setting).machine(&mut report, machine)?;
+            if report.len() <= self.room {
+                *size += report.len();
+                reports.push(report);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, out: &mut dyn Write, tally: Tally) -> io::Result<()> {
+        let (mut room, mut left_out) = (self.room, Vec::new());
+        let heading = format!(
+            "## {}\n\n| Profile | Verdict | Machines | Reason |\n|---|---|---|---|\n",
+            tally.sentence()
+        );
+        let is_one_whole = tally.total() == 1 && self.reports.iter().any(|(reports, _)| !reports.is_empty());
+        if !is_one_whole && Self::write(&mut room, out, heading.as_bytes())? {
+            let mut missing = 0;
+            for group in self.groups.worst_first() {
+                missing +=
+                    usize::from(missing > 0 || !Self::write(&mut room, out, self.row(group).as_bytes())?);
+            }
+            left_out.extend((missing > 0).then(|| counted(missing, "reason")));
+            writeln!(out)?;
+        }
+        let mut missing = tally.total();
+        for report in self.reports.iter().flat_map(|(reports, _)| reports) {
+            if !Self::write(&mut room, out, report)? {
+                break;
+            }
+            missing -= 1;
+        }
+        left_out.extend((missing > 0).then(|| format!("the tables of {}", counted(missing, "machine"))));
+        if left_out.is_empty() || self.room == 0 {
+            return Ok(());
+        }
+        let left_out = left_out.join(" and ");
+        writeln!(
+            out,
+            "GitHub's limit of 1 MiB leaves no room for {left_out}. `--report markdown=PATH` has all."
+        )
+    }
+}
