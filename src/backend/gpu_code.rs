@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::layout::{Layout, Optional};
 use crate::binary::Visitor;
-use crate::model::{CauseKind, FactRef, Subject};
+use crate::model::{CauseKind, FactRef, Facts, Subject};
 
 /// One backend's kind of compiled code.
 pub(crate) trait GpuCode: Sync {
@@ -19,6 +19,10 @@ pub(crate) trait GpuCode: Sync {
     fn described(&self, targets: &[&str], toolkit: Option<&str>) -> Arc<dyn Build>;
     /// Targets in several spellings, for help texts. The first two make a sensible list.
     fn example_targets(&self) -> &'static [&'static str];
+    /// The facts of a platform with the newest driver, and of a GPU of this target. `None` if it is no GPU's.
+    fn gpu_of(&self, _target: &str) -> Option<(Facts, Facts)> {
+        None
+    }
 }
 
 pub(crate) struct CodeMistake {

@@ -346,6 +346,9 @@ pub(crate) struct InspectArgs {
     /// A program, library, static archive, .cubin, .fatbin or .ptx file, wheel, folder or Python environment
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
+    /// Exit with 1 unless the code runs on a GPU of each of these targets, such as sm_80,sm_100,gfx1100
+    #[arg(long, value_name = "TARGETS")]
+    pub covers: Vec<String>,
     /// The report's format
     #[arg(long, default_value = "text")]
     pub format: TextOrJson,

@@ -1,12 +1,17 @@
 //! `gpugate inspect`.
 
-use anyhow::Result;
+use anyhow::{Error, Result, ensure};
 use serde::Serialize;
 
 use super::args::{Global, InspectArgs, TextOrJson};
+use super::exit::Exit;
+use super::output;
 use crate::backend::{BACKENDS, Inspection, NamedBuild, read_builds, read_loaded_together};
+use crate::eval::{Coverage, Outcome, TargetGpu};
 use crate::host::python::EnvironmentNeeds;
 use crate::host::start::ProgramNeeds;
+use crate::render::verdict_word;
+use crate::text::printable;
 
 #[derive(Serialize)]
 struct Document {
@@ -16,17 +21,30 @@ struct Document {
     programs: Vec<ProgramNeeds>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     environments: Vec<EnvironmentNeeds>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    covers: Vec<Coverage>,
 }
 
-pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<String> {
+pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<Exit> {
+    let targets =
+        args.covers.iter().flat_map(|list| list.split([',', ';', ' '])).filter(|word| !word.is_empty());
+    let gpus = targets.map(TargetGpu::of).collect::<Result<Vec<_>, _>>().map_err(Error::msg)?;
+    ensure!(gpus.is_empty() == args.covers.is_empty(), "--covers names no target");
+    let mut builds = Vec::new();
     let (mut binaries, mut programs, mut environments) = (Vec::new(), Vec::new(), Vec::new());
     for path in &args.paths {
-        let inspect = |named: NamedBuild| named.build.inspect(path.display().to_string(), named.unread);
+        let inspect =
+            |named: &NamedBuild| named.build.inspect(path.display().to_string(), named.unread.clone());
         if let Some(environment) = EnvironmentNeeds::of(path)? {
             environments.push(environment);
             // Its text is about the packages. Scripts may still read the code of the whole folder from the JSON.
-            let builds = matches!(args.format, TextOrJson::Json).then(|| read_builds(path, BACKENDS));
-            binaries.extend(builds.into_iter().flatten().flatten().map(inspect));
+            let is_json = args.format == TextOrJson::Json;
+            let own = match gpus.is_empty() {
+                true => is_json.then(|| read_builds(path, BACKENDS).ok()).flatten().unwrap_or_default(),
+                false => read_builds(path, BACKENDS)?,
+            };
+            binaries.extend(own.iter().filter(|_| is_json).map(inspect));
+            builds.extend(own);
             continue;
         }
         let needs = ProgramNeeds::of(path)?;
@@ -36,19 +54,34 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<String> {
                 .is_ok_and(|own| own.is_empty())
         };
         if needs.as_ref().is_none_or(|needs| needs.is_plain() || !has_no_code()) {
-            binaries.extend(read_builds(path, BACKENDS)?.into_iter().map(inspect));
+            let own = read_builds(path, BACKENDS)?;
+            binaries.extend(own.iter().map(inspect));
+            builds.extend(own);
         }
         programs.extend(needs);
     }
-    Ok(match args.format {
+    let covers = Vec::from_iter(gpus.iter().map(|gpu| gpu.coverage(&builds)));
+    let is_covered = covers.iter().all(|own| own.outcome == Outcome::Pass);
+    output::print(&match args.format {
         _ if global.quiet => String::new(),
         TextOrJson::Text => {
             let needs =
                 programs.iter().map(ToString::to_string).chain(environments.iter().map(ToString::to_string));
-            binaries.iter().map(ToString::to_string).chain(needs).collect()
+            binaries.iter().map(ToString::to_string).chain(needs).chain(covers.iter().map(in_words)).collect()
         }
         TextOrJson::Json => {
-            serde_json::to_string_pretty(&Document { schema: 1, binaries, programs, environments })? + "\n"
+            serde_json::to_string_pretty(&Document { schema: 1, binaries, programs, environments, covers })?
+                + "\n"
         }
-    })
+    })?;
+    Ok(if is_covered { Exit::Success } else { Exit::Failure })
+}
+
+fn in_words(Coverage { target, outcome, findings }: &Coverage) -> String {
+    let mut text = format!("{}: {}\n", verdict_word(*outcome), printable(target));
+    for finding in findings {
+        text += &format!("  {}\n", printable(&finding.message));
+        text.extend(finding.hint.iter().map(|hint| format!("  hint: {}\n", printable(hint))));
+    }
+    text
 }

@@ -90,7 +90,7 @@ fn dispatch(cli: &Cli) -> Result<Exit> {
         Command::Snapshot(args) => return snapshot::run(args, global),
         Command::Diff(args) => return diff::run(args, global),
         Command::Arch(args) => return arch::run(args, global),
-        Command::Inspect(args) => inspect::run(args, global)?,
+        Command::Inspect(args) => return inspect::run(args, global),
         Command::Init(args) => init::run(args, global)?,
         Command::Profiles { action } => profiles::run(action.as_ref(), global)?,
         Command::Facts { pattern } => facts::run(pattern.as_deref())?,

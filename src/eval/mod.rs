@@ -5,6 +5,7 @@ mod budget;
 mod causes;
 mod connected;
 mod count;
+mod coverage;
 mod devices;
 mod found;
 mod gpu_code;
@@ -23,6 +24,7 @@ mod wording;
 
 pub(crate) use advice::{advises_on_driver, no_driver_helps};
 pub(crate) use causes::backend_causes;
+pub(crate) use coverage::{Coverage, TargetGpu};
 pub(crate) use judged::JudgedMachine;
 pub use machine::evaluate;
 pub(crate) use selection::DeviceSelection;

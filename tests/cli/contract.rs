@@ -91,6 +91,7 @@ fn current_names() -> BTreeSet<String> {
         ("json snapshot", vec!["snapshot", "--from", &snapshot]),
         ("json inspect", vec!["inspect", &fixture("binaries/sass80-ptx80"), "--format", "json"]),
         ("json inspect", vec!["inspect", "program", "--format", "json"]),
+        ("json inspect", vec!["inspect", "program", "--covers", "sm_75", "--format", "json"]),
         ("json inspect", vec!["inspect", "env", "--format", "json"]),
     ] {
         key_paths(&sandbox.run(&arguments).json(), &format!("{root} "), &mut names);

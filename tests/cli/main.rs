@@ -12,6 +12,7 @@ mod builds;
 mod causes;
 mod commands;
 mod contract;
+mod covers;
 mod cuda;
 mod damaged_reports;
 mod diff;

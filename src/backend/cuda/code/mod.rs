@@ -34,10 +34,11 @@ use self::release::Toolkit;
 use self::scan::CudaScanner;
 use self::summary::Summary;
 use self::target::Target;
+use super::capability;
 use super::facts::{DEVICE, PLATFORM};
 use crate::backend::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Remark, Scanner};
 use crate::backend::layout::{Layout, Optional};
-use crate::model::{FactRef, Subject, Version};
+use crate::model::{FactRef, Facts, Subject, Value, Version};
 
 pub(super) struct CudaCode;
 
@@ -76,6 +77,17 @@ impl GpuCode for CudaCode {
 
     fn example_targets(&self) -> &'static [&'static str] {
         &["sm_90a", "compute_90", "86-real", "8.6+PTX"]
+    }
+
+    fn gpu_of(&self, target: &str) -> Option<(Facts, Facts)> {
+        let number = Target::parse(target)?.first()?.number;
+        let last = capability::numbered(number).and_then(|row| release::last_cuda(row.architecture));
+        let version = |(major, minor)| Value::Version(Version::new(&[major, minor]));
+        let (mut platform, mut device) = (Facts::new(&PLATFORM), Facts::new(&DEVICE));
+        // Later than any release, so that no toolkit is too new.
+        platform.set("cuda_version", version(last.unwrap_or((99, 0))));
+        device.set("compute_capability", version(number));
+        Some((platform, device))
     }
 }
 

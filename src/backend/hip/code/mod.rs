@@ -27,7 +27,7 @@ use super::facts::{DEVICE, PLATFORM};
 use super::processors::{self, PROCESSORS};
 use crate::backend::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Remark, Scanner};
 use crate::backend::layout::{Layout, Optional};
-use crate::model::{FactRef, Subject, Version};
+use crate::model::{FactRef, Facts, Subject, Value, Version};
 
 pub(super) struct HipCode;
 
@@ -88,6 +88,16 @@ impl GpuCode for HipCode {
 
     fn example_targets(&self) -> &'static [&'static str] {
         &["gfx1100", "gfx90a:xnack-", "gfx10-3-generic", "amdgcnspirv"]
+    }
+
+    fn gpu_of(&self, target: &str) -> Option<(Facts, Facts)> {
+        let named = Target::named(target);
+        let id = named.id().filter(|_| !named.is_generic() && self.check_target(target).is_ok())?;
+        let (mut platform, mut device) = (Facts::new(&PLATFORM), Facts::new(&DEVICE));
+        // Later than any release, so that no code object is too new.
+        platform.set("runtime_version", Value::Version(Version::new(&[99, 0])));
+        id.describe(&mut device);
+        Some((platform, device))
     }
 }
 
