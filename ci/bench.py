@@ -95,6 +95,16 @@ def inspect(gpugate: str) -> None:
     row(f"inspect libcurand ({Path(library).stat().st_size / 1e6:.0f} MB)", ours, "cuobjdump -lelf -lptx", theirs)
 
 
+def bundles(gpugate: str) -> None:
+    """Needs Debian's librocrand1 and llvm-22."""
+    # llvm-objdump writes each entry out beside the file.
+    library = shutil.copy(next(Path("/usr/lib").glob("*/librocrand.so.1.1")), ".")
+    ours, theirs = medians(f"{gpugate} inspect {library}", f"llvm-objdump-22 --offloading {library}", runs=20)
+    row(f"inspect librocrand ({Path(library).stat().st_size / 1e6:.0f} MB)", ours, "llvm-objdump --offloading", theirs)
+    if ours * 5 > theirs:
+        sys.exit("missed: 5 times as fast as llvm-objdump")
+
+
 def write_fleet(path: str, machines: int, keys: list[str] | None = None) -> None:
     """Eight H200s each, with every CUDA fact or just `keys`. One machine in ten has an old driver."""
     machine: dict[str, Any] = json.loads(H200.read_text())
@@ -250,7 +260,7 @@ def gpu(gpugate: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (pocl, vulkan, snapshot, inspect, fleet, scaling, python, gpu)}
+    parts = {part.__name__: part for part in (pocl, vulkan, snapshot, inspect, bundles, fleet, scaling, python, gpu)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(f"usage: ci/bench PATH/TO/gpugate [{' | '.join(parts)}]...")
     gpugate = shlex.quote(str(Path(sys.argv[1]).resolve()))

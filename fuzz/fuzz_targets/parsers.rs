@@ -17,6 +17,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "report" => fuzz::report(bytes),
         "snapshot" => fuzz::snapshot(&text),
         "binary" => fuzz::binary(bytes),
+        "bundle" => fuzz::bundle(bytes),
         "program" => fuzz::program(bytes),
         "loader-table" => fuzz::loader_table(bytes),
         "python-record" => fuzz::python_record(&text),

@@ -1,6 +1,7 @@
 //! What a backend provides so that a program's compiled code can be judged.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::layout::{Layout, Optional};
@@ -49,6 +50,27 @@ pub(crate) trait Build: fmt::Debug + Send + Sync {
     fn as_described(&self) -> Option<Arc<dyn Build>>;
     /// `unread` is about what could not be read.
     fn inspect(&self, path: String, unread: Option<Remark>) -> Box<dyn Inspection>;
+
+    /// The name of its file that is a copy of the API's runtime, if it has one.
+    fn own_runtime(&self) -> Option<&str> {
+        None
+    }
+
+    /// The same build in a process that has this runtime, if that makes a difference.
+    fn with_runtime(&self, _: &ProcessLibrary<'_>) -> Option<Arc<dyn Build>> {
+        None
+    }
+}
+
+/// A library that a process loads.
+#[derive(Clone, Copy)]
+pub(crate) struct ProcessLibrary<'a> {
+    /// What was asked for.
+    pub name: &'a str,
+    /// `None` if it is another machine's.
+    pub path: Option<&'a Path>,
+    /// It lies where the probe looks too.
+    pub may_be_probed: bool,
 }
 
 /// What `inspect` prints, as text and as JSON.

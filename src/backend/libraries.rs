@@ -1,10 +1,10 @@
 //! What a backend says about its shared libraries, so that a program's start can be judged.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::gpu_code::{Judgement, Remark};
+use super::gpu_code::{Judgement, ProcessLibrary, Remark};
 use crate::model::{FactRef, Subject};
 use crate::text::Glob;
 
@@ -25,6 +25,9 @@ pub(crate) struct Libraries {
     pub toolkit: &'static [&'static str],
     /// What a library of this name asks of the driver, whether there are kernels or not.
     pub runtime: fn(&str) -> Option<Arc<dyn Demand>>,
+    /// If what the probe loads is an ordinary library, which programs may bring. It then takes the place of
+    /// `probed` and `untried_copy` in judging a start.
+    pub user_runtime: Option<UserRuntime>,
     /// What comes of loading a copy of `probed` that the probe has not tried.
     pub untried_copy: fn(&DriverCopy<'_>) -> Option<Remark>,
     /// Where toolkits keep their libraries. A first part `$NAME` stands for that variable's value.
@@ -47,6 +50,20 @@ impl Libraries {
 fn matches_any(patterns: &[&str], name: &str) -> bool {
     let file_name = name.rsplit('/').next().unwrap_or(name);
     patterns.iter().any(|pattern| Glob::new(pattern).matches(file_name))
+}
+
+pub(crate) struct UserRuntime {
+    /// The runtime among the libraries of a process.
+    pub find: for<'a> fn(&'a [ProcessLibrary<'a>]) -> Option<&'a ProcessLibrary<'a>>,
+    pub demands: fn(&ProcessLibraries<'_>) -> Vec<Arc<dyn Demand>>,
+}
+
+pub(crate) struct ProcessLibraries<'a> {
+    pub loaded: Vec<ProcessLibrary<'a>>,
+    /// The names that the loader finds no file for.
+    pub missing: Vec<&'a str>,
+    /// The path that a variable of the process holds.
+    pub variable: &'a dyn Fn(&str) -> Option<PathBuf>,
 }
 
 /// A file that a program gets in place of the driver's library.

@@ -66,6 +66,7 @@ pub(super) static BACKEND: Backend = Backend {
         functions: |_| None,
         toolkit: &[],
         runtime: |_| None,
+        user_runtime: None,
         untried_copy: |_| None,
         toolkit_folders: &[],
         wheel_folders: &[],

@@ -25,11 +25,13 @@ mod opencl;
 pub(crate) mod vulkan;
 
 pub(crate) use builds::{NamedBuild, read_builds, read_builds_with, read_loaded_together};
-pub(crate) use gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Remark, Weight};
+pub(crate) use gpu_code::{
+    Build, CodeMistake, GpuCode, Inspection, Judgement, ProcessLibrary, Remark, Weight,
+};
 pub(crate) use interface::{Backend, Bearing, Caveat, JudgedDevice, LinkKind, Links, Passing};
 #[cfg(all(feature = "cli", fuzzing))]
 pub(crate) use layout::Optional;
-pub(crate) use libraries::{Demand, DriverCopy, DriverFunction};
+pub(crate) use libraries::{Demand, DriverCopy, DriverFunction, ProcessLibraries, UserRuntime};
 pub(crate) use requirement_files::FileAccess;
 #[cfg(feature = "probe")]
 pub(crate) use test_kernel::{DevicePlace, TestKernel};
@@ -49,11 +51,8 @@ pub(crate) static BACKENDS: &[&Backend] = &[
 
 /// GPU APIs that have no backend, with patterns of their libraries' names. A program that links one
 /// cannot be passed. A new backend takes its row away.
-pub(crate) static UNJUDGED_APIS: &[(&str, &[&str])] = &[
-    ("HIP", &["libamdhip64*.so*", "libhsa-runtime64*.so*", "amdhip64*.dll"]),
-    ("Level Zero", &["libze_loader.so*", "ze_loader.dll"]),
-    ("SYCL", &["libsycl.so*", "sycl*.dll"]),
-];
+pub(crate) static UNJUDGED_APIS: &[(&str, &[&str])] =
+    &[("Level Zero", &["libze_loader.so*", "ze_loader.dll"]), ("SYCL", &["libsycl.so*", "sycl*.dll"])];
 
 /// The text report says which backend a list is of, unless it is this one alone.
 pub(crate) static UNLABELLED: &Backend = BACKENDS[0];

@@ -24,6 +24,8 @@ pub(crate) enum Role {
     Vendor,
     /// Programs link it and call it only where it is supported.
     Auxiliary,
+    /// One of a series of files, each for one GPU, that has none for this GPU.
+    Series,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -198,7 +200,8 @@ impl<'a, T> Scales<'a, T> {
                 Kind::Package(package)
             } else if index.is_some_and(|index| {
                 maybe_required.contains_key(&index) || self.layout.files.all[index].is_program
-            }) || (file.role != Role::Vendor && main_modules.sum::<usize>() >= MAIN_FILE * beside)
+            }) || file.role == Role::Series
+                || (file.role != Role::Vendor && main_modules.sum::<usize>() >= MAIN_FILE * beside)
             {
                 Kind::File
             } else {

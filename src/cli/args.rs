@@ -78,7 +78,7 @@ pub(crate) enum Command {
     Diff(DiffArgs),
     /// Print the GPUs' compute capabilities or gfx targets as a build tool spells them
     Arch(ArchArgs),
-    /// List the CUDA code in a binary, wheel or folder, and what a program or a Python environment needs
+    /// List the GPU code in a binary, wheel or folder, and what a program or a Python environment needs
     Inspect(InspectArgs),
     /// Print a profile that this machine or known-good ones meet, or that a build needs
     Init(InitArgs),
@@ -293,7 +293,7 @@ pub(crate) struct DiffArgs {
 pub(crate) struct InitArgs {
     #[command(flatten)]
     pub source: SourceArgs,
-    /// A program, library, wheel or folder: require what its CUDA code needs. Alone, it probes nothing
+    /// A program, library, wheel or folder: require what its GPU code needs. Alone, it probes nothing
     #[arg(long, value_name = "PATH")]
     pub binary: Vec<PathBuf>,
     /// Also require what the machines share, such as driver, ECC, link width and RAM, so as to catch drift
@@ -343,7 +343,7 @@ pub(crate) struct ArchArgs {
 
 #[derive(Args)]
 pub(crate) struct InspectArgs {
-    /// A program, library, static archive, .cubin, .fatbin or .ptx file, wheel, folder or Python environment
+    /// A program, library, static archive, .cubin, .fatbin, .ptx or .hsaco file, wheel, folder or Python environment
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
     /// Exit with 1 unless the code runs on a GPU of each of these targets, such as sm_80,sm_100,gfx1100

@@ -87,6 +87,21 @@ pub fn binary(bytes: &[u8]) {
     let _ = walk.file(Region::new(&bytes, bytes.len() as u64), "fuzz", Place::Named);
 }
 
+/// Offload bundles and AMD code objects, through to a verdict and `inspect`.
+pub fn bundle(bytes: &[u8]) {
+    let backend = &backend::hip::BACKEND;
+    let mut scanner = backend.code.unwrap().scanner(&backend::Optional::new(&["*a*".into()]));
+    let mut walk = Walk::new([&mut *scanner as &mut dyn Visitor]);
+    let read = walk.file(Region::new(&bytes, bytes.len() as u64), "fuzz", Place::Named);
+    let Some(build) = read.ok().and_then(|()| scanner.finish(Default::default()).ok()) else { return };
+    let text = r#"{"schema": 1, "backends": {"hip": {"platforms": [{"facts": {"runtime_version": "6.4"}, "devices":
+        [{"facts": {"target": "gfx90a"}}, {"facts": {"target": "gfx1030", "hardware_target": "gfx1031"}}]}]}}}"#;
+    let mut profile = Profile::empty("fuzz");
+    profile.add_rule(Some(backend), Rule::on_build(backend::NamedBuild::described(backend, build.clone())));
+    evaluate(&profile, &Snapshot::from_json(text).unwrap());
+    let _ = (build.as_described(), build.inspect(String::new(), None).to_string());
+}
+
 /// A program, as its dynamic loader reads it.
 pub fn program(bytes: &[u8]) {
     libraries::fuzz::program(bytes);

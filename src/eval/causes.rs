@@ -16,7 +16,7 @@ pub(super) fn add(profile: &Profile, snapshot: &Snapshot, verdict: &mut Verdict)
     let unmet = paired().filter(|(requirement, own)| {
         own.outcome != Outcome::Pass
             && (requirement.required || in_unmet_group(own.name))
-            && !vendors::is_for_other_machines(profile, requirement, snapshot)
+            && !vendors::is_wrong_vendor(profile, requirement.backend, snapshot)
     });
     let of_backends = unmet.flat_map(|(requirement, own)| {
         let devices = own.platforms.iter().flat_map(|platform| &platform.devices);

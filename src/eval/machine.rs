@@ -6,7 +6,7 @@ use super::budget::Budget;
 use super::rule::Judge;
 use super::truth::Truth;
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity, Verdict};
-use super::{advice, causes, devices, reported, start, start_machine, vendors};
+use super::{advice, causes, devices, own_runtime, reported, start, start_machine, vendors};
 use crate::model::{Snapshot, Subject};
 use crate::profile::{Check, OTHER_CODE_RULE, Profile, Requirement};
 use crate::text::capitalised;
@@ -24,16 +24,21 @@ pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict 
     let host = Subject::host(&snapshot.host);
     let mut findings = judge.findings(&profile.host_rules, &host);
     findings.extend(judge.misspellings());
-    let judged = |requirement| devices::judge(&judge, requirement, &host, snapshot);
+    let judged = |requirement| {
+        let mut verdict = devices::judge(&judge, requirement, &host, snapshot);
+        own_runtime::revise(profile, requirement, snapshot, &mut verdict);
+        if vendors::is_for_other_machines(profile, requirement, snapshot) {
+            vendors::skip(requirement, &mut verdict);
+        }
+        verdict
+    };
     let mut backends: Vec<BackendVerdict> = profile.requirements.iter().map(judged).collect();
     start::settle(&judge, snapshot, &backends, &mut findings);
     start_machine::revise(&judge, snapshot, &mut backends, &mut findings);
     findings.extend(reported::findings(&judge, snapshot));
 
-    let paired = || {
-        let all = profile.requirements.iter().zip(&backends);
-        all.filter(|(own, _)| !vendors::is_for_other_machines(profile, own, snapshot))
-    };
+    let paired =
+        || profile.requirements.iter().zip(&backends).filter(|(_, own)| own.outcome != Outcome::Skipped);
     let of_group = |group: &BTreeSet<&str>| {
         let counted = paired().filter(|(requirement, own)| {
             group.contains(own.name) && (!requirement.only_if_known || snapshot.inventory(own.name).is_some())

@@ -11,6 +11,7 @@ mod found;
 mod gpu_code;
 mod judged;
 mod machine;
+mod own_runtime;
 mod reported;
 mod rule;
 mod selection;

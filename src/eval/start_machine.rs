@@ -2,6 +2,7 @@
 //! which other build would suit it.
 
 use super::rule::Judge;
+use super::vendors::{lacks_gpu_of, wrong_vendor};
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use crate::backend::{Build, Weight};
 use crate::host::start::{OtherBuilds, StartFinding, Trial};
@@ -27,6 +28,8 @@ pub(super) fn revise(
             finding.message = format!("{reason}, and this machine has no {} GPU", vendor.to_uppercase());
         }
     }
+    let of_vendor = profile.needs.iter().filter_map(|need| wrong_vendor(need, snapshot));
+    findings.extend(of_vendor.map(|finding| judge.apply_flags(finding)));
     for trial in &profile.trials {
         let Some(result) = snapshot.trials.get(&trial.command()) else { continue };
         if *result == TrialResult::Passed {
@@ -41,10 +44,6 @@ pub(super) fn revise(
             finding.hint = suitable(others, snapshot).or(finding.hint.take());
         }
     }
-}
-
-fn lacks_gpu_of(vendor: &str, snapshot: &Snapshot) -> bool {
-    snapshot.gpus_on_bus().is_some_and(|gpus| gpus.iter().all(|gpu| gpu.vendor != vendor))
 }
 
 fn of_trial(trial: &Trial, result: &TrialResult) -> Finding {

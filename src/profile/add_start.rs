@@ -1,9 +1,12 @@
 //! How what was found for a start becomes a profile's rules.
 
+use std::path::PathBuf;
+
 use super::condition::Condition;
 use super::constraint::Constraint;
 use super::diagnostic::ProfileError;
 use super::loader::FileLoader;
+use super::requirement::Requirement;
 use super::resolved::Profile;
 use super::rule::{Check, Policy, Rule};
 use super::start::NamedStart;
@@ -33,6 +36,24 @@ impl Profile {
     /// Whether a finding turns on which vendors' GPUs are on the bus.
     pub(crate) fn asks_for_vendors(&self) -> bool {
         self.host_rules.iter().any(|rule| matches!(&rule.check, Check::Found(own) if own.vendor.is_some()))
+    }
+
+    /// Whether one does if devices are missing.
+    pub(crate) fn may_ask_for_vendors(&self) -> bool {
+        self.needs.iter().any(|need| need.for_other_vendor.is_some())
+            || self.requirements.iter().any(|requirement| self.own_runtime(requirement).is_some())
+    }
+
+    /// A copy of the backend's runtime that comes with a start or a build.
+    pub(crate) fn own_runtime(&self, requirement: &Requirement) -> Option<PathBuf> {
+        let mut needs = self.needs.iter().filter(|need| need.backend == requirement.backend);
+        let in_build = |rule: &Rule| match &rule.check {
+            Check::Loads(named) => Some(named.path.as_ref()?.join(named.build.own_runtime()?)),
+            _ => None,
+        };
+        needs
+            .find_map(|need| need.own_runtime.clone())
+            .or_else(|| requirement.rules.iter().find_map(in_build))
     }
 
     /// Set `waived` first: a waived need for a device no longer makes its backend required.

@@ -33,6 +33,13 @@ impl<'p> Session<'p> {
             self.prober.gather_evidence(&mut snapshot);
         }
         let mut judged = JudgedMachine::without_causes(snapshot, self.profiles);
+        if judged.snapshot.evidence.is_none()
+            && judged.lacks_devices()
+            && self.profiles.iter().any(Profile::may_ask_for_vendors)
+        {
+            self.prober.gather_evidence(&mut judged.snapshot);
+            judged = JudgedMachine::without_causes(judged.snapshot, self.profiles);
+        }
         if self.verify {
             verify::verify(&mut self.prober, self.profiles, &mut judged);
             trials::run_all(&mut self.prober, self.profiles, &mut judged);

@@ -218,6 +218,16 @@ fn a_folder_is_judged_with_its_own_runtime_and_rocblas() {
 }
 
 #[test]
+fn a_series_of_files_has_to_have_one_for_the_gpu() {
+    let sandbox = Sandbox::new();
+    link(&sandbox, "app/libdenoise.so", &bundle("gfx1030 gfx1031 gfx1100 gfx1200"), &[], "");
+    sandbox.write("app/k_gfx1030.fatbin", bundle("gfx1030")).write("app/k_gfx1100.fatbin", bundle("gfx1100"));
+    sandbox.write("app/k_gfx90a-xnack+.fatbin", amd_binary("gfx90a-xnack-on.hsaco"));
+    check_binary(&sandbox, "app", &amd_machine("7.1", "gfx1100"), &["--strict"]).exits(0);
+    check_binary(&sandbox, "app", &amd_machine("7.1", "gfx1031"), &[]).exits(3).says("k_gfx1030.fatbin");
+}
+
+#[test]
 fn init_lists_targets_only_where_they_say_all() {
     let init = |name| Sandbox::new().run(&["init", "--binary", &fixture(&format!("amd-binaries/{name}"))]);
     init("two-bundles.so").exits(0).says("files = ");

@@ -30,6 +30,7 @@ mod hip_binaries;
 mod hip_builds;
 mod hip_causes;
 mod hip_launch;
+mod hip_starts;
 mod import;
 mod init;
 mod installers;

@@ -276,14 +276,14 @@ fn a_package_past_a_limit_is_unknown() {
 #[ignore = "needs Python"]
 fn a_build_for_an_api_without_a_backend_never_passes_untried() {
     let venv = with_torch();
-    venv.write("site/torch/version.py", "cuda = None\nhip = '7.1.2'\n");
-    venv.check(&[]).exits(3).says("built for ROCm 7.1.2");
+    venv.write("site/torch/version.py", "cuda = None\nxpu = '2025.1'\n");
+    venv.check(&[]).exits(3).says("built for XPU");
     let with_bus = |vendor| {
         let evidence = json!({"evidence": {"pci_gpus": [{"address": "0000:01:00.0", "vendor": vendor}]}});
         with(cuda_machine(&[gpu("NVIDIA H100", "9.0", 80)]), evidence)
     };
-    venv.on(&with_bus("amd")).check(&[]).exits(3);
-    venv.on(&with_bus("nvidia")).fails("wrong-vendor", &[]).says("no AMD GPU").says("torch==2.16.0");
+    venv.on(&with_bus("intel")).check(&[]).exits(3);
+    venv.on(&with_bus("nvidia")).fails("wrong-vendor", &[]).says("no INTEL GPU").says("torch==2.16.0");
 }
 
 #[test]

@@ -53,6 +53,7 @@ pub(super) const LIBRARIES: Libraries = Libraries {
         "nvjpeg*.dll",
     ],
     runtime: code::runtime_named,
+    user_runtime: None,
     untried_copy,
     toolkit_folders: &[
         "$CUDA_HOME/lib64",

@@ -16,6 +16,7 @@ pub(super) const LIBRARIES: Libraries = Libraries {
     // The copy of the loader that a wheel brings.
     toolkit: &["libOpenCL-*.so*"],
     runtime: |_| None,
+    user_runtime: None,
     untried_copy,
     toolkit_folders: &[],
     wheel_folders: &[],

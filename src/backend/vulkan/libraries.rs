@@ -22,6 +22,7 @@ pub(super) const LIBRARIES: Libraries = Libraries {
     runtime: super::ggml::demand,
     is_loader: true,
     functions: |_| None,
+    user_runtime: None,
     untried_copy,
     toolkit_folders: &["$VULKAN_SDK/lib"],
     wheel_folders: &[],

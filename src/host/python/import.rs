@@ -21,6 +21,8 @@ pub(super) struct Api {
     pub title: &'static str,
     /// Whose GPUs it runs on, if it is one vendor's.
     pub vendor: Option<&'static str>,
+    /// The fix where the GPUs are another vendor's.
+    pub for_other_vendor: Option<&'static str>,
     pub version: Option<String>,
     /// The name of its runtime library, which may ask for a driver of some age.
     pub runtime: Option<String>,

@@ -14,6 +14,7 @@ use crate::host::libraries::limits;
 pub(super) struct Peek {
     pub needed: Vec<String>,
     pub has_gpu_code: bool,
+    pub has_nvidia_code: bool,
 }
 
 pub(super) fn peek(path: &Path) -> Peek {
@@ -32,7 +33,8 @@ pub(super) fn peek(path: &Path) -> Peek {
         let names = object::read::elf::SectionHeader::data(names, endian, data).ok()?;
         Some(Peek {
             needed: needed.collect(),
-            has_gpu_code: memchr::memmem::find(names, b"nv_fatbin\0").is_some(),
+            has_gpu_code: memchr::memmem::find(names, b"_fatbin\0").is_some(),
+            has_nvidia_code: memchr::memmem::find(names, b"nv_fatbin\0").is_some(),
         })
     };
     read().unwrap_or_default()

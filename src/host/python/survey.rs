@@ -13,7 +13,7 @@ use super::installation::Installation;
 use super::parallel;
 use super::recipes::{self, RECIPES, torch};
 use super::target::PythonTarget;
-use crate::backend::{self, BACKENDS};
+use crate::backend::{self, BACKENDS, Backend};
 use crate::host::libraries::{FileId, Loaded, Process};
 use crate::host::start::gpu::{GpuUser, driver_functions};
 use crate::host::start::{DeviceNeed, Gravity, Start, StartFinding, StartSetting, Trial};
@@ -218,10 +218,17 @@ fn add_device(
             StartFinding { vendor: api.vendor, ..finding.hint("Add --verify to try it on the GPU.") };
         return start.findings.extend((!extends_torch).then_some(finding));
     };
-    // The vendor's libraries support what their runtime does, and their code is most of the bytes.
+    // A vendor's libraries support what a driver's runtime does, and their code is most of the bytes. Those that
+    // come with a runtime of their own are each built for a list of GPUs.
+    let is_skipped = |own: &Backend, name: &str| match own.libraries.user_runtime {
+        Some(_) => own.libraries.is_driver(name),
+        None => own.libraries.is_api(name),
+    };
     let is_own = |file: &&Loaded| {
-        let is_api = BACKENDS.iter().any(|backend| backend.libraries.is_api(&file.name));
-        !file.via.is_system() && !is_api && !recipes::is_vendors(&file.name)
+        let is_wanted = !file.via.is_system() || backend.libraries.is_api(&file.name);
+        is_wanted
+            && !BACKENDS.iter().any(|own| is_skipped(own, &file.name))
+            && !recipes::is_vendors(&file.name)
     };
     let files = Vec::from_iter(import.new_files().filter(is_own).map(|file| file.path.clone()));
     let user = GpuUser { prefix: &prefix, name: &title, optional: &import.optional };
@@ -242,7 +249,8 @@ fn add_device(
     if !alone.is_empty() {
         demands.push(Arc::new(AnyOf(alone)));
     }
-    let need = DeviceNeed { builds, demands, ..DeviceNeed::new(prefix, backend, reason) };
+    let for_other_vendor = api.for_other_vendor.filter(|_| !extends_torch);
+    let need = DeviceNeed { builds, demands, for_other_vendor, ..DeviceNeed::new(prefix, backend, reason) };
     match process {
         Some(process) => start.add_need(need, process, &asking, setting),
         None => start.needs.push(need),

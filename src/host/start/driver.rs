@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::result::{DeviceNeed, Gravity, Start, StartFinding};
 use super::setting::StartSetting;
+use super::user_runtime;
 use crate::backend::{Backend, DriverCopy, DriverFunction};
 use crate::host::libraries::{Environment, FileId, Load, Process, Via, file_name};
 use crate::model::cause;
@@ -19,7 +20,11 @@ impl Start {
         setting: &StartSetting<'_>,
     ) {
         let (rule, backend) = (need.driver_rule(), need.backend);
-        let untried = untried_driver(&rule, process, backend, setting);
+        let mut untried = None;
+        match &backend.libraries.user_runtime {
+            Some(runtime) => user_runtime::add(&mut need, runtime, process, asking, &self.findings, setting),
+            None => untried = untried_driver(&rule, process, backend, setting),
+        }
         if let Some((_, finding)) = untried.filter(|(by, _)| asking(*by)) {
             let is_undecided = finding.gravity == Gravity::Unknown;
             self.findings.push(if need.is_required { finding } else { finding.at_most_warning() });

@@ -79,7 +79,7 @@ impl Start {
             };
             let rule = need.driver_rule();
             let mut findings = stubs(&rule, process, backend);
-            if !cannot_start {
+            if !cannot_start && backend.libraries.user_runtime.is_none() {
                 findings.extend(unreachable_driver(&rule, process, backend, setting));
             }
             let soften = |own: StartFinding| if need.is_required { own } else { own.at_most_warning() };

@@ -11,6 +11,7 @@ pub(super) mod command;
 pub(crate) mod nearby;
 
 mod problems;
+mod user_runtime;
 
 mod driver;
 pub(crate) mod gpu;

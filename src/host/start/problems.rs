@@ -18,6 +18,9 @@ impl StartFinding {
             _ => "",
         };
         finding.driver = BACKENDS.iter().copied().find(|backend| backend.libraries.is_driver(lacking));
+        if finding.driver.is_some() && matches!(problem.kind, Kind::LibraryMissing { .. }) {
+            finding.missing = Some(lacking.to_owned());
+        }
         if process.ignores_variables() && matches!(problem.kind, Kind::LibraryMissing { .. }) {
             finding.hint = Some(list_in_cache("the library's folder"));
         }

@@ -1,5 +1,6 @@
 //! What was found for one start, as plain data.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::trial::Trial;
@@ -40,6 +41,8 @@ pub(crate) struct StartFinding {
     /// What is missing is a part of this backend's driver. If a required backend has no driver at
     /// all, that is said once, and this finding is dropped.
     pub driver: Option<&'static Backend>,
+    /// The name of that library, if the loader finds no file for it.
+    pub missing: Option<String>,
     /// It is unknown for want of a backend, and fails on a machine that has no GPU of this vendor.
     pub vendor: Option<&'static str>,
 }
@@ -61,6 +64,7 @@ impl StartFinding {
             hint: None,
             cause: None,
             driver: None,
+            missing: None,
             vendor: None,
         }
     }
@@ -122,12 +126,25 @@ pub(crate) struct DeviceNeed {
     pub is_required: bool,
     pub builds: Vec<NamedBuild>,
     pub demands: Vec<Arc<dyn Demand>>,
+    /// The copy of the API's runtime that it loads, where that is an ordinary library.
+    pub own_runtime: Option<PathBuf>,
+    /// For a package: the fix on a machine whose GPUs are another vendor's.
+    pub for_other_vendor: Option<&'static str>,
 }
 
 impl DeviceNeed {
     pub fn new(prefix: impl Into<String>, backend: &'static Backend, reason: impl Into<String>) -> Self {
         let (prefix, reason) = (prefix.into(), reason.into());
-        Self { prefix, backend, reason, is_required: true, builds: Vec::new(), demands: Vec::new() }
+        Self {
+            prefix,
+            backend,
+            reason,
+            is_required: true,
+            builds: Vec::new(),
+            demands: Vec::new(),
+            own_runtime: None,
+            for_other_vendor: None,
+        }
     }
 
     pub fn device_rule(&self) -> String {

@@ -10,7 +10,7 @@ use crate::backend::gpu_code::{Remark, Weight};
 use crate::backend::hip::causes;
 use crate::backend::hip::facts::KEY;
 use crate::backend::hip::target::TargetId;
-use crate::backend::partial::{FileCode, Group, State};
+use crate::backend::partial::{FileCode, Group, Role, State};
 use crate::backend::partial_wording::{self, Reason};
 use crate::model::cause;
 
@@ -59,6 +59,8 @@ pub(super) struct BuildCheck<'a> {
     pub own_runtime: Option<&'a OwnRuntime>,
     /// Whether a hint may suggest `HSA_OVERRIDE_GFX_VERSION`.
     pub can_override: bool,
+    /// What the runtime is taken not to meet, whatever its version.
+    pub refused: Option<Need>,
 }
 
 pub(super) fn fails(remarks: &[Remark]) -> bool {
@@ -72,7 +74,16 @@ pub(super) fn passes(remarks: &[Remark]) -> bool {
 impl<'a> BuildCheck<'a> {
     /// On what does not load.
     pub fn shortfalls(&self) -> Vec<Remark> {
-        let files = Vec::from_iter(self.summary.files.iter().map(|file| self.file_code(file)));
+        let mut files = Vec::from_iter(self.summary.files.iter().map(|file| self.file_code(file)));
+        let loads = |file: &FileCode<Fated>| file.groups.iter().any(|group| group.state == State::Loads);
+        let series = || self.summary.files.iter().map(|file| file.series.as_ref());
+        let served =
+            BTreeSet::from_iter(series().zip(&files).filter(|(_, file)| loads(file)).map(|(own, _)| own));
+        for (series, file) in
+            series().zip(&mut files).filter(|(series, file)| series.is_some() && !loads(file))
+        {
+            file.role = if served.contains(&series) { Role::Auxiliary } else { Role::Series };
+        }
         let mut remarks = partial_wording::remarks(self.name, KEY, &self.summary.layout, &files, |missing| {
             self.reason(missing)
         });
@@ -157,7 +168,8 @@ impl<'a> BuildCheck<'a> {
                 };
             }
         };
-        let greatest = |met| Need::of(module, code).filter(|need| self.runtime.meets(*need) == met).max();
+        let meets = |need| if self.refused == Some(need) { Some(false) } else { self.runtime.meets(need) };
+        let greatest = |met| Need::of(module, code).filter(|need| meets(*need) == met).max();
         greatest(Some(false))
             .map(Fate::RuntimeTooOld)
             .or(greatest(None).map(Fate::RuntimeUnknown))
@@ -236,7 +248,7 @@ impl<'a> BuildCheck<'a> {
 
     pub fn runtime_in_words(&self) -> String {
         match self.own_runtime {
-            Some(own) => format!("its own runtime, {}, is {}", own.path, self.runtime),
+            Some(own) => format!("the runtime that it gets, {}, is {}", own.path, self.runtime),
             None => format!("the machine's runtime is {}", self.runtime),
         }
     }

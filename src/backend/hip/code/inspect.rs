@@ -126,6 +126,7 @@ impl Coverage {
                 runtime,
                 own_runtime: None,
                 can_override: false,
+                refused: None,
             };
             let (mut modules, mut through_spirv) = (0, 0);
             for (.., code, count) in check.loading() {

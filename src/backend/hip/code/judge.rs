@@ -18,11 +18,24 @@ pub(super) fn judge(
     device: &Subject<'_>,
 ) -> Judgement {
     let target = device.device.and_then(TargetId::of_device);
-    let runtime = own_runtime.map_or_else(|| Runtime::of_machine(device), |own| own.version);
+    let machines = Runtime::of_machine(device);
+    let is_probed = |own: &OwnRuntime| {
+        own.may_be_probed && (own.version.least..=own.version.most).contains(&machines.least)
+    };
+    let own_runtime = own_runtime.filter(|own| !is_probed(own));
+    let runtime = own_runtime.map_or(machines, |own| own.version);
     let hardware = device.device.and_then(|facts| facts.text("hardware_target"));
     let hardware = hardware.filter(|chip| target.as_ref().is_some_and(|id| id.processor != *chip));
     let can_override = hardware.is_none() && device.host.text("os") != Some("windows");
-    let check = BuildCheck { name, summary, target: target.as_ref(), runtime, own_runtime, can_override };
+    let check = BuildCheck {
+        name,
+        summary,
+        target: target.as_ref(),
+        runtime,
+        own_runtime,
+        can_override,
+        refused: None,
+    };
 
     let mut remarks = check.shortfalls();
     if let Some((hardware, target)) = hardware.zip(target.as_ref()).filter(|_| fails(&remarks)) {
@@ -102,18 +115,16 @@ fn older_major(check: &BuildCheck) -> Option<Remark> {
 fn unconfirmed(check: &BuildCheck) -> Option<Remark> {
     let need = Need::Compression3;
     let since = need.since().filter(|since| check.runtime.least < *since)?;
-    check.loading().any(|(_, (module, _), code, _)| Need::of(module, code).any(|own| own == need)).then(
-        || Remark {
-            weight: Weight::Hazard(causes::CODE_OBJECT_TOO_NEW),
-            message: format!(
-                "{} has {}, which HIP {} may not read",
-                check.name,
-                need.subject(),
-                dotted(UNCONFIRMED)
-            ),
-            hint: Some(format!("Use ROCm {} or later, or {}.", dotted(since), need.avoided_by())),
-        },
-    )
+    (!passes(&BuildCheck { refused: Some(need), ..*check }.shortfalls())).then(|| Remark {
+        weight: Weight::Hazard(causes::CODE_OBJECT_TOO_NEW),
+        message: format!(
+            "{} has {}, which HIP {} may not read",
+            check.name,
+            need.subject(),
+            dotted(UNCONFIRMED)
+        ),
+        hint: Some(format!("Use ROCm {} or later, or {}.", dotted(since), need.avoided_by())),
+    })
 }
 
 fn through_spirv(check: &BuildCheck) -> Option<Remark> {

@@ -8,6 +8,7 @@ mod judge;
 mod linker_input;
 mod module;
 mod needs;
+mod process;
 mod rocblas;
 mod roles;
 mod runtime_library;
@@ -18,6 +19,8 @@ mod wording;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub(super) use process::{demands, find_runtime};
+
 use self::inspect::HipInspection;
 use self::module::{Module, Target};
 use self::needs::{Need, Release, dotted};
@@ -25,7 +28,9 @@ use self::scan::HipScanner;
 use self::summary::{Loading, OwnRuntime, Summary, names};
 use super::facts::{DEVICE, PLATFORM};
 use super::processors::{self, PROCESSORS};
-use crate::backend::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Remark, Scanner};
+use crate::backend::gpu_code::{
+    Build, CodeMistake, GpuCode, Inspection, Judgement, ProcessLibrary, Remark, Scanner,
+};
 use crate::backend::layout::{Layout, Optional};
 use crate::model::{FactRef, Facts, Subject, Value, Version};
 
@@ -111,10 +116,11 @@ impl Scanner for HipScanner {
         self.summary.files.iter().map(|file| file.name.as_str()).collect()
     }
 
-    fn finish(self: Box<Self>, layout: Arc<Layout>) -> Result<Arc<dyn Build>, Option<&'static str>> {
+    fn finish(mut self: Box<Self>, layout: Arc<Layout>) -> Result<Arc<dyn Build>, Option<&'static str>> {
         if self.summary.files.is_empty() && self.summary.rocblas.targets().is_empty() {
             return Err(None);
         }
+        self.summary.find_series();
         Ok(HipBuild::of(Summary { layout, ..self.summary }))
     }
 }
@@ -167,5 +173,16 @@ impl Build for HipBuild {
 
     fn inspect(&self, path: String, unread: Option<Remark>) -> Box<dyn Inspection> {
         Box::new(HipInspection::new(path, &self.summary, unread))
+    }
+
+    fn own_runtime(&self) -> Option<&str> {
+        self.summary.own_runtime.as_ref().map(|own| own.path.as_str())
+    }
+
+    fn with_runtime(&self, library: &ProcessLibrary<'_>) -> Option<Arc<dyn Build>> {
+        let path = library.path.filter(|_| runtime_library::is_runtime(library.name))?;
+        let (version, may_be_probed) = (runtime_library::version_at(path), library.may_be_probed);
+        let own = OwnRuntime { version, path: path.display().to_string(), may_be_probed };
+        Some(Arc::new(Self { summary: self.summary.clone(), own_runtime: Some(own) }))
     }
 }

@@ -3,12 +3,11 @@
 use crate::backend::partial::Role;
 use crate::binary::file_name;
 
-/// They support few GPUs, and the libraries that link them fall back on other code elsewhere.
-const AUXILIARY: [&str; 5] = ["hipblaslt", "hipsparselt", "aotriton_v2", "rocshmem", "rocroller"];
-const VENDOR: [&str; 12] = [
+/// Their code is for few GPUs. On others it is compiled at run time, or their callers do without.
+const AUXILIARY: [&str; 6] = ["miopen", "hipblaslt", "hipsparselt", "aotriton_v2", "rocshmem", "rocroller"];
+const VENDOR: [&str; 11] = [
     "amdhip64",
     "hiprtc",
-    "miopen",
     "rccl",
     "rocalution",
     "rocblas",

@@ -1,9 +1,11 @@
 //! The HIP runtime's own library, which programs and wheels may bring with them.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::needs::Runtime;
-use crate::binary::{Container, ObjectFile, file_name};
+use crate::binary::{Container, ObjectFile, Place, Unread, Visitor, Walk, file_name, walk_path};
 
 /// Wheels add a hash after a hyphen.
 pub(super) fn is_runtime(name: &str) -> bool {
@@ -48,4 +50,24 @@ pub(super) fn version(library: &ObjectFile<'_>) -> Result<Runtime> {
         }
     }
     Ok(Runtime { most: runtime.most.max(runtime.least), ..runtime })
+}
+
+/// Of a library on disk, whose links lead to its most exact name.
+pub(super) fn version_at(path: &Path) -> Runtime {
+    struct Reader(Runtime);
+
+    impl Visitor for Reader {
+        fn object(&mut self, library: &ObjectFile<'_>, _: &mut Unread) -> Result<()> {
+            version(library).map(|runtime| self.0 = runtime)
+        }
+
+        fn end_file(&mut self, _: &str, _: Place) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    let (real, mut reader) =
+        (path.canonicalize().unwrap_or_else(|_| path.to_owned()), Reader(Runtime::UNKNOWN));
+    let read = walk_path(&real, &mut Walk::new([&mut reader as &mut dyn Visitor]));
+    read.map_or(Runtime::UNKNOWN, |()| reader.0)
 }

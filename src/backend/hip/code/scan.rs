@@ -135,7 +135,11 @@ impl HipScanner {
         let libraries = object.libraries().unwrap_or_default();
         self.file.links = runtime_library::linked_major(&libraries);
         if file_name(object.name).contains("amdhip64") && runtime_library::is_runtime(object.name) {
-            let own = OwnRuntime { version: runtime_library::version(object)?, path: object.name.to_owned() };
+            let own = OwnRuntime {
+                version: runtime_library::version(object)?,
+                path: object.name.to_owned(),
+                may_be_probed: false,
+            };
             self.summary.own_runtime = self.summary.own_runtime.take().max(Some(own));
         }
         let sections = |names: &[&str]| {

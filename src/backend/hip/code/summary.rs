@@ -13,6 +13,9 @@ use crate::backend::partial::Role;
 /// From this release on, AMD's compiler writes version 6 of code objects.
 const WRITES_VERSION_6: Release = (6, 4);
 
+/// Fewer files may be a fast path for a generation or two.
+const SHORTEST_SERIES: usize = 3;
+
 #[derive(Debug, Default)]
 pub(super) struct Summary {
     pub files: Vec<FileModules>,
@@ -29,6 +32,8 @@ pub(super) struct Summary {
 pub(super) struct OwnRuntime {
     pub version: Runtime,
     pub path: String,
+    /// It may be the very one whose version the probe gives.
+    pub may_be_probed: bool,
 }
 
 /// A file that holds modules.
@@ -38,6 +43,8 @@ pub(super) struct FileModules {
     pub role: Role,
     /// The major version of the runtime that it links.
     pub links: Option<u64>,
+    /// If it is one of a series of files, each for one GPU: their name without the target.
+    pub series: Option<String>,
     pub alike: BTreeMap<(Module, Loading), Alike>,
 }
 
@@ -71,6 +78,20 @@ impl Summary {
             ..FileModules::default()
         };
         Self { files: vec![file], ..Self::default() }
+    }
+
+    /// Blender has `kernel_gfx1030.fatbin`, `kernel_gfx1100.fatbin` and so on, and needs the GPU's.
+    pub fn find_series(&mut self) {
+        let stem = |file: &FileModules| {
+            let target = regex!(r"gfx[0-9][0-9a-f]*(?:(?:-[0-9])?-generic)?(?:[-:_](?:xnack|sramecc)[-+]?)*");
+            let is_named = file.role == Role::Unlisted && target.is_match(&file.name);
+            is_named.then(|| target.replace_all(&file.name, "").into_owned())
+        };
+        let mut lengths: BTreeMap<String, usize> = BTreeMap::new();
+        self.files.iter().filter_map(stem).for_each(|stem| *lengths.entry(stem).or_default() += 1);
+        for file in &mut self.files {
+            file.series = stem(file).filter(|stem| lengths[stem] >= SHORTEST_SERIES);
+        }
     }
 
     /// Each with how many there are of it in one file.

@@ -1,7 +1,8 @@
 //! CuPy compiles its kernels with NVRTC, and loads each other library when it is first used.
 
 use super::nvidia;
-use super::recipe::{ROCM, Recipe, api_among, cuda};
+use super::recipe::{Recipe, api_among, cuda};
+use super::rocm;
 use crate::host::libraries::Load;
 use crate::host::python::import::{Import, Purpose, Step};
 use crate::host::python::peek::peek;
@@ -40,8 +41,7 @@ fn import(import: &mut Import<'_>) -> Step {
         return Err(import.conflict(message, &import.installation.replace(&installed, &newest.pinned())));
     }
     if import.distribution.name.contains("rocm") || import.distribution.name.starts_with("amd") {
-        import.purpose = Purpose::Gpu(ROCM);
-        return import.module("cupy/_core/core").map(drop);
+        return rocm::unfollowed(import, Some("cupy/_core/core"));
     }
     let stated = import
         .source("cupy/.data/_wheel.json")

@@ -1,7 +1,8 @@
 //! JAX: jaxlib alone is for CPUs, and a plugin adds the GPU.
 
 use super::nvidia;
-use super::recipe::{ROCM, Recipe, cuda};
+use super::recipe::{Recipe, cuda};
+use super::rocm;
 use crate::host::libraries::{FileId, Load};
 use crate::host::python::distribution::Distribution;
 use crate::host::python::import::{Import, Purpose, Step};
@@ -85,7 +86,7 @@ fn import(import: &mut Import<'_>) -> Step {
     }
     let Some(plugin) = plugin else {
         if installation.distributions.iter().any(|own| own.name.starts_with("jax-rocm")) {
-            import.purpose = Purpose::Gpu(ROCM);
+            return rocm::unfollowed(import, None);
         } else if jaxlib.site.join("jaxlib/cuda").is_dir() && !jaxlib.recorded("jaxlib/cuda/_").is_empty() {
             return Err(import.unknown("has CUDA in jaxlib itself, which gpugate's recipe does not cover"));
         } else {

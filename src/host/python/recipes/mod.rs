@@ -4,6 +4,7 @@
 mod recipe;
 
 mod nvidia;
+mod rocm;
 
 pub(super) mod torch;
 mod torch_extensions;

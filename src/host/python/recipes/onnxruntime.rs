@@ -1,6 +1,7 @@
 //! ONNX Runtime loads its CUDA provider when a model is opened, and falls back on the CPU if that fails.
 
-use super::recipe::{CUDA, ROCM, Recipe, cuda};
+use super::recipe::{CUDA, Recipe, cuda};
+use super::rocm;
 use super::{nvidia, torch};
 use crate::host::libraries::Load;
 use crate::host::python::import::{Import, Purpose, Step};
@@ -61,8 +62,7 @@ fn import(import: &mut Import<'_>) -> Step {
     }
     let name = import.distribution.name.clone();
     if name.ends_with("rocm") || name.ends_with("migraphx") {
-        import.purpose = Purpose::Gpu(ROCM);
-        return import.module(MODULE).map(drop);
+        return rocm::unfollowed(import, Some(MODULE));
     } else if name.ends_with("openvino") || name.ends_with("directml") {
         return Err(import.unknown("reaches GPUs through an API that gpugate does not cover"));
     } else if name != "onnxruntime-gpu" && !import.site.join(PROVIDER).exists() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::recipe::{CUDA, api_among, api_of};
+use super::recipe::{CUDA, ROCM, api_among, api_of};
 use super::{nvidia, torch_extensions};
 use crate::host::libraries::{Kind, Load, Problem};
 use crate::host::python::distribution::Distribution;
@@ -153,8 +153,9 @@ impl Binaries {
         }
         if import.api().is_none() {
             let linked = api_among(import.new_files().flat_map(|file| file.linked_names()));
-            let has_code = import.new_files().any(|file| peek(&file.path).has_gpu_code);
-            import.purpose = linked.or(has_code.then_some(CUDA)).map_or(Purpose::Unstated, Purpose::Gpu);
+            let with_code = import.new_files().map(|file| peek(&file.path)).find(|file| file.has_gpu_code);
+            let by_code = with_code.map(|file| if file.has_nvidia_code { CUDA } else { ROCM });
+            import.purpose = linked.or(by_code).map_or(Purpose::Unstated, Purpose::Gpu);
         }
 
         // Of variants such as `core6.so` and `core7.so` a package picks the one that loads.

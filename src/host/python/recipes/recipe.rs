@@ -90,11 +90,18 @@ impl Recipe {
 }
 
 const fn api(key: &'static str, title: &'static str, vendor: Option<&'static str>) -> Api {
-    Api { key, title, vendor, version: None, runtime: None }
+    Api { key, title, vendor, for_other_vendor: None, version: None, runtime: None }
 }
 
-pub(super) const CUDA: Api = api("cuda", "CUDA", Some("nvidia"));
-pub(super) const ROCM: Api = api("hip", "ROCm", Some("amd"));
+impl Api {
+    const fn or_else(mut self, hint: &'static str) -> Self {
+        self.for_other_vendor = Some(hint);
+        self
+    }
+}
+
+pub(super) const CUDA: Api = api("cuda", "CUDA", Some("nvidia")).or_else("Install its ROCm build.");
+pub(super) const ROCM: Api = api("hip", "ROCm", Some("amd")).or_else("Install its CUDA build.");
 pub(super) const XPU: Api = api("xpu", "XPU", Some("intel"));
 pub(super) const OPENCL: Api = api("opencl", "OpenCL", None);
 pub(super) const VULKAN: Api = api("vulkan", "Vulkan", None);
@@ -113,7 +120,7 @@ pub(super) fn api_of(library: &str) -> Option<Api> {
         "libcudart" | "libcublas" | "libcublasLt" => Some(major().map_or(CUDA, cuda)),
         "libcuda" | "libcudnn" | "libcufft" | "libcurand" | "libcusolver" | "libcusparse" | "libnvinfer"
         | "libtorch_cuda" | "libc10_cuda" => Some(CUDA),
-        "libamdhip64" | "libhipblas" | "librocblas" | "libtorch_hip" => Some(ROCM),
+        "libamdhip64" | "libhipblas" | "librocblas" | "libtorch_hip" | "libc10_hip" => Some(ROCM),
         "libsycl" | "libtorch_xpu" => Some(XPU),
         "libOpenCL" => Some(OPENCL),
         "libvulkan" => Some(VULKAN),

@@ -1,7 +1,8 @@
 //! TensorFlow links no CUDA library. It opens them all when it lists GPUs, and lists none if one fails.
 
 use super::nvidia;
-use super::recipe::{ROCM, Recipe, cuda};
+use super::recipe::{Recipe, cuda};
+use super::rocm;
 use crate::host::libraries::Load;
 use crate::host::python::import::{Import, Purpose, Step};
 
@@ -48,8 +49,7 @@ fn import(import: &mut Import<'_>) -> Step {
         ["', True", "': True"].iter().any(|form| build.contains(&format!("is_{kind}_build{form}")))
     };
     if is("rocm") {
-        import.purpose = Purpose::Gpu(ROCM);
-        return import.module("tensorflow/python/_pywrap_tensorflow_internal").map(drop);
+        return rocm::unfollowed(import, Some("tensorflow/python/_pywrap_tensorflow_internal"));
     } else if !build.contains("is_cuda_build") {
         return Err(import.unknown("does not say in build_info.py which build it is"));
     } else if !is("cuda") {

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::nvidia;
 use super::recipe::{ROCM, Recipe, XPU, cuda};
+use super::{nvidia, rocm};
 use crate::backend;
 use crate::host::libraries::Load;
 use crate::host::python::files;
@@ -35,6 +35,24 @@ const BUILDS: [(&str, &str, &str); 3] = [
     ("2.7.1", "12.6", "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"),
 ];
 
+/// Composable Kernel's and FBGEMM's kernels are only for the GPUs of data centres, and no first operation calls
+/// these libraries.
+const SPARE_IN_ROCM: [&str; 9] = [
+    "ck::*",
+    "ck_tile::*",
+    "*fbgemm*",
+    "libmagma*",
+    "librccl*",
+    "librocfft*",
+    "librocsolver*",
+    "librocsparse*",
+    "libtorch_rocshmem*",
+];
+
+fn is_for_rocm(import: &Import<'_>) -> bool {
+    import.api().is_some_and(|api| api.key == ROCM.key)
+}
+
 fn import(import: &mut Import<'_>) -> Step {
     let versions = import.source("torch/version.py")?;
     let version = |name| assigned(&versions, name).map(str::to_owned);
@@ -45,17 +63,24 @@ fn import(import: &mut Import<'_>) -> Step {
         _ if !versions.contains("cuda") => {
             return Err(import.unknown("does not say in version.py which build it is"));
         }
-        _ => Purpose::Cpu("is a CPU-only build".to_owned(), install(import, BUILDS[0])),
+        _ => {
+            let hint = install(import, BUILDS[0]) + " For an AMD GPU, install PyTorch's ROCm build instead.";
+            Purpose::Cpu("is a CPU-only build".to_owned(), hint)
+        }
     };
     import.needs_modules(&[("typing_extensions", "typing-extensions")])?;
     // It runs all the same, until a tensor is turned into an array.
     import.fits_numpy_2(&[2, 3]).unwrap_or_else(|finding| import.warn(*finding));
     // Faster forms of a few operators, each compiled for one generation.
     import.optional.push("*cutedsl*".to_owned());
+    if is_for_rocm(import) {
+        import.optional.extend(SPARE_IN_ROCM.map(str::to_owned));
+    }
     import.process()?;
     let source = import.source("torch/__init__.py")?;
     if source.contains("_rocm_init") && import.site.join("torch/_rocm_init.py").exists() {
-        return Err(import.unknown("loads ROCm from wheels through code that gpugate does not follow"));
+        let init = import.source("torch/_rocm_init.py")?;
+        rocm::preload_sdk(import, &init)?;
     }
     if source.contains("global_deps") {
         global_dependencies(import, &source)?;
@@ -155,7 +180,9 @@ pub(in crate::host::python) fn other_builds(import: &Import<'_>) -> Option<Other
         let targets = Vec::from_iter(build.2.split(' '));
         Some((backend.code?.described(&targets, Some(build.1)), install(import, build)))
     };
-    let rules = ["build", "runtime", "device"].map(|check| import.rule(check)).into();
+    // What a ROCm build lacks on an AMD GPU has a fix of its own.
+    let checks: &[&str] = if is_for_rocm(import) { &["device"] } else { &["build", "runtime", "device"] };
+    let rules = checks.iter().map(|check| import.rule(check)).collect();
     Some(OtherBuilds { rules, backend, choices: BUILDS.into_iter().map(choice).collect::<Option<_>>()? })
 }
 

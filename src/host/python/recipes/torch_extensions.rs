@@ -163,7 +163,9 @@ pub(super) fn is_mismatch(problem: &Problem) -> bool {
     let is_torchs = |name: &str| name.starts_with("libtorch") || name.starts_with("libc10");
     match &problem.kind {
         Kind::LibraryMissing { name, .. } => {
-            ["libtorch.", "libtorch_", "libc10", "libcudart.so"].iter().any(|start| name.starts_with(start))
+            ["libtorch.", "libtorch_", "libc10", "libcudart.so", "libamdhip64.so"]
+                .iter()
+                .any(|start| name.starts_with(start))
         }
         Kind::SymbolsMissing { symbols, found, .. } => {
             let marks = [
@@ -236,37 +238,49 @@ fn dotted(digits: &str) -> Option<Version> {
     Version::parse(&format!("{major}.{minor}"))
 }
 
-/// It ships a library for each CUDA and loads one. From 0.50 it settles for the nearest of torch's major version.
+/// It ships a library for each CUDA and ROCm, and loads one. From 0.50 it settles for the nearest of torch's
+/// major version.
 fn bitsandbytes(import: &mut Import<'_>) -> Step {
-    let Some(api) = import.api().filter(|api| api.key == "cuda").cloned() else {
-        // It follows torch, whose findings say what there is to say.
-        import.purpose = Purpose::Unstated;
-        return Ok(());
+    // In a file's name, the major version has so many digits.
+    let (kind, variable, major_digits) = match import.api().map(|api| api.key) {
+        Some("cuda") => ("cuda", "BNB_CUDA_VERSION", 2),
+        Some("hip") => ("rocm", "BNB_ROCM_VERSION", 1),
+        _ => {
+            // It follows torch, whose findings say what there is to say.
+            import.purpose = Purpose::Unstated;
+            return Ok(());
+        }
     };
-    let torchs = api.version.as_deref().and_then(Version::parse).unwrap_or(Version::new(&[0])).major_minor();
-    let names = files::names_in(&import.site.join("bitsandbytes"));
-    let shipped = names
-        .iter()
-        .filter_map(|name| dotted(name.strip_prefix("libbitsandbytes_cuda")?.strip_suffix(".so")?));
-    let same_major = shipped.map(|own| own.major_minor()).filter(|own| own.0 == torchs.0);
-    let nearest = same_major.min_by_key(|own| (own.1 > torchs.1, own.1.abs_diff(torchs.1)));
-    let settles = import.source("bitsandbytes/cextension.py")?.contains("_find_cuda_libs");
+    let torchs = import.api().and_then(|api| Version::find_in(api.version.as_deref()?));
+    let torchs = torchs.map(|own| own.major_minor()).unwrap_or_default();
+    let (names, start) =
+        (files::names_in(&import.site.join("bitsandbytes")), format!("libbitsandbytes_{kind}"));
+    let shipped = names.iter().filter_map(|name| {
+        let (major, minor) =
+            name.strip_prefix(&start)?.strip_suffix(".so")?.split_at_checked(major_digits)?;
+        major.parse::<u64>().ok().zip(minor.parse::<u64>().ok())
+    });
+    let nearest = shipped
+        .filter(|own| own.0 == torchs.0)
+        .min_by_key(|own| (own.1 > torchs.1, own.1.abs_diff(torchs.1)));
+    let source = import.source("bitsandbytes/cextension.py")?;
+    let settles = source.contains("_find_cuda_libs");
+    let obeys = kind == "cuda" || source.contains(variable);
     let digits = |(major, minor): (u64, u64)| format!("{major}{minor}");
-    let forced = import.installation.variable("BNB_CUDA_VERSION");
+    let forced = import.installation.variable(variable).filter(|_| obeys);
     let chosen = forced.map_or(digits(nearest.filter(|_| settles).unwrap_or(torchs)), str::to_owned);
-    let name = format!("libbitsandbytes_cuda{chosen}.so");
+    let (name, unset) = (format!("{start}{chosen}.so"), format!("unset {variable}"));
     import.process()?;
     if names.contains(&name) {
-        return import.open(&Load::new(import.site.join("bitsandbytes").join(name))).map(drop).map_err(
-            |finding| {
-                if forced.is_some() { Box::new(finding.hint(run("unset BNB_CUDA_VERSION"))) } else { finding }
-            },
-        );
+        let loaded = import.open(&Load::new(import.site.join("bitsandbytes").join(name)));
+        return loaded
+            .map(drop)
+            .map_err(|finding| if forced.is_some() { Box::new(finding.hint(run(&unset))) } else { finding });
     }
-    let (whose, command) = match (forced, nearest) {
-        (Some(_), _) => ("BNB_CUDA_VERSION asks for".to_owned(), "unset BNB_CUDA_VERSION".to_owned()),
+    let (whose, command) = match (forced, nearest.filter(|_| obeys)) {
+        (Some(_), _) => (format!("{variable} asks for"), unset),
         (_, Some(nearest)) => {
-            (format!("{} calls for", torch(import)), format!("export BNB_CUDA_VERSION={}", digits(nearest)))
+            (format!("{} calls for", torch(import)), format!("export {variable}={}", digits(nearest)))
         }
         _ => (
             format!("{} calls for", torch(import)),

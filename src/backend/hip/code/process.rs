@@ -1,0 +1,197 @@
+//! What the libraries of a process ask of the machine, whether they hold code or not.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use walkdir::WalkDir;
+
+use super::needs::Runtime;
+use super::rocblas::Catalogs;
+use super::runtime_library::{by_name, is_runtime};
+use super::wording::other_major_hint;
+use crate::backend::gpu_code::{Judgement, ProcessLibrary, Remark, Weight};
+use crate::backend::hip::causes;
+use crate::backend::hip::facts::{DEVICE, PLATFORM};
+use crate::backend::libraries::{Demand, ProcessLibraries};
+use crate::binary::file_name;
+use crate::model::bytes::MIB;
+use crate::model::{FactRef, HOST, Subject};
+use crate::text::Glob;
+
+const TENSILE_VARIABLE: &str = "ROCBLAS_TENSILE_LIBPATH";
+/// Relative to the folder of rocBLAS's library, in the order in which it looks.
+const TENSILE_FOLDERS: [&str; 5] =
+    ["../../Tensile/library", "library", "../rocblas/library", "../Tensile/library", "rocblas/library"];
+/// AMD's packages have a few thousand.
+const MAX_TENSILE_FILES: usize = 100_000;
+/// It measures 3 MiB.
+const LARGEST_HSA: u64 = 32 * MIB;
+
+fn is_hsa(name: &str) -> bool {
+    file_name(name).starts_with("libhsa-runtime64")
+}
+
+/// A program that uses HSA directly needs no HIP.
+pub(in crate::backend::hip) fn find_runtime<'a>(
+    libraries: &'a [ProcessLibrary<'a>],
+) -> Option<&'a ProcessLibrary<'a>> {
+    let named = |is_it: fn(&str) -> bool| libraries.iter().find(|library| is_it(library.name));
+    named(is_runtime).or_else(|| named(is_hsa))
+}
+
+pub(in crate::backend::hip) fn demands(process: &ProcessLibraries<'_>) -> Vec<Arc<dyn Demand>> {
+    let mut demands: Vec<Arc<dyn Demand>> = Vec::new();
+    let elsewhere = process.loaded.iter().filter(|own| own.path.is_none()).map(|own| (own.name, false));
+    for (name, is_missing) in elsewhere.chain(process.missing.iter().map(|name| (*name, true))) {
+        let major = by_name(name).least.0;
+        if is_runtime(name) && major > 0 {
+            demands.push(Arc::new(MachineRuntime { library: file_name(name).to_owned(), major, is_missing }));
+        }
+    }
+    let rocblas = ["librocblas.so*", "librocblas-*.so*", "rocblas.dll"].map(Glob::new);
+    for (library, path) in process.loaded.iter().filter_map(|own| Some((own, own.path?))) {
+        if rocblas.iter().any(|pattern| pattern.matches(file_name(library.name))) {
+            demands.push(Arc::new(Rocblas::beside(path, (process.variable)(TENSILE_VARIABLE))));
+        } else if is_hsa(library.name) && needs_kfd(path) {
+            demands.push(Arc::new(KfdRuntime(path.to_owned())));
+        }
+    }
+    demands
+}
+
+/// The process takes the runtime from the machine, and either that is another machine or the loader finds none.
+#[derive(Debug)]
+struct MachineRuntime {
+    library: String,
+    major: u64,
+    is_missing: bool,
+}
+
+impl Demand for MachineRuntime {
+    fn facts(&self) -> Vec<FactRef> {
+        vec![FactRef::new(&PLATFORM, "runtime_version")]
+    }
+
+    fn judge(&self, device: &Subject<'_>) -> Judgement {
+        let Self { library, major, is_missing } = self;
+        let runtime = Runtime::of_machine(device);
+        let (least, most) = (runtime.least.0, runtime.most.0);
+        let lack = format!("the program needs {library}, and the machine's runtime is {runtime}");
+        let hint = Some(other_major_hint(*major));
+        let remark = if *major > most || (*major < least && *is_missing) {
+            Some(Remark { weight: Weight::Fail(causes::HIP_VERSION_MISMATCH), message: lack, hint })
+        } else if *major < least {
+            let message = format!("{lack}; a snapshot does not say whether that older one is there too");
+            Some(Remark { weight: Weight::Unknown, message, hint })
+        } else {
+            (least != most && !is_missing).then_some(Remark {
+                weight: Weight::Unknown,
+                message: lack,
+                hint: None,
+            })
+        };
+        Judgement {
+            wanted: format!("HIP {major}"),
+            found: runtime.to_string(),
+            remarks: remark.into_iter().collect(),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Rocblas {
+    library: PathBuf,
+    folder: PathBuf,
+    is_by_variable: bool,
+    catalogs: Catalogs,
+}
+
+impl Rocblas {
+    fn beside(library: &Path, chosen: Option<PathBuf>) -> Self {
+        let real = library.canonicalize().unwrap_or_default();
+        let bases = Vec::from_iter([library, &real].into_iter().filter_map(Path::parent));
+        let usual = bases.iter().flat_map(|base| TENSILE_FOLDERS.map(|folder| base.join(folder)));
+        // Debian's is `rocblas/VERSION/library`.
+        let mut candidates = usual.chain(bases.iter().map(|base| base.join("rocblas")));
+        let folder = chosen.clone().or_else(|| candidates.find(|folder| folder.is_dir()));
+        let folder = folder.unwrap_or_else(|| library.with_file_name("rocblas/library"));
+        let mut catalogs = Catalogs::default();
+        // A catalog may lie in a folder that is named after its target.
+        for entry in WalkDir::new(&folder)
+            .max_depth(3)
+            .follow_links(true)
+            .into_iter()
+            .take(MAX_TENSILE_FILES)
+            .flatten()
+        {
+            catalogs.add(&entry.file_name().to_string_lossy());
+        }
+        Self { library: library.to_owned(), folder, is_by_variable: chosen.is_some(), catalogs }
+    }
+}
+
+impl Demand for Rocblas {
+    fn facts(&self) -> Vec<FactRef> {
+        vec![FactRef::new(&DEVICE, "target")]
+    }
+
+    fn judge(&self, device: &Subject<'_>) -> Judgement {
+        let (library, folder) = (self.library.display().to_string(), self.folder.display().to_string());
+        let chip = device.device.and_then(|facts| facts.text("target"));
+        let can_override = device.host.text("os") != Some("windows");
+        let mut remark = self.catalogs.judge(file_name(&library), &folder, chip, can_override);
+        if self.catalogs.targets().is_empty() {
+            // It can be built without them, or with another folder in mind.
+            let weight = if self.is_by_variable {
+                Weight::Fail(causes::ROCBLAS_TARGET_MISSING)
+            } else {
+                Weight::Unknown
+            };
+            let message = format!("{library} needs TensileLibrary files, and {folder} has none");
+            let hint = format!("Reinstall rocBLAS, or name the folder that has them in {TENSILE_VARIABLE}.");
+            remark = Some(Remark { weight, message, hint: Some(hint) });
+        }
+        for remark in remark.iter_mut().filter(|_| self.is_by_variable) {
+            remark.message += &format!("; {TENSILE_VARIABLE} names that folder");
+        }
+        Judgement {
+            wanted: Vec::from_iter(self.catalogs.targets()).join(" "),
+            found: format!("target {}", chip.unwrap_or("unknown")),
+            remarks: remark.into_iter().collect(),
+        }
+    }
+}
+
+/// The runtime for WSL opens DXCore, and later ones for both systems open librocdxg.
+fn needs_kfd(hsa: &Path) -> bool {
+    let is_small = fs::metadata(hsa).is_ok_and(|file| file.len() <= LARGEST_HSA);
+    let bytes = is_small.then(|| fs::read(hsa).ok()).flatten().unwrap_or_default();
+    let has = |text: &str| memchr::memmem::find(&bytes, text.as_bytes()).is_some();
+    has("/dev/kfd") && !["dxcore", "rocdxg", "/dev/dxg"].into_iter().any(has)
+}
+
+/// An HSA runtime that reaches GPUs only through `/dev/kfd`, which WSL lacks.
+#[derive(Debug)]
+struct KfdRuntime(PathBuf);
+
+impl Demand for KfdRuntime {
+    fn facts(&self) -> Vec<FactRef> {
+        vec![FactRef::new(&HOST, "wsl")]
+    }
+
+    fn judge(&self, device: &Subject<'_>) -> Judgement {
+        let (path, is_wsl) = (self.0.display(), device.host.flag("wsl") == Some(true));
+        let remark = is_wsl.then(|| Remark {
+            weight: Weight::Fail(causes::WSL_RUNTIME),
+            message: format!("the program gets {path}, which needs /dev/kfd, and WSL has none"),
+            hint: Some(format!("Install ROCm for WSL, and replace {path} with its `libhsa-runtime64.so.1`.")),
+        });
+        let found = if is_wsl { "WSL" } else { "Linux" }.to_owned();
+        Judgement {
+            wanted: "a system with /dev/kfd".to_owned(),
+            found,
+            remarks: remark.into_iter().collect(),
+        }
+    }
+}
