@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rawzip::FileReader;
 use walkdir::WalkDir;
 
-use super::object_file::{Place, is_named_as_code};
+use super::object_file::Place;
 use super::region::{Buffered, Region};
 use super::walk::{Unread, Walk};
 
@@ -32,7 +32,7 @@ pub(crate) fn walk_path(path: &Path, walk: &mut Walk<'_>) -> Result<()> {
         let (mut is_file, mut is_dir) = (entry.file_type().is_file(), entry.file_type().is_dir());
         if entry.file_type().is_symlink() {
             let Ok(target) = fs::canonicalize(entry.path()) else {
-                let note = if is_named_as_code(&name) { Unread::add } else { Unread::mention };
+                let note = if walk.is_named_as_code(&name) { Unread::add } else { Unread::mention };
                 note(&mut walk.unread, &name, "a link that is broken or loops");
                 continue;
             };

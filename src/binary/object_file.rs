@@ -103,7 +103,7 @@ pub(crate) fn unpacked_extension(name: &str) -> String {
 /// Whether its name is that of a library, an object file or GPU code.
 pub(super) fn is_named_as_code(name: &str) -> bool {
     const EXTENSIONS: &[&str] =
-        &["so", "dll", "pyd", "exe", "a", "lib", "o", "obj", "cubin", "fatbin", "ptx", "hsaco", "hipfb"];
+        &["so", "dll", "pyd", "exe", "a", "lib", "o", "obj", "cubin", "fatbin", "ptx"];
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     EXTENSIONS.contains(&extension(name).as_str()) || unversioned.ends_with(".so")
 }

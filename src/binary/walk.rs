@@ -16,6 +16,11 @@ pub(crate) trait Visitor {
     fn object(&mut self, object: &ObjectFile<'_>, unread: &mut Unread) -> Result<()>;
     /// Follows the objects of one file: itself, or the members of a static archive.
     fn end_file(&mut self, name: &str, place: Place) -> Result<()>;
+
+    /// Of the files that hold its code, besides the usual ones.
+    fn extensions(&self) -> &'static [&'static str] {
+        &[]
+    }
 }
 
 /// What was not read: each file's name and the reason.
@@ -73,6 +78,11 @@ impl<'v> Walk<'v> {
         }
     }
 
+    pub(super) fn is_named_as_code(&self, name: &str) -> bool {
+        is_named_as_code(name)
+            || self.visitors.iter().any(|own| own.extensions().contains(&&*extension(name)))
+    }
+
     /// Any damage is an error.
     pub fn file(&mut self, file: Region, name: &str, place: Place) -> Result<()> {
         let (extension, start) = (extension(name), file.up_to(0, 8)?);
@@ -83,7 +93,7 @@ impl<'v> Walk<'v> {
             return self.zip(file, name, place);
         }
         let is_packed_code = matches!(extension.as_str(), "zst" | "gz" | "xz" | "bz2")
-            && is_named_as_code(&name[..name.len() - extension.len() - 1]);
+            && self.is_named_as_code(&name[..name.len() - extension.len() - 1]);
         if start == object::archive::MAGIC {
             archive::members(file, |member| {
                 ensure!(member.up_to(0, 8)? != object::archive::MAGIC, "it is an archive inside an archive");
@@ -129,7 +139,7 @@ impl<'v> Walk<'v> {
         if place == Place::Zip {
             // Wheels carry zip files of data, such as time zones and the input of their tests.
             let is_code =
-                |name: &String| is_named_as_code(name) || matches!(&*extension(name), "zip" | "whl");
+                |name: &String| self.is_named_as_code(name) || matches!(&*extension(name), "zip" | "whl");
             if extension(name) == "whl" || wheel::names(file).is_ok_and(|names| names.iter().any(is_code)) {
                 self.unread.add(name, "an archive inside an archive");
             }

@@ -86,7 +86,7 @@ impl Visitor for HipScanner {
                 self.walk(object.bytes, Loading::Standalone, &mut found)?
             }
             Container::Other => {
-                if matches!(&*unpacked_extension(object.name), "hsaco" | "hipfb")
+                if self.extensions().contains(&&*unpacked_extension(object.name))
                     && object.place != Place::Named
                 {
                     unread.add(object.name, "named as AMD code, and damaged");
@@ -108,6 +108,11 @@ impl Visitor for HipScanner {
             self.file.alike.entry(key).or_default().add(&sources, &self.optional, wants_names, symbols);
         }
         Ok(())
+    }
+
+    /// `.co` is other things too.
+    fn extensions(&self) -> &'static [&'static str] {
+        &["hsaco", "hipfb"]
     }
 
     fn end_file(&mut self, name: &str, _: Place) -> Result<()> {
