@@ -5,6 +5,7 @@
 pub(crate) mod build_tool;
 mod builds;
 mod gpu_code;
+mod inspection;
 mod interface;
 mod kernel_names;
 mod layout;

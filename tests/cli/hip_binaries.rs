@@ -78,6 +78,8 @@ fn archives_and_files_without_sections_are_read() {
     const SECTION_TABLE: usize = 0x28;
     let stripped = patched(amd_binary("two-bundles.so"), SECTION_TABLE, &[0; 8]);
     assert_eq!(inspect(&stripped).exits(0).json()["binaries"][0]["modules"], 2);
+    let bundle = stripped.windows(4).position(|own| own == b"CCOB").unwrap();
+    inspect(patched(stripped.clone(), bundle + 32, &[0; 4])).exits(2).complains("damaged");
     inspect(&stripped[..9000]).exits(2).complains("truncated");
 }
 

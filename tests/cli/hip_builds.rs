@@ -134,6 +134,7 @@ fn a_profile_lists_targets() {
         ("targets = ['gfx1030']\ntoolkit = '7.0'", "6.4", "gfx1030", "hip-version-mismatch", "ROCm 7"),
         ("targets = ['gfx1030']\ntoolkit = '6.2'", "7.0", "gfx1030", "hip-version-mismatch", "older runtime"),
         ("targets = ['gfx1030']", "6.4", "gfx1031>gfx1030", "pass", "AMD does not support it"),
+        ("targets = ['gfx1030']\ntoolkit = '10.0'", "7.16", "gfx1030", "pass", ""),
         ("targets = ['gfx1031']", "6.4", "gfx1031>gfx1030", "gfx-override", "Unset"),
         ("targets = ['gfx1030', 'gfx90a']", "6.4", "gfx90a>gfx1030", "gfx-override", "cannot run that code"),
         ("targets = ['gfx90a']", "6.4", "gfx908>gfx90a", "gfx-override", "cannot run that code"),

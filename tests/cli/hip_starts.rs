@@ -35,7 +35,8 @@ fn a_program_needs_the_major_version_that_it_links() {
         ("7.1", "gfx1100", "pass", ""),
         ("7.1", "gfx1101", "no-kernel-image", "main cannot run"),
         ("6.4", "gfx1100", "hip-version-mismatch", "libamdhip64.so.7"),
-        ("10.0", "gfx1100", "unknown", "that older one"),
+        ("10.0", "gfx1100", "pass", ""),
+        ("11.0", "gfx1100", "unknown", "that older one"),
         ("", "gfx1100", "unknown", "unknown version"),
     ] {
         expect(program_on(&sandbox, &amd_machine(runtime, target)), outcome, text);

@@ -14,6 +14,7 @@ use super::summary::Summary;
 use super::target::Form;
 use crate::backend::cuda::capability::{CAPABILITIES, Capability, dotted};
 use crate::backend::gpu_code::{Inspection, Remark, Weight};
+use crate::backend::inspection::{File, TargetCount, write_gpus};
 use crate::model::Version;
 use crate::text::{counted, printable};
 
@@ -32,18 +33,6 @@ pub(crate) struct CudaInspection {
     runs_on: Vec<Coverage>,
     may_run_on: Vec<Coverage>,
     warnings: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct File {
-    name: String,
-    modules: usize,
-}
-
-#[derive(Serialize)]
-struct TargetCount {
-    target: String,
-    modules: usize,
 }
 
 #[derive(Serialize, PartialEq)]
@@ -99,13 +88,10 @@ impl CudaInspection {
     }
 
     fn write_gpus(&self, f: &mut fmt::Formatter<'_>, all: &[Coverage]) -> fmt::Result {
-        let mut listed = BTreeSet::new();
-        for architecture in all.iter().map(|gpu| gpu.architecture).filter(|name| listed.insert(*name)) {
-            let gpus = all.iter().filter(|gpu| gpu.architecture == architecture);
-            let gpus: Vec<String> = gpus.map(|gpu| gpu.describe(self.modules - self.empty_modules)).collect();
-            writeln!(f, "    {architecture}: {}", gpus.join(", "))?;
-        }
-        Ok(())
+        write_gpus(
+            f,
+            all.iter().map(|gpu| (gpu.architecture, gpu.describe(self.modules - self.empty_modules))),
+        )
     }
 }
 
@@ -183,12 +169,10 @@ impl fmt::Display for CudaInspection {
         };
         writeln!(f, "  code: {}{empty}", counted(self.modules, "module"))?;
         for file in self.files.iter().filter(|file| !self.path.ends_with(&file.name)) {
-            writeln!(f, "    {}: {}", printable(&file.name), counted(file.modules, "module"))?;
+            writeln!(f, "    {file}")?;
         }
         writeln!(f, "  targets:")?;
-        for TargetCount { target, modules } in &self.targets {
-            writeln!(f, "    {target}: {}", counted(*modules, "module"))?;
-        }
+        self.targets.iter().try_for_each(|target| writeln!(f, "    {target}"))?;
         if !self.toolkits.is_empty() {
             writeln!(f, "  toolkit: CUDA {}", self.toolkits.join(", "))?;
         }

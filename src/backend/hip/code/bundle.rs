@@ -14,7 +14,7 @@ const LONGEST_ID: u64 = 256;
 const BITCODE_MAGIC: [u8; 4] = *b"BC\xC0\xDE";
 const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
 /// Of each bundle in a section.
-const ALIGNMENT: u64 = 4096;
+pub(super) const ALIGNMENT: u64 = 4096;
 
 pub(super) struct Bundle<'a> {
     pub bytes: Region<'a>,

@@ -13,6 +13,7 @@ use crate::backend::gpu_code::{Inspection, Remark, Weight};
 use crate::backend::hip::facts::KEY;
 use crate::backend::hip::processors::{PROCESSORS, Processor};
 use crate::backend::hip::target::TargetId;
+use crate::backend::inspection::{File, TargetCount, write_gpus};
 use crate::text::{counted, printable};
 
 /// A folder of rocBLAS has thousands. The JSON lists all.
@@ -33,18 +34,6 @@ pub(super) struct HipInspection {
     runs_on: Vec<Coverage>,
     may_run_on: Vec<Coverage>,
     warnings: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct File {
-    name: String,
-    modules: usize,
-}
-
-#[derive(Serialize)]
-struct TargetCount {
-    target: String,
-    modules: usize,
 }
 
 /// The modules that load on one processor, given the newest runtime.
@@ -101,16 +90,7 @@ impl HipInspection {
     }
 
     fn write_gpus(&self, f: &mut fmt::Formatter<'_>, all: &[Coverage]) -> fmt::Result {
-        let mut listed = BTreeSet::new();
-        for architecture in all.iter().map(|gpu| gpu.architecture).filter(|name| listed.insert(*name)) {
-            let gpus = all.iter().filter(|gpu| gpu.architecture == architecture);
-            writeln!(
-                f,
-                "    {architecture}: {}",
-                Vec::from_iter(gpus.map(|gpu| gpu.describe(self.modules))).join(", ")
-            )?;
-        }
-        Ok(())
+        write_gpus(f, all.iter().map(|gpu| (gpu.architecture, gpu.describe(self.modules))))
     }
 }
 
@@ -171,15 +151,13 @@ impl fmt::Display for HipInspection {
         writeln!(f, "{}", printable(&self.path))?;
         writeln!(f, "  code: {} for HIP", counted(self.modules, "module"))?;
         for file in self.files.iter().take(FILES_SHOWN).filter(|file| !self.path.ends_with(&file.name)) {
-            writeln!(f, "    {}: {}", printable(&file.name), counted(file.modules, "module"))?;
+            writeln!(f, "    {file}")?;
         }
         if self.files.len() > FILES_SHOWN {
             writeln!(f, "    and {} more", self.files.len() - FILES_SHOWN)?;
         }
         writeln!(f, "  targets:{}", if self.targets.is_empty() { " unknown" } else { "" })?;
-        for TargetCount { target, modules } in &self.targets {
-            writeln!(f, "    {}: {}", printable(target), counted(*modules, "module"))?;
-        }
+        self.targets.iter().try_for_each(|target| writeln!(f, "    {target}"))?;
         let versions = Vec::from_iter(self.code_object_versions.iter().map(u8::to_string)).join(", ");
         let runtime =
             self.runtime.as_ref().map(|release| format!("HIP {release} or later")).unwrap_or_default();

@@ -6,7 +6,7 @@ use super::module::{Code, Format, Module, Target};
 use crate::backend::hip::facts::PLATFORM;
 use crate::model::{FactRef, Subject, Value};
 
-/// A major and a minor version. HIP's are those of ROCm.
+/// A major and a minor version. Up to 7, HIP's are those of ROCm.
 pub(super) type Release = (u64, u64);
 
 pub(super) fn dotted((major, minor): Release) -> String {
@@ -116,10 +116,15 @@ impl Runtime {
         Self { least: (major, 0), most: (major, u64::MAX) }
     }
 
+    /// ROCm went from 7.14 to 10.0, and its library is still that of HIP 7.
+    pub fn of_release(release: Release) -> Self {
+        if release.0 == 10 { Self { least: (7, 14), ..Self::of_major(7) } } else { Self::exactly(release) }
+    }
+
     pub fn of_machine(device: &Subject<'_>) -> Self {
         let version = |key| device.platform.and_then(|platform| platform.version(key));
         if let Some(version) = version("runtime_version").or(version("rocm_version")) {
-            return Self::exactly(version.major_minor());
+            return Self::of_release(version.major_minor());
         }
         let Some(range) = device.range(FactRef::new(&PLATFORM, "runtime_version")) else {
             return Self::UNKNOWN;

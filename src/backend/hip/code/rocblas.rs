@@ -26,7 +26,7 @@ impl Catalogs {
             return;
         }
         if let Some(catalog) =
-            regex!(r"^TensileLibrary(?:_(?:lazy_)?(gfx[0-9a-f]+))?\.(?:dat|yaml)$").captures(name)
+            regex!(r"^TensileLibrary(?:_(?:lazy_)?(gfx[0-9a-f]+))?\.(?:dat|yaml)(?:\.zlib)?$").captures(name)
         {
             match catalog.get(1) {
                 Some(chip) => _ = self.listed.insert(chip.as_str().to_owned()),

@@ -210,13 +210,20 @@ impl HipScanner {
                     .add(Module::of([code]), Loading::Embedded, Source::CodeObject(rest))
                     .map(|()| 1);
             }
-            let Ok(bundle) = bundle::read(rest, &self.for_targets) else {
-                false_finds += 1;
-                ensure!(
-                    false_finds <= MAX_FALSE_FINDS,
-                    "it has more than the limit of {MAX_FALSE_FINDS} damaged bundles"
-                );
-                return Ok(0);
+            let bundle = match bundle::read(rest, &self.for_targets) {
+                Ok(bundle) => bundle,
+                // That is where the linker puts them.
+                Err(error) if loading == Loading::Registered && offset.is_multiple_of(bundle::ALIGNMENT) => {
+                    return Err(error.context(format!("the offload bundle at offset {offset}")));
+                }
+                Err(_) => {
+                    false_finds += 1;
+                    ensure!(
+                        false_finds <= MAX_FALSE_FINDS,
+                        "it has more than the limit of {MAX_FALSE_FINDS} damaged bundles"
+                    );
+                    return Ok(0);
+                }
             };
             if let Some(module) = bundle.module {
                 found.add(module, loading, Source::Bundle(bundle.bytes))?;

@@ -73,7 +73,7 @@ impl Summary {
         let module = Module::of(targets.into_iter().map(|target| Code { target, format }));
         let alike = Alike { count: 1, is_needed: true, kernels: Vec::new() };
         let file = FileModules {
-            links: toolkit.map(|(major, _)| major),
+            links: toolkit.map(|release| Runtime::of_release(release).least.0),
             alike: [((module, Loading::Registered), alike)].into(),
             ..FileModules::default()
         };
