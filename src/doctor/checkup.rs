@@ -83,8 +83,16 @@ fn drivers(api: &Api<'_>) -> Vec<(&'static str, String)> {
         .extend(untyped.filter_map(|device| Some(format!("{}, which may be no GPU", device.name.as_ref()?))));
     let error = inventory.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
     let names = Vec::from_iter(inventory.platforms.iter().filter_map(|platform| platform.facts.text("name")));
+    let mut platforms = inventory.platforms.iter().enumerate();
+    let has_gpu =
+        platforms.any(|(position, platform)| gpus::gpus_of(api, position, platform).next().is_some());
     let state = match inventory.status {
-        Status::Ok if !lines.is_empty() || !inventory.complete || api.judged().outcome != Outcome::Fail => {
+        Status::Ok
+            if !lines.is_empty()
+                || has_gpu
+                || !inventory.complete
+                || api.judged().outcome != Outcome::Fail =>
+        {
             None
         }
         Status::Ok if names.is_empty() => Some("no GPU".to_owned()),

@@ -128,7 +128,8 @@ fn troubles(snapshot: &Snapshot) -> Vec<Trouble> {
     let mut troubles: Vec<Trouble> =
         snapshot.packages.iter().filter_map(|own| unfit(own, snapshot)).collect();
     troubles.extend(snapshot.errors.iter().filter_map(found_by_doctor));
-    let mut errors: Vec<_> = rows(snapshot).filter(|(_, row, _)| row.blame == Blame::Program).collect();
+    let is_programs = |row: &ErrorLine| matches!(row.blame, Blame::Program | Blame::Unexplained);
+    let mut errors: Vec<_> = rows(snapshot).filter(|(_, row, _)| is_programs(row)).collect();
     errors.sort_by_key(|(_, row, _)| row.is_vague());
     for (backend, row, text) in errors {
         let failure = backend.and_then(|own| snapshot.inventory(own.key)?.error.as_ref());

@@ -42,11 +42,14 @@ pub(crate) struct ErrorLine {
     pub code: Option<i64>,
     /// The causes that are only guesses beside this line, in any backend.
     pub outranks: &'static [&'static str],
+    /// What must hold of the whole text, which it sees without line breaks too. Such a row comes before the
+    /// others, so it can take words that are another backend's elsewhere. Its pattern costs nothing until then.
+    pub context: Option<fn(&str) -> bool>,
     /// Takes the text just before a match, on its line.
     pub confirm: fn(&str, &Captures<'_>) -> bool,
     /// Words anywhere in the text which show that the program got past it.
     pub excuse: Option<fn() -> &'static Regex>,
-    /// A better cause, where the rest of the snapshot gives one.
+    /// A better cause, where the rest of the snapshot gives one. With it, an unexplained error is the program's.
     pub refine: fn(&Snapshot) -> Option<Cause>,
 }
 
@@ -63,6 +66,7 @@ impl ErrorLine {
         hint: None,
         code: None,
         outranks: &[],
+        context: None,
         confirm: |_, _| true,
         excuse: None,
         refine: |_| None,
@@ -155,14 +159,22 @@ pub(crate) fn find_errors(
     let breaks: Vec<usize> =
         text.match_indices('\n').enumerate().map(|(count, (at, _))| at - count).collect();
     let in_text = |at: usize| at + breaks.partition_point(|own| *own <= at);
-    let (general, exact): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.is_general);
+    // Many rows share a context.
+    let mut contexts = BTreeMap::new();
+    let applies = |row: &&ErrorLine| {
+        row.context.is_none_or(|holds| {
+            *contexts.entry(holds as usize).or_insert_with(|| holds(&flat) || holds(&joined))
+        })
+    };
+    let mut rows = Vec::from_iter(rows.into_iter().filter(applies));
+    rows.sort_by_key(|row| (row.is_general, row.context.is_none()));
     let line_before = |at: usize| {
         let near = text.as_bytes()[..at].iter().rev().take(REACH).take_while(|byte| **byte != b'\n');
         (at - near.count()..).find(|far| text.is_char_boundary(*far)).unwrap_or(at)
     };
     // Where the words of exact rows start and end.
     let mut known = BTreeSet::new();
-    for row in exact.into_iter().chain(general) {
+    for row in rows {
         let pattern = (row.pattern)();
         let (searched, unwrapped) = if row.is_general { (text, "") } else { (&*flat, &*joined) };
         let whole = pattern.captures_iter(searched).map(|captures| (captures.get_match().range(), captures));

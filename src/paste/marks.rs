@@ -76,7 +76,7 @@ pub(crate) fn ellipsis(line: &str) -> Option<Range<usize>> {
     regex!(r"\.{3,}").find_iter(line).map(|dots| dots.range()).find(|dots| !is_a_tools_own(line, dots))
 }
 
-/// Dots that end a name in a table's cell or a banner, pad a label, stand for a call's other arguments, or
+/// Dots that shorten a name in a table's cell or a banner, pad a label, stand for a call's other arguments, or
 /// blank an identifier.
 fn is_a_tools_own(line: &str, dots: &Range<usize>) -> bool {
     const REACH: usize = 60;
@@ -84,6 +84,8 @@ fn is_a_tools_own(line: &str, dots: &Range<usize>) -> bool {
     let before = &before[before.char_indices().nth_back(REACH).map_or(0, |(at, _)| at)..];
     let after = &line[dots.end..];
     regex!(r"^ ?(?:On|Off|N/A|ERR!|[A-Z]{3,4})\*? ?\|").is_match(after)
+        || (regex!(r"\| [0-9a-f:.]{12} $").is_match(before)
+            && after.starts_with(|c: char| c.is_ascii_alphanumeric()))
         || before.ends_with("Starting")
         || (after.starts_with(": ")
             && !line[dots.clone()].starts_with(' ')

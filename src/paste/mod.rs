@@ -18,6 +18,7 @@ mod fields;
 mod gaps;
 pub(crate) mod hosts;
 pub(crate) mod marks;
+pub(crate) mod ollama;
 pub(crate) mod pairing;
 mod program;
 mod reader;

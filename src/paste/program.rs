@@ -20,7 +20,7 @@ impl ProgramLines {
 /// What a line says beyond one backend's devices. It never shows that a machine is another.
 pub(crate) enum Statement {
     Package(ReportedPackage),
-    /// The name and value of a variable that hides devices.
+    /// The name and value of a variable that hides or changes devices.
     Variable(&'static str, String),
     /// A host fact, by its key.
     Host(&'static str, Value),

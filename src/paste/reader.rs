@@ -82,6 +82,8 @@ pub(crate) trait Collector: Witness {
     /// Whether `new` can be about the same machine, in the same state.
     fn admits(&self, new: &Self::Output) -> bool;
     fn add(&mut self, new: Self::Output) -> Result<(), ReportError>;
+    /// Takes a variable that the machine's reports show, once all its runs are in.
+    fn add_variable(&mut self, _name: &'static str, _value: &str) {}
     fn into_inventory(self, remarks: &mut Vec<String>) -> Option<Inventory>;
 }
 
@@ -89,7 +91,11 @@ pub(crate) trait Collector: Witness {
 pub(crate) trait AnyCollector: Witness {
     fn admits_any(&self, new: &dyn ToolOutput) -> bool;
     fn add_any(&mut self, new: Box<dyn ToolOutput>) -> Result<(), ReportError>;
-    fn finish(self: Box<Self>, remarks: &mut Vec<String>) -> Option<Inventory>;
+    fn finish(
+        self: Box<Self>,
+        variables: &[(&'static str, &str)],
+        remarks: &mut Vec<String>,
+    ) -> Option<Inventory>;
 }
 
 const OWN_OUTPUTS: &str = "a backend's readers give what its collector takes";
@@ -103,7 +109,12 @@ impl<C: Collector> AnyCollector for C {
         self.add(*(new as Box<dyn Any>).downcast().expect(OWN_OUTPUTS))
     }
 
-    fn finish(self: Box<Self>, remarks: &mut Vec<String>) -> Option<Inventory> {
+    fn finish(
+        mut self: Box<Self>,
+        variables: &[(&'static str, &str)],
+        remarks: &mut Vec<String>,
+    ) -> Option<Inventory> {
+        variables.iter().for_each(|(name, value)| self.add_variable(name, value));
         self.into_inventory(remarks)
     }
 }

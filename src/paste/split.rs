@@ -63,8 +63,12 @@ pub(crate) fn split<'a, T: Copy>(
             None => "",
         };
         // Before a command's options stand the prompt and the command too.
-        let prefix = match commands.iter().find_map(|command| prefix.split_once(command)) {
-            Some((prompt, _)) => prompt.trim_end().rsplit_once(' ').map_or("", |(prefix, _)| prefix),
+        let prompt = |command: &&str| match prefix.split_once(command) {
+            Some((prompt, _)) => Some(prompt),
+            None => text[start..].starts_with(command).then_some(prefix),
+        };
+        let prefix = match commands.iter().find_map(prompt) {
+            Some(prompt) => prompt.trim_end().rsplit_once(' ').map_or("", |(prefix, _)| prefix),
             None => prefix,
         };
         let open = end == text.len() && !text.ends_with('\n');

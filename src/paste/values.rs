@@ -78,6 +78,15 @@ pub(crate) fn size(text: &str, bare: Option<u64>) -> Option<u64> {
     number.checked_mul(scale)
 }
 
+/// The least and the most bytes of a size such as `7.6 GiB`, which is known only to half its last digit.
+pub(crate) fn rounded_size(text: &str) -> Option<(u64, u64)> {
+    let found = regex!(r"^([0-9]{1,6})\.([0-9]{1,2}) ?([GM])i?B$").captures(text)?;
+    let unit = if &found[3] == "G" { GIB } else { MIB };
+    let steps: u64 = format!("{}{}", &found[1], &found[2]).parse().ok()?;
+    let halves = if found[2].len() == 1 { 20 } else { 200 };
+    Some(((2 * steps).saturating_sub(1) * unit / halves, (2 * steps + 1) * unit / halves))
+}
+
 pub(crate) fn switch(text: &str) -> Option<bool> {
     match text.split([' ', ',', '\n']).next()?.to_ascii_lowercase().as_str() {
         "yes" | "true" | "cl_true" | "1" | "enabled" | "on" => Some(true),

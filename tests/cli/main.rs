@@ -30,6 +30,8 @@ mod hip_binaries;
 mod hip_builds;
 mod hip_causes;
 mod hip_launch;
+mod hip_reported_errors;
+mod hip_reports;
 mod hip_starts;
 mod import;
 mod init;

@@ -2,20 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::pasted::{TWO_GPUS, cut, judge_text, machines_in, pasted};
-
-fn only_machine(text: &str) -> Value {
-    let mut machines = machines_in(text);
-    assert_eq!(machines.len(), 1, "{machines:?}");
-    machines.remove(0)
-}
-
-/// The values of `keys` for each device of a backend.
-fn devices(machine: &Value, backend: &str, keys: &[&str]) -> Value {
-    let platforms = machine["backends"][backend]["platforms"].as_array().into_iter().flatten();
-    let devices = platforms.flat_map(|platform| platform["devices"].as_array().unwrap());
-    devices.map(|device| Value::from_iter(keys.iter().map(|key| device["facts"][key].clone()))).collect()
-}
+use crate::support::pasted::{TWO_GPUS, cut, devices, judge_text, machines_in, only_machine, pasted};
 
 const MIB: u64 = 1 << 20;
 
@@ -105,11 +92,15 @@ fn another_vendors_devices_are_not_cudas() {
         ROCm error: no kernel image is available for execution on the device\n\
         msg=\"inference compute\" id=0 library=Vulkan compute=0.0 name=Vulkan0 description=\"NVIDIA T600\" total=\"4.0 GiB\" available=\"3.7 GiB\"\n\
         CuPy Version : 13.3.0\nCuPy Platform : AMD ROCm\nCUDA Driver Version : 60342131\nDevice 0 Name : MI210\nDevice 0 Arch : gfx90a\n";
-    let machine = only_machine(rocm);
-    assert!(machine["backends"]["cuda"].is_null() && machine["errors"].is_null(), "{machine}");
+    let machines = machines_in(rocm);
+    for machine in &machines {
+        let errors = machine["errors"].as_array().into_iter().flatten();
+        assert!(machine["backends"]["cuda"].is_null(), "{machine}");
+        assert!(errors.into_iter().all(|error| error["kind"] == "hip-no-code"), "{machine}");
+    }
     assert_eq!(
-        machine["packages"][0],
-        json!({"name": "torch", "version": "2.7.0+rocm6.3", "build": "ROCm 6.3"})
+        machines[0]["packages"][0],
+        json!({"name": "torch", "version": "2.7.0+rocm6.3", "build": "ROCm 6.3", "backend": "hip"})
     );
 }
 

@@ -41,8 +41,9 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
     causes
 }
 
+/// From sysfs, or from the tools in a pasted report that read it.
 fn kernel<'a>(machine: &Symptoms<'a>) -> Option<&'a KernelEvidence> {
-    machine.system.own.get()
+    machine.system.own.get().or(machine.inventory.evidence.own.get())
 }
 
 fn kfd_gpus<'a>(machine: &Symptoms<'a>) -> &'a [KfdGpu] {

@@ -3,12 +3,16 @@
 use super::processors;
 use super::target::TargetId;
 use crate::model::Kind::{Bool, Integer, Set, Size, Text, Version};
-use crate::model::{Cost, Fact, Facts, Inventory, Level, Table, Value};
+use crate::model::{Cost, Fact, Facts, Inventory, Level, ReportFormat, Table, Value};
 
 pub(super) const KEY: &str = "hip";
 
 /// HIP has no platforms of its own; reports show its runtime as one of this name.
 pub(super) const PLATFORM_NAME: &str = "AMD HIP";
+
+pub(super) const ROCMINFO: ReportFormat = ReportFormat { name: "rocminfo", command: "rocminfo" };
+const AMD_SMI: ReportFormat = ReportFormat { name: "amd-smi", command: "amd-smi" };
+const HIPCC: ReportFormat = ReportFormat { name: "hipcc", command: "hipcc --version" };
 
 pub(super) static PLATFORM: Table = Table {
     scope: "hip.platform",
@@ -30,28 +34,28 @@ macro_rules! row {
 #[rustfmt::skip]
 static PLATFORM_FACTS: &[Fact] = &[
     Fact::new("name", Text, "Always `AMD HIP`.", Cost::Derived),
-    row!("runtime_version", Version, "HIP's version, such as `6.3.42134`. Of several that are installed, the newest's.").pinned(),
-    row!("rocm_version", Version, "The release of the ROCm installation that holds the runtime. Distributions' own packages do not state it."),
-    row!("driver_version", Version, "The version of AMD's own amdgpu module, such as `6.10.5`. Absent with the kernel's.").pinned(),
+    row!("runtime_version", Version, "HIP's version, such as `6.3.42134`. Of several that are installed, the newest's.").pinned().implied_by(HIPCC),
+    row!("rocm_version", Version, "The release of the ROCm installation that holds the runtime. Distributions' own packages do not state it.").implied_by(AMD_SMI),
+    row!("driver_version", Version, "The version of AMD's own amdgpu module, such as `6.10.5`. Absent with the kernel's.").pinned().implied_by(ROCMINFO),
     row!("gfx_overrides", Set, "`NAME=VALUE` of `HSA_OVERRIDE_GFX_VERSION`, and of its forms for one node, where they are set."),
     Fact::new("targets", Set, "The target ID of each visible GPU, such as `gfx90a:sramecc+:xnack-`.", Cost::Derived),
 ];
 
 #[rustfmt::skip]
 static DEVICE_FACTS: &[Fact] = &[
-    row!("name", Text, "The device's name. It can be as vague as `AMD Radeon Graphics`, so prefer `target`."),
-    row!("uuid", Text, "`GPU-` and 16 digits, as `ROCR_VISIBLE_DEVICES` takes it. Absent if the chip has none.").identity(),
-    row!("pci_address", Text, "The PCI address, such as `0000:03:00.0`.").identity(),
-    row!("target", Text, "The processor that the runtime loads code for, such as `gfx1100`. `HSA_OVERRIDE_GFX_VERSION` changes it.").other_values(processors::names).pinned(),
-    row!("hardware_target", Text, "The processor that the chip is, whatever an override says.").other_values(processors::names),
-    Fact::new("architecture", Text, "The generation of `target`, such as `RDNA3` or `CDNA2`.", Cost::Derived).other_values(processors::architectures),
-    row!("memory", Size, "Device memory. That of an integrated GPU is set aside from RAM, or shared with it.").approximate(),
-    Fact::new("free_memory", Size, "Memory not in use at this moment.", Cost::Costly).changing(),
-    row!("compute_units", Integer, "Compute units, as rocminfo counts them. From gfx10 on, HIP's `multiProcessorCount` is half of that."),
-    row!("wavefront_size", Integer, "Threads in a wavefront: 32 or 64."),
-    row!("xnack", Bool, "Page faults are retried, as `HSA_XNACK=1` asks. False on a chip that cannot."),
-    row!("sramecc", Bool, "On-chip memory has error correction turned on. False on a chip that has none.").pinned(),
-    row!("integrated", Bool, "It shares the processor's memory."),
+    row!("name", Text, "The device's name. It can be as vague as `AMD Radeon Graphics`, so prefer `target`.").labels(&[(ROCMINFO, "Marketing Name")]),
+    row!("uuid", Text, "`GPU-` and 16 digits, as `ROCR_VISIBLE_DEVICES` takes it. Absent if the chip has none.").identity().labels(&[(ROCMINFO, "Uuid")]),
+    row!("pci_address", Text, "The PCI address, such as `0000:03:00.0`.").identity().implied_by(AMD_SMI),
+    row!("target", Text, "The processor that the runtime loads code for, such as `gfx1100`. `HSA_OVERRIDE_GFX_VERSION` changes it.").other_values(processors::names).pinned().labels(&[(ROCMINFO, "Name")]),
+    row!("hardware_target", Text, "The processor that the chip is, whatever an override says.").other_values(processors::names).labels(&[(ROCMINFO, "Chip ID")]),
+    Fact::new("architecture", Text, "The generation of `target`, such as `RDNA3` or `CDNA2`.", Cost::Derived).other_values(processors::architectures).implied_by(ROCMINFO),
+    row!("memory", Size, "Device memory. That of an integrated GPU is set aside from RAM, or shared with it.").approximate().labels(&[(ROCMINFO, "Size")]),
+    Fact::new("free_memory", Size, "Memory not in use at this moment.", Cost::Costly).changing().implied_by(AMD_SMI),
+    row!("compute_units", Integer, "Compute units, as rocminfo counts them. From gfx10 on, HIP's `multiProcessorCount` is half of that.").labels(&[(ROCMINFO, "Compute Unit")]),
+    row!("wavefront_size", Integer, "Threads in a wavefront: 32 or 64.").labels(&[(ROCMINFO, "Wavefront Size")]),
+    row!("xnack", Bool, "Page faults are retried, as `HSA_XNACK=1` asks. False on a chip that cannot.").implied_by(ROCMINFO),
+    row!("sramecc", Bool, "On-chip memory has error correction turned on. False on a chip that has none.").pinned().implied_by(ROCMINFO),
+    row!("integrated", Bool, "It shares the processor's memory.").labels(&[(ROCMINFO, "Memory Properties")]),
 ];
 
 fn derive_device(facts: &mut Facts) {

@@ -34,7 +34,7 @@ pub(crate) static BACKEND: Backend = Backend {
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
     caveats: caveats::caveats,
-    read_evidence: OwnEvidence::read::<RuntimeEvidence>,
+    read_evidence: |own, json| own.read::<RuntimeEvidence>(json).and(own.read::<KernelEvidence>(json)),
     read_system_evidence: OwnEvidence::read::<KernelEvidence>,
     path_words: &evidence::PATH_WORDS,
     links: None,

@@ -2,6 +2,7 @@
 //!
 //! `GPUGATE_TEST_REPORTS` names another folder of reports, and makes the run five times as long.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -106,6 +107,14 @@ fn just_missed(machine: &Snapshot) -> Vec<Profile> {
                 texts.push(format!("[{key}]\ndevice.type = 'gpu'\n{rule}"));
                 texts.push(format!("[{key}]\ndevice.type.none_of = ['cpu']\n{rule}"));
             }
+            // One device's target must not get another's memory, nor hold for the devices that were cut.
+            let targets =
+                BTreeSet::from_iter(inventory.devices().filter_map(|device| device.facts.text("target")));
+            for (target, kind) in
+                targets.iter().flat_map(|own| ["", "every = true", "min_count = 2"].map(|kind| (own, kind)))
+            {
+                texts.push(format!("[{key}]\n{kind}\ndevice.target = '{target}'\n{rule}"));
+            }
         }
     }
     let profiles = texts.iter().filter_map(|text| Profile::from_toml("floor", text).ok());
@@ -135,6 +144,10 @@ fn no_damage_turns_a_report_that_does_not_pass_into_one_that_does() {
             for (kind, damage) in DAMAGES {
                 // These two have few forms.
                 if matches!(kind, "wrap" | "sample") && seed >= 10 {
+                    continue;
+                }
+                // More lines of this kind are what it prints for more GPUs.
+                if kind == "sample" && text.contains("rocm_agent_enumerator") {
                     continue;
                 }
                 let damaged = damage(&lines, &mut Rng::with_seed(seed ^ (text.len() as u64) << 16));

@@ -70,7 +70,7 @@ impl Machine {
         let clues = self.collectors.values().map(|known| known.clues()).fold(Clues::default(), Clues::and);
         clues.describe(transcript, &mut snapshot.host);
         for collector in self.collectors.into_values() {
-            snapshot.backends.extend(collector.finish(&mut snapshot.remarks));
+            snapshot.backends.extend(collector.finish(&self.said.variables(), &mut snapshot.remarks));
         }
         self.said.apply(&mut snapshot);
         snapshot

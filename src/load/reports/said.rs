@@ -32,6 +32,14 @@ impl Said {
         self.statements.push(statement);
     }
 
+    pub fn variables(&self) -> Vec<(&'static str, &str)> {
+        let variables = self.statements.iter().filter_map(|statement| match statement {
+            Statement::Variable(name, value) => Some((*name, value.as_str())),
+            _ => None,
+        });
+        variables.collect()
+    }
+
     pub fn apply(self, snapshot: &mut Snapshot) {
         let mut host: Vec<(&str, Option<Value>)> = Vec::new();
         for statement in self.statements {

@@ -31,6 +31,10 @@ fn overstated(part: &Facts, whole: &Facts) -> Option<String> {
             (Value::Bool(false), _) => true,
             _ if part.table().facts.iter().any(|own| own.undecided_in == Some(fact.key)) => true,
             (Value::Version(own), Some(Value::Version(true_one))) => own <= true_one,
+            // A target ID without its modes leaves them open.
+            (Value::Set(own), Some(Value::Set(all))) if fact.key == "targets" => own
+                .iter()
+                .all(|id| all.iter().any(|whole| whole == id || whole.starts_with(&format!("{id}:")))),
             (Value::Set(own), Some(Value::Set(all))) => own.iter().all(|word| all.contains(word)),
             // Nothing marks the end of `nvlink -s` or of a name in `clinfo -l`.
             (Value::Integer(own), Some(Value::Integer(all))) if fact.key == "nvlink_count" => own <= all,

@@ -26,6 +26,19 @@ pub fn machines_in(text: &str) -> Vec<Value> {
     serde_json::Deserializer::from_str(&run.exits(0).stdout).into_iter().map(Result::unwrap).collect()
 }
 
+pub fn only_machine(text: &str) -> Value {
+    let mut machines = machines_in(text);
+    assert_eq!(machines.len(), 1, "{machines:?}");
+    machines.remove(0)
+}
+
+/// The values of `keys` for each device of a backend.
+pub fn devices(machine: &Value, backend: &str, keys: &[&str]) -> Value {
+    let platforms = machine["backends"][backend]["platforms"].as_array().into_iter().flatten();
+    let devices = platforms.flat_map(|platform| platform["devices"].as_array().unwrap());
+    devices.map(|device| Value::from_iter(keys.iter().map(|key| device["facts"][key].clone()))).collect()
+}
+
 /// `text` with `mark` in place of all from `from` up to the `to` after it.
 pub fn cut(text: &str, from: &str, to: &str, mark: &str) -> String {
     let start = text.find(from).unwrap();

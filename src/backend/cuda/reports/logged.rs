@@ -6,10 +6,9 @@ use regex::Captures;
 
 use super::listing::{Gpu, Listing, Source};
 use super::smi;
-use crate::model::bytes::{GIB, MIB};
 use crate::model::{Value, ValueRange};
 use crate::paste::pairing::{agree, fill, pair_up};
-use crate::paste::{ReportError, within_device_limit, within_report_limit};
+use crate::paste::{ReportError, values, within_device_limit, within_report_limit};
 
 /// Listings, each with its position in the text.
 pub(super) type Logs = Vec<(usize, Listing)>;
@@ -43,15 +42,11 @@ pub(super) fn captured_device(found: &Captures<'_>) -> Option<Gpu> {
     Some(gpu)
 }
 
-/// Records a size such as `7.6 GiB`, which is known only to half its last digit.
 pub(super) fn record_rounded_memory(gpu: &mut Gpu, text: &str) {
-    let Some(found) = regex!(r"^([0-9]{1,6})\.([0-9]{1,2}) ?([GM])iB$").captures(text) else { return };
-    let unit = if &found[3] == "G" { GIB } else { MIB };
-    let Ok(steps) = format!("{}{}", &found[1], &found[2]).parse::<u64>() else { return };
-    let halves = if found[2].len() == 1 { 20 } else { 200 };
-    let size = |count: u64| Value::Size(count * unit / halves);
-    let range = ValueRange { least: size((2 * steps).saturating_sub(1)), most: Some(size(2 * steps + 1)) };
-    gpu.facts.set_range("memory", range);
+    if let Some((least, most)) = values::rounded_size(text) {
+        gpu.facts
+            .set_range("memory", ValueRange { least: Value::Size(least), most: Some(Value::Size(most)) });
+    }
 }
 
 /// Adds a device to the last listing, or starts another where the numbers start again.

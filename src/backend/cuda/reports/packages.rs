@@ -43,21 +43,17 @@ pub(super) fn packed_version(digits: &str) -> Option<Version> {
 
 fn torch_builds(text: &str) -> impl Iterator<Item = (usize, ReportedPackage)> {
     let lines = regex!(
-        r"(CUDA|ROCM) used to build PyTorch ?: (?:([0-9]{1,2}\.[0-9])[0-9A-Za-z.-]{0,40}|None|Could not collect)[ \n]"
+        r"CUDA used to build PyTorch ?: (?:([0-9]{1,2}\.[0-9])[0-9A-Za-z.-]{0,40}|None|Could not collect)[ \n]"
     );
     lines.captures_iter(text).filter_map(|found| {
         let torch = ReportedPackage::named("torch", None);
-        let built = |build: String| ReportedPackage { build: Some(build), ..torch.clone() };
-        let package = match (&found[1], found.get(2)) {
-            ("CUDA", Some(toolkit)) => for_cuda(torch.clone(), toolkit.as_str()),
-            ("CUDA", None)
-                if !regex!(r"^[^\n]{0,60}\n?[^\n]{0,60}PyTorch ?: [0-9]")
-                    .is_match(&text[found.get_match().end()..]) =>
-            {
-                built("CPU".to_owned())
-            }
-            ("ROCM", Some(release)) => built(format!("ROCm {}", release.as_str())),
-            _ => return None,
+        let is_for_another_api = || {
+            regex!(r"^[^\n]{0,60}\n?[^\n]{0,60}PyTorch ?: [0-9]").is_match(&text[found.get_match().end()..])
+        };
+        let package = match found.get(1) {
+            Some(toolkit) => for_cuda(torch, toolkit.as_str()),
+            None if is_for_another_api() => return None,
+            None => ReportedPackage { build: Some("CPU".to_owned()), ..torch },
         };
         Some((start(&found), package))
     })

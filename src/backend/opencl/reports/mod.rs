@@ -98,9 +98,9 @@ const READERS: &[ReportReader] = &[
         shape: darktable::SHAPE,
         read: |report, _| darktable::read(report).map(outputs),
     },
-    // Tools that gpugate does not read, but whose labels could be taken for clinfo's.
+    // vulkaninfo's banner. The lines under it could be taken for clinfo's.
     ReportReader {
-        openings: &[Once(|| regex!(r"ROCk module|HSA System Attributes|HSA Agents|VULKANINFO[^_]"))],
+        openings: &[Once(|| regex!(r"VULKANINFO[^_]"))],
         shape: Shape::of(|_| true),
         read: |_, _| Ok(Vec::new()),
     },

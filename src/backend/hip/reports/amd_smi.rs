@@ -1,0 +1,126 @@
+//! amd-smi's `static`, `list` and `metric`, as text and as JSON. The two have the same keys, in another case.
+//!
+//! ```text
+//! GPU: 0
+//!     ASIC:
+//!         MARKET_NAME: AMD Instinct MI210
+//!         TARGET_GRAPHICS_VERSION: gfx90a
+//!     VRAM:
+//!         SIZE: 65520 MB
+//! ```
+
+use super::gpu::{Amount, Gpu};
+use super::listing::{Listing, Source, listing_for};
+use super::smi;
+use crate::model::Value;
+use crate::paste::{ReportError, ReportText, Shape, values};
+
+pub(super) const SHAPE: Shape = Shape { resumes: true, ..Shape::of(is_own) };
+
+fn is_own(line: &str) -> bool {
+    regex!(r"^[A-Z][A-Za-z0-9_ ]*:").is_match(line)
+}
+
+pub(super) fn read_text(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
+    let mut listings = Vec::new();
+    let (mut is_whole, mut first_length) = (true, 0);
+    for (heading, body) in report.sections(regex!(r"(?:^|[ \n])GPU: ([0-9]{1,4})(?-u:\b)")).1 {
+        // Its number may be cut too.
+        if body.until_gap().open && body.until_gap().text.is_empty() {
+            listings.last_mut().into_iter().for_each(|last: &mut Listing| last.complete = false);
+            continue;
+        }
+        let fields = body.until_gap().sections(regex!(r"[ \n]([A-Z][A-Z0-9_]+):")).1;
+        let fields = Vec::from_iter(fields.map(|(label, value)| {
+            let is_group = value.text.trim().is_empty();
+            (
+                label[1].to_ascii_lowercase(),
+                (!is_group).then(|| smi::unwrapped_line(value, is_own).unwrap_or_default().to_owned()),
+            )
+        }));
+        let number = values::count(&heading[1]);
+        let is_first_run = listings.is_empty();
+        let listing = listing_for(&mut listings, Source::AmdSmi, number)?;
+        if listing.gpus.is_empty() {
+            let before = if is_first_run { before } else { &report.text[..heading.get_match().start()] };
+            (is_whole, first_length) =
+                (!smi::picks_gpus(before), fields.iter().filter(|(_, value)| value.is_none()).count());
+        }
+        add_gpu(listing, number, &fields)?;
+        listing.is_partitioned |= smi::shows_partitions(body.text);
+        // Nothing marks its end. A GPU that is whole ends on a value, and has as many groups as the first.
+        let has = |key: &str| fields.iter().any(|(own, _)| own == key);
+        let is_ended = fields.last().is_some_and(|(_, value)| value.is_some())
+            && !body.open
+            && (has("vram") || !has("asic") || !has("bus"))
+            && fields.iter().filter(|(_, value)| value.is_none()).count() >= first_length;
+        listing.complete = is_whole && is_ended && listing.is_consecutive();
+    }
+    Ok(listings)
+}
+
+pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
+    let (text, is_whole) = smi::unwrapped_json("[{", report);
+    let pairs = regex!(
+        r#""([a-z_]+)" ?: ?(?:\{ ?"value" ?: ?([0-9.]+), ?"unit" ?: ?"([A-Z]+)"|"([^"]*)"|([0-9]+)[,} ]|(\{))"#
+    );
+    let names = smi::unbroken_strings(report.text);
+    let mut listings = Vec::new();
+    for (heading, body) in
+        (ReportText { text: &text, ..report }).sections(regex!(r#""gpu" ?: ?([0-9]{1,4}),"#)).1
+    {
+        let fields = Vec::from_iter(pairs.captures_iter(body.text).filter_map(|pair| {
+            let amount = pair.get(2).map(|number| format!("{} {}", number.as_str(), &pair[3]));
+            let value = amount.or(pair.get(4).or(pair.get(5)).map(|own| own.as_str().to_owned()));
+            // A name that was wrapped may have lost a space.
+            let is_intact =
+                &pair[1] != "market_name" || value.as_ref().is_some_and(|name| names.contains(name.as_str()));
+            is_intact.then(|| (pair[1].to_owned(), value))
+        }));
+        let number = values::count(&heading[1]);
+        let listing = listing_for(&mut listings, Source::AmdSmi, number)?;
+        add_gpu(listing, number, &fields)?;
+        listing.is_partitioned |= smi::shows_partitions(body.text);
+    }
+    if let Some(first) = listings.first_mut() {
+        first.complete = is_whole && first.is_consecutive() && !smi::picks_gpus(before);
+    }
+    Ok(listings)
+}
+
+/// A key without a value is a group, which the keys after it belong to.
+fn add_gpu(
+    listing: &mut Listing,
+    number: Option<usize>,
+    fields: &[(String, Option<String>)],
+) -> Result<(), ReportError> {
+    let (mut gpu, mut group) = (Gpu::new(number), "");
+    for (key, value) in fields {
+        let Some(value) = value else {
+            group = key;
+            continue;
+        };
+        match (group, key.as_str()) {
+            (_, "market_name") => gpu.set_name(value),
+            ("asic", "device_id") => gpu.set_device_id(value),
+            (_, "target_graphics_version") => gpu.set_hardware_target(value),
+            (_, "num_compute_units") => {
+                values::number(value)
+                    .into_iter()
+                    .for_each(|count| gpu.facts.set_if_unknown("compute_units", Value::Integer(count)));
+            }
+            ("" | "bus", "bdf") => gpu.set_address(value),
+            (_, "hip_uuid") => gpu.set_uuid(value),
+            ("driver", "version" | "driver_version") => listing.set_driver(value),
+            ("vram", "size" | "vram_size") | (_, "total_vram") => {
+                gpu.memory = gpu.memory.or(Amount::parse(value))
+            }
+            ("vram", "vram_size_mb") => {
+                gpu.memory = gpu.memory.or(Amount::parse(&format!("{} MB", value.trim_end_matches(" MB"))));
+            }
+            (_, "free_vram") => gpu.free_memory = gpu.free_memory.or(Amount::parse(value)),
+            _ => {}
+        }
+    }
+    listing.push(gpu)
+}

@@ -1,0 +1,131 @@
+//! amd-smi's tables: the one that it prints without a command, and that of `monitor`.
+//!
+//! ```text
+//! | AMD-SMI 26.0.0+eaa54ecc      amdgpu version: 6.12.12  ROCm version: 7.0.0    |
+//! | 0000:0c:00.0    AMD Instinct MI300X | 13 %     60 °C   0           734/750 W |
+//! |   0       0       2        SPX/NPS1 | 98 %       N/A          4976/196592 MB |
+//!
+//! GPU  POWER   GPU_T   MEM_T   GFX_CLK   GFX%   MEM%      VRAM_USAGE
+//!   0  137 W   41 °C   36 °C   142 MHz    0 %    0 %    0.3/192.0 GB
+//! ```
+
+use super::gpu::{Amount, Gpu};
+use super::listing::{Listing, Source, listing_for};
+use super::smi;
+use crate::paste::{Boundary, ReportError, ReportText, Shape, values, within_device_limit};
+
+pub(super) const SHAPE: Shape = Shape {
+    boundary: |line| line.contains("Processes:").then_some(Boundary::End),
+    resumes: true,
+    ..Shape::of(|line| line.starts_with(['|', '+']) && line.ends_with(['|', '+']))
+};
+
+pub(super) const MONITOR_SHAPE: Shape =
+    Shape { resumes: true, ..Shape::of(|line| regex!(r"^[0-9]+ (?:[0-9]|N/A)").is_match(line)) };
+
+pub(super) fn read_summary(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
+    let (head, rows) = report.sections(regex!(r"\| ([0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]) "));
+    let mut listings = vec![Listing::new(Source::AmdSmi)];
+    record_versions(&mut listings[0], head.text);
+    let mut unnumbered = Vec::new();
+    let lines =
+        regex!(r"^([^|\n]*) \|(?:[^|\n]*\|[ \n]\| ([0-9]{1,4}) (?:[^|\n]*\|([^|\n]*)\|[ \n](\+-)?)?)?");
+    for (heading, body) in rows {
+        let row = lines.captures(body.text);
+        let cell = |group| row.as_ref().and_then(|row| row.get(group)).map(|cell| cell.as_str().trim());
+        let mut gpu = Gpu::new(cell(2).and_then(values::count));
+        gpu.set_address(&heading[1]);
+        gpu.set_name(cell(1).unwrap_or_default());
+        if let Some(usage) = cell(3).and_then(|cells| regex!(r"[0-9]+/[0-9]+ MB$").find(cells)) {
+            record_usage(&mut gpu, usage.as_str());
+        }
+        if gpu.number.is_none() {
+            unnumbered.push(gpu);
+            within_device_limit(unnumbered.len())?;
+            continue;
+        }
+        let listing = listing_for(&mut listings, Source::AmdSmi, gpu.number)?;
+        listing.push(gpu)?;
+        // Only the border under the last GPU starts with a plus.
+        listing.complete = cell(4).is_some() && listing.is_consecutive() && unnumbered.is_empty();
+    }
+    listings[0].complete &= unnumbered.is_empty();
+    listings[0].add_unnumbered(unnumbered)?;
+    listings[0].is_partitioned = smi::shows_partitions(report.text);
+    listings.retain(|listing| !listing.is_empty());
+    Ok(listings)
+}
+
+/// From the table's banner, or from `amd-smi version`. A banner on one line has room for eight characters of the driver's.
+pub(super) fn record_versions(listing: &mut Listing, text: &str) {
+    if let Some(found) = regex!(r"amdgpu [Vv]ersion: +([0-9][^ \n]*) +(?:\||(ROCm))").captures(text) {
+        let is_cut = found[1].len() == 8 && found.get(2).is_some();
+        listing.set_driver(if is_cut {
+            found[1].rsplit_once(['.', '-']).map_or("", |(start, _)| start)
+        } else {
+            &found[1]
+        });
+    }
+    if let Some(found) = regex!(r"ROCm [Vv]ersion: +([0-9.]+)(?: +\||\n\z)").captures(text) {
+        listing.set_version("rocm_version", &found[1]);
+    }
+}
+
+/// `4976/196592 MB` or `0.3/192.0 GB`.
+fn record_usage(gpu: &mut Gpu, cell: &str) {
+    let Some((used, total)) = cell.split_once('/') else { return };
+    let unit = total.rsplit(' ').next().unwrap_or_default();
+    gpu.memory = Amount::parse(total.trim_start());
+    gpu.free_memory = gpu.memory.zip(Amount::parse(&format!("{used} {unit}"))).map(|(total, used)| Amount {
+        least: total.least.saturating_sub(used.most),
+        most: total.most.saturating_sub(used.least),
+    });
+}
+
+pub(super) fn read_monitor(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
+    let header = regex!(r"^(?:[A-Z][A-Z_%]+[ \n])+").find(report.text).map_or("", |found| found.as_str());
+    let columns = Vec::from_iter(header.split_whitespace());
+    let cells =
+        regex!(r"^(?:N/A|[A-Z]*THROTTLED|[0-9.]+(?:/ ?[0-9.]+)?)(?: ?(?:W|°?C|%|MHz|[MG]B|Mb/s))?(?: |$)");
+    let mut listings = Vec::new();
+    let (mut is_whole, mut after_prose) = (!smi::picks_gpus(before) && !report.open, false);
+    for stretch in (ReportText { text: &report.text[header.len()..], ..report }).stretches() {
+        let whole_lines =
+            stretch.text.split_inclusive('\n').filter(|line| line.ends_with('\n') || !stretch.open);
+        for mut line in whole_lines.map(str::trim).filter(|line| !line.is_empty()) {
+            if !(MONITOR_SHAPE.is_own)(line) {
+                after_prose = true;
+                continue;
+            }
+            // Where lines were run together, one holds every row.
+            while !line.is_empty() && !after_prose {
+                let row = Vec::from_iter(columns.iter().map_while(|column| {
+                    let (cell, rest) = line.split_at(cells.find(line)?.end());
+                    line = rest;
+                    Some((*column, cell.trim_end()))
+                }));
+                let cell = |name| row.iter().find(|(column, _)| *column == name).map(|(_, cell)| *cell);
+                let number =
+                    cell("GPU").and_then(|cell| cell.parse().ok()).filter(|_| row.len() == columns.len());
+                if number.is_none() {
+                    is_whole = false;
+                    break;
+                }
+                let mut gpu = Gpu::new(number);
+                let usage = cell("VRAM_USED")
+                    .zip(cell("VRAM_TOTAL"))
+                    .map(|(used, total)| format!("{}/{total}", used.trim_end_matches(" MB")));
+                record_usage(&mut gpu, usage.as_deref().or(cell("VRAM_USAGE")).unwrap_or_default());
+                let listing = listing_for(&mut listings, Source::AmdSmi, number)?;
+                listing.push(gpu)?;
+                // A cut may have taken the other partitions.
+                listing.is_partitioned |=
+                    cell("XCP").is_some_and(|own| !matches!(own, "0" | "N/A") || report.has_gap());
+            }
+        }
+    }
+    if let Some(first) = listings.first_mut() {
+        first.complete = is_whole && first.is_consecutive();
+    }
+    Ok(listings)
+}

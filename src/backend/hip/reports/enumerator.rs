@@ -1,0 +1,43 @@
+//! `rocm_agent_enumerator` and Clang's `amdgpu-arch`: a line with the target of each GPU, and `gfx000` for the processor.
+
+use super::chips;
+use super::gpu::Gpu;
+use super::listing::{Listing, Source};
+use crate::paste::{ReportError, ReportText, Shape, within_report_limit};
+
+pub(super) const SHAPE: Shape = Shape::of(|line| line.starts_with("gfx") && !line.contains(' '));
+
+pub(super) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
+    let (command, targets) = report.text.split_at(report.text.find("gfx").unwrap_or(0));
+    // These ask the runtime, and so show an override. The enumerator otherwise reads the kernel's topology.
+    let asks_runtime = command.contains("-name") || command.contains("-arch");
+    let source = if asks_runtime { Source::Hsa } else { Source::Enumerator };
+    let mut listings = vec![Listing { complete: true, ..Listing::new(source) }];
+    // Where lines were run together, the first holds them all.
+    let lines = targets.split_inclusive('\n').filter(|line| *line != "\n").enumerate();
+    for (_, line) in lines.take_while(|(position, line)| *position == 0 || (SHAPE.is_own)(line)) {
+        let is_open = report.open && !line.ends_with('\n');
+        for word in line.split_whitespace() {
+            let listing = listings.last_mut().expect("there is a first");
+            let mut gpu = Gpu::new(Some(listing.gpus.len()));
+            listing.complete &= !is_open;
+            match chips::target(word) {
+                Some(_) if asks_runtime => gpu.set_target(word),
+                Some(id) => gpu.set_hardware_target(&id.processor),
+                // It comes first, so another run starts here.
+                None if word == "gfx000" && !listing.gpus.is_empty() => {
+                    listings.push(Listing { complete: true, ..Listing::new(source) });
+                    within_report_limit(listings.len())?;
+                    continue;
+                }
+                None if word == "gfx000" || word.contains("-generic") => continue,
+                None => {
+                    listing.complete = false;
+                    return Ok(listings);
+                }
+            }
+            listing.push(gpu)?;
+        }
+    }
+    Ok(listings)
+}

@@ -1,0 +1,87 @@
+//! rocm-smi's `--json` and `--csv`.
+//!
+//! ```text
+//! {"card0": {"Card Series": "Radeon RX 7900 XT"}, "system": {"Driver version": "6.10.5"}}
+//! device,Card Series,GFX Version
+//! card0,Radeon RX 7900 XT,gfx1100
+//! ```
+
+use super::listing::{Listing, Source, listing_for};
+use super::rocm_smi::describe;
+use super::smi;
+use crate::paste::{ReportError, ReportText, Shape, values};
+
+pub(super) const CSV_SHAPE: Shape = Shape { resumes: true, ..Shape::of(is_row) };
+
+fn is_row(line: &str) -> bool {
+    regex!(r#"^"?(?:card[0-9]+|system)"?[,;]"#).is_match(line)
+}
+
+pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
+    let (text, is_whole) = smi::unwrapped_json("{", report);
+    let names = smi::unbroken_strings(report.text);
+    let mut listings = Vec::new();
+    for (heading, body) in
+        (ReportText { text: &text, ..report }).sections(regex!(r#""card([0-9]{1,4})" ?: ?\{"#)).1
+    {
+        let object = body.text.split('}').next().unwrap_or_default();
+        let pairs = regex!(r#""([^"]*)" ?: ?"([^"]*)""#).captures_iter(object).map(|pair| pair.extract().1);
+        // A name that was wrapped may have lost a space.
+        let is_intact = |[label, value]: &[&str; 2]| {
+            !(label.ends_with("eries") || label.ends_with("Name")) || names.contains(value)
+        };
+        let gpu = describe(
+            values::count(&heading[1]),
+            pairs.filter(is_intact).map(|[label, value]| (label, value)),
+        );
+        listing_for(&mut listings, Source::RocmSmi, gpu.number)?.push(gpu)?;
+    }
+    if let Some(first) = listings.first_mut() {
+        first.complete = is_whole && first.is_consecutive() && !smi::picks_gpus(before);
+        if let Some(found) = regex!(r#""Driver ?version" ?: ?"([^"]*)""#).captures(&text) {
+            first.set_driver(&found[1]);
+        }
+    }
+    let is_partitioned = smi::shows_partitions(&text);
+    listings.iter_mut().for_each(|listing| listing.is_partitioned = is_partitioned);
+    Ok(listings)
+}
+
+/// It takes the commas out of its values, and quotes none. A spreadsheet may have.
+pub(super) fn read_csv(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
+    let (head, rows) = report.sections(regex!(r#"[ \n]"?(?:card([0-9]{1,4})|system)"?([,;])"#));
+    let header = head.first_line().filter(|_| head.text.trim_end().lines().count() == 1).unwrap_or_default();
+    let cells =
+        |line, mark: &str| Vec::from_iter(str::split(line, mark).map(|cell| cell.trim_matches([' ', '"'])));
+    let (mut listings, mut labels) = (Vec::new(), Vec::new());
+    let mut is_whole = !smi::picks_gpus(before);
+    for (heading, row) in rows {
+        if labels.is_empty() {
+            labels = cells(header, &heading[2]);
+        }
+        let mut own = cells(row.first_line().unwrap_or_default(), &heading[2]);
+        let is_read = own.len() + 1 == labels.len();
+        // A wrap in the last cell leaves as many cells.
+        let length = own.len() - usize::from(smi::unwrapped_line(row, is_row).is_none());
+        own.truncate(if is_read { length } else { 0 });
+        let fields = || labels.iter().skip(1).copied().zip(own.iter().copied());
+        is_whole &= is_read;
+        let Some(number) = heading.get(1).and_then(|number| values::count(number.as_str())) else {
+            let driver = fields().find(|(label, _)| *label == "Driver version");
+            listings
+                .last_mut()
+                .zip(driver)
+                .into_iter()
+                .for_each(|(last, (_, value)): (&mut Listing, _)| last.set_driver(value));
+            continue;
+        };
+        let listing = listing_for(&mut listings, Source::RocmSmi, Some(number))?;
+        listing.push(describe(Some(number), fields()))?;
+        listing.is_partitioned |= fields()
+            .any(|(label, mode)| label == "Compute Partition" && mode.ends_with("PX") && mode != "SPX");
+    }
+    if let Some(first) = listings.first_mut() {
+        first.complete = is_whole && first.is_consecutive();
+    }
+    Ok(listings)
+}

@@ -1,0 +1,223 @@
+//! rocminfo, whole or through `grep`. It lists every HSA agent: processors, GPUs and NPUs.
+//!
+//! ```text
+//! Agent 2
+//!   Name:                    gfx1100
+//!   Marketing Name:          Radeon RX 7900 XTX
+//!   Device Type:             GPU
+//!       Segment:                 GLOBAL; FLAGS: COARSE GRAINED
+//!       Size:                    25149440(0x17fc000) KB
+//!       Name:                    amdgcn-amd-amdhsa--gfx1100
+//! *** Done ***
+//! ```
+
+use std::sync::LazyLock;
+
+use super::chips;
+use super::gpu::{Amount, Gpu};
+use super::listing::{Listing, Source};
+use crate::backend::hip::facts::{DEVICE, PLATFORM, ROCMINFO};
+use crate::model::bytes::KIB;
+use crate::model::{Reading, Value};
+use crate::paste::{
+    Boundary, Colon, Dictionary, Field, ReportError, ReportText, Shape, Strays, values, within_device_limit,
+    within_report_limit,
+};
+
+pub(super) const SHAPE: Shape = Shape {
+    boundary: |line| line.contains("* Done").then_some(Boundary::End),
+    strays: Strays::SkipLogs,
+    resumes: true,
+    ..Shape::of(|line| {
+        regex!(
+            r"^(?:[A-Z][A-Za-z0-9 ./()\[\]-]{0,40}:|[-=* ]+$|[* ]*(?:HSA [SA]|Done|(?:Agent|Pool|ISA) [0-9])|[xyz] [0-9]|N/A$|ROCk |Able to open )| is member of "
+        )
+        .is_match(line)
+    })
+};
+
+const ISA: &str = "amdgcn-amd-amdhsa--";
+
+/// An agent's labels, in the order in which every release prints them.
+#[rustfmt::skip]
+const ORDER: &[&str] = &[
+    "Name", "Uuid", "Marketing Name", "Device Type", "Chip ID", "BDFID", "Compute Unit", "Memory Properties",
+    "Wavefront Size", "Segment", ISA,
+];
+
+static LABELS: LazyLock<Dictionary> = LazyLock::new(|| {
+    #[rustfmt::skip]
+    let markers = [
+        "rocminfo", "HSA System Attributes", "Agent", "Done", "Vendor Name", "Feature", "Device Type", "BDFID", "Segment",
+    ];
+    Dictionary::new(ROCMINFO, [&PLATFORM, &DEVICE], &markers, Colon::Required(&[]))
+});
+
+struct Agent {
+    gpu: Gpu,
+    /// By `Device Type`, or else by its name.
+    is_gpu: Option<bool>,
+    /// The position in [`ORDER`] of its last label.
+    reached: Option<usize>,
+    /// The label before was that of a global pool.
+    in_global_pool: bool,
+}
+
+#[derive(Default)]
+struct Run {
+    agents: Vec<Agent>,
+    has_heading: bool,
+    is_done: bool,
+    is_broken: bool,
+    /// Its command stands right above it, so it is one run even if it has no headings.
+    follows_command: bool,
+}
+
+pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
+    let above = before.trim_end().rsplit('\n').next().unwrap_or_default();
+    let mut runs = vec![Run { follows_command: above.contains("rocminfo"), ..Run::default() }];
+    for field in LABELS.fields(report) {
+        let run = runs.last_mut().expect("there is a first");
+        let number = field.whole().and_then(|value| values::count(value.trim_end_matches([' ', '*'])));
+        let starts_again = match field.label.text {
+            "rocminfo" | "HSA System Attributes" => !run.agents.is_empty(),
+            "Agent" => number.is_some() && (run.is_done || run.last_number() >= number),
+            _ => false,
+        };
+        if starts_again {
+            runs.push(Run { follows_command: field.label.text == "rocminfo", ..Run::default() });
+            within_report_limit(runs.len())?;
+        }
+        runs.last_mut().expect("there is a first").add(&field, number)?;
+    }
+    let shows_a_list = runs[0].has_heading || !runs[0].agents.is_empty() || report.has_gap();
+    runs.truncate(if shows_a_list { runs.len() } else { 0 });
+    let mut listings = runs.into_iter().map(Run::into_listing).collect::<Result<Vec<_>, _>>()?;
+    // A later command that is no report's, or a word in the text after one.
+    let mut position = 0..;
+    listings.retain(|listing| position.next() == Some(0) || listing.complete || !listing.is_empty());
+
+    if let Some(found) = regex!(r"^ROCk module version ([^ \n]+) is").captures(report.text) {
+        let mut listing = Listing::new(Source::Log);
+        listing.set_driver(&found[1]);
+        match listings.first_mut() {
+            Some(first) => first.versions = listing.versions,
+            None => listings.push(listing),
+        }
+    }
+    Ok(listings)
+}
+
+impl Run {
+    fn last_number(&self) -> Option<usize> {
+        self.agents.iter().rev().find_map(|agent| agent.gpu.number)
+    }
+
+    fn start_agent(&mut self, number: Option<usize>) -> Result<(), ReportError> {
+        self.agents.push(Agent { gpu: Gpu::new(number), is_gpu: None, reached: None, in_global_pool: false });
+        // As many processors as GPUs are more than any machine has.
+        within_device_limit(self.agents.len().div_ceil(2))
+    }
+
+    fn add(&mut self, field: &Field<'_>, number: Option<usize>) -> Result<(), ReportError> {
+        if self.is_done {
+            return Ok(());
+        }
+        if field.after_gap {
+            self.is_broken = true;
+            // No label can follow this one, so what comes next starts another agent.
+            self.agents.last_mut().into_iter().for_each(|agent| agent.reached = Some(ORDER.len()));
+        }
+        let word = field.value.split(' ').next().unwrap_or_default();
+        let label =
+            if field.label.text == "Name" && word.starts_with("amdgcn") { ISA } else { field.label.text };
+        match label {
+            "HSA System Attributes" => self.has_heading = true,
+            "Done" => self.is_done = field.before.ends_with(['\n', '*']) || field.before.ends_with("* "),
+            "Agent" if number.is_some() => self.start_agent(number)?,
+            // Every generic ISA follows its agent's own.
+            ISA if word.contains("generic") => {}
+            _ => {
+                if let Some(position) = ORDER.iter().position(|own| *own == label) {
+                    let goes_on = |agent: &Agent| {
+                        agent.reached < Some(position)
+                            || (agent.reached == Some(position) && label == "Segment")
+                    };
+                    if !self.agents.last().is_some_and(goes_on) {
+                        self.start_agent(None)?;
+                    }
+                    self.agents.last_mut().into_iter().for_each(|agent| agent.reached = Some(position));
+                }
+                if let Some(agent) = self.agents.last_mut().filter(|agent| agent.reached < Some(ORDER.len()))
+                {
+                    agent.add(label, field);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn into_listing(self) -> Result<Listing, ReportError> {
+        let mut listing = Listing::new(Source::Hsa);
+        let is_in_place =
+            |(agent, number): (&Agent, usize)| agent.gpu.number == Some(number) && agent.is_gpu.is_some();
+        listing.complete =
+            self.is_done && !self.agents.is_empty() && self.agents.iter().zip(1..).all(is_in_place);
+        let is_filtered = self.follows_command && !self.is_broken && self.last_number().is_none();
+        let mut unnumbered = Vec::new();
+        for Agent { gpu, .. } in self.agents.into_iter().filter(|agent| agent.is_gpu == Some(true)) {
+            if gpu.number.is_some() || is_filtered { listing.push(gpu)? } else { unnumbered.push(gpu) }
+        }
+        listing.add_unnumbered(unnumbered)?;
+        Ok(listing)
+    }
+}
+
+impl Agent {
+    fn add(&mut self, label: &str, field: &Field<'_>) {
+        let in_global_pool = std::mem::take(&mut self.in_global_pool);
+        // Where lines were run together, more words follow each value.
+        let word = match field.value.split_once(' ') {
+            Some((word, _)) => word,
+            None => field.whole().unwrap_or_default(),
+        };
+        let gpu = &mut self.gpu;
+        match label {
+            "Name" | ISA => {
+                let Some(id) = chips::target(word.trim_start_matches(ISA)) else {
+                    // A processor's name, or an NPU's.
+                    let is_other = label == "Name" && !word.is_empty() && !word.starts_with("gfx");
+                    self.is_gpu = self.is_gpu.or(is_other.then_some(false));
+                    return;
+                };
+                id.describe(&mut gpu.facts);
+                self.is_gpu = self.is_gpu.or(Some(true));
+            }
+            "Marketing Name" => {
+                let name = field.whole().unwrap_or_default();
+                gpu.set_name(name);
+                let is_gpus = regex!(r"Radeon|Instinct|Navi|Vega").is_match(name)
+                    && !regex!(r"(?i-u)ryzen|athlon|epyc|processor|accelerator$| w/ | with ").is_match(name);
+                self.is_gpu = self.is_gpu.or(is_gpus.then_some(true));
+            }
+            "Device Type" if !word.is_empty() => self.is_gpu = Some(word == "GPU"),
+            "Uuid" if word == "GPU-XX" => gpu.facts.set("uuid", Reading::Absent),
+            "Uuid" => gpu.set_uuid(word),
+            "Chip ID" => {
+                gpu.device_id = values::number(word).and_then(|id| id.try_into().ok()).filter(|id| *id > 0)
+            }
+            "BDFID" => gpu.slot = values::number(word).map(|id| (id & 0xffff) >> 3),
+            "Memory Properties" if word == "APU" => gpu.facts.set("integrated", Value::Bool(true)),
+            "Segment" => self.in_global_pool = word.starts_with("GLOBAL"),
+            "Size" if in_global_pool && gpu.memory.is_none() && field.value.contains("KB") => {
+                gpu.memory = values::number(word).and_then(|size| size.checked_mul(KIB)).map(Amount::exactly);
+            }
+            "Compute Unit" | "Wavefront Size" => {
+                for fact in &field.label.facts {
+                    values::keep_first(&mut gpu.facts, fact, values::number(word).map(Value::Integer));
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! What the readers of rocm-smi and amd-smi share.
+
+use std::collections::HashSet;
+
+use serde::de::IgnoredAny;
+
+use crate::paste::{ReportText, Shape, Strays, marks};
+use crate::text::boundary_from;
+
+/// A document is whole if it parses, whatever its lines are.
+pub(super) const JSON_SHAPE: Shape = Shape {
+    strays: Strays::LeftToReader,
+    resumes: true,
+    ..Shape::of(|line| line.contains(['"', '{', '}', '[', ']']))
+};
+
+/// JSON without its line breaks, which a wrap may have put anywhere, and whether the document is whole.
+/// `brackets` are those that stand before its first key.
+pub(super) fn unwrapped_json(brackets: &str, report: ReportText<'_>) -> (String, bool) {
+    let text = brackets.to_owned() + &report.text.replace('\n', "");
+    let first = serde_json::Deserializer::from_str(&text).into_iter::<IgnoredAny>().next();
+    let is_whole = matches!(first, Some(Ok(_)));
+    (text, is_whole)
+}
+
+/// The strings of a JSON text that no line break runs through.
+pub(super) fn unbroken_strings(text: &str) -> HashSet<&str> {
+    text.split('"').filter(|string| !string.contains('\n')).collect()
+}
+
+/// Whether the command just before a report asks for some GPUs only, or filters its lines.
+pub(super) fn picks_gpus(before: &str) -> bool {
+    const REACH: usize = 400;
+    let near = &before[boundary_from(before, before.len().saturating_sub(REACH))..];
+    let commands = regex!(r"(rocm[-_]|amd-)smi([^\n]*)");
+    commands.captures_iter(near).last().is_some_and(|command| {
+        let options = if &command[1] == "amd-" { ["-g", "--gpu"] } else { ["-d", "--device"] };
+        let picks =
+            |word: &str| options.contains(&word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '='));
+        command[2].split(' ').any(|word| picks(word) || ["grep", "head", "tail", "jq"].contains(&word))
+    })
+}
+
+/// The first line of `body`, unless the line after it may be the rest of it.
+pub(super) fn unwrapped_line<'a>(body: ReportText<'a>, is_own: fn(&str) -> bool) -> Option<&'a str> {
+    let next = body.until_gap().text.lines().nth(1).unwrap_or_default();
+    body.first_line()
+        .filter(|_| next.is_empty() || is_own(next) || marks::is_log(next) || marks::is_prompt(next))
+}
+
+/// Whether `text` names a mode in which a GPU is several devices.
+pub(super) fn shows_partitions(text: &str) -> bool {
+    regex!(r#"(?i-u:(?:compute|accelerator)[ _]partition)"?: "?[DTQC]PX|[DTQC]PX(?:/NPS|, [0-9])|NPS[0-9], [DTQC]PX|(?:PARTITION_ID|"partition_id"): [1-9]"#)
+        .is_match(text)
+}

@@ -1,0 +1,107 @@
+//! What the variables in a report do to a list that was not made under them.
+
+use std::collections::BTreeMap;
+
+use super::gpu::Gpu;
+use super::listing::{Listing, Source};
+use crate::backend::hip::launch::{FALLBACK as CUDA, FIRST_FILTER as ROCR, VARIABLE as HIP};
+use crate::backend::hip::overrides::{self, Fit};
+use crate::model::{Facts, Value};
+
+/// Each one's last value, and whether the report shows another too.
+#[derive(Default)]
+pub(super) struct Variables(BTreeMap<&'static str, (String, bool)>);
+
+impl Variables {
+    pub fn add(&mut self, name: &'static str, value: &str) {
+        let (known, varies) = self.0.entry(name).or_insert_with(|| (value.to_owned(), false));
+        *varies |= std::mem::replace(known, value.to_owned()) != value;
+    }
+
+    /// Takes out the GPUs that a program would not see.
+    pub fn hide(&self, listing: &mut Listing, remarks: &mut Vec<String>) {
+        if listing.source < Source::Hsa {
+            return;
+        }
+        let filters = [self.0.get_key_value(ROCR), self.0.get_key_value(HIP).or(self.0.get_key_value(CUDA))];
+        for (name, (value, varies)) in filters.into_iter().flatten() {
+            let count = listing.gpus.len();
+            // rocminfo has probably obeyed it already.
+            if *name == ROCR
+                && listing.source == Source::Hsa
+                && !value.is_empty()
+                && value.split(',').count() == count
+            {
+                continue;
+            }
+            let positions = selected(value, &listing.gpus, *name == ROCR);
+            listing.complete &= !varies;
+            if positions.len() == count {
+                continue;
+            }
+            remarks.push(format!("The report sets {name}, so only the GPUs that it leaves visible count."));
+            // Only rocminfo has HIP's order, and only a whole list has its numbers.
+            let any = Gpu::common(listing.gpus.iter());
+            let gpu = |at: &usize| match listing.source {
+                _ if !listing.complete => None,
+                Source::Hsa => Some(listing.gpus[*at].clone()),
+                _ => any.clone(),
+            };
+            // The kernel's tools do not show the UUIDs that the variable takes.
+            let is_placed = listing.source == Source::Hsa || !value.contains("GPU-");
+            listing.gpus = positions.iter().filter_map(gpu).collect();
+            listing.complete &= is_placed;
+        }
+    }
+
+    /// `NAME=VALUE` of the override, if the report sets one.
+    pub fn override_setting(&self) -> Option<String> {
+        self.0.get(overrides::VARIABLE).map(|(value, _)| format!("{}={value}", overrides::VARIABLE))
+    }
+
+    /// Gives a device the target that a program would load code for, and returns whether the override bears on it.
+    /// `stated_by` is the source of its target, unless that only follows from its chip.
+    pub fn override_target(&self, facts: &mut Facts, stated_by: Option<Source>) -> bool {
+        let Some((value, varies)) = self.0.get(overrides::VARIABLE).filter(|(value, _)| !value.is_empty())
+        else {
+            return false;
+        };
+        let wanted = overrides::processor_of(value).filter(|_| !varies);
+        if wanted.is_some() && facts.text("target") == wanted.as_deref() {
+            return true;
+        }
+        // A program has the last word on what it saw: Windows ignores the variable.
+        if stated_by.is_some_and(|source| source < Source::Hsa) {
+            return false;
+        }
+        let chip = facts.text("hardware_target").or(facts.text("target"));
+        let works = chip
+            .zip(wanted.as_deref())
+            .is_some_and(|(chip, target)| overrides::fit(chip, target) == Fit::Works);
+        ["target", "xnack", "sramecc"].into_iter().for_each(|key| facts.remove(key));
+        match wanted {
+            // rocminfo ran without it. The GPU works either way, and nothing shows how the program ran.
+            Some(_) if works && stated_by.is_some() => {}
+            Some(target) => facts.set("target", Value::Text(target)),
+            // Nor can the chip be judged under several values, or under one that is no version.
+            None => facts.remove("hardware_target"),
+        }
+        true
+    }
+}
+
+/// An entry that names no GPU ends the list. So does a repeat for the HSA runtime, while HIP skips it.
+fn selected(value: &str, gpus: &[Gpu], is_for_hsa: bool) -> Vec<usize> {
+    let mut positions = Vec::new();
+    for entry in value.split(',') {
+        let has_uuid = |gpu: &Gpu| {
+            entry.starts_with("GPU-") && gpu.facts.text("uuid").is_some_and(|own| own.starts_with(entry))
+        };
+        match entry.parse().ok().filter(|at| *at < gpus.len()).or_else(|| gpus.iter().position(has_uuid)) {
+            Some(at) if !positions.contains(&at) => positions.push(at),
+            Some(_) if !is_for_hsa => {}
+            _ => break,
+        }
+    }
+    positions
+}

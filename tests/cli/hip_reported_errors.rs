@@ -1,0 +1,166 @@
+//! The errors of HIP and ROCm in a pasted report: their verdicts and causes, in `check` and in `doctor`.
+
+use serde_json::Value;
+
+use crate::support::Sandbox;
+use crate::support::pasted::{cut, judge_text, only_machine, pasted};
+
+const ANY: &str = "[hip]\nmin_count = 1";
+
+fn amd(name: &str) -> String {
+    pasted(&format!("amd/{name}"))
+}
+
+/// Both commands fail with this cause, and no other.
+#[track_caller]
+fn fails_with(text: &str, code: &str) {
+    let sandbox = Sandbox::new();
+    sandbox.write("any.toml", ANY);
+    for command in [&["check", "any.toml"][..], &["doctor"]] {
+        let arguments = [command, &["--from", "-", "--format", "json"]].concat();
+        let run = sandbox.run_with_input(&arguments, text.as_bytes());
+        let report: Value = serde_json::from_str(&run.exits(1).stdout).unwrap();
+        let causes = report["results"][0]["causes"].as_array().unwrap();
+        assert!(
+            !causes.is_empty() && causes.iter().all(|cause| cause["code"] == code),
+            "{command:?}: {report}"
+        );
+    }
+}
+
+#[test]
+fn a_tool_that_cannot_reach_the_gpu_gives_the_reason() {
+    let kfd = "Unable to open /dev/kfd read-write";
+    let gives_up =
+        "hsa api call failure at: rocminfo.cc:1142\nCall returned HSA_STATUS_ERROR_OUT_OF_RESOURCES\n";
+    fails_with(
+        &format!("ROCk module is loaded\n{kfd}: Permission denied\n{}", amd("rocm-smi.txt")),
+        "no-permission",
+    );
+    fails_with(
+        &format!("ROCk module is loaded\n{kfd}: No such file or directory\n"),
+        "container-without-gpu",
+    );
+    fails_with(
+        &format!("ROCk module is NOT loaded\n{kfd}: No such file or directory\n{gives_up}"),
+        "no-driver",
+    );
+    fails_with("ERROR:root:Driver not initialized (amdgpu not found in modules)\n", "no-driver");
+    fails_with(&format!("ROCk module is loaded\n{kfd}: Cannot allocate memory\n{gives_up}"), "driver-failed");
+    fails_with("[ 7.02] kfd kfd: amdgpu: skipped device 1002:67df, PCI rejects atomics\n", "no-pcie-atomics");
+}
+
+#[test]
+fn a_gpu_that_only_the_kernel_lists_is_unsupported() {
+    fails_with(
+        &(cut(&amd("rocminfo-desktop.txt"), "Agent 2", "Done", "") + &amd("rocm-smi.txt")),
+        "gpu-unsupported",
+    );
+}
+
+#[test]
+fn an_override_that_a_report_sets_is_judged() {
+    let under = |value: &str, name| format!("export HSA_OVERRIDE_GFX_VERSION={value}\n{}", amd(name));
+    fails_with(&under("10.3.0", "amd-smi-static.txt"), "gfx-override");
+    fails_with(&under("10.3.0", "rocminfo-partitions.txt"), "gfx-override");
+    judge_text(ANY, &under("gfx90a", "amd-smi-static.txt")).exits(3);
+    judge_text(ANY, &under("10.3.0", "rocm-smi-old.txt")).exits(3);
+    judge_text(ANY, &under("10.3.0", "rocminfo-overridden.txt")).exits(0);
+}
+
+#[test]
+fn no_device_is_explained_by_the_rest_of_the_report() {
+    let none = "RuntimeError: No HIP GPUs are available\n";
+    fails_with(none, "no-gpu");
+    fails_with(
+        &format!("$ ROCR_VISIBLE_DEVICES=1 CUDA_VISIBLE_DEVICES=1 python train.py\n{none}"),
+        "devices-hidden",
+    );
+    fails_with(&(amd("rocminfo-desktop.txt") + none), "devices-hidden");
+    let in_wsl = amd("rocminfo-desktop.txt")
+        .replace("ROCk module version 6.12.12 is loaded", "WSL environment detected.");
+    fails_with(&(in_wsl + none), "wsl-runtime");
+}
+
+#[test]
+fn a_programs_error_fails_beside_a_gpu_that_works() {
+    for (error, code) in [
+        ("RuntimeError: HIP error: invalid device function", "no-kernel-image"),
+        (
+            "\"hipErrorNoBinaryForGpu: Unable to find code object for all current devices!\"",
+            "no-kernel-image",
+        ),
+        ("CUDA error: invalid device function", "no-kernel-image"),
+        (
+            "rocBLAS error: Cannot read /a/TensileLibrary.dat: Illegal seek for GPU arch : gfx1103",
+            "rocblas-target-missing",
+        ),
+        ("Segmentation fault (core dumped)", "unsupported-gpu-visible"),
+        ("ImportError: libamdhip64.so.7: cannot open shared object file", "hip-version-mismatch"),
+        ("ImportError: librocblas.so.4: cannot open shared object file", "library-missing"),
+        ("HSA_STATUS_ERROR_INVALID_CODE_OBJECT: The code object is invalid.", "code-object-too-new"),
+        ("Kokkos::HIP::initialize WARNING: Could not determine that xnack is enabled.", "xnack-mismatch"),
+        ("AssertionError: Torch not compiled with CUDA enabled", "cpu-only-build"),
+        ("CUDA used to build PyTorch: 12.4\nIs CUDA available: False", "wrong-vendor"),
+    ] {
+        fails_with(&format!("{}\n{error}\n", amd("rocminfo-desktop.txt")), code);
+    }
+    fails_with(&amd("torch-collect-env.txt").replace("available: True", "available: False"), "gpu-unused");
+}
+
+#[test]
+fn a_fault_is_blamed_on_an_override_only_if_that_is_not_known_to_work() {
+    let fault = "Memory access fault by GPU node-1 (Agent handle: 0x1) on address 0x7f00\n";
+    let works = amd("rocminfo-overridden.txt");
+    judge_text(ANY, &(works.clone() + fault)).exits(3).says("Memory access fault");
+    fails_with(&(works.replace("gfx1030", "gfx1100") + fault), "gfx-override");
+    judge_text(ANY, &(works + "Segmentation fault\n")).exits(3);
+}
+
+#[test]
+fn other_errors_keep_a_pass_from_being_given_unless_they_are_the_programs_own_bugs() {
+    for (error, code) in [
+        ("RuntimeError: HIP error: shared object initialization failed", 3),
+        ("RuntimeError: CUDA error: HIPBLAS_STATUS_NOT_SUPPORTED when calling hipblasLtMatmul", 3),
+        ("MIOpen Error: miopenStatusInternalError", 3),
+        ("ggml-cuda.cu:97: ROCm error", 3),
+        ("CUDA error: operation not supported", 3),
+        ("torch.OutOfMemoryError: HIP out of memory.", 0),
+        ("RuntimeError: HIP error: an illegal memory access was encountered", 0),
+        ("kfd kfd: skipped device 1002:67df, PCI rejects atomics", 0),
+        ("if (status == hipErrorNotFound) {", 0),
+    ] {
+        judge_text(ANY, &format!("{}\n{error}\n", amd("rocminfo-desktop.txt"))).exits(code);
+    }
+}
+
+#[test]
+fn ollama_fails_on_an_unsupported_gpu_only_without_another() {
+    let refusal = "level=WARN source=amd_linux.go:1 msg=\"amdgpu is not supported (supported types:[gfx1030 gfx1100])\" gpu_type=gfx1031 gpu=1\n";
+    let on_processor = "level=INFO msg=\"no compatible GPUs were discovered\"\n";
+    fails_with(&format!("{refusal}{on_processor}"), "rocblas-target-missing");
+    judge_text(ANY, refusal).exits(1).says("HSA_OVERRIDE_GFX_VERSION=10.3.0");
+    judge_text(ANY, &(amd("ollama-new.txt") + refusal)).exits(0);
+}
+
+#[test]
+fn pytorchs_own_wheel_is_judged_on_the_reports_gpu() {
+    let on = |gpu| amd("torch-collect-env.txt").replace("7900 XTX (gfx1100)", gpu);
+    judge_text(ANY, &on("6700 XT (gfx1031)")).exits(1).says("torch 2.7.0+rocm6.3 has no code for gfx1031");
+    judge_text(ANY, &on("6700 XT (gfx1030)")).exits(0);
+    judge_text(ANY, &on("6700 XT (gfx1031)").replace("+rocm6.3", "+git1234")).exits(0);
+}
+
+#[test]
+fn cudas_words_stay_cudas_beside_an_nvidia_gpu() {
+    let text =
+        pasted("smi-table.txt") + &amd("rocminfo-desktop.txt") + "CUDA error: invalid device function\n";
+    assert_eq!(only_machine(&text)["errors"][0]["kind"], "cuda-no-kernel-image");
+}
+
+#[test]
+fn doctor_shows_a_healthy_machines_gpus() {
+    let text = amd("rocminfo-desktop.txt") + &amd("rocm-smi.json");
+    let run = Sandbox::new().run_with_input(&["doctor", "--from", "-"], text.as_bytes());
+    run.exits(0).says("Radeon RX 7900 XTX").says("gfx1103").says("amdgpu 6.12.12");
+}
