@@ -16,6 +16,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "nvidia-require" => fuzz::nvidia_require(&text),
         "report" => fuzz::report(bytes),
         "snapshot" => fuzz::snapshot(&text),
+        "vulkan-profile" => fuzz::vulkan_profile(bytes),
+        "hostlist" => fuzz::hostlist(&text),
         "binary" => fuzz::binary(bytes),
         "bundle" => fuzz::bundle(bytes),
         "program" => fuzz::program(bytes),

@@ -1,16 +1,20 @@
 //! What the fuzzers in `fuzz/` call: each of our parsers, and what follows from its result.
 //! Only `cargo fuzz` builds this.
 
-use crate::backend::{self, BACKENDS, cuda};
+use std::io::Cursor;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use crate::backend::{self, BACKENDS, FileAccess, cuda, vulkan};
 use crate::binary::{Place, Region, Visitor, Walk};
 use crate::doctor::{Checkup, Exam};
 use crate::eval::evaluate;
 use crate::host::libraries;
 use crate::host::python::{config, metadata, source};
 use crate::load::read_reports;
-use crate::model::Snapshot;
+use crate::model::{Snapshot, Subject};
 use crate::profile::{Constraint, Profile, Rule};
-use crate::text::read_text;
+use crate::text::{hostlist, read_text};
 
 fn judge_with(profile: &Profile) {
     let machine = Snapshot::from_json(include_str!("../../fixtures/snapshots/workstation.json")).unwrap();
@@ -24,7 +28,7 @@ fn judge_with(profile: &Profile) {
 }
 
 fn judge(snapshot: &Snapshot) {
-    let text = "extends = ['cuda-nvlink-pair', 'opencl-svm-atomics', 'pytorch-2.11-cu128']\nbackends = 'any'";
+    let text = "extends = ['cuda-nvlink-pair', 'opencl-svm-atomics', 'pytorch-2.11-cu128', 'rocm-7', 'dxvk-2.7']\nbackends = 'any'";
     static PROFILE: std::sync::OnceLock<Profile> = std::sync::OnceLock::new();
     evaluate(PROFILE.get_or_init(|| Profile::from_toml("fuzz", text).unwrap()), snapshot);
     static EXAM: std::sync::OnceLock<Exam> = std::sync::OnceLock::new();
@@ -75,6 +79,35 @@ pub fn report(bytes: &[u8]) {
 /// Stored snapshots.
 pub fn snapshot(text: &str) {
     Snapshot::from_json(text).iter().for_each(judge);
+}
+
+/// Khronos's profiles files.
+pub fn vulkan_profile(bytes: &[u8]) {
+    static MACHINE: LazyLock<Snapshot> = LazyLock::new(|| {
+        read_reports(include_str!("../../fixtures/reports/h200/vulkaninfo.txt")).unwrap().remove(0)
+    });
+    let access = FileAccess { open: &|_| Ok(Box::new(Cursor::new(bytes.to_vec()))), beside: &|_| Vec::new() };
+    let read = vulkan::BACKEND.requirement_files.as_ref().unwrap().read;
+    let platform = &MACHINE.inventory(vulkan::BACKEND.key).unwrap().platforms[0];
+    let (host, device) = (&MACHINE.host, Some(&platform.devices[0].facts));
+    match read(Path::new("fuzz.json"), &access) {
+        Ok(demand) => drop(demand.judge(&Subject { host, platform: Some(&platform.facts), device })),
+        Err(error) => drop(format!("{error:#}")),
+    }
+}
+
+/// `--expect`. What is folded has to unfold to the same machines.
+pub fn hostlist(text: &str) {
+    let Some(mut names) = hostlist::expand(text).ok().filter(|names| (1..1000).contains(&names.len())) else {
+        return;
+    };
+    let folded = hostlist::fold(names.iter().map(String::as_str));
+    let mut again = hostlist::expand(&folded).unwrap();
+    for list in [&mut names, &mut again] {
+        list.sort();
+        list.dedup();
+    }
+    assert_eq!(names, again, "{folded}");
 }
 
 /// Programs, libraries, archives and fat binaries.
