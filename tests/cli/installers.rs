@@ -112,3 +112,40 @@ fn the_installer_takes_the_cpu_build_for_no_fault_of_a_driver() {
     let outdated = Sandbox::new().with_gpus("cc=86").env("MOCK_CUDA", "version=11040");
     assert_eq!(outdated.shell(&script).exits(1).stdout, "");
 }
+
+#[test]
+fn the_installers_choose_rocm_for_an_amd_gpu_that_it_has_code_for() {
+    let choose = |sandbox: &Sandbox, program: &str, flags: &str| {
+        sandbox.shell(&format!("sh {} {flags}", project(&format!("examples/installer/{program}-variant.sh"))))
+    };
+    let card = amd_host("target=gfx1100");
+    assert_eq!(choose(&card, "pytorch", "").exits(0).stdout, "rocm7.2\n");
+    assert_eq!(choose(&card, "llama", "").exits(0).stdout, "rocm6.4\n");
+    let mut stored = card.run(&["snapshot"]).json();
+    stored["backends"] = json!({"hip": stored["backends"]["hip"]});
+    card.write("amd.json", stored.to_string());
+    assert_eq!(choose(&card, "pytorch", "--from amd.json").exits(0).stdout, "rocm7.2\n");
+    assert_eq!(choose(&card, "llama", "--from amd.json").exits(0).stdout, "rocm6.4\n");
+    assert_eq!(choose(&card.with_cuda(), "pytorch", "").exits(0).stdout, "cu130\n");
+    let locked = amd_host("target=gfx1100").env("MOCK_AMD_GPUS", "").denying("dev/kfd", 13);
+    assert_eq!(choose(&locked, "pytorch", "").exits(1).stdout, "");
+    assert_eq!(choose(&amd_host("target=gfx1036"), "pytorch", "").exits(0).stdout, "cpu\n");
+}
+
+#[test]
+fn a_program_that_brings_its_runtime_does_not_fail_for_want_of_the_machines() {
+    let check = |gpus: &str, profile: &str| {
+        let sandbox = amd_host(gpus);
+        sandbox.write("lib/libamdhip64.so.6", "").write("root/sys/bus/pci/devices/0000:00:00.0/class", "0x060000\n");
+        let live = sandbox.run(&["check", profile, "--format", "json"]);
+        sandbox.write("stored.json", sandbox.run(&["snapshot"]).stdout);
+        assert_eq!(sandbox.run(&["check", profile, "--from", "stored.json"]).code, live.code);
+        live
+    };
+    const TORCH: &str = "pytorch-2.11-rocm7.2";
+    check("target=gfx1100", TORCH).exits(3).says("LD_LIBRARY_PATH");
+    check("target=gfx1036;target=gfx1100", TORCH).exits(3);
+    check("target=gfx1100", "rocm-7").exits(1);
+    assert_eq!(codes(check("target=gfx1036", TORCH).exits(1)), ["no-kernel-image"]);
+    assert_eq!(codes(check("", TORCH).exits(1)), ["no-driver", "no-gpu"]);
+}

@@ -66,6 +66,10 @@ fn cuda(text: &str) -> Value {
 #[rustfmt::skip]
 const HIP: &[(&str, &str, &str)] = &[
     ("blender-5.2-hip", "gfx1010/6.3 gfx1036/7.2 gfx1100/6.2/windows", "gfx906/6.4 gfx1033/7.2 gfx1100/6.2"),
+    ("llama.cpp-2025.09-rocm6.4", "gfx906/6.4 gfx1151/7.0", "gfx950/7.0 gfx1031/6.4 gfx1100/6.4/windows"),
+    ("ollama-0.33-rocm", "gfx908/7.2 gfx90a/7.2/xnack gfx1151/6.4/windows", "gfx906/6.4 gfx1103/7.2 gfx908/7.2/xnack gfx942/7.1/windows"),
+    ("pytorch-2.7-rocm6.3", "gfx900/6.3 gfx1201/7.2/glibc-2.28", "gfx950/7.2 gfx1151/7.2 gfx1100/6.3/glibc-2.17"),
+    ("pytorch-2.11-rocm7.2", "gfx950/7.2 gfx1151/7.2 gfx1100/5.7", "gfx1103/7.2 gfx1031/7.2 gfx1100/7.2/windows"),
 ];
 
 /// `TARGET/RUNTIME`, then any of `windows`, `glibc-VERSION` and `xnack`.
