@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::gpu_code::{Judgement, ProcessLibrary, Remark};
-use crate::model::{FactRef, Subject};
+use crate::model::{FactRef, Platform, Snapshot, Subject};
 use crate::text::Glob;
 
 /// Names are patterns of file names, for every system at once. Only `*` is special, and case is ignored.
@@ -56,6 +56,8 @@ pub(crate) struct UserRuntime {
     /// The runtime among the libraries of a process.
     pub find: for<'a> fn(&'a [ProcessLibrary<'a>]) -> Option<&'a ProcessLibrary<'a>>,
     pub demands: fn(&ProcessLibraries<'_>) -> Vec<Arc<dyn Demand>>,
+    /// On a machine with no runtime: the most that one could list, by what the kernel shows. It can only refute.
+    pub at_most: fn(&Snapshot) -> Option<Platform>,
 }
 
 pub(crate) struct ProcessLibraries<'a> {

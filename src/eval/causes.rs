@@ -21,7 +21,8 @@ pub(super) fn add(profile: &Profile, snapshot: &Snapshot, verdict: &mut Verdict)
     let of_backends = unmet.flat_map(|(requirement, own)| {
         let devices = own.platforms.iter().flat_map(|platform| &platform.devices);
         let of_platforms = own.platforms.iter().flat_map(|platform| &platform.findings);
-        let findings = of_platforms.chain(devices.flat_map(|device| &device.findings));
+        let findings =
+            own.findings.iter().chain(of_platforms).chain(devices.flat_map(|device| &device.findings));
         [diagnose(requirement.backend, snapshot, own), causes_among(findings)].concat()
     });
     verdict.causes = causes_among(verdict.findings.iter()).into_iter().chain(of_backends).collect();

@@ -26,7 +26,7 @@ pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict 
     findings.extend(judge.misspellings());
     let judged = |requirement| {
         let mut verdict = devices::judge(&judge, requirement, &host, snapshot);
-        own_runtime::revise(profile, requirement, snapshot, &mut verdict);
+        own_runtime::revise(&judge, requirement, snapshot, &mut verdict);
         if vendors::is_for_other_machines(profile, requirement, snapshot) {
             vendors::skip(requirement, &mut verdict);
         }

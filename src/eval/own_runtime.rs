@@ -1,43 +1,82 @@
 //! A program that brings its API's runtime, on a machine that has none for the probe to ask. The probe does
 //! not load that copy: it is one of the files that are being judged.
 
-use std::path::{Path, PathBuf};
-
+use super::devices;
+use super::rule::Judge;
 use super::vendors::lacks_gpu_of;
-use super::verdict::{BackendVerdict, Outcome, Severity};
+use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use crate::host::start::DeviceNeed;
-use crate::model::{Snapshot, Status, TrialResult};
+use crate::model::{Inventory, Snapshot, Status, Subject, TrialResult};
 use crate::profile::{Profile, Requirement};
 
-/// The want of a runtime is then no failure, unless the machine has no GPU for one.
+/// The want of a runtime is then no failure, unless the machine has no GPU that could pass.
 pub(super) fn revise(
-    profile: &Profile,
+    judge: &Judge<'_>,
     requirement: &Requirement,
     snapshot: &Snapshot,
     verdict: &mut BackendVerdict,
 ) {
-    let backend = requirement.backend;
+    let (profile, backend) = (judge.profile, requirement.backend);
     let is_absent = snapshot.inventory(backend.key).is_some_and(|own| own.status == Status::Absent);
     if !is_absent || backend.outline.vendor.is_some_and(|vendor| lacks_gpu_of(vendor, snapshot)) {
         return;
     }
-    let Some((runtime, finding)) = profile.own_runtime(requirement).zip(verdict.findings.first_mut()) else {
+    let runtime = profile.own_runtime(requirement);
+    let is_tried = was_tried(profile, requirement, snapshot);
+    if (runtime.is_none() && !requirement.bundled_runtime)
+        || (!is_tried && refute(judge, requirement, snapshot, verdict))
+    {
         return;
-    };
-    let folder = runtime.parent().map_or(PathBuf::new(), Path::to_owned);
-    finding.message = format!(
-        "the machine has no {} runtime to ask, and the program brings its own: {}",
-        backend.title,
-        runtime.display()
-    );
-    if was_tried(profile, requirement, snapshot) {
+    }
+    let Some(finding) = verdict.findings.first_mut() else { return };
+    let place = runtime.as_ref().map(|path| format!(": {}", path.display())).unwrap_or_default();
+    finding.message =
+        format!("the machine has no {} runtime to ask, and the program brings its own{place}", backend.title);
+    if is_tried {
         (verdict.outcome, finding.outcome, finding.severity) = (Outcome::Pass, Outcome::Pass, Severity::Note);
         return;
     }
     (verdict.outcome, finding.outcome) = (Outcome::Unknown, Outcome::Unknown);
     let verify = if profile.trials.is_empty() { "" } else { " Or add --verify." };
-    finding.hint =
-        Some(format!("To have that copy probed, put {} in LD_LIBRARY_PATH.{verify}", folder.display()));
+    finding.hint = Some(match runtime.as_ref().and_then(|path| path.parent()) {
+        Some(folder) => {
+            format!("To have that copy probed, put {} in LD_LIBRARY_PATH.{verify}", folder.display())
+        }
+        None => {
+            "To have that copy probed, put its folder in LD_LIBRARY_PATH. Or install the runtime.".to_owned()
+        }
+    });
+}
+
+/// Whether no runtime would help, going by what the kernel shows. If that is for its GPUs, `verdict` says why.
+fn refute(
+    judge: &Judge<'_>,
+    requirement: &Requirement,
+    snapshot: &Snapshot,
+    verdict: &mut BackendVerdict,
+) -> bool {
+    let backend = requirement.backend;
+    let Some(platform) = backend.libraries.user_runtime.as_ref().and_then(|own| (own.at_most)(snapshot))
+    else {
+        return false;
+    };
+    let inventory = Inventory { platforms: vec![platform], ..Inventory::new(backend.key, Status::Ok) };
+    let at_best = Snapshot { backends: vec![inventory], ..Snapshot::empty() };
+    let judged = devices::judge(judge, requirement, &Subject::host(&snapshot.host), &at_best);
+    if judged.outcome != Outcome::Fail {
+        return false;
+    }
+    let of_devices = judged.platforms.into_iter().flat_map(|own| own.devices).flat_map(|own| own.findings);
+    let misses = Vec::from_iter(of_devices.filter(|finding| finding.fails()));
+    if !misses.is_empty() {
+        let lead = format!(
+            "the machine has no {} runtime, and the GPU that its kernel shows would not do",
+            backend.title
+        );
+        let reworded = |own: Finding| Finding { message: format!("{lead}: {}", own.message), ..own };
+        (verdict.findings, verdict.wants_more_devices) = (misses.into_iter().map(reworded).collect(), false);
+    }
+    true
 }
 
 /// Each package has run on a GPU, and nothing else is asked of one.

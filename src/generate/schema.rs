@@ -90,6 +90,11 @@ fn section(backend: &Backend) -> Json {
         "device": object(facts(backend.device, "entry")),
         "rule": rules(Some(backend)),
     }));
+    if backend.libraries.user_runtime.is_some() {
+        let description =
+            "The program brings the runtime, so a machine without one is unknown, not a failure.";
+        keys.insert("bundled_runtime".to_owned(), json!({ "type": "boolean", "description": description }));
+    }
     if let Some(code) = backend.code {
         keys.insert("build".to_owned(), build(code, policy()));
     }

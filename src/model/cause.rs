@@ -93,7 +93,7 @@ cause_kinds! {
         "Use a build that has code for this GPU; `gpugate arch` prints the target (AMD: add `--backend hip`). A newer driver will not help."
     UNSUPPORTED_GPU_VISIBLE "unsupported-gpu-visible"
         "A GPU that the program has no code for, usually an integrated one, is visible and can crash it."
-        "Hide it (AMD: with `HIP_VISIBLE_DEVICES`), or start the program with `gpugate run`, which does."
+        "Hide it from the program, or start the program with `gpugate run`, which does."
     LIBRARY_MISSING "library-missing"
         "A shared library that the program needs is not found, or cannot be loaded."
         "Install the library, or add its folder to `LD_LIBRARY_PATH`."

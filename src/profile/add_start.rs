@@ -41,7 +41,7 @@ impl Profile {
     /// Whether one does if devices are missing.
     pub(crate) fn may_ask_for_vendors(&self) -> bool {
         self.needs.iter().any(|need| need.for_other_vendor.is_some())
-            || self.requirements.iter().any(|requirement| self.own_runtime(requirement).is_some())
+            || self.requirements.iter().any(|own| own.bundled_runtime || self.own_runtime(own).is_some())
     }
 
     /// A copy of the backend's runtime that comes with a start or a build.

@@ -19,6 +19,8 @@ pub(crate) struct Requirement {
     pub select: Vec<Condition>,
     pub min_count: usize,
     pub every: bool,
+    /// The program brings the API's runtime, so the machine need not have one.
+    pub bundled_runtime: bool,
     /// A device that meets one of these may not fail a test kernel, even if `select` skips it.
     pub verify_also: Vec<Condition>,
     pub interconnect: Option<Interconnect>,
@@ -36,6 +38,7 @@ impl Requirement {
             select: Vec::new(),
             min_count: 1,
             every: false,
+            bundled_runtime: false,
             verify_also: Vec::new(),
             interconnect: None,
             rules: Vec::new(),

@@ -232,6 +232,7 @@ impl<'l> Resolver<'l> {
                 merged.rules.extend_from_slice(&section.rules);
                 merged.min_count = merged.min_count.max(section.min_count);
                 merged.every |= section.every;
+                merged.bundled_runtime |= section.bundled_runtime;
                 merged.verify_also.extend_from_slice(&section.verify_also);
                 merged.interconnect = merged.interconnect.max(section.interconnect);
                 merged.origin = section.origin.clone().or(merged.origin.take());

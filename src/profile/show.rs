@@ -75,6 +75,7 @@ fn settings(requirement: &Requirement) -> Entries {
         ("select", select),
         ("min_count", (requirement.min_count > 1).then(|| requirement.min_count.to_string())),
         ("every", requirement.every.then(|| true.to_string())),
+        ("bundled_runtime", requirement.bundled_runtime.then(|| true.to_string())),
         ("verify_also", (!requirement.verify_also.is_empty()).then(|| scope(&requirement.verify_also))),
         ("interconnect", requirement.link().map(|(_, kind)| quoted(kind.word))),
     ])

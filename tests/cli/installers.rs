@@ -136,7 +136,9 @@ fn the_installers_choose_rocm_for_an_amd_gpu_that_it_has_code_for() {
 fn a_program_that_brings_its_runtime_does_not_fail_for_want_of_the_machines() {
     let check = |gpus: &str, profile: &str| {
         let sandbox = amd_host(gpus);
-        sandbox.write("lib/libamdhip64.so.6", "").write("root/sys/bus/pci/devices/0000:00:00.0/class", "0x060000\n");
+        sandbox
+            .write("lib/libamdhip64.so.6", "")
+            .write("root/sys/bus/pci/devices/0000:00:00.0/class", "0x060000\n");
         let live = sandbox.run(&["check", profile, "--format", "json"]);
         sandbox.write("stored.json", sandbox.run(&["snapshot"]).stdout);
         assert_eq!(sandbox.run(&["check", profile, "--from", "stored.json"]).code, live.code);

@@ -17,6 +17,13 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
     }
     if machine.inventory.status == Status::Absent {
         let missing = no_runtime(machine);
+        // It would stop a program that brings its own runtime too.
+        let blocked = if machine.in_wsl() { Vec::new() } else { no_way_to_kernel(machine) };
+        if let [first, ..] = &blocked[..]
+            && [cause::CONTAINER_WITHOUT_GPU, cause::NO_PERMISSION].iter().any(|kind| kind.code == first.code)
+        {
+            return blocked.into_iter().chain([missing]).collect();
+        }
         let bus = machine.gpu_or_none(Some("amd"), &missing);
         return [missing].into_iter().chain(bus).collect();
     }

@@ -1,7 +1,10 @@
 //! HIP's shared libraries.
 
-use super::code;
+use super::evidence::KernelEvidence;
+use super::facts::{DEVICE, PLATFORM};
+use super::{code, overrides};
 use crate::backend::libraries::{Libraries, UserRuntime};
+use crate::model::{Device, Facts, Platform, Snapshot, Value};
 
 pub(super) const LIBRARIES: Libraries = Libraries {
     probed: if cfg!(windows) { "amdhip64_7.dll" } else { "libamdhip64.so.7" },
@@ -39,7 +42,7 @@ pub(super) const LIBRARIES: Libraries = Libraries {
         "rocsparse*.dll",
     ],
     runtime: |_| None,
-    user_runtime: Some(UserRuntime { find: code::find_runtime, demands: code::demands }),
+    user_runtime: Some(UserRuntime { find: code::find_runtime, demands: code::demands, at_most }),
     untried_copy: |_| None,
     toolkit_folders: &["$ROCM_PATH/lib", "$HIP_PATH/bin", "/opt/rocm*/lib"],
     wheel_folders: &["_rocm_sdk_*/lib", "_rocm_sdk_*/bin", "torch/lib"],
@@ -52,4 +55,23 @@ fn driver_defines(symbol: &str) -> bool {
         .strip_prefix("hip")
         .is_some_and(|rest| rest.starts_with(char::is_uppercase));
     is_hips || symbol.starts_with("hsa_")
+}
+
+fn at_most(snapshot: &Snapshot) -> Option<Platform> {
+    let system = snapshot.evidence.as_ref().filter(|system| system.wsl.is_none())?;
+    let mut platform = Platform::new(Facts::new(&PLATFORM));
+    if !system.device_nodes.as_ref()?.iter().any(|node| node.path == "/dev/kfd" && node.errno.is_none()) {
+        return Some(platform);
+    }
+    let is_overridden = system.environment.keys().any(|name| overrides::is_variable(name));
+    for gpu in system.own.get::<KernelEvidence>()?.kfd_gpus.as_ref()?.iter().filter(|gpu| !gpu.is_withheld) {
+        let mut facts = Facts::new(&DEVICE);
+        gpu.target
+            .iter()
+            .filter(|_| !is_overridden)
+            .for_each(|target| facts.set("target", Value::text(target)));
+        facts.derive();
+        platform.devices.push(Device::new(facts));
+    }
+    Some(platform)
 }

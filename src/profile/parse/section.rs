@@ -49,6 +49,9 @@ impl Parser<'_> {
                     requirement.min_count = count.try_into().unwrap_or(usize::MAX);
                 }
                 "every" => requirement.every = self.flag(item).unwrap_or(false),
+                "bundled_runtime" if backend.libraries.user_runtime.is_some() => {
+                    requirement.bundled_runtime = self.flag(item).unwrap_or(false)
+                }
                 "interconnect" if backend.links.is_some() => {
                     let choices = backend.links.as_ref().map(Interconnect::choices);
                     requirement.interconnect = choices.and_then(|choices| self.choice(item, &choices))
@@ -73,6 +76,7 @@ impl Parser<'_> {
         }
         let mut known = vec!["platform", "device", "rule", "select", "min_count", "every", "verify_also"];
         known.extend(backend.links.is_some().then_some("interconnect"));
+        known.extend(backend.libraries.user_runtime.is_some().then_some("bundled_runtime"));
         known.extend(backend.code.is_some().then_some("build"));
         known.extend(backend.file_key());
         self.unknown_key(key, &known);

@@ -91,7 +91,10 @@ fn other_gpus(check: &BuildCheck, device: &Subject<'_>) -> Option<Remark> {
             check.name,
             others.join(", ")
         ),
-        hint: Some(kind.fix.to_owned()),
+        hint: Some(
+            "Hide it with `HIP_VISIBLE_DEVICES`, or start the program with `gpugate run`, which does."
+                .to_owned(),
+        ),
     })
 }
 
