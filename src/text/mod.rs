@@ -63,6 +63,11 @@ pub(crate) fn boundary_from(text: &str, at: usize) -> usize {
     (at..text.len()).find(|at| text.is_char_boundary(*at)).unwrap_or(text.len())
 }
 
+/// The end of `text`, of at most `bytes`.
+pub(crate) fn last_bytes(text: &str, bytes: usize) -> &str {
+    &text[boundary_from(text, text.len().saturating_sub(bytes))..]
+}
+
 /// `1 device`, `2 devices`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -51,6 +51,13 @@ fn a_tool_that_cannot_reach_the_gpu_gives_the_reason() {
 }
 
 #[test]
+fn rocm_smi_need_not_work_where_hip_does() {
+    let complaint = "ERROR:root:Driver not initialized (amdgpu not found in modules)\n";
+    judge_text(ANY, &(amd("rocminfo-desktop.txt") + complaint)).exits(0).says("finds no GPU");
+    judge_text(ANY, &format!("WSL environment detected.\n{complaint}")).exits(3);
+}
+
+#[test]
 fn a_gpu_that_only_the_kernel_lists_is_unsupported() {
     fails_with(
         &(cut(&amd("rocminfo-desktop.txt"), "Agent 2", "Done", "") + &amd("rocm-smi.txt")),

@@ -8,7 +8,7 @@ use crate::text::counted;
 
 const KFD: &str = "/dev/kfd";
 const PASS_DEVICES: &str = "Start the container with `--device /dev/kfd --device /dev/dri` (Docker, Podman), `--rocm` (Apptainer) or an `amd.com/gpu` limit (Kubernetes).";
-const LOAD_MODULE: &str = "Run `sudo modprobe amdgpu`. If that fails, see `dkms status` and `dmesg`; Secure Boot needs AMD's own module signed.";
+pub(super) const LOAD_MODULE: &str = "Run `sudo modprobe amdgpu`. If that fails, see `dkms status` and `dmesg`; Secure Boot needs AMD's own module signed.";
 
 pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
     if let Some(fault) = machine.fault() {

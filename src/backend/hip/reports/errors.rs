@@ -5,6 +5,7 @@ use regex::{Captures, Regex};
 use super::explain;
 use super::signs::{names_amd, uses_hip};
 use crate::backend::hip::causes;
+use crate::backend::hip::diagnose::LOAD_MODULE;
 use crate::model::cause;
 use crate::paste::Blame::{Driver, Program, Unexplained};
 use crate::paste::{ErrorLine, is_raised, is_warning};
@@ -21,10 +22,26 @@ const GUESSES: &[&str] = &["no-gpu", "devices-hidden", "gpu-unsupported"];
 pub(super) const ERRORS: &[ErrorLine] = &[
     ErrorLine {
         kind: "hip-no-module", blame: Driver, cause: Some(cause::NO_DRIVER), outranks: GUESSES, refine: explain::wsl_runtime,
-        pattern: || regex!(r"ROCk module is NOT l(?:oaded|ive)|Driver not initialized \(amdgpu not found in modules\)|[Dd]rivers? not loaded \(amdgpu|Unable to (?:detect any GPU|get) devices, (?:check amdgpu|driver not initialized)|AMDSMI_STATUS_DRIVER_NOT_LOADED"),
+        pattern: || regex!(r"ROCk module is NOT l(?:oaded|ive)"),
         example: "ROCk module is NOT loaded, possibly no GPU devices",
         meaning: "the amdgpu kernel module is not running",
-        hint: Some("Run `sudo modprobe amdgpu`. If that fails, see `dkms status` and `dmesg`, and whether Secure Boot refuses the module."),
+        hint: Some(LOAD_MODULE),
+        ..OWN
+    },
+    // Under WSL they always say so. HIP's own answer decides.
+    ErrorLine {
+        kind: "hip-smi-failed", blame: Driver, cause: Some(cause::NO_DRIVER), outranks: GUESSES,
+        pattern: smi_finds_nothing,
+        excuse: Some(|| regex!(r"WSL environment detected|microsoft-standard-WSL|amdhsa--gfx|gcnArchName|found [1-9][0-9]* ROCm devices|\(gfx[0-9]")),
+        example: "ERROR:root:Driver not initialized (amdgpu not found in modules)",
+        meaning: "the amdgpu kernel module is not running, or has no GPU",
+        hint: Some(LOAD_MODULE),
+        ..OWN
+    },
+    ErrorLine {
+        kind: "hip-smi-unusable", pattern: smi_finds_nothing,
+        example: "WSL environment detected. ... Driver not initialized (amdgpu not found in modules)",
+        meaning: "rocm-smi or amd-smi finds no GPU, as under WSL, where HIP does without them",
         ..OWN
     },
     ErrorLine {
@@ -75,7 +92,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "hip-driver-failed", blame: Driver, cause: Some(cause::DRIVER_FAILED),
-        pattern: || regex!(r"Unable to open /dev/kfd read-write: [A-Z][a-z]+(?: (?:argument|allocate memory|address|temporarily unavailable|such device))?|hsa api call failure|hsa_init failed"),
+        pattern: || regex!(r"Unable to open /dev/kfd read-write: [A-Z][a-z]+(?: (?:argument|allocate memory|address|temporarily unavailable|such device))?|hsa api call failure|hsa_init [Ff]ailed"),
         example: "Unable to open /dev/kfd read-write: Invalid argument",
         meaning: "the HSA runtime does not start, and gives no reason that gpugate knows",
         hint: Some("Look for the lines of amdgpu and kfd in `dmesg`, and use a driver and a ROCm release that go together. Under WSL, only some releases work."),
@@ -83,7 +100,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "hip-no-device", blame: Driver, code: Some(100), cause: Some(cause::NO_GPU), refine: explain::no_device, excuse: Some(ollama_uses_a_gpu),
-        pattern: || regex!(r"no ROCm-capable device is detected|hipErrorNoDevice|No HIP GPUs are available|HIP_ERROR_NoDevice|No AMD GPUs specified"),
+        pattern: || regex!(r"no ROCm-capable device is detected|hipErrorNoDevice|No HIP GPUs are available|HIP_ERROR_NoDevice"),
         example: "RuntimeError: No HIP GPUs are available",
         meaning: "HIP finds no device, so there is probably none that it supports, or it is out of reach",
         hint: Some("Run `rocminfo` where the program runs, as its user; on Windows, `hipInfo`."),
@@ -137,7 +154,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "hip-xnack-off", blame: Program, cause: Some(causes::XNACK_MISMATCH),
-        pattern: || regex!(r"Could not determine that xnack is enabled|requires unified shared memory, but XNACK|XNACK is disabled\. However, the program"),
+        pattern: || regex!(r"Could not determine that xnack is enabled"),
         example: "Kokkos::HIP::initialize WARNING: Could not determine that xnack is enabled.",
         meaning: "the program needs xnack, which is off",
         hint: Some("Set `HSA_XNACK=1`."),
@@ -150,6 +167,23 @@ pub(super) const ERRORS: &[ErrorLine] = &[
         example: "ImportError: libamdhip64.so.7: cannot open shared object file",
         meaning: "a ROCm library that the program needs is missing",
         hint: Some("Install the ROCm release that the program was built for, and put its folder on `LD_LIBRARY_PATH` (Windows: `PATH`); or use a build for the release that is installed."),
+        ..OWN
+    },
+    ErrorLine {
+        kind: "hip-missing-for-ollama", blame: Program, cause: Some(cause::LIBRARY_MISSING), excuse: Some(ollama_uses_a_gpu),
+        pattern: || regex!(r"amdgpu detected, but no compatible rocm library found"),
+        example: "amdgpu detected, but no compatible rocm library found.",
+        meaning: "Ollama finds an AMD GPU, and lacks ROCm's libraries",
+        hint: Some("Install Ollama's ROCm package, or use its `rocm` image."),
+        ..OWN
+    },
+    // It says so where there is an `amdhip64_6.dll` and no `amdhip64_7.dll`.
+    ErrorLine {
+        kind: "hip-too-old-for-ollama", blame: Program, cause: Some(causes::HIP_VERSION_MISMATCH), excuse: Some(ollama_uses_a_gpu),
+        pattern: || regex!(r"AMD driver is too old"),
+        example: "AMD driver is too old. Update your AMD driver to enable GPU inference.",
+        meaning: "Ollama needs a newer HIP than the graphics driver brings",
+        hint: Some("Update AMD's graphics driver."),
         ..OWN
     },
     // PyTorch's words after "Found no NVIDIA driver", which stay CUDA's.
@@ -238,6 +272,12 @@ pub(super) const ERRORS: &[ErrorLine] = &[
 
 const REBUILD: &str = "Use a build that has the GPU's target, which `rocminfo` shows, or rebuild with `--offload-arch`. Hide an integrated GPU that the build has no code for.";
 const ROCM_BUILD: &str = "Install its ROCm build: for PyTorch, from one of its `rocm` indexes.";
+
+fn smi_finds_nothing() -> &'static Regex {
+    regex!(
+        r"[Dd]river not initialized \(amdgpu not found in modules\)|Drivers not loaded \(amdgpu[a-z_, ]*\)|Unable to detect any GPU devices, check amdgpu|No AMD GPUs specified"
+    )
+}
 
 fn lacks_atomics() -> &'static Regex {
     regex!(r"skipped device 1002:[0-9a-f]{4}, PCI rejects atomics")

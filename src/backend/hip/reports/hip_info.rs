@@ -14,10 +14,11 @@ use super::listing::{Listing, Source, listing_for};
 use crate::backend::hip::processors;
 use crate::model::Value;
 use crate::model::identity::pci_address;
-use crate::paste::{ReportError, ReportText, Shape, values, within_device_limit};
+use crate::paste::{ReportError, ReportText, Shape, Strays, values, within_device_limit};
 
 /// With `AMD_LOG_LEVEL` set, the runtime's lines stand between hipInfo's.
 pub(super) const SHAPE: Shape = Shape {
+    strays: Strays::SkipLogs,
     resumes: true,
     ..Shape::of(|line| regex!(r"^(?:[A-Za-z][A-Za-z0-9._-]*:|device#|-+$|:[0-9]:)").is_match(line))
 };

@@ -53,7 +53,9 @@ impl Listing {
 
     /// Adds the entries that have lost their heading, unless they may be GPUs that are listed already.
     pub fn add_unnumbered(&mut self, gpus: Vec<Gpu>) -> Result<(), ReportError> {
-        for gpu in gpus {
+        // Each is compared with all before it, and such a list is incomplete anyway.
+        const MOST: usize = 256;
+        for gpu in gpus.into_iter().take(MOST) {
             if !self.gpus.iter().any(|known| known.may_be(&gpu) && agree(&known.facts, &gpu.facts, &["name"]))
             {
                 self.push(gpu)?;

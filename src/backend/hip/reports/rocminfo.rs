@@ -23,6 +23,7 @@ use crate::paste::{
     Boundary, Colon, Dictionary, Field, ReportError, ReportText, Shape, Strays, values, within_device_limit,
     within_report_limit,
 };
+use crate::text::last_bytes;
 
 pub(super) const SHAPE: Shape = Shape {
     boundary: |line| line.contains("* Done").then_some(Boundary::End),
@@ -74,7 +75,8 @@ struct Run {
 }
 
 pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
-    let above = before.trim_end().rsplit('\n').next().unwrap_or_default();
+    const LONGEST_COMMAND: usize = 200;
+    let above = last_bytes(before, LONGEST_COMMAND).trim_end().rsplit('\n').next().unwrap_or_default();
     let mut runs = vec![Run { follows_command: above.contains("rocminfo"), ..Run::default() }];
     for field in LABELS.fields(report) {
         let run = runs.last_mut().expect("there is a first");

@@ -2,7 +2,7 @@
 
 /// It has one of the words that every line of HIP's has.
 pub(super) fn names_amd(text: &str) -> bool {
-    regex!(r"ROC[mMk]|rocm|rocBLAS|rocblas|HIP|hip[A-Z]|amdhip|lib(?:hip|roc|rccl|amd_)|RCCL|HSA[_ ]|MARKET_NAME|AMD GPU|XNACK|hsa[ -]|kfd|amdgpu|AMD-?SMI|gfx[0-9]|Radeon|Instinct|xnack|MIOpen|miopen|by GPU node|Tensile|PCI rejects")
+    regex!(r"ROC[mMk]|rocm|rocBLAS|rocblas|HIP|hip[A-Z]|amdhip|lib(?:hip|roc|rccl|amd_)|RCCL|HSA[_ ]|MARKET_NAME|AMD (?:GPU|driver)|hsa[ _-]|kfd|amdgpu|AMD-?SMI|gfx[0-9]|Radeon|Instinct|xnack|MIOpen|miopen|by GPU node|Tensile|PCI rejects")
         .is_match(text)
 }
 

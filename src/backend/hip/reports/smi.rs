@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::de::IgnoredAny;
 
 use crate::paste::{ReportText, Shape, Strays, marks};
-use crate::text::boundary_from;
+use crate::text::last_bytes;
 
 /// A document is whole if it parses, whatever its lines are.
 pub(super) const JSON_SHAPE: Shape = Shape {
@@ -31,9 +31,8 @@ pub(super) fn unbroken_strings(text: &str) -> HashSet<&str> {
 /// Whether the command just before a report asks for some GPUs only, or filters its lines.
 pub(super) fn picks_gpus(before: &str) -> bool {
     const REACH: usize = 400;
-    let near = &before[boundary_from(before, before.len().saturating_sub(REACH))..];
     let commands = regex!(r"(rocm[-_]|amd-)smi([^\n]*)");
-    commands.captures_iter(near).last().is_some_and(|command| {
+    commands.captures_iter(last_bytes(before, REACH)).last().is_some_and(|command| {
         let options = if &command[1] == "amd-" { ["-g", "--gpu"] } else { ["-d", "--device"] };
         let picks =
             |word: &str| options.contains(&word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '='));

@@ -1,5 +1,7 @@
 //! What a report says of the program and its environment: a ROCm build of PyTorch, variables, and WSL.
 
+use std::collections::BTreeMap;
+
 use super::explain::no_code_hint;
 use super::signs;
 use crate::backend::hip::facts::KEY;
@@ -7,6 +9,7 @@ use crate::backend::hip::launch::{FALLBACK as CUDA, FIRST_FILTER as ROCR, VARIAB
 use crate::backend::hip::overrides::VARIABLE as OVERRIDE;
 use crate::model::{Cause, ReportedPackage, Subject, Value, Version, cause};
 use crate::paste::Statement;
+use crate::text::last_bytes;
 
 /// The last release of each group of PyTorch's own wheels, and every target that one of them has. A GPU that
 /// is listed may still lack code, but one that is not has none.
@@ -51,6 +54,7 @@ pub(super) fn find(text: &str) -> Vec<(usize, Statement)> {
 /// Where a shell, a service or a container sets one, and as Ollama and vLLM list them. Ollama lists those
 /// that are not set too, as `NAME:`.
 fn variables(text: &str) -> Vec<(usize, Statement)> {
+    const LONGEST_WORD: usize = 40;
     let mut found: Vec<(usize, &'static str, &str)> = Vec::new();
     if !text.contains("_VISIBLE_DEVICES") && !text.contains(OVERRIDE) {
         return Vec::new();
@@ -59,14 +63,15 @@ fn variables(text: &str) -> Vec<(usize, Statement)> {
         r"(?<name>(?:ROCR|HIP|CUDA)_VISIBLE_DEVICES|HSA_OVERRIDE_GFX_VERSION)",
         r#"(?:[=:]["']?(?<value>(?:-?[0-9]|GPU-|gfx)[0-9A-Za-z,.-]*)[ \n"';\]]|(?<empty>=(?:""|'')?[ \n]))?"#,
     ));
+    let mut last_unset = BTreeMap::new();
     let uses_hip = signs::uses_hip(text);
     for setting in settings.captures_iter(text) {
         let name = setting.name("name").expect("it is not optional");
         let own = [OVERRIDE, ROCR, HIP, CUDA].into_iter().find(|own| *own == name.as_str()).unwrap_or(CUDA);
-        let before = text[..name.start()].strip_suffix(' ').unwrap_or_default();
+        let before = last_bytes(&text[..name.start()], LONGEST_WORD).strip_suffix(' ').unwrap_or_default();
         let word = before.rsplit([' ', '\n']).next().unwrap_or_default();
         if word == "unset" {
-            found.retain(|(_, known, _)| *known != own);
+            last_unset.insert(own, name.start());
         }
         // A sentence may suggest a setting, or tell of one that was tried.
         let is_prose = word.len() > 1
@@ -82,14 +87,14 @@ fn variables(text: &str) -> Vec<(usize, Statement)> {
             found.push((name.start(), own, value));
         }
     }
+    found.retain(|(at, name, _)| last_unset.get(name) < Some(at));
     found.into_iter().map(|(at, name, value)| (at, Statement::Variable(name, value.to_owned()))).collect()
 }
 
 /// Ollama sets the variables for its runners, and logs that.
 fn is_ollamas_own(before: &str) -> bool {
     const REACH: usize = 2000;
-    let near = &before[crate::text::boundary_from(before, before.len().saturating_sub(REACH))..];
-    let entry = near.rsplit('\n').next().and_then(|line| line.rsplit_once("msg="));
+    let entry = last_bytes(before, REACH).rsplit('\n').next().and_then(|line| line.rsplit_once("msg="));
     entry.is_some_and(|(_, entry)| entry.starts_with("subprocess") || entry.contains("extra_envs="))
 }
 
