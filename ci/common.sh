@@ -9,6 +9,7 @@ target_dir=${CARGO_TARGET_DIR:-target}
 [[ $target_dir == /* ]] || target_dir=$project/$target_dir
 windows_target=x86_64-pc-windows-gnu
 playwright='playwright-core@1.64.1'
+esbuild='esbuild@0.28.2'
 pytest='pytest==8.4.2'
 
 step() { printf '\n=== %s\n' "$*"; }

@@ -65,6 +65,9 @@ mod session;
 
 mod api;
 
+#[cfg(feature = "_web")]
+mod web;
+
 #[cfg(feature = "cli")]
 mod cli;
 

@@ -28,6 +28,9 @@ pub(crate) struct Backend {
     pub only_platform: Option<&'static str>,
     /// The command whose output lists its devices.
     pub listed_by: &'static str,
+    /// For Command Prompt, if Windows has another.
+    #[cfg_attr(not(feature = "_web"), allow(dead_code, reason = "only the page knows a reporter's system"))]
+    pub listed_on_windows_by: Option<&'static str>,
     pub reports: Reports,
     /// Besides those that any backend can have.
     pub causes: &'static [&'static CauseKind],

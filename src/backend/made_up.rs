@@ -37,6 +37,7 @@ pub(super) static BACKEND: Backend = Backend {
     derive: |_| {},
     only_platform: Some("Abacus"),
     listed_by: "abacus-info",
+    listed_on_windows_by: None,
     reports: Reports {
         tools: "abacus-info",
         readers: &[ReportReader {

@@ -12,6 +12,8 @@ mod text;
 pub(crate) use checkup::Checkup;
 pub(crate) use environment::Environment;
 pub(crate) use exam::Exam;
+#[cfg(feature = "_web")]
+pub(crate) use json::for_page;
 pub(crate) use json::{JSON_OPENING, json_closing, json_result};
 pub(crate) use shorten::shorten;
 pub(crate) use text::{markdown, text};

@@ -54,15 +54,19 @@ fn add_causes(lines: &mut Vec<(&'static str, String)>, label: &'static str, caus
     }
 }
 
-fn gpu_line(gpu: &Gpu) -> String {
-    let mut parts = vec![gpu.name.clone()];
-    parts.extend(gpu.memory.map(bytes::show));
+pub(super) fn details(gpu: &Gpu) -> Vec<String> {
+    let mut parts = Vec::from_iter(gpu.memory.map(bytes::show));
     parts.extend(gpu.details.iter().cloned());
     parts.extend((gpu.parts > 1).then(|| format!("split into {} devices, as by MIG", gpu.parts)));
     parts.extend(gpu.pci_address.as_ref().map(|address| format!("at {address}")));
     parts.extend(
         gpu.unlisted.as_ref().and_then(|own| Some(format!("kernel driver {}", own.driver.as_ref()?))),
     );
+    parts
+}
+
+fn gpu_line(gpu: &Gpu) -> String {
+    let parts = [vec![gpu.name.clone()], details(gpu)].concat();
     let titles =
         Vec::from_iter(gpu.backends.iter().filter_map(|key| backend::find(key)).map(|own| own.title));
     let reach = if titles.is_empty() { "no API".to_owned() } else { titles.join(", ") };

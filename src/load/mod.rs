@@ -10,6 +10,8 @@ mod sources;
 mod stream;
 
 pub(crate) use inputs::{Inputs, Machine, Unreadable, read_bytes};
+#[cfg(feature = "_web")]
+pub(crate) use json::MAX_BYTES;
 pub use json::SnapshotError;
 #[cfg(any(test, fuzzing))]
 pub(crate) use reports::read_reports;

@@ -120,9 +120,13 @@ impl ProfileError {
         self.render(&Renderer::styled())
     }
 
+    pub(crate) fn shown(&self) -> impl Iterator<Item = &Mistake> {
+        self.mistakes.iter().take(MOST_SHOWN)
+    }
+
     fn render(&self, renderer: &Renderer) -> String {
-        let shown = self.mistakes.iter().take(MOST_SHOWN);
-        let mut parts: Vec<String> = shown.map(|mistake| renderer.render(&[mistake.group()])).collect();
+        let mut parts: Vec<String> =
+            self.shown().map(|mistake| renderer.render(&[mistake.group()])).collect();
         if self.mistakes.len() > MOST_SHOWN {
             parts.push(format!("and {}", counted(self.mistakes.len() - MOST_SHOWN, "more mistake")));
         }

@@ -23,6 +23,8 @@ pub(crate) use constraint::{Constraint, Operator};
 pub use diagnostic::ProfileError;
 pub(crate) use diagnostic::{Mistake, Origin, Source};
 pub(crate) use loader::Disk;
+#[cfg(feature = "_web")]
+pub(crate) use loader::FileLoader;
 pub(crate) use parse::{PYPROJECT, pyproject_has_profile};
 pub(crate) use requirement::{Interconnect, Requirement};
 pub use resolved::Profile;

@@ -43,7 +43,8 @@ pub(super) fn need(finding: &Finding, rule: Option<&Rule>) -> Option<String> {
     }
     let rule = rule.filter(|rule| rule.policy.message.is_none())?;
     let Condition::Fact(named, constraint) = rule.condition()? else { return None };
-    let (wanted, found) = (constraint.in_words(), finding.found.as_ref()?);
+    let (wanted, found) =
+        (constraint.in_words(), finding.found.as_ref()?.trim_start_matches("implied to be "));
     let fact = named.fact;
     let label = match (named.table.level, fact.key) {
         (Level::Device, "memory") => "graphics memory".to_owned(),

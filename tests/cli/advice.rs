@@ -50,6 +50,14 @@ fn no_driver_is_named_where_none_would_help() {
 }
 
 #[test]
+fn a_brief_report_gives_an_implied_value_plainly() {
+    let report = b"name, driver_version\nNVIDIA GeForce RTX 3060, 570.133.07\n";
+    let run =
+        Sandbox::new().run_with_input(&["check", "cuda-13", "--format", "brief", "--from", "-"], report);
+    run.exits(1).says("(this computer has 12.8)");
+}
+
+#[test]
 fn a_brief_report_has_a_few_lines_and_no_terms() {
     let machine = on_driver_535(&vec![gpu("GeForce GTX 1080 Ti", "6.1", 11); 2]);
     for (need, says) in [

@@ -1,4 +1,4 @@
-"""`python -m gpugate`: the command, with this interpreter as its default Python environment."""
+"""`python -m gpugate`: the command. But for `run`, this interpreter is its default Python environment."""
 
 import os
 import signal
@@ -10,19 +10,22 @@ from ._errors import ToolError
 
 
 def main() -> int:
+    is_run = next((word for word in sys.argv[1:] if word in ("run", "--")), None) == "run"
+    # What `run` starts may have another interpreter, and must not inherit this one.
+    variables = dict(os.environ) if is_run else _binary.environment()
     try:
         command = [_binary.locate(), *sys.argv[1:]]
         if sys.platform == "win32":
             # Ctrl-C reaches the command by itself.
             signal.signal(signal.SIGINT, lambda *_: None)
-            return subprocess.call(command, env=_binary.environment())
+            return subprocess.call(command, env=variables)
         # Python ignores these, and a command that `run` starts would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
-        os.execve(command[0], command, _binary.environment())
+        os.execve(command[0], command, variables)
     except (OSError, ToolError) as error:
         print(f"error: cannot run gpugate: {error}", file=sys.stderr)
-        return 125 if sys.argv[1:2] == ["run"] else 2
+        return 125 if is_run else 2
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def locate() -> str:
 
 def environment() -> dict[str, str]:
     """Where nothing names a Python environment, this one is meant, not that of the `python3` on PATH."""
-    return {**os.environ, "GPUGATE_PYTHON": os.environ.get("GPUGATE_PYTHON") or sys.executable or ""}
+    return {**os.environ, "GPUGATE_PYTHON": sys.executable or ""}
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,8 @@ def cpu_torch() -> Iterator[None]:
 
 
 @pytest.mark.usefixtures("cpu_torch")
-def test_packages_are_this_interpreters() -> None:
+def test_packages_are_this_interpreters(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("GPUGATE_PYTHON", "/another/python3")
     Path("app.toml").write_text("python.packages = ['torch']")
     for verdict in gpugate.check(packages=["torch"]), gpugate.check("app.toml"), gpugate.check(python=sys.prefix):
         assert not verdict and "cpu-only-build" in [cause.code for cause in verdict.causes]
@@ -227,6 +228,6 @@ def test_a_library_path_that_this_process_cannot_use_is_warned_of() -> None:
 
 def test_the_module_is_the_command() -> None:
     assert python("-m", "gpugate", "check", "opencl-gpu").returncode == 1
-    assert python("-m", "gpugate", "run", "cuda", "--", "sh", "-c", "exit 42").returncode == 42
+    assert python("-m", "gpugate", "run", "cuda", "--", "sh", "-c", "exit 42$GPUGATE_PYTHON").returncode == 42
     assert python("-m", "gpugate", "check", "cuda", GPUGATE_BINARY="missing").returncode == 2
     assert python("-m", "gpugate", "run", "cuda", "--", "true", GPUGATE_BINARY="missing").returncode == 125

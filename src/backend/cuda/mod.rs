@@ -32,6 +32,7 @@ pub(crate) static BACKEND: Backend = Backend {
     derive: |_| {},
     only_platform: Some(PLATFORM_NAME),
     listed_by: "nvidia-smi -q",
+    listed_on_windows_by: None,
     reports: reports::REPORTS,
     causes: causes::ALL,
     diagnose: diagnose::diagnose,

@@ -30,6 +30,7 @@ pub(crate) static BACKEND: Backend = Backend {
     derive: facts::derive,
     only_platform: Some(PLATFORM_NAME),
     listed_by: "rocminfo",
+    listed_on_windows_by: Some(r#""%HIP_PATH%\bin\hipInfo""#),
     reports: reports::REPORTS,
     causes: causes::ALL,
     diagnose: diagnose::diagnose,

@@ -26,6 +26,7 @@ pub(super) static BACKEND: Backend = Backend {
     derive: first_choice::derive,
     only_platform: None,
     listed_by: "clinfo",
+    listed_on_windows_by: None,
     reports: reports::REPORTS,
     causes: causes::ALL,
     diagnose: diagnose::diagnose,

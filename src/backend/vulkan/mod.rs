@@ -33,6 +33,7 @@ pub(crate) static BACKEND: Backend = Backend {
     derive: twins::derive,
     only_platform: Some(TITLE),
     listed_by: "vulkaninfo",
+    listed_on_windows_by: None,
     reports: reports::REPORTS,
     causes: causes::ALL,
     diagnose: diagnose::diagnose,

@@ -1,0 +1,38 @@
+//! The functions that the WebAssembly module exports. Both directions go through one buffer.
+
+#![allow(unsafe_code, reason = "exporting a name counts as unsafe")]
+
+use std::cell::RefCell;
+
+use super::{answer, catalog};
+
+thread_local!(static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+
+/// Makes the buffer this long, keeping what it holds, and gives its address.
+#[unsafe(no_mangle)]
+extern "C" fn gpugate_buffer(length: usize) -> *mut u8 {
+    BUFFER.with_borrow_mut(|buffer| {
+        buffer.resize(length, 0);
+        buffer.as_mut_ptr()
+    })
+}
+
+/// Puts the catalog in the buffer, and gives its length.
+#[unsafe(no_mangle)]
+extern "C" fn gpugate_catalog() -> usize {
+    reply(&catalog::catalog())
+}
+
+/// Replaces a question in the buffer with its answer, and gives the length of that. A question is a line
+/// of JSON, and then the bytes of each file that it lists.
+#[unsafe(no_mangle)]
+extern "C" fn gpugate_answer() -> usize {
+    let buffer = BUFFER.take();
+    let (line, files) = buffer.split_at(memchr::memchr(b'\n', &buffer).expect("the page ends the line") + 1);
+    reply(&answer::answer(&serde_json::from_slice(line).expect("the page writes the question"), files))
+}
+
+fn reply(value: &serde_json::Value) -> usize {
+    BUFFER.set(value.to_string().into_bytes());
+    BUFFER.with_borrow(Vec::len)
+}
