@@ -38,10 +38,13 @@ int main(void) {
 """
 
 
-def medians(*commands: str, runs: int, rounds: int = 3, pause: float = 0, code: int = 0) -> list[float]:
+def medians(
+    *commands: str, runs: int, rounds: int = 3, pause: float = 0, code: int = 0, cpu: bool = False
+) -> list[float]:
     """Seconds for each command. Rounds alternate between them, so that a busy moment hits all alike.
 
-    The first command has to exit with `code`, and the others with that or 0.
+    The first command has to exit with `code`, and the others with that or 0. With `cpu` the seconds are
+    the processor's, which other work on the machine does not add to.
     """
     times: list[list[float]] = [[] for _ in commands]
     options = ["--prepare", f"sleep {pause}"] if pause else []
@@ -51,7 +54,7 @@ def medians(*commands: str, runs: int, rounds: int = 3, pause: float = 0, code: 
         for index, result in enumerate(json.loads(Path("times.json").read_text())["results"]):
             if not set(result["exit_codes"]) <= ({code, 0} if index else {code}):
                 sys.exit(f"{commands[index]} exited with {result['exit_codes']}")
-            times[index] += result["times"]
+            times[index] += [result["user"] + result["system"]] if cpu else result["times"]
     return [statistics.median(own) for own in times]
 
 
@@ -124,18 +127,31 @@ def write_fleet(path: str, machines: int, keys: list[str] | None = None) -> None
 
 
 def fleet(gpugate: str) -> None:
-    """Needs jq 1.6, GNU time and 2 GB of disk."""
+    """Needs jq 1.6, GNU time, taskset and 2 GB of disk. Every command gets one core, the same one."""
     Path("fleet.toml").write_text(FLEET_PROFILE)
     Path("fleet.jq").write_text(FLEET_JQ)
-    check = f"{gpugate} check fleet.toml --format summary --from fleet.json"
+    one_core = f"taskset --cpu-list {min(os.sched_getaffinity(0))}"
+    commands = {
+        "check": f"{one_core} {gpugate} check fleet.toml --format summary --from fleet.json",
+        "diff": f"{one_core} {gpugate} diff --from fleet.json",
+    }
+    missed = []
     for title, keys in [("4 facts", ["name", "uuid", "compute_capability", "memory"]), ("every fact", None)]:
         write_fleet("fleet.json", 10_000, keys)
         size = Path("fleet.json").stat().st_size / 1e6
-        ours, theirs = medians(check, "jq -n -f fleet.jq fleet.json", runs=3, code=1)
+        jq = f"{one_core} jq -n -f fleet.jq fleet.json"
+        ours, theirs = medians(commands["check"], jq, runs=1, rounds=7, code=1, cpu=True)
         row(f"10,000 machines, {title} ({size:.0f} MB)", ours, "jq", theirs)
+        missed += [f"5 times jq with {title}"] if ours * 5 > theirs else []
+    tenths = medians(*commands.values(), runs=1, code=1, cpu=True)
     write_fleet("fleet.json", 100_000)
-    row(f"100,000 machines ({peak_mib(check):.0f} MiB)", medians(check, runs=1, code=1)[0], "10,000", ours)
+    for (name, command), tenth in zip(commands.items(), tenths, strict=True):
+        whole, peak = medians(command, runs=1, code=1, cpu=True)[0], peak_mib(command)
+        row(f"{name} of 100,000 machines ({peak:.0f} MiB)", whole, "10,000", tenth)
+        missed += [f"{name} in linear time and 100 MiB"] if whole > 15 * tenth or peak > 100 else []
     Path("fleet.json").unlink()
+    if missed:
+        sys.exit(f"missed: {'; '.join(missed)}")
 
 
 def scaling(gpugate: str) -> None:
@@ -260,7 +276,7 @@ def gpu(gpugate: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (pocl, vulkan, snapshot, inspect, bundles, fleet, scaling, python, gpu)}
+    parts = {part.__name__: part for part in (pocl, vulkan, snapshot, inspect, bundles, scaling, fleet, python, gpu)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(f"usage: ci/bench PATH/TO/gpugate [{' | '.join(parts)}]...")
     gpugate = shlex.quote(str(Path(sys.argv[1]).resolve()))

@@ -1,7 +1,7 @@
 //! One aspect in one group of machines: the usual value, and who departs from it.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
@@ -58,12 +58,12 @@ impl Form {
         if usual.0.len() > 1 && usual.0.len() != self.0.len() {
             return whole();
         }
-        let mut found = Vec::new();
+        let (mut found, mut holders) = (Vec::new(), holders(column, code, self.0.len()));
         for (model, (own, usual)) in self.0.iter().zip(usual.0.iter().cycle()).enumerate() {
             match usual[..] {
                 [(usual, _)] => {
                     for (value, _) in own.iter().filter(|(value, _)| !column.agree(*value, usual)) {
-                        let devices = holders(column, code, (self.0.len() > 1).then_some(model), *value);
+                        let devices = holders.remove(&(model, *value)).unwrap_or_default();
                         found.push(Departure::Value { value: *value, usual, devices });
                     }
                 }
@@ -75,16 +75,16 @@ impl Form {
     }
 }
 
-/// The positions of the devices that have `value`, of the model with this rank if one is given.
-fn holders(column: &Column, code: Code, rank: Option<usize>, value: Code) -> Vec<usize> {
-    let (Entry::Each(each), true) = (column.entry(code), column.aspect.is_of_devices()) else {
-        return Vec::new();
-    };
-    let mut models = Vec::from_iter(each.iter().map(|(model, _)| *model));
-    models.sort_unstable();
-    models.dedup();
-    let holds = |(model, own): (u32, Code)| own == value && rank.is_none_or(|rank| models[rank] == model);
-    (0..each.len()).filter(|position| holds(each[*position])).collect()
+/// The positions of the devices that have each value, by their model's rank; all have rank 0 in a form of one model.
+fn holders(column: &Column, code: Code, models: usize) -> HashMap<(usize, Code), Vec<usize>> {
+    let mut holders: HashMap<_, Vec<usize>> = HashMap::default();
+    let (Entry::Each(each), true) = (column.entry(code), column.aspect.is_of_devices()) else { return holders };
+    let ranked = Vec::from_iter(BTreeSet::from_iter(each.iter().map(|(model, _)| *model)));
+    for (position, (model, value)) in each.iter().enumerate() {
+        let rank = ranked.partition_point(|other| other < model).min(models - 1);
+        holders.entry((rank, *value)).or_default().push(position);
+    }
+    holders
 }
 
 enum Departure {

@@ -6,6 +6,10 @@ use std::thread;
 /// One reader cannot feed more.
 const MAX_THREADS: usize = 8;
 
+pub(super) fn threads() -> usize {
+    thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS)
+}
+
 /// Each thread takes the next input, works on it, and waits for its turn to `finish` it.
 ///
 /// So a result is made, used and freed by one thread while it is still in that core's cache, and
@@ -31,7 +35,7 @@ pub(super) fn map<I: Iterator + Send, T, E: Send>(
     {
         thread::scope(|scope| {
             let rest = || while next().is_some_and(handle) {};
-            for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS) {
+            for _ in 1..threads() {
                 // Where no thread can be had, the others do its share.
                 drop(thread::Builder::new().spawn_scoped(scope, rest));
             }

@@ -65,6 +65,13 @@ impl Inputs {
         advance: impl Fn(u64) + Sync,
     ) -> Result<(), E> {
         let mut documents = self.sources.iter().flat_map(|source| documents_of(source, source.open()));
+        if in_order::threads() == 1 {
+            // With no batches, each machine reuses the memory that the one before has just freed.
+            return documents.try_for_each(|document| {
+                advance(document.content.len() as u64);
+                document.machines().into_iter().try_for_each(|machine| take(work(machine)))
+            });
+        }
         let process = |batch: Vec<Document<'_>>| {
             advance(batch.iter().map(|document| document.content.len() as u64).sum());
             batch.into_iter().flat_map(Document::machines).map(&work).collect::<Vec<T>>()

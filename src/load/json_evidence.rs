@@ -1,11 +1,15 @@
 //! An `evidence` object, in which the common keys and each backend's own stand side by side.
 
+use std::cell::RefCell;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use crate::backend::{BACKENDS, Backend};
 use crate::model::{BackendEvidence, SystemEvidence};
+
+const LONGEST_KEPT: usize = 64 << 10;
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -21,28 +25,54 @@ impl<'de: 'a, 'a, T> Deserialize<'de> for StoredEvidence<'a, T> {
     }
 }
 
+/// The last object that a thread read for each owner, with what came of it. Like nodes record the very same
+/// evidence, and each owner's pass over it would otherwise be a third of the work on a short snapshot.
+type Recent<T> = RefCell<Vec<(&'static str, String, T)>>;
+
 impl<T: Clone + DeserializeOwned> StoredEvidence<'_, T> {
-    fn read(self, add_own: impl FnOnce(&mut T, &str) -> serde_json::Result<()>) -> Result<T, String> {
+    fn read(
+        self,
+        owner: &'static str,
+        recent: &Recent<T>,
+        add_own: impl FnOnce(&mut T, &str) -> serde_json::Result<()>,
+    ) -> Result<T, String> {
         let object = match self {
             Self::Written(evidence) => return Ok(evidence.clone()),
             Self::Read(object) => object.get(),
         };
+        let mut recent = recent.borrow_mut();
+        if let Some((.., same)) = recent.iter().find(|(own, text, _)| *own == owner && text == object) {
+            return Ok(same.clone());
+        }
         let whole =
             serde_json::from_str(object).and_then(|mut common| add_own(&mut common, object).map(|()| common));
-        whole.map_err(|error| format!("{error} of an `evidence`"))
+        let whole: T = whole.map_err(|error| format!("{error} of an `evidence`"))?;
+        recent.retain(|(own, ..)| *own != owner);
+        recent.extend((object.len() <= LONGEST_KEPT).then(|| (owner, object.to_owned(), whole.clone())));
+        Ok(whole)
     }
 }
 
 impl StoredEvidence<'_, BackendEvidence> {
     pub fn load(self, backend: &Backend) -> Result<BackendEvidence, String> {
-        self.read(|evidence, object| (backend.read_evidence)(&mut evidence.own, object))
+        thread_local!(static RECENT: Recent<BackendEvidence> = RefCell::default());
+        RECENT.with(|recent| {
+            self.read(backend.key, recent, |evidence, object| {
+                (backend.read_evidence)(&mut evidence.own, object)
+            })
+        })
     }
 }
 
 impl StoredEvidence<'_, SystemEvidence> {
     pub fn load_system(self) -> Result<SystemEvidence, String> {
-        self.read(|evidence, object| {
-            BACKENDS.iter().try_for_each(|backend| (backend.read_system_evidence)(&mut evidence.own, object))
+        thread_local!(static RECENT: Recent<SystemEvidence> = RefCell::default());
+        RECENT.with(|recent| {
+            self.read("system", recent, |evidence, object| {
+                BACKENDS
+                    .iter()
+                    .try_for_each(|backend| (backend.read_system_evidence)(&mut evidence.own, object))
+            })
         })
     }
 }

@@ -6,9 +6,12 @@ use std::fmt;
 use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::model::{Decimal, Facts, Kind, Reading, Table, Value, ValueRange, Version};
+use crate::model::{Decimal, Fact, Facts, Kind, Reading, Table, Value, ValueRange, Version};
 
 const ROOM_FOR_DERIVED: usize = 4;
+/// Room for the facts of a host or a short report, and then for a probed device's, so that a list moves once at most.
+const FEW: usize = 16;
+const MANY: usize = 112;
 
 /// Keys and values as written, borrowed from the input where possible: fleets hold millions.
 #[derive(Default)]
@@ -53,16 +56,29 @@ impl<'a> StoredFacts<'a> {
         let mut next = 0;
         for (Key(key), stored) in self.0 {
             // gpugate writes facts in table order, so the row wanted is usually the next one.
-            let mut rows = (next..table.facts.len()).chain(0..next);
-            let Some(index) = rows.find(|index| table.facts[*index].key == key) else { continue };
+            let index = match table.facts.get(next) {
+                Some(fact) if fact.key == key => next,
+                _ => match position_from(table, next, &key) {
+                    Some(index) => index,
+                    None => continue,
+                },
+            };
             let fact = &table.facts[index];
-            let mistake = || format!("`{}` must be {}, or null", table.path(fact), shape(fact.kind));
-            facts.insert(fact, stored.reading(fact.kind).ok_or_else(mistake)?);
+            match stored.reading(fact.kind) {
+                Some(reading) => facts.insert(fact, reading),
+                None => return Err(format!("`{}` must be {}, or null", table.path(fact), shape(fact.kind))),
+            }
             next = index + 1;
         }
         inferred.iter().filter_map(|key| table.find(key)).for_each(|fact| facts.mark_inferred(fact));
         Ok(facts)
     }
+}
+
+fn position_from(table: &Table, start: usize, key: &str) -> Option<usize> {
+    let (before, after) = table.facts.split_at(start);
+    let among = |rows: &[Fact]| rows.iter().position(|fact| fact.key == key);
+    among(after).map(|index| start + index).or_else(|| among(before))
 }
 
 /// The bounds of facts that have no value.
@@ -118,11 +134,14 @@ impl<'a> Stored<'a> {
         }
     }
 
+    #[inline(always)]
     fn reading(self, kind: Kind) -> Option<Reading> {
         Some(Reading::Known(match (self, kind) {
             (Self::Null, _) => return Some(Reading::Absent),
             (Self::Bool(flag), Kind::Bool) => Value::Bool(flag),
-            (Self::Number(number), Kind::Integer | Kind::Number | Kind::Size) => Value::number(kind, number)?,
+            (Self::Number(number), Kind::Integer) => Value::Integer(number),
+            (Self::Number(number), Kind::Size) => Value::Size(number),
+            (Self::Number(number), Kind::Number) => Value::number(kind, number)?,
             (Self::Real(number), Kind::Number) => Value::Number(Decimal::new(number)?),
             (Self::Text(text), Kind::Version) => Value::Version(Version::parse(&text)?),
             (Self::Text(text), Kind::Text) => Value::Text(text.into_owned()),
@@ -164,7 +183,11 @@ impl<'de: 'a, 'a> Visitor<'de> for StoredFacts<'a> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        self.0.reserve_exact(FEW);
         while let Some(entry) = map.next_entry()? {
+            if self.0.len() == FEW {
+                self.0.reserve_exact(MANY);
+            }
             self.0.push(entry);
         }
         Ok(self)

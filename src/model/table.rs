@@ -129,9 +129,15 @@ impl Facts {
         if let Reading::Known(value) = &reading {
             debug_assert_eq!(value.kind(), fact.kind, "{}", fact.key);
         }
+        match self.readings.last() {
+            Some((last, _)) if std::ptr::from_ref(*last) >= fact => self.insert_earlier(fact, reading),
+            _ => self.readings.push((fact, reading)),
+        }
+    }
+
+    fn insert_earlier(&mut self, fact: &'static Fact, reading: Reading) {
         match self.position(fact) {
             Ok(index) => self.readings[index].1 = reading,
-            Err(index) if index == self.readings.len() => self.readings.push((fact, reading)),
             Err(index) => self.readings.insert(index, (fact, reading)),
         }
     }

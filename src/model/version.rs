@@ -14,8 +14,15 @@ pub(crate) struct Version(CompactString);
 impl Version {
     /// The whole of `text` as a version.
     pub fn parse(text: &str) -> Option<Self> {
-        let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
-        text.as_bytes().split(|byte| *byte == b'.').all(is_number).then(|| Self(text.into()))
+        let mut ends_part = false;
+        for byte in text.bytes() {
+            match byte {
+                b'0'..=b'9' => ends_part = true,
+                b'.' if ends_part => ends_part = false,
+                _ => return None,
+            }
+        }
+        ends_part.then(|| Self(text.into()))
     }
 
     pub fn new(parts: &[u64]) -> Self {
@@ -39,7 +46,15 @@ impl Version {
     }
 
     pub fn major_minor(&self) -> (u64, u64) {
-        (self.part(0), self.part(1))
+        let (mut parts, mut index) = ([0_u64; 2], 0);
+        for byte in self.0.bytes() {
+            match byte {
+                b'.' if index == 1 => break,
+                b'.' => index = 1,
+                digit => parts[index] = parts[index].saturating_mul(10).saturating_add((digit - b'0').into()),
+            }
+        }
+        parts.into()
     }
 
     /// Whether this version is in the series `prefix.x`.
