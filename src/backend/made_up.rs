@@ -371,10 +371,10 @@ mod tests {
     fn every_format_words_its_verdict() {
         for format in <Format as clap::ValueEnum>::value_variants() {
             let text = rendered(*format, profile("abacus.device.rods = 14"), machine(REPORT));
-            let words = if *format == Format::Brief {
-                "rods of 14 (this computer has 13)"
-            } else {
-                "rods is 13, needs 14"
+            let words = match format {
+                Format::Brief => "rods of 14 (this computer has 13)",
+                Format::Hostlist => "desk",
+                _ => "rods is 13, needs 14",
             };
             assert!(text.contains(words), "{format:?}: {text}");
         }

@@ -78,7 +78,9 @@ impl Form {
 /// The positions of the devices that have each value, by their model's rank; all have rank 0 in a form of one model.
 fn holders(column: &Column, code: Code, models: usize) -> HashMap<(usize, Code), Vec<usize>> {
     let mut holders: HashMap<_, Vec<usize>> = HashMap::default();
-    let (Entry::Each(each), true) = (column.entry(code), column.aspect.is_of_devices()) else { return holders };
+    let (Entry::Each(each), true) = (column.entry(code), column.aspect.is_of_devices()) else {
+        return holders;
+    };
     let ranked = Vec::from_iter(BTreeSet::from_iter(each.iter().map(|(model, _)| *model)));
     for (position, (model, value)) in each.iter().enumerate() {
         let rank = ranked.partition_point(|other| other < model).min(models - 1);

@@ -90,7 +90,7 @@ cause_kinds! {
         "Run `gpugate doctor` where the program runs, as its user and in its container."
     NO_KERNEL_IMAGE "no-kernel-image"
         "The program has no code for the GPU (error 209)."
-        "Use a build that has code for this GPU; `gpugate arch` prints the target (AMD: add `--backend hip`). A newer driver will not help."
+        "Use a build that has code for this GPU; `gpugate arch` prints the target. A newer driver will not help."
     UNSUPPORTED_GPU_VISIBLE "unsupported-gpu-visible"
         "A GPU that the program has no code for, usually an integrated one, is visible and can crash it."
         "Hide it from the program, or start the program with `gpugate run`, which does."

@@ -239,7 +239,7 @@ fn foreign_text_forges_no_line() {
 #[ignore = "needs GNU time"]
 fn machines_that_all_differ_fit_in_100_mib() {
     let sandbox = Sandbox::new();
-    let odd = |n: u64| named(&format!("n{n}"), &[json!({"cores": n, "ecc": n.is_multiple_of(2)})]);
+    let odd = |n: u64| named(&format!("n{n}"), &[json!({"multiprocessors": n, "ecc": n.is_multiple_of(2)})]);
     sandbox.write("all", stream_of((0..100_000).map(odd)));
     let run = sandbox.shell("env time -qf %M gpugate diff --from all");
     run.exits(1).says("and 99979 other values").says("false on 50000 machines");

@@ -76,6 +76,45 @@ fn an_override_that_a_report_sets_is_judged() {
 }
 
 #[test]
+fn an_override_counts_however_it_is_set() {
+    let under = |setting: &str| {
+        setting.replace("NAME", "HSA_OVERRIDE_GFX_VERSION") + "\n" + &amd("amd-smi-static.txt")
+    };
+    for setting in [
+        "os.environ[\"NAME\"] = \"10.3.0\"",
+        "os.putenv('NAME', '10.3.0')",
+        "NAME = \"10.3.0\";",
+        "environment:\n  NAME: 10.3.0",
+        "- name: NAME\n  value: \"10.3.0\"",
+        "set -x NAME 10.3.0",
+        "ENV NAME 10.3.0",
+    ] {
+        fails_with(&under(setting), "gfx-override");
+    }
+    for (setting, code) in [
+        ("export NAME_1=10.3.0", 3),
+        ("# export NAME=10.3.0", 3),
+        ("#Environment=NAME=10.3.0", 0),
+        ("value = os.environ.get('NAME', '10.3.0')", 0),
+        ("I tried with NAME 10.3.0 too", 0),
+    ] {
+        judge_text(ANY, &under(setting)).exits(code);
+    }
+}
+
+#[test]
+fn what_a_program_says_of_its_own_build_and_system_is_not_lost() {
+    let torch = amd("torch-collect-env.txt");
+    judge_text(ANY, &torch).exits(0).says("that of PyTorch's runtime");
+    let first_line = torch.lines().find(|line| line.starts_with("PyTorch version")).unwrap();
+    let older = torch.replace(first_line, "PyTorch version: 2.7.0+rocm6.3");
+    fails_with(&older.replace("RX 7900 XTX (gfx1100)", "Graphics (gfx1151)"), "no-kernel-image");
+
+    let on_windows = "level=INFO source=amd_windows.go:127 msg=\"amdgpu is supported\" gpu=0\n";
+    assert_eq!(only_machine(&(on_windows.to_owned() + &amd("ollama-new.txt")))["host"]["os"], "windows");
+}
+
+#[test]
 fn no_device_is_explained_by_the_rest_of_the_report() {
     let none = "RuntimeError: No HIP GPUs are available\n";
     fails_with(none, "no-gpu");
@@ -103,6 +142,10 @@ fn a_programs_error_fails_beside_a_gpu_that_works() {
             "rocblas-target-missing",
         ),
         ("Segmentation fault (core dumped)", "unsupported-gpu-visible"),
+        ("Windows fatal exception: access violation", "unsupported-gpu-visible"),
+        ("llama runner process has terminated: exit status 0xc0000005", "unsupported-gpu-visible"),
+        ("app.service: Main process exited, code=dumped, status=11/SEGV", "unsupported-gpu-visible"),
+        ("Ignoring visible gpu device (device: 0) with AMDGPU version : gfx1100.", "no-kernel-image"),
         ("ImportError: libamdhip64.so.7: cannot open shared object file", "hip-version-mismatch"),
         ("ImportError: librocblas.so.4: cannot open shared object file", "library-missing"),
         ("HSA_STATUS_ERROR_INVALID_CODE_OBJECT: The code object is invalid.", "code-object-too-new"),
@@ -132,7 +175,18 @@ fn other_errors_keep_a_pass_from_being_given_unless_they_are_the_programs_own_bu
         ("MIOpen Error: miopenStatusInternalError", 3),
         ("ggml-cuda.cu:97: ROCm error", 3),
         ("CUDA error: operation not supported", 3),
+        ("Aborted (core dumped)", 3),
+        ("Bus error", 3),
+        ("Error: llama runner process has terminated: exit status 2", 3),
+        ("ImportError: libamdhip64.so: cannot enable executable stack as shared object requires", 3),
+        ("ImportError: /opt/rocm/lib/libamdhip64.so.6: undefined symbol: hsa_amd_enable_logging", 3),
+        (":0:hip_global.cpp:114 : 10662878012 us: Cannot find Symbol with name: kernel", 3),
+        ("level=INFO msg=\"failure during GPU discovery\" error=\"runner crashed\"", 3),
+        ("RuntimeError: Attempting to use hipBLASLt on a unsupported architecture!", 3),
+        ("HSA exception: Queue create failed at hsaKmtCreateQueue", 3),
+        ("[drm:amdgpu_job_timedout [amdgpu]] *ERROR* ring gfx_0.0.0 timeout, signaled seq=1", 3),
         ("torch.OutOfMemoryError: HIP out of memory.", 0),
+        ("ROCm error: out of memory\nAborted (core dumped)", 0),
         ("RuntimeError: HIP error: an illegal memory access was encountered", 0),
         ("kfd kfd: skipped device 1002:67df, PCI rejects atomics", 0),
         ("if (status == hipErrorNotFound) {", 0),

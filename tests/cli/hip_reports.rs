@@ -51,6 +51,47 @@ fn each_format_gives_its_gpus_and_no_other_backends() {
 }
 
 #[test]
+fn json_with_sorted_keys_gives_each_gpu_its_own_facts() {
+    for name in ["amd-smi-static.json", "rocm-smi.json"] {
+        let mut document: Value = serde_json::from_str(&amd(name)).unwrap();
+        document.sort_all_objects();
+        for sorted in [format!("{document}\n"), format!("It says:\n```\n{document:#}\n```\n")] {
+            assert_eq!(only_machine(&sorted)["backends"], only_machine(&amd(name))["backends"], "{sorted}");
+        }
+    }
+    let mut document: Value = serde_json::from_str(&amd("amd-smi-static.json")).unwrap();
+    document.sort_all_objects();
+    let sorted = format!("{document:#}");
+    let first_gpu_and_half = &sorted[..sorted.rfind("\"vbios\"").unwrap()];
+    judge_text("[hip]\ndevice.target = 'gfx908'", first_gpu_and_half).exits(3);
+}
+
+#[test]
+fn an_mi300a_is_told_from_the_discrete_gpus_of_its_chip() {
+    for (name, id, expected) in [
+        ("AMD Radeon Graphics", "0x74a0", json!(true)),
+        ("AMD Radeon Graphics", "0x74a1", json!(false)),
+        ("MI300A", "N/A", json!(true)),
+        ("AMD Instinct MI300X", "N/A", json!(false)),
+        ("AMD Radeon Graphics", "N/A", json!(null)),
+    ] {
+        let asic = json!({"market_name": name, "device_id": id, "target_graphics_version": "gfx942"});
+        let text = format!("[{{\"gpu\": 0, \"asic\": {asic}}}]\n");
+        assert_eq!(facts(&text, &["integrated"]), json!([[expected]]), "{text}");
+    }
+}
+
+#[test]
+fn a_snapshot_may_give_a_target_with_its_modes() {
+    let device = json!({"facts": {"target": "gfx906:sramecc+:xnack-"}});
+    let machine = json!({"schema": 1, "backends": {"hip": {"platforms": [{"devices": [device]}]}}});
+    assert_eq!(
+        facts(&machine.to_string(), &["target", "sramecc", "xnack"]),
+        json!([["gfx906", true, false]])
+    );
+}
+
+#[test]
 fn each_format_gives_its_versions() {
     for (text, expected) in [
         (amd("rocminfo-desktop.txt"), json!([null, null, "6.12.12"])),

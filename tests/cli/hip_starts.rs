@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::hip_builds::{amd_binary, amd_machine, bundle, expect, link};
+use crate::support::hosts::add_amd_gpus;
 use crate::support::*;
 
 const OWN_FOLDER: &str = "-Wl,--disable-new-dtags,-rpath,'$ORIGIN:$ORIGIN/lib'";
@@ -145,8 +146,7 @@ fn a_rocm_torch_is_judged_by_its_own_runtime_code_and_rocblas() {
 #[ignore = "needs Python"]
 fn verify_settles_a_wheel_on_a_machine_without_rocm() {
     let venv = with_rocm_torch();
-    venv.write("root/sys/bus/pci/devices/0000:03:00.0/class", "0x030000\n");
-    venv.write("root/sys/bus/pci/devices/0000:03:00.0/vendor", "0x1002\n");
+    add_amd_gpus(&venv, "target=gfx1100");
     // It stands in for every object that the operation touches.
     let torch = "import sys\nclass Any:\n    __getattr__ = __matmul__ = lambda self, _: self\n    \
         __call__ = lambda self, *a, **k: self\n    __eq__ = lambda self, _: True\nsys.modules['torch'] = Any()\n";

@@ -59,6 +59,10 @@ static DEVICE_FACTS: &[Fact] = &[
 ];
 
 fn derive_device(facts: &mut Facts) {
+    // A snapshot that was written by hand may give a whole target ID.
+    if let Some(id) = facts.text("target").filter(|own| own.contains(':')).and_then(TargetId::parse) {
+        id.describe(facts);
+    }
     let Some(processor) = facts.text("target").and_then(processors::find) else { return };
     facts.set("architecture", Value::text(processor.architecture));
     for (key, has_mode) in [("xnack", processor.has_xnack), ("sramecc", processor.has_sramecc)] {

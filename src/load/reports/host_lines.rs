@@ -1,4 +1,4 @@
-//! What Python programs print about their host.
+//! What Python programs and Ollama print about their host.
 
 use crate::model::{Value, Version};
 use crate::paste::Statement;
@@ -43,7 +43,9 @@ pub(super) fn statements(text: &str) -> Vec<(usize, Statement)> {
             state(known.start(), "glibc", version(known.as_str()));
         }
     }
-    for line in regex!(r"OS ?: Microsoft Windows ").find_iter(text) {
+    for line in
+        regex!(r"OS ?: Microsoft Windows |source=[a-z]+_windows\.go:|OLLAMA_MODELS:[A-Z]:\\").find_iter(text)
+    {
         state(line.start(), "os", Some(Value::text("windows")));
     }
     let names = regex!(r"(?:^|[ \n])OS ?: ([A-Za-z][A-Za-z0-9 ./()]{1,70}?) \((?:x86_64|aarch64|arm64)\)");

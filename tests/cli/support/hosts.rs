@@ -22,6 +22,12 @@ pub fn nvidia_host(sandbox: Sandbox, count: usize, module: &str) -> Sandbox {
 /// A machine whose kernel offers these GPUs, in the words of `MOCK_AMD_GPUS`, to the mock of HIP 6.
 pub fn amd_host(gpus: &str) -> Sandbox {
     let sandbox = Sandbox::new().with_hip(6, &[]).env("MOCK_AMD_GPUS", gpus);
+    add_amd_gpus(&sandbox, gpus);
+    sandbox
+}
+
+/// The kernel's side of them alone.
+pub fn add_amd_gpus(sandbox: &Sandbox, gpus: &str) {
     let nodes = "root/sys/class/kfd/kfd/topology/nodes";
     sandbox
         .write("root/dev/kfd", "")
@@ -41,9 +47,8 @@ pub fn amd_host(gpus: &str) -> Sandbox {
         sandbox
             .write(&format!("{nodes}/{node}/properties"), properties)
             .write(&format!("root/dev/dri/renderD{minor}"), "");
-        add_gpu(&sandbox, slot, "0x1002", Some("amdgpu"));
+        add_gpu(sandbox, slot, "0x1002", Some("amdgpu"));
     }
-    sandbox
 }
 
 pub fn add_gpu(sandbox: &Sandbox, slot: usize, vendor: &str, driver: Option<&str>) {

@@ -9,11 +9,17 @@
 //!         SIZE: 65520 MB
 //! ```
 
+use serde_json::{Map, Value as Json};
+
 use super::gpu::{Amount, Gpu};
 use super::listing::{Listing, Source, listing_for};
 use super::smi;
 use crate::model::Value;
 use crate::paste::{ReportError, ReportText, Shape, values};
+use crate::text::last_bytes;
+
+/// How far before its `gpu` key an object may start. All of `static` for one GPU is about 4 KiB without its indents.
+const OBJECT_REACH: usize = 16 << 10;
 
 pub(super) const SHAPE: Shape = Shape { resumes: true, ..Shape::of(is_own) };
 
@@ -60,6 +66,9 @@ pub(super) fn read_text(report: ReportText<'_>, before: &str) -> Result<Vec<List
 }
 
 pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
+    if last_bytes(before, OBJECT_REACH).trim_end().ends_with(',') {
+        return read_sorted_json(report, before);
+    }
     let (text, is_whole) = smi::unwrapped_json("[{", report);
     let pairs = regex!(
         r#""([a-z_]+)" ?: ?(?:\{ ?"value" ?: ?([0-9.]+), ?"unit" ?: ?"([A-Z]+)"|"([^"]*)"|([0-9]+)[,} ]|(\{))"#
@@ -86,6 +95,47 @@ pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<List
         first.complete = is_whole && first.is_consecutive() && !smi::picks_gpus(before);
     }
     Ok(listings)
+}
+
+/// JSON whose keys another program has sorted, as `jq -S` and Ansible do. A GPU's number then stands amid its
+/// facts, so only a document that parses tells whose they are.
+fn read_sorted_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
+    let near = last_bytes(before, OBJECT_REACH);
+    let mut depth = 0;
+    let start = near.rfind(|mark| {
+        depth += i32::from(mark == '}') - i32::from(mark == '{');
+        depth < 0
+    });
+    let text = format!("[{}{}", &near[start.unwrap_or_default()..], report.text);
+    let objects = serde_json::Deserializer::from_str(&text).into_iter::<Vec<Map<String, Json>>>().next();
+    let mut listings = vec![Listing::new(Source::AmdSmi)];
+    let Some(Ok(objects)) = objects else { return Ok(listings) };
+    for object in &objects {
+        let number = object.get("gpu").and_then(|number| values::count(&number.to_string()));
+        let listing = listing_for(&mut listings, Source::AmdSmi, number)?;
+        let mut fields = Vec::from_iter(stated(object));
+        for (key, group) in object.iter().filter_map(|(key, value)| Some((key, value.as_object()?))) {
+            fields.push((key.clone(), None));
+            fields.extend(stated(group));
+        }
+        add_gpu(listing, number, &fields)?;
+    }
+    let is_partitioned = smi::shows_partitions(&text);
+    listings.iter_mut().for_each(|listing| listing.is_partitioned = is_partitioned);
+    listings[0].complete = listings[0].is_consecutive() && !smi::picks_gpus(before);
+    Ok(listings)
+}
+
+/// The keys of an object that have a value, and are no group.
+fn stated(object: &Map<String, Json>) -> impl Iterator<Item = (String, Option<String>)> {
+    object.iter().filter_map(|(key, value)| {
+        let text = match value {
+            Json::String(text) => text.clone(),
+            Json::Number(number) => number.to_string(),
+            _ => format!("{} {}", value.get("value")?.as_number()?, value.get("unit")?.as_str()?),
+        };
+        Some((key.clone(), Some(text)))
+    })
 }
 
 /// A key without a value is a group, which the keys after it belong to.

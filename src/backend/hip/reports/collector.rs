@@ -16,6 +16,7 @@ pub(super) struct HipRuns {
     /// `None` where two runs differ, as a wheel's own runtime and the system's may.
     versions: BTreeMap<&'static str, Option<Version>>,
     variables: Variables,
+    has_pytorchs_runtime: bool,
 }
 
 impl Witness for HipRuns {}
@@ -28,6 +29,7 @@ impl Collector for HipRuns {
     }
 
     fn add(&mut self, mut new: Listing) -> Result<(), ReportError> {
+        self.has_pytorchs_runtime |= new.is_pytorchs;
         for (key, version) in std::mem::take(&mut new.versions) {
             let known = self.versions.entry(key).or_insert_with(|| Some(version.clone()));
             // Some tools leave out the last parts.
@@ -51,6 +53,12 @@ impl Collector for HipRuns {
 
     fn into_inventory(self, remarks: &mut Vec<String>) -> Option<Inventory> {
         let mut platform = Facts::new(&PLATFORM);
+        if self.has_pytorchs_runtime {
+            remarks.extend([
+                "HIP's version is that of PyTorch's runtime, which a wheel brings. Other programs may find another, or none.",
+                "The report does not show that PyTorch has code for the GPU. `gpugate check --python` on that machine would.",
+            ].map(str::to_owned));
+        }
         for (key, version) in self.versions {
             match version {
                 Some(version) => platform.set(key, Value::Version(version)),

@@ -116,7 +116,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "hip-ported-no-code", blame: Program, cause: Some(cause::NO_KERNEL_IMAGE), refine: explain::no_code,
-        pattern: || regex!(r"invalid device function|no kernel image is available"),
+        pattern: || regex!(r"invalid device function|no kernel image is available|Ignoring visible gpu device"),
         example: "Device 0: AMD Radeon RX 6600 ... CUDA error: invalid device function",
         meaning: "the program has no code for the GPU",
         hint: Some(REBUILD),
@@ -212,7 +212,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "hip-gpu-fault", blame: Unexplained, refine: explain::wrong_override,
-        pattern: || regex!(r"Memory access fault by GPU|HW Exception by GPU|HSA_STATUS_ERROR_(?:INVALID_ISA|ILLEGAL_INSTRUCTION|MEMORY_APERTURE_VIOLATION)|amdgpu: GPU reset begin"),
+        pattern: || regex!(r"Memory access fault by GPU|HW Exception by GPU|HSA_STATUS_ERROR_(?:INVALID_ISA|ILLEGAL_INSTRUCTION|MEMORY_APERTURE_VIOLATION)|amdgpu: GPU reset begin|ring (?:gfx|comp|sdma)[a-z0-9_.]* timeout, signaled|MES failed to respon[ds]"),
         example: "Memory access fault by GPU node-1",
         meaning: "the GPU stopped the program, for a reason that may lie in the machine or in the program",
         hint: Some("Unset HSA_OVERRIDE_GFX_VERSION if it is set, and look for amdgpu's lines in `dmesg`. If the error is the program's own, `check --waive program.reported` sets it aside."),
@@ -220,11 +220,36 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "hip-crash", blame: Unexplained, refine: explain::crash,
-        pattern: || regex!(r"[Ss]egmentation fault|SIGSEGV|Exception 0xc0000005"),
+        pattern: || regex!(r"[Ss]egmentation fault|SIGSEGV|status=11/SEGV|segfault at [0-9a-f]|0x[Cc]0000005|(?:code|status):? (?:3221225477|-1073741819)|exception: access violation"),
         example: "found 2 ROCm devices: ... Segmentation fault (core dumped)",
         meaning: "the program crashed, for a reason that may lie in the machine or in the program",
         hint: GENERAL.hint,
         ..PORTED
+    },
+    ErrorLine {
+        kind: "hip-stopped", blame: Unexplained, excuse: Some(|| regex!(r"out of memory|OutOfMemory|illegal memory access|device-side assert")),
+        pattern: || regex!(r"\(core dumped\)|code=dumped|SIG(?:ABRT|BUS|ILL|FPE)|Bus error|Illegal instruction|Windows fatal exception|terminate called after throwing|runner process has terminated: (?:exit status|signal)|0x[Cc]0000(?:409|01[Dd]|135|139|142)"),
+        example: "found 1 ROCm devices: ... Aborted (core dumped)",
+        meaning: "the program was stopped, for a reason that may lie in the machine or in the program",
+        hint: GENERAL.hint,
+        ..PORTED
+    },
+    ErrorLine {
+        kind: "hip-dropped-by-ollama", blame: Unexplained, excuse: Some(ollama_uses_a_gpu),
+        pattern: || regex!(r"failure during GPU discovery|filtering device which didn't fully initialize"),
+        example: r#"msg="filtering device which didn't fully initialize" library=ROCm"#,
+        meaning: "Ollama could not start the GPU",
+        hint: Some("Start Ollama with `OLLAMA_DEBUG=2`, and look at the lines before that one."),
+        ..PORTED
+    },
+    ErrorLine {
+        kind: "hip-library-unusable", blame: Unexplained,
+        pattern: || regex!(r"lib(?:amdhip64|hsa-runtime64|amd_comgr|rccl|MIOpen|(?:hip|roc)[a-z0-9]+|[a-z0-9]+_hip)\.so[.0-9]*: (?:undefined symbol|cannot enable executable stack|version `|file too short|wrong ELF class|invalid ELF header|cannot allocate memory in static TLS)"),
+        confirm: |before, _| !is_warning(before),
+        example: "ImportError: libamdhip64.so.6: undefined symbol: hsa_amd_enable_logging",
+        meaning: "a ROCm library is there and does not load",
+        hint: Some("Run `gpugate check --program PATH` or `--python PATH` where the program runs, to see which libraries it gets."),
+        ..OWN
     },
     ErrorLine {
         kind: "hip-out-of-memory",
@@ -246,6 +271,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
             r"hipError[A-Z][A-Za-z]+|(?:HSA_STATUS_ERROR|HIP(?:BLAS|SPARSE|SOLVER|RAND)_STATUS|HIPRTC_ERROR)[A-Z_]*|rocblas_status_[a-z_]+|miopenStatus[A-Z][A-Za-z]+",
             r"|(?:HIP|Hip|ROCm|rocBLAS|hipBLASLt|MIOpen|RCCL)(?: API| runtime)? (?:[Ee]rror|failure)(?:(?::| =)? \(?[0-9]+\)?|: ?'?[A-Za-z]+(?: [A-Za-z]+){0,9}|:)",
             r"|hip[A-Z][a-z][A-Za-z]+(?:\(\))? (?:failed|returned error)|[Ff]ailed to initialize (?:ROCm|HIP)",
+            r"|HSA exception:|Cannot find Symbol|hipBLASLt on an? unsupported architecture",
         )),
         confirm: |before, found| is_raised(before, found) && !is_logged_by_runtime(before) && !found[0].starts_with("hipErrorNotReady"),
         example: "RuntimeError: HIP error: shared object initialization failed",

@@ -146,6 +146,14 @@ impl Gpu {
         })
     }
 
+    /// By its PCI ID, or else a name that tells its model.
+    pub fn is_mi300a(&self) -> Option<bool> {
+        const ID: u16 = 0x74a0;
+        let by_id = self.device_id.filter(|id| chips::by_device_id(*id).is_some()).map(|id| id == ID);
+        let name = self.facts.text("name").filter(|name| chips::by_name(name).is_some());
+        by_id.or(name.map(|name| name.contains("MI300A")))
+    }
+
     /// Whether two tools can mean one GPU. Each has its own names and figures.
     pub fn may_be(&self, other: &Self) -> bool {
         fit(self.slot, other.slot)

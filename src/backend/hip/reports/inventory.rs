@@ -129,6 +129,7 @@ fn with_chip(gpu: Gpu, is_from_kernel: bool) -> Facts {
     let target = gpu.facts.text("target");
     let chip =
         gpu.chip().map(|chip| target.filter(|own| chips::are_one(own, chip)).unwrap_or(chip).to_owned());
+    let is_mi300a = gpu.is_mi300a();
     let mut facts = gpu.facts;
     for (key, amount) in [("memory", gpu.memory), ("free_memory", gpu.free_memory)] {
         amount.into_iter().for_each(|amount| amount.record(&mut facts, key));
@@ -142,8 +143,9 @@ fn with_chip(gpu: Gpu, is_from_kernel: bool) -> Facts {
         }
     };
     // The MI300A is integrated, and has the chip of the MI300X.
-    if let Some(processor) = processors::find(&chip).filter(|_| !chips::can_be_partitioned(&chip)) {
-        infer("integrated", Value::Bool(processor.is_integrated), false);
+    let of_chip = || processors::find(&chip).map(|processor| processor.is_integrated);
+    if let Some(is_integrated) = if chips::can_be_partitioned(&chip) { is_mi300a } else { of_chip() } {
+        infer("integrated", Value::Bool(is_integrated), false);
     }
     if is_from_kernel {
         infer("target", Value::text(&chip), is_stated);

@@ -39,11 +39,20 @@ pub(super) struct Listing {
     pub complete: bool,
     /// Some GPU is split into partitions.
     pub is_partitioned: bool,
+    /// Its runtime is the one that PyTorch has loaded.
+    pub is_pytorchs: bool,
 }
 
 impl Listing {
     pub fn new(source: Source) -> Self {
-        Self { source, versions: Vec::new(), gpus: Vec::new(), complete: false, is_partitioned: false }
+        Self {
+            source,
+            versions: Vec::new(),
+            gpus: Vec::new(),
+            complete: false,
+            is_partitioned: false,
+            is_pytorchs: false,
+        }
     }
 
     pub fn push(&mut self, gpu: Gpu) -> Result<(), ReportError> {

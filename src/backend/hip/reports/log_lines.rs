@@ -150,7 +150,10 @@ fn versions(text: &str) -> Result<Logs, ReportError> {
     for found in lines.captures_iter(text) {
         let mut listing = Listing::new(Source::Log);
         match found.get(1) {
-            Some(version) => listing.set_version("runtime_version", version.as_str()),
+            Some(version) => {
+                listing.set_version("runtime_version", version.as_str());
+                listing.is_pytorchs = found[0].starts_with("HIP runtime");
+            }
             None => record_versions(&mut listing, &found[0]),
         }
         logs.extend((!listing.is_empty()).then_some((found.get_match().start(), listing)));

@@ -16,6 +16,7 @@ mod ollama;
 mod rocm_smi;
 mod rocm_smi_data;
 mod rocminfo;
+mod settings;
 mod signs;
 mod smi;
 mod statements;
@@ -53,7 +54,9 @@ macro_rules! gpu_object {
             $number,
             ",",
             then!(),
-            r#"?"(?:(?:asic|bus|vbios|ifwi|driver|board|partition|vram|usage|mem_usage)" ?: ?\{|bdf")"#
+            r#"?"(?:(?:asic|bus|vbios|ifwi|driver|board|partition|vram|usage|mem_usage)" ?: ?\{|bdf""#,
+            // What follows it once the keys are sorted.
+            r#"|(?:limit|numa|ras)" ?: ?\{|(?:kfd|hip)_id")"#
         )
     };
 }

@@ -10,7 +10,7 @@ pub(super) fn names_amd(text: &str) -> bool {
 pub(super) fn uses_hip(text: &str) -> bool {
     let of_tools = || {
         regex!(
-            r"amdhsa--gfx|HSA Agents|Name: gfx[0-9a-f]+[ \n](?:Uuid|Marketing)|ROCk module|ROCm System Management|AMD-SMI|MARKET_NAME|GFX Version|gcnArchName|ROCm devices|device ROCm[0-9]|library=(?:rocm|ROCm)|(?:gpu_type|gfx_target)=gfx|\+rocm[0-9]|Device [0-9]+: (?:AMD|Radeon)"
+            r"amdhsa--gfx|HSA Agents|Name: gfx[0-9a-f]+[ \n](?:Uuid|Marketing)|ROCk module|ROCm System Management|AMD-SMI|MARKET_NAME|GFX Version|gcnArchName|AMDGPU version|ROCm devices|device ROCm[0-9]|library=(?:rocm|ROCm)|(?:gpu_type|gfx_target)=gfx|\+rocm[0-9]|Device [0-9]+: (?:AMD|Radeon)"
         )
     };
     let of_nvidia = || {
