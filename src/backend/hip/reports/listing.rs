@@ -136,11 +136,11 @@ impl Listing {
 }
 
 /// The listing that a GPU with this number belongs to: the last, or a new one where the numbers start again.
-pub(super) fn listing_for<'a>(
-    listings: &'a mut Vec<Listing>,
+pub(super) fn listing_for(
+    listings: &mut Vec<Listing>,
     source: Source,
     number: Option<usize>,
-) -> Result<&'a mut Listing, ReportError> {
+) -> Result<&mut Listing, ReportError> {
     if listings.last().is_none_or(|last| last.gpus.last().is_some_and(|gpu| gpu.number >= number)) {
         listings.push(Listing::new(source));
     }
