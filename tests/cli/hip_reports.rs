@@ -82,6 +82,13 @@ fn an_mi300a_is_told_from_the_discrete_gpus_of_its_chip() {
 }
 
 #[test]
+fn a_target_with_words_after_it_leaves_the_enumerators_list_open() {
+    for (last, code) in [("gfx902 ... ", 3), ("gfx902 <- the APU\n", 3), ("That is all.\n", 0)] {
+        judge_text(EVERY_GFX1100, &format!("$ rocm_agent_enumerator\ngfx000\ngfx1100\n{last}")).exits(code);
+    }
+}
+
+#[test]
 fn a_snapshot_may_give_a_target_with_its_modes() {
     let device = json!({"facts": {"target": "gfx906:sramecc+:xnack-"}});
     let machine = json!({"schema": 1, "backends": {"hip": {"platforms": [{"devices": [device]}]}}});

@@ -15,7 +15,12 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
     let mut listings = vec![Listing { complete: true, ..Listing::new(source) }];
     // Where lines were run together, the first holds them all.
     let lines = targets.split_inclusive('\n').filter(|line| *line != "\n").enumerate();
-    for (_, line) in lines.take_while(|(position, line)| *position == 0 || (SHAPE.is_own)(line)) {
+    for (position, line) in lines {
+        if position > 0 && !(SHAPE.is_own)(line) {
+            // A target with other words after it may be one more GPU, or start a sentence.
+            listings.last_mut().expect("there is a first").complete &= !line.starts_with("gfx");
+            break;
+        }
         let is_open = report.open && !line.ends_with('\n');
         for word in line.split_whitespace() {
             let listing = listings.last_mut().expect("there is a first");
