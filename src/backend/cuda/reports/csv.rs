@@ -7,7 +7,7 @@ use super::csv_samples::{Origin, Samples};
 use super::listing::{Listing, Source};
 use super::smi;
 use crate::paste::{GAP, ReportError, ReportText, Shape, Strays, marks};
-use crate::text::boundary_from;
+use crate::text::last_bytes;
 
 pub(super) const SHAPE: Shape =
     Shape { strays: Strays::LeftToReader, resumes: true, ..Shape::of(looks_like_row) };
@@ -75,7 +75,7 @@ pub(crate) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>,
 fn command_line(before: &str, options: Option<&str>) -> String {
     // Room for the list of all columns.
     const REACH: usize = 8000;
-    let near = &before[boundary_from(before, before.len().saturating_sub(REACH))..];
+    let near = last_bytes(before, REACH);
     match options {
         Some(options) => format!("{}{options}", near.rsplit('\n').next().unwrap_or_default()),
         None => {
