@@ -67,6 +67,26 @@ fn json_with_sorted_keys_gives_each_gpu_its_own_facts() {
 }
 
 #[test]
+fn sorted_keys_leave_a_dozen_cards_one_machine() {
+    let card = |number| (format!("card{number}"), json!({"PCI Bus": format!("0000:{number:02}:00.0")}));
+    let mut document = Value::from_iter((0..12).map(card));
+    document.sort_all_objects();
+    let machine = only_machine(&format!("{document:#}\n"));
+    let addresses = Value::from_iter((0..12).map(|number| json!([format!("0000:{number:02}:00.0")])));
+    assert_eq!(devices(&machine, "hip", &["pci_address"]), addresses);
+    assert!(is_complete(&machine));
+}
+
+#[test]
+fn a_table_that_a_spreadsheet_saved_reads_as_the_tools_own() {
+    let csv = amd("rocm-smi.csv");
+    for saved in [csv.replace(',', "\t"), csv.replace(',', ";"), csv.replace('\n', ",,\r\n") + ",,,,,,,,\r\n"]
+    {
+        assert_eq!(only_machine(&saved)["backends"], only_machine(&csv)["backends"], "{saved}");
+    }
+}
+
+#[test]
 fn an_mi300a_is_told_from_the_discrete_gpus_of_its_chip() {
     for (name, id, expected) in [
         ("AMD Radeon Graphics", "0x74a0", json!(true)),

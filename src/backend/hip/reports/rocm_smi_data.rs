@@ -6,10 +6,12 @@
 //! card0,Radeon RX 7900 XT,gfx1100
 //! ```
 
+use std::collections::BTreeSet;
+
 use super::listing::{Listing, Source, listing_for};
 use super::rocm_smi::describe;
 use super::smi;
-use crate::paste::{ReportError, ReportText, Shape, values};
+use crate::paste::{ReportError, ReportText, Shape, values, within_device_limit};
 
 pub(super) const CSV_SHAPE: Shape = Shape { resumes: true, ..Shape::of(is_row) };
 
@@ -20,7 +22,7 @@ fn is_row(line: &str) -> bool {
 pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     let (text, is_whole) = smi::unwrapped_json("{", report);
     let names = smi::unbroken_strings(report.text);
-    let mut listings = Vec::new();
+    let mut gpus = Vec::new();
     for (heading, body) in
         (ReportText { text: &text, ..report }).sections(regex!(r#""card([0-9]{1,4})" ?: ?\{"#)).1
     {
@@ -30,10 +32,16 @@ pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<List
         let is_intact = |[label, value]: &[&str; 2]| {
             !(label.ends_with("eries") || label.ends_with("Name")) || names.contains(value)
         };
-        let gpu = describe(
-            values::count(&heading[1]),
-            pairs.filter(is_intact).map(|[label, value]| (label, value)),
-        );
+        let fields = pairs.filter(is_intact).map(|[label, value]| (label, value));
+        gpus.push(describe(values::count(&heading[1]), fields));
+        within_device_limit(gpus.len())?;
+    }
+    // With its keys sorted, as by `jq -S` or Ansible, `card10` comes before `card2`.
+    if is_whole && BTreeSet::from_iter(gpus.iter().map(|gpu| gpu.number)).len() == gpus.len() {
+        gpus.sort_by_key(|gpu| gpu.number);
+    }
+    let mut listings = Vec::new();
+    for gpu in gpus {
         listing_for(&mut listings, Source::RocmSmi, gpu.number)?.push(gpu)?;
     }
     if let Some(first) = listings.first_mut() {
