@@ -112,7 +112,7 @@ def write_fleet(path: str, machines: int, keys: list[str] | None = None) -> None
     """Eight H200s each, with every CUDA fact or just `keys`. One machine in ten has an old driver."""
     machine: dict[str, Any] = json.loads(H200.read_text())
     machine["backends"].pop("opencl")
-    machine["machine"] = "NAME"
+    machine["machine"] = "<name>"
     platform = machine["backends"]["cuda"]["platforms"][0]
     facts = {key: value for key, value in platform["devices"][0]["facts"].items() if not keys or key in keys}
     platform["devices"] = [{"facts": {**facts, "uuid": f"GPU-{facts['uuid'][4:-1]}{index}"}} for index in range(8)]
@@ -121,7 +121,7 @@ def write_fleet(path: str, machines: int, keys: list[str] | None = None) -> None
     lines = [json.dumps(own, separators=(",", ":")) for own in (machine, old)]
     with open(path, "w") as stream:
         for number in range(machines):
-            print(lines[number % 10 == 3].replace("NAME", f"n{number}"), file=stream)
+            print(lines[number % 10 == 3].replace("<name>", f"n{number}"), file=stream)
     # Otherwise the kernel would take one core to write it out during the first runs.
     os.sync()
 
