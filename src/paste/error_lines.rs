@@ -88,11 +88,18 @@ impl ErrorLine {
         format!("{} (\"{text}\")", self.meaning)
     }
 
+    /// Whether a text with only this line is a report. Any program can crash.
+    pub fn stands_alone(&self) -> bool {
+        self.kind != CRASHED
+    }
+
     /// It tells that something is wrong, and not what.
     pub fn is_vague(&self) -> bool {
         self.cause == Some(cause::GPU_UNUSED)
     }
 }
+
+const CRASHED: &str = "program-crashed";
 
 /// Those of no backend. A backend's rows come first.
 pub(crate) const COMMON_ERRORS: &[ErrorLine] = &[
@@ -124,6 +131,20 @@ pub(crate) const COMMON_ERRORS: &[ErrorLine] = &[
         hint: Some("Install the library and those that it needs, and put their folders on `PATH`."),
         confirm: |before, _| !is_warning(before),
         ..ErrorLine::PLAIN
+    },
+    // Most crashes are the program's own. A backend on which they are a known symptom has rows for them.
+    ErrorLine {
+        kind: CRASHED,
+        blame: Blame::Remark,
+        pattern: || {
+            regex!(
+                r"Segmentation fault|segfault at [0-9a-f]|\(core dumped\)|code=dumped|SIG(?:SEGV|ABRT|BUS|ILL)|Bus error|Illegal instruction|Windows fatal exception|terminate called after throwing|0x[Cc]0000(?:005|409|01[Dd])"
+            )
+        },
+        example: "Segmentation fault",
+        meaning: "a program crashed, and the verdict does not rule out that it will again",
+        hint: None,
+        ..ErrorLine::GENERAL
     },
 ];
 

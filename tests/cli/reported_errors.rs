@@ -159,6 +159,15 @@ fn what_says_nothing_of_the_requirements_is_a_remark() {
 }
 
 #[test]
+fn a_crash_beside_a_report_is_a_remark_and_hides_no_error() {
+    for line in ["Segmentation fault (core dumped)", "Aborted (core dumped)", "exit status 0xc0000005"] {
+        gpugate(&["check", "cuda"], &beside_report(line)).exits(0).says("A program crashed");
+        gpugate(&["check", "cuda"], &format!("{line}\n")).exits(2);
+        gpugate(&["check", "cuda"], &beside_report(&format!("CUBLAS_STATUS_INTERNAL_ERROR {line}"))).exits(3);
+    }
+}
+
+#[test]
 fn a_module_mismatch_outranks_the_guesses() {
     let compat = "Error 804: forward compatibility was attempted on non supported HW\n";
     assert_eq!(causes("cuda", compat), ["compat-library"]);

@@ -18,7 +18,8 @@ pub(super) struct Said {
 impl Said {
     /// A host's facts and variables alone are no report of its GPUs.
     pub fn is_empty(&self) -> bool {
-        self.errors.is_empty() && !self.statements.iter().any(|own| matches!(own, Statement::Package(_)))
+        !self.errors.iter().any(|(row, _)| row.stands_alone())
+            && !self.statements.iter().any(|own| matches!(own, Statement::Package(_)))
     }
 
     pub fn add_error(&mut self, row: &'static ErrorLine, text: String) {
