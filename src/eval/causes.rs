@@ -46,7 +46,7 @@ pub(crate) fn backend_causes(backend: &Backend, snapshot: &Snapshot, undecided: 
         return vec![Cause::plain(cause::RESOURCE_LIMIT, message)];
     }
     let nothing = SystemEvidence::default();
-    let system = snapshot.evidence.as_ref().unwrap_or(&nothing);
+    let system = snapshot.evidence.as_deref().unwrap_or(&nothing);
     (backend.diagnose)(&Symptoms { snapshot, inventory, system, title: backend.title, undecided })
 }
 

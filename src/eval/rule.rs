@@ -23,7 +23,10 @@ impl Judge<'_> {
         let mut findings = Vec::new();
         for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.level == subject.level()) {
             let raw = match &rule.check {
-                Check::Holds(require) => Vec::from_iter(self.miss(rule, require, subject)),
+                Check::Holds(require) => match self.miss(rule, require, subject) {
+                    Some(finding) => vec![finding],
+                    None => continue,
+                },
                 Check::Loads(build) => gpu_code::findings(rule, build, subject, self.live),
                 Check::Meets(demand) => found::unmet_demands(&rule.id, &**demand, subject, self.live),
                 Check::Found(own) => vec![found::finding(own)],

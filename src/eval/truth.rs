@@ -75,10 +75,11 @@ impl Subject<'_> {
     fn holds(&self, named: FactRef, constraint: &Constraint) -> Option<bool> {
         let Some(reading) = self.reading(named) else { return constraint.holds_within(self.range(named)?) };
         let holds = constraint.holds(reading);
+        let Reading::Known(Value::Set(words)) = reading else { return Some(holds) };
         let open = self.undecided(named, constraint.named_words());
-        let (Reading::Known(Value::Set(words)), false) = (reading, open.is_empty()) else {
+        if open.is_empty() {
             return Some(holds);
-        };
+        }
         // A word is either wanted or forbidden, so these two are the best case and the worst.
         let (forbidden, wanted): (Vec<&str>, _) = open.into_iter().partition(|word| constraint.forbids(word));
         let with = |more: Vec<&str>| {

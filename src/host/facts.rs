@@ -30,7 +30,7 @@ fn answer(query: HostQuery) -> Option<Value> {
     let version = |text: String| Version::find_in(&text).map(Value::Version);
     match query {
         HostQuery::Os => Some(Value::text(consts::OS)),
-        HostQuery::OsName => os::os_name().map(Value::Text),
+        HostQuery::OsName => os::os_name().map(Value::verbatim),
         HostQuery::Arch => Some(Value::text(consts::ARCH)),
         HostQuery::Kernel => version(os::kernel_release()?),
         HostQuery::Glibc => version(os::glibc_release()?),

@@ -8,11 +8,11 @@ use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::json_evidence::StoredEvidence;
-use super::json_facts::{StoredFacts, StoredRanges};
+use super::json_facts::{self, OfDevice, OfHost, OfPlatform, StoredFacts, StoredRanges, inferred_keys};
 use crate::backend::{self, BACKENDS, Backend};
 use crate::model::{
-    BackendEvidence, Device, DriverError, HOST, Inventory, KernelTest, Link, MAX_DEVICES, Platform,
-    ReportedError, ReportedPackage, Snapshot, Status, SystemEvidence,
+    BackendEvidence, Device, DriverError, Inventory, KernelTest, Link, MAX_DEVICES, Platform, ReportedError,
+    ReportedPackage, Snapshot, Status, SystemEvidence,
 };
 use crate::text::thousands;
 
@@ -112,8 +112,8 @@ struct StoredSnapshot<'a> {
     probed_by: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     remarks: Vec<String>,
-    #[serde(default, borrow)]
-    host: StoredFacts<'a>,
+    #[serde(default)]
+    host: StoredFacts<'a, OfHost>,
     #[serde(borrow)]
     backends: StoredBackends<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -138,7 +138,7 @@ impl<'a> StoredSnapshot<'a> {
             remarks: snapshot.remarks.clone(),
             host: StoredFacts::of(&snapshot.host),
             backends: StoredBackends(backends.collect()),
-            evidence: snapshot.evidence.as_ref().map(StoredEvidence::Written),
+            evidence: snapshot.evidence.as_deref().map(StoredEvidence::Written),
             packages: snapshot.packages.clone(),
             errors: snapshot.errors.clone(),
         }
@@ -154,7 +154,7 @@ impl<'a> StoredSnapshot<'a> {
             remarks: self.remarks,
             packages: self.packages,
             errors: self.errors,
-            host: self.host.load(&HOST, &[]).map_err(SnapshotError::Invalid)?,
+            host: self.host.load(&[], None),
             backends: backends.collect::<Result<_, _>>()?,
             evidence: self
                 .evidence
@@ -192,7 +192,10 @@ impl<'de: 'a, 'a> Visitor<'de> for StoredBackends<'a> {
                 Some(backend) if self.0.iter().any(|(seen, _)| *seen == backend) => {
                     return Err(de::Error::duplicate_field(backend.key));
                 }
-                Some(backend) => self.0.push((backend, map.next_value()?)),
+                Some(backend) => {
+                    json_facts::BACKEND.set(backend);
+                    self.0.push((backend, map.next_value()?));
+                }
                 None => map.next_value().map(|IgnoredAny| ())?,
             }
         }
@@ -212,7 +215,6 @@ struct StoredInventory<'a> {
     platforms_complete: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<DriverError>,
-    #[serde(borrow)]
     platforms: Option<Bounded<StoredPlatform<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[serde(borrow)]
@@ -247,7 +249,7 @@ impl<'a> StoredInventory<'a> {
             status,
             complete: listed && (self.complete != Some(false) || self.platforms_complete == Some(true)),
             error: self.error,
-            platforms: platforms.map(|platform| platform.load(backend)).collect::<Result<_, _>>()?,
+            platforms: platforms.map(StoredPlatform::load).collect::<Result<_, _>>()?,
             evidence: evidence.unwrap_or_default(),
         })
     }
@@ -256,17 +258,16 @@ impl<'a> StoredInventory<'a> {
 #[derive(Serialize, Deserialize)]
 #[serde(expecting = "a platform")]
 struct StoredPlatform<'a> {
-    #[serde(default, borrow)]
-    facts: StoredFacts<'a>,
+    #[serde(default)]
+    facts: StoredFacts<'a, OfPlatform>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     inferred: Vec<String>,
-    #[serde(default, borrow, skip_serializing_if = "StoredRanges::is_empty")]
-    ranges: StoredRanges<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ranges: Option<Box<StoredRanges<OfPlatform>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     complete: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<DriverError>,
-    #[serde(borrow)]
     devices: Option<Bounded<StoredDevice<'a>>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     links: Vec<Link>,
@@ -276,13 +277,13 @@ impl<'a> StoredPlatform<'a> {
     fn of(platform: &'a Platform) -> Self {
         let device = |device: &'a Device| StoredDevice {
             facts: StoredFacts::of(&device.facts),
-            inferred: StoredFacts::inferred_keys(&device.facts),
+            inferred: inferred_keys(&device.facts),
             ranges: StoredRanges::of(&device.facts),
             trials: device.kernel_tests.clone(),
         };
         Self {
             facts: StoredFacts::of(&platform.facts),
-            inferred: StoredFacts::inferred_keys(&platform.facts),
+            inferred: inferred_keys(&platform.facts),
             ranges: StoredRanges::of(&platform.facts),
             complete: (!platform.complete).then_some(false),
             error: platform.error.clone(),
@@ -291,26 +292,15 @@ impl<'a> StoredPlatform<'a> {
         }
     }
 
-    fn load(self, backend: &Backend) -> Result<Platform, SnapshotError> {
+    fn load(self) -> Result<Platform, SnapshotError> {
         let complete = self.devices.is_some() && self.complete != Some(false);
-        let device = |stored: StoredDevice<'_>| {
-            Ok(Device {
-                facts: stored
-                    .facts
-                    .load(backend.device, &stored.inferred)
-                    .and_then(|facts| stored.ranges.add_to(facts))
-                    .map_err(SnapshotError::Invalid)?,
-                kernel_tests: stored.trials,
-            })
+        let device = |stored: StoredDevice<'_>| Device {
+            facts: stored.facts.load(&stored.inferred, stored.ranges),
+            kernel_tests: stored.trials,
         };
-        let devices = Bounded::items(self.devices)?.into_iter().map(device);
         Ok(Platform {
-            facts: self
-                .facts
-                .load(backend.platform, &self.inferred)
-                .and_then(|facts| self.ranges.add_to(facts))
-                .map_err(SnapshotError::Invalid)?,
-            devices: devices.collect::<Result<_, SnapshotError>>()?,
+            facts: self.facts.load(&self.inferred, self.ranges),
+            devices: Bounded::items(self.devices)?.into_iter().map(device).collect(),
             complete,
             error: self.error,
             links: self.links,
@@ -321,12 +311,12 @@ impl<'a> StoredPlatform<'a> {
 #[derive(Serialize, Deserialize)]
 #[serde(expecting = "a device")]
 struct StoredDevice<'a> {
-    #[serde(default, borrow)]
-    facts: StoredFacts<'a>,
+    #[serde(default)]
+    facts: StoredFacts<'a, OfDevice>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     inferred: Vec<String>,
-    #[serde(default, borrow, skip_serializing_if = "StoredRanges::is_empty")]
-    ranges: StoredRanges<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ranges: Option<Box<StoredRanges<OfDevice>>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     trials: Vec<KernelTest>,
 }

@@ -1,6 +1,7 @@
 //! An `evidence` object, in which the common keys and each backend's own stand side by side.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -27,7 +28,7 @@ impl<'de: 'a, 'a, T> Deserialize<'de> for StoredEvidence<'a, T> {
 
 /// The last object that a thread read for each owner, with what came of it. Like nodes record the very same
 /// evidence, and each owner's pass over it would otherwise be a third of the work on a short snapshot.
-type Recent<T> = RefCell<Vec<(&'static str, String, T)>>;
+type Recent<T> = RefCell<Vec<(&'static str, String, Arc<T>)>>;
 
 impl<T: Clone + DeserializeOwned> StoredEvidence<'_, T> {
     fn read(
@@ -35,9 +36,9 @@ impl<T: Clone + DeserializeOwned> StoredEvidence<'_, T> {
         owner: &'static str,
         recent: &Recent<T>,
         add_own: impl FnOnce(&mut T, &str) -> serde_json::Result<()>,
-    ) -> Result<T, String> {
+    ) -> Result<Arc<T>, String> {
         let object = match self {
-            Self::Written(evidence) => return Ok(evidence.clone()),
+            Self::Written(evidence) => return Ok(Arc::new(evidence.clone())),
             Self::Read(object) => object.get(),
         };
         let mut recent = recent.borrow_mut();
@@ -46,7 +47,7 @@ impl<T: Clone + DeserializeOwned> StoredEvidence<'_, T> {
         }
         let whole =
             serde_json::from_str(object).and_then(|mut common| add_own(&mut common, object).map(|()| common));
-        let whole: T = whole.map_err(|error| format!("{error} of an `evidence`"))?;
+        let whole = Arc::new(whole.map_err(|error| format!("{error} of an `evidence`"))?);
         recent.retain(|(own, ..)| *own != owner);
         recent.extend((object.len() <= LONGEST_KEPT).then(|| (owner, object.to_owned(), whole.clone())));
         Ok(whole)
@@ -56,16 +57,18 @@ impl<T: Clone + DeserializeOwned> StoredEvidence<'_, T> {
 impl StoredEvidence<'_, BackendEvidence> {
     pub fn load(self, backend: &Backend) -> Result<BackendEvidence, String> {
         thread_local!(static RECENT: Recent<BackendEvidence> = RefCell::default());
-        RECENT.with(|recent| {
-            self.read(backend.key, recent, |evidence, object| {
-                (backend.read_evidence)(&mut evidence.own, object)
+        RECENT
+            .with(|recent| {
+                self.read(backend.key, recent, |evidence, object| {
+                    (backend.read_evidence)(&mut evidence.own, object)
+                })
             })
-        })
+            .map(Arc::unwrap_or_clone)
     }
 }
 
 impl StoredEvidence<'_, SystemEvidence> {
-    pub fn load_system(self) -> Result<SystemEvidence, String> {
+    pub fn load_system(self) -> Result<Arc<SystemEvidence>, String> {
         thread_local!(static RECENT: Recent<SystemEvidence> = RefCell::default());
         RECENT.with(|recent| {
             self.read("system", recent, |evidence, object| {

@@ -1,158 +1,185 @@
 //! A JSON object of facts: sizes are bytes, versions strings, sets arrays, and absent is `null`.
+//!
+//! Each value goes straight into its row, with no list in between: fleets hold millions.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
+use std::marker::PhantomData;
 
-use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::model::{Decimal, Fact, Facts, Kind, Reading, Table, Value, ValueRange, Version};
+use crate::backend::{BACKENDS, Backend};
+use crate::model::{Decimal, Fact, Facts, HOST, Kind, Reading, Table, Value, ValueRange, Version};
 
-const ROOM_FOR_DERIVED: usize = 4;
 /// Room for the facts of a host or a short report, and then for a probed device's, so that a list moves once at most.
 const FEW: usize = 16;
 const MANY: usize = 112;
 
-/// Keys and values as written, borrowed from the input where possible: fleets hold millions.
-#[derive(Default)]
-pub(super) struct StoredFacts<'a>(Vec<(Key<'a>, Stored<'a>)>);
-
-#[derive(Serialize, Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Stored<'a> {
-    Null,
-    Bool(bool),
-    Number(u64),
-    /// Negative, or with a fraction.
-    Real(f64),
-    Text(Cow<'a, str>),
-    Words(Cow<'a, [String]>),
-    /// No fact of this release has such a value, though a later one's may.
-    Other,
+thread_local! {
+    /// Whose part of a snapshot is being read. serde's derived code cannot hand that down.
+    pub(super) static BACKEND: Cell<&'static Backend> = const { Cell::new(BACKENDS[0]) };
 }
 
-impl<'a> StoredFacts<'a> {
+/// Which table an object's keys are looked up in.
+pub(super) trait Scope {
+    fn table() -> &'static Table;
+}
+
+pub(super) enum OfHost {}
+pub(super) enum OfPlatform {}
+pub(super) enum OfDevice {}
+
+impl Scope for OfHost {
+    fn table() -> &'static Table {
+        &HOST
+    }
+}
+
+impl Scope for OfPlatform {
+    fn table() -> &'static Table {
+        BACKEND.get().platform
+    }
+}
+
+impl Scope for OfDevice {
+    fn table() -> &'static Table {
+        BACKEND.get().device
+    }
+}
+
+pub(super) struct StoredFacts<'a, S>(Cow<'a, Facts>, PhantomData<S>);
+
+impl<'a, S> StoredFacts<'a, S> {
     pub fn of(facts: &'a Facts) -> Self {
-        let stored = |reading: &'a Reading| match reading {
-            Reading::Absent => Stored::Null,
-            Reading::Known(value) => Stored::of(value),
-        };
-        Self(facts.iter().map(|(fact, reading)| (Key(fact.key.into()), stored(reading))).collect())
+        Self(Cow::Borrowed(facts), PhantomData)
+    }
+
+    fn owning(facts: Facts) -> Self {
+        Self(Cow::Owned(facts), PhantomData)
     }
 
     fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn inferred_keys(facts: &Facts) -> Vec<String> {
-        facts.inferred().iter().map(|fact| fact.key.to_owned()).collect()
-    }
-
-    pub fn load(self, table: &'static Table, inferred: &[String]) -> Result<Facts, String> {
-        let mut facts = Facts::with_capacity(table, self.0.len() + ROOM_FOR_DERIVED);
-        let mut next = 0;
-        for (Key(key), stored) in self.0 {
-            // gpugate writes facts in table order, so the row wanted is usually the next one.
-            let index = match table.facts.get(next) {
-                Some(fact) if fact.key == key => next,
-                _ => match position_from(table, next, &key) {
-                    Some(index) => index,
-                    None => continue,
-                },
-            };
-            let fact = &table.facts[index];
-            match stored.reading(fact.kind) {
-                Some(reading) => facts.insert(fact, reading),
-                None => return Err(format!("`{}` must be {}, or null", table.path(fact), shape(fact.kind))),
-            }
-            next = index + 1;
-        }
+    pub fn load(self, inferred: &[String], ranges: Option<Box<StoredRanges<S>>>) -> Facts {
+        let mut facts = self.0.into_owned();
+        let table = facts.table();
         inferred.iter().filter_map(|key| table.find(key)).for_each(|fact| facts.mark_inferred(fact));
-        Ok(facts)
+        if let Some(ranges) = ranges {
+            ranges.add_to(&mut facts);
+        }
+        facts
     }
 }
 
-fn position_from(table: &Table, start: usize, key: &str) -> Option<usize> {
-    let (before, after) = table.facts.split_at(start);
-    let among = |rows: &[Fact]| rows.iter().position(|fact| fact.key == key);
-    among(after).map(|index| start + index).or_else(|| among(before))
+impl<S: Scope> Default for StoredFacts<'_, S> {
+    fn default() -> Self {
+        Self::owning(Facts::new(S::table()))
+    }
+}
+
+pub(super) fn inferred_keys(facts: &Facts) -> Vec<String> {
+    facts.inferred().iter().map(|fact| fact.key.to_owned()).collect()
 }
 
 /// The bounds of facts that have no value.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct StoredRanges<'a> {
-    #[serde(default, borrow)]
-    at_least: StoredFacts<'a>,
-    #[serde(default, borrow, skip_serializing_if = "StoredFacts::is_empty")]
-    at_most: StoredFacts<'a>,
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "S: Scope")]
+pub(super) struct StoredRanges<S> {
+    #[serde(default)]
+    at_least: StoredFacts<'static, S>,
+    #[serde(default, skip_serializing_if = "StoredFacts::is_empty")]
+    at_most: StoredFacts<'static, S>,
 }
 
-impl<'a> StoredRanges<'a> {
-    pub fn of(facts: &'a Facts) -> Self {
+impl<S> StoredRanges<S> {
+    pub fn of(facts: &Facts) -> Option<Box<Self>> {
         let ends = |end: fn(&ValueRange) -> Option<&Value>| {
-            let known = facts
-                .ranges()
-                .filter_map(|(fact, range)| Some((Key(fact.key.into()), Stored::of(end(range)?))));
-            StoredFacts(known.collect())
-        };
-        Self { at_least: ends(|range| Some(&range.least)), at_most: ends(|range| range.most.as_ref()) }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.at_least.is_empty()
-    }
-
-    pub fn add_to(self, mut facts: Facts) -> Result<Facts, String> {
-        if self.is_empty() {
-            return Ok(facts);
-        }
-        let most = self.at_most.load(facts.table(), &[])?;
-        for (fact, reading) in self.at_least.load(facts.table(), &[])?.iter() {
-            if let Reading::Known(least) = reading {
-                facts.set_range(
-                    fact.key,
-                    ValueRange { least: least.clone(), most: most.value(fact.key).cloned() },
-                );
+            let mut ends = Facts::new(facts.table());
+            for (fact, value) in facts.ranges().filter_map(|(fact, range)| Some((fact, end(range)?))) {
+                ends.insert(fact, value.clone());
             }
+            StoredFacts::owning(ends)
+        };
+        let (at_least, at_most) = (ends(|range| Some(&range.least)), ends(|range| range.most.as_ref()));
+        (!at_least.is_empty()).then(|| Box::new(Self { at_least, at_most }))
+    }
+
+    fn add_to(&self, facts: &mut Facts) {
+        for (fact, reading) in self.at_least.0.iter() {
+            if let Reading::Known(least) = reading {
+                let most = self.at_most.0.value(fact.key).cloned();
+                facts.set_range(fact.key, ValueRange { least: least.clone(), most });
+            }
+        }
+    }
+}
+
+impl<S> Serialize for StoredFacts<'_, S> {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serializer.collect_map(self.0.iter().map(|(fact, reading)| (fact.key, Written(reading))))
+    }
+}
+
+struct Written<'a>(&'a Reading);
+
+impl Serialize for Written<'_> {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        let Reading::Known(value) = self.0 else { return serializer.serialize_unit() };
+        match value {
+            Value::Bool(flag) => flag.serialize(serializer),
+            Value::Integer(number) | Value::Size(number) => number.serialize(serializer),
+            Value::Number(number) => number.to_f64().serialize(serializer),
+            Value::Version(version) => version.as_str().serialize(serializer),
+            Value::Text(text) => text.as_str().serialize(serializer),
+            Value::Set(words) => words.serialize(serializer),
+        }
+    }
+}
+
+impl<'de, S: Scope> Deserialize<'de> for StoredFacts<'_, S> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(FactsVisitor(S::table())).map(Self::owning)
+    }
+}
+
+struct FactsVisitor(&'static Table);
+
+impl<'de> Visitor<'de> for FactsVisitor {
+    type Value = Facts;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object of facts")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Facts, A::Error> {
+        let table = self.0;
+        let (mut facts, mut next, mut count) = (Facts::new(table), 0, 0);
+        facts.reserve(FEW);
+        while let Some(position) = map.next_key_seed(Key { table, next })? {
+            let Some(position) = position else {
+                // A later release's fact.
+                map.next_value::<IgnoredAny>()?;
+                continue;
+            };
+            if count == FEW {
+                facts.reserve(MANY);
+            }
+            let fact = &table.facts[position];
+            let reading = map.next_value_seed(OfKind(fact.kind))?;
+            facts.insert(fact, reading.ok_or_else(|| misshapen::<A::Error>(table, fact))?);
+            (next, count) = (position + 1, count + 1);
         }
         Ok(facts)
     }
 }
 
-impl<'a> Stored<'a> {
-    fn of(value: &'a Value) -> Self {
-        match value {
-            Value::Bool(flag) => Self::Bool(*flag),
-            Value::Integer(number) | Value::Size(number) => Self::Number(*number),
-            Value::Number(number) => Self::Real(number.to_f64()),
-            Value::Version(version) => Self::Text(version.as_str().into()),
-            Value::Text(text) => Self::Text(text.into()),
-            Value::Set(words) => Self::Words(words.into()),
-        }
-    }
-
-    #[inline(always)]
-    fn reading(self, kind: Kind) -> Option<Reading> {
-        Some(Reading::Known(match (self, kind) {
-            (Self::Null, _) => return Some(Reading::Absent),
-            (Self::Bool(flag), Kind::Bool) => Value::Bool(flag),
-            (Self::Number(number), Kind::Integer) => Value::Integer(number),
-            (Self::Number(number), Kind::Size) => Value::Size(number),
-            (Self::Number(number), Kind::Number) => Value::number(kind, number)?,
-            (Self::Real(number), Kind::Number) => Value::Number(Decimal::new(number)?),
-            (Self::Text(text), Kind::Version) => Value::Version(Version::parse(&text)?),
-            (Self::Text(text), Kind::Text) => Value::Text(text.into_owned()),
-            (Self::Words(words), Kind::Set) => Value::Set(words.into_owned()),
-            _ => return None,
-        }))
-    }
-}
-
-fn shape(kind: Kind) -> &'static str {
-    match kind {
+#[cold]
+fn misshapen<E: de::Error>(table: &Table, fact: &Fact) -> E {
+    let shape = match fact.kind {
         Kind::Bool => "true or false",
         Kind::Integer => "a whole number",
         Kind::Number => "a number",
@@ -160,95 +187,100 @@ fn shape(kind: Kind) -> &'static str {
         Kind::Version => "a string of numbers and dots, such as \"12.4\"",
         Kind::Text => "a string",
         Kind::Set => "a list of strings",
+    };
+    E::custom(format_args!("`{}` must be {shape}, or null", table.path(fact)))
+}
+
+/// Reads a key as the position of its row. gpugate writes facts in table order, so that is usually `next`.
+struct Key {
+    table: &'static Table,
+    next: usize,
+}
+
+impl<'de> DeserializeSeed<'de> for Key {
+    type Value = Option<usize>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_str(self)
     }
 }
 
-impl Serialize for StoredFacts<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
-    }
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for StoredFacts<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
-}
-
-impl<'de: 'a, 'a> Visitor<'de> for StoredFacts<'a> {
-    type Value = Self;
+impl Visitor<'_> for Key {
+    type Value = Option<usize>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object of facts")
+        f.write_str("a fact's name")
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        self.0.reserve_exact(FEW);
-        while let Some(entry) = map.next_entry()? {
-            if self.0.len() == FEW {
-                self.0.reserve_exact(MANY);
-            }
-            self.0.push(entry);
-        }
-        Ok(self)
+    #[inline]
+    fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
+        let (before, after) = self.table.facts.split_at(self.next);
+        let among = |rows: &[Fact]| rows.iter().position(|fact| fact.key == key);
+        Ok(among(after).map(|index| self.next + index).or_else(|| among(before)))
     }
 }
 
-impl<'de: 'a, 'a> Deserialize<'de> for Stored<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(StoredVisitor)
+/// Reads a value, and gives `None` if it is of another kind.
+#[derive(Clone, Copy)]
+struct OfKind(Kind);
+
+impl<'de> DeserializeSeed<'de> for OfKind {
+    type Value = Option<Reading>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_any(self)
     }
 }
 
-struct StoredVisitor;
-
-impl<'de> Visitor<'de> for StoredVisitor {
-    type Value = Stored<'de>;
+impl<'de> Visitor<'de> for OfKind {
+    type Value = Option<Reading>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a fact's value")
     }
 
     fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Stored::Null)
+        Ok(Some(Reading::Absent))
     }
 
     fn visit_bool<E>(self, flag: bool) -> Result<Self::Value, E> {
-        Ok(Stored::Bool(flag))
+        Ok((self.0 == Kind::Bool).then_some(Reading::Known(Value::Bool(flag))))
     }
 
+    #[inline]
     fn visit_u64<E>(self, number: u64) -> Result<Self::Value, E> {
-        Ok(Stored::Number(number))
+        Ok(if self.0 == Kind::Bool { None } else { Value::number(self.0, number).map(Reading::Known) })
     }
 
-    fn visit_i64<E>(self, number: i64) -> Result<Self::Value, E> {
-        Ok(Stored::Real(number as f64))
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Self::Value, E> {
+        self.visit_f64(number as f64)
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Self::Value, E> {
-        Ok(Stored::Real(number))
+        Ok(Decimal::new(number).filter(|_| self.0 == Kind::Number).map(|number| Value::Number(number).into()))
     }
 
-    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Self::Value, E> {
-        Ok(Stored::Text(text.into()))
-    }
-
+    #[inline]
     fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-        Ok(Stored::Text(text.to_owned().into()))
+        Ok(match self.0 {
+            Kind::Text => Some(Value::verbatim(text).into()),
+            Kind::Version => Version::parse(text).map(|version| Value::Version(version).into()),
+            _ => None,
+        })
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Self::Value, A::Error> {
-        let mut words = Some(Vec::new());
-        while let Some(element) = seq.next_element()? {
+        let mut words = (self.0 == Kind::Set).then(Vec::new);
+        while let Some(element) = seq.next_element_seed(Self(Kind::Text))? {
             match (element, &mut words) {
-                (Stored::Text(word), Some(words)) => words.push(word.into_owned()),
+                (Some(Reading::Known(Value::Text(word))), Some(words)) => words.push(word.into_string()),
                 _ => words = None,
             }
         }
-        Ok(words.map_or(Stored::Other, |words| Stored::Words(words.into())))
+        Ok(words.map(|words| Value::Set(words).into()))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        IgnoredAny.visit_map(map).map(|_| Stored::Other)
+        IgnoredAny.visit_map(map).map(|_| None)
     }
 }

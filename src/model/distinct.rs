@@ -46,12 +46,11 @@ pub(crate) fn physical_devices(inventory: &Inventory) -> Vec<Vec<usize>> {
             let key = |fact| device.facts.text(fact).filter(|text| !text.is_empty()).map(Caseless);
             let (uuid, address) =
                 (key("uuid"), (inventory.platforms.len() > 1).then(|| key("pci_address")).flatten());
-            let same_uuid = uuid.as_ref().and_then(|uuid| by_uuid.get(uuid)).map(|entry| numbers[*entry]);
+            let entry = numbers.len();
+            let same_uuid = uuid.and_then(|uuid| by_uuid.insert(uuid, entry)).map(|earlier| numbers[earlier]);
             let same_address =
                 address.as_ref().and_then(|address| by_address.get(address)).map(|entry| numbers[*entry]);
-            let entry = numbers.len();
             numbers.push(same_uuid.or(same_address).unwrap_or(entry));
-            by_uuid.extend(uuid.map(|uuid| (uuid, entry)));
             addresses.extend(address.map(|address| (address, entry)));
         }
         by_address.extend(addresses);

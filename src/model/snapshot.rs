@@ -2,6 +2,7 @@
 //! [`Snapshot`], and nothing after that point can tell them apart.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -28,7 +29,8 @@ pub struct Snapshot {
     pub(crate) host: Facts,
     /// A backend that is not listed is unknown.
     pub(crate) backends: Vec<Inventory>,
-    pub(crate) evidence: Option<SystemEvidence>,
+    /// Like machines of a fleet share it.
+    pub(crate) evidence: Option<Arc<SystemEvidence>>,
     /// The GPU packages that a pasted report names.
     pub(crate) packages: Vec<ReportedPackage>,
     /// The errors in a pasted report that bear on a verdict or explain one.
@@ -103,7 +105,7 @@ impl Snapshot {
                 for device in &mut platform.devices {
                     if let Some(uuid) = device.facts.text("uuid").filter(|uuid| !uuid.is_empty()) {
                         let stand_in = anonymizer.uuid(uuid);
-                        device.facts.set("uuid", Value::Text(stand_in));
+                        device.facts.set("uuid", Value::verbatim(stand_in));
                     }
                     anonymizer.messages(device.kernel_tests.iter_mut().map(|test| &mut test.detail));
                 }
@@ -115,7 +117,7 @@ impl Snapshot {
         anonymizer.messages(&mut self.remarks);
         self.packages.iter_mut().for_each(|package| package.anonymize(anonymizer));
         self.errors.iter_mut().for_each(|error| error.anonymize(anonymizer));
-        self.evidence.iter_mut().for_each(|evidence| evidence.anonymize(anonymizer));
+        self.evidence.iter_mut().for_each(|evidence| Arc::make_mut(evidence).anonymize(anonymizer));
     }
 
     pub(crate) fn device_count(&self) -> usize {

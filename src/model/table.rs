@@ -18,6 +18,7 @@ pub(crate) struct Table {
 }
 
 impl Table {
+    #[inline]
     pub fn find(&self, key: &str) -> Option<&'static Fact> {
         self.facts.iter().find(|fact| fact.key == key)
     }
@@ -26,6 +27,7 @@ impl Table {
     ///
     /// # Panics
     /// If there is none, which is a bug: keys from outside go through [`Self::find`].
+    #[inline]
     pub fn row(&self, key: &str) -> &'static Fact {
         self.find(key).unwrap_or_else(|| panic!("no fact {}.{key}", self.scope))
     }
@@ -94,16 +96,11 @@ pub(crate) struct Facts {
 
 impl Facts {
     pub fn new(table: &'static Table) -> Self {
-        Self::with_capacity(table, 0)
+        Self { table, readings: Vec::new(), inferred: Vec::new(), ranges: Vec::new() }
     }
 
-    pub fn with_capacity(table: &'static Table, capacity: usize) -> Self {
-        Self {
-            table,
-            readings: Vec::with_capacity(capacity.min(table.facts.len())),
-            inferred: Vec::new(),
-            ranges: Vec::new(),
-        }
+    pub fn reserve(&mut self, more: usize) {
+        self.readings.reserve_exact(more.min(self.table.facts.len() - self.readings.len()));
     }
 
     pub fn table(&self) -> &'static Table {
@@ -142,10 +139,12 @@ impl Facts {
         }
     }
 
+    #[inline]
     pub fn set(&mut self, key: &str, reading: impl Into<Reading>) {
         self.insert(self.table.row(key), reading);
     }
 
+    #[inline]
     pub fn set_if_unknown(&mut self, key: &str, reading: impl Into<Reading>) {
         if self.is_unknown(key) {
             self.set(key, reading);
@@ -197,10 +196,12 @@ impl Facts {
         (self.table.derive)(self);
     }
 
+    #[inline]
     pub fn is_unknown(&self, key: &str) -> bool {
         self.by_key(key).is_none()
     }
 
+    #[inline]
     pub fn value(&self, key: &str) -> Option<&Value> {
         match self.by_key(key)? {
             Reading::Known(value) => Some(value),
@@ -216,6 +217,7 @@ impl Facts {
     }
 
     /// An integer or a size.
+    #[inline]
     pub fn number(&self, key: &str) -> Option<u64> {
         match self.value(key)? {
             Value::Integer(number) | Value::Size(number) => Some(*number),
@@ -223,6 +225,7 @@ impl Facts {
         }
     }
 
+    #[inline]
     pub fn version(&self, key: &str) -> Option<&Version> {
         match self.value(key)? {
             Value::Version(version) => Some(version),
@@ -230,6 +233,7 @@ impl Facts {
         }
     }
 
+    #[inline]
     pub fn text(&self, key: &str) -> Option<&str> {
         match self.value(key)? {
             Value::Text(text) => Some(text),
@@ -249,6 +253,7 @@ impl Facts {
         Some(self.words(key)?.iter().any(|own| own == word))
     }
 
+    #[inline]
     fn by_key(&self, key: &str) -> Option<&Reading> {
         self.iter().find(|(fact, _)| fact.key == key).map(|(_, reading)| reading)
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use compact_str::CompactString;
+
 use super::bytes;
 use super::decimal::Decimal;
 use super::version::Version;
@@ -41,14 +43,18 @@ pub(crate) enum Value {
     /// Bytes.
     Size(u64),
     Version(Version),
-    Text(String),
+    Text(CompactString),
     Set(Vec<String>),
 }
 
 impl Value {
     /// Text without the padding that drivers put around names.
     pub fn text(text: &str) -> Self {
-        Self::Text(text.trim().to_owned())
+        Self::verbatim(text.trim())
+    }
+
+    pub fn verbatim(text: impl Into<CompactString>) -> Self {
+        Self::Text(text.into())
     }
 
     pub fn set<S: Into<String>>(words: impl IntoIterator<Item = S>) -> Self {

@@ -41,7 +41,7 @@ fn work(job: Job, send: &dyn Fn(String)) -> String {
         }
         Job::SystemEvidence => {
             let json = |evidence: &SystemEvidence| {
-                Snapshot { evidence: Some(evidence.clone()), ..Snapshot::empty() }.to_json()
+                Snapshot { evidence: Some(evidence.clone().into()), ..Snapshot::empty() }.to_json()
             };
             json(&system::gather(&mut |so_far| send(json(so_far))))
         }
@@ -52,7 +52,12 @@ fn work(job: Job, send: &dyn Fn(String)) -> String {
                 inventory.evidence.own = gathered.of_backend.clone();
                 let evidence =
                     Some(SystemEvidence { own: gathered.of_system.clone(), ..SystemEvidence::default() });
-                Snapshot { backends: vec![inventory], evidence, ..Snapshot::empty() }.to_json()
+                Snapshot {
+                    backends: vec![inventory],
+                    evidence: evidence.map(Into::into),
+                    ..Snapshot::empty()
+                }
+                .to_json()
             };
             json(
                 &backend.probe.evidence(&probed, &crate::backend::probe::system_root(), &mut |so_far| {

@@ -1,6 +1,7 @@
 //! The live machine to a snapshot. Drivers are loaded only in child processes, with a deadline.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::jobs::{Job, RELEASE};
@@ -170,7 +171,7 @@ impl Prober {
                 .own
                 .extend(part.backends.pop().map(|sent| sent.evidence.own).unwrap_or_default());
             if let Some((system, sent)) = snapshot.evidence.as_mut().zip(part.evidence) {
-                system.own.extend(sent.own);
+                Arc::make_mut(system).own.extend(sent.own.clone());
             }
         }
     }

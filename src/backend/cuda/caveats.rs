@@ -5,7 +5,7 @@ use super::mig;
 use crate::backend::interface::{Bearing, Caveat, JudgedDevice};
 
 pub(super) fn caveats(judged: &JudgedDevice<'_>) -> Vec<Caveat> {
-    [graphics_only(judged), awaits_reset(judged), mig_mode_not_shown(judged)].into_iter().flatten().collect()
+    [graphics_only, awaits_reset, mig_mode_not_shown].iter().filter_map(|caveat| caveat(judged)).collect()
 }
 
 /// By NVIDIA's Virtual GPU Software User Guide, CUDA runs on the Q and C series, and on Maxwell

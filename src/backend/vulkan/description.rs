@@ -135,7 +135,7 @@ impl Description {
         if let Some(&[domain, bus, device, function]) =
             four(["pciDomain", "pciBus", "pciDevice", "pciFunction"]).as_deref()
         {
-            facts.set("pci_address", Value::Text(identity::pci_address(domain, bus, device, function)));
+            facts.set("pci_address", Value::verbatim(identity::pci_address(domain, bus, device, function)));
         }
         let parts = ["major", "minor", "subminor", "patch"].map(|part| format!("conformanceVersion.{part}"));
         match four(parts.each_ref().map(String::as_str)) {

@@ -24,7 +24,7 @@ pub(super) fn derive(inventory: &mut Inventory) {
         let uuids: Vec<Option<String>> = platform.devices.iter().map(|device| twin(&device.facts)).collect();
         for (device, uuid) in platform.devices.iter_mut().zip(uuids) {
             if let Some(uuid) = uuid {
-                device.facts.set("uuid", Value::Text(uuid));
+                device.facts.set("uuid", Value::verbatim(uuid));
                 device.facts.mark_inferred(DEVICE.row("uuid"));
             }
         }

@@ -32,7 +32,7 @@ pub(super) fn statements(text: &str) -> Vec<(usize, Statement)> {
         };
         state(at, "kernel", kernel.and_then(|kernel| version(&kernel[1])));
         state(at, "wsl", rest.contains("icrosoft").then_some(Value::Bool(true)));
-        state(at, "os", Some(Value::Text(os)));
+        state(at, "os", Some(Value::verbatim(os)));
     }
     // Before Python 3.8 this too is the executable's. Python's version follows it.
     let mut libc = None;

@@ -1,5 +1,7 @@
 //! The errors and statements that belong to one machine, and what they do to its snapshot.
 
+use std::sync::Arc;
+
 use crate::backend::{self, BACKENDS, Backend};
 use crate::model::{DriverError, Inventory, ReportedError, Snapshot, Status, Value};
 use crate::paste::{Blame, ErrorLine, Statement};
@@ -53,7 +55,8 @@ impl Said {
                     }
                 }
                 Statement::Variable(name, value) => {
-                    snapshot.evidence.get_or_insert_default().environment.insert(name.to_owned(), value);
+                    let evidence = Arc::make_mut(snapshot.evidence.get_or_insert_default());
+                    evidence.environment.insert(name.to_owned(), value);
                 }
                 // A fact on which two lines differ stays unknown.
                 Statement::Host(key, value) => match host.iter_mut().find(|(known, _)| *known == key) {

@@ -39,7 +39,7 @@ fn overstated(part: &Facts, whole: &Facts) -> Option<String> {
             // Nothing marks the end of `nvlink -s` or of a name in `clinfo -l`.
             (Value::Integer(own), Some(Value::Integer(all))) if fact.key == "nvlink_count" => own <= all,
             (Value::Text(own), Some(Value::Text(all))) if fact.key == "name" && stated == 1 => {
-                all.starts_with(own)
+                all.starts_with(own.as_str())
             }
             (own, true_one) => Some(own) == true_one,
         };

@@ -157,9 +157,9 @@ fn answer(api: &DriverApi, query: CudaQuery, kind: Kind, device: Ordinal) -> Opt
     let attribute = |attribute| api.attribute(device, attribute);
     match query {
         CudaQuery::DriverApiVersion => unpack_version(api.version()?),
-        CudaQuery::Name => api.name(device).map(Value::Text),
-        CudaQuery::Uuid => uuid(api, device).map(Value::Text),
-        CudaQuery::PciAddress => Some(Value::Text(identity::pci_address(
+        CudaQuery::Name => api.name(device).map(Value::verbatim),
+        CudaQuery::Uuid => uuid(api, device).map(Value::verbatim),
+        CudaQuery::PciAddress => Some(Value::verbatim(identity::pci_address(
             attribute(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?,
             attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?,
             attribute(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?,

@@ -91,7 +91,7 @@ fn read_devices(nvml: Option<&Nvml>, request: &Request, platform: &mut Platform)
         platform.devices.iter().map(|device| Managed::find(nvml?, &device.facts)).collect();
     for (device, managed) in platform.devices.iter_mut().zip(&managed) {
         if let Some(uuid) = managed.as_ref().and_then(Managed::uuid_before_470) {
-            device.facts.set("uuid", Value::Text(uuid));
+            device.facts.set("uuid", Value::verbatim(uuid));
         }
         for (fact, &query) in request.queries::<NvmlQuery>(&DEVICE) {
             let certain = answer_without_nvml(query, &device.facts);
@@ -130,7 +130,7 @@ fn answer(managed: &Managed<'_>, query: NvmlQuery, key: &str) -> Option<Reading>
             .vbios_version()
             .ok()
             .filter(|text| !text.is_empty())
-            .map(|text| Value::Text(text.to_uppercase())),
+            .map(|text| Value::verbatim(text.to_uppercase())),
         NvmlQuery::DriverModel => {
             // SAFETY: both pointers are to live integers. Only the newer call knows of MCDM.
             unsafe {

@@ -151,7 +151,7 @@ fn value(fact: &Fact, field: &Field<'_>) -> Option<Value> {
             let numbers =
                 values::numbers(text, 3).or_else(|| Some([vec![0], values::numbers(text, 2)?].concat()))?;
             let [domain, bus, device] = [0, 1, 2].map(|position| u32::try_from(numbers[position]).ok());
-            Some(Value::Text(identity::pci_address(domain?, bus?, device?, 0)))
+            Some(Value::verbatim(identity::pci_address(domain?, bus?, device?, 0)))
         }
         // Its wording is on the next line, and `Exclusive` alone is the mode of one thread.
         "compute_mode" => {

@@ -136,7 +136,7 @@ fn seen_by_nvml((gpu, instance): (&Gpu, Option<&Instance>)) -> Placed {
     };
     let (mut facts, shared) = (instance.facts.clone(), shared_by_instances(gpu));
     if let Some((name, profile)) = shared.text("name").zip(instance.profile.as_ref()) {
-        facts.set("name", Value::Text(format!("{name} MIG {profile}")));
+        facts.set("name", Value::verbatim(format!("{name} MIG {profile}")));
     }
     fill(&mut facts, &shared);
     Placed { facts, name_start: gpu.name_start.clone(), nvml_index: None, runtime_index: None }

@@ -57,10 +57,10 @@ fn value(fact: &Fact, text: &str) -> Option<Value> {
                 || matches!(text, "ERR!" | "Unknown Error" | "GPU is lost");
             (!is_error).then(|| Value::text(text))
         }
-        "uuid" => uuid(text).map(Value::Text),
-        "pci_address" => identity::parse_pci_address(text.split(' ').next()?).map(Value::Text),
+        "uuid" => uuid(text).map(Value::verbatim),
+        "pci_address" => identity::parse_pci_address(text.split(' ').next()?).map(Value::verbatim),
         "recovery_action" => health::recovery_action(text).map(Value::text),
-        "vbios_version" => health::vbios_version(text).map(Value::Text),
+        "vbios_version" => health::vbios_version(text).map(Value::verbatim),
         key if key.ends_with("_slowdown") || key == "sw_power_cap" => health::slowdown(text).map(Value::Bool),
         _ if fact.kind == Kind::Text => choice(fact, text).map(Value::text),
         _ if fact.kind == Kind::Size => values::size(text, None).map(Value::Size),

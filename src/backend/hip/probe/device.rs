@@ -17,7 +17,7 @@ pub(super) fn facts(api: &RuntimeApi, device: i32, properties: &Properties) -> F
         properties.multiprocessors().zip(per_multiprocessor).map(|(count, each)| count * each);
     for (key, value) in [
         ("name", properties.name().map(Value::text)),
-        ("pci_address", properties.pci_address().map(Value::Text)),
+        ("pci_address", properties.pci_address().map(Value::verbatim)),
         ("memory", properties.total_memory().map(Value::Size)),
         ("compute_units", compute_units.map(Value::Integer)),
         ("wavefront_size", properties.warp_size().map(Value::Integer)),
@@ -42,7 +42,7 @@ fn units_per_multiprocessor(target: &str) -> Option<u64> {
 fn uuid(bytes: [u8; 16]) -> Option<Reading> {
     match str::from_utf8(&bytes).ok()? {
         digits if digits.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
-            Some(Value::Text(format!("GPU-{digits}")).into())
+            Some(Value::verbatim(format!("GPU-{digits}")).into())
         }
         other => other.starts_with("XX").then_some(Reading::Absent),
     }
@@ -59,7 +59,7 @@ pub(super) fn add_chip(facts: &mut Facts, under_override: Option<&[KfdGpu]>) {
     // HIP 5 calls no GPU integrated, and later releases not every one that is.
     let is_integrated = processors::find(&chip).is_some_and(|chip| chip.is_integrated);
     facts.set_if_unknown("integrated", Value::Bool(is_integrated));
-    facts.set("hardware_target", Value::Text(chip));
+    facts.set("hardware_target", Value::verbatim(chip));
 }
 
 fn kernels_target(address: Option<&str>, gpus: &[KfdGpu]) -> Option<String> {

@@ -109,7 +109,7 @@ impl Gpu {
 
     pub fn set_hardware_target(&mut self, text: &str) {
         if let Some(chip) = chips::kernel_target(text) {
-            self.facts.set_if_unknown("hardware_target", Value::Text(chip));
+            self.facts.set_if_unknown("hardware_target", Value::verbatim(chip));
         }
     }
 
@@ -130,7 +130,7 @@ impl Gpu {
         let Some(address) = parse_pci_address(text) else { return };
         let mut parts = address.rsplit([':', '.']).skip(1).map(|part| u64::from_str_radix(part, 16).ok());
         self.slot = parts.next().flatten().zip(parts.next().flatten()).map(|(device, bus)| bus << 5 | device);
-        self.facts.set("pci_address", Value::Text(address));
+        self.facts.set("pci_address", Value::verbatim(address));
     }
 
     /// Its PCI address without the function.

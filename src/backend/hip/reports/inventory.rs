@@ -151,6 +151,6 @@ fn with_chip(gpu: Gpu, is_from_kernel: bool) -> Facts {
         infer("target", Value::text(&chip), is_stated);
     }
     infer("hardware_target", Value::text(&chip), false);
-    facts.set("hardware_target", Value::Text(chip));
+    facts.set("hardware_target", Value::verbatim(chip));
     facts
 }

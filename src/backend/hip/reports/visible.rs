@@ -82,7 +82,7 @@ impl Variables {
         match wanted {
             // rocminfo ran without it. The GPU works either way, and nothing shows how the program ran.
             Some(_) if works && stated_by.is_some() => {}
-            Some(target) => facts.set("target", Value::Text(target)),
+            Some(target) => facts.set("target", Value::verbatim(target)),
             // Nor can the chip be judged under several values, or under one that is no version.
             None => facts.remove("hardware_target"),
         }

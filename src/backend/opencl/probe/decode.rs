@@ -34,7 +34,7 @@ fn read(query: &ClQuery, kind: Kind, ask: Ask<'_>, facts: &Facts) -> Option<Read
         Decode::ComputeCapability => compute_capability(ask),
         Decode::Uuid => {
             let uuid = identity::uuid(&ask(query.param.id)?.try_into().ok()?);
-            Some(uuid.map_or(Reading::Absent, |uuid| Value::Text(uuid).into()))
+            Some(uuid.map_or(Reading::Absent, |uuid| Value::verbatim(uuid).into()))
         }
         decode => value(decode, kind, &ask(query.param.id)?).map(Reading::Known),
     }
@@ -116,7 +116,7 @@ fn pci_address(ask: Ask<'_>, facts: &Facts) -> Option<Reading> {
     } else {
         return Some(Reading::Absent);
     };
-    Some(Value::Text(address).into())
+    Some(Value::verbatim(address).into())
 }
 
 /// Up to the first NUL: Wine leaves old bytes after it.

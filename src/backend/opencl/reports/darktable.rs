@@ -112,7 +112,7 @@ fn entry(name: &str, body: ReportText<'_>) -> (Facts, Facts) {
         ("version_string", version.map(Value::text)),
         ("driver_version_string", driver.map(Value::text)),
         ("driver_version", driver.and_then(Version::find_in).map(Value::Version)),
-        ("type", kind.map(|kind| Value::Text(kind.as_str().to_ascii_lowercase()))),
+        ("type", kind.map(|kind| Value::verbatim(kind.as_str().to_ascii_lowercase()))),
         (
             "memory",
             size("GLOBAL MEM SIZE").or_else(|| values::size(&too_small.as_ref()?[1], None).map(Value::Size)),

@@ -125,7 +125,7 @@ fn device(fields: &Fields<'_>) -> Facts {
     let integer = |label| fields.get(label).and_then(values::number).map(Value::Integer);
     let address = fields.get("PCI.Addr.BDF").and_then(|text| text.split(' ').next());
     let others = [
-        ("type", kind.map(Value::Text)),
+        ("type", kind.map(Value::verbatim)),
         ("memory", size("all")),
         ("max_allocation", size("block").or_else(|| size("part"))),
         (
@@ -135,7 +135,7 @@ fn device(fields: &Fields<'_>) -> Facts {
         ("compute_units", integer("Processor(s)")),
         ("clock_mhz", integer("Clock")),
         ("driver_version", fields.get("Driver.Version").and_then(Version::find_in).map(Value::Version)),
-        ("pci_address", address.and_then(identity::parse_pci_address).map(Value::Text)),
+        ("pci_address", address.and_then(identity::parse_pci_address).map(Value::verbatim)),
     ];
     for (key, value) in others {
         value.into_iter().for_each(|value| facts.set(key, value));

@@ -197,7 +197,7 @@ impl FactReader {
         if self.facts.table().find("pci_address").is_some() {
             if let [domain, Some(bus), Some(slot)] = self.pci {
                 let address = identity::pci_address(domain.unwrap_or(0), bus, slot, 0);
-                self.facts.set_if_unknown("pci_address", Value::Text(address));
+                self.facts.set_if_unknown("pci_address", Value::verbatim(address));
             }
             if let [Some(major), Some(minor)] = self.capability {
                 self.facts
@@ -249,11 +249,11 @@ fn reading(dialect: Dialect, fact: &Fact, field: &Field<'_>) -> Option<Reading> 
         Decode::Uuid => {
             let hex = field.whole()?.split(' ').next()?.replace('-', "");
             let bytes = u128::from_str_radix(&hex, 16).ok().filter(|_| hex.len() == 32)?.to_be_bytes();
-            return Some(identity::uuid(&bytes).map_or(Reading::Absent, |uuid| Value::Text(uuid).into()));
+            return Some(identity::uuid(&bytes).map_or(Reading::Absent, |uuid| Value::verbatim(uuid).into()));
         }
         Decode::PciAddress => {
             let [domain, bus, device, function] = pci_numbers(field.whole()?)?;
-            Value::Text(identity::pci_address(domain, bus, device, function))
+            Value::verbatim(identity::pci_address(domain, bus, device, function))
         }
         _ => plain()?,
     };
