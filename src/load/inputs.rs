@@ -146,13 +146,13 @@ impl Document<'_> {
 impl Content {
     fn snapshots(self) -> Result<Vec<Snapshot>, Unreadable> {
         match self {
-            Self::Snapshot(bytes) => {
-                let text = to_text(bytes);
+            Self::Snapshot(read, part) => {
+                let text = to_text(&read[part]);
                 Snapshot::from_json(&text)
                     .map(|snapshot| vec![snapshot])
                     .or_else(|error| between_snapshots(&text, error))
             }
-            Self::Report(bytes) => Ok(read_reports(&to_text(bytes))?),
+            Self::Report(bytes) => Ok(read_reports(&to_text(&bytes))?),
             Self::TooLarge => Err(SnapshotError::TooLarge.into()),
             Self::Failed(error) => Err(Unreadable { message: error.to_string(), over_limit: false }),
         }

@@ -1,5 +1,6 @@
 //! The stored form of a snapshot: schema 1.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -268,19 +269,14 @@ struct StoredPlatform<'a> {
     complete: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<DriverError>,
-    devices: Option<Bounded<StoredDevice<'a>>>,
+    devices: Option<Bounded<ListedDevice<'a>>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     links: Vec<Link>,
 }
 
 impl<'a> StoredPlatform<'a> {
     fn of(platform: &'a Platform) -> Self {
-        let device = |device: &'a Device| StoredDevice {
-            facts: StoredFacts::of(&device.facts),
-            inferred: inferred_keys(&device.facts),
-            ranges: StoredRanges::of(&device.facts),
-            trials: device.kernel_tests.clone(),
-        };
+        let device = |device| ListedDevice(Cow::Borrowed(device));
         Self {
             facts: StoredFacts::of(&platform.facts),
             inferred: inferred_keys(&platform.facts),
@@ -294,13 +290,9 @@ impl<'a> StoredPlatform<'a> {
 
     fn load(self) -> Result<Platform, SnapshotError> {
         let complete = self.devices.is_some() && self.complete != Some(false);
-        let device = |stored: StoredDevice<'_>| Device {
-            facts: stored.facts.load(&stored.inferred, stored.ranges),
-            kernel_tests: stored.trials,
-        };
         Ok(Platform {
             facts: self.facts.load(&self.inferred, self.ranges),
-            devices: Bounded::items(self.devices)?.into_iter().map(device).collect(),
+            devices: Bounded::items(self.devices)?.into_iter().map(|own| own.0.into_owned()).collect(),
             complete,
             error: self.error,
             links: self.links,
@@ -319,6 +311,25 @@ struct StoredDevice<'a> {
     ranges: Option<Box<StoredRanges<OfDevice>>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     trials: Vec<KernelTest>,
+}
+
+/// Takes its stored form only while it is read or written, so that a platform's list is made once.
+struct ListedDevice<'a>(Cow<'a, Device>);
+
+impl Serialize for ListedDevice<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Device { facts, kernel_tests } = &*self.0;
+        let (inferred, ranges) = (inferred_keys(facts), StoredRanges::of(facts));
+        StoredDevice { facts: StoredFacts::of(facts), inferred, ranges, trials: kernel_tests.clone() }
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for ListedDevice<'_> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let StoredDevice { facts, inferred, ranges, trials } = StoredDevice::deserialize(deserializer)?;
+        Ok(Self(Cow::Owned(Device { facts: facts.load(&inferred, ranges), kernel_tests: trials })))
+    }
 }
 
 /// A list that stops growing at the device limit: 16 MiB of `{},` would otherwise take most of a
@@ -350,7 +361,7 @@ trait HoldsDevices {
     fn weight(&self) -> usize;
 }
 
-impl HoldsDevices for StoredDevice<'_> {
+impl HoldsDevices for ListedDevice<'_> {
     fn weight(&self) -> usize {
         1
     }

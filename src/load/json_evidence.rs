@@ -1,9 +1,10 @@
 //! An `evidence` object, in which the common keys and each backend's own stand side by side.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
@@ -17,12 +18,37 @@ const LONGEST_KEPT: usize = 64 << 10;
 pub(super) enum StoredEvidence<'a, T> {
     Written(&'a T),
     /// Kept as text, so that each owner can take its keys from it.
-    Read(&'a RawValue),
+    Read(&'a str),
 }
 
 impl<'de: 'a, 'a, T> Deserialize<'de> for StoredEvidence<'a, T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&RawValue>::deserialize(deserializer).map(Self::Read)
+        deserializer.deserialize_newtype_struct(RawText::NAME, RawText).map(Self::Read)
+    }
+}
+
+/// Asks serde_json for a value's text as `RawValue` does. That type then scans the text a second time,
+/// which is a tenth of the work on a short snapshot.
+struct RawText;
+
+impl RawText {
+    const NAME: &str = "$serde_json::private::RawValue";
+}
+
+impl<'de> Visitor<'de> for RawText {
+    type Value = &'de str;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object of evidence")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        Ok(map.next_entry::<IgnoredAny, _>()?.map_or("", |(_, text)| text))
+    }
+
+    /// For a release of serde_json that knows it by another name.
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        <&RawValue>::deserialize(deserializer).map(RawValue::get)
     }
 }
 
@@ -39,7 +65,7 @@ impl<T: Clone + DeserializeOwned> StoredEvidence<'_, T> {
     ) -> Result<Arc<T>, String> {
         let object = match self {
             Self::Written(evidence) => return Ok(Arc::new(evidence.clone())),
-            Self::Read(object) => object.get(),
+            Self::Read(object) => object,
         };
         let mut recent = recent.borrow_mut();
         if let Some((.., same)) = recent.iter().find(|(own, text, _)| *own == owner && text == object) {

@@ -4,7 +4,8 @@
 //! one can take, and keeps a broken one from hiding those after it.
 
 use std::io::{self, Read};
-use std::sync::LazyLock;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
 
 use memchr::memmem;
 
@@ -18,7 +19,8 @@ static BACKENDS_KEY: LazyLock<memmem::Finder<'static>> =
     LazyLock::new(|| memmem::Finder::new("\"backends\""));
 
 pub(super) enum Content {
-    Snapshot(Vec<u8>),
+    /// A part of what was read, so that no snapshot is copied.
+    Snapshot(Arc<Vec<u8>>, Range<usize>),
     Report(Vec<u8>),
     TooLarge,
     Failed(io::Error),
@@ -27,7 +29,8 @@ pub(super) enum Content {
 impl Content {
     pub fn len(&self) -> usize {
         match self {
-            Self::Snapshot(bytes) | Self::Report(bytes) => bytes.len(),
+            Self::Snapshot(_, part) => part.len(),
+            Self::Report(bytes) => bytes.len(),
             Self::TooLarge | Self::Failed(_) => 0,
         }
     }
@@ -35,7 +38,7 @@ impl Content {
 
 pub(super) struct Splitter<R> {
     reader: R,
-    buffer: Vec<u8>,
+    buffer: Arc<Vec<u8>>,
     /// Where the bytes not yet handed out begin.
     start: usize,
     at_end: bool,
@@ -51,7 +54,7 @@ enum State {
 
 impl<R: Read> Splitter<R> {
     pub fn new(reader: R) -> Self {
-        Self { reader, buffer: Vec::new(), start: 0, at_end: false, state: State::Fresh }
+        Self { reader, buffer: Arc::default(), start: 0, at_end: false, state: State::Fresh }
     }
 
     fn pending(&self) -> &[u8] {
@@ -67,9 +70,9 @@ impl<R: Read> Splitter<R> {
         if self.pending().len() > MAX_BYTES + OPENING.len() {
             return Err(Content::TooLarge);
         }
-        self.buffer.drain(..std::mem::take(&mut self.start));
-        let read =
-            self.reader.by_ref().take(READ_SIZE).read_to_end(&mut self.buffer).map_err(Content::Failed)?;
+        let buffer = Arc::make_mut(&mut self.buffer);
+        buffer.drain(..std::mem::take(&mut self.start));
+        let read = self.reader.by_ref().take(READ_SIZE).read_to_end(buffer).map_err(Content::Failed)?;
         self.at_end = (read as u64) < READ_SIZE;
         Ok(read > 0)
     }
@@ -114,9 +117,9 @@ impl<R: Read> Splitter<R> {
                 None => self.fill()?,
             };
         };
-        let bytes = self.pending()[..end].to_vec();
-        self.start += end;
-        Ok(Some(Content::Snapshot(bytes)))
+        let part = self.start..self.start + end;
+        self.start = part.end;
+        Ok(Some(Content::Snapshot(Arc::clone(&self.buffer), part)))
     }
 
     fn advance(&mut self) -> Result<Option<Content>, Content> {
@@ -124,7 +127,7 @@ impl<R: Read> Splitter<R> {
             return Err(if self.buffer.len() > MAX_BYTES {
                 Content::TooLarge
             } else {
-                Content::Report(std::mem::take(&mut self.buffer))
+                Content::Report(Arc::unwrap_or_clone(std::mem::take(&mut self.buffer)))
             });
         }
         self.state = State::Snapshots;

@@ -255,7 +255,7 @@ impl Facts {
 
     #[inline]
     fn by_key(&self, key: &str) -> Option<&Reading> {
-        self.iter().find(|(fact, _)| fact.key == key).map(|(_, reading)| reading)
+        self.readings.iter().find(|(fact, _)| fact.key == key).map(|(_, reading)| reading)
     }
 
     /// A table is one array, so the order of its rows is the order of their addresses.

@@ -3,6 +3,7 @@
 //! No well-kept crate reads all that docs/output.md promises: `encoding_rs_io` needs a byte order
 //! mark to see UTF-16, and neither it nor `chardetng` takes text that mixes UTF-8 with Latin-1.
 
+use std::borrow::Cow;
 use std::io::{self, Cursor, Read};
 
 use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
@@ -23,14 +24,15 @@ pub(crate) fn decoder<R: Read>(mut source: R) -> io::Result<impl Read + use<R>> 
 }
 
 /// A piece of what [`decoder`] gave. Bytes that are not UTF-8 are Windows-1252, a superset of Latin-1.
-pub(crate) fn to_text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| {
-        let chunks = error.as_bytes().utf8_chunks();
-        chunks
+pub(crate) fn to_text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
+        bytes
+            .utf8_chunks()
             .flat_map(|chunk| {
                 [chunk.valid().into(), WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0]
             })
-            .collect()
+            .collect::<String>()
+            .into()
     })
 }
 
@@ -38,7 +40,7 @@ pub(crate) fn to_text(bytes: Vec<u8>) -> String {
 pub(crate) fn read_text(source: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
     decoder(source)?.read_to_end(&mut bytes)?;
-    Ok(to_text(bytes))
+    Ok(to_text(&bytes).into_owned())
 }
 
 #[cfg(test)]
@@ -63,7 +65,7 @@ mod tests {
             assert_eq!(read_text(&bytes[..]).unwrap(), text);
             let mut streamed = Vec::new();
             decoder(&bytes[..]).unwrap().read_to_end(&mut streamed).unwrap();
-            assert_eq!(to_text(streamed), text);
+            assert_eq!(to_text(&streamed), text);
         }
         assert_eq!(read_text(&b"\xc2\xae and \xae"[..]).unwrap(), "® and ®");
     }

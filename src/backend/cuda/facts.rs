@@ -201,15 +201,13 @@ fn derive_platform(facts: &mut Facts) {
 
 fn derive_device(facts: &mut Facts) {
     if let Some(row) = facts.version("compute_capability").and_then(capability::find) {
-        if facts.text("architecture") != Some(row.architecture) {
-            facts.set("architecture", Value::text(row.architecture));
-        }
+        facts.set("architecture", Value::verbatim(row.architecture));
         if let Some(cores) = row.cores {
             facts.set_if_unknown("cores_per_multiprocessor", Value::Integer(cores));
         }
     }
-    let factors = facts.number("multiprocessors").zip(facts.number("cores_per_multiprocessor"));
-    if let Some(cores) = factors.and_then(|(count, each)| count.checked_mul(each)) {
+    let cores = || facts.number("multiprocessors")?.checked_mul(facts.number("cores_per_multiprocessor")?);
+    if let Some(cores) = cores() {
         facts.set_if_unknown("cores", Value::Integer(cores));
     }
 }
