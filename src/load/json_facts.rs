@@ -169,8 +169,9 @@ impl<'de> Visitor<'de> for FactsVisitor {
                 facts.reserve(MANY);
             }
             let fact = &table.facts[position];
-            let reading = map.next_value_seed(OfKind(fact.kind))?;
-            facts.insert(fact, reading.ok_or_else(|| misshapen::<A::Error>(table, fact))?);
+            if !map.next_value_seed(ValueFor { kind: fact.kind, place: (&mut facts, fact) })? {
+                return Err(misshapen(table, fact));
+            }
             (next, count) = (position + 1, count + 1);
         }
         Ok(facts)
@@ -220,67 +221,101 @@ impl Visitor<'_> for Key {
     }
 }
 
-/// Reads a value, and gives `None` if it is of another kind.
-#[derive(Clone, Copy)]
-struct OfKind(Kind);
+/// Where a value goes.
+trait Place {
+    /// Whether it can go there.
+    fn put(self, reading: Reading) -> bool;
+}
 
-impl<'de> DeserializeSeed<'de> for OfKind {
-    type Value = Option<Reading>;
+impl Place for (&mut Facts, &'static Fact) {
+    #[inline(always)]
+    fn put(self, reading: Reading) -> bool {
+        self.0.insert(self.1, reading);
+        true
+    }
+}
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+/// The words of a set.
+impl Place for &mut Vec<String> {
+    fn put(self, reading: Reading) -> bool {
+        let Reading::Known(Value::Text(word)) = reading else { return false };
+        self.push(word.into_string());
+        true
+    }
+}
+
+/// Reads a value into its place, and gives whether it is of the right kind.
+struct ValueFor<P> {
+    kind: Kind,
+    place: P,
+}
+
+impl<P: Place> ValueFor<P> {
+    // Releases are built for size, and a call here would pass each value through memory.
+    #[inline(always)]
+    fn put<E>(self, value: Option<Value>) -> Result<bool, E> {
+        Ok(value.is_some_and(|value| value.kind() == self.kind && self.place.put(value.into())))
+    }
+}
+
+impl<'de, P: Place> DeserializeSeed<'de> for ValueFor<P> {
+    type Value = bool;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
         deserializer.deserialize_any(self)
     }
 }
 
-impl<'de> Visitor<'de> for OfKind {
-    type Value = Option<Reading>;
+impl<'de, P: Place> Visitor<'de> for ValueFor<P> {
+    type Value = bool;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a fact's value")
     }
 
-    fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Some(Reading::Absent))
-    }
-
-    fn visit_bool<E>(self, flag: bool) -> Result<Self::Value, E> {
-        Ok((self.0 == Kind::Bool).then_some(Reading::Known(Value::Bool(flag))))
+    fn visit_unit<E>(self) -> Result<bool, E> {
+        Ok(self.place.put(Reading::Absent))
     }
 
     #[inline]
-    fn visit_u64<E>(self, number: u64) -> Result<Self::Value, E> {
-        Ok(if self.0 == Kind::Bool { None } else { Value::number(self.0, number).map(Reading::Known) })
+    fn visit_bool<E>(self, flag: bool) -> Result<bool, E> {
+        self.put(Some(Value::Bool(flag)))
     }
 
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Self::Value, E> {
+    #[inline]
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<bool, E> {
+        match self.kind {
+            Kind::Integer => self.put(Some(Value::Integer(number))),
+            Kind::Size => self.put(Some(Value::Size(number))),
+            _ => self.visit_f64(number as f64),
+        }
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<bool, E> {
         self.visit_f64(number as f64)
     }
 
-    fn visit_f64<E>(self, number: f64) -> Result<Self::Value, E> {
-        Ok(Decimal::new(number).filter(|_| self.0 == Kind::Number).map(|number| Value::Number(number).into()))
+    fn visit_f64<E>(self, number: f64) -> Result<bool, E> {
+        self.put(Decimal::new(number).map(Value::Number))
     }
 
     #[inline]
-    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-        Ok(match self.0 {
-            Kind::Text => Some(Value::verbatim(text).into()),
-            Kind::Version => Version::parse(text).map(|version| Value::Version(version).into()),
-            _ => None,
-        })
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Self::Value, A::Error> {
-        let mut words = (self.0 == Kind::Set).then(Vec::new);
-        while let Some(element) = seq.next_element_seed(Self(Kind::Text))? {
-            match (element, &mut words) {
-                (Some(Reading::Known(Value::Text(word))), Some(words)) => words.push(word.into_string()),
-                _ => words = None,
-            }
+    fn visit_str<E>(self, text: &str) -> Result<bool, E> {
+        match self.kind {
+            Kind::Version => self.put(Version::parse(text).map(Value::Version)),
+            _ => self.put(Some(Value::verbatim(text))),
         }
-        Ok(words.map(|words| Value::Set(words).into()))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        IgnoredAny.visit_map(map).map(|_| None)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<bool, A::Error> {
+        let (mut words, mut are_words) = (Vec::new(), true);
+        while let Some(is_word) = seq.next_element_seed(ValueFor { kind: Kind::Text, place: &mut words })? {
+            are_words &= is_word;
+        }
+        self.put(are_words.then_some(Value::Set(words)))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<bool, A::Error> {
+        IgnoredAny.visit_map(map).map(|_| false)
     }
 }

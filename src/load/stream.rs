@@ -107,10 +107,13 @@ impl<R: Read> Splitter<R> {
         }
         let starts_line = self.pending()[..begin].ends_with(b"\n");
         self.start += begin;
+        // So that a read seldom ends inside the line.
+        if self.pending().len() < READ_SIZE as usize / 4 {
+            self.fill()?;
+        }
+        let line = starts_line.then(|| one_line_snapshot(self.pending())).flatten();
         let mut scanner = Scanner::default();
         let end = loop {
-            let line =
-                if starts_line && scanner.position == 0 { one_line_snapshot(self.pending()) } else { None };
             match line.or_else(|| scanner.end_in(self.pending(), self.at_end)) {
                 Some(end) => break end,
                 None if self.at_end => break self.pending().len(),

@@ -88,7 +88,14 @@ impl From<Value> for Reading {
 pub(crate) struct Facts {
     table: &'static Table,
     readings: Vec<(&'static Fact, Reading)>,
-    /// Facts that were looked up from a model name rather than stated.
+    /// Apart, so that the facts of a probe are small to move.
+    unstated: Option<Box<Unstated>>,
+}
+
+/// What a report only implies.
+#[derive(Clone, Debug, Default)]
+struct Unstated {
+    /// Facts that were looked up from a model name.
     inferred: Vec<&'static Fact>,
     /// What is known of facts that have no reading.
     ranges: Vec<(&'static Fact, ValueRange)>,
@@ -96,7 +103,7 @@ pub(crate) struct Facts {
 
 impl Facts {
     pub fn new(table: &'static Table) -> Self {
-        Self { table, readings: Vec::new(), inferred: Vec::new(), ranges: Vec::new() }
+        Self { table, readings: Vec::new(), unstated: None }
     }
 
     pub fn reserve(&mut self, more: usize) {
@@ -112,7 +119,7 @@ impl Facts {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.readings.is_empty() && self.ranges.is_empty()
+        self.readings.is_empty() && self.ranges().next().is_none()
     }
 
     /// `None` when the fact is unknown.
@@ -154,8 +161,10 @@ impl Facts {
     /// Makes the fact unknown.
     pub fn remove(&mut self, key: &str) {
         self.readings.retain(|(fact, _)| fact.key != key);
-        self.inferred.retain(|fact| fact.key != key);
-        self.ranges.retain(|(fact, _)| fact.key != key);
+        if let Some(Unstated { inferred, ranges }) = self.unstated.as_deref_mut() {
+            inferred.retain(|fact| fact.key != key);
+            ranges.retain(|(fact, _)| fact.key != key);
+        }
     }
 
     /// For a fact that has no reading.
@@ -164,31 +173,30 @@ impl Facts {
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = (&'static Fact, &ValueRange)> {
-        self.ranges
-            .iter()
-            .filter(|(fact, _)| self.reading(fact).is_none())
-            .map(|(fact, range)| (*fact, range))
+        let all = self.unstated.iter().flat_map(|unstated| &unstated.ranges);
+        all.filter(|(fact, _)| self.reading(fact).is_none()).map(|(fact, range)| (*fact, range))
     }
 
     pub fn set_range(&mut self, key: &str, range: ValueRange) {
         let fact = self.table.row(key);
-        self.ranges.retain(|(own, _)| *own != fact);
-        self.ranges.push((fact, range));
-        self.ranges.sort_by_key(|(fact, _)| std::ptr::from_ref(*fact));
+        let ranges = &mut self.unstated.get_or_insert_default().ranges;
+        ranges.retain(|(own, _)| *own != fact);
+        ranges.push((fact, range));
+        ranges.sort_by_key(|(fact, _)| std::ptr::from_ref(*fact));
     }
 
     pub fn mark_inferred(&mut self, fact: &'static Fact) {
         if !self.is_inferred(fact) {
-            self.inferred.push(fact);
+            self.unstated.get_or_insert_default().inferred.push(fact);
         }
     }
 
     pub fn is_inferred(&self, fact: &Fact) -> bool {
-        self.inferred.contains(&fact)
+        self.inferred().contains(&fact)
     }
 
     pub fn inferred(&self) -> &[&'static Fact] {
-        &self.inferred
+        self.unstated.as_ref().map_or(&[], |unstated| &unstated.inferred)
     }
 
     /// Fills in the facts that follow from others.
@@ -270,6 +278,8 @@ impl Facts {
 
 impl PartialEq for Facts {
     fn eq(&self, other: &Self) -> bool {
-        self.readings == other.readings && self.inferred == other.inferred && self.ranges().eq(other.ranges())
+        self.readings == other.readings
+            && self.inferred() == other.inferred()
+            && self.ranges().eq(other.ranges())
     }
 }

@@ -36,6 +36,8 @@ impl Kind {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+// With a tag of one byte, each move of a value is misaligned, and stalls the processor.
+#[repr(u64)]
 pub(crate) enum Value {
     Bool(bool),
     Integer(u64),
@@ -53,6 +55,7 @@ impl Value {
         Self::verbatim(text.trim())
     }
 
+    #[inline]
     pub fn verbatim(text: impl Into<CompactString>) -> Self {
         Self::Text(text.into())
     }
@@ -81,6 +84,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn kind(&self) -> Kind {
         match self {
             Self::Bool(_) => Kind::Bool,
