@@ -319,3 +319,41 @@ impl<'de, P: Place> Visitor<'de> for ValueFor<P> {
         IgnoredAny.visit_map(map).map(|_| false)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(table: &'static Table, fact: &Fact, value: &str) -> serde_json::Result<Facts> {
+        let object = format!("{{\"later\": [{{}}], \"{}\": {value}}}", fact.key);
+        serde_json::Deserializer::from_str(&object).deserialize_map(FactsVisitor(table))
+    }
+
+    #[test]
+    fn each_kind_takes_only_its_own_values() {
+        let values: [(&str, &[Kind]); 10] = [
+            ("true", &[Kind::Bool]),
+            ("1", &[Kind::Integer, Kind::Size, Kind::Number]),
+            ("-1", &[Kind::Number]),
+            ("1.5", &[Kind::Number]),
+            ("\"1.5\"", &[Kind::Version, Kind::Text]),
+            ("\"a\"", &[Kind::Text]),
+            ("[\"a\"]", &[Kind::Set]),
+            ("[\"a\", null]", &[]),
+            ("[[\"a\"]]", &[]),
+            ("{\"a\": 1}", &[]),
+        ];
+        let rows = |table: &'static Table| table.facts.iter().map(move |fact| (table, fact));
+        for (table, fact) in crate::backend::tables().flat_map(rows) {
+            assert_eq!(read(table, fact, "null").unwrap().reading(fact), Some(&Reading::Absent));
+            for (value, kinds) in values {
+                match read(table, fact, value) {
+                    Ok(facts) => assert!(kinds.contains(&fact.kind) && facts.value(fact.key).is_some()),
+                    Err(error) => {
+                        assert!(!kinds.contains(&fact.kind) && error.to_string().contains(fact.key))
+                    }
+                }
+            }
+        }
+    }
+}
