@@ -108,11 +108,13 @@ def bundles(gpugate: str) -> None:
         sys.exit("missed: 5 times as fast as llvm-objdump")
 
 
-def write_fleet(path: str, machines: int, keys: list[str] | None = None) -> None:
+def write_fleet(path: str, machines: int, keys: list[str] | None = None, own_evidence: bool = False) -> None:
     """Eight H200s each, with every CUDA fact or just `keys`. One machine in ten has an old driver."""
     machine: dict[str, Any] = json.loads(H200.read_text())
     machine["backends"].pop("opencl")
     machine["machine"] = "<name>"
+    if own_evidence:
+        machine["evidence"]["environment"]["NVIDIA_VISIBLE_DEVICES"] = "GPU-<name>"
     platform = machine["backends"]["cuda"]["platforms"][0]
     facts = {key: value for key, value in platform["devices"][0]["facts"].items() if not keys or key in keys}
     platform["devices"] = [{"facts": {**facts, "uuid": f"GPU-{facts['uuid'][4:-1]}{index}"}} for index in range(8)]
@@ -136,13 +138,20 @@ def fleet(gpugate: str) -> None:
         "diff": f"{one_core} {gpugate} diff --from fleet.json",
     }
     missed = []
-    for title, keys in [("4 facts", ["name", "uuid", "compute_capability", "memory"]), ("every fact", None)]:
-        write_fleet("fleet.json", 10_000, keys)
+    four = ["name", "uuid", "compute_capability", "memory"]
+    for title, keys, own_evidence in [
+        ("4 facts", four, False),
+        ("4 facts and evidence of its own", four, True),
+        ("every fact and evidence of its own", None, True),
+        ("every fact", None, False),
+    ]:
+        write_fleet("fleet.json", 10_000, keys, own_evidence)
         size = Path("fleet.json").stat().st_size / 1e6
         jq = f"{one_core} jq -n -f fleet.jq fleet.json"
         ours, theirs = medians(commands["check"], jq, runs=1, rounds=7, code=1, cpu=True)
         row(f"10,000 machines, {title} ({size:.0f} MB)", ours, "jq", theirs)
-        missed += [f"5 times jq with {title}"] if ours * 5 > theirs else []
+        has_goal = not (keys and own_evidence)
+        missed += [f"5 times jq with {title}"] if has_goal and ours * 5 > theirs else []
     tenths = medians(*commands.values(), runs=1, code=1, cpu=True)
     write_fleet("fleet.json", 100_000)
     for (name, command), tenth in zip(commands.items(), tenths, strict=True):
