@@ -67,6 +67,17 @@ fn json_with_sorted_keys_gives_each_gpu_its_own_facts() {
 }
 
 #[test]
+fn escapes_in_json_are_the_characters_that_they_stand_for() {
+    for text in [
+        r#"{"card0": {"Card Series": "Radeon\u2122 RX 7900 XT\/XTX"}}"#,
+        r#"[{"gpu": 0, "asic": {"market_name": "Radeon\u2122 RX 7900 XT\/XTX"}}]"#,
+    ] {
+        let machine = only_machine(&format!("{text}\n"));
+        assert_eq!(devices(&machine, "hip", &["name"]), json!([["Radeon™ RX 7900 XT/XTX"]]), "{text}");
+    }
+}
+
+#[test]
 fn sorted_keys_leave_a_dozen_cards_one_machine() {
     let card = |number| (format!("card{number}"), json!({"PCI Bus": format!("0000:{number:02}:00.0")}));
     let mut document = Value::from_iter((0..12).map(card));

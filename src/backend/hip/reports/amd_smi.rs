@@ -84,6 +84,10 @@ pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<List
             // A name that was wrapped may have lost a space.
             let is_intact =
                 &pair[1] != "market_name" || value.as_ref().is_some_and(|name| names.contains(name.as_str()));
+            let value = match value {
+                Some(inside) => Some(smi::unescaped(&inside)?),
+                None => None,
+            };
             is_intact.then(|| (pair[1].to_owned(), value))
         }));
         let number = values::count(&heading[1]);

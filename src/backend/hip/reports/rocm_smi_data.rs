@@ -32,8 +32,13 @@ pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<List
         let is_intact = |[label, value]: &[&str; 2]| {
             !(label.ends_with("eries") || label.ends_with("Name")) || names.contains(value)
         };
-        let fields = pairs.filter(is_intact).map(|[label, value]| (label, value));
-        gpus.push(describe(values::count(&heading[1]), fields));
+        let fields =
+            pairs.filter(is_intact).filter_map(|[label, value]| Some((label, smi::unescaped(value)?)));
+        let fields = Vec::from_iter(fields);
+        gpus.push(describe(
+            values::count(&heading[1]),
+            fields.iter().map(|(label, value)| (*label, &**value)),
+        ));
         within_device_limit(gpus.len())?;
     }
     // With its keys sorted, as by `jq -S` or Ansible, `card10` comes before `card2`.

@@ -28,6 +28,11 @@ pub(super) fn unbroken_strings(text: &str) -> HashSet<&str> {
     text.split('"').filter(|string| !string.contains('\n')).collect()
 }
 
+/// What the inside of a JSON string stands for. Python writes `™` as `\u2122`.
+pub(super) fn unescaped(inside: &str) -> Option<String> {
+    serde_json::from_str(&format!("\"{inside}\"")).ok()
+}
+
 /// Whether the command just before a report asks for some GPUs only, or filters its lines.
 pub(super) fn picks_gpus(before: &str) -> bool {
     const REACH: usize = 400;
