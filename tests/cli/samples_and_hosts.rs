@@ -123,3 +123,37 @@ fn a_host_without_a_report_is_not_dropped() {
     }
     judge_text("[cuda]", &format!("{first}n3: Failed to initialize NVML: Unknown Error\n")).exits(1);
 }
+
+#[test]
+fn a_machine_line_without_a_report_is_not_dropped() {
+    let good = format!("machine: good\n$ {COMMAND}\n{L4}");
+    for said in ["", "bash: nvidia-smi: command not found\n", "Segmentation fault\n"] {
+        let silent = format!("machine: silent\n{said}");
+        for text in [format!("{silent}{good}"), format!("{good}{silent}")] {
+            judge_text("[cuda]", &text).exits(3).says("1 passed").says("1 unknown");
+            for machine in machines_in(&text) {
+                let remarks = machine["remarks"].to_string();
+                let is_silent = machine["machine"] == "silent";
+                assert_eq!(remarks.contains("No report stands under"), is_silent, "{text}");
+                assert_eq!(remarks.contains("crashed"), is_silent && said.starts_with("Seg"), "{text}");
+            }
+        }
+        judge_text("[cuda]", &silent).exits(2);
+    }
+}
+
+#[test]
+fn another_programs_machine_line_is_no_host() {
+    let report = format!("Machine: my laptop\n$ {COMMAND}\n{L4}");
+    for line in [
+        "Machine: x86_64",
+        "   machine: Linux-5.15.0-91-generic-x86_64-with-glibc2.35",
+        "  Machine:                           Advanced Micro Devices X86-64",
+        "Machine:   Type: Desktop Mobo: ASUSTeK",
+        "Machine: my laptop",
+    ] {
+        for text in [format!("{line}\n{report}"), format!("{report}{line}\n")] {
+            assert_eq!(names(&text), ["my laptop"], "{text}");
+        }
+    }
+}

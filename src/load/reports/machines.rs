@@ -1,6 +1,6 @@
 //! Joins tools' runs into machines. A run that contradicts those before it starts another machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::said::Said;
 use crate::backend::BACKENDS;
@@ -33,10 +33,16 @@ impl Machine {
         self.collectors.is_empty() && self.said.is_empty()
     }
 
+    fn host_name(&self) -> Option<&str> {
+        self.name.as_deref().filter(|name| is_host_name(name))
+    }
+
     fn admits(&self, piece: &Piece) -> bool {
         let (backend, run) = match piece {
             Piece::Run(backend, run) => (backend, run),
-            Piece::Heading(_) => return self.is_empty(),
+            Piece::Heading(name) => {
+                return self.is_empty() && (self.host_name().is_none() || !is_host_name(name));
+            }
             Piece::Remark(_) | Piece::Error(..) | Piece::Statement(_) => return true,
         };
         self.collectors.iter().all(|(own, known)| {
@@ -65,8 +71,9 @@ impl Machine {
     }
 
     fn into_snapshot(self, transcript: &str) -> Snapshot {
-        let mut snapshot =
-            Snapshot { machine: self.name, remarks: Vec::from_iter(self.remark), ..Snapshot::empty() };
+        let silence = self.is_empty().then(|| "No report stands under its heading.".to_owned());
+        let remarks = silence.into_iter().chain(self.remark).collect();
+        let mut snapshot = Snapshot { machine: self.name, remarks, ..Snapshot::empty() };
         let clues = self.collectors.values().map(|known| known.clues()).fold(Clues::default(), Clues::and);
         clues.describe(transcript, &mut snapshot.host);
         for collector in self.collectors.into_values() {
@@ -75,6 +82,24 @@ impl Machine {
         self.said.apply(&mut snapshot);
         snapshot
     }
+}
+
+/// Other programs have a line `Machine:` too: Python's and readelf's name a processor or a platform, and
+/// inxi's has more labels.
+fn is_host_name(name: &str) -> bool {
+    !regex!(r"(?i-u)^(?:x86_64|amd64|aarch64|arm64|i[36]86|ppc64le)$|^(?:linux|windows|macos)-[0-9]+[.-]|: |x86-64|^EM_|^NVIDIA CUDA|^AMD GPU")
+        .is_match(name)
+}
+
+/// Where headings name the machines, one without a report is a machine that gave none.
+fn without_stray_headings(mut machines: Vec<Machine>) -> Vec<Machine> {
+    let with_reports = machines.iter().filter(|machine| !machine.is_empty());
+    let mut named: HashSet<String> = with_reports.filter_map(Machine::host_name).map(str::to_owned).collect();
+    machines.retain(|machine| {
+        !machine.is_empty()
+            || machine.host_name().is_some_and(|name| !named.is_empty() && named.insert(name.to_owned()))
+    });
+    machines
 }
 
 pub(super) fn assemble(pieces: Vec<Piece>, transcript: &str) -> Result<Vec<Snapshot>, ReportError> {
@@ -88,7 +113,8 @@ pub(super) fn assemble(pieces: Vec<Piece>, transcript: &str) -> Result<Vec<Snaps
         }
         current.add(piece)?;
     }
-    machines.extend((!current.is_empty()).then_some(current));
+    machines.push(current);
+    let machines = without_stray_headings(machines);
 
     // With several machines there is no telling whose a banner or prompt is.
     let total = machines.len();
