@@ -31,6 +31,8 @@ pub(crate) struct ErrorLine {
     /// It takes the errors that no other row knows. It sees line breaks, and leaves alone the words
     /// beside another row's, even an excused one's.
     pub is_general: bool,
+    /// Whether a text with only this line is a report.
+    pub stands_alone: bool,
     /// A line that it matches, for the docs.
     pub example: &'static str,
     /// What it shows, as a clause.
@@ -60,6 +62,7 @@ impl ErrorLine {
         blame: Blame::Remark,
         pattern: || unreachable!("every row has a pattern"),
         is_general: false,
+        stands_alone: true,
         example: "",
         meaning: "",
         cause: None,
@@ -88,18 +91,16 @@ impl ErrorLine {
         format!("{} (\"{text}\")", self.meaning)
     }
 
-    /// Whether a text with only this line is a report. Any program can crash.
-    pub fn stands_alone(&self) -> bool {
-        self.kind != CRASHED
-    }
-
     /// It tells that something is wrong, and not what.
     pub fn is_vague(&self) -> bool {
         self.cause == Some(cause::GPU_UNUSED)
     }
 }
 
-const CRASHED: &str = "program-crashed";
+/// How shells, systemd, the kernel and Windows tell of an access to bad memory.
+pub(crate) const SEGFAULT: &str = r"[Ss]egmentation fault|SIGSEGV|status=11/SEGV|segfault at [0-9a-f]|0x[Cc]0000005|(?:code|status):? (?:3221225477|-1073741819)|exception: access violation";
+/// How they tell of any other sudden end.
+pub(crate) const STOPPED: &str = r"\(core dumped\)|code=dumped|SIG(?:ABRT|BUS|ILL|FPE)|Bus error|Illegal instruction|Windows fatal exception|terminate called after throwing|runner process has terminated: (?:exit status|signal)|0x[Cc]0000(?:409|01[Dd]|135|139|142)";
 
 /// Those of no backend. A backend's rows come first.
 pub(crate) const COMMON_ERRORS: &[ErrorLine] = &[
@@ -134,13 +135,10 @@ pub(crate) const COMMON_ERRORS: &[ErrorLine] = &[
     },
     // Most crashes are the program's own. A backend on which they are a known symptom has rows for them.
     ErrorLine {
-        kind: CRASHED,
+        kind: "program-crashed",
         blame: Blame::Remark,
-        pattern: || {
-            regex!(
-                r"Segmentation fault|segfault at [0-9a-f]|\(core dumped\)|code=dumped|SIG(?:SEGV|ABRT|BUS|ILL)|Bus error|Illegal instruction|Windows fatal exception|terminate called after throwing|0x[Cc]0000(?:005|409|01[Dd])"
-            )
-        },
+        stands_alone: false,
+        pattern: || regex!(&format!("{SEGFAULT}|{STOPPED}")),
         example: "Segmentation fault",
         meaning: "a program crashed, and the verdict does not rule out that it will again",
         hint: None,

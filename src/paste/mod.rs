@@ -30,7 +30,9 @@ pub(crate) mod values;
 
 pub(crate) use clues::{Clues, NamedGpu};
 pub(crate) use error::{ReportError, within_device_limit, within_report_limit};
-pub(crate) use error_lines::{Blame, COMMON_ERRORS, ErrorLine, find_errors, is_raised, is_warning};
+pub(crate) use error_lines::{
+    Blame, COMMON_ERRORS, ErrorLine, SEGFAULT, STOPPED, find_errors, is_raised, is_warning,
+};
 pub(crate) use fields::{Colon, Dictionary, Field, labelled};
 pub(crate) use gaps::read_part;
 pub(crate) use program::{ProgramLines, Statement};

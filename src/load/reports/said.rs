@@ -20,7 +20,7 @@ pub(super) struct Said {
 impl Said {
     /// A host's facts and variables alone are no report of its GPUs.
     pub fn is_empty(&self) -> bool {
-        !self.errors.iter().any(|(row, _)| row.stands_alone())
+        !self.errors.iter().any(|(row, _)| row.stands_alone)
             && !self.statements.iter().any(|own| matches!(own, Statement::Package(_)))
     }
 

@@ -8,7 +8,7 @@ use crate::backend::hip::causes;
 use crate::backend::hip::diagnose::LOAD_MODULE;
 use crate::model::cause;
 use crate::paste::Blame::{Driver, Program, Unexplained};
-use crate::paste::{ErrorLine, is_raised, is_warning};
+use crate::paste::{ErrorLine, SEGFAULT, STOPPED, is_raised, is_warning};
 
 const OWN: ErrorLine = ErrorLine { context: Some(names_amd), ..ErrorLine::PLAIN };
 /// For words that are CUDA's in other texts.
@@ -220,7 +220,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "hip-crash", blame: Unexplained, refine: explain::crash,
-        pattern: || regex!(r"[Ss]egmentation fault|SIGSEGV|status=11/SEGV|segfault at [0-9a-f]|0x[Cc]0000005|(?:code|status):? (?:3221225477|-1073741819)|exception: access violation"),
+        pattern: || regex!(SEGFAULT),
         example: "found 2 ROCm devices: ... Segmentation fault (core dumped)",
         meaning: "the program crashed, for a reason that may lie in the machine or in the program",
         hint: GENERAL.hint,
@@ -228,7 +228,7 @@ pub(super) const ERRORS: &[ErrorLine] = &[
     },
     ErrorLine {
         kind: "hip-stopped", blame: Unexplained, excuse: Some(|| regex!(r"out of memory|OutOfMemory|illegal memory access|device-side assert")),
-        pattern: || regex!(r"\(core dumped\)|code=dumped|SIG(?:ABRT|BUS|ILL|FPE)|Bus error|Illegal instruction|Windows fatal exception|terminate called after throwing|runner process has terminated: (?:exit status|signal)|0x[Cc]0000(?:409|01[Dd]|135|139|142)"),
+        pattern: || regex!(STOPPED),
         example: "found 1 ROCm devices: ... Aborted (core dumped)",
         meaning: "the program was stopped, for a reason that may lie in the machine or in the program",
         hint: GENERAL.hint,
