@@ -2,8 +2,7 @@
 
 use crate::backend::{BACKENDS, Backend};
 use crate::model::{
-    Cost, FactRef, Facts, HOST, Inventory, Level, Link, Platform, Reading, Snapshot, Spread, Status, Table,
-    Value,
+    Cost, FactRef, Facts, HOST, Level, Link, Platform, Reading, Snapshot, Spread, Status, Table, Value,
 };
 use crate::profile::Interconnect;
 use crate::text::{Glob, closest};
@@ -27,8 +26,6 @@ pub(super) enum Source {
 
 /// What a host, platform or device has of an aspect.
 pub(super) struct Sample<'a> {
-    /// Equal for the devices of one model, which ought to agree.
-    pub model: u32,
     pub reading: Option<&'a Reading>,
     /// The words that a set may hold besides.
     pub undecided: &'a [String],
@@ -90,6 +87,11 @@ impl Aspect {
         matches!(self.source, Source::Fact(named) if named.table.level == Level::Device)
     }
 
+    /// No count tells of a platform that has no device, so its name has to.
+    pub fn is_platform_name(&self) -> bool {
+        matches!(self.source, Source::Fact(own) if own.table.level == Level::Platform && own.fact.key == "name")
+    }
+
     /// Whether a machine that differs in `cause` may differ in this for that reason alone.
     pub fn follows_from(&self, cause: &Self) -> bool {
         match (self.source, cause.source) {
@@ -104,35 +106,33 @@ impl Aspect {
     }
 
     /// Gives `take` no sample where the aspect does not apply, as to the devices of a driver that crashed.
-    pub fn sample(&self, machine: &Parts<'_>, mut take: impl FnMut(Sample<'_>)) {
-        let own =
-            self.backend.and_then(|backend| machine.backends.iter().find(|own| own.key() == backend.key));
+    pub fn sample(&self, machine: &Snapshot, mut take: impl FnMut(Sample<'_>)) {
+        let own = self.backend.and_then(|backend| machine.inventory(backend.key));
         let mut made = |value: Option<Value>, undecided: &[String]| {
-            take(Sample { model: 0, reading: value.map(Reading::Known).as_ref(), undecided });
+            take(Sample { reading: value.map(Reading::Known).as_ref(), undecided });
         };
         match (self.source, own) {
-            (Source::Status, _) => made(own.map(|own| Value::text(own.inventory.status.word())), &[]),
+            (Source::Status, _) => made(own.map(|own| Value::text(own.status.word())), &[]),
             (Source::Fact(named), _) if named.table.level == Level::Host => {
-                take(of_fact(named, machine.host, 0))
+                take(of_fact(named, &machine.host))
             }
             (_, None) => {}
-            (_, Some(own)) if own.inventory.status != Status::Ok => {}
-            (Source::DeviceCount, Some(BackendParts { inventory, devices, .. })) => {
-                let is_whole = inventory.complete && inventory.platforms.iter().all(|own| own.complete);
-                made(is_whole.then_some(Value::Integer(devices.len() as u64)), &[]);
+            (_, Some(own)) if own.status != Status::Ok => {}
+            (Source::DeviceCount, Some(own)) => {
+                let is_whole = own.complete && own.platforms.iter().all(|own| own.complete);
+                made(is_whole.then_some(Value::Integer(own.devices().count() as u64)), &[]);
             }
             (Source::Links(kind), Some(own)) => {
-                for platform in own.inventory.platforms.iter().filter(|own| own.devices.len() > 1) {
+                for platform in own.platforms.iter().filter(|own| own.devices.len() > 1) {
                     let (missing, undecided) = missing_links(platform, kind).unzip();
                     made(missing.map(Value::Set), &undecided.unwrap_or_default());
                 }
             }
+            (Source::Fact(named), Some(own)) if named.table.level == Level::Device => {
+                own.devices().for_each(|device| take(of_fact(named, &device.facts)));
+            }
             (Source::Fact(named), Some(own)) => {
-                // Models are told by their names, so names are compared among all that share an owner.
-                let is_name = named.fact.key == "name";
-                for part in if named.table.level == Level::Device { &own.devices } else { &own.platforms } {
-                    take(of_fact(named, part.facts, if is_name { part.owner } else { part.model }));
-                }
+                own.platforms.iter().for_each(|platform| take(of_fact(named, &platform.facts)));
             }
         }
     }
@@ -148,11 +148,11 @@ fn no_such_fact(name: &str) -> String {
     }
 }
 
-fn of_fact(named: FactRef, facts: &Facts, model: u32) -> Sample<'_> {
+fn of_fact(named: FactRef, facts: &Facts) -> Sample<'_> {
     let reading = facts.reading(named.fact);
     let is_set = matches!(reading, Some(Reading::Known(Value::Set(_))));
     let undecided = named.fact.undecided_in.filter(|_| is_set).and_then(|key| facts.words(key));
-    Sample { model, reading, undecided: undecided.unwrap_or_default() }
+    Sample { reading, undecided: undecided.unwrap_or_default() }
 }
 
 /// The pairs that are not connected, as `0-3`, and those of which it is unknown. `None` if it is of all.
@@ -170,52 +170,4 @@ fn missing_links(platform: &Platform, kind: Interconnect) -> Option<(Vec<String>
         all.filter(|(a, b)| known[a * count + b] == state).map(|(a, b)| format!("{a}-{b}")).collect()
     };
     known.iter().any(Option::is_some).then(|| (pairs(Some(false)), pairs(None)))
-}
-
-/// A machine's platforms and devices, each with its model.
-pub(super) struct Parts<'a> {
-    host: &'a Facts,
-    backends: Vec<BackendParts<'a>>,
-}
-
-struct BackendParts<'a> {
-    inventory: &'a Inventory,
-    platforms: Vec<Part<'a>>,
-    devices: Vec<Part<'a>>,
-}
-
-struct Part<'a> {
-    facts: &'a Facts,
-    model: u32,
-    /// The model of a device's platform.
-    owner: u32,
-}
-
-impl<'a> Parts<'a> {
-    pub fn of(snapshot: &'a Snapshot) -> Self {
-        let of_backend = |inventory: &'a Inventory| {
-            let platforms =
-                by_name(inventory.platforms.iter().map(|platform| (0, &platform.facts)).collect());
-            let owned = inventory.platforms.iter().zip(&platforms);
-            let devices =
-                owned.flat_map(|(own, part)| own.devices.iter().map(|device| (part.model, &device.facts)));
-            BackendParts { inventory, devices: by_name(devices.collect()), platforms }
-        };
-        Self { host: &snapshot.host, backends: snapshot.backends.iter().map(of_backend).collect() }
-    }
-}
-
-impl BackendParts<'_> {
-    fn key(&self) -> &'static str {
-        self.inventory.backend
-    }
-}
-
-/// Models are numbered in the order of their names, since that of a driver's list may change.
-fn by_name(all: Vec<(u32, &Facts)>) -> Vec<Part<'_>> {
-    let mut models = Vec::from_iter(all.iter().map(|(owner, facts)| (*owner, facts.text("name"))));
-    models.sort_unstable();
-    models.dedup();
-    let model = |owner, facts: &Facts| models.partition_point(|other| *other < (owner, facts.text("name")));
-    all.iter().map(|&(owner, facts)| Part { facts, model: model(owner, facts) as u32, owner }).collect()
 }

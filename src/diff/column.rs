@@ -1,14 +1,16 @@
 //! What every machine has of one aspect, in little memory: each distinct value is kept once.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
-use indexmap::IndexSet;
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::{IndexMap, IndexSet};
 
-use super::aspect::{Aspect, Parts, Sample, Source};
-use crate::model::{Reading, Value};
+use super::aspect::{Aspect, Sample, Source};
+use super::codes::{Code, Codes};
+use crate::model::{Reading, Snapshot, Value};
 
-/// The position of an [`Entry`] in its column.
-pub(super) type Code = u32;
 pub(super) const NOT_APPLICABLE: Code = 0;
 pub(super) const UNKNOWN: Code = 1;
 
@@ -18,19 +20,21 @@ pub(super) enum Entry {
     Unknown,
     /// With the words that a set may hold besides. Both are sorted.
     One(Reading, Box<[String]>),
-    /// The model and value of each platform or device, where they do not all agree.
-    Each(Box<[(u32, Code)]>),
+    /// The value of each platform or device, where they do not all agree.
+    Each(Box<[Code]>),
 }
 
 pub(super) struct Column {
     pub aspect: Aspect,
-    entries: IndexSet<Entry, foldhash::fast::RandomState>,
+    entries: IndexSet<Entry, RandomState>,
     codes: Codes,
     /// Nearly every reading is the one before.
     last: Option<(Reading, Code)>,
-    /// Of an approximate size: those that stand for their neighbours.
-    sizes: BTreeSet<u64>,
-    scratch: Vec<(u32, Code)>,
+    /// Of an approximate size: each bucket's entry, and how often it was met.
+    sizes: IndexMap<u64, (Code, usize), RandomState>,
+    /// A size, and the commoner one that it counts as.
+    merged: HashMap<Code, Code>,
+    scratch: Vec<Code>,
 }
 
 impl Column {
@@ -38,9 +42,10 @@ impl Column {
         Self {
             aspect,
             entries: IndexSet::from_iter([Entry::NotApplicable, Entry::Unknown]),
-            codes: Codes::Same(NOT_APPLICABLE, 0),
+            codes: Codes::new(),
             last: None,
-            sizes: BTreeSet::new(),
+            sizes: IndexMap::default(),
+            merged: HashMap::default(),
             scratch: Vec::new(),
         }
     }
@@ -50,43 +55,73 @@ impl Column {
     }
 
     pub fn code_of(&self, machine: u32) -> Code {
-        match &self.codes {
-            Codes::Same(code, _) => *code,
-            Codes::Narrow(codes) => codes[machine as usize].into(),
-            Codes::Wide(codes) => codes[machine as usize],
-        }
+        self.codes.of(machine)
     }
 
+    /// Whether all devices of all machines have one value.
     pub fn is_constant(&self) -> bool {
-        matches!(self.codes, Codes::Same(..))
+        matches!(self.codes, Codes::Same(code, _) if !matches!(self.entry(code), Entry::Each(_)))
     }
 
     /// Records the next machine, and gives its entry.
-    pub fn add(&mut self, machine: &Parts<'_>) -> &Entry {
+    pub fn add(&mut self, machine: &Snapshot) -> &Entry {
         let mut each = std::mem::take(&mut self.scratch);
         each.clear();
         let Self { aspect, entries, last, sizes, .. } = self;
-        aspect.sample(machine, |Sample { model, reading, undecided }| {
-            let code = match (reading, &*last) {
+        aspect.sample(machine, |Sample { reading, undecided }| {
+            let mut code_of = |reading| entries.insert_full(normal(reading, undecided)).0 as Code;
+            each.push(match (reading, &*last) {
                 (None, _) => UNKNOWN,
+                (Some(reading @ Reading::Known(Value::Size(size))), _) if aspect.is_approximate() => {
+                    let (code, count) = sizes.entry(bucket(*size)).or_insert_with(|| (code_of(reading), 0));
+                    *count += 1;
+                    *code
+                }
                 (Some(reading), Some((before, code))) if undecided.is_empty() && reading == before => *code,
                 (Some(reading), _) => {
-                    let entry = normal(reading, undecided, aspect.is_approximate().then_some(&mut *sizes));
-                    let code = entries.insert_full(entry).0 as Code;
+                    let code = code_of(reading);
                     *last = undecided.is_empty().then(|| (reading.clone(), code));
                     code
                 }
-            };
-            each.push((model, code));
+            });
         });
         let code = match each.first() {
             None => NOT_APPLICABLE,
-            Some((_, first)) if each.iter().all(|(_, code)| code == first) => *first,
+            Some(first) if each.iter().all(|code| code == first) => *first,
             _ => self.entries.insert_full(Entry::Each(each[..].into())).0 as Code,
         };
         self.scratch = each;
         self.codes.push(code);
         self.entry(code)
+    }
+
+    /// Lets each size stand for the rarer ones within 1% of it. That waits for the last machine, since
+    /// an odd size that came first would otherwise stand for some of the usual ones.
+    pub fn merge_sizes(&mut self) {
+        self.sizes.sort_by_cached_key(|_, (_, count)| Reverse(*count));
+        let mut kept = BTreeMap::new();
+        for (&size, &(code, _)) in &self.sizes {
+            let near = kept.range(size - size / 100..=size.saturating_add(size / 100));
+            match near.min_by_key(|(other, _)| size.abs_diff(**other)) {
+                Some((_, commoner)) => self.merged.insert(code, *commoner),
+                None => kept.insert(size, code),
+            };
+        }
+    }
+
+    /// What a single value counts as.
+    pub fn merged(&self, code: Code) -> Code {
+        self.merged.get(&code).copied().unwrap_or(code)
+    }
+
+    /// Whether any of it is unknown.
+    pub fn has_gaps(&self, code: Code) -> bool {
+        match self.entry(code) {
+            Entry::NotApplicable => false,
+            Entry::Unknown => true,
+            Entry::One(_, undecided) => !undecided.is_empty(),
+            Entry::Each(each) => each.iter().any(|code| self.has_gaps(*code)),
+        }
     }
 
     /// Whether two single values may be the same.
@@ -130,47 +165,16 @@ impl Column {
     }
 }
 
-/// `sizes` is given for an approximate fact.
-fn normal(reading: &Reading, undecided: &[String], sizes: Option<&mut BTreeSet<u64>>) -> Entry {
+fn normal(reading: &Reading, undecided: &[String]) -> Entry {
     let sorted = |words: &[String]| Vec::from_iter(BTreeSet::from_iter(words.iter().cloned()));
-    let reading = match (reading, sizes) {
-        (Reading::Known(Value::Set(words)), _) => Value::Set(sorted(words)).into(),
-        (Reading::Known(Value::Size(size)), Some(sizes)) => {
-            let near = sizes.range(size - size / 100..=size.saturating_add(size / 100));
-            let size = near.copied().min_by_key(|other| other.abs_diff(*size)).unwrap_or(*size);
-            sizes.insert(size);
-            Value::Size(size).into()
-        }
+    let reading = match reading {
+        Reading::Known(Value::Set(words)) => Value::Set(sorted(words)).into(),
         _ => reading.clone(),
     };
     Entry::One(reading, sorted(undecided).into())
 }
 
-/// A code for each machine. Most aspects have one value in a whole fleet, and nearly all the others a few.
-enum Codes {
-    Same(Code, usize),
-    Narrow(Vec<u8>),
-    Wide(Vec<Code>),
-}
-
-impl Codes {
-    fn push(&mut self, code: Code) {
-        match (&mut *self, u8::try_from(code)) {
-            (Self::Same(same, count), _) if *same == code || *count == 0 => {
-                (*same, *count) = (code, *count + 1)
-            }
-            (Self::Narrow(codes), Ok(narrow)) => codes.push(narrow),
-            (Self::Wide(codes), _) => codes.push(code),
-            (Self::Same(same, count), _) => {
-                *self = match u8::try_from(*same) {
-                    Ok(narrow) => Self::Narrow(vec![narrow; *count]),
-                    Err(_) => Self::Wide(vec![*same; *count]),
-                };
-                self.push(code);
-            }
-            (Self::Narrow(codes), Err(_)) => {
-                *self = Self::Wide(codes.iter().copied().map(Code::from).chain([code]).collect());
-            }
-        }
-    }
+/// Sizes that share their 14 highest bits, about a ten-thousandth, are kept as one.
+fn bucket(size: u64) -> u64 {
+    size & !(u64::MAX >> size.leading_zeros().min(63) >> 14)
 }

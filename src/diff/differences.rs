@@ -1,5 +1,6 @@
 //! The result of comparing machines. A machine goes by its position among those that could be read.
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::eval::Outcome;
@@ -68,6 +69,25 @@ impl Differences {
 
     pub fn name(&self, machine: u32) -> &str {
         &self.machines[machine as usize].0
+    }
+
+    /// For snapshots that share a machine's name: that name with a date, or else with a number.
+    pub(super) fn renamed(&self) -> HashMap<u32, String> {
+        let mut order = Vec::from_iter(0..self.machines.len() as u32);
+        order.sort_by_key(|machine| self.name(*machine));
+        let mut renamed = HashMap::default();
+        for same in order.chunk_by(|a, b| self.name(*a) == self.name(*b)).filter(|same| same.len() > 1) {
+            let date = |machine: &u32| self.machines[*machine as usize].1;
+            let dates = HashSet::from_iter(same.iter().filter_map(date));
+            for (machine, number) in same.iter().zip(1..) {
+                let name = match date(machine).filter(|_| dates.len() == same.len()) {
+                    Some(date) => format!("{}@{date}", self.name(*machine)),
+                    None => format!("{}#{number}", self.name(*machine)),
+                };
+                renamed.insert(*machine, name);
+            }
+        }
+        renamed
     }
 
     pub fn devices<'a>(&'a self, other: &'a Other) -> impl Iterator<Item = (u32, &'a DeviceLabel)> + Clone {

@@ -7,10 +7,13 @@ use fixedbitset::FixedBitSet;
 use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 
-use super::aspect::{Aspect, Parts};
-use super::column::{Code, Column, Entry, UNKNOWN};
+use super::aspect::Aspect;
+use super::codes::Code;
+use super::column::{Column, Entry, UNKNOWN};
 use super::differences::{Difference, Differences, Group, Other, Unknown};
 use super::odd::{Odd, Survey};
+use super::roster::Rosters;
+use crate::backend::{BACKENDS, Backend};
 use crate::model::{DeviceLabel, Inventory, Snapshot};
 
 /// Like nodes have the same addresses, so few lists of labels differ. Past this many labels, devices go by index.
@@ -18,6 +21,7 @@ const MOST_LABELS: usize = 100_000;
 
 pub(crate) struct Fleet {
     columns: Vec<Column>,
+    rosters: Vec<(&'static Backend, Rosters)>,
     by: Option<Column>,
     /// With `by`, each machine's group; `None` if it has lost the GPUs that would tell.
     kinds: Vec<Option<Code>>,
@@ -45,6 +49,7 @@ impl Fleet {
     fn of(aspects: Vec<Aspect>, by: Option<Aspect>) -> Self {
         Self {
             columns: aspects.into_iter().map(Column::new).collect(),
+            rosters: BACKENDS.iter().map(|backend| (*backend, Rosters::new())).collect(),
             by: by.map(Column::new),
             kinds: Vec::new(),
             machines: Vec::new(),
@@ -60,11 +65,12 @@ impl Fleet {
     }
 
     pub fn add(&mut self, name: &str, snapshot: &Snapshot) {
-        let (machine, parts) = (self.machines.len() as u32, Parts::of(snapshot));
+        let machine = self.machines.len() as u32;
+        self.rosters.iter_mut().for_each(|(backend, rosters)| rosters.add(snapshot.inventory(backend.key)));
         self.machines.push((name.into(), snapshot.taken_at));
         let mut mixed = Vec::new();
         for column in &mut self.columns {
-            if matches!(column.add(&parts), Entry::Each(_)) && column.aspect.is_of_devices() {
+            if matches!(column.add(snapshot), Entry::Each(_)) && column.aspect.is_of_devices() {
                 mixed.extend(column.aspect.backend.map(|backend| backend.key));
             }
         }
@@ -72,7 +78,7 @@ impl Fleet {
             self.add_labels(machine, inventory);
         }
         if let Some(by) = &mut self.by {
-            let entry = by.add(&parts);
+            let entry = by.add(snapshot);
             let is_lost = *entry == Entry::NotApplicable;
             let of_most = if let Entry::Each(each) = entry { commonest(each) } else { None };
             let is_lost = is_lost && by.aspect.backend.is_some_and(|own| own.has_lost_its_gpus(snapshot));
@@ -98,7 +104,9 @@ impl Fleet {
         let all = 0..self.machines.len() as u32;
         let Some(by) = &self.by else { return vec![Group { value: None, machines: all.collect() }] };
         let mut kinds: IndexMap<Option<Code>, Vec<u32>> = IndexMap::new();
-        all.zip(&self.kinds).for_each(|(machine, kind)| kinds.entry(*kind).or_default().push(machine));
+        for (machine, kind) in all.zip(&self.kinds) {
+            kinds.entry(kind.map(|code| by.merged(code))).or_default().push(machine);
+        }
         kinds.sort_by_cached_key(|kind, machines| (kind.is_none(), Reverse(machines.len())));
         if kinds.len() > 1
             && let Some(lost) = kinds.shift_remove(&None)
@@ -114,6 +122,7 @@ impl Fleet {
     }
 
     pub fn compare(mut self) -> Differences {
+        self.columns.iter_mut().chain(&mut self.by).for_each(Column::merge_sizes);
         let groups = self.groups();
         let mut columns = std::mem::take(&mut self.columns);
         columns.retain(|column| !column.is_constant());
@@ -129,10 +138,13 @@ impl Fleet {
                 [(); 2].map(|()| FixedBitSet::with_capacity(self.machines.len()));
             let own_causes = causes.iter().filter(|(cause, _)| column.aspect.follows_from(cause));
             own_causes.for_each(|(_, machines)| explained.union_with(machines));
+            let rosters = self.rosters.iter().find(|(own, _)| Some(*own) == column.aspect.backend);
+            let rosters = rosters.map(|(_, rosters)| rosters);
             for (group, Group { machines, .. }) in
                 groups.iter().enumerate().filter(|(_, own)| own.machines.len() > 1)
             {
-                let Some(survey) = Survey::of(&column, machines, |own| explained[own as usize]) else {
+                let Some(survey) = Survey::of(&column, rosters, machines, |own| explained[own as usize])
+                else {
                     continue;
                 };
                 let fact = column.aspect.name.clone();
@@ -143,13 +155,11 @@ impl Fleet {
                 let mut others = Vec::from_iter(survey.others.into_iter().map(other));
                 others.sort_by_key(|other| other.machines.len());
                 differing.extend(others.iter().flat_map(|other| &other.machines).map(|own| *own as usize));
-                let (first, count) = survey.usual_on;
-                let only_on = (count == 1).then_some(first);
                 differences.extend((!others.is_empty()).then_some(Difference {
                     fact,
                     group,
                     usual: survey.usual,
-                    only_on,
+                    only_on: survey.only_on,
                     others,
                 }));
             }
@@ -180,10 +190,8 @@ impl Fleet {
 }
 
 /// So that one odd GPU does not take its machine out of its group.
-fn commonest(each: &[(u32, Code)]) -> Option<Code> {
+fn commonest(each: &[Code]) -> Option<Code> {
     let mut counts: IndexMap<Code, usize> = IndexMap::new();
-    each.iter()
-        .filter(|(_, code)| *code != UNKNOWN)
-        .for_each(|(_, code)| *counts.entry(*code).or_default() += 1);
+    each.iter().filter(|code| **code != UNKNOWN).for_each(|code| *counts.entry(*code).or_default() += 1);
     counts.into_iter().min_by_key(|(code, count)| (Reverse(*count), *code)).map(|(code, _)| code)
 }

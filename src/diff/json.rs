@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use foldhash::HashMap;
 use serde::{Serialize, Serializer};
 
 use super::differences::{Differences, Other};
@@ -38,6 +39,8 @@ struct Value<'a> {
     value: &'a str,
     machines: Vec<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    snapshots: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     devices: Vec<Device<'a>>,
 }
 
@@ -69,12 +72,13 @@ struct Group<'a> {
 
 impl Differences {
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let renamed = self.renamed();
         let group = |position: usize| self.groups[position].value.as_deref();
         let differences = self.differences.iter().map(|own| Difference {
             fact: &own.fact,
             group: group(own.group),
             usual: &own.usual,
-            others: Lazy(own.others.iter().map(|other| self.value(other))),
+            others: Lazy(own.others.iter().map(|other| self.value(other, &renamed))),
         });
         let unknown = self.unknown.iter().map(|own| Unknown {
             facts: &own.facts,
@@ -103,9 +107,14 @@ impl Differences {
         machines.iter().map(|machine| self.name(*machine)).collect()
     }
 
-    fn value<'a>(&'a self, other: &'a Other) -> Value<'a> {
+    fn value<'a>(&'a self, other: &'a Other, renamed: &'a HashMap<u32, String>) -> Value<'a> {
         let devices =
             self.devices(other).map(|(machine, label)| Device { machine: self.name(machine), label });
-        Value { value: &other.value, machines: self.names(&other.machines), devices: devices.collect() }
+        Value {
+            value: &other.value,
+            machines: self.names(&other.machines),
+            snapshots: other.machines.iter().filter_map(|own| Some(renamed.get(own)?.as_str())).collect(),
+            devices: devices.collect(),
+        }
     }
 }

@@ -2,98 +2,148 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::aspect::Source;
-use super::column::{Code, Column, Entry, NOT_APPLICABLE, UNKNOWN};
+use super::codes::Code;
+use super::column::{Column, Entry, NOT_APPLICABLE};
+use super::form::Form;
+use super::roster::{Census, Model, Rosters, census, paired};
+use crate::model::{Reading, Value};
 
-/// An entry, without the order and number of devices that agree: a missing GPU is one difference and not
-/// one in every fact. It has each model's known values, counted where there are several.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Form(Vec<Vec<(Code, usize)>>);
+/// A machine's roster and entry. Machines that share them need one comparison.
+type Case = (Code, Code);
 
-impl Form {
-    /// `None` if no value is known.
-    fn of(column: &Column, code: Code) -> Option<Self> {
-        let each = match column.entry(code) {
-            Entry::NotApplicable | Entry::Unknown => return None,
-            Entry::One(..) => return Some(Self(vec![vec![(code, 1)]])),
-            Entry::Each(each) => each,
-        };
-        let mut models: BTreeMap<u32, BTreeMap<Code, usize>> = BTreeMap::new();
-        for (model, code) in each {
-            let values = models.entry(*model).or_default();
-            if *code != UNKNOWN {
-                *values.entry(*code).or_default() += 1;
-            }
+/// How many machines have each, in the order of the first that does.
+type Votes<T> = IndexMap<T, usize, RandomState>;
+
+/// In a tie, the first.
+fn winner<T>(votes: Votes<T>) -> Option<T> {
+    votes.into_iter().min_by_key(|(_, count)| Reverse(*count)).map(|(own, _)| own)
+}
+
+fn count<T: Hash + Eq>(all: impl Iterator<Item = (T, usize)>) -> Votes<T> {
+    let mut votes = Votes::default();
+    all.for_each(|(own, count)| *votes.entry(own).or_default() += count);
+    votes
+}
+
+/// What is usual in the group, model by model.
+struct Usual<'a> {
+    column: &'a Column,
+    /// `None` for the host.
+    rosters: Option<&'a Rosters>,
+    census: Census,
+    forms: BTreeMap<Model, Form>,
+}
+
+/// A model's values in one machine, and the positions of the devices that have each.
+#[derive(Default)]
+struct Held {
+    form: Form,
+    positions: HashMap<Code, Vec<usize>>,
+}
+
+struct Departure {
+    model: Model,
+    value: String,
+    /// Of a set: the words that it lacks and adds.
+    change: Option<String>,
+    /// None if all have the value.
+    devices: Vec<usize>,
+}
+
+impl<'a> Usual<'a> {
+    fn of(column: &'a Column, rosters: Option<&'a Rosters>, cases: &Votes<Case>) -> Self {
+        let mut usual = Self { column, rosters, census: Census::new(), forms: BTreeMap::new() };
+        let of_rosters = count(cases.iter().map(|((roster, _), count)| (*roster, *count)));
+        let listed = |roster| Box::<[_]>::from_iter(census(&usual.models(roster)));
+        let commonest = winner(count(of_rosters.into_iter().map(|(roster, count)| (listed(roster), count))));
+        usual.census = commonest.into_iter().flatten().collect();
+
+        let of_models = cases.iter().flat_map(|(case, count)| {
+            let known = usual.held(*case).into_iter().filter(|(_, held)| !held.form.is_unknown());
+            known.map(|(model, held)| ((model, held.form.into_vote()), *count))
+        });
+        let mut votes = count(of_models);
+        votes.sort_by_cached_key(|_, count| Reverse(*count));
+        for ((model, form), _) in votes {
+            usual.forms.entry(model).or_insert(form);
         }
-        let counted = |values: BTreeMap<Code, usize>| {
-            let is_mixed = values.len() > 1;
-            Vec::from_iter(values.into_iter().map(|(code, count)| (code, if is_mixed { count } else { 1 })))
-        };
-        let mut models = Vec::from_iter(models.into_values().map(counted));
-        if models.iter().all(|own| own.len() == 1 && *own == models[0]) {
-            models.truncate(1);
-        }
-        Some(Self(models))
+        usual
     }
 
-    fn show(&self, column: &Column) -> String {
-        let model = |values: &Vec<(Code, usize)>| match &values[..] {
-            [] => column.show(UNKNOWN),
-            [(only, _)] => column.show(*only),
-            _ => {
-                Vec::from_iter(values.iter().map(|(code, count)| format!("{count} x {}", column.show(*code))))
-                    .join(", ")
-            }
-        };
-        Vec::from_iter(self.0.iter().map(model)).join(" and ")
+    fn models(&self, roster: Code) -> Vec<Model> {
+        self.rosters.map(|all| all.roster(roster).models(&self.column.aspect)).unwrap_or_default()
     }
 
-    /// How `code`, whose form this is, departs from `usual`.
-    fn departures(&self, code: Code, usual: &Self, column: &Column) -> Vec<Departure> {
-        let whole = || vec![Departure::Whole(self.show(column))];
-        if usual.0.len() > 1 && usual.0.len() != self.0.len() {
-            return whole();
+    fn held(&self, (roster, code): Case) -> BTreeMap<Model, Held> {
+        let models = paired(self.models(roster), &self.census);
+        let values = match self.column.entry(code) {
+            Entry::Each(each) => each.to_vec(),
+            _ => vec![code; models.len().max(1)],
+        };
+        let has_labels = self.column.aspect.is_of_devices() && values.iter().any(|own| *own != values[0]);
+        let mut all: BTreeMap<Model, Held> = BTreeMap::new();
+        for (position, value) in values.into_iter().map(|own| self.column.merged(own)).enumerate() {
+            let held = all.entry(models.get(position).copied().unwrap_or_default()).or_default();
+            held.form.add(value);
+            held.positions.entry(value).or_default().extend(has_labels.then_some(position));
         }
-        let (mut found, mut holders) = (Vec::new(), holders(column, code, self.0.len()));
-        for (model, (own, usual)) in self.0.iter().zip(usual.0.iter().cycle()).enumerate() {
-            match usual[..] {
-                [(usual, _)] => {
-                    for (value, _) in own.iter().filter(|(value, _)| !column.agree(*value, usual)) {
-                        let devices = holders.remove(&(model, *value)).unwrap_or_default();
-                        found.push(Departure::Value { value: *value, usual, devices });
-                    }
-                }
-                _ if usual.is_empty() || own.is_empty() || own == usual => {}
-                _ => return whole(),
+        all
+    }
+
+    fn departures(&self, case @ (roster, code): Case) -> Vec<Departure> {
+        let (column, mut found) = (self.column, Vec::new());
+        let must_have_all = column.aspect.is_platform_name()
+            && !column.has_gaps(code)
+            && self.rosters.is_some_and(|all| all.roster(roster).lists_every_platform);
+        for (model, Held { form, mut positions }) in self.held(case) {
+            let Some(usual) = self.forms.get(&model) else { continue };
+            let mut holders = |value| positions.remove(&value).unwrap_or_default();
+            if let Some(usual) = usual.only() {
+                let odd = form.values().filter(|value| !column.agree(*value, usual));
+                found.extend(odd.map(|value| Departure {
+                    model,
+                    value: column.show(value),
+                    change: change(column, usual, value),
+                    devices: holders(value),
+                }));
+                continue;
+            }
+            // With only more or only fewer, devices were added, are lost or do not state it.
+            let (more, fewer) = (form.surplus(usual, column), usual.surplus(&form, column));
+            let signs = [more.is_empty(), fewer.is_empty()].into_iter().filter(|is_none| !is_none).count();
+            if signs == 2 || signs == 1 && must_have_all {
+                let odd = more.into_iter().filter(|value| !form.has_mostly(*value));
+                let devices = odd.flat_map(holders).collect();
+                found.push(Departure { model, value: form.show(column), change: None, devices });
             }
         }
         found
     }
-}
 
-/// The positions of the devices that have each value, by their model's rank; all have rank 0 in a form of one model.
-fn holders(column: &Column, code: Code, models: usize) -> HashMap<(usize, Code), Vec<usize>> {
-    let mut holders: HashMap<_, Vec<usize>> = HashMap::default();
-    let (Entry::Each(each), true) = (column.entry(code), column.aspect.is_of_devices()) else {
-        return holders;
-    };
-    let ranked = Vec::from_iter(BTreeSet::from_iter(each.iter().map(|(model, _)| *model)));
-    for (position, (model, value)) in each.iter().enumerate() {
-        let rank = ranked.partition_point(|other| other < model).min(models - 1);
-        holders.entry((rank, *value)).or_default().push(position);
+    /// Pairs go by position, which a lost GPU shifts. Where every pair is joined, that changes nothing.
+    fn joins_all_pairs(&self) -> bool {
+        let is_empty = |code| matches!(self.column.entry(code), Entry::One(Reading::Known(Value::Set(pairs)), _) if pairs.is_empty());
+        matches!(self.column.aspect.source, Source::Links(_))
+            && self.forms.values().all(|form| form.only().is_some_and(is_empty))
     }
-    holders
-}
 
-enum Departure {
-    /// With no devices if all have it.
-    Value { value: Code, usual: Code, devices: Vec<usize> },
-    /// Its devices do not pair up with the usual machine's.
-    Whole(String),
+    /// The values of the usual machine's models, and of `others`.
+    fn show(&self, others: &BTreeSet<Model>) -> String {
+        let shown =
+            self.forms.iter().filter(|(model, _)| self.census.contains_key(model) || others.contains(model));
+        let mut texts = Vec::from_iter(shown.map(|(_, form)| form.show(self.column)));
+        if texts.iter().all(|text| *text == texts[0]) {
+            texts.truncate(1);
+        }
+        texts.join(" and ")
+    }
 }
 
 /// Machines that share a value other than the usual one.
@@ -109,8 +159,8 @@ pub(super) struct Odd {
 #[derive(Default)]
 pub(super) struct Survey {
     pub usual: String,
-    /// The first machine that has the usual value, and how many do.
-    pub usual_on: (u32, usize),
+    /// The machine, if just one has the usual value.
+    pub only_on: Option<u32>,
     pub others: IndexMap<String, Odd>,
     /// Machines that state less of it than some other does.
     pub unknown: Vec<u32>,
@@ -118,67 +168,50 @@ pub(super) struct Survey {
 
 impl Survey {
     /// `is_explained` says that another difference of the machine accounts for this one.
-    pub fn of(column: &Column, machines: &[u32], is_explained: impl Fn(u32) -> bool) -> Option<Self> {
-        let mut counts: IndexMap<Code, (u32, usize), foldhash::fast::RandomState> = IndexMap::default();
-        for machine in machines {
-            counts.entry(column.code_of(*machine)).or_insert((*machine, 0)).1 += 1;
-        }
-        counts.shift_remove(&NOT_APPLICABLE);
-        if counts.len() < 2 {
+    pub fn of(
+        column: &Column,
+        rosters: Option<&Rosters>,
+        machines: &[u32],
+        is_explained: impl Fn(u32) -> bool,
+    ) -> Option<Self> {
+        let case_of = |machine| (rosters.map_or(0, |all| all.code_of(machine)), column.code_of(machine));
+        let machines = machines.iter().copied().filter(|machine| column.code_of(*machine) != NOT_APPLICABLE);
+        let cases = count(machines.clone().map(|machine| (case_of(machine), 1)));
+        if cases.len() < 2 {
             return None;
         }
-        let mut forms: HashMap<Form, (u32, usize)> = HashMap::default();
-        for (code, (first, count)) in &counts {
-            Form::of(column, *code)
-                .into_iter()
-                .for_each(|form| forms.entry(form).or_insert((*first, 0)).1 += count);
-        }
-        let (usual, usual_on) = forms.into_iter().max_by_key(|(form, (first, count))| {
-            (form.0.iter().all(|model| !model.is_empty()), *count, Reverse(*first))
-        })?;
-        let mut survey = Self { usual: usual.show(column), usual_on, ..Self::default() };
+        let usual = Usual::of(column, rosters, &cases);
+        let some_know_all = cases.keys().any(|(_, code)| !column.has_gaps(*code));
+        let joins_all_pairs = usual.joins_all_pairs();
 
-        let some_know_all = counts.keys().any(|code| !has_gaps(column, *code));
-        // Only for entries that recur, so that memory does not grow with a value that is each machine's own.
-        let mut known: HashMap<Code, Vec<Departure>> = HashMap::default();
-        for machine in machines.iter().copied().filter(|machine| !is_explained(*machine)) {
-            let code = column.code_of(machine);
-            let departures = known.remove(&code).unwrap_or_else(|| {
-                Form::of(column, code).map(|form| form.departures(code, &usual, column)).unwrap_or_default()
-            });
-            departures.iter().for_each(|departure| survey.add(machine, departure, column));
-            if some_know_all && has_gaps(column, code) {
-                survey.unknown.push(machine);
+        let (mut survey, mut odd_models, mut like_usual) = (Self::default(), BTreeSet::new(), Vec::new());
+        // Only for cases that recur, so that memory does not grow with a value that is each machine's own.
+        let mut known: HashMap<Case, Vec<Departure>> = HashMap::default();
+        for machine in machines {
+            let case = case_of(machine);
+            let departures = known.remove(&case).unwrap_or_else(|| usual.departures(case));
+            let has_gaps = some_know_all && column.has_gaps(case.1);
+            like_usual.extend((departures.is_empty() && !has_gaps).then_some(machine));
+            if joins_all_pairs || !is_explained(machine) {
+                odd_models.extend(departures.iter().map(|departure| departure.model));
+                departures.iter().for_each(|departure| survey.add(machine, departure));
+                survey.unknown.extend(has_gaps.then_some(machine));
             }
-            if counts.get(&code).is_none_or(|(_, count)| *count > 1) {
-                known.insert(code, departures);
+            if cases[&case] > 1 {
+                known.insert(case, departures);
             }
         }
-        Some(survey)
+        let only_on = like_usual.first().copied().filter(|_| like_usual.len() == 1);
+        Some(Self { usual: usual.show(&odd_models), only_on, ..survey })
     }
 
-    fn add(&mut self, machine: u32, departure: &Departure, column: &Column) {
-        let odd = match departure {
-            Departure::Whole(text) => self.others.entry(text.clone()).or_default(),
-            Departure::Value { value, usual, devices } => {
-                let new = || Odd { change: change(column, *usual, *value), ..Odd::default() };
-                let odd = self.others.entry(column.show(*value)).or_insert_with(new);
-                odd.devices.extend(devices.iter().map(|position| (machine, *position as u32)));
-                odd
-            }
-        };
+    fn add(&mut self, machine: u32, Departure { value, change, devices, .. }: &Departure) {
+        let new = || Odd { change: change.clone(), ..Odd::default() };
+        let odd = self.others.entry(value.clone()).or_insert_with(new);
+        odd.devices.extend(devices.iter().map(|position| (machine, *position as u32)));
         if odd.machines.last() != Some(&machine) {
             odd.machines.push(machine);
         }
-    }
-}
-
-fn has_gaps(column: &Column, code: Code) -> bool {
-    match column.entry(code) {
-        Entry::NotApplicable => false,
-        Entry::Unknown => true,
-        Entry::One(_, undecided) => !undecided.is_empty(),
-        Entry::Each(each) => each.iter().any(|(_, code)| has_gaps(column, *code)),
     }
 }
 

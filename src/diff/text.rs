@@ -16,7 +16,6 @@ const LONGEST_VALUE: usize = 200;
 struct Page<'a> {
     all: &'a Differences,
     out: &'a mut dyn Write,
-    /// For snapshots that share a machine's name: that name with a date, or else with a number.
     renamed: HashMap<u32, String>,
 }
 
@@ -36,24 +35,6 @@ impl Differences {
             page.line(0, &format!("not compared: {name}: {why}"))?;
         }
         page.line(0, &self.sentence())
-    }
-
-    fn renamed(&self) -> HashMap<u32, String> {
-        let mut order = Vec::from_iter(0..self.machines.len() as u32);
-        order.sort_by_key(|machine| self.name(*machine));
-        let mut renamed = HashMap::default();
-        for same in order.chunk_by(|a, b| self.name(*a) == self.name(*b)).filter(|same| same.len() > 1) {
-            let date = |machine: &u32| self.machines[*machine as usize].1;
-            let dates = HashSet::from_iter(same.iter().filter_map(date));
-            for (machine, number) in same.iter().zip(1..) {
-                let name = match date(machine).filter(|_| dates.len() == same.len()) {
-                    Some(date) => format!("{}@{date}", self.name(*machine)),
-                    None => format!("{}#{number}", self.name(*machine)),
-                };
-                renamed.insert(*machine, name);
-            }
-        }
-        renamed
     }
 
     fn sentence(&self) -> String {

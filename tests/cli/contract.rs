@@ -77,6 +77,7 @@ fn current_names() -> BTreeSet<String> {
     let mut nodes = fleet::like_nodes(3);
     fleet::device(&mut nodes[1], 0)["ecc"] = false.into();
     nodes[2]["backends"] = serde_json::json!({});
+    nodes[1]["machine"] = nodes[0]["machine"].clone();
     sandbox.write("fleet", stream_of(nodes));
     for (root, arguments) in [
         (

@@ -83,6 +83,13 @@ fn two_snapshots_of_one_machine_show_what_changed() {
         device(&mut nodes[node], index)["pcie_width"] = json!(4);
     }
     diff(&nodes, &[]).exits(1).says("pcie_width: 7 x 16, 1 x 4 on n1\n  6 x 16, 2 x 4 on n2\n");
+    device(&mut nodes[1], 2)["pcie_width"] = json!(8);
+    diff(&nodes, &[]).exits(1).says("\n    n2: device 2 (").never_says("device 1");
+    let twice = diff(&[node("n1", "12.8"), node("n1", "13.0")], &["--format", "json"]).json();
+    assert_eq!(
+        twice["differences"][0]["others"],
+        json!([{"value": "13.0", "machines": ["n1"], "snapshots": ["n1#2"]}])
+    );
 }
 
 #[test]
@@ -129,6 +136,51 @@ fn devices_of_several_models_are_compared_in_any_order_and_each_with_its_own() {
     nodes.push(named("n4", &[small(), small(), big()]));
     assert_eq!(found(&nodes, &[]), ["cuda.device.name n4", "cuda.device.pcie_width n3"]);
     diff(&nodes, &[]).says("usually 16 and 4\n  4 on n3\n    n3: device 2\n").never_says("device 0");
+}
+
+#[test]
+fn a_card_that_is_lost_added_or_swapped_blames_no_other() {
+    let card = |name: &str, width: u64| json!({"name": name, "pcie_width": width, "ecc": width > 4});
+    let (big, small) = (|| card("H100", 16), || card("T400", 4));
+    let among = |usual: &[Value], odd: &[Value]| {
+        found(&[named("n1", usual), named("n2", odd), named("n3", usual)], &[])
+    };
+    let (count, name) = ("cuda.device_count n2", "cuda.device.name n2");
+    assert_eq!(among(&[big(), big(), small()], &[big(), big()]), [count]);
+    assert_eq!(among(&[big(), big()], &[big(), big(), small()]), [count, name]);
+    assert_eq!(among(&[big(), big(), small()], &[card("A400", 4), big(), big()]), [name]);
+    assert_eq!(
+        among(&[big(), big(), small()], &[card("H200", 16), card("A400", 4), card("H200", 16)]),
+        [name]
+    );
+    assert_eq!(among(&[big(), small()], &[big(), card("A400", 1)]), [name, "cuda.device.pcie_width n2"]);
+    assert_eq!(among(&[big(), big(), small()], &[json!({"pcie_width": 16}), big(), small()]), [""; 0]);
+
+    let narrow = || card("H100", 8);
+    assert_eq!(among(&[big(), big(), narrow()], &[big(), narrow()]), [count]);
+    assert_eq!(among(&[big(), big(), narrow()], &[big(), json!({"name": "H100"}), narrow()]), [""; 0]);
+    assert_eq!(among(&[big(), big(), narrow()], &[big(), big(), big()]), ["cuda.device.pcie_width n2"]);
+
+    // The same values in the same places, of other cards.
+    let swapped = [card("T400", 16), big(), card("H100", 4)];
+    assert!(among(&[big(), big(), small()], &swapped).contains(&"cuda.device.pcie_width n2".to_owned()));
+    // A card that most nodes lack is compared among those that have it.
+    let mut nodes = Vec::from_iter((1..=4).map(|n| named(&format!("n{n}"), &[big()])));
+    nodes.extend(
+        [(5, 4), (6, 4), (7, 1)].map(|(n, width)| named(&format!("n{n}"), &[big(), card("T400", width)])),
+    );
+    diff(&nodes, &[]).says("pcie_width: usually 16 and 4\n  1 on n7\n    n7: device 1\n");
+}
+
+#[test]
+fn a_missing_platform_is_told_by_its_name_and_the_count() {
+    let real: Value =
+        serde_json::from_slice(&std::fs::read(fixture("snapshots/h200.json")).unwrap()).unwrap();
+    let mut nodes = ["n1", "n2", "n3"].map(|name| with(real.clone(), json!({"machine": name})));
+    nodes[1]["backends"]["opencl"]["platforms"].as_array_mut().unwrap().pop();
+    assert_eq!(found(&nodes, &[]), ["opencl.device_count n2", "opencl.platform.name n2"]);
+    nodes[1]["backends"]["opencl"]["complete"] = json!(false);
+    assert_eq!(found(&nodes, &[]), [""; 0]);
 }
 
 #[test]
@@ -186,6 +238,24 @@ fn a_difference_that_follows_from_another_is_left_out() {
     }
     lose_a_gpu(&mut nodes[2]);
     assert_eq!(found(&nodes, &[]), ["cuda.device_count n3"]);
+}
+
+#[test]
+fn a_lost_gpu_hides_no_link_that_is_down() {
+    let mut nodes = like_nodes(3);
+    lose_a_gpu(&mut nodes[2]);
+    driver(&mut nodes[2])["links"][0]["nvlink"] = json!(false);
+    assert_eq!(found(&nodes, &[]), ["cuda.device_count n3", "cuda.links.nvlink n3"]);
+}
+
+#[test]
+fn a_size_is_measured_against_the_commonest_wherever_that_comes() {
+    let mut nodes = like_nodes(9);
+    for (first, odd) in [(1997, &[][..]), (1990, &["host.memory n1"])] {
+        nodes[0]["host"]["memory"] = json!(first * GIB);
+        nodes[4]["host"]["memory"] = json!(2020 * GIB);
+        assert_eq!(found(&nodes, &[]), odd);
+    }
 }
 
 #[test]
