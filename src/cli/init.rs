@@ -38,12 +38,13 @@ pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
     } else {
         machines::each(&args.source.from, global, |machine| machine, take)?;
     }
-    let aside = Vec::from_iter(broken.iter().flat_map(Broken::lines));
+    let mut comments = Vec::from_iter(broken.iter().flat_map(Broken::lines));
     if survey.is_empty() {
-        bail!("no machine is left to make a profile from. {}", aside.join(". "));
+        bail!("no machine is left to make a profile from. {}", comments.join(". "));
     }
-    aside.iter().filter(|_| !global.quiet).for_each(|line| tell(line));
-    let text = survey.to_toml(args.pin, &aside);
+    comments.extend(survey.passed_over());
+    comments.iter().filter(|_| !global.quiet).for_each(|line| tell(line));
+    let text = survey.to_toml(args.pin, &comments);
     Profile::from_toml("init", &text).context("the machines' facts do not make a valid profile")?;
     Ok(text)
 }

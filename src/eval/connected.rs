@@ -1,5 +1,7 @@
 //! The search for devices that are all connected to each other: a clique.
 
+use std::collections::BTreeMap;
+
 use fixedbitset::FixedBitSet;
 
 use super::truth::Truth;
@@ -46,6 +48,26 @@ pub(super) fn search(
         Some(false) => Search::None,
         None => Search::GaveUp,
     }
+}
+
+/// Whether all of a platform's devices are known to be connected.
+pub(crate) fn joins_all(platform: &Platform, kind: Interconnect) -> bool {
+    let all = Vec::from_iter(0..platform.devices.len());
+    matches!(search(platform, &all, all.len(), kind, Truth::True), Search::Found(_))
+}
+
+/// The `candidates` that lack the most links, unless all lack as many: both ends of a link that is down,
+/// or the one device that has lost all of its own.
+pub(super) fn least_joined(platform: &Platform, candidates: &[usize], kind: Interconnect) -> Vec<usize> {
+    let mut lacking = BTreeMap::from_iter(candidates.iter().map(|device| (*device, 0)));
+    for link in platform.links.iter().filter(|link| joins(link, kind) == Truth::False) {
+        if link.between.iter().all(|device| lacking.contains_key(device)) {
+            link.between.iter().for_each(|device| *lacking.entry(*device).or_default() += 1);
+        }
+    }
+    let most = lacking.values().copied().max().unwrap_or(0);
+    lacking.retain(|_, count| *count == most);
+    if lacking.len() < candidates.len() { lacking.into_keys().collect() } else { Vec::new() }
 }
 
 /// A direct link carries peer access unless the driver says that there is none, and is no use without it.

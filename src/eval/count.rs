@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::connected::{Search, search};
+use super::connected::{Search, least_joined, search};
 use super::rule::Judge;
 use super::truth::Truth;
-use super::verdict::{BackendVerdict, Figures, Finding, Outcome};
+use super::verdict::{BackendVerdict, Figures, Finding, Outcome, Severity};
 use crate::backend::LinkKind;
 use crate::model::{Inventory, Value, physical_devices};
 use crate::profile::Requirement;
@@ -62,7 +62,12 @@ pub(super) fn judge(
         Truth::False => Some(census.sure.max(2)),
         _ => Some(requirement.devices_needed()),
     };
-    findings.extend(group.and_then(|size| census.link_finding(requirement, size)));
+    if let Some(finding) = group.and_then(|size| census.link_finding(requirement, size)) {
+        if finding.outcome == Outcome::Fail {
+            census.note_missing_links(requirement, verdict);
+        }
+        findings.push(finding);
+    }
     verdict.findings = findings.into_iter().map(|finding| judge.apply_flags(finding)).collect();
     verdict.outcome = some.min(Truth::of_findings(&verdict.findings)).outcome();
     verdict.passing = census.sure;
@@ -192,6 +197,20 @@ impl<'a> Census<'a> {
             }
         };
         Some(Finding { follows: true, ..Finding::new(requirement.id_of("every"), truth.outcome(), message) })
+    }
+
+    fn note_missing_links(&self, requirement: &Requirement, verdict: &mut BackendVerdict) {
+        let Some((kind, words)) = requirement.link() else { return };
+        let message = format!("it lacks a link that `interconnect = \"{}\"` asks for", words.word);
+        let note = Finding::new(requirement.id_of("interconnect"), Outcome::Pass, message);
+        let note = Finding { severity: Severity::Note, blames_device: true, ..note };
+        for (index, (platform, judged)) in
+            self.inventory.platforms.iter().zip(&mut verdict.platforms).enumerate()
+        {
+            for device in least_joined(platform, &self.candidates(index, Truth::Unknown), kind) {
+                judged.devices[device].findings.push(note.clone());
+            }
+        }
     }
 
     fn link_finding(&self, requirement: &Requirement, wanted: usize) -> Option<Finding> {

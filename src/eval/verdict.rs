@@ -168,7 +168,7 @@ pub struct DeviceVerdict {
 impl DeviceVerdict {
     /// Or may miss one, or has a warning.
     pub(crate) fn misses_a_rule(&self) -> bool {
-        self.findings.iter().any(|finding| finding.severity != Severity::Note)
+        self.findings.iter().any(|finding| finding.severity != Severity::Note || finding.blames_device)
     }
 }
 
@@ -206,6 +206,9 @@ pub struct Finding {
     /// It only counts the devices that other findings are about.
     #[serde(skip)]
     pub(crate) follows: bool,
+    /// It is a note which says that a rule about all the devices fails for this one.
+    #[serde(skip)]
+    pub(crate) blames_device: bool,
 }
 
 /// A message apart from the counts and sizes that were found, so that reports can group it with its like.
@@ -241,6 +244,7 @@ impl Finding {
             cause: None,
             figures: None,
             follows: false,
+            blames_device: false,
         }
     }
 

@@ -3,6 +3,7 @@
 mod broken;
 mod build;
 mod entry;
+mod links;
 mod pin;
 mod survey;
 

@@ -1,14 +1,23 @@
 //! `--pin`: what the machines share, so that a profile notices when one drifts.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use super::entry::at_least;
-use crate::model::{Fact, Facts, Kind, Platform, Reading, Table, Value};
-use crate::profile::{Constraint, Interconnect};
+use crate::model::bytes::{self, GIB};
+use crate::model::{Fact, Facts, Kind, Reading, Table, Value};
+use crate::profile::Constraint;
+
+/// So that the profile stays readable.
+const MOST_MODELS: usize = 16;
 
 /// For each pinned fact of a table.
 #[derive(Clone)]
 pub(super) struct Pins(Vec<(&'static Fact, Shared)>);
+
+/// The pins of each model of device, by its name as a TOML string. `None` if there are too many, or a
+/// profile cannot name one.
+#[derive(Clone)]
+pub(super) struct Models(Option<BTreeMap<String, Pins>>);
 
 #[derive(Clone, PartialEq)]
 enum Shared {
@@ -51,6 +60,54 @@ impl Pins {
     }
 }
 
+impl Models {
+    pub fn of<'a>(table: &'static Table, devices: impl Iterator<Item = &'a Facts>) -> Self {
+        let name = table.facts.iter().find(|fact| fact.key == "name");
+        let of_one = |device: &Facts| {
+            let name = name.and_then(|name| spelt(name, device.reading(name)?));
+            Self(name.map(|name| BTreeMap::from([(name, Pins::of(table, [device].into_iter()))])))
+        };
+        devices.map(of_one).reduce(Self::join).unwrap_or(Self(None))
+    }
+
+    pub fn join(self, other: Self) -> Self {
+        let (Some(mut all), Some(other)) = (self.0, other.0) else { return Self(None) };
+        for (name, pins) in other {
+            let pins = all.remove(&name).into_iter().fold(pins, Pins::join);
+            all.insert(name, pins);
+        }
+        Self(Some(all).filter(|all| all.len() <= MOST_MODELS))
+    }
+
+    /// Of several models: the entries of `all`, which they share, and then a rule for each fact of each model
+    /// in which they do not. Otherwise a display card would leave the other GPUs unpinned.
+    pub fn entries_and_rules(&self, backend: &str, all: &Pins) -> (String, String) {
+        let Some(models) = self.0.as_ref().filter(|models| models.len() > 1) else {
+            return (all.entries(), String::new());
+        };
+        let (mut entries, mut rules) = (String::new(), String::new());
+        for (position, (fact, shared)) in all.0.iter().enumerate() {
+            let key = fact.key;
+            if key == "name" {
+                let names = Vec::from_iter(models.keys().map(String::as_str)).join(", ");
+                entries += &format!("name = {{ one_of = [{names}] }}\n");
+            } else if matches!(shared, Shared::Same(_)) {
+                entries += &shared.entry(fact);
+            } else {
+                rules.extend(models.iter().map(|(name, pins)| match pins.0[position].1.entry(fact) {
+                    entry if entry.is_empty() => entry,
+                    comment if comment.starts_with('#') => format!("\n# {name}:{}", &comment[1..]),
+                    entry => format!(
+                        "\n[[{backend}.rule]]\nid = \"{backend}.device.{key}\"\n\
+                         when.device.name = {name}\nrequire.device.{entry}"
+                    ),
+                }));
+            }
+        }
+        (entries, rules)
+    }
+}
+
 impl Shared {
     fn number(&self) -> Option<u64> {
         match self {
@@ -73,42 +130,39 @@ impl Shared {
         let key = fact.key;
         let left_out = |why: &str| format!("# {key} is not pinned: {why}.\n");
         match (self, self.number()) {
-            // Another kernel or firmware keeps back a little more.
-            (_, Some(size)) if fact.kind == Kind::Size => at_least(key, &Value::Size(size - size / 100)),
-            (Self::Lowest(least), _) => format!("{key} = \">= {least}\"  # The machines differ in it.\n"),
+            (_, Some(size)) if fact.kind == Kind::Size => nearly(key, size),
+            (Self::Lowest(least), _) => format!("{key} = \">= {least}\"  # It varies.\n"),
             (_, Some(0)) | (Self::Same(Reading::Absent), _) => String::new(),
             (_, Some(count)) => at_least(key, &Value::Integer(count)),
             (Self::Same(Reading::Known(Value::Bool(flag))), _) => format!("{key} = {flag}\n"),
             (Self::Same(Reading::Known(Value::Version(version))), _) => format!("{key} = \"= {version}\"\n"),
-            (Self::Same(reading @ Reading::Known(value)), _) => {
-                let text = value.to_string();
-                match Constraint::parse(fact, &text) {
-                    Ok(own) if own.holds(reading) && own.misspellings(fact).is_empty() => {
-                        format!("{key} = {}\n", toml::Value::String(text))
-                    }
-                    _ => left_out("a profile cannot spell its value"),
-                }
-            }
-            (Self::Differs, _) => left_out("the machines differ in it"),
+            (Self::Same(reading), _) => match spelt(fact, reading) {
+                Some(text) => format!("{key} = {text}\n"),
+                None => left_out("a profile cannot spell its value"),
+            },
+            (Self::Differs, _) => left_out("it varies"),
             (Self::Unstated, _) => left_out("not every machine states it"),
         }
     }
 }
 
-/// The strongest link that joins every pair of a platform's devices.
-pub(super) fn interconnect(platform: &Platform) -> Option<Interconnect> {
-    let count = platform.devices.len();
-    let joins_all = |kind: &Interconnect| {
-        let mut pairs = HashSet::new();
-        for link in &platform.links {
-            let [a, b] = link.between;
-            match if *kind == Interconnect::Direct { link.direct } else { link.peer } {
-                Some(true) if a != b && a.max(b) < count => _ = pairs.insert((a.min(b), a.max(b))),
-                Some(false) => return false,
-                _ => {}
-            }
+/// The value as a TOML string, if that is a constraint which it meets.
+fn spelt(fact: &Fact, reading: &Reading) -> Option<String> {
+    let Reading::Known(value) = reading else { return None };
+    let text = value.to_string();
+    let own = Constraint::parse(fact, &text).ok()?;
+    (own.holds(reading) && own.misspellings(fact).is_empty()).then(|| {
+        toml_writer::ToTomlValue::to_toml_value(&toml_writer::TomlStringBuilder::new(&text).as_basic())
+    })
+}
+
+/// Another kernel or firmware keeps back a little more. Whole GiB would give away far more than that.
+fn nearly(key: &str, size: u64) -> String {
+    let least = size - size / 100;
+    match u128::from(least) * 10 / u128::from(GIB) {
+        ..20 => at_least(key, &Value::Size(least)),
+        tenths => {
+            format!("{key} = \">= {}.{} GiB\"  # {} less 1%\n", tenths / 10, tenths % 10, bytes::show(size))
         }
-        count > 1 && pairs.len() == count * (count - 1) / 2
-    };
-    [Interconnect::Direct, Interconnect::Peer].into_iter().find(joins_all)
+    }
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use super::build::BuildSections;
 use super::entry::at_least;
-use super::pin::{self, Pins};
+use super::links::LinkPin;
+use super::pin::{Models, Pins};
 use crate::backend::{BACKENDS, Backend};
 use crate::eval::{Outcome, Verdict, evaluate};
 use crate::model::{Facts, HOST, Level, Snapshot, Value, physical_devices};
-use crate::profile::{Interconnect, Profile, ProfileError};
+use crate::profile::{Profile, ProfileError};
 use crate::render::in_a_line;
 use crate::text::{clipped, counted, hostlist, printable};
 
@@ -30,6 +31,8 @@ struct BackendSurvey {
     /// Of the machines that have such devices, and of those that have no preferred ones.
     of_all: Option<Minimum>,
     of_own: Option<Minimum>,
+    /// The positions of the machines that have no such device.
+    lacking: Vec<usize>,
 }
 
 /// The least that some machines offer.
@@ -44,9 +47,10 @@ struct Minimum {
     lowest: Vec<Option<Value>>,
     platform: Pins,
     device: Pins,
+    models: Models,
     /// Every listed device counts.
     is_all: bool,
-    interconnect: Option<Interconnect>,
+    links: LinkPin,
 }
 
 fn bounded_facts(backend: &Backend) -> impl Iterator<Item = (Level, &'static str)> {
@@ -73,6 +77,7 @@ impl Survey {
                 usable: Profile::from_toml("init", &text)?.choosing_build(),
                 of_all: None,
                 of_own: None,
+                lacking: Vec::new(),
             })
         };
         let backends = backends.into_iter().map(start).collect::<Result<_, ProfileError>>()?;
@@ -96,6 +101,9 @@ impl Survey {
             let why = verdicts.iter().map(in_a_line).collect::<Vec<_>>().join("; ");
             return Err(format!("no usable device to make a profile from: {why}"));
         }
+        for (own, _) in self.backends.iter_mut().zip(&verdicts).filter(|(_, verdict)| !verdict.passed()) {
+            own.lacking.push(self.names.len());
+        }
         self.names.push(name.to_owned());
         let host = Pins::of(&HOST, [&snapshot.host].into_iter());
         self.host = self.host.take().into_iter().chain([host]).reduce(Pins::join);
@@ -104,6 +112,20 @@ impl Survey {
 
     pub fn is_empty(&self) -> bool {
         self.names.is_empty()
+    }
+
+    /// A line for each backend that gives way to a less preferred one, since some machines lack it.
+    pub fn passed_over(&self) -> impl Iterator<Item = String> {
+        let shared = self.backends.iter().position(|own| own.lacking.is_empty());
+        self.backends[..shared.unwrap_or(0)].iter().filter(|own| own.of_all.is_some()).map(|own| {
+            let names = hostlist::fold(own.lacking.iter().map(|position| self.names[*position].as_str()));
+            format!(
+                "{} is not required, since it has no usable device on {}. To require it, leave out {}.",
+                own.backend.title,
+                printable(&clipped(&names, LONGEST_LIST)),
+                if own.lacking.len() == 1 { "that machine" } else { "those machines" },
+            )
+        })
     }
 
     /// One backend if all the machines share it, else any of theirs.
@@ -178,11 +200,9 @@ impl Minimum {
             lowest: bounded_facts(backend).map(lowest).collect(),
             platform: Pins::of(backend.platform, usable.iter().map(|(platform, ..)| *platform)),
             device: Pins::of(backend.device, usable.iter().map(|(_, device, _)| *device)),
+            models: Models::of(backend.device, usable.iter().map(|(_, device, _)| *device)),
             is_all,
-            interconnect: match &inventory.platforms[..] {
-                [only] if is_all => pin::interconnect(only),
-                _ => None,
-            },
+            links: LinkPin::of(inventory, is_all),
         })
     }
 
@@ -198,40 +218,44 @@ impl Minimum {
                 platform: self.platform.join(other.platform),
                 device: self.device.join(other.device),
                 is_all: self.is_all && other.is_all,
-                // A machine with the stronger link need not state the weaker.
-                interconnect: self.interconnect.filter(|own| other.interconnect == Some(*own)),
+                models: self.models.join(other.models),
+                links: self.links.join(other.links),
             },
         });
     }
 
     fn sections(&self, backend: &Backend, pin: bool) -> String {
         let key = backend.key;
-        let entries = |wanted: Level, pins: &Pins| -> String {
+        let entries = |wanted: Level, pins: &Pins, pinned: String| -> String {
             let entry = |((_, key), lowest): ((Level, &str), &Option<Value>)| match lowest {
                 _ if pin && pins.requires(key) => String::new(),
                 Some(lowest) => at_least(key, lowest),
                 None => format!("# {key} is left out: not every machine states it.\n"),
             };
             let own = bounded_facts(backend).zip(&self.lowest).filter(|((level, _), _)| *level == wanted);
-            own.map(entry).chain(pin.then(|| pins.entries())).collect()
+            own.map(entry).chain(pin.then_some(pinned)).collect()
         };
-        let link = self.interconnect.zip(backend.links.as_ref()).filter(|_| pin);
         let counts = [
             (self.count > 1).then(|| format!("min_count = {}\n", self.count)),
             (pin && self.is_all).then(|| "every = true\n".to_owned()),
-            link.map(|(kind, links)| format!("interconnect = \"{}\"\n", kind.of(links).word)),
+            pin.then(|| self.links.entries(backend)),
         ];
         let mut text: String = counts.into_iter().flatten().collect();
         if !text.is_empty() {
             text = format!("\n[{key}]\n{text}");
         }
-        text +=
-            &format!("\n[{key}.platform]\n{}\n[{key}.device]\n", entries(Level::Platform, &self.platform));
+        text += &format!(
+            "\n[{key}.platform]\n{}\n[{key}.device]\n",
+            entries(Level::Platform, &self.platform, self.platform.entries())
+        );
         text.extend(self.comments.iter().map(|comment| format!("# {comment}\n")));
         if self.only_gpus {
             text += "type = \"gpu\"\n";
         }
-        text + &entries(Level::Device, &self.device) + backend.init.usable + "\n"
+        let (pinned, rules) = self.models.entries_and_rules(key, &self.device);
+        text += &(entries(Level::Device, &self.device, pinned) + backend.init.usable + "\n");
+        text.extend(pin.then_some(rules));
+        text
     }
 }
 

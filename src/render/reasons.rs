@@ -138,7 +138,8 @@ pub(super) fn line_of(verdict: &Verdict) -> Phrase {
 
 /// Those that [`in_a_line`] speaks of.
 pub(super) fn blamed_devices(verdict: &Verdict) -> Vec<DevicePlace> {
-    let telling = findings(verdict).into_iter().filter(|placed| placed.tells(verdict));
+    let blames = |placed: &Placed<'_>| placed.finding.blames_device && verdict.outcome == Outcome::Fail;
+    let telling = findings(verdict).into_iter().filter(|placed| placed.tells(verdict) || blames(placed));
     let mut places = Vec::from_iter(telling.filter_map(|placed| placed.device));
     places.dedup();
     places

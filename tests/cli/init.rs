@@ -256,8 +256,10 @@ fn what_the_machines_do_not_share_is_not_pinned() {
         "pcie_width = \">= 8\"",
         "# ecc is not pinned",
         "# nvlink_count is",
+        "# interconnect = \"nvlink\" is not pinned",
+        "interconnect = \"peer\"",
     ];
-    assert_lines(&text, &loose, &["ecc", "nvlink_count", "interconnect"]);
+    assert_lines(&text, &loose, &["ecc", "nvlink_count", "interconnect = \"nvlink"]);
     for name in ["a\"\n[host]\nos = 'x'", ">= 1", "", " padded "] {
         pinned(&Sandbox::new(), vec![cuda_machine(&[json!({"name": name})])]);
     }
@@ -267,6 +269,53 @@ fn what_the_machines_do_not_share_is_not_pinned() {
         .with_gpus("cc=90;cc=90")
         .shell("gpugate init --pin >gpugate.toml && gpugate check")
         .exits(0);
+}
+
+#[test]
+fn each_model_is_pinned_to_its_own_figures() {
+    let mut good = like_nodes(1).remove(0);
+    let facts = json!({"name": "NVIDIA T400", "uuid": "GPU-t", "pci_address": "0000:01:00.0",
+        "ecc": false, "pcie_width": 4, "nvlink_count": 0});
+    let display = json!({"facts": with(device(&mut good, 0).clone(), facts)});
+    driver(&mut good)["devices"].as_array_mut().unwrap().push(display);
+    let sandbox = Sandbox::new();
+    pinned(&sandbox, vec![good.clone(), good.clone()]);
+    for (index, key, value) in [
+        (0, "ecc", json!(false)),
+        (1, "pcie_width", json!(4)),
+        (2, "nvlink_count", json!(0)),
+        (3, "name", json!("NVIDIA H100")),
+        (8, "pcie_width", json!(1)),
+    ] {
+        let mut drifted = good.clone();
+        device(&mut drifted, index)[key] = value;
+        sandbox.write("odd", drifted.to_string()).run(&["check", "--from", "odd"]).exits(1).says(key);
+    }
+}
+
+#[test]
+fn pinned_memory_gives_away_little_more_than_a_hundredth() {
+    let with_tenths = |tenths: u64| {
+        let mut node = like_nodes(1).remove(0);
+        node["host"]["memory"] = json!(tenths * GIB / 10);
+        node
+    };
+    let sandbox = Sandbox::new();
+    pinned(&sandbox, vec![with_tenths(151)]);
+    for (tenths, code) in [(150, 0), (148, 1)] {
+        sandbox.write("odd", with_tenths(tenths).to_string()).run(&["check", "--from", "odd"]).exits(code);
+    }
+}
+
+#[test]
+fn a_machine_that_keeps_a_profile_from_being_for_cuda_is_named() {
+    let opencl = opencl_machine(&[opencl_device("gpu", 8)])["backends"]["opencl"].clone();
+    let mut nodes = like_nodes(4);
+    nodes.iter_mut().for_each(|node| node["backends"]["opencl"] = opencl.clone());
+    nodes[3]["backends"]["cuda"] = json!({"status": "absent"});
+    let words = "CUDA is not required, since it has no usable device on n4.";
+    let sandbox = Sandbox::new();
+    sandbox.write("all", stream_of(nodes)).run(&["init", "--from", "all"]).says(words).complains(words);
 }
 
 #[test]

@@ -40,6 +40,25 @@ fn with_no_topology_it_is_unknown() {
 }
 
 #[test]
+fn the_devices_whose_links_are_down_are_named() {
+    // The first seven links are those of device 0.
+    for (down, named) in [(2..3, &[0, 3][..]), (0..7, &[0])] {
+        let mut nodes = fleet::like_nodes(2);
+        down.for_each(|link| fleet::driver(&mut nodes[1])["links"][link]["nvlink"] = json!(false));
+        let sandbox = Sandbox::new();
+        sandbox.write("gpugate.toml", "cuda = { min_count = 8, interconnect = 'nvlink' }");
+        sandbox.write("all", stream_of(nodes.clone()));
+        for format in ["text", "summary", "markdown", "html"] {
+            let run = sandbox.run(&["check", "--from", "all", "--format", format]);
+            for index in 0..8 {
+                let address = fleet::device(&mut nodes[1], index)["pci_address"].as_str().unwrap();
+                assert_eq!(run.exits(1).stdout.contains(address), named.contains(&index), "{format} {index}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_ring_is_not_all_connected() {
     let mut machine = cuda_machine(&vec![json!({}); 5]);
     let pairs = (0..5).flat_map(|b| (0..b).map(move |a| (a, b)));
