@@ -7,11 +7,11 @@ pub(crate) struct Glob(String);
 
 impl Glob {
     pub fn new(pattern: &str) -> Self {
-        Self(pattern.to_lowercase())
+        Self(folded(pattern))
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        let text = text.to_lowercase();
+        let text = folded(text);
         let Some((first, rest)) = self.0.split_once('*') else {
             return self.0 == text;
         };
@@ -24,6 +24,12 @@ impl Glob {
             })
             .is_some()
     }
+}
+
+/// A web page turns spaces into no-break ones, which look the same in a message.
+fn folded(text: &str) -> String {
+    let lower = text.to_lowercase();
+    if lower.is_ascii() { lower } else { lower.replace('\u{a0}', " ") }
 }
 
 #[cfg(test)]
@@ -42,6 +48,7 @@ mod tests {
             ("T?00", "T400", false),
             ("*[0x9a40]", "Iris [0x9A40]", true),
             ("*", "", true),
+            ("NVIDIA\u{a0}H200", "NVIDIA H200", true),
         ] {
             assert_eq!(Glob::new(pattern).matches(text), matches, "{pattern} on {text}");
         }
