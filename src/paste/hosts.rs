@@ -1,8 +1,11 @@
 //! Sorts the output of a command that ran on several hosts, whose lines may be interleaved.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::error::{ReportError, within_report_limit};
+use super::formats::Formats;
+use super::headings::{self, has_digit};
+use super::launchers::{failures, is_launcher};
 use super::marks;
 use crate::text::hostlist;
 
@@ -23,17 +26,11 @@ pub(crate) struct Host {
     /// More than one where a tool gathered the hosts that said the same.
     pub names: Vec<String>,
     pub text: String,
+    /// So it is a host even if it printed nothing.
+    pub has_heading: bool,
     /// How many of the text's commands and cuts it has been given.
     commands: usize,
     cuts: usize,
-}
-
-/// What the sorting needs to know of the report formats.
-pub(crate) struct Formats<'a> {
-    /// Whether a text holds the start of a report, or a driver's error.
-    pub has_report: &'a dyn Fn(&str) -> bool,
-    /// The programs whose options say how to read their output.
-    pub commands: &'a [&'a str],
 }
 
 /// The host that starts a line, the rest of the line, and whether the form alone shows that it is a host.
@@ -47,58 +44,29 @@ fn tagged(line: &str) -> Option<(&str, &str, bool)> {
     let tags = regex!(concat!(
         // A CI log puts the time first.
         r"^(?:[0-9]{4}-[0-9-]{5}T[0-9:.]{8,20}Z )?(?:",
-        // Open MPI; MPICH, torchrun and kubectl; Docker Compose; syslog; srun, pdsh and clush.
+        // Open MPI; MPICH, torchrun and kubectl; Docker Compose; syslog; grep; srun, pdsh and clush.
         r"\[[^ \[\]]{1,80},([0-9]{1,6})\] ?<std(?:out|err)>:",
         r"|\[((?:rank|default)?[0-9]{1,6}|pod/[^ \]]{1,200})\](?::| |$)",
         r"|([a-z][a-z0-9._-]{0,80}[-_][0-9]{1,4}) \|",
         r"|[A-Z][a-z]{2} [0-9]{1,2} [0-9:]{8} ([^ ]{1,80}) [^ :]{1,80}:",
+        r"|(?:[A-Za-z0-9._/-]{0,100}/)?([A-Za-z][A-Za-z._-]{0,40}[0-9][A-Za-z0-9._-]{0,40})\.(?:txt|log|out):",
         r"|([A-Za-z0-9][A-Za-z0-9._-]{0,252}):(?: |$))",
     ));
     let found = tags.captures(line)?;
-    let (group, tag) = (1..=5).find_map(|group| Some((group, found.get(group)?.as_str())))?;
+    let (group, tag) = (1..=6).find_map(|group| Some((group, found.get(group)?.as_str())))?;
     // Logs start a line with the name of its function, such as `load_backend: `.
     let is_function = tag.contains('_') && !tag.ends_with(|c: char| c.is_ascii_digit());
     let is_label =
         is_function || (tag.contains(char::is_uppercase) && (!has_digit(tag) || tag.contains('_')));
-    let is_host = group < 5 || !(is_label || NO_HOSTS.contains(&tag));
+    let is_host = group < 6 || !(is_label || NO_HOSTS.contains(&tag));
     is_host.then(|| (tag, line[found.get_match().end()..].trim_start(), group == 1))
-}
-
-fn has_digit(text: &str) -> bool {
-    text.contains(|c: char| c.is_ascii_digit())
-}
-
-/// The hosts that a heading names, and the number of its lines: `clush -b`, `dshbak` and Ansible.
-fn heading<'a>(lines: &[&'a str], is_launched: bool) -> Option<(&'a str, usize)> {
-    let is_rule = |line: &str| matches!(line.len(), 15 | 16) && line.bytes().all(|byte| byte == b'-');
-    if let [above, names, below, ..] = lines
-        && is_rule(above)
-        && is_rule(below)
-    {
-        let found = regex!(r"^([A-Za-z0-9][\[\]A-Za-z0-9._,-]*)(?: \([0-9]+\))?$").captures(names)?;
-        return (is_launched || has_digit(names)).then_some((found.get(1)?.as_str(), 3));
-    }
-    let ansible =
-        regex!(r"^([A-Za-z0-9._-]+) \| (?:(?:CHANGED|SUCCESS|FAILED) \| rc=|(?:UNREACHABLE|FAILED)! =>)");
-    Some((ansible.captures(lines.first()?)?.get(1)?.as_str(), 1))
-}
-
-/// The hosts that a launcher says it could not run the command on, each with the line that says so.
-pub(crate) fn unreached(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let lines = regex!(
-        r"(?m)^(?:(?:pdsh@[^ :\n]+|clush): ([^ :\n]+)(?: \([0-9]+\))?: |(?:[^ \n]+: )?ssh: (?:connect to host|Could not resolve hostname) ([^ :\n]+)|srun: error: [^ :\n]+: task ([0-9]+): )[^\n]*"
-    );
-    lines.captures_iter(text).filter_map(|found| {
-        let host = (1..=3).find_map(|group| found.get(group))?;
-        Some((host.as_str(), found.get_match().as_str()))
-    })
 }
 
 /// For each line, its host and the rest of it. `word: ` starts many lines that are no host's, so a
 /// run of such lines counts only if it holds a report, or follows a launcher or a command.
 fn tags<'a>(lines: &[&'a str], formats: &Formats<'_>, is_launched: bool) -> Vec<Option<(&'a str, &'a str)>> {
     let found: Vec<_> = lines.iter().map(|line| tagged(line)).collect();
-    let mut sure = std::collections::HashSet::new();
+    let mut sure = HashSet::new();
     let mut start = 0;
     for run in found.chunk_by(|left, right| left.is_some() == right.is_some()) {
         let above = lines[..start]
@@ -110,7 +78,7 @@ fn tags<'a>(lines: &[&'a str], formats: &Formats<'_>, is_launched: bool) -> Vec<
         start += run.len();
         let run: Vec<_> = run.iter().flatten().collect();
         let is_named = run.iter().any(|(tag, ..)| has_digit(tag)) || run.len() > 1;
-        let follows_command = is_launcher(above) || (is_named && command_in(above, formats).is_some());
+        let follows_command = is_launcher(above) || (is_named && formats.command_in(above).is_some());
         let holds_report = || {
             let text: String = run.iter().flat_map(|(_, rest, _)| [*rest, "\n"]).collect();
             (formats.has_report)(&text)
@@ -122,22 +90,9 @@ fn tags<'a>(lines: &[&'a str], formats: &Formats<'_>, is_launched: bool) -> Vec<
     }
     // Beside `n1`, `n2` is a host too.
     let family = |tag: &'a str| has_digit(tag).then(|| tag.trim_end_matches(|c: char| c.is_ascii_digit()));
-    let families: std::collections::HashSet<_> = sure.iter().filter_map(|tag| family(tag)).collect();
+    let families: HashSet<_> = sure.iter().filter_map(|tag| family(tag)).collect();
     let is_host = |tag| sure.contains(tag) || family(tag).is_some_and(|own| families.contains(own));
     found.iter().map(|line| line.filter(|(tag, ..)| is_host(tag)).map(|(tag, rest, _)| (tag, rest))).collect()
-}
-
-fn is_launcher(line: &str) -> bool {
-    regex!(r"(?:^|[$#%>] )(?:srun|pdsh|clush|mpirun|mpiexec|ansible) ").is_match(line)
-}
-
-/// The part of a command line that each host ran.
-fn command_in<'a>(line: &'a str, formats: &Formats<'_>) -> Option<&'a str> {
-    // Room for a hundred columns. Each host gets a copy.
-    const LONGEST: usize = 2000;
-    let start = formats.commands.iter().find_map(|command| line.find(&format!("{command} -")))?;
-    let command = line[start..].split(" |").next()?;
-    (command.len() <= LONGEST).then_some(command)
 }
 
 pub(crate) fn sort(text: &str, formats: &Formats<'_>) -> Result<Hosts, ReportError> {
@@ -146,17 +101,20 @@ pub(crate) fn sort(text: &str, formats: &Formats<'_>) -> Result<Hosts, ReportErr
     let lines: Vec<&str> = text.lines().collect();
     let is_launched = lines.iter().any(|line| is_launcher(line));
     let tags = tags(&lines, formats, is_launched);
+    let headings = headings::find(&lines, formats, tags.iter().flatten().any(|(_, rest)| !rest.is_empty()));
     let mut sorter = Sorter::default();
     // The host of the last line that had one, and whether a heading named it.
     let mut current: Option<(usize, bool)> = None;
     let mut at = 0;
     while let Some(line) = lines.get(at) {
-        if let Some((names, length)) = heading(&lines[at..], is_launched) {
-            current = Some((sorter.host(names)?, true));
-            at += length;
+        if let Some(heading) = headings.get(&at) {
+            let host = sorter.host(heading.names)?;
+            sorter.sorted.hosts[host].has_heading = true;
+            current = Some((host, true));
+            at += heading.lines;
             continue;
         }
-        let command = command_in(line, formats).filter(|_| tags[at].is_none());
+        let command = formats.command_in(line).filter(|_| tags[at].is_none());
         let is_command = command.is_some() || marks::is_prompt(line) || is_launcher(line);
         match (tags[at], current) {
             (Some((tag, rest)), _) => {
@@ -171,7 +129,7 @@ pub(crate) fn sort(text: &str, formats: &Formats<'_>) -> Result<Hosts, ReportErr
             (None, Some((host, _)))
                 if !is_command && tags[at..].iter().take(MOST_UNTAGGED + 1).any(Option::is_some) =>
             {
-                if unreached(line).next().is_none() {
+                if failures(line).next().is_none() {
                     sorter.push(host, line)?;
                 }
             }
@@ -185,7 +143,7 @@ pub(crate) fn sort(text: &str, formats: &Formats<'_>) -> Result<Hosts, ReportErr
         }
         at += 1;
     }
-    Ok(Hosts { is_launched, ..sorter.finish(text, current.map(|(host, _)| host)) })
+    Ok(Hosts { is_launched, ..sorter.finish(text, current.map(|(host, _)| host))? })
 }
 
 #[derive(Default)]
@@ -207,7 +165,13 @@ impl<'a> Sorter<'a> {
             let names = hostlist::expand(names).unwrap_or_else(|_| vec![names.to_owned()]);
             self.copies += names.len();
             within_report_limit(self.copies)?;
-            self.sorted.hosts.push(Host { names, text: String::new(), commands: 0, cuts: 0 });
+            self.sorted.hosts.push(Host {
+                names,
+                text: String::new(),
+                has_heading: false,
+                commands: 0,
+                cuts: 0,
+            });
         }
         Ok(position)
     }
@@ -227,13 +191,24 @@ impl<'a> Sorter<'a> {
         within_report_limit(self.copies)
     }
 
-    fn finish(mut self, text: &str, last: Option<usize>) -> Hosts {
+    fn finish(mut self, text: &str, last: Option<usize>) -> Result<Hosts, ReportError> {
         if !text.ends_with('\n') {
             last.map_or(&mut self.sorted.rest, |host| &mut self.sorted.hosts[host].text).pop();
         }
-        for host in self.sorted.hosts.iter_mut().filter(|host| host.cuts < self.cuts) {
-            host.text.push_str("\n...\n");
+        let mut stopped = HashSet::new();
+        for failure in failures(text).filter(|own| !self.sorted.hosts.is_empty() && own.is_stop()) {
+            let names = failure.names();
+            self.copies += names.len();
+            within_report_limit(self.copies)?;
+            stopped.extend(names);
         }
-        Hosts { is_cut: self.cuts > 0, ..self.sorted }
+        for host in &mut self.sorted.hosts {
+            let was_stopped =
+                !host.text.trim().is_empty() && host.names.iter().any(|name| stopped.contains(name));
+            if host.cuts < self.cuts || was_stopped {
+                host.text.push_str("\n...\n");
+            }
+        }
+        Ok(Hosts { is_cut: self.cuts > 0, ..self.sorted })
     }
 }

@@ -89,6 +89,13 @@ fn sorted_keys_leave_a_dozen_cards_one_machine() {
 }
 
 #[test]
+fn a_table_without_a_final_newline_keeps_its_last_row() {
+    let machine = only_machine(amd("rocm-smi.csv").trim_end());
+    assert_eq!(devices(&machine, "hip", &["name", "pci_address"])[1], json!(["Phoenix1", "0000:12:00.0"]));
+    assert!(!is_complete(&machine));
+}
+
+#[test]
 fn a_table_that_a_spreadsheet_saved_reads_as_the_tools_own() {
     let csv = amd("rocm-smi.csv");
     for saved in [csv.replace(',', "\t"), csv.replace(',', ";"), csv.replace('\n', ",,\r\n") + ",,,,,,,,\r\n"]

@@ -33,6 +33,7 @@ mod hip_launch;
 mod hip_reported_errors;
 mod hip_reports;
 mod hip_starts;
+mod host_loops;
 mod import;
 mod init;
 mod installers;

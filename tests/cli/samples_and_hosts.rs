@@ -38,7 +38,9 @@ fn a_pass_holds_for_every_sample() {
     judge_text(TWO_GPUS, text).exits(1);
     let modes =
         "index, name, compute_mode\n0, NVIDIA L4, Default\n0, NVIDIA L4, Prohibited\n0, NVIDIA L4, Default\n";
-    judge_text("[cuda.device]\ncompute_mode = 'default'", modes).exits(3);
+    judge_text("extends = ['cuda']", modes).exits(1);
+    judge_text("[cuda.device]\ncompute_mode = 'default'", &modes.replace("Prohibited", "Exclusive_Process"))
+        .exits(3);
 }
 
 #[test]
@@ -118,6 +120,10 @@ fn a_host_without_a_report_is_not_dropped() {
         "n3: bash: nvidia-smi: command not found\n",
         "pdsh@login: n3: ssh exited with exit code 255\n",
         "...\n",
+        "srun: error: Node failure on n3\n",
+        "srun: error: Task launch for StepId=7.0 failed on node n3: Communication connection failure\n",
+        "me@n3: Permission denied (publickey).\n",
+        "Error from server (BadRequest): container \"gpu\" in pod \"n3\" is waiting to start\n",
     ] {
         judge_text("[cuda]", &format!("{first}{last}")).exits(3).says("1 unknown");
     }

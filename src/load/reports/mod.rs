@@ -30,10 +30,11 @@ use std::collections::HashSet;
 use self::machines::Piece;
 use crate::backend::{self, BACKENDS};
 use crate::model::Snapshot;
-use crate::paste::hosts::{self, Formats, Host};
+use crate::paste::formats::{Formats, SNAPSHOT_MARK};
+use crate::paste::hosts::{self, Host};
 use crate::paste::{
-    Opening, ReportError, ReportText, clean, find_errors, marks, read_part, split, within_device_limit,
-    within_report_limit,
+    Opening, ReportError, ReportText, clean, find_errors, launchers, marks, read_part, split,
+    within_device_limit, within_report_limit,
 };
 use crate::text::clipped;
 
@@ -43,7 +44,7 @@ const QUOTED: usize = 100;
 /// The machines that `text` describes.
 pub(crate) fn read_reports(text: &str) -> Result<Vec<Snapshot>, ReportError> {
     let embedded = snapshots::extract(text)?;
-    let has_snapshots = !embedded.machines.is_empty();
+    let (snapshot_count, has_snapshots) = (embedded.machines.len(), !embedded.machines.is_empty());
     let cleaned = clean::clean(&embedded.rest);
     let sorted = hosts::sort(&cleaned, &Formats { has_report: &has_report, commands: &commands() })?;
 
@@ -72,8 +73,14 @@ pub(crate) fn read_reports(text: &str) -> Result<Vec<Snapshot>, ReportError> {
             }
         }
     }
-    if has_snapshots || !sorted.hosts.is_empty() {
-        found.add_unreached(&cleaned)?;
+    if has_snapshots || !sorted.hosts.is_empty() || launchers::collects_reports(&cleaned) {
+        found.add_unreached(&cleaned, &sorted.hosts)?;
+    }
+    if has_snapshots {
+        for line in launchers::lost_snapshots(&sorted.rest, snapshot_count) {
+            found.unknown.push(unknown(None, &format!("A host gave no snapshot: {}", clipped(line, QUOTED))));
+            within_report_limit(found.unknown.len())?;
+        }
     }
     snapshots::join_program(&mut found.machines);
     found.finish()
@@ -85,7 +92,10 @@ fn commands() -> Vec<&'static str> {
 
 /// Whether a report starts in `text`, or a driver's error stands in it.
 fn has_report(text: &str) -> bool {
-    has_tool_output(text) || own_report::starts_in(text) || snapshots::has_remains(text)
+    text.contains(SNAPSHOT_MARK)
+        || has_tool_output(text)
+        || own_report::starts_in(text)
+        || snapshots::has_remains(text)
 }
 
 fn has_tool_output(text: &str) -> bool {
@@ -113,7 +123,7 @@ impl Found {
         // Now that quote marks and prefixes are gone, more snapshots may be whole.
         let embedded = snapshots::extract(text)?;
         self.machines.extend(embedded.machines);
-        let text = &*embedded.rest;
+        let text = &embedded.rest.replace(SNAPSHOT_MARK, "");
         let unreadable = match verdicts::format_in(text) {
             Some(format) => Some(ReportError::OnlyVerdicts(format)),
             None if own_checkup::is_in(text) && !snapshots::has_remains(text) => {
@@ -148,27 +158,33 @@ impl Found {
         let weight: usize = own.iter().map(|machine| 1 + machine.device_count() / DEVICES).sum();
         within_report_limit(start + weight * host.names.len())?;
         let said = host.text.lines().find(|line| !line.is_empty() && !line.starts_with("$ "));
+        let silence = match said {
+            _ if !own.is_empty() || host.text.contains(SNAPSHOT_MARK) => None,
+            Some(said) => Some(format!("It gave no report, but: {}", clipped(said, QUOTED))),
+            None => host.has_heading.then(|| "It printed nothing.".to_owned()),
+        };
         for name in &host.names {
             self.machines.extend(own.iter().map(|machine| Snapshot {
                 machine: machine.machine.clone().or_else(|| Some(name.clone())),
                 ..machine.clone()
             }));
-            if let Some(said) = said.filter(|_| own.is_empty()) {
-                let remark = format!("It gave no report, but: {}", clipped(said, QUOTED));
-                self.unknown.push(unknown(Some(name), &remark));
-            }
+            self.unknown.extend(silence.iter().map(|remark| unknown(Some(name), remark)));
         }
         Ok(())
     }
 
-    fn add_unreached(&mut self, text: &str) -> Result<(), ReportError> {
+    fn add_unreached(&mut self, text: &str, hosts: &[Host]) -> Result<(), ReportError> {
         let all = self.machines.iter().chain(&self.unknown);
         let mut names: HashSet<String> = all.filter_map(|machine| machine.machine.clone()).collect();
-        for (list, line) in hosts::unreached(text) {
-            for name in crate::text::hostlist::expand(list).unwrap_or_default() {
+        // A snapshot goes by its own name, which need not be its host's.
+        names.extend(
+            hosts.iter().filter(|host| host.text.contains(SNAPSHOT_MARK)).flat_map(|host| host.names.clone()),
+        );
+        for failure in launchers::failures(text) {
+            for name in failure.names() {
                 if names.insert(name.clone()) {
-                    self.unknown
-                        .push(unknown(Some(&name), &format!("It gave no report: {}", clipped(line, QUOTED))));
+                    let remark = format!("It gave no report: {}", clipped(failure.line, QUOTED));
+                    self.unknown.push(unknown(Some(&name), &remark));
                 }
                 within_report_limit(self.unknown.len())?;
             }

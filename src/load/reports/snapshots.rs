@@ -7,13 +7,14 @@ use serde::de::IgnoredAny;
 use super::own_checkup;
 use crate::load::json::SnapshotError;
 use crate::model::Snapshot;
+use crate::paste::formats::SNAPSHOT_MARK;
 use crate::paste::{ReportError, within_report_limit};
 use crate::text::boundary_from;
 
 /// What [`extract`] found.
 pub(super) struct Embedded<'a> {
     pub machines: Vec<Snapshot>,
-    /// The text without them.
+    /// The text with a [`SNAPSHOT_MARK`] for each.
     pub rest: Cow<'a, str>,
     /// Why the first one that is left in the text could not be read.
     pub error: Option<SnapshotError>,
@@ -40,6 +41,7 @@ pub(super) fn extract(text: &str) -> Result<Embedded<'_>, ReportError> {
                     &text[copied..opening.start()],
                     snapshot.machine(),
                 ));
+                rest.push_str(SNAPSHOT_MARK);
                 machines.push(snapshot);
                 within_report_limit(machines.len())?;
                 copied = opening.start() + length;

@@ -142,6 +142,13 @@ impl Gpu {
                 ("processes" | "uncorrected_errors" | "temperature", Some((known, new))) => {
                     self.facts.insert(fact, Value::Integer(known.max(new)));
                 }
+                // The built-in profiles let an unknown mode pass.
+                ("compute_mode", _)
+                    if [&self.facts, sample].iter().any(|own| own.text(fact.key) == Some("prohibited")) =>
+                {
+                    self.facts.insert(fact, Value::text("prohibited"));
+                    self.disputed.retain(|own| own.key != fact.key);
+                }
                 _ if fact.kind == Kind::Text && fact.choices.is_empty() => {}
                 _ if !agree(&self.facts, sample, &[fact.key]) => self.disputed.push(fact),
                 _ => {}

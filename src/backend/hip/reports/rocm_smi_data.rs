@@ -72,13 +72,13 @@ pub(super) fn read_csv(report: ReportText<'_>, before: &str) -> Result<Vec<Listi
         if labels.is_empty() {
             labels = cells(header, &heading[2]);
         }
-        let mut own = cells(row.first_line().unwrap_or_default(), &heading[2]);
+        let mut own = cells(row.until_gap().text.lines().next().unwrap_or_default(), &heading[2]);
         let is_read = own.len() + 1 == labels.len();
-        // A wrap in the last cell leaves as many cells.
+        // A wrap or a cut in the last cell leaves as many cells.
         let length = own.len() - usize::from(smi::unwrapped_line(row, is_row).is_none());
         own.truncate(if is_read { length } else { 0 });
         let fields = || labels.iter().skip(1).copied().zip(own.iter().copied());
-        is_whole &= is_read;
+        is_whole &= is_read && row.first_line().is_some();
         let Some(number) = heading.get(1).and_then(|number| values::count(number.as_str())) else {
             let driver = fields().find(|(label, _)| *label == "Driver version");
             listings

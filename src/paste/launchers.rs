@@ -1,0 +1,72 @@
+//! The commands that run a tool on several hosts, and what they say when that fails.
+
+pub(super) fn is_launcher(line: &str) -> bool {
+    regex!(r"(?:^|[$#%>] )(?:srun|pdsh|clush|mpirun|mpiexec|ansible) ").is_match(line)
+}
+
+/// A shell loop over hosts.
+pub(super) fn is_loop(line: &str) -> bool {
+    regex!(r"(?:^|[$#%>|;] )(?:for [A-Za-z_]+ in|while read) .*[; ]ssh ").is_match(line)
+}
+
+/// Whether a launcher in `text` asks its hosts for a report. Any other's failure may be its program's.
+pub(crate) fn collects_reports(text: &str) -> bool {
+    let names_a_tool =
+        |line: &str| regex!(r"-smi(?-u:\b)|[a-z][Ii]nfo(?-u:\b)| gpugate snapshot").is_match(line);
+    text.lines().any(|line| (is_launcher(line) || is_loop(line)) && names_a_tool(line))
+}
+
+/// A line which says that the command failed on some hosts.
+pub(crate) struct Failure<'a> {
+    /// A hostlist, or with `are_tasks` the inside of one's brackets.
+    pub hosts: &'a str,
+    are_tasks: bool,
+    pub line: &'a str,
+}
+
+impl Failure<'_> {
+    pub fn names(&self) -> Vec<String> {
+        let list = if self.are_tasks { format!("[{}]", self.hosts) } else { self.hosts.to_owned() };
+        crate::text::hostlist::expand(&list).unwrap_or_else(|_| vec![self.hosts.to_owned()])
+    }
+
+    /// The command did not get to its end, so what it printed is cut.
+    pub fn is_stop(&self) -> bool {
+        regex!(
+            r"(?i-u)time(?:d )?out|killed|terminated|segmentation|aborted|node failure|(?:rc=|exit code )(?:-[0-9]+|12[4-9]|1[3-9][0-9]|255)\b"
+        )
+        .is_match(self.line)
+    }
+}
+
+pub(crate) fn failures(text: &str) -> impl Iterator<Item = Failure<'_>> {
+    let lines = regex!(concat!(
+        r"(?m)^(?:srun: error: [^ :\n]+: tasks? ([0-9,-]+): ",
+        r"|srun: error: (?:Node failure on|Task launch for [^ \n]+ failed on node) ([^ :\n]+)",
+        r"|(?:pdsh@[^ :\n]+|clush): ([^ :\n]+)(?: \([0-9]+\))?: ",
+        r"|(?:[^ \n]+: )?ssh: (?:connect to host|Could not resolve hostname) ([^ :\n]+)",
+        r"|[^ @\n]+@([^ :\n]+): Permission denied \(",
+        r"|([A-Za-z0-9._-]+) \| FAILED \| rc=",
+        r"|\[[0-9]+\] [0-9:]{8} \[FAILURE\] (?:[^ @\n]+@)?([A-Za-z0-9._-]+)",
+        r#"|Error from server \([A-Za-z]+\): (?:container "[^"\n]*" in )?pods? "([^"\n]+)")[^\n]*"#,
+    ));
+    lines.captures_iter(text).filter_map(|found| {
+        let hosts = found.iter().skip(1).flatten().next()?.as_str();
+        Some(Failure { hosts, are_tasks: found.get(1).is_some(), line: found.get_match().as_str() })
+    })
+}
+
+/// The lines which say that `gpugate snapshot` did not run on a host that they do not name. A later prompt
+/// shows that it was tried again.
+pub(crate) fn lost_snapshots(text: &str, snapshots: usize) -> impl Iterator<Item = &str> {
+    let of_shells = regex!(
+        r"gpugate: (?:command not found|not found|No such file|Permission denied|cannot execute|.*GLIBC_)|^Permission denied \(|^Host key verification failed|^Connection (?:closed|reset) by"
+    );
+    // Beside a single snapshot, it is the user's program that ended so.
+    let has_crashed =
+        move |line: &str| snapshots > 1 && regex!(r"Segmentation fault|(?:^| )Killed(?: |$)").is_match(line);
+    let last_run = text.lines().rev().take_while(|line| !super::marks::is_prompt(line));
+    last_run.filter(move |line| {
+        (of_shells.is_match(line) || has_crashed(line)) && failures(line).next().is_none()
+    })
+}
