@@ -156,6 +156,7 @@ fn of_fact(named: FactRef, facts: &Facts) -> Sample<'_> {
 }
 
 /// The pairs that are not connected, as `0-3`, and those of which it is unknown. `None` if it is of all.
+/// Two models are no pair: a display card is joined to nothing, wherever it stands in the list.
 fn missing_links(platform: &Platform, kind: Interconnect) -> Option<(Vec<String>, Vec<String>)> {
     let count = Some(platform.devices.len()).filter(|count| *count <= MOST_LINKED)?;
     let mut known = vec![None::<bool>; count * count];
@@ -165,8 +166,10 @@ fn missing_links(platform: &Platform, kind: Interconnect) -> Option<(Vec<String>
             *known[a.min(b) * count + a.max(b)].get_or_insert(joined) &= joined;
         }
     }
+    let names = Vec::from_iter(platform.devices.iter().map(|device| device.facts.text("name")));
     let pairs = |state: Option<bool>| {
         let all = (0..count).flat_map(|a| (a + 1..count).map(move |b| (a, b)));
+        let all = all.filter(|(a, b)| names[*a] == names[*b]);
         all.filter(|(a, b)| known[a * count + b] == state).map(|(a, b)| format!("{a}-{b}")).collect()
     };
     known.iter().any(Option::is_some).then(|| (pairs(Some(false)), pairs(None)))

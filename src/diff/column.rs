@@ -101,7 +101,8 @@ impl Column {
         self.sizes.sort_by_cached_key(|_, (_, count)| Reverse(*count));
         let mut kept = BTreeMap::new();
         for (&size, &(code, _)) in &self.sizes {
-            let near = kept.range(size - size / 100..=size.saturating_add(size / 100));
+            // A hundredth of the larger, whichever that is.
+            let near = kept.range(size - size / 100..=size.saturating_add(size / 99));
             match near.min_by_key(|(other, _)| size.abs_diff(**other)) {
                 Some((_, commoner)) => self.merged.insert(code, *commoner),
                 None => kept.insert(size, code),

@@ -108,6 +108,19 @@ impl Fleet {
             kinds.entry(kind.map(|code| by.merged(code))).or_default().push(machine);
         }
         kinds.sort_by_cached_key(|kind, machines| (kind.is_none(), Reverse(machines.len())));
+        // A machine that is left with its display card still belongs with those that have one.
+        let of_group = |(kind, machines): (&Option<Code>, &Vec<u32>)| {
+            let (kind, size) = (*kind, machines.len());
+            companions(by, machines).map(move |value| (Some(value), kind, size))
+        };
+        for (value, kind, size) in Vec::from_iter(kinds.iter().flat_map(of_group)) {
+            if kinds.get(&value).is_some_and(|own| own.len() <= size) && value != kind {
+                let strays = std::mem::take(&mut kinds[&value]);
+                kinds[&kind].extend(strays);
+            }
+        }
+        kinds.retain(|_, machines| !machines.is_empty());
+        kinds.values_mut().for_each(|machines| machines.sort_unstable());
         if kinds.len() > 1
             && let Some(lost) = kinds.shift_remove(&None)
         {
@@ -187,6 +200,23 @@ impl Fleet {
         let devices = odd.devices.into_iter().filter_map(placed).collect();
         Other { value, change: odd.change, machines: odd.machines, devices }
     }
+}
+
+/// The values that most of `machines` have on some of their devices, and not on all.
+fn companions(by: &Column, machines: &[u32]) -> impl Iterator<Item = Code> + use<> {
+    let mut counts: IndexMap<Code, usize> = IndexMap::new();
+    for machine in machines {
+        if let Entry::Each(each) = by.entry(by.code_of(*machine)) {
+            let values: IndexSet<Code> = each.iter().map(|code| by.merged(*code)).collect();
+            values.into_iter().for_each(|value| *counts.entry(value).or_default() += 1);
+        }
+    }
+    // One machine with an odd card shows nothing.
+    let least = (machines.len() / 2 + 1).max(2);
+    counts
+        .into_iter()
+        .filter(move |(value, count)| *count >= least && *value != UNKNOWN)
+        .map(|(value, _)| value)
 }
 
 /// So that one odd GPU does not take its machine out of its group.

@@ -44,6 +44,10 @@ impl Form {
         self.values().filter(|value| is_more(value) && !column.has_gaps(*value)).collect()
     }
 
+    pub fn has(&self, value: Code) -> bool {
+        self.0.contains_key(&value)
+    }
+
     /// Whether more than half of its devices have the value.
     pub fn has_mostly(&self, value: Code) -> bool {
         self.0.get(&value).is_some_and(|count| count * 2 > self.0.values().sum())

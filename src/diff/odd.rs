@@ -65,7 +65,10 @@ impl<'a> Usual<'a> {
         let commonest = winner(count(of_rosters.into_iter().map(|(roster, count)| (listed(roster), count))));
         usual.census = commonest.into_iter().flatten().collect();
 
-        let of_models = cases.iter().flat_map(|(case, count)| {
+        // In a tie, a machine that states everything comes first.
+        let stating =
+            |has_gaps| cases.iter().filter(move |((_, code), _)| column.has_gaps(*code) == has_gaps);
+        let of_models = stating(false).chain(stating(true)).flat_map(|(case, count)| {
             let known = usual.held(*case).into_iter().filter(|(_, held)| !held.form.is_unknown());
             known.map(|(model, held)| ((model, held.form.into_vote()), *count))
         });
@@ -115,10 +118,14 @@ impl<'a> Usual<'a> {
                 }));
                 continue;
             }
-            // With only more or only fewer, devices were added, are lost or do not state it.
+            // With only more or only fewer of the usual values, devices were added, are lost or do not state it.
             let (more, fewer) = (form.surplus(usual, column), usual.surplus(&form, column));
-            let signs = [more.is_empty(), fewer.is_empty()].into_iter().filter(|is_none| !is_none).count();
-            if signs == 2 || signs == 1 && must_have_all {
+            let differs = match (&more[..], &fewer[..]) {
+                ([], []) => false,
+                ([], _) | (_, []) => must_have_all || more.iter().any(|value| !usual.has(*value)),
+                _ => true,
+            };
+            if differs {
                 let odd = more.into_iter().filter(|value| !form.has_mostly(*value));
                 let devices = odd.flat_map(holders).collect();
                 found.push(Departure { model, value: form.show(column), change: None, devices });

@@ -84,7 +84,7 @@ pub(super) fn census(models: &[Model]) -> Census {
 }
 
 /// `models`, with the usual machine's in place of those that have replaced them. One that was only added,
-/// such as a display card, stays what it is.
+/// such as a display card, stays what it is, and so does one that might have replaced either of two.
 pub(super) fn paired(mut models: Vec<Model>, usual: &Census) -> Vec<Model> {
     let own = census(&models);
     let short = usual.iter().filter(|(model, count)| own.get(model).is_none_or(|own| own < count));
@@ -93,12 +93,20 @@ pub(super) fn paired(mut models: Vec<Model>, usual: &Census) -> Vec<Model> {
         return models;
     }
     let is_gone = |owner: u32| own.range((owner, 0)..=(owner, u32::MAX)).next().is_none();
+    let shortfall = |model: &Model, count: usize| count - own.get(model).unwrap_or(&0);
     for model in models.iter_mut().filter(|model| !usual.contains_key(model)) {
         let possible = replaced.iter().filter(|((owner, _), _)| *owner == model.0 || is_gone(*owner));
-        let likeliest = possible.min_by_key(|((owner, name), count)| {
-            (*owner != model.0, *name != model.1, count.abs_diff(own[&*model]))
-        });
-        *model = likeliest.map_or(*model, |(usual, _)| **usual);
+        let mut ranked = Vec::from_iter(possible.map(|&(usual @ (owner, name), count)| {
+            let misfit = shortfall(usual, *count).abs_diff(own[&*model]);
+            ((*owner != model.0, *name != model.1, misfit), *usual)
+        }));
+        ranked.sort_unstable();
+        *model = match ranked[..] {
+            [(_, only)] => only,
+            // Devices without a name may be of several models.
+            [(best, likeliest), (next, _), ..] if best < next && model.1 != 0 => likeliest,
+            _ => *model,
+        };
     }
     models
 }

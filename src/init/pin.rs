@@ -1,11 +1,10 @@
 //! `--pin`: what the machines share, so that a profile notices when one drifts.
 
-use std::collections::BTreeMap;
-
 use super::entry::at_least;
 use crate::model::bytes::{self, GIB};
 use crate::model::{Fact, Facts, Kind, Reading, Table, Value};
 use crate::profile::Constraint;
+use crate::text::Glob;
 
 /// So that the profile stays readable.
 const MOST_MODELS: usize = 16;
@@ -14,10 +13,18 @@ const MOST_MODELS: usize = 16;
 #[derive(Clone)]
 pub(super) struct Pins(Vec<(&'static Fact, Shared)>);
 
-/// The pins of each model of device, by its name as a TOML string. `None` if there are too many, or a
-/// profile cannot name one.
+/// The pins of each model of device, by its name. `None` if there are too many, or a device states no name.
 #[derive(Clone)]
-pub(super) struct Models(Option<BTreeMap<String, Pins>>);
+pub(super) struct Models(Option<Vec<Model>>);
+
+#[derive(Clone)]
+struct Model {
+    /// Names that a profile cannot tell apart are one model's.
+    key: Glob,
+    /// As a TOML string, if a rule can pick out just this model.
+    name: Option<String>,
+    pins: Pins,
+}
 
 #[derive(Clone, PartialEq)]
 enum Shared {
@@ -30,12 +37,19 @@ enum Shared {
 
 impl Pins {
     pub fn of<'a>(table: &'static Table, all: impl Iterator<Item = &'a Facts> + Clone) -> Self {
+        Self::of_facts(table.facts.iter().filter(|fact| fact.pinned), all)
+    }
+
+    fn of_facts<'a>(
+        facts: impl Iterator<Item = &'static Fact>,
+        all: impl Iterator<Item = &'a Facts> + Clone,
+    ) -> Self {
         let shared = |fact: &'static Fact| {
             let each =
                 all.clone().map(|facts| facts.reading(fact).cloned().map_or(Shared::Unstated, Shared::Same));
             (fact, each.reduce(Shared::join).unwrap_or(Shared::Unstated))
         };
-        Self(table.facts.iter().filter(|fact| fact.pinned).map(shared).collect())
+        Self(facts.map(shared).collect())
     }
 
     pub fn join(self, other: Self) -> Self {
@@ -62,47 +76,61 @@ impl Pins {
 
 impl Models {
     pub fn of<'a>(table: &'static Table, devices: impl Iterator<Item = &'a Facts>) -> Self {
-        let name = table.facts.iter().find(|fact| fact.key == "name");
+        let fact = table.facts.iter().find(|fact| fact.key == "name");
         let of_one = |device: &Facts| {
-            let name = name.and_then(|name| spelt(name, device.reading(name)?));
-            Self(name.map(|name| BTreeMap::from([(name, Pins::of(table, [device].into_iter()))])))
+            let (fact, text) = (fact?, device.text("name")?);
+            let name = spelt(fact, device.reading(fact)?).filter(|_| !text.contains('*'));
+            // The profile's own bound on memory is the smallest model's.
+            let facts =
+                table.facts.iter().filter(|own| own.key != "name" && (own.pinned || own.key == "memory"));
+            Some(vec![Model {
+                key: Glob::new(text),
+                name,
+                pins: Pins::of_facts(facts, [device].into_iter()),
+            }])
         };
-        devices.map(of_one).reduce(Self::join).unwrap_or(Self(None))
+        devices.map(|device| Self(of_one(device))).reduce(Self::join).unwrap_or(Self(None))
     }
 
     pub fn join(self, other: Self) -> Self {
         let (Some(mut all), Some(other)) = (self.0, other.0) else { return Self(None) };
-        for (name, pins) in other {
-            let pins = all.remove(&name).into_iter().fold(pins, Pins::join);
-            all.insert(name, pins);
+        for model in other {
+            match all.iter_mut().find(|own| own.key == model.key) {
+                Some(own) => own.pins = own.pins.clone().join(model.pins),
+                None => all.push(model),
+            }
         }
         Self(Some(all).filter(|all| all.len() <= MOST_MODELS))
     }
 
-    /// Of several models: the entries of `all`, which they share, and then a rule for each fact of each model
-    /// in which they do not. Otherwise a display card would leave the other GPUs unpinned.
+    /// Of several models: the entries of `all` that they share, and then each model's own rules. Otherwise
+    /// a display card would leave the other GPUs unpinned.
     pub fn entries_and_rules(&self, backend: &str, all: &Pins) -> (String, String) {
         let Some(models) = self.0.as_ref().filter(|models| models.len() > 1) else {
             return (all.entries(), String::new());
         };
-        let (mut entries, mut rules) = (String::new(), String::new());
-        for (position, (fact, shared)) in all.0.iter().enumerate() {
-            let key = fact.key;
-            if key == "name" {
-                let names = Vec::from_iter(models.keys().map(String::as_str)).join(", ");
-                entries += &format!("name = {{ one_of = [{names}] }}\n");
-            } else if matches!(shared, Shared::Same(_)) {
-                entries += &shared.entry(fact);
-            } else {
-                rules.extend(models.iter().map(|(name, pins)| match pins.0[position].1.entry(fact) {
-                    entry if entry.is_empty() => entry,
-                    comment if comment.starts_with('#') => format!("\n# {name}:{}", &comment[1..]),
-                    entry => format!(
-                        "\n[[{backend}.rule]]\nid = \"{backend}.device.{key}\"\n\
-                         when.device.name = {name}\nrequire.device.{entry}"
-                    ),
-                }));
-            }
+        let names = Vec::from_iter(models.iter().filter_map(|model| model.name.as_deref()));
+        let is_all_named = names.len() == models.len();
+        let is_shared =
+            |key| all.0.iter().any(|(fact, own)| fact.key == key && matches!(own, Shared::Same(_)));
+        let kept = all.0.iter().filter(|(fact, _)| !is_all_named || is_shared(fact.key));
+        let mut entries: String = kept.map(|(fact, shared)| shared.entry(fact)).collect();
+        entries.extend(is_all_named.then(|| format!("name = {{ one_of = [{}] }}\n", names.join(", "))));
+
+        let mut rules =
+            "\n# Each model has its own figures. How many a machine has of each is not pinned.".to_owned();
+        for Model { name, pins, .. } in models {
+            let Some(name) = name else { continue };
+            let own = pins.0.iter().filter(|(fact, _)| !is_shared(fact.key));
+            rules.extend(own.map(|(fact, shared)| match shared.entry(fact) {
+                entry if entry.is_empty() => entry,
+                comment if comment.starts_with('#') => format!("\n# {name}:{}", &comment[1..]),
+                entry => format!(
+                    "\n[[{backend}.rule]]\nid = \"{backend}.device.{}\"\n\
+                     when.device.name = {name}\nrequire.device.{entry}",
+                    fact.key
+                ),
+            }));
         }
         (entries, rules)
     }

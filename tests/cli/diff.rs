@@ -156,10 +156,18 @@ fn a_card_that_is_lost_added_or_swapped_blames_no_other() {
     assert_eq!(among(&[big(), small()], &[big(), card("A400", 1)]), [name, "cuda.device.pcie_width n2"]);
     assert_eq!(among(&[big(), big(), small()], &[json!({"pcie_width": 16}), big(), small()]), [""; 0]);
 
+    let nameless = |width: u64| json!({"pcie_width": width});
+    assert_eq!(among(&[big(), big(), small()], &[nameless(16), nameless(16), nameless(4)]), [""; 0]);
+    assert_eq!(among(&[big(), big(), small()], &[big(), card("H200", 16)]), [count, name]);
+
     let narrow = || card("H100", 8);
     assert_eq!(among(&[big(), big(), narrow()], &[big(), narrow()]), [count]);
     assert_eq!(among(&[big(), big(), narrow()], &[big(), json!({"name": "H100"}), narrow()]), [""; 0]);
     assert_eq!(among(&[big(), big(), narrow()], &[big(), big(), big()]), ["cuda.device.pcie_width n2"]);
+
+    let slow = |width| named(&format!("x{width}"), &[big(), narrow(), card("H100", width)]);
+    let unsure = named("n1", &[big(), narrow(), json!({"name": "H100"})]);
+    assert_eq!(found(&[unsure, slow(1), slow(4)], &[]), ["cuda.device.pcie_width x4"]);
 
     // The same values in the same places, of other cards.
     let swapped = [card("T400", 16), big(), card("H100", 4)];
@@ -170,6 +178,30 @@ fn a_card_that_is_lost_added_or_swapped_blames_no_other() {
         [(5, 4), (6, 4), (7, 1)].map(|(n, width)| named(&format!("n{n}"), &[big(), card("T400", width)])),
     );
     diff(&nodes, &[]).says("pcie_width: usually 16 and 4\n  1 on n7\n    n7: device 1\n");
+}
+
+#[test]
+fn a_display_card_hides_no_lost_gpu_and_no_link() {
+    let with_card = |name: &str, cards: &[&str], linked: bool| {
+        let mut node = named(name, &Vec::from_iter(cards.iter().map(|name| json!({"name": name}))));
+        let pairs = (0..cards.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
+        let link =
+            |(a, b): (usize, usize)| json!({"between": [a, b], "nvlink": linked && cards[a] == cards[b]});
+        driver(&mut node)["links"] = pairs.map(link).collect();
+        node
+    };
+    let among = |cards: &[&str], linked, flags: &[&str]| {
+        let first = with_card("n1", &["T400", "H200", "H200", "H200"], true);
+        let second = with_card("n2", &["H200", "H200", "H200", "T400"], true);
+        found(&[first, second, with_card("n3", cards, linked)], flags)
+    };
+    assert_eq!(
+        among(&["H200", "H200", "T400"], false, &[]),
+        ["cuda.device_count n3", "cuda.links.nvlink n3"]
+    );
+    for left in [&["T400"][..], &["T400", "H200"]] {
+        assert_eq!(among(left, true, &["--by", "cuda.device.name"]), ["cuda.device_count n3"]);
+    }
 }
 
 #[test]

@@ -275,7 +275,7 @@ fn what_the_machines_do_not_share_is_not_pinned() {
 fn each_model_is_pinned_to_its_own_figures() {
     let mut good = like_nodes(1).remove(0);
     let facts = json!({"name": "NVIDIA T400", "uuid": "GPU-t", "pci_address": "0000:01:00.0",
-        "ecc": false, "pcie_width": 4, "nvlink_count": 0});
+        "ecc": false, "pcie_width": 4, "nvlink_count": 0, "memory": 4 * GIB});
     let display = json!({"facts": with(device(&mut good, 0).clone(), facts)});
     driver(&mut good)["devices"].as_array_mut().unwrap().push(display);
     let sandbox = Sandbox::new();
@@ -285,11 +285,25 @@ fn each_model_is_pinned_to_its_own_figures() {
         (1, "pcie_width", json!(4)),
         (2, "nvlink_count", json!(0)),
         (3, "name", json!("NVIDIA H100")),
+        (4, "memory", json!(70 * GIB)),
         (8, "pcie_width", json!(1)),
     ] {
         let mut drifted = good.clone();
         device(&mut drifted, index)[key] = value;
         sandbox.write("odd", drifted.to_string()).run(&["check", "--from", "odd"]).exits(1).says(key);
+    }
+}
+
+#[test]
+fn a_name_that_a_rule_cannot_pick_out_spoils_no_other() {
+    let node = |other: &str, width: u64| {
+        let card = |name: &str, width: u64| json!({"name": name, "pcie_width": width});
+        cuda_machine(&[card("TITAN V", 8), card(other, 4), card("H200", width)])
+    };
+    for other in ["Titan V", "TITAN\u{a0}V", "*", "T400 ", ""] {
+        let sandbox = Sandbox::new();
+        pinned(&sandbox, vec![node(other, 16)]);
+        sandbox.write("odd", node(other, 8).to_string()).run(&["check", "--from", "odd"]).exits(1);
     }
 }
 
