@@ -1,5 +1,7 @@
 //! The commands that run a tool on several hosts, and what they say when that fails.
 
+use std::collections::HashSet;
+
 pub(super) fn is_launcher(line: &str) -> bool {
     regex!(r"(?:^|[$#%>] )(?:srun|pdsh|clush|mpirun|mpiexec|ansible) ").is_match(line)
 }
@@ -7,6 +9,19 @@ pub(super) fn is_launcher(line: &str) -> bool {
 /// A shell loop over hosts.
 pub(super) fn is_loop(line: &str) -> bool {
     regex!(r"(?:^|[$#%>|;] )(?:for [A-Za-z_]+ in|while read) .*[; ]ssh ").is_match(line)
+}
+
+/// The words that loops over hosts run through. `None` if there is no such loop.
+pub(super) fn hosts_of_loops<'a>(lines: &[&'a str]) -> Option<HashSet<&'a str>> {
+    // For a loop that is typed over several lines.
+    const REACH: usize = 6;
+    let lists = lines.iter().enumerate().filter_map(|(at, line)| {
+        let found = regex!(r"(?:^|[$#%>|;] )(?:for [A-Za-z_]+ in ([^;]*)|while read )").captures(line)?;
+        let has_ssh = lines[at..].iter().take(REACH).any(|line| regex!(r"(?:^|[; ])ssh ").is_match(line));
+        has_ssh.then(|| found.get(1).map_or("", |list| list.as_str()))
+    });
+    let lists = Vec::from_iter(lists);
+    (!lists.is_empty()).then(|| lists.into_iter().flat_map(str::split_whitespace).collect())
 }
 
 /// Whether a launcher in `text` asks its hosts for a report. Any other's failure may be its program's.
@@ -50,7 +65,7 @@ pub(crate) fn failures(text: &str) -> impl Iterator<Item = Failure<'_>> {
         r"|\[[0-9]+\] [0-9:]{8} \[FAILURE\] (?:[^ @\n]+@)?([A-Za-z0-9._-]+)",
         r#"|Error from server \([A-Za-z]+\): (?:container "[^"\n]*" in )?pods? "([^"\n]+)")[^\n]*"#,
     ));
-    lines.captures_iter(text).filter_map(|found| {
+    lines.captures_iter(text).filter(|found| !found[0].starts_with("git@")).filter_map(|found| {
         let hosts = found.iter().skip(1).flatten().next()?.as_str();
         Some(Failure { hosts, are_tasks: found.get(1).is_some(), line: found.get_match().as_str() })
     })

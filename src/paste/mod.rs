@@ -20,6 +20,7 @@ mod gaps;
 mod headings;
 pub(crate) mod hosts;
 pub(crate) mod launchers;
+mod loops;
 pub(crate) mod marks;
 pub(crate) mod ollama;
 pub(crate) mod pairing;

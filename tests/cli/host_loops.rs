@@ -31,8 +31,12 @@ fn a_host_that_fails_under_its_heading_is_unknown() {
             judge_text("[cuda]", &format!("{first}{}{good}", heading("n2")))
                 .exits(0)
                 .says("2 machines: 2 passed");
-            for said in ["", "bash: line 1: gpugate: command not found\n"] {
-                let text = format!("{}{said}{first}", heading("n2"));
+            for (command, said) in [
+                ("$ for h in n2 n1; do\n> ssh $h ./report\n> done\n", ""),
+                ("", "bash: line 1: gpugate: command not found\n"),
+                ("", "Segmentation fault\n"),
+            ] {
+                let text = format!("{command}{}{said}{first}", heading("n2"));
                 judge_text("[cuda]", &text).exits(3).says("2 machines: 1 passed, 0 failed, 1 unknown");
             }
         }
@@ -59,6 +63,37 @@ fn names_without_numbers_are_hosts_where_something_shows_it() {
     for (heading, said) in [(HEADINGS[0], refused), (HEADINGS[3], ""), (HEADINGS[10], "")] {
         let text = format!("{}{}{}{said}", heading("ash"), list(), heading("elm"));
         judge_text("[cuda]", &text).exits(3).says("2 machines: 1 passed");
+    }
+}
+
+#[test]
+fn a_loops_command_line_makes_hosts_of_any_names() {
+    let list = list();
+    for [first, second] in [["gpu0", "gpu1"], ["DGX-A", "DGX-B"], ["test1", "test2"], ["gpu_01", "smith"]] {
+        let text = format!(
+            "$ for h in {first} {second}; do echo Checking $h...; ssh $h nvidia-smi -L; done\n\
+             Checking {first}...\n{list}Checking {second}...\n"
+        );
+        judge_text("[cuda]", &text).exits(3).says("2 machines: 1 passed");
+    }
+    let text = format!(
+        "$ for h in $(cat all); do ssh $h nvidia-smi -L; done\n== ash ==\n{list}== elm ==\n{list}== finished ==\n\
+         $ git pull\ngit@example.org: Permission denied (publickey).\n"
+    );
+    judge_text("[cuda]", &text).exits(0).says("2 machines: 2 passed");
+}
+
+#[test]
+fn a_list_above_a_report_is_no_hosts() {
+    for lines in [
+        "I tried:\n- nvidia-driver-535\n- nvidia-driver-550\n",
+        "$ ls -1 /dev/dri\nrenderD128\nrenderD129\n$ nvidia-smi -L",
+        "/usr/lib/libcudart.so.11\n/usr/lib/libcudart.so.12",
+        "Host bastion\nUser me\nHost devbox\nUser me",
+        "Host: localhost\nAccept: */*\nHost: example.org\nAccept: */*",
+        "==> server-1.log <==\nstarted\n==> server-2.log <==\nstarted",
+    ] {
+        only_machine(&format!("{lines}\n{}", list()));
     }
 }
 

@@ -87,7 +87,7 @@ impl Machine {
 /// Other programs have a line `Machine:` too: Python's and readelf's name a processor or a platform, and
 /// inxi's has more labels.
 fn is_host_name(name: &str) -> bool {
-    !regex!(r"(?i-u)^(?:x86_64|amd64|aarch64|arm64|i[36]86|ppc64le)$|^(?:linux|windows|macos)-[0-9]+[.-]|: |x86-64|^EM_|architecture$|^AMD GPU")
+    !regex!(r"(?i-u)^(?:x86_64|amd64|aarch64|arm64|i[36]86|ppc64le)$|^(?:linux|windows|macos)-[0-9]+[.-]|: |x86-64|^EM_|architecture$| GPU$")
         .is_match(name)
 }
 
