@@ -59,7 +59,8 @@ fn tagged(line: &str) -> Option<(&str, &str, bool)> {
     let is_label =
         is_function || (tag.contains(char::is_uppercase) && (!has_digit(tag) || tag.contains('_')));
     let is_host = group < 6 || !(is_label || NO_HOSTS.contains(&tag));
-    is_host.then(|| (tag, line[found.get_match().end()..].trim_start(), group == 1))
+    is_host
+        .then(|| (tag, line[found.get_match().end()..].trim_start(), group == 1 || tag.starts_with("pod/")))
 }
 
 /// For each line, its host and the rest of it. `word: ` starts many lines that are no host's, so a

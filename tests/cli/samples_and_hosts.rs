@@ -123,10 +123,11 @@ fn a_host_without_a_report_is_not_dropped() {
         "srun: error: Node failure on n3\n",
         "srun: error: Task launch for StepId=7.0 failed on node n3: Communication connection failure\n",
         "me@n3: Permission denied (publickey).\n",
-        "Error from server (BadRequest): container \"gpu\" in pod \"n3\" is waiting to start\n",
     ] {
         judge_text("[cuda]", &format!("{first}{last}")).exits(3).says("1 unknown");
     }
+    let waiting = "Error from server (BadRequest): container \"gpu\" in pod \"b\" is waiting to start";
+    judge_text("[cuda]", &format!("[pod/a/gpu] {}{waiting}\n", pasted("h100/smi-L.txt"))).exits(3);
     judge_text("[cuda]", &format!("{first}n3: Failed to initialize NVML: Unknown Error\n")).exits(1);
 }
 
