@@ -33,6 +33,13 @@ pub(crate) struct Host {
     cuts: usize,
 }
 
+impl Host {
+    /// The first line that it printed.
+    pub fn said(&self) -> Option<&str> {
+        self.text.lines().find(|line| !line.is_empty() && !line.starts_with("$ "))
+    }
+}
+
 /// The host that starts a line, the rest of the line, and whether the form alone shows that it is a host.
 fn tagged(line: &str) -> Option<(&str, &str, bool)> {
     #[rustfmt::skip]

@@ -24,11 +24,32 @@ pub(super) fn hosts_of_loops<'a>(lines: &[&'a str]) -> Option<HashSet<&'a str>> 
     (!lists.is_empty()).then(|| lists.into_iter().flat_map(str::split_whitespace).collect())
 }
 
+/// What stands before the tool, on a line that asks hosts for a report.
+fn collector(line: &str) -> Option<&str> {
+    let tool = regex!(r"-smi(?-u:\b)|[a-z][Ii]nfo(?-u:\b)| gpugate snapshot");
+    (is_launcher(line) || is_loop(line)).then(|| Some(&line[..tool.find(line)?.start()]))?
+}
+
 /// Whether a launcher in `text` asks its hosts for a report. Any other's failure may be its program's.
 pub(crate) fn collects_reports(text: &str) -> bool {
-    let names_a_tool =
-        |line: &str| regex!(r"-smi(?-u:\b)|[a-z][Ii]nfo(?-u:\b)| gpugate snapshot").is_match(line);
-    text.lines().any(|line| (is_launcher(line) || is_loop(line)) && names_a_tool(line))
+    text.lines().any(|line| collector(line).is_some())
+}
+
+/// For each launcher in `text` that asks for reports, the labels that its flags promise. No launcher tells of
+/// a host that succeeds in silence, as `clinfo -l` does where there is no platform.
+pub(crate) fn asked_hosts(text: &str) -> impl Iterator<Item = Vec<String>> {
+    text.lines().filter_map(collector).filter_map(|command| {
+        let list = if regex!(r"(?:pdsh|clush) ").is_match(command) {
+            let found = regex!(r#" -[bBL]*w ?['"]?([^ '"]+)"#).captures(command)?;
+            // These take hosts out of the list again.
+            (!regex!(r" -[xX]| --pick|,-").is_match(command)).then(|| found[1].to_owned())?
+        } else {
+            // Each node has a task, but a script may let only some of them print.
+            let found = regex!(r#"srun (?:[^'"]* )?(?:-l?N ?|--nodes[= ])([0-9]{1,5}) [^'"]*$"#);
+            format!("[0-{}]", found.captures(command)?[1].parse::<u32>().ok()?.checked_sub(1)?)
+        };
+        crate::text::hostlist::expand(&list).ok()
+    })
 }
 
 /// A line which says that the command failed on some hosts.

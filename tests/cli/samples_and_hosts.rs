@@ -114,7 +114,7 @@ fn a_heading_stands_for_each_of_its_hosts() {
 
 #[test]
 fn a_host_without_a_report_is_not_dropped() {
-    let first = format!("$ pdsh -w n[1-3] {COMMAND}\nn1: {L4}n2: {L4}");
+    let first = format!("$ pdsh -g gpu {COMMAND}\nn1: {L4}n2: {L4}");
     judge_text("[cuda]", &first).exits(0);
     for last in [
         "n3: bash: nvidia-smi: command not found\n",
@@ -129,6 +129,34 @@ fn a_host_without_a_report_is_not_dropped() {
     let waiting = "Error from server (BadRequest): container \"gpu\" in pod \"b\" is waiting to start";
     judge_text("[cuda]", &format!("[pod/a/gpu] {}{waiting}\n", pasted("h100/smi-L.txt"))).exits(3);
     judge_text("[cuda]", &format!("{first}n3: Failed to initialize NVML: Unknown Error\n")).exits(1);
+}
+
+#[test]
+fn a_host_that_the_command_names_has_to_answer() {
+    let (by_name, by_task) = (format!("n1: {L4}n3: {L4}"), format!("0: {L4}2: {L4}"));
+    for (launcher, output, expected) in [
+        ("pdsh -w n[1-3]", &by_name, &["n1", "n3", "n2"][..]),
+        ("pdsh -w n[1-3].lab", &by_name, &["n1", "n3", "n2.lab"]),
+        ("clush -Lw 'n1,n3,n4'", &by_name, &["n1", "n3", "n4"]),
+        ("pdsh -w n[1-3]", &format!("n1: {L4}"), &["n1", "n2", "n3"]),
+        ("srun -l -N4", &by_task, &["0", "2", "1", "3"]),
+        ("srun --nodes=3 --label", &by_task, &["0", "2", "1"]),
+    ] {
+        let text = format!("$ {launcher} {COMMAND}\n{output}");
+        assert_eq!(names(&text), expected, "{text}");
+        judge_text("[cuda]", &text).exits(3);
+    }
+    for launcher in ["pdsh -w n1,n3", "pdsh -w n[1-3] -x n2", "pdsh -w n[1-3],-n2", "clush -w @gpu"] {
+        judge_text("[cuda]", &format!("$ {launcher} {COMMAND}\n{by_name}")).exits(0);
+    }
+}
+
+#[test]
+fn a_gap_in_the_tasks_gets_a_remark() {
+    let list = pasted("h100/smi-L.txt");
+    judge_text("[cuda]", &format!("0: {list}8: {list}")).exits(0).says("No line is from task 7");
+    let machines = machines_in(&format!("1: {list}0: {list}"));
+    assert!(machines.iter().all(|machine| !machine["remarks"].to_string().contains("No line")));
 }
 
 #[test]

@@ -40,6 +40,7 @@ use crate::text::clipped;
 
 /// How much of a line a remark quotes.
 const QUOTED: usize = 100;
+const SILENT: &str = "It printed nothing.";
 
 /// The machines that `text` describes.
 pub(crate) fn read_reports(text: &str) -> Result<Vec<Snapshot>, ReportError> {
@@ -67,6 +68,7 @@ pub(crate) fn read_reports(text: &str) -> Result<Vec<Snapshot>, ReportError> {
         }
         hosts => {
             hosts.iter().try_for_each(|host| found.read_host(host))?;
+            found.remark_on_gaps(hosts);
             found.read(&sorted.rest)?;
             if sorted.is_cut {
                 found.unknown.push(unknown(None, "The text is cut between hosts, so some may be missing."));
@@ -157,11 +159,10 @@ impl Found {
         let own = self.machines.split_off(start);
         let weight: usize = own.iter().map(|machine| 1 + machine.device_count() / DEVICES).sum();
         within_report_limit(start + weight * host.names.len())?;
-        let said = host.text.lines().find(|line| !line.is_empty() && !line.starts_with("$ "));
-        let silence = match said {
+        let silence = match host.said() {
             _ if !own.is_empty() || host.text.contains(SNAPSHOT_MARK) => None,
             Some(said) => Some(format!("It gave no report, but: {}", clipped(said, QUOTED))),
-            None => host.has_heading.then(|| "It printed nothing.".to_owned()),
+            None => host.has_heading.then(|| SILENT.to_owned()),
         };
         for name in &host.names {
             self.machines.extend(own.iter().map(|machine| Snapshot {
@@ -189,7 +190,40 @@ impl Found {
                 within_report_limit(self.unknown.len())?;
             }
         }
+        self.add_silent(text, hosts, &names)
+    }
+
+    /// `names` are those of the machines so far.
+    fn add_silent(&mut self, text: &str, hosts: &[Host], names: &HashSet<String>) -> Result<(), ReportError> {
+        // pdsh leaves the domain out of its labels.
+        let short = |name: &str| regex!(r"\.[A-Za-z].*").replace(name, "").into_owned();
+        let labels = hosts.iter().filter(|host| host.said().is_some()).flat_map(|host| &host.names);
+        let labels: HashSet<String> = labels.map(|name| short(name)).collect();
+        let mut heard: HashSet<String> = names.iter().map(|name| short(name)).chain(labels.clone()).collect();
+        let mut count = 0;
+        for asked in launchers::asked_hosts(text) {
+            count += asked.len();
+            within_report_limit(count)?;
+            // If none of them answers, the output has other labels or none.
+            if asked.iter().any(|name| labels.contains(&short(name))) {
+                let silent = asked.iter().filter(|name| heard.insert(short(name)));
+                self.unknown.extend(silent.map(|name| unknown(Some(name), SILENT)));
+            }
+        }
         Ok(())
+    }
+
+    /// A gap is no more than a remark, since a script may let only one task of each node print.
+    fn remark_on_gaps(&mut self, hosts: &[Host]) {
+        let tasks: HashSet<u32> =
+            hosts.iter().flat_map(|host| &host.names).filter_map(|name| name.parse().ok()).collect();
+        for machine in self.machines.iter_mut().filter(|machine| machine.device_count() > 0) {
+            let task = machine.machine.as_ref().and_then(|name| name.parse::<u32>().ok());
+            let before = task.filter(|task| tasks.contains(task)).and_then(|task| task.checked_sub(1));
+            if let Some(before) = before.filter(|before| !tasks.contains(before)) {
+                machine.remarks.push(format!("No line is from task {before}, so a host may be missing."));
+            }
+        }
     }
 
     fn finish(mut self) -> Result<Vec<Snapshot>, ReportError> {
