@@ -53,6 +53,17 @@ fn a_full_report_gives_every_kind_of_fact() {
 }
 
 #[test]
+fn a_huge_or_tiny_limit_keeps_its_value() {
+    for (stated, met, missed) in [("1e+10", ">= 1e10", ">= 1e12"), ("1e-12", "> 0", "<= 1e-13")] {
+        let text = report("h200/vulkaninfo").replacen("2047.94", stated, 1);
+        let facts = &backend(&text)["platforms"][0]["devices"][0]["facts"];
+        assert_eq!(facts["point_size_range_max"], stated.parse::<f64>().unwrap());
+        rule(&text, &format!("point_size_range_max {met}")).exits(0);
+        rule(&text, &format!("point_size_range_max {missed}")).exits(1);
+    }
+}
+
+#[test]
 fn a_feature_that_is_newer_than_vulkaninfo_is_unknown() {
     let text = report("h200/vulkaninfo");
     rule(&text, "features has maintenance5")

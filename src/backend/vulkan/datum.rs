@@ -8,7 +8,7 @@ use crate::model::{Decimal, Facts, Kind, Reading, Value, identity};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Datum {
-    /// A float or a signed integer is in the units of a [`Decimal`].
+    /// A float or a signed integer is what a [`Decimal`] holds: good for comparing, and not for sums.
     Number(i128),
     Text(String),
 }

@@ -10,7 +10,7 @@ use crate::backend::vulkan::causes::UNSUPPORTED;
 use crate::backend::vulkan::datum::{Datum, Stored, entry, has_feature, offer};
 use crate::backend::vulkan::facts::{DEVICE, PLATFORM};
 use crate::backend::vulkan::registry::{FORMAT, FORMAT_FEATURES, Field, QUEUE_FAMILY, REGISTRY, Type, any};
-use crate::model::{FactRef, Facts, Subject, Version};
+use crate::model::{Decimal, FactRef, Facts, Subject, Version};
 use crate::text::counted;
 
 /// In one line. A finding's text has a limit, and nothing may fall to it.
@@ -228,7 +228,10 @@ fn meets(field: &Field, found: &Datum, wanted: &Datum) -> bool {
         // A queue's granularity of zero allows only whole images, and any other's allows every value.
         "mul" if smaller == 0 => field.member != "minImageTransferGranularity" || larger == 0,
         // A report has rounded the float.
-        "mul" if is_signed(field) => (larger + smaller / 100) % smaller <= smaller / 50,
+        "mul" if is_signed(field) => {
+            let [smaller, larger] = [smaller, larger].map(|own| Decimal(own as i64).to_f64());
+            (larger / smaller - (larger / smaller).round()).abs() <= 0.01
+        }
         "mul" => larger % smaller == 0,
         _ => found == wanted,
     }) || (field.member == "minImageTransferGranularity" && wanted == 0)
