@@ -37,12 +37,17 @@ mod paste;
 
 mod binary;
 
+mod loader;
+
 #[cfg(feature = "probe")]
 mod worker;
 
 mod backend;
 
+#[cfg(feature = "probe")]
 mod host;
+
+mod needs;
 
 mod load;
 

@@ -137,7 +137,7 @@ fn only_the_backends_the_python_recipes_and_the_command_line_name_a_backend() {
         let words: BTreeSet<String> =
             code.split(|c: char| !c.is_ascii_alphabetic()).map(str::to_lowercase).collect();
         let named = names.iter().find(|name| words.iter().any(|word| word.starts_with(**name)));
-        let is_recipe = module.starts_with(&["host", "python", "recipes"].map(str::to_owned));
+        let is_recipe = module.starts_with(&["needs", "python", "recipes"].map(str::to_owned));
         assert!(
             is_list || is_in_folder || is_recipe || module[0] == "cli" || named.is_none(),
             "{} names {named:?}",

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::host::StartTarget;
-use crate::host::python::PythonTarget;
+use crate::needs::StartTarget;
+use crate::needs::python::PythonTarget;
 use crate::profile::{Binary, Disk, Mistake, NamedStart, Profile, ProfileError, Rule};
 
 /// One more requirement, for [`Profile::with`] or [`Profile::from_need`].

@@ -9,10 +9,10 @@ use crate::backend::{self, BACKENDS, FileAccess, cuda, vulkan};
 use crate::binary::{Place, Region, Visitor, Walk};
 use crate::doctor::{Checkup, Exam};
 use crate::eval::evaluate;
-use crate::host::libraries;
-use crate::host::python::{config, metadata, source};
 use crate::load::read_reports;
+use crate::loader;
 use crate::model::{Snapshot, Subject};
+use crate::needs::python::{config, metadata, source};
 use crate::profile::{Constraint, Profile, Rule};
 use crate::text::{hostlist, read_text};
 

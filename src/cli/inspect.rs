@@ -8,8 +8,8 @@ use super::exit::Exit;
 use super::output;
 use crate::backend::{BACKENDS, Inspection, NamedBuild, read_builds, read_loaded_together};
 use crate::eval::{Coverage, Outcome, TargetGpu};
-use crate::host::python::EnvironmentNeeds;
-use crate::host::start::ProgramNeeds;
+use crate::needs::python::EnvironmentNeeds;
+use crate::needs::start::ProgramNeeds;
 use crate::render::verdict_word;
 use crate::text::printable;
 

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::args::RequirementArgs;
 use super::live::Patience;
-use crate::host::StartTarget;
-use crate::host::python::PythonTarget;
-use crate::host::start::{Gravity, StartFinding, StartSetting};
 use crate::model::FactRef;
+use crate::needs::StartTarget;
+use crate::needs::python::PythonTarget;
+use crate::needs::start::{Gravity, StartFinding, StartSetting};
 use crate::profile::{NamedStart, Profile, ProfileError};
 use crate::session::{Plan, Prober, read_starts};
 

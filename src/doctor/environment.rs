@@ -1,8 +1,8 @@
 //! Writes what was found in a Python environment into a snapshot, which then explains itself anywhere.
 
 use crate::eval::{Finding, Outcome, Severity, evaluate};
-use crate::host::start::Start;
 use crate::model::{ReportedError, ReportedPackage, Snapshot, Status, cause};
+use crate::needs::start::Start;
 use crate::profile::{NamedStart, Profile};
 use crate::render::in_a_line;
 

@@ -3,8 +3,8 @@
 use super::verdict::{Finding, Outcome, Severity};
 use super::wording;
 use crate::backend::{Demand, Judgement};
-use crate::host::start::{Gravity, StartFinding};
 use crate::model::Subject;
+use crate::needs::start::{Gravity, StartFinding};
 
 pub(super) fn finding(found: &StartFinding) -> Finding {
     let (outcome, severity) = match found.gravity {

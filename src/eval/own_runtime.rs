@@ -5,8 +5,8 @@ use super::devices;
 use super::rule::Judge;
 use super::vendors::lacks_gpu_of;
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
-use crate::host::start::DeviceNeed;
 use crate::model::{Inventory, Snapshot, Status, Subject, TrialResult};
+use crate::needs::start::DeviceNeed;
 use crate::profile::{Profile, Requirement};
 
 /// The want of a runtime is then no failure, unless the machine has no GPU that could pass.

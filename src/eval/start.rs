@@ -2,8 +2,8 @@
 
 use super::rule::Judge;
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
-use crate::host::start::{DeviceNeed, StartFinding};
 use crate::model::{Snapshot, Status};
+use crate::needs::start::{DeviceNeed, StartFinding};
 use crate::profile::{Check, Profile, Rule};
 
 /// Completes the host's findings.

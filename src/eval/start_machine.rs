@@ -5,8 +5,8 @@ use super::rule::Judge;
 use super::vendors::{lacks_gpu_of, wrong_vendor};
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use crate::backend::{Build, Weight};
-use crate::host::start::{OtherBuilds, StartFinding, Trial};
 use crate::model::{Snapshot, Subject, TrialResult, cause};
+use crate::needs::start::{OtherBuilds, StartFinding, Trial};
 use crate::profile::Check;
 
 pub(super) fn revise(

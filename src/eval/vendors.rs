@@ -2,8 +2,8 @@
 
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use crate::backend::{BACKENDS, Backend};
-use crate::host::start::DeviceNeed;
 use crate::model::{Snapshot, Status, cause};
+use crate::needs::start::DeviceNeed;
 use crate::profile::{Profile, Requirement};
 
 pub(super) fn lacks_gpu_of(vendor: &str, snapshot: &Snapshot) -> bool {

@@ -2,8 +2,8 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::host::StartTarget;
 use crate::model::{Cause, CauseKind, Value};
+use crate::needs::StartTarget;
 use crate::profile::Origin;
 
 pub(super) const OMITTED: &str = "findings.omitted";

@@ -10,8 +10,8 @@ use super::requirement::Requirement;
 use super::resolved::Profile;
 use super::rule::{Check, IfMissed, IfUnknown, Policy, Rule};
 use super::start::NamedStart;
-use crate::host::start::{DeviceNeed, Start, StartSetting};
 use crate::model::{FactRef, HOST, Level};
+use crate::needs::start::{DeviceNeed, Start, StartSetting};
 
 impl Profile {
     /// Reads its starts one by one, for this machine's drivers. The command line reads them side by side instead.

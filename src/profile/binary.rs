@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use super::resolved::Profile;
 use super::rule::{Check, Rule};
 use crate::backend::{BACKENDS, NamedBuild, read_builds};
-use crate::host::python;
+use crate::needs::python;
 
 pub(crate) struct Binary {
     /// One for each backend that it holds code for.

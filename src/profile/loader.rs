@@ -4,8 +4,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::backend::{Backend, NamedBuild, read_builds_with};
-use crate::host::StartTarget;
-use crate::host::start::{Start, StartSetting};
+use crate::needs::StartTarget;
+use crate::needs::start::{Start, StartSetting};
 use crate::text::open_input;
 
 pub(crate) trait FileLoader {

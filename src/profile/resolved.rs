@@ -10,8 +10,8 @@ use super::requirement::{Requirement, distinct};
 use super::rule::{Check, Rule};
 use super::start::NamedStart;
 use crate::backend::{Backend, NamedBuild};
-use crate::host::start::{DeviceNeed, OtherBuilds, Trial};
 use crate::model::{Fact, FactRef, Level};
+use crate::needs::start::{DeviceNeed, OtherBuilds, Trial};
 
 /// The id of a finding about one of [`Profile::misspellings`].
 pub(crate) const SPELLING_RULE: &str = "profile.spelling";

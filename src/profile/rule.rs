@@ -8,8 +8,8 @@ use super::constraint::Constraint;
 use super::diagnostic::Origin;
 use super::loader::FileLoader;
 use crate::backend::{Backend, Demand, FileAccess, NamedBuild};
-use crate::host::start::StartFinding;
 use crate::model::{FactRef, Level};
+use crate::needs::start::StartFinding;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {

@@ -12,8 +12,8 @@ use super::resolved::Profile;
 use super::rule::{Check, IfMissed, IfUnknown, Policy, Rule};
 use super::start::NamedStart;
 use crate::backend::{self, Backend, NamedBuild};
-use crate::host::StartTarget;
 use crate::model::Level;
+use crate::needs::StartTarget;
 
 type Entries = Vec<(String, String)>;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::diagnostic::{Mistake, Origin, ProfileError, Source};
-use crate::host::StartTarget;
+use crate::needs::StartTarget;
 
 #[derive(Clone, Debug)]
 pub(crate) struct NamedStart {

@@ -8,11 +8,11 @@ use owo_colors::OwoColorize;
 use super::renderer::{Renderer, Setting, Tally, subject_word, verdict_word, word_style};
 use crate::backend::UNLABELLED;
 use crate::eval::{BackendVerdict, Finding, JudgedMachine, Outcome, PlatformVerdict, Severity, Verdict};
-use crate::host::StartTarget;
 use crate::model::{
     DeviceLabel, Fact, Facts, Inventory, Level, Platform, Reading, Snapshot, Status, Value, bytes,
     physical_devices,
 };
+use crate::needs::StartTarget;
 use crate::profile::{Profile, Requirement};
 use crate::text::{Words, printable};
 

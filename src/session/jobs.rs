@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::backend::probe::{Gathered, Probed, Request, SoFar};
 use crate::backend::{self, DevicePlace, TestKernel};
 use crate::host::evidence as system;
-use crate::host::start::Trial;
 use crate::model::{Inventory, KernelTest, Snapshot, SystemEvidence};
+use crate::needs::start::Trial;
 use crate::worker::serve_if_child;
 
 pub(crate) const RELEASE: &str = concat!("gpugate ", env!("CARGO_PKG_VERSION"));

@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::plan::Plan;
 use super::prober::Prober;
 use crate::backend::Backend;
-use crate::host::StartTarget;
-use crate::host::start::{Start, StartSetting};
+use crate::needs::StartTarget;
+use crate::needs::start::{Start, StartSetting};
 
 /// Each target is read on a thread of its own. As soon as all have said which backends they expect,
 /// `live` has the prober start on those and on its plan, for the next probe to take over.

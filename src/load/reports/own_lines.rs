@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::backend;
-use crate::host::StartTarget;
 use crate::model::{Fact, Facts, Kind, Reading, Table, Value, Version};
+use crate::needs::StartTarget;
 use crate::paste::values::{self, keep_first};
 
 const VERDICTS: &str = "SUCCESS|FAILURE|INVALID|WARNING|UNKNOWN|SKIPPED";

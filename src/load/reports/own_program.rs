@@ -9,8 +9,8 @@
 //! ```
 
 use super::own_lines::Line;
-use crate::host::StartTarget;
 use crate::model::{ReportedError, cause};
+use crate::needs::StartTarget;
 
 /// A broken program's first problems cause the rest.
 const MOST_ERRORS: usize = 10;

@@ -7,7 +7,7 @@ use toml::de::DeTable;
 
 use super::parser::Parser;
 use crate::backend;
-use crate::host::StartTarget;
+use crate::needs::StartTarget;
 use crate::profile::diagnostic::Mistake;
 use crate::profile::loader::FileLoader;
 use crate::text::read_text;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::parser::{Item, Parser, all_of, one_or_many};
-use crate::host::StartTarget;
-use crate::host::python::PythonTarget;
+use crate::needs::StartTarget;
+use crate::needs::python::PythonTarget;
 use crate::profile::diagnostic::Mistake;
 use crate::profile::start::NamedStart;
 

@@ -1,0 +1,24 @@
+//! The facts of an abacus, and the labels that its tool prints them under.
+
+use crate::model::{Cost, Fact, Kind, Level, ReportFormat, Table, Value};
+
+pub(super) const KEY: &str = "abacus";
+pub(super) const INFO: ReportFormat = ReportFormat { name: "info", command: "abacus-info" };
+
+pub(super) static PLATFORM: Table = Table {
+    scope: "abacus.platform",
+    level: Level::Platform,
+    facts: &[Fact::new("name", Kind::Text, "Always `Abacus`.", Cost::Derived)],
+    derive: |facts| facts.set("name", Value::text("Abacus")),
+};
+
+pub(super) static DEVICE: Table = Table {
+    scope: "abacus.device",
+    level: Level::Device,
+    facts: &[
+        Fact::new("name", Kind::Text, "The frame's name.", Cost::Cheap).labels(&[(INFO, "Frame")]),
+        Fact::new("rods", Kind::Integer, "Rods of beads.", Cost::Cheap).labels(&[(INFO, "Rods")]),
+        Fact::new("memory", Kind::Size, "What the beads hold.", Cost::Cheap).labels(&[(INFO, "Memory")]),
+    ],
+    derive: |_| {},
+};

@@ -1,0 +1,57 @@
+//! The programs of this machine, against `ldd`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::loader::image::Image;
+use crate::loader::{Environment, Flaw, Kind, Process, Via};
+
+#[test]
+fn the_model_agrees_with_ldd_on_every_program() {
+    let mut environment = Environment::current().unwrap();
+    environment.variables.clear();
+    // `ldd` takes `$ORIGIN` from a link, where a real start follows it.
+    let programs =
+        std::fs::read_dir("/usr/bin").unwrap().flat_map(|entry| entry.unwrap().path().canonicalize());
+    let mut compared = 0;
+    for program in programs.filter(|path| path.is_file()).collect::<BTreeSet<_>>() {
+        let output = Command::new("/usr/bin/ldd").arg("-r").arg(&program).env_clear().output().unwrap();
+        let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        if !text.contains(" => ") {
+            continue;
+        }
+        let listed = text.lines().filter_map(|line| line.split_once(" => ")?.1.split_once(" (0x"));
+        let process = Process::start(&program, &environment).unwrap();
+        let libraries =
+            process.files().iter().filter(|file| !matches!(file.via, Via::Program | Via::Interpreter));
+        assert_eq!(
+            Vec::from_iter(libraries.map(|file| file.path.clone())),
+            Vec::from_iter(listed.map(|(path, _)| PathBuf::from(path))),
+            "{program:?}"
+        );
+        let problems = process.problems().iter().filter(|problem| problem.kind != Kind::NotExecutable);
+        let complains = text.contains("not found") || text.contains("undefined symbol");
+        assert_eq!(problems.count() > 0, complains, "{program:?}\n{:?}\n{text}", process.problems());
+        compared += 1;
+    }
+    println!("{compared} programs");
+    assert!(compared > 0);
+}
+
+/// `GPUGATE_SOUND_FOLDERS` names other folders to look through, as `PATH` does.
+#[test]
+fn no_installed_file_is_taken_for_zero_filled() {
+    let folders = std::env::var_os("GPUGATE_SOUND_FOLDERS").unwrap_or("/usr/bin:/usr/lib".into());
+    let entries = std::env::split_paths(&folders).flat_map(walkdir::WalkDir::new).flatten();
+    let (mut sound, mut accused) = (0, Vec::new());
+    for entry in entries.filter(|entry| entry.file_type().is_file()) {
+        match Image::read(entry.path()) {
+            Ok(_) => sound += 1,
+            Err(Flaw::ZeroFilled { .. } | Flaw::MayBeZeroFilled) => accused.push(entry.into_path()),
+            Err(_) => {}
+        }
+    }
+    println!("{sound} files");
+    assert!(sound > 0 && accused.is_empty(), "{accused:#?}");
+}

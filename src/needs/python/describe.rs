@@ -1,0 +1,102 @@
+//! What an environment's packages need, as `inspect` shows it.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::files;
+use super::interpreter::{is_environment, is_named_python};
+use super::survey::{self, Survey};
+use super::target::PythonTarget;
+use crate::needs::start::{Gravity, StartFinding, StartSetting};
+use crate::text::printable;
+
+#[derive(Serialize)]
+pub(crate) struct EnvironmentNeeds {
+    interpreter: String,
+    python: String,
+    problems: Vec<Problem>,
+    packages: Vec<Package>,
+}
+
+#[derive(Serialize)]
+struct Package {
+    name: String,
+    version: String,
+    built_for: Option<String>,
+    targets: Vec<String>,
+    /// In the order of loading.
+    libraries: Vec<String>,
+    problems: Vec<Problem>,
+}
+
+#[derive(Serialize)]
+struct Problem {
+    rule: String,
+    message: String,
+    hint: Option<String>,
+}
+
+fn problems(findings: Vec<StartFinding>) -> Vec<Problem> {
+    let amiss = findings.into_iter().filter(|own| own.gravity > Gravity::Note);
+    amiss.map(|own| Problem { rule: own.rule, message: own.message, hint: own.hint }).collect()
+}
+
+impl EnvironmentNeeds {
+    /// `None` for anything but an environment's folder or an interpreter.
+    pub fn of(path: &Path) -> Result<Option<Self>> {
+        let is_interpreter = is_named_python(path) && path.is_file();
+        if !is_interpreter && !is_environment(path) {
+            return Ok(None);
+        }
+        let target = PythonTarget { environment: Some(path.to_owned()), ..PythonTarget::default() };
+        let survey = Survey::of(&target, &StartSetting { drivers_elsewhere: true, ..StartSetting::PLAIN })?;
+        let package = |own: survey::Package| Package {
+            name: own.name,
+            version: own.version,
+            built_for: own.built_for,
+            targets: own
+                .start
+                .needs
+                .iter()
+                .flat_map(|need| &need.builds)
+                .flat_map(|named| named.build.targets())
+                .collect(),
+            libraries: own.libraries.iter().map(|path| files::real(path).display().to_string()).collect(),
+            problems: problems(own.start.findings),
+        };
+        Ok(Some(Self {
+            interpreter: survey.interpreter.display().to_string(),
+            python: survey.version,
+            problems: problems(survey.findings),
+            packages: survey.packages.into_iter().map(package).collect(),
+        }))
+    }
+}
+
+impl fmt::Display for EnvironmentNeeds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let told = |problems: &[Problem], indent: &str| {
+            let lines = |own: &Problem| {
+                [
+                    Some(format!("problem: {}", own.message)),
+                    own.hint.as_ref().map(|hint| format!("hint: {hint}")),
+                ]
+            };
+            Vec::from_iter(problems.iter().flat_map(lines).flatten().map(|line| format!("{indent}{line}")))
+        };
+        let none = if self.packages.is_empty() { " no GPU package" } else { "" };
+        let mut lines = vec![format!("{} (Python {}) has{none}", self.interpreter, self.python)];
+        for Package { name, version, built_for, targets, libraries, problems } in &self.packages {
+            let api = built_for.as_ref().map(|api| format!(", for {api}")).unwrap_or_default();
+            lines.push(format!("  package: {name} {version}{api}"));
+            lines.extend((!targets.is_empty()).then(|| format!("    code: {}", targets.join(" "))));
+            lines.extend(libraries.iter().map(|path| format!("    library: {path}")));
+            lines.extend(told(problems, "    "));
+        }
+        lines.extend(told(&self.problems, "  "));
+        lines.iter().try_for_each(|line| writeln!(f, "{}", printable(line)))
+    }
+}

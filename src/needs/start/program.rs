@@ -1,0 +1,169 @@
+//! `--program`: one program's start.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::command::{interpreter_of, is_launcher};
+use super::gpu::{GpuUser, linked_apis};
+use super::result::{Gravity, HostDemand, Start, StartFinding};
+use super::setting::StartSetting;
+use crate::loader::{Environment, Flaw, Kind, Problem, Process, Severity, file_name, refusal_to_run};
+use crate::model::cause;
+use crate::text::ShellCommand;
+
+const PREFIX: &str = "program";
+const FILE: &str = "program.file";
+const LIBRARIES: &str = "program.libraries";
+const SYMBOLS: &str = "program.symbols";
+const RULES: [&str; 8] = [
+    FILE,
+    LIBRARIES,
+    SYMBOLS,
+    "program.api",
+    "program.driver",
+    "program.device",
+    "program.runtime",
+    "program.build",
+];
+
+/// The error is for a path that leads to no file.
+pub(crate) fn read(path: &Path, optional: &[String], setting: &StartSetting<'_>) -> Result<Start> {
+    Ok(read_with_process(path, optional, setting)?.0)
+}
+
+pub(super) fn read_with_process(
+    path: &Path,
+    optional: &[String],
+    setting: &StartSetting<'_>,
+) -> Result<(Start, Option<Process>)> {
+    let mut start = Start { rules: RULES.map(str::to_owned).into(), ..Start::default() };
+    let (environment, name) = (setting.environment()?, file_name(path));
+    if let Some(interpreter) = interpreter_of(path) {
+        start.findings = of_script(path, &interpreter, &environment, setting);
+        return Ok((start, None));
+    }
+    let process = match Process::start(path, &environment) {
+        Ok(process) => process,
+        Err(problem) => {
+            start.findings.push(of_unloadable(path, &problem, setting)?);
+            return Ok((start, None));
+        }
+    };
+    (setting.expect)(&Vec::from_iter(linked_apis(&process).into_iter().map(|(backend, ..)| backend)));
+    start.findings = of_problems(&process);
+    start.add_gpu_use(&process, &GpuUser { prefix: PREFIX, name: &name, optional }, setting);
+    if setting.drivers_elsewhere {
+        start.host = HostDemand::of_this_system(FILE, &name);
+    }
+    if setting.is_guess && is_launcher(path) {
+        start.findings.push(starts_others(format!("{name} runs other programs"), setting));
+    } else if start.needs.is_empty() && start.findings.is_empty() && process.opens_libraries() {
+        let message = format!("{name} links no GPU API; libraries that it opens as it runs are not judged");
+        start.findings.push(StartFinding::new(LIBRARIES, Gravity::Note, message));
+    }
+    Ok((start, Some(process)))
+}
+
+/// A library that many files miss is named once, for the first.
+fn of_problems(process: &Process) -> Vec<StartFinding> {
+    let mut missed = BTreeSet::new();
+    let distinct = process.problems().iter().filter(|problem| match &problem.kind {
+        Kind::LibraryMissing { name, .. } => missed.insert((name, None)),
+        Kind::LibraryUnusable { found, .. } => missed.insert((&found.name, Some(&found.path))),
+        _ => true,
+    });
+    distinct.map(|problem| StartFinding::of_problem(rule_of(problem), problem, process, &[])).collect()
+}
+
+fn of_unloadable(path: &Path, problem: &Problem, setting: &StartSetting<'_>) -> Result<StartFinding> {
+    let finding = StartFinding::of_bare_problem(rule_of(problem), problem);
+    Ok(match &problem.kind {
+        Kind::ProgramUnusable { flaw: flaw @ (Flaw::Absent | Flaw::Unopenable(_) | Flaw::Refused(_)) } => {
+            let instead = if path.is_dir() { "; --binary takes a folder" } else { "" };
+            bail!("the program {} {flaw}{instead}", path.display())
+        }
+        Kind::OtherPlatform { .. } if setting.drivers_elsewhere => {
+            StartFinding { gravity: Gravity::Unknown, ..finding }
+                .hint("Judge it on a machine of its own kind, or judge only its GPU code with --binary.")
+        }
+        // The system may have a handler for such files: Wine, QEMU, or cmd.exe for a batch file.
+        Kind::OtherPlatform { .. } | Kind::ProgramUnusable { flaw: Flaw::Damaged(_) }
+            if setting.is_guess && !has_native_header(path) =>
+        {
+            finding.at_most_warning()
+        }
+        _ => finding,
+    })
+}
+
+fn has_native_header(path: &Path) -> bool {
+    let mut head = [0; 2];
+    let read = std::fs::File::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut head));
+    read.is_ok() && head == *if cfg!(windows) { b"MZ" } else { b"\x7fE" }
+}
+
+/// A script fails if its interpreter does. What it goes on to start is not known.
+fn of_script(
+    path: &Path,
+    interpreter: &Path,
+    environment: &Environment,
+    setting: &StartSetting<'_>,
+) -> Vec<StartFinding> {
+    let name = file_name(path);
+    let fatal = |message: String, hint: String| {
+        vec![StartFinding::new(FILE, Gravity::Fail, message).hint(hint).cause(cause::PROGRAM_UNUSABLE)]
+    };
+    if let Some(problem) = refusal_to_run(path) {
+        return vec![StartFinding::of_bare_problem(FILE, &problem)];
+    }
+    let mut findings = match Process::start(interpreter, environment) {
+        _ if cfg!(windows) => Vec::new(),
+        Ok(process) => of_problems(&process),
+        Err(_) if interpreter.to_string_lossy().ends_with('\r') => fatal(
+            format!("{name} has Windows line ends, so its first line names no interpreter"),
+            ShellCommand::new(["dos2unix", &environment.working_folder.join(path).to_string_lossy()]).hint(),
+        ),
+        Err(problem) if stops_interpreter(&problem) => {
+            vec![StartFinding::of_bare_problem(rule_of(&problem), &problem)]
+        }
+        Err(_) if !interpreter.is_file() => fatal(
+            format!("{name} is a script for `{}`, which does not exist", interpreter.display()),
+            "Install that interpreter, or correct the script's first line.".to_owned(),
+        ),
+        Err(_) => Vec::new(),
+    };
+    if findings.iter().all(|finding| finding.gravity != Gravity::Fail) {
+        findings.push(starts_others(format!("{name} is a script"), setting));
+    }
+    findings
+}
+
+/// Whether a script's interpreter is there and certainly cannot run. One of a foreign format may have a handler.
+fn stops_interpreter(problem: &Problem) -> bool {
+    let is_own_fault = match &problem.kind {
+        Kind::ProgramUnusable { flaw } => matches!(
+            flaw,
+            Flaw::Forbidden | Flaw::InClosedFolder(_) | Flaw::CutShort { .. } | Flaw::ZeroFilled { .. }
+        ),
+        Kind::InterpreterUnusable { .. } => true,
+        _ => false,
+    };
+    is_own_fault && problem.severity == Severity::Fatal
+}
+
+fn starts_others(reason: String, setting: &StartSetting<'_>) -> StartFinding {
+    let message = format!("{reason}, so gpugate cannot tell what it will start");
+    let gravity = if setting.is_guess { Gravity::Warning } else { Gravity::Unknown };
+    StartFinding::new(FILE, gravity, message)
+        .hint("Name the program that it starts with --program, or its environment with --python.")
+}
+
+fn rule_of(problem: &Problem) -> &'static str {
+    match problem.kind {
+        Kind::VersionMissing { .. } | Kind::SymbolsMissing { .. } => SYMBOLS,
+        Kind::ProgramUnusable { .. } | Kind::NotExecutable | Kind::OtherPlatform { .. } => FILE,
+        _ => LIBRARIES,
+    }
+}

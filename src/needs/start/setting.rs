@@ -1,0 +1,46 @@
+//! How a start is to be read.
+
+use std::io;
+use std::path::Path;
+
+use crate::backend::{BACKENDS, Backend};
+use crate::loader::{Environment, Provided};
+use crate::text::Glob;
+
+#[derive(Clone, Copy)]
+pub(crate) struct StartSetting<'a> {
+    /// `--from`: drivers and devices are another machine's.
+    pub drivers_elsewhere: bool,
+    /// `--auto`: nobody said what the command uses.
+    pub is_guess: bool,
+    /// `--verify`: the user has asked for what is being judged to be run.
+    pub is_verifying: bool,
+    /// The interpreter of the command that `run` is about to start, if that is a Python command.
+    pub launched_python: Option<&'a Path>,
+    /// Call it as early as can be with the backends that the start will probably need. Their drivers
+    /// then wake while the files are read. Only the first call counts, and a wrong guess costs only time.
+    pub expect: &'a (dyn Fn(&[&'static Backend]) + Sync),
+}
+
+impl StartSetting<'_> {
+    /// For this machine's own drivers, with nobody waiting to probe them.
+    pub const PLAIN: StartSetting<'static> = StartSetting {
+        drivers_elsewhere: false,
+        is_guess: false,
+        is_verifying: false,
+        launched_python: None,
+        expect: &|_| {},
+    };
+
+    /// What the started process would get.
+    pub fn environment(&self) -> io::Result<Environment> {
+        let mut environment = Environment::current()?;
+        for backend in BACKENDS.iter().filter(|_| self.drivers_elsewhere) {
+            let libraries = &backend.libraries;
+            let provided =
+                |name: &&str| Provided { name: Glob::new(name), defines: libraries.driver_defines };
+            environment.provided.extend(libraries.driver.iter().map(provided));
+        }
+        Ok(environment)
+    }
+}

@@ -1,0 +1,38 @@
+//! For an API whose runtime is an ordinary library: which copy a process gets, and what its libraries ask.
+
+use std::path::PathBuf;
+
+use super::result::{DeviceNeed, StartFinding};
+use super::setting::StartSetting;
+use crate::backend::{ProcessLibraries, ProcessLibrary, UserRuntime};
+use crate::loader::{FileId, Process, Via};
+
+/// `findings` tell which libraries are missing. Only the files that are `asking` add demands.
+pub(super) fn add(
+    need: &mut DeviceNeed,
+    runtime: &UserRuntime,
+    process: &Process,
+    asking: &dyn Fn(FileId) -> bool,
+    findings: &[StartFinding],
+    setting: &StartSetting<'_>,
+) {
+    let libraries = process.files().iter().map(|file| ProcessLibrary {
+        name: &file.name,
+        path: (file.via != Via::Provided).then_some(&*file.path),
+        may_be_probed: !setting.drivers_elsewhere
+            && (file.via.is_system() || matches!(file.via, Via::LibraryPath | Via::PathVariable)),
+    });
+    let libraries = Vec::from_iter(libraries);
+    if let Some(library) = (runtime.find)(&libraries) {
+        need.own_runtime = library.path.map(PathBuf::from);
+        for named in &mut need.builds {
+            named.build = named.build.with_runtime(library).unwrap_or_else(|| named.build.clone());
+        }
+    }
+    let own = libraries.iter().enumerate().filter(|(position, _)| asking(FileId(*position)));
+    need.demands.extend((runtime.demands)(&ProcessLibraries {
+        loaded: own.map(|(_, library)| *library).collect(),
+        missing: findings.iter().filter_map(|finding| finding.missing.as_deref()).collect(),
+        variable: &|name| process.environment().variables.get(name).map(PathBuf::from),
+    }));
+}
