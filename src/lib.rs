@@ -30,6 +30,8 @@
 // Each module imports only from those above it.
 mod text;
 
+mod system;
+
 mod model;
 
 #[macro_use]

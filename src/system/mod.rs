@@ -1,0 +1,19 @@
+//! The only way to the files, variables and user of the thing that is judged.
+//!
+//! Code that reads through a [`System`] works alike on [`ThisMachine`] and inside a [`RootFolder`].
+
+// Each module imports only from those above it.
+mod files;
+
+mod interface;
+
+mod this_machine;
+mod walk;
+
+mod root_folder;
+
+pub(crate) use files::{FileIdentity, FileKind, Metadata, MountOptions, OpenFile};
+pub(crate) use interface::{Processor, System, User, Variables};
+pub(crate) use root_folder::RootFolder;
+pub(crate) use this_machine::ThisMachine;
+pub(crate) use walk::{FolderWalk, WalkEntry};
