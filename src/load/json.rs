@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::json_evidence::StoredEvidence;
 use super::json_facts::{self, OfDevice, OfHost, OfPlatform, StoredFacts, StoredRanges, inferred_keys};
+use super::late_fault;
 use crate::backend::{self, BACKENDS, Backend};
 use crate::model::{
     BackendEvidence, Device, DriverError, Inventory, KernelTest, Link, MAX_DEVICES, MachineRemark, Platform,
@@ -69,6 +70,9 @@ impl Snapshot {
         }
         if snapshot.device_count() > MAX_DEVICES {
             return Err(SnapshotError::TooManyDevices);
+        }
+        if snapshot.probed_by.is_some() {
+            late_fault::restore_from_remarks(&mut snapshot);
         }
         backend::derive(&mut snapshot);
         Ok(snapshot)
@@ -216,6 +220,8 @@ struct StoredInventory<'a> {
     platforms_complete: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<DriverError>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    late_fault: Option<String>,
     platforms: Option<Bounded<StoredPlatform<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[serde(borrow)]
@@ -230,6 +236,7 @@ impl<'a> StoredInventory<'a> {
             complete: (!inventory.complete || !devices_listed).then_some(false),
             platforms_complete: (inventory.complete && !devices_listed).then_some(true),
             error: inventory.error.clone(),
+            late_fault: inventory.late_fault.clone(),
             platforms: Some(inventory.platforms.iter().map(StoredPlatform::of).collect()),
             evidence: (inventory.evidence != BackendEvidence::default())
                 .then_some(StoredEvidence::Written(&inventory.evidence)),
@@ -250,6 +257,7 @@ impl<'a> StoredInventory<'a> {
             status,
             complete: listed && (self.complete != Some(false) || self.platforms_complete == Some(true)),
             error: self.error,
+            late_fault: self.late_fault,
             platforms: platforms.map(StoredPlatform::load).collect::<Result<_, _>>()?,
             evidence: evidence.unwrap_or_default(),
         })

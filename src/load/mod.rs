@@ -5,6 +5,7 @@ mod inputs;
 mod json;
 mod json_evidence;
 mod json_facts;
+mod late_fault;
 mod reports;
 mod sources;
 mod stream;

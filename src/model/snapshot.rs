@@ -48,7 +48,7 @@ pub(crate) enum TrialResult {
 }
 
 impl Snapshot {
-    /// How the remark ends that tells of a probe which crashed or hung after its driver had answered.
+    /// How the remark ends that tells of an [`Inventory::late_fault`].
     pub(crate) const LATE_FAULT: &str = "Its remaining facts are unknown.";
 
     /// A machine of which nothing is known.
@@ -150,6 +150,9 @@ pub(crate) struct Inventory {
     pub complete: bool,
     /// Why the status is not `ok`.
     pub error: Option<DriverError>,
+    /// How the probe ended, if it crashed or hung after the driver had answered: `died of SIGSEGV`.
+    /// The driver's answer stands, and the facts that were still to be read are unknown.
+    pub late_fault: Option<String>,
     pub platforms: Vec<Platform>,
     pub evidence: BackendEvidence,
 }
@@ -161,6 +164,7 @@ impl Inventory {
             status,
             complete: true,
             error: None,
+            late_fault: None,
             platforms: Vec::new(),
             evidence: BackendEvidence::default(),
         }
@@ -174,8 +178,15 @@ impl Inventory {
         self.platforms.iter().flat_map(|platform| &platform.devices)
     }
 
+    /// Tells of the [`Self::late_fault`], if there is one. `title` is the backend's name in prose.
+    pub fn describe_late_fault(&self, title: &str) -> Option<String> {
+        let fault = self.late_fault.as_ref()?;
+        Some(format!("After the {title} driver had answered, the probe {fault}. {}", Snapshot::LATE_FAULT))
+    }
+
     fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
         self.evidence.anonymize(anonymizer);
+        anonymizer.messages(&mut self.late_fault);
         self.error.iter_mut().for_each(|error| error.anonymize(anonymizer));
         for platform in &mut self.platforms {
             anonymizer.facts(&mut platform.facts);

@@ -79,19 +79,21 @@ impl Prober {
             ..Snapshot::empty()
         };
         for ((backend, request), answer) in plan.backends.iter().zip(answers) {
-            let mut inventory = inventory_of(backend, &answer, &mut snapshot.remarks);
+            let mut inventory = inventory_of(backend, &answer);
+            // The remark is what reports show, and all that an older reader of the snapshot sees.
+            snapshot.remarks.extend(inventory.describe_late_fault(backend.title).map(MachineRemark::from));
+            let late_fault = inventory.late_fault.take();
             if let Some(lack) = lack_of_resources(&inventory, &answer.ending) {
                 // To older readers of the snapshot, `crashed` means unknown too.
                 inventory = Inventory::failed(backend.key, Status::Crashed, DriverError::message(lack));
-                (inventory.complete, inventory.evidence.out_of_resources) = (false, true);
-                snapshot.backends.push(inventory);
-                continue;
+                inventory.complete = false;
+                inventory.evidence.out_of_resources = true;
+            } else {
+                let retry = &mut |attempts| self.attempt(backend, attempts);
+                let remarks = backend.probe.follow_up(request, &mut inventory, retry);
+                snapshot.remarks.extend(remarks.into_iter().map(MachineRemark::from));
             }
-            let again = &mut |attempts| self.attempt(backend, attempts);
-            snapshot.remarks.extend(
-                backend.probe.follow_up(request, &mut inventory, again).into_iter().map(MachineRemark::from),
-            );
-            snapshot.backends.push(inventory);
+            snapshot.backends.push(Inventory { late_fault, ..inventory });
         }
         backend::derive(&mut snapshot);
         snapshot
@@ -128,10 +130,7 @@ impl Prober {
             task
         };
         let answers = self.second_round(attempts.into_iter().map(task).collect());
-        answers
-            .into_iter()
-            .map(|answer| (inventory_of(backend, &answer, &mut Vec::new()), answer.ending))
-            .collect()
+        answers.into_iter().map(|answer| (inventory_of(backend, &answer), answer.ending)).collect()
     }
 
     pub(super) fn second_round(&mut self, tasks: Vec<Task>) -> Vec<Answer> {
@@ -219,7 +218,7 @@ fn sent(answer: &Answer) -> Option<Snapshot> {
 
 /// A child that dies has already said what to report in that case: a `crashed` inventory
 /// until the driver has answered, and the driver's answer from then on.
-fn inventory_of(backend: &Backend, answer: &Answer, remarks: &mut Vec<MachineRemark>) -> Inventory {
+fn inventory_of(backend: &Backend, answer: &Answer) -> Inventory {
     let sent = sent(answer).and_then(|mut snapshot| snapshot.backends.pop());
     let mut inventory = sent.unwrap_or_else(|| Inventory::new(backend.key, Status::Crashed));
     let Some(fault) = answer.ending.fault() else { return inventory };
@@ -229,11 +228,7 @@ fn inventory_of(backend: &Backend, answer: &Answer, remarks: &mut Vec<MachineRem
         inventory.error = Some(DriverError::message(format!("it {fault}")));
         inventory.complete = false;
     } else {
-        let title = backend.title;
-        remarks.push(
-            format!("After the {title} driver had answered, the probe {fault}. {}", Snapshot::LATE_FAULT)
-                .into(),
-        );
+        inventory.late_fault = Some(fault);
     }
     inventory
 }

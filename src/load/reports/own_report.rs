@@ -22,6 +22,7 @@ use super::own_inventory::{add_facts, backend_of, driver_fault, drop_repeats, in
 use super::own_lines::{Line, record, restore_lines};
 use super::own_program;
 use crate::backend::BACKENDS;
+use crate::load::late_fault;
 use crate::model::{Facts, Inventory, MachineRemark, Snapshot, Status, Value};
 use crate::paste::values::keep_first;
 use crate::paste::{ReportError, clean, marks, within_report_limit};
@@ -193,6 +194,7 @@ fn machine(lines: &[Line<'_>], has_verdict: bool) -> Result<Snapshot, ReportErro
     let has_repeats =
         lines.iter().any(|line| line.label == "cause" && line.value.contains(" is listed by both "));
     snapshot.backends.iter_mut().for_each(|inventory| drop_repeats(inventory, has_repeats));
+    late_fault::restore_from_remarks(&mut snapshot);
     Ok(snapshot)
 }
 
