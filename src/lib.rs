@@ -28,6 +28,8 @@
 )]
 
 // Each module imports only from those above it.
+mod data;
+
 mod text;
 
 mod system;
