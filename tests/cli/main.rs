@@ -75,4 +75,5 @@ mod vulkan_causes;
 mod vulkan_profiles;
 mod vulkan_reports;
 mod vulkan_shaders;
+mod wording;
 mod wrong_checks;
