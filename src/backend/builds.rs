@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::gpu_code::{Build, GpuCode, Remark, Weight};
+use super::gpu_code::{Build, GpuCode};
 use super::interface::Backend;
 use super::layout::{Layout, Optional};
 use crate::binary::{Files, Visitor, Walk, walk_path};
-use crate::model::FactRef;
+use crate::model::{FactRef, Impact, Problem};
 
 const UNREAD_HINT: &str =
     "It may hold GPU code. Name it in the `optional` of a build, and check what it holds by itself.";
@@ -22,7 +22,7 @@ pub(crate) struct NamedBuild {
     pub path: Option<PathBuf>,
     pub build: Arc<dyn Build>,
     /// What under `path` could not be checked.
-    pub unread: Option<Remark>,
+    pub unread: Option<Problem>,
     /// The files and kernels that the program can do without, as patterns.
     pub optional: Vec<String>,
 }
@@ -87,9 +87,9 @@ fn read(
     }
     let Walk { mut unread, notes, .. } = walk;
     unread.forget(|name| optional.names_file(name));
-    let weight = if unread.may_hold_code() { Weight::Unknown } else { Weight::Warning };
+    let impact = if unread.may_hold_code() { Impact::Unknown } else { Impact::Warning };
     let hint = unread.may_hold_code().then(|| UNREAD_HINT.to_owned());
-    let unread = unread.notice().map(|message| Remark { weight, message, hint });
+    let unread = unread.notice().map(|message| Problem::new(impact, message).with_optional_fix(hint));
 
     let with_code = Vec::from_iter(scanners.iter().flat_map(|(_, scanner)| scanner.files()));
     let files =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::layout::{Layout, Optional};
 use crate::binary::Visitor;
-use crate::model::{CauseKind, FactRef, Facts, Subject};
+use crate::model::{FactRef, Facts, Problem, Subject};
 
 /// One backend's kind of compiled code.
 pub(crate) trait GpuCode: Sync {
@@ -49,7 +49,7 @@ pub(crate) trait Build: fmt::Debug + Send + Sync {
     /// The same as targets and a toolkit, which need no file at hand, if every device would fare the same.
     fn as_described(&self) -> Option<Arc<dyn Build>>;
     /// `unread` is about what could not be read.
-    fn inspect(&self, path: String, unread: Option<Remark>) -> Box<dyn Inspection>;
+    fn inspect(&self, path: String, unread: Option<Problem>) -> Box<dyn Inspection>;
 
     /// Whether it holds only graphics shaders, which cannot stand in for another backend's kernels.
     fn only_draws(&self) -> bool {
@@ -88,29 +88,9 @@ pub(crate) trait Inspection: fmt::Display + erased_serde::Serialize {}
 
 erased_serde::serialize_trait_object!(Inspection);
 
-/// The build runs on the device unless a remark is `Fail`, `Unknown` or `Likely`.
+/// The build runs on the device unless one of the problems is a failure or unknown.
 pub(crate) struct Judgement {
     pub wanted: String,
     pub found: String,
-    pub remarks: Vec<Remark>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Remark {
-    pub weight: Weight,
-    pub message: String,
-    pub hint: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Weight {
-    Fail(&'static CauseKind),
-    Unknown,
-    /// As `Unknown`, for a failure that is likely and whose cause has a name.
-    Likely(&'static CauseKind),
-    Warning,
-    /// A warning whose cause has a name.
-    Hazard(&'static CauseKind),
-    /// Worth knowing, and no fault.
-    Note,
+    pub problems: Vec<Problem>,
 }

@@ -9,8 +9,8 @@ use super::gpu_code::GpuCode;
 use super::libraries::Libraries;
 use super::requirement_files::RequirementFiles;
 use crate::model::{
-    Cause, CauseKind, Facts, HOST, Inventory, Level, OwnEvidence, Platform, PublicWords, Snapshot, Status,
-    Symptoms, Table,
+    CauseKind, Facts, Fix, HOST, Inventory, Level, OwnEvidence, Platform, Problem, PublicWords, Snapshot,
+    Status, Symptoms, Table,
 };
 use crate::paste::Reports;
 
@@ -35,12 +35,12 @@ pub(crate) struct Backend {
     /// Besides those that any backend can have.
     pub causes: &'static [&'static CauseKind],
     /// Why its driver fails or shows too few devices.
-    pub diagnose: fn(&Symptoms<'_>) -> Vec<Cause>,
-    /// What stands against a device whatever the profile asks for.
-    pub caveats: fn(&JudgedDevice<'_>) -> Vec<Caveat>,
-    /// Rewords a hint about its driver for a machine that gets the driver in an unusual way. The flag says
-    /// that a driver which the hint does not name is this backend's.
-    pub fit_hint: fn(&Snapshot, &str, bool) -> Option<String>,
+    pub diagnose: fn(&Symptoms<'_>) -> Vec<Problem>,
+    /// What stands against a device whatever the profile asks for. A note is shown only beside a pass.
+    pub caveats: fn(&JudgedDevice<'_>) -> Vec<Problem>,
+    /// Adapts a fix that is about its driver to a machine that gets the driver in an unusual way. The flag says
+    /// that a driver which the fix does not name is this backend's.
+    pub fit_fix: fn(&Snapshot, &mut Fix, bool),
     /// Takes its own keys from the JSON of a backend's `evidence`, and from that of a snapshot's.
     pub read_evidence: ReadEvidence,
     pub read_system_evidence: ReadEvidence,
@@ -106,21 +106,6 @@ pub(crate) struct JudgedDevice<'a> {
     pub live: bool,
     /// Whether the profile names the device fact with this key.
     pub names: &'a dyn Fn(&str) -> bool,
-}
-
-pub(crate) struct Caveat {
-    /// The finding's id is `BACKEND.KEY`.
-    pub key: &'static str,
-    pub bearing: Bearing,
-    pub message: String,
-    pub hint: String,
-}
-
-pub(crate) enum Bearing {
-    Fails(Option<&'static CauseKind>),
-    Undecided,
-    /// Shown only beside a pass.
-    Note,
 }
 
 /// The words for the two ways in which devices can be connected.

@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::gpu_code::{Judgement, ProcessLibrary, Remark, Weight};
-use crate::model::{FactRef, Platform, Snapshot, Subject};
+use super::gpu_code::{Judgement, ProcessLibrary};
+use crate::model::{FactRef, Impact, Platform, Problem, Snapshot, Subject};
 use crate::text::Glob;
 
 /// Names are patterns of file names, for every system at once. Only `*` is special, and case is ignored.
@@ -29,7 +29,7 @@ pub(crate) struct Libraries {
     /// `probed` and `untried_copy` in judging a start.
     pub user_runtime: Option<UserRuntime>,
     /// What comes of loading a copy of `probed` that the probe has not tried.
-    pub untried_copy: fn(&DriverCopy<'_>) -> Option<Remark>,
+    pub untried_copy: fn(&DriverCopy<'_>) -> Option<Problem>,
     /// Where toolkits keep their libraries. A first part `$NAME` stands for that variable's value.
     pub toolkit_folders: &'static [&'static str],
     /// Where wheels keep them, under `site-packages`.
@@ -94,15 +94,13 @@ pub(crate) struct DriverFunction {
 
 impl DriverFunction {
     /// Tempers a remark that the function is missing, if the file starts without it.
-    pub fn when_missing(&self, remark: Remark) -> Remark {
-        if !self.is_lazy || remark.weight == Weight::Note {
+    pub fn when_missing(&self, remark: Problem) -> Problem {
+        if !self.is_lazy || remark.impact == Impact::Note {
             return remark;
         }
-        Remark {
-            weight: if self.is_opened_later { Weight::Warning } else { Weight::Unknown },
-            message: remark.message + "; it starts, and fails when it calls it",
-            hint: remark.hint,
-        }
+        let impact = if self.is_opened_later { Impact::Warning } else { Impact::Unknown };
+        Problem::new(impact, remark.message + "; it starts, and fails when it calls it")
+            .with_optional_fix(remark.fix)
     }
 }
 

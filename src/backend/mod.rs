@@ -27,10 +27,8 @@ mod opencl;
 pub(crate) mod vulkan;
 
 pub(crate) use builds::{NamedBuild, read_builds, read_builds_with, read_loaded_together};
-pub(crate) use gpu_code::{
-    Build, CodeMistake, GpuCode, Inspection, Judgement, ProcessLibrary, Remark, Weight,
-};
-pub(crate) use interface::{Backend, Bearing, Caveat, JudgedDevice, LinkKind, Links, Passing};
+pub(crate) use gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, ProcessLibrary};
+pub(crate) use interface::{Backend, JudgedDevice, LinkKind, Links, Passing};
 #[cfg(all(feature = "cli", fuzzing))]
 pub(crate) use layout::Optional;
 pub(crate) use libraries::{Demand, DriverCopy, DriverFunction, ProcessLibraries, UserRuntime};
@@ -38,7 +36,7 @@ pub(crate) use requirement_files::FileAccess;
 #[cfg(feature = "probe")]
 pub(crate) use test_kernel::{DevicePlace, TestKernel};
 
-use crate::model::{CauseKind, HOST, Snapshot, Table, cause};
+use crate::model::{CauseKind, Fix, HOST, Snapshot, Table, cause};
 use crate::paste::{COMMON_ERRORS, ErrorLine};
 
 /// In the order in which reports list them.
@@ -73,12 +71,10 @@ pub(crate) fn derive(snapshot: &mut Snapshot) {
     }
 }
 
-/// Makes a hint about a driver true on this machine. `about` has the keys of the backends that it may concern.
-pub(crate) fn fit_hint(snapshot: &Snapshot, about: &[&str], hint: &mut String) {
+/// Makes advice about a driver true on this machine. `about` has the keys of the backends that it may concern.
+pub(crate) fn fit_fix(snapshot: &Snapshot, about: &[&str], fix: &mut Fix) {
     for backend in BACKENDS {
-        if let Some(fitted) = (backend.fit_hint)(snapshot, hint, about.contains(&backend.key)) {
-            *hint = fitted;
-        }
+        (backend.fit_fix)(snapshot, fix, about.contains(&backend.key));
     }
 }
 

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::gpu_code::{Remark, Weight};
 use super::layout::Layout;
 use super::partial::{FileCode, Kind, Shortfall, State, shortfalls};
-use crate::model::CauseKind;
+use crate::model::{CauseKind, Fix, Impact, Problem};
 use crate::text::counted;
 
 /// How many files or kernels a message names.
@@ -16,7 +15,7 @@ pub(crate) struct Reason {
     /// `None` if they may load after all.
     pub cause: Option<&'static CauseKind>,
     pub text: String,
-    pub hint: Option<String>,
+    pub hint: Option<Fix>,
 }
 
 /// `explain` is given the details of modules that are not known to load. `key` is the backend's.
@@ -26,7 +25,7 @@ pub(crate) fn remarks<T>(
     layout: &Layout,
     files: &[FileCode<T>],
     explain: impl Fn(&[&T]) -> Reason,
-) -> Vec<Remark> {
+) -> Vec<Problem> {
     let groups = || files.iter().flat_map(|file| &file.groups);
     let undecided = Vec::from_iter(groups().filter(|group| group.state == State::Undecided));
     let mut found = shortfalls(layout, files, true);
@@ -36,7 +35,7 @@ pub(crate) fn remarks<T>(
         if gravest(&without) > Some(Kind::Spare) && gravest(&found) <= Some(Kind::Spare) {
             let Reason { text, hint, .. } = explain(&Vec::from_iter(undecided.iter().map(|own| &own.detail)));
             let message = format!("cannot tell whether {name} runs: {text}");
-            return vec![Remark { weight: Weight::Unknown, message, hint }];
+            return vec![Problem::new(Impact::Unknown, message).with_optional_fix(hint)];
         }
         if gravest(&found) <= Some(Kind::Spare) {
             found = without;
@@ -59,13 +58,14 @@ pub(crate) fn remarks<T>(
     let optional = format!("If the program can do without that code, name it in `optional` {place}.");
     let hint = match (kind, hint) {
         (Kind::Everything | Kind::Required(None), hint) => hint,
-        (_, Some(hint)) => Some(format!("{hint} {optional}")),
-        (_, None) => Some(optional),
+        (_, Some(hint)) => Some(hint.then(optional)),
+        (_, None) => Some(optional.into()),
     };
-    let remark = |weight, message| Remark { weight, message, hint: hint.clone() };
-    let failure = |message| remark(cause.map_or(Weight::Unknown, Weight::Fail), message);
+    let remark = |impact, message| Problem::new(impact, message).with_optional_fix(hint.clone());
+    let failure =
+        |message| Problem { cause, ..remark(cause.map_or(Impact::Unknown, |_| Impact::Failure), message) };
     let doubt = |what: String| {
-        remark(Weight::Unknown, format!("cannot tell whether {name} runs: it may need {what}: {text}"))
+        remark(Impact::Unknown, format!("cannot tell whether {name} runs: it may need {what}: {text}"))
     };
     vec![match kind {
         Kind::Everything if count == total => failure(format!("{name} cannot run: {text}")),
@@ -87,14 +87,13 @@ pub(crate) fn remarks<T>(
                 if kernels.is_empty() { kernels } else { format!(", with kernels such as {kernels}") };
             doubt(format!("{count} of its {total} modules{in_files}{kernels}"))
         }
-        Kind::Spare => Remark {
-            weight: Weight::Note,
-            message: format!(
+        Kind::Spare => Problem::new(
+            Impact::Note,
+            format!(
                 "{name} has {} of {total} that this device does not load{in_files}: taken to be optional or for other GPUs",
                 counted(count, "module")
             ),
-            hint: None,
-        },
+        ),
     }]
 }
 

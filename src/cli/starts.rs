@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::args::RequirementArgs;
 use super::live::Patience;
-use crate::model::FactRef;
+use crate::model::{FactRef, Impact, Problem};
 use crate::needs::StartTarget;
 use crate::needs::python::PythonTarget;
-use crate::needs::start::{Gravity, StartFinding, StartSetting};
+use crate::needs::start::StartSetting;
 use crate::profile::{NamedStart, Profile, ProfileError};
 use crate::session::{Plan, Prober, read_starts};
 
@@ -86,9 +86,11 @@ impl<'a> Starts<'a> {
                 .map(|named| (&named.target, StartSetting { is_guess: is_guess(named), ..setting })),
         );
         if let Some(patience) = self.patience.filter(|_| !targets.is_empty()) {
-            let stops = |own: &StartFinding| {
-                own.gravity == Gravity::Fail
-                    && !profiles.iter().any(|profile| profile.waived.contains(&own.rule))
+            let stops = |own: &Problem| {
+                own.impact == Impact::Failure
+                    && !profiles
+                        .iter()
+                        .any(|profile| own.rule.as_ref().is_some_and(|rule| profile.waived.contains(rule)))
             };
             patience.wait_while(|| {
                 let starts = read_starts(&targets, None).into_iter().flatten();

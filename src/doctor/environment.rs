@@ -53,16 +53,20 @@ fn record(profile: &Profile, snapshot: &mut Snapshot) {
             let text = format!("{}, and no GPU is reached by {}", need.reason, need.backend.title);
             let hint =
                 "Install that API's driver or, for another vendor's GPU, a build that was made for it.";
-            errors.push(ReportedError::found_by_gpugate(&text, Some(cause::GPU_UNUSED.code), Some(hint)));
+            errors.push(ReportedError::found_by_gpugate(
+                &text,
+                Some(cause::GPU_UNUSED.code),
+                Some(hint.into()),
+            ));
         }
     }
     let mut remarks = Vec::new();
-    for finding @ Finding { message, hint, .. } in findings {
+    for finding @ Finding { message, hint, fix, .. } in findings {
         match finding.severity {
             Severity::Note => {}
             Severity::Error => {
                 let cause = finding.fails().then(|| finding.cause.unwrap_or(cause::PROGRAM_UNUSABLE).code);
-                errors.push(ReportedError::found_by_gpugate(message, cause, hint.as_deref()));
+                errors.push(ReportedError::found_by_gpugate(message, cause, fix.clone()));
             }
             _ => remarks.push(hint.as_ref().map_or(message.clone(), |hint| format!("{message}. {hint}"))),
         }

@@ -4,9 +4,12 @@ use serde::Serialize;
 
 use super::exam::Api;
 use super::gpus::{Gpu, gpus_of};
-use crate::backend::fit_hint;
+use crate::backend::fit_fix;
 use crate::eval::{Finding, Outcome, Severity};
-use crate::model::{Cause, CauseKind, PciGpu, ReportedError, Snapshot, Status, cause};
+use crate::model::{
+    Cause, CauseKind, DriverAction, DriverOwner, DriverStep, Fix, PciGpu, ReportedError, Snapshot, Status,
+    cause,
+};
 
 #[derive(Default)]
 pub(super) struct Problems {
@@ -47,7 +50,7 @@ impl Problems {
         apis.iter().for_each(|api| problems.add_program(api));
         for remark in snapshot.remarks.iter().map(|remark| &**remark) {
             match remark.ends_with(Snapshot::LATE_FAULT) {
-                true => problems.doubt(remark, Some(&cause::DRIVER_CRASHED.fix.to_owned())),
+                true => problems.doubt(remark, Some(&cause::DRIVER_CRASHED.usual_fix().to_string())),
                 false => problems.note(remark, None),
             }
         }
@@ -71,9 +74,9 @@ impl Problems {
     fn fit_hints(&mut self, snapshot: &Snapshot) {
         let installed = snapshot.backends.iter().filter(|inventory| inventory.status != Status::Absent);
         let about: Vec<&str> = installed.map(|inventory| inventory.backend).collect();
-        let of_causes = self.certain.iter_mut().map(|cause| &mut cause.hint);
-        for hint in of_causes.chain(self.doubts.iter_mut().filter_map(|doubt| doubt.hint.as_mut())) {
-            fit_hint(snapshot, &about, hint);
+        for cause in &mut self.certain {
+            fit_fix(snapshot, &about, &mut cause.fix);
+            cause.hint = cause.fix.to_string();
         }
     }
 
@@ -202,7 +205,7 @@ impl Problems {
 
     fn add_finding(&mut self, usual: &'static CauseKind, message: String, finding: &Finding) {
         let kind = finding.cause.unwrap_or(usual);
-        add(&mut self.certain, Cause::new(kind, message, finding.hint.as_deref().unwrap_or(kind.fix)));
+        add(&mut self.certain, Cause::new(kind, message, finding.fix.clone().unwrap_or_else(kind.fix)));
     }
 
     fn explain_no_gpu(&mut self, apis: &[Api<'_>], gpus: &[Gpu], snapshot: &Snapshot) {
@@ -222,7 +225,9 @@ impl Problems {
             return self.certain.push(Cause::plain(cause::NO_GPU, message));
         }
         if let Some(gpu) = gpus.first().filter(|_| gpus.iter().all(is_set_aside)) {
-            return self.certain.extend(gpu.unlisted.as_ref().and_then(PciGpu::held_for_guest));
+            return self
+                .certain
+                .extend(gpu.unlisted.as_ref().and_then(|gpu| gpu.held_for_guest()?.to_cause()));
         }
         // An API that is not installed explains nothing where no GPU is known to want it.
         let is_idle = |api: &Api<'_>| {
@@ -236,11 +241,17 @@ impl Problems {
             .for_each(|api| self.add_failure(api));
         let unlisted = gpus.iter().find_map(|gpu| gpu.unlisted.as_ref());
         if let Some(gpu) = unlisted.filter(|_| self.certain.is_empty()) {
-            let hint = "Install the compute driver of the GPU's vendor. A container also needs the GPU's nodes in `/dev`.";
+            let install =
+                DriverStep::new(DriverAction::Install, DriverOwner::MakerOfGpu, "the compute driver")
+                    .with_packaging(" of the GPU's vendor");
+            let hint = Fix::from(install).then("A container also needs the GPU's nodes in `/dev`.");
             let message = format!("There is {}, and no driver lists it.", gpu.in_words());
             self.certain.push(Cause::new(cause::GPU_WITHOUT_DRIVER, message, hint));
         } else if unlisted.is_none() && (self.certain.is_empty() || snapshot.probed_by.is_some()) {
-            let hint = "If the machine has one, install its vendor's driver. A container must be started with the GPU (Docker: `--gpus all`).";
+            let install = DriverStep::new(DriverAction::Install, DriverOwner::Backend, "its vendor's driver")
+                .with_lead("If the machine has one, ");
+            let hint =
+                Fix::from(install).then("A container must be started with the GPU (Docker: `--gpus all`).");
             let (kind, message) = match snapshot.probed_by {
                 Some(_) => (
                     cause::NO_GPU,

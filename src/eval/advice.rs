@@ -1,80 +1,81 @@
-//! One step for each device, where several rules each advise on its driver.
+//! The last stage of a verdict: choosing the fix for each finding, and putting it into words.
 //!
-//! A hint is a profile's free text, so advice is known by its words: a sentence with "install" and a
-//! driver's number or a JetPack's CUDA, or with "a newer driver would not help".
-
-use std::ops::Range;
+//! Several rules may each name a driver for one device. The user should read one step that meets them all.
 
 use super::verdict::{Finding, Outcome, Severity, Verdict};
-use crate::backend::fit_hint;
-use crate::model::{Snapshot, Version};
+use crate::backend::fit_fix;
+use crate::model::{Author, Fix, Snapshot, Step, Version};
 
-/// Ordered by which one stands when a device gets both.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Step {
-    Install(Version),
+/// What a fix says about the driver, ordered so that the greater overrules the lesser.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Conclusion<'a> {
+    Install(&'a Version),
     NoDriverHelps,
 }
 
-/// A step, and the sentence that gives it.
-type Advice = (Step, String);
+fn conclusion_of(fix: &Fix) -> Option<Conclusion<'_>> {
+    if fix.rules_out_drivers() {
+        return Some(Conclusion::NoDriverHelps);
+    }
+    fix.steps.iter().find_map(Step::driver_to_install).map(Conclusion::Install)
+}
 
-fn sentence_of_step(hint: &str) -> Option<(Step, Range<usize>)> {
-    let words = regex!(
-        r"[Ii]nstall (?:(?:[A-Za-z]+ )?driver ([0-9]{3}(?:\.[0-9]+)*)|([0-9]{3}(?:\.[0-9]+)*) or later|a JetPack with [A-Z]+ ([0-9]+\.[0-9]+))|newer driver w(?:ould|ill) not help"
-    );
-    let found = words.captures(hint)?;
-    let step = match found.get(1).or(found.get(2)).or(found.get(3)) {
-        Some(number) => Step::Install(Version::parse(number.as_str())?),
-        None => Step::NoDriverHelps,
+/// The fix among `fixes` that overrules the others. Its words break a tie, so that the order of rules does not.
+fn strongest<'f>(fixes: impl IntoIterator<Item = &'f Fix>) -> Option<&'f Fix> {
+    let words = |fix: &Fix| match driver_step(fix) {
+        Some(step) => Fix::from(step.clone()).to_string(),
+        None => fix.to_string(),
     };
-    let at = found.get_match().start();
-    let start = hint[..at].rfind(". ").map_or(0, |end| end + 2);
-    Some((step, start..hint[at..].find(". ").map_or(hint.len(), |end| at + end + 1)))
+    let about_driver = fixes.into_iter().filter(|fix| conclusion_of(fix).is_some());
+    about_driver.max_by(|a, b| conclusion_of(a).cmp(&conclusion_of(b)).then_with(|| words(a).cmp(&words(b))))
 }
 
-pub(crate) fn advises_on_driver(hint: &str) -> bool {
-    sentence_of_step(hint).is_some()
+fn driver_step(fix: &Fix) -> Option<&Step> {
+    fix.steps.iter().find(|step| step.driver_to_install().is_some())
 }
 
-pub(crate) fn no_driver_helps(hint: &str) -> bool {
-    matches!(sentence_of_step(hint), Some((Step::NoDriverHelps, _)))
+fn strongest_of_failures<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> Option<Fix> {
+    let failures = findings.into_iter().filter(|finding| finding.fails());
+    strongest(failures.filter_map(|finding| finding.fix.as_ref())).cloned()
 }
 
-fn advice<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> Option<Advice> {
-    let of_finding = |finding: &Finding| {
-        let hint = finding.hint.as_ref().filter(|_| finding.fails())?;
-        let (step, sentence) = sentence_of_step(hint)?;
-        // The rest of the hint says what would help.
-        let whole = step == Step::NoDriverHelps;
-        Some((step, if whole { hint.clone() } else { hint[sentence].to_owned() }))
-    };
-    findings.into_iter().filter_map(of_finding).max()
-}
-
-fn follow(hint: &mut String, (step, text): &Advice) {
-    match sentence_of_step(hint).filter(|(own, _)| own < step) {
-        Some(_) if *step == Step::NoDriverHelps => hint.clone_from(text),
-        Some((_, sentence)) => hint.replace_range(sentence, text),
-        None => {}
+/// Replaces what `fix` says about the driver, if `stronger` overrules it. A user's own hint always stays.
+fn defer_to(fix: &mut Fix, stronger: &Fix) {
+    let is_overruled =
+        conclusion_of(fix).is_some_and(|conclusion| Some(conclusion) < conclusion_of(stronger));
+    if !is_overruled || fix.author == Author::User {
+        return;
+    }
+    match driver_step(stronger) {
+        Some(stronger_step) => {
+            let steps = fix.steps.iter_mut().filter(|step| step.driver_to_install().is_some());
+            steps.for_each(|step| step.clone_from(stronger_step));
+        }
+        // No driver helps, and the rest of that fix says what would.
+        None => fix.steps.clone_from(&stronger.steps),
     }
 }
 
-/// Makes every hint about a driver true on this machine. A hint that has been fitted stays as it is.
-pub(super) fn fit_to_machine(snapshot: &Snapshot, verdict: &mut Verdict) {
+/// Makes every fix about a driver true on this machine, and words it as a hint.
+pub(super) fn write_hints(snapshot: &Snapshot, verdict: &mut Verdict) {
+    let write = |finding: &mut Finding, about: &[&str]| {
+        if let Some(fix) = &mut finding.fix {
+            fit_fix(snapshot, about, fix);
+            finding.hint = Some(super::budget::clip(fix.to_string()));
+        }
+    };
     let all: Vec<&str> = verdict.backends.iter().map(|backend| backend.name).collect();
-    let of_host = verdict.findings.iter_mut().filter_map(|finding| finding.hint.as_mut());
-    for hint in of_host.chain(verdict.causes.iter_mut().map(|cause| &mut cause.hint)) {
-        fit_hint(snapshot, &all, hint);
+    verdict.findings.iter_mut().for_each(|finding| write(finding, &all));
+    for cause in &mut verdict.causes {
+        fit_fix(snapshot, &all, &mut cause.fix);
+        cause.hint = super::budget::clip(cause.fix.to_string());
     }
     for backend in &mut verdict.backends {
         let of_platforms = backend.platforms.iter_mut().flat_map(|platform| {
             let of_devices = platform.devices.iter_mut().flat_map(|device| &mut device.findings);
             platform.findings.iter_mut().chain(of_devices)
         });
-        for hint in of_platforms.chain(&mut backend.findings).filter_map(|finding| finding.hint.as_mut()) {
-            fit_hint(snapshot, &[backend.name], hint);
-        }
+        of_platforms.chain(&mut backend.findings).for_each(|finding| write(finding, &[backend.name]));
     }
 }
 
@@ -101,24 +102,30 @@ fn on_platform(verdicts: &mut [Verdict], backend: &str, position: usize) {
         })
         .collect();
     let count = judged.first().map_or(0, |(platform, _)| platform.devices.len());
-    let of_device = |device: usize| advice(judged.iter().flat_map(|(own, _)| &own.devices[device].findings));
-    let devices: Vec<Option<Advice>> = (0..count).map(of_device).collect();
+    let of_device = |device: usize| {
+        strongest_of_failures(judged.iter().flat_map(|(own, _)| &own.devices[device].findings))
+    };
+    let devices: Vec<Option<Fix>> = (0..count).map(of_device).collect();
     // The platform's step is every device's, so it is the greatest of those that a driver can help.
-    let shared = advice(judged.iter().flat_map(|(own, _)| &own.findings)).map(|own| {
+    let shared = strongest_of_failures(judged.iter().flat_map(|(own, _)| &own.findings)).and_then(|own| {
         let mut helped =
-            devices.iter().filter(|advice| !matches!(advice, Some((Step::NoDriverHelps, _)))).peekable();
-        let greatest = if helped.peek().is_some() { helped.max() } else { devices.first() };
-        greatest.cloned().flatten().map_or(own.clone(), |advice| advice.max(own))
+            devices.iter().filter(|fix| !fix.as_ref().is_some_and(Fix::rules_out_drivers)).peekable();
+        let greatest = if helped.peek().is_some() {
+            strongest(helped.flatten())
+        } else {
+            devices.first().and_then(Option::as_ref)
+        };
+        strongest(greatest.into_iter().chain([&own])).cloned()
     });
     for (platform, causes) in &mut judged {
-        let steps = devices.iter().map(|own| own.as_ref().max(shared.as_ref()));
+        let steps = devices.iter().map(|own| strongest(own.iter().chain(&shared)));
         let of_devices = platform.devices.iter_mut().map(|device| &mut device.findings).zip(steps);
         for (findings, advice) in of_devices.chain([(&mut platform.findings, shared.as_ref())]) {
             let Some(advice) = advice else { continue };
             for finding in findings.iter_mut().filter(|finding| finding.severity != Severity::Note) {
                 let repeating = causes.iter_mut().filter(|cause| cause.message == finding.message);
-                let hints = repeating.map(|cause| &mut cause.hint).chain(&mut finding.hint);
-                hints.for_each(|hint| follow(hint, advice));
+                let fixes = repeating.map(|cause| &mut cause.fix).chain(&mut finding.fix);
+                fixes.for_each(|fix| defer_to(fix, advice));
             }
         }
     }

@@ -45,19 +45,24 @@ impl Budget {
 }
 
 fn size(finding: &Finding) -> usize {
-    let Finding { rule, message, wanted, found, hint, .. } = finding;
-    let texts = [wanted, found, hint].into_iter().flatten().chain([rule, message]);
+    let Finding { rule, message, wanted, found, .. } = finding;
+    let texts = [wanted, found].into_iter().flatten().chain([rule, message]);
     let figures = finding
         .figures
         .as_ref()
         .map_or(0, |own| own.pattern.capacity() + size_of_val(&own.values[..]) + size_of_val(&**own));
-    size_of::<Finding>() + figures + texts.map(String::capacity).sum::<usize>()
+    let fix = finding.fix.as_ref().map_or(0, |fix| 2 * fix.to_string().len());
+    size_of::<Finding>() + fix + figures + texts.map(String::capacity).sum::<usize>()
+}
+
+pub(super) fn clip(text: String) -> String {
+    if text.len() > LONGEST_TEXT { clipped(&text, LONGEST_TEXT).into_owned() } else { text }
 }
 
 pub(super) fn clipped_finding(mut finding: Finding) -> Finding {
     finding.figures.take_if(|own| own.pattern.len() > LONGEST_TEXT);
-    let Finding { rule, message, wanted, found, hint, .. } = &mut finding;
-    let texts = [wanted, found, hint].into_iter().flatten().chain([rule, message]);
+    let Finding { rule, message, wanted, found, .. } = &mut finding;
+    let texts = [wanted, found].into_iter().flatten().chain([rule, message]);
     for text in texts.filter(|text| text.len() > LONGEST_TEXT) {
         *text = clipped(text, LONGEST_TEXT).into_owned();
     }

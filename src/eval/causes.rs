@@ -2,8 +2,8 @@
 
 use super::verdict::{BackendVerdict, Finding, Outcome, Verdict};
 use super::{advice, reported, vendors};
-use crate::backend::{Backend, fit_hint};
-use crate::model::{Cause, Snapshot, Symptoms, SystemEvidence, cause};
+use crate::backend::{Backend, fit_fix};
+use crate::model::{Cause, Problem, Snapshot, Symptoms, SystemEvidence, cause};
 use crate::profile::Profile;
 
 /// For each backend that the verdict suffers from.
@@ -27,7 +27,7 @@ pub(super) fn add(profile: &Profile, snapshot: &Snapshot, verdict: &mut Verdict)
     });
     verdict.causes = causes_among(verdict.findings.iter()).into_iter().chain(of_backends).collect();
     reported::revise_causes(snapshot, verdict);
-    advice::fit_to_machine(snapshot, verdict);
+    advice::write_hints(snapshot, verdict);
 }
 
 /// Only where more devices could have made the backend pass: these causes are about what is missing.
@@ -48,12 +48,13 @@ pub(crate) fn backend_causes(backend: &Backend, snapshot: &Snapshot, undecided: 
     }
     let nothing = SystemEvidence::default();
     let system = snapshot.evidence.as_deref().unwrap_or(&nothing);
-    let mut causes =
+    let mut problems =
         (backend.diagnose)(&Symptoms { snapshot, inventory, system, title: backend.title, undecided });
-    for cause in &mut causes {
-        fit_hint(snapshot, &[backend.key], &mut cause.hint);
+    for problem in &mut problems {
+        problem.fix = problem.fix_or_usual();
+        problem.fix.iter_mut().for_each(|fix| fit_fix(snapshot, &[backend.key], fix));
     }
-    causes
+    problems.iter().filter_map(Problem::to_cause).collect()
 }
 
 /// The first of each kind. Only findings about a program's files have one: it is not in the snapshot alone.
@@ -61,7 +62,7 @@ fn causes_among<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Cause> {
     let mut causes: Vec<Cause> = Vec::new();
     for finding in findings.filter(|finding| finding.fails()) {
         if let Some(kind) = finding.cause.filter(|kind| causes.iter().all(|cause| cause.code != kind.code)) {
-            causes.push(Cause::new(kind, &finding.message, finding.hint.as_deref().unwrap_or(kind.fix)));
+            causes.push(Cause::new(kind, &finding.message, finding.fix.clone().unwrap_or_else(kind.fix)));
         }
     }
     causes

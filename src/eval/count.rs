@@ -7,7 +7,7 @@ use super::rule::Judge;
 use super::truth::Truth;
 use super::verdict::{BackendVerdict, Figures, Finding, Outcome, Severity};
 use crate::backend::LinkKind;
-use crate::model::{Inventory, Value, physical_devices};
+use crate::model::{Fix, Inventory, Value, physical_devices};
 use crate::profile::Requirement;
 use crate::text::counted;
 
@@ -80,16 +80,17 @@ pub(super) fn judge(
         && census.unlisted.counts.max(census.unlisted.offends) == Truth::Unknown
     {
         let message = format!("the list of {} devices may be incomplete", requirement.backend.title);
-        let hint = Some(how_to_list(requirement));
+        let fix = Some(how_to_list(requirement));
         verdict
             .findings
-            .push(Finding { hint, ..Finding::new(requirement.id_of("driver"), Outcome::Unknown, message) });
+            .push(Finding { fix, ..Finding::new(requirement.id_of("driver"), Outcome::Unknown, message) });
     }
 }
 
-pub(super) fn how_to_list(requirement: &Requirement) -> String {
+pub(super) fn how_to_list(requirement: &Requirement) -> Fix {
     let command = requirement.backend.listed_by;
     format!("The whole output of `{command}` or `gpugate snapshot` on that machine would list its devices.")
+        .into()
 }
 
 struct Census<'a> {
@@ -228,11 +229,12 @@ impl<'a> Census<'a> {
         let (id, group) = (requirement.id_of("interconnect"), counted(wanted, "passing device"));
         let LinkKind { predicate: how, shown_by: command, .. } = words;
         let finding = if possible {
-            let hint = Some(format!(
-                "The output of `{command}` or `gpugate snapshot` on that machine shows the links."
-            ));
+            let fix = Some(
+                format!("The output of `{command}` or `gpugate snapshot` on that machine shows the links.")
+                    .into(),
+            );
             Finding {
-                hint,
+                fix,
                 ..Finding::new(id, Outcome::Unknown, format!("it is unknown whether {group} {how}"))
             }
         } else {

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::verdict::Outcome;
-use crate::backend::{BACKENDS, Backend, NamedBuild, Weight};
-use crate::model::{Facts, HOST, Subject};
+use crate::backend::{BACKENDS, Backend, NamedBuild};
+use crate::model::{Facts, HOST, Impact, Subject};
 
 /// A GPU of one target, under the newest driver for it.
 pub(crate) struct TargetGpu {
@@ -52,17 +52,20 @@ impl TargetGpu {
         let own = || builds.iter().filter(|named| named.backend == self.backend);
         let remarks = own().flat_map(|named| {
             let name = named.path.as_ref().map_or("the build".into(), |path| path.to_string_lossy());
-            named.build.judge(&name, &subject).remarks.into_iter().chain(named.unread.clone())
+            named.build.judge(&name, &subject).problems.into_iter().chain(named.unread.clone())
         });
         let mut all = Vec::from_iter(remarks.filter_map(|remark| {
-            let outcome = match remark.weight {
-                Weight::Fail(_) => Outcome::Fail,
-                Weight::Unknown | Weight::Likely(_) => Outcome::Unknown,
-                Weight::Note => Outcome::Pass,
+            let outcome = match remark.impact {
+                Impact::Failure => Outcome::Fail,
+                Impact::Unknown => Outcome::Unknown,
+                Impact::Note => Outcome::Pass,
                 // They are about the driver, which is made up, or `inspect` shows them anyway.
-                Weight::Warning | Weight::Hazard(_) => return None,
+                Impact::Warning => return None,
             };
-            Some((outcome, CoverageFinding { message: remark.message, hint: remark.hint }))
+            Some((
+                outcome,
+                CoverageFinding { message: remark.message, hint: remark.fix.map(|fix| fix.to_string()) },
+            ))
         }));
         if own().next().is_none() {
             let message = format!("the build has no {} code", self.backend.title);

@@ -5,8 +5,10 @@ use super::rule::Judge;
 use super::truth::Truth;
 use super::verdict::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity};
 use super::wording;
-use crate::backend::{Bearing, Caveat, JudgedDevice};
-use crate::model::{Device, Facts, Inventory, KernelTest, Level, Platform, Snapshot, Status, Subject};
+use crate::backend::JudgedDevice;
+use crate::model::{
+    Device, Facts, Impact, Inventory, KernelTest, Level, Platform, Snapshot, Status, Subject,
+};
 use crate::profile::{Condition, Requirement};
 
 pub(super) fn judge(
@@ -40,9 +42,9 @@ pub(super) fn judge(
 fn driver_finding(requirement: &Requirement, inventory: Option<&Inventory>) -> Finding {
     let (id, title) = (requirement.id_of("driver"), requirement.backend.title);
     let Some(inventory) = inventory else {
-        let hint = Some(count::how_to_list(requirement));
+        let fix = Some(count::how_to_list(requirement));
         return Finding {
-            hint,
+            fix,
             ..Finding::new(id, Outcome::Unknown, format!("nothing is known of {title} on this machine"))
         };
     };
@@ -178,22 +180,13 @@ fn add_caveats(
     let names = &|key: &str| requirement.facts(Level::Device).iter().any(|fact| fact.key == key);
     let caveats =
         (requirement.backend.caveats)(&JudgedDevice { inventory, platform, device, live: judge.live, names });
-    for Caveat { key, bearing, message, hint } in caveats {
-        let (outcome, severity) = match bearing {
-            Bearing::Fails(_) => (Outcome::Fail, Severity::Error),
-            Bearing::Undecided => (Outcome::Unknown, Severity::Error),
-            Bearing::Note if Truth::of_findings(&*findings) == Truth::True => (Outcome::Pass, Severity::Note),
-            Bearing::Note => continue,
-        };
-        let cause = if let Bearing::Fails(cause) = bearing { cause } else { None };
-        let finding = Finding::new(requirement.id_of(key), outcome, message);
-        findings.push(Finding {
-            severity,
-            cause,
-            hint: Some(hint),
-            origin: requirement.origin.clone(),
-            ..finding
-        });
+    for caveat in caveats {
+        if caveat.impact != Impact::Note || Truth::of_findings(&*findings) == Truth::True {
+            findings.push(Finding {
+                origin: requirement.origin.clone(),
+                ..Finding::of_problem(requirement.backend.key, caveat)
+            });
+        }
     }
 }
 
@@ -207,7 +200,7 @@ fn selection_finding(
     let (id, reason) = (requirement.id_of("select"), wording::reason(&select, subject));
     match wording::unknown_fact(&select, subject) {
         Some(named) if selected == Truth::Unknown => Finding {
-            hint: Some(wording::how_to_learn(named, judge.live)),
+            fix: Some(wording::how_to_learn(named, judge.live)),
             ..Finding::new(id, Outcome::Unknown, format!("it may not be selected: {reason}"))
         },
         _ => Finding {

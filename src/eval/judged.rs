@@ -43,6 +43,7 @@ impl JudgedMachine {
     pub fn with_joint_advice(mut self) -> Self {
         if self.verdicts.len() > 1 {
             advice::reconcile(&mut self.verdicts);
+            self.verdicts.iter_mut().for_each(|verdict| advice::write_hints(&self.snapshot, verdict));
         }
         self
     }

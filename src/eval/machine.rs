@@ -73,7 +73,6 @@ pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict 
     let summary = start::summary(profile, outcome, &findings, deciding.is_empty())
         .unwrap_or_else(|| summary(outcome, host_truth, &deciding, backends.len()));
     let mut verdict = Verdict { outcome, summary, findings, causes: Vec::new(), backends };
-    advice::fit_to_machine(snapshot, &mut verdict);
     advice::reconcile(std::slice::from_mut(&mut verdict));
     verdict
 }
@@ -101,7 +100,7 @@ fn other_code(requirement: &Requirement, verdict: &BackendVerdict, is_doubtful: 
     if is_doubtful {
         let hint = format!("If the program can do without that code, add --waive {OTHER_CODE_RULE}.");
         return Finding {
-            hint: Some(hint),
+            fix: Some(hint.into()),
             ..Finding::new(OTHER_CODE_RULE.to_owned(), Outcome::Unknown, message)
         };
     }

@@ -24,7 +24,6 @@ mod vendors;
 mod verdict;
 mod wording;
 
-pub(crate) use advice::{advises_on_driver, no_driver_helps};
 pub(crate) use causes::backend_causes;
 pub(crate) use connected::joins_all;
 pub(crate) use coverage::{Coverage, TargetGpu};

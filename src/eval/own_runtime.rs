@@ -5,7 +5,7 @@ use super::devices;
 use super::rule::Judge;
 use super::vendors::lacks_gpu_of;
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
-use crate::model::{Inventory, Snapshot, Status, Subject, TrialResult};
+use crate::model::{Fix, Inventory, Snapshot, Status, Subject, TrialResult};
 use crate::needs::start::DeviceNeed;
 use crate::profile::{Profile, Requirement};
 
@@ -38,14 +38,14 @@ pub(super) fn revise(
     }
     (verdict.outcome, finding.outcome) = (Outcome::Unknown, Outcome::Unknown);
     let verify = if profile.trials.is_empty() { "" } else { " Or add --verify." };
-    finding.hint = Some(match runtime.as_ref().and_then(|path| path.parent()) {
+    finding.fix = Some(Fix::from(match runtime.as_ref().and_then(|path| path.parent()) {
         Some(folder) => {
             format!("To have that copy probed, put {} in LD_LIBRARY_PATH.{verify}", folder.display())
         }
         None => {
             "To have that copy probed, put its folder in LD_LIBRARY_PATH. Or install the runtime.".to_owned()
         }
-    });
+    }));
 }
 
 /// Whether no runtime would help, going by what the kernel shows. If that is for its GPUs, `verdict` says why.

@@ -6,7 +6,7 @@
 use super::rule::Judge;
 use super::verdict::{Finding, Outcome, Severity, Verdict};
 use crate::backend::{self, Backend};
-use crate::model::{Cause, ReportedError, ReportedPackage, Snapshot, Subject, cause};
+use crate::model::{Cause, Fix, ReportedError, ReportedPackage, Snapshot, Subject, cause};
 use crate::paste::{Blame, ErrorLine};
 use crate::profile::{Check, PROGRAM_ERROR_RULE, Profile};
 use crate::text::capitalised;
@@ -42,17 +42,17 @@ pub(super) fn findings(judge: &Judge<'_>, snapshot: &Snapshot) -> Vec<Finding> {
         match is_beside_the_point(judge.profile, backend) {
             true => finding(Outcome::Pass, Severity::Note, &row.clause(text)),
             false => Finding {
-                hint: row.hint.map(str::to_owned),
+                fix: row.hint.map(Fix::from),
                 ..finding(Outcome::Unknown, Severity::Error, &row.clause(text))
             },
         }
     });
     let known = troubles.into_iter().map(|trouble| {
         let (outcome, severity) = weight(judge.profile, &trouble);
-        let Cause { code, message, hint } = trouble.cause;
+        let Cause { code, message, fix, .. } = trouble.cause;
         let kind = backend::all_causes().find(|kind| kind.code == code);
-        let hint = (severity != Severity::Note).then_some(hint);
-        Finding { hint, cause: kind, ..finding(outcome, severity, &message) }
+        let fix = (severity != Severity::Note).then_some(fix);
+        Finding { fix, cause: kind, ..finding(outcome, severity, &message) }
     });
     // A later release wrote it, or gpugate could not tell whether the program runs.
     let strange = snapshot
@@ -117,7 +117,9 @@ fn rows(snapshot: &Snapshot) -> impl Iterator<Item = Matched<'_>> {
 
 /// With a clause as its message.
 fn cause_of(row: &ErrorLine, text: &str, snapshot: &Snapshot) -> Option<Cause> {
-    let own = |kind| Cause::new(kind, row.clause(text), row.hint.unwrap_or(kind.fix));
+    let own = |kind: &crate::model::CauseKind| {
+        Cause::new(kind, row.clause(text), row.hint.map_or_else(kind.fix, Fix::from))
+    };
     (row.refine)(snapshot).or(row.cause.map(own))
 }
 
@@ -148,8 +150,8 @@ fn troubles(snapshot: &Snapshot) -> Vec<Trouble> {
 
 fn found_by_doctor(error: &ReportedError) -> Option<Trouble> {
     let kind = backend::all_causes().find(|kind| Some(kind.code) == error.cause.as_deref())?;
-    let hint = error.hint.as_deref().filter(|_| error.is_hint_trusted);
-    let cause = Cause::new(kind, error.text.trim_end_matches('.'), hint.unwrap_or(kind.fix));
+    let cause =
+        Cause::new(kind, error.text.trim_end_matches('.'), error.fix.clone().unwrap_or_else(kind.fix));
     Some(Trouble { backend: None, cause, evidence: Evidence::Error })
 }
 
@@ -202,7 +204,7 @@ pub(super) fn revise_causes(snapshot: &Snapshot, verdict: &mut Verdict) {
     for finding in verdict.findings.iter().filter(bears) {
         if let Some(kind) = finding.cause.filter(|kind| causes.iter().all(|known| known.code != kind.code)) {
             let clause = finding.message.trim_start_matches(ReportedError::LEAD);
-            causes.push(Cause::new(kind, sentence(clause), finding.hint.as_deref().unwrap_or(kind.fix)));
+            causes.push(Cause::new(kind, sentence(clause), finding.fix.clone().unwrap_or_else(kind.fix)));
         }
     }
     let is_vague = |known: &Cause| [cause::GPU_UNUSED.code, cause::DRIVER_FAILED.code].contains(&known.code);

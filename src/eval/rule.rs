@@ -4,7 +4,7 @@ use super::budget::{self, Budget};
 use super::truth::Truth;
 use super::verdict::{Finding, Outcome, Severity};
 use super::{assumptions, found, gpu_code, wording};
-use crate::model::{Level, Subject, cause};
+use crate::model::{Fix, Level, Subject, cause};
 use crate::profile::{Check, Condition, IfMissed, IfUnknown, Origin, Profile, Rule, SPELLING_RULE};
 
 /// `profiles lint` shows more.
@@ -29,7 +29,7 @@ impl Judge<'_> {
                 },
                 Check::Loads(build) => gpu_code::findings(rule, build, subject, self.live),
                 Check::Meets(demand) => found::unmet_demands(&rule.id, &**demand, subject, self.live),
-                Check::Found(own) => vec![found::finding(own)],
+                Check::Found(own) => vec![Finding::of_problem(&rule.id, own.clone())],
             };
             let is_moot = |own: &Finding| {
                 self.profile.is_for_launch && own.cause == Some(cause::UNSUPPORTED_GPU_VISIBLE)
@@ -56,7 +56,7 @@ impl Judge<'_> {
             let finding = Finding::new(SPELLING_RULE.to_owned(), Outcome::Fail, message);
             self.apply_flags(Finding {
                 severity: Severity::Warning,
-                hint: mistake.help.clone(),
+                fix: mistake.help.clone().map(Fix::from),
                 origin,
                 ..finding
             })
@@ -82,7 +82,7 @@ impl Judge<'_> {
             if let Some(message) = &policy.message {
                 (finding.message, finding.figures) = (message.clone(), None);
             }
-            finding.hint = policy.hint.clone().or(finding.hint);
+            finding.fix = policy.hint.as_ref().map(|hint| hint.fix().clone()).or(finding.fix);
         }
         if finding.severity == Severity::Error {
             match policy.if_missed {

@@ -3,7 +3,7 @@
 use super::rule::Judge;
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use crate::model::{Snapshot, Status};
-use crate::needs::start::{DeviceNeed, StartFinding};
+use crate::needs::start::DeviceNeed;
 use crate::profile::{Check, Profile, Rule};
 
 /// Completes the host's findings.
@@ -27,9 +27,10 @@ pub(super) fn settle(
 
 /// Whether the rule found a driver's library missing, where a required backend has no driver at all.
 fn echoes_no_driver(rule: &Rule, profile: &Profile, snapshot: &Snapshot) -> bool {
-    let Check::Found(StartFinding { driver: Some(backend), .. }) = rule.check else { return false };
-    profile.requirements.iter().any(|own| own.backend == backend && own.required)
-        && snapshot.inventory(backend.key).is_some_and(|own| own.status == Status::Absent)
+    let Check::Found(problem) = &rule.check else { return false };
+    let Some(backend) = problem.lacking_driver() else { return false };
+    profile.requirements.iter().any(|own| own.backend.key == backend && own.required)
+        && snapshot.inventory(backend).is_some_and(|own| own.status == Status::Absent)
 }
 
 /// A required backend fails the verdict by itself, so this only says why it is asked for.

@@ -4,9 +4,9 @@
 use super::rule::Judge;
 use super::vendors::{lacks_gpu_of, wrong_vendor};
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
-use crate::backend::{Build, Weight};
-use crate::model::{Snapshot, Subject, TrialResult, cause};
-use crate::needs::start::{OtherBuilds, StartFinding, Trial};
+use crate::backend::Build;
+use crate::model::{Dependency, Fix, Problem, Snapshot, Subject, TrialResult, cause};
+use crate::needs::start::{OtherBuilds, Trial};
 use crate::profile::Check;
 
 pub(super) fn revise(
@@ -18,13 +18,15 @@ pub(super) fn revise(
     let profile = judge.profile;
     for finding in findings.iter_mut() {
         let found = finding.rule_index.map(|index| &profile.host_rules[index].check);
-        if let Some(Check::Found(StartFinding { vendor: Some(vendor), .. })) = found
+        if let Some(Check::Found(Problem {
+            depends_on: Some(Dependency::GpuOfVendor { vendor, reason }),
+            ..
+        })) = found
             && lacks_gpu_of(vendor, snapshot)
         {
             finding.outcome = Outcome::Fail;
             finding.cause = Some(cause::WRONG_VENDOR);
-            finding.hint = Some(cause::WRONG_VENDOR.fix.to_owned());
-            let reason = finding.message.split(", whose").next().unwrap_or_default();
+            finding.fix = Some(cause::WRONG_VENDOR.usual_fix());
             finding.message = format!("{reason}, and this machine has no {} GPU", vendor.to_uppercase());
         }
     }
@@ -41,7 +43,7 @@ pub(super) fn revise(
         let devices = backends.iter_mut().flat_map(|own| &mut own.platforms).flat_map(|own| &mut own.devices);
         let all = findings.iter_mut().chain(devices.flat_map(|device| &mut device.findings));
         for finding in all.filter(|own| own.outcome == Outcome::Fail && others.rules.contains(&own.rule)) {
-            finding.hint = suitable(others, snapshot).or(finding.hint.take());
+            finding.fix = suitable(others, snapshot).or(finding.fix.take());
         }
     }
 }
@@ -57,26 +59,20 @@ fn of_trial(trial: &Trial, result: &TrialResult) -> Finding {
         _ if trial.is_required => Severity::Error,
         _ => Severity::Warning,
     };
-    let hint = (outcome == Outcome::Unknown).then(|| "If it is just slow, raise --timeout.".to_owned());
-    Finding {
-        severity,
-        hint,
-        ..Finding::new(trial.rule.clone(), outcome, format!("{} {how}", trial.subject))
-    }
+    let fix = (outcome == Outcome::Unknown).then(|| "If it is just slow, raise --timeout.".into());
+    Finding { severity, fix, ..Finding::new(trial.rule.clone(), outcome, format!("{} {how}", trial.subject)) }
 }
 
 /// The hint of the first build among those that run on the most devices.
-fn suitable(others: &OtherBuilds, snapshot: &Snapshot) -> Option<String> {
+fn suitable(others: &OtherBuilds, snapshot: &Snapshot) -> Option<Fix> {
     let platforms = &snapshot.inventory(others.backend.key)?.platforms;
     let runs_on = |build: &dyn Build| {
         let devices = platforms.iter().flat_map(|platform| {
             let subject = Subject { platform: Some(&platform.facts), ..Subject::host(&snapshot.host) };
             platform.devices.iter().map(move |device| Subject { device: Some(&device.facts), ..subject })
         });
-        let is_obstacle = |weight| matches!(weight, Weight::Fail(_) | Weight::Unknown);
-        devices
-            .filter(|device| !build.judge("", device).remarks.iter().any(|own| is_obstacle(own.weight)))
-            .count()
+        let is_obstacle = |problem: &Problem| problem.is_failure() || problem.lacks_facts();
+        devices.filter(|device| !build.judge("", device).problems.iter().any(is_obstacle)).count()
     };
     let counted = others.choices.iter().rev().map(|(build, hint)| (runs_on(&**build), hint));
     counted.max_by_key(|(count, _)| *count).filter(|(count, _)| *count > 0).map(|(_, hint)| hint.clone())

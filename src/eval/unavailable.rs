@@ -15,6 +15,7 @@ impl Unavailable {
     fn new(rule: &str, message: String, hint: &str) -> Self {
         Self(Finding {
             hint: Some(hint.to_owned()),
+            fix: Some(hint.into()),
             ..Finding::new(rule.to_owned(), Outcome::Unknown, message)
         })
     }

@@ -64,7 +64,7 @@ pub(super) fn wrong_vendor(need: &DeviceNeed, snapshot: &Snapshot) -> Option<Fin
     };
     Some(Finding {
         cause: Some(cause::WRONG_VENDOR),
-        hint: Some(hint.to_owned()),
+        fix: Some(hint.into()),
         ..Finding::new(need.device_rule(), outcome, message)
     })
 }

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::model::{Cause, CauseKind, Value};
+use crate::model::{Cause, CauseKind, Fix, Impact, Problem, Value};
 use crate::needs::StartTarget;
 use crate::profile::Origin;
 
@@ -193,6 +193,9 @@ pub struct Finding {
     /// What would fix it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// What `hint` says, as values.
+    #[serde(skip)]
+    pub(crate) fix: Option<Fix>,
     #[serde(skip)]
     pub(crate) origin: Option<Origin>,
     /// The rule's position among those of the host or the backend; `None` if it is none of them.
@@ -239,6 +242,7 @@ impl Finding {
             found: None,
             message,
             hint: None,
+            fix: None,
             origin: None,
             rule_index: None,
             cause: None,
@@ -246,6 +250,18 @@ impl Finding {
             follows: false,
             blames_device: false,
         }
+    }
+
+    /// Reports `problem`, under the id `rule` unless it has one of its own.
+    pub(crate) fn of_problem(rule: &str, problem: Problem) -> Self {
+        let (outcome, severity) = match problem.impact {
+            Impact::Failure => (Outcome::Fail, Severity::Error),
+            Impact::Unknown => (Outcome::Unknown, Severity::Error),
+            Impact::Warning => (Outcome::Fail, Severity::Warning),
+            Impact::Note => (Outcome::Pass, Severity::Note),
+        };
+        let rule = problem.rule.unwrap_or_else(|| rule.to_owned());
+        Self { severity, fix: problem.fix, cause: problem.cause, ..Self::new(rule, outcome, problem.message) }
     }
 
     /// It stands for findings that there was no room for.

@@ -2,7 +2,7 @@
 
 use super::truth::Truth;
 use super::verdict::{Figures, Finding};
-use crate::model::{FactRef, Reading, Subject, Value, bytes};
+use crate::model::{FactRef, Fix, Reading, Subject, Value, bytes};
 use crate::profile::{Condition, Constraint, Rule};
 use crate::text::Words;
 
@@ -31,11 +31,11 @@ pub(super) fn miss(
     let (message, mut values) = (reason(require, subject) + &tail, Vec::new());
     let pattern = worded(require, subject, &mut Some(&mut values)) + &tail;
     let undecided = rule.when.iter().chain([require]).find_map(|condition| unknown_fact(condition, subject));
-    let hint = undecided.filter(|_| truth == Truth::Unknown).map(|named| how_to_learn(named, live));
+    let fix = undecided.filter(|_| truth == Truth::Unknown).map(|named| how_to_learn(named, live));
     Finding {
         wanted: Some(wanted),
         found: Some(found),
-        hint,
+        fix,
         figures: Figures::new(pattern, values),
         ..Finding::new(rule.id.clone(), truth.outcome(), message)
     }
@@ -146,7 +146,7 @@ pub(super) fn unknown_fact(condition: &Condition, subject: &Subject<'_>) -> Opti
     }
 }
 
-pub(super) fn how_to_learn(named: FactRef, live: bool) -> String {
+pub(super) fn how_to_learn(named: FactRef, live: bool) -> Fix {
     let key = named.fact.key;
     match (named.fact.supplied_by(), live) {
         (Some(command), true) => {
@@ -160,4 +160,5 @@ pub(super) fn how_to_learn(named: FactRef, live: bool) -> String {
         }
         (None, false) => format!("The output of `gpugate snapshot` on that machine would supply {key}."),
     }
+    .into()
 }

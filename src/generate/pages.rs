@@ -43,7 +43,12 @@ pub(crate) fn facts_page() -> String {
 
 pub(crate) fn causes_page() -> String {
     let row = |kind: &CauseKind| {
-        format!("| `{}` | {} | {} |\n", kind.code, kind.meaning, kind.fix.replace('|', "\\|"))
+        format!(
+            "| `{}` | {} | {} |\n",
+            kind.code,
+            kind.meaning,
+            kind.usual_fix().to_string().replace('|', "\\|")
+        )
     };
     let rows: String = backend::all_causes().map(row).collect();
     format!(

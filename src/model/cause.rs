@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::fix::{DriverAction, DriverOwner, DriverStep, Fix, Step};
+
 /// Why a driver or device is not there, and what fixes it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -12,33 +14,57 @@ pub struct Cause {
     pub message: String,
     /// The command or setting that fixes it.
     pub hint: String,
+    /// What `hint` says, as values.
+    #[serde(skip)]
+    pub(crate) fix: Fix,
 }
 
 impl Cause {
-    pub(crate) fn new(kind: &CauseKind, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code: kind.code, message: message.into(), hint: hint.into() }
+    pub(crate) fn new(kind: &CauseKind, message: impl Into<String>, fix: impl Into<Fix>) -> Self {
+        let fix = fix.into();
+        Self { code: kind.code, message: message.into(), hint: fix.to_string(), fix }
     }
 
     /// With the usual fix for its kind.
     pub(crate) fn plain(kind: &CauseKind, message: impl Into<String>) -> Self {
-        Self::new(kind, message, kind.fix)
+        Self::new(kind, message, kind.usual_fix())
     }
 }
 
 /// One row of a table of causes.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(crate) struct CauseKind {
     pub code: &'static str,
     pub meaning: &'static str,
-    /// What fixes it in general. A cause with more evidence has a more exact hint.
-    pub fix: &'static str,
+    /// Makes what fixes it in general. A problem with more evidence has a more exact fix.
+    pub fix: fn() -> Fix,
+}
+
+impl CauseKind {
+    pub fn usual_fix(&self) -> Fix {
+        (self.fix)()
+    }
+}
+
+impl PartialEq for CauseKind {
+    fn eq(&self, other: &Self) -> bool {
+        self.code == other.code
+    }
+}
+
+impl Eq for CauseKind {}
+
+fn install_vendors_driver() -> DriverStep {
+    DriverStep::new(DriverAction::Install, DriverOwner::MakerOfGpu, "the driver")
+        .with_packaging(" of the GPU's vendor")
+        .with_ending(", then reboot.")
 }
 
 /// Defines a constant for each row of name, code, meaning and fix, and `ALL`, which lists them.
 macro_rules! cause_kinds {
-    ($($name:ident $code:literal $meaning:literal $fix:literal)*) => {
+    ($($name:ident $code:literal $meaning:literal $fix:tt)*) => {
         $(pub(crate) const $name: &$crate::model::CauseKind =
-            &$crate::model::CauseKind { code: $code, meaning: $meaning, fix: $fix };)*
+            &$crate::model::CauseKind { code: $code, meaning: $meaning, fix: || $fix.into() };)*
         pub(crate) const ALL: &[&$crate::model::CauseKind] = &[$($name),*];
     };
 }
@@ -48,13 +74,13 @@ pub(crate) use cause_kinds;
 cause_kinds! {
     NO_DRIVER "no-driver"
         "The driver's library cannot be loaded, or its kernel module is not running."
-        "Install the driver of the GPU's vendor, then reboot."
+        (install_vendors_driver())
     NO_GPU "no-gpu"
         "The PCI bus has no GPU for the driver. Where there is no driver either, it follows `no-driver`."
         "See what `lspci` or the Device Manager lists. In a virtual machine, attach a GPU or choose an instance type that has one."
     GPU_WITHOUT_DRIVER "gpu-without-driver"
         "The PCI bus has a GPU, so a driver is all that it lacks. It follows `no-driver` or `icd-missing`."
-        "Install the driver of the GPU's vendor, then reboot."
+        (install_vendors_driver())
     CONTAINER_WITHOUT_GPU "container-without-gpu"
         "A container was started without the host's GPU and driver."
         "Start the container with `--gpus all` (Docker), `--device nvidia.com/gpu=all` (Podman), `--nv` (Apptainer) or an `nvidia.com/gpu` limit (Kubernetes)."
@@ -78,7 +104,8 @@ cause_kinds! {
         "Raise the limits that `ulimit -n` and `ulimit -u` show (systemd: `LimitNOFILE`, `TasksMax`), or close what the caller leaves open."
     DRIVER_CRASHED "driver-crashed"
         "A driver crashed or ended the process that loaded it."
-        "Update or reinstall the driver; `dmesg` may show why it failed."
+        (DriverStep::new(DriverAction::UpdateOrReinstall, DriverOwner::Backend, "the driver")
+            .with_ending("; `dmesg` may show why it failed."))
     DRIVER_HUNG "driver-hung"
         "A driver did not answer within the timeout."
         "Look for GPU errors in `dmesg`; a stuck GPU needs a reboot. If the machine is just slow, raise `--timeout`."
@@ -90,7 +117,8 @@ cause_kinds! {
         "Run `gpugate doctor` where the program runs, as its user and in its container."
     NO_KERNEL_IMAGE "no-kernel-image"
         "The program has no code for the GPU (error 209)."
-        "Use a build that has code for this GPU; `gpugate arch` prints the target. A newer driver will not help."
+        (Fix::from("Use a build that has code for this GPU; `gpugate arch` prints the target.")
+            .then(Step::NoDriverHelps("A newer driver will not help.".into())))
     UNSUPPORTED_GPU_VISIBLE "unsupported-gpu-visible"
         "A GPU that the program has no code for, usually an integrated one, is visible and can crash it."
         "Hide it from the program, or start the program with `gpugate run`, which does."

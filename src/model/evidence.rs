@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::anonymizer::Anonymizer;
-use super::cause::{self, Cause};
+use super::cause;
+use super::problem::Problem;
 use super::vendor::Vendor;
 
 /// A driver's complaint.
@@ -147,12 +148,12 @@ pub(crate) struct PciGpu {
 
 impl PciGpu {
     /// If vfio has it, no other driver can.
-    pub fn held_for_guest(&self) -> Option<Cause> {
+    pub fn held_for_guest(&self) -> Option<Problem> {
         let driver = self.driver.as_ref().filter(|driver| driver.contains("vfio"))?;
         let message = format!("There is {}, which {driver} holds for a virtual machine.", self.in_words());
         let hint =
             "Run the program in that virtual machine, or take the GPU out of vfio's settings and reboot.";
-        Some(Cause::new(cause::GPU_WITHOUT_DRIVER, message, hint))
+        Some(Problem::diagnosed(cause::GPU_WITHOUT_DRIVER, message, hint))
     }
 
     /// `an AMD GPU at 0000:03:00.0`.

@@ -8,8 +8,10 @@ mod device_label;
 mod distinct;
 mod evidence;
 mod fact;
+mod fix;
 mod host_facts;
 pub(crate) mod identity;
+mod problem;
 mod range;
 mod remark;
 mod reported;
@@ -32,7 +34,9 @@ pub(crate) use evidence::{
     BackendEvidence, DeviceNode, DriverError, Evidence, Library, OwnEvidence, PciGpu, SystemEvidence,
 };
 pub(crate) use fact::{Cost, Fact, Level, Query, ReportFormat, Spread};
+pub(crate) use fix::{Author, DriverAction, DriverOwner, DriverRelease, DriverStep, Fix, Step};
 pub(crate) use host_facts::{HOST, HostQuery};
+pub(crate) use problem::{Dependency, Impact, Problem};
 pub(crate) use range::ValueRange;
 pub(crate) use remark::MachineRemark;
 pub(crate) use reported::{ReportedError, ReportedPackage};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::anonymizer::Anonymizer;
+use super::fix::Fix;
 
 /// A GPU package or program that a report names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,10 +83,10 @@ pub(crate) struct ReportedError {
     pub cause: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
-    /// This run of gpugate wrote the hint. A stored one is kept but never shown, since whoever made the
-    /// snapshot could have put any command in it.
+    /// The fix, if this run of gpugate found the problem. A stored `hint` is kept but never shown, since whoever
+    /// made the snapshot could have put any command in it.
     #[serde(skip)]
-    pub is_hint_trusted: bool,
+    pub fix: Option<Fix>,
 }
 
 impl ReportedError {
@@ -94,18 +95,19 @@ impl ReportedError {
     pub const FOUND: &str = "found-by-doctor";
 
     /// A problem that gpugate found in a program's files. Without a `cause` it is a doubt.
-    pub fn found_by_gpugate(text: &str, cause: Option<&str>, hint: Option<&str>) -> Self {
+    pub fn found_by_gpugate(text: &str, cause: Option<&str>, fix: Option<Fix>) -> Self {
         Self {
             kind: Self::FOUND.to_owned(),
             text: text.to_owned(),
             cause: cause.map(str::to_owned),
-            hint: hint.map(str::to_owned),
-            is_hint_trusted: hint.is_some(),
+            hint: fix.as_ref().map(Fix::to_string),
+            fix,
         }
     }
 
     pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
-        let Self { kind, text, cause, hint, is_hint_trusted: _ } = self;
+        let Self { kind, text, cause, hint, fix } = self;
+        *fix = None;
         anonymizer.messages([kind, text].into_iter().chain(cause).chain(hint));
     }
 }

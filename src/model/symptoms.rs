@@ -1,8 +1,9 @@
 //! What a diagnosis has to go on, and the causes that any backend can have: crashes, containers,
 //! permissions and the variables that hide devices.
 
-use super::cause::{self, Cause, CauseKind};
+use super::cause::{self, CauseKind};
 use super::evidence::{DeviceNode, PciGpu, SystemEvidence};
+use super::problem::Problem;
 use super::snapshot::{Inventory, Snapshot, Status};
 use super::vendor::Vendor;
 use crate::text::ShellCommand;
@@ -40,10 +41,10 @@ impl Symptoms<'_> {
         }
     }
 
-    pub fn fault(&self) -> Option<Cause> {
+    pub fn fault(&self) -> Option<Problem> {
         let (kind, verb) = self.fault_kind()?;
         let through = self.library_path().map(|path| format!(", loaded through {path},")).unwrap_or_default();
-        Some(Cause::plain(
+        Some(Problem::failure(
             kind,
             format!("The {} driver{through} {verb} when asked for its devices.", self.title),
         ))
@@ -82,17 +83,18 @@ impl Symptoms<'_> {
     }
 
     /// Whether the bus has a GPU of `vendor`, or of any, to follow a cause that says that a driver is missing.
-    pub fn gpu_or_none(&self, vendor: Option<&str>, missing: &Cause) -> Option<Cause> {
+    pub fn gpu_or_none(&self, vendor: Option<&str>, missing: &Problem) -> Option<Problem> {
         let on_bus = self.snapshot.gpus_on_bus()?;
         let gpus = on_bus.iter().filter(|gpu| vendor.is_none_or(|vendor| gpu.vendor == vendor));
         Some(match gpus.min_by_key(|gpu| gpu.held_for_guest().is_some()) {
             Some(gpu) => gpu.held_for_guest().unwrap_or_else(|| {
                 let message = format!("There is {}, and no {} driver for it.", gpu.in_words(), self.title);
-                Cause::new(cause::GPU_WITHOUT_DRIVER, message, &missing.hint)
+                Problem::failure(cause::GPU_WITHOUT_DRIVER, message).with_optional_fix(missing.fix_or_usual())
             }),
             None => {
                 let makers = vendor.map_or("NVIDIA, AMD or Intel", Vendor::title_of);
-                Cause::new(cause::NO_GPU, format!("The PCI bus has no {makers} GPU."), &missing.hint)
+                Problem::failure(cause::NO_GPU, format!("The PCI bus has no {makers} GPU."))
+                    .with_optional_fix(missing.fix_or_usual())
             }
         })
     }
@@ -102,13 +104,13 @@ impl Symptoms<'_> {
     }
 
     /// For the nodes under `prefix` that do not open.
-    pub fn locked_node(&self, prefix: &str) -> Option<Cause> {
+    pub fn locked_node(&self, prefix: &str) -> Option<Problem> {
         let nodes = || self.system.device_nodes.iter().flatten().filter(|node| node.path.starts_with(prefix));
         if let Some(DeviceNode { path, gid, group, .. }) = nodes().find(|node| node.errno == Some(EACCES)) {
             let group = group.clone().unwrap_or_else(|| gid.to_string());
             let hint = match gid {
                 // No node has such a path, but a snapshot could name any file this way.
-                0 if path.contains("..") => cause::NO_PERMISSION.fix.to_owned(),
+                0 if path.contains("..") => cause::NO_PERMISSION.usual_fix().to_string(),
                 0 => {
                     let open_up = ShellCommand::new(["chmod", "666", path]);
                     format!(
@@ -121,7 +123,7 @@ impl Symptoms<'_> {
                     format!("Run {join}, then log in again.")
                 }
             };
-            return Some(Cause::new(
+            return Some(Problem::diagnosed(
                 cause::NO_PERMISSION,
                 format!("This user may not open {path}, whose group is {group}."),
                 hint,
@@ -131,9 +133,9 @@ impl Symptoms<'_> {
         let path = &nodes().find(|node| node.errno == Some(EPERM)).filter(|_| !self.has_devices())?.path;
         let message = format!("The device cgroup denies {path}, although its mode may allow it.");
         Some(if self.in_container() {
-            Cause::plain(cause::DEVICE_ACCESS_REVOKED, message)
+            Problem::failure(cause::DEVICE_ACCESS_REVOKED, message)
         } else {
-            Cause::new(
+            Problem::diagnosed(
                 cause::NO_PERMISSION,
                 message,
                 "Ask the scheduler for a GPU (Slurm: `--gpus=1`), or allow the device in the service's unit.",
@@ -142,7 +144,7 @@ impl Symptoms<'_> {
     }
 
     /// For a variable that lists devices, of which `visible` are seen out of `present`.
-    pub fn hidden_by(&self, name: &str, visible: usize, present: Option<usize>) -> Option<Cause> {
+    pub fn hidden_by(&self, name: &str, visible: usize, present: Option<usize>) -> Option<Problem> {
         let value = self.variable(name)?;
         let setting =
             if value.is_empty() { format!("{name} is empty") } else { format!("{name} is `{value}`") };
@@ -158,7 +160,7 @@ impl Symptoms<'_> {
             Some(_) => return None,
             None => format!("{setting}, which probably hides devices."),
         };
-        Some(Cause::new(
+        Some(Problem::diagnosed(
             cause::DEVICES_HIDDEN,
             message,
             format!(

@@ -35,7 +35,7 @@ impl Profile {
 
     /// Whether a finding turns on which vendors' GPUs are on the bus.
     pub(crate) fn asks_for_vendors(&self) -> bool {
-        self.host_rules.iter().any(|rule| matches!(&rule.check, Check::Found(own) if own.vendor.is_some()))
+        self.host_rules.iter().any(|rule| matches!(&rule.check, Check::Found(own) if matches!(own.depends_on, Some(crate::model::Dependency::GpuOfVendor { .. }))))
     }
 
     /// Whether one does if devices are missing.
@@ -72,7 +72,7 @@ impl Profile {
         self.trials.extend_from_slice(&start.trials);
         for finding in &start.findings {
             self.host_rules.push(rule(
-                finding.rule.clone(),
+                finding.rule.clone().unwrap_or_default(),
                 Level::Host,
                 Check::Found(finding.clone()),
                 IfMissed::Fail,
@@ -84,7 +84,10 @@ impl Profile {
             let check = Check::Holds(Condition::Fact(subject, value));
             let policy = Policy {
                 message: Some(demand.message.clone()),
-                hint: Some("Use a build for that machine.".to_owned()),
+                hint: Some(super::hint::Hint::new(
+                    "Use a build for that machine.",
+                    crate::model::Author::Gpugate,
+                )),
                 if_missed: IfMissed::Fail,
                 if_unknown: Some(IfUnknown::Pass),
             };

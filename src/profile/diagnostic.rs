@@ -7,7 +7,7 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::backend;
-use crate::model::Table;
+use crate::model::{Author, Table};
 use crate::text::{closest, counted, printable};
 
 /// A file of nothing but mistakes would otherwise take minutes to print.
@@ -20,13 +20,23 @@ pub(crate) struct Source {
     pub text: String,
     /// Whether `name` is a path that an editor or a CI system can open.
     pub is_file: bool,
+    /// Who wrote the hints in it.
+    pub author: Author,
     line_starts: Vec<usize>,
 }
 
 impl Source {
     pub fn new(name: &str, text: String, is_file: bool) -> Arc<Self> {
+        Self::by_author(name, text, is_file, Author::User)
+    }
+
+    pub fn builtin(name: &str, text: &str) -> Arc<Self> {
+        Self::by_author(name, text.to_owned(), false, Author::BuiltinProfile)
+    }
+
+    fn by_author(name: &str, text: String, is_file: bool, author: Author) -> Arc<Self> {
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Arc::new(Self { name: name.into(), text, is_file, line_starts })
+        Arc::new(Self { name: name.into(), text, is_file, author, line_starts })
     }
 
     pub fn origin(&self, offset: usize) -> Option<Origin> {

@@ -6,6 +6,7 @@ pub(crate) mod builtin;
 mod condition;
 mod constraint;
 mod diagnostic;
+mod hint;
 mod loader;
 mod parse;
 mod require;

@@ -58,7 +58,7 @@ impl Location {
         match self {
             Self::Builtin(name) => {
                 let text = builtin::text(name).ok_or_else(|| unknown_builtin(name))?;
-                Ok(Source::new(name, text.to_owned(), false))
+                Ok(Source::builtin(name, text))
             }
             Self::File(path) => {
                 let name = path.display().to_string();

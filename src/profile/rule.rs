@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::condition::Condition;
 use super::constraint::Constraint;
 use super::diagnostic::Origin;
+use super::hint::Hint;
 use super::loader::FileLoader;
 use crate::backend::{Backend, Demand, FileAccess, NamedBuild};
-use crate::model::{FactRef, Level};
-use crate::needs::start::StartFinding;
+use crate::model::{FactRef, Level, Problem};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
@@ -33,7 +33,7 @@ pub(crate) enum Check {
     /// From reading a start, or a file of requirements in an API's own format.
     Meets(Arc<dyn Demand>),
     /// From reading a start. No profile can write it.
-    Found(StartFinding),
+    Found(Problem),
 }
 
 impl Rule {
@@ -96,9 +96,9 @@ impl Rule {
         })
     }
 
-    pub fn on_finding(finding: StartFinding) -> Self {
+    pub fn on_finding(finding: Problem) -> Self {
         Self {
-            id: finding.rule.clone(),
+            id: finding.rule.clone().unwrap_or_default(),
             level: Level::Host,
             when: None,
             check: Check::Found(finding),
@@ -145,7 +145,7 @@ impl Rule {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Policy {
     pub message: Option<String>,
-    pub hint: Option<String>,
+    pub hint: Option<Hint>,
     pub if_missed: IfMissed,
     /// `None` leaves an undecided rule unknown.
     pub if_unknown: Option<IfUnknown>,

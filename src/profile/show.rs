@@ -163,7 +163,7 @@ fn policy(policy: &Policy) -> Entries {
     let severity = (policy.if_missed != IfMissed::default()).then_some(policy.if_missed);
     present([
         ("message", policy.message.as_deref().map(quoted)),
-        ("hint", policy.hint.as_deref().map(quoted)),
+        ("hint", policy.hint.as_ref().map(|hint| quoted(&hint.text))),
         ("severity", word_for(&IfMissed::WORDS, severity)),
         ("if_unknown", word_for(&IfUnknown::WORDS, policy.if_unknown)),
     ])

@@ -6,10 +6,8 @@ use owo_colors::OwoColorize;
 
 use super::plain_words;
 use super::renderer::{Renderer, Setting, Tally, verdict_word, word_style};
-use crate::eval::{
-    BackendVerdict, Finding, JudgedMachine, Outcome, Severity, Verdict, advises_on_driver, no_driver_helps,
-};
-use crate::model::{Level, Snapshot, Status, bytes};
+use crate::eval::{BackendVerdict, Finding, JudgedMachine, Outcome, Severity, Verdict};
+use crate::model::{Author, Fix, Level, Snapshot, Status, bytes};
 use crate::profile::{Profile, Requirement, Rule};
 use crate::text::{counted, printable};
 
@@ -39,7 +37,7 @@ impl Renderer for Brief<'_> {
         if let Some(found) = found(self.setting.profiles, &machine.snapshot) {
             writeln!(out, "Found: {}", printable(&found))?;
         }
-        let Lines { problems, needed, steps } = lines;
+        let Lines { problems, needed, steps, .. } = lines;
         let problem = match outcome {
             Outcome::Pass => "Warning",
             Outcome::Fail => "Problem",
@@ -111,6 +109,8 @@ struct Lines {
     problems: Vec<String>,
     needed: Vec<String>,
     steps: Vec<String>,
+    /// One of `steps` names a driver to install, or says that none helps.
+    has_driver_step: bool,
 }
 
 fn add_once(list: &mut Vec<String>, text: impl Into<String>) {
@@ -139,12 +139,13 @@ impl Lines {
         if let Some(cause) = cause {
             add_once(&mut self.problems, plain_words::cause(cause));
             add_once(&mut self.steps, &cause.hint);
+            self.has_driver_step |= cause.fix.decides_on_driver();
         }
         // Where the card is too old, that its driver is too says nothing.
         let is_moot = |(finding, rules): &(&Finding, &Vec<Rule>)| {
             let rule = finding.rule_index.and_then(|index| rules.get(index));
             rule.is_some_and(|rule| rule.level == Level::Platform)
-                && finding.hint.as_deref().is_some_and(no_driver_helps)
+                && finding.fix.as_ref().is_some_and(Fix::rules_out_drivers)
         };
         findings.retain(|own| !is_moot(own));
         for (finding, rules) in
@@ -174,12 +175,15 @@ impl Lines {
             Some(need) => add_once(&mut self.needed, need),
             None => add_once(&mut self.problems, plain_words::problem(finding, rule)),
         }
-        plain_words::step(finding, rule).into_iter().for_each(|step| self.add_step(step));
+        if let Some(fix) = &finding.fix {
+            self.add_step(fix, plain_words::step(finding, fix));
+        }
     }
 
-    /// Hints on one device's driver agree, so the first will do.
-    fn add_step(&mut self, step: String) {
-        if !(advises_on_driver(&step) && self.steps.iter().any(|own| advises_on_driver(own))) {
+    /// Hints on one device's driver agree, so the first will do. An author's own is always shown.
+    fn add_step(&mut self, fix: &Fix, step: String) {
+        if !(fix.decides_on_driver() && self.has_driver_step) || fix.author == Author::User {
+            self.has_driver_step |= fix.decides_on_driver();
             add_once(&mut self.steps, step);
         }
     }

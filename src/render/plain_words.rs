@@ -1,7 +1,7 @@
 //! Findings and causes in words that need no knowledge of GPU programming.
 
 use crate::eval::{Finding, Outcome};
-use crate::model::{Cause, Kind, Level, Vendor, cause};
+use crate::model::{Author, Cause, DriverAction, DriverStep, Fix, Kind, Level, Step, Vendor, cause};
 use crate::profile::{Condition, Rule};
 
 pub(super) const LAST_RESORT: &str =
@@ -97,19 +97,33 @@ pub(super) fn problem(finding: &Finding, rule: Option<&Rule>) -> String {
     format!("{subject}{text}")
 }
 
-pub(super) fn step(finding: &Finding, rule: Option<&Rule>) -> Option<String> {
-    let hint = finding.hint.as_ref()?;
-    if rule.is_some_and(|rule| rule.policy.hint.is_some()) {
-        return Some(hint.clone());
+/// The fix of a finding, without the steps that are for those who build the program.
+pub(super) fn step(finding: &Finding, fix: &Fix) -> String {
+    if fix.author != Author::Gpugate {
+        return finding.hint.clone().unwrap_or_default();
     }
-    // What follows it is for those who build the program.
-    let hint = hint.split(" Or use a build").next().unwrap_or(hint);
-    Some(match hint.split_once("Use a build for ") {
-        Some((lead, _)) if finding.cause.is_some_and(|kind| need_of(kind.code).is_some()) => {
-            format!("{lead}Get a version of the program that supports this graphics card.")
+    let mut steps = Vec::new();
+    for step in &fix.steps {
+        match step {
+            Step::UseOlderBuild(_) if !fix.rules_out_drivers() => break,
+            Step::RebuildFor { .. } if finding.cause.is_some_and(|kind| need_of(kind.code).is_some()) => {
+                steps.push(Step::Advice(
+                    "Get a version of the program that supports this graphics card.".into(),
+                ));
+                break;
+            }
+            Step::Driver(driver) if driver.action == DriverAction::InstallNewer => {
+                let name = format!("graphics driver {}", driver.name).trim_end().to_owned().into();
+                steps.push(Step::Driver(Box::new(DriverStep {
+                    action: DriverAction::Install,
+                    name,
+                    ..*driver.clone()
+                })));
+            }
+            other => steps.push(other.clone()),
         }
-        _ => hint.replace("A newer driver would help: install ", "Install graphics driver "),
-    })
+    }
+    Fix::new(steps).to_string()
 }
 
 fn without_terms(text: &str) -> String {

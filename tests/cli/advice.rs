@@ -38,15 +38,37 @@ fn of_two_drivers_the_newer_is_named() {
 #[test]
 fn no_driver_is_named_where_none_would_help() {
     let kepler = gpu("Tesla K80", "3.7", 12);
-    let profile = "[cuda.platform]\ndriver_version = { is = '>= 550', hint = 'Install driver 550. Then run setup.' }\n\
-                   [cuda.build]\ntargets = ['compute_80']\ntoolkit = '12.9'";
+    let profile = "extends = ['blender-5.3-optix']\n[cuda.build]\ntargets = ['compute_80']\ntoolkit = '13.0'";
     let said = |devices: &[Value]| {
         hints(&Sandbox::new().judge(profile, &on_driver_535(devices), &["--format", "json"]).exits(1).json())
     };
     let alone = said(std::slice::from_ref(&kepler));
-    assert!(alone.iter().all(|hint| hint.contains("would not help") && !hint.contains("550")), "{alone:?}");
+    assert!(
+        alone.iter().all(|hint| hint.contains("would not help") && !hint.contains("Install")),
+        "{alone:?}"
+    );
     let mixed = said(&[kepler, gpu("NVIDIA A100", "8.0", 40)]);
-    assert!(mixed.iter().any(|hint| hint.ends_with("575.51.03 or later. Then run setup.")), "{mixed:?}");
+    assert!(mixed.iter().any(|hint| hint.contains("install 580.65.06 or later")), "{mixed:?}");
+}
+
+#[test]
+fn an_authors_hint_is_never_replaced_by_another_rules() {
+    let ask_it = "Ask IT to install driver 550 from the site mirror, never from nvidia.com.";
+    let profile = format!(
+        "[cuda.platform]\ndriver_version = {{ is = '>= 550', hint = '{ask_it}' }}\n\
+         cuda_version = {{ is = '>= 12.8', hint = 'Install driver 570 or later.' }}\n\
+         [cuda.build]\ntargets = ['compute_80']\ntoolkit = '12.9'"
+    );
+    for device in [gpu("Tesla K80", "3.7", 12), gpu("NVIDIA A100", "8.0", 40)] {
+        for format in ["text", "brief", "json"] {
+            let run = Sandbox::new().judge(
+                &profile,
+                &on_driver_535(std::slice::from_ref(&device)),
+                &["--format", format],
+            );
+            run.exits(1).says(ask_it).says("Install driver 570 or later.");
+        }
+    }
 }
 
 #[test]

@@ -1,17 +1,24 @@
 //! The causes that only CUDA has.
 
 use crate::model::cause::cause_kinds;
+use crate::model::{DriverAction, DriverOwner, DriverStep, Fix};
 
 cause_kinds! {
     DRIVER_TOO_OLD "driver-too-old"
         "The program's CUDA runtime needs a newer driver, or finds none (error 35)."
-        "Run `nvidia-smi`. If it fails, install the NVIDIA driver; if it shows a lower CUDA version than the program's, upgrade the driver."
+        (Fix::from("Run `nvidia-smi`.").then(
+            DriverStep::new(DriverAction::Install, DriverOwner::Vendor("nvidia"), "the NVIDIA driver")
+                .with_lead("If it fails, ")
+                .with_ending("; if it shows a lower CUDA version than the program's, upgrade the driver.")))
     DRIVER_STUB "driver-stub"
         "The toolkit's link-time stub was loaded in place of the driver (error 34)."
         "Take the stub's folder out of `LD_LIBRARY_PATH` and `/etc/ld.so.conf.d`; it is only for linking."
     DRIVER_MISMATCH "driver-mismatch"
         "The driver's libraries and its kernel module are of different versions (error 803, NVML 18)."
-        "Reboot, to load the new kernel module. If that does not help, reinstall the driver's packages at one version."
+        (Fix::from("Reboot, to load the new kernel module.").then(
+            DriverStep::new(DriverAction::Reinstall, DriverOwner::Backend, "the driver")
+                .with_lead("If that does not help, ")
+                .with_packaging("'s packages at one version")))
     COMPAT_LIBRARY "compat-library"
         "A forward-compatibility library is in use on a GPU that does not allow it (error 804)."
         "Remove the `cuda-compat` package or its folder from `LD_LIBRARY_PATH`, upgrade the host's driver, or use an image with an older CUDA."

@@ -2,15 +2,16 @@
 
 use super::evidence::DriverEvidence;
 use super::mig;
-use crate::backend::interface::{Bearing, Caveat, JudgedDevice};
+use crate::backend::interface::JudgedDevice;
+use crate::model::{Impact, Problem};
 
-pub(super) fn caveats(judged: &JudgedDevice<'_>) -> Vec<Caveat> {
+pub(super) fn caveats(judged: &JudgedDevice<'_>) -> Vec<Problem> {
     [graphics_only, awaits_reset, mig_mode_not_shown].iter().filter_map(|caveat| caveat(judged)).collect()
 }
 
 /// By NVIDIA's Virtual GPU Software User Guide, CUDA runs on the Q and C series, and on Maxwell
 /// boards only on 8Q. The brand does not tell: a whole GPU under that driver has the same ones.
-fn graphics_only(judged: &JudgedDevice<'_>) -> Option<Caveat> {
+fn graphics_only(judged: &JudgedDevice<'_>) -> Option<Problem> {
     let name = judged.device.text("name")?;
     let (board, kind) = name.rsplit_once('-')?;
     let series = kind.trim_start_matches(|c: char| c.is_ascii_digit());
@@ -23,27 +24,33 @@ fn graphics_only(judged: &JudgedDevice<'_>) -> Option<Caveat> {
         (_, "B" | "B4") => ("a B-series virtual GPU", "a Q-series or C-series type"),
         _ => return None,
     };
-    Some(Caveat {
-        key: "virtual_gpu",
-        bearing: Bearing::Fails(None),
-        message: format!("it is {what}, which does not run CUDA"),
-        hint: format!("Have the hypervisor's administrator give this machine {instead}, or a whole GPU."),
-    })
+    Some(
+        Problem::of_rule(
+            "cuda.virtual_gpu",
+            Impact::Failure,
+            format!("it is {what}, which does not run CUDA"),
+        )
+        .with_fix(format!(
+            "Have the hypervisor's administrator give this machine {instead}, or a whole GPU."
+        )),
+    )
 }
 
 /// nvidia-smi goes on listing a GPU that CUDA has given up. A probe has CUDA's own answer.
-fn awaits_reset(judged: &JudgedDevice<'_>) -> Option<Caveat> {
+fn awaits_reset(judged: &JudgedDevice<'_>) -> Option<Problem> {
     let action = judged.device.text("recovery_action").filter(|_| !judged.live)?;
     let is_unusable = matches!(action, "reset" | "reboot" | "bus_reset" | "system_reboot");
-    (is_unusable && !(judged.names)("recovery_action")).then(|| Caveat {
-        key: "recovery",
-        bearing: Bearing::Undecided,
-        message: format!("recovery_action is {action}, so CUDA may be unable to use it"),
-        hint: "Stop the GPU's jobs, then run `nvidia-smi --gpu-reset` as root, or reboot.".to_owned(),
+    (is_unusable && !(judged.names)("recovery_action")).then(|| {
+        Problem::of_rule(
+            "cuda.recovery",
+            Impact::Unknown,
+            format!("recovery_action is {action}, so CUDA may be unable to use it"),
+        )
+        .with_fix("Stop the GPU's jobs, then run `nvidia-smi --gpu-reset` as root, or reboot.")
     })
 }
 
-fn mig_mode_not_shown(judged: &JudgedDevice<'_>) -> Option<Caveat> {
+fn mig_mode_not_shown(judged: &JudgedDevice<'_>) -> Option<Problem> {
     let device = judged.device;
     // Only CUDA's own tools count a whole device's multiprocessors, and their memory is an instance's.
     let is_from_smi =
@@ -54,11 +61,12 @@ fn mig_mode_not_shown(judged: &JudgedDevice<'_>) -> Option<Caveat> {
         && device.is_unknown("multiprocessors")
         && mig::is_possible(judged.platform, device);
     let rests_on = |key: &str| device.number(key).is_some() && (judged.names)(key);
-    (may_be_split && (rests_on("memory") || rests_on("free_memory"))).then(|| Caveat {
-        key: "mig_mode",
-        bearing: Bearing::Note,
-        message: "the report does not show MIG mode; if that is on, a program gets only an instance's memory"
-            .to_owned(),
-        hint: "The whole output of `nvidia-smi`, or the CSV column `mig.mode.current`, shows it.".to_owned(),
+    (may_be_split && (rests_on("memory") || rests_on("free_memory"))).then(|| {
+        Problem::of_rule(
+            "cuda.mig_mode",
+            Impact::Note,
+            "the report does not show MIG mode; if that is on, a program gets only an instance's memory",
+        )
+        .with_fix("The whole output of `nvidia-smi`, or the CSV column `mig.mode.current`, shows it.")
     })
 }

@@ -2,17 +2,19 @@
 
 use super::evidence::{DriverEvidence, KernelEvidence, ManagedGpu, NvmlEvidence};
 use super::{causes, mig};
-use crate::model::{Cause, Device, DriverError, Status, Symptoms, cause};
-use crate::text::counted;
+use crate::model::{
+    Device, DriverAction, DriverError, DriverOwner, DriverStep, Fix, Problem, Status, Symptoms, cause,
+};
+use crate::text::{ShellCommand, counted};
 
-pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
+pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
     let mut causes = own_causes(machine);
-    let missing = causes.iter().find(|cause| cause.code == cause::NO_DRIVER.code);
+    let missing = causes.iter().find(|cause| cause.is_caused_by(cause::NO_DRIVER));
     causes.extend(missing.and_then(|missing| machine.gpu_or_none(Some("nvidia"), missing)));
     causes
 }
 
-fn own_causes(machine: &Symptoms<'_>) -> Vec<Cause> {
+fn own_causes(machine: &Symptoms<'_>) -> Vec<Problem> {
     if let Some(fault) = machine.fault() {
         return vec![fault];
     }
@@ -27,7 +29,7 @@ fn own_causes(machine: &Symptoms<'_>) -> Vec<Cause> {
         Vec::from_iter(machine.locked_node("/dev/nvidia").or_else(|| by_code(machine)).or_else(lost));
     causes.extend(hidden_by_mig(machine).or_else(|| hidden(machine)));
     let missing = nvml(machine).and_then(NvmlEvidence::unlisted_in_words);
-    causes.extend(missing.map(|message| Cause::plain(causes::GPU_MISSING, message)));
+    causes.extend(missing.map(|message| Problem::failure(causes::GPU_MISSING, message)));
     causes.extend(empty_mig(machine));
     causes
 }
@@ -61,20 +63,20 @@ fn managed_gpus<'a>(machine: &Symptoms<'a>) -> &'a [ManagedGpu] {
     nvml(machine).map_or(&[], |nvml| &nvml.gpus)
 }
 
-fn no_library(machine: &Symptoms<'_>) -> Vec<Cause> {
+fn no_library(machine: &Symptoms<'_>) -> Vec<Problem> {
     let gpus = machine.gpus_of("nvidia");
     let hosts_driver = gpus.iter().flatten().any(|gpu| gpu.driver.as_deref() == Some("nvidia"))
         || module_version(machine).is_some();
     let lead = "The CUDA driver's library cannot be loaded";
     if machine.in_container() && hosts_driver {
-        return vec![Cause::plain(
+        return vec![Problem::failure(
             cause::CONTAINER_WITHOUT_GPU,
             format!("{lead} in this container, although the host has an NVIDIA GPU."),
         )];
     }
-    let mut causes = vec![Cause::new(cause::NO_DRIVER, format!("{lead}."), install_hint(machine))];
+    let mut causes = vec![Problem::diagnosed(cause::NO_DRIVER, format!("{lead}."), install_hint(machine))];
     if machine.in_container() && gpus.is_none() {
-        causes.push(Cause::plain(
+        causes.push(Problem::failure(
             cause::CONTAINER_WITHOUT_GPU,
             "This is a container, probably started without the host's GPU.",
         ));
@@ -82,24 +84,33 @@ fn no_library(machine: &Symptoms<'_>) -> Vec<Cause> {
     causes
 }
 
-fn install_hint(machine: &Symptoms<'_>) -> &'static str {
+fn install_hint(machine: &Symptoms<'_>) -> Fix {
+    let install =
+        || DriverStep::new(DriverAction::Install, DriverOwner::Vendor("nvidia"), "the NVIDIA driver");
     if machine.snapshot.gpus_on_bus().is_some_and(|gpus| gpus.iter().all(|gpu| gpu.vendor != "nvidia")) {
-        "CUDA needs an NVIDIA GPU and its driver. In a virtual machine, attach one first."
+        "CUDA needs an NVIDIA GPU and its driver. In a virtual machine, attach one first.".into()
     } else if machine.in_wsl() {
-        "Install the NVIDIA driver on Windows, not inside WSL, then run `wsl --shutdown`."
+        "Install the NVIDIA driver on Windows, not inside WSL, then run `wsl --shutdown`.".into()
     } else if machine.on_windows() {
-        "Install the driver from nvidia.com/drivers, then restart."
+        "Install the driver from nvidia.com/drivers, then restart.".into()
     } else if machine.in_container() && machine.gpus_of("nvidia").is_some() {
-        "Install the NVIDIA driver on the host, not in this container, and reboot it."
+        install().with_ending(" on the host, not in this container, and reboot it.").into()
     } else if module_version(machine).is_some() {
-        "The kernel module is running, so add the driver's libraries: install them (Ubuntu: `libnvidia-compute-*`; Debian: `libcuda1`), or put their folder on `LD_LIBRARY_PATH`."
+        "The kernel module is running, so add the driver's libraries: install them (Ubuntu: `libnvidia-compute-*`; \
+         Debian: `libcuda1`), or put their folder on `LD_LIBRARY_PATH`."
+            .into()
     } else {
-        "Install the NVIDIA driver (Ubuntu: `sudo ubuntu-drivers install`; Debian: `sudo apt install nvidia-driver`), then reboot."
+        install()
+            .with_packaging(
+                " (Ubuntu: `sudo ubuntu-drivers install`; Debian: `sudo apt install nvidia-driver`)",
+            )
+            .with_ending(", then reboot.")
+            .into()
     }
 }
 
 /// The library that was loaded is not the one that goes with the kernel's driver.
-fn wrong_library(machine: &Symptoms<'_>) -> Option<Cause> {
+fn wrong_library(machine: &Symptoms<'_>) -> Option<Problem> {
     let (code, path) = (cuda_code(machine), machine.library_path());
     let library = path.unwrap_or("the library that was loaded");
     if code == Some(34) || (!machine.has_devices() && library.contains("/stubs/")) {
@@ -107,7 +118,7 @@ fn wrong_library(machine: &Symptoms<'_>) -> Option<Cause> {
             "The CUDA library in use, {}, is the toolkit's link-time stub.",
             path.unwrap_or("libcuda")
         );
-        return Some(Cause::plain(causes::DRIVER_STUB, message));
+        return Some(Problem::failure(causes::DRIVER_STUB, message));
     }
     if machine.in_wsl()
         && !machine.has_devices()
@@ -116,7 +127,7 @@ fn wrong_library(machine: &Symptoms<'_>) -> Option<Cause> {
     {
         // A container under WSL gets the right library at a Linux path.
         let verb = if machine.in_container() { "probably hides" } else { "hides" };
-        return Some(Cause::plain(
+        return Some(Problem::failure(
             causes::WSL_DRIVER_SHADOWED,
             format!("{library} {verb} the library that WSL provides in /usr/lib/wsl."),
         ));
@@ -133,42 +144,43 @@ fn wrong_library(machine: &Symptoms<'_>) -> Option<Cause> {
     let in_compat = library.contains("/compat");
     // The compatibility package has no NVML, so a mismatch there is the system's own.
     if code == Some(804) && (in_compat || nvml_code(machine) != Some(18)) {
-        Some(Cause::plain(
+        Some(Problem::failure(
             causes::COMPAT_LIBRARY,
             format!("This GPU does not allow a CUDA library newer than the kernel module{versions}."),
         ))
     } else if code == Some(803) && in_compat {
         let folder = library.rsplit_once('/').map_or(library, |(folder, _)| folder);
         let message = format!("A forward-compatibility library is found before the host's driver{versions}.");
-        Some(Cause::new(
+        Some(Problem::diagnosed(
             causes::DRIVER_MISMATCH,
             message,
             format!("Take {folder} out of `LD_LIBRARY_PATH` and `/etc/ld.so.conf.d`, then run `ldconfig`."),
         ))
     } else if code == Some(803) || nvml_code(machine) == Some(18) {
         let message = format!("The driver's libraries do not match its kernel module{versions}.");
-        Some(Cause::new(causes::DRIVER_MISMATCH, message, mismatch_hint(machine, code)))
+        Some(Problem::diagnosed(causes::DRIVER_MISMATCH, message, mismatch_hint(machine, code)))
     } else {
         None
     }
 }
 
 /// A container gets the host's libraries, which match the module, unless others come before them.
-fn mismatch_hint(machine: &Symptoms<'_>, code: Option<i64>) -> String {
+fn mismatch_hint(machine: &Symptoms<'_>, code: Option<i64>) -> Fix {
     let remove = "take the image's `compat` folder and any other copy of the driver's libraries out of `LD_LIBRARY_PATH` and `/etc/ld.so.conf.d`, then run `ldconfig`";
     let may_be_container = code == Some(803) && machine.container().is_none();
     if machine.in_container() {
         format!(
             "In this container, {remove}. If `nvidia-smi` fails on the host too, the fault is the host's."
         )
+        .into()
     } else if may_be_container && !machine.on_windows() {
-        format!("In a container, {remove}. Otherwise reboot, to load the new kernel module.")
+        format!("In a container, {remove}. Otherwise reboot, to load the new kernel module.").into()
     } else {
-        causes::DRIVER_MISMATCH.fix.to_owned()
+        causes::DRIVER_MISMATCH.usual_fix()
     }
 }
 
-fn by_code(machine: &Symptoms<'_>) -> Option<Cause> {
+fn by_code(machine: &Symptoms<'_>) -> Option<Problem> {
     let fabric_down =
         || !machine.has_devices() && managed_gpus(machine).iter().any(|gpu| gpu.fabric_ready == Some(false));
     // NVML gives the same error for a GPU that has fallen off the bus.
@@ -198,7 +210,7 @@ fn by_code(machine: &Symptoms<'_>) -> Option<Cause> {
             "NVML fails with an unknown error, probably because a container has lost its right to the GPU.",
         ),
         (_, Some(12)) if !machine.has_devices() => {
-            return Some(Cause::new(
+            return Some(Problem::diagnosed(
                 cause::NO_DRIVER,
                 "The driver's NVML library cannot be found.",
                 install_hint(machine),
@@ -207,11 +219,11 @@ fn by_code(machine: &Symptoms<'_>) -> Option<Cause> {
         (Some(999), _) => return no_kernel_driver(machine).or_else(|| uvm(machine)),
         _ => return None,
     };
-    Some(Cause::plain(kind, message))
+    Some(Problem::failure(kind, message))
 }
 
 /// Neither Windows nor WSL has the module or its node.
-fn uvm(machine: &Symptoms<'_>) -> Option<Cause> {
+fn uvm(machine: &Symptoms<'_>) -> Option<Problem> {
     if machine.in_wsl() || machine.on_windows() {
         return None;
     }
@@ -224,17 +236,17 @@ fn uvm(machine: &Symptoms<'_>) -> Option<Cause> {
     Some(match machine.node("/dev/nvidia-uvm") {
         None if machine.system.device_nodes.is_some() => {
             let module = if unloaded { ", and the nvidia_uvm module is not loaded" } else { "" };
-            Cause::new(
+            Problem::diagnosed(
                 causes::UVM_UNAVAILABLE,
                 format!("CUDA fails with error 999, probably because /dev/nvidia-uvm is missing{module}."),
                 create,
             )
         }
-        Some(node) if node.errno.is_some() => Cause::plain(
+        Some(node) if node.errno.is_some() => Problem::failure(
             causes::UVM_UNAVAILABLE,
             "CUDA fails with error 999, and /dev/nvidia-uvm does not open.",
         ),
-        _ => Cause::plain(
+        _ => Problem::failure(
             causes::UVM_UNAVAILABLE,
             "CUDA fails with error 999, probably because nvidia_uvm is stuck, as happens after a suspend.",
         ),
@@ -242,7 +254,7 @@ fn uvm(machine: &Symptoms<'_>) -> Option<Cause> {
 }
 
 /// libcuda is installed, but its kernel module is not running.
-fn no_kernel_driver(machine: &Symptoms<'_>) -> Option<Cause> {
+fn no_kernel_driver(machine: &Symptoms<'_>) -> Option<Problem> {
     // NVML seeing GPUs settles that the kernel's side works.
     if !managed_gpus(machine).is_empty() {
         return None;
@@ -253,20 +265,23 @@ fn no_kernel_driver(machine: &Symptoms<'_>) -> Option<Cause> {
     let load = if machine.in_wsl() || machine.on_windows() {
         install_hint(machine)
     } else {
-        "Run `sudo modprobe nvidia`. If that fails, reinstall the driver for this kernel; Secure Boot needs the module signed."
+        let reinstall = DriverStep::new(DriverAction::Reinstall, DriverOwner::Backend, "the driver")
+            .with_lead("If that fails, ")
+            .with_packaging(" for this kernel; Secure Boot needs the module signed");
+        Fix::from(ShellCommand::new(["sudo", "modprobe", "nvidia"])).then(reinstall)
     };
     if let Some(gpu) = unbound.filter(|_| all_unbound) {
         return Some(match &gpu.driver {
             Some(other) => {
                 let message =
                     format!("The GPU at {} is bound to the kernel driver {other}, not nvidia.", gpu.address);
-                Cause::new(
+                Problem::diagnosed(
                     cause::NO_DRIVER,
                     message,
                     format!("Blacklist {other} in `/etc/modprobe.d`, rebuild the initramfs and reboot."),
                 )
             }
-            None => Cause::new(
+            None => Problem::diagnosed(
                 cause::NO_DRIVER,
                 format!("No kernel driver is bound to the GPU at {}.", gpu.address),
                 load,
@@ -275,13 +290,17 @@ fn no_kernel_driver(machine: &Symptoms<'_>) -> Option<Cause> {
     }
     let host_has_gpu = gpus.as_ref().is_some_and(|gpus| !gpus.is_empty());
     if nvml_code(machine) == Some(9) && !(host_has_gpu && machine.in_container()) {
-        Some(Cause::new(cause::NO_DRIVER, "NVML says that the NVIDIA kernel module is not loaded.", load))
+        Some(Problem::diagnosed(
+            cause::NO_DRIVER,
+            "NVML says that the NVIDIA kernel module is not loaded.",
+            load,
+        ))
     } else if host_has_gpu
         && machine.in_container()
         && machine.system.device_nodes.is_some()
         && machine.node("/dev/nvidiactl").is_none()
     {
-        Some(Cause::plain(
+        Some(Problem::failure(
             cause::CONTAINER_WITHOUT_GPU,
             "The host has an NVIDIA GPU, but this container has no /dev/nvidiactl.",
         ))
@@ -290,13 +309,13 @@ fn no_kernel_driver(machine: &Symptoms<'_>) -> Option<Cause> {
         && cuda_code(machine) == Some(100)
         && machine.variable("CUDA_VISIBLE_DEVICES").is_none()
     {
-        Some(Cause::plain(cause::NO_GPU, "CUDA finds no device, and the PCI bus has no NVIDIA GPU."))
+        Some(Problem::failure(cause::NO_GPU, "CUDA finds no device, and the PCI bus has no NVIDIA GPU."))
     } else {
         None
     }
 }
 
-fn hidden(machine: &Symptoms<'_>) -> Option<Cause> {
+fn hidden(machine: &Symptoms<'_>) -> Option<Problem> {
     // Any other error would have come whatever the variable says.
     if machine.inventory.status != Status::Ok && !matches!(cuda_code(machine), Some(100 | 101)) {
         return None;
@@ -318,7 +337,7 @@ fn sees_several_instances(machine: &Symptoms<'_>) -> Option<bool> {
     mig::sees_several(&machine.inventory.platforms.first()?.facts)
 }
 
-fn hidden_by_mig(machine: &Symptoms<'_>) -> Option<Cause> {
+fn hidden_by_mig(machine: &Symptoms<'_>) -> Option<Problem> {
     let gpus = managed_gpus(machine);
     let instances: usize = gpus.iter().filter_map(|gpu| gpu.mig_instances).map(|count| count as usize).sum();
     let whole = gpus.iter().filter(|gpu| gpu.mig_instances.is_none()).count();
@@ -353,13 +372,13 @@ fn hidden_by_mig(machine: &Symptoms<'_>) -> Option<Cause> {
         }
         _ => return None,
     };
-    Some(Cause::new(cause::DEVICES_HIDDEN, message, format!("{choose} {for_more}")))
+    Some(Problem::diagnosed(cause::DEVICES_HIDDEN, message, format!("{choose} {for_more}")))
 }
 
-fn empty_mig(machine: &Symptoms<'_>) -> Option<Cause> {
+fn empty_mig(machine: &Symptoms<'_>) -> Option<Problem> {
     let gpu = managed_gpus(machine).iter().find(|gpu| gpu.mig_instances == Some(0))?;
     let name = gpu.name.as_deref().unwrap_or("A GPU");
-    Some(Cause::plain(
+    Some(Problem::failure(
         causes::MIG_NO_INSTANCES,
         format!("{name} is in MIG mode with no instances, so CUDA cannot use it."),
     ))

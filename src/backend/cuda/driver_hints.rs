@@ -1,13 +1,11 @@
 //! Makes advice to install NVIDIA's driver true on the machines that do not get it as a package for Linux.
-//!
-//! A hint may be any profile's free text, so the advice is known by its words.
-
-use regex::{Captures, Regex};
 
 use super::capability::{self, dotted};
 use super::code::{cuda_of_driver, windows_driver_like};
 use super::facts::KEY;
-use crate::model::{Facts, Snapshot, Version};
+use crate::model::{
+    Author, DriverAction, DriverOwner, DriverRelease, DriverStep, Facts, Fix, Snapshot, Step, Version,
+};
 
 const JETSON_REASON: &str = "a Jetson gets its driver only with JetPack";
 const WSL_REASON: &str = "under WSL, no driver goes inside Linux";
@@ -19,37 +17,48 @@ enum DriverSource {
     WindowsHost,
 }
 
-/// The hint for this machine, or `None` if it is right as it stands. `is_about_cuda` says that a driver which
-/// the hint does not name is CUDA's.
-pub(super) fn fit(snapshot: &Snapshot, hint: &str, is_about_cuda: bool) -> Option<String> {
-    let source = driver_source(snapshot)?;
-    let is_fitted = match source {
-        DriverSource::JetPack => hint.contains("JetPack"),
-        DriverSource::WindowsHost => hint.contains("WSL"),
-    };
-    if is_fitted || regex!(r"AMD|Intel|Mesa|ROCm").is_match(hint) {
-        return None;
+/// The step that installs NVIDIA's driver of this `number`, or a later one. `name` is what the sentence calls it.
+pub(super) fn install_driver(action: DriverAction, name: &'static str, number: &str) -> DriverStep {
+    let step = DriverStep::new(action, DriverOwner::Vendor("nvidia"), name);
+    match Version::parse(number) {
+        Some(number) => step.at_least(DriverRelease::Number { number, on_windows: None }),
+        None => step,
     }
-    // A Jetson has no other vendor's GPU.
-    let is_about_jetsons_gpu = source == DriverSource::JetPack && hint.contains("GPU's");
-    let names_nvidia = regex!(r"NVIDIA driver|driver [0-9]{3}").is_match(hint);
-    if !(is_about_cuda || is_about_jetsons_gpu || names_nvidia) {
-        return None;
+}
+
+/// Adapts the steps of `fix` that are about NVIDIA's driver. Doing so twice changes nothing more.
+/// `is_about_cuda` says that a driver which the fix does not name is CUDA's.
+pub(super) fn fit(snapshot: &Snapshot, fix: &mut Fix, is_about_cuda: bool) {
+    if !fix.steps.iter().any(|step| matches!(step, Step::Driver(_))) {
+        return;
     }
-    if advice().is_match(hint) {
-        let reword = |found: &Captures<'_>| match source {
-            DriverSource::JetPack => through_jetpack(found),
-            DriverSource::WindowsHost => on_windows(found),
+    let Some(source) = driver_source(snapshot) else { return };
+    if fix.author != Author::Gpugate && is_written_for_another_case(&fix.to_string(), source) {
+        return;
+    }
+    for step in &mut fix.steps {
+        let Step::Driver(step) = step else { continue };
+        let is_nvidias = match step.owner {
+            DriverOwner::Vendor(vendor) => vendor == "nvidia",
+            // A Jetson has no other vendor's GPU.
+            DriverOwner::MakerOfGpu => is_about_cuda || source == DriverSource::JetPack,
+            DriverOwner::Backend => is_about_cuda,
         };
-        return Some(advice().replace(hint, reword).into_owned());
+        match source {
+            DriverSource::JetPack if is_nvidias => send_to_jetpack(step),
+            DriverSource::WindowsHost if is_nvidias => send_to_windows(step),
+            _ => {}
+        }
     }
-    let in_other_words = regex!(
-        r"(?i-u:install|upgrade|update|get|use) [^.,;:]{0,40}driver(?:[ .,;]|$)|needs? a newer driver"
-    );
-    in_other_words.is_match(hint).then(|| match source {
-        DriverSource::JetPack => format!("{hint} Note that {JETSON_REASON}."),
-        DriverSource::WindowsHost => format!("{hint} Install it on Windows: {WSL_REASON}."),
-    })
+}
+
+/// Whether a profile's `hint` already speaks of this machine's `source`, or is about another vendor's driver.
+fn is_written_for_another_case(hint: &str, source: DriverSource) -> bool {
+    let source_name = match source {
+        DriverSource::JetPack => "JetPack",
+        DriverSource::WindowsHost => "WSL",
+    };
+    [source_name, "AMD", "Intel", "Mesa", "ROCm"].iter().any(|name| hint.contains(name))
 }
 
 fn driver_source(snapshot: &Snapshot) -> Option<DriverSource> {
@@ -72,43 +81,38 @@ fn is_tegra(device: &Facts, is_from_cuda: bool) -> bool {
     capability.and_then(capability::find).map_or_else(by_name, |row| row.tegra)
 }
 
-/// A verb, the driver, and what hints add about its release and its packages.
-fn advice() -> &'static Regex {
-    regex!(concat!(
-        r"(?<head>(?<lead>A newer driver would help: )install",
-        r"|(?<verb>[Uu]pdate or reinstall|[Ii]nstall|[Rr]einstall|[Uu]pgrade|[Uu]pdate)",
-        r" (?:to )?(?:the |your |its |a newer )?(?:NVIDIA |CUDA |GPU's |host's |vendor's |graphics |compute )?driver(?: to)?)",
-        r"(?: (?<number>[0-9]{3}(?:\.[0-9]+)*)(?: \(Linux\), (?<windows>[0-9.]+) \(Windows\))?",
-        r"| one for CUDA (?<cuda>[0-9]+\.[0-9]+))?(?<later> or (?:later|newer))?",
-        r"(?:'s packages at one version| for this kernel; Secure Boot needs the module signed| of the GPU's vendor",
-        r"| \(Ubuntu: [^()]*\)|(?<branch> \(branch [^()]*\)))?(?<end>[ .,;]|$)",
-    ))
-}
-
 /// JetPack's drivers are numbered in their own way, so the release is named by its CUDA.
-fn through_jetpack(found: &Captures<'_>) -> String {
-    let by_number = || Some(dotted(cuda_of_driver(&Version::parse(found.name("number")?.as_str())?)?));
-    let cuda = found.name("cuda").map(|cuda| cuda.as_str().to_owned()).or_else(by_number);
-    let (verb, end) = (found.name("verb").map_or("Install", |verb| verb.as_str()), &found["end"]);
-    match cuda {
-        Some(cuda) => {
-            let install = if verb.starts_with(char::is_uppercase) { "Install" } else { "install" };
-            format!(
-                "{install} a JetPack with CUDA {cuda} or later if this board has one ({JETSON_REASON}){end}"
-            )
-        }
-        None => format!("{verb} JetPack ({JETSON_REASON}){end}"),
+fn send_to_jetpack(step: &mut DriverStep) {
+    if step.action == DriverAction::Unparsed {
+        step.ending = format!(" Note that {JETSON_REASON}.").into();
+        return;
     }
+    let cuda = step.release.take().and_then(|release| match release {
+        DriverRelease::Number { number, .. } => cuda_of_driver(&number).map(dotted),
+        DriverRelease::ForApi { version, .. } => Some(version),
+    });
+    if cuda.is_some() || step.action == DriverAction::InstallNewer {
+        step.action = DriverAction::Install;
+    }
+    (step.name, step.release_note) = match cuda {
+        Some(_) => ("a JetPack with".into(), " or later if this board has one".into()),
+        None => ("JetPack".into(), "".into()),
+    };
+    step.release = cuda.map(|version| DriverRelease::ForApi { api: "CUDA", version });
+    step.packaging = format!(" ({JETSON_REASON})").into();
 }
 
-fn on_windows(found: &Captures<'_>) -> String {
-    let part = |name| found.name(name).map_or("", |part| part.as_str());
-    let number = found.name("windows").or(found.name("number")).map(|number| number.as_str());
-    let release = match (number, found.name("cuda")) {
-        (Some(number), _) => format!(" {}", windows_driver_like(number)),
-        (None, Some(cuda)) => format!(" one for CUDA {}", cuda.as_str()),
-        (None, None) => String::new(),
-    };
-    let [head, later, branch, end] = ["head", "later", "branch", "end"].map(part);
-    format!("{head}{release}{later}{branch} on Windows ({WSL_REASON}){end}")
+/// Names the release by its number on Windows, and says to install it there.
+fn send_to_windows(step: &mut DriverStep) {
+    if step.action == DriverAction::Unparsed {
+        step.ending = format!(" Install it on Windows: {WSL_REASON}.").into();
+        return;
+    }
+    if let Some(DriverRelease::Number { number, on_windows }) = &mut step.release
+        && let Some(windows_number) =
+            on_windows.take().or_else(|| Version::parse(windows_driver_like(number.as_str())))
+    {
+        *number = windows_number;
+    }
+    step.packaging = format!(" on Windows ({WSL_REASON})").into();
 }

@@ -1,8 +1,8 @@
 //! CUDA's shared libraries.
 
 use super::{causes, code};
-use crate::backend::gpu_code::{Remark, Weight};
 use crate::backend::libraries::{DriverCopy, Libraries};
+use crate::model::{Impact, Problem};
 
 pub(super) const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
@@ -74,7 +74,7 @@ fn driver_defines(symbol: &str) -> bool {
         .any(|prefix| symbol.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase)))
 }
 
-fn untried_copy(copy: &DriverCopy<'_>) -> Option<Remark> {
+fn untried_copy(copy: &DriverCopy<'_>) -> Option<Problem> {
     let real = copy.path.canonicalize().unwrap_or_else(|_| copy.path.to_owned());
     let is_among_stubs =
         [copy.path, &real].iter().any(|path| path.parent().is_some_and(|own| own.ends_with("stubs")));
@@ -82,21 +82,19 @@ fn untried_copy(copy: &DriverCopy<'_>) -> Option<Remark> {
     let is_cut_off = !cfg!(windows) && !["ioctl", "dlopen"].into_iter().any(copy.imports);
     let folder = copy.path.parent().unwrap_or(copy.path).display();
     if is_among_stubs || (is_cut_off && !copy.is_by_variable) {
-        return Some(Remark {
-            weight: Weight::Fail(causes::DRIVER_STUB),
-            message: format!("{}, which is a link-time stub and not the driver", copy.sentence),
-            hint: Some(format!(
+        return Some(
+            Problem::failure(
+                causes::DRIVER_STUB,
+                format!("{}, which is a link-time stub and not the driver", copy.sentence),
+            )
+            .with_fix(format!(
                 "Take {folder} out of that setting, or delete {DRIVER} there; a stub is only for linking."
             )),
-        });
+        );
     }
-    (!copy.is_by_variable).then(|| Remark {
-        weight: Weight::Unknown,
-        message: format!("{}, which is not the driver's library that was probed", copy.sentence),
-        hint: Some(if cfg!(windows) {
+    (!copy.is_by_variable).then(|| Problem::new(Impact::Unknown, format!("{}, which is not the driver's library that was probed", copy.sentence)).with_fix(if cfg!(windows) {
             "Delete that copy: the driver installs its own.".to_owned()
         } else {
             format!("Delete that copy, or have it probed: put {folder} first in LD_LIBRARY_PATH where gpugate probes.")
-        }),
-    })
+        }))
 }

@@ -38,7 +38,7 @@ pub(crate) static BACKEND: Backend = Backend {
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
     caveats: caveats::caveats,
-    fit_hint: driver_hints::fit,
+    fit_fix: driver_hints::fit,
     read_evidence: OwnEvidence::read::<DriverEvidence>,
     read_system_evidence: OwnEvidence::read::<KernelEvidence>,
     public_words: &evidence::PUBLIC_WORDS,

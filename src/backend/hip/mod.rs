@@ -37,7 +37,7 @@ pub(crate) static BACKEND: Backend = Backend {
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
     caveats: caveats::caveats,
-    fit_hint: |_, _, _| None,
+    fit_fix: |_, _, _| {},
     read_evidence: |own, json| own.read::<RuntimeEvidence>(json).and(own.read::<KernelEvidence>(json)),
     read_system_evidence: OwnEvidence::read::<KernelEvidence>,
     public_words: &evidence::PUBLIC_WORDS,

@@ -10,7 +10,7 @@ mod reports;
 use std::sync::Arc;
 
 use self::facts::{DEVICE, KEY, PLATFORM};
-use super::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Remark, Scanner, Weight};
+use super::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Scanner};
 use super::interface::{Backend, InitRules, Launch};
 use super::layout::{Layout, Optional};
 use super::libraries::Libraries;
@@ -21,7 +21,7 @@ use super::{
 };
 use crate::binary::{ObjectFile, Place, Unread, Visitor};
 use crate::model::cause::cause_kinds;
-use crate::model::{Cause, FactRef, PublicWords, Subject, Symptoms};
+use crate::model::{FactRef, Problem, PublicWords, Subject, Symptoms};
 #[cfg(feature = "probe")]
 use crate::model::{Inventory, Status};
 
@@ -38,7 +38,7 @@ pub(super) static BACKEND: Backend = Backend {
     causes: ALL,
     diagnose,
     caveats: |_| Vec::new(),
-    fit_hint: |_, _, _| None,
+    fit_fix: |_, _, _| {},
     read_evidence: |_, _| Ok(()),
     read_system_evidence: |_, _| Ok(()),
     public_words: &PublicWords { names: "abacus", starts: &[], extensions: &[], api_prefixes: &[] },
@@ -91,8 +91,8 @@ cause_kinds! {
     TOO_FEW_RODS "too-few-rods" "The sum does not fit." "Use a wider frame."
 }
 
-fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
-    Vec::from_iter((!machine.has_devices()).then(|| Cause::plain(NO_FRAME, "The desk is empty.")))
+fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
+    Vec::from_iter((!machine.has_devices()).then(|| Problem::failure(NO_FRAME, "The desk is empty.")))
 }
 
 /// The rods that code needs. It serves as the rules, the scanner and the build.
@@ -155,13 +155,9 @@ impl Scanner for Rods {
 impl Build for Rods {
     fn judge(&self, name: &str, device: &Subject<'_>) -> Judgement {
         let rods = device.device.and_then(|facts| facts.number("rods"));
-        let miss = Remark {
-            weight: Weight::Fail(TOO_FEW_RODS),
-            message: format!("{name} needs {self}"),
-            hint: None,
-        };
+        let miss = Problem::failure(TOO_FEW_RODS, format!("{name} needs {self}"));
         let remarks = Vec::from_iter((rods < self.0).then_some(miss));
-        Judgement { wanted: self.to_string(), found: Self(rods).to_string(), remarks }
+        Judgement { wanted: self.to_string(), found: Self(rods).to_string(), problems: remarks }
     }
 
     fn targets(&self) -> Vec<String> {
@@ -176,7 +172,7 @@ impl Build for Rods {
         Some(Arc::new(Self(self.0)))
     }
 
-    fn inspect(&self, _: String, _: Option<Remark>) -> Box<dyn Inspection> {
+    fn inspect(&self, _: String, _: Option<Problem>) -> Box<dyn Inspection> {
         Box::new(Self(self.0))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::evidence::{IcdEvidence, IsolatedDriver, LoaderEvidence, UNREGISTERED_DRIVERS};
 use super::{causes, empty_platform};
-use crate::model::{Cause, CauseKind, Platform, Status, Symptoms, cause, physical_devices};
+use crate::model::{CauseKind, Platform, Problem, Status, Symptoms, cause, physical_devices};
 use crate::text::ShellCommand;
 
 /// Each variable, a word in the names of the platforms that obey it, and their PCI vendor.
@@ -15,7 +15,7 @@ const HIDING_VARIABLES: [(&str, &str, &str); 4] = [
     ("ZE_AFFINITY_MASK", "Intel", "intel"),
 ];
 
-pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
+pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
     if let Some((kind, verb)) = machine.fault_kind() {
         return faults(machine, kind, verb);
     }
@@ -35,8 +35,8 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
     if causes.is_empty() {
         causes.extend(empty_platform::of_any(machine));
     }
-    let no_driver = [cause::NO_DRIVER.code, causes::ICD_MISSING.code];
-    let missing = causes.iter().find(|cause| no_driver.contains(&cause.code));
+    let no_driver = [Some(cause::NO_DRIVER), Some(causes::ICD_MISSING)];
+    let missing = causes.iter().find(|cause| no_driver.contains(&cause.cause));
     let has_no_platform = machine.inventory.status == Status::Absent;
     causes.extend(missing.filter(|_| has_no_platform).and_then(|missing| machine.gpu_or_none(None, missing)));
     causes.extend(duplicate(machine));
@@ -48,10 +48,10 @@ fn name(platform: &Platform) -> &str {
 }
 
 /// A system on a chip has a GPU that is not on the bus, which its driver then lists.
-fn no_gpu(machine: &Symptoms<'_>) -> Option<Cause> {
+fn no_gpu(machine: &Symptoms<'_>) -> Option<Problem> {
     let has_only_cpus = machine.inventory.devices().all(|device| device.facts.text("type") == Some("cpu"));
     (has_only_cpus && machine.snapshot.gpus_on_bus()?.is_empty())
-        .then(|| Cause::plain(cause::NO_GPU, "The PCI bus has no NVIDIA, AMD or Intel GPU."))
+        .then(|| Problem::failure(cause::NO_GPU, "The PCI bus has no NVIDIA, AMD or Intel GPU."))
 }
 
 fn has_private_loader(machine: &Symptoms<'_>) -> bool {
@@ -61,23 +61,24 @@ fn has_private_loader(machine: &Symptoms<'_>) -> bool {
     machine.library_path().is_some_and(|path| path.starts_with('/') && !of_system(path))
 }
 
-fn faults(machine: &Symptoms<'_>, kind: &CauseKind, verb: &str) -> Vec<Cause> {
+fn faults(machine: &Symptoms<'_>, kind: &'static CauseKind, verb: &str) -> Vec<Problem> {
     let evidence = machine.inventory.evidence.own.get::<LoaderEvidence>().cloned().unwrap_or_default();
     let loader = machine.library_path().unwrap_or("The OpenCL loader");
     if evidence.loader_fails_alone {
         let specific = match machine.variable("OPENCL_LAYERS") {
-            Some(layers) => Cause::new(
+            Some(layers) => Problem::diagnosed(
                 kind,
                 format!("The loader {verb} with no driver, probably in the layer {layers}."),
                 "Run `unset OPENCL_LAYERS`.",
             ),
-            None => {
-                Cause::plain(causes::LOADER_SHADOWED, format!("{loader} {verb} even with no driver to load."))
-            }
+            None => Problem::failure(
+                causes::LOADER_SHADOWED,
+                format!("{loader} {verb} even with no driver to load."),
+            ),
         };
         return machine.fault().into_iter().chain([specific]).collect();
     }
-    let mut causes: Vec<Cause> = evidence.isolated.iter().filter_map(culprit).collect();
+    let mut causes: Vec<Problem> = evidence.isolated.iter().filter_map(culprit).collect();
     if causes.is_empty() {
         causes.extend(machine.fault());
         if evidence.isolated.len() > 1 {
@@ -86,14 +87,14 @@ fn faults(machine: &Symptoms<'_>, kind: &CauseKind, verb: &str) -> Vec<Cause> {
                 .iter()
                 .map(|driver| driver.file.as_deref().unwrap_or(&driver.library))
                 .collect();
-            causes.push(Cause::plain(
+            causes.push(Problem::failure(
                 causes::ICD_CONFLICT,
                 format!("Each of {} works alone, but together they {verb}.", drivers.join(", ")),
             ));
         }
     }
     if has_private_loader(machine) && evidence.isolated.iter().all(|driver| driver.fault.is_some()) {
-        causes.push(Cause::plain(
+        causes.push(Problem::failure(
             causes::LOADER_SHADOWED,
             format!("No driver works through {loader}, which is probably an SDK's private loader."),
         ));
@@ -101,7 +102,7 @@ fn faults(machine: &Symptoms<'_>, kind: &CauseKind, verb: &str) -> Vec<Cause> {
     causes
 }
 
-fn culprit(driver: &IsolatedDriver) -> Option<Cause> {
+fn culprit(driver: &IsolatedDriver) -> Option<Problem> {
     let (library, fault) = (&driver.library, driver.fault.as_ref()?);
     let kind = if driver.hung { cause::DRIVER_HUNG } else { cause::DRIVER_CRASHED };
     let hint = match &driver.file {
@@ -112,10 +113,10 @@ fn culprit(driver: &IsolatedDriver) -> Option<Cause> {
             "Update that driver, or leave it out of `OCL_ICD_VENDORS` and `OCL_ICD_FILENAMES`.".to_owned()
         }
     };
-    Some(Cause::new(kind, format!("Loaded alone, the OpenCL driver {library} {fault}."), hint))
+    Some(Problem::diagnosed(kind, format!("Loaded alone, the OpenCL driver {library} {fault}."), hint))
 }
 
-fn registration(machine: &Symptoms<'_>) -> Vec<Cause> {
+fn registration(machine: &Symptoms<'_>) -> Vec<Problem> {
     let no_platforms = machine.inventory.status == Status::Absent;
     let failed_load = machine.inventory.error.as_ref().is_some_and(|error| error.code.is_none());
     if no_platforms && failed_load && machine.library_path().is_none() && machine.snapshot.probed_by.is_some()
@@ -125,7 +126,7 @@ fn registration(machine: &Symptoms<'_>) -> Vec<Cause> {
         } else {
             "Install the loader (Debian: `ocl-icd-libopencl1`; Fedora: `ocl-icd`) and the OpenCL package for the GPU."
         };
-        return vec![Cause::new(
+        return vec![Problem::diagnosed(
             cause::NO_DRIVER,
             "The OpenCL loader is not installed, or cannot be loaded.",
             hint,
@@ -137,8 +138,9 @@ fn registration(machine: &Symptoms<'_>) -> Vec<Cause> {
     for icd in icds.into_iter().flatten() {
         let source = icd.file.as_deref().unwrap_or("The environment");
         let message = |problem| format!("{source} registers no driver that loads: {problem}.");
-        causes
-            .extend(icd.problem.as_ref().map(|problem| Cause::plain(causes::ICD_DANGLING, message(problem))));
+        causes.extend(
+            icd.problem.as_ref().map(|problem| Problem::failure(causes::ICD_DANGLING, message(problem))),
+        );
     }
     for library in &system.opencl_libraries {
         let folder =
@@ -147,7 +149,7 @@ fn registration(machine: &Symptoms<'_>) -> Vec<Cause> {
             .filter(|folder| !folder.is_empty() && !system.icd_vendors_is_file)
             .unwrap_or("/etc/OpenCL/vendors");
         let hint = how_to_register(library, folder);
-        causes.push(Cause::new(
+        causes.push(Problem::diagnosed(
             causes::ICD_MISSING,
             format!("{library} is installed, but no `.icd` file names it."),
             hint,
@@ -156,30 +158,30 @@ fn registration(machine: &Symptoms<'_>) -> Vec<Cause> {
     if no_platforms && causes.is_empty() {
         let vendors = machine.variable("OCL_ICD_VENDORS");
         causes.extend(match (icds, vendors) {
-            (_, Some(file)) if system.icd_vendors_is_file => Some(Cause::plain(
+            (_, Some(file)) if system.icd_vendors_is_file => Some(Problem::failure(
                 causes::ICD_VENDORS_FILE,
                 format!("OCL_ICD_VENDORS is the file {file}, which this loader probably does not accept."),
             )),
             (Some([]), Some(folder)) => {
                 let message = format!("OCL_ICD_VENDORS is `{folder}`, which holds no `.icd` file.");
-                Some(Cause::new(
+                Some(Problem::diagnosed(
                     causes::ICD_MISSING,
                     message,
                     "Run `unset OCL_ICD_VENDORS`, or put a driver's `.icd` file there.",
                 ))
             }
-            (Some([]), None) => Some(Cause::plain(
+            (Some([]), None) => Some(Problem::failure(
                 causes::ICD_MISSING,
                 "No OpenCL driver is registered: there is no `.icd` file.",
             )),
-            (None, _) => Some(Cause::plain(
+            (None, _) => Some(Problem::failure(
                 causes::ICD_MISSING,
                 "There is no OpenCL platform, so probably no driver is registered.",
             )),
             // Seen with CUDA 13.0's loader, which puts nothing between the folder and a file's name.
             (Some(_), Some(folder)) if !folder.is_empty() && !folder.ends_with('/') && has_private_loader(machine) => {
                 let message = format!("OCL_ICD_VENDORS is `{folder}`, in which this loader probably finds nothing without a final slash.");
-                Some(Cause::plain(causes::ICD_VENDORS_SLASH, message))
+                Some(Problem::failure(causes::ICD_VENDORS_SLASH, message))
             }
             (Some(_), _) => None,
         });
@@ -190,7 +192,7 @@ fn registration(machine: &Symptoms<'_>) -> Vec<Cause> {
 /// The command is for root, so it registers only a library that gpugate looks for, whatever a snapshot names.
 fn how_to_register(library: &str, folder: &str) -> String {
     let Some((library, file)) = UNREGISTERED_DRIVERS.into_iter().find(|(known, _)| *known == library) else {
-        return causes::ICD_MISSING.fix.to_owned();
+        return causes::ICD_MISSING.usual_fix().to_string();
     };
     // Or else mkdir would take the folder for an option.
     let folder = if folder.starts_with('-') { format!("./{folder}") } else { folder.to_owned() };
@@ -199,7 +201,7 @@ fn how_to_register(library: &str, folder: &str) -> String {
 }
 
 /// A driver with nothing to show may list an empty platform, or none.
-fn hidden(machine: &Symptoms<'_>, variable: &str, word: &str, vendor: &str) -> Option<Cause> {
+fn hidden(machine: &Symptoms<'_>, variable: &str, word: &str, vendor: &str) -> Option<Problem> {
     let platforms: Vec<&Platform> =
         machine.inventory.platforms.iter().filter(|platform| name(platform).contains(word)).collect();
     let icds = machine.system.own.get::<IcdEvidence>().and_then(|system| system.icds.as_ref());
@@ -215,9 +217,9 @@ fn is_empty(machine: &Symptoms<'_>, platform_name: &str) -> bool {
         .any(|platform| name(platform) == platform_name && platform.complete && platform.devices.is_empty())
 }
 
-fn pocl(machine: &Symptoms<'_>) -> Option<Cause> {
+fn pocl(machine: &Symptoms<'_>) -> Option<Problem> {
     let by_cache = || {
-        Cause::plain(
+        Problem::failure(
             causes::CACHE_UNWRITABLE,
             "PoCL has no devices, probably because it cannot create its cache folder.",
         )
@@ -226,7 +228,7 @@ fn pocl(machine: &Symptoms<'_>) -> Option<Cause> {
         .then(|| machine.hidden_by("POCL_DEVICES", 0, None).unwrap_or_else(by_cache))
 }
 
-fn rusticl(machine: &Symptoms<'_>) -> Option<Cause> {
+fn rusticl(machine: &Symptoms<'_>) -> Option<Problem> {
     if !is_empty(machine, "rusticl") {
         return None;
     }
@@ -247,16 +249,16 @@ fn rusticl(machine: &Symptoms<'_>) -> Option<Cause> {
             _ => None,
         });
     Some(match mesa_driver {
-        Some(driver) => Cause::new(
+        Some(driver) => Problem::diagnosed(
             causes::RUSTICL_DISABLED,
             message,
             format!("Set `RUSTICL_ENABLE={driver}` where the program runs."),
         ),
-        None => Cause::plain(causes::RUSTICL_DISABLED, message),
+        None => Problem::failure(causes::RUSTICL_DISABLED, message),
     })
 }
 
-fn duplicate(machine: &Symptoms<'_>) -> Option<Cause> {
+fn duplicate(machine: &Symptoms<'_>) -> Option<Problem> {
     let mut first_platform = HashMap::new();
     for (platform, numbers) in machine.inventory.platforms.iter().zip(physical_devices(machine.inventory)) {
         for (device, number) in platform.devices.iter().zip(numbers) {
@@ -264,7 +266,7 @@ fn duplicate(machine: &Symptoms<'_>) -> Option<Cause> {
                 let device = device.facts.text("name").unwrap_or("One GPU");
                 let message =
                     format!("{device} is listed by both {first} and {}, and counts once.", name(platform));
-                return Some(Cause::plain(causes::DUPLICATE_DEVICE, message));
+                return Some(Problem::failure(causes::DUPLICATE_DEVICE, message));
             }
         }
     }

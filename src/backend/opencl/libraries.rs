@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::backend::gpu_code::{Remark, Weight};
 use crate::backend::libraries::{DriverCopy, Libraries};
+use crate::model::{Impact, Problem};
 
 pub(super) const LIBRARIES: Libraries = Libraries {
     probed: if cfg!(windows) { "OpenCL.dll" } else { "libOpenCL.so.1" },
@@ -23,18 +23,18 @@ pub(super) const LIBRARIES: Libraries = Libraries {
 };
 
 /// SDKs, wheels and conda bring a loader of their own, and most of those read the system's list of drivers.
-fn untried_copy(copy: &DriverCopy<'_>) -> Option<Remark> {
+fn untried_copy(copy: &DriverCopy<'_>) -> Option<Problem> {
     let (folder, sentence) = (copy.path.parent().unwrap_or(copy.path), copy.sentence);
     let is_renamed = copy.path.file_name().is_some_and(|name| name.to_string_lossy().contains('-'));
     let probe_it = (!cfg!(windows) && !is_renamed)
         .then(|| format!("To have it probed, put {} first in LD_LIBRARY_PATH.", folder.display()));
     // conda's loader reads this list, and not the system's.
     let own_list = folder.parent().unwrap_or(folder).join("etc/OpenCL/vendors");
-    let (weight, which, hint) = if copy.is_by_variable {
+    let (impact, which, hint) = if copy.is_by_variable {
         return None;
     } else if own_list != Path::new("/etc/OpenCL/vendors") && lists_driver(&own_list) {
         (
-            Weight::Unknown,
+            Impact::Unknown,
             format!("has drivers of its own in {} that were not probed", own_list.display()),
             probe_it,
         )
@@ -42,17 +42,17 @@ fn untried_copy(copy: &DriverCopy<'_>) -> Option<Remark> {
         let install =
             "Install a loader (Debian: `ocl-icd-libopencl1`; Fedora: `ocl-icd`) to have them probed.";
         let which = "may find the registered drivers, but the system has no OpenCL loader to probe them with";
-        (Weight::Unknown, which.to_owned(), probe_it.or(Some(install.to_owned())))
+        (Impact::Unknown, which.to_owned(), probe_it.or(Some(install.to_owned())))
     } else if is_renamed || copy.is_only_copy {
         return None;
     } else {
         (
-            Weight::Warning,
+            Impact::Warning,
             "is not the OpenCL loader that was probed and may find other drivers".to_owned(),
             probe_it,
         )
     };
-    Some(Remark { weight, message: format!("{sentence}, which {which}"), hint })
+    Some(Problem::new(impact, format!("{sentence}, which {which}")).with_optional_fix(hint))
 }
 
 fn lists_driver(folder: &Path) -> bool {

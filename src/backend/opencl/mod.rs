@@ -31,7 +31,7 @@ pub(super) static BACKEND: Backend = Backend {
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
     caveats: |_| Vec::new(),
-    fit_hint: |_, _, _| None,
+    fit_fix: |_, _, _| {},
     read_evidence: OwnEvidence::read::<LoaderEvidence>,
     read_system_evidence: OwnEvidence::read::<IcdEvidence>,
     public_words: &evidence::PUBLIC_WORDS,

@@ -1,6 +1,7 @@
 //! The causes that only Vulkan has.
 
 use crate::model::cause::cause_kinds;
+use crate::model::{DriverAction, DriverOwner, DriverStep};
 
 cause_kinds! {
     DRIVER_MISSING "vulkan-driver-missing"
@@ -26,5 +27,6 @@ cause_kinds! {
         "Run the program on Windows itself, or use its CUDA build. Mesa's Dozen driver reaches the GPU, but is not conformant."
     UNSUPPORTED "feature-missing"
         "A Vulkan device lacks a version, extension, feature or limit that a shader or Khronos profile needs."
-        "Update the GPU's driver, or use a build that needs less."
+        (DriverStep::new(DriverAction::Update, DriverOwner::MakerOfGpu, "the GPU's driver")
+            .with_ending(", or use a build that needs less."))
 }

@@ -4,7 +4,7 @@ use super::causes;
 use super::evidence::{
     Culprit, DRIVER_VARIABLES, LoaderEvidence, Manifest, ManifestEvidence, NVIDIA_LIBRARY,
 };
-use crate::model::{Cause, Status, Symptoms, cause};
+use crate::model::{Problem, Status, Symptoms, cause};
 use crate::text::ShellCommand;
 
 /// Besides those that name manifests.
@@ -40,10 +40,10 @@ const VENDORS: [(&str, &str, u64, &str); 3] = [
     ),
 ];
 
-pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
+pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
     let loader = machine.inventory.evidence.own.get::<LoaderEvidence>().cloned().unwrap_or_default();
     if machine.fault_kind().is_some() {
-        let named: Vec<Cause> = loader.culprits.iter().map(culprit).collect();
+        let named: Vec<Problem> = loader.culprits.iter().map(culprit).collect();
         return if named.is_empty() { Vec::from_iter(machine.fault()) } else { named };
     }
     if has_no_loader(machine) {
@@ -52,8 +52,11 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
         } else {
             "Install the loader (Debian: `libvulkan1`; Fedora: `vulkan-loader`) and the GPU's Vulkan driver."
         };
-        let missing =
-            Cause::new(cause::NO_DRIVER, "The Vulkan loader is not installed, or cannot be loaded.", hint);
+        let missing = Problem::diagnosed(
+            cause::NO_DRIVER,
+            "The Vulkan loader is not installed, or cannot be loaded.",
+            hint,
+        );
         let on_bus = machine.gpu_or_none(None, &missing);
         return [missing].into_iter().chain(on_bus).collect();
     }
@@ -73,7 +76,7 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Cause> {
     for Manifest { file, .. } in manifests.iter().filter(|own| own.exists && own.library.is_none()) {
         if !causes.iter().any(|cause| cause.message.contains(file)) {
             let message = format!("{file} cannot be read, is not valid JSON, or names no library.");
-            causes.push(Cause::new(
+            causes.push(Problem::diagnosed(
                 causes::MANIFEST_DANGLING,
                 message,
                 format!("Reinstall that driver, or delete {file}."),
@@ -94,22 +97,22 @@ fn has_no_loader(machine: &Symptoms<'_>) -> bool {
         && machine.snapshot.probed_by.is_some()
 }
 
-fn culprit(culprit: &Culprit) -> Cause {
+fn culprit(culprit: &Culprit) -> Problem {
     let Culprit { name, fault, .. } = culprit;
     match (&culprit.manifest, culprit.is_layer) {
-        (Some(file), false) => Cause::new(
+        (Some(file), false) => Problem::diagnosed(
             if culprit.hung { cause::DRIVER_HUNG } else { cause::DRIVER_CRASHED },
             format!("Loaded alone, the Vulkan driver {name} {fault}."),
             format!(
                 "Update that driver, or leave it out: move {file} away, or set `VK_DRIVER_FILES` to the other manifests."
             ),
         ),
-        (Some(file), true) => Cause::new(
+        (Some(file), true) => Problem::diagnosed(
             causes::LAYER_FAULT,
             format!("The drivers work, but with the implicit layer {name} the probe {fault}."),
             format!("Update or uninstall the layer ({file}), or set {}.", switch_of(culprit)),
         ),
-        (None, _) => Cause::new(
+        (None, _) => Problem::diagnosed(
             causes::LAYER_FAULT,
             format!("The drivers work with no layer, but with the layers the probe {fault}."),
             "Unset `VK_INSTANCE_LAYERS` and `VK_LOADER_LAYERS_ENABLE`, or set `VK_LOADER_LAYERS_DISABLE=~implicit~`.",
@@ -140,7 +143,7 @@ fn driver_variable<'a>(machine: &'a Symptoms<'_>) -> Option<(&'static str, &'a s
     DRIVER_VARIABLES.into_iter().find_map(|name| Some((name, machine.variable(name)?)))
 }
 
-fn variables(machine: &Symptoms<'_>, manifests: &[Manifest]) -> Vec<Cause> {
+fn variables(machine: &Symptoms<'_>, manifests: &[Manifest]) -> Vec<Problem> {
     let unset = |name: &str| format!("Run {}, or correct it.", ShellCommand::new(["unset", name]));
     let mut causes = Vec::new();
     if let Some((name, value)) = driver_variable(machine) {
@@ -163,7 +166,7 @@ fn variables(machine: &Symptoms<'_>, manifests: &[Manifest]) -> Vec<Cause> {
                     )
                 }),
             }
-            .map(|(kind, message)| Cause::new(kind, message, unset(name))),
+            .map(|(kind, message)| Problem::diagnosed(kind, message, unset(name))),
         );
     }
     for name in HIDING_VARIABLES {
@@ -171,7 +174,7 @@ fn variables(machine: &Symptoms<'_>, manifests: &[Manifest]) -> Vec<Cause> {
         let hides =
             |value: &&str| !value.is_empty() && (name != "MESA_VK_DEVICE_SELECT" || value.ends_with('!'));
         causes.extend(machine.variable(name).filter(hides).map(|value| {
-            Cause::new(
+            Problem::diagnosed(
                 cause::DEVICES_HIDDEN,
                 format!("{name} is `{value}`, which probably hides devices."),
                 unset(name),
@@ -182,7 +185,7 @@ fn variables(machine: &Symptoms<'_>, manifests: &[Manifest]) -> Vec<Cause> {
 }
 
 /// For the errors of the loader, and of NVIDIA's driver, that are about a driver.
-fn complaint(message: &str, manifests: &[Manifest]) -> Option<Cause> {
+fn complaint(message: &str, manifests: &[Manifest]) -> Option<Problem> {
     // A system with 32-bit drivers has manifests for both sizes.
     if message.to_ascii_lowercase().contains("layer") || message.contains("wrong ELF class") {
         return None;
@@ -192,12 +195,12 @@ fn complaint(message: &str, manifests: &[Manifest]) -> Option<Cause> {
         let owner =
             manifests.iter().find(|own| own.library.as_ref().is_some_and(|own| library.ends_with(own)));
         return Some(match owner {
-            Some(Manifest { file, .. }) => Cause::new(
+            Some(Manifest { file, .. }) => Problem::diagnosed(
                 causes::MANIFEST_DANGLING,
                 format!("{file} names {library}, which does not exist."),
                 format!("Reinstall that driver, or delete {file}."),
             ),
-            None => Cause::new(
+            None => Problem::diagnosed(
                 causes::MANIFEST_DANGLING,
                 format!("A Vulkan driver cannot be loaded, for want of {library}."),
                 if library.contains("nvidia") {
@@ -211,14 +214,14 @@ fn complaint(message: &str, manifests: &[Manifest]) -> Option<Cause> {
     let said = format!("The loader says: {}.", message.trim_end_matches('.'));
     if message.contains("Could not get 'vkCreateInstance'") && message.contains("nvidia") {
         let hint = "See that `nvidia-smi` works. In a container, install `libegl1` and add `graphics` to `NVIDIA_DRIVER_CAPABILITIES`.";
-        Some(Cause::new(causes::MANIFEST_DANGLING, said, hint))
+        Some(Problem::diagnosed(causes::MANIFEST_DANGLING, said, hint))
     } else if message.contains("Failed to open JSON file") {
         let hint = "Correct or unset `VK_DRIVER_FILES` and `VK_ICD_FILENAMES`, or reinstall that driver.";
-        Some(Cause::new(causes::MANIFEST_DANGLING, said, hint))
+        Some(Problem::diagnosed(causes::MANIFEST_DANGLING, said, hint))
     } else {
         regex!("Failed to parse|Could not get|undefined symbol|' not found|invalid ELF|file too short|Failed to open dynamic")
             .is_match(message)
-            .then(|| Cause::plain(causes::MANIFEST_DANGLING, said))
+            .then(|| Problem::failure(causes::MANIFEST_DANGLING, said))
     }
 }
 
@@ -233,7 +236,7 @@ fn is_unreached(machine: &Symptoms<'_>, vendor: &str, id: u64) -> bool {
     is_present && !has_device_of(machine, id)
 }
 
-fn nvidia(machine: &Symptoms<'_>, system: &ManifestEvidence) -> Option<Cause> {
+fn nvidia(machine: &Symptoms<'_>, system: &ManifestEvidence) -> Option<Problem> {
     let manifests =
         system.vulkan_manifests.as_ref().filter(|_| is_unreached(machine, "nvidia", VENDORS[0].2))?;
     let is_registered =
@@ -244,13 +247,13 @@ fn nvidia(machine: &Symptoms<'_>, system: &ManifestEvidence) -> Option<Cause> {
         let message = format!(
             "The container has NVIDIA's GPU but not {NVIDIA_LIBRARY}, and NVIDIA_DRIVER_CAPABILITIES is {setting}."
         );
-        return Some(Cause::plain(causes::NO_GRAPHICS_CAPABILITY, message));
+        return Some(Problem::failure(causes::NO_GRAPHICS_CAPABILITY, message));
     }
     (system.has_nvidia_vulkan && !is_registered && driver_variable(machine).is_none()).then(|| {
         let manifest = format!(
             r#"{{"file_format_version": "1.0.0", "ICD": {{"library_path": "{NVIDIA_LIBRARY}", "api_version": "1.3.0"}}}}"#
         );
-        Cause::new(
+        Problem::diagnosed(
             causes::MANIFEST_MISSING,
             format!("{NVIDIA_LIBRARY} is installed, but no manifest names it."),
             format!("Point `VK_DRIVER_FILES` to the driver's nvidia_icd.json, or write `{manifest}` to /etc/vulkan/icd.d/nvidia_icd.json."),
@@ -259,7 +262,7 @@ fn nvidia(machine: &Symptoms<'_>, system: &ManifestEvidence) -> Option<Cause> {
 }
 
 /// Where nothing else explains a GPU that Vulkan does not list.
-fn unreached(machine: &Symptoms<'_>, system: &ManifestEvidence) -> Vec<Cause> {
+fn unreached(machine: &Symptoms<'_>, system: &ManifestEvidence) -> Vec<Problem> {
     let only = match machine.inventory.devices().next() {
         Some(device) if !has_gpu(machine) => {
             format!(", only {}", device.facts.text("name").unwrap_or("a CPU"))
@@ -269,12 +272,12 @@ fn unreached(machine: &Symptoms<'_>, system: &ManifestEvidence) -> Vec<Cause> {
     // A CPU device that may yet pass leaves the verdict open for reasons of its own.
     let wants_gpu = !(has_gpu(machine) || (machine.undecided && machine.has_devices()));
     if machine.in_wsl() && wants_gpu {
-        return vec![Cause::plain(causes::WSL, format!("This is WSL, and Vulkan lists no GPU{only}."))];
+        return vec![Problem::failure(causes::WSL, format!("This is WSL, and Vulkan lists no GPU{only}."))];
     }
     let lacking = VENDORS.iter().filter(|(vendor, _, id, _)| is_unreached(machine, vendor, *id));
     let causes = Vec::from_iter(lacking.map(|(_, title, _, hint)| {
         let message = format!("The machine has an {title} GPU, but Vulkan does not list it{only}.");
-        Cause::new(causes::DRIVER_MISSING, message, *hint)
+        Problem::diagnosed(causes::DRIVER_MISSING, message, *hint)
     }));
     // A list that is cut short may lack the GPU for no other reason.
     let is_whole = machine.inventory.platforms.iter().all(|platform| platform.complete);
@@ -283,20 +286,20 @@ fn unreached(machine: &Symptoms<'_>, system: &ManifestEvidence) -> Vec<Cause> {
     }
     let has_bus_gpu = machine.system.pci_gpus.as_ref().map(|gpus| !gpus.is_empty());
     vec![if machine.in_container() && has_bus_gpu != Some(false) {
-        Cause::new(
+        Problem::diagnosed(
             cause::CONTAINER_WITHOUT_GPU,
             format!("Vulkan lists no GPU{only}, probably because this container was given none."),
             "Start the container with `--device /dev/dri` (AMD, Intel), or with `--gpus all -e NVIDIA_DRIVER_CAPABILITIES=all`.",
         )
     } else if system.vulkan_manifests.as_ref().is_some_and(Vec::is_empty) {
-        Cause::plain(causes::MANIFEST_MISSING, "No Vulkan driver is registered: there is no manifest.")
+        Problem::failure(causes::MANIFEST_MISSING, "No Vulkan driver is registered: there is no manifest.")
     } else if has_bus_gpu == Some(false) {
-        Cause::plain(
+        Problem::failure(
             cause::NO_GPU,
             format!("Vulkan lists no GPU{only}, and the PCI bus has none of NVIDIA, AMD or Intel."),
         )
     } else {
-        Cause::plain(
+        Problem::failure(
             causes::DRIVER_MISSING,
             format!("Vulkan lists no GPU{only}, so any GPU probably lacks a driver."),
         )

@@ -4,9 +4,9 @@ use std::sync::{Arc, LazyLock};
 
 use super::facts::PLATFORM;
 use crate::backend::function_table::{self, FunctionTable};
-use crate::backend::gpu_code::{Judgement, Remark, Weight};
+use crate::backend::gpu_code::Judgement;
 use crate::backend::libraries::{Demand, DriverFunction};
-use crate::model::{FactRef, Subject, cause};
+use crate::model::{FactRef, Impact, Problem, Subject, cause};
 
 static FIRST_VERSIONS: LazyLock<FunctionTable> =
     LazyLock::new(|| function_table::parse(include_str!("functions.txt")));
@@ -41,19 +41,19 @@ impl Demand for LoaderFunctions {
         let worst = lacking.max_by_key(|(function, since)| (!function.is_lazy, *since));
         let remark = worst.map(|(function, (major, minor))| {
             let DriverFunction { file, symbol, .. } = function;
-            function.when_missing(Remark {
-                weight: if loader.is_some() { Weight::Fail(cause::SYMBOL_MISSING) } else { Weight::Unknown },
-                message: format!(
-                    "{file} needs {symbol}, which came with Vulkan {major}.{minor}, and the loader's version is {found}"
-                ),
-                hint: loader.map(|_| "Update the Vulkan loader.".to_owned()),
+            let message = format!(
+                "{file} needs {symbol}, which came with Vulkan {major}.{minor}, and the loader's version is {found}"
+            );
+            function.when_missing(match loader {
+                Some(_) => Problem::diagnosed(cause::SYMBOL_MISSING, message, "Update the Vulkan loader."),
+                None => Problem::new(Impact::Unknown, message),
             })
         });
         let (major, minor) = self.0.iter().map(|(_, since)| *since).max().unwrap_or((1, 0));
         Judgement {
             wanted: format!("a loader for Vulkan {major}.{minor}"),
             found,
-            remarks: remark.into_iter().collect(),
+            problems: remark.into_iter().collect(),
         }
     }
 }

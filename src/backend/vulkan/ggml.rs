@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::causes::UNSUPPORTED;
 use super::datum::has_feature;
 use super::facts::{DEVICE, PLATFORM};
-use crate::backend::gpu_code::{Judgement, Remark, Weight};
+use crate::backend::gpu_code::Judgement;
 use crate::backend::libraries::Demand;
-use crate::model::{FactRef, Subject};
+use crate::model::{FactRef, Impact, Problem, Subject};
 
 #[derive(Debug)]
 struct Ggml;
@@ -45,15 +45,18 @@ impl Demand for Ggml {
             ),
         ];
         let remark = |(holds, need): (Option<bool>, &str)| {
-            let weight =
-                holds.map_or(Some(Weight::Unknown), |holds| (!holds).then_some(Weight::Fail(UNSUPPORTED)))?;
-            Some(Remark { weight, message: format!("ggml needs {need}"), hint: None })
+            let message = format!("ggml needs {need}");
+            match holds {
+                Some(true) => None,
+                Some(false) => Some(Problem::failure(UNSUPPORTED, message)),
+                None => Some(Problem::new(Impact::Unknown, message)),
+            }
         };
         let found = subject.device.and_then(|own| own.text("name")).unwrap_or("unknown").to_owned();
         Judgement {
             wanted: "a GPU that ggml accepts".to_owned(),
             found,
-            remarks: needs.into_iter().filter_map(remark).collect(),
+            problems: needs.into_iter().filter_map(remark).collect(),
         }
     }
 }

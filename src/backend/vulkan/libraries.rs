@@ -1,7 +1,7 @@
 //! Vulkan's shared libraries. Programs link only the loader, which finds the drivers.
 
-use crate::backend::gpu_code::{Remark, Weight};
 use crate::backend::libraries::{DriverCopy, Libraries};
+use crate::model::{Impact, Problem};
 use crate::text::ShellCommand;
 
 pub(super) const LOADER: &str = if cfg!(windows) {
@@ -30,17 +30,17 @@ pub(super) const LIBRARIES: Libraries = Libraries {
 };
 
 /// Browsers, wheels, the SDK and conda bring a loader of their own, which reads the system's manifests.
-fn untried_copy(copy: &DriverCopy<'_>) -> Option<Remark> {
+fn untried_copy(copy: &DriverCopy<'_>) -> Option<Problem> {
     let folder = copy.path.parent().unwrap_or(copy.path);
     let is_renamed =
         copy.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("libvulkan-"));
-    let (weight, which) = match (copy.is_by_variable, copy.is_only_copy) {
+    let (impact, which) = match (copy.is_by_variable, copy.is_only_copy) {
         (true, _) => return None,
         (_, true) => {
-            (Weight::Unknown, "may find drivers, but the system has no Vulkan loader to probe them with")
+            (Impact::Unknown, "may find drivers, but the system has no Vulkan loader to probe them with")
         }
         _ if is_renamed => return None,
-        _ => (Weight::Warning, "is not the Vulkan loader that was probed and may find other drivers"),
+        _ => (Impact::Warning, "is not the Vulkan loader that was probed and may find other drivers"),
     };
     let hint = if is_renamed || cfg!(windows) {
         copy.is_only_copy.then(|| "Install the system's Vulkan loader (Debian: `libvulkan1`).".to_owned())
@@ -50,5 +50,5 @@ fn untried_copy(copy: &DriverCopy<'_>) -> Option<Remark> {
             ShellCommand::prepend_to("LD_LIBRARY_PATH", &folder.to_string_lossy())
         ))
     };
-    Some(Remark { weight, message: format!("{}, which {which}", copy.sentence), hint })
+    Some(Problem::new(impact, format!("{}, which {which}", copy.sentence)).with_optional_fix(hint))
 }

@@ -40,7 +40,7 @@ pub(crate) static BACKEND: Backend = Backend {
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
     caveats: caveats::caveats,
-    fit_hint: |_, _, _| None,
+    fit_fix: |_, _, _| {},
     read_evidence: OwnEvidence::read::<LoaderEvidence>,
     read_system_evidence: OwnEvidence::read::<ManifestEvidence>,
     public_words: &evidence::PUBLIC_WORDS,

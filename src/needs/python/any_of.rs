@@ -1,7 +1,7 @@
 //! A device that suits at least one of several packages, or of one package's files.
 
-use crate::backend::{Demand, Judgement, NamedBuild, Weight};
-use crate::model::{FactRef, Subject};
+use crate::backend::{Demand, Judgement, NamedBuild};
+use crate::model::{FactRef, Impact, Subject};
 use crate::needs::start::DeviceNeed;
 
 /// The needs are of one backend.
@@ -20,17 +20,17 @@ impl Demand for AnyOf {
         let obstacle = |need: &DeviceNeed| {
             let judgements =
                 need.builds.iter().map(of_build).chain(need.demands.iter().map(|own| own.judge(device)));
-            let remarks = judgements.flat_map(|own| own.remarks);
-            remarks
-                .filter(|own| matches!(own.weight, Weight::Fail(_) | Weight::Unknown))
-                .min_by_key(|own| own.weight == Weight::Unknown)
+            let problems = judgements.flat_map(|own| own.problems);
+            problems
+                .filter(|own| own.is_failure() || own.lacks_facts())
+                .min_by_key(|own| own.impact == Impact::Unknown)
         };
         let obstacles: Option<Vec<_>> = self.0.iter().map(obstacle).collect();
-        let least = obstacles.into_iter().flatten().min_by_key(|remark| remark.weight != Weight::Unknown);
+        let least = obstacles.into_iter().flatten().min_by_key(|remark| remark.impact != Impact::Unknown);
         Judgement {
             wanted: "code that runs on it".to_owned(),
             found: "none".to_owned(),
-            remarks: least.into_iter().collect(),
+            problems: least.into_iter().collect(),
         }
     }
 }

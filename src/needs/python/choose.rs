@@ -11,8 +11,7 @@ use super::metadata::normalized;
 use super::module_files::is_spare;
 use super::parallel;
 use super::recipes::{Binaries, RECIPES, Recipe, Unjudged, torch};
-use crate::model::cause;
-use crate::needs::start::{Gravity, StartFinding};
+use crate::model::{Impact, Problem, cause};
 use crate::text::{Glob, closest};
 
 pub(super) enum Method {
@@ -83,7 +82,7 @@ impl Chosen {
 pub(super) struct Choice {
     pub packages: Vec<Chosen>,
     /// About packages that cannot be judged.
-    pub findings: Vec<StartFinding>,
+    pub findings: Vec<Problem>,
 }
 
 fn recipe_for(name: &str) -> Option<&'static Recipe> {
@@ -162,23 +161,23 @@ impl Choice {
                 "{} {why}, and requires no package that gpugate knows, so its use of a GPU cannot be judged",
                 package.title()
             );
-            let finding = StartFinding::new(format!("python.{name}.device"), Gravity::Unknown, message);
-            self.findings.push(finding.hint("Name the GPU package that it is built on instead."));
+            let finding = Problem::of_rule(format!("python.{name}.device"), Impact::Unknown, message);
+            self.findings.push(finding.with_fix("Name the GPU package that it is built on instead."));
         }
         frameworks.into_iter().for_each(|recipe| self.add_named(installation, recipe.name));
         self.packages.extend(binaries.map(|own| Chosen::by_binaries(own, true)));
     }
 }
 
-fn not_installed(installation: &Installation, name: &str) -> StartFinding {
+fn not_installed(installation: &Installation, name: &str) -> Problem {
     let mut unread = installation.path.unread.iter().chain(&installation.path.unread_extras);
     if let Some(Unread::Forbidden(part)) = unread.find(|unread| matches!(unread, Unread::Forbidden(_))) {
         let message = format!(
             "{name} cannot be imported: it is in no folder that can be read, and {}",
             files::forbidden_sentence(part)
         );
-        return StartFinding::new(format!("python.{name}.packages"), Gravity::Fail, message)
-            .hint(forbidden_hint(part));
+        return Problem::of_rule(format!("python.{name}.packages"), Impact::Failure, message)
+            .with_fix(forbidden_hint(part));
     }
     let message = format!("{name} is not installed for {}", installation.interpreter.path.display());
     let hint = match closest(name, installation.distributions.iter().map(|own| own.name.as_str())) {
@@ -187,17 +186,17 @@ fn not_installed(installation: &Installation, name: &str) -> StartFinding {
         // It may be a private package, whose name anyone can take in a public index.
         None => format!("Install {name} into that environment."),
     };
-    StartFinding::new(format!("python.{name}.packages"), Gravity::Fail, message)
-        .cause(cause::PACKAGE_MISSING)
-        .hint(hint)
+    Problem::of_rule(format!("python.{name}.packages"), Impact::Failure, message)
+        .with_cause(cause::PACKAGE_MISSING)
+        .with_fix(hint)
 }
 
 /// The package may be a GPU package, so the verdict cannot pass over it.
-fn unreadable(installation: &Installation, package: &Distribution, why: &Unjudged) -> StartFinding {
+fn unreadable(installation: &Installation, package: &Distribution, why: &Unjudged) -> Problem {
     let (reason, hint) = match why {
         Unjudged::Forbidden(part) => (files::forbidden_sentence(part), forbidden_hint(part)),
         Unjudged::Damaged(reason) => (reason.clone(), installation.reinstall(package).hint()),
     };
     let message = format!("{} may use a GPU, and cannot be judged, since {reason}", package.title());
-    StartFinding::new(format!("python.{}.packages", package.name), Gravity::Unknown, message).hint(hint)
+    Problem::of_rule(format!("python.{}.packages", package.name), Impact::Unknown, message).with_fix(hint)
 }

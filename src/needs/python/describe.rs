@@ -10,14 +10,15 @@ use super::files;
 use super::interpreter::{is_environment, is_named_python};
 use super::survey::{self, Survey};
 use super::target::PythonTarget;
-use crate::needs::start::{Gravity, StartFinding, StartSetting};
+use crate::model::{Impact, Problem};
+use crate::needs::start::StartSetting;
 use crate::text::printable;
 
 #[derive(Serialize)]
 pub(crate) struct EnvironmentNeeds {
     interpreter: String,
     python: String,
-    problems: Vec<Problem>,
+    problems: Vec<ShownProblem>,
     packages: Vec<Package>,
 }
 
@@ -29,19 +30,25 @@ struct Package {
     targets: Vec<String>,
     /// In the order of loading.
     libraries: Vec<String>,
-    problems: Vec<Problem>,
+    problems: Vec<ShownProblem>,
 }
 
 #[derive(Serialize)]
-struct Problem {
+struct ShownProblem {
     rule: String,
     message: String,
     hint: Option<String>,
 }
 
-fn problems(findings: Vec<StartFinding>) -> Vec<Problem> {
-    let amiss = findings.into_iter().filter(|own| own.gravity > Gravity::Note);
-    amiss.map(|own| Problem { rule: own.rule, message: own.message, hint: own.hint }).collect()
+fn problems(findings: Vec<Problem>) -> Vec<ShownProblem> {
+    let amiss = findings.into_iter().filter(|own| own.impact > Impact::Note);
+    amiss
+        .map(|own| ShownProblem {
+            rule: own.rule.unwrap_or_default(),
+            message: own.message,
+            hint: own.fix.map(|fix| fix.to_string()),
+        })
+        .collect()
 }
 
 impl EnvironmentNeeds {
@@ -78,8 +85,8 @@ impl EnvironmentNeeds {
 
 impl fmt::Display for EnvironmentNeeds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let told = |problems: &[Problem], indent: &str| {
-            let lines = |own: &Problem| {
+        let told = |problems: &[ShownProblem], indent: &str| {
+            let lines = |own: &ShownProblem| {
                 [
                     Some(format!("problem: {}", own.message)),
                     own.hint.as_ref().map(|hint| format!("hint: {hint}")),

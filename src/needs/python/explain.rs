@@ -6,9 +6,9 @@ use super::distribution::Distribution;
 use super::files;
 use super::installation::Installation;
 use super::remedy::Remedy;
-use crate::loader::{Found, Kind, Problem, Process, Via};
-use crate::model::cause;
-use crate::needs::start::StartFinding;
+use crate::loader::{Found, Kind, Problem as LoadProblem, Process, Via};
+use crate::model::{Problem, cause};
+use crate::needs::start::problems;
 
 /// The fix for a file or folder that this user may not read.
 pub(super) fn forbidden_hint(part: &Path) -> String {
@@ -20,11 +20,11 @@ impl Installation {
     pub fn explain(
         &self,
         rule: &str,
-        problem: &Problem,
+        problem: &LoadProblem,
         process: &Process,
         wheel_for: &dyn Fn(&str) -> Option<String>,
-    ) -> StartFinding {
-        let mut finding = StartFinding::of_problem(rule, problem, process, &self.path.folders);
+    ) -> Problem {
+        let mut finding = problems::explain_in_process(rule, problem, process, &self.path.folders);
         if problem.is_about_access() {
             return finding;
         }
@@ -36,34 +36,35 @@ impl Installation {
                     owners.iter().find_map(|(owner, row)| files::forbidden_part(&owner.site.join(&row.path)));
                 if let Some(part) = forbidden {
                     finding.message += &format!("; {}", files::forbidden_sentence(&part));
-                    finding.hint = Some(forbidden_hint(&part));
+                    finding.fix = Some(forbidden_hint(&part).into());
                 } else if let Some((owner, _)) =
                     owners.iter().find(|(owner, row)| files::is_gone(&owner.site.join(&row.path)))
                 {
                     finding.message +=
                         &format!("; {} installed it, and it has been deleted since", owner.title());
-                    finding.hint = Some(self.reinstall(owner).hint());
+                    finding.fix = Some(self.reinstall(owner).hint().into());
                 } else if let Some(wheel) = wheel_for(name).filter(|_| !has_copy) {
-                    finding.hint = Some(self.install(&[&wheel]).hint());
+                    finding.fix = Some(self.install(&[&wheel]).hint().into());
                 }
             }
             (_, Some(found)) if found.via == Via::LibraryPath && !self.is_condas(found) => {
-                finding = finding.cause(cause::LIBRARY_SHADOWED).hint(self.without_folder_of(&found.path));
+                finding =
+                    finding.with_cause(cause::LIBRARY_SHADOWED).with_fix(self.without_folder_of(&found.path));
             }
             (kind, Some(found)) => {
                 if let Some((story, remedy)) = self.overwritten(&found.path) {
                     finding.message = format!("{}; {story}", problem.sentence());
-                    finding = finding.cause(cause::PACKAGE_CONFLICT).hint(remedy.hint());
+                    finding = finding.with_cause(cause::PACKAGE_CONFLICT).with_fix(remedy.hint());
                 } else if let Some(remedy) =
                     self.conda_install(&[], &["libstdcxx-ng>=14"]).filter(|_| self.is_condas(found))
                 {
-                    finding.hint = Some(remedy.hint());
+                    finding.fix = Some(remedy.hint().into());
                 } else if let Some(owner) = self.owner(&found.path) {
                     finding.message += &format!("; that file is from {}", owner.title());
                     let wanted =
                         wheel_for(&found.name).filter(|_| !matches!(kind, Kind::LibraryUnusable { .. }));
                     let upgrade = wanted.map(|wheel| self.install_with(&["--upgrade"], &[&wheel]));
-                    finding.hint = Some(upgrade.unwrap_or_else(|| self.reinstall(owner)).hint());
+                    finding.fix = Some(upgrade.unwrap_or_else(|| self.reinstall(owner)).hint().into());
                 }
             }
             _ => {}

@@ -7,12 +7,12 @@ use super::explain::forbidden_hint;
 use super::files::{self, SOURCE_BYTES};
 use super::installation::Installation;
 use super::remedy::Remedy;
-use crate::loader::{FileId, Load, Loaded, Problem, Process, Severity};
-use crate::model::{Version, cause};
-use crate::needs::start::{Gravity, StartFinding};
+use crate::loader::{FileId, Load, Loaded, Problem as LoadProblem, Process, Severity};
+use crate::model::{Impact, Problem, Version, cause};
+use crate::needs::start::problems;
 
 /// The error is the finding that ends the import.
-pub(super) type Step<T = ()> = Result<T, Box<StartFinding>>;
+pub(super) type Step<T = ()> = Result<T, Box<Problem>>;
 
 /// The GPU API that a build is for.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +52,7 @@ pub(super) struct Import<'a> {
     /// The positions of the files that it answers for.
     own_files: Vec<usize>,
     pub purpose: Purpose,
-    pub findings: Vec<StartFinding>,
+    pub findings: Vec<Problem>,
     /// Patterns of loaded files or kernels whose GPU code it can do without.
     pub optional: Vec<String>,
     /// Optional files of which one has to run, as it has no other GPU code.
@@ -132,43 +132,45 @@ impl<'a> Import<'a> {
     }
 
     /// `what` reads on from the package's name.
-    pub fn unknown(&self, what: &str) -> Box<StartFinding> {
+    pub fn unknown(&self, what: &str) -> Box<Problem> {
         let finding =
-            StartFinding::new(self.rule("libraries"), Gravity::Unknown, format!("{} {what}", self.title()));
-        Box::new(finding.hint("Add --verify to import it and see."))
+            Problem::of_rule(self.rule("libraries"), Impact::Unknown, format!("{} {what}", self.title()));
+        Box::new(finding.with_fix("Add --verify to import it and see."))
     }
 
-    pub fn mismatch(&self, message: String, remedy: &Remedy) -> Box<StartFinding> {
-        let finding = StartFinding::new(self.rule("packages"), Gravity::Fail, message);
-        Box::new(finding.cause(cause::PACKAGE_MISMATCH).hint(remedy.hint()))
+    pub fn mismatch(&self, message: String, remedy: &Remedy) -> Box<Problem> {
+        let finding = Problem::of_rule(self.rule("packages"), Impact::Failure, message);
+        Box::new(finding.with_cause(cause::PACKAGE_MISMATCH).with_fix(remedy.hint()))
     }
 
-    pub fn conflict(&self, message: String, remedy: &Remedy) -> Box<StartFinding> {
-        Box::new(self.mismatch(message, remedy).cause(cause::PACKAGE_CONFLICT))
+    pub fn conflict(&self, message: String, remedy: &Remedy) -> Box<Problem> {
+        Box::new(self.mismatch(message, remedy).with_cause(cause::PACKAGE_CONFLICT))
     }
 
     /// For a step that the package can do without.
-    pub fn warn(&mut self, finding: StartFinding) {
+    pub fn warn(&mut self, finding: Problem) {
         if self.findings.iter().all(|own| own.message != finding.message) {
             self.findings.push(finding.at_most_warning());
         }
     }
 
     /// For a step whose failure stops most programs, though not all. --verify does not settle it.
-    pub fn doubt(&mut self, finding: StartFinding, consequence: &str) {
+    pub fn doubt(&mut self, finding: Problem, consequence: &str) {
         let message = format!("{}; {consequence}", finding.message);
-        self.findings.push(StartFinding {
-            rule: self.rule("packages"),
-            gravity: Gravity::Unknown,
+        self.findings.push(Problem {
+            rule: Some(self.rule("packages")),
+            impact: Impact::Unknown,
             message,
             ..finding
         });
     }
 
-    fn forbidden(&self, part: &Path) -> Box<StartFinding> {
+    fn forbidden(&self, part: &Path) -> Box<Problem> {
         let message =
             format!("{} cannot be imported, since {}", self.title(), files::forbidden_sentence(part));
-        Box::new(StartFinding::new(self.rule("packages"), Gravity::Fail, message).hint(forbidden_hint(part)))
+        Box::new(
+            Problem::of_rule(self.rule("packages"), Impact::Failure, message).with_fix(forbidden_hint(part)),
+        )
     }
 
     /// Each is a module that the import needs, and the package that has it.
@@ -191,7 +193,7 @@ impl<'a> Import<'a> {
                     None => ("which is not installed", installation.install(&[name])),
                 };
                 let message = format!("{} imports {name}, {state}", self.title());
-                return Err(Box::new(self.mismatch(message, &remedy).cause(cause::PACKAGE_MISSING)));
+                return Err(Box::new(self.mismatch(message, &remedy).with_cause(cause::PACKAGE_MISSING)));
             }
         }
         Ok(())
@@ -213,7 +215,7 @@ impl<'a> Import<'a> {
     }
 
     /// A file that the recipe expects is gone, or else the recipe does not fit this release.
-    pub fn absent(&self, relative: &str) -> Box<StartFinding> {
+    pub fn absent(&self, relative: &str) -> Box<Problem> {
         let path = self.site.join(relative);
         if let Some(part) = path.ancestors().take(2).find_map(files::forbidden_part) {
             return self.forbidden(&part);
@@ -235,8 +237,10 @@ impl<'a> Import<'a> {
                     owner.title(),
                     relative.trim_end_matches('.')
                 );
-                let finding = StartFinding::new(self.rule("packages"), Gravity::Fail, message);
-                Box::new(finding.cause(cause::PACKAGE_MISSING).hint(installation.reinstall(owner).hint()))
+                let finding = Problem::of_rule(self.rule("packages"), Impact::Failure, message);
+                Box::new(
+                    finding.with_cause(cause::PACKAGE_MISSING).with_fix(installation.reinstall(owner).hint()),
+                )
             }
             None if self.distribution.is_editable() => self.unknown(
                 "is an editable install, and only running its import hook would show where its files are",
@@ -296,7 +300,7 @@ impl<'a> Import<'a> {
     }
 
     /// The inner error is the worst problem of a load that fails. It leaves the process as it was.
-    pub fn attempt(&mut self, load: &Load) -> Step<Result<FileId, Problem>> {
+    pub fn attempt(&mut self, load: &Load) -> Step<Result<FileId, LoadProblem>> {
         let mut process = self.process()?.clone();
         let outcome = process.load(load);
         match (outcome.file, outcome.problems.into_iter().next()) {
@@ -324,14 +328,14 @@ impl<'a> Import<'a> {
         Ok(path.exists() && self.attempt(&Load::new(path))?.is_ok())
     }
 
-    pub fn explain(&self, problem: &Problem) -> Box<StartFinding> {
+    pub fn explain(&self, problem: &LoadProblem) -> Box<Problem> {
         let rule = self.rule("libraries");
         let Some(process) = &self.process else {
-            return Box::new(StartFinding::of_bare_problem(&rule, problem));
+            return Box::new(problems::explain(&rule, problem));
         };
         // What the interpreter opens, it opens for the package.
         let is_by_python = problem.file == process.file(FileId::PROGRAM).path;
-        let problem = &Problem {
+        let problem = &LoadProblem {
             file: if is_by_python { self.title().into() } else { problem.file.clone() },
             ..problem.clone()
         };

@@ -14,9 +14,8 @@ use super::module_files::{self, Damage, ModuleFile, is_spare};
 use super::shortened::Shortened;
 use super::source::Reach;
 use super::syntax::identifiers;
-use crate::loader::{Kind, Load, Problem, Severity};
-use crate::model::cause;
-use crate::needs::start::{Gravity, StartFinding};
+use crate::loader::{Kind, Load, Problem as LoadProblem, Severity};
+use crate::model::{Impact, Problem, cause};
 
 struct DamagedModule<'a> {
     package: &'a Distribution,
@@ -25,7 +24,7 @@ struct DamagedModule<'a> {
 }
 
 /// The finding for the worst damage to the imported package, to its `parts`, or to a dependency that it imports.
-pub(super) fn check(import: &Import<'_>, parts: &[&Distribution]) -> Option<StartFinding> {
+pub(super) fn check(import: &Import<'_>, parts: &[&Distribution]) -> Option<Problem> {
     let mut packages = vec![&import.distribution];
     for other in parts.iter().copied().chain(&import.dependencies) {
         if other.site == import.distribution.site && packages.iter().all(|known| known.name != other.name) {
@@ -46,13 +45,13 @@ pub(super) fn check(import: &Import<'_>, parts: &[&Distribution]) -> Option<Star
     let top_level = modules.iter().filter_map(|file| file.module.split('/').next());
     let reach = Reach::from_roots(site, &import.roots, &top_level.collect());
     if let Some(fatal) = damaged.iter().find(|module| stops_import(module, &reach)) {
-        return Some(fatal.finding(import, Gravity::Fail, ""));
+        return Some(fatal.finding(import, Impact::Failure, ""));
     }
     let is_reached = |module: &&DamagedModule<'_>| {
         reach.modules.contains(&module.file.module) && !module.package.is_from_conda()
     };
     if let Some(suspect) = damaged.iter().filter(is_reached).find(|module| !module.is_edited(&modules)) {
-        return Some(suspect.finding(import, Gravity::Unknown, "; the import reaches that module"));
+        return Some(suspect.finding(import, Impact::Unknown, "; the import reaches that module"));
     }
     // conda changes a package after its `RECORD` is written, and most of a dependency is never used.
     damaged.retain(|DamagedModule { package, file, .. }| {
@@ -60,12 +59,12 @@ pub(super) fn check(import: &Import<'_>, parts: &[&Distribution]) -> Option<Star
     });
     let (edited, broken): (Vec<_>, Vec<_>) = damaged.iter().partition(|module| module.is_edited(&modules));
     if let Some(named) = first_named(site, &broken, &modules) {
-        return Some(named.finding(import, Gravity::Unknown, "; a program fails if it reaches that module"));
+        return Some(named.finding(import, Impact::Unknown, "; a program fails if it reaches that module"));
     }
     let unused =
-        broken.first().map(|module| module.finding(import, Gravity::Warning, "; no other module names it"));
+        broken.first().map(|module| module.finding(import, Impact::Warning, "; no other module names it"));
     unused
-        .or_else(|| Some(edited.first()?.finding(import, Gravity::Note, "; it is taken to have been edited")))
+        .or_else(|| Some(edited.first()?.finding(import, Impact::Note, "; it is taken to have been edited")))
 }
 
 /// Leaves out what another record explains, and libraries that load all the same.
@@ -102,7 +101,7 @@ fn damage_in<'a>(
 /// What the loader makes of this very file: `None` if it takes it.
 fn damage_to_loader(import: &Import<'_>, library: &Path) -> Option<Damage> {
     let problems = import.process().ok()?.clone().load(&Load::new(library)).problems;
-    let is_about_it = |problem: &&Problem| matches!(&problem.kind, Kind::LibraryUnusable { found, .. } if found.path == library);
+    let is_about_it = |problem: &&LoadProblem| matches!(&problem.kind, Kind::LibraryUnusable { found, .. } if found.path == library);
     let is_certain = problems.iter().find(is_about_it)?.severity != Severity::Unknown;
     Some(if is_certain { Damage::DamagedLibrary } else { Damage::DoubtfulLibrary })
 }
@@ -146,7 +145,7 @@ impl DamagedModule<'_> {
     }
 
     /// `consequence` is added to the end of the sentence.
-    fn finding(&self, import: &Import<'_>, gravity: Gravity, consequence: &str) -> StartFinding {
+    fn finding(&self, import: &Import<'_>, impact: Impact, consequence: &str) -> Problem {
         let Self { package, file, damage } = self;
         let path = package.site.join(&file.row.path);
         let state = match damage {
@@ -163,11 +162,13 @@ impl DamagedModule<'_> {
             ),
         };
         let message = format!("{} installed {}, {state}{consequence}", package.title(), file.row.path);
-        let finding = StartFinding::new(import.rule("packages"), gravity, message);
+        let finding = Problem::of_rule(import.rule("packages"), impact, message);
         match damage {
-            _ if gravity == Gravity::Note => finding,
-            Damage::Forbidden(part) => finding.hint(forbidden_hint(part)),
-            _ => finding.cause(cause::PACKAGE_MISSING).hint(import.installation.reinstall(package).hint()),
+            _ if impact == Impact::Note => finding,
+            Damage::Forbidden(part) => finding.with_fix(forbidden_hint(part)),
+            _ => finding
+                .with_cause(cause::PACKAGE_MISSING)
+                .with_fix(import.installation.reinstall(package).hint()),
         }
     }
 }

@@ -9,8 +9,8 @@ use super::any_of::AnyOf;
 use super::interpreter::is_environment;
 use super::survey::{INTERPRETER, Package, Survey};
 use super::target::PythonTarget;
-use crate::model::ReportedPackage;
-use crate::needs::start::{DeviceNeed, Gravity, HostDemand, Start, StartFinding, StartSetting};
+use crate::model::{Impact, Problem, ReportedPackage};
+use crate::needs::start::{DeviceNeed, HostDemand, Start, StartSetting};
 use crate::text::printable;
 
 /// With the interpreter's path.
@@ -22,13 +22,13 @@ pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<
     let mut survey = match Survey::of(target, setting) {
         Err(error) if setting.is_guess => {
             let message = format!("the command's Python packages are not judged: {error:#}");
-            let findings = vec![StartFinding::new(INTERPRETER, Gravity::Warning, printable(&message))];
+            let findings = vec![Problem::of_rule(INTERPRETER, Impact::Warning, printable(&message))];
             return Ok(Start { findings, ..Start::default() });
         }
         survey => survey?,
     };
     let has_answer =
-        !survey.packages.is_empty() || survey.findings.iter().any(|own| own.gravity > Gravity::Warning);
+        !survey.packages.is_empty() || survey.findings.iter().any(|own| own.impact > Impact::Warning);
     ensure!(has_answer || setting.is_guess, NoGpuPackage(survey.interpreter));
     let findings = std::mem::take(&mut survey.findings);
     let mut start = Start { rules: vec![INTERPRETER.to_owned()], findings, ..Start::default() };
@@ -36,8 +36,8 @@ pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<
         start.host = HostDemand::of_this_system(INTERPRETER, "the Python environment");
     }
     if setting.is_guess {
-        let may_start = |finding: StartFinding| {
-            if finding.gravity == Gravity::Fail { finding } else { finding.at_most_warning() }
+        let may_start = |finding: Problem| {
+            if finding.impact == Impact::Failure { finding } else { finding.at_most_warning() }
         };
         start.findings = start.findings.into_iter().map(may_start).collect();
         start.needs.extend(excuse_all_but_one(&mut survey.packages));
@@ -50,7 +50,7 @@ pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<
             survey.version,
             Vec::from_iter(survey.packages.iter().map(described)).join(", ")
         );
-        start.findings.insert(0, StartFinding::new(INTERPRETER, Gravity::Note, printable(&message)));
+        start.findings.insert(0, Problem::of_rule(INTERPRETER, Impact::Note, printable(&message)));
     }
     start.packages.push(ReportedPackage::named("Python", Some(&survey.version)));
     for Package { start: own, name, version, built_for, .. } in survey.packages {
@@ -71,18 +71,18 @@ pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<
 }
 
 /// What to tell someone who gives an environment's folder to `--binary`.
-pub(crate) fn pointer(path: &Path) -> Option<StartFinding> {
+pub(crate) fn pointer(path: &Path) -> Option<Problem> {
     let is_site = path.ends_with("site-packages") || path.ends_with("dist-packages");
     let message =
         "this is a Python environment: --binary judges only GPU code, and --python whether its packages load";
-    (is_site || is_environment(path)).then(|| StartFinding::new(INTERPRETER, Gravity::Note, message))
+    (is_site || is_environment(path)).then(|| Problem::of_rule(INTERPRETER, Impact::Note, message))
 }
 
 /// Beside a package that works, a broken one only warns. If several may work, the result is the need
 /// that one of them does.
 fn excuse_all_but_one(packages: &mut [Package]) -> Option<DeviceNeed> {
     let worst = |package: &Package| {
-        package.start.findings.iter().map(|finding| finding.gravity).max().max(Some(Gravity::Warning))
+        package.start.findings.iter().map(|finding| finding.impact).max().max(Some(Impact::Warning))
     };
     let is_candidate = |package: &Package| package.uses_gpu && !package.extends_torch;
     let best = packages
@@ -90,15 +90,15 @@ fn excuse_all_but_one(packages: &mut [Package]) -> Option<DeviceNeed> {
         .filter(|own| is_candidate(own))
         .filter_map(worst)
         .min()
-        .filter(|best| *best < Gravity::Fail)?;
+        .filter(|best| *best < Impact::Failure)?;
     let works = |package: &Package| is_candidate(package) && worst(package) == Some(best);
     let working =
         Vec::from_iter(packages.iter().filter(|own| works(own)).flat_map(|own| own.start.needs.clone()));
     let is_alone = packages.iter().filter(|own| works(own)).count() == 1;
-    for package in packages.iter_mut().filter(|own| !(works(own) && (is_alone || best == Gravity::Unknown))) {
+    for package in packages.iter_mut().filter(|own| !(works(own) && (is_alone || best == Impact::Unknown))) {
         let start = &mut package.start;
         start.findings =
-            std::mem::take(&mut start.findings).into_iter().map(StartFinding::at_most_warning).collect();
+            std::mem::take(&mut start.findings).into_iter().map(Problem::at_most_warning).collect();
         start.needs.iter_mut().for_each(|need| need.is_required = false);
         start.trials.iter_mut().for_each(|trial| trial.is_required = false);
     }

@@ -16,9 +16,9 @@ use super::target::PythonTarget;
 use super::{integrity, parallel};
 use crate::backend::{self, BACKENDS, Backend};
 use crate::loader::{FileId, Loaded, Process};
-use crate::model::cause;
+use crate::model::{Dependency, Impact, Problem, cause};
 use crate::needs::start::gpu::{GpuUser, driver_functions};
-use crate::needs::start::{DeviceNeed, Gravity, Start, StartFinding, StartSetting, Trial};
+use crate::needs::start::{DeviceNeed, Start, StartSetting, Trial, problems};
 use crate::text::printable;
 
 pub(super) const INTERPRETER: &str = "python.interpreter";
@@ -29,7 +29,7 @@ pub(crate) struct Survey {
     pub interpreter: PathBuf,
     pub version: String,
     /// About the interpreter, and packages that could not be judged.
-    pub findings: Vec<StartFinding>,
+    pub findings: Vec<Problem>,
     pub packages: Vec<Package>,
 }
 
@@ -67,7 +67,7 @@ impl Survey {
         let interpreter = installation.interpreter.path.clone();
         let mut survey =
             Self { interpreter, version: format!("{major}.{minor}"), findings, packages: Vec::new() };
-        if survey.findings.iter().any(|finding| finding.gravity == Gravity::Fail) {
+        if survey.findings.iter().any(|finding| finding.impact == Impact::Failure) {
             return Ok(survey);
         }
         let choice = match &target.packages[..] {
@@ -87,7 +87,7 @@ impl Survey {
             survey.packages.iter_mut().flat_map(|own| &mut own.start.findings).chain(&mut survey.findings)
         {
             finding.message = printable(&finding.message).into_owned();
-            finding.hint = finding.hint.as_deref().map(|hint| printable(hint).into_owned());
+            finding.fix = finding.fix.as_ref().map(|fix| printable(&fix.to_string()).into_owned().into());
         }
         Ok(survey)
     }
@@ -98,35 +98,35 @@ impl Survey {
     }
 }
 
-fn not_run(script: &UnknownScript) -> StartFinding {
-    StartFinding::new(INTERPRETER, Gravity::Unknown, printable(&script.to_string()))
-        .hint("Name the real interpreter. If you trust the script, `gpugate check --verify` runs it.")
+fn not_run(script: &UnknownScript) -> Problem {
+    Problem::of_rule(INTERPRETER, Impact::Unknown, printable(&script.to_string()))
+        .with_fix("Name the real interpreter. If you trust the script, `gpugate check --verify` runs it.")
 }
 
 /// What is not read may hold a folder with another package, or a version that one demands.
-fn unread_files(installation: &Installation, chosen: &[Chosen]) -> Vec<StartFinding> {
-    let finding = |unread: &Unread, gravity| {
+fn unread_files(installation: &Installation, chosen: &[Chosen]) -> Vec<Problem> {
+    let finding = |unread: &Unread, impact| {
         let hint = match unread {
             Unread::Forbidden(part) => forbidden_hint(part),
             Unread::Failed(..) => "Reinstall the package that wrote it.".to_owned(),
         };
-        StartFinding::new(INTERPRETER, gravity, unread.to_string()).hint(hint)
+        Problem::of_rule(INTERPRETER, impact, unread.to_string()).with_fix(hint)
     };
     let records = chosen
         .iter()
         .flat_map(|package| ["METADATA", "RECORD"].map(|name| package.distribution.info.join(name)));
     let records: Vec<Unread> = records.filter_map(|file| Unread::of(&file, RECORD_BYTES)).collect();
     let needed =
-        installation.path.unread.iter().chain(&records).map(|unread| finding(unread, Gravity::Unknown));
+        installation.path.unread.iter().chain(&records).map(|unread| finding(unread, Impact::Unknown));
     // Python passes over these too, so what was found elsewhere is what it imports.
-    let gravity = if chosen.is_empty() { Gravity::Unknown } else { Gravity::Warning };
-    let extra = installation.path.unread_extras.iter().map(|unread| finding(unread, gravity));
-    let mut findings: Vec<StartFinding> = needed.chain(extra).collect();
+    let impact = if chosen.is_empty() { Impact::Unknown } else { Impact::Warning };
+    let extra = installation.path.unread_extras.iter().map(|unread| finding(unread, impact));
+    let mut findings: Vec<Problem> = needed.chain(extra).collect();
     findings.dedup_by(|second, first| first.message == second.message);
     findings
 }
 
-fn start_interpreter(installation: &Installation) -> (Option<Process>, Vec<StartFinding>) {
+fn start_interpreter(installation: &Installation) -> (Option<Process>, Vec<Problem>) {
     let path = &installation.interpreter.path;
     if path.extension().is_some_and(|own| own == "exe") {
         return (None, Vec::new());
@@ -142,12 +142,12 @@ fn start_interpreter(installation: &Installation) -> (Option<Process>, Vec<Start
             (Some(process), findings)
         }
         Err(problem) => {
-            let mut finding = StartFinding::of_bare_problem(INTERPRETER, &problem);
+            let mut finding = problems::explain(INTERPRETER, &problem);
             if !path.exists() && files::forbidden_part(path).is_none() {
                 let link = path.read_link().map(|target| format!(" (it is a link to {})", target.display()));
                 finding.message += &link.unwrap_or_default();
-                finding =
-                    finding.hint("Install the Python that the environment was made with, or make it again.");
+                finding = finding
+                    .with_fix("Install the Python that the environment was made with, or make it again.");
             }
             (None, vec![finding])
         }
@@ -184,14 +184,14 @@ fn import_all<'a>(
 }
 
 /// Adds what damaged modules mean to the finding that ended an import, if one did. Only one of them fails.
-fn with_damage(import: &mut Import<'_>, chosen: &Chosen, ending: Option<StartFinding>) -> Vec<StartFinding> {
-    if ending.as_ref().is_some_and(|finding| finding.gravity == Gravity::Fail) {
+fn with_damage(import: &mut Import<'_>, chosen: &Chosen, ending: Option<Problem>) -> Vec<Problem> {
+    if ending.as_ref().is_some_and(|finding| finding.impact == Impact::Failure) {
         return ending.into_iter().collect();
     }
     import.roots.extend(chosen.top_level());
     match integrity::check(import, &chosen.parts(import.installation)) {
         // Whatever else was read from such a package is in doubt.
-        Some(damage) if damage.gravity == Gravity::Fail => {
+        Some(damage) if damage.impact == Impact::Failure => {
             if matches!(import.purpose, Purpose::Cpu(..)) {
                 import.purpose = Purpose::Unstated;
             }
@@ -203,14 +203,14 @@ fn with_damage(import: &mut Import<'_>, chosen: &Chosen, ending: Option<StartFin
 }
 
 /// How much it matters that a package is a CPU-only build, given the names of those that do use a GPU.
-fn gravity_of_cpu_build(chosen: &Chosen, gpu_users: &[String]) -> Gravity {
+fn impact_of_cpu_build(chosen: &Chosen, gpu_users: &[String]) -> Impact {
     if chosen.is_named || gpu_users.is_empty() {
-        return Gravity::Fail;
+        return Impact::Failure;
     }
     // Those who use JAX or TensorFlow often take torch for CPUs on purpose, to load their data.
     let has_framework = gpu_users.iter().any(|name| recipes::is_framework(name));
     let is_meant_for_gpu = chosen.extends_torch() || (chosen.name == torch::RECIPE.name && !has_framework);
-    if is_meant_for_gpu { Gravity::Unknown } else { Gravity::Warning }
+    if is_meant_for_gpu { Impact::Unknown } else { Impact::Warning }
 }
 
 fn package(
@@ -225,16 +225,16 @@ fn package(
     let built_for = match &import.purpose {
         Purpose::Unstated => None,
         Purpose::Cpu(what, hint) => {
-            let gravity = gravity_of_cpu_build(chosen, gpu_users);
-            let hint = match gravity {
-                Gravity::Unknown => format!(
+            let impact = impact_of_cpu_build(chosen, gpu_users);
+            let hint = match impact {
+                Impact::Unknown => format!(
                     "{hint} If the program needs no GPU from it, name the packages that it does with --package."
                 ),
                 _ => hint.clone(),
             };
             let finding =
-                StartFinding::new(import.rule("build"), gravity, format!("{} {what}", import.title()));
-            start.findings.push(finding.cause(cause::CPU_ONLY_BUILD).hint(hint));
+                Problem::of_rule(import.rule("build"), impact, format!("{} {what}", import.title()));
+            start.findings.push(finding.with_cause(cause::CPU_ONLY_BUILD).with_fix(hint));
             Some("CPU".to_owned())
         }
         Purpose::Gpu(api) => {
@@ -276,13 +276,13 @@ fn add_device(
     let (title, prefix) = (import.title(), format!("python.{}", import.name));
     let reason = format!("{title} is built for {built_for}");
     let Some(backend) = backend::find(api.key) else {
-        let finding = StartFinding::new(
+        let finding = Problem::of_rule(
             import.rule("device"),
-            Gravity::Unknown,
-            reason + ", whose devices gpugate cannot judge",
+            Impact::Unknown,
+            format!("{reason}, whose devices gpugate cannot judge"),
         );
-        let finding =
-            StartFinding { vendor: api.vendor, ..finding.hint("Add --verify to try it on the GPU.") };
+        let depends_on = api.vendor.map(|vendor| Dependency::GpuOfVendor { vendor, reason });
+        let finding = Problem { depends_on, ..finding.with_fix("Add --verify to try it on the GPU.") };
         return start.findings.extend((!extends_torch).then_some(finding));
     };
     // A vendor's libraries support what a driver's runtime does, and their code is most of the bytes. Those that

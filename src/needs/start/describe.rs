@@ -7,9 +7,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::program::read_with_process;
-use super::result::Gravity;
 use super::setting::StartSetting;
 use crate::loader::{FileId, Via, file_name, is_dynamic_program, is_executable};
+use crate::model::Impact;
 use crate::text::printable;
 
 #[derive(Serialize)]
@@ -17,7 +17,7 @@ pub(crate) struct ProgramNeeds {
     path: String,
     /// In the order of loading.
     libraries: Vec<Library>,
-    problems: Vec<Problem>,
+    problems: Vec<ShownProblem>,
     devices: Vec<Device>,
 }
 
@@ -32,7 +32,7 @@ struct Library {
 }
 
 #[derive(Serialize)]
-struct Problem {
+struct ShownProblem {
     rule: String,
     message: String,
     hint: Option<String>,
@@ -65,7 +65,7 @@ impl ProgramNeeds {
             wanted_by: file_name(&process.file(file.wanted_by.unwrap_or(FileId::PROGRAM)).path),
             system: file.via.is_system(),
         });
-        let amiss = start.findings.into_iter().filter(|own| own.gravity > Gravity::Note);
+        let amiss = start.findings.into_iter().filter(|own| own.impact > Impact::Note);
         let devices = start.needs.into_iter().map(|need| {
             let mut targets: Vec<String> = Vec::new();
             for target in need.builds.iter().flat_map(|named| named.build.targets()) {
@@ -79,7 +79,11 @@ impl ProgramNeeds {
             path: path.display().to_string(),
             libraries: libraries.collect(),
             problems: amiss
-                .map(|own| Problem { rule: own.rule, message: own.message, hint: own.hint })
+                .map(|own| ShownProblem {
+                    rule: own.rule.unwrap_or_default(),
+                    message: own.message,
+                    hint: own.fix.map(|fix| fix.to_string()),
+                })
                 .collect(),
             devices: devices.collect(),
         }))
@@ -112,7 +116,7 @@ impl fmt::Display for ProgramNeeds {
             let names = Vec::from_iter(system.iter().map(|library| library.name.as_str()));
             line(format!("  of the system: {}", names.join(" ")))?;
         }
-        for Problem { message, hint, .. } in &self.problems {
+        for ShownProblem { message, hint, .. } in &self.problems {
             line(format!("  problem: {message}"))?;
             hint.iter().try_for_each(|hint| line(format!("  hint: {hint}")))?;
         }

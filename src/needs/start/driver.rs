@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::result::{DeviceNeed, Gravity, Start, StartFinding};
+use super::result::{DeviceNeed, Start};
 use super::setting::StartSetting;
-use super::user_runtime;
+use super::{problems, user_runtime};
 use crate::backend::{Backend, DriverCopy, DriverFunction};
 use crate::loader::{Environment, FileId, Load, Process, Via, file_name};
-use crate::model::cause;
+use crate::model::{Impact, Problem, cause};
 
 impl Start {
     /// Adds what comes of the driver's library that the process gets, and of the functions that
@@ -26,7 +26,7 @@ impl Start {
             None => untried = untried_driver(&rule, process, backend, setting),
         }
         if let Some((_, finding)) = untried.filter(|(by, _)| asking(*by)) {
-            let is_undecided = finding.gravity == Gravity::Unknown;
+            let is_undecided = finding.impact == Impact::Unknown;
             self.findings.push(if need.is_required { finding } else { finding.at_most_warning() });
             // The probe's devices are not those that this loader would list, so their lack proves nothing.
             need.is_required &= !(is_undecided && backend.libraries.is_loader);
@@ -37,7 +37,7 @@ impl Start {
             let message =
                 format!("{name} loads the 32-bit {title} drivers, and only the 64-bit ones are probed");
             let hint = format!("See that the GPU's 32-bit driver is installed too, then waive {rule}.");
-            let finding = StartFinding::new(&rule, Gravity::Unknown, message).hint(hint);
+            let finding = Problem::of_rule(&rule, Impact::Unknown, message).with_fix(hint);
             self.findings.push(if need.is_required { finding } else { finding.at_most_warning() });
         }
         let mut functions = driver_functions(process, backend, asking);
@@ -48,7 +48,7 @@ impl Start {
                  needs of them, such as {symbol}",
                 backend.title
             );
-            self.findings.push(StartFinding::new(rule, Gravity::Note, message));
+            self.findings.push(Problem::of_rule(rule, Impact::Note, message));
         }
         self.needs.push(need);
     }
@@ -87,7 +87,7 @@ fn untried_driver(
     process: &Process,
     backend: &Backend,
     setting: &StartSetting<'_>,
-) -> Option<(FileId, StartFinding)> {
+) -> Option<(FileId, Problem)> {
     // Wheels put a hash into the name of their copy of a loader.
     let renamed = format!("{}-", backend.libraries.probed.split('.').next().unwrap_or_default());
     let bundled = process.find(|name| name.starts_with(&renamed)).filter(|_| backend.libraries.is_loader);
@@ -114,7 +114,7 @@ fn untried_driver(
             is_by_variable,
             is_only_copy: probed.is_none() && !setting.drivers_elsewhere,
         })?;
-        Some((wanted_by, StartFinding::of_remark(rule, remark)))
+        Some((wanted_by, remark.under_rule(rule)))
     })
 }
 
@@ -125,7 +125,7 @@ pub(super) fn unreachable_driver(
     process: &Process,
     backend: &Backend,
     setting: &StartSetting<'_>,
-) -> Option<StartFinding> {
+) -> Option<Problem> {
     let outcomes =
         openers(process, backend).into_iter().map(|by| process.clone().load(&opening(backend, by)));
     let failures: Option<Vec<_>> =
@@ -134,11 +134,11 @@ pub(super) fn unreachable_driver(
     if !setting.drivers_elsewhere {
         probed_file(backend, process, setting)?;
     }
-    Some(StartFinding::of_problem(rule, &problem, process, &[]))
+    Some(problems::explain_in_process(rule, &problem, process, &[]))
 }
 
 /// Toolkits keep stubs of their other libraries too, in a folder that is named for them.
-pub(super) fn stubs(rule: &str, process: &Process, backend: &Backend) -> Vec<StartFinding> {
+pub(super) fn stubs(rule: &str, process: &Process, backend: &Backend) -> Vec<Problem> {
     let libraries = &backend.libraries;
     let others =
         process.files().iter().filter(|file| libraries.is_api(&file.name) && file.name != libraries.probed);
@@ -147,7 +147,7 @@ pub(super) fn stubs(rule: &str, process: &Process, backend: &Backend) -> Vec<Sta
     let finding = |(path, via): (&Path, &Via)| {
         let message = format!("{} (found through {via}) is a link-time stub", path.display());
         let hint = format!("Take {} out of that setting.", path.parent().unwrap_or(path).display());
-        StartFinding::new(rule, Gravity::Fail, message).hint(hint).cause(cause::LIBRARY_SHADOWED)
+        Problem::of_rule(rule, Impact::Failure, message).with_fix(hint).with_cause(cause::LIBRARY_SHADOWED)
     };
     stubs.map(|file| finding((&file.path, &file.via))).collect()
 }

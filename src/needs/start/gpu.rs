@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 pub(crate) use super::driver::driver_functions;
 use super::driver::{stubs, unreachable_driver};
-use super::result::{DeviceNeed, Gravity, Start, StartFinding};
+use super::result::{DeviceNeed, Start};
 use super::setting::StartSetting;
 use crate::backend::{BACKENDS, Backend, NamedBuild, UNJUDGED_APIS, read_loaded_together};
 use crate::loader::{FileId, Loaded, Process, Via, file_name};
+use crate::model::{Impact, Problem};
 use crate::text::Glob;
 
 /// Who the files of a process are, for [`Start::add_gpu_use`].
@@ -63,8 +64,10 @@ impl Start {
                 }
                 None => continue,
             };
-            let cannot_start =
-                self.findings.iter().any(|own| own.driver == Some(backend) && own.gravity == Gravity::Fail);
+            let cannot_start = self
+                .findings
+                .iter()
+                .any(|own| own.lacking_driver() == Some(backend.key) && own.impact == Impact::Failure);
             let libraries: BTreeSet<String> = process.files().iter().flat_map(Loaded::linked_names).collect();
             let need = DeviceNeed {
                 is_required: !setting.is_guess || has_kernels || cannot_start,
@@ -82,7 +85,7 @@ impl Start {
             if !cannot_start && backend.libraries.user_runtime.is_none() {
                 findings.extend(unreachable_driver(&rule, process, backend, setting));
             }
-            let soften = |own: StartFinding| if need.is_required { own } else { own.at_most_warning() };
+            let soften = |own: Problem| if need.is_required { own } else { own.at_most_warning() };
             self.findings.extend(findings.into_iter().map(soften));
             self.add_need(need, process, &|_| true, setting);
         }
@@ -95,19 +98,14 @@ impl Start {
     pub fn read_code(&mut self, user: &GpuUser<'_>, name: &str, files: &[PathBuf]) -> Vec<NamedBuild> {
         read_loaded_together(name, files, user.optional, BACKENDS).unwrap_or_else(|error| {
             let message = format!("the GPU code of {name} cannot be judged: {error:#}");
-            let finding = StartFinding::new(format!("{}.build", user.prefix), Gravity::Unknown, message);
-            self.findings.push(finding.hint("Reinstall or rebuild that file."));
+            let finding = Problem::of_rule(format!("{}.build", user.prefix), Impact::Unknown, message);
+            self.findings.push(finding.with_fix("Reinstall or rebuild that file."));
             Vec::new()
         })
     }
 }
 
-fn unjudged_api(
-    process: &Process,
-    user: &GpuUser<'_>,
-    title: &str,
-    patterns: &[&str],
-) -> Option<StartFinding> {
+fn unjudged_api(process: &Process, user: &GpuUser<'_>, title: &str, patterns: &[&str]) -> Option<Problem> {
     let is_its = |name: &String| patterns.iter().any(|pattern| Glob::new(pattern).matches(name));
     let (file, library) = process
         .files()
@@ -117,5 +115,5 @@ fn unjudged_api(
         format!("{} links {library}, and gpugate cannot judge {title} devices", file_name(&file.path));
     let rule = format!("{}.api", user.prefix);
     let hint = format!("To judge only the rest, waive {rule}.");
-    Some(StartFinding::new(rule, Gravity::Unknown, message).hint(hint))
+    Some(Problem::of_rule(rule, Impact::Unknown, message).with_fix(hint))
 }

@@ -10,7 +10,7 @@ mod setting;
 pub(super) mod command;
 pub(crate) mod nearby;
 
-mod problems;
+pub(crate) mod problems;
 mod user_runtime;
 
 mod driver;
@@ -21,6 +21,6 @@ pub(super) mod program;
 mod describe;
 
 pub(crate) use describe::ProgramNeeds;
-pub(crate) use result::{DeviceNeed, Gravity, HostDemand, OtherBuilds, Start, StartFinding};
+pub(crate) use result::{DeviceNeed, HostDemand, OtherBuilds, Start};
 pub(crate) use setting::StartSetting;
 pub(crate) use trial::Trial;

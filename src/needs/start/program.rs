@@ -7,10 +7,13 @@ use anyhow::{Result, bail};
 
 use super::command::{interpreter_of, is_launcher};
 use super::gpu::{GpuUser, linked_apis};
-use super::result::{Gravity, HostDemand, Start, StartFinding};
+use super::problems;
+use super::result::{HostDemand, Start};
 use super::setting::StartSetting;
-use crate::loader::{Environment, Flaw, Kind, Problem, Process, Severity, file_name, refusal_to_run};
-use crate::model::cause;
+use crate::loader::{
+    Environment, Flaw, Kind, Problem as LoadProblem, Process, Severity, file_name, refusal_to_run,
+};
+use crate::model::{Fix, Impact, Problem, cause};
 use crate::text::ShellCommand;
 
 const PREFIX: &str = "program";
@@ -61,32 +64,32 @@ pub(super) fn read_with_process(
         start.findings.push(starts_others(format!("{name} runs other programs"), setting));
     } else if start.needs.is_empty() && start.findings.is_empty() && process.opens_libraries() {
         let message = format!("{name} links no GPU API; libraries that it opens as it runs are not judged");
-        start.findings.push(StartFinding::new(LIBRARIES, Gravity::Note, message));
+        start.findings.push(Problem::of_rule(LIBRARIES, Impact::Note, message));
     }
     Ok((start, Some(process)))
 }
 
 /// A library that many files miss is named once, for the first.
-fn of_problems(process: &Process) -> Vec<StartFinding> {
+fn of_problems(process: &Process) -> Vec<Problem> {
     let mut missed = BTreeSet::new();
     let distinct = process.problems().iter().filter(|problem| match &problem.kind {
         Kind::LibraryMissing { name, .. } => missed.insert((name, None)),
         Kind::LibraryUnusable { found, .. } => missed.insert((&found.name, Some(&found.path))),
         _ => true,
     });
-    distinct.map(|problem| StartFinding::of_problem(rule_of(problem), problem, process, &[])).collect()
+    distinct.map(|problem| problems::explain_in_process(rule_of(problem), problem, process, &[])).collect()
 }
 
-fn of_unloadable(path: &Path, problem: &Problem, setting: &StartSetting<'_>) -> Result<StartFinding> {
-    let finding = StartFinding::of_bare_problem(rule_of(problem), problem);
+fn of_unloadable(path: &Path, problem: &LoadProblem, setting: &StartSetting<'_>) -> Result<Problem> {
+    let finding = problems::explain(rule_of(problem), problem);
     Ok(match &problem.kind {
         Kind::ProgramUnusable { flaw: flaw @ (Flaw::Absent | Flaw::Unopenable(_) | Flaw::Refused(_)) } => {
             let instead = if path.is_dir() { "; --binary takes a folder" } else { "" };
             bail!("the program {} {flaw}{instead}", path.display())
         }
         Kind::OtherPlatform { .. } if setting.drivers_elsewhere => {
-            StartFinding { gravity: Gravity::Unknown, ..finding }
-                .hint("Judge it on a machine of its own kind, or judge only its GPU code with --binary.")
+            Problem { impact: Impact::Unknown, ..finding }
+                .with_fix("Judge it on a machine of its own kind, or judge only its GPU code with --binary.")
         }
         // The system may have a handler for such files: Wine, QEMU, or cmd.exe for a batch file.
         Kind::OtherPlatform { .. } | Kind::ProgramUnusable { flaw: Flaw::Damaged(_) }
@@ -110,38 +113,42 @@ fn of_script(
     interpreter: &Path,
     environment: &Environment,
     setting: &StartSetting<'_>,
-) -> Vec<StartFinding> {
+) -> Vec<Problem> {
     let name = file_name(path);
-    let fatal = |message: String, hint: String| {
-        vec![StartFinding::new(FILE, Gravity::Fail, message).hint(hint).cause(cause::PROGRAM_UNUSABLE)]
+    let fatal = |message: String, hint: Fix| {
+        vec![
+            Problem::of_rule(FILE, Impact::Failure, message)
+                .with_fix(hint)
+                .with_cause(cause::PROGRAM_UNUSABLE),
+        ]
     };
     if let Some(problem) = refusal_to_run(path) {
-        return vec![StartFinding::of_bare_problem(FILE, &problem)];
+        return vec![problems::explain(FILE, &problem)];
     }
     let mut findings = match Process::start(interpreter, environment) {
         _ if cfg!(windows) => Vec::new(),
         Ok(process) => of_problems(&process),
         Err(_) if interpreter.to_string_lossy().ends_with('\r') => fatal(
             format!("{name} has Windows line ends, so its first line names no interpreter"),
-            ShellCommand::new(["dos2unix", &environment.working_folder.join(path).to_string_lossy()]).hint(),
+            ShellCommand::new(["dos2unix", &environment.working_folder.join(path).to_string_lossy()]).into(),
         ),
         Err(problem) if stops_interpreter(&problem) => {
-            vec![StartFinding::of_bare_problem(rule_of(&problem), &problem)]
+            vec![problems::explain(rule_of(&problem), &problem)]
         }
         Err(_) if !interpreter.is_file() => fatal(
             format!("{name} is a script for `{}`, which does not exist", interpreter.display()),
-            "Install that interpreter, or correct the script's first line.".to_owned(),
+            "Install that interpreter, or correct the script's first line.".into(),
         ),
         Err(_) => Vec::new(),
     };
-    if findings.iter().all(|finding| finding.gravity != Gravity::Fail) {
+    if findings.iter().all(|finding| finding.impact != Impact::Failure) {
         findings.push(starts_others(format!("{name} is a script"), setting));
     }
     findings
 }
 
 /// Whether a script's interpreter is there and certainly cannot run. One of a foreign format may have a handler.
-fn stops_interpreter(problem: &Problem) -> bool {
+fn stops_interpreter(problem: &LoadProblem) -> bool {
     let is_own_fault = match &problem.kind {
         Kind::ProgramUnusable { flaw } => matches!(
             flaw,
@@ -153,14 +160,14 @@ fn stops_interpreter(problem: &Problem) -> bool {
     is_own_fault && problem.severity == Severity::Fatal
 }
 
-fn starts_others(reason: String, setting: &StartSetting<'_>) -> StartFinding {
+fn starts_others(reason: String, setting: &StartSetting<'_>) -> Problem {
     let message = format!("{reason}, so gpugate cannot tell what it will start");
-    let gravity = if setting.is_guess { Gravity::Warning } else { Gravity::Unknown };
-    StartFinding::new(FILE, gravity, message)
-        .hint("Name the program that it starts with --program, or its environment with --python.")
+    let impact = if setting.is_guess { Impact::Warning } else { Impact::Unknown };
+    Problem::of_rule(FILE, impact, message)
+        .with_fix("Name the program that it starts with --program, or its environment with --python.")
 }
 
-fn rule_of(problem: &Problem) -> &'static str {
+fn rule_of(problem: &LoadProblem) -> &'static str {
     match problem.kind {
         Kind::VersionMissing { .. } | Kind::SymbolsMissing { .. } => SYMBOLS,
         Kind::ProgramUnusable { .. } | Kind::NotExecutable | Kind::OtherPlatform { .. } => FILE,

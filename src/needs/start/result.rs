@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::trial::Trial;
-use crate::backend::{Backend, Build, Demand, NamedBuild, Remark, Weight};
-use crate::model::{CauseKind, ReportedPackage};
+use crate::backend::{Backend, Build, Demand, NamedBuild};
+use crate::model::{Fix, Problem, ReportedPackage};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Start {
@@ -13,7 +13,7 @@ pub(crate) struct Start {
     pub rules: Vec<String>,
     /// Under `--from`, what the other machine must have in common with this one.
     pub host: Vec<HostDemand>,
-    pub findings: Vec<StartFinding>,
+    pub findings: Vec<Problem>,
     pub needs: Vec<DeviceNeed>,
     pub other_builds: Vec<OtherBuilds>,
     pub trials: Vec<Trial>,
@@ -26,73 +26,7 @@ pub(crate) struct Start {
 pub(crate) struct OtherBuilds {
     pub rules: Vec<String>,
     pub backend: &'static Backend,
-    pub choices: Vec<(Arc<dyn Build>, String)>,
-}
-
-/// Something amiss, or worth knowing, whatever the device.
-#[derive(Clone, Debug)]
-pub(crate) struct StartFinding {
-    pub rule: String,
-    pub gravity: Gravity,
-    pub message: String,
-    pub hint: Option<String>,
-    /// It joins the verdict's causes if the finding fails, as a warning does under `--strict`.
-    pub cause: Option<&'static CauseKind>,
-    /// What is missing is a part of this backend's driver. If a required backend has no driver at
-    /// all, that is said once, and this finding is dropped.
-    pub driver: Option<&'static Backend>,
-    /// The name of that library, if the loader finds no file for it.
-    pub missing: Option<String>,
-    /// It is unknown for want of a backend, and fails on a machine that has no GPU of this vendor.
-    pub vendor: Option<&'static str>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Gravity {
-    Note,
-    Warning,
-    Unknown,
-    Fail,
-}
-
-impl StartFinding {
-    pub fn new(rule: impl Into<String>, gravity: Gravity, message: impl Into<String>) -> Self {
-        Self {
-            rule: rule.into(),
-            gravity,
-            message: message.into(),
-            hint: None,
-            cause: None,
-            driver: None,
-            missing: None,
-            vendor: None,
-        }
-    }
-
-    pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
-    }
-
-    pub fn cause(self, cause: &'static CauseKind) -> Self {
-        Self { cause: Some(cause), ..self }
-    }
-
-    /// For what `--auto` only guesses to be in use.
-    pub fn at_most_warning(self) -> Self {
-        Self { gravity: self.gravity.min(Gravity::Warning), ..self }
-    }
-
-    pub fn of_remark(rule: &str, Remark { weight, message, hint, .. }: Remark) -> Self {
-        let (gravity, cause) = match weight {
-            Weight::Fail(cause) => (Gravity::Fail, Some(cause)),
-            Weight::Unknown => (Gravity::Unknown, None),
-            Weight::Warning => (Gravity::Warning, None),
-            Weight::Likely(cause) => (Gravity::Unknown, Some(cause)),
-            Weight::Hazard(cause) => (Gravity::Warning, Some(cause)),
-            Weight::Note => (Gravity::Note, None),
-        };
-        Self { hint, cause, ..Self::new(rule, gravity, message) }
-    }
+    pub choices: Vec<(Arc<dyn Build>, Fix)>,
 }
 
 /// A host fact that must have this value, if it is known.

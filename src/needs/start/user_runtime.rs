@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::result::{DeviceNeed, StartFinding};
+use super::result::DeviceNeed;
 use super::setting::StartSetting;
 use crate::backend::{ProcessLibraries, ProcessLibrary, UserRuntime};
 use crate::loader::{FileId, Process, Via};
+use crate::model::{Dependency, Problem};
 
 /// `findings` tell which libraries are missing. Only the files that are `asking` add demands.
 pub(super) fn add(
@@ -13,7 +14,7 @@ pub(super) fn add(
     runtime: &UserRuntime,
     process: &Process,
     asking: &dyn Fn(FileId) -> bool,
-    findings: &[StartFinding],
+    findings: &[Problem],
     setting: &StartSetting<'_>,
 ) {
     let libraries = process.files().iter().map(|file| ProcessLibrary {
@@ -32,7 +33,13 @@ pub(super) fn add(
     let own = libraries.iter().enumerate().filter(|(position, _)| asking(FileId(*position)));
     need.demands.extend((runtime.demands)(&ProcessLibraries {
         loaded: own.map(|(_, library)| *library).collect(),
-        missing: findings.iter().filter_map(|finding| finding.missing.as_deref()).collect(),
+        missing: findings
+            .iter()
+            .filter_map(|finding| match &finding.depends_on {
+                Some(Dependency::Driver { missing_library, .. }) => missing_library.as_deref(),
+                _ => None,
+            })
+            .collect(),
         variable: &|name| process.environment().variables.get(name).map(PathBuf::from),
     }));
 }

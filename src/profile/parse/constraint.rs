@@ -6,6 +6,7 @@ use super::parser::{Item, Key, Parser, all_of, describe, whole_number};
 use crate::model::{Fact, Kind};
 use crate::profile::constraint::{Constraint, Test};
 use crate::profile::diagnostic::Mistake;
+use crate::profile::hint::Hint;
 use crate::profile::rule::{IfMissed, IfUnknown, Policy};
 
 pub(super) const POLICY_KEYS: [&str; 4] = ["message", "hint", "severity", "if_unknown"];
@@ -57,7 +58,7 @@ impl Parser<'_> {
     pub(super) fn policy_key(&mut self, policy: &mut Policy, key: &Key<'_>, item: &Item<'_>) -> bool {
         match key.get_ref().as_ref() {
             "message" => policy.message = self.string(item).map(str::to_owned),
-            "hint" => policy.hint = self.string(item).map(str::to_owned),
+            "hint" => policy.hint = self.string(item).map(|text| Hint::new(text, self.source.author)),
             "severity" => policy.if_missed = self.choice(item, &IfMissed::WORDS).unwrap_or_default(),
             "if_unknown" => policy.if_unknown = self.choice(item, &IfUnknown::WORDS),
             _ => return false,

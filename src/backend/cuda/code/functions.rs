@@ -6,11 +6,12 @@ use super::driver::InstalledDriver;
 use super::release;
 use crate::backend::cuda::capability::{Pair, dotted};
 use crate::backend::cuda::causes;
+use crate::backend::cuda::driver_hints::install_driver;
 use crate::backend::cuda::facts::PLATFORM;
 use crate::backend::function_table::{self, FunctionTable};
-use crate::backend::gpu_code::{Judgement, Remark, Weight};
+use crate::backend::gpu_code::Judgement;
 use crate::backend::libraries::{Demand, DriverFunction};
-use crate::model::{FactRef, Subject};
+use crate::model::{DriverAction, FactRef, Fix, Impact, Problem, Subject};
 
 /// The tables of libcuda and of NVML do not tell apart the releases up to these.
 const OLDEST: Pair = (9, 2);
@@ -55,52 +56,45 @@ impl Demand for Functions {
         let driver = InstalledDriver { cuda_version, version, windows, ..InstalledDriver::default() };
         let remarks =
             self.0.iter().filter_map(|own| Some((remark(own, &driver)?, first_release(&own.symbol))));
-        let rank = |weight| match weight {
-            Weight::Fail(_) => 3,
-            Weight::Unknown | Weight::Likely(_) => 2,
-            Weight::Warning | Weight::Hazard(_) => 1,
-            Weight::Note => 0,
-        };
-        let worst = remarks.max_by_key(|(remark, since)| (rank(remark.weight), *since));
+        let worst = remarks.max_by_key(|(remark, since)| (remark.impact, *since));
         let newest = self.0.iter().filter_map(|own| first_release(&own.symbol)).max().unwrap_or(OLDEST);
         Judgement {
             wanted: format!("a driver for CUDA {}", dotted(newest)),
             found: driver.cuda().map_or("unknown".to_owned(), |own| format!("CUDA {}", dotted(own))),
-            remarks: Vec::from_iter(worst.map(|(remark, _)| remark)),
+            problems: Vec::from_iter(worst.map(|(remark, _)| remark)),
         }
     }
 }
 
-fn remark(function: &DriverFunction, driver: &InstalledDriver<'_>) -> Option<Remark> {
+fn remark(function: &DriverFunction, driver: &InstalledDriver<'_>) -> Option<Problem> {
     let DriverFunction { file, symbol, .. } = function;
     let since = first_release(symbol);
     let oldest = if is_nvmls(symbol) { OLDEST_OF_NVML } else { OLDEST };
-    let (weight, why) = match (since, driver.cuda()) {
+    let (impact, why) = match (since, driver.cuda()) {
         (Some(since), Some(cuda)) if cuda >= since => return None,
         (Some(since), _) if since == oldest => {
-            (Weight::Note, "is not checked for a driver this old, or of unknown age".to_owned())
+            (Impact::Note, "is not checked for a driver this old, or of unknown age".to_owned())
         }
-        (None, _) => (Weight::Unknown, "no CUDA release that gpugate knows has".to_owned()),
+        (None, _) => (Impact::Unknown, "no CUDA release that gpugate knows has".to_owned()),
         (Some(since), Some(cuda)) => {
             let is_certain = !is_nvmls(symbol)
                 && (cuda, since) != (WITHOUT_TOOLKIT, (12, 8))
                 && (driver.cuda_version.is_some() || cuda < release::newest());
-            let weight = if is_certain { Weight::Fail(causes::DRIVER_TOO_OLD) } else { Weight::Unknown };
-            (weight, format!("came with CUDA {}, and this driver is for {}", dotted(since), dotted(cuda)))
+            let impact = if is_certain { Impact::Failure } else { Impact::Unknown };
+            (impact, format!("came with CUDA {}, and this driver is for {}", dotted(since), dotted(cuda)))
         }
         (Some(since), None) => (
-            Weight::Unknown,
+            Impact::Unknown,
             format!("came with CUDA {}, and the driver's version is unknown", dotted(since)),
         ),
     };
     let hint = match (since.and_then(release::drivers), driver.cuda()) {
-        (Some(lowest), Some(_)) if weight != Weight::Note => {
-            Some(format!("Install driver {} or later.", driver.pick(lowest)))
+        (Some(lowest), Some(_)) if impact != Impact::Note => {
+            Some(Fix::from(install_driver(DriverAction::Install, "driver", driver.pick(lowest))))
         }
-        _ => since
-            .is_none()
-            .then(|| "Run gpugate on that machine, where it reads the driver itself.".to_owned()),
+        _ => since.is_none().then(|| "Run gpugate on that machine, where it reads the driver itself.".into()),
     };
     let message = format!("{file} needs the driver's {symbol}, which {why}");
-    Some(function.when_missing(Remark { weight, message, hint }))
+    let cause = (impact == Impact::Failure).then_some(causes::DRIVER_TOO_OLD);
+    Some(function.when_missing(Problem { cause, fix: hint, ..Problem::new(impact, message) }))
 }

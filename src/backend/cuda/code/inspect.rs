@@ -13,9 +13,9 @@ use super::release;
 use super::summary::Summary;
 use super::target::Form;
 use crate::backend::cuda::capability::{CAPABILITIES, Capability, dotted};
-use crate::backend::gpu_code::{Inspection, Remark, Weight};
+use crate::backend::gpu_code::Inspection;
 use crate::backend::inspection::{File, TargetCount, write_gpus};
-use crate::model::Version;
+use crate::model::{Impact, Problem, Version};
 use crate::text::{counted, printable};
 
 #[derive(Serialize)]
@@ -54,12 +54,12 @@ struct Coverage {
 impl Inspection for CudaInspection {}
 
 impl CudaInspection {
-    pub fn new(path: String, summary: &Summary, unread: Option<Remark>) -> Self {
+    pub fn new(path: String, summary: &Summary, unread: Option<Problem>) -> Self {
         let build = &summary.build;
         let ptx_driver = LowestDriver::of(build, Form::Ptx);
         let has_machine_code = build.targets().iter().any(|target| target.form == Form::Machine);
         let unknown_toolkit = "the toolkit version cannot be told, so neither can the driver needed";
-        let is_whole = unread.as_ref().is_none_or(|remark| remark.weight != Weight::Unknown);
+        let is_whole = unread.as_ref().is_none_or(|remark| remark.impact != Impact::Unknown);
         let (mut runs_on, mut may_run_on) = (Vec::new(), Vec::new());
         for (coverage, passes) in CAPABILITIES.iter().filter_map(|row| Coverage::of(summary, row)) {
             if passes && is_whole { &mut runs_on } else { &mut may_run_on }.push(coverage);
@@ -122,8 +122,8 @@ impl Coverage {
         let driver = InstalledDriver { cuda_version: Some(&cuda_version), ..InstalledDriver::default() };
         let check =
             BuildCheck { name: "", summary, capability: Some(gpu.number), driver, jit: Jit::default() };
-        let weights = Vec::from_iter(check.remarks().into_iter().map(|remark| remark.weight));
-        if weights.iter().any(|weight| matches!(weight, Weight::Fail(_))) {
+        let impacts = Vec::from_iter(check.remarks().into_iter().map(|remark| remark.impact));
+        if impacts.iter().any(|impact| *impact == Impact::Failure) {
             return None;
         }
         let (mut modules, mut through_ptx) = (0, 0);
@@ -134,7 +134,7 @@ impl Coverage {
         }
         let compute_capability = dotted(gpu.number);
         let coverage = Self { compute_capability, architecture: gpu.architecture, modules, through_ptx };
-        Some((coverage, !weights.contains(&Weight::Unknown)))
+        Some((coverage, !impacts.contains(&Impact::Unknown)))
     }
 
     fn describe(&self, total: usize) -> String {

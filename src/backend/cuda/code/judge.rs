@@ -10,11 +10,15 @@ use super::summary::{FileModules, Summary};
 use super::target::{Form, ORIN_UNIFIED, Target, Variant};
 use crate::backend::cuda::capability::{self, Pair, dotted};
 use crate::backend::cuda::causes;
+use crate::backend::cuda::driver_hints::install_driver;
 use crate::backend::cuda::facts::{KEY, PLATFORM};
-use crate::backend::gpu_code::{Judgement, Remark, Weight};
+use crate::backend::gpu_code::Judgement;
 use crate::backend::partial::{FileCode, Group, State};
 use crate::backend::partial_wording::{self, Reason};
-use crate::model::{CauseKind, FactRef, Subject, Value, Version, cause};
+use crate::model::{
+    CauseKind, DriverAction, DriverOwner, DriverRelease, DriverStep, FactRef, Fix, Impact, Problem, Step,
+    Subject, Value, Version, cause,
+};
 
 /// What becomes of one module, from the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,17 +104,17 @@ impl<'a> BuildCheck<'a> {
                 show(self.capability),
                 show(self.driver.cuda())
             ),
-            remarks: self.remarks(),
+            problems: self.remarks(),
         }
     }
 
-    pub fn remarks(&self) -> Vec<Remark> {
+    pub fn remarks(&self) -> Vec<Problem> {
         let with_code = self.summary.files.iter().filter(|file| !file.alike.is_empty());
         let files = Vec::from_iter(with_code.map(|file| self.file_code(file)));
         let mut remarks = partial_wording::remarks(self.name, KEY, &self.summary.layout, &files, |missing| {
             self.reason(missing)
         });
-        if remarks.iter().any(|remark| matches!(remark.weight, Weight::Fail(_))) {
+        if remarks.iter().any(|remark| remark.is_failure()) {
             return remarks;
         }
         let groups = || files.iter().flat_map(|file| &file.groups);
@@ -118,7 +122,7 @@ impl<'a> BuildCheck<'a> {
             let message =
                 format!("the toolkit version of {} is not known, so the driver may be too old", self.name);
             let hint = "State `targets` and `toolkit` under [cuda.build] to have the driver checked.";
-            remarks.push(Remark { weight: Weight::Warning, message, hint: Some(hint.into()) });
+            remarks.push(Problem::new(Impact::Warning, message).with_fix(hint));
         }
         let compiled = groups().filter_map(|group| match group.detail.0 {
             Fate::Compiles(target) => Some((target, group.count)),
@@ -132,7 +136,7 @@ impl<'a> BuildCheck<'a> {
             };
             let message =
                 format!("{} runs through PTX ({target}){share}: the first start will compile it", self.name);
-            remarks.push(Remark { weight: Weight::Note, message, hint: None });
+            remarks.push(Problem::new(Impact::Note, message));
         }
         remarks
     }
@@ -269,15 +273,15 @@ impl<'a> BuildCheck<'a> {
             }
             Fate::JitForced => (
                 "CUDA_FORCE_PTX_JIT or CUDA_FORCE_JIT is set, and it has no PTX that this GPU and driver can use".into(),
-                Some(causes::PTX_JIT_FORCED.fix.into()),
+                Some(causes::PTX_JIT_FORCED.usual_fix()),
             ),
             Fate::JitDisabled(target) => (
                 format!("CUDA_DISABLE_PTX_JIT or CUDA_DISABLE_JIT is set, and its PTX ({target}) has to be compiled"),
-                Some(causes::PTX_JIT_DISABLED.fix.into()),
+                Some(causes::PTX_JIT_DISABLED.usual_fix()),
             ),
             Fate::CacheUnknown(target) => (
                 format!("CUDA_DISABLE_PTX_JIT or CUDA_DISABLE_JIT is set, so its PTX ({target}) loads only if the driver has cached it"),
-                Some(causes::PTX_JIT_DISABLED.fix.into()),
+                Some(causes::PTX_JIT_DISABLED.usual_fix()),
             ),
             Fate::ToolkitUnknown(need) => (
                 format!("its toolkit's version is not known, and {}; {}", self.demand(need), self.installed()),
@@ -322,7 +326,7 @@ impl<'a> BuildCheck<'a> {
         }
     }
 
-    fn driver_hint(&self, need: Need) -> String {
+    fn driver_hint(&self, need: Need) -> Fix {
         let row = self.capability.and_then(capability::numbered);
         let older_build = match (self.driver.cuda(), need) {
             (_, Need::Concat) => "a build made without `--concat`".into(),
@@ -334,24 +338,28 @@ impl<'a> BuildCheck<'a> {
             (None, _) => "a build made with an older toolkit".into(),
         };
         let last = row.and_then(|row| Some((row.architecture, release::last_cuda(row.architecture)?)));
-        match last {
-            Some((architecture, last)) if last < need.cuda() => format!(
-                "A newer driver would not help: those for {architecture} GPUs end at CUDA {}. Use {older_build}.",
-                dotted(last)
-            ),
+        let about_driver = match last {
+            Some((architecture, last)) if last < need.cuda() => {
+                let reason = format!("those for {architecture} GPUs end at CUDA {}", dotted(last));
+                Fix::from(Step::NoDriverHelps(format!("A newer driver would not help: {reason}.").into()))
+            }
             _ => {
-                let wanted = match need.drivers() {
-                    Some(drivers) => format!("{} or later", self.driver.pick(drivers)),
-                    None => format!("one for CUDA {} or later", dotted(need.cuda())),
+                let mut install = match need.drivers() {
+                    Some(drivers) => {
+                        install_driver(DriverAction::InstallNewer, "", self.driver.pick(drivers))
+                    }
+                    None => DriverStep::new(DriverAction::InstallNewer, DriverOwner::Backend, "one for")
+                        .at_least(DriverRelease::ForApi { api: "CUDA", version: dotted(need.cuda()) }),
                 };
                 let ceiling = last.and_then(|(architecture, last)| {
                     let branch = release::drivers(last)?.linux.split('.').next()?;
                     Some(format!(" (branch {branch} is the last for {architecture})"))
                 });
-                let ceiling = ceiling.unwrap_or_default();
-                format!("A newer driver would help: install {wanted}{ceiling}. Or use {older_build}.")
+                install.release_note.to_mut().extend(ceiling);
+                install.into()
             }
-        }
+        };
+        about_driver.then(Step::UseOlderBuild(older_build))
     }
 }
 
@@ -363,7 +371,7 @@ fn need_of(toolkit: Toolkit, fate: Fate) -> Need {
     }
 }
 
-fn rebuild_hint(device: Pair, targets: &BTreeSet<Target>) -> String {
+fn rebuild_hint(device: Pair, targets: &BTreeSet<Target>) -> Fix {
     let row = capability::numbered(device);
     let target = Target { form: Form::Machine, number: device, variant: Variant::Plain };
     let toolkit = match row.map(|row| (row.first_toolkit, row.last_toolkit)) {
@@ -372,10 +380,10 @@ fn rebuild_hint(device: Pair, targets: &BTreeSet<Target>) -> String {
         _ => String::new(),
     };
     let is_near = |own: &Target| own.form == Form::Machine && own.number.0 == device.0 && own.number < device;
-    let tegra = if row.is_some_and(|row| row.tegra) && targets.iter().any(is_near) {
-        " Machine code for other GPUs is not supported on Tegra."
+    let fix = Fix::no_driver_helps().then(Step::RebuildFor { target: target.to_string(), detail: toolkit });
+    if row.is_some_and(|row| row.tegra) && targets.iter().any(is_near) {
+        fix.then("Machine code for other GPUs is not supported on Tegra.")
     } else {
-        ""
-    };
-    format!("A newer driver would not help. Use a build for {target}{toolkit}.{tegra}")
+        fix
+    }
 }

@@ -36,9 +36,9 @@ use self::summary::Summary;
 use self::target::Target;
 use super::capability;
 use super::facts::{DEVICE, PLATFORM};
-use crate::backend::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Remark, Scanner};
+use crate::backend::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Scanner};
 use crate::backend::layout::{Layout, Optional};
-use crate::model::{FactRef, Facts, Subject, Value, Version};
+use crate::model::{FactRef, Facts, Problem, Subject, Value, Version};
 
 pub(super) struct CudaCode;
 
@@ -128,7 +128,7 @@ impl Build for Summary {
         Some(Arc::new(Self::of(describe::as_uniform(&self.build)?)))
     }
 
-    fn inspect(&self, path: String, unread: Option<Remark>) -> Box<dyn Inspection> {
+    fn inspect(&self, path: String, unread: Option<Problem>) -> Box<dyn Inspection> {
         Box::new(CudaInspection::new(path, self, unread))
     }
 }

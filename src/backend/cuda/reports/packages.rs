@@ -5,8 +5,8 @@ use regex::{Captures, Regex};
 use crate::backend::cuda::capability::{self, Pair, dotted};
 use crate::backend::cuda::code::CudaCode;
 use crate::backend::cuda::facts::KEY;
-use crate::backend::gpu_code::{GpuCode, Weight};
-use crate::model::{Cause, ReportedPackage, Subject, Version, cause};
+use crate::backend::gpu_code::GpuCode;
+use crate::model::{Cause, Fix, ReportedPackage, Step, Subject, Version, cause};
 use crate::paste::Statement;
 
 /// The targets of PyTorch's own wheels: the label after `+`, and the first and last release. They are
@@ -155,7 +155,8 @@ pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Opti
             format!(
                 "{title} cannot run on {gpu}: CUDA {toolkit}, which it is built with, has dropped compute capability {device}"
             ),
-            format!("A newer driver would not help. Use a build made with CUDA {} or earlier.", dotted(last)),
+            Fix::no_driver_helps()
+                .then(Step::UseOlderBuild(format!("a build made with CUDA {} or earlier", dotted(last)))),
         ));
     }
     // Where the targets are not known, the build is taken to have this GPU's, and only the driver is judged.
@@ -163,9 +164,9 @@ pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Opti
     if targets.is_empty() {
         targets.push(&own);
     }
-    CudaCode.described(&targets, toolkit).judge(&title, subject).remarks.into_iter().find_map(|remark| {
-        let Weight::Fail(kind) = remark.weight else { return None };
+    CudaCode.described(&targets, toolkit).judge(&title, subject).problems.into_iter().find_map(|remark| {
+        let kind = remark.cause.filter(|_| remark.is_failure())?;
         let on = subject.device.map(|_| format!("on {gpu}, ")).unwrap_or_default();
-        Some(Cause::new(kind, on + &remark.message, remark.hint.as_deref().unwrap_or(kind.fix)))
+        Some(Cause::new(kind, on + &remark.message, remark.fix_or_usual()?))
     })
 }

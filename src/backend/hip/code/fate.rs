@@ -6,14 +6,13 @@ use super::module::{Code, Module, Route, Target, possible_modes};
 use super::needs::{Need, Runtime, dotted};
 use super::summary::{FileModules, Loading, OwnRuntime, Summary, names};
 use super::wording::{other_major_hint, with_override};
-use crate::backend::gpu_code::{Remark, Weight};
 use crate::backend::hip::causes;
 use crate::backend::hip::facts::KEY;
 use crate::backend::hip::patches::Patch;
 use crate::backend::hip::target::TargetId;
 use crate::backend::partial::{FileCode, Group, Role, State};
 use crate::backend::partial_wording::{self, Reason};
-use crate::model::cause;
+use crate::model::{Fix, Impact, Problem, Step, cause};
 
 /// From the farthest from running to the nearest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,18 +63,17 @@ pub(super) struct BuildCheck<'a> {
     pub patch: Option<Patch>,
 }
 
-pub(super) fn fails(remarks: &[Remark]) -> bool {
-    remarks.iter().any(|remark| matches!(remark.weight, Weight::Fail(_)))
+pub(super) fn fails(remarks: &[Problem]) -> bool {
+    remarks.iter().any(|remark| remark.is_failure())
 }
 
-pub(super) fn passes(remarks: &[Remark]) -> bool {
-    !fails(remarks)
-        && remarks.iter().all(|remark| !matches!(remark.weight, Weight::Unknown | Weight::Likely(_)))
+pub(super) fn passes(remarks: &[Problem]) -> bool {
+    remarks.iter().all(|remark| remark.impact < Impact::Unknown)
 }
 
 impl<'a> BuildCheck<'a> {
     /// The remarks on modules that do not load, and on a rocBLAS among the files that lacks the target.
-    pub fn shortfalls(&self) -> Vec<Remark> {
+    pub fn shortfalls(&self) -> Vec<Problem> {
         let mut remarks = self.missing_code();
         let chip = self.target.map(|id| id.processor.as_str());
         if !fails(&remarks) && (chip.is_some() || passes(&remarks)) {
@@ -94,7 +92,7 @@ impl<'a> BuildCheck<'a> {
     }
 
     /// The remarks on modules that do not load.
-    pub fn missing_code(&self) -> Vec<Remark> {
+    pub fn missing_code(&self) -> Vec<Problem> {
         let mut files = Vec::from_iter(self.summary.files.iter().map(|file| self.file_code(file)));
         let loads = |file: &FileCode<Fated>| file.groups.iter().any(|group| group.state == State::Loads);
         let series = || self.summary.files.iter().map(|file| file.series.as_ref());
@@ -212,7 +210,8 @@ impl<'a> BuildCheck<'a> {
         let runtime = self.runtime_in_words();
         let (cause, text, hint) = match fate {
             Fate::NoCode | Fate::Runs(_) => {
-                let hint = format!("A newer driver would not help. Use a build for {chip} (`--offload-arch={chip}`).");
+                let rebuild = Step::RebuildFor { target: chip.to_owned(), detail: format!(" (`--offload-arch={chip}`)") };
+ let hint = Fix::no_driver_helps().then(rebuild);
                 let has_its_code = |other: &str| targets.iter().filter_map(|own| own.id()).any(|id| id.processor == other);
                 let would_run = |other: &str| self.can_override && has_its_code(other) && self.would_run_as_stand_in(chip);
                 (Some(cause::NO_KERNEL_IMAGE), lack(), Some(with_override(hint, chip, would_run)))
@@ -223,7 +222,7 @@ impl<'a> BuildCheck<'a> {
                     _ => "Set `HSA_XNACK=1`, which takes a kernel and a GPU that can retry page faults",
                 };
                 let hint = format!("{setting}. Or use a build for plain {chip}, which runs in either mode.");
-                (Some(causes::XNACK_MISMATCH), lack(), Some(hint))
+                (Some(causes::XNACK_MISMATCH), lack(), Some(hint.into()))
             }
             Fate::OtherMajor(major) | Fate::RuntimeElsewhere(major) => (
                 matches!(fate, Fate::OtherMajor(_)).then_some(causes::HIP_VERSION_MISMATCH),
@@ -231,7 +230,7 @@ impl<'a> BuildCheck<'a> {
                 Some(format!(
                     "{} If a runtime comes with it from elsewhere, judge it with --program or --python.",
                     other_major_hint(major)
-                )),
+                ).into()),
             ),
             Fate::RuntimeTooOld(need) | Fate::RuntimeUnknown(need) => {
                 let is_certain = matches!(fate, Fate::RuntimeTooOld(_));
@@ -249,7 +248,7 @@ impl<'a> BuildCheck<'a> {
                         Some(format!("If it does not load, {}.", need.avoided_by())),
                     ),
                 };
-                (is_certain.then_some(causes::CODE_OBJECT_TOO_NEW), text, hint)
+                (is_certain.then_some(causes::CODE_OBJECT_TOO_NEW), text, hint.map(Fix::from))
             }
             Fate::Moved => (
                 None,

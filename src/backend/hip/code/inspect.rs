@@ -9,11 +9,12 @@ use super::fate::{BuildCheck, fails, passes};
 use super::module::{Format, Target, possible_modes};
 use super::needs::{Runtime, dotted};
 use super::summary::{Summary, names};
-use crate::backend::gpu_code::{Inspection, Remark, Weight};
+use crate::backend::gpu_code::Inspection;
 use crate::backend::hip::facts::KEY;
 use crate::backend::hip::processors::{PROCESSORS, Processor};
 use crate::backend::hip::target::TargetId;
 use crate::backend::inspection::{File, TargetCount, write_gpus};
+use crate::model::{Impact, Problem};
 use crate::text::{counted, printable};
 
 /// A folder of rocBLAS has thousands. The JSON lists all.
@@ -49,7 +50,7 @@ struct Coverage {
 impl Inspection for HipInspection {}
 
 impl HipInspection {
-    pub fn new(path: String, summary: &Summary, unread: Option<Remark>) -> Self {
+    pub fn new(path: String, summary: &Summary, unread: Option<Problem>) -> Self {
         let mut targets: BTreeMap<String, usize> = BTreeMap::new();
         for (module, count) in summary.modules() {
             names(module.targets()).into_iter().for_each(|name| *targets.entry(name).or_default() += count);
@@ -58,7 +59,7 @@ impl HipInspection {
             || summary.modules().flat_map(|(module, _)| module.code.iter().map(move |code| (module, code)));
         let version = |format| if let Format::CodeObject(version) = format { Some(version) } else { None };
 
-        let is_whole = unread.as_ref().is_none_or(|remark| remark.weight != Weight::Unknown);
+        let is_whole = unread.as_ref().is_none_or(|remark| remark.impact != Impact::Unknown);
         let (mut runs_on, mut may_run_on) = (Vec::new(), Vec::new());
         for (coverage, passes) in PROCESSORS.iter().flat_map(|chip| Coverage::of(summary, chip)) {
             if passes && is_whole { &mut runs_on } else { &mut may_run_on }.push(coverage);

@@ -6,12 +6,12 @@ use super::needs::Runtime;
 use super::other_gpus;
 use super::summary::{OwnRuntime, Summary, names};
 use super::wording::other_major_hint;
-use crate::backend::gpu_code::{Judgement, Remark, Weight};
+use crate::backend::gpu_code::Judgement;
 use crate::backend::hip::causes;
 use crate::backend::hip::overrides::{self, VARIABLE};
 use crate::backend::hip::patches::Patch;
 use crate::backend::hip::target::TargetId;
-use crate::model::Subject;
+use crate::model::{Impact, Problem, Subject};
 
 pub(super) fn judge(
     name: &str,
@@ -59,60 +59,62 @@ pub(super) fn judge(
             "target {}, runtime {runtime}",
             target.map_or("unknown".to_owned(), |id| id.to_string())
         ),
-        remarks,
+        problems: remarks,
     }
 }
 
 /// The runtime picks code for `target`, and the chip is `hardware`. Whether the chip can run that code is
 /// the same for every build, so `caveats.rs` judges it.
-fn unset_override(check: &BuildCheck, hardware: &str, target: &TargetId) -> Option<Remark> {
+fn unset_override(check: &BuildCheck, hardware: &str, target: &TargetId) -> Option<Problem> {
     let own = TargetId { processor: hardware.to_owned(), sramecc: None, xnack: None };
     let runs_without = !fails(&BuildCheck { target: Some(&own), ..*check }.shortfalls());
-    runs_without.then(|| Remark {
-        weight: Weight::Fail(causes::GFX_OVERRIDE),
-        message: format!(
-            "{} cannot run: {VARIABLE} makes this {hardware} pose as a {}, which it has no code for",
-            check.name, target.processor
-        ),
-        hint: Some(format!("Unset {VARIABLE}: the build has code for {hardware}.")),
+    runs_without.then(|| {
+        Problem::failure(
+            causes::GFX_OVERRIDE,
+            format!(
+                "{} cannot run: {VARIABLE} makes this {hardware} pose as a {}, which it has no code for",
+                check.name, target.processor
+            ),
+        )
+        .with_fix(format!("Unset {VARIABLE}: the build has code for {hardware}."))
     })
 }
 
 /// For a build that fails on AMD's runtime, on a system whose own package would run it.
-fn doubt_for_patch(check: &BuildCheck, device: &Subject<'_>) -> Option<Remark> {
+fn doubt_for_patch(check: &BuildCheck, device: &Subject<'_>) -> Option<Problem> {
     let patch = Patch::suspected(device.host, device.platform?).filter(|_| check.own_runtime.is_none())?;
     let runs_if_patched = !fails(&BuildCheck { patch: Some(patch), ..*check }.shortfalls());
-    runs_if_patched.then(|| Remark {
-        weight: Weight::Unknown,
-        message: format!(
+    runs_if_patched.then(|| Problem::new(Impact::Unknown, format!(
             "cannot tell whether {} runs: it has code only for a related chip, which this system's own package of HIP loads and AMD's does not",
             check.name
-        ),
-        hint: Some("`gpugate snapshot` on that machine records which of the two it has.".to_owned()),
-    })
+        )).with_fix("`gpugate snapshot` on that machine records which of the two it has."))
 }
 
 /// The machine may have that version beside its newest, though few do.
-fn older_major(check: &BuildCheck) -> Option<Remark> {
+fn older_major(check: &BuildCheck) -> Option<Problem> {
     if check.own_runtime.is_some() || check.summary.layout.loaded_together {
         return None;
     }
     let major = check.linked_major()?;
-    (major < check.runtime.least.0).then(|| Remark {
-        weight: Weight::Likely(causes::HIP_VERSION_MISMATCH),
-        message: format!(
-            "{} is built for HIP {major}, and {}: it loads only if that older runtime is there too",
-            check.name,
-            check.runtime_in_words()
-        ),
-        hint: Some(format!("{} --program and --python look for the library.", other_major_hint(major))),
+    (major < check.runtime.least.0).then(|| {
+        Problem::new(
+            Impact::Unknown,
+            format!(
+                "{} is built for HIP {major}, and {}: it loads only if that older runtime is there too",
+                check.name,
+                check.runtime_in_words()
+            ),
+        )
+        .with_cause(causes::HIP_VERSION_MISMATCH)
+        .with_fix(format!("{} --program and --python look for the library.", other_major_hint(major)))
     })
 }
 
-fn through_spirv(check: &BuildCheck) -> Option<Remark> {
-    check.loading().any(|(.., code, _)| code.target == Target::Spirv).then(|| Remark {
-        weight: Weight::Note,
-        message: format!("{} runs through SPIR-V, which the runtime compiles as it loads", check.name),
-        hint: None,
+fn through_spirv(check: &BuildCheck) -> Option<Problem> {
+    check.loading().any(|(.., code, _)| code.target == Target::Spirv).then(|| {
+        Problem::new(
+            Impact::Note,
+            format!("{} runs through SPIR-V, which the runtime compiles as it loads", check.name),
+        )
     })
 }

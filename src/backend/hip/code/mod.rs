@@ -30,11 +30,9 @@ use self::summary::{Loading, OwnRuntime, Summary, names};
 use super::facts::{DEVICE, PLATFORM};
 use super::patches::Patch;
 use super::processors::{self, PROCESSORS};
-use crate::backend::gpu_code::{
-    Build, CodeMistake, GpuCode, Inspection, Judgement, ProcessLibrary, Remark, Scanner,
-};
+use crate::backend::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, ProcessLibrary, Scanner};
 use crate::backend::layout::{Layout, Optional};
-use crate::model::{FactRef, Facts, Subject, Value, Version};
+use crate::model::{FactRef, Facts, Problem, Subject, Value, Version};
 
 pub(super) struct HipCode;
 
@@ -173,7 +171,7 @@ impl Build for HipBuild {
         (is_alike && can_be_written && !has_more).then(|| Self::of(described))
     }
 
-    fn inspect(&self, path: String, unread: Option<Remark>) -> Box<dyn Inspection> {
+    fn inspect(&self, path: String, unread: Option<Problem>) -> Box<dyn Inspection> {
         Box::new(HipInspection::new(path, &self.summary, unread))
     }
 

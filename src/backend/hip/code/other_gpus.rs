@@ -8,9 +8,8 @@ use super::fate::{BuildCheck, fails, passes};
 use super::module::{Route, possible_modes};
 use super::needs::{Release, Runtime};
 use super::summary::Loading;
-use crate::backend::gpu_code::{Remark, Weight};
 use crate::backend::hip::target::TargetId;
-use crate::model::{Subject, cause};
+use crate::model::{Impact, Problem, Subject, cause};
 
 /// The first release in which a GPU keeps its code though a later GPU has none.
 const KEEPS_EARLIER_GPUS: Release = (6, 0);
@@ -27,7 +26,7 @@ enum Harm {
 }
 
 /// The remark on a GPU that `check` passes, if other visible GPUs lack code.
-pub(super) fn remark(check: &BuildCheck, device: &Subject<'_>) -> Option<Remark> {
+pub(super) fn remark(check: &BuildCheck, device: &Subject<'_>) -> Option<Problem> {
     let earlier = device.device?.words("earlier_targets");
     let mut harmful = Vec::new();
     for name in device.platform?.words("targets")? {
@@ -39,19 +38,19 @@ pub(super) fn remark(check: &BuildCheck, device: &Subject<'_>) -> Option<Remark>
     let worst = harmful.iter().map(|(harm, _)| *harm).max()?;
     let others = harmful.iter().map(|(_, name)| *name).collect::<Vec<_>>().join(", ");
     let kind = cause::UNSUPPORTED_GPU_VISIBLE;
-    let (weight, outcome) = match worst {
-        Harm::IfUsed => (Weight::Hazard(kind), "so it fails if it uses that one too"),
-        Harm::Possible => (Weight::Likely(kind), "which can keep HIP from loading the code for this one"),
-        Harm::Certain => (Weight::Fail(kind), "so HIP does not load the code for this one"),
+    let (impact, outcome) = match worst {
+        Harm::IfUsed => (Impact::Warning, "so it fails if it uses that one too"),
+        Harm::Possible => (Impact::Unknown, "which can keep HIP from loading the code for this one"),
+        Harm::Certain => (Impact::Failure, "so HIP does not load the code for this one"),
     };
-    Some(Remark {
-        weight,
-        message: format!("{} has no code for another visible GPU ({others}), {outcome}", check.name),
-        hint: Some(
-            "Hide it with `HIP_VISIBLE_DEVICES`, or start the program with `gpugate run`, which does."
-                .to_owned(),
-        ),
-    })
+    Some(
+        Problem::new(
+            impact,
+            format!("{} has no code for another visible GPU ({others}), {outcome}", check.name),
+        )
+        .with_cause(kind)
+        .with_fix("Hide it with `HIP_VISIBLE_DEVICES`, or start the program with `gpugate run`, which does."),
+    )
 }
 
 /// `is_earlier` tells whether HIP lists `other` before the GPU that is being judged, if that is known.

@@ -10,7 +10,7 @@ use super::needs::Runtime;
 use super::rocblas::Catalogs;
 use super::runtime_library::{by_name, is_runtime};
 use super::wording::other_major_hint;
-use crate::backend::gpu_code::{Judgement, ProcessLibrary, Remark, Weight};
+use crate::backend::gpu_code::{Judgement, ProcessLibrary};
 use crate::backend::hip::facts::{DEVICE, PLATFORM};
 use crate::backend::hip::patches::Patch;
 use crate::backend::hip::switches::DXG_DETECTION;
@@ -18,7 +18,7 @@ use crate::backend::hip::{causes, overrides};
 use crate::backend::libraries::{Demand, ProcessLibraries};
 use crate::binary::file_name;
 use crate::model::bytes::MIB;
-use crate::model::{FactRef, HOST, Subject};
+use crate::model::{FactRef, HOST, Impact, Problem, Subject};
 use crate::text::{Glob, ShellCommand};
 
 const TENSILE_VARIABLE: &str = "ROCBLAS_TENSILE_LIBPATH";
@@ -84,21 +84,17 @@ impl Demand for MachineRuntime {
         let lack = format!("the program needs {library}, and the machine's runtime is {runtime}");
         let hint = Some(other_major_hint(*major));
         let remark = if *major > most || (*major < least && *is_missing) {
-            Some(Remark { weight: Weight::Fail(causes::HIP_VERSION_MISMATCH), message: lack, hint })
+            Some(Problem::failure(causes::HIP_VERSION_MISMATCH, lack).with_optional_fix(hint))
         } else if *major < least {
             let message = format!("{lack}; a snapshot does not say whether that older one is there too");
-            Some(Remark { weight: Weight::Unknown, message, hint })
+            Some(Problem::new(Impact::Unknown, message).with_optional_fix(hint))
         } else {
-            (least != most && !is_missing).then_some(Remark {
-                weight: Weight::Unknown,
-                message: lack,
-                hint: None,
-            })
+            (least != most && !is_missing).then_some(Problem::new(Impact::Unknown, lack))
         };
         Judgement {
             wanted: format!("HIP {major}"),
             found: runtime.to_string(),
-            remarks: remark.into_iter().collect(),
+            problems: remark.into_iter().collect(),
         }
     }
 }
@@ -151,14 +147,13 @@ impl Demand for Rocblas {
             self.catalogs.judge(file_name(&library), &folder, chip, can_override, Some(self.is_patched));
         if self.catalogs.targets().is_empty() {
             // It can be built without them, or with another folder in mind.
-            let weight = if self.is_by_variable {
-                Weight::Fail(causes::ROCBLAS_TARGET_MISSING)
-            } else {
-                Weight::Unknown
-            };
             let message = format!("{library} needs TensileLibrary files, and {folder} has none");
             let hint = format!("Reinstall rocBLAS, or name the folder that has them in {TENSILE_VARIABLE}.");
-            remark = Some(Remark { weight, message, hint: Some(hint) });
+            remark = Some(if self.is_by_variable {
+                Problem::diagnosed(causes::ROCBLAS_TARGET_MISSING, message, hint)
+            } else {
+                Problem::new(Impact::Unknown, message).with_fix(hint)
+            });
         }
         for remark in remark.iter_mut().filter(|_| self.is_by_variable) {
             remark.message += &format!("; {TENSILE_VARIABLE} names that folder");
@@ -166,7 +161,7 @@ impl Demand for Rocblas {
         Judgement {
             wanted: Vec::from_iter(self.catalogs.targets()).join(" "),
             found: format!("target {}", chip.unwrap_or("unknown")),
-            remarks: remark.into_iter().collect(),
+            problems: remark.into_iter().collect(),
         }
     }
 }
@@ -212,30 +207,29 @@ impl Demand for HsaUnderWsl {
     fn judge(&self, device: &Subject<'_>) -> Judgement {
         let (path, is_wsl) = (self.path.display(), device.host.flag("wsl") == Some(true));
         let remark = is_wsl.then(|| match self.obstacle {
-            WslObstacle::NeedsKfd => Remark {
-                weight: Weight::Fail(causes::WSL_RUNTIME),
-                message: format!("the program gets {path}, which needs /dev/kfd, and WSL has none"),
-                hint: Some(format!(
-                    "Install ROCm for WSL, and replace {path} with its `libhsa-runtime64.so.1`."
-                )),
-            },
-            WslObstacle::NeedsVariable => Remark {
-                weight: Weight::Likely(causes::WSL_RUNTIME),
-                message: format!(
+            WslObstacle::NeedsKfd => Problem::failure(
+                causes::WSL_RUNTIME,
+                format!("the program gets {path}, which needs /dev/kfd, and WSL has none"),
+            )
+            .with_fix(format!("Install ROCm for WSL, and replace {path} with its `libhsa-runtime64.so.1`.")),
+            WslObstacle::NeedsVariable => Problem::new(
+                Impact::Unknown,
+                format!(
                     "the program gets {path}, and before ROCm 7.13 that finds WSL's GPUs only if {} is 1",
                     DXG_DETECTION.variable
                 ),
-                hint: Some(format!(
-                    "Install AMD's librocdxg, and run {}.",
-                    ShellCommand::export(DXG_DETECTION.variable, "1")
-                )),
-            },
+            )
+            .with_cause(causes::WSL_RUNTIME)
+            .with_fix(format!(
+                "Install AMD's librocdxg, and run {}.",
+                ShellCommand::export(DXG_DETECTION.variable, "1")
+            )),
         });
         let found = if is_wsl { "WSL" } else { "Linux" }.to_owned();
         Judgement {
             wanted: "a system with /dev/kfd".to_owned(),
             found,
-            remarks: remark.into_iter().collect(),
+            problems: remark.into_iter().collect(),
         }
     }
 }

@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 
 use super::wording::with_override;
-use crate::backend::gpu_code::{Remark, Weight};
 use crate::backend::hip::{causes, patches};
 use crate::binary::file_name;
+use crate::model::{Impact, Problem};
 
 /// What the names of the files in its folder say.
 #[derive(Clone, Debug, Default)]
@@ -51,14 +51,14 @@ impl Catalogs {
         chip: Option<&str>,
         can_override: bool,
         is_patched: Option<bool>,
-    ) -> Option<Remark> {
+    ) -> Option<Problem> {
         let targets = self.targets();
         if targets.is_empty() || chip.is_some_and(|chip| targets.contains(chip)) {
             return None;
         }
         let Some(chip) = chip else {
             let message = format!("cannot tell whether {name} runs: the GPU's target is unknown");
-            return Some(Remark { weight: Weight::Unknown, message, hint: None });
+            return Some(Problem::new(Impact::Unknown, message));
         };
         let relative = patches::rocblas_target(chip);
         if is_patched != Some(false) && targets.contains(relative) {
@@ -67,14 +67,18 @@ impl Catalogs {
             );
             let hint =
                 Some("Judge the program with --program or --python, which find that library.".to_owned());
-            return is_patched.is_none().then_some(Remark { weight: Weight::Unknown, message, hint });
+            return is_patched
+                .is_none()
+                .then_some(Problem::new(Impact::Unknown, message).with_optional_fix(hint));
         }
         let all = Vec::from_iter(targets.iter().copied()).join(" ");
         let hint = format!("Install a rocBLAS that was built for {chip}.");
-        Some(Remark {
-            weight: Weight::Fail(causes::ROCBLAS_TARGET_MISSING),
-            message: format!("{name} cannot run: {whose} has no TensileLibrary for {chip}, only for {all}"),
-            hint: Some(with_override(hint, chip, |other| can_override && targets.contains(other))),
-        })
+        Some(
+            Problem::failure(
+                causes::ROCBLAS_TARGET_MISSING,
+                format!("{name} cannot run: {whose} has no TensileLibrary for {chip}, only for {all}"),
+            )
+            .with_fix(with_override(hint.into(), chip, |other| can_override && targets.contains(other))),
+        )
     }
 }

@@ -1,11 +1,12 @@
 //! Hints that several judges give.
 
 use crate::backend::hip::overrides;
+use crate::model::Fix;
 
 /// `hint`, and the override that would do instead, if one is known to work.
-pub(super) fn with_override(hint: String, chip: &str, would_run: impl Fn(&str) -> bool) -> String {
+pub(super) fn with_override(hint: Fix, chip: &str, would_run: impl Fn(&str) -> bool) -> Fix {
     match overrides::hint(chip, would_run) {
-        Some(instead) => format!("{hint} {instead}"),
+        Some(instead) => hint.then(instead),
         None => hint,
     }
 }

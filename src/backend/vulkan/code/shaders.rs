@@ -10,10 +10,10 @@ use super::module::{Module, Stage};
 use super::needs::{
     self, LEAST_PUSH_CONSTANTS, LEAST_SHARED_MEMORY, Standing, capability_name, workgroup_standings,
 };
-use crate::backend::gpu_code::{Build, Inspection, Judgement, Remark, Weight};
+use crate::backend::gpu_code::{Build, Inspection, Judgement};
 use crate::backend::vulkan::causes::UNSUPPORTED;
 use crate::backend::vulkan::facts::{DEVICE, KEY};
-use crate::model::{Facts, Subject};
+use crate::model::{Facts, Impact, Problem, Subject};
 use crate::text::{counted, printable};
 
 #[derive(Clone, Debug)]
@@ -71,24 +71,23 @@ impl Build for Shaders {
             }
         }
         let remark = |((is_optional, standing, clause), names): ((bool, Standing, String), Vec<&str>)| {
-            let weight = match standing {
-                Standing::Unmet if !is_optional => Weight::Fail(UNSUPPORTED),
-                Standing::Unknown if !is_optional => Weight::Unknown,
-                _ => Weight::Note,
-            };
             let others =
                 (names.len() > 1).then(|| format!(" (with {})", counted(names.len() - 1, "more shader")));
-            let hint = (self.0.len() > 1 && matches!(weight, Weight::Fail(_))).then(|| {
-                "If the program can do without it, name it in the `optional` of a build.".to_owned()
-            });
-            Remark { weight, message: format!("{}{} {clause}", names[0], others.unwrap_or_default()), hint }
+            let message = format!("{}{} {clause}", names[0], others.unwrap_or_default());
+            let make_optional = "If the program can do without it, name it in the `optional` of a build.";
+            match standing {
+                Standing::Unmet if !is_optional => Problem::failure(UNSUPPORTED, message)
+                    .with_optional_fix((self.0.len() > 1).then_some(make_optional)),
+                Standing::Unknown if !is_optional => Problem::new(Impact::Unknown, message),
+                _ => Problem::new(Impact::Note, message),
+            }
         };
         let found =
             device.version("version").map_or("unknown".to_owned(), |version| format!("Vulkan {version}"));
         Judgement {
             wanted: self.targets().join(" "),
             found,
-            remarks: by_reason.into_iter().map(remark).collect(),
+            problems: by_reason.into_iter().map(remark).collect(),
         }
     }
 
@@ -129,7 +128,7 @@ impl Build for Shaders {
         all_are.then(|| Arc::new(self.clone()) as _)
     }
 
-    fn inspect(&self, path: String, unread: Option<Remark>) -> Box<dyn Inspection> {
+    fn inspect(&self, path: String, unread: Option<Problem>) -> Box<dyn Inspection> {
         let (mut shaders, mut warnings) = (Vec::new(), Vec::from_iter(unread.map(|own| own.message)));
         for Shader { name, module, .. } in &self.0 {
             let name = if name.is_empty() { &path } else { name };

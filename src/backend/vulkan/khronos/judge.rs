@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::block::{Need, TILINGS};
-use crate::backend::gpu_code::{Judgement, Remark, Weight};
+use crate::backend::gpu_code::Judgement;
 use crate::backend::libraries::Demand;
 use crate::backend::vulkan::causes::UNSUPPORTED;
 use crate::backend::vulkan::datum::{Datum, Stored, entry, has_feature, offer, unstated_bits};
 use crate::backend::vulkan::facts::{DEVICE, PLATFORM};
 use crate::backend::vulkan::registry::{FORMAT, FORMAT_FEATURES, Field, QUEUE_FAMILY, REGISTRY, Type, any};
-use crate::model::{Decimal, FactRef, Facts, Subject, Version};
+use crate::model::{Decimal, FactRef, Facts, Impact, Problem, Subject, Version};
 use crate::text::counted;
 
 /// In one line. A finding's text has a limit, and nothing may fall to it.
@@ -82,7 +82,7 @@ impl Demand for KhronosProfile {
             0 => "unknown".to_owned(),
             count => format!("{} unmet", counted(count, "requirement")),
         };
-        Judgement { wanted: self.name.clone(), found, remarks: self.remarks(&misses) }
+        Judgement { wanted: self.name.clone(), found, problems: self.remarks(&misses) }
     }
 
     fn source(&self) -> Option<(&Path, String)> {
@@ -100,9 +100,9 @@ impl KhronosProfile {
         }
     }
 
-    fn remarks(&self, misses: &[Miss]) -> Vec<Remark> {
-        const FAIL: Weight = Weight::Fail(UNSUPPORTED);
-        type Kind = (fn(&Miss) -> bool, usize, Weight, &'static str, Option<&'static str>);
+    fn remarks(&self, misses: &[Miss]) -> Vec<Problem> {
+        const FAIL: Impact = Impact::Failure;
+        type Kind = (fn(&Miss) -> bool, usize, Impact, &'static str, Option<&'static str>);
         let kinds: [Kind; 7] = [
             (|miss| matches!(miss, Miss::Extension(_)), NAMES_IN_A_LINE, FAIL, "extensions lacks ", None),
             (|miss| matches!(miss, Miss::Feature(_)), NAMES_IN_A_LINE, FAIL, "features lacks ", None),
@@ -110,14 +110,14 @@ impl KhronosProfile {
             (
                 |miss| matches!(miss, Miss::Unstated(_)),
                 NAMES_IN_A_LINE,
-                Weight::Unknown,
+                Impact::Unknown,
                 "nothing is stated of ",
                 Some("The output of `gpugate snapshot` on that machine would supply it."),
             ),
             (
                 |miss| *miss == Miss::UnstatedFormats,
                 1,
-                Weight::Unknown,
+                Impact::Unknown,
                 "too little is stated of ",
                 Some(
                     "The output of `gpugate snapshot --full` or `vulkaninfo --json` on that machine would supply them.",
@@ -126,7 +126,7 @@ impl KhronosProfile {
             (
                 |miss| matches!(miss, Miss::Unwanted(_)),
                 NAMES_IN_A_LINE,
-                Weight::Unknown,
+                Impact::Unknown,
                 "Khronos's library refuses a device that has ",
                 Some(
                     "The profile says `false` there. If the program does not ask that library, take those entries out.",
@@ -135,7 +135,7 @@ impl KhronosProfile {
             (
                 |miss| matches!(miss, Miss::NotKnown(_)),
                 1,
-                Weight::Unknown,
+                Impact::Unknown,
                 "gpugate cannot judge ",
                 Some(
                     "If it is spelt right, it is newer than this gpugate, or one of the few things that it does not read.",
@@ -143,11 +143,17 @@ impl KhronosProfile {
             ),
         ];
         let mut remarks = Vec::new();
-        for (is_its, in_a_line, weight, lead, hint) in kinds {
+        for (is_its, in_a_line, impact, lead, hint) in kinds {
             let texts: Vec<&str> = misses.iter().filter(|miss| is_its(miss)).map(Miss::text).collect();
             let lines =
                 texts.chunks(in_a_line).map(|texts| format!("{lead}{} ({})", texts.join(", "), self.name));
-            remarks.extend(lines.map(|message| Remark { weight, message, hint: hint.map(str::to_owned) }));
+            let cause = (impact == FAIL).then_some(UNSUPPORTED);
+            remarks.extend(
+                lines.map(|message| Problem {
+                    cause,
+                    ..Problem::new(impact, message).with_optional_fix(hint)
+                }),
+            );
         }
         remarks
     }

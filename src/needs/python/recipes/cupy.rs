@@ -4,10 +4,9 @@ use super::nvidia;
 use super::recipe::{Recipe, api_among, cuda};
 use super::rocm;
 use crate::loader::Load;
-use crate::model::{Version, cause};
+use crate::model::{Problem, Version, cause};
 use crate::needs::python::import::{Import, Purpose, Step};
 use crate::needs::python::peek::peek;
-use crate::needs::start::StartFinding;
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "cupy",
@@ -79,7 +78,7 @@ fn import(import: &mut Import<'_>) -> Step {
         match load(import, library, module, major, has_pathfinder) {
             Err(finding) if is_optional => {
                 let message = format!("{}; only calls that use that library fail", finding.message);
-                import.warn(StartFinding { message, ..*finding });
+                import.warn(Problem { message, ..*finding });
             }
             outcome => outcome?,
         }
@@ -89,7 +88,7 @@ fn import(import: &mut Import<'_>) -> Step {
             format!("{} finds no CUDA headers, which it needs to compile any kernel", import.title());
         let wheel = nvidia::wheel_for(import, &nvidia::soname("cudart", major)).unwrap_or_default();
         let finding = import.mismatch(message, &import.installation.install(&[&wheel]));
-        return Err(Box::new(finding.cause(cause::PACKAGE_MISSING)));
+        return Err(Box::new(finding.with_cause(cause::PACKAGE_MISSING)));
     }
     Ok(())
 }

@@ -7,13 +7,12 @@ use super::nvidia;
 use super::recipe::{Recipe, cuda};
 use super::rocm;
 use crate::loader::{FileId, Load};
-use crate::model::Version;
+use crate::model::{Impact, Problem, Version};
 use crate::needs::python::distribution::Distribution;
 use crate::needs::python::import::{Import, Purpose, Step};
 use crate::needs::python::installation::Installation;
 use crate::needs::python::remedy::Remedy;
 use crate::needs::python::source::assigned;
-use crate::needs::start::{Gravity, StartFinding};
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "jax",
@@ -187,9 +186,9 @@ fn load_plugin(import: &mut Import<'_>, plugin: &Distribution, major: u64, remed
     if !has_libdevice(installation, &folder, major) {
         let message =
             format!("{} finds no libdevice, which it needs to compile functions such as exp", import.title());
-        import
-            .findings
-            .push(StartFinding::new(import.rule("libraries"), Gravity::Unknown, message).hint(remedy.hint()));
+        import.findings.push(
+            Problem::of_rule(import.rule("libraries"), Impact::Unknown, message).with_fix(remedy.hint()),
+        );
     }
     Ok(())
 }

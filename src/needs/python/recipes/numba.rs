@@ -5,10 +5,9 @@ use std::path::Path;
 use super::nvidia;
 use super::recipe::{CUDA, Recipe, cuda};
 use crate::loader::Load;
-use crate::model::Version;
+use crate::model::{Problem, Version};
 use crate::needs::python::import::{Import, Purpose, Step};
 use crate::needs::python::remedy::Remedy;
-use crate::needs::start::StartFinding;
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "numba",
@@ -48,8 +47,8 @@ fn import(import: &mut Import<'_>) -> Step {
     let has_pathfinder =
         target.is_some_and(|own| own.requirements().iter().any(|own| own.name == "cuda-pathfinder"));
     let extra = format!("numba-cuda[cu{}]", bindings.map_or(13, |own| own.part(0)));
-    let with_extra = |mut finding: Box<StartFinding>| {
-        finding.hint = Some(installation.install(&[&extra]).hint());
+    let with_extra = |mut finding: Box<Problem>| {
+        finding.fix = Some(installation.install(&[&extra]).hint().into());
         finding
     };
     // numba-cuda also tries the toolkit whose other libraries the loader finds.

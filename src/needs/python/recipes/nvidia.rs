@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::loader::{FileId, Kind, Load, Problem, Via};
-use crate::model::{Version, cause};
+use crate::loader::{FileId, Kind, Load, Problem as LoadProblem, Via};
+use crate::model::{Problem, Version, cause};
 use crate::needs::python::distribution::Distribution;
 use crate::needs::python::files::{self, SOURCE_BYTES};
 use crate::needs::python::import::{Import, Step};
-use crate::needs::start::StartFinding;
 use crate::text::ShellCommand;
 
 /// A library's name, its folder in the wheels of CUDA 12, and its sonames in CUDA 13 and 12. The
@@ -99,17 +98,17 @@ pub(super) fn open_without_wheels(import: &mut Import<'_>, load: &Load) -> Step<
 }
 
 /// Installing a wheel is then only half of the fix.
-pub(super) fn explain_without_wheels(import: &Import<'_>, problem: &Problem) -> Box<StartFinding> {
+pub(super) fn explain_without_wheels(import: &Import<'_>, problem: &LoadProblem) -> Box<Problem> {
     let mut finding = import.explain(problem);
     if let Kind::LibraryMissing { name, .. } = &problem.kind
         && let (Some(wheel), Some(library), Some(major)) =
             (wheel_for(import, name), library_in(name), major_for(import, name))
-        && finding.hint == Some(import.installation.install(&[&wheel]).hint())
+        && finding.fix == Some(import.installation.install(&[&wheel]).hint().into())
     {
         let folder = import.distribution.site.join(wheel_folder(library, major));
         let export = ShellCommand::prepend_to("LD_LIBRARY_PATH", &folder.to_string_lossy());
         let remedy = import.installation.install(&[&wheel]).map_command(|install| install.and_then(export));
-        finding.hint = Some(remedy.hint());
+        finding.fix = Some(remedy.hint().into());
     }
     finding
 }
@@ -266,7 +265,7 @@ pub(super) fn demand_cudnn(import: &Import<'_>, file: FileId, built: &Version) -
     }
 }
 
-pub(super) fn too_old(import: &Import<'_>, file: FileId, wanted: &str, found: &Version) -> Box<StartFinding> {
+pub(super) fn too_old(import: &Import<'_>, file: FileId, wanted: &str, found: &Version) -> Box<Problem> {
     let Ok(process) = import.process() else { return import.unknown("cannot be followed") };
     let (loaded, installation) = (process.file(file), import.installation);
     let (path, via) = (loaded.path.display(), &loaded.via);
@@ -281,6 +280,8 @@ pub(super) fn too_old(import: &Import<'_>, file: FileId, wanted: &str, found: &V
     if *via != Via::LibraryPath {
         return finding;
     }
-    let finding = StartFinding { rule: import.rule("libraries"), ..*finding };
-    Box::new(finding.cause(cause::LIBRARY_SHADOWED).hint(installation.without_folder_of(&loaded.path)))
+    let finding = Problem { rule: Some(import.rule("libraries")), ..*finding };
+    Box::new(
+        finding.with_cause(cause::LIBRARY_SHADOWED).with_fix(installation.without_folder_of(&loaded.path)),
+    )
 }

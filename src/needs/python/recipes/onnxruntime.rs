@@ -3,10 +3,10 @@
 use super::recipe::{CUDA, Recipe, cuda};
 use super::rocm;
 use super::{nvidia, torch};
-use crate::loader::{Load, Problem};
+use crate::loader::{Load, Problem as LoadProblem};
+use crate::model::{Impact, Problem};
 use crate::needs::python::import::{Import, Purpose, Step};
 use crate::needs::python::source::assigned;
-use crate::needs::start::{Gravity, StartFinding};
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "onnxruntime",
@@ -131,12 +131,12 @@ fn preload_wheels(import: &mut Import<'_>, major: u64) -> Step {
 }
 
 /// This is how its makers say to install it, and an environment cannot show what the program will call.
-fn warn_of_preloading(import: &mut Import<'_>, unaided: &Problem, otherwise: &str) {
+fn warn_of_preloading(import: &mut Import<'_>, unaided: &LoadProblem, otherwise: &str) {
     let message = format!(
         "{} finds its CUDA wheels only if the program preloads them, or else {otherwise}: {}",
         import.title(),
         unaided.sentence()
     );
-    let finding = StartFinding::new(import.rule("libraries"), Gravity::Warning, message);
-    import.findings.push(finding.hint("Call `onnxruntime.preload_dlls()` before opening a model."));
+    let finding = Problem::of_rule(import.rule("libraries"), Impact::Warning, message);
+    import.findings.push(finding.with_fix("Call `onnxruntime.preload_dlls()` before opening a model."));
 }

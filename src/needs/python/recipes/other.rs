@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use super::other_files::{Unjudged, hidden_by_damage, is_module, libraries, lost_libraries, stem};
 use super::recipe::{CUDA, ROCM, api_among, api_of};
 use super::{nvidia, torch_extensions};
-use crate::loader::{Kind, Load, Problem};
+use crate::loader::{Kind, Load, Problem as LoadProblem};
+use crate::model::{Impact, Problem};
 use crate::needs::python::distribution::Distribution;
 use crate::needs::python::files;
 use crate::needs::python::import::{Import, Purpose, Step};
 use crate::needs::python::installation::Installation;
 use crate::needs::python::peek::{Peek, peek};
 use crate::needs::python::source::{MODULES, Reach};
-use crate::needs::start::{Gravity, StartFinding};
 use crate::text::Glob;
 
 /// They hold libraries for other packages to load, or only open the driver when they are called.
@@ -200,15 +200,15 @@ impl Binaries {
                 files::SOURCE_BYTES >> 20
             );
             let message = format!("{}; {limit}", finding.message);
-            return Err(Box::new(StartFinding { gravity: Gravity::Unknown, message, ..*finding }));
+            return Err(Box::new(Problem { impact: Impact::Unknown, message, ..*finding }));
         }
         let message = format!("{}; the package may do without that file", finding.message);
-        import.warn(StartFinding { message, ..*finding });
+        import.warn(Problem { message, ..*finding });
         Ok(())
     }
 
     /// A package that opens libraries itself is taken to preload those that the environment has.
-    fn open(&self, import: &mut Import<'_>, path: &Path, may_preload: bool) -> Step<Option<Problem>> {
+    fn open(&self, import: &mut Import<'_>, path: &Path, may_preload: bool) -> Step<Option<LoadProblem>> {
         let mut pending = vec![path.to_owned()];
         let mut first = None;
         for _ in 0..2 * PRELOADS {
@@ -233,7 +233,7 @@ impl Binaries {
             Some(problem) if pending.is_empty() => {
                 let message =
                     format!("{} is taken to preload a library, since {}", import.title(), problem.sentence());
-                import.findings.push(StartFinding::new(import.rule("libraries"), Gravity::Note, message));
+                import.findings.push(Problem::of_rule(import.rule("libraries"), Impact::Note, message));
                 Ok(None)
             }
             unresolved => Ok(unresolved),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::recipe::ROCM;
 use crate::loader::Load;
-use crate::model::cause;
+use crate::model::{Problem, cause};
 use crate::needs::python::files;
 use crate::needs::python::import::{Import, Purpose, Step};
 use crate::needs::python::remedy::Remedy;
@@ -61,8 +61,8 @@ fn packages_named(import: &Import<'_>, start: &str) -> Vec<PathBuf> {
     import.installation.path.folders.iter().map(in_site).find(|found| !found.is_empty()).unwrap_or_default()
 }
 
-fn lacks(import: &Import<'_>, what: &str) -> Box<crate::needs::start::StartFinding> {
+fn lacks(import: &Import<'_>, what: &str) -> Box<Problem> {
     let message = format!("{} loads ROCm from wheels, and {what} is not installed", import.title());
     let hint = format!("Install `rocm[libraries]` from the index that {} came from.", import.title());
-    Box::new(import.mismatch(message, &Remedy::Advice(hint)).cause(cause::PACKAGE_MISSING))
+    Box::new(import.mismatch(message, &Remedy::Advice(hint)).with_cause(cause::PACKAGE_MISSING))
 }

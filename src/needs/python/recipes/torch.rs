@@ -8,12 +8,12 @@ use super::recipe::{ROCM, Recipe, XPU, cuda};
 use super::{nvidia, rocm};
 use crate::backend;
 use crate::loader::Load;
-use crate::model::{Version, cause};
+use crate::model::{Problem, Version, cause};
 use crate::needs::python::files;
 use crate::needs::python::import::{Api, Import, Purpose, Step};
 use crate::needs::python::remedy::Remedy;
 use crate::needs::python::source::assigned;
-use crate::needs::start::{OtherBuilds, StartFinding};
+use crate::needs::start::OtherBuilds;
 
 pub(in crate::needs::python) const RECIPE: Recipe = Recipe {
     name: "torch",
@@ -185,7 +185,7 @@ pub(in crate::needs::python) fn other_builds(import: &Import<'_>) -> Option<Othe
     let backend = backend::find("cuda")?;
     let choice = |build: (&str, &str, &str)| {
         let targets = Vec::from_iter(build.2.split(' '));
-        Some((backend.code?.described(&targets, Some(build.1)), install(import, build)))
+        Some((backend.code?.described(&targets, Some(build.1)), install(import, build).into()))
     };
     // What a ROCm build lacks on an AMD GPU has a fix of its own.
     let checks: &[&str] = if is_for_rocm(import) { &["device"] } else { &["build", "runtime", "device"] };
@@ -205,7 +205,7 @@ pub(super) fn aid(other: &mut Import<'_>, load: &Load) -> Step {
     other.after(&torch);
     other.open(load)?;
     let message = format!("{}; it works only if the program imports torch first", unaided.message);
-    other.warn(StartFinding { message, ..*unaided });
+    other.warn(Problem { message, ..*unaided });
     Ok(())
 }
 
@@ -214,11 +214,11 @@ pub(in crate::needs::python) fn precede(extension: &mut Import<'_>, torch: Optio
     let Some(torch) = torch else {
         let message = format!("{} is built on torch, which is not installed", extension.title());
         let finding = extension.mismatch(message, &extension.installation.install(&["torch"]));
-        return Err(Box::new(finding.cause(cause::PACKAGE_MISSING)));
+        return Err(Box::new(finding.with_cause(cause::PACKAGE_MISSING)));
     };
     if torch.loaded("_C.").is_none() {
         let finding = extension.unknown("cannot be judged until torch itself loads");
-        return Err(Box::new(StartFinding { hint: None, ..*finding }));
+        return Err(Box::new(Problem { fix: None, ..*finding }));
     }
     extension.after(torch);
     extension.purpose = torch.api().cloned().map_or(Purpose::Unstated, Purpose::Gpu);

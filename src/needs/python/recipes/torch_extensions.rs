@@ -2,14 +2,13 @@
 
 use super::nvidia;
 use super::recipe::{Recipe, api_among};
-use crate::loader::{Kind, Load, Loaded, Problem};
-use crate::model::Version;
+use crate::loader::{Kind, Load, Loaded, Problem as LoadProblem};
+use crate::model::{Problem, Version};
 use crate::needs::python::files;
 use crate::needs::python::import::{Import, Purpose, Step};
 use crate::needs::python::origin::{Address, Origin};
 use crate::needs::python::remedy::Remedy;
 use crate::needs::python::source::assigned;
-use crate::needs::start::StartFinding;
 
 const EXTENSION: Recipe = Recipe { extends_torch: true, ..Recipe::PLAIN };
 
@@ -166,7 +165,7 @@ fn matching_pair(import: &Import<'_>) -> Remedy {
 }
 
 /// Whether the problem is that the file was built for another torch, or for another CUDA than torch's.
-pub(super) fn is_mismatch(problem: &Problem) -> bool {
+pub(super) fn is_mismatch(problem: &LoadProblem) -> bool {
     let is_torchs = |name: &str| name.starts_with("libtorch") || name.starts_with("libc10");
     match &problem.kind {
         Kind::LibraryMissing { name, .. } => {
@@ -193,7 +192,7 @@ pub(super) fn is_mismatch(problem: &Problem) -> bool {
     }
 }
 
-pub(super) fn explain(import: &Import<'_>, problem: &Problem) -> Box<StartFinding> {
+pub(super) fn explain(import: &Import<'_>, problem: &LoadProblem) -> Box<Problem> {
     // A wheel of that other CUDA would not help: nothing leads the loader to it.
     let torchs = torch_version(import, "cuda").and_then(|own| Version::parse(&own)).map(|own| own.part(0));
     let is_for_other_cuda = matches!(&problem.kind, Kind::LibraryMissing { name, .. }
@@ -284,7 +283,7 @@ fn bitsandbytes(import: &mut Import<'_>) -> Step {
     if names.contains(&name) {
         let loaded = import.open(&Load::new(import.site.join("bitsandbytes").join(name)));
         return loaded.map(drop).map_err(|finding| {
-            if forced.is_some() { Box::new(finding.hint(unset.hint())) } else { finding }
+            if forced.is_some() { Box::new(finding.with_fix(unset.hint())) } else { finding }
         });
     }
     let (whose, remedy) = match (forced, nearest.filter(|_| obeys)) {

@@ -1,0 +1,283 @@
+//! What a user can do about a problem, as values.
+//!
+//! Whatever combines or adapts advice looks at the kind of each [`Step`], and never at its words. The words are
+//! put together by `Display`, when a verdict gets its hints.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use super::version::Version;
+use crate::text::{Shell, ShellCommand, capitalised};
+
+/// Text that is usually a literal.
+type Text = Cow<'static, str>;
+
+/// The steps that solve one problem, in the order in which they are shown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Fix {
+    pub steps: Vec<Step>,
+    pub author: Author,
+}
+
+/// Who wrote a fix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Author {
+    /// It is part of gpugate's code or data.
+    Gpugate,
+    /// It is the `hint` of a rule in a built-in profile.
+    BuiltinProfile,
+    /// It is the `hint` of a rule in a user's profile. No other rule's advice ever replaces it.
+    User,
+}
+
+/// One thing to do, or to know, which is shown as one or more sentences.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    /// Install or update a driver.
+    Driver(Box<DriverStep>),
+    /// No driver solves the problem. Holds the sentence that says so.
+    NoDriverHelps(Text),
+    /// Run a command.
+    Run(ShellCommand),
+    /// Set an environment variable, or unset it if there is no value.
+    SetVariable { name: &'static str, value: Option<String> },
+    /// Use a build of the program that has code for a GPU's `target`. `detail` ends the sentence, as
+    /// ", which takes a newer toolkit" does.
+    RebuildFor { target: String, detail: String },
+    /// Use a build that asks less of the driver. Holds its description, such as "a build without compression".
+    UseOlderBuild(String),
+    /// Whole sentences that gpugate only passes on.
+    Advice(Text),
+}
+
+/// Advice to install or update a driver, in parts, so that a machine which gets its driver in an unusual way
+/// can be told its own way.
+///
+/// The sentence reads `{lead}{action} {name} {release}{release_note}{packaging}{ending}`, as in
+/// "If that fails, install the driver 550 or later (Debian: `apt install …`), then reboot."
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct DriverStep {
+    pub lead: Text,
+    pub action: DriverAction,
+    /// Whether the action's first letter is a capital, as it is at the start of a sentence.
+    pub is_capitalised: bool,
+    pub owner: DriverOwner,
+    /// What the sentence calls the driver. It is empty where the release alone names it.
+    pub name: Text,
+    pub release: Option<DriverRelease>,
+    pub release_note: Text,
+    /// Words that are true only where the driver comes as an ordinary package.
+    pub packaging: Text,
+    pub ending: Text,
+}
+
+/// What to do to a driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DriverAction {
+    Install,
+    /// Install one, where the sentence first says that the installed driver is all that is in the way.
+    InstallNewer,
+    Reinstall,
+    Update,
+    Upgrade,
+    UpdateOrReinstall,
+    /// A profile's author advises on a driver in words that gpugate cannot take apart. They are all in `lead`.
+    Unparsed,
+}
+
+/// Whose driver a step is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DriverOwner {
+    /// That of this vendor, named as on the PCI bus.
+    Vendor(&'static str),
+    /// That of whichever vendor made the machine's GPU.
+    MakerOfGpu,
+    /// That of the backend which the problem is about.
+    Backend,
+}
+
+/// The oldest release of a driver that will do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum DriverRelease {
+    /// A driver's own number, with another for Windows if the machine's system is not known.
+    Number { number: Version, on_windows: Option<Version> },
+    /// The version of an API that the driver has to provide, where no number is known. `api` is the API's title.
+    ForApi { api: &'static str, version: String },
+}
+
+impl Fix {
+    pub fn new(steps: impl IntoIterator<Item = Step>) -> Self {
+        Self { steps: steps.into_iter().collect(), author: Author::Gpugate }
+    }
+
+    pub fn set_variable(name: &'static str, value: impl Into<String>) -> Self {
+        Step::SetVariable { name, value: Some(value.into()) }.into()
+    }
+
+    pub fn unset_variable(name: &'static str) -> Self {
+        Step::SetVariable { name, value: None }.into()
+    }
+
+    /// Says that no driver helps, in the usual words. What does help follows with [`Self::then`].
+    pub fn no_driver_helps() -> Self {
+        Step::NoDriverHelps("A newer driver would not help.".into()).into()
+    }
+
+    /// This fix, followed by the steps of `next`.
+    pub fn then(mut self, next: impl Into<Self>) -> Self {
+        self.steps.extend(next.into().steps);
+        self
+    }
+
+    /// Whether it says that no driver solves the problem.
+    pub fn rules_out_drivers(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::NoDriverHelps(_)))
+    }
+
+    /// Whether it names a driver to install, or says that none helps.
+    pub fn decides_on_driver(&self) -> bool {
+        let names_release = |step: &Step| matches!(step, Step::Driver(driver) if driver.release.is_some());
+        self.rules_out_drivers() || self.steps.iter().any(names_release)
+    }
+}
+
+impl Step {
+    /// The number of the driver that this step says to install, if it names one.
+    pub fn driver_to_install(&self) -> Option<&Version> {
+        let Self::Driver(step) = self else { return None };
+        match (step.action, &step.release) {
+            (
+                DriverAction::Install | DriverAction::InstallNewer,
+                Some(DriverRelease::Number { number, .. }),
+            ) => Some(number),
+            _ => None,
+        }
+    }
+}
+
+impl DriverStep {
+    /// A sentence of its own, such as "Install the GPU's driver."
+    pub fn new(action: DriverAction, owner: DriverOwner, name: impl Into<Text>) -> Self {
+        Self {
+            lead: "".into(),
+            action,
+            is_capitalised: true,
+            owner,
+            name: name.into(),
+            release: None,
+            release_note: "".into(),
+            packaging: "".into(),
+            ending: ".".into(),
+        }
+    }
+
+    /// Names `release`, or any later one.
+    pub fn at_least(self, release: DriverRelease) -> Self {
+        Self { release: Some(release), release_note: " or later".into(), ..self }
+    }
+
+    pub fn with_lead(self, lead: impl Into<Text>) -> Self {
+        Self { lead: lead.into(), is_capitalised: false, ..self }
+    }
+
+    pub fn with_packaging(self, packaging: impl Into<Text>) -> Self {
+        Self { packaging: packaging.into(), ..self }
+    }
+
+    pub fn with_ending(self, ending: impl Into<Text>) -> Self {
+        Self { ending: ending.into(), ..self }
+    }
+}
+
+impl From<Step> for Fix {
+    fn from(step: Step) -> Self {
+        Self::new([step])
+    }
+}
+
+impl From<DriverStep> for Fix {
+    fn from(step: DriverStep) -> Self {
+        Step::Driver(Box::new(step)).into()
+    }
+}
+
+impl From<ShellCommand> for Fix {
+    fn from(command: ShellCommand) -> Self {
+        Step::Run(command).into()
+    }
+}
+
+impl From<String> for Fix {
+    fn from(advice: String) -> Self {
+        Step::Advice(advice.into()).into()
+    }
+}
+
+impl From<&str> for Fix {
+    fn from(advice: &str) -> Self {
+        advice.to_owned().into()
+    }
+}
+
+impl fmt::Display for Fix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut previous = None;
+        for step in &self.steps {
+            if previous.is_some() {
+                f.write_str(" ")?;
+            }
+            match step {
+                Step::Driver(step) => step.fmt(f),
+                Step::NoDriverHelps(text) | Step::Advice(text) => f.write_str(text),
+                Step::Run(command) => write!(f, "Run {command}."),
+                Step::SetVariable { name, value: Some(value) } => {
+                    write!(f, "Run {}.", ShellCommand::export(name, value))
+                }
+                Step::SetVariable { name, value: None } => {
+                    write!(f, "Run {}.", Shell::LOCAL.command(["unset", name]))
+                }
+                Step::RebuildFor { target, detail } => write!(f, "Use a build for {target}{detail}."),
+                Step::UseOlderBuild(build) if matches!(previous, Some(&Step::Driver(_))) => {
+                    write!(f, "Or use {build}.")
+                }
+                Step::UseOlderBuild(build) => write!(f, "Use {build}."),
+            }?;
+            previous = Some(step);
+        }
+        Ok(())
+    }
+}
+
+impl DriverAction {
+    /// The words that say it, in the middle of a sentence.
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Install => "install",
+            Self::InstallNewer => "a newer driver would help: install",
+            Self::Reinstall => "reinstall",
+            Self::Update => "update",
+            Self::Upgrade => "upgrade",
+            Self::UpdateOrReinstall => "update or reinstall",
+            Self::Unparsed => "",
+        }
+    }
+}
+
+impl fmt::Display for DriverStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = self.action.verb();
+        write!(f, "{}{}", self.lead, if self.is_capitalised { capitalised(verb) } else { verb.to_owned() })?;
+        if !self.name.is_empty() {
+            write!(f, " {}", self.name)?;
+        }
+        match &self.release {
+            Some(DriverRelease::Number { number, on_windows: None }) => write!(f, " {number}")?,
+            Some(DriverRelease::Number { number, on_windows: Some(on_windows) }) => {
+                write!(f, " {number} (Linux), {on_windows} (Windows)")?;
+            }
+            Some(DriverRelease::ForApi { api, version }) => write!(f, " {api} {version}")?,
+            None => {}
+        }
+        write!(f, "{}{}{}", self.release_note, self.packaging, self.ending)
+    }
+}

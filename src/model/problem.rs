@@ -1,0 +1,127 @@
+//! The one description of something that is wrong, or worth knowing, and the one scale of how much it matters.
+//!
+//! Backends, the readers of programs and `doctor` all report [`Problem`]s. The public `Finding` and
+//! [`Cause`](super::Cause) are made from them.
+
+use super::cause::{Cause, CauseKind};
+use super::fix::Fix;
+
+/// What a problem does to a verdict, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Impact {
+    /// Nothing is amiss, but the user may want to know.
+    Note,
+    /// Something is amiss, and the program is still expected to run.
+    Warning,
+    /// It cannot be told whether the program runs, so there is no pass.
+    Unknown,
+    /// The program would not run.
+    Failure,
+}
+
+/// Something that is wrong with a machine or a program, or that is worth knowing about one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Problem {
+    pub impact: Impact,
+    /// What was found, for a person to read. No code looks inside it.
+    pub message: String,
+    /// The well-known kind of failure that this is, if it is one.
+    pub cause: Option<&'static CauseKind>,
+    pub fix: Option<Fix>,
+    /// The id that reports show and `--waive` takes. Without one, it gets that of the rule being judged.
+    pub rule: Option<String>,
+    /// What has to be known of the machine before a problem that was found in files is final.
+    pub depends_on: Option<Dependency>,
+}
+
+/// How a problem that was found in a program's files depends on the machine that is judged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Dependency {
+    /// A library of a driver is missing or unusable. Where that driver is not installed at all, the verdict says
+    /// so once, and leaves this problem out.
+    Driver {
+        /// The key of the driver's backend.
+        backend: &'static str,
+        /// The library's name, if the loader finds no file for it.
+        missing_library: Option<String>,
+    },
+    /// The program uses an API that gpugate cannot judge. It certainly fails on a machine with no GPU of `vendor`.
+    GpuOfVendor {
+        vendor: &'static str,
+        /// Why that vendor's GPU is needed, such as "torch 2.10.0 is built for XPU".
+        reason: String,
+    },
+}
+
+impl Problem {
+    pub fn new(impact: Impact, message: impl Into<String>) -> Self {
+        Self { impact, message: message.into(), cause: None, fix: None, rule: None, depends_on: None }
+    }
+
+    /// A problem that is reported under its own rule id.
+    pub fn of_rule(rule: impl Into<String>, impact: Impact, message: impl Into<String>) -> Self {
+        Self::new(impact, message).under_rule(rule)
+    }
+
+    /// A failure of a well-known kind. It has no fix of its own yet.
+    pub fn failure(cause: &'static CauseKind, message: impl Into<String>) -> Self {
+        Self::new(Impact::Failure, message).with_cause(cause)
+    }
+
+    /// A failure of a well-known kind, with a fix that is more exact than the usual one for that kind.
+    pub fn diagnosed(cause: &'static CauseKind, message: impl Into<String>, fix: impl Into<Fix>) -> Self {
+        Self::failure(cause, message).with_fix(fix)
+    }
+
+    pub fn under_rule(self, rule: impl Into<String>) -> Self {
+        Self { rule: Some(rule.into()), ..self }
+    }
+
+    pub fn with_cause(self, cause: &'static CauseKind) -> Self {
+        Self { cause: Some(cause), ..self }
+    }
+
+    pub fn with_fix(self, fix: impl Into<Fix>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+
+    pub fn with_optional_fix(self, fix: Option<impl Into<Fix>>) -> Self {
+        Self { fix: fix.map(Into::into), ..self }
+    }
+
+    /// Lowers a failure or a doubt to a warning, for something that the program may not use.
+    pub fn at_most_warning(self) -> Self {
+        Self { impact: self.impact.min(Impact::Warning), ..self }
+    }
+
+    pub fn is_failure(&self) -> bool {
+        self.impact == Impact::Failure
+    }
+
+    /// Whether it is unknown for want of facts, and not because a well-known failure is likely.
+    pub fn lacks_facts(&self) -> bool {
+        self.impact == Impact::Unknown && self.cause.is_none()
+    }
+
+    pub fn is_caused_by(&self, cause: &CauseKind) -> bool {
+        self.cause == Some(cause)
+    }
+
+    /// Its own fix, or else the usual one for its cause.
+    pub fn fix_or_usual(&self) -> Option<Fix> {
+        self.fix.clone().or_else(|| self.cause.map(CauseKind::usual_fix))
+    }
+
+    /// The problem as the public API and the reports show a cause, if it is of a well-known kind.
+    pub fn to_cause(&self) -> Option<Cause> {
+        Some(Cause::new(self.cause?, &self.message, self.fix_or_usual()?))
+    }
+
+    /// The key of the backend whose driver's library is missing or unusable, if that is the problem.
+    pub fn lacking_driver(&self) -> Option<&'static str> {
+        match self.depends_on {
+            Some(Dependency::Driver { backend, .. }) => Some(backend),
+            _ => None,
+        }
+    }
+}
