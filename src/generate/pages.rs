@@ -1,11 +1,12 @@
-//! The pages of facts and causes under `docs/`.
+//! Writes `docs/facts.md` and `docs/causes.md`: the prose from the Markdown files here, and then the tables.
 
 use crate::backend;
 use crate::model::{CauseKind, Cost, Fact, Spread};
 use crate::paste::{Blame, ErrorLine};
 
-const NOTICE: &str = "<!-- Written by ci/generate from the tables in src/. Edit those. -->\n";
+const NOTICE: &str = "<!-- Written by ci/generate/all from the tables in src/ and data/. Edit those. -->\n";
 
+/// Gives a fact's documentation, followed by its known values and its traits, such as "Costly."
 pub(crate) fn describe_fact(fact: &Fact) -> String {
     let mut text = fact.doc.to_owned();
     let words = fact.known_words();
@@ -27,20 +28,19 @@ pub(crate) fn describe_fact(fact: &Fact) -> String {
     text
 }
 
+/// Writes the page that lists every fact.
 pub(crate) fn facts_page() -> String {
     let mut page = format!("{NOTICE}{}", include_str!("facts.md"));
     for table in backend::tables() {
         page += &format!("\n## `{}`\n\n| Fact | Kind | Meaning |\n|---|---|---|\n", table.scope);
-        page.extend(
-            table
-                .facts
-                .iter()
-                .map(|fact| format!("| `{}` | {} | {} |\n", fact.key, fact.kind.name(), describe_fact(fact))),
-        );
+        for fact in table.facts {
+            page += &format!("| `{}` | {} | {} |\n", fact.key, fact.kind.name(), describe_fact(fact));
+        }
     }
     page
 }
 
+/// Writes the page that lists every cause, and every error that gpugate knows in a pasted report.
 pub(crate) fn causes_page() -> String {
     let row = |kind: &CauseKind| {
         format!(

@@ -1,4 +1,12 @@
 //! The JSON Schema of profiles, for completion and checking in editors.
+//!
+//! For each kind of fact the schema has three definitions, here those for sizes:
+//!
+//! | Definition | Accepts |
+//! |---|---|
+//! | `size` | One comparison: `">= 8 GiB"` |
+//! | `size-constraint` | That, or a table such as `{ one_of = [...] }`. Conditions take these |
+//! | `size-entry` | The same, with a rule's `hint` and the like in the table. Sections such as `[host]` take these |
 
 use serde_json::{Map, Value as Json, json};
 
@@ -7,88 +15,97 @@ use crate::backend::{self, BACKENDS, Backend, GpuCode};
 use crate::model::{Fact, HOST, Kind, Table};
 use crate::profile::Interconnect;
 
+/// The keys that a TOML table may have, with the schema of each one's value.
+type Keys = Map<String, Json>;
+
 const KINDS: [Kind; 7] =
     [Kind::Bool, Kind::Integer, Kind::Number, Kind::Size, Kind::Version, Kind::Text, Kind::Set];
 
+/// Builds the whole schema, which `gpugate profiles schema` prints.
 pub(crate) fn profile_schema() -> Json {
-    let mut definitions = Map::new();
-    for kind in KINDS {
-        definitions.insert(kind.name().to_owned(), test(kind));
-        definitions.insert(format!("{}-constraint", kind.name()), constraint(kind, Map::new()));
-        definitions.insert(format!("{}-entry", kind.name()), constraint(kind, policy()));
-    }
-    for table in backend::tables() {
-        definitions.insert(table.scope.to_owned(), object(facts(table, "constraint")));
-    }
-    definitions.insert("host-condition".to_owned(), condition("host", &[&HOST]));
-    let mut host = facts(&HOST, "entry");
-    host.insert("rule".to_owned(), rules(None));
-    let mut top = properties(json!({
-        "schema": { "const": 1, "description": "The version of the profile language." },
-        "gpugate": { "type": "string", "description": "The gpugate releases that can read this profile, such as \">= 0.1\"." },
-        "description": { "type": "string" },
-        "extends": {
-            "description": "Built-in names, or paths relative to this file. Their rules hold too.",
-            "type": ["array", "string"], "items": { "type": "string" },
-        },
-        "backends": { "enum": ["any", "all"], "description": "Whether one or each of the backends has to pass." },
-        "metadata": { "description": "Free-form, and ignored." },
-        "host": object(host),
-        "program": { "anyOf": [program(), list(&program())] },
-        "python": { "anyOf": [python(), list(&python())] },
-    }));
-    for backend in BACKENDS {
-        let tables = [&HOST, backend.platform, backend.device];
-        definitions.insert(format!("{}-condition", backend.key), condition(backend.key, &tables));
-        top.insert(backend.key.to_owned(), section(backend));
-    }
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "gpugate profile",
         "type": "object",
         "additionalProperties": false,
-        "properties": top,
-        "definitions": definitions,
+        "properties": top_level_keys(),
+        "definitions": definitions(),
     })
 }
 
-fn program() -> Json {
-    let mut program = object(properties(json!({
-        "path": { "type": "string", "minLength": 1, "description": "A program that must start, relative to this file." },
-        "optional": {
-            "description": "Patterns of files or kernels whose GPU code the program can do without.",
-            "type": ["array", "string"], "items": { "type": "string" },
+/// Lists the parts of the schema that others refer to by name.
+fn definitions() -> Keys {
+    let mut definitions = Keys::new();
+    for kind in KINDS {
+        definitions.insert(kind.name().to_owned(), comparison(kind));
+        definitions.insert(format!("{}-constraint", kind.name()), constraint(kind, Keys::new()));
+        definitions.insert(format!("{}-entry", kind.name()), constraint(kind, policy_keys()));
+    }
+    for table in backend::tables() {
+        definitions.insert(table.scope.to_owned(), object(fact_keys(table, "constraint")));
+    }
+    definitions.insert("host-condition".to_owned(), condition("host", &[&HOST]));
+    for backend in BACKENDS {
+        let tables = [&HOST, backend.platform, backend.device];
+        definitions.insert(format!("{}-condition", backend.key), condition(backend.key, &tables));
+    }
+    definitions
+}
+
+fn top_level_keys() -> Keys {
+    let mut host = fact_keys(&HOST, "entry");
+    host.insert("rule".to_owned(), rule_list(None));
+    let mut keys = keys_of(json!({
+        "schema": { "const": 1, "description": "The version of the profile language." },
+        "gpugate": {
+            "type": "string",
+            "description": "The gpugate releases that can read this profile, such as \">= 0.1\".",
         },
+        "description": { "type": "string" },
+        "extends": strings("Built-in names, or paths relative to this file. Their rules hold too."),
+        "backends": { "enum": ["any", "all"], "description": "Whether one or each of the backends has to pass." },
+        "metadata": { "description": "Free-form, and ignored." },
+        "host": object(host),
+        "program": { "anyOf": [program_section(), list(&program_section())] },
+        "python": { "anyOf": [python_section(), list(&python_section())] },
+    }));
+    keys.extend(BACKENDS.iter().map(|backend| (backend.key.to_owned(), backend_section(backend))));
+    keys
+}
+
+fn program_section() -> Json {
+    let mut program = object(keys_of(json!({
+        "path": { "type": "string", "minLength": 1, "description": "A program that must start, relative to this file." },
+        "optional": strings("Patterns of files or kernels whose GPU code the program can do without."),
     })));
     program["required"] = json!(["path"]);
     program
 }
 
-fn python() -> Json {
-    object(properties(json!({
+fn python_section() -> Json {
+    object(keys_of(json!({
         "environment": {
             "type": "string", "minLength": 1,
-            "description": "A Python environment's folder or interpreter, relative to this file. If left out, that of `python3`.",
+            "description": "A Python environment's folder or interpreter, relative to this file. \
+                If left out, that of `python3`.",
         },
-        "packages": {
-            "description": "The packages that must work. If left out, each GPU package that is installed.",
-            "type": ["array", "string"], "items": { "type": "string" },
-        },
+        "packages": strings("The packages that must work. If left out, each GPU package that is installed."),
     })))
 }
 
-fn section(backend: &Backend) -> Json {
-    let mut keys = properties(json!({
-        "select": reference(&format!("{}-condition", backend.key)),
+fn backend_section(backend: &Backend) -> Json {
+    let condition = reference(&format!("{}-condition", backend.key));
+    let mut keys = keys_of(json!({
+        "select": condition,
         "min_count": { "type": "integer", "minimum": 1, "description": "Distinct devices that must pass." },
         "every": { "type": "boolean", "description": "No selected device may fail." },
         "verify_also": {
             "description": "With --verify, these devices must run a kernel even if `select` skips them.",
-            "anyOf": [{ "type": "boolean" }, reference(&format!("{}-condition", backend.key))],
+            "anyOf": [{ "type": "boolean" }, condition],
         },
-        "platform": object(facts(backend.platform, "entry")),
-        "device": object(facts(backend.device, "entry")),
-        "rule": rules(Some(backend)),
+        "platform": object(fact_keys(backend.platform, "entry")),
+        "device": object(fact_keys(backend.device, "entry")),
+        "rule": rule_list(Some(backend)),
     }));
     if backend.libraries.user_runtime.is_some() {
         let description =
@@ -96,33 +113,34 @@ fn section(backend: &Backend) -> Json {
         keys.insert("bundled_runtime".to_owned(), json!({ "type": "boolean", "description": description }));
     }
     if let Some(code) = backend.code {
-        keys.insert("build".to_owned(), build(code, policy()));
+        keys.insert("build".to_owned(), build_table(code, policy_keys()));
     }
     if let Some(files) = &backend.requirement_files {
-        let names =
-            json!({ "type": ["array", "string"], "items": { "type": "string" }, "description": files.doc });
-        keys.insert(files.key.to_owned(), names);
+        keys.insert(files.key.to_owned(), strings(files.doc));
     }
     if let Some(links) = &backend.links {
+        let words = Interconnect::choices(links).map(|(word, _)| word);
         let description = "How `min_count` passing devices, and at least two, must be connected.";
-        keys.insert(
-            "interconnect".to_owned(),
-            json!({ "enum": Interconnect::choices(links).map(|(word, _)| word), "description": description }),
-        );
+        keys.insert("interconnect".to_owned(), json!({ "enum": words, "description": description }));
     }
     object(keys)
 }
 
-fn build(code: &dyn GpuCode, mut keys: Map<String, Json>) -> Json {
-    let one_or_many =
-        |item: Json, description: &str| json!({ "description": description, "anyOf": [item, list(&item)] });
+/// Describes a `build` table, which has either targets or files, and may also have `keys`.
+fn build_table(code: &dyn GpuCode, mut keys: Keys) -> Json {
     let target = json!({ "type": ["string", "integer"], "minLength": 1 });
     let file = json!({ "type": "string", "minLength": 1 });
-    keys.extend(properties(json!({
-        "targets": one_or_many(target, &format!("What the program was compiled for: {}.", code.example_targets().join(", "))),
-        "toolkit": { "type": "string", "pattern": "^[0-9]+(\\.[0-9]+)+$", "description": "The release of the toolkit that compiled it." },
-        "optional": one_or_many(file.clone(), "With `files`: the files or kernels that the program can do without. `*` matches any text."),
-        "files": one_or_many(file, "In place of both: binaries, wheels or folders, relative to this file."),
+    let about_targets = format!("What the program was compiled for: {}.", code.example_targets().join(", "));
+    let about_optional =
+        "With `files`: the files or kernels that the program can do without. `*` matches any text.";
+    keys.extend(keys_of(json!({
+        "targets": one_or_many(&target, &about_targets),
+        "toolkit": {
+            "type": "string", "pattern": "^[0-9]+(\\.[0-9]+)+$",
+            "description": "The release of the toolkit that compiled it.",
+        },
+        "optional": one_or_many(&file, about_optional),
+        "files": one_or_many(&file, "In place of both: binaries, wheels or folders, relative to this file."),
     })));
     let mut build = object(keys);
     build["oneOf"] = json!([{ "required": ["targets"] }, { "required": ["files"] }]);
@@ -131,49 +149,61 @@ fn build(code: &dyn GpuCode, mut keys: Map<String, Json>) -> Json {
     build
 }
 
-fn rules(backend: Option<&Backend>) -> Json {
-    let (section, code) = backend.map_or(("host", None), |backend| (backend.key, backend.code));
-    let files = backend.and_then(|backend| backend.requirement_files.as_ref());
-    let condition = reference(&format!("{section}-condition"));
-    let mut keys = properties(json!({ "id": { "type": "string" }, "when": condition, "require": condition }));
-    if section != "host" {
+/// Describes the `rule` list of a backend's section, or that of `[host]` if there is no backend.
+fn rule_list(backend: Option<&Backend>) -> Json {
+    let condition = reference(&format!("{}-condition", backend.map_or("host", |backend| backend.key)));
+    let mut keys = keys_of(json!({ "id": { "type": "string" }, "when": condition, "require": condition }));
+    keys.extend(policy_keys());
+    // A rule has exactly one of these keys.
+    let mut checks = vec!["require", "build"];
+    if let Some(backend) = backend {
         keys.insert("every".to_owned(), json!({ "anyOf": [{ "type": "boolean" }, condition] }));
+        if let Some(code) = backend.code {
+            keys.insert("build".to_owned(), build_table(code, Keys::new()));
+        }
+        if let Some(files) = &backend.requirement_files {
+            keys.insert(files.key.to_owned(), json!({ "type": "string", "description": files.doc }));
+            checks.push(files.key);
+        }
     }
-    keys.extend(policy());
-    keys.extend(code.map(|code| ("build".to_owned(), build(code, Map::new()))));
-    keys.extend(
-        files.map(|files| (files.key.to_owned(), json!({ "type": "string", "description": files.doc }))),
-    );
     let mut rule = object(keys);
-    let checks = ["require", "build"].into_iter().chain(files.map(|files| files.key));
-    rule["oneOf"] = checks.map(|key| json!({ "required": [key] })).collect();
+    rule["oneOf"] = checks.into_iter().map(|key| json!({ "required": [key] })).collect();
     json!({ "type": "array", "items": rule })
 }
 
+/// Describes a condition on the facts of `tables`, which may nest others under `any`, `all` and `not`.
 fn condition(section: &str, tables: &[&Table]) -> Json {
     let inner = reference(&format!("{section}-condition"));
-    let mut keys = properties(json!({ "any": list(&inner), "all": list(&inner), "not": inner }));
+    let mut keys = keys_of(json!({ "any": list(&inner), "all": list(&inner), "not": inner }));
     keys.extend(tables.iter().map(|table| (table.level.name().to_owned(), reference(table.scope))));
     let mut condition = object(keys);
     condition["minProperties"] = json!(1);
     condition
 }
 
-fn facts(table: &Table, form: &str) -> Map<String, Json> {
-    // Draft 7 ignores a description that stands beside a `$ref`.
-    let schema = |fact: &Fact| json!({ "description": describe_fact(fact), "allOf": [reference(&format!("{}-{form}", fact.kind.name()))] });
+/// Gives a key for each fact of a table. `form` is `constraint` or `entry`, and picks the definition of its value.
+fn fact_keys(table: &Table, form: &str) -> Keys {
+    let schema = |fact: &Fact| {
+        let definition = reference(&format!("{}-{form}", fact.kind.name()));
+        // Draft 7 ignores a description that stands beside a `$ref`.
+        json!({ "description": describe_fact(fact), "allOf": [definition] })
+    };
     table.facts.iter().map(|fact| (fact.key.to_owned(), schema(fact))).collect()
 }
 
-fn constraint(kind: Kind, mut keys: Map<String, Json>) -> Json {
-    let test = reference(kind.name());
-    keys.extend(properties(json!({ "is": test, "one_of": list(&test), "none_of": list(&test) })));
+/// Describes what a profile may ask of a fact: one comparison, or a table of them that may also have `keys`.
+fn constraint(kind: Kind, mut keys: Keys) -> Json {
+    let comparison = reference(kind.name());
+    keys.extend(keys_of(
+        json!({ "is": comparison, "one_of": list(&comparison), "none_of": list(&comparison) }),
+    ));
     let mut table = object(keys);
     table["anyOf"] = json!([{ "required": ["is"] }, { "required": ["one_of"] }, { "required": ["none_of"] }]);
-    json!({ "anyOf": [test, table] })
+    json!({ "anyOf": [comparison, table] })
 }
 
-fn test(kind: Kind) -> Json {
+/// Describes how a fact of this kind is compared, as in `true`, `">= 8 GiB"` or `">= 12.0, < 13"`.
+fn comparison(kind: Kind) -> Json {
     const OPERATOR: &str = "(>=|<=|!=|==?|>|<)";
     let clauses =
         |clause: String| json!({ "type": "string", "pattern": format!("^ *{clause} *(, *{clause} *)*$") });
@@ -181,7 +211,8 @@ fn test(kind: Kind) -> Json {
     match kind {
         Kind::Bool => json!({ "type": "boolean" }),
         Kind::Integer => {
-            json!({ "anyOf": [{ "type": "integer", "minimum": 0 }, clauses(format!("{OPERATOR}? *([0-9]+|0x[0-9a-fA-F]+)"))] })
+            let in_quotes = clauses(format!("{OPERATOR}? *([0-9]+|0x[0-9a-fA-F]+)"));
+            json!({ "anyOf": [{ "type": "integer", "minimum": 0 }, in_quotes] })
         }
         Kind::Number => {
             json!({ "anyOf": [{ "type": "number" }, clauses(format!("{OPERATOR}? *-?[0-9.]+"))] })
@@ -193,8 +224,9 @@ fn test(kind: Kind) -> Json {
     }
 }
 
-fn policy() -> Map<String, Json> {
-    properties(json!({
+/// Gives the keys that say what happens when a rule is not met.
+fn policy_keys() -> Keys {
+    keys_of(json!({
         "message": { "type": "string", "description": "Replaces the report's wording of a miss." },
         "hint": { "type": "string", "description": "What would fix a miss." },
         "severity": { "enum": ["error", "warning", "unknown"] },
@@ -202,18 +234,32 @@ fn policy() -> Map<String, Json> {
     }))
 }
 
+/// Refers to one of the [`definitions`].
 fn reference(name: &str) -> Json {
     json!({ "$ref": format!("#/definitions/{name}") })
 }
 
+/// Describes a list that is not empty.
 fn list(item: &Json) -> Json {
     json!({ "type": "array", "minItems": 1, "items": item })
 }
 
-fn object(keys: Map<String, Json>) -> Json {
+/// Describes one item, or a list of them that is not empty.
+fn one_or_many(item: &Json, description: &str) -> Json {
+    json!({ "description": description, "anyOf": [item, list(item)] })
+}
+
+/// Describes one string, or a list of any number of them.
+fn strings(description: &str) -> Json {
+    json!({ "description": description, "type": ["array", "string"], "items": { "type": "string" } })
+}
+
+/// Describes a table that has no keys but these.
+fn object(keys: Keys) -> Json {
     json!({ "type": "object", "additionalProperties": false, "properties": keys })
 }
 
-fn properties(literal: Json) -> Map<String, Json> {
-    if let Json::Object(keys) = literal { keys } else { Map::new() }
+/// Takes the keys out of an object that was written with `json!`.
+fn keys_of(literal: Json) -> Keys {
+    if let Json::Object(keys) = literal { keys } else { Keys::new() }
 }
