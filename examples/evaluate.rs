@@ -15,9 +15,8 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
 
     let verdict = evaluate(&profile, &snapshot);
     let platforms = verdict.backends.iter().flat_map(|backend| &backend.platforms);
-    for device in
-        platforms.flat_map(|platform| &platform.devices).filter(|device| device.outcome == Outcome::Pass)
-    {
+    let devices = platforms.flat_map(|platform| &platform.devices);
+    for device in devices.filter(|device| device.outcome == Outcome::Pass) {
         println!("usable: {}", device.name.as_deref().unwrap_or("a device"));
     }
     println!("{}", verdict.summary);

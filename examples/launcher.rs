@@ -17,6 +17,7 @@ fn main() -> ExitCode {
     })
 }
 
+/// Prints the first build named on the command line that runs here, with its brief report.
 fn choose(prober: &Prober) -> Result<ExitCode, Box<dyn std::error::Error>> {
     let builds: Vec<Profile> =
         std::env::args().skip(1).map(|name| Profile::builtin(&name)).collect::<Result<_, _>>()?;

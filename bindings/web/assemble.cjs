@@ -1,3 +1,4 @@
+// Puts the style, the script, the samples and the library into one HTML file.
 // Run by ./build: assemble.cjs WASM PAGE
 "use strict";
 const { createHash } = require("node:crypto");
@@ -6,7 +7,7 @@ const path = require("node:path");
 const { gzipSync } = require("node:zlib");
 const { buildSync } = require("esbuild");
 
-const LIMIT = 3 * 2 ** 20;
+const SIZE_LIMIT = 3 * 2 ** 20;
 const SAMPLES = [
   ["A desktop", "samples/desktop.txt"],
   ["A laptop", "../../fixtures/reports/vulkan-gpu-and-cpu.txt"],
@@ -22,7 +23,7 @@ const read = (name) => fs.readFileSync(path.join(__dirname, name), "utf8");
 const hash = (text) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 
 /**
- * esbuild escapes what would end an inline script or style.
+ * Bundles and minifies a file of src/. esbuild escapes what would end an inline script or style.
  * @param {string} entry
  * @param {Record<string, string>} define
  */
@@ -50,7 +51,7 @@ const parts = {
 };
 const html = read("src/page.html").replace(/<!-- (policy|style|script) -->/g, (_, name) => parts[name]);
 const size = Buffer.byteLength(html);
-if (size > LIMIT) throw new Error(`the page has ${size} bytes, which is past the limit of 3 MiB`);
+if (size > SIZE_LIMIT) throw new Error(`the page has ${size} bytes, which is past the limit of 3 MiB`);
 fs.mkdirSync(path.dirname(page), { recursive: true });
 fs.writeFileSync(page, html);
 console.log(`${page}: ${size} bytes`);

@@ -1,4 +1,4 @@
-"""`python -m gpugate`: the command. But for `run`, this interpreter is its default Python environment."""
+"""`python -m gpugate` runs the command. Except under `run`, this interpreter is its default Python environment."""
 
 import os
 import signal

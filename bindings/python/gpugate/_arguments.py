@@ -1,4 +1,4 @@
-"""Python values as the command's arguments. No value can pass for an option."""
+"""Turns Python values into the command's arguments. No value can pass for an option."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from typing import Any, Union
 from ._errors import UsageError
 
 Text = Union[str, "os.PathLike[str]"]
-#: One, or several.
+#: One string or path, or an iterable of them.
 Texts = Union[Text, Iterable[Text]]
 #: A path as for `--from`, a pasted report's bytes, or what `snapshot` returned.
 Source = Union[Text, bytes, Mapping[str, Any]]
 
 
 def text(value: object, what: str) -> str:
+    """Gives a string or path as a string. `what` names the argument in the error for any other value."""
     word = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(word, str) or not word:
         raise UsageError(f"{what} must be a string or a path that is not empty, not {value!r}")
@@ -24,12 +25,13 @@ def text(value: object, what: str) -> str:
 
 
 def profile(value: object) -> str:
-    """A path object is a file, even if its name is a built-in's."""
+    """Gives a profile's argument. A path object is a file, even if its name is a built-in's."""
     word = text(value, "a profile")
     return word if isinstance(value, str) else os.path.join(os.curdir, word)
 
 
 def repeated(flag: str, values: Texts) -> list[str]:
+    """Gives `--flag=value` for each value."""
     each = values if isinstance(values, Iterable) and not isinstance(values, (str, bytes)) else [values]
     return [f"--{flag}={text(value, f'a value for --{flag}')}" for value in each]
 
@@ -49,6 +51,7 @@ def needs(
     verify: bool = False,
     timeout: float | None = None,
 ) -> list[str]:
+    """Gives the flags for the options that `check`, `require` and `pick` share."""
     return [
         *repeated("require", rules),
         *repeated("python", () if python is None else [python]),
@@ -63,7 +66,7 @@ def needs(
 
 
 def source(value: Source | None) -> tuple[list[str], bytes]:
-    """The flag, and what goes to standard input."""
+    """Gives the `--from` flag for a source, and the bytes that go to standard input."""
     if value is None:
         return [], b""
     if isinstance(value, Mapping):

@@ -1,4 +1,4 @@
-"""Finding the gpugate binary, and running it."""
+"""Finds the gpugate binary, and runs it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ BAD_USAGE = 2
 
 
 def locate() -> str:
-    """GPUGATE_BINARY, or else the one that was installed with this package, which need not be on PATH."""
+    """Gives GPUGATE_BINARY, or else the binary installed with this package, which need not be on PATH."""
     if chosen := os.environ.get("GPUGATE_BINARY"):
         return os.path.abspath(chosen)
     # `pip install --target` puts it here, and records another place.
@@ -27,23 +27,28 @@ def locate() -> str:
     # Imported late: it takes longer than the rest of the package, which every run of pytest loads.
     from importlib.metadata import distributions
 
-    for file in (file for own in distributions(name="gpugate") for file in own.files or () if file.name == NAME):
-        return os.path.abspath(file.locate())
+    for distribution in distributions(name="gpugate"):
+        for file in distribution.files or ():
+            if file.name == NAME:
+                return os.path.abspath(file.locate())
     raise ToolError("the gpugate binary is missing: reinstall the package, or name one in GPUGATE_BINARY")
 
 
 def environment() -> dict[str, str]:
-    """Where nothing names a Python environment, this one is meant, not that of the `python3` on PATH."""
+    """Gives the command's variables. They make this interpreter the default, in place of the `python3` on PATH."""
     return {**os.environ, "GPUGATE_PYTHON": sys.executable or ""}
 
 
 @dataclass(frozen=True)
 class Answer:
+    """The exit status of one run of the command, the JSON documents that it printed, and its stderr."""
+
     status: int
     documents: list[dict[str, Any]]
     stderr: str
 
-    def nonsense(self) -> ToolError:
+    def unusable_error(self) -> ToolError:
+        """Makes the error for an answer that is incomplete or contradicts itself."""
         ending = f"died of signal {-self.status}" if self.status < 0 else f"exited with status {self.status}"
         return ToolError(f"{locate()} {ending} and gave no usable answer\n{self.stderr}".strip())
 
@@ -51,7 +56,7 @@ class Answer:
 def run(
     arguments: list[str], stdin: bytes = b"", folder: Path | None = None, variables: dict[str, str] | None = None
 ) -> Answer:
-    """For a command that prints JSON: one document, or for `snapshot` one on each line."""
+    """Runs a command that prints JSON: one document, or for `snapshot` one on each line."""
     command = [locate(), "--color=never", *arguments]
     try:
         done = subprocess.run(
@@ -77,6 +82,6 @@ def run(
     except ValueError:
         documents = []
     answer = Answer(done.returncode, documents, stderr)
-    if not documents or not all(isinstance(own, dict) and own.get("schema") == 1 for own in documents):
-        raise answer.nonsense()
+    if not documents or not all(isinstance(document, dict) and document.get("schema") == 1 for document in documents):
+        raise answer.unusable_error()
     return answer

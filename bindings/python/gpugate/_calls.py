@@ -1,4 +1,4 @@
-"""`check`, `require`, `pick` and `snapshot`."""
+"""The package's public functions: `check`, `require`, `pick` and `snapshot`."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from ._verdict import Verdict, verdict_of
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-STATUSES = {"pass": 0, "fail": 1, "unknown": 3}
+EXIT_CODES = {"pass": 0, "fail": 1, "unknown": 3}
 Name = TypeVar("Name", bound=Text)
 
 
 class Options(TypedDict, total=False):
-    """Each stands for a flag of `gpugate check`."""
+    """The keyword options of the calls. Each stands for a flag of `gpugate check`."""
 
     rules: Texts
     python: Text | None
@@ -49,7 +49,7 @@ def check(
     Raises UsageError for a bad argument or profile, and ToolError if the binary gives no answer.
     """
     flags, stdin = _arguments.source(source)
-    words = words_of(profiles, options)
+    words = requirement_arguments(profiles, options)
     verdict = judge([*flags, *_arguments.seconds("wait", wait), *words], stdin)
     if verdict.passed and source is None:
         _warn_of_library_path(words)
@@ -75,20 +75,20 @@ def pick(
     choice. A driver's trouble that made it pass over a profile goes to the logger `gpugate`.
     """
     flags, stdin = _arguments.source(source)
-    words = words_of(profiles, options)
+    words = requirement_arguments(profiles, options)
     answer = _binary.run(["pick", "--format=json", *flags, *words], stdin)
     document = answer.documents[0]
     try:
         results = document["results"]
-        open_ones = [(name, own) for name, own in zip(profiles, results) if own["verdict"] != "fail"]
-        name, result = open_ones[0] if open_ones else (fallback, {"verdict": "fail"})
-        if len(results) != len(profiles) or answer.status != STATUSES[result["verdict"]]:
-            raise answer.nonsense()
+        not_failed = [(name, result) for name, result in zip(profiles, results) if result["verdict"] != "fail"]
+        name, result = not_failed[0] if not_failed else (fallback, {"verdict": "fail"})
+        if len(results) != len(profiles) or answer.status != EXIT_CODES[result["verdict"]]:
+            raise answer.unusable_error()
         if result["verdict"] == "unknown":
             undecided = {**document, "verdict": "unknown", "results": [result]}
             raise RequirementError(verdict_of(undecided, answer.stderr, answer.stderr))
     except (KeyError, TypeError):
-        raise answer.nonsense() from None
+        raise answer.unusable_error() from None
     for line in answer.stderr.splitlines():
         logging.getLogger("gpugate").warning("%s", line)
     return name
@@ -104,12 +104,12 @@ def snapshot(
     if len(answer.documents) > 1:
         raise UsageError(f"snapshot takes one machine, and source holds {len(answer.documents)}")
     if answer.status != 0 or "backends" not in answer.documents[0]:
-        raise answer.nonsense()
+        raise answer.unusable_error()
     return answer.documents[0]
 
 
-def words_of(profiles: tuple[Text, ...], options: Options) -> list[str]:
-    """They end a command line."""
+def requirement_arguments(profiles: tuple[Text, ...], options: Options) -> list[str]:
+    """Gives the arguments for these profiles and options. They hold `--`, so they must end the command line."""
     if unknown := sorted(set(options) - set(Options.__annotations__)):
         raise UsageError(f"there is no option `{unknown[0]}`; the options are {', '.join(Options.__annotations__)}")
     return [*_arguments.needs(**options), "--", *map(_arguments.profile, profiles)]
@@ -118,7 +118,7 @@ def words_of(profiles: tuple[Text, ...], options: Options) -> list[str]:
 def judge(
     words: list[str], stdin: bytes = b"", folder: Path | None = None, variables: dict[str, str] | None = None
 ) -> Verdict:
-    """One run gives all three reports, so they cannot disagree."""
+    """Runs `gpugate check`. One run gives the JSON, text and brief reports, so they cannot disagree."""
     try:
         with tempfile.TemporaryDirectory(prefix="gpugate-") as scratch:
             files = [Path(scratch, name).absolute() for name in ("text", "brief")]
@@ -126,17 +126,20 @@ def judge(
             answer = _binary.run(["check", "--format=json", *reports, *words], stdin, folder, variables)
             try:
                 verdict = verdict_of(answer.documents[0], *(file.read_text("utf-8") for file in files))
-                if answer.status != STATUSES[verdict.outcome] or not verdict.json["results"]:
-                    raise answer.nonsense()
+                if answer.status != EXIT_CODES[verdict.outcome] or not verdict.json["results"]:
+                    raise answer.unusable_error()
             except (KeyError, TypeError, FileNotFoundError):
-                raise answer.nonsense() from None
+                raise answer.unusable_error() from None
     except OSError as error:
         raise ToolError(f"cannot keep gpugate's reports in a temporary folder: {error}") from None
     return verdict
 
 
 def _warn_of_library_path(words: list[str]) -> None:
-    """The loader reads LD_LIBRARY_PATH once, so a later change helps gpugate and not this process."""
+    """Warns if a pass rests on a change of LD_LIBRARY_PATH since Python started.
+
+    The loader reads the variable once, so a later change helps gpugate and not this process.
+    """
     try:
         block = os.fsdecode(Path("/proc/self/environ").read_bytes())
     except OSError:
@@ -144,8 +147,9 @@ def _warn_of_library_path(words: list[str]) -> None:
     # A program that sets its title overwrites it.
     if block and "=" not in block:
         return
-    first = dict(entry.partition("=")[::2] for entry in block.split("\0")).get("LD_LIBRARY_PATH", "")
-    if first != os.environ.get("LD_LIBRARY_PATH", "") and not judge(words, variables={"LD_LIBRARY_PATH": first}):
+    original = dict(entry.partition("=")[::2] for entry in block.split("\0")).get("LD_LIBRARY_PATH", "")
+    has_changed = original != os.environ.get("LD_LIBRARY_PATH", "")
+    if has_changed and not judge(words, variables={"LD_LIBRARY_PATH": original}):
         warnings.warn(
             "gpugate: the requirements are met only with the LD_LIBRARY_PATH that was set after Python started. "
             "That holds for child processes; for this one, set it before starting Python.",

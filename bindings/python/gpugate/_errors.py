@@ -1,10 +1,10 @@
-"""The exceptions."""
+"""The exceptions that the package raises."""
 
 from ._verdict import Verdict
 
 
 class Error(Exception):
-    """The base of the others."""
+    """The base class of every exception of gpugate."""
 
 
 class RequirementError(Error, RuntimeError):

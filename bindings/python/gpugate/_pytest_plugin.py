@@ -30,11 +30,15 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 class Gate:
+    """The plugin of one pytest session. It probes the machine once, and judges each distinct marker once."""
+
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.snapshot: bytes | None = None
+        #: The verdict for each list of the command's arguments.
         self.verdicts: dict[tuple[str, ...], Verdict] = {}
-        #: By a mark's id, with the mark to keep that id its own. An option may be an iterator, which is read once.
+        #: The result for each mark, by its `id`, since an option may be an iterator that can be read only once.
+        #: The mark is kept so that no other object gets its `id`.
         self.by_mark: dict[int, tuple[pytest.Mark, Verdict | Error]] = {}
         #: The tests that were stopped in their setup.
         self.stopped: set[pytest.Item] = set()
@@ -53,7 +57,8 @@ class Gate:
         return self.by_mark[id(mark)][1]
 
     def judge(self, mark: pytest.Mark) -> Verdict:
-        words, root = _calls.words_of(mark.args, cast(_calls.Options, mark.kwargs)), self.config.rootpath
+        words = _calls.requirement_arguments(mark.args, cast(_calls.Options, mark.kwargs))
+        root = self.config.rootpath
         if tuple(words) not in self.verdicts:
             # A kernel cannot be run on a snapshot, and that has had its own timeout.
             if mark.kwargs.get("verify") or mark.kwargs.get("timeout") is not None:
@@ -71,10 +76,10 @@ class Gate:
                 self.probe()
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        """It runs after pytest's own `skip` marks, and before any fixture."""
+        """Skips or fails a test whose markers are not met. It runs after `skip` marks, and before any fixture."""
         answers = [self.verdict(mark) for mark in item.iter_markers("gpugate")]
-        errors = [own for own in answers if isinstance(own, Error)]
-        unmet = [own for own in answers if isinstance(own, Verdict) and not own.passed]
+        errors = [answer for answer in answers if isinstance(answer, Error)]
+        unmet = [answer for answer in answers if isinstance(answer, Verdict) and not answer.passed]
         if not errors and not unmet:
             return
         self.stopped.add(item)
@@ -101,5 +106,5 @@ class Gate:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
-        """Or else a failure in the setup is listed as an error."""
+        """Lists a test that the marker failed as a failure. pytest would call a failure in the setup an error."""
         return ("failed", "F", "FAILED") if getattr(report, "gpugate_failed", False) else None

@@ -22,9 +22,9 @@ class Finding:
     found: str | None
     machine: str
     profile: str
-    #: None for a finding about the host, a program or a package.
+    #: The backend's key, or None for a finding about the host, a program or a package.
     backend: str | None
-    #: None unless it is about one device.
+    #: The device's name, or None if the finding is not about one device.
     device: str | None
 
 
@@ -64,23 +64,29 @@ class Verdict:
 
 
 def verdict_of(document: dict[str, Any], report: str, brief: str) -> Verdict:
+    """Makes a Verdict of the JSON, text and brief reports of one run."""
     results = document["results"]
-    causes = (Cause(own["code"], own["message"], own["hint"]) for result in results for own in result["causes"])
+    stated_causes = (cause for result in results for cause in result["causes"])
+    causes = (Cause(cause["code"], cause["message"], cause["hint"]) for cause in stated_causes)
     findings = tuple(finding for result in results for finding in _findings(result))
     return Verdict(document["verdict"], findings, tuple(dict.fromkeys(causes)), brief.strip(), document, report.strip())
 
 
 def _findings(result: dict[str, Any]) -> Iterator[Finding]:
-    def of(subject: dict[str, Any], backend: str | None = None, device: str | None = None) -> Iterator[Finding]:
-        for own in subject["findings"]:
-            stated = (own["rule"], own["outcome"], own["severity"], own["message"])
-            optional = (own.get("hint"), own.get("wanted"), own.get("found"))
+    """Yields the findings at every level of one machine's result for one profile."""
+
+    def findings_of(
+        subject: dict[str, Any], backend: str | None = None, device: str | None = None
+    ) -> Iterator[Finding]:
+        for finding in subject["findings"]:
+            stated = (finding["rule"], finding["outcome"], finding["severity"], finding["message"])
+            optional = (finding.get("hint"), finding.get("wanted"), finding.get("found"))
             yield Finding(*stated, *optional, result["machine"], result["profile"], backend, device)
 
-    yield from of(result)
+    yield from findings_of(result)
     for key, backend in result["backends"].items():
         for platform in backend["platforms"]:
-            yield from of(platform, key)
+            yield from findings_of(platform, key)
             for device in platform["devices"]:
-                yield from of(device, key, device["name"])
-        yield from of(backend, key)
+                yield from findings_of(device, key, device["name"])
+        yield from findings_of(backend, key)

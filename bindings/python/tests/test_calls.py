@@ -1,4 +1,7 @@
-"""The installed package. ci/python-package runs these, with PoCL and a mock H100 as the machine's drivers."""
+"""Tests of the installed package.
+
+ci/checks/python-package runs them, with PoCL and a mock H100 as the machine's drivers.
+"""
 
 import importlib.metadata
 import inspect
@@ -57,10 +60,11 @@ def test_a_pass_on_pocl_is_the_commands_and_loads_no_driver_here() -> None:
 def test_a_failure_has_its_findings() -> None:
     verdict = gpugate.check("cuda-12", rules=[TOO_MUCH])
     assert not verdict and not verdict.passed and verdict.outcome == verdict.json["verdict"] == "fail"
-    [own] = [finding for finding in verdict.findings if finding.severity == "error"]
-    assert (own.rule, own.outcome, own.wanted, own.found) == ("cuda.device.memory", "fail", ">= 1 TiB", "79.6 GiB")
-    assert (own.profile, own.backend, own.device) == ("cuda-12", "cuda", "NVIDIA H100 80GB HBM3")
-    assert own.message in str(verdict) and own.machine in str(verdict) and own.hint is None
+    [error] = [finding for finding in verdict.findings if finding.severity == "error"]
+    assert (error.rule, error.outcome) == ("cuda.device.memory", "fail")
+    assert (error.wanted, error.found) == (">= 1 TiB", "79.6 GiB")
+    assert (error.profile, error.backend, error.device) == ("cuda-12", "cuda", "NVIDIA H100 80GB HBM3")
+    assert error.message in str(verdict) and error.machine in str(verdict) and error.hint is None
 
 
 def test_each_option_bears_on_the_verdict(monkeypatch: pytest.MonkeyPatch) -> None:
@@ -141,7 +145,7 @@ def test_the_default_profile_is_the_projects() -> None:
 
 @pytest.fixture
 def cpu_torch() -> Iterator[None]:
-    """In this environment, which is not that of the `python3` on PATH."""
+    """Installs a fake CPU build of torch in this environment, which is not that of the `python3` on PATH."""
     site = Path(sysconfig.get_path("purelib"))
     files = {"torch/__init__.py": "", "torch/version.py": "cuda = None\n", "torch-2.9.0+cpu.dist-info/METADATA": ""}
     for name, text in files.items():
@@ -162,7 +166,7 @@ def test_packages_are_this_interpreters(monkeypatch: pytest.MonkeyPatch) -> None
 
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize(
-    ("profiles", "options", "said"),
+    ("profiles", "options", "message"),
     [
         ((), {}, "name"),
         (("cuda-21",), {}, "did you mean"),
@@ -184,8 +188,8 @@ def test_packages_are_this_interpreters(monkeypatch: pytest.MonkeyPatch) -> None
         (("cuda",), {"source": "GPU 0: Tesla T4\n"}, "as bytes"),
     ],
 )
-def test_bad_usage_is_no_verdict(call: Callable[..., object], profiles: Any, options: Any, said: str) -> None:
-    with pytest.raises(gpugate.UsageError, match=said) as raised:
+def test_bad_usage_is_no_verdict(call: Callable[..., object], profiles: Any, options: Any, message: str) -> None:
+    with pytest.raises(gpugate.UsageError, match=message) as raised:
         call(*profiles, **options)
     assert not isinstance(raised.value, gpugate.RequirementError)
 

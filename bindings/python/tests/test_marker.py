@@ -1,4 +1,4 @@
-"""The pytest marker, in runs of pytest of their own."""
+"""Tests of the pytest marker. Each starts another pytest on a small test file."""
 
 import subprocess
 from pathlib import Path
@@ -42,7 +42,7 @@ def run(pytester: pytest.Pytester, *flags: str) -> pytest.RunResult:
 
 @pytest.fixture
 def log(pytester: pytest.Pytester, monkeypatch: pytest.MonkeyPatch) -> Path:
-    """The mock drivers write to it."""
+    """Gives the file to which the mock drivers log each load."""
     path = pytester.makefile(".log", "")
     monkeypatch.setenv("MOCK_LOG", str(path))
     return path
@@ -64,18 +64,18 @@ def test_nothing_is_probed_without_a_marked_test(pytester: pytest.Pytester, log:
 
 
 @pytest.mark.parametrize(
-    ("variable", "value", "said"),
+    ("variable", "value", "message"),
     [("CUDA_VISIBLE_DEVICES", "", "*CUDA_VISIBLE_DEVICES*"), ("MOCK_CUDA", "load=segfault", "*crashed*")],
 )
 def test_the_option_fails_a_runner_that_lost_its_gpu(
-    pytester: pytest.Pytester, monkeypatch: pytest.MonkeyPatch, variable: str, value: str, said: str
+    pytester: pytest.Pytester, monkeypatch: pytest.MonkeyPatch, variable: str, value: str, message: str
 ) -> None:
     pytester.makepyfile(TESTS)
     monkeypatch.setenv(variable, value)
     run(pytester).assert_outcomes(passed=2, skipped=7)
     result = run(pytester, "--gpugate-no-skip")
     result.assert_outcomes(passed=2, failed=6, skipped=1)
-    result.stdout.fnmatch_lines([said])
+    result.stdout.fnmatch_lines([message])
     assert result.ret == 1
 
 
@@ -112,10 +112,10 @@ def test_verify_runs_a_kernel(pytester: pytest.Pytester, monkeypatch: pytest.Mon
 
 def test_a_program_is_judged_with_the_driver_that_it_would_load(pytester: pytest.Pytester) -> None:
     """With a plain `--from`, its own copy of the driver would be taken for the snapshot's."""
-    pytester.mkdir("own")
+    pytester.mkdir("bundled")
     pytester.makefile(".c", driver="int cuInit(int flags) { return ioctl(flags, 0); }", app="int main() { cuInit(0); }")
-    library = "cc -w -shared -fPIC driver.c -Wl,-soname,libcuda.so.1 -o own/libcuda.so.1"
-    program = "cc -w app.c own/libcuda.so.1 -Wl,--disable-new-dtags,-rpath,'$ORIGIN/own' -o app"
+    library = "cc -w -shared -fPIC driver.c -Wl,-soname,libcuda.so.1 -o bundled/libcuda.so.1"
+    program = "cc -w app.c bundled/libcuda.so.1 -Wl,--disable-new-dtags,-rpath,'$ORIGIN/bundled' -o app"
     subprocess.run(f"{library} && {program}", shell=True, check=True)
     pytester.makepyfile("import pytest\n@pytest.mark.gpugate(programs=['app'])\ndef test_it(): pass")
     result = run(pytester)

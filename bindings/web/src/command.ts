@@ -1,9 +1,12 @@
-// The command that a visitor is told to run.
+// Shows the command that a visitor should run to make a report.
 
 import { byId, copy, fill, make, prose } from "./dom";
 import type { Backend } from "./types";
 
-/** Errors are kept too: a broken driver's complaint is the most useful part of a report. */
+/**
+ * How each system joins the tools' commands and collects their output. Errors are collected too, since a broken
+ * driver's complaint is the most useful part of a report.
+ */
 const SYSTEMS = {
   windows: {
     separator: " & ",
@@ -23,8 +26,10 @@ const SYSTEMS = {
 };
 type System = keyof typeof SYSTEMS;
 
+/** The backends whose tools the command runs. */
 let backends: Backend[] = [];
 
+/** Draws the command and the list of its tools, for the operating system that is selected. */
 function show(): void {
   const checked = byId("systems").querySelector(":checked") as HTMLInputElement;
   const { separator, ending, steps } = SYSTEMS[checked.value as System];
@@ -40,13 +45,15 @@ function show(): void {
   fill(byId("tools"), backends.map(row));
 }
 
-/** Only the tools that a profile needs; all of them if it names no backend. */
+/** Shows the command for the backends that a profile needs, or for all if it names none. */
 export function showCommand(all: Backend[], needed: string[]): void {
-  const own = all.filter((backend) => needed.length === 0 || needed.includes(backend.key));
-  backends = own.sort((one, other) => Number(!one.vendor) - Number(!other.vendor));
+  const wanted = all.filter((backend) => needed.length === 0 || needed.includes(backend.key));
+  // The vendors' backends come first.
+  backends = wanted.sort((left, right) => Number(!left.vendor) - Number(!right.vendor));
   show();
 }
 
+/** Guesses the visitor's operating system, and connects the buttons. */
 export function setUpCommand(): void {
   const agent = navigator.userAgent;
   const guess: System = /Windows/.test(agent) ? "windows" : /Macintosh/.test(agent) ? "macos" : "linux";

@@ -1,8 +1,11 @@
-// A profile in the URL's fragment, which a browser never sends: `#profile=NAME`, or `#toml=TEXT`.
+// Writes and reads a profile in the URL's fragment, which a browser never sends: `#profile=NAME`, or `#toml=TEXT`.
 
 import type { Choice } from "./types";
 
-/** `length` comes first, so that a link which a chat cut short cannot pass for a profile with fewer rules. */
+/**
+ * Gives the fragment for a profile. `length` comes first, so that a link which a chat cut short cannot pass for a
+ * profile with fewer rules.
+ */
 export function fragmentOf(choice: Choice): string {
   if (!choice) return "";
   const entries = "name" in choice ? { profile: choice.name } : { length: `${choice.text.length}`, toml: choice.text };
@@ -10,7 +13,7 @@ export function fragmentOf(choice: Choice): string {
   return `#${new URLSearchParams(Object.entries(entries)).toString().replaceAll("*", "%2A")}`;
 }
 
-/** A string is why it cannot be read. No part of a link is passed over. */
+/** Gives the profile that a link names, or as a string why the link cannot be read. No part of a link is ignored. */
 export function choiceIn({ hash: fragment, search }: Location): Choice | string {
   const entries = new URLSearchParams(fragment.slice(1));
   const [name, text, length] = ["profile", "toml", "length"].map((key) => entries.get(key));

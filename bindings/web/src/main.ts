@@ -10,12 +10,13 @@ import { isSample, reportFiles, type Sample, setUpReport } from "./report";
 import type { Answer, Catalog, Choice, Result } from "./types";
 import { banner, unreadableBanner, verdictBanner } from "./verdict";
 
-/** assemble.cjs fills it in. */
+/** The sample reports, which assemble.cjs fills in. */
 declare const SAMPLES: Sample[];
 
 const output = byId("result");
 const machines = byId<HTMLSelectElement>("machine");
 let catalog: Catalog;
+/** The index of the machine that the visitor chose. With `null` the library chooses. */
 let machine: number | null = null;
 /** Why the link's profile cannot be read. */
 let badLink: string | null = null;
@@ -28,10 +29,10 @@ const titleOf = (key: string) => catalog.backends.find((backend) => backend.key 
 const engine = new Engine(
   SAMPLES.map(({ text }) => text),
   {
-    started(own) {
-      catalog = own;
-      listBuiltins(own.profiles);
-      byId("version").textContent = own.version;
+    started(libraryCatalog) {
+      catalog = libraryCatalog;
+      listBuiltins(catalog.profiles);
+      byId("version").textContent = catalog.version;
     },
     answered: show,
     failed(reason) {
@@ -41,18 +42,20 @@ const engine = new Engine(
   },
 );
 
-/** Until the answer comes, the last one is out of date and shows as that. */
+/** Asks the library about the present report and profile. Until it answers, the last answer is shown as out of date. */
 function ask(): void {
   output.setAttribute("aria-busy", "true");
   byId<HTMLButtonElement>("copy-result").disabled = true;
   engine.ask({ files: reportFiles(), profile: chosenProfile(), machine });
 }
 
+/** Makes the sections below the banner. */
 function about(result: Result): Child {
-  const isAside = isFromLink && result.check !== null;
-  return [problems(result.checkup), gpus(result.checkup, titleOf), programs(result, catalog.profiles, isAside, pick)];
+  const isSecondary = isFromLink && result.check !== null;
+  return [problems(result.checkup), gpus(result.checkup, titleOf), programs(result, catalog.profiles, isSecondary, pick)];
 }
 
+/** Replaces the whole result. `top` is its banner, and `verdict` is empty if there is none. */
 function display(verdict: string, top: Child, result: Result | null): void {
   output.dataset.verdict = verdict;
   output.setAttribute("aria-busy", "false");
@@ -76,14 +79,15 @@ function showMachines(result: Result): void {
   fill(machines, result.machines.map(option)).selectedIndex = result.shown;
 }
 
+/** Shows the library's answer, or else the first thing that keeps it from being a verdict. */
 function show({ profile, unreadable, result }: Answer): void {
   const mistakes = profile?.mistakes ?? [];
   showCommand(catalog.backends, profile?.backends ?? []);
   showMistakes(mistakes);
-  const isOwn = profile !== null && !chosenBuiltin();
+  const isCustom = profile !== null && !chosenBuiltin();
   const subject = profile && mistakes.length === 0 && (profile.description ?? "A profile with no description");
   fill(byId("subject"), subject && prose(subject)).hidden = !subject;
-  byId("linked").hidden = !(isOwn && isFromLink && subject);
+  byId("linked").hidden = !(isCustom && isFromLink && subject);
   byId("lead").hidden = Boolean(subject);
 
   if (badLink) {
@@ -104,7 +108,7 @@ function show({ profile, unreadable, result }: Answer): void {
   }
 }
 
-/** On a narrow screen the result is below the steps. */
+/** Scrolls to the result, which on a narrow screen is below the steps. */
 function reveal(): void {
   const { top } = output.getBoundingClientRect();
   if (top < 0 || top > innerHeight / 2) output.scrollIntoView();
@@ -112,6 +116,7 @@ function reveal(): void {
 
 let addressTimer = 0;
 
+/** Switches to another profile, and puts it in the address. */
 function change(choice: Choice): void {
   badLink = null;
   machine = null;
@@ -123,6 +128,7 @@ function change(choice: Choice): void {
   ask();
 }
 
+/** Switches to a program that the visitor chose from the list. */
 function pick(name: string): void {
   afterwards = () => {
     reveal();
@@ -131,6 +137,7 @@ function pick(name: string): void {
   change({ name });
 }
 
+/** Switches to the profile that the address names. */
 function followLink(): void {
   const linked = choiceIn(location);
   clearTimeout(addressTimer);

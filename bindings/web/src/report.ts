@@ -1,4 +1,4 @@
-// The ways in which a report comes in: typed, pasted, dropped, chosen or as a sample.
+// Takes a report in each way that it can come: typed, pasted, dropped, chosen or as a sample.
 
 import { byId, fill, make } from "./dom";
 
@@ -7,7 +7,7 @@ export interface Sample {
   text: string;
 }
 
-/** Laying out more text than this would hold up the page, so it is kept aside like a file. */
+/** The most characters that the field shows. Laying out more would hold up the page, so more is attached as a file. */
 const LONGEST_SHOWN = 50_000;
 
 const field = byId<HTMLTextAreaElement>("report");
@@ -15,6 +15,7 @@ let attached: File[] = [];
 
 const asFile = (text: string) => new File([text], "pasted text");
 
+/** Gives the attached files, or else the text of the field as one file. */
 export function reportFiles(): File[] {
   return attached.length > 0 || field.value.trim() === "" ? attached : [asFile(field.value)];
 }
@@ -25,7 +26,7 @@ function size(bytes: number): string {
   return bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 }
 
-/** `changed` is told whether a whole report has come, rather than a keystroke. */
+/** Connects the inputs. `changed` is told whether a whole report has come, rather than a keystroke. */
 export function setUpReport(samples: Sample[], changed: (isWhole: boolean) => void): void {
   const update = (isWhole: boolean) => {
     const row = (file: File) => make("li", "", make("span", "", file.name), make("small", "", size(file.size)));
@@ -47,7 +48,10 @@ export function setUpReport(samples: Sample[], changed: (isWhole: boolean) => vo
     field.scrollTop = 0;
     update(text !== "");
   };
-  /** Whether it was taken. Text for a field that the visitor is in is left to the browser. */
+  /**
+   * Takes pasted or dropped data, and says whether it did. Text for a field that the visitor is in is left to the
+   * browser.
+   */
   const take = (data: DataTransfer | null, target: EventTarget | null): boolean => {
     const text = data?.getData("text/plain") ?? "";
     if (data?.files.length) takeFiles(data.files);

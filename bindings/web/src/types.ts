@@ -1,7 +1,8 @@
-// What passes between the page and the library. src/web/ writes and reads the JSON.
+// The types that pass between the page and the library. src/web/ writes and reads the JSON.
 
 export type Outcome = "pass" | "fail" | "unknown";
 
+/** A compute API, with the command of the tool that reports on it. */
 export interface Backend {
   key: string;
   title: string;
@@ -10,6 +11,7 @@ export interface Backend {
   vendor: string | null;
 }
 
+/** A built-in profile. `unchecked` lists what its program needs and it cannot check. */
 export interface Builtin {
   name: string;
   description: string;
@@ -18,6 +20,7 @@ export interface Builtin {
   unchecked: string[];
 }
 
+/** What the library tells the page once, as it starts. */
 export interface Catalog {
   version: string;
   most_bytes: number;
@@ -25,25 +28,30 @@ export interface Catalog {
   profiles: Builtin[];
 }
 
+/** The chosen profile: a built-in's name, a profile's text, or none. */
 export type Choice = { name: string } | { text: string } | null;
 
+/** What to judge. `machine` is the index of the machine to show in full. */
 export interface Question {
   files: File[];
   profile: Choice;
   machine: number | null;
 }
 
+/** A mistake in the profile's text. */
 export interface Mistake {
   line: number | null;
   message: string;
   help: string | null;
 }
 
+/** One of doctor's problems or notes. */
 export interface Line {
   message: string;
   hint?: string;
 }
 
+/** What `gpugate doctor` says of a machine. */
 export interface Checkup {
   system: string | null;
   verdict: Outcome;
@@ -58,6 +66,7 @@ export interface Checkup {
   notes: Line[];
 }
 
+/** A host, backend, platform or device with its findings. */
 export interface Judged {
   name?: string | null;
   verdict: Outcome | "skipped";
@@ -69,10 +78,11 @@ export interface Verdict extends Judged {
   backends: Record<string, Judged & { platforms: (Judged & { devices: Judged[] })[] }>;
 }
 
+/** The lines of the brief report. */
 export type Brief = [label: string, text: string][];
 
 export interface Result {
-  /** Of all the machines. Everything after `shown` is of that one. */
+  /** The verdict on all the machines. The fields after `shown` describe the machine with that index. */
   verdict: Outcome;
   tally: string;
   machines: { name: string; verdict: Outcome }[];
@@ -84,6 +94,7 @@ export interface Result {
   markdown: string;
 }
 
+/** The reply to a question. `unreadable` says why the report gave no result. */
 export interface Answer {
   profile: { description: string | null; backends: string[]; mistakes: Mistake[] } | null;
   unreadable: string | null;

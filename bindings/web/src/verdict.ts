@@ -1,4 +1,4 @@
-// The answer in a few words, at the top of the result.
+// Shows the answer in a few words, at the top of the result.
 
 import { type Child, disclosure, make, mark, prose, sentence, type Tone } from "./dom";
 import type { Brief, Builtin, Checkup, Judged, Result, Verdict } from "./types";
@@ -8,6 +8,7 @@ export function banner(tone: Tone, headline: string, ...children: Child[]): HTML
   return make("div", `banner ${tone}`, mark(tone), make("div", "", heading, children));
 }
 
+/** Shows the brief report. A label that repeats is shown once. */
 export function briefList(brief: Brief): Child {
   const row = ([label, text]: Brief[number], index: number) => [
     brief[index - 1]?.[0] !== label && make("dt", "", label),
@@ -24,15 +25,15 @@ function checkupBanner({ verdict, summary }: Checkup): HTMLElement {
   return banner(verdict, headline, make("p", "", sentence(summary)));
 }
 
-/** Each device, and whatever else has findings. As in the text report, an invalid platform has no devices. */
-function everyRule(verdict: Verdict, titleOf: (backend: string) => string): Child {
+/** Lists each device, and whatever else has findings. As in the text report, an invalid platform has no devices. */
+function technicalDetails(verdict: Verdict, titleOf: (backend: string) => string): Child {
   const finding = ({ message, hint, severity }: Judged["findings"][number]) =>
     make("p", "", severity === "error" ? "" : `${severity}: `, prose(message), hint && make("small", "", prose(hint)));
-  const row = (name: string, own: Judged) =>
-    make("li", "", mark(own.verdict), make("div", "", make("strong", "", name), own.findings.map(finding)));
+  const row = (name: string, judged: Judged) =>
+    make("li", "", mark(judged.verdict), make("div", "", make("strong", "", name), judged.findings.map(finding)));
   const errors = verdict.findings.filter(({ severity }) => severity === "error").map(({ outcome }) => outcome);
-  const ofHost = errors.includes("fail") ? "fail" : errors.includes("unknown") ? "unknown" : "pass";
-  const rows = verdict.findings.length > 0 ? [row("This computer", { ...verdict, verdict: ofHost })] : [];
+  const hostVerdict = errors.includes("fail") ? "fail" : errors.includes("unknown") ? "unknown" : "pass";
+  const rows = verdict.findings.length > 0 ? [row("This computer", { ...verdict, verdict: hostVerdict })] : [];
   for (const [key, backend] of Object.entries(verdict.backends)) {
     for (const platform of backend.platforms) {
       if (platform.findings.length > 0) rows.push(row(platform.name ?? titleOf(key), platform));
@@ -45,6 +46,7 @@ function everyRule(verdict: Verdict, titleOf: (backend: string) => string): Chil
   return rows.length > 0 && disclosure("findings", false, "Technical details", make("ul", "rows", rows));
 }
 
+/** Makes the banner for the profile's verdict, or for doctor's if there is no profile. */
 export function verdictBanner(
   { check, checkup }: Result,
   builtin: Builtin | undefined,
@@ -62,7 +64,7 @@ export function verdictBanner(
     verdict,
     headlines[verdict],
     briefList(check.brief),
-    everyRule(check.verdict, titleOf),
+    technicalDetails(check.verdict, titleOf),
     unchecked.length > 0 &&
       disclosure(
         "unchecked",
@@ -78,7 +80,8 @@ export function unreadableBanner(reason: string): HTMLElement {
   if (!formats) return banner("note", "This cannot be read", make("p", "", sentence(why)));
   const advice = [
     "Paste the output of the command in step 1, whole and as text. A screenshot cannot be read.",
-    "If it only says that a command was not found, install that tool. A vendor's own comes with its driver, so then the driver is missing, or the GPU is another vendor's.",
+    "If it only says that a command was not found, install that tool. " +
+      "A vendor's own comes with its driver, so then the driver is missing, or the GPU is another vendor's.",
   ];
   return banner(
     "note",

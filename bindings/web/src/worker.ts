@@ -2,6 +2,7 @@
 
 import type { Answer, Catalog, FromWorker, Question, ToWorker } from "./types";
 
+/** The exports of the WebAssembly module. Questions and replies pass through one buffer in its memory. */
 interface Library {
   memory: WebAssembly.Memory;
   gpugate_buffer(length: number): number;
@@ -12,7 +13,7 @@ interface Library {
 let library: Library;
 let catalog: Catalog;
 
-/** The memory can grow in any call, which voids earlier views of it. */
+/** Gives a view of the library's buffer. The memory can grow in any call, which voids earlier views of it. */
 function buffer(length: number): Uint8Array {
   const address = library.gpugate_buffer(length) >>> 0;
   return new Uint8Array(library.memory.buffer, address, length);
@@ -20,16 +21,18 @@ function buffer(length: number): Uint8Array {
 
 const reply = <T>(length: number): T => JSON.parse(new TextDecoder().decode(buffer(length)));
 
+/** Sends the library a line of JSON followed by the files' bytes, and gives its answer. */
 function call(question: Omit<Question, "files">, files: [name: string, bytes: Uint8Array][]): Answer {
   // Half a surrogate pair, as an escape in JSON, is no text to Rust.
-  const whole = (_: string, value: unknown) => (typeof value === "string" ? value.replace(/\p{Cs}/gu, "\ufffd") : value);
-  const line = JSON.stringify({ ...question, files: files.map(([name, bytes]) => [name, bytes.length]) }, whole);
+  const replaceSurrogates = (_: string, value: unknown) =>
+    typeof value === "string" ? value.replace(/\p{Cs}/gu, "\ufffd") : value;
+  const line = JSON.stringify({ ...question, files: files.map(([name, bytes]) => [name, bytes.length]) }, replaceSurrogates);
   const parts = [new TextEncoder().encode(`${line}\n`), ...files.map(([, bytes]) => bytes)];
   const room = buffer(parts.reduce((length, part) => length + part.length, 0));
-  let at = 0;
+  let offset = 0;
   for (const part of parts) {
-    room.set(part, at);
-    at += part.length;
+    room.set(part, offset);
+    offset += part.length;
   }
   return reply(library.gpugate_answer());
 }
@@ -50,7 +53,7 @@ async function answer(question: Question): Promise<Answer> {
   return call(question, files);
 }
 
-/** The first report makes the library compile its patterns. That is done before the visitor has one. */
+/** Judges the samples, so that the library has compiled its patterns before the visitor has a report. */
 function warmUp([sample, ...rest]: string[]): void {
   if (sample === undefined) return;
   call({ profile: null, machine: null }, [["sample", new TextEncoder().encode(sample)]]);
