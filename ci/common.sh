@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# What the scripts here share: assertions, installing tools, and cross builds.
-# Sourcing it runs no tool and writes nothing, since ci/gpu has neither cargo nor a network.
+# The functions that the scripts of ci/ share: assertions, installing tools, and cross builds.
+# Sourcing it runs no tool and writes nothing, since ci/manual/gpu has neither cargo nor a network.
 # shellcheck disable=SC2034  # The scripts use the variables.
 
 project=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -14,13 +14,13 @@ pytest='pytest==8.4.2'
 
 step() { printf '\n=== %s\n' "$*"; }
 
-# Runs one of the scripts, under a heading with the time so far.
+# stage COMMAND...: runs it under a heading that gives the time so far.
 stage() {
     printf '\n##### %s (at %d s)\n' "$*" "$SECONDS"
     "$@"
 }
 
-# Makes the folder $work, which goes when the script ends.
+# Makes the folder $work, which is removed when the script ends.
 make_work_folder() {
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
@@ -42,6 +42,7 @@ exits() {
     [ "$status" = "$wanted" ] || fail "$* exited with $status, not $wanted: $(cat out err)"
 }
 
+# has FILE TEXT, lacks FILE TEXT, is FOUND WANTED
 has() { grep -qF -- "$2" "$1" || fail "$1 lacks '$2': $(cat "$1")"; }
 lacks() { if grep -qF -- "$2" "$1"; then fail "$1 holds '$2': $(cat "$1")"; fi; }
 is() { [ "$1" = "$2" ] || fail "'$1' is not '$2'"; }
@@ -73,7 +74,9 @@ check_installed() (
 apt_get() {
     local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 "$@")
     [ "$(id -u)" -eq 0 ] || command=(sudo "${command[@]}")
-    "${command[@]}" >/dev/null
+    # Two scripts may run at once, and `apt-get update` does not wait for another's lock.
+    mkdir -p "$cache"
+    flock "$cache/apt.lock" "${command[@]}" >/dev/null
 }
 
 # install_debian PACKAGE...: returns 1 if they cannot be had, for a caller that can do without.
@@ -91,7 +94,8 @@ install_debian() {
     return 1
 }
 
-# The other three take NAME PACKAGE..., and fill $cache/NAME anew unless it holds that very list.
+# install_python, install_conda and install_npm take NAME PACKAGE..., and fill $cache/NAME anew unless it
+# already holds that very list.
 is_cached() { [ "$(cat "$cache/$1/.packages" 2>/dev/null)" = "${*:2}" ]; }
 mark_cached() { echo "${*:2}" >"$cache/$1/.packages"; }
 
@@ -120,15 +124,19 @@ install_npm() {
     mark_cached "$@"
 }
 
-# download_python FOLDER ARGUMENT...: a package's own file from PyPI, to be read and not installed.
+# download_python FOLDER ARGUMENT...: downloads a package's file from PyPI, to be read and not installed.
 download_python() {
     install_python pip pip
     "$cache/pip/bin/pip" download --quiet --disable-pip-version-check --no-deps --dest "$@"
 }
 
-# Cross builds.
+# Cargo.
 
-# cargo_for TARGET COMMAND ARGUMENT...: with rustup's standard library for TARGET, or else conda-forge's.
+# Removes gpugate's files from the checkout's build folder, and keeps those of its dependencies. Cargo takes a
+# build of one copy of gpugate for a build of any other, so call this before and after building another copy there.
+clean_gpugate_build() { (cd "$project" && cargo clean --quiet --package gpugate); }
+
+# cargo_for TARGET COMMAND ARGUMENT...: runs cargo with rustup's standard library for TARGET, or else conda-forge's.
 cargo_for() {
     local target=$1 version=1.94.0 command=("$2" --locked --target "$1")
     shift 2
@@ -145,9 +153,9 @@ cargo_for() {
     fi
 }
 
-# Leaves dist/gpugate.exe. Whichever script comes second finds the build up to date.
+# Builds dist/gpugate.exe. Whichever script comes second finds the build up to date.
 build_exe() {
     install_debian gcc-mingw-w64-x86-64-win32
-    cargo_for "$windows_target" build --release
-    install -D "$target_dir/$windows_target/release/gpugate.exe" "$project/dist/gpugate.exe"
+    cargo_for "$windows_target" build --profile dist
+    install -D "$target_dir/$windows_target/dist/gpugate.exe" "$project/dist/gpugate.exe"
 }

@@ -1,4 +1,4 @@
-//! The summary, CSV, HTML, NFD and Prometheus reports. `ci/html` shows one to Chromium, and `ci/schemas`
+//! The summary, CSV, HTML, NFD and Prometheus reports. `ci/checks/html` shows one to Chromium, and `ci/checks/schemas`
 //! another to promtool.
 
 use std::collections::HashSet;

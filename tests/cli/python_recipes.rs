@@ -1,4 +1,4 @@
-//! Each package's own ways to fail, on imitations of its layout. `ci/python` and `ci/gpu` use real ones.
+//! Each package's own ways to fail, on imitations of its layout. `ci/checks/python` and `ci/manual/gpu` use real ones.
 
 use crate::support::*;
 
