@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::needs::StartTarget;
+use crate::needs::Target;
 use crate::needs::python::PythonTarget;
 use crate::profile::{Binary, Disk, Mistake, NamedStart, Profile, ProfileError, Rule};
 
@@ -14,7 +14,7 @@ pub struct Need(Kind);
 enum Kind {
     Rule(String),
     Binary(PathBuf),
-    Start(StartTarget),
+    Needs(Target),
 }
 
 impl Need {
@@ -30,13 +30,13 @@ impl Need {
 
     /// As `--program`: the program must start on this machine. It is never run or loaded.
     pub fn program(path: impl Into<PathBuf>) -> Self {
-        Self(Kind::Start(StartTarget::Program { path: path.into(), optional: Vec::new() }))
+        Self(Kind::Needs(Target::Program { path: path.into(), optional: Vec::new() }))
     }
 
     /// As `--python` and `--package`: these packages of an environment or interpreter must work on this
     /// machine. With no `packages`, each GPU package that is installed must.
     pub fn python(environment: impl Into<PathBuf>, packages: &[&str]) -> Self {
-        Self(Kind::Start(StartTarget::Python(PythonTarget {
+        Self(Kind::Needs(Target::Python(PythonTarget {
             environment: Some(environment.into()),
             packages: packages.iter().map(|name| (*name).to_owned()).collect(),
             ..PythonTarget::default()
@@ -78,7 +78,7 @@ impl Profile {
             Kind::Binary(path) => {
                 self.add_binary(&Binary::read(&path).map_err(|error| Mistake::new(format!("{error:#}")))?);
             }
-            Kind::Start(target) => {
+            Kind::Needs(target) => {
                 let named = NamedStart { target, place: None };
                 self.read_start(&named, &Disk)?;
                 self.starts.push(named);

@@ -10,6 +10,7 @@ use super::interface::Backend;
 use super::layout::{Layout, Optional};
 use crate::binary::{Files, Visitor, Walk, walk_path};
 use crate::model::{FactRef, Impact, Problem};
+use crate::system::System;
 
 const UNREAD_HINT: &str =
     "It may hold GPU code. Name it in the `optional` of a build, and check what it holds by itself.";
@@ -39,17 +40,22 @@ impl NamedBuild {
 }
 
 /// Reads a file or folder. Holding no code for any of `backends` is an error, as is any damage.
-pub(crate) fn read_builds(path: &Path, backends: &[&'static Backend]) -> Result<Vec<NamedBuild>> {
-    read_builds_with(path, &[], backends)
+pub(crate) fn read_builds(
+    system: &dyn System,
+    path: &Path,
+    backends: &[&'static Backend],
+) -> Result<Vec<NamedBuild>> {
+    read_builds_with(system, path, &[], backends)
 }
 
 /// The same, for a program that can do without the files and kernels that `optional` names.
 pub(crate) fn read_builds_with(
+    system: &dyn System,
     path: &Path,
     optional: &[String],
     backends: &[&'static Backend],
 ) -> Result<Vec<NamedBuild>> {
-    let (builds, details) = read(path, None, optional, backends)?;
+    let (builds, details) = read(system, path, None, optional, backends)?;
     let titles = backends.iter().filter(|backend| backend.code.is_some()).map(|backend| backend.title);
     ensure!(
         !builds.is_empty(),
@@ -63,16 +69,18 @@ pub(crate) fn read_builds_with(
 /// Reads files that one process loads, as one build called `name` for each backend that has code in
 /// them; there may be none. Each file has to run, unless a pattern of `optional` names it or its kernels.
 pub(crate) fn read_loaded_together(
+    system: &dyn System,
     name: &str,
     files: &[PathBuf],
     optional: &[String],
     backends: &[&'static Backend],
 ) -> Result<Vec<NamedBuild>> {
-    Ok(read(Path::new(name), Some(files), optional, backends)?.0)
+    Ok(read(system, Path::new(name), Some(files), optional, backends)?.0)
 }
 
 /// The builds in `together`, or else under `path`, and what there is instead of code.
 fn read(
+    _system: &dyn System,
     path: &Path,
     together: Option<&[PathBuf]>,
     patterns: &[String],

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::layout::{Layout, Optional};
 use crate::binary::Visitor;
 use crate::model::{FactRef, Facts, Problem, Subject};
+use crate::system::System;
 
 /// One backend's kind of compiled code.
 pub(crate) trait GpuCode: Sync {
@@ -75,6 +76,7 @@ pub(crate) trait Build: fmt::Debug + Send + Sync {
 /// A library that a process loads.
 #[derive(Clone, Copy)]
 pub(crate) struct ProcessLibrary<'a> {
+    pub system: &'a dyn System,
     /// What was asked for.
     pub name: &'a str,
     /// `None` if it is another machine's.

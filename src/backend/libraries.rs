@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::gpu_code::{Judgement, ProcessLibrary};
 use crate::model::{FactRef, Impact, Platform, Problem, Snapshot, Subject};
+use crate::system::System;
 use crate::text::Glob;
 
 /// Names are patterns of file names, for every system at once. Only `*` is special, and case is ignored.
@@ -61,6 +62,7 @@ pub(crate) struct UserRuntime {
 }
 
 pub(crate) struct ProcessLibraries<'a> {
+    pub system: &'a dyn System,
     pub loaded: Vec<ProcessLibrary<'a>>,
     /// The names that the loader finds no file for.
     pub missing: Vec<&'a str>,
@@ -70,6 +72,7 @@ pub(crate) struct ProcessLibraries<'a> {
 
 /// A file that a program gets in place of the driver's library.
 pub(crate) struct DriverCopy<'a> {
+    pub system: &'a dyn System,
     pub path: &'a Path,
     /// Such as `app gets /opt/lib/libx.so (found through the RPATH of app)`.
     pub sentence: &'a str,

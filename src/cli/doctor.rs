@@ -13,9 +13,9 @@ use crate::backend::BACKENDS;
 use crate::doctor::{self, Checkup, Environment, Exam};
 use crate::load::Machine;
 use crate::model::Anonymizer;
-use crate::needs::StartTarget;
+use crate::needs::Setting;
+use crate::needs::Target;
 use crate::needs::python::{NoGpuPackage, PythonTarget};
-use crate::needs::start::StartSetting;
 use crate::profile::NamedStart;
 use crate::render::Tally;
 use crate::session::{Plan, Prober, read_starts};
@@ -98,9 +98,8 @@ fn environment(args: &DoctorArgs, live: Option<(&mut Prober, Plan)>) -> Result<O
     if live.is_none() && args.python.is_none() {
         return Ok(None);
     }
-    let target =
-        StartTarget::Python(PythonTarget { environment: args.python.clone(), ..PythonTarget::default() });
-    let setting = StartSetting { drivers_elsewhere: live.is_none(), ..StartSetting::PLAIN };
+    let target = Target::Python(PythonTarget { environment: args.python.clone(), ..PythonTarget::default() });
+    let setting = Setting { drivers_elsewhere: live.is_none(), ..Setting::on_this_machine() };
     let is_active = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| env::var_os(name).is_some());
     match read_starts(&[(&target, setting)], live).remove(0) {
         Ok(start) => Ok(Some(Environment::of(&NamedStart { target, place: None }, start))),

@@ -9,10 +9,15 @@ use crate::backend::{BACKENDS, read_builds};
 use crate::init::{Broken, BuildSections, Survey};
 use crate::load::Machine;
 use crate::profile::Profile;
+use crate::system::ThisMachine;
 
 /// A machine that cannot be read or used is an error, unless `--skip-broken` is given: passing it over could give a profile that it fails.
 pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
-    let builds = args.binary.iter().map(|path| read_builds(path, BACKENDS)).collect::<Result<Vec<_>>>()?;
+    let builds = args
+        .binary
+        .iter()
+        .map(|path| read_builds(&ThisMachine, path, BACKENDS))
+        .collect::<Result<Vec<_>>>()?;
     let build = BuildSections::new(builds.concat());
     if let Some(build) = build.as_ref().filter(|_| args.source.from.is_empty() && !args.pin) {
         return Ok(format!("# Made by `gpugate init`.\n\n{}", build.text));

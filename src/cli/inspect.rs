@@ -8,9 +8,10 @@ use super::exit::Exit;
 use super::output;
 use crate::backend::{BACKENDS, Inspection, NamedBuild, read_builds, read_loaded_together};
 use crate::eval::{Coverage, Outcome, TargetGpu};
+use crate::needs::ProgramNeeds;
 use crate::needs::python::EnvironmentNeeds;
-use crate::needs::start::ProgramNeeds;
 use crate::render::verdict_word;
+use crate::system::ThisMachine;
 use crate::text::printable;
 
 #[derive(Serialize)]
@@ -40,8 +41,11 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<Exit> {
             // Its text is about the packages. Scripts may still read the code of the whole folder from the JSON.
             let is_json = args.format == TextOrJson::Json;
             let own = match gpus.is_empty() {
-                true => is_json.then(|| read_builds(path, BACKENDS).ok()).flatten().unwrap_or_default(),
-                false => read_builds(path, BACKENDS)?,
+                true => is_json
+                    .then(|| read_builds(&ThisMachine, path, BACKENDS).ok())
+                    .flatten()
+                    .unwrap_or_default(),
+                false => read_builds(&ThisMachine, path, BACKENDS)?,
             };
             binaries.extend(own.iter().filter(|_| is_json).map(inspect));
             builds.extend(own);
@@ -50,11 +54,11 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<Exit> {
         let needs = ProgramNeeds::of(path)?;
         // Holding no code is no error in a program that has other needs to show.
         let has_no_code = || {
-            read_loaded_together("", std::slice::from_ref(path), &[], BACKENDS)
+            read_loaded_together(&ThisMachine, "", std::slice::from_ref(path), &[], BACKENDS)
                 .is_ok_and(|own| own.is_empty())
         };
         if needs.as_ref().is_none_or(|needs| needs.is_plain() || !has_no_code()) {
-            let own = read_builds(path, BACKENDS)?;
+            let own = read_builds(&ThisMachine, path, BACKENDS)?;
             binaries.extend(own.iter().map(inspect));
             builds.extend(own);
         }

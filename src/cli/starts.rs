@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::args::RequirementArgs;
 use super::live::Patience;
 use crate::model::{FactRef, Impact, Problem};
-use crate::needs::StartTarget;
+use crate::needs::Setting;
+use crate::needs::Target;
 use crate::needs::python::PythonTarget;
-use crate::needs::start::StartSetting;
 use crate::profile::{NamedStart, Profile, ProfileError};
 use crate::session::{Plan, Prober, read_starts};
 
@@ -49,8 +49,8 @@ impl<'a> Starts<'a> {
 
     pub fn add_to(self, profiles: &mut [Profile], args: &RequirementArgs) -> Result<()> {
         let flags = of_flags(args);
-        let guessed = self.auto.and_then(StartTarget::of_command);
-        let is_named = |target: &StartTarget| {
+        let guessed = self.auto.and_then(Target::of_command);
+        let is_named = |target: &Target| {
             flags.contains(target)
                 || profiles.iter().all(|own| own.starts.iter().any(|named| named.target == *target))
         };
@@ -69,21 +69,18 @@ impl<'a> Starts<'a> {
                 }
             }
         }
-        let launched =
-            StartTarget::of_command(self.command).filter(|target| matches!(target, StartTarget::Python(_)));
-        let setting = StartSetting {
+        let launched = Target::of_command(self.command).filter(|target| matches!(target, Target::Python(_)));
+        let setting = Setting {
             drivers_elsewhere: self.drivers_elsewhere,
             is_verifying: self.is_verifying,
-            launched_python: launched.as_ref().and_then(StartTarget::file),
-            ..StartSetting::PLAIN
+            launched_python: launched.as_ref().and_then(Target::file),
+            ..Setting::on_this_machine()
         };
         let mut plan = Plan::for_profiles(profiles);
         self.extra_fact.into_iter().for_each(|named| plan.add_fact(named.table, named.fact));
         let is_guess = |named: &NamedStart| guessed.as_ref() == Some(&named.target);
         let targets = Vec::from_iter(
-            distinct
-                .iter()
-                .map(|named| (&named.target, StartSetting { is_guess: is_guess(named), ..setting })),
+            distinct.iter().map(|named| (&named.target, Setting { is_guess: is_guess(named), ..setting })),
         );
         if let Some(patience) = self.patience.filter(|_| !targets.is_empty()) {
             let stops = |own: &Problem| {
@@ -94,7 +91,7 @@ impl<'a> Starts<'a> {
             };
             patience.wait_while(|| {
                 let starts = read_starts(&targets, None).into_iter().flatten();
-                starts.flat_map(|start| start.findings).find(stops).map(|finding| finding.message)
+                starts.flat_map(|start| start.problems).find(stops).map(|finding| finding.message)
             });
         }
         let results = read_starts(&targets, self.prober.map(|prober| (prober, plan)));
@@ -118,23 +115,23 @@ impl<'a> Starts<'a> {
     }
 }
 
-fn of_flags(args: &RequirementArgs) -> Vec<StartTarget> {
+fn of_flags(args: &RequirementArgs) -> Vec<Target> {
     let programs =
-        args.program.iter().map(|path| StartTarget::Program { path: path.clone(), optional: Vec::new() });
+        args.program.iter().map(|path| Target::Program { path: path.clone(), optional: Vec::new() });
     let environments = args.python.iter().map(|path| {
         let (environment, packages) = (Some(path.clone()), args.package.clone());
-        StartTarget::Python(PythonTarget { environment, packages, ..PythonTarget::default() })
+        Target::Python(PythonTarget { environment, packages, ..PythonTarget::default() })
     });
     programs.chain(environments).collect()
 }
 
 /// `--package` without `--python` is for the environment of the profile or the command, or else of `python3`.
 fn name_packages(starts: &mut Vec<NamedStart>, packages: &[String]) {
-    if !starts.iter().any(|named| matches!(named.target, StartTarget::Python(_))) {
-        starts.push(NamedStart { target: StartTarget::Python(PythonTarget::default()), place: None });
+    if !starts.iter().any(|named| matches!(named.target, Target::Python(_))) {
+        starts.push(NamedStart { target: Target::Python(PythonTarget::default()), place: None });
     }
     for named in starts {
-        if let StartTarget::Python(target) = &mut named.target {
+        if let Target::Python(target) = &mut named.target {
             target.packages.extend_from_slice(packages);
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::eval::{Finding, Outcome, Severity, evaluate};
 use crate::model::{ReportedError, ReportedPackage, Snapshot, Status, cause};
-use crate::needs::start::Start;
+use crate::needs::Needs;
 use crate::profile::{NamedStart, Profile};
 use crate::render::in_a_line;
 
@@ -19,7 +19,7 @@ pub(crate) enum Environment {
 }
 
 impl Environment {
-    pub fn of(named: &NamedStart, start: Start) -> Self {
+    pub fn of(named: &NamedStart, start: Needs) -> Self {
         let mut profile = Profile::empty("python");
         profile.add_start(named, &start);
         Self::Read(Box::new(profile), start.packages)

@@ -6,7 +6,7 @@ use super::rule::Judge;
 use super::vendors::lacks_gpu_of;
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use crate::model::{Fix, Inventory, Snapshot, Status, Subject, TrialResult};
-use crate::needs::start::DeviceNeed;
+use crate::needs::DeviceNeed;
 use crate::profile::{Profile, Requirement};
 
 /// The want of a runtime is then no failure, unless the machine has no GPU that could pass.

@@ -3,7 +3,7 @@
 use super::rule::Judge;
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use crate::model::{Snapshot, Status};
-use crate::needs::start::DeviceNeed;
+use crate::needs::DeviceNeed;
 use crate::profile::{Check, Profile, Rule};
 
 /// Completes the host's findings.

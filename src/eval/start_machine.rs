@@ -6,7 +6,7 @@ use super::vendors::{lacks_gpu_of, wrong_vendor};
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use crate::backend::Build;
 use crate::model::{Dependency, Fix, Problem, Snapshot, Subject, TrialResult, cause};
-use crate::needs::start::{OtherBuilds, Trial};
+use crate::needs::{OtherBuilds, Trial};
 use crate::profile::Check;
 
 pub(super) fn revise(

@@ -3,7 +3,7 @@
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use crate::backend::{BACKENDS, Backend};
 use crate::model::{Snapshot, Status, cause};
-use crate::needs::start::DeviceNeed;
+use crate::needs::DeviceNeed;
 use crate::profile::{Profile, Requirement};
 
 pub(super) fn lacks_gpu_of(vendor: &str, snapshot: &Snapshot) -> bool {

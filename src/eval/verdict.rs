@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use crate::model::{Cause, CauseKind, Fix, Impact, Problem, Value};
-use crate::needs::StartTarget;
+use crate::needs::Target;
 use crate::profile::Origin;
 
 pub(super) const OMITTED: &str = "findings.omitted";
@@ -272,7 +272,7 @@ impl Finding {
     /// What a report calls the subject of a finding that is about no backend.
     pub(crate) fn host_subject(&self) -> &'static str {
         let section = self.rule.split('.').next();
-        StartTarget::SECTIONS.into_iter().find(|own| Some(*own) == section).unwrap_or("host")
+        Target::SECTIONS.into_iter().find(|own| Some(*own) == section).unwrap_or("host")
     }
 
     /// It says that a driver is missing or failed, or that its list is not known.

@@ -1,7 +1,23 @@
-//! What a binary, a program or a Python environment needs of a machine, as found by reading its files.
+//! What a binary, a program or a Python environment needs of a machine.
+//!
+//! A [`Target`] names one of them. Reading its files through a `System` gives its [`Needs`], which are plain
+//! data, so judging them opens no file.
 
+// Each group imports only from those above it.
+mod setting;
+mod trial;
+
+mod found;
+
+mod process;
+
+mod program;
 pub(crate) mod python;
-pub(crate) mod start;
+
 mod target;
 
-pub(crate) use target::StartTarget;
+pub(crate) use found::{DeviceNeed, HostDemand, Needs, OtherBuilds, ShownProblem};
+pub(crate) use program::ProgramNeeds;
+pub(crate) use setting::Setting;
+pub(crate) use target::Target;
+pub(crate) use trial::Trial;

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::found::Needs;
+use super::program::{self, command};
 use super::python::{self, PythonTarget};
-use super::start::{Start, StartSetting, command, program};
+use super::setting::Setting;
 
 /// As a profile or a flag names it. Nothing has been read yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum StartTarget {
+pub(crate) enum Target {
     /// `optional` has patterns of files or kernels that it can do without.
     Program {
         path: PathBuf,
@@ -19,7 +21,7 @@ pub(crate) enum StartTarget {
     Python(PythonTarget),
 }
 
-impl StartTarget {
+impl Target {
     /// Their sections in a profile, which also start their rule ids.
     pub const SECTIONS: [&str; 2] = ["program", "python"];
 
@@ -39,7 +41,7 @@ impl StartTarget {
     }
 
     /// The error is for input that cannot be judged at all. What would not start is a finding.
-    pub fn read(&self, setting: &StartSetting<'_>) -> Result<Start> {
+    pub fn read(&self, setting: &Setting<'_>) -> Result<Needs> {
         match self {
             Self::Program { path, optional } => program::read(path, optional, setting),
             Self::Python(target) => python::read(target, setting),

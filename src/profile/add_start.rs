@@ -11,7 +11,7 @@ use super::resolved::Profile;
 use super::rule::{Check, IfMissed, IfUnknown, Policy, Rule};
 use super::start::NamedStart;
 use crate::model::{FactRef, HOST, Level};
-use crate::needs::start::{DeviceNeed, Start, StartSetting};
+use crate::needs::{DeviceNeed, Needs, Setting};
 
 impl Profile {
     /// Reads its starts one by one, for this machine's drivers. The command line reads them side by side instead.
@@ -27,8 +27,9 @@ impl Profile {
         named: &NamedStart,
         loader: &dyn FileLoader,
     ) -> Result<(), ProfileError> {
-        let start =
-            loader.start(&named.target, &StartSetting::PLAIN).map_err(|error| named.mistake(&error))?;
+        let start = loader
+            .start(&named.target, &Setting::on_this_machine())
+            .map_err(|error| named.mistake(&error))?;
         self.add_start(named, &start);
         Ok(())
     }
@@ -57,7 +58,7 @@ impl Profile {
     }
 
     /// Set `waived` first: a waived need for a device no longer makes its backend required.
-    pub(crate) fn add_start(&mut self, named: &NamedStart, start: &Start) {
+    pub(crate) fn add_start(&mut self, named: &NamedStart, start: &Needs) {
         let rule = |id: String, level, check, if_missed| Rule {
             id,
             level,
@@ -67,10 +68,10 @@ impl Profile {
             policy: Policy { if_missed, ..Policy::default() },
             origin: named.origin(),
         };
-        self.start_ids.extend_from_slice(&start.rules);
+        self.start_ids.extend_from_slice(&start.rule_ids);
         self.other_builds.extend_from_slice(&start.other_builds);
         self.trials.extend_from_slice(&start.trials);
-        for finding in &start.findings {
+        for finding in &start.problems {
             self.host_rules.push(rule(
                 finding.rule.clone().unwrap_or_default(),
                 Level::Host,
@@ -94,7 +95,7 @@ impl Profile {
             self.host_rules
                 .push(Rule { policy, ..rule(demand.rule.clone(), Level::Host, check, IfMissed::Fail) });
         }
-        for need in &start.needs {
+        for need in &start.devices {
             let ids = [need.device_rule(), need.backend_rule()];
             let is_required = need.is_required && !ids.iter().any(|id| self.waived.contains(id));
             self.start_ids.extend(ids);

@@ -8,6 +8,7 @@ use super::resolved::Profile;
 use super::rule::{Check, Rule};
 use crate::backend::{BACKENDS, NamedBuild, read_builds};
 use crate::needs::python;
+use crate::system::ThisMachine;
 
 pub(crate) struct Binary {
     /// One for each backend that it holds code for.
@@ -19,7 +20,7 @@ pub(crate) struct Binary {
 impl Binary {
     pub fn read(path: &Path) -> Result<Self> {
         let pointer = python::pointer(path);
-        let builds = read_builds(path, BACKENDS).map_err(|error| match &pointer {
+        let builds = read_builds(&ThisMachine, path, BACKENDS).map_err(|error| match &pointer {
             Some(pointer) => anyhow!("{error:#}; {}", pointer.message),
             None => error,
         })?;

@@ -4,8 +4,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::backend::{Backend, NamedBuild, read_builds_with};
-use crate::needs::StartTarget;
-use crate::needs::start::{Start, StartSetting};
+use crate::needs::Target;
+use crate::needs::{Needs, Setting};
+use crate::system::ThisMachine;
 use crate::text::open_input;
 
 pub(crate) trait FileLoader {
@@ -25,7 +26,7 @@ pub(crate) trait FileLoader {
         backend: &'static Backend,
     ) -> anyhow::Result<Vec<NamedBuild>>;
     /// What the files say about starting a program. A start depends on a whole machine, so few can say.
-    fn start(&self, _: &StartTarget, _: &StartSetting<'_>) -> anyhow::Result<Start> {
+    fn start(&self, _: &Target, _: &Setting<'_>) -> anyhow::Result<Needs> {
         anyhow::bail!("a start can be judged only on the machine that has its files")
     }
 }
@@ -54,10 +55,10 @@ impl FileLoader for Disk {
         optional: &[String],
         backend: &'static Backend,
     ) -> anyhow::Result<Vec<NamedBuild>> {
-        read_builds_with(path, optional, &[backend])
+        read_builds_with(&ThisMachine, path, optional, &[backend])
     }
 
-    fn start(&self, target: &StartTarget, setting: &StartSetting<'_>) -> anyhow::Result<Start> {
+    fn start(&self, target: &Target, setting: &Setting<'_>) -> anyhow::Result<Needs> {
         target.read(setting)
     }
 }

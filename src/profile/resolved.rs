@@ -11,7 +11,7 @@ use super::rule::{Check, Rule};
 use super::start::NamedStart;
 use crate::backend::{Backend, NamedBuild};
 use crate::model::{Fact, FactRef, Level};
-use crate::needs::start::{DeviceNeed, OtherBuilds, Trial};
+use crate::needs::{DeviceNeed, OtherBuilds, Trial};
 
 /// The id of a finding about one of [`Profile::misspellings`].
 pub(crate) const SPELLING_RULE: &str = "profile.spelling";

@@ -13,7 +13,7 @@ use super::rule::{Check, IfMissed, IfUnknown, Policy, Rule};
 use super::start::NamedStart;
 use crate::backend::{self, Backend, NamedBuild};
 use crate::model::Level;
-use crate::needs::StartTarget;
+use crate::needs::Target;
 
 type Entries = Vec<(String, String)>;
 
@@ -49,16 +49,16 @@ impl Profile {
     }
 }
 
-fn start_block(target: &StartTarget, all: &[NamedStart]) -> String {
+fn start_block(target: &Target, all: &[NamedStart]) -> String {
     let strings = |words: &[String]| (!words.is_empty()).then(|| list(words.iter().map(|word| quoted(word))));
     // The text may be saved in another folder.
     let absolute =
         |path: &std::path::Path| quoted(&std::path::absolute(path).unwrap_or(path.into()).to_string_lossy());
     let (section, entries) = match target {
-        StartTarget::Program { path, optional } => {
+        Target::Program { path, optional } => {
             ("program", present([("path", Some(absolute(path))), ("optional", strings(optional))]))
         }
-        StartTarget::Python(own) => {
+        Target::Python(own) => {
             let environment = own.environment.as_deref().map(absolute);
             ("python", present([("environment", environment), ("packages", strings(&own.packages))]))
         }

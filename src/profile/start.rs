@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::diagnostic::{Mistake, Origin, ProfileError, Source};
-use crate::needs::StartTarget;
+use crate::needs::Target;
 
 #[derive(Clone, Debug)]
 pub(crate) struct NamedStart {
-    pub target: StartTarget,
+    pub target: Target,
     /// `None` for one from the command line.
     pub place: Option<(Arc<Source>, Range<usize>)>,
 }

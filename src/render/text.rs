@@ -12,7 +12,7 @@ use crate::model::{
     DeviceLabel, Fact, Facts, Inventory, Level, Platform, Reading, Snapshot, Status, Value, bytes,
     physical_devices,
 };
-use crate::needs::StartTarget;
+use crate::needs::Target;
 use crate::profile::{Profile, Requirement};
 use crate::text::{Words, printable};
 
@@ -211,8 +211,7 @@ impl Page {
 
     /// Whether `finding` rests on the files of a program, a Python environment or a binary.
     fn judges_a_program(&self, finding: &Finding) -> bool {
-        StartTarget::SECTIONS.contains(&finding.host_subject())
-            || self.rules_on_binaries.contains(&finding.rule)
+        Target::SECTIONS.contains(&finding.host_subject()) || self.rules_on_binaries.contains(&finding.rule)
     }
 
     fn findings(&mut self, depth: usize, subject: &str, findings: &[Finding]) {
@@ -221,9 +220,7 @@ impl Page {
                 (Severity::Note, Outcome::Pass) => self.line(depth, "note", &finding.message),
                 (Severity::Warning, _) => self.status(depth, "WARNING", subject, &finding.message),
                 // The id shows a reader what `--waive` takes, and `--from` that no fact stands for this verdict.
-                (_, outcome)
-                    if self.judges_a_program(finding) && !StartTarget::SECTIONS.contains(&subject) =>
-                {
+                (_, outcome) if self.judges_a_program(finding) && !Target::SECTIONS.contains(&subject) => {
                     let message = format!("{} [{}]", finding.message, finding.rule);
                     self.status(depth, subject_word(outcome), subject, &message);
                 }

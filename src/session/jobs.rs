@@ -6,7 +6,7 @@ use crate::backend::probe::{Gathered, Probed, Request, SoFar};
 use crate::backend::{self, DevicePlace, TestKernel};
 use crate::host::evidence as system;
 use crate::model::{Inventory, KernelTest, Snapshot, SystemEvidence};
-use crate::needs::start::Trial;
+use crate::needs::Trial;
 use crate::worker::serve_if_child;
 
 pub(crate) const RELEASE: &str = concat!("gpugate ", env!("CARGO_PKG_VERSION"));

@@ -8,15 +8,15 @@ use anyhow::Result;
 use super::plan::Plan;
 use super::prober::Prober;
 use crate::backend::Backend;
-use crate::needs::StartTarget;
-use crate::needs::start::{Start, StartSetting};
+use crate::needs::Target;
+use crate::needs::{Needs, Setting};
 
 /// Each target is read on a thread of its own. As soon as all have said which backends they expect,
 /// `live` has the prober start on those and on its plan, for the next probe to take over.
 pub(crate) fn read_starts(
-    targets: &[(&StartTarget, StartSetting<'_>)],
+    targets: &[(&Target, Setting<'_>)],
     live: Option<(&mut Prober, Plan)>,
-) -> Vec<Result<Start>> {
+) -> Vec<Result<Needs>> {
     thread::scope(|scope| {
         let (mut guesses, mut readers) = (Vec::new(), Vec::new());
         for (target, setting) in targets {
@@ -24,7 +24,7 @@ pub(crate) fn read_starts(
             guesses.push(guess);
             readers.push(scope.spawn(move || {
                 let expect = |backends: &[&'static Backend]| drop(sender.send(backends.to_vec()));
-                target.read(&StartSetting { expect: &expect, ..*setting })
+                target.read(&Setting { expect: &expect, ..*setting })
             }));
         }
         // A reader that ends without a guess has nothing slow left to do, or has failed.

@@ -308,7 +308,9 @@ mod tests {
         for (build, expected) in [
             (None, "[abacus.device]\nmemory = \">= 4 GiB\"\n"),
             (
-                BuildSections::new(read_builds(folder.path(), BACKENDS).unwrap()),
+                BuildSections::new(
+                    read_builds(&crate::system::ThisMachine, folder.path(), BACKENDS).unwrap(),
+                ),
                 "[abacus.build]\ntargets = [\"rods9\"]",
             ),
         ] {

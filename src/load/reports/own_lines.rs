@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::backend;
 use crate::model::{Fact, Facts, Kind, Reading, Table, Value, Version};
-use crate::needs::StartTarget;
+use crate::needs::Target;
 use crate::paste::values::{self, keep_first};
 
 const VERDICTS: &str = "SUCCESS|FAILURE|INVALID|WARNING|UNKNOWN|SKIPPED";
@@ -50,13 +50,13 @@ impl<'a> Line<'a> {
     pub fn subject(&self) -> Option<&'a str> {
         let (word, subject) = self.label.split_once(' ').unwrap_or((self.label, ""));
         let is_subject = matches!(subject, "" | "host" | "backend" | "platform" | "device" | "profile")
-            || StartTarget::SECTIONS.contains(&subject);
+            || Target::SECTIONS.contains(&subject);
         let is_verdict = VERDICTS.split('|').any(|verdict| verdict == word);
         (is_verdict && is_subject && self.label != "WARNING").then_some(subject)
     }
 
     pub fn is_about_a_program(&self) -> bool {
-        self.subject().is_some_and(|subject| StartTarget::SECTIONS.contains(&subject))
+        self.subject().is_some_and(|subject| Target::SECTIONS.contains(&subject))
     }
 
     /// It holds a sentence, which may be long enough to be wrapped.

@@ -10,7 +10,7 @@
 
 use super::own_lines::Line;
 use crate::model::{ReportedError, cause};
-use crate::needs::StartTarget;
+use crate::needs::Target;
 
 /// A broken program's first problems cause the rest.
 const MOST_ERRORS: usize = 10;
@@ -53,7 +53,7 @@ fn errors_under_one_profile(lines: &[Line<'_>]) -> Vec<ReportedError> {
 fn program_finding<'a>(line: &Line<'a>) -> Option<(&'a str, bool)> {
     let (verdict, subject) =
         line.label.split_once(' ').filter(|(word, _)| matches!(*word, "INVALID" | "UNKNOWN"))?;
-    let message = if StartTarget::SECTIONS.contains(&subject) {
+    let message = if Target::SECTIONS.contains(&subject) {
         line.value.trim_start_matches(ReportedError::LEAD)
     } else {
         split_tag(line.value).filter(|(_, rule)| rule.contains('.'))?.0

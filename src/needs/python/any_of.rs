@@ -2,7 +2,7 @@
 
 use crate::backend::{Demand, Judgement, NamedBuild};
 use crate::model::{FactRef, Impact, Subject};
-use crate::needs::start::DeviceNeed;
+use crate::needs::DeviceNeed;
 
 /// The needs are of one backend.
 #[derive(Debug)]

@@ -7,7 +7,7 @@ use super::files;
 use super::interpreter::{is_named_python, script_head};
 use super::sites::Options;
 use super::target::PythonTarget;
-use crate::needs::start::command::locate;
+use crate::needs::program::command::locate;
 
 impl PythonTarget {
     /// `program` is the file that the command starts.

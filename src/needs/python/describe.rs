@@ -11,7 +11,7 @@ use super::interpreter::{is_environment, is_named_python};
 use super::survey::{self, Survey};
 use super::target::PythonTarget;
 use crate::model::{Impact, Problem};
-use crate::needs::start::StartSetting;
+use crate::needs::Setting;
 use crate::text::printable;
 
 #[derive(Serialize)]
@@ -59,20 +59,20 @@ impl EnvironmentNeeds {
             return Ok(None);
         }
         let target = PythonTarget { environment: Some(path.to_owned()), ..PythonTarget::default() };
-        let survey = Survey::of(&target, &StartSetting { drivers_elsewhere: true, ..StartSetting::PLAIN })?;
+        let survey = Survey::of(&target, &Setting { drivers_elsewhere: true, ..Setting::on_this_machine() })?;
         let package = |own: survey::Package| Package {
             name: own.name,
             version: own.version,
             built_for: own.built_for,
             targets: own
                 .start
-                .needs
+                .devices
                 .iter()
                 .flat_map(|need| &need.builds)
                 .flat_map(|named| named.build.targets())
                 .collect(),
             libraries: own.libraries.iter().map(|path| files::real(path).display().to_string()).collect(),
-            problems: problems(own.start.findings),
+            problems: problems(own.start.problems),
         };
         Ok(Some(Self {
             interpreter: survey.interpreter.display().to_string(),

@@ -8,7 +8,7 @@ use super::installation::Installation;
 use super::remedy::Remedy;
 use crate::loader::{Found, Kind, Problem as LoadProblem, Process, Via};
 use crate::model::{Problem, cause};
-use crate::needs::start::problems;
+use crate::needs::process::load_failures;
 
 /// The fix for a file or folder that this user may not read.
 pub(super) fn forbidden_hint(part: &Path) -> String {
@@ -24,7 +24,7 @@ impl Installation {
         process: &Process,
         wheel_for: &dyn Fn(&str) -> Option<String>,
     ) -> Problem {
-        let mut finding = problems::explain_in_process(rule, problem, process, &self.path.folders);
+        let mut finding = load_failures::explain_in_process(rule, problem, process, &self.path.folders);
         if problem.is_about_access() {
             return finding;
         }

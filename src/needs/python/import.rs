@@ -9,7 +9,7 @@ use super::installation::Installation;
 use super::remedy::Remedy;
 use crate::loader::{FileId, Load, Loaded, Problem as LoadProblem, Process, Severity};
 use crate::model::{Impact, Problem, Version, cause};
-use crate::needs::start::problems;
+use crate::needs::process::load_failures;
 
 /// The error is the finding that ends the import.
 pub(super) type Step<T = ()> = Result<T, Box<Problem>>;
@@ -331,7 +331,7 @@ impl<'a> Import<'a> {
     pub fn explain(&self, problem: &LoadProblem) -> Box<Problem> {
         let rule = self.rule("libraries");
         let Some(process) = &self.process else {
-            return Box::new(problems::explain(&rule, problem));
+            return Box::new(load_failures::explain(&rule, problem));
         };
         // What the interpreter opens, it opens for the package.
         let is_by_python = problem.file == process.file(FileId::PROGRAM).path;

@@ -10,7 +10,7 @@ use super::interpreter::{self, Interpreter};
 use super::metadata::Installed;
 use super::sites::{Options, SearchPath};
 use crate::loader::Environment;
-use crate::needs::start::StartSetting;
+use crate::needs::Setting;
 
 pub(super) struct Installation {
     pub interpreter: Interpreter,
@@ -29,7 +29,7 @@ pub(super) struct Installation {
 pub(super) struct UnknownScript(pub PathBuf);
 
 impl Installation {
-    pub fn open(given: Option<&Path>, options: &Options, setting: &StartSetting<'_>) -> Result<Self> {
+    pub fn open(given: Option<&Path>, options: &Options, setting: &Setting<'_>) -> Result<Self> {
         let mut environment = setting.environment()?;
         let mut program = interpreter::locate(given, &environment)?;
         let mut is_script = interpreter::script_head(&program).is_some();

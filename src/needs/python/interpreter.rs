@@ -10,7 +10,8 @@ use super::config::VenvConfig;
 use super::files::{self, SOURCE_BYTES};
 use crate::loader::Environment;
 use crate::model::Version;
-use crate::needs::start::{StartSetting, command};
+use crate::needs::Setting;
+use crate::needs::program::command;
 
 const PLACES: [&str; 4] = ["bin/python", "bin/python3", "Scripts/python.exe", "python.exe"];
 
@@ -80,7 +81,7 @@ fn python_on_path() -> Option<PathBuf> {
 
 /// Whether a script that stands in for Python may be run, to learn what it starts. It has to be one that the user
 /// runs anyway. A relative entry of `PATH`, such as `.`, leads to whatever the working folder holds, so it does not count.
-pub(super) fn may_be_run(script: &Path, setting: &StartSetting<'_>) -> bool {
+pub(super) fn may_be_run(script: &Path, setting: &Setting<'_>) -> bool {
     // A link to the user's script does not count either: a script may act on the name that it is started by.
     let place = |path: &Path| {
         let path = std::path::absolute(path).ok()?;

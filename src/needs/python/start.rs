@@ -10,7 +10,7 @@ use super::interpreter::is_environment;
 use super::survey::{INTERPRETER, Package, Survey};
 use super::target::PythonTarget;
 use crate::model::{Impact, Problem, ReportedPackage};
-use crate::needs::start::{DeviceNeed, HostDemand, Start, StartSetting};
+use crate::needs::{DeviceNeed, HostDemand, Needs, Setting};
 use crate::text::printable;
 
 /// With the interpreter's path.
@@ -18,12 +18,12 @@ use crate::text::printable;
 #[error("the environment of {} has no GPU package", .0.display())]
 pub(crate) struct NoGpuPackage(PathBuf);
 
-pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<Start> {
+pub(crate) fn read(target: &PythonTarget, setting: &Setting<'_>) -> Result<Needs> {
     let mut survey = match Survey::of(target, setting) {
         Err(error) if setting.is_guess => {
             let message = format!("the command's Python packages are not judged: {error:#}");
             let findings = vec![Problem::of_rule(INTERPRETER, Impact::Warning, printable(&message))];
-            return Ok(Start { findings, ..Start::default() });
+            return Ok(Needs { problems: findings, ..Needs::default() });
         }
         survey => survey?,
     };
@@ -31,7 +31,7 @@ pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<
         !survey.packages.is_empty() || survey.findings.iter().any(|own| own.impact > Impact::Warning);
     ensure!(has_answer || setting.is_guess, NoGpuPackage(survey.interpreter));
     let findings = std::mem::take(&mut survey.findings);
-    let mut start = Start { rules: vec![INTERPRETER.to_owned()], findings, ..Start::default() };
+    let mut start = Needs { rule_ids: vec![INTERPRETER.to_owned()], problems: findings, ..Needs::default() };
     if setting.drivers_elsewhere && survey.interpreter.extension().is_none_or(|own| own != "exe") {
         start.host = HostDemand::of_this_system(INTERPRETER, "the Python environment");
     }
@@ -39,8 +39,8 @@ pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<
         let may_start = |finding: Problem| {
             if finding.impact == Impact::Failure { finding } else { finding.at_most_warning() }
         };
-        start.findings = start.findings.into_iter().map(may_start).collect();
-        start.needs.extend(excuse_all_but_one(&mut survey.packages));
+        start.problems = start.problems.into_iter().map(may_start).collect();
+        start.devices.extend(excuse_all_but_one(&mut survey.packages));
     }
     let described =
         |own: &Package| own.built_for.as_ref().map_or(own.title(), |api| format!("{} ({api})", own.title()));
@@ -50,7 +50,7 @@ pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<
             survey.version,
             Vec::from_iter(survey.packages.iter().map(described)).join(", ")
         );
-        start.findings.insert(0, Problem::of_rule(INTERPRETER, Impact::Note, printable(&message)));
+        start.problems.insert(0, Problem::of_rule(INTERPRETER, Impact::Note, printable(&message)));
     }
     start.packages.push(ReportedPackage::named("Python", Some(&survey.version)));
     for Package { start: own, name, version, built_for, .. } in survey.packages {
@@ -61,9 +61,9 @@ pub(crate) fn read(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<
             build: built_for,
             ..ReportedPackage::default()
         });
-        start.rules.extend(own.rules);
-        start.findings.extend(own.findings);
-        start.needs.extend(own.needs);
+        start.rule_ids.extend(own.rule_ids);
+        start.problems.extend(own.problems);
+        start.devices.extend(own.devices);
         start.other_builds.extend(own.other_builds);
         start.trials.extend(own.trials);
     }
@@ -82,7 +82,7 @@ pub(crate) fn pointer(path: &Path) -> Option<Problem> {
 /// that one of them does.
 fn excuse_all_but_one(packages: &mut [Package]) -> Option<DeviceNeed> {
     let worst = |package: &Package| {
-        package.start.findings.iter().map(|finding| finding.impact).max().max(Some(Impact::Warning))
+        package.start.problems.iter().map(|finding| finding.impact).max().max(Some(Impact::Warning))
     };
     let is_candidate = |package: &Package| package.uses_gpu && !package.extends_torch;
     let best = packages
@@ -93,13 +93,13 @@ fn excuse_all_but_one(packages: &mut [Package]) -> Option<DeviceNeed> {
         .filter(|best| *best < Impact::Failure)?;
     let works = |package: &Package| is_candidate(package) && worst(package) == Some(best);
     let working =
-        Vec::from_iter(packages.iter().filter(|own| works(own)).flat_map(|own| own.start.needs.clone()));
+        Vec::from_iter(packages.iter().filter(|own| works(own)).flat_map(|own| own.start.devices.clone()));
     let is_alone = packages.iter().filter(|own| works(own)).count() == 1;
     for package in packages.iter_mut().filter(|own| !(works(own) && (is_alone || best == Impact::Unknown))) {
         let start = &mut package.start;
-        start.findings =
-            std::mem::take(&mut start.findings).into_iter().map(Problem::at_most_warning).collect();
-        start.needs.iter_mut().for_each(|need| need.is_required = false);
+        start.problems =
+            std::mem::take(&mut start.problems).into_iter().map(Problem::at_most_warning).collect();
+        start.devices.iter_mut().for_each(|need| need.is_required = false);
         start.trials.iter_mut().for_each(|trial| trial.is_required = false);
     }
     let backend = working

@@ -17,8 +17,9 @@ use super::{integrity, parallel};
 use crate::backend::{self, BACKENDS, Backend};
 use crate::loader::{FileId, Loaded, Process};
 use crate::model::{Dependency, Impact, Problem, cause};
-use crate::needs::start::gpu::{GpuUser, driver_functions};
-use crate::needs::start::{DeviceNeed, Start, StartSetting, Trial, problems};
+use crate::needs::process::gpu::{GpuUser, driver_functions};
+use crate::needs::process::load_failures;
+use crate::needs::{DeviceNeed, Needs, Setting, Trial};
 use crate::text::printable;
 
 pub(super) const INTERPRETER: &str = "python.interpreter";
@@ -40,7 +41,7 @@ pub(crate) struct Package {
     pub built_for: Option<String>,
     /// Those that its import and first operation load, apart from the system's own.
     pub libraries: Vec<PathBuf>,
-    pub start: Start,
+    pub start: Needs,
     pub(super) uses_gpu: bool,
     pub(super) extends_torch: bool,
 }
@@ -52,7 +53,7 @@ impl Package {
 }
 
 impl Survey {
-    pub fn of(target: &PythonTarget, setting: &StartSetting<'_>) -> Result<Self> {
+    pub fn of(target: &PythonTarget, setting: &Setting<'_>) -> Result<Self> {
         let installation = match Installation::open(target.environment.as_deref(), &target.options, setting) {
             Ok(installation) => installation,
             Err(error) => return error.downcast().map(Self::of_unknown_script),
@@ -84,7 +85,7 @@ impl Survey {
         survey.packages =
             parallel::map(paired, |(chosen, import)| package(chosen, import, &gpu_users, setting));
         for finding in
-            survey.packages.iter_mut().flat_map(|own| &mut own.start.findings).chain(&mut survey.findings)
+            survey.packages.iter_mut().flat_map(|own| &mut own.start.problems).chain(&mut survey.findings)
         {
             finding.message = printable(&finding.message).into_owned();
             finding.fix = finding.fix.as_ref().map(|fix| printable(&fix.to_string()).into_owned().into());
@@ -142,7 +143,7 @@ fn start_interpreter(installation: &Installation) -> (Option<Process>, Vec<Probl
             (Some(process), findings)
         }
         Err(problem) => {
-            let mut finding = problems::explain(INTERPRETER, &problem);
+            let mut finding = load_failures::explain(INTERPRETER, &problem);
             if !path.exists() && files::forbidden_part(path).is_none() {
                 let link = path.read_link().map(|target| format!(" (it is a link to {})", target.display()));
                 finding.message += &link.unwrap_or_default();
@@ -213,15 +214,13 @@ fn impact_of_cpu_build(chosen: &Chosen, gpu_users: &[String]) -> Impact {
     if is_meant_for_gpu { Impact::Unknown } else { Impact::Warning }
 }
 
-fn package(
-    chosen: &Chosen,
-    mut import: Import<'_>,
-    gpu_users: &[String],
-    setting: &StartSetting<'_>,
-) -> Package {
+fn package(chosen: &Chosen, mut import: Import<'_>, gpu_users: &[String], setting: &Setting<'_>) -> Package {
     let findings = std::mem::take(&mut import.findings);
-    let mut start =
-        Start { rules: CHECKS.map(|check| import.rule(check)).into(), findings, ..Start::default() };
+    let mut start = Needs {
+        rule_ids: CHECKS.map(|check| import.rule(check)).into(),
+        problems: findings,
+        ..Needs::default()
+    };
     let built_for = match &import.purpose {
         Purpose::Unstated => None,
         Purpose::Cpu(what, hint) => {
@@ -234,7 +233,7 @@ fn package(
             };
             let finding =
                 Problem::of_rule(import.rule("build"), impact, format!("{} {what}", import.title()));
-            start.findings.push(finding.with_cause(cause::CPU_ONLY_BUILD).with_fix(hint));
+            start.problems.push(finding.with_cause(cause::CPU_ONLY_BUILD).with_fix(hint));
             Some("CPU".to_owned())
         }
         Purpose::Gpu(api) => {
@@ -266,12 +265,12 @@ fn package(
 
 /// An extension of torch adds only its code: torch answers for the driver and the device.
 fn add_device(
-    start: &mut Start,
+    start: &mut Needs,
     import: &Import<'_>,
     api: &Api,
     built_for: &str,
     extends_torch: bool,
-    setting: &StartSetting<'_>,
+    setting: &Setting<'_>,
 ) {
     let (title, prefix) = (import.title(), format!("python.{}", import.name));
     let reason = format!("{title} is built for {built_for}");
@@ -283,7 +282,7 @@ fn add_device(
         );
         let depends_on = api.vendor.map(|vendor| Dependency::GpuOfVendor { vendor, reason });
         let finding = Problem { depends_on, ..finding.with_fix("Add --verify to try it on the GPU.") };
-        return start.findings.extend((!extends_torch).then_some(finding));
+        return start.problems.extend((!extends_torch).then_some(finding));
     };
     // A vendor's libraries support what a driver's runtime does, and their code is most of the bytes. Those that
     // come with a runtime of their own are each built for a list of GPUs.
@@ -299,7 +298,7 @@ fn add_device(
     };
     let files = Vec::from_iter(import.new_files().filter(is_own).map(|file| file.path.clone()));
     let user = GpuUser { prefix: &prefix, name: &title, optional: &import.optional };
-    let mut builds = start.read_code(&user, &title, &files);
+    let mut builds = start.read_code(&user, &title, &files, setting);
     builds.retain(|build| build.backend == backend);
     let (process, asking) = (import.process().ok(), |file: FileId| !extends_torch || import.is_own(file));
     let has_functions = || process.is_some_and(|own| !driver_functions(own, backend, &asking).is_empty());
@@ -309,7 +308,12 @@ fn add_device(
     let runtime = api.runtime.as_deref().filter(|_| builds.is_empty() && !extends_torch);
     let mut demands = Vec::from_iter(runtime.and_then(backend.libraries.runtime));
     let alone = import.alternatives.iter().map(|file| DeviceNeed {
-        builds: start.read_code(&GpuUser { optional: &[], ..user }, &title, std::slice::from_ref(file)),
+        builds: start.read_code(
+            &GpuUser { optional: &[], ..user },
+            &title,
+            std::slice::from_ref(file),
+            setting,
+        ),
         ..DeviceNeed::new(&prefix, backend, "")
     });
     let alone = Vec::from_iter(alone.filter(|need| !need.builds.is_empty()));
@@ -320,7 +324,7 @@ fn add_device(
     let need = DeviceNeed { builds, demands, for_other_vendor, ..DeviceNeed::new(prefix, backend, reason) };
     match process {
         Some(process) => start.add_need(need, process, &asking, setting),
-        None => start.needs.push(need),
+        None => start.devices.push(need),
     }
 }
 

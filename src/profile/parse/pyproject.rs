@@ -7,7 +7,7 @@ use toml::de::DeTable;
 
 use super::parser::Parser;
 use crate::backend;
-use crate::needs::StartTarget;
+use crate::needs::Target;
 use crate::profile::diagnostic::Mistake;
 use crate::profile::loader::FileLoader;
 use crate::text::read_text;
@@ -38,9 +38,8 @@ impl Parser<'_> {
             return Some(document);
         }
         // A profile that is pasted under the heading would lose its sections to the top level.
-        let is_section = |name: &str| {
-            name == "host" || StartTarget::SECTIONS.contains(&name) || backend::find(name).is_some()
-        };
+        let is_section =
+            |name: &str| name == "host" || Target::SECTIONS.contains(&name) || backend::find(name).is_some();
         for key in document.keys().filter(|key| is_section(key.get_ref())) {
             let name = key.get_ref();
             let mistake = Mistake::new(format!("`{name}` is outside `[tool.gpugate]`"));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::parser::{Item, Parser, all_of, one_or_many};
-use crate::needs::StartTarget;
+use crate::needs::Target;
 use crate::needs::python::PythonTarget;
 use crate::profile::diagnostic::Mistake;
 use crate::profile::start::NamedStart;
@@ -31,7 +31,7 @@ impl Parser<'_> {
         }
         let (path, span) = path?;
         Some(NamedStart {
-            target: StartTarget::Program { path, optional },
+            target: Target::Program { path, optional },
             place: Some((self.source.clone(), span)),
         })
     }
@@ -50,7 +50,7 @@ impl Parser<'_> {
                 _ => self.unknown_key(key, &["environment", "packages"]),
             }
         }
-        Some(NamedStart { target: StartTarget::Python(target), place: Some((self.source.clone(), span)) })
+        Some(NamedStart { target: Target::Python(target), place: Some((self.source.clone(), span)) })
     }
 
     /// Relative to the profile's own file.

@@ -9,11 +9,11 @@ use super::{nvidia, rocm};
 use crate::backend;
 use crate::loader::Load;
 use crate::model::{Problem, Version, cause};
+use crate::needs::OtherBuilds;
 use crate::needs::python::files;
 use crate::needs::python::import::{Api, Import, Purpose, Step};
 use crate::needs::python::remedy::Remedy;
 use crate::needs::python::source::assigned;
-use crate::needs::start::OtherBuilds;
 
 pub(in crate::needs::python) const RECIPE: Recipe = Recipe {
     name: "torch",

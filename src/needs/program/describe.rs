@@ -6,10 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::program::read_with_process;
-use super::setting::StartSetting;
+use super::read::read_with_process;
 use crate::loader::{FileId, Via, file_name, is_dynamic_program, is_executable};
-use crate::model::Impact;
+use crate::needs::{Setting, ShownProblem};
 use crate::text::printable;
 
 #[derive(Serialize)]
@@ -32,13 +31,6 @@ struct Library {
 }
 
 #[derive(Serialize)]
-struct ShownProblem {
-    rule: String,
-    message: String,
-    hint: Option<String>,
-}
-
-#[derive(Serialize)]
 struct Device {
     backend: &'static str,
     #[serde(skip)]
@@ -54,7 +46,7 @@ impl ProgramNeeds {
         if !is_executable(path) || !is_dynamic_program(path) {
             return Ok(None);
         }
-        let setting = StartSetting { drivers_elsewhere: true, ..StartSetting::PLAIN };
+        let setting = Setting { drivers_elsewhere: true, ..Setting::on_this_machine() };
         let (start, Some(process)) = read_with_process(path, &[], &setting)? else { return Ok(None) };
         let loaded =
             process.files().iter().filter(|file| !matches!(file.via, Via::Program | Via::Interpreter));
@@ -65,8 +57,7 @@ impl ProgramNeeds {
             wanted_by: file_name(&process.file(file.wanted_by.unwrap_or(FileId::PROGRAM)).path),
             system: file.via.is_system(),
         });
-        let amiss = start.findings.into_iter().filter(|own| own.impact > Impact::Note);
-        let devices = start.needs.into_iter().map(|need| {
+        let devices = start.devices.into_iter().map(|need| {
             let mut targets: Vec<String> = Vec::new();
             for target in need.builds.iter().flat_map(|named| named.build.targets()) {
                 if !targets.contains(&target) {
@@ -78,13 +69,7 @@ impl ProgramNeeds {
         Ok(Some(Self {
             path: path.display().to_string(),
             libraries: libraries.collect(),
-            problems: amiss
-                .map(|own| ShownProblem {
-                    rule: own.rule.unwrap_or_default(),
-                    message: own.message,
-                    hint: own.fix.map(|fix| fix.to_string()),
-                })
-                .collect(),
+            problems: ShownProblem::all_amiss(start.problems),
             devices: devices.collect(),
         }))
     }

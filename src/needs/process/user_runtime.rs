@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::result::DeviceNeed;
-use super::setting::StartSetting;
 use crate::backend::{ProcessLibraries, ProcessLibrary, UserRuntime};
 use crate::loader::{FileId, Process, Via};
 use crate::model::{Dependency, Problem};
+use crate::needs::DeviceNeed;
+use crate::needs::Setting;
 
 /// `findings` tell which libraries are missing. Only the files that are `asking` add demands.
 pub(super) fn add(
@@ -15,9 +15,10 @@ pub(super) fn add(
     process: &Process,
     asking: &dyn Fn(FileId) -> bool,
     findings: &[Problem],
-    setting: &StartSetting<'_>,
+    setting: &Setting<'_>,
 ) {
     let libraries = process.files().iter().map(|file| ProcessLibrary {
+        system: &**setting.system,
         name: &file.name,
         path: (file.via != Via::Provided).then_some(&*file.path),
         may_be_probed: !setting.drivers_elsewhere
@@ -32,6 +33,7 @@ pub(super) fn add(
     }
     let own = libraries.iter().enumerate().filter(|(position, _)| asking(FileId(*position)));
     need.demands.extend((runtime.demands)(&ProcessLibraries {
+        system: &**setting.system,
         loaded: own.map(|(_, library)| *library).collect(),
         missing: findings
             .iter()

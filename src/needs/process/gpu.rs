@@ -5,14 +5,14 @@ use std::path::PathBuf;
 
 pub(crate) use super::driver::driver_functions;
 use super::driver::{stubs, unreachable_driver};
-use super::result::{DeviceNeed, Start};
-use super::setting::StartSetting;
 use crate::backend::{BACKENDS, Backend, NamedBuild, UNJUDGED_APIS, read_loaded_together};
 use crate::loader::{FileId, Loaded, Process, Via, file_name};
 use crate::model::{Impact, Problem};
+use crate::needs::Setting;
+use crate::needs::{DeviceNeed, Needs};
 use crate::text::Glob;
 
-/// Who the files of a process are, for [`Start::add_gpu_use`].
+/// Who the files of a process are, for [`Needs::add_gpu_use`].
 pub(crate) struct GpuUser<'a> {
     /// Of its rule ids.
     pub prefix: &'a str,
@@ -33,13 +33,13 @@ pub(crate) fn linked_apis(process: &Process) -> Vec<(&'static Backend, FileId, S
     BACKENDS.iter().filter_map(link).collect()
 }
 
-impl Start {
+impl Needs {
     /// Adds a need for each API that the process links or holds code for, with that code and the
     /// demands of its runtimes, and findings about the driver's library that it would get.
     ///
     /// Under `--auto` a need is required only if the process has kernels of its own, or cannot even
     /// start without the driver. So add the loader's findings first.
-    pub fn add_gpu_use(&mut self, process: &Process, user: &GpuUser<'_>, setting: &StartSetting<'_>) {
+    pub fn add_gpu_use(&mut self, process: &Process, user: &GpuUser<'_>, setting: &Setting<'_>) {
         let links = linked_apis(process);
         let named = |file: &Loaded, test: fn(&Backend, &str) -> bool| {
             file.via != Via::Program && BACKENDS.iter().any(|backend| test(backend, &file.name))
@@ -51,8 +51,9 @@ impl Start {
             let is_vendors = named(file, |backend, name| backend.libraries.is_api(name));
             if is_vendors { &mut vendors } else { &mut own }.push(file.path.clone());
         }
-        let own = self.read_code(user, user.name, &own);
-        let vendors = self.read_code(user, &format!("the toolkit that {} links", user.name), &vendors);
+        let own = self.read_code(user, user.name, &own, setting);
+        let vendors =
+            self.read_code(user, &format!("the toolkit that {} links", user.name), &vendors, setting);
 
         for backend in BACKENDS.iter().copied() {
             let link = links.iter().find(|(linked, ..)| *linked == backend);
@@ -65,7 +66,7 @@ impl Start {
                 None => continue,
             };
             let cannot_start = self
-                .findings
+                .problems
                 .iter()
                 .any(|own| own.lacking_driver() == Some(backend.key) && own.impact == Impact::Failure);
             let libraries: BTreeSet<String> = process.files().iter().flat_map(Loaded::linked_names).collect();
@@ -86,22 +87,30 @@ impl Start {
                 findings.extend(unreachable_driver(&rule, process, backend, setting));
             }
             let soften = |own: Problem| if need.is_required { own } else { own.at_most_warning() };
-            self.findings.extend(findings.into_iter().map(soften));
+            self.problems.extend(findings.into_iter().map(soften));
             self.add_need(need, process, &|_| true, setting);
         }
         let unjudged =
             UNJUDGED_APIS.iter().filter_map(|(title, patterns)| unjudged_api(process, user, title, patterns));
-        self.findings.extend(unjudged.map(|own| if setting.is_guess { own.at_most_warning() } else { own }));
+        self.problems.extend(unjudged.map(|own| if setting.is_guess { own.at_most_warning() } else { own }));
     }
 
     /// The GPU code of files that are loaded together. If it cannot be read, that is an unknown finding.
-    pub fn read_code(&mut self, user: &GpuUser<'_>, name: &str, files: &[PathBuf]) -> Vec<NamedBuild> {
-        read_loaded_together(name, files, user.optional, BACKENDS).unwrap_or_else(|error| {
-            let message = format!("the GPU code of {name} cannot be judged: {error:#}");
-            let finding = Problem::of_rule(format!("{}.build", user.prefix), Impact::Unknown, message);
-            self.findings.push(finding.with_fix("Reinstall or rebuild that file."));
-            Vec::new()
-        })
+    pub fn read_code(
+        &mut self,
+        user: &GpuUser<'_>,
+        name: &str,
+        files: &[PathBuf],
+        setting: &Setting<'_>,
+    ) -> Vec<NamedBuild> {
+        read_loaded_together(&**setting.system, name, files, user.optional, BACKENDS).unwrap_or_else(
+            |error| {
+                let message = format!("the GPU code of {name} cannot be judged: {error:#}");
+                let finding = Problem::of_rule(format!("{}.build", user.prefix), Impact::Unknown, message);
+                self.problems.push(finding.with_fix("Reinstall or rebuild that file."));
+                Vec::new()
+            },
+        )
     }
 }
 

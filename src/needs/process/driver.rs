@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::result::{DeviceNeed, Start};
-use super::setting::StartSetting;
-use super::{problems, user_runtime};
+use super::{load_failures, user_runtime};
 use crate::backend::{Backend, DriverCopy, DriverFunction};
 use crate::loader::{Environment, FileId, Load, Process, Via, file_name};
 use crate::model::{Impact, Problem, cause};
+use crate::needs::Setting;
+use crate::needs::{DeviceNeed, Needs};
 
-impl Start {
+impl Needs {
     /// Adds what comes of the driver's library that the process gets, and of the functions that
     /// the files which are `asking` take from it. The findings are at most warnings if the need is not required.
     pub fn add_need(
@@ -17,17 +17,17 @@ impl Start {
         mut need: DeviceNeed,
         process: &Process,
         asking: &dyn Fn(FileId) -> bool,
-        setting: &StartSetting<'_>,
+        setting: &Setting<'_>,
     ) {
         let (rule, backend) = (need.driver_rule(), need.backend);
         let mut untried = None;
         match &backend.libraries.user_runtime {
-            Some(runtime) => user_runtime::add(&mut need, runtime, process, asking, &self.findings, setting),
+            Some(runtime) => user_runtime::add(&mut need, runtime, process, asking, &self.problems, setting),
             None => untried = untried_driver(&rule, process, backend, setting),
         }
         if let Some((_, finding)) = untried.filter(|(by, _)| asking(*by)) {
             let is_undecided = finding.impact == Impact::Unknown;
-            self.findings.push(if need.is_required { finding } else { finding.at_most_warning() });
+            self.problems.push(if need.is_required { finding } else { finding.at_most_warning() });
             // The probe's devices are not those that this loader would list, so their lack proves nothing.
             need.is_required &= !(is_undecided && backend.libraries.is_loader);
         }
@@ -38,7 +38,7 @@ impl Start {
                 format!("{name} loads the 32-bit {title} drivers, and only the 64-bit ones are probed");
             let hint = format!("See that the GPU's 32-bit driver is installed too, then waive {rule}.");
             let finding = Problem::of_rule(&rule, Impact::Unknown, message).with_fix(hint);
-            self.findings.push(if need.is_required { finding } else { finding.at_most_warning() });
+            self.problems.push(if need.is_required { finding } else { finding.at_most_warning() });
         }
         let mut functions = driver_functions(process, backend, asking);
         need.demands.extend((backend.libraries.functions)(&mut functions));
@@ -48,9 +48,9 @@ impl Start {
                  needs of them, such as {symbol}",
                 backend.title
             );
-            self.findings.push(Problem::of_rule(rule, Impact::Note, message));
+            self.problems.push(Problem::of_rule(rule, Impact::Note, message));
         }
-        self.needs.push(need);
+        self.devices.push(need);
     }
 }
 
@@ -86,7 +86,7 @@ fn untried_driver(
     rule: &str,
     process: &Process,
     backend: &Backend,
-    setting: &StartSetting<'_>,
+    setting: &Setting<'_>,
 ) -> Option<(FileId, Problem)> {
     // Wheels put a hash into the name of their copy of a loader.
     let renamed = format!("{}-", backend.libraries.probed.split('.').next().unwrap_or_default());
@@ -108,6 +108,7 @@ fn untried_driver(
         let wanted_by = file.wanted_by.unwrap_or(by);
         let name = file_name(&process.file(wanted_by).path);
         let remark = (backend.libraries.untried_copy)(&DriverCopy {
+            system: &**setting.system,
             path: &file.path,
             sentence: &format!("{name} gets {} (found through {})", file.path.display(), file.via),
             imports: &|wanted| process.imports(|symbol| symbol == wanted).iter().any(|own| own.file == id),
@@ -124,7 +125,7 @@ pub(super) fn unreachable_driver(
     rule: &str,
     process: &Process,
     backend: &Backend,
-    setting: &StartSetting<'_>,
+    setting: &Setting<'_>,
 ) -> Option<Problem> {
     let outcomes =
         openers(process, backend).into_iter().map(|by| process.clone().load(&opening(backend, by)));
@@ -134,7 +135,7 @@ pub(super) fn unreachable_driver(
     if !setting.drivers_elsewhere {
         probed_file(backend, process, setting)?;
     }
-    Some(problems::explain_in_process(rule, &problem, process, &[]))
+    Some(load_failures::explain_in_process(rule, &problem, process, &[]))
 }
 
 /// Toolkits keep stubs of their other libraries too, in a folder that is named for them.
@@ -167,7 +168,7 @@ fn opening(backend: &Backend, by: FileId) -> Load {
 
 /// The probe is this very program, which opens the library by its name. Under `--from`, this system's own
 /// copy stands for the other machine's.
-fn probed_file(backend: &Backend, other: &Process, setting: &StartSetting<'_>) -> Option<PathBuf> {
+fn probed_file(backend: &Backend, other: &Process, setting: &Setting<'_>) -> Option<PathBuf> {
     let mut environment = Environment { provided: Vec::new(), ..other.environment().clone() };
     if setting.drivers_elsewhere {
         environment.variables.clear();

@@ -2,13 +2,17 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::{Arc, LazyLock};
 
 use crate::backend::{BACKENDS, Backend};
 use crate::loader::{Environment, Provided};
+use crate::system::{System, ThisMachine};
 use crate::text::Glob;
 
 #[derive(Clone, Copy)]
-pub(crate) struct StartSetting<'a> {
+pub(crate) struct Setting<'a> {
+    /// Where the files are.
+    pub system: &'a Arc<dyn System>,
     /// `--from`: drivers and devices are another machine's.
     pub drivers_elsewhere: bool,
     /// `--auto`: nobody said what the command uses.
@@ -22,15 +26,23 @@ pub(crate) struct StartSetting<'a> {
     pub expect: &'a (dyn Fn(&[&'static Backend]) + Sync),
 }
 
-impl StartSetting<'_> {
-    /// For this machine's own drivers, with nobody waiting to probe them.
-    pub const PLAIN: StartSetting<'static> = StartSetting {
-        drivers_elsewhere: false,
-        is_guess: false,
-        is_verifying: false,
-        launched_python: None,
-        expect: &|_| {},
-    };
+impl<'a> Setting<'a> {
+    /// Reads from `system`, for its own drivers, with nobody waiting to probe them.
+    pub fn on(system: &'a Arc<dyn System>) -> Self {
+        Self {
+            system,
+            drivers_elsewhere: false,
+            is_guess: false,
+            is_verifying: false,
+            launched_python: None,
+            expect: &|_| {},
+        }
+    }
+
+    pub fn on_this_machine() -> Self {
+        static THIS_MACHINE: LazyLock<Arc<dyn System>> = LazyLock::new(|| Arc::new(ThisMachine));
+        Self::on(&THIS_MACHINE)
+    }
 
     /// What the started process would get.
     pub fn environment(&self) -> io::Result<Environment> {

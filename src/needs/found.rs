@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use super::trial::Trial;
 use crate::backend::{Backend, Build, Demand, NamedBuild};
-use crate::model::{Fix, Problem, ReportedPackage};
+use crate::model::{Fix, Impact, Problem, ReportedPackage};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Start {
+pub(crate) struct Needs {
     /// The ids that were checked, so that `--waive` takes them whether they have findings or not.
-    pub rules: Vec<String>,
+    pub rule_ids: Vec<String>,
     /// Under `--from`, what the other machine must have in common with this one.
     pub host: Vec<HostDemand>,
-    pub findings: Vec<Problem>,
-    pub needs: Vec<DeviceNeed>,
+    pub problems: Vec<Problem>,
+    pub devices: Vec<DeviceNeed>,
     pub other_builds: Vec<OtherBuilds>,
     pub trials: Vec<Trial>,
     /// An environment's Python and GPU packages, to be shown.
@@ -27,6 +27,27 @@ pub(crate) struct OtherBuilds {
     pub rules: Vec<String>,
     pub backend: &'static Backend,
     pub choices: Vec<(Arc<dyn Build>, Fix)>,
+}
+
+/// A problem as `inspect` shows it.
+#[derive(serde::Serialize)]
+pub(crate) struct ShownProblem {
+    pub rule: String,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl ShownProblem {
+    /// Those of `problems` that are more than notes.
+    pub fn all_amiss(problems: Vec<Problem>) -> Vec<Self> {
+        let amiss = problems.into_iter().filter(|problem| problem.impact > Impact::Note);
+        let shown = |Problem { rule, message, fix, .. }| Self {
+            rule: rule.unwrap_or_default(),
+            message,
+            hint: fix.as_ref().map(Fix::to_string),
+        };
+        amiss.map(shown).collect()
+    }
 }
 
 /// A host fact that must have this value, if it is known.

@@ -6,14 +6,14 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::command::{interpreter_of, is_launcher};
-use super::gpu::{GpuUser, linked_apis};
-use super::problems;
-use super::result::{HostDemand, Start};
-use super::setting::StartSetting;
 use crate::loader::{
     Environment, Flaw, Kind, Problem as LoadProblem, Process, Severity, file_name, refusal_to_run,
 };
 use crate::model::{Fix, Impact, Problem, cause};
+use crate::needs::Setting;
+use crate::needs::process::gpu::{GpuUser, linked_apis};
+use crate::needs::process::load_failures;
+use crate::needs::{HostDemand, Needs};
 use crate::text::ShellCommand;
 
 const PREFIX: &str = "program";
@@ -32,39 +32,39 @@ const RULES: [&str; 8] = [
 ];
 
 /// The error is for a path that leads to no file.
-pub(crate) fn read(path: &Path, optional: &[String], setting: &StartSetting<'_>) -> Result<Start> {
+pub(crate) fn read(path: &Path, optional: &[String], setting: &Setting<'_>) -> Result<Needs> {
     Ok(read_with_process(path, optional, setting)?.0)
 }
 
 pub(super) fn read_with_process(
     path: &Path,
     optional: &[String],
-    setting: &StartSetting<'_>,
-) -> Result<(Start, Option<Process>)> {
-    let mut start = Start { rules: RULES.map(str::to_owned).into(), ..Start::default() };
+    setting: &Setting<'_>,
+) -> Result<(Needs, Option<Process>)> {
+    let mut start = Needs { rule_ids: RULES.map(str::to_owned).into(), ..Needs::default() };
     let (environment, name) = (setting.environment()?, file_name(path));
     if let Some(interpreter) = interpreter_of(path) {
-        start.findings = of_script(path, &interpreter, &environment, setting);
+        start.problems = of_script(path, &interpreter, &environment, setting);
         return Ok((start, None));
     }
     let process = match Process::start(path, &environment) {
         Ok(process) => process,
         Err(problem) => {
-            start.findings.push(of_unloadable(path, &problem, setting)?);
+            start.problems.push(of_unloadable(path, &problem, setting)?);
             return Ok((start, None));
         }
     };
     (setting.expect)(&Vec::from_iter(linked_apis(&process).into_iter().map(|(backend, ..)| backend)));
-    start.findings = of_problems(&process);
+    start.problems = of_problems(&process);
     start.add_gpu_use(&process, &GpuUser { prefix: PREFIX, name: &name, optional }, setting);
     if setting.drivers_elsewhere {
         start.host = HostDemand::of_this_system(FILE, &name);
     }
     if setting.is_guess && is_launcher(path) {
-        start.findings.push(starts_others(format!("{name} runs other programs"), setting));
-    } else if start.needs.is_empty() && start.findings.is_empty() && process.opens_libraries() {
+        start.problems.push(starts_others(format!("{name} runs other programs"), setting));
+    } else if start.devices.is_empty() && start.problems.is_empty() && process.opens_libraries() {
         let message = format!("{name} links no GPU API; libraries that it opens as it runs are not judged");
-        start.findings.push(Problem::of_rule(LIBRARIES, Impact::Note, message));
+        start.problems.push(Problem::of_rule(LIBRARIES, Impact::Note, message));
     }
     Ok((start, Some(process)))
 }
@@ -77,11 +77,13 @@ fn of_problems(process: &Process) -> Vec<Problem> {
         Kind::LibraryUnusable { found, .. } => missed.insert((&found.name, Some(&found.path))),
         _ => true,
     });
-    distinct.map(|problem| problems::explain_in_process(rule_of(problem), problem, process, &[])).collect()
+    distinct
+        .map(|problem| load_failures::explain_in_process(rule_of(problem), problem, process, &[]))
+        .collect()
 }
 
-fn of_unloadable(path: &Path, problem: &LoadProblem, setting: &StartSetting<'_>) -> Result<Problem> {
-    let finding = problems::explain(rule_of(problem), problem);
+fn of_unloadable(path: &Path, problem: &LoadProblem, setting: &Setting<'_>) -> Result<Problem> {
+    let finding = load_failures::explain(rule_of(problem), problem);
     Ok(match &problem.kind {
         Kind::ProgramUnusable { flaw: flaw @ (Flaw::Absent | Flaw::Unopenable(_) | Flaw::Refused(_)) } => {
             let instead = if path.is_dir() { "; --binary takes a folder" } else { "" };
@@ -112,7 +114,7 @@ fn of_script(
     path: &Path,
     interpreter: &Path,
     environment: &Environment,
-    setting: &StartSetting<'_>,
+    setting: &Setting<'_>,
 ) -> Vec<Problem> {
     let name = file_name(path);
     let fatal = |message: String, hint: Fix| {
@@ -123,7 +125,7 @@ fn of_script(
         ]
     };
     if let Some(problem) = refusal_to_run(path) {
-        return vec![problems::explain(FILE, &problem)];
+        return vec![load_failures::explain(FILE, &problem)];
     }
     let mut findings = match Process::start(interpreter, environment) {
         _ if cfg!(windows) => Vec::new(),
@@ -133,7 +135,7 @@ fn of_script(
             ShellCommand::new(["dos2unix", &environment.working_folder.join(path).to_string_lossy()]).into(),
         ),
         Err(problem) if stops_interpreter(&problem) => {
-            vec![problems::explain(rule_of(&problem), &problem)]
+            vec![load_failures::explain(rule_of(&problem), &problem)]
         }
         Err(_) if !interpreter.is_file() => fatal(
             format!("{name} is a script for `{}`, which does not exist", interpreter.display()),
@@ -160,7 +162,7 @@ fn stops_interpreter(problem: &LoadProblem) -> bool {
     is_own_fault && problem.severity == Severity::Fatal
 }
 
-fn starts_others(reason: String, setting: &StartSetting<'_>) -> Problem {
+fn starts_others(reason: String, setting: &Setting<'_>) -> Problem {
     let message = format!("{reason}, so gpugate cannot tell what it will start");
     let impact = if setting.is_guess { Impact::Warning } else { Impact::Unknown };
     Problem::of_rule(FILE, impact, message)
