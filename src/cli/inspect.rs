@@ -36,7 +36,9 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<Exit> {
     for path in &args.paths {
         let inspect =
             |named: &NamedBuild| named.build.inspect(path.display().to_string(), named.unread.clone());
-        if let Some(environment) = EnvironmentNeeds::of(path)? {
+        if let Some(environment) =
+            EnvironmentNeeds::of(crate::needs::Setting::on_this_machine().system, path)?
+        {
             environments.push(environment);
             // Its text is about the packages. Scripts may still read the code of the whole folder from the JSON.
             let is_json = args.format == TextOrJson::Json;
@@ -51,7 +53,7 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<Exit> {
             builds.extend(own);
             continue;
         }
-        let needs = ProgramNeeds::of(path)?;
+        let needs = ProgramNeeds::of(crate::needs::Setting::on_this_machine().system, path)?;
         // Holding no code is no error in a program that has other needs to show.
         let has_no_code = || {
             read_loaded_together(&ThisMachine, "", std::slice::from_ref(path), &[], BACKENDS)

@@ -49,7 +49,7 @@ impl<'a> Starts<'a> {
 
     pub fn add_to(self, profiles: &mut [Profile], args: &RequirementArgs) -> Result<()> {
         let flags = of_flags(args);
-        let guessed = self.auto.and_then(Target::of_command);
+        let guessed = self.auto.and_then(|command| Target::of_command(&crate::system::ThisMachine, command));
         let is_named = |target: &Target| {
             flags.contains(target)
                 || profiles.iter().all(|own| own.starts.iter().any(|named| named.target == *target))
@@ -69,7 +69,8 @@ impl<'a> Starts<'a> {
                 }
             }
         }
-        let launched = Target::of_command(self.command).filter(|target| matches!(target, Target::Python(_)));
+        let launched = Target::of_command(&crate::system::ThisMachine, self.command)
+            .filter(|target| matches!(target, Target::Python(_)));
         let setting = Setting {
             drivers_elsewhere: self.drivers_elsewhere,
             is_verifying: self.is_verifying,

@@ -39,6 +39,8 @@ pub(crate) enum Step {
     NoDriverHelps(Text),
     /// Run a command.
     Run(ShellCommand),
+    /// Run a command, and a `remark` that ends the sentence, such as ", which is the build for this GPU".
+    RunWithRemark { command: ShellCommand, remark: String },
     /// Set an environment variable, or unset it if there is no value.
     SetVariable { name: &'static str, value: Option<String> },
     /// Use a build of the program that has code for a GPU's `target`. `detail` ends the sentence, as
@@ -69,6 +71,10 @@ pub(crate) struct DriverStep {
     /// Words that are true only where the driver comes as an ordinary package.
     pub packaging: Text,
     pub ending: Text,
+    /// Whether the advice was written with WSL in mind, so that it is not adapted there.
+    pub covers_wsl: bool,
+    /// Whether the advice was written with a Jetson in mind, so that it is not adapted there.
+    pub covers_jetson: bool,
 }
 
 /// What to do to a driver.
@@ -168,6 +174,8 @@ impl DriverStep {
             release_note: "".into(),
             packaging: "".into(),
             ending: ".".into(),
+            covers_wsl: false,
+            covers_jetson: false,
         }
     }
 
@@ -230,6 +238,7 @@ impl fmt::Display for Fix {
                 Step::Driver(step) => step.fmt(f),
                 Step::NoDriverHelps(text) | Step::Advice(text) => f.write_str(text),
                 Step::Run(command) => write!(f, "Run {command}."),
+                Step::RunWithRemark { command, remark } => write!(f, "Run {command}{remark}."),
                 Step::SetVariable { name, value: Some(value) } => {
                     write!(f, "Run {}.", ShellCommand::export(name, value))
                 }

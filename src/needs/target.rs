@@ -26,9 +26,9 @@ impl Target {
     pub const SECTIONS: [&str; 2] = ["program", "python"];
 
     /// `--auto`: what a command line would start. `None` if it names nothing that can be run.
-    pub fn of_command(command_line: &[OsString]) -> Option<Self> {
-        let path = command::locate(command_line.first()?)?;
-        let python = PythonTarget::of_command(&path, &command_line[1..]);
+    pub fn of_command(system: &dyn crate::system::System, command_line: &[OsString]) -> Option<Self> {
+        let path = command::locate(system, command_line.first()?)?;
+        let python = PythonTarget::of_command(system, &path, &command_line[1..]);
         Some(python.map_or(Self::Program { path, optional: Vec::new() }, Self::Python))
     }
 

@@ -19,7 +19,7 @@ pub(crate) struct Binary {
 
 impl Binary {
     pub fn read(path: &Path) -> Result<Self> {
-        let pointer = python::pointer(path);
+        let pointer = python::pointer(&ThisMachine, path);
         let builds = read_builds(&ThisMachine, path, BACKENDS).map_err(|error| match &pointer {
             Some(pointer) => anyhow!("{error:#}; {}", pointer.message),
             None => error,

@@ -76,14 +76,13 @@ fn driver_to_get(text: &str) -> Option<(Range<usize>, Step)> {
     let on_windows = Version::parse(part("windows"));
     let step = DriverStep {
         lead: text[sentence.start..words.start].to_owned().into(),
-        action: action_of(part("verb"))?,
         is_capitalised: part("verb").starts_with(char::is_uppercase),
-        owner: owner_in(text),
         name: part("name").to_owned().into(),
         release: Version::parse(part("number")).map(|number| DriverRelease::Number { number, on_windows }),
         release_note: part("note").to_owned().into(),
         packaging: part("packaging").to_owned().into(),
         ending: text[words.end..sentence.end].to_owned().into(),
+        ..step_in(text, action_of(part("verb"))?)
     };
     Some((sentence, Step::Driver(Box::new(step))))
 }
@@ -94,9 +93,19 @@ fn action_of(verb: &str) -> Option<DriverAction> {
     actions.find(|action| action.verb().eq_ignore_ascii_case(verb))
 }
 
+/// A step with what the whole `text` says about whose driver it is, and for which machines.
+fn step_in(text: &str, action: DriverAction) -> DriverStep {
+    let step = DriverStep::new(action, owner_in(text), "");
+    DriverStep { covers_wsl: text.contains("WSL"), covers_jetson: text.contains("JetPack"), ..step }
+}
+
 /// Only NVIDIA's drivers have numbers of three digits.
 fn owner_in(text: &str) -> DriverOwner {
-    if regex!(r"NVIDIA driver|driver [0-9]{3}").is_match(text) {
+    if ["AMD", "Mesa", "ROCm"].iter().any(|name| text.contains(name)) {
+        DriverOwner::Vendor("amd")
+    } else if text.contains("Intel") {
+        DriverOwner::Vendor("intel")
+    } else if regex!(r"NVIDIA driver|driver [0-9]{3}").is_match(text) {
         DriverOwner::Vendor("nvidia")
     } else if text.contains("GPU's") {
         DriverOwner::MakerOfGpu
@@ -111,7 +120,7 @@ fn unparsed_driver_advice(text: &str) -> Option<Step> {
         r"(?i-u:install|upgrade|update|get|use) [^.,;:]{0,40}driver(?:[ .,;]|$)|needs? a newer driver"
     );
     pattern.is_match(text).then(|| {
-        let step = DriverStep::new(DriverAction::Unparsed, owner_in(text), "");
+        let step = step_in(text, DriverAction::Unparsed);
         Step::Driver(Box::new(step.with_lead(text.to_owned()).with_ending("")))
     })
 }

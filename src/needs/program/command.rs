@@ -14,7 +14,7 @@ const LAUNCHERS: &str = "\
     timeout uv valgrind xargs zsh";
 
 /// The file that `run` would start. `None` if there is none, which the attempt itself reports.
-pub(crate) fn locate(command: &OsStr) -> Option<PathBuf> {
+pub(crate) fn locate(_system: &dyn crate::system::System, command: &OsStr) -> Option<PathBuf> {
     let name = Path::new(command);
     let folders: Vec<PathBuf> = if name.parent().is_some_and(|folder| !folder.as_os_str().is_empty()) {
         vec![PathBuf::new()]

@@ -42,11 +42,11 @@ struct Device {
 
 impl ProgramNeeds {
     /// `None` for anything but an executable, dynamically linked program for this system.
-    pub fn of(path: &Path) -> Result<Option<Self>> {
+    pub fn of(system: &std::sync::Arc<dyn crate::system::System>, path: &Path) -> Result<Option<Self>> {
         if !is_executable(path) || !is_dynamic_program(path) {
             return Ok(None);
         }
-        let setting = Setting { drivers_elsewhere: true, ..Setting::on_this_machine() };
+        let setting = Setting { drivers_elsewhere: true, ..Setting::on(system) };
         let (start, Some(process)) = read_with_process(path, &[], &setting)? else { return Ok(None) };
         let loaded =
             process.files().iter().filter(|file| !matches!(file.via, Via::Program | Via::Interpreter));

@@ -11,7 +11,11 @@ use crate::needs::program::command::locate;
 
 impl PythonTarget {
     /// `program` is the file that the command starts.
-    pub fn of_command(program: &Path, arguments: &[OsString]) -> Option<Self> {
+    pub fn of_command(
+        _system: &dyn crate::system::System,
+        program: &Path,
+        arguments: &[OsString],
+    ) -> Option<Self> {
         let (interpreter, mut words) =
             if is_python(program) { (program.to_owned(), Vec::new()) } else { of_script(program)? };
         words.extend(arguments.iter().map(|word| word.to_string_lossy().into_owned()));
@@ -38,7 +42,7 @@ fn of_script(script: &Path) -> Option<(PathBuf, Vec<String>)> {
     }
     let (interpreter, flags) = words.split_first().filter(|(first, _)| is_named_python(first.as_ref()))?;
     let words = flags.iter().map(|flag| (*flag).to_owned()).chain([script.to_string_lossy().into_owned()]);
-    Some((locate(interpreter.as_ref())?, words.collect()))
+    Some((locate(&crate::system::ThisMachine, interpreter.as_ref())?, words.collect()))
 }
 
 /// Python's own options end at the script, or at `-c` or `-m`.

@@ -53,7 +53,7 @@ fn problems(findings: Vec<Problem>) -> Vec<ShownProblem> {
 
 impl EnvironmentNeeds {
     /// `None` for anything but an environment's folder or an interpreter.
-    pub fn of(path: &Path) -> Result<Option<Self>> {
+    pub fn of(_system: &std::sync::Arc<dyn crate::system::System>, path: &Path) -> Result<Option<Self>> {
         let is_interpreter = is_named_python(path) && path.is_file();
         if !is_interpreter && !is_environment(path) {
             return Ok(None);

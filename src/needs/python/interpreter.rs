@@ -40,7 +40,8 @@ pub(super) fn is_environment(folder: &Path) -> bool {
 /// `given` is an environment's folder or an interpreter. Without one it is `GPUGATE_PYTHON`, which the
 /// Python package sets to its own interpreter, or else the `python3` of `PATH`.
 pub(super) fn locate(given: Option<&Path>, environment: &Environment) -> Result<PathBuf> {
-    let on_path = |name| Some(environment.working_folder.join(command::locate(name)?));
+    let on_path =
+        |name| Some(environment.working_folder.join(command::locate(&crate::system::ThisMachine, name)?));
     let chosen = std::env::var_os("GPUGATE_PYTHON").filter(|path| !path.is_empty()).map(PathBuf::from);
     let Some(given) = given.or(chosen.as_deref()) else {
         let found = python_on_path().map(|path| environment.working_folder.join(path));
@@ -76,7 +77,7 @@ pub(super) fn locate(given: Option<&Path>, environment: &Environment) -> Result<
 }
 
 fn python_on_path() -> Option<PathBuf> {
-    ["python3", "python"].iter().find_map(|name| command::locate(name.as_ref()))
+    ["python3", "python"].iter().find_map(|name| command::locate(&crate::system::ThisMachine, name.as_ref()))
 }
 
 /// Whether a script that stands in for Python may be run, to learn what it starts. It has to be one that the user

@@ -71,7 +71,7 @@ pub(crate) fn read(target: &PythonTarget, setting: &Setting<'_>) -> Result<Needs
 }
 
 /// What to tell someone who gives an environment's folder to `--binary`.
-pub(crate) fn pointer(path: &Path) -> Option<Problem> {
+pub(crate) fn pointer(_system: &dyn crate::system::System, path: &Path) -> Option<Problem> {
     let is_site = path.ends_with("site-packages") || path.ends_with("dist-packages");
     let message =
         "this is a Python environment: --binary judges only GPU code, and --python whether its packages load";
