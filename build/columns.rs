@@ -4,6 +4,9 @@ use toml::de::DeValue;
 
 use crate::Result;
 
+/// The keys that a step about a driver may have. Each is a part of `DriverStep`.
+const DRIVER_STEP_KEYS: [&str; 6] = ["lead", "action", "driver", "packaging", "ending", "owner"];
+
 /// Writes the cells of one table as Rust expressions.
 pub struct CellWriter<'a> {
     /// The table's named texts, which a cell takes in with `${name}`.
@@ -41,6 +44,7 @@ impl<'a> CellWriter<'a> {
         }
     }
 
+    /// Writes a single value. `{ rust = "NAME" }` names an item of Rust code, whatever the kind.
     fn write_value(&mut self, kind: &str, value: &DeValue<'_>) -> Result<String> {
         if let Some(item) = value.get("rust") {
             return Ok(text_of(item.get_ref())?.to_owned());
@@ -57,12 +61,57 @@ impl<'a> CellWriter<'a> {
             "constant" => constant_name(text_of(value)?),
             "function" => text_of(value)?.to_owned(),
             "alternatives" => format!("{:?}", self.alternatives(value)?),
+            "fix" => self.fix(value)?,
             "pattern" => {
                 let pattern = self.alternatives(value)?;
                 format!("pattern_{}", self.number_of(pattern))
             }
             _ => return Err(format!("`{kind}` is not a kind of column").into()),
         })
+    }
+
+    /// Writes a function that makes a `Fix`. The cell is a list of steps, or a text that stands for one step of advice.
+    fn fix(&mut self, value: &DeValue<'_>) -> Result<String> {
+        let steps = match value.as_array() {
+            Some(steps) => steps.iter().map(|step| self.fix_step(step.get_ref())).collect::<Result<_>>()?,
+            None => vec![self.write_value("text", value)?],
+        };
+        let (first, rest) = steps.split_first().ok_or("a fix needs a step")?;
+        let rest: String = rest.iter().map(|step| format!(".then({step})")).collect();
+        Ok(format!("|| crate::model::Fix::from({first}){rest}"))
+    }
+
+    /// Writes one step of a fix: `advice`, `no_driver_helps`, or the parts of a sentence about a driver.
+    fn fix_step(&mut self, step: &DeValue<'_>) -> Result<String> {
+        let parts = step.as_table().ok_or("a step of a fix must be a table")?;
+        let part = |key: &str| parts.get(key).map(|part| part.get_ref());
+        if let (Some(advice), 1) = (part("advice"), parts.len()) {
+            return self.write_value("text", advice);
+        }
+        if let (Some(sentence), 1) = (part("no_driver_helps"), parts.len()) {
+            return Ok(format!(
+                "crate::model::Step::NoDriverHelps({}.into())",
+                self.write_value("text", sentence)?
+            ));
+        }
+        if let Some(key) = parts.keys().find(|key| !DRIVER_STEP_KEYS.contains(&key.get_ref().as_ref())) {
+            return Err(format!("a step about a driver has no key `{}`", key.get_ref()).into());
+        }
+        let action = variant_name(text_of(part("action").ok_or("a step about a driver needs an `action`")?)?);
+        let owner = match text_of(part("owner").ok_or("a step about a driver needs an `owner`")?)? {
+            role @ ("backend" | "maker-of-gpu") => variant_name(role),
+            vendor => format!("Vendor({vendor:?})"),
+        };
+        let driver = part("driver").map_or(Ok(""), text_of)?;
+        let mut code = format!(
+            "crate::model::DriverStep::new(crate::model::DriverAction::{action}, crate::model::DriverOwner::{owner}, {driver:?})"
+        );
+        for key in ["lead", "packaging", "ending"] {
+            if let Some(words) = part(key) {
+                code += &format!(".with_{key}({})", self.write_value("text", words)?);
+            }
+        }
+        Ok(code)
     }
 
     /// Replaces each `${name}` with the shared text of that name.
