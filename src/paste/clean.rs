@@ -1,14 +1,15 @@
-//! Undoes what terminals, editors and forums do to a report.
+//! Undoes what terminals, editors, spreadsheets and forums do to a report, so that readers see one plain form.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use regex::Captures;
 
-use super::sheet;
+/// The characters that a spreadsheet puts between cells.
+const DELIMITERS: [char; 3] = ['\t', ',', ';'];
 
-/// `text` with LF line ends, single spaces, and no colours, indentation, quote marks or backticks.
-/// Only a name or version string keeps its own spacing. The text ends in a newline only if its last line is whole.
+/// Returns `text` with LF line ends, single spaces, and no colours, indentation, quote marks or backticks.
+/// Only a name or version string keeps its spacing. The result ends in a newline only if its last line is whole.
 pub(crate) fn clean(text: &str) -> String {
     // A tool's result may be a string inside a string.
     let text = unescape_strings(&unescape_strings(text));
@@ -18,7 +19,7 @@ pub(crate) fn clean(text: &str) -> String {
     );
     let text = escapes.replace_all(&text, "");
     let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n");
-    let text = without_markup(&sheet::as_csv(&text));
+    let text = without_markup(&without_spreadsheet_padding(&text));
     let mut cleaned = String::with_capacity(text.len());
     for (index, line) in text.split(['\n', '\r', '\u{85}', '\u{2028}']).enumerate() {
         if index > 0 {
@@ -37,7 +38,8 @@ pub(crate) fn clean(text: &str) -> String {
 /// Whether each line end was doubled. A blank line would then pass for the end of a table or list.
 fn is_double_spaced(text: &str) -> bool {
     const FEWEST_LINES: usize = 5;
-    let is_spaced = text.lines().zip(text.lines().skip(1)).all(|(a, b)| a.is_empty() || b.is_empty());
+    let mut neighbours = text.lines().zip(text.lines().skip(1));
+    let is_spaced = neighbours.all(|(line, next)| line.is_empty() || next.is_empty());
     is_spaced && text.lines().filter(|line| !line.is_empty()).count() >= FEWEST_LINES
 }
 
@@ -48,7 +50,7 @@ fn unescape_strings(text: &str) -> String {
         "n" => "\n".to_owned(),
         "r" => String::new(),
         "t" => " ".to_owned(),
-        other => other.strip_prefix('u').map_or(other.to_owned(), character),
+        other => other.strip_prefix('u').map_or(other.to_owned(), character_from_hex),
     };
     // Windows paths have `\n` too, but before a small letter.
     let is_string = |line: &str| regex!(r"\\n[^a-z]").find_iter(line).nth(1).is_some();
@@ -57,31 +59,87 @@ fn unescape_strings(text: &str) -> String {
         .collect()
 }
 
-fn character(digits: &str) -> String {
+fn character_from_hex(digits: &str) -> String {
     let code = u32::from_str_radix(digits, 16).ok();
     code.and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER).into()
 }
 
-/// Without the Markdown, HTML and BBCode of forums and mailing-list archives.
+/// Turns the tabs between cells that were copied from a spreadsheet into semicolons, and drops the empty
+/// columns and rows that a sheet saves for cells that were once in use.
+fn without_spreadsheet_padding(text: &str) -> Cow<'_, str> {
+    let needs_repair = |table: SheetLayout| table.delimiter == '\t' || table.empty_columns > 0;
+    if !text.lines().filter_map(SheetLayout::of_header).any(needs_repair) {
+        return text.into();
+    }
+    let mut plain = String::with_capacity(text.len());
+    let mut current_table = None;
+    for raw in text.split_inclusive('\n') {
+        let line = raw.trim_end_matches('\n');
+        current_table = SheetLayout::of_header(line).or(current_table).filter(|table| table.has_row(line));
+        match &current_table {
+            Some(table) if line.chars().all(|c| c == table.delimiter) => {}
+            Some(table) => {
+                let padding = table.delimiter.to_string().repeat(table.empty_columns);
+                let row = line.strip_suffix(&padding).unwrap_or(line);
+                plain.extend([&row.replace('\t', ";"), &raw[line.len()..]]);
+            }
+            None => plain.push_str(raw),
+        }
+    }
+    plain.into()
+}
+
+/// The columns of a CSV table that a spreadsheet may have saved.
+struct SheetLayout {
+    delimiter: char,
+    delimiters_per_line: usize,
+    /// The number of empty columns at the end of each line.
+    empty_columns: usize,
+}
+
+impl SheetLayout {
+    /// Reads a header such as `name;memory.total [MiB];;`. Returns `None` for any other line.
+    fn of_header(line: &str) -> Option<Self> {
+        let names = line.trim_end_matches(DELIMITERS);
+        let delimiter = names.chars().find(|c| DELIMITERS.contains(c))?;
+        let mut cells = names.split(delimiter).map(|cell| cell.trim_matches(['"', ' ']));
+        // Column names are keys, some with a dot or an underscore, or else titles after a column of devices.
+        let is_key = |cell| regex!(r"^[a-z][a-z0-9_.]*(?: \[[A-Za-z%/]+\])?$").is_match(cell);
+        let are_keys = names.contains(['.', '_']) && cells.clone().all(is_key);
+        let are_titles =
+            cells.next() == Some("device") && cells.all(|cell| cell.starts_with(char::is_alphabetic));
+        (are_keys || are_titles).then(|| Self {
+            delimiter,
+            delimiters_per_line: line.matches(delimiter).count(),
+            empty_columns: line.len() - names.len(),
+        })
+    }
+
+    fn has_row(&self, line: &str) -> bool {
+        line.matches(self.delimiter).count() >= self.delimiters_per_line
+    }
+}
+
+/// Removes the Markdown, HTML and BBCode of forums and mailing-list archives.
 fn without_markup(text: &str) -> String {
     let text = regex!(r"<br ?/?>\n?").replace_all(text, "\n");
     let marks = regex!(r"\*\*|</?(?:p|pre|code|b)>|\[/?(?:code|b)\]|(```)[a-z-]{1,16}(\n)|\\([_*|#\[\]])");
     let text = marks.replace_all(&text, "$1$2$3");
-    // XML that was not escaped once more needs its own entities.
+    // In XML that was pasted as it is, the entities are the document's and must stay.
     if regex!(r"<\?xml |<[a-z_]+_log>").is_match(&text) {
         return text.replace("&nbsp;", " ");
     }
     html_escape::decode_html_entities(&text).into_owned()
 }
 
-/// A Jupyter file keeps each line of output as a JSON string.
+/// Decodes a line of a Jupyter file, which keeps each line of output as a JSON string.
 fn unwrap_notebook_line(line: &str) -> Cow<'_, str> {
     let string = line.trim_end_matches(',');
     let is_wrapped = string.starts_with('"') && string.ends_with("\\n\"");
     is_wrapped.then(|| serde_json::from_str(string).ok()).flatten().map_or(line.into(), Cow::Owned)
 }
 
-/// Where `line` has a name or a version string. Drivers put runs of spaces inside those, and a
+/// Finds the names and version strings in `line`. Drivers put runs of spaces inside those, and a
 /// profile that matches the live text must match the pasted one. All other runs only align columns.
 fn free_text(line: &str) -> Vec<Range<usize>> {
     const LONGEST: usize = 200;
@@ -104,19 +162,20 @@ fn free_text(line: &str) -> Vec<Range<usize>> {
     values
 }
 
+/// Appends `line` with single spaces between its words, and with ASCII for typographic punctuation.
 fn push_words(cleaned: &mut String, line: &str) {
     let mut free_text = free_text(line).into_iter().peekable();
     let start = cleaned.len();
-    let mut gap = false;
+    let mut needs_space = false;
     for (at, c) in line.char_indices() {
         free_text.next_if(|range| range.end <= at);
         let c = match c {
             ' ' | '\u{a0}' if free_text.peek().is_some_and(|range| range.contains(&at)) => ' ',
             // The quote mark of a line that was run together with the one before.
-            '>' if gap && line[at + 1..].chars().next().is_none_or(char::is_whitespace) => continue,
+            '>' if needs_space && line[at + 1..].chars().next().is_none_or(char::is_whitespace) => continue,
             '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' | '\u{ad}' => continue,
             _ if c == '`' || c.is_whitespace() || c.is_control() => {
-                gap = cleaned.len() > start;
+                needs_space = cleaned.len() > start;
                 continue;
             }
             '“' | '”' | '„' => '"',
@@ -125,7 +184,7 @@ fn push_words(cleaned: &mut String, line: &str) {
             '：' => ':',
             _ => c,
         };
-        if std::mem::take(&mut gap) {
+        if std::mem::take(&mut needs_space) {
             cleaned.push(' ');
         }
         if c == '…' { cleaned.push_str("...") } else { cleaned.push(c) }
@@ -150,6 +209,7 @@ pub(crate) fn without_prefix<'a>(text: &'a str, sample: &str) -> Cow<'a, str> {
     stripped.into()
 }
 
+/// Returns the rest of `line`, if it starts with a prefix like `sample`.
 fn after_prefix<'a>(mut line: &'a str, mut sample: &str) -> Option<&'a str> {
     let is_digit = |c: char| c.is_ascii_digit();
     const LEVELS: [&str; 6] = ["DEBUG", "INFO", "WARNING", "WARN", "ERROR", "TRACE"];

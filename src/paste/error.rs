@@ -1,18 +1,21 @@
-//! The limits on pasted text.
+//! Why a pasted text cannot be read, and the limits on what it may hold.
 
 use crate::model::MAX_DEVICES;
 use crate::text::thousands;
 
-/// Tool runs or machines in one text. Each takes far more memory than the line that can start it.
+/// The most tool runs or machines in one text. Each takes far more memory than the line that can start it.
 const MAX_REPORTS: usize = 50_000;
 
+/// Why a text gives no machine to judge. Each message is a clause about the text.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum ReportError {
-    /// With the formats that can be read.
+    /// Holds the list of the formats that can be read.
     #[error("it holds no snapshot and no report. gpugate reads the output of {0} and gpugate check")]
     NoReport(String),
+    /// Holds the parser's complaint about a snapshot that is cut or damaged.
     #[error("{0}")]
     BrokenSnapshot(String),
+    /// Holds the name of the output format that was pasted.
     #[error(
         "it is the output of `gpugate check --format {0}`, which holds verdicts and too few facts to judge \
          again; use `gpugate snapshot` or the text report"

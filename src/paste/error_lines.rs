@@ -242,5 +242,3 @@ impl FoundErrors<'_> {
         position + after.take(LINE_REACH).take_while(|byte| **byte != b'\n').count()
     }
 }
-
-pub(crate) use self::{is_warning as SEGFAULT, is_warning as STOPPED};

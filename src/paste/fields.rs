@@ -5,43 +5,50 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use super::report_text::{GAP, ReportText};
 use crate::model::{Cost, Fact, Level, ReportFormat, Table};
 
-/// The labels of one kind of report.
+/// The labels of one kind of report, and a search for all of them at once.
 pub(crate) struct Dictionary {
     finder: AhoCorasick,
-    /// For each of the finder's patterns, its meanings.
+    /// For each of the finder's patterns, the labels with that text. They stand under different headings.
     meanings: Vec<Vec<Label>>,
     colon: Colon,
 }
 
+/// Whether a colon or an equals sign must follow a label.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Colon {
-    /// Labels as plain as `Name` count only before one.
-    /// The facts with these keys are the exception: each is a heading with lines under it.
+    /// Labels as plain as `Name` count only before a colon. The facts with these keys are the exception: the
+    /// label of each is a heading with lines under it.
     Required(&'static [&'static str]),
     Optional,
 }
 
+/// Words that a report prints before a value, and the facts that the value states.
 pub(crate) struct Label {
     pub text: &'static str,
     /// The heading that it must stand under.
     heading: Option<&'static str>,
-    /// Whose facts it states; `None` for a label that only gives the report its structure.
+    /// Whether its facts are a platform's or a device's. A label that only gives the report its structure has none.
     pub level: Option<Level>,
     pub facts: Vec<&'static Fact>,
 }
 
-/// The rows that `format` has labels for. A derived row's label only names the command to run.
+/// The facts that `format` prints, each with its label. A derived fact is left out, since its label only names
+/// the command to run.
 pub(crate) fn labelled(
     table: &'static Table,
     format: ReportFormat,
 ) -> impl Iterator<Item = (&'static str, &'static Fact)> {
     table.facts.iter().filter(|fact| fact.cost != Cost::Derived).flat_map(move |fact| {
-        fact.labels.iter().filter(move |(own, _)| *own == format).map(move |(_, label)| (*label, fact))
+        fact.labels
+            .iter()
+            .filter(move |(labelled_in, _)| *labelled_in == format)
+            .map(move |(_, label)| (*label, fact))
     })
 }
 
 impl Dictionary {
-    /// `markers` are labels that state no fact. They end the value before them.
+    /// Gathers the labels that `tables` give for `format`. `markers` are further labels that state no fact, and
+    /// only end the value before them.
     pub fn new(
         format: ReportFormat,
         tables: [&'static Table; 2],
@@ -51,7 +58,7 @@ impl Dictionary {
         Self::with_implied(format, tables, markers, colon, |_| None)
     }
 
-    /// `implied` gives a label that a row has in this format without listing it.
+    /// Like [`Self::new`], but `implied` gives a label that a fact has in this format without listing it.
     pub fn with_implied(
         format: ReportFormat,
         tables: [&'static Table; 2],
@@ -60,35 +67,22 @@ impl Dictionary {
         implied: fn(&Fact) -> Option<&'static str>,
     ) -> Self {
         let mut dictionary: Vec<Vec<Label>> = Vec::new();
-        let mut add = |heading, text, row: Option<(Level, &'static Fact)>| {
-            let index = dictionary.iter().position(|labels| labels[0].text == text).unwrap_or_else(|| {
-                dictionary.push(Vec::new());
-                dictionary.len() - 1
-            });
-            let labels = &mut dictionary[index];
-            let index = labels.iter().position(|label| label.heading == heading).unwrap_or_else(|| {
-                labels.push(Label { text, heading, level: None, facts: Vec::new() });
-                labels.len() - 1
-            });
-            if let Some((level, fact)) = row {
-                labels[index].level = Some(level);
-                labels[index].facts.push(fact);
-            }
-        };
         for table in tables {
             for (label, fact) in labelled(table, format)
                 .chain(table.facts.iter().filter_map(|fact| Some((implied(fact)?, fact))))
             {
                 match label.split_once(" > ") {
                     Some((heading, text)) => {
-                        add(None, heading, None);
-                        add(Some(heading), text, Some((table.level, fact)));
+                        find_or_add(&mut dictionary, None, heading);
+                        find_or_add(&mut dictionary, Some(heading), text).add_fact(table.level, fact);
                     }
-                    None => add(None, label, Some((table.level, fact))),
+                    None => find_or_add(&mut dictionary, None, label).add_fact(table.level, fact),
                 }
             }
         }
-        markers.iter().for_each(|marker| add(None, marker, None));
+        for marker in markers {
+            find_or_add(&mut dictionary, None, marker);
+        }
         let finder = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
             .build(dictionary.iter().map(|labels| labels[0].text))
@@ -96,11 +90,13 @@ impl Dictionary {
         Self { finder, meanings: dictionary, colon }
     }
 
+    /// Looks up the label whose text is exactly `text`.
     pub fn label(&self, text: &str) -> Option<&Label> {
         let found = self.finder.find(text).filter(|found| found.len() == text.len())?;
         self.meanings[found.pattern()].first()
     }
 
+    /// Finds each label in `report` with the value that follows it.
     pub fn fields<'a>(&'a self, report: ReportText<'a>) -> impl Iterator<Item = Field<'a>> {
         let gaps = report.text.matches(GAP).count();
         report.stretches().enumerate().flat_map(move |(number, stretch)| {
@@ -112,6 +108,7 @@ impl Dictionary {
         })
     }
 
+    /// Finds the fields of a stretch that has no gap.
     fn unbroken_fields<'a>(&'a self, report: ReportText<'a>) -> impl Iterator<Item = Field<'a>> {
         let text = report.text;
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
@@ -158,15 +155,42 @@ impl Dictionary {
     }
 }
 
+/// Returns the label with this heading and text, which is added if it is new.
+fn find_or_add<'a>(
+    dictionary: &'a mut Vec<Vec<Label>>,
+    heading: Option<&'static str>,
+    text: &'static str,
+) -> &'a mut Label {
+    let index = dictionary.iter().position(|labels| labels[0].text == text).unwrap_or_else(|| {
+        dictionary.push(Vec::new());
+        dictionary.len() - 1
+    });
+    let labels = &mut dictionary[index];
+    let index = labels.iter().position(|label| label.heading == heading).unwrap_or_else(|| {
+        labels.push(Label { text, heading, level: None, facts: Vec::new() });
+        labels.len() - 1
+    });
+    &mut labels[index]
+}
+
+impl Label {
+    fn add_fact(&mut self, level: Level, fact: &'static Fact) {
+        self.level = Some(level);
+        self.facts.push(fact);
+    }
+}
+
+/// One label in a report, with its value.
 #[derive(Clone, Copy)]
 pub(crate) struct Field<'a> {
     pub label: &'a Label,
     /// All text before the label.
     pub before: &'a str,
-    /// Up to the end of the line or the next label.
+    /// The text after the label, up to the end of the line or the next label.
     pub value: &'a str,
-    /// Up to the next label.
+    /// The text after the label, up to the next label.
     pub lines: &'a str,
+    /// No label follows before the next gap or the end of the report.
     pub is_last: bool,
     /// The value may be cut.
     pub open: bool,
@@ -179,7 +203,7 @@ pub(crate) struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    /// A value that came with its end marked, as in JSON.
+    /// Makes a field of a value that came with its end marked, as in JSON.
     pub fn delimited(label: &'a Label, value: &'a str) -> Self {
         Self {
             label,
@@ -194,16 +218,17 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Whether its value is that of the fact with this key.
     pub fn states(&self, key: &str) -> bool {
         self.label.facts.iter().any(|fact| fact.key == key)
     }
 
-    /// The value, for a name or list, of which any part could be missing.
+    /// The value, unless it may be cut. Use it for a name or list, of which any part could be missing.
     pub fn whole(&self) -> Option<&'a str> {
         (!self.open).then_some(self.value)
     }
 
-    /// The value, for a number or a single word, as far as it is sure not to be cut.
+    /// The value as far as it is surely not cut. Use it for a number or a single word.
     pub fn scalar(&self) -> Option<&'a str> {
         const ENDINGS: [&str; 6] = [")", "MiB", "bytes", "Yes", "Enabled", "Disabled"];
         // No such value has this many words: in collapsed text, what follows the report has run into it.

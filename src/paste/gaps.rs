@@ -9,11 +9,11 @@ use std::ops::Range;
 
 use super::error::ReportError;
 use super::marks;
-use super::reader::{Outputs, ReportReader};
+use super::reader::{Boundary, Outputs, ReportReader, Shape, UnrecognizedLines};
 use super::report_text::{GAP, ReportText};
-use super::shape::{Boundary, Shape, Strays};
 
-/// What a reader made of one part, and the line at which it was first cut or interrupted.
+/// Reads one tool's part of a text. Returns its runs, and the line at which it was first cut or interrupted.
+/// `before` is all the text before the part.
 pub(crate) fn read_part<'a>(
     reader: &ReportReader,
     report: ReportText<'a>,
@@ -26,14 +26,14 @@ pub(crate) fn read_part<'a>(
     };
     let are_complete = |outputs: &Outputs| outputs.iter().all(|output| output.is_complete());
 
-    let mut marked = mark(report.text, shape, shape.strays);
+    let mut marked = mark_gaps(report.text, shape, shape.unrecognized);
     let mut outputs = read(&marked.text, shape.resumes)?;
     if marked.has_skipped && !are_complete(&outputs) {
-        // A device's first lines are missing, so any stray line may be where they were.
-        marked = mark(report.text, shape, Strays::Break);
+        // A device's first lines are missing, so any unrecognized line may be where they were.
+        marked = mark_gaps(report.text, shape, UnrecognizedLines::AreGaps);
         outputs = read(&marked.text, shape.resumes)?;
     }
-    let is_counted = matches!(shape.strays, Strays::SkipLogs | Strays::SkipAll);
+    let is_counted = matches!(shape.unrecognized, UnrecognizedLines::SkipLogs | UnrecognizedLines::SkipAll);
     // Where the list was whole before the first gap, that is in the text after the report.
     if marked.first_gap.is_some() && is_counted && are_complete(&outputs) {
         let head = read(&marked.text, false)?;
@@ -45,47 +45,55 @@ pub(crate) fn read_part<'a>(
         outputs.iter_mut().for_each(|output| output.mark_incomplete());
     }
     // With no device and no mark, an opening was only a word in another program's output.
-    let is_telling =
+    let shows_a_gap =
         |line: &&str| marks::cut_mark(line).is_some() || outputs.iter().any(|output| output.has_devices());
-    let gap = marked.first_gap.filter(is_telling);
+    let gap = marked.first_gap.filter(shows_a_gap);
     Ok((outputs, gap))
 }
 
-struct Marked<'a> {
+/// A report's text with a [`GAP`] wherever something may be missing.
+struct MarkedText<'a> {
     text: String,
-    /// Before the end of the list.
+    /// The line of the first gap before the end of the list of devices.
     first_gap: Option<&'a str>,
+    /// An unrecognized line was passed over, and no gap put in its place.
     has_skipped: bool,
 }
 
+/// What a line of a report is.
 enum Line {
     Blank,
-    Own,
-    /// In the format's shape but for these dots.
+    /// The tool could have printed it.
+    InFormat,
+    /// The tool could have printed it, but for the dots at this place.
     Shortened(Range<usize>),
+    /// It has a cut mark at this place.
     Cut(Range<usize>),
-    Stray,
+    Unrecognized,
     Prompt,
 }
 
-fn classify(line: &str, is_own: bool) -> Line {
+fn classify(line: &str, is_in_format: bool) -> Line {
     if line.is_empty() {
         Line::Blank
     } else if let Some(mark) = marks::cut_mark(line) {
         Line::Cut(mark)
     } else if marks::is_prompt(line) {
         Line::Prompt
-    } else if is_own {
-        marks::ellipsis(line).map_or(Line::Own, Line::Shortened)
+    } else if is_in_format {
+        marks::ellipsis(line).map_or(Line::InFormat, Line::Shortened)
     } else if marks::tells_of_a_cut(line) {
         Line::Cut(0..line.len())
     } else {
-        Line::Stray
+        Line::Unrecognized
     }
 }
 
-fn mark<'a>(text: &'a str, shape: &Shape, strays: Strays) -> Marked<'a> {
-    let mut marked = Marked { text: String::with_capacity(text.len()), first_gap: None, has_skipped: false };
+/// Copies `text`, and puts a gap for each cut mark and each line that interrupts the report.
+fn mark_gaps<'a>(text: &'a str, shape: &Shape, unrecognized: UnrecognizedLines) -> MarkedText<'a> {
+    let mut marked =
+        MarkedText { text: String::with_capacity(text.len()), first_gap: None, has_skipped: false };
+    // The list of devices has ended, so that no later gap can hide one.
     let mut is_over = false;
     // A prompt has come since the tool's last line, or prose has.
     let (mut after_prompt, mut after_prose) = (false, false);
@@ -93,20 +101,20 @@ fn mark<'a>(text: &'a str, shape: &Shape, strays: Strays) -> Marked<'a> {
     let mut held: Vec<(&str, Line)> = Vec::new();
     for (index, raw) in text.split_inclusive('\n').enumerate() {
         let line = raw.trim_end();
-        let is_own = index == 0 || (shape.is_own)(line);
-        let kind = classify(line, is_own);
-        let goes_on = is_own && !matches!(kind, Line::Blank | Line::Prompt);
+        let is_in_format = index == 0 || (shape.is_in_format)(line);
+        let kind = classify(line, is_in_format);
+        let goes_on = is_in_format && !matches!(kind, Line::Blank | Line::Prompt);
         let is_next_to_report = matches!(kind, Line::Cut(_)) && !after_prompt && !after_prose;
         if !goes_on && !is_next_to_report {
             after_prompt |= matches!(kind, Line::Prompt);
-            after_prose |= matches!(kind, Line::Stray) && !marks::is_log(line);
+            after_prose |= matches!(kind, Line::Unrecognized) && !marks::is_log(line);
             held.push((raw, kind));
             continue;
         }
         let boundary = (shape.boundary)(line);
         let is_inside = !is_over && !after_prompt && boundary != Some(Boundary::Start);
         for (raw, kind) in held.drain(..) {
-            if is_inside { marked.push(raw, kind, strays) } else { marked.text.push_str(raw) }
+            if is_inside { marked.push(raw, kind, unrecognized) } else { marked.text.push_str(raw) }
         }
         (after_prompt, after_prose) = (false, false);
         // In collapsed text one line holds both the list and its end.
@@ -117,7 +125,7 @@ fn mark<'a>(text: &'a str, shape: &Shape, strays: Strays) -> Marked<'a> {
             Line::Shortened(dots) if boundary == Some(Boundary::End) && ends_before(shape, line, &dots) => {
                 marked.text.push_str(raw);
             }
-            kind => marked.push(raw, kind, strays),
+            kind => marked.push(raw, kind, unrecognized),
         }
         if is_over {
             marked.first_gap = known;
@@ -128,27 +136,30 @@ fn mark<'a>(text: &'a str, shape: &Shape, strays: Strays) -> Marked<'a> {
     marked
 }
 
+/// Whether the words that end the list of devices stand before the dots in `line`.
 fn ends_before(shape: &Shape, line: &str, dots: &Range<usize>) -> bool {
     (shape.boundary)(&line[..dots.start]) == Some(Boundary::End)
 }
 
-impl<'a> Marked<'a> {
-    fn push(&mut self, raw: &'a str, kind: Line, strays: Strays) {
+impl<'a> MarkedText<'a> {
+    /// Appends a line that stands inside the report, or a gap in its place.
+    fn push(&mut self, raw: &'a str, kind: Line, unrecognized: UnrecognizedLines) {
         let line = raw.trim_end();
-        let is_skipped = match (&kind, strays) {
-            (Line::Blank | Line::Own | Line::Prompt, _) | (Line::Stray, Strays::LeftToReader) => {
+        let is_skipped = match (&kind, unrecognized) {
+            (Line::Blank | Line::InFormat | Line::Prompt, _)
+            | (Line::Unrecognized, UnrecognizedLines::LeftToReader) => {
                 return self.text.push_str(raw);
             }
-            (Line::Stray, Strays::SkipLogs) => marks::is_log(line),
-            (Line::Stray | Line::Shortened(_), Strays::SkipAll) => true,
+            (Line::Unrecognized, UnrecognizedLines::SkipLogs) => marks::is_log(line),
+            (Line::Unrecognized | Line::Shortened(_), UnrecognizedLines::SkipAll) => true,
             _ => false,
         };
         self.has_skipped |= is_skipped;
         // It may be the end of a line that was wrapped, whose value is then cut.
         let may_continue =
-            matches!(kind, Line::Stray) && !marks::is_log(line) && !self.text.ends_with("\n\n");
+            matches!(kind, Line::Unrecognized) && !marks::is_log(line) && !self.text.ends_with("\n\n");
         match kind {
-            Line::Stray if is_skipped && strays == Strays::SkipLogs => {}
+            Line::Unrecognized if is_skipped && unrecognized == UnrecognizedLines::SkipLogs => {}
             _ if is_skipped => {
                 if may_continue && self.text.pop().is_some() {
                     self.text.push_str("...\n");
@@ -168,7 +179,8 @@ impl<'a> Marked<'a> {
         }
     }
 
-    /// What stands between the first mark of a line and its last cannot be placed.
+    /// Appends a line with a gap for its cut mark. If it has a second mark, the rest of it is dropped: what stands
+    /// between two marks may be about any device.
     fn push_cut(&mut self, raw: &str, mark: Range<usize>) {
         let rest = &raw[mark.end..];
         let has_more = marks::cut_mark(rest.trim_end()).or_else(|| marks::ellipsis(rest)).is_some();

@@ -1,4 +1,4 @@
-//! Lines that are no tool's: the marks that people leave where they cut, logs, and prompts.
+//! Recognizes the lines that no GPU tool prints: the marks that people leave where they cut, logs, and prompts.
 
 use std::ops::Range;
 
@@ -12,11 +12,12 @@ macro_rules! cut_words {
 /// Words that mean a cut only where they stand apart.
 macro_rules! vague_words {
     () => {
-        "cut|skip(?:ped|ping)?|removed|deleted|hidden|collapsed|more|etc|ditto|same|similar|identical|repeat(?:s|ed)?|rest|remaining|others?|continue[sd]|lines|blah"
+        "cut|skip(?:ped|ping)?|removed|deleted|hidden|collapsed|more|etc|ditto|same|similar|identical\
+         |repeat(?:s|ed)?|rest|remaining|others?|continue[sd]|lines|blah"
     };
 }
 
-/// Where `line` says that text was left out, whatever else is on it.
+/// Finds where `line` says that text was left out, as `[...]` and `<snip>` do, whatever else is on it.
 pub(crate) fn cut_mark(line: &str) -> Option<Range<usize>> {
     let whole_line = regex!(
         r"^[|+ ]*(?:[-(\[<{#/*~=! ]*(?:[.:·•⋮⋯︙][ |]*)+[-)\]>}#/*~=! ]*|[-= ]*(?:8<|>8|%<|✂)[-= 8<>%]*|\[ ?\]|~+)[|+ ]*$"
@@ -36,14 +37,14 @@ pub(crate) fn cut_mark(line: &str) -> Option<Range<usize>> {
     ));
     let apart = || {
         let dots = regex!(r"(?:^| )(?:\.{3,}|\. \. \.|⋯) ").find_iter(line);
-        dots.map(|dots| dots.range()).find(|dots| !is_a_tools_own(line, dots))
+        dots.map(|dots| dots.range()).find(|dots| !is_printed_by_tool(line, dots))
     };
     // A comment in XML, whose tags could otherwise pass for marks.
     let comment = || regex!(r"<!--[^>]*-->").find(line).map(|found| found.range());
     inside.find(line).map(|found| found.range()).or_else(comment).or_else(apart)
 }
 
-/// The first cut mark in free text, such as a log. Programs print much that would be one inside a
+/// Finds the first cut mark in free text, such as a log. Programs print much that would be a mark inside a
 /// report: rows of dots or tildes, a template's comments, `truncated = 0`, `Loading ... done`,
 /// and `[other]` in clinfo's closing tests.
 pub(crate) fn first_cut(text: &str) -> Option<&str> {
@@ -64,21 +65,29 @@ pub(crate) fn tells_of_a_cut(line: &str) -> bool {
     let words = regex!(concat!(
         r"(?i-u)^[[:punct:] ]*(?:",
         vague_words!(),
-        r"|x ?[0-9]+|[0-9]+ ?x)[[:punct:] ]*$|^\.\.|^[[:punct:] ]*(?:and |plus |\+ ?)[0-9]|^[[:punct:] ]*(?:etc|ditto|same (?:for|as above)|(?:the )?(?:rest|remaining|other) [ -~]*(?:same|identical|similar|alike))\b",
+        r"|x ?[0-9]+|[0-9]+ ?x)[[:punct:] ]*$|^\.\.|^[[:punct:] ]*(?:and |plus |\+ ?)[0-9]",
+        r"|^[[:punct:] ]*(?:etc|ditto|same (?:for|as above)",
+        r"|(?:the )?(?:rest|remaining|other) [ -~]*(?:same|identical|similar|alike))\b",
         r"|\b(?:[0-9]+|two|three|four|five|six|seven|many|several) (?:more|other|further|identical|similar)\b",
-        r"|\b(?:lines?|rows?|output|gpus?|devices?) (?:[0-9-]+ )?(?:(?:were|was|are|is) )?(?:cut|skipped|removed|deleted|hidden|not shown|left out|the same|identical)\b",
+        r"|\b(?:lines?|rows?|output|gpus?|devices?) (?:[0-9-]+ )?(?:(?:were|was|are|is) )?",
+        r"(?:cut|skipped|removed|deleted|hidden|not shown|left out|the same|identical)\b",
     ));
     line.len() <= LONGEST && words.is_match(line)
 }
 
-/// Where `line` has dots that touch a word or end it. They may shorten one value, or hide more.
+/// Finds the dots in `line` that touch a word or end it. They may shorten one value, or hide more.
 pub(crate) fn ellipsis(line: &str) -> Option<Range<usize>> {
-    regex!(r"\.{3,}").find_iter(line).map(|dots| dots.range()).find(|dots| !is_a_tools_own(line, dots))
+    regex!(r"\.{3,}").find_iter(line).map(|dots| dots.range()).find(|dots| !is_printed_by_tool(line, dots))
 }
 
-/// Dots that shorten a name in a table's cell or a banner, pad a label, stand for a call's other arguments, or
-/// blank an identifier.
-fn is_a_tools_own(line: &str, dots: &Range<usize>) -> bool {
+/// Whether text may have been cut out of `line`, with a mark or with dots.
+pub(crate) fn is_cut_inside(line: &str) -> bool {
+    cut_mark(line).or_else(|| ellipsis(line)).is_some()
+}
+
+/// Whether these dots shorten a name in a table's cell or a banner, pad a label, stand for a call's other
+/// arguments, or blank an identifier.
+fn is_printed_by_tool(line: &str, dots: &Range<usize>) -> bool {
     const REACH: usize = 60;
     let before = &line[..dots.start];
     let before = &before[before.char_indices().nth_back(REACH).map_or(0, |(at, _)| at)..];
@@ -95,19 +104,21 @@ fn is_a_tools_own(line: &str, dots: &Range<usize>) -> bool {
             && (after.is_empty() || after.starts_with([')', ',', '<'])))
 }
 
-/// A message that something else wrote to the same terminal.
+/// Whether `line` is a message that something else wrote to the same terminal, such as `WARNING: ...`.
 pub(crate) fn is_log(line: &str) -> bool {
-    regex!(
-        r"^=== |^[-\[(<*= ]{0,4}(?:(?i-u:(?:warn(?:ing)?|error|info|debug|notice|fatal)\b)|NVRM|[EWI][0-9]{4} |[0-9]+\.[0-9]+\] |[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:]{5})|^[A-Za-z][A-Za-z0-9_.+-]*(?:\[[0-9]+\])?: "
-    )
+    regex!(concat!(
+        r"^=== |^[-\[(<*= ]{0,4}(?:(?i-u:(?:warn(?:ing)?|error|info|debug|notice|fatal)\b)|NVRM|[EWI][0-9]{4} ",
+        r"|[0-9]+\.[0-9]+\] |[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:]{5})|^[A-Za-z][A-Za-z0-9_.+-]*(?:\[[0-9]+\])?: ",
+    ))
     .is_match(line)
 }
 
-/// A shell's prompt, with or without a command.
+/// Whether `line` is a shell's prompt, with or without a command.
 pub(crate) fn is_prompt(line: &str) -> bool {
-    regex!(
-        r"^(?:\([^ ()]+\) )?(?:[$%❯](?: |$)|#$|\[?[A-Za-z0-9._-]+@[A-Za-z0-9._-]+[: ][^$#%]{0,200}[$#%](?: |$)|(?:PS )?[A-Z]:\\[^<>|]{0,200}>)"
-    )
+    regex!(concat!(
+        r"^(?:\([^ ()]+\) )?(?:[$%❯](?: |$)|#$|\[?[A-Za-z0-9._-]+@[A-Za-z0-9._-]+[: ][^$#%]{0,200}[$#%](?: |$)",
+        r"|(?:PS )?[A-Z]:\\[^<>|]{0,200}>)",
+    ))
     .is_match(line)
 }
 

@@ -1,4 +1,13 @@
-//! What the readers of pasted reports share. It knows no tool: backends supply the formats.
+//! The parts from which readers of pasted reports are built. `load::reports` drives them, and lists the steps.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`clean`], [`hosts`], [`split`], [`gaps`] | Prepare the text: undo the paste, sort it by host and tool, find its cuts |
+//! | [`reader`] | The interface that each backend implements for its vendor's tools |
+//! | [`report_text`], [`fields`], [`values`], [`marks`] | Parse sections, labels, numbers and cut marks |
+//! | [`programs`] | Read the logs of programs, such as Ollama, which may list the devices of several APIs |
+//! | [`error_lines`] | Find error messages |
+//! | [`join`], [`signs`] | Decide whether two reports can be one machine's, and merge their devices |
 
 /// A regular expression that is compiled when first used. Unicode classes are not built in.
 macro_rules! regex {
@@ -10,39 +19,29 @@ macro_rules! regex {
 }
 
 pub(crate) mod clean;
-mod clues;
-pub(crate) mod dotted_labels;
 mod error;
 mod error_lines;
 mod fields;
-pub(crate) mod formats;
 mod gaps;
-mod headings;
 pub(crate) mod hosts;
-pub(crate) mod launchers;
-mod loops;
+pub(crate) mod join;
 pub(crate) mod marks;
-pub(crate) mod ollama;
-pub(crate) mod pairing;
-mod program;
+pub(crate) mod programs;
 mod reader;
 mod report_text;
-mod shape;
-mod sheet;
+mod signs;
 mod split;
 pub(crate) mod values;
 
-pub(crate) use clues::{Clues, NamedGpu};
 pub(crate) use error::{ReportError, within_device_limit, within_report_limit};
-pub(crate) use error_lines::{
-    Blame, COMMON_ERRORS, ErrorLine, SEGFAULT, STOPPED, find_errors, is_raised, is_warning,
-};
+pub(crate) use error_lines::{Blame, COMMON_ERRORS, ErrorLine, find_errors, is_raised, is_warning};
 pub(crate) use fields::{Colon, Dictionary, Field, labelled};
 pub(crate) use gaps::read_part;
-pub(crate) use program::{ProgramLines, Statement};
+pub(crate) use join as pairing;
 pub(crate) use reader::{
-    AnyCollector, Collector, Lines, Opening, Outputs, ReportReader, Reports, ToolOutput, Witness, outputs,
+    AnyCollector, Boundary, Collector, Lines, Opening, Outputs, ProgramLines, ReportReader, Reports, Shape,
+    Statement, ToolOutput, UnrecognizedLines, VariableSettings, outputs,
 };
 pub(crate) use report_text::{GAP, ReportText};
-pub(crate) use shape::{Boundary, Shape, Strays};
+pub(crate) use signs::{MachineSigns, NamedGpu};
 pub(crate) use split::split;

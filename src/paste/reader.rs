@@ -1,30 +1,70 @@
 //! What a backend provides so that its tools' reports can be read.
+//!
+//! A [`ReportReader`] turns one tool's text into a [`ToolOutput`] for each run of the tool. The backend's
+//! [`Collector`] joins the outputs that are about one machine, and makes an inventory of them.
 
 use std::any::Any;
 
 use regex::Regex;
 
-use super::clues::Clues;
 use super::error::ReportError;
-use super::program::ProgramLines;
+use super::error_lines::ErrorLine;
 use super::report_text::ReportText;
-use super::shape::Shape;
-use crate::model::Inventory;
+use super::signs::MachineSigns;
+use crate::model::{Cause, Inventory, ReportedPackage, Subject, Value};
 
-/// The report formats of one backend.
+/// The report formats of one backend. Start from [`Reports::NONE`], and state what the backend has.
 pub(crate) struct Reports {
     /// The tools, as a message lists them.
     pub tools: &'static str,
     pub readers: &'static [ReportReader],
     /// Programs whose options can be an [`Opening`], with the shell's prompt before them.
     pub commands: &'static [&'static str],
-    /// Finds the lines that count wherever they stand, such as errors.
+    /// Searches the whole text for the lines that count wherever they stand, such as a driver's error or a
+    /// program's log.
     pub lines: fn(&str) -> Result<Lines, ReportError>,
     pub program: ProgramLines,
-    /// An empty [`Collector`] for what the readers and `lines` give.
+    /// Makes an empty [`Collector`] for what `readers` and `lines` give.
     pub collector: fn() -> Box<dyn AnyCollector>,
 }
 
+impl Reports {
+    /// The reports of a backend that reads none.
+    pub const NONE: Self = Self {
+        tools: "",
+        readers: &[],
+        commands: &[],
+        lines: |_| Ok(Vec::new()),
+        program: ProgramLines::NONE,
+        collector: || unreachable!("a backend with readers or lines names its collector"),
+    };
+}
+
+/// What a backend reads about the program that a report is of.
+pub(crate) struct ProgramLines {
+    /// The backend's rows of the table of errors.
+    pub errors: &'static [ErrorLine],
+    /// Finds the statements in a text, each with its position.
+    pub statements: fn(&str) -> Vec<(usize, Statement)>,
+    /// Says why a package that was built for this backend cannot run on a device, or on any of a platform.
+    /// The cause's message is a clause.
+    pub obstacle: fn(&ReportedPackage, &Subject<'_>) -> Option<Cause>,
+}
+
+impl ProgramLines {
+    pub const NONE: Self = Self { errors: &[], statements: |_| Vec::new(), obstacle: |_, _| None };
+}
+
+/// What a line says of the program or its host. It never shows that the text goes on to another machine.
+pub(crate) enum Statement {
+    Package(ReportedPackage),
+    /// The name and value of a variable that hides or changes devices.
+    Variable(&'static str, String),
+    /// The key and value of a host fact.
+    Host(&'static str, Value),
+}
+
+/// Reads one format of one tool.
 pub(crate) struct ReportReader {
     pub openings: &'static [Opening],
     pub shape: Shape,
@@ -47,74 +87,132 @@ impl Opening {
     }
 }
 
-/// What one run of one tool said.
-pub(crate) trait ToolOutput: Witness {
-    fn has_devices(&self) -> bool;
-    /// Whether it lists every device.
-    fn is_complete(&self) -> bool;
-    fn mark_incomplete(&mut self);
+/// What the lines of one format look like, so that the gaps in a report can be found.
+pub(crate) struct Shape {
+    /// Whether the tool could have printed this line. It must accept labels of later versions.
+    pub is_in_format: fn(&str) -> bool,
+    /// Whether the list of devices is over, or starts again, at this line.
+    pub boundary: fn(&str) -> Option<Boundary>,
+    pub unrecognized: UnrecognizedLines,
+    /// The reader can take text with gaps in it. Otherwise it gets only the text before the first.
+    pub resumes: bool,
 }
 
-/// What a run, or several, shows of the machine beyond its own backend.
-pub(crate) trait Witness: Any {
-    fn clues(&self) -> Clues {
-        Clues::default()
+impl Shape {
+    /// The safest reading of a format with these lines: every other line is a gap, and reading stops there.
+    pub const fn of(is_in_format: fn(&str) -> bool) -> Self {
+        Self { is_in_format, boundary: |_| None, unrecognized: UnrecognizedLines::AreGaps, resumes: false }
+    }
+}
+
+/// A line at which a list of devices starts or ends.
+#[derive(PartialEq)]
+pub(crate) enum Boundary {
+    Start,
+    End,
+}
+
+/// What becomes of a line inside a report that is neither in the tool's format nor a cut mark.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum UnrecognizedLines {
+    /// It is a gap, since nothing else would show that a device is missing.
+    AreGaps,
+    /// The tool counts its devices. If all are there, a log's line is passed over.
+    SkipLogs,
+    /// If all devices are there, any line is passed over: drivers print what they like in the middle of the report.
+    SkipAll,
+    /// It stays in the text, since only the reader can tell it from a row.
+    LeftToReader,
+}
+
+/// What one run of one tool said.
+pub(crate) trait ToolOutput: Any {
+    fn has_devices(&self) -> bool;
+
+    /// Whether it lists every device.
+    fn is_complete(&self) -> bool;
+
+    fn mark_incomplete(&mut self);
+
+    /// What it shows of the machine beyond its backend's devices.
+    fn signs(&self) -> MachineSigns {
+        MachineSigns::default()
     }
 
-    /// Whether it can be from a machine of which another backend's tools gave these clues.
-    fn fits(&self, _: &Clues) -> bool {
+    /// Whether it can be from a machine of which another backend's tools gave these signs.
+    fn fits(&self, _signs: &MachineSigns) -> bool {
         true
     }
 }
 
-/// Each with its position in the text.
-pub(crate) type Lines = Vec<(usize, Box<dyn ToolOutput>)>;
+/// The runs that one part of a text holds.
 pub(crate) type Outputs = Vec<Box<dyn ToolOutput>>;
 
+/// What single lines said, each after its position in the text.
+pub(crate) type Lines = Vec<(usize, Box<dyn ToolOutput>)>;
+
+/// Boxes the runs that a reader found.
 pub(crate) fn outputs<T: ToolOutput>(runs: impl IntoIterator<Item = T>) -> Outputs {
     runs.into_iter().map(|run| Box::new(run) as _).collect()
 }
 
+/// The name and value of each variable that a machine's reports set, in the order of the text.
+pub(crate) type VariableSettings<'a> = [(&'static str, &'a str)];
+
 /// Joins what one backend's tools said about one machine.
-pub(crate) trait Collector: Witness {
+pub(crate) trait Collector {
+    /// What the backend's readers give.
     type Output: ToolOutput;
 
     /// Whether `new` can be about the same machine, in the same state.
     fn admits(&self, new: &Self::Output) -> bool;
+
+    /// Takes in a run that it admits.
     fn add(&mut self, new: Self::Output) -> Result<(), ReportError>;
-    /// Takes a variable that the machine's reports show, once all its runs are in.
-    fn add_variable(&mut self, _name: &'static str, _value: &str) {}
-    fn into_inventory(self, remarks: &mut Vec<String>) -> Option<Inventory>;
+
+    /// The joined lists whose [`ToolOutput::signs`] other backends' runs must fit, and which must fit theirs.
+    fn lists_with_signs(&self) -> Vec<&dyn ToolOutput> {
+        Vec::new()
+    }
+
+    /// Works out the devices that a program would see. It may add remarks about the machine.
+    fn into_inventory(self, variables: &VariableSettings<'_>, remarks: &mut Vec<String>)
+    -> Option<Inventory>;
 }
 
-/// A [`Collector`] of any type. It must be given the outputs of its own backend.
-pub(crate) trait AnyCollector: Witness {
+/// A [`Collector`] of any backend, so that a machine can hold one for each. Every collector is one.
+/// It panics if it is given another backend's output.
+pub(crate) trait AnyCollector {
     fn admits_any(&self, new: &dyn ToolOutput) -> bool;
     fn add_any(&mut self, new: Box<dyn ToolOutput>) -> Result<(), ReportError>;
+    fn lists(&self) -> Vec<&dyn ToolOutput>;
     fn finish(
         self: Box<Self>,
-        variables: &[(&'static str, &str)],
+        variables: &VariableSettings<'_>,
         remarks: &mut Vec<String>,
     ) -> Option<Inventory>;
 }
 
-const OWN_OUTPUTS: &str = "a backend's readers give what its collector takes";
+const SAME_BACKEND: &str = "a backend's readers give what its collector takes";
 
 impl<C: Collector> AnyCollector for C {
     fn admits_any(&self, new: &dyn ToolOutput) -> bool {
-        self.admits((new as &dyn Any).downcast_ref().expect(OWN_OUTPUTS))
+        self.admits((new as &dyn Any).downcast_ref().expect(SAME_BACKEND))
     }
 
     fn add_any(&mut self, new: Box<dyn ToolOutput>) -> Result<(), ReportError> {
-        self.add(*(new as Box<dyn Any>).downcast().expect(OWN_OUTPUTS))
+        self.add(*(new as Box<dyn Any>).downcast().expect(SAME_BACKEND))
+    }
+
+    fn lists(&self) -> Vec<&dyn ToolOutput> {
+        self.lists_with_signs()
     }
 
     fn finish(
-        mut self: Box<Self>,
-        variables: &[(&'static str, &str)],
+        self: Box<Self>,
+        variables: &VariableSettings<'_>,
         remarks: &mut Vec<String>,
     ) -> Option<Inventory> {
-        variables.iter().for_each(|(name, value)| self.add_variable(name, value));
-        self.into_inventory(remarks)
+        self.into_inventory(variables, remarks)
     }
 }

@@ -1,8 +1,8 @@
-//! One tool's part of a pasted text.
+//! One tool's part of a pasted text, and the ways to cut it up without reading across a gap.
 
 use regex::Regex;
 
-/// Stands where text is missing or could not be placed. Cleaned text has no control character of its own.
+/// Stands where text is missing or could not be placed. Cleaned text has no other control character but LF.
 pub(crate) const GAP: char = '\x1a';
 
 /// Text from the start of one tool's output to the start of the next.
@@ -14,7 +14,7 @@ pub(crate) struct ReportText<'a> {
 }
 
 impl<'a> ReportText<'a> {
-    /// The stretches between gaps. One that a gap ends in the middle of a line is open.
+    /// Returns the stretches between gaps. A stretch that a gap ends in the middle of a line is open.
     pub fn stretches(self) -> impl Iterator<Item = Self> {
         self.text.split_inclusive(GAP).map(move |text| match text.strip_suffix(GAP) {
             Some(text) => Self { text, open: !text.ends_with('\n') },
@@ -30,21 +30,21 @@ impl<'a> ReportText<'a> {
         self.text.contains(GAP)
     }
 
-    /// `None` if it may be cut.
+    /// Returns the first line, unless it is empty or may be cut.
     pub fn first_line(self) -> Option<&'a str> {
         let head = self.until_gap();
         let line = head.text.split_once('\n').map(|(line, _)| line).or((!head.open).then_some(head.text));
         line.map(str::trim).filter(|line| !line.is_empty() && !line.ends_with("..."))
     }
 
-    /// The first group of each match of `labels`, with the whole value that follows it on its line.
+    /// Returns the first group of each match of `labels`, with the whole value that follows it on its line.
     /// A match must start with the space or line break before its label.
     pub fn labelled_values(self, labels: &'a Regex) -> Vec<(&'a str, &'a str)> {
         let values = self.sections(labels).1;
         values.filter_map(|(label, value)| Some((label.get(1)?.as_str(), value.first_line()?))).collect()
     }
 
-    /// The text before the first of `headings`, then each heading's captures with the text under it.
+    /// Returns the text before the first of `headings`, then each heading's captures with the text under it.
     /// Each of those ends with its first gap, since what follows one may be under a heading that was cut.
     pub fn sections(
         self,

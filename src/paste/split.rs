@@ -1,4 +1,4 @@
-//! Finds where each tool's output starts.
+//! Cuts a text into parts, one for each place where a tool's output starts.
 
 use std::borrow::Cow;
 
@@ -23,13 +23,34 @@ impl<T> Part<'_, T> {
     }
 }
 
-/// The parts of `text`, each without the prefix that a log put before its lines. `commands` are the
+/// Returns the parts of `text`, each without the prefix that a log put before its lines. `commands` are the
 /// programs whose options can be an opening.
 pub(crate) fn split<'a, T: Copy>(
     text: &'a str,
     readers: &[(T, &[Opening])],
     commands: &[&str],
 ) -> Result<Vec<Part<'a, T>>, ReportError> {
+    let starts = find_starts(text, readers)?;
+    let mut parts = Vec::new();
+    let mut previous = 0;
+    for (index, &(start, reader)) in starts.iter().enumerate() {
+        let end = starts.get(index + 1).map_or(text.len(), |(next, _)| *next);
+        let line_start = match text[previous..start].rsplit_once('\n') {
+            Some((_, line_start)) => line_start,
+            None if index == 0 => &text[..start],
+            None => "",
+        };
+        let prefix = log_prefix(line_start, &text[start..], commands);
+        let open = end == text.len() && !text.ends_with('\n');
+        let text = clean::without_prefix(&text[start..end], prefix);
+        parts.push(Part { at: start, reader: readers[reader].0, text, open });
+        previous = start;
+    }
+    Ok(parts)
+}
+
+/// Returns where each part starts, with the position of its reader in `readers`.
+fn find_starts<T>(text: &str, readers: &[(T, &[Opening])]) -> Result<Vec<(usize, usize)>, ReportError> {
     let mut found = Vec::new();
     for (reader, (_, openings)) in readers.iter().enumerate() {
         for opening in *openings {
@@ -45,36 +66,25 @@ pub(crate) fn split<'a, T: Copy>(
         if range.start < taken {
             continue;
         }
-        // Inside its own report too, an opening keeps its words from another reader.
+        // Even an opening that starts no part keeps its words from another reader.
         taken = range.end;
         if matches!(opening, Opening::Once(_)) || !is_inside {
             starts.push((range.start, reader));
             within_report_limit(starts.len())?;
         }
     }
+    Ok(starts)
+}
 
-    let mut parts = Vec::new();
-    let mut previous = 0;
-    for (index, &(start, reader)) in starts.iter().enumerate() {
-        let end = starts.get(index + 1).map_or(text.len(), |(next, _)| *next);
-        let prefix = match text[previous..start].rsplit_once('\n') {
-            Some((_, prefix)) => prefix,
-            None if index == 0 => &text[..start],
-            None => "",
-        };
-        // Before a command's options stand the prompt and the command too.
-        let prompt = |command: &&str| match prefix.split_once(command) {
-            Some((prompt, _)) => Some(prompt),
-            None => text[start..].starts_with(command).then_some(prefix),
-        };
-        let prefix = match commands.iter().find_map(prompt) {
-            Some(prompt) => prompt.trim_end().rsplit_once(' ').map_or("", |(prefix, _)| prefix),
-            None => prefix,
-        };
-        let open = end == text.len() && !text.ends_with('\n');
-        let text = clean::without_prefix(&text[start..end], prefix);
-        parts.push(Part { at: start, reader: readers[reader].0, text, open });
-        previous = start;
+/// Returns what a log puts before each line of `part`. That is `line_start`, the text before the part on its
+/// first line, less any prompt and command.
+fn log_prefix<'a>(line_start: &'a str, part: &str, commands: &[&str]) -> &'a str {
+    let before_command = |command: &&str| match line_start.split_once(command) {
+        Some((prompt, _)) => Some(prompt),
+        None => part.starts_with(command).then_some(line_start),
+    };
+    match commands.iter().find_map(before_command) {
+        Some(prompt) => prompt.trim_end().rsplit_once(' ').map_or("", |(prefix, _)| prefix),
+        None => line_start,
     }
-    Ok(parts)
 }

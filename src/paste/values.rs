@@ -1,9 +1,9 @@
-//! Numbers, sizes, switches and versions as reports write them. What is in defer_error is `None`.
+//! Parses numbers, sizes, switches and versions as reports write them. Text with two readings gives `None`.
 
 use crate::model::bytes::{GIB, KIB, MIB};
-use crate::model::{Fact, Facts, Kind, Reading, Value, Version};
+use crate::model::{Fact, Facts, Kind, Reading, Value, ValueRange, Version};
 
-/// The whole number that `text` starts with, and what follows it.
+/// Returns the whole number that `text` starts with, and what follows it.
 fn leading_number(text: &str) -> Option<(u64, &str)> {
     let (word, _) = text.split_once([' ', ',']).unwrap_or((text, ""));
     if let Some(hex) = word.strip_prefix("0x").or_else(|| word.strip_suffix('h')) {
@@ -24,7 +24,9 @@ fn leading_number(text: &str) -> Option<(u64, &str)> {
         [whole] | [whole, "0" | "00"] => whole.to_owned(),
         // `1.024` is a thousand and twenty-four only in some countries.
         [_, _] if run.contains('.') => return None,
-        [first, ref others @ ..] if (1..=3).contains(&first.len()) && others.iter().all(|g| g.len() == 3) => {
+        [first, ref others @ ..]
+            if (1..=3).contains(&first.len()) && others.iter().all(|group| group.len() == 3) =>
+        {
             groups.concat()
         }
         _ => return None,
@@ -32,6 +34,8 @@ fn leading_number(text: &str) -> Option<(u64, &str)> {
     Some((digits.parse().ok()?, rest.trim_start()))
 }
 
+/// Parses the whole number that `text` starts with: `1,024`, `0x10de` or `2004.00 MHz`. A figure in GHz gives
+/// none, since clock rates are kept in MHz.
 pub(crate) fn number(text: &str) -> Option<u64> {
     leading_number(text).filter(|(_, unit)| !unit.starts_with("GHz")).map(|(number, _)| number)
 }
@@ -40,7 +44,7 @@ pub(crate) fn count(text: &str) -> Option<usize> {
     number(text)?.try_into().ok()
 }
 
-/// The numbers of `1024x1024x64`, `4 / 8` or `1D=(32768), 2048 layers`, if there are `wanted` of them.
+/// Parses the numbers of `1024x1024x64`, `4 / 8` or `1D=(32768), 2048 layers`, if there are `wanted` of them.
 pub(crate) fn numbers(text: &str, wanted: usize) -> Option<Vec<u64>> {
     let is_digit = |c: char| c.is_ascii_digit();
     let is_part = |word: &&str| matches!(*word, "x" | "/" | "[" | "") || word.contains(is_digit);
@@ -57,7 +61,7 @@ pub(crate) fn numbers(text: &str, wanted: usize) -> Option<Vec<u64>> {
     found.filter(|numbers| numbers.len() == wanted)
 }
 
-/// Bytes. These tools all mean powers of 1024 by `MB`. `bare` is the unit of a number without one.
+/// Parses a size to bytes. These tools all mean powers of 1024 by `MB`. `bare` is the unit of a number without one.
 pub(crate) fn size(text: &str, bare: Option<u64>) -> Option<u64> {
     // The exact figure, after a rounded one.
     if let Some((rounded, exact)) = text.split_once(" (")
@@ -78,15 +82,56 @@ pub(crate) fn size(text: &str, bare: Option<u64>) -> Option<u64> {
     number.checked_mul(scale)
 }
 
-/// The least and the most bytes of a size such as `7.6 GiB`, which is known only to half its last digit.
-pub(crate) fn rounded_size(text: &str) -> Option<(u64, u64)> {
-    let found = regex!(r"^([0-9]{1,6})\.([0-9]{1,2}) ?([GM])i?B$").captures(text)?;
-    let unit = if &found[3] == "G" { GIB } else { MIB };
-    let steps: u64 = format!("{}{}", &found[1], &found[2]).parse().ok()?;
-    let halves = if found[2].len() == 1 { 20 } else { 200 };
-    Some(((2 * steps).saturating_sub(1) * unit / halves, (2 * steps + 1) * unit / halves))
+/// The bytes that a size in a report can stand for, ends included. Readers compute with it, and a snapshot
+/// stores it as a value or a [`ValueRange`].
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct SizeRange {
+    pub least: u64,
+    pub most: u64,
 }
 
+impl SizeRange {
+    pub fn exactly(bytes: u64) -> Self {
+        Self { least: bytes, most: bytes }
+    }
+
+    /// Parses a size that is whole or rounded: `196592 MB` or `23.98 GB`.
+    pub fn parse(text: &str) -> Option<Self> {
+        Self::parse_rounded(text).or_else(|| size(text, None).map(Self::exactly))
+    }
+
+    /// Parses a size such as `7.6 GiB`, which is known only to half its last digit.
+    pub fn parse_rounded(text: &str) -> Option<Self> {
+        let found = regex!(r"^([0-9]{1,6})\.([0-9]{1,2}) ?([GM])i?B$").captures(text)?;
+        let unit = if &found[3] == "G" { GIB } else { MIB };
+        let steps: u64 = format!("{}{}", &found[1], &found[2]).parse().ok()?;
+        let halves = if found[2].len() == 1 { 20 } else { 200 };
+        Some(Self {
+            least: (2 * steps).saturating_sub(1) * unit / halves,
+            most: (2 * steps + 1) * unit / halves,
+        })
+    }
+
+    pub fn is_exact(self) -> bool {
+        self.least == self.most
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.least <= other.most && other.least <= self.most
+    }
+
+    /// Sets the fact with this key to the size, or to its range.
+    pub fn record(self, facts: &mut Facts, key: &str) {
+        let (least, most) = (Value::Size(self.least), Value::Size(self.most));
+        if self.is_exact() {
+            facts.set(key, least);
+        } else {
+            facts.set_range(key, ValueRange { least, most: Some(most) });
+        }
+    }
+}
+
+/// Parses the first word of `text` as yes or no, in any of the tools' spellings.
 pub(crate) fn switch(text: &str) -> Option<bool> {
     match text.split([' ', ',', '\n']).next()?.to_ascii_lowercase().as_str() {
         "yes" | "true" | "cl_true" | "1" | "enabled" | "on" => Some(true),
@@ -95,13 +140,14 @@ pub(crate) fn switch(text: &str) -> Option<bool> {
     }
 }
 
-/// The dotted version that is the first word of `text`. A spreadsheet may have made its dot a comma.
+/// Parses the dotted version that is the first word of `text`. A spreadsheet may have made its dot a comma.
 pub(crate) fn version(text: &str) -> Option<Version> {
     let word = text.split([' ', '\n']).next()?.trim_end_matches(',').replace(',', ".");
     Version::parse(&word).filter(|_| word.contains('.'))
 }
 
-/// A switch, number or size in bytes. Facts that share a label take its numbers in their order.
+/// Parses the value of a fact that is no text or set. `sharing` are the facts with the same label, which take
+/// its numbers in their order.
 pub(crate) fn plain(fact: &Fact, sharing: &[&Fact], text: &str) -> Option<Value> {
     let integers = || sharing.iter().filter(|other| other.kind == Kind::Integer);
     match fact.kind {
@@ -124,6 +170,15 @@ pub(crate) fn keep_first(facts: &mut Facts, fact: &'static Fact, reading: Option
         && facts.reading(fact).is_none()
     {
         facts.insert(fact, reading);
+    }
+}
+
+/// Sets each fact for which the report gave a value.
+pub(crate) fn set_stated<'a>(facts: &mut Facts, values: impl IntoIterator<Item = (&'a str, Option<Value>)>) {
+    for (key, value) in values {
+        if let Some(value) = value {
+            facts.set(key, value);
+        }
     }
 }
 

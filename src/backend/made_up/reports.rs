@@ -4,7 +4,7 @@ use super::facts::{DEVICE, INFO, KEY, PLATFORM};
 use crate::model::{Device, Facts, Inventory, Platform, Status, Value};
 use crate::paste::{
     Collector, Colon, Dictionary, Opening, ReportError, ReportReader, ReportText, Reports, Shape, ToolOutput,
-    Witness, outputs, values,
+    VariableSettings, outputs, values,
 };
 
 pub(super) const REPORTS: Reports = Reports {
@@ -14,12 +14,11 @@ pub(super) const REPORTS: Reports = Reports {
         shape: Shape::of(|line| line.starts_with("Frame: ")),
         read: |report, _| Ok(outputs([read(report)])),
     }],
-    commands: &[],
-    lines: |_| Ok(Vec::new()),
-    program: crate::paste::ProgramLines::NONE,
     collector: || Box::<Frames>::default(),
+    ..Reports::NONE
 };
 
+/// The abacus frames that one run lists. A later run that lists the same replaces it.
 #[derive(Default)]
 struct Frames {
     devices: Vec<Device>,
@@ -38,8 +37,6 @@ fn read(report: ReportText<'_>) -> Frames {
     }
     Frames { devices: frames, is_cut: false }
 }
-
-impl Witness for Frames {}
 
 impl ToolOutput for Frames {
     fn has_devices(&self) -> bool {
@@ -67,7 +64,7 @@ impl Collector for Frames {
         Ok(())
     }
 
-    fn into_inventory(self, _: &mut Vec<String>) -> Option<Inventory> {
+    fn into_inventory(self, _: &VariableSettings<'_>, _: &mut Vec<String>) -> Option<Inventory> {
         let platform = Platform {
             devices: self.devices,
             complete: !self.is_cut,

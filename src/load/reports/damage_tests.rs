@@ -8,17 +8,20 @@ use std::path::PathBuf;
 
 use fastrand::Rng;
 
+use super::pieces::possibly_lost_error;
 use super::read_reports;
-use crate::eval::evaluate;
 use crate::model::{Snapshot, Status};
-use crate::profile::Profile;
+use crate::paste::{clean, marks};
 use crate::text::{boundary_from, read_text};
+use crate::{Profile, evaluate};
 
+/// What people write where they cut.
 #[rustfmt::skip]
 const MARKS: &[&str] = &[
     "...", "…", "[...]", "(...)", "<snip>", "[snip]", ". . .", "--8<--", "[12 lines omitted]", "(and 3 more)", "⋮",
     "... output truncated ...",
 ];
+/// Lines that something else may write into a report.
 const WARNINGS: &[&str] = &[
     "WARNING: infoROM is corrupted at gpu 0000:3B:00.0",
     "[ 8812.402211] NVRM: Xid (PCI:0000:3b:00): 13, Graphics Exception",
@@ -26,6 +29,7 @@ const WARNINGS: &[&str] = &[
     "Connection to the daemon was lost, retrying",
 ];
 
+/// Turns a report's lines into a damaged text.
 type Damage = fn(&[&str], &mut Rng) -> String;
 
 const DAMAGES: [(&str, Damage); 5] = [
@@ -40,7 +44,7 @@ fn pick<'a>(choices: &[&'a str], random: &mut Rng) -> &'a str {
     choices[random.usize(..choices.len())]
 }
 
-/// Short cuts as often as long ones.
+/// Chooses the start and end of a cut. Short cuts come as often as long ones.
 fn span(length: usize, random: &mut Rng) -> (usize, usize) {
     let start = random.usize(..length);
     let longest = if random.bool() { length / 16 + 2 } else { length };
@@ -59,7 +63,7 @@ fn cut_inside(lines: &[&str], random: &mut Rng) -> String {
     format!("{head} {} {tail}", pick(MARKS, random))
 }
 
-/// As a terminal does, or at spaces as a mail program does.
+/// Wraps long lines as a terminal does, or at spaces as a mail program does.
 fn wrap(lines: &[&str], random: &mut Rng) -> String {
     let (width, at_spaces) = ([72, 76, 80, random.usize(60..120)][random.usize(..4)], random.bool());
     let mut text = String::new();
@@ -76,19 +80,21 @@ fn wrap(lines: &[&str], random: &mut Rng) -> String {
     text
 }
 
+/// Puts a warning between two lines.
 fn warn(lines: &[&str], random: &mut Rng) -> String {
     let (head, tail) = lines.split_at(random.usize(..=lines.len()));
     format!("{}{}\n{}", head.concat(), pick(WARNINGS, random), tail.concat())
 }
 
-/// The whole report again, or all of it but its heading.
+/// Appends the whole report again, or all of it but its heading.
 fn repeat(lines: &[&str], random: &mut Rng) -> String {
     let again = lines[random.usize(..lines.len().min(8))..].concat();
     lines.concat() + &again.repeat(random.usize(1..4))
 }
 
-/// Profiles that ask for just more than `machine` has, and that it therefore does not pass.
-fn just_missed(machine: &Snapshot) -> Vec<Profile> {
+/// Makes profiles that ask for just more than `machine` has, and that it therefore does not pass.
+/// Each comes after its TOML text.
+fn just_missed(machine: &Snapshot) -> Vec<(String, Profile)> {
     let mut texts = Vec::new();
     // A cut can take out an error whole, and nothing then shows that there was one.
     for inventory in machine.backends.iter().filter(|inventory| inventory.status == Status::Ok) {
@@ -108,23 +114,27 @@ fn just_missed(machine: &Snapshot) -> Vec<Profile> {
                 texts.push(format!("[{key}]\ndevice.type.none_of = ['cpu']\n{rule}"));
             }
             // One device's target must not get another's memory, nor hold for the devices that were cut.
-            let targets =
-                BTreeSet::from_iter(inventory.devices().filter_map(|device| device.facts.text("target")));
-            for (target, kind) in
-                targets.iter().flat_map(|own| ["", "every = true", "min_count = 2"].map(|kind| (own, kind)))
-            {
-                texts.push(format!("[{key}]\n{kind}\ndevice.target = '{target}'\n{rule}"));
+            let targets: BTreeSet<&str> =
+                inventory.devices().filter_map(|device| device.facts.text("target")).collect();
+            for target in targets {
+                for kind in ["", "every = true", "min_count = 2"] {
+                    texts.push(format!("[{key}]\n{kind}\ndevice.target = '{target}'\n{rule}"));
+                }
             }
         }
     }
-    let profiles = texts.iter().filter_map(|text| Profile::from_toml("floor", text).ok());
-    profiles.filter(|profile| !evaluate(profile, machine).passed()).collect()
+    let profiles = texts
+        .into_iter()
+        .filter_map(|text| Profile::from_toml("floor", &text).ok().map(|profile| (text, profile)));
+    profiles.filter(|(_, profile)| !evaluate(profile, machine).passed()).collect()
 }
 
-/// Whether a cut beside the report took out all its errors, and a remark says that one may be missing.
-fn tells_of_lost_errors(whole: &Snapshot, damaged: &[Snapshot]) -> bool {
-    let tells = |own: &Snapshot| own.remarks.iter().any(|remark| remark.contains("an error may be missing"));
-    !whole.errors.is_empty() && damaged.iter().all(|own| own.errors.is_empty() && tells(own))
+/// Whether the cut in `text` took out all errors of the `whole` report, and each of its `machines` has the remark
+/// that one may be missing.
+fn admits_lost_errors(whole: &Snapshot, text: &str, machines: &[Snapshot]) -> bool {
+    let Some(remark) = marks::first_cut(&clean::clean(text)).map(possibly_lost_error) else { return false };
+    !whole.errors.is_empty()
+        && machines.iter().all(|machine| machine.errors.is_empty() && machine.remarks.contains(&remark))
 }
 
 #[test]
@@ -159,18 +169,18 @@ fn no_damage_turns_a_report_that_does_not_pass_into_one_that_does() {
                 let damaged = damage(&lines, &mut Rng::with_seed(seed ^ (text.len() as u64) << 16));
                 texts += 1;
                 let Ok(machines) = read_reports(&damaged) else { continue };
-                if tells_of_lost_errors(&machine, &machines) {
+                if admits_lost_errors(&machine, &damaged, &machines) {
                     continue;
                 }
                 verdicts += profiles.len();
                 let passes =
-                    |profile: &&Profile| machines.iter().all(|machine| evaluate(profile, machine).passed());
-                if let Some(profile) = profiles.iter().find(passes) {
+                    |profile: &Profile| machines.iter().all(|machine| evaluate(profile, machine).passed());
+                if let Some((toml, _)) = profiles.iter().find(|(_, profile)| passes(profile)) {
                     let name =
                         format!("gpugate-{}-{}-{seed}", file.file_name().display(), kind.replace(' ', "-"));
                     let saved = std::env::temp_dir().join(name);
                     fs::write(&saved, &damaged).unwrap();
-                    faults.push(format!("{} passes {:?}", saved.display(), profile.to_toml()));
+                    faults.push(format!("{} passes {toml:?}", saved.display()));
                 }
             }
         }

@@ -2,56 +2,46 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::said::Said;
+use super::pieces::Piece;
+use super::statements::MachineStatements;
 use crate::backend::BACKENDS;
 use crate::model::{MachineRemark, Snapshot};
-use crate::paste::{AnyCollector, Clues, ErrorLine, ReportError, Statement, ToolOutput};
+use crate::paste::{AnyCollector, MachineSigns, ReportError, ToolOutput};
 
-pub(super) enum Piece {
-    /// With its backend's position in the list.
-    Run(usize, Box<dyn ToolOutput>),
-    /// The name of the machine whose runs follow.
-    Heading(String),
-    /// About the run before it.
-    Remark(MachineRemark),
-    /// With the words that matched.
-    Error(&'static ErrorLine, String),
-    Statement(Statement),
-}
-
+/// The pieces that have been taken for one machine's.
 #[derive(Default)]
 struct Machine {
+    /// The words of its `Machine:` heading.
     name: Option<String>,
+    /// The first remark on a cut in its reports.
     remark: Option<MachineRemark>,
-    /// By the backend's position in the list.
+    /// The runs of each backend's tools, keyed by the backend's position in [`BACKENDS`].
     collectors: BTreeMap<usize, Box<dyn AnyCollector>>,
-    said: Said,
+    statements: MachineStatements,
 }
 
 impl Machine {
     fn is_empty(&self) -> bool {
-        self.collectors.is_empty() && self.said.is_empty()
+        self.collectors.is_empty() && self.statements.is_empty()
     }
 
     fn host_name(&self) -> Option<&str> {
         self.name.as_deref().filter(|name| is_host_name(name))
     }
 
+    /// Whether `piece` can be about this machine too.
     fn admits(&self, piece: &Piece) -> bool {
-        let (backend, run) = match piece {
-            Piece::Run(backend, run) => (backend, run),
-            Piece::Heading(name) => {
-                return self.is_empty() && (self.host_name().is_none() || !is_host_name(name));
-            }
-            Piece::Remark(_) | Piece::Error(..) | Piece::Statement(_) => return true,
-        };
-        self.collectors.iter().all(|(own, known)| {
-            if own == backend {
-                known.admits_any(&**run)
-            } else {
-                known.fits(&run.clues()) && run.fits(&known.clues())
-            }
-        })
+        match piece {
+            Piece::Run(backend, run) => self.collectors.iter().all(|(position, collector)| {
+                if position == backend {
+                    collector.admits_any(&**run)
+                } else {
+                    fits_other_backend(&**run, &**collector)
+                }
+            }),
+            Piece::Heading(name) => self.is_empty() && (self.host_name().is_none() || !is_host_name(name)),
+            Piece::Remark(_) | Piece::Error(..) | Piece::Statement(_) => true,
+        }
     }
 
     fn add(&mut self, piece: Piece) -> Result<(), ReportError> {
@@ -64,36 +54,51 @@ impl Machine {
             }
             Piece::Heading(name) => self.name = Some(name),
             Piece::Remark(remark) => self.remark = self.remark.take().or(Some(remark)),
-            Piece::Error(row, words) => self.said.add_error(row, words),
-            Piece::Statement(statement) => self.said.add_statement(statement),
+            Piece::Error(row, words) => self.statements.add_error(row, words),
+            Piece::Statement(statement) => self.statements.add(statement),
         }
         Ok(())
     }
 
+    /// `transcript` is the text in which prompts and banners may show the machine's operating system.
     fn into_snapshot(self, transcript: &str) -> Snapshot {
         let silence = self.is_empty().then(|| "No report stands under its heading.".into());
         let remarks = silence.into_iter().chain(self.remark).collect();
         let mut snapshot = Snapshot { machine: self.name, remarks, ..Snapshot::empty() };
-        let clues = self.collectors.values().map(|known| known.clues()).fold(Clues::default(), Clues::and);
-        clues.describe(transcript, &mut snapshot.host);
+        let lists = self.collectors.values().flat_map(|collector| collector.lists());
+        combined_signs(lists).describe_host(transcript, &mut snapshot.host);
         let mut remarks = Vec::new();
         for collector in self.collectors.into_values() {
-            snapshot.backends.extend(collector.finish(&self.said.variables(), &mut remarks));
+            snapshot.backends.extend(collector.finish(&self.statements.variables(), &mut remarks));
         }
         snapshot.remarks.extend(remarks.into_iter().map(MachineRemark::from));
-        self.said.apply(&mut snapshot);
+        self.statements.apply(&mut snapshot);
         snapshot
     }
 }
 
-/// Other programs have a line `Machine:` too: Python's and readelf's name a processor or a platform, and
-/// inxi's has more labels.
-fn is_host_name(name: &str) -> bool {
-    !regex!(r"(?i-u)^(?:x86_64|amd64|aarch64|arm64|i[36]86|ppc64le)$|^(?:linux|windows|macos)-[0-9]+[.-]|: |x86-64|^EM_|architecture$| GPU$")
-        .is_match(name)
+/// Whether a run of one backend's tool and the runs of another's can be about the same machine.
+fn fits_other_backend(run: &dyn ToolOutput, collector: &dyn AnyCollector) -> bool {
+    let lists = collector.lists();
+    lists.iter().all(|list| list.fits(&run.signs())) && run.fits(&combined_signs(lists.into_iter()))
 }
 
-/// Where headings name the machines, one without a report is a machine that gave none.
+fn combined_signs<'a>(lists: impl Iterator<Item = &'a dyn ToolOutput>) -> MachineSigns {
+    lists.map(|list| list.signs()).fold(MachineSigns::default(), MachineSigns::and)
+}
+
+/// Whether the words after `Machine:` can name a host. Other programs have such a line too: Python's and
+/// readelf's name a processor or a platform, and inxi's has more labels.
+fn is_host_name(name: &str) -> bool {
+    let other_values = regex!(concat!(
+        r"(?i-u)^(?:x86_64|amd64|aarch64|arm64|i[36]86|ppc64le)$|^(?:linux|windows|macos)-[0-9]+[.-]",
+        r"|: |x86-64|^EM_|architecture$| GPU$",
+    ));
+    !other_values.is_match(name)
+}
+
+/// Drops the headings with no report under them. Where headings name the machines, such a heading stays, as a
+/// machine that gave no report.
 fn without_stray_headings(mut machines: Vec<Machine>) -> Vec<Machine> {
     let with_reports = machines.iter().filter(|machine| !machine.is_empty());
     let mut named: HashSet<String> = with_reports.filter_map(Machine::host_name).map(str::to_owned).collect();
@@ -104,6 +109,7 @@ fn without_stray_headings(mut machines: Vec<Machine>) -> Vec<Machine> {
     machines
 }
 
+/// Sorts `pieces`, which are in the order of `transcript`, into machines.
 pub(super) fn assemble(pieces: Vec<Piece>, transcript: &str) -> Result<Vec<Snapshot>, ReportError> {
     let mut machines = Vec::new();
     let mut current = Machine::default();

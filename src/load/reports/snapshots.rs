@@ -1,4 +1,4 @@
-//! Snapshots that were pasted into a text, with prose, fences or other reports around them.
+//! Finds the snapshots that were pasted into a text, with prose, fences or other reports around them.
 
 use std::borrow::Cow;
 
@@ -7,19 +7,20 @@ use serde::de::IgnoredAny;
 use super::own_checkup;
 use crate::load::json::SnapshotError;
 use crate::model::Snapshot;
-use crate::paste::formats::SNAPSHOT_MARK;
+use crate::paste::hosts::launchers::SNAPSHOT_MARK;
 use crate::paste::{ReportError, within_report_limit};
 use crate::text::boundary_from;
 
-/// What [`extract`] found.
+/// The snapshots in a text, and the text without them.
 pub(super) struct Embedded<'a> {
     pub machines: Vec<Snapshot>,
-    /// The text with a [`SNAPSHOT_MARK`] for each.
+    /// The text with a [`SNAPSHOT_MARK`] in place of each snapshot.
     pub rest: Cow<'a, str>,
-    /// Why the first one that is left in the text could not be read.
+    /// Why the first snapshot that is left in the text could not be read.
     pub error: Option<SnapshotError>,
 }
 
+/// Takes out of `text` every snapshot that parses.
 pub(super) fn extract(text: &str) -> Result<Embedded<'_>, ReportError> {
     // Keys may have been sorted. No object inside a snapshot starts with one of these.
     let openings =
@@ -30,7 +31,7 @@ pub(super) fn extract(text: &str) -> Result<Embedded<'_>, ReportError> {
         let tail = &text[opening.start()..];
         let mut values = serde_json::Deserializer::from_str(tail).into_iter::<IgnoredAny>();
         let length = match values.next() {
-            Some(Err(broken)) => position(tail, &broken),
+            Some(Err(broken)) => bytes_read(tail, &broken),
             _ => values.byte_offset(),
         };
         // Going on from where the parser stopped keeps the search linear.
@@ -54,8 +55,8 @@ pub(super) fn extract(text: &str) -> Result<Embedded<'_>, ReportError> {
     Ok(Embedded { machines, rest, error })
 }
 
-/// How much of `text` the parser had read when it met `error`.
-fn position(text: &str, error: &serde_json::Error) -> usize {
+/// Returns how much of `text` the parser had read when it met `error`.
+fn bytes_read(text: &str, error: &serde_json::Error) -> usize {
     let lines: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
     (lines + error.column()).min(text.len())
 }
@@ -66,23 +67,24 @@ pub(super) fn has_remains(text: &str) -> bool {
         .is_match(text)
 }
 
-/// `text` without the lines of a snapshot that was cut. They quote drivers' errors out of their context.
+/// Removes the lines of a snapshot that was cut. They quote drivers' errors out of their context.
 pub(super) fn without_remains(text: &str) -> Cow<'_, str> {
     regex!(r#"\{"schema":[0-9]+,"machine":[^\n]*"#).replace_all(text, "")
 }
 
-/// A program's errors beside one snapshot say nothing of a machine, so they are that one's.
-pub(super) fn join_program(machines: &mut Vec<Snapshot>) {
-    if let [probed, said] = &mut machines[..]
+/// Moves a program's errors and packages into the one snapshot that they were pasted beside. With no devices of
+/// their own, they describe no second machine.
+pub(super) fn attach_program_errors(machines: &mut Vec<Snapshot>) {
+    if let [probed, program] = &mut machines[..]
         && probed.probed_by.is_some()
-        && said.probed_by.is_none()
-        && said.machine.is_none()
-        && said.backends.is_empty()
+        && program.probed_by.is_none()
+        && program.machine.is_none()
+        && program.backends.is_empty()
     {
-        probed.errors.append(&mut said.errors);
-        probed.remarks.append(&mut said.remarks);
-        said.packages.retain(|package| probed.packages.iter().all(|own| own.name != package.name));
-        probed.packages.append(&mut said.packages);
+        probed.errors.append(&mut program.errors);
+        probed.remarks.append(&mut program.remarks);
+        program.packages.retain(|package| probed.packages.iter().all(|known| known.name != package.name));
+        probed.packages.append(&mut program.packages);
         machines.pop();
     }
 }

@@ -4,69 +4,73 @@ use std::fs;
 use std::path::Path;
 
 use super::read_reports;
-use crate::model::{Cost, Facts, Reading, Snapshot, Value};
+use crate::model::{Cost, Facts, Platform, Reading, Snapshot, Value};
 use crate::text::read_text;
 
 fn decode(bytes: &[u8]) -> String {
     read_text(bytes).unwrap()
 }
 
+/// The name and bytes of every report.
 fn reports() -> Vec<(String, Vec<u8>)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/reports");
     let files = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(Result::unwrap);
-    let reports: Vec<_> = (files
-        .filter(|file| file.file_type().is_file() && file.file_name() != "README.md"))
-    .map(|file| (file.file_name().to_string_lossy().into_owned(), fs::read(file.path()).unwrap()))
-    .collect();
+    let files = files.filter(|file| file.file_type().is_file() && file.file_name() != "README.md");
+    let reports: Vec<_> = files
+        .map(|file| (file.file_name().to_string_lossy().into_owned(), fs::read(file.path()).unwrap()))
+        .collect();
     assert!(reports.len() > 20);
     reports
 }
 
-/// The first fact on which `part` could pass a `>=`, `= true`, `has` or name rule that `whole` fails.
+/// Finds the first fact on which `part` could pass a `>=`, `= true`, `has` or name rule that `whole` fails.
 fn overstated(part: &Facts, whole: &Facts) -> Option<String> {
     let stated = part.iter().filter(|(fact, _)| fact.cost != Cost::Derived).count();
     part.iter().find_map(|(fact, reading)| {
         let Reading::Known(value) = reading else { return None };
         let is_safe = match (value, whole.value(fact.key)) {
             (Value::Bool(false), _) => true,
-            _ if part.table().facts.iter().any(|own| own.undecided_in == Some(fact.key)) => true,
-            (Value::Version(own), Some(Value::Version(true_one))) => own <= true_one,
+            _ if part.table().facts.iter().any(|other| other.undecided_in == Some(fact.key)) => true,
+            (Value::Version(claimed), Some(Value::Version(actual))) => claimed <= actual,
             // A target ID without its modes leaves them open.
-            (Value::Set(own), Some(Value::Set(all))) if fact.key == "targets" => own
+            (Value::Set(claimed), Some(Value::Set(all))) if fact.key == "targets" => claimed
                 .iter()
                 .all(|id| all.iter().any(|whole| whole == id || whole.starts_with(&format!("{id}:")))),
-            (Value::Set(own), Some(Value::Set(all))) => own.iter().all(|word| all.contains(word)),
+            (Value::Set(claimed), Some(Value::Set(all))) => claimed.iter().all(|word| all.contains(word)),
             // Nothing marks the end of `nvlink -s` or of a name in `clinfo -l`.
-            (Value::Integer(own), Some(Value::Integer(all))) if fact.key == "nvlink_count" => own <= all,
-            (Value::Text(own), Some(Value::Text(all))) if fact.key == "name" && stated == 1 => {
-                all.starts_with(own.as_str())
+            (Value::Integer(claimed), Some(Value::Integer(all))) if fact.key == "nvlink_count" => {
+                claimed <= all
             }
-            (own, true_one) => Some(own) == true_one,
+            (Value::Text(claimed), Some(Value::Text(all))) if fact.key == "name" && stated == 1 => {
+                all.starts_with(claimed.as_str())
+            }
+            (claimed, actual) => Some(claimed) == actual,
         };
         (!is_safe).then(|| format!("{} is {value}, not {:?}", fact.key, whole.value(fact.key)))
     })
 }
 
+/// Says how the machine of a cut report claims more than that of the whole report, if it does.
 fn first_overstatement(part: &Snapshot, whole: &Snapshot) -> Option<String> {
-    part.backends.iter().find_map(|own| {
-        let all = whole.inventory(own.backend)?;
-        if own.devices().count() > all.devices().count() {
+    part.backends.iter().find_map(|part| {
+        let whole = whole.inventory(part.backend)?;
+        if part.devices().count() > whole.devices().count() {
             return Some("there are more devices".to_owned());
         }
-        own.platforms.iter().zip(&all.platforms).find_map(|(own, all)| {
-            let devices = own.devices.iter().zip(&all.devices);
-            // Cut before its instances, `-L` shows a GPU in MIG mode as it shows any other.
-            let devices = devices.filter(|(own, all)| {
-                all.facts.flag("mig") != Some(true)
-                    || own.facts.flag("mig") == Some(true)
-                    || !own.facts.is_unknown("memory")
-            });
-            let mut pairs =
-                devices.map(|(own, all)| (&own.facts, &all.facts)).chain([(&own.facts, &all.facts)]);
-            let link = own.links.iter().find(|link| !all.links.contains(link));
-            pairs.find_map(|(own, all)| overstated(own, all)).or(link.map(|link| format!("{link:?}")))
-        })
+        part.platforms.iter().zip(&whole.platforms).find_map(|(part, whole)| overstated_platform(part, whole))
     })
+}
+
+fn overstated_platform(part: &Platform, whole: &Platform) -> Option<String> {
+    // Cut before its instances, `-L` shows a GPU in MIG mode as it shows any other.
+    let hides_mig = |part: &Facts, whole: &Facts| {
+        whole.flag("mig") == Some(true) && part.flag("mig") != Some(true) && part.is_unknown("memory")
+    };
+    let devices = part.devices.iter().zip(&whole.devices).map(|(part, whole)| (&part.facts, &whole.facts));
+    let mut pairs =
+        devices.filter(|(part, whole)| !hides_mig(part, whole)).chain([(&part.facts, &whole.facts)]);
+    let link = part.links.iter().find(|link| !whole.links.contains(link));
+    pairs.find_map(|(part, whole)| overstated(part, whole)).or(link.map(|link| format!("{link:?}")))
 }
 
 #[test]

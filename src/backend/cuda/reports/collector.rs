@@ -1,14 +1,16 @@
 //! Joins the runs of NVIDIA's tools that are about one machine.
 
-use super::inventory::{View, inventory};
+use super::inventory::{SourceReport, inventory};
 use super::listing::{Listing, Source};
 use super::logged;
 use super::lost::LostGpus;
 use super::notice::{Failure, Notice};
 use crate::model::{Inventory, Version};
-use crate::paste::{Clues, Collector, ReportError, ToolOutput, Witness, within_device_limit};
+use crate::paste::{Collector, MachineSigns, ReportError, ToolOutput, VariableSettings, within_device_limit};
 
+/// What one run of a tool, or one line, says about CUDA.
 pub(super) enum Run {
+    /// The list of one of NVIDIA's tools.
     Listing(Listing),
     /// What a program says that CUDA showed it.
     Log(Listing),
@@ -26,50 +28,51 @@ impl Run {
 
 impl ToolOutput for Run {
     fn has_devices(&self) -> bool {
-        self.listing().is_some_and(|listing| !listing.gpus.is_empty())
+        self.listing().is_some_and(Listing::has_devices)
     }
 
     fn is_complete(&self) -> bool {
-        self.listing().is_none_or(|listing| listing.complete)
+        self.listing().is_none_or(Listing::is_complete)
     }
 
     fn mark_incomplete(&mut self) {
         if let Self::Listing(listing) | Self::Log(listing) = self {
-            listing.complete = false;
+            listing.mark_incomplete();
         }
     }
-}
 
-impl Witness for Run {
-    fn clues(&self) -> Clues {
-        self.listing().map(Listing::clues).unwrap_or_default()
+    fn signs(&self) -> MachineSigns {
+        self.listing().map(Listing::signs).unwrap_or_default()
     }
 
-    fn fits(&self, clues: &Clues) -> bool {
-        self.listing().is_none_or(|listing| listing.fits(clues))
+    fn fits(&self, signs: &MachineSigns) -> bool {
+        self.listing().is_none_or(|listing| listing.fits(signs))
     }
 }
 
+/// The runs that are about one machine, with those of each source merged.
 #[derive(Default)]
 pub(super) struct CudaRuns {
-    nvml: View,
-    runtime: View,
+    nvml: SourceReport,
+    runtime: SourceReport,
+    /// The programs' logs. They are kept apart to the end, since they are paired by name.
     logged: Option<Listing>,
     lost: LostGpus,
+    /// The first release of nvcc that was named.
     toolkit: Option<Version>,
     /// Runs of nvcc named different releases.
     has_several_toolkits: bool,
 }
 
 impl CudaRuns {
-    fn view(&self, source: Source) -> &View {
+    fn of_source(&self, source: Source) -> &SourceReport {
         match source {
             Source::Nvml => &self.nvml,
             Source::Runtime => &self.runtime,
         }
     }
 
-    fn view_mut(&mut self, source: Source) -> &mut View {
+    fn of_source_mut(&mut self, source: Source) -> &mut SourceReport {
         match source {
             Source::Nvml => &mut self.nvml,
             Source::Runtime => &mut self.runtime,
@@ -80,23 +83,20 @@ impl CudaRuns {
         self.nvml.listing.iter().chain(&self.runtime.listing).chain(&self.logged)
     }
 
-    /// Whether `new` can be about the same machine, in the same state.
+    /// Whether `new`, a tool's list or a program's log, can be about the same machine in the same state.
     fn admits_listing(&self, new: &Listing, is_log: bool) -> bool {
-        let is_logged = |known: &Listing| self.logged.as_ref().is_some_and(|own| std::ptr::eq(own, known));
-        let has_failed = self.view(new.source).failure.as_ref().is_some_and(|failure| failure.is_certain);
+        let has_failed =
+            self.of_source(new.source).failure.as_ref().is_some_and(|failure| failure.is_certain);
+        let mut of_tools = self.nvml.listing.iter().chain(&self.runtime.listing);
         (!has_failed || new.gpus.is_empty())
-            && self.listings().all(|known| match (known.source, new.source) {
-                (Source::Nvml, Source::Runtime) => known.covers(new),
-                (Source::Runtime, Source::Nvml) => new.covers(known),
-                _ if is_log || is_logged(known) => logged::admits(known, new),
-                _ => known.admits(new),
-            })
+            && of_tools.all(|known| are_one_machine(known, new, is_log))
+            && self.logged.as_ref().is_none_or(|known| are_one_machine(known, new, true))
     }
 
     fn admits_notice(&self, notice: &Notice) -> bool {
         match notice {
             Notice::Failure(failure) if failure.is_certain => {
-                self.view(failure.source).listing.as_ref().is_none_or(|listing| listing.gpus.is_empty())
+                self.of_source(failure.source).listing.as_ref().is_none_or(|listing| listing.gpus.is_empty())
             }
             Notice::NoDevices(source) => self.admits_listing(&Listing::empty(*source), false),
             _ => true,
@@ -104,7 +104,7 @@ impl CudaRuns {
     }
 
     fn add_listing(&mut self, listing: Listing) {
-        match &mut self.view_mut(listing.source).listing {
+        match &mut self.of_source_mut(listing.source).listing {
             Some(known) => known.merge(listing),
             none => *none = Some(listing),
         }
@@ -128,21 +128,22 @@ impl CudaRuns {
         }
     }
 
+    /// Keeps the first failure of each source, or else the first that is certain.
     fn add_failure(&mut self, failure: Failure) {
-        let known = &mut self.view_mut(failure.source).failure;
+        let known = &mut self.of_source_mut(failure.source).failure;
         if known.as_ref().is_none_or(|known| failure.is_certain && !known.is_certain) {
             *known = Some(failure);
         }
     }
 }
 
-impl Witness for CudaRuns {
-    fn clues(&self) -> Clues {
-        self.listings().map(Listing::clues).fold(Clues::default(), Clues::and)
-    }
-
-    fn fits(&self, clues: &Clues) -> bool {
-        self.listings().all(|listing| listing.fits(clues))
+/// Whether two lists can be one machine's. `has_log` says that one of them is a program's log.
+fn are_one_machine(known: &Listing, new: &Listing, has_log: bool) -> bool {
+    match (known.source, new.source) {
+        (Source::Nvml, Source::Runtime) => known.covers(new),
+        (Source::Runtime, Source::Nvml) => new.covers(known),
+        _ if has_log => logged::admits(known, new),
+        _ => known.admits(new),
     }
 }
 
@@ -169,9 +170,13 @@ impl Collector for CudaRuns {
         self.listings().try_for_each(|listing| within_device_limit(listing.device_count()))
     }
 
-    fn into_inventory(mut self, remarks: &mut Vec<String>) -> Option<Inventory> {
+    fn lists_with_signs(&self) -> Vec<&dyn ToolOutput> {
+        self.listings().map(|listing| listing as _).collect()
+    }
+
+    fn into_inventory(mut self, _: &VariableSettings<'_>, remarks: &mut Vec<String>) -> Option<Inventory> {
         if let Some(log) = self.logged {
-            logged::join(log, &mut self.runtime.listing, &mut self.nvml.listing);
+            logged::add_to_tools(log, &mut self.runtime.listing, &mut self.nvml.listing);
         }
         if self.has_several_toolkits {
             remarks.push("The report shows several releases of nvcc, so the toolkit is unknown.".to_owned());

@@ -1,31 +1,42 @@
-//! `nvidia-smi --query-gpu=... --format=csv`. With `noheader`, the command line names the columns.
+//! Reads `nvidia-smi --query-gpu=... --format=csv`. With `noheader`, the command line names the columns.
+//!
+//! ```text
+//! index, name, memory.total [MiB]
+//! 0, Tesla T4, 15360 MiB
+//! ```
 
+use csv::StringRecord;
 use regex::Regex;
 
 use super::csv_rows::{Column, is_prose, looks_like_row, looks_whole, read_row, restore_rows};
 use super::csv_samples::{Origin, Samples};
 use super::listing::{Listing, Source};
 use super::smi;
-use crate::paste::{GAP, ReportError, ReportText, Shape, Strays, marks};
+use crate::paste::{GAP, ReportError, ReportText, Shape, UnrecognizedLines, marks};
 use crate::text::last_bytes;
 
 pub(super) const SHAPE: Shape =
-    Shape { strays: Strays::LeftToReader, resumes: true, ..Shape::of(looks_like_row) };
+    Shape { unrecognized: UnrecognizedLines::LeftToReader, resumes: true, ..Shape::of(looks_like_row) };
 
+/// The pattern of any column's heading.
 macro_rules! column {
     () => {
         r#"(?:" ?)?[a-z][A-Za-z0-9_.]*(?: \[[A-Za-z%/]+\])?"?"#
     };
 }
 
-/// A column that no other program's CSV is likely to have.
+/// The pattern of a heading that no other program's CSV is likely to have.
 macro_rules! telling_column {
     () => {
-        r#"(?:" ?)?(?:compute_cap|driver_version|vbios_version|gpu_recovery_action|(?:memory|pci|pcie|mig|ecc|utilization|temperature|power|remapped_rows|retired_pages|reset_status|clocks_event_reasons|clocks_throttle_reasons)\.[A-Za-z0-9_.]+(?: \[[A-Za-z%/]+\])?)"?"#
+        concat!(
+            r#"(?:" ?)?(?:compute_cap|driver_version|vbios_version|gpu_recovery_action"#,
+            r"|(?:memory|pci|pcie|mig|ecc|utilization|temperature|power|remapped_rows|retired_pages|reset_status",
+            r#"|clocks_event_reasons|clocks_throttle_reasons)\.[A-Za-z0-9_.]+(?: \[[A-Za-z%/]+\])?)"?"#,
+        )
     };
 }
 
-/// The command, or a header.
+/// Matches the command's options, or a header.
 #[rustfmt::skip]
 pub(crate) fn opening() -> &'static Regex {
     regex!(concat!(
@@ -37,7 +48,7 @@ pub(crate) fn opening() -> &'static Regex {
     ))
 }
 
-/// Nothing if no row follows: the words were only mentioned.
+/// Gives a listing for each machine in the rows. It gives none if no row follows: the words were only mentioned.
 pub(crate) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     // nvidia-smi has about 250 fields.
     const MOST_COLUMNS: usize = 1000;
@@ -61,17 +72,17 @@ pub(crate) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>,
     let restored = rows.strip_prefix(' ').map(|rows| restore_rows(rows, &columns));
     let rows = restored.as_deref().unwrap_or(rows).trim_start();
     let command_line = command_line(before, report.text.lines().next().filter(|_| command.is_some()));
-    let is_selection = smi::picks_gpus(before) || regex!(r" (?:-i|--id)[= ]").is_match(&command_line);
+    let is_selection = smi::selects_gpus(before) || regex!(r" (?:-i|--id)[= ]").is_match(&command_line);
     let is_prefixed =
         before.bytes().rev().take_while(|byte| *byte != b'\n').take(200).any(|byte| byte.is_ascii_digit());
     let mut samples = Samples::new(Origin::of(&command_line, &columns, rows, is_prefixed));
-    let mut reader = Rows { columns: &columns, delimiter, is_whole: !is_selection };
+    let mut reader = RowReader { columns: &columns, delimiter, is_whole: !is_selection };
     reader.read(ReportText { text: rows, ..report }, &mut samples)?;
     samples.finish(reader.is_whole)
 }
 
-/// The line of the command that gave the rows, where the text shows it. `options` are its end, if
-/// the report starts with them.
+/// Finds the line of the command that gave the rows, where the text shows it. `options` are the end of that line,
+/// if the report starts with them.
 fn command_line(before: &str, options: Option<&str>) -> String {
     // Room for the list of all columns.
     const REACH: usize = 8000;
@@ -85,15 +96,20 @@ fn command_line(before: &str, options: Option<&str>) -> String {
     }
 }
 
-struct Rows<'a> {
+/// Reads the lines under a header, and tells the rows from the prose, prompts and warnings among them.
+struct RowReader<'a> {
     columns: &'a [Column<'a>],
     delimiter: u8,
     /// No line stood among the rows, and none that looks like one was unreadable.
     is_whole: bool,
 }
 
-impl Rows<'_> {
-    fn read(&mut self, rows: ReportText<'_>, samples: &mut Samples) -> Result<(), ReportError> {
+impl RowReader<'_> {
+    /// Splits one line. Lines are parsed singly, since a quotation mark in prose would swallow the rows after it.
+    fn cells(&self, line: &str) -> StringRecord {
+        if !line.contains('"') {
+            return line.split(char::from(self.delimiter)).map(str::trim).collect();
+        }
         let mut builder = csv::ReaderBuilder::new();
         builder
             .has_headers(false)
@@ -101,14 +117,18 @@ impl Rows<'_> {
             .trim(csv::Trim::All)
             .delimiter(self.delimiter)
             .buffer_capacity(256);
-        // Line by line, since a quotation mark in prose would otherwise swallow the rows after it.
-        let cells = |line: &str| match line.contains('"') {
-            true => {
-                builder.from_reader(line.as_bytes()).records().next().and_then(Result::ok).unwrap_or_default()
-            }
-            false => line.split(char::from(self.delimiter)).map(str::trim).collect(),
-        };
-        let (mut has_rows, mut after_stray, mut after_prose) = (false, false, false);
+        builder.from_reader(line.as_bytes()).records().next().and_then(Result::ok).unwrap_or_default()
+    }
+
+    fn is_readable_row(&self, line: &str) -> bool {
+        let row = self.cells(line);
+        row.len() == self.columns.len()
+            && looks_like_row(line)
+            && read_row(&row, self.columns, false, &mut Listing::new(Source::Nvml)).is_some()
+    }
+
+    fn read(&mut self, rows: ReportText<'_>, samples: &mut Samples) -> Result<(), ReportError> {
+        let (mut has_rows, mut after_other_line, mut after_prose) = (false, false, false);
         let mut lines = rows.text.split_inclusive('\n').peekable();
         while let Some(raw) = lines.next() {
             let (line, has_gap) =
@@ -118,32 +138,30 @@ impl Rows<'_> {
                 continue;
             } else if marks::is_prompt(line) {
                 // Rows under another command may be these GPUs again, or others.
-                let is_row = |line: &str| {
-                    let row = cells(line.trim_end());
-                    let is_read =
-                        || read_row(&row, self.columns, false, &mut Listing::new(Source::Nvml)).is_some();
-                    row.len() == self.columns.len() && looks_like_row(line.trim_end()) && is_read()
-                };
-                self.is_whole &= !lines.any(is_row);
+                let has_later_rows = lines.any(|line| self.is_readable_row(line.trim_end()));
+                self.is_whole &= !has_later_rows;
                 break;
             }
-            let mut row = cells(line);
+            let mut row = self.cells(line);
             // People leave out the last newline, so an open last row counts if its last cell looks whole.
             let is_open = rows.open && !raw.ends_with('\n');
-            let is_short = row.len() < self.columns.len() || row.iter().next_back() == Some("");
-            let is_continued = is_wrapped(line, next) && (is_short || cells(next).len() < self.columns.len());
-            let last_looks_whole = row.iter().next_back().zip(self.columns.last()).is_some_and(looks_whole);
-            let cut = has_gap || (!last_looks_whole && (is_open || is_continued) && !is_short);
+            let last_cell = row.iter().next_back();
+            let is_short = row.len() < self.columns.len() || last_cell == Some("");
+            let is_continued =
+                is_wrapped(line, next) && (is_short || self.cells(next).len() < self.columns.len());
+            let last_looks_whole =
+                last_cell.zip(self.columns.last()).is_some_and(|(cell, column)| looks_whole(cell, column));
+            let is_cut = has_gap || (!last_looks_whole && (is_open || is_continued) && !is_short);
             if is_short && is_continued && (line.ends_with(',') || next.starts_with(',')) {
-                row = cells(&format!("{line} {next}"));
+                row = self.cells(&format!("{line} {next}"));
                 self.is_whole = false;
                 lines.next();
             }
             let mut run = Listing::new(Source::Nvml);
             let is_row = row.len() == self.columns.len() && (!after_prose || looks_like_row(line));
-            match is_row.then(|| read_row(&row, self.columns, cut, &mut run)).flatten() {
+            match is_row.then(|| read_row(&row, self.columns, is_cut, &mut run)).flatten() {
                 Some(gpu) => {
-                    self.is_whole &= !cut && !after_stray;
+                    self.is_whole &= !is_cut && !after_other_line;
                     has_rows = true;
                     samples.add(gpu, run)?;
                 }
@@ -155,7 +173,8 @@ impl Rows<'_> {
                 None if !has_rows && marks::is_log(line) => {}
                 None => {
                     self.is_whole &= !is_open || is_prose(line) || line.contains(['$', '>', '#']);
-                    (after_stray, after_prose) = (true, after_prose || !marks::is_log(line));
+                    after_other_line = true;
+                    after_prose |= !marks::is_log(line);
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! One row of nvidia-smi's CSV.
+//! Reads one row of nvidia-smi's CSV, such as `0, Tesla T4, 15360 MiB`, and tells rows from prose.
 
 use std::borrow::Cow;
 
@@ -8,11 +8,16 @@ use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_CSV};
 use crate::model::{Fact, Facts, Kind, Level, Value, ValueRange};
 use crate::paste::{labelled, values};
 
+/// The words that the name of an NVIDIA GPU starts with.
 const BRANDS: [&str; 7] = ["NVIDIA ", "GeForce ", "Tesla ", "Quadro ", "TITAN ", "GRID ", "A100-"];
 
+/// One column, as the header or the command's `--query-gpu` names it.
 pub(super) struct Column<'a> {
+    /// Its name without a unit, such as `memory.total`.
     pub name: &'a str,
+    /// The fact that its cells state, if there is one.
     fact: Option<(Level, &'static Fact)>,
+    /// Its cells may end in a space and a unit.
     has_unit: bool,
 }
 
@@ -26,6 +31,7 @@ impl<'a> Column<'a> {
         Self { name, fact, has_unit: heading.contains('[') || name.starts_with("memory.") }
     }
 
+    /// Whether its cells state the fact with this key.
     pub fn states(&self, key: &str) -> bool {
         self.fact.is_some_and(|(_, fact)| fact.key == key)
     }
@@ -33,23 +39,26 @@ impl<'a> Column<'a> {
 
 /// Whether `line` is a row, or a piece of one, whatever its columns.
 pub(super) fn looks_like_row(line: &str) -> bool {
-    let cells = regex!(
-        r#"[0-9] ?Mi?B|^MiB|GPU-[0-9a-f]|ERR!|\[(?:N/A|Not Supported|Unknown Error|GPU [a-z ]+|Insufficient [A-Za-z]+)\]|^"?[0-9][0-9./: ]*(?:%|W|MHz)?"?(?:[,;]|$)|[,;] ?[0-9][0-9.]*(?: %| W| MHz)?(?:[,;]|$)|^,"#
-    );
+    let cells = regex!(concat!(
+        r"[0-9] ?Mi?B|^MiB|GPU-[0-9a-f]|ERR!|\[(?:N/A|Not Supported|Unknown Error|GPU [a-z ]+|Insufficient [A-Za-z]+)\]",
+        r#"|^"?[0-9][0-9./: ]*(?:%|W|MHz)?"?(?:[,;]|$)|[,;] ?[0-9][0-9.]*(?: %| W| MHz)?(?:[,;]|$)|^,"#,
+    ));
     !is_prose(line)
         && (cells.is_match(line)
             || BRANDS.iter().any(|brand| line.trim_start_matches('"').starts_with(brand)))
 }
 
+/// Whether `line` reads like a sentence: it has two small words in a row, or ends like one.
 pub(super) fn is_prose(line: &str) -> bool {
     regex!(r"^[^\[]*(?:^| )[a-z']{2,},? [a-z']{2,}(?:[ ,.:?!]|$)|[a-z][.:?]$").is_match(line)
 }
 
-pub(super) fn looks_whole((cell, column): (&str, &Column<'_>)) -> bool {
+/// Whether the form of `cell` shows that it is not cut.
+pub(super) fn looks_whole(cell: &str, column: &Column<'_>) -> bool {
     match column.fact {
         _ if cell.ends_with(']') => true,
         Some((_, fact)) if fact.key == "driver_version" => {
-            cell.split_once('.').is_some_and(|_| cell.rsplit('.').next().is_some_and(|last| last.len() >= 2))
+            cell.rsplit_once('.').is_some_and(|(_, last)| last.len() >= 2)
         }
         Some((_, fact)) if fact.key == "uuid" => cell.len() == 40,
         Some((_, fact)) if fact.kind == Kind::Version => values::version(cell).is_some(),
@@ -60,16 +69,17 @@ pub(super) fn looks_whole((cell, column): (&str, &Column<'_>)) -> bool {
     }
 }
 
-/// `None` if the line is no row, or lacks the MIG mode that it should have.
+/// Reads a row's GPU, and adds what it says of the machine to `listing`. With `is_cut` the last cell is left out.
+/// Returns `None` if the line is no row, or if the cut took its MIG mode.
 pub(super) fn read_row(
     row: &csv::StringRecord,
     columns: &[Column<'_>],
-    cut: bool,
+    is_cut: bool,
     listing: &mut Listing,
 ) -> Option<Gpu> {
     let mut gpu = Gpu::new(None);
     let mut platform = listing.platform.clone();
-    for (column, cell) in columns.iter().zip(row).take(columns.len() - usize::from(cut)) {
+    for (column, cell) in columns.iter().zip(row).take(columns.len() - usize::from(is_cut)) {
         let cell = &*with_last_zero(cell.trim_matches('"'), column);
         health::record_cell(&mut gpu.facts, column.name, cell);
         let is_figure =
@@ -99,13 +109,14 @@ pub(super) fn read_row(
     if columns.iter().zip(row).any(lacks_utilization) && smi::may_offer_nothing(&gpu.facts) {
         make_memory_an_upper_bound(&mut gpu.facts);
     }
-    let lacks_mig = cut && columns.last()?.states("mig");
+    let lacks_mig = is_cut && columns.last()?.states("mig");
     let is_empty = gpu.facts.is_empty() && platform.is_empty() && gpu.index.is_none();
     listing.platform = platform;
     (!lacks_mig && !is_empty).then_some(gpu)
 }
 
-/// For a GPU that is probably split, where a program gets only an instance's share.
+/// Turns the memory figures into upper bounds, for a GPU that is probably split. A program gets only an
+/// instance's share of it.
 fn make_memory_an_upper_bound(gpu: &mut Facts) {
     for key in ["memory", "free_memory"] {
         if let Some(whole) = gpu.value(key).cloned() {
@@ -115,7 +126,7 @@ fn make_memory_an_upper_bound(gpu: &mut Facts) {
     }
 }
 
-/// A spreadsheet takes `9.0` and `576.80` for numbers, and drops their last zero.
+/// Restores the last zero of `9.0` and `576.80`, which a spreadsheet takes for numbers.
 fn with_last_zero<'a>(cell: &'a str, column: &Column<'_>) -> Cow<'a, str> {
     if column.states("compute_capability") && regex!(r"^[0-9]{1,2}$").is_match(cell) {
         format!("{cell}.0").into()
@@ -126,7 +137,8 @@ fn with_last_zero<'a>(cell: &'a str, column: &Column<'_>) -> Cow<'a, str> {
     }
 }
 
-/// Under a column of names alone, nothing else tells a row from the prose that follows.
+/// Whether `cell` can be a GPU's name. Under a column of names alone it must have a brand, since nothing else
+/// tells a row from the prose that follows.
 fn is_name(cell: &str, columns: usize) -> bool {
     let is_branded = BRANDS.iter().any(|brand| cell.starts_with(brand));
     // Words before a brand, or marks, are the prefix of a log or host.

@@ -1,4 +1,11 @@
-//! deviceQuery and deviceQueryDrv, from NVIDIA's CUDA samples.
+//! Reads deviceQuery and deviceQueryDrv, from NVIDIA's CUDA samples.
+//!
+//! ```text
+//! Detected 1 CUDA Capable device(s)
+//! Device 0: "Tesla T4"
+//!   CUDA Driver Version / Runtime Version          12.4 / 12.2
+//!   CUDA Capability Major/Minor version number:    7.5
+//! ```
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -9,16 +16,17 @@ use crate::backend::cuda::facts::{DEVICE, DEVICE_QUERY, PLATFORM};
 use crate::model::{Fact, Kind, Level, Reading, Value, Version, identity};
 use crate::paste::values::{self, keep_first};
 use crate::paste::{
-    Colon, Dictionary, Field, ReportError, ReportText, Shape, Strays, within_device_limit,
+    Colon, Dictionary, Field, ReportError, ReportText, Shape, UnrecognizedLines, within_device_limit,
     within_report_limit,
 };
 
 pub(super) const SHAPE: Shape = Shape {
-    strays: Strays::SkipAll,
+    unrecognized: UnrecognizedLines::SkipAll,
     resumes: true,
     ..Shape::of(|line| regex!(r"^(?:[A-Z][a-z]|CUDA |GPU |L2 |ECC |[(<]|deviceQuery)").is_match(line))
 };
 
+// The labels of the oldest samples, which no fact lists.
 const MAJOR: &str = "Major revision number";
 const MINOR: &str = "Minor revision number";
 const USES_TCC: &str = "Device is using TCC driver mode";
@@ -27,19 +35,19 @@ static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| {
     Dictionary::new(DEVICE_QUERY, [&PLATFORM, &DEVICE], &[MAJOR, MINOR, USES_TCC], Colon::Optional)
 });
 
-/// One listing for each run, which shows in the devices' numbers starting again.
+/// Gives one listing for each run, which shows in the devices' numbers starting again.
 pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
     let (head, sections) = report.sections(regex!(r#"Device ([0-9]{1,5}): "([^"\n]{1,200})""#));
     let mut listings = Vec::new();
     let mut listing = Listing::new(Source::Runtime);
-    listing.count = announced(head.text);
+    listing.count = stated_count(head.text);
     let mut last_body = None;
     for (heading, body) in sections {
         let mut gpu = Gpu::new(values::count(&heading[1]));
         gpu.set_name(&heading[2]);
         if listing.gpus.last().is_some_and(|last| last.index >= gpu.index) {
-            let next = Listing { count: last_body.and_then(announced), ..Listing::new(Source::Runtime) };
-            listings.push(close(std::mem::replace(&mut listing, next), last_body));
+            let next = Listing { count: last_body.and_then(stated_count), ..Listing::new(Source::Runtime) };
+            listings.push(close_run(std::mem::replace(&mut listing, next), last_body));
             within_report_limit(listings.len())?;
         }
         read_device(body, &mut gpu, &mut listing);
@@ -52,33 +60,34 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
         }
         within_device_limit(listing.gpus.len())?;
     }
-    // Its banner alone is a run that failed or was cut.
-    // Many programs copied the count line of the old samples, so that alone is no run.
+    // Its banner alone is a run that failed or was cut. Many programs copied the count line of the old samples,
+    // so that alone is no run.
     let is_counted = listing.count.is_some() && !report.text.starts_with("There ");
     if report.text.starts_with("CUDA Device Query") || is_counted || !listing.gpus.is_empty() {
-        listings.push(close(listing, last_body));
+        listings.push(close_run(listing, last_body));
     }
     Ok(listings)
 }
 
-/// The count before the first device.
-fn announced(text: &str) -> Option<usize> {
+/// Reads the count that stands before the first device.
+fn stated_count(text: &str) -> Option<usize> {
     let counts = regex!(r"([0-9]+) (?:CUDA Capable device|devices? supporting CUDA)");
     values::count(&counts.captures(text)?[1])
 }
 
-fn close(mut listing: Listing, last_body: Option<&str>) -> Listing {
+/// Ends a run with what stands under its last device: the peer access and the summary.
+fn close_run(mut listing: Listing, last_body: Option<&str>) -> Listing {
     let end = last_body.unwrap_or_default();
     let summary = regex!(r"NumDevs = ([0-9]+)[ ,\n]").captures(end);
     listing.count = listing.count.or_else(|| values::count(&summary?[1]));
-    listing.links = peers(end);
+    listing.links = peer_access(end);
     let is_ended = regex!(r"Compute [Mm]ode:[ \n<]+[A-Z][^)]*\)|NumDevs|Result = |PASSED").is_match(end);
     let is_whole = listing.count == Some(0) || (listing.count.is_some() && is_ended);
     listing.closed(is_whole)
 }
 
-/// `> Peer access from A (GPU0) -> B (GPU1) : Yes`
-fn peers(text: &str) -> BTreeMap<[usize; 2], bool> {
+/// Reads the lines `> Peer access from A (GPU0) -> B (GPU1) : Yes`. Two GPUs are peers if both directions say so.
+fn peer_access(text: &str) -> BTreeMap<[usize; 2], bool> {
     let lines = regex!(r"\(GPU([0-9]{1,5})\) -> [^:\n]{1,100}?\(GPU([0-9]{1,5})\) : (Yes|No)");
     let directions: BTreeMap<[usize; 2], bool> = (lines.captures_iter(text))
         .filter_map(|line| Some(([values::count(&line[1])?, values::count(&line[2])?], &line[3] == "Yes")))
@@ -91,6 +100,7 @@ fn peers(text: &str) -> BTreeMap<[usize; 2], bool> {
     both_ways.collect()
 }
 
+/// Reads the lines under a device's heading. They hold the driver's and the runtime's version too.
 fn read_device(body: ReportText<'_>, gpu: &mut Gpu, listing: &mut Listing) {
     let facts = &mut gpu.facts;
     let mut major = None;
@@ -105,7 +115,9 @@ fn read_device(body: ReportText<'_>, gpu: &mut Gpu, listing: &mut Listing) {
                 }
             }
             (Some(_), _) => {
-                field.label.facts.iter().for_each(|fact| keep_first(facts, fact, value(fact, &field)))
+                for fact in &field.label.facts {
+                    keep_first(facts, fact, parse_value(fact, &field));
+                }
             }
             (_, MAJOR) => major = number,
             (_, MINOR) => {
@@ -113,7 +125,7 @@ fn read_device(body: ReportText<'_>, gpu: &mut Gpu, listing: &mut Listing) {
                     major.zip(number).map(|(major, minor)| Value::Version(Version::new(&[major, minor])));
                 keep_first(facts, DEVICE.row("compute_capability"), capability);
             }
-            _ if field.value.starts_with("Yes") => facts.set("driver_model", Value::text("tcc")),
+            (_, USES_TCC) if field.value.starts_with("Yes") => facts.set("driver_model", Value::text("tcc")),
             _ => {}
         }
     }
@@ -125,7 +137,7 @@ fn read_device(body: ReportText<'_>, gpu: &mut Gpu, listing: &mut Listing) {
     }
 }
 
-/// The samples of CUDA 3 print 3.2 as `3.20`, and `0.0` where there is no driver.
+/// Parses a CUDA version. The samples of CUDA 3 print 3.2 as `3.20`, and `0.0` where there is no driver.
 fn cuda_version(text: &str) -> Option<Version> {
     match values::version(text)?.major_minor() {
         (0, _) => None,
@@ -134,7 +146,7 @@ fn cuda_version(text: &str) -> Option<Version> {
     }
 }
 
-fn value(fact: &Fact, field: &Field<'_>) -> Option<Value> {
+fn parse_value(fact: &Fact, field: &Field<'_>) -> Option<Value> {
     match fact.key {
         // `(68) Multiprocessors, ( 64) CUDA Cores/MP`. The cores follow from the capability
         // instead: for one that it does not know, the sample guesses.

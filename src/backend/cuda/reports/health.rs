@@ -1,11 +1,12 @@
-//! A GPU's health, as all of nvidia-smi's forms write it.
+//! Parses the values about a GPU's health, which all of nvidia-smi's forms write alike.
 
 use crate::backend::cuda::facts::{DEVICE, SLOWDOWN_BITS};
 use crate::backend::cuda::health::keep_worst;
 use crate::model::{Facts, Value};
 
-/// An action that has no word here must still count, so only what is no answer gives `None`.
-/// Older drivers answer two questions instead: whether a reset is required and whether one is advised.
+/// Parses the action that a GPU needs, such as `Drain and Reset`. An action that is not listed here must still
+/// count, so only a text that is no answer gives `None`. Older drivers answer two questions with yes or no
+/// instead: whether a reset is required, and whether one is advised.
 pub(super) fn recovery_action(text: &str) -> Option<&'static str> {
     const STARTS: [(&str, &str); 9] = [
         ("none", "none"),
@@ -24,19 +25,19 @@ pub(super) fn recovery_action(text: &str) -> Option<&'static str> {
     listed.or((text.split(' ').next() == Some("no")).then_some("none")).or_else(|| asks().then_some("other"))
 }
 
-/// The counters of time spent slowed down have the same labels.
+/// Parses `Active` or `Not Active`. The counters of time spent slowed down have the same labels, and give `None`.
 pub(super) fn slowdown(text: &str) -> Option<bool> {
     text.strip_prefix("Not ").unwrap_or(text).starts_with("Active").then(|| !text.starts_with("Not "))
 }
 
-/// `96.00.99.00.0D`, which Windows writes in lower case.
+/// Parses a version such as `96.00.99.00.0D`, which Windows writes in lower case.
 pub(super) fn vbios_version(text: &str) -> Option<String> {
     let version = regex!(r"^((?:[0-9A-Fa-f]{2}\.){4}[0-9A-Fa-f]{2})(?: |$)").captures(text)?;
     Some(version[1].to_ascii_uppercase())
 }
 
-/// Any value of a GPU, with a fact of its own or not, can be one of these errors. `text` is a value, or
-/// lines with labels; a sentence below the report that quotes the error does not count.
+/// Records `GPU requires reset` and `GPU is lost`, which nvidia-smi may print in place of any value. `text` is a
+/// value, or lines with labels; a sentence below the report that quotes the error does not count.
 pub(super) fn record_reset_request(gpu: &mut Facts, text: &str) {
     for error in regex!(r"(?:^| : )\[?GPU (?:(requires reset)|is lost)").captures_iter(text) {
         let action = if error.get(1).is_some() { "reset" } else { "reboot" };
@@ -44,12 +45,14 @@ pub(super) fn record_reset_request(gpu: &mut Facts, text: &str) {
     }
 }
 
-/// A CSV cell whose column is no one fact's.
+/// Records what any CSV cell may show: a request for a reset, or the bit mask of the reasons for a slowdown.
 pub(super) fn record_cell(gpu: &mut Facts, column: &str, cell: &str) {
     record_reset_request(gpu, cell);
     let is_mask = matches!(column, "clocks_event_reasons.active" | "clocks_throttle_reasons.active");
     let digits = cell.strip_prefix("0x").filter(|digits| is_mask && digits.len() == 16);
     if let Some(mask) = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()) {
-        SLOWDOWN_BITS.iter().for_each(|(key, bit)| gpu.set_if_unknown(key, Value::Bool(mask & bit != 0)));
+        for (key, bit) in SLOWDOWN_BITS.iter() {
+            gpu.set_if_unknown(key, Value::Bool(mask & bit != 0));
+        }
     }
 }

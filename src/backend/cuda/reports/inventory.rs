@@ -1,38 +1,44 @@
-//! From what nvidia-smi, deviceQuery and nvcc said to the devices that a program would see.
+//! Works out the devices that a program would see from what nvidia-smi, deviceQuery and nvcc said.
 
 use std::collections::{BTreeMap, HashSet};
 
 use super::listing::{Gpu, Instance, Listing, Source};
 use super::lost::LostGpus;
+use super::models;
 use super::notice::Failure;
 use super::visible::visible;
-use super::{cuda_range, models};
+use crate::backend::cuda::code::{cuda_of_driver, is_listed_branch};
 use crate::backend::cuda::evidence::{DriverEvidence, ManagedGpu, NvmlEvidence};
 use crate::backend::cuda::facts::{DEVICE, KEY, PLATFORM};
 use crate::backend::cuda::health::has_fault;
-use crate::model::{Device, DriverError, Facts, Inventory, Link, Platform, Reading, Status, Value, Version};
-use crate::paste::pairing::fill;
+use crate::model::{
+    Device, DriverError, Facts, Inventory, Link, Platform, Reading, Status, Value, ValueRange, Version,
+};
+use crate::paste::join::fill;
 use crate::text::counted;
 
-/// A device, with its number in each source's order where it is a whole GPU.
-struct Placed {
+/// A device that a program would see.
+struct VisibleDevice {
     facts: Facts,
     /// What is left of a name that was cut.
     name_start: Option<String>,
+    /// Its number in nvidia-smi's order, if it is a whole GPU. The links between GPUs go by these numbers.
     nvml_index: Option<usize>,
+    /// Its number in CUDA's order.
     runtime_index: Option<usize>,
 }
 
-/// What one source said about a machine.
+/// All that the runs of one [`Source`] said about a machine.
 #[derive(Default)]
-pub(super) struct View {
+pub(super) struct SourceReport {
     pub listing: Option<Listing>,
     pub failure: Option<Failure>,
 }
 
+/// Makes CUDA's inventory of one machine. `toolkit` is the release of nvcc.
 pub(super) fn inventory(
-    of_nvml: View,
-    of_runtime: View,
+    of_nvml: SourceReport,
+    of_runtime: SourceReport,
     lost: &LostGpus,
     toolkit: Option<Version>,
     remarks: &mut Vec<String>,
@@ -41,7 +47,7 @@ pub(super) fn inventory(
     lost.mark_in(&mut nvml);
     let runtime = of_runtime.listing.unwrap_or_else(|| Listing::new(Source::Runtime));
     let nvml_error = of_nvml.failure.map(|failure| failure.error);
-    let is_a_programs = of_runtime.failure.as_ref().is_some_and(|failure| !failure.is_certain);
+    let is_error_of_program = of_runtime.failure.as_ref().is_some_and(|failure| !failure.is_certain);
     let runtime_error = of_runtime.failure.map(|failure| failure.error);
 
     let mut platform = Platform::new(Facts::new(&PLATFORM));
@@ -71,38 +77,41 @@ pub(super) fn inventory(
     if let Some(error) = deciding {
         (inventory.status, inventory.error) = (Status::Error, Some(error));
         // Beside a program's error, the report still says which GPUs the machine has.
-        if !is_a_programs || nvml.gpus.is_empty() {
+        if !is_error_of_program || nvml.gpus.is_empty() {
             inventory.platforms.extend((!platform.facts.is_empty()).then_some(platform));
             return inventory;
         }
     }
 
-    let devices = if runtime.complete || (cuda_works && runtime.count.is_some()) || nvml.gpus.is_empty() {
-        platform.complete = runtime.complete || (nvml.complete && nvml.gpus.is_empty());
+    let devices = if cuda_works || runtime.complete || nvml.gpus.is_empty() {
+        platform.complete = is_runtime_list_complete(&runtime, &nvml);
         if runtime.complete && runtime.gpus.len() < nvml.gpus.len() {
             let (seen, all) = (counted(runtime.gpus.len(), "device"), counted(nvml.gpus.len(), "GPU"));
             remarks.push(format!("CUDA sees {seen}, while nvidia-smi lists {all}."));
         }
         seen_by_runtime(&runtime, &nvml)
-    } else if cuda_works {
-        // Without its count, deviceQuery is whole if it has as many devices as nvidia-smi.
-        platform.complete = nvml.complete && runtime.gpus.len() == nvml.gpus.len();
-        seen_by_runtime(&runtime, &nvml)
     } else {
         let all_instances = nvml.gpus.iter().all(|gpu| !gpu.is_mig() || gpu.instances_complete);
         let visible = visible(&platform.facts, &nvml.gpus);
         platform.complete = nvml.complete && all_instances && !nvml_is_partial && visible.is_certain;
-        visible.devices.into_iter().map(seen_by_nvml).collect()
+        visible.devices.into_iter().map(|(gpu, instance)| seen_by_nvml(gpu, instance)).collect()
     };
     count_unlisted_faults(&nvml, &devices, &mut platform.facts, remarks);
     platform.links = links(&devices, &nvml, &runtime);
     platform.devices = devices.into_iter().map(|device| Device::new(with_capability(device))).collect();
-    cuda_range::add(&mut platform);
+    infer_cuda_version(&mut platform);
     inventory.complete = platform.complete;
     inventory.platforms.push(platform);
     inventory
 }
 
+/// Whether CUDA's list has every device. One without a count has if it is as long as nvidia-smi's.
+fn is_runtime_list_complete(runtime: &Listing, nvml: &Listing) -> bool {
+    let is_as_long = runtime.count.is_none() && runtime.gpus.len() == nvml.gpus.len();
+    runtime.complete || (nvml.complete && (nvml.gpus.is_empty() || is_as_long))
+}
+
+/// Records what nvidia-smi showed, for the diagnosis of a machine on which CUDA shows less.
 fn evidence(nvml: &Listing, error: Option<DriverError>, lost: &LostGpus) -> Option<NvmlEvidence> {
     let managed = |gpu: &Gpu| ManagedGpu {
         name: gpu.facts.text("name").map(str::to_owned),
@@ -120,21 +129,23 @@ fn evidence(nvml: &Listing, error: Option<DriverError>, lost: &LostGpus) -> Opti
     })
 }
 
-/// What holds for every MIG instance of `gpu`.
+/// Returns the facts of `gpu` that hold for each of its MIG instances.
 fn shared_by_instances(gpu: &Gpu) -> Facts {
     let mut shared = Facts::new(&DEVICE);
     for (fact, reading) in gpu.facts.iter() {
-        let is_own = matches!(fact.key, "uuid" | "memory" | "free_memory" | "multiprocessors" | "processes");
-        if !is_own && !fact.key.starts_with("nvlink_") {
+        let is_per_instance =
+            matches!(fact.key, "uuid" | "memory" | "free_memory" | "multiprocessors" | "processes");
+        if !is_per_instance && !fact.key.starts_with("nvlink_") {
             shared.insert(fact, reading.clone());
         }
     }
     shared
 }
 
-fn seen_by_nvml((gpu, instance): (&Gpu, Option<&Instance>)) -> Placed {
+/// Makes a device of a GPU of nvidia-smi's, or of one of its instances.
+fn seen_by_nvml(gpu: &Gpu, instance: Option<&Instance>) -> VisibleDevice {
     let Some(instance) = instance else {
-        return Placed {
+        return VisibleDevice {
             facts: gpu.facts.clone(),
             name_start: gpu.name_start.clone(),
             nvml_index: gpu.index,
@@ -146,13 +157,13 @@ fn seen_by_nvml((gpu, instance): (&Gpu, Option<&Instance>)) -> Placed {
         facts.set("name", Value::verbatim(format!("{name} MIG {profile}")));
     }
     fill(&mut facts, &shared);
-    Placed { facts, name_start: gpu.name_start.clone(), nvml_index: None, runtime_index: None }
+    VisibleDevice { facts, name_start: gpu.name_start.clone(), nvml_index: None, runtime_index: None }
 }
 
-/// A GPU that is none of the devices has no rule applied to it, so its faults are the platform's.
+/// Counts the faulty GPUs that are none of the devices. No rule applies to those, so their faults are the platform's.
 fn count_unlisted_faults(
     nvml: &Listing,
-    devices: &[Placed],
+    devices: &[VisibleDevice],
     platform: &mut Facts,
     remarks: &mut Vec<String>,
 ) {
@@ -171,23 +182,28 @@ fn count_unlisted_faults(
     remarks.extend(unlisted.into_iter().flatten().map(remark));
 }
 
-/// deviceQuery's devices, with what nvidia-smi adds about each.
-fn seen_by_runtime(runtime: &Listing, nvml: &Listing) -> Vec<Placed> {
-    let all_shown = runtime.gpus.len() == nvml.gpus.len() && nvml.complete;
-    let placed = runtime.gpus.iter().enumerate().map(|(position, device)| {
-        let candidates: Vec<&Gpu> = nvml.gpus.iter().filter(|gpu| gpu.may_back(device)).collect();
-        let has_address = |gpu: &Gpu| !gpu.facts.is_unknown("pci_address");
-        let partner = match candidates[..] {
-            [only] if nvml.complete || (has_address(only) && has_address(device)) => Some(only),
-            // Among GPUs of one model, CUDA's order is that of the bus too.
-            _ if all_shown
-                && candidates.len() == nvml.gpus.len()
-                && runtime.gpus.iter().all(|other| other.facts.text("name") == device.facts.text("name")) =>
-            {
-                Some(candidates[position])
-            }
-            _ => None,
-        };
+/// Finds the GPU of nvidia-smi's that is CUDA's device at `position`, if only one can be.
+fn backing_gpu<'a>(position: usize, runtime: &Listing, nvml: &'a Listing) -> Option<&'a Gpu> {
+    let device = &runtime.gpus[position];
+    let candidates: Vec<&Gpu> = nvml.gpus.iter().filter(|gpu| gpu.may_back(device)).collect();
+    let has_address = |gpu: &Gpu| !gpu.facts.is_unknown("pci_address");
+    if let [only] = candidates[..]
+        && (nvml.complete || (has_address(only) && has_address(device)))
+    {
+        return Some(only);
+    }
+    // Among GPUs of one model, CUDA's order is that of the bus too.
+    let is_in_same_order = nvml.complete
+        && runtime.gpus.len() == nvml.gpus.len()
+        && candidates.len() == nvml.gpus.len()
+        && runtime.gpus.iter().all(|other| other.facts.text("name") == device.facts.text("name"));
+    is_in_same_order.then(|| candidates[position])
+}
+
+/// Returns CUDA's devices, with what nvidia-smi adds about each.
+fn seen_by_runtime(runtime: &Listing, nvml: &Listing) -> Vec<VisibleDevice> {
+    let devices = runtime.gpus.iter().enumerate().map(|(position, device)| {
+        let partner = backing_gpu(position, runtime, nvml);
         let mut facts = device.facts.clone();
         match partner {
             Some(gpu) if gpu.is_mig() || device.is_mig() => fill(&mut facts, &shared_by_instances(gpu)),
@@ -195,31 +211,20 @@ fn seen_by_runtime(runtime: &Listing, nvml: &Listing) -> Vec<Placed> {
             None => {}
         }
         let nvml_index = partner.filter(|_| facts.flag("mig") != Some(true)).and_then(|gpu| gpu.index);
-        Placed {
+        VisibleDevice {
             facts,
             name_start: partner.and_then(|gpu| gpu.name_start.clone()),
             nvml_index,
             runtime_index: device.index,
         }
     });
-    placed.collect()
+    devices.collect()
 }
 
-fn links(devices: &[Placed], nvml: &Listing, runtime: &Listing) -> Vec<Link> {
-    let between = |listing: &'_ Listing, index: fn(&Placed) -> Option<usize>| {
-        let positions: BTreeMap<usize, usize> = devices
-            .iter()
-            .enumerate()
-            .filter_map(|(position, device)| Some((index(device)?, position)))
-            .collect();
-        let placed = listing.links.iter().filter_map(|([left, right], joined)| {
-            let (left, right) = (*positions.get(left)?, *positions.get(right)?);
-            Some(([left.min(right), left.max(right)], *joined))
-        });
-        placed.collect::<BTreeMap<_, _>>()
-    };
-    let nvlinks = between(nvml, |device| device.nvml_index);
-    let mut peers = between(runtime, |device| device.runtime_index);
+/// Joins nvidia-smi's NVLinks and deviceQuery's peer access.
+fn links(devices: &[VisibleDevice], nvml: &Listing, runtime: &Listing) -> Vec<Link> {
+    let nvlinks = links_by_position(nvml, devices.iter().map(|device| device.nvml_index));
+    let mut peers = links_by_position(runtime, devices.iter().map(|device| device.runtime_index));
     let mut links: Vec<Link> = (nvlinks.into_iter())
         .map(|(between, joined)| Link { between, direct: Some(joined), peer: peers.remove(&between) })
         .collect();
@@ -227,7 +232,44 @@ fn links(devices: &[Placed], nvml: &Listing, runtime: &Listing) -> Vec<Link> {
     links
 }
 
-fn with_capability(Placed { mut facts, name_start, .. }: Placed) -> Facts {
+/// Rewrites a listing's links from its GPUs' numbers to the devices' positions. `indexes` has each device's number.
+fn links_by_position(
+    listing: &Listing,
+    indexes: impl Iterator<Item = Option<usize>>,
+) -> BTreeMap<[usize; 2], bool> {
+    let positions: BTreeMap<usize, usize> =
+        indexes.enumerate().filter_map(|(position, index)| Some((index?, position))).collect();
+    let links = listing.links.iter().filter_map(|([left, right], joined)| {
+        let (left, right) = (*positions.get(left)?, *positions.get(right)?);
+        Some(([left.min(right), left.max(right)], *joined))
+    });
+    links.collect()
+}
+
+/// Sets the range of CUDA versions that the driver's number implies. The number gives only the least version,
+/// since a forward-compatibility package raises it. NVIDIA allows none on a GeForce (error 804), so there the
+/// number decides.
+fn infer_cuda_version(platform: &mut Platform) {
+    let least_of = |key| match &platform.facts.range(PLATFORM.row(key))?.least {
+        Value::Version(least) => Some(least.clone()),
+        _ => None,
+    };
+    let driver = platform.facts.version("driver_version").cloned().or_else(|| least_of("driver_version"));
+    let Some(driver) = driver else { return };
+    let Some((major, minor)) = cuda_of_driver(&driver) else { return };
+    let least = Version::new(&[major, minor]);
+    if least_of("cuda_version").is_some_and(|known| known > least) {
+        return;
+    }
+    let is_geforce = |device: &Device| device.facts.text("name").is_some_and(|name| name.contains("GeForce"));
+    let is_exact =
+        is_listed_branch(&driver) && !platform.devices.is_empty() && platform.devices.iter().all(is_geforce);
+    let least = Value::Version(least);
+    platform.facts.set_range("cuda_version", ValueRange { most: is_exact.then(|| least.clone()), least });
+}
+
+/// Returns a device's facts. If no tool stated its compute capability, that of its model is added as inferred.
+fn with_capability(VisibleDevice { mut facts, name_start, .. }: VisibleDevice) -> Facts {
     let fact = DEVICE.row("compute_capability");
     if facts.reading(fact).is_none()
         && let Some(capability) = facts

@@ -1,4 +1,4 @@
-//! `nvidia-smi -L`, `nvlink -s` and `nvlink -c`.
+//! Reads `nvidia-smi -L`, `nvlink -s` and `nvlink -c`.
 //!
 //! ```text
 //! GPU 0: NVIDIA H100 (UUID: GPU-...)
@@ -20,13 +20,18 @@ use crate::paste::{
 pub(super) const SHAPE: Shape = Shape {
     boundary: |line| line.contains("GPU 0: ").then_some(Boundary::Start),
     resumes: true,
-    ..Shape::of(|line| {
-        regex!(r"GPU [0-9]+: .*\((?:UUID|S/N):|^(?:GPU [0-9]+:|MIG [0-9])|^(?:\(?UUID: )?(?:GPU-|MIG-)*[0-9a-f/-]*\)$|^Link [0-9]|^NVML: |for Devices in MIG mode")
-            .is_match(line)
-    })
+    ..Shape::of(is_in_format)
 };
 
-/// One listing for each run, which shows in the GPUs' numbers starting again.
+fn is_in_format(line: &str) -> bool {
+    let lines = regex!(concat!(
+        r"GPU [0-9]+: .*\((?:UUID|S/N):|^(?:GPU [0-9]+:|MIG [0-9])|^(?:\(?UUID: )?(?:GPU-|MIG-)*[0-9a-f/-]*\)$",
+        r"|^Link [0-9]|^NVML: |for Devices in MIG mode",
+    ));
+    lines.is_match(line)
+}
+
+/// Gives one listing for each run, which shows in the GPUs' numbers starting again.
 pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
     let headings = regex!(r"GPU ([0-9]{1,5}): ([^\n:]{1,80}?) ?\((?:UUID|S/N): ?([^()\n]{0,80})\)");
     // An identifier has no space in it, so a wrap there can be undone.
@@ -37,6 +42,7 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
     let report = ReportText { text: &text, ..report };
     let mut listings = Vec::new();
     let mut listing = Listing::new(Source::Nvml);
+    // Whether the last GPU is cut, and whether any GPU of the current run is.
     let (mut is_cut, mut is_broken) = (true, false);
     for (heading, body) in report.sections(headings).1 {
         let mut gpu = Gpu::new(values::count(&heading[1]));
@@ -93,6 +99,7 @@ fn read_instances(text: &str, gpu: &mut Gpu) -> Result<(), ReportError> {
     Ok(())
 }
 
+/// Counts a GPU's active links, and sets each capability that all of them state or one of them lacks.
 fn read_links(text: &str, gpu: &mut Gpu) {
     let lines =
         regex!(r"Link ([0-9]{1,3})(?:: (?:[0-9.,]+ GB/s|(<inactive>))|, ([A-Za-z0-9 ]{1,40}): (true|false))");
@@ -107,7 +114,7 @@ fn read_links(text: &str, gpu: &mut Gpu) {
             active.insert(values::count(&line[1]));
         }
         let label = line.get(3).map(|label| label.as_str());
-        if let Some(position) = capabilities.iter().position(|(own, _)| Some(*own) == label) {
+        if let Some(position) = capabilities.iter().position(|(known, _)| Some(*known) == label) {
             tallies[position] = (tallies[position].0 + 1, tallies[position].1 && &line[4] == "true");
         }
     }

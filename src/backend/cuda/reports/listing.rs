@@ -1,27 +1,33 @@
-//! A tool's list of GPUs, and how two such lists become one.
+//! The GPUs that one run of a tool lists, and what it takes for two such lists to be one machine's.
 
 use std::collections::BTreeMap;
 
 use crate::backend::cuda::facts::{DEVICE, PLATFORM};
 use crate::backend::cuda::health::{is_fault, keep_worst};
 use crate::model::{Fact, Facts, Kind, Value};
-use crate::paste::Clues;
-use crate::paste::pairing::{agree, fill, pair_up};
+use crate::paste::join::{DeviceList, JoinRules, agree, equal_if_known, fill};
+use crate::paste::{MachineSigns, ToolOutput};
 
+/// Two lists of one source are paired by UUID, address or number, and each pair is two samples of one GPU.
+const BY_IDENTIFIER: JoinRules<Gpu> = JoinRules::new(Gpu::is_same, Gpu::merge);
+
+/// The library that a list comes from. The two show different devices, in different orders.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Source {
-    /// nvidia-smi: every whole GPU, in the order of the PCI bus.
+    /// NVML, as nvidia-smi shows it: every whole GPU, in the order of the PCI bus.
     Nvml,
-    /// deviceQuery: the devices that a program sees, fastest first.
+    /// CUDA, as deviceQuery or a program shows it: the devices that a program sees, fastest first.
     Runtime,
 }
 
+/// What one run of a tool lists, or several runs once they are merged.
 pub(crate) struct Listing {
     pub source: Source,
     pub platform: Facts,
     pub gpus: Vec<Gpu>,
     /// How many GPUs the tool says there are.
     pub count: Option<usize>,
+    /// No GPU is missing. Readers set it through [`Self::closed`].
     pub complete: bool,
     /// For two GPUs' indexes, the lower first: whether NVLink joins them, or from a runtime,
     /// whether each can reach the other's memory.
@@ -30,13 +36,15 @@ pub(crate) struct Listing {
     pub is_unix: bool,
 }
 
+/// One entry of a [`Listing`].
 pub(crate) struct Gpu {
     /// Its number in its source's order.
     pub index: Option<usize>,
-    /// Here `mig` says that the GPU is in MIG mode.
+    /// Its facts. In nvidia-smi's lists, `mig` says that the GPU is in MIG mode.
     pub facts: Facts,
     /// What is left of a name that was cut.
     pub name_start: Option<String>,
+    /// Its MIG instances.
     pub instances: Vec<Instance>,
     /// Its MIG instances are all listed.
     pub instances_complete: bool,
@@ -44,9 +52,10 @@ pub(crate) struct Gpu {
     disputed: Vec<&'static Fact>,
 }
 
+/// A compute instance of a GPU in MIG mode.
 pub(crate) struct Instance {
     pub facts: Facts,
-    /// Such as `1g.5gb`.
+    /// Its profile, such as `1g.5gb`.
     pub profile: Option<String>,
     /// The number of the GPU instance that this compute instance is in.
     pub gpu_instance: Option<usize>,
@@ -70,6 +79,7 @@ impl Gpu {
         }
     }
 
+    /// Takes a name as a tool prints it, which a narrow column may have cut to end in `...`.
     pub fn set_name(&mut self, name: &str) {
         match name.strip_suffix("...") {
             Some(start) => self.name_start = Some(start.trim_end().to_owned()),
@@ -81,6 +91,7 @@ impl Gpu {
         self.facts.flag("mig") == Some(true)
     }
 
+    /// Whether another tool may call this GPU `other`.
     fn may_be_named(&self, other: &str) -> bool {
         // Drivers since 465 add the maker; on Jetson nvidia-smi adds `(nvgpu)`; CUDA adds the MIG profile.
         fn model(name: &str) -> &str {
@@ -94,6 +105,7 @@ impl Gpu {
         }
     }
 
+    /// Whether the two names, whole or cut, can be those of one model.
     pub fn names_agree(&self, other: &Self) -> bool {
         match (self.facts.text("name"), other.facts.text("name")) {
             (_, Some(name)) => self.may_be_named(name),
@@ -103,16 +115,17 @@ impl Gpu {
         }
     }
 
-    /// Whether the first identifier that both have is equal.
-    fn identity(&self, other: &Self) -> Option<bool> {
+    /// Whether the first identifier that both have is equal. Returns `None` if they have none in common.
+    fn has_same_identifier(&self, other: &Self) -> Option<bool> {
         let by = |key| Some(self.facts.text(key)? == other.facts.text(key)?);
         by("uuid").or_else(|| by("pci_address")).or_else(|| Some(self.index? == other.index?))
     }
 
-    fn is(&self, other: &Self) -> bool {
-        self.identity(other) == Some(true) && self.resembles(other)
+    fn is_same(&self, other: &Self) -> bool {
+        self.has_same_identifier(other) == Some(true) && self.resembles(other)
     }
 
+    /// Whether the two can be one model in one MIG mode, whatever their identifiers are.
     pub fn resembles(&self, other: &Self) -> bool {
         let same_instances = !(self.instances_complete && other.instances_complete)
             || self.instances.is_empty() == other.instances.is_empty();
@@ -132,8 +145,8 @@ impl Gpu {
                 || sizes.is_none_or(|(all, seen)| all.abs_diff(seen) <= all / 4))
     }
 
-    /// A pass must hold for every sample. So of two figures the worse counts, and a state that
-    /// changed is unknown, unless it was a fault.
+    /// Adds the facts of another sample. A pass must hold for every sample, so of two figures the worse counts,
+    /// and a state that changed is unknown, unless it was a fault.
     fn add_sample(&mut self, sample: &Facts) {
         for (fact, _) in sample.iter() {
             let figures = self.facts.number(fact.key).zip(sample.number(fact.key));
@@ -144,23 +157,36 @@ impl Gpu {
                 }
                 // The built-in profiles let an unknown mode pass.
                 ("compute_mode", _)
-                    if [&self.facts, sample].iter().any(|own| own.text(fact.key) == Some("prohibited")) =>
+                    if [&self.facts, sample]
+                        .iter()
+                        .any(|facts| facts.text(fact.key) == Some("prohibited")) =>
                 {
                     self.facts.insert(fact, Value::text("prohibited"));
-                    self.disputed.retain(|own| own.key != fact.key);
+                    self.disputed.retain(|disputed| disputed.key != fact.key);
                 }
                 _ if fact.kind == Kind::Text && fact.choices.is_empty() => {}
                 _ if !agree(&self.facts, sample, &[fact.key]) => self.disputed.push(fact),
                 _ => {}
             }
         }
-        sample.iter().for_each(|(fact, reading)| keep_worst(&mut self.facts, fact, reading.clone()));
+        for (fact, reading) in sample.iter() {
+            keep_worst(&mut self.facts, fact, reading.clone());
+        }
         self.disputed.retain(|fact| !self.facts.reading(fact).is_some_and(|reading| is_fault(fact, reading)));
         self.disputed.sort_unstable_by_key(|fact| fact.key);
         self.disputed.dedup();
-        self.disputed.iter().for_each(|fact| self.facts.remove(fact.key));
+        for fact in &self.disputed {
+            self.facts.remove(fact.key);
+        }
     }
 
+    /// Like [`Self::merge`], but the number that `other` has wins.
+    fn merge_and_renumber(&mut self, other: Self) {
+        self.index = other.index.or(self.index);
+        self.merge(other);
+    }
+
+    /// Takes in another sample of the same GPU.
     pub fn merge(&mut self, other: Self) {
         self.index = self.index.or(other.index);
         self.name_start = self.name_start.take().or(other.name_start);
@@ -193,7 +219,7 @@ impl Listing {
         }
     }
 
-    /// A run that found no GPU.
+    /// The list of a run that found no GPU.
     pub fn empty(source: Source) -> Self {
         Self { complete: true, ..Self::new(source) }
     }
@@ -206,37 +232,27 @@ impl Listing {
             && self.count.is_none_or(|count| count == self.gpus.len())
             && self.gpus.iter().enumerate().all(in_order);
         if self.complete {
-            self.gpus.iter_mut().enumerate().for_each(|(position, gpu)| gpu.index = Some(position));
+            for (position, gpu) in self.gpus.iter_mut().enumerate() {
+                gpu.index = Some(position);
+            }
         }
         self
     }
 
+    /// Counts the GPUs, and for one in MIG mode its instances.
     pub fn device_count(&self) -> usize {
         self.gpus.iter().map(|gpu| gpu.instances.len().max(1)).sum()
     }
 
-    pub fn clues(&self) -> Clues {
-        let is_windows = |gpu: &Gpu| gpu.facts.text("driver_model").is_some();
-        // Windows has no persistence mode, but WSL reports one beside Windows' driver model.
-        let persists = |gpu: &Gpu| gpu.facts.flag("persistence").is_some();
-        Clues {
-            windows_driver: self.gpus.iter().any(is_windows),
-            unix_tool: self.is_unix || self.gpus.iter().any(persists),
-            ..Clues::default()
-        }
+    pub fn device_list(&self) -> DeviceList<'_, Gpu> {
+        DeviceList::new(&self.gpus, self.complete)
     }
 
-    /// Other APIs show the same driver and GPUs as NVIDIA's tools.
-    pub fn fits(&self, clues: &Clues) -> bool {
-        let driver = self.platform.version("driver_version");
-        let same_gpu = clues.gpu.as_ref().filter(|gpu| gpu.vendor == "nvidia").is_none_or(|gpu| {
-            gpu.driver_version.as_ref().zip(driver).is_none_or(|(left, right)| left == right)
-                && gpu.name.as_deref().is_none_or(|name| self.may_hold(name))
-        });
-        // No Mac has nvidia-smi, which alone states a driver version.
-        same_gpu && !(clues.apple && driver.is_some())
+    pub fn has_same_driver(&self, other: &Self) -> bool {
+        agree(&self.platform, &other.platform, &["driver_version", "cuda_version"])
     }
 
+    /// Whether the machine can have a GPU of this name.
     fn may_hold(&self, name: &str) -> bool {
         // A program may be shown fewer GPUs than there are.
         self.source == Source::Runtime || !self.complete || self.gpus.iter().any(|gpu| gpu.may_be_named(name))
@@ -244,20 +260,37 @@ impl Listing {
 
     /// Whether the two have an identifier to pair their GPUs by.
     fn is_comparable(&self, other: &Self) -> bool {
-        self.gpus.first().zip(other.gpus.first()).is_none_or(|(left, right)| left.identity(right).is_some())
+        self.gpus
+            .first()
+            .zip(other.gpus.first())
+            .is_none_or(|(left, right)| left.has_same_identifier(right).is_some())
     }
 
-    /// `-L` and `nvlink` have no count and no last line, so they look whole when cut between GPUs.
-    fn may_be_part_of(&self, longer: &Self) -> bool {
-        let is_named = |listing: &Self| {
-            listing.gpus.first().is_some_and(|gpu| gpu.name_start.is_some() || !gpu.facts.is_unknown("name"))
-        };
-        let is_bare = |listing: &Self| listing.count.is_none() && listing.platform.is_empty();
-        // Two runs of CSV that differ in length are two machines'.
-        let is_csv = is_bare(longer) && longer.gpus.iter().all(|gpu| gpu.facts.is_unknown("uuid"));
-        !self.complete || (is_bare(self) && !is_csv && is_named(self) && is_named(longer))
+    fn has_uuids(&self) -> bool {
+        self.gpus.first().is_some_and(|gpu| !gpu.facts.is_unknown("uuid"))
     }
 
+    fn has_names(&self) -> bool {
+        self.gpus.first().is_some_and(|gpu| gpu.name_start.is_some() || !gpu.facts.is_unknown("name"))
+    }
+
+    /// Whether it has nothing but its GPUs: no count and no version.
+    fn is_bare(&self) -> bool {
+        self.count.is_none() && self.platform.is_empty()
+    }
+
+    /// Whether it may lack GPUs that `other` has, even if it looks complete.
+    fn may_be_part_of(&self, other: &Self) -> bool {
+        // `-i 0` makes a list look whole. A shared UUID shows that it is a part of the longer one.
+        let is_shown_by_uuid = self.has_uuids() && other.has_uuids();
+        // `-L` and `nvlink` have no count and no last line, so they look whole when cut between GPUs. But two
+        // runs of CSV that differ in length are two machines'.
+        let is_other_csv = other.is_bare() && other.gpus.iter().all(|gpu| gpu.facts.is_unknown("uuid"));
+        let may_be_cut = self.is_bare() && !is_other_csv && self.has_names() && other.has_names();
+        !self.complete || is_shown_by_uuid || may_be_cut
+    }
+
+    /// Whether each of its GPUs is like one of `other`.
     fn resembles_part_of(&self, other: &Self) -> bool {
         self.gpus.iter().enumerate().all(|(position, gpu)| {
             let (head, tail) = other.gpus.split_at(position.min(other.gpus.len()));
@@ -265,40 +298,31 @@ impl Listing {
         })
     }
 
+    /// Whether `new` lists further GPUs of the machine, as when one `-q -i N` follows another.
+    fn is_continued_by(&self, new: &Self) -> bool {
+        let has_new_address = |gpu: &Gpu| {
+            let address = gpu.facts.text("pci_address");
+            address.is_some() && self.gpus.iter().all(|known| known.facts.text("pci_address") != address)
+        };
+        let has_room =
+            self.count.zip(new.count).is_some_and(|(count, _)| self.gpus.len() + new.gpus.len() <= count);
+        has_room && new.gpus.iter().all(has_new_address)
+    }
+
     /// Whether `new`, from the same source, can be about the same machine.
     pub fn admits(&self, new: &Self) -> bool {
-        let counts = self.count.zip(new.count);
-        if !agree(&self.platform, &new.platform, &["driver_version", "cuda_version"])
-            || counts.is_some_and(|(left, right)| left != right)
-        {
+        if !self.has_same_driver(new) || !equal_if_known(self.count, new.count) {
             return false;
         }
         if !self.is_comparable(new) {
             return if new.complete { self.resembles_part_of(new) } else { new.resembles_part_of(self) };
         }
-        let pairs = pair_up(&self.gpus, &new.gpus, Gpu::is);
-        let paired = pairs.iter().flatten().count();
-        // `-i 0` makes a list look whole. A shared UUID shows that it is a part of the longer one.
-        let has_uuid = |listing: &Self| listing.gpus.first().is_some_and(|gpu| !gpu.facts.is_unknown("uuid"));
-        let by_uuid = has_uuid(self) && has_uuid(new);
-        match (paired == self.gpus.len(), paired == new.gpus.len()) {
-            (true, true) => true,
-            (true, false) => by_uuid || self.may_be_part_of(new),
-            (false, true) => by_uuid || new.may_be_part_of(self),
-            // One `-q -i N` after another.
-            (false, false) => {
-                let takes_a_place = |gpu: &Gpu| {
-                    let address = gpu.facts.text("pci_address");
-                    address.is_none()
-                        || self.gpus.iter().any(|known| known.facts.text("pci_address") == address)
-                };
-                counts.is_some_and(|(count, _)| self.gpus.len() + new.gpus.len() <= count)
-                    && !new.gpus.iter().any(takes_a_place)
-            }
-        }
+        let known_list = DeviceList::new(&self.gpus, !self.may_be_part_of(new));
+        let new_list = DeviceList::new(&new.gpus, !new.may_be_part_of(self));
+        BY_IDENTIFIER.can_join(&known_list, &new_list) || self.is_continued_by(new)
     }
 
-    /// Whether nvidia-smi's list can be that of the machine on which CUDA saw `runtime`.
+    /// Whether this list of nvidia-smi's can be that of the machine on which CUDA saw `runtime`.
     pub fn covers(&self, runtime: &Self) -> bool {
         let is_backed = |device: &Gpu| {
             let start = device.index.unwrap_or(0).min(self.gpus.len());
@@ -312,6 +336,7 @@ impl Listing {
         }
     }
 
+    /// Takes in a list of the same source, which it admits.
     pub fn merge(&mut self, new: Self) {
         fill(&mut self.platform, &new.platform);
         self.is_unix |= new.is_unix;
@@ -325,24 +350,50 @@ impl Listing {
         self.count = self.count.or(new.count);
         self.links.extend(new.links);
         let (known_length, new_length) = (self.gpus.len(), new.gpus.len());
-        let pairs = pair_up(&self.gpus, &new.gpus, Gpu::is);
-        for (pair, mut gpu) in pairs.into_iter().zip(new.gpus) {
-            match pair {
-                Some(at) => {
-                    // The longer list has the true numbers.
-                    if new_length > known_length && gpu.index.is_some() {
-                        self.gpus[at].index = gpu.index.take();
-                    }
-                    self.gpus[at].merge(gpu);
-                }
-                None => self.gpus.push(gpu),
-            }
-        }
+        // The longer list has the true numbers.
+        let merge = if new_length > known_length { Gpu::merge_and_renumber } else { Gpu::merge };
+        JoinRules { merge, ..BY_IDENTIFIER }.join(&mut self.gpus, new.gpus);
         if self.gpus.len() > known_length {
             self.gpus.sort_by_key(|gpu| gpu.index);
         }
         let length = self.gpus.len();
         self.complete = ((self.complete && length == known_length) || (new.complete && length == new_length))
             && self.count.is_none_or(|count| count == length);
+    }
+}
+
+impl ToolOutput for Listing {
+    fn has_devices(&self) -> bool {
+        !self.gpus.is_empty()
+    }
+
+    fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    fn mark_incomplete(&mut self) {
+        self.complete = false;
+    }
+
+    fn signs(&self) -> MachineSigns {
+        let is_windows = |gpu: &Gpu| gpu.facts.text("driver_model").is_some();
+        // Windows has no persistence mode, but WSL reports one beside Windows' driver model.
+        let persists = |gpu: &Gpu| gpu.facts.flag("persistence").is_some();
+        MachineSigns {
+            windows_driver: self.gpus.iter().any(is_windows),
+            unix_tool: self.is_unix || self.gpus.iter().any(persists),
+            ..MachineSigns::default()
+        }
+    }
+
+    /// Other APIs must show the same driver and GPUs as NVIDIA's tools.
+    fn fits(&self, signs: &MachineSigns) -> bool {
+        let driver = self.platform.version("driver_version");
+        let same_gpu = signs.gpu.as_ref().filter(|gpu| gpu.vendor == "nvidia").is_none_or(|gpu| {
+            equal_if_known(gpu.driver_version.as_ref(), driver)
+                && gpu.name.as_deref().is_none_or(|name| self.may_hold(name))
+        });
+        // No Mac has nvidia-smi, which alone states a driver version.
+        same_gpu && !(signs.apple && driver.is_some())
     }
 }

@@ -1,99 +1,113 @@
-//! The devices that programs log, and how they join the lists of NVIDIA's own tools.
+//! Turns the devices that programs log into listings, and joins them with the lists of NVIDIA's tools.
 //!
-//! A log rounds its figures and numbers the devices in its own way, so it is paired by name.
+//! A log rounds its figures, and each program numbers the devices differently, so a log is paired by name.
 
-use regex::Captures;
-
-use super::listing::{Gpu, Listing, Source};
+use super::listing::{Gpu, Instance, Listing, Source};
 use super::smi;
-use crate::model::{Value, ValueRange};
-use crate::paste::pairing::{agree, fill, pair_up};
-use crate::paste::{ReportError, values, within_device_limit, within_report_limit};
+use crate::model::{Facts, Value, ValueRange, Version};
+use crate::paste::join::{JoinRules, agree, fill};
+use crate::paste::programs::{DeviceLog, LoggedDevice, LoggedVersion};
+use crate::paste::{ReportError, values, within_device_limit};
 
-/// Listings, each with its position in the text.
-pub(super) type Logs = Vec<(usize, Listing)>;
+/// Of two figures for one device, the known one stays.
+const BY_NAME: JoinRules<Gpu> = JoinRules::new(is_same, |known, new| fill(&mut known.facts, &new.facts));
 
-/// `None` for another vendor's GPU: programs that were ported to HIP or MUSA kept CUDA's words.
-pub(super) fn device(index: Option<usize>, name: &str, capability: Option<&str>) -> Option<Gpu> {
-    if regex!(r"AMD|Radeon|Instinct|gfx[0-9]|^MTT ").is_match(name) {
-        return None;
-    }
-    let mut gpu = Gpu::new(index);
-    gpu.set_name(name.trim());
-    // Without a point, the last digit is the minor.
-    let dotted = capability.filter(|text| text.len() > 1).map(|text| match text.contains('.') {
-        true => text.to_owned(),
-        false => format!("{}.{}", &text[..text.len() - 1], &text[text.len() - 1..]),
-    });
-    smi::record_key(&mut gpu.facts, "compute_capability", &dotted.unwrap_or_default());
-    if name.contains(" MIG ") {
-        gpu.facts.set("mig", Value::Bool(true));
-    }
-    Some(gpu)
-}
-
-/// A device from the groups `index`, `name`, `cc`, `mib`, `pci` and `uuid`, each of which may be missing.
-pub(super) fn captured_device(found: &Captures<'_>) -> Option<Gpu> {
-    let group = |name| found.name(name).map(|group| group.as_str());
-    let mut gpu = device(group("index").and_then(|index| index.parse().ok()), group("name")?, group("cc"))?;
-    smi::record_key(&mut gpu.facts, "memory", &format!("{} MiB", group("mib").unwrap_or("")));
-    smi::record_key(&mut gpu.facts, "pci_address", group("pci").unwrap_or(""));
-    smi::record_key(&mut gpu.facts, "uuid", group("uuid").unwrap_or(""));
-    Some(gpu)
-}
-
-pub(super) fn record_rounded_memory(gpu: &mut Gpu, text: &str) {
-    if let Some((least, most)) = values::rounded_size(text) {
-        gpu.facts
-            .set_range("memory", ValueRange { least: Value::Size(least), most: Some(Value::Size(most)) });
-    }
-}
-
-/// Adds a device to the last listing, or starts another where the numbers start again.
-pub(super) fn push_device(logs: &mut Logs, at: usize, gpu: Gpu) -> Result<(), ReportError> {
-    let goes_on = |listing: &Listing| listing.gpus.last().is_none_or(|last| last.index < gpu.index);
-    if !logs.last().is_some_and(|(_, listing)| goes_on(listing)) {
-        logs.push((at, Listing::new(Source::Runtime)));
-    }
-    within_report_limit(logs.len())?;
-    let (_, listing) = logs.last_mut().expect("there is one now");
-    listing.gpus.push(gpu);
-    within_device_limit(listing.gpus.len())
-}
-
-fn same(left: &Gpu, right: &Gpu) -> bool {
+fn is_same(left: &Gpu, right: &Gpu) -> bool {
     left.names_agree(right)
         && agree(&left.facts, &right.facts, &["uuid", "pci_address", "compute_capability"])
 }
 
-/// Whether two lists of what CUDA sees can be one machine's.
-pub(super) fn admits(known: &Listing, new: &Listing) -> bool {
-    let paired = pair_up(&known.gpus, &new.gpus, same).iter().flatten().count();
-    let fits = match (paired == known.gpus.len(), paired == new.gpus.len()) {
-        (true, true) => true,
-        (true, false) => !known.complete,
-        (false, true) => !new.complete,
-        (false, false) => false,
-    };
-    fits && agree(&known.platform, &new.platform, &["driver_version", "cuda_version"])
+/// Makes a listing of what a program logged.
+pub(super) fn listing(log: DeviceLog, source: Source) -> Result<Listing, ReportError> {
+    let mut listing = Listing { count: log.count, ..Listing::new(source) };
+    for version in log.versions {
+        record_version(&mut listing.platform, version);
+    }
+    for gpu in log.devices.into_iter().map(gpu) {
+        // A list without numbers may name a GPU twice.
+        let uuid = gpu.facts.text("uuid").filter(|_| gpu.index.is_none());
+        let is_listed = (log.names_models && listing.gpus.iter().any(|known| known.names_agree(&gpu)))
+            || (uuid.is_some() && listing.gpus.iter().any(|known| known.facts.text("uuid") == uuid));
+        if !is_listed {
+            listing.gpus.push(gpu);
+            within_device_limit(listing.gpus.len())?;
+        }
+    }
+    Ok(listing.closed(log.is_whole))
 }
 
-/// Of two figures, that of `known` stays.
-pub(super) fn merge(known: &mut Listing, new: Listing) {
-    fill(&mut known.platform, &new.platform);
-    known.complete |= new.complete;
-    known.count = known.count.max(new.count);
-    let pairs = pair_up(&known.gpus, &new.gpus, same);
-    for (pair, gpu) in pairs.into_iter().zip(new.gpus) {
-        match pair {
-            Some(at) => fill(&mut known.gpus[at].facts, &gpu.facts),
-            None => known.gpus.push(gpu),
+fn record_version(platform: &mut Facts, version: LoggedVersion) {
+    match version {
+        LoggedVersion::Api(version) => platform.set_if_unknown("cuda_version", Value::Version(version)),
+        LoggedVersion::Driver(version) => platform.set_if_unknown("driver_version", Value::Version(version)),
+        LoggedVersion::Runtime(version) => {
+            platform.set_if_unknown("runtime_version", Value::Version(version))
+        }
+        LoggedVersion::ApiAtLeast(least) => {
+            platform.set_range("cuda_version", ValueRange { least: Value::Version(least), most: None });
+        }
+        LoggedVersion::DriverBranch(branch) => {
+            let version = |parts: &[u64]| Value::Version(Version::new(parts));
+            platform.set_range(
+                "driver_version",
+                ValueRange { least: version(&[branch]), most: Some(version(&[branch, 999])) },
+            );
         }
     }
 }
 
-/// Makes `log` a part of what CUDA saw. One that names only some of nvidia-smi's GPUs adds to those.
-pub(super) fn join(mut log: Listing, runtime: &mut Option<Listing>, nvml: &mut Option<Listing>) {
+fn gpu(device: LoggedDevice) -> Gpu {
+    let mut gpu = Gpu::new(device.index);
+    if !device.name.is_empty() {
+        gpu.set_name(&device.name);
+    }
+    let facts = &mut gpu.facts;
+    smi::record_key(facts, "compute_capability", &with_point(&device.capability));
+    smi::record_key(facts, "uuid", &device.uuid);
+    smi::record_key(facts, "pci_address", &device.pci_address);
+    smi::record_key(facts, "driver_model", &device.driver_model);
+    let is_mig = device.name.contains(" MIG ") || !device.mig_profiles.is_empty();
+    values::set_stated(
+        facts,
+        [
+            ("multiprocessors", device.multiprocessors.map(Value::Integer)),
+            ("clock_mhz", device.clock_mhz.map(Value::Integer)),
+            ("mig", is_mig.then_some(Value::Bool(true))),
+        ],
+    );
+    if let Some(memory) = device.memory {
+        memory.record(facts, "memory");
+    }
+    let instance = |profile| Instance { profile: Some(profile), ..Instance::new() };
+    gpu.instances = device.mig_profiles.into_iter().map(instance).collect();
+    gpu.instances_complete = device.has_all_mig_profiles;
+    gpu
+}
+
+/// Writes the compute capability `120` as `12.0`: without a point, the last digit is the minor.
+fn with_point(capability: &str) -> String {
+    if capability.contains('.') || capability.len() < 2 {
+        return capability.to_owned();
+    }
+    let (major, minor) = capability.split_at(capability.len() - 1);
+    format!("{major}.{minor}")
+}
+
+/// Whether two lists of what CUDA sees, of which one is a log, can be one machine's.
+pub(super) fn admits(known: &Listing, new: &Listing) -> bool {
+    known.has_same_driver(new) && BY_NAME.can_join(&known.device_list(), &new.device_list())
+}
+
+/// Adds a log to a list that admits it.
+pub(super) fn merge(known: &mut Listing, new: Listing) {
+    fill(&mut known.platform, &new.platform);
+    known.complete |= new.complete;
+    known.count = known.count.max(new.count);
+    BY_NAME.join(&mut known.gpus, new.gpus);
+}
+
+/// Makes `log` a part of what CUDA saw. A log that names only some of nvidia-smi's GPUs adds to those instead.
+pub(super) fn add_to_tools(mut log: Listing, runtime: &mut Option<Listing>, nvml: &mut Option<Listing>) {
     if let Some(nvml) = nvml {
         // XLA drops the leading zeros of its parts.
         if !nvml.platform.is_unknown("driver_version") {
@@ -101,16 +115,20 @@ pub(super) fn join(mut log: Listing, runtime: &mut Option<Listing>, nvml: &mut O
         }
         if !log.complete && log.gpus.len() < nvml.gpus.len() {
             for logged in std::mem::take(&mut log.gpus) {
-                let is_alike = |gpu: &&mut Gpu| !gpu.facts.is_unknown("name") && gpu.names_agree(&logged);
-                if let Some(capability) = logged.facts.value("compute_capability") {
-                    let alike = nvml.gpus.iter_mut().filter(is_alike);
-                    alike.for_each(|gpu| gpu.facts.set_if_unknown("compute_capability", capability.clone()));
-                }
+                share_capability(&logged, &mut nvml.gpus);
             }
         }
     }
     match runtime {
         Some(known) => merge(known, log),
-        none => *none = Some(log),
+        None => *runtime = Some(log),
+    }
+}
+
+/// Gives the compute capability of `logged` to each GPU of its model.
+fn share_capability(logged: &Gpu, gpus: &mut [Gpu]) {
+    let Some(capability) = logged.facts.value("compute_capability") else { return };
+    for gpu in gpus.iter_mut().filter(|gpu| !gpu.facts.is_unknown("name") && gpu.names_agree(logged)) {
+        gpu.facts.set_if_unknown("compute_capability", capability.clone());
     }
 }

@@ -1,4 +1,4 @@
-//! The GPUs that NVML has lost, as nvidia-smi and the programs built on NVML tell of them.
+//! Finds the GPUs that NVML has lost, as nvidia-smi and the programs built on NVML tell of them.
 //!
 //! ```text
 //! Unable to determine the device handle for GPU1: 0000:41:00.0: Unknown Error
@@ -14,7 +14,7 @@ use crate::backend::cuda::health::keep_worst;
 use crate::model::{DriverError, MAX_DEVICES, Value, identity};
 use crate::paste::values;
 
-/// One line's word that a GPU is lost.
+/// A GPU that one line calls lost.
 pub(crate) struct LostGpu {
     /// Its number in nvidia-smi's order.
     index: Option<usize>,
@@ -22,11 +22,12 @@ pub(crate) struct LostGpu {
     pub error: DriverError,
 }
 
-/// Each such line with its position. A GPU that is only denied to this user is not lost.
+/// Finds each such line, with its position. A GPU that is only denied to this user is not lost.
 pub(super) fn find(text: &str) -> impl Iterator<Item = (usize, LostGpu)> {
     let lines = regex!(concat!(
         r"(?i-u)unable[ \n]to[ \n]determine[ \n]the[ \n]device[ \n]handle[ \n]for[ \n]gpu ?(?:(?<index>[0-9]{1,3}):?[ \n])?",
-        r"[ \n]?(?<address>[0-9a-f]{3,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-9])?:?(?:[ \n](?<reason>insufficient permissions|gpu is lost|unknown error|not found))?",
+        r"[ \n]?(?<address>[0-9a-f]{3,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-9])?:?",
+        r"(?:[ \n](?<reason>insufficient permissions|gpu is lost|unknown error|not found))?",
         r"|error getting device handle for index '(?<position>[0-9]{1,3})': unknown error",
         r"|(?:: |\[|, )(?<lost>gpu is lost)",
     ));
@@ -50,21 +51,22 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = (usize, LostGpu)> {
 pub(super) struct LostGpus {
     indices: BTreeSet<usize>,
     addresses: BTreeSet<String>,
-    /// A line may tell of a loss without saying which GPU it is.
-    is_any: bool,
+    /// Some line tells of a loss, perhaps without saying which GPU it is.
+    has_any: bool,
 }
 
 impl LostGpus {
     pub fn add(&mut self, gpu: LostGpu) {
-        self.is_any = true;
+        self.has_any = true;
         if self.count() < MAX_DEVICES {
             self.indices.extend(gpu.index);
             self.addresses.extend(gpu.address);
         }
     }
 
+    /// The fewest GPUs that the lines can be about.
     pub fn count(&self) -> usize {
-        self.indices.len().max(self.addresses.len()).max(usize::from(self.is_any))
+        self.indices.len().max(self.addresses.len()).max(usize::from(self.has_any))
     }
 
     pub fn as_evidence(&self) -> Vec<UnlistedGpu> {
@@ -73,7 +75,7 @@ impl LostGpus {
         addresses.take(self.count()).map(unlisted).collect()
     }
 
-    /// A listing from before the loss still has the GPU, which only a reboot brings back.
+    /// Marks the lost GPUs in a listing from before the loss as needing a reboot, which alone brings one back.
     pub fn mark_in(&self, listing: &mut Listing) {
         for gpu in &mut listing.gpus {
             let is_lost = match gpu.facts.text("pci_address") {

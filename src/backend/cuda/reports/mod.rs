@@ -1,28 +1,23 @@
-//! NVIDIA's reports. Each reader gives listings, and a collector joins those of one machine.
+//! Reads the reports of NVIDIA's tools, and the CUDA devices in programs' logs. Each reader gives listings,
+//! [`collector`] joins those of one machine, and [`inventory`] works out the devices that a program would see.
 
-mod collect_env;
 mod collector;
 mod csv;
 mod csv_rows;
 mod csv_samples;
-mod cuda_range;
 mod device_query;
 mod errors;
-mod hashcat;
 mod health;
 mod inventory;
 mod list;
 mod listing;
-mod log_lines;
 mod logged;
 mod lost;
 mod models;
 mod notice;
-mod ollama;
 mod packages;
 mod query;
 mod smi;
-mod sysinfo;
 mod table;
 mod topology;
 mod visible;
@@ -31,7 +26,9 @@ mod xml;
 
 use self::collector::{CudaRuns, Run};
 use self::listing::Listing;
+use self::listing::Source;
 use crate::paste::Opening::{Once, Repeated};
+use crate::paste::programs::{self, Api, DeviceLog, cupy_numba, hashcat, torch};
 use crate::paste::{
     Lines, Outputs, ProgramLines, ReportError, ReportReader, Reports, outputs, within_report_limit,
 };
@@ -45,7 +42,7 @@ pub(super) const REPORTS: Reports = Reports {
     lines,
     program: ProgramLines {
         errors: errors::ERRORS,
-        statements: packages::statements,
+        statements: packages::visible_devices_settings,
         obstacle: packages::obstacle,
     },
     collector: || Box::<CudaRuns>::default(),
@@ -56,9 +53,10 @@ const READERS: &[ReportReader] = &[
         openings: &[
             Once(|| regex!(r"CUDA Device Query \(")),
             Repeated(|| {
-                regex!(
-                    r#"(?:Detected|Found) [0-9]{1,5} CUDA Capable|There (?:is|are) [0-9]{1,5} devices? supporting CUDA|Device [0-9]{1,5}: ""#
-                )
+                regex!(concat!(
+                    r"(?:Detected|Found) [0-9]{1,5} CUDA Capable|There (?:is|are) [0-9]{1,5} devices? supporting CUDA",
+                    r#"|Device [0-9]{1,5}: ""#,
+                ))
             }),
         ],
         shape: device_query::SHAPE,
@@ -68,14 +66,15 @@ const READERS: &[ReportReader] = &[
         openings: &[
             Once(|| regex!(r"(?:\| ?)?NVIDIA-SMI [0-9]+\.[0-9]")),
             Repeated(|| {
-                regex!(
-                    r"\| ?GPU Name (?:Persistence-M|TCC/WDDM|Driver-Model)|\| [0-9]{1,3} [A-Z][^|\n]{1,60}\| [0-9A-F]{4,8}:[0-9A-F]{2}:"
-                )
+                regex!(concat!(
+                    r"\| ?GPU Name (?:Persistence-M|TCC/WDDM|Driver-Model)",
+                    r"|\| [0-9]{1,3} [A-Z][^|\n]{1,60}\| [0-9A-F]{4,8}:[0-9A-F]{2}:",
+                ))
             }),
             Repeated(|| regex!(r"\| ?MIG devices:|\| ?GPU GI CI MIG ?\|")),
         ],
         shape: table::SHAPE,
-        read: |report, before| Ok(listed(table::read(report, smi::picks_gpus(before))?)),
+        read: |report, before| Ok(listed(table::read(report, smi::selects_gpus(before))?)),
     },
     ReportReader {
         openings: &[
@@ -111,40 +110,47 @@ const READERS: &[ReportReader] = &[
         read: |report, _| Ok(listed(topology::read(report)?)),
     },
     ReportReader {
-        openings: &[
-            Once(|| regex!(r"GPU models and configuration ?:")),
-            Repeated(|| regex!(r"Nvidia driver version ?: [0-9]")),
-        ],
-        shape: collect_env::SHAPE,
-        read: |report, _| Ok(listed(collect_env::read(report)?)),
+        openings: torch::GPU_LIST_OPENINGS,
+        shape: torch::GPU_LIST_SHAPE,
+        // PyTorch copies these lines from nvidia-smi.
+        read: |report, _| Ok(listed(unless_empty(torch::read_gpu_list(report)?, Source::Nvml)?)),
     },
     ReportReader {
-        openings: &[
-            Once(|| regex!(r"CuPy Version : |__CUDA Information__")),
-            Repeated(|| {
-                regex!(r"CUDA Driver Version : |Device 0 Name : |Found [0-9]{1,5} CUDA devices[ \n]")
-            }),
-        ],
-        shape: sysinfo::SHAPE,
-        read: |report, _| Ok(outputs(sysinfo::read(report)?.map(Run::Log))),
+        openings: cupy_numba::OPENINGS,
+        shape: cupy_numba::SHAPE,
+        read: |report, _| {
+            Ok(outputs(unless_empty(cupy_numba::read(report)?, Source::Runtime)?.map(Run::Log)))
+        },
     },
     ReportReader {
-        openings: &[Once(|| regex!(r"CUDA Info:"))],
-        shape: hashcat::SHAPE,
-        read: |report, _| Ok(outputs(hashcat::read(report)?.map(Run::Log))),
+        openings: hashcat::CUDA_INFO_OPENINGS,
+        shape: hashcat::CUDA_INFO_SHAPE,
+        read: |report, _| {
+            Ok(outputs(unless_empty(hashcat::read_cuda_info(report)?, Source::Runtime)?.map(Run::Log)))
+        },
     },
 ];
 
+/// Wraps the listings of one of NVIDIA's tools as its runs.
 fn listed(listings: impl IntoIterator<Item = Listing>) -> Outputs {
     outputs(listings.into_iter().map(Run::Listing))
 }
 
+/// Makes a listing of a program's report, unless that names neither a device nor a version.
+fn unless_empty(log: DeviceLog, source: Source) -> Result<Option<Listing>, ReportError> {
+    if log.is_empty() { Ok(None) } else { logged::listing(log, source).map(Some) }
+}
+
+/// Finds the notices and the programs' logs, which count wherever they stand.
 fn lines(text: &str) -> Result<Lines, ReportError> {
-    let mut logs = ollama::read(text)?;
-    logs.extend(log_lines::read(text, !logs.is_empty())?);
-    let notices = notice::find(text).map(|(at, notice)| (at, Run::Notice(notice)));
-    let runs = notices.chain(logs.into_iter().map(|(at, listing)| (at, Run::Log(listing))));
-    runs.zip(1..)
-        .map(|((at, run), count)| within_report_limit(count).map(|()| (at, Box::new(run) as _)))
-        .collect()
+    let mut lines = Lines::new();
+    for (at, notice) in notice::find(text) {
+        lines.push((at, Box::new(Run::Notice(notice))));
+        within_report_limit(lines.len())?;
+    }
+    for log in programs::device_logs(text, Api::Cuda)? {
+        lines.push((log.at, Box::new(Run::Log(logged::listing(log, Source::Runtime)?))));
+        within_report_limit(lines.len())?;
+    }
+    Ok(lines)
 }

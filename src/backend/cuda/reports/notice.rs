@@ -1,19 +1,24 @@
-//! Single lines that count wherever they stand: nvcc's release, and the ways a run fails.
+//! Finds the single lines that count wherever they stand: nvcc's release, and the ways in which a run fails.
 
 use super::errors::ERRORS;
 use super::listing::Source;
 use super::lost::{self, LostGpu};
 use crate::backend::cuda::facts::{NVCC, PLATFORM};
 use crate::model::{DriverError, Version};
+use crate::paste::programs::torch;
 use crate::paste::{find_errors, labelled, values};
 
+/// What one line says about CUDA, apart from any list of GPUs.
 pub(crate) enum Notice {
+    /// The release of nvcc.
     Toolkit(Version),
+    /// A tool worked, and found no GPU.
     NoDevices(Source),
     Failure(Failure),
     LostGpu(LostGpu),
 }
 
+/// An error from starting NVML or CUDA.
 pub(crate) struct Failure {
     pub source: Source,
     pub error: DriverError,
@@ -36,18 +41,18 @@ const NVML_ERRORS: &[(i64, &str)] = &[
     (999, "unknown error"),
 ];
 
-/// The notices in `text`, each with its position, in no order.
+/// Finds the notices in `text`, each with its position, in no order.
 pub(crate) fn find(text: &str) -> impl Iterator<Item = (usize, Notice)> {
     toolkits(text)
-        .chain(collected_toolkits(text))
+        .chain(torch::toolkit_versions(text).map(|(at, release)| (at, Notice::Toolkit(release))))
         .chain(empty_runs(text))
         .chain(smi_failures(text))
         .chain(lost::find(text).map(|(at, gpu)| (at, Notice::LostGpu(gpu))))
         .chain(failed_calls(text))
-        .chain(bare_errors(text))
+        .chain(start_errors(text))
 }
 
-/// `Cuda compilation tools, release 12.4, V12.4.131`
+/// Finds nvcc's `Cuda compilation tools, release 12.4, V12.4.131`.
 fn toolkits(text: &str) -> impl Iterator<Item = (usize, Notice)> {
     labelled(&PLATFORM, NVCC).flat_map(move |(label, _)| {
         text.match_indices(label).filter_map(move |(at, _)| {
@@ -57,27 +62,26 @@ fn toolkits(text: &str) -> impl Iterator<Item = (usize, Notice)> {
     })
 }
 
-/// What collect_env calls the runtime is the release of nvcc.
-fn collected_toolkits(text: &str) -> impl Iterator<Item = (usize, Notice)> {
-    let lines = regex!(r"CUDA runtime version ?: ([0-9]{1,2}\.[0-9])\.[0-9]").captures_iter(text);
-    lines.filter_map(|found| Some((found.get_match().start(), Notice::Toolkit(values::version(&found[1])?))))
-}
-
+/// Finds nvidia-smi's `No devices were found`, and deviceQuery's two ways to say so.
 fn empty_runs(text: &str) -> impl Iterator<Item = (usize, Notice)> {
     // Other programs use nvidia-smi's words too, but inside a sentence.
-    let lines = regex!(
-        r"(?m)((?:^|nvidia-smi |[0-9\]|:] )No devices were found ?$|nvidia-smi No devices were found)|There is no device supporting CUDA|There are no available device\(s\) that support CUDA"
-    );
+    let lines = regex!(concat!(
+        r"(?m)((?:^|nvidia-smi |[0-9\]|:] )No devices were found ?$|nvidia-smi No devices were found)",
+        r"|There is no device supporting CUDA|There are no available device\(s\) that support CUDA",
+    ));
     lines.captures_iter(text).map(|found| {
         let source = if found.get(1).is_some() { Source::Nvml } else { Source::Runtime };
         (found.get_match().start(), Notice::NoDevices(source))
     })
 }
 
+/// Finds `Failed to initialize NVML: ...`, `NVIDIA-SMI has failed ...`, and a GPU that is denied to the user.
 fn smi_failures(text: &str) -> impl Iterator<Item = (usize, Notice)> {
-    let lines = regex!(
-        r"Failed to initialize NVML: (?:[A-Za-z/ ]{1,40}? (?:mismatch|Error|Loaded|Found|Permissions)|[A-Za-z/ ]{1,60})|NVIDIA-SMI (?:has failed because|couldn'?t find) [A-Za-z' -]{1,80}(?:\.so|\.dll)?|(Unable to determine the device handle for (?:GPU|gpu))[0-9A-Fa-f:. ]{0,30}Insufficient Permissions"
-    );
+    let lines = regex!(concat!(
+        r"Failed to initialize NVML: (?:[A-Za-z/ ]{1,40}? (?:mismatch|Error|Loaded|Found|Permissions)|[A-Za-z/ ]{1,60})",
+        r"|NVIDIA-SMI (?:has failed because|couldn'?t find) [A-Za-z' -]{1,80}(?:\.so|\.dll)?",
+        r"|(Unable to determine the device handle for (?:GPU|gpu))[0-9A-Fa-f:. ]{0,30}Insufficient Permissions",
+    ));
     lines.captures_iter(text).map(|found| {
         let message = found[0].trim_end_matches([' ', '.']);
         let lower = message.to_ascii_lowercase();
@@ -88,11 +92,12 @@ fn smi_failures(text: &str) -> impl Iterator<Item = (usize, Notice)> {
     })
 }
 
-/// deviceQuery's `cudaGetDeviceCount returned 35`, and deviceQueryDrv's two forms.
+/// Finds deviceQuery's `cudaGetDeviceCount returned 35`, and deviceQueryDrv's two forms of it.
 fn failed_calls(text: &str) -> impl Iterator<Item = (usize, Notice)> {
-    let lines = regex!(
-        r#"(?:(cudaGetDeviceCount)|cuInit\(0\)) returned ([0-9]{1,5})(?:[ \n]+-> ([A-Za-z_/ -]{1,90}))?|Driver API error = ([0-9]{4}) "([^"\n]{0,90})"|cudaGetDeviceCount FAILED"#
-    );
+    let lines = regex!(concat!(
+        r"(?:(cudaGetDeviceCount)|cuInit\(0\)) returned ([0-9]{1,5})(?:[ \n]+-> ([A-Za-z_/ -]{1,90}))?",
+        r#"|Driver API error = ([0-9]{4}) "([^"\n]{0,90})"|cudaGetDeviceCount FAILED"#,
+    ));
     lines.captures_iter(text).filter_map(|found| {
         let group = |first, second| found.get(first).or(found.get(second)).map(|group| group.as_str());
         let code: Option<i64> = group(2, 4).and_then(|digits| digits.parse().ok());
@@ -114,8 +119,8 @@ fn failed_calls(text: &str) -> impl Iterator<Item = (usize, Notice)> {
     })
 }
 
-/// An error from starting CUDA, in the words of whatever program met it.
-fn bare_errors(text: &str) -> impl Iterator<Item = (usize, Notice)> {
+/// Finds the errors from starting CUDA, in the words of whatever program met them.
+fn start_errors(text: &str) -> impl Iterator<Item = (usize, Notice)> {
     find_errors(text, ERRORS.iter().filter(|row| row.code.is_some())).filter_map(|(at, row, words)| {
         let is_driver_api = ["CUDA_ERROR_", "cuInit", "library init"].iter().any(|sign| words.contains(sign));
         let error = DriverError::new(

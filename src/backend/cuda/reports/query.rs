@@ -1,4 +1,13 @@
-//! `nvidia-smi -q`.
+//! Reads `nvidia-smi -q`.
+//!
+//! ```text
+//! Driver Version                            : 550.54.15
+//! Attached GPUs                             : 1
+//! GPU 00000000:00:04.0
+//!     Product Name                          : Tesla T4
+//!     FB Memory Usage
+//!         Total                             : 15360 MiB
+//! ```
 
 use std::sync::LazyLock;
 
@@ -7,21 +16,24 @@ use super::{health, smi};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_QUERY};
 use crate::model::{Kind, Level, Value};
 use crate::paste::{
-    Colon, Dictionary, Field, ReportError, ReportText, Shape, Strays, values, within_device_limit,
+    Colon, Dictionary, Field, ReportError, ReportText, Shape, UnrecognizedLines, values, within_device_limit,
     within_report_limit,
 };
 
-pub(super) const SHAPE: Shape = Shape { strays: Strays::SkipLogs, resumes: true, ..Shape::of(is_own) };
+pub(super) const SHAPE: Shape =
+    Shape { unrecognized: UnrecognizedLines::SkipLogs, resumes: true, ..Shape::of(is_in_format) };
 
-/// `Label : value`, a heading, or what a wrap leaves of a long identifier or path.
-fn is_own(line: &str) -> bool {
-    let lines = regex!(
-        r"^[A-Za-z0-9][^:]{0,80} :(?: |$)|^GPU [0-9A-Fa-f]+:|^v?[A-Z][A-Za-z0-9/()-]*(?: (?:[A-Z0-9(v][A-Za-z0-9/()-]*|and|of|to|in|for|per)){0,6}(?: [a-z]+)?$|^(?:GPU-|MIG-|0x)?[0-9a-fA-F-]+$|^(?:/|[A-Z]:\\)"
-    );
+/// Whether `line` is `Label : value`, a heading, or what a wrap leaves of a long identifier or path.
+fn is_in_format(line: &str) -> bool {
+    let lines = regex!(concat!(
+        r"^[A-Za-z0-9][^:]{0,80} :(?: |$)|^GPU [0-9A-Fa-f]+:",
+        r"|^v?[A-Z][A-Za-z0-9/()-]*(?: (?:[A-Z0-9(v][A-Za-z0-9/()-]*|and|of|to|in|for|per)){0,6}(?: [a-z]+)?$",
+        r"|^(?:GPU-|MIG-|0x)?[0-9a-fA-F-]+$|^(?:/|[A-Z]:\\)",
+    ));
     lines.is_match(line)
 }
 
-/// Lines that give the report its structure, follow a name, or head other lines called `Total`,
+/// The labels that give the report its structure, follow a name, or head other lines called `Total`,
 /// `Current` or `Pending`.
 #[rustfmt::skip]
 const MARKERS: &[&str] = &[
@@ -40,7 +52,7 @@ static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| {
     )
 });
 
-/// One listing for each run, which shows in a GPU's address coming again.
+/// Gives one listing for each run, which shows in a GPU's address coming again.
 pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
     let (head, sections) =
         report.sections(regex!(r"GPU ([0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{1,2}:[0-9A-Fa-f]{1,2}\.[0-7])"));
@@ -78,7 +90,7 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
     Ok(listings)
 }
 
-/// What stands above the first GPU.
+/// Starts a listing with what stands above the first GPU: the versions and the count.
 fn read_head(head: ReportText<'_>) -> Listing {
     let mut listing = Listing::new(Source::Nvml);
     for field in DICTIONARY.fields(head) {
@@ -93,7 +105,7 @@ fn read_head(head: ReportText<'_>) -> Listing {
     listing
 }
 
-/// Whether the end of the GPU's section was reached.
+/// Reads one GPU's section into `gpu`, and returns whether the section's end was reached.
 fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
     let mut in_instance = false;
     let mut has_processes = false;
@@ -111,10 +123,9 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
                 within_device_limit(gpu.instances.len())?;
             }
             "GPU Instance ID" if in_instance => {
-                gpu.instances
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|own| own.gpu_instance = values::count(field.value));
+                if let Some(instance) = gpu.instances.last_mut() {
+                    instance.gpu_instance = values::count(field.value);
+                }
             }
             "Accounting Mode" | "Driver Model" | "GPU UUID" => {
                 in_instance = false;
@@ -133,11 +144,15 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
             _ if field.label.level != Some(Level::Device) => {}
             _ if field.states("processes") => {
                 has_processes = true;
-                values::keep_first(facts, DEVICE.row("processes"), processes(&field).map(Value::Integer));
+                values::keep_first(
+                    facts,
+                    DEVICE.row("processes"),
+                    count_processes(&field).map(Value::Integer),
+                );
             }
             _ if field.states("uncorrected_errors") && (in_instance || field.is_last) => {}
             _ if field.states("uncorrected_errors") => {
-                smi::record_uncorrected(facts, uncorrected(field.lines))
+                smi::record_uncorrected(facts, uncorrected_counters(field.lines))
             }
             // The rest of a wrapped name looks like a heading.
             _ if field.states("name")
@@ -147,7 +162,9 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
             }
             [fact] => {
                 let value = if fact.kind == Kind::Text { field.whole() } else { field.scalar() };
-                value.into_iter().for_each(|value| smi::record(facts, fact, value));
+                if let Some(value) = value {
+                    smi::record(facts, fact, value);
+                }
             }
             _ => {}
         }
@@ -158,8 +175,8 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
     Ok(has_processes || (is_selection && !body.open && !body.has_gap() && body.text.len() > 1))
 }
 
-/// `None` if the list may be cut.
-fn processes(field: &Field<'_>) -> Option<u64> {
+/// Counts the compute processes under `Processes`. Returns `None` if the list may be cut.
+fn count_processes(field: &Field<'_>) -> Option<u64> {
     if field.value.starts_with("None") {
         return Some(0);
     }
@@ -170,8 +187,8 @@ fn processes(field: &Field<'_>) -> Option<u64> {
     found.filter(|found| found.get(1).is_none_or(|kind| smi::computes(kind.as_str()))).count().try_into().ok()
 }
 
-/// The counters under `Volatile`: by memory type since Ampere, before that as a total.
-fn uncorrected(lines: &str) -> impl Iterator<Item = &str> {
+/// Finds the counters of uncorrected errors under `Volatile`: by memory type since Ampere, before that as a total.
+fn uncorrected_counters(lines: &str) -> impl Iterator<Item = &str> {
     let counters = regex!(r"(?:RAM Uncorrectable(?: Parity| SEC-DED)?|Total) : ([^ \n]+)");
     let lines = lines.split_once("Double Bit").map_or(lines, |(_, double_bit)| double_bit);
     counters.captures_iter(lines).filter_map(|found| Some(found.get(1)?.as_str()))

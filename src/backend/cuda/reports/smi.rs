@@ -1,11 +1,11 @@
-//! Values as all of nvidia-smi's forms write them.
+//! Parses the values that all of nvidia-smi's forms write alike, and records them as facts.
 
 use super::{health, models};
 use crate::backend::cuda::health::keep_worst;
 use crate::model::{Fact, Facts, Kind, Reading, Value, identity};
 use crate::paste::values;
 
-/// The first driver with MIG. Older ones have no field for it.
+/// Whether the driver may have MIG, which came with branch 450. Older drivers have no field for it.
 pub(super) fn may_have_mig(platform: &Facts) -> bool {
     platform.version("driver_version").is_none_or(|version| version.part(0) >= 450)
 }
@@ -19,16 +19,19 @@ pub(super) fn may_offer_nothing(gpu: &Facts) -> bool {
     gpu.is_unknown("mig") && !gpu.text("name").is_some_and(lacks_mig)
 }
 
-/// Records the whole value `text` of `fact`.
+/// Records `text`, which must not be cut, as the value of `fact`. A known value stays, unless the new one is a fault.
 pub(super) fn record(facts: &mut Facts, fact: &'static Fact, text: &str) {
     let reading = if is_not_applicable(text) {
-        inapplicable(facts, fact)
+        meaning_of_not_applicable(facts, fact)
     } else {
-        value(fact, text).map(Reading::Known)
+        parse_value(fact, text).map(Reading::Known)
     };
-    reading.into_iter().for_each(|reading| keep_worst(facts, fact, reading));
+    if let Some(reading) = reading {
+        keep_worst(facts, fact, reading);
+    }
 }
 
+/// Like [`record`], for the fact with this key.
 pub(super) fn record_key(facts: &mut Facts, key: &str, text: &str) {
     record(facts, facts.table().row(key), text);
 }
@@ -38,8 +41,9 @@ fn is_not_applicable(text: &str) -> bool {
     text.starts_with("N/A") || text.starts_with("Not Supported")
 }
 
-/// `N/A` stands both for what a GPU lacks and for what a virtual or integrated one does not tell.
-fn inapplicable(facts: &Facts, fact: &Fact) -> Option<Reading> {
+/// Says what `N/A` means for `fact`, if that is certain. It stands both for what a GPU lacks and for what a
+/// virtual or integrated one does not tell.
+fn meaning_of_not_applicable(facts: &Facts, fact: &Fact) -> Option<Reading> {
     match fact.key {
         "mig" => Some(Value::Bool(false).into()),
         "ecc" if facts.text("name")?.contains("GeForce") => Some(Value::Bool(false).into()),
@@ -49,7 +53,7 @@ fn inapplicable(facts: &Facts, fact: &Fact) -> Option<Reading> {
     }
 }
 
-fn value(fact: &Fact, text: &str) -> Option<Value> {
+fn parse_value(fact: &Fact, text: &str) -> Option<Value> {
     match fact.key {
         "name" => {
             let is_error = text.is_empty()
@@ -68,7 +72,8 @@ fn value(fact: &Fact, text: &str) -> Option<Value> {
     }
 }
 
-/// `None` for a UUID that was blanked before posting, since it would make all GPUs one.
+/// Parses `GPU-...` or `MIG-...`. A UUID that was blanked before posting gives `None`, since it would make all
+/// GPUs one.
 fn uuid(text: &str) -> Option<String> {
     let (kind, digits) = text.split(' ').next()?.split_at_checked(4)?;
     let hex = digits.replace('-', "");
@@ -77,7 +82,7 @@ fn uuid(text: &str) -> Option<String> {
     Some(format!("{kind}{}", identity::uuid(&bytes)?))
 }
 
-/// The longest of the fact's words that `text` starts with, whatever its case and spacing.
+/// Finds the longest of the fact's choices that `text` starts with, whatever its case and spacing.
 pub(super) fn choice(fact: &Fact, text: &str) -> Option<&'static str> {
     const SPELLINGS: [(&str, &str); 13] = [
         ("eprocess", "exclusive_process"),
@@ -103,7 +108,7 @@ pub(super) fn choice(fact: &Fact, text: &str) -> Option<&'static str> {
         .map(|(_, word)| word)
 }
 
-/// The sum of the volatile counters, where the report has at least one.
+/// Records the sum of the volatile counters of uncorrected errors, where the report has at least one.
 pub(super) fn record_uncorrected<'a>(facts: &mut Facts, counters: impl Iterator<Item = &'a str>) {
     match counters.filter_map(values::number).reduce(u64::saturating_add) {
         Some(sum) => facts.set_if_unknown("uncorrected_errors", Value::Integer(sum)),
@@ -117,7 +122,7 @@ pub(super) fn computes(process_type: &str) -> bool {
 }
 
 /// Whether the command that `before` ends with has `-i`, so that its output leaves GPUs out.
-pub(super) fn picks_gpus(before: &str) -> bool {
+pub(super) fn selects_gpus(before: &str) -> bool {
     // Room for a long list of columns, or the date and border above a table.
     const REACH: usize = 600;
     let near = &before[before.char_indices().nth_back(REACH).map_or(0, |(at, _)| at)..];

@@ -1,4 +1,4 @@
-//! nvidia-smi's table. It is read cell by cell, which needs no line breaks.
+//! Reads nvidia-smi's table. It goes cell by cell, which needs no line breaks.
 //!
 //! ```text
 //! |   0  Tesla T4            On  | 00000000:00:04.0 Off |                    0 |
@@ -10,17 +10,18 @@ use std::collections::BTreeSet;
 
 use super::listing::{Gpu, Instance, Listing, Source};
 use super::smi::{self, record_key};
-use crate::model::{Reading, Value};
+use crate::model::{Facts, Reading, Value};
 use crate::paste::{Boundary, GAP, ReportError, ReportText, Shape, values, within_device_limit};
 
-/// Each piece of a wrapped line has a bar, or is a piece of a border.
+/// Each piece of a wrapped line has a bar, or is a piece of a border, so it is still in the format.
 pub(super) const SHAPE: Shape = Shape {
     boundary: |line| regex!(r"\| ?(?:Compute p|P)rocesses:").is_match(line).then_some(Boundary::End),
     resumes: true,
     ..Shape::of(|line| line.contains('|') || line.bytes().all(|byte| matches!(byte, b'+' | b'-' | b'=')))
 };
 
-/// Several listings if the GPUs' numbers start again: a table may follow another without its heading.
+/// Gives several listings if the GPUs' numbers start again, since a table may follow another without its heading.
+/// `is_selection` says that the command asked for some GPUs only.
 pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Vec<Listing>, ReportError> {
     let text = report.text;
     let mut listing = Listing::new(Source::Nvml);
@@ -29,10 +30,9 @@ pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Vec<Lis
         None => (text, None),
     };
     let (gpus, instances) = match regex!(r"MIG devices:|GPU GI CI MIG").find(above_processes) {
-        Some(heading) => (Some(&above_processes[..heading.start()]), Some(&above_processes[heading.end()..])),
-        None => (None, None),
+        Some(heading) => (&above_processes[..heading.start()], Some(&above_processes[heading.end()..])),
+        None => (above_processes, None),
     };
-    let gpus = gpus.unwrap_or(above_processes);
     listing.is_unix = gpus.contains("Persistence-M");
 
     let versions = regex!(r"(?:(Driver|KMD)|CUDA|CUDA UMD) Version: ?([0-9][0-9.,]*)[ \n|]");
@@ -42,17 +42,12 @@ pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Vec<Lis
     }
 
     let rows_are_whole = read_gpus(ReportText { text: gpus, ..report }, &mut listing)?;
-    let mut listings = Vec::new();
-    while let Some(last) = listing.gpus.windows(2).rposition(|pair| pair[0].index >= pair[1].index) {
-        listings.push(Listing { gpus: listing.gpus.split_off(last + 1), ..Listing::new(Source::Nvml) });
-    }
-    listings.push(listing);
-    listings.reverse();
-    let is_one = listings.len() == 1;
-    let mut listing = listings.pop().expect("one was just added");
+    let mut listings = split_where_numbers_restart(listing);
+    let is_one_table = listings.len() == 1;
+    let mut listing = listings.pop().expect("there is at least one");
     if let Some(instances) = instances {
         if listing.gpus.is_empty() {
-            listing.gpus = owners(instances)?;
+            listing.gpus = gpus_of_instances(instances)?;
         }
         read_instances(instances, processes.is_some(), &mut listing.gpus)?;
     }
@@ -64,16 +59,27 @@ pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Vec<Lis
         || processes.is_some()
         || regex!(r"-\+(?:\n\n| [^|\n. ])").is_match(gpus.rsplit('|').next().unwrap_or_default());
     let is_whole = rows_are_whole && is_ended && gpus.contains("GPU Name") && !listing.gpus.is_empty();
-    listings.push(listing.closed(is_whole && is_one && !is_selection));
+    listings.push(listing.closed(is_whole && is_one_table && !is_selection));
     Ok(listings)
 }
 
-/// The cells that have a bar on both sides. What lies between two lines counts as one.
+/// Splits the GPUs into one listing for each table. The first keeps the versions.
+fn split_where_numbers_restart(mut listing: Listing) -> Vec<Listing> {
+    let mut listings = Vec::new();
+    while let Some(last) = listing.gpus.windows(2).rposition(|pair| pair[0].index >= pair[1].index) {
+        listings.push(Listing { gpus: listing.gpus.split_off(last + 1), ..Listing::new(Source::Nvml) });
+    }
+    listings.push(listing);
+    listings.reverse();
+    listings
+}
+
+/// Returns the cells that have a bar on both sides. What lies between two lines counts as an empty cell.
 fn cells(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.rsplit_once('|').into_iter().flat_map(|(closed, _)| closed.split('|').skip(1)).map(str::trim)
 }
 
-/// Whether every GPU's rows could be read.
+/// Reads the table's first part into `listing`, and returns whether every GPU's rows could be read.
 fn read_gpus(report: ReportText<'_>, listing: &mut Listing) -> Result<bool, ReportError> {
     let header = report.until_gap().text.split("==").next().unwrap_or_default();
     let has_header = header.contains("Compute M.") && header.len() < report.until_gap().text.len();
@@ -93,6 +99,8 @@ fn read_gpus(report: ReportText<'_>, listing: &mut Listing) -> Result<bool, Repo
     Ok(all_whole && most.iter().all(|count| *count <= listing.gpus.len()))
 }
 
+/// Reads the GPUs of a stretch without gaps, and returns whether all their rows could be read. `has_mig_row` says
+/// that each GPU has a third row, with its MIG mode.
 fn read_rows(
     text: &str,
     has_header: bool,
@@ -138,26 +146,8 @@ fn read_rows(
             _ => {}
         }
         record_key(facts, "pci_address", address);
-        record_key(
-            facts,
-            "temperature",
-            sensors.split(' ').find_map(|word| word.strip_suffix('C')).unwrap_or(""),
-        );
-        record_key(
-            facts,
-            "compute_mode",
-            mode.split_once(' ').map_or("", |(_, mode)| mode.trim_start_matches("Supported ")),
-        );
-        match values::number(ecc) {
-            Some(errors) => {
-                facts.set("ecc", Value::Bool(true));
-                facts.set("uncorrected_errors", Value::Integer(errors));
-            }
-            None => record_key(facts, "ecc", ecc.trim_end_matches('*')),
-        }
-        if facts.flag("ecc") == Some(false) {
-            facts.set("uncorrected_errors", Reading::Absent);
-        }
+        record_temperature_and_mode(facts, sensors, mode);
+        record_ecc(facts, ecc);
         match mig {
             Some(mig) => record_key(facts, "mig", mig.trim_end_matches('*')),
             None if mode.contains('%') || !smi::may_have_mig(&listing.platform) => {
@@ -165,71 +155,106 @@ fn read_rows(
             }
             None => {}
         }
-        if let Some((used, total)) = memory(usage) {
-            facts.set("memory", Value::Size(total));
-            // From driver 510 the table leaves out reserved memory, which is neither used nor free.
-            if listing.platform.version("driver_version").is_some_and(|version| version.part(0) < 510) {
-                facts.set("free_memory", Value::Size(total.saturating_sub(used)));
-            }
-        }
+        record_memory(facts, usage, &listing.platform);
         listing.gpus.push(gpu);
     }
     Ok(all_whole)
 }
 
-/// `22MiB / 71424MiB`; before driver 331, `0% 11MB / 4799MB`.
-fn memory(cell: &str) -> Option<(u64, u64)> {
+/// Reads the cells `N/A 38C P8 9W / 70W` and `0% Default`.
+fn record_temperature_and_mode(gpu: &mut Facts, sensors: &str, mode: &str) {
+    let degrees = sensors.split(' ').find_map(|word| word.strip_suffix('C'));
+    record_key(gpu, "temperature", degrees.unwrap_or(""));
+    record_key(
+        gpu,
+        "compute_mode",
+        mode.split_once(' ').map_or("", |(_, mode)| mode.trim_start_matches("Supported ")),
+    );
+}
+
+/// Reads the ECC cell, which counts the uncorrected errors if ECC is on, and else says `Off` or `N/A`.
+fn record_ecc(gpu: &mut Facts, cell: &str) {
+    match values::number(cell) {
+        Some(errors) => {
+            gpu.set("ecc", Value::Bool(true));
+            gpu.set("uncorrected_errors", Value::Integer(errors));
+        }
+        None => record_key(gpu, "ecc", cell.trim_end_matches('*')),
+    }
+    if gpu.flag("ecc") == Some(false) {
+        gpu.set("uncorrected_errors", Reading::Absent);
+    }
+}
+
+fn record_memory(gpu: &mut Facts, cell: &str, platform: &Facts) {
+    let Some((used, total)) = used_and_total(cell) else { return };
+    gpu.set("memory", Value::Size(total));
+    // From driver 510 the table leaves out reserved memory, which is neither used nor free.
+    if platform.version("driver_version").is_some_and(|version| version.part(0) < 510) {
+        gpu.set("free_memory", Value::Size(total.saturating_sub(used)));
+    }
+}
+
+/// Parses `22MiB / 71424MiB` to bytes. Before driver 331 the cell is `0% 11MB / 4799MB`.
+fn used_and_total(cell: &str) -> Option<(u64, u64)> {
     let (used, total) = cell.rsplit('%').next()?.split_once('/')?;
     Some((values::size(used.trim(), None)?, values::size(total.trim(), None)?))
 }
 
-fn numbered<'a>(gpus: &'a mut [Gpu], index: &str) -> Option<&'a mut Gpu> {
+fn gpu_with_index<'a>(gpus: &'a mut [Gpu], index: &str) -> Option<&'a mut Gpu> {
     let index = values::count(index);
     gpus.binary_search_by_key(&index, |gpu| gpu.index).ok().map(|position| &mut gpus[position])
 }
 
-/// The GPUs of a MIG table that was pasted alone.
-fn owners(instances: &str) -> Result<Vec<Gpu>, ReportError> {
+/// Lists the GPUs that the rows of a MIG table name, for a table that was pasted alone.
+fn gpus_of_instances(instances: &str) -> Result<Vec<Gpu>, ReportError> {
     let numbers: BTreeSet<_> =
         instance_rows().captures_iter(instances).map(|row| values::count(&row[1])).collect();
     within_device_limit(numbers.len())?;
     Ok(numbers.into_iter().map(Gpu::new).collect())
 }
 
-/// `| 0 2 0 0 | 22MiB / 71424MiB | 16 0 | ...`: the GPU and three numbers, memory, multiprocessors.
+/// Matches `| 0 2 0 0 | 22MiB / 71424MiB | 16 0 |`. The groups are the GPU, its GPU instance, the memory and the
+/// multiprocessors.
 fn instance_rows() -> &'static regex::Regex {
     regex!(r"\| ?([0-9]+) ([0-9N/A]+) [0-9N/A]+ [0-9]+ ?\|([^|\x1a]*)\| ?([0-9]+)?[^|\x1a]*\|")
 }
 
+/// Gives each GPU its rows of the MIG table. `is_ended` says that the list of processes follows the table.
 fn read_instances(text: &str, is_ended: bool, gpus: &mut [Gpu]) -> Result<(), ReportError> {
     for (count, row) in instance_rows().captures_iter(text).enumerate() {
         within_device_limit(count + 1)?;
         let mut instance = Instance { gpu_instance: values::count(&row[2]), ..Instance::new() };
-        if let Some((_, total)) = memory(&row[3]) {
+        if let Some((_, total)) = used_and_total(&row[3]) {
             instance.facts.set("memory", Value::Size(total));
         }
         record_key(&mut instance.facts, "multiprocessors", row.get(4).map_or("", |count| count.as_str()));
-        if let Some(gpu) = numbered(gpus, &row[1]) {
+        if let Some(gpu) = gpu_with_index(gpus, &row[1]) {
             gpu.facts.set("mig", Value::Bool(true));
             gpu.instances.push(instance);
         }
     }
     let is_ended = (is_ended || text.contains("No MIG devices found")) && !text.contains(GAP);
-    gpus.iter_mut().for_each(|gpu| gpu.instances_complete = is_ended);
+    for gpu in gpus {
+        gpu.instances_complete = is_ended;
+    }
     Ok(())
 }
 
-/// `| 0 N/A N/A 4174 C python 84MiB |`. Old drivers have no type, and list only compute processes.
+/// Counts each GPU's compute processes, from rows such as `| 0 N/A N/A 4174 C python 84MiB |`. Old drivers have no
+/// type, and list only compute processes.
 fn count_processes(text: &str, gpus: &mut [Gpu]) {
     let Some((rows, _)) = text.split_once("==|").and_then(|(_, rows)| rows.split_once("+--")) else { return };
     if rows.contains(GAP) {
         return;
     }
-    gpus.iter_mut().for_each(|gpu| gpu.facts.set("processes", Value::Integer(0)));
+    for gpu in gpus.iter_mut() {
+        gpu.facts.set("processes", Value::Integer(0));
+    }
     let row = regex!(r"^([0-9]+) (?:(?:[0-9N/A]+ [0-9N/A]+ )?[0-9]+ (?:([CGMO+]+) )?|(.))");
     for found in cells(rows).filter_map(|cell| row.captures(cell)) {
-        let Some(facts) = numbered(gpus, &found[1]).map(|gpu| &mut gpu.facts) else { continue };
-        // `Not Supported`
+        let Some(facts) = gpu_with_index(gpus, &found[1]).map(|gpu| &mut gpu.facts) else { continue };
+        // The row has words such as `Not Supported` in place of a process.
         if found.get(3).is_some() {
             facts.remove("processes");
         } else if let Some(count) = facts.number("processes")

@@ -1,4 +1,4 @@
-//! `nvidia-smi topo -m`.
+//! Reads from `nvidia-smi topo -m` which GPUs NVLink joins. It goes word by word, which needs no line breaks.
 //!
 //! ```text
 //!       GPU0  GPU1  NIC0  CPU Affinity
@@ -7,14 +7,14 @@
 //! ```
 
 use super::listing::{Gpu, Listing, Source};
-use crate::paste::{ReportError, ReportText, Shape, Strays, within_device_limit};
+use crate::paste::{ReportError, ReportText, Shape, UnrecognizedLines, within_device_limit};
 
 pub(super) const SHAPE: Shape = Shape {
-    strays: Strays::SkipAll,
+    unrecognized: UnrecognizedLines::SkipAll,
     ..Shape::of(|line| regex!(r"^(?:GPU|NIC|mlx)[0-9]|^(?:X|NV[0-9]+|[A-Z]{3,4})(?: |$)").is_match(line))
 };
 
-/// `None` if no row follows the header.
+/// Lists the GPUs, which have only numbers here, and their links. Returns `None` if no row follows the header.
 pub(crate) fn read(report: ReportText<'_>) -> Result<Option<Listing>, ReportError> {
     let number = |word: &str| word.strip_prefix("GPU")?.parse::<usize>().ok();
     // The last word of an open report may be cut.

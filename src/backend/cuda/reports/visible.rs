@@ -1,4 +1,4 @@
-//! Of the GPUs and MIG instances that nvidia-smi lists, those that one process sees.
+//! Chooses, among the GPUs and MIG instances that nvidia-smi lists, those that one process sees.
 
 use std::collections::HashSet;
 
@@ -6,13 +6,16 @@ use super::listing::{Gpu, Instance};
 use crate::backend::cuda::mig;
 use crate::model::Facts;
 
+/// The devices that one process sees.
 pub(super) struct Visible<'a> {
     /// Each is a whole GPU, or an instance with its GPU.
     pub devices: Vec<(&'a Gpu, Option<&'a Instance>)>,
-    /// False if the process may see others as well.
+    /// The process can see no others. The report may lack the driver's version or the instances' numbers.
     pub is_certain: bool,
 }
 
+/// Applies the rules of NVIDIA's MIG User Guide: a process sees the first compute instance of each GPU instance,
+/// and under older drivers only the first of those, with no whole GPU beside it.
 pub(super) fn visible<'a>(platform: &Facts, gpus: &'a [Gpu]) -> Visible<'a> {
     let mut visible = Visible { devices: Vec::new(), is_certain: true };
     let mut instances = 0;
@@ -55,7 +58,7 @@ pub(super) fn visible<'a>(platform: &Facts, gpus: &'a [Gpu]) -> Visible<'a> {
     }
 }
 
-/// The profile of a compute instance's GPU instance, if it has only a part of that.
+/// Returns the profile of the GPU instance that a compute instance has only a part of: `3g.20gb` for `1c.3g.20gb`.
 fn shared_shape(instance: &Instance) -> Option<&str> {
     Some(instance.profile.as_ref()?.split_once("c.")?.1)
 }

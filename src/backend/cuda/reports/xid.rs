@@ -1,5 +1,9 @@
-//! The Xids that NVIDIA's driver writes to the kernel's log, by the immediate action that its catalogue gives
-//! for each: <https://docs.nvidia.com/deploy/xid-errors/>, as of October 2025.
+//! Classifies the Xids, the numbered errors that NVIDIA's driver writes to the kernel's log, by the immediate
+//! action that its catalogue gives for each: <https://docs.nvidia.com/deploy/xid-errors/>, as of October 2025.
+//!
+//! ```text
+//! NVRM: Xid (PCI:0000:3b:00): 79, pid=4174, name=python, GPU has fallen off the bus.
+//! ```
 
 use regex::{Captures, Regex};
 
@@ -14,17 +18,18 @@ pub(super) enum Effect {
     Unsettled,
 }
 
-/// An Xid's number, and the details after it that make a grave one harmless. Those come after the name of a
-/// process, so they are not quoted. Under MIG, the numbers of the instance follow the GPU's address.
+/// Matches an Xid's number, and the details after it that make a grave one harmless. Those come after the name of
+/// a process, so they are not quoted. Under MIG, the numbers of the instance follow the GPU's address.
 pub(super) fn line() -> &'static Regex {
     regex!(concat!(
-        r"(?:Xid \((?:PCI:)?[0-9A-Fa-f:.]{5,16}(?: GPU-C?I:[0-9]{1,3}){0,2}\): (?<xid>[0-9]{1,3}),|caused by previous Xid (?<earlier>[0-9]{1,3}))",
+        r"(?:Xid \((?:PCI:)?[0-9A-Fa-f:.]{5,16}(?: GPU-C?I:[0-9]{1,3}){0,2}\): (?<xid>[0-9]{1,3}),",
+        r"|caused by previous Xid (?<earlier>[0-9]{1,3}))",
         r"(?<unquoted>(?: pid=[^ ,]{1,16}, name=[^,]{1,32},)? ",
         r"(?:[A-Z0-9_/]{1,40} Non-?fatal|GPU recovery action changed from 0x[0-9a-f]+ \([^()]{1,40}\) to 0x0 \(None\)))?",
     ))
 }
 
-/// The effect of the Xid in a match of [`line`].
+/// Returns the effect of the Xid in a match of [`line`].
 pub(super) fn effect(found: &Captures<'_>) -> Effect {
     let number = found.name("xid").or(found.name("earlier")).and_then(|number| number.as_str().parse().ok());
     let is_said_to_be_harmless = found.name("unquoted").is_some();
@@ -47,7 +52,7 @@ pub(super) fn effect(found: &Captures<'_>) -> Effect {
         // A double-bit error and its details, no auxiliary power, a failed NVLink, a virtual GPU that
         // does not start, a GPU that has left the bus, and a failed rotation of keys.
         48 | 171 | 172 | 54 | 74 | 78 | 79 | 151 => Effect::Fault,
-        // No action is given, but they are 79's and 62's like: a fatal PCIe timeout and a halted controller.
+        // No action is given, but they resemble 79 and 62: a fatal PCIe timeout and a halted controller.
         167 | 169 => Effect::Fault,
         // CONTACT_SUPPORT, CHECK_UVM, no action, or newer than the catalogue.
         _ => Effect::Unsettled,

@@ -1,5 +1,11 @@
-//! `nvidia-smi -q -x`. The document is streamed from its root element, so one that is cut gives
+//! Reads `nvidia-smi -q -x`. The document is streamed from its root element, so one that is cut gives
 //! what it has, and no entity or DTD is ever read.
+//!
+//! ```text
+//! <nvidia_smi_log>
+//!     <gpu id="00000000:00:04.0">
+//!         <product_name>Tesla T4</product_name>
+//! ```
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -11,17 +17,20 @@ use super::listing::{Gpu, Instance, Listing, Source};
 use super::{health, smi};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_XML};
 use crate::model::{Fact, Value};
-use crate::paste::{ReportError, ReportText, Shape, Strays, labelled, values, within_device_limit};
+use crate::paste::{
+    ReportError, ReportText, Shape, UnrecognizedLines, labelled, values, within_device_limit,
+};
 
 pub(super) const SHAPE: Shape = Shape {
-    strays: Strays::SkipLogs,
+    unrecognized: UnrecognizedLines::SkipLogs,
     resumes: true,
     ..Shape::of(|line| line.contains(['<', '>']) || !line.contains(' '))
 };
 
-/// Several times the longest that nvidia-smi writes. It bounds the depth too.
+/// The longest path of elements that is followed, several times that of nvidia-smi. It bounds the depth too.
 const LONGEST_PATH: usize = 1024;
 
+/// The facts by the paths of their elements, such as `fb_memory_usage/total`.
 type Paths = HashMap<&'static str, &'static Fact>;
 static PLATFORM_PATHS: LazyLock<Paths> = LazyLock::new(|| labelled(&PLATFORM, SMI_XML).collect());
 static DEVICE_PATHS: LazyLock<Paths> = LazyLock::new(|| labelled(&DEVICE, SMI_XML).collect());
@@ -47,16 +56,17 @@ fn below_root(path: &str) -> &str {
     path.strip_prefix("/nvidia_smi_log/").unwrap_or_default()
 }
 
+/// What has been read of the document so far.
 struct Document {
     listing: Listing,
     /// The current GPU's counters of uncorrected errors.
     counters: Vec<String>,
-    /// Its compute processes so far.
+    /// The current GPU's compute processes so far.
     processes: u64,
 }
 
 impl Document {
-    /// Whether the end of the root was reached.
+    /// Reads a stretch that starts with the root element, and returns whether the root's end was reached.
     fn read(&mut self, xml: &str) -> Result<bool, ReportError> {
         let known = self.listing.gpus.len();
         let mut reader = Reader::from_str(xml);
@@ -90,8 +100,11 @@ impl Document {
 
         let listing = &mut self.listing;
         if !smi::may_have_mig(&listing.platform) {
-            listing.gpus[known..].iter_mut().for_each(|gpu| gpu.facts.set("mig", Value::Bool(false)));
+            for gpu in &mut listing.gpus[known..] {
+                gpu.facts.set("mig", Value::Bool(false));
+            }
         }
+        // A GPU that is cut before its MIG mode and memory may offer no device at all.
         if !is_whole && listing.gpus.len() > known {
             listing
                 .gpus
@@ -100,6 +113,7 @@ impl Document {
         Ok(is_whole)
     }
 
+    /// Handles the start of the element at `path`, which may begin a GPU or an instance.
     fn start(&mut self, path: &str) -> Result<(), ReportError> {
         match (path, self.listing.gpus.last_mut()) {
             ("gpu/mig_devices/mig_device", Some(gpu)) => {
@@ -116,6 +130,7 @@ impl Document {
         }
     }
 
+    /// Handles the end of the element at `path`, whose content is `text`.
     fn end(&mut self, path: &str, text: &str) {
         let Some((path, gpu)) = path.strip_prefix("gpu/").zip(self.listing.gpus.last_mut()) else {
             if let Some(fact) = PLATFORM_PATHS.get(path) {

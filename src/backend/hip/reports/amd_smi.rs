@@ -1,4 +1,4 @@
-//! amd-smi's `static`, `list` and `metric`, as text and as JSON. The two have the same keys, in another case.
+//! Reads amd-smi's `static`, `list` and `metric`, as text and as JSON. The two have the same keys, in another case.
 //!
 //! ```text
 //! GPU: 0
@@ -9,102 +9,131 @@
 //!         SIZE: 65520 MB
 //! ```
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value as Json};
 
-use super::gpu::{Amount, Gpu};
+use super::gpu::Gpu;
 use super::listing::{Listing, Source, listing_for};
 use super::smi;
 use crate::model::Value;
-use crate::paste::{ReportError, ReportText, Shape, values};
+use crate::paste::values::{self, SizeRange};
+use crate::paste::{ReportError, ReportText, Shape};
 use crate::text::last_bytes;
 
 /// How far before its `gpu` key an object may start. All of `static` for one GPU is about 4 KiB without its indents.
 const OBJECT_REACH: usize = 16 << 10;
 
-pub(super) const SHAPE: Shape = Shape { resumes: true, ..Shape::of(is_own) };
+pub(super) const SHAPE: Shape = Shape { resumes: true, ..Shape::of(is_in_format) };
 
-fn is_own(line: &str) -> bool {
+fn is_in_format(line: &str) -> bool {
     regex!(r"^[A-Z][A-Za-z0-9_ ]*:").is_match(line)
 }
 
+/// A key in lower case, with its value. A key without a value is a group, which the keys after it belong to.
+type Field = (String, Option<String>);
+
+/// Reads the text form. `before` is the text before the report, which may end in its command.
 pub(super) fn read_text(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
-    let mut listings = Vec::new();
-    let (mut is_whole, mut first_length) = (true, 0);
+    let mut listings: Vec<Listing> = Vec::new();
+    // Whether the current run's command asks for all GPUs, and how many groups its first GPU has.
+    let (mut asks_for_all, mut first_groups) = (true, 0);
     for (heading, body) in report.sections(regex!(r"(?:^|[ \n])GPU: ([0-9]{1,4})(?-u:\b)")).1 {
-        // Its number may be cut too.
+        // The text stops right after the heading, so its number may be cut too.
         if body.until_gap().open && body.until_gap().text.is_empty() {
-            listings.last_mut().into_iter().for_each(|last: &mut Listing| last.complete = false);
+            if let Some(last) = listings.last_mut() {
+                last.complete = false;
+            }
             continue;
         }
-        let fields = body.until_gap().sections(regex!(r"[ \n]([A-Z][A-Z0-9_]+):")).1;
-        let fields = Vec::from_iter(fields.map(|(label, value)| {
-            let is_group = value.text.trim().is_empty();
-            (
-                label[1].to_ascii_lowercase(),
-                (!is_group).then(|| smi::unwrapped_line(value, is_own).unwrap_or_default().to_owned()),
-            )
-        }));
+        let fields = text_fields(body);
         let number = values::count(&heading[1]);
         let is_first_run = listings.is_empty();
         let listing = listing_for(&mut listings, Source::AmdSmi, number)?;
         if listing.gpus.is_empty() {
             let before = if is_first_run { before } else { &report.text[..heading.get_match().start()] };
-            (is_whole, first_length) =
-                (!smi::picks_gpus(before), fields.iter().filter(|(_, value)| value.is_none()).count());
+            (asks_for_all, first_groups) = (!smi::selects_gpus(before), count_groups(&fields));
         }
         add_gpu(listing, number, &fields)?;
         listing.is_partitioned |= smi::shows_partitions(body.text);
-        // Nothing marks its end. A GPU that is whole ends on a value, and has as many groups as the first.
-        let has = |key: &str| fields.iter().any(|(own, _)| own == key);
-        let is_ended = fields.last().is_some_and(|(_, value)| value.is_some())
-            && !body.open
-            && (has("vram") || !has("asic") || !has("bus"))
-            && fields.iter().filter(|(_, value)| value.is_none()).count() >= first_length;
-        listing.complete = is_whole && is_ended && listing.is_consecutive();
+        listing.complete =
+            asks_for_all && !body.open && looks_whole(&fields, first_groups) && listing.is_consecutive();
     }
     Ok(listings)
 }
 
+fn text_fields(body: ReportText<'_>) -> Vec<Field> {
+    let (_, labelled) = body.until_gap().sections(regex!(r"[ \n]([A-Z][A-Z0-9_]+):"));
+    let fields = labelled.map(|(label, text)| {
+        let is_group = text.text.trim().is_empty();
+        let value =
+            (!is_group).then(|| smi::unwrapped_line(text, is_in_format).unwrap_or_default().to_owned());
+        (label[1].to_ascii_lowercase(), value)
+    });
+    fields.collect()
+}
+
+fn count_groups(fields: &[Field]) -> usize {
+    fields.iter().filter(|(_, value)| value.is_none()).count()
+}
+
+/// Whether a GPU's text seems to reach its end, which nothing marks. It must end on a value and have as many
+/// groups as the first GPU, and that of `static` must get as far as its memory.
+fn looks_whole(fields: &[Field], first_groups: usize) -> bool {
+    let has = |wanted: &str| fields.iter().any(|(key, _)| key == wanted);
+    fields.last().is_some_and(|(_, value)| value.is_some())
+        && (has("vram") || !has("asic") || !has("bus"))
+        && count_groups(fields) >= first_groups
+}
+
+/// Reads `--json` with patterns, so that a document that is cut still gives its GPUs.
 pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     if last_bytes(before, OBJECT_REACH).trim_end().ends_with(',') {
         return read_sorted_json(report, before);
     }
     let (text, is_whole) = smi::unwrapped_json("[{", report);
-    let pairs = regex!(
-        r#""([a-z_]+)" ?: ?(?:\{ ?"value" ?: ?([0-9.]+), ?"unit" ?: ?"([A-Z]+)"|"([^"]*)"|([0-9]+)[,} ]|(\{))"#
-    );
-    let names = smi::unbroken_strings(report.text);
+    let unbroken = smi::unbroken_strings(report.text);
     let mut listings = Vec::new();
     for (heading, body) in
         (ReportText { text: &text, ..report }).sections(regex!(r#""gpu" ?: ?([0-9]{1,4}),"#)).1
     {
-        let fields = Vec::from_iter(pairs.captures_iter(body.text).filter_map(|pair| {
-            let amount = pair.get(2).map(|number| format!("{} {}", number.as_str(), &pair[3]));
-            let value = amount.or(pair.get(4).or(pair.get(5)).map(|own| own.as_str().to_owned()));
-            // A name that was wrapped may have lost a space.
-            let is_intact =
-                &pair[1] != "market_name" || value.as_ref().is_some_and(|name| names.contains(name.as_str()));
-            let value = match value {
-                Some(inside) => Some(smi::unescaped(&inside)?),
-                None => None,
-            };
-            is_intact.then(|| (pair[1].to_owned(), value))
-        }));
+        let fields = json_fields(body.text, &unbroken);
         let number = values::count(&heading[1]);
         let listing = listing_for(&mut listings, Source::AmdSmi, number)?;
         add_gpu(listing, number, &fields)?;
         listing.is_partitioned |= smi::shows_partitions(body.text);
     }
     if let Some(first) = listings.first_mut() {
-        first.complete = is_whole && first.is_consecutive() && !smi::picks_gpus(before);
+        first.complete = is_whole && first.is_consecutive() && !smi::selects_gpus(before);
     }
     Ok(listings)
 }
 
-/// JSON whose keys another program has sorted, as `jq -S` and Ansible do. A GPU's number then stands amid its
-/// facts, so only a document that parses tells whose they are.
+/// Finds the keys of one GPU's JSON. `unbroken` are the strings of the report that no line break ran through.
+fn json_fields(text: &str, unbroken: &HashSet<&str>) -> Vec<Field> {
+    let pairs = regex!(
+        r#""([a-z_]+)" ?: ?(?:\{ ?"value" ?: ?([0-9.]+), ?"unit" ?: ?"([A-Z]+)"|"([^"]*)"|([0-9]+)[,} ]|(\{))"#
+    );
+    let fields = pairs.captures_iter(text).filter_map(|pair| {
+        let amount = pair.get(2).map(|number| format!("{} {}", number.as_str(), &pair[3]));
+        let value = amount.or(pair.get(4).or(pair.get(5)).map(|plain| plain.as_str().to_owned()));
+        // A name that was wrapped may have lost a space.
+        let is_intact =
+            &pair[1] != "market_name" || value.as_ref().is_some_and(|name| unbroken.contains(name.as_str()));
+        let value = match value {
+            Some(inside) => Some(smi::unescaped(&inside)?),
+            None => None,
+        };
+        is_intact.then(|| (pair[1].to_owned(), value))
+    });
+    fields.collect()
+}
+
+/// Reads JSON whose keys another program has sorted, as `jq -S` and Ansible do. A GPU's number then stands amid
+/// its facts, so only a document that parses tells whose they are.
 fn read_sorted_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     let near = last_bytes(before, OBJECT_REACH);
+    // The report starts inside the first GPU's object, so look back for the brace that opens that.
     let mut depth = 0;
     let start = near.rfind(|mark| {
         depth += i32::from(mark == '}') - i32::from(mark == '{');
@@ -117,21 +146,23 @@ fn read_sorted_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>
     for object in &objects {
         let number = object.get("gpu").and_then(|number| values::count(&number.to_string()));
         let listing = listing_for(&mut listings, Source::AmdSmi, number)?;
-        let mut fields = Vec::from_iter(stated(object));
+        let mut fields: Vec<Field> = plain_fields(object).collect();
         for (key, group) in object.iter().filter_map(|(key, value)| Some((key, value.as_object()?))) {
             fields.push((key.clone(), None));
-            fields.extend(stated(group));
+            fields.extend(plain_fields(group));
         }
         add_gpu(listing, number, &fields)?;
     }
     let is_partitioned = smi::shows_partitions(&text);
-    listings.iter_mut().for_each(|listing| listing.is_partitioned = is_partitioned);
-    listings[0].complete = listings[0].is_consecutive() && !smi::picks_gpus(before);
+    for listing in &mut listings {
+        listing.is_partitioned = is_partitioned;
+    }
+    listings[0].complete = listings[0].is_consecutive() && !smi::selects_gpus(before);
     Ok(listings)
 }
 
-/// The keys of an object that have a value, and are no group.
-fn stated(object: &Map<String, Json>) -> impl Iterator<Item = (String, Option<String>)> {
+/// Returns the keys of an object that have a value, and are no group.
+fn plain_fields(object: &Map<String, Json>) -> impl Iterator<Item = Field> {
     object.iter().filter_map(|(key, value)| {
         let text = match value {
             Json::String(text) => text.clone(),
@@ -142,12 +173,8 @@ fn stated(object: &Map<String, Json>) -> impl Iterator<Item = (String, Option<St
     })
 }
 
-/// A key without a value is a group, which the keys after it belong to.
-fn add_gpu(
-    listing: &mut Listing,
-    number: Option<usize>,
-    fields: &[(String, Option<String>)],
-) -> Result<(), ReportError> {
+/// Appends the GPU that `fields` describe. They may hold the driver's version too.
+fn add_gpu(listing: &mut Listing, number: Option<usize>, fields: &[Field]) -> Result<(), ReportError> {
     let (mut gpu, mut group) = (Gpu::new(number), "");
     for (key, value) in fields {
         let Some(value) = value else {
@@ -159,20 +186,21 @@ fn add_gpu(
             ("asic", "device_id") => gpu.set_device_id(value),
             (_, "target_graphics_version") => gpu.set_hardware_target(value),
             (_, "num_compute_units") => {
-                values::number(value)
-                    .into_iter()
-                    .for_each(|count| gpu.facts.set_if_unknown("compute_units", Value::Integer(count)));
+                if let Some(count) = values::number(value) {
+                    gpu.facts.set_if_unknown("compute_units", Value::Integer(count));
+                }
             }
             ("" | "bus", "bdf") => gpu.set_address(value),
             (_, "hip_uuid") => gpu.set_uuid(value),
             ("driver", "version" | "driver_version") => listing.set_driver(value),
             ("vram", "size" | "vram_size") | (_, "total_vram") => {
-                gpu.memory = gpu.memory.or(Amount::parse(value))
+                gpu.memory = gpu.memory.or(SizeRange::parse(value))
             }
             ("vram", "vram_size_mb") => {
-                gpu.memory = gpu.memory.or(Amount::parse(&format!("{} MB", value.trim_end_matches(" MB"))));
+                gpu.memory =
+                    gpu.memory.or(SizeRange::parse(&format!("{} MB", value.trim_end_matches(" MB"))));
             }
-            (_, "free_vram") => gpu.free_memory = gpu.free_memory.or(Amount::parse(value)),
+            (_, "free_vram") => gpu.free_memory = gpu.free_memory.or(SizeRange::parse(value)),
             _ => {}
         }
     }

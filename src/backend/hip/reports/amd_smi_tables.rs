@@ -1,4 +1,4 @@
-//! amd-smi's tables: the one that it prints without a command, and that of `monitor`.
+//! Reads amd-smi's tables: the one that it prints without a command, and that of `monitor`.
 //!
 //! ```text
 //! | AMD-SMI 26.0.0+eaa54ecc      amdgpu version: 6.12.12  ROCm version: 7.0.0    |
@@ -9,10 +9,11 @@
 //!   0  137 W   41 °C   36 °C   142 MHz    0 %    0 %    0.3/192.0 GB
 //! ```
 
-use super::gpu::{Amount, Gpu};
+use super::gpu::Gpu;
 use super::listing::{Listing, Source, listing_for};
 use super::smi;
-use crate::paste::{Boundary, ReportError, ReportText, Shape, values, within_device_limit};
+use crate::paste::values::{self, SizeRange};
+use crate::paste::{Boundary, ReportError, ReportText, Shape, within_device_limit};
 
 pub(super) const SHAPE: Shape = Shape {
     boundary: |line| line.contains("Processes:").then_some(Boundary::End),
@@ -23,11 +24,13 @@ pub(super) const SHAPE: Shape = Shape {
 pub(super) const MONITOR_SHAPE: Shape =
     Shape { resumes: true, ..Shape::of(|line| regex!(r"^[0-9]+ (?:[0-9]|N/A)").is_match(line)) };
 
+/// Reads the table that `amd-smi` prints without a command, which has two lines for each GPU.
 pub(super) fn read_summary(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
     let (head, rows) = report.sections(regex!(r"\| ([0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]) "));
     let mut listings = vec![Listing::new(Source::AmdSmi)];
     record_versions(&mut listings[0], head.text);
     let mut unnumbered = Vec::new();
+    // What follows an address: the name, the number on the next line, the cell with the memory, and the border.
     let lines =
         regex!(r"^([^|\n]*) \|(?:[^|\n]*\|[ \n]\| ([0-9]{1,4}) (?:[^|\n]*\|([^|\n]*)\|[ \n](\+-)?)?)?");
     for (heading, body) in rows {
@@ -56,9 +59,10 @@ pub(super) fn read_summary(report: ReportText<'_>) -> Result<Vec<Listing>, Repor
     Ok(listings)
 }
 
-/// From the table's banner, or from `amd-smi version`. A banner on one line has room for eight characters of the driver's.
+/// Reads the versions in the table's banner, or in the line of `amd-smi version`.
 pub(super) fn record_versions(listing: &mut Listing, text: &str) {
     if let Some(found) = regex!(r"amdgpu [Vv]ersion: +([0-9][^ \n]*) +(?:\||(ROCm))").captures(text) {
+        // A banner on one line has room for eight characters of the driver's version.
         let is_cut = found[1].len() == 8 && found.get(2).is_some();
         listing.set_driver(if is_cut {
             found[1].rsplit_once(['.', '-']).map_or("", |(start, _)| start)
@@ -71,56 +75,40 @@ pub(super) fn record_versions(listing: &mut Listing, text: &str) {
     }
 }
 
-/// `4976/196592 MB` or `0.3/192.0 GB`.
+/// Reads the used and total memory: `4976/196592 MB` or `0.3/192.0 GB`.
 fn record_usage(gpu: &mut Gpu, cell: &str) {
     let Some((used, total)) = cell.split_once('/') else { return };
     let unit = total.rsplit(' ').next().unwrap_or_default();
-    gpu.memory = Amount::parse(total.trim_start());
-    gpu.free_memory = gpu.memory.zip(Amount::parse(&format!("{used} {unit}"))).map(|(total, used)| Amount {
-        least: total.least.saturating_sub(used.most),
-        most: total.most.saturating_sub(used.least),
-    });
+    gpu.memory = SizeRange::parse(total.trim_start());
+    gpu.free_memory =
+        gpu.memory.zip(SizeRange::parse(&format!("{used} {unit}"))).map(|(total, used)| SizeRange {
+            least: total.least.saturating_sub(used.most),
+            most: total.most.saturating_sub(used.least),
+        });
 }
 
+/// Reads the table of `amd-smi monitor`. `before` is the text before it, which may end in its command.
 pub(super) fn read_monitor(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     let header = regex!(r"^(?:[A-Z][A-Z_%]+[ \n])+").find(report.text).map_or("", |found| found.as_str());
-    let columns = Vec::from_iter(header.split_whitespace());
-    let cells =
-        regex!(r"^(?:N/A|[A-Z]*THROTTLED|[0-9.]+(?:/ ?[0-9.]+)?)(?: ?(?:W|°?C|%|MHz|[MG]B|Mb/s))?(?: |$)");
+    let columns: Vec<&str> = header.split_whitespace().collect();
     let mut listings = Vec::new();
-    let (mut is_whole, mut after_prose) = (!smi::picks_gpus(before) && !report.open, false);
+    let (mut is_whole, mut after_prose) = (!smi::selects_gpus(before) && !report.open, false);
     for stretch in (ReportText { text: &report.text[header.len()..], ..report }).stretches() {
         let whole_lines =
             stretch.text.split_inclusive('\n').filter(|line| line.ends_with('\n') || !stretch.open);
         for mut line in whole_lines.map(str::trim).filter(|line| !line.is_empty()) {
-            if !(MONITOR_SHAPE.is_own)(line) {
-                after_prose = true;
-                continue;
-            }
+            after_prose |= !(MONITOR_SHAPE.is_in_format)(line);
             // Where lines were run together, one holds every row.
             while !line.is_empty() && !after_prose {
-                let row = Vec::from_iter(columns.iter().map_while(|column| {
-                    let (cell, rest) = line.split_at(cells.find(line)?.end());
-                    line = rest;
-                    Some((*column, cell.trim_end()))
-                }));
-                let cell = |name| row.iter().find(|(column, _)| *column == name).map(|(_, cell)| *cell);
-                let number =
-                    cell("GPU").and_then(|cell| cell.parse().ok()).filter(|_| row.len() == columns.len());
-                if number.is_none() {
+                let Some(row) = MonitorRow::take_from(&mut line, &columns) else {
                     is_whole = false;
                     break;
-                }
-                let mut gpu = Gpu::new(number);
-                let usage = cell("VRAM_USED")
-                    .zip(cell("VRAM_TOTAL"))
-                    .map(|(used, total)| format!("{}/{total}", used.trim_end_matches(" MB")));
-                record_usage(&mut gpu, usage.as_deref().or(cell("VRAM_USAGE")).unwrap_or_default());
-                let listing = listing_for(&mut listings, Source::AmdSmi, number)?;
-                listing.push(gpu)?;
+                };
+                let listing = listing_for(&mut listings, Source::AmdSmi, Some(row.number))?;
+                listing.push(row.gpu())?;
                 // A cut may have taken the other partitions.
-                listing.is_partitioned |=
-                    cell("XCP").is_some_and(|own| !matches!(own, "0" | "N/A") || report.has_gap());
+                let shows_partitions = |partition| !matches!(partition, "0" | "N/A") || report.has_gap();
+                listing.is_partitioned |= row.cell("XCP").is_some_and(shows_partitions);
             }
         }
     }
@@ -128,4 +116,42 @@ pub(super) fn read_monitor(report: ReportText<'_>, before: &str) -> Result<Vec<L
         first.complete = is_whole && first.is_consecutive();
     }
     Ok(listings)
+}
+
+/// One GPU's row in the table of `monitor`.
+struct MonitorRow<'a> {
+    number: usize,
+    /// Each column's name, with its cell.
+    cells: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> MonitorRow<'a> {
+    /// Takes a cell for each column off the start of `line`. Returns `None` if one is missing.
+    fn take_from(line: &mut &'a str, columns: &[&'a str]) -> Option<Self> {
+        let next_cell = regex!(
+            r"^(?:N/A|[A-Z]*THROTTLED|[0-9.]+(?:/ ?[0-9.]+)?)(?: ?(?:W|°?C|%|MHz|[MG]B|Mb/s))?(?: |$)"
+        );
+        let mut row = Self { number: 0, cells: Vec::new() };
+        for column in columns {
+            let (cell, rest) = line.split_at(next_cell.find(line)?.end());
+            row.cells.push((column, cell.trim_end()));
+            *line = rest;
+        }
+        row.number = row.cell("GPU")?.parse().ok()?;
+        Some(row)
+    }
+
+    fn cell(&self, name: &str) -> Option<&'a str> {
+        self.cells.iter().find(|(column, _)| *column == name).map(|(_, cell)| *cell)
+    }
+
+    fn gpu(&self) -> Gpu {
+        let mut gpu = Gpu::new(Some(self.number));
+        let usage = match self.cell("VRAM_USED").zip(self.cell("VRAM_TOTAL")) {
+            Some((used, total)) => format!("{}/{total}", used.trim_end_matches(" MB")),
+            None => self.cell("VRAM_USAGE").unwrap_or_default().to_owned(),
+        };
+        record_usage(&mut gpu, &usage);
+        gpu
+    }
 }

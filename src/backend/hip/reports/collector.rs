@@ -9,18 +9,23 @@ use super::visible::Variables;
 use crate::backend::hip::facts::PLATFORM;
 use crate::backend::hip::switches::OLLAMA_IGPU;
 use crate::model::{Facts, Inventory, Value, Version};
-use crate::paste::{Collector, ReportError, Witness};
+use crate::paste::{Collector, ReportError, VariableSettings};
 
+/// The runs that are about one machine, with those of each source merged.
 #[derive(Default)]
 pub(super) struct HipRuns {
     listings: BTreeMap<Source, Listing>,
-    /// `None` where two runs differ, as a wheel's own runtime and the system's may.
+    /// The platform's versions by their keys. One is `None` where two runs differ, as the runtime in a wheel and
+    /// that of the system may.
     versions: BTreeMap<&'static str, Option<Version>>,
-    variables: Variables,
+    /// A version of the runtime is that of the copy which PyTorch has loaded.
     has_pytorchs_runtime: bool,
 }
 
-impl Witness for HipRuns {}
+/// Returns the version with more parts, if it starts with the other. Some tools leave out the last parts.
+fn more_exact(known: Version, new: Version) -> Option<Version> {
+    if known.starts_with(&new) { Some(known) } else { new.starts_with(&known).then_some(new) }
+}
 
 impl Collector for HipRuns {
     type Output = Listing;
@@ -30,16 +35,10 @@ impl Collector for HipRuns {
     }
 
     fn add(&mut self, mut new: Listing) -> Result<(), ReportError> {
-        self.has_pytorchs_runtime |= new.is_pytorchs;
+        self.has_pytorchs_runtime |= new.has_pytorchs_runtime;
         for (key, version) in std::mem::take(&mut new.versions) {
             let known = self.versions.entry(key).or_insert_with(|| Some(version.clone()));
-            // Some tools leave out the last parts.
-            *known = known.take().and_then(|known| {
-                match (known.starts_with(&version), version.starts_with(&known)) {
-                    (true, _) => Some(known),
-                    (false, is_longer) => is_longer.then_some(version),
-                }
-            });
+            *known = known.take().and_then(|known| more_exact(known, version));
         }
         match self.listings.entry(new.source) {
             Entry::Occupied(mut known) => known.get_mut().merge(new),
@@ -48,17 +47,15 @@ impl Collector for HipRuns {
         Ok(())
     }
 
-    fn add_variable(&mut self, name: &'static str, value: &str) {
-        self.variables.add(name, value);
-    }
-
-    fn into_inventory(self, remarks: &mut Vec<String>) -> Option<Inventory> {
+    fn into_inventory(self, settings: &VariableSettings<'_>, remarks: &mut Vec<String>) -> Option<Inventory> {
+        let variables = Variables::new(settings);
         let mut platform = Facts::new(&PLATFORM);
         if self.has_pytorchs_runtime {
-            remarks.extend([
+            let about_pytorch = [
                 "HIP's version is that of PyTorch's runtime, which a wheel brings. Other programs may find another, or none.",
                 "The report does not show that PyTorch has code for the GPU. `gpugate check --python` on that machine would.",
-            ].map(str::to_owned));
+            ];
+            remarks.extend(about_pytorch.map(str::to_owned));
         }
         for (key, version) in self.versions {
             match version {
@@ -67,9 +64,9 @@ impl Collector for HipRuns {
                     .push(format!("The report shows several values of HIP's `{key}`, so it is unknown.")),
             }
         }
-        if let Some(value) = self.variables.only_value(OLLAMA_IGPU.variable) {
+        if let Some(value) = variables.only_value(OLLAMA_IGPU.variable) {
             platform.set(OLLAMA_IGPU.fact, OLLAMA_IGPU.reading(value));
         }
-        Some(inventory(platform, self.listings.into_values().collect(), &self.variables, remarks))
+        Some(inventory(platform, self.listings.into_values().collect(), &variables, remarks))
     }
 }

@@ -1,22 +1,23 @@
-//! The causes that an error line has only beside the rest of its report. Their messages are clauses.
+//! Finds the causes that a HIP error has only in the light of the rest of its report, such as a crash beside an
+//! integrated GPU. Rows of the table of errors name these functions. Each cause's message is a clause.
 
 use crate::backend::hip::facts::KEY;
 use crate::backend::hip::launch::{FALLBACK as CUDA, FIRST_FILTER as ROCR, VARIABLE as HIP};
 use crate::backend::hip::overrides::{self, Fit, Posing};
 use crate::backend::hip::target::TargetId;
 use crate::backend::hip::{causes, processors};
-use crate::model::{Cause, Facts, Snapshot, cause};
+use crate::model::{Cause, Facts, Fix, Snapshot, Step, cause};
 
 fn devices(snapshot: &Snapshot) -> impl Iterator<Item = &Facts> {
-    snapshot.inventory(KEY).into_iter().flat_map(|own| own.devices()).map(|device| &device.facts)
+    snapshot.inventory(KEY).into_iter().flat_map(|inventory| inventory.devices()).map(|device| &device.facts)
 }
 
 fn variable<'a>(snapshot: &'a Snapshot, name: &str) -> Option<&'a str> {
     snapshot.evidence.as_ref()?.environment.get(name).map(String::as_str)
 }
 
-/// The words that the row of this kind matched.
-fn words<'a>(snapshot: &'a Snapshot, kind: &str) -> Option<&'a str> {
+/// Returns the words that matched the row of this kind in the table of errors.
+fn matched_words<'a>(snapshot: &'a Snapshot, kind: &str) -> Option<&'a str> {
     snapshot.errors.iter().find(|error| error.kind == kind).map(|error| error.text.as_str())
 }
 
@@ -24,13 +25,21 @@ fn in_wsl(snapshot: &Snapshot) -> bool {
     snapshot.host.flag("wsl") == Some(true)
 }
 
-pub(super) fn no_code_hint(target: &TargetId, has_code_for: impl Fn(&str) -> bool) -> String {
+/// The fix for a build with no code for `target`. It offers an override where the build `has_code_for` a chip that
+/// can stand in.
+pub(super) fn no_code_fix(target: &TargetId, has_code_for: impl Fn(&str) -> bool) -> Fix {
     let chip = &target.processor;
-    let hint = format!("Use a build for {chip}, or rebuild with `--offload-arch={chip}`.");
-    overrides::hint(chip, has_code_for).map_or(hint.clone(), |other| format!("{hint} {other}"))
+    let rebuild = Step::RebuildFor {
+        target: chip.to_string(),
+        detail: format!(", or rebuild with `--offload-arch={chip}`"),
+    };
+    match overrides::hint(chip, has_code_for) {
+        Some(with_override) => Fix::from(rebuild).then(with_override),
+        None => rebuild.into(),
+    }
 }
 
-/// The target of an integrated GPU that HIP lists beside a discrete one.
+/// Returns the target of an integrated GPU that HIP lists beside a discrete one.
 fn integrated_beside_discrete(snapshot: &Snapshot) -> Option<&str> {
     let is_integrated = |facts: &Facts| {
         facts.flag("integrated").or_else(|| Some(processors::find(facts.text("target")?)?.is_integrated))
@@ -40,18 +49,21 @@ fn integrated_beside_discrete(snapshot: &Snapshot) -> Option<&str> {
     integrated.text("hardware_target").or(integrated.text("target"))
 }
 
-/// The order of a report's list need not be HIP's, so it gives no number.
-const HIDE_INTEGRATED: &str = "Set `HIP_VISIBLE_DEVICES` to the discrete GPU's place among the GPUs of `rocminfo`, counting from 0, or start the program with `gpugate run`.";
+/// How to hide an integrated GPU. The order of a report's list need not be HIP's, so it gives no number.
+const HIDE_INTEGRATED: &str = "Set `HIP_VISIBLE_DEVICES` to the discrete GPU's place among the GPUs of `rocminfo`, \
+                               counting from 0, or start the program with `gpugate run`.";
 
+/// Explains a crash by a wrong override, or by an integrated GPU beside the discrete one.
 pub(super) fn crash(snapshot: &Snapshot) -> Option<Cause> {
     wrong_override(snapshot).or_else(|| {
         let target = integrated_beside_discrete(snapshot)?;
-        let message = format!("the program crashed, probably because it sees the integrated GPU ({target}) beside the discrete one");
+        let message =
+            format!("the program crashed, probably because it sees the integrated GPU ({target}) beside the discrete one");
         Some(Cause::new(cause::UNSUPPORTED_GPU_VISIBLE, message, HIDE_INTEGRATED))
     })
 }
 
-/// An override that is not known to work on the chip.
+/// Explains a failure on the GPU by an override that is not known to work on the chip.
 pub(super) fn wrong_override(snapshot: &Snapshot) -> Option<Cause> {
     let posing = devices(snapshot).filter_map(Posing::of).find(|posing| posing.fit != Fit::Works)?;
     Some(Cause::plain(
@@ -60,25 +72,27 @@ pub(super) fn wrong_override(snapshot: &Snapshot) -> Option<Cause> {
     ))
 }
 
+/// Says which GPU a program lacks code for, where the report shows that.
 pub(super) fn no_code(snapshot: &Snapshot) -> Option<Cause> {
-    let said = format!(
+    let message = format!(
         "the program has no code for the GPU (\"{}\")",
-        words(snapshot, "hip-no-code").or(words(snapshot, "hip-ported-no-code"))?
+        matched_words(snapshot, "hip-no-code").or(matched_words(snapshot, "hip-ported-no-code"))?
     );
     if let Some(target) = integrated_beside_discrete(snapshot) {
-        let hint = format!(
-            "It needs code for every GPU that it sees, and probably lacks it for the integrated one ({target}). {HIDE_INTEGRATED}"
+        let advice = format!(
+            "It needs code for every GPU that it sees, and probably lacks it for the integrated one ({target})."
         );
-        return Some(Cause::new(cause::NO_KERNEL_IMAGE, said, hint));
+        return Some(Cause::new(cause::NO_KERNEL_IMAGE, message, Fix::from(advice).then(HIDE_INTEGRATED)));
     }
     let target = TargetId::of_device(devices(snapshot).next()?)?;
     let are_alike = devices(snapshot).all(|facts| facts.text("target") == Some(&target.processor));
-    are_alike.then(|| Cause::new(cause::NO_KERNEL_IMAGE, said, no_code_hint(&target, |_| true)))
+    are_alike.then(|| Cause::new(cause::NO_KERNEL_IMAGE, message, no_code_fix(&target, |_| true)))
 }
 
+/// Says which target rocBLAS has no files for: the one that the error names, or that of the only GPU.
 pub(super) fn no_rocblas_files(snapshot: &Snapshot) -> Option<Cause> {
-    let said = words(snapshot, "hip-rocblas-target").unwrap_or_default();
-    let named = regex!(r"gfx[0-9a-f]+").find(said).map(|target| target.as_str());
+    let error = matched_words(snapshot, "hip-rocblas-target").unwrap_or_default();
+    let named = regex!(r"gfx[0-9a-f]+").find(error).map(|target| target.as_str());
     let target = named.or_else(|| {
         devices(snapshot).find_map(|facts| facts.text("target")).filter(|_| devices(snapshot).count() == 1)
     })?;
@@ -91,70 +105,67 @@ pub(super) fn no_rocblas_files(snapshot: &Snapshot) -> Option<Cause> {
             overrides::hint(target, |_| true).filter(|_| overrides::suits_all(target, visible))
         }
     };
-    let hint = format!(
-        "Install a rocBLAS, or a build of the program, that has {target}. {}",
-        other_way.unwrap_or_default()
-    );
-    Some(Cause::new(
-        causes::ROCBLAS_TARGET_MISSING,
-        format!("rocBLAS has no files for {target}"),
-        hint.trim_end(),
-    ))
+    let mut fix = Fix::from(format!("Install a rocBLAS, or a build of the program, that has {target}."));
+    if let Some(other_way) = other_way {
+        fix = fix.then(other_way);
+    }
+    Some(Cause::new(causes::ROCBLAS_TARGET_MISSING, format!("rocBLAS has no files for {target}"), fix))
 }
 
+/// Explains why HIP finds no device: by a variable, by WSL, or by a GPU that the report lists all the same.
 pub(super) fn no_device(snapshot: &Snapshot) -> Option<Cause> {
-    let set = |name| Some(format!("{name}={}", variable(snapshot, name)?));
-    let hidden = |message: String, hint| Some(Cause::new(cause::DEVICES_HIDDEN, message, hint));
-    match (set(ROCR), set(HIP).or(set(CUDA))) {
-        (Some(first), Some(second)) => hidden(
-            format!("HIP finds no device, probably because {second} counts only among the GPUs that {first} leaves"),
+    let setting = |name| Some(format!("{name}={}", variable(snapshot, name)?));
+    let (message, hint) = match (setting(ROCR), setting(HIP).or(setting(CUDA))) {
+        (Some(first), Some(second)) => (
+            format!(
+                "HIP finds no device, probably because {second} counts only among the GPUs that {first} leaves"
+            ),
             "Set only one of the two.",
         ),
-        _ if in_wsl(snapshot) => wsl_runtime(snapshot),
-        (Some(one), None) | (None, Some(one)) => hidden(
-            format!("HIP finds no device, probably because of {one}"),
+        _ if in_wsl(snapshot) => return wsl_runtime(snapshot),
+        (Some(setting), None) | (None, Some(setting)) => (
+            format!("HIP finds no device, probably because of {setting}"),
             "Unset it, or set it to a GPU's place among those of `rocminfo`, counting from 0.",
         ),
-        (None, None) => devices(snapshot).next().and_then(|_| {
-            hidden(
-                "HIP finds no device although the report lists one, so it is probably hidden from the program".to_owned(),
-                "Run `rocminfo` where the program runs, as its user. Unset ROCR_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES; a container needs `--device /dev/kfd --device /dev/dri`.",
-            )
-        }),
-    }
+        (None, None) if devices(snapshot).next().is_some() => (
+            "HIP finds no device although the report lists one, so it is probably hidden from the program"
+                .to_owned(),
+            "Run `rocminfo` where the program runs, as its user. Unset ROCR_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES and \
+             CUDA_VISIBLE_DEVICES; a container needs `--device /dev/kfd --device /dev/dri`.",
+        ),
+        (None, None) => return None,
+    };
+    Some(Cause::new(cause::DEVICES_HIDDEN, message, hint))
 }
 
+/// Explains a missing GPU under WSL, which needs a special HSA runtime.
 pub(super) fn wsl_runtime(snapshot: &Snapshot) -> Option<Cause> {
     let message = "under WSL no GPU is found, probably because the HSA runtime in use is not the one for WSL";
     in_wsl(snapshot).then(|| Cause::plain(causes::WSL_RUNTIME, message))
 }
 
+/// Explains why a program does not use the GPU: it is built for another vendor's, or it runs under WSL.
 pub(super) fn unused(snapshot: &Snapshot) -> Option<Cause> {
-    let of_another =
-        snapshot.packages.iter().find(|own| own.backend.as_deref().is_some_and(|key| key != KEY));
-    match of_another {
-        Some(package) => Some(Cause::new(
-            cause::WRONG_VENDOR,
-            format!(
-                "{} is built for {}, and the report shows only AMD's GPUs",
-                package.title(),
-                package.build.as_deref().unwrap_or("another API")
-            ),
-            "Install its ROCm build.",
-        )),
-        None => wsl_runtime(snapshot),
-    }
+    let mut packages = snapshot.packages.iter();
+    let Some(package) = packages.find(|package| package.backend.as_deref().is_some_and(|key| key != KEY))
+    else {
+        return wsl_runtime(snapshot);
+    };
+    let api = package.build.as_deref().unwrap_or("another API");
+    let message = format!("{} is built for {api}, and the report shows only AMD's GPUs", package.title());
+    Some(Cause::new(cause::WRONG_VENDOR, message, "Install its ROCm build."))
 }
 
-/// A library of HIP's is missing, though the report shows that some release is installed.
+/// Explains a missing library of HIP's by the release that the report shows to be installed.
 pub(super) fn other_release(snapshot: &Snapshot) -> Option<Cause> {
-    let needed = regex!(r"amdhip64(?:\.so\.|_)([0-9]+)").captures(words(snapshot, "hip-library-missing")?)?;
+    let needed =
+        regex!(r"amdhip64(?:\.so\.|_)([0-9]+)").captures(matched_words(snapshot, "hip-library-missing")?)?;
     let needed: u64 = needed[1].parse().ok()?;
     let platform = &snapshot.inventory(KEY)?.platforms.first()?.facts;
     // ROCm's releases after 7 did not raise HIP's.
     let installed = platform
         .version("runtime_version")
-        .or(platform.version("rocm_version").filter(|own| own.part(0) <= 7));
+        .or(platform.version("rocm_version").filter(|rocm| rocm.part(0) <= 7));
     let message = match installed {
         Some(version) if version.part(0) != needed => {
             format!("the program needs HIP {needed}, and the report shows {version}")

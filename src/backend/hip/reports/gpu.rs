@@ -1,73 +1,30 @@
-//! One GPU, or one partition of it, as a tool lists it.
+//! One GPU, or one partition of it, as a tool lists it, and how two entries for it are compared and merged.
 
 use super::chips;
 use crate::backend::hip::facts::DEVICE;
 use crate::backend::hip::processors;
 use crate::model::identity::parse_pci_address;
-use crate::model::{Facts, Value, ValueRange};
-use crate::paste::pairing::{agree, fill};
-use crate::paste::values;
+use crate::model::{Facts, Value};
+use crate::paste::join::{agree, equal_if_known, fill};
+use crate::paste::values::SizeRange;
 
-/// A size in bytes that may have been rounded, ends included.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Amount {
-    pub least: u64,
-    pub most: u64,
-}
-
-impl Amount {
-    pub fn exactly(bytes: u64) -> Self {
-        Self { least: bytes, most: bytes }
-    }
-
-    /// `196592 MB` or `23.98 GB`.
-    pub fn parse(text: &str) -> Option<Self> {
-        let rounded = values::rounded_size(text).map(|(least, most)| Self { least, most });
-        rounded.or_else(|| values::size(text, None).map(Self::exactly))
-    }
-
-    fn overlaps(self, other: Self) -> bool {
-        self.least <= other.most && other.least <= self.most
-    }
-
-    /// amd-smi's own commands differ by some 300 MB on an MI300X.
-    fn is_near(self, other: Self) -> bool {
-        Self { least: self.least - self.least / 100, most: self.most.saturating_add(self.most / 100) }
-            .overlaps(other)
-    }
-
-    /// A pass must hold for every sample.
-    fn lesser(own: Option<Self>, other: Option<Self>) -> Option<Self> {
-        let both =
-            own.zip(other).map(|(a, b)| Self { least: a.least.min(b.least), most: a.most.min(b.most) });
-        both.or(own).or(other)
-    }
-
-    pub fn record(self, facts: &mut Facts, key: &str) {
-        match self {
-            Self { least, most } if least == most => facts.set(key, Value::Size(least)),
-            Self { least, most } => {
-                facts.set_range(key, ValueRange { least: Value::Size(least), most: Some(Value::Size(most)) });
-            }
-        }
-    }
-}
-
+/// One entry of a tool's list.
 #[derive(Clone)]
 pub(super) struct Gpu {
-    /// In the tool's own order, which is no other tool's.
+    /// Its number in the tool's list. Every tool has another order.
     pub number: Option<usize>,
-    /// Only what the tool states, and no sizes.
+    /// What the tool states, apart from sizes. Nothing here is inferred.
     pub facts: Facts,
+    /// The PCI ID of its chip.
     pub device_id: Option<u16>,
     /// The PCI bus and device, as a BDF has them above its function. rocminfo leaves out the domain, and
     /// a partition's number may stand in the function.
     pub slot: Option<u64>,
-    pub memory: Option<Amount>,
-    pub free_memory: Option<Amount>,
+    pub memory: Option<SizeRange>,
+    pub free_memory: Option<SizeRange>,
     /// Its target is from a program's log, though the list is a tool's.
     pub is_logged: bool,
-    /// The chip that its name stands for.
+    /// The chip that its name stands for, such as `gfx1100`.
     model: Option<&'static str>,
 }
 
@@ -86,7 +43,8 @@ impl Gpu {
         }
     }
 
-    /// Without a table of names, tools print nothing or an ID. amd-smi cuts the start of a long name.
+    /// Takes a name as a tool prints it, unless it has one. Without a table of names, tools print nothing or an
+    /// ID. amd-smi cuts the start of a long name, which then tells only the model.
     pub fn set_name(&mut self, name: &str) {
         const LONGEST: usize = 120;
         let is_name = !matches!(name, "" | "N/A") && !name.starts_with("0x") && name.len() <= LONGEST;
@@ -98,22 +56,26 @@ impl Gpu {
         }
     }
 
-    /// From a part of its name.
+    /// Looks up its chip by a part of its name.
     pub fn set_model(&mut self, words: &str) {
         self.model = chips::by_name(words);
     }
 
+    /// Takes the target that the runtime gives it, with any modes: `gfx90a:xnack-`.
     pub fn set_target(&mut self, text: &str) {
-        chips::target(text).into_iter().for_each(|id| id.describe(&mut self.facts));
+        if let Some(target) = chips::target(text) {
+            target.describe(&mut self.facts);
+        }
     }
 
+    /// Takes the target that the kernel gives it, which no override changes.
     pub fn set_hardware_target(&mut self, text: &str) {
         if let Some(chip) = chips::kernel_target(text) {
             self.facts.set_if_unknown("hardware_target", Value::verbatim(chip));
         }
     }
 
-    /// `0x744c` or `744c`.
+    /// Takes the PCI ID of its chip, as `0x744c` or `744c`.
     pub fn set_device_id(&mut self, text: &str) {
         let digits = text.trim_start_matches("0x");
         self.device_id =
@@ -126,6 +88,7 @@ impl Gpu {
         }
     }
 
+    /// Takes its PCI address, which gives its slot too.
     pub fn set_address(&mut self, text: &str) {
         let Some(address) = parse_pci_address(text) else { return };
         let mut parts = address.rsplit([':', '.']).skip(1).map(|part| u64::from_str_radix(part, 16).ok());
@@ -146,7 +109,7 @@ impl Gpu {
         })
     }
 
-    /// By its PCI ID, or else a name that tells its model.
+    /// Whether it is an MI300A, if its PCI ID or else its name tells its model.
     pub fn is_mi300a(&self) -> Option<bool> {
         const ID: u16 = 0x74a0;
         let by_id = self.device_id.filter(|id| chips::by_device_id(*id).is_some()).map(|id| id == ID);
@@ -154,15 +117,16 @@ impl Gpu {
         by_id.or(name.map(|name| name.contains("MI300A")))
     }
 
-    /// Whether two tools can mean one GPU. Each has its own names and figures.
+    /// Whether the entries of two different tools can be one GPU. Each tool has other names and figures.
     pub fn may_be(&self, other: &Self) -> bool {
-        fit(self.slot, other.slot)
-            && fit(self.device_id, other.device_id)
-            && fit(self.card(), other.card())
+        equal_if_known(self.slot, other.slot)
+            && equal_if_known(self.device_id, other.device_id)
+            && equal_if_known(self.card(), other.card())
             && agree(&self.facts, &other.facts, &["uuid"])
             && self.may_be_chip_of(other)
     }
 
+    /// Whether the chips and targets of the two can be one GPU's, with or without the usual override.
     fn may_be_chip_of(&self, other: &Self) -> bool {
         let runs_as =
             |chip, target| chips::are_one(chip, target) || processors::stand_in(chip) == Some(target);
@@ -178,22 +142,22 @@ impl Gpu {
         }
     }
 
-    /// Whether two runs of one tool can mean one GPU, in one state.
-    pub fn is(&self, other: &Self) -> bool {
+    /// Whether the entries of two runs of one tool can be one GPU, in one state.
+    pub fn is_same(&self, other: &Self) -> bool {
         // amd-smi's table and `static` name one GPU differently.
         let has_address = self.card().is_some() && other.card().is_some();
-        fit(self.number, other.number)
+        equal_if_known(self.number, other.number)
             && self.may_be(other)
             && agree(&self.facts, &other.facts, &["target", "xnack", "sramecc", "compute_units"])
             && (has_address || agree(&self.facts, &other.facts, &["name"]))
-            && self.memory.zip(other.memory).is_none_or(|(left, right)| left.is_near(right))
+            && self.memory.zip(other.memory).is_none_or(|(left, right)| are_near(left, right))
     }
 
     /// Takes in another sample by the same tool.
     pub fn merge(&mut self, other: &Self) {
-        let is_rounded = |amount: Option<Amount>| amount.is_some_and(|own| own.least != own.most);
+        let is_rounded = |size: Option<SizeRange>| size.is_some_and(|size| !size.is_exact());
         if is_rounded(self.memory) == is_rounded(other.memory) {
-            self.memory = Amount::lesser(self.memory, other.memory);
+            self.memory = lesser(self.memory, other.memory);
         }
         self.number = self.number.or(other.number);
         self.learn(other);
@@ -206,33 +170,48 @@ impl Gpu {
         self.slot = self.slot.or(other.slot);
         self.model = self.model.or(other.model);
         let is_better =
-            |new: &Amount| self.memory.is_none_or(|own| new.least == new.most && own.overlaps(*new));
+            |new: &SizeRange| self.memory.is_none_or(|known| new.is_exact() && known.overlaps(*new));
         self.memory = other.memory.filter(is_better).or(self.memory);
-        self.free_memory = Amount::lesser(self.free_memory, other.free_memory);
+        self.free_memory = lesser(self.free_memory, other.free_memory);
     }
 
-    /// What holds for each of `gpus`, if there are any.
+    /// Returns an entry with what holds for each of `gpus`, if there are any.
     pub fn common<'a>(mut gpus: impl Iterator<Item = &'a Self>) -> Option<Self> {
-        fn keep<T: PartialEq + Copy>(own: &mut Option<T>, other: Option<T>) {
-            *own = own.filter(|_| *own == other);
+        fn keep_if_equal<T: PartialEq + Copy>(kept: &mut Option<T>, other: Option<T>) {
+            *kept = kept.filter(|_| *kept == other);
         }
         let mut common = gpus.next()?.clone();
         for gpu in gpus {
-            let differing = common.facts.iter().filter(|(fact, own)| gpu.facts.reading(fact) != Some(own));
-            for key in Vec::from_iter(differing.map(|(fact, _)| fact.key)) {
+            let differing =
+                common.facts.iter().filter(|(fact, reading)| gpu.facts.reading(fact) != Some(reading));
+            let keys: Vec<&str> = differing.map(|(fact, _)| fact.key).collect();
+            for key in keys {
                 common.facts.remove(key);
             }
-            keep(&mut common.number, gpu.number);
-            keep(&mut common.device_id, gpu.device_id);
-            keep(&mut common.slot, gpu.slot);
-            keep(&mut common.model, gpu.model);
-            keep(&mut common.memory, gpu.memory);
-            keep(&mut common.free_memory, gpu.free_memory);
+            keep_if_equal(&mut common.number, gpu.number);
+            keep_if_equal(&mut common.device_id, gpu.device_id);
+            keep_if_equal(&mut common.slot, gpu.slot);
+            keep_if_equal(&mut common.model, gpu.model);
+            keep_if_equal(&mut common.memory, gpu.memory);
+            keep_if_equal(&mut common.free_memory, gpu.free_memory);
         }
         Some(common)
     }
 }
 
-fn fit<T: PartialEq>(left: Option<T>, right: Option<T>) -> bool {
-    left.zip(right).is_none_or(|(left, right)| left == right)
+/// Whether two sizes are within 1% of each other. amd-smi's commands differ by some 300 MB on an MI300X.
+fn are_near(left: SizeRange, right: SizeRange) -> bool {
+    let widened =
+        SizeRange { least: left.least - left.least / 100, most: left.most.saturating_add(left.most / 100) };
+    widened.overlaps(right)
+}
+
+/// Returns the smaller of two samples of a size, since a pass must hold for every sample.
+fn lesser(left: Option<SizeRange>, right: Option<SizeRange>) -> Option<SizeRange> {
+    match (left, right) {
+        (Some(left), Some(right)) => {
+            Some(SizeRange { least: left.least.min(right.least), most: left.most.min(right.most) })
+        }
+        _ => left.or(right),
+    }
 }

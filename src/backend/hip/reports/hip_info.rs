@@ -1,4 +1,4 @@
-//! hipInfo, which prints what HIP gives a program.
+//! Reads hipInfo, which prints what HIP gives a program.
 //!
 //! ```text
 //! device#                           0
@@ -9,42 +9,59 @@
 //! memInfo.free:                     23.84 GB (99%)
 //! ```
 
-use super::gpu::{Amount, Gpu};
+use super::gpu::Gpu;
 use super::listing::{Listing, Source, listing_for};
 use crate::backend::hip::processors;
 use crate::model::Value;
 use crate::model::identity::pci_address;
-use crate::paste::{ReportError, ReportText, Shape, Strays, values, within_device_limit};
+use crate::paste::values::{self, SizeRange};
+use crate::paste::{ReportError, ReportText, Shape, UnrecognizedLines, within_device_limit};
 
 /// With `AMD_LOG_LEVEL` set, the runtime's lines stand between hipInfo's.
 pub(super) const SHAPE: Shape = Shape {
-    strays: Strays::SkipLogs,
+    unrecognized: UnrecognizedLines::SkipLogs,
     resumes: true,
     ..Shape::of(|line| regex!(r"^(?:[A-Za-z][A-Za-z0-9._-]*:|device#|-+$|:[0-9]:)").is_match(line))
 };
 
+fn device_headings() -> &'static regex::Regex {
+    regex!(r"device# ([0-9]{1,4})[ \n]")
+}
+
+/// Gives one listing for each run, which shows in the devices' numbers starting again.
 pub(super) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
     // Each device names every one, itself too, as a peer or as none.
     let peers = regex!(r"device#([0-9]{1,4})[ \n]").captures_iter(report.text);
     let count = peers.filter_map(|peer| values::count(&peer[1])).max().map(|last| last + 1);
-    let headings = regex!(r"device# ([0-9]{1,4})[ \n]");
     let mut listings = Vec::new();
-    for (heading, body) in report.sections(headings).1 {
+    for (heading, body) in report.sections(device_headings()).1 {
         let mut gpu = Gpu::new(values::count(&heading[1]));
         // On NVIDIA's platform HIP is a layer over CUDA.
         if regex!(r"^Name: (?:NVIDIA|GeForce|Tesla|Quadro)").is_match(body.text) {
             return Ok(Vec::new());
         }
-        let is_ended = describe(&mut gpu, body);
+        let is_ended = read_device(&mut gpu, body);
         let listing = listing_for(&mut listings, Source::Hip, gpu.number)?;
         listing.push(gpu)?;
         listing.complete = is_ended && listing.is_consecutive() && count == Some(listing.gpus.len());
     }
+    add_targets_without_heading(report, count, &mut listings)?;
+    for gpu in listings.iter_mut().flat_map(|listing| &mut listing.gpus) {
+        count_compute_units(gpu);
+    }
+    Ok(listings)
+}
 
-    // The targets that a cut or a filter has parted from their headings.
+/// Adds the targets that a cut or a filter has parted from their headings. `count` is the machine's number of
+/// devices; where that is one, the target after a cut is the listed device's.
+fn add_targets_without_heading(
+    report: ReportText<'_>,
+    count: Option<usize>,
+    listings: &mut Vec<Listing>,
+) -> Result<(), ReportError> {
     let mut unnumbered = Vec::new();
     for (position, stretch) in report.stretches().enumerate() {
-        let (head, _) = stretch.sections(headings);
+        let (head, _) = stretch.sections(device_headings());
         for target in regex!(r"gcnArchName: (gfx[^ \n]+)[ \n]").captures_iter(head.text) {
             let mut gpu = Gpu::new(None);
             gpu.set_target(&target[1]);
@@ -59,22 +76,20 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
             within_device_limit(unnumbered.len())?;
         }
     }
-    if !unnumbered.is_empty() {
-        listings.extend(listings.is_empty().then(|| Listing::new(Source::Hip)));
-        listings.last_mut().map_or(Ok(()), |last| last.add_unnumbered(unnumbered))?;
+    if !unnumbered.is_empty() && listings.is_empty() {
+        listings.push(Listing::new(Source::Hip));
     }
-    listings.iter_mut().flat_map(|listing| &mut listing.gpus).for_each(count_compute_units);
-    Ok(listings)
+    listings.last_mut().map_or(Ok(()), |last| last.add_unnumbered(unnumbered))
 }
 
-/// Returns whether its last line is there.
-fn describe(gpu: &mut Gpu, body: ReportText<'_>) -> bool {
+/// Reads the lines under a device's heading into `gpu`, and returns whether its last line is there.
+fn read_device(gpu: &mut Gpu, body: ReportText<'_>) -> bool {
     // The runtime's log has `Kernel Name: ` too, so the first of each label counts. `gfx90a:xnack-` is no label.
-    let fields = body.until_gap().sections(regex!(r"(?:^|[ \n])(Name|(?:[a-fh-z]|gcn)[A-Za-z0-9.-]*):")).1;
-    let fields =
-        Vec::from_iter(fields.map(|(label, value)| (label.get(1).map_or("", |own| own.as_str()), value)));
-    let field =
-        |label| fields.iter().find(|(own, _)| *own == label).and_then(|(_, value)| value.first_line());
+    let (_, fields) = body.until_gap().sections(regex!(r"(?:^|[ \n])(Name|(?:[a-fh-z]|gcn)[A-Za-z0-9.-]*):"));
+    let fields: Vec<_> = fields.collect();
+    let field = |wanted: &str| {
+        fields.iter().find(|(label, _)| &label[1] == wanted).and_then(|(_, value)| value.first_line())
+    };
     let number = |label| values::number(field(label)?);
 
     gpu.set_name(field("Name").unwrap_or_default());
@@ -84,18 +99,21 @@ fn describe(gpu: &mut Gpu, body: ReportText<'_>) -> bool {
     {
         gpu.set_address(&pci_address(domain, bus, device, 0));
     }
-    for (key, label) in [("compute_units", "multiProcessorCount"), ("wavefront_size", "warpSize")] {
-        number(label).into_iter().for_each(|count| gpu.facts.set(key, Value::Integer(count)));
-    }
-    if let Some(is_integrated) = field("isIntegrated").and_then(values::switch) {
-        gpu.facts.set("integrated", Value::Bool(is_integrated));
-    }
-    gpu.memory = field("totalGlobalMem").and_then(Amount::parse);
-    gpu.free_memory = field("memInfo.free").and_then(|value| Amount::parse(value.split(" (").next()?));
+    values::set_stated(
+        &mut gpu.facts,
+        [
+            ("compute_units", number("multiProcessorCount").map(Value::Integer)),
+            ("wavefront_size", number("warpSize").map(Value::Integer)),
+            ("integrated", field("isIntegrated").and_then(values::switch).map(Value::Bool)),
+        ],
+    );
+    gpu.memory = field("totalGlobalMem").and_then(SizeRange::parse);
+    gpu.free_memory = field("memInfo.free").and_then(|value| SizeRange::parse(value.split(" (").next()?));
     gpu.free_memory.is_some()
 }
 
-/// From gfx10 on, a multiprocessor is a pair of compute units.
+/// Turns hipInfo's multiprocessors into compute units. From gfx10 on a multiprocessor is a pair of them, so
+/// without a target the number is unknown.
 fn count_compute_units(gpu: &mut Gpu) {
     let Some(count) = gpu.facts.number("compute_units") else { return };
     match gpu.facts.text("target").and_then(processors::numbers) {

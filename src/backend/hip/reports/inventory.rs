@@ -1,4 +1,4 @@
-//! From what the tools said to the devices that a program would see.
+//! Works out the devices that a program would see from what AMD's tools and the programs' logs said.
 
 use std::collections::HashSet;
 
@@ -12,57 +12,29 @@ use crate::backend::hip::processors;
 use crate::model::{Device, Facts, Inventory, Platform, Status, Value};
 use crate::text::counted;
 
-/// `listings` has one for each source, the narrowest first.
+/// Makes HIP's inventory of one machine. `listings` has one for each source, the narrowest first.
 pub(super) fn inventory(
-    facts: Facts,
+    platform_facts: Facts,
     mut listings: Vec<Listing>,
     variables: &Variables,
     remarks: &mut Vec<String>,
 ) -> Inventory {
-    bound_partitions(&mut listings);
-    let log = listings.iter().find(|own| own.source == Source::Log);
-    let mut seen = deciding(&listings).or(log).cloned().unwrap_or_else(|| Listing::new(Source::Log));
-    let listed = seen.gpus.len();
-    variables.hide(&mut seen, remarks);
-    let is_hiding = seen.gpus.len() < listed;
-    match log {
-        Some(log) if (!seen.complete || is_hiding) && log.gpus.len() > seen.gpus.len() => {
-            seen = Listing { complete: log.complete && !is_hiding, ..log.clone() };
-        }
-        Some(log) if seen.source != Source::Log => add_logged(&mut seen, log),
-        _ => {}
-    }
-    let source = seen.source;
-    for other in listings.iter().filter(|own| own.source != source && own.source != Source::Log) {
-        seen.gpus.iter_mut().for_each(|gpu| learn_from(gpu, other));
-    }
-
-    let in_kernel = listings.iter().filter(|own| own.source.is_kernel()).max_by_key(|own| own.gpus.len());
-    if source.is_kernel() && !seen.gpus.is_empty() {
+    bound_memory_of_partitions(&mut listings);
+    let visible = visible_gpus(&listings, variables, remarks);
+    let source = visible.source;
+    let in_kernel =
+        listings.iter().filter(|listing| listing.source.is_kernel()).max_by_key(|listing| listing.gpus.len());
+    if source.is_kernel() && !visible.gpus.is_empty() {
         remarks.push(
             "The report shows the kernel's GPUs. `rocminfo` would show whether HIP reaches them.".to_owned(),
         );
     } else if let Some(kernel) =
-        in_kernel.filter(|kernel| seen.complete && seen.gpus.len() < kernel.gpus.len())
+        in_kernel.filter(|kernel| visible.complete && visible.gpus.len() < kernel.gpus.len())
     {
-        let (seen, all) = (counted(seen.gpus.len(), "device"), counted(kernel.gpus.len(), "GPU"));
+        let (seen, all) = (counted(visible.gpus.len(), "device"), counted(kernel.gpus.len(), "GPU"));
         remarks.push(format!("HIP sees {seen}, while the kernel has {all}."));
     }
-    // Partitions may share their GPU's UUID, by which they would count as one.
-    let mut uuids = HashSet::new();
-    let mut platform = Platform { complete: seen.complete, ..Platform::new(facts) };
-    for mut gpu in seen.gpus {
-        if gpu.facts.text("uuid").is_some_and(|uuid| !uuids.insert(uuid.to_owned())) {
-            gpu.facts.remove("uuid");
-        }
-        let is_from_kernel = source.is_kernel() || !gpu.facts.is_unknown("hardware_target");
-        let stated_by = gpu.facts.text("target").map(|_| if gpu.is_logged { Source::Log } else { source });
-        let mut facts = with_chip(gpu, is_from_kernel);
-        if variables.override_target(&mut facts, stated_by) {
-            platform.facts.set("gfx_overrides", Value::Set(Vec::from_iter(variables.override_setting())));
-        }
-        platform.devices.push(Device::new(facts));
-    }
+    let platform = into_platform(visible, platform_facts, variables);
     let mut inventory = Inventory { complete: platform.complete, ..Inventory::new(KEY, Status::Ok) };
     if let Some(kernel) = in_kernel.filter(|kernel| kernel.gpus.len() > platform.devices.len()) {
         let offered = |gpu: &Gpu| KfdGpu { target: gpu.chip().map(str::to_owned), ..KfdGpu::default() };
@@ -76,73 +48,140 @@ pub(super) fn inventory(
     inventory
 }
 
-/// The list that is nearest to what a program sees, even if it is cut: a wider one may have more than it had.
-fn deciding(listings: &[Listing]) -> Option<&Listing> {
-    let of_runtime = listings.iter().find(|own| matches!(own.source, Source::Hip | Source::Hsa));
-    let detail = |gpu: &Gpu| gpu.facts.iter().count() + usize::from(gpu.memory.is_some());
-    let worth = |own: &&Listing| (own.complete, own.gpus.len(), own.gpus.iter().map(detail).sum::<usize>());
-    of_runtime.or_else(|| listings.iter().filter(|own| own.source.is_kernel()).max_by_key(worth))
+/// Lists the GPUs that a program would see, each with what every source says of it.
+fn visible_gpus(listings: &[Listing], variables: &Variables, remarks: &mut Vec<String>) -> Listing {
+    let log = listings.iter().find(|listing| listing.source == Source::Log);
+    let mut visible =
+        nearest_to_program(listings).or(log).cloned().unwrap_or_else(|| Listing::new(Source::Log));
+    let listed = visible.gpus.len();
+    variables.hide(&mut visible, remarks);
+    let is_hiding = visible.gpus.len() < listed;
+    match log {
+        // The program has used more GPUs than the tool's list is left with.
+        Some(log) if (!visible.complete || is_hiding) && log.gpus.len() > visible.gpus.len() => {
+            visible = Listing { complete: log.complete && !is_hiding, ..log.clone() };
+        }
+        Some(log) if visible.source != Source::Log => add_logged(&mut visible, log),
+        _ => {}
+    }
+    for other in
+        listings.iter().filter(|listing| listing.source != visible.source && listing.source != Source::Log)
+    {
+        for gpu in &mut visible.gpus {
+            learn_from(gpu, other);
+        }
+    }
+    visible
 }
 
-/// For a partition, the kernel's tools may print the memory of the whole GPU.
-fn bound_partitions(listings: &mut [Listing]) {
+/// Makes a device of each visible GPU, under any override that the report sets.
+fn into_platform(visible: Listing, platform_facts: Facts, variables: &Variables) -> Platform {
+    let source = visible.source;
+    let mut platform = Platform { complete: visible.complete, ..Platform::new(platform_facts) };
+    let mut uuids = HashSet::new();
+    for mut gpu in visible.gpus {
+        // Partitions may share their GPU's UUID, by which they would count as one.
+        if gpu.facts.text("uuid").is_some_and(|uuid| !uuids.insert(uuid.to_owned())) {
+            gpu.facts.remove("uuid");
+        }
+        let is_from_kernel = source.is_kernel() || !gpu.facts.is_unknown("hardware_target");
+        let stated_by = gpu.facts.text("target").map(|_| if gpu.is_logged { Source::Log } else { source });
+        let mut facts = device_facts(gpu, is_from_kernel);
+        if variables.override_target(&mut facts, stated_by) {
+            platform
+                .facts
+                .set("gfx_overrides", Value::Set(variables.override_setting().into_iter().collect()));
+        }
+        platform.devices.push(Device::new(facts));
+    }
+    platform
+}
+
+/// Chooses the tool's list that is nearest to what a program sees, even if it is cut: a wider one may have more
+/// than it had. Of the kernel's lists, the one that says most is chosen.
+fn nearest_to_program(listings: &[Listing]) -> Option<&Listing> {
+    let of_runtime = listings.iter().find(|listing| matches!(listing.source, Source::Hip | Source::Hsa));
+    let count_facts = |gpu: &Gpu| gpu.facts.iter().count() + usize::from(gpu.memory.is_some());
+    let rank = |listing: &&Listing| {
+        (listing.complete, listing.gpus.len(), listing.gpus.iter().map(count_facts).sum::<usize>())
+    };
+    of_runtime.or_else(|| listings.iter().filter(|listing| listing.source.is_kernel()).max_by_key(rank))
+}
+
+/// Turns the kernel's memory figures into upper bounds if any GPU is partitioned. For a partition, the kernel's
+/// tools may print the memory of the whole GPU.
+fn bound_memory_of_partitions(listings: &mut [Listing]) {
     let shares_cards = |listing: &Listing| {
         let mut cards = HashSet::new();
         listing.gpus.iter().filter_map(Gpu::card).any(|card| !cards.insert(card))
     };
-    if listings.iter().any(|own| own.is_partitioned || shares_cards(own)) {
-        for gpu in listings.iter_mut().filter(|own| own.source.is_kernel()).flat_map(|own| &mut own.gpus) {
-            gpu.memory.iter_mut().chain(&mut gpu.free_memory).for_each(|amount| amount.least = 0);
+    if listings.iter().any(|listing| listing.is_partitioned || shares_cards(listing)) {
+        for gpu in listings
+            .iter_mut()
+            .filter(|listing| listing.source.is_kernel())
+            .flat_map(|listing| &mut listing.gpus)
+        {
+            for size in gpu.memory.iter_mut().chain(&mut gpu.free_memory) {
+                size.least = 0;
+            }
         }
     }
 }
 
-/// Tools number GPUs differently, so a GPU gets only what holds for each entry that may be its own.
+/// Adds what another tool's list says of `gpu`. Tools number GPUs differently, so it gets only what holds for
+/// each entry that it may be.
 fn learn_from(gpu: &mut Gpu, other: &Listing) {
-    let is_own = |entry: &&Gpu| {
+    let may_be_this_gpu = |entry: &&Gpu| {
         let is_identified = (gpu.slot.is_some() && entry.slot.is_some())
             || (!gpu.facts.is_unknown("uuid") && !entry.facts.is_unknown("uuid"));
         (other.complete || is_identified) && entry.may_be(gpu)
     };
-    if let Some(common) = Gpu::common(other.gpus.iter().filter(is_own)) {
+    if let Some(common) = Gpu::common(other.gpus.iter().filter(may_be_this_gpu)) {
         gpu.learn(&common);
     }
 }
 
-/// What a program logged outranks a tool's word, where it is plain which GPU it means or makes no difference.
-fn add_logged(seen: &mut Listing, log: &Listing) {
-    let mut taken = vec![false; seen.gpus.len()];
+/// Puts what a program logged before a tool's word, where it is plain which GPU it means or makes no difference.
+fn add_logged(visible: &mut Listing, log: &Listing) {
+    let mut taken = vec![false; visible.gpus.len()];
     for logged in &log.gpus {
-        let candidates =
-            Vec::from_iter((0..taken.len()).filter(|at| !taken[*at] && seen.gpus[*at].may_be(logged)));
+        let candidates: Vec<usize> =
+            (0..taken.len()).filter(|at| !taken[*at] && visible.gpus[*at].may_be(logged)).collect();
         let Some(&first) = candidates.first() else { continue };
-        let model =
-            |at: usize| (seen.gpus[at].chip(), seen.gpus[at].facts.text("name"), seen.gpus[at].memory);
+        let model = |at: usize| {
+            (visible.gpus[at].chip(), visible.gpus[at].facts.text("name"), visible.gpus[at].memory)
+        };
         if candidates.iter().all(|at| model(*at) == model(first)) {
             let mut gpu = logged.clone();
             gpu.is_logged = !gpu.facts.is_unknown("target");
-            gpu.learn(&seen.gpus[first]);
-            (seen.gpus[first], taken[first]) = (gpu, true);
+            gpu.learn(&visible.gpus[first]);
+            (visible.gpus[first], taken[first]) = (gpu, true);
         }
     }
 }
 
-/// Its facts, with those that follow from its chip. Without an override, the kernel's GPU has its chip's target.
-fn with_chip(gpu: Gpu, is_from_kernel: bool) -> Facts {
+/// Returns a GPU's facts, with those that follow from its chip. A GPU that `is_from_kernel` gets its chip's
+/// target, as it has without an override.
+fn device_facts(gpu: Gpu, is_from_kernel: bool) -> Facts {
     let target = gpu.facts.text("target");
-    let chip =
-        gpu.chip().map(|chip| target.filter(|own| chips::are_one(own, chip)).unwrap_or(chip).to_owned());
+    let chip = gpu
+        .chip()
+        .map(|chip| target.filter(|target| chips::are_one(target, chip)).unwrap_or(chip).to_owned());
     let is_mi300a = gpu.is_mi300a();
     let mut facts = gpu.facts;
-    for (key, amount) in [("memory", gpu.memory), ("free_memory", gpu.free_memory)] {
-        amount.into_iter().for_each(|amount| amount.record(&mut facts, key));
+    for (key, size) in [("memory", gpu.memory), ("free_memory", gpu.free_memory)] {
+        if let Some(size) = size {
+            size.record(&mut facts, key);
+        }
     }
     let Some(chip) = chip else { return facts };
     let is_stated = !facts.is_unknown("hardware_target");
     let mut infer = |key, value, is_stated: bool| {
         if facts.is_unknown(key) {
             facts.set(key, value);
-            (!is_stated).then(|| facts.mark_inferred(DEVICE.row(key)));
+            if !is_stated {
+                facts.mark_inferred(DEVICE.row(key));
+            }
         }
     };
     // The MI300A is integrated, and has the chip of the MI300X.

@@ -1,12 +1,18 @@
-//! What one run of one tool said, and whether two runs can be one machine's.
+//! The GPUs that one run of one tool lists, and what it takes for two such lists to be one machine's.
 
 use super::chips;
 use super::gpu::Gpu;
 use crate::model::Version;
-use crate::paste::pairing::{agree, pair_up};
-use crate::paste::{ReportError, ToolOutput, Witness, within_device_limit, within_report_limit};
+use crate::paste::join::{DeviceList, JoinRules, agree};
+use crate::paste::{ReportError, ToolOutput, within_device_limit, within_report_limit};
 
-/// From the narrowest view of a machine to the widest.
+/// Two runs of one tool give two samples of each GPU.
+const SAME_TOOL: JoinRules<Gpu> = JoinRules::new(Gpu::is_same, |known, new| known.merge(&new));
+
+/// Different tools have only identifiers and chips in common.
+const DIFFERENT_TOOLS: JoinRules<Gpu> = JoinRules::new(Gpu::may_be, |known, new| known.learn(&new));
+
+/// Where a list comes from, ordered from the narrowest view of a machine to the widest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Source {
     /// A program that names the GPUs which it uses, and may leave out others.
@@ -17,30 +23,31 @@ pub(super) enum Source {
     Hsa,
     AmdSmi,
     RocmSmi,
+    /// `rocm_agent_enumerator`.
     Enumerator,
 }
 
 impl Source {
-    /// It reads sysfs, so no variable changes what it shows, and it works without the right to `/dev/kfd`.
+    /// Whether the tool reads sysfs. No variable then changes what it shows, and it works without the right to
+    /// `/dev/kfd`.
     pub fn is_kernel(self) -> bool {
         self > Self::Hsa
     }
 }
 
-/// Listings, each with its position in the text.
-pub(super) type Logs = Vec<(usize, Listing)>;
-
+/// What one run of a tool lists, or several runs once they are merged.
 #[derive(Clone)]
 pub(super) struct Listing {
     pub source: Source,
-    /// Platform facts, by their keys.
+    /// The platform's versions, each after the key of its fact.
     pub versions: Vec<(&'static str, Version)>,
     pub gpus: Vec<Gpu>,
+    /// No GPU is missing.
     pub complete: bool,
     /// Some GPU is split into partitions.
     pub is_partitioned: bool,
-    /// Its runtime is the one that PyTorch has loaded.
-    pub is_pytorchs: bool,
+    /// The runtime whose version it has is the one that PyTorch has loaded.
+    pub has_pytorchs_runtime: bool,
 }
 
 impl Listing {
@@ -51,7 +58,7 @@ impl Listing {
             gpus: Vec::new(),
             complete: false,
             is_partitioned: false,
-            is_pytorchs: false,
+            has_pytorchs_runtime: false,
         }
     }
 
@@ -79,13 +86,15 @@ impl Listing {
             && self.gpus.iter().enumerate().all(|(position, gpu)| gpu.number == Some(position))
     }
 
-    /// `6.10.5`. With the kernel's own module, tools print the kernel's release, whose numbers are all kept.
+    /// Takes the driver's version, such as `6.10.5`. For the module that comes with the kernel, tools print the
+    /// kernel's release, whose numbers are all kept.
     pub fn set_driver(&mut self, text: &str) {
         let Some(release) = regex!(r"^[0-9]+\.[0-9]+\.[0-9][0-9A-Za-z._+-]{0,60}").find(text) else { return };
         let numbers = release.as_str().split(|c: char| !c.is_ascii_digit()).filter(|part| !part.is_empty());
-        self.set_version("driver_version", &Vec::from_iter(numbers).join("."));
+        self.set_version("driver_version", &numbers.collect::<Vec<_>>().join("."));
     }
 
+    /// Takes a dotted version for the platform's fact with this key, unless it has one.
     pub fn set_version(&mut self, key: &'static str, text: &str) {
         if self.versions.iter().all(|(known, _)| *known != key) {
             self.versions
@@ -97,45 +106,50 @@ impl Listing {
         self.gpus.is_empty() && self.versions.is_empty()
     }
 
-    /// Whether the two can be about the same machine, in the same state.
-    pub fn admits(&self, new: &Self) -> bool {
-        let (narrow, wide) = if self.source < new.source { (self, new) } else { (new, self) };
-        let are_peers = narrow.source == wide.source || narrow.source.is_kernel();
-        match (are_peers && narrow.complete, wide.complete) {
-            (true, true) => narrow.gpus.len() == wide.gpus.len() && wide.covers(narrow),
-            (true, false) => narrow.covers(wide),
-            (false, true) => wide.covers(narrow),
-            (false, false) => wide.covers(narrow) || narrow.covers(wide),
+    fn device_list(&self) -> DeviceList<'_, Gpu> {
+        DeviceList::new(&self.gpus, self.complete)
+    }
+
+    /// Its GPUs as another tool's are compared with them. A narrower view than the other tool's may lack GPUs,
+    /// unless it is the kernel's too.
+    fn device_list_beside(&self, other: Source) -> DeviceList<'_, Gpu> {
+        if self.source.is_kernel() {
+            DeviceList { accounts_for: has_gpu_of_partition, ..self.device_list() }
+        } else {
+            DeviceList::new(&self.gpus, self.complete && self.source > other)
         }
     }
 
-    fn covers(&self, part: &Self) -> bool {
-        if self.source == part.source {
-            return pair_up(&self.gpus, &part.gpus, Gpu::is).iter().all(Option::is_some);
+    /// Whether the two can be about the same machine, in the same state.
+    pub fn admits(&self, new: &Self) -> bool {
+        if self.source == new.source {
+            return SAME_TOOL.can_join_into_fuller(&self.device_list(), &new.device_list());
         }
-        // Older releases of the kernel's tools list a GPU once, however many partitions it has.
-        let is_partition = |gpu: &Gpu| {
-            self.source.is_kernel()
-                && gpu.chip().is_some_and(chips::can_be_partitioned)
-                && self.gpus.iter().any(|whole| whole.may_be(gpu))
-        };
-        let partners = pair_up(&self.gpus, &part.gpus, Gpu::may_be);
-        partners.iter().zip(&part.gpus).all(|(partner, gpu)| partner.is_some() || is_partition(gpu))
+        let (narrow, wide) = if self.source < new.source { (self, new) } else { (new, self) };
+        DIFFERENT_TOOLS.can_join_into_fuller(
+            &wide.device_list_beside(narrow.source),
+            &narrow.device_list_beside(wide.source),
+        )
     }
 
     /// Takes in another run of the same tool, which it admits.
     pub fn merge(&mut self, mut new: Self) {
-        if (new.complete, new.gpus.len()) > (self.complete, self.gpus.len()) {
+        if new.device_list().is_fuller_than(&self.device_list()) {
             std::mem::swap(self, &mut new);
         }
         self.is_partitioned |= new.is_partitioned;
-        for (partner, gpu) in pair_up(&self.gpus, &new.gpus, Gpu::is).into_iter().zip(&new.gpus) {
-            partner.into_iter().for_each(|at| self.gpus[at].merge(gpu));
-        }
+        SAME_TOOL.join(&mut self.gpus, new.gpus);
     }
 }
 
-/// The listing that a GPU with this number belongs to: the last, or a new one where the numbers start again.
+/// Whether `partition` can be a part of one of `gpus`. Older releases of the kernel's tools list a GPU once,
+/// however many partitions it has.
+fn has_gpu_of_partition(gpus: &[Gpu], partition: &Gpu) -> bool {
+    partition.chip().is_some_and(chips::can_be_partitioned)
+        && gpus.iter().any(|whole| whole.may_be(partition))
+}
+
+/// Returns the listing that a GPU with this number belongs to: the last, or a new one where the numbers start again.
 pub(super) fn listing_for(
     listings: &mut Vec<Listing>,
     source: Source,
@@ -147,8 +161,6 @@ pub(super) fn listing_for(
     within_report_limit(listings.len())?;
     Ok(listings.last_mut().expect("there is one now"))
 }
-
-impl Witness for Listing {}
 
 impl ToolOutput for Listing {
     fn has_devices(&self) -> bool {

@@ -1,4 +1,5 @@
-//! AMD's reports. Each reader gives listings, and a collector joins those of one machine.
+//! Reads the reports of AMD's tools, and the HIP devices in programs' logs. Each reader gives listings,
+//! [`collector`] joins those of one machine, and [`inventory`] works out the devices that a program would see.
 
 mod amd_smi;
 mod amd_smi_tables;
@@ -11,8 +12,7 @@ mod gpu;
 mod hip_info;
 mod inventory;
 mod listing;
-mod log_lines;
-mod ollama;
+mod logged;
 mod rocm_smi;
 mod rocm_smi_data;
 mod rocminfo;
@@ -24,6 +24,7 @@ mod visible;
 
 use self::collector::HipRuns;
 use crate::paste::Opening::{Once, Repeated};
+use crate::paste::programs::{self, Api};
 use crate::paste::{Lines, ProgramLines, ReportError, ReportReader, Reports, outputs};
 
 pub(super) const REPORTS: Reports = Reports {
@@ -39,14 +40,14 @@ pub(super) const REPORTS: Reports = Reports {
     collector: || Box::<HipRuns>::default(),
 };
 
-/// Between two words of an opening: a space, or a line break and a log's prefix.
+/// The pattern for what stands between two words of an opening: a space, or a line break and a log's prefix.
 macro_rules! then {
     () => {
         r"(?: |\n(?:[^\n]* )??)"
     };
 }
 
-/// The start of a GPU's object in amd-smi's JSON, with enough of it to tell it from another program's.
+/// The pattern for the start of a GPU's object in amd-smi's JSON, with enough of it to tell it from another program's.
 macro_rules! gpu_object {
     ($number:literal) => {
         concat!(
@@ -61,7 +62,7 @@ macro_rules! gpu_object {
     };
 }
 
-/// The same in rocm-smi's, whose labels have spaces.
+/// The pattern for the start of a GPU's object in rocm-smi's JSON, whose labels have spaces.
 macro_rules! card_object {
     ($number:literal) => {
         concat!(r#""card"#, $number, r#"" ?: ?\{"#, then!(), r#"?"[^" ]+ "#)
@@ -143,11 +144,14 @@ const READERS: &[ReportReader] = &[
     },
 ];
 
+/// Finds the versions and the programs' logs, which count wherever they stand.
 fn lines(text: &str) -> Result<Lines, ReportError> {
     if !signs::names_amd(text) {
         return Ok(Vec::new());
     }
-    let mut logs = ollama::read(text)?;
-    logs.extend(log_lines::read(text, !logs.is_empty())?);
-    Ok(logs.into_iter().map(|(at, listing)| (at, Box::new(listing) as _)).collect())
+    let mut listings = logged::tool_versions(text)?;
+    for log in programs::device_logs(text, Api::Hip)? {
+        listings.push((log.at, logged::listing(log)?));
+    }
+    Ok(listings.into_iter().map(|(at, listing)| (at, Box::new(listing) as _)).collect())
 }

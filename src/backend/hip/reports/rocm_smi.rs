@@ -1,4 +1,4 @@
-//! rocm-smi's text: its tables, and the lines of its `--show` options.
+//! Reads rocm-smi's text: its tables, and the lines of its `--show` options. Rules of `=` part it into blocks.
 //!
 //! ```text
 //! Device  Node  IDs              Temp    Power   Partitions      SCLK
@@ -10,29 +10,35 @@ use std::collections::BTreeMap;
 
 use regex::Regex;
 
-use super::gpu::{Amount, Gpu};
+use super::gpu::Gpu;
 use super::listing::{Listing, Source};
 use super::smi;
+use crate::paste::values::{self, SizeRange};
 use crate::paste::{
-    Boundary, ReportError, ReportText, Shape, Strays, values, within_device_limit, within_report_limit,
+    Boundary, ReportError, ReportText, Shape, UnrecognizedLines, within_device_limit, within_report_limit,
 };
 
-/// It prints errors and tables of all kinds between its lists. One list without a stray line shows all its GPUs.
+/// rocm-smi prints errors and tables of all kinds between its lists. Any one list with no other line in it shows
+/// all the GPUs.
 pub(super) const SHAPE: Shape = Shape {
     boundary: |line| line.contains(END).then_some(Boundary::End),
-    strays: Strays::LeftToReader,
+    unrecognized: UnrecognizedLines::LeftToReader,
     resumes: true,
-    ..Shape::of(is_own)
+    ..Shape::of(is_in_format)
 };
 
 const END: &str = "End of ROCm SMI Log";
 
-fn is_own(line: &str) -> bool {
-    regex!(r"^(?:=|GPU[ \[0-9]|Device |Name \(|\((?:DID|Edge|Junction)|Driver version|[0-9]+ (?:[0-9\[]|N/A |[0-9a-f]{4} ))").is_match(line)
+fn is_in_format(line: &str) -> bool {
+    let lines = regex!(concat!(
+        r"^(?:=|GPU[ \[0-9]|Device |Name \(|\((?:DID|Edge|Junction)|Driver version",
+        r"|[0-9]+ (?:[0-9\[]|N/A |[0-9a-f]{4} ))",
+    ));
+    lines.is_match(line)
 }
 
-/// What the values of one GPU add up to. Text, JSON and CSV have the same labels.
-pub(super) fn describe<'a>(
+/// Makes a GPU of its labels and values. Text, JSON and CSV have the same labels.
+pub(super) fn gpu_from_fields<'a>(
     number: Option<usize>,
     fields: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Gpu {
@@ -46,26 +52,48 @@ pub(super) fn describe<'a>(
             "cardmodel" if label.ends_with("Model") => gpu.set_device_id(value),
             "gfxversion" => gpu.set_hardware_target(value),
             "pcibus" => gpu.set_address(value),
-            "vramtotalmemory(b)" => gpu.memory = gpu.memory.or(value.parse().ok().map(Amount::exactly)),
+            "vramtotalmemory(b)" => gpu.memory = gpu.memory.or(value.parse().ok().map(SizeRange::exactly)),
             "vramtotalusedmemory(b)" => used = used.or(value.parse().ok()),
             _ => {}
         }
     }
     gpu.free_memory =
-        gpu.memory.zip(used).and_then(|(total, used)| total.most.checked_sub(used)).map(Amount::exactly);
+        gpu.memory.zip(used).and_then(|(total, used)| total.most.checked_sub(used)).map(SizeRange::exactly);
     gpu
 }
 
+/// GPUs by their numbers.
+type NumberedGpus = BTreeMap<usize, Gpu>;
+
+/// The blocks that can be from one run of rocm-smi.
 #[derive(Default)]
 struct Run {
-    gpus: BTreeMap<usize, Gpu>,
-    /// The most GPUs in a list that has its closing rule, and nothing else in it.
-    whole: usize,
+    gpus: NumberedGpus,
+    /// The most GPUs in a block that has its closing rule, and nothing but GPUs in it.
+    longest_whole_block: usize,
 }
 
+impl Run {
+    fn admits(&self, block: &NumberedGpus) -> bool {
+        block.iter().all(|(number, gpu)| self.gpus.get(number).is_none_or(|known| known.is_same(gpu)))
+    }
+
+    fn add(&mut self, block: NumberedGpus, is_whole: bool) -> Result<(), ReportError> {
+        if is_whole {
+            self.longest_whole_block = self.longest_whole_block.max(block.len());
+        }
+        for (number, gpu) in block {
+            self.gpus.entry(number).and_modify(|known| known.merge(&gpu)).or_insert(gpu);
+        }
+        within_device_limit(self.gpus.len())
+    }
+}
+
+/// Gives one listing for each run. A block that contradicts those before it starts another.
 pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     let mut runs = vec![Run::default()];
     let mut driver = Listing::new(Source::RocmSmi);
+    // The pattern of the rows under the last block, if that was only a table's heading.
     let mut rows = None;
     let mut rules = regex!(r"={8,}").find_iter(report.text);
     let mut start = Some(0);
@@ -81,40 +109,31 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>,
         if let Some(found) = regex!(r"Driver version: ([^ \n]+)[ \n]").captures(text) {
             driver.set_driver(&found[1]);
         }
-        // A table's heading may stand before a rule of its own.
+        // A rule may stand between a table's heading and its rows.
         let heading = row_pattern(text);
         let (gpus, is_whole) = match heading.or(rows) {
-            Some(pattern) => table(block, pattern)?,
-            None => labelled_lines(block)?,
+            Some(pattern) => read_table(block, pattern)?,
+            None => read_labelled_lines(block)?,
         };
         rows = heading.filter(|_| gpus.is_empty());
-        if !gpus
-            .iter()
-            .all(|(number, gpu)| runs[runs.len() - 1].gpus.get(number).is_none_or(|known| known.is(gpu)))
-        {
+        if !runs.last().is_some_and(|run| run.admits(&gpus)) {
             runs.push(Run::default());
             within_report_limit(runs.len())?;
         }
-        let run = runs.last_mut().expect("there is a first");
-        if is_whole && rule.is_some() {
-            run.whole = run.whole.max(gpus.len());
-        }
-        for (number, gpu) in gpus {
-            run.gpus.entry(number).and_modify(|known| known.merge(&gpu)).or_insert(gpu);
-        }
-        within_device_limit(run.gpus.len())?;
+        runs.last_mut().expect("there is a first").add(gpus, is_whole && rule.is_some())?;
     }
-    let (is_partitioned, is_picked) = (smi::shows_partitions(report.text), smi::picks_gpus(before));
+    let (is_partitioned, is_selection) = (smi::shows_partitions(report.text), smi::selects_gpus(before));
     let listing = |run: Run| {
         let mut listing =
             Listing { gpus: run.gpus.into_values().collect(), is_partitioned, ..driver.clone() };
-        listing.complete = listing.is_consecutive() && run.whole == listing.gpus.len() && !is_picked;
+        listing.complete =
+            listing.is_consecutive() && run.longest_whole_block == listing.gpus.len() && !is_selection;
         listing
     };
     Ok(runs.into_iter().map(listing).filter(|listing| !listing.is_empty()).collect())
 }
 
-/// How the rows start under the heading in `text`. Group 1 is the GPU's number.
+/// Chooses the pattern for the start of a row, by the table's heading in `text`. Group 1 is the GPU's number.
 fn row_pattern(text: &str) -> Option<&'static Regex> {
     let headings =
         regex!(r"(Device Node IDs|GPU NODE DID)|(Device \[Model|GPU DID)|(\A[ \n]GPU0[ \n])|GPU Temp ");
@@ -130,8 +149,8 @@ fn row_pattern(text: &str) -> Option<&'static Regex> {
     })
 }
 
-/// Its GPUs, and whether every line is accounted for.
-fn table(block: ReportText<'_>, rows: &'static Regex) -> Result<(BTreeMap<usize, Gpu>, bool), ReportError> {
+/// Reads a block that is a table. Returns its GPUs, and whether every line is accounted for.
+fn read_table(block: ReportText<'_>, rows: &'static Regex) -> Result<(NumberedGpus, bool), ReportError> {
     let mut gpus = BTreeMap::new();
     let mut is_whole = true;
     for (row, rest) in block.sections(rows).1 {
@@ -148,10 +167,12 @@ fn table(block: ReportText<'_>, rows: &'static Regex) -> Result<(BTreeMap<usize,
             gpu.set_hardware_target(cell);
             gpu.set_address(cell);
         }
-        // ROCm 6.0 puts the start of the name on a line of its own.
+        // ROCm 6.0 puts the start of the name on a second line.
         let lines = if row[0].contains('[') { 2 } else { 1 };
         let name = rest.text.lines().take(lines).nth(1).filter(|_| !rest.open && !rest.has_gap());
-        name.into_iter().for_each(|start| gpu.set_model(start));
+        if let Some(start) = name {
+            gpu.set_model(start);
+        }
         is_whole &= rest.text.trim_end().lines().count() <= lines && !gpus.contains_key(&number);
         gpus.entry(number).or_insert(gpu);
         within_device_limit(gpus.len())?;
@@ -159,17 +180,25 @@ fn table(block: ReportText<'_>, rows: &'static Regex) -> Result<(BTreeMap<usize,
     Ok((gpus, is_whole))
 }
 
-fn labelled_lines(block: ReportText<'_>) -> Result<(BTreeMap<usize, Gpu>, bool), ReportError> {
+/// Reads a block of lines such as `GPU[0] : Card Series: ...`. Returns its GPUs, and whether every line is
+/// accounted for.
+fn read_labelled_lines(block: ReportText<'_>) -> Result<(NumberedGpus, bool), ReportError> {
     let mut fields: BTreeMap<usize, Vec<(&str, &str)>> = BTreeMap::new();
     let mut is_whole = true;
     for (heading, rest) in block.sections(regex!(r"GPU\[([0-9]{1,4})\] ?: ")).1 {
         let Some(number) = values::count(&heading[1]) else { continue };
-        let field = smi::unwrapped_line(rest, is_own).and_then(|line| line.split_once(':'));
+        let field = smi::unwrapped_line(rest, is_in_format).and_then(|line| line.split_once(':'));
         fields.entry(number).or_default().extend(field.map(|(label, value)| (label, value.trim())));
         is_whole &= rest.text.trim_end().lines().count() <= 1;
         within_device_limit(fields.len())?;
     }
     // With `--alldevices` it lists other vendors' cards too.
-    fields.retain(|_, own| !own.iter().any(|(label, _)| label.ends_with("vendor name")));
-    Ok((fields.into_iter().map(|(number, own)| (number, describe(Some(number), own))).collect(), is_whole))
+    fields.retain(|_, gpu_fields| !gpu_fields.iter().any(|(label, _)| label.ends_with("vendor name")));
+    Ok((
+        fields
+            .into_iter()
+            .map(|(number, gpu_fields)| (number, gpu_from_fields(Some(number), gpu_fields)))
+            .collect(),
+        is_whole,
+    ))
 }

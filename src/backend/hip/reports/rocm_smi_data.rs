@@ -1,4 +1,4 @@
-//! rocm-smi's `--json` and `--csv`.
+//! Reads rocm-smi's `--json` and `--csv`.
 //!
 //! ```text
 //! {"card0": {"Card Series": "Radeon RX 7900 XT"}, "system": {"Driver version": "6.10.5"}}
@@ -9,7 +9,7 @@
 use std::collections::BTreeSet;
 
 use super::listing::{Listing, Source, listing_for};
-use super::rocm_smi::describe;
+use super::rocm_smi::gpu_from_fields;
 use super::smi;
 use crate::paste::{ReportError, ReportText, Shape, values, within_device_limit};
 
@@ -19,9 +19,10 @@ fn is_row(line: &str) -> bool {
     regex!(r#"^"?(?:card[0-9]+|system)"?[,;]"#).is_match(line)
 }
 
+/// Reads `--json` with patterns, so that a document that is cut still gives its GPUs.
 pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     let (text, is_whole) = smi::unwrapped_json("{", report);
-    let names = smi::unbroken_strings(report.text);
+    let unbroken = smi::unbroken_strings(report.text);
     let mut gpus = Vec::new();
     for (heading, body) in
         (ReportText { text: &text, ..report }).sections(regex!(r#""card([0-9]{1,4})" ?: ?\{"#)).1
@@ -30,19 +31,20 @@ pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<List
         let pairs = regex!(r#""([^"]*)" ?: ?"([^"]*)""#).captures_iter(object).map(|pair| pair.extract().1);
         // A name that was wrapped may have lost a space.
         let is_intact = |[label, value]: &[&str; 2]| {
-            !(label.ends_with("eries") || label.ends_with("Name")) || names.contains(value)
+            !(label.ends_with("eries") || label.ends_with("Name")) || unbroken.contains(value)
         };
         let fields =
             pairs.filter(is_intact).filter_map(|[label, value]| Some((label, smi::unescaped(value)?)));
-        let fields = Vec::from_iter(fields);
-        gpus.push(describe(
+        let fields: Vec<_> = fields.collect();
+        gpus.push(gpu_from_fields(
             values::count(&heading[1]),
             fields.iter().map(|(label, value)| (*label, &**value)),
         ));
         within_device_limit(gpus.len())?;
     }
     // With its keys sorted, as by `jq -S` or Ansible, `card10` comes before `card2`.
-    if is_whole && BTreeSet::from_iter(gpus.iter().map(|gpu| gpu.number)).len() == gpus.len() {
+    let numbers: BTreeSet<_> = gpus.iter().map(|gpu| gpu.number).collect();
+    if is_whole && numbers.len() == gpus.len() {
         gpus.sort_by_key(|gpu| gpu.number);
     }
     let mut listings = Vec::new();
@@ -50,46 +52,49 @@ pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<List
         listing_for(&mut listings, Source::RocmSmi, gpu.number)?.push(gpu)?;
     }
     if let Some(first) = listings.first_mut() {
-        first.complete = is_whole && first.is_consecutive() && !smi::picks_gpus(before);
+        first.complete = is_whole && first.is_consecutive() && !smi::selects_gpus(before);
         if let Some(found) = regex!(r#""Driver ?version" ?: ?"([^"]*)""#).captures(&text) {
             first.set_driver(&found[1]);
         }
     }
     let is_partitioned = smi::shows_partitions(&text);
-    listings.iter_mut().for_each(|listing| listing.is_partitioned = is_partitioned);
+    for listing in &mut listings {
+        listing.is_partitioned = is_partitioned;
+    }
     Ok(listings)
 }
 
-/// It takes the commas out of its values, and quotes none. A spreadsheet may have.
+/// Splits a line of CSV. rocm-smi takes the commas out of its values and quotes none, but a spreadsheet may have.
+fn split_cells<'a>(line: &'a str, delimiter: &str) -> Vec<&'a str> {
+    line.split(delimiter).map(|cell| cell.trim_matches([' ', '"'])).collect()
+}
+
+/// Reads `--csv`, which has a row for each card, and may have one called `system` for the driver.
 pub(super) fn read_csv(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     let (head, rows) = report.sections(regex!(r#"[ \n]"?(?:card([0-9]{1,4})|system)"?([,;])"#));
     let header = head.first_line().filter(|_| head.text.trim_end().lines().count() == 1).unwrap_or_default();
-    let cells =
-        |line, mark: &str| Vec::from_iter(str::split(line, mark).map(|cell| cell.trim_matches([' ', '"'])));
     let (mut listings, mut labels) = (Vec::new(), Vec::new());
-    let mut is_whole = !smi::picks_gpus(before);
+    let mut is_whole = !smi::selects_gpus(before);
     for (heading, row) in rows {
         if labels.is_empty() {
-            labels = cells(header, &heading[2]);
+            labels = split_cells(header, &heading[2]);
         }
-        let mut own = cells(row.until_gap().text.lines().next().unwrap_or_default(), &heading[2]);
-        let is_read = own.len() + 1 == labels.len();
+        let mut cells = split_cells(row.until_gap().text.lines().next().unwrap_or_default(), &heading[2]);
+        let is_read = cells.len() + 1 == labels.len();
         // A wrap or a cut in the last cell leaves as many cells.
-        let length = own.len() - usize::from(smi::unwrapped_line(row, is_row).is_none());
-        own.truncate(if is_read { length } else { 0 });
-        let fields = || labels.iter().skip(1).copied().zip(own.iter().copied());
+        let length = cells.len() - usize::from(smi::unwrapped_line(row, is_row).is_none());
+        cells.truncate(if is_read { length } else { 0 });
+        let fields = || labels.iter().skip(1).copied().zip(cells.iter().copied());
         is_whole &= is_read && row.first_line().is_some();
         let Some(number) = heading.get(1).and_then(|number| values::count(number.as_str())) else {
             let driver = fields().find(|(label, _)| *label == "Driver version");
-            listings
-                .last_mut()
-                .zip(driver)
-                .into_iter()
-                .for_each(|(last, (_, value)): (&mut Listing, _)| last.set_driver(value));
+            if let Some((last, (_, version))) = listings.last_mut().zip(driver) {
+                Listing::set_driver(last, version);
+            }
             continue;
         };
         let listing = listing_for(&mut listings, Source::RocmSmi, Some(number))?;
-        listing.push(describe(Some(number), fields()))?;
+        listing.push(gpu_from_fields(Some(number), fields()))?;
         listing.is_partitioned |= fields()
             .any(|(label, mode)| label == "Compute Partition" && mode.ends_with("PX") && mode != "SPX");
     }

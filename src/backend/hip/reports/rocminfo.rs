@@ -1,4 +1,4 @@
-//! rocminfo, whole or through `grep`. It lists every HSA agent: processors, GPUs and NPUs.
+//! Reads rocminfo, whole or through `grep`. It lists every HSA agent: processors, GPUs and NPUs.
 //!
 //! ```text
 //! Agent 2
@@ -14,32 +14,38 @@
 use std::sync::LazyLock;
 
 use super::chips;
-use super::gpu::{Amount, Gpu};
+use super::gpu::Gpu;
 use super::listing::{Listing, Source};
 use crate::backend::hip::facts::{DEVICE, PLATFORM, ROCMINFO};
 use crate::model::bytes::KIB;
 use crate::model::{Reading, Value};
+use crate::paste::values::{self, SizeRange};
 use crate::paste::{
-    Boundary, Colon, Dictionary, Field, ReportError, ReportText, Shape, Strays, values, within_device_limit,
-    within_report_limit,
+    Boundary, Colon, Dictionary, Field, ReportError, ReportText, Shape, UnrecognizedLines,
+    within_device_limit, within_report_limit,
 };
 use crate::text::last_bytes;
 
 pub(super) const SHAPE: Shape = Shape {
     boundary: |line| line.contains("* Done").then_some(Boundary::End),
-    strays: Strays::SkipLogs,
+    unrecognized: UnrecognizedLines::SkipLogs,
     resumes: true,
-    ..Shape::of(|line| {
-        regex!(
-            r"^(?:[A-Z][A-Za-z0-9 ./()\[\]-]{0,40}:|[-=* ]+$|[* ]*(?:HSA [SA]|Done|(?:Agent|Pool|ISA) [0-9])|[xyz] [0-9]|N/A$|ROCk |Able to open )| is member of "
-        )
-        .is_match(line)
-    })
+    ..Shape::of(is_in_format)
 };
 
+fn is_in_format(line: &str) -> bool {
+    let lines = regex!(concat!(
+        r"^(?:[A-Z][A-Za-z0-9 ./()\[\]-]{0,40}:|[-=* ]+$|[* ]*(?:HSA [SA]|Done|(?:Agent|Pool|ISA) [0-9])",
+        r"|[xyz] [0-9]|N/A$|ROCk |Able to open )| is member of ",
+    ));
+    lines.is_match(line)
+}
+
+/// The start of an ISA's name. It also serves as the label of that line, whose real label is a second `Name`.
 const ISA: &str = "amdgcn-amd-amdhsa--";
 
-/// An agent's labels, in the order in which every release prints them.
+/// An agent's labels, in the order in which every release prints them. Where `grep` has dropped the headings, a
+/// label that goes back in this order starts the next agent.
 #[rustfmt::skip]
 const ORDER: &[&str] = &[
     "Name", "Uuid", "Marketing Name", "Device Type", "Chip ID", "BDFID", "Compute Unit", "Memory Properties",
@@ -54,9 +60,10 @@ static LABELS: LazyLock<Dictionary> = LazyLock::new(|| {
     Dictionary::new(ROCMINFO, [&PLATFORM, &DEVICE], &markers, Colon::Required(&[]))
 });
 
+/// An agent that is being read.
 struct Agent {
     gpu: Gpu,
-    /// By `Device Type`, or else by its name.
+    /// Whether it is a GPU, by its `Device Type` or else by its name.
     is_gpu: Option<bool>,
     /// The position in [`ORDER`] of its last label.
     reached: Option<usize>,
@@ -64,16 +71,20 @@ struct Agent {
     in_global_pool: bool,
 }
 
+/// One run of rocminfo that is being read.
 #[derive(Default)]
 struct Run {
     agents: Vec<Agent>,
+    /// The heading `HSA System Attributes` was read.
     has_heading: bool,
+    /// The last line, `*** Done ***`, was read.
     is_done: bool,
-    is_broken: bool,
+    has_gap: bool,
     /// Its command stands right above it, so it is one run even if it has no headings.
     follows_command: bool,
 }
 
+/// Gives one listing for each run. `before` is the text before the report, which may end in its command.
 pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     const LONGEST_COMMAND: usize = 200;
     let above = last_bytes(before, LONGEST_COMMAND).trim_end().rsplit('\n').next().unwrap_or_default();
@@ -93,9 +104,11 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>,
         runs.last_mut().expect("there is a first").add(&field, number)?;
     }
     let shows_a_list = runs[0].has_heading || !runs[0].agents.is_empty() || report.has_gap();
-    runs.truncate(if shows_a_list { runs.len() } else { 0 });
+    if !shows_a_list {
+        runs.clear();
+    }
     let mut listings = runs.into_iter().map(Run::into_listing).collect::<Result<Vec<_>, _>>()?;
-    // A later command that is no report's, or a word in the text after one.
+    // A later run with nothing in it was only a command without output, or a word in the text after the report.
     let mut position = 0..;
     listings.retain(|listing| position.next() == Some(0) || listing.complete || !listing.is_empty());
 
@@ -121,14 +134,17 @@ impl Run {
         within_device_limit(self.agents.len().div_ceil(2))
     }
 
+    /// Takes the next field. `number` is its value as a number, which is the agent's under the label `Agent`.
     fn add(&mut self, field: &Field<'_>, number: Option<usize>) -> Result<(), ReportError> {
         if self.is_done {
             return Ok(());
         }
         if field.after_gap {
-            self.is_broken = true;
+            self.has_gap = true;
             // No label can follow this one, so what comes next starts another agent.
-            self.agents.last_mut().into_iter().for_each(|agent| agent.reached = Some(ORDER.len()));
+            if let Some(agent) = self.agents.last_mut() {
+                agent.reached = Some(ORDER.len());
+            }
         }
         let word = field.value.split(' ').next().unwrap_or_default();
         let label =
@@ -137,24 +153,27 @@ impl Run {
             "HSA System Attributes" => self.has_heading = true,
             "Done" => self.is_done = field.before.ends_with(['\n', '*']) || field.before.ends_with("* "),
             "Agent" if number.is_some() => self.start_agent(number)?,
-            // Every generic ISA follows its agent's own.
+            // Every generic ISA follows the agent's real one.
             ISA if word.contains("generic") => {}
-            _ => {
-                if let Some(position) = ORDER.iter().position(|own| *own == label) {
-                    let goes_on = |agent: &Agent| {
-                        agent.reached < Some(position)
-                            || (agent.reached == Some(position) && label == "Segment")
-                    };
-                    if !self.agents.last().is_some_and(goes_on) {
-                        self.start_agent(None)?;
-                    }
-                    self.agents.last_mut().into_iter().for_each(|agent| agent.reached = Some(position));
-                }
-                if let Some(agent) = self.agents.last_mut().filter(|agent| agent.reached < Some(ORDER.len()))
-                {
-                    agent.add(label, field);
-                }
+            _ => self.add_to_agent(label, field)?,
+        }
+        Ok(())
+    }
+
+    /// Gives a field to the last agent, or to a new one if its label cannot come next in that agent.
+    fn add_to_agent(&mut self, label: &str, field: &Field<'_>) -> Result<(), ReportError> {
+        if let Some(position) = ORDER.iter().position(|known| *known == label) {
+            // An agent has several pools, each with a `Segment`.
+            let goes_on = |agent: &Agent| {
+                agent.reached < Some(position) || (agent.reached == Some(position) && label == "Segment")
+            };
+            if !self.agents.last().is_some_and(goes_on) {
+                self.start_agent(None)?;
             }
+            self.agents.last_mut().expect("there is one now").reached = Some(position);
+        }
+        if let Some(agent) = self.agents.last_mut().filter(|agent| agent.reached < Some(ORDER.len())) {
+            agent.add(label, field);
         }
         Ok(())
     }
@@ -165,7 +184,8 @@ impl Run {
             |(agent, number): (&Agent, usize)| agent.gpu.number == Some(number) && agent.is_gpu.is_some();
         listing.complete =
             self.is_done && !self.agents.is_empty() && self.agents.iter().zip(1..).all(is_in_place);
-        let is_filtered = self.follows_command && !self.is_broken && self.last_number().is_none();
+        // The whole output of `rocminfo | grep` has each GPU once, though without its number.
+        let is_filtered = self.follows_command && !self.has_gap && self.last_number().is_none();
         let mut unnumbered = Vec::new();
         for Agent { gpu, .. } in self.agents.into_iter().filter(|agent| agent.is_gpu == Some(true)) {
             if gpu.number.is_some() || is_filtered { listing.push(gpu)? } else { unnumbered.push(gpu) }
@@ -198,9 +218,9 @@ impl Agent {
             "Marketing Name" => {
                 let name = field.whole().unwrap_or_default();
                 gpu.set_name(name);
-                let is_gpus = regex!(r"Radeon|Instinct|Navi|Vega").is_match(name)
+                let names_gpu = regex!(r"Radeon|Instinct|Navi|Vega").is_match(name)
                     && !regex!(r"(?i-u)ryzen|athlon|epyc|processor|accelerator$| w/ | with ").is_match(name);
-                self.is_gpu = self.is_gpu.or(is_gpus.then_some(true));
+                self.is_gpu = self.is_gpu.or(names_gpu.then_some(true));
             }
             "Device Type" if !word.is_empty() => self.is_gpu = Some(word == "GPU"),
             "Uuid" if word == "GPU-XX" => gpu.facts.set("uuid", Reading::Absent),
@@ -212,7 +232,8 @@ impl Agent {
             "Memory Properties" if word == "APU" => gpu.facts.set("integrated", Value::Bool(true)),
             "Segment" => self.in_global_pool = word.starts_with("GLOBAL"),
             "Size" if in_global_pool && gpu.memory.is_none() && field.value.contains("KB") => {
-                gpu.memory = values::number(word).and_then(|size| size.checked_mul(KIB)).map(Amount::exactly);
+                gpu.memory =
+                    values::number(word).and_then(|size| size.checked_mul(KIB)).map(SizeRange::exactly);
             }
             "Compute Unit" | "Wavefront Size" => {
                 for fact in &field.label.facts {

@@ -1,5 +1,11 @@
-//! Where a text sets one of HIP's variables: in a shell, a program, a service or a container, or as Ollama and
-//! vLLM list them. Ollama lists those that are not set too, as `NAME:`.
+//! Finds where a text sets one of HIP's variables: in a shell, a program, a service or a container, or as Ollama
+//! and vLLM list them. Ollama lists those that are not set too, as `NAME:`.
+//!
+//! ```text
+//! export HSA_OVERRIDE_GFX_VERSION=10.3.0
+//! os.environ["HIP_VISIBLE_DEVICES"] = "0"
+//! ENV ROCR_VISIBLE_DEVICES 0,1
+//! ```
 
 use std::collections::BTreeMap;
 
@@ -7,8 +13,10 @@ use super::signs;
 use crate::backend::hip::launch::{FALLBACK as CUDA, FIRST_FILTER as ROCR, VARIABLE as HIP};
 use crate::backend::hip::overrides::VARIABLE as OVERRIDE;
 use crate::paste::Statement;
+use crate::paste::programs::ollama;
 use crate::text::last_bytes;
 
+/// Finds each setting with its position, leaving out those that a later `unset` undoes.
 pub(super) fn find(text: &str) -> Vec<(usize, Statement)> {
     const REACH: usize = 40;
     if !text.contains("_VISIBLE_DEVICES") && !text.contains(OVERRIDE) {
@@ -24,47 +32,46 @@ pub(super) fn find(text: &str) -> Vec<(usize, Statement)> {
     let uses_hip = signs::uses_hip(text);
     for setting in settings.captures_iter(text) {
         let at = setting.get_match().start();
-        let own =
-            [OVERRIDE, ROCR, HIP, CUDA].into_iter().find(|own| *own == &setting["name"]).unwrap_or(CUDA);
+        let variable =
+            [OVERRIDE, ROCR, HIP, CUDA].into_iter().find(|name| *name == &setting["name"]).unwrap_or(CUDA);
         let line = last_bytes(&text[..at], REACH).rsplit('\n').next().unwrap_or_default();
         let word = line.strip_suffix(' ').unwrap_or_default().rsplit(' ').next().unwrap_or_default();
         if word == "unset" {
-            last_unset.insert(own, at);
+            last_unset.insert(variable, at);
         }
         let value = setting.name("value").map(|value| value.as_str().trim_end_matches(['.', ',']));
         let Some(value) = value.or(setting.name("empty").map(|_| "")) else { continue };
-        let is_set = if setting.name("bare").is_some() { needs_no_sign(line) } else { !is_prose(word) };
+        let is_set =
+            if setting.name("bare").is_some() { sets_without_equals_sign(line) } else { !is_prose(word) };
         let comment = line.strip_prefix('#');
         let is_commented_out = comment.is_some_and(|rest| !rest.starts_with(' '));
-        if !is_set || is_commented_out || (own == CUDA && !uses_hip) || is_ollamas_own(&text[..at]) {
+        if !is_set
+            || is_commented_out
+            || (variable == CUDA && !uses_hip)
+            || ollama::is_in_runner_environment(&text[..at])
+        {
             continue;
         }
         // `# ` may be root's prompt, and a report does not show which GPU a node is. Either way the variable
         // may or may not hold for a GPU, which is how two values are judged.
         if comment.is_some() || setting.name("node").is_some() {
-            found.push((at, own, String::new()));
+            found.push((at, variable, String::new()));
         }
-        found.push((at, own, value.to_owned()));
+        found.push((at, variable, value.to_owned()));
     }
     found.retain(|(at, name, _)| last_unset.get(name) < Some(at));
     found.into_iter().map(|(at, name, value)| (at, Statement::Variable(name, value))).collect()
 }
 
-/// The ways of a Dockerfile, csh, Windows, fish, C and Python to set a variable without `=`.
-fn needs_no_sign(before: &str) -> bool {
+/// Whether `before` ends in the way of a Dockerfile, csh, Windows, fish, C or Python to set a variable without `=`.
+fn sets_without_equals_sign(before: &str) -> bool {
     regex!(r#"(?:(?:ENV|setenv|setx|set -[gU]?x) |(?:putenv|setenv|setdefault)\(["'])$"#).is_match(before)
 }
 
-/// A sentence may suggest a setting, or tell of one that was tried. `word` stands before the name.
+/// Whether the `word` before a variable's name shows a sentence, which may only suggest a setting, or tell of one
+/// that was tried.
 fn is_prose(word: &str) -> bool {
     word.len() > 1
         && word.bytes().all(|byte| byte.is_ascii_alphabetic())
         && !["export", "set", "env", "ENV", "sudo", "with", "under"].contains(&word)
-}
-
-/// Ollama sets the variables for its runners, and logs that.
-fn is_ollamas_own(before: &str) -> bool {
-    const REACH: usize = 2000;
-    let entry = last_bytes(before, REACH).rsplit('\n').next().and_then(|line| line.rsplit_once("msg="));
-    entry.is_some_and(|(_, entry)| entry.starts_with("subprocess") || entry.contains("extra_envs="))
 }

@@ -1,4 +1,4 @@
-//! What the variables in a report do to a list that was not made under them.
+//! Applies the variables that a report sets to a list of GPUs that was not made under them.
 
 use std::collections::BTreeMap;
 
@@ -7,24 +7,35 @@ use super::listing::{Listing, Source};
 use crate::backend::hip::launch::{FALLBACK as CUDA, FIRST_FILTER as ROCR, VARIABLE as HIP};
 use crate::backend::hip::overrides::{self, Fit};
 use crate::model::{Facts, Value};
+use crate::paste::VariableSettings;
 
-/// Each one's last value, and whether the report shows another too.
-#[derive(Default)]
-pub(super) struct Variables(BTreeMap<&'static str, (String, bool)>);
+/// The variables that one machine's reports set, by name.
+pub(super) struct Variables(BTreeMap<&'static str, Setting>);
+
+struct Setting {
+    /// The last value in the text.
+    value: String,
+    /// The text shows another value too.
+    varies: bool,
+}
 
 impl Variables {
-    pub fn add(&mut self, name: &'static str, value: &str) {
-        let (known, varies) = self.0.entry(name).or_insert_with(|| (value.to_owned(), false));
-        *varies |= std::mem::replace(known, value.to_owned()) != value;
+    pub fn new(settings: &VariableSettings<'_>) -> Self {
+        let mut variables: BTreeMap<_, Setting> = BTreeMap::new();
+        for &(name, value) in settings {
+            let varies = variables.get(name).is_some_and(|known| known.varies || known.value != value);
+            variables.insert(name, Setting { value: value.to_owned(), varies });
+        }
+        Self(variables)
     }
 
-    /// Takes out the GPUs that a program would not see.
+    /// Takes out of a tool's list the GPUs that a program would not see.
     pub fn hide(&self, listing: &mut Listing, remarks: &mut Vec<String>) {
         if listing.source < Source::Hsa {
             return;
         }
         let filters = [self.0.get_key_value(ROCR), self.0.get_key_value(HIP).or(self.0.get_key_value(CUDA))];
-        for (name, (value, varies)) in filters.into_iter().flatten() {
+        for (name, Setting { value, varies }) in filters.into_iter().flatten() {
             let count = listing.gpus.len();
             // rocminfo has probably obeyed it already.
             if *name == ROCR
@@ -34,18 +45,18 @@ impl Variables {
             {
                 continue;
             }
-            let positions = selected(value, &listing.gpus, *name == ROCR);
+            let positions = selected_positions(value, &listing.gpus, *name == ROCR);
             listing.complete &= !varies;
             if positions.len() == count {
                 continue;
             }
             remarks.push(format!("The report sets {name}, so only the GPUs that it leaves visible count."));
             // Only rocminfo has HIP's order, and only a whole list has its numbers.
-            let any = Gpu::common(listing.gpus.iter());
+            let any_gpu = Gpu::common(listing.gpus.iter());
             let gpu = |at: &usize| match listing.source {
                 _ if !listing.complete => None,
                 Source::Hsa => Some(listing.gpus[*at].clone()),
-                _ => any.clone(),
+                _ => any_gpu.clone(),
             };
             // The kernel's tools do not show the UUIDs that the variable takes.
             let is_placed = listing.source == Source::Hsa || !value.contains("GPU-");
@@ -54,20 +65,21 @@ impl Variables {
         }
     }
 
-    /// The variable's value, if the report shows one and no other.
+    /// Returns the variable's value, if the report shows one and no other.
     pub fn only_value(&self, name: &str) -> Option<&str> {
-        self.0.get(name).filter(|(_, varies)| !varies).map(|(value, _)| value.as_str())
+        self.0.get(name).filter(|setting| !setting.varies).map(|setting| setting.value.as_str())
     }
 
-    /// `NAME=VALUE` of the override, if the report sets one.
+    /// Returns `NAME=VALUE` of the override, if the report sets one.
     pub fn override_setting(&self) -> Option<String> {
-        self.0.get(overrides::VARIABLE).map(|(value, _)| format!("{}={value}", overrides::VARIABLE))
+        self.0.get(overrides::VARIABLE).map(|setting| format!("{}={}", overrides::VARIABLE, setting.value))
     }
 
     /// Gives a device the target that a program would load code for, and returns whether the override bears on it.
     /// `stated_by` is the source of its target, unless that only follows from its chip.
     pub fn override_target(&self, facts: &mut Facts, stated_by: Option<Source>) -> bool {
-        let Some((value, varies)) = self.0.get(overrides::VARIABLE).filter(|(value, _)| !value.is_empty())
+        let Some(Setting { value, varies }) =
+            self.0.get(overrides::VARIABLE).filter(|setting| !setting.value.is_empty())
         else {
             return false;
         };
@@ -83,7 +95,9 @@ impl Variables {
         let works = chip
             .zip(wanted.as_deref())
             .is_some_and(|(chip, target)| overrides::fit(chip, target) == Fit::Works);
-        ["target", "xnack", "sramecc"].into_iter().for_each(|key| facts.remove(key));
+        for key in ["target", "xnack", "sramecc"] {
+            facts.remove(key);
+        }
         match wanted {
             // rocminfo ran without it. The GPU works either way, and nothing shows how the program ran.
             Some(_) if works && stated_by.is_some() => {}
@@ -95,12 +109,13 @@ impl Variables {
     }
 }
 
-/// An entry that names no GPU ends the list. So does a repeat for the HSA runtime, while HIP skips it.
-fn selected(value: &str, gpus: &[Gpu], is_for_hsa: bool) -> Vec<usize> {
+/// Returns the positions in `gpus` that a value such as `0,2` selects. An entry that names no GPU ends the list.
+/// So does a repeat for the HSA runtime, while HIP skips it.
+fn selected_positions(value: &str, gpus: &[Gpu], is_for_hsa: bool) -> Vec<usize> {
     let mut positions = Vec::new();
     for entry in value.split(',') {
         let has_uuid = |gpu: &Gpu| {
-            entry.starts_with("GPU-") && gpu.facts.text("uuid").is_some_and(|own| own.starts_with(entry))
+            entry.starts_with("GPU-") && gpu.facts.text("uuid").is_some_and(|uuid| uuid.starts_with(entry))
         };
         match entry.parse().ok().filter(|at| *at < gpus.len()).or_else(|| gpus.iter().position(has_uuid)) {
             Some(at) if !positions.contains(&at) => positions.push(at),

@@ -1,4 +1,8 @@
-//! `clinfo --json`.
+//! Reads `clinfo --json`.
+//!
+//! ```text
+//! { "platforms" : [ { "CL_PLATFORM_NAME" : "rusticl" } ], "devices" : [ { "online" : [ { "CL_DEVICE_NAME" : ...
+//! ```
 
 use std::collections::BTreeMap;
 
@@ -8,10 +12,11 @@ use serde_json::value::RawValue;
 use super::platforms::PlatformList;
 use super::reading::{Dialect, FactReader};
 use crate::backend::opencl::facts::{DEVICE, PLATFORM};
-use crate::model::{Device, Platform, Table, rounded};
+use crate::model::{Device, Facts, Platform, Table, rounded};
 use crate::paste::{Field, ReportError, within_device_limit};
 
-/// Values stay text: clinfo repeats a key inside one object, and serde_json skips raw values
+/// The properties of a platform or device. Values stay text: clinfo repeats a key inside one object, and
+/// serde_json skips raw values
 /// without recursion, however deep they are.
 type Properties = BTreeMap<String, Box<RawValue>>;
 
@@ -19,16 +24,17 @@ type Properties = BTreeMap<String, Box<RawValue>>;
 #[serde(default)]
 struct Document {
     platforms: Vec<Properties>,
-    /// One for each platform.
+    /// One list for each platform, in the same order.
     devices: Vec<DeviceList>,
 }
 
 #[derive(Deserialize)]
 struct DeviceList {
+    /// The devices that can be used. clinfo leaves the key out if it could not list them.
     online: Option<Vec<Properties>>,
 }
 
-/// `None` for another program's JSON.
+/// Returns `None` for another program's JSON.
 pub(crate) fn read(text: &str) -> Result<Option<PlatformList>, ReportError> {
     if !regex!(r#""CL_(?:PLATFORM|DEVICE|ICDL)_|^\{? ?"platforms" : \[ ?\]"#).is_match(text) {
         return Ok(None);
@@ -46,35 +52,35 @@ pub(crate) fn read(text: &str) -> Result<Option<PlatformList>, ReportError> {
     let mut platforms = Vec::new();
     for properties in &document.platforms {
         let devices = lists.next().and_then(|list| list.online);
-        let mut platform = Platform::new(reader(&PLATFORM, properties).finish());
+        let mut platform = Platform::new(read_facts(&PLATFORM, properties));
         platform.complete = devices.is_some() && !is_cut;
         platform.devices =
-            devices.iter().flatten().map(|own| Device::new(reader(&DEVICE, own).finish())).collect();
+            devices.iter().flatten().map(|device| Device::new(read_facts(&DEVICE, device))).collect();
         complete &= platform.complete;
         platforms.push(platform);
     }
     Ok(Some(PlatformList::new(platforms, complete)))
 }
 
-/// The document that `text` starts with.
+/// Parses the document that `text` starts with.
 fn parse(text: &str) -> Option<Document> {
     Document::deserialize(&mut serde_json::Deserializer::from_str(text)).ok()
 }
 
-/// A document that is cut short, up to its last whole property.
+/// Parses a document that is cut short, up to its last whole property.
 fn parse_cut(text: &str) -> Option<Document> {
     let last = regex!(r#",[ \n]?"CL_[A-Z0-9_]+" ?:"#).find_iter(text).last()?;
     let start = &text[..last.start()];
     ["}]}", "}]}]}", "}}"].into_iter().find_map(|closing| parse(&format!("{start}{closing}")))
 }
 
-/// The digits of a whole number, which jq may have rounded or written with an exponent.
+/// Returns the digits of a whole number, which jq may have rounded or written with an exponent.
 fn whole_number(value: &RawValue) -> Option<String> {
     let exact = value.get().parse().ok().map(rounded::restored);
     exact.or_else(|| rounded::from_double(value.get().parse().ok()?)).map(|number| number.to_string())
 }
 
-fn reader(table: &'static Table, properties: &Properties) -> FactReader {
+fn read_facts(table: &'static Table, properties: &Properties) -> Facts {
     let mut reader = FactReader::new(table);
     for (name, value) in properties {
         if let Some(label) = Dialect::Listing.dictionary().label(name) {
@@ -85,5 +91,5 @@ fn reader(table: &'static Table, properties: &Properties) -> FactReader {
             reader.record(Dialect::Listing, &Field::delimited(label, value.trim()));
         }
     }
-    reader
+    reader.finish()
 }

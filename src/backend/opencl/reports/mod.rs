@@ -1,31 +1,28 @@
-//! OpenCL reports: clinfo in its four forms, AMD's clinfo, and `CL_DEVICE_X: value` listings.
+//! Reads OpenCL reports: clinfo in its four forms, AMD's clinfo, `CL_DEVICE_X: value` listings, hashcat and
+//! darktable. Each reader gives a [`PlatformList`], and [`platforms`] joins those of one machine.
 
 mod darktable;
 mod errors;
 mod hashcat;
 mod json;
+mod list;
 mod platforms;
 mod reading;
 mod text;
 
-use std::collections::HashMap;
-
 use self::platforms::{OpenClRuns, PlatformList};
-use super::facts::{DEVICE, PLATFORM};
-use crate::model::{Device, Facts, Platform, Value};
 use crate::paste::Opening::{Once, Repeated};
+use crate::paste::programs::hashcat as hashcat_log;
 use crate::paste::{
-    ProgramLines, ReportError, ReportReader, ReportText, Reports, Shape, Strays, outputs, values,
-    within_device_limit,
+    ProgramLines, ReportError, ReportReader, ReportText, Reports, Shape, UnrecognizedLines, outputs,
 };
 
 pub(super) const REPORTS: Reports = Reports {
     tools: "clinfo (plain, --raw, --json, -l), AMD's clinfo, CL_DEVICE_X listings, hashcat -I, darktable-cltest",
     readers: READERS,
-    commands: &[],
-    lines: |_| Ok(Vec::new()),
     program: ProgramLines { errors: errors::ERRORS, statements: darktable::statements, ..ProgramLines::NONE },
     collector: || Box::<OpenClRuns>::default(),
+    ..Reports::NONE
 };
 
 const READERS: &[ReportReader] = &[
@@ -33,26 +30,30 @@ const READERS: &[ReportReader] = &[
     ReportReader {
         openings: &[
             Once(|| {
-                regex!(
-                    r"Number of platforms:? [0-9]|#PLATFORMS [0-9]|[0-9]{1,4} OpenCL Platforms found|OpenCL SW Info:|what\(\): clGetPlatformIDs|clGetPlatformIDs\(-1001\)"
-                )
+                regex!(concat!(
+                    r"Number of platforms:? [0-9]|#PLATFORMS [0-9]|[0-9]{1,4} OpenCL Platforms found|OpenCL SW Info:",
+                    r"|what\(\): clGetPlatformIDs|clGetPlatformIDs\(-1001\)",
+                ))
             }),
             Repeated(|| {
-                regex!(
-                    r"Platform (?:Name|Profile):? |Number of devices:? [0-9]|Device Name [^:]|Device Type: CL_|CL_(?:PLATFORM|DEVICE)_(?:NAME|PROFILE|TYPE|VERSION) ?[:=] |CL_DEVICE_(?:GLOBAL_MEM_SIZE|MAX_COMPUTE_UNITS): [0-9]|\[[A-Za-z0-9_]{1,16}/[0-9*]{1,4}\] CL_"
-                )
+                regex!(concat!(
+                    r"Platform (?:Name|Profile):? |Number of devices:? [0-9]|Device Name [^:]|Device Type: CL_",
+                    r"|CL_(?:PLATFORM|DEVICE)_(?:NAME|PROFILE|TYPE|VERSION) ?[:=] ",
+                    r"|CL_DEVICE_(?:GLOBAL_MEM_SIZE|MAX_COMPUTE_UNITS): [0-9]|\[[A-Za-z0-9_]{1,16}/[0-9*]{1,4}\] CL_",
+                ))
             }),
         ],
-        shape: Shape { strays: Strays::SkipAll, resumes: true, ..Shape::of(text::is_own) },
+        shape: Shape {
+            unrecognized: UnrecognizedLines::SkipAll,
+            resumes: true,
+            ..Shape::of(text::is_in_format)
+        },
         read: |report, _| read(report).map(outputs),
     },
     ReportReader {
         openings: &[Once(|| regex!(r"Platform #0: "))],
-        shape: Shape {
-            resumes: true,
-            ..Shape::of(|line| regex!(r"(?:Platform|-- Device) #[0-9]+: ").is_match(line))
-        },
-        read: |report, _| read_list(report).map(|list| outputs([list])),
+        shape: list::SHAPE,
+        read: |report, _| list::read(report).map(|list| outputs([list])),
     },
     ReportReader {
         openings: &[
@@ -60,45 +61,35 @@ const READERS: &[ReportReader] = &[
             Repeated(|| regex!(r#""platforms" ?: ?\["#)),
         ],
         shape: Shape {
-            strays: Strays::SkipLogs,
+            unrecognized: UnrecognizedLines::SkipLogs,
             ..Shape::of(|line| line.contains(['"', '{', '}', '[', ']']) || !line.contains(' '))
         },
         read: |report, _| json::read(report.text).map(outputs),
     },
     ReportReader {
-        openings: &[
-            Once(|| regex!(r"OpenCL Info:")),
-            // Its older `Driver Version : ` is nvidia-smi's too.
-            Repeated(|| {
-                regex!(
-                    r"(?:OpenCL )?Platform ID #[0-9]|OpenCL Version : OpenCL C [0-9.]+[ \n][^\n]{0,60}?Driver Version : "
-                )
-            }),
-        ],
-        shape: hashcat::SHAPE,
-        read: |report, _| hashcat::read(report).map(outputs),
+        openings: hashcat_log::OPENCL_INFO_OPENINGS,
+        shape: hashcat_log::OPENCL_INFO_SHAPE,
+        read: |report, _| Ok(outputs(hashcat::platform_list(hashcat_log::read_opencl_info(report)?))),
     },
     ReportReader {
-        openings: &[Repeated(|| regex!(r"OpenCL API \(OpenCL |OpenCL Platform #[0-9]{1,4}: "))],
-        shape: Shape {
-            resumes: true,
-            ..Shape::of(|line| regex!(r"^(?:OpenCL (?:API|Platform) |\* Device #|=+$)").is_match(line))
-        },
-        read: |report, _| hashcat::read_banner(report).map(outputs),
+        openings: hashcat_log::OPENCL_BANNER_OPENINGS,
+        shape: hashcat_log::OPENCL_BANNER_SHAPE,
+        read: |report, _| Ok(outputs(hashcat::platform_list(hashcat_log::read_opencl_banner(report)?))),
     },
     ReportReader {
         openings: &[
             Once(|| regex!(r"(?:[0-9]{1,6}[.,][0-9]{4,6} )?\[opencl_init\] found [0-9]{1,5} platform")),
             Repeated(|| {
-                regex!(
-                    r"\[dt_opencl_device_init\]|DEVICE: [0-9]{1,5}: '|\[opencl_init\] (?:found [0-9]{1,5} device|device [0-9]{1,5}: )"
-                )
+                regex!(concat!(
+                    r"\[dt_opencl_device_init\]|DEVICE: [0-9]{1,5}: '",
+                    r"|\[opencl_init\] (?:found [0-9]{1,5} device|device [0-9]{1,5}: )",
+                ))
             }),
         ],
         shape: darktable::SHAPE,
         read: |report, _| darktable::read(report).map(outputs),
     },
-    // vulkaninfo's banner. The lines under it could be taken for clinfo's.
+    // vulkaninfo's banner ends any OpenCL report, since the lines under it could be taken for clinfo's.
     ReportReader {
         openings: &[Once(|| regex!(r"VULKANINFO[^_]"))],
         shape: Shape::of(|_| true),
@@ -106,8 +97,9 @@ const READERS: &[ReportReader] = &[
     },
 ];
 
+/// Reads a report in plain text, unless its opening words turn out to be something else.
 fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
-    // Numba's name for the operating system.
+    // Numba prints the operating system under the same label.
     if regex!(r"^Platform Name : (?:Linux|Windows|macOS|Darwin)-").is_match(report.text) {
         return Ok(None);
     }
@@ -119,57 +111,4 @@ fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
     }
 
     text::read(report)
-}
-
-/// `clinfo -l`:
-/// ```text
-/// Platform #0: Portable Computing Language
-///  `-- Device #0: cpu
-/// ```
-fn read_list(list: ReportText<'_>) -> Result<PlatformList, ReportError> {
-    const LONGEST_NAME: usize = 120;
-    let mut report = PlatformList::new(Vec::new(), true);
-    let (_, entries) = list.sections(regex!(r"(?:Platform|\+?-- (Device)) #([0-9]+): "));
-    let (mut is_in_order, mut after_gap) = (true, false);
-    for (index, (heading, body)) in entries.enumerate() {
-        within_device_limit(index / 2)?;
-        let is_device = heading.get(1).is_some();
-        let mut facts = Facts::new(if is_device { &DEVICE } else { &PLATFORM });
-        let name = body.until_gap().text.lines().next().unwrap_or_default();
-        // In collapsed text, the last name runs on into whatever followed the list.
-        let is_cut = body.has_gap() && body.until_gap().open;
-        if !name.is_empty() && name.len() <= LONGEST_NAME && !name.contains('$') && !is_cut {
-            facts.set("name", Value::text(name));
-        }
-        // Every device of a platform but the last hangs on a `+`.
-        report.complete = !heading[0].starts_with('+') && (!body.open || body.text.contains('\n'));
-        // The device may be another platform's, whose line was cut.
-        if is_device && after_gap {
-            report.platforms.push(Platform::new(Facts::new(&PLATFORM)));
-        }
-        after_gap = body.has_gap();
-        let number = values::count(&heading[2]);
-        match report.platforms.last_mut() {
-            Some(platform) if is_device => {
-                is_in_order &= number == Some(platform.devices.len());
-                if number >= Some(platform.devices.len()) {
-                    platform.devices.push(Device::new(facts));
-                }
-            }
-            _ => {
-                is_in_order &= number == Some(report.platforms.len());
-                report.platforms.push(Platform::new(facts));
-            }
-        }
-    }
-    if !is_in_order {
-        // A device may be listed again, under a platform that is not its own.
-        let mut first = HashMap::new();
-        for (position, platform) in report.platforms.iter_mut().enumerate() {
-            let name = |device: &Device| device.facts.text("name").map(str::to_owned);
-            platform.devices.retain(|device| *first.entry(name(device)).or_insert(position) == position);
-        }
-        report.complete = false;
-    }
-    Ok(report)
 }

@@ -1,40 +1,46 @@
-//! The platforms that a report lists, and how two such lists become one.
+//! The platforms that one OpenCL report lists, and how the reports of one machine are joined.
 
 use super::reading;
 use crate::backend::opencl::facts::KEY;
 use crate::model::bytes::MIB;
 use crate::model::{Device, DriverError, Inventory, Platform, Status};
-use crate::paste::pairing::{agree, fill, pair_up};
-use crate::paste::{Clues, Collector, NamedGpu, ReportError, ToolOutput, Witness};
+use crate::paste::join::{DeviceList, JoinRules, agree, fill};
+use crate::paste::{Collector, MachineSigns, NamedGpu, ReportError, ToolOutput, VariableSettings};
 
+/// What one report lists, or several once they are merged.
 pub(crate) struct PlatformList {
     pub platforms: Vec<Platform>,
     /// No platform, device or part of a device is missing.
     pub complete: bool,
-    /// No report, but words that say there is no platform. Any report beside them outweighs them.
+    /// It is no report, but words that say there is no platform. Any report beside them outweighs them.
     pub is_only_quoted: bool,
 }
 
-fn same_device(left: &Device, right: &Device) -> bool {
+/// Platforms are joined as devices are, and two that are paired must then have devices that can be joined.
+const PLATFORMS: JoinRules<Platform> = JoinRules {
+    is_same: |known, new| agree(&known.facts, &new.facts, &["name", "version_string"]),
+    conflict: |known, new| !DEVICES.can_join(&devices_of(known), &devices_of(new)),
+    merge: merge_platform,
+};
+
+const DEVICES: JoinRules<Device> =
+    JoinRules::new(is_same_device, |known, new| fill(&mut known.facts, &new.facts));
+
+fn is_same_device(left: &Device, right: &Device) -> bool {
     let keys = ["name", "uuid", "version_string", "driver_version", "compute_units"];
-    // Programs round it to whole MiB.
+    // Programs round the largest allocation to whole MiB.
     let blocks = left.facts.number("max_allocation").zip(right.facts.number("max_allocation"));
     agree(&left.facts, &right.facts, &keys) && blocks.is_none_or(|(left, right)| left.abs_diff(right) < MIB)
 }
 
-fn same_platform(left: &Platform, right: &Platform) -> bool {
-    agree(&left.facts, &right.facts, &["name", "version_string"])
+fn devices_of(platform: &Platform) -> DeviceList<'_, Device> {
+    DeviceList::new(&platform.devices, platform.complete)
 }
 
-/// Whether one list is the other, or a part of it where it is known to be incomplete.
-fn fits(pairs: &[Option<usize>], known: usize, known_complete: bool, new_complete: bool) -> bool {
-    let paired = pairs.iter().flatten().count();
-    match (paired == known, paired == pairs.len()) {
-        (true, true) => true,
-        (true, false) => !known_complete,
-        (false, true) => !new_complete,
-        (false, false) => false,
-    }
+fn merge_platform(known: &mut Platform, new: Platform) {
+    fill(&mut known.facts, &new.facts);
+    known.complete |= new.complete;
+    DEVICES.join(&mut known.devices, new.devices);
 }
 
 impl PlatformList {
@@ -44,41 +50,20 @@ impl PlatformList {
 
     /// Whether `new` can be another report of the same machine.
     fn admits(&self, new: &Self) -> bool {
-        if self.is_only_quoted || new.is_only_quoted {
-            return true;
-        }
-        let pairs = pair_up(&self.platforms, &new.platforms, same_platform);
-        fits(&pairs, self.platforms.len(), self.complete, new.complete)
-            && pairs.iter().zip(&new.platforms).all(|(pair, new)| {
-                pair.map(|at| &self.platforms[at]).is_none_or(|known| {
-                    let pairs = pair_up(&known.devices, &new.devices, same_device);
-                    fits(&pairs, known.devices.len(), known.complete, new.complete)
-                })
-            })
+        let known = DeviceList::new(&self.platforms, self.complete);
+        self.is_only_quoted
+            || new.is_only_quoted
+            || PLATFORMS.can_join(&known, &DeviceList::new(&new.platforms, new.complete))
     }
 
+    /// Takes in a report that it admits.
     fn merge(&mut self, new: Self) {
         if new.is_only_quoted {
             return;
         }
         self.complete = new.complete || (self.complete && !self.is_only_quoted);
         self.is_only_quoted = false;
-        let pairs = pair_up(&self.platforms, &new.platforms, same_platform);
-        for (pair, platform) in pairs.into_iter().zip(new.platforms) {
-            let Some(known) = pair.map(|at| &mut self.platforms[at]) else {
-                self.platforms.push(platform);
-                continue;
-            };
-            fill(&mut known.facts, &platform.facts);
-            known.complete |= platform.complete;
-            let pairs = pair_up(&known.devices, &platform.devices, same_device);
-            for (pair, device) in pairs.into_iter().zip(platform.devices) {
-                match pair {
-                    Some(at) => fill(&mut known.devices[at].facts, &device.facts),
-                    None => known.devices.push(device),
-                }
-            }
-        }
+        PLATFORMS.join(&mut self.platforms, new.platforms);
     }
 
     fn platform(&self, name: &str) -> Option<&Platform> {
@@ -115,10 +100,8 @@ impl ToolOutput for PlatformList {
         // No cut hides a platform where the count is zero.
         self.complete &= self.platforms.is_empty();
     }
-}
 
-impl Witness for PlatformList {
-    fn clues(&self) -> Clues {
+    fn signs(&self) -> MachineSigns {
         let gpu = self.platform("NVIDIA CUDA").and_then(|platform| platform.devices.first()).map(|device| {
             NamedGpu {
                 vendor: "nvidia",
@@ -126,19 +109,13 @@ impl Witness for PlatformList {
                 driver_version: device.facts.version("driver_version").cloned(),
             }
         });
-        Clues { apple: self.platform("Apple").is_some(), gpu, ..Clues::default() }
+        MachineSigns { apple: self.platform("Apple").is_some(), gpu, ..MachineSigns::default() }
     }
 }
 
 /// All that the reports so far say of one machine.
 #[derive(Default)]
 pub(super) struct OpenClRuns(Option<PlatformList>);
-
-impl Witness for OpenClRuns {
-    fn clues(&self) -> Clues {
-        self.0.as_ref().map(PlatformList::clues).unwrap_or_default()
-    }
-}
 
 impl Collector for OpenClRuns {
     type Output = PlatformList;
@@ -155,7 +132,11 @@ impl Collector for OpenClRuns {
         Ok(())
     }
 
-    fn into_inventory(self, _: &mut Vec<String>) -> Option<Inventory> {
+    fn lists_with_signs(&self) -> Vec<&dyn ToolOutput> {
+        self.0.iter().map(|list| list as _).collect()
+    }
+
+    fn into_inventory(self, _: &VariableSettings<'_>, _: &mut Vec<String>) -> Option<Inventory> {
         self.0.map(PlatformList::into_inventory)
     }
 }

@@ -1,16 +1,19 @@
-//! One field of an OpenCL report to the facts that it states.
+//! Turns the fields of an OpenCL report, such as `Max compute units  20`, into the facts that they state.
 
 use std::sync::LazyLock;
 
 use crate::backend::opencl::facts::{AMD_CLINFO, CL_LISTING, CLINFO, DEVICE, PLATFORM, device_type};
 use crate::backend::opencl::query::{ClQuery, Decode, Flag, unasked, unpack_version};
-use crate::model::{Fact, Facts, Reading, Table, Value, Version, identity};
+use crate::model::{Fact, Facts, Level, Reading, Table, Value, Version, identity};
 use crate::paste::values::{self, keep_first};
 use crate::paste::{Colon, Dictionary, Field};
 
+/// The set of labels that a report uses.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Dialect {
+    /// The usual clinfo, by Oblomov: `Device Name   llvmpipe`.
     Clinfo,
+    /// The clinfo of AMD's drivers: `Device Type:   CL_DEVICE_TYPE_GPU`.
     Amd,
     /// The constants of the OpenCL headers as labels: `clinfo --raw`, `--json`, oclDeviceQuery.
     Listing,
@@ -63,17 +66,18 @@ const LAST_EXTENSIONS: &[&str] = &[
 ];
 
 impl Dialect {
-    /// By the first label that only one of them has.
-    pub fn of(text: &str) -> Option<Self> {
-        let labels = regex!(
-            r"(Platform (?:Name|Profile):|Device Type: CL_)|(CL_(?:PLATFORM|DEVICE)_[A-Z])|Platform Name |Device Name |NULL platform"
-        );
+    /// Tells the dialect of `text` by the first label that only one of them has.
+    pub fn of(text: &str) -> Self {
+        let labels = regex!(concat!(
+            r"(Platform (?:Name|Profile):|Device Type: CL_)|(CL_(?:PLATFORM|DEVICE)_[A-Z])|Platform Name |Device Name ",
+            r"|NULL platform",
+        ));
         match labels.captures(text) {
-            Some(found) if found.get(1).is_some() => Some(Self::Amd),
-            Some(found) if found.get(2).is_some() => Some(Self::Listing),
-            Some(_) => Some(Self::Clinfo),
-            None if text.starts_with("Number of") => Some(Self::Clinfo),
-            None => Some(Self::Listing),
+            Some(found) if found.get(1).is_some() => Self::Amd,
+            Some(found) if found.get(2).is_some() => Self::Listing,
+            Some(_) => Self::Clinfo,
+            None if text.starts_with("Number of") => Self::Clinfo,
+            None => Self::Listing,
         }
     }
 
@@ -94,7 +98,7 @@ impl Dialect {
         }
     }
 
-    /// Listings come from many programs, each with its own order.
+    /// The label that starts each device. Listings have none, since they come from many programs.
     pub fn first_device_label(self) -> Option<&'static str> {
         match self {
             Self::Clinfo => Some("Device Name"),
@@ -107,10 +111,11 @@ impl Dialect {
 /// A platform or device that is being read.
 pub(super) struct FactReader {
     facts: Facts,
+    /// The labels that have been read. The first value under each counts.
     seen: Vec<&'static str>,
     /// NVIDIA's PCI domain, bus and slot, which a listing has on three lines.
     pci: [Option<u32>; 3],
-    /// The major and minor compute capability, likewise.
+    /// NVIDIA's major and minor compute capability, which a listing has on two lines.
     capability: [Option<u64>; 2],
     /// Its last line, the extensions, was reached.
     pub is_whole: bool,
@@ -139,6 +144,7 @@ impl FactReader {
         self.seen.contains(&field.label.text)
     }
 
+    /// Records the facts that `field` states, if they are of this reader's table.
     pub fn record(&mut self, dialect: Dialect, field: &Field<'_>) {
         let number = || values::number(field.scalar()?);
         let small = || number()?.try_into().ok();
@@ -158,7 +164,7 @@ impl FactReader {
             _ if self.has_seen(field) => self.add_flags(dialect, field),
             _ => {
                 for fact in &field.label.facts {
-                    keep_first(&mut self.facts, fact, reading(dialect, fact, field));
+                    keep_first(&mut self.facts, fact, parse_field(dialect, fact, field));
                 }
                 if field.states("extensions") {
                     self.end_with_extensions(field);
@@ -170,11 +176,11 @@ impl FactReader {
         }
     }
 
-    /// oclDeviceQuery has a line for each queue property.
+    /// Adds the flags under a label that comes again. oclDeviceQuery has a line for each queue property.
     fn add_flags(&mut self, dialect: Dialect, field: &Field<'_>) {
         if let [fact] = field.label.facts[..]
             && fact.key == "queue_properties"
-            && let Some(Reading::Known(Value::Set(new))) = reading(dialect, fact, field)
+            && let Some(Reading::Known(Value::Set(new))) = parse_field(dialect, fact, field)
         {
             let mut words = self.facts.words(fact.key).unwrap_or_default().to_vec();
             words.retain(|word| !new.contains(word));
@@ -182,19 +188,22 @@ impl FactReader {
         }
     }
 
+    /// Takes the list of extensions, which is the last line about a device.
     fn end_with_extensions(&mut self, field: &Field<'_>) {
         self.is_whole = !self.facts.is_unknown("extensions") || field.value.starts_with('<');
         // A list that is cut still shows some of what the device has.
         for (key, extension) in [("fp64", "cl_khr_fp64"), ("fp16", "cl_khr_fp16")] {
-            if field.value.split(' ').any(|word| word == extension) {
-                let fact = self.facts.table().find(key);
-                fact.into_iter().for_each(|fact| self.facts.insert(fact, Value::Bool(true)));
+            if field.value.split(' ').any(|word| word == extension)
+                && let Some(fact) = self.facts.table().find(key)
+            {
+                self.facts.insert(fact, Value::Bool(true));
             }
         }
     }
 
+    /// Returns the facts, with those that were spread over several lines.
     pub fn finish(mut self) -> Facts {
-        if self.facts.table().find("pci_address").is_some() {
+        if self.facts.table().level == Level::Device {
             if let [domain, Some(bus), Some(slot)] = self.pci {
                 let address = identity::pci_address(domain.unwrap_or(0), bus, slot, 0);
                 self.facts.set_if_unknown("pci_address", Value::verbatim(address));
@@ -208,7 +217,9 @@ impl FactReader {
     }
 }
 
-fn reading(dialect: Dialect, fact: &Fact, field: &Field<'_>) -> Option<Reading> {
+/// Parses the value of `fact` in `field`, by the way in which a live probe decodes that fact.
+fn parse_field(dialect: Dialect, fact: &Fact, field: &Field<'_>) -> Option<Reading> {
+    // clinfo prints a failed query as `<...: error -30>`.
     if field.value.starts_with('<') {
         return None;
     }
@@ -260,13 +271,13 @@ fn reading(dialect: Dialect, fact: &Fact, field: &Field<'_>) -> Option<Reading> 
     Some(value.into())
 }
 
-/// A number alone, or the `"raw"` member of a JSON object.
+/// Parses a number alone, or the `"raw"` member of a JSON object.
 fn raw_number(text: &str) -> Option<u64> {
     let member = regex!(r#"" ?raw ?" ?: ?([0-9]+)"#).captures(text).and_then(|found| found.get(1));
     values::number(member.map_or(text, |digits| digits.as_str()))
 }
 
-/// A bit field that is written as a number, or as the names of its bits, which start with `prefix`.
+/// Parses a bit field that is written as a number, or as the names of its bits, which start with `prefix`.
 fn bits(text: &str, flags: &[Flag], prefix: &str) -> Option<u64> {
     let names = || text.split([' ', '|', ',', ';']).filter(|name| !name.is_empty());
     let bit = |name| flags.iter().find(|flag| flag.name == name).map_or(0, |flag| flag.value);
@@ -274,7 +285,7 @@ fn bits(text: &str, flags: &[Flag], prefix: &str) -> Option<u64> {
     raw_number(text).or_else(|| is_named.then(|| names().map(bit).fold(0, |bits, bit| bits | bit)))
 }
 
-/// A heading with a `Yes` or `No` line for each flag.
+/// Parses a heading with a `Yes` or `No` line for each flag. Returns `None` if a line is missing.
 fn flag_lines(field: &Field<'_>, flags: &[Flag]) -> Option<Value> {
     let stated = |flag: &Flag| {
         FLAG_LINES.iter().filter(|(word, _)| *word == flag.word).find_map(|(_, line)| {
@@ -285,12 +296,14 @@ fn flag_lines(field: &Field<'_>, flags: &[Flag]) -> Option<Value> {
     is_whole.then(|| Value::set(flags.iter().filter(|flag| stated(flag) == Some(true)).map(|flag| flag.word)))
 }
 
+/// Finds the flag that `text` names, by its constant or in clinfo's words, such as `Read/Write`.
 fn choice(text: &str, flags: &[Flag]) -> Option<&'static str> {
     let spelt = text.to_ascii_lowercase().replace(['/', '-', ' '], "_").replace("scratchpad", "local");
     let is_meant = |flag: &&Flag| text.starts_with(flag.name) || spelt.starts_with(flag.word);
     flags.iter().find(is_meant).map(|flag| flag.word)
 }
 
+/// Parses a device's type, from its bits or their names. One that claims several types is a CPU if that is among them.
 fn kind_of_device(text: &str) -> Option<&'static str> {
     if let Some(bits) = raw_number(text) {
         return device_type(bits);
@@ -302,7 +315,8 @@ fn kind_of_device(text: &str) -> Option<&'static str> {
     ["cpu"].iter().chain(kinds).copied().find(|kind| claimed.contains(kind))
 }
 
-/// A list that may go on over further lines, even in the middle of a name.
+/// Parses the list of extensions, which may go on over further lines, even in the middle of a name. Returns `None`
+/// if it may be cut.
 fn extensions(field: &Field<'_>) -> Option<Vec<String>> {
     let is_name = |word: &str| word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
     let mut list = field.value.to_owned();
@@ -336,7 +350,8 @@ fn extensions(field: &Field<'_>) -> Option<Vec<String>> {
     (is_whole && !field.before_gap).then_some(names)
 }
 
-/// `name 0x400000 (1.0.0)` on a line each, `name:0x400000`, or `"name" : { "raw" : 4194304`.
+/// Parses a list of names with versions: `name 0x400000 (1.0.0)` on a line each, `name:0x400000`, or
+/// `"name" : { "raw" : 4194304`. `show` writes one entry as a word of the set.
 fn named_versions(dialect: Dialect, field: &Field<'_>, show: fn(&str, Version) -> String) -> Option<Value> {
     let entries = regex!(r#"(OpenCL C|[A-Za-z0-9_]+)(?:[ :](0x[0-9a-f]+)|" ?: ?\{ ?"raw" ?: ?([0-9]+))"#);
     let text = match dialect {
@@ -351,7 +366,8 @@ fn named_versions(dialect: Dialect, field: &Field<'_>, show: fn(&str, Version) -
     words.collect::<Option<_>>().map(Value::Set)
 }
 
-/// `PCI-E, 0000:03:00.0` or `PCI[ B#3, D#0, F#0 ]`. AMD's driver gives the bus as a signed byte.
+/// Parses `PCI-E, 0000:03:00.0` or `PCI[ B#3, D#0, F#0 ]` to the domain, bus, device and function. AMD's driver
+/// gives the bus as a signed byte.
 fn pci_numbers(text: &str) -> Option<[u32; 4]> {
     if let Some(found) = regex!(r"^PCI\[ ?B#(-?[0-9]+), D#([0-9]+), F#([0-9]+) ?\]").captures(text) {
         let byte = |index: usize| u32::try_from(found[index].parse::<i64>().ok()? & 0xff).ok();
@@ -363,7 +379,7 @@ fn pci_numbers(text: &str) -> Option<[u32; 4]> {
     Some([hex(1)?, hex(2)? & 0xff, hex(3)?, hex(4)?])
 }
 
-/// As a live probe does, marks the facts that the version and extensions do not define.
+/// Marks the facts that the version and extensions do not define, as a live probe does.
 pub(super) fn add_undefined(facts: &mut Facts) {
     for fact in facts.table().facts {
         if let Some(query) = fact.query::<ClQuery>()
@@ -375,7 +391,7 @@ pub(super) fn add_undefined(facts: &mut Facts) {
     }
 }
 
-/// The facts of a device that a live probe works out from several queries.
+/// Adds the facts of a device that a live probe works out from several queries.
 pub(super) fn add_implied(facts: &mut Facts) {
     let stated = facts.text("opencl_c_version_string").and_then(Version::find_in);
     let highest = match facts.version("version").map(Version::major_minor) {

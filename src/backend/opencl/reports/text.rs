@@ -1,4 +1,4 @@
-//! Sorts the fields of a text report into platforms and devices.
+//! Sorts the fields of an OpenCL report in plain text into platforms and devices.
 //!
 //! clinfo first describes every platform, then names each again above its devices:
 //! ```text
@@ -20,15 +20,17 @@ use crate::backend::opencl::facts::{DEVICE, PLATFORM};
 use crate::model::{Device, DriverError, Level, Platform};
 use crate::paste::{Field, ReportError, ReportText, values, within_device_limit};
 
-/// A label with its value, an entry of a list, or a row of vector sizes.
-pub(super) fn is_own(line: &str) -> bool {
-    let lines = regex!(
-        r"^(?:[A-Z][a-z]|[A-Z][A-Z0-9-]*s?[ (,]|CL_|o?clDeviceQuery|# ?[A-Z]|-{20}|\[[A-Za-z0-9_]+/|ERROR: clGet|[0-9]+ (?:OpenCL|devices|CL_)|[23]D[_ ]|(?:char|short|int|long|half|float|double|printf|cl[A-Z][A-Za-z]+)[ (]|[A-Za-z0-9]*_[A-Za-z0-9_]*(?:[ ;]|$))"
-    );
+/// Whether `line` is a label with its value, an entry of a list, or a row of vector sizes.
+pub(super) fn is_in_format(line: &str) -> bool {
+    let lines = regex!(concat!(
+        r"^(?:[A-Z][a-z]|[A-Z][A-Z0-9-]*s?[ (,]|CL_|o?clDeviceQuery|# ?[A-Z]|-{20}|\[[A-Za-z0-9_]+/|ERROR: clGet",
+        r"|[0-9]+ (?:OpenCL|devices|CL_)|[23]D[_ ]",
+        r"|(?:char|short|int|long|half|float|double|printf|cl[A-Z][A-Za-z]+)[ (]|[A-Za-z0-9]*_[A-Za-z0-9_]*(?:[ ;]|$))",
+    ));
     lines.is_match(line)
 }
 
-/// `None` if the report is no report after all.
+/// Returns `None` if the text turns out to be no report.
 pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
     // In a sentence a short plain word follows the label; in clinfo, the vendor's line does.
     if regex!(r"^Device Name [a-z]{1,7}[ ,.?\n]").is_match(report.text)
@@ -41,7 +43,7 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, Repor
     let text = regex!(r"\[[A-Za-z0-9_]{1,16}/[0-9*]{1,4}\] ").replace_all(&text, "");
     // The first releases of AMD's clinfo misspell it.
     let text = text.replace("Plaform ", "Platform ");
-    let Some(dialect) = Dialect::of(&text) else { return Ok(None) };
+    let dialect = Dialect::of(&text);
 
     let mut sorter = Sorter::new(dialect);
     let mut fields = dialect.dictionary().fields(ReportText { text: &text, ..report }).peekable();
@@ -54,15 +56,20 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, Repor
     Ok(sorter.finish())
 }
 
+/// A platform that is being read, with its devices.
 struct PlatformReader {
     reader: FactReader,
     devices: Vec<FactReader>,
+    /// How many devices the report says it has.
     device_count: Option<usize>,
+    /// Why its devices could not be listed.
     error: Option<DriverError>,
 }
 
+/// Gives each field in turn to the platform or device that it is about.
 struct Sorter {
     dialect: Dialect,
+    /// How many platforms the report says there are.
     platform_count: Option<usize>,
     platforms: Vec<PlatformReader>,
     /// The platform whose devices are being listed.
@@ -73,12 +80,13 @@ struct Sorter {
     in_device: bool,
     /// The label that starts each device.
     first_label: Option<&'static str>,
+    /// The number of devices so far, on all platforms.
     device_total: usize,
     /// What follows describes no further device.
     ended: bool,
     /// Lines were run together and cut with an ellipsis, as a search engine shows its hits.
     is_search_excerpt: bool,
-    /// Since the last gap, no line has named a platform.
+    /// Since the last gap no line has named a platform, so there is no telling whose the fields are.
     is_lost: bool,
 }
 
@@ -99,6 +107,7 @@ impl Sorter {
         }
     }
 
+    /// Takes one field. `next` is the field after it, which shows what a name is the start of.
     fn take(&mut self, field: &Field<'_>, next: Option<&Field<'_>>) {
         self.is_search_excerpt |= field.shares_line && (field.before_gap || field.value.contains("..."));
         if field.after_gap {
@@ -114,16 +123,8 @@ impl Sorter {
             (_, "OpenCL Platforms found") => self.platform_count = count_before(),
             (_, "Number of devices" | "#DEVICES") => self.count_devices(values::count(field.value)),
             (_, "devices found supporting OpenCL") => self.count_devices(count_before()),
-            (_, "ERROR: clGetDeviceIDs") => {
-                self.count_devices(Some(0));
-                let code =
-                    field.value.strip_prefix('(').and_then(|rest| rest.split_once(')')?.0.parse().ok());
-                // -1 is CL_DEVICE_NOT_FOUND: the platform works, and has no devices.
-                self.platform().error = code
-                    .filter(|code| *code != -1)
-                    .map(|code| DriverError::new("clGetDeviceIDs", code, "the platform lists no devices"));
-            }
-            // The closing tests, whose heading was cut.
+            (_, "ERROR: clGetDeviceIDs") => self.take_listing_error(field.value),
+            // The closing tests have begun, though their heading was cut.
             (_, text) if text.ends_with("(NULL") => self.ended = true,
             (_, "NULL platform behavior" | "ICD loader properties" | "CL_ICDL_NAME" | "NumDevs") => {
                 self.ended = true;
@@ -135,7 +136,19 @@ impl Sorter {
         }
     }
 
-    /// clinfo's closing tests name the devices again, and say nothing else of them.
+    /// Takes what follows `ERROR: clGetDeviceIDs` in AMD's clinfo, such as `(-1)`.
+    fn take_listing_error(&mut self, value: &str) {
+        // The platform works, and has no devices.
+        const CL_DEVICE_NOT_FOUND: i64 = -1;
+        self.count_devices(Some(0));
+        let code = value.strip_prefix('(').and_then(|rest| rest.split_once(')')?.0.parse().ok());
+        self.platform().error = code
+            .filter(|code| *code != CL_DEVICE_NOT_FOUND)
+            .map(|code| DriverError::new("clGetDeviceIDs", code, "the platform lists no devices"));
+    }
+
+    /// Whether a device's name after a gap may be from clinfo's closing tests, which name the devices again and
+    /// say nothing else of them.
     fn may_be_in_closing_tests(&self, field: &Field<'_>, next: Option<&Field<'_>>) -> bool {
         let is_described = next.is_some_and(|next| {
             next.label.level == Some(Level::Device) && !next.after_gap && !next.states("name")
@@ -143,6 +156,7 @@ impl Sorter {
         self.is_lost && self.device_total > 0 && field.label.text == "Device Name" && !is_described
     }
 
+    /// Returns the current platform. A report that starts among its devices gets one without facts.
     fn platform(&mut self) -> &mut PlatformReader {
         if self.platforms.is_empty() {
             self.add_platform();
@@ -150,8 +164,8 @@ impl Sorter {
         &mut self.platforms[self.current]
     }
 
-    /// After a gap, devices are the current platform's only if no other can follow it.
-    fn find_platform(&mut self) {
+    /// Chooses the platform of the devices after a gap. They are the current one's only if no other can follow it.
+    fn recover_from_gap(&mut self) {
         if std::mem::take(&mut self.is_lost) && self.platform_count != Some(self.current + 1) {
             self.add_platform();
         }
@@ -164,12 +178,13 @@ impl Sorter {
     }
 
     fn count_devices(&mut self, count: Option<usize>) {
-        self.find_platform();
+        self.recover_from_gap();
         // A count that stands in prose, after the report, must not replace the real one.
         let platform = self.platform();
         platform.device_count = platform.device_count.or(count);
     }
 
+    /// Takes a field that describes a platform, starts another, or names one again above its devices.
     fn take_platform_field(&mut self, field: &Field<'_>, next: Option<&Field<'_>>) {
         self.in_device = false;
         let starts_platform =
@@ -217,6 +232,7 @@ impl Sorter {
         }
     }
 
+    /// Takes a field that describes the current device, or starts another.
     fn take_device_field(&mut self, field: &Field<'_>) {
         let dialect = self.dialect;
         // A listing's first label is learnt from its first device, which a gap may have begun.
@@ -227,7 +243,7 @@ impl Sorter {
         if self.is_lost && !is_first {
             return;
         }
-        self.find_platform();
+        self.recover_from_gap();
         let in_device = self.in_device;
         let platform = self.platform();
         let last = platform.devices.last().filter(|_| in_device);
@@ -259,13 +275,15 @@ impl Sorter {
     /// Leaves out the devices that may be listed already: without a count, those that are just like
     /// an earlier one, and those of a second platform that were cut before their UUID or address.
     fn drop_repeats(&mut self) {
+        // The last platform of each set of facts, and the first platform of each vendor's devices.
         let mut seen = HashMap::new();
         let mut vendors = HashMap::new();
         let vendor = |device: &FactReader| device.facts().number("vendor_id");
-        let is_placed = |device: &FactReader| device.is_whole || device.facts().text("pci_address").is_some();
+        let is_identifiable =
+            |device: &FactReader| device.is_whole || device.facts().text("pci_address").is_some();
         // A whole entry is better to keep than a cut one.
         for (position, platform) in self.platforms.iter().enumerate() {
-            for device in platform.devices.iter().filter(|device| is_placed(device)) {
+            for device in platform.devices.iter().filter(|device| is_identifiable(device)) {
                 vendors.entry(vendor(device)).or_insert(position);
             }
         }
@@ -277,15 +295,15 @@ impl Sorter {
                     .iter()
                     .map(|(fact, reading)| format!("{} {reading:?}", fact.key))
                     .collect();
-                let first = seen.insert(facts, position);
-                let is_repeat = first.is_some_and(|first| {
-                    if first == position { !is_counted } else { self.platform_count.is_none() }
+                let earlier = seen.insert(facts, position);
+                let is_repeat = earlier.is_some_and(|earlier| {
+                    if earlier == position { !is_counted } else { self.platform_count.is_none() }
                 });
                 let is_elsewhere = |vendor| vendors.get(&vendor).is_some_and(|first| *first != position);
-                let may_be_repeat = !is_placed(device)
+                let may_be_repeat = !is_identifiable(device)
                     && match vendor(device) {
                         None => vendors.values().any(|first| *first != position),
-                        own => is_elsewhere(own) || is_elsewhere(None),
+                        known => is_elsewhere(known) || is_elsewhere(None),
                     };
                 if !may_be_repeat {
                     vendors.entry(vendor(device)).or_insert(position);
@@ -305,12 +323,12 @@ impl Sorter {
         if self.platform_count.is_none() && (self.is_search_excerpt || !is_listing) {
             return None;
         }
-        let finish = |own: PlatformReader| Platform {
-            complete: own.device_count == Some(own.devices.len())
-                && own.devices.last().is_none_or(|last| last.is_whole),
-            devices: own.devices.into_iter().map(|reader| Device::new(reader.finish())).collect(),
-            error: own.error,
-            ..Platform::new(own.reader.finish())
+        let finish = |platform: PlatformReader| Platform {
+            complete: platform.device_count == Some(platform.devices.len())
+                && platform.devices.last().is_none_or(|last| last.is_whole),
+            devices: platform.devices.into_iter().map(|reader| Device::new(reader.finish())).collect(),
+            error: platform.error,
+            ..Platform::new(platform.reader.finish())
         };
         let platforms: Vec<Platform> = self.platforms.into_iter().map(finish).collect();
         let complete = self.platform_count == Some(platforms.len())

@@ -3,25 +3,41 @@
 use crate::backend::vulkan::evidence::{LoaderEvidence, MOST_MESSAGES};
 use crate::backend::vulkan::facts::{KEY, PLATFORM};
 use crate::model::{Device, DriverError, Facts, Inventory, Platform, Status};
-use crate::paste::pairing::{agree, fill, pair_up};
-use crate::paste::{Collector, ReportError, ToolOutput, Witness};
+use crate::paste::join::{DeviceList, JoinRules, agree, fill};
+use crate::paste::{Collector, ReportError, ToolOutput, VariableSettings};
 
-/// Two entries that differ in one of these are not one device in one state.
+/// Two entries that differ in one of these facts are not one device in one state.
 const IDENTITY: &[&str] =
     &["name", "uuid", "vendor_id", "version", "driver_name", "driver_version", "memory"];
 
+const DEVICES: JoinRules<Facts> = JoinRules::new(|known, new| agree(known, new, IDENTITY), merge_device);
+
+/// Merges two entries of one device. The longer entry's facts win, since a set from a cut report lacks words.
+fn merge_device(known: &mut Facts, mut new: Facts) {
+    let unstated = |facts: &Facts| facts.words("unstated_features").map_or(usize::MAX, <[String]>::len);
+    if (unstated(&new), known.iter().count()) < (unstated(known), new.iter().count()) {
+        std::mem::swap(known, &mut new);
+    }
+    fill(known, &new);
+}
+
+/// What one run of a tool or one line said, or several once they are merged.
 #[derive(Default)]
 pub(super) struct Run {
+    /// The facts of the Vulkan instance, which is the one platform.
     pub instance: Option<Facts>,
-    /// `None` if it is no list of devices.
+    /// The devices, unless the run is no list of them, as an error is not.
     pub devices: Option<Vec<Facts>>,
+    /// No device is missing.
     pub is_complete: bool,
+    /// The call that failed, with the status that this gives the backend.
     pub error: Option<(Status, DriverError)>,
     /// The loader's errors, which accompany success too.
     pub messages: Vec<String>,
 }
 
 impl Run {
+    /// A list that may lack some of the machine's devices.
     pub fn partial(devices: Vec<Facts>) -> Self {
         Self { devices: Some(devices), ..Self::default() }
     }
@@ -30,17 +46,16 @@ impl Run {
         self.devices.as_deref().unwrap_or_default()
     }
 
-    /// Of two lists, the one that the other has to fit into is the greater.
-    fn rank(&self) -> (bool, usize) {
-        (self.is_complete, self.listed().len())
+    fn device_list(&self) -> DeviceList<'_, Facts> {
+        DeviceList::new(self.listed(), self.is_complete)
+    }
+
+    /// Whether it says that there is no driver or no device. Any other error can stand beside a list, since
+    /// making a logical device comes after listing them.
+    fn finds_nothing(&self) -> bool {
+        matches!(self.error, Some((Status::Absent, _)))
     }
 }
-
-fn partners(whole: &Run, part: &Run) -> Vec<Option<usize>> {
-    pair_up(whole.listed(), part.listed(), |a, b| agree(a, b, IDENTITY))
-}
-
-impl Witness for Run {}
 
 impl ToolOutput for Run {
     fn has_devices(&self) -> bool {
@@ -60,35 +75,26 @@ impl Collector for Run {
     type Output = Self;
 
     fn admits(&self, new: &Self) -> bool {
-        let (whole, part) = if new.rank() > self.rank() { (new, self) } else { (self, new) };
-        // Making a logical device comes after the list, so that error can stand beside one.
-        let has_nothing = |run: &Self| matches!(run.error, Some((Status::Absent, _)));
+        let has_devices = self.has_devices() || new.has_devices();
         let instances = self.instance.as_ref().zip(new.instance.as_ref());
-        !(whole.has_devices() && (has_nothing(self) || has_nothing(new)))
-            && instances.is_none_or(|(a, b)| agree(a, b, &["version"]))
-            && (!part.is_complete || part.rank() == whole.rank())
-            && partners(whole, part).iter().all(Option::is_some)
+        !(has_devices && (self.finds_nothing() || new.finds_nothing()))
+            && instances.is_none_or(|(known, new)| agree(known, new, &["version"]))
+            && DEVICES.can_join_into_fuller(&self.device_list(), &new.device_list())
     }
 
     fn add(&mut self, mut new: Self) -> Result<(), ReportError> {
-        if new.rank() > self.rank() || self.devices.is_none() {
+        if new.device_list().is_fuller_than(&self.device_list()) || self.devices.is_none() {
             std::mem::swap(&mut self.devices, &mut new.devices);
             std::mem::swap(&mut self.is_complete, &mut new.is_complete);
         }
-        for (position, mut other) in partners(self, &new).into_iter().zip(new.devices.into_iter().flatten()) {
-            let Some(own) = position.and_then(|at| self.devices.as_mut()?.get_mut(at)) else { continue };
-            // The longer report goes first, since a set from a cut one lacks words.
-            let unstated =
-                |facts: &Facts| facts.words("unstated_features").map_or(usize::MAX, <[String]>::len);
-            if (unstated(&other), own.iter().count()) < (unstated(own), other.iter().count()) {
-                std::mem::swap(own, &mut other);
-            }
-            fill(own, &other);
+        if let Some((known, new)) = self.devices.as_mut().zip(new.devices) {
+            DEVICES.join(known, new);
         }
         match (&mut self.instance, new.instance) {
-            (Some(own), Some(other)) => fill(own, &other),
-            (own, other) => *own = own.take().or(other),
+            (Some(known), Some(new)) => fill(known, &new),
+            (known, new) => *known = known.take().or(new),
         }
+        // An error with a code says more than one without. Otherwise the first stays.
         let errors = new.error.into_iter().chain(self.error.take());
         self.error = errors.max_by_key(|(_, error)| error.code.is_some());
         new.messages.retain(|message| !self.messages.contains(message));
@@ -97,7 +103,7 @@ impl Collector for Run {
         Ok(())
     }
 
-    fn into_inventory(self, _: &mut Vec<String>) -> Option<Inventory> {
+    fn into_inventory(self, _: &VariableSettings<'_>, _: &mut Vec<String>) -> Option<Inventory> {
         let platform = |devices: Vec<Facts>| Platform {
             devices: devices.into_iter().map(Device::new).collect(),
             complete: self.is_complete,
@@ -105,7 +111,8 @@ impl Collector for Run {
         };
         let mut inventory = match self.error {
             Some((status, error)) => {
-                let platforms = Vec::from_iter(self.devices.filter(|own| !own.is_empty()).map(platform));
+                let platforms =
+                    self.devices.filter(|devices| !devices.is_empty()).map(platform).into_iter().collect();
                 Inventory { platforms, ..Inventory::failed(KEY, status, error) }
             }
             None => Inventory { platforms: vec![platform(self.devices?)], ..Inventory::new(KEY, Status::Ok) },

@@ -1,6 +1,5 @@
-//! Pasted reports: vulkaninfo of every age and form, gpuinfo.org's exports, and programs' logs.
+//! Reads Vulkan reports: vulkaninfo of every age and form, gpuinfo.org's exports, and programs' logs.
 
-mod collapsed;
 mod collector;
 mod entries;
 mod errors;
@@ -10,15 +9,15 @@ mod text;
 
 use self::collector::Run;
 use crate::paste::Opening::{Once, Repeated};
-use crate::paste::{ProgramLines, ReportReader, Reports, Shape, Strays, outputs};
+use crate::paste::{ProgramLines, ReportReader, Reports, Shape, UnrecognizedLines, outputs};
 
 pub(super) const REPORTS: Reports = Reports {
     tools: "vulkaninfo",
     readers: READERS,
-    commands: &[],
     lines: lines::find,
     program: ProgramLines { errors: errors::ERRORS, ..ProgramLines::NONE },
     collector: || Box::<Run>::default(),
+    ..Reports::NONE
 };
 
 const READERS: &[ReportReader] = &[
@@ -36,12 +35,17 @@ const READERS: &[ReportReader] = &[
         openings: &[
             Once(|| regex!(r"GPU0 ?:?(?: |\n+[^\n]*)(?:VkPhysicalDeviceProperties:|apiVersion =)")),
             Repeated(|| {
-                regex!(
-                    r"GPU[0-9]+ ?:\n+[a-z]+[A-Z][A-Za-z]+ = |VkPhysicalDeviceProperties:|apiVersion = [0-9]|deviceName = |deviceType = (?:PHYSICAL_|[A-Z]+_GPU|CPU)"
-                )
+                regex!(concat!(
+                    r"GPU[0-9]+ ?:\n+[a-z]+[A-Z][A-Za-z]+ = |VkPhysicalDeviceProperties:|apiVersion = [0-9]",
+                    r"|deviceName = |deviceType = (?:PHYSICAL_|[A-Z]+_GPU|CPU)",
+                ))
             }),
         ],
-        shape: Shape { strays: Strays::LeftToReader, resumes: true, ..Shape::of(entries::is_own) },
+        shape: Shape {
+            unrecognized: UnrecognizedLines::LeftToReader,
+            resumes: true,
+            ..Shape::of(entries::is_in_format)
+        },
         read: |report, before| text::read(report, before).map(|run| outputs([run])),
     },
     ReportReader {

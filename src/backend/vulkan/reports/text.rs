@@ -1,10 +1,17 @@
-//! vulkaninfo's text, in full or with `--summary`.
+//! Reads vulkaninfo's text, in full or with `--summary`.
+//!
+//! ```text
+//! Vulkan Instance Version: 1.3.275
+//! GPU0:
+//! VkPhysicalDeviceProperties:
+//!     apiVersion = 1.3.277 (4206869)
+//!     deviceName = NVIDIA GeForce RTX 4060
+//! ```
 
 use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
-use super::collapsed;
 use super::collector::Run;
 use super::entries::{self, Entry, Line};
 use crate::backend::vulkan::datum::{Datum, Source, whole_number};
@@ -14,19 +21,20 @@ use crate::backend::vulkan::registry::{PROPERTIES, QUEUE_FAMILY, REGISTRY, Struc
 use crate::model::{Facts, Value, Version};
 use crate::paste::{ReportError, ReportText, within_device_limit};
 
-/// A summary has members of these, under no heading.
+/// The structs whose members a summary has, under no heading.
 const SUMMARY: [&str; 3] = [PROPERTIES, "VkPhysicalDeviceDriverProperties", "VkPhysicalDeviceIDProperties"];
 
+/// Reads the devices in `report`, and the instance from the text `before` it.
 pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Run, ReportError> {
-    let restored = collapsed::restore(report.text);
+    let restored = entries::restore_lines(report.text);
     let report = ReportText { text: restored.as_deref().unwrap_or(report.text), ..report };
 
     let (head, sections) = report.sections(regex!(r"(?m)^GPU([0-9]+) ?:?$"));
     let mut devices = Vec::new();
     let mut is_complete = head.text.is_empty() && !report.has_gap() && !report.open;
     if !head.text.is_empty() {
-        for part in grepped(head) {
-            devices.extend(device(part).0);
+        for part in split_grep_output(head) {
+            devices.extend(read_device(part).0);
             within_device_limit(devices.len())?;
         }
     }
@@ -39,19 +47,19 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Run, ReportEr
             devices.clear();
         }
         if seen.insert(index) {
-            let (facts, is_whole) = device(body);
+            let (facts, is_whole) = read_device(body);
             is_complete &= is_whole && facts.is_some();
             devices.extend(facts);
         }
         within_device_limit(devices.len())?;
     }
-    let (instance, count) = instance(before);
+    let (instance, count) = read_instance(before);
     Ok(Run { instance, is_complete: is_complete && devices.len() >= count, ..Run::partial(devices) })
 }
 
-/// Each device's lines of `vulkaninfo | grep deviceName` and the like, or else the text as it is.
-/// Lines that repeat may be one device's, pasted twice, so they count once.
-fn grepped(head: ReportText<'_>) -> Vec<ReportText<'_>> {
+/// Splits the output of `vulkaninfo | grep deviceName` and the like into each device's lines. Other text stays one
+/// part. Lines that repeat may be one device's, pasted twice, so they count once.
+fn split_grep_output(head: ReportText<'_>) -> Vec<ReportText<'_>> {
     let lines = regex!(concat!(
         r"^(?:(?:apiVersion|driverVersion|vendorID|deviceID|deviceType) = .*\n)*",
         r"deviceName = .*\n?(?:driver(?:ID|Name|Info) = .*\n?)*"
@@ -64,8 +72,9 @@ fn grepped(head: ReportText<'_>) -> Vec<ReportText<'_>> {
     if parts.len() > 1 { parts } else { vec![head] }
 }
 
-/// From the text since the last report's devices: the instance, and how many devices it shows at least.
-fn instance(before: &str) -> (Option<Facts>, usize) {
+/// Reads the text since the last report's devices. Returns the instance's facts, and the least number of devices
+/// that its layers and surfaces show.
+fn read_instance(before: &str) -> (Option<Facts>, usize) {
     let since = since_last_device(before);
     let Some(start) = since.rfind("Vulkan Instance Version").or_else(|| since.rfind("Instance Extensions"))
     else {
@@ -91,9 +100,9 @@ fn instance(before: &str) -> (Option<Facts>, usize) {
         let rest = &text[found.get_match().end()..];
         let rest = rest.split("Layers:").next().unwrap_or(rest);
         let names: Vec<&str> =
-            name.captures_iter(rest).filter_map(|own| Some(own.get(1)?.as_str())).collect();
+            name.captures_iter(rest).filter_map(|found| Some(found.get(1)?.as_str())).collect();
         if names.len() == count {
-            facts.set(key, Value::set(BTreeSet::from_iter(names)));
+            facts.set(key, Value::set(names.into_iter().collect::<BTreeSet<_>>()));
         }
     }
     let counts =
@@ -105,7 +114,8 @@ fn instance(before: &str) -> (Option<Facts>, usize) {
     (Some(facts), counts.filter_map(least).max().unwrap_or(0))
 }
 
-/// Looks back ever further, so that a text of many reports is not searched again for each.
+/// Returns the end of `before` that follows the last device's lines. It looks back ever further, so that a text of
+/// many reports is not searched again for each.
 fn since_last_device(before: &str) -> &str {
     let mut reach = 4096;
     loop {
@@ -121,25 +131,33 @@ fn since_last_device(before: &str) -> &str {
     }
 }
 
+/// The part of a device's report that a line stands in.
 #[derive(Clone, Copy)]
 enum Section {
+    /// No heading has come yet, as in all of a summary.
     Summary,
+    /// The members of one struct of properties or features.
     Struct(&'static Struct),
     QueueFamily,
     Memory,
+    /// A part whose lines state no fact.
     Other,
 }
 
+/// What has been read of one device.
 #[derive(Default)]
-struct Reader {
+struct DeviceReader {
     description: Description,
+    /// The queue families so far. They count only once the memory's heading shows that none was cut off.
     families: Vec<Data>,
+    /// How many heaps the report says there are.
     heap_count: Option<usize>,
     heaps: Vec<StatedHeap>,
-    /// The members of the first struct that have been read. A second of one is another device's.
+    /// The members of the first struct that have been read. One that comes again is another device's.
     seen: BTreeSet<String>,
 }
 
+/// A memory heap whose lines are being read, with sizes in bytes.
 #[derive(Default)]
 struct StatedHeap {
     size: Option<u64>,
@@ -148,9 +166,18 @@ struct StatedHeap {
     is_device_local: Option<bool>,
 }
 
-/// And whether the text held no more than this device.
-fn device(text: ReportText<'_>) -> (Option<Facts>, bool) {
-    let (mut reader, mut section, mut is_whole) = (Reader::default(), Section::Summary, true);
+impl StatedHeap {
+    /// Returns `None` if its size or flags are missing.
+    fn to_heap(&self) -> Option<Heap> {
+        let free = self.budget.zip(self.usage).map(|(budget, usage)| budget.saturating_sub(usage));
+        Some(Heap { size: self.size?, is_device_local: self.is_device_local?, free })
+    }
+}
+
+/// Reads the text under one device's heading. Returns its facts, and whether the text is all of this device and
+/// of no other.
+fn read_device(text: ReportText<'_>) -> (Option<Facts>, bool) {
+    let (mut reader, mut section, mut is_whole) = (DeviceReader::default(), Section::Summary, true);
     let mut after_prose = false;
     for line in entries::read(text) {
         let Line::Entry(entry) = line else {
@@ -163,7 +190,7 @@ fn device(text: ReportText<'_>) -> (Option<Facts>, bool) {
             is_whole &= !entry.key.starts_with("VkPhysicalDevice") && REGISTRY.field(entry.key).is_none();
             continue;
         }
-        match reader.section(&entry) {
+        match reader.start_section(&entry) {
             Some(next) => section = next,
             None if reader.add(section, &entry) => {}
             None => {
@@ -172,17 +199,7 @@ fn device(text: ReportText<'_>) -> (Option<Facts>, bool) {
             }
         }
     }
-    let Reader { mut description, heap_count, heaps, .. } = reader;
-    let heap = |own: &StatedHeap| {
-        let free = own.budget.zip(own.usage).map(|(budget, usage)| budget.saturating_sub(usage));
-        Some(Heap { size: own.size?, is_device_local: own.is_device_local?, free })
-    };
-    description.heaps =
-        heaps.iter().map(heap).collect::<Option<_>>().filter(|_| Some(heaps.len()) == heap_count);
-    // Without the extension, vulkaninfo prints zeros.
-    if !description.extensions.iter().flatten().any(|own| own == "VK_EXT_memory_budget") {
-        description.heaps.iter_mut().flatten().for_each(|heap| heap.free = None);
-    }
+    let description = reader.finish();
     // A report that `head` cut has no mark. Features come last in a full one, and a name in every summary.
     let is_full =
         description.properties.contains_key("maxImageDimension1D") || !matches!(section, Section::Summary);
@@ -194,24 +211,43 @@ fn device(text: ReportText<'_>) -> (Option<Facts>, bool) {
     ((!description.properties.is_empty()).then(|| description.into_facts()), is_whole)
 }
 
-impl Reader {
-    /// If the entry is a heading that starts one.
-    fn section(&mut self, entry: &Entry<'_>) -> Option<Section> {
+impl DeviceReader {
+    /// Returns the description, with the heaps if all are there.
+    fn finish(self) -> Description {
+        let Self { mut description, heap_count, heaps, .. } = self;
+        description.heaps = heaps
+            .iter()
+            .map(StatedHeap::to_heap)
+            .collect::<Option<_>>()
+            .filter(|_| Some(heaps.len()) == heap_count);
+        // Without the extension, vulkaninfo prints zeros.
+        if !description.extensions.iter().flatten().any(|name| name == "VK_EXT_memory_budget") {
+            for heap in description.heaps.iter_mut().flatten() {
+                heap.free = None;
+            }
+        }
+        description
+    }
+
+    /// Takes an entry that is the heading of a section, and returns that section. Any other entry gives `None`.
+    fn start_section(&mut self, entry: &Entry<'_>) -> Option<Section> {
         Some(match entry.key {
             _ if entry.value.is_string() => return None,
             "Device Extensions" => {
-                let names = entry.items().filter(|_| entry.count().is_some());
+                let names = entry.items().filter(|_| entry.count.is_some());
                 self.description.extensions = self.description.extensions.take().or(names);
                 Section::Other
             }
             "VkPhysicalDeviceMemoryProperties" if self.heaps.is_empty() => {
                 // Where one line of flags is cut, the others may be too, between two names.
-                if self.families.iter().any(|own| !own.contains_key("queueFlags")) {
-                    self.families.iter_mut().for_each(|own| _ = own.remove("queueFlags"));
+                if self.families.iter().any(|family| !family.contains_key("queueFlags")) {
+                    for family in &mut self.families {
+                        family.remove("queueFlags");
+                    }
                 }
                 // The queue families come just before.
                 self.description.queue_families =
-                    Some(std::mem::take(&mut self.families)).filter(|own| !own.is_empty());
+                    Some(std::mem::take(&mut self.families)).filter(|families| !families.is_empty());
                 Section::Memory
             }
             key if key.starts_with("queueProperties[") || key.starts_with("VkQueueFamilyProperties[") => {
@@ -226,16 +262,17 @@ impl Reader {
         })
     }
 
-    /// `false` if the entry belongs to another device.
+    /// Takes an entry that stands in `section`. Returns `false` if it must belong to another device.
     fn add(&mut self, section: Section, entry: &Entry<'_>) -> bool {
         let holder = match section {
-            Section::Summary => {
-                SUMMARY.iter().map(|name| REGISTRY.get(name)).find(|own| !own.member(entry.key).is_empty())
-            }
+            Section::Summary => SUMMARY
+                .iter()
+                .map(|name| REGISTRY.get(name))
+                .find(|holder| !holder.member(entry.key).is_empty()),
             Section::Struct(holder) => Some(holder),
             Section::QueueFamily => {
-                let stated =
-                    tuple(entry.text().trim_matches(['(', ')']), ',').unwrap_or_else(|| entry.value.clone());
+                let stated = split_tuple(entry.text().trim_matches(['(', ')']), ',')
+                    .unwrap_or_else(|| entry.value.clone());
                 let data =
                     Datum::of_member(REGISTRY.get(QUEUE_FAMILY).member(entry.key), &stated, Source::Report);
                 let family = self.families.last_mut().expect("its heading added it");
@@ -248,24 +285,25 @@ impl Reader {
             }
             Section::Other => None,
         };
-        let Some(holder) = holder.filter(|own| !own.member(entry.key).is_empty()) else { return true };
+        let Some(holder) = holder.filter(|holder| !holder.member(entry.key).is_empty()) else { return true };
         let is_first = matches!(section, Section::Summary) || std::ptr::eq(holder, REGISTRY.get(PROPERTIES));
         if is_first && !self.seen.insert(entry.key.to_owned()) {
             return false;
         }
         let stated = match entry.key {
             "apiVersion" | "driverVersion" => self.version(entry),
-            "conformanceVersion" => tuple(entry.text(), '.').unwrap_or_else(|| entry.value.clone()),
+            "conformanceVersion" => split_tuple(entry.text(), '.').unwrap_or_else(|| entry.value.clone()),
             _ => entry.value.clone(),
         };
         self.description.add_stated(holder, entry.key, &stated);
         true
     }
 
-    /// The packed number of `4206829 (1.3.237)`, `1.3.237 (4206829)`, `0x400008 (1.0.8)` or `1.3.237`.
+    /// Returns the packed number of `4206829 (1.3.237)`, `1.3.237 (4206829)`, `0x400008 (1.0.8)` or `1.3.237`.
+    /// Each vendor packs a driver's version differently, so a dotted one is kept as it is.
     fn version(&mut self, entry: &Entry<'_>) -> Json {
         let mut forms = entry.text().split(['(', ')']).map(str::trim);
-        if let Some(packed) = forms.clone().map(Json::from).find(|own| whole_number(own).is_some()) {
+        if let Some(packed) = forms.clone().map(Json::from).find(|form| whole_number(form).is_some()) {
             return packed;
         }
         let dotted = forms.next().and_then(Version::parse);
@@ -273,14 +311,19 @@ impl Reader {
             self.description.driver_version = dotted;
             return Json::Null;
         }
-        let fits = |own: &Version| own.part(0) < 1 << 7 && own.part(1) < 1 << 10 && own.part(2) < 1 << 12;
-        dotted.filter(fits).map(|own| own.part(0) << 22 | own.part(1) << 12 | own.part(2)).into()
+        let fits = |version: &Version| {
+            version.part(0) < 1 << 7 && version.part(1) < 1 << 10 && version.part(2) < 1 << 12
+        };
+        dotted
+            .filter(fits)
+            .map(|version| version.part(0) << 22 | version.part(1) << 12 | version.part(2))
+            .into()
     }
 
     fn add_memory(&mut self, entry: &Entry<'_>) {
-        let number = whole_number(&entry.value).and_then(|own| own.try_into().ok());
+        let number = whole_number(&entry.value).and_then(|number| number.try_into().ok());
         match (entry.key, self.heaps.last_mut()) {
-            ("memoryHeaps", _) => self.heap_count = entry.count(),
+            ("memoryHeaps", _) => self.heap_count = entry.count,
             ("memoryHeapCount", _) => self.heap_count = entry.text().parse().ok(),
             (key, _) if key.starts_with("memoryHeaps[") => self.heaps.push(StatedHeap::default()),
             ("size", Some(heap)) => heap.size = number,
@@ -288,15 +331,16 @@ impl Reader {
             ("usage", Some(heap)) => heap.usage = number,
             ("flags", Some(heap)) => {
                 // `flags: count = 0` is followed by `None`.
-                let items = entry.items().or((entry.count() == Some(0)).then(Vec::new));
+                let items = entry.items().or((entry.count == Some(0)).then(Vec::new));
                 heap.is_device_local =
-                    items.map(|items| items.iter().any(|own| own.contains("DEVICE_LOCAL")));
+                    items.map(|items| items.iter().any(|flag| flag.contains("DEVICE_LOCAL")));
             }
             _ => {}
         }
     }
 }
 
-fn tuple(text: &str, separator: char) -> Option<Json> {
+/// Turns `1, 1, 1` or `1.3.8.0` into a list of its parts. Returns `None` for a text without the separator.
+fn split_tuple(text: &str, separator: char) -> Option<Json> {
     text.contains(separator).then(|| text.split(separator).map(str::trim).collect())
 }

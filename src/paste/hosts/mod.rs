@@ -1,18 +1,23 @@
 //! Sorts the output of a command that ran on several hosts, whose lines may be interleaved.
+//!
+//! A line belongs to a host by a prefix, such as `node1: ` or `[rank0]:`, or by a heading above it.
+
+mod headings;
+pub(crate) mod launchers;
+mod loops;
 
 use std::collections::{HashMap, HashSet};
 
+use self::headings::has_digit;
+use self::launchers::{Formats, failures, is_launcher};
 use super::error::{ReportError, within_report_limit};
-use super::formats::Formats;
-use super::headings::{self, has_digit};
-use super::launchers::{failures, is_launcher};
 use super::marks;
 use crate::text::hostlist;
 
 /// A text, sorted by where its lines came from.
 #[derive(Default)]
 pub(crate) struct Hosts {
-    /// In the order of their first lines.
+    /// The hosts, in the order of their first lines.
     pub hosts: Vec<Host>,
     /// The lines that name no host.
     pub rest: String,
@@ -22,26 +27,36 @@ pub(crate) struct Hosts {
     pub is_launched: bool,
 }
 
+/// The lines that one host printed.
 pub(crate) struct Host {
-    /// More than one where a tool gathered the hosts that said the same.
+    /// Its name. There are several where a tool gathered the hosts that printed the same.
     pub names: Vec<String>,
     pub text: String,
-    /// So it is a host even if it printed nothing.
+    /// A heading names it, so it is a host even if it printed nothing.
     pub has_heading: bool,
-    /// How many of the text's commands and cuts it has been given.
+    /// The number of the last command line that was copied into `text`.
     commands: usize,
+    /// The number of cuts in the whole text that `text` has a mark for.
     cuts: usize,
 }
 
 impl Host {
     /// The first line that it printed.
-    pub fn said(&self) -> Option<&str> {
+    pub fn first_line(&self) -> Option<&str> {
         self.text.lines().find(|line| !line.is_empty() && !line.starts_with("$ "))
     }
 }
 
-/// The host that starts a line, the rest of the line, and whether the form alone shows that it is a host.
-fn tagged(line: &str) -> Option<(&str, &str, bool)> {
+/// A line whose prefix may name a host.
+#[derive(Clone, Copy)]
+struct TaggedLine<'a> {
+    host: &'a str,
+    rest: &'a str,
+    /// The form of the prefix alone shows that it names a host.
+    is_certain: bool,
+}
+
+fn split_prefix(line: &str) -> Option<TaggedLine<'_>> {
     #[rustfmt::skip]
     const NO_HOSTS: &[&str] = &[
         "error", "warning", "warn", "info", "note", "debug", "fatal", "stdout", "stderr", "output", "bash", "sh",
@@ -66,49 +81,66 @@ fn tagged(line: &str) -> Option<(&str, &str, bool)> {
     let is_label =
         is_function || (tag.contains(char::is_uppercase) && (!has_digit(tag) || tag.contains('_')));
     let is_host = group < 6 || !(is_label || NO_HOSTS.contains(&tag));
-    is_host
-        .then(|| (tag, line[found.get_match().end()..].trim_start(), group == 1 || tag.starts_with("pod/")))
+    is_host.then(|| TaggedLine {
+        host: tag,
+        rest: line[found.get_match().end()..].trim_start(),
+        is_certain: group == 1 || tag.starts_with("pod/"),
+    })
 }
 
-/// For each line, its host and the rest of it. `word: ` starts many lines that are no host's, so a
-/// run of such lines counts only if it holds a report, or follows a launcher or a command.
-fn tags<'a>(lines: &[&'a str], formats: &Formats<'_>, is_launched: bool) -> Vec<Option<(&'a str, &'a str)>> {
-    let found: Vec<_> = lines.iter().map(|line| tagged(line)).collect();
-    let mut sure = HashSet::new();
+/// For each line, its host and the rest of it, if its prefix names a host.
+fn find_host_prefixes<'a>(
+    lines: &[&'a str],
+    formats: &Formats<'_>,
+    is_launched: bool,
+) -> Vec<Option<(&'a str, &'a str)>> {
+    let tagged: Vec<_> = lines.iter().map(|line| split_prefix(line)).collect();
+    let mut hosts = HashSet::new();
     let mut start = 0;
-    for run in found.chunk_by(|left, right| left.is_some() == right.is_some()) {
-        let above = lines[..start]
-            .iter()
-            .rev()
-            .take(8)
-            .find(|line| !line.is_empty() && !marks::is_log(line))
-            .unwrap_or(&"");
-        start += run.len();
-        let run: Vec<_> = run.iter().flatten().collect();
-        let is_named = run.iter().any(|(tag, ..)| has_digit(tag)) || run.len() > 1;
-        let follows_command = is_launcher(above) || (is_named && formats.command_in(above).is_some());
-        let holds_report = || {
-            let text: String = run.iter().flat_map(|(_, rest, _)| [*rest, "\n"]).collect();
-            (formats.has_report)(&text)
-        };
-        if !run.is_empty() && (follows_command || ((is_named || is_launched) && holds_report())) {
-            sure.extend(run.iter().map(|(tag, ..)| *tag));
-        }
-        sure.extend(run.iter().filter(|(.., is_sure)| *is_sure).map(|(tag, ..)| *tag));
+    for block in tagged.chunk_by(|left, right| left.is_some() == right.is_some()) {
+        let above = &lines[..start];
+        start += block.len();
+        let block: Vec<TaggedLine<'a>> = block.iter().flatten().copied().collect();
+        let are_hosts = !block.is_empty() && is_output_of_hosts(&block, above, formats, is_launched);
+        hosts.extend(block.iter().filter(|line| are_hosts || line.is_certain).map(|line| line.host));
     }
     // Beside `n1`, `n2` is a host too.
-    let family = |tag: &'a str| has_digit(tag).then(|| tag.trim_end_matches(|c: char| c.is_ascii_digit()));
-    let families: HashSet<_> = sure.iter().filter_map(|tag| family(tag)).collect();
-    let is_host = |tag| sure.contains(tag) || family(tag).is_some_and(|own| families.contains(own));
-    found.iter().map(|line| line.filter(|(tag, ..)| is_host(tag)).map(|(tag, rest, _)| (tag, rest))).collect()
+    let family = |name: &'a str| has_digit(name).then(|| name.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let families: HashSet<_> = hosts.iter().filter_map(|name| family(name)).collect();
+    let is_host = |name| hosts.contains(name) || family(name).is_some_and(|stem| families.contains(stem));
+    tagged
+        .iter()
+        .map(|line| line.filter(|line| is_host(line.host)).map(|line| (line.host, line.rest)))
+        .collect()
 }
 
+/// Whether the prefixes of a block of lines name hosts. `word: ` starts many lines that are no host's, so the
+/// block must hold a report, or follow a launcher or a command.
+fn is_output_of_hosts(
+    block: &[TaggedLine<'_>],
+    above: &[&str],
+    formats: &Formats<'_>,
+    is_launched: bool,
+) -> bool {
+    const REACH: usize = 8;
+    let command =
+        above.iter().rev().take(REACH).find(|line| !line.is_empty() && !marks::is_log(line)).unwrap_or(&"");
+    let is_named = block.iter().any(|line| has_digit(line.host)) || block.len() > 1;
+    let follows_command = is_launcher(command) || (is_named && formats.command_in(command).is_some());
+    let holds_report = || {
+        let text: String = block.iter().flat_map(|line| [line.rest, "\n"]).collect();
+        (formats.has_report)(&text)
+    };
+    follows_command || ((is_named || is_launched) && holds_report())
+}
+
+/// Gives each line of `text` to its host, or else to the rest.
 pub(crate) fn sort(text: &str, formats: &Formats<'_>) -> Result<Hosts, ReportError> {
     // A wrapped line or a warning may stand between a host's lines. More is the text around them.
     const MOST_UNTAGGED: usize = 2;
     let lines: Vec<&str> = text.lines().collect();
     let is_launched = lines.iter().any(|line| is_launcher(line));
-    let tags = tags(&lines, formats, is_launched);
+    let tags = find_host_prefixes(&lines, formats, is_launched);
     let headings = headings::find(&lines, formats, tags.iter().flatten().any(|(_, rest)| !rest.is_empty()));
     let mut sorter = Sorter::default();
     // The host of the last line that had one, and whether a heading named it.
@@ -143,7 +175,8 @@ pub(crate) fn sort(text: &str, formats: &Formats<'_>) -> Result<Hosts, ReportErr
             }
             _ => {
                 if is_command {
-                    sorter.command = (sorter.command.0 + 1, command.unwrap_or_default());
+                    sorter.commands += 1;
+                    sorter.command = command.unwrap_or_default();
                 }
                 current = current.filter(|_| line.is_empty());
                 sorter.sorted.rest.extend([line, "\n"]);
@@ -154,18 +187,24 @@ pub(crate) fn sort(text: &str, formats: &Formats<'_>) -> Result<Hosts, ReportErr
     Ok(Hosts { is_launched, ..sorter.finish(text, current.map(|(host, _)| host))? })
 }
 
+/// The state of [`sort`] as it goes through the lines.
 #[derive(Default)]
 struct Sorter<'a> {
     sorted: Hosts,
+    /// The position in `sorted.hosts` of each hostlist.
     positions: HashMap<&'a str, usize>,
-    /// The latest command, and its number.
-    command: (usize, &'a str),
+    /// The part of the latest command line that each host ran. Every host gets a copy above its next line.
+    command: &'a str,
+    /// The number of command lines so far.
+    commands: usize,
+    /// The number of cut marks so far that stand between hosts' lines.
     cuts: usize,
-    /// Of names and of copied commands, which both take more room than they did in the text.
+    /// The number of expanded names and copied commands, which both take more room than they did in the text.
     copies: usize,
 }
 
 impl<'a> Sorter<'a> {
+    /// Returns the position of the host with this hostlist, which is added if it is new.
     fn host(&mut self, names: &'a str) -> Result<usize, ReportError> {
         let next = self.positions.len();
         let position = *self.positions.entry(names).or_insert(next);
@@ -184,9 +223,10 @@ impl<'a> Sorter<'a> {
         Ok(position)
     }
 
+    /// Appends a line to a host's text, after any command or cut that has come since its last line.
     fn push(&mut self, position: usize, line: &str) -> Result<(), ReportError> {
         let host = &mut self.sorted.hosts[position];
-        let (number, command) = self.command;
+        let (number, command) = (self.commands, self.command);
         if std::mem::replace(&mut host.commands, number) < number && !command.is_empty() {
             self.copies += usize::from(!host.text.is_empty());
             host.text.extend(["$ ", command.trim_end_matches(['\'', '"']), "\n"]);
@@ -199,12 +239,13 @@ impl<'a> Sorter<'a> {
         within_report_limit(self.copies)
     }
 
+    /// Marks the output of each host that was stopped or cut. `last` is the host of the text's last line.
     fn finish(mut self, text: &str, last: Option<usize>) -> Result<Hosts, ReportError> {
         if !text.ends_with('\n') {
             last.map_or(&mut self.sorted.rest, |host| &mut self.sorted.hosts[host].text).pop();
         }
         let mut stopped = HashSet::new();
-        for failure in failures(text).filter(|own| !self.sorted.hosts.is_empty() && own.is_stop()) {
+        for failure in failures(text).filter(|failure| !self.sorted.hosts.is_empty() && failure.is_stop()) {
             let names = failure.names();
             self.copies += names.len();
             within_report_limit(self.copies)?;

@@ -1,17 +1,45 @@
-//! The commands that run a tool on several hosts, and what they say when that fails.
+//! The commands that run a tool on several hosts, such as `srun` and `pdsh`, and what they say when that fails.
 
 use std::collections::HashSet;
 
+use crate::paste::marks;
+use crate::text::hostlist;
+
+/// Stands where a snapshot was taken out of the text, to show that its host answered.
+pub(crate) const SNAPSHOT_MARK: &str = "<<gpugate snapshot>>";
+
+/// What the sorting by hosts needs to know of the report formats.
+pub(crate) struct Formats<'a> {
+    /// Whether a text holds the start of a report, or a driver's error.
+    pub has_report: &'a dyn Fn(&str) -> bool,
+    /// The programs whose options say how to read their output.
+    pub commands: &'a [&'a str],
+}
+
+impl Formats<'_> {
+    /// Finds the part of a command line that each host ran, such as `nvidia-smi -L` after `srun`.
+    pub(super) fn command_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        // Room for a hundred columns. Each host gets a copy.
+        const LONGEST: usize = 2000;
+        let start = self.commands.iter().find_map(|command| line.find(&format!("{command} -")))?;
+        let command = line[start..].split(" |").next()?;
+        // The rest is the loop's, and would make each host's rows pass for samples.
+        let command = if is_loop(line) { command.split(';').next()? } else { command };
+        (command.len() <= LONGEST).then_some(command)
+    }
+}
+
+/// Whether `line` is the command line of a program that starts another on several hosts.
 pub(super) fn is_launcher(line: &str) -> bool {
     regex!(r"(?:^|[$#%>] )(?:srun|pdsh|clush|mpirun|mpiexec|ansible) ").is_match(line)
 }
 
-/// A shell loop over hosts.
-pub(super) fn is_loop(line: &str) -> bool {
+/// Whether `line` is a shell loop that runs ssh.
+fn is_loop(line: &str) -> bool {
     regex!(r"(?:^|[$#%>|;] )(?:for [A-Za-z_]+ in|while read) .*[; ]ssh ").is_match(line)
 }
 
-/// The words that loops over hosts run through. `None` if there is no such loop.
+/// The hosts that shell loops with ssh run through. Returns `None` if there is no such loop.
 pub(super) fn hosts_of_loops<'a>(lines: &[&'a str]) -> Option<HashSet<&'a str>> {
     // For a loop that is typed over several lines.
     const REACH: usize = 6;
@@ -20,25 +48,25 @@ pub(super) fn hosts_of_loops<'a>(lines: &[&'a str]) -> Option<HashSet<&'a str>> 
         let has_ssh = lines[at..].iter().take(REACH).any(|line| regex!(r"(?:^|[; ])ssh ").is_match(line));
         has_ssh.then(|| found.get(1).map_or("", |list| list.as_str()))
     });
-    let lists = Vec::from_iter(lists);
+    let lists: Vec<&str> = lists.collect();
     (!lists.is_empty()).then(|| lists.into_iter().flat_map(str::split_whitespace).collect())
 }
 
-/// What stands before the tool, on a line that asks hosts for a report.
-fn collector(line: &str) -> Option<&str> {
+/// The launcher and its options, if `line` asks hosts for a report: `srun -N2` of `srun -N2 nvidia-smi -L`.
+fn launcher_before_tool(line: &str) -> Option<&str> {
     let tool = regex!(r"-smi(?-u:\b)|[a-z][Ii]nfo(?-u:\b)| gpugate snapshot");
     (is_launcher(line) || is_loop(line)).then(|| Some(&line[..tool.find(line)?.start()]))?
 }
 
 /// Whether a launcher in `text` asks its hosts for a report. Any other's failure may be its program's.
 pub(crate) fn collects_reports(text: &str) -> bool {
-    text.lines().any(|line| collector(line).is_some())
+    text.lines().any(|line| launcher_before_tool(line).is_some())
 }
 
 /// For each launcher in `text` that asks for reports, the labels that its flags promise. No launcher tells of
 /// a host that succeeds in silence, as `clinfo -l` does where there is no platform.
 pub(crate) fn asked_hosts(text: &str) -> impl Iterator<Item = Vec<String>> {
-    text.lines().filter_map(collector).filter_map(|command| {
+    text.lines().filter_map(launcher_before_tool).filter_map(|command| {
         let list = if regex!(r"(?:pdsh|clush) ").is_match(command) {
             let found = regex!(r#" -[bBL]*w ?['"]?([^ '"]+)"#).captures(command)?;
             // These take hosts out of the list again.
@@ -48,13 +76,13 @@ pub(crate) fn asked_hosts(text: &str) -> impl Iterator<Item = Vec<String>> {
             let found = regex!(r#"srun (?:[^'"]* )?(?:-l?N ?|--nodes[= ])([0-9]{1,5}) [^'"]*$"#);
             format!("[0-{}]", found.captures(command)?[1].parse::<u32>().ok()?.checked_sub(1)?)
         };
-        crate::text::hostlist::expand(&list).ok()
+        hostlist::expand(&list).ok()
     })
 }
 
 /// A line which says that the command failed on some hosts.
 pub(crate) struct Failure<'a> {
-    /// A hostlist, or with `are_tasks` the inside of one's brackets.
+    /// The hosts as a hostlist. With `are_tasks` it is the inside of a hostlist's brackets, such as `0-3`.
     pub hosts: &'a str,
     are_tasks: bool,
     pub line: &'a str,
@@ -63,18 +91,20 @@ pub(crate) struct Failure<'a> {
 impl Failure<'_> {
     pub fn names(&self) -> Vec<String> {
         let list = if self.are_tasks { format!("[{}]", self.hosts) } else { self.hosts.to_owned() };
-        crate::text::hostlist::expand(&list).unwrap_or_else(|_| vec![self.hosts.to_owned()])
+        hostlist::expand(&list).unwrap_or_else(|_| vec![self.hosts.to_owned()])
     }
 
-    /// The command did not get to its end, so what it printed is cut.
+    /// Whether the command did not get to its end, so that what it printed is cut.
     pub fn is_stop(&self) -> bool {
-        regex!(
-            r"(?i-u)time(?:d )?out|killed|terminated|segmentation|aborted|node failure|(?:rc=|exit code )(?:-[0-9]+|12[4-9]|1[3-9][0-9]|255)\b"
-        )
+        regex!(concat!(
+            r"(?i-u)time(?:d )?out|killed|terminated|segmentation|aborted|node failure",
+            r"|(?:rc=|exit code )(?:-[0-9]+|12[4-9]|1[3-9][0-9]|255)\b",
+        ))
         .is_match(self.line)
     }
 }
 
+/// Finds the failures that Slurm, pdsh, clush, ssh, Ansible, parallel-ssh and kubectl tell of.
 pub(crate) fn failures(text: &str) -> impl Iterator<Item = Failure<'_>> {
     let lines = regex!(concat!(
         r"(?m)^(?:srun: error: [^ :\n]+: tasks? ([0-9,-]+): ",
@@ -95,13 +125,14 @@ pub(crate) fn failures(text: &str) -> impl Iterator<Item = Failure<'_>> {
 /// The lines which say that `gpugate snapshot` did not run on a host that they do not name. A later prompt
 /// shows that it was tried again.
 pub(crate) fn lost_snapshots(text: &str, snapshots: usize) -> impl Iterator<Item = &str> {
-    let of_shells = regex!(
-        r"gpugate: (?:command not found|not found|No such file|Permission denied|cannot execute|.*GLIBC_)|^Permission denied \(|^Host key verification failed|^Connection (?:closed|reset) by"
-    );
+    let of_shells = regex!(concat!(
+        r"gpugate: (?:command not found|not found|No such file|Permission denied|cannot execute|.*GLIBC_)",
+        r"|^Permission denied \(|^Host key verification failed|^Connection (?:closed|reset) by",
+    ));
     // Beside a single snapshot, it is the user's program that ended so.
     let has_crashed =
         move |line: &str| snapshots > 1 && regex!(r"Segmentation fault|(?:^| )Killed(?: |$)").is_match(line);
-    let last_run = text.lines().rev().take_while(|line| !super::marks::is_prompt(line));
+    let last_run = text.lines().rev().take_while(|line| !marks::is_prompt(line));
     last_run.filter(move |line| {
         (of_shells.is_match(line) || has_crashed(line)) && failures(line).next().is_none()
     })

@@ -1,36 +1,47 @@
-//! Lines that name the hosts whose output follows.
+//! Finds the lines that name the hosts whose output follows, as launchers and shell loops print them.
+//!
+//! ```text
+//! ---------------
+//! node[1-4] (4)
+//! ---------------
+//! node5 | CHANGED | rc=0 >>
+//! ```
 
 use std::collections::BTreeMap;
 
-use super::formats::Formats;
-use super::launchers;
+use super::launchers::{self, Formats};
 use super::loops::{self, Answer, is_title};
 
+/// The lines above the output of one or more hosts.
 pub(super) struct Heading<'a> {
-    /// A hostlist.
+    /// The hosts, as a hostlist such as `node[1-4]`.
     pub names: &'a str,
+    /// The number of lines that the heading takes.
     pub lines: usize,
 }
 
-/// By the position of their first lines. `has_prefixes` says that the lines name their hosts themselves.
+/// Finds the headings, keyed by the position of their first lines. `has_prefixes` says that the lines name their
+/// hosts themselves, so that no loop's headings need be guessed.
 pub(super) fn find<'a>(
     lines: &[&'a str],
     formats: &Formats<'_>,
     has_prefixes: bool,
 ) -> BTreeMap<usize, Heading<'a>> {
-    let of_launchers = (0..lines.len()).filter_map(|at| Some((at, of_launcher(&lines[at..])?)));
-    let mut found = BTreeMap::from_iter(of_launchers);
+    let mut found: BTreeMap<_, _> =
+        (0..lines.len()).filter_map(|at| Some((at, launcher_heading(&lines[at..])?))).collect();
     // Other programs put a word between dashes too.
     let is_ruled = |heading: &Heading<'_>| heading.lines > 1;
-    let answers = found.iter().filter(|(_, own)| is_ruled(own) && !is_title(own.names)).map(|(at, own)| {
-        let end = found.range(at + 1..).next().map_or(lines.len(), |(next, _)| *next);
-        Answer::of(lines.get(at + own.lines..end).unwrap_or_default(), "", formats)
-    });
-    let answers = Vec::from_iter(answers);
+    let candidates = found.iter().filter(|(_, heading)| is_ruled(heading) && !is_title(heading.names));
+    let answers: Vec<Answer> = candidates
+        .map(|(at, heading)| {
+            let end = found.range(at + 1..).next().map_or(lines.len(), |(next, _)| *next);
+            Answer::of(lines.get(at + heading.lines..end).unwrap_or_default(), "", formats)
+        })
+        .collect();
     let are_hosts =
         answers.len() > 1 && answers.contains(&Answer::Report) && !answers.contains(&Answer::Other);
     if !are_hosts && !lines.iter().any(|line| launchers::is_launcher(line)) {
-        found.retain(|_, own| !is_ruled(own) || has_digit(own.names));
+        found.retain(|_, heading| !is_ruled(heading) || has_digit(heading.names));
     }
     if found.is_empty() && !has_prefixes {
         let of_loop = loops::headings(lines, formats).into_iter();
@@ -39,8 +50,8 @@ pub(super) fn find<'a>(
     found
 }
 
-/// That of `clush -b`, `dshbak`, Ansible or parallel-ssh.
-fn of_launcher<'a>(lines: &[&'a str]) -> Option<Heading<'a>> {
+/// Reads the heading of `clush -b`, `dshbak`, Ansible or parallel-ssh that `lines` start with.
+fn launcher_heading<'a>(lines: &[&'a str]) -> Option<Heading<'a>> {
     let is_rule = |line: &str| matches!(line.len(), 15 | 16) && line.bytes().all(|byte| byte == b'-');
     if let [above, names, below, ..] = lines
         && is_rule(above)

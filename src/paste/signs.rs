@@ -1,28 +1,32 @@
-//! What one tool's output gives away about the rest of the machine.
+//! What one tool's output shows about the rest of the machine: its operating system, and a GPU that other tools
+//! must list too. The signs keep reports of different machines apart, and give the host's facts.
 
 use crate::model::{Facts, Value, Version};
 
+/// What a tool's output shows beyond the devices of its backend.
 #[derive(Clone, Default)]
-pub(crate) struct Clues {
+pub(crate) struct MachineSigns {
     /// A GPU is under a Windows driver, which is also so in WSL.
     pub windows_driver: bool,
     /// A tool printed what it prints only outside Windows.
     pub unix_tool: bool,
-    /// A driver that only a Mac has.
+    /// The output names a driver that only a Mac has.
     pub apple: bool,
-    /// A GPU that its vendor's own tools must list too.
+    /// The output names a GPU that its vendor's tools must list too.
     pub gpu: Option<NamedGpu>,
 }
 
+/// A GPU as an API of no single vendor, such as OpenCL, shows it.
 #[derive(Clone)]
 pub(crate) struct NamedGpu {
-    /// As on the PCI bus: `nvidia`, `amd` or `intel`.
+    /// The vendor on the PCI bus: `nvidia`, `amd` or `intel`.
     pub vendor: &'static str,
     pub name: Option<String>,
     pub driver_version: Option<Version>,
 }
 
-impl Clues {
+impl MachineSigns {
+    /// Combines the signs of two outputs about one machine.
     pub fn and(self, other: Self) -> Self {
         Self {
             windows_driver: self.windows_driver || other.windows_driver,
@@ -32,8 +36,9 @@ impl Clues {
         }
     }
 
-    /// `transcript` is the text around the reports, where it is all about this machine.
-    pub fn describe(self, transcript: &str, host: &mut Facts) {
+    /// Sets the facts about the operating system that these signs and the shell's prompts show. `transcript` is
+    /// the text around the reports, and must be empty unless all of it is about this machine.
+    pub fn describe_host(self, transcript: &str, host: &mut Facts) {
         let banner =
             regex!(r"Microsoft Windows \[[^ \]]+ ([0-9]+\.[0-9]+\.[0-9]+)[.\]]").captures(transcript);
         let windows_shell = banner.is_some()
