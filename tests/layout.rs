@@ -125,7 +125,7 @@ fn a_module_imports_only_from_those_above_it_in_lib_rs() {
 }
 
 #[test]
-fn only_the_backends_the_python_recipes_and_the_command_line_name_a_backend() {
+fn only_the_backends_the_models_of_programs_and_the_command_line_name_a_backend() {
     let sources = sources();
     let backends = sources.keys().filter(|module| module.len() == 3 && module[0] == "backend");
     let names: BTreeSet<&str> = backends.map(|module| module[1].as_str()).collect();
@@ -138,8 +138,14 @@ fn only_the_backends_the_python_recipes_and_the_command_line_name_a_backend() {
             code.split(|c: char| !c.is_ascii_alphabetic()).map(str::to_lowercase).collect();
         let named = names.iter().find(|name| words.iter().any(|word| word.starts_with(**name)));
         let is_recipe = module.starts_with(&["needs", "python", "recipes"].map(str::to_owned));
+        let reads_programs_log = module.starts_with(&["paste", "programs"].map(str::to_owned));
         assert!(
-            is_list || is_in_folder || is_recipe || module[0] == "cli" || named.is_none(),
+            is_list
+                || is_in_folder
+                || is_recipe
+                || reads_programs_log
+                || module[0] == "cli"
+                || named.is_none(),
             "{} names {named:?}",
             module.join("/")
         );
