@@ -3,8 +3,6 @@
 mod in_order;
 mod inputs;
 mod json;
-mod json_evidence;
-mod json_facts;
 mod late_fault;
 mod reports;
 mod sources;

@@ -1,64 +1,40 @@
-//! Which listed devices are one and the same.
-
-use std::hash::{Hash, Hasher};
+//! Finds the entries of an inventory that are one physical device, listed by several platforms.
 
 use foldhash::{HashMap, HashMapExt};
 
 use super::snapshot::Inventory;
+use super::table::Facts;
 
-/// A key that ignores letter case without being copied.
-struct Caseless<'a>(&'a str);
-
-impl PartialEq for Caseless<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.eq_ignore_ascii_case(other.0)
-    }
-}
-
-impl Eq for Caseless<'_> {}
-
-impl Hash for Caseless<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        // The cases of a letter differ in this one bit.
-        let (words, rest) = self.0.as_bytes().as_chunks::<8>();
-        for word in words {
-            state.write_u64(u64::from_ne_bytes(*word) | 0x2020_2020_2020_2020);
-        }
-        for byte in rest {
-            state.write_u8(byte | 0x20);
-        }
-    }
-}
-
-/// A number for each device of each platform, equal for entries that are one physical device.
+/// Gives each device of each platform a number, which is equal for entries that are one physical device.
+/// It is the position of that device's first entry in the whole inventory.
 ///
-/// An equal UUID always means that. An equal PCI address does so only across platforms, whose
+/// An equal UUID always means one device. An equal PCI address does so only across platforms, whose
 /// vendors may each make up their own UUID; within one, it is how MIG instances and tiles look.
 pub(crate) fn physical_devices(inventory: &Inventory) -> Vec<Vec<usize>> {
-    let count = inventory.devices().count();
-    let mut by_uuid: HashMap<Caseless<'_>, usize> = HashMap::with_capacity(count);
-    let mut by_address: HashMap<Caseless<'_>, usize> = HashMap::new();
-    // The number of each entry so far, which is the position of the first entry for its device.
-    let mut numbers: Vec<usize> = Vec::with_capacity(count);
+    let mut numbers_by_uuid = HashMap::with_capacity(inventory.devices().count());
+    let mut numbers_by_address = HashMap::new();
+    let mut position = 0;
+    let mut all_numbers = Vec::new();
     for platform in &inventory.platforms {
-        let mut addresses = Vec::new();
+        let (mut numbers, mut addresses) = (Vec::new(), Vec::new());
         for device in &platform.devices {
-            let key = |fact| device.facts.text(fact).filter(|text| !text.is_empty()).map(Caseless);
-            let (uuid, address) =
-                (key("uuid"), (inventory.platforms.len() > 1).then(|| key("pci_address")).flatten());
-            let entry = numbers.len();
-            let same_uuid = uuid.and_then(|uuid| by_uuid.insert(uuid, entry)).map(|earlier| numbers[earlier]);
-            let same_address =
-                address.as_ref().and_then(|address| by_address.get(address)).map(|entry| numbers[*entry]);
-            numbers.push(same_uuid.or(same_address).unwrap_or(entry));
-            addresses.extend(address.map(|address| (address, entry)));
+            let uuid = lowercase_text(&device.facts, "uuid");
+            let address = lowercase_text(&device.facts, "pci_address");
+            let by_uuid = uuid.as_ref().and_then(|uuid| numbers_by_uuid.get(uuid));
+            let by_address = address.as_ref().and_then(|address| numbers_by_address.get(address));
+            let number = by_uuid.or(by_address).copied().unwrap_or(position);
+            numbers_by_uuid.extend(uuid.map(|uuid| (uuid, number)));
+            addresses.extend(address.map(|address| (address, number)));
+            numbers.push(number);
+            position += 1;
         }
-        by_address.extend(addresses);
+        numbers_by_address.extend(addresses);
+        all_numbers.push(numbers);
     }
-    let mut numbers = numbers.into_iter();
-    inventory
-        .platforms
-        .iter()
-        .map(|platform| numbers.by_ref().take(platform.devices.len()).collect())
-        .collect()
+    all_numbers
+}
+
+/// The text of a fact in lower case, unless it is unknown or empty.
+fn lowercase_text(facts: &Facts, key: &str) -> Option<String> {
+    facts.text(key).filter(|text| !text.is_empty()).map(str::to_ascii_lowercase)
 }

@@ -106,10 +106,6 @@ impl Facts {
         Self { table, readings: Vec::new(), unstated: None }
     }
 
-    pub fn reserve(&mut self, more: usize) {
-        self.readings.reserve_exact(more.min(self.table.facts.len() - self.readings.len()));
-    }
-
     pub fn table(&self) -> &'static Table {
         self.table
     }
