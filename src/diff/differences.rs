@@ -1,4 +1,4 @@
-//! The result of comparing machines. A machine goes by its position among those that could be read.
+//! The result of comparing machines. A machine is a `u32` here: its position among those that could be read.
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
@@ -6,59 +6,83 @@ use jiff::Timestamp;
 use crate::eval::Outcome;
 use crate::model::DeviceLabel;
 
+/// How the machines of a fleet differ.
 pub(crate) struct Differences {
-    /// The fact that groups the machines.
-    pub(super) by: Option<String>,
+    /// The name of the fact that groups the machines, if `--by` gave one.
+    pub(super) grouped_by: Option<String>,
     pub(super) groups: Vec<Group>,
-    /// The rarest first.
+    /// The difference that the fewest machines show comes first.
     pub differences: Vec<Difference>,
-    pub(super) unknown: Vec<Unknown>,
-    /// Names, each with the reason.
+    pub(super) unknown: Vec<UnknownFacts>,
+    /// The name of each machine that could not be read, and the reason.
     pub(super) unreadable: Vec<(String, String)>,
-    pub(super) machines: Vec<(Box<str>, Option<Timestamp>)>,
+    pub(super) machines: Vec<ComparedMachine>,
+    /// The distinct lists of a machine's device labels, to which a [`DeviceRef`] points.
     pub(super) label_lists: Vec<Vec<DeviceLabel>>,
 }
 
+/// What is kept of a snapshot to name it in the report.
+pub(super) struct ComparedMachine {
+    pub name: Box<str>,
+    pub taken_at: Option<Timestamp>,
+}
+
+/// Machines that are compared with each other.
 pub(super) struct Group {
-    /// `None` if all machines are compared together.
+    /// Their value of the fact that groups them. It is `None` if all machines are compared together.
     pub value: Option<String>,
     pub machines: Vec<u32>,
 }
 
+/// A fact in which the machines of one group do not all agree.
 pub(crate) struct Difference {
     pub fact: String,
+    /// The group's position in [`Differences::groups`].
     pub(super) group: usize,
+    /// The commonest value, as the report shows it.
     pub usual: String,
-    /// The machine, if just one has the usual value.
+    /// The machine that has the usual value, if just one does.
     pub(super) only_on: Option<u32>,
-    /// The rarest first.
+    /// The other values, the rarest first.
     pub others: Vec<Other>,
 }
 
+/// A value other than the usual one, and the machines that have it.
 pub(crate) struct Other {
     pub(super) value: String,
-    /// Of a set: the words that it lacks and adds.
+    /// If the value is a set, this tells which words it lacks and adds.
     pub(super) change: Option<String>,
     pub machines: Vec<u32>,
-    /// Where only some of a machine's devices have the value: the machine, a list of labels and a position in it.
-    pub(super) devices: Vec<(u32, u32, u32)>,
+    /// The devices that have the value, in the machines where only some do.
+    pub(super) devices: Vec<DeviceRef>,
 }
 
-/// Facts that these machines do not state, or not for every device, and others do.
-pub(super) struct Unknown {
+/// One device of one machine.
+pub(super) struct DeviceRef {
+    pub machine: u32,
+    /// The position of the machine's labels in [`Differences::label_lists`].
+    pub label_list: u32,
+    /// The position of the device's label in that list.
+    pub position: u32,
+}
+
+/// Facts that these machines do not state, or not for every device, while others of their group do.
+pub(super) struct UnknownFacts {
     pub facts: Vec<String>,
+    /// The group's position in [`Differences::groups`].
     pub group: usize,
     pub machines: Vec<u32>,
 }
 
 impl Other {
-    /// The value for people, who cannot spot one word among scores.
+    /// The value as people are shown it. For a set that is its change, since nobody can spot one word among scores.
     pub fn shown(&self) -> &str {
         self.change.as_ref().unwrap_or(&self.value)
     }
 }
 
 impl Differences {
+    /// Machines that differ are a failure. Otherwise one that could not be read leaves the outcome unknown.
     pub fn outcome(&self) -> Outcome {
         match (&self.differences[..], &self.unreadable[..]) {
             ([], []) => Outcome::Pass,
@@ -68,33 +92,33 @@ impl Differences {
     }
 
     pub fn name(&self, machine: u32) -> &str {
-        &self.machines[machine as usize].0
+        &self.machines[machine as usize].name
     }
 
-    /// For snapshots that share a machine's name: that name with a date, or else with a number.
-    pub(super) fn renamed(&self) -> HashMap<u32, String> {
-        let mut order = Vec::from_iter(0..self.machines.len() as u32);
-        order.sort_by_key(|machine| self.name(*machine));
-        let mut renamed = HashMap::default();
-        for same in order.chunk_by(|a, b| self.name(*a) == self.name(*b)).filter(|same| same.len() > 1) {
-            let date = |machine: &u32| self.machines[*machine as usize].1;
-            let dates = HashSet::from_iter(same.iter().filter_map(date));
-            for (machine, number) in same.iter().zip(1..) {
-                let name = match date(machine).filter(|_| dates.len() == same.len()) {
+    /// Makes a distinct name for each snapshot whose machine has several: `NAME@DATE`, or else `NAME#2`.
+    pub(super) fn distinct_names(&self) -> HashMap<u32, String> {
+        let mut by_name: Vec<u32> = (0..self.machines.len() as u32).collect();
+        by_name.sort_by_key(|machine| self.name(*machine));
+        let date = |machine: &u32| self.machines[*machine as usize].taken_at;
+        let mut names = HashMap::default();
+        let runs = by_name.chunk_by(|first, second| self.name(*first) == self.name(*second));
+        for namesakes in runs.filter(|run| run.len() > 1) {
+            let dates: HashSet<Timestamp> = namesakes.iter().filter_map(date).collect();
+            for (machine, number) in namesakes.iter().zip(1..) {
+                let name = match date(machine).filter(|_| dates.len() == namesakes.len()) {
                     Some(date) => format!("{}@{date}", self.name(*machine)),
                     None => format!("{}#{number}", self.name(*machine)),
                 };
-                renamed.insert(*machine, name);
+                names.insert(*machine, name);
             }
         }
-        renamed
+        names
     }
 
+    /// The devices that have the value `other`, each with its machine, where only some of a machine's do.
     pub fn devices<'a>(&'a self, other: &'a Other) -> impl Iterator<Item = (u32, &'a DeviceLabel)> + Clone {
-        let labels = &self.label_lists;
-        other
-            .devices
-            .iter()
-            .map(|(machine, list, position)| (*machine, &labels[*list as usize][*position as usize]))
+        other.devices.iter().map(|device| {
+            (device.machine, &self.label_lists[device.label_list as usize][device.position as usize])
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! The differences as one JSON document.
+//! Writes the differences as one JSON document, which docs/output.md describes. Each struct here is one of its objects.
 
 use std::io::{self, Write};
 
@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use super::differences::{Differences, Other};
 use crate::model::DeviceLabel;
 
-/// A list that is written as it is made: all its names together could be many times the fleet's.
+/// A list that is written as it is made. Held whole, its names together could be many times the fleet's.
 struct Lazy<I>(I);
 
 impl<I: Iterator<Item: Serialize> + Clone> Serialize for Lazy<I> {
@@ -17,6 +17,7 @@ impl<I: Iterator<Item: Serialize> + Clone> Serialize for Lazy<I> {
     }
 }
 
+/// The whole document. Its type parameters are [`Lazy`] lists of [`Difference`], [`Unknown`] and [`Group`].
 #[derive(Serialize)]
 struct Document<'a, D, U, G> {
     schema: u32,
@@ -26,6 +27,7 @@ struct Document<'a, D, U, G> {
     groups: G,
 }
 
+/// A fact in which machines differ. `others` is a [`Lazy`] list of [`OtherValue`].
 #[derive(Serialize)]
 struct Difference<'a, O> {
     fact: &'a str,
@@ -35,11 +37,13 @@ struct Difference<'a, O> {
 }
 
 #[derive(Serialize)]
-struct Value<'a> {
+struct OtherValue<'a> {
     value: &'a str,
     machines: Vec<&'a str>,
+    /// The distinct names of those snapshots whose machine has several.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     snapshots: Vec<&'a str>,
+    /// The devices that have the value, in the machines where only some do.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     devices: Vec<Device<'a>>,
 }
@@ -51,6 +55,7 @@ struct Device<'a> {
     label: &'a DeviceLabel,
 }
 
+/// Facts that some machines do not state.
 #[derive(Serialize)]
 struct Unknown<'a> {
     facts: &'a [String],
@@ -72,21 +77,21 @@ struct Group<'a> {
 
 impl Differences {
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        let renamed = self.renamed();
-        let group = |position: usize| self.groups[position].value.as_deref();
-        let differences = self.differences.iter().map(|own| Difference {
-            fact: &own.fact,
-            group: group(own.group),
-            usual: &own.usual,
-            others: Lazy(own.others.iter().map(|other| self.value(other, &renamed))),
+        let distinct_names = self.distinct_names();
+        let group_value = |position: usize| self.groups[position].value.as_deref();
+        let differences = self.differences.iter().map(|difference| Difference {
+            fact: &difference.fact,
+            group: group_value(difference.group),
+            usual: &difference.usual,
+            others: Lazy(difference.others.iter().map(|other| self.other_value(other, &distinct_names))),
         });
-        let unknown = self.unknown.iter().map(|own| Unknown {
-            facts: &own.facts,
-            group: group(own.group),
-            machines: self.names(&own.machines),
+        let unknown = self.unknown.iter().map(|unknown| Unknown {
+            facts: &unknown.facts,
+            group: group_value(unknown.group),
+            machines: self.names(&unknown.machines),
         });
-        let groups = self.groups.iter().filter_map(|own| {
-            Some(Group { group: own.value.as_deref()?, machines: self.names(&own.machines) })
+        let groups = self.groups.iter().filter_map(|group| {
+            Some(Group { group: group.value.as_deref()?, machines: self.names(&group.machines) })
         });
         let document = Document {
             schema: 1,
@@ -107,13 +112,14 @@ impl Differences {
         machines.iter().map(|machine| self.name(*machine)).collect()
     }
 
-    fn value<'a>(&'a self, other: &'a Other, renamed: &'a HashMap<u32, String>) -> Value<'a> {
+    fn other_value<'a>(&'a self, other: &'a Other, distinct_names: &'a HashMap<u32, String>) -> OtherValue<'a> {
         let devices =
             self.devices(other).map(|(machine, label)| Device { machine: self.name(machine), label });
-        Value {
+        let snapshots = other.machines.iter().filter_map(|machine| distinct_names.get(machine));
+        OtherValue {
             value: &other.value,
             machines: self.names(&other.machines),
-            snapshots: other.machines.iter().filter_map(|own| Some(renamed.get(own)?.as_str())).collect(),
+            snapshots: snapshots.map(String::as_str).collect(),
             devices: devices.collect(),
         }
     }

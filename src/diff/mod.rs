@@ -1,15 +1,19 @@
-//! How machines differ from each other, with no profile. Pure, like `eval`.
+//! Finds how machines differ from each other, with no profile. Like `eval`, it does no I/O of its own.
+//!
+//! Think of a table with a row for each machine and a column for each [`aspect`], such as a fact or a driver's
+//! status. [`Fleet`] fills the columns one machine at a time. [`comparison`] then finds the usual value of each
+//! column and the machines that deviate from it, and [`text`] or [`json`] writes the [`Differences`].
 
 mod aspect;
-mod codes;
 mod column;
+mod comparison;
 mod differences;
 mod fleet;
-mod form;
+mod grouping;
 mod json;
-mod odd;
-mod roster;
+mod models;
 mod text;
+mod value_counts;
 
 pub(crate) use differences::{Difference, Differences, Other};
 pub(crate) use fleet::Fleet;

@@ -1,48 +1,54 @@
-//! The differences, for people.
+//! Writes the differences as text for people.
+//!
+//! ```text
+//! cuda.device.pcie_width: usually 16
+//!   4 on n17
+//!     n17: device 3 (0000:4b:00.0)
+//! unknown on n40: cuda.device.vbios_version
+//! 200 machines: 1 differs, in 1 fact
+//! ```
 
 use std::borrow::Cow;
 use std::io::{self, Write};
 
 use foldhash::{HashMap, HashSet};
 
-use super::differences::{Difference, Differences, Other};
+use super::differences::{Difference, Differences, Other, UnknownFacts};
 use crate::text::{clipped, counted, hostlist, printable};
 
-/// Of values, devices and groups. JSON has them all.
+/// A list of values, devices or groups ends after this many lines. JSON has them all.
 const MOST_LINES: usize = 20;
+/// A line of unknown facts names this many, and counts the rest.
 const MOST_FACTS: usize = 4;
+/// A value is cut to this many characters.
 const LONGEST_VALUE: usize = 200;
-
-struct Page<'a> {
-    all: &'a Differences,
-    out: &'a mut dyn Write,
-    renamed: HashMap<u32, String>,
-}
 
 impl Differences {
     pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut page = Page { all: self, out, renamed: self.renamed() };
-        page.groups()?;
-        self.differences.iter().try_for_each(|difference| page.difference(difference))?;
+        let mut writer = TextWriter { result: self, out, distinct_names: self.distinct_names() };
+        writer.write_groups()?;
+        for difference in &self.differences {
+            writer.write_difference(difference)?;
+        }
         for unknown in &self.unknown {
-            let mut facts = unknown.facts[..unknown.facts.len().min(MOST_FACTS)].join(", ");
-            if unknown.facts.len() > MOST_FACTS {
-                facts += &format!(" and {}", counted(unknown.facts.len() - MOST_FACTS, "other"));
-            }
-            page.line(0, &format!("unknown on {}: {facts}", page.machines(&unknown.machines)))?;
+            writer.write_unknown(unknown)?;
         }
-        for (name, why) in &self.unreadable {
-            page.line(0, &format!("not compared: {name}: {why}"))?;
+        for (name, reason) in &self.unreadable {
+            writer.write_line(0, &format!("not compared: {name}: {reason}"))?;
         }
-        page.line(0, &self.sentence())
+        writer.write_line(0, &self.summary())
     }
 
-    fn sentence(&self) -> String {
-        let others = self.differences.iter().flat_map(|own| &own.others);
-        let mut odd = HashSet::<u32>::default();
-        others.flat_map(|other| &other.machines).for_each(|machine| _ = odd.insert(*machine));
-        let facts = HashSet::from_iter(self.differences.iter().map(|own| &own.fact));
-        let found = match odd.len() {
+    /// The report's last line: `200 machines: 4 differ, in 2 facts`.
+    fn summary(&self) -> String {
+        let others = self.differences.iter().flat_map(|difference| &difference.others);
+        let mut differing_machines = HashSet::<u32>::default();
+        // One at a time, since collecting would reserve room for every repeat.
+        for machine in others.flat_map(|other| &other.machines) {
+            differing_machines.insert(*machine);
+        }
+        let facts: HashSet<_> = self.differences.iter().map(|difference| &difference.fact).collect();
+        let found = match differing_machines.len() {
             _ if self.groups.iter().all(|group| group.machines.len() < 2) => {
                 "none has another to compare with".into()
             }
@@ -58,67 +64,82 @@ impl Differences {
     }
 }
 
-impl Page<'_> {
-    fn line(&mut self, depth: usize, text: &str) -> io::Result<()> {
+struct TextWriter<'a> {
+    result: &'a Differences,
+    out: &'a mut dyn Write,
+    /// The names for the snapshots whose machine has several.
+    distinct_names: HashMap<u32, String>,
+}
+
+impl TextWriter<'_> {
+    fn write_line(&mut self, depth: usize, text: &str) -> io::Result<()> {
         writeln!(self.out, "{:indent$}{}", "", printable(text), indent = depth * 2)
     }
 
-    fn rest(&mut self, depth: usize, total: usize, noun: &str) -> io::Result<()> {
+    /// Ends a list of `total` items with the number of those that were left out, if any were.
+    fn write_omitted(&mut self, depth: usize, total: usize, noun: &str) -> io::Result<()> {
         match total.saturating_sub(MOST_LINES) {
             0 => Ok(()),
-            more => self.line(depth, &format!("and {}; --format json has each", counted(more, noun))),
+            omitted => self.write_line(depth, &format!("and {}; --format json has each", counted(omitted, noun))),
         }
     }
 
     fn name(&self, machine: u32) -> &str {
-        self.renamed.get(&machine).map_or(self.all.name(machine), String::as_str)
+        self.distinct_names.get(&machine).map_or(self.result.name(machine), String::as_str)
     }
 
-    /// `n7`, or `3 machines, n[7-9]`.
-    fn machines(&self, machines: &[u32]) -> Cow<'_, str> {
+    /// Names one machine as `n7`, and several as `3 machines, n[7-9]`.
+    fn list_machines(&self, machines: &[u32]) -> Cow<'_, str> {
         if let [only] = machines {
             return self.name(*only).into();
         }
+        // The numbers of a date must not be folded into ranges.
         let (dated, plain): (Vec<&str>, _) =
             machines.iter().map(|machine| self.name(*machine)).partition(|name| name.contains('@'));
         let folded = hostlist::fold(plain.into_iter());
-        let names = Vec::from_iter([&*folded].into_iter().filter(|list| !list.is_empty()).chain(dated));
+        let names: Vec<&str> = [&*folded].into_iter().filter(|list| !list.is_empty()).chain(dated).collect();
         format!("{} machines, {}", machines.len(), names.join(",")).into()
     }
 
-    fn groups(&mut self) -> io::Result<()> {
-        let Some(by) = &self.all.by else { return Ok(()) };
-        self.line(0, &format!("{} by {by}", counted(self.all.groups.len(), "group")))?;
-        for group in self.all.groups.iter().take(MOST_LINES) {
+    fn write_groups(&mut self) -> io::Result<()> {
+        let Differences { grouped_by: Some(fact), groups, .. } = self.result else { return Ok(()) };
+        self.write_line(0, &format!("{} by {fact}", counted(groups.len(), "group")))?;
+        for group in groups.iter().take(MOST_LINES) {
             let value = clipped(group.value.as_deref().unwrap_or_default(), LONGEST_VALUE);
-            self.line(1, &format!("{value} on {}", self.machines(&group.machines)))?;
+            self.write_line(1, &format!("{value} on {}", self.list_machines(&group.machines)))?;
         }
-        self.rest(1, self.all.groups.len(), "other group")
+        self.write_omitted(1, groups.len(), "other group")
     }
 
-    fn difference(&mut self, difference: &Difference) -> io::Result<()> {
+    fn write_difference(&mut self, difference: &Difference) -> io::Result<()> {
         let Difference { fact, group, usual, only_on, others } = difference;
-        let group = self.all.groups[*group]
-            .value
-            .as_ref()
-            .map(|value| format!(" ({})", clipped(value, LONGEST_VALUE)));
+        let group = match &self.result.groups[*group].value {
+            Some(value) => format!(" ({})", clipped(value, LONGEST_VALUE)),
+            None => String::new(),
+        };
         let usual = match (only_on, clipped(usual, LONGEST_VALUE)) {
             (Some(machine), usual) => format!("{usual} on {}", self.name(*machine)),
             (None, usual) => format!("usually {usual}"),
         };
-        self.line(0, &format!("{fact}{}: {usual}", group.unwrap_or_default()))?;
-        others.iter().take(MOST_LINES).try_for_each(|other| self.other(other))?;
-        self.rest(1, others.len(), "other value")
+        self.write_line(0, &format!("{fact}{group}: {usual}"))?;
+        others.iter().take(MOST_LINES).try_for_each(|other| self.write_other_value(other))?;
+        self.write_omitted(1, others.len(), "other value")
     }
 
-    fn other(&mut self, other: &Other) -> io::Result<()> {
-        self.line(
-            1,
-            &format!("{} on {}", clipped(other.shown(), LONGEST_VALUE), self.machines(&other.machines)),
-        )?;
-        for (machine, label) in self.all.devices(other).take(MOST_LINES) {
-            self.line(2, &format!("{}: {label}", self.name(machine)))?;
+    fn write_other_value(&mut self, other: &Other) -> io::Result<()> {
+        let value = clipped(other.shown(), LONGEST_VALUE);
+        self.write_line(1, &format!("{value} on {}", self.list_machines(&other.machines)))?;
+        for (machine, label) in self.result.devices(other).take(MOST_LINES) {
+            self.write_line(2, &format!("{}: {label}", self.name(machine)))?;
         }
-        self.rest(2, other.devices.len(), "other device")
+        self.write_omitted(2, other.devices.len(), "other device")
+    }
+
+    fn write_unknown(&mut self, UnknownFacts { facts, machines, .. }: &UnknownFacts) -> io::Result<()> {
+        let mut list = facts[..facts.len().min(MOST_FACTS)].join(", ");
+        if facts.len() > MOST_FACTS {
+            list += &format!(" and {}", counted(facts.len() - MOST_FACTS, "other"));
+        }
+        self.write_line(0, &format!("unknown on {}: {list}", self.list_machines(machines)))
     }
 }

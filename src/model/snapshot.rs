@@ -178,6 +178,11 @@ impl Inventory {
         self.platforms.iter().flat_map(|platform| &platform.devices)
     }
 
+    /// Whether no platform and no device can be missing from it.
+    pub fn lists_every_device(&self) -> bool {
+        self.complete && self.platforms.iter().all(|platform| platform.complete)
+    }
+
     /// Tells of the [`Self::late_fault`], if there is one. `title` is the backend's name in prose.
     pub fn describe_late_fault(&self, title: &str) -> Option<String> {
         let fault = self.late_fault.as_ref()?;
