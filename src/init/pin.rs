@@ -1,142 +1,125 @@
-//! `--pin`: what the machines share, so that a profile notices when one drifts.
+//! Finds the values that the machines share, and writes them as entries of a profile, for `--pin`.
+//!
+//! To pin a fact is to require the value that it has now, so that the profile notices when a machine drifts.
 
-use super::entry::at_least;
-use crate::model::bytes::{self, GIB};
-use crate::model::{Fact, Facts, Kind, Reading, Table, Value};
-use crate::profile::Constraint;
-use crate::text::Glob;
+use crate::backend::Backend;
+use crate::eval::joins_all;
+use crate::model::bytes::{self, GIB, KIB, MIB};
+use crate::model::{Fact, Facts, Inventory, Kind, Link, Reading, Table, Value};
+use crate::profile::{Constraint, Interconnect};
 
-/// So that the profile stays readable.
-const MOST_MODELS: usize = 16;
-
-/// For each pinned fact of a table.
+/// What some hosts, platforms or devices share of each of several facts.
 #[derive(Clone)]
-pub(super) struct Pins(Vec<(&'static Fact, Shared)>);
+pub(super) struct Pins(Vec<Pin>);
 
-/// The pins of each model of device, by its name. `None` if there are too many, or a device states no name.
-#[derive(Clone)]
-pub(super) struct Models(Option<Vec<Model>>);
+impl Pins {
+    /// Finds what `subjects` share of the facts of `table` that are marked as pinned.
+    pub fn of<'a>(table: &'static Table, subjects: impl Iterator<Item = &'a Facts> + Clone) -> Self {
+        Self::of_facts(table.facts.iter().filter(|fact| fact.pinned), subjects)
+    }
 
-#[derive(Clone)]
-struct Model {
-    /// Names that a profile cannot tell apart are one model's.
-    key: Glob,
-    /// As a TOML string, if a rule can pick out just this model.
-    name: Option<String>,
-    pins: Pins,
+    /// Finds what `subjects` share of each of `facts`.
+    pub fn of_facts<'a>(
+        facts: impl Iterator<Item = &'static Fact>,
+        subjects: impl Iterator<Item = &'a Facts> + Clone,
+    ) -> Self {
+        let pin = |fact: &'static Fact| {
+            let readings = subjects.clone().map(|subject| subject.reading(fact).cloned());
+            let shared = readings.map(|reading| reading.map_or(Shared::Unstated, Shared::Same)).reduce(Shared::join);
+            Pin { fact, shared: shared.unwrap_or(Shared::Unstated) }
+        };
+        Self(facts.map(pin).collect())
+    }
+
+    /// Keeps what is shared with `other`, which must be about the same facts.
+    pub fn join(self, other: Self) -> Self {
+        let pairs = self.0.into_iter().zip(other.0);
+        Self(pairs.map(|(pin, other)| Pin { fact: pin.fact, shared: pin.shared.join(other.shared) }).collect())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Pin> {
+        self.0.iter()
+    }
+
+    /// The reading that all have of the fact `key`, if they agree.
+    pub fn shared_reading(&self, key: &str) -> Option<&Reading> {
+        match &self.0.iter().find(|pin| pin.fact.key == key)?.shared {
+            Shared::Same(reading) => Some(reading),
+            _ => None,
+        }
+    }
+
+    /// Whether all have one value of the fact `key`, so that it needs no lower bound besides.
+    pub fn requires(&self, key: &str) -> bool {
+        matches!(self.shared_reading(key), Some(Reading::Known(_)))
+    }
+
+    pub fn to_toml(&self) -> String {
+        self.0.iter().map(Pin::to_toml).collect()
+    }
 }
 
+/// One fact, and what is shared of it.
+#[derive(Clone)]
+pub(super) struct Pin {
+    pub fact: &'static Fact,
+    shared: Shared,
+}
+
+/// What a profile says about a pinned fact.
+pub(super) enum PinLine {
+    /// A line of TOML that requires the value.
+    Entry(String),
+    /// A sentence for a comment, which says why the fact cannot be pinned.
+    Excuse(String),
+}
+
+impl Pin {
+    /// Returns `None` if the fact is absent or a count of zero, which leaves nothing to require.
+    pub fn line(&self) -> Option<PinLine> {
+        let key = self.fact.key;
+        let excuse = |reason: &str| Some(PinLine::Excuse(format!("{key} is not pinned: {reason}.")));
+        let entry = match (&self.shared, self.shared.number()) {
+            (_, Some(size)) if self.fact.kind == Kind::Size => near_size_entry(key, size),
+            (Shared::Lowest(least), _) => format!("{key} = \">= {least}\"  # It varies.\n"),
+            (_, Some(0)) | (Shared::Same(Reading::Absent), _) => return None,
+            (_, Some(count)) => lower_bound_entry(key, &Value::Integer(count)),
+            (Shared::Same(Reading::Known(Value::Bool(flag))), _) => format!("{key} = {flag}\n"),
+            (Shared::Same(Reading::Known(Value::Version(version))), _) => format!("{key} = \"= {version}\"\n"),
+            (Shared::Same(reading), _) => match quote_as_constraint(self.fact, reading) {
+                Some(text) => format!("{key} = {text}\n"),
+                None => return excuse("a profile cannot spell its value"),
+            },
+            (Shared::Differs, _) => return excuse("it varies"),
+            (Shared::Unstated, _) => return excuse("not every machine states it"),
+        };
+        Some(PinLine::Entry(entry))
+    }
+
+    pub fn to_toml(&self) -> String {
+        match self.line() {
+            Some(PinLine::Entry(entry)) => entry,
+            Some(PinLine::Excuse(sentence)) => format!("# {sentence}\n"),
+            None => String::new(),
+        }
+    }
+}
+
+/// What several readings of one fact have in common.
 #[derive(Clone, PartialEq)]
 enum Shared {
+    /// They are all this one.
     Same(Reading),
-    /// Of a count or size that varies.
+    /// They are counts or sizes that vary, and this is the lowest.
     Lowest(u64),
+    /// They vary, and are no numbers.
     Differs,
+    /// At least one is unknown.
     Unstated,
 }
 
-impl Pins {
-    pub fn of<'a>(table: &'static Table, all: impl Iterator<Item = &'a Facts> + Clone) -> Self {
-        Self::of_facts(table.facts.iter().filter(|fact| fact.pinned), all)
-    }
-
-    fn of_facts<'a>(
-        facts: impl Iterator<Item = &'static Fact>,
-        all: impl Iterator<Item = &'a Facts> + Clone,
-    ) -> Self {
-        let shared = |fact: &'static Fact| {
-            let each =
-                all.clone().map(|facts| facts.reading(fact).cloned().map_or(Shared::Unstated, Shared::Same));
-            (fact, each.reduce(Shared::join).unwrap_or(Shared::Unstated))
-        };
-        Self(facts.map(shared).collect())
-    }
-
-    pub fn join(self, other: Self) -> Self {
-        Self(
-            self.0
-                .into_iter()
-                .zip(other.0)
-                .map(|((fact, own), (_, other))| (fact, own.join(other)))
-                .collect(),
-        )
-    }
-
-    /// Whether it has an entry for the fact.
-    pub fn requires(&self, key: &str) -> bool {
-        self.0
-            .iter()
-            .any(|(fact, shared)| fact.key == key && matches!(shared, Shared::Same(Reading::Known(_))))
-    }
-
-    pub fn entries(&self) -> String {
-        self.0.iter().map(|(fact, shared)| shared.entry(fact)).collect()
-    }
-}
-
-impl Models {
-    pub fn of<'a>(table: &'static Table, devices: impl Iterator<Item = &'a Facts>) -> Self {
-        let fact = table.facts.iter().find(|fact| fact.key == "name");
-        let of_one = |device: &Facts| {
-            let (fact, text) = (fact?, device.text("name")?);
-            let name = spelt(fact, device.reading(fact)?).filter(|_| !text.contains('*'));
-            // The profile's own bound on memory is the smallest model's.
-            let facts =
-                table.facts.iter().filter(|own| own.key != "name" && (own.pinned || own.key == "memory"));
-            Some(vec![Model {
-                key: Glob::new(text),
-                name,
-                pins: Pins::of_facts(facts, [device].into_iter()),
-            }])
-        };
-        devices.map(|device| Self(of_one(device))).reduce(Self::join).unwrap_or(Self(None))
-    }
-
-    pub fn join(self, other: Self) -> Self {
-        let (Some(mut all), Some(other)) = (self.0, other.0) else { return Self(None) };
-        for model in other {
-            match all.iter_mut().find(|own| own.key == model.key) {
-                Some(own) => own.pins = own.pins.clone().join(model.pins),
-                None => all.push(model),
-            }
-        }
-        Self(Some(all).filter(|all| all.len() <= MOST_MODELS))
-    }
-
-    /// Of several models: the entries of `all` that they share, and then each model's own rules. Otherwise
-    /// a display card would leave the other GPUs unpinned.
-    pub fn entries_and_rules(&self, backend: &str, all: &Pins) -> (String, String) {
-        let Some(models) = self.0.as_ref().filter(|models| models.len() > 1) else {
-            return (all.entries(), String::new());
-        };
-        let names = Vec::from_iter(models.iter().filter_map(|model| model.name.as_deref()));
-        let is_all_named = names.len() == models.len();
-        let is_shared =
-            |key| all.0.iter().any(|(fact, own)| fact.key == key && matches!(own, Shared::Same(_)));
-        let kept = all.0.iter().filter(|(fact, _)| !is_all_named || is_shared(fact.key));
-        let mut entries: String = kept.map(|(fact, shared)| shared.entry(fact)).collect();
-        entries.extend(is_all_named.then(|| format!("name = {{ one_of = [{}] }}\n", names.join(", "))));
-
-        let mut rules =
-            "\n# Each model has its own figures. How many a machine has of each is not pinned.".to_owned();
-        for Model { name, pins, .. } in models {
-            let Some(name) = name else { continue };
-            let own = pins.0.iter().filter(|(fact, _)| !is_shared(fact.key));
-            rules.extend(own.map(|(fact, shared)| match shared.entry(fact) {
-                entry if entry.is_empty() => entry,
-                comment if comment.starts_with('#') => format!("\n# {name}:{}", &comment[1..]),
-                entry => format!(
-                    "\n[[{backend}.rule]]\nid = \"{backend}.device.{}\"\n\
-                     when.device.name = {name}\nrequire.device.{entry}",
-                    fact.key
-                ),
-            }));
-        }
-        (entries, rules)
-    }
-}
-
 impl Shared {
+    /// The count or size that all reach.
     fn number(&self) -> Option<u64> {
         match self {
             Self::Same(Reading::Known(Value::Integer(number) | Value::Size(number)))
@@ -149,48 +132,93 @@ impl Shared {
         match self.number().zip(other.number()) {
             _ if self == other => self,
             _ if self == Self::Unstated || other == Self::Unstated => Self::Unstated,
-            Some((a, b)) => Self::Lowest(a.min(b)),
+            Some((first, second)) => Self::Lowest(first.min(second)),
             None => Self::Differs,
-        }
-    }
-
-    fn entry(&self, fact: &Fact) -> String {
-        let key = fact.key;
-        let left_out = |why: &str| format!("# {key} is not pinned: {why}.\n");
-        match (self, self.number()) {
-            (_, Some(size)) if fact.kind == Kind::Size => nearly(key, size),
-            (Self::Lowest(least), _) => format!("{key} = \">= {least}\"  # It varies.\n"),
-            (_, Some(0)) | (Self::Same(Reading::Absent), _) => String::new(),
-            (_, Some(count)) => at_least(key, &Value::Integer(count)),
-            (Self::Same(Reading::Known(Value::Bool(flag))), _) => format!("{key} = {flag}\n"),
-            (Self::Same(Reading::Known(Value::Version(version))), _) => format!("{key} = \"= {version}\"\n"),
-            (Self::Same(reading), _) => match spelt(fact, reading) {
-                Some(text) => format!("{key} = {text}\n"),
-                None => left_out("a profile cannot spell its value"),
-            },
-            (Self::Differs, _) => left_out("it varies"),
-            (Self::Unstated, _) => left_out("not every machine states it"),
         }
     }
 }
 
-/// The value as a TOML string, if that is a constraint which it meets.
-fn spelt(fact: &Fact, reading: &Reading) -> Option<String> {
+/// Writes the value as a TOML string, if a profile would read that string as a constraint which the value meets.
+pub(super) fn quote_as_constraint(fact: &Fact, reading: &Reading) -> Option<String> {
     let Reading::Known(value) = reading else { return None };
     let text = value.to_string();
-    let own = Constraint::parse(fact, &text).ok()?;
-    (own.holds(reading) && own.misspellings(fact).is_empty()).then(|| {
+    let constraint = Constraint::parse(fact, &text).ok()?;
+    (constraint.holds(reading) && constraint.misspellings(fact).is_empty()).then(|| {
         toml_writer::ToTomlValue::to_toml_value(&toml_writer::TomlStringBuilder::new(&text).as_basic())
     })
 }
 
-/// Another kernel or firmware keeps back a little more. Whole GiB would give away far more than that.
-fn nearly(key: &str, size: u64) -> String {
+/// Writes a line such as `memory = ">= 79 GiB"`. A size is rounded down to a whole number of its unit.
+pub(super) fn lower_bound_entry(key: &str, lowest: &Value) -> String {
+    let Value::Size(size) = lowest else { return format!("{key} = \">= {lowest}\"\n") };
+    // Drivers keep a little memory back, and how much varies with their version.
+    let units = [("GiB", GIB), ("MiB", MIB), ("KiB", KIB)];
+    let (unit, scale) = units.into_iter().find(|(_, scale)| *size >= 2 * scale).unwrap_or(("B", 1));
+    let note = (size % scale != 0).then(|| format!("  # {}, rounded down", bytes::show(*size)));
+    format!("{key} = \">= {} {unit}\"{}\n", size / scale, note.unwrap_or_default())
+}
+
+/// Writes a line that requires `size` less 1%, since another kernel or firmware keeps back a little more.
+///
+/// From 2 GiB on it counts in tenths of a GiB. Whole GiB would give away far more than 1%.
+fn near_size_entry(key: &str, size: u64) -> String {
     let least = size - size / 100;
     match u128::from(least) * 10 / u128::from(GIB) {
-        ..20 => at_least(key, &Value::Size(least)),
+        ..20 => lower_bound_entry(key, &Value::Size(least)),
         tenths => {
             format!("{key} = \">= {}.{} GiB\"  # {} less 1%\n", tenths / 10, tenths % 10, bytes::show(size))
         }
+    }
+}
+
+/// How the devices of the machines are linked to each other. `None` stands for no link.
+#[derive(Clone, Copy)]
+pub(super) struct LinkPin {
+    /// The strongest link that every pair of devices in every machine has.
+    of_all_pairs: Option<Interconnect>,
+    /// The strongest link that any pair has.
+    of_some_pair: Option<Interconnect>,
+}
+
+impl LinkPin {
+    /// Finds the links of one machine. None can be pinned if the profile passes over some of its devices.
+    pub fn of(inventory: &Inventory, is_every_device_usable: bool) -> Self {
+        let of_all_pairs = match &inventory.platforms[..] {
+            [platform] if is_every_device_usable && platform.devices.len() > 1 => {
+                [Interconnect::Direct, Interconnect::Peer].into_iter().find(|kind| joins_all(platform, *kind))
+            }
+            _ => None,
+        };
+        let strongest_kind = |link: &Link| match (link.direct, link.peer) {
+            (Some(true), _) => Some(Interconnect::Direct),
+            (_, Some(true)) => Some(Interconnect::Peer),
+            _ => None,
+        };
+        let links = inventory.platforms.iter().flat_map(|platform| &platform.links);
+        Self { of_all_pairs, of_some_pair: links.filter_map(strongest_kind).max() }
+    }
+
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            of_all_pairs: self.of_all_pairs.min(other.of_all_pairs),
+            of_some_pair: self.of_some_pair.max(other.of_some_pair),
+        }
+    }
+
+    /// Writes the `interconnect` entry, and a comment if only some pairs have a stronger link.
+    pub fn to_toml(self, backend: &Backend) -> String {
+        let entry_for = |kind: Option<Interconnect>| {
+            Some(format!("interconnect = \"{}\"", kind?.of(backend.links.as_ref()?).word))
+        };
+        let mut text = String::new();
+        if self.of_some_pair > self.of_all_pairs
+            && let Some(entry) = entry_for(self.of_some_pair)
+        {
+            text += &format!("# {entry} is not pinned: not every pair of devices has it.\n");
+        }
+        if let Some(entry) = entry_for(self.of_all_pairs) {
+            text += &format!("{entry}\n");
+        }
+        text
     }
 }
