@@ -1,20 +1,23 @@
-//! Work on several threads whose results are used in the order of their inputs.
+//! Maps inputs on several threads, and uses the results in the order of the inputs.
 
 use std::sync::{Condvar, Mutex};
 use std::thread;
 
-/// One reader cannot feed more.
+/// The inputs are read by one thread at a time, which cannot feed more than this many.
 const MAX_THREADS: usize = 8;
+/// The turn that tells every thread to stop, after an error or a panic.
+const STOP: usize = usize::MAX;
 
-pub(super) fn threads() -> usize {
+/// How many threads [`map`] uses.
+pub(super) fn thread_count() -> usize {
     thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS)
 }
 
-/// Each thread takes the next input, works on it, and waits for its turn to `finish` it.
+/// Calls `work` on each input, on any thread, and `finish` on the results in order, until its first error.
 ///
-/// So a result is made, used and freed by one thread while it is still in that core's cache, and
-/// no more results exist than threads. A pool that hands results to the caller's thread took twice
-/// as long on small snapshots.
+/// Each thread takes the next input, works on it, and waits for its turn to finish it. So a result is made, used and
+/// freed by one thread while it is still in that core's cache, and no more results exist than threads. On small
+/// snapshots that is twice as fast as handing the results to the caller's thread.
 pub(super) fn map<I: Iterator + Send, T, E: Send>(
     inputs: I,
     work: impl Fn(I::Item) -> T + Sync,
@@ -24,43 +27,45 @@ pub(super) fn map<I: Iterator + Send, T, E: Send>(
     let turns =
         Turns { state: Mutex::new(State { turn: 0, finish, result: Ok(()) }), changed: Condvar::new() };
     // Lock errors mean that another thread has panicked, which the scope passes on.
-    let next = || inputs.lock().ok()?.next();
-    let handle = |(input, position)| {
+    let next_input = || inputs.lock().ok()?.next();
+    let process = |(input, position)| {
         let _wake = WakeOnPanic(&turns);
         turns.finish_at(position, work(input))
     };
     // The first is done alone, so that one snapshot starts no thread.
-    if next().is_some_and(handle)
-        && let Some(second) = next()
+    if next_input().is_some_and(process)
+        && let Some(second) = next_input()
     {
         thread::scope(|scope| {
-            let rest = || while next().is_some_and(handle) {};
-            for _ in 1..threads() {
+            let process_rest = || while next_input().is_some_and(process) {};
+            for _ in 1..thread_count() {
                 // Where no thread can be had, the others do its share.
-                drop(thread::Builder::new().spawn_scoped(scope, rest));
+                drop(thread::Builder::new().spawn_scoped(scope, process_rest));
             }
-            if handle(second) {
-                rest();
+            if process(second) {
+                process_rest();
             }
         });
     }
     turns.state.into_inner().map_or(Ok(()), |state| state.result)
 }
 
+/// Lets the threads call `finish` one at a time, in the order of their inputs.
 struct Turns<F, E> {
     state: Mutex<State<F, E>>,
     changed: Condvar,
 }
 
 struct State<F, E> {
-    /// The position to be finished next; `usize::MAX` once all are to stop.
+    /// The position of the input to be finished next, or [`STOP`].
     turn: usize,
+    /// What the latest call of `finish` returned.
     finish: F,
     result: Result<(), E>,
 }
 
 impl<F, E> Turns<F, E> {
-    /// Whether to go on.
+    /// Waits for the turn of `position`, and finishes its `output`. Returns whether the thread should go on.
     fn finish_at<T>(&self, position: usize, output: T) -> bool
     where
         F: FnMut(T) -> Result<(), E>,
@@ -69,20 +74,20 @@ impl<F, E> Turns<F, E> {
             self.state.lock().and_then(|state| self.changed.wait_while(state, |state| state.turn < position));
         let Some(mut state) = waited.ok().filter(|state| state.turn == position) else { return false };
         state.result = (state.finish)(output);
-        state.turn = if state.result.is_ok() { position + 1 } else { usize::MAX };
+        state.turn = if state.result.is_ok() { position + 1 } else { STOP };
         self.changed.notify_all();
         state.result.is_ok()
     }
 }
 
-/// A thread that panics never takes its turn, and the others must not wait for it.
+/// Stops the other threads if this one panics, since it then never takes its turn.
 struct WakeOnPanic<'a, F, E>(&'a Turns<F, E>);
 
 impl<F, E> Drop for WakeOnPanic<'_, F, E> {
     fn drop(&mut self) {
         if thread::panicking() {
             if let Ok(mut state) = self.0.state.lock() {
-                state.turn = usize::MAX;
+                state.turn = STOP;
             }
             self.0.changed.notify_all();
         }
@@ -104,7 +109,7 @@ mod tests {
             seen.push(number);
             if number < 200 { Ok(()) } else { Err("full") }
         });
-        assert_eq!((result, seen), (Err("full"), Vec::from_iter(0..=200)));
+        assert_eq!((result, seen), (Err("full"), (0..=200).collect()));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! `--from`: files, folders and streams to machines, in input order and in bounded memory.
+//! Reads the machines in the files, folders and streams of `--from`, in input order and in bounded memory.
 
 use std::io::{self, Read};
 use std::path::PathBuf;
@@ -12,32 +12,39 @@ use crate::model::{MachineRemark, Snapshot};
 use crate::paste::{ReportError, marks};
 use crate::text::{decoder, to_text};
 
-/// A thread takes about this much at a time: enough to be worth the locking, and little enough to stay in its cache.
+/// A thread takes documents in batches of about this size: enough to be worth the locking, and little
+/// enough to stay in its core's cache.
 const BATCH_BYTES: usize = 256 << 10;
+/// A batch of small documents ends at this many.
 const BATCH_DOCUMENTS: usize = 32;
 
+/// One machine of the input. A document that cannot be read counts as one too.
 pub(crate) struct Machine {
-    /// The snapshot's own name, or else one made from its file's.
+    /// The name that the snapshot gives, or else one made from its file's.
     pub name: String,
-    /// Empty, with a remark, if the input could not be read.
+    /// If the input could not be read, this is empty but for a remark.
     pub snapshot: Snapshot,
     pub unreadable: Option<Unreadable>,
 }
 
+/// Why a document could not be read.
 #[derive(Clone)]
 pub(crate) struct Unreadable {
-    /// Names the file.
+    /// The reason. In a [`Machine`] it also names the file.
     pub message: String,
+    /// The document is over one of gpugate's limits, rather than malformed.
     pub over_limit: bool,
 }
 
+/// The files that `--from` names, not yet opened.
 pub(crate) struct Inputs {
     sources: Vec<Source>,
 }
 
+/// One snapshot of a stream, or a whole pasted report, not yet parsed.
 struct Document<'s> {
     source: &'s Source,
-    /// Counted from 1 within the source.
+    /// Its position within the source, counted from 1.
     number: usize,
     content: Content,
 }
@@ -51,13 +58,13 @@ impl Inputs {
         self.sources.len() == 1
     }
 
-    /// The bytes to be read, if that is known beforehand.
+    /// The number of bytes to be read, if that is known beforehand.
     pub fn size(&self) -> Option<u64> {
         self.sources.iter().map(Source::size).sum()
     }
 
     /// Hands each machine to `work`, on any thread, and the results to `take`, in input order.
-    /// `advance` is told the number of bytes done with.
+    /// `advance` is told how many more bytes have been read, for a progress bar.
     pub fn read<T, E: Send>(
         &self,
         work: impl Fn(Machine) -> T + Sync,
@@ -65,7 +72,7 @@ impl Inputs {
         advance: impl Fn(u64) + Sync,
     ) -> Result<(), E> {
         let mut documents = self.sources.iter().flat_map(|source| documents_of(source, source.open()));
-        if in_order::threads() == 1 {
+        if in_order::thread_count() == 1 {
             // With no batches, each machine reuses the memory that the one before has just freed.
             return documents.try_for_each(|document| {
                 advance(document.content.len() as u64);
@@ -81,6 +88,7 @@ impl Inputs {
     }
 }
 
+/// Takes documents until a batch is full. Returns `None` when none is left.
 fn next_batch<'s>(documents: &mut impl Iterator<Item = Document<'s>>) -> Option<Vec<Document<'s>>> {
     let (mut batch, mut bytes) = (Vec::new(), 0);
     while bytes < BATCH_BYTES && batch.len() < BATCH_DOCUMENTS {
@@ -100,6 +108,7 @@ pub(crate) fn read_bytes<E>(
     documents_of(&Source::named(name), decoder(bytes)).flat_map(Document::machines).try_for_each(take)
 }
 
+/// Cuts the bytes of `source` into documents. A source that could not be opened is one failed document.
 fn documents_of(
     source: &Source,
     opened: io::Result<impl Read + Send>,
@@ -113,47 +122,48 @@ fn documents_of(
 }
 
 impl Document<'_> {
+    /// Parses the document. If it cannot be read, the result is one machine that says so.
     fn machines(self) -> Vec<Machine> {
-        let stem = self.source.stem();
-        let name = |number| if number == 1 { stem.to_owned() } else { format!("{stem}#{number}") };
-        match self.content.snapshots() {
-            Ok(snapshots) => {
-                let machine = |(snapshot, number): (Snapshot, usize)| {
-                    let name = snapshot
-                        .machine
-                        .clone()
-                        .filter(|own| !own.is_empty())
-                        .unwrap_or_else(|| name(number));
-                    Machine { name, snapshot, unreadable: None }
-                };
-                snapshots.into_iter().zip(self.number..).map(machine).collect()
-            }
-            Err(Unreadable { message, over_limit }) => {
-                let part =
-                    if self.number > 1 { format!("document {} of ", self.number) } else { String::new() };
-                let message = format!("cannot read {part}{}: {message}", self.source.name());
-                // The message names the file, and a parser's complaint quotes it.
-                let remark =
-                    MachineRemark::with_private_details(message.clone(), "Its input could not be read.");
-                let snapshot = Snapshot { remarks: vec![remark], ..Snapshot::empty() };
-                vec![Machine {
-                    name: name(self.number),
-                    snapshot,
-                    unreadable: Some(Unreadable { message, over_limit }),
-                }]
-            }
-        }
+        let Self { source, number: first_number, content } = self;
+        let snapshots = match content.parse() {
+            Ok(snapshots) => snapshots,
+            Err(reason) => return vec![unreadable_machine(source, first_number, reason)],
+        };
+        let machine = |(snapshot, number): (Snapshot, usize)| {
+            let stated_name = snapshot.machine.clone().filter(|name| !name.is_empty());
+            Machine { name: stated_name.unwrap_or_else(|| fallback_name(source, number)), snapshot, unreadable: None }
+        };
+        snapshots.into_iter().zip(first_number..).map(machine).collect()
+    }
+}
+
+/// Names the `number`th machine of a file after that file: `nodes`, `nodes#2` and so on.
+fn fallback_name(source: &Source, number: usize) -> String {
+    let stem = source.stem();
+    if number == 1 { stem.to_owned() } else { format!("{stem}#{number}") }
+}
+
+/// Makes the machine that stands for the `number`th document of `source`, which could not be read.
+fn unreadable_machine(source: &Source, number: usize, reason: Unreadable) -> Machine {
+    let part = if number > 1 { format!("document {number} of ") } else { String::new() };
+    let message = format!("cannot read {part}{}: {}", source.name(), reason.message);
+    // The message names the file, and a parser's complaint quotes it.
+    let remark = MachineRemark::with_private_details(message.clone(), "Its input could not be read.");
+    Machine {
+        name: fallback_name(source, number),
+        snapshot: Snapshot { remarks: vec![remark], ..Snapshot::empty() },
+        unreadable: Some(Unreadable { message, ..reason }),
     }
 }
 
 impl Content {
-    fn snapshots(self) -> Result<Vec<Snapshot>, Unreadable> {
+    fn parse(self) -> Result<Vec<Snapshot>, Unreadable> {
         match self {
-            Self::Snapshot(read, part) => {
-                let text = to_text(&read[part]);
+            Self::Snapshot { buffer, range } => {
+                let text = to_text(&buffer[range]);
                 Snapshot::from_json(&text)
                     .map(|snapshot| vec![snapshot])
-                    .or_else(|error| between_snapshots(&text, error))
+                    .or_else(|error| parse_text_between_snapshots(&text, error))
             }
             Self::Report(bytes) => Ok(read_reports(&to_text(&bytes))?),
             Self::TooLarge => Err(SnapshotError::TooLarge.into()),
@@ -162,17 +172,19 @@ impl Content {
     }
 }
 
-/// Text in a stream that is no snapshot. It may be a tool's report, or what a machine said instead of one.
-fn between_snapshots(text: &str, error: SnapshotError) -> Result<Vec<Snapshot>, Unreadable> {
-    let has = |key| text.contains(&format!("\"{key}\""));
-    if text.starts_with('{') && (has("schema") || has("backends")) && !has("results") {
+/// Reads a part of a stream that gave `error` as a snapshot. It may be a tool's report, what a machine said
+/// instead of its snapshot, or only a shell's prompt.
+fn parse_text_between_snapshots(text: &str, error: SnapshotError) -> Result<Vec<Snapshot>, Unreadable> {
+    let has_key = |key| text.contains(&format!("\"{key}\""));
+    // The JSON of `gpugate check` has these keys too, beside `results`. The reader of reports explains that mistake.
+    if text.starts_with('{') && (has_key("schema") || has_key("backends")) && !has_key("results") {
         return Err(error.into());
     }
     let says_nothing = |line: &str| line.is_empty() || line.starts_with("```") || marks::is_prompt(line);
     match read_reports(text) {
         Err(ReportError::NoReport(_)) if text.lines().map(str::trim).all(says_nothing) => Ok(Vec::new()),
         Err(ReportError::NoReport(_)) => Err(error.into()),
-        read => Ok(read?),
+        result => Ok(result?),
     }
 }
 

@@ -1,4 +1,7 @@
-//! Snapshot JSON, pasted reports, folders and streams to snapshots.
+//! Reads snapshot JSON, pasted reports, folders and streams, and makes a snapshot of each machine in them.
+//!
+//! [`sources`] lists the files, [`stream`] cuts each into documents, and [`json`] or [`reports`] parses a document.
+//! [`inputs`] ties these together, on the threads of [`in_order`].
 
 mod in_order;
 mod inputs;

@@ -11,44 +11,55 @@ use memchr::memmem;
 
 use super::json::MAX_BYTES;
 
+/// The input is read in pieces of this many bytes.
 const READ_SIZE: u64 = 256 << 10;
 /// How a snapshot begins in a stream that gpugate wrote.
 const OPENING: &[u8] = b"{\"schema\"";
 
+/// Finds the key that every snapshot has exactly once.
 static BACKENDS_KEY: LazyLock<memmem::Finder<'static>> =
     LazyLock::new(|| memmem::Finder::new("\"backends\""));
 
+/// The bytes of one document of the input, or why there are none.
 pub(super) enum Content {
-    /// A part of what was read, so that no snapshot is copied.
-    Snapshot(Arc<Vec<u8>>, Range<usize>),
+    /// What should be one snapshot. It is a range of the splitter's buffer, so that no snapshot is copied.
+    Snapshot { buffer: Arc<Vec<u8>>, range: Range<usize> },
+    /// The whole input, which is no stream of snapshots.
     Report(Vec<u8>),
+    /// The document is over [`MAX_BYTES`].
     TooLarge,
+    /// The input could not be opened, or read further.
     Failed(io::Error),
 }
 
 impl Content {
     pub fn len(&self) -> usize {
         match self {
-            Self::Snapshot(_, part) => part.len(),
+            Self::Snapshot { range, .. } => range.len(),
             Self::Report(bytes) => bytes.len(),
             Self::TooLarge | Self::Failed(_) => 0,
         }
     }
 }
 
+/// An iterator over the documents of one input. An `Err` of its methods holds the last item to be yielded.
 pub(super) struct Splitter<R> {
     reader: R,
     buffer: Arc<Vec<u8>>,
-    /// Where the bytes not yet handed out begin.
+    /// Where in `buffer` the bytes begin that have not been handed out.
     start: usize,
+    /// The reader has no more bytes.
     at_end: bool,
     state: State,
 }
 
 #[derive(PartialEq)]
 enum State {
+    /// It is not yet known whether the input is snapshots or a report.
     Fresh,
+    /// The input is a stream of snapshots.
     Snapshots,
+    /// Nothing more will be yielded.
     Finished,
 }
 
@@ -57,11 +68,12 @@ impl<R: Read> Splitter<R> {
         Self { reader, buffer: Arc::default(), start: 0, at_end: false, state: State::Fresh }
     }
 
+    /// The bytes that have been read, and not handed out.
     fn pending(&self) -> &[u8] {
         &self.buffer[self.start..]
     }
 
-    /// Reads on. `Ok(false)` at the end of the input.
+    /// Reads another piece into the buffer. Returns `Ok(false)` at the end of the input.
     fn fill(&mut self) -> Result<bool, Content> {
         if self.at_end {
             return Ok(false);
@@ -77,13 +89,18 @@ impl<R: Read> Splitter<R> {
         Ok(read > 0)
     }
 
+    /// Reads until it is clear whether the input is a stream of snapshots. If it is not, all of it has been read.
+    ///
     /// A tool's JSON starts with a brace too, but has neither of a snapshot's two required keys.
     fn holds_snapshots(&mut self) -> Result<bool, Content> {
+        const REQUIRED_KEYS: [&[u8]; 2] = [b"\"schema\"", b"\"backends\""];
+        /// Each search starts this far back, since a key may lie across two pieces.
+        const OVERLAP: usize = 16;
         let mut searched = 0usize;
         while self.fill()? {
-            let fresh = &self.pending()[searched.saturating_sub(16)..];
+            let unsearched = &self.pending()[searched.saturating_sub(OVERLAP)..];
             searched = self.pending().len();
-            if [&b"\"schema\""[..], b"\"backends\""].iter().any(|key| memmem::find(fresh, key).is_some()) {
+            if REQUIRED_KEYS.iter().any(|key| memmem::find(unsearched, key).is_some()) {
                 let text = self.pending().trim_ascii_start();
                 if text.strip_prefix(b"[").map_or(text, <[u8]>::trim_ascii_start).starts_with(b"{") {
                     return Ok(true);
@@ -94,8 +111,9 @@ impl<R: Read> Splitter<R> {
         Ok(false)
     }
 
+    /// Cuts off the next snapshot, or whatever text stands in its place.
     fn next_snapshot(&mut self) -> Result<Option<Content>, Content> {
-        // Between documents: white space, and the punctuation of an array around them.
+        // Skips what stands between documents: white space, and the punctuation of an array around them.
         let mut begin = 0;
         loop {
             begin += self.pending()[begin..].iter().take_while(|byte| b" \t\r\n,[]".contains(byte)).count();
@@ -107,25 +125,25 @@ impl<R: Read> Splitter<R> {
         }
         let starts_line = self.pending()[..begin].ends_with(b"\n");
         self.start += begin;
-        // So that a read seldom ends inside the line.
+        // Reading ahead means that the buffer seldom ends inside the snapshot's line.
         if self.pending().len() < READ_SIZE as usize / 4 {
             self.fill()?;
         }
-        let line = starts_line.then(|| one_line_snapshot(self.pending())).flatten();
+        let line_length = starts_line.then(|| one_line_snapshot(self.pending())).flatten();
         let mut scanner = Scanner::default();
-        let end = loop {
-            match line.or_else(|| scanner.end_in(self.pending(), self.at_end)) {
-                Some(end) => break end,
+        let length = loop {
+            match line_length.or_else(|| scanner.find_end(self.pending(), self.at_end)) {
+                Some(length) => break length,
                 None if self.at_end => break self.pending().len(),
                 None => self.fill()?,
             };
         };
-        let part = self.start..self.start + end;
-        self.start = part.end;
-        Ok(Some(Content::Snapshot(Arc::clone(&self.buffer), part)))
+        let range = self.start..self.start + length;
+        self.start = range.end;
+        Ok(Some(Content::Snapshot { buffer: Arc::clone(&self.buffer), range }))
     }
 
-    fn advance(&mut self) -> Result<Option<Content>, Content> {
+    fn next_document(&mut self) -> Result<Option<Content>, Content> {
         if self.state == State::Fresh && !self.holds_snapshots()? {
             return Err(if self.buffer.len() > MAX_BYTES {
                 Content::TooLarge
@@ -145,8 +163,7 @@ impl<R: Read> Iterator for Splitter<R> {
         if self.state == State::Finished {
             return None;
         }
-        // An `Err` is the last thing in the input.
-        self.advance().unwrap_or_else(|last| {
+        self.next_document().unwrap_or_else(|last| {
             self.state = State::Finished;
             Some(last)
         })
@@ -165,22 +182,25 @@ fn one_line_snapshot(bytes: &[u8]) -> Option<usize> {
 /// Follows braces and strings through a document that may arrive in pieces.
 #[derive(Default)]
 struct Scanner {
+    /// How many bytes of the document have been scanned.
     position: usize,
+    /// How many objects are open.
     depth: usize,
     in_string: bool,
 }
 
 impl Scanner {
-    /// Where the document ends: at its closing brace or, if it is broken, where the next begins.
-    fn end_in(&mut self, bytes: &[u8], is_all: bool) -> Option<usize> {
-        // Stops short of the end while more may come, so as to see what follows a line break.
-        let limit = if is_all { bytes.len() } else { bytes.len().saturating_sub(OPENING.len() + 1) };
+    /// Finds where the document ends: at its closing brace or, if it is broken, where the next begins.
+    /// After `None`, call it again with more `bytes`, unless they were the `whole_input`.
+    fn find_end(&mut self, bytes: &[u8], whole_input: bool) -> Option<usize> {
+        // It stops short of the end while more may come, so as to see what follows a line break.
+        let limit = if whole_input { bytes.len() } else { bytes.len().saturating_sub(OPENING.len() + 1) };
         while self.position < limit {
             let byte = bytes[self.position];
             self.position += 1;
             match byte {
                 b'"' => self.in_string = !self.in_string,
-                b'\n' if self.next_begins(bytes) => return Some(self.position),
+                b'\n' if self.starts_next_document(bytes) => return Some(self.position),
                 b'\\' if bytes.get(self.position) != Some(&b'\n') => self.position += 1,
                 _ if self.in_string => {}
                 b'{' => self.depth += 1,
@@ -192,8 +212,8 @@ impl Scanner {
         None
     }
 
-    /// After a line break: whether a brace there cannot belong to this document.
-    fn next_begins(&self, bytes: &[u8]) -> bool {
+    /// Whether the line that starts here opens with a brace that cannot belong to this document.
+    fn starts_next_document(&self, bytes: &[u8]) -> bool {
         let (before, after) = bytes.split_at(self.position);
         let expects_value =
             || !self.in_string && matches!(before.trim_ascii_end().last(), Some(b'[' | b',' | b':'));
