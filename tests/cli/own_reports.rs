@@ -96,8 +96,9 @@ fn a_report_keeps_its_duplicate_device() {
     let snapshot = opencl(&[entry("gfx1100"), entry("Radeon RX 7900 XTX")]);
     assert_kept(two, &snapshot, 1);
     judge_text(two, &judge("[opencl]", &snapshot).exits(0).stdout).exits(1);
-    // The first release printed no address.
-    judge_text(two, &judge(two, &snapshot).stdout.replace("      pci address: 0000:03:00.0\n", "")).exits(3);
+    // Without an address, as in a hand-kept list, two entries that are alike may be one device.
+    let alike = judge(two, &opencl(&[entry("gfx1100"), entry("gfx1100")])).stdout.clone();
+    judge_text(two, &alike.replace("      pci address: 0000:03:00.0\n", "")).exits(3);
 }
 
 #[test]

@@ -1,9 +1,12 @@
-//! The report of `gpugate doctor`. Its Markdown ends with a snapshot, of which the lines before it only tell.
+//! Recognises the report of `gpugate doctor`.
+//!
+//! It holds too few facts to judge a machine again. Its Markdown form ends with a snapshot, and then only that counts.
 
 use std::borrow::Cow;
 
-/// `before` without the lines that `doctor` wrote about the snapshot that follows it. They quote
-/// drivers' errors, which would be read as another machine's. Any other line stays.
+/// Removes from `before`, the text before a snapshot of `machine`, the lines that `doctor` wrote about that snapshot.
+///
+/// They quote drivers' errors, which would be read as another machine's. Any other line stays.
 pub(super) fn without_summary<'a>(before: &'a str, machine: Option<&str>) -> Cow<'a, str> {
     let Some(start) = machine.and_then(|name| before.rfind(&format!("Machine: {name}"))) else {
         return before.into();
@@ -12,16 +15,18 @@ pub(super) fn without_summary<'a>(before: &'a str, machine: Option<&str>) -> Cow
     if !is_in(summary) {
         return before.into();
     }
-    let own = regex!(
+    let doctor_lines = regex!(
         r"(?mR)^[> ]*(?:Machine|OS|GPU|API|Packages|Can run|PROBLEM|UNDECIDED|note|fix|SUCCESS|FAILURE|UNKNOWN): .*"
     );
-    format!("{head}{}", own.replace_all(summary, "")).into()
+    format!("{head}{}", doctor_lines.replace_all(summary, "")).into()
 }
 
-/// By its last line, or a key of its JSON.
+/// Whether `text` holds a report of `doctor`, going by the report's last line or by a key of its JSON.
 pub(super) fn is_in(text: &str) -> bool {
-    regex!(
-        r#"(?:SUCCESS|FAILURE): (?:A GPU is usable, |There is no GPU that programs|Something is wrong, and no GPU)|UNKNOWN: It cannot be told whether all is well|"can_run" ?:"#
-    )
-    .is_match(text)
+    let signs = regex!(concat!(
+        r"(?:SUCCESS|FAILURE): (?:A GPU is usable, |There is no GPU that programs|Something is wrong, and no GPU)",
+        r"|UNKNOWN: It cannot be told whether all is well",
+        r#"|"can_run" ?:"#,
+    ));
+    signs.is_match(text)
 }

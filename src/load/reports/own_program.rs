@@ -1,4 +1,4 @@
-//! What gpugate's text report says against a program, a Python environment or a binary.
+//! Reads what gpugate's text report says against a program, a Python environment or a binary.
 //!
 //! Their files are not in the report, so no fact stands for these verdicts. They are kept as the program's errors.
 //!
@@ -12,17 +12,19 @@ use super::own_lines::Line;
 use crate::model::{ReportedError, cause};
 use crate::needs::Target;
 
-/// A broken program's first problems cause the rest.
+/// A machine keeps at most this many errors. A broken program's first problems cause the rest.
 const MOST_ERRORS: usize = 10;
 
-/// `lines` are one machine's, without its last line. `has_passed` says that this was a SUCCESS, as it
-/// is where the program fails on one device and runs on another.
-pub(super) fn errors(lines: &[Line<'_>], has_passed: bool) -> Vec<ReportedError> {
+/// Reads the errors in one machine's `lines`, which lack its last line.
+///
+/// `has_passed` says that this last line was a SUCCESS. A machine or profile that passed has no errors,
+/// though the program may fail on one of its devices and run on another.
+pub(super) fn read_errors(lines: &[Line<'_>], has_passed: bool) -> Vec<ReportedError> {
     let has_not_passed =
         |lines: &&[Line<'_>]| !has_passed && lines.iter().all(|line| line.label != "SUCCESS profile");
-    let of_profiles = lines.chunk_by(|_, next| next.label != "Profile").filter(has_not_passed);
+    let profile_sections = lines.chunk_by(|_, next| next.label != "Profile").filter(has_not_passed);
     let mut errors: Vec<ReportedError> = Vec::new();
-    for error in of_profiles.flat_map(errors_under_one_profile) {
+    for error in profile_sections.flat_map(read_errors_of_profile) {
         if errors.len() < MOST_ERRORS && !errors.contains(&error) {
             errors.push(error);
         }
@@ -30,27 +32,37 @@ pub(super) fn errors(lines: &[Line<'_>], has_passed: bool) -> Vec<ReportedError>
     errors
 }
 
-fn errors_under_one_profile(lines: &[Line<'_>]) -> Vec<ReportedError> {
+/// Makes an error of each finding about the program, with the code of the `cause` line that repeats its message.
+fn read_errors_of_profile(lines: &[Line<'_>]) -> Vec<ReportedError> {
     let causes = lines.iter().filter(|line| line.label == "cause").filter_map(|line| split_tag(line.value));
     let causes: Vec<(&str, &str)> = causes.take(MOST_ERRORS).collect();
-    let code_of = |message: &str| {
-        let is_same = |sentence: &str| {
-            sentence.trim_end_matches('.').eq_ignore_ascii_case(message.trim_end_matches('.'))
-        };
-        causes.iter().find(|(sentence, _)| is_same(sentence)).map(|(_, code)| *code)
+    let code_of = |finding: &Finding<'_>| {
+        causes.iter().find(|(sentence, _)| is_same_sentence(sentence, finding.message)).map(|(_, code)| *code)
     };
-    let findings: Vec<(&str, bool)> = lines.iter().filter_map(program_finding).collect();
+    let findings: Vec<Finding<'_>> = lines.iter().filter_map(parse_finding).collect();
     // A cause is printed once, with the first of the findings that have it.
-    let first_code = findings.iter().find_map(|(message, _)| code_of(message));
-    let error = |(message, is_certain): (&str, bool)| {
-        let code = code_of(message).or(first_code).unwrap_or(cause::PROGRAM_UNUSABLE.code);
-        ReportedError::found_by_gpugate(message, is_certain.then_some(code), None)
+    let first_code = findings.iter().find_map(code_of);
+    let to_error = |finding: &Finding<'_>| {
+        let code = code_of(finding).or(first_code).unwrap_or(cause::PROGRAM_UNUSABLE.code);
+        ReportedError::found_by_gpugate(finding.message, finding.is_failure.then_some(code), None)
     };
-    findings.into_iter().map(error).collect()
+    findings.iter().map(to_error).collect()
 }
 
-/// The message of a line that judges the program, and whether it is a failure rather than a doubt.
-fn program_finding<'a>(line: &Line<'a>) -> Option<(&'a str, bool)> {
+/// Compares two sentences, apart from capitals and a full stop.
+fn is_same_sentence(first: &str, second: &str) -> bool {
+    first.trim_end_matches('.').eq_ignore_ascii_case(second.trim_end_matches('.'))
+}
+
+/// What one line says against the program.
+struct Finding<'a> {
+    message: &'a str,
+    /// The line says INVALID. Otherwise it says UNKNOWN, and is only a doubt.
+    is_failure: bool,
+}
+
+/// Parses a line whose subject is the program, or a device's line that ends with the dotted id of a program's rule.
+fn parse_finding<'a>(line: &Line<'a>) -> Option<Finding<'a>> {
     let (verdict, subject) =
         line.label.split_once(' ').filter(|(word, _)| matches!(*word, "INVALID" | "UNKNOWN"))?;
     let message = if Target::SECTIONS.contains(&subject) {
@@ -58,10 +70,10 @@ fn program_finding<'a>(line: &Line<'a>) -> Option<(&'a str, bool)> {
     } else {
         split_tag(line.value).filter(|(_, rule)| rule.contains('.'))?.0
     };
-    Some((message, verdict == "INVALID"))
+    Some(Finding { message, is_failure: verdict == "INVALID" })
 }
 
-/// Parts `message [tag]`, where the tag is a cause's code or a rule's id.
+/// Splits `message [tag]` in two. The tag is a cause's code or a rule's id.
 fn split_tag(text: &str) -> Option<(&str, &str)> {
     text.strip_suffix(']')?.rsplit_once(" [").filter(|(_, tag)| !tag.contains(' '))
 }

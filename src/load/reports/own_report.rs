@@ -1,4 +1,4 @@
-//! The text report of `gpugate check`, and the older reports that it is modelled on.
+//! Reads the text report of `gpugate check`, and the hand-kept lists of machines that its layout is modelled on.
 //!
 //! ```text
 //! Machine: build-07
@@ -12,14 +12,18 @@
 //! ```
 //! The facts are read, to be judged again. Of the verdicts only those count that no fact stands for:
 //! a driver's fault, a kernel that failed, and what was found in a program's files.
+//!
+//! This reader matches gpugate's own wording, so a change of that wording may need a change here.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::own_inventory::{add_facts, backend_of, driver_fault, drop_repeats, inventory};
-use super::own_lines::{Line, record, restore_lines};
+use super::own_inventory::{
+    DriverFault, drop_indistinct_devices, find_backend, merge_inventory, parse_driver_fault, read_inventory,
+};
+use super::own_lines::{Line, record_fact, restore_lines};
 use super::own_program;
 use crate::backend::BACKENDS;
 use crate::load::late_fault;
@@ -27,178 +31,170 @@ use crate::model::{Facts, Inventory, MachineRemark, Snapshot, Status, Value};
 use crate::paste::values::keep_first;
 use crate::paste::{ReportError, clean, marks, within_report_limit};
 
+/// A machine keeps at most this many remarks from the report.
+const MOST_REMARKS: usize = 10;
+
+/// Matches the lines by which such a report is recognised.
 static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
     let titles: Vec<String> = BACKENDS.iter().map(|backend| regex::escape(backend.title)).collect();
-    let titles = titles.join("|");
-    Regex::new(&format!(
-        "num_platforms: [0-9]|backend: (?:{titles})|(?:INVALID|UNKNOWN) (?:backend|host|program|python): |(?m:^)UNKNOWN: (?:it|its|cannot) "
-    ))
-    .expect("a valid pattern")
+    let signs = [
+        "num_platforms: [0-9]",
+        &format!("backend: (?:{})", titles.join("|")),
+        "(?:INVALID|UNKNOWN) (?:backend|host|program|python): ",
+        "(?m:^)UNKNOWN: (?:it|its|cannot) ",
+    ];
+    Regex::new(&signs.join("|")).expect("a valid pattern")
 });
 
+/// Whether `text` holds such a report.
 pub(super) fn starts_in(text: &str) -> bool {
     SIGNS.is_match(text)
 }
 
-/// The machines of such reports, and the text that is no part of them.
+/// Returns the machines of all such reports in `text`, and the text that is no part of them.
+///
+/// `has_tool_output` says whether a piece of text holds the output of another tool.
 pub(super) fn extract(
     text: &str,
     has_tool_output: fn(&str) -> bool,
 ) -> Result<(Vec<Snapshot>, Cow<'_, str>), ReportError> {
     let Some(sign) = SIGNS.find(text) else { return Ok((Vec::new(), text.into())) };
-    let prefix = text[..sign.start()].rsplit('\n').next().unwrap_or_default();
-    let line = text[sign.end()..].split('\n').next().unwrap_or_default();
-    let is_run_together =
-        regex!("platform: | (?:SUCCESS|FAILURE|UNKNOWN): ").is_match(line) || prefix.contains("achine: ");
-    let lines = if is_run_together {
-        restore_lines(text)
-    } else {
-        clean::without_prefix(&format!("\n{text}"), prefix).into_owned()
-    };
-
-    let mut reader = Reader { machines: Vec::new(), rest: String::new(), lines: Vec::new(), has_tool_output };
-    let mut has_platforms = false;
-    let (mut is_fleet, mut tally) = (false, 0_usize);
-    for line in lines.split_inclusive('\n').map(Line::new) {
-        let is_heading = matches!(line.label, "Machine" | "machine");
-        // Another machine's report, without its heading.
-        let is_again = has_platforms && line.label == "num_platforms";
-        let is_last = matches!(line.label, "SUCCESS" | "FAILURE" | "UNKNOWN");
-        let is_rule = line.raw.starts_with("----------") && marks::cut_mark(line.text).is_none();
-        if is_heading || is_again || is_last || is_rule {
-            reader.end_machine(is_last.then_some(line.label))?;
-        }
-        has_platforms = line.label == "num_platforms"
-            || (has_platforms && !reader.lines.is_empty() && !matches!(line.label, "backend" | "Profile"));
-        is_fleet |= line.label == "Check date" && line.value.ends_with(" UTC");
-        if let Some(count) = regex!(r"^([0-9]{1,9}) machines?: [0-9]+ passed, ").captures(line.text) {
-            (is_fleet, tally) = (false, tally.saturating_add(count[1].parse().unwrap_or(0)));
-        }
-        if !reader.lines.is_empty()
-            || is_heading
-            || matches!(line.label, "num_platforms" | "backend")
-            || line.is_about_a_program()
-        {
-            reader.lines.push(line);
-        } else if !is_last && !is_rule {
-            reader.rest.push_str(line.raw);
-        }
+    let plain_text = restore_layout(text, &sign);
+    let mut reader = Reader::new(has_tool_output);
+    for line in plain_text.split_inclusive('\n').map(Line::new) {
+        reader.read_line(line)?;
     }
     reader.end_machine(None)?;
-    if is_fleet || tally > reader.machines.len() {
+    if reader.awaits_fleet_summary || reader.stated_machine_count > reader.machines.len() {
         let remark = "The report of a fleet is cut, so machines may be missing.".into();
         reader.machines.push(Snapshot { remarks: vec![remark], ..Snapshot::empty() });
     }
-    Ok((reader.machines, reader.rest.into()))
+    Ok((reader.machines, reader.other_text.into()))
 }
 
+/// Undoes what pasting did, going by the line of the first `sign`: either the lines were run together, or each has
+/// the prefix that this one has.
+fn restore_layout(text: &str, sign: &regex::Match<'_>) -> String {
+    let before = text[..sign.start()].rsplit('\n').next().unwrap_or_default();
+    let after = text[sign.end()..].split('\n').next().unwrap_or_default();
+    if regex!("platform: | (?:SUCCESS|FAILURE|UNKNOWN): ").is_match(after) || before.contains("achine: ") {
+        restore_lines(text)
+    } else {
+        clean::without_prefix(&format!("\n{text}"), before).into_owned()
+    }
+}
+
+/// Sorts lines into machines, and sets aside those that belong to none.
 struct Reader<'a> {
     machines: Vec<Snapshot>,
-    rest: String,
-    /// Of the current machine.
+    /// The lines that are left to the readers of other tools' output.
+    other_text: String,
+    /// The lines of the current machine. It is empty between machines.
     lines: Vec<Line<'a>>,
+    /// The current backend has had its line `num_platforms`, so another starts a machine that lacks its heading.
+    has_platform_count: bool,
+    /// A fleet's first line, `Check date`, has come, and its last line has not.
+    awaits_fleet_summary: bool,
+    /// How many machines the last lines of fleets have counted.
+    stated_machine_count: usize,
     has_tool_output: fn(&str) -> bool,
 }
 
-impl Reader<'_> {
-    /// `verdict` is the first word of the machine's last line, unless that was cut off.
+impl<'a> Reader<'a> {
+    fn new(has_tool_output: fn(&str) -> bool) -> Self {
+        Self {
+            machines: Vec::new(),
+            other_text: String::new(),
+            lines: Vec::new(),
+            has_platform_count: false,
+            awaits_fleet_summary: false,
+            stated_machine_count: 0,
+            has_tool_output,
+        }
+    }
+
+    fn read_line(&mut self, line: Line<'a>) -> Result<(), ReportError> {
+        let is_platform_count = line.label == "num_platforms";
+        let is_verdict = matches!(line.label, "SUCCESS" | "FAILURE" | "UNKNOWN");
+        let is_divider = line.raw.starts_with("----------") && marks::cut_mark(line.text).is_none();
+        if line.is_heading() || (is_platform_count && self.has_platform_count) || is_verdict || is_divider {
+            self.end_machine(is_verdict.then_some(line.label))?;
+        }
+        let is_in_machine = !self.lines.is_empty();
+        self.has_platform_count =
+            is_platform_count || (self.has_platform_count && is_in_machine && !line.starts_section());
+        self.follow_fleet(&line);
+
+        let starts_machine =
+            line.is_heading() || is_platform_count || line.label == "backend" || line.is_about_a_program();
+        if is_in_machine || starts_machine {
+            self.lines.push(line);
+        } else if !is_verdict && !is_divider {
+            self.other_text.push_str(line.raw);
+        }
+        Ok(())
+    }
+
+    /// Notes the first and the last line of a fleet's report, which show whether machines were cut out.
+    fn follow_fleet(&mut self, line: &Line<'_>) {
+        self.awaits_fleet_summary |= line.label == "Check date" && line.value.ends_with(" UTC");
+        if let Some(count) = regex!(r"^([0-9]{1,9}) machines?: [0-9]+ passed, ").captures(line.text) {
+            self.awaits_fleet_summary = false;
+            self.stated_machine_count = self.stated_machine_count.saturating_add(count[1].parse().unwrap_or(0));
+        }
+    }
+
+    /// Makes a machine of the lines so far. `verdict` is the first word of its last line, unless that was cut off.
     fn end_machine(&mut self, verdict: Option<&str>) -> Result<(), ReportError> {
         let has_verdict = verdict.is_some();
         let lines = std::mem::take(&mut self.lines);
-        let is_judged = |line: &Line<'_>| {
-            line.subject().is_some() || matches!(line.label, "num_platforms" | "backend" | "Profile")
-        };
+        let shows_a_check =
+            |line: &Line<'_>| line.subject().is_some() || line.label == "num_platforms" || line.starts_section();
         let text: String = lines.iter().map(|line| line.raw).collect();
-        if lines.iter().any(is_judged) {
-            self.rest.extend(lines.iter().filter(|line| !line.is_known()).map(|line| line.raw));
-            let errors = own_program::errors(&lines, verdict == Some("SUCCESS"));
-            self.machines.push(Snapshot { errors, ..machine(&lines, has_verdict)? });
+        if lines.iter().any(shows_a_check) {
+            self.other_text.extend(lines.iter().filter(|line| !line.is_known()).map(|line| line.raw));
+            let errors = own_program::read_errors(&lines, verdict == Some("SUCCESS"));
+            self.machines.push(Snapshot { errors, ..read_checked_machine(&lines, has_verdict)? });
         } else if !has_verdict && (self.has_tool_output)(&text) {
             // The heading names the machine of the tools under it.
-            self.rest.push_str(&text);
+            self.other_text.push_str(&text);
         } else if !lines.is_empty() {
-            self.machines.push(described(&lines, true));
+            self.machines.push(read_header(&lines, OtherLines::AreRemarks));
         }
         within_report_limit(self.machines.len())
     }
 }
 
-/// The machine's name, host and remarks.
-fn described(lines: &[Line<'_>], is_all_remarks: bool) -> Snapshot {
-    const MOST_REMARKS: usize = 10;
+/// What [`read_header`] makes of the lines that are not its own.
+#[derive(PartialEq)]
+enum OtherLines {
+    AreSkipped,
+    /// Someone wrote them in place of a check: `KO since its driver is too old`.
+    AreRemarks,
+}
+
+/// Reads the machine's name, host and remarks.
+fn read_header(lines: &[Line<'_>], other_lines: OtherLines) -> Snapshot {
     let mut snapshot = Snapshot::empty();
     for line in lines.iter().filter(|line| !line.text.is_empty() && !matches!(line.label, "hint" | "cause")) {
         match (line.label, line.label.strip_prefix("host ")) {
-            ("Machine" | "machine", _) => {
-                snapshot.machine = (!line.value.is_empty()).then(|| line.value.to_owned())
-            }
-            ("OS", _) if !line.is_cut => describe_os(line.value, &mut snapshot.host),
-            (_, Some(label)) if !line.is_cut => record(&mut snapshot.host, label, line.value),
+            _ if line.is_heading() => snapshot.machine = (!line.value.is_empty()).then(|| line.value.to_owned()),
+            ("OS", _) if !line.is_cut => record_os(line.value, &mut snapshot.host),
+            (_, Some(label)) if !line.is_cut => record_fact(&mut snapshot.host, label, line.value),
             _ if snapshot.remarks.len() >= MOST_REMARKS => {}
             ("remark", _) => snapshot.remarks.push(line.value.into()),
-            _ if is_all_remarks => snapshot.remarks.push(MachineRemark::quoting(line.text, str::to_owned)),
+            _ if other_lines == OtherLines::AreRemarks => {
+                snapshot.remarks.push(MachineRemark::quoting(line.text, str::to_owned));
+            }
             _ => {}
         }
     }
-
     snapshot
 }
 
-/// The lines before the first that is cut or cannot be placed, and whether that is all of them.
-fn unbroken<'a>(lines: &[Line<'a>]) -> (Vec<Line<'a>>, bool) {
-    let mut whole: Vec<Line<'a>> = Vec::new();
-    for line in lines.iter().filter(|line| !line.text.is_empty()) {
-        let is_own = line.is_known() || line.is_labelled();
-        // A message may quote anything.
-        if !line.is_message()
-            && (marks::cut_mark(line.text).is_some() || (!is_own && marks::tells_of_a_cut(line.text)))
-        {
-            return (whole, false);
-        } else if is_own {
-            whole.push(*line);
-        } else if !marks::is_log(line.text) && !whole.last().is_some_and(Line::is_message) {
-            // It may be the end of the line before.
-            whole.pop_if(|last| !matches!(last.label, "Machine" | "machine"));
-            return (whole, false);
-        }
-    }
-    (whole, true)
-}
-
-fn machine(lines: &[Line<'_>], has_verdict: bool) -> Result<Snapshot, ReportError> {
-    let (whole, is_unbroken) = unbroken(lines);
-    let mut snapshot = described(&whole, false);
-    let is_whole = is_unbroken && has_verdict;
-    if !is_whole {
-        snapshot.remarks.push("The report is cut or interrupted, so devices or facts may be missing.".into());
-    }
-
-    // With several profiles a backend is listed for each, with the facts that each names.
-    let mut sections = whole.chunk_by(|_, next| !matches!(next.label, "backend" | "Profile")).peekable();
-    while let Some(section) = sections.next() {
-        let Some(backend) = backend_of(section) else { continue };
-        let new = inventory(backend, section, is_whole || sections.peek().is_some())?;
-        match snapshot.backends.iter_mut().find(|known| known.backend == backend.key) {
-            Some(known) => add_facts(known, new),
-            None => snapshot.backends.push(new),
-        }
-    }
-    for (backend, status, error) in lines.iter().filter_map(driver_fault) {
-        let position = snapshot.backends.iter().position(|known| known.backend == backend.key);
-        let known = position.map(|position| snapshot.backends.remove(position));
-        let known = known.unwrap_or_else(|| Inventory::new(backend.key, status));
-        let complete = known.complete || matches!(status, Status::Absent | Status::Error);
-        snapshot.backends.push(Inventory { status, error, complete, ..known });
-    }
-    snapshot.backends.sort_by_key(|own| BACKENDS.iter().position(|backend| backend.key == own.backend));
-    let has_repeats =
-        lines.iter().any(|line| line.label == "cause" && line.value.contains(" is listed by both "));
-    snapshot.backends.iter_mut().for_each(|inventory| drop_repeats(inventory, has_repeats));
-    late_fault::restore_from_remarks(&mut snapshot);
-    Ok(snapshot)
-}
-
-fn describe_os(name: &str, host: &mut Facts) {
+/// Records the system's name, and the fact `os` if a word of that name tells it.
+fn record_os(name: &str, host: &mut Facts) {
+    /// A word of a system's name, and the value of `os` that it shows. The first that matches counts.
     const FAMILIES: [(&str, &str); 9] = [
         ("wsl", "linux"),
         ("windows", "windows"),
@@ -210,8 +206,74 @@ fn describe_os(name: &str, host: &mut Facts) {
         ("fedora", "linux"),
         ("centos", "linux"),
     ];
-    record(host, "os name", name);
+    record_fact(host, "os name", name);
     let name = name.to_ascii_lowercase();
     let family = FAMILIES.iter().find(|(word, _)| name.contains(word));
     keep_first(host, host.table().row("os"), family.map(|(_, family)| Value::text(family)));
+}
+
+/// Reads a machine whose lines show a check. `has_verdict` says that its last line was there too.
+fn read_checked_machine(lines: &[Line<'_>], has_verdict: bool) -> Result<Snapshot, ReportError> {
+    let (intact_lines, is_unbroken) = take_intact_lines(lines);
+    let mut snapshot = read_header(&intact_lines, OtherLines::AreSkipped);
+    let is_whole = is_unbroken && has_verdict;
+    if !is_whole {
+        snapshot.remarks.push("The report is cut or interrupted, so devices or facts may be missing.".into());
+    }
+    let mut inventories = read_inventories(&intact_lines, is_whole)?;
+    // A driver's fault counts even where it stands after a break.
+    for fault in lines.iter().filter_map(parse_driver_fault) {
+        add_driver_fault(&mut inventories, fault);
+    }
+    inventories.sort_by_key(|inventory| BACKENDS.iter().position(|backend| backend.key == inventory.backend));
+    inventories.iter_mut().for_each(drop_indistinct_devices);
+    snapshot.backends = inventories;
+    late_fault::restore_from_remarks(&mut snapshot);
+    Ok(snapshot)
+}
+
+/// Returns the report's lines before the first that marks a cut or cannot be placed, and whether there is no such line.
+fn take_intact_lines<'a>(lines: &[Line<'a>]) -> (Vec<Line<'a>>, bool) {
+    let mut intact: Vec<Line<'a>> = Vec::new();
+    for line in lines.iter().filter(|line| !line.text.is_empty()) {
+        let is_report_line = line.is_known() || line.is_labelled();
+        // A message may quote anything, even what looks like a cut.
+        if !line.is_message()
+            && (marks::cut_mark(line.text).is_some() || (!is_report_line && marks::tells_of_a_cut(line.text)))
+        {
+            return (intact, false);
+        } else if is_report_line {
+            intact.push(*line);
+        } else if !marks::is_log(line.text) && !intact.last().is_some_and(Line::is_message) {
+            // It may be the wrapped end of the line before, whose value is then not whole.
+            intact.pop_if(|last| !last.is_heading());
+            return (intact, false);
+        }
+    }
+    (intact, true)
+}
+
+/// Reads each backend's section. With several profiles a backend has one for each, with the facts that each names.
+fn read_inventories(lines: &[Line<'_>], is_whole: bool) -> Result<Vec<Inventory>, ReportError> {
+    let mut inventories: Vec<Inventory> = Vec::new();
+    let mut sections = lines.chunk_by(|_, next| !next.starts_section()).peekable();
+    while let Some(section) = sections.next() {
+        let Some(backend) = find_backend(section) else { continue };
+        let inventory = read_inventory(backend, section, is_whole || sections.peek().is_some())?;
+        match inventories.iter_mut().find(|known| known.backend == backend.key) {
+            Some(known) => merge_inventory(known, inventory),
+            None => inventories.push(inventory),
+        }
+    }
+    Ok(inventories)
+}
+
+/// Gives the fault to its backend's inventory, which is added if the report listed nothing for it.
+fn add_driver_fault(inventories: &mut Vec<Inventory>, DriverFault { backend, status, error }: DriverFault) {
+    let listed = match inventories.iter().position(|inventory| inventory.backend == backend.key) {
+        Some(position) => inventories.remove(position),
+        None => Inventory::new(backend.key, status),
+    };
+    let complete = listed.complete || matches!(status, Status::Absent | Status::Error);
+    inventories.push(Inventory { status, error, complete, ..listed });
 }

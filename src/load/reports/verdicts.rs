@@ -1,26 +1,27 @@
-//! The formats of `gpugate check` that hold verdicts, but too few facts to judge a machine again.
+//! Recognises the formats of `gpugate check` that hold verdicts, but too few facts to judge a machine again.
 
-/// The first such format in `text`, by its name for `--format`.
+use std::borrow::Cow;
+
+/// Finds the first such report in `text`, and returns its format's name for `--format`.
 pub(super) fn format_in(text: &str) -> Option<&'static str> {
-    const NAMES: [&str; 10] =
-        ["csv", "json", "junit", "github", "markdown", "summary", "html", "nfd", "prometheus", "brief"];
+    // Each group is named after the format that it recognises.
     let signs = regex!(concat!(
-        r#"(?m)(machine"?[,; ] ?"?profile"?[,; ] ?"?verdict"?[,; ])"#,
-        r#"|("profile" ?: ?"[^"\n]{0,200}",[ \n]?"verdict" ?:)"#,
-        r#"|(<testsuite [^>\n]{0,40}package="gpugate")"#,
-        r"|(::(?:error|warning) title=[^\n]{1,200} on [^\n]{1,200}%3A )",
-        r"|(^### [^\n]{1,200} on [^\n]{1,200}\n+(?:SUCCESS|FAILURE|UNKNOWN): )",
-        r"|(^(?:SUCCESS|FAILURE|UNKNOWN): [0-9]+ machines?, )",
-        r"|(<title>gpugate report</title>)",
-        r"|(gpugate\.feature\.node\.kubernetes\.io/[^\n=]{1,200}=(?:pass|fail|unknown))",
-        r"|(gpugate_verdict\{machine=)",
-        r"|(SUCCESS: This computer \(|(?:FAILURE|UNKNOWN): [A-Za-z ]{1,50} run on this computer \()",
+        r#"(?m)(?<csv>machine"?[,; ] ?"?profile"?[,; ] ?"?verdict"?[,; ])"#,
+        r#"|(?<json>"profile" ?: ?"[^"\n]{0,200}",[ \n]?"verdict" ?:)"#,
+        r#"|(?<junit><testsuite [^>\n]{0,40}package="gpugate")"#,
+        r"|(?<github>::(?:error|warning) title=[^\n]{1,200} on [^\n]{1,200}%3A )",
+        r"|(?<markdown>^### [^\n]{1,200} on [^\n]{1,200}\n+(?:SUCCESS|FAILURE|UNKNOWN): )",
+        r"|(?<summary>^(?:SUCCESS|FAILURE|UNKNOWN): [0-9]+ machines?, )",
+        r"|(?<html><title>gpugate report</title>)",
+        r"|(?<nfd>gpugate\.feature\.node\.kubernetes\.io/[^\n=]{1,200}=(?:pass|fail|unknown))",
+        r"|(?<prometheus>gpugate_verdict\{machine=)",
+        r"|(?<brief>SUCCESS: This computer \(|(?:FAILURE|UNKNOWN): [A-Za-z ]{1,50} run on this computer \()",
     ));
     let found = signs.captures(text)?;
-    NAMES.into_iter().zip(1..).find_map(|(name, group)| found.get(group).map(|_| name))
+    signs.capture_names().flatten().find(|format| found.name(format).is_some())
 }
 
-/// `text` without the header of gpugate's CSV, some of whose columns are named like a tool's.
-pub(super) fn without_csv_header(text: &str) -> std::borrow::Cow<'_, str> {
+/// Removes the header of gpugate's CSV from `text`, since some of its columns are named like a tool's.
+pub(super) fn without_csv_header(text: &str) -> Cow<'_, str> {
     regex!(r#"machine"?[,; ] ?"?profile"?[,; ] ?"?verdict"?[,; ][^\n]{0,300}"#).replace_all(text, "")
 }
