@@ -57,7 +57,11 @@ impl Aspect {
     }
 
     fn of_facts(backend: Option<&'static Backend>, table: &'static Table) -> impl Iterator<Item = Self> {
-        let aspect = move |fact| Self { name: table.path(fact), backend, source: Source::Fact(FactRef { table, fact }) };
+        let aspect = move |fact| Self {
+            name: table.path(fact),
+            backend,
+            source: Source::Fact(FactRef { table, fact }),
+        };
         table.facts.iter().map(aspect)
     }
 
@@ -135,8 +139,12 @@ impl Aspect {
             take(Sample { reading: value.map(Reading::Known).as_ref(), undecided });
         };
         match (self.source, inventory.filter(|inventory| inventory.status == Status::Ok)) {
-            (Source::Status, _) => take_value(inventory.map(|inventory| Value::text(inventory.status.word())), &[]),
-            (Source::Fact(named), _) if named.table.level == Level::Host => take(sample_fact(named, &machine.host)),
+            (Source::Status, _) => {
+                take_value(inventory.map(|inventory| Value::text(inventory.status.word())), &[])
+            }
+            (Source::Fact(named), _) if named.table.level == Level::Host => {
+                take(sample_fact(named, &machine.host))
+            }
             (_, None) => {}
             (Source::DeviceCount, Some(inventory)) => take_value(device_count(inventory), &[]),
             (Source::Links(kind), Some(inventory)) => {

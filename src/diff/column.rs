@@ -81,7 +81,8 @@ impl Column {
             sample_codes.push(match (reading, &*latest) {
                 (None, _) => UNKNOWN,
                 (Some(reading @ Reading::Known(Value::Size(size))), _) if aspect.is_approximate() => {
-                    let (code, count) = size_buckets.entry(size_bucket(*size)).or_insert_with(|| (intern(reading), 0));
+                    let (code, count) =
+                        size_buckets.entry(size_bucket(*size)).or_insert_with(|| (intern(reading), 0));
                     *count += 1;
                     *code
                 }
@@ -134,7 +135,8 @@ impl Column {
 
     /// Whether two single values may be the same. Two sets may, if they differ only in undecided words.
     pub fn may_agree(&self, first: Code, second: Code) -> bool {
-        first == second || self.differing_words(first, second).is_some_and(|words| words.iter().all(Vec::is_empty))
+        first == second
+            || self.differing_words(first, second).is_some_and(|words| words.iter().all(Vec::is_empty))
     }
 
     /// The words that only the first set holds, and those that only the second does. `None` unless both are sets.
@@ -177,8 +179,9 @@ struct WordSet<'a> {
 impl<'a> WordSet<'a> {
     /// The words of this set that `other` certainly lacks.
     fn words_not_in(&self, other: &Self) -> Vec<&'a str> {
-        let is_lacking =
-            |word: &&String| other.words.binary_search(word).is_err() && other.undecided.binary_search(word).is_err();
+        let is_lacking = |word: &&String| {
+            other.words.binary_search(word).is_err() && other.undecided.binary_search(word).is_err()
+        };
         self.words.iter().filter(is_lacking).map(String::as_str).collect()
     }
 }
@@ -212,7 +215,10 @@ fn size_bucket(size: u64) -> u64 {
 /// Most aspects have one value in a whole fleet, and nearly all the others a few.
 pub(super) enum MachineCodes {
     /// All `machines` so far have one code.
-    Same { code: Code, machines: usize },
+    Same {
+        code: Code,
+        machines: usize,
+    },
     /// Every code fits in a byte.
     Narrow(Vec<u8>),
     Wide(Vec<Code>),

@@ -156,7 +156,8 @@ struct Usual<'a> {
 
 impl<'a> Usual<'a> {
     fn of(column: &'a Column, model_lists: Option<&'a ModelLists>, cases: &Votes<Case>) -> Self {
-        let mut usual = Self { column, model_lists, model_counts: ModelCounts::new(), values: BTreeMap::new() };
+        let mut usual =
+            Self { column, model_lists, model_counts: ModelCounts::new(), values: BTreeMap::new() };
         usual.model_counts = usual.find_commonest_models(cases);
         usual.values = usual.find_commonest_values(cases);
         usual
@@ -194,7 +195,9 @@ impl<'a> Usual<'a> {
 
     /// The model of each sample, in the machines that have this list of models.
     fn models_of(&self, model_list: Code) -> Vec<Model> {
-        self.model_lists.map(|lists| lists.list(model_list).models_for(&self.column.aspect)).unwrap_or_default()
+        self.model_lists
+            .map(|lists| lists.list(model_list).models_for(&self.column.aspect))
+            .unwrap_or_default()
     }
 
     /// Sorts a machine's values by the model with which each is compared.
@@ -227,12 +230,23 @@ impl<'a> Usual<'a> {
             if let Some(usual_value) = usual_counts.only_value() {
                 for value in counts.values().filter(|value| !column.may_agree(*value, usual_value)) {
                     let change = describe_change(column, usual_value, value);
-                    deviations.push(Deviation { model, value: column.show(value), change, devices: devices_with(value) });
+                    deviations.push(Deviation {
+                        model,
+                        value: column.show(value),
+                        change,
+                        devices: devices_with(value),
+                    });
                 }
             } else if self.is_other_mix(case, &counts, usual_counts) {
                 let surplus = counts.surplus(usual_counts, column);
-                let devices = surplus.into_iter().filter(|value| !counts.has_mostly(*value)).flat_map(devices_with);
-                deviations.push(Deviation { model, value: counts.show(column), change: None, devices: devices.collect() });
+                let devices =
+                    surplus.into_iter().filter(|value| !counts.has_mostly(*value)).flat_map(devices_with);
+                deviations.push(Deviation {
+                    model,
+                    value: counts.show(column),
+                    change: None,
+                    devices: devices.collect(),
+                });
             }
         }
         deviations
@@ -240,11 +254,14 @@ impl<'a> Usual<'a> {
 
     /// Whether `counts` deviates, where the devices of a model usually have several values.
     fn is_other_mix(&self, case: Case, counts: &ValueCounts, usual_counts: &ValueCounts) -> bool {
-        let (more, fewer) = (counts.surplus(usual_counts, self.column), usual_counts.surplus(counts, self.column));
+        let (more, fewer) =
+            (counts.surplus(usual_counts, self.column), usual_counts.surplus(counts, self.column));
         match (&more[..], &fewer[..]) {
             ([], []) => false,
             // With only more or only fewer of the usual values, devices were added, are lost or do not state it.
-            ([], _) | (_, []) => self.names_every_platform(case) || more.iter().any(|value| !usual_counts.has(*value)),
+            ([], _) | (_, []) => {
+                self.names_every_platform(case) || more.iter().any(|value| !usual_counts.has(*value))
+            }
             _ => true,
         }
     }

@@ -72,7 +72,9 @@ impl Fleet {
                 mixed_backends.extend(column.aspect.backend.map(|backend| backend.key));
             }
         }
-        for inventory in snapshot.backends.iter().filter(|inventory| mixed_backends.contains(&inventory.backend)) {
+        for inventory in
+            snapshot.backends.iter().filter(|inventory| mixed_backends.contains(&inventory.backend))
+        {
             self.labels.add(machine, inventory);
         }
         if let Some(grouping) = &mut self.grouping {
@@ -112,7 +114,9 @@ impl Fleet {
     fn compare_column(&self, column: Column, groups: &[Group], findings: &mut Findings) {
         let aspect = &column.aspect;
         let mut explained = FixedBitSet::with_capacity(self.machines.len());
-        for (_, machines) in findings.differing_machines.iter().filter(|(cause, _)| aspect.follows_from(cause)) {
+        for (_, machines) in
+            findings.differing_machines.iter().filter(|(cause, _)| aspect.follows_from(cause))
+        {
             explained.union_with(machines);
         }
         let is_explained = |machine: u32| explained[machine as usize];
@@ -120,18 +124,31 @@ impl Fleet {
         let model_lists = model_lists.map(|(_, lists)| lists);
 
         let mut differing = FixedBitSet::with_capacity(self.machines.len());
-        for (group, Group { machines, .. }) in groups.iter().enumerate().filter(|(_, group)| group.machines.len() > 1) {
-            let Some(comparison) = Comparison::of(&column, model_lists, machines, is_explained) else { continue };
+        for (group, Group { machines, .. }) in
+            groups.iter().enumerate().filter(|(_, group)| group.machines.len() > 1)
+        {
+            let Some(comparison) = Comparison::of(&column, model_lists, machines, is_explained) else {
+                continue;
+            };
             let Comparison { usual, only_on, others, unknown } = comparison;
             if !unknown.is_empty() {
                 findings.unknown.entry((group, unknown)).or_default().push(aspect.name.clone());
             }
-            let mut others: Vec<Other> =
-                others.into_iter().map(|(value, minority)| self.other_value(aspect, value, minority)).collect();
+            let mut others: Vec<Other> = others
+                .into_iter()
+                .map(|(value, minority)| self.other_value(aspect, value, minority))
+                .collect();
             others.sort_by_key(|other| other.machines.len());
-            differing.extend(others.iter().flat_map(|other| &other.machines).map(|machine| *machine as usize));
+            differing
+                .extend(others.iter().flat_map(|other| &other.machines).map(|machine| *machine as usize));
             if !others.is_empty() {
-                findings.differences.push(Difference { fact: aspect.name.clone(), group, usual, only_on, others });
+                findings.differences.push(Difference {
+                    fact: aspect.name.clone(),
+                    group,
+                    usual,
+                    only_on,
+                    others,
+                });
             }
         }
         findings.differing_machines.push((column.aspect, differing));
@@ -182,7 +199,8 @@ struct DeviceLabels {
 impl DeviceLabels {
     fn add(&mut self, machine: u32, inventory: &Inventory) {
         let devices = inventory.platforms.iter().flat_map(|platform| platform.devices.iter().enumerate());
-        let mut list: Vec<_> = devices.map(|(index, device)| DeviceLabel::new(index, &device.facts).short()).collect();
+        let mut list: Vec<_> =
+            devices.map(|(index, device)| DeviceLabel::new(index, &device.facts).short()).collect();
         if !self.lists.contains(&list) {
             self.count += list.len();
             if self.count > MOST_LABELS {

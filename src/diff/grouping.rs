@@ -30,7 +30,8 @@ impl Grouping {
     pub fn add(&mut self, machine: u32, snapshot: &Snapshot) {
         self.column.add(snapshot);
         let code = self.column.code_of(machine);
-        let has_lost_its_gpus = || self.column.aspect.backend.is_some_and(|backend| backend.has_lost_its_gpus(snapshot));
+        let has_lost_its_gpus =
+            || self.column.aspect.backend.is_some_and(|backend| backend.has_lost_its_gpus(snapshot));
         let key = match self.column.entry(code) {
             Entry::NotApplicable if has_lost_its_gpus() => None,
             Entry::Mixed(codes) => Some(commonest_known(codes).unwrap_or(code)),
@@ -65,7 +66,9 @@ impl Grouping {
     fn merge_groups_of_side_devices(&self, groups: &mut IndexMap<GroupKey, Vec<u32>>) {
         let mut moves = Vec::new();
         for (key, machines) in groups.iter() {
-            moves.extend(self.values_of_mixed_devices(machines).map(|value| (Some(value), *key, machines.len())));
+            moves.extend(
+                self.values_of_mixed_devices(machines).map(|value| (Some(value), *key, machines.len())),
+            );
         }
         for (source, target, target_size) in moves {
             if source != target && groups.get(&source).is_some_and(|machines| machines.len() <= target_size) {

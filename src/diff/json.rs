@@ -112,7 +112,11 @@ impl Differences {
         machines.iter().map(|machine| self.name(*machine)).collect()
     }
 
-    fn other_value<'a>(&'a self, other: &'a Other, distinct_names: &'a HashMap<u32, String>) -> OtherValue<'a> {
+    fn other_value<'a>(
+        &'a self,
+        other: &'a Other,
+        distinct_names: &'a HashMap<u32, String>,
+    ) -> OtherValue<'a> {
         let devices =
             self.devices(other).map(|(machine, label)| Device { machine: self.name(machine), label });
         let snapshots = other.machines.iter().filter_map(|machine| distinct_names.get(machine));

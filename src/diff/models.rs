@@ -136,7 +136,10 @@ pub(super) fn pair_with_usual(mut models: Vec<Model>, usual: &ModelCounts) -> Ve
 /// `present` counts the machine's models. `shortfalls` has the usual models of which it lacks some, and how many.
 fn find_replaced(newcomer: Model, present: &ModelCounts, shortfalls: &[(Model, usize)]) -> Option<Model> {
     let is_platform_gone = |platform| {
-        present.range(Model { platform, name: NO_NAME }..=Model { platform, name: NameId::MAX }).next().is_none()
+        present
+            .range(Model { platform, name: NO_NAME }..=Model { platform, name: NameId::MAX })
+            .next()
+            .is_none()
     };
     let mut candidates = Vec::new();
     for &(usual, missing) in shortfalls {

@@ -80,7 +80,9 @@ impl TextWriter<'_> {
     fn write_omitted(&mut self, depth: usize, total: usize, noun: &str) -> io::Result<()> {
         match total.saturating_sub(MOST_LINES) {
             0 => Ok(()),
-            omitted => self.write_line(depth, &format!("and {}; --format json has each", counted(omitted, noun))),
+            omitted => {
+                self.write_line(depth, &format!("and {}; --format json has each", counted(omitted, noun)))
+            }
         }
     }
 

@@ -62,7 +62,8 @@ impl ValueCounts {
         }
         let mut counts: Vec<_> = self.0.iter().collect();
         counts.sort_by_key(|(_, count)| Reverse(**count));
-        let parts: Vec<_> = counts.iter().map(|(code, count)| format!("{count} x {}", column.show(**code))).collect();
+        let parts: Vec<_> =
+            counts.iter().map(|(code, count)| format!("{count} x {}", column.show(**code))).collect();
         parts.join(", ")
     }
 }

@@ -40,15 +40,18 @@ impl Broken {
 
     /// Says why the machine fails the health profile of a backend of which it has devices, if it does.
     fn describe_ill_health(&self, snapshot: &Snapshot) -> Option<String> {
-        let applicable =
-            self.health_profiles.iter().filter(|(backend, _)| working_devices(snapshot, backend).next().is_some());
+        let applicable = self
+            .health_profiles
+            .iter()
+            .filter(|(backend, _)| working_devices(snapshot, backend).next().is_some());
         let mut verdicts = applicable.map(|(_, profile)| evaluate(profile, snapshot));
         verdicts.find(|verdict| verdict.outcome == Outcome::Fail).map(|verdict| in_a_line(&verdict))
     }
 
     /// Records that the machine `name` was left out, and why.
     pub fn set_aside(&mut self, name: String, reason: &str) {
-        let is_full = self.names_by_reason.len() >= MOST_REASONS && !self.names_by_reason.contains_key(reason);
+        let is_full =
+            self.names_by_reason.len() >= MOST_REASONS && !self.names_by_reason.contains_key(reason);
         let reason = if is_full { "other reasons" } else { reason };
         self.names_by_reason.entry(reason.to_owned()).or_default().push(name);
     }
@@ -57,7 +60,8 @@ impl Broken {
     pub fn lines(&self) -> impl Iterator<Item = String> {
         self.names_by_reason.iter().map(|(reason, names)| {
             let list = hostlist::fold(names.iter().map(String::as_str));
-            let [list, reason] = [&list, reason].map(|text| printable(&clipped(text, LONGEST_TEXT)).into_owned());
+            let [list, reason] =
+                [&list, reason].map(|text| printable(&clipped(text, LONGEST_TEXT)).into_owned());
             format!("Set aside {}, {list}: {reason}", counted(names.len(), "machine"))
         })
     }
@@ -82,7 +86,10 @@ fn describe_lost_gpus(snapshot: &Snapshot) -> Option<String> {
 }
 
 /// The devices of `backend`, or none if its driver failed.
-fn working_devices<'a>(snapshot: &'a Snapshot, backend: &Backend) -> impl Iterator<Item = &'a Device> + use<'a> {
+fn working_devices<'a>(
+    snapshot: &'a Snapshot,
+    backend: &Backend,
+) -> impl Iterator<Item = &'a Device> + use<'a> {
     let inventory = snapshot.inventory(backend.key).filter(|inventory| inventory.status == Status::Ok);
     inventory.into_iter().flat_map(|inventory| inventory.devices())
 }

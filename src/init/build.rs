@@ -24,7 +24,8 @@ impl BuildSections {
             let backend = named.backend;
             let path = printable(&named.path.as_ref()?.to_string_lossy()).into_owned();
             // No machine is likely to have the GPUs of both vendors, so only a file's first is required.
-            if !backend.init.is_portable && backends_by_path.get(&path).is_some_and(|first| *first != backend) {
+            if !backend.init.is_portable && backends_by_path.get(&path).is_some_and(|first| *first != backend)
+            {
                 let (title, key) = (backend.title, backend.key);
                 comments += &format!(
                     "# {path} also has {title} code: for those GPUs, name it under [{key}.build] instead.\n"

@@ -42,10 +42,12 @@ impl Minimum {
         let usable = usable_devices(inventory, verdict);
         let platforms = usable.iter().map(|device| device.platform_facts);
         let devices = usable.iter().map(|device| device.facts);
-        let lowest_value = |(level, key)| usable.iter().map(|device| device.value(level, key)).reduce(lower)?;
+        let lowest_value =
+            |(level, key)| usable.iter().map(|device| device.value(level, key)).reduce(lower)?;
         let some_device_has = |key| usable.iter().any(|device| device.facts.flag(key) == Some(true));
         let comments = backend.init.comments.iter().filter(|(key, _)| some_device_has(key));
-        let is_every_device_usable = inventory.lists_every_device() && usable.len() == inventory.devices().count();
+        let is_every_device_usable =
+            inventory.lists_every_device() && usable.len() == inventory.devices().count();
         Some(Self {
             machine_count: 1,
             device_count: usable.len(),
@@ -86,7 +88,9 @@ impl Minimum {
 
     /// Writes the sections `[BACKEND]`, `[BACKEND.platform]` and `[BACKEND.device]`. `pin` stands for `--pin`.
     pub fn to_toml(&self, backend: &Backend, pin: bool) -> String {
-        self.backend_section(backend, pin) + &self.platform_section(backend, pin) + &self.device_section(backend, pin)
+        self.backend_section(backend, pin)
+            + &self.platform_section(backend, pin)
+            + &self.device_section(backend, pin)
     }
 
     /// Writes what is required of the devices together. The section is left out if that is nothing.
@@ -171,7 +175,11 @@ fn usable_devices<'a>(inventory: &'a Inventory, verdict: &BackendVerdict) -> Vec
         let devices = platform.devices.iter().zip(&platform_verdict.devices);
         for ((device, device_verdict), physical_number) in devices.zip(numbers) {
             if device_verdict.outcome == Outcome::Pass {
-                usable.push(UsableDevice { platform_facts: &platform.facts, facts: &device.facts, physical_number });
+                usable.push(UsableDevice {
+                    platform_facts: &platform.facts,
+                    facts: &device.facts,
+                    physical_number,
+                });
             }
         }
     }

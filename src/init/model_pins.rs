@@ -35,7 +35,8 @@ impl Model {
     /// Returns `None` if the device states no name.
     fn of(table: &'static Table, device: &Facts) -> Option<Self> {
         let (name_fact, name) = (table.find("name")?, device.text("name")?);
-        let quoted_name = quote_as_constraint(name_fact, device.reading(name_fact)?).filter(|_| !name.contains('*'));
+        let quoted_name =
+            quote_as_constraint(name_fact, device.reading(name_fact)?).filter(|_| !name.contains('*'));
         // Memory is among them because the bound in the device's section is only the smallest model's.
         let is_pinned = |fact: &&Fact| fact.key != "name" && (fact.pinned || fact.key == "memory");
         let pins = Pins::of_facts(table.facts.iter().filter(is_pinned), [device].into_iter());
@@ -70,8 +71,9 @@ impl ModelPins {
     ///
     /// If each of several models has rules, these are only the facts in which all agree, and the list of their names.
     pub fn shared_entries(&self, device_pins: &Pins) -> String {
-        let names: Option<Vec<&str>> =
-            self.several_models().and_then(|models| models.iter().map(|model| model.quoted_name.as_deref()).collect());
+        let names: Option<Vec<&str>> = self
+            .several_models()
+            .and_then(|models| models.iter().map(|model| model.quoted_name.as_deref()).collect());
         let Some(names) = names else { return device_pins.to_toml() };
         let agreed = device_pins.iter().filter(|pin| device_pins.shared_reading(pin.fact.key).is_some());
         let entries: String = agreed.map(Pin::to_toml).collect();
@@ -81,7 +83,8 @@ impl ModelPins {
     /// Writes each model's rules for the facts in which the devices do not all agree. One model needs none.
     pub fn rules(&self, backend_key: &str, device_pins: &Pins) -> String {
         let Some(models) = self.several_models() else { return String::new() };
-        let mut text = "\n# Each model has its own figures. How many a machine has of each is not pinned.".to_owned();
+        let mut text =
+            "\n# Each model has its own figures. How many a machine has of each is not pinned.".to_owned();
         for Model { quoted_name, pins, .. } in models {
             let Some(name) = quoted_name else { continue };
             for pin in pins.iter().filter(|pin| device_pins.shared_reading(pin.fact.key).is_none()) {

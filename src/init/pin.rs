@@ -25,7 +25,8 @@ impl Pins {
     ) -> Self {
         let pin = |fact: &'static Fact| {
             let readings = subjects.clone().map(|subject| subject.reading(fact).cloned());
-            let shared = readings.map(|reading| reading.map_or(Shared::Unstated, Shared::Same)).reduce(Shared::join);
+            let shared =
+                readings.map(|reading| reading.map_or(Shared::Unstated, Shared::Same)).reduce(Shared::join);
             Pin { fact, shared: shared.unwrap_or(Shared::Unstated) }
         };
         Self(facts.map(pin).collect())
@@ -34,7 +35,9 @@ impl Pins {
     /// Keeps what is shared with `other`, which must be about the same facts.
     pub fn join(self, other: Self) -> Self {
         let pairs = self.0.into_iter().zip(other.0);
-        Self(pairs.map(|(pin, other)| Pin { fact: pin.fact, shared: pin.shared.join(other.shared) }).collect())
+        Self(
+            pairs.map(|(pin, other)| Pin { fact: pin.fact, shared: pin.shared.join(other.shared) }).collect(),
+        )
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Pin> {
@@ -85,7 +88,9 @@ impl Pin {
             (_, Some(0)) | (Shared::Same(Reading::Absent), _) => return None,
             (_, Some(count)) => lower_bound_entry(key, &Value::Integer(count)),
             (Shared::Same(Reading::Known(Value::Bool(flag))), _) => format!("{key} = {flag}\n"),
-            (Shared::Same(Reading::Known(Value::Version(version))), _) => format!("{key} = \"= {version}\"\n"),
+            (Shared::Same(Reading::Known(Value::Version(version))), _) => {
+                format!("{key} = \"= {version}\"\n")
+            }
             (Shared::Same(reading), _) => match quote_as_constraint(self.fact, reading) {
                 Some(text) => format!("{key} = {text}\n"),
                 None => return excuse("a profile cannot spell its value"),

@@ -65,9 +65,12 @@ impl Survey {
 
     /// Adds a machine. The error says why it has no device to learn from, and the survey is then unchanged.
     pub fn add(&mut self, name: &str, snapshot: &Snapshot) -> Result<(), String> {
-        let verdicts: Vec<Verdict> = self.backends.iter().map(|survey| evaluate(&survey.usable, snapshot)).collect();
+        let verdicts: Vec<Verdict> =
+            self.backends.iter().map(|survey| evaluate(&survey.usable, snapshot)).collect();
         let mut has_usable_device = false;
-        for (survey, verdict) in self.backends.iter_mut().zip(&verdicts).filter(|(_, verdict)| verdict.passed()) {
+        for (survey, verdict) in
+            self.backends.iter_mut().zip(&verdicts).filter(|(_, verdict)| verdict.passed())
+        {
             let Some(minimum) = Minimum::of(survey.backend, snapshot, verdict) else { continue };
             if !has_usable_device {
                 minimum.clone().join_into(&mut survey.of_dependent_machines);

@@ -131,7 +131,11 @@ impl Document<'_> {
         };
         let machine = |(snapshot, number): (Snapshot, usize)| {
             let stated_name = snapshot.machine.clone().filter(|name| !name.is_empty());
-            Machine { name: stated_name.unwrap_or_else(|| fallback_name(source, number)), snapshot, unreadable: None }
+            Machine {
+                name: stated_name.unwrap_or_else(|| fallback_name(source, number)),
+                snapshot,
+                unreadable: None,
+            }
         };
         snapshots.into_iter().zip(first_number..).map(machine).collect()
     }

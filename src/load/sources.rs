@@ -51,7 +51,8 @@ fn files_in_folder(folder: &Path) -> impl Iterator<Item = Source> {
     let mut entered = HashSet::new();
     let is_wanted = move |entry: &DirEntry| {
         let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
-        let mut is_first_visit = || entry.path().canonicalize().is_ok_and(|real_path| entered.insert(real_path));
+        let mut is_first_visit =
+            || entry.path().canonicalize().is_ok_and(|real_path| entered.insert(real_path));
         !is_hidden && (!entry.file_type().is_dir() || is_first_visit())
     };
     let entries =

@@ -1,4 +1,4 @@
-//! Sizes in bytes, read from and shown with units.
+//! Parses and shows sizes in bytes, with their units.
 
 pub(crate) const KIB: u64 = 1 << 10;
 pub(crate) const MIB: u64 = 1 << 20;
@@ -11,8 +11,8 @@ const DECIMAL_UNITS: [(&str, u64); 5] =
 
 /// Reads `8 GiB` or `1.5GB`. A fraction of a byte rounds up. The error says how to fix the text.
 pub(crate) fn parse(text: &str) -> Result<u64, String> {
-    let split = text.find(|c: char| !c.is_ascii_digit() && c != '.');
-    let (number, unit) = text.split_at(split.unwrap_or(text.len()));
+    let unit_start = text.find(|c: char| !c.is_ascii_digit() && c != '.');
+    let (number, unit) = text.split_at(unit_start.unwrap_or(text.len()));
     let unit = unit.trim();
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     if whole.is_empty() || fraction.contains('.') {
@@ -24,6 +24,7 @@ pub(crate) fn parse(text: &str) -> Result<u64, String> {
         None if number == "0" && unit.is_empty() => 1,
         None => return Err(unit_mistake(number, unit)),
     };
+    // It counts in whole numbers, since a float would lose bytes.
     let exact = || {
         let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
         let divisor = 10u128.checked_pow(fraction.len().try_into().ok()?)?;
@@ -32,6 +33,7 @@ pub(crate) fn parse(text: &str) -> Result<u64, String> {
     exact().ok_or_else(|| format!("`{text}` is too large, or has too many digits"))
 }
 
+/// Says what to write in place of a `unit` that is missing, ambiguous or unknown.
 fn unit_mistake(number: &str, unit: &str) -> String {
     let upper = unit.to_uppercase();
     match upper.strip_suffix('I').unwrap_or(&upper) {
@@ -43,7 +45,7 @@ fn unit_mistake(number: &str, unit: &str) -> String {
     }
 }
 
-/// `1023.7 MiB`, to one decimal place; a whole number of the unit has no decimals.
+/// Writes a size as `1023.7 MiB`, to one decimal place. A whole number of the unit has no decimals.
 pub(crate) fn show(size: u64) -> String {
     match BINARY_UNITS.iter().find(|(_, scale)| size >= *scale) {
         None => format!("{size} B"),

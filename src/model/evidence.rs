@@ -1,4 +1,4 @@
-//! Observations that no profile can name, kept to explain a failure.
+//! Evidence is what a probe observes besides facts. No profile can name it: it is kept to explain a failure.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -10,17 +10,17 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::anonymizer::Anonymizer;
 use super::cause;
+use super::identity::Vendor;
 use super::problem::Problem;
-use super::vendor::Vendor;
 
-/// A driver's complaint.
+/// An error that a driver or a vendor's tool gave.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct DriverError {
     /// The function or tool that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
-    /// In the numbering of the API that `call` belongs to.
+    /// The error's number in the API that `call` belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<i64>,
     pub message: String,
@@ -62,24 +62,28 @@ pub(crate) struct BackendEvidence {
     /// The probe lacked files, processes or threads, so its failure says nothing of the driver.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub out_of_resources: bool,
+    /// What only this backend records. Its `read_evidence` reads it from JSON.
     #[serde(flatten, skip_deserializing)]
     pub own: OwnEvidence,
 }
 
 impl BackendEvidence {
     pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
-        let Self { library, own, out_of_resources: _ } = self;
-        library.iter_mut().for_each(|library| library.anonymize(anonymizer));
-        own.anonymize(anonymizer);
+        let Self { library, own: specific, out_of_resources: _ } = self;
+        if let Some(library) = library {
+            library.anonymize(anonymizer);
+        }
+        specific.anonymize(anonymizer);
     }
 }
 
+/// A shared library that the probe loaded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Library {
-    /// With links followed.
+    /// Its path, with links followed.
     pub path: String,
-    /// From the file's name: `580.65.06` of `NAME.so.580.65.06`.
+    /// The version in the file's name: `580.65.06` of `NAME.so.580.65.06`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
 }
@@ -88,8 +92,10 @@ impl Library {
     pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
         let Self { path, version } = self;
         anonymizer.paths([path]);
-        // It is the end of the file's name, whatever that says.
-        version.iter_mut().for_each(|text| *text = anonymizer.version(text));
+        // The version is the end of the file's name, whatever that says.
+        if let Some(version) = version {
+            *version = anonymizer.version(version);
+        }
     }
 }
 
@@ -97,13 +103,13 @@ impl Library {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct SystemEvidence {
-    /// Loaded kernel modules that drive GPUs; `None` if the list cannot be read.
+    /// The loaded kernel modules that drive GPUs, or `None` if the list cannot be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kernel_modules: Option<Vec<String>>,
-    /// `None` if the bus cannot be read.
+    /// The GPUs on the PCI bus, or `None` if the bus cannot be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pci_gpus: Option<Vec<PciGpu>>,
-    /// The GPU device nodes that exist; `None` on systems that have no such thing.
+    /// The GPU device nodes that exist, or `None` on systems that have no such thing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device_nodes: Option<Vec<DeviceNode>>,
     /// The marker that shows a container, such as `/.dockerenv`.
@@ -115,31 +121,35 @@ pub(crate) struct SystemEvidence {
     /// The variables that hide devices or drivers, and no others.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub environment: BTreeMap<String, String>,
+    /// What the backends record of the system. Each one's `read_system_evidence` reads its part from JSON.
     #[serde(flatten, skip_deserializing)]
     pub own: OwnEvidence,
 }
 
 impl SystemEvidence {
-    /// Names every field, so that a new one cannot be overlooked.
+    /// Takes out what is private. It names every field, so that a new one cannot be overlooked.
     pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
-        let Self { device_nodes, environment, own, kernel_modules, pci_gpus, container, wsl } = self;
+        let Self { device_nodes, environment, own: specific, kernel_modules, pci_gpus, container, wsl } =
+            self;
         *environment = (environment.iter())
             .map(|(name, value)| (anonymizer.message(name), anonymizer.variable(value)))
             .collect();
         for node in device_nodes.iter_mut().flatten() {
             anonymizer.paths(node.group.iter_mut().chain([&mut node.path]));
         }
-        own.anonymize(anonymizer);
+        specific.anonymize(anonymizer);
         let drivers = pci_gpus.iter_mut().flatten().filter_map(|gpu| gpu.driver.as_mut());
         anonymizer.messages(kernel_modules.iter_mut().flatten().chain(drivers).chain(container).chain(wsl));
     }
 }
 
+/// A GPU as the PCI bus shows it, with or without a driver.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct PciGpu {
+    /// Its PCI address, which is empty where that is not known.
     pub address: String,
-    /// `nvidia`, `amd` or `intel`.
+    /// Its vendor's key: `nvidia`, `amd` or `intel`.
     pub vendor: String,
     /// The kernel driver that is bound to it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -147,7 +157,7 @@ pub(crate) struct PciGpu {
 }
 
 impl PciGpu {
-    /// If vfio has it, no other driver can.
+    /// The problem that vfio holds the GPU for a virtual machine, if it does. No other driver can have it then.
     pub fn held_for_guest(&self) -> Option<Problem> {
         let driver = self.driver.as_ref().filter(|driver| driver.contains("vfio"))?;
         let message = format!("There is {}, which {driver} holds for a virtual machine.", self.in_words());
@@ -156,21 +166,24 @@ impl PciGpu {
         Some(Problem::diagnosed(cause::GPU_WITHOUT_DRIVER, message, hint))
     }
 
-    /// `an AMD GPU at 0000:03:00.0`.
+    /// Names it within a sentence: `an AMD GPU at 0000:03:00.0`.
     pub fn in_words(&self) -> String {
         let place = if self.address.is_empty() { String::new() } else { format!(" at {}", self.address) };
         format!("an {} GPU{place}", Vendor::title_of(&self.vendor))
     }
 }
 
+/// A file through which programs reach a GPU, such as `/dev/kfd`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct DeviceNode {
     pub path: String,
-    /// The `errno` of opening it to read and write; `None` if it opened.
+    /// The `errno` of opening it to read and write, or `None` if it opened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub errno: Option<i32>,
+    /// The id of the group that owns it.
     pub gid: u32,
+    /// The name of that group, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
 }
@@ -179,13 +192,15 @@ pub(crate) struct DeviceNode {
 pub(crate) trait Evidence:
     Any + fmt::Debug + Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync
 {
-    /// Should name every field, so that a new one cannot be overlooked.
+    /// Takes out what is private. It should name every field, so that a new one cannot be overlooked.
     fn anonymize(&mut self, anonymizer: &mut Anonymizer);
 }
 
-/// [`Evidence`] of any type.
+/// What [`OwnEvidence`] needs of an [`Evidence`], in a form that allows a trait object.
 trait AnyEvidence: Any + fmt::Debug + erased_serde::Serialize + Send + Sync {
+    /// Makes an anonymized copy.
     fn anonymized(&self, anonymizer: &mut Anonymizer) -> Arc<dyn AnyEvidence>;
+    /// Whether `other` is of the same type, and equal.
     fn equals(&self, other: &dyn Any) -> bool;
 }
 
@@ -201,28 +216,32 @@ impl<E: Evidence> AnyEvidence for E {
     }
 }
 
-/// At most one value of each type of [`Evidence`].
+/// The evidence that only single backends understand: at most one value of each type of [`Evidence`].
+///
+/// The model cannot name those types, so each backend asks for its own with [`Self::get`].
 #[derive(Clone, Debug, Default)]
 pub(crate) struct OwnEvidence(Vec<Arc<dyn AnyEvidence>>);
 
 impl OwnEvidence {
-    /// Takes the keys of `E` from a JSON object.
+    /// Reads the value of type `E` from its keys in a JSON object, and ignores the other keys.
     pub fn read<E: Evidence>(&mut self, object: &str) -> serde_json::Result<()> {
         serde_json::from_str(object).map(|evidence: E| self.set(evidence))
     }
 
+    /// The value of type `E`, unless nothing of it was recorded.
     pub fn get<E: Evidence>(&self) -> Option<&E> {
-        self.0.iter().find_map(|own| (&**own as &dyn Any).downcast_ref())
+        self.0.iter().find_map(|value| (&**value as &dyn Any).downcast_ref())
     }
 
+    /// Replaces the value of type `E`. A default value records nothing, and is not kept.
     pub fn set<E: Evidence>(&mut self, evidence: E) {
-        self.0.retain(|own| !(&**own as &dyn Any).is::<E>());
+        self.0.retain(|value| !(&**value as &dyn Any).is::<E>());
         if evidence != E::default() {
             self.0.push(Arc::new(evidence));
         }
     }
 
-    /// For `other` of types that are not here yet.
+    /// Adds the values of `other`, which must be of types that are not here yet.
     pub fn extend(&mut self, other: Self) {
         self.0.extend(other.0);
     }
@@ -232,31 +251,32 @@ impl OwnEvidence {
     }
 
     fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
-        self.0.iter_mut().for_each(|own| *own = own.anonymized(anonymizer));
+        for value in &mut self.0 {
+            *value = value.anonymized(anonymizer);
+        }
     }
 }
 
+/// The order of the values does not count.
 impl PartialEq for OwnEvidence {
     fn eq(&self, other: &Self) -> bool {
         self.0.len() == other.0.len()
-            && self.0.iter().all(|own| other.0.iter().any(|theirs| own.equals(&**theirs)))
+            && self.0.iter().all(|value| other.0.iter().any(|other_value| value.equals(&**other_value)))
     }
 }
 
+/// The keys of all the values are written into one object.
 impl Serialize for OwnEvidence {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        type Keys<'a> = Box<dyn erased_serde::Serialize + 'a>;
+        // serde can flatten only a struct's fields, so the first value and the rest become two such fields.
         #[derive(Serialize)]
         struct Joined<'a> {
             #[serde(flatten)]
-            earlier: Keys<'a>,
+            first: &'a dyn erased_serde::Serialize,
             #[serde(flatten)]
-            next: &'a dyn erased_serde::Serialize,
+            rest: &'a dyn erased_serde::Serialize,
         }
-        let all = self
-            .0
-            .iter()
-            .fold(Box::new(()) as Keys<'_>, |earlier, next| Box::new(Joined { earlier, next: &**next }));
-        all.serialize(serializer)
+        let Some((first, rest)) = self.0.split_first() else { return serializer.serialize_unit() };
+        Joined { first: &**first, rest: &Self(rest.to_vec()) }.serialize(serializer)
     }
 }

@@ -26,28 +26,33 @@ impl Level {
     }
 }
 
+/// The definition of one fact. Tables make it with [`Fact::new`], and then the methods that set one field each.
 pub(crate) struct Fact {
+    /// Its name within its table, such as `memory`.
     pub key: &'static str,
     pub kind: Kind,
+    /// Its description in `gpugate facts`, the schema and the reference page.
     pub doc: &'static str,
     pub cost: Cost,
+    /// How a probe reads it.
     query: Option<&'static dyn Query>,
+    /// The command whose report states it without a label.
     command: Option<&'static str>,
-    /// Read on every probe: it names the device, or other facts follow from it.
+    /// Every probe reads it, since it names the device or other facts follow from it.
     pub essential: bool,
     /// The report's wording when a profile wants `true` and finds `false`.
     pub unmet: Option<&'static str>,
     /// The usual values of a text fact, or the words of a set.
     pub choices: &'static [&'static str],
-    /// The values that can occur besides `choices`. A profile that misspells one of these still opens.
+    /// Lists the values that can occur besides `choices`. A profile that misspells one of these still opens.
     pub other_values: fn() -> Vec<&'static str>,
-    /// Only `choices` are looked for, so that another word could never be judged.
+    /// Only the `choices` are looked for, so a profile that names another word could never be judged.
     pub is_closed: bool,
-    /// The key of the fact that the text report prints for this one.
+    /// The key of another fact, whose text the text report prints in place of this one's value.
     pub shown_as: Option<&'static str>,
-    /// For a set: the key of the set of words that it may or may not hold, since a report left them out.
+    /// If this is a set: the key of the set of words that it may or may not hold, since a report left them out.
     pub undecided_in: Option<&'static str>,
-    /// A large table, which a snapshot has only if asked to.
+    /// It is so large that a snapshot has it only if asked to.
     pub bulky: bool,
     pub spread: Spread,
     /// `init --pin` requires the value that the machines share.
@@ -83,11 +88,12 @@ impl Fact {
         }
     }
 
+    /// Sets how a probe reads it.
     pub const fn read_by(self, query: &'static dyn Query) -> Self {
         Self { query: Some(query), ..self }
     }
 
-    /// For a fact that `format` states without a label of its own.
+    /// Notes that `format` states the fact, though with no label of its own.
     pub const fn implied_by(self, format: ReportFormat) -> Self {
         Self { command: Some(format.command), ..self }
     }
@@ -104,6 +110,7 @@ impl Fact {
         Self { choices, ..self }
     }
 
+    /// Sets [`Self::is_closed`].
     pub const fn closed(self) -> Self {
         Self { is_closed: true, ..self }
     }
@@ -124,14 +131,17 @@ impl Fact {
         Self { bulky: true, ..self }
     }
 
+    /// Gives it the spread [`Spread::Identity`].
     pub const fn identity(self) -> Self {
         Self { spread: Spread::Identity, ..self }
     }
 
+    /// Gives it the spread [`Spread::Changing`].
     pub const fn changing(self) -> Self {
         Self { spread: Spread::Changing, ..self }
     }
 
+    /// Gives it the spread [`Spread::Approximate`].
     pub const fn approximate(self) -> Self {
         Self { spread: Spread::Approximate, ..self }
     }
@@ -148,7 +158,7 @@ impl Fact {
         Self { labels, ..self }
     }
 
-    /// The text report's label: `svm atomics`.
+    /// What the text report calls it: `svm atomics`.
     pub fn label(&self) -> String {
         self.key.replace('_', " ")
     }
@@ -159,7 +169,7 @@ impl Fact {
         self.choices.iter().copied().chain(decoded).collect()
     }
 
-    /// Its query, if that is a `Q`.
+    /// Its query, if it has one and that is of the type `Q`.
     pub fn query<Q: Query>(&self) -> Option<&'static Q> {
         (self.query? as &dyn Any).downcast_ref()
     }
@@ -176,7 +186,7 @@ impl fmt::Debug for Fact {
     }
 }
 
-/// Rows live in statics, so a row is its address.
+/// Rows live in statics, so two are the same if their addresses are.
 impl PartialEq for Fact {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
@@ -186,23 +196,24 @@ impl PartialEq for Fact {
 /// How a fact varies among machines that are alike and healthy, which `diff` has to allow for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Spread {
+    /// It does not vary.
     None,
-    /// A size that varies by up to 1%, with what the firmware, kernel and driver keep back.
+    /// It is a size that varies by up to 1%, with what the firmware, kernel and driver keep back.
     Approximate,
     /// It names one device.
     Identity,
-    /// With the load, or with the job that took the snapshot.
+    /// It changes with the load, or with the job that took the snapshot.
     Changing,
 }
 
 /// What it takes to learn a fact on the machine itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Cost {
-    /// Nothing: it follows from other facts.
+    /// It takes nothing, since it follows from other facts.
     Derived,
-    /// A call to the driver that is already loaded.
+    /// It takes a call to the driver that is already loaded.
     Cheap,
-    /// Another library, another program or a compiler.
+    /// It takes another library, another program or a compiler.
     Costly,
 }
 
@@ -217,7 +228,7 @@ pub(crate) trait Query: Any + Sync {
 /// A kind of pasted report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ReportFormat {
-    /// Unique within a backend.
+    /// Its name, which is unique within a backend.
     pub name: &'static str,
     /// The command that prints it.
     pub command: &'static str,

@@ -1,18 +1,15 @@
-//! The data that every stage shares: values, facts, snapshots and causes. It knows no backend.
+//! Defines the data that every stage shares: values, facts, snapshots, problems and fixes. It knows no backend.
 
 mod anonymizer;
 pub(crate) mod bytes;
 pub(crate) mod cause;
-mod decimal;
-mod device_label;
-mod distinct;
+mod devices;
 mod evidence;
 mod fact;
 mod fix;
 mod host_facts;
 pub(crate) mod identity;
 mod problem;
-mod range;
 mod remark;
 mod reported;
 pub(crate) mod rounded;
@@ -21,30 +18,27 @@ mod subject;
 mod symptoms;
 mod table;
 mod value;
-mod vendor;
 mod version;
 
 pub(crate) use anonymizer::{Anonymizer, PublicWords};
 pub use cause::Cause;
 pub(crate) use cause::CauseKind;
-pub(crate) use decimal::Decimal;
-pub(crate) use device_label::DeviceLabel;
-pub(crate) use distinct::physical_devices;
+pub(crate) use devices::{DeviceLabel, physical_devices};
 pub(crate) use evidence::{
     BackendEvidence, DeviceNode, DriverError, Evidence, Library, OwnEvidence, PciGpu, SystemEvidence,
 };
 pub(crate) use fact::{Cost, Fact, Level, Query, ReportFormat, Spread};
 pub(crate) use fix::{Author, DriverAction, DriverOwner, DriverRelease, DriverStep, Fix, Step};
 pub(crate) use host_facts::{HOST, HostQuery};
+pub(crate) use identity::Vendor;
 pub(crate) use problem::{Dependency, Impact, Problem};
-pub(crate) use range::ValueRange;
 pub(crate) use remark::MachineRemark;
 pub(crate) use reported::{ReportedError, ReportedPackage};
+pub(crate) use rounded::Decimal;
 pub use snapshot::Snapshot;
 pub(crate) use snapshot::{Device, Inventory, KernelTest, Link, MAX_DEVICES, Platform, Status, TrialResult};
 pub(crate) use subject::Subject;
 pub(crate) use symptoms::Symptoms;
 pub(crate) use table::{FactRef, Facts, Reading, Table};
-pub(crate) use value::{Kind, Value};
-pub(crate) use vendor::Vendor;
+pub(crate) use value::{Kind, Value, ValueRange};
 pub(crate) use version::Version;

@@ -1,4 +1,4 @@
-//! What a person or a reader of reports had to say about a machine.
+//! A remark is a sentence that a person, the probe or a reader of reports has to say about a machine.
 
 use std::ops::Deref;
 
@@ -21,11 +21,13 @@ pub(crate) struct MachineRemark {
 }
 
 impl MachineRemark {
-    /// A remark that quotes a line of the user's text, which may hold anything. `sentence` puts the quote in its place.
+    /// Makes a remark that quotes a line of the user's text, which may hold anything.
+    /// `sentence` puts the quote in its place.
     pub fn quoting(line: &str, sentence: impl Fn(&str) -> String) -> Self {
         Self::with_private_details(sentence(&clipped(line, LONGEST_QUOTE)), &sentence("[a hidden line]"))
     }
 
+    /// Makes a remark that says `text`, or `public_text` once it is anonymized.
     pub fn with_private_details(text: String, public_text: &str) -> Self {
         Self { text, public_text: Some(public_text.to_owned()) }
     }

@@ -1,4 +1,4 @@
-//! What a pasted report says of the program, rather than of the machine.
+//! What a pasted report says of the program, rather than of the machine: its packages and its errors.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,15 +12,16 @@ pub(crate) struct ReportedPackage {
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// For people: the API and its release, or `CPU`.
+    /// What it was built for, as people are shown it: the API and its release, or `CPU`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
     /// The key of the backend that it was built for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backend: Option<String>,
-    /// This and `targets` are written as in a profile's `build` table.
+    /// The release of the toolkit that built it, written as in a profile's `build` table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub toolkit: Option<String>,
+    /// The GPU targets that it has code for, written as in a profile's `build` table.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
 }
@@ -70,17 +71,18 @@ impl ReportedPackage {
     }
 }
 
-/// A line of the table of errors that a report holds, or a problem that `doctor` found with a program.
+/// An error in a pasted report that the table of errors knows, or a problem that `doctor` found with a program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ReportedError {
-    /// The row's name, or [`Self::FOUND`].
+    /// The name of its row in the table of errors, or [`Self::FOUND`].
     pub kind: String,
-    /// The words that matched, without the rest of their line; or what `doctor` said.
+    /// The words that matched, without the rest of their line, or else the message that `doctor` gave.
     pub text: String,
-    /// The code of the cause that `doctor` gave. Without one, it could not tell.
+    /// The code of the cause that `doctor` gave. Without one, `doctor` could not tell whether the program fails.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
+    /// The words of `fix`, as they are stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
     /// The fix, if this run of gpugate found the problem. A stored `hint` is kept but never shown, since whoever
@@ -90,11 +92,12 @@ pub(crate) struct ReportedError {
 }
 
 impl ReportedError {
-    /// How each finding about one starts, so that gpugate's own report can be read again.
+    /// How each finding about such an error starts. The reader of gpugate's text report takes it off again.
     pub const LEAD: &str = "by the report, ";
+    /// The `kind` of a problem that gpugate itself found.
     pub const FOUND: &str = "found-by-doctor";
 
-    /// A problem that gpugate found in a program's files. Without a `cause` it is a doubt.
+    /// Makes the error for a problem that gpugate found in a program's files. Without a `cause` it is a doubt.
     pub fn found_by_gpugate(text: &str, cause: Option<&str>, fix: Option<Fix>) -> Self {
         Self {
             kind: Self::FOUND.to_owned(),

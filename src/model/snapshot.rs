@@ -1,5 +1,7 @@
-//! What is known about one machine. Live probes, saved files and pasted reports all become a
-//! [`Snapshot`], and nothing after that point can tell them apart.
+//! A [`Snapshot`] is what is known about one machine. Live probes, saved files and pasted reports all become one.
+//!
+//! Rules judge every snapshot alike. A diagnosis does look at [`Snapshot::probed_by`], since what a probe did not
+//! find is not there, while a pasted report may merely leave it out.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,7 +16,7 @@ use super::remark::MachineRemark;
 use super::reported::{ReportedError, ReportedPackage};
 use super::table::Facts;
 
-/// The limit for one machine.
+/// A machine may have at most this many devices.
 pub(crate) const MAX_DEVICES: usize = 4096;
 
 /// The host, platforms and devices of one machine at one moment.
@@ -22,28 +24,30 @@ pub(crate) const MAX_DEVICES: usize = 4096;
 pub struct Snapshot {
     pub(crate) machine: Option<String>,
     pub(crate) taken_at: Option<Timestamp>,
-    /// The gpugate release that probed the machine; `None` for a pasted report.
+    /// The gpugate release that probed the machine, or `None` for a pasted report.
     pub(crate) probed_by: Option<String>,
-    /// What a person or an importer had to say about the machine. Shown, never judged.
+    /// What a person, the probe or a reader of reports had to say about the machine. It is shown to the user.
     pub(crate) remarks: Vec<MachineRemark>,
     pub(crate) host: Facts,
-    /// A backend that is not listed is unknown.
+    /// The inventory of each backend of which something is known.
     pub(crate) backends: Vec<Inventory>,
-    /// Like machines of a fleet share it.
+    /// What the operating system shows of GPUs and drivers, if that was looked at. Copies of the snapshot share it.
     pub(crate) evidence: Option<Arc<SystemEvidence>>,
     /// The GPU packages that a pasted report names.
     pub(crate) packages: Vec<ReportedPackage>,
     /// The errors in a pasted report that bear on a verdict or explain one.
     pub(crate) errors: Vec<ReportedError>,
-    /// The commands that `--verify` ran. They are never stored.
+    /// What came of each command that `--verify` ran to try a program. These are never stored.
     pub(crate) trials: BTreeMap<Vec<String>, TrialResult>,
 }
 
-/// The texts read on from what was tried, but for that of a failure, which is the reason.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+/// What came of running a command to try a program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum TrialResult {
     Passed,
+    /// Holds the reason for the failure.
     Failed(String),
+    /// Holds what happened instead, in words that follow the command's name: `gave no answer in 10.0 s`.
     Undecided(String),
 }
 
@@ -72,16 +76,18 @@ impl Snapshot {
         self.machine.as_deref()
     }
 
+    /// Joins the remarks with spaces.
     pub(crate) fn remarks_in_a_line(&self) -> String {
         self.remarks.iter().map(|remark| &**remark).collect::<Vec<_>>().join(" ")
     }
 
+    /// The inventory of the backend with this key, unless nothing is known of it.
     pub(crate) fn inventory(&self, backend: &str) -> Option<&Inventory> {
         self.backends.iter().find(|inventory| inventory.backend == backend)
     }
 
-    /// `None` if the bus could not be read, or is WSL's, which shows no real GPU. Of Windows' bus only
-    /// the vendors are known, so there each has one GPU, with an empty address.
+    /// The GPUs on the PCI bus, and a Jetson's. It is `None` if the bus could not be read, or is WSL's, which shows
+    /// no real GPU. Of Windows' bus only the vendors are known, so there each has one GPU, with an empty address.
     pub(crate) fn gpus_on_bus(&self) -> Option<Vec<PciGpu>> {
         if self.host.text("os") == Some("windows") {
             let gpu = |vendor: &String| PciGpu { vendor: vendor.clone(), ..PciGpu::default() };
@@ -118,7 +124,7 @@ impl Snapshot {
     }
 
     /// Takes out what identifies the machine or its user, and leaves what verdicts and causes rest on.
-    /// `alias` is another name that the machine goes by, such as its file's.
+    /// `alias` is another name that the machine goes by, such as its file's, and `stand_in` becomes its name.
     pub(crate) fn anonymize(&mut self, anonymizer: &mut Anonymizer, alias: &str, stand_in: &str) {
         anonymizer.start_machine(&self.machine.replace(stand_in.to_owned()).unwrap_or_default(), alias);
         // Paths come before the messages that may hold them.
@@ -134,6 +140,7 @@ impl Snapshot {
         self.errors.iter_mut().for_each(|error| error.anonymize(anonymizer));
     }
 
+    /// Counts the entries of all backends. A GPU that two of them list counts twice.
     pub(crate) fn device_count(&self) -> usize {
         self.backends.iter().map(|inventory| inventory.devices().count()).sum()
     }
@@ -145,7 +152,7 @@ pub(crate) struct Inventory {
     /// The backend's key.
     pub backend: &'static str,
     pub status: Status,
-    /// `false` if any platform or device may be missing. Where it is known which platforms lack
+    /// It is `false` if any platform or device may be missing. Where it is known which platforms lack
     /// devices, this stays `true` and they are marked instead.
     pub complete: bool,
     /// Why the status is not `ok`.
@@ -174,6 +181,7 @@ impl Inventory {
         Self { error: Some(error), ..Self::new(backend, status) }
     }
 
+    /// The devices of all its platforms, in order.
     pub fn devices(&self) -> impl Iterator<Item = &Device> {
         self.platforms.iter().flat_map(|platform| &platform.devices)
     }
@@ -192,10 +200,14 @@ impl Inventory {
     fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
         self.evidence.anonymize(anonymizer);
         anonymizer.messages(&mut self.late_fault);
-        self.error.iter_mut().for_each(|error| error.anonymize(anonymizer));
+        if let Some(error) = &mut self.error {
+            error.anonymize(anonymizer);
+        }
         for platform in &mut self.platforms {
             anonymizer.facts(&mut platform.facts);
-            platform.error.iter_mut().for_each(|error| error.anonymize(anonymizer));
+            if let Some(error) = &mut platform.error {
+                error.anonymize(anonymizer);
+            }
             for device in &mut platform.devices {
                 anonymizer.facts(&mut device.facts);
                 anonymizer.messages(device.kernel_tests.iter_mut().map(|test| &mut test.detail));
@@ -204,6 +216,7 @@ impl Inventory {
     }
 }
 
+/// What came of asking a backend's driver for its devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Status {
@@ -213,11 +226,14 @@ pub(crate) enum Status {
     Absent,
     /// The driver answered with an error.
     Error,
+    /// The probe died before the driver had answered, or could not be run.
     Crashed,
+    /// The driver gave no answer in time.
     Timeout,
 }
 
 impl Status {
+    /// Its name in JSON and in reports.
     pub fn word(self) -> &'static str {
         match self {
             Self::Ok => "ok",
@@ -229,15 +245,16 @@ impl Status {
     }
 }
 
+/// One driver of a backend, with its devices. OpenCL may have several, and other backends have just one.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Platform {
     pub facts: Facts,
     pub devices: Vec<Device>,
-    /// `false` if this platform may have more devices.
+    /// It is `false` if this platform may have more devices than are listed.
     pub complete: bool,
-    /// Its answer when asked for its devices.
+    /// The error that it gave when it was asked for its devices.
     pub error: Option<DriverError>,
-    /// A pair that is not listed is unknown.
+    /// How pairs of its devices are connected. Of a pair that is not listed, that is unknown.
     pub links: Vec<Link>,
 }
 
@@ -247,6 +264,7 @@ impl Platform {
     }
 }
 
+/// A GPU or another processor, as one platform lists it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Device {
     pub facts: Facts,
@@ -260,12 +278,12 @@ impl Device {
     }
 }
 
-/// How two devices of a platform are connected. `None` is unknown.
+/// How two devices of a platform are connected. A field that is `None` is unknown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Link {
-    /// Positions in the platform's device list.
+    /// The positions of the two in the platform's list of devices.
     pub between: [usize; 2],
-    /// Joined by the vendor's own link, directly or through a switch.
+    /// They are joined by the vendor's own link, directly or through a switch.
     #[serde(rename = "nvlink", default, skip_serializing_if = "Option::is_none")]
     pub direct: Option<bool>,
     /// Each can access the other's memory.
@@ -276,10 +294,10 @@ pub(crate) struct Link {
 /// What came of running one kernel on a device.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct KernelTest {
-    /// The facts or extensions whose truth it tested; none for the plain kernel.
+    /// The facts or extensions whose truth it tested. The plain kernel has none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<String>,
-    /// `None` if the driver hung or crashed.
+    /// It is `None` if the driver hung or crashed.
     pub passed: Option<bool>,
     /// What was run and, unless it passed, the driver's error, the build log or the wrong answer.
     pub detail: String,

@@ -1,10 +1,11 @@
-//! A host, platform or device, with the facts of everything that it is a part of.
+//! A [`Subject`] is what a rule is judged on: a host, a platform or a device.
 
 use super::fact::Level;
-use super::range::ValueRange;
 use super::table::{FactRef, Facts, Reading};
+use super::value::ValueRange;
 use crate::text::Words;
 
+/// The facts of a host, platform or device, with those of everything that it is a part of.
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
     pub host: &'a Facts,
@@ -13,10 +14,12 @@ pub(crate) struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
+    /// Makes the subject that is the host itself.
     pub fn host(host: &'a Facts) -> Self {
         Self { host, platform: None, device: None }
     }
 
+    /// Whether it is a host, a platform or a device.
     pub fn level(&self) -> Level {
         match (self.platform, self.device) {
             (_, Some(_)) => Level::Device,
@@ -25,7 +28,7 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// `None` for a level further in than the subject.
+    /// Its facts of `level`. It has none of a level further in than its own: a platform has no device's facts.
     pub fn facts(&self, level: Level) -> Option<&'a Facts> {
         match level {
             Level::Host => Some(self.host),
@@ -34,20 +37,21 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// The bounds of a fact that has no reading, if a report implies some.
     pub fn range(&self, named: FactRef) -> Option<&'a ValueRange> {
         self.facts(named.table.level)?.range(named.fact)
     }
 
+    /// The reading of a fact, or `None` if it is unknown.
     pub fn reading(&self, named: FactRef) -> Option<&'a Reading> {
         self.facts(named.table.level)?.reading(named.fact)
     }
 
-    /// Those of `words` that a set may or may not hold.
+    /// Those of `words` that the set `named` may or may not hold, since a report left them out.
     pub fn undecided<'w>(&self, named: FactRef, words: impl Iterator<Item = &'w str>) -> Vec<&'w str> {
-        let open = named.fact.undecided_in.and_then(|key| self.facts(named.table.level)?.words(key));
-        let Some(open) = open.map(Words::of) else { return Vec::new() };
-        let stated = self.facts(named.table.level).and_then(|facts| facts.words(named.fact.key));
-        let stated = Words::of(stated.unwrap_or_default());
-        words.filter(|word| open.has(word) && !stated.has(word)).collect()
+        let set = |key| self.facts(named.table.level)?.words(key);
+        let Some(undecided) = named.fact.undecided_in.and_then(set).map(Words::of) else { return Vec::new() };
+        let stated = Words::of(set(named.fact.key).unwrap_or_default());
+        words.filter(|word| undecided.has(word) && !stated.has(word)).collect()
     }
 }

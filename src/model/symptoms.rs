@@ -1,33 +1,37 @@
-//! What a diagnosis has to go on, and the causes that any backend can have: crashes, containers,
+//! Holds what a diagnosis has to go on, and finds the causes that any backend can have: crashes, containers,
 //! permissions and the variables that hide devices.
 
 use super::cause::{self, CauseKind};
 use super::evidence::{DeviceNode, PciGpu, SystemEvidence};
+use super::identity::Vendor;
 use super::problem::Problem;
 use super::snapshot::{Inventory, Snapshot, Status};
-use super::vendor::Vendor;
 use crate::text::ShellCommand;
 
-/// Linux's numbers, wherever the snapshot is read.
+/// The `errno` of a node that the device cgroup denies. This and the next are Linux's, wherever the snapshot is read.
 const EPERM: i32 = 1;
+/// The `errno` of a node whose mode does not let the user open it.
 const EACCES: i32 = 13;
 
-/// One backend of one machine. A diagnosis sees nothing else, so a snapshot explains itself anywhere.
+/// What is known of one backend on one machine. A diagnosis sees nothing else, so a snapshot explains itself anywhere.
 pub(crate) struct Symptoms<'a> {
     pub snapshot: &'a Snapshot,
     pub inventory: &'a Inventory,
+    /// The snapshot's evidence about the system, which is empty if it has none.
     pub system: &'a SystemEvidence,
     /// The backend's name in a sentence.
     pub title: &'static str,
-    /// The verdict is unknown, not a failure.
+    /// The verdict that is being explained is unknown, and not a failure.
     pub undecided: bool,
 }
 
 impl Symptoms<'_> {
+    /// Whether the driver works and lists a device.
     pub fn has_devices(&self) -> bool {
         self.inventory.status == Status::Ok && self.inventory.devices().next().is_some()
     }
 
+    /// The path of the driver, or of the loader of drivers, that the probe loaded.
     pub fn library_path(&self) -> Option<&str> {
         self.inventory.evidence.library.as_ref().map(|library| library.path.as_str())
     }
@@ -41,6 +45,7 @@ impl Symptoms<'_> {
         }
     }
 
+    /// The problem that the probe crashed or hung, if it did.
     pub fn fault(&self) -> Option<Problem> {
         let (kind, verb) = self.fault_kind()?;
         let through = self.library_path().map(|path| format!(", loaded through {path},")).unwrap_or_default();
@@ -50,7 +55,9 @@ impl Symptoms<'_> {
         ))
     }
 
-    /// A probe's evidence outranks the host's fact: it may be of another system's tree.
+    /// Whether the machine is a container, if that is known.
+    ///
+    /// A probe's evidence outranks the host's fact, since the evidence may be of another system's tree.
     pub fn container(&self) -> Option<bool> {
         let has_looked = self.snapshot.probed_by.is_some() && self.system.device_nodes.is_some();
         match self.system.container {
@@ -72,20 +79,23 @@ impl Symptoms<'_> {
         self.snapshot.host.text("os") == Some("windows")
     }
 
+    /// The value of an environment variable, which is recorded only if it can hide devices or drivers.
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.system.environment.get(name).map(String::as_str)
     }
 
-    /// `None` if the bus could not be read, or is WSL's, which shows no real GPU.
+    /// The GPUs of `vendor` on the PCI bus. It is `None` if the bus could not be read, or is WSL's, which shows no real GPU.
     pub fn gpus_of(&self, vendor: &str) -> Option<Vec<&PciGpu>> {
         let gpus = self.system.pci_gpus.as_ref().filter(|_| !self.in_wsl())?;
         Some(gpus.iter().filter(|gpu| gpu.vendor == vendor).collect())
     }
 
-    /// Whether the bus has a GPU of `vendor`, or of any, to follow a cause that says that a driver is missing.
+    /// Says whether the bus has a GPU of `vendor`, or of any vendor, to follow the problem that a driver is `missing`.
+    /// Returns `None` if the bus is unknown.
     pub fn gpu_or_none(&self, vendor: Option<&str>, missing: &Problem) -> Option<Problem> {
         let on_bus = self.snapshot.gpus_on_bus()?;
         let gpus = on_bus.iter().filter(|gpu| vendor.is_none_or(|vendor| gpu.vendor == vendor));
+        // A GPU that the host can use comes before one that a virtual machine holds.
         Some(match gpus.min_by_key(|gpu| gpu.held_for_guest().is_some()) {
             Some(gpu) => gpu.held_for_guest().unwrap_or_else(|| {
                 let message = format!("There is {}, and no {} driver for it.", gpu.in_words(), self.title);
@@ -99,35 +109,16 @@ impl Symptoms<'_> {
         })
     }
 
+    /// The device node at `path`, if it exists.
     pub fn node(&self, path: &str) -> Option<&DeviceNode> {
         self.system.device_nodes.iter().flatten().find(|node| node.path == path)
     }
 
-    /// For the nodes under `prefix` that do not open.
+    /// Explains why a device node whose path starts with `prefix` does not open, if one does not.
     pub fn locked_node(&self, prefix: &str) -> Option<Problem> {
         let nodes = || self.system.device_nodes.iter().flatten().filter(|node| node.path.starts_with(prefix));
-        if let Some(DeviceNode { path, gid, group, .. }) = nodes().find(|node| node.errno == Some(EACCES)) {
-            let group = group.clone().unwrap_or_else(|| gid.to_string());
-            let hint = match gid {
-                // No node has such a path, but a snapshot could name any file this way.
-                0 if path.contains("..") => cause::NO_PERMISSION.usual_fix().to_string(),
-                0 => {
-                    let open_up = ShellCommand::new(["chmod", "666", path]);
-                    format!(
-                        "It belongs to root: run {open_up} as root, and fix the udev rule that sets its mode."
-                    )
-                }
-                _ if self.in_container() => format!("Start the container with `--group-add {gid}`."),
-                _ => {
-                    let join = ShellCommand::new(["sudo", "usermod", "-aG", &group]).with_variable("USER");
-                    format!("Run {join}, then log in again.")
-                }
-            };
-            return Some(Problem::diagnosed(
-                cause::NO_PERMISSION,
-                format!("This user may not open {path}, whose group is {group}."),
-                hint,
-            ));
+        if let Some(node) = nodes().find(|node| node.errno == Some(EACCES)) {
+            return Some(self.explain_no_permission(node));
         }
         // A scheduler denies single GPUs on purpose, so only a machine that has lost all is suspect.
         let path = &nodes().find(|node| node.errno == Some(EPERM)).filter(|_| !self.has_devices())?.path;
@@ -143,7 +134,33 @@ impl Symptoms<'_> {
         })
     }
 
-    /// For a variable that lists devices, of which `visible` are seen out of `present`.
+    /// The problem of a node whose mode shuts the user out, with the way in that suits its group.
+    fn explain_no_permission(&self, DeviceNode { path, gid, group, .. }: &DeviceNode) -> Problem {
+        let group = group.clone().unwrap_or_else(|| gid.to_string());
+        let problem = Problem::failure(
+            cause::NO_PERMISSION,
+            format!("This user may not open {path}, whose group is {group}."),
+        );
+        match gid {
+            // No node has such a path, but a snapshot could name any file this way.
+            0 if path.contains("..") => problem.with_fix(cause::NO_PERMISSION.usual_fix()),
+            0 => {
+                let chmod = ShellCommand::new(["chmod", "666", path]);
+                problem.with_fix(format!(
+                    "It belongs to root: run {chmod} as root, and fix the udev rule that sets its mode."
+                ))
+            }
+            _ if self.in_container() => {
+                problem.with_fix(format!("Start the container with `--group-add {gid}`."))
+            }
+            _ => {
+                let usermod = ShellCommand::new(["sudo", "usermod", "-aG", &group]).with_variable("USER");
+                problem.with_fix(format!("Run {usermod}, then log in again."))
+            }
+        }
+    }
+
+    /// The problem that the variable `name`, which lists devices, hides some. Of `present` GPUs, `visible` are seen.
     pub fn hidden_by(&self, name: &str, visible: usize, present: Option<usize>) -> Option<Problem> {
         let value = self.variable(name)?;
         let setting =

@@ -1,15 +1,14 @@
-//! Tables of facts, and what is known of them for one host, platform or device.
+//! A [`Table`] lists the facts that a host, platform or device can have, and [`Facts`] holds what is known of them.
 
 use std::fmt;
 
 use super::fact::{Fact, Level};
-use super::range::ValueRange;
-use super::value::Value;
+use super::value::{Value, ValueRange};
 use super::version::Version;
 
-/// The facts of one scope.
+/// The facts of the host, of one backend's platforms, or of its devices. Each [`Fact`] is a row.
 pub(crate) struct Table {
-    /// `host`, `BACKEND.platform` or `BACKEND.device`.
+    /// What its facts' names start with: `host`, `BACKEND.platform` or `BACKEND.device`.
     pub scope: &'static str,
     pub level: Level,
     pub facts: &'static [Fact],
@@ -18,6 +17,7 @@ pub(crate) struct Table {
 }
 
 impl Table {
+    /// The row for a key that comes from outside, if there is one.
     #[inline]
     pub fn find(&self, key: &str) -> Option<&'static Fact> {
         self.facts.iter().find(|fact| fact.key == key)
@@ -32,7 +32,7 @@ impl Table {
         self.find(key).unwrap_or_else(|| panic!("no fact {}.{key}", self.scope))
     }
 
-    /// `SCOPE.KEY`.
+    /// The full name of a fact, such as `cuda.device.memory`.
     pub fn path(&self, fact: &Fact) -> String {
         format!("{}.{}", self.scope, fact.key)
     }
@@ -44,7 +44,7 @@ impl fmt::Debug for Table {
     }
 }
 
-/// A fact, and whose it is.
+/// A fact, with the table that it is a row of.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FactRef {
     pub table: &'static Table,
@@ -52,28 +52,27 @@ pub(crate) struct FactRef {
 }
 
 impl FactRef {
-    /// For a key that the source code names.
+    /// Refers to a fact that the source code names. It panics as [`Table::row`] does.
     pub fn new(table: &'static Table, key: &str) -> Self {
         Self { table, fact: table.row(key) }
     }
 
-    /// `SCOPE.KEY`.
+    /// The full name of the fact, such as `cuda.device.memory`.
     pub fn path(self) -> String {
         self.table.path(self.fact)
     }
 
-    /// `device.memory`, as a condition writes it.
+    /// The name of the fact without its backend, as a condition writes it: `device.memory`.
     pub fn local_path(self) -> String {
         format!("{}.{}", self.table.level.name(), self.fact.key)
     }
 }
 
-/// A fact that has been found out. One that has not is `None` beside this type: no failed query
-/// ever becomes `false` or zero.
+/// What has been found out about a fact. An unknown fact has no reading, so no failed query ever becomes `false` or zero.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reading {
     Known(Value),
-    /// Certainly not there, such as glibc on Windows.
+    /// The thing is certainly not there, such as glibc on Windows.
     Absent,
 }
 
@@ -83,21 +82,24 @@ impl From<Value> for Reading {
     }
 }
 
-/// The readings of one table, in the table's order.
+/// What is known of the facts of one table, for one host, platform or device.
+///
+/// The getters that take a key return `None` if the fact is unknown, absent, of another kind or not in the table.
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
     table: &'static Table,
+    /// They are kept in the table's order.
     readings: Vec<(&'static Fact, Reading)>,
-    /// Apart, so that the facts of a probe are small to move.
+    /// It is boxed so that the facts of a probe, which implies nothing, are small to move.
     unstated: Option<Box<Unstated>>,
 }
 
-/// What a report only implies.
+/// What a pasted report implies without stating it.
 #[derive(Clone, Debug, Default)]
 struct Unstated {
-    /// Facts that were looked up from a model name.
+    /// The facts whose readings were looked up from a model's name.
     inferred: Vec<&'static Fact>,
-    /// What is known of facts that have no reading.
+    /// The bounds of facts. One counts only while its fact has no reading.
     ranges: Vec<(&'static Fact, ValueRange)>,
 }
 
@@ -110,31 +112,36 @@ impl Facts {
         self.table
     }
 
+    /// The facts that have a reading, in the table's order.
     pub fn iter(&self) -> impl Iterator<Item = (&'static Fact, &Reading)> {
         self.readings.iter().map(|(fact, reading)| (*fact, reading))
     }
 
+    /// Whether nothing at all is known.
     pub fn is_empty(&self) -> bool {
         self.readings.is_empty() && self.ranges().next().is_none()
     }
 
-    /// `None` when the fact is unknown.
+    /// The reading of `fact`, or `None` if it is unknown.
     pub fn reading(&self, fact: &Fact) -> Option<&Reading> {
         self.position(fact).ok().map(|index| &self.readings[index].1)
     }
 
+    /// Gives `fact`, which must be a row of this table, a reading in place of any that it had.
     #[inline]
     pub fn insert(&mut self, fact: &'static Fact, reading: impl Into<Reading>) {
         let reading = reading.into();
         if let Reading::Known(value) = &reading {
             debug_assert_eq!(value.kind(), fact.kind, "{}", fact.key);
         }
+        // Readings usually come in the table's order, and then need no search.
         match self.readings.last() {
             Some((last, _)) if std::ptr::from_ref(*last) >= fact => self.insert_earlier(fact, reading),
             _ => self.readings.push((fact, reading)),
         }
     }
 
+    /// Inserts or replaces a reading that does not belong after the last one.
     fn insert_earlier(&mut self, fact: &'static Fact, reading: Reading) {
         match self.position(fact) {
             Ok(index) => self.readings[index].1 = reading,
@@ -142,6 +149,7 @@ impl Facts {
         }
     }
 
+    /// Does what [`Self::insert`] does, for a key that the source code names.
     #[inline]
     pub fn set(&mut self, key: &str, reading: impl Into<Reading>) {
         self.insert(self.table.row(key), reading);
@@ -163,11 +171,12 @@ impl Facts {
         }
     }
 
-    /// For a fact that has no reading.
+    /// The bounds of `fact`, if it has some and no reading.
     pub fn range(&self, fact: &Fact) -> Option<&ValueRange> {
-        self.ranges().find(|(own, _)| *own == fact).map(|(_, range)| range)
+        self.ranges().find(|(bounded, _)| *bounded == fact).map(|(_, range)| range)
     }
 
+    /// The facts that have bounds and no reading, in the table's order.
     pub fn ranges(&self) -> impl Iterator<Item = (&'static Fact, &ValueRange)> {
         let all = self.unstated.iter().flat_map(|unstated| &unstated.ranges);
         all.filter(|(fact, _)| self.reading(fact).is_none()).map(|(fact, range)| (*fact, range))
@@ -176,11 +185,12 @@ impl Facts {
     pub fn set_range(&mut self, key: &str, range: ValueRange) {
         let fact = self.table.row(key);
         let ranges = &mut self.unstated.get_or_insert_default().ranges;
-        ranges.retain(|(own, _)| *own != fact);
+        ranges.retain(|(bounded, _)| *bounded != fact);
         ranges.push((fact, range));
         ranges.sort_by_key(|(fact, _)| std::ptr::from_ref(*fact));
     }
 
+    /// Notes that the reading of `fact` was looked up from a model's name, and not stated.
     pub fn mark_inferred(&mut self, fact: &'static Fact) {
         if !self.is_inferred(fact) {
             self.unstated.get_or_insert_default().inferred.push(fact);
@@ -220,7 +230,7 @@ impl Facts {
         }
     }
 
-    /// An integer or a size.
+    /// The value of an integer or a size.
     #[inline]
     pub fn number(&self, key: &str) -> Option<u64> {
         match self.value(key)? {
@@ -245,6 +255,7 @@ impl Facts {
         }
     }
 
+    /// The words of a set.
     pub fn words(&self, key: &str) -> Option<&[String]> {
         match self.value(key)? {
             Value::Set(words) => Some(words),
@@ -254,7 +265,7 @@ impl Facts {
 
     /// Whether a set holds `word`, if the set is known.
     pub fn has(&self, key: &str, word: &str) -> Option<bool> {
-        Some(self.words(key)?.iter().any(|own| own == word))
+        Some(self.words(key)?.iter().any(|member| member == word))
     }
 
     #[inline]
@@ -262,6 +273,8 @@ impl Facts {
         self.readings.iter().find(|(fact, _)| fact.key == key).map(|(_, reading)| reading)
     }
 
+    /// Searches the readings for `fact`, with a result like that of `binary_search`.
+    ///
     /// A table is one array, so the order of its rows is the order of their addresses.
     fn position(&self, fact: &Fact) -> Result<usize, usize> {
         let address = std::ptr::from_ref(fact);

@@ -1,23 +1,26 @@
-//! The values that facts take: how each is parsed, compared and shown.
+//! The values that facts take, their kinds, and the ranges that stand in for a value which is not known exactly.
 
 use std::fmt;
 
 use compact_str::CompactString;
 
 use super::bytes;
-use super::decimal::Decimal;
+use super::rounded::Decimal;
 use super::version::Version;
 
 /// The type of a fact, which decides the constraints that a profile may put on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Bool,
+    /// A whole number that is not negative.
     Integer,
-    /// It may be negative, or have a fraction.
+    /// A number that may be negative, or have a fraction.
     Number,
+    /// A number of bytes.
     Size,
     Version,
     Text,
+    /// A set of words, such as a device's extensions.
     Set,
 }
 
@@ -35,6 +38,7 @@ impl Kind {
     }
 }
 
+/// The value of a fact. There is a variant for each [`Kind`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 // With a tag of one byte, each move of a value is misaligned, and stalls the processor.
 #[repr(u64)]
@@ -42,7 +46,6 @@ pub(crate) enum Value {
     Bool(bool),
     Integer(u64),
     Number(Decimal),
-    /// Bytes.
     Size(u64),
     Version(Version),
     Text(CompactString),
@@ -50,21 +53,23 @@ pub(crate) enum Value {
 }
 
 impl Value {
-    /// Text without the padding that drivers put around names.
+    /// Makes a text value, without the padding that drivers put around names.
     pub fn text(text: &str) -> Self {
         Self::verbatim(text.trim())
     }
 
+    /// Makes a text value of exactly `text`.
     #[inline]
     pub fn verbatim(text: impl Into<CompactString>) -> Self {
         Self::Text(text.into())
     }
 
+    /// Makes a set of `words`.
     pub fn set<S: Into<String>>(words: impl IntoIterator<Item = S>) -> Self {
         Self::Set(words.into_iter().map(Into::into).collect())
     }
 
-    /// A driver's number as a value of `kind`, where a number can be one.
+    /// Makes a value of `kind` from a driver's number. Returns `None` if that kind is not numeric or a flag.
     pub fn number(kind: Kind, number: u64) -> Option<Self> {
         match kind {
             Kind::Bool => Some(Self::Bool(number != 0)),
@@ -75,7 +80,7 @@ impl Value {
         }
     }
 
-    /// Of a count, size or number, for comparing it with another of its kind.
+    /// For a count, size or number: an integer that sorts as the values of its kind do.
     pub fn magnitude(&self) -> Option<i128> {
         match self {
             Self::Integer(number) | Self::Size(number) => Some((*number).into()),
@@ -108,6 +113,31 @@ impl fmt::Display for Value {
             Self::Version(version) => version.fmt(f),
             Self::Text(text) => f.write_str(text),
             Self::Set(words) => f.write_str(&words.join(" ")),
+        }
+    }
+}
+
+/// The bounds of a number, size or version that a report only rounds or implies. Both ends are included.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ValueRange {
+    pub least: Value,
+    /// It is `None` if there is no upper bound.
+    pub most: Option<Value>,
+}
+
+impl ValueRange {
+    /// The one value in the range, if its ends are equal.
+    pub fn only_value(&self) -> Option<&Value> {
+        self.most.as_ref().filter(|most| **most == self.least)
+    }
+}
+
+impl fmt::Display for ValueRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.only_value(), &self.most) {
+            (Some(value), _) => write!(f, "implied to be {value}"),
+            (None, Some(most)) => write!(f, "between {} and {most}", self.least),
+            (None, None) => write!(f, "at least {}", self.least),
         }
     }
 }

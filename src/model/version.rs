@@ -6,23 +6,23 @@ use std::hash::{Hash, Hasher};
 
 use compact_str::CompactString;
 
-/// Keeps its spelling, so that `580.178.04` prints as the driver wrote it, and compares by
+/// A dotted version. It keeps its spelling, so that `580.178.04` prints as the driver wrote it, and compares by
 /// value: part by part, with missing parts as zero.
 #[derive(Clone, Debug)]
 pub(crate) struct Version(CompactString);
 
 impl Version {
-    /// The whole of `text` as a version.
+    /// Parses the whole of `text`, which must be numbers with single dots between them.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut ends_part = false;
+        let mut follows_digit = false;
         for byte in text.bytes() {
             match byte {
-                b'0'..=b'9' => ends_part = true,
-                b'.' if ends_part => ends_part = false,
+                b'0'..=b'9' => follows_digit = true,
+                b'.' if follows_digit => follows_digit = false,
                 _ => return None,
             }
         }
-        ends_part.then(|| Self(text.into()))
+        follows_digit.then(|| Self(text.into()))
     }
 
     pub fn new(parts: &[u64]) -> Self {
@@ -30,14 +30,14 @@ impl Version {
         Self(parts.join(".").into())
     }
 
-    /// The first version in free text: `2.0` in `OpenCL 2.0 AMD-APP (2117.13)`.
+    /// Finds the first version in free text: `2.0` in `OpenCL 2.0 AMD-APP (2117.13)`.
     pub fn find_in(text: &str) -> Option<Self> {
         let rest = &text[text.find(|c: char| c.is_ascii_digit())?..];
         let run = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
         Self::parse(run.split("..").next()?.trim_end_matches('.'))
     }
 
-    /// The part at `index`, saturated.
+    /// The part at `index`. One that is missing is zero, and one that is too large is `u64::MAX`.
     pub fn part(&self, index: usize) -> u64 {
         let digits = self.digits().nth(index).unwrap_or_default();
         digits
@@ -45,6 +45,7 @@ impl Version {
             .fold(0, |number: u64, digit| number.saturating_mul(10).saturating_add((digit - b'0').into()))
     }
 
+    /// The first two parts, as [`Self::part`] gives them, in one pass.
     pub fn major_minor(&self) -> (u64, u64) {
         let (mut parts, mut index) = ([0_u64; 2], 0);
         for byte in self.0.bytes() {
@@ -57,17 +58,17 @@ impl Version {
         parts.into()
     }
 
-    /// Whether this version is in the series `prefix.x`.
+    /// Whether this version is in the series `prefix`, as 12.4.1 is in 12.4 and in 12.
     pub fn starts_with(&self, prefix: &Self) -> bool {
-        let mut own = self.digits();
-        prefix.digits().all(|part| own.next().unwrap_or_default() == part)
+        let mut parts = self.digits();
+        prefix.digits().all(|part| parts.next().unwrap_or_default() == part)
     }
 
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    /// Each part without leading zeros, so zero is empty and no part can overflow.
+    /// The digits of each part without leading zeros, so that zero is empty. Unlike a number, they cannot overflow.
     fn digits(&self) -> impl Iterator<Item = &[u8]> {
         let parts = self.0.as_bytes().split(|byte| *byte == b'.');
         parts.map(|part| &part[part.iter().take_while(|digit| **digit == b'0').count()..])
@@ -76,13 +77,14 @@ impl Version {
 
 impl Ord for Version {
     fn cmp(&self, other: &Self) -> Ordering {
-        let (mut left, mut right) = (self.digits(), other.digits());
+        let (mut left_parts, mut right_parts) = (self.digits(), other.digits());
         loop {
-            let (a, b) = match (left.next(), right.next()) {
+            let (left, right) = match (left_parts.next(), right_parts.next()) {
                 (None, None) => return Ordering::Equal,
-                (a, b) => (a.unwrap_or_default(), b.unwrap_or_default()),
+                (left, right) => (left.unwrap_or_default(), right.unwrap_or_default()),
             };
-            match (a.len(), a).cmp(&(b.len(), b)) {
+            // Without leading zeros, the number with more digits is the larger.
+            match (left.len(), left).cmp(&(right.len(), right)) {
                 Ordering::Equal => {}
                 decided => return decided,
             }
@@ -137,7 +139,7 @@ mod tests {
     fn the_order_is_total() {
         let mut random = fastrand::Rng::with_seed(1);
         let parts = ["0", "00", "1", "01", "2", "10", "99999999999999999999998", "99999999999999999999999"];
-        let mut any = || {
+        let mut random_version = || {
             (0..random.usize(1..4)).map(|_| parts[random.usize(..parts.len())]).collect::<Vec<_>>().join(".")
         };
         let by_value = |text: &str| {
@@ -146,8 +148,12 @@ mod tests {
         };
         for _ in 0..5000 {
             // Agreeing with an order that is total makes it total too.
-            let (a, b) = (any(), any());
-            assert_eq!(version(&a).cmp(&version(&b)), by_value(&a).cmp(&by_value(&b)), "{a} and {b}");
+            let (left, right) = (random_version(), random_version());
+            assert_eq!(
+                version(&left).cmp(&version(&right)),
+                by_value(&left).cmp(&by_value(&right)),
+                "{left} and {right}"
+            );
         }
     }
 

@@ -1,4 +1,7 @@
-//! The live machine to a snapshot. Drivers are loaded only in child processes, with a deadline.
+//! Makes a snapshot of the live machine. Drivers are loaded only in child processes, with a deadline.
+//!
+//! A probe has up to three rounds of children. The first asks each backend for its devices. The second does what
+//! the answers call for, such as loading drivers singly after a crash. The last gathers evidence for a diagnosis.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,18 +16,38 @@ use crate::model::{DriverError, Inventory, MachineRemark, Snapshot, Status};
 use crate::text::counted;
 use crate::worker::{Answer, Ending, Task, Workers, os};
 
-/// Each wait for a driver takes at most one timeout, and a whole probe less than two: a second
-/// round of children ends at this many timeouts from the start, and the search for evidence at the next.
+/// The second round ends this many timeouts after the probe's start. With [`EVIDENCE_END`] that keeps a whole
+/// probe under two timeouts, while each wait for a driver takes at most one.
 const SECOND_ROUND_END: f64 = 1.8;
+/// The round for evidence ends this many timeouts after the probe's start.
 const EVIDENCE_END: f64 = 1.9;
 
+/// Starts the children of a probe, and keeps them to their deadlines.
 pub(crate) struct Prober {
     workers: Workers,
     timeout: Duration,
+    /// When the current probe started. Its deadlines count from here.
     started: Instant,
-    /// First-round answers that [`Self::wake`] got ahead of time, and how long that took.
-    early: Vec<(&'static Backend, Request, Answer)>,
-    time_awake: Duration,
+    /// The answers that [`Self::wake`] got ahead of time.
+    early_answers: Vec<EarlyAnswer>,
+    /// How long those took, which counts towards the deadlines of the next probe.
+    early_duration: Duration,
+}
+
+/// A first-round answer that waits for the probe which will use it.
+struct EarlyAnswer {
+    backend: &'static Backend,
+    request: Request,
+    answer: Answer,
+}
+
+impl EarlyAnswer {
+    /// Whether it has all that `request` asks of `backend`.
+    fn covers(&self, backend: &Backend, request: &Request) -> bool {
+        self.backend == backend
+            && self.request.facts.is_superset(&request.facts)
+            && (self.request.links || !request.links)
+    }
 }
 
 impl Prober {
@@ -34,10 +57,16 @@ impl Prober {
         let mut workers = Workers::new(worker, announce);
         let misleading = BACKENDS.iter().flat_map(|backend| backend.probe.traces().misleading_variables);
         workers.environment.extend(misleading.map(|name| (*name, None)));
-        Self { workers, timeout, started: Instant::now(), early: Vec::new(), time_awake: Duration::ZERO }
+        Self {
+            workers,
+            timeout,
+            started: Instant::now(),
+            early_answers: Vec::new(),
+            early_duration: Duration::ZERO,
+        }
     }
 
-    /// What the worker says that it is, or else what became of it.
+    /// Asks the worker which release of gpugate it is. The error says how it crashed or hung instead.
     pub fn release_of_worker(&mut self) -> Result<String, String> {
         let answer = self.alone(Task::new(&Job::Release, "the worker".to_owned()));
         answer.ending.fault().map_or(Ok(answer.last.unwrap_or_default()), Err)
@@ -45,30 +74,31 @@ impl Prober {
 
     /// Does the first round for a plan that is still a guess. The next probe takes over what it can use.
     pub(super) fn wake(&mut self, plan: &Plan) {
-        let answers = self.first_round(plan);
-        let asked = plan.backends.iter().zip(answers);
-        self.early = asked.map(|((backend, request), answer)| (*backend, request.clone(), answer)).collect();
-        self.time_awake = self.started.elapsed();
+        let answers = plan.backends.iter().cloned().zip(self.first_round(plan));
+        self.early_answers =
+            answers.map(|((backend, request), answer)| EarlyAnswer { backend, request, answer }).collect();
+        self.early_duration = self.started.elapsed();
     }
 
+    /// Gets an answer for each backend of `plan`, in its order: an early one if that will do, or else a new child's.
     fn first_round(&mut self, plan: &Plan) -> Vec<Answer> {
         let now = Instant::now();
-        self.started = now.checked_sub(std::mem::take(&mut self.time_awake)).unwrap_or(now);
-        let (mut early, mut tasks) = (std::mem::take(&mut self.early), Vec::new());
-        let mut start = |(backend, request): &(&Backend, Request)| {
-            let covers = |own: &Request| own.facts.is_superset(&request.facts) && own.links >= request.links;
-            if let Some(at) = early.iter().position(|(own, asked, _)| own == backend && covers(asked)) {
-                return Some(early.remove(at).2);
+        self.started = now.checked_sub(std::mem::take(&mut self.early_duration)).unwrap_or(now);
+        let mut early_answers = std::mem::take(&mut self.early_answers);
+        let (mut reused_answers, mut tasks) = (Vec::new(), Vec::new());
+        for (backend, request) in &plan.backends {
+            let position = early_answers.iter().position(|early| early.covers(backend, request));
+            if position.is_none() {
+                let job = Job::Inventory(backend.key.to_owned(), backend.probe.first_request(request));
+                tasks.push(Task::new(&job, format!("the {} driver", backend.title)));
             }
-            let job = Job::Inventory(backend.key.to_owned(), backend.probe.first_request(request));
-            tasks.push(Task::new(&job, format!("the {} driver", backend.title)));
-            None
-        };
-        let known: Vec<Option<Answer>> = plan.backends.iter().map(&mut start).collect();
-        let mut fresh = self.workers.run(tasks, self.time_until(SECOND_ROUND_END)).into_iter();
-        known.into_iter().filter_map(|answer| answer.or_else(|| fresh.next())).collect()
+            reused_answers.push(position.map(|position| early_answers.remove(position).answer));
+        }
+        let mut new_answers = self.workers.run(tasks, self.time_until(SECOND_ROUND_END)).into_iter();
+        reused_answers.into_iter().filter_map(|answer| answer.or_else(|| new_answers.next())).collect()
     }
 
+    /// Reads the facts that `plan` names. The snapshot has no evidence about the system yet.
     pub fn probe(&mut self, plan: &Plan) -> Snapshot {
         let answers = self.first_round(plan);
         let mut snapshot = Snapshot {
@@ -79,17 +109,17 @@ impl Prober {
             ..Snapshot::empty()
         };
         for ((backend, request), answer) in plan.backends.iter().zip(answers) {
-            let mut inventory = inventory_of(backend, &answer);
+            let mut inventory = read_inventory(backend, &answer);
             // The remark is what reports show, and all that an older reader of the snapshot sees.
             snapshot.remarks.extend(inventory.describe_late_fault(backend.title).map(MachineRemark::from));
             let late_fault = inventory.late_fault.take();
-            if let Some(lack) = lack_of_resources(&inventory, &answer.ending) {
+            if let Some(lack) = describe_lack_of_resources(&inventory, &answer.ending) {
                 // To older readers of the snapshot, `crashed` means unknown too.
                 inventory = Inventory::failed(backend.key, Status::Crashed, DriverError::message(lack));
                 inventory.complete = false;
                 inventory.evidence.out_of_resources = true;
             } else {
-                let retry = &mut |attempts| self.attempt(backend, attempts);
+                let retry = &mut |attempts| self.run_attempts(backend, attempts);
                 let remarks = backend.probe.follow_up(request, &mut inventory, retry);
                 snapshot.remarks.extend(remarks.into_iter().map(MachineRemark::from));
             }
@@ -99,18 +129,20 @@ impl Prober {
         snapshot
     }
 
-    /// Every fact but the bulky ones, and the evidence for causes.
+    /// Reads every fact but the bulky ones, and the evidence for causes.
     pub fn snapshot(&mut self) -> Snapshot {
         self.probe_with_evidence(&Plan::everything(false))
     }
 
+    /// Reads the facts that `plan` names, and the evidence for causes.
     pub fn probe_with_evidence(&mut self, plan: &Plan) -> Snapshot {
         let mut snapshot = self.probe(plan);
         self.gather_evidence(&mut snapshot);
         snapshot
     }
 
-    /// Variables under which the backend's drivers were seen to list only the `kept` devices.
+    /// Looks for environment variables under which the backend's drivers list only the `kept` devices, each of
+    /// which is a platform's position and a device's. Every attempt has fresh deadlines.
     pub(super) fn restriction(
         &mut self,
         backend: &Backend,
@@ -119,65 +151,53 @@ impl Prober {
     ) -> Option<Variables> {
         backend.probe.restriction(inventory, kept, &mut |attempts| {
             self.started = Instant::now();
-            self.attempt(backend, attempts)
+            self.run_attempts(backend, attempts)
         })
     }
 
-    fn attempt(&mut self, backend: &Backend, attempts: Vec<Attempt>) -> Vec<(Inventory, Ending)> {
+    /// Lists the backend's devices again for each attempt, side by side and under that attempt's variables.
+    fn run_attempts(&mut self, backend: &Backend, attempts: Vec<Attempt>) -> Vec<(Inventory, Ending)> {
         let task = |Attempt { request, subject, environment }| {
             let mut task = Task::new(&Job::Inventory(backend.key.to_owned(), request), subject);
             task.environment = environment;
             task
         };
         let answers = self.second_round(attempts.into_iter().map(task).collect());
-        answers.into_iter().map(|answer| (inventory_of(backend, &answer), answer.ending)).collect()
+        answers.into_iter().map(|answer| (read_inventory(backend, &answer), answer.ending)).collect()
     }
 
+    /// Runs `tasks` side by side, in the time that is left for the second round.
     pub(super) fn second_round(&mut self, tasks: Vec<Task>) -> Vec<Answer> {
         self.workers.run(tasks, self.time_until(SECOND_ROUND_END))
     }
 
-    /// With a whole timeout of its own.
+    /// Runs one task by itself, with a whole timeout of its own.
     pub(super) fn alone(&mut self, task: Task) -> Answer {
         self.workers.run(vec![task], self.timeout).remove(0)
     }
 
     /// Adds what the system shows of GPUs and drivers. Opening a device node can hang, like a driver.
     pub(super) fn gather_evidence(&mut self, snapshot: &mut Snapshot) {
-        let task = |inventory: &Inventory| {
-            let Inventory { backend: key, status, platforms, evidence, .. } = inventory;
-            let probed = Probed {
-                status: *status,
-                platforms: platforms.len(),
-                has_evidence: !evidence.own.is_empty(),
-            };
-            let title = backend::find(key).map_or(*key, |backend| backend.title);
-            Task::new(
-                &Job::BackendEvidence((*key).to_owned(), probed),
-                format!("the {title} driver's libraries"),
-            )
-        };
-        let of_system = Task::new(&Job::SystemEvidence, "the GPU device nodes".to_owned());
-        let tasks = [of_system].into_iter().chain(snapshot.backends.iter().map(task)).collect();
+        let system_task = Task::new(&Job::SystemEvidence, "the GPU device nodes".to_owned());
+        let tasks = [system_task].into_iter().chain(snapshot.backends.iter().map(evidence_task)).collect();
         let answers = self.workers.run(tasks, self.time_until(EVIDENCE_END));
-        let mut parts = answers.iter().map(|answer| sent(answer).unwrap_or_else(Snapshot::empty));
+        let mut parts = answers.iter().map(|answer| last_snapshot(answer).unwrap_or_else(Snapshot::empty));
         snapshot.evidence = parts.next().and_then(|part| part.evidence);
-        // It is all that is known of the bus there.
+        // On Windows the vendors are all that is known of the bus.
         if let Some(vendors) = cfg!(windows).then(host::gpu_vendors).flatten() {
             snapshot.host.set("gpu_vendors", vendors);
         }
         for (inventory, mut part) in snapshot.backends.iter_mut().zip(parts) {
-            inventory
-                .evidence
-                .own
-                .extend(part.backends.pop().map(|sent| sent.evidence.own).unwrap_or_default());
+            if let Some(sent) = part.backends.pop() {
+                inventory.evidence.own.extend(sent.evidence.own);
+            }
             if let Some((system, sent)) = snapshot.evidence.as_mut().zip(part.evidence) {
                 Arc::make_mut(system).own.extend(sent.own.clone());
             }
         }
     }
 
-    /// Probes from now on see what a program would see with this variable set.
+    /// Sets a variable for all later children, so that they see what a program would see with it.
     pub(super) fn set_variable(&mut self, name: &'static str, value: &str) {
         self.workers.environment.push((name, Some(value.to_owned())));
     }
@@ -187,39 +207,53 @@ impl Prober {
         self.workers.reap(self.timeout);
     }
 
+    /// How long a round may take that has to end this many `timeouts` after the probe's start.
     fn time_until(&self, timeouts: f64) -> Duration {
         self.timeout.mul_f64(timeouts).saturating_sub(self.started.elapsed()).min(self.timeout)
     }
 }
 
-/// Why a probe that found less than working drivers and their devices may have been no fault of theirs.
-fn lack_of_resources(inventory: &Inventory, ending: &Ending) -> Option<String> {
-    /// Margins: loading a library holds a file or two, and a running driver some for each GPU.
-    const TO_LOAD: usize = 8;
-    const TO_RUN: usize = 64;
-    if let Ending::NotStarted(why) = ending {
-        return Some(why.clone());
+/// Makes the task that gathers the evidence of one backend.
+fn evidence_task(inventory: &Inventory) -> Task {
+    let Inventory { backend: key, status, platforms, evidence, .. } = inventory;
+    let probed =
+        Probed { status: *status, platforms: platforms.len(), has_evidence: !evidence.own.is_empty() };
+    let title = backend::find(key).map_or(*key, |backend| backend.title);
+    Task::new(&Job::BackendEvidence((*key).to_owned(), probed), format!("the {title} driver's libraries"))
+}
+
+/// Says which resource the probe lacked, if it found no working driver with devices and that may be why.
+fn describe_lack_of_resources(inventory: &Inventory, ending: &Ending) -> Option<String> {
+    /// Loading a library holds a file or two. Both numbers leave a margin.
+    const FILES_TO_LOAD: usize = 8;
+    /// A running driver holds some files for each GPU.
+    const FILES_TO_RUN: usize = 64;
+    if let Ending::NotStarted(reason) = ending {
+        return Some(reason.clone());
     }
-    let works =
-        inventory.devices().next().is_some() && inventory.platforms.iter().all(|own| own.error.is_none());
+    let works = inventory.devices().next().is_some()
+        && inventory.platforms.iter().all(|platform| platform.error.is_none());
     let needed = match inventory.status {
         Status::Ok if works => return None,
-        Status::Absent => TO_LOAD,
-        _ => TO_RUN,
+        Status::Absent => FILES_TO_LOAD,
+        _ => FILES_TO_RUN,
     };
     let spare = os::spare_files(needed);
     let error = inventory.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
     (spare < needed).then(|| format!("only {} can be opened{error}", counted(spare, "more file")))
 }
 
-fn sent(answer: &Answer) -> Option<Snapshot> {
+/// Parses the last snapshot that a child sent, if it sent one.
+fn last_snapshot(answer: &Answer) -> Option<Snapshot> {
     Snapshot::from_json(answer.last.as_ref()?).ok()
 }
 
+/// Takes the inventory from a child's answer, and adds how the child ended if it crashed or hung.
+///
 /// A child that dies has already said what to report in that case: a `crashed` inventory
 /// until the driver has answered, and the driver's answer from then on.
-fn inventory_of(backend: &Backend, answer: &Answer) -> Inventory {
-    let sent = sent(answer).and_then(|mut snapshot| snapshot.backends.pop());
+fn read_inventory(backend: &Backend, answer: &Answer) -> Inventory {
+    let sent = last_snapshot(answer).and_then(|mut snapshot| snapshot.backends.pop());
     let mut inventory = sent.unwrap_or_else(|| Inventory::new(backend.key, Status::Crashed));
     let Some(fault) = answer.ending.fault() else { return inventory };
     if inventory.status == Status::Crashed {

@@ -112,7 +112,9 @@ fn explain_parse_error(text: &str, error: &serde_json::Error) -> SnapshotError {
 fn check_limits(snapshot: &Snapshot) -> Result<(), SnapshotError> {
     if snapshot.packages.len().max(snapshot.errors.len()) > MAX_REPORTED {
         let limit = thousands(MAX_REPORTED);
-        return Err(SnapshotError::Invalid(format!("it has more than the limit of {limit} packages or errors")));
+        return Err(SnapshotError::Invalid(format!(
+            "it has more than the limit of {limit} packages or errors"
+        )));
     }
     if snapshot.device_count() > MAX_DEVICES {
         return Err(SnapshotError::TooManyDevices);

@@ -26,7 +26,9 @@ pub(super) fn host_facts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<F
 }
 
 /// Reads the value of a snapshot's `backends`, and puts its entries in the order of [`BACKENDS`].
-pub(super) fn backends<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<StoredBackend<'de>>, D::Error> {
+pub(super) fn backends<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<StoredBackend<'de>>, D::Error> {
     Object(BackendsReader(Vec::new())).deserialize(deserializer)
 }
 

@@ -51,7 +51,8 @@ impl<'a> SnapshotJson<'a> {
 
 /// Writes the inventories as one object, each under its backend's key.
 fn write_backends<S: Serializer>(inventories: &[Inventory], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(inventories.iter().map(|inventory| (inventory.backend, InventoryJson::new(inventory))))
+    serializer
+        .collect_map(inventories.iter().map(|inventory| (inventory.backend, InventoryJson::new(inventory))))
 }
 
 #[derive(Serialize)]

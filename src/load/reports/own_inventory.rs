@@ -54,8 +54,10 @@ fn find_backend_by_facts(section: &[Line<'_>], candidates: &[&'static Backend]) 
     let first_device = section.iter().position(|line| line.label == "device").unwrap_or(section.len());
     section.iter().enumerate().find_map(|(position, line)| {
         let level = if position < first_device { Level::Platform } else { Level::Device };
-        let mut owners =
-            candidates.iter().copied().filter(|backend| find_fact(backend.table(level), line.label).is_some());
+        let mut owners = candidates
+            .iter()
+            .copied()
+            .filter(|backend| find_fact(backend.table(level), line.label).is_some());
         owners.next().filter(|_| owners.next().is_none())
     })
 }
@@ -88,7 +90,8 @@ pub(super) fn parse_driver_fault(line: &Line<'_>) -> Option<DriverFault> {
 /// Parses `cuInit returned 100 (no CUDA-capable device is detected)`. Any other text is a message alone.
 fn parse_driver_error(text: &str) -> DriverError {
     let found = regex!(r"^([A-Za-z0-9_]+) returned (-?[0-9]+) \((.*)\)$").captures(text);
-    let with_code = found.and_then(|found| Some(DriverError::new(&found[1], found[2].parse().ok()?, &found[3])));
+    let with_code =
+        found.and_then(|found| Some(DriverError::new(&found[1], found[2].parse().ok()?, &found[3])));
     with_code.unwrap_or_else(|| DriverError::message(text))
 }
 
@@ -195,8 +198,10 @@ pub(super) fn merge_inventory(known: &mut Inventory, other: Inventory) {
         fill(&mut platform.facts, &other_platform.facts);
         for (device, other_device) in platform.devices.iter_mut().zip(&other_platform.devices) {
             fill(&mut device.facts, &other_device.facts);
-            let is_new = |test: &&KernelTest| device.kernel_tests.iter().all(|seen| seen.claims != test.claims);
-            let new_tests: Vec<KernelTest> = other_device.kernel_tests.iter().filter(is_new).cloned().collect();
+            let is_new =
+                |test: &&KernelTest| device.kernel_tests.iter().all(|seen| seen.claims != test.claims);
+            let new_tests: Vec<KernelTest> =
+                other_device.kernel_tests.iter().filter(is_new).cloned().collect();
             device.kernel_tests.extend(new_tests);
         }
         // The report lists no devices under a profile that their platform fails.
@@ -222,7 +227,8 @@ pub(super) fn drop_indistinct_devices(inventory: &mut Inventory) {
         let listed = platform.devices.len();
         platform.devices.retain(|device| {
             // Entries that differ in a fact are both needed: only one may meet the requirements.
-            let readings: Vec<_> = device.facts.iter().map(|(fact, reading)| (fact.key, reading.clone())).collect();
+            let readings: Vec<_> =
+                device.facts.iter().map(|(fact, reading)| (fact.key, reading.clone())).collect();
             *first_platforms.entry(readings).or_insert(position) == position
         });
         platform.complete &= platform.devices.len() == listed;

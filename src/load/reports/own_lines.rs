@@ -113,7 +113,9 @@ pub(super) fn find_fact(table: &Table, label: &str) -> Option<&'static Fact> {
 
 /// Adds the fact `label` with the value `text` to `facts`, unless it is no fact, is known already or is not whole.
 pub(super) fn record_fact(facts: &mut Facts, label: &str, text: &str) {
-    let Some(fact) = find_fact(facts.table(), label).filter(|fact| facts.reading(fact).is_none()) else { return };
+    let Some(fact) = find_fact(facts.table(), label).filter(|fact| facts.reading(fact).is_none()) else {
+        return;
+    };
     // For a version, the report shows the driver's whole version string where it knows one. That is another fact.
     let shown_as = fact.shown_as.filter(|_| Version::parse(text).is_none());
     let fact = shown_as.map_or(fact, |key| facts.table().row(key));

@@ -140,7 +140,8 @@ impl<'a> Reader<'a> {
         self.awaits_fleet_summary |= line.label == "Check date" && line.value.ends_with(" UTC");
         if let Some(count) = regex!(r"^([0-9]{1,9}) machines?: [0-9]+ passed, ").captures(line.text) {
             self.awaits_fleet_summary = false;
-            self.stated_machine_count = self.stated_machine_count.saturating_add(count[1].parse().unwrap_or(0));
+            self.stated_machine_count =
+                self.stated_machine_count.saturating_add(count[1].parse().unwrap_or(0));
         }
     }
 
@@ -148,8 +149,9 @@ impl<'a> Reader<'a> {
     fn end_machine(&mut self, verdict: Option<&str>) -> Result<(), ReportError> {
         let has_verdict = verdict.is_some();
         let lines = std::mem::take(&mut self.lines);
-        let shows_a_check =
-            |line: &Line<'_>| line.subject().is_some() || line.label == "num_platforms" || line.starts_section();
+        let shows_a_check = |line: &Line<'_>| {
+            line.subject().is_some() || line.label == "num_platforms" || line.starts_section()
+        };
         let text: String = lines.iter().map(|line| line.raw).collect();
         if lines.iter().any(shows_a_check) {
             self.other_text.extend(lines.iter().filter(|line| !line.is_known()).map(|line| line.raw));
@@ -178,7 +180,9 @@ fn read_header(lines: &[Line<'_>], other_lines: OtherLines) -> Snapshot {
     let mut snapshot = Snapshot::empty();
     for line in lines.iter().filter(|line| !line.text.is_empty() && !matches!(line.label, "hint" | "cause")) {
         match (line.label, line.label.strip_prefix("host ")) {
-            _ if line.is_heading() => snapshot.machine = (!line.value.is_empty()).then(|| line.value.to_owned()),
+            _ if line.is_heading() => {
+                snapshot.machine = (!line.value.is_empty()).then(|| line.value.to_owned())
+            }
             ("OS", _) if !line.is_cut => record_os(line.value, &mut snapshot.host),
             (_, Some(label)) if !line.is_cut => record_fact(&mut snapshot.host, label, line.value),
             _ if snapshot.remarks.len() >= MOST_REMARKS => {}

@@ -16,19 +16,24 @@ use self::public_words::Vocabulary;
 use super::table::{Facts, Reading};
 use super::value::Value;
 
+/// What separates the folders of a path, on any system.
 const SEPARATORS: [char; 2] = ['/', '\\'];
 /// Each sentence is searched for each of these folders, so their number has a limit. The words of any
 /// further folder are hidden one by one.
 const MOST_KNOWN_FOLDERS: usize = 256;
 
-/// Numbers what it hides, so that equal things stay equal and different ones different, across machines too.
+/// Replaces private values with stand-ins.
+///
+/// It numbers what it hides, so that equal things stay equal and different ones different, across machines too.
 pub(crate) struct Anonymizer {
     vocabulary: Vocabulary,
+    /// The number of each UUID that has been hidden.
     uuid_numbers: HashMap<String, usize>,
+    /// The number of each word or file name that has been hidden.
     word_numbers: HashMap<String, usize>,
     /// The names of the machine at hand, in lower case, with and without their domain.
     machine_names: Vec<String>,
-    /// Folders whose names have spaces or punctuation, the longest first. In a sentence each is one value.
+    /// The folders whose names have spaces or punctuation, the longest first. In a sentence each is one value.
     known_folders: Vec<String>,
 }
 
@@ -43,7 +48,7 @@ impl Anonymizer {
         }
     }
 
-    /// From now on these two names are hidden, even where they are made of public words.
+    /// Moves on to another machine. Its two names are hidden from now on, even where they are made of public words.
     pub fn start_machine(&mut self, name: &str, alias: &str) {
         let [name, alias] = [name, alias].map(str::to_lowercase);
         let without_domain = |name: &str| name.split('.').next().unwrap_or(name).to_owned();
@@ -64,7 +69,7 @@ impl Anonymizer {
         }
     }
 
-    /// The value of an environment variable: a list of devices or paths.
+    /// Anonymizes the value of an environment variable, which is a list of devices or paths.
     pub fn variable(&mut self, value: &str) -> String {
         map_pieces(value, &[',', ':', ';'], |entry| match entry {
             index if index.split(' ').all(|word| word.is_empty() || is_figure(word)) => index.to_owned(),
@@ -73,18 +78,20 @@ impl Anonymizer {
         })
     }
 
-    /// Text that is expected to be a version, and is hidden if it is not.
+    /// Keeps `text` if it is a version, as it is expected to be, and otherwise hides it.
     pub fn version(&mut self, text: &str) -> String {
         let is_version = text.chars().all(|c| c.is_ascii_digit() || c == '.');
         if is_version { text.to_owned() } else { self.path(text) }
     }
 
+    /// Anonymizes each sentence in place, as [`Self::message`] does.
     pub fn messages<'t>(&mut self, texts: impl IntoIterator<Item = &'t mut String>) {
         for text in texts {
             *text = self.message(text);
         }
     }
 
+    /// Hides, in place, each name in each path that is not public.
     pub fn paths<'t>(&mut self, paths: impl IntoIterator<Item = &'t mut String>) {
         for path in paths {
             *path = self.path(path);
@@ -111,49 +118,52 @@ impl Anonymizer {
         }
     }
 
+    /// Replaces a UUID with a made-up one. A leading `GPU-` or `MIG-` stays.
     fn uuid(&mut self, text: &str) -> String {
         let is_kind =
             |(kind, _): &(&str, &str)| kind.eq_ignore_ascii_case("GPU-") || kind.eq_ignore_ascii_case("MIG-");
         let (kind, digits) = text.split_at_checked(4).filter(is_kind).unwrap_or(("", text));
-        let number = number(&mut self.uuid_numbers, digits.to_lowercase());
+        let number = number_secret(&mut self.uuid_numbers, digits.to_lowercase());
         format!("{kind}{number:08x}-0000-4000-8000-000000000000")
     }
 
+    /// Hides each name in `path` that is not public.
     fn path(&mut self, path: &str) -> String {
         self.expect_path(path);
         map_pieces(path, &SEPARATORS, |name| self.file_name(name))
     }
 
-    /// The name of one file or folder if it is public, and otherwise a stand-in such as `lib-hidden3.so`.
+    /// Keeps the name of one file or folder if it is public, and otherwise makes a stand-in such as `lib-hidden3.so`.
     fn file_name(&mut self, name: &str) -> String {
         if self.vocabulary.is_public_file_name(name) && !self.names_the_machine(name) {
             return name.to_owned();
         }
         let (start, extension) = self.vocabulary.clues_in(name);
-        format!("{start}hidden{}{extension}", number(&mut self.word_numbers, name.to_owned()))
+        format!("{start}hidden{}{extension}", number_secret(&mut self.word_numbers, name.to_owned()))
     }
 
+    /// Whether one of the machine's names stands in `text` as a word.
     fn names_the_machine(&self, text: &str) -> bool {
         let text = text.to_lowercase();
         self.machine_names.iter().any(|name| has_word(&text, name))
     }
 }
 
-/// Counted from 1, in order of appearance.
-fn number(known: &mut HashMap<String, usize>, secret: String) -> usize {
+/// Gives `secret` its number. Secrets are counted from 1, in order of appearance.
+fn number_secret(known: &mut HashMap<String, usize>, secret: String) -> usize {
     let next = known.len() + 1;
     *known.entry(secret).or_insert(next)
 }
 
-/// An index, a count or a version, such as `-1` or `580.65.06`. An IP address or a long number is none.
+/// Whether `word` is an index, a count or a version, such as `-1` or `580.65.06`. An IP address or a long number is not.
 fn is_figure(word: &str) -> bool {
     let groups = word.strip_prefix('-').unwrap_or(word).split(['.', '-']);
     let is_short_number =
-        |group: &str| (1..=5).contains(&group.len()) && group.bytes().all(|b| b.is_ascii_digit());
+        |group: &str| (1..=5).contains(&group.len()) && group.bytes().all(|byte| byte.is_ascii_digit());
     groups.clone().count() <= 3 && groups.into_iter().all(is_short_number)
 }
 
-/// Changes what stands between the separators.
+/// Applies `change` to each piece of `text` between the separators, which stay.
 fn map_pieces(text: &str, separators: &[char], mut change: impl FnMut(&str) -> String) -> String {
     let changed = |piece: &str| {
         let (content, separator) = piece.split_at(piece.strip_suffix(separators).unwrap_or(piece).len());
@@ -164,9 +174,9 @@ fn map_pieces(text: &str, separators: &[char], mut change: impl FnMut(&str) -> S
 
 /// Whether `word` stands in `text` with no letter or digit next to it.
 fn has_word(text: &str, word: &str) -> bool {
-    let stands_alone = |(at, _): (usize, &str)| {
-        !text[..at].ends_with(char::is_alphanumeric)
-            && !text[at + word.len()..].starts_with(char::is_alphanumeric)
+    let stands_alone = |(start, _): (usize, &str)| {
+        !text[..start].ends_with(char::is_alphanumeric)
+            && !text[start + word.len()..].starts_with(char::is_alphanumeric)
     };
     // Setting up a search takes time by the word's length, however short the text.
     word.len() <= text.len() && text.match_indices(word).any(stands_alone)

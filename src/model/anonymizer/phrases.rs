@@ -7,13 +7,15 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-const OWN_PHRASES: &str = include_str!(concat!(env!("OUT_DIR"), "/phrases.txt"));
+/// The phrases that `build.rs` found in gpugate's source, one on each line.
+const GPUGATE_PHRASES: &str = include_str!(concat!(env!("OUT_DIR"), "/phrases.txt"));
+/// The messages and names of operating systems, one on each line.
 const SYSTEM_PHRASES: &str = include_str!("system_phrases.txt");
 
-/// Each two words that follow each other in a phrase, and each word that is a phrase by itself.
+/// The [`key`] of each two words that follow each other in a phrase, and of each word that is a phrase by itself.
 static KNOWN: LazyLock<HashSet<String>> = LazyLock::new(|| {
     let mut known = HashSet::new();
-    for line in OWN_PHRASES.lines().chain(SYSTEM_PHRASES.lines()) {
+    for line in GPUGATE_PHRASES.lines().chain(SYSTEM_PHRASES.lines()) {
         // A phrase ends where a value is put in, as in "{file} needs {name}".
         for phrase in line.split(['{', '}']).step_by(2) {
             let phrase: Vec<&str> = words(phrase).into_iter().map(|range| &phrase[range]).collect();
@@ -28,7 +30,8 @@ pub(super) fn is_known(words: &[&str]) -> bool {
     KNOWN.contains(&key(words))
 }
 
-/// Sentences get a capital letter and nouns a plural as they are put together, so neither counts.
+/// The form in which words are looked up. Sentences get a capital letter and nouns a plural as they are put
+/// together, so neither counts.
 fn key(words: &[&str]) -> String {
     let singular: Vec<&str> = words.iter().map(|word| word.strip_suffix('s').unwrap_or(word)).collect();
     singular.join(" ").to_lowercase()
@@ -39,7 +42,7 @@ pub(super) fn is_between_words(c: char) -> bool {
     c.is_ascii_whitespace() || ",;=<>()[]{}|&\"'`".contains(c)
 }
 
-/// Where the words of `text` stand, without the full stop or colon that ends a clause.
+/// Finds where the words of `text` stand, without the full stop or colon that ends a clause.
 pub(super) fn words(text: &str) -> Vec<Range<usize>> {
     let mut ranges = Vec::new();
     let mut start = 0;

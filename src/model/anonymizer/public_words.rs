@@ -2,31 +2,33 @@
 
 use std::collections::HashSet;
 
+use crate::model::identity::VENDORS;
+
 /// What a backend adds to the words that may stay.
 pub(crate) struct PublicWords {
     /// The words in the names of its files and folders, separated by spaces.
     pub names: &'static str,
-    /// What its diagnosis looks for at the start of a file's name.
+    /// The starts of file names that its diagnosis looks for. The stand-in for a private name keeps them.
     pub starts: &'static [&'static str],
+    /// The extensions that its diagnosis looks for, which a stand-in keeps too.
     pub extensions: &'static [&'static str],
     /// How its API's functions, error codes and other names start, such as `vk` and `VK_ERROR_`. Unless it ends
     /// with `_`, a capital letter must follow.
     pub api_prefixes: &'static [&'static str],
 }
 
+/// The public words that belong to no backend.
 const SYSTEM_WORDS: PublicWords = PublicWords {
     names: include_str!("names.txt"),
     starts: &["lib"],
     extensions: &[".so", ".dll"],
     api_prefixes: &["SIG"],
 };
-/// Ordinary words, which are public only beside a name: `libtorch_global_deps.so`, but not `gpu-04`.
+/// These ordinary words are public only beside a name: `libtorch_global_deps.so` is public, but not `gpu-04`.
 const QUALIFIERS: &str = include_str!("qualifiers.txt");
-/// A diagnosis looks for these anywhere in a path.
-const VENDORS: [&str; 3] = ["nvidia", "amd", "intel"];
 /// How the symbols of PyTorch's C++ namespaces start. One that is missing tells which build was expected.
 const PUBLIC_NAMESPACES: [&str; 6] = ["_ZN3c10", "_ZNK3c10", "_ZN2at", "_ZNK2at", "_ZN5torch", "_ZNK5torch"];
-/// A longer number may be a user's or a job's.
+/// A number in a public name has at most this many digits. A longer one may be a user's or a job's.
 const MOST_DIGITS: usize = 5;
 
 /// The public words of the system and of all backends.
@@ -43,7 +45,7 @@ impl Vocabulary {
         Self { lists, names, qualifiers: listed_words(QUALIFIERS).collect() }
     }
 
-    /// `word` is in lower case, and may start with `lib`.
+    /// Whether `word` is a public name. It must be in lower case, and may start with `lib`.
     pub fn is_name(&self, word: &str) -> bool {
         is_listed(&self.names, word)
     }
@@ -79,7 +81,8 @@ impl Vocabulary {
     /// What a diagnosis needs of a private file name: the words that its stand-in starts with, and its extension.
     pub fn clues_in(&self, name: &str) -> (String, &'static str) {
         let starts = self.lists.iter().flat_map(|list| list.starts).filter(|start| name.starts_with(**start));
-        let vendors = VENDORS.iter().filter(|vendor| name.contains(**vendor));
+        // A diagnosis looks for a vendor anywhere in a path.
+        let vendors = VENDORS.iter().map(|vendor| &vendor.key).filter(|vendor| name.contains(**vendor));
         let mut extensions = self.lists.iter().flat_map(|list| list.extensions).copied();
         (
             starts.chain(vendors).flat_map(|word| [word, "-"]).collect(),
@@ -88,15 +91,17 @@ impl Vocabulary {
     }
 }
 
+/// The words of a list, in which a line that starts with `#` is a comment.
 fn listed_words(list: &'static str) -> impl Iterator<Item = &'static str> {
     list.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace)
 }
 
+/// Whether `word` is in `list`, with or without a leading `lib`.
 fn is_listed(list: &HashSet<&str>, word: &str) -> bool {
     list.contains(word) || word.strip_prefix("lib").is_some_and(|rest| list.contains(rest))
 }
 
-/// Wheels rename the libraries that they bundle after their content: `libgomp-a34b3233.so.1`.
+/// Removes the hash with which wheels rename the libraries that they bundle: `libgomp-a34b3233.so.1`.
 fn without_content_hash(name: &str) -> String {
     let is_hash = |digits: &str| digits.len() == 8 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
     let parts =

@@ -3,9 +3,11 @@
 use super::{Anonymizer, SEPARATORS, is_figure, phrases};
 use crate::model::identity;
 
+/// In this pattern of a UUID, each `x` stands for a hexadecimal digit.
 const UUID_SHAPE: &[u8] = b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
 
 impl Anonymizer {
+    /// Anonymizes a sentence word by word. The spaces and punctuation between its words stay.
     pub fn message(&mut self, text: &str) -> String {
         let text = self.without_known_folders(text);
         let ranges = phrases::words(&text);
@@ -43,13 +45,14 @@ impl Anonymizer {
         text
     }
 
+    /// Whether the word at `position` makes a known phrase with a neighbour, or is one by itself.
     fn is_in_known_phrase(&self, words: &[&str], position: usize) -> bool {
         let with_neighbours = &words[position.saturating_sub(1)..words.len().min(position + 2)];
         with_neighbours.windows(2).any(phrases::is_known)
             || (phrases::is_known(&[words[position]]) && !self.names_the_machine(words[position]))
     }
 
-    /// A word that is no part of a phrase.
+    /// Anonymizes a word that is no part of a phrase. Error codes, names from an API and PCI addresses stay.
     fn value(&mut self, word: &str) -> String {
         let is_small_hex =
             word.strip_prefix("0x").is_some_and(|digits| u32::from_str_radix(digits, 16).is_ok());

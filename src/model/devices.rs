@@ -1,9 +1,56 @@
-//! Finds the entries of an inventory that are one physical device, listed by several platforms.
+//! Tells devices apart: labels a device among like ones, and finds the entries that are one physical device.
+
+use std::fmt;
 
 use foldhash::{HashMap, HashMapExt};
+use serde::Serialize;
 
 use super::snapshot::Inventory;
 use super::table::Facts;
+
+/// What tells one device from the like ones beside it. It is shown as `device 3 (0000:4b:00.0)`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct DeviceLabel {
+    /// Its position in its platform.
+    pub index: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pci_address: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    uuid: Option<String>,
+}
+
+impl DeviceLabel {
+    pub fn new(index: usize, device: &Facts) -> Self {
+        let text = |key| device.text(key).filter(|text| !text.is_empty()).map(str::to_owned);
+        Self { index, pci_address: text("pci_address"), uuid: text("uuid") }
+    }
+
+    /// Makes a label with neither address nor UUID.
+    pub fn of_index(index: usize) -> Self {
+        Self { index, pci_address: None, uuid: None }
+    }
+
+    /// Drops the UUID if there is an address, which is shorter and leads to the slot.
+    pub fn short(self) -> Self {
+        Self { uuid: self.uuid.filter(|_| self.pci_address.is_none()), ..self }
+    }
+
+    /// Its address and UUID, as far as they are known.
+    pub fn identities(&self) -> impl Iterator<Item = &str> {
+        self.pci_address.iter().chain(&self.uuid).map(String::as_str)
+    }
+}
+
+impl fmt::Display for DeviceLabel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let identities: Vec<&str> = self.identities().collect();
+        if identities.is_empty() {
+            write!(f, "device {}", self.index)
+        } else {
+            write!(f, "device {} ({})", self.index, identities.join(", "))
+        }
+    }
+}
 
 /// Gives each device of each platform a number, which is equal for entries that are one physical device.
 /// It is the position of that device's first entry in the whole inventory.
