@@ -1,45 +1,42 @@
-//! The GPU code under a path, for each backend that finds some.
+//! Reads the GPU code in files and folders, and makes a build for each backend that finds some.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 
-use super::gpu_code::{Build, GpuCode};
+use super::gpu_code::{Build, GpuCode, Layout, Optional};
 use super::interface::Backend;
-use super::layout::{Layout, Optional};
-use crate::binary::{Files, Visitor, Walk, walk_path};
+use crate::binary::{Files, Unread, Visitor, Walk, walk_path};
 use crate::model::{FactRef, Impact, Problem};
 use crate::system::System;
 
-const UNREAD_HINT: &str =
-    "It may hold GPU code. Name it in the `optional` of a build, and check what it holds by itself.";
-
-/// A build, with where it came from.
+/// A build, with its backend and where it came from.
 #[derive(Clone, Debug)]
 pub(crate) struct NamedBuild {
     pub backend: &'static Backend,
-    /// Where the code was read from; `None` if a profile lists the targets.
+    /// Where the code was read from. A build whose targets a profile lists has no path.
     pub path: Option<PathBuf>,
     pub build: Arc<dyn Build>,
-    /// What under `path` could not be checked.
+    /// The problem that some files under `path` could not be checked.
     pub unread: Option<Problem>,
-    /// The files and kernels that the program can do without, as patterns.
+    /// The patterns of the files and kernels that the program can do without.
     pub optional: Vec<String>,
 }
 
 impl NamedBuild {
+    /// Wraps a build that a profile describes by its targets.
     pub fn described(backend: &'static Backend, build: Arc<dyn Build>) -> Self {
         Self { backend, path: None, build, unread: None, optional: Vec::new() }
     }
 
-    /// Those that judging it needs.
+    /// Lists the facts that are needed to judge the build.
     pub fn facts(&self) -> Vec<FactRef> {
         self.backend.code.map(GpuCode::facts).unwrap_or_default()
     }
 }
 
-/// Reads a file or folder. Holding no code for any of `backends` is an error, as is any damage.
+/// Reads a file or folder. It is an error if a file is damaged, or if none has code for any of `backends`.
 pub(crate) fn read_builds(
     system: &dyn System,
     path: &Path,
@@ -48,26 +45,24 @@ pub(crate) fn read_builds(
     read_builds_with(system, path, &[], backends)
 }
 
-/// The same, for a program that can do without the files and kernels that `optional` names.
+/// Does what [`read_builds`] does, for a program that can do without the files and kernels that `optional` names.
 pub(crate) fn read_builds_with(
     system: &dyn System,
     path: &Path,
     optional: &[String],
     backends: &[&'static Backend],
 ) -> Result<Vec<NamedBuild>> {
-    let (builds, details) = read(system, path, None, optional, backends)?;
-    let titles = backends.iter().filter(|backend| backend.code.is_some()).map(|backend| backend.title);
-    ensure!(
-        !builds.is_empty(),
-        "{} holds no {} code{details}",
-        path.display(),
-        Vec::from_iter(titles).join(" code and no ")
-    );
+    let Scan { builds, found_instead } = scan(system, path, None, optional, backends)?;
+    if builds.is_empty() {
+        let titles: Vec<&str> =
+            backends.iter().filter(|backend| backend.code.is_some()).map(|backend| backend.title).collect();
+        bail!("{} holds no {} code{found_instead}", path.display(), titles.join(" code and no "));
+    }
     Ok(builds)
 }
 
-/// Reads files that one process loads, as one build called `name` for each backend that has code in
-/// them; there may be none. Each file has to run, unless a pattern of `optional` names it or its kernels.
+/// Reads files that one process loads, as one build called `name` for each backend that has code in them. There
+/// may be no build. Each file has to run, unless a pattern of `optional` names it or its kernels.
 pub(crate) fn read_loaded_together(
     system: &dyn System,
     name: &str,
@@ -75,47 +70,67 @@ pub(crate) fn read_loaded_together(
     optional: &[String],
     backends: &[&'static Backend],
 ) -> Result<Vec<NamedBuild>> {
-    Ok(read(system, Path::new(name), Some(files), optional, backends)?.0)
+    Ok(scan(system, Path::new(name), Some(files), optional, backends)?.builds)
 }
 
-/// The builds in `together`, or else under `path`, and what there is instead of code.
-fn read(
+/// What the scanners of all backends found in some files.
+struct Scan {
+    builds: Vec<NamedBuild>,
+    /// Clauses that say what there is instead of code. They continue the sentence "PATH holds no code".
+    found_instead: String,
+}
+
+/// Scans the files of `loaded_together` if there is such a list, and otherwise everything under `path`.
+fn scan(
     _system: &dyn System,
     path: &Path,
-    together: Option<&[PathBuf]>,
-    patterns: &[String],
+    loaded_together: Option<&[PathBuf]>,
+    optional_patterns: &[String],
     backends: &[&'static Backend],
-) -> Result<(Vec<NamedBuild>, String)> {
-    let optional = Optional::new(patterns);
+) -> Result<Scan> {
+    let optional = Optional::new(optional_patterns);
     let mut scanners: Vec<_> =
         backends.iter().filter_map(|backend| Some((*backend, backend.code?.scanner(&optional)))).collect();
     let mut walk = Walk::new(scanners.iter_mut().map(|(_, scanner)| &mut **scanner as &mut dyn Visitor));
-    for path in together.unwrap_or(&[path.to_owned()]) {
+    for path in loaded_together.unwrap_or(&[path.to_owned()]) {
         walk_path(path, &mut walk).with_context(|| format!("cannot read {}", path.display()))?;
     }
     let Walk { mut unread, notes, .. } = walk;
     unread.forget(|name| optional.names_file(name));
-    let impact = if unread.may_hold_code() { Impact::Unknown } else { Impact::Warning };
-    let hint = unread.may_hold_code().then(|| UNREAD_HINT.to_owned());
-    let unread = unread.notice().map(|message| Problem::new(impact, message).with_optional_fix(hint));
+    let unread = describe_unread(&unread);
 
-    let with_code = Vec::from_iter(scanners.iter().flat_map(|(_, scanner)| scanner.files()));
-    let files =
-        Files::new(notes, &with_code, together.is_some() || path.extension().is_some_and(|end| end == "whl"));
-    let layout = Arc::new(Layout { files, optional, loaded_together: together.is_some() });
-    let (mut builds, mut details) = (Vec::new(), String::new());
+    let with_code: Vec<&str> = scanners.iter().flat_map(|(_, scanner)| scanner.files()).collect();
+    let is_wheel = path.extension().is_some_and(|extension| extension == "whl");
+    let files = Files::new(notes, &with_code, loaded_together.is_some() || is_wheel);
+    let layout = Arc::new(Layout { files, optional, loaded_together: loaded_together.is_some() });
+
+    let mut scan = Scan { builds: Vec::new(), found_instead: String::new() };
     for (backend, scanner) in scanners {
         match scanner.finish(layout.clone()) {
-            Ok(build) => builds.push(NamedBuild {
+            Ok(build) => scan.builds.push(NamedBuild {
                 backend,
                 path: Some(path.to_owned()),
                 build,
                 unread: unread.clone(),
-                optional: patterns.to_vec(),
+                optional: optional_patterns.to_vec(),
             }),
-            Err(instead) => details.extend(instead.map(|instead| format!(", {instead}"))),
+            Err(Some(instead)) => scan.found_instead += &format!(", {instead}"),
+            Err(None) => {}
         }
     }
-    details.extend(unread.map(|remark| format!("; {}", remark.message)));
-    Ok((builds, details))
+    if let Some(problem) = unread {
+        scan.found_instead += &format!("; {}", problem.message);
+    }
+    Ok(scan)
+}
+
+/// Describes the files that were not read, if there are any. Only those that may hold code prevent a pass.
+fn describe_unread(unread: &Unread) -> Option<Problem> {
+    let message = unread.notice()?;
+    if !unread.may_hold_code() {
+        return Some(Problem::new(Impact::Warning, message));
+    }
+    Some(Problem::new(Impact::Unknown, message).with_fix(
+        "It may hold GPU code. Name it in the `optional` of a build, and check what it holds by itself.",
+    ))
 }

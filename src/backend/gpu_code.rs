@@ -1,74 +1,136 @@
-//! What a backend provides so that a program's compiled code can be judged.
+//! What a backend provides so that the GPU code in a program can be found and judged.
+//!
+//! A backend's [`GpuCode`] makes a [`Build`] in one of two ways: from files, through a [`Scanner`], or from the
+//! targets that a profile lists. The build then gives a [`Judgement`] for each device.
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::layout::{Layout, Optional};
-use crate::binary::Visitor;
+use crate::binary::{Files, Visitor, file_name};
 use crate::model::{FactRef, Facts, Problem, Subject};
 use crate::system::System;
+use crate::text::Glob;
 
 /// One backend's kind of compiled code.
 pub(crate) trait GpuCode: Sync {
+    /// Makes a scanner that looks for this kind of code in files.
     fn scanner(&self, optional: &Optional) -> Box<dyn Scanner>;
-    /// The facts that judging it needs, the most telling last.
+
+    /// Lists the facts that are needed to judge a build, the most telling last.
     fn facts(&self) -> Vec<FactRef>;
-    /// Checks one word of `targets`.
+
+    /// Checks one word of a profile's `targets`.
     fn check_target(&self, word: &str) -> Result<(), CodeMistake>;
-    fn check_toolkit(&self, text: &str) -> Result<(), CodeMistake>;
-    /// The build that a profile describes, in words that have been checked.
+
+    /// Checks a profile's `toolkit`.
+    fn check_toolkit(&self, _text: &str) -> Result<(), CodeMistake> {
+        Err(CodeMistake { message: "this code needs no toolkit".to_owned(), help: "leave it out" })
+    }
+
+    /// Makes the build that a profile describes. The words have passed the two checks above.
     fn described(&self, targets: &[&str], toolkit: Option<&str>) -> Arc<dyn Build>;
-    /// Targets in several spellings, for help texts. The first two make a sensible list.
+
+    /// Lists targets in several spellings, for help texts. The first two make a sensible list.
     fn example_targets(&self) -> &'static [&'static str];
-    /// The facts of a platform with the newest driver, and of a GPU of this target. `None` if it is no GPU's.
+
+    /// Makes up the facts of a platform with the newest driver, and of a GPU of this target. Gives `None` for a
+    /// target that is no GPU's.
     fn gpu_of(&self, _target: &str) -> Option<(Facts, Facts)> {
         None
     }
 }
 
+/// A mistake in a profile's description of a build.
 pub(crate) struct CodeMistake {
     pub message: String,
+    /// What to write instead.
     pub help: &'static str,
 }
 
-/// Gathers the code of one backend from the files under a path.
+/// A visitor that gathers one backend's code from the files under a path.
 pub(crate) trait Scanner: Visitor {
-    /// The names of the files in which it found code.
-    fn files(&self) -> Vec<&str>;
-    /// If there is no code, the error says what there is instead, if that is worth saying.
+    /// Names the files in which it found code, so that the links between them can be followed. A scanner of code
+    /// that no file links, such as shaders, names none.
+    fn files(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    /// Makes a build of what it found. If that is no code, the error may say what there is instead.
     fn finish(self: Box<Self>, layout: Arc<Layout>) -> Result<Arc<dyn Build>, Option<&'static str>>;
+}
+
+/// What is known of a build beyond its code: how its files belong together, and what it can do without.
+#[derive(Debug, Default)]
+pub(crate) struct Layout {
+    pub files: Files,
+    pub optional: Optional,
+    /// Whether one process is known to load every file, so that none is a variant or an extension.
+    pub loaded_together: bool,
+}
+
+/// The patterns of a profile's `optional`, which name the files and kernels that a program can do without.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Optional(Vec<Glob>);
+
+impl Optional {
+    pub fn new(patterns: &[String]) -> Self {
+        Self(patterns.iter().map(|pattern| Glob::new(pattern)).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Tells whether a pattern matches the text.
+    pub fn names(&self, text: &str) -> bool {
+        self.0.iter().any(|pattern| pattern.matches(text))
+    }
+
+    /// Tells whether a pattern matches a file's path within the build, or its name alone.
+    pub fn names_file(&self, path: &str) -> bool {
+        self.names(path) || self.names(file_name(path))
+    }
 }
 
 /// A program's code for one backend.
 pub(crate) trait Build: fmt::Debug + Send + Sync {
-    /// `name` is what to call the build: a path, or `the build`.
+    /// Finds out whether the code runs on a device. Messages call the build `name`: a path, or "the build".
     fn judge(&self, name: &str, device: &Subject<'_>) -> Judgement;
-    /// As a profile writes them.
+
+    /// Lists the build's targets, spelt as in a profile.
     fn targets(&self) -> Vec<String>;
-    fn toolkit(&self) -> Option<String>;
-    /// The same as targets and a toolkit, which need no file at hand, if every device would fare the same.
+
+    /// Returns the version of the toolkit that made the build, if that is known.
+    fn toolkit(&self) -> Option<String> {
+        None
+    }
+
+    /// Reduces the build to its targets and toolkit, which a profile can state with no file at hand. Gives `None`
+    /// if some device would then get another verdict.
     fn as_described(&self) -> Option<Arc<dyn Build>>;
-    /// `unread` is about what could not be read.
+
+    /// Describes the build for the `inspect` command. `unread` is about the files that could not be read.
     fn inspect(&self, path: String, unread: Option<Problem>) -> Box<dyn Inspection>;
 
-    /// Whether it holds only graphics shaders, which cannot stand in for another backend's kernels.
+    /// Tells whether the build holds only graphics shaders, which cannot stand in for another backend's kernels.
     fn only_draws(&self) -> bool {
         false
     }
 
-    /// The name of its file that is a copy of the API's runtime, if it has one.
+    /// Names the build's file that is a copy of the API's runtime, if it has one.
     fn own_runtime(&self) -> Option<&str> {
         None
     }
 
-    /// The same build in a program that brings the runtime which it was built with, if that makes a difference.
+    /// Returns the build as it is in a program that brings the runtime which it was built with. Gives `None` if
+    /// that makes no difference.
     fn with_bundled_runtime(&self) -> Option<Arc<dyn Build>> {
         None
     }
 
-    /// The same build in a process that has this runtime, if that makes a difference.
-    fn with_runtime(&self, _: &ProcessLibrary<'_>) -> Option<Arc<dyn Build>> {
+    /// Returns the build as it is in a process that has loaded `runtime`. Gives `None` if that makes no difference.
+    fn with_runtime(&self, _runtime: &ProcessLibrary<'_>) -> Option<Arc<dyn Build>> {
         None
     }
 }
@@ -76,23 +138,50 @@ pub(crate) trait Build: fmt::Debug + Send + Sync {
 /// A library that a process loads.
 #[derive(Clone, Copy)]
 pub(crate) struct ProcessLibrary<'a> {
+    /// The system that has the library's file.
     pub system: &'a dyn System,
-    /// What was asked for.
+    /// The name by which the library was asked for.
     pub name: &'a str,
-    /// `None` if it is another machine's.
+    /// The library's file. A library that another machine's driver provides has none here.
     pub path: Option<&'a Path>,
-    /// It lies where the probe looks too.
+    /// Whether the file lies where the probe looks too.
     pub may_be_probed: bool,
 }
 
-/// What `inspect` prints, as text and as JSON.
+/// What the `inspect` command prints of a build, as text and as JSON.
 pub(crate) trait Inspection: fmt::Display + erased_serde::Serialize {}
 
 erased_serde::serialize_trait_object!(Inspection);
 
-/// The build runs on the device unless one of the problems is a failure or unknown.
+/// How a build or a demand fares on one device. It is met unless one of the problems is a failure or unknown.
 pub(crate) struct Judgement {
+    /// What was needed, as a report shows it.
     pub wanted: String,
+    /// What the device has, as a report shows it.
     pub found: String,
     pub problems: Vec<Problem>,
+}
+
+/// A build tool, in whose spelling the `arch` command prints the targets of GPUs.
+#[cfg(feature = "cli")]
+#[derive(Clone, Copy)]
+pub(crate) enum Tool {
+    /// No tool: the targets are spelt as their vendor does.
+    Plain,
+    Kokkos,
+    Cmake,
+    /// The backend's compiler, such as nvcc.
+    Compiler,
+    Torch,
+}
+
+/// Why `arch` has no value for a [`Tool`]. Each variant holds the message.
+#[cfg(feature = "cli")]
+pub(crate) enum Refusal {
+    /// The tool has no spelling for a target.
+    Unsupported(String),
+    /// The tool takes one target, and the GPUs have several.
+    Mixed(String),
+    /// The target of a GPU is not known.
+    Unknown(String),
 }

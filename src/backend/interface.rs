@@ -1,82 +1,142 @@
-//! What a backend provides.
+//! The [`Backend`] struct, through which the rest of gpugate knows a compute API, and its smaller parts.
+//!
+//! A backend needs only what [`Backend::new`] takes. Every other field has a default, and each nested struct has a
+//! `DEFAULT`, so a backend states only what it has. `made_up/mod.rs` is a short example.
 
 use std::fmt;
-
-#[cfg(feature = "probe")]
-use super::probe::Probe;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::gpu_code::GpuCode;
-use super::libraries::Libraries;
-use super::requirement_files::RequirementFiles;
+use super::libraries::{Demand, Libraries};
+#[cfg(feature = "probe")]
+use super::probe::Probe;
 use crate::model::{
     CauseKind, Facts, Fix, HOST, Inventory, Level, OwnEvidence, Platform, Problem, PublicWords, Snapshot,
     Status, Symptoms, Table,
 };
-use crate::paste::Reports;
+use crate::paste::{ProgramLines, Reports};
 
-/// A compute API: all that the other stages know about it.
+/// A compute API, with all that the other modules know about it.
 pub(crate) struct Backend {
-    /// Its name in profiles and JSON.
+    /// The API's name in profiles and JSON, such as `opencl`.
     pub key: &'static str,
-    /// Its name in a sentence.
+    /// The API's name in a sentence, such as `OpenCL`.
     pub title: &'static str,
+    /// The facts that a platform can have.
     pub platform: &'static Table,
+    /// The facts that a device can have.
     pub device: &'static Table,
+    /// The code that asks the live machine's drivers.
+    #[cfg(feature = "probe")]
+    pub probe: &'static dyn Probe,
+
     /// Fills in the facts that follow from more than one platform or device.
     pub derive: fn(&mut Inventory),
-    /// The name of its platform, if a machine never has another.
+    /// The name of the platform, for an API of which a machine never has a second.
     pub only_platform: Option<&'static str>,
-    /// The command whose output lists its devices.
+    /// The command whose output lists the devices.
     pub listed_by: &'static str,
-    /// For Command Prompt, if Windows has another.
+    /// The command to type into Command Prompt, if it is not [`Self::listed_by`].
     #[cfg_attr(not(feature = "_web"), allow(dead_code, reason = "only the page knows a reporter's system"))]
     pub listed_on_windows_by: Option<&'static str>,
+    /// The readers for the pasted output of the API's tools.
     pub reports: Reports,
-    /// Besides those that any backend can have.
+    /// The causes that only this backend has.
     pub causes: &'static [&'static CauseKind],
-    /// Why its driver fails or shows too few devices.
+    /// Finds out why the driver fails or shows too few devices.
     pub diagnose: fn(&Symptoms<'_>) -> Vec<Problem>,
-    /// What stands against a device whatever the profile asks for. A note is shown only beside a pass.
+    /// Finds what stands against a device whatever the profile asks for. A note is shown only beside a pass.
     pub caveats: fn(&JudgedDevice<'_>) -> Vec<Problem>,
-    /// Adapts a fix that is about its driver to a machine that gets the driver in an unusual way. The flag says
-    /// that a driver which the fix does not name is this backend's.
+    /// Adapts a fix about the driver to a machine that gets the driver in an unusual way. The flag says that a
+    /// driver which the fix does not name is this backend's.
     pub fit_fix: fn(&Snapshot, &mut Fix, bool),
-    /// Takes its own keys from the JSON of a backend's `evidence`, and from that of a snapshot's.
+    /// Reads this backend's keys from the `evidence` of its inventory in a snapshot.
     pub read_evidence: ReadEvidence,
+    /// Reads this backend's keys from the `evidence` of the whole snapshot, which all backends share.
     pub read_system_evidence: ReadEvidence,
+    /// The words in the evidence that the anonymizer may keep.
     pub public_words: &'static PublicWords,
-    /// If snapshots record how its devices are connected, so that `interconnect` applies.
+    /// The ways in which devices can be connected. A profile's `interconnect` needs it.
     pub links: Option<Links>,
-    /// If programs hold compiled code for it, so that `build` applies.
+    /// The compiled code that programs hold for this API. A profile's `build` needs it.
     pub code: Option<&'static dyn GpuCode>,
-    /// If its API has a file format for requirements.
+    /// The API's file format for requirements, if it has one.
     pub requirement_files: Option<RequirementFiles>,
     pub libraries: Libraries,
     pub init: InitRules,
     pub outline: Outline,
     pub launch: Launch,
-    #[cfg(feature = "probe")]
-    pub probe: &'static dyn Probe,
 }
 
+/// A function that adds to the evidence what it knows in the text of a JSON object.
 type ReadEvidence = fn(&mut OwnEvidence, &str) -> serde_json::Result<()>;
 
+/// The reports of a backend whose tools' output gpugate does not read.
+const NO_REPORTS: Reports = Reports {
+    tools: "",
+    readers: &[],
+    commands: &[],
+    lines: |_| Ok(Vec::new()),
+    program: ProgramLines::NONE,
+    collector: || unreachable!("a backend without readers has no output to collect"),
+};
+
 impl Backend {
+    /// Makes a backend that can be probed and judged by its facts, and has nothing more.
+    pub const fn new(
+        key: &'static str,
+        title: &'static str,
+        platform: &'static Table,
+        device: &'static Table,
+        #[cfg(feature = "probe")] probe: &'static dyn Probe,
+    ) -> Self {
+        Self {
+            key,
+            title,
+            platform,
+            device,
+            #[cfg(feature = "probe")]
+            probe,
+            derive: |_| {},
+            only_platform: None,
+            listed_by: "gpugate snapshot",
+            listed_on_windows_by: None,
+            reports: NO_REPORTS,
+            causes: &[],
+            diagnose: |symptoms| symptoms.fault().into_iter().collect(),
+            caveats: |_| Vec::new(),
+            fit_fix: |_, _, _| {},
+            read_evidence: |_, _| Ok(()),
+            read_system_evidence: |_, _| Ok(()),
+            public_words: &PublicWords { names: "", starts: &[], extensions: &[], api_prefixes: &[] },
+            links: None,
+            code: None,
+            requirement_files: None,
+            libraries: Libraries::DEFAULT,
+            init: InitRules::DEFAULT,
+            outline: Outline::DEFAULT,
+            launch: Launch::DEFAULT,
+        }
+    }
+
+    /// Returns the key with which a profile names a file of requirements, if the API has such files.
     pub fn file_key(&self) -> Option<&'static str> {
         self.requirement_files.as_ref().map(|files| files.key)
     }
 
-    /// Whether it shows no device on a machine that should have one: the bus has a GPU of its vendor
-    /// or, where that cannot be told, its driver is installed.
+    /// Tells whether the backend shows no device on a machine that should have one. A machine should if its bus
+    /// has a GPU of the backend's vendor or, where that cannot be told, if the driver is installed.
     pub fn has_lost_its_gpus(&self, snapshot: &Snapshot) -> bool {
-        snapshot.inventory(self.key).is_some_and(|inventory| {
-            let shows_none = inventory.status != Status::Ok
-                || (inventory.complete && inventory.devices().next().is_none());
-            let on_bus = self.outline.vendor.and_then(|vendor| snapshot.host.has("gpu_vendors", vendor));
-            shows_none && on_bus.unwrap_or(inventory.status != Status::Absent)
-        })
+        let Some(inventory) = snapshot.inventory(self.key) else { return false };
+        let shows_none =
+            inventory.status != Status::Ok || (inventory.complete && inventory.devices().next().is_none());
+        let is_on_bus = self.outline.vendor.and_then(|vendor| snapshot.host.has("gpu_vendors", vendor));
+        shows_none && is_on_bus.unwrap_or(inventory.status != Status::Absent)
     }
 
+    /// Returns the table of facts for the host, this backend's platforms or its devices.
     pub fn table(&self, level: Level) -> &'static Table {
         match level {
             Level::Host => &HOST,
@@ -98,96 +158,164 @@ impl fmt::Debug for Backend {
     }
 }
 
+/// A device that is being judged, as [`Backend::caveats`] sees it.
 pub(crate) struct JudgedDevice<'a> {
     pub inventory: &'a Inventory,
     pub platform: &'a Facts,
     pub device: &'a Facts,
-    /// The facts come from drivers, not from a pasted report.
+    /// Whether the facts come from drivers, and not from a pasted report.
     pub live: bool,
-    /// Whether the profile names the device fact with this key.
+    /// Tells whether the profile names the device fact with this key.
     pub names: &'a dyn Fn(&str) -> bool,
 }
 
-/// The words for the two ways in which devices can be connected.
+/// The two ways in which a backend's devices can be connected.
 pub(crate) struct Links {
+    /// Each device can reach the memory of the others, by whatever route.
     pub peer: LinkKind,
-    /// By the vendor's own link.
+    /// The devices are joined by the vendor's special link, such as NVLink.
     pub direct: LinkKind,
 }
 
+/// The words for one way in which devices can be connected.
 pub(crate) struct LinkKind {
-    /// The value of `interconnect`.
+    /// The value of `interconnect` that asks for it in a profile.
     pub word: &'static str,
-    /// Completes "2 devices ...".
+    /// The words that complete "2 devices ...".
     pub predicate: &'static str,
-    /// The command whose output shows it.
+    /// The command whose output shows such links.
     pub shown_by: &'static str,
 }
 
-/// What `init` writes for a backend.
+/// A file format in which an API's users write down requirements, such as Khronos's profiles.
+pub(crate) struct RequirementFiles {
+    /// The key that names such a file in the backend's section or in a rule. The rule's id is `BACKEND.KEY`.
+    pub key: &'static str,
+    /// The description of that key in the schema.
+    pub doc: &'static str,
+    /// Reads a file. It gets the path as it was typed, with whatever the format adds to it.
+    pub read: fn(&Path, &FileAccess<'_>) -> anyhow::Result<Arc<dyn Demand>>,
+}
+
+/// The way to files of requirements. They come from where the profile does, and not from the judged system.
+pub(crate) struct FileAccess<'a> {
+    pub open: &'a dyn Fn(&Path) -> io::Result<Box<dyn Read>>,
+    /// Lists the files in the same folder as the given one.
+    pub beside: &'a dyn Fn(&Path) -> Vec<PathBuf>,
+}
+
+/// What the `init` command writes into a profile for a backend.
 pub(crate) struct InitRules {
-    /// It reaches GPUs of any vendor. A machine has such an API whether its programs use it or not,
-    /// so `init` prefers a vendor's own.
+    /// Whether the API reaches GPUs of any vendor. A machine has such an API whether its programs use it or not,
+    /// so `init` prefers a vendor's API.
     pub is_portable: bool,
-    /// The entry of `[BACKEND.device]` that a device which accepts work meets.
+    /// The entry of `[BACKEND.device]`, in TOML, that is met by every device which accepts work.
     pub usable: &'static str,
-    /// The sizes and versions that get a lower bound.
+    /// The keys of the platform's sizes and versions that get a lower bound.
     pub platform: &'static [&'static str],
+    /// The keys of the device's sizes and versions that get a lower bound.
     pub device: &'static [&'static str],
-    /// A comment for each of these bool facts that some device has.
+    /// Keys of bool facts, each with a comment that is written if the fact is true of some device.
     pub comments: &'static [(&'static str, &'static str)],
 }
 
-/// What `doctor` asks of a backend, and shows.
+impl InitRules {
+    /// `init` asks for a device, and nothing of it.
+    pub const DEFAULT: Self =
+        Self { is_portable: false, usable: "", platform: &[], device: &[], comments: &[] };
+}
+
+/// What the `doctor` command asks of a backend, and what it shows of it.
 pub(crate) struct Outline {
-    /// The maker of all its devices, as on the PCI bus; `None` if it reaches GPUs of any.
+    /// The maker of all the backend's devices, named as on the PCI bus. An API for any vendor's GPUs has none.
     pub vendor: Option<&'static str>,
-    /// That maker's GPUs are often part of the processor, and unused beside another's card. Few who have one want this API.
+    /// Whether that maker's GPUs are often part of the processor, and lie unused beside another maker's card.
+    /// Few who have such a GPU want this API.
     pub is_often_integrated: bool,
-    /// The entry of a `select` table that only GPUs meet; empty if it has no other devices.
+    /// The entry of a `select` table, in TOML, that only GPUs meet. It is empty if every device is a GPU.
     pub is_gpu: &'static str,
-    /// The facts that describe a driver, each with a phrase in which `{}` stands for the value.
-    /// One that the platform lacks is taken from each GPU.
+    /// The keys of the facts that describe a driver, each with a phrase in which `{}` stands for the value.
+    /// A fact that the platform lacks is taken from each GPU.
     pub driver: &'static [(&'static str, &'static str)],
-    /// The same for a GPU, besides its name, memory and address.
+    /// The keys and phrases of the facts that describe a GPU, besides its name, memory and address.
     pub gpu: &'static [(&'static str, &'static str)],
-    /// A built-in profile that a faulty GPU fails.
+    /// The name of a built-in profile that a faulty GPU fails.
     pub health: Option<&'static str>,
-    /// Families of built-in profiles to try on the machine: a title, and what precedes a version in their names.
+    /// The families of built-in profiles to try on the machine. Each has a title, and the text that precedes a
+    /// version in its profiles' names.
     pub runs: &'static [(&'static str, &'static str)],
 }
 
-/// How `run` tells a command which devices to use.
+impl Outline {
+    /// `doctor` takes every device for a GPU, and shows only its name, memory and address.
+    pub const DEFAULT: Self = Self {
+        vendor: None,
+        is_often_integrated: false,
+        is_gpu: "",
+        driver: &[],
+        gpu: &[],
+        health: None,
+        runs: &[],
+    };
+}
+
+/// How the `run` command tells the program that it starts which devices to use.
 pub(crate) struct Launch {
+    /// The environment variable that lists the devices.
     pub variable: &'static str,
-    /// The driver reads the variable, and hides the other devices. If not, it only informs the command.
+    /// Whether the driver reads the variable, and hides the other devices. If not, it only informs the program.
     pub hides_devices: bool,
-    /// Another backend's variable, which the driver reads while its own is unset.
+    /// Another backend's variable, which the driver reads while [`Self::variable`] is unset.
     pub fallback: Option<&'static str>,
-    /// Programs' own variables that choose a device by its position, which hiding others would change.
+    /// The variables with which some programs choose a device by its position, which hiding others would change.
     pub by_position: &'static [&'static str],
-    /// `None` leaves the variable as it is. An error stops the launch.
+    /// Works out the variable's value. `None` leaves the variable as it is, and an error stops the launch.
     pub value: fn(&Passing<'_>) -> Result<Option<String>, String>,
-    /// Whether these drivers also obey another backend's variable.
+    /// Tells whether the drivers in the inventory also obey the named variable of another backend.
     pub obeys: fn(&Inventory, &str) -> bool,
+}
+
+impl Launch {
+    /// `run` sets no variable.
+    pub const DEFAULT: Self = Self {
+        variable: "",
+        hides_devices: false,
+        fallback: None,
+        by_position: &[],
+        value: |_| Ok(None),
+        obeys: |_, _| false,
+    };
 }
 
 /// A backend's devices that pass every profile of a launch.
 pub(crate) struct Passing<'a> {
     pub inventory: Option<&'a Inventory>,
-    /// Platform and device positions.
+    /// For each device, the position of its platform, and its position in that platform.
     pub devices: Vec<(usize, usize)>,
-    /// Every profile that has a say passes on this backend.
+    /// Whether every profile that has a say passes on this backend.
     pub is_met: bool,
-    /// Some profile cannot do without this backend.
+    /// Whether some profile cannot do without this backend.
     pub is_required: bool,
+    /// The fewest devices that satisfy every profile.
     pub min_count: usize,
-    /// The number of devices that the command asked for.
+    /// The number of devices that the command line asked for.
     pub count: Option<usize>,
-    /// Another backend's driver obeys this one's variable too.
+    /// Whether another backend's driver obeys this backend's variable too.
     pub is_shared: bool,
-    /// The launch may set [`Launch::fallback`] for the other backend, so this one needs its own variable.
+    /// Whether the launch may set [`Launch::fallback`] for the other backend, so that this one cannot rely on it.
     pub loses_fallback: bool,
-    /// The best set of one platform's devices, connected if a profile says so; `None` if there is none.
+    /// Chooses the best set of one platform's devices, connected if a profile says so. There may be no such set.
     pub choose: &'a dyn Fn(&Platform) -> Option<Vec<usize>>,
+}
+
+impl Passing<'_> {
+    /// Returns the devices to list in a variable that only informs the program. It is an error if the program needs
+    /// the API, whose title is `api`, and too few pass.
+    pub fn devices_to_announce(&self, api: &str) -> Result<&[(usize, usize)], String> {
+        let has_enough = self.is_met && self.devices.len() >= self.min_count;
+        if self.is_required && !has_enough {
+            return Err(format!("too few {api} devices pass every profile at once"));
+        }
+        Ok(if self.is_met { &self.devices } else { &[] })
+    }
 }

@@ -1,5 +1,6 @@
-//! The compute APIs. Each is one folder and one line of [`BACKENDS`]; the stages below know them only
-//! through [`Backend`].
+//! The compute APIs that gpugate knows, and what is common to them.
+//!
+//! Each API is one folder and one line of [`BACKENDS`]. Other modules know an API only through its [`Backend`].
 
 #[cfg(feature = "cli")]
 pub(crate) mod build_tool;
@@ -15,7 +16,6 @@ mod partial;
 mod partial_wording;
 #[cfg(feature = "probe")]
 pub(crate) mod probe;
-mod requirement_files;
 #[cfg(feature = "probe")]
 mod test_kernel;
 
@@ -27,19 +27,18 @@ mod opencl;
 pub(crate) mod vulkan;
 
 pub(crate) use builds::{NamedBuild, read_builds, read_builds_with, read_loaded_together};
-pub(crate) use gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, ProcessLibrary};
-pub(crate) use interface::{Backend, JudgedDevice, LinkKind, Links, Passing};
 #[cfg(all(feature = "cli", fuzzing))]
-pub(crate) use layout::Optional;
+pub(crate) use gpu_code::Optional;
+pub(crate) use gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, ProcessLibrary};
+pub(crate) use interface::{Backend, FileAccess, JudgedDevice, LinkKind, Links, Passing};
 pub(crate) use libraries::{Demand, DriverCopy, DriverFunction, ProcessLibraries, UserRuntime};
-pub(crate) use requirement_files::FileAccess;
 #[cfg(feature = "probe")]
 pub(crate) use test_kernel::{DevicePlace, TestKernel};
 
 use crate::model::{CauseKind, Fix, HOST, Snapshot, Table, cause};
 use crate::paste::{COMMON_ERRORS, ErrorLine};
 
-/// In the order in which reports list them.
+/// Every backend, in the order in which reports list them.
 pub(crate) static BACKENDS: &[&Backend] = &[
     &opencl::BACKEND,
     &cuda::BACKEND,
@@ -49,14 +48,18 @@ pub(crate) static BACKENDS: &[&Backend] = &[
     &made_up::BACKEND,
 ];
 
-/// GPU APIs that have no backend, with patterns of their libraries' names. A program that links one
-/// cannot be passed. A new backend takes its row away.
+/// The titles of the GPU APIs that have no backend, each with patterns of its libraries' names. A program that
+/// links such a library cannot pass. Whoever adds a backend removes its row.
 pub(crate) static UNJUDGED_APIS: &[(&str, &[&str])] =
     &[("Level Zero", &["libze_loader.so*", "ze_loader.dll"]), ("SYCL", &["libsycl.so*", "sycl*.dll"])];
 
-/// The text report says which backend a list is of, unless it is this one alone.
-pub(crate) static UNLABELLED: &Backend = BACKENDS[0];
+/// The backend whose devices the text report lists without a `backend:` line, when it judges no other.
+///
+/// That report follows an established layout for OpenCL machines, in which `num_platforms` comes straight after the
+/// operating system. The reader of pasted text reports therefore takes a list without a label for OpenCL's.
+pub(crate) static UNLABELLED: &Backend = &opencl::BACKEND;
 
+/// Finds the backend that profiles and JSON call `key`.
 pub(crate) fn find(key: &str) -> Option<&'static Backend> {
     BACKENDS.iter().copied().find(|backend| backend.key == key)
 }
@@ -78,29 +81,30 @@ pub(crate) fn fit_fix(snapshot: &Snapshot, about: &[&str], fix: &mut Fix) {
     }
 }
 
-/// `None` for the host's table.
+/// Finds the backend that a table of facts belongs to. The host's table has none.
 pub(crate) fn owner_of(table: &Table) -> Option<&'static Backend> {
     table.scope.split('.').next().and_then(find)
 }
 
-/// The host's table, and then each backend's.
+/// Lists the host's table of facts, and then each backend's two.
 pub(crate) fn tables() -> impl Iterator<Item = &'static Table> {
     std::iter::once(&HOST).chain(BACKENDS.iter().flat_map(|backend| [backend.platform, backend.device]))
 }
 
-/// Those that any backend can have, and then each backend's own.
+/// Lists the causes that any backend can have, and then those of each backend.
 pub(crate) fn all_causes() -> impl Iterator<Item = &'static CauseKind> {
     cause::ALL.iter().chain(BACKENDS.iter().flat_map(|backend| backend.causes)).copied()
 }
 
-/// The table of errors in pasted reports, each row with its backend.
+/// Lists the errors that are recognised in pasted reports, each with its backend if it has one.
 pub(crate) fn error_lines() -> impl Iterator<Item = (Option<&'static Backend>, &'static ErrorLine)> {
-    let own = BACKENDS
+    let of_backends = BACKENDS
         .iter()
         .flat_map(|backend| backend.reports.program.errors.iter().map(|row| (Some(*backend), row)));
-    own.chain(COMMON_ERRORS.iter().map(|row| (None, row)))
+    of_backends.chain(COMMON_ERRORS.iter().map(|row| (None, row)))
 }
 
+/// Finds the row of [`error_lines`] that has this name.
 pub(crate) fn error_line(kind: &str) -> Option<(Option<&'static Backend>, &'static ErrorLine)> {
     error_lines().find(|(_, row)| row.kind == kind)
 }
@@ -150,6 +154,8 @@ mod tests {
     #[test]
     fn cause_codes_are_unique() {
         let mut codes = HashSet::new();
-        all_causes().for_each(|kind| assert!(codes.insert(kind.code), "{} is listed twice", kind.code));
+        for kind in all_causes() {
+            assert!(codes.insert(kind.code), "{} is listed twice", kind.code);
+        }
     }
 }

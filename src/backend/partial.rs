@@ -1,248 +1,338 @@
-//! What it means for a build that only part of its code loads on a device: a specialised path, which
-//! deserves a note, or a gap. A backend says what becomes of each module; the rules here are the same for all.
+//! Decides how much it matters that only a part of a build's code loads on a device.
+//!
+//! Code that does not load may be a specialised path for other GPUs, which deserves a note, or a gap that makes the
+//! program fail. A backend says what becomes of each module, and the rules here are the same for all backends.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::layout::Layout;
+use super::gpu_code::Layout;
 use crate::binary::without_numbers;
 
-/// Code for this many GPU generations is meant to run everywhere. A path for one feature has fewer.
-const GENERAL: usize = 3;
+/// Code for this many GPU generations is *general*: it is meant to run everywhere. A path for one feature has fewer.
+const GENERAL_GENERATIONS: usize = 3;
 
-/// How a library that a backend lists uses its code.
+/// How a file uses its code, for the well-known libraries that a backend lists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Role {
+    /// The backend knows nothing special of the file.
     #[default]
     Unlisted,
-    /// It has kernels for single GPU generations, and calls only those that suit the device.
+    /// The library has kernels for single GPU generations, and calls only those that suit the device.
     PerGeneration,
-    /// As that, and it has a way round any that the driver refuses. It ships with other people's code.
+    /// The library is the GPU vendor's, and ships with other people's code. It calls only the kernels that suit
+    /// the device, and has a way round any that the driver refuses.
     Vendor,
-    /// Programs link it and call it only where it is supported.
+    /// Programs link the library, and call it only where it is supported.
     Auxiliary,
-    /// One of a series of files, each for one GPU, that has none for this GPU.
+    /// The file is one of a series, each for one GPU, and the series has none for this GPU.
     Series,
 }
 
+/// What becomes of a module on the device that is judged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
     Loads,
-    /// It depends on something that is not known.
+    /// Whether the module loads depends on something that is not known.
     Undecided,
-    /// Its code is all for newer GPUs, or for the features of one architecture.
+    /// The module's code is all for newer GPUs, or for the features of one architecture.
     Specialised,
-    /// It is one of several that the program picks from by the device, and another of them loads.
+    /// The module is one of several that the program picks from by the device, and another of them loads.
     Alternative,
-    /// It has no code for the device, though it has general code for older ones.
+    /// The module has no code for the device, though it has general code for older ones.
     NoCode,
-    /// It has code for the device, which the driver cannot use.
+    /// The module has code for the device, which the driver cannot use.
     Refused,
-    /// It has code for the device, which a setting has the driver ignore.
+    /// The module has code for the device, which a setting makes the driver ignore.
     Ignored,
 }
 
-/// The modules of one file that have the same code.
+/// The modules of one file that have code for the same targets.
 pub(crate) struct Group<'a, T> {
+    /// The number of modules.
     pub count: usize,
     pub state: State,
-    /// How many GPU generations it has code for.
+    /// The number of GPU generations that each module has code for.
     pub generations: usize,
-    /// `optional` names all their kernels.
+    /// Whether the profile's `optional` names all the modules' kernels.
     pub optional: bool,
-    /// Some of their kernels, if those were read.
+    /// The names of some of the modules' kernels, if those were read.
     pub kernels: &'a [String],
-    /// The backend's own account of the state.
+    /// What the backend needs in order to explain the state.
     pub detail: T,
 }
 
+impl<T> Group<'_, T> {
+    /// Tells whether the code was meant to run on this GPU too, and not only on newer ones.
+    fn is_general(&self) -> bool {
+        self.state != State::Specialised || self.generations >= GENERAL_GENERATIONS
+    }
+}
+
+/// The GPU code of one file.
 pub(crate) struct FileCode<'a, T> {
+    /// The file's path within the build.
     pub name: &'a str,
     pub role: Role,
     pub groups: Vec<Group<'a, T>>,
 }
 
-/// Why code that does not load matters or not, from the least grave to the most.
+/// What part of a build fails to load, from the least grave to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Kind<'a> {
-    /// A specialised path, a variant, an extension for newer GPUs, or what `optional` names.
+pub(super) enum Extent<'a> {
+    /// Code that the program can do without: a specialised path, a variant, an extension for newer GPUs, or what
+    /// `optional` names.
     Spare,
-    /// Modules of a file whose other modules load.
+    /// Some modules of a file whose other modules load.
     Modules,
     /// A whole file that may be needed.
     File,
-    /// A whole package beside others.
+    /// A whole package, beside others that load. Holds its name.
     Package(&'a str),
-    /// A whole file that is loaded at the start; by the file named, if that is known.
+    /// A whole file that is loaded when the program starts. Holds the file that needs it, if that is known.
     Required(Option<&'a str>),
     /// All the code that the build cannot do without.
     Everything,
 }
 
-pub(crate) struct Shortfall<'a, T> {
-    pub kind: Kind<'a>,
+/// Groups of one file that do not load, and that are equally grave.
+pub(super) struct Shortfall<'a, T> {
+    pub extent: Extent<'a>,
     pub file: &'a FileCode<'a, T>,
     pub groups: Vec<&'a Group<'a, T>>,
 }
 
-/// What does not load, given whether undecided modules do.
-pub(crate) fn shortfalls<'a, T>(
+/// Finds the code that does not load. `undecided_loads` says what to assume of [`State::Undecided`].
+pub(super) fn find_shortfalls<'a, T>(
     layout: &'a Layout,
     files: &'a [FileCode<'a, T>],
     undecided_loads: bool,
 ) -> Vec<Shortfall<'a, T>> {
-    let scales = Scales { layout, files, undecided_loads };
-    if files.iter().all(|file| file.groups.iter().all(|group| scales.loads(group))) {
+    let rules = CoverageRules { layout, files, undecided_loads };
+    if files.iter().flat_map(|file| &file.groups).all(|group| rules.loads(group)) {
         return Vec::new();
     }
-    let whole = scales.whole_files();
-    let mut found = Vec::new();
-    for (file, whole) in files.iter().zip(whole) {
-        let mut by_kind: BTreeMap<Kind, Vec<_>> = BTreeMap::new();
-        for group in file.groups.iter().filter(|group| !scales.loads(group)) {
-            let is_gap = || !scales.is_spare(file) && scales.is_gap(file, group);
-            let kind = whole.unwrap_or_else(|| if is_gap() { Kind::Modules } else { Kind::Spare });
-            by_kind.entry(kind).or_default().push(group);
+    let overview = rules.overview();
+    let mut shortfalls = Vec::new();
+    for file in files {
+        let whole_file = (rules.loading_modules(file) == 0).then(|| rules.extent_of_file(file, &overview));
+        let mut by_extent: BTreeMap<Extent, Vec<_>> = BTreeMap::new();
+        for group in file.groups.iter().filter(|group| !rules.loads(group)) {
+            let extent = whole_file.unwrap_or_else(|| rules.extent_of_group(file, group));
+            by_extent.entry(extent).or_default().push(group);
         }
-        found.extend(by_kind.into_iter().map(|(kind, groups)| Shortfall { kind, file, groups }));
+        shortfalls.extend(by_extent.into_iter().map(|(extent, groups)| Shortfall { extent, file, groups }));
     }
-    found
+    shortfalls
 }
 
-struct Scales<'a, T> {
+/// The rules that give each piece of a build's unloaded code its [`Extent`].
+struct CoverageRules<'a, T> {
     layout: &'a Layout,
     files: &'a [FileCode<'a, T>],
     undecided_loads: bool,
 }
 
-impl<'a, T> Scales<'a, T> {
+/// What has to be known of the whole build to judge a file of which nothing loads.
+struct Overview<'a> {
+    /// For each package that has a file which is not spare, the number of its modules that load.
+    loading_by_package: BTreeMap<&'a str, usize>,
+    /// Whether none of the code that matters loads.
+    nothing_runs: bool,
+    /// The [`CoverageRules::variant_key`] of each file of which something loads.
+    loading_variants: BTreeSet<(&'a str, String)>,
+    /// The files that are loaded with a program, or with GPU code that loads.
+    required: LinkedFiles<'a>,
+    /// The files that are loaded with any other, such as a library that has no GPU code and may be unused.
+    maybe_required: LinkedFiles<'a>,
+}
+
+/// Files by their positions in the layout, each with the name of the file that it is loaded with.
+type LinkedFiles<'a> = BTreeMap<usize, &'a str>;
+
+impl<'a, T> CoverageRules<'a, T> {
     fn loads(&self, group: &Group<T>) -> bool {
         group.state == State::Loads || (group.state == State::Undecided && self.undecided_loads)
     }
 
-    /// How many of its modules load.
-    fn loading(&self, file: &FileCode<T>) -> usize {
+    /// Counts the modules of a file that load.
+    fn loading_modules(&self, file: &FileCode<T>) -> usize {
         file.groups.iter().filter(|group| self.loads(group)).map(|group| group.count).sum()
     }
 
+    /// Tells whether the program can do without the whole file.
     fn is_spare(&self, file: &FileCode<T>) -> bool {
         file.role == Role::Auxiliary
             || self.layout.optional.names_file(file.name)
             || file.groups.iter().all(|group| group.optional)
     }
 
-    /// For modules that do not load, in a file where others do.
-    fn is_gap(&self, file: &FileCode<T>, group: &Group<T>) -> bool {
-        if group.optional {
-            return false;
-        }
-        // A listed library supports a device if its most general code does.
-        let widest = file.groups.iter().map(|group| group.generations).max();
-        let general = || file.groups.iter().filter(|own| Some(own.generations) == widest);
-        let is_supported = general().any(|own| self.loads(own));
-        let is_outnumbered = general().map(|own| own.count).sum::<usize>() > self.loading(file);
-        match (file.role, group.state) {
-            (_, State::Ignored) => true,
-            (Role::Vendor, _) => !is_supported && is_outnumbered,
-            (Role::PerGeneration, State::NoCode | State::Specialised) => !is_supported,
-            (_, State::Alternative) => false,
-            // A file's own code may well be for newer GPUs than a library that was linked into it.
-            (_, State::Specialised) => group.generations >= GENERAL && group.count > self.loading(file),
-            _ => true,
-        }
-    }
-
-    /// For each file of which nothing loads, what that means.
-    fn whole_files(&self) -> Vec<Option<Kind<'a>>> {
-        let needed = Vec::from_iter(self.files.iter().filter(|file| !self.is_spare(file)));
-        let mut packages: BTreeMap<&str, Vec<&FileCode<T>>> = BTreeMap::new();
-        for file in &needed {
-            packages.entry(self.package(file)).or_default().push(file);
-        }
-        // That a bundled library loads says nothing of the code that it was bundled with.
-        let own_modules = |files: &[&FileCode<T>]| -> usize {
-            let has_own = files.iter().any(|file| file.role != Role::Vendor);
-            let own = files.iter().filter(|file| !has_own || file.role != Role::Vendor);
-            own.map(|file| self.loading(file)).sum()
-        };
-        let packages: BTreeMap<&str, usize> =
-            packages.into_iter().map(|(name, files)| (name, own_modules(&files))).collect();
-        let nothing_runs = if needed.is_empty() {
-            !self.layout.loaded_together && self.files.iter().all(|file| self.loading(file) == 0)
-        } else {
-            packages.values().all(|modules| *modules == 0)
-        };
-        let running = self.files.iter().filter(|file| self.loading(file) > 0);
-        let variant =
-            |file: &FileCode<T>| (self.package(file), without_numbers(file.name.trim_end_matches(".zst")));
-        let variants: BTreeSet<_> = running.map(variant).collect();
-        let (required, maybe_required) = self.linked();
-
-        let kind = |file: &'a FileCode<'a, T>| {
-            let (index, package) = (self.layout.files.index(file.name), self.package(file));
-            let beside = packages.get(package).copied().unwrap_or(0);
-            // An extension for newer GPUs is called only on those. One with general code was meant for this GPU too.
-            let is_general =
-                |group: &Group<T>| group.state != State::Specialised || group.generations >= GENERAL;
-            if self.is_spare(file) && !(nothing_runs && needed.is_empty()) {
-                Kind::Spare
-            } else if nothing_runs {
-                Kind::Everything
-            } else if self.layout.loaded_together {
-                Kind::Required(None)
-            } else if let Some(by) = index.and_then(|index| required.get(&index)) {
-                Kind::Required(Some(by))
-            } else if variants.contains(&variant(file)) {
-                Kind::Spare
-            } else if beside == 0 {
-                Kind::Package(package)
-            } else if index.is_some_and(|index| {
-                maybe_required.contains_key(&index) || self.layout.files.all[index].is_program
-            }) || file.role == Role::Series
-                || (file.role != Role::Vendor && file.groups.iter().any(is_general))
-            {
-                Kind::File
-            } else {
-                Kind::Spare
-            }
-        };
-        self.files.iter().map(|file| (self.loading(file) == 0).then(|| kind(file))).collect()
-    }
-
-    fn package(&self, file: &FileCode<T>) -> &'a str {
+    /// Names the package that a file belongs to. The name is empty if there is none.
+    fn package_of(&self, file: &FileCode<T>) -> &'a str {
         let files = &self.layout.files;
         files.index(file.name).map_or("", |index| &files.all[index].package)
     }
 
-    /// The files that are loaded with a program or with code that loads, and then those that are loaded
-    /// with a library that has no GPU code. Each comes with the file that it is loaded with.
-    fn linked(&self) -> (BTreeMap<usize, &'a str>, BTreeMap<usize, &'a str>) {
-        let all = &self.layout.files.all;
-        let index = |file: &FileCode<T>| self.layout.files.index(file.name);
-        let code: BTreeMap<usize, &FileCode<T>> =
-            self.files.iter().filter_map(|file| Some((index(file)?, file))).collect();
-        let is_dead = |index: &usize| code.get(index).is_some_and(|file| self.loading(file) == 0);
-        let is_spare = |index: &usize| match code.get(index) {
-            Some(file) => self.is_spare(file),
-            None => self.layout.optional.names_file(&all[*index].name),
+    /// Returns a value that is the same for the variants of a file, such as `ops_sm80.so` and `ops_sm90.so`.
+    fn variant_key(&self, file: &FileCode<T>) -> (&'a str, String) {
+        (self.package_of(file), without_numbers(file.name.trim_end_matches(".zst")))
+    }
+
+    /// Judges modules that do not load, in a file where others do.
+    fn extent_of_group(&self, file: &FileCode<T>, group: &Group<T>) -> Extent<'a> {
+        if self.is_spare(file) || group.optional {
+            return Extent::Spare;
+        }
+        // A listed library supports a device if its most general code does.
+        let most_generations = file.groups.iter().map(|group| group.generations).max();
+        let most_general = || file.groups.iter().filter(|group| Some(group.generations) == most_generations);
+        let is_supported = most_general().any(|group| self.loads(group));
+        let general_modules: usize = most_general().map(|group| group.count).sum();
+        let loading_modules = self.loading_modules(file);
+        let is_gap = match (file.role, group.state) {
+            (_, State::Ignored) => true,
+            (Role::Vendor, _) => !is_supported && general_modules > loading_modules,
+            (Role::PerGeneration, State::NoCode | State::Specialised) => !is_supported,
+            (_, State::Alternative) => false,
+            // A file's main code may well be for newer GPUs than a library that was linked into it.
+            (_, State::Specialised) => group.is_general() && group.count > loading_modules,
+            _ => true,
         };
-        let reach = |is_root: &dyn Fn(&usize) -> bool| {
-            let roots = (0..all.len()).filter(|index| is_root(index) && !is_dead(index) && !is_spare(index));
-            let mut pending: Vec<(usize, &str)> = roots.map(|index| (index, &*all[index].name)).collect();
-            let mut reached = BTreeMap::new();
-            while let Some((index, root)) = pending.pop() {
-                // Of several libraries of one name, the loader may be led to the one that works.
-                let links = all[index].links.iter();
-                let certain =
-                    links.filter(|candidates| candidates.len() == 1 || candidates.iter().all(is_dead));
-                for linked in certain.flatten().filter(|linked| !is_spare(linked)) {
-                    if !reached.contains_key(linked) {
-                        reached.insert(*linked, root);
-                        pending.push((*linked, root));
-                    }
+        if is_gap { Extent::Modules } else { Extent::Spare }
+    }
+
+    /// Judges a file of which nothing loads.
+    fn extent_of_file(&self, file: &FileCode<T>, overview: &Overview<'a>) -> Extent<'a> {
+        let index = self.layout.files.index(file.name);
+        let package = self.package_of(file);
+        // Even if every file is spare, the program needs one of them.
+        let has_only_spare_files = overview.loading_by_package.is_empty();
+        if self.is_spare(file) && !(overview.nothing_runs && has_only_spare_files) {
+            return Extent::Spare;
+        }
+        if overview.nothing_runs {
+            return Extent::Everything;
+        }
+        if self.layout.loaded_together {
+            return Extent::Required(None);
+        }
+        if let Some(needed_by) = index.and_then(|index| overview.required.get(&index)) {
+            return Extent::Required(Some(needed_by));
+        }
+        if overview.loading_variants.contains(&self.variant_key(file)) {
+            return Extent::Spare;
+        }
+        if overview.loading_by_package.get(package).is_none_or(|modules| *modules == 0) {
+            return Extent::Package(package);
+        }
+        let may_be_loaded = index.is_some_and(|index| {
+            overview.maybe_required.contains_key(&index) || self.layout.files.all[index].is_program
+        });
+        // An extension for newer GPUs is called only on those. One with general code was meant for this GPU too.
+        let is_meant_for_device = file.role != Role::Vendor && file.groups.iter().any(Group::is_general);
+        if may_be_loaded || file.role == Role::Series || is_meant_for_device {
+            Extent::File
+        } else {
+            Extent::Spare
+        }
+    }
+
+    fn overview(&self) -> Overview<'a> {
+        let loading_by_package = self.count_loading_by_package();
+        let loading_files = || self.files.iter().filter(|file| self.loading_modules(file) > 0);
+        let nothing_runs = if loading_by_package.is_empty() {
+            !self.layout.loaded_together && loading_files().next().is_none()
+        } else {
+            loading_by_package.values().all(|modules| *modules == 0)
+        };
+        let links = self.link_graph();
+        Overview {
+            loading_by_package,
+            nothing_runs,
+            loading_variants: loading_files().map(|file| self.variant_key(file)).collect(),
+            required: links
+                .loaded_with(&|index| links.has_code(index) || self.layout.files.all[index].is_program),
+            maybe_required: links.loaded_with(&|_| true),
+        }
+    }
+
+    /// Counts the modules that load in each package, leaving out the spare files.
+    fn count_loading_by_package(&self) -> BTreeMap<&'a str, usize> {
+        let mut packages: BTreeMap<&str, Vec<&FileCode<T>>> = BTreeMap::new();
+        for file in self.files.iter().filter(|file| !self.is_spare(file)) {
+            packages.entry(self.package_of(file)).or_default().push(file);
+        }
+        packages.into_iter().map(|(name, files)| (name, self.count_loading_in_package(&files))).collect()
+    }
+
+    /// Counts the modules that load in the files of one package. The vendor's libraries count only if there is
+    /// nothing else: that a bundled library loads says nothing of the code that it was bundled with.
+    fn count_loading_in_package(&self, files: &[&FileCode<T>]) -> usize {
+        let is_all_vendors = files.iter().all(|file| file.role == Role::Vendor);
+        let counted = files.iter().filter(|file| is_all_vendors || file.role != Role::Vendor);
+        counted.map(|file| self.loading_modules(file)).sum()
+    }
+
+    fn link_graph(&self) -> LinkGraph<'a> {
+        let mut code = BTreeMap::new();
+        for file in self.files {
+            if let Some(index) = self.layout.files.index(file.name) {
+                let loads_nothing = self.loading_modules(file) == 0;
+                code.insert(index, CodeSummary { loads_nothing, is_spare: self.is_spare(file) });
+            }
+        }
+        LinkGraph { layout: self.layout, code }
+    }
+}
+
+/// The files of a build and the links between them. A file is known by its position in the layout.
+struct LinkGraph<'a> {
+    layout: &'a Layout,
+    /// The files that have GPU code.
+    code: BTreeMap<usize, CodeSummary>,
+}
+
+/// What the [`LinkGraph`] needs to know of a file's GPU code.
+struct CodeSummary {
+    loads_nothing: bool,
+    is_spare: bool,
+}
+
+impl<'a> LinkGraph<'a> {
+    fn has_code(&self, index: usize) -> bool {
+        self.code.contains_key(&index)
+    }
+
+    /// Tells whether the file has GPU code, of which none loads.
+    fn is_unusable(&self, index: usize) -> bool {
+        self.code.get(&index).is_some_and(|code| code.loads_nothing)
+    }
+
+    fn is_spare(&self, index: usize) -> bool {
+        match self.code.get(&index) {
+            Some(code) => code.is_spare,
+            None => self.layout.optional.names_file(&self.layout.files.all[index].name),
+        }
+    }
+
+    /// Finds the files that are linked, directly or not, by the usable files that `is_root` accepts.
+    fn loaded_with(&self, is_root: &dyn Fn(usize) -> bool) -> LinkedFiles<'a> {
+        let files = &self.layout.files.all;
+        let roots = (0..files.len())
+            .filter(|&index| is_root(index) && !self.is_unusable(index) && !self.is_spare(index));
+        let mut pending: Vec<(usize, &str)> = roots.map(|index| (index, &*files[index].name)).collect();
+        let mut reached = LinkedFiles::new();
+        while let Some((index, root)) = pending.pop() {
+            // Of several libraries of one name, the loader may be led to the one that works.
+            let certain_links = files[index].links.iter().filter(|candidates| {
+                candidates.len() == 1 || candidates.iter().all(|&candidate| self.is_unusable(candidate))
+            });
+            for &linked in certain_links.flatten() {
+                if !self.is_spare(linked) && !reached.contains_key(&linked) {
+                    reached.insert(linked, root);
+                    pending.push((linked, root));
                 }
             }
-            reached
-        };
-        (reach(&|index| code.contains_key(index) || all[*index].is_program), reach(&|_| true))
+        }
+        reached
     }
 }

@@ -1,24 +1,25 @@
-//! The remarks on a build of which some code does not load.
+//! Describes, as one problem, the code of a build that does not load on a device. `partial.rs` decides how much
+//! that code matters.
 
 use std::collections::BTreeSet;
+use std::mem::discriminant;
 
-use super::layout::Layout;
-use super::partial::{FileCode, Kind, Shortfall, State, shortfalls};
+use super::gpu_code::Layout;
+use super::partial::{Extent, FileCode, Group, Shortfall, State, find_shortfalls};
 use crate::model::{CauseKind, Fix, Impact, Problem};
 use crate::text::counted;
 
-/// How many files or kernels a message names.
-const NAMED: usize = 3;
+/// A message names at most this many files or kernels.
+const MOST_NAMED: usize = 3;
 
-/// Why some modules do not load, in a backend's words.
+/// The old form of what `explain` gives to [`describe_unloaded_code`].
 pub(crate) struct Reason {
-    /// `None` if they may load after all.
     pub cause: Option<&'static CauseKind>,
     pub text: String,
     pub hint: Option<Fix>,
 }
 
-/// `explain` is given the details of modules that are not known to load. `key` is the backend's.
+/// The old form of [`describe_unloaded_code`].
 pub(crate) fn remarks<T>(
     name: &str,
     key: &str,
@@ -26,89 +27,135 @@ pub(crate) fn remarks<T>(
     files: &[FileCode<T>],
     explain: impl Fn(&[&T]) -> Reason,
 ) -> Vec<Problem> {
-    let groups = || files.iter().flat_map(|file| &file.groups);
-    let undecided = Vec::from_iter(groups().filter(|group| group.state == State::Undecided));
-    let mut found = shortfalls(layout, files, true);
-    if !undecided.is_empty() && !is_fatal(gravest(&found)) {
-        // They matter unless the build can do without them.
-        let without = shortfalls(layout, files, false);
-        if gravest(&without) > Some(Kind::Spare) && gravest(&found) <= Some(Kind::Spare) {
-            let Reason { text, hint, .. } = explain(&Vec::from_iter(undecided.iter().map(|own| &own.detail)));
-            let message = format!("cannot tell whether {name} runs: {text}");
-            return vec![Problem::new(Impact::Unknown, message).with_optional_fix(hint)];
+    let as_problem = |details: &[&T]| {
+        let Reason { cause, text, hint } = explain(details);
+        Problem {
+            cause,
+            ..Problem::new(cause.map_or(Impact::Unknown, |_| Impact::Failure), text).with_optional_fix(hint)
         }
-        if gravest(&found) <= Some(Kind::Spare) {
-            found = without;
+    };
+    describe_unloaded_code(name, key, layout, files, as_problem).into_iter().collect()
+}
+
+/// Describes the gravest shortfall of the build called `name`, if any of its code does not load.
+///
+/// `explain` gets the details of the modules that are not known to load, and says why in the backend's words. It
+/// gives a failure with its cause, or an unknown if they may load after all. Its message is a clause, such as
+/// "it has no code for gfx1100", to which this function adds what that means for the program.
+pub(crate) fn describe_unloaded_code<T>(
+    name: &str,
+    backend_key: &str,
+    layout: &Layout,
+    files: &[FileCode<T>],
+    explain: impl Fn(&[&T]) -> Problem,
+) -> Option<Problem> {
+    let undecided: Vec<&T> = all_groups(files)
+        .filter(|group| group.state == State::Undecided)
+        .map(|group| &group.detail)
+        .collect();
+    let mut shortfalls = find_shortfalls(layout, files, true);
+    // If nothing else is in the way, undecided modules leave the verdict open unless the build can do without them.
+    if !undecided.is_empty() && gravest(&shortfalls) <= Some(Extent::Spare) {
+        shortfalls = find_shortfalls(layout, files, false);
+        if gravest(&shortfalls) > Some(Extent::Spare) {
+            let reason = explain(&undecided);
+            let message = format!("cannot tell whether {name} runs: {}", reason.message);
+            return Some(Problem::new(Impact::Unknown, message).with_optional_fix(reason.fix));
         }
     }
-    let Some(kind) = gravest(&found) else { return Vec::new() };
-    let alike = |own: &Shortfall<T>| std::mem::discriminant(&own.kind) == std::mem::discriminant(&kind);
-    found.retain(alike);
-    let missing = || found.iter().flat_map(|own| &own.groups);
-    let Reason { cause, text, hint } = explain(&Vec::from_iter(missing().map(|group| &group.detail)));
-    let count: usize = missing().map(|group| group.count).sum();
-    let total: usize = groups().map(|group| group.count).sum();
-    let file_names = listed(found.iter().map(|own| own.file.name));
+    let extent = gravest(&shortfalls)?;
+    shortfalls.retain(|shortfall| discriminant(&shortfall.extent) == discriminant(&extent));
+
+    let details: Vec<&T> = unloaded_groups(&shortfalls).map(|group| &group.detail).collect();
+    let mut reason = explain(&details);
+    if !matches!(extent, Extent::Everything | Extent::Required(None)) {
+        let advice = how_to_make_optional(backend_key, layout);
+        reason.fix = Some(reason.fix.unwrap_or(Fix::new([])).then(advice));
+    }
+    Some(describe_shortfalls(name, files, extent, &shortfalls, reason))
+}
+
+/// Words `shortfalls`, which all have this `extent`. `reason` says why their code does not load.
+fn describe_shortfalls<T>(
+    name: &str,
+    files: &[FileCode<T>],
+    extent: Extent<'_>,
+    shortfalls: &[Shortfall<'_, T>],
+    reason: Problem,
+) -> Problem {
+    let count: usize = unloaded_groups(shortfalls).map(|group| group.count).sum();
+    let total: usize = all_groups(files).map(|group| group.count).sum();
+    let file_names = list_first_few(shortfalls.iter().map(|shortfall| shortfall.file.name));
     let in_files = if files.len() > 1 { format!(", in {file_names}") } else { String::new() };
 
-    let place = match layout.loaded_together {
-        true => "under [program] in a profile, or waive this rule".to_owned(),
-        false => format!("under [{key}.build], beside `files`"),
+    let cannot_run = |need: &str| Problem {
+        message: format!("{name} cannot run: {need}{}", reason.message),
+        ..reason.clone()
     };
-    let optional = format!("If the program can do without that code, name it in `optional` {place}.");
-    let hint = match (kind, hint) {
-        (Kind::Everything | Kind::Required(None), hint) => hint,
-        (_, Some(hint)) => Some(hint.then(optional)),
-        (_, None) => Some(optional.into()),
+    let may_need = |code: &str| {
+        let message = format!("cannot tell whether {name} runs: it may need {code}: {}", reason.message);
+        Problem::new(Impact::Unknown, message).with_optional_fix(reason.fix.clone())
     };
-    let remark = |impact, message| Problem::new(impact, message).with_optional_fix(hint.clone());
-    let failure =
-        |message| Problem { cause, ..remark(cause.map_or(Impact::Unknown, |_| Impact::Failure), message) };
-    let doubt = |what: String| {
-        remark(Impact::Unknown, format!("cannot tell whether {name} runs: it may need {what}: {text}"))
-    };
-    vec![match kind {
-        Kind::Everything if count == total => failure(format!("{name} cannot run: {text}")),
-        Kind::Everything | Kind::Required(None) => {
-            failure(format!("{name} cannot run: it needs {file_names}: {text}"))
+    match extent {
+        Extent::Everything if count == total => cannot_run(""),
+        Extent::Everything | Extent::Required(None) => cannot_run(&format!("it needs {file_names}: ")),
+        Extent::Required(Some(needed_by)) => cannot_run(&format!("{needed_by} needs {file_names}: ")),
+        Extent::Package(_) => {
+            let packages: Vec<String> = shortfalls.iter().map(name_package).collect();
+            may_need(&list_first_few(packages.iter().map(String::as_str)))
         }
-        Kind::Required(Some(by)) => failure(format!("{name} cannot run: {by} needs {file_names}: {text}")),
-        Kind::Package(_) => {
-            let package = |own: &Shortfall<'_, T>| match own.kind {
-                Kind::Package(package) if !package.is_empty() => format!("the package {package}"),
-                _ => own.file.name.to_owned(),
-            };
-            doubt(listed(Vec::from_iter(found.iter().map(package)).iter().map(String::as_str)))
+        Extent::File => may_need(&file_names),
+        Extent::Modules => {
+            let kernels = unloaded_groups(shortfalls).flat_map(|group| group.kernels);
+            let kernels = list_first_few(kernels.map(String::as_str));
+            let lead = if kernels.is_empty() { "" } else { ", with kernels such as " };
+            may_need(&format!("{count} of its {total} modules{in_files}{lead}{kernels}"))
         }
-        Kind::File => doubt(file_names),
-        Kind::Modules => {
-            let kernels = listed(missing().flat_map(|group| group.kernels).map(String::as_str));
-            let kernels =
-                if kernels.is_empty() { kernels } else { format!(", with kernels such as {kernels}") };
-            doubt(format!("{count} of its {total} modules{in_files}{kernels}"))
-        }
-        Kind::Spare => Problem::new(
-            Impact::Note,
-            format!(
-                "{name} has {} of {total} that this device does not load{in_files}: taken to be optional or for other GPUs",
+        Extent::Spare => {
+            let message = format!(
+                "{name} has {} of {total} that this device does not load{in_files}: \
+                 taken to be optional or for other GPUs",
                 counted(count, "module")
-            ),
-        ),
-    }]
+            );
+            Problem::new(Impact::Note, message)
+        }
+    }
 }
 
-fn gravest<'a, T>(found: &[Shortfall<'a, T>]) -> Option<Kind<'a>> {
-    found.iter().map(|own| own.kind).max()
+fn how_to_make_optional(backend_key: &str, layout: &Layout) -> String {
+    let place = if layout.loaded_together {
+        "under [program] in a profile, or waive this rule".to_owned()
+    } else {
+        format!("under [{backend_key}.build], beside `files`")
+    };
+    format!("If the program can do without that code, name it in `optional` {place}.")
 }
 
-fn is_fatal(kind: Option<Kind>) -> bool {
-    matches!(kind, Some(Kind::Required(_) | Kind::Everything))
+/// Names the package of which nothing loads, or its file if the package has no name.
+fn name_package<T>(shortfall: &Shortfall<'_, T>) -> String {
+    match shortfall.extent {
+        Extent::Package(package) if !package.is_empty() => format!("the package {package}"),
+        _ => shortfall.file.name.to_owned(),
+    }
 }
 
-/// The first few that differ, and how many more there are.
-fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    let names = Vec::from_iter(names.collect::<BTreeSet<_>>());
-    match names.split_at(names.len().min(NAMED)) {
+fn all_groups<'a, T>(files: &'a [FileCode<'a, T>]) -> impl Iterator<Item = &'a Group<'a, T>> {
+    files.iter().flat_map(|file| &file.groups)
+}
+
+fn unloaded_groups<'a, T>(shortfalls: &'a [Shortfall<'a, T>]) -> impl Iterator<Item = &'a Group<'a, T>> {
+    shortfalls.iter().flat_map(|shortfall| &shortfall.groups).copied()
+}
+
+fn gravest<'a, T>(shortfalls: &[Shortfall<'a, T>]) -> Option<Extent<'a>> {
+    shortfalls.iter().map(|shortfall| shortfall.extent).max()
+}
+
+/// Lists the first few distinct names in alphabetical order, and says how many more there are.
+fn list_first_few<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let distinct: BTreeSet<&str> = names.collect();
+    let names: Vec<&str> = distinct.into_iter().collect();
+    match names.split_at(names.len().min(MOST_NAMED)) {
         (all, []) => all.join(", "),
         (first, rest) => format!("{} and {} more", first.join(", "), rest.len()),
     }

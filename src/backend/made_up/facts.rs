@@ -1,5 +1,6 @@
-//! The facts of an abacus, and the labels that its tool prints them under.
+//! The facts of an abacus, the labels that its tool prints them under, and the causes of its failures.
 
+use crate::model::cause::cause_kinds;
 use crate::model::{Cost, Fact, Kind, Level, ReportFormat, Table, Value};
 
 pub(super) const KEY: &str = "abacus";
@@ -22,3 +23,8 @@ pub(super) static DEVICE: Table = Table {
     ],
     derive: |_| {},
 };
+
+cause_kinds! {
+    NO_FRAME "no-frame" "There is no abacus." "Fetch one."
+    TOO_FEW_RODS "too-few-rods" "The sum does not fit." "Use a wider frame."
+}

@@ -1,190 +1,45 @@
-//! A backend that exists only in the unit tests, to show that one folder and one line of the list are
-//! enough. The tests below take it through every stage.
+//! A backend that exists only in the unit tests, to show that one folder and one line of the list are enough.
+//! The tests below take it through every stage.
 //!
 //! Its tool prints `abacus-info`, then a line `Frame: NAME, Rods: N, Memory: N MiB` for each device.
-//! Its compiled code is a file that starts with `ABACUS` and the number of rods that it needs.
+//! Besides facts it has three optional parts: a reader for that report, a diagnosis, and compiled code.
 
+mod code;
 mod facts;
 mod reports;
 
-use std::sync::Arc;
-
-use self::facts::{DEVICE, KEY, PLATFORM};
-use super::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Scanner};
-use super::interface::{Backend, InitRules, Launch};
-use super::layout::{Layout, Optional};
-use super::libraries::Libraries;
+use self::facts::{ALL, DEVICE, KEY, NO_FRAME, PLATFORM};
+use super::interface::{Backend, InitRules, Outline};
 #[cfg(feature = "probe")]
-use super::{
-    TestKernel,
-    probe::{Gathered, Probe, Probed, Request, SoFar, Traces},
-};
-use crate::binary::{ObjectFile, Place, Unread, Visitor};
-use crate::model::cause::cause_kinds;
-use crate::model::{FactRef, Problem, PublicWords, Subject, Symptoms};
+use super::probe::{Probe, Request, SoFar};
 #[cfg(feature = "probe")]
 use crate::model::{Inventory, Status};
+use crate::model::{Problem, Symptoms};
 
 pub(super) static BACKEND: Backend = Backend {
-    key: KEY,
-    title: "Abacus",
-    platform: &PLATFORM,
-    device: &DEVICE,
-    derive: |_| {},
     only_platform: Some("Abacus"),
     listed_by: "abacus-info",
-    listed_on_windows_by: None,
     reports: reports::REPORTS,
     causes: ALL,
     diagnose,
-    caveats: |_| Vec::new(),
-    fit_fix: |_, _, _| {},
-    read_evidence: |_, _| Ok(()),
-    read_system_evidence: |_, _| Ok(()),
-    public_words: &PublicWords { names: "abacus", starts: &[], extensions: &[], api_prefixes: &[] },
-    links: None,
-    code: Some(&Rods(None)),
-    requirement_files: None,
-    libraries: Libraries {
-        probed: "libabacus.so.1",
-        driver: &["libabacus.so*"],
-        driver_defines: |symbol| symbol.starts_with("abacus_"),
-        is_loader: false,
-        functions: |_| None,
-        toolkit: &[],
-        runtime: |_| None,
-        user_runtime: None,
-        untried_copy: |_| None,
-        toolkit_folders: &[],
-        wheel_folders: &[],
-    },
-    init: InitRules {
-        is_portable: false,
-        usable: "rods = \">= 1\"",
-        platform: &[],
-        device: &["memory"],
-        comments: &[],
-    },
-    outline: super::interface::Outline {
-        vendor: None,
-        is_often_integrated: false,
-        is_gpu: "",
-        driver: &[],
-        gpu: &[("rods", "{} rods")],
-        health: None,
-        runs: &[],
-    },
-    launch: Launch {
-        variable: "ABACUS_FRAMES",
-        hides_devices: false,
-        fallback: None,
-        by_position: &[],
-        value: |_| Ok(None),
-        obeys: |_, _| false,
-    },
-    #[cfg(feature = "probe")]
-    probe: &NoDriver,
+    code: Some(&code::Rods(None)),
+    init: InitRules { usable: r#"rods = ">= 1""#, device: &["memory"], ..InitRules::DEFAULT },
+    outline: Outline { gpu: &[("rods", "{} rods")], ..Outline::DEFAULT },
+    ..Backend::new(
+        KEY,
+        "Abacus",
+        &PLATFORM,
+        &DEVICE,
+        #[cfg(feature = "probe")]
+        &NoDriver,
+    )
 };
 
-cause_kinds! {
-    NO_FRAME "no-frame" "There is no abacus." "Fetch one."
-    TOO_FEW_RODS "too-few-rods" "The sum does not fit." "Use a wider frame."
-}
-
 fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
-    Vec::from_iter((!machine.has_devices()).then(|| Problem::failure(NO_FRAME, "The desk is empty.")))
+    if machine.has_devices() { Vec::new() } else { vec![Problem::failure(NO_FRAME, "The desk is empty.")] }
 }
 
-/// The rods that code needs. It serves as the rules, the scanner and the build.
-#[derive(Debug, serde::Serialize)]
-struct Rods(Option<u64>);
-
-fn target(word: &str) -> Option<u64> {
-    word.strip_prefix("rods")?.parse().ok()
-}
-
-impl GpuCode for Rods {
-    fn scanner(&self, _: &Optional) -> Box<dyn Scanner> {
-        Box::new(Self(None))
-    }
-
-    fn facts(&self) -> Vec<FactRef> {
-        vec![FactRef::new(&DEVICE, "rods")]
-    }
-
-    fn check_target(&self, word: &str) -> Result<(), CodeMistake> {
-        target(word).map(drop).ok_or(CodeMistake { message: "not rods".into(), help: "write `rods13`" })
-    }
-
-    fn check_toolkit(&self, _: &str) -> Result<(), CodeMistake> {
-        Err(CodeMistake { message: "an abacus has no toolkit".into(), help: "leave it out" })
-    }
-
-    fn described(&self, targets: &[&str], _: Option<&str>) -> Arc<dyn Build> {
-        Arc::new(Self(targets.iter().copied().filter_map(target).min()))
-    }
-
-    fn example_targets(&self) -> &'static [&'static str] {
-        &["rods13"]
-    }
-}
-
-impl Visitor for Rods {
-    fn object(&mut self, object: &ObjectFile<'_>, _: &mut Unread) -> anyhow::Result<()> {
-        self.0 = self
-            .0
-            .max(object.start.strip_prefix(b"ABACUS").and_then(<[u8]>::first).map(|rods| (*rods).into()));
-        Ok(())
-    }
-
-    fn end_file(&mut self, _: &str, _: Place) -> anyhow::Result<()> {
-        Ok(())
-    }
-}
-
-impl Scanner for Rods {
-    fn files(&self) -> Vec<&str> {
-        Vec::new()
-    }
-
-    fn finish(self: Box<Self>, _: Arc<Layout>) -> Result<Arc<dyn Build>, Option<&'static str>> {
-        if self.0.is_some() { Ok(Arc::new(*self)) } else { Err(None) }
-    }
-}
-
-impl Build for Rods {
-    fn judge(&self, name: &str, device: &Subject<'_>) -> Judgement {
-        let rods = device.device.and_then(|facts| facts.number("rods"));
-        let miss = Problem::failure(TOO_FEW_RODS, format!("{name} needs {self}"));
-        let remarks = Vec::from_iter((rods < self.0).then_some(miss));
-        Judgement { wanted: self.to_string(), found: Self(rods).to_string(), problems: remarks }
-    }
-
-    fn targets(&self) -> Vec<String> {
-        vec![self.to_string()]
-    }
-
-    fn toolkit(&self) -> Option<String> {
-        None
-    }
-
-    fn as_described(&self) -> Option<Arc<dyn Build>> {
-        Some(Arc::new(Self(self.0)))
-    }
-
-    fn inspect(&self, _: String, _: Option<Problem>) -> Box<dyn Inspection> {
-        Box::new(Self(self.0))
-    }
-}
-
-impl Inspection for Rods {}
-
-impl std::fmt::Display for Rods {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "rods{}", self.0.unwrap_or(0))
-    }
-}
-
+/// The probe, which finds no abacus on any machine.
 #[cfg(feature = "probe")]
 struct NoDriver;
 
@@ -192,18 +47,6 @@ struct NoDriver;
 impl Probe for NoDriver {
     fn inventory(&self, _: &Request, _: SoFar<'_, Inventory>) -> Inventory {
         Inventory::new(KEY, Status::Absent)
-    }
-
-    fn evidence(&self, _: &Probed, _: &std::path::Path, _: SoFar<'_, Gathered>) -> Gathered {
-        Gathered::default()
-    }
-
-    fn traces(&self) -> &'static Traces {
-        &Traces { variables: &[], kernel_modules: &[], device_nodes: &[], misleading_variables: &[] }
-    }
-
-    fn kernels(&self) -> &'static [TestKernel] {
-        &[]
     }
 }
 
@@ -260,8 +103,11 @@ mod tests {
     #[test]
     fn its_report_is_told_apart_from_other_tools() {
         let snapshot = machine(&format!("{REPORT}GPU 0: Tesla T4 (UUID: GPU-1)\n"));
-        let counts: Vec<_> =
-            snapshot.backends.iter().map(|own| (own.backend, own.devices().count())).collect();
+        let counts: Vec<_> = snapshot
+            .backends
+            .iter()
+            .map(|inventory| (inventory.backend, inventory.devices().count()))
+            .collect();
         assert_eq!(counts, [("cuda", 1), ("abacus", 1)]);
         assert_eq!(read_reports(&format!("{REPORT}{}", REPORT.replace("13", "7"))).unwrap().len(), 2);
     }

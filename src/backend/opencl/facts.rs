@@ -22,7 +22,7 @@ macro_rules! param {
     ($name:ident) => {
         Param {
             #[cfg(feature = "probe")]
-            id: super::probe::constants::$name,
+            id: opencl_sys::$name,
             name: stringify!($name),
         }
     };
@@ -32,7 +32,7 @@ macro_rules! param {
 macro_rules! flag {
     ($name:ident, $value:expr, $word:literal) => {{
         #[cfg(feature = "probe")]
-        const _: () = assert!(super::probe::constants::$name as u64 == $value);
+        const _: () = assert!(opencl_sys::$name as u64 == $value);
         Flag { value: $value, name: stringify!($name), word: $word }
     }};
 }

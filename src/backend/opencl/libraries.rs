@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::backend::libraries::{DriverCopy, Libraries};
 use crate::model::{Impact, Problem};
+use crate::system::System;
 
 pub(super) const LIBRARIES: Libraries = Libraries {
     probed: if cfg!(windows) { "OpenCL.dll" } else { "libOpenCL.so.1" },
@@ -12,58 +13,57 @@ pub(super) const LIBRARIES: Libraries = Libraries {
     driver_defines: |symbol| {
         symbol.strip_prefix("cl").is_some_and(|rest| rest.starts_with(char::is_uppercase))
     },
-    functions: |_| None,
-    // The copy of the loader that a wheel brings.
+    // A wheel that brings a copy of the loader adds a hash to its name.
     toolkit: &["libOpenCL-*.so*"],
-    runtime: |_| None,
-    user_runtime: None,
-    untried_copy,
-    toolkit_folders: &[],
-    wheel_folders: &[],
+    untried_copy: judge_untried_loader,
+    ..Libraries::DEFAULT
 };
 
-/// SDKs, wheels and conda bring a loader of their own, and most of those read the system's list of drivers.
-fn untried_copy(copy: &DriverCopy<'_>) -> Option<Problem> {
-    let (folder, sentence) = (copy.path.parent().unwrap_or(copy.path), copy.sentence);
-    let is_renamed = copy.path.file_name().is_some_and(|name| name.to_string_lossy().contains('-'));
-    let probe_it = (!cfg!(windows) && !is_renamed)
-        .then(|| format!("To have it probed, put {} first in LD_LIBRARY_PATH.", folder.display()));
-    // conda's loader reads this list, and not the system's.
-    let own_list = folder.parent().unwrap_or(folder).join("etc/OpenCL/vendors");
-    let (impact, which, hint) = if copy.is_by_variable {
+/// Says what comes of a program getting another loader than the one that was probed. SDKs, wheels and conda bring
+/// a loader, and most of those read the system's list of drivers.
+fn judge_untried_loader(copy: &DriverCopy<'_>) -> Option<Problem> {
+    if copy.is_by_variable {
         return None;
-    } else if own_list != Path::new("/etc/OpenCL/vendors") && lists_driver(&own_list) {
-        (
-            Impact::Unknown,
-            format!("has drivers of its own in {} that were not probed", own_list.display()),
-            probe_it,
-        )
-    } else if copy.is_only_copy && has_registered_driver() {
+    }
+    let folder = copy.path.parent().unwrap_or(copy.path);
+    let is_renamed = copy.path.file_name().is_some_and(|name| name.to_string_lossy().contains('-'));
+    let how_to_probe = (copy.system.os() != "windows" && !is_renamed)
+        .then(|| format!("To have it probed, put {} first in LD_LIBRARY_PATH.", folder.display()));
+    let problem = |impact, clause: &str| Problem::new(impact, format!("{}, which {clause}", copy.sentence));
+
+    // conda's loader reads this list, and not the system's.
+    let private_list = folder.parent().unwrap_or(folder).join("etc/OpenCL/vendors");
+    if private_list != Path::new("/etc/OpenCL/vendors") && has_icd_file(copy.system, &private_list) {
+        let clause = format!("has drivers of its own in {} that were not probed", private_list.display());
+        return Some(problem(Impact::Unknown, &clause).with_optional_fix(how_to_probe));
+    }
+    if copy.is_only_copy && may_have_registered_driver(copy.system) {
+        let clause =
+            "may find the registered drivers, but the system has no OpenCL loader to probe them with";
         let install =
             "Install a loader (Debian: `ocl-icd-libopencl1`; Fedora: `ocl-icd`) to have them probed.";
-        let which = "may find the registered drivers, but the system has no OpenCL loader to probe them with";
-        (Impact::Unknown, which.to_owned(), probe_it.or(Some(install.to_owned())))
-    } else if is_renamed || copy.is_only_copy {
+        return Some(problem(Impact::Unknown, clause).with_fix(how_to_probe.as_deref().unwrap_or(install)));
+    }
+    if is_renamed || copy.is_only_copy {
         return None;
-    } else {
-        (
-            Impact::Warning,
-            "is not the OpenCL loader that was probed and may find other drivers".to_owned(),
-            probe_it,
-        )
-    };
-    Some(Problem::new(impact, format!("{sentence}, which {which}")).with_optional_fix(hint))
+    }
+    let clause = "is not the OpenCL loader that was probed and may find other drivers";
+    Some(problem(Impact::Warning, clause).with_optional_fix(how_to_probe))
 }
 
-fn lists_driver(folder: &Path) -> bool {
-    let mut entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.any(|entry| entry.path().extension().is_some_and(|own| own == "icd"))
+fn has_icd_file(system: &dyn System, folder: &Path) -> bool {
+    let entries = system.list_folder(folder).unwrap_or_default();
+    entries.iter().any(|entry| Path::new(&entry.name).extension().is_some_and(|extension| extension == "icd"))
 }
 
-/// Or it cannot be told.
-fn has_registered_driver() -> bool {
-    #[cfg(feature = "probe")]
-    return super::probe::registered_here().is_none_or(|drivers| !drivers.is_empty());
-    #[cfg(not(feature = "probe"))]
-    return true;
+/// Tells whether a driver is registered with the system's loader, or whether that cannot be told.
+#[cfg(feature = "probe")]
+fn may_have_registered_driver(system: &dyn System) -> bool {
+    super::probe::registered_drivers(system).is_none_or(|drivers| !drivers.is_empty())
+}
+
+/// Assumes that a driver is registered, since a build without the probe cannot read the loader's list.
+#[cfg(not(feature = "probe"))]
+fn may_have_registered_driver(_: &dyn System) -> bool {
+    true
 }

@@ -1,4 +1,4 @@
-//! OpenCL, of any vendor.
+//! The backend for OpenCL, of any vendor.
 
 mod causes;
 mod diagnose;
@@ -6,7 +6,6 @@ mod empty_platform;
 mod evidence;
 mod facts;
 mod first_choice;
-mod launch;
 mod libraries;
 #[cfg(feature = "probe")]
 mod probe;
@@ -15,47 +14,58 @@ mod reports;
 
 use self::evidence::{IcdEvidence, LoaderEvidence};
 use self::facts::{DEVICE, KEY, PLATFORM};
-use super::interface::{Backend, InitRules, Outline};
-use crate::model::OwnEvidence;
+use super::interface::{Backend, InitRules, Launch, Outline, Passing};
+use crate::model::{Inventory, OwnEvidence};
 
 pub(super) static BACKEND: Backend = Backend {
-    key: KEY,
-    title: "OpenCL",
-    platform: &PLATFORM,
-    device: &DEVICE,
     derive: first_choice::derive,
-    only_platform: None,
     listed_by: "clinfo",
-    listed_on_windows_by: None,
     reports: reports::REPORTS,
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
-    caveats: |_| Vec::new(),
-    fit_fix: |_, _, _| {},
     read_evidence: OwnEvidence::read::<LoaderEvidence>,
     read_system_evidence: OwnEvidence::read::<IcdEvidence>,
     public_words: &evidence::PUBLIC_WORDS,
-    links: None,
-    code: None,
-    requirement_files: None,
     libraries: libraries::LIBRARIES,
     init: InitRules {
         is_portable: true,
         usable: r#"available = { is = true, if_unknown = "pass" }"#,
         platform: &["version"],
         device: &["version", "memory"],
-        comments: &[],
+        ..InitRules::DEFAULT
     },
     outline: Outline {
-        vendor: None,
-        is_often_integrated: false,
         is_gpu: r#"device.type = "gpu""#,
         driver: &[("name", "{}"), ("version", "version {}"), ("driver_version", "driver {}")],
-        gpu: &[],
-        health: None,
-        runs: &[],
+        ..Outline::DEFAULT
     },
-    launch: launch::LAUNCH,
-    #[cfg(feature = "probe")]
-    probe: &probe::OpenClProbe,
+    // No variable hides devices from every driver, so `run` only tells the program which ones pass.
+    launch: Launch {
+        variable: "GPUGATE_OPENCL_DEVICES",
+        value: list_passing_devices,
+        obeys: obeys_variable,
+        ..Launch::DEFAULT
+    },
+    ..Backend::new(
+        KEY,
+        "OpenCL",
+        &PLATFORM,
+        &DEVICE,
+        #[cfg(feature = "probe")]
+        &probe::OpenClProbe,
+    )
 };
+
+/// Lists the devices by the positions of their platforms and themselves, as in `0:0,0:1`.
+fn list_passing_devices(passing: &Passing<'_>) -> Result<Option<String>, String> {
+    let devices = passing.devices_to_announce("OpenCL")?;
+    let entries: Vec<String> =
+        devices.iter().map(|(platform, device)| format!("{platform}:{device}")).collect();
+    Ok(Some(entries.join(",")))
+}
+
+/// Tells whether a driver obeys another backend's variable, as NVIDIA's does with CUDA's.
+fn obeys_variable(inventory: &Inventory, variable: &str) -> bool {
+    variable == "CUDA_VISIBLE_DEVICES"
+        && inventory.platforms.iter().any(|platform| platform.facts.text("name") == Some("NVIDIA CUDA"))
+}

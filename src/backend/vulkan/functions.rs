@@ -1,30 +1,35 @@
-//! Whether another machine's Vulkan loader has the functions that files here link, going by its version.
+//! Judges whether another machine's Vulkan loader has the functions that a program links, going by its version.
 
 use std::sync::{Arc, LazyLock};
 
 use super::facts::PLATFORM;
-use crate::backend::function_table::{self, FunctionTable};
 use crate::backend::gpu_code::Judgement;
-use crate::backend::libraries::{Demand, DriverFunction};
-use crate::model::{FactRef, Impact, Problem, Subject, cause};
+use crate::backend::libraries::{Demand, DriverFunction, FunctionTable, parse_function_table};
+use crate::model::{FactRef, Impact, Problem, Subject, Version, cause};
 
-static FIRST_VERSIONS: LazyLock<FunctionTable> =
-    LazyLock::new(|| function_table::parse(include_str!("functions.txt")));
+/// The loader's functions that came after Vulkan 1.0.
+static LATER_FUNCTIONS: LazyLock<FunctionTable> =
+    LazyLock::new(|| parse_function_table(crate::data::text!("vulkan/loader_functions.txt")));
 
-/// Each function with the version of Vulkan that added it.
+/// The demand that the loader has all these functions.
 #[derive(Debug)]
-struct LoaderFunctions(Vec<(DriverFunction, (u64, u64))>);
+struct LoaderFunctions(Vec<LinkedFunction>);
 
-/// Takes out the functions that came after Vulkan 1.0.
-pub(super) fn demand(functions: &mut Vec<DriverFunction>) -> Option<Arc<dyn Demand>> {
-    let taken = functions.extract_if(.., |function| FIRST_VERSIONS.contains_key(&*function.symbol));
-    let dated: Vec<_> = taken
-        .map(|function| {
-            let version = FIRST_VERSIONS[&*function.symbol];
-            (function, version)
-        })
+/// A function of the loader that a program links.
+#[derive(Debug)]
+struct LinkedFunction {
+    function: DriverFunction,
+    /// The major and minor number of the version of Vulkan that added the function.
+    since: (u64, u64),
+}
+
+/// Takes the functions that came after Vulkan 1.0 out of the list, and makes one demand of them.
+pub(super) fn take_demand(functions: &mut Vec<DriverFunction>) -> Option<Arc<dyn Demand>> {
+    let linked: Vec<LinkedFunction> = functions
+        .extract_if(.., |function| LATER_FUNCTIONS.contains_key(&*function.symbol))
+        .map(|function| LinkedFunction { since: LATER_FUNCTIONS[&*function.symbol], function })
         .collect();
-    (!dated.is_empty()).then(|| Arc::new(LoaderFunctions(dated)) as _)
+    if linked.is_empty() { None } else { Some(Arc::new(LoaderFunctions(linked))) }
 }
 
 impl Demand for LoaderFunctions {
@@ -34,26 +39,35 @@ impl Demand for LoaderFunctions {
 
     fn judge(&self, subject: &Subject<'_>) -> Judgement {
         let loader = subject.platform.and_then(|platform| platform.version("version"));
-        let found = loader.map_or("unknown".to_owned(), ToString::to_string);
         let lacking =
-            self.0.iter().filter(|(_, since)| loader.is_none_or(|loader| loader.major_minor() < *since));
-        // One that stops the start says more than one that is looked up later.
-        let worst = lacking.max_by_key(|(function, since)| (!function.is_lazy, *since));
-        let remark = worst.map(|(function, (major, minor))| {
-            let DriverFunction { file, symbol, .. } = function;
-            let message = format!(
-                "{file} needs {symbol}, which came with Vulkan {major}.{minor}, and the loader's version is {found}"
-            );
-            function.when_missing(match loader {
-                Some(_) => Problem::diagnosed(cause::SYMBOL_MISSING, message, "Update the Vulkan loader."),
-                None => Problem::new(Impact::Unknown, message),
-            })
-        });
-        let (major, minor) = self.0.iter().map(|(_, since)| *since).max().unwrap_or((1, 0));
+            self.0.iter().filter(|linked| loader.is_none_or(|loader| loader.major_minor() < linked.since));
+        // A function that stops the start says more than one that is looked up later.
+        let worst = lacking.max_by_key(|linked| (!linked.function.is_lazy, linked.since));
+        let (major, minor) = self.0.iter().map(|linked| linked.since).max().unwrap_or((1, 0));
         Judgement {
             wanted: format!("a loader for Vulkan {major}.{minor}"),
-            found,
-            problems: remark.into_iter().collect(),
+            found: show_version(loader),
+            problems: worst.map(|linked| linked.describe_lack(loader)).into_iter().collect(),
         }
     }
+}
+
+impl LinkedFunction {
+    /// Says that a loader of this version lacks the function, or that one of an unknown version may.
+    fn describe_lack(&self, loader: Option<&Version>) -> Problem {
+        let DriverFunction { file, symbol, .. } = &self.function;
+        let (major, minor) = self.since;
+        let message = format!(
+            "{file} needs {symbol}, which came with Vulkan {major}.{minor}, and the loader's version is {}",
+            show_version(loader)
+        );
+        self.function.when_missing(match loader {
+            Some(_) => Problem::diagnosed(cause::SYMBOL_MISSING, message, "Update the Vulkan loader."),
+            None => Problem::new(Impact::Unknown, message),
+        })
+    }
+}
+
+fn show_version(version: Option<&Version>) -> String {
+    version.map_or("unknown".to_owned(), ToString::to_string)
 }

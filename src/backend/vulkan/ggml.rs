@@ -1,4 +1,4 @@
-//! What a program that links ggml's Vulkan backend asks of a device, from ggml 0.21's `ggml-vulkan.cpp`.
+//! What a program that links ggml's Vulkan backend asks of a device. The source is ggml 0.21's `ggml-vulkan.cpp`.
 
 use std::sync::Arc;
 
@@ -7,13 +7,16 @@ use super::datum::has_feature;
 use super::facts::{DEVICE, PLATFORM};
 use crate::backend::gpu_code::Judgement;
 use crate::backend::libraries::Demand;
-use crate::model::{FactRef, Impact, Problem, Subject};
+use crate::model::{FactRef, Facts, Impact, Problem, Subject};
 
+/// The demand that ggml accepts the device.
 #[derive(Debug)]
 struct Ggml;
 
-pub(super) fn demand(library: &str) -> Option<Arc<dyn Demand>> {
-    (library.starts_with("libggml-vulkan.") || library == "ggml-vulkan.dll").then(|| Arc::new(Ggml) as _)
+/// Returns ggml's demand, if the library of this name is ggml's Vulkan backend.
+pub(super) fn demand_of_library(name: &str) -> Option<Arc<dyn Demand>> {
+    let is_ggml = name.starts_with("libggml-vulkan.") || name == "ggml-vulkan.dll";
+    if is_ggml { Some(Arc::new(Ggml)) } else { None }
 }
 
 impl Demand for Ggml {
@@ -29,34 +32,34 @@ impl Demand for Ggml {
     }
 
     fn judge(&self, subject: &Subject<'_>) -> Judgement {
-        let loader = subject.platform.and_then(|own| own.version("version"));
-        let version = subject.device.and_then(|device| device.version("version"));
-        let needs = [
+        let Subject { platform, device, .. } = subject;
+        let is_gpu = device.and_then(|device| device.text("type")).map(|kind| kind != "cpu");
+        let feature = "storageBuffer16BitAccess";
+        let problems = [
             // Its shaders are built for 1.2, and it reads a device's features from a struct of 1.2.
-            (version.map(|version| version.major_minor() >= (1, 2)), "a device for Vulkan 1.2"),
-            (loader.map(|own| own.major_minor() >= (1, 2)), "a loader for Vulkan 1.2"),
-            (
-                subject.device.and_then(|own| own.text("type")).map(|own| own != "cpu"),
-                "a GPU, and skips a CPU device",
-            ),
-            (
-                subject.device.and_then(|own| has_feature(own, "storageBuffer16BitAccess")),
-                "storageBuffer16BitAccess",
-            ),
+            require(device.and_then(has_vulkan_1_2), "a device for Vulkan 1.2"),
+            require(platform.and_then(has_vulkan_1_2), "a loader for Vulkan 1.2"),
+            require(is_gpu, "a GPU, and skips a CPU device"),
+            require(device.and_then(|device| has_feature(device, feature)), feature),
         ];
-        let remark = |(holds, need): (Option<bool>, &str)| {
-            let message = format!("ggml needs {need}");
-            match holds {
-                Some(true) => None,
-                Some(false) => Some(Problem::failure(UNSUPPORTED, message)),
-                None => Some(Problem::new(Impact::Unknown, message)),
-            }
-        };
-        let found = subject.device.and_then(|own| own.text("name")).unwrap_or("unknown").to_owned();
         Judgement {
             wanted: "a GPU that ggml accepts".to_owned(),
-            found,
-            problems: needs.into_iter().filter_map(remark).collect(),
+            found: device.and_then(|device| device.text("name")).unwrap_or("unknown").to_owned(),
+            problems: problems.into_iter().flatten().collect(),
         }
+    }
+}
+
+fn has_vulkan_1_2(facts: &Facts) -> Option<bool> {
+    Some(facts.version("version")?.major_minor() >= (1, 2))
+}
+
+/// Gives a problem unless the need is known to be met. `need` completes "ggml needs ...".
+fn require(is_met: Option<bool>, need: &str) -> Option<Problem> {
+    let message = format!("ggml needs {need}");
+    match is_met {
+        Some(true) => None,
+        Some(false) => Some(Problem::failure(UNSUPPORTED, message)),
+        None => Some(Problem::new(Impact::Unknown, message)),
     }
 }

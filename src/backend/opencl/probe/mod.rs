@@ -1,7 +1,6 @@
-//! OpenCL, through the same loader that a program would use.
+//! Asks the live machine's OpenCL drivers for their devices, through the same loader that a program would use.
 
 mod api;
-pub(super) mod constants;
 mod decode;
 mod icd;
 mod kernels;
@@ -9,9 +8,10 @@ mod second_round;
 
 use std::path::Path;
 
-pub(super) use self::icd::registered_here;
+pub(super) use self::icd::registered_drivers;
 
 use self::api::{LOADER, LoaderApi};
+use self::decode::read_facts;
 use super::evidence::IcdEvidence;
 use super::facts::{DEVICE, KEY, PLATFORM};
 use super::query::KernelQuery;
@@ -21,11 +21,12 @@ use crate::model::{Device, DriverError, Inventory, MAX_DEVICES, Platform, Status
 use crate::text::thousands;
 use crate::worker::Loaded;
 
+/// The [`Probe`] of the OpenCL backend.
 pub(super) struct OpenClProbe;
 
 impl Probe for OpenClProbe {
     fn inventory(&self, request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
-        inventory(request, so_far)
+        read_inventory(request, so_far)
     }
 
     fn first_request(&self, request: &Request) -> Request {
@@ -37,15 +38,8 @@ impl Probe for OpenClProbe {
     }
 
     fn evidence(&self, probed: &Probed, root: &Path, so_far: SoFar<'_, Gathered>) -> Gathered {
-        let gathered = |evidence: &IcdEvidence| {
-            let mut gathered = Gathered::default();
-            gathered.of_system.set(evidence.clone());
-            gathered
-        };
-        let survived = !matches!(probed.status, Status::Crashed | Status::Timeout);
-        gathered(&icd::evidence(root, survived.then_some(probed.platforms), &mut |evidence| {
-            so_far(&gathered(evidence))
-        }))
+        let platforms = probed.survived().then_some(probed.platforms);
+        to_gathered(&icd::gather_evidence(root, platforms, &mut |evidence| so_far(&to_gathered(evidence))))
     }
 
     fn traces(&self) -> &'static Traces {
@@ -73,11 +67,18 @@ impl Probe for OpenClProbe {
     }
 }
 
-fn inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
+fn to_gathered(evidence: &IcdEvidence) -> Gathered {
+    let mut gathered = Gathered::default();
+    gathered.of_system.set(evidence.clone());
+    gathered
+}
+
+fn read_inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
     let loader = match Loaded::open(LOADER) {
         Ok(loader) => loader,
         Err(reason) => return Inventory::failed(KEY, Status::Absent, DriverError::message(reason)),
     };
+    // This status is what the parent keeps if a driver ends the process.
     let mut inventory = Inventory::new(KEY, Status::Crashed);
     inventory.evidence.library = loader.describe("clGetPlatformIDs");
     so_far(&inventory);
@@ -105,9 +106,8 @@ fn inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
 }
 
 fn read_platform(api: &LoaderApi, id: api::Handle, request: &Request) -> Platform {
-    let mut platform = Platform::new(decode::read_facts(&PLATFORM, request.wanted(&PLATFORM), &|param| {
-        api.platform_info(id, param)
-    }));
+    let facts = read_facts(&PLATFORM, request.wanted(&PLATFORM), &|param| api.platform_info(id, param));
+    let mut platform = Platform::new(facts);
     match api.devices(id) {
         Some(Ok(devices)) => {
             platform.devices = devices.into_iter().map(|id| read_device(api, id, request)).collect()
@@ -119,7 +119,7 @@ fn read_platform(api: &LoaderApi, id: api::Handle, request: &Request) -> Platfor
 }
 
 fn read_device(api: &LoaderApi, id: api::Handle, request: &Request) -> Device {
-    let mut facts = decode::read_facts(&DEVICE, request.wanted(&DEVICE), &|param| api.device_info(id, param));
+    let mut facts = read_facts(&DEVICE, request.wanted(&DEVICE), &|param| api.device_info(id, param));
     for (fact, _) in request.queries::<KernelQuery>(&DEVICE) {
         if let Some(multiple) = kernels::work_group_size_multiple(id) {
             facts.insert(fact, Value::Integer(multiple));

@@ -1,61 +1,61 @@
-//! The parent's second round of children: each driver alone after a crash, or else the compiler.
+//! The second round of OpenCL's probe, which the parent directs. After a crash or a hang it tries each driver
+//! alone. Otherwise it reads the facts for which a kernel has to be compiled.
 
 use super::icd;
 use crate::backend::opencl::evidence::{IsolatedDriver, LoaderEvidence};
 use crate::backend::opencl::facts::DEVICE;
 use crate::backend::opencl::query::KernelQuery;
-use crate::backend::probe::{Again, Attempt, Request};
+use crate::backend::probe::{Again, Attempt, Request, SoloRun, try_each_alone};
 use crate::model::{Inventory, Status};
-use crate::worker::Ending;
+use crate::system::ThisMachine;
 
+/// Returns the request without the facts for which a kernel has to be compiled.
 pub(super) fn without_kernels(request: &Request) -> Request {
-    let dropped = request.queries::<KernelQuery>(&DEVICE).map(|(fact, _)| DEVICE.path(fact)).collect();
-    Request { facts: &request.facts - &dropped, ..request.clone() }
+    let of_kernels = request.queries::<KernelQuery>(&DEVICE).map(|(fact, _)| DEVICE.path(fact)).collect();
+    Request { facts: &request.facts - &of_kernels, ..request.clone() }
 }
 
+/// Runs the second round, if one is needed. May give a sentence for the snapshot's remarks.
 pub(super) fn follow_up(request: &Request, inventory: &mut Inventory, again: Again<'_>) -> Option<String> {
     let needs_kernels = request.queries::<KernelQuery>(&DEVICE).next().is_some();
     match inventory.status {
-        Status::Crashed | Status::Timeout => try_drivers_alone(request, inventory, again),
-        Status::Ok if needs_kernels && inventory.devices().next().is_some() => {
-            return compile_kernels(request, inventory, again);
+        Status::Crashed | Status::Timeout => {
+            find_culprits(request, inventory, again);
+            None
         }
-        _ => {}
+        Status::Ok if needs_kernels && inventory.devices().next().is_some() => {
+            read_kernel_facts(request, inventory, again)
+        }
+        _ => None,
     }
-    None
 }
 
-/// Names the culprit and lists the healthy devices. The status stays: a program loads them all.
-fn try_drivers_alone(request: &Request, inventory: &mut Inventory, again: Again<'_>) {
-    let Some(drivers) = icd::registered_here() else { return };
-    let alone = |library: &str, subject| Attempt {
-        request: without_kernels(request),
-        subject,
-        environment: icd::only(library),
-    };
-    let of_drivers =
-        drivers.iter().map(|icd| alone(&icd.library, format!("the OpenCL driver {}", icd.library)));
-    let mut answers =
-        again(of_drivers.chain([alone(icd::NO_LIBRARY, "the OpenCL loader".to_owned())]).collect());
-    // A driver that was never loaded is no culprit.
-    if answers.iter().any(|(_, ending)| matches!(ending, Ending::NotStarted(_))) {
-        return;
-    }
-    let loader_fails_alone = answers.pop().is_some_and(|(_, ending)| ending.fault().is_some());
+/// Records which drivers fail alone, and lists the devices of the others. The inventory's status stays, because a
+/// program would load all the drivers.
+fn find_culprits(request: &Request, inventory: &mut Inventory, again: Again<'_>) {
+    let Some(drivers) = icd::registered_drivers(&ThisMachine) else { return };
+    let mut suspects: Vec<_> = drivers
+        .iter()
+        .map(|driver| (format!("the OpenCL driver {}", driver.library), icd::load_only(&driver.library)))
+        .collect();
+    suspects.push(("the OpenCL loader".to_owned(), icd::load_only(icd::NO_LIBRARY)));
+    let Some(mut runs) = try_each_alone(&without_kernels(request), suspects, again) else { return };
+
+    let loader_fails_alone = runs.pop().is_some_and(|of_loader| of_loader.fault.is_some());
     let mut isolated = Vec::new();
-    for (icd, (Inventory { mut platforms, .. }, ending)) in drivers.into_iter().zip(answers) {
+    for (driver, SoloRun { mut platforms, fault, hung }) in drivers.into_iter().zip(runs) {
         // A file and a variable may name one driver, which the loader would load once.
         platforms.retain(|platform| !inventory.platforms.contains(platform));
         inventory.platforms.extend(platforms);
-        let (fault, hung) = (ending.fault(), matches!(ending, Ending::Hung(_)));
-        isolated.push(IsolatedDriver { file: icd.file, library: icd.library, fault, hung });
+        isolated.push(IsolatedDriver { file: driver.file, library: driver.library, fault, hung });
     }
     inventory.evidence.own.set(LoaderEvidence { isolated, loader_fails_alone });
 }
 
-/// In a round of its own: a compiler that crashes must not cost the other facts, and a context
-/// would show up in the free memory and processes that CUDA's child reads.
-fn compile_kernels(request: &Request, inventory: &mut Inventory, again: Again<'_>) -> Option<String> {
+/// Reads the inventory again, now with the facts of kernels. They have a separate round because a compiler that
+/// crashes must not cost the other facts, and because a context would show up in the free memory and processes that
+/// CUDA's child reads.
+fn read_kernel_facts(request: &Request, inventory: &mut Inventory, again: Again<'_>) -> Option<String> {
     let attempt = Attempt {
         request: request.clone(),
         subject: "the OpenCL compiler".to_owned(),

@@ -11,8 +11,8 @@ use serde_json::{Map, Value as Json};
 
 use super::block;
 use super::judge::{Block, KhronosProfile};
+use crate::backend::interface::FileAccess;
 use crate::backend::libraries::Demand;
-use crate::backend::requirement_files::FileAccess;
 use crate::model::Version;
 use crate::model::bytes::{self, MIB};
 use crate::text::{closest, read_text, thousands};

@@ -5,7 +5,7 @@ mod file;
 mod judge;
 
 pub(super) use self::block::{TILINGS, members};
-use crate::backend::requirement_files::RequirementFiles;
+use crate::backend::interface::RequirementFiles;
 
 pub(super) const FILES: RequirementFiles = RequirementFiles {
     key: "profile",

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::manifests;
 use crate::backend::probe::{Again, Attempt, Request, Variables};
-use crate::backend::vulkan::launch::LAUNCH;
+use crate::backend::vulkan::devices::LAUNCH;
 use crate::model::{Facts, Inventory, Status};
 
 /// What tells devices apart in another process, whose list may have another order. A UUID that was taken

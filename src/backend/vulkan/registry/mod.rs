@@ -9,7 +9,8 @@ use foldhash::HashMap;
 
 use crate::model::Version;
 
-pub(super) static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::parse(include_str!("vk.txt")));
+pub(super) static REGISTRY: LazyLock<Registry> =
+    LazyLock::new(|| Registry::parse(crate::data::text!("vulkan/registry.txt")));
 
 pub(super) const PROPERTIES: &str = "VkPhysicalDeviceProperties";
 pub(super) const LIMITS: &str = "VkPhysicalDeviceLimits";
