@@ -4,7 +4,7 @@
 //! 2. [`clean`] undoes what terminals, editors and forums do to text.
 //! 3. [`hosts`] sorts the lines by the host that they came from. The next steps run for each host.
 //! 4. [`snapshots`] takes out those that quote marks or a host's prefix had broken up.
-//! 5. [`own_report`] takes out gpugate's reports, which hold whole machines.
+//! 5. [`gpugate_report`] takes out gpugate's reports, which hold whole machines.
 //! 6. [`pieces`] has the backends read the rest: each tool's runs, the programs' logs and the errors.
 //! 7. [`machines`] joins the pieces for as long as they can describe one machine.
 //!
@@ -12,18 +12,14 @@
 
 #[cfg(test)]
 mod damage_tests;
+mod gpugate_report;
+mod gpugate_verdicts;
 mod machines;
-mod own_checkup;
-mod own_inventory;
-mod own_lines;
-mod own_program;
-mod own_report;
 mod pieces;
 mod snapshots;
 mod statements;
 #[cfg(test)]
 mod tests;
-mod verdicts;
 
 use std::collections::HashSet;
 
@@ -80,20 +76,20 @@ fn lone_host(sorted: &Hosts) -> Option<&Host> {
 fn has_report(text: &str) -> bool {
     text.contains(SNAPSHOT_MARK)
         || has_tool_output(text)
-        || own_report::starts_in(text)
+        || gpugate_report::starts_in(text)
         || snapshots::has_remains(text)
 }
 
 /// Says why a part of `text` that is about a machine cannot be judged. `snapshot_error` is the complaint about a
 /// snapshot that is left in it.
 fn unreadable_part(text: &str, snapshot_error: Option<String>) -> Option<ReportError> {
-    if let Some(format) = verdicts::format_in(text) {
+    if let Some(format) = gpugate_verdicts::find_check_format(text) {
         Some(ReportError::OnlyVerdicts(format))
     } else if snapshots::has_remains(text) {
         let reason = snapshot_error.unwrap_or_else(|| "it holds only a part of a snapshot".into());
         Some(ReportError::BrokenSnapshot(reason))
     } else {
-        own_checkup::is_in(text).then_some(ReportError::OnlyCheckup)
+        gpugate_verdicts::has_doctor_report(text).then_some(ReportError::OnlyCheckup)
     }
 }
 
@@ -125,8 +121,8 @@ impl FoundMachines {
         }
 
         let text = snapshots::without_remains(text);
-        let text = verdicts::without_csv_header(&text);
-        let (from_gpugate, rest) = own_report::extract(&text, has_tool_output)?;
+        let text = gpugate_verdicts::without_csv_header(&text);
+        let (from_gpugate, rest) = gpugate_report::extract(&text, has_tool_output)?;
         self.machines.extend(from_gpugate);
         self.machines.extend(machines::assemble(pieces::find(&rest)?, &rest)?);
         within_report_limit(self.machines.len() + self.unknown.len())

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
-use super::own_checkup;
+use super::gpugate_verdicts;
 use crate::load::json::SnapshotError;
 use crate::model::Snapshot;
 use crate::paste::hosts::launchers::SNAPSHOT_MARK;
@@ -38,7 +38,7 @@ pub(super) fn extract(text: &str) -> Result<Embedded<'_>, ReportError> {
         from = boundary_from(text, (opening.start() + length).saturating_sub(1).max(opening.end()));
         match Snapshot::from_json(&tail[..boundary_from(tail, length)]) {
             Ok(snapshot) => {
-                rest.push_str(&own_checkup::without_summary(
+                rest.push_str(&gpugate_verdicts::without_doctor_summary(
                     &text[copied..opening.start()],
                     snapshot.machine(),
                 ));

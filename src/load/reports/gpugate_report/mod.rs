@@ -15,16 +15,19 @@
 //!
 //! This reader matches gpugate's own wording, so a change of that wording may need a change here.
 
+mod inventory;
+mod lines;
+mod program;
+
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::own_inventory::{
+use self::inventory::{
     DriverFault, drop_indistinct_devices, find_backend, merge_inventory, parse_driver_fault, read_inventory,
 };
-use super::own_lines::{Line, record_fact, restore_lines};
-use super::own_program;
+use self::lines::{Line, record_fact, restore_lines};
 use crate::backend::BACKENDS;
 use crate::load::late_fault;
 use crate::model::{Facts, Inventory, MachineRemark, Snapshot, Status, Value};
@@ -155,7 +158,7 @@ impl<'a> Reader<'a> {
         let text: String = lines.iter().map(|line| line.raw).collect();
         if lines.iter().any(shows_a_check) {
             self.other_text.extend(lines.iter().filter(|line| !line.is_known()).map(|line| line.raw));
-            let errors = own_program::read_errors(&lines, verdict == Some("SUCCESS"));
+            let errors = program::read_errors(&lines, verdict == Some("SUCCESS"));
             self.machines.push(Snapshot { errors, ..read_checked_machine(&lines, has_verdict)? });
         } else if !has_verdict && (self.has_tool_output)(&text) {
             // The heading names the machine of the tools under it.

@@ -8,7 +8,7 @@
 //! cause: torch cannot run: it has no code for compute capability 6.1 [no-kernel-image]
 //! ```
 
-use super::own_lines::Line;
+use super::lines::Line;
 use crate::model::{ReportedError, cause};
 use crate::needs::Target;
 

@@ -12,10 +12,10 @@
 
 use std::collections::HashMap;
 
-use super::own_lines::{Line, find_fact, record_fact};
+use super::lines::{Line, find_fact, record_fact};
 use crate::backend::{BACKENDS, Backend, UNLABELLED};
 use crate::model::{Device, DriverError, Facts, Inventory, KernelTest, Level, Platform, Status, Table};
-use crate::paste::pairing::fill;
+use crate::paste::join::fill;
 use crate::paste::{ReportError, within_device_limit};
 
 /// Finds the backend that `section` is about. Returns `None` if it lists nothing, or could be about several.
