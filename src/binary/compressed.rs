@@ -1,5 +1,5 @@
-//! Positioned reads in compressed data, of which only as much is unpacked as is read. A bundle of GPU code
-//! lists its targets in the first KiB of what may be GiB.
+//! Reads at any offset of zstd and zlib data, and unpacks only as much of it as is read. A bundle of GPU code lists its
+//! targets in the first KiB of what may be several GiB.
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -14,16 +14,21 @@ use crate::model::bytes::{KIB, MIB, show};
 
 pub(super) const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 
-/// The most that is held unpacked.
-pub(super) const MAX_HELD: u64 = 256 * MIB;
-/// What is unpacked may be this many times its packed size, plus [`SMALL`]. Blender's PTX is 30 times.
+/// The most unpacked bytes of one zstd frame that are kept in memory.
+const MAX_HELD: u64 = 256 * MIB;
+/// What is unpacked may be this many times its packed size, plus [`ALWAYS_ALLOWED`]. Blender's PTX is 30 times.
 const READ_RATIO: u64 = 128;
-/// The same for a size that is only stated. Code for 15 targets packs 25-fold, and zeros 30,000-fold.
+/// A size that is only stated may be this many times the packed size, plus [`ALWAYS_ALLOWED`]. Code for 15 targets
+/// packs 25-fold, and zeros 30,000-fold.
 const STATED_RATIO: u64 = 1000;
-const SMALL: u64 = 16 * MIB;
+/// The unpacked size that is accepted however small the packed data is.
+const ALWAYS_ALLOWED: u64 = 16 * MIB;
+/// The least that is unpacked of a zstd frame at a time.
 const FIRST_READ: u64 = 16 * KIB;
-/// Enough for 16 GiB in blocks of an eighth of the usual size.
+/// The most blocks that a zstd frame may have. They are enough for 16 GiB in blocks of an eighth of the usual size.
 const MAX_BLOCKS: usize = 1 << 20;
+
+const DAMAGED: &str = "damaged: it does not unpack";
 
 /// The bytes that may yet be unpacked, so that many small streams cannot do what one large one may not.
 pub(crate) struct Allowance(Cell<u64>);
@@ -35,16 +40,17 @@ impl Default for Allowance {
 }
 
 impl Allowance {
-    /// A prefix is unpacked anew each time that it doubles.
+    /// Adds what one more stream may unpack. That is twice the usual ratio, because the start of a frame is unpacked
+    /// anew each time that the part which is held doubles.
     fn grant(&self, packed: Region) {
         self.0.set(self.0.get().saturating_add(packed.len.saturating_mul(2 * READ_RATIO)));
     }
 }
 
-/// Refuses a size that no code packs down from.
+/// Refuses a stated size that is too large for any code to have been packed from it.
 pub(crate) fn check_ratio(packed: u64, stated: u64) -> Result<()> {
     ensure!(
-        stated <= packed.saturating_mul(STATED_RATIO).saturating_add(SMALL),
+        stated <= packed.saturating_mul(STATED_RATIO).saturating_add(ALWAYS_ALLOWED),
         "it unpacks to {}, more than the limit of {STATED_RATIO} times its size",
         show(stated)
     );
@@ -64,19 +70,22 @@ pub(crate) fn read_zlib<T>(
     read(Region::new(&Inflated::new(deflated, len, &allowance.0), len))
 }
 
-/// One zstd frame (RFC 8878).
+/// One zstd frame (RFC 8878), which reads as what it unpacks to.
 pub(crate) struct Zstd<'a> {
+    /// The packed bytes.
     pub frame: Region<'a>,
-    /// What its header says that it unpacks to.
+    /// The unpacked size, if the frame's header gives it.
     pub stated: Option<u64>,
     allowance: &'a Allowance,
+    /// The start of the unpacked data, as far as it has been needed.
     held: RefCell<Vec<u8>>,
 }
 
 impl<'a> Zstd<'a> {
-    /// The frame at the start of `region`. Its blocks are counted off, so that one that is cut short is noticed.
+    /// Opens the frame at the start of `region`. It steps through the blocks, so a frame that is cut short is noticed.
     pub fn open(region: Region<'a>, allowance: &'a Allowance) -> Result<Self> {
-        const RUN: u32 = 1;
+        /// The type of a block that repeats one byte, and so stores only that byte.
+        const REPEATED_BYTE: u32 = 1;
         const HAS_CHECKSUM: u8 = 4;
         let header = region.up_to(0, 18)?;
         let decoder = start_decoder(&header[..])?;
@@ -84,8 +93,9 @@ impl<'a> Zstd<'a> {
         for _ in 0..MAX_BLOCKS {
             let [low, middle, high] = region.record::<[u8; 3]>(offset, "the compressed data")?;
             let block = u32::from_le_bytes([low, middle, high, 0]);
-            offset += 3 + if block >> 1 & 3 == RUN { 1 } else { u64::from(block >> 3) };
-            if block & 1 == 1 {
+            let (is_last, block_type, block_len) = (block & 1 == 1, block >> 1 & 3, block >> 3);
+            offset += 3 + if block_type == REPEATED_BYTE { 1 } else { u64::from(block_len) };
+            if is_last {
                 let checksum = if header[4] & HAS_CHECKSUM == 0 { 0 } else { 4 };
                 let frame = region.part(0, offset + checksum, "the compressed data")?;
                 allowance.grant(frame);
@@ -96,24 +106,24 @@ impl<'a> Zstd<'a> {
         anyhow::bail!("it is compressed in more than the limit of {MAX_BLOCKS} blocks")
     }
 
-    /// The most of it that can be read.
+    /// Returns the most unpacked bytes that can be read of this frame.
     pub fn limit(&self) -> u64 {
-        self.frame.len.saturating_mul(READ_RATIO).saturating_add(SMALL).min(MAX_HELD)
+        self.frame.len.saturating_mul(READ_RATIO).saturating_add(ALWAYS_ALLOWED).min(MAX_HELD)
     }
 
-    /// For a frame that states no size. Past the limit, the result is just some larger number.
+    /// Finds the unpacked size of a frame that states none. Past the limit, the result is just some larger number.
     pub fn measure(&self) -> Result<u64> {
         self.unpack(self.limit() + 1)?;
         Ok(self.held.borrow().len() as u64)
     }
 
-    /// Holds at least `len` bytes, if there are so many.
+    /// Unpacks the frame from its start until at least `len` bytes are held, or the frame ends.
     fn unpack(&self, len: u64) -> Result<()> {
         // The decoder keeps back a window of bytes until the frame ends, and LLVM's window is the whole.
         // So the frame is ended early, with an empty last block and room for a checksum.
         const END: [u8; 7] = [1, 0, 0, 0, 0, 0, 0];
         self.held.take();
-        let mut source = io::BufReader::new(Sequential(self.frame, 0));
+        let mut source = io::BufReader::new(Sequential { region: self.frame, offset: 0 });
         let mut decoder = start_decoder(&mut source)?;
         let first = BlockDecodingStrategy::UptoBytes(len.try_into()?);
         if !decoder.decode_blocks(&mut source, first).ok().context(DAMAGED)? {
@@ -126,7 +136,8 @@ impl<'a> Zstd<'a> {
         Ok(())
     }
 
-    fn reach(&self, end: u64) -> Result<()> {
+    /// Makes sure that the unpacked bytes up to `end` are held.
+    fn hold_until(&self, end: u64) -> Result<()> {
         let held = self.held.borrow().len() as u64;
         if end > held {
             ensure!(end <= self.limit(), "it unpacks to more than the limit of {}", show(self.limit()));
@@ -137,9 +148,7 @@ impl<'a> Zstd<'a> {
     }
 }
 
-const DAMAGED: &str = "damaged: it does not unpack";
-
-/// It takes memory as it fills its window, so any size of window will do.
+/// Reads a frame's header. The decoder takes memory only as it fills its window, so any size of window is accepted.
 fn start_decoder(source: impl io::Read) -> Result<FrameDecoder> {
     let mut decoder = FrameDecoder::new();
     decoder.set_max_window_size(u64::MAX);
@@ -149,18 +158,21 @@ fn start_decoder(source: impl io::Read) -> Result<FrameDecoder> {
 
 impl ReaderAt for Zstd<'_> {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.reach(offset.saturating_add(buffer.len() as u64)).map_err(io::Error::other)?;
+        self.hold_until(offset.saturating_add(buffer.len() as u64)).map_err(io::Error::other)?;
         self.held.borrow().read_at(buffer, offset)
     }
 }
 
-/// With the offset of the next read.
-struct Sequential<'a>(Region<'a>, u64);
+/// Reads a region from start to end.
+struct Sequential<'a> {
+    region: Region<'a>,
+    offset: u64,
+}
 
 impl io::Read for Sequential<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.0.read_at(buffer, self.1)?;
-        self.1 += read as u64;
+        let read = self.region.read_at(buffer, self.offset)?;
+        self.offset += read as u64;
         Ok(read)
     }
 }

@@ -1,55 +1,68 @@
-//! How the files under a path belong together: which links which, and the package that each is part of.
+//! Works out how the files under a path belong together: which links which, and the package that each is part of.
 
 use std::collections::{BTreeSet, HashMap};
 
+use object::elf;
+
 use super::object_file::{Container, ObjectFile, extension};
+
+/// The architectures of processors that run programs. Code for a GPU comes in ELF files too.
+const PROCESSORS: [elf::Machine; 7] = [
+    elf::EM_X86_64,
+    elf::EM_386,
+    elf::EM_AARCH64,
+    elf::EM_ARM,
+    elf::EM_PPC64,
+    elf::EM_RISCV,
+    elf::EM_LOONGARCH,
+];
 
 /// A program, a library, or another file that holds code.
 #[derive(Debug, Default)]
 pub(crate) struct File {
     pub name: String,
     pub is_program: bool,
-    /// The files that it is linked against. Where a name fits several equally well, all are listed.
+    /// For each library that it is linked against, the indexes in [`Files::all`] of the files that fit its name best.
     pub links: Vec<Vec<usize>>,
-    /// Empty for a file that is in no package of its own.
+    /// The name of the package that it is part of. It is empty if the whole path is one package.
     pub package: String,
 }
 
-/// What a walk notes of the files that it passes.
+/// What a walk records of the files that it passes, from which [`Files`] is made.
 #[derive(Default)]
 pub(crate) struct FileNotes {
+    /// Each program and shared library, with the names of the libraries that it is linked against.
     linked: Vec<(File, Vec<String>)>,
-    /// A symbolic link's name, and that of the file that it leads to.
+    /// Each symbolic link's name, with that of the file that it leads to.
     aliases: Vec<(String, String)>,
     /// The folders that hold an `__init__.py`.
     python_packages: BTreeSet<String>,
-    /// The folders that distributions are installed in, with the name of each.
+    /// The folders that Python distributions are installed in, each with the names of its `.dist-info` folders.
     distributions: HashMap<String, BTreeSet<String>>,
 }
 
 impl FileNotes {
-    pub(super) fn name(&mut self, name: &str) {
-        let (folder, file) = split(name);
+    /// Records what the name of any file says about the Python packages around it.
+    pub(super) fn record_name(&mut self, name: &str) {
+        let (folder, file) = split_folder(name);
         if file == "__init__.py" {
             self.python_packages.insert(folder.to_owned());
         }
-        let (site, record) = split(folder);
+        let (site, record) = split_folder(folder);
         if record.ends_with(".dist-info") || record.ends_with(".egg-info") {
             self.distributions.entry(site.to_owned()).or_default().insert(record.to_owned());
         }
     }
 
-    pub(super) fn alias(&mut self, link: &str, target: &str) {
+    pub(super) fn record_link(&mut self, link: &str, target: &str) {
         self.aliases.push((link.to_owned(), target.to_owned()));
     }
 
-    pub(super) fn object(&mut self, object: &ObjectFile<'_>) {
+    /// Records a program or shared library with the libraries that it is linked against. Other files are passed over.
+    pub(super) fn record_object(&mut self, object: &ObjectFile<'_>) {
         let is_program = match &object.container {
             Container::Elf(elf) if !elf.relocatable => {
-                use object::elf::{EM_386, EM_AARCH64, EM_ARM, EM_LOONGARCH, EM_PPC64, EM_RISCV, EM_X86_64};
-                // Code for a GPU comes in ELF files too.
-                let processors = [EM_X86_64, EM_386, EM_AARCH64, EM_ARM, EM_PPC64, EM_RISCV, EM_LOONGARCH];
-                !file_name(object.name).contains('.') && processors.contains(&elf.machine)
+                !file_name(object.name).contains('.') && PROCESSORS.contains(&elf.machine)
             }
             Container::Pe(_) => extension(object.name) == "exe",
             _ => return,
@@ -58,74 +71,16 @@ impl FileNotes {
         let libraries = object.libraries().unwrap_or_default();
         self.linked.push((File { name: object.name.to_owned(), is_program, ..File::default() }, libraries));
     }
-}
 
-/// The programs and libraries under a path, and what is needed to place any other file.
-#[derive(Debug, Default)]
-pub(crate) struct Files {
-    pub all: Vec<File>,
-    indices: HashMap<String, usize>,
-}
-
-impl Files {
-    /// `with_code` names the files that hold GPU code. `is_one_package` is for a path that names a wheel.
-    pub fn new(mut notes: FileNotes, with_code: &[&str], is_one_package: bool) -> Self {
-        let (mut all, libraries): (Vec<File>, Vec<_>) = std::mem::take(&mut notes.linked).into_iter().unzip();
-        let mut indices: HashMap<String, usize> =
-            all.iter().enumerate().map(|(index, file)| (file.name.clone(), index)).collect();
-        for name in with_code {
-            indices.entry((*name).to_owned()).or_insert_with(|| {
-                all.push(File { name: (*name).to_owned(), ..File::default() });
-                all.len() - 1
-            });
-        }
-
-        let mut by_library: HashMap<String, Vec<(&str, usize)>> = HashMap::new();
-        let aliases = notes.aliases.iter().filter_map(|(link, target)| Some((link, indices.get(target)?)));
-        for (name, index) in indices.iter().chain(aliases) {
-            for library in library_names(&file_name(name).to_lowercase()) {
-                by_library.entry(library.to_owned()).or_default().push((name, *index));
-            }
-        }
-        for (file, libraries) in all.iter_mut().zip(libraries) {
-            let found = libraries.iter().filter_map(|name| by_library.get(&file_name(name).to_lowercase()));
-            file.links = found.map(|candidates| nearest(&file.name, candidates)).collect();
-        }
-
-        if !is_one_package {
-            // Code at the top, or in `bin` or `lib`, makes the folder one application.
-            let is_application = with_code.iter().any(|name| {
-                name.split_once('/').is_none_or(|(top, _)| matches!(top, "bin" | "lib" | "lib64"))
-            });
-            let mut folders = HashMap::new();
-            for file in &mut all {
-                // Failing any mark, each folder in a folder of folders is a package, with its variants.
-                let top = file.name.split_once('/').map(|(top, _)| top).filter(|_| !is_application);
-                let unmarked =
-                    top.map(|top| folders.entry(without_numbers(top)).or_insert(top.to_owned()).as_str());
-                let package = notes.package_of(&file.name).or(unmarked).unwrap_or_default();
-                // auditwheel puts the libraries that it bundles beside the package.
-                file.package = package.strip_suffix(".libs").unwrap_or(package).to_owned();
-            }
-        }
-        Self { all, indices }
-    }
-
-    pub fn index(&self, name: &str) -> Option<usize> {
-        self.indices.get(name).copied()
-    }
-}
-
-impl FileNotes {
-    /// The outermost of: a wheel, an entry of a folder that distributions are installed in, and a Python
-    /// package.
+    /// Finds the package that holds a file. It is the outermost part of the path that is a wheel, a Python package, or
+    /// an entry of a folder that distributions are installed in.
     fn package_of<'a>(&self, name: &'a str) -> Option<&'a str> {
         if self.python_packages.contains("") {
             return Some("");
         }
         let ends = name.match_indices('/').map(|(at, _)| at).chain([name.len()]);
         ends.map(|end| &name[..end]).find(|path| {
-            let parent = split(path).0;
+            let parent = split_folder(path).0;
             let installed = self.distributions.get(parent).map_or(0, BTreeSet::len);
             // The extension modules at the top of one unpacked wheel belong together.
             installed > usize::from(*path == name)
@@ -136,35 +91,114 @@ impl FileNotes {
     }
 }
 
-/// Its own name, and the shorter ones that `ldconfig` would link to it: `libk.so.1` for `libk.so.1.2`.
+/// The programs and libraries under a path, and the other files there that hold GPU code.
+#[derive(Debug, Default)]
+pub(crate) struct Files {
+    pub all: Vec<File>,
+    /// The index in `all` of each file, by its name.
+    indices: HashMap<String, usize>,
+}
+
+impl Files {
+    /// Relates the files that a walk has passed. `with_code` names those that hold GPU code. `is_one_package` says that
+    /// all belong together, as in a wheel.
+    pub fn new(mut notes: FileNotes, with_code: &[&str], is_one_package: bool) -> Self {
+        let (all, libraries): (Vec<File>, Vec<_>) = std::mem::take(&mut notes.linked).into_iter().unzip();
+        let indices = all.iter().enumerate().map(|(index, file)| (file.name.clone(), index)).collect();
+        let mut files = Self { all, indices };
+        for name in with_code {
+            files.add_if_new(name);
+        }
+        files.resolve_links(libraries, &notes.aliases);
+        if !is_one_package {
+            files.assign_packages(&notes, with_code);
+        }
+        files
+    }
+
+    /// Returns the index in [`Self::all`] of the file with this name.
+    pub fn index(&self, name: &str) -> Option<usize> {
+        self.indices.get(name).copied()
+    }
+
+    fn add_if_new(&mut self, name: &str) {
+        if !self.indices.contains_key(name) {
+            self.indices.insert(name.to_owned(), self.all.len());
+            self.all.push(File { name: name.to_owned(), ..File::default() });
+        }
+    }
+
+    /// Fills in each file's `links`. `libraries` has the names that each file is linked against, in the order of `all`.
+    fn resolve_links(&mut self, libraries: Vec<Vec<String>>, aliases: &[(String, String)]) {
+        let mut by_library: HashMap<String, Vec<(&str, usize)>> = HashMap::new();
+        let aliases = aliases.iter().filter_map(|(link, target)| Some((link, self.indices.get(target)?)));
+        for (name, index) in self.indices.iter().chain(aliases) {
+            for library in library_names(&file_name(name).to_lowercase()) {
+                by_library.entry(library.to_owned()).or_default().push((name, *index));
+            }
+        }
+        for (file, libraries) in self.all.iter_mut().zip(libraries) {
+            let found = libraries.iter().filter_map(|name| by_library.get(&file_name(name).to_lowercase()));
+            file.links = found.map(|candidates| nearest_candidates(&file.name, candidates)).collect();
+        }
+    }
+
+    fn assign_packages(&mut self, notes: &FileNotes, with_code: &[&str]) {
+        // Code at the top, or in `bin` or `lib`, makes the folder one application.
+        let is_application = with_code
+            .iter()
+            .any(|name| name.split_once('/').is_none_or(|(top, _)| matches!(top, "bin" | "lib" | "lib64")));
+        let mut first_variants = HashMap::new();
+        for file in &mut self.all {
+            // Where nothing marks a package, each top folder is one, together with those that differ only in numbers.
+            let top = file.name.split_once('/').map(|(top, _)| top).filter(|_| !is_application);
+            let unmarked =
+                top.map(|top| first_variants.entry(without_numbers(top)).or_insert(top.to_owned()).as_str());
+            let package = notes.package_of(&file.name).or(unmarked).unwrap_or_default();
+            // auditwheel puts the libraries that it bundles beside the package.
+            file.package = package.strip_suffix(".libs").unwrap_or(package).to_owned();
+        }
+    }
+}
+
+/// Lists a file's name and the shorter ones that `ldconfig` would link to it, such as `libk.so.1` for `libk.so.1.2`.
 fn library_names(file: &str) -> impl Iterator<Item = &str> {
     let shorter = file.match_indices('.').map(|(at, _)| &file[..at]).filter(|name| name.contains(".so."));
     shorter.chain([file])
 }
 
-/// The candidates that share the most folders with `name`.
-fn nearest(name: &str, candidates: &[(&str, usize)]) -> Vec<usize> {
-    let shared = |other: &str| {
-        let folders = split(name).0.split('/').zip(split(other).0.split('/'));
-        folders.take_while(|(own, other)| own == other).count()
+/// Returns the sorted indexes of the candidates whose names share the most leading folders with `name`.
+fn nearest_candidates(name: &str, candidates: &[(&str, usize)]) -> Vec<usize> {
+    let shared_folders = |candidate: &str| {
+        let folders = split_folder(name).0.split('/').zip(split_folder(candidate).0.split('/'));
+        folders.take_while(|(left, right)| left == right).count()
     };
-    let most = candidates.iter().map(|(other, _)| shared(other)).max();
-    let nearest = candidates.iter().filter(|(other, _)| Some(shared(other)) == most);
-    Vec::from_iter(nearest.map(|(_, index)| *index).collect::<BTreeSet<_>>())
+    let most = candidates.iter().map(|(candidate, _)| shared_folders(candidate)).max();
+    let nearest = candidates.iter().filter(|(candidate, _)| Some(shared_folders(candidate)) == most);
+    nearest.map(|(_, index)| *index).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// The folder, which is empty at the top, and the rest.
-fn split(name: &str) -> (&str, &str) {
+/// Splits a name into its folder, which is empty at the top, and its last part.
+fn split_folder(name: &str) -> (&str, &str) {
     name.rsplit_once('/').unwrap_or(("", name))
 }
 
+/// Returns the last part of a name that has `/` between its parts.
 pub(crate) fn file_name(name: &str) -> &str {
-    split(name).1
+    split_folder(name).1
 }
 
-/// The same for sibling variants: `k_sm80.so` and `k_sm90a.so`, or `cuda_v12/k.so` and `cuda_v13/k.so`.
+/// Removes the numbers from a name, each with an `a` or `f` that follows it. Variants of one file then have the same
+/// name, such as `k_sm80.so` and `k_sm90a.so`, or `cuda_v12/k.so` and `cuda_v13/k.so`.
 pub(crate) fn without_numbers(name: &str) -> String {
-    let after_digit = [false].into_iter().chain(name.chars().map(|c| c.is_ascii_digit()));
-    let is_number = |c: char, after_digit| c.is_ascii_digit() || (after_digit && matches!(c, 'a' | 'f'));
-    name.chars().zip(after_digit).filter(|(c, after)| !is_number(*c, *after)).map(|(c, _)| c).collect()
+    let mut kept = String::new();
+    let mut follows_digit = false;
+    for character in name.chars() {
+        let is_in_number = character.is_ascii_digit() || (follows_digit && matches!(character, 'a' | 'f'));
+        if !is_in_number {
+            kept.push(character);
+        }
+        follows_digit = character.is_ascii_digit();
+    }
+    kept
 }

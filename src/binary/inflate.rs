@@ -1,7 +1,7 @@
-//! Positioned reads in a deflate stream, in little memory and with no temporary file.
+//! Reads at any offset of a deflate stream, in little memory and with no temporary file.
 //!
 //! An ELF file's section table comes after the sections, so a reader must go back. The inflater's
-//! state is saved at intervals on the way forward, and a read resumes from the nearest one.
+//! state is saved in a bookmark at intervals on the way forward, and a read resumes from the nearest one.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -13,15 +13,17 @@ use rawzip::ReaderAt;
 
 use super::region::Region;
 
+/// The unpacked data is handled in blocks of this many bytes. They have nothing to do with deflate's own blocks.
 const BLOCK: u64 = 64 * 1024;
+/// How many of the blocks that were unpacked last are kept.
 const RECENT_BLOCKS: usize = 64;
-/// Charged for each read, or millions of tiny records would take far longer than their bytes do.
+/// Each read is charged as this many bytes, or millions of tiny records would take far longer than their bytes do.
 const READ_COST: u64 = 8192;
-/// Each takes 43 KiB.
+/// The most bookmarks that one stream gets. Each takes 43 KiB.
 const MAX_BOOKMARKS: u64 = 256;
 const LEAST_BLOCKS_BETWEEN_BOOKMARKS: u64 = 16;
 
-/// The inflater as it is before a block.
+/// The state of the inflater just before it unpacks the block with the index `block`.
 #[derive(Clone)]
 struct Position {
     state: Box<InflateState>,
@@ -29,20 +31,24 @@ struct Position {
     block: u64,
 }
 
+/// What has been unpacked of a stream so far.
 struct Progress {
     position: Position,
     bookmarks: Vec<Position>,
+    /// The latest blocks with their indexes, newest first.
     recent: VecDeque<(u64, Vec<u8>)>,
-    /// The first block that was never unpacked, and the checksum of those before it.
+    /// The index of the first block that was never unpacked.
     frontier: u64,
+    /// The checksum of the blocks before the frontier.
     checksum: crc32fast::Hasher,
 }
 
+/// A raw deflate stream, which reads as what it unpacks to.
 pub(super) struct Inflated<'a> {
     packed: Region<'a>,
-    /// What the archive says that it unpacks to.
+    /// The unpacked size that the archive states.
     len: u64,
-    /// Bytes that may yet be unpacked, a second time included.
+    /// How many more bytes may be unpacked. A block that is unpacked again counts again.
     budget: &'a Cell<u64>,
     progress: RefCell<Progress>,
 }
@@ -73,7 +79,7 @@ impl<'a> Inflated<'a> {
         Ok(progress.checksum.clone().finalize())
     }
 
-    /// Leaves `block` at the front of the recent ones.
+    /// Unpacks from the nearest known position up to and including `block`, which ends up first among the recent ones.
     fn unpack_through(&self, progress: &mut Progress, block: u64) -> io::Result<()> {
         let interval = (self.len / BLOCK).div_ceil(MAX_BOOKMARKS).max(LEAST_BLOCKS_BETWEEN_BOOKMARKS);
         let current = progress.position.block;
@@ -99,6 +105,7 @@ impl<'a> Inflated<'a> {
         Ok(())
     }
 
+    /// Unpacks the block at `position` into `bytes`, and moves the position past it.
     fn unpack_next(&self, position: &mut Position, bytes: &mut Vec<u8>) -> io::Result<()> {
         let expected = (self.len - position.block * BLOCK).min(BLOCK) as usize;
         // The last block is always short. Room for one byte more shows up a size that is too small.
@@ -127,6 +134,7 @@ impl<'a> Inflated<'a> {
         self.spend((position.packed_offset - packed_before).max(filled as u64))
     }
 
+    /// Takes `work`, in bytes, from the budget, and fails once that is used up.
     fn spend(&self, work: u64) -> io::Result<()> {
         let left = self.budget.get().saturating_sub(work);
         self.budget.set(left);

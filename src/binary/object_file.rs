@@ -4,22 +4,25 @@ use anyhow::Result;
 
 use super::elf::Elf;
 use super::pe::Pe;
-use super::region::{Region, disjoint};
+use super::region::{Region, disjoint_parts};
 
-/// Clang's offload bundles, which hold code for any vendor's GPUs.
+/// The start of one of Clang's offload bundles, which hold code for any vendor's GPUs.
 pub(crate) const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+/// The start of a compressed offload bundle.
 pub(crate) const COMPRESSED_BUNDLE_MAGIC: &[u8] = b"CCOB";
 
+/// A file that a walk shows to its visitors: a program, a library, an object file, or anything else but an archive.
 pub(crate) struct ObjectFile<'a> {
-    /// Of the file, or of the static archive that it is a member of.
+    /// The name of the file, or of the static archive that it is a member of.
     pub name: &'a str,
     pub place: Place,
     pub bytes: Region<'a>,
-    /// Its first bytes.
+    /// The file's first 32 bytes, which tell its format.
     pub start: Vec<u8>,
     pub container: Container<'a>,
 }
 
+/// The format of a file that can hold GPU code in its sections, with its headers.
 pub(crate) enum Container<'a> {
     Elf(Elf<'a>),
     /// A Windows program, library or object file.
@@ -27,12 +30,16 @@ pub(crate) enum Container<'a> {
     Other,
 }
 
-/// Where a file was met, which decides what is opened and bounds the nesting.
+/// Where a walk came upon a file. That decides which archives are opened, and so bounds their nesting.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Place {
+    /// The user named this very file.
     Named,
+    /// It lies somewhere under a folder that the user named.
     Folder,
+    /// It is a member of a wheel or another zip file.
     Zip,
+    /// It is a member of a `.a` or `.lib` file.
     StaticArchive,
 }
 
@@ -53,24 +60,26 @@ impl<'a> ObjectFile<'a> {
             || (self.start.starts_with(COMPRESSED_BUNDLE_MAGIC) && self.start.get(5) == Some(&0))
     }
 
-    /// The sections whose names `pick` takes, in file order. `what` names one in an error.
+    /// Returns the sections for whose names `pick` gives a value, each with that value, in file order. `what` names
+    /// such a section in an error.
     pub fn sections<T>(&self, pick: impl Fn(&[u8]) -> Option<T>, what: &str) -> Result<Vec<(Region<'a>, T)>> {
         let picked = match &self.container {
             Container::Elf(elf) => elf
                 .sections()
-                .filter_map(|(name, range)| Some((range.offset?, range.len, pick(name)?)))
+                .filter_map(|(name, section)| Some((section.offset?, section.len, pick(name)?)))
                 .collect(),
             Container::Pe(pe) => pe
                 .sections
                 .iter()
-                .filter_map(|(name, offset, len)| Some((*offset, *len, pick(name)?)))
+                .filter_map(|section| Some((section.offset, section.len, pick(&section.name)?)))
                 .collect(),
             Container::Other => Vec::new(),
         };
-        disjoint(self.bytes, picked, what)
+        disjoint_parts(self.bytes, picked, what)
     }
 
-    /// Where compilers put arrays and linkers the files that they embed. `.data.rel.ro` is for pointers.
+    /// Returns the sections in which compilers put arrays, and linkers the files that they embed. `.data.rel.ro` is
+    /// left out, since it is for pointers.
     pub fn data_sections(&self) -> Result<Vec<Region<'a>>> {
         const STARTS: [&str; 7] = [".rodata", ".lrodata", ".rdata", ".data", ".ldata", ".noptrdata", ".rsrc"];
         let holds_data = |name: &[u8]| {
@@ -80,27 +89,27 @@ impl<'a> ObjectFile<'a> {
         Ok(sections.into_iter().map(|(region, ())| region).collect())
     }
 
-    /// The shared libraries that it is linked against.
+    /// Reads the names of the shared libraries that it is linked against.
     pub fn libraries(&self) -> Result<Vec<String>> {
         match &self.container {
             Container::Elf(elf) => elf.libraries(),
-            Container::Pe(pe) => pe.imports(),
+            Container::Pe(pe) => pe.libraries(),
             Container::Other => Ok(Vec::new()),
         }
     }
 }
 
-/// In lower case; empty if there is none.
+/// Returns what follows the last dot of a name, in lower case. A name without a dot gives an empty string.
 pub(crate) fn extension(name: &str) -> String {
     name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase()).unwrap_or_default()
 }
 
-/// That of `k.ptx` for `k.ptx.zst`, whose contents a visitor is shown unpacked.
+/// Returns the extension of a file as a visitor is shown it, which is unpacked: `ptx` for `k.ptx.zst`.
 pub(crate) fn unpacked_extension(name: &str) -> String {
     extension(name.strip_suffix(".zst").unwrap_or(name))
 }
 
-/// Whether its name is that of a library, an object file or GPU code.
+/// Tells whether a name is that of a library, an object file or GPU code.
 pub(super) fn is_named_as_code(name: &str) -> bool {
     const EXTENSIONS: &[&str] =
         &["so", "dll", "pyd", "exe", "a", "lib", "o", "obj", "cubin", "fatbin", "ptx"];

@@ -1,93 +1,80 @@
-//! Windows programs, libraries and object files.
+//! A Windows program, library or object file as inspecting tools see it: its sections, and the DLLs that it imports.
 
 use anyhow::{Result, ensure};
 use object::LittleEndian as Le;
-use object::pe::{self, ImageDataDirectory, ImageFileHeader, ImageImportDescriptor, ImageSectionHeader};
+use object::pe::{self, ImageFileHeader, ImageSectionHeader};
 
+use super::mapped::MappedFile;
+use super::pe_headers::{PeHeader, read_import_tables};
 use super::region::{LONGEST_SECTION_NAME, Region, until_nul};
 
-/// Far more than any program imports from.
-const MAX_LIBRARIES: u64 = 4096;
-const FILE_HEADER: u64 = size_of::<ImageFileHeader>() as u64;
+/// The most DLLs that are listed for one file. It is far more than any program imports from.
+const MAX_LIBRARIES: usize = 4096;
 
-/// The headers of a program, library or object file.
+/// A Windows program, library or object file whose headers have been read.
 pub(crate) struct Pe<'a> {
-    file: Region<'a>,
-    /// Each name, with an offset and a length. A program or library keeps only eight characters of a name.
-    pub(super) sections: Vec<(Vec<u8>, u64, u64)>,
-    /// The optional header and the section table; an object file has no imports to find through them.
-    image: Option<(Region<'a>, Vec<ImageSectionHeader>)>,
+    pub(super) sections: Vec<Section>,
+    /// What is needed to find the imports of a program or library. An object file has none.
+    linked: Option<(PeHeader, MappedFile<'a>)>,
+}
+
+/// A section that takes room in the file.
+pub(super) struct Section {
+    /// Its name, of which a program or library keeps only eight characters.
+    pub name: Vec<u8>,
+    pub offset: u64,
+    pub len: u64,
 }
 
 impl<'a> Pe<'a> {
-    /// `None` if the file, which begins with `start`, is none of those.
+    /// Reads the headers of a file whose first bytes are `start`. Returns `None` if it is in another format.
     pub(super) fn parse(file: Region<'a>, start: &[u8]) -> Result<Option<Self>> {
         if start.starts_with(b"MZ") {
-            read_program(file)
+            PeHeader::read(file)?.map(|header| Self::parse_linked(file, header)).transpose()
+        } else if is_object(start) {
+            Ok(Some(Self { sections: read_object_sections(file, start)?, linked: None }))
         } else {
-            is_object(start).then(|| read_object(file, start)).transpose()
+            Ok(None)
         }
     }
 
-    pub(super) fn imports(&self) -> Result<Vec<String>> {
-        self.image
-            .as_ref()
-            .map_or(Ok(Vec::new()), |(optional, sections)| imports(self.file, *optional, sections))
+    fn parse_linked(file: Region<'a>, header: PeHeader) -> Result<Self> {
+        let section_headers = header.read_sections(file)?;
+        let mut sections = Vec::new();
+        for section in &section_headers {
+            let (offset, len) = section.pe_file_range();
+            file.part(offset.into(), len.into(), "a section")?;
+            sections.push(Section {
+                name: section.raw_name().to_vec(),
+                offset: offset.into(),
+                len: len.into(),
+            });
+        }
+        Ok(Self { sections, linked: Some((header, MappedFile::of_pe(file, &section_headers))) })
+    }
+
+    /// Reads the names of the DLLs that it imports from. Packed programs point at addresses that the file does not
+    /// hold, so such an address ends the list.
+    pub(super) fn libraries(&self) -> Result<Vec<String>> {
+        let Some((header, file)) = &self.linked else { return Ok(Vec::new()) };
+        let is_in_file = |address| file.offset_of(address).is_some();
+        let directory = header.read_directories(file.bytes)?.get(pe::IMAGE_DIRECTORY_ENTRY_IMPORT);
+        let Some(directory) = directory.filter(|directory| is_in_file(directory.address)) else {
+            return Ok(Vec::new());
+        };
+        let tables = read_import_tables(file, directory)?;
+        let addresses = tables.iter().map(|table| table.library).take_while(|address| is_in_file(*address));
+        let read_name =
+            |address| Ok(String::from_utf8_lossy(&file.name(address, "the import table")?).into());
+        addresses.take(MAX_LIBRARIES).map(read_name).collect()
     }
 }
 
-/// A file that starts with `MZ` and has no PE header is a DOS program or mere text.
-fn read_program(file: Region) -> Result<Option<Pe>> {
-    let Ok(dos) = file.record::<pe::ImageDosHeader>(0, "the DOS header") else { return Ok(None) };
-    let signature = u64::from(dos.e_lfanew.get(Le));
-    if file.up_to(signature, 4)? != b"PE\0\0" {
-        return Ok(None);
-    }
-    let header: ImageFileHeader = file.record(signature + 4, "the PE header")?;
-    let optional_offset = signature + 4 + FILE_HEADER;
-    let optional =
-        file.part(optional_offset, header.size_of_optional_header.get(Le).into(), "the PE header")?;
-    let count = header.number_of_sections.get(Le).into();
-    let sections: Vec<ImageSectionHeader> =
-        file.table(optional_offset + optional.len, count, "the section table")?;
-    let range = |section: &ImageSectionHeader| {
-        let (offset, len) = section.pe_file_range();
-        let part = file.part(offset.into(), len.into(), "a section")?;
-        Ok((section.raw_name().to_vec(), offset.into(), part.len))
-    };
-    let ranges = sections.iter().map(range).collect::<Result<_>>()?;
-    Ok(Some(Pe { file, sections: ranges, image: Some((optional, sections)) }))
-}
-
-fn imports(file: Region, optional: Region, sections: &[ImageSectionHeader]) -> Result<Vec<String>> {
-    let directories = match optional.record::<object::U16<Le>>(0, "the PE header")?.get(Le) {
-        pe::IMAGE_NT_OPTIONAL_HDR32_MAGIC => size_of::<pe::ImageOptionalHeader32>(),
-        _ => size_of::<pe::ImageOptionalHeader64>(),
-    };
-    let directory = directories + pe::IMAGE_DIRECTORY_ENTRY_IMPORT * size_of::<ImageDataDirectory>();
-    let directory: ImageDataDirectory = optional.record(directory as u64, "the PE header")?;
-    let offset_of = |address| {
-        sections
-            .iter()
-            .find_map(|section| section.pe_file_range_at(address))
-            .map(|(offset, _)| u64::from(offset))
-    };
-    let Some(table) = offset_of(directory.virtual_address.get(Le)) else { return Ok(Vec::new()) };
-    let mut names = Vec::new();
-    for index in 0..MAX_LIBRARIES {
-        let offset = table + index * size_of::<ImageImportDescriptor>() as u64;
-        let import: ImageImportDescriptor = file.record(offset, "the import table")?;
-        let Some(name) = offset_of(import.name.get(Le)) else { break };
-        names.push(file.name(name)?);
-    }
-    Ok(names)
-}
-
-/// Whether a file starts as a COFF object for x64 or Arm64 does, or as one made with `/bigobj`.
-/// The format has no magic, so the empty optional header is taken as a second sign.
+/// Tells whether a file starts as a COFF object for x64 or Arm64 does, or as one made with `/bigobj`.
+/// The format has no magic number, so the empty optional header is taken as a second sign.
 fn is_object(start: &[u8]) -> bool {
-    let plain = matches!(start, [0x64, 0x86 | 0xAA, ..]) && start.get(16..18) == Some(&[0, 0]);
-    plain || is_big_object(start)
+    let is_plain = matches!(start, [0x64, 0x86 | 0xAA, ..]) && start.get(16..18) == Some(&[0, 0]);
+    is_plain || is_big_object(start)
 }
 
 fn is_big_object(start: &[u8]) -> bool {
@@ -95,28 +82,55 @@ fn is_big_object(start: &[u8]) -> bool {
         && start.get(12..28) == Some(&pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0)
 }
 
-fn read_object<'a>(file: Region<'a>, start: &[u8]) -> Result<Pe<'a>> {
-    let (header_size, count, symbols, symbols_size) = if is_big_object(start) {
-        let header: pe::AnonObjectHeaderBigobj = file.record(0, "the COFF header")?;
-        let size = u64::from(header.number_of_symbols.get(Le)) * size_of::<pe::ImageSymbolEx>() as u64;
-        (size_of_val(&header) as u64, header.number_of_sections.get(Le), header.pointer_to_symbol_table, size)
+/// Where the tables of a COFF object are, whichever of the two headers it has.
+struct ObjectLayout {
+    sections_offset: u64,
+    section_count: u64,
+    /// The offset of the names that have more than eight characters. They follow the symbols.
+    strings_offset: u64,
+}
+
+fn read_object_layout(file: Region, start: &[u8]) -> Result<ObjectLayout> {
+    const PART: &str = "the COFF header";
+    let end_of_symbols =
+        |offset: u32, count: u32, symbol_len: usize| u64::from(offset) + u64::from(count) * symbol_len as u64;
+    if is_big_object(start) {
+        let header: pe::AnonObjectHeaderBigobj = file.record(0, PART)?;
+        let (offset, count) = (header.pointer_to_symbol_table.get(Le), header.number_of_symbols.get(Le));
+        Ok(ObjectLayout {
+            sections_offset: size_of_val(&header) as u64,
+            section_count: header.number_of_sections.get(Le).into(),
+            strings_offset: end_of_symbols(offset, count, size_of::<pe::ImageSymbolEx>()),
+        })
     } else {
-        let header: ImageFileHeader = file.record(0, "the COFF header")?;
-        let size = u64::from(header.number_of_symbols.get(Le)) * size_of::<pe::ImageSymbol>() as u64;
-        (FILE_HEADER, header.number_of_sections.get(Le).into(), header.pointer_to_symbol_table, size)
-    };
-    // Names of more than eight characters follow the symbols.
-    let strings = u64::from(symbols.get(Le)) + symbols_size;
+        let header: ImageFileHeader = file.record(0, PART)?;
+        let (offset, count) = (header.pointer_to_symbol_table.get(Le), header.number_of_symbols.get(Le));
+        Ok(ObjectLayout {
+            sections_offset: size_of_val(&header) as u64,
+            section_count: header.number_of_sections.get(Le).into(),
+            strings_offset: end_of_symbols(offset, count, size_of::<pe::ImageSymbol>()),
+        })
+    }
+}
+
+fn read_object_sections(file: Region, start: &[u8]) -> Result<Vec<Section>> {
+    let layout = read_object_layout(file, start)?;
     let mut sections = Vec::new();
-    for section in file.table::<ImageSectionHeader>(header_size, count.into(), "the section table")? {
+    for section in
+        file.table::<ImageSectionHeader>(layout.sections_offset, layout.section_count, "the section table")?
+    {
         let name = match section.name_offset()? {
-            Some(offset) => file.up_to(strings + u64::from(offset), LONGEST_SECTION_NAME)?,
+            Some(offset) => file.up_to(layout.strings_offset + u64::from(offset), LONGEST_SECTION_NAME)?,
             None => section.raw_name().to_vec(),
         };
         ensure!(!name.is_empty(), "truncated or damaged: a section has no name");
         if let Some((offset, len)) = section.coff_file_range() {
-            sections.push((until_nul(&name).to_vec(), offset.into(), len.into()));
+            sections.push(Section {
+                name: until_nul(&name).to_vec(),
+                offset: offset.into(),
+                len: len.into(),
+            });
         }
     }
-    Ok(Pe { file, sections, image: None })
+    Ok(sections)
 }

@@ -1,28 +1,57 @@
-//! Bounded, positioned reads. No size or offset in a file is trusted, and nothing is mapped, so a
-//! file that shrinks or lies gives an error.
+//! Bounded reads at any offset of a file. No size or offset in a file is trusted, and nothing is mapped into memory,
+//! so a file that shrinks or lies gives an error.
 
 use std::cell::RefCell;
 use std::io;
+use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use object::pod::{self, Pod};
 use rawzip::ReaderAt;
 
 use crate::model::bytes::{self, MIB};
+use crate::system::{OpenFile, System};
 
-/// Room for half a million ELF section headers.
+/// The most bytes that one table may have. That is room for half a million ELF section headers.
 const MAX_TABLE: u64 = 32 * MIB;
 
-/// How much to read at a time when passing over a region.
+/// How many bytes to read at a time when passing over a region.
 pub(crate) const CHUNK: u64 = 64 * 1024;
 
-/// As much of a name as tells sections of code apart. Clang puts a whole target into some.
+/// How many bytes of a section's name are kept. They tell sections of code apart, though Clang puts a whole target
+/// into some names.
 pub(super) const LONGEST_SECTION_NAME: u64 = 96;
 
-/// A range of a source, with offsets of its own.
+/// Why a part of a file cannot be read. In each variant, `part` is the caller's name for it.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadError {
+    #[error("truncated or damaged: {part} runs past the end ({len} bytes at offset {offset} of {whole_len})")]
+    PastEnd { part: String, offset: u64, len: u64, whole_len: u64 },
+    /// The part holds what no sound file has, or its address is in no segment.
+    #[error("damaged: {part} is not valid")]
+    Invalid { part: String },
+    #[error("{part} is larger than the limit of {}", bytes::show(*limit))]
+    TooLarge { part: String, limit: u64 },
+    #[error("damaged: a name in {part} is longer than the limit of {limit} bytes")]
+    NameTooLong { part: String, limit: usize },
+    /// The system failed to read it, or it lies in compressed data that does not unpack.
+    #[error("{error}")]
+    Io { part: String, error: io::Error },
+}
+
+impl ReadError {
+    pub(super) fn invalid(part: &str) -> Self {
+        Self::Invalid { part: part.to_owned() }
+    }
+}
+
+/// A range of a file or of unpacked data. Offsets count from the start of the range.
+///
+/// A method that takes `what` uses it to name the part in an error.
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {
     source: &'a dyn ReaderAt,
+    /// The offset of the range in `source`.
     start: u64,
     pub len: u64,
 }
@@ -32,39 +61,76 @@ impl<'a> Region<'a> {
         Self { source, start: 0, len }
     }
 
-    /// `what` names the part in the error.
+    /// Narrows the region to a range that must lie inside it.
     pub fn part(self, offset: u64, len: u64, what: &str) -> Result<Self> {
-        ensure!(
-            offset.checked_add(len).is_some_and(|end| end <= self.len),
-            "truncated or damaged: {what} runs past the end ({len} bytes at offset {offset} of {})",
-            self.len
-        );
+        Ok(self.checked_part(offset, len, what)?)
+    }
+
+    pub(super) fn checked_part(self, offset: u64, len: u64, what: &str) -> Result<Self, ReadError> {
+        if offset.checked_add(len).is_none_or(|end| end > self.len) {
+            return Err(ReadError::PastEnd { part: what.to_owned(), offset, len, whole_len: self.len });
+        }
         Ok(Self { start: self.start + offset, len, ..self })
     }
 
+    /// Reads the whole region, which must be no larger than a table.
     pub fn all(self, what: &str) -> Result<Vec<u8>> {
-        ensure!(self.len <= MAX_TABLE, "{what} is larger than the limit of {}", bytes::show(MAX_TABLE));
-        self.up_to(0, self.len)
+        Ok(self.read_within(MAX_TABLE, what)?)
     }
 
-    /// At most `len` bytes; fewer at the end.
+    /// Reads the whole region, unless it has more than `limit` bytes.
+    pub(super) fn read_within(self, limit: u64, what: &str) -> Result<Vec<u8>, ReadError> {
+        if self.len > limit {
+            return Err(ReadError::TooLarge { part: what.to_owned(), limit });
+        }
+        self.read_whole().map_err(|error| ReadError::Io { part: what.to_owned(), error })
+    }
+
+    /// Reads `len` bytes, or fewer if the region ends before them.
     pub fn up_to(self, offset: u64, len: u64) -> Result<Vec<u8>> {
         let offset = offset.min(self.len);
-        let mut bytes = vec![0; len.min(self.len - offset).try_into()?];
-        self.source.read_exact_at(&mut bytes, self.start + offset)?;
+        Ok(Self { start: self.start + offset, len: len.min(self.len - offset), ..self }.read_whole()?)
+    }
+
+    fn read_whole(self) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.len.try_into().map_err(io::Error::other)?];
+        self.source.read_exact_at(&mut bytes, self.start)?;
         Ok(bytes)
     }
 
+    /// Reads `count` records that follow one another.
     pub fn table<T: Pod>(self, offset: u64, count: u64, what: &str) -> Result<Vec<T>> {
-        let bytes = self.part(offset, count.saturating_mul(size_of::<T>() as u64), what)?.all(what)?;
-        pod::slice_from_all_bytes(&bytes).map(<[T]>::to_vec).map_err(|()| anyhow!("cannot read {what}"))
+        Ok(self.read_table(offset, count, what)?)
     }
 
     pub fn record<T: Pod>(self, offset: u64, what: &str) -> Result<T> {
-        self.table(offset, 1, what)?.pop().ok_or_else(|| anyhow!("cannot read {what}"))
+        Ok(self.read_record(offset, what)?)
     }
 
-    /// The start of the NUL-terminated file name at `offset`.
+    /// Does the same as [`Self::table`], with an error that a caller can tell apart.
+    pub fn read_table<T: Pod>(self, offset: u64, count: u64, what: &str) -> Result<Vec<T>, ReadError> {
+        self.read_table_within(MAX_TABLE, offset, count, what)
+    }
+
+    /// Does the same as [`Self::record`], with an error that a caller can tell apart.
+    pub fn read_record<T: Pod>(self, offset: u64, what: &str) -> Result<T, ReadError> {
+        self.read_table(offset, 1, what)?.pop().ok_or_else(|| ReadError::invalid(what))
+    }
+
+    /// Reads `count` records, unless they have more than `limit` bytes in all.
+    pub(super) fn read_table_within<T: Pod>(
+        self,
+        limit: u64,
+        offset: u64,
+        count: u64,
+        what: &str,
+    ) -> Result<Vec<T>, ReadError> {
+        let len = count.saturating_mul(size_of::<T>() as u64);
+        let bytes = self.checked_part(offset, len, what)?.read_within(limit, what)?;
+        pod::slice_from_all_bytes(&bytes).map(<[T]>::to_vec).map_err(|()| ReadError::invalid(what))
+    }
+
+    /// Reads the NUL-terminated name at `offset`, or its first 256 bytes.
     pub fn name(self, offset: u64) -> Result<String> {
         Ok(String::from_utf8_lossy(until_nul(&self.up_to(offset, 256)?)).into_owned())
     }
@@ -77,53 +143,60 @@ impl ReaderAt for Region<'_> {
     }
 }
 
+/// Returns the bytes before the first NUL, or all of them if there is none.
 pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
 }
 
-/// The parts of `whole` at these offsets and lengths, in file order. Overlap is refused: it would
-/// have the same bytes read again and again.
-pub(super) fn disjoint<'a, T>(
+/// Cuts parts out of `whole`, and returns them in file order. Each is given as an offset, a length and a label, which
+/// stays with it. Overlap is refused, since it would have the same bytes read again and again.
+pub(super) fn disjoint_parts<'a, T>(
     whole: Region<'a>,
     mut parts: Vec<(u64, u64, T)>,
     what: &str,
 ) -> Result<Vec<(Region<'a>, T)>> {
     parts.sort_by_key(|(offset, len, _)| (*offset, *len));
-    let mut end = 0;
-    let checked = parts.into_iter().map(|(offset, len, tag)| {
-        let part = whole.part(offset, len, what)?;
-        ensure!(offset >= end, "damaged: {what} overlaps another");
-        end = offset + len;
-        Ok((part, tag))
-    });
-    checked.collect()
+    let (mut regions, mut previous_end) = (Vec::new(), 0);
+    for (offset, len, label) in parts {
+        regions.push((whole.part(offset, len, what)?, label));
+        ensure!(offset >= previous_end, "damaged: {what} overlaps another");
+        previous_end = offset + len;
+    }
+    Ok(regions)
 }
 
-/// Saves a system call for each of many small records that lie close together.
-pub(super) struct Buffered<R> {
-    source: R,
-    /// An offset and the bytes there.
-    held: RefCell<(u64, Vec<u8>)>,
+/// An open file that keeps the bytes near its latest small read. That saves a system call for each of many small
+/// records that lie close together.
+pub(crate) struct BufferedFile {
+    file: OpenFile,
+    /// An offset, and the bytes that the file has there.
+    window: RefCell<(u64, Vec<u8>)>,
 }
 
-impl<R> Buffered<R> {
-    const SIZE: usize = 2048;
+impl BufferedFile {
+    const WINDOW_LEN: usize = 2048;
 
-    pub fn new(source: R) -> Self {
-        Self { source, held: RefCell::default() }
+    /// Opens a regular file.
+    pub fn open(system: &dyn System, path: &Path) -> io::Result<Self> {
+        Ok(Self { file: system.open(path)?, window: RefCell::default() })
+    }
+
+    /// Returns the region that covers the whole file.
+    pub fn region(&self) -> Region<'_> {
+        Region::new(self, self.file.len)
     }
 }
 
-impl<R: ReaderAt> ReaderAt for Buffered<R> {
+impl ReaderAt for BufferedFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        if buffer.len() >= Self::SIZE {
-            return self.source.read_at(buffer, offset);
+        if buffer.len() >= Self::WINDOW_LEN {
+            return self.file.read_at(buffer, offset);
         }
-        let (start, bytes) = &mut *self.held.borrow_mut();
+        let (start, bytes) = &mut *self.window.borrow_mut();
         if !(*start..*start + bytes.len() as u64).contains(&offset) {
             *start = offset;
-            bytes.resize(Self::SIZE, 0);
-            let read = self.source.read_at(bytes, offset);
+            bytes.resize(Self::WINDOW_LEN, 0);
+            let read = self.file.read_at(bytes, offset);
             bytes.truncate(*read.as_ref().unwrap_or(&0));
             read?;
         }

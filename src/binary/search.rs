@@ -1,19 +1,21 @@
-//! Finding the records of a format in a region. Each `read` is given an offset, and returns the length
-//! of the record there.
+//! Finds the records of a format in a region. Both searches call `read` with the offset of each record that they
+//! find, and go on after the length that it returns.
 
 use anyhow::Result;
 use memchr::memmem::Finder;
 
 use super::region::{CHUNK, Region};
 
+/// How many bytes are first read to get past the padding after a record. Each further read is twice as long.
 const FIRST_STEP: u64 = 16;
 
-/// For a region that holds nothing but records and the zeros that align them. No record is empty.
+/// Visits the records of a region that holds nothing but records and the zeros that align them. No record may be empty.
 pub(crate) fn each_padded(region: Region, mut read: impl FnMut(u64) -> Result<u64>) -> Result<()> {
     let (mut offset, mut step) = (0, FIRST_STEP);
     while offset < region.len {
         let bytes = region.up_to(offset, step)?;
-        if bytes.iter().fold(0, |all, byte| all | byte) == 0 {
+        // Unlike `all`, this fold does not stop early, so the compiler can vectorize it.
+        if bytes.iter().fold(0, |bits, byte| bits | byte) == 0 {
             offset += step;
             step = CHUNK.min(step * 2);
         } else {
@@ -25,26 +27,28 @@ pub(crate) fn each_padded(region: Region, mut read: impl FnMut(u64) -> Result<u6
     Ok(())
 }
 
-/// For records among other bytes, which start with one of `signatures`. `read` returns 0 for a false find.
+/// Visits the records that lie among other bytes, and start with one of `signatures`. `read` returns 0 for bytes that
+/// only look like the start of a record.
 pub(crate) fn each_signed(
     region: Region,
     signatures: &[&[u8]],
     mut read: impl FnMut(u64) -> Result<u64>,
 ) -> Result<()> {
-    let finders = Vec::from_iter(signatures.iter().map(Finder::new));
+    let finders: Vec<Finder> = signatures.iter().map(Finder::new).collect();
     let longest = signatures.iter().map(|signature| signature.len() as u64).max().unwrap_or(1);
     let mut start = 0;
     while start < region.len {
         // An embedded file may start anywhere, so the chunks overlap.
-        let (chunk, mut next) = (region.up_to(start, CHUNK + longest - 1)?, start);
-        let mut finds = Vec::from_iter(finders.iter().flat_map(|finder| finder.find_iter(&chunk)));
-        finds.sort_unstable();
-        for offset in finds.into_iter().map(|at| start + at as u64) {
-            if offset >= next {
-                next = offset + read(offset)?;
+        let chunk = region.up_to(start, CHUNK + longest - 1)?;
+        let mut positions: Vec<usize> = finders.iter().flat_map(|finder| finder.find_iter(&chunk)).collect();
+        positions.sort_unstable();
+        let mut record_end = start;
+        for offset in positions.into_iter().map(|position| start + position as u64) {
+            if offset >= record_end {
+                record_end = offset + read(offset)?;
             }
         }
-        start = next.max(start + CHUNK);
+        start = record_end.max(start + CHUNK);
     }
     Ok(())
 }

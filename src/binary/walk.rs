@@ -1,29 +1,31 @@
-//! Goes through a file and, if it is an archive, its members.
+//! Goes through a file and, if it is an archive, through its members, and shows each object file to visitors.
 
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 
+use super::archives;
 use super::compressed::{Allowance, ZSTD_MAGIC, Zstd, check_ratio};
 use super::files::FileNotes;
 use super::object_file::{ObjectFile, Place, extension, is_named_as_code};
 use super::region::Region;
-use super::{archive, wheel};
 use crate::model::bytes::show;
 
-/// Looks for one kind of code.
+/// Looks for one kind of code in the files of a [`Walk`].
 pub(crate) trait Visitor {
+    /// Looks into one object file, and adds to `unread` whatever it cannot read of it.
     fn object(&mut self, object: &ObjectFile<'_>, unread: &mut Unread) -> Result<()>;
-    /// Follows the objects of one file: itself, or the members of a static archive.
+
+    /// Is called after the objects of one file, which are the file itself or the members of a static archive.
     fn end_file(&mut self, name: &str, place: Place) -> Result<()>;
 
-    /// Of the files that hold its code, besides the usual ones.
+    /// Lists the extensions of the files that hold its kind of code, besides those of libraries and object files.
     fn extensions(&self) -> &'static [&'static str] {
         &[]
     }
 }
 
-/// What was not read: each file's name and the reason.
+/// The files that a walk could not read, each with its name and the reason.
 #[derive(Default)]
 pub(crate) struct Unread {
     may_hold_code: Vec<(String, &'static str)>,
@@ -31,26 +33,27 @@ pub(crate) struct Unread {
 }
 
 impl Unread {
-    /// For what may hold code that decides the verdict.
+    /// Records a file that may hold code which decides the verdict.
     pub fn add(&mut self, name: &str, reason: &'static str) {
         self.may_hold_code.push((name.to_owned(), reason));
     }
 
-    /// For what is odd, but hides no code.
+    /// Records a file that is odd, but hides no code.
     pub fn mention(&mut self, name: &str, reason: &'static str) {
         self.others.push((name.to_owned(), reason));
     }
 
-    pub fn forget(&mut self, is_spare: impl Fn(&str) -> bool) {
-        self.may_hold_code.retain(|(name, _)| !is_spare(name));
-        self.others.retain(|(name, _)| !is_spare(name));
+    /// Drops the records of the files that do not matter after all.
+    pub fn forget(&mut self, is_optional: impl Fn(&str) -> bool) {
+        self.may_hold_code.retain(|(name, _)| !is_optional(name));
+        self.others.retain(|(name, _)| !is_optional(name));
     }
 
     pub fn may_hold_code(&self) -> bool {
         !self.may_hold_code.is_empty()
     }
 
-    /// One line about it, if there is anything.
+    /// Describes in one line what was not read, if there is anything.
     pub fn notice(&self) -> Option<String> {
         let mut all = self.may_hold_code.iter().chain(&self.others);
         let (name, reason) = all.next()?;
@@ -61,10 +64,12 @@ impl Unread {
     }
 }
 
+/// One pass over some files, which shows each object file in them to every visitor.
 pub(crate) struct Walk<'v> {
     visitors: Vec<&'v mut dyn Visitor>,
     pub unread: Unread,
     pub notes: FileNotes,
+    /// How much more may be unpacked of the files that are compressed with zstd.
     allowance: Rc<Allowance>,
 }
 
@@ -80,42 +85,42 @@ impl<'v> Walk<'v> {
 
     pub(super) fn is_named_as_code(&self, name: &str) -> bool {
         is_named_as_code(name)
-            || self.visitors.iter().any(|own| own.extensions().contains(&&*extension(name)))
+            || self.visitors.iter().any(|visitor| visitor.extensions().contains(&&*extension(name)))
     }
 
-    /// Any damage is an error.
+    /// Shows the visitors a file, or its members if it is an archive. Any damage is an error.
     pub fn file(&mut self, file: Region, name: &str, place: Place) -> Result<()> {
         let (extension, start) = (extension(name), file.up_to(0, 8)?);
-        self.notes.name(name);
+        self.notes.record_name(name);
         let is_zip = start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06");
         // Documents, NumPy arrays and model weights are zip files too, and are left closed.
-        if extension == "whl" || is_zip && (place == Place::Named || extension == "zip") {
-            return self.zip(file, name, place);
+        if extension == "whl" || (is_zip && (place == Place::Named || extension == "zip")) {
+            return self.read_zip(file, name, place);
         }
         let is_packed_code = matches!(extension.as_str(), "zst" | "gz" | "xz" | "bz2")
             && self.is_named_as_code(&name[..name.len() - extension.len() - 1]);
         if start == object::archive::MAGIC {
-            archive::members(file, |member| {
+            archives::visit_static_library(file, |member| {
                 ensure!(member.up_to(0, 8)? != object::archive::MAGIC, "it is an archive inside an archive");
-                self.object(member, name, Place::StaticArchive)
+                self.show_object(member, name, Place::StaticArchive)
             })?;
         } else if start == object::archive::THIN_MAGIC {
             self.unread.add(name, "a thin archive, whose members are files of their own");
         } else if start.starts_with(&ZSTD_MAGIC) && (is_packed_code || place == Place::Named) {
-            if !self.zstd(file, name, place)? {
+            if !self.read_zstd(file, name, place)? {
                 return Ok(());
             }
         } else if is_packed_code {
             self.unread.add(name, "compressed code");
             return Ok(());
         } else {
-            self.object(file, name, place)?;
+            self.show_object(file, name, place)?;
         }
         self.visitors.iter_mut().try_for_each(|visitor| visitor.end_file(name, place))
     }
 
-    /// Whether it could be read. Blender ships its kernels so.
-    fn zstd(&mut self, file: Region, name: &str, place: Place) -> Result<bool> {
+    /// Shows the visitors what a zstd file unpacks to, and returns whether it could. Blender ships its kernels so.
+    fn read_zstd(&mut self, file: Region, name: &str, place: Place) -> Result<bool> {
         let allowance = self.allowance.clone();
         let packed = Zstd::open(file, &allowance)?;
         let len = packed.stated.map_or_else(|| packed.measure(), Ok)?;
@@ -129,35 +134,38 @@ impl<'v> Walk<'v> {
         } else if contents.up_to(0, 8)? == object::archive::MAGIC {
             "a compressed archive"
         } else {
-            return self.object(contents, name, place).map(|()| true);
+            return self.show_object(contents, name, place).map(|()| true);
         };
         self.unread.add(name, obstacle);
         Ok(false)
     }
 
-    fn zip(&mut self, file: Region, name: &str, place: Place) -> Result<()> {
+    fn read_zip(&mut self, file: Region, name: &str, place: Place) -> Result<()> {
         if place == Place::Zip {
             // Wheels carry zip files of data, such as time zones and the input of their tests.
             let is_code =
                 |name: &String| self.is_named_as_code(name) || matches!(&*extension(name), "zip" | "whl");
-            if extension(name) == "whl" || wheel::names(file).is_ok_and(|names| names.iter().any(is_code)) {
+            if extension(name) == "whl"
+                || archives::names_in_zip(file).is_ok_and(|names| names.iter().any(is_code))
+            {
                 self.unread.add(name, "an archive inside an archive");
             }
             return Ok(());
         }
         let prefix = if place == Place::Named { String::new() } else { format!("{name}/") };
-        if !wheel::members(file, |member, contents| {
+        let is_verified = archives::visit_zip(file, |member, contents| {
             self.file(contents, &format!("{prefix}{member}"), Place::Zip)
-        })? {
+        })?;
+        if !is_verified {
             self.unread.mention(name, "it unpacks to too much for its checksums to be compared");
         }
         Ok(())
     }
 
-    fn object(&mut self, file: Region, name: &str, place: Place) -> Result<()> {
+    fn show_object(&mut self, file: Region, name: &str, place: Place) -> Result<()> {
         let object = ObjectFile::open(file, name, place)?;
         if place != Place::StaticArchive {
-            self.notes.object(&object);
+            self.notes.record_object(&object);
         }
         self.visitors.iter_mut().try_for_each(|visitor| visitor.object(&object, &mut self.unread))
     }

@@ -6,88 +6,124 @@ use std::path::PathBuf;
 
 use super::elf::Elf;
 use super::environment::text_of;
-use super::loaded::{FileId, Loaded, Need};
-use super::place::Found;
-use super::problem::{Binding, Kind, Symbol};
-use super::symbols::{Key, Usage, Version};
-use super::system::System;
-use super::wording::family;
+use super::failure::{Binding, FailureKind, Symbol};
+use super::finder::Finder;
+use super::loaded::{Dependency, FileId};
+use super::place::{Found, Place};
+use super::state::State;
+use super::symbols::{HashedName, Usage, Version};
+use super::wording::version_family;
 
+/// Looks up the versions and symbols that the new files of one start or load need.
 pub(super) struct Binder<'a> {
-    pub system: &'a System,
-    pub files: &'a [Loaded],
-    /// Where symbols are looked up, in order.
+    pub finder: &'a Finder,
+    pub state: &'a State,
+    /// The files in which symbols are looked up, in order.
     pub scope: &'a [FileId],
-    pub lazy: bool,
-    /// Describes the library that a file gets for a name.
-    pub found: &'a dyn Fn(FileId, FileId, &str) -> Box<Found>,
+    /// Functions may wait to be looked up until their first call.
+    pub is_lazy: bool,
+    /// Lists the places that are searched when a file asks for a library by this name.
+    pub places: &'a dyn Fn(FileId, &[u8]) -> Vec<Place>,
 }
 
 impl Binder<'_> {
-    /// musl ignores versions.
-    pub fn missing_versions(&self, file: FileId) -> Vec<Kind> {
-        let Some(elf) = self.files[file.0].elf().filter(|_| self.system.glibc().is_some()) else {
-            return Vec::new();
-        };
+    /// Reports each library that lacks versions which `file` needs. musl ignores versions.
+    pub fn missing_versions(&self, file: FileId) -> Vec<FailureKind> {
+        let (Some(elf), Some(_)) = (self.state[file].elf(), self.finder.glibc()) else { return Vec::new() };
         let mut missing = BTreeMap::<_, Vec<String>>::new();
-        for (name, version) in elf.symbols.needed_versions().filter(|(_, version)| !version.weak) {
-            let Some(library) = self.library(file, name) else { continue };
+        for (name, version) in elf.symbols.needed_versions().filter(|(_, version)| !version.is_weak) {
+            let Some(library) = self.library_named(file, name) else { continue };
             // A library that defines no versions only makes the loader print a warning.
             let offered = self.defined_versions(library);
             if !offered.is_empty() && !offered.contains(&version.name) {
                 missing.entry((library, name)).or_default().push(version.name.clone());
             }
         }
-        let problems = missing.into_iter().map(|((library, name), wanted)| {
-            let is_related = |node: &&String| wanted.iter().any(|own| family(own) == family(node));
-            let offered = self.defined_versions(library).iter().filter(is_related).cloned().collect();
-            let found = (self.found)(file, library, &text_of(name));
-            Kind::VersionMissing { found, wanted: oldest_first(wanted), offered: oldest_first(offered) }
-        });
-        problems.collect()
-    }
-
-    /// One problem for each library and time of binding.
-    pub fn missing_symbols(&self, file: FileId) -> Vec<Kind> {
-        let Some(elf) = self.files[file.0].elf() else { return Vec::new() };
-        let is_glibc = self.system.glibc().is_some();
-        let mut missing = BTreeMap::<_, Vec<Symbol>>::new();
-        for reference in elf.symbols.references.iter().filter(|reference| !reference.weak) {
-            let entry = &elf.symbols.entries[reference.entry as usize];
-            let (name, version) = (elf.symbols.name(entry), elf.symbols.version(entry));
-            let library = version.and_then(|version| self.library(file, version.library.as_ref()?));
-            let version = version.filter(|_| is_glibc);
-            let skipped = (reference.usage == Usage::Copy).then_some(file);
-            if self.resolves(name, version, library, skipped) || self.is_provided(name, library) {
-                continue;
-            }
-            let can_wait = reference.usage <= if is_glibc { Usage::Call } else { Usage::Address };
-            let binding = if self.system.library_alone && library.is_none() {
-                Binding::ByProgram
-            } else if self.lazy && can_wait && !elf.binds_now {
-                Binding::AtFirstCall
-            } else {
-                Binding::AtLoad
+        let failures = missing.into_iter().map(|((library, name), wanted)| {
+            let is_related = |offered: &&String| {
+                wanted.iter().any(|version| version_family(version) == version_family(offered))
             };
-            let symbol = Symbol { name: text_of(name), version: version.map(|version| version.name.clone()) };
-            missing.entry((binding, library)).or_default().push(symbol);
-        }
-        let problems = missing.into_iter().map(|((binding, named), mut symbols)| {
-            let is_likely = binding == Binding::AtFirstCall && self.is_call_likely(file, named);
-            let binding = if is_likely { Binding::AtLikelyCall } else { binding };
-            symbols.sort_by(|a, b| a.name.cmp(&b.name));
-            let symbol = &symbols[0].name;
-            let library = named
-                .or_else(|| self.library_with_other_copy(file, symbol))
-                .or_else(|| self.likeliest_library(file, symbol));
-            let need = self.files[file.0].needs.iter().find(|need| Some(need.file) == library);
-            let found = need.map(|need| (self.found)(file, need.file, &need.name));
-            Kind::SymbolsMissing { symbols, binding, guessed: named.is_none() && found.is_some(), found }
+            let offered = self.defined_versions(library).iter().filter(is_related).cloned().collect();
+            let found = self.describe(file, library, &text_of(name));
+            FailureKind::VersionMissing {
+                found,
+                wanted: oldest_first(wanted),
+                offered: oldest_first(offered),
+            }
         });
-        problems.collect()
+        failures.collect()
     }
 
-    /// Whether `file` will probably call a function that nothing defines. `named` is the library that the
+    /// Reports the symbols that `file` needs and nothing defines, with one failure for each library and time of binding.
+    pub fn missing_symbols(&self, file: FileId) -> Vec<FailureKind> {
+        let Some(elf) = self.state[file].elf() else { return Vec::new() };
+        let mut missing = BTreeMap::<_, Vec<Symbol>>::new();
+        for reference in elf.symbols.references.iter().filter(|reference| !reference.is_weak) {
+            let entry = elf.symbols.entry(reference);
+            let (name, version) = (elf.symbols.name(entry), elf.symbols.version(entry));
+            let library = version.and_then(|version| self.library_named(file, version.library.as_ref()?));
+            let version = version.filter(|_| self.finder.glibc().is_some());
+            // A program's copy of a variable does not define it.
+            let excluded = (reference.usage == Usage::Copy).then_some(file);
+            if !self.resolves(name, version, library, excluded) && !self.is_provided(name, library) {
+                let symbol =
+                    Symbol { name: text_of(name), version: version.map(|version| version.name.clone()) };
+                missing
+                    .entry((self.binding(elf, reference.usage, library), library))
+                    .or_default()
+                    .push(symbol);
+            }
+        }
+        missing
+            .into_iter()
+            .map(|((binding, library), symbols)| self.report_symbols(file, symbols, binding, library))
+            .collect()
+    }
+
+    /// Tells when a symbol of `elf` is looked up. `library` is the one that the symbol's version names, if it has one.
+    fn binding(&self, elf: &Elf, usage: Usage, library: Option<FileId>) -> Binding {
+        // In a lazy load, glibc puts off only calls, and musl also the addresses in the global offset table.
+        let can_wait = usage <= if self.finder.glibc().is_some() { Usage::Call } else { Usage::Address };
+        if self.finder.is_library_alone && library.is_none() {
+            Binding::ByProgram
+        } else if self.is_lazy && can_wait && !elf.binds_now {
+            Binding::AtFirstCall
+        } else {
+            Binding::AtLoad
+        }
+    }
+
+    /// Makes the failure for some missing symbols. If their versions name no library, it guesses the one at fault.
+    fn report_symbols(
+        &self,
+        file: FileId,
+        mut symbols: Vec<Symbol>,
+        binding: Binding,
+        named: Option<FileId>,
+    ) -> FailureKind {
+        let is_likely = binding == Binding::AtFirstCall && self.is_call_likely(file, named);
+        symbols.sort_by(|left, right| left.name.cmp(&right.name));
+        let first = &symbols[0].name;
+        let library = named
+            .or_else(|| self.library_with_better_copy(file, first))
+            .or_else(|| self.likeliest_library(file, first));
+        let dependency =
+            self.state[file].dependencies.iter().find(|dependency| Some(dependency.file) == library);
+        let found = dependency.map(|dependency| self.describe(file, dependency.file, &dependency.name));
+        FailureKind::SymbolsMissing {
+            symbols,
+            binding: if is_likely { Binding::AtLikelyCall } else { binding },
+            guessed: named.is_none() && found.is_some(),
+            found,
+        }
+    }
+
+    /// Describes the library that `file` has got for `name`.
+    fn describe(&self, file: FileId, library: FileId, name: &str) -> Box<Found> {
+        self.state.describe(library, name.into(), (self.places)(file, name.as_bytes()))
+    }
+
+    /// Tells whether `file` will probably call a function that nothing defines. `named` is the library that the
     /// symbol's version names, if it has one.
     ///
     /// A linker refuses to build a program that lacks a function, so one that is missing was lost since.
@@ -96,109 +132,120 @@ impl Binder<'_> {
         if file == FileId::PROGRAM || named.is_some() {
             return true;
         }
-        let library = &self.files[file.0];
+        let library = &self.state[file];
         // A later load can still bring the function.
         if library.is_late {
             return false;
         }
         // A symbol without a version can have come only from a library without versions.
         let links_possible_source =
-            library.needs.iter().any(|need| self.defined_versions(need.file).is_empty());
+            library.dependencies.iter().any(|dependency| self.defined_versions(dependency.file).is_empty());
         links_possible_source || !self.has_unused_exports(file)
     }
 
-    /// Whether the library offers anything that no other file in the process asks for.
+    /// Tells whether the library offers anything that no other file in the process asks for.
     fn has_unused_exports(&self, library: FileId) -> bool {
         let others = self.scope.iter().filter(|file| **file != library);
         let mut used = BTreeSet::new();
-        for Elf { symbols, .. } in others.filter_map(|file| self.files[file.0].elf()) {
-            let entries =
-                symbols.references.iter().map(|reference| &symbols.entries[reference.entry as usize]);
-            used.extend(entries.map(|entry| symbols.name(entry)));
+        for Elf { symbols, .. } in others.filter_map(|file| self.state[*file].elf()) {
+            used.extend(symbols.references.iter().map(|reference| symbols.name(symbols.entry(reference))));
         }
-        self.files[library.0].elf().is_some_and(|elf| elf.symbols.exports().any(|name| !used.contains(name)))
+        self.state[library].elf().is_some_and(|elf| elf.symbols.exports().any(|name| !used.contains(name)))
     }
 
+    /// Tells whether the loader finds a symbol in any file of the scope but `excluded`. `library` is the one that the
+    /// symbol's version names.
     fn resolves(
         &self,
         name: &[u8],
         version: Option<&Version>,
         library: Option<FileId>,
-        skipped: Option<FileId>,
+        excluded: Option<FileId>,
     ) -> bool {
-        let key = Key::new(name);
-        let glibc = self.system.glibc();
-        let scope = self.scope.iter().filter(|file| Some(**file) != skipped);
-        let first =
-            scope.filter_map(|file| Some((*file, self.files[file.0].elf()?))).find(|(_, elf)| match glibc {
-                Some(_) => elf.symbols.defines(&key, version),
-                None => elf.symbols.defines_by_default(&key),
-            });
-        let aborts = |file, elf: &Elf| {
-            glibc.is_some_and(|glibc| glibc.build.asserts_versions)
-                && Some(file) == library
-                && elf.symbols.versions.is_empty()
+        let (name, glibc) = (HashedName::new(name), self.finder.glibc());
+        let defines = |elf: &Elf| match glibc {
+            Some(_) => elf.symbols.defines(&name, version),
+            None => elf.symbols.defines_by_default(&name),
         };
-        first.is_some_and(|(file, elf)| !aborts(file, elf))
+        let searched = self.scope.iter().filter(|file| Some(**file) != excluded);
+        let mut searched = searched.filter_map(|file| Some((*file, self.state[*file].elf()?)));
+        let Some((source, elf)) = searched.find(|(_, elf)| defines(elf)) else { return false };
+        let aborts = glibc.is_some_and(|glibc| glibc.build.asserts_versions)
+            && Some(source) == library
+            && elf.symbols.versions.is_empty();
+        !aborts
     }
 
+    /// Tells whether the symbol is one that a provided library will define.
     fn is_provided(&self, name: &[u8], library: Option<FileId>) -> bool {
         if let Some(library) = library {
-            return self.files[library.0].image.is_none();
+            return self.state[library].parsed.is_none();
         }
-        let name = text_of(name);
-        let absent = self.scope.iter().map(|file| &self.files[file.0]).filter(|file| file.image.is_none());
-        absent.into_iter().any(|file| {
-            let mut declared = self.system.environment.provided.iter();
-            declared.any(|provided| provided.name.matches(&file.name) && (provided.defines)(&name))
+        let (symbol, declared) = (text_of(name), &self.finder.environment.provided);
+        let mut without_file =
+            self.scope.iter().map(|file| &self.state[*file]).filter(|file| file.parsed.is_none());
+        without_file.any(|file| {
+            declared.iter().any(|provided| provided.name.matches(&file.name) && (provided.defines)(&symbol))
         })
     }
 
-    fn library(&self, file: FileId, name: &[u8]) -> Option<FileId> {
+    /// Finds the library that `file` means by `name`.
+    fn library_named(&self, file: FileId, name: &[u8]) -> Option<FileId> {
         let text = String::from_utf8_lossy(name);
-        let linked = self.files[file.0].needs.iter().find(|need| need.name == text).map(|need| need.file);
-        linked
-            .or_else(|| self.files.iter().position(|own| own.names.iter().any(|own| own == name)).map(FileId))
+        let dependency = self.state[file].dependencies.iter().find(|dependency| dependency.name == text);
+        dependency.map(|dependency| dependency.file).or_else(|| self.state.find_known_as(name))
     }
 
     fn defined_versions(&self, library: FileId) -> &[String] {
-        self.files[library.0].elf().map_or(&[], |elf| &elf.symbols.defined_versions)
+        self.state[library].elf().map_or(&[], |elf| &elf.symbols.defined_versions)
     }
 
-    /// The linked library of which a copy further along the search defines `symbol`.
-    fn library_with_other_copy(&self, file: FileId, symbol: &str) -> Option<FileId> {
-        let key = Key::new(symbol.as_bytes());
+    /// Finds the linked library of which a copy further along the search defines `symbol`.
+    fn library_with_better_copy(&self, file: FileId, symbol: &str) -> Option<FileId> {
+        let name = HashedName::new(symbol.as_bytes());
         let defines = |path: PathBuf| {
-            self.system
-                .open(&path)
-                .is_ok_and(|copy| copy.elf().is_some_and(|elf| elf.symbols.defines(&key, None)))
+            self.finder
+                .open_library(&path)
+                .is_ok_and(|copy| copy.elf().is_some_and(|elf| elf.symbols.defines(&name, None)))
         };
-        let has_copy = |need: &&Need| {
-            let search = (self.found)(file, need.file, &need.name).search;
-            search.iter().flat_map(|place| self.system.candidates(place, need.name.as_bytes())).any(defines)
+        let has_better_copy = |dependency: &&Dependency| {
+            let library = dependency.name.as_bytes();
+            (self.places)(file, library)
+                .iter()
+                .flat_map(|place| self.finder.candidates(place, library))
+                .any(defines)
         };
-        self.files[file.0].needs.iter().find(has_copy).map(|need| need.file)
+        self.state[file].dependencies.iter().find(has_better_copy).map(|dependency| dependency.file)
     }
 
-    /// The linked library with the export that starts most like `symbol`. Libraries give their
-    /// symbols a common prefix or namespace.
+    /// Finds the linked library with the export that starts most like `symbol`. Libraries give their symbols a common
+    /// prefix or namespace.
     fn likeliest_library(&self, file: FileId, symbol: &str) -> Option<FileId> {
-        // Four letters past the punctuation: `_ZN3c10` has its namespace in them.
+        // Four letters past the marks of C++ or C are enough: `_ZN3c10` has its namespace in them.
         let marks = ["_ZNK", "_ZN", "_Z", "__", "_"].iter().find(|marks| symbol.starts_with(**marks));
         let enough = marks.map_or(0, |marks| marks.len()) + 4;
-        let shared = |name: &[u8]| name.iter().zip(symbol.bytes()).take_while(|(a, b)| *a == b).count();
-        let scores = self.files[file.0].needs.iter().rev().filter_map(|need| {
-            Some((self.files[need.file.0].elf()?.symbols.exports().map(shared).max()?, need.file))
+        let shared_len = |export: &[u8]| {
+            export.iter().zip(symbol.as_bytes()).take_while(|(left, right)| left == right).count()
+        };
+        let scores = self.state[file].dependencies.iter().rev().filter_map(|dependency| {
+            Some((
+                self.state[dependency.file].elf()?.symbols.exports().map(shared_len).max()?,
+                dependency.file,
+            ))
         });
-        scores.filter(|(score, _)| *score >= enough).max_by_key(|(score, _)| *score).map(|(_, file)| file)
+        scores
+            .filter(|(score, _)| *score >= enough)
+            .max_by_key(|(score, _)| *score)
+            .map(|(_, library)| library)
     }
 }
 
-fn oldest_first(mut nodes: Vec<String>) -> Vec<String> {
-    nodes.sort_by_cached_key(|node| {
-        let numbers =
-            node[family(node).len()..].split(['.', '_']).filter_map(|part| part.parse::<u64>().ok());
-        (family(node).to_owned(), numbers.collect::<Vec<_>>())
+/// Sorts the names of versions by family, and then by their numbers, so that `GLIBC_2.9` comes before `GLIBC_2.10`.
+fn oldest_first(mut versions: Vec<String>) -> Vec<String> {
+    versions.sort_by_cached_key(|version| {
+        let family = version_family(version);
+        let numbers = version[family.len()..].split(['.', '_']).filter_map(|part| part.parse::<u64>().ok());
+        (family.to_owned(), numbers.collect::<Vec<_>>())
     });
-    nodes
+    versions
 }

@@ -1,58 +1,61 @@
-//! Looks for a copy of a library that would not have the problem.
+//! Looks for another copy of a library, with which a failure would not happen.
 
 use std::path::{Path, PathBuf};
 
-use super::image::Image;
+use super::failure::{FailureKind, Flaw, LoadFailure, Symbol};
+use super::finder::Finder;
+use super::parsed::ParsedFile;
 use super::place::{GoodCopy, Place, Via};
-use super::problem::{Flaw, Kind, Problem, Symbol};
-use super::symbols::{Key, Version};
-use super::system::System;
+use super::symbols::{HashedName, Version};
 
-pub(super) fn find(system: &System, problem: &Problem, extra: &[PathBuf]) -> Option<GoodCopy> {
-    let (name, search) = match (&problem.kind, problem.found()) {
-        // Those places have been searched in vain.
-        (Kind::LibraryMissing { name, .. }, _) => (name, &[][..]),
+/// Looks for a good copy of the library at fault: first along the loader's own search, and then in `extra_folders`.
+pub(super) fn find_good_copy(
+    finder: &Finder,
+    failure: &LoadFailure,
+    extra_folders: &[PathBuf],
+) -> Option<GoodCopy> {
+    let (name, search) = match (&failure.kind, failure.found()) {
+        // The loader's places have been searched in vain.
+        (FailureKind::LibraryMissing { name, .. }, _) => (name, &[][..]),
         (_, Some(found)) => (&found.name, &found.search[..]),
         _ => return None,
     };
     let name = Path::new(name).file_name()?.as_encoded_bytes();
-    let extra = extra.iter().map(|folder| Place { path: folder.clone(), via: Via::ExtraFolder });
-    search.iter().cloned().chain(extra).find_map(|place| {
-        let is_good = |path: &PathBuf| system.open(path).is_ok_and(|image| solves(&image, &problem.kind));
-        let others = system.candidates(&place, name).into_iter();
-        let path =
-            others.filter(|path| problem.found().is_none_or(|found| found.path != *path)).find(is_good)?;
+    let is_good_copy = |path: &PathBuf| {
+        failure.found().is_none_or(|found| found.path != *path)
+            && finder.open_library(path).is_ok_and(|copy| solves(&copy, &failure.kind))
+    };
+    let extra_places =
+        extra_folders.iter().map(|folder| Place { path: folder.clone(), via: Via::ExtraFolder });
+    search.iter().cloned().chain(extra_places).find_map(|place| {
+        let path = finder.candidates(&place, name).into_iter().find(is_good_copy)?;
         Some(GoodCopy { path, via: place.via })
     })
 }
 
-fn solves(image: &Image, kind: &Kind) -> bool {
+/// Tells whether a copy that can be opened is free of the failure.
+fn solves(copy: &ParsedFile, kind: &FailureKind) -> bool {
     match kind {
-        Kind::VersionMissing { wanted, .. } => image
+        FailureKind::VersionMissing { wanted, .. } => copy
             .elf()
-            .is_some_and(|elf| wanted.iter().all(|node| elf.symbols.defined_versions.contains(node))),
-        Kind::SymbolsMissing { symbols, .. } => symbols.iter().all(|symbol| defines(image, symbol)),
-        Kind::LibraryUnusable { flaw: Flaw::ExecutableStack, .. } => {
-            image.elf().is_some_and(|elf| !elf.executable_stack)
+            .is_some_and(|elf| wanted.iter().all(|version| elf.symbols.defined_versions.contains(version))),
+        FailureKind::SymbolsMissing { symbols, .. } => symbols.iter().all(|symbol| defines(copy, symbol)),
+        FailureKind::LibraryUnusable { flaw: Flaw::ExecutableStack, .. } => {
+            copy.elf().is_some_and(|elf| !elf.needs_executable_stack)
         }
-        Kind::LibraryUnusable { flaw: Flaw::StaticTls, .. } => {
-            image.elf().is_some_and(|elf| elf.static_tls == 0)
+        FailureKind::LibraryUnusable { flaw: Flaw::StaticTls, .. } => {
+            copy.elf().is_some_and(|elf| elf.static_tls == 0)
         }
         _ => true,
     }
 }
 
-fn defines(image: &Image, symbol: &Symbol) -> bool {
-    match image {
-        Image::Pe(pe) => pe.exports.contains_key(&symbol.name),
-        Image::Elf(elf) => {
-            let version = symbol.version.clone().map(|name| Version {
-                name,
-                library: None,
-                weak: false,
-                hidden: false,
-            });
-            elf.symbols.defines(&Key::new(symbol.name.as_bytes()), version.as_ref())
+fn defines(library: &ParsedFile, symbol: &Symbol) -> bool {
+    match library {
+        ParsedFile::Pe(pe) => pe.exports.contains_key(&symbol.name),
+        ParsedFile::Elf(elf) => {
+            let version = symbol.version.clone().map(Version::named);
+            elf.symbols.defines(&HashedName::new(symbol.name.as_bytes()), version.as_ref())
         }
     }
 }

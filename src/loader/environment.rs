@@ -1,32 +1,31 @@
 //! Everything outside a program that decides which libraries it gets.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::cpu::Cpu;
-use super::privileges;
+use crate::system::{Processor, System, ThisMachine, User, Variables};
 use crate::text::Glob;
 
+/// The conditions under which a program is started. They begin as a system's own, and a caller may change them.
 #[derive(Clone, Debug)]
 pub(crate) struct Environment {
-    /// On Windows the names are in capitals.
-    pub variables: BTreeMap<String, OsString>,
-    /// Must be absolute.
+    /// The system whose files the program and its libraries are.
+    pub system: Arc<dyn System>,
+    pub variables: Variables,
+    /// The absolute path of the folder that the program starts in.
     pub working_folder: PathBuf,
-    /// Stands for `/` in the system's own paths: the interpreter, the files in `/etc`, the folders
-    /// and files that those list, and the default folders. Paths in tags and variables stay as they are.
+    /// This is always `/`. To judge another root folder, use a `RootFolder` as the system.
     pub root: PathBuf,
-    /// As in `std::env::consts::ARCH`.
+    /// The processor's architecture, as in `std::env::consts::ARCH`.
     pub architecture: String,
-    pub cpu: Cpu,
-    /// In bytes. Some Arm kernels have pages of 16 or 64 KiB, for which not every library is linked.
+    pub cpu: CpuFeatures,
+    /// The size of a memory page in bytes. Not every library is linked for the larger pages of some Arm kernels.
     pub page_size: u64,
-    /// The user and group who start the program, which decide whether its setuid bits and capabilities count.
-    pub user: Option<(u32, u32)>,
-    /// `None` on other systems.
-    pub windows: Option<WindowsSystem>,
+    /// The account that starts the program, which decides whether its setuid bits and capabilities count.
+    pub user: Option<User>,
+    /// The installation of Windows, if the system is Windows.
+    pub windows: Option<WindowsInstallation>,
     pub provided: Vec<Provided>,
 }
 
@@ -35,93 +34,118 @@ pub(crate) struct Environment {
 #[derive(Clone, Debug)]
 pub(crate) struct Provided {
     pub name: Glob,
-    /// Whether it could define a symbol. Asked only for ELF symbols that do not name their library.
+    /// Tells whether the library could define a symbol. It is asked only about ELF symbols that name no library.
     pub defines: fn(&str) -> bool,
 }
 
+/// Where Windows is installed, and which DLLs it never searches for.
 #[derive(Clone, Debug)]
-pub(crate) struct WindowsSystem {
-    /// Such as `C:\Windows`.
+pub(crate) struct WindowsInstallation {
+    /// The folder that holds `System32`, such as `C:\Windows`.
     pub folder: PathBuf,
-    /// In lower case. They, and the DLLs that they import, always come from the system's folder.
+    /// The DLLs, in lower case, that always come from the system's folder, as do those that they import.
     pub known_dlls: Vec<String>,
 }
 
-impl WindowsSystem {
-    /// The first three are in every process before its imports are looked for.
-    pub fn at(folder: PathBuf) -> Self {
-        let always = ["ntdll.dll", "kernel32.dll", "kernelbase.dll"].map(str::to_owned);
-        Self { folder, known_dlls: always.into_iter().chain(registered_dlls().unwrap_or_default()).collect() }
+impl WindowsInstallation {
+    /// Describes the installation in `folder`, whose registry lists `registered_dlls` under `KnownDLLs`.
+    pub fn new(folder: PathBuf, registered_dlls: Vec<String>) -> Self {
+        // These three are in every process before its imports are looked for.
+        let always_loaded = ["ntdll.dll", "kernel32.dll", "kernelbase.dll"].map(str::to_owned);
+        Self { folder, known_dlls: always_loaded.into_iter().chain(registered_dlls).collect() }
     }
 }
 
-/// The key is from Microsoft's "Dynamic-link library search order".
-#[cfg(all(windows, feature = "probe"))]
-fn registered_dlls() -> Option<Vec<String>> {
-    let key = windows_registry::LOCAL_MACHINE
-        .open(r"SYSTEM\CurrentControlSet\Control\Session Manager\KnownDLLs")
-        .ok()?;
-    let names = key.values().ok()?.filter_map(|(_, value)| String::try_from(value).ok());
-    Some(names.map(|name| name.to_lowercase()).filter(|name| name.ends_with(".dll")).collect())
+/// What glibc makes of the processor. It prefers libraries in subfolders that are named after these features.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CpuFeatures {
+    /// The usable subfolders of `glibc-hwcaps`, best first.
+    pub levels: Vec<&'static str>,
+    /// The value of `$PLATFORM`, where it is not just the name of the architecture.
+    pub platform: Option<&'static str>,
+    /// The features that named subfolders before glibc 2.37, with their bits in `ld.so.cache`, highest first.
+    pub legacy: Vec<(&'static str, u32)>,
 }
 
-#[cfg(not(all(windows, feature = "probe")))]
-fn registered_dlls() -> Option<Vec<String>> {
-    None
-}
-
-#[cfg(target_os = "linux")]
-fn page_size() -> u64 {
-    rustix::param::page_size() as u64
-}
-
-#[cfg(not(target_os = "linux"))]
-fn page_size() -> u64 {
-    4096
+impl CpuFeatures {
+    /// Follows glibc's `sysdeps/x86/cpu-features.c`. glibc has no levels for Arm.
+    fn of(processor: Processor) -> Self {
+        let Some(level) = processor.x86_level else { return Self::default() };
+        let levels = [(4, "x86-64-v4"), (3, "x86-64-v3"), (2, "x86-64-v2")];
+        let avx512 = (processor.is_intel && level >= 4).then_some(("avx512_1", 2));
+        Self {
+            levels: levels.into_iter().filter(|(least, _)| level >= *least).map(|(_, name)| name).collect(),
+            platform: (processor.is_intel && level >= 3).then_some("haswell"),
+            legacy: avx512.into_iter().chain([("x86_64", 1)]).collect(),
+        }
+    }
 }
 
 impl Environment {
-    /// What a child of this process would get.
+    /// Describes what a child of this process would get.
     pub fn current() -> io::Result<Self> {
-        let working_folder = std::env::current_dir()?;
-        let variables: BTreeMap<_, _> = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
-            .map(|(name, value)| (if cfg!(windows) { name.to_uppercase() } else { name }, value))
-            .collect();
-        let windows_folder = variables.get("SYSTEMROOT").map_or(r"C:\Windows".into(), PathBuf::from);
+        Self::of(Arc::new(ThisMachine))
+    }
+
+    /// Describes what a program would get that is started on `system`.
+    pub fn of(system: Arc<dyn System>) -> io::Result<Self> {
+        let (variables, processor) = (system.variables(), system.processor());
+        let windows = (system.os() == "windows").then(|| {
+            let folder = variables.get("SYSTEMROOT").map_or(r"C:\Windows".into(), PathBuf::from);
+            WindowsInstallation::new(folder, system.known_dlls())
+        });
         Ok(Self {
             variables,
-            working_folder,
+            working_folder: system.working_folder()?,
             root: "/".into(),
-            architecture: std::env::consts::ARCH.into(),
-            cpu: Cpu::current(),
-            page_size: page_size(),
-            user: privileges::current_user(),
-            windows: cfg!(windows).then(|| WindowsSystem::at(windows_folder)),
+            architecture: processor.architecture.into(),
+            cpu: CpuFeatures::of(processor),
+            page_size: processor.page_size,
+            user: system.user(),
+            windows,
             provided: Vec::new(),
+            system,
         })
     }
 
-    /// Empty if it is not set: the loaders make no difference.
+    /// Returns a variable's value. One that is not set is empty, since the loaders make no difference.
     pub(super) fn variable(&self, name: &str) -> &[u8] {
         self.variables.get(name).map_or(&[], |value| value.as_encoded_bytes())
     }
 
-    pub(super) fn system_path(&self, path: impl AsRef<Path>) -> PathBuf {
-        let path = path.as_ref();
-        path.strip_prefix("/").map_or_else(|_| self.absolute(path), |inner| self.root.join(inner))
-    }
-
-    pub(super) fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
+    /// Makes a path absolute, starting at the working folder. Links and `..` stay in it.
+    pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
         self.working_folder.join(path)
     }
 
+    /// Tells whether starting the program raises privileges, so that its loader distrusts the variables (`AT_SECURE`).
+    /// This follows Linux's `fs/exec.c` and `security/commoncap.c`.
     pub(super) fn raises_privileges(&self, program: &Path) -> bool {
-        self.user.is_some_and(|user| privileges::are_raised(program, user))
+        const SETUID: u32 = 0o4000;
+        /// The setgid bit counts only on a file that its group may run.
+        const SETGID: u32 = 0o2010;
+        let (Some(user), Ok(file)) = (self.user, self.system.metadata(program)) else { return false };
+        let changes_ids = (file.mode & SETUID != 0 && file.owner != user.id)
+            || (file.mode & SETGID == SETGID && file.group != user.group);
+        let raises = (changes_ids && user.may_gain_privileges) || self.gains_capabilities(program, user);
+        raises && !self.system.mount_options(program).nosuid
+    }
+
+    fn gains_capabilities(&self, program: &Path, user: User) -> bool {
+        // Root has every capability already.
+        if user.id == 0 {
+            return false;
+        }
+        // The attribute is a `vfs_cap_data`: flags, then the permitted and inheritable sets of the low and the high half.
+        let mut attribute = self.system.capability_attribute(program).unwrap_or_default();
+        attribute.resize(20, 0);
+        let is_effective = attribute[0] & 1 != 0;
+        let permits_any = attribute[4..8].iter().chain(&attribute[12..16]).any(|byte| *byte != 0);
+        is_effective || (permits_any && user.may_gain_privileges)
     }
 }
 
-/// Paths in tags and variables need not be UTF-8.
+/// Converts a path from a tag or a variable, which need not be UTF-8.
 pub(super) fn path_of(bytes: &[u8]) -> PathBuf {
     #[cfg(unix)]
     return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
@@ -133,6 +157,7 @@ pub(super) fn bytes_of(path: &Path) -> &[u8] {
     path.as_os_str().as_encoded_bytes()
 }
 
+/// Converts a name from a file to text, replacing whatever is not UTF-8.
 pub(super) fn text_of(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }

@@ -1,69 +1,78 @@
-//! Starts a Windows program or loads a DLL. Every import names its DLL, so there is no scope to search.
+//! Starts a Windows program or loads a DLL in it. Every import names its DLL, so there is no scope to search.
 
 use std::collections::BTreeSet;
 
-use super::api_sets::is_api_set;
 use super::environment::bytes_of;
+use super::failure::{Binding, FailureKind, LoadFailure, Symbol};
+use super::finder::Finder;
 use super::limits;
-use super::loaded::{FileId, Load, Loaded, Need};
+use super::loaded::{Dependency, FileId, Load, Loaded};
 use super::pe::Imports;
-use super::place::{Place, Via};
-use super::problem::{Binding, Kind, Problem, Severity, Symbol};
+use super::place::Place;
 use super::state::State;
-use super::system::System;
-use super::windows::{Windows, full_name};
+use super::windows::{Windows, is_api_set, is_core_dll, normalize_dll_name};
+use crate::model::Impact;
 
-pub(super) fn start(system: &System, windows: &Windows, state: &mut State) -> Vec<Problem> {
-    let program = &mut state.files[FileId::PROGRAM.0];
+/// Adds to `state` all that is loaded before the program's own code runs, and returns what goes wrong.
+pub(super) fn start(finder: &Finder, windows: &Windows, state: &mut State) -> Vec<LoadFailure> {
+    let program = &mut state[FileId::PROGRAM];
     program.names.push(program.name.to_lowercase().into());
-    let mut linker = Linker { system, windows, state, load: None, problems: Vec::new() };
+    let mut linker = Linker { finder, windows, state, load: None, failures: Vec::new() };
     linker.add_dependencies(0);
-    linker.try_delayed(0);
-    linker.problems
+    linker.try_delayed_imports(0);
+    linker.failures
 }
 
-/// The caller undoes the changes to `state` if a problem is fatal.
+/// Adds to `state` what a call of `LoadLibraryEx` loads. Returns the DLL, if it is found, and what goes wrong. The
+/// caller undoes the changes to `state` if the load fails.
 pub(super) fn load(
-    system: &System,
+    finder: &Finder,
     windows: &Windows,
     state: &mut State,
     load: &Load,
-) -> (Option<FileId>, Vec<Problem>) {
+) -> (Option<FileId>, Vec<LoadFailure>) {
     let first_new = state.files.len();
-    let mut linker = Linker { system, windows, state, load: Some(load), problems: Vec::new() };
-    let found = match load.name.components().count() {
-        0 | 1 => linker.find(&load.name.to_string_lossy(), load.by),
-        _ => system.at_path(bytes_of(&load.name)).and_then(|file| linker.add(file, load.by)),
+    let mut linker = Linker { finder, windows, state, load: Some(load), failures: Vec::new() };
+    let added = match load.name.components().count() {
+        0 | 1 => linker.add_library(&load.name.to_string_lossy(), load.by),
+        _ => finder.open_by_path(bytes_of(&load.name)).and_then(|file| linker.add_file(file, load.by)),
     };
-    match found {
-        Ok((file, _)) => {
+    match added {
+        Ok(library) => {
             linker.add_dependencies(first_new);
-            linker.try_delayed(first_new);
-            (Some(file), linker.problems)
+            linker.try_delayed_imports(first_new);
+            (Some(library), linker.failures)
         }
-        Err(kind) => (None, vec![Problem::new(&linker.state[load.by].path, kind)]),
+        Err(kind) => (None, vec![LoadFailure::new(&linker.state[load.by].path, kind)]),
     }
 }
 
+/// Carries out one start or one load. In its methods, `first_new` is the position of the first file that this adds,
+/// and `by` is the file that asks for a DLL.
 struct Linker<'a> {
-    system: &'a System,
+    finder: &'a Finder,
     windows: &'a Windows,
     state: &'a mut State,
+    /// The call that is under way, which may change the order of the search. A start has none.
     load: Option<&'a Load>,
-    problems: Vec<Problem>,
+    failures: Vec<LoadFailure>,
 }
 
 impl Linker<'_> {
-    fn imports(&self, file: FileId, delayed: bool) -> Vec<Imports> {
-        let pe = self.state[file].pe().filter(|_| !self.windows.is_own(&self.state[file]));
-        pe.into_iter().flat_map(|pe| &pe.imports).filter(|dll| dll.delayed == delayed).cloned().collect()
+    /// Returns either the plain or the delayed imports of a file. Those of Windows's core DLLs are taken on trust.
+    fn imports_to_check(&self, file: FileId, is_delayed: bool) -> Vec<Imports> {
+        let Some(pe) = self.state[file].pe().filter(|_| !is_core_dll(&self.state[file])) else {
+            return Vec::new();
+        };
+        pe.imports.iter().filter(|dll| dll.is_delayed == is_delayed).cloned().collect()
     }
 
+    /// Adds all that the new files import from, apart from the DLLs that are delay-loaded.
     fn add_dependencies(&mut self, first_new: usize) {
         let mut next = first_new;
         while next < self.state.files.len() {
-            for imports in self.imports(FileId(next), false) {
-                if self.problems.len() >= limits::PROBLEMS {
+            for imports in self.imports_to_check(FileId(next), false) {
+                if self.failures.len() >= limits::FAILURES {
                     return;
                 }
                 self.link(FileId(next), imports);
@@ -72,72 +81,51 @@ impl Linker<'_> {
         }
     }
 
-    /// A delay-loaded DLL is loaded at the first call into it, by the usual search. So it is tried
-    /// in a copy of the process, and only warns. Installed DLLs name many that they can do without.
-    fn try_delayed(&mut self, first_new: usize) {
+    /// Warns of the delay-loaded DLLs that would fail. Such a DLL is loaded at the first call into it, by the usual
+    /// search, so each is tried in a copy of the process.
+    fn try_delayed_imports(&mut self, first_new: usize) {
         for file in self.state.ids().skip(first_new) {
-            if self.windows.is_installed(&self.state[file]) {
+            // The DLLs that come with Windows name many that they can do without.
+            if self.windows.is_in_installation(&self.state[file]) {
                 continue;
             }
-            for imports in self.imports(file, true) {
+            for imports in self.imports_to_check(file, true) {
                 let state = &mut self.state.clone();
-                let mut trial = Linker { state, load: None, problems: Vec::new(), ..*self };
+                let mut trial = Linker { state, load: None, failures: Vec::new(), ..*self };
                 trial.link(file, imports);
                 trial.add_dependencies(self.state.files.len());
-                for mut problem in trial.problems {
-                    problem.severity = Severity::Warning;
-                    if let Kind::SymbolsMissing { binding, .. } = &mut problem.kind {
-                        *binding = Binding::AtFirstCall;
-                    }
-                    self.problems.push(problem);
-                }
+                self.failures.extend(trial.failures.into_iter().map(defer_to_first_call));
             }
         }
     }
 
-    /// An export can be forwarded to another DLL, which is then needed as well.
-    fn link(&mut self, file: FileId, imports: Imports) {
-        let mut pending = vec![(file, imports)];
+    /// Adds the DLL that some imports name, and checks that it exports them. An export can be forwarded to another DLL,
+    /// which is then needed as well.
+    fn link(&mut self, by: FileId, imports: Imports) {
+        let mut pending = vec![(by, imports)];
         let mut followed = BTreeSet::new();
-        while let Some((file, Imports { library: name, symbols, .. })) = pending.pop() {
-            let (library, via) = match self.find(&name, file) {
-                Ok(found) => found,
-                Err(kind) => {
-                    self.report(file, kind);
-                    continue;
-                }
-            };
-            let needs = &mut self.state.files[file.0].needs;
-            if needs.iter().all(|need| need.name != name) {
-                needs.push(Need { name: name.clone(), file: library, via });
-            }
+        while let Some((by, Imports { library: name, symbols, .. })) = pending.pop() {
+            let Some(library) = self.add_dependency(by, &name) else { continue };
             let Some(pe) = self.state[library].pe() else { continue };
             let mut missing = Vec::new();
             for symbol in symbols {
                 match pe.exports.get(&symbol) {
                     None => missing.push(Symbol { name: symbol, version: None }),
-                    Some(Some(target)) if !self.windows.is_own(&self.state[library]) => {
-                        let target = target.rsplit_once('.').filter(|_| followed.insert((library, symbol)));
-                        pending.extend(target.map(|(dll, symbol)| {
-                            (
-                                library,
-                                Imports {
-                                    library: full_name(dll),
-                                    symbols: vec![symbol.into()],
-                                    delayed: false,
-                                },
-                            )
-                        }));
+                    Some(Some(target))
+                        if !is_core_dll(&self.state[library])
+                            && followed.insert((library, symbol.clone())) =>
+                    {
+                        pending.extend(imports_of_forward(target).map(|imports| (library, imports)));
                     }
                     Some(_) => {}
                 }
             }
             if !missing.is_empty() {
-                let search = self.places(&full_name(&name), file);
-                let found = Some(self.state.found(library, name, search));
+                let search = self.places(&normalize_dll_name(&name), by);
+                let found = Some(self.state.describe(library, name, search));
                 self.report(
-                    file,
-                    Kind::SymbolsMissing {
+                    by,
+                    FailureKind::SymbolsMissing {
                         symbols: missing,
                         binding: Binding::AtLoad,
                         found,
@@ -148,44 +136,69 @@ impl Linker<'_> {
         }
     }
 
-    fn report(&mut self, file: FileId, kind: Kind) {
-        let problem = Problem::new(&self.state[file].path, kind);
+    /// Adds a DLL and records that `by` depends on it, or reports why that fails.
+    fn add_dependency(&mut self, by: FileId, name: &str) -> Option<FileId> {
+        let library = self.add_library(name, by).map_err(|kind| self.report(by, kind)).ok()?;
+        let dependencies = &mut self.state[by].dependencies;
+        if dependencies.iter().all(|dependency| dependency.name != name) {
+            dependencies.push(Dependency { name: name.to_owned(), file: library });
+        }
+        Some(library)
+    }
+
+    fn report(&mut self, file: FileId, kind: FailureKind) {
+        let failure = LoadFailure::new(&self.state[file].path, kind);
         // Many forwarded symbols can lead to the same missing DLL.
-        if self.problems.last() != Some(&problem) {
-            self.problems.push(problem);
+        if self.failures.last() != Some(&failure) {
+            self.failures.push(failure);
         }
     }
 
     fn places(&self, name: &str, by: FileId) -> Vec<Place> {
-        self.windows.places(&self.system.environment, &self.state.files, by, name, self.load)
+        self.windows.places(&self.finder.environment, &self.state.files, by, name, self.load)
     }
 
-    fn find(&mut self, name: &str, by: FileId) -> Result<(FileId, Via), Kind> {
-        let lowercase = full_name(name);
+    /// Finds a DLL by its name, and adds it unless the process has it.
+    fn add_library(&mut self, name: &str, by: FileId) -> Result<FileId, FailureKind> {
+        let normalized = normalize_dll_name(name);
         let host = match &self.windows.api_sets {
-            _ if !is_api_set(&lowercase) => None,
-            Some(sets) => sets.host(&lowercase).filter(|host| !host.is_empty()),
+            _ if !is_api_set(&normalized) => None,
+            Some(sets) => sets.host(&normalized),
             None => {
-                return Err(Kind::not_modelled(format!(
+                return Err(FailureKind::not_modelled(format!(
                     "needs {name}, and the map of API sets is unreadable"
                 )));
             }
         };
-        let file = match (host, self.state.named(lowercase.as_bytes())) {
-            (Some(host), _) => self.system.search(host.as_bytes(), vec![self.windows.api_set_place()])?,
-            (None, Some(file)) => return Ok((file, Via::AlreadyLoaded)),
-            // The name keeps its letter case for the report.
+        let file = match (host, self.state.find_known_as(normalized.as_bytes())) {
+            (Some(host), _) => self.finder.search(host.as_bytes(), vec![self.windows.api_set_place()])?,
+            (None, Some(library)) => return Ok(library),
             (None, None) => {
-                let shown = if name.eq_ignore_ascii_case(&lowercase) { name } else { &lowercase };
-                self.system.search(shown.as_bytes(), self.places(&lowercase, by))?
+                // The name keeps its letter case for the report.
+                let shown = if name.eq_ignore_ascii_case(&normalized) { name } else { &normalized };
+                self.finder.search(shown.as_bytes(), self.places(&normalized, by))?
             }
         };
-        self.add(file, by)
+        self.add_file(file, by)
     }
 
-    fn add(&mut self, mut file: Loaded, by: FileId) -> Result<(FileId, Via), Kind> {
+    fn add_file(&mut self, mut file: Loaded, by: FileId) -> Result<FileId, FailureKind> {
         file.names.push(file.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase().into());
         (file.parent, file.wanted_by) = (Some(by), Some(by));
-        self.state.add(file)
+        self.state.add(file).map(|(id, _)| id)
     }
+}
+
+/// Turns the target of a forwarded export, such as `NTDLL.RtlAllocateHeap`, into the import that it amounts to.
+fn imports_of_forward(target: &str) -> Option<Imports> {
+    let (dll, symbol) = target.rsplit_once('.')?;
+    Some(Imports { library: normalize_dll_name(dll), symbols: vec![symbol.into()], is_delayed: false })
+}
+
+/// Lowers the failure of a delay-loaded DLL to a warning, since the call that would load it may never come.
+fn defer_to_first_call(mut failure: LoadFailure) -> LoadFailure {
+    if let FailureKind::SymbolsMissing { binding, .. } = &mut failure.kind {
+        *binding = Binding::AtFirstCall;
+    }
+    failure.with_impact(Impact::Warning)
 }

@@ -1,60 +1,63 @@
-//! The files in a process, and requests for more.
+//! The files in a process, and requests to load more.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::elf::Elf;
 use super::environment::text_of;
-use super::image::Image;
+use super::parsed::ParsedFile;
 use super::pe::Pe;
 use super::place::Via;
-use super::symbols::{Key, Usage};
+use super::symbols::{HashedName, Usage};
 
-/// A position in `Process::files`. It also holds for clones that are made later.
+/// The position of a file in `Process::files`. It also holds for the clones of that process that are made later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct FileId(pub usize);
 
 impl FileId {
+    /// The file that the process starts from.
     pub const PROGRAM: Self = Self(0);
 }
 
+/// A program or library that is in a process.
 #[derive(Clone)]
 pub(crate) struct Loaded {
-    /// What was first asked for.
+    /// The name or path under which it was first asked for.
     pub name: String,
-    /// Absolute, with links and `..` left in, as the loader has it. The program's links are followed.
-    /// A provided library has only its name here.
+    /// Its absolute path, with links and `..` left in, as the loader has it. Only the program's links are followed.
+    /// A provided library has just its name here.
     pub path: PathBuf,
     pub via: Via,
-    /// Who first asked for it.
+    /// The file that first asked for it.
     pub wanted_by: Option<FileId>,
-    pub needs: Vec<Need>,
-    /// The names that find it without a search.
-    pub(super) names: Vec<Vec<u8>>,
-    /// Whose search paths it inherits. A library from `dlopen` does not inherit its caller's.
-    pub(super) parent: Option<FileId>,
-    /// It came after the start.
+    /// It was loaded after the start.
     pub is_late: bool,
+    pub(super) dependencies: Vec<Dependency>,
+    /// The names that lead to it without a search.
+    pub(super) names: Vec<Vec<u8>>,
+    /// The file whose search paths it inherits. A library from `dlopen` does not inherit its caller's.
+    pub(super) parent: Option<FileId>,
     /// It was loaded with lazy binding, which its own flags can still turn off.
     pub(super) is_lazy: bool,
-    /// `None` for a provided library.
-    pub(super) image: Option<Arc<Image>>,
+    /// What was read of it. A provided library has no file to read.
+    pub(super) parsed: Option<Arc<ParsedFile>>,
 }
 
-/// A library that a file links, and that was found.
+/// A library that a file is linked against, and that was found.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Need {
+pub(super) struct Dependency {
+    /// The name that the file has for it.
     pub name: String,
     pub file: FileId,
-    pub via: Via,
 }
 
 /// A symbol that a file takes from another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Import {
+    /// The file that needs the symbol.
     pub file: FileId,
     pub symbol: String,
-    /// Where the file names it: always on Windows, and for ELF symbols with a version.
+    /// The library that should define it. Windows files always name one, and ELF files do for symbols with a version.
     pub library: Option<String>,
     /// The file starts without it: the symbol is weak, or its DLL is delay-loaded.
     pub optional: bool,
@@ -69,36 +72,35 @@ pub(crate) struct Load {
     pub name: PathBuf,
     /// The file whose code makes the call. glibc searches its RPATH or RUNPATH.
     pub by: FileId,
-    /// `RTLD_GLOBAL`
+    /// The call passes `RTLD_GLOBAL`, so later loads can use the library's symbols.
     pub global: bool,
-    /// `RTLD_LAZY`
+    /// The call passes `RTLD_LAZY`, so functions are looked up at their first call.
     pub lazy: bool,
-    /// Windows only. With `Some`, the search is Python's: the DLL's own folder, the program's, these
-    /// and the system's, but not the working folder or `PATH`.
+    /// The folders that were added for DLLs, if Windows is to search as it does for Python. It then looks in the DLL's
+    /// own folder, the program's, these and the system's, but not in the working folder or `PATH`.
     pub dll_folders: Option<Vec<PathBuf>>,
 }
 
 impl Load {
-    /// By the program, with `RTLD_LOCAL | RTLD_NOW`, as Python imports an extension.
+    /// Makes a call by the program with `RTLD_LOCAL | RTLD_NOW`, which is how Python imports an extension.
     pub fn new(name: impl Into<PathBuf>) -> Self {
         Self { name: name.into(), by: FileId::PROGRAM, global: false, lazy: false, dll_folders: None }
     }
 }
 
 impl Loaded {
-    pub(super) fn new(name: &[u8], path: PathBuf, via: Via, image: Option<Arc<Image>>) -> Self {
-        let (needs, names) = (Vec::new(), Vec::new());
+    pub(super) fn new(name: &[u8], path: PathBuf, via: Via, parsed: Option<Arc<ParsedFile>>) -> Self {
         Self {
             name: text_of(name),
             path,
             via,
             wanted_by: None,
-            needs,
-            names,
-            parent: None,
             is_late: false,
+            dependencies: Vec::new(),
+            names: Vec::new(),
+            parent: None,
             is_lazy: false,
-            image,
+            parsed,
         }
     }
 
@@ -106,79 +108,119 @@ impl Loaded {
         self.elf()?.soname.as_deref().map(text_of)
     }
 
-    /// Every library that the file names, whether it was found or not, and delay-loaded or not.
+    /// Lists every library that the file names, including those that were not found and those that are delay-loaded.
     pub fn linked_names(&self) -> Vec<String> {
-        let elf = self.elf().into_iter().flat_map(|elf| &elf.needed).map(|(name, _)| text_of(name));
-        elf.chain(self.pe().into_iter().flat_map(|pe| &pe.imports).map(|dll| dll.library.clone())).collect()
+        match self.parsed.as_deref() {
+            Some(ParsedFile::Elf(elf)) => elf.libraries.iter().map(|(name, _)| text_of(name)).collect(),
+            Some(ParsedFile::Pe(pe)) => pe.imports.iter().map(|dll| dll.library.clone()).collect(),
+            None => Vec::new(),
+        }
     }
 
-    /// Whether `dlsym` or `GetProcAddress` finds the symbol in this very file.
+    /// Tells whether `dlsym` or `GetProcAddress` finds the symbol in this very file.
     pub fn defines(&self, symbol: &str) -> bool {
-        self.elf().is_some_and(|elf| elf.symbols.defines_by_default(&Key::new(symbol.as_bytes())))
+        self.elf().is_some_and(|elf| elf.symbols.defines_by_default(&HashedName::new(symbol.as_bytes())))
             || self.pe().is_some_and(|pe| pe.exports.contains_key(symbol))
     }
 
+    /// Lists the `wanted` names among the symbols that the file defines for others.
     #[cfg(any(fuzzing, all(test, target_os = "linux")))]
     pub fn exports(&self, wanted: impl Fn(&str) -> bool) -> Vec<String> {
-        let elf = self.elf().into_iter().flat_map(|elf| elf.symbols.exports()).flat_map(str::from_utf8);
-        let pe = self.pe().into_iter().flat_map(|pe| pe.exports.keys()).map(String::as_str);
-        elf.chain(pe.filter(|name| !name.starts_with('#')))
-            .filter(|name| wanted(name))
-            .map(Into::into)
-            .collect()
-    }
-
-    pub(super) fn imports(&self, file: FileId, wanted: &impl Fn(&str) -> bool) -> Vec<Import> {
-        let mut imports = Vec::new();
-        if let Some(Elf { symbols, binds_now, .. }) = self.elf() {
-            for reference in &symbols.references {
-                let entry = &symbols.entries[reference.entry as usize];
-                let symbol = String::from_utf8_lossy(symbols.name(entry));
-                if wanted(&symbol) {
-                    let library =
-                        symbols.version(entry).and_then(|node| node.library.as_deref()).map(text_of);
-                    let is_lazy = self.is_lazy && !binds_now && reference.usage <= Usage::Call;
-                    imports.push(Import {
-                        file,
-                        symbol: symbol.into(),
-                        library,
-                        optional: reference.weak,
-                        is_lazy,
-                    });
-                }
+        let names: Vec<String> = match self.parsed.as_deref() {
+            Some(ParsedFile::Elf(elf)) => elf.symbols.exports().map(text_of).collect(),
+            Some(ParsedFile::Pe(pe)) => {
+                pe.exports.keys().filter(|name| !name.starts_with('#')).cloned().collect()
             }
-        }
-        for dll in self.pe().into_iter().flat_map(|pe| &pe.imports) {
-            imports.extend(dll.symbols.iter().filter(|symbol| wanted(symbol)).map(|symbol| Import {
-                file,
-                symbol: symbol.clone(),
-                library: Some(dll.library.clone()),
-                optional: dll.delayed,
-                is_lazy: dll.delayed,
-            }));
-        }
-        imports
+            None => Vec::new(),
+        };
+        names.into_iter().filter(|name| wanted(name)).collect()
     }
 
-    /// `$ORIGIN`
+    /// Lists the `wanted` symbols that the file takes from others. `id` is this file's own.
+    pub(super) fn imports(&self, id: FileId, wanted: &impl Fn(&str) -> bool) -> Vec<Import> {
+        match self.parsed.as_deref() {
+            Some(ParsedFile::Elf(elf)) => imports_of_elf(elf, id, self.is_lazy, wanted),
+            Some(ParsedFile::Pe(pe)) => imports_of_pe(pe, id, wanted),
+            None => Vec::new(),
+        }
+    }
+
+    /// Returns the folder that holds the file, which is its `$ORIGIN`.
     pub(super) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 
+    /// Tells whether `name` leads to this file without a search.
+    pub(super) fn is_known_as(&self, name: &[u8]) -> bool {
+        self.names.iter().any(|known| known == name)
+    }
+
+    /// Tells whether the two are one file, though their paths may differ.
+    pub(super) fn is_same_file(&self, other: &Self) -> bool {
+        matches!((&self.parsed, &other.parsed), (Some(left), Some(right)) if Arc::ptr_eq(left, right))
+    }
+
     pub fn is_32_bit(&self) -> bool {
-        self.image.as_ref().is_some_and(|image| !image.machine().is_64)
+        self.parsed.as_ref().is_some_and(|parsed| !parsed.architecture().is_64)
     }
 
     pub(super) fn elf(&self) -> Option<&Elf> {
-        self.image.as_ref()?.elf()
+        self.parsed.as_ref()?.elf()
     }
 
     pub(super) fn pe(&self) -> Option<&Pe> {
-        self.image.as_ref()?.pe()
+        self.parsed.as_ref()?.pe()
     }
 }
 
-/// A file, then the one that brought it in, and so on.
+fn imports_of_elf(
+    elf: &Elf,
+    file: FileId,
+    is_loaded_lazily: bool,
+    wanted: &impl Fn(&str) -> bool,
+) -> Vec<Import> {
+    let mut imports = Vec::new();
+    for reference in &elf.symbols.references {
+        let entry = elf.symbols.entry(reference);
+        let symbol = String::from_utf8_lossy(elf.symbols.name(entry));
+        if wanted(&symbol) {
+            imports.push(Import {
+                file,
+                symbol: symbol.into(),
+                library: elf
+                    .symbols
+                    .version(entry)
+                    .and_then(|version| version.library.as_deref())
+                    .map(text_of),
+                optional: reference.is_weak,
+                is_lazy: is_loaded_lazily && !elf.binds_now && reference.usage == Usage::Call,
+            });
+        }
+    }
+    imports
+}
+
+fn imports_of_pe(pe: &Pe, file: FileId, wanted: &impl Fn(&str) -> bool) -> Vec<Import> {
+    let mut imports = Vec::new();
+    for dll in &pe.imports {
+        imports.extend(dll.symbols.iter().filter(|symbol| wanted(symbol)).map(|symbol| Import {
+            file,
+            symbol: symbol.clone(),
+            library: Some(dll.library.clone()),
+            optional: dll.is_delayed,
+            is_lazy: dll.is_delayed,
+        }));
+    }
+    imports
+}
+
+/// Lists a file, then the one that brought it in, and so on.
 pub(super) fn ancestors(files: &[Loaded], file: FileId) -> impl Iterator<Item = FileId> {
     std::iter::successors(Some(file), |file| files[file.0].parent)
+}
+
+/// Lists a file's [`ancestors`], and ends with the program even if that is not among them.
+pub(super) fn ancestors_and_program(files: &[Loaded], file: FileId) -> impl Iterator<Item = &Loaded> {
+    let libraries = ancestors(files, file).filter(|file| *file != FileId::PROGRAM);
+    libraries.chain([FileId::PROGRAM]).map(|file| &files[file.0])
 }

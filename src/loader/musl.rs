@@ -1,43 +1,49 @@
-//! Where musl's loader looks for a library, after `ldso/dynlink.c`.
+//! Where musl's loader looks for a library, after its `ldso/dynlink.c`.
 
 use std::path::Path;
 
 use memchr::memmem;
 
 use super::environment::{Environment, bytes_of, path_of, text_of};
-use super::limits;
+use super::failure::Flaw;
 use super::loaded::{FileId, Loaded, ancestors};
 use super::place::{Place, Via};
-use super::problem::Flaw;
-use super::reader;
+use super::{files, limits};
+use crate::binary::string_at;
 
+/// musl's loader, as it is set up for one process.
 pub(super) struct Musl {
-    /// The program is setuid or setgid.
-    pub secure: bool,
-    system: Vec<Place>,
+    /// The program runs with raised privileges, so the loader ignores the variables and the program's `$ORIGIN`.
+    pub is_secure: bool,
+    /// The folders that it searches last.
+    system_places: Vec<Place>,
 }
 
 impl Musl {
-    /// `path` is the interpreter as the program names it, and `loader` its bytes.
-    pub fn recognize(loader: &[u8], path: &Path, secure: bool, environment: &Environment) -> Option<Self> {
+    /// Recognizes musl's loader by its bytes, and reads its list of folders, such as `/etc/ld-musl-x86_64.path`.
+    /// `path` is the loader's path as the program names it.
+    pub fn recognize(loader: &[u8], path: &Path, is_secure: bool, environment: &Environment) -> Option<Self> {
         memmem::find(loader, b"musl libc")?;
-        let name = reader::string(loader, memmem::find(loader, b"/etc/ld-musl-")? as u64 + 1)?;
+        let list_name = string_at(loader, memmem::find(loader, b"/etc/ld-musl-")? as u64 + 1)?;
         // The list lies beside the loader's folder, so that a whole installation can move.
         let prefix = path.ancestors().nth(2).filter(|_| path.has_root()).unwrap_or(Path::new("/"));
-        let file = environment.system_path(prefix.join(text_of(name)));
-        let (list, via) = match reader::whole(&file) {
+        let list_path = prefix.join(text_of(list_name));
+        let (list, via) = match files::read_whole(&*environment.system, &list_path) {
             Err(Flaw::Absent) => (b"/lib:/usr/local/lib:/usr/lib".to_vec(), Via::DefaultFolder),
-            list => (list.unwrap_or_default(), Via::PathFile(file)),
+            list => (list.unwrap_or_default(), Via::PathFile(list_path)),
         };
-        let folders = entries(&list).map(|folder| environment.system_path(path_of(folder)));
-        Some(Self { secure, system: folders.map(|path| Place { path, via: via.clone() }).collect() })
+        let places = split_folders(&list)
+            .map(|folder| Place { path: environment.absolute(path_of(folder)), via: via.clone() });
+        Some(Self { is_secure, system_places: places.collect() })
     }
 
-    /// The variable comes first, and both tags are inherited.
+    /// Lists the places to search, in order, when the file `by` asks for a library. Unlike glibc, musl puts the
+    /// variable first, and a library inherits both the RPATH and the RUNPATH of those that brought it in.
     pub fn places(&self, environment: &Environment, files: &[Loaded], by: Option<FileId>) -> Vec<Place> {
         let mut places = Vec::new();
         let mut add = |list: &[u8], via: Via| {
-            places.extend(entries(list).map(|folder| Place { path: path_of(folder), via: via.clone() }));
+            places
+                .extend(split_folders(list).map(|folder| Place { path: path_of(folder), via: via.clone() }));
         };
         add(self.variable(environment, "LD_LIBRARY_PATH"), Via::LibraryPath);
         for owner in by.into_iter().flat_map(|by| ancestors(files, by)).map(|file| &files[file.0]) {
@@ -46,40 +52,47 @@ impl Musl {
                 Some((_, Some(rpath))) => (rpath, Via::Rpath(owner.path.clone())),
                 _ => continue,
             };
-            add(&self.expand(tag, owner).unwrap_or_default(), via);
+            add(&self.expand_origin(tag, owner).unwrap_or_default(), via);
         }
-        places.extend(self.system.iter().cloned());
+        places.extend(self.system_places.iter().cloned());
         places
     }
 
-    /// Any `$` but `$ORIGIN` makes musl drop the whole tag.
-    fn expand(&self, tag: &[u8], owner: &Loaded) -> Option<Vec<u8>> {
+    /// Replaces `$ORIGIN` in a tag of the file `owner`. Any other `$` makes musl drop the whole tag.
+    fn expand_origin(&self, tag: &[u8], owner: &Loaded) -> Option<Vec<u8>> {
         let mut pieces = tag.split(|byte| *byte == b'$');
         let mut expanded = pieces.next()?.to_vec();
         for piece in pieces {
-            let rest = piece.strip_prefix(b"ORIGIN").or_else(|| piece.strip_prefix(b"{ORIGIN}"));
-            let rest = rest.filter(|_| !(self.secure && owner.via == Via::Program))?;
+            let rest = piece.strip_prefix(b"ORIGIN").or_else(|| piece.strip_prefix(b"{ORIGIN}"))?;
+            if self.is_secure && owner.via == Via::Program {
+                return None;
+            }
             expanded.extend([bytes_of(owner.folder()), rest].concat());
         }
         Some(expanded)
     }
 
+    /// Lists the libraries that are loaded before all others, each with the setting that names it.
     pub fn preloads(&self, environment: &Environment) -> Vec<(Vec<u8>, Via)> {
-        let names = self.variable(environment, "LD_PRELOAD").split(|b| *b == b':' || b.is_ascii_whitespace());
+        let names = self
+            .variable(environment, "LD_PRELOAD")
+            .split(|byte| *byte == b':' || byte.is_ascii_whitespace());
         names.filter(|name| !name.is_empty()).map(|name| (name.to_vec(), Via::Preload)).collect()
     }
 
+    /// Returns a variable's value, or nothing if the loader ignores the variables.
     fn variable<'a>(&self, environment: &'a Environment, name: &str) -> &'a [u8] {
-        if self.secure { &[] } else { environment.variable(name) }
+        if self.is_secure { &[] } else { environment.variable(name) }
     }
 }
 
-fn entries(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// Splits a list of folders. One folder past the limit is enough for the search to notice.
+fn split_folders(list: &[u8]) -> impl Iterator<Item = &[u8]> {
     list.split(|byte| b":\n".contains(byte)).filter(|entry| !entry.is_empty()).take(limits::FOLDERS + 1)
 }
 
-/// The libraries that musl's one file stands for, whatever follows the dot.
+/// Tells whether a library is one that musl's single file stands for, whatever follows the dot in its name.
 pub(super) fn is_built_in(name: &[u8]) -> bool {
-    let names = ["libc.", "libpthread.", "librt.", "libm.", "libdl.", "libutil.", "libxnet."];
-    names.iter().any(|own| name.starts_with(own.as_bytes()))
+    let prefixes = ["libc.", "libpthread.", "librt.", "libm.", "libdl.", "libutil.", "libxnet."];
+    prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
 }

@@ -1,216 +1,231 @@
-//! Reads the imports, exports and manifest of a Windows program or DLL.
+//! Reads what Windows's loader reads of a program or DLL: its imports, its exports and its manifest.
 
 use std::collections::BTreeMap;
 
-use object::pe::{self, ImageDataDirectory, ImageFileHeader, ImageSectionHeader};
-use object::{LittleEndian as Le, U16, U32, U64};
+use object::{LittleEndian as Le, U16, U32, U64, pe};
 
+use super::architecture::{ARCHITECTURES, Architecture};
 use super::environment::text_of;
-use super::limits;
-use super::machine::{MACHINES, Machine};
-use super::problem::Flaw;
-use super::reader::{self, Reader, Result, Segment};
-use super::zero_tail;
+use super::failure::Flaw;
+use super::{files, limits, zero_tail};
+use crate::binary::{
+    Directories, Directory, ImportTable, MappedFile, PeHeader, Region, read_import_tables, string_at,
+};
 
+// These name the tables in an error.
+const IMPORTS: &str = "imports";
+const EXPORTS: &str = "exports";
+const RESOURCES: &str = "resources";
+
+/// The symbols that a DLL exports, each by its name and by its number, such as `#7`. One that is forwarded to another
+/// DLL has its target, such as `NTDLL.RtlAllocateHeap`.
+type Exports = BTreeMap<String, Option<String>>;
+
+/// What a loader needs to know of a Windows program or DLL.
 pub(super) struct Pe {
-    pub machine: &'static Machine,
+    pub architecture: &'static Architecture,
     pub imports: Vec<Imports>,
-    /// By name and by `#number`, each with the `LIBRARY.symbol` that it is forwarded to.
-    pub exports: BTreeMap<String, Option<String>>,
-    /// The side-by-side assemblies that its manifest depends on.
+    pub exports: Exports,
+    /// The names of the side-by-side assemblies that its manifest depends on.
     pub assemblies: Vec<String>,
-    /// Only `apisetschema.dll` has this section.
+    /// The contents of the `.apiset` section, which only `apisetschema.dll` has.
     pub api_sets: Vec<u8>,
 }
 
+/// What a file imports from one DLL.
 #[derive(Clone)]
 pub(super) struct Imports {
     pub library: String,
     pub symbols: Vec<String>,
-    pub delayed: bool,
+    /// The DLL is loaded at the first call into it, and not with the file.
+    pub is_delayed: bool,
 }
 
 impl Pe {
-    pub fn read(mut file: Reader) -> Result<Self> {
-        const PART: &str = "header";
-        let at = u64::from(file.at_offset::<pe::ImageDosHeader>(0, 1, PART)?[0].e_lfanew.get(Le));
-        if file.at_offset::<u8>(at, 4, PART)? != b"PE\0\0" {
-            return Err(Flaw::damaged(PART));
-        }
-        let header: ImageFileHeader = file.at_offset(at + 4, 1, PART)?[0];
-        let number = header.machine.get(Le).0;
-        let machine = MACHINES.iter().find(|known| known.pe == Some(number));
-        let machine = machine.ok_or_else(|| Flaw::OtherMachine(format!("machine {number:#x}")))?;
-        let at = at + 4 + size_of::<ImageFileHeader>() as u64;
-        let fixed = match machine.is_64 {
-            true => size_of::<pe::ImageOptionalHeader64>() as u64,
-            false => size_of::<pe::ImageOptionalHeader32>() as u64,
-        };
-        // The fixed part of the optional header ends with the number of directories.
-        let count = file.at_offset::<U32<Le>>(at + fixed - 4, 1, PART)?[0].get(Le).min(16);
-        let directories: Vec<ImageDataDirectory> = file.at_offset(at + fixed, count.into(), PART)?.to_vec();
-        let entry_point = wide(file.at_offset(at + 16, 1, PART)?[0]);
-        let at = at + u64::from(header.size_of_optional_header.get(Le));
-        let sections: Vec<ImageSectionHeader> =
-            file.at_offset(at, header.number_of_sections.get(Le).into(), "sections")?.to_vec();
-        if file.is_zero_from(at + size_of_val(&sections[..]) as u64) {
-            return Err(Flaw::ZeroFilled { part: "code" });
-        }
-        let mut api_sets = Vec::new();
-        for section in sections {
-            let (offset, len) = (wide(section.pointer_to_raw_data), wide(section.size_of_raw_data));
-            file.map(Segment { address: wide(section.virtual_address), offset, len })?;
-            if section.raw_name() == b".apiset" {
-                api_sets = file.at_offset(offset, len, "API sets")?.to_vec();
+    pub fn read(bytes: Region) -> Result<Self, Flaw> {
+        let damaged_header = || Flaw::damaged("header");
+        let header = PeHeader::read(bytes).ok().flatten().ok_or_else(damaged_header)?;
+        let architecture =
+            ARCHITECTURES.iter().find(|architecture| architecture.pe_machine == header.machine);
+        let architecture =
+            architecture.ok_or_else(|| Flaw::OtherMachine(format!("machine {:#x}", header.machine)))?;
+        let directories = header.read_directories(bytes).map_err(|_| damaged_header())?;
+        let entry_point = header.read_entry_point(bytes).map_err(|_| damaged_header())?;
+        let sections = header.read_sections(bytes).map_err(|_| Flaw::damaged("sections"))?;
+        zero_tail::require_data_from(bytes, header.end_of_headers(), "code")?;
+        let file = MappedFile::of_pe(bytes, &sections);
+        files::check_length(&file)?;
+        let api_sets = match sections.iter().rfind(|section| section.raw_name() == b".apiset") {
+            Some(section) => {
+                file.read(widen(section.virtual_address), widen(section.size_of_raw_data), "API sets")?
             }
-        }
-        let directory = |index: usize| {
-            let range = directories.get(index).map(|entry| (wide(entry.virtual_address), wide(entry.size)));
-            range.filter(|(address, _)| *address != 0)
+            None => Vec::new(),
         };
-        zero_tail::check_pe(&file, entry_point, directory)?;
-        let address = |index| directory(index).map(|(address, _)| address);
-        let (imports, delayed) = (pe::IMAGE_DIRECTORY_ENTRY_IMPORT, pe::IMAGE_DIRECTORY_ENTRY_DELAY_IMPORT);
-        let exports = directory(pe::IMAGE_DIRECTORY_ENTRY_EXPORT).map(|range| read_exports(&file, range));
-        let manifest =
-            address(pe::IMAGE_DIRECTORY_ENTRY_RESOURCE).and_then(|root| read_manifest(&file, root));
+        zero_tail::check_pe(&file, entry_point, &directories)?;
+
+        let exports = directories.get(pe::IMAGE_DIRECTORY_ENTRY_EXPORT);
+        let resources = directories.get(pe::IMAGE_DIRECTORY_ENTRY_RESOURCE);
+        let manifest = resources.and_then(|resources| read_manifest(&file, resources.address));
         Ok(Self {
-            machine,
-            imports: read_imports(&file, address(imports), address(delayed), machine.is_64)?,
-            exports: exports.transpose()?.unwrap_or_default(),
-            assemblies: manifest.map(dependent_assemblies).unwrap_or_default(),
+            architecture,
+            imports: read_imports(&file, &directories, architecture.is_64)?,
+            exports: exports.map(|directory| read_exports(&file, directory)).transpose()?.unwrap_or_default(),
+            assemblies: dependent_assemblies(&manifest.unwrap_or_default()),
             api_sets,
         })
     }
 }
 
-fn wide(number: U32<Le>) -> u64 {
+fn widen(number: U32<Le>) -> u64 {
     number.get(Le).into()
 }
 
-fn read_imports(
-    file: &Reader,
-    plain: Option<u64>,
-    delayed: Option<u64>,
-    is_64: bool,
-) -> Result<Vec<Imports>> {
-    const PART: &str = "imports";
-    let mut lists = Vec::new();
-    if let Some(address) = plain {
-        for entry in file.until(address, PART, |entry: &pe::ImageImportDescriptor| wide(entry.name) == 0)? {
-            // Some linkers write only the table that the loader overwrites.
-            let names = Some(wide(entry.original_first_thunk)).filter(|address| *address != 0);
-            lists.push((wide(entry.name), names.unwrap_or(wide(entry.first_thunk)), false));
-        }
+fn read_imports(file: &MappedFile, directories: &Directories, is_64: bool) -> Result<Vec<Imports>, Flaw> {
+    let plain = directories.get(pe::IMAGE_DIRECTORY_ENTRY_IMPORT);
+    let plain = plain.map(|directory| read_import_tables(file, directory)).transpose()?.unwrap_or_default();
+    let delayed = directories.get(pe::IMAGE_DIRECTORY_ENTRY_DELAY_IMPORT);
+    let delayed = delayed.map(|directory| read_delayed_import_tables(file, directory)).unwrap_or_default();
+    if plain.len() + delayed.len() > limits::FILES {
+        return Err(Flaw::over_limit(limits::FILES, "libraries"));
     }
-    if let Some(address) = delayed {
-        let is_end = |entry: &pe::ImageDelayloadDescriptor| wide(entry.dll_name_rva) == 0;
-        // The loader does not read this table, so damage in it cannot stop a start.
-        for entry in file.until(address, PART, is_end).unwrap_or_default() {
-            // Without this bit the addresses are absolute, as Visual C++ 6 wrote them.
-            if wide(entry.attributes) & 1 != 0 {
-                lists.push((wide(entry.dll_name_rva), wide(entry.import_name_table_rva), true));
-            }
-        }
-    }
-    if lists.len() > limits::FILES {
-        return Err(Flaw::over(limits::FILES, "libraries"));
-    }
-    let mut names = Names::default();
-    let mut read = |library, list, delayed| -> Result<Imports> {
-        let (thunks, by_number): (Vec<u64>, u64) = if is_64 {
-            let thunks = file.until(list, PART, |thunk: &U64<Le>| thunk.get(Le) == 0)?;
-            (thunks.iter().map(|thunk| thunk.get(Le)).collect(), 1 << 63)
-        } else {
-            (file.until(list, PART, |thunk| wide(*thunk) == 0)?.iter().copied().map(wide).collect(), 1 << 31)
-        };
-        let symbols = thunks.into_iter().map(|thunk| match thunk & by_number {
-            // A hint of two bytes comes before the name.
-            0 => names.keep(file.name(thunk + 2, PART)?),
-            _ => names.keep(format!("#{}", thunk & 0xffff).as_bytes()),
-        });
-        let symbols = symbols.collect::<Result<_>>()?;
-        Ok(Imports { library: text_of(file.name(library, PART)?), symbols, delayed })
+    let mut names = NameCounter::default();
+    let mut read = |table: &ImportTable, is_delayed| -> Result<Imports, Flaw> {
+        let symbols = read_imported_symbols(file, table.symbols, is_64, &mut names)?;
+        Ok(Imports { library: text_of(&file.name(table.library, IMPORTS)?), symbols, is_delayed })
     };
-    let mut imports = Vec::new();
-    for (library, list, delayed) in lists {
-        match read(library, list, delayed) {
-            Err(Flaw::Damaged(_)) if delayed => break,
-            dll => imports.push(dll?),
+    let mut imports = plain.iter().map(|table| read(table, false)).collect::<Result<Vec<_>, _>>()?;
+    for table in &delayed {
+        match read(table, true) {
+            Err(Flaw::Damaged(_)) => break,
+            from_dll => imports.push(from_dll?),
         }
     }
     Ok(imports)
 }
 
-fn read_exports(file: &Reader, (start, len): (u64, u64)) -> Result<BTreeMap<String, Option<String>>> {
-    const PART: &str = "exports";
-    let header: pe::ImageExportDirectory = file.record(start, PART)?;
-    // Linkers put the names inside the directory, so one read serves for all of them.
-    let directory: &[u8] = file.table(start, len, PART).unwrap_or_default();
-    let name = |address: u64| match address.checked_sub(start).and_then(|at| reader::string(directory, at)) {
-        Some(name) => reader::short(name),
-        None => file.name(address, PART),
-    };
-    let addresses: &[U32<Le>] =
-        file.table(wide(header.address_of_functions), wide(header.number_of_functions), PART)?;
-    let count = wide(header.number_of_names);
-    let name_addresses: &[U32<Le>] = file.table(wide(header.address_of_names), count, PART)?;
-    let indexes: &[U16<Le>] = file.table(wide(header.address_of_name_ordinals), count, PART)?;
+/// Reads the list of DLLs that are loaded at the first call into them. The program's own code reads that list, and not
+/// the loader, so damage in it cannot stop a start.
+fn read_delayed_import_tables(file: &MappedFile, directory: Directory) -> Vec<ImportTable> {
+    let is_end = |entry: &pe::ImageDelayloadDescriptor| widen(entry.dll_name_rva) == 0;
+    let entries = file.table_until(directory.address, IMPORTS, is_end).unwrap_or_default();
+    // Without this bit the addresses are absolute, as Visual C++ 6 wrote them.
+    let relative = entries.iter().filter(|entry| widen(entry.attributes) & 1 != 0);
+    relative
+        .map(|entry| ImportTable {
+            library: widen(entry.dll_name_rva),
+            symbols: widen(entry.import_name_table_rva),
+        })
+        .collect()
+}
 
-    let mut names = Names::default();
-    let mut exports = BTreeMap::new();
-    let mut add = |symbol: &[u8], address: u64| -> Result<()> {
+/// Reads the list of symbols that a file imports from one DLL. Each entry is the address of a name, or a number with
+/// the highest bit set.
+fn read_imported_symbols(
+    file: &MappedFile,
+    address: u64,
+    is_64: bool,
+    names: &mut NameCounter,
+) -> Result<Vec<String>, Flaw> {
+    let (entries, highest_bit): (Vec<u64>, u64) = if is_64 {
+        let entries = file.table_until(address, IMPORTS, |entry: &U64<Le>| entry.get(Le) == 0)?;
+        (entries.iter().map(|entry| entry.get(Le)).collect(), 1 << 63)
+    } else {
+        let entries = file.table_until(address, IMPORTS, |entry| widen(*entry) == 0)?;
+        (entries.into_iter().map(widen).collect(), 1 << 31)
+    };
+    let read_symbol = |entry: u64| match entry & highest_bit {
+        // A hint of two bytes comes before the name.
+        0 => names.keep(&file.name(entry + 2, IMPORTS)?),
+        _ => names.keep(format!("#{}", entry & 0xffff).as_bytes()),
+    };
+    entries.into_iter().map(read_symbol).collect()
+}
+
+fn read_exports(file: &MappedFile, directory: Directory) -> Result<Exports, Flaw> {
+    let header: pe::ImageExportDirectory = file.record(directory.address, EXPORTS)?;
+    // Linkers put the names inside the directory, so one read serves for all of them.
+    let contents = file.read(directory.address, directory.len, EXPORTS).unwrap_or_default();
+    let read_name = |address: u64| -> Result<Vec<u8>, Flaw> {
+        match address.checked_sub(directory.address).and_then(|offset| string_at(&contents, offset)) {
+            Some(name) => Ok(limits::check_name(name)?.to_vec()),
+            None => Ok(file.name(address, EXPORTS)?),
+        }
+    };
+    let addresses: Vec<U32<Le>> =
+        file.table(widen(header.address_of_functions), widen(header.number_of_functions), EXPORTS)?;
+    let name_count = widen(header.number_of_names);
+    let name_addresses: Vec<U32<Le>> = file.table(widen(header.address_of_names), name_count, EXPORTS)?;
+    let indexes: Vec<U16<Le>> = file.table(widen(header.address_of_name_ordinals), name_count, EXPORTS)?;
+
+    let mut names = NameCounter::default();
+    let mut exports = Exports::new();
+    let mut add = |symbol: &[u8], address: u64| -> Result<(), Flaw> {
         if address != 0 {
-            let forwarded = (start..start + len).contains(&address).then(|| names.keep(name(address)?));
-            exports.insert(names.keep(symbol)?, forwarded.transpose()?);
+            // An address inside the directory is not that of code, but of the name that the symbol is forwarded to.
+            let is_forwarded = (directory.address..directory.address + directory.len).contains(&address);
+            let target = if is_forwarded { Some(names.keep(&read_name(address)?)?) } else { None };
+            exports.insert(names.keep(symbol)?, target);
         }
         Ok(())
     };
-    for (number, address) in (wide(header.base)..).zip(addresses) {
-        add(format!("#{number}").as_bytes(), wide(*address))?;
+    for (number, address) in (widen(header.base)..).zip(&addresses) {
+        add(format!("#{number}").as_bytes(), widen(*address))?;
     }
-    for (at, index) in name_addresses.iter().zip(indexes) {
-        let address = addresses.get(usize::from(index.get(Le))).ok_or_else(|| Flaw::damaged(PART))?;
-        add(name(wide(*at))?, wide(*address))?;
+    for (name_address, index) in name_addresses.into_iter().zip(indexes) {
+        let address = addresses.get(usize::from(index.get(Le))).ok_or_else(|| Flaw::damaged(EXPORTS))?;
+        add(&read_name(widen(name_address))?, widen(*address))?;
     }
     Ok(exports)
 }
 
-/// Counts the names that are kept, since many entries can point at the same bytes.
+/// Counts the names that are kept of one table. The file's size does not bound them, since many entries can point at
+/// the same bytes.
 #[derive(Default)]
-struct Names {
+struct NameCounter {
     count: usize,
     bytes: u64,
 }
 
-impl Names {
-    fn keep(&mut self, name: &[u8]) -> Result<String> {
+impl NameCounter {
+    /// Returns a copy of the name as text, unless that passes a limit.
+    fn keep(&mut self, name: &[u8]) -> Result<String, Flaw> {
         self.count += 1;
         self.bytes += name.len() as u64;
         if self.count > limits::PE_SYMBOLS {
-            return Err(Flaw::over(limits::PE_SYMBOLS, "symbols"));
+            return Err(Flaw::over_limit(limits::PE_SYMBOLS, "symbols"));
         }
-        reader::within_limit(self.bytes).map(|()| text_of(name))
+        limits::check_table_len(self.bytes).map(|()| text_of(name))
     }
 }
 
-/// Resources are a tree of type, name and language.
-fn read_manifest(file: &Reader, root: u64) -> Option<&[u8]> {
-    const PART: &str = "resources";
-    const MANIFEST: u64 = 24;
-    let child = |folder: u64, id: Option<u64>| {
-        let header: pe::ImageResourceDirectory = file.record(folder, PART).ok()?;
-        let counts = [header.number_of_named_entries, header.number_of_id_entries];
-        let count = counts.iter().map(|count| u64::from(count.get(Le))).sum();
-        let entries: &[[U32<Le>; 2]] = file.table(folder + size_of_val(&header) as u64, count, PART).ok()?;
-        let [_, offset] = entries.iter().find(|[own, _]| id.is_none_or(|id| wide(*own) == id))?;
-        Some(root + (wide(*offset) & 0x7fff_ffff))
-    };
-    let leaf = child(child(child(root, Some(MANIFEST))?, None)?, None)?;
-    let [address, len]: [U32<Le>; 2] = file.record(leaf, PART).ok()?;
-    file.table(wide(address), wide(len), PART).ok()
+/// Reads the first manifest among the resources at `root`. They are a tree with three levels: type, name and language.
+fn read_manifest(file: &MappedFile, root: u64) -> Option<Vec<u8>> {
+    const MANIFEST_TYPE: u64 = 24;
+    let of_type = find_resource(file, root, root, Some(MANIFEST_TYPE))?;
+    let of_name = find_resource(file, root, of_type, None)?;
+    let of_language = find_resource(file, root, of_name, None)?;
+    let [address, len]: [U32<Le>; 2] = file.record(of_language, RESOURCES).ok()?;
+    file.read(widen(address), widen(len), RESOURCES).ok()
 }
 
+/// Returns the address of a node's child in the tree of resources: the child with the `wanted` id, or else the first.
+fn find_resource(file: &MappedFile, root: u64, node: u64, wanted: Option<u64>) -> Option<u64> {
+    let header: pe::ImageResourceDirectory = file.record(node, RESOURCES).ok()?;
+    let count =
+        u64::from(header.number_of_named_entries.get(Le)) + u64::from(header.number_of_id_entries.get(Le));
+    let children: Vec<[U32<Le>; 2]> =
+        file.table(node + size_of_val(&header) as u64, count, RESOURCES).ok()?;
+    let [_, offset] =
+        children.into_iter().find(|[id, _]| wanted.is_none_or(|wanted| widen(*id) == wanted))?;
+    // The highest bit says only whether the child has children.
+    Some(root + (widen(offset) & 0x7fff_ffff))
+}
+
+/// Lists the assemblies that a manifest depends on. It names each as in this sample:
+///
+/// ```xml
+/// <dependentAssembly><assemblyIdentity type="win32" name="Microsoft.VC90.CRT"/></dependentAssembly>
+/// ```
 fn dependent_assemblies(manifest: &[u8]) -> Vec<String> {
     use quick_xml::events::Event;
     let mut xml = quick_xml::Reader::from_reader(manifest);

@@ -1,67 +1,72 @@
-//! Where a loader looks, and which setting sends it there.
+//! Where a loader looks for a library, and which setting sends it there.
 
 use std::path::PathBuf;
 
+/// The setting or rule through which a file comes into a process.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Via {
-    /// The file that the process starts from.
+    /// It is the file that the process starts from.
     Program,
-    /// The dynamic loader itself. With musl it is also the C library.
+    /// It is the dynamic loader itself. With musl that is also the C library.
     Interpreter,
     /// It was asked for by its path.
     Path,
-    /// A tag of this file.
+    /// The RPATH of a file. Holds the path of that file.
     Rpath(PathBuf),
+    /// The RUNPATH of a file. Holds the path of that file.
     Runpath(PathBuf),
-    /// `LD_LIBRARY_PATH`
+    /// The variable `LD_LIBRARY_PATH`.
     LibraryPath,
-    /// `LD_PRELOAD`
+    /// The variable `LD_PRELOAD`.
     Preload,
-    /// `/etc/ld.so.preload`
+    /// The file `/etc/ld.so.preload`.
     PreloadFile,
-    /// `/etc/ld.so.cache`
+    /// The file `/etc/ld.so.cache`.
     Cache,
-    /// musl's list of folders, in this file.
+    /// The file in which musl keeps its list of folders. Holds the path of that file.
     PathFile(PathBuf),
-    /// Built into the loader, or one of Windows's own.
+    /// A folder that is built into the loader, or one of the folders of Windows.
     DefaultFolder,
-    /// Only in a `Need`: the file itself says how it first came.
+    /// The process had the file already. This is the result of a search, and never the way that a file first came.
     AlreadyLoaded,
-    /// Declared in `Environment::provided`. There is no file.
+    /// The library is declared in `Environment::provided`, and there is no file.
     Provided,
-    /// One that the caller offered in a search for a good copy.
+    /// A folder that the caller offered in the search for a [`GoodCopy`].
     ExtraFolder,
 
     // The rest are Windows's.
+    /// The map from names such as `api-ms-win-crt-heap-l1-1-0.dll` to the system's DLLs.
     ApiSet,
     /// A side-by-side assembly that a manifest names.
     Manifest,
+    /// The registry's list of DLLs that always come from the system's folder.
     KnownDll,
     ProgramFolder,
     /// The folder of the DLL that is being loaded.
     LibraryFolder,
-    /// `AddDllDirectory`, or Python's `os.add_dll_directory`.
+    /// A folder that was given to `AddDllDirectory`, or to Python's `os.add_dll_directory`.
     AddedFolder,
     WorkingFolder,
-    /// `PATH`
+    /// The variable `PATH`.
     PathVariable,
 }
 
 impl Via {
-    /// Whether the system's installation decides this, and not the program or its user.
+    /// Tells whether the system's installation decides this, and not the program or its user.
     pub fn is_system(&self) -> bool {
         matches!(self, Self::Cache | Self::PathFile(_) | Self::DefaultFolder | Self::KnownDll | Self::ApiSet)
     }
 }
 
+/// One step in the search for a library.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Place {
-    /// A folder, which may be relative to the working folder. For [`Via::Cache`] it is the cache.
+    /// The folder to look in, which may be relative to the working folder. For [`Via::Cache`] it is the cache itself.
     pub path: PathBuf,
     pub via: Via,
 }
 
-/// The file that a name led to.
+/// The file that the name of a library led to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Found {
     pub name: String,
@@ -71,10 +76,11 @@ pub(crate) struct Found {
     pub search: Vec<Place>,
 }
 
-/// A library that opens, and has the versions or symbols that were missed. Its own needs are not checked.
+/// Another copy of a library, which opens and has the versions or symbols that were missed. Whether its own
+/// dependencies load is not checked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct GoodCopy {
     pub path: PathBuf,
-    /// Any but [`Via::ExtraFolder`] means that the loader would get here if nothing came first.
+    /// The way to the copy. Unless it is [`Via::ExtraFolder`], the loader would take it if nothing came first.
     pub via: Via,
 }

@@ -3,31 +3,34 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::access::{is_executable, is_on_noexec_mount};
 use super::environment::Environment;
-use super::image::Image;
+use super::failure::{FailureKind, Flaw, LoadFailure};
+use super::finder::{Finder, Loader};
 use super::loaded::{FileId, Import, Load, Loaded};
+use super::parsed::ParsedFile;
 use super::place::GoodCopy;
-use super::problem::{Flaw, Kind, Problem, Severity};
 use super::state::State;
-use super::system::{Loader, System};
 use super::{copies, link_elf, link_pe};
+use crate::model::Impact;
+use crate::system::{System, ThisMachine};
 
-/// Clones share every file that any of them has read, so a clone is the way to try a load.
+/// A program with the libraries that its loader would give it. Clones share every file that any of them has read, so a
+/// clone is the way to try a load.
 #[derive(Clone)]
 pub(crate) struct Process {
-    system: Arc<System>,
+    finder: Arc<Finder>,
     state: Arc<State>,
-    problems: Arc<[Problem]>,
+    start_failures: Arc<[LoadFailure]>,
 }
 
 /// What came of a [`Load`].
 #[derive(Clone, Debug)]
-pub(crate) struct Outcome {
-    /// `None` if the load fails, or the file itself is past a limit. The process is then unchanged.
+pub(crate) struct LoadOutcome {
+    /// The library that was asked for. If the load fails, or the library is past a limit, there is none, and the process
+    /// is unchanged.
     pub file: Option<FileId>,
-    /// The worst come first.
-    pub problems: Vec<Problem>,
+    /// What went wrong, worst first.
+    pub problems: Vec<LoadFailure>,
 }
 
 impl Process {
@@ -35,53 +38,59 @@ impl Process {
     ///
     /// The error is for a file whose libraries cannot even be looked for. Otherwise the process has
     /// all that could be found, and [`Self::problems`] says whether it would really start.
-    pub fn start(program: &Path, environment: &Environment) -> Result<Self, Problem> {
-        let path = environment.absolute(program);
-        let (system, files) = System::for_program(&path, environment).map_err(|kind| {
-            // A program may be run without being readable, but it needs one of the two.
-            let is_barred = kind == Kind::ProgramUnusable { flaw: Flaw::Forbidden } && !is_executable(&path);
-            let problem = Problem::new(&path, kind);
-            if is_barred { Problem { severity: Severity::Fatal, ..problem } } else { problem }
+    pub fn start(program: &Path, environment: &Environment) -> Result<Self, LoadFailure> {
+        let (system, path) = (&*environment.system, environment.absolute(program));
+        let (finder, files) = Finder::for_program(&path, environment).map_err(|kind| {
+            // A program may be run without being readable, but it needs one of the two permissions.
+            let is_barred =
+                kind == FailureKind::ProgramUnusable { flaw: Flaw::Forbidden } && !system.may_execute(&path);
+            let failure = LoadFailure::new(&path, kind);
+            if is_barred { failure.with_impact(Impact::Failure) } else { failure }
         })?;
         let mut state = State { files, global: Vec::new() };
-        let mut problems = match &system.loader {
-            Loader::Glibc(_) | Loader::Musl(_) => link_elf::start(&system, &mut state),
-            Loader::Windows(windows) => link_pe::start(&system, windows, &mut state),
+        let mut failures = Vec::new();
+        // A library needs no permission to run, but its mount must allow code.
+        if let Some(elf) = state[FileId::PROGRAM].elf()
+            && (!finder.is_library_alone || (elf.has_code && system.mount_options(&path).noexec))
+        {
+            failures.extend(find_refusal_to_run(system, &path));
+        }
+        failures.extend(match &finder.loader {
+            Loader::Glibc(_) | Loader::Musl(_) => link_elf::start(&finder, &mut state),
+            Loader::Windows(windows) => link_pe::start(&finder, windows, &mut state),
             Loader::None => Vec::new(),
-        };
-        let refusal = match state[FileId::PROGRAM].elf() {
-            Some(elf) if !system.library_alone || (elf.has_code && is_on_noexec_mount(&path)) => {
-                refusal_to_run(&path)
-            }
-            _ => None,
-        };
-        problems.splice(0..0, refusal);
-        Ok(Self { system: Arc::new(system), state: Arc::new(state), problems: worst_first(problems).into() })
+        });
+        Ok(Self {
+            finder: Arc::new(finder),
+            state: Arc::new(state),
+            start_failures: worst_first(failures).into(),
+        })
     }
 
-    /// The problems of the start, worst first. Those of a later load are in its [`Outcome`].
-    pub fn problems(&self) -> &[Problem] {
-        &self.problems
+    /// Returns what goes wrong at the start, worst first. The failures of a later load are in its [`LoadOutcome`].
+    pub fn problems(&self) -> &[LoadFailure] {
+        &self.start_failures
     }
 
-    pub fn load(&mut self, load: &Load) -> Outcome {
+    /// Loads a library into the running process, as `dlopen` or `LoadLibraryEx` would.
+    pub fn load(&mut self, load: &Load) -> LoadOutcome {
         let mut state = State::clone(&self.state);
-        let (file, problems) = match &self.system.loader {
-            Loader::Glibc(_) | Loader::Musl(_) => link_elf::load(&self.system, &mut state, load),
-            Loader::Windows(windows) => link_pe::load(&self.system, windows, &mut state, load),
+        let (file, failures) = match &self.finder.loader {
+            Loader::Glibc(_) | Loader::Musl(_) => link_elf::load(&self.finder, &mut state, load),
+            Loader::Windows(windows) => link_pe::load(&self.finder, windows, &mut state, load),
             Loader::None => {
-                let kind = Kind::not_modelled("is linked statically");
-                (None, vec![Problem::new(&state[FileId::PROGRAM].path, kind)])
+                let kind = FailureKind::not_modelled("is linked statically");
+                (None, vec![LoadFailure::new(&state[FileId::PROGRAM].path, kind)])
             }
         };
-        let file = file.filter(|_| problems.iter().all(|problem| problem.severity != Severity::Fatal));
+        let file = file.filter(|_| failures.iter().all(|failure| failure.impact != Impact::Failure));
         if file.is_some() {
             self.state = Arc::new(state);
         }
-        Outcome { file, problems: worst_first(problems) }
+        LoadOutcome { file, problems: worst_first(failures) }
     }
 
-    /// In the order of loading: the program, its interpreter if it has one, and the libraries.
+    /// Returns the files in the order of loading: the program, its interpreter if it has one, and the libraries.
     pub fn files(&self) -> &[Loaded] {
         &self.state.files
     }
@@ -90,7 +99,7 @@ impl Process {
         &self.state[file]
     }
 
-    /// The first file with a name, file name or soname that is `wanted`.
+    /// Finds the first file whose name, file name or soname is `wanted`.
     pub fn find(&self, wanted: impl Fn(&str) -> bool) -> Option<FileId> {
         self.state.find(|file| {
             wanted(&file.name)
@@ -99,55 +108,76 @@ impl Process {
         })
     }
 
-    /// The imports of all files whose symbols are `wanted`, whether they resolve or not.
+    /// Lists every file's imports of the `wanted` symbols, whether they resolve or not.
     pub fn imports(&self, wanted: impl Fn(&str) -> bool) -> Vec<Import> {
         self.state.ids().flat_map(|file| self.state[file].imports(file, &wanted)).collect()
     }
 
-    /// A copy of the problem's library that would do: elsewhere on the search path, or else in `extra`.
-    pub fn good_copy(&self, problem: &Problem, extra: &[PathBuf]) -> Option<GoodCopy> {
-        copies::find(&self.system, problem, extra)
+    /// Looks for a copy of the library at fault that would do: further along the search, or else in `extra_folders`.
+    pub fn good_copy(&self, failure: &LoadFailure, extra_folders: &[PathBuf]) -> Option<GoodCopy> {
+        copies::find_good_copy(&self.finder, failure, extra_folders)
     }
 
-    /// Whether a file that is not the system's can open more libraries.
+    /// Tells whether a file that is not the system's can open more libraries.
     pub fn opens_libraries(&self) -> bool {
         let calls = self.imports(|symbol| symbol == "dlopen" || symbol.starts_with("LoadLibrary"));
         calls.iter().any(|import| !self.state[import.file].via.is_system())
     }
 
-    /// Whether the program has privileges that make its loader ignore `LD_LIBRARY_PATH`.
+    /// Tells whether the program has privileges that make its loader ignore `LD_LIBRARY_PATH`.
     pub fn ignores_variables(&self) -> bool {
-        match &self.system.loader {
-            Loader::Glibc(glibc) => glibc.secure,
-            Loader::Musl(musl) => musl.secure,
+        match &self.finder.loader {
+            Loader::Glibc(glibc) => glibc.is_secure,
+            Loader::Musl(musl) => musl.is_secure,
             Loader::Windows(_) | Loader::None => false,
         }
     }
 
     pub fn environment(&self) -> &Environment {
-        &self.system.environment
+        &self.finder.environment
     }
 }
 
-/// Why the kernel would not run this program or script for this user, whatever the file holds.
-pub(crate) fn refusal_to_run(path: &Path) -> Option<Problem> {
-    if is_executable(path) {
+fn worst_first(mut failures: Vec<LoadFailure>) -> Vec<LoadFailure> {
+    failures.sort_by_key(|failure| std::cmp::Reverse(failure.impact));
+    failures
+}
+
+/// Finds the reason, if there is one, why the kernel would not run this program or script for the system's user,
+/// whatever the file holds.
+pub(crate) fn find_refusal_to_run(system: &dyn System, path: &Path) -> Option<LoadFailure> {
+    if system.may_execute(path) {
         return None;
     }
-    let on_noexec_mount = Kind::ProgramUnusable { flaw: Flaw::OnNoexecMount };
-    Some(Problem::new(path, if is_on_noexec_mount(path) { on_noexec_mount } else { Kind::NotExecutable }))
+    if system.mount_options(path).noexec {
+        return Some(LoadFailure::new(path, FailureKind::ProgramUnusable { flaw: Flaw::OnNoexecMount }));
+    }
+    // The fix is a command, in which a relative path could be taken for an option.
+    Some(LoadFailure::new(system.working_folder().unwrap_or_default().join(path), FailureKind::NotExecutable))
 }
 
-fn worst_first(mut problems: Vec<Problem>) -> Vec<Problem> {
-    problems.sort_by_key(|problem| std::cmp::Reverse(problem.severity));
-    problems
-}
-
-/// Whether the file is a program that a loader starts, and not a library, a static program or anything else.
-pub(crate) fn is_dynamic_program(path: &Path) -> bool {
-    match Image::read(path) {
-        Ok(Image::Elf(elf)) => elf.interpreter.is_some() && (elf.is_program || elf.soname.is_none()),
-        Ok(Image::Pe(_)) => path.extension().is_some_and(|own| own.eq_ignore_ascii_case("exe")),
+/// Tells whether the file is a program that a loader starts, and not a library, a static program or anything else.
+pub(crate) fn is_dynamically_linked_program(system: &dyn System, path: &Path) -> bool {
+    match ParsedFile::read(system, path) {
+        Ok(ParsedFile::Elf(elf)) => elf.interpreter.is_some() && (elf.is_program || elf.soname.is_none()),
+        Ok(ParsedFile::Pe(_)) => {
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("exe"))
+        }
         Err(_) => false,
     }
+}
+
+/// Does the same as [`find_refusal_to_run`], on this machine.
+pub(crate) fn refusal_to_run(path: &Path) -> Option<LoadFailure> {
+    find_refusal_to_run(&ThisMachine, path)
+}
+
+/// Does the same as [`is_dynamically_linked_program`], on this machine.
+pub(crate) fn is_dynamic_program(path: &Path) -> bool {
+    is_dynamically_linked_program(&ThisMachine, path)
+}
+
+/// Does the same as [`System::may_execute`], on this machine.
+pub(crate) fn is_executable(path: &Path) -> bool {
+    ThisMachine.may_execute(path)
 }

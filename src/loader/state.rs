@@ -1,15 +1,16 @@
-//! The part of a process that a load changes.
+//! The part of a process that a load changes: its files, and which of them offer their symbols to all.
 
-use std::ops::Index;
-use std::sync::Arc;
+use std::ops::{Index, IndexMut};
 
+use super::failure::FailureKind;
 use super::limits;
 use super::loaded::{FileId, Loaded};
 use super::place::{Found, Place, Via};
-use super::problem::Kind;
 
+/// The files in a process.
 #[derive(Clone)]
 pub(super) struct State {
+    /// The files in the order in which they were loaded.
     pub files: Vec<Loaded>,
     /// The files whose symbols every later load can use, in the order of the search.
     pub global: Vec<FileId>,
@@ -23,6 +24,12 @@ impl Index<FileId> for State {
     }
 }
 
+impl IndexMut<FileId> for State {
+    fn index_mut(&mut self, file: FileId) -> &mut Loaded {
+        &mut self.files[file.0]
+    }
+}
+
 impl State {
     pub fn ids(&self) -> impl Iterator<Item = FileId> + use<> {
         (0..self.files.len()).map(FileId)
@@ -32,40 +39,43 @@ impl State {
         self.files.iter().position(wanted).map(FileId)
     }
 
-    pub fn named(&self, name: &[u8]) -> Option<FileId> {
-        self.find(|file| file.names.iter().any(|own| own == name))
+    /// Finds the file that `name` leads to without a search.
+    pub fn find_known_as(&self, name: &[u8]) -> Option<FileId> {
+        self.find(|file| file.is_known_as(name))
     }
 
-    /// Adds a file, unless it is already there under another path.
-    pub fn add(&mut self, file: Loaded) -> Result<(FileId, Via), Kind> {
-        let is_same = |own: &Loaded| {
-            own.image.as_ref().zip(file.image.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
-        };
-        if let Some(same) = self.find(is_same) {
+    /// Adds a file, and returns its id and the way that it came. That is [`Via::AlreadyLoaded`] if the process has the
+    /// file under another path, and nothing is added then.
+    pub fn add(&mut self, file: Loaded) -> Result<(FileId, Via), FailureKind> {
+        if let Some(same) = self.find(|loaded| loaded.is_same_file(&file)) {
             return Ok((same, Via::AlreadyLoaded));
         }
         if self.files.len() == limits::FILES {
-            return Err(Kind::not_modelled(format!("is in a process of more than {} files", limits::FILES)));
+            return Err(FailureKind::not_modelled(format!(
+                "is in a process of more than {} files",
+                limits::FILES
+            )));
         }
         let via = file.via.clone();
         self.files.push(file);
         Ok((FileId(self.files.len() - 1), via))
     }
 
-    /// These files and all that they link, breadth first.
+    /// Lists these files and all that they link, breadth first.
     pub fn with_dependencies(&self, roots: &[FileId]) -> Vec<FileId> {
-        let mut seen = vec![false; self.files.len()];
-        let mut is_new = |file: &FileId| !std::mem::replace(&mut seen[file.0], true);
+        let mut is_listed = vec![false; self.files.len()];
+        let mut is_new = |file: &FileId| !std::mem::replace(&mut is_listed[file.0], true);
         let mut list: Vec<_> = roots.iter().copied().filter(&mut is_new).collect();
         let mut next = 0;
         while let Some(&file) = list.get(next) {
-            list.extend(self[file].needs.iter().map(|need| need.file).filter(&mut is_new));
+            list.extend(self[file].dependencies.iter().map(|dependency| dependency.file).filter(&mut is_new));
             next += 1;
         }
         list
     }
 
-    pub fn found(&self, file: FileId, name: String, search: Vec<Place>) -> Box<Found> {
+    /// Describes a file for a failure, as what a `search` for `name` has led to.
+    pub fn describe(&self, file: FileId, name: String, search: Vec<Place>) -> Box<Found> {
         Box::new(Found { name, path: self[file].path.clone(), via: self[file].via.clone(), search })
     }
 }

@@ -1,45 +1,41 @@
-//! Each problem as one sentence and a fix. Names from files are made safe to print.
+//! Puts each failure into one sentence and a fix. Names that come from files are made safe to print.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::failure::{Binding, FailureKind, Flaw, LoadFailure, Symbol};
 use super::place::{Found, GoodCopy, Place, Via};
-use super::problem::{Binding, Flaw, Kind, Problem, Severity, Symbol};
+use crate::model::{Fix, Impact};
 use crate::text::{ShellCommand, clipped, listed, printable};
 
-impl Problem {
+/// The most symbols or versions that one sentence lists.
+const MOST_NAMES: usize = 3;
+
+/// The most settings that one sentence lists as searched.
+const MOST_SETTINGS: usize = 8;
+
+impl LoadFailure {
+    /// Says what goes wrong, in a sentence without its final full stop.
     pub fn sentence(&self) -> String {
         let file = file_name(&self.file);
         let sentence = match &self.kind {
-            Kind::LibraryMissing { name, searched, skipped } => {
-                let later = if self.severity == Severity::Warning { " for some of its calls" } else { "" };
-                if let Some(folder) = closed_folder(skipped) {
-                    let sentence = format!(
-                        "{file} needs {name}{later}, which is in no folder that this user can search: the loader \
-                         also looks in {}, which this user may not enter",
-                        folder.display()
-                    );
-                    return printable(&sentence).into_owned();
-                }
-                let absent = match searched.as_slice() {
-                    [] => "which was not found".into(),
-                    places => format!("which is not in {}", settings(places)),
-                };
-                let skipped = skipped.first().map(|(path, flaw)| format!(" ({} {flaw})", path.display()));
-                format!("{file} needs {name}{later}, {absent}{}", skipped.unwrap_or_default())
+            FailureKind::LibraryMissing { name, searched, skipped } => {
+                let later = if self.impact == Impact::Warning { " for some of its calls" } else { "" };
+                format!("{file} needs {name}{later}, which {}", describe_search(searched, skipped))
             }
-            Kind::LibraryUnusable { found, flaw } => {
+            FailureKind::LibraryUnusable { found, flaw } => {
                 format!("{file} needs {}, but {found} {flaw}", found.name)
             }
-            Kind::VersionMissing { found, wanted, offered } => {
-                let has = match newest_of_each(offered).as_slice() {
-                    [] => "has no such version".into(),
-                    newest => format!("has {} as its newest", some_of(newest, "and")),
+            FailureKind::VersionMissing { found, wanted, offered } => {
+                let has = if offered.is_empty() {
+                    "has no such version".into()
+                } else {
+                    format!("has {} as its newest", list_newest(offered))
                 };
-                format!("{file} needs {}, but {found} {has}", some_of(&newest_of_each(wanted), "and"))
+                format!("{file} needs {}, but {found} {has}", list_newest(wanted))
             }
-            Kind::SymbolsMissing { symbols, binding, found, guessed } => {
-                let names = some_of(&symbols.iter().map(Symbol::to_string).collect::<Vec<_>>(), "and");
+            FailureKind::SymbolsMissing { symbols, binding, found, guessed } => {
+                let names: Vec<String> = symbols.iter().map(Symbol::to_string).collect();
                 let lack = match found {
                     Some(found) if *guessed => {
                         format!("neither {found} nor any other loaded library defines")
@@ -47,179 +43,230 @@ impl Problem {
                     Some(found) => format!("{found} does not define"),
                     None => "no loaded library defines".into(),
                 };
-                let effect = match binding {
-                    Binding::AtLoad => "",
-                    Binding::AtLikelyCall => ", so it starts, and dies when it makes such a call",
-                    Binding::AtFirstCall => ", so it fails if it makes such a call",
-                    Binding::ByProgram => ", so it loads only into a program that does",
-                };
-                format!("{file} needs {names}, which {lack}{effect}")
+                format!(
+                    "{file} needs {}, which {lack}{}",
+                    list_at_most(&names, MOST_NAMES, "and"),
+                    consequence(*binding)
+                )
             }
-            Kind::PreloadIgnored { name, via, flaw } => format!("{via} names {name}, which {flaw}"),
-            Kind::ProgramUnusable { flaw } => format!("{} {flaw}", self.file.display()),
-            Kind::NotExecutable => format!("{file} {}", Flaw::NotExecutable),
-            Kind::OtherPlatform { built_for, host } => {
+            FailureKind::PreloadIgnored { name, via, flaw } => format!("{via} names {name}, which {flaw}"),
+            FailureKind::ProgramUnusable { flaw } => format!("{} {flaw}", self.file.display()),
+            FailureKind::NotExecutable => format!("{file} {}", Flaw::NotExecutable),
+            FailureKind::OtherPlatform { built_for, host } => {
                 format!("{file} is built for {built_for}, and this machine is {host}")
             }
-            Kind::InterpreterUnusable { path, flaw } => {
+            FailureKind::InterpreterUnusable { path, flaw } => {
                 format!("{file} needs the dynamic loader {}, which {flaw}", path.display())
             }
-            Kind::UnfamiliarLoader { path } => {
+            FailureKind::UnfamiliarLoader { path } => {
                 format!("{file} is started by {}, a loader whose rules gpugate does not know", path.display())
             }
-            Kind::NotModelled { what } => format!("{file} {what}, so gpugate cannot tell what it will load"),
+            FailureKind::NotModelled { what } => {
+                format!("{file} {what}, so gpugate cannot tell what it will load")
+            }
         };
         printable(&sentence).into_owned()
     }
 
-    pub fn fix(&self) -> String {
-        const TRY_IT: &str = "Start the program to see whether it loads.";
+    /// Says what the user can do about it.
+    pub fn fix(&self) -> Fix {
         let file = file_name(&self.file);
-        let fix = match &self.kind {
-            Kind::LibraryMissing { name, searched, skipped } => match (closed_folder(skipped), &searched[..])
+        match &self.kind {
+            FailureKind::LibraryMissing { name, searched, skipped } => {
+                fix_missing_library(name, &file, searched, skipped)
+            }
+            FailureKind::LibraryUnusable { flaw: Flaw::OverLimit(_), .. }
+            | FailureKind::ProgramUnusable { flaw: Flaw::OverLimit(_) }
+            | FailureKind::UnfamiliarLoader { .. }
+            | FailureKind::NotModelled { .. } => "Start the program to see whether it loads.".into(),
+            FailureKind::LibraryUnusable { found, flaw } => fix_unusable_library(&found.path, flaw),
+            FailureKind::VersionMissing { found, wanted, .. }
+                if found.via.is_system() && wanted.iter().any(|version| version.starts_with("GLIBC_")) =>
             {
-                (Some(folder), _) => {
-                    format!(
-                        "Let this user enter {} if {name} is there, or else install it.",
-                        folder.display()
-                    )
-                }
-                (_, []) => format!("Restore {name}, or reinstall {file}."),
-                (_, places) if places.iter().any(|place| place.via == Via::AddedFolder) => {
-                    format!("Install {name}, or add its folder with os.add_dll_directory.")
-                }
-                (_, places) if places.iter().any(|place| place.via == Via::ProgramFolder) => {
-                    format!("Install {name}, or copy it into the program's folder.")
-                }
-                _ => format!("Install {name}, or add its folder to LD_LIBRARY_PATH."),
-            },
-            Kind::LibraryUnusable { flaw: Flaw::OverLimit(_), .. }
-            | Kind::ProgramUnusable { flaw: Flaw::OverLimit(_) }
-            | Kind::UnfamiliarLoader { .. }
-            | Kind::NotModelled { .. } => TRY_IT.into(),
-            Kind::LibraryUnusable { found, flaw: Flaw::ExecutableStack } => {
-                let command =
-                    ShellCommand::new(["patchelf", "--clear-execstack", &found.path.to_string_lossy()]);
-                format!("Update {}, or run {command}.", file_name(&found.path))
+                advise(format!(
+                    "Use a build of {file} for an older glibc, or run it in a newer system or container."
+                ))
             }
-            Kind::LibraryUnusable { found, flaw: Flaw::StaticTls } => {
-                format!("Add {} to LD_PRELOAD.", found.path.display())
-            }
-            Kind::LibraryUnusable { found, flaw } => access_fix(&found.path, flaw)
-                .unwrap_or_else(|| format!("Replace or remove {}.", found.path.display())),
-            Kind::VersionMissing { found, wanted, .. }
-                if found.via.is_system() && wanted.iter().any(|node| node.starts_with("GLIBC_")) =>
-            {
-                format!("Use a build of {file} for an older glibc, or run it in a newer system or container.")
-            }
-            Kind::VersionMissing { found, .. } => replace(found, &file, true),
-            Kind::SymbolsMissing { found: Some(found), .. } => replace(found, &file, false),
-            Kind::SymbolsMissing { binding: Binding::ByProgram, .. } => {
-                format!("Check the program that loads {file} instead.")
-            }
-            Kind::SymbolsMissing { .. } => {
-                format!("Install the library versions that {file} was built for, or rebuild it.")
-            }
-            Kind::PreloadIgnored { name, via, .. } => format!("Correct {name} in {via}, or remove it."),
-            Kind::ProgramUnusable { flaw: Flaw::Absent | Flaw::Unopenable(_) } => "Check the path.".into(),
-            Kind::ProgramUnusable { flaw } => {
-                access_fix(&self.file, flaw).unwrap_or_else(|| format!("Reinstall or rebuild {file}."))
-            }
-            Kind::NotExecutable => make_executable(&self.file),
-            Kind::OtherPlatform { host, .. } => format!("Use a build of {file} for {host}."),
-            Kind::InterpreterUnusable { path, flaw } => access_fix(path, flaw).unwrap_or_else(|| {
-                let path = path.display();
-                format!(
-                    "Install the C library that provides {path}, or use a build of {file} for this system."
-                )
+            FailureKind::VersionMissing { found, .. } => fix_setting(found).unwrap_or_else(|| {
+                advise(format!(
+                    "Update {}, or use a build of {file} for the version that it has.",
+                    found.path.display()
+                ))
             }),
-        };
-        printable(&fix).into_owned()
+            FailureKind::SymbolsMissing { found: Some(found), .. } => {
+                fix_setting(found).unwrap_or_else(|| {
+                    advise(format!(
+                        "Install the {} that {file} was built for, or rebuild {file} for this one.",
+                        found.name
+                    ))
+                })
+            }
+            FailureKind::SymbolsMissing { binding: Binding::ByProgram, .. } => {
+                advise(format!("Check the program that loads {file} instead."))
+            }
+            FailureKind::SymbolsMissing { .. } => {
+                advise(format!("Install the library versions that {file} was built for, or rebuild it."))
+            }
+            FailureKind::PreloadIgnored { name, via, .. } => {
+                advise(format!("Correct {name} in {via}, or remove it."))
+            }
+            FailureKind::ProgramUnusable { flaw: Flaw::Absent | Flaw::Unopenable(_) } => {
+                "Check the path.".into()
+            }
+            FailureKind::ProgramUnusable { flaw } => fix_access(&self.file, flaw)
+                .unwrap_or_else(|| advise(format!("Reinstall or rebuild {file}."))),
+            FailureKind::NotExecutable => make_executable(&self.file),
+            FailureKind::OtherPlatform { host, .. } => advise(format!("Use a build of {file} for {host}.")),
+            FailureKind::InterpreterUnusable { path, flaw } => fix_access(path, flaw).unwrap_or_else(|| {
+                let path = path.display();
+                advise(format!(
+                    "Install the C library that provides {path}, or use a build of {file} for this system."
+                ))
+            }),
+        }
     }
 }
 
 impl GoodCopy {
-    /// Follows the problem's own sentence.
+    /// Says that this copy would do, in a sentence that follows the failure's own.
     pub fn sentence(&self) -> String {
         let path = self.path.display();
-        printable(&match &self.via {
+        let sentence = match &self.via {
             Via::ExtraFolder => format!("{path} would do, but the loader does not look there"),
             via => format!("{path} would do, and is within reach of {via}, but the other file comes first"),
-        })
-        .into_owned()
+        };
+        printable(&sentence).into_owned()
     }
 }
 
-/// The first folder of a search that this user may not enter.
-fn closed_folder(skipped: &[(PathBuf, Flaw)]) -> Option<&Path> {
+/// Says where a missing library was looked for. The words follow "which".
+fn describe_search(searched: &[Place], skipped: &[(PathBuf, Flaw)]) -> String {
+    if let Some(folder) = first_closed_folder(skipped) {
+        return format!(
+            "is in no folder that this user can search: the loader also looks in {}, which this user may not enter",
+            folder.display()
+        );
+    }
+    let mut settings: Vec<String> = searched.iter().map(|place| place.via.to_string()).collect();
+    settings.dedup();
+    let absence = if settings.is_empty() {
+        "was not found".into()
+    } else {
+        format!("is not in {}", list_at_most(&settings, MOST_SETTINGS, "or"))
+    };
+    match skipped.first() {
+        Some((path, flaw)) => format!("{absence} ({} {flaw})", path.display()),
+        None => absence,
+    }
+}
+
+/// Returns the words that end the sentence about a missing symbol, and say when it matters.
+fn consequence(binding: Binding) -> &'static str {
+    match binding {
+        Binding::AtLoad => "",
+        Binding::AtLikelyCall => ", so it starts, and dies when it makes such a call",
+        Binding::AtFirstCall => ", so it fails if it makes such a call",
+        Binding::ByProgram => ", so it loads only into a program that does",
+    }
+}
+
+/// Finds the first folder of a search that this user may not enter.
+fn first_closed_folder(skipped: &[(PathBuf, Flaw)]) -> Option<&Path> {
     skipped.iter().find_map(|(_, flaw)| match flaw {
         Flaw::InClosedFolder(folder) => Some(folder.as_path()),
         _ => None,
     })
 }
 
-/// The fix for a file that is sound, but that permissions or its mount keep from this user.
-fn access_fix(path: &Path, flaw: &Flaw) -> Option<String> {
-    Some(match flaw {
-        Flaw::Forbidden => format!("Let this user read {}.", path.display()),
-        Flaw::InClosedFolder(folder) => format!("Let this user enter {}.", folder.display()),
-        Flaw::OnNoexecMount => {
-            format!("Move {} to another file system, or mount this one without noexec.", file_name(path))
+/// Makes a fix of a sentence that holds names from files.
+fn advise(sentence: String) -> Fix {
+    printable(&sentence).into_owned().into()
+}
+
+/// Words the fix for the library `name`, which `file` needs and the loader does not find.
+fn fix_missing_library(name: &str, file: &str, searched: &[Place], skipped: &[(PathBuf, Flaw)]) -> Fix {
+    let has_searched = |via| searched.iter().any(|place| place.via == via);
+    advise(if let Some(folder) = first_closed_folder(skipped) {
+        format!("Let this user enter {} if {name} is there, or else install it.", folder.display())
+    } else if searched.is_empty() {
+        format!("Restore {name}, or reinstall {file}.")
+    } else if has_searched(Via::AddedFolder) {
+        format!("Install {name}, or add its folder with os.add_dll_directory.")
+    } else if has_searched(Via::ProgramFolder) {
+        format!("Install {name}, or copy it into the program's folder.")
+    } else {
+        format!("Install {name}, or add its folder to LD_LIBRARY_PATH.")
+    })
+}
+
+fn fix_unusable_library(path: &Path, flaw: &Flaw) -> Fix {
+    match flaw {
+        Flaw::ExecutableStack => {
+            let command = ShellCommand::new(["patchelf", "--clear-execstack", &path.to_string_lossy()]);
+            advise(format!("Update {}, or run {command}.", file_name(path)))
         }
+        Flaw::StaticTls => advise(format!("Add {} to LD_PRELOAD.", path.display())),
+        _ => {
+            fix_access(path, flaw).unwrap_or_else(|| advise(format!("Replace or remove {}.", path.display())))
+        }
+    }
+}
+
+/// Words the fix for a file that is sound, if it is permissions or its mount that keep it from this user.
+fn fix_access(path: &Path, flaw: &Flaw) -> Option<Fix> {
+    Some(match flaw {
+        Flaw::Forbidden => advise(format!("Let this user read {}.", path.display())),
+        Flaw::InClosedFolder(folder) => advise(format!("Let this user enter {}.", folder.display())),
+        Flaw::OnNoexecMount => advise(format!(
+            "Move {} to another file system, or mount this one without noexec.",
+            file_name(path)
+        )),
         Flaw::NotExecutable => make_executable(path),
         _ => return None,
     })
 }
 
-fn make_executable(path: &Path) -> String {
-    // A relative path could be taken for an option.
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    ShellCommand::new(["chmod", "+x", &path.to_string_lossy()]).hint()
+fn make_executable(path: &Path) -> Fix {
+    let without_dots: PathBuf = path.components().collect();
+    ShellCommand::new(["chmod", "+x", &without_dots.to_string_lossy()]).into()
 }
 
-fn replace(found: &Found, file: &str, is_old: bool) -> String {
-    let (name, via) = (&found.name, &found.via);
+/// Words the fix for a wrong library, if it is one of the user's settings that leads to it.
+fn fix_setting(found: &Found) -> Option<Fix> {
+    let Found { name, path, via, .. } = found;
     match via {
         Via::LibraryPath | Via::PathVariable => {
-            let folder = found.path.parent().unwrap_or(&found.path).display();
-            format!("Take {folder} out of {via}, or update the {name} there.")
+            let folder = path.parent().unwrap_or(path).display();
+            Some(advise(format!("Take {folder} out of {via}, or update the {name} there.")))
         }
-        Via::Preload | Via::PreloadFile => format!("Take {} out of {via}.", found.path.display()),
-        _ if is_old => {
-            format!("Update {}, or use a build of {file} for the version that it has.", found.path.display())
-        }
-        _ => format!("Install the {name} that {file} was built for, or rebuild {file} for this one."),
+        Via::Preload | Via::PreloadFile => Some(advise(format!("Take {} out of {via}.", path.display()))),
+        _ => None,
     }
 }
 
+/// Returns the last part of a path as text, or the whole path if it has no such part.
 pub(crate) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
 
-fn settings(places: &[Place]) -> String {
-    let mut names: Vec<_> = places.iter().map(|place| place.via.to_string()).collect();
-    names.dedup();
-    list(&names, 8, "or")
-}
-
-fn some_of(names: &[String], conjunction: &str) -> String {
-    list(names, 3, conjunction)
-}
-
-fn list(names: &[String], most: usize, conjunction: &str) -> String {
+/// Lists names in words. A list of more than `most` ends in a count, as in "a, b and 5 more".
+fn list_at_most(names: &[String], most: usize, conjunction: &str) -> String {
     if names.len() <= most {
         return listed(names, conjunction);
     }
     format!("{} {conjunction} {} more", names[..most - 1].join(", "), names.len() - most + 1)
 }
 
-/// `GLIBCXX` for `GLIBCXX_3.4.30`.
-pub(super) fn family(node: &str) -> &str {
-    node.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '_')
+/// Returns the name of a version without its numbers, such as `GLIBCXX` for `GLIBCXX_3.4.30`.
+pub(super) fn version_family(version: &str) -> &str {
+    version.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '_')
 }
 
-fn newest_of_each(sorted: &[String]) -> Vec<String> {
-    sorted.chunk_by(|a, b| family(a) == family(b)).filter_map(|nodes| nodes.last().cloned()).collect()
+/// Lists the newest version of each family in words. The versions must be sorted by family, and from old to new.
+fn list_newest(versions: &[String]) -> String {
+    let families = versions.chunk_by(|left, right| version_family(left) == version_family(right));
+    let newest: Vec<String> = families.filter_map(|family| family.last().cloned()).collect();
+    list_at_most(&newest, MOST_NAMES, "and")
 }
 
 impl fmt::Display for Symbol {
@@ -234,7 +281,7 @@ impl fmt::Display for Found {
     }
 }
 
-/// Reads on from the name of the file.
+/// A flaw is shown as the rest of a sentence that starts with the name of the file.
 impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -264,7 +311,7 @@ impl fmt::Display for Flaw {
     }
 }
 
-/// Reads on from "found through".
+/// A setting is shown as the words that follow "found through".
 impl fmt::Display for Via {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

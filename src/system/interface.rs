@@ -76,6 +76,16 @@ pub(crate) trait System: Debug + Send + Sync {
 
     fn processor(&self) -> Processor;
 
+    /// Tells whether this is the machine that gpugate runs on. Only there may a program be started.
+    fn is_this_machine(&self) -> bool {
+        false
+    }
+
+    /// Fails unless the user may list the folder. It need not read the entries.
+    fn check_listing(&self, folder: &Path) -> io::Result<()> {
+        self.list_folder(folder).map(drop)
+    }
+
     /// Identifies the file that the path leads to.
     fn file_identity(&self, path: &Path) -> io::Result<FileIdentity> {
         self.canonical_path(path).map(FileIdentity::Path)

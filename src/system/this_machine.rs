@@ -32,6 +32,10 @@ impl System for ThisMachine {
         fs::read_dir(folder)?.map(|entry| convert_entry(&entry?)).collect()
     }
 
+    fn check_listing(&self, folder: &Path) -> io::Result<()> {
+        fs::read_dir(folder).map(drop)
+    }
+
     fn contents(&self, file: &Path) -> io::Result<Contents> {
         Ok(Box::new(rawzip::FileReader::from(fs::File::open(file)?)))
     }
@@ -73,6 +77,10 @@ impl System for ThisMachine {
     #[cfg(not(target_os = "linux"))]
     fn user(&self) -> Option<User> {
         None
+    }
+
+    fn is_this_machine(&self) -> bool {
+        true
     }
 
     fn os(&self) -> &'static str {

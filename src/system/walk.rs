@@ -34,9 +34,10 @@ pub(crate) struct WalkEntry {
 
 /// A folder that cannot be listed, or a link that cannot be followed. The walk goes on after it.
 #[derive(Debug, thiserror::Error)]
-#[error("IO error for operation on {}: {error}", path.display())]
+#[error("{}: i/o error for operation", path.display())]
 pub(crate) struct WalkError {
     pub path: PathBuf,
+    #[source]
     pub error: io::Error,
 }
 

@@ -1,16 +1,18 @@
-//! Damaged files, loops and input past the limits get an answer.
+//! Checks that damaged files, loops and input past the limits all get an answer.
 
 use std::fs;
 
 use fastrand::Rng;
 
 use super::workshop::{Workshop, starts};
-use crate::loader::cache::{Cache, Usable};
-use crate::loader::{Load, Severity, limits};
+use crate::loader::ld_cache::{LdCache, UsableEntries};
+use crate::loader::{Load, limits};
+use crate::model::Impact;
 
 const ZIP: &str = "int puts(const char *); int zip(void) { return puts(\"\") < 0; }";
 
-fn shop() -> Workshop {
+/// Builds a program that looks for its library in `bad` and then in `good`. So far only `good` has it.
+fn shop_with_app() -> Workshop {
     let mut shop = Workshop::new();
     shop.library("good/libzip.so", ZIP, "");
     shop.program("app", "int zip(void); int main(void) { return zip(); }", "good/libzip.so");
@@ -18,7 +20,7 @@ fn shop() -> Workshop {
     shop
 }
 
-/// Overwrites a few of the first `within` bytes.
+/// Returns a copy in which a few of the first `within` bytes are overwritten.
 pub fn spoiled(bytes: &[u8], within: usize, rng: &mut Rng) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
     for _ in 0..rng.usize(1..12) {
@@ -30,7 +32,7 @@ pub fn spoiled(bytes: &[u8], within: usize, rng: &mut Rng) -> Vec<u8> {
 
 #[test]
 fn a_damaged_library_ends_the_search() {
-    let shop = shop();
+    let shop = shop_with_app();
     let good = fs::read(shop.path("good/libzip.so")).unwrap();
     for (content, words) in [
         (&b""[..], "is empty"),
@@ -51,7 +53,7 @@ fn a_damaged_library_ends_the_search() {
 
 #[test]
 fn a_link_loop_ends_its_list_and_a_pipe_is_not_opened() {
-    let shop = shop();
+    let shop = shop_with_app();
     shop.link("bad/libzip.so", "libzip.so");
     assert!(shop.words(shop.start("app").problems()).contains("~/bad/libzip.so cannot be opened"));
     shop.tool("rm bad/libzip.so");
@@ -61,7 +63,7 @@ fn a_link_loop_ends_its_list_and_a_pipe_is_not_opened() {
 
 #[test]
 fn libraries_that_need_each_other_load_once() {
-    let shop = shop();
+    let shop = shop_with_app();
     shop.library("good/libtar.so", "", "good/libzip.so");
     shop.library("bad/libzip.so", ZIP, "good/libtar.so");
     let process = shop.start("app");
@@ -71,14 +73,14 @@ fn libraries_that_need_each_other_load_once() {
 
 #[test]
 fn a_search_past_the_limit_is_unknown() {
-    let mut shop = shop();
+    let mut shop = shop_with_app();
     shop.set("LD_LIBRARY_PATH", &"x:".repeat(limits::FOLDERS));
-    assert_eq!(shop.model("app").unwrap().problems()[0].severity, Severity::Unknown);
+    assert_eq!(shop.model("app").unwrap().problems()[0].impact, Impact::Unknown);
 }
 
 #[test]
 fn random_damage_to_a_library_never_panics() {
-    let shop = shop();
+    let shop = shop_with_app();
     shop.write("zip.map", "ZIP_1 { zip; };");
     let mut rng = Rng::with_seed(1);
     let process = shop.start("app");
@@ -104,17 +106,17 @@ fn random_damage_to_a_library_never_panics() {
 #[test]
 fn random_damage_to_the_cache_never_panics() {
     let good = fs::read("/etc/ld.so.cache").unwrap();
-    let usable = Usable { flags: &[0x303, 0xa03], levels: &["x86-64-v2"], legacy_bits: 0 };
+    let usable = UsableEntries { flags: &[0x303, 0xa03], levels: &["x86-64-v2"], legacy_bits: 0 };
     let mut rng = Rng::with_seed(1);
     let found = (0..500).filter(|_| {
         let mut bytes = spoiled(&good, 200, &mut rng);
         bytes.truncate(rng.usize(..2 * good.len()));
-        Cache::parse(bytes).lookup(b"libc.so.6", &usable).is_some()
+        LdCache::parse(bytes).lookup(b"libc.so.6", &usable).is_some()
     });
     assert!((1..500).contains(&found.count()));
 }
 
-/// The same length, with zeros from `cut` on.
+/// Returns a copy of the same length, with zeros from `cut` on.
 pub fn zero_filled(bytes: &[u8], cut: usize) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
     bytes[cut..].fill(0);
@@ -125,7 +127,7 @@ pub fn zero_filled(bytes: &[u8], cut: usize) -> Vec<u8> {
 fn a_file_that_dies_of_its_zero_filled_tail_never_passes() {
     const CHECKS_DATA: &str =
         "int puts(const char *); int last = 7; int NAME(void) { puts(\"\"); return last - 7; }";
-    let shop = shop();
+    let shop = shop_with_app();
     let compact = "-Wl,-z,noseparate-code";
     shop.library("whole/libzip.so", &CHECKS_DATA.replace("NAME", "zip"), compact);
     for (name, option) in [("lazy", "-Wl,-z,lazy"), ("now", "-s -Wl,-z,now"), ("static", "-s -static")] {
@@ -159,7 +161,7 @@ fn a_file_that_dies_of_its_zero_filled_tail_never_passes() {
 
 #[test]
 fn a_preloaded_library_is_ignored_only_if_the_loader_can_tell_that_it_is_bad() {
-    let mut shop = shop();
+    let mut shop = shop_with_app();
     let good = fs::read(shop.path("good/libzip.so")).unwrap();
     shop.set("LD_PRELOAD", "./extra.so");
     for (content, works) in

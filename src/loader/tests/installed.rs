@@ -1,11 +1,12 @@
-//! The programs of this machine, against `ldd`.
+//! Compares the model with `ldd` on the programs that are installed on this machine.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::loader::image::Image;
-use crate::loader::{Environment, Flaw, Kind, Process, Via};
+use crate::loader::parsed::ParsedFile;
+use crate::loader::{Environment, FailureKind, Flaw, Process, Via};
+use crate::system::ThisMachine;
 
 #[test]
 fn the_model_agrees_with_ldd_on_every_program() {
@@ -26,13 +27,13 @@ fn the_model_agrees_with_ldd_on_every_program() {
         let libraries =
             process.files().iter().filter(|file| !matches!(file.via, Via::Program | Via::Interpreter));
         assert_eq!(
-            Vec::from_iter(libraries.map(|file| file.path.clone())),
-            Vec::from_iter(listed.map(|(path, _)| PathBuf::from(path))),
+            libraries.map(|file| file.path.clone()).collect::<Vec<_>>(),
+            listed.map(|(path, _)| PathBuf::from(path)).collect::<Vec<_>>(),
             "{program:?}"
         );
-        let problems = process.problems().iter().filter(|problem| problem.kind != Kind::NotExecutable);
+        let failures = process.problems().iter().filter(|failure| failure.kind != FailureKind::NotExecutable);
         let complains = text.contains("not found") || text.contains("undefined symbol");
-        assert_eq!(problems.count() > 0, complains, "{program:?}\n{:?}\n{text}", process.problems());
+        assert_eq!(failures.count() > 0, complains, "{program:?}\n{:?}\n{text}", process.problems());
         compared += 1;
     }
     println!("{compared} programs");
@@ -44,14 +45,14 @@ fn the_model_agrees_with_ldd_on_every_program() {
 fn no_installed_file_is_taken_for_zero_filled() {
     let folders = std::env::var_os("GPUGATE_SOUND_FOLDERS").unwrap_or("/usr/bin:/usr/lib".into());
     let entries = std::env::split_paths(&folders).flat_map(walkdir::WalkDir::new).flatten();
-    let (mut sound, mut accused) = (0, Vec::new());
+    let (mut sound, mut suspected) = (0, Vec::new());
     for entry in entries.filter(|entry| entry.file_type().is_file()) {
-        match Image::read(entry.path()) {
+        match ParsedFile::read(&ThisMachine, entry.path()) {
             Ok(_) => sound += 1,
-            Err(Flaw::ZeroFilled { .. } | Flaw::MayBeZeroFilled) => accused.push(entry.into_path()),
+            Err(Flaw::ZeroFilled { .. } | Flaw::MayBeZeroFilled) => suspected.push(entry.into_path()),
             Err(_) => {}
         }
     }
     println!("{sound} files");
-    assert!(sound > 0 && accused.is_empty(), "{accused:#?}");
+    assert!(sound > 0 && suspected.is_empty(), "{suspected:#?}");
 }

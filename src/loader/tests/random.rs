@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 
 use super::workshop::{Workshop, starts};
-use crate::loader::{FileId, Flaw, Kind, Load, Problem};
+use crate::loader::{FailureKind, FileId, Flaw, Load, LoadFailure};
 
 const LIBRARIES: usize = 5;
 const FOLDERS: [&str; 4] = ["a", "b", "c", "d"];
@@ -18,13 +18,13 @@ const STARTS_PER_GRAPH: usize = 12;
 
 #[test]
 fn the_model_agrees_with_glibc() {
-    agrees("cc");
+    compare_with_real_loader("cc");
 }
 
 #[test]
 #[ignore = "needs musl-gcc"]
 fn the_model_agrees_with_musl() {
-    agrees("musl-gcc");
+    compare_with_real_loader("musl-gcc");
 }
 
 /// One start of the program of a graph. The workshop holds its files and variables.
@@ -34,27 +34,29 @@ struct Start {
     loads: Vec<LaterLoad>,
 }
 
+/// A call of `dlopen` that the program makes once it has started.
 #[derive(Debug)]
 struct LaterLoad {
-    /// An earlier load, whose library makes the call.
+    /// The index of the earlier load whose library makes the call. Without one, the program makes it.
     caller: Option<usize>,
     name: String,
     global: bool,
     lazy: bool,
 }
 
+/// What one start comes to, for real or in the model.
 #[derive(Debug, PartialEq)]
 struct Behaviour {
-    /// The start and then each load: `done`, or the kind of failure.
+    /// The result of the start and then of each load, which is `done` or the kind of failure.
     steps: Vec<&'static str>,
     /// The libraries of the workshop that end up loaded.
     files: Vec<PathBuf>,
 }
 
-fn agrees(compiler: &str) {
+fn compare_with_real_loader(compiler: &str) {
     let seeds = std::env::var("GPUGATE_LOADER_SEEDS").unwrap_or("0..20".into());
     let (first, end) = seeds.split_once("..").expect("a range such as 0..100");
-    let parts = parts(compiler);
+    let parts = build_parts(compiler);
     let mut seen = std::collections::BTreeMap::<_, usize>::new();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         let mut graph =
@@ -62,14 +64,16 @@ fn agrees(compiler: &str) {
         graph.build(compiler);
         for _ in 0..STARTS_PER_GRAPH {
             let start = graph.next_start();
-            let (real, said) = observe(&graph.shop, &start);
+            let (real, printed) = observe(&graph.shop, &start);
             let (variables, log) = (&graph.shop.variables, graph.log.join("\n"));
             assert_eq!(
                 predict(&graph.shop, &start),
                 real,
-                "seed {seed}\n{log}\n{variables:?}\n{start:?}\n{said}"
+                "seed {seed}\n{log}\n{variables:?}\n{start:?}\n{printed}"
             );
-            real.steps.iter().for_each(|step| *seen.entry(*step).or_default() += 1);
+            for step in real.steps {
+                *seen.entry(step).or_default() += 1;
+            }
         }
     }
     println!("steps: {seen:?}");
@@ -77,6 +81,7 @@ fn agrees(compiler: &str) {
     assert!(total < 400 || (seen.len() >= 4 && seen["done"] > total / 3), "the graphs are too much alike");
 }
 
+/// Starts the program for real. Returns what it did, and all that it printed.
 fn observe(shop: &Workshop, start: &Start) -> (Behaviour, String) {
     let arguments = start.loads.iter().flat_map(|load| {
         let mode = if load.lazy { libc::RTLD_LAZY } else { libc::RTLD_NOW }
@@ -95,18 +100,20 @@ fn observe(shop: &Workshop, start: &Start) -> (Behaviour, String) {
     let first_error = errors.lines().find(|line| !line.contains("cannot be preloaded")).unwrap_or_default();
     let mut steps = vec![if output.status.success() { "done" } else { classify(first_error) }];
     steps.extend(out.lines().filter_map(|line| line.strip_prefix("load ")).map(classify));
-    let files = libraries(shop, out.lines().filter_map(|line| line.strip_prefix("file ")).map(Path::new));
+    let files =
+        graph_libraries(shop, out.lines().filter_map(|line| line.strip_prefix("file ")).map(Path::new));
     (Behaviour { steps, files }, format!("{out}{errors}"))
 }
 
+/// Starts the program in the model.
 fn predict(shop: &Workshop, start: &Start) -> Behaviour {
-    let classify = |problem: &Problem| match &problem.kind {
-        Kind::SymbolsMissing { .. } => "symbol",
-        Kind::VersionMissing { .. } => "version",
-        Kind::LibraryMissing { .. } => "missing",
+    let classify = |failure: &LoadFailure| match &failure.kind {
+        FailureKind::SymbolsMissing { .. } => "symbol",
+        FailureKind::VersionMissing { .. } => "version",
+        FailureKind::LibraryMissing { .. } => "missing",
         // glibc reports a file for another machine as absent, even when it is given the path.
-        Kind::LibraryUnusable { flaw: Flaw::OtherMachine(_), .. } => "missing",
-        Kind::LibraryUnusable { .. } => "unusable",
+        FailureKind::LibraryUnusable { flaw: Flaw::OtherMachine(_), .. } => "missing",
+        FailureKind::LibraryUnusable { .. } => "unusable",
         other => panic!("{other:?}"),
     };
     let mut process = shop.model(start.program).unwrap();
@@ -121,17 +128,18 @@ fn predict(shop: &Workshop, start: &Start) -> Behaviour {
         steps.push(if outcome.file.is_some() { "done" } else { classify(&outcome.problems[0]) });
         handles.push(outcome.file);
     }
-    Behaviour { steps, files: libraries(shop, process.files().iter().map(|file| file.path.as_path())) }
+    Behaviour { steps, files: graph_libraries(shop, process.files().iter().map(|file| file.path.as_path())) }
 }
 
-fn libraries<'a>(shop: &Workshop, paths: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
+/// Keeps the paths of the graph's own libraries, and makes them absolute.
+fn graph_libraries<'a>(shop: &Workshop, paths: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
     let ours =
         paths.filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("libn")));
     ours.map(|path| shop.folder.join(path).components().collect()).collect()
 }
 
-/// Object files that every graph links in its own way, since linking is far quicker than compiling.
-fn parts(compiler: &str) -> Workshop {
+/// Builds the object files that every graph links in its own way, since linking is far quicker than compiling.
+fn build_parts(compiler: &str) -> Workshop {
     let shop = Workshop::new();
     let object =
         |name: String, source: String| shop.compile(compiler, &format!("{name}.o"), &source, "-c -fPIC");
@@ -154,10 +162,13 @@ fn parts(compiler: &str) -> Workshop {
     shop
 }
 
+/// A program and copies of its libraries in several folders, all made at random.
 struct Graph<'a> {
     shop: Workshop,
+    /// The folder that [`build_parts`] has filled.
     parts: &'a Path,
     rng: Rng,
+    /// How the files were made, for the message of a failed test.
     log: Vec<String>,
 }
 
@@ -170,6 +181,7 @@ impl Graph<'_> {
         choices[self.rng.usize(..choices.len())]
     }
 
+    /// Runs and logs a command, in which `@` stands for the folder of the parts.
     fn tool(&mut self, command: String) {
         self.shop.tool(&command.replace('@', &format!("{}/", self.parts.display())));
         self.log.push(command);
@@ -201,14 +213,16 @@ impl Graph<'_> {
         self.shop.link("far/away/program", "../../bin/program");
     }
 
+    /// Writes a library that is marked as built for another architecture.
     fn foreign_library(&mut self, path: &str) {
         let mut bytes = std::fs::read(self.parts.join("plain0.so")).unwrap();
-        // The class, or the machine.
+        // Byte 4 is the class, and byte 18 the machine.
         bytes[if self.rng.bool() { 4 } else { 18 }] = 1;
         self.shop.write(path, bytes);
         self.log.push(format!("{path} is foreign"));
     }
 
+    /// Links a random copy of the library with the number `n`.
     fn library(&mut self, n: usize, path: &str) {
         let (age, objects) =
             if self.chance(90) { ("new", format!("@new{n}.o")) } else { ("old", String::new()) };
@@ -228,7 +242,7 @@ impl Graph<'_> {
         self.tool(format!("ld -shared -o {path} @open.o @old{n}.o {objects} {}", options.join(" ")));
     }
 
-    /// What a library or the program links and uses, and its tags.
+    /// Chooses what a library links and uses, and its tags. Without a library's number, it chooses for the program.
     fn options(&mut self, library: Option<usize>) -> Vec<String> {
         let mut options = Vec::new();
         for n in (0..LIBRARIES).filter(|n| Some(*n) != library) {
@@ -248,6 +262,7 @@ impl Graph<'_> {
         options
     }
 
+    /// Makes a list of folders to search, in the many forms that a tag or variable can have.
     fn folders(&mut self, separator: &str) -> String {
         let entries = (0..self.rng.usize(2..7)).map(|_| {
             let folder = self.pick(&FOLDERS);
@@ -275,6 +290,7 @@ impl Graph<'_> {
         }
     }
 
+    /// Sets new variables in the workshop, and chooses the program's path and its later loads.
     fn next_start(&mut self) -> Start {
         self.shop.variables.clear();
         if self.chance(75) {

@@ -1,19 +1,22 @@
-//! One case for each thing that a caller is told.
+//! One case for each rule of the ELF loaders that a caller is told about.
 
 use std::path::Path;
 
 use super::workshop::{Workshop, starts};
 use crate::loader::loaded::Import;
-use crate::loader::{Environment, FileId, GoodCopy, Kind, Load, Process, Provided, Severity, Via};
+use crate::loader::{Environment, FailureKind, FileId, GoodCopy, Load, Process, Provided, Via};
+use crate::model::Impact;
+use crate::system::User;
 use crate::text::Glob;
 
+// These are the sources of two releases of a library, and of two programs. Only the new release has `zip_seek`.
 const OLD: &str = "int zip_open(void) { return 0; }";
 const NEW: &str = "int zip_open(void) { return 0; } int zip_seek(void) { return 0; } int zip_level;";
 const SEEKS: &str = "int zip_seek(void); int main(void) { return zip_seek(); }";
 const EMPTY: &str = "int main(void) { return 0; }";
 
-/// A program that is built against `new/libzip.so`, and an older library beside it.
-fn shop(source: &str, options: &str) -> Workshop {
+/// Builds the program `app` against `new/libzip.so`, and the older release in `old/libzip.so`.
+fn shop_with_app(source: &str, options: &str) -> Workshop {
     let shop = Workshop::new();
     shop.library("old/libzip.so", OLD, "");
     shop.library("new/libzip.so", NEW, "");
@@ -23,7 +26,7 @@ fn shop(source: &str, options: &str) -> Workshop {
 
 #[test]
 fn a_missing_library_names_the_search_and_a_copy_nearby() {
-    let mut shop = shop(SEEKS, "-Wl,--enable-new-dtags,-rpath,$ORIGIN/lib");
+    let mut shop = shop_with_app(SEEKS, "-Wl,--enable-new-dtags,-rpath,$ORIGIN/lib");
     shop.link("lib/libzip.so", "gone");
     shop.set("LD_LIBRARY_PATH", "elsewhere");
     let process = shop.start("app");
@@ -39,7 +42,7 @@ fn a_missing_library_names_the_search_and_a_copy_nearby() {
 
 #[test]
 fn a_shadowed_library_is_named_with_its_setting_and_the_good_copy_behind_it() {
-    let mut shop = shop(SEEKS, "-Wl,--enable-new-dtags,-rpath,$ORIGIN/new,-z,now");
+    let mut shop = shop_with_app(SEEKS, "-Wl,--enable-new-dtags,-rpath,$ORIGIN/new,-z,now");
     assert_eq!(shop.start("app").files()[2].via, Via::Runpath(shop.path("app")));
     shop.set("LD_LIBRARY_PATH", "old");
     let process = shop.start("app");
@@ -76,18 +79,20 @@ fn a_missing_version_says_what_the_library_has() {
 
 #[test]
 fn a_programs_missing_function_that_binds_lazily_is_unknown() {
-    let mut shop =
-        shop("int zip_seek(void); int main(int n, char **v) { return n > 1 && zip_seek(); }", "-Wl,-z,lazy");
+    let mut shop = shop_with_app(
+        "int zip_seek(void); int main(int n, char **v) { return n > 1 && zip_seek(); }",
+        "-Wl,-z,lazy",
+    );
     shop.set("LD_LIBRARY_PATH", "old");
     assert!(shop.run("app", &[]).status.success());
     assert_eq!(shop.run("app", &["seek".into()]).status.code(), Some(127));
-    assert_eq!(severities(shop.model("app").unwrap()), [Severity::Unknown]);
+    assert_eq!(impacts(shop.model("app").unwrap()), [Impact::Unknown]);
     shop.set("LD_BIND_NOW", "1");
-    assert_eq!(severities(shop.start("app")), [Severity::Fatal]);
+    assert_eq!(impacts(shop.start("app")), [Impact::Failure]);
 }
 
-fn severities(process: Process) -> Vec<Severity> {
-    process.problems().iter().map(|problem| problem.severity).collect()
+fn impacts(process: Process) -> Vec<Impact> {
+    process.problems().iter().map(|problem| problem.impact).collect()
 }
 
 #[test]
@@ -96,23 +101,24 @@ fn a_librarys_missing_function_only_warns_if_it_may_be_meant_for_another_host() 
     const SPARES: &str =
         "int zip_seek(void); int run(void) { return 0; } int other(void) { return zip_seek(); }";
     let calls_and_spares = format!("{CALLS} int other(void) {{ return 0; }}");
-    for (source, links, severity) in [
-        (SPARES, "", Severity::Warning),
-        (CALLS, "", Severity::Unknown),
-        (&calls_and_spares, "new/libzip.so", Severity::Unknown),
+    for (source, links, impact) in [
+        (SPARES, "", Impact::Warning),
+        (CALLS, "", Impact::Unknown),
+        (&calls_and_spares, "new/libzip.so", Impact::Unknown),
     ] {
-        let mut shop = shop(EMPTY, "");
+        let mut shop = shop_with_app(EMPTY, "");
         shop.library("old/libmiddle.so", source, &format!("{links} -Wl,-z,lazy"));
         shop.program("app", "int run(void); int main(void) { return run(); }", "old/libmiddle.so");
         shop.set("LD_LIBRARY_PATH", "old");
-        assert_eq!(shop.run("app", &[]).status.success(), severity == Severity::Warning);
-        assert_eq!(severities(shop.model("app").unwrap()), [severity]);
+        assert_eq!(shop.run("app", &[]).status.success(), impact == Impact::Warning);
+        assert_eq!(impacts(shop.model("app").unwrap()), [impact]);
     }
 }
 
 #[test]
 fn the_programs_own_copy_of_a_variable_does_not_define_it() {
-    let mut shop = shop("extern int zip_level; int main(void) { return zip_level; }", "-no-pie -fno-pic");
+    let mut shop =
+        shop_with_app("extern int zip_level; int main(void) { return zip_level; }", "-no-pie -fno-pic");
     shop.set("LD_LIBRARY_PATH", "old");
     assert!(shop.words(shop.start("app").problems()).starts_with("app needs zip_level"));
 }
@@ -161,7 +167,7 @@ fn a_failed_load_changes_nothing_and_a_global_one_serves_later_loads() {
 
 #[test]
 fn a_provided_library_excuses_only_its_own_symbols_and_can_be_shadowed() {
-    let mut shop = shop(SEEKS, "-Wl,-z,now");
+    let mut shop = shop_with_app(SEEKS, "-Wl,-z,now");
     let problems = |shop: &Workshop, defines| {
         let mut environment = shop.environment();
         environment.provided.push(Provided { name: Glob::new("libzip.so*"), defines });
@@ -175,7 +181,7 @@ fn a_provided_library_excuses_only_its_own_symbols_and_can_be_shadowed() {
 
 #[test]
 fn imports_and_exports_can_be_listed() {
-    let shop = shop(SEEKS, "-Wl,-rpath,$ORIGIN/new");
+    let shop = shop_with_app(SEEKS, "-Wl,-rpath,$ORIGIN/new");
     let process = shop.start("app");
     let import = Import {
         file: FileId::PROGRAM,
@@ -193,12 +199,12 @@ fn imports_and_exports_can_be_listed() {
 
 #[test]
 fn a_setuid_program_of_another_user_ignores_the_variables() {
-    let mut shop = shop(SEEKS, "");
+    let mut shop = shop_with_app(SEEKS, "");
     shop.set("LD_LIBRARY_PATH", "new");
     shop.tool("chmod u+s app");
     assert!(starts(&shop.start("app")));
     let mut environment = shop.environment();
-    environment.user = environment.user.map(|(user, group)| (user + 1, group));
+    environment.user = environment.user.map(|user| User { id: user.id + 1, ..user });
     assert!(!starts(&Process::start(Path::new("app"), &environment).unwrap()));
 }
 
@@ -208,7 +214,7 @@ fn a_setuid_program_of_another_user_ignores_the_variables() {
 fn a_program_with_capabilities_ignores_the_variables_unless_root_starts_it() {
     use std::os::unix::process::CommandExt;
     const NOBODY: u32 = 65534;
-    let mut shop = shop(SEEKS, "");
+    let mut shop = shop_with_app(SEEKS, "");
     shop.set("LD_LIBRARY_PATH", "new");
     shop.tool("chmod -R a+rX .");
     for (capabilities, nobody_can) in
@@ -219,7 +225,7 @@ fn a_program_with_capabilities_ignores_the_variables_unless_root_starts_it() {
         let mut real = std::process::Command::new(shop.path("app"));
         real.envs(&shop.variables).current_dir(&shop.folder).uid(NOBODY).gid(NOBODY);
         let mut environment = shop.environment();
-        environment.user = Some((NOBODY, NOBODY));
+        environment.user = environment.user.map(|user| User { id: NOBODY, group: NOBODY, ..user });
         let model = starts(&Process::start(Path::new("app"), &environment).unwrap());
         assert_eq!(
             (real.output().unwrap().status.success(), model),
@@ -239,22 +245,23 @@ fn a_program_that_cannot_be_started_or_modelled_says_why() {
     shop.write("script", "#!/bin/sh\n");
     let mut bytes = std::fs::read(shop.path("app")).unwrap();
     shop.write("unmarked", &bytes);
+    // This byte is the architecture, and 21 is that of 64-bit PowerPC.
     bytes[18] = 21;
     shop.write("foreign", bytes);
-    for (program, severity, words) in [
-        ("orphan", Severity::Fatal, "orphan needs the dynamic loader /absent/ld.so, which does not exist."),
-        ("odd", Severity::Unknown, "odd is started by ~/loader.so, a loader whose rules"),
-        ("script", Severity::Unknown, "script is a script"),
-        ("foreign", Severity::Fatal, "foreign is built for powerpc64, and this machine is"),
-        ("absent", Severity::Fatal, "~/absent does not exist."),
+    for (program, impact, words) in [
+        ("orphan", Impact::Failure, "orphan needs the dynamic loader /absent/ld.so, which does not exist."),
+        ("odd", Impact::Unknown, "odd is started by ~/loader.so, a loader whose rules"),
+        ("script", Impact::Unknown, "script is a script"),
+        ("foreign", Impact::Failure, "foreign is built for powerpc64, and this machine is"),
+        ("absent", Impact::Failure, "~/absent does not exist."),
     ] {
-        let problem = shop.model(program).err().unwrap();
-        assert_eq!(problem.severity, severity, "{program}");
-        assert!(shop.words(&[problem]).starts_with(words), "{program}");
+        let failure = shop.model(program).err().unwrap();
+        assert_eq!(failure.impact, impact, "{program}");
+        assert!(shop.words(&[failure]).starts_with(words), "{program}");
     }
-    assert_eq!(shop.model("unmarked").unwrap().problems()[0].kind, Kind::NotExecutable);
+    assert_eq!(shop.model("unmarked").unwrap().problems()[0].kind, FailureKind::NotExecutable);
     shop.set("LD_AUDIT", "loader.so");
-    assert_eq!(shop.model("app").unwrap().problems()[0].severity, Severity::Unknown);
+    assert_eq!(shop.model("app").unwrap().problems()[0].impact, Impact::Unknown);
 }
 
 #[test]
@@ -273,7 +280,9 @@ fn later_loads_have_little_room_for_static_thread_local_storage() {
     let source = r#"static __thread char bytes[1200] __attribute__((tls_model("initial-exec")));
         char *get(void) { return bytes; }"#;
     let names = ["./first.so", "./second.so"];
-    names.iter().for_each(|name| shop.library(name, source, ""));
+    for name in names {
+        shop.library(name, source, "");
+    }
     for (variable, value, loaded) in [
         ("NONE", "", 1),
         ("LD_PRELOAD", names[1], 2),
@@ -304,7 +313,7 @@ fn a_file_can_need_a_newer_processor() {
 
 #[test]
 fn a_librarys_segments_must_be_aligned_for_the_machines_pages() {
-    let shop = shop(SEEKS, "-Wl,-rpath,$ORIGIN/new");
+    let shop = shop_with_app(SEEKS, "-Wl,-rpath,$ORIGIN/new");
     for (linked_for, works) in [(4096, true), (256, false)] {
         let options = format!("-Wl,-z,max-page-size={linked_for},-z,common-page-size={linked_for}");
         shop.library("new/libzip.so", NEW, &options);

@@ -1,4 +1,4 @@
-//! Windows programs from MinGW, started under Wine.
+//! Builds Windows programs with MinGW, and starts them under Wine and in the model.
 //!
 //! They need `WINEPREFIX` to name a prefix that is set up. `WINE` names the command if it is not `wine`.
 
@@ -7,8 +7,9 @@ use std::process::Command;
 
 use super::damaged::{spoiled, zero_filled};
 use super::workshop::{Workshop, starts};
-use crate::loader::environment::WindowsSystem;
-use crate::loader::{Environment, Load, Process, Severity, Via};
+use crate::loader::environment::WindowsInstallation;
+use crate::loader::{Environment, Load, Process, Via};
+use crate::model::Impact;
 
 const CC: &str = "x86_64-w64-mingw32-gcc";
 const CALLS_ZIP: &str = "int zip(void); int main(void) { return zip(); }";
@@ -16,12 +17,12 @@ const CALLS_ZIP: &str = "int zip(void); int main(void) { return zip(); }";
 fn environment(shop: &Workshop) -> Environment {
     let prefix = PathBuf::from(std::env::var_os("WINEPREFIX").expect("WINEPREFIX is set"));
     let mut environment = shop.environment();
-    environment.windows = Some(WindowsSystem::at(prefix.join("drive_c/windows")));
+    environment.windows = Some(WindowsInstallation::new(prefix.join("drive_c/windows"), Vec::new()));
     environment.variables.insert("PATH".into(), shop.path("path").into());
     environment
 }
 
-/// The model's process and the real exit code, which is below 10 if the program started.
+/// Returns the model's process and the real exit code, which is below 10 if the program started.
 fn start(shop: &Workshop, program: &str) -> (Process, i32) {
     let mut wine = Command::new(std::env::var_os("WINE").unwrap_or("wine".into()));
     wine.arg(program)
@@ -32,17 +33,20 @@ fn start(shop: &Workshop, program: &str) -> (Process, i32) {
     (Process::start(Path::new(program), &environment(shop)).unwrap(), code)
 }
 
+/// Builds a DLL whose function `zip` returns `number`.
 fn dll(shop: &Workshop, path: &str, number: i32) {
     shop.compile(CC, path, &format!("int zip(void) {{ return {number}; }}"), "-shared");
 }
 
+/// Builds `imports.a`, through which a program imports from `dll`. The option `-l` is plain, and `-y` delays the load.
 fn import_library(shop: &Workshop, dll: &str, exports: &str, option: &str) {
     shop.write("imports.def", format!("LIBRARY {dll}\nEXPORTS\n{exports}\n"));
     shop.tool(&format!("x86_64-w64-mingw32-dlltool -d imports.def {option} imports.a"));
 }
 
+/// Returns the way by which the process got a DLL, if it has it.
 fn via(process: &Process, name: &str) -> Option<Via> {
-    process.find(|own| own.eq_ignore_ascii_case(name)).map(|file| process.file(file).via.clone())
+    process.find(|loaded| loaded.eq_ignore_ascii_case(name)).map(|file| process.file(file).via.clone())
 }
 
 #[test]
@@ -156,10 +160,8 @@ fn a_delay_loaded_dll_only_warns() {
     shop.write("app.exe", bytes);
 
     let (process, code) = start(&shop, "app.exe");
-    assert_eq!(
-        (code, Vec::from_iter(process.problems().iter().map(|p| p.severity))),
-        (0, vec![Severity::Warning])
-    );
+    let impacts: Vec<Impact> = process.problems().iter().map(|failure| failure.impact).collect();
+    assert_eq!((code, impacts), (0, vec![Impact::Warning]));
     assert!(process.imports(|symbol| symbol == "zip")[0].optional);
     dll(&shop, "zip.dll", 0);
     assert_eq!(start(&shop, "app.exe").0.problems(), []);

@@ -5,11 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use crate::loader::problem::Binding;
-use crate::loader::{Environment, Kind, Problem, Process, Severity};
+use crate::loader::failure::Binding;
+use crate::loader::{Environment, FailureKind, LoadFailure, Process};
+use crate::model::Impact;
 
+/// A temporary folder to build programs in. The names that its methods take are relative to it.
 pub struct Workshop {
     pub folder: PathBuf,
+    /// The only variables that programs are started with.
     pub variables: BTreeMap<String, String>,
     _cleanup: tempfile::TempDir,
 }
@@ -20,7 +23,7 @@ impl Workshop {
         Self { folder: folder.path().canonicalize().unwrap(), variables: BTreeMap::new(), _cleanup: folder }
     }
 
-    /// Makes the folders that lead to it.
+    /// Returns the absolute path of a name, after making the folders that lead to it.
     pub fn path(&self, name: &str) -> PathBuf {
         let path = self.folder.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -31,7 +34,7 @@ impl Workshop {
         fs::write(self.path(name), content).unwrap();
     }
 
-    /// Leaves the writing to a child: a program cannot start while another test's fork holds it open.
+    /// Copies a file in a child process, since a program cannot start while another test's fork has it open to write.
     pub fn copy(&self, from: &str, to: &str) {
         self.path(to);
         self.tool(&format!("cp {from} {to}"));
@@ -41,6 +44,7 @@ impl Workshop {
         std::os::unix::fs::symlink(target, self.path(name)).unwrap();
     }
 
+    /// Sets a variable for later starts.
     pub fn set(&mut self, name: &str, value: &str) {
         self.variables.insert(name.into(), value.into());
     }
@@ -59,15 +63,18 @@ impl Workshop {
         self.tool(&format!("{compiler} source.c -o {output} {options}"));
     }
 
+    /// Builds a shared library from C source, with its file name as its soname.
     pub fn library(&self, output: &str, source: &str, options: &str) {
         let name = output.rsplit('/').next().unwrap();
         self.compile(&format!("cc -shared -fPIC -Wl,--no-as-needed,-soname,{name}"), output, source, options);
     }
 
+    /// Builds a program from C source.
     pub fn program(&self, output: &str, source: &str, options: &str) {
         self.compile("cc -Wl,--no-as-needed,--allow-shlib-undefined", output, source, options);
     }
 
+    /// Starts a program for real.
     pub fn run(&self, program: &str, arguments: &[String]) -> Output {
         let mut command = Command::new(self.folder.join(program));
         command.args(arguments).env_clear().envs(&self.variables).current_dir(&self.folder).output().unwrap()
@@ -81,28 +88,29 @@ impl Workshop {
         }
     }
 
-    pub fn model(&self, program: &str) -> Result<Process, Problem> {
+    /// Starts a program in the model only.
+    pub fn model(&self, program: &str) -> Result<Process, LoadFailure> {
         Process::start(Path::new(program), &self.environment())
     }
 
-    /// The model's process, once the real program has borne out its verdict.
+    /// Starts a program for real and in the model, checks that both agree on whether it starts, and returns the model.
     pub fn start(&self, program: &str) -> Process {
         let (process, real) = (self.model(program).unwrap(), self.run(program, &[]));
         assert_eq!(starts(&process), real.status.success(), "{:?}\n{real:?}", process.problems());
         process
     }
 
-    /// Each problem's sentence and fix, with `~` for the folder.
-    pub fn words(&self, problems: &[Problem]) -> String {
-        let lines = problems.iter().map(|problem| format!("{}. {}", problem.sentence(), problem.fix()));
+    /// Puts each failure's sentence and fix on a line, with `~` for the folder.
+    pub fn words(&self, failures: &[LoadFailure]) -> String {
+        let lines = failures.iter().map(|failure| format!("{}. {}", failure.sentence(), failure.fix()));
         lines.collect::<Vec<_>>().join("\n").replace(self.folder.to_str().unwrap(), "~")
     }
 }
 
-/// Whether the model has the loader reach `main`.
+/// Tells whether the model has the loader reach `main`.
 pub fn starts(process: &Process) -> bool {
-    process.problems().iter().all(|problem| {
-        problem.severity == Severity::Warning
-            || matches!(problem.kind, Kind::SymbolsMissing { binding: Binding::AtLikelyCall, .. })
+    process.problems().iter().all(|failure| {
+        failure.impact == Impact::Warning
+            || matches!(failure.kind, FailureKind::SymbolsMissing { binding: Binding::AtLikelyCall, .. })
     })
 }
