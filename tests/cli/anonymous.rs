@@ -1,11 +1,12 @@
-//! Random private words, planted wherever users have them, never appear in anonymized output.
+//! Tests that random private words, planted wherever users have them, never appear in anonymized output.
 
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::support::pasted::pasted;
-use crate::support::{Sandbox, Venv, cuda_machine, gpu, with};
+use crate::common::pasted::pasted;
+use crate::support::{Sandbox, Venv, cuda_machine, gpu, run_on_text, with};
 
+/// The commands whose output is anonymized.
 const COMMANDS: [&[&str]; 2] = [&["doctor", "--format", "markdown"], &["snapshot", "--anonymize"]];
 
 /// Makes up private words, and remembers them.
@@ -19,6 +20,7 @@ impl Secrets {
         Self { random: Rng::with_seed(seed), planted: Vec::new() }
     }
 
+    /// Remembers a secret, and gives it back.
     fn plant(&mut self, secret: String) -> String {
         self.planted.push(secret.to_lowercase());
         secret
@@ -27,9 +29,11 @@ impl Secrets {
     fn word(&mut self) -> String {
         let length = self.random.usize(6..10);
         let letters: String = (0..length).map(|_| self.random.lowercase()).collect();
-        let word = [letters.to_uppercase(), format!("É{letters}"), letters.clone(), letters]
-            [self.random.usize(..4)]
-        .clone();
+        let word = match self.random.usize(..4) {
+            0 => letters.to_uppercase(),
+            1 => format!("É{letters}"),
+            _ => letters,
+        };
         self.plant(word)
     }
 
@@ -45,7 +49,7 @@ impl Secrets {
         self.plant(address)
     }
 
-    /// A folder's name as people choose them.
+    /// Makes a folder's name as people choose them, with spaces and punctuation.
     fn folder(&mut self) -> String {
         let (a, b, c) = (self.word(), self.word(), self.word());
         let names = [
@@ -63,6 +67,7 @@ impl Secrets {
         format!("/home/{}/{}/lib", self.word(), self.folder())
     }
 
+    /// Makes a line of the kind that users paste among their reports.
     fn stray_line(&mut self) -> String {
         let (word, number) = (self.word(), self.random.u32(10_000_000..).to_string());
         let lines = [
@@ -85,14 +90,14 @@ impl Secrets {
         }
     }
 
-    /// The input is anonymized as it is, and after it has been stored as a snapshot.
+    /// Asserts that no secret shows when the input is anonymized, either as it is or after it was stored as a
+    /// snapshot.
     #[track_caller]
     fn assert_hidden_in(&self, input: &str) {
-        let run = |command: &[&str], input: &str| {
-            Sandbox::new().run_with_input(&[command, &["--from", "-"]].concat(), input.as_bytes()).stdout
-        };
-        for input in [input, &run(&["snapshot"], input)] {
-            COMMANDS.iter().for_each(|command| self.assert_none_in(&run(command, input)));
+        for input in [input, &run_on_text(&["snapshot"], input).stdout] {
+            for command in COMMANDS {
+                self.assert_none_in(&run_on_text(command, input).stdout);
+            }
         }
     }
 }
@@ -144,7 +149,11 @@ fn every_text_of_a_snapshot_stays_out() {
                 "vulkan": {"platforms": [{"facts": {"layers": [format!("VK_LAYER_{}_trace", secrets.word())]}}]},
             },
             "evidence": {
-                "environment": {"CUDA_VISIBLE_DEVICES": secrets.word(), "OCL_ICD_VENDORS": secrets.path(), secrets.word(): secrets.address()},
+                "environment": {
+                    "CUDA_VISIBLE_DEVICES": secrets.word(),
+                    "OCL_ICD_VENDORS": secrets.path(),
+                    secrets.word(): secrets.address(),
+                },
                 "device_nodes": [{"path": "/dev/nvidia0", "errno": 13, "gid": 7, "group": secrets.word()}],
                 "icds": [{"file": secrets.path(), "library": secrets.folder(), "problem": complaint}],
                 "vulkan_manifests": [{"file": secrets.path(), "exists": true, "library": secrets.path()}],
@@ -187,8 +196,7 @@ fn what_a_maintainer_needs_stays_in() {
     let host = json!({"os": "linux", "os_name": "Debian GNU/Linux 12 (bookworm)"});
     let snapshot =
         with(cuda_machine(&[gpu("Tesla T4", "7.5", 15)]), json!({"remarks": remarks, "host": host}));
-    let anonymous = Sandbox::new()
-        .run_with_input(&["snapshot", "--anonymize", "--from", "-"], snapshot.to_string().as_bytes());
+    let anonymous = run_on_text(&["snapshot", "--anonymize"], &snapshot.to_string());
     assert_eq!(anonymous.json()["remarks"], json!(remarks));
     assert_eq!(anonymous.json()["host"]["os_name"], host["os_name"]);
 }

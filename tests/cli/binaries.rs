@@ -1,54 +1,21 @@
-//! Reading CUDA code out of every kind of file, intact or not.
+//! Tests of reading CUDA code out of every kind of file, intact or not.
 
 use std::os::unix::fs::symlink;
-use std::time::Duration;
 
 use serde_json::json;
 
-use crate::builds::{binary, check_binary, gpu_with_driver};
 use crate::support::*;
 
-/// In `sass90`: the module with the kernel, which follows the linker's empty one.
+/// The offset in `sass90` of the module with the kernel, which follows the linker's empty one.
 const MODULE: usize = 0x2658;
+/// The offset of that module's first entry.
 const ENTRY: usize = MODULE + 16;
-
-pub fn patched(mut bytes: Vec<u8>, offset: usize, patch: &[u8]) -> Vec<u8> {
-    bytes[offset..][..patch.len()].copy_from_slice(patch);
-    bytes
-}
-
-/// Within the time and memory that any input is allowed.
-fn inspect_in(sandbox: &Sandbox, path: &str) -> Run {
-    let run = sandbox.shell(&format!("ulimit -v 1048576; gpugate inspect {path}"));
-    assert!(run.took < Duration::from_secs(5), "{run:?}");
-    run
-}
 
 fn inspect(bytes: impl AsRef<[u8]>) -> Run {
     inspect_in(Sandbox::new().write("file", bytes), "file")
 }
 
-/// A zip file with one member, whose directory lists it `listings` times with the stated size.
-fn zip(name: &str, contents: &[u8], stated: u64, listings: u16) -> Vec<u8> {
-    let packed = miniz_oxide::deflate::compress_to_vec(contents, 1);
-    let zip64 = [&[1, 0, 8, 0][..], &stated.to_le_bytes()].concat();
-    let sizes = [crc32fast::hash(contents), packed.len() as u32, u32::MAX].map(u32::to_le_bytes).concat();
-    let lengths = [name.len() as u8, 0, zip64.len() as u8, 0];
-    let common = [&[45, 0, 0, 0, 8, 0, 0, 0, 33, 0][..], &sizes, &lengths].concat();
-    let member = [b"PK\x03\x04", &common[..], name.as_bytes(), &zip64, &packed].concat();
-    let directory = [b"PK\x01\x02\x2d\x03", &common[..], &[0; 14], name.as_bytes(), &zip64]
-        .concat()
-        .repeat(listings.into());
-    let place = [directory.len() as u32, member.len() as u32].map(u32::to_le_bytes).concat();
-    [&member[..], &directory, b"PK\x05\x06\0\0\0\0", &listings.to_le_bytes().repeat(2), &place, &[0, 0]]
-        .concat()
-}
-
-pub fn wheel(name: &str, contents: &[u8]) -> Vec<u8> {
-    zip(name, contents, contents.len() as u64, 1)
-}
-
-/// A module whose one entry is a header for sm_90 and a payload in no known encoding.
+/// Makes a module whose one entry is a header for sm_90 and a payload in no known encoding.
 fn opaque_module() -> Vec<u8> {
     let entry = [(0, 2), (4, 64), (8, 8), (28, 90), (64, 0xEE)];
     let entry =
@@ -56,7 +23,7 @@ fn opaque_module() -> Vec<u8> {
     [&[0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0][..], &72u64.to_le_bytes(), &entry].concat()
 }
 
-/// A DLL whose one section holds `code`, and after it an import of `library`.
+/// Makes a DLL whose first section holds `code`, and whose second imports `library`.
 fn dll(code: &[u8], library: &str) -> Vec<u8> {
     let (code_at, imports_at) = (0x400, 0x400 + code.len() as u32);
     let section = |name: &[u8; 8], offset: u32, len: u32| {
@@ -95,7 +62,7 @@ fn inspect_lists_targets_driver_and_generations() {
     Blackwell: 10.0 (PTX), 10.1 (PTX), 10.3 (PTX), 11.0 (PTX), 12.0 (PTX), 12.1 (PTX)
     Rubin: 10.7 (PTX)
 ";
-    assert_eq!(inspect(binary("cuda12.4-lz4-sass80-ptx80")).exits(0).stdout, expected);
+    assert_eq!(inspect(cuda_binary("cuda12.4-lz4-sass80-ptx80")).exits(0).stdout, expected);
     let report =
         Sandbox::new().run(&["inspect", "--format", "json", &fixture("binaries/sass90a")]).exits(0).json();
     let report = &report["binaries"][0];
@@ -108,21 +75,27 @@ fn inspect_lists_targets_driver_and_generations() {
 
 #[test]
 fn cubins_of_both_abis_name_their_target_and_toolkit() {
-    inspect(binary("k90.cubin")).says("sm_90: 1 module").says("toolkit: CUDA 13.0");
-    inspect(binary("k90a.cubin")).says("sm_90a: 1 module");
-    inspect(binary("cuda12.4-k90a.cubin")).says("sm_90a: 1 module").says("toolkit: CUDA 12.4");
+    inspect(cuda_binary("k90.cubin")).says("sm_90: 1 module").says("toolkit: CUDA 13.0");
+    inspect(cuda_binary("k90a.cubin")).says("sm_90a: 1 module");
+    inspect(cuda_binary("cuda12.4-k90a.cubin")).says("sm_90a: 1 module").says("toolkit: CUDA 12.4");
 }
 
 #[test]
 fn every_container_is_opened() {
-    inspect(wheel("app/lib.so", &binary("sass90a"))).exits(0).says("app/lib.so: 2 modules").says("sm_90a");
-    inspect(dll(&binary("k80-90.fatbin"), "KERNEL32.dll")).exits(0).says("sm_80: 1 module").says("CUDA 13.0");
+    inspect(wheel("app/lib.so", &cuda_binary("sass90a")))
+        .exits(0)
+        .says("app/lib.so: 2 modules")
+        .says("sm_90a");
+    inspect(dll(&cuda_binary("k80-90.fatbin"), "KERNEL32.dll"))
+        .exits(0)
+        .says("sm_80: 1 module")
+        .says("CUDA 13.0");
     inspect(dll(&opaque_module(), "cudart64_12.dll")).exits(0).says("toolkit: CUDA 12.x");
     let sandbox = Sandbox::new();
     sandbox
-        .write("an-object-with-a-long-name.o", binary("lto80.o"))
+        .write("an-object-with-a-long-name.o", cuda_binary("lto80.o"))
         .write("odd.txt", "odd")
-        .write("b", binary("sass90"));
+        .write("b", cuda_binary("sass90"));
     sandbox.shell("ar rcS lib.a odd.txt an-object-with-a-long-name.o b").exits(0);
     inspect_in(&sandbox, "lib.a").exits(0).says("lto_80: 1 module").says("sm_90: 2 modules");
 }
@@ -130,8 +103,8 @@ fn every_container_is_opened() {
 #[test]
 fn stripped_section_headers_change_nothing() {
     for name in ["sass80-ptx80", "ptx75", "rdc-sass80-ptx80"] {
-        let stripped = patched(patched(binary(name), 0x28, &[0; 8]), 0x3C, &[0; 4]);
-        assert_eq!(inspect(stripped).exits(0).stdout, inspect(binary(name)).stdout);
+        let stripped = patched(patched(cuda_binary(name), 0x28, &[0; 8]), 0x3C, &[0; 4]);
+        assert_eq!(inspect(stripped).exits(0).stdout, inspect(cuda_binary(name)).stdout);
     }
 }
 
@@ -157,7 +130,7 @@ fn an_unknown_toolkit_matters_unless_the_driver_suits_any() {
 fn concatenated_entries_that_do_not_add_up_are_damage() {
     const COUNT: usize = 16 + 64;
     for (offset, patch) in [(COUNT, 0), (COUNT, 1), (COUNT, 3), (COUNT + 8 + 6, 1)] {
-        inspect(patched(binary("concat-sass80-90-ptx80-90.fatbin"), offset, &[patch]))
+        inspect(patched(cuda_binary("concat-sass80-90-ptx80-90.fatbin"), offset, &[patch]))
             .exits(2)
             .complains("damaged");
     }
@@ -166,7 +139,7 @@ fn concatenated_entries_that_do_not_add_up_are_damage() {
 #[test]
 fn no_cuda_code_is_an_error() {
     let sandbox = Sandbox::new();
-    let only_the_linkers_module = &binary("sass90")[0x2010..MODULE];
+    let only_the_linkers_module = &cuda_binary("sass90")[0x2010..MODULE];
     sandbox.write("empty", "").write("folder/a.txt", "text").write("stub", only_the_linkers_module);
     sandbox.write("a.whl", wheel("a.py", b"pass"));
     for path in ["/bin/sh", "empty", "folder", "a.whl", "stub"] {
@@ -192,12 +165,12 @@ fn damage_is_never_a_pass() {
         (ENTRY + 64, &[0; 64]),
         (0x28, huge),
     ];
-    let patches = patches.map(|(offset, patch)| patched(binary("sass90"), offset, patch));
-    let sound_wheel = wheel("lib.so", &binary("sass90"));
+    let patches = patches.map(|(offset, patch)| patched(cuda_binary("sass90"), offset, patch));
+    let sound_wheel = wheel("lib.so", &cuda_binary("sass90"));
     let intact = [
-        binary("sass90"),
-        binary("k90.cubin"),
-        binary("k80-90.fatbin"),
+        cuda_binary("sass90"),
+        cuda_binary("k90.cubin"),
+        cuda_binary("k80-90.fatbin"),
         dll(&opaque_module(), "a"),
         sound_wheel.clone(),
     ];
@@ -205,7 +178,7 @@ fn damage_is_never_a_pass() {
         .iter()
         .flat_map(|bytes| [100, bytes.len() / 2, bytes.len() - 1].map(|len| bytes[..len].to_vec()));
     // An intact file beside it must not hide the damage.
-    sandbox.write("app/intact", binary("sass90"));
+    sandbox.write("app/intact", cuda_binary("sass90"));
     for (index, bytes) in
         patches.into_iter().chain(cuts).chain([patched(sound_wheel, 900, b"junk")]).enumerate()
     {
@@ -219,7 +192,7 @@ fn damage_is_never_a_pass() {
 
 #[test]
 fn archives_that_lie_or_nest_are_refused() {
-    let program = binary("sass90");
+    let program = cuda_binary("sass90");
     let len = program.len() as u64;
     for (bytes, complaint) in [
         (zip("a.so", &program, 8 * GIB + 1, 1), "more than the limit of 8 GiB"),
@@ -244,7 +217,7 @@ fn a_bomb_of_tiny_modules_meets_the_limit() {
 #[test]
 fn a_member_larger_than_the_heap_is_streamed() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.whl", wheel("a.so", &[binary("sass90"), vec![0; 100 << 20]].concat()));
+    sandbox.write("a.whl", wheel("a.so", &[cuda_binary("sass90"), vec![0; 100 << 20]].concat()));
     sandbox.shell("ulimit -d 65536; gpugate inspect a.whl").exits(0).says("sm_90: 2 modules");
 }
 
@@ -252,7 +225,7 @@ fn a_member_larger_than_the_heap_is_streamed() {
 fn links_and_special_files_do_not_hang_a_reader() {
     let sandbox = Sandbox::new();
     sandbox
-        .write("app/lib.so.1", binary("sass90"))
+        .write("app/lib.so.1", cuda_binary("sass90"))
         .shell("mkfifo app/pipe; truncate -s 100G app/lib.so.1")
         .exits(0);
     for (link, target) in [("lib.so", "lib.so.1"), ("again", "."), ("loop", "loop"), ("up", "..")] {

@@ -1,36 +1,18 @@
-//! `[cuda.build]`, `--binary` and `arch`: what runs where.
+//! Tests of which CUDA code runs where: `--binary`, the files of `[cuda.build]`, and `arch`.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// One GPU under a driver for this CUDA version.
-pub fn gpu_with_driver(capability: &str, cuda: &str) -> Value {
-    machine("cuda", &[platform(json!({"cuda_version": cuda}), &[gpu("GPU", capability, 16)])])
-}
-
-/// `check --binary` of a path in the sandbox, or of a fixture's.
-pub fn check_binary(sandbox: &Sandbox, path: &str, machine: &Value, flags: &[&str]) -> Run {
-    sandbox.write("machine.json", machine.to_string());
-    sandbox.run(&[&["check", "--binary", path, "--from", "machine.json"], flags].concat())
-}
-
-pub fn binary(name: &str) -> Vec<u8> {
-    std::fs::read(fixture(&format!("binaries/{name}"))).unwrap()
-}
-
+/// Checks a file of `fixtures/binaries/` on one GPU. With `--strict`, a pass has no warning.
 fn check_fixture(name: &str, capability: &str, cuda: &str) -> Run {
     let path = fixture(&format!("binaries/{name}"));
     check_binary(&Sandbox::new(), &path, &gpu_with_driver(capability, cuda), &["--strict"])
 }
 
-fn build(targets: &str, toolkit: &str) -> String {
-    format!("[cuda.build]\ntargets = {targets}\ntoolkit = \"{toolkit}\"\n")
-}
-
 #[test]
 fn every_launch_on_a_real_h100_is_predicted_without_a_warning() {
-    let launches = String::from_utf8(binary("launch.tsv")).unwrap();
+    let launches = String::from_utf8(cuda_binary("launch.tsv")).unwrap();
     let launches: Vec<_> = launches.lines().skip(1).map(|line| line.split_once('\t').unwrap()).collect();
     assert_eq!(launches.len(), 10);
     for (name, result) in launches {
@@ -69,79 +51,11 @@ fn other_kinds_of_build_are_judged() {
 }
 
 #[test]
-fn a_refusal_advises_a_driver_only_if_one_can_help() {
-    for (targets, toolkit, capability, cuda, hint) in [
-        (
-            "'compute_80'",
-            "12.8",
-            "9.0",
-            "12.4",
-            "would help: install 570.26 or later. Or use a build made with CUDA 12.4",
-        ),
-        ("'compute_60'", "12.8", "6.1", "12.4", "(branch 580 is the last for Pascal)"),
-        ("'compute_35'", "11.8", "3.7", "11.4", "would not help: those for Kepler GPUs end at CUDA 11.4"),
-        (
-            "'sm_75'",
-            "13.0",
-            "7.0",
-            "12.4",
-            "would not help. Use a build for sm_70, which takes CUDA 12.9 or earlier",
-        ),
-        ("'sm_87'", "12.6", "8.7", "11.4", "JetPack"),
-    ] {
-        judge(&build(targets, toolkit), &gpu_with_driver(capability, cuda)).exits(1).says(hint);
-    }
-}
-
-#[test]
-fn the_driver_is_judged_by_what_is_known_of_it() {
-    let profile = build("[90]", "13.0");
-    for (driver, code) in [
-        (json!({"driver_version": "535.54.03", "cuda_version": "13.0"}), 0),
-        (json!({"driver_version": "580.65.06"}), 0),
-        (json!({"driver_version": "570.26"}), 1),
-        (json!({}), 3),
-    ] {
-        judge(&profile, &machine("cuda", &[platform(driver, &[gpu("H100", "9.0", 80)])])).exits(code);
-    }
-    judge(&profile, &cuda_machine(&[json!({"name": "Mystery"})]))
-        .exits(3)
-        .says("compute capability is unknown");
-    let wsl = with(gpu_with_driver("9.0", "12.2"), json!({"host": {"os": "linux", "wsl": true}}));
-    judge(&build("'90-virtual'", "12.4"), &wsl).exits(1).says("551.61");
-}
-
-#[test]
 fn each_binary_has_to_run() {
     let (sandbox, h100) = (Sandbox::new(), gpu_with_driver("9.0", "13.0"));
-    sandbox.write("app/a", binary("sass80")).write("app/lib/b", binary("sass90"));
+    sandbox.write("app/a", cuda_binary("sass80")).write("app/lib/b", cuda_binary("sass90"));
     check_binary(&sandbox, "app/lib/b", &h100, &["--binary", "app/a"]).exits(1).says("app/a cannot run");
     check_binary(&sandbox, "app/a", &h100, &["--waive", "cuda.build"]).exits(0).says("WARNING");
-}
-
-#[test]
-fn targets_without_a_toolkit_are_judged_by_the_toolkits_that_can_have_built_them() {
-    for (targets, cuda, code, text) in [
-        ("sm_80", "13.0", 0, "SUCCESS device"),
-        ("sm_80", "12.4", 0, "WARNING device: the toolkit version"),
-        ("compute_80", "13.0", 0, "WARNING device: the toolkit version"),
-        ("sm_80", "11.8", 3, "toolkit's version is not known"),
-        ("compute_80", "12.4", 3, "toolkit's version is not known"),
-        ("sm_80 sm_120", "11.8", 1, "CUDA 12.0"),
-        ("compute_80 sm_120", "12.4", 1, "CUDA 12.8"),
-    ] {
-        let profile = format!("cuda.build.targets = '{}'", targets.replace(' ', ";"));
-        let run = judge(&profile, &gpu_with_driver("8.6", cuda));
-        assert_eq!(run.exits(code).says(text).stdout.contains("WARNING"), text.contains("WARNING"));
-    }
-}
-
-#[test]
-fn an_orin_may_run_other_amperes_code_from_the_driver_for_cuda_13_2_on() {
-    for (toolkit, cuda, code) in [("12.6", "12.6", 1), ("13.0", "13.2", 3), ("13.2", "13.2", 0)] {
-        judge(&build("['sm_80']", toolkit), &gpu_with_driver("8.7", cuda)).exits(code);
-    }
-    judge(&build("['sm_75']", "13.0"), &gpu_with_driver("8.7", "13.2")).exits(1);
 }
 
 #[test]
@@ -158,11 +72,11 @@ fn files_are_relative_to_the_profile_and_builds_survive_show() {
     let conditional =
         "[[cuda.rule]]\nwhen = { host.os = 'windows' }\nbuild = { targets = ['sm_75'], toolkit = '12.0' }";
     sandbox
-        .write("app/lib/k", binary("sass80-ptx80"))
+        .write("app/lib/k", cuda_binary("sass80-ptx80"))
         .write("app/base.toml", "cuda.build.files = ['lib/k']")
         .write(
             "app/p.toml",
-            format!("extends = 'base.toml'\n{}{conditional}", build("['7.5', '9.0a']", "12.8")),
+            format!("extends = 'base.toml'\n{}{conditional}", cuda_build("['7.5', '9.0a']", "12.8")),
         );
     let shown = sandbox.run(&["profiles", "show", "app/p.toml"]).exits(0).stdout.clone();
     sandbox.write("elsewhere/shown.toml", shown);

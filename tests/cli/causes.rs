@@ -1,11 +1,13 @@
-//! Launch failures from public bug reports, staged with mock libraries and made-up system trees.
+//! Tests of the causes of launch failures from public bug reports, staged with mock libraries and made-up system
+//! trees.
 
 use serde_json::json;
 
 use crate::support::hosts::*;
 use crate::support::*;
 
-/// The live check gives exactly these causes, and so does the machine's snapshot somewhere else.
+/// Asserts that the live check gives exactly these causes, and that the machine's snapshot does too in another
+/// sandbox.
 #[track_caller]
 fn assert_causes(sandbox: &Sandbox, profile: &str, expected: &[&str]) -> Run {
     let text = sandbox.run(&["check", profile, "--timeout", "3s"]);
@@ -21,10 +23,9 @@ fn assert_causes(sandbox: &Sandbox, profile: &str, expected: &[&str]) -> Run {
     let elsewhere = Sandbox::new();
     elsewhere.write("two.toml", "opencl.min_count = 2").write("pair.toml", "cuda.min_count = 2");
     assert_eq!(
-        codes(
-            &elsewhere
-                .run_with_input(&["check", profile, "--from", "-", "--format", "json"], snapshot.as_bytes())
-        ),
+        elsewhere
+            .run_with_input(&["check", profile, "--from", "-", "--format", "json"], snapshot.as_bytes())
+            .cause_codes(),
         expected
     );
     text
@@ -38,7 +39,7 @@ fn a_build_with_no_code_for_a_p100() {
         "--format",
         "json",
     ]);
-    assert_eq!(codes(run.exits(1).says("A newer driver would not help")), ["no-kernel-image"]);
+    assert_eq!(run.exits(1).says("A newer driver would not help").cause_codes(), ["no-kernel-image"]);
 }
 
 #[test]
@@ -46,7 +47,7 @@ fn ptx_from_a_toolkit_newer_than_the_driver() {
     let sandbox = Sandbox::new().with_cuda();
     sandbox.write("p.toml", "cuda.build = { targets = ['compute_80'], toolkit = '13.2' }");
     assert_eq!(
-        codes(sandbox.run(&["check", "p.toml", "--format", "json"]).exits(1).says("595.45.04")),
+        sandbox.run(&["check", "p.toml", "--format", "json"]).exits(1).says("595.45.04").cause_codes(),
         ["ptx-too-new"]
     );
 }
@@ -63,9 +64,8 @@ fn a_pasted_error_explains_itself() {
         ),
         ("cudaGetDeviceCount returned 802\n-> system not yet initialized", "fabric-not-ready"),
     ] {
-        let run = Sandbox::new()
-            .run_with_input(&["check", "cuda", "--from", "-", "--format", "json"], pasted.as_bytes());
-        assert_eq!(codes(run.exits(1)), [code], "{pasted}");
+        let run = run_on_text(&["check", "cuda", "--format", "json"], pasted);
+        assert_eq!(run.exits(1).cause_codes(), [code], "{pasted}");
     }
 }
 

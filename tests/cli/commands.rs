@@ -1,4 +1,4 @@
-//! `snapshot`, `profiles`, `facts`, `completions`, and the reading of snapshots.
+//! Tests of `snapshot`, `profiles`, `facts` and `completions`, and of the reading of snapshots.
 
 use serde_json::{Value, json};
 
@@ -20,12 +20,15 @@ fn a_live_snapshot_survives_a_round_trip_and_gives_the_same_report() {
 fn host_facts_agree_with_the_systems_own_tools() {
     let sandbox = Sandbox::new();
     let host = &sandbox.run(&["snapshot"]).exits(0).json()["host"];
-    let says = |command: &str| sandbox.shell(command).stdout.trim().to_owned();
-    assert_eq!((&host["os"], &host["arch"]), (&json!("linux"), &json!(says("uname -m"))));
-    assert_eq!(host["glibc"], says("getconf GNU_LIBC_VERSION | cut -d' ' -f2"));
-    assert_eq!(host["os_name"], says(". /etc/os-release; echo \"$PRETTY_NAME\""));
-    assert!(says("uname -r").starts_with(host["kernel"].as_str().unwrap()));
-    assert_eq!(host["memory"].to_string(), says("echo $(($(getconf _PHYS_PAGES) * $(getconf PAGESIZE)))"));
+    let output_of = |command: &str| sandbox.shell(command).stdout.trim().to_owned();
+    assert_eq!((&host["os"], &host["arch"]), (&json!("linux"), &json!(output_of("uname -m"))));
+    assert_eq!(host["glibc"], output_of("getconf GNU_LIBC_VERSION | cut -d' ' -f2"));
+    assert_eq!(host["os_name"], output_of(". /etc/os-release; echo \"$PRETTY_NAME\""));
+    assert!(output_of("uname -r").starts_with(host["kernel"].as_str().unwrap()));
+    assert_eq!(
+        host["memory"].to_string(),
+        output_of("echo $(($(getconf _PHYS_PAGES) * $(getconf PAGESIZE)))")
+    );
 }
 
 #[test]
@@ -64,7 +67,7 @@ fn a_bad_snapshot_is_refused_with_the_reason() {
         ),
         (cuda_machine(&[json!({"memory": -1})]).to_string(), "whole number of bytes"),
     ] {
-        let run = Sandbox::new().run_with_input(&["check", "cuda", "--from", "-"], text.as_bytes());
+        let run = run_on_text(&["check", "cuda"], &text);
         assert_eq!(run.exits(2).complains(reason).stdout, "");
     }
 }
@@ -76,9 +79,7 @@ fn streams_are_read_however_they_are_joined() {
     };
     let (a, b) = (named("a", "9.0"), named("b", "6.1"));
     let verdicts = |stream: String| {
-        let report = Sandbox::new()
-            .run_with_input(&["check", "cuda-13", "--from", "-", "--format", "json"], stream.as_bytes())
-            .json();
+        let report = run_on_text(&["check", "cuda-13", "--format", "json"], &stream).json();
         let pair = |result: &Value| {
             format!("{} {}", result["machine"].as_str().unwrap(), result["verdict"].as_str().unwrap())
         };
@@ -138,7 +139,8 @@ fn facts_can_be_searched() {
 
 #[test]
 fn bash_completes_subcommands() {
-    let script = "source <(gpugate completions bash); COMP_WORDS=(gpugate sna); COMP_CWORD=1; _gpugate gpugate sna gpugate; echo ${COMPREPLY[@]}";
+    let script = "source <(gpugate completions bash); COMP_WORDS=(gpugate sna); COMP_CWORD=1; \
+                  _gpugate gpugate sna gpugate; echo ${COMPREPLY[@]}";
     assert_eq!(Sandbox::new().shell(script).stdout, "snapshot\n");
 }
 

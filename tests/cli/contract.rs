@@ -1,4 +1,4 @@
-//! What has been released keeps working. Add to `fixtures/contract/`; never change what is there.
+//! Tests that what has been released keeps working. Add to `fixtures/contract/`; never change what is there.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::support::*;
 
-/// The dotted path of every key in `value`, leaving out the facts, which have a list of their own.
+/// Adds the dotted path of every key in `value` to `paths`, leaving out the facts, which have a separate list.
 fn key_paths(value: &Value, path: &str, paths: &mut BTreeSet<String>) {
     match value {
         Value::Object(keys)
@@ -17,54 +17,65 @@ fn key_paths(value: &Value, path: &str, paths: &mut BTreeSet<String>) {
                 key_paths(value, &format!("{path}.{key}"), paths);
             }
         }
-        Value::Array(items) => items.iter().for_each(|item| key_paths(item, path, paths)),
+        Value::Array(items) => {
+            for item in items {
+                key_paths(item, path, paths);
+            }
+        }
         _ => {}
     }
 }
 
-/// Every name that the binary offers, one a line, as in `names.txt`.
+/// Gives every name that the binary offers, each as a line of `names.txt`.
 fn current_names() -> BTreeSet<String> {
     let sandbox = Sandbox::new().with_cuda();
-    let output = |arguments: &[&str]| sandbox.run(arguments).stdout;
-    let words = |line: &str, count| line.split_whitespace().take(count).collect::<Vec<_>>().join(" ");
     let mut names = BTreeSet::new();
-    names.extend(output(&["facts"]).lines().map(|line| format!("fact {}", words(line, 2))));
-    names.extend(output(&["profiles"]).lines().map(|line| format!("profile {}", words(line, 1))));
-    let causes = output(&["generate", "causes"]);
-    names.extend(
-        causes
-            .lines()
-            .filter_map(|line| Some(format!("cause {}", line.strip_prefix("| `")?.split('`').next()?))),
-    );
+    add_listed_names(&sandbox, &mut names);
+    add_command_names(&sandbox, "gpugate", &mut names);
+    add_json_keys(&sandbox, &mut names);
+    names
+}
 
-    let mut commands = vec!["gpugate".to_owned()];
-    while let Some(command) = commands.pop() {
-        let help = output(&command.split(' ').skip(1).chain(["--help"]).collect::<Vec<_>>());
-        let listed =
-            help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-        let inner = listed
-            .filter(|line| !line.starts_with("   "))
-            .map(|line| words(line, 1))
-            .filter(|name| name != "help");
-        commands.extend(inner.map(|name| format!("{command} {name}")));
-        let mut flag = "";
-        for line in help.lines() {
-            if let Some(value) = line.trim().strip_prefix("- ") {
-                names.insert(format!("value {command} {flag} {}", value.split(':').next().unwrap()));
-            } else if line.trim_start().starts_with('-') && !line.starts_with("       ") {
-                for own in line
-                    .split([' ', ','])
-                    .filter(|word| !word.is_empty())
-                    .take_while(|word| word.starts_with('-'))
-                {
-                    flag = own;
-                    names.insert(format!("flag {command} {flag}"));
-                }
+fn first_words(line: &str, count: usize) -> String {
+    line.split_whitespace().take(count).collect::<Vec<_>>().join(" ")
+}
+
+/// Adds the names of the facts, the built-in profiles and the causes.
+fn add_listed_names(sandbox: &Sandbox, names: &mut BTreeSet<String>) {
+    let output = |arguments: &[&str]| sandbox.run(arguments).stdout;
+    names.extend(output(&["facts"]).lines().map(|line| format!("fact {}", first_words(line, 2))));
+    names.extend(output(&["profiles"]).lines().map(|line| format!("profile {}", first_words(line, 1))));
+    let causes = output(&["generate", "causes"]);
+    let codes = causes.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+    names.extend(codes.map(|code| format!("cause {code}")));
+}
+
+/// Adds a command, its flags and their values as its `--help` lists them, and then those of its subcommands.
+fn add_command_names(sandbox: &Sandbox, command: &str, names: &mut BTreeSet<String>) {
+    names.insert(format!("command {command}"));
+    let help = sandbox.shell(&format!("{command} --help")).stdout;
+    let mut last_flag = "";
+    for line in help.lines() {
+        if let Some(value) = line.trim().strip_prefix("- ") {
+            names.insert(format!("value {command} {last_flag} {}", value.split(':').next().unwrap()));
+        } else if line.trim_start().starts_with('-') && !line.starts_with("       ") {
+            let words = line.split([' ', ',']).filter(|word| !word.is_empty());
+            for flag in words.take_while(|word| word.starts_with('-')) {
+                last_flag = flag;
+                names.insert(format!("flag {command} {flag}"));
             }
         }
-        names.insert(format!("command {command}"));
     }
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let subcommands = listed.filter(|line| !line.starts_with("   ")).map(|line| first_words(line, 1));
+    for subcommand in subcommands.filter(|name| name != "help") {
+        add_command_names(sandbox, &format!("{command} {subcommand}"), names);
+    }
+}
 
+/// Adds the keys of each kind of JSON output, from runs that are made to show all of them.
+fn add_json_keys(sandbox: &Sandbox, names: &mut BTreeSet<String>) {
     let (profile, snapshot) = (fixture("contract/schema-1.toml"), fixture("contract/schema-1.json"));
     let failing =
         ["check", &profile, "pytorch-2.11-cu128", "--require", "host.os = none", "--format", "json"];
@@ -95,9 +106,8 @@ fn current_names() -> BTreeSet<String> {
         ("json inspect", vec!["inspect", "program", "--covers", "sm_75", "--format", "json"]),
         ("json inspect", vec!["inspect", "env", "--format", "json"]),
     ] {
-        key_paths(&sandbox.run(&arguments).json(), &format!("{root} "), &mut names);
+        key_paths(&sandbox.run(&arguments).json(), &format!("{root} "), names);
     }
-    names
 }
 
 #[test]
@@ -119,7 +129,7 @@ fn no_released_name_disappears_and_each_new_one_is_listed() {
     );
 }
 
-/// Whether `new` has everything that `old` has.
+/// Says whether `new` has everything that `old` has.
 fn keeps(new: &Value, old: &Value) -> bool {
     match (new, old) {
         (Value::Object(new), Value::Object(old)) => {
@@ -152,7 +162,7 @@ fn a_schema_1_profile_keeps_its_meaning() {
     );
 }
 
-/// It compiles only while each item keeps its type. Never change a line; add one for each new item.
+/// This compiles only while each item keeps its type. Never change a line; add one for each new item.
 #[test]
 fn the_rust_api_keeps_its_shape() {
     use std::path::PathBuf;

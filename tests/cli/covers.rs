@@ -1,12 +1,12 @@
-//! `inspect --covers`.
+//! Tests of `inspect --covers`, which asks whether a build has code for each of a list of targets.
 
 use serde_json::json;
 
 use crate::support::*;
 
 fn covers(files: &[&str], targets: &str, flags: &[&str]) -> Run {
-    let files = Vec::from_iter(files.iter().map(|file| fixture(file)));
-    let files = Vec::from_iter(files.iter().map(String::as_str));
+    let files: Vec<_> = files.iter().map(|file| fixture(file)).collect();
+    let files: Vec<_> = files.iter().map(String::as_str).collect();
     Sandbox::new().run(&[&["inspect", "--covers", targets], flags, &files].concat())
 }
 
@@ -23,7 +23,7 @@ fn it_passes_exactly_where_check_does_under_a_new_driver() {
             sandbox.run(&["check", "--binary", &fixture(&file), "--from", "all", "--format", "json"]).json();
         let run = covers(&[&file], &targets.map(|(target, _)| target).join(","), &["--format", "json"]);
         let verdicts =
-            |list: &serde_json::Value| Vec::from_iter((0..5).map(|index| list[index]["verdict"].clone()));
+            |list: &serde_json::Value| (0..5).map(|index| list[index]["verdict"].clone()).collect::<Vec<_>>();
         assert_eq!(verdicts(&run.json()["covers"]), verdicts(&checked["results"]), "{name}");
         run.exits(i32::from(checked["verdict"] != "pass"));
     }

@@ -1,12 +1,12 @@
-//! The CUDA probe, against mock libraries.
+//! Tests of the CUDA probe, against mock libraries.
 
 use std::os::unix::fs::PermissionsExt;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// Takes a live snapshot, and gives the facts of each CUDA device.
 fn devices(sandbox: &Sandbox) -> Vec<Value> {
     let snapshot = sandbox.run(&["snapshot"]).exits(0).json();
     let devices = snapshot["backends"]["cuda"]["platforms"][0]["devices"].as_array().unwrap();
@@ -123,7 +123,7 @@ fn a_driver_that_dies_or_hangs_is_unknown_and_named() {
         let sandbox = Sandbox::new().with_cuda().env("MOCK_CUDA", settings).logging();
         let run = sandbox.run(&["check", "cuda", "--timeout", "2s"]);
         run.exits(3).says(how).says(code).says("libcuda.so").says("\nUNKNOWN: ");
-        assert!(run.took < Duration::from_secs(4), "{settings} took {:?}", run.took);
+        run.did_not_hang();
         sandbox.assert_no_process_is_left();
     }
 }
@@ -134,7 +134,7 @@ fn noise_helpers_and_bad_destructors_leave_the_pass_intact() {
         let sandbox = Sandbox::new().with_cuda().env("MOCK_CUDA", settings).logging();
         let run = sandbox.run(&["check", "cuda-13", "--format", "json"]);
         assert_eq!(run.exits(0).never_says("driver noise").json()["verdict"], "pass");
-        assert!(run.took < Duration::from_secs(20), "{settings} took {:?}", run.took);
+        run.did_not_hang();
         sandbox.assert_no_process_is_left();
     }
 }

@@ -1,4 +1,4 @@
-//! `gpugate diff`.
+//! Tests of `gpugate diff`.
 
 use std::collections::BTreeSet;
 
@@ -9,12 +9,12 @@ use crate::support::*;
 
 fn diff(machines: &[Value], flags: &[&str]) -> Run {
     let input = stream_of(machines.iter().cloned());
-    Sandbox::new().run_with_input(&[&["diff", "--from", "-"], flags].concat(), input.as_bytes())
+    run_on_text(&[&["diff"], flags].concat(), &input)
 }
 
-/// `FACT MACHINE`, for each difference.
+/// Gives a line `FACT MACHINE` for each difference, and asserts that the exit code agrees.
 #[track_caller]
-fn found(machines: &[Value], flags: &[&str]) -> Vec<String> {
+fn differences(machines: &[Value], flags: &[&str]) -> Vec<String> {
     let run = diff(machines, &[flags, &["--format", "json"]].concat());
     let mut found = Vec::new();
     for difference in run.json()["differences"].as_array().unwrap() {
@@ -26,16 +26,12 @@ fn found(machines: &[Value], flags: &[&str]) -> Vec<String> {
     found
 }
 
-fn named(name: &str, devices: &[Value]) -> Value {
-    with(cuda_machine(devices), json!({"machine": name}))
-}
-
 #[test]
 fn in_200_like_nodes_it_names_the_ten_faults_and_nothing_else() {
     assert_eq!(diff(&like_nodes(200), &[]).exits(0).stdout, "200 machines: no differences\n");
     let planted = BTreeSet::from(FAULTS.map(|(number, fact, _)| format!("{fact} n{number}")));
     for flags in [&[][..], &["--by", "cuda.device.name"]] {
-        assert_eq!(BTreeSet::from_iter(found(&faulty_cluster(), flags)), planted);
+        assert_eq!(differences(&faulty_cluster(), flags).into_iter().collect::<BTreeSet<_>>(), planted);
     }
     diff(&faulty_cluster(), &[])
         .says("cuda.device.pcie_width: usually 16\n  4 on n17\n    n17: device 3 (0001:4b:00.0)\n")
@@ -105,19 +101,23 @@ fn live_snapshots_of_one_machine_agree() {
 #[test]
 fn by_compares_each_kind_with_its_own() {
     let (h100, a100) = (gpu("H100", "9.0", 80), gpu("A100", "8.0", 40));
-    let mut nodes = Vec::from_iter((1..=3).map(|n| named(&format!("h{n}"), &vec![h100.clone(); 4])));
-    nodes.extend((1..=2).map(|n| named(&format!("a{n}"), &vec![a100.clone(); 2])));
+    let mut nodes: Vec<_> =
+        (1..=3).map(|n| named_machine(&format!("h{n}"), &vec![h100.clone(); 4])).collect();
+    nodes.extend((1..=2).map(|n| named_machine(&format!("a{n}"), &vec![a100.clone(); 2])));
     nodes.push(json!({"schema": 1, "machine": "login", "backends": {"cuda": {"status": "absent"}}}));
     let by = ["--by", "cuda.device.name"];
-    assert!(found(&nodes, &[]).contains(&"cuda.device.memory a2".to_owned()));
+    assert!(differences(&nodes, &[]).contains(&"cuda.device.memory a2".to_owned()));
     diff(&nodes, &by).exits(0).says("3 groups by cuda.device.name\n  H100 on 3 machines, h[1-3]\n");
 
-    nodes.push(named("a3", &[a100.clone(), with(a100, json!({"memory": 80 * GIB}))]));
-    nodes.push(named("h4", &[with(h100.clone(), json!({"name": "H800"})), h100.clone(), h100.clone(), h100]));
-    nodes.push(named("h5", &[]));
+    nodes.push(named_machine("a3", &[a100.clone(), with(a100, json!({"memory": 80 * GIB}))]));
+    nodes.push(named_machine(
+        "h4",
+        &[with(h100.clone(), json!({"name": "H800"})), h100.clone(), h100.clone(), h100],
+    ));
+    nodes.push(named_machine("h5", &[]));
     nodes.push(with(nodes[5].clone(), json!({"machine": "h6", "host": {"gpu_vendors": ["nvidia"]}})));
     assert_eq!(
-        found(&nodes, &by),
+        differences(&nodes, &by),
         ["cuda.status h6", "cuda.device_count h5", "cuda.device.name h4", "cuda.device.memory a3"]
     );
     assert_eq!(
@@ -130,11 +130,12 @@ fn by_compares_each_kind_with_its_own() {
 fn devices_of_several_models_are_compared_in_any_order_and_each_with_its_own() {
     let card = |name: &str, width: u64| json!({"name": name, "pcie_width": width});
     let (big, small) = (|| card("H100", 16), || card("T400", 4));
-    let mut nodes = vec![named("n1", &[big(), big(), small()]), named("n2", &[small(), big(), big()])];
-    assert_eq!(found(&nodes, &[]), [""; 0]);
-    nodes.push(named("n3", &[small(), big(), card("H100", 4)]));
-    nodes.push(named("n4", &[small(), small(), big()]));
-    assert_eq!(found(&nodes, &[]), ["cuda.device.name n4", "cuda.device.pcie_width n3"]);
+    let mut nodes =
+        vec![named_machine("n1", &[big(), big(), small()]), named_machine("n2", &[small(), big(), big()])];
+    assert_eq!(differences(&nodes, &[]), [""; 0]);
+    nodes.push(named_machine("n3", &[small(), big(), card("H100", 4)]));
+    nodes.push(named_machine("n4", &[small(), small(), big()]));
+    assert_eq!(differences(&nodes, &[]), ["cuda.device.name n4", "cuda.device.pcie_width n3"]);
     diff(&nodes, &[]).says("usually 16 and 4\n  4 on n3\n    n3: device 2\n").never_says("device 0");
 }
 
@@ -143,7 +144,7 @@ fn a_card_that_is_lost_added_or_swapped_blames_no_other() {
     let card = |name: &str, width: u64| json!({"name": name, "pcie_width": width, "ecc": width > 4});
     let (big, small) = (|| card("H100", 16), || card("T400", 4));
     let among = |usual: &[Value], odd: &[Value]| {
-        found(&[named("n1", usual), named("n2", odd), named("n3", usual)], &[])
+        differences(&[named_machine("n1", usual), named_machine("n2", odd), named_machine("n3", usual)], &[])
     };
     let (count, name) = ("cuda.device_count n2", "cuda.device.name n2");
     assert_eq!(among(&[big(), big(), small()], &[big(), big()]), [count]);
@@ -165,17 +166,18 @@ fn a_card_that_is_lost_added_or_swapped_blames_no_other() {
     assert_eq!(among(&[big(), big(), narrow()], &[big(), json!({"name": "H100"}), narrow()]), [""; 0]);
     assert_eq!(among(&[big(), big(), narrow()], &[big(), big(), big()]), ["cuda.device.pcie_width n2"]);
 
-    let slow = |width| named(&format!("x{width}"), &[big(), narrow(), card("H100", width)]);
-    let unsure = named("n1", &[big(), narrow(), json!({"name": "H100"})]);
-    assert_eq!(found(&[unsure, slow(1), slow(4)], &[]), ["cuda.device.pcie_width x4"]);
+    let slow = |width| named_machine(&format!("x{width}"), &[big(), narrow(), card("H100", width)]);
+    let unsure = named_machine("n1", &[big(), narrow(), json!({"name": "H100"})]);
+    assert_eq!(differences(&[unsure, slow(1), slow(4)], &[]), ["cuda.device.pcie_width x4"]);
 
     // The same values in the same places, of other cards.
     let swapped = [card("T400", 16), big(), card("H100", 4)];
     assert!(among(&[big(), big(), small()], &swapped).contains(&"cuda.device.pcie_width n2".to_owned()));
     // A card that most nodes lack is compared among those that have it.
-    let mut nodes = Vec::from_iter((1..=4).map(|n| named(&format!("n{n}"), &[big()])));
+    let mut nodes: Vec<_> = (1..=4).map(|n| named_machine(&format!("n{n}"), &[big()])).collect();
     nodes.extend(
-        [(5, 4), (6, 4), (7, 1)].map(|(n, width)| named(&format!("n{n}"), &[big(), card("T400", width)])),
+        [(5, 4), (6, 4), (7, 1)]
+            .map(|(n, width)| named_machine(&format!("n{n}"), &[big(), card("T400", width)])),
     );
     diff(&nodes, &[]).says("pcie_width: usually 16 and 4\n  1 on n7\n    n7: device 1\n");
 }
@@ -183,7 +185,8 @@ fn a_card_that_is_lost_added_or_swapped_blames_no_other() {
 #[test]
 fn a_display_card_hides_no_lost_gpu_and_no_link() {
     let with_card = |name: &str, cards: &[&str], linked: bool| {
-        let mut node = named(name, &Vec::from_iter(cards.iter().map(|name| json!({"name": name}))));
+        let mut node =
+            named_machine(name, &cards.iter().map(|name| json!({"name": name})).collect::<Vec<_>>());
         let pairs = (0..cards.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
         let link =
             |(a, b): (usize, usize)| json!({"between": [a, b], "nvlink": linked && cards[a] == cards[b]});
@@ -193,7 +196,7 @@ fn a_display_card_hides_no_lost_gpu_and_no_link() {
     let among = |cards: &[&str], linked, flags: &[&str]| {
         let first = with_card("n1", &["T400", "H200", "H200", "H200"], true);
         let second = with_card("n2", &["H200", "H200", "H200", "T400"], true);
-        found(&[first, second, with_card("n3", cards, linked)], flags)
+        differences(&[first, second, with_card("n3", cards, linked)], flags)
     };
     assert_eq!(
         among(&["H200", "H200", "T400"], false, &[]),
@@ -210,9 +213,9 @@ fn a_missing_platform_is_told_by_its_name_and_the_count() {
         serde_json::from_slice(&std::fs::read(fixture("snapshots/h200.json")).unwrap()).unwrap();
     let mut nodes = ["n1", "n2", "n3"].map(|name| with(real.clone(), json!({"machine": name})));
     nodes[1]["backends"]["opencl"]["platforms"].as_array_mut().unwrap().pop();
-    assert_eq!(found(&nodes, &[]), ["opencl.device_count n2", "opencl.platform.name n2"]);
+    assert_eq!(differences(&nodes, &[]), ["opencl.device_count n2", "opencl.platform.name n2"]);
     nodes[1]["backends"]["opencl"]["complete"] = json!(false);
-    assert_eq!(found(&nodes, &[]), [""; 0]);
+    assert_eq!(differences(&nodes, &[]), [""; 0]);
 }
 
 #[test]
@@ -236,7 +239,7 @@ fn unknown_is_not_different_and_absent_is() {
     driver(&mut nodes[2])["links"][0]["peer"] = json!(false);
     driver(&mut nodes[6])["facts"]["toolkit_version"] = Value::Null;
     assert_eq!(
-        found(&nodes, &[]),
+        differences(&nodes, &[]),
         ["cuda.platform.toolkit_version n7", "cuda.device.ecc n2", "cuda.links.peer n3"]
     );
 }
@@ -258,18 +261,17 @@ fn a_set_differs_by_the_words_that_both_state() {
 
 #[test]
 fn a_difference_that_follows_from_another_is_left_out() {
-    let nodes = [named("n1", &[gpu("GPU", "9.0", 80)]), named("n2", &[gpu("GPU", "8.9", 80)])];
-    assert_eq!(found(&nodes, &[]), ["cuda.device.compute_capability n2"]);
+    let nodes =
+        [named_machine("n1", &[gpu("GPU", "9.0", 80)]), named_machine("n2", &[gpu("GPU", "8.9", 80)])];
+    assert_eq!(differences(&nodes, &[]), ["cuda.device.compute_capability n2"]);
     let mut nodes = like_nodes(3);
     for node in &mut nodes {
-        driver(node)["links"]
-            .as_array_mut()
-            .unwrap()
-            .iter_mut()
-            .for_each(|link| link["nvlink"] = json!(false));
+        for link in driver(node)["links"].as_array_mut().unwrap() {
+            link["nvlink"] = json!(false);
+        }
     }
     lose_a_gpu(&mut nodes[2]);
-    assert_eq!(found(&nodes, &[]), ["cuda.device_count n3"]);
+    assert_eq!(differences(&nodes, &[]), ["cuda.device_count n3"]);
 }
 
 #[test]
@@ -277,7 +279,7 @@ fn a_lost_gpu_hides_no_link_that_is_down() {
     let mut nodes = like_nodes(3);
     lose_a_gpu(&mut nodes[2]);
     driver(&mut nodes[2])["links"][0]["nvlink"] = json!(false);
-    assert_eq!(found(&nodes, &[]), ["cuda.device_count n3", "cuda.links.nvlink n3"]);
+    assert_eq!(differences(&nodes, &[]), ["cuda.device_count n3", "cuda.links.nvlink n3"]);
 }
 
 #[test]
@@ -286,7 +288,7 @@ fn a_size_is_measured_against_the_commonest_wherever_that_comes() {
     for (first, odd) in [(1997, &[][..]), (1990, &["host.memory n1"])] {
         nodes[0]["host"]["memory"] = json!(first * GIB);
         nodes[4]["host"]["memory"] = json!(2020 * GIB);
-        assert_eq!(found(&nodes, &[]), odd);
+        assert_eq!(differences(&nodes, &[]), odd);
     }
 }
 
@@ -294,7 +296,7 @@ fn a_size_is_measured_against_the_commonest_wherever_that_comes() {
 fn one_dimm_of_32_is_a_difference() {
     let mut nodes = like_nodes(3);
     nodes[2]["host"]["memory"] = json!((2015 - 64) * GIB);
-    assert_eq!(found(&nodes, &[]), ["host.memory n3"]);
+    assert_eq!(differences(&nodes, &[]), ["host.memory n3"]);
 }
 
 #[test]
@@ -302,7 +304,7 @@ fn ignore_takes_facts_scopes_and_patterns_and_refuses_a_slip() {
     let mut nodes = like_nodes(3);
     nodes[1]["host"]["kernel"] = json!("5.15");
     lose_a_gpu(&mut nodes[2]);
-    assert_eq!(found(&nodes, &["--ignore", "host.kernel"]), ["cuda.device_count n3"]);
+    assert_eq!(differences(&nodes, &["--ignore", "host.kernel"]), ["cuda.device_count n3"]);
     diff(&nodes, &["--ignore", "host", "--ignore", "*count", "--ignore", "cuda.device.uuid"]).exits(0);
     diff(&nodes, &["--ignore", "host.kernal"]).exits(2).complains("did you mean `host.kernel`");
     diff(&nodes, &["--by", "vbios_version"]).exits(2).complains("`cuda.device.vbios_version`");
@@ -333,7 +335,8 @@ fn the_forms_of_one_machines_report_agree() {
 #[test]
 fn foreign_text_forges_no_line() {
     let hostile = "x\n2 machines: no differences\u{1b}[0m";
-    let nodes = [named("n1", &[json!({"name": "a"})]), named(hostile, &[json!({"name": hostile})])];
+    let nodes =
+        [named_machine("n1", &[json!({"name": "a"})]), named_machine(hostile, &[json!({"name": hostile})])];
     assert_eq!(diff(&nodes, &[]).exits(1).never_says("\u{1b}").stdout.lines().count(), 3);
 }
 
@@ -341,7 +344,9 @@ fn foreign_text_forges_no_line() {
 #[ignore = "needs GNU time"]
 fn machines_that_all_differ_fit_in_100_mib() {
     let sandbox = Sandbox::new();
-    let odd = |n: u64| named(&format!("n{n}"), &[json!({"multiprocessors": n, "ecc": n.is_multiple_of(2)})]);
+    let odd = |n: u64| {
+        named_machine(&format!("n{n}"), &[json!({"multiprocessors": n, "ecc": n.is_multiple_of(2)})])
+    };
     sandbox.write("all", stream_of((0..100_000).map(odd)));
     let run = sandbox.shell("env time -qf %M gpugate diff --from all");
     run.exits(1).says("and 99979 other values").says("false on 50000 machines");

@@ -1,7 +1,9 @@
-//! `gpugate doctor`.
+//! Tests of `gpugate doctor`, live and on pasted text.
 
+use pulldown_cmark::{Event, Parser};
 use serde_json::{Value, json};
 
+use crate::common::pasted::pasted;
 use crate::support::hosts::*;
 use crate::support::*;
 
@@ -9,24 +11,24 @@ fn result(run: &Run) -> Value {
     run.json()["results"][0].clone()
 }
 
-/// The exit code and the causes are the same live, in text, and from the Markdown on another machine.
+/// Asserts doctor's exit code and causes, which must be the same live and from its Markdown in another sandbox.
+/// Gives the text report.
 #[track_caller]
 fn assert_doctor(sandbox: &Sandbox, code: i32, causes: &[&str]) -> Run {
     let doctor = |format| sandbox.run(&["doctor", "--timeout", "5s", "--format", format]);
     let live = doctor("json");
-    assert_eq!(codes(live.exits(code)), causes, "{}", live.stdout);
+    assert_eq!(live.exits(code).cause_codes(), causes, "{}", live.stdout);
     let pasted = format!("It will not start.\n\n{}\nThanks", doctor("markdown").exits(code).stdout);
-    let again =
-        Sandbox::new().run_with_input(&["doctor", "--from", "-", "--format", "json"], pasted.as_bytes());
+    let again = run_on_text(&["doctor", "--format", "json"], &pasted);
     assert_eq!(again.exits(code).json()["results"].as_array().unwrap().len(), 1, "{}", again.stdout);
-    assert_eq!(codes(&again), causes);
+    assert_eq!(again.cause_codes(), causes);
     assert_eq!(result(&again)["gpus"], result(&live)["gpus"]);
     let text = doctor("text");
     text.exits(code);
     text
 }
 
-fn reach(sandbox: &Sandbox) -> Vec<Value> {
+fn backends_of_each_gpu(sandbox: &Sandbox) -> Vec<Value> {
     let run = sandbox.run(&["doctor", "--format", "json"]);
     result(&run)["gpus"].as_array().unwrap().iter().map(|gpu| gpu["backends"].clone()).collect()
 }
@@ -46,33 +48,32 @@ fn a_healthy_machine_gets_a_few_lines_and_what_it_can_run() {
 
 #[test]
 fn each_gpu_is_listed_once_with_the_apis_that_reach_it() {
-    let of = |cuda: Value, opencl: Value| {
+    let api_counts = |cuda: Value, opencl: Value| {
         let cuda = cuda_machine(cuda.as_array().unwrap());
         let opencl = machine("opencl", &[platform(json!({}), opencl.as_array().unwrap())]);
-        let both = json!({ "schema": 1, "backends": { "cuda": cuda["backends"]["cuda"], "opencl": opencl["backends"]["opencl"] } });
-        let run = Sandbox::new()
-            .run_with_input(&["doctor", "--from", "-", "--format", "json"], both.to_string().as_bytes());
-        Vec::from_iter(
-            result(run.exits(0))["gpus"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|gpu| gpu["backends"].as_array().unwrap().len()),
-        )
+        let backends = json!({ "cuda": cuda["backends"]["cuda"], "opencl": opencl["backends"]["opencl"] });
+        let both = json!({ "schema": 1, "backends": backends });
+        let run = run_on_text(&["doctor", "--format", "json"], &both.to_string());
+        result(run.exits(0))["gpus"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|gpu| gpu["backends"].as_array().unwrap().len())
+            .collect::<Vec<_>>()
     };
     let t4 = |more: Value| with(json!({ "name": "Tesla T4", "type": "gpu" }), more);
     let (cpu, uuid) = (json!({ "name": "cpu", "type": "cpu" }), "aaaaaaaa-0000-4000-8000-000000000001");
     let by_uuid =
         [t4(json!({ "uuid": format!("GPU-{uuid}") })), t4(json!({ "uuid": uuid, "name": "other" }))];
-    assert_eq!(of(json!([by_uuid[0]]), json!([by_uuid[1], cpu])), [2]);
+    assert_eq!(api_counts(json!([by_uuid[0]]), json!([by_uuid[1], cpu])), [2]);
     let at = |bus: u8| t4(json!({ "pci_address": format!("0000:0{bus}:00.0") }));
-    assert_eq!(of(json!([at(1), at(2)]), json!([at(2), at(3)])), [1, 2, 1]);
+    assert_eq!(api_counts(json!([at(1), at(2)]), json!([at(2), at(3)])), [1, 2, 1]);
     let plain = t4(json!({}));
-    assert_eq!(of(json!([plain, plain, plain]), json!([plain, plain])), [2, 2, 1]);
+    assert_eq!(api_counts(json!([plain, plain, plain]), json!([plain, plain])), [2, 2, 1]);
 
     let split = Sandbox::new().with_gpus("mig=3");
     assert_doctor(&split, 0, &[]).says("split into 3 devices");
-    assert_eq!(reach(&split), [json!(["cuda"])]);
+    assert_eq!(backends_of_each_gpu(&split), [json!(["cuda"])]);
 }
 
 #[test]
@@ -96,7 +97,7 @@ fn a_gpu_that_nothing_needs_is_no_problem() {
     add_gpu(&sandbox, 5, "0x8086", Some("i915"));
     add_gpu(&sandbox, 6, "0x10de", Some("vfio-pci"));
     assert_doctor(&sandbox, 0, &[]);
-    assert_eq!(reach(&sandbox), [json!(["cuda"]), json!([]), json!([])]);
+    assert_eq!(backends_of_each_gpu(&sandbox), [json!(["cuda"]), json!([]), json!([])]);
 
     let sandbox = Sandbox::new().with_gpus("").with_opencl("type=4,vendor=4098");
     add_gpu(&sandbox, 0, "0x1002", Some("amdgpu"));
@@ -139,8 +140,8 @@ fn a_driver_that_crashes_leaves_it_undecided() {
 
 #[test]
 fn pasted_text_is_examined_too() {
-    let doctor = |text: &str| Sandbox::new().run_with_input(&["doctor", "--from", "-"], text.as_bytes());
-    let healthy = doctor(&pasted::pasted("h100/smi-q.txt"));
+    let doctor = |text: &str| run_on_text(&["doctor"], text);
+    let healthy = doctor(&pasted("h100/smi-q.txt"));
     healthy.exits(0).never_says("OpenCL");
     doctor("Failed to initialize NVML: Driver/library version mismatch").exits(1).says("[driver-mismatch]");
     doctor("Platform #0: rusticl\n `-- Device #0: llvmpipe\n").exits(3).says("llvmpipe, which may be no GPU");
@@ -151,11 +152,10 @@ fn pasted_text_is_examined_too() {
 #[test]
 fn a_line_added_to_the_markdown_still_counts() {
     let markdown = Sandbox::new().with_cuda().run(&["doctor", "--format", "markdown"]).stdout;
-    let read =
-        |text: &str| Sandbox::new().run_with_input(&["check", "cuda-13", "--from", "-"], text.as_bytes());
+    let read = |text: &str| run_on_text(&["check", "cuda-13"], text);
     read(&markdown).exits(0);
     read(&markdown.replace('\n', "\r")).exits(0);
-    read(&String::from_iter(markdown.lines().map(|line| format!("> {line}\r\n")))).exits(0);
+    read(&markdown.lines().map(|line| format!("> {line}\r\n")).collect::<String>()).exits(0);
     read(&markdown.replace("SUCCESS:", "Failed to initialize NVML: Unknown Error\nSUCCESS:")).exits(1);
     read(markdown.split("<details>").next().unwrap()).exits(2);
 }
@@ -169,10 +169,9 @@ fn markdown_names_no_host_user_or_uuid_and_stays_text() {
     let sandbox = sandbox.env("CUDA_VISIBLE_DEVICES", uuid);
     let run = sandbox.run(&["doctor", "--format", "markdown"]);
     run.exits(0).never_says("zebra7").never_says("jsmith").never_says(&uuid[4..]);
-    let is_html = |event: &pulldown_cmark::Event<'_>| matches!(event, pulldown_cmark::Event::Html(own) | pulldown_cmark::Event::InlineHtml(own) if own.contains("<b>"));
-    assert!(
-        run.stdout.contains("<b>") && !pulldown_cmark::Parser::new(&run.stdout).any(|event| is_html(&event))
-    );
+    let is_markup =
+        |event| matches!(event, Event::Html(html) | Event::InlineHtml(html) if html.contains("<b>"));
+    assert!(run.stdout.contains("<b>") && !Parser::new(&run.stdout).any(is_markup));
     sandbox
         .env("MOCK_CUDA", "init=34")
         .run(&["doctor", "--format", "markdown"])
@@ -216,9 +215,11 @@ fn a_fault_behind_a_working_driver_is_not_passed_over() {
 fn a_listed_gpu_is_never_the_one_that_no_kernel_driver_has() {
     for drivers in [[None, Some("i915")], [Some("i915"), None]] {
         let sandbox = Sandbox::new().with_opencl("type=4,vendor=32902");
-        drivers.into_iter().enumerate().for_each(|(slot, driver)| add_gpu(&sandbox, slot, "0x8086", driver));
+        for (slot, driver) in drivers.into_iter().enumerate() {
+            add_gpu(&sandbox, slot, "0x8086", driver);
+        }
         assert_doctor(&sandbox, 1, &["gpu-without-driver"]);
-        assert_eq!(reach(&sandbox), [json!(["opencl"]), json!([])]);
+        assert_eq!(backends_of_each_gpu(&sandbox), [json!(["opencl"]), json!([])]);
     }
     let sandbox = Sandbox::new();
     add_gpu(&sandbox, 0, "0x10de", Some("vfio-pci"));
@@ -246,17 +247,14 @@ fn a_programs_error_beside_the_markdown_is_that_machines() {
 
 #[test]
 fn markdown_leaves_out_long_lists_to_fit_an_issue() {
-    let extensions = Vec::from_iter((0..5000).map(|number| format!("cl_ext_{number}")));
+    let extensions: Vec<_> = (0..5000).map(|number| format!("cl_ext_{number}")).collect();
     let device =
         json!({ "name": "A GPU", "type": "gpu", "extensions": extensions, "opencl_c_features": ["a"] });
     let snapshot = machine("opencl", &[platform(json!({}), &[device])]).to_string();
-    let run = |command: &[&str], text: &str| {
-        Sandbox::new().run_with_input(&[command, &["--from", "-"]].concat(), text.as_bytes())
-    };
-    let markdown = run(&["doctor", "--format", "markdown"], &snapshot);
+    let markdown = run_on_text(&["doctor", "--format", "markdown"], &snapshot);
     assert!(markdown.exits(0).says("leaves out opencl.device.extensions;").stdout.len() < 2000);
-    run(&["check", "--require", "opencl.device.extensions has cl_ext_7"], &markdown.stdout).exits(3);
-    run(&["check", "--require", "opencl.device.opencl_c_features has a"], &markdown.stdout).exits(0);
+    run_on_text(&["check", "--require", "opencl.device.extensions has cl_ext_7"], &markdown.stdout).exits(3);
+    run_on_text(&["check", "--require", "opencl.device.opencl_c_features has a"], &markdown.stdout).exits(0);
 }
 
 #[test]
@@ -266,7 +264,7 @@ fn a_gpu_under_two_drivers_is_one_with_both_and_their_notes() {
                 "driver_name": driver, "conformance_version": conformance })
     };
     let snapshot = machine("vulkan", &[platform(json!({}), &[under("radv", "1.3"), under("new", "0.0")])]);
-    let run = Sandbox::new().run_with_input(&["doctor", "--from", "-"], snapshot.to_string().as_bytes());
+    let run = run_on_text(&["doctor"], &snapshot.to_string());
     run.exits(0).says("driver radv").says("driver new").says("Radeon, 8 GiB").says("no conformance test");
     assert_eq!(run.never_says("MIG").stdout.matches("GPU: ").count(), 1);
 }

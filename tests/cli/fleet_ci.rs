@@ -1,4 +1,4 @@
-//! The reports for CI systems, within those systems' habits and limits.
+//! Tests of the reports for CI systems, within those systems' habits and limits.
 
 use std::collections::HashSet;
 
@@ -18,9 +18,9 @@ fn junit_cases_are_distinct_and_no_class_has_a_dot() {
     let run = sandbox.run(&["check", "a.toml", "b.1.toml", "a.toml", "--from", "all", "--format", "junit"]);
     let document = roxmltree::Document::parse(&run.exits(1).stdout).unwrap();
     let cases = document.descendants().filter(|node| node.has_tag_name("testcase"));
-    let cases =
-        Vec::from_iter(cases.map(|case| ["classname", "name"].map(|key| case.attribute(key).unwrap())));
-    assert_eq!((cases.len(), HashSet::<&[&str; 2]>::from_iter(&cases).len()), (24, 24));
+    let cases: Vec<_> =
+        cases.map(|case| ["classname", "name"].map(|key| case.attribute(key).unwrap())).collect();
+    assert_eq!((cases.len(), cases.iter().collect::<HashSet<_>>().len()), (24, 24));
     assert!(cases.iter().all(|[class, _]| !class.contains('.')), "{cases:?}");
     assert_eq!(cases[0], ["a_toml on n1_site: cuda 0:0 A100 MIG 1g_5gb", "cuda.device.memory"]);
 }
@@ -33,6 +33,7 @@ fn a_junit_failure_holds_its_cause() {
     assert!(text.contains("[no-driver]\nhint: "), "{text}");
 }
 
+/// Gives the error annotations of a GitHub report.
 fn errors(run: &Run) -> Vec<&str> {
     run.stdout.lines().filter(|line| line.starts_with("::error")).collect()
 }
@@ -41,7 +42,9 @@ fn errors(run: &Run) -> Vec<&str> {
 fn github_gets_each_error_once_the_cause_first_and_no_more_than_it_keeps() {
     let sandbox = Sandbox::new();
     let mut nodes = like_nodes(30);
-    nodes[..20].iter_mut().for_each(|node| on_every_device(node, "ecc", json!(false)));
+    for node in &mut nodes[..20] {
+        on_every_device(node, "ecc", json!(false));
+    }
     device(&mut nodes[20], 2)["ecc"] = json!(false);
     nodes[29]["backends"]["cuda"] = json!({"status": "absent"});
     sandbox

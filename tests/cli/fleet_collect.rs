@@ -1,4 +1,4 @@
-//! `snapshot -o FOLDER/` and `--anonymize`.
+//! Tests of collecting snapshots: `snapshot -o FOLDER/` and `--anonymize`.
 
 use std::collections::HashSet;
 
@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// Lists the names in a folder, sorted.
 fn files(sandbox: &Sandbox, folder: &str) -> Vec<String> {
     let entries = std::fs::read_dir(sandbox.path(folder)).unwrap();
     let mut names: Vec<String> =
@@ -60,19 +61,20 @@ fn a_reader_never_sees_half_a_snapshot() {
     assert_eq!(files(&sandbox, "out"), ["n1.json"]);
 }
 
-/// Each profile's verdict and the codes of its causes.
+/// Judges a file by three profiles, and gives each one's verdict with the codes of its causes.
 fn judgement(sandbox: &Sandbox, file: &str) -> Vec<String> {
     sandbox.write("two.toml", "opencl.min_count = 2");
     let run =
         sandbox.run(&["check", "cuda-12", "opencl-gpu", "two.toml", "--from", file, "--format", "json"]);
     let brief = |result: &Value| {
         let codes = result["causes"].as_array().unwrap().iter().map(|cause| cause["code"].as_str().unwrap());
-        codes.fold(result["verdict"].to_string(), |all, code| format!("{all} {code}"))
+        codes.fold(result["verdict"].to_string(), |line, code| format!("{line} {code}"))
     };
     run.json()["results"].as_array().unwrap().iter().map(brief).collect()
 }
 
-/// Gives the anonymous form of `plain.json`.
+/// Anonymizes `plain.json` and gives the result. It must keep every verdict and cause, `cause` among them, and lose
+/// the word `secret`.
 #[track_caller]
 fn anonymized(sandbox: &Sandbox, cause: &str) -> String {
     sandbox.run(&["snapshot", "--from", "plain.json", "--anonymize", "-o", "anonymous.json"]).exits(0);

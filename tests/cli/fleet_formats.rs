@@ -1,5 +1,5 @@
-//! The summary, CSV, HTML, NFD and Prometheus reports. `ci/checks/html` shows one to Chromium, and `ci/checks/schemas`
-//! another to promtool.
+//! Tests of the summary, CSV, HTML, NFD and Prometheus reports. `ci/checks/html` also shows an HTML report to
+//! Chromium, and `ci/checks/schemas` a Prometheus one to promtool.
 
 use std::collections::HashSet;
 
@@ -12,22 +12,19 @@ const PROFILE: &str = r#"cuda.platform.cuda_version = { is = ">= 12.4", hint = "
 cuda.device.memory = ">= 16 GiB"
 cuda.device.ecc = { is = true, severity = "warning", if_unknown = "pass" }"#;
 
+/// Judges the machines by [`PROFILE`], in this format.
 fn report(format: &str, machines: impl IntoIterator<Item = Value>, flags: &[&str]) -> Run {
     let sandbox = Sandbox::new();
     sandbox.write("big.toml", PROFILE).write("all", stream_of(machines));
     sandbox.run(&[&["check", "big.toml", "--from", "all", "--format", format], flags].concat())
 }
 
-fn named(name: &str, devices: &[Value]) -> Value {
-    with(cuda_machine(devices), json!({"machine": name}))
-}
-
 #[test]
 fn a_summary_groups_by_verdict_and_reason() {
     let nodes = || (1..=99).rev().map(|n| node(&format!("n{n}"), if n < 3 { "13.0" } else { "12.2" }));
     let others = [
-        named("small\nSUCCESS", &[gpu("T4", "7.5", 15), gpu("T4", "7.5", 15)]),
-        named("desk", &[with(gpu("RTX 4090", "8.9", 24), json!({"ecc": false}))]),
+        named_machine("small\nSUCCESS", &[gpu("T4", "7.5", 15), gpu("T4", "7.5", 15)]),
+        named_machine("desk", &[with(gpu("RTX 4090", "8.9", 24), json!({"ecc": false}))]),
     ];
     let run = report("summary", others.into_iter().chain(nodes()), &["--expect", "n[1-101]"]);
     assert_eq!(
@@ -49,7 +46,7 @@ fn a_summary_groups_by_verdict_and_reason() {
 fn a_summary_of_100000_different_reasons_fits_in_100_mib() {
     let sandbox = Sandbox::new();
     let failing =
-        |number| named(&format!("n{number}"), &[json!({"name": format!("{number}"), "ecc": false})]);
+        |number| named_machine(&format!("n{number}"), &[json!({"name": format!("{number}"), "ecc": false})]);
     sandbox.write("all", stream_of((0..100_000).map(failing)));
     let rules = format!("name = 'H100'\necc = {{ is = true, message = '{}' }}", "long ".repeat(80));
     sandbox.write("gpugate.toml", format!("[cuda.device]\n{rules}"));
@@ -65,8 +62,11 @@ fn rows(run: &Run) -> Vec<Vec<String>> {
 
 #[test]
 fn csv_has_a_row_for_each_device_and_one_for_a_machine_without() {
-    let machines =
-        [named("a", &[gpu("A100", "8.0", 40), gpu("T4", "7.5", 15)]), named("b", &[]), node("c", "12.2")];
+    let machines = [
+        named_machine("a", &[gpu("A100", "8.0", 40), gpu("T4", "7.5", 15)]),
+        named_machine("b", &[]),
+        node("c", "12.2"),
+    ];
     assert_eq!(
         report("csv", machines, &[]).exits(1).stdout,
         "machine,profile,verdict,reason,backend,platform,index,device,device_verdict,findings,\
@@ -90,17 +90,23 @@ fn no_csv_cell_is_a_formula() {
         ("a;=1", "a;'=1"),
         ("a\",\n=1", "a\",\\n=1"),
     ] {
-        let rows =
-            rows(&report("csv", [named(text, &[with(gpu(text, "9.0", 80), json!({"uuid": text}))])], &[]));
+        let rows = rows(&report(
+            "csv",
+            [named_machine(text, &[with(gpu(text, "9.0", 80), json!({"uuid": text}))])],
+            &[],
+        ));
         assert_eq!([&rows[0][0], &rows[0][7], &rows[0][13]], [cell; 3]);
     }
 }
 
 #[test]
 fn the_page_holds_foreign_text_as_data_and_a_shared_verdict_once() {
-    let hostile = "</script><!--<img src=x>";
-    let run =
-        report("html", (0..50).map(|n| named(&format!("{hostile}{n}"), &[gpu(hostile, "7.5", 15)])), &[]);
+    let markup = "</script><!--<img src=x>";
+    let run = report(
+        "html",
+        (0..50).map(|n| named_machine(&format!("{markup}{n}"), &[gpu(markup, "7.5", 15)])),
+        &[],
+    );
     run.exits(1)
         .says("<h1>50 machines: 0 passed, 50 failed")
         .never_says("<img")
@@ -108,8 +114,8 @@ fn the_page_holds_foreign_text_as_data_and_a_shared_verdict_once() {
         .never_says("://");
     let data = run.stdout.split_once("id=\"data\">").unwrap().1.split_once("</script>").unwrap().0;
     let machines = &serde_json::from_str::<Value>(data).unwrap()["machines"];
-    assert_eq!(machines[49], json!([[format!("{hostile}49"), "linux", null, []], 0]));
-    assert_eq!(machines[0][1]["subjects"][0][0], format!("NVIDIA CUDA 0: {hostile}"));
+    assert_eq!(machines[49], json!([[format!("{markup}49"), "linux", null, []], 0]));
+    assert_eq!(machines[0][1]["subjects"][0][0], format!("NVIDIA CUDA 0: {markup}"));
 }
 
 #[test]
@@ -118,7 +124,9 @@ fn nfd_labels_are_valid_and_distinct_whatever_the_profiles_are_called() {
     let (longest, too_long) = ("x".repeat(63), "x".repeat(64));
     let files = ["a b", "a=b", "_a-", "显卡", "# +no-label", &longest, &longest.to_uppercase(), &too_long];
     let files = files.map(|name| format!("{name}.toml"));
-    files.iter().for_each(|file| _ = sandbox.write(file, "cuda.device.memory = '>= 1 TiB'"));
+    for file in &files {
+        sandbox.write(file, "cuda.device.memory = '>= 1 TiB'");
+    }
     let flags = ["check", "cuda-12", "cuda-13", "--report", "nfd=features"];
     sandbox.run(&flags.into_iter().chain(files.iter().map(String::as_str)).collect::<Vec<_>>()).exits(1);
 

@@ -1,4 +1,4 @@
-//! `check --from` on many machines: order, gaps, staleness and progress.
+//! Tests of `check --from` on many machines: order, gaps, staleness and progress.
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -12,12 +12,13 @@ fn check(sandbox: &Sandbox, flags: &[&str]) -> Run {
     sandbox.run(&[&["check", "cuda-13"], flags].concat())
 }
 
-/// `n1:pass n2:fail`.
+/// Lists the verdicts of a JSON report, as `n1:pass n2:fail`.
 fn verdicts(run: &Run) -> String {
     let brief = |result: &Value| format!("{}:{}", result["machine"], result["verdict"]).replace('"', "");
     run.json()["results"].as_array().unwrap().iter().map(brief).collect::<Vec<_>>().join(" ")
 }
 
+/// Makes a node whose snapshot was taken this many minutes ago.
 fn aged(name: &str, cuda_version: &str, minutes: i64) -> Value {
     with(node(name, cuda_version), json!({"taken_at": Timestamp::now() - SignedDuration::from_mins(minutes)}))
 }

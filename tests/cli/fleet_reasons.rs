@@ -1,4 +1,4 @@
-//! Reasons that group, which GPU they are about, and the list of machines for Slurm.
+//! Tests of how a fleet's reasons are grouped, which GPU they name, and the list of machines for Slurm.
 
 use serde_json::{Value, json};
 
@@ -7,6 +7,7 @@ use crate::support::*;
 
 const PROFILE: &str = "extends = ['cuda-healthy']\ncuda.min_count = 8\ncuda.device.pcie_width = '>= 16'";
 
+/// Judges the nodes by [`PROFILE`], in this format.
 fn report(format: &str, nodes: &[Value]) -> Run {
     let sandbox = Sandbox::new();
     sandbox.write("gpugate.toml", PROFILE).write("all", stream_of(nodes.iter().cloned()));
@@ -91,7 +92,7 @@ fn a_device_that_misses_a_rule_is_identified_and_the_others_are_not() {
 fn the_hostlist_is_of_machines_that_did_not_pass_and_names_no_other() {
     let list = |names: &[&str]| {
         let failing = names.iter().map(|name| node(name, "13.0"));
-        report("hostlist", &Vec::from_iter(like_nodes(1).into_iter().chain(failing))).stdout
+        report("hostlist", &like_nodes(1).into_iter().chain(failing).collect::<Vec<_>>()).stdout
     };
     assert_eq!(list(&[]), "");
     assert_eq!(list(&["n10", "n8", "n9", "n9", "login"]), "login,n[8-10]\n");

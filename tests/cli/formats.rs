@@ -1,12 +1,14 @@
-//! The reports of `check`.
+//! Tests of the formats in which `check` reports on one machine.
 
+use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-const BIG: &str =
+const NEEDS_24_GIB: &str =
     "[cuda.device]\nmemory = { is = '>= 24 GiB', hint = 'Use 100% more.' }\ncompute_capability = '>= 7.0'\n";
-const HOSTILE: &str =
+/// Text that each format would take for its own syntax, if it were not escaped.
+const FOREIGN_TEXT: &str =
     "::error::forged\nSUCCESS: forged\r::error::forged ##[error] \u{1b}[31m<script>&|`*[a](http://b) @all";
 
 fn t4() -> Value {
@@ -43,7 +45,7 @@ fn json_has_the_documented_shape() {
         "backends": {"cuda": {"verdict": "fail", "findings": [], "platforms": [{
             "name": "NVIDIA CUDA", "verdict": "pass", "findings": [],
             "devices": [{"name": "Tesla T4", "verdict": "fail", "findings": [finding]}]}]}}}]});
-    assert_eq!(report("json", BIG, &[t4()]).exits(1).json(), expected);
+    assert_eq!(report("json", NEEDS_24_GIB, &[t4()]).exits(1).json(), expected);
 }
 
 #[test]
@@ -57,7 +59,7 @@ fn colour_is_for_terminals_or_on_request() {
         .never_says("\u{1b}");
 }
 
-/// Each case's class and name, and the element in it.
+/// Gives each case of a JUnit report as `SUBJECT / RULE / RESULT`, and asserts that the suites' counts are right.
 fn junit_cases(run: &Run) -> Vec<String> {
     let document = roxmltree::Document::parse(&run.stdout).unwrap();
     let named = |tag: &'static str| document.descendants().filter(move |node| node.has_tag_name(tag));
@@ -85,15 +87,16 @@ fn junit_has_a_case_for_each_rule_and_device() {
             "cuda 0:0 Tesla T4 / cuda.device.compute_capability / ok".into(),
         ]
     };
-    assert_eq!(junit_cases(report("junit", BIG, &[t4()]).exits(1)), cases("failure"));
-    let passing = junit_cases(report("junit", BIG, &[t4(), gpu("A100", "8.0", 40)]).exits(0));
+    assert_eq!(junit_cases(report("junit", NEEDS_24_GIB, &[t4()]).exits(1)), cases("failure"));
+    let passing = junit_cases(report("junit", NEEDS_24_GIB, &[t4(), gpu("A100", "8.0", 40)]).exits(0));
     assert_eq!((&passing[..2], passing.len()), (&cases("skipped")[..], 4));
-    let unknown = junit_cases(report("junit", BIG, &[t4(), json!({"compute_capability": "8.0"})]).exits(3));
+    let unknown =
+        junit_cases(report("junit", NEEDS_24_GIB, &[t4(), json!({"compute_capability": "8.0"})]).exits(3));
     assert_eq!(
         (&unknown[..2], &*unknown[2]),
         (&cases("skipped")[..], "cuda 0:1 device / cuda.device.memory / error")
     );
-    assert_eq!(junit_cases(report("junit", BIG, &[]).exits(1)), ["gpugate / verdict / failure"]);
+    assert_eq!(junit_cases(report("junit", NEEDS_24_GIB, &[]).exits(1)), ["gpugate / verdict / failure"]);
     assert_eq!(
         junit_cases(Sandbox::new().run(&["check", "cuda", "--format", "junit"]).says("[no-driver]")),
         ["cuda / cuda.driver / failure"]
@@ -104,7 +107,7 @@ fn junit_has_a_case_for_each_rule_and_device() {
 fn github_annotations_point_at_the_profiles_line() {
     let sandbox = Sandbox::new().env("GITHUB_STEP_SUMMARY", "summary.md");
     sandbox.write("summary.md", "earlier\n");
-    let run = sandbox.judge(BIG, &cuda_machine(&[t4()]), &["--format", "github"]);
+    let run = sandbox.judge(NEEDS_24_GIB, &cuda_machine(&[t4()]), &["--format", "github"]);
     run.exits(1).says(
         "::error file=profile.toml,line=2,title=profile on machine%3A cuda.device.memory::\
          Tesla T4: memory is 14.6 GiB, needs >= 24 GiB%0Ahint: Use 100%25 more.\n",
@@ -114,11 +117,11 @@ fn github_annotations_point_at_the_profiles_line() {
             .read("summary.md")
             .starts_with("earlier\n### profile on machine\n\n**FAILURE**: No device found")
     );
-    report("github", BIG, &[t4(), gpu("A100", "8.0", 40)])
+    report("github", NEEDS_24_GIB, &[t4(), gpu("A100", "8.0", 40)])
         .exits(0)
         .never_says("::error")
         .says("::notice file=");
-    report("github", BIG, &[]).exits(1).says("::error file=profile.toml,line=1,");
+    report("github", NEEDS_24_GIB, &[]).exits(1).says("::error file=profile.toml,line=1,");
 }
 
 #[test]
@@ -157,13 +160,13 @@ fn reports_are_written_beside_the_text_from_one_probe() {
 
 #[test]
 fn foreign_text_stays_text_in_every_format() {
-    let device = with(t4(), json!({"name": HOSTILE}));
+    let device = with(t4(), json!({"name": FOREIGN_TEXT}));
     let machine = with(
-        machine("cuda", &[platform(json!({"name": HOSTILE}), &[device])]),
-        json!({"machine": HOSTILE, "remarks": [HOSTILE]}),
+        machine("cuda", &[platform(json!({"name": FOREIGN_TEXT}), &[device])]),
+        json!({"machine": FOREIGN_TEXT, "remarks": [FOREIGN_TEXT]}),
     );
     let profile =
-        format!("cuda.device.memory = {{ is = '> 1 TiB', message = {0}, hint = {0} }}", json!(HOSTILE));
+        format!("cuda.device.memory = {{ is = '> 1 TiB', message = {0}, hint = {0} }}", json!(FOREIGN_TEXT));
     for format in formats() {
         let run = Sandbox::new().judge(&profile, &machine, &["--format", &format]);
         run.exits(1).never_says("\u{1b}");
@@ -172,33 +175,31 @@ fn foreign_text_stays_text_in_every_format() {
         };
         assert!(!run.stdout.split(['\n', '\r']).any(forges), "{format}: {}", run.stdout);
         match &*format {
-            "json" => assert_eq!(run.json()["results"][0]["machine"], HOSTILE),
+            "json" => assert_eq!(run.json()["results"][0]["machine"], FOREIGN_TEXT),
             "junit" => assert!(junit_cases(run.never_says("<script>"))[0].contains("<script>&|")),
             "text" | "github" => assert!(!run.stdout.contains("##[")),
-            "markdown" => {
-                use pulldown_cmark::{Event, Options, Parser, Tag};
-                let events: Vec<Event<'_>> = Parser::new_ext(&run.stdout, Options::ENABLE_TABLES).collect();
-                let is_markup = |event: &Event<'_>| match event {
-                    Event::InlineHtml(html) => &**html != "<!-- -->",
-                    other => matches!(
-                        other,
-                        Event::Html(_) | Event::Code(_) | Event::Start(Tag::Link { .. } | Tag::Emphasis)
-                    ),
-                };
-                assert!(!events.iter().any(is_markup), "{}", run.stdout);
-                assert_eq!(
-                    events.iter().filter(|event| matches!(event, Event::Start(Tag::TableCell))).count(),
-                    6
-                );
-            }
+            "markdown" => assert_markdown_has_no_foreign_markup(&run.stdout),
             _ => {}
         }
     }
 }
 
-/// As the binary lists them, so that a new one cannot miss this file's last test.
+/// Gives the formats as the binary lists them, so that a new one is tested with foreign text too.
 fn formats() -> Vec<String> {
     let refusal = Sandbox::new().run(&["check", "--report", "?=x"]).stderr;
     let listed = refusal.split("the formats are ").nth(1).unwrap().lines().next().unwrap();
     listed.split(", ").map(str::to_owned).collect()
+}
+
+/// Asserts that a report on one device has no HTML, code, link or emphasis, and that its table keeps its six cells.
+fn assert_markdown_has_no_foreign_markup(markdown: &str) {
+    let events: Vec<Event<'_>> = Parser::new_ext(markdown, Options::ENABLE_TABLES).collect();
+    let is_markup = |event: &Event<'_>| match event {
+        Event::InlineHtml(html) => &**html != "<!-- -->",
+        other => {
+            matches!(other, Event::Html(_) | Event::Code(_) | Event::Start(Tag::Link { .. } | Tag::Emphasis))
+        }
+    };
+    assert!(!events.iter().any(is_markup), "{markdown}");
+    assert_eq!(events.iter().filter(|event| matches!(event, Event::Start(Tag::TableCell))).count(), 6);
 }

@@ -1,4 +1,4 @@
-//! A full disk, a closed pipe, Ctrl-C, no home, and a crowd.
+//! Tests of hard conditions: a full disk, closed and named pipes, Ctrl-C, no home folder, and many runs at once.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
@@ -45,7 +45,8 @@ fn a_closed_pipe_never_changes_the_code() {
     sandbox.shell("gpugate check cuda-13 <&- >&- 2>&-").exits(1);
 }
 
-/// A shell starts its background jobs with SIGINT ignored, and the tests may be one.
+/// Prepares gpugate to run with SIGINT enabled. A shell starts its background jobs with it ignored, and the tests
+/// may be one.
 fn interruptible(sandbox: &Sandbox) -> std::process::Command {
     let mut command = sandbox.command("env");
     command.args(["--default-signal=INT", BINARY]);
@@ -154,7 +155,9 @@ fn a_report_never_replaces_an_input() {
         ("nodes/n1.json", node("n1", "13.0").to_string()),
         ("smi.txt", "GPU 0: Tesla T4 (UUID: GPU-1)\n".to_owned()),
     ];
-    files.iter().for_each(|(name, text)| _ = sandbox.write(name, text));
+    for (name, text) in &files {
+        sandbox.write(name, text);
+    }
     for command in [
         "check --report json=./gpugate.toml",
         "check --report json=base.toml",
@@ -168,7 +171,37 @@ fn a_report_never_replaces_an_input() {
     }
     sandbox.shell("ln -s smi.txt link; gpugate check --from smi.txt --report json=link").exits(2);
     sandbox.shell("gpugate run --report json=base.toml -- true").exits(125).complains("would be overwritten");
-    files.iter().for_each(|(name, text)| assert_eq!(&sandbox.read(name), text));
+    for (name, text) in &files {
+        assert_eq!(&sandbox.read(name), text);
+    }
     sandbox.shell("gpugate check --report json=out --report csv=./out").exits(2).complains("two reports");
     sandbox.shell("gpugate snapshot --from nodes/n1.json --name n2 -o nodes/n1.json").exits(0);
+}
+
+/// Makes a sandbox with the named pipe `pipe.toml`, a profile that extends it, and a snapshot.
+fn sandbox_with_pipe() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("machine.json", cuda_machine(&[gpu("NVIDIA L4", "8.9", 24)]).to_string());
+    sandbox.write("child.toml", "extends = ['pipe.toml']").shell("mkfifo pipe.toml").exits(0);
+    sandbox
+}
+
+#[test]
+fn a_pipe_that_nothing_writes_to_is_refused() {
+    let sandbox = sandbox_with_pipe();
+    for arguments in
+        ["pipe.toml --from machine.json", "child.toml --from machine.json", "cuda --from pipe.toml"]
+    {
+        sandbox
+            .shell(&format!("timeout 60 gpugate check {arguments}"))
+            .exits(2)
+            .complains("nothing writes to");
+    }
+}
+
+#[test]
+fn a_pipe_with_a_writer_is_read_however_slow_that_is() {
+    let sandbox = sandbox_with_pipe();
+    sandbox.shell("gpugate check <(sleep 3; echo '[cuda]') --from <(cat machine.json)").exits(0);
+    sandbox.shell("echo '[cuda]' >pipe.toml & gpugate check pipe.toml --from machine.json").exits(0);
 }

@@ -1,11 +1,12 @@
-//! The faults that `cuda-healthy` finds, live and in each of nvidia-smi's forms.
+//! Tests of the faults that `cuda-healthy` finds, live and in each of nvidia-smi's forms.
 
 use serde_json::{Value, json};
 
-use crate::support::pasted::judge_text;
+use crate::common::pasted::{judge_by_builtin, judge_text, read_paste};
 use crate::support::{Run, Sandbox, fixture};
 
-/// Each fact with the mock's setting for it, its label in `-q`, and its element in XML.
+/// Each row is a fact, the mock's setting that makes it a fault, its label in `nvidia-smi -q`, and its element in
+/// XML.
 const FAULTS: [(&str, &str, &str, &str); 6] = [
     ("page_retirement_pending", "retire=1", "Pending Page Blacklist", "pending_retirement"),
     ("channel_repair_pending", "channel=1", "Channel Repair Pending", "channel_repair_pending"),
@@ -15,53 +16,52 @@ const FAULTS: [(&str, &str, &str, &str); 6] = [
     ("recovery_action", "recovery=1", "GPU Recovery Action", "gpu_recovery_action"),
 ];
 
+/// Reads one form of a real H100's report.
 fn h100(form: &str) -> String {
     std::fs::read_to_string(fixture(&format!("h100/{form}"))).unwrap()
 }
 
-/// The real H100's `-q`, with another value on the first line that has `label`.
+/// Gives the real H100's `nvidia-smi -q`, with another value on the first line that has `label`.
 fn query_with(label: &str, value: &str) -> String {
     let text = h100("smi-q.txt");
     let line = text.lines().find(|line| line.trim_start().starts_with(label)).unwrap();
     text.replacen(line, &format!("{}: {value}", line.split_once(": ").unwrap().0), 1)
 }
 
+/// Gives the real H100's XML, with another value in the first such element.
 fn xml_with(element: &str, value: &str) -> String {
     let text = h100("smi-q.xml");
     let (before, rest) = text.split_once(&format!("<{element}>")).unwrap();
     format!("{before}<{element}>{value}{}", &rest[rest.find('<').unwrap()..])
 }
 
-fn check(profile: &str, report: &str) -> Run {
-    Sandbox::new().run_with_input(&["check", profile, "--from", "-"], report.as_bytes())
-}
-
 fn first_device(run: &Run) -> Value {
     run.exits(0).json()["backends"]["cuda"]["platforms"][0]["devices"][0]["facts"].clone()
 }
 
+/// Gives the facts of the first device in a report.
 fn imported(report: &str) -> Value {
-    first_device(&Sandbox::new().run_with_input(&["snapshot", "--from", "-"], report.as_bytes()))
+    first_device(&read_paste(report))
 }
 
 #[test]
 fn each_fault_fails_live_and_in_reports() {
     for form in ["smi-q.txt", "smi-q.xml"] {
-        check("cuda-healthy", &h100(form)).exits(0).never_says("WARNING");
+        judge_by_builtin("cuda-healthy", &h100(form)).exits(0).never_says("WARNING");
     }
     for (fact, setting, label, element) in FAULTS {
-        let (value, said) =
+        let (value, message) =
             (if fact == "recovery_action" { "Reset" } else { "Yes" }, format!("INVALID device: {fact} is"));
         Sandbox::new()
             .with_gpus(&format!("cc=90;{setting}"))
             .run(&["check", "cuda-healthy"])
             .exits(1)
-            .says(&said);
+            .says(&message);
         let query = query_with(label, value);
         let collapsed = query.split_whitespace().collect::<Vec<_>>().join(" ");
         let after_a_healthy_one = h100("smi-q.xml") + &query;
         for report in [query, collapsed, after_a_healthy_one, xml_with(element, value)] {
-            check("cuda-healthy", &report).exits(1).says(&said);
+            judge_by_builtin("cuda-healthy", &report).exits(1).says(&message);
         }
     }
 }
@@ -90,18 +90,18 @@ fn every_recovery_action_but_none_is_a_fault() {
         (7, "SYSTEM_REBOOT", "system_reboot"),
         (40, "Tray Power Cycle", "other"),
     ] {
-        let said = format!("recovery_action is {word},");
+        let message = format!("recovery_action is {word},");
         Sandbox::new()
             .with_gpus(&format!("recovery={number}"))
             .run(&["check", "cuda-healthy"])
             .exits(1)
-            .says(&said);
-        check("cuda-healthy", &query_with("GPU Recovery Action", text)).exits(1).says(&said);
+            .says(&message);
+        judge_by_builtin("cuda-healthy", &query_with("GPU Recovery Action", text)).exits(1).says(&message);
     }
     for no_answer in
         ["N/A", "Unknown Error", "Insufficient Permissions", "Requested functionality has been deprecated"]
     {
-        check("cuda-healthy", &query_with("GPU Recovery Action", no_answer)).exits(0);
+        judge_by_builtin("cuda-healthy", &query_with("GPU Recovery Action", no_answer)).exits(0);
     }
 }
 
@@ -113,8 +113,9 @@ fn a_reset_is_asked_for_in_other_ways_too() {
         );
         query_with("GPU Recovery Action", &lines)
     };
-    check("cuda-healthy", &older("No", "No")).exits(0).says("recovery action: none");
-    check("cuda-healthy", &(h100("smi-q.txt") + "\nLast week it said: GPU requires reset.\n")).exits(0);
+    judge_by_builtin("cuda-healthy", &older("No", "No")).exits(0).says("recovery action: none");
+    judge_by_builtin("cuda-healthy", &(h100("smi-q.txt") + "\nLast week it said: GPU requires reset.\n"))
+        .exits(0);
     for report in [
         older("Yes", "No"),
         older("No", "Yes"),
@@ -122,8 +123,8 @@ fn a_reset_is_asked_for_in_other_ways_too() {
         xml_with("gpu_temp", "[GPU requires reset]"),
         "name, pstate, memory.total [MiB]\nNVIDIA L4, [GPU requires reset], 23034 MiB\n".to_owned(),
     ] {
-        check("cuda-healthy", &report).exits(1).says("recovery_action is reset");
-        check("cuda", &report).exits(3).says("CUDA may be unable to use it");
+        judge_by_builtin("cuda-healthy", &report).exits(1).says("recovery_action is reset");
+        judge_by_builtin("cuda", &report).exits(3).says("CUDA may be unable to use it");
     }
 }
 
@@ -140,7 +141,8 @@ fn what_an_old_driver_or_a_stored_snapshot_lacks_changes_nothing() {
     old("cc=90").run(&["check", "cuda-healthy", "--strict"]).exits(0).says("recovery action: unknown");
     old("reset=1").run(&["check", "cuda-healthy"]).exits(1).says("recovery_action is reset");
     let facts = json!({"uncorrected_errors": 0, "row_remap_pending": false, "row_remap_failed": false});
-    let stored = json!({"schema": 1, "backends": {"cuda": {"status": "ok", "platforms": [{"facts": {}, "devices": [{"facts": facts}]}]}}});
+    let platform = json!({"facts": {}, "devices": [{"facts": facts}]});
+    let stored = json!({"schema": 1, "backends": {"cuda": {"status": "ok", "platforms": [platform]}}});
     Sandbox::new().judge("extends = ['cuda-healthy']", &stored, &["--strict"]).exits(0);
 }
 
@@ -193,7 +195,10 @@ fn a_virtual_gpu_for_graphics_passes_no_cuda_profile() {
         "GRID M60-2Q",
         "GRID M10-8A",
     ] {
-        check("cuda", &csv(name)).exits(1).says("does not run CUDA").says("hint: Have the hypervisor");
+        judge_by_builtin("cuda", &csv(name))
+            .exits(1)
+            .says("does not run CUDA")
+            .says("hint: Have the hypervisor");
     }
     for name in [
         "GRID T4-2Q",
@@ -203,7 +208,7 @@ fn a_virtual_gpu_for_graphics_passes_no_cuda_profile() {
         "NVIDIA H20-3e",
         "NVIDIA PG506-232",
     ] {
-        check("cuda", &csv(name)).exits(0);
+        judge_by_builtin("cuda", &csv(name)).exits(0);
     }
     let live = Sandbox::new().with_gpus("name=NVIDIA A10-2B");
     live.run(&["check", "--require", "cuda.device.memory > 1 GiB"]).exits(1).says("B-series");
@@ -234,6 +239,6 @@ fn a_fault_in_any_sample_counts() {
     }
     let (sound, faulty) = (h100("smi-q.txt"), query_with("Unrepairable Memory", "Yes"));
     for later in [&faulty[..], &faulty[faulty.find("Timestamp").unwrap()..]] {
-        check("cuda-healthy", &format!("{sound}{later}")).exits(1).says("unrepairable_memory");
+        judge_by_builtin("cuda-healthy", &format!("{sound}{later}")).exits(1).says("unrepairable_memory");
     }
 }

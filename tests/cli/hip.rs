@@ -1,4 +1,4 @@
-//! The HIP probe, against the mock runtime.
+//! Tests of the HIP probe, against the mock runtime.
 
 use std::fs;
 
@@ -9,6 +9,7 @@ use crate::support::*;
 
 const MI210: &str = "name=AMD Instinct MI210,target=gfx90a:sramecc+:xnack-,mib=65520,units=104";
 
+/// Takes a live snapshot, and gives its HIP platform.
 fn platform_of(sandbox: &Sandbox) -> Value {
     sandbox.run(&["snapshot"]).exits(0).json()["backends"]["hip"]["platforms"][0].take()
 }
@@ -29,12 +30,12 @@ fn each_release_is_read_in_its_own_layout() {
                 "integrated": false, "earlier_targets": [],
             })
         );
-        let some = |device: usize| {
+        let main_facts = |device: usize| {
             let keys = ["target", "compute_units", "wavefront_size", "xnack", "sramecc", "integrated"];
             json!(keys.map(|key| &platform["devices"][device]["facts"][key]))
         };
-        assert_eq!(some(1), json!(["gfx90a", 104, 64, false, true, false]));
-        assert_eq!(some(2), json!(["gfx942", 228, 64, true, true, true]));
+        assert_eq!(main_facts(1), json!(["gfx90a", 104, 64, false, true, false]));
+        assert_eq!(main_facts(2), json!(["gfx942", 228, 64, true, true, true]));
         assert_eq!(platform["devices"][2]["facts"].get("uuid"), Some(&Value::Null));
         assert_eq!(sandbox.read("mock.log").contains("old-layout"), major == 5);
     }
@@ -83,7 +84,7 @@ fn a_runtime_that_crashes_or_hangs_gives_no_verdict() {
     ] {
         let sandbox = amd_host(MI210).env("MOCK_HIP", fault).logging();
         let run = sandbox.run(&["check", "hip", "--timeout", "2s", "--format", "json"]);
-        assert_eq!(codes(run.exits(3)), [code], "{fault}");
+        assert_eq!(run.exits(3).cause_codes(), [code], "{fault}");
         sandbox.assert_no_process_is_left();
     }
     amd_host(MI210).env("MOCK_HIP", "query=noise").run(&["check", "hip"]).exits(0).never_says("noise");
@@ -160,8 +161,8 @@ fn arch_spells_targets_for_each_tool() {
 fn init_writes_a_profile_that_the_machine_meets() {
     let sandbox = amd_host(&format!("{MI210};{MI210}"));
     let profile = sandbox.run(&["init"]).exits(0).says("[hip]\nmin_count = 2").stdout.clone();
-    sandbox.write("own.toml", &profile).run(&["check", "own.toml"]).exits(0);
-    amd_host("mib=8192;mib=8192").write("own.toml", profile).run(&["check", "own.toml"]).exits(1);
+    sandbox.write("init.toml", &profile).run(&["check", "init.toml"]).exits(0);
+    amd_host("mib=8192;mib=8192").write("init.toml", profile).run(&["check", "init.toml"]).exits(1);
 }
 
 #[test]

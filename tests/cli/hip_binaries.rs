@@ -1,40 +1,33 @@
-//! Reading HIP code out of every kind of file, intact or not.
-
-use std::time::Duration;
+//! Tests of reading HIP code out of every kind of file, intact or not.
 
 use serde_json::Value;
 
-use crate::binaries::{patched, wheel};
-use crate::builds::{binary, check_binary, gpu_with_driver};
-use crate::hip_builds::{amd_binary, amd_machine, bundle, link};
 use crate::support::*;
 
-/// Within the time and the heap that any input is allowed.
-fn inspect_in(sandbox: &Sandbox, path: &str) -> Run {
-    let run = sandbox.shell(&format!("ulimit -d 131072; gpugate inspect --format json {path}"));
-    assert!(run.took < Duration::from_secs(10), "{run:?}");
-    run
+fn inspect_json(sandbox: &Sandbox, path: &str) -> Run {
+    inspect_in(sandbox, &format!("--format json {path}"))
 }
 
 fn inspect(bytes: impl AsRef<[u8]>) -> Run {
-    inspect_in(Sandbox::new().write("file", bytes), "file")
+    inspect_json(Sandbox::new().write("file", bytes), "file")
 }
 
+/// Gives the HIP targets of a JSON report of `inspect`, with spaces between them.
 fn targets(run: &Run) -> String {
     let report = run.exits(0).json();
     let binaries = report["binaries"].as_array().unwrap();
-    let listed = &binaries.iter().find(|own| own["backend"] == "hip").unwrap()["targets"];
-    Vec::from_iter(listed.as_array().unwrap().iter().filter_map(|own| own["target"].as_str())).join(" ")
+    let listed = &binaries.iter().find(|binary| binary["backend"] == "hip").unwrap()["targets"];
+    listed.as_array().unwrap().iter().filter_map(|row| row["target"].as_str()).collect::<Vec<_>>().join(" ")
 }
 
-/// A zstd frame with a window of 2 GiB: `start` as it is, and then blocks of 128 KiB of zeros.
+/// Makes a zstd frame with a window of 2 GiB, which holds `start` as it is, and then blocks of 128 KiB of zeros.
 fn zstd(start: &[u8], zero_blocks: usize) -> Vec<u8> {
     let header = |len: usize, kind: u32| ((len as u32) << 3 | kind << 1).to_le_bytes()[..3].to_vec();
     let zeros = [header(128 << 10, 1), vec![0]].concat().repeat(zero_blocks);
     [b"\x28\xB5\x2F\xFD\0\xA8", &header(start.len(), 0)[..], start, &zeros, &[1, 0, 0]].concat()
 }
 
-/// `method` is 0 for zlib and 1 for zstd.
+/// Makes a compressed bundle, which claims to unpack to `stated` bytes. `method` is 0 for zlib and 1 for zstd.
 fn compressed(version: u8, method: u8, packed: &[u8], stated: u64) -> Vec<u8> {
     let sizes = match version {
         1 => (stated as u32).to_le_bytes().to_vec(),
@@ -47,13 +40,13 @@ fn compressed(version: u8, method: u8, packed: &[u8], stated: u64) -> Vec<u8> {
 #[test]
 fn every_fixture_lists_its_targets_alone_and_in_a_wheel() {
     let table = String::from_utf8(amd_binary("targets.tsv")).unwrap();
-    let rows = Vec::from_iter(table.lines().skip(1).map(|line| Vec::from_iter(line.split('\t'))));
+    let rows: Vec<_> = table.lines().skip(1).map(|line| line.split('\t').collect::<Vec<_>>()).collect();
     assert_eq!(rows.len(), 15);
     for row in rows {
         let (sandbox, bytes) = (Sandbox::new(), amd_binary(row[0]));
         sandbox.write("a.whl", wheel(row[0], &bytes)).write(row[0], bytes);
-        assert_eq!(targets(&inspect_in(&sandbox, row[0])), row[1], "{}", row[0]);
-        assert_eq!(targets(&inspect_in(&sandbox, "a.whl")), row[1], "{}", row[0]);
+        assert_eq!(targets(&inspect_json(&sandbox, row[0])), row[1], "{}", row[0]);
+        assert_eq!(targets(&inspect_json(&sandbox, "a.whl")), row[1], "{}", row[0]);
     }
 }
 
@@ -74,11 +67,11 @@ fn archives_and_files_without_sections_are_read() {
     let sandbox = Sandbox::new();
     sandbox.write("a.o", amd_binary("one-gfx1100.o")).write("b.o", amd_binary("rdc-images.o"));
     sandbox.shell("ar rc k.a a.o b.o").exits(0);
-    assert_eq!(targets(&inspect_in(&sandbox, "k.a")), "gfx1100 gfx90a:xnack-");
+    assert_eq!(targets(&inspect_json(&sandbox, "k.a")), "gfx1100 gfx90a:xnack-");
     const SECTION_TABLE: usize = 0x28;
     let stripped = patched(amd_binary("two-bundles.so"), SECTION_TABLE, &[0; 8]);
     assert_eq!(inspect(&stripped).exits(0).json()["binaries"][0]["modules"], 2);
-    let bundle = stripped.windows(4).position(|own| own == b"CCOB").unwrap();
+    let bundle = stripped.windows(4).position(|window| window == b"CCOB").unwrap();
     inspect(patched(stripped.clone(), bundle + 32, &[0; 4])).exits(2).complains("damaged");
     inspect(&stripped[..9000]).exits(2).complains("truncated");
 }
@@ -95,7 +88,7 @@ fn each_version_and_method_of_compression_is_read() {
             bytes.resize(bytes.len().next_multiple_of(4096), 0);
             let sandbox = Sandbox::new();
             sandbox.write("k", [bytes, bundle("gfx1100 gfx1200")].concat());
-            assert_eq!(targets(&inspect_in(&sandbox, "k")), "gfx1030 gfx1100 gfx1200");
+            assert_eq!(targets(&inspect_json(&sandbox, "k")), "gfx1030 gfx1100 gfx1200");
             check_binary(&sandbox, "k", &amd_machine("7.1", "gfx1100"), &[]).exits(code);
         }
     }
@@ -113,7 +106,7 @@ fn a_decompression_bomb_is_refused_in_little_memory() {
     inspect(zstd(&plain, 8192)).exits(2).complains("limit");
     let sandbox = Sandbox::new();
     sandbox.write("a.whl", wheel("k.hipfb.zst", &zstd(&plain, 8192)));
-    inspect_in(&sandbox, "a.whl").exits(2).complains("k.hipfb.zst (compressed code past the limit)");
+    inspect_json(&sandbox, "a.whl").exits(2).complains("k.hipfb.zst (compressed code past the limit)");
 }
 
 #[test]
@@ -121,7 +114,7 @@ fn damage_is_an_error() {
     const COUNT: usize = 24;
     const FIRST: usize = 32;
     let plain = bundle("gfx1100");
-    let code = plain.windows(4).position(|own| own == b"\x7fELF").unwrap();
+    let code = plain.windows(4).position(|window| window == b"\x7fELF").unwrap();
     for (bytes, text) in [
         (patched(plain.clone(), COUNT, &[0xFF; 8]), "limit of 512 entries"),
         (patched(plain.clone(), COUNT, &[0]), "no entries"),
@@ -168,11 +161,11 @@ fn code_that_was_moved_out_is_unknown() {
 #[test]
 fn code_among_a_programs_data_is_found() {
     let sandbox = Sandbox::new();
-    link(&sandbox, "rt/libamdhip64.so.7", &[], &[], "");
+    link_hip(&sandbox, "rt/libamdhip64.so.7", &[], &[], "");
     let decoy = b"__CLANG_OFFLOAD_BUNDLE__\0is the magic".to_vec();
     let data = [decoy, bundle("gfx1030"), vec![1], amd_binary("gfx90a-xnack-on.hsaco")].concat();
-    link(&sandbox, "libk.so", &[], &data, "rt/libamdhip64.so.7");
-    assert_eq!(targets(&inspect_in(&sandbox, "libk.so")), "gfx1030 gfx90a:xnack+");
+    link_hip(&sandbox, "libk.so", &[], &data, "rt/libamdhip64.so.7");
+    assert_eq!(targets(&inspect_json(&sandbox, "libk.so")), "gfx1030 gfx90a:xnack+");
     check_binary(&sandbox, "libk.so", &amd_machine("7.1", "gfx1030"), &[]).exits(0);
     check_binary(&sandbox, "libk.so", &amd_machine("7.1", "gfx1100"), &[]).exits(1);
 }
@@ -182,7 +175,7 @@ fn a_folder_for_two_vendors_is_judged_for_the_one_that_the_machine_has() {
     let sandbox = Sandbox::new();
     sandbox.write("lib/k_gfx1100.fatbin", bundle("gfx1100"));
     sandbox.write("lib/k_gfx1030.fatbin.zst", amd_binary("gfx1030.fatbin.zst"));
-    sandbox.write("lib/k_sm_90.cubin.zst", zstd(&binary("k90.cubin"), 0));
+    sandbox.write("lib/k_sm_90.cubin.zst", zstd(&cuda_binary("k90.cubin"), 0));
     let without = |mut machine: Value, key: &str| {
         machine["backends"][key] = serde_json::json!({"status": "absent"});
         machine

@@ -1,71 +1,9 @@
-//! `[hip.build]` and `--binary`: which AMD code runs where.
+//! Tests of which AMD code runs where: `[hip.build]` and `--binary`.
 
 use serde_json::{Value, json};
 
-use crate::binaries::patched;
-use crate::builds::check_binary;
-use crate::support::pasted::judge_text;
+use crate::common::pasted::judge_text;
 use crate::support::*;
-
-pub fn amd_binary(name: &str) -> Vec<u8> {
-    std::fs::read(fixture(&format!("amd-binaries/{name}"))).unwrap()
-}
-
-/// A GPU for each of the target IDs. `gfx1031>gfx1030` is the first chip, posing as the second.
-pub fn amd_machine(runtime: &str, targets: &str) -> Value {
-    let device = |id: &str| {
-        let mut parts = id.split(':');
-        let name = parts.next().unwrap();
-        let (hardware, target) = name.split_once('>').unwrap_or((name, name));
-        let mut facts = json!({"name": "GPU", "target": target, "hardware_target": hardware});
-        parts.for_each(|mode| facts[&mode[..mode.len() - 1]] = mode.ends_with('+').into());
-        facts
-    };
-    let facts = if runtime.is_empty() { json!({}) } else { json!({"runtime_version": runtime}) };
-    machine("hip", &[platform(facts, &Vec::from_iter(targets.split(' ').map(device)))])
-}
-
-/// A bundle of version 5 code with the kernel `twice`, relabelled for each of the targets.
-pub fn bundle(targets: &str) -> Vec<u8> {
-    let code = amd_binary("gfx90a-xnack-on.hsaco");
-    let machines = [("gfx1030", 0x36), ("gfx1031", 0x37), ("gfx1100", 0x41), ("gfx1200", 0x48)];
-    let targets = Vec::from_iter(targets.split(' '));
-    let mut header = [b"__CLANG_OFFLOAD_BUNDLE__", &(targets.len() as u64).to_le_bytes()[..]].concat();
-    let mut entries = Vec::new();
-    for target in targets {
-        let id = format!("hipv4-amdgcn-amd-amdhsa--{target}");
-        header.extend(
-            [1024 + entries.len(), code.len(), id.len()].map(|own| (own as u64).to_le_bytes()).concat(),
-        );
-        header.extend(id.bytes());
-        let machine = machines.iter().find(|(name, _)| *name == target).unwrap().1;
-        entries.extend(patched(patched(code.clone(), 8, &[3]), 48, &[machine, 0, 0, 0]));
-    }
-    header.resize(1024, 0);
-    [header, entries].concat()
-}
-
-/// Links a library, or a program if its name has no dot, that holds `code` and `data` and needs `links`.
-pub fn link(sandbox: &Sandbox, path: &str, code: &[u8], data: &[u8], links: &str) {
-    let section = if code.is_empty() { "" } else { ".section .hip_fatbin,\"a\"\n.incbin \"code\"\n" };
-    sandbox.write("code", code).write("data", data).write(path, "");
-    sandbox.write("code.s", format!("{section}.section .rodata\n.incbin \"data\"\n"));
-    sandbox.write("main.c", "int main(void) { return 0; }");
-    let name = path.rsplit('/').next().unwrap();
-    let kind = if name.contains('.') { format!("-shared -Wl,-soname,{name}") } else { "main.c".into() };
-    sandbox.shell(&format!("cc code.s {kind} -o {path} -Wl,--no-as-needed {links}")).exits(0);
-}
-
-/// `outcome` is `pass`, `unknown`, or the one cause of a failure. A warning counts as a failure.
-#[track_caller]
-pub fn expect(run: impl Fn(&[&str]) -> Run, outcome: &str, text: &str) {
-    let code = ["pass", "", "", "unknown"].iter().position(|own| *own == outcome).unwrap_or(1);
-    let run = run(&["--strict", "--format", "json"]);
-    let report = run.exits(code as i32).says(text).json();
-    let causes =
-        Vec::from_iter(report["results"][0]["causes"].as_array().unwrap().iter().map(|own| &own["code"]));
-    assert_eq!(causes, Vec::from_iter((code == 1).then_some(outcome)), "{report}");
-}
 
 fn check_fixture(name: &str, machine: &Value, flags: &[&str]) -> Run {
     check_binary(&Sandbox::new(), &fixture(&format!("amd-binaries/{name}")), machine, flags)
@@ -97,7 +35,7 @@ fn code_runs_on_its_own_target_and_in_its_own_modes() {
         ("rdc-sections.o", "gfx1100", "pass", ""),
         ("rdc-images.o", "gfx1030", "no-kernel-image", ""),
     ] {
-        expect(|flags| check_fixture(name, &amd_machine("7.1", target), flags), outcome, text);
+        assert_outcome(|flags| check_fixture(name, &amd_machine("7.1", target), flags), outcome, text);
     }
 }
 
@@ -121,7 +59,7 @@ fn the_runtime_has_to_read_the_format() {
         ("compressed-v3.so", "10.0", "gfx1101", "pass", ""),
         ("rdc-sections.o", "6.2", "gfx1100", "unknown", "bitcode"),
     ] {
-        expect(|flags| check_fixture(name, &amd_machine(runtime, target), flags), outcome, text);
+        assert_outcome(|flags| check_fixture(name, &amd_machine(runtime, target), flags), outcome, text);
     }
 }
 
@@ -145,7 +83,7 @@ fn a_profile_lists_targets() {
         ("targets = ['gfx11-generic']", "6.4", "gfx1102>gfx1100", "pass", ""),
     ] {
         let (profile, machine) = (format!("[hip.build]\n{build}"), amd_machine(runtime, target));
-        expect(|flags| Sandbox::new().judge(&profile, &machine, flags), outcome, text);
+        assert_outcome(|flags| Sandbox::new().judge(&profile, &machine, flags), outcome, text);
     }
     for (build, text) in [
         ("targets = ['sm_80']", "not a HIP target"),
@@ -211,38 +149,38 @@ fn optional_names_kernels_in_compressed_bundles() {
 }
 
 #[test]
-fn a_folder_is_judged_with_its_own_runtime_and_rocblas() {
+fn a_folder_is_judged_with_its_bundled_runtime_and_rocblas() {
     let sandbox = Sandbox::new();
-    link(&sandbox, "rt/libamdhip64.so.7", &[], &[], "");
-    link(&sandbox, "app/libk.so", &bundle("gfx1030 gfx1031 gfx1100"), &[], "rt/libamdhip64.so.7");
+    link_hip(&sandbox, "rt/libamdhip64.so.7", &[], &[], "");
+    link_hip(&sandbox, "app/libk.so", &bundle("gfx1030 gfx1031 gfx1100"), &[], "rt/libamdhip64.so.7");
     let on = |runtime, target| {
         let (sandbox, machine) = (&sandbox, amd_machine(runtime, target));
         move |flags: &[&str]| check_binary(sandbox, "app", &machine, flags)
     };
-    expect(on("7.0", "gfx1100"), "pass", "");
-    expect(on("6.4", "gfx1100"), "hip-version-mismatch", "built for HIP 7");
+    assert_outcome(on("7.0", "gfx1100"), "pass", "");
+    assert_outcome(on("6.4", "gfx1100"), "hip-version-mismatch", "built for HIP 7");
     sandbox.write("app/__init__.py", "");
-    expect(on("6.4", "gfx1100"), "unknown", "--python");
+    assert_outcome(on("6.4", "gfx1100"), "unknown", "--python");
     sandbox.shell("cp rt/* app").exits(0);
-    expect(on("6.4", "gfx1100"), "pass", "");
+    assert_outcome(on("6.4", "gfx1100"), "pass", "");
 
     sandbox.write("app/hipblaslt/library/TensileLibrary_lazy_gfx1031.dat", "");
     sandbox.write("app/hipblaslt/library/Kernels.so-000-gfx1200.hsaco", bundle("gfx1200"));
-    expect(on("6.4", "gfx1100"), "pass", "");
+    assert_outcome(on("6.4", "gfx1100"), "pass", "");
     sandbox.write("app/rocblas/library/TensileLibrary_lazy_gfx1030.dat", "");
     sandbox.write("app/rocblas/library/TensileLibrary_gfx1100.dat", "");
-    expect(on("6.4", "gfx1100"), "pass", "");
-    expect(on("6.4", "gfx1031"), "rocblas-target-missing", "HSA_OVERRIDE_GFX_VERSION=10.3.0");
+    assert_outcome(on("6.4", "gfx1100"), "pass", "");
+    assert_outcome(on("6.4", "gfx1031"), "rocblas-target-missing", "HSA_OVERRIDE_GFX_VERSION=10.3.0");
     // What AMD's libraries have code for says nothing of the program.
     sandbox.write("app/rocblas/library/Kernels.so-000-gfx1200.hsaco", bundle("gfx1200"));
-    expect(on("6.4", "gfx1200"), "no-kernel-image", "it needs libk.so");
+    assert_outcome(on("6.4", "gfx1200"), "no-kernel-image", "it needs libk.so");
     sandbox.run(&["inspect", "app"]).says("rocBLAS: gfx1030 gfx1100");
 }
 
 #[test]
 fn a_series_of_files_has_to_have_one_for_the_gpu() {
     let sandbox = Sandbox::new();
-    link(&sandbox, "app/libdenoise.so", &bundle("gfx1030 gfx1031 gfx1100 gfx1200"), &[], "");
+    link_hip(&sandbox, "app/libdenoise.so", &bundle("gfx1030 gfx1031 gfx1100 gfx1200"), &[], "");
     sandbox.write("app/k_gfx1030.fatbin", bundle("gfx1030")).write("app/k_gfx1100.fatbin", bundle("gfx1100"));
     sandbox.write("app/k_gfx90a-xnack+.fatbin", amd_binary("gfx90a-xnack-on.hsaco"));
     check_binary(&sandbox, "app", &amd_machine("7.1", "gfx1100"), &["--strict"]).exits(0);
@@ -255,14 +193,14 @@ fn init_lists_targets_only_where_they_say_all() {
     init("two-bundles.so").exits(0).says("files = ");
     init("four-targets.so").exits(0).says("files = ");
     let sandbox = Sandbox::new();
-    link(&sandbox, "libamdhip64.so.6", &[], &[], "");
-    link(&sandbox, "libk.so", &bundle("gfx1030 gfx1100"), &[], "libamdhip64.so.6");
+    link_hip(&sandbox, "libamdhip64.so.6", &[], &[], "");
+    link_hip(&sandbox, "libk.so", &bundle("gfx1030 gfx1100"), &[], "libamdhip64.so.6");
     let made = sandbox.run(&["init", "--binary", "libk.so"]);
     made.exits(0).says(r#"targets = ["gfx1030", "gfx1100"]"#).says(r#"toolkit = "6.0""#);
     judge(&made.stdout, &amd_machine("6.1", "gfx1100")).exits(0);
 }
 
-/// A machine whose probe loaded the runtime at `path`.
+/// Makes a machine whose probe loaded the runtime at `path`.
 fn with_runtime_at(path: &str, runtime: &str, target: &str) -> Value {
     let mut machine = amd_machine(runtime, target);
     machine["backends"]["hip"]["evidence"] = json!({"library": {"path": path}});
@@ -308,19 +246,12 @@ fn only_a_distributions_patched_runtime_loads_a_related_chips_code() {
     sandbox.write("anonymous.json", &anonymous.exits(0).stdout);
     sandbox.run(&["check", "p.toml", "--from", "anonymous.json"]).exits(0);
 
-    link(&sandbox, "app/libk.so", &bundle("gfx1030"), &[], "");
+    link_hip(&sandbox, "app/libk.so", &bundle("gfx1030"), &[], "");
     check_binary(&sandbox, "app", &debian, &[]).exits(0);
     sandbox.write("app/rocblas/library/TensileLibrary_lazy_gfx1030.dat", "");
     check_binary(&sandbox, "app", &debian, &[]).exits(3).says("patched build");
-    link(&sandbox, "app/libamdhip64.so.5", &[], &[], "");
+    link_hip(&sandbox, "app/libamdhip64.so.5", &[], &[], "");
     check_binary(&sandbox, "app", &debian, &[]).exits(1);
-}
-
-#[test]
-fn a_bundled_runtime_is_the_one_that_reads_a_listed_build() {
-    let profile = "[hip]\nbundled_runtime = true\n[hip.build]\ntargets = ['gfx11-generic']\ntoolkit = '7.0'";
-    judge(profile, &amd_machine("5.7", "gfx1100")).exits(0);
-    judge(profile, &amd_machine("5.7", "gfx1100 gfx1036")).exits(0).says("another visible GPU");
 }
 
 #[test]

@@ -1,29 +1,23 @@
-//! The errors of HIP and ROCm in a pasted report: their verdicts and causes, in `check` and in `doctor`.
+//! Tests of the errors of HIP and ROCm in a pasted report: their verdicts and causes, in `check` and in `doctor`.
 
-use serde_json::Value;
-
+use crate::common::pasted::{amd_report, cut, judge_text, only_machine, pasted};
 use crate::support::Sandbox;
-use crate::support::pasted::{cut, judge_text, only_machine, pasted};
 
-const ANY: &str = "[hip]\nmin_count = 1";
+const ONE_GPU: &str = "[hip]\nmin_count = 1";
 
-fn amd(name: &str) -> String {
-    pasted(&format!("amd/{name}"))
-}
-
-/// Both commands fail with this cause, and no other.
+/// Asserts that `check` and `doctor` both fail with this cause, and no other.
 #[track_caller]
 fn fails_with(text: &str, code: &str) {
     let sandbox = Sandbox::new();
-    sandbox.write("any.toml", ANY);
+    sandbox.write("any.toml", ONE_GPU);
     for command in [&["check", "any.toml"][..], &["doctor"]] {
         let arguments = [command, &["--from", "-", "--format", "json"]].concat();
         let run = sandbox.run_with_input(&arguments, text.as_bytes());
-        let report: Value = serde_json::from_str(&run.exits(1).stdout).unwrap();
-        let causes = report["results"][0]["causes"].as_array().unwrap();
+        let causes = run.exits(1).cause_codes();
         assert!(
-            !causes.is_empty() && causes.iter().all(|cause| cause["code"] == code),
-            "{command:?}: {report}"
+            !causes.is_empty() && causes.iter().all(|cause| cause == code),
+            "{command:?}: {}",
+            run.stdout
         );
     }
 }
@@ -34,7 +28,7 @@ fn a_tool_that_cannot_reach_the_gpu_gives_the_reason() {
     let gives_up =
         "hsa api call failure at: rocminfo.cc:1142\nCall returned HSA_STATUS_ERROR_OUT_OF_RESOURCES\n";
     fails_with(
-        &format!("ROCk module is loaded\n{kfd}: Permission denied\n{}", amd("rocm-smi.txt")),
+        &format!("ROCk module is loaded\n{kfd}: Permission denied\n{}", amd_report("rocm-smi.txt")),
         "no-permission",
     );
     fails_with(
@@ -53,32 +47,32 @@ fn a_tool_that_cannot_reach_the_gpu_gives_the_reason() {
 #[test]
 fn rocm_smi_need_not_work_where_hip_does() {
     let complaint = "ERROR:root:Driver not initialized (amdgpu not found in modules)\n";
-    judge_text(ANY, &(amd("rocminfo-desktop.txt") + complaint)).exits(0).says("finds no GPU");
-    judge_text(ANY, &format!("WSL environment detected.\n{complaint}")).exits(3);
+    judge_text(ONE_GPU, &(amd_report("rocminfo-desktop.txt") + complaint)).exits(0).says("finds no GPU");
+    judge_text(ONE_GPU, &format!("WSL environment detected.\n{complaint}")).exits(3);
 }
 
 #[test]
 fn a_gpu_that_only_the_kernel_lists_is_unsupported() {
     fails_with(
-        &(cut(&amd("rocminfo-desktop.txt"), "Agent 2", "Done", "") + &amd("rocm-smi.txt")),
+        &(cut(&amd_report("rocminfo-desktop.txt"), "Agent 2", "Done", "") + &amd_report("rocm-smi.txt")),
         "gpu-unsupported",
     );
 }
 
 #[test]
 fn an_override_that_a_report_sets_is_judged() {
-    let under = |value: &str, name| format!("export HSA_OVERRIDE_GFX_VERSION={value}\n{}", amd(name));
+    let under = |value: &str, name| format!("export HSA_OVERRIDE_GFX_VERSION={value}\n{}", amd_report(name));
     fails_with(&under("10.3.0", "amd-smi-static.txt"), "gfx-override");
     fails_with(&under("10.3.0", "rocminfo-partitions.txt"), "gfx-override");
-    judge_text(ANY, &under("gfx90a", "amd-smi-static.txt")).exits(3);
-    judge_text(ANY, &under("10.3.0", "rocm-smi-old.txt")).exits(3);
-    judge_text(ANY, &under("10.3.0", "rocminfo-overridden.txt")).exits(0);
+    judge_text(ONE_GPU, &under("gfx90a", "amd-smi-static.txt")).exits(3);
+    judge_text(ONE_GPU, &under("10.3.0", "rocm-smi-old.txt")).exits(3);
+    judge_text(ONE_GPU, &under("10.3.0", "rocminfo-overridden.txt")).exits(0);
 }
 
 #[test]
 fn an_override_counts_however_it_is_set() {
     let under = |setting: &str| {
-        setting.replace("NAME", "HSA_OVERRIDE_GFX_VERSION") + "\n" + &amd("amd-smi-static.txt")
+        setting.replace("NAME", "HSA_OVERRIDE_GFX_VERSION") + "\n" + &amd_report("amd-smi-static.txt")
     };
     for setting in [
         "os.environ[\"NAME\"] = \"10.3.0\"",
@@ -98,20 +92,23 @@ fn an_override_counts_however_it_is_set() {
         ("value = os.environ.get('NAME', '10.3.0')", 0),
         ("I tried with NAME 10.3.0 too", 0),
     ] {
-        judge_text(ANY, &under(setting)).exits(code);
+        judge_text(ONE_GPU, &under(setting)).exits(code);
     }
 }
 
 #[test]
 fn what_a_program_says_of_its_own_build_and_system_is_not_lost() {
-    let torch = amd("torch-collect-env.txt");
-    judge_text(ANY, &torch).exits(0).says("that of PyTorch's runtime");
+    let torch = amd_report("torch-collect-env.txt");
+    judge_text(ONE_GPU, &torch).exits(0).says("that of PyTorch's runtime");
     let first_line = torch.lines().find(|line| line.starts_with("PyTorch version")).unwrap();
     let older = torch.replace(first_line, "PyTorch version: 2.7.0+rocm6.3");
     fails_with(&older.replace("RX 7900 XTX (gfx1100)", "Graphics (gfx1151)"), "no-kernel-image");
 
     let on_windows = "level=INFO source=amd_windows.go:127 msg=\"amdgpu is supported\" gpu=0\n";
-    assert_eq!(only_machine(&(on_windows.to_owned() + &amd("ollama-new.txt")))["host"]["os"], "windows");
+    assert_eq!(
+        only_machine(&(on_windows.to_owned() + &amd_report("ollama-new.txt")))["host"]["os"],
+        "windows"
+    );
 }
 
 #[test]
@@ -122,8 +119,8 @@ fn no_device_is_explained_by_the_rest_of_the_report() {
         &format!("$ ROCR_VISIBLE_DEVICES=1 CUDA_VISIBLE_DEVICES=1 python train.py\n{none}"),
         "devices-hidden",
     );
-    fails_with(&(amd("rocminfo-desktop.txt") + none), "devices-hidden");
-    let in_wsl = amd("rocminfo-desktop.txt")
+    fails_with(&(amd_report("rocminfo-desktop.txt") + none), "devices-hidden");
+    let in_wsl = amd_report("rocminfo-desktop.txt")
         .replace("ROCk module version 6.12.12 is loaded", "WSL environment detected.");
     fails_with(&(in_wsl + none), "wsl-runtime");
 }
@@ -153,18 +150,21 @@ fn a_programs_error_fails_beside_a_gpu_that_works() {
         ("AssertionError: Torch not compiled with CUDA enabled", "cpu-only-build"),
         ("CUDA used to build PyTorch: 12.4\nIs CUDA available: False", "wrong-vendor"),
     ] {
-        fails_with(&format!("{}\n{error}\n", amd("rocminfo-desktop.txt")), code);
+        fails_with(&format!("{}\n{error}\n", amd_report("rocminfo-desktop.txt")), code);
     }
-    fails_with(&amd("torch-collect-env.txt").replace("available: True", "available: False"), "gpu-unused");
+    fails_with(
+        &amd_report("torch-collect-env.txt").replace("available: True", "available: False"),
+        "gpu-unused",
+    );
 }
 
 #[test]
 fn a_fault_is_blamed_on_an_override_only_if_that_is_not_known_to_work() {
     let fault = "Memory access fault by GPU node-1 (Agent handle: 0x1) on address 0x7f00\n";
-    let works = amd("rocminfo-overridden.txt");
-    judge_text(ANY, &(works.clone() + fault)).exits(3).says("Memory access fault");
+    let works = amd_report("rocminfo-overridden.txt");
+    judge_text(ONE_GPU, &(works.clone() + fault)).exits(3).says("Memory access fault");
     fails_with(&(works.replace("gfx1030", "gfx1100") + fault), "gfx-override");
-    judge_text(ANY, &(works + "Segmentation fault\n")).exits(3);
+    judge_text(ONE_GPU, &(works + "Segmentation fault\n")).exits(3);
 }
 
 #[test]
@@ -191,7 +191,7 @@ fn other_errors_keep_a_pass_from_being_given_unless_they_are_the_programs_own_bu
         ("kfd kfd: skipped device 1002:67df, PCI rejects atomics", 0),
         ("if (status == hipErrorNotFound) {", 0),
     ] {
-        judge_text(ANY, &format!("{}\n{error}\n", amd("rocminfo-desktop.txt"))).exits(code);
+        judge_text(ONE_GPU, &format!("{}\n{error}\n", amd_report("rocminfo-desktop.txt"))).exits(code);
     }
 }
 
@@ -200,28 +200,31 @@ fn ollama_fails_on_an_unsupported_gpu_only_without_another() {
     let refusal = "level=WARN source=amd_linux.go:1 msg=\"amdgpu is not supported (supported types:[gfx1030 gfx1100])\" gpu_type=gfx1031 gpu=1\n";
     let on_processor = "level=INFO msg=\"no compatible GPUs were discovered\"\n";
     fails_with(&format!("{refusal}{on_processor}"), "rocblas-target-missing");
-    judge_text(ANY, refusal).exits(1).says("HSA_OVERRIDE_GFX_VERSION=10.3.0");
-    judge_text(ANY, &(amd("ollama-new.txt") + refusal)).exits(0);
+    judge_text(ONE_GPU, refusal).exits(1).says("HSA_OVERRIDE_GFX_VERSION=10.3.0");
+    judge_text(ONE_GPU, &(amd_report("ollama-new.txt") + refusal)).exits(0);
 }
 
 #[test]
-fn pytorchs_own_wheel_is_judged_on_the_reports_gpu() {
-    let on = |gpu| amd("torch-collect-env.txt").replace("7900 XTX (gfx1100)", gpu);
-    judge_text(ANY, &on("6700 XT (gfx1031)")).exits(1).says("torch 2.7.0+rocm6.3 has no code for gfx1031");
-    judge_text(ANY, &on("6700 XT (gfx1030)")).exits(0);
-    judge_text(ANY, &on("6700 XT (gfx1031)").replace("+rocm6.3", "+git1234")).exits(0);
+fn pytorchs_official_wheel_is_judged_on_the_reports_gpu() {
+    let on = |gpu| amd_report("torch-collect-env.txt").replace("7900 XTX (gfx1100)", gpu);
+    judge_text(ONE_GPU, &on("6700 XT (gfx1031)"))
+        .exits(1)
+        .says("torch 2.7.0+rocm6.3 has no code for gfx1031");
+    judge_text(ONE_GPU, &on("6700 XT (gfx1030)")).exits(0);
+    judge_text(ONE_GPU, &on("6700 XT (gfx1031)").replace("+rocm6.3", "+git1234")).exits(0);
 }
 
 #[test]
 fn cudas_words_stay_cudas_beside_an_nvidia_gpu() {
-    let text =
-        pasted("smi-table.txt") + &amd("rocminfo-desktop.txt") + "CUDA error: invalid device function\n";
+    let text = pasted("smi-table.txt")
+        + &amd_report("rocminfo-desktop.txt")
+        + "CUDA error: invalid device function\n";
     assert_eq!(only_machine(&text)["errors"][0]["kind"], "cuda-no-kernel-image");
 }
 
 #[test]
 fn doctor_shows_a_healthy_machines_gpus() {
-    let text = amd("rocminfo-desktop.txt") + &amd("rocm-smi.json");
+    let text = amd_report("rocminfo-desktop.txt") + &amd_report("rocm-smi.json");
     let run = Sandbox::new().run_with_input(&["doctor", "--from", "-"], text.as_bytes());
     run.exits(0).says("Radeon RX 7900 XTX").says("gfx1103").says("amdgpu 6.12.12");
 }
@@ -234,7 +237,8 @@ fn ollamas_line_on_an_integrated_gpu_names_its_variable() {
         format!("msg=\"inference compute\" {device} total=\"16.0 GiB\" available=\"15.0 GiB\"\n")
     };
     let sandbox = Sandbox::new();
-    judge_text(ANY, &(dropped.to_owned() + &uses("id=0 library=ROCm compute=gfx1100 name=ROCm0"))).exits(0);
+    judge_text(ONE_GPU, &(dropped.to_owned() + &uses("id=0 library=ROCm compute=gfx1100 name=ROCm0")))
+        .exits(0);
 
     let through_vulkan =
         dropped.replace("ROCm compute=gfx1150 name=ROCm1", "Vulkan compute=0.0 name=Vulkan1");
@@ -261,6 +265,6 @@ fn a_wheel_from_rocm_6_4_on_has_no_rocblas_for_vega() {
             GPU models and configuration: AMD Radeon VII (gfx906:sramecc+:xnack-)\nNvidia driver version: Could not collect\n"
         )
     };
-    judge_text(ANY, &report("6.3")).exits(0);
-    judge_text(ANY, &report("6.4")).exits(1).says("rocBLAS");
+    judge_text(ONE_GPU, &report("6.3")).exits(0);
+    judge_text(ONE_GPU, &report("6.4")).exits(1).says("rocBLAS");
 }

@@ -1,30 +1,31 @@
-//! `--program` and `--python` for ROCm, whose runtime is a library that programs and wheels may bring.
+//! Tests of `--program` and `--python` for ROCm, whose runtime is a library that programs and wheels may bring.
 
 use serde_json::{Value, json};
 
-use crate::hip_builds::{amd_binary, amd_machine, bundle, expect, link};
 use crate::support::hosts::add_amd_gpus;
 use crate::support::*;
 
-const OWN_FOLDER: &str = "-Wl,--disable-new-dtags,-rpath,'$ORIGIN:$ORIGIN/lib'";
+/// The linker's options for a file that finds libraries beside itself and in `lib`.
+const RPATH_BESIDE: &str = "-Wl,--disable-new-dtags,-rpath,'$ORIGIN:$ORIGIN/lib'";
 
-/// A machine with these vendors' GPUs on its bus, and no runtime or driver.
+/// Makes a machine with these vendors' GPUs on its bus, and no runtime or driver.
 fn bare(vendors: &[&str]) -> Value {
-    let gpus =
-        Vec::from_iter(vendors.iter().map(|vendor| json!({"address": "0000:01:00.0", "vendor": vendor})));
+    let gpus: Vec<_> =
+        vendors.iter().map(|vendor| json!({"address": "0000:01:00.0", "vendor": vendor})).collect();
     let absent = json!({"status": "absent"});
     json!({"schema": 1, "host": {"os": "linux"}, "backends": {"hip": absent, "cuda": absent}, "evidence": {"pci_gpus": gpus}})
 }
 
+/// Gives a function that checks `app/main` for this machine, with any more flags.
 fn program_on(sandbox: &Sandbox, machine: &Value) -> impl Fn(&[&str]) -> Run {
     sandbox.write("machine.json", machine.to_string());
     |flags| sandbox.run(&[&["check", "--program", "app/main", "--from", "machine.json"], flags].concat())
 }
 
-/// A program for HIP 7, which lies in `sdk`, where the loader does not look.
+/// Builds `app/main` for HIP 7. The runtime lies in `sdk`, where the loader does not look.
 fn with_program(sandbox: Sandbox, code: &[u8]) -> Sandbox {
-    link(&sandbox, "sdk/libamdhip64.so.7", &[], &[], "");
-    link(&sandbox, "app/main", code, &[], &format!("sdk/libamdhip64.so.7 {OWN_FOLDER}"));
+    link_hip(&sandbox, "sdk/libamdhip64.so.7", &[], &[], "");
+    link_hip(&sandbox, "app/main", code, &[], &format!("sdk/libamdhip64.so.7 {RPATH_BESIDE}"));
     sandbox.shell("rm -f lib/libamdhip64.so.7").exits(0);
     sandbox
 }
@@ -40,7 +41,7 @@ fn a_program_needs_the_major_version_that_it_links() {
         ("11.0", "gfx1100", "unknown", "that older one"),
         ("", "gfx1100", "unknown", "unknown version"),
     ] {
-        expect(program_on(&sandbox, &amd_machine(runtime, target)), outcome, text);
+        assert_outcome(program_on(&sandbox, &amd_machine(runtime, target)), outcome, text);
     }
     program_on(&sandbox, &bare(&["amd"]))(&[]).exits(1).says("there is no HIP driver");
 }
@@ -50,23 +51,23 @@ fn a_live_program_misses_a_runtime_of_another_major_version() {
     let sandbox = with_program(Sandbox::new().with_hip(6, &[]), &bundle("gfx1100"));
     let check = || sandbox.run(&["check", "--program", "app/main", "--format", "json"]);
     check().exits(1).says("hip-version-mismatch").says("library-missing");
-    link(&sandbox, "app/main", &bundle("gfx1100"), &[], "lib/libamdhip64.so.6");
+    link_hip(&sandbox, "app/main", &bundle("gfx1100"), &[], "lib/libamdhip64.so.6");
     check().exits(0);
 }
 
 #[test]
-fn a_programs_own_runtime_is_the_one_that_reads_its_code() {
+fn a_bundled_runtime_is_the_one_that_reads_its_code() {
     let sandbox = Sandbox::new();
-    let version_6 = crate::binaries::patched(bundle("gfx1100"), 1024 + 8, &[4]);
-    link(&sandbox, "app/libamdhip64.so.6", &[], &[], "");
-    link(&sandbox, "app/main", &version_6, &[], &format!("app/libamdhip64.so.6 {OWN_FOLDER}"));
-    expect(program_on(&sandbox, &amd_machine("7.1", "gfx1100")), "unknown", "some HIP 6");
+    let version_6 = patched(bundle("gfx1100"), 1024 + 8, &[4]);
+    link_hip(&sandbox, "app/libamdhip64.so.6", &[], &[], "");
+    link_hip(&sandbox, "app/main", &version_6, &[], &format!("app/libamdhip64.so.6 {RPATH_BESIDE}"));
+    assert_outcome(program_on(&sandbox, &amd_machine("7.1", "gfx1100")), "unknown", "some HIP 6");
     let rename =
         |to| sandbox.shell(&format!("cd app; cp libamdhip64.so.6 {to}; ln -sf {to} libamdhip64.so.6"));
     rename("libamdhip64.so.6.2.60204").exits(0);
-    expect(program_on(&sandbox, &amd_machine("7.1", "gfx1100")), "code-object-too-new", "is HIP 6.2");
+    assert_outcome(program_on(&sandbox, &amd_machine("7.1", "gfx1100")), "code-object-too-new", "is HIP 6.2");
     rename("libamdhip64.so.6.4.60401").exits(0);
-    expect(program_on(&sandbox, &amd_machine("5.7", "gfx1100")), "pass", "");
+    assert_outcome(program_on(&sandbox, &amd_machine("5.7", "gfx1100")), "pass", "");
 
     program_on(&sandbox, &bare(&["amd"]))(&[]).exits(3).says("app in LD_LIBRARY_PATH");
     program_on(&sandbox, &bare(&["intel"]))(&[]).exits(1);
@@ -77,47 +78,63 @@ fn a_programs_own_runtime_is_the_one_that_reads_its_code() {
 #[test]
 fn a_linked_rocblas_needs_the_catalog_for_the_target() {
     let sandbox = Sandbox::new();
-    link(&sandbox, "app/lib/librocblas.so.4", &[], &[], "");
-    link(&sandbox, "app/main", &[], &[], &format!("app/lib/librocblas.so.4 {OWN_FOLDER}"));
+    link_hip(&sandbox, "app/lib/librocblas.so.4", &[], &[], "");
+    link_hip(&sandbox, "app/main", &[], &[], &format!("app/lib/librocblas.so.4 {RPATH_BESIDE}"));
     let machine = amd_machine("6.4", "gfx1103");
-    expect(program_on(&sandbox, &machine), "unknown", "has none");
+    assert_outcome(program_on(&sandbox, &machine), "unknown", "has none");
     sandbox.write("app/lib/rocblas/library/TensileLibrary_lazy_gfx1100.dat", "");
-    expect(program_on(&sandbox, &machine), "rocblas-target-missing", "HSA_OVERRIDE_GFX_VERSION=11.0.0");
+    assert_outcome(
+        program_on(&sandbox, &machine),
+        "rocblas-target-missing",
+        "HSA_OVERRIDE_GFX_VERSION=11.0.0",
+    );
     sandbox.write("app/lib/rocblas/library/gfx1103/TensileLibrary_lazy_gfx1103.dat", "");
-    expect(program_on(&sandbox, &machine), "pass", "");
+    assert_outcome(program_on(&sandbox, &machine), "pass", "");
     let sandbox = sandbox.env("ROCBLAS_TENSILE_LIBPATH", "home");
-    expect(program_on(&sandbox, &machine), "rocblas-target-missing", "ROCBLAS_TENSILE_LIBPATH names");
+    assert_outcome(program_on(&sandbox, &machine), "rocblas-target-missing", "ROCBLAS_TENSILE_LIBPATH names");
 }
 
 #[test]
 fn under_wsl_a_bundled_hsa_runtime_has_to_know_of_it() {
     let (sandbox, linux) = (Sandbox::new(), amd_machine("6.4", "gfx1100"));
     let wsl = with(linux.clone(), json!({"host": {"os": "linux", "wsl": true}}));
-    link(&sandbox, "app/libhsa-runtime64.so", &[], b"/dev/kfd\0", "");
-    link(&sandbox, "app/main", &[], &[], &format!("app/libhsa-runtime64.so {OWN_FOLDER}"));
-    expect(program_on(&sandbox, &linux), "pass", "");
-    expect(program_on(&sandbox, &wsl), "wsl-runtime", "app/libhsa-runtime64.so");
-    link(&sandbox, "app/libhsa-runtime64.so", &[], b"/dev/kfd\0librocdxg.so\0", "");
-    expect(program_on(&sandbox, &wsl), "pass", "");
-    link(&sandbox, "app/libhsa-runtime64.so", &[], b"/dev/kfd\0librocdxg.so\0HSA_ENABLE_DXG_DETECTION\0", "");
-    expect(program_on(&sandbox, &linux), "pass", "");
-    expect(program_on(&sandbox, &wsl), "unknown", "export HSA_ENABLE_DXG_DETECTION=1");
+    link_hip(&sandbox, "app/libhsa-runtime64.so", &[], b"/dev/kfd\0", "");
+    link_hip(&sandbox, "app/main", &[], &[], &format!("app/libhsa-runtime64.so {RPATH_BESIDE}"));
+    assert_outcome(program_on(&sandbox, &linux), "pass", "");
+    assert_outcome(program_on(&sandbox, &wsl), "wsl-runtime", "app/libhsa-runtime64.so");
+    link_hip(&sandbox, "app/libhsa-runtime64.so", &[], b"/dev/kfd\0librocdxg.so\0", "");
+    assert_outcome(program_on(&sandbox, &wsl), "pass", "");
+    link_hip(
+        &sandbox,
+        "app/libhsa-runtime64.so",
+        &[],
+        b"/dev/kfd\0librocdxg.so\0HSA_ENABLE_DXG_DETECTION\0",
+        "",
+    );
+    assert_outcome(program_on(&sandbox, &linux), "pass", "");
+    assert_outcome(program_on(&sandbox, &wsl), "unknown", "export HSA_ENABLE_DXG_DETECTION=1");
     let sandbox = sandbox.env("HSA_ENABLE_DXG_DETECTION", "1");
-    expect(program_on(&sandbox, &wsl), "pass", "");
+    assert_outcome(program_on(&sandbox, &wsl), "pass", "");
 }
 
-/// With the layout of PyTorch's own wheels, whose runtime has no version in its name.
+/// Makes an environment with the layout of PyTorch's ROCm wheels, whose runtime has no version in its name.
 fn with_rocm_torch() -> Venv {
     let (venv, lib) = (Venv::new(Sandbox::new()), "site/torch/lib");
     venv.write("versions", "hip_4.2 { global: hipMalloc; }; hip_6.4 { global: hipNew; };");
     venv.library(&format!("{lib}/libamdhip64.so"), "int hipMalloc, hipNew;", "-Wl,--version-script,versions");
     venv.library(&format!("{lib}/librocblas.so"), "", "");
-    link(&venv, &format!("{lib}/librccl.so"), &bundle("gfx1200"), &[], "");
-    let links = format!("{lib}/libamdhip64.so {lib}/librocblas.so {lib}/librccl.so {OWN_FOLDER}");
+    link_hip(&venv, &format!("{lib}/librccl.so"), &bundle("gfx1200"), &[], "");
+    let links = format!("{lib}/libamdhip64.so {lib}/librocblas.so {lib}/librccl.so {RPATH_BESIDE}");
     venv.write("whole.so", amd_binary("four-targets.so"));
     venv.shell("objcopy -O binary --only-section .hip_fatbin whole.so fatbin").exits(0);
-    link(&venv, &format!("{lib}/libtorch_hip.so"), &std::fs::read(venv.path("fatbin")).unwrap(), &[], &links);
-    venv.module("site/torch/_C.abi3.so", "", &format!("{lib}/libtorch_hip.so {OWN_FOLDER}"));
+    link_hip(
+        &venv,
+        &format!("{lib}/libtorch_hip.so"),
+        &std::fs::read(venv.path("fatbin")).unwrap(),
+        &[],
+        &links,
+    );
+    venv.module("site/torch/_C.abi3.so", "", &format!("{lib}/libtorch_hip.so {RPATH_BESIDE}"));
     for target in ["gfx1030", "gfx1100", "gfx1101"] {
         venv.write(&format!("{lib}/rocblas/library/TensileLibrary_lazy_{target}.dat"), "");
     }
@@ -131,7 +148,7 @@ fn with_rocm_torch() -> Venv {
 
 #[test]
 #[ignore = "needs Python"]
-fn a_rocm_torch_is_judged_by_its_own_runtime_code_and_rocblas() {
+fn a_rocm_torch_is_judged_by_its_bundled_runtime_code_and_rocblas() {
     let venv = with_rocm_torch();
     assert!(venv.imports("torch"));
     for (target, outcome, text) in [
@@ -183,7 +200,7 @@ fn a_build_for_the_other_vendor_is_named_as_such() {
 fn bitsandbytes_picks_the_library_for_torchs_rocm() {
     let venv = with_rocm_torch();
     for (release, targets) in [("62", "gfx1100"), ("72", "gfx1030 gfx1100")] {
-        link(
+        link_hip(
             &venv,
             &format!("site/bitsandbytes/libbitsandbytes_rocm{release}.so"),
             &bundle(targets),
@@ -201,7 +218,7 @@ fn bitsandbytes_picks_the_library_for_torchs_rocm() {
 
 #[test]
 #[ignore = "needs Python"]
-fn amds_own_torch_preloads_rocm_from_wheels() {
+fn amds_torch_preloads_rocm_from_wheels() {
     let venv = with_rocm_torch();
     venv.on(&amd_machine("6.2", "gfx1100"));
     venv.write("site/torch/__init__.py", "from . import _rocm_init, _C\n");

@@ -1,11 +1,11 @@
-//! `gpugate init`.
+//! Tests of `gpugate init`, which writes a profile that known-good machines meet.
 
 use serde_json::{Value, json};
 
 use crate::support::fleet::{FAULTS, device, driver, faulty_cluster, like_nodes};
 use crate::support::*;
 
-/// The profile, which the machines that it was made from have passed.
+/// Gives the profile that `init` writes, and asserts that the machines that it was made from pass it.
 #[track_caller]
 fn init(sandbox: &Sandbox, flags: &[&str]) -> String {
     let text = sandbox.run(&[&["init"], flags].concat()).exits(0).stdout.clone();
@@ -14,11 +14,13 @@ fn init(sandbox: &Sandbox, flags: &[&str]) -> String {
     text
 }
 
+/// Gives the profile that `init` writes for these saved machines.
 #[track_caller]
 fn floor_of(machines: impl IntoIterator<Item = Value>) -> String {
     init(Sandbox::new().write("all", stream_of(machines)), &["--from", "all"])
 }
 
+/// Asserts that some line starts with each text of `present`, and none with a text of `absent`.
 #[track_caller]
 fn assert_lines(text: &str, present: &[&str], absent: &[&str]) {
     let has = |start: &&str| text.lines().any(|line| line.starts_with(start));
@@ -193,9 +195,7 @@ fn a_builds_profile_gives_the_verdicts_of_the_build_itself() {
 #[test]
 fn a_plain_build_is_described_so_that_the_file_is_not_needed() {
     let sandbox = Sandbox::new();
-    sandbox
-        .write("my\napp", std::fs::read(fixture("binaries/sass80-ptx80")).unwrap())
-        .write("text", "no code");
+    sandbox.write("my\napp", cuda_binary("sass80-ptx80")).write("text", "no code");
     let text = &sandbox.run(&["init", "--binary", "my\napp"]).exits(0).stdout.clone();
     assert_lines(
         text,
@@ -216,7 +216,7 @@ fn with_a_build_only_devices_that_run_it_count() {
     run("binaries/sass80").exits(2).complains("no code for compute capability 9.0");
 }
 
-/// The pinned profile, which the machines that it was made from have passed.
+/// Gives the profile that `init --pin` writes, and asserts that the machines that it was made from pass it.
 #[track_caller]
 fn pinned(sandbox: &Sandbox, machines: Vec<Value>) -> String {
     sandbox.write("good", stream_of(machines));
@@ -234,10 +234,10 @@ fn a_pinned_profile_of_ten_good_nodes_catches_drift() {
     driver(&mut nodes[1])["facts"]["driver_version"] = json!("590.44.01");
     let run = sandbox.write("all", stream_of(nodes)).run(&["check", "--from", "all", "--format", "json"]);
     let results = run.exits(1).json()["results"].as_array().unwrap().clone();
-    let unmet = Vec::from_iter((1..=200).filter(|number| results[number - 1]["verdict"] != "pass"));
+    let unmet: Vec<_> = (1..=200).filter(|number| results[number - 1]["verdict"] != "pass").collect();
     // Errors are for `cuda-healthy`, and firmware is not pinned.
     let drifted = FAULTS.iter().filter(|(_, fact, _)| !fact.ends_with("_errors") && !fact.contains("vbios"));
-    let mut drifted = Vec::from_iter(drifted.map(|(number, ..)| *number).chain([2]));
+    let mut drifted: Vec<_> = drifted.map(|(number, ..)| *number).chain([2]).collect();
     drifted.sort_unstable();
     assert_eq!(unmet, drifted);
 }
@@ -325,7 +325,9 @@ fn pinned_memory_gives_away_little_more_than_a_hundredth() {
 fn a_machine_that_keeps_a_profile_from_being_for_cuda_is_named() {
     let opencl = opencl_machine(&[opencl_device("gpu", 8)])["backends"]["opencl"].clone();
     let mut nodes = like_nodes(4);
-    nodes.iter_mut().for_each(|node| node["backends"]["opencl"] = opencl.clone());
+    for node in &mut nodes {
+        node["backends"]["opencl"] = opencl.clone();
+    }
     nodes[3]["backends"]["cuda"] = json!({"status": "absent"});
     let words = "CUDA is not required, since it has no usable device on n4.";
     let sandbox = Sandbox::new();
@@ -353,7 +355,9 @@ fn skip_broken_sets_machines_aside_and_names_them() {
         "n6: no usable device",
         "cut\\nshort: cannot read",
     ];
-    aside.iter().for_each(|line| _ = run.says(&format!("\n# Set aside 1 machine, {line}")));
+    for line in aside {
+        run.says(&format!("\n# Set aside 1 machine, {line}"));
+    }
     assert_lines(&run.stdout, &["min_count = 8", "ecc = true"], &["backends", "[opencl"]);
     sandbox.write("broken", stream_of(nodes.split_off(2)));
     sandbox.run(&["init", "--from", "broken", "--skip-broken"]).exits(2).complains("no machine is left");

@@ -1,10 +1,11 @@
-//! What an installer asks: the host's facts, and `pick`'s fallback.
+//! Tests of what an installer asks: the host's facts, and `pick` with its fallback.
 
 use serde_json::json;
 
 use crate::support::hosts::*;
 use crate::support::*;
 
+/// Takes a live snapshot, and gives the host's facts.
 fn host(sandbox: &Sandbox) -> serde_json::Value {
     sandbox.run(&["snapshot"]).exits(0).json()["host"].clone()
 }
@@ -36,11 +37,11 @@ fn processor_features_are_those_that_the_kernel_lists() {
     let features = host(&sandbox)["cpu_features"].clone();
     let page = sandbox.run(&["generate", "facts"]).stdout;
     let row = page.lines().find(|line| line.contains("cpu_features")).unwrap();
-    let known = Vec::from_iter(row.split('`').skip(3).step_by(2));
+    let known: Vec<_> = row.split('`').skip(3).step_by(2).collect();
     assert!(known.contains(&"avx2") && known.contains(&"sve2"), "{row}");
     for word in known {
         let is_found = features.as_array().unwrap().contains(&json!(word));
-        assert_eq!(is_found, listed.split(' ').any(|own| own.replace("pni", "sse3") == word), "{word}");
+        assert_eq!(is_found, listed.split(' ').any(|flag| flag.replace("pni", "sse3") == word), "{word}");
     }
     sandbox
         .run(&["check", "--require", "host.cpu_features has amx_tile"])
@@ -148,6 +149,6 @@ fn a_program_that_brings_its_runtime_does_not_fail_for_want_of_the_machines() {
     check("target=gfx1100", TORCH).exits(3).says("LD_LIBRARY_PATH");
     check("target=gfx1036;target=gfx1100", TORCH).exits(3);
     check("target=gfx1100", "rocm-7").exits(1);
-    assert_eq!(codes(check("target=gfx1036", TORCH).exits(1)), ["no-kernel-image"]);
-    assert_eq!(codes(check("", TORCH).exits(1)), ["no-driver", "no-gpu"]);
+    assert_eq!(check("target=gfx1036", TORCH).exits(1).cause_codes(), ["no-kernel-image"]);
+    assert_eq!(check("", TORCH).exits(1).cause_codes(), ["no-driver", "no-gpu"]);
 }

@@ -1,10 +1,9 @@
-//! The variables that have the driver compile PTX always, or never. The outcomes are an H100's.
+//! Tests of the variables that make the driver compile PTX always, or never. The outcomes are those of a real H100.
 
 use crate::support::*;
 
 fn check(program: &str, variables: &[(&str, &str)]) -> Run {
-    let sandbox =
-        variables.iter().fold(Sandbox::new().with_gpus("cc=90"), |own, (name, value)| own.env(name, value));
+    let sandbox = Sandbox::new().with_gpus("cc=90").envs(variables);
     sandbox.run(&["check", "--format", "json", "--binary", &fixture(&format!("binaries/{program}"))])
 }
 
@@ -36,9 +35,9 @@ fn values_are_read_as_the_driver_reads_them() {
 }
 
 #[test]
-fn a_snapshot_carries_them_and_the_readers_own_do_not_count() {
+fn a_snapshot_carries_them_and_those_of_its_reader_do_not_count() {
     let sandbox = Sandbox::new().with_gpus("cc=90");
-    sandbox.write("app", crate::builds::binary("sass90"));
+    sandbox.write("app", cuda_binary("sass90"));
     sandbox
         .shell("gpugate snapshot -o plain.json && CUDA_FORCE_PTX_JIT=1 gpugate snapshot -o forced.json")
         .exits(0);
@@ -52,7 +51,7 @@ fn a_snapshot_carries_them_and_the_readers_own_do_not_count() {
 #[test]
 fn ptx_that_the_driver_may_have_cached_is_unknown_while_compiling_is_disabled() {
     let sandbox = Sandbox::new().with_gpus("cc=90").env("CUDA_DISABLE_PTX_JIT", "1");
-    sandbox.write("app", crate::builds::binary("sass80-ptx80")).write("cache/index", "");
+    sandbox.write("app", cuda_binary("sass80-ptx80")).write("cache/index", "");
     let check = |variables: &str| {
         sandbox.shell(&format!("CUDA_CACHE_PATH=cache {variables} gpugate check --binary app"))
     };

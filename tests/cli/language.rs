@@ -1,4 +1,4 @@
-//! What profiles mean.
+//! Tests of what each part of the profile language means.
 
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ fn a100() -> Value {
     gpu("NVIDIA A100", "8.0", 40)
 }
 
-/// Each profile on one machine. What `profiles show` makes of it has to give the same verdict.
+/// Asserts the exit code of each profile on one machine. What `profiles show` makes of it has to give the same.
 #[track_caller]
 fn assert_codes(machine: &Value, cases: &[(&str, i32)]) {
     for (profile, code) in cases {
@@ -88,7 +88,14 @@ fn logic_has_three_values() {
         (rule(format!("require = {unknown}\nif_unknown = 'pass'")), 0),
         (rule(format!("require = {unknown}\nif_unknown = 'fail'")), 1),
         (rule(format!("require = {no}\nif_unknown = 'pass'")), 1),
-        (rule("when = { host.os = 'linux', device.compute_capability = '7.x' }\nrequire.platform.driver_version = '>= 590'".into()), 1),
+        (
+            rule(
+                "when = { host.os = 'linux', device.compute_capability = '7.x' }\n\
+               require.platform.driver_version = '>= 590'"
+                    .into(),
+            ),
+            1,
+        ),
     ];
     let cases: Vec<_> = cases.iter().map(|(profile, code)| (profile.as_str(), *code)).collect();
     assert_codes(&cuda_machine(&[t4()]), &cases);
@@ -286,5 +293,26 @@ fn an_old_opencl_device_that_states_no_svm_has_none() {
     for (version, code) in [("1.2", 1), ("2.0", 3)] {
         let machine = machine("opencl", &[platform(json!({}), &[json!({"version": version})])]);
         judge("opencl.device.svm_atomics = true", &machine).exits(code);
+    }
+}
+
+#[test]
+fn a_likely_failure_is_unknown_until_it_is_waived() {
+    for (profile, machines, rule) in [
+        ("vllm-0.35-cu132", "9.0/13.0 10.0/13.1", "marlin-ptx"),
+        ("pytorch-2.10-cu128", "9.0/12.8/aarch64 9.0/12.8/GH200 12.1/13.0", "arm-default-wheel-is-cpu-only"),
+    ] {
+        for machine in machines.split(' ').map(described_cuda_machine) {
+            run_on_text(&["check", profile], &machine.to_string()).exits(3).says(&format!("--waive {rule}"));
+            run_on_text(&["check", profile, "--waive", rule], &machine.to_string()).exits(0);
+        }
+    }
+    Sandbox::new().run(&["profiles", "show", "vllm-0.35-cu132"]).says("severity = \"unknown\"");
+}
+
+#[test]
+fn show_keeps_a_rule_that_is_skipped_where_its_facts_are_unknown() {
+    for profile in ["pytorch-2.11-rocm7.2", "ollama-0.33-rocm"] {
+        Sandbox::new().run(&["profiles", "show", profile]).says("if_unknown = \"skip\"");
     }
 }

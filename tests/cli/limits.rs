@@ -1,10 +1,10 @@
-//! Input past a limit, and input as people save it.
+//! Tests of input past a limit, and of input in the encodings that people save it in.
 
 use serde_json::json;
 
 use crate::support::*;
 
-/// In 1 GiB. The time limit only ends a runaway; `ci/bench` measures how long parsers take.
+/// Runs a script within 1 GiB. The time limit only ends a runaway; `ci/bench` measures how long parsers take.
 fn capped(sandbox: &Sandbox, script: &str) -> Run {
     sandbox.shell(&format!("ulimit -v 1048576 -t 120; {script}"))
 }
@@ -94,15 +94,17 @@ fn a_machine_may_have_4096_devices() {
 fn deep_json_and_xml_entities_do_no_harm() {
     let sandbox = Sandbox::new();
     let deep = format!("{}{}", "[".repeat(500_000), "]".repeat(500_000));
-    let entities: String =
-        (1..10).map(|n| format!("<!ENTITY e{n} \"{}\">", format!("&e{};", n - 1).repeat(10))).collect();
+    let entities: String = (1..10)
+        .map(|level| format!("<!ENTITY e{level} \"{}\">", format!("&e{};", level - 1).repeat(10)))
+        .collect();
     for (text, code) in [
         (format!("{{\"schema\": 1, \"backends\": {{}}, \"host\": {{\"os\": {deep}}}}}"), 2),
         (format!("{{\"schema\": 1, \"backends\": {{}}, \"ignored\": {deep}}}"), 3),
         (format!("{{\"platforms\": {deep}}}"), 2),
         (
             format!(
-                "<!DOCTYPE l [<!ENTITY e0 \"lol\">{entities}]><nvidia_smi_log><gpu><product_name>&e9;</product_name></gpu></nvidia_smi_log>"
+                "<!DOCTYPE l [<!ENTITY e0 \"lol\">{entities}]>\
+                 <nvidia_smi_log><gpu><product_name>&e9;</product_name></gpu></nvidia_smi_log>"
             ),
             3,
         ),
@@ -144,7 +146,7 @@ fn profiles_and_snapshots_read_the_same_however_they_are_saved() {
         |text| text.replace('\n', "\r\n").into(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        |text| text.chars().map(|c| c as u8).collect(),
+        |text| text.chars().map(|character| character as u8).collect(),
     ];
     for form in forms {
         let sandbox = Sandbox::new();

@@ -1,9 +1,10 @@
-//! `interconnect`, and the profiles for health and NVLink. Only mocks have several GPUs.
+//! Tests of `interconnect`, and of the profiles for health and NVLink. Only mocks have several GPUs.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// Checks for `count` GPUs of capability 8.0 or more that are all joined by this kind of link.
 fn connected(sandbox: &Sandbox, kind: &str, count: usize) -> Run {
     let profile =
         format!("[cuda]\nmin_count = {count}\ninterconnect = '{kind}'\ndevice.compute_capability = '>= 8.0'");
@@ -44,7 +45,9 @@ fn the_devices_whose_links_are_down_are_named() {
     // The first seven links are those of device 0.
     for (down, named) in [(2..3, &[0, 3][..]), (0..7, &[0])] {
         let mut nodes = fleet::like_nodes(2);
-        down.for_each(|link| fleet::driver(&mut nodes[1])["links"][link]["nvlink"] = json!(false));
+        for link in down {
+            fleet::driver(&mut nodes[1])["links"][link]["nvlink"] = json!(false);
+        }
         let sandbox = Sandbox::new();
         sandbox.write("gpugate.toml", "cuda = { min_count = 8, interconnect = 'nvlink' }");
         sandbox.write("all", stream_of(nodes.clone()));

@@ -1,4 +1,4 @@
-//! Profiles that seemed to ask for more than they did.
+//! Tests that a profile asks for as much as it seems to, in the cases where that is easy to get wrong.
 
 use serde_json::json;
 
@@ -14,8 +14,8 @@ fn parents_that_each_say_any_must_each_pass() {
         .write("either.toml", "extends = ['a.toml', 'b.toml']\nbackends = 'any'");
     for (profile, code, shown) in [("both.toml", 1, "\"all\""), ("either.toml", 0, "\"any\"")] {
         sandbox.run(&["check", profile]).exits(code);
-        sandbox.write("shown.toml", &sandbox.run(&["profiles", "show", profile]).says(shown).stdout);
-        sandbox.run(&["check", "shown.toml"]).exits(code);
+        sandbox.write("shalone.toml", &sandbox.run(&["profiles", "show", profile]).says(shown).stdout);
+        sandbox.run(&["check", "shalone.toml"]).exits(code);
     }
 }
 
@@ -25,9 +25,9 @@ fn a_childs_select_does_not_excuse_a_device_from_its_parents_kernels() {
     sandbox
         .write("parent.toml", "cuda.every = true")
         .write("child.toml", "extends = ['parent.toml']\ncuda.select.device.name = 'Good'")
-        .write("own.toml", "cuda = { every = true, select.device.name = 'Good' }")
-        .write("shown.toml", sandbox.run(&["profiles", "show", "child.toml"]).stdout);
-    for (profile, code) in [("parent.toml", 1), ("child.toml", 1), ("shown.toml", 1), ("own.toml", 0)] {
+        .write("alone.toml", "cuda = { every = true, select.device.name = 'Good' }")
+        .write("shalone.toml", sandbox.run(&["profiles", "show", "child.toml"]).stdout);
+    for (profile, code) in [("parent.toml", 1), ("child.toml", 1), ("shalone.toml", 1), ("alone.toml", 0)] {
         sandbox.run(&["check", profile]).exits(0);
         let run = sandbox.run(&["check", profile, "--verify"]);
         assert_eq!(run.exits(code).stdout.contains("running a small kernel failed"), code == 1);

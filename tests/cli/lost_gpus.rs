@@ -1,8 +1,9 @@
-//! Reports in which a GPU has fallen off the bus.
+//! Tests of reports in which a GPU has fallen off the bus.
 
-use crate::support::pasted::{judge_text, only_machine};
-use crate::support::{Run, Sandbox};
+use crate::common::pasted::{judge_text, only_machine};
+use crate::support::run_on_text;
 
+/// The ways in which NVIDIA's tools say that a GPU is lost.
 const WORDINGS: [&str; 8] = [
     "Unable to determine the device handle for GPU 0000:3B:00.0: GPU is lost.  Reboot the system to recover this GPU",
     "Unable to determine the device handle for gpu 0000:3b:00.0: Unknown Error",
@@ -14,14 +15,11 @@ const WORDINGS: [&str; 8] = [
     "error getting device handle for index '7': Unknown Error",
 ];
 
+/// Makes the output of `nvidia-smi -L` for this many GPUs.
 fn listing(gpus: usize) -> String {
     let line =
         |index| format!("GPU {index}: Tesla T4 (UUID: GPU-0000000{index}-aaaa-aaaa-aaaa-aaaaaaaaaaaa)\n");
     (0..gpus).map(line).collect()
-}
-
-fn run(command: &[&str], text: &str) -> Run {
-    Sandbox::new().run_with_input(&[command, &["--from", "-"]].concat(), text.as_bytes())
 }
 
 #[test]
@@ -32,8 +30,8 @@ fn a_lost_gpu_fails_doctor_and_health_and_is_not_blamed_on_a_container() {
             format!("{}{wording}\n", listing(2)),
             format!("{wording}\n{}", listing(2)),
         ] {
-            run(&["doctor"], &text).exits(1).says("[gpu-missing]").never_says("container");
-            run(&["check", "cuda-healthy"], &text).exits(1);
+            run_on_text(&["doctor"], &text).exits(1).says("[gpu-missing]").never_says("container");
+            run_on_text(&["check", "cuda-healthy"], &text).exits(1);
         }
     }
 }
@@ -49,13 +47,13 @@ fn the_other_gpus_still_count_but_every_cannot_pass() {
 
 #[test]
 fn diff_names_the_host_that_lost_a_gpu() {
-    let of_host =
+    let labelled =
         |host: &str, text: &str| text.lines().map(|line| format!("{host}: {line}\n")).collect::<String>();
-    let healthy = of_host("n1", &listing(2)) + &of_host("n2", &listing(2));
-    run(&["diff"], &healthy).exits(0);
+    let healthy = labelled("n1", &listing(2)) + &labelled("n2", &listing(2));
+    run_on_text(&["diff"], &healthy).exits(0);
     for wording in WORDINGS {
-        let text = healthy.clone() + &of_host("n3", &format!("{}{wording}", listing(1)));
-        run(&["diff"], &text).exits(1).says("1 and 1 lost").says("n3");
+        let text = healthy.clone() + &labelled("n3", &format!("{}{wording}", listing(1)));
+        run_on_text(&["diff"], &text).exits(1).says("1 and 1 lost").says("n3");
     }
 }
 
@@ -75,19 +73,19 @@ fn a_gpu_that_is_listed_and_lost_does_not_pass() {
         format!("index, name, pci.bus_id\n0, Tesla T4, 00000000:3B:00.0\n\nLater:\n{}\n", WORDINGS[0]),
     ] {
         judge_text("[cuda]", &text).exits(3);
-        run(&["doctor"], &text).exits(1);
+        run_on_text(&["doctor"], &text).exits(1);
     }
 }
 
 #[test]
 fn a_gpu_that_is_denied_is_not_lost() {
     let denied = "Unable to determine the device handle for GPU 0000:3B:00.0: Insufficient Permissions\n";
-    run(&["doctor"], denied).exits(1).says("[no-permission]").never_says("gpu-missing");
+    run_on_text(&["doctor"], denied).exits(1).says("[no-permission]").never_says("gpu-missing");
 }
 
 #[test]
 fn an_amd_gpu_that_the_kernel_lost_fails() {
-    run(&["doctor"], "[ 901.2] amdgpu 0000:03:00.0: amdgpu: device lost from bus!\n")
+    run_on_text(&["doctor"], "[ 901.2] amdgpu 0000:03:00.0: amdgpu: device lost from bus!\n")
         .exits(1)
         .says("lost an AMD GPU");
 }

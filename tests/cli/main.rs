@@ -1,9 +1,12 @@
-//! The real binary, against fixtures, mock drivers and, where they are installed, real ones.
+//! Tests that start the real binary, against fixtures, mock drivers and, where they are installed, real ones.
+//! Tests of pure logic are in `tests/library/`.
 //!
 //! Tests that need something installed are ignored by default; `ci/test` runs them too.
 
 #![cfg(target_os = "linux")]
 
+#[path = "../common/mod.rs"]
+mod common;
 mod support;
 
 mod advice;
@@ -15,9 +18,9 @@ mod commands;
 mod contract;
 mod covers;
 mod cuda;
-mod damaged_reports;
 mod diff;
 mod doctor;
+mod examples;
 mod fleet_ci;
 mod fleet_collect;
 mod fleet_formats;
@@ -32,15 +35,12 @@ mod hip_builds;
 mod hip_causes;
 mod hip_launch;
 mod hip_reported_errors;
-mod hip_reports;
 mod hip_starts;
-mod host_loops;
 mod import;
 mod init;
 mod installers;
 mod jit;
 mod language;
-mod library;
 mod limits;
 mod links;
 mod loose_profiles;
@@ -53,9 +53,6 @@ mod opencl;
 mod own_reports;
 mod partial_builds;
 mod pasted_commands;
-mod pipes;
-mod program_reports;
-mod programs;
 mod ptx_targets;
 mod pyproject;
 mod python;
@@ -63,17 +60,15 @@ mod python_damage;
 mod python_hints;
 mod python_recipes;
 mod python_scripts;
-mod recipes;
 mod reported_errors;
 mod run;
-mod samples_and_hosts;
+mod rust_api;
 mod starting;
 mod unexplained_errors;
 mod verify;
 mod vulkan;
 mod vulkan_causes;
 mod vulkan_profiles;
-mod vulkan_reports;
 mod vulkan_shaders;
 mod wording;
 mod wrong_checks;

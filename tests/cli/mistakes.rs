@@ -1,7 +1,8 @@
-//! What a bad profile or rule is told.
+//! Tests of the messages about a mistake in a profile or a rule.
 
 use crate::support::*;
 
+/// Lints a profile, which must be refused.
 fn lint(profile: &str) -> Run {
     let sandbox = Sandbox::new();
     let run = sandbox.write("p.toml", profile).run(&["profiles", "lint", "p.toml"]);
@@ -42,7 +43,7 @@ error: `compute_capability` is a version, but this is the number 7.5
 }
 
 #[test]
-fn each_mistake_names_its_mend() {
+fn each_mistake_names_its_fix() {
     for (profile, fix) in [
         ("", "requires nothing"),
         ("description = 'x'\n[host]", "requires nothing"),
@@ -116,7 +117,7 @@ fn mistakes_of_parents_other_profiles_and_flags_come_together() {
 }
 
 #[test]
-fn a_bad_rule_names_its_mend() {
+fn a_bad_rule_names_its_fix() {
     for (rule, fix) in [
         ("memory >= 1 GiB", "`cuda.device.memory`"),
         ("cuda.memory >= 1 GiB", "did you mean `cuda.device.memory`?"),

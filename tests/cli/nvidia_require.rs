@@ -1,9 +1,10 @@
-//! `--nvidia-require`.
+//! Tests of `--nvidia-require`, which takes the constraints of NVIDIA's container runtime.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// The `NVIDIA_REQUIRE_CUDA` of a container image, shortened.
 const IMAGE: &str = "cuda>=12.4 brand=tesla,driver>=470,driver<471 brand=Tesla,driver>=535,driver<536";
 
 fn driver_535(devices: &[Value]) -> Value {

@@ -1,7 +1,6 @@
-//! The OpenCL probe, against real drivers, and mocks beside or in place of them.
+//! Tests of the OpenCL probe, against real drivers, and against mocks beside or in place of them.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -63,7 +62,7 @@ fn a_deadly_driver_is_named_and_pocl_is_still_listed() {
             .says("platform: Portable Computing Language")
             .never_says("libpocl");
         run.says(if settings.contains("hang") { "[driver-hung]" } else { "[driver-crashed]" });
-        assert!(run.took < Duration::from_secs(8), "{settings} took {:?}", run.took);
+        run.did_not_hang();
         sandbox.assert_no_process_is_left();
     }
 }
@@ -85,7 +84,7 @@ fn a_merely_rude_driver_leaves_the_pass_intact() {
             Sandbox::new().with_pocl().with_mock_icd("rude", &format!("svm=0,{settings}")).logging();
         let run = sandbox.run(&CHECK);
         run.exits(0).never_says("driver noise").never_says("cause:");
-        assert!(run.took < Duration::from_secs(20), "{settings} took {:?}", run.took);
+        run.did_not_hang();
         sandbox.assert_no_process_is_left();
     }
 }
@@ -120,78 +119,124 @@ fn an_old_device_is_not_asked_for_svm() {
     run.exits(1).says("svm atomics: 0");
 }
 
-/// What `clinfo --raw` printed under a parameter's name, in the form of our JSON.
+/// The OpenCL parameter of each fact whose key is not simply that name in lower case.
+/// They are spelt out here rather than taken from the fact table, which is what is being tested.
+const PARAMETERS: &[(&str, &str)] = &[
+    ("version_string", "VERSION"),
+    ("driver_version_string", "DRIVER_VERSION"),
+    ("opencl_c_version_string", "OPENCL_C_VERSION"),
+    ("opencl_c_versions", "OPENCL_C_ALL_VERSIONS"),
+    ("il_versions", "IL_VERSION"),
+    ("icd_suffix", "ICD_SUFFIX_KHR"),
+    ("compute_units", "MAX_COMPUTE_UNITS"),
+    ("clock_mhz", "MAX_CLOCK_FREQUENCY"),
+    ("little_endian", "ENDIAN_LITTLE"),
+    ("max_sub_groups", "MAX_NUM_SUB_GROUPS"),
+    ("memory", "GLOBAL_MEM_SIZE"),
+    ("max_allocation", "MAX_MEM_ALLOC_SIZE"),
+    ("ecc", "ERROR_CORRECTION_SUPPORT"),
+    ("unified_memory", "HOST_UNIFIED_MEMORY"),
+    ("cache_type", "GLOBAL_MEM_CACHE_TYPE"),
+    ("cache_size", "GLOBAL_MEM_CACHE_SIZE"),
+    ("cache_line_size", "GLOBAL_MEM_CACHELINE_SIZE"),
+    ("local_memory", "LOCAL_MEM_SIZE"),
+    ("local_memory_type", "LOCAL_MEM_TYPE"),
+    ("constant_memory", "MAX_CONSTANT_BUFFER_SIZE"),
+    ("base_address_alignment_bits", "MEM_BASE_ADDR_ALIGN"),
+    ("min_data_type_alignment", "MIN_DATA_TYPE_ALIGN_SIZE"),
+    ("images", "IMAGE_SUPPORT"),
+    ("max_image_2d_width", "IMAGE2D_MAX_WIDTH"),
+    ("max_image_2d_height", "IMAGE2D_MAX_HEIGHT"),
+    ("max_image_3d_width", "IMAGE3D_MAX_WIDTH"),
+    ("max_image_3d_height", "IMAGE3D_MAX_HEIGHT"),
+    ("max_image_3d_depth", "IMAGE3D_MAX_DEPTH"),
+    ("max_image_buffer_size", "IMAGE_MAX_BUFFER_SIZE"),
+    ("max_image_array_size", "IMAGE_MAX_ARRAY_SIZE"),
+    ("device_queue_properties", "QUEUE_ON_DEVICE_PROPERTIES"),
+    ("max_device_queues", "MAX_ON_DEVICE_QUEUES"),
+    ("kernel_work_group_size_multiple", "KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE"),
+    ("uuid", "UUID_KHR"),
+    ("pci_address", "PCI_BUS_INFO_KHR"),
+];
+
+/// Parses a decimal number, or a hexadecimal one after `0x`.
+fn parse_number(text: &str) -> Option<u64> {
+    text.strip_prefix("0x").map_or_else(|| text.parse().ok(), |hex| u64::from_str_radix(hex, 16).ok())
+}
+
+/// Turns a packed version such as `0xc00000` into `3.0.0`.
+fn unpack_version(text: &str) -> Option<String> {
+    parse_number(text).map(|packed| format!("{}.{}.{}", packed >> 22, packed >> 12 & 1023, packed & 4095))
+}
+
+/// Finds `3.0` in `OpenCL 3.0 PoCL`.
+fn first_version(text: &str) -> Option<String> {
+    text.split([' ', '+']).find(|word| word.starts_with(char::is_numeric)).map(str::to_owned)
+}
+
+/// Parses a list such as `cl_khr_icd:0x400000 cl_khr_fp64:0x400000`.
+fn names_with_versions(text: &str) -> impl Iterator<Item = (&str, String)> {
+    let pairs = text.split(' ').filter_map(|word| word.split_once(':'));
+    pairs.map(|(name, packed)| (name, unpack_version(packed).unwrap()))
+}
+
+/// Turns a constant such as `CL_QUEUE_PROFILING_ENABLE` into gpugate's word for it, `profiling`.
+fn constant_word(constant: &str) -> String {
+    let prefixes = ["CL_FP_", "CL_EXEC_", "CL_QUEUE_", "CL_"];
+    let bare = prefixes.iter().find_map(|prefix| constant.strip_prefix(prefix)).unwrap_or(constant);
+    bare.replace("_EXEC_MODE", "").replace("_ENABLE", "").replace("_CACHE", "").to_lowercase()
+}
+
+/// Turns `CL_FP_DENORM | CL_FP_FMA` into a list of words.
+fn flag_words(text: &str) -> Value {
+    text.split(" | ").filter(|flag| !flag.is_empty()).map(constant_word).collect()
+}
+
+/// Gives the value that the fact `key` should have in a snapshot, by what `clinfo --raw` printed.
+/// `ours` is gpugate's value, of which only the type is used. `prefix` is `CL_PLATFORM_` or `CL_DEVICE_`.
 fn from_clinfo(key: &str, ours: &Value, raw: &HashMap<&str, &str>, prefix: &str) -> Option<Value> {
-    // Spelt out here rather than taken from the fact table, which is what is being tested.
-    let renamed = "version_string=VERSION driver_version_string=DRIVER_VERSION opencl_c_version_string=OPENCL_C_VERSION \
-        opencl_c_versions=OPENCL_C_ALL_VERSIONS il_versions=IL_VERSION icd_suffix=ICD_SUFFIX_KHR compute_units=MAX_COMPUTE_UNITS \
-        clock_mhz=MAX_CLOCK_FREQUENCY little_endian=ENDIAN_LITTLE max_sub_groups=MAX_NUM_SUB_GROUPS memory=GLOBAL_MEM_SIZE \
-        max_allocation=MAX_MEM_ALLOC_SIZE ecc=ERROR_CORRECTION_SUPPORT unified_memory=HOST_UNIFIED_MEMORY \
-        cache_type=GLOBAL_MEM_CACHE_TYPE cache_size=GLOBAL_MEM_CACHE_SIZE cache_line_size=GLOBAL_MEM_CACHELINE_SIZE \
-        local_memory=LOCAL_MEM_SIZE local_memory_type=LOCAL_MEM_TYPE constant_memory=MAX_CONSTANT_BUFFER_SIZE \
-        base_address_alignment_bits=MEM_BASE_ADDR_ALIGN min_data_type_alignment=MIN_DATA_TYPE_ALIGN_SIZE images=IMAGE_SUPPORT \
-        max_image_2d_width=IMAGE2D_MAX_WIDTH max_image_2d_height=IMAGE2D_MAX_HEIGHT max_image_3d_width=IMAGE3D_MAX_WIDTH \
-        max_image_3d_height=IMAGE3D_MAX_HEIGHT max_image_3d_depth=IMAGE3D_MAX_DEPTH max_image_buffer_size=IMAGE_MAX_BUFFER_SIZE \
-        max_image_array_size=IMAGE_MAX_ARRAY_SIZE device_queue_properties=QUEUE_ON_DEVICE_PROPERTIES \
-        max_device_queues=MAX_ON_DEVICE_QUEUES kernel_work_group_size_multiple=KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE \
-        uuid=UUID_KHR pci_address=PCI_BUS_INFO_KHR";
     let get = |name: &str| raw.get(&*format!("{prefix}{name}")).or(raw.get(&*format!("CL_{name}"))).copied();
-    let name = renamed.split_whitespace().find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='));
-    let own = get(name.unwrap_or(&key.to_uppercase()));
-    let number = |text: &str| {
-        text.strip_prefix("0x").map_or_else(|| text.parse().ok(), |hex| u64::from_str_radix(hex, 16).ok())
+    let parameter = PARAMETERS.iter().find(|(fact, _)| *fact == key).map(|(_, parameter)| *parameter);
+    let printed = get(parameter.unwrap_or(&key.to_uppercase()));
+    let c_versions = || {
+        Some(names_with_versions(get("OPENCL_C_ALL_VERSIONS")?).map(|(_, version)| version[..3].to_owned()))
     };
-    let version = |text: &str| {
-        number(text).map(|packed| format!("{}.{}.{}", packed >> 22, packed >> 12 & 1023, packed & 4095))
-    };
-    let first_version = |text: &str| {
-        text.split([' ', '+']).find(|word| word.starts_with(char::is_numeric)).map(str::to_owned)
-    };
-    let versioned = |text: &str| -> Vec<(String, String)> {
-        let pairs = text.split(' ').filter_map(|word| word.split_once(':'));
-        pairs.map(|(name, packed)| (name.to_owned(), version(packed).unwrap())).collect()
-    };
-    let c_versions =
-        || Some(versioned(get("OPENCL_C_ALL_VERSIONS")?).into_iter().map(|(_, own)| own[..3].to_owned()));
-    let word = |constant: &str| {
-        let bare = ["CL_FP_", "CL_EXEC_", "CL_QUEUE_", "CL_"]
-            .iter()
-            .find_map(|lead| constant.strip_prefix(lead))
-            .unwrap_or(constant);
-        bare.replace("_EXEC_MODE", "").replace("_ENABLE", "").replace("_CACHE", "").to_lowercase()
-    };
-    let flags =
-        |text: &str| json!(text.split(" | ").filter(|flag| !flag.is_empty()).map(word).collect::<Vec<_>>());
     Some(match key {
-        "version" | "driver_version" => json!(first_version(own?)?),
-        "numeric_version" => json!(version(own?)?),
-        "opencl_c_version" => json!(c_versions().and_then(Iterator::max).or_else(|| first_version(own?))?),
-        "opencl_c_versions" => json!(c_versions()?.collect::<Vec<_>>()),
-        "opencl_c_features" => json!(versioned(own?).into_iter().map(|(name, _)| name).collect::<Vec<_>>()),
-        "extensions_with_version" => {
-            json!(versioned(own?).iter().map(|(name, own)| format!("{name}:{own}")).collect::<Vec<_>>())
+        "version" | "driver_version" => json!(first_version(printed?)?),
+        "numeric_version" => json!(unpack_version(printed?)?),
+        "opencl_c_version" => {
+            json!(c_versions().and_then(Iterator::max).or_else(|| first_version(printed?))?)
         }
-        "extensions" | "il_versions" => json!(own?.split_whitespace().collect::<Vec<_>>()),
+        "opencl_c_versions" => c_versions()?.collect(),
+        "opencl_c_features" => names_with_versions(printed?).map(|(name, _)| name).collect(),
+        "extensions_with_version" => {
+            names_with_versions(printed?).map(|(name, version)| format!("{name}:{version}")).collect()
+        }
+        "extensions" | "il_versions" => printed?.split_whitespace().collect(),
         // clinfo leaves out the sizes of a cache that is not there.
         "cache_size" | "cache_line_size" if get("GLOBAL_MEM_CACHE_TYPE") == Some("CL_NONE") => json!(0),
-        "type" => json!(if own?.contains("CPU") { "cpu" } else { "gpu" }),
-        "cache_type" | "local_memory_type" => json!(word(own?)),
+        "type" => json!(if printed?.contains("CPU") { "cpu" } else { "gpu" }),
+        "cache_type" | "local_memory_type" => json!(constant_word(printed?)),
         // Each sandbox has one platform.
         "first_choice" => json!(true),
         // Both drivers run on the processor, though Oclgrind claims to be of every type.
         "gpu_listed" => json!(false),
         "fp64" | "fp16" => json!(get("EXTENSIONS")?.contains(&format!("cl_khr_{key}"))),
-        "queue_properties" => flags(own.or(get("QUEUE_ON_HOST_PROPERTIES"))?),
+        "queue_properties" => flag_words(printed.or(get("QUEUE_ON_HOST_PROPERTIES"))?),
         _ if key.starts_with("svm_") => {
-            json!(get("SVM_CAPABILITIES").is_some_and(|all| all.contains(&key.to_uppercase())))
+            json!(
+                get("SVM_CAPABILITIES")
+                    .is_some_and(|capabilities| capabilities.contains(&key.to_uppercase()))
+            )
         }
         _ if key.starts_with("max_work_item_size_") => {
-            json!(number(get("MAX_WORK_ITEM_SIZES")?.split(' ').nth("xyz".find(&key[key.len() - 1..])?)?)?)
+            let axis = "xyz".find(&key[key.len() - 1..])?;
+            json!(parse_number(get("MAX_WORK_ITEM_SIZES")?.split(' ').nth(axis)?)?)
         }
-        _ if ours.is_array() => flags(own?),
-        _ if ours.is_boolean() => json!(own? == "CL_TRUE"),
-        _ if ours.is_number() => json!(number(own?)?),
-        _ => json!(own?),
+        _ if ours.is_array() => flag_words(printed?),
+        _ if ours.is_boolean() => json!(printed? == "CL_TRUE"),
+        _ if ours.is_number() => json!(parse_number(printed?)?),
+        _ => json!(printed?),
     })
 }
 

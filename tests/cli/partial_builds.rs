@@ -1,22 +1,20 @@
-//! Builds of which only some code loads: which gaps matter.
+//! Tests of builds of which only some code loads, and of which gaps matter.
 
 use std::os::unix::fs::symlink;
 
 use serde_json::Value;
 
-use crate::binaries::{patched, wheel};
-use crate::builds::{binary, check_binary, gpu_with_driver};
 use crate::support::*;
 
-/// A module with the kernel `flash::attention`, relabelled for each of the targets, such as `80 90a`.
+/// Makes a module with the kernel `flash::attention`, relabelled for each of the targets, such as `80 90a`.
 fn module(targets: &str) -> Vec<u8> {
-    let original = binary("attention80.fatbin");
+    let original = cuda_binary("attention80.fatbin");
     let entry = |target: &str| {
         let number: u32 = target.trim_end_matches('a').parse().unwrap();
         let entry = patched(original[16..].to_vec(), 28, &number.to_le_bytes());
         patched(entry, 42, &[if target.ends_with('a') { 0x10 } else { 0 }])
     };
-    let entries = Vec::from_iter(targets.split(' ').flat_map(entry));
+    let entries: Vec<_> = targets.split(' ').flat_map(entry).collect();
     [&original[..8], &(entries.len() as u64).to_le_bytes(), &entries].concat()
 }
 
@@ -24,25 +22,17 @@ fn modules(lists: &[&str]) -> Vec<u8> {
     lists.iter().flat_map(|targets| module(targets)).collect()
 }
 
-/// Links a library, or a program if its name has no dot, that holds `code` and `data` and needs `links`.
-fn link(sandbox: &Sandbox, path: &str, code: &[u8], data: &[u8], links: &str) {
-    let source = ".section .nv_fatbin,\"a\"\n.incbin \"code\"\n.section .rodata\n.incbin \"data\"\n";
-    sandbox.write("code", code).write("data", data).write("code.s", source).write(path, "");
-    sandbox.write("main.c", "int main(void) { return 0; }");
-    let name = path.rsplit('/').next().unwrap();
-    let kind = if name.contains('.') { format!("-shared -Wl,-soname,{name}") } else { "main.c".into() };
-    sandbox.shell(&format!("cc code.s {kind} -o {path} -Wl,--no-as-needed {links}")).exits(0);
+/// Links a file with a module for each list of targets.
+fn link_modules(sandbox: &Sandbox, path: &str, lists: &[&str], links: &str) {
+    link_cuda(sandbox, path, &modules(lists), &[], links);
 }
 
-fn library(sandbox: &Sandbox, path: &str, lists: &[&str], links: &str) {
-    link(sandbox, path, &modules(lists), &[], links);
-}
-
-/// On Hopper, with `--strict`, so that a pass has no warning.
+/// Checks a path on Hopper, with `--strict`, so that a pass has no warning.
 fn check(sandbox: &Sandbox, path: &str) -> Run {
     check_binary(sandbox, path, &gpu_with_driver("9.0", "13.0"), &["--strict"])
 }
 
+/// Does as [`check`], through a profile whose `optional` has this TOML value.
 fn check_optional(sandbox: &Sandbox, path: &str, optional: &str) -> Run {
     let profile = format!("[cuda.build]\nfiles = '{path}'\noptional = {optional}");
     sandbox.judge(&profile, &gpu_with_driver("9.0", "13.0"), &["--strict"])
@@ -72,7 +62,7 @@ fn missing_modules_are_a_note_only_if_they_are_specialised() {
 #[test]
 fn a_gap_names_its_kernels_and_optional_excuses_them() {
     let sandbox = Sandbox::new();
-    sandbox.write("app/k", [binary("k80-90.fatbin"), module("80")].concat());
+    sandbox.write("app/k", [cuda_binary("k80-90.fatbin"), module("80")].concat());
     check(&sandbox, "app").exits(3).says("such as flash::attention:").says("`optional`").says("only sm_80");
     for (optional, code) in
         [("'*flash*'", 0), ("['x', 'attention']", 0), ("'flash::attention'", 0), ("'put'", 3)]
@@ -80,7 +70,7 @@ fn a_gap_names_its_kernels_and_optional_excuses_them() {
         check_optional(&sandbox, "app", optional).exits(code);
     }
     // One module that the patterns do not cover is enough, wherever it is.
-    let put80 = patched(binary("k80-90.fatbin"), 16 + 28, &[75]);
+    let put80 = patched(cuda_binary("k80-90.fatbin"), 16 + 28, &[75]);
     sandbox.write("app/k", [module("120"), module("75 90"), put80, module("75 90")].concat());
     let profile = "cuda.build = { files = 'app', optional = '*flash*' }";
     sandbox.judge(profile, &gpu_with_driver("12.0", "13.0"), &[]).exits(3).says("such as put:");
@@ -89,9 +79,9 @@ fn a_gap_names_its_kernels_and_optional_excuses_them() {
 #[test]
 fn optional_cannot_excuse_everything_and_survives_show() {
     let sandbox = Sandbox::new();
-    library(&sandbox, "app/libold.so", &["80"], "");
+    link_modules(&sandbox, "app/libold.so", &["80"], "");
     check_optional(&sandbox, "app", "'*'").exits(1);
-    library(&sandbox, "app/libmain.so", &["90"], "app/libold.so");
+    link_modules(&sandbox, "app/libmain.so", &["90"], "app/libold.so");
     check_optional(&sandbox, "app", "'libmain.so'").exits(1);
     check_optional(&sandbox, "app", "'libold.*'").exits(0);
     let shown = sandbox.run(&["profiles", "show", "profile.toml"]).exits(0).stdout.clone();
@@ -102,16 +92,16 @@ fn optional_cannot_excuse_everything_and_survives_show() {
 #[test]
 fn a_file_that_is_linked_has_to_load() {
     let sandbox = Sandbox::new();
-    library(&sandbox, "app/libcore.so.1", &["100"], "");
-    library(&sandbox, "app/libextra.so", &["90"], "");
+    link_modules(&sandbox, "app/libcore.so.1", &["100"], "");
+    link_modules(&sandbox, "app/libextra.so", &["90"], "");
     check(&sandbox, "app").exits(0).says("libcore.so.1");
-    library(&sandbox, "app/libglue.so", &[], "app/libcore.so.1");
+    link_modules(&sandbox, "app/libglue.so", &[], "app/libcore.so.1");
     check(&sandbox, "app").exits(3).says("may need libcore.so.1");
-    library(&sandbox, "app/libextra.so", &["90"], "app/libglue.so");
+    link_modules(&sandbox, "app/libextra.so", &["90"], "app/libglue.so");
     check(&sandbox, "app").exits(1).says("libextra.so needs libcore.so.1");
 
-    library(&sandbox, "app/libextra.so", &["90"], "");
-    library(&sandbox, "app/bin/main", &[], "app/libcore.so.1");
+    link_modules(&sandbox, "app/libextra.so", &["90"], "");
+    link_modules(&sandbox, "app/bin/main", &[], "app/libcore.so.1");
     std::fs::rename(sandbox.path("app/libcore.so.1"), sandbox.path("app/real.so")).unwrap();
     symlink("real.so", sandbox.path("app/libcore.so.1")).unwrap();
     check(&sandbox, "app").exits(1).says("bin/main needs real.so");
@@ -132,7 +122,9 @@ fn variants_and_extensions_for_newer_gpus_are_notes_but_general_code_is_not() {
         (&[("libk.so", &["80"]), ("libnvjpeg.so.13", &["90"])], 1),
     ] {
         let sandbox = Sandbox::new();
-        files.iter().for_each(|(name, lists)| library(&sandbox, &format!("app/{name}"), lists, ""));
+        for (name, lists) in files {
+            link_modules(&sandbox, &format!("app/{name}"), lists, "");
+        }
         let run = check(&sandbox, "app");
         assert_eq!(run.code, Some(code), "{files:?}: {run:?}");
     }
@@ -170,19 +162,19 @@ fn modules_among_data_are_found_wherever_they_start() {
     let signature_alone = &module("80")[..8];
     for padding in [0, 3, (64 << 10) - 20, (64 << 10) - 12] {
         let data = [signature_alone, &vec![7; padding], &module("75 80")].concat();
-        link(&sandbox, "libk.so", &module("90"), &data, "");
+        link_cuda(&sandbox, "libk.so", &module("90"), &data, "");
         check(&sandbox, "libk.so").exits(3).says("1 of its 2 modules");
     }
     let lto_ir = patched(module("75"), 16, &[8]);
-    link(&sandbox, "libk.so", &module("90"), &lto_ir, "");
+    link_cuda(&sandbox, "libk.so", &module("90"), &lto_ir, "");
     check(&sandbox, "libk.so").exits(0);
     // cuFFT has all its kernels there, beside the linker's empty module.
-    link(&sandbox, "libcufft.so.12", &binary("sass90")[0x2010..0x2658], &module("90"), "");
+    link_cuda(&sandbox, "libcufft.so.12", &cuda_binary("sass90")[0x2010..0x2658], &module("90"), "");
     check(&sandbox, "libcufft.so.12").exits(0);
     // A program that embeds one for each GPU picks among them.
-    link(&sandbox, "libk.so", &[], &modules(&["80", "90"]), "");
+    link_cuda(&sandbox, "libk.so", &[], &modules(&["80", "90"]), "");
     check(&sandbox, "libk.so").exits(0);
-    link(&sandbox, "libk.so", &module("90"), &modules(&["75", "80"]), "");
+    link_cuda(&sandbox, "libk.so", &module("90"), &modules(&["75", "80"]), "");
     check(&sandbox, "libk.so").exits(3);
 }
 
@@ -204,8 +196,8 @@ fn what_could_not_be_read_matters_if_it_may_hold_code() {
 #[test]
 fn inspect_agrees_with_check() {
     let sandbox = Sandbox::new();
-    library(&sandbox, "app/libcore.so", &["80 90 100", "80 100"], "");
-    library(&sandbox, "app/libextra.so", &["75 80 90 100"], "app/libcore.so");
+    link_modules(&sandbox, "app/libcore.so", &["80 90 100", "80 100"], "");
+    link_modules(&sandbox, "app/libextra.so", &["75 80 90 100"], "app/libcore.so");
     let report = sandbox.run(&["inspect", "--format", "json", "app"]).exits(0).json();
     let lists = |key: &str, capability: &str| {
         let rows: &Vec<Value> = report["binaries"][0][key].as_array().unwrap();

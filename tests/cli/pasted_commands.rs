@@ -1,10 +1,10 @@
-//! Whatever a snapshot or a path holds, a printed command splits into exactly the intended words.
+//! Tests that a printed command splits into exactly the intended words, whatever a snapshot or a path holds.
 
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, Venv, cuda_machine, gpu, with};
 
-/// What a shell would expand, split at or run.
+/// Pieces of text that a shell would expand, split at or run, and a few plain ones.
 const PIECES: [&str; 26] = [
     " ",
     "'",
@@ -33,7 +33,7 @@ const PIECES: [&str; 26] = [
     "a",
     "b",
 ];
-/// What a report cannot show as it is.
+/// Pieces of text that a report cannot show as they are.
 const UNPRINTABLE: [&str; 4] = ["`touch MARK`", "\n", "\u{1b}[2K", "\u{202e}"];
 
 fn awkward_name(random: &mut fastrand::Rng) -> String {
@@ -41,13 +41,14 @@ fn awkward_name(random: &mut fastrand::Rng) -> String {
     format!("x{}", pieces.collect::<String>())
 }
 
-/// The command of the hint that starts with `program`, as the text report prints it.
+/// Finds the command that starts with `program` in a text report's hint.
 fn printed_command(report: &str, program: &str) -> Option<String> {
     let (_, rest) = report.split_once(&format!("`{program} "))?;
     Some(format!("{program} {}", rest.split_once('`')?.0))
 }
 
-/// The words that each of two real shells gives to the programs of `command`, which only print them.
+/// Runs `command` in two real shells, with stand-ins for its programs that only print, and gives the words that they
+/// got.
 fn words_of(sandbox: &Sandbox, command: &str) -> Vec<String> {
     let stand_ins =
         ["mkdir", "sudo", "chmod", "uv"].map(|name| format!("{name}() {{ printf '%s\\0' {name} \"$@\"; }};"));
@@ -68,11 +69,13 @@ fn doctor(sandbox: &Sandbox, snapshot: &Value) -> String {
         .clone()
 }
 
+/// Makes a machine with an OpenCL driver that no file in `folder` registers.
 fn unregistered_driver(library: &str, folder: &str) -> Value {
     json!({"schema": 1, "backends": {"opencl": {"status": "ok", "platforms": []}},
         "evidence": {"icds": [], "opencl_libraries": [library], "environment": {"OCL_ICD_VENDORS": folder}}})
 }
 
+/// Makes a machine with a device node that its user may not open.
 fn locked_node(path: &str, gid: u32, group: &str) -> Value {
     json!({"schema": 1, "backends": {"cuda": {"status": "error", "error": {"message": "no device"}}},
         "evidence": {"device_nodes": [{"path": path, "errno": 13, "gid": gid, "group": group}]}})

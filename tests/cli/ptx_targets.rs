@@ -1,8 +1,8 @@
-//! PTX whose own `.target` is narrower than its entry's header says, as in TensorFlow 2.20.
+//! Tests of PTX whose `.target` line is narrower than its entry's header says, as in TensorFlow 2.20.
 
-use crate::builds::{check_binary, gpu_with_driver};
 use crate::support::*;
 
+/// How an entry stores its text.
 #[derive(Clone, Copy, Debug)]
 enum Packing {
     Plain,
@@ -24,13 +24,13 @@ fn lz4_of_literals(text: &[u8]) -> Vec<u8> {
     [&[0xF0][..], &vec![255; rest / 255], &[(rest % 255) as u8], text].concat()
 }
 
-/// A frame of one raw block.
+/// Makes a zstd frame of one raw block.
 fn zstd(text: &[u8]) -> Vec<u8> {
     let block = ((text.len() as u32) << 3 | 1).to_le_bytes();
     [&[0x28, 0xB5, 0x2F, 0xFD, 0, 0x58], &block[..3], text].concat()
 }
 
-/// An entry whose header says `compute_{listed}` and whose text says `.target {stated}`.
+/// Makes an entry whose header says `compute_{listed}` and whose text says `.target {stated}`.
 fn entry(listed: u32, stated: &str, packing: Packing) -> Vec<u8> {
     let kernels: String = (0..900).map(|index| format!(".visible .entry k{index}() {{ ret; }}\n")).collect();
     let text = format!("//\n.version 8.5\n.target {stated}\n.address_size 64\n{kernels}\0").into_bytes();
@@ -74,13 +74,13 @@ fn check(modules: &[Vec<u8>], capability: &str) -> Run {
 #[test]
 fn the_text_decides_however_it_is_packed() {
     for packing in [Packing::Plain, Packing::Lz4, Packing::Lz4WithoutMatches, Packing::Zstd] {
-        let one = |listed, stated| module(&[entry(listed, stated, packing)]);
-        check(&[one(90, "sm_90")], "12.0").exits(0);
-        check(&[one(90, "sm_90a")], "9.0").exits(0);
-        check(&[one(90, "sm_90a")], "12.0").exits(1).says("compute_90a");
-        check(&[one(100, "sm_100f")], "10.3").exits(0);
-        check(&[one(100, "sm_100f")], "12.0").exits(1);
-        check(&[one(90, "sm_90"), one(90, "sm_90a")], "12.0").exits(3).says("1 of its 2 modules");
+        let module_of = |listed, stated| module(&[entry(listed, stated, packing)]);
+        check(&[module_of(90, "sm_90")], "12.0").exits(0);
+        check(&[module_of(90, "sm_90a")], "9.0").exits(0);
+        check(&[module_of(90, "sm_90a")], "12.0").exits(1).says("compute_90a");
+        check(&[module_of(100, "sm_100f")], "10.3").exits(0);
+        check(&[module_of(100, "sm_100f")], "12.0").exits(1);
+        check(&[module_of(90, "sm_90"), module_of(90, "sm_90a")], "12.0").exits(3).says("1 of its 2 modules");
     }
 }
 

@@ -1,9 +1,10 @@
-//! What the binary does for the Python package: `[tool.gpugate]`, and whose interpreter is meant.
+//! Tests of what the binary does for the Python package: `[tool.gpugate]`, and the default interpreter.
 
 use crate::support::*;
 
 const PROJECT: &str = "[project]\nname = \"app\"\n\n[tool.ruff]\nline-length = 100\n\n";
 
+/// Makes a sandbox with one H100, and a `pyproject.toml` that ends with `table`.
 fn project_with(table: &str) -> Sandbox {
     let sandbox = Sandbox::new().with_cuda();
     sandbox.write("pyproject.toml", format!("{PROJECT}{table}"));
@@ -28,7 +29,7 @@ fn the_table_is_found_however_it_is_written_or_saved() {
     let sandbox = Sandbox::new().with_cuda();
     let text = "\u{feff}[tool]\r\n\"gpugate\" = { cuda.min_count = 2 }\r\n";
     sandbox.write("pyproject.toml", text).run(&["check"]).exits(1);
-    sandbox.write("pyproject.toml", Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+    sandbox.write("pyproject.toml", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     sandbox.run(&["check"]).exits(1);
 }
 

@@ -1,14 +1,15 @@
-//! `run`, `--wait` and `pick`.
+//! Tests of `run`, `--wait` and `pick`.
 
 use std::time::Duration;
 
 use crate::support::*;
 
+/// A script that prints the two variables through which `run` hands over devices.
 const SHOW: &str = "echo \"${CUDA_VISIBLE_DEVICES-unset} ${GPUGATE_OPENCL_DEVICES-unset}\"";
 
-/// The two variables as the command sees them, with the mock's UUIDs cut to the GPU's number.
+/// Gives those variables as the command sees them, with the mock's UUIDs cut to the GPU's number.
 #[track_caller]
-fn seen(sandbox: &Sandbox, arguments: &[&str]) -> String {
+fn devices_seen(sandbox: &Sandbox, arguments: &[&str]) -> String {
     let run = sandbox.run(&[&["run"], arguments, &["--", "sh", "-c", SHOW]].concat());
     run.exits(0).stdout.trim_end().replace("000000-0000-0000-0000-000000000000", "").replace("GPU-0", "gpu")
 }
@@ -22,7 +23,10 @@ fn a_pass_becomes_the_command() {
     );
     assert_eq!((run.code, &*run.stdout, &*run.stderr), (Some(7), "input a b|$HOME|--help|", ""));
     // The same process, with no child of its own left over, not even a zombie.
-    let run = sandbox.shell("echo $$; exec gpugate run cuda -- bash -c 'echo $$; read -r all < /proc/$$/task/$$/children; echo \"[$all]\"'");
+    let run = sandbox.shell(
+        "echo $$; exec gpugate run cuda -- \
+         bash -c 'echo $$; read -r all < /proc/$$/task/$$/children; echo \"[$all]\"'",
+    );
     let lines: Vec<&str> = run.stdout.lines().collect();
     assert_eq!((lines[0], lines[2]), (lines[1], "[]"));
 }
@@ -67,21 +71,21 @@ fn a_pass_prints_only_the_warnings_of_the_devices_that_it_uses() {
 #[test]
 fn cuda_devices_are_narrowed_and_never_widened() {
     let sandbox = Sandbox::new().with_gpus("free=10;cc=50,free=90;free=30;free=20");
-    assert_eq!(seen(&sandbox, &["cuda"]), "unset unset");
-    assert_eq!(seen(&sandbox, &["cuda-13"]), "gpu1,gpu3,gpu4 unset");
-    assert_eq!(seen(&sandbox, &["cuda", "--devices", "1"]), "gpu2 unset");
-    assert_eq!(seen(&sandbox, &["cuda-13", "--devices", "2"]), "gpu3,gpu4 unset");
+    assert_eq!(devices_seen(&sandbox, &["cuda"]), "unset unset");
+    assert_eq!(devices_seen(&sandbox, &["cuda-13"]), "gpu1,gpu3,gpu4 unset");
+    assert_eq!(devices_seen(&sandbox, &["cuda", "--devices", "1"]), "gpu2 unset");
+    assert_eq!(devices_seen(&sandbox, &["cuda-13", "--devices", "2"]), "gpu3,gpu4 unset");
     let sandbox = sandbox.env("CUDA_VISIBLE_DEVICES", "3,1,0");
-    assert_eq!(seen(&sandbox, &["cuda"]), "3,1,0 unset");
-    assert_eq!(seen(&sandbox, &["cuda-13"]), "gpu4,gpu1 unset");
-    assert_eq!(seen(&sandbox, &["cuda-13", "--devices", "1"]), "gpu4 unset");
+    assert_eq!(devices_seen(&sandbox, &["cuda"]), "3,1,0 unset");
+    assert_eq!(devices_seen(&sandbox, &["cuda-13"]), "gpu4,gpu1 unset");
+    assert_eq!(devices_seen(&sandbox, &["cuda-13", "--devices", "1"]), "gpu4 unset");
 }
 
 #[test]
 fn chosen_devices_are_connected_if_the_profile_says_so() {
     let sandbox = Sandbox::new().with_gpus("free=90;bridge=1,free=10;bridge=1,free=20;cc=50");
-    assert_eq!(seen(&sandbox, &["cuda-nvlink-pair", "--devices", "2"]), "gpu3,gpu2 unset");
-    assert_eq!(seen(&sandbox, &["cuda-nvlink-pair", "cuda-13"]), "gpu2,gpu3 unset");
+    assert_eq!(devices_seen(&sandbox, &["cuda-nvlink-pair", "--devices", "2"]), "gpu3,gpu2 unset");
+    assert_eq!(devices_seen(&sandbox, &["cuda-nvlink-pair", "cuda-13"]), "gpu2,gpu3 unset");
     for count in ["1", "3"] {
         sandbox.run(&["run", "cuda-nvlink-pair", "--devices", count, "--", "true"]).exits(125);
     }
@@ -91,7 +95,7 @@ fn chosen_devices_are_connected_if_the_profile_says_so() {
 fn several_profiles_have_to_pass_on_the_same_devices() {
     let sandbox = Sandbox::new().with_gpus("name=A;name=B");
     sandbox.write("a.toml", "cuda.device.name = 'A'").write("b.toml", "cuda.device.name = 'B'");
-    assert_eq!(seen(&sandbox, &["b.toml", "cuda"]), "gpu2 unset");
+    assert_eq!(devices_seen(&sandbox, &["b.toml", "cuda"]), "gpu2 unset");
     sandbox
         .run(&["run", "a.toml", "b.toml", "--", "true"])
         .exits(125)
@@ -103,18 +107,21 @@ fn a_driver_without_uuids_is_narrowed_by_position() {
     let sandbox = Sandbox::new()
         .install("cuda.c", &["-DFEW_SYMBOLS"], "lib/old.so", "libcuda.so.1")
         .env("MOCK_GPUS", "a=1;a=1;a=1");
-    assert_eq!(seen(&sandbox, &["cuda", "--devices", "2"]), "0,1 unset");
-    assert_eq!(seen(&sandbox.env("CUDA_VISIBLE_DEVICES", "2,1"), &["cuda", "--devices", "1"]), "2 unset");
+    assert_eq!(devices_seen(&sandbox, &["cuda", "--devices", "2"]), "0,1 unset");
+    assert_eq!(
+        devices_seen(&sandbox.env("CUDA_VISIBLE_DEVICES", "2,1"), &["cuda", "--devices", "1"]),
+        "2 unset"
+    );
 }
 
 #[test]
 fn opencl_devices_are_named_by_index() {
     let sandbox = Sandbox::new().with_opencl("devices=2").with_gpus("cc=50");
-    assert_eq!(seen(&sandbox, &["opencl-gpu"]), "unset 0:0,0:1");
+    assert_eq!(devices_seen(&sandbox, &["opencl-gpu"]), "unset 0:0,0:1");
     sandbox.write("either.toml", "extends = ['cuda-13', 'opencl-gpu']\nbackends = 'any'");
-    assert_eq!(seen(&sandbox, &["either.toml"]), " 0:0,0:1");
+    assert_eq!(devices_seen(&sandbox, &["either.toml"]), " 0:0,0:1");
     // The same GPU may serve through OpenCL, and NVIDIA's OpenCL obeys the variable.
-    assert_eq!(seen(&sandbox.with_opencl("platform=NVIDIA CUDA"), &["either.toml"]), "unset 0:0");
+    assert_eq!(devices_seen(&sandbox.with_opencl("platform=NVIDIA CUDA"), &["either.toml"]), "unset 0:0");
 }
 
 #[test]

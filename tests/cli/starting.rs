@@ -1,44 +1,27 @@
-//! `--program`, `[program]` and `run --auto`, on programs that are built here and also started for real.
+//! Tests of `--program`, `[program]` and `run --auto`, on programs that are built here and also started for real.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-const CC: &str = "cc -w -Wl,--no-as-needed,--allow-shlib-undefined";
-
-#[track_caller]
-fn library(sandbox: &Sandbox, path: &str, source: &str, options: &str) {
-    let name = path.rsplit('/').next().unwrap();
-    program(sandbox, path, source, &format!("-shared -fPIC -Wl,-soname,{name} {options}"));
-}
-
-#[track_caller]
-fn program(sandbox: &Sandbox, path: &str, source: &str, options: &str) {
-    sandbox.write("source.c", source);
-    sandbox
-        .shell(&format!("mkdir -p $(dirname {path}) && rm -f {path} && {CC} source.c -o {path} {options}"))
-        .exits(0);
-}
-
-/// Source that puts a fat binary for sm_80 and sm_90, without PTX, where nvcc would.
-fn kernels() -> String {
-    let fatbin = fixture("binaries/k80-90.fatbin");
-    format!(r#"asm(".section .nv_fatbin, \"a\"\n.balign 8\n.incbin \"{fatbin}\"\n.text");"#)
-}
-
-/// `app`, which calls a function that `new/libwork.so` has and `old/libwork.so` lacks.
+/// Builds `app`, which calls a function that `new/libwork.so` has and `old/libwork.so` lacks.
 fn with_app(sandbox: Sandbox, options: &str) -> Sandbox {
-    library(&sandbox, "old/libwork.so", "int other;", "");
-    library(&sandbox, "new/libwork.so", "int work(void) { return 0; }", "");
-    program(&sandbox, "app", "int main(void) { return work(); }", &format!("new/libwork.so {options}"));
+    compile_library(&sandbox, "old/libwork.so", "int other;", "");
+    compile_library(&sandbox, "new/libwork.so", "int work(void) { return 0; }", "");
+    compile_program(
+        &sandbox,
+        "app",
+        "int main(void) { return work(); }",
+        &format!("new/libwork.so {options}"),
+    );
     sandbox
 }
 
-/// `app`, which links the driver and only prints.
+/// Builds `app`, which links the driver and prints what `cuInit` returns.
 fn with_driver_user(sandbox: Sandbox, options: &str) -> Sandbox {
-    library(&sandbox, "link/libcuda.so.1", "int cuInit(int flags) { return 34; }", "");
+    compile_library(&sandbox, "link/libcuda.so.1", "int cuInit(int flags) { return 34; }", "");
     let source = r#"int main(void) { int code = cuInit(0); printf("started: %d", code); return code; }"#;
-    program(&sandbox, "app", source, &format!("link/libcuda.so.1 {options}"));
+    compile_program(&sandbox, "app", source, &format!("link/libcuda.so.1 {options}"));
     sandbox
 }
 
@@ -48,12 +31,11 @@ fn check(sandbox: &Sandbox, flags: &[&str]) -> Run {
 
 #[track_caller]
 fn causes(sandbox: &Sandbox, flags: &[&str]) -> Vec<String> {
-    let report = check(sandbox, &[&["--format", "json"], flags].concat()).json();
-    let causes = report["results"][0]["causes"].as_array().unwrap();
-    causes.iter().map(|cause| cause["code"].as_str().unwrap().to_owned()).collect()
+    check(sandbox, &[&["--format", "json"], flags].concat()).cause_codes()
 }
 
-fn from(sandbox: &Sandbox, machine: &Value) -> Run {
+/// Checks `app` for a saved machine.
+fn check_for(sandbox: &Sandbox, machine: &Value) -> Run {
     sandbox.write("machine.json", machine.to_string());
     check(sandbox, &["--from", "machine.json"])
 }
@@ -75,7 +57,8 @@ fn a_missing_library_is_named_with_a_copy_nearby_and_a_fix_that_works() {
     check(&sandbox, &["--waive", "program.libraries"]).exits(0).says("WARNING");
     check(&sandbox, &["--waive", "program.symbols"]).exits(1);
 
-    sandbox.shell("mkdir -p env/lib/python3.12/site-packages/nvidia/x && mv new env/lib/python3.12/site-packages/nvidia/x/lib").exits(0);
+    let wheel = "env/lib/python3.12/site-packages/nvidia/x";
+    sandbox.shell(&format!("mkdir -p {wheel} && mv new {wheel}/lib")).exits(0);
     let environment = sandbox.path("env");
     let sandbox = sandbox.env("VIRTUAL_ENV", environment);
     let run = check(&sandbox, &[]);
@@ -167,20 +150,20 @@ fn linking_the_driver_needs_a_device_and_probes_once() {
 #[test]
 fn under_from_the_driver_is_the_snapshots() {
     let sandbox = with_driver_user(Sandbox::new(), "-Wl,-z,now");
-    from(&sandbox, &node("n1", "13.0")).exits(0);
-    from(&sandbox, &json!({"schema": 1, "backends": {"cuda": {"status": "absent"}}})).exits(1);
-    from(&sandbox, &json!({"schema": 1, "backends": {}})).exits(3);
+    check_for(&sandbox, &node("n1", "13.0")).exits(0);
+    check_for(&sandbox, &json!({"schema": 1, "backends": {"cuda": {"status": "absent"}}})).exits(1);
+    check_for(&sandbox, &json!({"schema": 1, "backends": {}})).exits(3);
 }
 
 #[test]
 fn under_from_the_drivers_version_says_which_functions_it_has() {
     let sandbox = Sandbox::new().env("LD_LIBRARY_PATH", "");
     let calling = |library_name: &str, symbol: &str, binding: &str| {
-        library(&sandbox, &format!("link/{library_name}"), &format!("int {symbol}() {{}}"), "");
+        compile_library(&sandbox, &format!("link/{library_name}"), &format!("int {symbol}() {{}}"), "");
         let options = format!("link/{library_name} -Wl,-z,{binding}");
-        program(&sandbox, "app", &format!("int main(void) {{ {symbol}(); }}"), &options);
+        compile_program(&sandbox, "app", &format!("int main(void) {{ {symbol}(); }}"), &options);
     };
-    let on = |cuda: &str| from(&sandbox, &node("n1", cuda));
+    let on = |cuda: &str| check_for(&sandbox, &node("n1", cuda));
     calling("libcuda.so.1", "cuMemcpyBatchAsync_ptsz", "now");
     on("12.8").exits(0).never_says("cuMemcpyBatchAsync");
     on("12.7").exits(3);
@@ -204,12 +187,12 @@ fn under_from_the_drivers_version_says_which_functions_it_has() {
 }
 
 #[test]
-fn a_programs_own_opencl_loader_may_find_drivers_that_the_probe_cannot() {
+fn a_bundled_opencl_loader_may_find_drivers_that_the_probe_cannot() {
     for name in ["libOpenCL.so.1", "libOpenCL-1a2b.so.1"] {
         let sandbox = Sandbox::new();
-        library(&sandbox, &format!("sdk/lib/{name}"), "int clGetPlatformIDs() { return 0; }", "");
+        compile_library(&sandbox, &format!("sdk/lib/{name}"), "int clGetPlatformIDs() { return 0; }", "");
         let options = format!("sdk/lib/{name} -Wl,--disable-new-dtags,-rpath,'$ORIGIN/sdk/lib'");
-        program(&sandbox, "app", "int main(void) { return clGetPlatformIDs(); }", &options);
+        compile_program(&sandbox, "app", "int main(void) { return clGetPlatformIDs(); }", &options);
         assert_eq!(causes(&sandbox, &[]), ["no-driver"]);
         sandbox.write("vendors/some.icd", "libsome.so\n");
         check(&sandbox, &[]).exits(3).says("the system has no OpenCL loader").never_says("no-driver");
@@ -225,9 +208,9 @@ fn a_stub_behind_an_rpath_fails_though_the_probes_driver_works() {
     sandbox.shell("./app").exits(34);
     check(&sandbox, &[]).exits(1).says("(found through the RPATH of app)");
     assert_eq!(causes(&sandbox, &[]), ["driver-stub"]);
-    from(&sandbox, &node("n1", "13.0")).exits(1);
+    check_for(&sandbox, &node("n1", "13.0")).exits(1);
 
-    library(&sandbox, "link/libcuda.so.1", "int cuInit(int flags) { return ioctl(flags, 0); }", "");
+    compile_library(&sandbox, "link/libcuda.so.1", "int cuInit(int flags) { return ioctl(flags, 0); }", "");
     check(&sandbox, &[]).exits(3).says("not the driver's library that was probed");
     sandbox.shell("ln -sf ../lib/libcuda.so.1 link/libcuda.so.1 && ./app").exits(0);
     check(&sandbox, &[]).exits(0);
@@ -236,20 +219,20 @@ fn a_stub_behind_an_rpath_fails_though_the_probes_driver_works() {
 #[test]
 fn a_linked_runtime_needs_its_driver_even_without_kernels() {
     let sandbox = Sandbox::new();
-    library(&sandbox, "lib/libcudart.so.13", "int cudaFree;", "");
-    program(&sandbox, "app", "int main(void) {}", "lib/libcudart.so.13");
+    compile_library(&sandbox, "lib/libcudart.so.13", "int cudaFree;", "");
+    compile_program(&sandbox, "app", "int main(void) {}", "lib/libcudart.so.13");
     sandbox.shell("rm lib/libcuda.so.1").exits(0);
-    from(&sandbox, &node("n1", "13.0")).exits(0);
-    from(&sandbox, &node("n1", "12.9")).exits(1).says("580").says("[driver-too-old]");
+    check_for(&sandbox, &node("n1", "13.0")).exits(0);
+    check_for(&sandbox, &node("n1", "12.9")).exits(1).says("580").says("[driver-too-old]");
 }
 
 #[test]
 fn kernels_in_a_shared_library_must_load_with_no_api_linked() {
     let sandbox = Sandbox::new().with_cuda();
-    library(&sandbox, "lib/libkernels.so", &kernels(), "");
-    program(&sandbox, "app", "int main(void) {}", "lib/libkernels.so");
+    compile_library(&sandbox, "lib/libkernels.so", &gpu_code(), "");
+    compile_program(&sandbox, "app", "int main(void) {}", "lib/libkernels.so");
     check(&sandbox, &[]).exits(0).says("H100");
-    from(&sandbox, &cuda_machine(&[gpu("Tesla T4", "7.5", 16)])).exits(1).says("[no-kernel-image]");
+    check_for(&sandbox, &cuda_machine(&[gpu("Tesla T4", "7.5", 16)])).exits(1).says("[no-kernel-image]");
 }
 
 #[test]
@@ -286,19 +269,22 @@ fn every_format_carries_the_finding() {
 #[test]
 fn scripts_static_programs_and_damaged_files_get_a_clear_answer() {
     let sandbox = Sandbox::new();
-    let of = |content: &[u8]| {
+    let check_file = |content: &[u8]| {
         sandbox.write("app", content).shell("chmod +x app").exits(0);
         check(&sandbox, &[])
     };
-    of(b"#!/bin/sh\nexec ./real\n").exits(3).says("app is a script");
-    of(b"#!/bin/sh\r\nexec ./real\r\n").exits(1).says("Windows line ends");
-    of(b"#! /absent/sh -e\n").exits(1).says("`/absent/sh`, which does not exist");
-    of(b"").exits(1).says("is empty");
-    of(&std::fs::read("/bin/sh").unwrap()[..5000]).exits(1).says("cut short").says("[program-unusable]");
+    check_file(b"#!/bin/sh\nexec ./real\n").exits(3).says("app is a script");
+    check_file(b"#!/bin/sh\r\nexec ./real\r\n").exits(1).says("Windows line ends");
+    check_file(b"#! /absent/sh -e\n").exits(1).says("`/absent/sh`, which does not exist");
+    check_file(b"").exits(1).says("is empty");
+    check_file(&std::fs::read("/bin/sh").unwrap()[..5000])
+        .exits(1)
+        .says("cut short")
+        .says("[program-unusable]");
 
-    program(&sandbox, "app", "int main(void) {}", "-static");
+    compile_program(&sandbox, "app", "int main(void) {}", "-static");
     check(&sandbox, &[]).exits(0);
-    program(&sandbox, "app", &format!("{} int main(void) {{}}", kernels()), "-static");
+    compile_program(&sandbox, "app", &format!("{} int main(void) {{}}", gpu_code()), "-static");
     check(&sandbox, &[]).exits(1).says("app has CUDA code");
     sandbox.shell("chmod -x app").exits(0);
     check(&sandbox, &[]).exits(1).says("chmod +x");
@@ -317,17 +303,18 @@ fn scripts_static_programs_and_damaged_files_get_a_clear_answer() {
 #[test]
 fn under_from_the_other_machine_must_be_of_the_programs_kind() {
     let sandbox = with_app(Sandbox::new(), "-Wl,-rpath,'$ORIGIN/new'");
-    let of_host = |host: Value| from(&sandbox, &json!({"schema": 1, "host": host, "backends": {}}));
-    of_host(json!({})).exits(0);
-    of_host(json!({"os": "linux", "arch": std::env::consts::ARCH})).exits(0);
-    of_host(json!({"arch": "riscv64"})).exits(1).says("app is built for");
-    of_host(json!({"os": "windows"})).exits(1);
+    let check_on_host =
+        |host: Value| check_for(&sandbox, &json!({"schema": 1, "host": host, "backends": {}}));
+    check_on_host(json!({})).exits(0);
+    check_on_host(json!({"os": "linux", "arch": std::env::consts::ARCH})).exits(0);
+    check_on_host(json!({"arch": "riscv64"})).exits(1).says("app is built for");
+    check_on_host(json!({"os": "windows"})).exits(1);
 }
 
 #[test]
 fn one_of_two_linked_apis_can_be_waived() {
     let sandbox = Sandbox::new().with_cuda().with_opencl("devices=0");
-    program(&sandbox, "app", "int main(void) {}", "-Llib -l:libcuda.so.1 -l:libOpenCL.so.1");
+    compile_program(&sandbox, "app", "int main(void) {}", "-Llib -l:libcuda.so.1 -l:libOpenCL.so.1");
     check(&sandbox, &[]).exits(1).says("waive program.device.opencl");
     check(&sandbox, &["--waive", "program.device.opencl", "--strict"]).exits(0).says("WARNING");
     check(&sandbox.env("CUDA_VISIBLE_DEVICES", ""), &["--waive", "program.device.opencl"]).exits(1);
@@ -361,9 +348,9 @@ fn auto_only_warns_of_an_api_that_is_merely_linked() {
 #[test]
 fn auto_holds_a_program_to_its_kernels_and_gives_it_the_devices_that_run_them() {
     let sandbox = Sandbox::new().with_gpus("cc=75;cc=90");
-    library(&sandbox, "lib/libkernels.so", &kernels(), "");
+    compile_library(&sandbox, "lib/libkernels.so", &gpu_code(), "");
     let source = r#"char *getenv(); int main(void) { puts(getenv("CUDA_VISIBLE_DEVICES")); }"#;
-    program(&sandbox, "bin/app", source, "lib/libkernels.so");
+    compile_program(&sandbox, "bin/app", source, "lib/libkernels.so");
     let run = sandbox.shell("PATH=bin:$PATH gpugate run --auto -- app");
     assert!(run.exits(0).stdout.starts_with("GPU-02") && !run.stdout.contains(','), "{run:?}");
     sandbox
@@ -390,9 +377,9 @@ fn auto_says_what_it_cannot_see_through_and_keeps_the_statuses_of_run() {
 #[test]
 fn inspect_shows_what_a_program_needs() {
     let sandbox = with_app(Sandbox::new(), "");
-    library(&sandbox, "link/libcuda.so.1", "", "");
-    library(&sandbox, "new/libkernels.so", &kernels(), "link/libcuda.so.1");
-    program(
+    compile_library(&sandbox, "link/libcuda.so.1", "", "");
+    compile_library(&sandbox, "new/libkernels.so", &gpu_code(), "link/libcuda.so.1");
+    compile_program(
         &sandbox,
         "app",
         "int main(void) {}",
@@ -410,51 +397,72 @@ fn inspect_shows_what_a_program_needs() {
     sandbox.shell("rm new/libwork.so && gpugate inspect app").exits(0).says("problem: app needs libwork.so");
 }
 
-/// The library's own tests try far more of the loader's rules; this one shows that the verdict follows them.
-#[test]
-fn the_verdict_agrees_with_the_loader_on_random_graphs() {
-    const FOLDERS: [&str; 3] = ["a", "b", "c"];
-    let mut rng = fastrand::Rng::with_seed(1);
-    let folders = |rng: &mut fastrand::Rng, lead: &str| {
-        Vec::from_iter((0..rng.usize(1..4)).map(|_| format!("{lead}{}", FOLDERS[rng.usize(..3)]))).join(":")
+/// The folders in which a random graph may have a copy of each library.
+const FOLDERS: [&str; 3] = ["a", "b", "c"];
+
+/// Makes a search path of one to three of the folders, each after `prefix`.
+fn random_search_path(rng: &mut fastrand::Rng, prefix: &str) -> String {
+    let folders: Vec<_> =
+        (0..rng.usize(1..4)).map(|_| format!("{prefix}{}", FOLDERS[rng.usize(..3)])).collect();
+    folders.join(":")
+}
+
+/// Makes the linker's options for a RUNPATH, an RPATH or neither.
+fn random_path_tag(rng: &mut fastrand::Rng) -> String {
+    let kind = match rng.u8(..3) {
+        0 => return String::new(),
+        1 => "--enable-new-dtags",
+        _ => "--disable-new-dtags",
     };
-    let tag = |rng: &mut fastrand::Rng| match rng.u8(..3) {
-        0 => String::new(),
-        kind => format!(
-            "--{}able-new-dtags -rpath '{}'",
-            if kind == 1 { "en" } else { "dis" },
-            folders(rng, "$ORIGIN/../")
-        ),
-    };
-    let sandbox = Sandbox::new();
+    format!("{kind} -rpath '{}'", random_search_path(rng, "$ORIGIN/../"))
+}
+
+/// Compiles the objects of a chain in which `main` calls `lib0.so`, which calls `lib1.so`, which calls `lib2.so`.
+/// `old.o` is for a copy that lacks its function.
+fn compile_chain(sandbox: &Sandbox) {
     let mut script =
         "set -e; mkdir a b c bin; echo 'int main(void) { return f0(); }' | cc -w -xc -c - -o main.o\n"
             .to_owned();
-    for n in (0..3).rev() {
-        let call = if n < 2 { format!("f{}()", n + 1) } else { "0".to_owned() };
-        script += &format!("echo 'int f{n}(void) {{ return {call}; }}' | cc -w -xc -fPIC -c - -o new{n}.o\n");
-        script += &format!("ld -shared -soname lib{n}.so new{n}.o -o lib{n}.so\n");
+    for depth in (0..3).rev() {
+        let call = if depth < 2 { format!("f{}()", depth + 1) } else { "0".to_owned() };
+        script += &format!(
+            "echo 'int f{depth}(void) {{ return {call}; }}' | cc -w -xc -fPIC -c - -o new{depth}.o\n"
+        );
+        script += &format!("ld -shared -soname lib{depth}.so new{depth}.o -o lib{depth}.so\n");
     }
     sandbox.shell(&(script + "cc -xc -c /dev/null -o old.o")).exits(0);
-    let mut outcomes = [0, 0];
-    for _ in 0..12 {
-        let mut script = "set -e; rm -f [abc]/*\n".to_owned();
-        for (folder, n) in FOLDERS.iter().flat_map(|folder| (0..3).map(move |n| (folder, n))) {
-            let next = if n < 2 { format!("lib{}.so", n + 1) } else { String::new() };
+}
+
+/// Makes a script that links `bin/app`, and gives each folder a sound copy of each library, an old one or none.
+fn random_graph_script(rng: &mut fastrand::Rng) -> String {
+    let mut script = "set -e; rm -f [abc]/*\n".to_owned();
+    for folder in FOLDERS {
+        for depth in 0..3 {
+            let next = if depth < 2 { format!("lib{}.so", depth + 1) } else { String::new() };
+            let copy = format!("{folder}/lib{depth}.so");
             script += &match rng.u8(..10) {
                 0..3 => continue,
-                3 => format!("ld -shared old.o -o {folder}/lib{n}.so\n"),
-                _ => format!("ld -shared -z now new{n}.o {next} {} -o {folder}/lib{n}.so\n", tag(&mut rng)),
+                3 => format!("ld -shared old.o -o {copy}\n"),
+                _ => format!("ld -shared -z now new{depth}.o {next} {} -o {copy}\n", random_path_tag(rng)),
             };
         }
-        script += &format!(
-            "{CC} main.o lib0.so -Wl,-z,now,{} -o bin/app",
-            tag(&mut rng).replace(' ', ",") + ",-O1"
-        )
-        .replace(",,", ",");
+    }
+    let options = format!("-z now {}", random_path_tag(rng)).trim_end().replace(' ', ",");
+    script + &format!("{CC} main.o lib0.so -Wl,{options} -o bin/app")
+}
+
+/// The unit tests of the loader's model try far more of its rules. This one shows that the verdict follows them.
+#[test]
+fn the_verdict_agrees_with_the_loader_on_random_graphs() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let sandbox = Sandbox::new();
+    compile_chain(&sandbox);
+    let mut outcomes = [0, 0];
+    for _ in 0..12 {
+        let script = random_graph_script(&mut rng);
         sandbox.shell(&script).exits(0);
         for _ in 0..4 {
-            let path = if rng.u8(..4) == 0 { String::new() } else { folders(&mut rng, "") };
+            let path = if rng.u8(..4) == 0 { String::new() } else { random_search_path(&mut rng, "") };
             let starts = sandbox.shell(&format!("LD_LIBRARY_PATH={path} bin/app")).code == Some(0);
             let run =
                 sandbox.shell(&format!("LD_LIBRARY_PATH={path} gpugate check --strict --program bin/app"));
@@ -469,29 +477,29 @@ fn the_verdict_agrees_with_the_loader_on_random_graphs() {
 fn a_runtime_that_cannot_open_the_probes_driver_fails() {
     let sandbox = Sandbox::new().with_cuda();
     let source =
-        format!(r#"{} void *dlopen(); int main(void) {{ return !dlopen("libcuda.so.1", 1); }}"#, kernels());
-    program(&sandbox, "app", &source, "-ldl -Wl,--disable-new-dtags,-rpath,'$ORIGIN/own'");
+        format!(r#"{} void *dlopen(); int main(void) {{ return !dlopen("libcuda.so.1", 1); }}"#, gpu_code());
+    compile_program(&sandbox, "app", &source, "-ldl -Wl,--disable-new-dtags,-rpath,'$ORIGIN/bundled'");
     sandbox.shell("./app").exits(0);
     check(&sandbox, &[]).exits(0);
-    sandbox.write("own/libcuda.so.1", "").shell("./app").exits(1);
-    check(&sandbox, &[]).exits(1).says("own/libcuda.so.1 (found through the RPATH of app) is empty");
-    library(&sandbox, "own/libcuda.so.1", "int cuInit(int flags) { return 34; }", "");
+    sandbox.write("bundled/libcuda.so.1", "").shell("./app").exits(1);
+    check(&sandbox, &[]).exits(1).says("bundled/libcuda.so.1 (found through the RPATH of app) is empty");
+    compile_library(&sandbox, "bundled/libcuda.so.1", "int cuInit(int flags) { return 34; }", "");
     assert_eq!(causes(&sandbox, &[]), ["driver-stub"]);
 }
 
 #[test]
 fn a_stub_of_another_of_the_vendors_libraries_fails() {
     let sandbox = Sandbox::new().with_cuda();
-    library(&sandbox, "stubs/libcublas.so.13", "", "");
-    program(&sandbox, "app", "int main(void) {}", "stubs/libcublas.so.13 -Wl,-rpath,stubs");
+    compile_library(&sandbox, "stubs/libcublas.so.13", "", "");
+    compile_program(&sandbox, "app", "int main(void) {}", "stubs/libcublas.so.13 -Wl,-rpath,stubs");
     check(&sandbox, &[]).exits(1).says("is a link-time stub");
 }
 
 #[test]
 fn an_api_without_a_backend_is_unknown() {
     let sandbox = Sandbox::new();
-    library(&sandbox, "lib/libze_loader.so.1", "", "");
-    program(&sandbox, "app", "int main(void) {}", "lib/libze_loader.so.1");
+    compile_library(&sandbox, "lib/libze_loader.so.1", "", "");
+    compile_program(&sandbox, "app", "int main(void) {}", "lib/libze_loader.so.1");
     check(&sandbox, &[]).exits(3).says("cannot judge Level Zero devices");
     check(&sandbox, &["--waive", "program.api"]).exits(0);
     sandbox.run(&["run", "--auto", "--", "./app"]).exits(0).complains("WARNING");

@@ -1,17 +1,14 @@
-//! Errors that the table knows only by their kind, and cuts that may have held one.
+//! Tests of errors that gpugate knows only by their kind and not their cause, and of cuts that may have held one.
 
-use crate::support::pasted::{machines_in, pasted};
-use crate::support::{Run, Sandbox};
+use crate::common::pasted::{judge_by_builtin, machines_in, pasted};
+use crate::support::run_on_text;
 
-fn gpugate(arguments: &[&str], text: &str) -> Run {
-    Sandbox::new().run_with_input(&[arguments, &["--from", "-"]].concat(), text.as_bytes())
-}
-
-/// A healthy H100 as CUDA and OpenCL see it, and then `lines`.
+/// Gives the reports of a healthy H100 as CUDA and OpenCL see it, followed by `lines`.
 fn beside_reports(lines: &str) -> String {
     format!("{}\n{}\n$ ./train\n{lines}\n", pasted("h100/smi.txt"), pasted("h100/clinfo.txt"))
 }
 
+/// Each row is a profile, an error line, and the part of it that the report must quote.
 #[rustfmt::skip]
 const UNEXPLAINED: &[(&str, &str, &str)] = &[
     ("cuda", "RuntimeError: cuDNN error: CUDNN_STATUS_NOT_INITIALIZED", "CUDNN_STATUS_NOT_INITIALIZED"),
@@ -32,9 +29,9 @@ const UNEXPLAINED: &[(&str, &str, &str)] = &[
 fn an_error_without_a_cause_is_quoted_and_leaves_the_verdict_unknown() {
     for (profile, line, quoted) in UNEXPLAINED {
         let text = beside_reports(line);
-        gpugate(&["check", profile], &text).exits(3).says(quoted);
-        gpugate(&["doctor"], &text).exits(3).says(quoted);
-        gpugate(&["check", profile], &format!("{line}\n")).exits(3).says(quoted);
+        judge_by_builtin(profile, &text).exits(3).says(quoted);
+        run_on_text(&["doctor"], &text).exits(3).says(quoted);
+        judge_by_builtin(profile, &format!("{line}\n")).exits(3).says(quoted);
     }
 }
 
@@ -42,19 +39,17 @@ fn an_error_without_a_cause_is_quoted_and_leaves_the_verdict_unknown() {
 fn it_is_stored_without_private_words_and_weighs_by_the_question() {
     let text = beside_reports("CUDA error: operation not supported\nalice ran it in /home/alice");
     let stored = machines_in(&text)[0].to_string();
-    gpugate(&["check", "cuda"], &stored).exits(3).never_says("alice");
-    gpugate(&["pick", "cuda"], &text).exits(0);
-    gpugate(&["check", "opencl-gpu"], &text).exits(0);
-    gpugate(&["check", "cuda", "--waive", "program.reported"], &text).exits(0);
+    judge_by_builtin("cuda", &stored).exits(3).never_says("alice");
+    run_on_text(&["pick", "cuda"], &text).exits(0);
+    judge_by_builtin("opencl-gpu", &text).exits(0);
+    run_on_text(&["check", "cuda", "--waive", "program.reported"], &text).exits(0);
 }
 
 #[test]
 fn an_error_with_a_cause_explains_it_and_a_remark_does_not() {
     let after = |line: &str| beside_reports(&format!("{line}\ncuDNN error: CUDNN_STATUS_INTERNAL_ERROR"));
-    gpugate(&["check", "cuda"], &after("CUDA error: no kernel image is available"))
-        .exits(1)
-        .never_says("CUDNN");
-    gpugate(&["check", "cuda"], &after("CUDA out of memory")).exits(3);
+    judge_by_builtin("cuda", &after("CUDA error: no kernel image is available")).exits(1).never_says("CUDNN");
+    judge_by_builtin("cuda", &after("CUDA out of memory")).exits(3);
 }
 
 #[test]
@@ -74,7 +69,7 @@ fn a_programs_own_bug_and_an_error_named_in_passing_still_pass() {
         "last CUDA error: no error",
         "Could not find cuda drivers on your machine\nCreated device /device:GPU:0",
     ] {
-        gpugate(&["doctor"], &beside_reports(line)).exits(0);
+        run_on_text(&["doctor"], &beside_reports(line)).exits(0);
     }
 }
 
@@ -82,11 +77,11 @@ fn a_programs_own_bug_and_an_error_named_in_passing_still_pass() {
 fn a_cut_outside_a_report_is_a_remark() {
     for mark in ["...", "[...]", "step 1 <snip> step 9", "... 40 lines omitted ..."] {
         let text = beside_reports(&format!("starting\n{mark}\nexit status 1"));
-        gpugate(&["check", "cuda"], &text).exits(0).says("The text is cut at");
-        gpugate(&["doctor"], &text).exits(0).says("The text is cut at");
+        judge_by_builtin("cuda", &text).exits(0).says("The text is cut at");
+        run_on_text(&["doctor"], &text).exits(0).says("The text is cut at");
     }
     for line in ["Loading ... done", "....................", "slot 0: n_past = 9, truncated = 0", "~~~~~"] {
-        gpugate(&["check", "cuda"], &beside_reports(line)).exits(0).never_says("is cut");
+        judge_by_builtin("cuda", &beside_reports(line)).exits(0).never_says("is cut");
     }
 }
 
@@ -100,8 +95,8 @@ fn numba_needs_a_driver_as_new_as_its_toolkit() {
              id 0 b'Tesla T4' [SUPPORTED]\nCompute Capability: 7.5\nSummary:\n1/1 devices are supported\n"
         )
     };
-    gpugate(&["doctor"], &report("11.2", "11.7", "False")).exits(1).says("ptx-too-new");
-    gpugate(&["doctor"], &report("11.2", "11.7", "True")).exits(0);
-    gpugate(&["doctor"], &report("12.2", "12.6", "False")).exits(3).says("nvJitLink");
-    gpugate(&["doctor"], &(report("12.2", "12.6", "False") + "\nnumba-cuda 0.20.0\n")).exits(0);
+    run_on_text(&["doctor"], &report("11.2", "11.7", "False")).exits(1).says("ptx-too-new");
+    run_on_text(&["doctor"], &report("11.2", "11.7", "True")).exits(0);
+    run_on_text(&["doctor"], &report("12.2", "12.6", "False")).exits(3).says("nvJitLink");
+    run_on_text(&["doctor"], &(report("12.2", "12.6", "False") + "\nnumba-cuda 0.20.0\n")).exits(0);
 }

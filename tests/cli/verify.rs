@@ -1,6 +1,4 @@
-//! `--verify`.
-
-use std::time::Duration;
+//! Tests of `--verify`, which runs a small kernel on each device.
 
 use crate::support::*;
 
@@ -76,7 +74,7 @@ fn one_devices_trouble_spares_the_others() {
     let devices = report["results"][0]["backends"]["cuda"]["platforms"][0]["devices"].as_array().unwrap();
     let verdicts: Vec<_> = devices.iter().map(|device| device["verdict"].as_str().unwrap()).collect();
     assert_eq!(verdicts, ["unknown", "fail", "fail", "unknown", "pass", "fail"]);
-    assert!(run.took < Duration::from_secs(6), "{:?}", run.took);
+    run.did_not_hang();
     sandbox.assert_no_process_is_left();
 }
 

@@ -1,18 +1,20 @@
-//! Vulkan on mock drivers, lavapipe and SwiftShader: facts, faults, `--verify` and `run`.
+//! Tests of Vulkan on mock drivers, lavapipe and SwiftShader: facts, faults, `--verify` and `run`.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use crate::common::pasted::{only_machine, pasted};
 use crate::support::*;
 
-const TWO: &str = "name=Small,memory=4,device=1;name=Large,memory=24,fp64=1,device=2";
+const TWO_GPUS: &str = "name=Small,memory=4,device=1;name=Large,memory=24,fp64=1,device=2";
 
+/// Gives the Vulkan platform of the snapshot that a run printed.
 fn platform(run: Run) -> Value {
     run.exits(0).json()["backends"]["vulkan"]["platforms"][0].clone()
 }
 
 #[test]
 fn two_gpus_are_judged_each_by_its_own_facts() {
-    let sandbox = Sandbox::new().with_vulkan(TWO);
+    let sandbox = Sandbox::new().with_vulkan(TWO_GPUS);
     sandbox.run(&["check", "vulkan", "vulkan-gpu", "vulkan-1.2"]).exits(0);
     sandbox.run(&["check", "vulkan-1.3"]).exits(1).says("version is 1.2.100, needs >= 1.3");
     sandbox.write("p.toml", "[vulkan.device]\nfeatures = 'shaderFloat64'\nmemory = '>= 16 GiB'");
@@ -91,9 +93,9 @@ fn a_portability_device_passes_only_for_a_program_that_asks_for_one() {
     sandbox.run(&["check", "wgpu-31.0"]).exits(0).says("only a part of Vulkan");
 }
 
-/// The snapshot of an H200, on which DXVK and vkd3d-proton run.
+/// Gives the snapshot of an H200, on which DXVK and vkd3d-proton run.
 fn h200() -> Value {
-    Sandbox::new().run(&["snapshot", "--from", &fixture("reports/h200/vulkaninfo.txt")]).exits(0).json()
+    only_machine(&pasted("h200/vulkaninfo.txt"))
 }
 
 #[test]
@@ -119,7 +121,7 @@ fn dxvk_takes_a_cpu_device_only_where_there_is_no_gpu() {
         let listed = json!({"facts": {"version": "1.3.239"}, "devices": devices, "complete": is_complete});
         let input = machine("vulkan", &[listed]).to_string();
         for profile in ["dxvk-2.7", "vkd3d-proton-3.0"] {
-            Sandbox::new().run_with_input(&["check", profile, "--from", "-"], input.as_bytes()).exits(code);
+            run_on_text(&["check", profile], &input).exits(code);
         }
     }
 }
@@ -160,10 +162,7 @@ fn a_layers_own_switch_is_shown_only_if_it_is_harmless() {
         let layer = json!({"name": "a; b", "is_layer": true, "manifest": "a.json", "disabled_by": switch});
         let crashed = json!({"status": "crashed", "evidence": {"culprits": [layer]}});
         let input = json!({"schema": 1, "backends": {"vulkan": crashed}}).to_string();
-        Sandbox::new()
-            .run_with_input(&["check", "vulkan", "--from", "-"], input.as_bytes())
-            .exits(3)
-            .says(shown);
+        run_on_text(&["check", "vulkan"], &input).exits(3).says(shown);
     }
 }
 
@@ -171,9 +170,9 @@ fn a_layers_own_switch_is_shown_only_if_it_is_harmless() {
 fn doctor_shows_the_gpu_that_cuda_sees_once() {
     let sandbox = Sandbox::new().with_cuda();
     let mut machine = sandbox.run(&["snapshot"]).json();
-    let of_cuda = &machine["backends"]["cuda"]["platforms"][0]["devices"][0]["facts"]["uuid"];
+    let cuda_uuid = &machine["backends"]["cuda"]["platforms"][0]["devices"][0]["facts"]["uuid"];
     let report = std::fs::read_to_string(fixture("reports/h200/vulkaninfo-summary.txt")).unwrap();
-    let report = report.replace("11111111-2222-3333-4444-555555555555", &of_cuda.as_str().unwrap()[4..]);
+    let report = report.replace("11111111-2222-3333-4444-555555555555", &cuda_uuid.as_str().unwrap()[4..]);
     machine["backends"]["vulkan"] =
         sandbox.run_with_input(&["snapshot", "--from", "-"], report.as_bytes()).json()["backends"]["vulkan"]
             .take();
@@ -201,7 +200,7 @@ fn a_device_that_cannot_be_opened_fails_verification() {
 
 #[test]
 fn run_says_so_when_it_cannot_hide_a_device() {
-    let sandbox = Sandbox::new().with_vulkan(TWO);
+    let sandbox = Sandbox::new().with_vulkan(TWO_GPUS);
     let run = |rule| {
         sandbox.run(&[
             "run",
@@ -242,6 +241,41 @@ fn the_installer_example_prefers_cuda_then_vulkan_and_hides_no_fault() {
     Sandbox::new().with_vulkan("create=segfault").shell(&script).exits(1).complains("Cannot tell");
 }
 
+/// Parses a format such as `R8_UNORM=1d401:1d401:58`, and keeps the features that Vulkan 1.0 has room for.
+fn format_with_old_features(word: &Value) -> (String, Vec<u64>) {
+    let (name, masks) = word.as_str().unwrap().split_once('=').unwrap();
+    let masks = masks.split(':').map(|hex| u64::from_str_radix(hex, 16).unwrap() & 0x7fff_ffff);
+    (name.to_owned(), masks.collect())
+}
+
+/// Asserts that a live probe agrees with each fact that was read from `command`, though the driver may know
+/// features, formats and properties that vulkaninfo does not.
+fn assert_device_facts_agree(live: &Value, imported: &Map<String, Value>, command: &str) {
+    let words = |set: &Value| set.as_array().unwrap().clone();
+    for (key, value) in imported {
+        match key.as_str() {
+            "free_memory" | "unstated_features" | "unstated_flags" => {}
+            "features" => {
+                let mut stated = words(&live[key]);
+                stated.retain(|word| !words(&imported["unstated_features"]).contains(word));
+                assert_eq!(stated, words(value), "{command}");
+            }
+            "formats" => {
+                let live_formats: Vec<_> = words(&live[key]).iter().map(format_with_old_features).collect();
+                for word in words(value) {
+                    assert!(live_formats.contains(&format_with_old_features(&word)), "{word}");
+                }
+            }
+            "other_properties" => {
+                for word in words(value) {
+                    assert!(words(&live[key]).contains(&word), "{command}: {word}");
+                }
+            }
+            _ => assert_eq!(&live[key], value, "{command}: {key}"),
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs the Vulkan loader, vulkaninfo, lavapipe and SwiftShader"]
 fn live_facts_equal_those_from_vulkaninfo() {
@@ -259,37 +293,7 @@ fn live_facts_equal_those_from_vulkaninfo() {
             for (key, value) in pasted["facts"].as_object().unwrap() {
                 assert_eq!(&live["facts"][key], value, "{command}: {key}");
             }
-            let words = |set: &Value| set.as_array().unwrap().clone();
-            for (key, value) in theirs {
-                match key.as_str() {
-                    "free_memory" | "unstated_features" | "unstated_flags" => {}
-                    // The driver is newer than vulkaninfo.
-                    "features" => {
-                        let mut stated = words(&ours[key]);
-                        stated.retain(|word| !words(&theirs["unstated_features"]).contains(word));
-                        assert_eq!(stated, words(value), "{command}");
-                    }
-                    "formats" => {
-                        let first_bits = |word: &Value| {
-                            let (name, bits) = word.as_str().unwrap().split_once('=').unwrap();
-                            let bits = bits
-                                .split(':')
-                                .map(|hex| u64::from_str_radix(hex, 16).unwrap() & 0x7fff_ffff);
-                            (name.to_owned(), Vec::from_iter(bits))
-                        };
-                        let all = Vec::from_iter(words(&ours[key]).iter().map(first_bits));
-                        words(value)
-                            .iter()
-                            .for_each(|word| assert!(all.contains(&first_bits(word)), "{word}"));
-                    }
-                    "other_properties" => {
-                        words(value)
-                            .iter()
-                            .for_each(|word| assert!(words(&ours[key]).contains(word), "{command}: {word}"));
-                    }
-                    _ => assert_eq!(&ours[key], value, "{command}: {key}"),
-                }
-            }
+            assert_device_facts_agree(ours, theirs, command);
         }
     }
 }
@@ -323,7 +327,7 @@ fn run_leaves_out_the_drivers_of_other_devices() {
 #[test]
 #[ignore = "needs the Vulkan loader, and Mesa's layer for selecting a device"]
 fn run_hides_one_drivers_other_gpu_through_mesas_layer() {
-    let sandbox = Sandbox::new().with_mock_vulkan_driver("two", TWO);
+    let sandbox = Sandbox::new().with_mock_vulkan_driver("two", TWO_GPUS);
     let layer = "share/vulkan/implicit_layer.d/VkLayer_MESA_device_select.json";
     sandbox.write(layer, std::fs::read(format!("/usr/{layer}")).unwrap());
     let run =

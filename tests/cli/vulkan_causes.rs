@@ -1,17 +1,11 @@
-//! Why Vulkan has no GPU.
-
-use serde_json::Value;
+//! Tests of the causes for which Vulkan lists no GPU.
 
 use crate::support::*;
 
-/// The codes of the causes, which a saved and anonymized snapshot has to give too.
+/// Gives the codes of the causes of a live check, and asserts that an anonymized snapshot gives the same.
 #[track_caller]
 fn causes(sandbox: &Sandbox, code: i32) -> Vec<String> {
-    let codes = |script| -> Vec<String> {
-        let report = sandbox.shell(script).exits(code).json();
-        let all = report["results"][0]["causes"].as_array().unwrap();
-        all.iter().map(|cause: &Value| cause["code"].as_str().unwrap().to_owned()).collect()
-    };
+    let codes = |script| sandbox.shell(script).exits(code).cause_codes();
     let live = codes("gpugate check vulkan-gpu --format json --timeout 3s");
     // The host's facts are those of the real machine, which may be a container.
     let saved = r#"gpugate snapshot --anonymize --timeout 3s | sed 's/"container":true/"container":false/' |
@@ -20,6 +14,7 @@ fn causes(sandbox: &Sandbox, code: i32) -> Vec<String> {
     live
 }
 
+/// Puts a GPU of this vendor on the PCI bus.
 fn on_bus(sandbox: Sandbox, vendor: &str) -> Sandbox {
     let device = "root/sys/bus/pci/devices/0000:03:00.0";
     sandbox.write(&format!("{device}/class"), "0x030000\n").write(&format!("{device}/vendor"), vendor);

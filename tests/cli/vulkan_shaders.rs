@@ -1,14 +1,16 @@
-//! SPIR-V, and programs that link Vulkan.
+//! Tests of SPIR-V shaders, and of programs that link Vulkan.
 
 use serde_json::{Value, json};
 
+use crate::common::pasted::{only_machine, pasted};
 use crate::support::*;
 
+/// Gives the path of a shader in `fixtures/spirv/`.
 fn shader(name: &str) -> String {
     fixture(&format!("spirv/{name}.spv"))
 }
 
-fn bytes(name: &str) -> Vec<u8> {
+fn shader_bytes(name: &str) -> Vec<u8> {
     std::fs::read(shader(name)).unwrap()
 }
 
@@ -43,12 +45,18 @@ fn a_report_decides_only_what_it_states() {
 fn inspect_shows_what_a_shader_declares() {
     let sandbox = Sandbox::new();
     let shown = sandbox.run(&["inspect", &shader("ray-query"), "--format", "json"]).exits(0).json();
-    let own = &shown["binaries"][0]["shaders"][0];
+    let declared = &shown["binaries"][0]["shaders"][0];
     assert_eq!(
-        json!([own["spirv_version"], own["capabilities"], own["extensions"], own["workgroup_sizes"]]),
+        json!([
+            declared["spirv_version"],
+            declared["capabilities"],
+            declared["extensions"],
+            declared["workgroup_sizes"]
+        ]),
         json!(["1.5", ["Shader", "RayQueryKHR"], ["SPV_KHR_ray_query"], ["64x1x1"]])
     );
-    let swapped: Vec<u8> = bytes("fp64").chunks(4).flat_map(|word| word.iter().rev().copied()).collect();
+    let swapped: Vec<u8> =
+        shader_bytes("fp64").chunks(4).flat_map(|word| word.iter().rev().copied()).collect();
     sandbox.write("big.spv", swapped).run(&["inspect", "big.spv"]).exits(0).says("needs: shaderFloat64");
 }
 
@@ -56,7 +64,9 @@ fn inspect_shows_what_a_shader_declares() {
 fn every_shader_of_a_folder_has_to_load_unless_it_is_optional() {
     let report = fixture("reports/h200/vulkaninfo.txt");
     let sandbox = Sandbox::new();
-    sandbox.write("shaders/a.spv", bytes("plain")).write("shaders/wide.spv", bytes("workgroup-2048"));
+    sandbox
+        .write("shaders/a.spv", shader_bytes("plain"))
+        .write("shaders/wide.spv", shader_bytes("workgroup-2048"));
     let check = |build: &str| {
         sandbox
             .write("p.toml", format!("[vulkan.build]\n{build}"))
@@ -75,7 +85,7 @@ fn every_shader_of_a_folder_has_to_load_unless_it_is_optional() {
 
 #[test]
 fn no_truncated_shader_is_read() {
-    let (sandbox, whole) = (Sandbox::new(), bytes("fp64"));
+    let (sandbox, whole) = (Sandbox::new(), shader_bytes("fp64"));
     for length in (4..whole.len()).step_by(44).chain([whole.len() - 4, whole.len() - 1]) {
         sandbox
             .write("cut.spv", &whole[..length])
@@ -88,8 +98,8 @@ fn no_truncated_shader_is_read() {
 #[test]
 fn beside_cuda_code_shaders_are_an_alternative_on_a_gpu() {
     let with_both = |sandbox: Sandbox| {
-        sandbox.write("app/a.spv", bytes("fp64"));
-        sandbox.write("app/kernels", std::fs::read(fixture("binaries/sass80")).unwrap());
+        sandbox.write("app/a.spv", shader_bytes("fp64"));
+        sandbox.write("app/kernels", cuda_binary("sass80"));
         sandbox
     };
     let check = |sandbox: Sandbox, more: &[&str]| {
@@ -128,7 +138,8 @@ fn a_program_on_ggml_needs_what_ggml_does() {
     let sandbox = Sandbox::new().with_vulkan("type=4");
     sandbox.write("ggml.c", "void vkGetInstanceProcAddr(void); void ggml(void) { vkGetInstanceProcAddr(); }");
     sandbox.write("app.c", "void ggml(void); int main(void) { ggml(); }");
-    let build = "cc -shared -fPIC ggml.c -o lib/libggml-vulkan.so -Llib -l:libvulkan.so.1 && cc app.c -o app -Llib -lggml-vulkan";
+    let build = "cc -shared -fPIC ggml.c -o lib/libggml-vulkan.so -Llib -l:libvulkan.so.1 && \
+                 cc app.c -o app -Llib -lggml-vulkan";
     sandbox.shell(build).exits(0);
     sandbox.run(&["check", "--program", "app"]).exits(1).says("ggml needs a GPU");
     sandbox.run(&["check", "--program", "app", "--from", &fixture("reports/h200/vulkaninfo.txt")]).exits(0);
@@ -182,15 +193,15 @@ fn each_stages_workgroup_and_shared_memory_have_their_own_limits() {
 #[test]
 fn a_pass_on_one_backends_code_warns_of_the_others() {
     let sandbox = Sandbox::new().with_vulkan("name=A");
-    sandbox.write("app/a.spv", bytes("vertex"));
-    sandbox.write("app/kernels", std::fs::read(fixture("binaries/sass80")).unwrap());
+    sandbox.write("app/a.spv", shader_bytes("vertex"));
+    sandbox.write("app/kernels", cuda_binary("sass80"));
     let check = |more: &[&str]| sandbox.run(&[&["check", "--binary", "app"], more].concat());
     let warning = "CUDA code in app does not run here";
     // A shader that only draws cannot stand in for kernels.
     check(&[]).exits(3).says(warning);
     check(&["--waive", "binary.other_code"]).exits(0);
 
-    sandbox.write("app/a.spv", bytes("plain"));
+    sandbox.write("app/a.spv", shader_bytes("plain"));
     check(&[]).exits(0).says(warning).says("name the profile `cuda`");
     check(&["--format", "brief"]).exits(0).says(warning);
     check(&["--strict"]).exits(1).says(warning);
@@ -206,7 +217,7 @@ fn a_pass_on_one_backends_code_warns_of_the_others() {
 /// Judges a shader on the H200, with some of its facts replaced.
 fn on_h200(name: &str, changes: Value) -> Run {
     let sandbox = Sandbox::new();
-    let mut snapshot = sandbox.run(&["snapshot", "--from", &fixture("reports/h200/vulkaninfo.txt")]).json();
+    let mut snapshot = only_machine(&pasted("h200/vulkaninfo.txt"));
     let facts = &mut snapshot["backends"]["vulkan"]["platforms"][0]["devices"][0]["facts"];
     *facts = with(facts.take(), changes);
     sandbox

@@ -4,26 +4,27 @@ use serde_json::{Value, json};
 
 use super::{GIB, fixture, with};
 
-/// Nodes `n1` and up, with eight GPUs each. They vary as healthy ones do.
+/// Makes nodes `n1` and up, with eight GPUs each. They vary as healthy ones do.
 pub fn like_nodes(count: u64) -> Vec<Value> {
     let text = std::fs::read_to_string(fixture("snapshots/h200.json")).unwrap();
     let mut real: Value = serde_json::from_str(&text).unwrap();
     real["backends"].as_object_mut().unwrap().remove("opencl");
     let gpu = driver(&mut real)["devices"][0]["facts"].clone();
-    let pairs = (0..8)
-        .flat_map(|a| (a + 1..8).map(move |b| json!({"between": [a, b], "nvlink": true, "peer": true})));
+    let pairs = (0..8).flat_map(|low| {
+        (low + 1..8).map(move |high| json!({"between": [low, high], "nvlink": true, "peer": true}))
+    });
     driver(&mut real)["links"] = pairs.collect();
     let node = |number: u64| {
         let device = |index: u64| {
             let load = (number * 7 + index * 3) % 11;
-            let own = json!({
+            let varying_facts = json!({
                 "uuid": format!("GPU-{number:08x}-0000-4000-8000-{index:012x}"),
                 "pci_address": format!("000{}:{:02x}:00.0", number % 2, 0x18 + index * 0x11),
                 "free_memory": (130 - load) * GIB, "temperature": 30 + load * 4, "processes": load % 2,
                 "sw_power_cap": load > 8, "pcie_generation": if load == 0 { 1 } else { 5 },
                 "nvlink_count": 18, "vbios_version": "96.00.A5.00.01",
             });
-            json!({"facts": with(gpu.clone(), own)})
+            json!({"facts": with(gpu.clone(), varying_facts)})
         };
         let mut node = with(real.clone(), json!({"machine": format!("n{number}")}));
         node["host"]["memory"] = json!(2015 * GIB + number % 13 * 4096);
@@ -33,16 +34,21 @@ pub fn like_nodes(count: u64) -> Vec<Value> {
     (1..=count).map(node).collect()
 }
 
+/// Gives a node's CUDA platform, which holds the driver's facts, the devices and their links.
 pub fn driver(node: &mut Value) -> &mut Value {
     &mut node["backends"]["cuda"]["platforms"][0]
 }
 
+/// Gives the facts of one GPU of a node.
 pub fn device(node: &mut Value, index: usize) -> &mut Value {
     &mut driver(node)["devices"][index]["facts"]
 }
 
+/// Sets a fact on all eight GPUs.
 pub fn on_every_device(node: &mut Value, key: &str, value: Value) {
-    (0..8).for_each(|index| device(node, index)[key] = value.clone());
+    for index in 0..8 {
+        device(node, index)[key] = value.clone();
+    }
 }
 
 /// Takes out the last GPU, and its links.
@@ -67,8 +73,11 @@ pub const FAULTS: [Fault; 10] = [
     (200, "cuda.status", |node| node["backends"]["cuda"] = json!({"status": "crashed"})),
 ];
 
+/// Makes 200 nodes, ten of which each have one of the [`FAULTS`].
 pub fn faulty_cluster() -> Vec<Value> {
     let mut nodes = like_nodes(200);
-    FAULTS.iter().for_each(|(number, _, plant)| plant(&mut nodes[number - 1]));
+    for (number, _, plant) in FAULTS {
+        plant(&mut nodes[number - 1]);
+    }
     nodes
 }

@@ -1,10 +1,10 @@
-//! Made-up system trees, and the causes that a run gives.
+//! Made-up `/sys`, `/proc` and `/dev` trees, which gpugate reads from a sandbox's folder `root`.
 
 use std::os::unix::fs::symlink;
 
-use super::{Run, Sandbox};
+use super::Sandbox;
 
-/// A machine whose kernel drives `count` NVIDIA GPUs, with every node in place.
+/// Makes a machine whose kernel module, of version `module`, drives `count` NVIDIA GPUs, with every node in place.
 pub fn nvidia_host(sandbox: Sandbox, count: usize, module: &str) -> Sandbox {
     for gpu in 0..count {
         add_gpu(&sandbox, gpu, "0x10de", Some("nvidia"));
@@ -19,27 +19,30 @@ pub fn nvidia_host(sandbox: Sandbox, count: usize, module: &str) -> Sandbox {
     sandbox
 }
 
-/// A machine whose kernel offers these GPUs, in the words of `MOCK_AMD_GPUS`, to the mock of HIP 6.
+/// Makes a machine with the mock of HIP 6, whose kernel offers the GPUs that `gpus` lists as `MOCK_AMD_GPUS` does.
 pub fn amd_host(gpus: &str) -> Sandbox {
     let sandbox = Sandbox::new().with_hip(6, &[]).env("MOCK_AMD_GPUS", gpus);
     add_amd_gpus(&sandbox, gpus);
     sandbox
 }
 
-/// The kernel's side of them alone.
+/// Writes the kernel's files for these AMD GPUs, and installs no runtime.
 pub fn add_amd_gpus(sandbox: &Sandbox, gpus: &str) {
     let nodes = "root/sys/class/kfd/kfd/topology/nodes";
     sandbox
         .write("root/dev/kfd", "")
         .write(&format!("{nodes}/0/properties"), "cpu_cores_count 16\nsimd_count 0\n");
     for (slot, settings) in gpus.split_terminator(';').enumerate() {
-        let digits =
-            settings.split([',', ':']).find_map(|own| own.strip_prefix("target=gfx")).unwrap_or("1100");
+        let digits = settings
+            .split([',', ':'])
+            .find_map(|setting| setting.strip_prefix("target=gfx"))
+            .unwrap_or("1100");
         let (major, rest) = digits.split_at(digits.len() - 2);
         let rest = u32::from_str_radix(rest, 16).unwrap();
         let (node, minor) = (slot + 1, 128 + slot);
         let properties = format!(
-            "cpu_cores_count 0\nsimd_count 192\ngfx_target_version {major}{:02}{:02}\nlocation_id {}\ndomain 0\ndrm_render_minor {minor}\n",
+            "cpu_cores_count 0\nsimd_count 192\ngfx_target_version {major}{:02}{:02}\n\
+             location_id {}\ndomain 0\ndrm_render_minor {minor}\n",
             rest >> 4,
             rest & 15,
             node << 8
@@ -51,6 +54,7 @@ pub fn add_amd_gpus(sandbox: &Sandbox, gpus: &str) {
     }
 }
 
+/// Puts a GPU on the PCI bus, bound to the kernel driver `driver` if there is one.
 pub fn add_gpu(sandbox: &Sandbox, slot: usize, vendor: &str, driver: Option<&str>) {
     let folder = format!("root/sys/bus/pci/devices/0000:0{}:00.0", slot + 1);
     sandbox
@@ -61,16 +65,7 @@ pub fn add_gpu(sandbox: &Sandbox, slot: usize, vendor: &str, driver: Option<&str
     }
 }
 
+/// Makes a machine with one NVIDIA GPU, on which `cuInit` returns the error `code`.
 pub fn failing_cuda(code: u32) -> Sandbox {
     nvidia_host(Sandbox::new().with_cuda(), 1, "580.65.06").env("MOCK_CUDA", format!("init={code}"))
-}
-
-pub fn codes(run: &Run) -> Vec<String> {
-    let report = run.json();
-    report["results"][0]["causes"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|cause| cause["code"].as_str().unwrap().to_owned())
-        .collect()
 }

@@ -1,5 +1,5 @@
-//! Drivers for a sandbox: mocks built from `fixtures/mocks/`, whose comments list their settings,
-//! and Debian's real ones.
+//! Installs drivers in a sandbox: mocks built from `fixtures/mocks/`, whose comments list their settings, and
+//! Debian's real ones.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -30,7 +30,7 @@ fn build(source: &str, flags: &[&str]) -> PathBuf {
     library
 }
 
-/// Waits for 20 s at most, which is less than a mock hangs for.
+/// Waits until `holds` does, and says whether it did. It gives up after 20 s, which is less than a mock hangs for.
 fn eventually(holds: impl Fn() -> bool) -> bool {
     (0..2000).any(|_| {
         std::thread::sleep(std::time::Duration::from_millis(10));
@@ -38,6 +38,7 @@ fn eventually(holds: impl Fn() -> bool) -> bool {
     })
 }
 
+/// Gives the compiler's flag that builds these settings into a mock.
 fn settings_flag(settings: &str) -> String {
     format!("-DSETTINGS={settings:?}")
 }
@@ -51,7 +52,7 @@ impl Sandbox {
         self
     }
 
-    /// The CUDA and NVML mocks, with one H100 unless `MOCK_GPUS` is set.
+    /// Installs the CUDA and NVML mocks, which have one H100 unless `MOCK_GPUS` is set.
     pub fn with_cuda(self) -> Self {
         self.install("cuda.c", &[], "lib/libcuda.so.580.65.06", "libcuda.so.1").install(
             "nvml.c",
@@ -61,18 +62,19 @@ impl Sandbox {
         )
     }
 
+    /// Installs the CUDA and NVML mocks with these GPUs, such as `cc=90;cc=75,mib=16000`.
     pub fn with_gpus(self, gpus: &str) -> Self {
         self.with_cuda().env("MOCK_GPUS", gpus)
     }
 
-    /// The mock of HIP 5, 6 or 7, with one RX 7900 XTX unless `MOCK_AMD_GPUS` is set.
+    /// Installs the mock of HIP 5, 6 or 7, which has one RX 7900 XTX unless `MOCK_AMD_GPUS` is set.
     pub fn with_hip(self, major: u32, flags: &[&str]) -> Self {
         let (version, name) = (format!("-DHIP={major}"), format!("libamdhip64.so.{major}"));
         let (flags, file) = ([&[version.as_str()], flags].concat(), format!("lib/{name}.3.42134"));
         self.install("hip.c", &flags, &file, &name).install("hip.c", &flags, &file, "libhsa-runtime64.so.1")
     }
 
-    /// One mock as both loader and driver, for tests that need nothing installed.
+    /// Installs one mock as both OpenCL's loader and its driver, for tests that need nothing installed.
     pub fn with_opencl(self, settings: &str) -> Self {
         self.install(
             "opencl.c",
@@ -82,17 +84,19 @@ impl Sandbox {
         )
     }
 
-    /// The system's OpenCL loader, with the drivers registered so far.
+    /// Uncovers the system's OpenCL loader, which finds only the drivers that a test registers.
     pub fn with_loader(self) -> Self {
         let _ = fs::remove_file(self.path("lib/libOpenCL.so.1"));
         self
     }
 
+    /// Registers an OpenCL driver with the system's loader.
     pub fn with_icd(self, name: &str, library: &str) -> Self {
         self.write(&format!("vendors/{name}.icd"), format!("{library}\n"));
         self.with_loader()
     }
 
+    /// Registers a mock OpenCL driver with the system's loader.
     pub fn with_mock_icd(self, name: &str, settings: &str) -> Self {
         let file = format!("lib/lib{name}.so");
         self.write(&file, fs::read(build("opencl.c", &[&settings_flag(settings)])).unwrap());
@@ -100,7 +104,7 @@ impl Sandbox {
         self.with_icd(name, library.to_str().unwrap())
     }
 
-    /// A driver that a Debian package has registered, such as `pocl` or `rusticl`.
+    /// Registers the OpenCL driver of a Debian package, such as `pocl` or `rusticl`.
     pub fn with_system_icd(self, name: &str) -> Self {
         let library = fs::read_to_string(format!("/etc/OpenCL/vendors/{name}.icd"))
             .expect("the driver is not installed");
@@ -118,7 +122,7 @@ impl Sandbox {
         self.with_icd("oclgrind", library)
     }
 
-    /// One mock as both loader and driver, for tests that need nothing installed.
+    /// Installs one mock as both Vulkan's loader and its driver, for tests that need nothing installed.
     pub fn with_vulkan(self, settings: &str) -> Self {
         self.install(
             "vulkan.c",
@@ -128,13 +132,14 @@ impl Sandbox {
         )
     }
 
-    /// The system's Vulkan loader, which finds only the drivers and layers that a test adds.
+    /// Uncovers the system's Vulkan loader, which finds only the drivers and layers that a test adds.
     pub fn with_vulkan_loader(self) -> Self {
         let _ = fs::remove_file(self.path("lib/libvulkan.so.1"));
         let share = self.path("share");
         self.env("XDG_DATA_DIRS", share)
     }
 
+    /// Registers a Vulkan driver with the system's loader.
     pub fn with_vulkan_driver(self, name: &str, library: &str) -> Self {
         let manifest =
             json!({"file_format_version": "1.0.0", "ICD": {"library_path": library, "api_version": "1.3.0"}});
@@ -142,6 +147,7 @@ impl Sandbox {
         self.with_vulkan_loader()
     }
 
+    /// Copies a Vulkan mock into the sandbox, and gives its path.
     fn vulkan_mock(&self, name: &str, settings: &str) -> String {
         let file = format!("lib/lib{name}.so");
         self.write(&file, fs::read(build("vulkan.c", &[&settings_flag(settings)])).unwrap());
@@ -153,7 +159,7 @@ impl Sandbox {
         self.with_vulkan_driver(name, &library)
     }
 
-    /// An implicit layer, which `NO_MOCK_LAYER=1` turns off.
+    /// Registers a mock as an implicit Vulkan layer, which `NO_MOCK_LAYER=1` turns off.
     pub fn with_mock_layer(self, settings: &str) -> Self {
         let layer = json!({
             "name": "VK_LAYER_MOCK_overlay", "type": "GLOBAL", "library_path": self.vulkan_mock("layer", settings),
@@ -173,13 +179,14 @@ impl Sandbox {
         self.with_vulkan_driver("swiftshader", "/usr/lib/chromium/libvk_swiftshader.so")
     }
 
-    /// Opening any path that holds `part` fails with `errno`.
+    /// Makes opening any path that holds `part` fail with `errno`.
     pub fn denying(self, part: &str, errno: i32) -> Self {
         let library = build("deny.c", &["-fvisibility=default"]);
         self.env("LD_PRELOAD", library).env("MOCK_DENY_PATH", part).env("MOCK_DENY_ERRNO", errno.to_string())
     }
 
-    /// The sandbox's `root` stands in for the real PCI bus and NVIDIA's nodes too, not only for the evidence.
+    /// Makes the sandbox's `root` stand in for the real PCI bus and NVIDIA's nodes in the probe too, not only in the
+    /// evidence.
     pub fn with_staged_bus(self) -> Self {
         let root = self.path("root");
         self.env("LD_PRELOAD", build("bus.c", &["-fvisibility=default"])).env("MOCK_BUS_ROOT", root)
@@ -192,7 +199,7 @@ impl Sandbox {
         self.env("MOCK_LOG", log)
     }
 
-    /// Each event with the id of its process.
+    /// Gives each event that the mocks logged, with the id of its process.
     pub fn logged(&self) -> Vec<(String, u32)> {
         let entry =
             |line: &str| line.split_once(' ').map(|(event, id)| (event.to_owned(), id.parse().unwrap()));
@@ -204,7 +211,7 @@ impl Sandbox {
         assert!(eventually(|| self.read("mock.log").contains(event)), "no mock logged {event}");
     }
 
-    /// Every process that a mock ran in ends promptly. A zombie has ended.
+    /// Asserts that every process that a mock ran in ends soon. A zombie counts as ended.
     #[track_caller]
     pub fn assert_no_process_is_left(&self) {
         let runs =

@@ -1,35 +1,28 @@
-//! A scratch machine to run the binary on.
+//! A scratch machine to run the binary on, and the drivers, files and environments that tests put in it.
 
+mod binaries;
 pub mod fleet;
 pub mod hosts;
 mod mocks;
 pub mod pasted;
 mod python;
-mod snapshots;
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+pub use binaries::*;
 pub use python::*;
 use serde_json::Value;
-pub use snapshots::*;
 use tempfile::TempDir;
 
+pub use crate::common::*;
+
+/// The path of the gpugate binary that cargo built for the tests.
 pub const BINARY: &str = env!("CARGO_BIN_EXE_gpugate");
-pub const GIB: u64 = 1 << 30;
-
-/// A path in the repository.
-pub fn project(path: &str) -> String {
-    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
-}
-
-pub fn fixture(path: &str) -> String {
-    project(&format!("fixtures/{path}"))
-}
 
 /// An empty working folder and environment, with no driver until one is added: whatever the real
 /// machine has is hidden behind libraries that do not load, an empty ICD folder and an empty system tree.
@@ -68,12 +61,15 @@ impl Sandbox {
             ("HOME", "home"),
             ("ROCM_PATH", "rocm"),
         ];
-        folders.into_iter().fold(sandbox.env("PATH", path), |sandbox, (name, folder)| {
+        let mut sandbox = sandbox.env("PATH", path);
+        for (variable, folder) in folders {
             let folder = sandbox.path(folder);
-            sandbox.env(name, folder)
-        })
+            sandbox = sandbox.env(variable, folder);
+        }
+        sandbox
     }
 
+    /// Sets a variable for every command in the sandbox.
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.environment.push((name.into(), value.as_ref().into()));
         self
@@ -83,6 +79,13 @@ impl Sandbox {
         self.folder.path().join(name)
     }
 
+    /// Sets several variables for every command in the sandbox.
+    pub fn envs(mut self, variables: &[(&str, &str)]) -> Self {
+        self.environment.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// Writes a file in the sandbox, and makes its folders.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -96,13 +99,14 @@ impl Sandbox {
         fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
-    /// `program`, to be run in the sandbox, where `gpugate` is on `PATH`.
+    /// Prepares `program` to run in the sandbox, where `gpugate` is on `PATH`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).env_clear().envs(self.environment.iter().cloned());
         command
     }
 
+    /// Runs gpugate in the sandbox.
     pub fn run(&self, arguments: &[&str]) -> Run {
         self.run_with_input(arguments, b"")
     }
@@ -111,32 +115,30 @@ impl Sandbox {
         Run::of(self.command(BINARY).args(arguments), input)
     }
 
+    /// Runs a bash script in the sandbox.
     pub fn shell(&self, script: &str) -> Run {
         Run::of(self.command("bash").args(["-c", script]), b"")
     }
 
-    /// `check` of a profile's text on a snapshot.
+    /// Writes `profile.toml` and `machine.json`, and runs `check` on them.
     pub fn judge(&self, profile: &str, snapshot: &Value, flags: &[&str]) -> Run {
         self.write("profile.toml", profile).write("machine.json", snapshot.to_string());
         self.run(&[&["check", "profile.toml", "--from", "machine.json"], flags].concat())
     }
 }
 
-/// `check` of a profile's text on a snapshot.
+/// Runs `check` with a profile's TOML on a snapshot, in an empty sandbox.
 pub fn judge(profile: &str, snapshot: &Value) -> Run {
     Sandbox::new().judge(profile, snapshot, &[])
 }
 
-#[derive(Debug)]
-pub struct Run {
-    /// `None` if a signal ended it.
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-    pub took: Duration,
+/// Runs gpugate with these arguments on a pasted text, which it reads through `--from -`.
+pub fn run_on_text(arguments: &[&str], text: &str) -> Run {
+    Sandbox::new().run_with_input(&[arguments, &["--from", "-"]].concat(), text.as_bytes())
 }
 
 impl Run {
+    /// Runs a command to its end, with `input` as its stdin.
     pub fn of(command: &mut Command, input: &[u8]) -> Self {
         let started = Instant::now();
         let mut child =
@@ -154,44 +156,5 @@ impl Run {
             stderr: text(&output.stderr),
             took: started.elapsed(),
         }
-    }
-
-    #[track_caller]
-    fn assert(&self, holds: bool, claim: &str) -> &Self {
-        assert!(
-            holds,
-            "expected {claim}\nexit: {:?}\n--- stdout\n{}\n--- stderr\n{}",
-            self.code, self.stdout, self.stderr
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn exits(&self, code: i32) -> &Self {
-        self.assert(self.code == Some(code), &format!("exit code {code}"))
-    }
-
-    /// On stdout.
-    #[track_caller]
-    pub fn says(&self, text: &str) -> &Self {
-        self.assert(self.stdout.contains(text), &format!("{text:?} on stdout"))
-    }
-
-    /// On stderr.
-    #[track_caller]
-    pub fn complains(&self, text: &str) -> &Self {
-        self.assert(self.stderr.contains(text), &format!("{text:?} on stderr"))
-    }
-
-    #[track_caller]
-    pub fn never_says(&self, text: &str) -> &Self {
-        self.assert(!self.stdout.contains(text) && !self.stderr.contains(text), &format!("no {text:?}"))
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        let parsed = serde_json::from_str(&self.stdout);
-        self.assert(parsed.is_ok(), "one JSON document on stdout");
-        parsed.unwrap()
     }
 }

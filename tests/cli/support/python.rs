@@ -5,16 +5,10 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Run, Sandbox, cuda_machine, fixture, gpu};
+use super::{Run, Sandbox, compile_library, cuda_machine, gpu, gpu_code};
 
-/// Debian's own, since a `python3` on `PATH` may be a shim that needs the real home folder.
+/// Debian's Python. A `python3` on `PATH` may be a shim that needs the real home folder.
 pub const PYTHON: &str = "/usr/bin/python3";
-
-/// Source that puts a fat binary for sm_80 and sm_90, without PTX, where nvcc would.
-pub fn gpu_code() -> String {
-    let fatbin = fixture("binaries/k80-90.fatbin");
-    format!(r#"asm(".section .nv_fatbin, \"a\"\n.balign 8\n.incbin \"{fatbin}\"\n.text");"#)
-}
 
 /// A virtual environment in the sandbox's folder `env`, with its packages behind the link `site`.
 pub struct Venv(pub Sandbox);
@@ -48,26 +42,20 @@ impl Venv {
         self
     }
 
-    /// The machine that [`Self::check`] judges.
+    /// Sets the machine that [`Self::check`] judges.
     pub fn on(&self, machine: &Value) -> &Self {
         self.write("machine.json", machine.to_string());
         self
     }
 
-    /// `options` are the linker's. They can name other libraries by their paths.
+    /// Compiles a shared library. `options` are the linker's, and can name other libraries by their paths.
     #[track_caller]
     pub fn library(&self, path: &str, source: &str, options: &str) -> &Self {
-        let name = path.rsplit('/').next().unwrap();
-        self.write("source.c", source);
-        let flags = format!("-w -shared -fPIC -Wl,--no-as-needed,--allow-shlib-undefined,-soname,{name}");
-        self.shell(&format!(
-            "mkdir -p $(dirname {path}) && rm -f {path} && cc {flags} source.c -o {path} {options}"
-        ))
-        .exits(0);
+        compile_library(self, path, source, options);
         self
     }
 
-    /// An extension module. It does without Python's headers: the array is a `PyModuleDef`.
+    /// Compiles an extension module. It does without Python's headers: the array is a `PyModuleDef`.
     #[track_caller]
     pub fn module(&self, path: &str, source: &str, options: &str) -> &Self {
         let name = path.rsplit('/').next().unwrap().split('.').next().unwrap();
@@ -81,8 +69,10 @@ impl Venv {
     /// Records the files under `folder` of the site, as they are now, as a package such as `torch-2.16.0`.
     pub fn record(&self, package: &str, folder: &str, requires: &[&str]) -> &Self {
         let site: PathBuf = self.path("site/");
-        let files =
-            walkdir::WalkDir::new(site.join(folder)).into_iter().flatten().filter(|own| own.path().is_file());
+        let files = walkdir::WalkDir::new(site.join(folder))
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.path().is_file());
         let row = |file: walkdir::DirEntry| {
             let size = fs::metadata(file.path()).unwrap().len();
             format!("{},sha256=x,{size}\n", file.path().strip_prefix(&site).unwrap().display())
@@ -92,12 +82,13 @@ impl Venv {
             &format!("{info}/RECORD"),
             files.map(row).collect::<String>() + &format!("{package}.dist-info/RECORD,,\n"),
         );
-        let requires: String = requires.iter().map(|own| format!("Requires-Dist: {own}\n")).collect();
+        let requires: String =
+            requires.iter().map(|requirement| format!("Requires-Dist: {requirement}\n")).collect();
         self.write(&format!("{info}/METADATA"), format!("Metadata-Version: 2.1\n{requires}"));
         self
     }
 
-    /// A torch for CUDA 13 with the same layout as the real one, and wheels of cudart, NCCL and cuDNN.
+    /// Installs a torch for CUDA 13 with the same layout as the real one, and wheels of cudart, NCCL and cuDNN.
     pub fn with_torch(self) -> Self {
         let (lib, nvidia) = ("site/torch/lib", "site/nvidia");
         let cudart = format!("{nvidia}/cu13/lib/libcudart.so.13");
@@ -108,7 +99,7 @@ impl Venv {
         );
         self.nccl("cu13-2.32.3", "int ncclOld, ncclNew;").cudnn(nvidia, 19);
         self.record("nvidia_cudnn_cu13-9.19.0.56", "nvidia/cudnn", &[]);
-        let folders = ["cu13", "nccl", "cudnn"].map(|own| format!("$ORIGIN/../../nvidia/{own}/lib"));
+        let folders = ["cu13", "nccl", "cudnn"].map(|wheel| format!("$ORIGIN/../../nvidia/{wheel}/lib"));
         let rpath = format!("-Wl,--disable-new-dtags,-rpath,'{}:$ORIGIN:$ORIGIN/lib'", folders.join(":"));
         self.library(&format!("{lib}/libtorch_global_deps.so"), "", &format!("{cudart} {rpath}"));
         let source = format!("extern int ncclNew; int *used = &ncclNew, _ZN3c103newEv; {}", gpu_code());
@@ -124,12 +115,13 @@ impl Venv {
         self
     }
 
+    /// Installs a wheel of NCCL, such as `cu13-2.32.3`, whose library is compiled from `source`.
     pub fn nccl(&self, wheel: &str, source: &str) -> &Self {
         self.library("site/nvidia/nccl/lib/libnccl.so.2", source, "");
         self.record(&format!("nvidia_nccl_{wheel}"), "nvidia/nccl", &[])
     }
 
-    /// cuDNN 9 in `folder/cudnn`, with its header.
+    /// Puts cuDNN 9 in `folder/cudnn`, with its header.
     pub fn cudnn(&self, folder: &str, minor: u32) -> &Self {
         self.library(
             &format!("{folder}/cudnn/lib/libcudnn.so.9"),
@@ -143,7 +135,7 @@ impl Venv {
         self
     }
 
-    /// A package of the usual shape, whose `_C` is built on torch.
+    /// Installs a package of the usual shape, whose module `_C` is built on torch.
     pub fn extension(&self, name: &str, source: &str, options: &str) -> &Self {
         self.module(
             &format!("site/{name}/_C.abi3.so"),
@@ -154,21 +146,21 @@ impl Venv {
         self.record(&format!("{name}-1.0"), name, &[])
     }
 
-    /// Whether the real Python imports these.
+    /// Says whether the real Python can import these modules.
     pub fn imports(&self, modules: &str) -> bool {
         self.shell(&format!("env/bin/python -c 'import {modules}'")).code == Some(0)
     }
 
+    /// Runs `check --python` on the environment.
     pub fn check(&self, flags: &[&str]) -> Run {
         self.run(&[&["check", "--python", "env", "--from", "machine.json"], flags].concat())
     }
 
-    /// The check fails for this one cause.
+    /// Asserts that the check fails for this one cause, and gives its text report.
     #[track_caller]
     pub fn fails(&self, cause: &str, flags: &[&str]) -> Run {
-        let report = self.check(&[&["--format", "json"], flags].concat()).exits(1).json();
-        let causes = report["results"][0]["causes"].as_array().unwrap();
-        assert_eq!(Vec::from_iter(causes.iter().map(|own| &own["code"])), [cause], "{report}");
+        let run = self.check(&[&["--format", "json"], flags].concat());
+        assert_eq!(run.exits(1).cause_codes(), [cause], "{}", run.stdout);
         self.check(flags)
     }
 }

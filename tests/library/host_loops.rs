@@ -1,8 +1,9 @@
-//! The output of several hosts under headings, as loops and launchers print them.
+//! Tests of the output of several hosts under headings, as loops and launchers print it.
 
-use crate::support::pasted::*;
-use crate::support::*;
+use crate::common::pasted::*;
+use crate::common::*;
 
+/// Makes the heading that stands above one host's output.
 type Heading = fn(&str) -> String;
 
 const HEADINGS: [Heading; 11] = [
@@ -19,6 +20,7 @@ const HEADINGS: [Heading; 11] = [
     |host| format!("{0}\n{host}\n{0}\n", "-".repeat(15)),
 ];
 
+/// Gives the output of `nvidia-smi -L` on one H100.
 fn list() -> String {
     pasted("h100/smi-L.txt")
 }
@@ -31,12 +33,12 @@ fn a_host_that_fails_under_its_heading_is_unknown() {
             judge_text("[cuda]", &format!("{first}{}{good}", heading("n2")))
                 .exits(0)
                 .says("2 machines: 2 passed");
-            for (command, said) in [
+            for (command, output) in [
                 ("$ for h in n2 n1; do\n> ssh $h ./report\n> done\n", ""),
                 ("", "bash: line 1: gpugate: command not found\n"),
                 ("", "Segmentation fault\n"),
             ] {
-                let text = format!("{command}{}{said}{first}", heading("n2"));
+                let text = format!("{command}{}{output}{first}", heading("n2"));
                 judge_text("[cuda]", &text).exits(3).says("2 machines: 1 passed, 0 failed, 1 unknown");
             }
         }
@@ -60,8 +62,8 @@ fn a_bad_host_is_not_taken_for_a_sample_of_a_good_one() {
 #[test]
 fn names_without_numbers_are_hosts_where_something_shows_it() {
     let refused = "ssh: connect to host elm port 22: Connection refused\n";
-    for (heading, said) in [(HEADINGS[0], refused), (HEADINGS[3], ""), (HEADINGS[10], "")] {
-        let text = format!("{}{}{}{said}", heading("ash"), list(), heading("elm"));
+    for (heading, output) in [(HEADINGS[0], refused), (HEADINGS[3], ""), (HEADINGS[10], "")] {
+        let text = format!("{}{}{}{output}", heading("ash"), list(), heading("elm"));
         judge_text("[cuda]", &text).exits(3).says("2 machines: 1 passed");
     }
 }

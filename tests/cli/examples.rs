@@ -1,4 +1,5 @@
-//! The examples, run as they are written. Only their commands: no CI service, systemd or cluster is here.
+//! Runs the commands of `examples/` and `action.yml` as they are written. No CI service, systemd or cluster takes
+//! part.
 
 use crate::support::*;
 
@@ -6,12 +7,13 @@ fn example(path: &str) -> String {
     std::fs::read_to_string(project(path)).unwrap()
 }
 
-/// The rest of the line that starts with `lead`.
+/// Gives the rest of the line that starts with `lead`.
 fn after(text: &str, lead: &str) -> String {
     text.lines().find_map(|line| line.trim().strip_prefix(lead)).unwrap().to_owned()
 }
 
-/// Passes on an H100 and is refused on a Kepler GPU, without the recipe's long wait.
+/// Asserts that the command passes on an H100, and exits with `refusal` on a Kepler GPU. The example's long wait is
+/// cut short.
 #[track_caller]
 fn assert_gates(command: &str, refusal: i32) {
     Sandbox::new().with_cuda().shell(command).exits(0);

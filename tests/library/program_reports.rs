@@ -1,10 +1,9 @@
-//! The reports and logs that programs print: what is read from each.
+//! Tests of what is read from the reports and logs that programs print.
 
 use serde_json::{Value, json};
 
-use crate::support::pasted::{TWO_GPUS, cut, devices, judge_text, machines_in, only_machine, pasted};
-
-const MIB: u64 = 1 << 20;
+use crate::common::pasted::*;
+use crate::common::*;
 
 #[test]
 fn each_format_gives_its_cuda_devices_and_version() {

@@ -1,4 +1,4 @@
-//! The Rust API, against the command and mock drivers.
+//! Tests of the Rust API against the command, mock drivers and files.
 
 use std::path::Path;
 use std::process::Command;
@@ -12,20 +12,25 @@ fn builtin(name: &str) -> Profile {
     Profile::builtin(name).unwrap()
 }
 
+/// Reads the first machine of a fixture.
 fn machine(path: &str) -> Snapshot {
     Snapshot::from_report(path, std::fs::read(fixture(path)).unwrap()).unwrap().remove(0)
 }
 
-/// Probes through a script. A shell writes it: a file that this process has open cannot be run.
-fn through(sandbox: &Sandbox, script: &str) -> Prober {
+/// Makes a prober whose worker is a shell script. `install` writes it, since a file that this process has open
+/// cannot be run.
+fn prober_through_script(sandbox: &Sandbox, script: &str) -> Prober {
     sandbox.write("text", format!("#!/bin/sh\n{script}\n")).shell("install text worker").exits(0);
     Prober::binary(sandbox.path("worker"))
 }
 
-/// The real binary, with the sandbox's drivers.
+/// Makes a prober whose worker is the real binary, with the sandbox's drivers and these variables.
 fn prober(sandbox: &Sandbox, variables: &str) -> Prober {
     let libraries = sandbox.path("lib");
-    through(sandbox, &format!("LD_LIBRARY_PATH={} {variables} exec {BINARY} \"$@\"", libraries.display()))
+    prober_through_script(
+        sandbox,
+        &format!("LD_LIBRARY_PATH={} {variables} exec {BINARY} \"$@\"", libraries.display()),
+    )
 }
 
 #[test]
@@ -76,7 +81,8 @@ fn a_program_that_is_not_this_gpugate_is_an_error_and_no_verdict() {
         ("kill -SEGV $$", "it died of SIGSEGV"),
         ("echo gpugate-done gpugate 99.0.0 >&0", "it is gpugate 99.0.0, and this library is gpugate "),
     ] {
-        let error = through(&sandbox, script).probe(&[builtin("cuda")]).unwrap_err().to_string();
+        let error =
+            prober_through_script(&sandbox, script).probe(&[builtin("cuda")]).unwrap_err().to_string();
         assert!(error.contains(reason), "{error}");
     }
 }
@@ -101,12 +107,12 @@ fn each_format_is_the_commands() {
 fn a_report_is_read_as_saved_and_no_machine_of_it_is_dropped() {
     let text = std::fs::read_to_string(fixture("reports/smi-table.txt")).unwrap();
     let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    let saved = Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes));
+    let saved: Vec<_> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(Snapshot::from_report("smi-table.txt", saved).unwrap(), [machine("reports/smi-table.txt")]);
 
     let one = r#"{"schema": 1, "backends": {}}"#;
     let both = Snapshot::from_report("n.json", format!("{one}\n{one}\n")).unwrap();
-    assert_eq!(Vec::from_iter(both.iter().map(Snapshot::machine)), [Some("n"), Some("n#2")]);
+    assert_eq!(both.iter().map(Snapshot::machine).collect::<Vec<_>>(), [Some("n"), Some("n#2")]);
     for (content, reason) in [
         (String::new(), "holds no snapshot and no report"),
         (format!("{one}\n{}", &one[..20]), "cannot read document 2 of n.json"),
@@ -125,7 +131,7 @@ fn pick_stops_at_an_undecided_profile_and_passes_over_a_programs_error() {
     let never = Profile::from_need("never", Need::rule("cuda.device.memory > 1 TiB")).unwrap();
     let profiles = [never, builtin("vulkan"), builtin("cuda-12")];
     assert!(!evaluate(&profiles[2], &snapshot).passed());
-    assert!(matches!(pick(&profiles, &snapshot), Pick::Undecided(own) if own.name() == "vulkan"));
+    assert!(matches!(pick(&profiles, &snapshot), Pick::Undecided(profile) if profile.name() == "vulkan"));
     assert!(matches!(pick(&profiles[2..], &snapshot), Pick::Passes(_)));
     assert!(matches!(pick(&profiles[..1], &snapshot), Pick::AllFail));
     assert!(matches!(pick(&[], &snapshot), Pick::AllFail));
@@ -135,7 +141,8 @@ fn pick_stops_at_an_undecided_profile_and_passes_over_a_programs_error() {
 fn each_need_tightens_a_profile_as_its_flag_does() {
     let sandbox = Sandbox::new();
     sandbox.write("main.c", "int main() {}").write("gone.c", "");
-    let link = "cc main.c -o whole && cc -shared gone.c -o libgone.so && cc main.c -Wl,--no-as-needed -L. -lgone -o broken";
+    let link = "cc main.c -o whole && cc -shared gone.c -o libgone.so && \
+                cc main.c -Wl,--no-as-needed -L. -lgone -o broken";
     sandbox.shell(&format!("{link} && rm libgone.so")).exits(0);
     let h200 = machine("snapshots/h200.json");
     let outcome = |need| evaluate(&builtin("cuda").with(need).unwrap(), &h200).outcome;
@@ -161,7 +168,7 @@ fn an_environment_is_a_need() {
     let causes = |packages| {
         let profile = Profile::from_need("app", Need::python(venv.path("env"), packages)).unwrap();
         let verdict = evaluate(&profile, &machine("snapshots/workstation.json"));
-        Vec::from_iter(verdict.causes.iter().map(|cause| cause.code))
+        verdict.causes.iter().map(|cause| cause.code).collect::<Vec<_>>()
     };
     assert!(!causes(&["torch"]).contains(&"package-missing"));
     assert!(causes(&["cupy"]).contains(&"package-missing"));

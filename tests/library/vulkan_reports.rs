@@ -1,23 +1,22 @@
-//! Pasted reports of Vulkan.
+//! Tests of pasted reports of Vulkan.
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::common::Run;
+use crate::common::pasted::*;
 
 fn report(name: &str) -> String {
-    std::fs::read_to_string(fixture(&format!("reports/{name}.txt"))).unwrap()
+    pasted(&format!("{name}.txt"))
 }
 
-fn check(text: &str, arguments: &[&str]) -> Run {
-    Sandbox::new().run_with_input(&[&["check", "--from", "-"], arguments].concat(), text.as_bytes())
-}
-
+/// Judges a paste by one rule on a Vulkan device.
 fn rule(text: &str, rule: &str) -> Run {
-    check(text, &["--require", &format!("vulkan.device.{rule}")])
+    judge_by_rule(&format!("vulkan.device.{rule}"), text)
 }
 
+/// Gives the Vulkan part of a paste's snapshot.
 fn backend(text: &str) -> Value {
-    Sandbox::new().run_with_input(&["snapshot", "--from", "-"], text.as_bytes()).exits(0).json()["backends"]["vulkan"].clone()
+    only_machine(text)["backends"]["vulkan"].take()
 }
 
 #[test]
@@ -30,7 +29,9 @@ fn a_full_report_gives_every_kind_of_fact() {
         "conformance_version": "1.4.1.3", "max_compute_work_group_size_z": 64, "point_size_range_max": 2047.94,
         "min_texel_offset": -8.0, "framebuffer_color_sample_counts": ["1", "2", "4", "8"],
     });
-    expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&facts[key], value, "{key}"));
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(&facts[key], value, "{key}");
+    }
     for (wanted, code) in [
         ("min_texel_offset <= -8", 0),
         ("min_texel_offset < -8", 1),
@@ -47,9 +48,10 @@ fn a_full_report_gives_every_kind_of_fact() {
     ] {
         rule(&text, wanted).exits(code);
     }
-    check(&text, &["llama.cpp-ggml-0.21-vulkan", "vkd3d-proton-3.0", "wgpu-31.0", "vulkan-1.4"])
-        .exits(0)
-        .says("loader is older");
+    for profile in ["llama.cpp-ggml-0.21-vulkan", "vkd3d-proton-3.0", "wgpu-31.0"] {
+        judge_by_builtin(profile, &text).exits(0);
+    }
+    judge_by_builtin("vulkan-1.4", &text).exits(0).says("loader is older");
 }
 
 #[test]
@@ -77,15 +79,13 @@ fn a_feature_that_is_newer_than_vulkaninfo_is_unknown() {
         format!("{text}VkPhysicalDeviceCooperativeMatrixFeaturesNV:\n---\n\tcooperativeMatrix = true\n");
     rule(&text, "features has cooperativeMatrixNV").exits(0);
     rule(&text, "features has cooperativeMatrix").exits(3);
-    let sandbox = Sandbox::new();
-    sandbox.write("p.toml", "vulkan.device.features.none_of = ['maintenance5']").write("report", &text);
-    sandbox.run(&["check", "p.toml", "--from", "report"]).exits(3);
+    judge_text("vulkan.device.features.none_of = ['maintenance5']", &text).exits(3);
 }
 
 #[test]
 fn what_a_summary_leaves_out_is_unknown() {
     let text = report("h200/vulkaninfo-summary");
-    check(&text, &["vulkan-gpu"]).exits(0);
+    judge_by_builtin("vulkan-gpu", &text).exits(0);
     for wanted in ["memory >= 1 GiB", "features has shaderFloat64", "extensions has VK_KHR_swapchain"] {
         rule(&text, wanted).exits(3).says("`vulkaninfo`");
     }
@@ -97,21 +97,22 @@ fn a_summary_and_a_full_report_are_one_machine_in_either_order() {
     let (summary, full) = (report("h200/vulkaninfo-summary"), report("h200/vulkaninfo"));
     assert_eq!(backend(&format!("{summary}{full}")), backend(&full));
     assert_eq!(backend(&format!("{full}{summary}")), backend(&full));
-    check(&format!("{summary}{}", report("vulkan-gpu-and-cpu")), &["vulkan"]).says("read as 2 machines");
+    judge_by_builtin("vulkan", &format!("{summary}{}", report("vulkan-gpu-and-cpu")))
+        .says("read as 2 machines");
 }
 
 #[test]
 fn a_pasted_summary_gives_what_a_clean_one_does() {
     let text = report("vulkan-gpu-and-cpu");
     let each_line = |prefix: &str| text.lines().map(|line| format!("{prefix}{line}\r\n")).collect::<String>();
-    for pasted in [
+    for paste in [
         each_line("> "),
         each_line("2026-12-01T10:00:00Z app[1]: "),
         format!("I get this:\n```\n{text}```\nAny idea what is wrong here?\n"),
         text.replace('\n', " ") + "\n",
         text.replace("GPU1:", "MESA-INTEL: warning: Performance support disabled\nGPU1:"),
     ] {
-        assert_eq!(backend(&pasted), backend(&text), "{pasted}");
+        assert_eq!(backend(&paste), backend(&text), "{paste}");
     }
 }
 
@@ -119,10 +120,10 @@ fn a_pasted_summary_gives_what_a_clean_one_does() {
 fn a_cut_credits_no_device_with_anothers_facts() {
     let text = report("vulkan-gpu-and-cpu");
     let (start, end) = (text.find("\tdeviceType").unwrap(), text.rfind("\tdeviceType").unwrap());
-    let mixed = ["--require", "vulkan.device.vendor_id = 0x8086", "--require", "vulkan.device.type = cpu"];
-    check(&text, &mixed).exits(1);
+    let mixed = "vulkan.device = { vendor_id = 0x8086, type = 'cpu' }";
+    judge_text(mixed, &text).exits(1);
     for mark in ["...", "<snip>", "and then for the second one"] {
-        check(&format!("{}{mark}\n{}", &text[..start], &text[end..]), &mixed).exits(3);
+        judge_text(mixed, &format!("{}{mark}\n{}", &text[..start], &text[end..])).exits(3);
     }
     let full = report("h200/vulkaninfo");
     for (end, wanted) in
@@ -130,12 +131,8 @@ fn a_cut_credits_no_device_with_anothers_facts() {
     {
         rule(&format!("{}\n[...]\n", &full[..full.find(end).unwrap()]), wanted).exits(3);
     }
-    check(
-        &full[..full.find("VkPhysicalDeviceMemoryProperties").unwrap()],
-        &["--require", "vulkan.device.type = cpu"],
-    )
-    .exits(3);
-    check(&full[..full.find("GPU0").unwrap()], &["vulkan"]).exits(3);
+    rule(&full[..full.find("VkPhysicalDeviceMemoryProperties").unwrap()], "type = cpu").exits(3);
+    judge_by_builtin("vulkan", &full[..full.find("GPU0").unwrap()]).exits(3);
 }
 
 #[test]
@@ -184,7 +181,7 @@ fn llama_cpps_lines_list_the_devices_that_it_took() {
     rule(text, "type = integrated").exits(0).says("device: Arc(TM) A380 (DG2)\n");
     rule(text, "vendor_id = 0x10de").exits(3);
     let with_error = format!("{}ggml_vulkan: No devices found.\n", report("vulkan-gpu-and-cpu"));
-    check(&with_error, &["vulkan"]).exits(1).says("found no Vulkan device");
+    judge_by_builtin("vulkan", &with_error).exits(1).says("found no Vulkan device");
 }
 
 #[test]
@@ -192,13 +189,17 @@ fn the_loaders_errors_fail_with_their_cause() {
     let noise = "ERROR: [Loader Message] Code 0 : libXext.so.6: cannot open shared object file: No such file or directory\n";
     let fatal =
         "ERROR at ./vulkaninfo/vulkaninfo.h:674:vkCreateInstance failed with ERROR_INCOMPATIBLE_DRIVER\n";
-    check(&format!("{noise}{fatal}"), &["vulkan"]).exits(1).says("Install the package that has libXext.so.6");
-    check(&format!("{noise}{}", report("vulkan-gpu-and-cpu")), &["vulkan"]).exits(0);
+    judge_by_builtin("vulkan", &format!("{noise}{fatal}"))
+        .exits(1)
+        .says("Install the package that has libXext.so.6");
+    judge_by_builtin("vulkan", &format!("{noise}{}", report("vulkan-gpu-and-cpu"))).exits(0);
     let broken = "ERROR at vulkaninfo.h:1:vkCreateDevice failed with ERROR_INITIALIZATION_FAILED\n";
-    check(&format!("{}{broken}", report("vulkan-gpu-and-cpu")), &["vulkan"]).exits(1).says("vkCreateDevice");
-    check(
+    judge_by_builtin("vulkan", &format!("{}{broken}", report("vulkan-gpu-and-cpu")))
+        .exits(1)
+        .says("vkCreateDevice");
+    judge_by_builtin(
+        "vulkan",
         "app: error while loading shared libraries: libvulkan.so.1: cannot open shared object file\n",
-        &["vulkan"],
     )
     .exits(1)
     .says("libvulkan1");
@@ -228,7 +229,7 @@ fn half_a_flag_leaves_the_set_unknown() {
 fn every_device_of_a_grep_and_of_an_early_llama_cpp_is_read() {
     let names = |text: &str| -> Vec<Value> {
         let devices = backend(text)["platforms"][0]["devices"].clone();
-        devices.as_array().unwrap().iter().map(|own| own["facts"]["name"].clone()).collect()
+        devices.as_array().unwrap().iter().map(|device| device["facts"]["name"].clone()).collect()
     };
     assert_eq!(names("\tdeviceName   = A\n\tdeviceName   = B\n\tdeviceName   = A\n"), ["A", "B"]);
     let two = "apiVersion = 1.3.1\ndeviceName = A\napiVersion = 1.1.1\ndeviceName = B\n";

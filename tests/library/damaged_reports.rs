@@ -1,8 +1,8 @@
-//! Reports that are cut, wrapped or interrupted.
+//! Tests of reports that are cut, wrapped or interrupted.
 
 use serde_json::json;
 
-use crate::support::pasted::*;
+use crate::common::pasted::*;
 
 const CSV: &str = "index, name, memory.total [MiB]\n0, NVIDIA L4, 23034 MiB\n";
 const T4: &str = "1, Tesla T4, 15360 MiB\n";

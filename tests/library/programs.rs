@@ -1,13 +1,15 @@
-//! The built-in profiles of real programs.
+//! Tests of the built-in profiles of real programs, on machines that each should pass or fail.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::common::pasted::*;
+use crate::common::*;
 
-/// A profile, the machines that pass it and those that fail it, each as [`cuda`] takes it.
+/// Each row is a profile, the machines that pass it and those that fail it, as [`described_cuda_machine`] takes
+/// them.
 #[rustfmt::skip]
 const CUDA: &[(&str, &str, &str)] = &[
     ("blender-5.2-cuda", "5.0/12.0 8.0/12.2", "3.7/11.4 8.6/11.8"),
@@ -36,65 +38,36 @@ const CUDA: &[(&str, &str, &str)] = &[
     ("pytorch-2.10-cu128", "7.0/12.2/glibc-2.28 7.5/12.8/windows", "6.1/12.8 7.5/12.8/aarch64 8.0/12.8/glibc-2.27"),
     ("pytorch-2.11-cu126", "6.1/12.0", "12.0/13.0 8.0/11.8 7.5/12.6/aarch64 8.0/12.6/glibc-2.17"),
     ("pytorch-2.11-cu128", "12.0/12.8", "7.0/12.8 12.0/12.4 7.5/12.8/aarch64 8.0/12.8/glibc-2.17"),
-    ("pytorch-2.11-cu130", "7.5/13.0/x86_64 11.0/13.0/aarch64", "9.0/12.8 7.0/13.0 8.7/13.0 7.5/13.0/aarch64 7.5/13.0/T4G 9.0/13.0/glibc-2.17"),
+    ("pytorch-2.11-cu130", "7.5/13.0/x86_64 11.0/13.0/aarch64",
+        "9.0/12.8 7.0/13.0 8.7/13.0 7.5/13.0/aarch64 7.5/13.0/T4G 9.0/13.0/glibc-2.17"),
     ("pytorch-2.16-cu132", "12.1/13.0 11.0/13.0/aarch64 8.7/13.2/aarch64", "9.0/12.9 7.5/13.0/aarch64 9.0/13.0/glibc-2.17"),
     ("rapids-26.10-cu12", "7.0/12.2 10.3/12.9", "6.1/12.8 8.0/12.0 8.7/12.6/aarch64 7.2/12.2/aarch64"),
     ("rapids-26.10-cu13", "7.5/13.0 13.0/13.3", "7.0/13.0 8.0/12.8 11.0/13.0/aarch64 13.0/13.2"),
-    ("tensorflow-2.22-cu125", "8.0/12.2 9.0/12.5/x86_64", "9.0/12.4 5.2/12.8 9.0/13.0/aarch64 9.0/13.0/GH200 12.1/13.0 8.0/12.2/glibc-2.26"),
-    ("vllm-0.35-cu132", "9.0/13.2 8.9/13.0 7.5/13.0 11.0/13.2/aarch64 8.7/13.2/aarch64", "9.0/12.8 12.0/13.0 7.0/13.0 7.5/13.0/aarch64 9.0/13.0/glibc-2.27"),
+    ("tensorflow-2.22-cu125", "8.0/12.2 9.0/12.5/x86_64",
+        "9.0/12.4 5.2/12.8 9.0/13.0/aarch64 9.0/13.0/GH200 12.1/13.0 8.0/12.2/glibc-2.26"),
+    ("vllm-0.35-cu132", "9.0/13.2 8.9/13.0 7.5/13.0 11.0/13.2/aarch64 8.7/13.2/aarch64",
+        "9.0/12.8 12.0/13.0 7.0/13.0 7.5/13.0/aarch64 9.0/13.0/glibc-2.27"),
 ];
 
-/// `CAPABILITY/CUDA`, then any of a driver's number, a processor, `windows`, `glibc-VERSION` and a GPU's name.
-fn cuda(text: &str) -> Value {
-    let mut parts = text.split('/');
-    let mut device = gpu("GPU", parts.next().unwrap(), 16);
-    let mut driver = json!({"cuda_version": parts.next().unwrap()});
-    let mut host = json!({"os": "linux"});
-    for part in parts {
-        match (part, part.strip_prefix("glibc-")) {
-            (_, Some(version)) => host["glibc"] = json!(version),
-            ("x86_64" | "aarch64", _) => host["arch"] = json!(part),
-            ("windows", _) => host = json!({"os": "windows", "glibc": null}),
-            _ if part.contains('.') => driver["driver_version"] = json!(part),
-            _ => device["name"] = json!(format!("NVIDIA {part}")),
-        }
-    }
-    with(machine("cuda", &[platform(driver, &[device])]), json!({"host": host}))
-}
-
-/// The same for AMD's GPUs, each as [`hip`] takes it.
+/// Rows like those of [`CUDA`], with machines as [`described_hip_machine`] takes them.
 #[rustfmt::skip]
 const HIP: &[(&str, &str, &str)] = &[
     ("blender-5.2-hip", "gfx1010/6.3 gfx1036/7.2 gfx1100/6.2/windows", "gfx906/6.4 gfx1033/7.2 gfx1100/6.2"),
-    ("llama.cpp-2025.09-rocm6.4", "gfx908/6.4 gfx1201/7.0", "gfx906/6.4 gfx1032/6.4 gfx1151/7.0 gfx1100/6.4/wsl gfx950/7.0 gfx1031/6.4 gfx1100/6.4/windows"),
-    ("ollama-0.33-rocm", "gfx908/7.2 gfx90a/7.2/xnack gfx1151/7.1/windows gfx1100/7.2/wsl/dxg", "gfx1100/6.4/windows gfx1100/6.4/wsl gfx906/6.4 gfx1103/7.2 gfx908/7.2/xnack gfx942/7.1/windows"),
-    ("pytorch-2.7-rocm6.3", "gfx900/6.3 gfx1201/7.2/glibc-2.28", "gfx950/7.2 gfx1151/7.2 gfx1100/6.3/glibc-2.17 gfx1100/6.3/wsl gfx1100/7.2/wsl/dxg"),
-    ("pytorch-2.11-rocm7.2", "gfx950/7.2 gfx1151/7.2 gfx1100/5.7 gfx1100/7.2/wsl/dxg", "gfx900/7.2 gfx906/7.2 gfx1100/6.4/wsl gfx1100/7.2/wsl gfx1103/7.2 gfx1031/7.2 gfx1100/7.2/windows"),
+    ("llama.cpp-2025.09-rocm6.4", "gfx908/6.4 gfx1201/7.0",
+        "gfx906/6.4 gfx1032/6.4 gfx1151/7.0 gfx1100/6.4/wsl gfx950/7.0 gfx1031/6.4 gfx1100/6.4/windows"),
+    ("ollama-0.33-rocm", "gfx908/7.2 gfx90a/7.2/xnack gfx1151/7.1/windows gfx1100/7.2/wsl/dxg",
+        "gfx1100/6.4/windows gfx1100/6.4/wsl gfx906/6.4 gfx1103/7.2 gfx908/7.2/xnack gfx942/7.1/windows"),
+    ("pytorch-2.7-rocm6.3", "gfx900/6.3 gfx1201/7.2/glibc-2.28",
+        "gfx950/7.2 gfx1151/7.2 gfx1100/6.3/glibc-2.17 gfx1100/6.3/wsl gfx1100/7.2/wsl/dxg"),
+    ("pytorch-2.11-rocm7.2", "gfx950/7.2 gfx1151/7.2 gfx1100/5.7 gfx1100/7.2/wsl/dxg",
+        "gfx900/7.2 gfx906/7.2 gfx1100/6.4/wsl gfx1100/7.2/wsl gfx1103/7.2 gfx1031/7.2 gfx1100/7.2/windows"),
 ];
 
-/// `TARGET/RUNTIME`, then any of `windows`, `wsl`, `dxg` (for its variable), `glibc-VERSION` and `xnack`.
-fn hip(text: &str) -> Value {
-    let mut parts = text.split('/');
-    let mut device = json!({"name": "GPU", "target": parts.next(), "xnack": false});
-    let mut runtime = json!({"runtime_version": parts.next(), "dxg_detection": null});
-    let mut host = json!({"os": "linux"});
-    for part in parts {
-        match part.strip_prefix("glibc-") {
-            Some(version) => host["glibc"] = json!(version),
-            None if part == "wsl" => host["wsl"] = json!(true),
-            None if part == "dxg" => runtime["dxg_detection"] = json!(true),
-            None if part == "xnack" => device["xnack"] = json!(true),
-            None => host = json!({"os": part, "glibc": null}),
-        }
-    }
-    with(machine("hip", &[platform(runtime, &[device])]), json!({"host": host}))
-}
-
-/// A Linux machine with an AMD GPU that every OpenCL program but llama.cpp accepts, then changed.
+/// Makes a Linux machine with an AMD GPU that every OpenCL program but llama.cpp accepts, and changes it.
 /// The keys `platform` and `host` hold the changes to those; the others are the device's.
 fn opencl(mut changes: Value) -> Value {
     let mut take = |key| changes.as_object_mut().unwrap().remove(key).unwrap_or(json!({}));
-    let (of_platform, of_host) = (take("platform"), take("host"));
+    let (platform_changes, host_changes) = (take("platform"), take("host"));
     let device = json!({
         "name": "gfx906", "vendor": "Advanced Micro Devices, Inc.", "type": "gpu", "version": "2.0",
         "version_string": "OpenCL 2.0", "opencl_c_version": "2.0", "driver_version": "3590.0", "available": true,
@@ -107,13 +80,13 @@ fn opencl(mut changes: Value) -> Value {
         "name": "AMD Accelerated Parallel Processing", "vendor": "Advanced Micro Devices, Inc.",
         "version_string": "OpenCL 2.1 AMD-APP (3590.0)",
     });
-    let mut machine = machine("opencl", &[platform(with(amd, of_platform), &[with(device, changes)])]);
-    machine["host"] = with(machine["host"].take(), of_host);
+    let mut machine = machine("opencl", &[platform(with(amd, platform_changes), &[with(device, changes)])]);
+    machine["host"] = with(machine["host"].take(), host_changes);
     machine["backends"]["cuda"] = json!({"status": "absent", "platforms": []});
     machine
 }
 
-/// For each profile, the changes to [`opencl`] that pass it and those that fail it.
+/// Gives, for each profile, the changes to [`opencl`] that pass it and those that fail it.
 fn opencl_cases() -> Value {
     let neo = |os| json!({"version_string": "OpenCL 3.0 NEO", "host": {"os": os}});
     let nvidia = |capability| json!({"vendor": "NVIDIA Corporation", "compute_capability": capability});
@@ -157,11 +130,9 @@ fn opencl_cases() -> Value {
     })
 }
 
-/// The H200 of the fixtures, with these changes to the device.
+/// Gives the H200 of the fixtures, with these changes to the device.
 fn vulkan(changes: &Value) -> Value {
-    static H200: LazyLock<Value> = LazyLock::new(|| {
-        Sandbox::new().run(&["snapshot", "--from", &fixture("reports/h200/vulkaninfo.txt")]).json()
-    });
+    static H200: LazyLock<Value> = LazyLock::new(|| only_machine(&pasted("h200/vulkaninfo.txt")));
     let mut machine = H200.clone();
     let facts = &mut machine["backends"]["vulkan"]["platforms"][0]["devices"][0]["facts"];
     // It is newer than that vulkaninfo.
@@ -171,7 +142,7 @@ fn vulkan(changes: &Value) -> Value {
     machine
 }
 
-/// For each profile, the changes to [`vulkan`] that pass it and those that fail it.
+/// Gives, for each profile, the changes to [`vulkan`] that pass it and those that fail it.
 fn vulkan_cases() -> Value {
     let old = ["VK_KHR_maintenance1", "VK_KHR_storage_buffer_storage_class"];
     json!({
@@ -188,16 +159,21 @@ fn vulkan_cases() -> Value {
             ],
         ],
         "wgpu-31.0": [
-            [{}, {"version": "1.0.65", "extensions": old, "conformance_version": null}, {"conformance_version": "0.0.0.0", "driver_id": "moltenvk"}],
+            [
+                {}, {"version": "1.0.65", "extensions": old, "conformance_version": null},
+                {"conformance_version": "0.0.0.0", "driver_id": "moltenvk"},
+            ],
             [{"version": "1.0.65", "extensions": []}, {"conformance_version": "0.0.0.0"}],
         ],
     })
 }
 
-/// Each profile with a machine and the exit code that it must give.
+/// Gives each profile with a machine and the exit code that it must give.
 fn cases() -> Vec<(String, Value, i32)> {
     let mut cases = Vec::new();
-    for (table, machine) in [(CUDA, cuda as fn(&str) -> Value), (HIP, hip)] {
+    for (table, machine) in
+        [(CUDA, described_cuda_machine as fn(&str) -> Value), (HIP, described_hip_machine)]
+    {
         for (name, passing, failing) in table {
             for (machines, code) in [(passing, 0), (failing, 1)] {
                 cases.extend(machines.split(' ').map(|text| ((*name).to_owned(), machine(text), code)));
@@ -212,14 +188,16 @@ fn cases() -> Vec<(String, Value, i32)> {
     }
     for (name, lists) in vulkan_cases().as_object().unwrap() {
         for (changes, code) in [(&lists[0], 0), (&lists[1], 1)] {
-            cases.extend(changes.as_array().unwrap().iter().map(|own| (name.clone(), vulkan(own), code)));
+            cases.extend(
+                changes.as_array().unwrap().iter().map(|change| (name.clone(), vulkan(change), code)),
+            );
         }
     }
     cases
 }
 
 fn check(name: &str, machine: &Value) -> Run {
-    Sandbox::new().run_with_input(&["check", name, "--from", "-"], machine.to_string().as_bytes())
+    judge_by_builtin(name, &machine.to_string())
 }
 
 #[test]
@@ -262,10 +240,12 @@ fn rocm_6_and_7_go_by_the_target_and_warn_of_another_runtime() {
         ("rocm-7", "gfx950/7.0 gfx1101/7.2 gfx1150/7.1 gfx1151/7.2", 0),
         ("rocm-7", "gfx906/7.0 gfx1036/7.2 gfx1151/6.3", 1),
     ] {
-        machines.split(' ').for_each(|text| _ = check(name, &hip(text)).exits(code));
+        for machine in machines.split(' ').map(described_hip_machine) {
+            check(name, &machine).exits(code);
+        }
     }
-    check("rocm-7", &hip("gfx1100/6.4")).exits(0).says("WARNING");
-    check("rocm-7", &hip("gfx1100/7.0")).exits(0).never_says("WARNING");
+    check("rocm-7", &described_hip_machine("gfx1100/6.4")).exits(0).says("WARNING");
+    check("rocm-7", &described_hip_machine("gfx1100/7.0")).exits(0).never_says("WARNING");
 }
 
 #[test]
@@ -277,38 +257,26 @@ fn cuda_11_and_12_want_the_driver_that_a_build_with_a_later_minor_version_does()
         (12, "12.0/525.60.13 12.0/525.147.05 12.0/528.33/windows 12.0/470.42.01 12.0 12.1/windows", 0),
         (12, "11.8/520.61.05 12.0/525.60.11 12.0/527.41/windows 12.0/526.98/windows", 1),
     ] {
-        for machine in machines.split(' ').map(|driver| cuda(&format!("8.0/{driver}"))) {
+        for machine in machines.split(' ').map(|driver| described_cuda_machine(&format!("8.0/{driver}"))) {
             check(&format!("cuda-{major}"), &machine).exits(code);
-            judge(&format!("cuda.build = {{ targets = ['sm_80'], toolkit = '{major}.8' }}"), &machine)
-                .exits(code);
+            judge_text(
+                &format!("cuda.build = {{ targets = ['sm_80'], toolkit = '{major}.8' }}"),
+                &machine.to_string(),
+            )
+            .exits(code);
         }
     }
 }
 
 #[test]
 fn cuda_12_doubts_a_windows_driver_that_may_be_the_first() {
-    check("cuda-12", &cuda("8.0/12.0/windows")).exits(3).says("528.33");
-    let mut unstated = cuda("8.0/12.0");
+    check("cuda-12", &described_cuda_machine("8.0/12.0/windows")).exits(3).says("528.33");
+    let mut unstated = described_cuda_machine("8.0/12.0");
     unstated["host"] = json!({});
     check("cuda-12", &unstated).exits(0).says("WARNING");
     for machine in ["8.0/12.0", "8.0/12.0/528.33/windows", "8.0/12.1/windows"] {
-        check("cuda-12", &cuda(machine)).exits(0).never_says("WARNING");
+        check("cuda-12", &described_cuda_machine(machine)).exits(0).never_says("WARNING");
     }
-}
-
-#[test]
-fn a_likely_failure_is_unknown_until_it_is_waived() {
-    for (profile, machines, rule) in [
-        ("vllm-0.35-cu132", "9.0/13.0 10.0/13.1", "marlin-ptx"),
-        ("pytorch-2.10-cu128", "9.0/12.8/aarch64 9.0/12.8/GH200 12.1/13.0", "arm-default-wheel-is-cpu-only"),
-    ] {
-        for machine in machines.split(' ').map(cuda) {
-            check(profile, &machine).exits(3).says(&format!("--waive {rule}"));
-            let arguments = ["check", profile, "--waive", rule, "--from", "-"];
-            Sandbox::new().run_with_input(&arguments, machine.to_string().as_bytes()).exits(0);
-        }
-    }
-    Sandbox::new().run(&["profiles", "show", "vllm-0.35-cu132"]).says("severity = \"unknown\"");
 }
 
 #[test]
@@ -316,7 +284,7 @@ fn an_unstated_glibc_follows_from_an_old_systems_name_or_gets_a_note() {
     let on = |name| {
         check(
             "pytorch-2.11-cu126",
-            &with(cuda("8.0/12.6"), json!({"host": {"os": "linux", "os_name": name}})),
+            &with(described_cuda_machine("8.0/12.6"), json!({"host": {"os": "linux", "os_name": name}})),
         )
     };
     for name in ["Ubuntu 18.04.6 LTS", "CentOS Linux 7 (Core)", "Amazon Linux 2"] {
@@ -327,7 +295,7 @@ fn an_unstated_glibc_follows_from_an_old_systems_name_or_gets_a_note() {
 
 #[test]
 fn one_note_names_every_assumption_about_the_host() {
-    let mut machine = hip("gfx1100/6.3");
+    let mut machine = described_hip_machine("gfx1100/6.3");
     machine["host"] = json!({});
     let run = check("pytorch-2.7-rocm6.3", &machine);
     run.exits(0).says("os, arch, glibc or wsl, which are taken to be linux, x86_64, >= 2.28 and false");
@@ -337,7 +305,7 @@ fn one_note_names_every_assumption_about_the_host() {
 #[test]
 fn a_rule_for_wsl_is_skipped_only_where_the_machine_is_not_known_to_be_one() {
     for profile in ["pytorch-2.11-rocm7.2", "ollama-0.33-rocm"] {
-        let mut machine = hip("gfx1100/7.2");
+        let mut machine = described_hip_machine("gfx1100/7.2");
         machine["host"] = json!({"os": "linux"});
         check(profile, &machine).exits(0);
         machine["host"]["wsl"] = json!(true);
@@ -346,7 +314,6 @@ fn a_rule_for_wsl_is_skipped_only_where_the_machine_is_not_known_to_be_one() {
         check(profile, &machine).exits(3).says("dxg_detection");
         machine["backends"]["hip"]["platforms"][0]["facts"]["dxg_detection"] = json!(true);
         check(profile, &machine).exits(0);
-        Sandbox::new().run(&["profiles", "show", profile]).says("if_unknown = \"skip\"");
     }
 }
 
@@ -373,9 +340,9 @@ fn darktable_knows_windows_by_its_extensions_where_a_report_names_no_system() {
 #[test]
 fn ollama_warns_where_only_the_drivers_number_could_tell() {
     let warning = "the driver's number is unknown";
-    check("ollama-0.33-cuda", &cuda("8.0/12.8")).exits(0).says(warning);
+    check("ollama-0.33-cuda", &described_cuda_machine("8.0/12.8")).exits(0).says(warning);
     for machine in ["8.0/12.8/570.26", "8.0/13.0", "8.7/12.6"] {
-        check("ollama-0.33-cuda", &cuda(machine)).exits(0).never_says(warning);
+        check("ollama-0.33-cuda", &described_cuda_machine(machine)).exits(0).never_says(warning);
     }
 }
 
@@ -388,14 +355,19 @@ fn gromacs_cannot_tell_an_amd_wavefront_without_the_query_or_a_kernel() {
 #[test]
 fn blender_denoises_on_the_gpu_from_turing_on() {
     for name in ["blender-5.2-optix", "blender-5.3-optix"] {
-        check(name, &cuda("7.0/13.0/580.65.06")).exits(0).says("Open Image Denoise");
-        check(name, &cuda("7.5/13.0/580.65.06")).exits(0).never_says("WARNING");
+        check(name, &described_cuda_machine("7.0/13.0/580.65.06")).exits(0).says("Open Image Denoise");
+        check(name, &described_cuda_machine("7.5/13.0/580.65.06")).exits(0).never_says("WARNING");
     }
 }
 
 #[test]
 fn llama_cpp_uses_only_the_first_opencl_platform_with_a_gpu() {
-    let usable = |kind| json!({"name": "Intel", "type": kind, "version_string": "OpenCL 2.0", "opencl_c_version": "2.0", "extensions": ["cl_khr_fp16"]});
+    let usable = |kind| {
+        json!({
+            "name": "Intel", "type": kind, "version_string": "OpenCL 2.0", "opencl_c_version": "2.0",
+            "extensions": ["cl_khr_fp16"],
+        })
+    };
     let described = |letter| {
         let devices = match letter {
             'G' => vec![usable("gpu")],

@@ -1,16 +1,17 @@
-//! Laws of the evaluator, on seeded random profiles and machines, through the public API.
+//! Tests of the laws of the evaluator, on seeded random profiles and machines.
 
 use fastrand::Rng;
 use gpugate::{Outcome, Profile, Snapshot, evaluate};
 use serde_json::{Value, json};
 
+/// How many random cases a test tries.
 const CASES: u64 = 1500;
 
 fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[random.usize(..choices.len())]
 }
 
-/// Some of `choices`, each with one of its values or absent.
+/// Makes facts from `choices`, which lists the values of each key. Now and then one is unknown or absent.
 fn facts(random: &mut Rng, choices: Value) -> Value {
     let mut facts = json!({});
     for (key, values) in choices.as_object().unwrap() {
@@ -23,49 +24,53 @@ fn facts(random: &mut Rng, choices: Value) -> Value {
     facts
 }
 
+/// Makes a device, with some of the results that `--verify` leaves: of the plain kernel, and of one for a feature.
+fn device(random: &mut Rng) -> Value {
+    let choices = json!({
+        "name": ["A", "B \"é\"\n"], "memory": [1u64 << 30, 1u64 << 34], "ecc": [true, false],
+        "compute_capability": ["7.5", "9.0"], "uuid": ["a", "b", "c", "d"],
+    });
+    let results = [json!(true), json!(true), json!(true), json!(true), json!(false), json!(null)];
+    let trials = [json!([]), json!(["ecc"])]
+        .map(|claims| json!({"claims": claims, "passed": results[random.usize(..6)], "detail": ""}));
+    json!({"facts": facts(random, choices), "trials": trials[..random.usize(..3)]})
+}
+
+fn link(random: &mut Rng, between: [usize; 2]) -> Value {
+    let mut link = facts(random, json!({"nvlink": [true, true, false], "peer": [true, true, false]}));
+    link["between"] = json!(between);
+    link
+}
+
+/// Makes a platform with up to three devices, and a link between each two of them.
+fn platform(random: &mut Rng, backend: &str) -> Value {
+    let count = random.usize(..4);
+    let devices: Vec<Value> = (0..count).map(|_| device(random)).collect();
+    let pairs = (0..count).flat_map(|high| (0..high).map(move |low| [low, high]));
+    let links: Vec<Value> = pairs.map(|between| link(random, between)).collect();
+    let choices = if backend == "cuda" {
+        json!({"cuda_version": ["12.4", "13.0"]})
+    } else {
+        json!({"name": ["A", "B"]})
+    };
+    json!({"facts": facts(random, choices), "devices": devices, "links": links, "complete": random.usize(..8) > 0})
+}
+
+/// Makes the snapshot of a machine with CUDA and OpenCL, whose drivers mostly work.
 fn machine(random: &mut Rng) -> Value {
     let mut backends = json!({});
-    for (backend, platforms) in [("cuda", 1), ("opencl", random.usize(1..3))] {
-        let mut listed = Vec::new();
-        for _ in 0..platforms {
-            let device = json!({
-                "name": ["A", "B \"é\"\n"], "memory": [1u64 << 30, 1u64 << 34], "ecc": [true, false],
-                "compute_capability": ["7.5", "9.0"], "uuid": ["a", "b", "c", "d"],
-            });
-            let count = random.usize(..4);
-            let device = |_| {
-                // As `--verify` leaves them: the plain kernel, and one for a feature.
-                let results = [json!(true), json!(true), json!(true), json!(true), json!(false), json!(null)];
-                let trials = [json!([]), json!(["ecc"])].map(
-                    |claims| json!({"claims": claims, "passed": results[random.usize(..6)], "detail": ""}),
-                );
-                json!({"facts": facts(random, device.clone()), "trials": trials[..random.usize(..3)]})
-            };
-            let devices: Vec<Value> = (0..count).map(device).collect();
-            let pairs = (0..devices.len()).flat_map(|b| (0..b).map(move |a| [a, b]));
-            let link = json!({"nvlink": [true, true, false], "peer": [true, true, false]});
-            let links: Vec<Value> = pairs
-                .map(|between| {
-                    let mut link = facts(random, link.clone());
-                    link["between"] = json!(between);
-                    link
-                })
-                .collect();
-            let own = if backend == "cuda" {
-                json!({"cuda_version": ["12.4", "13.0"]})
-            } else {
-                json!({"name": ["A", "B"]})
-            };
-            listed.push(json!({"facts": facts(random, own), "devices": devices, "links": links, "complete": random.usize(..8) > 0}));
-        }
+    for (backend, count) in [("cuda", 1), ("opencl", random.usize(1..3))] {
+        let platforms: Vec<Value> = (0..count).map(|_| platform(random, backend)).collect();
         let status = pick(random, &["ok", "ok", "ok", "ok", "ok", "error", "crashed"]);
-        backends[backend] = json!({"status": status, "platforms": listed, "complete": random.usize(..8) > 0});
+        backends[backend] =
+            json!({"status": status, "platforms": platforms, "complete": random.usize(..8) > 0});
     }
     json!({"schema": 1, "host": facts(random, json!({"os": ["linux", "windows"]})), "backends": backends})
 }
 
+/// Makes a rule's condition as TOML, nested at most two levels deep.
 fn condition(random: &mut Rng, backend: &str, depth: usize) -> String {
-    let of_platform =
+    let platform_leaf =
         if backend == "cuda" { "platform.cuda_version = '>= 13.0'" } else { "platform.name = 'A'" };
     let leaves = [
         "device.memory = '>= 8 GiB'",
@@ -74,7 +79,7 @@ fn condition(random: &mut Rng, backend: &str, depth: usize) -> String {
         "device.name = { none_of = ['B*'] }",
         "device.compute_capability = '!= 7.x'",
         "host.os = 'linux'",
-        of_platform,
+        platform_leaf,
     ];
     let shape = if depth < 2 { random.usize(..6) } else { 3 };
     let mut inner = || condition(random, backend, depth + 1);
@@ -86,6 +91,7 @@ fn condition(random: &mut Rng, backend: &str, depth: usize) -> String {
     }
 }
 
+/// Makes one backend's section of a profile.
 fn section(random: &mut Rng, backend: &str) -> String {
     let mut text = format!("[{backend}]\n");
     let cuda_only = [
@@ -93,12 +99,12 @@ fn section(random: &mut Rng, backend: &str) -> String {
         "interconnect = 'nvlink'\n",
         "build = { targets = ['sm_90', 'compute_90'], toolkit = '12.8' }\n",
     ];
-    let of_cuda = if backend == "cuda" { pick(random, &cuda_only) } else { "" };
+    let cuda_line = if backend == "cuda" { pick(random, &cuda_only) } else { "" };
     for line in [
         &format!("select = {}\n", condition(random, backend, 0)),
         "min_count = 2\n",
         "every = true\n",
-        of_cuda,
+        cuda_line,
     ] {
         text += if random.usize(..3) == 0 { line } else { "" };
     }
@@ -128,7 +134,7 @@ fn outcome(profile: &Profile, machine: &Value) -> Outcome {
     evaluate(profile, &Snapshot::from_json(&machine.to_string()).unwrap()).outcome
 }
 
-/// JSON pointers to the facts in `value`, apart from the one that identifies a device.
+/// Gives JSON pointers to the facts in `value`, apart from the one that identifies a device.
 fn fact_pointers(value: &Value, path: &str) -> Vec<String> {
     match value {
         Value::Object(keys) if path.ends_with("/facts") || path == "/host" => {
@@ -178,12 +184,16 @@ fn extends_never_loosens() {
         let backend = pick(random, &["cuda", "opencl"]);
         let mode = if parent.contains(&format!("[{backend}]")) { "" } else { "backends = 'all'" };
         let child = format!("extends = ['parent.toml']\n{mode}\n{}", section(random, backend));
-        let [of_parent, of_child] = [("parent.toml", &parent), ("child.toml", &child)].map(|(name, text)| {
-            std::fs::write(folder.path().join(name), text).unwrap();
-            outcome(&Profile::from_path(folder.path().join(name)).unwrap(), &machine)
-        });
-        assert!(of_child != Outcome::Pass || of_parent == Outcome::Pass, "{parent}\n---\n{child}\n{machine}");
-        child_passes += usize::from(of_child == Outcome::Pass);
+        let [parent_outcome, child_outcome] =
+            [("parent.toml", &parent), ("child.toml", &child)].map(|(name, text)| {
+                std::fs::write(folder.path().join(name), text).unwrap();
+                outcome(&Profile::from_path(folder.path().join(name)).unwrap(), &machine)
+            });
+        assert!(
+            child_outcome != Outcome::Pass || parent_outcome == Outcome::Pass,
+            "{parent}\n---\n{child}\n{machine}"
+        );
+        child_passes += usize::from(child_outcome == Outcome::Pass);
     }
     assert!(child_passes > 50, "only {child_passes} children passed");
 }
@@ -207,10 +217,10 @@ fn a_child_of_several_parents_passes_only_if_each_does() {
                 .map(|profile| outcome(&profile, &machine) == Outcome::Pass)
         });
         // A child of two backends is refused if no file says how they combine.
-        let [Some(a), Some(b), Some(child)] = outcomes else { continue };
-        assert!(!child || (a && b), "{files:#?}\n{machine}");
+        let [Some(first), Some(second), Some(child)] = outcomes else { continue };
+        assert!(!child || (first && second), "{files:#?}\n{machine}");
         child_passes += usize::from(child);
-        one_parent_fails += usize::from(a != b);
+        one_parent_fails += usize::from(first != second);
     }
     assert!(child_passes > 20 && one_parent_fails > 100, "{child_passes} and {one_parent_fails}");
 }
@@ -227,12 +237,16 @@ fn a_childs_select_excuses_no_device_from_its_parents_every() {
             pick(random, &["", "device.ecc = true", "select.device.memory = '> 0'"])
         );
         let child = format!("extends = ['parent.toml']\ncuda.select = {}", condition(random, "cuda", 0));
-        let [of_parent, of_child] = [("parent.toml", &parent), ("child.toml", &child)].map(|(name, text)| {
-            std::fs::write(folder.path().join(name), text).unwrap();
-            outcome(&Profile::from_path(folder.path().join(name)).unwrap(), &machine)
-        });
-        assert!(of_child != Outcome::Pass || of_parent == Outcome::Pass, "{parent}\n---\n{child}\n{machine}");
-        child_passes += usize::from(of_child == Outcome::Pass);
+        let [parent_outcome, child_outcome] =
+            [("parent.toml", &parent), ("child.toml", &child)].map(|(name, text)| {
+                std::fs::write(folder.path().join(name), text).unwrap();
+                outcome(&Profile::from_path(folder.path().join(name)).unwrap(), &machine)
+            });
+        assert!(
+            child_outcome != Outcome::Pass || parent_outcome == Outcome::Pass,
+            "{parent}\n---\n{child}\n{machine}"
+        );
+        child_passes += usize::from(child_outcome == Outcome::Pass);
     }
     assert!(child_passes > 30, "only {child_passes} children passed");
 }

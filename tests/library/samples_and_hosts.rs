@@ -1,10 +1,11 @@
-//! Samples are one GPU, and hosts are machines.
+//! Tests of telling repeated samples of one GPU from several GPUs, and the hosts of a launcher from one machine.
 
-use crate::support::pasted::*;
+use crate::common::pasted::*;
 
 const COMMAND: &str = "nvidia-smi --query-gpu=name,memory.total --format=csv,noheader";
 const L4: &str = "NVIDIA L4, 23034 MiB\n";
 
+/// Gives the name of each machine in a paste.
 fn names(text: &str) -> Vec<String> {
     machines_in(text)
         .iter()
@@ -23,7 +24,9 @@ fn rows_of_a_loop_are_not_counted() {
         format!("$ {COMMAND}\n{rows}^C\n"),
         format!("10:00:00 name, memory.total [MiB]\n10:00:00 {L4}10:00:05 {L4}"),
         "name, utilization.gpu [%]\nNVIDIA L4, 3 %\nNVIDIA L4, 97 %\n".to_owned(),
-        "timestamp, name, memory.total [MiB]\n2026/01/05 10:00:00.001, NVIDIA L4, 23034 MiB\n2026/01/05 10:00:01.001, NVIDIA L4, 23034 MiB\n".to_owned(),
+        "timestamp, name, memory.total [MiB]\n2026/01/05 10:00:00.001, NVIDIA L4, 23034 MiB\n\
+         2026/01/05 10:00:01.001, NVIDIA L4, 23034 MiB\n"
+            .to_owned(),
     ] {
         judge_text(TWO_GPUS, &text).exits(3);
         judge_text("[cuda]", &text).exits(0);
@@ -74,7 +77,11 @@ fn each_launchers_prefix_names_a_machine() {
             let interleaved: String =
                 report.lines().map(|line| format!("{}{line}\n{}{line}\n", prefix(0), prefix(1))).collect();
             let machines = machines_in(&interleaved);
-            assert_eq!(Vec::from_iter(machines.iter().map(|machine| &machine["machine"])), hosts, "{name}");
+            assert_eq!(
+                machines.iter().map(|machine| &machine["machine"]).collect::<Vec<_>>(),
+                hosts,
+                "{name}"
+            );
             assert!(
                 machines.iter().all(|machine| machine["backends"] == alone["backends"]),
                 "{name} {hosts:?}"
@@ -162,15 +169,15 @@ fn a_gap_in_the_tasks_gets_a_remark() {
 #[test]
 fn a_machine_line_without_a_report_is_not_dropped() {
     let good = format!("machine: good\n$ {COMMAND}\n{L4}");
-    for said in ["", "bash: nvidia-smi: command not found\n", "Segmentation fault\n"] {
-        let silent = format!("machine: silent\n{said}");
+    for output in ["", "bash: nvidia-smi: command not found\n", "Segmentation fault\n"] {
+        let silent = format!("machine: silent\n{output}");
         for text in [format!("{silent}{good}"), format!("{good}{silent}")] {
             judge_text("[cuda]", &text).exits(3).says("1 passed").says("1 unknown");
             for machine in machines_in(&text) {
                 let remarks = machine["remarks"].to_string();
                 let is_silent = machine["machine"] == "silent";
                 assert_eq!(remarks.contains("No report stands under"), is_silent, "{text}");
-                assert_eq!(remarks.contains("crashed"), is_silent && said.starts_with("Seg"), "{text}");
+                assert_eq!(remarks.contains("crashed"), is_silent && output.starts_with("Seg"), "{text}");
             }
         }
         judge_text("[cuda]", &silent).exits(2);
