@@ -97,7 +97,7 @@ fn each_state_of_absolute_paths(check: impl Fn(&Workshop, Option<&Path>)) {
     root.link(link_in_root, target.to_str().unwrap());
     let runpath = format!("-Wl,--enable-new-dtags,-rpath,{}", link.parent().unwrap().display());
     root.program("bin/app", CALLS_ZIP, &format!("{target_in_root} {runpath}"));
-    root.link("app", "/../bin/app");
+    root.tool("ln -sf /../bin/app app");
 
     // The root's library is sound, and this machine's are not.
     host.write("lib/libzip.so.1", "");
