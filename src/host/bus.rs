@@ -1,36 +1,44 @@
-//! The GPUs on the PCI bus, whether a driver has them or not.
+//! Finds the GPUs on the PCI bus, whether a driver has them or not.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::model::{PciGpu, Vendor};
+use crate::system::{System, ThisMachine};
 
-/// Display controllers, and the processing accelerators that AMD's Instinct GPUs claim to be.
-/// Intel's processing accelerators are NPUs.
-fn gpu_vendor(id: u64, base_class: u64) -> Option<&'static str> {
-    let vendor = Vendor::with_id(id)?.key;
-    (base_class == 0x03 || (base_class == 0x12 && vendor != "intel")).then_some(vendor)
+/// Names the vendor of a PCI device if the device is a GPU, given its vendor's id and the first byte of its class.
+fn gpu_vendor(vendor_id: u64, base_class: u64) -> Option<&'static str> {
+    const DISPLAY_CONTROLLER: u64 = 0x03;
+    /// AMD's Instinct GPUs are of this class. Intel's devices of this class are NPUs.
+    const PROCESSING_ACCELERATOR: u64 = 0x12;
+    let vendor = Vendor::with_id(vendor_id)?.key;
+    (base_class == DISPLAY_CONTROLLER || (base_class == PROCESSING_ACCELERATOR && vendor != "intel"))
+        .then_some(vendor)
 }
 
-/// Of the Linux system under `root`. `None` for an empty bus too: a sandbox that hides the bus looks like that.
+/// Lists the GPUs that Linux shows on the bus. An empty bus gives `None`, since a sandbox that hides it looks the same.
 pub(super) fn gpus(root: &Path) -> Option<Vec<PciGpu>> {
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let gpu = |device: &PathBuf| {
-        let number = |file| {
-            let text = fs::read_to_string(device.join(file)).ok()?;
-            u64::from_str_radix(text.trim().strip_prefix("0x")?, 16).ok()
-        };
-        let vendor = gpu_vendor(number("vendor")?, number("class")? >> 16)?.to_owned();
-        let driver = fs::read_link(device.join("driver")).ok().map(|target| name(&target));
-        Some(PciGpu { address: name(device), vendor, driver })
-    };
-    let listed = fs::read_dir(root.join("sys/bus/pci/devices")).ok()?;
-    let mut devices: Vec<PathBuf> = listed.flatten().map(|entry| entry.path()).collect();
-    devices.sort();
-    (!devices.is_empty()).then(|| devices.iter().filter_map(gpu).collect())
+    let folder = root.join("sys/bus/pci/devices");
+    let addresses = ThisMachine.names_in(&folder);
+    (!addresses.is_empty())
+        .then(|| addresses.iter().filter_map(|address| read_gpu(&folder, address)).collect())
 }
 
-/// With repeats. This decides verdicts, so `GPUGATE_SYSROOT` has no say.
+/// Reads the device at an address such as `0000:01:00.0`, if it is a GPU. Its files hold numbers such as `0x10de`.
+fn read_gpu(devices_folder: &Path, address: &str) -> Option<PciGpu> {
+    let device = devices_folder.join(address);
+    let read_number = |file| {
+        let text = fs::read_to_string(device.join(file)).ok()?;
+        u64::from_str_radix(text.trim().strip_prefix("0x")?, 16).ok()
+    };
+    let vendor = gpu_vendor(read_number("vendor")?, read_number("class")? >> 16)?.to_owned();
+    let driver_folder = fs::read_link(device.join("driver")).ok();
+    let driver =
+        driver_folder.map(|folder| folder.file_name().unwrap_or_default().to_string_lossy().into_owned());
+    Some(PciGpu { address: address.to_owned(), vendor, driver })
+}
+
+/// Lists the vendor of each of this machine's GPUs, if the bus can be seen.
 #[cfg(not(windows))]
 pub(super) fn vendors() -> Option<Vec<String>> {
     let on_bus = gpus(Path::new("/")).map(|gpus| gpus.into_iter().map(|gpu| gpu.vendor).collect::<Vec<_>>());
@@ -42,13 +50,14 @@ pub(super) fn vendors() -> Option<Vec<String>> {
     on_bus
 }
 
+/// Lists the vendor of each of this machine's GPUs, if the bus can be seen. A GPU may count more than once.
 #[cfg(windows)]
 pub(super) fn vendors() -> Option<Vec<String>> {
     let ids = crate::worker::os::pci_ids()?;
     Some(ids.iter().filter_map(|id| vendor_of_windows_id(id)).map(str::to_owned).collect())
 }
 
-/// Among a device's hardware and compatible ids is one such as `PCI\VEN_10DE&DEV_2684&CC_0300`.
+/// Names the vendor of a GPU, given one of Windows's ids for it that has a class, such as `PCI\VEN_10DE&DEV_2684&CC_0300`.
 #[cfg(any(windows, test))]
 fn vendor_of_windows_id(id: &str) -> Option<&'static str> {
     let digits = |label, length| u64::from_str_radix(id.split_once(label)?.1.get(..length)?, 16).ok();

@@ -1,38 +1,77 @@
-//! The memory limit of this process's control groups, in both of Linux's versions of them.
+//! Reads the memory limit of this process's control groups, in both of Linux's versions of them.
 
 use std::fs;
 use std::path::Path;
 
-/// `u64::MAX` for none. `None` if the process is in a group that is not mounted where it can look.
+/// The result for a process whose memory is not limited.
+pub(super) const UNLIMITED: u64 = u64::MAX;
+
+/// The version of control groups that has the memory controller.
+#[derive(Clone, Copy)]
+enum Version {
+    One,
+    Two,
+}
+
+/// Where a hierarchy of control groups can be seen.
+struct Mount<'a> {
+    /// The group that is at the top of the mount. A container's mount starts at the container's own group.
+    top_group: &'a str,
+    folder: &'a str,
+}
+
+/// Returns the limit in bytes. It is unknown if the process is in a group that is not mounted where it can look.
 pub(super) fn memory_limit(root: &Path) -> Option<u64> {
     let Ok(groups) = fs::read_to_string(root.join("proc/self/cgroup")) else {
         // A kernel without cgroups has no such file.
-        return root.join("proc/self").exists().then_some(u64::MAX);
+        return root.join("proc/self").exists().then_some(UNLIMITED);
     };
     let mounts = fs::read_to_string(root.join("proc/self/mountinfo")).ok()?;
-    let has_memory = |controllers: &str| controllers.split(',').any(|name| name == "memory");
-    let listed = || groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
-    // A controller belongs to one hierarchy, which is that of version 2 unless one of version 1 has it.
-    let (kind, file, group) = match listed().find(|(controllers, _)| has_memory(controllers)) {
-        Some((_, group)) => ("cgroup", "memory.limit_in_bytes", group),
-        None => match listed().find(|(controllers, _)| controllers.is_empty()) {
-            Some((_, group)) => ("cgroup2", "memory.max", group),
-            None => return Some(u64::MAX),
-        },
+    let Some((version, group)) = find_memory_group(&groups) else { return Some(UNLIMITED) };
+    let mut mounts = mounts.lines().filter_map(|line| parse_mount(line, version));
+    mounts.find_map(|mount| read_least_limit(root, &mount, group, version))
+}
+
+/// Tells whether a list such as `rw,cpu,memory` names the memory controller.
+fn names_memory(list: &str) -> bool {
+    list.split(',').any(|name| name == "memory")
+}
+
+/// Finds the group that governs memory in `/proc/self/cgroup`. A line there reads `4:memory:/docker/abc` in version 1,
+/// and `0::/job/step` in version 2. A controller is in version 2 unless a hierarchy of version 1 has it.
+fn find_memory_group(groups: &str) -> Option<(Version, &str)> {
+    let hierarchies = || groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+    if let Some((_, group)) = hierarchies().find(|(controllers, _)| names_memory(controllers)) {
+        return Some((Version::One, group));
+    }
+    hierarchies().find(|(controllers, _)| controllers.is_empty()).map(|(_, group)| (Version::Two, group))
+}
+
+/// Parses a line of `/proc/self/mountinfo`, if it mounts the hierarchy that governs memory:
+///
+/// ```text
+/// 30 21 0:26 /docker/abc /sys/fs/cgroup/memory ro - cgroup cgroup rw,memory
+/// ```
+fn parse_mount(line: &str, version: Version) -> Option<Mount<'_>> {
+    let (place, file_system) = line.split_once(" - ")?;
+    let (kind, options) = (file_system.split(' ').next()?, file_system.split(' ').nth(2)?);
+    let governs_memory = match version {
+        Version::One => kind == "cgroup" && names_memory(options),
+        Version::Two => kind == "cgroup2",
     };
-    mounts.lines().find_map(|line| {
-        let (place, system) = line.split_once(" - ")?;
-        let (top, folder) = (place.split(' ').nth(3)?, place.split(' ').nth(4)?);
-        let (own_kind, options) = (system.split(' ').next()?, system.split(' ').nth(2)?);
-        if own_kind != kind || (kind == "cgroup" && !has_memory(options)) {
-            return None;
-        }
-        // A container's mount starts at its own group. A parent's limit binds its children.
-        let (folder, below) =
-            (root.join(folder.strip_prefix('/')?), Path::new(group).strip_prefix(top).ok()?);
-        let limit = |group| fs::read_to_string(folder.join(group).join(file)).ok()?.trim().parse().ok();
-        folder.join(below).is_dir().then(|| below.ancestors().filter_map(limit).min().unwrap_or(u64::MAX))
-    })
+    governs_memory.then_some(Mount { top_group: place.split(' ').nth(3)?, folder: place.split(' ').nth(4)? })
+}
+
+/// Reads the least limit of a group and of the groups above it, which bind it too, if the mount shows that group.
+fn read_least_limit(root: &Path, mount: &Mount, group: &str, version: Version) -> Option<u64> {
+    let file = match version {
+        Version::One => "memory.limit_in_bytes",
+        Version::Two => "memory.max",
+    };
+    let folder = root.join(mount.folder.strip_prefix('/')?);
+    let group = Path::new(group).strip_prefix(mount.top_group).ok()?;
+    let read_limit = |group| fs::read_to_string(folder.join(group).join(file)).ok()?.trim().parse().ok();
+    folder.join(group).is_dir().then(|| group.ancestors().filter_map(read_limit).min().unwrap_or(UNLIMITED))
 }
 
 #[cfg(test)]

@@ -1,32 +1,34 @@
-//! Facts about the machine itself. They need no driver, so the parent reads them.
+//! Reads the facts about the machine itself. They need no driver, so no child process is started for them.
 
 use std::collections::BTreeSet;
 use std::env::consts;
 use std::path::Path;
 use std::{env, fs};
 
-use super::{bus, cgroup, processor};
+use super::{bus, cgroup};
 use crate::backend::probe::Request;
 use crate::model::{Facts, HOST, HostQuery, Value, Version};
 use crate::worker::os;
 
+/// Reads the host facts that `request` asks for. One that cannot be read is left out.
 pub(crate) fn read(request: &Request) -> Facts {
     let mut facts = Facts::new(&HOST);
     for (fact, query) in request.queries(&HOST) {
-        if let Some(value) = answer(*query) {
+        if let Some(value) = read_fact(*query) {
             facts.insert(fact, value);
         }
     }
     facts
 }
 
-/// Slurm's name for the node comes first: nodes may share a host name, and jobs are placed by Slurm's.
+/// Returns the machine's name. Slurm's name for the node comes first, because nodes may share a host name, and jobs
+/// are placed by Slurm's.
 pub(crate) fn name() -> String {
     let node = env::var_os("SLURMD_NODENAME").filter(|name| !name.is_empty());
     node.unwrap_or_else(gethostname::gethostname).to_string_lossy().into_owned()
 }
 
-fn answer(query: HostQuery) -> Option<Value> {
+fn read_fact(query: HostQuery) -> Option<Value> {
     let version = |text: String| Version::find_in(&text).map(Value::Version);
     match query {
         HostQuery::Os => Some(Value::text(consts::OS)),
@@ -46,42 +48,80 @@ fn answer(query: HostQuery) -> Option<Value> {
             cfg!(target_os = "linux").then(|| Value::Bool(container_marker(Path::new("/")).is_some()))
         }
         HostQuery::GpuVendors => gpu_vendors(),
-        HostQuery::CpuFeatures => processor::features().map(Value::set),
-        HostQuery::MemoryLimit => {
-            let of_groups =
-                if cfg!(target_os = "linux") { cgroup::memory_limit(Path::new("/"))? } else { u64::MAX };
-            Some(Value::Size(os::physical_memory()?.min(os::memory_limit()?).min(of_groups)))
-        }
+        HostQuery::CpuFeatures => cpu_features().map(Value::set),
+        HostQuery::MemoryLimit => memory_limit().map(Value::Size),
     }
 }
 
-/// WSL's bus shows only a virtual device of Microsoft's.
+/// Returns the most memory that this process could get: the least of the machine's, its own limit and its groups'.
+fn memory_limit() -> Option<u64> {
+    let of_groups =
+        if cfg!(target_os = "linux") { cgroup::memory_limit(Path::new("/"))? } else { cgroup::UNLIMITED };
+    Some(os::physical_memory()?.min(os::memory_limit()?).min(of_groups))
+}
+
+/// Reads the set of the GPUs' vendors. It is unknown in WSL, whose bus shows only a virtual device of Microsoft's.
 pub(crate) fn gpu_vendors() -> Option<Value> {
     let vendors = bus::vendors().filter(|_| wsl_marker(Path::new("/")).is_none())?;
-    Some(Value::set(BTreeSet::from_iter(vendors)))
+    Some(Value::set(vendors.into_iter().collect::<BTreeSet<_>>()))
 }
 
-/// What shows that the system under `root` is WSL.
-pub(crate) fn wsl_marker(root: &Path) -> Option<&'static str> {
-    let release = || fs::read_to_string(root.join("proc/sys/kernel/osrelease")).unwrap_or_default();
+/// Names what shows that the system is WSL, if it is.
+pub(super) fn wsl_marker(root: &Path) -> Option<&'static str> {
     if root.join("dev/dxg").exists() {
-        Some("/dev/dxg")
-    } else {
-        release().to_lowercase().contains("microsoft").then_some("a Microsoft kernel")
+        return Some("/dev/dxg");
     }
+    let release = fs::read_to_string(root.join("proc/sys/kernel/osrelease")).ok()?;
+    release.to_lowercase().contains("microsoft").then_some("a Microsoft kernel")
 }
 
-/// What shows that the system under `root` is a container: Docker, Podman, Apptainer, nspawn, LXC or a pod.
-pub(crate) fn container_marker(root: &Path) -> Option<&'static str> {
-    let files = ["/.dockerenv", "/run/.containerenv", "/.singularity.d", "/run/systemd/container"];
-    let groups = || fs::read_to_string(root.join("proc/1/cgroup")).unwrap_or_default();
-    let in_group = || {
-        let groups = groups();
-        ["/docker", "/kubepods", "/lxc/", "/containerd"]
-            .iter()
-            .any(|name| groups.contains(name))
-            .then_some("/proc/1/cgroup")
+/// Names what shows that the system is a container, if it is one of Docker, Podman, Apptainer, nspawn, LXC or Kubernetes.
+pub(super) fn container_marker(root: &Path) -> Option<&'static str> {
+    const FILES: [&str; 4] =
+        ["/.dockerenv", "/run/.containerenv", "/.singularity.d", "/run/systemd/container"];
+    const GROUPS: [&str; 4] = ["/docker", "/kubepods", "/lxc/", "/containerd"];
+    const POD_VARIABLE: &str = "KUBERNETES_SERVICE_HOST";
+    if let Some(file) = FILES.into_iter().find(|file| root.join(&file[1..]).exists()) {
+        return Some(file);
+    }
+    let groups_of_init = fs::read_to_string(root.join("proc/1/cgroup")).unwrap_or_default();
+    if GROUPS.iter().any(|group| groups_of_init.contains(group)) {
+        return Some("/proc/1/cgroup");
+    }
+    env::var_os(POD_VARIABLE).map(|_| POD_VARIABLE)
+}
+
+/// Takes pairs of an instruction set's name in profiles and its name in Rust, and lists the first name of each set that
+/// the macro `$detect` finds. The standard library also asks whether the operating system has enabled the set.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! detected {
+    ($detect:ident: $($name:literal $name_in_rust:tt),* $(,)?) => {
+        [$(std::arch::$detect!($name_in_rust).then_some($name)),*].into_iter().flatten().collect()
     };
-    let in_pod = || env::var_os("KUBERNETES_SERVICE_HOST").map(|_| "KUBERNETES_SERVICE_HOST");
-    files.into_iter().find(|file| root.join(&file[1..]).exists()).or_else(in_group).or_else(in_pod)
+}
+
+#[cfg(target_arch = "x86_64")]
+fn cpu_features() -> Option<Vec<&'static str>> {
+    Some(detected!(is_x86_feature_detected:
+        "sse2" "sse2", "ssse3" "ssse3", "sse4_1" "sse4.1", "sse4_2" "sse4.2", "popcnt" "popcnt", "aes" "aes",
+        "avx" "avx", "f16c" "f16c", "fma" "fma", "bmi1" "bmi1", "bmi2" "bmi2", "avx2" "avx2",
+        "avx512f" "avx512f", "avx512cd" "avx512cd", "avx512dq" "avx512dq", "avx512bw" "avx512bw",
+        "avx512vl" "avx512vl", "avx512vbmi" "avx512vbmi", "avx512_vnni" "avx512vnni",
+        "avx512_bf16" "avx512bf16", "avx512_fp16" "avx512fp16", "avx512ifma" "avx512ifma",
+        "avx512_vbmi2" "avx512vbmi2", "sse3" "sse3", "pclmulqdq" "pclmulqdq", "movbe" "movbe", "adx" "adx",
+        "sha_ni" "sha", "gfni" "gfni", "vaes" "vaes", "vpclmulqdq" "vpclmulqdq",
+    ))
+}
+
+#[cfg(target_arch = "aarch64")]
+fn cpu_features() -> Option<Vec<&'static str>> {
+    Some(detected!(is_aarch64_feature_detected:
+        "aes" "aes", "asimd" "neon", "asimdhp" "fp16", "asimddp" "dotprod", "atomics" "lse", "i8mm" "i8mm",
+        "bf16" "bf16", "sve" "sve", "sve2" "sve2",
+    ))
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+fn cpu_features() -> Option<Vec<&'static str>> {
+    None
 }

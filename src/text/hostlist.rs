@@ -1,16 +1,17 @@
-//! Slurm's notation for many machines: `n[01-64],login1`.
+//! Reads and writes Slurm's notation for many machines, such as `n[01-64],login1`.
 
 use std::fmt::Write as _;
 
+/// The most names that one list may expand to.
 const MAX_NAMES: u64 = 1_000_000;
-/// The longest name that DNS allows.
+/// The length of the longest name that DNS allows.
 const MAX_NAME_BYTES: usize = 253;
-/// So that every number, and the one after it, fits in a `u64`.
+/// The most digits in a number, so that it and the one after it fit in a `u64`.
 const MAX_DIGITS: usize = 18;
-/// Slurm 22.05 refuses a longer range.
+/// The most numbers in a range that is written. Slurm 22.05 refuses a longer one.
 const MAX_RANGE: u64 = 65_536;
 
-/// The names of a list, in its order. White space separates them as a comma does.
+/// Returns the names in a list, in its order. White space separates them as a comma does.
 pub(crate) fn expand(list: &str) -> Result<Vec<String>, String> {
     let mut in_brackets = false;
     let separates = |c: char| {
@@ -26,18 +27,20 @@ pub(crate) fn expand(list: &str) -> Result<Vec<String>, String> {
     }
 }
 
-/// `rack[1-2]n[01-08]-ib`.
+/// One item of a list, such as `rack[1-2]n[01-08]-ib`.
 struct Pattern<'a> {
     /// Each pair of brackets, with the text before it.
     parts: Vec<(&'a str, Vec<Range>)>,
+    /// The text after the last pair of brackets.
     tail: &'a str,
 }
 
+/// A range of numbers such as `01-08`, or a single number.
 #[derive(Clone, Copy)]
 struct Range {
     first: u64,
     last: u64,
-    /// That of the first number as it is written; shorter ones are padded with zeros.
+    /// How many digits the first number is written with. Shorter numbers are padded with zeros.
     width: usize,
 }
 
@@ -63,6 +66,7 @@ impl<'a> Pattern<'a> {
         }
     }
 
+    /// Counts the names that it stands for, without making them.
     fn count(&self) -> u64 {
         let numbers = |ranges: &[Range]| {
             ranges.iter().map(|range| range.last - range.first + 1).fold(0, u64::saturating_add)
@@ -73,10 +77,13 @@ impl<'a> Pattern<'a> {
     fn names(&self) -> impl Iterator<Item = String> {
         let mut names = vec![String::new()];
         for (before, ranges) in &self.parts {
-            let numbers =
-                || ranges.iter().flat_map(|range| (range.first..=range.last).map(|n| range.spell(n)));
-            names =
-                names.iter().flat_map(|name| numbers().map(move |n| format!("{name}{before}{n}"))).collect();
+            let numbers = || {
+                ranges.iter().flat_map(|range| (range.first..=range.last).map(|number| range.spell(number)))
+            };
+            names = names
+                .iter()
+                .flat_map(|name| numbers().map(move |number| format!("{name}{before}{number}")))
+                .collect();
         }
         names.into_iter().map(|name| name + self.tail)
     }
@@ -98,42 +105,49 @@ impl Range {
         }
     }
 
+    /// Writes a number with this range's padding.
     fn spell(&self, number: u64) -> String {
         format!("{number:0width$}", width = self.width)
     }
 }
 
-/// The names as a list that [`expand`] takes, sorted.
+/// Writes the names as a sorted list that [`expand`] takes.
 pub(crate) fn fold<'a>(names: impl Iterator<Item = &'a str>) -> String {
     fold_where(names, |_| true)
 }
 
-/// The same with nothing after a bracket, which Slurm 22.05 refuses: `n1.site,n2.site`.
+/// Does the same as [`fold`], but puts nothing after a bracket, since Slurm 22.05 refuses `n[1-2].site`.
 pub(crate) fn fold_for_slurm<'a>(names: impl Iterator<Item = &'a str>) -> String {
     fold_where(names, |name| name.after.is_empty())
 }
 
-fn fold_where<'a>(names: impl Iterator<Item = &'a str>, may_fold: fn(&Numbered<'_>) -> bool) -> String {
-    let mut names: Vec<Numbered<'_>> = names.map(Numbered::of).collect();
+/// Writes the names as a sorted list. Those that differ only in their number share brackets, if `may_fold` allows.
+fn fold_where<'left>(
+    names: impl Iterator<Item = &'left str>,
+    may_fold: fn(&NumberedName<'_>) -> bool,
+) -> String {
+    let mut names: Vec<NumberedName<'_>> = names.map(NumberedName::of).collect();
     names.sort_unstable_by_key(|name| (name.before, name.after, name.digits.len(), name.digits));
-    let is_family = |a: &Numbered<'_>, b: &Numbered<'_>| {
-        (a.before, a.after) == (b.before, b.after)
-            && !a.digits.is_empty()
-            && !b.digits.is_empty()
-            && may_fold(a)
+    let is_family = |left: &NumberedName<'_>, right: &NumberedName<'_>| {
+        (left.before, left.after) == (right.before, right.after)
+            && !left.digits.is_empty()
+            && !right.digits.is_empty()
+            && may_fold(left)
     };
     let mut list = String::new();
     for family in names.chunk_by(is_family) {
-        let Numbered { before, digits, after } = family[0];
-        let numbers = if family.len() == 1 { digits.to_owned() } else { format!("[{}]", ranges(family)) };
+        let NumberedName { before, digits, after } = family[0];
+        let numbers =
+            if family.len() == 1 { digits.to_owned() } else { format!("[{}]", write_ranges(family)) };
         let _ = write!(list, "{}{before}{numbers}{after}", if list.is_empty() { "" } else { "," });
     }
     list
 }
 
-fn ranges(family: &[Numbered<'_>]) -> String {
+/// Writes the sorted numbers of a family as the inside of its brackets, such as `9-10,12`.
+fn write_ranges(family: &[NumberedName<'_>]) -> String {
     let mut ranges: Vec<Range> = Vec::new();
-    for Numbered { digits, .. } in family {
+    for NumberedName { digits, .. } in family {
         let number = digits.parse().unwrap_or(0);
         match ranges.last_mut() {
             Some(range) if range.spell(range.last + 1) == *digits && number - range.first < MAX_RANGE => {
@@ -149,17 +163,18 @@ fn ranges(family: &[Numbered<'_>]) -> String {
     ranges.iter().map(written).collect::<Vec<_>>().join(",")
 }
 
-/// A name, cut at the number that tells it from its neighbours.
+/// A machine's name, cut at the number that tells it from its neighbours.
 #[derive(Clone, Copy)]
-struct Numbered<'a> {
+struct NumberedName<'a> {
     before: &'a str,
-    /// Empty if there is none.
+    /// The number as it is written. It is empty for a name without one.
     digits: &'a str,
     after: &'a str,
 }
 
-impl<'a> Numbered<'a> {
-    /// The last number of the host part, as in `n12.site2.example`; of an address, the last of all.
+impl<'a> NumberedName<'a> {
+    /// Cuts a name at the last number of its host part, which is the 12 of `n12.site2.example`. An IP address is cut at
+    /// its very last number.
     fn of(name: &'a str) -> Self {
         let is_digit = |c: char| c.is_ascii_digit();
         let host = name.split('.').next().filter(|host| !host.chars().all(is_digit)).unwrap_or(name);
@@ -219,7 +234,7 @@ mod tests {
             ("é1 é1 x99999999999999999999", "x99999999999999999999,é[1,1]"),
         ] {
             assert_eq!(fold(names.split(' ')), list);
-            let (mut given, mut again) = (Vec::from_iter(names.split(' ')), expand(list).unwrap());
+            let (mut given, mut again) = (names.split(' ').collect::<Vec<_>>(), expand(list).unwrap());
             given.sort_unstable();
             again.sort_unstable();
             assert_eq!(given, again);

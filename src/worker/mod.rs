@@ -1,10 +1,9 @@
-//! Child processes with a deadline, in which drivers are loaded. It knows nothing of their jobs.
+//! Runs jobs in child processes with a deadline, so that a driver which crashes or hangs costs only its own answer.
+//! It knows nothing of what the jobs are.
 
 mod child;
-mod library;
 pub(crate) mod os;
 mod parent;
 
-pub(crate) use child::serve_if_child;
-pub(crate) use library::Loaded;
+pub(crate) use child::{Loaded, serve_if_child};
 pub(crate) use parent::{Answer, Ending, Task, Workers, own_program};

@@ -1,4 +1,4 @@
-//! The parent's side of the child processes: start them side by side, listen, and end them.
+//! The parent's side: it starts child processes side by side, listens to them, and ends them.
 
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Write};
 use std::path::PathBuf;
@@ -12,18 +12,22 @@ use super::os::{self, ProcessGroup};
 
 /// How often a silent child is checked for having died.
 const POLL: Duration = Duration::from_millis(10);
-/// The parent's own line in a dead child's pipe: all that the child wrote comes before it. The end
-/// of the pipe cannot say that, since a helper that the driver forked may hold it open.
+/// The line that the parent itself writes into a dead child's pipe, so that all that the child wrote comes before it.
+/// The end of the pipe cannot say that, since a helper that the driver forked may hold it open.
 const NO_MORE: &str = "gpugate-no-more";
+/// How long a wait lasts before the user is told what it is for.
 const ANNOUNCE_AFTER: Duration = Duration::from_secs(1);
-/// A child sends a few snapshots at most; anything beyond is a driver writing to the wrong place.
+/// The most bytes that are read from a child. It sends a few snapshots at most, so anything beyond this comes from a
+/// driver that writes to the wrong place.
 const MAX_OUTPUT: u64 = 128 << 20;
 
+/// A job for one child process.
 pub(crate) struct Task {
-    /// As JSON.
+    /// The job, written as JSON.
     job: String,
-    /// What the wait is for: `the NAME driver`.
+    /// What the user is told that the wait is for, such as "the NAME driver".
     pub subject: String,
+    /// The variables to set for this child only.
     pub environment: Vec<(&'static str, String)>,
 }
 
@@ -37,24 +41,27 @@ impl Task {
     }
 }
 
+/// What came of a [`Task`].
 pub(crate) struct Answer {
     /// The last result that the child sent, final or not.
     pub last: Option<String>,
     pub ending: Ending,
 }
 
+/// How a child process ended.
 pub(crate) enum Ending {
-    /// The end marker came. The exit status is not consulted: drivers call `exit(0)` too.
+    /// It sent its final result. Its exit status is not consulted, since drivers call `exit(0)` too.
     Done,
-    /// With how: `died of SIGSEGV`.
+    /// It ended before its final result. Holds the words for how, such as "died of SIGSEGV".
     Crashed(String),
+    /// It was still running at the deadline. Holds the time that it was given.
     Hung(Duration),
-    /// No driver was loaded: the system refused a process, a thread or a file.
+    /// The system refused a process, a thread or a file, so no driver was loaded. Holds the system's message.
     NotStarted(String),
 }
 
 impl Ending {
-    /// What went wrong, to follow a subject.
+    /// Says what went wrong, if anything, in words that follow a subject such as "the driver".
     pub fn fault(&self) -> Option<String> {
         match self {
             Self::Done => None,
@@ -65,6 +72,7 @@ impl Ending {
     }
 }
 
+/// A line that has come through a child's pipe.
 enum Event {
     SoFar(String),
     Done(String),
@@ -72,34 +80,38 @@ enum Event {
     NoMore,
 }
 
+/// A child process that the parent is waiting for.
 struct Running {
     subject: String,
+    /// The child's processes, until they are killed.
     group: Option<ProcessGroup>,
+    /// The last result that it has sent.
     last: Option<String>,
     ending: Option<Ending>,
-    /// For [`NO_MORE`].
+    /// The parent's copy of the end that the child writes to, through which it sends [`NO_MORE`].
     pipe: Option<PipeWriter>,
-    /// How the child ended, while its last words are still on their way.
+    /// How the child ended, while the lines that it wrote are still on their way.
     death: Option<String>,
 }
 
+/// Starts child processes and collects their answers.
 pub(crate) struct Workers {
-    /// One whose `main` calls `serve_if_child` first.
+    /// The program to start. Its `main` must call `serve_if_child` first.
     program: PathBuf,
     announce: fn(&str),
-    /// For every child; `None` unsets a variable.
+    /// The variables to set for every child. One without a value is unset.
     pub environment: Vec<(&'static str, Option<String>)>,
-    /// Killed, but perhaps still in the driver's teardown.
+    /// The children that have been killed, and may still be in a driver's teardown.
     ended: Vec<ProcessGroup>,
 }
 
 impl Workers {
-    /// `announce` is told what is being waited for, once that has taken a second.
+    /// Makes workers that start `program`. `announce` is told what is being waited for, once that has taken a second.
     pub fn new(program: PathBuf, announce: fn(&str)) -> Self {
         Self { program, announce, environment: Vec::new(), ended: Vec::new() }
     }
 
-    /// One answer for each task, within `limit`.
+    /// Runs the tasks side by side for at most `limit`, and returns an answer for each, in their order.
     pub fn run(&mut self, tasks: Vec<Task>, limit: Duration) -> Vec<Answer> {
         let started = Instant::now();
         let (sender, events) = mpsc::channel();
@@ -108,18 +120,18 @@ impl Workers {
             .enumerate()
             .map(|(index, task)| Running::start(self.command(&task), task.subject, index, &sender))
             .collect();
-        let mut announced = false;
+        let mut has_announced = false;
         while running.iter().any(|child| child.ending.is_none()) {
             let first = events.recv_timeout(POLL).ok();
             for (index, event) in first.into_iter().chain(events.try_iter()) {
-                running[index].hear(event);
+                running[index].receive(event);
             }
             let waited = started.elapsed();
             for child in &mut running {
-                child.watch(waited, limit);
+                child.check_for_end(waited, limit);
                 if child.ending.is_some() {
                     self.ended.extend(child.group.take().map(ProcessGroup::kill));
-                } else if waited > ANNOUNCE_AFTER && !announced {
+                } else if waited > ANNOUNCE_AFTER && !has_announced {
                     (self.announce)(&format!(
                         "waiting for {} (up to {:.0} s)",
                         child.subject,
@@ -127,7 +139,7 @@ impl Workers {
                     ));
                 }
             }
-            announced = waited > ANNOUNCE_AFTER;
+            has_announced = waited > ANNOUNCE_AFTER;
         }
         running
             .into_iter()
@@ -147,7 +159,7 @@ impl Workers {
         command
     }
 
-    /// Bounded, because a child that is stuck inside the kernel cannot be killed.
+    /// Waits for the killed children to go, but only for `limit`, since one that is stuck inside the kernel never does.
     pub fn reap(&mut self, limit: Duration) {
         let started = Instant::now();
         loop {
@@ -161,6 +173,7 @@ impl Workers {
 }
 
 impl Running {
+    /// Starts a child, and a thread that passes its lines on to `events` under `index`.
     fn start(command: Command, subject: String, index: usize, events: &Sender<(usize, Event)>) -> Self {
         let events = events.clone();
         let spawned = spawn(command).and_then(|(group, reader, writer)| {
@@ -172,7 +185,7 @@ impl Running {
         Self { subject, group, last: None, ending, pipe, death: None }
     }
 
-    fn hear(&mut self, event: Event) {
+    fn receive(&mut self, event: Event) {
         match event {
             _ if self.ending.is_some() => {}
             Event::SoFar(result) => self.last = Some(result),
@@ -182,21 +195,26 @@ impl Running {
         }
     }
 
-    fn watch(&mut self, waited: Duration, limit: Duration) {
+    /// Notices a child that has died or run out of time. A dead child gets its ending only once its lines have been read.
+    fn check_for_end(&mut self, waited: Duration, limit: Duration) {
         let Some(group) = self.group.as_mut().filter(|_| self.ending.is_none()) else { return };
-        if let Some(how) = self.death.is_none().then(|| group.exit()).flatten() {
-            let marked = self
-                .pipe
-                .take()
-                .is_some_and(|mut pipe| pipe.write_all(format!("\n{NO_MORE}\n").as_bytes()).is_ok());
-            self.ending = (!marked).then(|| Ending::Crashed(how.clone()));
-            self.death = Some(how);
+        if self.death.is_none()
+            && let Some(how) = group.exit()
+        {
+            let last_line = format!("\n{NO_MORE}\n");
+            if self.pipe.take().is_some_and(|mut pipe| pipe.write_all(last_line.as_bytes()).is_ok()) {
+                self.death = Some(how);
+            } else {
+                self.ending = Some(Ending::Crashed(how));
+            }
         } else if waited >= limit {
             self.ending = Some(self.death.take().map_or(Ending::Hung(limit), Ending::Crashed));
         }
     }
 }
 
+/// Starts a child, and returns it with both ends of its pipe.
+///
 /// The child answers on its standard *input*, the one stream that no driver prints to. It shares
 /// no stream with the caller, so `$(gpugate ...)` does not wait for a driver's teardown either.
 fn spawn(mut command: Command) -> io::Result<(ProcessGroup, PipeReader, PipeWriter)> {
@@ -205,26 +223,31 @@ fn spawn(mut command: Command) -> io::Result<(ProcessGroup, PipeReader, PipeWrit
     Ok((os::spawn(command)?, reader, writer))
 }
 
-/// The running program. It is a worker only if its `main` calls `serve_if_child`, as gpugate's does.
+/// Returns the path of the running program. It is a worker only if its `main` calls `serve_if_child`, as gpugate's does.
 pub(crate) fn own_program() -> PathBuf {
-    // The second still works after an upgrade has replaced the file, and the third without /proc.
+    // `/proc/self/exe` still works after an upgrade has replaced the file, and the first argument works without /proc.
     let known = env::current_exe().into_iter().chain(["/proc/self/exe".into()]).find(|path| path.exists());
     known.or_else(|| env::args_os().next().map(PathBuf::from)).unwrap_or_default()
 }
 
+/// Passes on each line from a child that starts with a marker, until the pipe ends or nobody listens.
 fn listen(pipe: PipeReader, index: usize, events: &Sender<(usize, Event)>) {
     let mut pipe = BufReader::new(pipe.take(MAX_OUTPUT));
     let mut line = Vec::new();
     while pipe.read_until(b'\n', &mut line).is_ok() && line.pop() == Some(b'\n') {
-        let text = String::from_utf8_lossy(&line);
-        let after = |marker: &str| text.strip_prefix(marker).map(str::to_owned);
-        let event = (after(SO_FAR).map(Event::SoFar))
-            .or_else(|| after(DONE).map(Event::Done))
-            .or_else(|| after(NOT_STARTED).map(Event::NotStarted))
-            .or_else(|| (text == NO_MORE).then_some(Event::NoMore));
-        if event.is_some_and(|event| events.send((index, event)).is_err()) {
+        if parse_event(&String::from_utf8_lossy(&line))
+            .is_some_and(|event| events.send((index, event)).is_err())
+        {
             return;
         }
         line.clear();
     }
+}
+
+fn parse_event(line: &str) -> Option<Event> {
+    let after = |marker: &str| line.strip_prefix(marker).map(str::to_owned);
+    (after(SO_FAR).map(Event::SoFar))
+        .or_else(|| after(DONE).map(Event::Done))
+        .or_else(|| after(NOT_STARTED).map(Event::NotStarted))
+        .or_else(|| (line == NO_MORE).then_some(Event::NoMore))
 }

@@ -1,4 +1,4 @@
-//! Linux and macOS.
+//! Process control and the facts about the host on Linux and macOS.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -12,15 +12,16 @@ use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::Barrier;
 
-/// A child and every helper that its drivers fork: one process group.
+/// A child and every helper that its drivers fork, held together in one process group.
 pub(crate) struct ProcessGroup(Child);
 
+/// Starts a command as the leader of a new process group.
 pub(crate) fn spawn(mut command: Command) -> io::Result<ProcessGroup> {
     command.process_group(0).spawn().map(ProcessGroup)
 }
 
 impl ProcessGroup {
-    /// Does not wait: a driver's teardown takes about 40 ms on an H100.
+    /// Kills the whole group and does not wait for it, since a driver's teardown takes about 40 ms on an H100.
     pub fn kill(self) -> Self {
         if let Ok(group) = libc::pid_t::try_from(self.0.id()) {
             // SAFETY: takes no pointer. The group is the child's own.
@@ -29,7 +30,7 @@ impl ProcessGroup {
         self
     }
 
-    /// How the child ended, if it has.
+    /// Says how the child ended, if it has, in words such as "died of SIGSEGV".
     pub fn exit(&mut self) -> Option<String> {
         // Waiting fails if the caller ignores SIGCHLD, and then the child is gone.
         let Ok(status) = self.0.try_wait() else { return Some("ended early".to_owned()) };
@@ -43,11 +44,12 @@ impl ProcessGroup {
     }
 }
 
+/// Returns the pipe through which a child answers, which is its standard input.
 pub(crate) fn channel_to_parent() -> io::Result<File> {
     Ok(File::from(io::stdin().as_fd().try_clone_to_owned()?))
 }
 
-/// Sees to it that this process does not outlive the parent.
+/// Prepares a child for its job, and sees to it that it does not outlive the parent.
 pub(crate) fn become_child(channel: &File) -> io::Result<()> {
     let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the pointer is to a live value. A driver's crash is expected and wants no core file.
@@ -74,7 +76,7 @@ pub(crate) fn become_child(channel: &File) -> io::Result<()> {
     Ok(())
 }
 
-/// How many more files this process can open, counted up to `most`.
+/// Counts how many more files this process can open, up to `most`.
 pub(crate) fn spare_files(most: usize) -> usize {
     let open = |_| File::open("/dev/null").map_err(|error| error.raw_os_error());
     let tries: Vec<_> = (0..most).map(open).collect();
@@ -83,20 +85,12 @@ pub(crate) fn spare_files(most: usize) -> usize {
 
 /// Replaces this process with `command`, and so returns only with the reason why it could not.
 pub(crate) fn become_program(command: &mut Command) -> io::Result<i32> {
-    // Not `Command::exec`, whose `execvp` hands a file that the kernel refuses to /bin/sh.
-    let c_string = |text: &OsStr| CString::new(text.as_bytes());
-    let mut variables: BTreeMap<OsString, OsString> = env::vars_os().collect();
-    variables
-        .extend(command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))));
-    let assignment =
-        |(name, value): (&OsString, &OsString)| c_string(&[&**name, value].join(OsStr::new("=")));
+    // This does not use `Command::exec`, whose `execvp` hands a file that the kernel refuses to /bin/sh.
     let program = command.get_program();
     let arguments: Vec<CString> =
         [program].into_iter().chain(command.get_args()).map(c_string).collect::<Result<_, _>>()?;
-    let environment: Vec<CString> = variables.iter().map(assignment).collect::<Result<_, _>>()?;
-    let [argv, envp] = [&arguments, &environment].map(|strings| {
-        strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>()
-    });
+    let assignments = variable_assignments(command)?;
+    let (argv, envp) = (null_terminated(&arguments), null_terminated(&assignments));
 
     let is_path = program.is_empty() || program.as_bytes().contains(&b'/');
     let folders =
@@ -124,13 +118,30 @@ pub(crate) fn become_program(command: &mut Command) -> io::Result<i32> {
     Err(failure)
 }
 
-/// Skips the drivers' destructors, which can crash or hang.
+fn c_string(text: &OsStr) -> io::Result<CString> {
+    Ok(CString::new(text.as_bytes())?)
+}
+
+/// Lists this process's variables, together with those that `command` sets, each as `NAME=value`.
+fn variable_assignments(command: &Command) -> io::Result<Vec<CString>> {
+    let mut variables: BTreeMap<OsString, OsString> = env::vars_os().collect();
+    variables
+        .extend(command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))));
+    variables.into_iter().map(|(name, value)| c_string(&[name, value].join(OsStr::new("=")))).collect()
+}
+
+/// Lists the strings' addresses as `execve` takes them.
+fn null_terminated(strings: &[CString]) -> Vec<*const libc::c_char> {
+    strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect()
+}
+
+/// Ends this process without running the drivers' destructors, which can crash or hang.
 pub(crate) fn exit_at_once() -> ! {
     // SAFETY: nothing is buffered, and no code runs after it.
     unsafe { libc::_exit(0) }
 }
 
-/// The file that `symbol` was loaded from, past any links.
+/// Finds the file that `symbol` was loaded from, past any links.
 pub(crate) fn library_of(symbol: *const c_void) -> Option<PathBuf> {
     // SAFETY: all zeros is a valid `Dl_info`; `dladdr` only compares the address; and the name it
     // gives is a C string that lives while the library is loaded.
@@ -142,6 +153,7 @@ pub(crate) fn library_of(symbol: *const c_void) -> Option<PathBuf> {
     path.map(|path| path.canonicalize().unwrap_or(path))
 }
 
+/// Returns the kernel's release, as `uname -r` prints it.
 pub(crate) fn kernel_release() -> Option<String> {
     // SAFETY: all zeros is a valid `utsname`, and `uname` leaves a C string in each field.
     unsafe {
@@ -151,13 +163,14 @@ pub(crate) fn kernel_release() -> Option<String> {
     }
 }
 
+/// Returns the machine's memory in bytes.
 pub(crate) fn physical_memory() -> Option<u64> {
     // SAFETY: takes no pointer.
     let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
     u64::try_from(pages).ok()?.checked_mul(size.try_into().ok()?)
 }
 
-/// Of this process's address space; the largest number for none.
+/// Returns the limit on this process's address space in bytes, or the largest number if there is none.
 pub(crate) fn memory_limit() -> Option<u64> {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the pointer is to a live struct.
@@ -166,6 +179,7 @@ pub(crate) fn memory_limit() -> Option<u64> {
     is_read.then_some(if limit.rlim_cur == libc::RLIM_INFINITY { u64::MAX } else { limit.rlim_cur as u64 })
 }
 
+/// Returns the system's name for people, from a line such as `PRETTY_NAME="Ubuntu 24.04.1 LTS"`.
 pub(crate) fn os_name() -> Option<String> {
     if cfg!(target_os = "macos") {
         return Some("macOS".to_owned());
@@ -177,6 +191,7 @@ pub(crate) fn os_name() -> Option<String> {
     Some(name.trim_matches(['"', '\'']).to_owned())
 }
 
+/// Returns the version of the glibc that this process runs with.
 #[cfg(target_env = "gnu")]
 pub(crate) fn glibc_release() -> Option<String> {
     // SAFETY: it returns a static C string.

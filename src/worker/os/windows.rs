@@ -1,4 +1,4 @@
-//! Windows.
+//! Process control and the facts about the host on Windows.
 
 use std::ffi::{OsString, c_void};
 use std::fs::File;
@@ -35,12 +35,12 @@ use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, GetCurrentProcess,
 use windows_sys::core::BOOL;
 use windows_version::OsVersion;
 
-/// In UTF-16 units, with the final NUL.
+/// The length of the longest path in UTF-16 units, with its final NUL.
 const LONGEST_PATH: u32 = 32_768;
 const FIRST_WINDOWS_11_BUILD: u32 = 22_000;
 
 /// Puts `process` in a new job, whose members end when the returned handle closes, as it does
-/// however this process ends. `None` inside a sandbox whose own job allows no other.
+/// however this process ends. It fails inside a sandbox whose own job allows no other.
 fn confine(process: HANDLE, more_limits: JOB_OBJECT_LIMIT) -> Option<OwnedHandle> {
     let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
     limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | more_limits;
@@ -55,8 +55,8 @@ fn confine(process: HANDLE, more_limits: JOB_OBJECT_LIMIT) -> Option<OwnedHandle
     }
 }
 
-/// A new process gets every inheritable handle, whatever its own streams are, and would hold the
-/// caller's pipes open. A `Command` that is meant to share a stream still does: it passes a copy.
+/// Keeps this process's streams from its children. A new process gets every inheritable handle, whatever its own
+/// streams are, and would hold the caller's pipes open. A `Command` that is meant to share a stream passes a copy.
 fn keep_streams_private() {
     for stream in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
         // SAFETY: takes no pointer, and merely fails if there is no such stream.
@@ -64,36 +64,37 @@ fn keep_streams_private() {
     }
 }
 
-/// A child and every helper that its drivers start: one job.
+/// A child and every helper that its drivers start, held together in one job.
 pub(crate) struct ProcessGroup {
     child: Child,
     job: Option<OwnedHandle>,
 }
 
+/// Starts a command in a new job.
 pub(crate) fn spawn(mut command: Command) -> io::Result<ProcessGroup> {
     keep_streams_private();
-    // A hidden console of its own: out of reach of Ctrl-C, and no window opens under an installer.
+    // A hidden console of its own puts the child out of reach of Ctrl-C, and no window opens under an installer.
     let child = command.creation_flags(CREATE_NO_WINDOW).spawn()?;
     Ok(ProcessGroup { job: confine(child.as_raw_handle(), 0), child })
 }
 
 impl ProcessGroup {
-    /// Does not wait for the driver's teardown.
+    /// Kills the whole job, and does not wait for the driver's teardown.
     pub fn kill(mut self) -> Self {
         self.job.take();
-        // For want of a job. It fails if the child has ended already.
+        // This is for a child that could not be put in a job. It fails if the child has ended already.
         let _ = self.child.kill();
         self
     }
 
-    /// How the child ended, if it has.
+    /// Says how the child ended, if it has, in words such as "died of an access violation".
     pub fn exit(&mut self) -> Option<String> {
         let Ok(status) = self.child.try_wait() else { return Some("ended early".to_owned()) };
         Some(describe_exit(status?.code()?))
     }
 }
 
-/// A process that dies of an exception has the exception's code for its status.
+/// Puts an exit status into words. A process that dies of an exception has the exception's code for its status.
 fn describe_exit(status: i32) -> String {
     let exception = match status {
         Foundation::STATUS_ACCESS_VIOLATION => "an access violation",
@@ -104,25 +105,26 @@ fn describe_exit(status: i32) -> String {
         Foundation::STATUS_BREAKPOINT => "a breakpoint",
         // Despite its name, every `__fastfail` gives this one, and so does `abort`.
         Foundation::STATUS_STACK_BUFFER_OVERRUN => "an abort",
-        // What Microsoft's compiler raises for `throw`: 0xE0, then "msc".
+        // Microsoft's compiler raises this one for `throw`. Its bytes are 0xE0 and "msc".
         _ if status.cast_unsigned() == 0xE06D_7363 => "an uncaught C++ exception",
-        // Not the small negative numbers, which are a driver's `exit(-1)`.
+        // This leaves out the small negative numbers, which come from a driver's `exit(-1)`.
         ..-0xFFFF => "an exception",
         _ => return format!("exited early with status {status}"),
     };
     format!("died of {exception} ({status:#010X})")
 }
 
+/// Returns the pipe through which a child answers, which is its standard input.
 pub(crate) fn channel_to_parent() -> io::Result<File> {
     Ok(File::from(io::stdin().as_handle().try_clone_to_owned()?))
 }
 
-/// Windows allows a process millions of handles.
+/// Counts how many more files this process can open, up to `most`. Windows allows a process millions of handles.
 pub(crate) fn spare_files(most: usize) -> usize {
     most
 }
 
-/// Sees to it that a driver's crash opens no dialog.
+/// Prepares a child for its job, and sees to it that a driver's crash opens no dialog.
 pub(crate) fn become_child(_channel: &File) -> io::Result<()> {
     keep_streams_private();
     // SAFETY: neither call takes a pointer.
@@ -140,7 +142,7 @@ pub(crate) fn become_child(_channel: &File) -> io::Result<()> {
     Ok(())
 }
 
-/// The nearest thing to `exec`: waits for `command` and gives its status. Killing this process ends
+/// Runs `command` and returns its status, which is the nearest that Windows has to `exec`. Killing this process ends
 /// the command, but not the processes that the command has started.
 pub(crate) fn become_program(command: &mut Command) -> io::Result<i32> {
     /// The command shares the console, so it gets each event too and decides what comes of it.
@@ -162,14 +164,14 @@ pub(crate) fn become_program(command: &mut Command) -> io::Result<i32> {
     child.wait()?.code().ok_or_else(|| io::Error::other("it ended without a status"))
 }
 
-/// Skips the drivers' `DLL_PROCESS_DETACH`, which can crash or hang.
+/// Ends this process without the drivers' `DLL_PROCESS_DETACH`, which can crash or hang.
 pub(crate) fn exit_at_once() -> ! {
     // SAFETY: nothing is buffered, and no code runs after it.
     unsafe { TerminateProcess(GetCurrentProcess(), 0) };
     std::process::abort()
 }
 
-/// The file that `symbol` was loaded from.
+/// Finds the file that `symbol` was loaded from.
 pub(crate) fn library_of(symbol: *const c_void) -> Option<PathBuf> {
     let flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
     let (mut module, mut path) = (ptr::null_mut(), vec![0; LONGEST_PATH as usize]);
@@ -181,38 +183,47 @@ pub(crate) fn library_of(symbol: *const c_void) -> Option<PathBuf> {
     Some(OsString::from_wide(path.get(..length.filter(|length| *length > 0)? as usize)?).into())
 }
 
+/// Returns the version of Windows with its build, such as `10.0.22631`.
 pub(crate) fn kernel_release() -> Option<String> {
     let OsVersion { major, minor, build, .. } = OsVersion::current();
     (major > 0).then(|| format!("{major}.{minor}.{build}"))
 }
 
+/// Returns the machine's memory in bytes.
 pub(crate) fn physical_memory() -> Option<u64> {
     let mut status = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
     // SAFETY: the pointer is to a live struct that states its own size.
     (unsafe { GlobalMemoryStatusEx(&mut status) } != 0).then_some(status.ullTotalPhys)
 }
 
-/// Of the job that this process is in; the largest number for none.
+/// Returns the memory limit of the job that this process is in, in bytes, or the largest number if there is none.
 pub(crate) fn memory_limit() -> Option<u64> {
     let (mut is_in_job, mut limits) = (0, JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default());
     let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
     // SAFETY: a null handle means the process's own job, and `limits` is the struct that `class` names.
     let is_read = unsafe {
-        let own = ptr::null_mut();
-        IsProcessInJob(GetCurrentProcess(), own, &mut is_in_job) != 0
+        let current_job = ptr::null_mut();
+        IsProcessInJob(GetCurrentProcess(), current_job, &mut is_in_job) != 0
             && (is_in_job == 0
-                || QueryInformationJobObject(own, class, (&raw mut limits).cast(), size, ptr::null_mut())
-                    != 0)
+                || QueryInformationJobObject(
+                    current_job,
+                    class,
+                    (&raw mut limits).cast(),
+                    size,
+                    ptr::null_mut(),
+                ) != 0)
     };
-    let each = [
+    let kinds_of_limit = [
         (JOB_OBJECT_LIMIT_PROCESS_MEMORY, limits.ProcessMemoryLimit),
         (JOB_OBJECT_LIMIT_JOB_MEMORY, limits.JobMemoryLimit),
     ];
-    let set = each.into_iter().filter(|(flag, _)| limits.BasicLimitInformation.LimitFlags & flag != 0);
+    let set =
+        kinds_of_limit.into_iter().filter(|(flag, _)| limits.BasicLimitInformation.LimitFlags & flag != 0);
     is_read.then(|| set.map(|(_, bytes)| bytes as u64).min().unwrap_or(u64::MAX))
 }
 
-/// The hardware and compatible ids of the PCI devices. The registry also remembers those that were removed.
+/// Lists the hardware ids and compatible ids of the PCI devices. The registry also remembers devices that were removed,
+/// so the configuration manager is asked which are present.
 pub(crate) fn pci_ids() -> Option<Vec<String>> {
     let (bus, flags) =
         (windows_sys::core::w!("PCI"), CM_GETIDLIST_FILTER_ENUMERATOR | CM_GETIDLIST_FILTER_PRESENT);
@@ -233,7 +244,7 @@ pub(crate) fn pci_ids() -> Option<Vec<String>> {
     ids.iter().any(|id| id.contains("CC_")).then_some(ids)
 }
 
-/// Such as `Windows 11 Pro 24H2`.
+/// Returns the system's name for people, such as `Windows 11 Pro 24H2`.
 pub(crate) fn os_name() -> Option<String> {
     let key = LOCAL_MACHINE.open(r"SOFTWARE\Microsoft\Windows NT\CurrentVersion").ok()?;
     let mut name = key.get_string("ProductName").ok()?;
@@ -249,7 +260,7 @@ pub(crate) fn glibc_release() -> Option<String> {
     None
 }
 
-/// Only a container's registry has this value.
+/// Tells whether this is a Windows container. Only a container's registry has the value `ContainerType`.
 pub(crate) fn in_windows_container() -> Option<bool> {
     Some(LOCAL_MACHINE.open(r"SYSTEM\CurrentControlSet\Control").ok()?.get_type("ContainerType").is_ok())
 }
