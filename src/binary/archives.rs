@@ -119,26 +119,26 @@ fn read_zip_directory(file: Region) -> Result<Vec<(Region, ZipMember)>> {
     let archive = archive.map_err(|(_, error)| error).context(DAMAGED)?;
     let mut entries = archive.entries(&mut buffer);
     let (mut members, mut listed) = (Vec::new(), 0);
-    while let Some(entry) = entries.next_entry().context(DAMAGED)? {
+    while let Some(zip_entry) = entries.next_entry().context(DAMAGED)? {
         listed += 1;
-        if entry.is_dir() {
+        if zip_entry.is_dir() {
             continue;
         }
         ensure!(members.len() < MAX_MEMBERS, "it has more than the limit of {MAX_MEMBERS} members");
-        let path = entry.file_path();
+        let path = zip_entry.file_path();
         // Only the end of a very long name is kept, to bound the memory that names take.
         let path: &[u8] = path.as_ref();
         let name = String::from_utf8_lossy(&path[path.len().saturating_sub(256)..]).into_owned();
-        let len = entry.uncompressed_size_hint();
+        let len = zip_entry.uncompressed_size_hint();
         ensure!(
             len <= MAX_MEMBER,
             "{name} unpacks to {}, more than the limit of {}",
             show(len),
             show(MAX_MEMBER)
         );
-        ensure!(!entry.flags().is_encrypted(), "{name} is encrypted");
-        let (start, end) = archive.get_entry(entry.wayfinder()).context(DAMAGED)?.compressed_data_range();
-        let member = ZipMember { name, method: entry.compression_method(), len, checksum: entry.crc32() };
+        ensure!(!zip_entry.flags().is_encrypted(), "{name} is encrypted");
+        let (start, end) = archive.get_entry(zip_entry.wayfinder()).context(DAMAGED)?.compressed_data_range();
+        let member = ZipMember { name, method: zip_entry.compression_method(), len, checksum: zip_entry.crc32() };
         members.push((start, end.saturating_sub(start), member));
     }
     // Some writers let the count wrap at 16 bits, so only a shortfall is damage.
