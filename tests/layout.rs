@@ -151,3 +151,32 @@ fn only_the_backends_the_models_of_programs_and_the_command_line_name_a_backend(
         );
     }
 }
+
+/// The modules that judge files. They must work inside a root folder too, so they reach files only through a `System`.
+const JUDGING_MODULES: &[&str] = &["binary", "loader"];
+
+/// Matches code that asks this machine directly. The methods of `System` have some of these names, but take a path.
+static DIRECT_ACCESS: LazyLock<Regex> = LazyLock::new(|| {
+    let modules = r"\b(fs|env|walkdir|rustix)::\w*|\bstd::(fs|env)\b|\bpath::absolute\b";
+    let methods = "is_file|is_dir|is_symlink|exists|try_exists|canonicalize|read_dir|read_link|metadata|symlink_metadata";
+    Regex::new(&format!(r"{modules}|\.({methods})\(\)|\bPath(Buf)?::({methods})\b")).unwrap()
+});
+
+/// Code that looks like direct access, and asks the machine nothing.
+const LOOK_ALIKES: &[&str] = &["metadata.is_file()", "zip_entry.is_dir()", "std::env::split_paths"];
+
+#[test]
+fn the_modules_that_judge_files_reach_them_only_through_a_system() {
+    let sources = sources();
+    for judging in JUDGING_MODULES {
+        let prefix: Module = judging.split('/').map(str::to_owned).collect();
+        assert!(sources.contains_key(&prefix), "there is no module {judging}");
+        // The fuzzers' entry points write their input to this machine's disk.
+        let is_checked = |module: &Module| module.starts_with(&prefix) && module.last().unwrap() != "fuzz";
+        for (module, code) in sources.iter().filter(|(module, _)| is_checked(module)) {
+            let code = LOOK_ALIKES.iter().fold(code.clone(), |code, look_alike| code.replace(look_alike, ""));
+            let access = DIRECT_ACCESS.find(&code).map(|found| found.as_str());
+            assert_eq!(access, None, "in {}", module.join("/"));
+        }
+    }
+}

@@ -138,7 +138,8 @@ fn read_zip_directory(file: Region) -> Result<Vec<(Region, ZipMember)>> {
         );
         ensure!(!zip_entry.flags().is_encrypted(), "{name} is encrypted");
         let (start, end) = archive.get_entry(zip_entry.wayfinder()).context(DAMAGED)?.compressed_data_range();
-        let member = ZipMember { name, method: zip_entry.compression_method(), len, checksum: zip_entry.crc32() };
+        let member =
+            ZipMember { name, method: zip_entry.compression_method(), len, checksum: zip_entry.crc32() };
         members.push((start, end.saturating_sub(start), member));
     }
     // Some writers let the count wrap at 16 bits, so only a shortfall is damage.
