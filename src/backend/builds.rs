@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::gpu_code::{Build, GpuCode, Layout, Optional};
 use super::interface::Backend;
-use crate::binary::{Files, Unread, Visitor, Walk, walk_path};
+use crate::binary::{Files, Unread, Visitor, Walk};
 use crate::model::{FactRef, Impact, Problem};
 use crate::system::System;
 
@@ -82,7 +82,7 @@ struct Scan {
 
 /// Scans the files of `loaded_together` if there is such a list, and otherwise everything under `path`.
 fn scan(
-    _system: &dyn System,
+    system: &dyn System,
     path: &Path,
     loaded_together: Option<&[PathBuf]>,
     optional_patterns: &[String],
@@ -93,7 +93,7 @@ fn scan(
         backends.iter().filter_map(|backend| Some((*backend, backend.code?.scanner(&optional)))).collect();
     let mut walk = Walk::new(scanners.iter_mut().map(|(_, scanner)| &mut **scanner as &mut dyn Visitor));
     for path in loaded_together.unwrap_or(&[path.to_owned()]) {
-        walk_path(path, &mut walk).with_context(|| format!("cannot read {}", path.display()))?;
+        walk.read_path(system, path).with_context(|| format!("cannot read {}", path.display()))?;
     }
     let Walk { mut unread, notes, .. } = walk;
     unread.forget(|name| optional.names_file(name));

@@ -16,7 +16,7 @@ use crate::model::{
     CauseKind, Facts, Fix, HOST, Inventory, Level, OwnEvidence, Platform, Problem, PublicWords, Snapshot,
     Status, Symptoms, Table,
 };
-use crate::paste::{ProgramLines, Reports};
+use crate::paste::Reports;
 
 /// A compute API, with all that the other modules know about it.
 pub(crate) struct Backend {
@@ -73,16 +73,6 @@ pub(crate) struct Backend {
 /// A function that adds to the evidence what it knows in the text of a JSON object.
 type ReadEvidence = fn(&mut OwnEvidence, &str) -> serde_json::Result<()>;
 
-/// The reports of a backend whose tools' output gpugate does not read.
-const NO_REPORTS: Reports = Reports {
-    tools: "",
-    readers: &[],
-    commands: &[],
-    lines: |_| Ok(Vec::new()),
-    program: ProgramLines::NONE,
-    collector: || unreachable!("a backend without readers has no output to collect"),
-};
-
 impl Backend {
     /// Makes a backend that can be probed and judged by its facts, and has nothing more.
     pub const fn new(
@@ -103,7 +93,7 @@ impl Backend {
             only_platform: None,
             listed_by: "gpugate snapshot",
             listed_on_windows_by: None,
-            reports: NO_REPORTS,
+            reports: Reports::NONE,
             causes: &[],
             diagnose: |symptoms| symptoms.fault().into_iter().collect(),
             caveats: |_| Vec::new(),

@@ -23,6 +23,10 @@ pub(crate) trait Probe: Sync {
         request.clone()
     }
 
+    /// Looks for what made the first round crash or hang, and records it in the inventory. It runs in the parent,
+    /// and only after such a fault. The inventory's status stays, because a program would load all the drivers.
+    fn find_culprits(&self, _: &Request, _first_ending: &Ending, _: &mut Inventory, _again: Again<'_>) {}
+
     /// Completes the inventory of the first round, with the help of more children. It runs in the parent, and may
     /// give a sentence for the snapshot's remarks.
     fn follow_up(&self, _: &Request, _: &mut Inventory, _again: Again<'_>) -> Option<String> {

@@ -69,15 +69,3 @@ impl From<fn() -> Fix> for Fix {
 
 // The causes that any backend, or any program, can have.
 data::constants!("causes/common", CauseKind);
-
-/// Defines a constant for each row of name, code, meaning and fix, and `ALL`, for a backend that only tests have.
-#[cfg(test)]
-macro_rules! cause_kinds {
-    ($($name:ident $code:literal $meaning:literal $fix:literal)*) => {
-        $(pub(crate) const $name: &$crate::model::CauseKind =
-            &$crate::model::CauseKind { code: $code, meaning: $meaning, plain_need: None, fix: || $fix.into() };)*
-        pub(crate) const ALL: &[&$crate::model::CauseKind] = &[$($name),*];
-    };
-}
-#[cfg(test)]
-pub(crate) use cause_kinds;

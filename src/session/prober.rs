@@ -120,6 +120,9 @@ impl Prober {
                 inventory.evidence.out_of_resources = true;
             } else {
                 let retry = &mut |attempts| self.run_attempts(backend, attempts);
+                if matches!(inventory.status, Status::Crashed | Status::Timeout) {
+                    backend.probe.find_culprits(request, &answer.ending, &mut inventory, retry);
+                }
                 let remarks = backend.probe.follow_up(request, &mut inventory, retry);
                 snapshot.remarks.extend(remarks.into_iter().map(MachineRemark::from));
             }

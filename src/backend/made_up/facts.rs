@@ -1,7 +1,6 @@
 //! The facts of an abacus, the labels that its tool prints them under, and the causes of its failures.
 
-use crate::model::cause::cause_kinds;
-use crate::model::{Cost, Fact, Kind, Level, ReportFormat, Table, Value};
+use crate::model::{CauseKind, Cost, Fact, Kind, Level, ReportFormat, Table, Value};
 
 pub(super) const KEY: &str = "abacus";
 pub(super) const INFO: ReportFormat = ReportFormat { name: "info", command: "abacus-info" };
@@ -24,7 +23,16 @@ pub(super) static DEVICE: Table = Table {
     derive: |_| {},
 };
 
-cause_kinds! {
-    NO_FRAME "no-frame" "There is no abacus." "Fetch one."
-    TOO_FEW_RODS "too-few-rods" "The sum does not fit." "Use a wider frame."
-}
+pub(super) const NO_FRAME: &CauseKind = &CauseKind {
+    code: "no-frame",
+    meaning: "There is no abacus.",
+    plain_need: None,
+    fix: || "Fetch one.".into(),
+};
+
+pub(super) const TOO_FEW_RODS: &CauseKind = &CauseKind {
+    code: "too-few-rods",
+    meaning: "The sum does not fit.",
+    plain_need: None,
+    fix: || "Use a wider frame.".into(),
+};

@@ -1,271 +1,266 @@
-//! Why OpenCL fails or sees too few devices.
+//! Finds out, from a snapshot alone, why OpenCL fails or lists too few devices.
 
 use std::collections::HashMap;
 
 use super::evidence::{IcdEvidence, IsolatedDriver, LoaderEvidence, UNREGISTERED_DRIVERS};
 use super::{causes, empty_platform};
-use crate::model::{CauseKind, Platform, Problem, Status, Symptoms, cause, physical_devices};
+use crate::model::{
+    CauseKind, DriverAction, DriverOwner, DriverStep, Fix, Platform, Problem, Status, Symptoms, cause,
+    physical_devices,
+};
 use crate::text::ShellCommand;
 
-/// Each variable, a word in the names of the platforms that obey it, and their PCI vendor.
-const HIDING_VARIABLES: [(&str, &str, &str); 4] = [
-    ("CUDA_VISIBLE_DEVICES", "NVIDIA", "nvidia"),
-    ("ROCR_VISIBLE_DEVICES", "AMD", "amd"),
-    ("GPU_DEVICE_ORDINAL", "AMD", "amd"),
-    ("ZE_AFFINITY_MASK", "Intel", "intel"),
-];
-
-pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
-    if let Some((kind, verb)) = machine.fault_kind() {
-        return faults(machine, kind, verb);
-    }
-    let mut causes = registration(machine);
-    causes.extend(machine.locked_node("/dev/"));
-    causes.extend(
-        HIDING_VARIABLES.iter().filter_map(|(name, word, vendor)| hidden(machine, name, word, vendor)),
-    );
-    if causes.is_empty() {
-        causes.extend(empty_platform::of_amd(machine));
-    }
-    if causes.is_empty() && machine.has_devices() {
-        causes.extend(no_gpu(machine));
-    }
-    causes.extend(rusticl(machine));
-    causes.extend(pocl(machine));
-    if causes.is_empty() {
-        causes.extend(empty_platform::of_any(machine));
-    }
-    let no_driver = [Some(cause::NO_DRIVER), Some(causes::ICD_MISSING)];
-    let missing = causes.iter().find(|cause| no_driver.contains(&cause.cause));
-    let has_no_platform = machine.inventory.status == Status::Absent;
-    causes.extend(missing.filter(|_| has_no_platform).and_then(|missing| machine.gpu_or_none(None, missing)));
-    causes.extend(duplicate(machine));
-    causes
+/// A variable that hides devices from one vendor's driver.
+struct HidingVariable {
+    name: &'static str,
+    /// A word in the names of the platforms that obey the variable.
+    platform_word: &'static str,
+    /// The vendor of those platforms' GPUs, named as on the PCI bus.
+    vendor: &'static str,
 }
 
-fn name(platform: &Platform) -> &str {
+const HIDING_VARIABLES: [HidingVariable; 4] = [
+    HidingVariable { name: "CUDA_VISIBLE_DEVICES", platform_word: "NVIDIA", vendor: "nvidia" },
+    HidingVariable { name: "ROCR_VISIBLE_DEVICES", platform_word: "AMD", vendor: "amd" },
+    HidingVariable { name: "GPU_DEVICE_ORDINAL", platform_word: "AMD", vendor: "amd" },
+    HidingVariable { name: "ZE_AFFINITY_MASK", platform_word: "Intel", vendor: "intel" },
+];
+
+/// Lists the causes of OpenCL's trouble. The vaguer ones are looked for only if no other was found.
+pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
+    if let Some((kind, verb)) = machine.fault_kind() {
+        return explain_fault(machine, kind, verb);
+    }
+    let mut problems = check_registration(machine);
+    problems.extend(machine.locked_node("/dev/"));
+    problems.extend(HIDING_VARIABLES.iter().filter_map(|variable| find_hidden_devices(machine, variable)));
+    if problems.is_empty() {
+        problems.extend(empty_platform::explain_amd(machine));
+    }
+    if problems.is_empty() && machine.has_devices() {
+        problems.extend(report_no_gpu(machine));
+    }
+    problems.extend(empty_platform::explain_rusticl(machine));
+    problems.extend(empty_platform::explain_pocl(machine));
+    if problems.is_empty() {
+        problems.extend(empty_platform::report_any(machine));
+    }
+    if machine.inventory.status == Status::Absent
+        && let Some(missing_driver) = problems.iter().find(|problem| is_missing_driver(problem))
+    {
+        problems.extend(machine.gpu_or_none(None, missing_driver));
+    }
+    problems.extend(find_duplicate_device(machine));
+    problems
+}
+
+fn is_missing_driver(problem: &Problem) -> bool {
+    problem.is_caused_by(cause::NO_DRIVER) || problem.is_caused_by(causes::ICD_MISSING)
+}
+
+fn name_of(platform: &Platform) -> &str {
     platform.facts.text("name").unwrap_or("a platform")
 }
 
-/// A system on a chip has a GPU that is not on the bus, which its driver then lists.
-fn no_gpu(machine: &Symptoms<'_>) -> Option<Problem> {
+/// Reports a machine that has no GPU. An empty bus does not show that: a system on a chip has a GPU that is not on
+/// the bus, which its driver then lists.
+fn report_no_gpu(machine: &Symptoms<'_>) -> Option<Problem> {
     let has_only_cpus = machine.inventory.devices().all(|device| device.facts.text("type") == Some("cpu"));
     (has_only_cpus && machine.snapshot.gpus_on_bus()?.is_empty())
         .then(|| Problem::failure(cause::NO_GPU, "The PCI bus has no NVIDIA, AMD or Intel GPU."))
 }
 
+/// Tells whether the loader that was probed lies outside the system's folders, as an SDK's copy does.
 fn has_private_loader(machine: &Symptoms<'_>) -> bool {
-    let of_system = |path: &str| {
-        ["/usr/lib", "/lib", "/System/", "/nix/store/"].iter().any(|folder| path.starts_with(folder))
-    };
-    machine.library_path().is_some_and(|path| path.starts_with('/') && !of_system(path))
+    const SYSTEM_FOLDERS: [&str; 4] = ["/usr/lib", "/lib", "/System/", "/nix/store/"];
+    let Some(path) = machine.library_path() else { return false };
+    path.starts_with('/') && !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
 }
 
-fn faults(machine: &Symptoms<'_>, kind: &'static CauseKind, verb: &str) -> Vec<Problem> {
+/// Blames a crash or a hang on the loader, on single drivers, or on the drivers together. `verb` is "crashed" or
+/// "hung", and `kind` is the cause that goes with it.
+fn explain_fault(machine: &Symptoms<'_>, kind: &'static CauseKind, verb: &str) -> Vec<Problem> {
     let evidence = machine.inventory.evidence.own.get::<LoaderEvidence>().cloned().unwrap_or_default();
     let loader = machine.library_path().unwrap_or("The OpenCL loader");
     if evidence.loader_fails_alone {
-        let specific = match machine.variable("OPENCL_LAYERS") {
+        let of_loader = match machine.variable("OPENCL_LAYERS") {
             Some(layers) => Problem::diagnosed(
                 kind,
                 format!("The loader {verb} with no driver, probably in the layer {layers}."),
-                "Run `unset OPENCL_LAYERS`.",
+                Fix::unset_variable("OPENCL_LAYERS"),
             ),
             None => Problem::failure(
                 causes::LOADER_SHADOWED,
                 format!("{loader} {verb} even with no driver to load."),
             ),
         };
-        return machine.fault().into_iter().chain([specific]).collect();
+        return machine.fault().into_iter().chain([of_loader]).collect();
     }
-    let mut causes: Vec<Problem> = evidence.isolated.iter().filter_map(culprit).collect();
-    if causes.is_empty() {
-        causes.extend(machine.fault());
-        if evidence.isolated.len() > 1 {
-            let drivers: Vec<&str> = evidence
-                .isolated
-                .iter()
-                .map(|driver| driver.file.as_deref().unwrap_or(&driver.library))
-                .collect();
-            causes.push(Problem::failure(
-                causes::ICD_CONFLICT,
-                format!("Each of {} works alone, but together they {verb}.", drivers.join(", ")),
-            ));
+    let drivers = &evidence.isolated;
+    let mut problems: Vec<Problem> = drivers.iter().filter_map(blame_driver).collect();
+    if problems.is_empty() {
+        problems.extend(machine.fault());
+        if drivers.len() > 1 {
+            let names: Vec<&str> =
+                drivers.iter().map(|driver| driver.file.as_deref().unwrap_or(&driver.library)).collect();
+            let message = format!("Each of {} works alone, but together they {verb}.", names.join(", "));
+            problems.push(Problem::failure(causes::ICD_CONFLICT, message));
         }
     }
-    if has_private_loader(machine) && evidence.isolated.iter().all(|driver| driver.fault.is_some()) {
-        causes.push(Problem::failure(
-            causes::LOADER_SHADOWED,
-            format!("No driver works through {loader}, which is probably an SDK's private loader."),
-        ));
+    if has_private_loader(machine) && drivers.iter().all(|driver| driver.fault.is_some()) {
+        let message = format!("No driver works through {loader}, which is probably an SDK's private loader.");
+        problems.push(Problem::failure(causes::LOADER_SHADOWED, message));
     }
-    causes
+    problems
 }
 
-fn culprit(driver: &IsolatedDriver) -> Option<Problem> {
-    let (library, fault) = (&driver.library, driver.fault.as_ref()?);
+/// Reports a driver that crashed or hung when it was loaded alone.
+fn blame_driver(driver: &IsolatedDriver) -> Option<Problem> {
+    let fault = driver.fault.as_ref()?;
     let kind = if driver.hung { cause::DRIVER_HUNG } else { cause::DRIVER_CRASHED };
-    let hint = match &driver.file {
+    let or_leave_out = match &driver.file {
         Some(file) => format!(
-            "Update that driver, or leave it out: move {file} away, or set `OCL_ICD_VENDORS` to a folder (with a final slash) that has only the other `.icd` files."
+            ", or leave it out: move {file} away, or set `OCL_ICD_VENDORS` to a folder (with a final slash) \
+             that has only the other `.icd` files."
         ),
-        None => {
-            "Update that driver, or leave it out of `OCL_ICD_VENDORS` and `OCL_ICD_FILENAMES`.".to_owned()
-        }
+        None => ", or leave it out of `OCL_ICD_VENDORS` and `OCL_ICD_FILENAMES`.".to_owned(),
     };
-    Some(Problem::diagnosed(kind, format!("Loaded alone, the OpenCL driver {library} {fault}."), hint))
+    Some(Problem::diagnosed(
+        kind,
+        format!("Loaded alone, the OpenCL driver {} {fault}.", driver.library),
+        DriverStep::new(DriverAction::Update, DriverOwner::Backend, "that driver").with_ending(or_leave_out),
+    ))
 }
 
-fn registration(machine: &Symptoms<'_>) -> Vec<Problem> {
-    let no_platforms = machine.inventory.status == Status::Absent;
-    let failed_load = machine.inventory.error.as_ref().is_some_and(|error| error.code.is_none());
-    if no_platforms && failed_load && machine.library_path().is_none() && machine.snapshot.probed_by.is_some()
-    {
-        let hint = if machine.on_windows() {
-            "Install the GPU's driver, which brings OpenCL.dll."
-        } else {
-            "Install the loader (Debian: `ocl-icd-libopencl1`; Fedora: `ocl-icd`) and the OpenCL package for the GPU."
-        };
-        return vec![Problem::diagnosed(
-            cause::NO_DRIVER,
-            "The OpenCL loader is not installed, or cannot be loaded.",
-            hint,
-        )];
+/// Checks that there is a loader, that every registered driver loads, and that every installed one is registered.
+fn check_registration(machine: &Symptoms<'_>) -> Vec<Problem> {
+    if let Some(problem) = report_missing_loader(machine) {
+        return vec![problem];
     }
-    let system = machine.system.own.get::<IcdEvidence>().cloned().unwrap_or_default();
-    let icds = system.icds.as_deref();
-    let mut causes = Vec::new();
-    for icd in icds.into_iter().flatten() {
-        let source = icd.file.as_deref().unwrap_or("The environment");
-        let message = |problem| format!("{source} registers no driver that loads: {problem}.");
-        causes.extend(
-            icd.problem.as_ref().map(|problem| Problem::failure(causes::ICD_DANGLING, message(problem))),
-        );
+    let evidence = machine.system.own.get::<IcdEvidence>().cloned().unwrap_or_default();
+    let mut problems = Vec::new();
+    for icd in evidence.icds.iter().flatten() {
+        if let Some(reason) = &icd.problem {
+            let source = icd.file.as_deref().unwrap_or("The environment");
+            let message = format!("{source} registers no driver that loads: {reason}.");
+            problems.push(Problem::failure(causes::ICD_DANGLING, message));
+        }
     }
-    for library in &system.opencl_libraries {
-        let folder =
-            ["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"].into_iter().find_map(|name| machine.variable(name));
-        let folder = folder
-            .filter(|folder| !folder.is_empty() && !system.icd_vendors_is_file)
-            .unwrap_or("/etc/OpenCL/vendors");
-        let hint = how_to_register(library, folder);
-        causes.push(Problem::diagnosed(
+    for library in &evidence.opencl_libraries {
+        problems.push(Problem::diagnosed(
             causes::ICD_MISSING,
             format!("{library} is installed, but no `.icd` file names it."),
-            hint,
+            how_to_register(library, vendors_folder(machine, &evidence)),
         ));
     }
-    if no_platforms && causes.is_empty() {
-        let vendors = machine.variable("OCL_ICD_VENDORS");
-        causes.extend(match (icds, vendors) {
-            (_, Some(file)) if system.icd_vendors_is_file => Some(Problem::failure(
-                causes::ICD_VENDORS_FILE,
-                format!("OCL_ICD_VENDORS is the file {file}, which this loader probably does not accept."),
-            )),
-            (Some([]), Some(folder)) => {
-                let message = format!("OCL_ICD_VENDORS is `{folder}`, which holds no `.icd` file.");
-                Some(Problem::diagnosed(
-                    causes::ICD_MISSING,
-                    message,
-                    "Run `unset OCL_ICD_VENDORS`, or put a driver's `.icd` file there.",
-                ))
-            }
-            (Some([]), None) => Some(Problem::failure(
-                causes::ICD_MISSING,
-                "No OpenCL driver is registered: there is no `.icd` file.",
-            )),
-            (None, _) => Some(Problem::failure(
-                causes::ICD_MISSING,
-                "There is no OpenCL platform, so probably no driver is registered.",
-            )),
-            // Seen with CUDA 13.0's loader, which puts nothing between the folder and a file's name.
-            (Some(_), Some(folder)) if !folder.is_empty() && !folder.ends_with('/') && has_private_loader(machine) => {
-                let message = format!("OCL_ICD_VENDORS is `{folder}`, in which this loader probably finds nothing without a final slash.");
-                Some(Problem::failure(causes::ICD_VENDORS_SLASH, message))
-            }
-            (Some(_), _) => None,
-        });
+    if machine.inventory.status == Status::Absent && problems.is_empty() {
+        problems.extend(explain_no_platform(machine, &evidence));
     }
-    causes
+    problems
 }
 
-/// The command is for root, so it registers only a library that gpugate looks for, whatever a snapshot names.
-fn how_to_register(library: &str, folder: &str) -> String {
-    let Some((library, file)) = UNREGISTERED_DRIVERS.into_iter().find(|(known, _)| *known == library) else {
-        return causes::ICD_MISSING.usual_fix().to_string();
-    };
-    // Or else mkdir would take the folder for an option.
-    let folder = if folder.starts_with('-') { format!("./{folder}") } else { folder.to_owned() };
-    let register = ShellCommand::new(["echo", library]).writing_to(&format!("{folder}/{file}"));
-    format!("Run {} as root.", ShellCommand::new(["mkdir", "-p", &folder]).and_then(register))
-}
-
-/// A driver with nothing to show may list an empty platform, or none.
-fn hidden(machine: &Symptoms<'_>, variable: &str, word: &str, vendor: &str) -> Option<Problem> {
-    let platforms: Vec<&Platform> =
-        machine.inventory.platforms.iter().filter(|platform| name(platform).contains(word)).collect();
-    let icds = machine.system.own.get::<IcdEvidence>().and_then(|system| system.icds.as_ref());
-    let registered = icds.into_iter().flatten().any(|icd| icd.library.contains(vendor));
-    let visible = platforms.iter().map(|platform| platform.devices.len()).sum();
-    let present = machine.gpus_of(vendor).map(|gpus| gpus.len()).filter(|count| *count > 0);
-    machine.hidden_by(variable, visible, present).filter(|_| registered || !platforms.is_empty())
-}
-
-fn is_empty(machine: &Symptoms<'_>, platform_name: &str) -> bool {
-    let mut platforms = machine.inventory.platforms.iter();
-    platforms
-        .any(|platform| name(platform) == platform_name && platform.complete && platform.devices.is_empty())
-}
-
-fn pocl(machine: &Symptoms<'_>) -> Option<Problem> {
-    let by_cache = || {
-        Problem::failure(
-            causes::CACHE_UNWRITABLE,
-            "PoCL has no devices, probably because it cannot create its cache folder.",
-        )
-    };
-    is_empty(machine, "Portable Computing Language")
-        .then(|| machine.hidden_by("POCL_DEVICES", 0, None).unwrap_or_else(by_cache))
-}
-
-fn rusticl(machine: &Symptoms<'_>) -> Option<Problem> {
-    if !is_empty(machine, "rusticl") {
+fn report_missing_loader(machine: &Symptoms<'_>) -> Option<Problem> {
+    // An error with a code came from a loader.
+    let failed_to_load = machine.inventory.error.as_ref().is_some_and(|error| error.code.is_none());
+    let is_missing = machine.inventory.status == Status::Absent
+        && failed_to_load
+        && machine.library_path().is_none()
+        && machine.snapshot.probed_by.is_some();
+    if !is_missing {
         return None;
     }
-    let message = match machine.variable("RUSTICL_ENABLE") {
-        None if machine.snapshot.evidence.is_none() => {
-            "The rusticl platform has no devices, probably because RUSTICL_ENABLE is not set.".to_owned()
-        }
-        None => "The rusticl platform has no devices, and RUSTICL_ENABLE is not set.".to_owned(),
-        Some(value) => format!(
-            "The rusticl platform has no devices, so RUSTICL_ENABLE (`{value}`) probably names no driver of this machine."
-        ),
+    let fix: Fix = if machine.on_windows() {
+        DriverStep::new(DriverAction::Install, DriverOwner::MakerOfGpu, "the GPU's driver")
+            .with_ending(", which brings OpenCL.dll.")
+            .into()
+    } else {
+        "Install the loader (Debian: `ocl-icd-libopencl1`; Fedora: `ocl-icd`) and the OpenCL package for the GPU."
+            .into()
     };
-    let mesa_driver =
-        machine.system.pci_gpus.iter().flatten().find_map(|gpu| match gpu.driver.as_deref()? {
-            "amdgpu" => Some("radeonsi"),
-            "i915" | "xe" => Some("iris"),
-            "nouveau" => Some("nouveau"),
-            _ => None,
-        });
-    Some(match mesa_driver {
-        Some(driver) => Problem::diagnosed(
-            causes::RUSTICL_DISABLED,
-            message,
-            format!("Set `RUSTICL_ENABLE={driver}` where the program runs."),
+    Some(Problem::diagnosed(
+        cause::NO_DRIVER,
+        "The OpenCL loader is not installed, or cannot be loaded.",
+        fix,
+    ))
+}
+
+/// Names the folder in which the machine's loader looks for `.icd` files.
+fn vendors_folder<'a>(machine: &'a Symptoms<'_>, evidence: &IcdEvidence) -> &'a str {
+    let named = machine.variable("OCL_ICD_VENDORS").or_else(|| machine.variable("OPENCL_VENDOR_PATH"));
+    named
+        .filter(|folder| !folder.is_empty() && !evidence.icd_vendors_is_file)
+        .unwrap_or("/etc/OpenCL/vendors")
+}
+
+/// Gives the command that writes an `.icd` file. It is for root, so it registers only a library that gpugate looks
+/// for, whatever a snapshot names.
+fn how_to_register(library: &str, folder: &str) -> Fix {
+    let Some((library, file)) = UNREGISTERED_DRIVERS.into_iter().find(|(known, _)| *known == library) else {
+        return causes::ICD_MISSING.usual_fix();
+    };
+    // mkdir would take a name that starts with `-` for an option.
+    let folder = if folder.starts_with('-') { format!("./{folder}") } else { folder.to_owned() };
+    let register = ShellCommand::new(["echo", library]).writing_to(&format!("{folder}/{file}"));
+    format!("Run {} as root.", ShellCommand::new(["mkdir", "-p", &folder]).and_then(register)).into()
+}
+
+/// Explains a loader that lists no platform, though no driver is broken or unregistered.
+fn explain_no_platform(machine: &Symptoms<'_>, evidence: &IcdEvidence) -> Option<Problem> {
+    let lacks_slash = |folder: &str| !folder.is_empty() && !folder.ends_with('/');
+    Some(match (evidence.icds.as_deref(), machine.variable("OCL_ICD_VENDORS")) {
+        (_, Some(file)) if evidence.icd_vendors_is_file => Problem::failure(
+            causes::ICD_VENDORS_FILE,
+            format!("OCL_ICD_VENDORS is the file {file}, which this loader probably does not accept."),
         ),
-        None => Problem::failure(causes::RUSTICL_DISABLED, message),
+        (Some([]), Some(folder)) => Problem::diagnosed(
+            causes::ICD_MISSING,
+            format!("OCL_ICD_VENDORS is `{folder}`, which holds no `.icd` file."),
+            "Run `unset OCL_ICD_VENDORS`, or put a driver's `.icd` file there.",
+        ),
+        (Some([]), None) => {
+            Problem::failure(causes::ICD_MISSING, "No OpenCL driver is registered: there is no `.icd` file.")
+        }
+        (None, _) => Problem::failure(
+            causes::ICD_MISSING,
+            "There is no OpenCL platform, so probably no driver is registered.",
+        ),
+        // CUDA 13.0's loader was seen to put nothing between the folder and a file's name.
+        (Some(_), Some(folder)) if lacks_slash(folder) && has_private_loader(machine) => Problem::failure(
+            causes::ICD_VENDORS_SLASH,
+            format!(
+                "OCL_ICD_VENDORS is `{folder}`, in which this loader probably finds nothing \
+                 without a final slash."
+            ),
+        ),
+        (Some(_), _) => return None,
     })
 }
 
-fn duplicate(machine: &Symptoms<'_>) -> Option<Problem> {
-    let mut first_platform = HashMap::new();
-    for (platform, numbers) in machine.inventory.platforms.iter().zip(physical_devices(machine.inventory)) {
-        for (device, number) in platform.devices.iter().zip(numbers) {
-            if let Some(first) = first_platform.insert(number, name(platform)) {
-                let device = device.facts.text("name").unwrap_or("One GPU");
+/// Reports a variable that hides devices, if its vendor's driver is there. A driver with nothing to show may list an
+/// empty platform or none, so it is enough that the driver is registered.
+fn find_hidden_devices(machine: &Symptoms<'_>, variable: &HidingVariable) -> Option<Problem> {
+    let obeys = |platform: &&Platform| name_of(platform).contains(variable.platform_word);
+    let platforms: Vec<&Platform> = machine.inventory.platforms.iter().filter(obeys).collect();
+    let icds = machine.system.own.get::<IcdEvidence>().and_then(|evidence| evidence.icds.as_ref());
+    let is_registered = icds.into_iter().flatten().any(|icd| icd.library.contains(variable.vendor));
+    if platforms.is_empty() && !is_registered {
+        return None;
+    }
+    let visible = platforms.iter().map(|platform| platform.devices.len()).sum();
+    let on_bus = machine.gpus_of(variable.vendor).map(|gpus| gpus.len()).filter(|count| *count > 0);
+    machine.hidden_by(variable.name, visible, on_bus)
+}
+
+/// Reports the first GPU that two platforms list.
+fn find_duplicate_device(machine: &Symptoms<'_>) -> Option<Problem> {
+    let mut platform_of_gpu = HashMap::new();
+    for (platform, gpu_numbers) in machine.inventory.platforms.iter().zip(physical_devices(machine.inventory))
+    {
+        for (device, gpu_number) in platform.devices.iter().zip(gpu_numbers) {
+            if let Some(first) = platform_of_gpu.insert(gpu_number, name_of(platform)) {
+                let gpu = device.facts.text("name").unwrap_or("One GPU");
                 let message =
-                    format!("{device} is listed by both {first} and {}, and counts once.", name(platform));
+                    format!("{gpu} is listed by both {first} and {}, and counts once.", name_of(platform));
                 return Some(Problem::failure(causes::DUPLICATE_DEVICE, message));
             }
         }

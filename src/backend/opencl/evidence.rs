@@ -1,9 +1,10 @@
-//! What OpenCL's probe records to explain a failure.
+//! What OpenCL's probe records in a snapshot to explain a failure, and how that is anonymized.
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Anonymizer, Evidence, PublicWords};
 
+/// The words in OpenCL's paths and messages that say nothing of a user.
 pub(super) const PUBLIC_WORDS: PublicWords = PublicWords {
     names: "amdocl basic cpu icd igdrcl intelocl iris llvmpipe mesa mesaopencl ocl oclgrind oneapi opencl pocl \
              pthread radeonsi rt rusticl rusticlopencl vendors zink",
@@ -12,18 +13,19 @@ pub(super) const PUBLIC_WORDS: PublicWords = PublicWords {
     api_prefixes: &["cl", "CL_"],
 };
 
-/// The drivers that container runtimes and installers leave unregistered, each with the usual name of its `.icd` file.
+/// The libraries of the drivers that container runtimes and installers leave unregistered, each with the usual name
+/// of its `.icd` file.
 pub(super) const UNREGISTERED_DRIVERS: [(&str, &str); 2] =
     [("libnvidia-opencl.so.1", "nvidia.icd"), ("libamdocl64.so", "amdocl64.icd")];
 
-/// What came of loading the drivers one by one.
+/// What came of loading the drivers one by one, after all together had crashed or hung.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct LoaderEvidence {
-    /// Each OpenCL driver tried alone, after all together had crashed or hung.
+    /// The result for each driver.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub isolated: Vec<IsolatedDriver>,
-    /// The OpenCL loader crashed or hung even with no driver to load.
+    /// Whether the loader crashed or hung even with no driver to load.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub loader_fails_alone: bool,
 }
@@ -38,16 +40,18 @@ impl Evidence for LoaderEvidence {
     }
 }
 
+/// What came of loading one driver alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct IsolatedDriver {
-    /// The `.icd` file that registers it, if one does.
+    /// The `.icd` file that registers the driver, if one does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     pub library: String,
-    /// How it failed alone; `None` if it worked.
+    /// How the driver crashed or hung. A driver that worked has no fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
+    /// Whether the fault was a hang.
     pub hung: bool,
 }
 
@@ -55,13 +59,13 @@ pub(crate) struct IsolatedDriver {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct IcdEvidence {
-    /// `None` on systems that register OpenCL drivers otherwise.
+    /// The registered drivers. The list is known only on Linux, where they are registered in files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub icds: Option<Vec<Icd>>,
-    /// Vendors' OpenCL libraries that are on the library path.
+    /// The libraries of [`UNREGISTERED_DRIVERS`] that can be loaded, and that nothing registers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub opencl_libraries: Vec<String>,
-    /// `OCL_ICD_VENDORS` names a file, which only the ocl-icd loader accepts.
+    /// Whether `OCL_ICD_VENDORS` names a file, which only the ocl-icd loader accepts.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub icd_vendors_is_file: bool,
 }
@@ -77,11 +81,11 @@ impl Evidence for IcdEvidence {
     }
 }
 
-/// The registration of one OpenCL driver.
+/// The registration of one driver, which OpenCL calls an installable client driver.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Icd {
-    /// `None` for a library that a variable names directly.
+    /// The `.icd` file that names the library. There is none if a variable names the library directly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     pub library: String,

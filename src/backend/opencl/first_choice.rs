@@ -1,46 +1,48 @@
-//! Which platform a program takes when it uses only one, and whether any platform has a GPU.
+//! Works out which platform a program takes when it uses only one, and whether any platform has a GPU.
+//!
+//! Many programs take the first platform that has a GPU, or the very first if none has. A pasted report may lack
+//! platforms, devices or their types, so either fact can stay unknown.
 
 use crate::model::{Inventory, Platform, Value};
 
-const FACT: &str = "first_choice";
-const GPU_LISTED: &str = "gpu_listed";
-
+/// Sets or removes the facts `first_choice` and `gpu_listed` of every platform.
 pub(super) fn derive(inventory: &mut Inventory) {
-    let gpus: Vec<Option<bool>> = inventory.platforms.iter().map(has_gpu).collect();
-    let no_later_has_one = gpus.iter().skip(1).all(|gpu| *gpu == Some(false));
-    // A platform that the list lacks may be an earlier one.
-    let mut earlier_has_one = inventory.complete.then_some(false);
-    let any_has_one = gpus.contains(&Some(true));
-    let none_has_one = inventory.complete && gpus.iter().all(|gpu| *gpu == Some(false));
-    for platform in &mut inventory.platforms {
-        if any_has_one || none_has_one {
-            platform.facts.set(GPU_LISTED, Value::Bool(any_has_one));
-        } else {
-            platform.facts.remove(GPU_LISTED);
-        }
-    }
-    for (index, (platform, gpu)) in inventory.platforms.iter_mut().zip(gpus).enumerate() {
-        let is_first = match (earlier_has_one, gpu) {
+    let with_gpu: Vec<Option<bool>> = inventory.platforms.iter().map(has_gpu).collect();
+    let any_has_gpu = with_gpu.contains(&Some(true));
+    let none_has_gpu = inventory.complete && with_gpu.iter().all(|has_gpu| *has_gpu == Some(false));
+    let no_later_has_gpu = with_gpu.iter().skip(1).all(|has_gpu| *has_gpu == Some(false));
+
+    // A platform that an incomplete list lacks may be an earlier one.
+    let mut earlier_has_gpu = inventory.complete.then_some(false);
+    for (index, (platform, has_gpu)) in inventory.platforms.iter_mut().zip(with_gpu).enumerate() {
+        let is_first_choice = match (earlier_has_gpu, has_gpu) {
             (Some(true), _) => Some(false),
             (Some(false), Some(true)) => Some(true),
-            (Some(false), _) if index == 0 && no_later_has_one => Some(true),
-            (_, Some(false)) if index > 0 || any_has_one => Some(false),
+            (Some(false), _) if index == 0 && no_later_has_gpu => Some(true),
+            (_, Some(false)) if index > 0 || any_has_gpu => Some(false),
             _ => None,
         };
-        match is_first {
-            Some(is_first) => platform.facts.set(FACT, Value::Bool(is_first)),
-            None => platform.facts.remove(FACT),
-        }
-        if earlier_has_one != Some(true) && gpu != Some(false) {
-            earlier_has_one = gpu;
+        set_or_remove(platform, "first_choice", is_first_choice);
+        set_or_remove(platform, "gpu_listed", (any_has_gpu || none_has_gpu).then_some(any_has_gpu));
+        if earlier_has_gpu != Some(true) && has_gpu != Some(false) {
+            earlier_has_gpu = has_gpu;
         }
     }
 }
 
+/// Tells whether the platform has a GPU, if its list of devices shows that.
 fn has_gpu(platform: &Platform) -> Option<bool> {
     let types = || platform.devices.iter().map(|device| device.facts.text("type"));
     if types().any(|kind| kind == Some("gpu")) {
         return Some(true);
     }
     (platform.complete && types().all(|kind| kind.is_some())).then_some(false)
+}
+
+/// Sets a bool fact, or removes it if the answer is unknown.
+fn set_or_remove(platform: &mut Platform, key: &'static str, answer: Option<bool>) {
+    match answer {
+        Some(answer) => platform.facts.set(key, Value::Bool(answer)),
+        None => platform.facts.remove(key),
+    }
 }

@@ -1,4 +1,6 @@
-//! One device in Vulkan's own terms. The probe and every report fill one in, so all give the same facts.
+//! One device in Vulkan's terms, and how that becomes facts.
+//!
+//! The probe and the reader of every report fill in a [`Description`], so that all of them give the same facts.
 
 use std::collections::BTreeMap;
 
@@ -7,10 +9,10 @@ use serde_json::Value as Json;
 use super::datum::{Datum, Source};
 use super::driver_version;
 use super::facts::{DEVICE, Property};
-use super::registry::{FORMAT, Field, Offer, QUEUE_FAMILY, REGISTRY, Role, Struct};
+use super::registry::{ApiSupport, FORMAT, Field, QUEUE_FAMILY, REGISTRY, Role, Struct};
 use crate::model::{Facts, Reading, Value, Version, identity};
 
-/// Extensions that had no struct of features, and the features that they became.
+/// Extensions that had no struct of features, each with a feature that it became in a core version.
 const PROMOTED: [(&str, &str); 8] = [
     ("VK_KHR_shader_draw_parameters", "shaderDrawParameters"),
     ("VK_KHR_draw_indirect_count", "drawIndirectCount"),
@@ -22,7 +24,7 @@ const PROMOTED: [(&str, &str); 8] = [
     ("VK_KHR_push_descriptor", "pushDescriptor"),
 ];
 
-/// Extensions, and the flags that they add. A vulkaninfo that predates a flag drops it in silence.
+/// Extensions, each with the words of the flags that it adds. A vulkaninfo that predates a flag drops it in silence.
 const LATER_FLAGS: [(&str, &str); 7] = [
     ("VK_KHR_shader_subgroup_rotate", "rotate rotate_clustered"),
     ("VK_KHR_video_decode_queue", "video_decode"),
@@ -33,184 +35,223 @@ const LATER_FLAGS: [(&str, &str); 7] = [
     ("VK_KHR_ray_tracing_pipeline", "raygen any_hit closest_hit miss intersection callable"),
 ];
 
-/// Properties that tell like machines apart, and limit nothing. Snapshots leave them out.
-const PLACES: [&str; 5] = ["pci", "primaryM", "renderM", "deviceLUID", "deviceNodeMask"];
+/// The starts of the keys of properties that say where a device sits. They tell like machines apart and limit
+/// nothing, so `other_properties` leaves them out.
+const LOCATION_PREFIXES: [&str; 5] = ["pci", "primaryM", "renderM", "deviceLUID", "deviceNodeMask"];
 
-/// By the keys of fields.
+/// The values of fields, by the fields' keys.
 pub(super) type Data = BTreeMap<&'static str, Datum>;
 
-/// A list is `None` unless it is known to be whole.
+/// What a driver or a report says of one device. Each list is `None` unless it is known to be whole.
 #[derive(Default)]
 pub(super) struct Description {
+    /// The device's properties and limits.
     pub properties: Data,
+    /// Whether the device has each feature that was stated, by the feature's key.
     pub features: BTreeMap<&'static str, bool>,
     pub extensions: Option<Vec<String>>,
     pub heaps: Option<Vec<Heap>>,
     pub queue_families: Option<Vec<Data>>,
-    /// Feature bits for linear images, optimal images and buffers, by the format's number.
+    /// The feature bits for linear images, optimal images and buffers, by the number of each format.
     pub formats: Option<BTreeMap<i128, [i128; 3]>>,
-    /// Where a report has no number for it, but only its own decoding.
+    /// The driver's version as a report decodes it, for a report that lacks the packed number.
     pub driver_version: Option<Version>,
 }
 
+/// One of a device's heaps of memory. Sizes are in bytes.
 pub(super) struct Heap {
     pub size: u64,
     pub is_device_local: bool,
+    /// What a new process may allocate. Only `VK_EXT_memory_budget` tells that.
     pub free: Option<u64>,
 }
 
-/// Unpacks a version as `VK_MAKE_API_VERSION` packs it.
+/// Unpacks a version that `VK_MAKE_API_VERSION` has packed.
 pub(super) fn api_version(packed: u32) -> Version {
     Version::new(&[packed >> 22 & 0x7f, packed >> 12 & 0x3ff, packed & 0xfff].map(u64::from))
 }
 
 impl Description {
-    /// Where two structs disagree, a feature counts only if both claim it, and a core version's property wins.
+    /// Records the value of one field of the struct `holder`. Where two structs disagree, a feature counts only if
+    /// both claim it, and the property in a core version's struct wins.
     pub fn add(&mut self, holder: &Struct, field: &Field, datum: Datum) {
+        let is_core_struct = holder.name.starts_with("PhysicalDeviceVulkan1");
         if holder.role == Role::Features {
             *self.features.entry(field.key).or_insert(true) &= datum != Datum::Number(0);
-        } else if holder.name.starts_with("PhysicalDeviceVulkan1") || !self.properties.contains_key(field.key)
-        {
+        } else if is_core_struct || !self.properties.contains_key(field.key) {
             self.properties.insert(field.key, datum);
         }
     }
 
-    /// Passes over a member that is not known, or whose value cannot be read.
+    /// Records what a report states for one member of a struct. It passes over a member that is not known, or whose
+    /// value cannot be read.
     pub fn add_stated(&mut self, holder: &'static Struct, member: &str, stated: &Json) {
         for (field, datum) in Datum::of_member(holder.member(member), stated, Source::Report) {
-            datum.into_iter().for_each(|datum| self.add(holder, field, datum));
+            if let Some(datum) = datum {
+                self.add(holder, field, datum);
+            }
         }
     }
 
+    /// Returns the property with this key, if it is a 32-bit number.
     fn number(&self, key: &str) -> Option<u32> {
         self.properties.get(key)?.number()?.try_into().ok()
     }
 
+    /// Returns four properties, if all of them are 32-bit numbers.
+    fn four_numbers(&self, keys: [&str; 4]) -> Option<[u32; 4]> {
+        Some([self.number(keys[0])?, self.number(keys[1])?, self.number(keys[2])?, self.number(keys[3])?])
+    }
+
+    /// Returns the version of Vulkan that the device supports.
     pub fn version(&self) -> Option<Version> {
         self.number("apiVersion").map(api_version)
     }
 
     pub fn into_facts(mut self) -> Facts {
-        let (mut facts, version, extensions) = (Facts::new(&DEVICE), self.version(), self.extensions.take());
-        let offer = Offer { version: version.as_ref(), extensions: extensions.as_deref() };
-        let mut others = self.properties.clone();
-        for (fact, Property(key)) in DEVICE.facts.iter().filter_map(|fact| Some((fact, fact.query()?))) {
-            match others.remove(key).zip(REGISTRY.field(key)).and_then(|(datum, field)| datum.to_value(field))
-            {
-                Some(value) => facts.insert(fact, value),
-                None if offer.has_field(key) == Some(false) => facts.insert(fact, Reading::Absent),
-                None => {}
-            }
+        let version = self.version();
+        let extensions = self.extensions.take();
+        let support = ApiSupport { version: version.as_ref(), extensions: extensions.as_deref() };
+        let mut facts = Facts::new(&DEVICE);
+        self.write_properties(&mut facts, support);
+        self.write_identity(&mut facts, support);
+        self.write_features(&mut facts, support);
+        self.write_memory(&mut facts);
+        self.write_queues(&mut facts);
+        self.write_formats(&mut facts);
+        if let Some(version) = version {
+            facts.set("version", Value::Version(version));
         }
-        self.add_identity(&mut facts, offer);
-        self.add_features(&mut facts, offer);
-        if let Some(unstated) = facts.words("unstated_features") {
-            let is_outdated = !unstated.is_empty();
-            let later =
-                LATER_FLAGS.iter().filter(|(own, _)| is_outdated && offer.has_any(own) != Some(false));
-            facts.set("unstated_flags", Value::set(later.flat_map(|(_, words)| words.split(' '))));
-        }
-        self.add_tables(&mut facts);
-        // Without the limits, the report is too short for the other properties.
-        if self.properties.contains_key("maxImageDimension1D") {
-            others.retain(|key, _| !PLACES.iter().any(|place| key.starts_with(place)));
-            let words = others.iter().filter_map(|(key, datum)| datum.to_word(REGISTRY.field(key)?));
-            facts.set("other_properties", Value::set(words));
-        }
-        version.into_iter().for_each(|version| facts.set("version", Value::Version(version)));
         if let Some(mut extensions) = extensions {
             extensions.sort_unstable();
             extensions.dedup();
-            facts.set(
-                "portability_subset",
-                Value::Bool(extensions.iter().any(|own| own == "VK_KHR_portability_subset")),
-            );
+            let is_subset = extensions.iter().any(|name| name == "VK_KHR_portability_subset");
+            facts.set("portability_subset", Value::Bool(is_subset));
             facts.set("extensions", Value::Set(extensions));
         }
         facts
     }
 
-    fn add_identity(&self, facts: &mut Facts, offer: Offer<'_>) {
-        let four = |keys: [&str; 4]| keys.iter().map(|key| self.number(key)).collect::<Option<Vec<u32>>>();
-        if let Some(&[domain, bus, device, function]) =
-            four(["pciDomain", "pciBus", "pciDevice", "pciFunction"]).as_deref()
+    /// Writes each property that has a row in the table of facts, and puts the rest into `other_properties`.
+    fn write_properties(&self, facts: &mut Facts, support: ApiSupport<'_>) {
+        let mut others = self.properties.clone();
+        for fact in DEVICE.facts {
+            let Some(Property(key)) = fact.query() else { continue };
+            match others.remove(key).and_then(|datum| datum.to_value(REGISTRY.field(key)?)) {
+                Some(value) => facts.insert(fact, value),
+                None if support.has_field(key) == Some(false) => facts.insert(fact, Reading::Absent),
+                None => {}
+            }
+        }
+        // A report that lacks even the limits is too short for the other properties.
+        if self.properties.contains_key("maxImageDimension1D") {
+            others.retain(|key, _| !LOCATION_PREFIXES.iter().any(|prefix| key.starts_with(prefix)));
+            let words = others.iter().filter_map(|(key, datum)| datum.to_word(REGISTRY.field(key)?));
+            facts.set("other_properties", Value::set(words));
+        }
+    }
+
+    /// Writes the device's address and its driver's versions. It needs the facts of [`Self::write_properties`].
+    fn write_identity(&self, facts: &mut Facts, support: ApiSupport<'_>) {
+        const CONFORMANCE: [&str; 4] = [
+            "conformanceVersion.major",
+            "conformanceVersion.minor",
+            "conformanceVersion.subminor",
+            "conformanceVersion.patch",
+        ];
+        if let Some([domain, bus, device, function]) =
+            self.four_numbers(["pciDomain", "pciBus", "pciDevice", "pciFunction"])
         {
             facts.set("pci_address", Value::verbatim(identity::pci_address(domain, bus, device, function)));
         }
-        let parts = ["major", "minor", "subminor", "patch"].map(|part| format!("conformanceVersion.{part}"));
-        match four(parts.each_ref().map(String::as_str)) {
-            Some(parts) => {
-                let version = Version::new(&Vec::from_iter(parts.into_iter().map(u64::from)));
-                facts.set("conformance_version", Value::Version(version));
-            }
-            None if offer.has_field(&parts[0]) == Some(false) => {
-                facts.set("conformance_version", Reading::Absent)
-            }
-            None => {}
+        if let Some(parts) = self.four_numbers(CONFORMANCE) {
+            facts.set("conformance_version", Value::Version(Version::new(&parts.map(u64::from))));
+        } else if support.has_field(CONFORMANCE[0]) == Some(false) {
+            facts.set("conformance_version", Reading::Absent);
         }
         if let Some(version) =
-            driver_version::of(facts, self.number("driverVersion"), self.driver_version.clone())
+            driver_version::find(facts, self.number("driverVersion"), self.driver_version.clone())
         {
             facts.set("driver_version", Value::Version(version));
         }
-        // It gives different GPUs of one Mac the same UUID.
+        // MoltenVK gives different GPUs of one Mac the same UUID.
         if facts.text("driver_id") == Some("moltenvk") {
             facts.remove("uuid");
         }
     }
 
-    fn add_features(&mut self, facts: &mut Facts, offer: Offer<'_>) {
-        // A few lines would leave hundreds of features to list as unstated.
-        const FEWEST: usize = 32;
-        if self.features.len()
-            < if offer.extensions.is_some() && offer.version.is_some() { 1 } else { FEWEST }
-        {
+    /// Writes the features that the device has, and the features and flags that it may have though none is stated.
+    fn write_features(&mut self, facts: &mut Facts, support: ApiSupport<'_>) {
+        // Unless the version and extensions rule most of them out, a few lines of a report would leave hundreds of
+        // features to list as unstated.
+        let fewest_stated = if support.extensions.is_some() && support.version.is_some() { 1 } else { 32 };
+        if self.features.len() < fewest_stated {
             return;
         }
-        let mut unsure = Vec::new();
+        let mut maybe_promoted = Vec::new();
         for (extension, feature) in PROMOTED {
-            match offer.has_any(extension) {
+            match support.has_any(extension) {
                 Some(true) => _ = self.features.entry(feature).or_insert(true),
                 Some(false) => {}
-                None => unsure.push(feature),
+                None => maybe_promoted.push(feature),
             }
         }
-        let supported = self.features.iter().filter(|(_, has)| **has).map(|(key, _)| *key);
+        let supported = self.features.iter().filter(|(_, is_supported)| **is_supported).map(|(key, _)| *key);
         facts.set("features", Value::set(supported));
-        let is_unstated = |key: &&str| {
-            !self.features.contains_key(key) && (offer.has_field(key) != Some(false) || unsure.contains(key))
-        };
-        facts.set("unstated_features", Value::set(REGISTRY.features().into_iter().filter(is_unstated)));
+
+        let mut unstated = REGISTRY.features();
+        unstated.retain(|key| {
+            let may_have = || support.has_field(key) != Some(false) || maybe_promoted.contains(key);
+            !self.features.contains_key(key) && may_have()
+        });
+        // A tool that leaves out features is older than the driver, so it may have dropped flags too.
+        let is_tool_outdated = !unstated.is_empty();
+        let later_flags = LATER_FLAGS
+            .iter()
+            .filter(|(extension, _)| is_tool_outdated && support.has_any(extension) != Some(false))
+            .flat_map(|(_, words)| words.split(' '));
+        facts.set("unstated_features", Value::set(unstated));
+        facts.set("unstated_flags", Value::set(later_flags));
     }
 
-    fn add_tables(&self, facts: &mut Facts) {
-        let local = self.heaps.iter().flatten().filter(|heap| heap.is_device_local);
-        if let Some(heap) = local.max_by_key(|heap| heap.size) {
-            facts.set("memory", Value::Size(heap.size));
-            heap.free.into_iter().for_each(|free| facts.set("free_memory", Value::Size(free)));
-        }
-        if let Some(families) = &self.queue_families {
-            let number = |family: &Data, key: &str| family.get(key).and_then(Datum::number);
-            let kinds =
-                families.iter().try_fold(0, |bits, family| Some(bits | number(family, "queueFlags")?));
-            let words = kinds.map(|bits| REGISTRY.enumeration("VkQueueFlagBits").words(bits));
-            words.into_iter().for_each(|words| facts.set("queues", Value::set(words)));
-            let word = |(index, family): (usize, &Data)| {
-                let fields = REGISTRY.get(QUEUE_FAMILY).fields.iter();
-                let numbers =
-                    fields.map(|field| number(family, field.key).map_or("?".into(), |own| own.to_string()));
-                format!("{index}={}", Vec::from_iter(numbers).join(":"))
-            };
-            facts.set("queue_families", Value::set(families.iter().enumerate().map(word)));
-        }
-        if let Some(formats) = &self.formats {
-            let word = |(number, [linear, optimal, buffer]): (&i128, &[i128; 3])| {
-                Some(format!(
-                    "{}={linear:x}:{optimal:x}:{buffer:x}",
-                    REGISTRY.enumeration(FORMAT).word(*number)?
-                ))
-            };
-            facts.set("formats", Value::set(formats.iter().filter_map(word)));
+    /// Writes the size and the free room of the largest device-local heap.
+    fn write_memory(&self, facts: &mut Facts) {
+        let local_heaps = self.heaps.iter().flatten().filter(|heap| heap.is_device_local);
+        let Some(heap) = local_heaps.max_by_key(|heap| heap.size) else { return };
+        facts.set("memory", Value::Size(heap.size));
+        if let Some(free) = heap.free {
+            facts.set("free_memory", Value::Size(free));
         }
     }
+
+    fn write_queues(&self, facts: &mut Facts) {
+        let Some(families) = &self.queue_families else { return };
+        let all_flags =
+            families.iter().try_fold(0, |bits, family| Some(bits | family.get("queueFlags")?.number()?));
+        if let Some(bits) = all_flags {
+            facts.set("queues", Value::set(REGISTRY.enumeration("VkQueueFlagBits").words(bits)));
+        }
+        let words = families.iter().enumerate().map(|(index, family)| queue_family_word(index, family));
+        facts.set("queue_families", Value::set(words));
+    }
+
+    /// Writes a word such as `r8_unorm=1d401:1dd83:58` for each format.
+    fn write_formats(&self, facts: &mut Facts) {
+        let Some(formats) = &self.formats else { return };
+        let words = formats.iter().filter_map(|(number, [linear, optimal, buffer])| {
+            let name = REGISTRY.enumeration(FORMAT).word(*number)?;
+            Some(format!("{name}={linear:x}:{optimal:x}:{buffer:x}"))
+        });
+        facts.set("formats", Value::set(words));
+    }
+}
+
+/// Makes a word of the fact `queue_families`, such as `0=15:16:64:1:1:1`. A number that is not known is `?`.
+fn queue_family_word(index: usize, family: &Data) -> String {
+    let show = |field: &Field| match family.get(field.key).and_then(Datum::number) {
+        Some(number) => number.to_string(),
+        None => "?".to_owned(),
+    };
+    let numbers: Vec<String> = REGISTRY.get(QUEUE_FAMILY).fields.iter().map(show).collect();
+    format!("{index}={}", numbers.join(":"))
 }

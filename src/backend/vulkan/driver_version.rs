@@ -1,43 +1,73 @@
-//! A driver's version, which each vendor packs into `driverVersion` in its own way.
+//! Works out a Vulkan driver's version, which each vendor packs into the number `driverVersion` in another way.
 
 use crate::model::{Facts, Version};
 
+/// NVIDIA's `vendorID`.
 const NVIDIA: u64 = 0x10de;
+/// Intel's `vendorID`.
 const INTEL: u64 = 0x8086;
 
-/// `printed` is vulkaninfo's decoding, for a report without the `packed` number.
-pub(super) fn of(device: &Facts, packed: Option<u32>, printed: Option<Version>) -> Option<Version> {
+/// A way to pack a version. The driver decides it, and not the GPU's vendor: Mesa drives NVIDIA's GPUs too.
+#[derive(Clone, Copy, PartialEq)]
+enum Packing {
+    Nvidia,
+    IntelOnWindows,
+    MoltenVk,
+    /// The way in which Vulkan packs its own versions.
+    Standard,
+}
+
+/// Finds the version of a device's driver. `packed` is `driverVersion`, and `printed` is vulkaninfo's decoding of
+/// it, for a report that lacks the number.
+pub(super) fn find(device: &Facts, packed: Option<u32>, printed: Option<Version>) -> Option<Version> {
     let info = device.text("driver_info").unwrap_or_default();
-    // The driver decides, not the vendor: Mesa drives NVIDIA's GPUs too.
-    let driver = device.text("driver_id").unwrap_or(match (device.number("vendor_id"), packed) {
-        _ if info.starts_with("Mesa ") => "",
-        (Some(NVIDIA), _) => "nvidia_proprietary",
-        (Some(INTEL), Some(packed)) if packed >> 22 == 0 => "intel_proprietary_windows",
-        _ => "",
-    });
-    let decoded = packed.map(u64::from).map(|number| match driver {
-        "nvidia_proprietary" => Version::new(&[number >> 22, number >> 14 & 0xff, number >> 6 & 0xff]),
-        "intel_proprietary_windows" => Version::new(&[number >> 14, number & 0x3fff]),
-        "moltenvk" => Version::new(&[number / 10_000, number / 100 % 100, number % 100]),
-        _ => Version::new(&[number >> 22, number >> 12 & 0x3ff, number & 0xfff]),
-    });
-    let printed = printed.and_then(|own| match driver {
-        // The fourth part of NVIDIA's is in no release's name.
-        _ if own.as_str().split('.').count() == 4 => {
-            Some(Version::new(&[0, 1, 2].map(|index| own.part(index))))
-        }
-        "moltenvk" => None,
-        _ => Some(own),
-    });
-    match (driver, decoded.or(printed)) {
-        // 470.256.02 does not fit in NVIDIA's eight bits.
-        ("nvidia_proprietary" | "moltenvk", version) => Version::parse(info).or(version),
+    let is_mesa = info.starts_with("Mesa ");
+    let packing = packing_of(device, packed, is_mesa);
+    let version = match packed {
+        Some(packed) => Some(unpack(packed.into(), packing)),
+        None => printed.and_then(|printed| correct_printed(printed, packing)),
+    };
+    match packing {
+        // The text is preferred, since 470.256.02 does not fit in NVIDIA's eight bits.
+        Packing::Nvidia | Packing::MoltenVk => Version::parse(info).or(version),
         // Older lavapipe says 0.0.1.
-        (_, version) if info.starts_with("Mesa ") => {
-            version.filter(|own| own.part(0) > 0).or(Version::find_in(info))
-        }
-        (_, version) => version,
+        _ if is_mesa => version.filter(|version| version.part(0) > 0).or(Version::find_in(info)),
+        _ => version,
     }
+}
+
+/// Tells the packing by the driver's id or, where there is none, guesses it from the vendor.
+fn packing_of(device: &Facts, packed: Option<u32>, is_mesa: bool) -> Packing {
+    match device.text("driver_id") {
+        Some("nvidia_proprietary") => Packing::Nvidia,
+        Some("intel_proprietary_windows") => Packing::IntelOnWindows,
+        Some("moltenvk") => Packing::MoltenVk,
+        Some(_) => Packing::Standard,
+        None if is_mesa => Packing::Standard,
+        None => match (device.number("vendor_id"), packed) {
+            (Some(NVIDIA), _) => Packing::Nvidia,
+            (Some(INTEL), Some(packed)) if packed >> 22 == 0 => Packing::IntelOnWindows,
+            _ => Packing::Standard,
+        },
+    }
+}
+
+fn unpack(number: u64, packing: Packing) -> Version {
+    match packing {
+        Packing::Nvidia => Version::new(&[number >> 22, number >> 14 & 0xff, number >> 6 & 0xff]),
+        Packing::IntelOnWindows => Version::new(&[number >> 14, number & 0x3fff]),
+        Packing::MoltenVk => Version::new(&[number / 10_000, number / 100 % 100, number % 100]),
+        Packing::Standard => Version::new(&[number >> 22, number >> 12 & 0x3ff, number & 0xfff]),
+    }
+}
+
+/// Makes vulkaninfo's decoding into the version that the vendor uses. For MoltenVK it is not used.
+fn correct_printed(printed: Version, packing: Packing) -> Option<Version> {
+    // The fourth part of NVIDIA's version is in no release's name.
+    if printed.as_str().split('.').count() == 4 {
+        return Some(Version::new(&[printed.part(0), printed.part(1), printed.part(2)]));
+    }
+    (packing != Packing::MoltenVk).then_some(printed)
 }
 
 #[cfg(test)]
@@ -64,7 +94,7 @@ mod tests {
             if !driver.is_empty() {
                 device.set("driver_id", Value::text(driver));
             }
-            assert_eq!(of(&device, Some(packed), None).unwrap().as_str(), expected);
+            assert_eq!(find(&device, Some(packed), None).unwrap().as_str(), expected);
         }
     }
 }

@@ -1,9 +1,10 @@
-//! What Vulkan's probe records to explain a failure.
+//! What Vulkan's probe records in a snapshot to explain a failure, and how that is anonymized.
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Anonymizer, Evidence, PublicWords};
 
+/// The words in Vulkan's paths and messages that say nothing of a user.
 pub(super) const PUBLIC_WORDS: PublicWords = PublicWords {
     names: "egl glx hasvk icd implicit json layer lvp mesa nouveau radeon virtio vk vulkan xext",
     starts: &[],
@@ -25,16 +26,29 @@ pub(super) const PUBLIC_WORDS: PublicWords = PublicWords {
 
 /// The variables that replace the loader's search for drivers, the stronger first.
 pub(super) const DRIVER_VARIABLES: [&str; 2] = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"];
+/// The variables that hide devices or drivers, besides the [`DRIVER_VARIABLES`].
+pub(super) const HIDING_VARIABLES: [&str; 7] = [
+    "VK_LOADER_DRIVERS_SELECT",
+    "VK_LOADER_DRIVERS_DISABLE",
+    "VK_LOADER_VENDOR_ID_FILTER",
+    "VK_LOADER_DEVICE_ID_FILTER",
+    "VK_LOADER_DRIVER_ID_FILTER",
+    "MESA_VK_DEVICE_SELECT_FORCE_DEFAULT_DEVICE",
+    "MESA_VK_DEVICE_SELECT",
+];
+/// The library that holds NVIDIA's Vulkan driver on Linux.
 pub(super) const NVIDIA_LIBRARY: &str = "libGLX_nvidia.so.0";
+/// The most messages of the loader that are kept.
 pub(super) const MOST_MESSAGES: usize = 16;
 
+/// What the loader said, and what came of loading its drivers and layers one by one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct LoaderEvidence {
-    /// The loader's errors. They accompany success too.
+    /// The loader's error messages. It gives some even when it succeeds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub messages: Vec<String>,
-    /// What crashed or hung when tried alone, after all together had.
+    /// The drivers and layers that crashed or hung when they were tried alone, after all together had.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub culprits: Vec<Culprit>,
 }
@@ -50,19 +64,23 @@ impl Evidence for LoaderEvidence {
     }
 }
 
+/// A driver or layer that crashes or hangs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Culprit {
-    /// A driver's library, or a layer's name.
+    /// The driver's library, or the layer's name.
     pub name: String,
     pub is_layer: bool,
-    /// `None` for the layers that a variable names.
+    /// The file that registers it. There is none if the fault lies with no single implicit layer, as when it is in
+    /// a layer that a variable names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manifest: Option<String>,
-    /// `NAME=VALUE`, the setting that turns a layer off.
+    /// The setting that turns the layer off, as `NAME=VALUE`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disabled_by: Option<String>,
+    /// How it crashed or hung, in words that follow "the probe".
     pub fault: String,
+    /// Whether the fault was a hang.
     pub hung: bool,
 }
 
@@ -70,10 +88,10 @@ pub(crate) struct Culprit {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ManifestEvidence {
-    /// `None` on systems that register drivers otherwise.
+    /// The drivers' manifests. The list is unknown on a system that does not register drivers in folders.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vulkan_manifests: Option<Vec<Manifest>>,
-    /// NVIDIA's Vulkan library is on the library path.
+    /// Whether NVIDIA's Vulkan library is installed. It is looked for only if no manifest names NVIDIA's driver.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_nvidia_vulkan: bool,
 }
@@ -87,12 +105,14 @@ impl Evidence for ManifestEvidence {
     }
 }
 
+/// A JSON file that registers a driver with the loader.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Manifest {
     pub file: String,
+    /// Whether the file exists. A variable may name one that does not.
     pub exists: bool,
-    /// `None` if the file names none, or is no JSON.
+    /// The driver's library, if the file is valid JSON and names one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub library: Option<String>,
 }

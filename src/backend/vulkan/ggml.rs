@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::causes::UNSUPPORTED;
+use super::causes::FEATURE_MISSING;
 use super::datum::has_feature;
 use super::facts::{DEVICE, PLATFORM};
 use crate::backend::gpu_code::Judgement;
@@ -59,7 +59,7 @@ fn require(is_met: Option<bool>, need: &str) -> Option<Problem> {
     let message = format!("ggml needs {need}");
     match is_met {
         Some(true) => None,
-        Some(false) => Some(Problem::failure(UNSUPPORTED, message)),
+        Some(false) => Some(Problem::failure(FEATURE_MISSING, message)),
         None => Some(Problem::new(Impact::Unknown, message)),
     }
 }

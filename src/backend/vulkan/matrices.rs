@@ -8,6 +8,7 @@ use std::fmt;
 use super::datum::has_feature;
 use crate::model::Facts;
 
+/// The key of the fact that lists a device's multiplications.
 pub(super) const FACT: &str = "cooperative_matrices";
 
 /// A matrix's place in `A * B + C`.
@@ -19,25 +20,28 @@ pub(super) enum MatrixRole {
 }
 
 impl MatrixRole {
+    /// Reads SPIR-V's number for the use of a cooperative matrix.
     pub fn of_spirv(number: u32) -> Option<Self> {
         [Self::A, Self::B, Self::Accumulator].get(number as usize).copied()
     }
 }
 
+/// A cooperative matrix: one whose elements are spread over the invocations that multiply it together.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Matrix {
-    /// Such as `float16` or `int8`. Whether integers have a sign is up to each multiplication.
+    /// The type of the elements, such as `float16` or `int8`. Whether integers have a sign is up to each
+    /// multiplication.
     pub component: String,
     pub rows: u32,
     pub columns: u32,
-    /// NVIDIA's older extension does not state it.
+    /// The matrix's place in a multiplication. NVIDIA's older extension does not state it.
     pub role: Option<MatrixRole>,
 }
 
 impl Matrix {
-    /// Whether the device can multiply such a matrix, if that is known.
+    /// Tells whether the device can multiply such a matrix, if that is known.
     pub fn is_supported_by(&self, device: &Facts) -> Option<bool> {
-        let offered = device.words(FACT)?.iter().filter_map(|word| matrices_of(word)).flatten();
+        let offered = device.words(FACT)?.iter().filter_map(|word| parse_multiplication(word)).flatten();
         let is_alike = |other: &Self| {
             other.component == self.component && self.role.is_none_or(|role| other.role == Some(role))
         };
@@ -57,8 +61,8 @@ impl Matrix {
     }
 }
 
-/// The four matrices of one word of the fact.
-fn matrices_of(word: &str) -> Option<[Matrix; 4]> {
+/// Reads one word of the fact, and gives the matrices A, B, C and the result.
+fn parse_multiplication(word: &str) -> Option<[Matrix; 4]> {
     let parts: Vec<&str> = word.split(':').collect();
     let [shape, a, b, c, result] = parts[..] else { return None };
     let numbers: Vec<u32> = shape.split('x').map(|number| number.parse().ok()).collect::<Option<_>>()?;
@@ -77,9 +81,9 @@ fn matrices_of(word: &str) -> Option<[Matrix; 4]> {
     ])
 }
 
-/// The fact's word for one multiplication, from the numbers of `VkComponentTypeKHR`.
+/// Writes the fact's word for one multiplication. `components` are values of `VkComponentTypeKHR`.
 #[cfg(feature = "probe")]
-pub(super) fn word([m, n, k]: [u32; 3], components: [i32; 4]) -> String {
+pub(super) fn write_multiplication([m, n, k]: [u32; 3], components: [i32; 4]) -> String {
     const NAMES: [&str; 11] = [
         "float16", "float32", "float64", "sint8", "sint16", "sint32", "sint64", "uint8", "uint16", "uint32",
         "uint64",

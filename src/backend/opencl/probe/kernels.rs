@@ -1,4 +1,4 @@
-//! OpenCL's test kernels.
+//! The OpenCL kernels that `--verify` compiles and runs. SVM stands for shared virtual memory.
 //!
 //! Nothing is released. opencl3's destructors panic when a driver's release call fails, and the child
 //! process ends without tidying up anyway.
@@ -27,59 +27,64 @@ use crate::backend::test_kernel::{DevicePlace, TestKernel, Tested, WORDS, check_
 use crate::worker::Loaded;
 
 pub(super) const KERNELS: &[TestKernel] = &[
-    TestKernel { title: "a small kernel", claims: &[], run: |place| in_buffer(place, PLAIN) },
+    TestKernel { title: "a small kernel", claims: &[], run: |place| test_buffer(place, PLAIN) },
     TestKernel {
         title: "a double precision kernel",
         claims: &["fp64", "cl_khr_fp64"],
-        run: |place| in_buffer(place, DOUBLE),
+        run: |place| test_buffer(place, DOUBLE),
     },
     TestKernel {
         title: "a kernel on a fine-grained SVM buffer",
         claims: &["svm_fine_grain_buffer"],
-        run: in_svm_buffer,
+        run: test_svm_buffer,
     },
-    TestKernel { title: "a kernel on system SVM", claims: &["svm_fine_grain_system"], run: in_system_memory },
-    TestKernel { title: "a kernel with SVM atomics", claims: &["svm_atomics"], run: count_together },
+    TestKernel { title: "a kernel on system SVM", claims: &["svm_fine_grain_system"], run: test_system_svm },
+    TestKernel { title: "a kernel with SVM atomics", claims: &["svm_atomics"], run: test_svm_atomics },
 ];
 
-/// Each word starts as 7, so the answer shows that the host's writes reached the device too.
+/// The buffer before a kernel runs. The kernels add to the 7, which shows that the host's writes reached the device.
 const START: [u32; WORDS] = [7; WORDS];
+/// The kernel that every device can run.
 const PLAIN: &str =
     "__kernel void run(__global uint *words) { uint i = get_global_id(0); words[i] += i * i; }";
-/// Single precision would lose the small term.
+/// A kernel that needs double precision. Single precision would lose the small term.
 const DOUBLE: &str = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 __kernel void run(__global uint *words) {
     uint i = get_global_id(0);
     double sum = 1.0 + (words[i] + i * i) * 0x1p-40;
     words[i] = (uint)((sum - 1.0) * 0x1p40);
 }";
+/// How often each work-item of [`SHARED_COUNTER`] adds 1.
 const ADDITIONS: u32 = 1000;
+/// A kernel whose work-items all add to one counter, which the host adds to as well.
 const SHARED_COUNTER: &str = "__kernel void run(volatile __global atomic_uint *counter) {
     for (int i = 0; i < ADDITIONS; i++)
         atomic_fetch_add_explicit(counter, 1u, memory_order_relaxed, memory_scope_all_svm_devices);
 }";
-/// OpenCL promises `atomic_inc` only within a work-group, so here nothing else touches a work-item's word.
-const OWN_COUNTERS: &str = "__kernel void run(volatile __global uint *words) {
+/// A kernel in which each work-item counts alone, because OpenCL promises `atomic_inc` only within a work-group.
+const SEPARATE_COUNTERS: &str = "__kernel void run(volatile __global uint *words) {
     uint i = get_global_id(0);
     for (uint k = 0; k < i * i; k++) atomic_inc(words + i);
 }";
-/// The scope that takes in the host is optional in OpenCL C 3.0, even on a device with SVM atomics.
+/// The feature for atomics whose scope takes in the host. OpenCL C 3.0 makes it optional even with SVM atomics.
 const WIDEST_SCOPE: &str = "__opencl_c_atomic_scope_all_devices";
 
-/// A kernel that is ready to be launched.
-struct Built {
+/// A compiled kernel, with the context and queue in which it is ready to be launched.
+struct CompiledKernel {
     context: ManuallyDrop<Context>,
     queue: ManuallyDrop<CommandQueue>,
     kernel: ManuallyDrop<Kernel>,
 }
 
+/// Compiles the plain kernel, and asks which multiple of work-group sizes the device prefers for it.
 pub(super) fn work_group_size_multiple(device: Handle) -> Option<u64> {
-    Some(Built::new(device, PLAIN, c"").ok()?.kernel.get_work_group_size_multiple(device).ok()? as u64)
+    Some(CompiledKernel::new(device, PLAIN, c"").ok()?.kernel.get_work_group_size_multiple(device).ok()?
+        as u64)
 }
 
-/// The device, and if its OpenCL C has atomics that take in the host, the option that selects that
-/// version of the language, which is never the default.
-fn find(place: &DevicePlace) -> Result<(Handle, Option<&'static CStr>), String> {
+/// Finds the device again. If its OpenCL C has atomics that take in the host, it also gives the compiler's option
+/// that selects that version of the language, which is never the default.
+fn find_device(place: &DevicePlace) -> Result<(Handle, Option<&'static CStr>), String> {
     let api = LoaderApi::new(&Loaded::open(LOADER)?);
     let platform = api.platforms().ok().and_then(|platforms| platforms.get(place.platform).copied());
     let device = platform.and_then(|platform| api.devices(platform)?.ok()?.get(place.device).copied());
@@ -96,30 +101,36 @@ fn find(place: &DevicePlace) -> Result<(Handle, Option<&'static CStr>), String> 
     Ok((device, language))
 }
 
-fn failed(call: &'static str) -> impl Fn(ClError) -> String {
+/// Returns a function that words an error code of the named call.
+fn describe_error(call: &'static str) -> impl Fn(ClError) -> String {
     move |ClError(code)| format!("{call} returned {code} ({})", error_text(code))
 }
 
-fn kept<T>(call: &'static str, made: Result<T, ClError>) -> Result<ManuallyDrop<T>, String> {
-    made.map(ManuallyDrop::new).map_err(failed(call))
+/// Keeps the object that the named call made from ever being released, or words the call's error.
+fn never_release<T>(call: &'static str, result: Result<T, ClError>) -> Result<ManuallyDrop<T>, String> {
+    result.map(ManuallyDrop::new).map_err(describe_error(call))
 }
 
-impl Built {
+impl CompiledKernel {
+    /// Compiles the function `run` in `source` for a device.
     fn new(device: Handle, source: &str, options: &CStr) -> Result<Self, String> {
-        let context = kept("clCreateContext", Context::from_device(&Device::new(device)))?;
+        let context = never_release("clCreateContext", Context::from_device(&Device::new(device)))?;
         // SAFETY: the context is of this device. `CommandQueue::create` would also make a query without
         // checking its size, for a number of dimensions that nothing here uses.
         #[allow(deprecated, reason = "the newer call does not exist before OpenCL 2.0")]
         let queue = unsafe { create_command_queue(context.get(), device, 0) };
-        let queue =
-            kept("clCreateCommandQueue", queue.map(|queue| CommandQueue::new(queue, 1)).map_err(ClError))?;
-        let program = kept("clCreateProgramWithSource", Program::create_from_source(&context, source))?;
+        let queue = never_release(
+            "clCreateCommandQueue",
+            queue.map(|queue| CommandQueue::new(queue, 1)).map_err(ClError),
+        )?;
+        let program =
+            never_release("clCreateProgramWithSource", Program::create_from_source(&context, source))?;
         // `Program::build` would go on to ask for the kernels' names, which drivers before OpenCL 1.2 refuse.
         if let Err(code) = build_program(program.get(), &[device], options, None, null_mut()) {
             let log = program.get_build_log(device).unwrap_or_default();
-            return Err(format!("{} {log}", failed("clBuildProgram")(ClError(code))));
+            return Err(format!("{} {log}", describe_error("clBuildProgram")(ClError(code))));
         }
-        let kernel = kept("clCreateKernel", Kernel::create(&program, "run"))?;
+        let kernel = never_release("clCreateKernel", Kernel::create(&program, "run"))?;
         Ok(Self { context, queue, kernel })
     }
 
@@ -131,25 +142,28 @@ impl Built {
         // SAFETY: the sizes are of one dimension, and the caller vouches for the memory.
         let started =
             unsafe { self.queue.enqueue_nd_range_kernel(self.kernel.get(), 1, null(), &WORDS, null(), &[]) };
-        let event = kept("clEnqueueNDRangeKernel", started)?;
-        self.queue.flush().map_err(failed("clFlush")).map(|()| event)
+        let event = never_release("clEnqueueNDRangeKernel", started)?;
+        self.queue.flush().map_err(describe_error("clFlush")).map(|()| event)
     }
 
-    /// The parent's deadline bounds this wait.
+    /// Waits until the kernel has ended. The parent's deadline bounds this wait.
     fn finish(&self) -> Result<(), String> {
-        self.queue.finish().map_err(failed("clFinish"))
+        self.queue.finish().map_err(describe_error("clFinish"))
     }
 
+    /// Starts the kernel with `shared` as its argument.
+    ///
     /// # Safety
     /// `shared` must be SVM of the size that the kernel uses, and never be freed.
     unsafe fn start_on(&self, shared: *mut c_void) -> Result<ManuallyDrop<Event>, String> {
         // SAFETY: the caller vouches for the memory.
         unsafe {
-            self.kernel.set_arg_svm_pointer(0, shared).map_err(failed("clSetKernelArgSVMPointer"))?;
+            self.kernel.set_arg_svm_pointer(0, shared).map_err(describe_error("clSetKernelArgSVMPointer"))?;
             self.start()
         }
     }
 
+    /// Allocates fine-grained SVM for the words. `flags` are added to those that this always takes.
     fn allocate_svm(&self, flags: u64) -> Result<*mut c_void, String> {
         let flags = cl::CL_MEM_READ_WRITE | cl::CL_MEM_SVM_FINE_GRAIN_BUFFER | flags;
         // SAFETY: the context is live.
@@ -157,10 +171,11 @@ impl Built {
             .map_err(|_| "clSVMAlloc gave no memory".to_owned())
     }
 
-    /// Neither maps nor copies, which is what fine-grained sharing promises.
+    /// Runs the kernel on `shared` and checks its answer. It neither maps nor copies, which is what fine-grained
+    /// sharing promises.
     ///
     /// # Safety
-    /// As for [`Self::start_on`].
+    /// `shared` must be SVM that is never freed.
     unsafe fn run_in_place(&self, shared: *mut [u32; WORDS]) -> Result<(), String> {
         // SAFETY: the caller vouches for the memory, which the device does not use before or after.
         unsafe {
@@ -172,53 +187,57 @@ impl Built {
     }
 }
 
-fn in_buffer(place: &DevicePlace, source: &str) -> Tested {
-    let built = Built::new(find(place)?.0, source, c"")?;
+/// Runs a kernel on an ordinary buffer, which is copied to the device and back.
+fn test_buffer(place: &DevicePlace, source: &str) -> Tested {
+    let compiled = CompiledKernel::new(find_device(place)?.0, source, c"")?;
     let mut words = START;
     let flags = cl::CL_MEM_READ_WRITE | cl::CL_MEM_COPY_HOST_PTR;
     // SAFETY: `words` is as long as the buffer, the argument is one `cl_mem`, and the read blocks.
     unsafe {
-        let buffer = Buffer::<u32>::create(&built.context, flags, WORDS, words.as_mut_ptr().cast());
-        let buffer = kept("clCreateBuffer", buffer)?;
-        built.kernel.set_arg(0, &buffer.get()).map_err(failed("clSetKernelArg"))?;
-        built.start()?;
-        kept(
+        let buffer = Buffer::<u32>::create(&compiled.context, flags, WORDS, words.as_mut_ptr().cast());
+        let buffer = never_release("clCreateBuffer", buffer)?;
+        compiled.kernel.set_arg(0, &buffer.get()).map_err(describe_error("clSetKernelArg"))?;
+        compiled.start()?;
+        never_release(
             "clEnqueueReadBuffer",
-            built.queue.enqueue_read_buffer(&buffer, cl::CL_TRUE, 0, &mut words, &[]),
+            compiled.queue.enqueue_read_buffer(&buffer, cl::CL_TRUE, 0, &mut words, &[]),
         )?;
     }
     check_words(&words).map(|()| None)
 }
 
-fn in_svm_buffer(place: &DevicePlace) -> Tested {
-    let built = Built::new(find(place)?.0, PLAIN, c"")?;
+/// Runs the plain kernel on memory that the driver allocates for sharing.
+fn test_svm_buffer(place: &DevicePlace) -> Tested {
+    let compiled = CompiledKernel::new(find_device(place)?.0, PLAIN, c"")?;
     // SAFETY: the allocation holds the words and is never freed.
-    unsafe { built.run_in_place(built.allocate_svm(0)?.cast()) }.map(|()| None)
+    unsafe { compiled.run_in_place(compiled.allocate_svm(0)?.cast()) }.map(|()| None)
 }
 
-fn in_system_memory(place: &DevicePlace) -> Tested {
-    let built = Built::new(find(place)?.0, PLAIN, c"")?;
+/// Runs the plain kernel on memory from the host's ordinary allocator.
+fn test_system_svm(place: &DevicePlace) -> Tested {
+    let compiled = CompiledKernel::new(find_device(place)?.0, PLAIN, c"")?;
     // SAFETY: the device claims that any allocation is SVM, and this one is never freed.
-    unsafe { built.run_in_place(Box::into_raw(Box::new(START))) }.map(|()| None)
+    unsafe { compiled.run_in_place(Box::into_raw(Box::new(START))) }.map(|()| None)
 }
 
-/// Host and device add to one counter at the same time; without real atomics, additions are lost.
-fn count_together(place: &DevicePlace) -> Tested {
+/// Has host and device add to one counter at the same time. Without real atomics, additions are lost.
+fn test_svm_atomics(place: &DevicePlace) -> Tested {
     const MOST_HOST_ROUNDS: u32 = 100_000;
-    let (device, language) = find(place)?;
+    let (device, language) = find_device(place)?;
     let Some(language) = language else {
-        let built = Built::new(device, OWN_COUNTERS, c"")?;
+        let compiled = CompiledKernel::new(device, SEPARATE_COUNTERS, c"")?;
         // SAFETY: the allocation holds the words and is never freed.
-        unsafe { built.run_in_place(built.allocate_svm(cl::CL_MEM_SVM_ATOMICS)?.cast()) }?;
+        unsafe { compiled.run_in_place(compiled.allocate_svm(cl::CL_MEM_SVM_ATOMICS)?.cast()) }?;
         return Ok(Some("its OpenCL C has no atomics that take in the host, so the two took turns"));
     };
-    let built = Built::new(device, &format!("#define ADDITIONS {ADDITIONS}\n{SHARED_COUNTER}"), language)?;
-    let shared = built.allocate_svm(cl::CL_MEM_SVM_ATOMICS)?;
+    let compiled =
+        CompiledKernel::new(device, &format!("#define ADDITIONS {ADDITIONS}\n{SHARED_COUNTER}"), language)?;
+    let shared = compiled.allocate_svm(cl::CL_MEM_SVM_ATOMICS)?;
     // SAFETY: SVM is aligned for any type and never freed here, and both sides use it atomically.
     let counter = unsafe { AtomicU32::from_ptr(shared.cast()) };
     counter.store(0, Ordering::SeqCst);
     // SAFETY: the kernel uses one word of the allocation.
-    let event = unsafe { built.start_on(shared) }?;
+    let event = unsafe { compiled.start_on(shared) }?;
     let mut expected = WORDS as u32 * ADDITIONS;
     for _ in 0..MOST_HOST_ROUNDS {
         for _ in 0..100 {
@@ -229,7 +248,7 @@ fn count_together(place: &DevicePlace) -> Tested {
             break;
         }
     }
-    built.finish()?;
+    compiled.finish()?;
     match counter.load(Ordering::SeqCst) {
         sum if sum == expected => Ok(None),
         sum => Err(format!("wrong answer: {expected} additions by host and device summed to {sum}")),

@@ -19,7 +19,7 @@ use crate::backend::probe::{Again, Gathered, Probe, Probed, Request, SoFar, Trac
 use crate::backend::test_kernel::TestKernel;
 use crate::model::{Device, DriverError, Inventory, MAX_DEVICES, Platform, Status, Value};
 use crate::text::thousands;
-use crate::worker::Loaded;
+use crate::worker::{Ending, Loaded};
 
 /// The [`Probe`] of the OpenCL backend.
 pub(super) struct OpenClProbe;
@@ -33,8 +33,12 @@ impl Probe for OpenClProbe {
         second_round::without_kernels(request)
     }
 
+    fn find_culprits(&self, request: &Request, _: &Ending, inventory: &mut Inventory, again: Again<'_>) {
+        second_round::find_culprits(request, inventory, again);
+    }
+
     fn follow_up(&self, request: &Request, inventory: &mut Inventory, again: Again<'_>) -> Option<String> {
-        second_round::follow_up(request, inventory, again)
+        second_round::read_kernel_facts(request, inventory, again)
     }
 
     fn evidence(&self, probed: &Probed, root: &Path, so_far: SoFar<'_, Gathered>) -> Gathered {

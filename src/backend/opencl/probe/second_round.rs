@@ -15,24 +15,8 @@ pub(super) fn without_kernels(request: &Request) -> Request {
     Request { facts: &request.facts - &of_kernels, ..request.clone() }
 }
 
-/// Runs the second round, if one is needed. May give a sentence for the snapshot's remarks.
-pub(super) fn follow_up(request: &Request, inventory: &mut Inventory, again: Again<'_>) -> Option<String> {
-    let needs_kernels = request.queries::<KernelQuery>(&DEVICE).next().is_some();
-    match inventory.status {
-        Status::Crashed | Status::Timeout => {
-            find_culprits(request, inventory, again);
-            None
-        }
-        Status::Ok if needs_kernels && inventory.devices().next().is_some() => {
-            read_kernel_facts(request, inventory, again)
-        }
-        _ => None,
-    }
-}
-
-/// Records which drivers fail alone, and lists the devices of the others. The inventory's status stays, because a
-/// program would load all the drivers.
-fn find_culprits(request: &Request, inventory: &mut Inventory, again: Again<'_>) {
+/// Records which drivers fail alone, and lists the devices of the others.
+pub(super) fn find_culprits(request: &Request, inventory: &mut Inventory, again: Again<'_>) {
     let Some(drivers) = icd::registered_drivers(&ThisMachine) else { return };
     let mut suspects: Vec<_> = drivers
         .iter()
@@ -52,10 +36,20 @@ fn find_culprits(request: &Request, inventory: &mut Inventory, again: Again<'_>)
     inventory.evidence.own.set(LoaderEvidence { isolated, loader_fails_alone });
 }
 
-/// Reads the inventory again, now with the facts of kernels. They have a separate round because a compiler that
-/// crashes must not cost the other facts, and because a context would show up in the free memory and processes that
-/// CUDA's child reads.
-fn read_kernel_facts(request: &Request, inventory: &mut Inventory, again: Again<'_>) -> Option<String> {
+/// Reads the inventory again with the facts of kernels, if any are wanted. If the compiler fails, it gives a sentence
+/// for the snapshot's remarks.
+///
+/// These facts have a separate round because a compiler that crashes must not cost the other facts, and because a
+/// context would show up in the free memory and processes that CUDA's child reads.
+pub(super) fn read_kernel_facts(
+    request: &Request,
+    inventory: &mut Inventory,
+    again: Again<'_>,
+) -> Option<String> {
+    let are_wanted = request.queries::<KernelQuery>(&DEVICE).next().is_some();
+    if !are_wanted || inventory.status != Status::Ok || inventory.devices().next().is_none() {
+        return None;
+    }
     let attempt = Attempt {
         request: request.clone(),
         subject: "the OpenCL compiler".to_owned(),

@@ -1,11 +1,16 @@
-//! What one SPIR-V module declares. The numbers are those of the SPIR-V specification.
+//! Parses one SPIR-V module into what it asks of a device.
+//!
+//! A module is a list of 32-bit words: a header, and then instructions. The first word of an instruction has its
+//! length in the upper half and its opcode in the lower. Instructions refer to each other's results by *id*. The
+//! numbers in this file are those of the SPIR-V specification.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use anyhow::{Result, ensure};
 use foldhash::{HashMap, HashSet};
 
-use super::types::{Layout, Size};
+use super::types::{Constant, Constants, Size, TypeLayout};
 use super::uses::{Operation, Use, UseReader};
 use crate::backend::vulkan::matrices::Matrix;
 
@@ -25,7 +30,7 @@ const OP_FUNCTION_END: u32 = 56;
 const OP_DECORATE: u32 = 71;
 const OP_EXECUTION_MODE_ID: u32 = 331;
 
-/// The execution models that have workgroups.
+/// The execution models that have workgroups, each with its stage.
 const STAGES: [(u32, Stage); 5] = [
     (5, Stage::Compute),
     (5267, Stage::TaskNv),
@@ -52,22 +57,27 @@ const STAGE_BITS: [(u32, u32); 16] = [
     (5364, 0x40),
     (5365, 0x80),
 ];
+/// The bit of fragment shaders in `VkShaderStageFlagBits`.
 pub(super) const FRAGMENT_STAGE: u32 = 0x10;
+/// The bit of compute shaders in `VkShaderStageFlagBits`.
 pub(super) const COMPUTE_STAGE: u32 = 0x20;
-/// Each is followed through the functions that it calls. Real modules have a handful.
+/// The most entry points in a module, since each is followed through all that it calls. Real modules have a handful.
 const MOST_ENTRY_POINTS: usize = 1024;
 const MODE_LOCAL_SIZE: u32 = 17;
 const MODE_LOCAL_SIZE_ID: u32 = 38;
 const DECORATION_BUILT_IN: u32 = 11;
 const BUILT_IN_WORKGROUP_SIZE: u32 = 25;
-/// Only OpenCL's modules have it.
+/// The capability that only OpenCL's modules have.
 const CAPABILITY_KERNEL: u32 = 6;
-/// With it, the variables in shared memory alias each other.
+/// The capability under which the variables in shared memory alias each other.
 const CAPABILITY_EXPLICIT_LAYOUT: u32 = 4428;
 
+/// All that gpugate knows of a SPIR-V module.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Module {
+    /// The major and minor version of SPIR-V.
     pub version: (u32, u32),
+    /// The numbers of the capabilities that the module declares.
     pub capabilities: BTreeSet<u32>,
     pub extensions: BTreeSet<String>,
     pub workgroups: BTreeSet<Workgroup>,
@@ -75,17 +85,19 @@ pub(super) struct Module {
     pub push_constants: Size,
     /// The operations that depend on the shader stage, each with the bit of a stage that uses it.
     pub staged_operations: BTreeSet<(Operation, u32)>,
+    /// The features and properties that single instructions need.
     pub uses: BTreeSet<Use>,
-    /// The cooperative matrices whose shapes it fixes.
+    /// The cooperative matrices whose shapes the module fixes.
     pub matrices: BTreeSet<Matrix>,
-    /// It has a cooperative matrix whose shape the program sets.
+    /// Whether the module has a cooperative matrix whose shape the program sets.
     pub has_open_matrix: bool,
-    /// A profile lists what it declares, and its code is not at hand.
+    /// Whether the module is known only from the targets in a profile, with its code not at hand.
     pub is_described: bool,
-    /// It has `LocalSizeId`, which Vulkan allows only with `maintenance4`.
+    /// Whether the module has `LocalSizeId`, which Vulkan allows only with the feature `maintenance4`.
     pub sizes_by_id: bool,
 }
 
+/// A shader stage that runs in workgroups. NVIDIA's older extension for task and mesh shaders has other limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Stage {
     Compute,
@@ -95,15 +107,24 @@ pub(super) enum Stage {
     MeshNv,
 }
 
+/// The workgroup of one entry point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Workgroup {
     pub stage: Stage,
+    /// The number of invocations in x, y and z.
     pub size: [u32; 3],
-    /// The program may set another size when it makes the pipeline.
+    /// Whether the size is only a default, which the program may change when it makes the pipeline.
     pub is_default: bool,
 }
 
-/// How to read a word, if the bytes start a module. Either byte order is allowed.
+impl fmt::Display for Workgroup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [x, y, z] = self.size;
+        write!(f, "{x}x{y}x{z}")
+    }
+}
+
+/// Returns the function that reads a module's words, if the bytes start a module. Either byte order is allowed.
 pub(super) fn word_reader(start: &[u8]) -> Option<fn([u8; 4]) -> u32> {
     let readers: [fn([u8; 4]) -> u32; 2] = [u32::from_le_bytes, u32::from_be_bytes];
     readers.into_iter().find(|read| start.first_chunk().is_some_and(|first| read(*first) == MAGIC))
@@ -111,107 +132,26 @@ pub(super) fn word_reader(start: &[u8]) -> Option<fn([u8; 4]) -> u32> {
 
 impl Module {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let (chunks, rest) = bytes.as_chunks();
-        let read = word_reader(bytes).unwrap_or(u32::from_le_bytes);
-        let words: Vec<u32> = chunks.iter().copied().map(read).collect();
+        let (chunks, odd_bytes) = bytes.as_chunks();
+        let read_word = word_reader(bytes).unwrap_or(u32::from_le_bytes);
+        let words: Vec<u32> = chunks.iter().copied().map(read_word).collect();
         ensure!(
-            rest.is_empty() && words.len() > HEADER_WORDS,
+            odd_bytes.is_empty() && words.len() > HEADER_WORDS,
             "truncated or damaged: its SPIR-V ends too soon"
         );
-        let mut module = Self { version: (words[1] >> 16 & 0xff, words[1] >> 8 & 0xff), ..Self::default() };
-
-        let (mut entries, mut staged, mut sizes) = (HashSet::default(), Vec::new(), BTreeMap::new());
-        let (mut constants, mut composites, mut built_in) = (HashMap::default(), HashMap::default(), None);
-        let (mut rest, mut open_functions, mut has_function) = (&words[HEADER_WORDS..], 0, false);
-        let (mut reader, mut entry_stages) = (UseReader::default(), BTreeSet::new());
+        let mut parser = Parser::default();
+        parser.module.version = (words[1] >> 16 & 0xff, words[1] >> 8 & 0xff);
+        let mut rest = &words[HEADER_WORDS..];
         while let Some(first) = rest.first() {
             let length = (first >> 16) as usize;
             ensure!(
                 (1..=rest.len()).contains(&length),
                 "truncated or damaged: a SPIR-V instruction runs past the end"
             );
-            reader.read(first & 0xffff, &rest[1..length], &constants);
-            match (first & 0xffff, &rest[1..length]) {
-                (OP_CAPABILITY, [capability]) => _ = module.capabilities.insert(*capability),
-                (OP_EXTENSION, name) => {
-                    let bytes = name.iter().flat_map(|word| word.to_le_bytes()).take_while(|byte| *byte != 0);
-                    module.extensions.insert(String::from_utf8_lossy(&Vec::from_iter(bytes)).into_owned());
-                }
-                (OP_ENTRY_POINT, [model, entry, ..]) => {
-                    entries.insert(*entry);
-                    let stage = STAGE_BITS.iter().find(|(known, _)| known == model);
-                    entry_stages.extend(stage.map(|(_, bit)| (*entry, *bit)));
-                    ensure!(
-                        entry_stages.len() <= MOST_ENTRY_POINTS,
-                        "it has more than the limit of {MOST_ENTRY_POINTS} entry points"
-                    );
-                    staged.extend(
-                        STAGES.iter().find(|(own, _)| own == model).map(|(_, stage)| (*entry, *stage)),
-                    );
-                }
-                (OP_EXECUTION_MODE, &[entry, MODE_LOCAL_SIZE, x, y, z]) => {
-                    _ = sizes.insert(entry, ([x, y, z], false))
-                }
-                (OP_EXECUTION_MODE_ID, &[entry, MODE_LOCAL_SIZE_ID, x, y, z]) => {
-                    module.sizes_by_id = true;
-                    sizes.insert(entry, ([x, y, z], true));
-                }
-                (OP_DECORATE, &[id, DECORATION_BUILT_IN, BUILT_IN_WORKGROUP_SIZE]) => built_in = Some(id),
-                (op @ (OP_CONSTANT | OP_SPEC_CONSTANT), &[_, id, value]) => {
-                    constants.insert(id, (value, op == OP_SPEC_CONSTANT));
-                }
-                (OP_CONSTANT_COMPOSITE | OP_SPEC_CONSTANT_COMPOSITE, &[_, id, x, y, z]) => {
-                    _ = composites.insert(id, [x, y, z])
-                }
-                (OP_FUNCTION, [_, id, ..]) => {
-                    entries.remove(id);
-                    (open_functions, has_function) = (open_functions + 1, true);
-                }
-                (OP_FUNCTION_END, _) => open_functions -= 1,
-                _ => {}
-            }
+            parser.read_instruction(first & 0xffff, &rest[1..length])?;
             rest = &rest[length..];
         }
-        let is_whole =
-            has_function && open_functions == 0 && entries.is_empty() && !module.capabilities.is_empty();
-        ensure!(
-            is_whole || module.is_for_opencl(),
-            "truncated or damaged: its SPIR-V lacks a shader's function"
-        );
-
-        // A constant that is computed from others is the program's to set.
-        let of_ids = |ids: [u32; 3], stage| {
-            let parts = ids.map(|id| constants.get(&id).copied().unwrap_or((1, true)));
-            Workgroup {
-                stage,
-                size: parts.map(|(value, _)| value),
-                is_default: parts.iter().any(|(_, is_set)| *is_set),
-            }
-        };
-        let workgroup = |&(entry, stage): &(u32, Stage)| match (
-            built_in.and_then(|id| composites.get(&id)),
-            sizes.get(&entry),
-        ) {
-            // The built-in takes precedence.
-            (Some(ids), _) | (None, Some((ids, true))) => Some(of_ids(*ids, stage)),
-            (None, size) => size.map(|(size, _)| Workgroup { stage, size: *size, is_default: false }),
-        };
-        module.workgroups = staged.iter().filter_map(workgroup).collect();
-        module.shared_memory = if module.capabilities.contains(&CAPABILITY_EXPLICIT_LAYOUT) {
-            Size::of_largest(&reader.shared_variables)
-        } else {
-            Layout::in_sequence(reader.shared_variables.iter().copied()).size
-        };
-        // Which entry point uses which variable is not followed.
-        module.shared_memory.is_open |= staged.len() > 1 && !reader.shared_variables.is_empty();
-        module.push_constants = Size::of_largest(&reader.push_constants);
-        for (entry, stage) in entry_stages {
-            let operations = reader.operations_from(entry);
-            module.staged_operations.extend(operations.into_iter().map(|operation| (operation, stage)));
-        }
-        (module.uses, module.matrices) = (reader.uses, reader.matrices);
-        module.has_open_matrix = reader.has_open_matrix;
-        Ok(module)
+        parser.finish()
     }
 
     pub fn is_for_opencl(&self) -> bool {
@@ -219,9 +159,149 @@ impl Module {
     }
 }
 
-impl std::fmt::Display for Workgroup {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let [x, y, z] = self.size;
-        write!(f, "{x}x{y}x{z}")
+/// How an execution mode states the size of a workgroup in x, y and z.
+enum LocalSize {
+    Literals([u32; 3]),
+    /// The ids of three constants.
+    Ids([u32; 3]),
+}
+
+/// The state of reading a module's instructions in order. An entry point is known by the id of its function.
+#[derive(Default)]
+struct Parser {
+    module: Module,
+    uses: UseReader,
+    constants: Constants,
+    /// The ids of the parts of each constant that has three.
+    vectors: HashMap<u32, [u32; 3]>,
+    /// Each entry point with the bit of its stage.
+    entry_points: BTreeSet<(u32, u32)>,
+    /// The entry points that run in workgroups.
+    workgroup_entries: Vec<(u32, Stage)>,
+    local_sizes: BTreeMap<u32, LocalSize>,
+    /// The id of the constant that is the built-in `WorkgroupSize`.
+    built_in_size: Option<u32>,
+    /// The entry points whose functions have not been seen yet.
+    undefined_entries: HashSet<u32>,
+    functions_started: usize,
+    functions_ended: usize,
+}
+
+impl Parser {
+    fn read_instruction(&mut self, op: u32, operands: &[u32]) -> Result<()> {
+        self.uses.read_instruction(op, operands, &self.constants);
+        match (op, operands) {
+            (OP_CAPABILITY, &[capability]) => {
+                self.module.capabilities.insert(capability);
+            }
+            (OP_EXTENSION, name) => {
+                self.module.extensions.insert(read_string(name));
+            }
+            (OP_ENTRY_POINT, &[model, entry, ..]) => self.add_entry_point(model, entry)?,
+            (OP_EXECUTION_MODE, &[entry, MODE_LOCAL_SIZE, x, y, z]) => {
+                self.local_sizes.insert(entry, LocalSize::Literals([x, y, z]));
+            }
+            (OP_EXECUTION_MODE_ID, &[entry, MODE_LOCAL_SIZE_ID, x, y, z]) => {
+                self.module.sizes_by_id = true;
+                self.local_sizes.insert(entry, LocalSize::Ids([x, y, z]));
+            }
+            (OP_DECORATE, &[id, DECORATION_BUILT_IN, BUILT_IN_WORKGROUP_SIZE]) => {
+                self.built_in_size = Some(id)
+            }
+            (OP_CONSTANT | OP_SPEC_CONSTANT, &[_, id, value]) => {
+                self.constants.insert(id, Constant { value, is_settable: op == OP_SPEC_CONSTANT });
+            }
+            (OP_CONSTANT_COMPOSITE | OP_SPEC_CONSTANT_COMPOSITE, &[_, id, x, y, z]) => {
+                self.vectors.insert(id, [x, y, z]);
+            }
+            (OP_FUNCTION, [_, id, ..]) => {
+                self.undefined_entries.remove(id);
+                self.functions_started += 1;
+            }
+            (OP_FUNCTION_END, _) => self.functions_ended += 1,
+            _ => {}
+        }
+        Ok(())
     }
+
+    /// Records an entry point. `model` is its execution model, which is SPIR-V's word for a shader stage.
+    fn add_entry_point(&mut self, model: u32, entry: u32) -> Result<()> {
+        self.undefined_entries.insert(entry);
+        if let Some((_, bit)) = STAGE_BITS.iter().find(|(known, _)| *known == model) {
+            self.entry_points.insert((entry, *bit));
+        }
+        ensure!(
+            self.entry_points.len() <= MOST_ENTRY_POINTS,
+            "it has more than the limit of {MOST_ENTRY_POINTS} entry points"
+        );
+        if let Some((_, stage)) = STAGES.iter().find(|(known, _)| *known == model) {
+            self.workgroup_entries.push((entry, *stage));
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Module> {
+        let is_whole = self.functions_started > 0
+            && self.functions_started == self.functions_ended
+            && self.undefined_entries.is_empty()
+            && !self.module.capabilities.is_empty();
+        ensure!(
+            is_whole || self.module.is_for_opencl(),
+            "truncated or damaged: its SPIR-V lacks a shader's function"
+        );
+        let mut staged_operations = BTreeSet::new();
+        for &(entry, stage) in &self.entry_points {
+            staged_operations
+                .extend(self.uses.operations_from(entry).into_iter().map(|operation| (operation, stage)));
+        }
+        Ok(Module {
+            workgroups: self
+                .workgroup_entries
+                .iter()
+                .filter_map(|&(entry, stage)| self.workgroup(entry, stage))
+                .collect(),
+            shared_memory: self.shared_memory(),
+            push_constants: Size::of_largest(&self.uses.push_constants),
+            staged_operations,
+            uses: self.uses.uses,
+            matrices: self.uses.matrices,
+            has_open_matrix: self.uses.has_open_matrix,
+            ..self.module
+        })
+    }
+
+    /// Works out the workgroup of an entry point. The built-in size takes precedence over an execution mode.
+    fn workgroup(&self, entry: u32, stage: Stage) -> Option<Workgroup> {
+        let ids = match self.built_in_size.and_then(|id| self.vectors.get(&id)) {
+            Some(ids) => ids,
+            None => match self.local_sizes.get(&entry)? {
+                LocalSize::Ids(ids) => ids,
+                LocalSize::Literals(size) => {
+                    return Some(Workgroup { stage, size: *size, is_default: false });
+                }
+            },
+        };
+        let parts = ids.map(|id| self.constants.get(&id).copied().unwrap_or(Constant::COMPUTED));
+        let is_default = parts.iter().any(|part| part.is_settable);
+        Some(Workgroup { stage, size: parts.map(|part| part.value), is_default })
+    }
+
+    fn shared_memory(&self) -> Size {
+        let variables = &self.uses.shared_variables;
+        let mut size = if self.module.capabilities.contains(&CAPABILITY_EXPLICIT_LAYOUT) {
+            Size::of_largest(variables)
+        } else {
+            TypeLayout::in_sequence(variables.iter().copied()).size
+        };
+        // gpugate does not follow which entry point uses which variable.
+        size.is_open |= self.workgroup_entries.len() > 1 && !variables.is_empty();
+        size
+    }
+}
+
+/// Reads a string that is packed into words, and ends in a NUL.
+fn read_string(words: &[u32]) -> String {
+    let bytes: Vec<u8> =
+        words.iter().flat_map(|word| word.to_le_bytes()).take_while(|byte| *byte != 0).collect();
+    String::from_utf8_lossy(&bytes).into_owned()
 }

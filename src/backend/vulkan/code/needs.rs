@@ -1,15 +1,17 @@
-//! What a module needs of a device, by the registry's mapping.
+//! Lists the versions, extensions and features that a SPIR-V module needs, and checks them against a device.
+//!
+//! A need is met if any of its *conditions* holds. The registry spells a condition as a version (`1.2`), an extension
+//! (`VK_KHR_spirv_1_4`), a feature (`shaderFloat64`), or bits of a property (`subgroupSupportedOperations&2`).
 
 use std::borrow::Cow;
 
-use super::module::{COMPUTE_STAGE, FRAGMENT_STAGE, Module, Stage, Workgroup};
-use super::types::Size;
+use super::module::{COMPUTE_STAGE, FRAGMENT_STAGE, Module};
 use super::uses::{Operation, Use};
-use crate::backend::vulkan::datum::{Datum, Stored, has_feature, offer, unstated_bits};
-use crate::backend::vulkan::registry::{LIMITS, REGISTRY, Role, Spirv, Type, any};
+use crate::backend::vulkan::datum::{Stored, find_stored, has_feature, unstated_bits};
+use crate::backend::vulkan::registry::{ApiSupport, REGISTRY, Role, SpirvItem, Type, any};
 use crate::model::Facts;
 
-/// From the Vulkan specification's appendix on the SPIR-V environment.
+/// The conditions for each version of SPIR-V, from the Vulkan specification's appendix on the SPIR-V environment.
 const VERSIONS: [((u32, u32), &str); 7] = [
     ((1, 0), "1.0"),
     ((1, 1), "1.1"),
@@ -20,81 +22,99 @@ const VERSIONS: [((u32, u32), &str); 7] = [
     ((1, 6), "1.3"),
 ];
 
+/// Something in a module that not every device supports.
 pub(super) struct Need {
-    /// `capability Float64`.
+    /// The part of the module that has the need, such as `capability Float64`.
     pub subject: String,
-    /// Any one will do. `None` if the registry does not list the subject.
-    pub enables: Option<Cow<'static, str>>,
+    /// The conditions, separated by spaces. They are unknown if the registry does not list the subject.
+    pub conditions: Option<Cow<'static, str>>,
 }
 
+/// A reason why a shader does not, or may not, run on a device.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Objection {
+    pub kind: ObjectionKind,
+    /// The words that follow the shader's name, such as "needs shaderFloat64 for capability Float64".
+    pub clause: String,
+}
+
+/// How sure an [`Objection`] is. Problems are reported in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Standing {
+pub(super) enum ObjectionKind {
+    /// The device certainly lacks what is needed.
     Unmet,
+    /// It cannot be told whether the device has what is needed.
     Unknown,
-    /// Met, as far as the module says. The rest is the program's to choose.
-    InPart,
+    /// The need is met as far as the module says, and the program chooses the rest.
+    UpToProgram,
 }
 
-pub(super) fn capability(number: u32) -> Option<&'static Spirv> {
-    REGISTRY.spirv.iter().find(|own| own.number == Some(number))
-}
-
-pub(super) fn capability_name(number: u32) -> String {
-    capability(number).map_or(number.to_string(), |own| own.name.to_owned())
-}
-
-impl Need {
-    fn new(subject: impl Into<String>, enables: Option<impl Into<Cow<'static, str>>>) -> Self {
-        Self { subject: subject.into(), enables: enables.map(Into::into) }
+impl Objection {
+    pub fn new(kind: ObjectionKind, clause: impl Into<String>) -> Self {
+        Self { kind, clause: clause.into() }
     }
 }
 
-pub(super) fn of(module: &Module) -> Vec<Need> {
-    let mut needs = declared(module);
-    needs.extend(in_code(module));
+fn find_capability(number: u32) -> Option<&'static SpirvItem> {
+    REGISTRY.spirv.iter().find(|item| item.number == Some(number))
+}
+
+/// Returns the name of a capability, or its number if the registry does not list it.
+pub(super) fn capability_name(number: u32) -> String {
+    find_capability(number).map_or(number.to_string(), |capability| capability.name.to_owned())
+}
+
+/// Lists all that a module needs, apart from room and shapes of matrices.
+pub(super) fn all_needs(module: &Module) -> Vec<Need> {
+    let mut needs = declared_needs(module);
+    needs.extend(needs_of_instructions(module));
     needs
 }
 
-/// What the module's version, capabilities and extensions need.
-fn declared(module: &Module) -> Vec<Need> {
+/// Lists what the module's version, capabilities and extensions need.
+fn declared_needs(module: &Module) -> Vec<Need> {
     let (major, minor) = module.version;
-    let enables =
-        VERSIONS.iter().find(|(version, _)| *version == module.version).map(|(_, enables)| *enables);
-    let mut needs = vec![Need::new(format!("SPIR-V {major}.{minor}"), enables)];
-    for number in &module.capabilities {
-        let enables = capability(*number).map(|known| known.enables);
-        needs.push(Need::new(format!("capability {}", capability_name(*number)), enables));
+    let of_version = VERSIONS.iter().find(|(version, _)| *version == module.version);
+    let mut needs =
+        vec![Need::new(format!("SPIR-V {major}.{minor}"), of_version.map(|(_, conditions)| *conditions))];
+    for &number in &module.capabilities {
+        let conditions = find_capability(number).map(|capability| capability.enables);
+        needs.push(Need::new(format!("capability {}", capability_name(number)), conditions));
     }
     for name in &module.extensions {
-        let known = REGISTRY.spirv.iter().find(|known| known.number.is_none() && known.name == name);
-        needs.push(Need::new(name, known.map(|known| known.enables)));
+        let extension = REGISTRY.spirv.iter().find(|item| item.number.is_none() && item.name == name);
+        needs.push(Need::new(name, extension.map(|extension| extension.enables)));
     }
     needs
 }
 
-/// What the module's instructions need beyond that, after the Vulkan specification's "Runtime SPIR-V Validation".
-pub(super) fn in_code(module: &Module) -> Vec<Need> {
-    let mut needs: Vec<Need> = module.uses.iter().map(of_use).collect();
+/// Lists what the module's instructions need beyond its declarations. The rules are those of the Vulkan
+/// specification's "Runtime SPIR-V Validation".
+pub(super) fn needs_of_instructions(module: &Module) -> Vec<Need> {
+    let mut needs: Vec<Need> = module.uses.iter().map(need_of_use).collect();
     needs.extend(
-        module.staged_operations.iter().filter_map(|(operation, stage)| of_stage(*operation, *stage)),
+        module.staged_operations.iter().filter_map(|&(operation, stage)| need_in_stage(operation, stage)),
     );
-    needs.extend(module.sizes_by_id.then(|| Need::new("LocalSizeId", Some("maintenance4"))));
+    if module.sizes_by_id {
+        needs.push(Need::new("LocalSizeId", Some("maintenance4")));
+    }
     needs
 }
 
-fn of_use(Use { key, purpose }: &Use) -> Need {
-    let holder = REGISTRY.holders(key).next().map(|(holder, _)| holder.role);
-    match holder {
+fn need_of_use(Use { key, purpose }: &Use) -> Need {
+    match REGISTRY.holders(key).next().map(|(holder, _)| holder.role) {
         Some(Role::Features) => Need::new(*purpose, Some(key.clone())),
+        // It is a bool among the properties.
         Some(_) => Need::new(*purpose, Some(format!("{key}&1"))),
         None => Need::new(key, None::<String>),
     }
 }
 
-/// Gives `None` where every device that has the operation has it in that stage.
-fn of_stage(operation: Operation, stage: u32) -> Option<Need> {
+/// Returns what an operation needs in the stage with this bit. It needs nothing in a stage in which every device
+/// that has the operation allows it.
+fn need_in_stage(operation: Operation, stage: u32) -> Option<Need> {
     let in_stage = |property: &str| format!("{property}&{stage}");
-    let (subject, enable) = match operation {
+    let (subject, condition) = match operation {
         _ if stage == COMPUTE_STAGE => return None,
         Operation::Quad if stage == FRAGMENT_STAGE => return None,
         Operation::Quad => ("its quad operations", "subgroupQuadOperationsInAllStages&1".to_owned()),
@@ -108,19 +128,28 @@ fn of_stage(operation: Operation, stage: u32) -> Option<Need> {
             in_stage("CooperativeMatrixPropertiesNV.cooperativeMatrixSupportedStages"),
         ),
     };
-    Some(Need::new(subject, Some(enable)))
+    Some(Need::new(subject, Some(condition)))
 }
 
-fn is_provider(enable: &str) -> bool {
-    enable.starts_with("VK_") || enable.starts_with(|c: char| c.is_ascii_digit())
+fn is_version(condition: &str) -> bool {
+    condition.starts_with(|first: char| first.is_ascii_digit())
 }
 
-fn holds(enable: &str, device: &Facts) -> Option<bool> {
-    let Some((key, bits)) = enable.split_once('&') else {
-        return if is_provider(enable) { offer(device).has_any(enable) } else { has_feature(device, enable) };
-    };
-    let (field, bits) = (REGISTRY.field(key)?, bits.parse::<i128>().ok()?);
-    match Datum::stored(device, field) {
+/// Tells whether a device meets one condition, if that is known.
+fn holds(condition: &str, device: &Facts) -> Option<bool> {
+    if let Some((key, bits)) = condition.split_once('&') {
+        has_any_bit(device, key, bits.parse().ok()?)
+    } else if is_version(condition) || condition.starts_with("VK_") {
+        ApiSupport::of(device).has_any(condition)
+    } else {
+        has_feature(device, condition)
+    }
+}
+
+/// Tells whether one of `bits` is set in the device's property with this key, if that is known.
+fn has_any_bit(device: &Facts, key: &str, bits: i128) -> Option<bool> {
+    let field = REGISTRY.field(key)?;
+    match find_stored(device, field) {
         Stored::Known(found) if found.number()? & bits != 0 => Some(true),
         Stored::Known(_) => (unstated_bits(device, field) & bits == 0).then_some(false),
         Stored::Absent => Some(false),
@@ -128,178 +157,95 @@ fn holds(enable: &str, device: &Facts) -> Option<bool> {
     }
 }
 
-fn in_words(enable: &str) -> String {
-    let Some((key, bits)) = enable.split_once('&') else {
-        return if enable.starts_with(|c: char| c.is_ascii_digit()) {
-            format!("Vulkan {enable}")
-        } else {
-            enable.to_owned()
-        };
+/// Words one condition, as in "Vulkan 1.2" or "VK_SUBGROUP_FEATURE_VOTE_BIT in subgroupSupportedOperations".
+fn describe_condition(condition: &str) -> String {
+    let Some((key, bits)) = condition.split_once('&') else {
+        return if is_version(condition) { format!("Vulkan {condition}") } else { condition.to_owned() };
     };
-    match REGISTRY.field(key).map(|field| field.kind) {
-        Some(Type::Flags(name, _)) => {
-            let flags = REGISTRY.enumeration(name);
-            format!(
-                "VK_{}{}_BIT in {key}",
-                flags.prefix,
-                flags.words(bits.parse().unwrap_or(0)).concat().to_uppercase()
-            )
-        }
-        _ => key.to_owned(),
-    }
+    let Some(Type::Flags(name, _)) = REGISTRY.field(key).map(|field| field.kind) else {
+        return key.to_owned();
+    };
+    let flags = REGISTRY.enumeration(name);
+    let flag = flags.words(bits.parse().unwrap_or(0)).concat().to_uppercase();
+    format!("VK_{}{flag}_BIT in {key}", flags.prefix)
 }
 
 impl Need {
-    /// `shaderFloat64 for capability Float64`. `None` where every device will do, or the registry is silent.
-    pub fn in_words(&self) -> Option<String> {
-        let enables = self.enables.as_deref().filter(|enables| !enables.is_empty() && *enables != "1.0")?;
-        Some(format!(
-            "{} for {}",
-            Vec::from_iter(enables.split(' ').map(in_words)).join(" or "),
-            self.subject
-        ))
+    fn new(subject: impl Into<String>, conditions: Option<impl Into<Cow<'static, str>>>) -> Self {
+        Self { subject: subject.into(), conditions: conditions.map(Into::into) }
     }
 
-    /// Unless it is wholly met: how it stands, and a clause that follows the shader's name.
-    pub fn standing(&self, device: &Facts) -> Option<(Standing, String)> {
-        let Some(enables) = self.enables.as_deref().filter(|enables| !enables.is_empty()) else {
-            return Some((Standing::Unknown, format!("uses {}, which gpugate does not know", self.subject)));
+    /// Returns the conditions, unless the registry gives none.
+    fn stated_conditions(&self) -> Option<&str> {
+        self.conditions.as_deref().filter(|conditions| !conditions.is_empty())
+    }
+
+    /// Words the need, as in "shaderFloat64 for capability Float64". Gives `None` if every device meets it, or if
+    /// the registry gives no condition.
+    pub fn describe(&self) -> Option<String> {
+        let conditions = self.stated_conditions().filter(|conditions| *conditions != "1.0")?;
+        let alternatives: Vec<String> = conditions.split(' ').map(describe_condition).collect();
+        Some(format!("{} for {}", alternatives.join(" or "), self.subject))
+    }
+
+    /// Objects unless the device is known to meet the need.
+    pub fn check(&self, device: &Facts) -> Option<Objection> {
+        let Some(conditions) = self.stated_conditions() else {
+            let clause = format!("uses {}, which gpugate does not know", self.subject);
+            return Some(Objection::new(ObjectionKind::Unknown, clause));
         };
-        let wanted = self.in_words()?;
-        match any(enables.split(' ').map(|enable| holds(enable, device))) {
-            Some(false) => Some((Standing::Unmet, format!("needs {wanted}"))),
-            None => Some((Standing::Unknown, format!("needs {wanted}, of which nothing is stated"))),
+        let wanted = self.describe()?;
+        match any(conditions.split(' ').map(|condition| holds(condition, device))) {
             Some(true) => None,
+            Some(false) => Some(Objection::new(ObjectionKind::Unmet, format!("needs {wanted}"))),
+            None => Some(Objection::new(
+                ObjectionKind::Unknown,
+                format!("needs {wanted}, of which nothing is stated"),
+            )),
         }
     }
 
-    /// For a capability that a profile lists: a note if the device allows only some of its uses, as it may
-    /// allow atomics on buffers and not on images.
-    pub fn partial_standing(&self, device: &Facts) -> Option<(Standing, String)> {
-        let enables: Vec<&str> = self.enables.as_deref()?.split(' ').collect();
-        let lacking = enables.iter().filter(|enable| holds(enable, device) != Some(true));
-        let lacking: Vec<String> = lacking.map(|enable| in_words(enable)).collect();
-        let are_uses = enables.iter().all(|enable| enable.starts_with("shader"));
+    /// Objects if the device allows only some uses of a capability, such as atomics on buffers but not on images.
+    /// It is for a module that a profile describes, whose instructions are not known.
+    pub fn check_every_use(&self, device: &Facts) -> Option<Objection> {
+        let conditions: Vec<&str> = self.conditions.as_deref()?.split(' ').collect();
+        let is_each_for_one_use = conditions.iter().all(|condition| condition.starts_with("shader"));
+        let lacking: Vec<String> = conditions
+            .iter()
+            .filter(|condition| holds(condition, device) != Some(true))
+            .map(|condition| describe_condition(condition))
+            .collect();
+        if !is_each_for_one_use || lacking.is_empty() || lacking.len() == conditions.len() {
+            return None;
+        }
         let clause = format!(
             "may use {} in a way that needs {}; only its files would show that",
             self.subject,
             lacking.join(" or ")
         );
-        (are_uses && (1..enables.len()).contains(&lacking.len())).then_some((Standing::InPart, clause))
+        Some(Objection::new(ObjectionKind::UpToProgram, clause))
     }
 }
 
-/// How the device stands to each of the module's cooperative matrices that it may not support.
-pub(super) fn matrix_standings(module: &Module, device: &Facts) -> Vec<(Standing, String)> {
-    // The capability's need speaks for a device with no such matrices at all.
-    if any(["cooperativeMatrix", "cooperativeMatrixNV"].into_iter().map(|key| has_feature(device, key)))
-        == Some(false)
-    {
+/// Objects to each of the module's cooperative matrices that the device is not known to support.
+pub(super) fn check_matrices(module: &Module, device: &Facts) -> Vec<Objection> {
+    // A device that has no such matrices at all already fails the need of the capability.
+    let features = ["cooperativeMatrix", "cooperativeMatrixNV"];
+    if features.iter().all(|feature| has_feature(device, feature) == Some(false)) {
         return Vec::new();
     }
-    let mut standings = Vec::new();
+    let mut objections = Vec::new();
     for matrix in &module.matrices {
-        standings.extend(match matrix.is_supported_by(device) {
-            Some(true) => None,
-            Some(false) => {
-                Some((Standing::Unmet, format!("needs {matrix}, which the device does not offer")))
-            }
-            None => {
-                Some((Standing::Unknown, format!("needs {matrix}, which the device is not known to offer")))
-            }
-        });
+        let (kind, verb) = match matrix.is_supported_by(device) {
+            Some(true) => continue,
+            Some(false) => (ObjectionKind::Unmet, "does not offer"),
+            None => (ObjectionKind::Unknown, "is not known to offer"),
+        };
+        objections.push(Objection::new(kind, format!("needs {matrix}, which the device {verb}")));
     }
     if module.has_open_matrix {
-        standings
-            .push((Standing::InPart, "leaves the shapes of cooperative matrices to the program".to_owned()));
+        let clause = "leaves the shapes of cooperative matrices to the program";
+        objections.push(Objection::new(ObjectionKind::UpToProgram, clause));
     }
-    standings
-}
-
-/// The least room for push constants that Vulkan allows a device, in bytes.
-pub(super) const LEAST_PUSH_CONSTANTS: u64 = 128;
-
-pub(super) fn push_constants_standing(size: Size, device: &Facts) -> Option<(Standing, String)> {
-    let clause = format!("needs maxPushConstantsSize >= {} for its push constants", size.bytes);
-    let stored = Datum::stored(device, &REGISTRY.get(LIMITS).member("maxPushConstantsSize")[0]);
-    limit_standing(stored, size.bytes, LEAST_PUSH_CONSTANTS, size.is_open, &clause)
-}
-
-/// How a limit stands to the amount that is `wanted`, unless it suffices. Every device has at least `least`,
-/// and the program can ask for another amount if it `is_open`.
-fn limit_standing(
-    limit: Stored,
-    wanted: u64,
-    least: u64,
-    is_open: bool,
-    clause: &str,
-) -> Option<(Standing, String)> {
-    match limit {
-        Stored::Known(Datum::Number(found)) if found >= wanted.into() => None,
-        Stored::Known(Datum::Number(found)) if is_open => Some((
-            Standing::Unknown,
-            format!("{clause}, and it is {found}, unless the program sets another size"),
-        )),
-        Stored::Known(Datum::Number(found)) => {
-            Some((Standing::Unmet, format!("{clause}, and it is {found}")))
-        }
-        // The device has no such stage, which the capability's need says.
-        Stored::Absent => None,
-        _ => (wanted > least).then(|| (Standing::Unknown, format!("{clause}, of which nothing is stated"))),
-    }
-}
-
-/// The least shared memory that Vulkan allows a device.
-pub(super) const LEAST_SHARED_MEMORY: u64 = 16384;
-
-/// A stage's limits on invocations, the size in x, y and z, and shared memory: their struct, the stage's
-/// word in their names, how the last is called, and the least that Vulkan allows for each.
-fn limits(stage: Stage) -> (&'static str, &'static str, &'static str, [u64; 5]) {
-    const EXT: &str = "VkPhysicalDeviceMeshShaderPropertiesEXT";
-    const NV: &str = "VkPhysicalDeviceMeshShaderPropertiesNV";
-    match stage {
-        Stage::Compute => (LIMITS, "Compute", "Shared", [128, 128, 128, 64, LEAST_SHARED_MEMORY]),
-        Stage::Task => (EXT, "Task", "Shared", [128, 128, 128, 128, 32768]),
-        Stage::Mesh => (EXT, "Mesh", "Shared", [128, 128, 128, 128, 28672]),
-        Stage::TaskNv => (NV, "Task", "Total", [32, 32, 1, 1, LEAST_SHARED_MEMORY]),
-        Stage::MeshNv => (NV, "Mesh", "Total", [32, 32, 1, 1, LEAST_SHARED_MEMORY]),
-    }
-}
-
-/// Of its size, and of its shared memory.
-pub(super) fn workgroup_standings(
-    workgroup: &Workgroup,
-    shared: Size,
-    device: &Facts,
-) -> Vec<(Standing, String)> {
-    let (holder, stage, memory, least) = limits(workgroup.stage);
-    let limit = |member: &str, part: usize| {
-        Datum::stored(device, &REGISTRY.get(holder).member(&format!("max{stage}{member}"))[part])
-    };
-    let miss = |member: &str, part: Option<usize>, wanted: u64, least: u64, is_open: bool, purpose: &str| {
-        let index = part.map(|part| format!("[{part}]")).unwrap_or_default();
-        let clause = format!("needs max{stage}{member}{index} >= {wanted} for {purpose}");
-        limit_standing(limit(member, part.unwrap_or(0)), wanted, least, is_open, &clause)
-    };
-    let (size, purpose) = (workgroup.size.map(u64::from), format!("workgroups of {workgroup}"));
-    let invocations = (size[0] * size[1]).saturating_mul(size[2]);
-    let of_size = miss("WorkGroupInvocations", None, invocations, least[0], workgroup.is_default, &purpose)
-        .or_else(|| {
-            (0..3).find_map(|at| {
-                miss("WorkGroupSize", Some(at), size[at], least[at + 1], workgroup.is_default, &purpose)
-            })
-        });
-    let member = format!("{memory}MemorySize");
-    let of_bytes = |bytes, purpose| miss(&member, None, bytes, least[4], shared.is_open, purpose);
-    let if_padded = || {
-        let (_, clause) = of_bytes(shared.padded_bytes, "its shared memory if the driver pads it")?;
-        Some((Standing::Unknown, clause))
-    };
-    let if_resized = || {
-        let clause =
-            format!("may use more shared memory than max{stage}{member}: the module does not fix its size");
-        shared.is_open.then_some((Standing::InPart, clause))
-    };
-    let of_memory = of_bytes(shared.bytes, "its shared memory").or_else(if_padded).or_else(if_resized);
-    of_size.into_iter().chain(of_memory).collect()
+    objections
 }

@@ -1,13 +1,14 @@
-//! What a module's functions use: memory, atomics and subgroup operations, and in which shader stages.
-//! A capability says that a module uses one of several things, and a device may allow only some of them.
-//! The numbers are those of the SPIR-V specification.
+//! Finds what a SPIR-V module's functions really use: memory, atomics and subgroup operations, and in which stages.
+//!
+//! A capability says only that a module uses one of several things, and a device may allow just some of them. The
+//! numbers in this file are those of the SPIR-V specification.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use foldhash::{HashMap, HashSet};
 
-use super::types::{Constants, Layout, Pointer, Scalar, ScalarKind, Types};
+use super::types::{Constant, Constants, Pointer, Scalar, ScalarKind, TypeLayout, Types};
 use crate::backend::vulkan::matrices::{Matrix, MatrixRole};
 
 const OP_LINE: u32 = 8;
@@ -44,53 +45,62 @@ const FLOAT_MODES: [(u32, &str); 5] = [
     (4463, "shaderRoundingModeRTZ"),
 ];
 
-/// Operations that a device allows only in some shader stages.
+/// A kind of operation that a device allows only in some shader stages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Operation {
     Subgroup,
+    /// A subgroup operation among four neighbouring invocations.
     Quad,
+    /// An operation on Khronos's cooperative matrices.
     Matrix,
+    /// An operation on the cooperative matrices of NVIDIA's older extension.
     MatrixNv,
 }
 
 /// A feature or property that one instruction needs.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Use {
-    /// Its name in the registry.
+    /// The key of the feature or property in the registry.
     pub key: String,
     /// What the module does, in words that follow "for".
     pub purpose: &'static str,
 }
 
+/// What the body of one function does.
 #[derive(Default)]
 struct Function {
     operations: BTreeSet<Operation>,
+    /// The ids of the functions that it calls.
     callees: Vec<u32>,
 }
 
-/// Reads a module one instruction at a time.
+/// Gathers what a module uses, one instruction at a time. The keys of its maps are ids.
 #[derive(Default)]
 pub(super) struct UseReader {
     types: Types,
-    /// Variables in shared memory and push constants that no function has named yet, with their storage
-    /// classes. Drivers drop those that none does.
-    unused: HashMap<u32, (u32, Layout)>,
+    /// The variables in shared memory and push constants that no function has named yet, each with its storage
+    /// class. Drivers drop the variables that no function names.
+    unused: HashMap<u32, (u32, TypeLayout)>,
     /// The type of each value that is a pointer.
     pointers: HashMap<u32, Pointer>,
+    /// For each type of cooperative matrix, the operation that its values show.
     matrix_types: HashMap<u32, Operation>,
     functions: HashMap<u32, Function>,
+    /// The id of the function that is being read. All declarations come before the first.
     current_function: Option<u32>,
-    pub shared_variables: Vec<Layout>,
-    pub push_constants: Vec<Layout>,
+    /// The variables in shared memory that some function names.
+    pub shared_variables: Vec<TypeLayout>,
+    /// The blocks of push constants that some function names.
+    pub push_constants: Vec<TypeLayout>,
     pub uses: BTreeSet<Use>,
     /// The cooperative matrices whose shapes the module fixes.
     pub matrices: BTreeSet<Matrix>,
-    /// Some cooperative matrix has a shape that the program sets.
+    /// Whether some cooperative matrix has a shape that the program sets.
     pub has_open_matrix: bool,
 }
 
 impl UseReader {
-    pub fn read(&mut self, op: u32, operands: &[u32], constants: &Constants) {
+    pub fn read_instruction(&mut self, op: u32, operands: &[u32], constants: &Constants) {
         if let &[result_type, result, ..] = operands
             && let Some(pointer) = self.types.pointer(result_type)
         {
@@ -106,7 +116,7 @@ impl UseReader {
         }
     }
 
-    /// The operations of a function and of all that it calls.
+    /// Lists the operations of a function and of all that it calls.
     pub fn operations_from(&self, entry: u32) -> BTreeSet<Operation> {
         let (mut seen, mut pending, mut operations) = (HashSet::default(), vec![entry], BTreeSet::new());
         while let Some(id) = pending.pop() {
@@ -118,6 +128,7 @@ impl UseReader {
         operations
     }
 
+    /// Reads an instruction that comes before the first function.
     fn read_declaration(&mut self, op: u32, operands: &[u32], constants: &Constants) {
         match (op, operands) {
             (OP_VARIABLE, &[pointer, id, class @ (STORAGE_WORKGROUP | STORAGE_PUSH_CONSTANT), ..]) => {
@@ -137,17 +148,18 @@ impl UseReader {
             }
             (OP_TYPE_COOPERATIVE_MATRIX, &[id, component, _, rows, columns, role]) => {
                 self.matrix_types.insert(id, Operation::Matrix);
-                let role = constants.get(&role).and_then(|(role, _)| MatrixRole::of_spirv(*role));
+                let role = constants.get(&role).and_then(|role| MatrixRole::of_spirv(role.value));
                 self.add_matrix(component, [rows, columns], role, constants);
             }
             (OP_TYPE_COOPERATIVE_MATRIX_NV, &[id, component, _, rows, columns]) => {
                 self.matrix_types.insert(id, Operation::MatrixNv);
                 self.add_matrix(component, [rows, columns], None, constants);
             }
-            _ => self.types.read(op, operands, constants),
+            _ => self.types.read_instruction(op, operands, constants),
         }
     }
 
+    /// Reads an instruction in the body of a function.
     fn read_code(&mut self, function: u32, op: u32, operands: &[u32]) {
         for (class, layout) in operands.iter().filter_map(|id| self.unused.remove(id)) {
             let variables = if class == STORAGE_WORKGROUP {
@@ -192,12 +204,13 @@ impl UseReader {
         self.uses.insert(Use { key, purpose });
     }
 
-    /// Features for atomics are named after the memory, the type and the operation: `shaderSharedFloat32AtomicAdd`.
+    /// Records the feature that an atomic operation needs. Such features are named after the memory, the type and the
+    /// operation, as `shaderSharedFloat32AtomicAdd` is. `pointer` is the id of the operand that is changed.
     fn add_atomic(&mut self, pointer: Option<&u32>, result: Option<Scalar>, operation: &str) {
         let Some(pointer) = pointer.and_then(|id| self.pointers.get(id)) else { return };
         let target = pointer.target.map(|target| self.types.layout(target));
         let Some(Scalar { bits, kind }) = result.or(target.and_then(|target| target.scalar)) else { return };
-        // Atomics on vectors have a capability of their own.
+        // Atomics on vectors have a separate capability.
         if target.is_some_and(|target| target.size.bytes != u64::from(bits / 8)) {
             return;
         }
@@ -216,7 +229,7 @@ impl UseReader {
         }
     }
 
-    /// `dimensions` are the ids of the constants for its rows and its columns.
+    /// Records a type of cooperative matrix. `dimensions` are the ids of the constants for its rows and its columns.
     fn add_matrix(
         &mut self,
         component: u32,
@@ -225,8 +238,12 @@ impl UseReader {
         constants: &Constants,
     ) {
         let component = self.types.layout(component).scalar.and_then(component_name);
-        match (component, dimensions.map(|id| constants.get(&id).copied())) {
-            (Some(component), [Some((rows, false)), Some((columns, false))]) => {
+        let fixed_value = |id| match constants.get(&id) {
+            Some(&Constant { value, is_settable: false }) => Some(value),
+            _ => None,
+        };
+        match (component, dimensions.map(fixed_value)) {
+            (Some(component), [Some(rows), Some(columns)]) => {
                 self.matrices.insert(Matrix { component, rows, columns, role });
             }
             _ => self.has_open_matrix = true,
@@ -234,12 +251,12 @@ impl UseReader {
     }
 }
 
-/// Subgroup operations need a feature for all numbers but those of 32 bits, and doubles.
+/// Tells whether subgroup operations on this type need a feature. All numbers do, but doubles and those of 32 bits.
 fn is_extended_type(scalar: Scalar) -> bool {
     scalar.bits != 32 && scalar != Scalar { bits: 64, kind: ScalarKind::Float }
 }
 
-/// The word for a type in the fact `cooperative_matrices`.
+/// Returns the word for a type in the fact `cooperative_matrices`.
 fn component_name(Scalar { bits, kind }: Scalar) -> Option<String> {
     Some(match kind {
         ScalarKind::Integer => format!("int{bits}"),

@@ -1,15 +1,14 @@
-//! Reads a profiles file, and the files beside it that hold the profiles which it requires.
+//! Reads a profile from a Khronos file, and the profiles that it requires from the files beside that one.
 
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value as Json};
 
-use super::block;
+use super::block::{Need, read_needs};
 use super::judge::{Block, KhronosProfile};
 use crate::backend::interface::FileAccess;
 use crate::backend::libraries::Demand;
@@ -17,15 +16,15 @@ use crate::model::Version;
 use crate::model::bytes::{self, MIB};
 use crate::text::{closest, read_text, thousands};
 
-/// LunarG's desktop baseline, the largest known, has 0.5 MiB.
+/// The largest file that is read. LunarG's desktop baseline, the largest known, has 0.5 MiB.
 const MAX_BYTES: u64 = 16 * MIB;
-/// Of those that are searched for a required profile.
+/// The most files that are searched for a required profile.
 const MAX_FILES: usize = 256;
-/// In a profile and all that it requires. A whole device has about 1,500.
+/// The most needs in a profile and all that it requires. The description of a whole device has about 1,500.
 const MAX_NEEDS: usize = 100_000;
 
-/// Of a profile, in Khronos's schema.
-const KEYS: [&str; 11] = [
+/// The keys that a profile may have in Khronos's schema.
+const PROFILE_KEYS: [&str; 11] = [
     "version",
     "label",
     "description",
@@ -39,43 +38,38 @@ const KEYS: [&str; 11] = [
     "fallback",
 ];
 
-struct File {
-    path: PathBuf,
-    profiles: Map<String, Json>,
-    capabilities: Json,
-}
+/// Reads the profile that `typed` names, as `PATH#NAME`, or as `PATH` alone if the file has only one profile.
+pub(super) fn read_profile(typed: &Path, access: &FileAccess<'_>) -> Result<Arc<dyn Demand>> {
+    let (path, name) = split_off_name(typed, access).unwrap_or((typed, ""));
+    let mut files = vec![ProfilesFile::parse(path, read_file(path, access)?)?];
+    let name = files[0].choose_profile(name)?;
 
-pub(super) fn read(typed: &Path, access: &FileAccess<'_>) -> Result<Arc<dyn Demand>> {
-    // A path may have a `#` of its own.
-    let split =
-        typed.to_str().and_then(|text| text.rsplit_once('#')).filter(|_| (access.open)(typed).is_err());
-    let split = split.filter(|(_, name)| !name.contains(std::path::is_separator));
-    let (path, name) = split.map_or((typed, ""), |(path, name)| (Path::new(path), name));
-    let file = Rc::new(File::parse(path, text_of(path, access)?)?);
-    let name = file.choose(name)?;
-
-    let mut profile = KhronosProfile {
-        path: path.to_owned(),
-        name: name.clone(),
-        version: Version::new(&[1, 0]),
-        groups: Vec::new(),
-    };
-    let (mut seen, mut pending, mut files) =
-        (BTreeSet::from([name.clone()]), vec![(name, file.clone())], vec![file]);
-    let mut count = 0;
-    while let Some((name, file)) = pending.pop() {
-        let place = || format!("{}: in {name}", file.path.display());
-        for required in file.add(&name, &mut profile, &mut count).with_context(place)? {
+    let mut requirements = Requirements { version: Version::new(&[1, 0]), groups: Vec::new(), need_count: 0 };
+    let mut seen = BTreeSet::from([name.clone()]);
+    // Each profile that is still to be read, with the position of its file.
+    let mut pending = vec![(name.clone(), 0)];
+    while let Some((name, position)) = pending.pop() {
+        let place = format!("{}: in {name}", files[position].path.display());
+        for required in requirements.add_profile(&files[position], &name).with_context(|| place.clone())? {
             if seen.insert(required.clone()) {
-                let holder = holder_of(&required, &mut files, access).with_context(place)?;
-                pending.push((required, holder));
+                let position =
+                    find_file_with(&required, &mut files, access).with_context(|| place.clone())?;
+                pending.push((required, position));
             }
         }
     }
-    Ok(Arc::new(profile))
+    let Requirements { version, groups, .. } = requirements;
+    Ok(Arc::new(KhronosProfile { path: path.to_owned(), name, version, groups }))
 }
 
-fn text_of(path: &Path, access: &FileAccess<'_>) -> Result<String> {
+/// Splits `PATH#NAME`, unless the `#` is part of the path.
+fn split_off_name<'a>(typed: &'a Path, access: &FileAccess<'_>) -> Option<(&'a Path, &'a str)> {
+    let (path, name) = typed.to_str()?.rsplit_once('#')?;
+    let is_all_path = (access.open)(typed).is_ok() || name.contains(std::path::is_separator);
+    (!is_all_path).then_some((Path::new(path), name))
+}
+
+fn read_file(path: &Path, access: &FileAccess<'_>) -> Result<String> {
     let unreadable = || format!("cannot read {}", path.display());
     let mut file = (access.open)(path).with_context(unreadable)?.take(MAX_BYTES + 1);
     let text = read_text(&mut file).with_context(unreadable)?;
@@ -88,58 +82,82 @@ fn text_of(path: &Path, access: &FileAccess<'_>) -> Result<String> {
     Ok(text)
 }
 
-/// Looks in the files that have been read, and then in the first one's folder.
-fn holder_of(name: &str, files: &mut Vec<Rc<File>>, access: &FileAccess<'_>) -> Result<Rc<File>> {
-    if let Some(file) = files.iter().find(|file| file.profiles.contains_key(name)) {
-        return Ok(file.clone());
+/// Returns the position in `files` of the file that defines a profile. If none of them does, it searches the first
+/// one's folder, and adds the file that it finds.
+fn find_file_with(profile: &str, files: &mut Vec<ProfilesFile>, access: &FileAccess<'_>) -> Result<usize> {
+    if let Some(position) = files.iter().position(|file| file.profiles.contains_key(profile)) {
+        return Ok(position);
     }
     let mut paths = (access.beside)(&files[0].path);
-    paths.retain(|path| path.extension().is_some_and(|own| own.eq_ignore_ascii_case("json")));
+    paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")));
     // The file is usually named for the profile.
-    paths.sort_by_cached_key(|path| (path.file_stem() != Some(name.as_ref()), path.clone()));
-    let mut damage = String::new();
+    paths.sort_by_cached_key(|path| (path.file_stem() != Some(profile.as_ref()), path.clone()));
+    let mut last_error = String::new();
     for path in paths.iter().take(MAX_FILES) {
-        let Some(text) = text_of(path, access).ok().filter(|text| text.contains(name)) else { continue };
-        match File::parse(path, text) {
-            Ok(file) if file.profiles.contains_key(name) => {
-                files.push(Rc::new(file));
-                return Ok(files[files.len() - 1].clone());
+        let Some(text) = read_file(path, access).ok().filter(|text| text.contains(profile)) else { continue };
+        match ProfilesFile::parse(path, text) {
+            Ok(file) if file.profiles.contains_key(profile) => {
+                files.push(file);
+                return Ok(files.len() - 1);
             }
             Ok(_) => {}
-            Err(error) => damage = format!("; {error:#}"),
+            Err(error) => last_error = format!("; {error:#}"),
         }
     }
-    let searched =
+    let limit =
         if paths.len() > MAX_FILES { format!(" (the limit is {MAX_FILES} files)") } else { String::new() };
     bail!(
-        "it requires the profile {name}, which is in no .json file of its folder{searched}: put its file there{damage}"
+        "it requires the profile {profile}, which is in no .json file of its folder{limit}: \
+         put its file there{last_error}"
     )
 }
 
-/// With a space for each comma before a closing bracket, which DXVK 2.7 ships. Positions stay as they are.
-fn without_trailing_commas(text: String) -> Vec<u8> {
-    let (mut bytes, mut in_string, mut is_escaped, mut comma) = (text.into_bytes(), false, false, None);
-    for at in 0..bytes.len() {
-        match bytes[at] {
-            _ if std::mem::take(&mut is_escaped) => {}
+/// Replaces each comma before a closing bracket with a space, so that the positions in errors stay right. JSON
+/// forbids such commas, but the file that DXVK 2.7 ships has them.
+fn blank_trailing_commas(text: String) -> Vec<u8> {
+    let mut bytes = text.into_bytes();
+    let mut in_string = false;
+    let mut is_escaped = false;
+    // The position of a comma that only white space has followed.
+    let mut last_comma = None;
+    for position in 0..bytes.len() {
+        match bytes[position] {
+            _ if is_escaped => is_escaped = false,
             b'\\' if in_string => is_escaped = true,
-            b'"' => (in_string, comma) = (!in_string, None),
+            b'"' => {
+                in_string = !in_string;
+                last_comma = None;
+            }
             byte if in_string || byte.is_ascii_whitespace() => {}
-            b',' => comma = Some(at),
-            b'}' | b']' => comma.take().into_iter().for_each(|comma| bytes[comma] = b' '),
-            _ => comma = None,
+            b',' => last_comma = Some(position),
+            b'}' | b']' => {
+                if let Some(comma) = last_comma.take() {
+                    bytes[comma] = b' ';
+                }
+            }
+            _ => last_comma = None,
         }
     }
     bytes
 }
 
-fn names(list: &Json) -> Option<Vec<&str>> {
+/// Reads a JSON list of strings.
+fn read_names(list: &Json) -> Option<Vec<&str>> {
     list.as_array()?.iter().map(Json::as_str).collect()
 }
 
-impl File {
+/// A Khronos file, whose profiles and blocks are still JSON.
+struct ProfilesFile {
+    path: PathBuf,
+    /// The profiles by name. There is at least one.
+    profiles: Map<String, Json>,
+    /// The blocks by name.
+    capabilities: Json,
+}
+
+impl ProfilesFile {
     fn parse(path: &Path, text: String) -> Result<Self> {
-        let parsed = serde_json::from_slice(&without_trailing_commas(text));
+        let parsed = serde_json::from_slice(&blank_trailing_commas(text));
         let mut document: Map<String, Json> =
             parsed.with_context(|| format!("{} is not a JSON object", path.display()))?;
         match document.remove("profiles") {
@@ -151,56 +169,82 @@ impl File {
         }
     }
 
-    fn choose(&self, name: &str) -> Result<String> {
-        let (path, all) = (self.path.display(), Vec::from_iter(self.profiles.keys().map(String::as_str)));
-        match (name, &all[..], closest(name, all.iter().copied())) {
-            _ if self.profiles.contains_key(name) => Ok(name.to_owned()),
-            ("", [only], _) => Ok((*only).to_owned()),
-            ("", ..) => bail!("{path} has {} profiles: add `#` and one of {}", all.len(), all.join(", ")),
-            (_, _, Some(meant)) => {
-                bail!("{path} has no profile {name}; did you mean {meant}? It has {}", all.join(", "))
-            }
-            _ => bail!("{path} has no profile {name}; it has {}", all.join(", ")),
+    /// Checks that the file has the profile of this name. An empty name stands for the file's only profile.
+    fn choose_profile(&self, name: &str) -> Result<String> {
+        if self.profiles.contains_key(name) {
+            return Ok(name.to_owned());
+        }
+        let names: Vec<&str> = self.profiles.keys().map(String::as_str).collect();
+        let (path, list) = (self.path.display(), names.join(", "));
+        if name.is_empty() {
+            ensure!(names.len() == 1, "{path} has {} profiles: add `#` and one of {list}", names.len());
+            return Ok(names[0].to_owned());
+        }
+        match closest(name, names) {
+            Some(meant) => bail!("{path} has no profile {name}; did you mean {meant}? It has {list}"),
+            None => bail!("{path} has no profile {name}; it has {list}"),
         }
     }
+}
 
-    /// Adds one profile's needs, and gives the names of those that it requires.
-    fn add(&self, name: &str, into: &mut KhronosProfile, count: &mut usize) -> Result<Vec<String>> {
-        let stated = &self.profiles[name];
-        let version = stated["api-version"].as_str().and_then(Version::parse);
+/// What the profiles that have been read so far ask for together.
+struct Requirements {
+    /// The highest version of Vulkan that any of them needs.
+    version: Version,
+    /// Groups of blocks, in each of which one block is enough.
+    groups: Vec<Vec<Block>>,
+    /// The number of needs and blocks, which [`MAX_NEEDS`] limits.
+    need_count: usize,
+}
+
+impl Requirements {
+    /// Adds what one profile asks for, and returns the names of the profiles that it requires.
+    fn add_profile(&mut self, file: &ProfilesFile, name: &str) -> Result<Vec<String>> {
+        const WRONG_SHAPE: &str = "`capabilities` must be a list of names, and of lists of alternatives";
+        let profile = &file.profiles[name];
+        let version = profile["api-version"].as_str().and_then(Version::parse);
         let (major, minor) =
             version.context("`api-version` must be a version, such as \"1.3.204\"")?.major_minor();
-        into.version = Version::new(&[major, minor]).max(into.version.clone());
+        self.version = Version::new(&[major, minor]).max(self.version.clone());
 
-        let too_many = || format!("it has more than the limit of {} requirements", thousands(MAX_NEEDS));
-        let shape = "`capabilities` must be a list of names, and of lists of alternatives";
-        for entry in stated["capabilities"].as_array().context(shape)? {
-            let alternatives = entry.as_str().map(|only| vec![only]).or_else(|| names(entry));
-            let block = |name: &str| {
-                let stated = self
-                    .capabilities
-                    .get(name)
-                    .with_context(|| format!("the file has no capabilities named {name}"))?;
-                let needs = block::read(stated).with_context(|| format!("in the capabilities {name}"))?;
-                *count += needs.len() + 1;
-                ensure!(*count <= MAX_NEEDS, too_many());
-                Ok(Block { name: name.to_owned(), needs })
-            };
-            let alternatives = alternatives.filter(|own| !own.is_empty()).context(shape)?;
-            into.groups.push(alternatives.into_iter().map(block).collect::<Result<_>>()?);
+        for entry in profile["capabilities"].as_array().context(WRONG_SHAPE)? {
+            let alternatives = entry.as_str().map(|only| vec![only]).or_else(|| read_names(entry));
+            let mut group = Vec::new();
+            for block_name in alternatives.filter(|names| !names.is_empty()).context(WRONG_SHAPE)? {
+                group.push(self.read_block(file, block_name)?);
+            }
+            self.groups.push(group);
         }
-        // It may be a requirement that is misspelt, or of a newer schema.
-        for key in
-            stated.as_object().into_iter().flat_map(Map::keys).filter(|key| !KEYS.contains(&key.as_str()))
-        {
-            into.groups.push(vec![Block { name: name.to_owned(), needs: vec![block::not_known(key, KEYS)] }]);
-            *count += 1;
-            ensure!(*count <= MAX_NEEDS, too_many());
+        // An unknown key may be a requirement that is misspelt, or of a newer schema.
+        let keys = profile.as_object().into_iter().flat_map(Map::keys);
+        for key in keys.filter(|key| !PROFILE_KEYS.contains(&key.as_str())) {
+            let needs = vec![Need::unrecognised(key, PROFILE_KEYS)];
+            self.groups.push(vec![Block { name: name.to_owned(), needs }]);
+            self.count_needs(1)?;
         }
-        let required = stated
-            .get("profiles")
-            .map_or(Some(Vec::new()), names)
-            .context("`profiles` must be a list of names")?;
+        let Some(required) = profile.get("profiles") else { return Ok(Vec::new()) };
+        let required = read_names(required).context("`profiles` must be a list of names")?;
         Ok(required.into_iter().map(str::to_owned).collect())
+    }
+
+    fn read_block(&mut self, file: &ProfilesFile, name: &str) -> Result<Block> {
+        let stated = file
+            .capabilities
+            .get(name)
+            .with_context(|| format!("the file has no capabilities named {name}"))?;
+        let needs = read_needs(stated).with_context(|| format!("in the capabilities {name}"))?;
+        self.count_needs(needs.len() + 1)?;
+        Ok(Block { name: name.to_owned(), needs })
+    }
+
+    /// Counts more needs, and fails once there are too many.
+    fn count_needs(&mut self, count: usize) -> Result<()> {
+        self.need_count += count;
+        ensure!(
+            self.need_count <= MAX_NEEDS,
+            "it has more than the limit of {} requirements",
+            thousands(MAX_NEEDS)
+        );
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The loader, and an instance that sees every device.
+//! Opens Vulkan's loader, and creates an instance that sees every device.
 
 #![allow(unsafe_code, reason = "calls into the Vulkan loader")]
 
@@ -14,33 +14,38 @@ use crate::model::{DriverError, Library};
 use crate::text::clipped;
 use crate::worker::Loaded;
 
-/// The highest version in the registry's table.
+/// The highest version of Vulkan that gpugate's registry describes.
 const NEWEST: u32 = vk::make_api_version(0, 1, 4, 0);
+/// The most characters that are kept of one message of the loader.
 const LONGEST_MESSAGE: usize = 400;
 
+/// The distinct errors that the loader has reported to [`record_message`].
 static MESSAGES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
+/// Vulkan's loader, which stays loaded until the process ends.
 pub(super) struct Loader {
     entry: ash::Entry,
+    /// The description of the loader's file, for the evidence.
     pub library: Option<Library>,
 }
 
-/// Never destroyed: the process ends without a teardown.
+/// A Vulkan instance. It is never destroyed, because the process ends without a teardown.
 pub(super) struct Instance {
     pub api: ash::Instance,
-    /// The loader's.
+    /// The loader's version, packed.
     pub version: u32,
-    /// The highest version whose structs may be used.
-    pub asked: u32,
-    /// Sorted.
+    /// The version that the instance was created for, which is the highest whose structs may be used.
+    pub requested_version: u32,
+    /// The names of the instance's extensions, sorted.
     pub extensions: Vec<String>,
-    /// The calls that take a chain of structs, under their core names or their extension's.
+    /// The calls that take a chain of structs, which are found under their core names or their extension's.
     pub chained: Option<khr::get_physical_device_properties2::InstanceFn>,
     /// The call that lists a device's cooperative matrices, if some driver has it.
     pub matrices: Option<khr::cooperative_matrix::Instance>,
 }
 
-pub(super) fn failed(call: &'static str) -> impl Fn(vk::Result) -> DriverError {
+/// Returns a function that turns a result code of the named call into an error.
+pub(super) fn to_error(call: &'static str) -> impl Fn(vk::Result) -> DriverError {
     move |result| {
         let word = REGISTRY.enumeration("VkResult").word(result.as_raw().into());
         let name = word.map_or("an unknown error".to_owned(), |word| format!("VK_{}", word.to_uppercase()));
@@ -48,19 +53,21 @@ pub(super) fn failed(call: &'static str) -> impl Fn(vk::Result) -> DriverError {
     }
 }
 
-pub(super) fn names<'a, E>(names: impl Iterator<Item = Result<&'a CStr, E>>) -> Vec<String> {
+/// Sorts the names of extensions or layers, and drops those that are repeated or unreadable.
+pub(super) fn sorted_names<'a, E>(names: impl Iterator<Item = Result<&'a CStr, E>>) -> Vec<String> {
     let mut names: Vec<String> = names.flatten().map(|name| name.to_string_lossy().into_owned()).collect();
     names.sort_unstable();
     names.dedup();
     names
 }
 
-/// The errors that the loader has reported so far.
-pub(super) fn messages() -> Vec<String> {
+/// Returns the errors that the loader has reported so far.
+pub(super) fn loader_messages() -> Vec<String> {
     MESSAGES.lock().map(|messages| messages.clone()).unwrap_or_default()
 }
 
-unsafe extern "system" fn record(
+/// The callback through which the loader reports errors while it creates the instance.
+unsafe extern "system" fn record_message(
     _: vk::DebugUtilsMessageSeverityFlagsEXT,
     _: vk::DebugUtilsMessageTypeFlagsEXT,
     data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
@@ -89,12 +96,14 @@ impl Loader {
         Ok(Self { entry, library: loaded.describe(ENTRY) })
     }
 
+    /// Lists the names of the layers that are installed.
     pub fn layers(&self) -> Option<Vec<String>> {
         // SAFETY: it takes no argument.
         let layers = unsafe { self.entry.enumerate_instance_layer_properties() }.ok()?;
-        Some(names(layers.iter().map(vk::LayerProperties::layer_name_as_c_str)))
+        Some(sorted_names(layers.iter().map(vk::LayerProperties::layer_name_as_c_str)))
     }
 
+    /// Creates an instance that also lists the devices which implement only a part of Vulkan.
     pub fn create_instance(&self) -> Result<Instance, DriverError> {
         // SAFETY: neither takes a pointer of ours.
         let (version, offered) = unsafe {
@@ -103,54 +112,58 @@ impl Loader {
                 self.entry.enumerate_instance_extension_properties(None),
             )
         };
-        let version = version.map_err(failed("vkEnumerateInstanceVersion"))?.unwrap_or(vk::API_VERSION_1_0);
-        let offered = offered.map_err(failed("vkEnumerateInstanceExtensionProperties"))?;
-        let extensions = names(offered.iter().map(vk::ExtensionProperties::extension_name_as_c_str));
-        let has = |name: &CStr| extensions.iter().any(|own| own.as_bytes() == name.to_bytes());
+        let version = version.map_err(to_error("vkEnumerateInstanceVersion"))?.unwrap_or(vk::API_VERSION_1_0);
+        let offered = offered.map_err(to_error("vkEnumerateInstanceExtensionProperties"))?;
+        let extensions = sorted_names(offered.iter().map(vk::ExtensionProperties::extension_name_as_c_str));
+        let is_offered =
+            |name: &CStr| extensions.iter().any(|extension| extension.as_bytes() == name.to_bytes());
 
         let (portability, chains) =
             (khr::portability_enumeration::NAME, khr::get_physical_device_properties2::NAME);
         let wanted = [portability, chains, ext::debug_utils::NAME];
-        let enabled: Vec<_> = wanted.into_iter().filter(|name| has(name)).map(CStr::as_ptr).collect();
-        // Not simply the newest: a 1.0 loader refuses that, and SwiftShader then drops out of the list.
-        let asked = (version & !0xfff).min(NEWEST);
-        let application = vk::ApplicationInfo::default().application_name(c"gpugate").api_version(asked);
+        let enabled: Vec<_> = wanted.into_iter().filter(|name| is_offered(name)).map(CStr::as_ptr).collect();
+        // It asks for the loader's version without the patch number, and not simply for the newest. A 1.0 loader
+        // refuses the newest, and SwiftShader then drops out of the list.
+        let requested_version = (version & !0xfff).min(NEWEST);
+        let application =
+            vk::ApplicationInfo::default().application_name(c"gpugate").api_version(requested_version);
         let mut messenger = vk::DebugUtilsMessengerCreateInfoEXT::default()
             .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
             .message_type(vk::DebugUtilsMessageTypeFlagsEXT::GENERAL)
-            .pfn_user_callback(Some(record));
+            .pfn_user_callback(Some(record_message));
         let mut info = vk::InstanceCreateInfo::default()
             .application_info(&application)
             .enabled_extension_names(&enabled);
-        if has(portability) {
+        if is_offered(portability) {
             info = info.flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR);
         }
-        if has(ext::debug_utils::NAME) {
+        if is_offered(ext::debug_utils::NAME) {
             info = info.push_next(&mut messenger);
         }
         // SAFETY: all that `info` points to outlives the call.
-        let api = unsafe { self.entry.create_instance(&info, None) }.map_err(failed("vkCreateInstance"))?;
+        let api = unsafe { self.entry.create_instance(&info, None) }.map_err(to_error("vkCreateInstance"))?;
 
-        let find = |name: &CStr| {
+        // From Vulkan 1.1 on, the extension's functions have core names without `KHR`.
+        let find_function = |name: &CStr| {
             let core = name.to_bytes().strip_suffix(b"KHR").filter(|_| version >= vk::API_VERSION_1_1);
             let name = [core.unwrap_or(name.to_bytes()), b"\0"].concat();
             // SAFETY: the instance is valid, and the name ends in a NUL.
             let function = unsafe { self.entry.get_instance_proc_addr(api.handle(), name.as_ptr().cast()) };
             function.map_or(std::ptr::null(), |function| function as *const c_void)
         };
-        let chained = (version >= vk::API_VERSION_1_1 || has(chains))
-            .then(|| khr::get_physical_device_properties2::InstanceFn::load(find));
+        let chained = (version >= vk::API_VERSION_1_1 || is_offered(chains))
+            .then(|| khr::get_physical_device_properties2::InstanceFn::load(find_function));
         let lists_matrices = c"vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR";
         // SAFETY: the instance is valid, and the name ends in a NUL.
         let function = unsafe { self.entry.get_instance_proc_addr(api.handle(), lists_matrices.as_ptr()) };
         let matrices = function.map(|_| khr::cooperative_matrix::Instance::new(&self.entry, &api));
-        Ok(Instance { api, version, asked, extensions, chained, matrices })
+        Ok(Instance { api, version, requested_version, extensions, chained, matrices })
     }
 }
 
 impl Instance {
     pub fn devices(&self) -> Result<Vec<vk::PhysicalDevice>, DriverError> {
         // SAFETY: the instance is valid.
-        unsafe { self.api.enumerate_physical_devices() }.map_err(failed("vkEnumeratePhysicalDevices"))
+        unsafe { self.api.enumerate_physical_devices() }.map_err(to_error("vkEnumeratePhysicalDevices"))
     }
 }

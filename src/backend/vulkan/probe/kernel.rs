@@ -1,16 +1,19 @@
-//! The compute shader that `--verify` runs. Nothing is destroyed: the process ends without a teardown.
+//! The compute shader that `--verify` runs on a Vulkan device.
+//!
+//! Nothing is destroyed, because the process ends without a teardown.
 
 #![allow(unsafe_code, reason = "calls into the Vulkan loader")]
 
 use ash::vk;
 
-use super::instance::{Instance, Loader, failed, names};
+use super::instance::{Instance, Loader, sorted_names, to_error};
 use crate::backend::test_kernel::{DevicePlace, TestKernel, Tested, WORDS, check_words};
 use crate::model::DriverError;
 
-pub(super) const KERNELS: &[TestKernel] = &[TestKernel { title: "a small compute shader", claims: &[], run }];
+pub(super) const KERNELS: &[TestKernel] =
+    &[TestKernel { title: "a small compute shader", claims: &[], run: test_device }];
 
-/// SPIR-V 1.0, from `glslangValidator -V` and `spirv-opt -O --strip-debug`, of:
+/// The shader as SPIR-V 1.0. `glslangValidator -V` and `spirv-opt -O --strip-debug` made it from this source:
 ///
 /// ```glsl
 /// #version 450
@@ -32,56 +35,59 @@ const SHADER: &[u32] = &[
     0xf, 0x3003e, 0x1d, 0x1b, 0x100fd, 0x10038,
 ];
 
-fn run(place: &DevicePlace) -> Tested {
+/// Finds the device again, runs the shader on it, and checks the answer.
+fn test_device(place: &DevicePlace) -> Tested {
     let instance = Loader::open()?.create_instance().map_err(|error| error.to_string())?;
     let devices = instance.devices().map_err(|error| error.to_string())?;
     let handle = *devices.get(place.device).ok_or("the list of devices has changed")?;
     // SAFETY: the handle is this instance's.
     let properties = unsafe { instance.api.get_physical_device_properties(handle) };
     place.check_name(properties.device_name_as_c_str().ok().map(|name| name.to_string_lossy()).as_deref())?;
-    let words =
-        Gpu::open(&instance, handle).and_then(|gpu| gpu.compute()).map_err(|error| error.to_string())?;
+    let words = LogicalDevice::open(&instance, handle)
+        .and_then(|device| device.run_shader())
+        .map_err(|error| error.to_string())?;
     check_words(&words).map(|()| None)
 }
 
-struct Gpu {
+/// A device that has been opened with one queue.
+struct LogicalDevice {
     api: ash::Device,
-    /// A queue family that computes.
+    /// The position of the queue's family, which can run compute shaders.
     family: u32,
     memory: vk::PhysicalDeviceMemoryProperties,
 }
 
-impl Gpu {
+impl LogicalDevice {
     fn open(instance: &Instance, handle: vk::PhysicalDevice) -> Result<Self, DriverError> {
         let (api, subset) = (&instance.api, ash::khr::portability_subset::NAME);
         // SAFETY: the handle is this instance's, and all that `info` points to outlives the call.
         unsafe {
             let families = api.get_physical_device_queue_family_properties(handle);
-            let family = families.iter().position(|own| own.queue_flags.contains(vk::QueueFlags::COMPUTE));
+            let family =
+                families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
             let family = family.ok_or(DriverError::message("it has no compute queue"))? as u32;
             let offered = api.enumerate_device_extension_properties(handle).unwrap_or_default();
-            let offered = names(offered.iter().map(vk::ExtensionProperties::extension_name_as_c_str));
-            // A device that offers it may be used only with it.
-            let enabled = Vec::from_iter(
-                offered.iter().any(|own| own.as_bytes() == subset.to_bytes()).then_some(subset.as_ptr()),
-            );
+            let offered = sorted_names(offered.iter().map(vk::ExtensionProperties::extension_name_as_c_str));
+            // A device that offers the portability subset may be used only with it.
+            let has_subset = offered.iter().any(|name| name.as_bytes() == subset.to_bytes());
+            let enabled = if has_subset { vec![subset.as_ptr()] } else { Vec::new() };
             let queues =
                 [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
             let info =
                 vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&enabled);
-            let device = api.create_device(handle, &info, None).map_err(failed("vkCreateDevice"))?;
+            let device = api.create_device(handle, &info, None).map_err(to_error("vkCreateDevice"))?;
             Ok(Self { api: device, family, memory: api.get_physical_device_memory_properties(handle) })
         }
     }
 
-    /// A buffer of zeros, and where the host sees it.
-    fn buffer(&self) -> Result<(vk::Buffer, *mut [u32; WORDS]), DriverError> {
+    /// Creates a buffer of zeros, and returns it with the address at which the host sees it.
+    fn create_buffer(&self) -> Result<(vk::Buffer, *mut [u32; WORDS]), DriverError> {
         let size = size_of::<[u32; WORDS]>() as u64;
         let info = vk::BufferCreateInfo::default().size(size).usage(vk::BufferUsageFlags::STORAGE_BUFFER);
         let shared = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
         // SAFETY: each handle is this device's, and the mapping is as large as what is written to it.
         unsafe {
-            let buffer = self.api.create_buffer(&info, None).map_err(failed("vkCreateBuffer"))?;
+            let buffer = self.api.create_buffer(&info, None).map_err(to_error("vkCreateBuffer"))?;
             let needs = self.api.get_buffer_memory_requirements(buffer);
             let suits = |(index, kind): &(u32, &vk::MemoryType)| {
                 needs.memory_type_bits >> index & 1 == 1 && kind.property_flags.contains(shared)
@@ -89,17 +95,17 @@ impl Gpu {
             let kind = (0..).zip(&self.memory.memory_types).find(suits);
             let (index, _) = kind.ok_or(DriverError::message("it has no memory that the host can read"))?;
             let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
-            let memory = self.api.allocate_memory(&info, None).map_err(failed("vkAllocateMemory"))?;
-            self.api.bind_buffer_memory(buffer, memory, 0).map_err(failed("vkBindBufferMemory"))?;
+            let memory = self.api.allocate_memory(&info, None).map_err(to_error("vkAllocateMemory"))?;
+            self.api.bind_buffer_memory(buffer, memory, 0).map_err(to_error("vkBindBufferMemory"))?;
             let mapped = self.api.map_memory(memory, 0, size, vk::MemoryMapFlags::empty());
-            let words = mapped.map_err(failed("vkMapMemory"))?.cast::<[u32; WORDS]>();
+            let words = mapped.map_err(to_error("vkMapMemory"))?.cast::<[u32; WORDS]>();
             words.write([0; WORDS]);
             Ok((buffer, words))
         }
     }
 
-    /// The shader, with `buffer` at its one binding.
-    fn pipeline(
+    /// Creates the shader's pipeline, and a descriptor set that has `buffer` at its one binding.
+    fn create_pipeline(
         &self,
         buffer: vk::Buffer,
     ) -> Result<(vk::Pipeline, vk::PipelineLayout, vk::DescriptorSet), DriverError> {
@@ -114,22 +120,23 @@ impl Gpu {
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
             let layouts = [api
                 .create_descriptor_set_layout(&info, None)
-                .map_err(failed("vkCreateDescriptorSetLayout"))?];
+                .map_err(to_error("vkCreateDescriptorSetLayout"))?];
             let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&layouts);
-            let layout = api.create_pipeline_layout(&info, None).map_err(failed("vkCreatePipelineLayout"))?;
+            let layout =
+                api.create_pipeline_layout(&info, None).map_err(to_error("vkCreatePipelineLayout"))?;
             let info = vk::ShaderModuleCreateInfo::default().code(SHADER);
-            let module = api.create_shader_module(&info, None).map_err(failed("vkCreateShaderModule"))?;
+            let module = api.create_shader_module(&info, None).map_err(to_error("vkCreateShaderModule"))?;
             let stage =
                 vk::PipelineShaderStageCreateInfo::default().stage(compute).module(module).name(c"main");
             let info = [vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout)];
             let pipelines = api.create_compute_pipelines(vk::PipelineCache::null(), &info, None);
-            let pipeline = pipelines.map_err(|(_, result)| failed("vkCreateComputePipelines")(result))?[0];
+            let pipeline = pipelines.map_err(|(_, result)| to_error("vkCreateComputePipelines")(result))?[0];
 
             let sizes = [vk::DescriptorPoolSize { ty: storage, descriptor_count: 1 }];
             let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
-            let pool = api.create_descriptor_pool(&info, None).map_err(failed("vkCreateDescriptorPool"))?;
+            let pool = api.create_descriptor_pool(&info, None).map_err(to_error("vkCreateDescriptorPool"))?;
             let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
-            let set = api.allocate_descriptor_sets(&info).map_err(failed("vkAllocateDescriptorSets"))?[0];
+            let set = api.allocate_descriptor_sets(&info).map_err(to_error("vkAllocateDescriptorSets"))?[0];
             let whole = [vk::DescriptorBufferInfo { buffer, offset: 0, range: vk::WHOLE_SIZE }];
             let write =
                 vk::WriteDescriptorSet::default().dst_set(set).descriptor_type(storage).buffer_info(&whole);
@@ -138,19 +145,21 @@ impl Gpu {
         }
     }
 
-    fn compute(&self) -> Result<[u32; WORDS], DriverError> {
+    /// Runs one workgroup of the shader, and returns the words that it wrote.
+    fn run_shader(&self) -> Result<[u32; WORDS], DriverError> {
         let (api, compute) = (&self.api, vk::PipelineBindPoint::COMPUTE);
-        let (buffer, words) = self.buffer()?;
-        let (pipeline, layout, set) = self.pipeline(buffer)?;
+        let (buffer, words) = self.create_buffer()?;
+        let (pipeline, layout, set) = self.create_pipeline(buffer)?;
         // SAFETY: each handle is this device's, and the mapping is read once the queue is idle.
         unsafe {
             let info = vk::CommandPoolCreateInfo::default().queue_family_index(self.family);
-            let pool = api.create_command_pool(&info, None).map_err(failed("vkCreateCommandPool"))?;
+            let pool = api.create_command_pool(&info, None).map_err(to_error("vkCreateCommandPool"))?;
             let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
-            let buffers = api.allocate_command_buffers(&info).map_err(failed("vkAllocateCommandBuffers"))?;
+            let buffers =
+                api.allocate_command_buffers(&info).map_err(to_error("vkAllocateCommandBuffers"))?;
             let commands = buffers[0];
             api.begin_command_buffer(commands, &Default::default())
-                .map_err(failed("vkBeginCommandBuffer"))?;
+                .map_err(to_error("vkBeginCommandBuffer"))?;
             api.cmd_bind_pipeline(commands, compute, pipeline);
             api.cmd_bind_descriptor_sets(commands, compute, layout, 0, &[set], &[]);
             api.cmd_dispatch(commands, 1, 1, 1);
@@ -159,12 +168,12 @@ impl Gpu {
                 .dst_access_mask(vk::AccessFlags::HOST_READ);
             let (from, to) = (vk::PipelineStageFlags::COMPUTE_SHADER, vk::PipelineStageFlags::HOST);
             api.cmd_pipeline_barrier(commands, from, to, vk::DependencyFlags::empty(), &[barrier], &[], &[]);
-            api.end_command_buffer(commands).map_err(failed("vkEndCommandBuffer"))?;
+            api.end_command_buffer(commands).map_err(to_error("vkEndCommandBuffer"))?;
 
             let (queue, work) =
                 (api.get_device_queue(self.family, 0), vk::SubmitInfo::default().command_buffers(&buffers));
-            api.queue_submit(queue, &[work], vk::Fence::null()).map_err(failed("vkQueueSubmit"))?;
-            api.queue_wait_idle(queue).map_err(failed("vkQueueWaitIdle"))?;
+            api.queue_submit(queue, &[work], vk::Fence::null()).map_err(to_error("vkQueueSubmit"))?;
+            api.queue_wait_idle(queue).map_err(to_error("vkQueueWaitIdle"))?;
             Ok(words.read_volatile())
         }
     }

@@ -1,4 +1,4 @@
-//! Vulkan, through the same loader that a program would use.
+//! Asks the live machine's Vulkan drivers for their devices, through the same loader that a program would use.
 
 mod device;
 mod instance;
@@ -9,20 +9,22 @@ mod restrict;
 mod second_round;
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use ash::vk;
 
 use self::device::Depth;
 use self::instance::Loader;
-use super::diagnose::HIDING_VARIABLES;
-use super::evidence::{DRIVER_VARIABLES, LoaderEvidence, ManifestEvidence, NVIDIA_LIBRARY};
+use super::description::api_version;
+use super::evidence::{DRIVER_VARIABLES, HIDING_VARIABLES, LoaderEvidence, ManifestEvidence, NVIDIA_LIBRARY};
 use super::facts::{DEVICE, KEY, PLATFORM};
 use crate::backend::probe::{Again, Gathered, Probe, Probed, Request, SoFar, Traces, Variables};
 use crate::backend::test_kernel::TestKernel;
 use crate::model::{Device, DriverError, Facts, Inventory, MAX_DEVICES, Platform, Status, Value};
 use crate::text::thousands;
-use crate::worker::Loaded;
+use crate::worker::{Ending, Loaded};
 
+/// The [`Probe`] of the Vulkan backend.
 pub(super) struct VulkanProbe;
 
 impl Probe for VulkanProbe {
@@ -31,31 +33,33 @@ impl Probe for VulkanProbe {
             Ok(loader) => loader,
             Err(reason) => return Inventory::failed(KEY, Status::Absent, DriverError::message(reason)),
         };
+        // This status is what the parent keeps if a driver ends the process.
         let mut inventory = Inventory::new(KEY, Status::Crashed);
         inventory.evidence.library = loader.library.clone();
         so_far(&inventory);
         match read_platform(&loader, request) {
-            Ok(platform) => (inventory.status, inventory.platforms) = (Status::Ok, vec![platform]),
+            Ok(platform) => {
+                inventory.status = Status::Ok;
+                inventory.platforms = vec![platform];
+            }
             Err(error) => {
-                // The loader's answers where there is no driver, and where no driver has a device.
-                let nothing = [
-                    ("vkCreateInstance", vk::Result::ERROR_INCOMPATIBLE_DRIVER),
-                    ("vkEnumeratePhysicalDevices", vk::Result::ERROR_INITIALIZATION_FAILED),
-                ];
-                let is_absent = nothing.into_iter().any(|(call, code)| error == instance::failed(call)(code));
-                inventory.status = if is_absent { Status::Absent } else { Status::Error };
+                inventory.status = if means_no_device(&error) { Status::Absent } else { Status::Error };
                 inventory.error = Some(error);
             }
         }
-        inventory.evidence.own.set(LoaderEvidence { messages: instance::messages(), culprits: Vec::new() });
+        let messages = instance::loader_messages();
+        inventory.evidence.own.set(LoaderEvidence { messages, culprits: Vec::new() });
         inventory
     }
 
-    fn follow_up(&self, request: &Request, inventory: &mut Inventory, again: Again<'_>) -> Option<String> {
-        if matches!(inventory.status, Status::Crashed | Status::Timeout) {
-            second_round::find_culprits(request, inventory, again);
-        }
-        None
+    fn find_culprits(
+        &self,
+        request: &Request,
+        first_ending: &Ending,
+        inventory: &mut Inventory,
+        again: Again<'_>,
+    ) {
+        second_round::find_culprits(request, first_ending, inventory, again);
     }
 
     fn restriction(
@@ -64,7 +68,7 @@ impl Probe for VulkanProbe {
         kept: &[(usize, usize)],
         again: Again<'_>,
     ) -> Option<Variables> {
-        restrict::setting(inventory, kept, again)
+        restrict::find_setting(inventory, kept, again)
     }
 
     fn likely_choices(&self, inventory: &Inventory) -> Vec<(usize, usize)> {
@@ -73,14 +77,15 @@ impl Probe for VulkanProbe {
 
     fn evidence(&self, probed: &Probed, root: &Path, so_far: SoFar<'_, Gathered>) -> Gathered {
         let mut evidence =
-            ManifestEvidence { vulkan_manifests: manifests::drivers(root), has_nvidia_vulkan: false };
+            ManifestEvidence { vulkan_manifests: manifests::list_drivers(root), has_nvidia_vulkan: false };
         let mut gathered = Gathered::default();
         gathered.of_system.set(evidence.clone());
-        let mut libraries = evidence.vulkan_manifests.iter().flatten().flat_map(|own| &own.library);
-        let survived = !matches!(probed.status, Status::Crashed | Status::Timeout);
-        if cfg!(target_os = "linux") && survived && !libraries.any(|library| library.contains("nvidia")) {
+        let mut libraries = evidence.vulkan_manifests.iter().flatten().flat_map(|manifest| &manifest.library);
+        let is_nvidia_registered = libraries.any(|library| library.contains("nvidia"));
+        if cfg!(target_os = "linux") && probed.survived() && !is_nvidia_registered {
             so_far(&gathered);
-            // One that lacks a library of its own is installed all the same.
+            // The system's error starts with the name of the file that it lacks. If that is another library which
+            // NVIDIA's needs, NVIDIA's is installed all the same.
             let is_missing = |reason: String| reason.starts_with(NVIDIA_LIBRARY);
             evidence.has_nvidia_vulkan = !Loaded::open(NVIDIA_LIBRARY).is_err_and(is_missing);
             gathered.of_system.set(evidence);
@@ -89,16 +94,15 @@ impl Probe for VulkanProbe {
     }
 
     fn traces(&self) -> &'static Traces {
-        const VARIABLES: [&str; 10] = {
-            let ([a, b], [c, d, e, f, g, h, i]) = (DRIVER_VARIABLES, HIDING_VARIABLES);
-            [a, b, c, d, e, f, g, h, i, "NVIDIA_DRIVER_CAPABILITIES"]
-        };
-        &Traces {
+        static VARIABLES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+            [&DRIVER_VARIABLES[..], &HIDING_VARIABLES, &["NVIDIA_DRIVER_CAPABILITIES"]].concat()
+        });
+        static TRACES: LazyLock<Traces> = LazyLock::new(|| Traces {
             variables: &VARIABLES,
-            kernel_modules: &[],
             device_nodes: &["renderD#", "nvidiactl"],
-            misleading_variables: &[],
-        }
+            ..Traces::DEFAULT
+        });
+        &TRACES
     }
 
     fn kernels(&self) -> &'static [TestKernel] {
@@ -106,26 +110,35 @@ impl Probe for VulkanProbe {
     }
 }
 
+/// Tells whether an error is how the loader says that there is no driver, or that no driver has a device.
+fn means_no_device(error: &DriverError) -> bool {
+    *error == instance::to_error("vkCreateInstance")(vk::Result::ERROR_INCOMPATIBLE_DRIVER)
+        || *error == instance::to_error("vkEnumeratePhysicalDevices")(vk::Result::ERROR_INITIALIZATION_FAILED)
+}
+
+/// Creates an instance, and reads its facts and its devices.
 fn read_platform(loader: &Loader, request: &Request) -> Result<Platform, DriverError> {
     let instance = loader.create_instance()?;
     let mut facts = Facts::new(&PLATFORM);
-    facts.set("version", Value::Version(super::description::api_version(instance.version)));
+    facts.set("version", Value::Version(api_version(instance.version)));
     facts.set("extensions", Value::set(&instance.extensions));
-    if request.names(&PLATFORM, PLATFORM.row("layers")) {
-        loader.layers().into_iter().for_each(|layers| facts.set("layers", Value::Set(layers)));
+    if request.names(&PLATFORM, PLATFORM.row("layers"))
+        && let Some(layers) = loader.layers()
+    {
+        facts.set("layers", Value::Set(layers));
     }
     let depth = if request.wanted(&DEVICE).any(|fact| fact.bulky) {
         Depth::Formats
     } else if request.wanted(&DEVICE).all(|fact| fact.essential) {
         Depth::Identity
     } else {
-        Depth::Everything
+        Depth::AllButFormats
     };
     let handles = instance.devices()?;
     if handles.len() > MAX_DEVICES {
         return Err(DriverError::message(format!("it claims more than {} devices", thousands(MAX_DEVICES))));
     }
     let devices =
-        handles.into_iter().map(|handle| Device::new(device::read(&instance, handle, depth))).collect();
+        handles.into_iter().map(|handle| Device::new(device::read_facts(&instance, handle, depth))).collect();
     Ok(Platform { devices, ..Platform::new(facts) })
 }

@@ -1,4 +1,4 @@
-//! Structs that are laid out from the registry's table, so that none has to be known to ash.
+//! Lays out Vulkan's structs from the registry, so that the probe can read those that the ash crate does not know.
 
 use std::ffi::c_void;
 use std::mem::offset_of;
@@ -9,14 +9,14 @@ use crate::backend::vulkan::datum::Datum;
 use crate::backend::vulkan::description::Description;
 use crate::backend::vulkan::registry::{Struct, Type};
 
-/// Zeroed memory for a driver to fill in, aligned for any member.
-pub(super) struct Raw(Vec<u64>);
+/// Zeroed memory for a driver to fill in with one struct. It is aligned for any member.
+pub(super) struct RawStruct(Vec<u64>);
 
-/// Where the members after `sType` and `pNext` start.
+/// The offset at which the members after `sType` and `pNext` start.
 const HEADER: usize = size_of::<vk::BaseOutStructure<'_>>();
 
-/// Size and alignment in C.
-fn layout(kind: Type) -> (usize, usize) {
+/// Returns the size and the alignment of a type in C.
+fn size_and_alignment(kind: Type) -> (usize, usize) {
     match kind {
         Type::Unsigned(8) | Type::Flags(_, 8) => (8, align_of::<u64>()),
         Type::Unsigned(size) | Type::Flags(_, size) => (size, size),
@@ -28,22 +28,23 @@ fn layout(kind: Type) -> (usize, usize) {
     }
 }
 
-/// The bytes of each field.
+/// Returns the range of bytes of each field, for a struct whose first field is at `start`.
 fn offsets(holder: &Struct, start: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
     holder.fields.iter().scan(start, |end, field| {
-        let (size, alignment) = layout(field.kind);
+        let (size, alignment) = size_and_alignment(field.kind);
         let start = end.next_multiple_of(alignment);
         *end = start + size;
         Some(start..*end)
     })
 }
 
-impl Raw {
+impl RawStruct {
     pub fn of_size(size: usize) -> Self {
         // The spare room is for a driver that knows a longer revision of a provisional struct.
         Self(vec![0; size.div_ceil(8) + 64])
     }
 
+    /// Makes room for a struct that starts with `sType` and `pNext`.
     pub fn chained(holder: &Struct) -> Self {
         Self::of_size(offsets(holder, HEADER).last().map_or(HEADER, |last| last.end))
     }
@@ -52,27 +53,31 @@ impl Raw {
         self.0.as_mut_ptr().cast()
     }
 
-    /// Fills in `sType` and `pNext`, and gives what the struct before it points to.
+    /// Fills in `sType` and `pNext`, and returns the address for the `pNext` of the struct before it in the chain.
     #[allow(unsafe_code, reason = "a pointer has to be stored as one")]
-    pub fn link(&mut self, tag: u32, next: *mut c_void) -> *mut c_void {
+    pub fn link(&mut self, structure_type: u32, next: *mut c_void) -> *mut c_void {
         let start: *mut u8 = self.pointer();
         // SAFETY: the buffer is aligned, and longer than the header.
         unsafe {
-            start.cast::<u32>().write(tag);
+            start.cast::<u32>().write(structure_type);
             start.add(offset_of!(vk::BaseOutStructure<'_>, p_next)).cast::<*mut c_void>().write(next);
         }
         start.cast()
     }
 
-    /// `start` is where a struct without a header lies.
+    /// Adds the fields of `holder` to a description. `start` is the offset of a struct that has no header, such as
+    /// the limits inside the properties. A struct in a chain needs none.
     pub fn read(&self, holder: &Struct, start: Option<usize>, into: &mut Description) {
         let bytes: Vec<u8> = self.0.iter().flat_map(|word| word.to_ne_bytes()).collect();
-        for (field, place) in holder.fields.iter().zip(offsets(holder, start.unwrap_or(HEADER))) {
-            decode(field.kind, &bytes[place]).into_iter().for_each(|datum| into.add(holder, field, datum));
+        for (field, range) in holder.fields.iter().zip(offsets(holder, start.unwrap_or(HEADER))) {
+            if let Some(datum) = decode(field.kind, &bytes[range]) {
+                into.add(holder, field, datum);
+            }
         }
     }
 }
 
+/// Reads the value of one field from its bytes.
 fn decode(kind: Type, bytes: &[u8]) -> Option<Datum> {
     Some(match (kind, bytes.len()) {
         (Type::Pointer, _) => return None,
@@ -98,7 +103,7 @@ mod tests {
         macro_rules! check {
             ($($name:ident . $last:ident,)*) => {$(
                 let holder = REGISTRY.get(concat!("Vk", stringify!($name)));
-                let last = offsets(holder, if holder.tag.is_some() { HEADER } else { 0 }).last().unwrap();
+                let last = offsets(holder, if holder.structure_type.is_some() { HEADER } else { 0 }).last().unwrap();
                 assert_eq!(last.start, offset_of!(vk::$name, $last), "{}", holder.name);
             )*};
         }

@@ -1,84 +1,93 @@
-//! After a crash or a hang: each driver alone, and each implicit layer alone.
+//! The second round of Vulkan's probe, which the parent directs after a crash or a hang. It tries each driver alone,
+//! and each implicit layer, to find the culprit.
 
 use std::path::Path;
 
 use super::manifests::{self, Layer};
-use crate::backend::probe::{Again, Attempt, Request, Variables};
-use crate::backend::vulkan::evidence::{Culprit, LoaderEvidence};
+use crate::backend::probe::{Again, Request, SoloRun, Variables, try_each_alone};
+use crate::backend::vulkan::evidence::{Culprit, LoaderEvidence, Manifest};
 use crate::model::Inventory;
 use crate::worker::Ending;
 
-/// Names them, and lists the healthy devices. The status stays: a program loads all that the probe did.
-pub(super) fn find_culprits(request: &Request, inventory: &mut Inventory, again: Again<'_>) {
-    let (drivers, layers) =
-        (manifests::drivers(Path::new("/")).unwrap_or_default(), manifests::implicit_layers());
-    let attempt = |subject: String, environment| Attempt { request: request.clone(), subject, environment };
-    let mut attempts =
-        vec![attempt("the Vulkan drivers without layers".to_owned(), only_layer(&layers, None))];
-    attempts.extend(
-        layers.iter().map(|own| attempt(format!("the layer {}", own.name), only_layer(&layers, Some(own)))),
-    );
-    attempts.extend(drivers.iter().map(|own| {
-        attempt(
-            format!("the Vulkan driver {}", own.file),
-            [only_layer(&layers, None), manifests::only([own])].concat(),
-        )
-    }));
-    let mut answers = again(attempts);
-    // What was never loaded is no culprit.
-    if answers.iter().any(|(_, ending)| matches!(ending, Ending::NotStarted(_))) {
-        return;
+/// Records which drivers or layers fail alone, and lists the devices that work without them.
+/// `first_ending` is how the first round ended.
+pub(super) fn find_culprits(
+    request: &Request,
+    first_ending: &Ending,
+    inventory: &mut Inventory,
+    again: Again<'_>,
+) {
+    let drivers = manifests::list_drivers(Path::new("/")).unwrap_or_default();
+    let layers = manifests::list_implicit_layers();
+    let without_layers = disable_layers(&layers, None);
+
+    let mut suspects = vec![("the Vulkan drivers without layers".to_owned(), without_layers.clone())];
+    for layer in &layers {
+        suspects.push((format!("the layer {}", layer.name), disable_layers(&layers, Some(layer))));
     }
-    let of_drivers = answers.split_off(1 + layers.len());
-    let (bare, bare_ending) = answers.remove(0);
-    let fault = |ending: &Ending| {
-        Some(Culprit {
-            fault: ending.fault()?,
-            hung: matches!(ending, Ending::Hung(_)),
-            ..Culprit::default()
-        })
-    };
-    let mut culprits = Vec::new();
-    if bare_ending.fault().is_none() {
-        inventory.platforms = bare.platforms;
-        for (Layer { name, file, switch }, (_, ending)) in layers.into_iter().zip(answers) {
-            let disabled_by = switch.map(|(name, value)| format!("{name}={value}"));
-            culprits.extend(fault(&ending).map(|own| Culprit {
-                name,
-                is_layer: true,
-                manifest: Some(file),
-                disabled_by,
-                ..own
-            }));
-        }
-        if culprits.is_empty() {
-            let said =
-                inventory.error.as_ref().map(|error| error.message.trim_start_matches("it ").to_owned());
-            culprits.push(Culprit { is_layer: true, fault: said.unwrap_or_default(), ..Culprit::default() });
-        }
+    for driver in &drivers {
+        let variables = [without_layers.clone(), manifests::load_only([driver])].concat();
+        suspects.push((format!("the Vulkan driver {}", driver.file), variables));
+    }
+    let Some(mut runs) = try_each_alone(request, suspects, again) else { return };
+    let driver_runs = runs.split_off(1 + layers.len());
+    let run_without_layers = runs.remove(0);
+
+    let culprits = if run_without_layers.fault.is_some() {
+        blame_drivers(drivers, driver_runs, inventory)
     } else {
-        for (driver, (alone, ending)) in drivers.into_iter().zip(of_drivers) {
-            let name = driver.library.unwrap_or_else(|| driver.file.clone());
-            culprits.extend(fault(&ending).map(|own| Culprit { name, manifest: Some(driver.file), ..own }));
-            for platform in alone.platforms {
-                match inventory.platforms.first_mut() {
-                    Some(first) => first.devices.extend(platform.devices),
-                    None => inventory.platforms.push(platform),
-                }
-            }
-        }
-    }
+        inventory.platforms = run_without_layers.platforms;
+        blame_layers(layers, runs, first_ending)
+    };
     inventory.evidence.own.set(LoaderEvidence { messages: Vec::new(), culprits });
 }
 
-/// Loaders before 1.3.234 know only each layer's own switch.
-fn only_layer(layers: &[Layer], kept: Option<&Layer>) -> Variables {
-    let is_kept =
-        |layer: &Layer| kept.is_some_and(|kept| kept.name == layer.name || kept.switch == layer.switch);
-    let switches = layers.iter().filter(|layer| !is_kept(layer)).filter_map(|layer| layer.switch.clone());
-    // A few names, once a fault.
+/// Lists the drivers that failed alone, and adds the devices that each run found to the inventory.
+fn blame_drivers(drivers: Vec<Manifest>, runs: Vec<SoloRun>, inventory: &mut Inventory) -> Vec<Culprit> {
+    let mut culprits = Vec::new();
+    for (driver, SoloRun { platforms, fault, hung }) in drivers.into_iter().zip(runs) {
+        if let Some(fault) = fault {
+            let name = driver.library.unwrap_or_else(|| driver.file.clone());
+            culprits.push(Culprit { name, manifest: Some(driver.file), fault, hung, ..Culprit::default() });
+        }
+        for platform in platforms {
+            match inventory.platforms.first_mut() {
+                Some(instance) => instance.devices.extend(platform.devices),
+                None => inventory.platforms.push(platform),
+            }
+        }
+    }
+    culprits
+}
+
+/// Lists the layers that failed alone. If none did, the layers as a whole get the blame for the first round's fault.
+fn blame_layers(layers: Vec<Layer>, runs: Vec<SoloRun>, first_ending: &Ending) -> Vec<Culprit> {
+    let mut culprits = Vec::new();
+    for (Layer { name, file, off_switch }, SoloRun { fault, hung, .. }) in layers.into_iter().zip(runs) {
+        if let Some(fault) = fault {
+            let disabled_by = off_switch.map(|(variable, value)| format!("{variable}={value}"));
+            culprits.push(Culprit { name, is_layer: true, manifest: Some(file), disabled_by, fault, hung });
+        }
+    }
+    if culprits.is_empty() {
+        let fault = first_ending.fault().unwrap_or_default();
+        culprits.push(Culprit { is_layer: true, fault, ..Culprit::default() });
+    }
+    culprits
+}
+
+/// Returns the variables that turn off every layer but `kept`. They include each layer's switch, which is all that
+/// loaders before 1.3.234 know.
+fn disable_layers(layers: &[Layer], kept: Option<&Layer>) -> Variables {
+    let is_kept = |layer: &Layer| {
+        kept.is_some_and(|kept| kept.name == layer.name || kept.off_switch == layer.off_switch)
+    };
+    let switches = layers.iter().filter(|layer| !is_kept(layer)).filter_map(|layer| layer.off_switch.clone());
+    // The leak is of a few names, and happens only after a fault.
     let mut variables: Variables = switches.map(|(name, value)| (&*name.leak(), value)).collect();
     variables.extend(["VK_INSTANCE_LAYERS", "VK_LOADER_LAYERS_ENABLE"].map(|name| (name, String::new())));
-    variables.extend(kept.is_none().then(|| ("VK_LOADER_LAYERS_DISABLE", "~all~".to_owned())));
+    if kept.is_none() {
+        variables.push(("VK_LOADER_LAYERS_DISABLE", "~all~".to_owned()));
+    }
     variables
 }
