@@ -57,6 +57,8 @@ mod load;
 
 mod profile;
 
+mod question;
+
 mod eval;
 
 mod diff;
@@ -80,7 +82,7 @@ mod web;
 #[cfg(feature = "cli")]
 mod cli;
 
-pub use api::{Format, Need, Pick, pick, render};
+pub use api::{Format, Need, Pick, Profile, evaluate, pick, render};
 #[cfg(feature = "probe")]
 pub use api::{ProbeError, Prober};
 #[cfg(fuzzing)]
@@ -89,9 +91,7 @@ pub use cli::fuzz;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main;
-pub use eval::{
-    BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity, Verdict, evaluate,
-};
+pub use eval::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity, Verdict};
 pub use load::SnapshotError;
 pub use model::{Cause, Snapshot};
-pub use profile::{Profile, ProfileError};
+pub use profile::ProfileError;

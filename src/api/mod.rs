@@ -1,14 +1,11 @@
-//! What the library offers besides `evaluate` and its types. Wiring only, and frozen once released.
+//! The library's public calls. They only wire the stages together, and keep working once released.
 
-mod need;
-mod pick;
+mod calls;
 #[cfg(feature = "probe")]
 mod prober;
-mod render;
-mod report;
+mod profile;
 
-pub use need::Need;
-pub use pick::{Pick, pick};
+pub use calls::{Format, Pick, evaluate, pick, render};
 #[cfg(feature = "probe")]
 pub use prober::{ProbeError, Prober};
-pub use render::{Format, render};
+pub use profile::{Need, Profile};

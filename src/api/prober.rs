@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::profile::Profile;
 use crate::model::Snapshot;
-use crate::profile::Profile;
 use crate::session::{self, RELEASE, Session};
 use crate::worker::own_program;
 
@@ -78,7 +78,8 @@ impl Prober {
     /// # Errors
     /// If the program for the child processes does not work. A driver's fault is no error.
     pub fn probe(&self, profiles: &[Profile]) -> Result<Snapshot, ProbeError> {
-        let mut session = Session::new(self.start()?, profiles, self.verify);
+        let questions: Vec<_> = profiles.iter().map(|profile| profile.0.clone()).collect();
+        let mut session = Session::new(self.start()?, &questions, self.verify);
         let snapshot = session.judge(|_| true).snapshot;
         // The caller lives on, and would collect zombies.
         session.prober.reap();

@@ -8,29 +8,31 @@ use super::exit::Exit;
 use super::expected_hosts::ExpectedHosts;
 use super::output::Destination;
 use super::reports::Reports;
-use super::starts::Starts;
+use super::targets::TargetReader;
 use super::{live, machines, requirements};
 use crate::eval::{JudgedMachine, Unavailable};
 use crate::load::{Machine, is_empty};
-use crate::profile::Profile;
+use crate::question::{Purpose, Question};
 use crate::session::Session;
 
 pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
     let patience = live::Patience::new(&args.live, global);
-    let mut starts =
-        Starts { patience: prober.is_some().then_some(&patience), ..Starts::new(prober.as_mut()) };
-    starts.drivers_elsewhere &= !args.same_machine;
+    let mut reader = TargetReader {
+        patience: prober.is_some().then_some(&patience),
+        ..TargetReader::new(prober.as_mut())
+    };
+    reader.drivers_elsewhere &= !args.same_machine;
     // With `--from` the flag is refused, so nothing may have been run by then.
-    starts.is_verifying = args.live.verify && args.source.from.is_empty();
-    let profiles = &requirements::load(&args.requirements, starts)?;
+    reader.is_verifying = args.live.verify && args.source.from.is_empty();
+    let questions = &requirements::load(&args.requirements, Purpose::Check, reader)?;
     let start_reports = || {
         let shown = (!global.quiet).then(|| (args.format, Destination::stdout()));
-        Reports::new(profiles, shown, &args.reports.report, &args.source.from)
+        Reports::new(questions, shown, &args.reports.report, &args.source.from)
     };
     let mut reports;
     if let Some(prober) = prober {
-        let mut session = Session::new(prober, profiles, args.live.verify);
+        let mut session = Session::new(prober, questions, args.live.verify);
         let judged = patience.judge(&mut session);
         reports = start_reports()?;
         reports.add(&judged)?;
@@ -40,22 +42,22 @@ pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
             "--verify and --wait need the machine itself, not --from"
         );
         reports = start_reports()?;
-        judge_inputs(args, profiles, global, &mut reports)?;
+        judge_inputs(args, questions, global, &mut reports)?;
     }
     Ok(reports.finish()?.outcome().into())
 }
 
 fn judge_inputs(
     args: &CheckArgs,
-    profiles: &[Profile],
+    questions: &[Question],
     global: &Global,
     reports: &mut Reports<'_>,
 ) -> Result<()> {
     let judge = |Machine { name, snapshot, unreadable }| {
         let stale = || Unavailable::if_stale(&snapshot, args.fleet.max_age?, Timestamp::now());
         match unreadable.map(|unreadable| Unavailable::unreadable(unreadable.message)).or_else(stale) {
-            Some(why) => JudgedMachine::unavailable(name, snapshot.taken_at, why, profiles),
-            None => JudgedMachine::new(name, snapshot, profiles).with_joint_advice(),
+            Some(why) => JudgedMachine::unavailable(name, snapshot.taken_at, why, questions),
+            None => JudgedMachine::new(name, snapshot, questions),
         }
     };
     let mut paths = args.source.from.clone();
@@ -71,6 +73,6 @@ fn judge_inputs(
         })?;
     }
     let absent =
-        |name: &str| JudgedMachine::unavailable(name.to_owned(), None, Unavailable::missing(), profiles);
+        |name: &str| JudgedMachine::unavailable(name.to_owned(), None, Unavailable::missing(), questions);
     expected_hosts.missing().try_for_each(|name| reports.add(&absent(name)))
 }

@@ -15,22 +15,21 @@ use crate::load::Machine;
 use crate::model::Anonymizer;
 use crate::needs::Setting;
 use crate::needs::Target;
-use crate::needs::python::{NoGpuPackage, PythonTarget};
-use crate::profile::NamedStart;
+use crate::needs::python::NoGpuPackage;
 use crate::render::Tally;
-use crate::session::{Plan, Prober, read_starts};
+use crate::session::{Plan, Prober, read_targets};
 
 pub(super) fn run(args: &DoctorArgs, global: &Global) -> Result<Exit> {
     let exam = Exam::new()?;
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
     let mut plan = match args.format {
         DoctorFormat::Markdown => Plan::everything(false),
-        DoctorFormat::Text | DoctorFormat::Json => Plan::for_profiles(&exam.profiles()),
+        DoctorFormat::Text | DoctorFormat::Json => Plan::for_questions(exam.questions()),
     };
     exam.shown_facts().into_iter().for_each(|named| plan.add_fact(named.table, named.fact));
     let environment = environment(args, prober.as_mut().map(|prober| (prober, plan.clone())))?;
-    if let Some(Environment::Read(profile, _)) = &environment {
-        plan.add_profile(profile);
+    if let Some(Environment::Read(question)) = &environment {
+        plan.add_question(question);
     }
 
     let mut out = Destination::stdout();
@@ -98,11 +97,11 @@ fn environment(args: &DoctorArgs, live: Option<(&mut Prober, Plan)>) -> Result<O
     if live.is_none() && args.python.is_none() {
         return Ok(None);
     }
-    let target = Target::Python(PythonTarget { environment: args.python.clone(), ..PythonTarget::default() });
+    let target = Target::python(args.python.clone(), Vec::new());
     let setting = Setting { drivers_elsewhere: live.is_none(), ..Setting::on_this_machine() };
     let is_active = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| env::var_os(name).is_some());
-    match read_starts(&[(&target, setting)], live).remove(0) {
-        Ok(start) => Ok(Some(Environment::of(&NamedStart { target, place: None }, start))),
+    match read_targets(&[(&target, setting)], live).remove(0) {
+        Ok(needs) => Ok(Some(Environment::of(target, needs))),
         Err(error) if error.is::<NoGpuPackage>() => {
             Ok((is_active || args.python.is_some())
                 .then(|| Environment::WithoutGpuPackages(error.to_string())))

@@ -13,24 +13,30 @@ use crate::load::read_reports;
 use crate::loader;
 use crate::model::{Snapshot, Subject};
 use crate::needs::python::{config, metadata, source};
-use crate::profile::{Constraint, Profile, Rule};
+use crate::profile::{Constraint, Disk, Profile, Rule};
+use crate::question::Question;
 use crate::text::{hostlist, read_text};
 
 fn judge_with(profile: &Profile) {
     let machine = Snapshot::from_json(include_str!("../../fixtures/snapshots/workstation.json")).unwrap();
     let shown = profile.to_toml();
-    let verdict = evaluate(profile, &machine);
+    let verdict = evaluate(&Question::of_rules(profile.clone()), &machine);
     // Showing a profile adds a level of nesting, which may pass the limit.
-    match Profile::from_toml("shown", &shown) {
-        Ok(again) => assert_eq!(evaluate(&again, &machine).outcome, verdict.outcome, "{shown}"),
+    match Profile::parse("shown", &shown, &Disk) {
+        Ok(again) => {
+            assert_eq!(evaluate(&Question::of_rules(again), &machine).outcome, verdict.outcome, "{shown}")
+        }
         Err(error) => assert!(error.to_string().contains("limit"), "{shown}\n{error}"),
     }
 }
 
 fn judge(snapshot: &Snapshot) {
     let text = "extends = ['cuda-nvlink-pair', 'opencl-svm-atomics', 'pytorch-2.11-cu128', 'rocm-7', 'dxvk-2.7']\nbackends = 'any'";
-    static PROFILE: std::sync::OnceLock<Profile> = std::sync::OnceLock::new();
-    evaluate(PROFILE.get_or_init(|| Profile::from_toml("fuzz", text).unwrap()), snapshot);
+    static PROFILE: std::sync::OnceLock<Question> = std::sync::OnceLock::new();
+    evaluate(
+        PROFILE.get_or_init(|| Question::of_rules(Profile::parse("fuzz", text, &Disk).unwrap())),
+        snapshot,
+    );
     static EXAM: std::sync::OnceLock<Exam> = std::sync::OnceLock::new();
     Checkup::of(EXAM.get_or_init(|| Exam::new().unwrap()), String::new(), snapshot);
     assert_eq!(&Snapshot::from_json(&snapshot.to_json()).unwrap(), snapshot);
@@ -49,7 +55,7 @@ pub fn constraint(text: &str) {
 /// Profiles that name files are passed over, so that the fuzzer opens none.
 pub fn profile(text: &str) {
     if !text.contains(['/', '\\']) && !["files", "program", "python"].iter().any(|word| text.contains(word)) {
-        match Profile::from_toml("fuzz", text) {
+        match Profile::parse("fuzz", text, &Disk) {
             Ok(profile) => judge_with(&profile),
             Err(error) => drop(error.to_string()),
         }
@@ -61,9 +67,9 @@ pub fn nvidia_require(text: &str) {
     match Rule::from_nvidia_require("fuzz", text) {
         Ok(rule) => {
             let mut profile = Profile::empty("fuzz");
-            profile.require(&cuda::BACKEND).rules.extend(rule);
+            profile.checklist.require(&cuda::BACKEND).rules.extend(rule);
             evaluate(
-                &profile,
+                &Question::of_rules(profile),
                 &Snapshot::from_json(include_str!("../../fixtures/snapshots/workstation.json")).unwrap(),
             );
         }
@@ -131,7 +137,7 @@ pub fn bundle(bytes: &[u8]) {
         [{"facts": {"target": "gfx90a"}}, {"facts": {"target": "gfx1030", "hardware_target": "gfx1031"}}]}]}}}"#;
     let mut profile = Profile::empty("fuzz");
     profile.add_rule(Some(backend), Rule::on_build(backend::NamedBuild::described(backend, build.clone())));
-    evaluate(&profile, &Snapshot::from_json(text).unwrap());
+    evaluate(&Question::of_rules(profile), &Snapshot::from_json(text).unwrap());
     let _ = (build.as_described(), build.inspect(String::new(), None).to_string());
 }
 

@@ -8,7 +8,7 @@ use super::{live, machines};
 use crate::backend::{BACKENDS, read_builds};
 use crate::init::{Broken, BuildSections, Survey};
 use crate::load::Machine;
-use crate::profile::Profile;
+use crate::profile::{Disk, Profile};
 use crate::system::ThisMachine;
 
 /// A machine that cannot be read or used is an error, unless `--skip-broken` is given: passing it over could give a profile that it fails.
@@ -50,6 +50,6 @@ pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
     comments.extend(survey.passed_over());
     comments.iter().filter(|_| !global.quiet).for_each(|line| tell(line));
     let text = survey.to_toml(args.pin, &comments);
-    Profile::from_toml("init", &text).context("the machines' facts do not make a valid profile")?;
+    Profile::parse("init", &text, &Disk).context("the machines' facts do not make a valid profile")?;
     Ok(text)
 }

@@ -26,7 +26,7 @@ mod pick;
 mod profiles;
 mod run;
 mod snapshot;
-mod starts;
+mod targets;
 
 #[cfg(fuzzing)]
 pub mod fuzz;

@@ -4,10 +4,11 @@ use anyhow::{Result, ensure};
 
 use super::args::{Global, PickArgs, TextOrJson};
 use super::exit::Exit;
-use super::starts::Starts;
+use super::targets::TargetReader;
 use super::{live, machines, output, requirements};
 use crate::eval::{JudgedMachine, Outcome, Verdict};
 use crate::load::Machine;
+use crate::question::Purpose;
 use crate::render::{driver_trouble, picked_json, reasons};
 use crate::session::Session;
 
@@ -15,15 +16,14 @@ pub(super) fn run(args: &PickArgs, global: &Global) -> Result<Exit> {
     let names = Vec::from_iter(args.requirements.profiles.iter().map(|path| path.display().to_string()));
     ensure!(!names.is_empty(), "name the profiles to pick from, the most wanted first");
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
-    let starts = Starts { is_verifying: args.verify, ..Starts::new(prober.as_mut()) };
-    let mut profiles = requirements::load(&args.requirements, starts)?;
-    profiles.iter_mut().for_each(|profile| profile.chooses_build = true);
+    let reader = TargetReader { is_verifying: args.verify, ..TargetReader::new(prober.as_mut()) };
+    let questions = requirements::load(&args.requirements, Purpose::ChooseBuild, reader)?;
     let judged = if let Some(prober) = prober {
         let is_json = args.format == TextOrJson::Json;
-        Session::new(prober, &profiles, args.verify).judge(|judged| is_json || has_to_explain(judged))
+        Session::new(prober, &questions, args.verify).judge(|judged| is_json || has_to_explain(judged))
     } else {
         let Machine { name, snapshot, .. } = machines::only(&args.source.from, global)?;
-        JudgedMachine::new(name, snapshot, &profiles)
+        JudgedMachine::new(name, snapshot, &questions)
     };
 
     // An undecided profile ends the search: taking a later one could install the wrong variant.
@@ -42,7 +42,7 @@ pub(super) fn run(args: &PickArgs, global: &Global) -> Result<Exit> {
     said.iter().filter(|_| !global.quiet).for_each(|line| output::tell(line));
     output::print(&match args.format {
         TextOrJson::Text => picked.map(|name| format!("{name}\n")).unwrap_or_default(),
-        TextOrJson::Json => picked_json(&profiles, &judged, picked.map(String::as_str))?,
+        TextOrJson::Json => picked_json(&questions, &judged, picked.map(String::as_str))?,
     })?;
     Ok(exit)
 }

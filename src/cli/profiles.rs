@@ -6,6 +6,7 @@ use super::args::{Global, ProfilesAction};
 use super::requirements::gather;
 use crate::generate;
 use crate::profile::{Disk, Profile, ProfileError, builtin};
+use crate::question::Question;
 use crate::text::printable;
 
 pub(super) fn run(action: Option<&ProfilesAction>, global: &Global) -> Result<String> {
@@ -13,7 +14,7 @@ pub(super) fn run(action: Option<&ProfilesAction>, global: &Global) -> Result<St
         ProfilesAction::List => {
             let width = builtin::names().map(str::len).max().unwrap_or(0);
             let line = |name| {
-                Ok(format!("{name:width$}  {}\n", Profile::builtin(name)?.description().unwrap_or("")))
+                Ok(format!("{name:width$}  {}\n", Profile::builtin(name)?.description.unwrap_or_default()))
             };
             builtin::names().map(line).collect()
         }
@@ -21,10 +22,11 @@ pub(super) fn run(action: Option<&ProfilesAction>, global: &Global) -> Result<St
         ProfilesAction::Lint { profiles } => {
             let mut errors = Vec::new();
             let opened = gather(
-                profiles.iter().map(|path| Profile::load(path, &Disk)?.with_starts(&Disk)),
+                profiles.iter().map(|path| Question::ask_here(Profile::load(path, &Disk)?)),
                 &mut errors,
             );
-            errors.extend(opened.into_iter().map(|profile| ProfileError::new(profile.misspellings)));
+            errors
+                .extend(opened.into_iter().map(|question| ProfileError::new(question.profile.misspellings)));
             ProfileError::join(errors)?;
             let valid = profiles.iter().filter(|_| !global.quiet);
             Ok(valid.map(|path| format!("{}: ok\n", printable(&path.to_string_lossy()))).collect())

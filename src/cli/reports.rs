@@ -9,7 +9,7 @@ use super::args::ReportTarget;
 use super::output::Destination;
 use super::overwrite;
 use crate::eval::JudgedMachine;
-use crate::profile::Profile;
+use crate::question::Question;
 use crate::render::{Format, Renderer, Setting, StepSummary, Tally};
 
 pub(crate) struct Reports<'a> {
@@ -21,7 +21,7 @@ impl<'a> Reports<'a> {
     /// `shown` is the report on a standard stream, if there is one. `inputs` are what the command
     /// reads besides the profiles.
     pub fn new(
-        profiles: &'a [Profile],
+        profiles: &'a [Question],
         shown: Option<(Format, Destination)>,
         files: &[ReportTarget],
         inputs: &[PathBuf],
@@ -34,7 +34,7 @@ impl<'a> Reports<'a> {
             ensure!(!is_taken, "two reports cannot both be written to {}", path.display());
             overwrite::refuse(
                 path,
-                profiles.iter().flat_map(Profile::inputs).chain(inputs.iter().map(PathBuf::as_path)),
+                profiles.iter().flat_map(Question::inputs).chain(inputs.iter().map(PathBuf::as_path)),
             )?;
             targets.push((
                 *format,

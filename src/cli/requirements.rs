@@ -6,33 +6,24 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::args::{FROM_VARIABLES, RequirementArgs};
-use super::starts::Starts;
+use super::targets::{TargetReader, targets_of_flags};
 use crate::backend::{cuda, vulkan};
 use crate::model::Version;
-use crate::profile::{Binary, Disk, PYPROJECT, Profile, ProfileError, Rule, pyproject_has_profile};
+use crate::profile::{Disk, PYPROJECT, Profile, ProfileError, Rule, pyproject_has_profile};
+use crate::question::{Options, Purpose, Question};
 use crate::text::closest;
 
 const DEFAULT_FILE: &str = "gpugate.toml";
 /// The name of the profile that flags form alone.
 const FLAGS_ONLY: &str = "command-line";
 
-pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Profile>> {
-    let has_flags = !args.require.is_empty()
-        || !args.nvidia_require.is_empty()
-        || !args.binary.is_empty()
-        || !args.vulkan_profile.is_empty()
-        || starts.has_flags(args);
-    let (default, of_project) = ([PathBuf::from(DEFAULT_FILE)], [PathBuf::from(PYPROJECT)]);
-    let paths = match &args.profiles[..] {
-        [] if has_flags => &[],
-        [] if Path::new(DEFAULT_FILE).symlink_metadata().is_ok() => &default[..],
-        [] if pyproject_has_profile(&Disk) => &of_project[..],
-        [] if starts.auto.is_some() => &[],
-        [] => bail!(
-            "there is no ./{DEFAULT_FILE}, and no [tool.gpugate] in ./{PYPROJECT}: name a profile (`gpugate profiles list` shows the built-in ones) or give --require, --binary, --program or --python. To see what is wrong with this machine, run `gpugate doctor`"
-        ),
-        named => named,
-    };
+/// Opens the profiles, adds what the flags require, and has `reader` read the targets.
+pub(super) fn load(
+    args: &RequirementArgs,
+    purpose: Purpose,
+    reader: TargetReader<'_>,
+) -> Result<Vec<Question>> {
+    let paths = profile_paths(args, reader.is_auto)?;
     let mut errors = Vec::new();
     let mut profiles = gather(paths.iter().map(|path| Profile::load(path, &Disk)), &mut errors);
     let mut rules = gather(args.require.iter().map(|rule| Rule::from_argument(rule)), &mut errors);
@@ -43,28 +34,44 @@ pub(super) fn load(args: &RequirementArgs, starts: Starts<'_>) -> Result<Vec<Pro
     for path in &args.vulkan_profile {
         rules.push((Some(&vulkan::BACKEND), Rule::on_file(&vulkan::BACKEND, path, &Disk)?));
     }
-    let mut binaries = args.binary.iter().map(|path| Binary::read(path)).collect::<Result<Vec<_>>>()?;
 
-    // Code for one backend names it, which settles the choice for a binary with several.
-    binaries.sort_by_key(|binary| binary.builds.len());
-
-    name_apart(&mut profiles, paths);
+    name_apart(&mut profiles, &paths);
     if profiles.is_empty() {
         profiles.push(Profile::empty(FLAGS_ONLY));
     }
     for profile in &mut profiles {
-        rules.iter().for_each(|(backend, rule)| profile.add_rule(*backend, rule.clone()));
-        binaries.iter().for_each(|binary| profile.add_binary(binary));
-        image_rules.iter().for_each(|rule| profile.require(&cuda::BACKEND).rules.extend(rule.clone()));
+        for (backend, rule) in &rules {
+            profile.add_rule(*backend, rule.clone());
+        }
+        for rule in &image_rules {
+            profile.checklist.require(&cuda::BACKEND).rules.extend(rule.clone());
+        }
     }
-    let waived = waivers(&args.waive);
-    for profile in &mut profiles {
-        profile.strict = args.strict;
-        profile.waived.clone_from(&waived);
-    }
-    starts.add_to(&mut profiles, args)?;
-    check_waivers(&args.waive, &profiles)?;
-    Ok(profiles)
+    let options = Options { purpose, strict: args.strict, waived: waivers(&args.waive) };
+    let questions = reader.ask(profiles, args, &options)?;
+    check_waivers(&args.waive, &questions)?;
+    Ok(questions)
+}
+
+/// The profiles that are named. Where none is and no flag requires anything, it is the default one of this folder.
+fn profile_paths(args: &RequirementArgs, is_auto: bool) -> Result<Vec<PathBuf>> {
+    let has_flags = !args.require.is_empty()
+        || !args.nvidia_require.is_empty()
+        || !args.vulkan_profile.is_empty()
+        || !args.package.is_empty()
+        || !targets_of_flags(args).is_empty();
+    Ok(match &args.profiles[..] {
+        [] if has_flags => Vec::new(),
+        [] if Path::new(DEFAULT_FILE).symlink_metadata().is_ok() => vec![DEFAULT_FILE.into()],
+        [] if pyproject_has_profile(&Disk) => vec![PYPROJECT.into()],
+        [] if is_auto => Vec::new(),
+        [] => bail!(
+            "there is no ./{DEFAULT_FILE}, and no [tool.gpugate] in ./{PYPROJECT}: name a profile \
+             (`gpugate profiles list` shows the built-in ones) or give --require, --binary, --program or --python. \
+             To see what is wrong with this machine, run `gpugate doctor`"
+        ),
+        named => named.to_vec(),
+    })
 }
 
 /// Each constraint with its rule's id. The variables are read as NVIDIA's container toolkit reads them:
@@ -115,8 +122,8 @@ fn name_apart(profiles: &mut [Profile], paths: &[PathBuf]) {
 }
 
 /// A flag's id has to exist. The variable's need not: it is set once for many programs' profiles.
-fn check_waivers(flags: &[String], profiles: &[Profile]) -> Result<()> {
-    let ids: BTreeSet<String> = profiles.iter().flat_map(Profile::rule_ids).collect();
+fn check_waivers(flags: &[String], questions: &[Question]) -> Result<()> {
+    let ids: BTreeSet<String> = questions.iter().flat_map(Question::rule_ids).collect();
     if let Some(unknown) = flags.iter().find(|id| !ids.contains(id.trim())) {
         let known: Vec<&str> = ids.iter().map(String::as_str).collect();
         match closest(unknown, known.iter().copied()) {

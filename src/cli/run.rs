@@ -10,12 +10,12 @@ use super::args::{Global, RunArgs};
 use super::exit::Exit;
 use super::output::{self, Destination};
 use super::reports::Reports;
-use super::starts::Starts;
+use super::targets::TargetReader;
 use super::{live, requirements};
 use crate::backend::{Backend, cuda};
 use crate::eval::Outcome;
 use crate::model::FactRef;
-use crate::profile::Profile;
+use crate::question::{Purpose, Question};
 use crate::render::{Format, warnings};
 use crate::session::Session;
 use crate::worker::os;
@@ -25,18 +25,17 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
     let mut prober = live::prober(global);
     let free_memory = count.map(|_| FactRef::new(&cuda::DEVICE, "free_memory"));
     let patience = live::Patience::new(&args.live, global);
-    let starts = Starts {
+    let reader = TargetReader {
         extra_fact: free_memory,
-        auto: args.auto.then_some(&args.command),
+        is_auto: args.auto,
         command: &args.command,
         is_verifying: args.live.verify,
         patience: Some(&patience),
-        ..Starts::new(Some(&mut prober))
+        ..TargetReader::new(Some(&mut prober))
     };
-    let mut profiles = requirements::load(&args.requirements, starts)?;
-    profiles.iter_mut().for_each(|profile| profile.is_for_launch = true);
-    let counted = count.map(|count| ask_for_devices(&mut profiles, count)).transpose()?;
-    let mut session = Session::new(prober, &profiles, args.live.verify);
+    let mut questions = requirements::load(&args.requirements, Purpose::Launch, reader)?;
+    let counted = count.map(|count| ask_for_devices(&mut questions, count)).transpose()?;
+    let mut session = Session::new(prober, &questions, args.live.verify);
     for backend in counted.into_iter().flatten() {
         session.plan.add_fact(backend.device, backend.device.row("free_memory"));
     }
@@ -46,7 +45,7 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
     let refusal = (!passed && !global.quiet).then(|| (Format::Text, Destination::stderr()));
     // Not its arguments: a command may well be given the report.
     let program = Vec::from_iter(args.command.first().map(PathBuf::from));
-    let mut reports = Reports::new(&profiles, refusal, &args.reports.report, &program)?;
+    let mut reports = Reports::new(&questions, refusal, &args.reports.report, &program)?;
     reports.add(&judged)?;
     reports.finish()?;
     if !passed {
@@ -70,29 +69,28 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
     Ok(if error.kind() == ErrorKind::NotFound { Exit::NotFound } else { Exit::CannotStart })
 }
 
-/// `--devices` is for the backends that can hide devices. Profiles that name none of them are left
-/// alone, unless no profile does: then it is for CUDA. Gives the backends that it is for.
-fn ask_for_devices(profiles: &mut [Profile], count: usize) -> Result<Vec<&'static Backend>> {
-    let named = |profile: &Profile| {
-        Vec::from_iter(
-            profile.requirements.iter().map(|own| own.backend).filter(|own| own.launch.hides_devices),
-        )
-    };
-    let none_does = profiles.iter().all(|profile| named(profile).is_empty());
+/// Makes the questions ask for `count` devices, and returns the backends that they are of.
+///
+/// `--devices` is for the backends that can hide devices. A profile that names none of them is left alone, unless no
+/// profile does: then it is for CUDA.
+fn ask_for_devices(questions: &mut [Question], count: usize) -> Result<Vec<&'static Backend>> {
+    let is_for_cuda = questions.iter().all(|question| backends_that_hide(question).is_empty());
     let mut counted = Vec::new();
-    for profile in profiles {
-        let backends = if none_does { vec![&cuda::BACKEND] } else { named(profile) };
+    for question in questions {
+        let backends = if is_for_cuda { vec![&cuda::BACKEND] } else { backends_that_hide(question) };
+        let Question { profile, options, checklist, .. } = question;
         match backends[..] {
             [] => {}
-            [only] => _ = profile.require(only),
-            _ => profile.alternatives.push(backends.iter().map(|backend| backend.key).collect()),
+            [only] => _ = checklist.require(only),
+            _ => checklist.alternatives.push(backends.iter().map(|backend| backend.key).collect()),
         }
-        for requirement in profile.requirements.iter_mut().filter(|own| backends.contains(&own.backend)) {
+        for backend in &backends {
+            let requirement = checklist.requirement_mut(backend);
             let needed = requirement.devices_needed();
             let rule =
                 requirement.id_of(if count < requirement.min_count { "min_count" } else { "interconnect" });
             ensure!(
-                count >= needed || profile.waived.contains(&rule),
+                count >= needed || options.waived.contains(&rule),
                 "--devices {count} is fewer than the {needed} that {} needs",
                 profile.name
             );
@@ -101,4 +99,10 @@ fn ask_for_devices(profiles: &mut [Profile], count: usize) -> Result<Vec<&'stati
         counted.extend(backends);
     }
     Ok(counted)
+}
+
+/// The backends of a question whose drivers can hide devices from a command.
+fn backends_that_hide(question: &Question) -> Vec<&'static Backend> {
+    let backends = question.requirements().iter().map(|requirement| requirement.backend);
+    backends.filter(|backend| backend.launch.hides_devices).collect()
 }

@@ -1,17 +1,20 @@
 //! Writes what was found in a Python environment into a snapshot, which then explains itself anywhere.
 
+use std::sync::Arc;
+
 use crate::eval::{Finding, Outcome, Severity, evaluate};
-use crate::model::{ReportedError, ReportedPackage, Snapshot, Status, cause};
-use crate::needs::Needs;
-use crate::profile::{NamedStart, Profile};
+use crate::model::{ReportedError, Snapshot, Status, cause};
+use crate::needs::{Needs, Target};
+use crate::profile::{NamedTarget, Profile};
+use crate::question::{Options, Question, ReadTarget};
 use crate::render::in_a_line;
 
 /// Of each kind. A broken environment's first problems cause the rest.
 const MOST_FINDINGS: usize = 50;
 
 pub(crate) enum Environment {
-    /// With its packages.
-    Read(Box<Profile>, Vec<ReportedPackage>),
+    /// The environment was read. Holds the question of whether it works.
+    Read(Box<Question>),
     /// With a remark to that effect.
     WithoutGpuPackages(String),
     /// With the reason.
@@ -19,18 +22,17 @@ pub(crate) enum Environment {
 }
 
 impl Environment {
-    pub fn of(named: &NamedStart, start: Needs) -> Self {
-        let mut profile = Profile::empty("python");
-        profile.add_start(named, &start);
-        Self::Read(Box::new(profile), start.packages)
+    pub fn of(target: Target, needs: Needs) -> Self {
+        let read = ReadTarget { named: NamedTarget { target, place: None }, needs: Arc::new(needs) };
+        Self::Read(Box::new(Question::new(Profile::empty("python"), vec![read], Options::default())))
     }
 
     pub fn record_in(&self, snapshot: &mut Snapshot) {
         match self {
-            Self::Read(profile, packages) => {
-                snapshot.packages.clone_from(packages);
+            Self::Read(question) => {
+                snapshot.packages = question.needs().flat_map(|needs| needs.packages.clone()).collect();
                 snapshot.errors.retain(|error| error.kind != ReportedError::FOUND);
-                record(profile, snapshot);
+                record(question, snapshot);
             }
             Self::WithoutGpuPackages(remark) => snapshot.remarks.push(remark.as_str().into()),
             Self::Unreadable(reason) => {
@@ -40,15 +42,18 @@ impl Environment {
     }
 }
 
-fn record(profile: &Profile, snapshot: &mut Snapshot) {
-    let verdict = evaluate(profile, snapshot);
+fn record(question: &Question, snapshot: &mut Snapshot) {
+    let verdict = evaluate(question, snapshot);
     let mut findings = Vec::from_iter(&verdict.findings);
     let mut errors = Vec::new();
     for backend in verdict.backends.iter().filter(|backend| backend.outcome != Outcome::Pass) {
         let devices = Vec::from_iter(backend.platforms.iter().flat_map(|platform| &platform.devices));
         // The others are about the machine, whatever the program.
         findings.extend(devices.iter().flat_map(|own| &own.findings).filter(|own| own.rule_index.is_some()));
-        let need = profile.needs.iter().find(|need| need.backend.key == backend.name && need.is_required);
+        let need = question
+            .needs()
+            .flat_map(|needs| &needs.devices)
+            .find(|need| need.backend.key == backend.name && need.is_required);
         if let Some(need) = need.filter(|_| devices.is_empty() && backend.outcome == Outcome::Fail) {
             let text = format!("{}, and no GPU is reached by {}", need.reason, need.backend.title);
             let hint =

@@ -3,7 +3,8 @@
 use crate::backend::{BACKENDS, Backend};
 use crate::eval::{BackendVerdict, Outcome, Severity, Verdict, backend_causes, evaluate};
 use crate::model::{Cause, FactRef, HOST, Inventory, Snapshot};
-use crate::profile::{Profile, ProfileError, builtin};
+use crate::profile::{Disk, Profile, ProfileError, builtin};
+use crate::question::Question;
 
 pub(crate) struct Exam {
     /// A vendor's own API comes first: it knows more of its GPUs and their faults.
@@ -12,10 +13,10 @@ pub(crate) struct Exam {
 
 struct Questions {
     backend: &'static Backend,
-    usable: Profile,
-    health: Option<Profile>,
+    usable: Question,
+    health: Option<Question>,
     /// A family's title, and each member's version with its profile.
-    runs: Vec<(&'static str, Vec<(&'static str, Profile)>)>,
+    runs: Vec<(&'static str, Vec<(&'static str, Question)>)>,
 }
 
 /// One backend's answers.
@@ -44,12 +45,11 @@ impl Exam {
         Ok(Self { apis })
     }
 
-    pub fn profiles(&self) -> Vec<Profile> {
-        let each = self.apis.iter().flat_map(|Questions { usable, health, runs, .. }| {
+    pub fn questions(&self) -> impl Iterator<Item = &Question> {
+        self.apis.iter().flat_map(|Questions { usable, health, runs, .. }| {
             let members = runs.iter().flat_map(|(_, members)| members).map(|(_, profile)| profile);
             [usable].into_iter().chain(health).chain(members)
-        });
-        each.cloned().collect()
+        })
     }
 
     /// The facts that are shown, besides those that the profiles name.
@@ -74,7 +74,7 @@ impl Exam {
             };
             // A verdict's causes have been weighed against what a pasted report states.
             let causes = match usable.backends[0].outcome {
-                Outcome::Pass => backend_causes(backend, snapshot, false),
+                Outcome::Pass => backend_causes(backend, snapshot),
                 _ => usable.causes.iter().filter(|cause| !is_programs(cause)).cloned().collect(),
             };
             let health = health.as_ref().map(|profile| evaluate(profile, snapshot));
@@ -105,21 +105,18 @@ impl Questions {
         let family = |(title, prefix): &(&'static str, &'static str)| {
             let members = builtin::names().filter_map(|name| {
                 let version = name.strip_prefix(prefix).filter(|rest| rest.starts_with(char::is_numeric))?;
-                Some(Profile::builtin(name).map(|profile| (version, as_choice(profile))))
+                Some(
+                    Profile::builtin(name)
+                        .map(|profile| (version, Question::of_rules(profile).choosing_build())),
+                )
             });
             members.collect::<Result<_, _>>().map(|members| (*title, members))
         };
         Ok(Self {
             backend,
-            usable: Profile::from_toml(key, &usable)?,
-            health: outline.health.map(Profile::builtin).transpose()?,
+            usable: Question::of_rules(Profile::parse(key, &usable, &Disk)?),
+            health: outline.health.map(Profile::builtin).transpose()?.map(Question::of_rules),
             runs: outline.runs.iter().map(family).collect::<Result<_, _>>()?,
         })
     }
-}
-
-/// Whether it would run does not turn on the errors of the program that was tried.
-fn as_choice(mut profile: Profile) -> Profile {
-    profile.chooses_build = true;
-    profile
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::exam::Api;
-use crate::eval::{DeviceVerdict, Outcome};
+use crate::eval::{DeviceVerdict, FindingKind, Outcome};
 use crate::model::{Device, Facts, PciGpu, Platform, Snapshot, Status, Vendor};
 
 #[derive(Default, Serialize)]
@@ -46,7 +46,7 @@ pub(super) fn gpus_of<'a>(
 }
 
 pub(super) fn is_gpu(verdict: &DeviceVerdict) -> bool {
-    verdict.findings.iter().all(|finding| !finding.rule.ends_with(".select"))
+    verdict.findings.iter().all(|finding| finding.kind != FindingKind::NotSelected)
 }
 
 /// Those of `phrases` whose facts are known.

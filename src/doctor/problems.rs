@@ -5,10 +5,9 @@ use serde::Serialize;
 use super::exam::Api;
 use super::gpus::{Gpu, gpus_of};
 use crate::backend::fit_fix;
-use crate::eval::{Finding, Outcome, Severity};
+use crate::eval::{Finding, FindingKind, Outcome, Severity};
 use crate::model::{
-    Cause, CauseKind, DriverAction, DriverOwner, DriverStep, Fix, PciGpu, ReportedError, Snapshot, Status,
-    cause,
+    Cause, CauseKind, DriverAction, DriverOwner, DriverStep, Fix, PciGpu, Snapshot, Status, cause,
 };
 
 #[derive(Default)]
@@ -266,7 +265,10 @@ impl Problems {
     /// What the snapshot says of a program. That it found no GPU adds nothing where the reason is known.
     fn add_program(&mut self, api: &Api<'_>) {
         for finding in api.usable.findings.iter().filter(|finding| finding.severity != Severity::Note) {
-            let message = finding.message.trim_start_matches(ReportedError::LEAD);
+            let message = match &finding.kind {
+                FindingKind::Reported { clause } => clause,
+                _ => finding.message.as_str(),
+            };
             match finding.fails() {
                 true if finding.cause == Some(cause::GPU_UNUSED) && !self.certain.is_empty() => {}
                 true => self.add_finding(cause::PROGRAM_UNUSABLE, message.to_owned(), finding),

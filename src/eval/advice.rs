@@ -2,7 +2,10 @@
 //!
 //! Several rules may each name a driver for one device. The user should read one step that meets them all.
 
-use super::verdict::{Finding, Outcome, Severity, Verdict};
+use std::collections::BTreeMap;
+
+use super::budget;
+use super::verdict::{Finding, Outcome, PlatformVerdict, Severity, Verdict};
 use crate::backend::fit_fix;
 use crate::model::{Author, Fix, Snapshot, Step, Version};
 
@@ -30,10 +33,12 @@ fn strongest<'f>(fixes: impl IntoIterator<Item = &'f Fix>) -> Option<&'f Fix> {
     about_driver.max_by(|a, b| conclusion_of(a).cmp(&conclusion_of(b)).then_with(|| words(a).cmp(&words(b))))
 }
 
+/// The step of `fix` that names a driver to install.
 fn driver_step(fix: &Fix) -> Option<&Step> {
     fix.steps.iter().find(|step| step.driver_to_install().is_some())
 }
 
+/// The strongest fix among those of the `findings` that fail.
 fn strongest_of_failures<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> Option<Fix> {
     let failures = findings.into_iter().filter(|finding| finding.fails());
     strongest(failures.filter_map(|finding| finding.fix.as_ref())).cloned()
@@ -56,77 +61,73 @@ fn defer_to(fix: &mut Fix, stronger: &Fix) {
     }
 }
 
-/// Makes every fix about a driver true on this machine, and words it as a hint.
+/// Gives each device one piece of advice about its driver. The `verdicts` are on one machine, and must all pass.
+pub(super) fn agree_on_drivers(verdicts: &mut [Verdict]) {
+    // For each platform that does not pass, by its backend and position: how it fared with each question.
+    let mut platforms: BTreeMap<(&str, usize), Vec<&mut PlatformVerdict>> = BTreeMap::new();
+    let backends =
+        verdicts.iter_mut().filter(|verdict| !verdict.passed()).flat_map(|verdict| &mut verdict.backends);
+    for backend in backends.filter(|backend| backend.outcome != Outcome::Pass) {
+        for (position, platform) in backend.platforms.iter_mut().enumerate() {
+            platforms.entry((backend.name, position)).or_default().push(platform);
+        }
+    }
+    platforms.into_values().for_each(agree_on_platform);
+}
+
+/// `judged` holds the verdicts of several questions on one platform.
+fn agree_on_platform(mut judged: Vec<&mut PlatformVerdict>) {
+    let device_count = judged.first().map_or(0, |platform| platform.devices.len());
+    let fix_of_device = |device: usize| {
+        strongest_of_failures(judged.iter().flat_map(|platform| &platform.devices[device].findings))
+    };
+    let of_devices: Vec<Option<Fix>> = (0..device_count).map(fix_of_device).collect();
+    let of_platform = strongest_of_failures(judged.iter().flat_map(|platform| &platform.findings));
+    let shared =
+        of_platform.and_then(|fix| strongest([&fix].into_iter().chain(fix_for_all(&of_devices))).cloned());
+    for platform in &mut judged {
+        defer_all_to(&mut platform.findings, shared.as_ref());
+        for (device, fix) in platform.devices.iter_mut().zip(&of_devices) {
+            defer_all_to(&mut device.findings, strongest(fix.iter().chain(&shared)));
+        }
+    }
+}
+
+/// The devices of a platform share its driver. Of their fixes, this is the strongest among those of the devices that
+/// a driver can help. Only if no driver helps any of them is that the answer.
+fn fix_for_all(of_devices: &[Option<Fix>]) -> Option<&Fix> {
+    let is_beyond_help = |fix: &Option<Fix>| fix.as_ref().is_some_and(Fix::rules_out_drivers);
+    if of_devices.iter().all(is_beyond_help) {
+        of_devices.first()?.as_ref()
+    } else {
+        strongest(of_devices.iter().filter(|fix| !is_beyond_help(fix)).flatten())
+    }
+}
+
+fn defer_all_to(findings: &mut [Finding], stronger: Option<&Fix>) {
+    let Some(stronger) = stronger else { return };
+    let amiss = findings.iter_mut().filter(|finding| finding.severity != Severity::Note);
+    for fix in amiss.filter_map(|finding| finding.fix.as_mut()) {
+        defer_to(fix, stronger);
+    }
+}
+
+/// Makes every fix about a driver true on this machine, and words it as the finding's hint.
 pub(super) fn write_hints(snapshot: &Snapshot, verdict: &mut Verdict) {
     let write = |finding: &mut Finding, about: &[&str]| {
         if let Some(fix) = &mut finding.fix {
             fit_fix(snapshot, about, fix);
-            finding.hint = Some(super::budget::clip(fix.to_string()));
+            finding.hint = Some(budget::clip(fix.to_string()));
         }
     };
-    let all: Vec<&str> = verdict.backends.iter().map(|backend| backend.name).collect();
-    verdict.findings.iter_mut().for_each(|finding| write(finding, &all));
-    for cause in &mut verdict.causes {
-        fit_fix(snapshot, &all, &mut cause.fix);
-        cause.hint = super::budget::clip(cause.fix.to_string());
-    }
+    let all_backends: Vec<&str> = verdict.backends.iter().map(|backend| backend.name).collect();
+    verdict.findings.iter_mut().for_each(|finding| write(finding, &all_backends));
     for backend in &mut verdict.backends {
-        let of_platforms = backend.platforms.iter_mut().flat_map(|platform| {
+        let about = [backend.name];
+        backend.findings.iter_mut().for_each(|finding| write(finding, &about));
+        for platform in &mut backend.platforms {
             let of_devices = platform.devices.iter_mut().flat_map(|device| &mut device.findings);
-            platform.findings.iter_mut().chain(of_devices)
-        });
-        of_platforms.chain(&mut backend.findings).for_each(|finding| write(finding, &[backend.name]));
-    }
-}
-
-/// For the verdicts on one machine that must all pass.
-pub(super) fn reconcile(verdicts: &mut [Verdict]) {
-    let mut places = Vec::new();
-    for backend in verdicts.iter().filter(|verdict| !verdict.passed()).flat_map(|verdict| &verdict.backends) {
-        places.extend((0..backend.platforms.len()).map(|platform| (backend.name, platform)));
-    }
-    places.sort_unstable();
-    places.dedup();
-    for (backend, platform) in places {
-        on_platform(verdicts, backend, platform);
-    }
-}
-
-fn on_platform(verdicts: &mut [Verdict], backend: &str, position: usize) {
-    let mut judged: Vec<_> = verdicts
-        .iter_mut()
-        .filter(|verdict| !verdict.passed())
-        .filter_map(|Verdict { backends, causes, .. }| {
-            let own = backends.iter_mut().find(|own| own.name == backend && own.outcome != Outcome::Pass)?;
-            Some((own.platforms.get_mut(position)?, causes))
-        })
-        .collect();
-    let count = judged.first().map_or(0, |(platform, _)| platform.devices.len());
-    let of_device = |device: usize| {
-        strongest_of_failures(judged.iter().flat_map(|(own, _)| &own.devices[device].findings))
-    };
-    let devices: Vec<Option<Fix>> = (0..count).map(of_device).collect();
-    // The platform's step is every device's, so it is the greatest of those that a driver can help.
-    let shared = strongest_of_failures(judged.iter().flat_map(|(own, _)| &own.findings)).and_then(|own| {
-        let mut helped =
-            devices.iter().filter(|fix| !fix.as_ref().is_some_and(Fix::rules_out_drivers)).peekable();
-        let greatest = if helped.peek().is_some() {
-            strongest(helped.flatten())
-        } else {
-            devices.first().and_then(Option::as_ref)
-        };
-        strongest(greatest.into_iter().chain([&own])).cloned()
-    });
-    for (platform, causes) in &mut judged {
-        let steps = devices.iter().map(|own| strongest(own.iter().chain(&shared)));
-        let of_devices = platform.devices.iter_mut().map(|device| &mut device.findings).zip(steps);
-        for (findings, advice) in of_devices.chain([(&mut platform.findings, shared.as_ref())]) {
-            let Some(advice) = advice else { continue };
-            for finding in findings.iter_mut().filter(|finding| finding.severity != Severity::Note) {
-                let repeating = causes.iter_mut().filter(|cause| cause.message == finding.message);
-                let fixes = repeating.map(|cause| &mut cause.fix).chain(&mut finding.fix);
-                fixes.for_each(|fix| defer_to(fix, advice));
-            }
+            platform.findings.iter_mut().chain(of_devices).for_each(|finding| write(finding, &about));
         }
     }
 }

@@ -1,70 +1,74 @@
 //! Keeps a verdict small. Rules times devices can be tens of millions of findings, within the limits
 //! on both. Outcomes are decided before anything is left out.
 
-use super::verdict::{Finding, OMITTED, Outcome, Severity};
-use crate::model::Snapshot;
+use super::verdict::{Finding, FindingKind, Outcome};
+use crate::model::{Fix, Snapshot};
 use crate::text::{clipped, counted};
 
-/// The bytes for the findings of one profile on one machine.
+/// The memory, in bytes, for the findings of one question on one machine.
 const BYTES: usize = 32 << 20;
-/// In characters, for each text of a finding.
+/// How many characters each text of a finding may have.
 const LONGEST_TEXT: usize = 4000;
+/// The id of the note that stands for the findings that were left out.
+const OMITTED_RULE: &str = "findings.omitted";
 
-/// The bytes for the findings of one platform or device.
+/// The memory, in bytes, for the findings of one platform or device.
 pub(super) struct Budget(usize);
 
 impl Budget {
+    /// Shares the memory equally among the platforms and devices of a machine.
     pub fn of(snapshot: &Snapshot) -> Self {
         let platforms: usize = snapshot.backends.iter().map(|inventory| inventory.platforms.len()).sum();
         Self(BYTES / (platforms + snapshot.device_count()).max(1))
     }
 
-    /// Keeps the findings that weigh most, in their order, and counts the rest in a note.
+    /// Keeps the findings that matter most, in their order, and counts the rest in a note. One is always kept.
     pub fn trim(&self, findings: &mut Vec<Finding>) {
         if findings.len() < 2 || findings.iter().map(size).sum::<usize>() <= self.0 {
             return;
         }
-        let mut by_weight: Vec<(usize, Finding)> = std::mem::take(findings).into_iter().enumerate().collect();
-        by_weight.sort_by_key(|(_, own)| (own.outcome != Outcome::Skipped, !own.fails(), own.severity as u8));
-        let (total, mut spent) = (by_weight.len(), 0);
+        let mut ranked: Vec<(usize, Finding)> = std::mem::take(findings).into_iter().enumerate().collect();
+        ranked.sort_by_key(|(_, finding)| {
+            (finding.outcome != Outcome::Skipped, !finding.fails(), finding.severity as u8)
+        });
+        let (total, mut spent) = (ranked.len(), 0);
         let fits = |(_, finding): &(usize, Finding)| {
             let is_first = spent == 0;
             spent += size(finding);
             is_first || spent <= self.0
         };
-        let mut kept: Vec<_> = by_weight.into_iter().take_while(fits).collect();
+        let mut kept: Vec<_> = ranked.into_iter().take_while(fits).collect();
         kept.sort_by_key(|(position, _)| *position);
-        findings.extend(kept.drain(..).map(|(_, finding)| finding));
+        findings.extend(kept.into_iter().map(|(_, finding)| finding));
         let message =
             format!("{} left out, for want of room", counted(total - findings.len(), "more finding"));
-        findings.push(Finding {
-            severity: Severity::Note,
-            ..Finding::new(OMITTED.to_owned(), Outcome::Pass, message)
-        });
+        findings.push(Finding::note(OMITTED_RULE, message).of_kind(FindingKind::Omission));
     }
 }
 
+/// About how many bytes a finding takes, once it has its hint.
 fn size(finding: &Finding) -> usize {
-    let Finding { rule, message, wanted, found, .. } = finding;
-    let texts = [wanted, found].into_iter().flatten().chain([rule, message]);
-    let figures = finding
-        .figures
-        .as_ref()
-        .map_or(0, |own| own.pattern.capacity() + size_of_val(&own.values[..]) + size_of_val(&**own));
-    let fix = finding.fix.as_ref().map_or(0, |fix| 2 * fix.to_string().len());
-    size_of::<Finding>() + fix + figures + texts.map(String::capacity).sum::<usize>()
+    let Finding { rule, message, wanted, found, fix, figures, .. } = finding;
+    let texts: usize =
+        [wanted, found].into_iter().flatten().chain([rule, message]).map(String::capacity).sum();
+    let figures = figures.as_deref().map_or(0, |figures| {
+        size_of_val(figures) + figures.pattern.capacity() + size_of_val(&figures.values[..])
+    });
+    let fix_and_hint = 2 * fix.as_ref().map_or(0, Fix::size);
+    size_of::<Finding>() + texts + figures + fix_and_hint
 }
 
+/// Shortens a text that is longer than a finding's may be.
 pub(super) fn clip(text: String) -> String {
     if text.len() > LONGEST_TEXT { clipped(&text, LONGEST_TEXT).into_owned() } else { text }
 }
 
-pub(super) fn clipped_finding(mut finding: Finding) -> Finding {
-    finding.figures.take_if(|own| own.pattern.len() > LONGEST_TEXT);
+/// Shortens each text of a finding that is too long.
+pub(super) fn clip_texts(mut finding: Finding) -> Finding {
+    finding.figures.take_if(|figures| figures.pattern.len() > LONGEST_TEXT);
     let Finding { rule, message, wanted, found, .. } = &mut finding;
-    let texts = [wanted, found].into_iter().flatten().chain([rule, message]);
-    for text in texts.filter(|text| text.len() > LONGEST_TEXT) {
-        *text = clipped(text, LONGEST_TEXT).into_owned();
+    for text in [wanted, found].into_iter().flatten().chain([rule, message]) {
+        *text = clip(std::mem::take(text));
     }
     finding
 }

@@ -1,69 +1,85 @@
-//! The causes of a verdict that is not a pass.
+//! The causes of a verdict that is not a pass: why a driver, a device or a library is missing.
 
-use super::verdict::{BackendVerdict, Finding, Outcome, Verdict};
-use super::{advice, reported, vendors};
+use super::verdict::{BackendVerdict, Finding, FindingKind, Outcome, Verdict};
+use super::{reported, vendors};
 use crate::backend::{Backend, fit_fix};
 use crate::model::{Cause, Problem, Snapshot, Symptoms, SystemEvidence, cause};
-use crate::profile::Profile;
+use crate::profile::Requirement;
+use crate::question::Question;
 
-/// For each backend that the verdict suffers from.
-pub(super) fn add(profile: &Profile, snapshot: &Snapshot, verdict: &mut Verdict) {
-    let paired = || profile.requirements.iter().zip(&verdict.backends);
-    let passes =
-        |key: &&str| verdict.backends.iter().any(|own| own.name == *key && own.outcome == Outcome::Pass);
-    let in_unmet_group =
-        |key| profile.alternatives.iter().any(|group| group.contains(key) && !group.iter().any(passes));
-    let unmet = paired().filter(|(requirement, own)| {
-        own.outcome != Outcome::Pass
-            && (requirement.required || in_unmet_group(own.name))
-            && !vendors::is_wrong_vendor(profile, requirement.backend, snapshot)
-    });
-    let of_backends = unmet.flat_map(|(requirement, own)| {
-        let devices = own.platforms.iter().flat_map(|platform| &platform.devices);
-        let of_platforms = own.platforms.iter().flat_map(|platform| &platform.findings);
-        let findings =
-            own.findings.iter().chain(of_platforms).chain(devices.flat_map(|device| &device.findings));
-        [diagnose(requirement.backend, snapshot, own), causes_among(findings)].concat()
-    });
-    verdict.causes = causes_among(verdict.findings.iter()).into_iter().chain(of_backends).collect();
-    reported::revise_causes(snapshot, verdict);
-    advice::write_hints(snapshot, verdict);
+/// The causes that the host's findings name, and then those of each backend that the verdict suffers from.
+pub(super) fn of_verdict(question: &Question, snapshot: &Snapshot, verdict: &Verdict) -> Vec<Cause> {
+    let about_host =
+        verdict.findings.iter().filter(|finding| !matches!(finding.kind, FindingKind::Reported { .. }));
+    let mut problems = causes_among(about_host);
+    for (requirement, backend) in question.requirements().iter().zip(&verdict.backends) {
+        if !holds_back_verdict(question, verdict, requirement, backend)
+            || vendors::is_wrong_vendor(question, requirement.backend, snapshot)
+        {
+            continue;
+        }
+        // A diagnosis says why devices are missing, so it is of use only where more of them could make a pass.
+        if backend.wants_more_devices {
+            problems.extend(diagnose(requirement.backend, snapshot, backend.outcome == Outcome::Unknown));
+        }
+        problems.extend(causes_among(backend.all_findings()));
+    }
+    let keys: Vec<&str> = verdict.backends.iter().map(|backend| backend.name).collect();
+    to_causes(reported::weigh_causes(snapshot, verdict, problems), snapshot, &keys)
 }
 
-/// Only where more devices could have made the backend pass: these causes are about what is missing.
-fn diagnose(backend: &Backend, snapshot: &Snapshot, verdict: &BackendVerdict) -> Vec<Cause> {
-    match verdict.wants_more_devices {
-        true => backend_causes(backend, snapshot, verdict.outcome == Outcome::Unknown),
-        false => Vec::new(),
-    }
+/// Whether a backend does not pass, and no alternative makes up for it.
+fn holds_back_verdict(
+    question: &Question,
+    verdict: &Verdict,
+    requirement: &Requirement,
+    backend: &BackendVerdict,
+) -> bool {
+    let passes = |key: &&str| {
+        verdict.backends.iter().any(|other| other.name == *key && other.outcome == Outcome::Pass)
+    };
+    let mut groups = question.checklist.alternatives.iter().filter(|group| group.contains(backend.name));
+    backend.outcome != Outcome::Pass
+        && (requirement.required || groups.any(|group| !group.iter().any(passes)))
 }
 
 /// Why a backend fails or may see too few devices, whatever a profile asks of it.
-pub(crate) fn backend_causes(backend: &Backend, snapshot: &Snapshot, undecided: bool) -> Vec<Cause> {
+pub(crate) fn backend_causes(backend: &Backend, snapshot: &Snapshot) -> Vec<Cause> {
+    to_causes(diagnose(backend, snapshot, false), snapshot, &[backend.key])
+}
+
+/// Asks the backend for its diagnosis. `undecided` says that its verdict is unknown, and not a failure.
+fn diagnose(backend: &Backend, snapshot: &Snapshot, undecided: bool) -> Vec<Problem> {
     let Some(inventory) = snapshot.inventory(backend.key) else { return Vec::new() };
     if inventory.evidence.out_of_resources {
         let message =
             format!("A limit on this process, not the driver, probably stopped the {} probe.", backend.title);
-        return vec![Cause::plain(cause::RESOURCE_LIMIT, message)];
+        return vec![Problem::failure(cause::RESOURCE_LIMIT, message)];
     }
-    let nothing = SystemEvidence::default();
-    let system = snapshot.evidence.as_deref().unwrap_or(&nothing);
-    let mut problems =
-        (backend.diagnose)(&Symptoms { snapshot, inventory, system, title: backend.title, undecided });
-    for problem in &mut problems {
-        problem.fix = problem.fix_or_usual();
-        problem.fix.iter_mut().for_each(|fix| fit_fix(snapshot, &[backend.key], fix));
-    }
-    problems.iter().filter_map(Problem::to_cause).collect()
+    let no_evidence = SystemEvidence::default();
+    let system = snapshot.evidence.as_deref().unwrap_or(&no_evidence);
+    (backend.diagnose)(&Symptoms { snapshot, inventory, system, title: backend.title, undecided })
 }
 
-/// The first of each kind. Only findings about a program's files have one: it is not in the snapshot alone.
-fn causes_among<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Cause> {
-    let mut causes: Vec<Cause> = Vec::new();
+/// The first failure of each well-known kind among `findings`.
+fn causes_among<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Problem> {
+    let mut problems: Vec<Problem> = Vec::new();
     for finding in findings.filter(|finding| finding.fails()) {
-        if let Some(kind) = finding.cause.filter(|kind| causes.iter().all(|cause| cause.code != kind.code)) {
-            causes.push(Cause::new(kind, &finding.message, finding.fix.clone().unwrap_or_else(kind.fix)));
+        if let Some(kind) =
+            finding.cause.filter(|kind| !problems.iter().any(|known| known.is_caused_by(kind)))
+        {
+            problems.push(Problem::failure(kind, &finding.message).with_optional_fix(finding.fix.clone()));
         }
     }
-    causes
+    problems
+}
+
+/// Words `problems` as causes whose fixes are true on this machine. `about` has the keys of the backends in question.
+fn to_causes(problems: Vec<Problem>, snapshot: &Snapshot, about: &[&str]) -> Vec<Cause> {
+    let to_cause = |problem: Problem| {
+        let mut fix = problem.fix_or_usual()?;
+        fit_fix(snapshot, about, &mut fix);
+        problem.with_fix(fix).to_cause()
+    };
+    problems.into_iter().filter_map(to_cause).collect()
 }

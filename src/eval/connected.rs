@@ -12,14 +12,18 @@ use crate::profile::Interconnect;
 /// 64-bit words: about a second. Real topologies are unions of cliques or meshes and need thousands.
 const BUDGET: usize = 200_000_000;
 
+/// The result of a search.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Search {
+    /// The positions of devices that are all connected.
     Found(Vec<usize>),
+    /// There is no such set.
     None,
+    /// The search ran out of its budget, so it is not known whether there is one.
     GaveUp,
 }
 
-/// `size` of the `candidates` that are all connected, preferring those listed first.
+/// Looks for `size` of the `candidates` that are all connected, preferring those listed first.
 /// A pair counts as connected if the truth of that is at least `least`.
 pub(super) fn search(
     platform: &Platform,
@@ -52,14 +56,14 @@ pub(super) fn search(
 
 /// Whether all of a platform's devices are known to be connected.
 pub(crate) fn joins_all(platform: &Platform, kind: Interconnect) -> bool {
-    let all = Vec::from_iter(0..platform.devices.len());
+    let all = (0..platform.devices.len()).collect::<Vec<_>>();
     matches!(search(platform, &all, all.len(), kind, Truth::True), Search::Found(_))
 }
 
 /// The `candidates` that lack the most links, unless all lack as many: both ends of a link that is down,
 /// or the one device that has lost all of its own.
 pub(super) fn least_joined(platform: &Platform, candidates: &[usize], kind: Interconnect) -> Vec<usize> {
-    let mut lacking = BTreeMap::from_iter(candidates.iter().map(|device| (*device, 0)));
+    let mut lacking: BTreeMap<usize, usize> = candidates.iter().map(|device| (*device, 0)).collect();
     for link in platform.links.iter().filter(|link| joins(link, kind) == Truth::False) {
         if link.between.iter().all(|device| lacking.contains_key(device)) {
             link.between.iter().for_each(|device| *lacking.entry(*device).or_default() += 1);
@@ -70,6 +74,7 @@ pub(super) fn least_joined(platform: &Platform, candidates: &[usize], kind: Inte
     if lacking.len() < candidates.len() { lacking.into_keys().collect() } else { Vec::new() }
 }
 
+/// Whether `link` is of this `kind`.
 /// A direct link carries peer access unless the driver says that there is none, and is no use without it.
 fn joins(link: &Link, kind: Interconnect) -> Truth {
     match kind {
@@ -79,14 +84,17 @@ fn joins(link: &Link, kind: Interconnect) -> Truth {
     }
 }
 
+/// The state of a search. Its vertices are positions among the candidates.
 struct Graph {
     neighbours: Vec<FixedBitSet>,
+    /// How many operations are left.
     budget: usize,
+    /// The vertices of the clique so far.
     chosen: Vec<usize>,
 }
 
 impl Graph {
-    /// Adds `missing` vertices of `pool` to `chosen`. `None` when the budget runs out.
+    /// Adds `missing` vertices of `pool` to `chosen`. Returns whether that is possible, or `None` when the budget runs out.
     fn extend(&mut self, mut pool: FixedBitSet, missing: usize) -> Option<bool> {
         if missing == 0 {
             return Some(true);

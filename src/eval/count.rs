@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::connected::{Search, least_joined, search};
-use super::rule::Judge;
+use super::judge::Judge;
 use super::truth::Truth;
-use super::verdict::{BackendVerdict, Figures, Finding, Outcome, Severity};
+use super::verdict::{BackendVerdict, Figures, Finding, FindingKind, Outcome, PlatformVerdict};
 use crate::backend::LinkKind;
 use crate::model::{Fix, Inventory, Value, physical_devices};
 use crate::profile::Requirement;
@@ -14,9 +14,9 @@ use crate::text::counted;
 /// A device's part in its backend's verdict.
 #[derive(Clone, Copy)]
 pub(super) struct Standing {
-    /// It is selected and meets every rule.
+    /// Whether it is selected and meets every rule.
     pub counts: Truth,
-    /// It misses a rule that every device must meet.
+    /// Whether it misses a rule that every device must meet.
     pub offends: Truth,
 }
 
@@ -26,93 +26,81 @@ pub(super) struct PlatformStanding {
     pub unlisted: Standing,
 }
 
-pub(super) fn judge(
+/// Makes the verdict on a backend from those on its `platforms`, and from how their devices stand.
+pub(super) fn add_up(
     judge: &Judge<'_>,
     requirement: &Requirement,
     inventory: &Inventory,
+    mut platforms: Vec<PlatformVerdict>,
     standings: &[PlatformStanding],
-    verdict: &mut BackendVerdict,
-) {
+) -> BackendVerdict {
     let census = Census::new(requirement, inventory, standings);
-    let some = census.at_least(1);
-    let mut findings = Vec::new();
-    if requirement.min_count > 1 {
-        let judged = verdict
-            .platforms
-            .iter()
-            .zip(&census.physical)
-            .flat_map(|(own, numbers)| own.devices.iter().zip(numbers));
-        let selected =
-            judged.filter(|(device, _)| device.outcome != Outcome::Skipped).map(|(_, number)| number);
-        let fails_platform = verdict.platforms.iter().any(|own| own.outcome == Outcome::Fail);
-        findings.extend(census.count_finding(requirement).map(|finding| Finding {
-            follows: (fails_platform && census.sure == 0)
-                || HashSet::<&usize>::from_iter(selected).len() >= requirement.min_count,
-            ..finding
-        }));
+    let is_count_waived = judge.question.waives(&requirement.id_of("min_count"));
+    let unconnected = census
+        .size_to_connect(requirement, is_count_waived)
+        .and_then(|size| census.link_finding(requirement, size));
+    if unconnected.as_ref().is_some_and(|finding| finding.outcome == Outcome::Fail) {
+        census.note_missing_links(requirement, &mut platforms);
     }
-    findings.extend(census.every_finding(requirement));
-    // Too few devices are reason enough, unless that is waived: then those that pass must be connected.
-    let group = match census.at_least(requirement.min_count) {
-        Truth::False
-            if some == Truth::False || !judge.profile.waived.contains(&requirement.id_of("min_count")) =>
-        {
-            None
-        }
-        Truth::False => Some(census.sure.max(2)),
-        _ => Some(requirement.devices_needed()),
-    };
-    if let Some(finding) = group.and_then(|size| census.link_finding(requirement, size)) {
-        if finding.outcome == Outcome::Fail {
-            census.note_missing_links(requirement, verdict);
-        }
-        findings.push(finding);
-    }
-    verdict.findings = findings.into_iter().map(|finding| judge.apply_flags(finding)).collect();
-    verdict.outcome = some.min(Truth::of_findings(&verdict.findings)).outcome();
-    verdict.passing = census.sure;
-    verdict.has_candidates = census.possible > 0;
-    // On the only platform there is, a rule that it fails is failed by every device to come.
-    let hopeless = requirement.backend.only_platform.is_some()
-        && verdict.platforms.iter().any(|platform| platform.outcome == Outcome::Fail);
-    verdict.wants_more_devices = census.at_least(requirement.devices_needed()) != Truth::True && !hopeless;
-    if verdict.outcome == Outcome::Unknown
-        && census.unlisted.counts.max(census.unlisted.offends) == Truth::Unknown
-    {
+    let misses =
+        [census.count_finding(requirement, &platforms), census.every_finding(requirement), unconnected];
+    let mut findings: Vec<Finding> =
+        misses.into_iter().flatten().map(|finding| judge.finish(finding)).collect();
+    let outcome = census.at_least(1).min(Truth::of_findings(&findings)).outcome();
+    if outcome == Outcome::Unknown && census.unlisted.counts.max(census.unlisted.offends) == Truth::Unknown {
         let message = format!("the list of {} devices may be incomplete", requirement.backend.title);
-        let fix = Some(how_to_list(requirement));
-        verdict
-            .findings
-            .push(Finding { fix, ..Finding::new(requirement.id_of("driver"), Outcome::Unknown, message) });
+        let finding = Finding::new(requirement.id_of("driver"), Outcome::Unknown, message);
+        findings.push(finding.with_fix(how_to_list(requirement)).of_kind(FindingKind::DriverStatus));
+    }
+    // On the only platform there is, a rule that it fails is failed by every device to come.
+    let is_hopeless = requirement.backend.only_platform.is_some() && has_failed_platform(&platforms);
+    BackendVerdict {
+        name: requirement.backend.key,
+        outcome,
+        findings: findings
+            .into_iter()
+            .map(|finding| Finding { origin: requirement.origin.clone(), ..finding })
+            .collect(),
+        platforms,
+        passing: census.sure,
+        has_candidates: census.possible > 0,
+        wants_more_devices: census.at_least(requirement.devices_needed()) != Truth::True && !is_hopeless,
     }
 }
 
+fn has_failed_platform(platforms: &[PlatformVerdict]) -> bool {
+    platforms.iter().any(|platform| platform.outcome == Outcome::Fail)
+}
+
+/// How to get the whole list of a backend's devices.
 pub(super) fn how_to_list(requirement: &Requirement) -> Fix {
     let command = requirement.backend.listed_by;
     format!("The whole output of `{command}` or `gpugate snapshot` on that machine would list its devices.")
         .into()
 }
 
+/// The count of a backend's devices. One that two platforms list is counted once.
 struct Census<'a> {
     inventory: &'a Inventory,
     standings: &'a [PlatformStanding],
     /// For each platform and device, a number that is the same for one physical device.
     physical: Vec<Vec<usize>>,
-    /// Of all the devices that may exist without being listed.
+    /// How the devices stand that may exist without being listed.
     unlisted: Standing,
-    /// Distinct devices that pass, and that pass or might.
+    /// How many distinct devices pass.
     sure: usize,
+    /// How many distinct devices pass or might.
     possible: usize,
 }
 
 impl<'a> Census<'a> {
     fn new(requirement: &Requirement, inventory: &'a Inventory, standings: &'a [PlatformStanding]) -> Self {
-        let open = inventory
+        let incomplete = inventory
             .platforms
             .iter()
             .zip(standings)
             .filter(|(platform, _)| !inventory.complete || !platform.complete);
-        let mut hidden: Vec<Standing> = open.map(|(_, standing)| standing.unlisted).collect();
+        let mut hidden: Vec<Standing> = incomplete.map(|(_, standing)| standing.unlisted).collect();
         if !inventory.complete
             && (inventory.platforms.is_empty() || requirement.backend.only_platform.is_none())
         {
@@ -148,6 +136,7 @@ impl<'a> Census<'a> {
         (0..listed.len()).filter(counts).collect()
     }
 
+    /// Whether `count` distinct devices pass.
     fn at_least(&self, count: usize) -> Truth {
         if self.sure >= count {
             Truth::True
@@ -158,9 +147,30 @@ impl<'a> Census<'a> {
         }
     }
 
-    fn count_finding(&self, requirement: &Requirement) -> Option<Finding> {
+    /// How many devices `interconnect` is asked of. Too few devices are reason enough to fail, so there it is asked
+    /// of none. If that failure is waived, those that pass must be connected.
+    fn size_to_connect(&self, requirement: &Requirement, is_count_waived: bool) -> Option<usize> {
+        match self.at_least(requirement.min_count) {
+            Truth::False if is_count_waived && self.at_least(1) != Truth::False => Some(self.sure.max(2)),
+            Truth::False => None,
+            Truth::Unknown | Truth::True => Some(requirement.devices_needed()),
+        }
+    }
+
+    /// How many distinct devices `select` does not skip.
+    fn selected(&self, platforms: &[PlatformVerdict]) -> usize {
+        let numbered = platforms
+            .iter()
+            .zip(&self.physical)
+            .flat_map(|(platform, numbers)| platform.devices.iter().zip(numbers));
+        let selected = numbered.filter(|(device, _)| device.outcome != Outcome::Skipped);
+        selected.map(|(_, number)| number).collect::<HashSet<_>>().len()
+    }
+
+    /// The finding for a `min_count` that is not known to be met.
+    fn count_finding(&self, requirement: &Requirement, platforms: &[PlatformVerdict]) -> Option<Finding> {
         let (wanted, found) = (requirement.min_count, self.sure);
-        let truth = self.at_least(wanted);
+        let truth = if wanted > 1 { self.at_least(wanted) } else { Truth::True };
         let verb = match (truth, found) {
             (Truth::True, _) => return None,
             (Truth::Unknown, 1) => "is known to meet",
@@ -175,14 +185,14 @@ impl<'a> Census<'a> {
         let pattern =
             format!("{} distinct devices {plural} the requirements, needs {wanted}", Figures::PLACE);
         let figures = Figures::new(pattern, vec![Value::Integer(found as u64)]);
-        Some(Finding {
-            wanted: Some(format!(">= {wanted}")),
-            found: Some(found.to_string()),
-            figures,
-            ..finding
-        })
+        // If there are enough devices, or their platform fails, other findings say why they do not count.
+        let only_tallies =
+            (has_failed_platform(platforms) && found == 0) || self.selected(platforms) >= wanted;
+        let kind = if only_tallies { FindingKind::Tally } else { FindingKind::Ordinary };
+        Some(Finding { figures, kind, ..finding.comparing(format!(">= {wanted}"), found.to_string()) })
     }
 
+    /// The finding for an `every` that is not known to be met.
     fn every_finding(&self, requirement: &Requirement) -> Option<Finding> {
         let offences =
             || self.standings.iter().flat_map(|platform| &platform.listed).map(|device| device.offends);
@@ -197,23 +207,22 @@ impl<'a> Census<'a> {
                 format!("every device must meet the requirements, and {failing} do not")
             }
         };
-        Some(Finding { follows: true, ..Finding::new(requirement.id_of("every"), truth.outcome(), message) })
+        Some(Finding::new(requirement.id_of("every"), truth.outcome(), message).of_kind(FindingKind::Tally))
     }
 
-    fn note_missing_links(&self, requirement: &Requirement, verdict: &mut BackendVerdict) {
+    /// Adds a note to each device that is to blame for a failure of `interconnect`.
+    fn note_missing_links(&self, requirement: &Requirement, platforms: &mut [PlatformVerdict]) {
         let Some((kind, words)) = requirement.link() else { return };
         let message = format!("it lacks a link that `interconnect = \"{}\"` asks for", words.word);
-        let note = Finding::new(requirement.id_of("interconnect"), Outcome::Pass, message);
-        let note = Finding { severity: Severity::Note, blames_device: true, ..note };
-        for (index, (platform, judged)) in
-            self.inventory.platforms.iter().zip(&mut verdict.platforms).enumerate()
-        {
+        let note = Finding::note(requirement.id_of("interconnect"), message).of_kind(FindingKind::LacksLink);
+        for (index, (platform, judged)) in self.inventory.platforms.iter().zip(platforms).enumerate() {
             for device in least_joined(platform, &self.candidates(index, Truth::Unknown), kind) {
                 judged.devices[device].findings.push(note.clone());
             }
         }
     }
 
+    /// The finding for an `interconnect` that `wanted` passing devices are not known to meet.
     fn link_finding(&self, requirement: &Requirement, wanted: usize) -> Option<Finding> {
         let (kind, words) = requirement.link()?;
         let searches = |least| {
@@ -229,17 +238,12 @@ impl<'a> Census<'a> {
         let (id, group) = (requirement.id_of("interconnect"), counted(wanted, "passing device"));
         let LinkKind { predicate: how, shown_by: command, .. } = words;
         let finding = if possible {
-            let fix = Some(
-                format!("The output of `{command}` or `gpugate snapshot` on that machine shows the links.")
-                    .into(),
-            );
-            Finding {
-                fix,
-                ..Finding::new(id, Outcome::Unknown, format!("it is unknown whether {group} {how}"))
-            }
+            Finding::new(id, Outcome::Unknown, format!("it is unknown whether {group} {how}")).with_fix(
+                format!("The output of `{command}` or `gpugate snapshot` on that machine shows the links."),
+            )
         } else {
             Finding::new(id, Outcome::Fail, format!("no {group} {how}"))
         };
-        Some(Finding { wanted: Some(words.word.to_owned()), ..finding })
+        Some(Finding { wanted: Some(words.word.to_owned()), kind: FindingKind::NotConnected, ..finding })
     }
 }

@@ -1,52 +1,52 @@
-//! One backend: its driver, then each platform and device.
+//! Judges what one backend's driver lists: each platform, and each of its devices.
 
 use super::count::{self, PlatformStanding, Standing};
-use super::rule::Judge;
+use super::judge::Judge;
 use super::truth::Truth;
-use super::verdict::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity};
+use super::verdict::{BackendVerdict, DeviceVerdict, Finding, FindingKind, Outcome, PlatformVerdict};
 use super::wording;
 use crate::backend::JudgedDevice;
-use crate::model::{
-    Device, Facts, Impact, Inventory, KernelTest, Level, Platform, Snapshot, Status, Subject,
-};
-use crate::profile::{Condition, Requirement};
+use crate::model::{Device, Facts, Impact, Inventory, KernelTest, Level, Platform, Problem, Status, Subject};
+use crate::profile::{Condition, Requirement, Rule};
 
+/// Judges a backend by its `inventory`. There is none if the snapshot knows nothing of the backend.
 pub(super) fn judge(
     judge: &Judge<'_>,
     requirement: &Requirement,
-    host: &Subject<'_>,
-    snapshot: &Snapshot,
+    inventory: Option<&Inventory>,
 ) -> BackendVerdict {
-    let inventory = snapshot.inventory(requirement.backend.key);
-    let judged = |(inventory, platform)| judge_platform(judge, requirement, host, inventory, platform);
-    let listed =
-        inventory.into_iter().flat_map(|own| own.platforms.iter().map(move |platform| (own, platform)));
-    let (platforms, standings): (Vec<_>, Vec<_>) = listed.map(judged).unzip();
-    let mut verdict = BackendVerdict { platforms, ..BackendVerdict::undecided(requirement.backend.key) };
+    let judge_platforms = |inventory: &Inventory| -> (Vec<_>, Vec<_>) {
+        inventory
+            .platforms
+            .iter()
+            .map(|platform| judge_platform(judge, requirement, inventory, platform))
+            .unzip()
+    };
+    let (platforms, standings) = inventory.map(judge_platforms).unwrap_or_default();
     match inventory {
         Some(inventory) if inventory.status == Status::Ok => {
-            count::judge(judge, requirement, inventory, &standings, &mut verdict)
+            count::add_up(judge, requirement, inventory, platforms, &standings)
         }
         _ => {
-            let finding = driver_finding(requirement, inventory);
-            verdict.outcome = finding.outcome;
-            verdict.findings.push(finding);
+            let finding =
+                Finding { origin: requirement.origin.clone(), ..driver_finding(requirement, inventory) };
+            let (outcome, findings) = (finding.outcome, vec![finding.of_kind(FindingKind::DriverStatus)]);
+            BackendVerdict {
+                outcome,
+                findings,
+                platforms,
+                ..BackendVerdict::undecided(requirement.backend.key)
+            }
         }
     }
-    for finding in &mut verdict.findings {
-        finding.origin.clone_from(&requirement.origin);
-    }
-    verdict
 }
 
+/// Says why a driver gave no list of devices.
 fn driver_finding(requirement: &Requirement, inventory: Option<&Inventory>) -> Finding {
     let (id, title) = (requirement.id_of("driver"), requirement.backend.title);
     let Some(inventory) = inventory else {
-        let fix = Some(count::how_to_list(requirement));
-        return Finding {
-            fix,
-            ..Finding::new(id, Outcome::Unknown, format!("nothing is known of {title} on this machine"))
-        };
+        let message = format!("nothing is known of {title} on this machine");
+        return Finding::new(id, Outcome::Unknown, message).with_fix(count::how_to_list(requirement));
     };
     let (outcome, lead) = match inventory.status {
         _ if inventory.evidence.out_of_resources => {
@@ -64,23 +64,26 @@ fn driver_finding(requirement: &Requirement, inventory: Option<&Inventory>) -> F
 fn judge_platform(
     judge: &Judge<'_>,
     requirement: &Requirement,
-    host: &Subject<'_>,
     inventory: &Inventory,
     platform: &Platform,
 ) -> (PlatformVerdict, PlatformStanding) {
-    let subject = Subject { platform: Some(&platform.facts), ..*host };
+    let subject = Subject { platform: Some(&platform.facts), ..judge.host() };
     let mut findings = judge.findings(&requirement.rules, &subject);
     if let Some(error) = &platform.error {
         let message = format!("its devices cannot be listed: {error}");
-        findings.push(Finding::new(requirement.id_of("driver"), Outcome::Fail, message));
+        findings.push(
+            Finding::new(requirement.id_of("driver"), Outcome::Fail, message)
+                .of_kind(FindingKind::DriverStatus),
+        );
     }
     let judged = |device| judge_device(judge, requirement, &subject, &findings, inventory, device);
     let (devices, listed): (Vec<_>, Vec<_>) = platform.devices.iter().map(judged).unzip();
 
     // With no device in the subject, `select` is false only if it rules out the whole platform.
     let selected = subject.meets_all(&requirement.select);
-    let is_open = !inventory.complete || !platform.complete;
-    let mut of_any_device = if is_open { refused_builds(judge, requirement, &subject) } else { Vec::new() };
+    let may_have_more = !inventory.complete || !platform.complete;
+    let mut of_any_device =
+        if may_have_more { refused_builds(judge, requirement, &subject) } else { Vec::new() };
     let truth = Truth::of_findings(findings.iter().chain(&of_any_device));
     if devices.is_empty() {
         findings.append(&mut of_any_device);
@@ -109,6 +112,12 @@ fn refused_builds(judge: &Judge<'_>, requirement: &Requirement, platform: &Subje
     findings
 }
 
+/// A finding of a device, and whether it binds the backend even if `select` skips that device.
+struct DeviceFinding {
+    finding: Finding,
+    binds_if_skipped: Truth,
+}
+
 fn judge_device(
     judge: &Judge<'_>,
     requirement: &Requirement,
@@ -118,35 +127,22 @@ fn judge_device(
     device: &Device,
 ) -> (DeviceVerdict, Standing) {
     let subject = Subject { device: Some(&device.facts), ..*platform };
-    let mut findings = judge.findings(&requirement.rules, &subject);
     let selected = subject.meets_all(&requirement.select);
-    // For each finding, whether it counts against the backend even if `select` skips this device.
-    let meets = |scope: Option<&Condition>| scope.map_or(Truth::False, |scope| subject.meets(scope));
-    let of_rule = |finding: &Finding| {
-        meets(finding.rule_index.and_then(|index| requirement.rules[index].every.as_ref()))
-    };
-    let mut bound: Vec<Truth> = findings.iter().map(of_rule).collect();
     let must_work = Truth::any(requirement.verify_also.iter().map(|scope| subject.meets(scope)));
-    add_caveats(judge, requirement, &subject, inventory, &mut findings);
-    bound.resize(findings.len(), must_work);
-    for test in &device.kernel_tests {
-        // A test of a feature counts only for a profile that asks for the feature.
-        let of_askers = requirement.asking_for(&test.claims).map(|rule| meets(rule.every.as_ref())).max();
-        if let Some(binds) = if test.claims.is_empty() { Some(must_work) } else { of_askers } {
-            findings.push(kernel_finding(requirement, test));
-            bound.push(binds);
-        }
-    }
+    let all = device_findings(judge, requirement, &subject, inventory, device, must_work);
 
-    let in_every = if requirement.every { selected } else { Truth::False };
-    // Whether a finding is one that `every` does not tolerate on this device.
-    let offence = |finding: &Finding, bound: Truth| in_every.max(bound).min(!Truth::of_findings([finding]));
-    let offences: Vec<Truth> =
-        findings.iter().zip(bound).map(|(finding, bound)| offence(finding, bound)).collect();
-    let of_platform = platform_findings.iter().map(|finding| offence(finding, of_rule(finding)));
+    // A finding is an offence if it is a miss on a device that `every` covers.
+    let is_in_every = if requirement.every { selected } else { Truth::False };
+    let offence =
+        |finding: &Finding, binds: Truth| is_in_every.max(binds).min(!Truth::of_findings([finding]));
+    let own_offence = |found: &DeviceFinding| offence(&found.finding, found.binds_if_skipped);
+    let platform_offences = platform_findings
+        .iter()
+        .map(|finding| offence(finding, is_bound_by_rule_of(finding, requirement, &subject)));
     let standing = Standing {
-        counts: selected.min(Truth::of_findings(platform_findings.iter().chain(&findings))),
-        offends: Truth::any(of_platform.chain(offences.iter().copied())),
+        counts: selected
+            .min(Truth::of_findings(platform_findings.iter().chain(all.iter().map(|found| &found.finding)))),
+        offends: Truth::any(platform_offences.chain(all.iter().map(own_offence))),
     };
     let outcome = match selected {
         Truth::True => standing.counts.outcome(),
@@ -155,41 +151,79 @@ fn judge_device(
         Truth::False => Outcome::Unknown,
         Truth::Unknown => standing.counts.max(standing.offends).outcome(),
     };
-    if selected == Truth::False {
-        let mut offences = offences.into_iter();
-        findings.retain(|_| offences.next() != Some(Truth::False));
-    }
+
+    let mut findings = Vec::new();
     if outcome == Outcome::Skipped || selected == Truth::Unknown {
-        findings.insert(0, selection_finding(judge, requirement, &subject, selected));
+        findings.push(selection_finding(judge, requirement, &subject, selected));
     }
-    let is_bound = must_work != Truth::False && standing.offends != Truth::True;
-    let wants_kernels = outcome == Outcome::Pass || (selected != Truth::True && is_bound);
-    let name = device.facts.text("name").map(str::to_owned);
+    let shown =
+        all.into_iter().filter(|found| selected != Truth::False || own_offence(found) != Truth::False);
+    findings.extend(shown.map(|found| found.finding));
     judge.budget.trim(&mut findings);
+    let is_still_bound = must_work != Truth::False && standing.offends != Truth::True;
+    let wants_kernels = outcome == Outcome::Pass || (selected != Truth::True && is_still_bound);
+    let name = device.facts.text("name").map(str::to_owned);
     (DeviceVerdict { name, outcome, findings, wants_kernels }, standing)
 }
 
-fn add_caveats(
+/// The findings of the rules, of the backend's caveats and of the test kernels. `must_work` says whether the device
+/// has to accept work even if `select` skips it.
+fn device_findings(
     judge: &Judge<'_>,
     requirement: &Requirement,
     subject: &Subject<'_>,
     inventory: &Inventory,
-    findings: &mut Vec<Finding>,
-) {
-    let Some((platform, device)) = subject.platform.zip(subject.device) else { return };
-    let names = &|key: &str| requirement.facts(Level::Device).iter().any(|fact| fact.key == key);
-    let caveats =
-        (requirement.backend.caveats)(&JudgedDevice { inventory, platform, device, live: judge.live, names });
-    for caveat in caveats {
-        if caveat.impact != Impact::Note || Truth::of_findings(&*findings) == Truth::True {
-            findings.push(Finding {
+    device: &Device,
+    must_work: Truth,
+) -> Vec<DeviceFinding> {
+    let of_rule = |finding| DeviceFinding {
+        binds_if_skipped: is_bound_by_rule_of(&finding, requirement, subject),
+        finding,
+    };
+    let mut all: Vec<DeviceFinding> =
+        judge.findings(&requirement.rules, subject).into_iter().map(of_rule).collect();
+    for caveat in caveats(judge, requirement, subject, inventory) {
+        let passes_so_far = || Truth::of_findings(all.iter().map(|found| &found.finding)) == Truth::True;
+        if caveat.impact != Impact::Note || passes_so_far() {
+            let finding = Finding {
                 origin: requirement.origin.clone(),
                 ..Finding::of_problem(requirement.backend.key, caveat)
-            });
+            };
+            all.push(DeviceFinding { finding, binds_if_skipped: must_work });
         }
     }
+    for test in &device.kernel_tests {
+        // A test of a feature counts only for a profile that asks for the feature.
+        let for_feature = requirement.asking_for(&test.claims).map(|rule| is_bound_by(rule, subject)).max();
+        if let Some(binds_if_skipped) = if test.claims.is_empty() { Some(must_work) } else { for_feature } {
+            all.push(DeviceFinding { finding: kernel_finding(requirement, test), binds_if_skipped });
+        }
+    }
+    all
 }
 
+/// Whether the rule's own `every` covers the device.
+fn is_bound_by(rule: &Rule, device: &Subject<'_>) -> Truth {
+    rule.every.as_ref().map_or(Truth::False, |scope| device.meets(scope))
+}
+
+fn is_bound_by_rule_of(finding: &Finding, requirement: &Requirement, device: &Subject<'_>) -> Truth {
+    finding.rule_index.map_or(Truth::False, |index| is_bound_by(&requirement.rules[index], device))
+}
+
+/// What the backend holds against a device, whatever the profile asks for.
+fn caveats(
+    judge: &Judge<'_>,
+    requirement: &Requirement,
+    subject: &Subject<'_>,
+    inventory: &Inventory,
+) -> Vec<Problem> {
+    let Some((platform, device)) = subject.platform.zip(subject.device) else { return Vec::new() };
+    let names = &|key: &str| requirement.facts(Level::Device).iter().any(|fact| fact.key == key);
+    (requirement.backend.caveats)(&JudgedDevice { inventory, platform, device, live: judge.is_live(), names })
+}
+
+/// Says why `select` skips a device, or why that cannot be told.
 fn selection_finding(
     judge: &Judge<'_>,
     requirement: &Requirement,
@@ -198,20 +232,19 @@ fn selection_finding(
 ) -> Finding {
     let select = Condition::all(requirement.select.clone());
     let (id, reason) = (requirement.id_of("select"), wording::reason(&select, subject));
-    match wording::unknown_fact(&select, subject) {
-        Some(named) if selected == Truth::Unknown => Finding {
-            fix: Some(wording::how_to_learn(named, judge.live)),
-            ..Finding::new(id, Outcome::Unknown, format!("it may not be selected: {reason}"))
-        },
-        _ => Finding {
-            severity: Severity::Note,
-            ..Finding::new(id, Outcome::Skipped, format!("not selected: {reason}"))
-        },
-    }
+    let finding = match wording::unknown_fact(&select, subject) {
+        Some(fact) if selected == Truth::Unknown => {
+            let message = format!("it may not be selected: {reason}");
+            Finding::new(id, Outcome::Unknown, message).with_fix(wording::how_to_learn(fact, judge.is_live()))
+        }
+        _ => Finding { outcome: Outcome::Skipped, ..Finding::note(id, format!("not selected: {reason}")) },
+    };
+    finding.of_kind(FindingKind::NotSelected)
 }
 
 fn kernel_finding(requirement: &Requirement, test: &KernelTest) -> Finding {
-    let finding =
-        Finding::new(requirement.id_of("verify"), Truth::from(test.passed).outcome(), test.detail.clone());
-    if test.passed == Some(true) { Finding { severity: Severity::Note, ..finding } } else { finding }
+    match Truth::from(test.passed) {
+        Truth::True => Finding::note(requirement.id_of("verify"), &test.detail),
+        truth => Finding::new(requirement.id_of("verify"), truth.outcome(), &test.detail),
+    }
 }

@@ -1,144 +1,133 @@
-//! The verdict on a whole machine.
+//! Runs the stages of a verdict on a whole machine, for one question or several.
 
-use std::collections::BTreeSet;
+use jiff::Timestamp;
 
-use super::budget::Budget;
-use super::rule::Judge;
-use super::truth::Truth;
-use super::verdict::{BackendVerdict, Finding, Outcome, Severity, Verdict};
-use super::{advice, causes, devices, own_runtime, reported, start, start_machine, vendors};
-use crate::model::{Snapshot, Subject};
-use crate::profile::{Check, OTHER_CODE_RULE, Profile, Requirement, Rule};
-use crate::text::capitalised;
+use super::judge::Judge;
+use super::unavailable::Unavailable;
+use super::verdict::{BackendVerdict, Outcome, Verdict};
+use super::{advice, backends, causes, host, outcome};
+use crate::model::Snapshot;
+use crate::question::{Purpose, Question};
 
 /// Judges one machine.
-pub fn evaluate(profile: &Profile, snapshot: &Snapshot) -> Verdict {
-    let mut verdict = without_causes(profile, snapshot);
-    causes::add(profile, snapshot, &mut verdict);
+pub(crate) fn evaluate(question: &Question, snapshot: &Snapshot) -> Verdict {
+    let mut verdicts = [decide(question, snapshot)];
+    explain(std::slice::from_ref(question), snapshot, &mut verdicts);
+    let [verdict] = verdicts;
     verdict
 }
 
-/// Causes follow from evidence, which a live machine is asked for only if the verdict calls for it.
-pub(super) fn without_causes(profile: &Profile, snapshot: &Snapshot) -> Verdict {
-    let judge = Judge { profile, live: snapshot.probed_by.is_some(), budget: Budget::of(snapshot) };
-    let host = Subject::host(&snapshot.host);
-    let mut findings = judge.findings(&profile.host_rules, &host);
-    findings.extend(judge.misspellings());
-    let judged = |requirement| {
-        let mut verdict = devices::judge(&judge, requirement, &host, snapshot);
-        own_runtime::revise(&judge, requirement, snapshot, &mut verdict);
-        if vendors::is_for_other_machines(profile, requirement, snapshot) {
-            vendors::skip(requirement, &mut verdict);
-        }
-        verdict
-    };
-    let mut backends: Vec<BackendVerdict> = profile.requirements.iter().map(judged).collect();
-    start::settle(&judge, snapshot, &backends, &mut findings);
-    start_machine::revise(&judge, snapshot, &mut backends, &mut findings);
-    findings.extend(reported::findings(&judge, snapshot));
+/// Gives a verdict its findings and all its outcomes. It has no hints or causes yet.
+fn decide(question: &Question, snapshot: &Snapshot) -> Verdict {
+    let judge = Judge::new(question, snapshot);
+    let backends: Vec<BackendVerdict> =
+        question.requirements().iter().map(|requirement| backends::judge(&judge, requirement)).collect();
+    let findings = host::findings(&judge, &backends);
+    let (outcome, summary) = outcome::of_machine(&judge, &findings, &backends);
+    Verdict { outcome, summary, findings, causes: Vec::new(), backends }
+}
 
-    let paired =
-        || profile.requirements.iter().zip(&backends).filter(|(_, own)| own.outcome != Outcome::Skipped);
-    let of_group = |group: &BTreeSet<&str>| {
-        let counted = paired().filter(|(requirement, own)| {
-            group.contains(own.name) && (!requirement.only_if_known || snapshot.inventory(own.name).is_some())
-        });
-        counted.map(|(_, own)| Truth::of(own.outcome)).max().unwrap_or(Truth::Unknown)
-    };
-    let is_made_up_for = |name| {
-        profile.alternatives.iter().any(|group| group.contains(name) && of_group(group) == Truth::True)
-    };
-    for (requirement, own) in paired().filter(|(own, _)| own.only_if_known && !own.required) {
-        if own.outcome != Outcome::Pass && is_made_up_for(own.name) {
-            let mut passing =
-                paired().filter(|(other, verdict)| other.only_if_known && verdict.outcome == Outcome::Pass);
-            let is_doubtful = passing.all(|(other, _)| is_doubtful_substitute(other, own));
-            findings.push(judge.apply_flags(other_code(requirement, own, is_doubtful)));
-        }
+/// Gives decided verdicts their hints and causes.
+fn explain(questions: &[Question], snapshot: &Snapshot, verdicts: &mut [Verdict]) {
+    // Where all must pass, a device gets the one driver that meets them all. Builds to choose from stand alone.
+    let stand_alone = questions.iter().any(|question| question.options.purpose == Purpose::ChooseBuild);
+    for together in verdicts.chunk_by_mut(|_, _| !stand_alone) {
+        advice::agree_on_drivers(together);
     }
-    let required =
-        paired().filter(|(requirement, _)| requirement.required).map(|(_, own)| Truth::of(own.outcome));
-    let host_truth = Truth::of_findings(&findings);
-    let outcome =
-        Truth::all(required.chain(profile.alternatives.iter().map(of_group)).chain([host_truth])).outcome();
-
-    // The backends that the verdict rests on.
-    let deciding: Vec<_> = paired()
-        .filter(|(requirement, verdict)| {
-            let decides =
-                |group: &BTreeSet<&str>| group.contains(verdict.name) && of_group(group).outcome() == outcome;
-            verdict.outcome == outcome && (requirement.required || profile.alternatives.iter().any(decides))
-        })
-        .collect();
-    let summary = start::summary(profile, outcome, &findings, deciding.is_empty())
-        .unwrap_or_else(|| summary(outcome, host_truth, &deciding, backends.len()));
-    let mut verdict = Verdict { outcome, summary, findings, causes: Vec::new(), backends };
-    advice::reconcile(std::slice::from_mut(&mut verdict));
-    verdict
+    for (question, verdict) in questions.iter().zip(verdicts) {
+        advice::write_hints(snapshot, verdict);
+        verdict.causes = causes::of_verdict(question, snapshot, verdict);
+    }
 }
 
-/// Whether a program is unlikely to get by with the code of `passing`, where that of `unmet` does not run.
-/// Shaders that only draw are for its window. And where the vendor's own API lists a GPU, programs prefer it.
-fn is_doubtful_substitute(passing: &Requirement, unmet: &BackendVerdict) -> bool {
-    let only_draws = |rule: &Rule| matches!(&rule.check, Check::Loads(named) if named.build.only_draws());
-    let lists_gpu = unmet.platforms.iter().any(|platform| !platform.devices.is_empty());
-    passing.rules.iter().all(only_draws) || (passing.backend.init.is_portable && lists_gpu)
+/// One machine, with a verdict for each question.
+pub(crate) struct JudgedMachine {
+    pub name: String,
+    pub snapshot: Snapshot,
+    pub verdicts: Vec<Verdict>,
+    /// Why no rule was applied, if none was.
+    pub unavailable: Option<Unavailable>,
 }
 
-/// The finding for a backend whose code does not run, where another's does.
-fn other_code(requirement: &Requirement, verdict: &BackendVerdict, is_doubtful: bool) -> Finding {
-    let (key, title) = (requirement.backend.key, requirement.backend.title);
-    let paths = requirement.rules.iter().filter_map(|rule| match &rule.check {
-        Check::Loads(named) => Some(named.path.as_ref()?.to_string_lossy()),
-        _ => None,
-    });
-    let paths = Vec::from_iter(paths).join(", ");
-    let verb = if verdict.outcome == Outcome::Fail { "does not run" } else { "may not run" };
-    let message = format!(
-        "the {title} code in {paths} {verb} here, and only another backend's does; to require it, name the profile `{key}`"
-    );
-    if is_doubtful {
-        let hint = format!("If the program can do without that code, add --waive {OTHER_CODE_RULE}.");
-        return Finding {
-            fix: Some(hint.into()),
-            ..Finding::new(OTHER_CODE_RULE.to_owned(), Outcome::Unknown, message)
+impl JudgedMachine {
+    pub fn new(name: String, snapshot: Snapshot, questions: &[Question]) -> Self {
+        Self { name, ..Self::decided(snapshot, questions) }.explained(questions)
+    }
+
+    /// Verdicts without hints or causes. Causes follow from evidence, which a live machine is asked for only if
+    /// these verdicts call for it.
+    pub fn decided(snapshot: Snapshot, questions: &[Question]) -> Self {
+        let verdicts = questions.iter().map(|question| decide(question, &snapshot)).collect();
+        Self { name: snapshot.machine.clone().unwrap_or_default(), snapshot, verdicts, unavailable: None }
+    }
+
+    /// Completes the result of [`Self::decided`], once the snapshot has its evidence.
+    pub fn explained(mut self, questions: &[Question]) -> Self {
+        explain(questions, &self.snapshot, &mut self.verdicts);
+        self
+    }
+
+    /// A machine that cannot be judged. Of its snapshot only the date is kept, so that no report shows outdated devices.
+    pub fn unavailable(
+        name: String,
+        taken_at: Option<Timestamp>,
+        why: Unavailable,
+        questions: &[Question],
+    ) -> Self {
+        let verdicts = questions.iter().map(|question| why.verdict(question)).collect();
+        Self { name, snapshot: Snapshot { taken_at, ..Snapshot::empty() }, verdicts, unavailable: Some(why) }
+    }
+
+    /// Whether a verdict suffers from missing drivers or devices, which evidence could explain.
+    pub fn lacks_devices(&self) -> bool {
+        let unmet = self.verdicts.iter().filter(|verdict| !verdict.passed());
+        unmet.flat_map(|verdict| &verdict.backends).any(|backend| backend.wants_more_devices)
+    }
+
+    /// The worst outcome among its verdicts.
+    pub fn outcome(&self) -> Outcome {
+        Outcome::worst(self.verdicts.iter().map(|verdict| verdict.outcome))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::backend::{self, NamedBuild};
+    use crate::needs::{DeviceNeed, Needs, Target};
+    use crate::profile::Profile;
+
+    /// A machine with a GPU of each of these compute capabilities.
+    fn machine_with(capabilities: &[&str]) -> Snapshot {
+        let device = |capability| serde_json::json!({ "facts": { "compute_capability": capability } });
+        let devices: Vec<_> = capabilities.iter().map(device).collect();
+        let platform = serde_json::json!({ "facts": { "cuda_version": "12.8" }, "devices": devices });
+        let snapshot = serde_json::json!({ "schema": 1, "backends": { "cuda": { "status": "ok", "platforms": [platform] } } });
+        Snapshot::from_json(&snapshot.to_string()).unwrap()
+    }
+
+    #[test]
+    fn a_target_can_need_a_set_of_devices_that_all_run_its_code() {
+        let cuda = backend::find("cuda").unwrap();
+        let build = NamedBuild::described(cuda, cuda.code.unwrap().described(&["sm_90"], Some("12.8")));
+        let need = DeviceNeed {
+            count: 2,
+            builds: vec![build],
+            ..DeviceNeed::new("program", cuda, "it has two ranks")
         };
-    }
-    Finding {
-        severity: Severity::Warning,
-        ..Finding::new(OTHER_CODE_RULE.to_owned(), verdict.outcome, message)
-    }
-}
+        let needs = Arc::new(Needs { devices: vec![need], ..Needs::default() });
+        let mut profile = Profile::empty("trainer");
+        profile.add_target(Target::program("trainer"));
+        let question = Question::ask_one(profile, |_| Ok(Arc::clone(&needs))).unwrap();
 
-fn summary(
-    outcome: Outcome,
-    host: Truth,
-    deciding: &[(&Requirement, &BackendVerdict)],
-    backends: usize,
-) -> String {
-    let Some((requirement, verdict)) =
-        deciding.first().filter(|_| outcome == Outcome::Pass || host.outcome() != outcome)
-    else {
-        return match outcome {
-            Outcome::Pass => "The host meets the requirements",
-            Outcome::Fail => "The host does not meet the requirements",
-            _ => "It cannot be told whether the host meets the requirements",
-        }
-        .to_owned();
-    };
-    let passing = verdict.passing;
-    let kind =
-        if deciding.len() < backends { format!("{} ", requirement.backend.title) } else { String::new() };
-    match outcome {
-        Outcome::Pass if requirement.min_count.min(passing) > 1 => {
-            format!("At least {} devices meet the requirements", requirement.min_count.min(passing))
-        }
-        Outcome::Pass => "At least one device meets the requirements".to_owned(),
-        Outcome::Fail => match verdict.findings.iter().find(|finding| finding.fails()) {
-            Some(finding) if passing > 0 => capitalised(&finding.message),
-            _ if verdict.has_candidates => "The devices do not meet the requirements".to_owned(),
-            _ => format!("No {kind}device found to meet the requirements"),
-        },
-        _ => format!("It cannot be told whether the {kind}devices meet the requirements"),
+        assert!(question.profile.checklist.requirements.is_empty());
+        assert_eq!(evaluate(&question, &machine_with(&["9.0", "7.5", "9.0"])).outcome, Outcome::Pass);
+        let verdict = evaluate(&question, &machine_with(&["9.0", "7.5"]));
+        assert_eq!(
+            (verdict.outcome, &*verdict.summary),
+            (Outcome::Fail, "1 distinct device meets the requirements, needs 2")
+        );
     }
 }

@@ -1,35 +1,50 @@
-//! A profile and a snapshot to a verdict. Pure: no I/O, no clock, no colour.
+//! Judges a snapshot by a question. It is pure: there is no I/O, no clock and no colour.
+//!
+//! A verdict is built in one direction, and no stage changes an outcome that an earlier one gave:
+//!
+//! 1. `backends` judges each backend: the rules on its platforms and devices, and then what they add up to.
+//! 2. `host` gathers the findings that are about no device. It may look at how the backends fared.
+//! 3. `outcome` combines the two into the machine's outcome and its sentence.
+//! 4. `advice` chooses the fixes and words them as hints, and `causes` says why drivers or devices are missing.
+//!
+//! `machine` runs the stages.
 
-mod advice;
-mod assumptions;
+// Each group imports only from those above it.
+mod verdict;
+
 mod budget;
-mod causes;
-mod connected;
-mod count;
-mod coverage;
-mod devices;
-mod found;
-mod gpu_code;
-mod judged;
-mod machine;
-mod own_runtime;
-mod reported;
-mod rule;
-mod selection;
-mod start;
-mod start_machine;
 mod truth;
 mod unavailable;
-mod vendors;
-mod verdict;
+
+mod connected;
+mod coverage;
 mod wording;
+
+mod judge;
+
+mod rule;
+
+mod count;
+mod devices;
+mod vendors;
+
+mod backends;
+mod reported;
+mod selection;
+
+mod host;
+mod outcome;
+
+mod advice;
+mod causes;
+
+mod machine;
 
 pub(crate) use causes::backend_causes;
 pub(crate) use connected::joins_all;
 pub(crate) use coverage::{Coverage, TargetGpu};
-pub(crate) use judged::JudgedMachine;
-pub use machine::evaluate;
+pub(crate) use machine::{JudgedMachine, evaluate};
 pub(crate) use selection::DeviceSelection;
 pub(crate) use unavailable::Unavailable;
-pub(crate) use verdict::Figures;
 pub use verdict::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity, Verdict};
+pub(crate) use verdict::{Figures, FindingKind};

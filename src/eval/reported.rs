@@ -1,214 +1,274 @@
 //! What the errors and packages of a pasted report do to a verdict.
 //!
 //! A driver's error has already failed its backend, so here it only gives a cause. A program's error
-//! is a finding, whose weight depends on whether the profile asks about that program.
+//! is a finding, whose impact depends on whether the question is about that program.
 
-use super::rule::Judge;
-use super::verdict::{Finding, Outcome, Severity, Verdict};
+use super::judge::Judge;
+use super::verdict::{Finding, FindingKind, Outcome, Severity, Verdict};
 use crate::backend::{self, Backend};
-use crate::model::{Cause, Fix, ReportedError, ReportedPackage, Snapshot, Subject, cause};
+use crate::model::{
+    Cause, CauseKind, DriverError, Impact, Problem, ReportedError, ReportedPackage, Snapshot, Subject, cause,
+};
+use crate::needs::TargetKind;
 use crate::paste::{Blame, ErrorLine};
-use crate::profile::{Check, PROGRAM_ERROR_RULE, Profile};
+use crate::question::{PROGRAM_ERROR_RULE, Purpose, Question};
 use crate::text::capitalised;
 
-/// Something that stops the program of the report.
-struct Trouble {
+/// A problem that stops the program of the report, and how that is known.
+struct Obstacle {
+    /// The backend that it is about, if it is about one.
     backend: Option<&'static Backend>,
-    /// Its message is a clause.
-    cause: Cause,
-    evidence: Evidence,
+    /// Its message is a clause, and it has a cause.
+    problem: Problem,
+    basis: Basis,
 }
 
+/// How it is known that something stops a program.
 #[derive(Clone, Copy, PartialEq)]
-enum Evidence {
+enum Basis {
     /// The program said that it failed.
     Error,
-    /// It follows from the program's build and the machine's facts.
-    Inferred,
-    /// The same, on some devices only.
+    /// It follows from the program's build and the machine's facts, on every device.
+    AllDevices,
+    /// It follows from the same, but only on some devices.
     SomeDevices,
 }
 
-pub(super) fn findings(judge: &Judge<'_>, snapshot: &Snapshot) -> Vec<Finding> {
-    let finding = |outcome, severity, clause: &str| {
-        let message = format!("{}{clause}", ReportedError::LEAD);
-        judge.apply_flags(Finding {
-            severity,
-            ..Finding::new(PROGRAM_ERROR_RULE.to_owned(), outcome, message)
-        })
+/// An error of the report that has a row in the table of errors.
+#[derive(Clone, Copy)]
+struct KnownError<'a> {
+    backend: Option<&'static Backend>,
+    row: &'static ErrorLine,
+    /// The words that the row matched.
+    words: &'a str,
+}
+
+impl KnownError<'_> {
+    /// The error as a failure whose message is a clause, if its row or the rest of the snapshot names a cause.
+    fn problem(&self, snapshot: &Snapshot) -> Option<Problem> {
+        let of_row = |kind| {
+            Problem::failure(kind, self.row.clause(self.words))
+                .with_optional_fix(self.row.hint.map(|fix| fix()))
+        };
+        (self.row.refine)(snapshot).and_then(from_cause).or_else(|| self.row.cause.map(of_row))
+    }
+
+    /// The error with which the same backend's driver failed, if it did.
+    fn driver_error<'s>(&self, snapshot: &'s Snapshot) -> Option<&'s DriverError> {
+        snapshot.inventory(self.backend?.key)?.error.as_ref()
+    }
+}
+
+fn from_cause(cause: Cause) -> Option<Problem> {
+    Some(Problem::diagnosed(
+        backend::all_causes().find(|kind| kind.code == cause.code)?,
+        cause.message,
+        cause.fix,
+    ))
+}
+
+fn known_errors(snapshot: &Snapshot) -> impl Iterator<Item = KnownError<'_>> {
+    snapshot.errors.iter().filter_map(|error| {
+        let (backend, row) = backend::error_line(&error.kind)?;
+        Some(KnownError { backend, row, words: &error.text })
+    })
+}
+
+/// The findings about the program that the report is of.
+pub(super) fn findings(judge: &Judge<'_>) -> Vec<Finding> {
+    let (question, snapshot) = (judge.question, judge.snapshot);
+    let obstacles = obstacles(snapshot);
+    let unexplained = unexplained_errors(snapshot, &obstacles);
+    let mut problems: Vec<Problem> =
+        obstacles.into_iter().map(|obstacle| weigh_obstacle(question, obstacle)).collect();
+    for KnownError { backend, row, words } in unexplained {
+        problems.push(if is_beside_the_point(question, backend) {
+            Problem::new(Impact::Note, row.clause(words))
+        } else {
+            Problem::new(Impact::Unknown, row.clause(words)).with_optional_fix(row.hint.map(|fix| fix()))
+        });
+    }
+    // A later release stored such an error, or `doctor` could not tell whether the program runs.
+    let is_unfamiliar = |error: &&ReportedError| {
+        backend::error_line(&error.kind).is_none() && found_by_doctor(error).is_none()
     };
-    let troubles = troubles(snapshot);
-    let unexplained = unexplained(snapshot, &troubles).into_iter().map(|(backend, row, text)| {
-        match is_beside_the_point(judge.profile, backend) {
-            true => finding(Outcome::Pass, Severity::Note, &row.clause(text)),
-            false => Finding {
-                fix: row.hint.map(Fix::from),
-                ..finding(Outcome::Unknown, Severity::Error, &row.clause(text))
-            },
-        }
-    });
-    let known = troubles.into_iter().map(|trouble| {
-        let (outcome, severity) = weight(judge.profile, &trouble);
-        let Cause { code, message, fix, .. } = trouble.cause;
-        let kind = backend::all_causes().find(|kind| kind.code == code);
-        let fix = (severity != Severity::Note).then_some(fix);
-        Finding { fix, cause: kind, ..finding(outcome, severity, &message) }
-    });
-    // A later release wrote it, or gpugate could not tell whether the program runs.
-    let strange = snapshot
-        .errors
-        .iter()
-        .filter(|error| backend::error_line(&error.kind).is_none() && found_by_doctor(error).is_none());
-    let strange = strange.map(|error| match asks_about_another_build(judge.profile) {
-        true => finding(Outcome::Pass, Severity::Note, &error.text),
-        false => finding(Outcome::Unknown, Severity::Error, &error.text),
-    });
-    let mut findings = known.chain(unexplained).chain(strange).collect();
+    let impact = if asks_about_another_build(question) { Impact::Note } else { Impact::Unknown };
+    problems
+        .extend(snapshot.errors.iter().filter(is_unfamiliar).map(|error| Problem::new(impact, &error.text)));
+
+    let mut findings = problems.into_iter().map(|problem| judge.finish(to_finding(problem))).collect();
     judge.budget.trim(&mut findings);
     findings
 }
 
-/// `pick` chooses one, and `--binary`, `--program` and `--python` bring their own.
-fn asks_about_another_build(profile: &Profile) -> bool {
-    profile.chooses_build || !profile.starts.is_empty() || profile.rules_on_binaries().next().is_some()
+fn to_finding(problem: Problem) -> Finding {
+    let clause = problem.message.as_str().into();
+    let message = format!("{}{clause}", ReportedError::LEAD);
+    let finding = Finding::of_problem(PROGRAM_ERROR_RULE, Problem { message, ..problem });
+    Finding { target: Some(TargetKind::Program), ..finding.of_kind(FindingKind::Reported { clause }) }
 }
 
-fn is_beside_the_point(profile: &Profile, backend: Option<&'static Backend>) -> bool {
-    asks_about_another_build(profile)
-        || backend.is_some_and(|of| profile.requirements.iter().all(|own| of != own.backend))
+/// `pick` chooses another build, and `--binary`, `--program` and `--python` each bring one.
+fn asks_about_another_build(question: &Question) -> bool {
+    question.options.purpose == Purpose::ChooseBuild
+        || !question.targets.is_empty()
+        || question.checklist.backend_rules().any(|rule| rule.target.is_some())
 }
 
-fn weight(profile: &Profile, trouble: &Trouble) -> (Outcome, Severity) {
-    let concerned =
-        profile.requirements.iter().filter(|own| trouble.backend.is_none_or(|of| of == own.backend));
-    let has_build = concerned.flat_map(|own| &own.rules).any(|rule| matches!(rule.check, Check::Loads(_)));
-    match (trouble.evidence, has_build) {
-        _ if is_beside_the_point(profile, trouble.backend) => (Outcome::Pass, Severity::Note),
-        (Evidence::Error | Evidence::Inferred, false) => (Outcome::Fail, Severity::Error),
-        (Evidence::SomeDevices, false) => (Outcome::Fail, Severity::Warning),
+/// Whether the question is not about the report's program, or not about the `backend` with which that failed.
+fn is_beside_the_point(question: &Question, backend: Option<&'static Backend>) -> bool {
+    let is_asked_for =
+        |backend| question.requirements().iter().any(|requirement| requirement.backend == backend);
+    asks_about_another_build(question) || backend.is_some_and(|backend| !is_asked_for(backend))
+}
+
+/// Gives an obstacle the impact that it has on this question. A mere note has no fix.
+fn weigh_obstacle(question: &Question, Obstacle { backend, problem, basis }: Obstacle) -> Problem {
+    let concerned = question
+        .requirements()
+        .iter()
+        .filter(|requirement| backend.is_none_or(|of| of == requirement.backend));
+    let names_build = concerned.flat_map(|requirement| &requirement.rules).any(|rule| rule.build().is_some());
+    let impact = match (basis, names_build) {
+        _ if is_beside_the_point(question, backend) => Impact::Note,
+        (Basis::Error | Basis::AllDevices, false) => Impact::Failure,
+        (Basis::SomeDevices, false) => Impact::Warning,
         // The profile's build may or may not be the one that failed.
-        (Evidence::Error, true) => (Outcome::Unknown, Severity::Error),
-        (Evidence::Inferred | Evidence::SomeDevices, true) => (Outcome::Pass, Severity::Note),
-    }
+        (Basis::Error, true) => Impact::Unknown,
+        (Basis::AllDevices | Basis::SomeDevices, true) => Impact::Note,
+    };
+    Problem { impact, fix: problem.fix_or_usual().filter(|_| impact != Impact::Note), ..problem }
 }
 
-/// A row of the table, with its backend and the words that it matched.
-type Matched<'a> = (Option<&'static Backend>, &'static ErrorLine, &'a str);
-
-/// Each backend's first such error, unless it has one with a cause. One failure sets off many others.
-fn unexplained<'a>(snapshot: &'a Snapshot, troubles: &[Trouble]) -> Vec<Matched<'a>> {
-    let mut firsts: Vec<Matched<'a>> = Vec::new();
-    for (backend, row, text) in rows(snapshot).filter(|(_, row, _)| row.blame == Blame::Unexplained) {
-        let has_failed = backend.and_then(|own| snapshot.inventory(own.key)?.error.as_ref()).is_some();
-        let explains = |known: &Trouble| known.backend == backend && known.evidence == Evidence::Error;
-        if !has_failed && !troubles.iter().any(explains) && firsts.iter().all(|first| first.0 != backend) {
-            firsts.push((backend, row, text));
+/// Each backend's first error that has no cause, unless another of its errors has one. One failure sets off many others.
+fn unexplained_errors<'a>(snapshot: &'a Snapshot, obstacles: &[Obstacle]) -> Vec<KnownError<'a>> {
+    let mut firsts: Vec<KnownError<'a>> = Vec::new();
+    for error in known_errors(snapshot).filter(|error| error.row.blame == Blame::Unexplained) {
+        let explains =
+            |obstacle: &Obstacle| obstacle.backend == error.backend && obstacle.basis == Basis::Error;
+        let is_explained = error.driver_error(snapshot).is_some() || obstacles.iter().any(explains);
+        if !is_explained && firsts.iter().all(|first| first.backend != error.backend) {
+            firsts.push(error);
         }
     }
     firsts
 }
 
-fn rows(snapshot: &Snapshot) -> impl Iterator<Item = Matched<'_>> {
-    snapshot.errors.iter().filter_map(|error| {
-        let (backend, row) = backend::error_line(&error.kind)?;
-        Some((backend, row, error.text.as_str()))
-    })
-}
-
-/// With a clause as its message.
-fn cause_of(row: &ErrorLine, text: &str, snapshot: &Snapshot) -> Option<Cause> {
-    let own = |kind: &crate::model::CauseKind| {
-        Cause::new(kind, row.clause(text), row.hint.map_or_else(kind.fix, Fix::from))
-    };
-    (row.refine)(snapshot).or(row.cause.map(own))
-}
-
-fn troubles(snapshot: &Snapshot) -> Vec<Trouble> {
-    let mut troubles: Vec<Trouble> =
-        snapshot.packages.iter().filter_map(|own| unfit(own, snapshot)).collect();
-    troubles.extend(snapshot.errors.iter().filter_map(found_by_doctor));
-    let is_programs = |row: &ErrorLine| matches!(row.blame, Blame::Program | Blame::Unexplained);
-    let mut errors: Vec<_> = rows(snapshot).filter(|(_, row, _)| is_programs(row)).collect();
-    errors.sort_by_key(|(_, row, _)| row.is_vague());
-    for (backend, row, text) in errors {
-        let failure = backend.and_then(|own| snapshot.inventory(own.key)?.error.as_ref());
-        if failure.is_some_and(|failure| row.is_vague() || (row.code.is_some() && failure.code == row.code)) {
+/// All that stops the program: packages that do not suit the machine, what `doctor` found, and the program's errors.
+fn obstacles(snapshot: &Snapshot) -> Vec<Obstacle> {
+    let mut obstacles: Vec<Obstacle> =
+        snapshot.packages.iter().filter_map(|package| unsuitable_package(package, snapshot)).collect();
+    obstacles.extend(snapshot.errors.iter().filter_map(found_by_doctor));
+    let is_of_program =
+        |error: &KnownError<'_>| matches!(error.row.blame, Blame::Program | Blame::Unexplained);
+    let mut errors: Vec<_> = known_errors(snapshot).filter(is_of_program).collect();
+    errors.sort_by_key(|error| error.row.is_vague());
+    for error @ KnownError { backend, row, .. } in errors {
+        let says_the_same =
+            |of_driver: &DriverError| row.is_vague() || (row.code.is_some() && of_driver.code == row.code);
+        if error.driver_error(snapshot).is_some_and(says_the_same) {
             continue;
         }
-        let Some(cause) = cause_of(row, text, snapshot) else { continue };
-        // The first account of a trouble is the most exact one.
-        let explains = |known: &&mut Trouble| {
-            known.cause.code == cause.code || (row.is_vague() && known.evidence != Evidence::SomeDevices)
+        let Some(problem) = error.problem(snapshot) else { continue };
+        // The first account of an obstacle is the most exact one, and a later one only confirms it.
+        let explains = |known: &&mut Obstacle| {
+            known.backend == backend
+                && (known.problem.cause == problem.cause
+                    || (row.is_vague() && known.basis != Basis::SomeDevices))
         };
-        match troubles.iter_mut().filter(|known| known.backend == backend).find(explains) {
-            Some(known) => known.evidence = Evidence::Error,
-            None => troubles.push(Trouble { backend, cause, evidence: Evidence::Error }),
+        match obstacles.iter_mut().find(explains) {
+            Some(known) => known.basis = Basis::Error,
+            None => obstacles.push(Obstacle { backend, problem, basis: Basis::Error }),
         }
     }
-    troubles
+    obstacles
 }
 
-fn found_by_doctor(error: &ReportedError) -> Option<Trouble> {
+/// A failure that `doctor` found in a Python environment, and stored in the snapshot.
+fn found_by_doctor(error: &ReportedError) -> Option<Obstacle> {
     let kind = backend::all_causes().find(|kind| Some(kind.code) == error.cause.as_deref())?;
-    let cause =
-        Cause::new(kind, error.text.trim_end_matches('.'), error.fix.clone().unwrap_or_else(kind.fix));
-    Some(Trouble { backend: None, cause, evidence: Evidence::Error })
+    let problem =
+        Problem::failure(kind, error.text.trim_end_matches('.')).with_optional_fix(error.fix.clone());
+    Some(Obstacle { backend: None, problem, basis: Basis::Error })
 }
 
-fn unfit(package: &ReportedPackage, snapshot: &Snapshot) -> Option<Trouble> {
+/// Judges a package that the report names on each device, or on the platform alone if it lists none.
+fn unsuitable_package(package: &ReportedPackage, snapshot: &Snapshot) -> Option<Obstacle> {
     let backend = backend::find(package.backend.as_deref()?)?;
-    let mut obstacles = Vec::new();
+    let mut problems = Vec::new();
     for platform in &snapshot.inventory(backend.key)?.platforms {
         let subject = Subject { platform: Some(&platform.facts), ..Subject::host(&snapshot.host) };
         let devices =
             platform.devices.iter().map(|device| Subject { device: Some(&device.facts), ..subject });
         let subjects = devices.chain(platform.devices.is_empty().then_some(subject));
-        obstacles.extend(subjects.map(|subject| (backend.reports.program.obstacle)(package, &subject)));
+        problems.extend(
+            subjects
+                .map(|subject| (backend.reports.program.obstacle)(package, &subject).and_then(from_cause)),
+        );
     }
-    let evidence =
-        if obstacles.iter().all(Option::is_some) { Evidence::Inferred } else { Evidence::SomeDevices };
-    Some(Trouble { backend: Some(backend), cause: obstacles.into_iter().flatten().next()?, evidence })
+    let basis = if problems.iter().all(Option::is_some) { Basis::AllDevices } else { Basis::SomeDevices };
+    Some(Obstacle { backend: Some(backend), problem: problems.into_iter().flatten().next()?, basis })
 }
 
-/// Adds the causes that the report states, and takes out the guesses that they outrank.
-pub(super) fn revise_causes(snapshot: &Snapshot, verdict: &mut Verdict) {
+/// Returns the `diagnosed` causes of a verdict, with those that the report states and without the guesses that they outrank.
+pub(super) fn weigh_causes(snapshot: &Snapshot, verdict: &Verdict, diagnosed: Vec<Problem>) -> Vec<Problem> {
     if verdict.passed() || (snapshot.errors.is_empty() && snapshot.packages.is_empty()) {
-        return;
+        return diagnosed;
     }
-    let sentence = |clause: &str| capitalised(clause) + ".";
-    let causes = &mut verdict.causes;
-    causes.retain(|cause| !cause.message.starts_with(ReportedError::LEAD));
+    let mut causes = with_causes_of_drivers(snapshot, verdict, diagnosed);
+    for KnownError { row, .. } in known_errors(snapshot) {
+        if row.cause.is_some_and(|kind| has_cause(&causes, kind)) {
+            causes.retain(|problem| !is_outranked_by(row, problem));
+        }
+    }
+    for finding in verdict.findings.iter().filter(|finding| finding.severity == Severity::Error) {
+        if let FindingKind::Reported { clause } = &finding.kind
+            && let Some(kind) = finding.cause.filter(|kind| !has_cause(&causes, kind))
+        {
+            causes.push(Problem::failure(kind, sentence(clause)).with_optional_fix(finding.fix.clone()));
+        }
+    }
+    let is_vague = |problem: &Problem| {
+        problem.is_caused_by(cause::GPU_UNUSED) || problem.is_caused_by(cause::DRIVER_FAILED)
+    };
+    if !causes.iter().all(is_vague) {
+        causes.retain(|problem| !is_vague(problem));
+    }
+    causes
+}
+
+/// Adds the cause of each error that is not the program's, if it explains a backend that does not pass or corrects a guess.
+fn with_causes_of_drivers(snapshot: &Snapshot, verdict: &Verdict, mut causes: Vec<Problem>) -> Vec<Problem> {
     let is_diagnosed = !causes.is_empty();
-    for (backend, row, text) in rows(snapshot).filter(|(_, row, _)| row.blame != Blame::Program) {
-        let is_unmet = |backend: &Backend| {
-            verdict.backends.iter().any(|own| own.name == backend.key && own.outcome != Outcome::Pass)
-        };
-        let is_guess = |cause: &Cause| row.outranks.contains(&cause.code);
+    let is_unmet = |backend: &Backend| {
+        verdict.backends.iter().any(|judged| judged.name == backend.key && judged.outcome != Outcome::Pass)
+    };
+    for error @ KnownError { backend, row, .. } in
+        known_errors(snapshot).filter(|error| error.row.blame != Blame::Program)
+    {
+        // The backend's own diagnosis of an error's number comes first.
         let is_wanted = row.blame == Blame::Driver
             && backend.is_some_and(is_unmet)
             && !(row.code.is_some() && is_diagnosed);
-        if let Some(cause) = cause_of(row, text, snapshot)
-            && (is_wanted || causes.iter().any(is_guess))
-            && causes.iter().all(|known| known.code != cause.code)
+        if let Some(problem) = error.problem(snapshot)
+            && (is_wanted || causes.iter().any(|guess| is_outranked_by(row, guess)))
+            && causes.iter().all(|known| known.cause != problem.cause)
         {
-            causes.push(Cause { message: sentence(&cause.message), ..cause });
+            causes.push(Problem { message: sentence(&problem.message), ..problem });
         }
     }
-    for (_, row, _) in rows(snapshot) {
-        if causes.iter().any(|known| row.cause.is_some_and(|kind| kind.code == known.code)) {
-            causes.retain(|cause| !row.outranks.contains(&cause.code));
-        }
-    }
-    let bears =
-        |finding: &&Finding| finding.rule == PROGRAM_ERROR_RULE && finding.severity == Severity::Error;
-    for finding in verdict.findings.iter().filter(bears) {
-        if let Some(kind) = finding.cause.filter(|kind| causes.iter().all(|known| known.code != kind.code)) {
-            let clause = finding.message.trim_start_matches(ReportedError::LEAD);
-            causes.push(Cause::new(kind, sentence(clause), finding.fix.clone().unwrap_or_else(kind.fix)));
-        }
-    }
-    let is_vague = |known: &Cause| [cause::GPU_UNUSED.code, cause::DRIVER_FAILED.code].contains(&known.code);
-    if !causes.iter().all(is_vague) {
-        causes.retain(|known| !is_vague(known));
-    }
+    causes
+}
+
+fn has_cause(problems: &[Problem], kind: &CauseKind) -> bool {
+    problems.iter().any(|problem| problem.is_caused_by(kind))
+}
+
+/// Whether `problem` is only a guess beside the error of this `row`.
+fn is_outranked_by(row: &ErrorLine, problem: &Problem) -> bool {
+    problem.cause.is_some_and(|kind| row.outranks.contains(&kind.code))
+}
+
+fn sentence(clause: &str) -> String {
+    capitalised(clause) + "."
 }

@@ -2,30 +2,37 @@
 
 use super::connected::{Search, search};
 use super::truth::Truth;
-use super::verdict::{BackendVerdict, Outcome, Verdict};
+use super::verdict::{BackendVerdict, FindingKind, Outcome, PlatformVerdict, Verdict};
 use crate::backend::{Backend, Passing};
 use crate::model::{Platform, Snapshot};
-use crate::profile::{Profile, Requirement};
+use crate::profile::Requirement;
+use crate::question::Question;
 
 /// What several profiles ask of one backend, and how it fared with each.
-pub(crate) struct DeviceSelection<'a>(Vec<(&'a Requirement, &'a BackendVerdict)>);
+pub(crate) struct DeviceSelection<'a> {
+    backend: &'static Backend,
+    /// The platforms as one of the verdicts has them. All list the same devices.
+    platforms: &'a [PlatformVerdict],
+    judged: Vec<(&'a Requirement, &'a BackendVerdict)>,
+}
 
 impl<'a> DeviceSelection<'a> {
-    /// `None` if no profile names the backend.
-    pub fn on(backend: &Backend, profiles: &'a [Profile], verdicts: &'a [Verdict]) -> Option<Self> {
-        let all = profiles
+    /// Gathers what the `questions` ask of `backend`. Returns `None` if none of them names it.
+    pub fn on(backend: &Backend, questions: &'a [Question], verdicts: &'a [Verdict]) -> Option<Self> {
+        let all = questions
             .iter()
             .zip(verdicts)
-            .flat_map(|(profile, verdict)| profile.requirements.iter().zip(&verdict.backends));
-        let mut own: Vec<_> = all.filter(|(requirement, _)| requirement.backend == backend).collect();
+            .flat_map(|(question, verdict)| question.requirements().iter().zip(&verdict.backends));
+        let mut judged: Vec<_> = all.filter(|(requirement, _)| requirement.backend == backend).collect();
         // A profile that passed on its other backend has no say over one that another relies on.
-        if own.iter().any(|(_, verdict)| verdict.outcome == Outcome::Pass) {
-            own.retain(|(requirement, verdict)| requirement.required || verdict.outcome == Outcome::Pass);
+        if judged.iter().any(|(_, verdict)| verdict.outcome == Outcome::Pass) {
+            judged.retain(|(requirement, verdict)| requirement.required || verdict.outcome == Outcome::Pass);
         }
-        (!own.is_empty()).then_some(Self(own))
+        let (requirement, verdict) = *judged.first()?;
+        Some(Self { backend: requirement.backend, platforms: &verdict.platforms, judged })
     }
 
-    /// The value of the backend's variable; see [`Passing`] for the last three.
+    /// The value for the backend's variable, if it is to be set. [`Passing`] explains the last three arguments.
     pub fn variable(
         &self,
         snapshot: &Snapshot,
@@ -33,12 +40,12 @@ impl<'a> DeviceSelection<'a> {
         is_shared: bool,
         loses_fallback: bool,
     ) -> Result<Option<String>, String> {
-        let backend = self.0[0].0.backend;
+        let backend = self.backend;
         (backend.launch.value)(&Passing {
             inventory: snapshot.inventory(backend.key),
             devices: self.passing(),
             is_met: self.is_met(),
-            is_required: self.0.iter().any(|(requirement, _)| requirement.required),
+            is_required: self.judged.iter().any(|(requirement, _)| requirement.required),
             min_count: self.min_count(),
             count,
             is_shared,
@@ -49,28 +56,30 @@ impl<'a> DeviceSelection<'a> {
 
     /// Whether every profile that has a say passes on this backend.
     pub fn is_met(&self) -> bool {
-        self.0.iter().all(|(_, verdict)| verdict.outcome == Outcome::Pass)
+        self.judged.iter().all(|(_, verdict)| verdict.outcome == Outcome::Pass)
     }
 
     /// The devices that pass, if the backend does and lists others too.
     pub fn among_others(&self) -> Option<Vec<(usize, usize)>> {
-        let listed: usize = self.0[0].1.platforms.iter().map(|platform| platform.devices.len()).sum();
+        let listed: usize = self.platforms.iter().map(|platform| platform.devices.len()).sum();
         Some(self.passing()).filter(|passing| self.is_met() && (1..listed).contains(&passing.len()))
     }
 
     /// Platform and device positions of the devices that pass every profile.
     fn passing(&self) -> Vec<(usize, usize)> {
-        let platforms = self.0[0].1.platforms.iter().enumerate();
-        let all = platforms.flat_map(|(p, platform)| (0..platform.devices.len()).map(move |d| (p, d)));
-        let passes = |&(p, d): &(usize, usize)| {
-            self.0.iter().all(|(_, verdict)| verdict.platforms[p].devices[d].outcome == Outcome::Pass)
+        let counts = self.platforms.iter().map(|platform| platform.devices.len()).enumerate();
+        let all = counts.flat_map(|(platform, count)| (0..count).map(move |device| (platform, device)));
+        let passes = |&(platform, device): &(usize, usize)| {
+            self.judged
+                .iter()
+                .all(|(_, verdict)| verdict.platforms[platform].devices[device].outcome == Outcome::Pass)
         };
         all.filter(passes).collect()
     }
 
     /// The fewest devices that satisfy every profile. A waived `min_count` asks for no more than there are.
     fn min_count(&self) -> usize {
-        self.0
+        self.judged
             .iter()
             .map(|(requirement, verdict)| requirement.devices_needed().min(verdict.passing))
             .max()
@@ -88,8 +97,8 @@ impl<'a> DeviceSelection<'a> {
         }
         let sizes = count.map_or(self.min_count()..=devices.len(), |count| count..=count);
         // A waived `interconnect` shows as a finding beside a pass.
-        let binding = self.0.iter().filter(|(requirement, verdict)| {
-            verdict.findings.iter().all(|finding| finding.rule != requirement.id_of("interconnect"))
+        let binding = self.judged.iter().filter(|(_, verdict)| {
+            verdict.findings.iter().all(|finding| finding.kind != FindingKind::NotConnected)
         });
         let kind = binding.filter_map(|(requirement, _)| requirement.interconnect).max();
         sizes.rev().find_map(|size| {

@@ -4,7 +4,7 @@ use super::verdict::{Finding, Outcome, Severity};
 use crate::model::{FactRef, Reading, Subject, Value};
 use crate::profile::{Condition, Constraint, Rule};
 
-/// Ordered so that AND is the minimum and OR the maximum.
+/// Whether something holds. The values are ordered so that AND is the minimum and OR the maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Truth {
     False,
@@ -77,6 +77,7 @@ impl Subject<'_> {
         }
     }
 
+    /// Whether a fact meets a constraint. Returns `None` if that cannot be told.
     fn holds(&self, named: FactRef, constraint: &Constraint) -> Option<bool> {
         let Some(reading) = self.reading(named) else { return constraint.holds_within(self.range(named)?) };
         let holds = constraint.holds(reading);

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::verdict::{BackendVerdict, Finding, Outcome, Verdict};
 use crate::model::Snapshot;
-use crate::profile::{Profile, Requirement};
+use crate::profile::Requirement;
+use crate::question::Question;
 
 /// Why there is nothing to judge.
 pub(crate) struct Unavailable(Finding);
@@ -15,20 +16,22 @@ impl Unavailable {
     fn new(rule: &str, message: String, hint: &str) -> Self {
         Self(Finding {
             hint: Some(hint.to_owned()),
-            fix: Some(hint.into()),
-            ..Finding::new(rule.to_owned(), Outcome::Unknown, message)
+            ..Finding::new(rule, Outcome::Unknown, message).with_fix(hint)
         })
     }
 
+    /// The machine's input is no snapshot or report that can be read. `message` says why.
     pub fn unreadable(message: String) -> Self {
         Self::new("snapshot.unreadable", message, "Collect it again, or move it out of the input.")
     }
 
+    /// `--expect` names the machine, and no input is of it.
     pub fn missing() -> Self {
         let hint = "See whether it is down or drained, then run `gpugate snapshot` on it.";
         Self::new("snapshot.missing", "it was expected, and sent no snapshot".to_owned(), hint)
     }
 
+    /// Tells whether a snapshot is too old for `--max-age`.
     /// The message leaves the date to `found`, so that all stale machines share one reason.
     pub fn if_stale(snapshot: &Snapshot, max_age: Duration, now: Timestamp) -> Option<Self> {
         let limit = humantime::format_duration(max_age);
@@ -52,14 +55,15 @@ impl Unavailable {
         &self.0
     }
 
-    pub fn verdict(&self, profile: &Profile) -> Verdict {
+    /// The verdict on such a machine, which is unknown whatever the question.
+    pub fn verdict(&self, question: &Question) -> Verdict {
         let undecided = |requirement: &Requirement| BackendVerdict::undecided(requirement.backend.key);
         Verdict {
             outcome: Outcome::Unknown,
             summary: "It cannot be told whether the machine meets the requirements".to_owned(),
             findings: vec![self.0.clone()],
             causes: Vec::new(),
-            backends: profile.requirements.iter().map(undecided).collect(),
+            backends: question.requirements().iter().map(undecided).collect(),
         }
     }
 }

@@ -1,76 +1,58 @@
-//! Code for one vendor's GPUs, on a machine with another's.
+//! Which vendors' GPUs a machine has, for code that was built for one vendor.
 
-use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
+use super::verdict::{Finding, Outcome};
 use crate::backend::{BACKENDS, Backend};
 use crate::model::{Snapshot, Status, cause};
 use crate::needs::DeviceNeed;
-use crate::profile::{Profile, Requirement};
+use crate::question::Question;
 
+/// Whether the bus is known, and has no GPU of `vendor`.
 pub(super) fn lacks_gpu_of(vendor: &str, snapshot: &Snapshot) -> bool {
-    snapshot.gpus_on_bus().is_some_and(|gpus| gpus.iter().all(|gpu| gpu.vendor != vendor))
+    is_on_bus(vendor, snapshot) == Some(false)
 }
 
-fn has_devices(backend: &Backend, snapshot: &Snapshot) -> bool {
-    let inventory = snapshot.inventory(backend.key);
-    inventory.is_some_and(|own| own.platforms.iter().any(|platform| !platform.devices.is_empty()))
+/// Whether the bus has a GPU of `vendor`, if the bus is known.
+fn is_on_bus(vendor: &str, snapshot: &Snapshot) -> Option<bool> {
+    Some(snapshot.gpus_on_bus()?.iter().any(|gpu| gpu.vendor == vendor))
 }
 
-/// A `--binary` has code for the GPUs of two vendors, and this is the one that the machine shows none of.
-/// Its failure is no news.
-pub(super) fn is_for_other_machines(
-    profile: &Profile,
-    requirement: &Requirement,
-    snapshot: &Snapshot,
-) -> bool {
-    let is_guess =
-        |own: &Requirement| own.only_if_known && !own.required && own.backend.outline.vendor.is_some();
-    is_guess(requirement)
-        && !has_devices(requirement.backend, snapshot)
-        && profile.requirements.iter().any(|own| is_guess(own) && has_devices(own.backend, snapshot))
+pub(super) fn has_devices(backend: &Backend, snapshot: &Snapshot) -> bool {
+    snapshot.inventory(backend.key).is_some_and(|inventory| inventory.devices().next().is_some())
 }
 
-pub(super) fn skip(requirement: &Requirement, verdict: &mut BackendVerdict) {
-    let message = format!(
-        "the {} code is not judged: the machine has another vendor's GPUs",
-        requirement.backend.title
-    );
-    let note = Finding {
-        severity: Severity::Note,
-        ..Finding::new(requirement.id_of("build"), Outcome::Skipped, message)
-    };
-    (verdict.outcome, verdict.findings, verdict.wants_more_devices) = (Outcome::Skipped, vec![note], false);
+/// The backend's vendor, if it serves only one and the machine shows a GPU of it, on the bus or through the driver.
+fn vendor_shown(backend: &Backend, snapshot: &Snapshot) -> Option<&'static str> {
+    backend
+        .outline
+        .vendor
+        .filter(|vendor| is_on_bus(vendor, snapshot) == Some(true) || has_devices(backend, snapshot))
 }
 
-/// For a package that is built for one vendor's GPUs, on a machine that shows only another's.
-pub(super) fn wrong_vendor(need: &DeviceNeed, snapshot: &Snapshot) -> Option<Finding> {
-    let (hint, vendor) = (need.for_other_vendor?, need.backend.outline.vendor?);
-    let on_bus =
-        |vendor: &str| snapshot.gpus_on_bus().map(|gpus| gpus.iter().any(|gpu| gpu.vendor == vendor));
-    if !need.is_required || has_devices(need.backend, snapshot) || on_bus(vendor) == Some(true) {
+/// The finding for a package that is built for one vendor's GPUs, on a machine that shows only another's.
+pub(super) fn wrong_vendor(question: &Question, need: &DeviceNeed, snapshot: &Snapshot) -> Option<Finding> {
+    let (fix, vendor) = (need.for_other_vendor?, need.backend.outline.vendor?);
+    if !question.requires(need) || vendor_shown(need.backend, snapshot).is_some() {
         return None;
     }
-    let other = BACKENDS.iter().find_map(|own| {
-        own.outline.vendor.filter(|other| on_bus(other) == Some(true) || has_devices(own, snapshot))
-    })?;
+    let other = BACKENDS.iter().find_map(|backend| vendor_shown(backend, snapshot))?;
+    let is_bus_known = snapshot.gpus_on_bus().is_some();
+    let has_no_driver =
+        snapshot.inventory(need.backend.key).is_some_and(|inventory| inventory.status == Status::Absent);
+    // A runtime that comes with the package may find a GPU that nothing else shows.
+    let is_certain = is_bus_known || (has_no_driver && need.own_runtime.is_none());
+    let outcome = if is_certain { Outcome::Fail } else { Outcome::Unknown };
+    let verb = if is_bus_known { "has" } else { "shows" };
     let (reason, vendor, other) = (&need.reason, vendor.to_uppercase(), other.to_uppercase());
-    let has_no_driver = snapshot.inventory(need.backend.key).is_some_and(|own| own.status == Status::Absent);
-    let (outcome, message) = match snapshot.gpus_on_bus() {
-        Some(_) => (Outcome::Fail, format!("{reason}, and this machine has no {vendor} GPU, only {other}'s")),
-        None => (
-            // A runtime of its own may find a GPU that nothing else shows.
-            if has_no_driver && need.own_runtime.is_none() { Outcome::Fail } else { Outcome::Unknown },
-            format!("{reason}, and this machine shows no {vendor} GPU, only {other}'s"),
-        ),
-    };
+    let message = format!("{reason}, and this machine {verb} no {vendor} GPU, only {other}'s");
     Some(Finding {
         cause: Some(cause::WRONG_VENDOR),
-        fix: Some(hint.into()),
-        ..Finding::new(need.device_rule(), outcome, message)
+        ..Finding::new(need.device_rule(), outcome, message).with_fix(fix)
     })
 }
 
-/// Then no driver for this backend would help.
-pub(super) fn is_wrong_vendor(profile: &Profile, backend: &Backend, snapshot: &Snapshot) -> bool {
-    let needs = profile.needs.iter().filter(|need| need.backend == backend);
-    needs.filter_map(|need| wrong_vendor(need, snapshot)).any(|finding| finding.outcome == Outcome::Fail)
+/// Whether `backend` is needed for a vendor whose GPUs the machine certainly lacks, so that no driver would help.
+pub(super) fn is_wrong_vendor(question: &Question, backend: &Backend, snapshot: &Snapshot) -> bool {
+    let mut findings =
+        question.device_needs(backend).filter_map(|need| wrong_vendor(question, need, snapshot));
+    findings.any(|finding| finding.outcome == Outcome::Fail)
 }

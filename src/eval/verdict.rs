@@ -3,10 +3,8 @@
 use serde::{Serialize, Serializer};
 
 use crate::model::{Cause, CauseKind, Fix, Impact, Problem, Value};
-use crate::needs::Target;
+use crate::needs::TargetKind;
 use crate::profile::Origin;
-
-pub(super) const OMITTED: &str = "findings.omitted";
 
 /// How a rule, a device, a backend or a machine fared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -15,7 +13,7 @@ pub(super) const OMITTED: &str = "findings.omitted";
 pub enum Outcome {
     /// The requirements are met.
     Pass,
-    /// They are not.
+    /// The requirements are not met.
     Fail,
     /// A fact that decides could not be found out.
     Unknown,
@@ -24,7 +22,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Over several machines or profiles: a failure outranks an unknown, which outranks a pass.
+    /// The outcome of several machines or profiles together. A failure outranks an unknown, which outranks a pass.
     pub(crate) fn worst(outcomes: impl IntoIterator<Item = Self>) -> Self {
         outcomes.into_iter().fold(Self::Pass, |worst, next| match (worst, next) {
             (Self::Fail, _) | (_, Self::Pass | Self::Skipped) => worst,
@@ -32,6 +30,7 @@ impl Outcome {
         })
     }
 
+    /// The outcome as JSON and CSV spell it.
     pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Pass => "pass",
@@ -47,11 +46,11 @@ impl Outcome {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Severity {
-    /// It does.
+    /// The finding bears on the verdict.
     Error,
-    /// It does not, but something is amiss.
+    /// Something is amiss, but the verdict does not turn on it.
     Warning,
-    /// It does not, and nothing is amiss.
+    /// Nothing is amiss, and the finding only informs.
     Note,
 }
 
@@ -64,7 +63,7 @@ pub struct Verdict {
     pub outcome: Outcome,
     /// The outcome as a sentence.
     pub summary: String,
-    /// About the host.
+    /// The findings about the host, and about the files of a program or a Python environment.
     pub findings: Vec<Finding>,
     /// Why drivers or devices are missing. Empty on a pass.
     pub causes: Vec<Cause>,
@@ -81,13 +80,10 @@ impl Verdict {
 
     /// Its causes, without those that repeat a finding, as that of a build's failure does.
     pub(crate) fn diagnosed(&self) -> Vec<&Cause> {
-        let platforms = self.backends.iter().flat_map(|backend| &backend.platforms);
-        let findings =
-            platforms.flat_map(|own| &own.devices).flat_map(|own| &own.findings).chain(&self.findings);
-        let codes = Vec::from_iter(
-            findings.filter(|own| own.severity == Severity::Error).filter_map(|own| own.cause),
-        );
-        self.causes.iter().filter(|cause| codes.iter().all(|kind| kind.code != cause.code)).collect()
+        let findings = self.backends.iter().flat_map(BackendVerdict::device_findings).chain(&self.findings);
+        let errors = findings.filter(|finding| finding.severity == Severity::Error);
+        let repeated: Vec<&str> = errors.filter_map(|finding| Some(finding.cause?.code)).collect();
+        self.causes.iter().filter(|cause| !repeated.contains(&cause.code)).collect()
     }
 }
 
@@ -105,22 +101,34 @@ pub struct BackendVerdict {
     /// Pass, fail or unknown.
     #[serde(rename = "verdict")]
     pub outcome: Outcome,
-    /// About the driver, and about counts and links of devices.
+    /// The findings about the driver, and about counts and links of devices.
     pub findings: Vec<Finding>,
-    /// In the snapshot's order.
+    /// The verdicts on its platforms, in the snapshot's order.
     pub platforms: Vec<PlatformVerdict>,
-    /// Distinct devices that pass.
+    /// How many distinct devices pass.
     #[serde(skip)]
     pub(crate) passing: usize,
-    /// Some device passes, or might.
+    /// Whether some device passes, or might.
     #[serde(skip)]
     pub(crate) has_candidates: bool,
-    /// It does not pass, and a device that it cannot see could change that.
+    /// Whether it does not pass, and a device that it cannot see could change that.
     #[serde(skip)]
     pub(crate) wants_more_devices: bool,
 }
 
 impl BackendVerdict {
+    /// Its own findings, then those of its platforms, and then those of their devices.
+    pub(crate) fn all_findings(&self) -> impl Iterator<Item = &Finding> {
+        let of_platforms = self.platforms.iter().flat_map(|platform| &platform.findings);
+        self.findings.iter().chain(of_platforms).chain(self.device_findings())
+    }
+
+    /// The findings of all its devices.
+    pub(crate) fn device_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.platforms.iter().flat_map(|platform| &platform.devices).flat_map(|device| &device.findings)
+    }
+
+    /// The verdict on a backend of which nothing has been judged.
     pub(super) fn undecided(name: &'static str) -> Self {
         Self {
             name,
@@ -140,12 +148,12 @@ impl BackendVerdict {
 pub struct PlatformVerdict {
     /// Its name, if known.
     pub name: Option<String>,
-    /// By the platform's own rules, whatever its devices' outcomes.
+    /// The outcome of the platform's own rules, whatever its devices' outcomes.
     #[serde(rename = "verdict")]
     pub outcome: Outcome,
-    /// About the platform.
+    /// The findings about the platform.
     pub findings: Vec<Finding>,
-    /// In the snapshot's order.
+    /// The verdicts on its devices, in the snapshot's order.
     pub devices: Vec<DeviceVerdict>,
 }
 
@@ -158,17 +166,19 @@ pub struct DeviceVerdict {
     /// A device passes only if its platform does.
     #[serde(rename = "verdict")]
     pub outcome: Outcome,
-    /// About the device.
+    /// The findings about the device.
     pub findings: Vec<Finding>,
-    /// A test kernel that fails on it could change the verdict.
+    /// Whether a test kernel that fails on it could change the verdict.
     #[serde(skip)]
     pub(crate) wants_kernels: bool,
 }
 
 impl DeviceVerdict {
-    /// Or may miss one, or has a warning.
+    /// Whether the device misses a rule, may miss one, or has a warning.
     pub(crate) fn misses_a_rule(&self) -> bool {
-        self.findings.iter().any(|finding| finding.severity != Severity::Note || finding.blames_device)
+        self.findings
+            .iter()
+            .any(|finding| finding.severity != Severity::Note || finding.kind == FindingKind::LacksLink)
     }
 }
 
@@ -196,6 +206,7 @@ pub struct Finding {
     /// What `hint` says, as values.
     #[serde(skip)]
     pub(crate) fix: Option<Fix>,
+    /// The line of the profile that the rule comes from.
     #[serde(skip)]
     pub(crate) origin: Option<Origin>,
     /// The rule's position among those of the host or the backend; `None` if it is none of them.
@@ -204,27 +215,53 @@ pub struct Finding {
     /// The well-known launch failure that this miss is, if it is one.
     #[serde(skip)]
     pub(crate) cause: Option<&'static CauseKind>,
+    /// The counts and sizes in `message`, if it has any.
     #[serde(skip)]
     pub(crate) figures: Option<Box<Figures>>,
+    /// The sort of target whose files the finding rests on, if it rests on any.
+    #[serde(skip)]
+    pub(crate) target: Option<TargetKind>,
+    #[serde(skip)]
+    pub(crate) kind: FindingKind,
+}
+
+/// What a finding is about, where a report treats it differently from the miss of an ordinary rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum FindingKind {
+    Ordinary,
+    /// One fact of the host misses its constraint. The message starts with the fact's bare name, such as "memory".
+    HostFact,
+    /// A driver is missing or has failed, or it is not known whether its list of devices is whole.
+    DriverStatus,
+    /// The profile's `select` leaves a device out, or may.
+    NotSelected,
     /// It only counts the devices that other findings are about.
-    #[serde(skip)]
-    pub(crate) follows: bool,
-    /// It is a note which says that a rule about all the devices fails for this one.
-    #[serde(skip)]
-    pub(crate) blames_device: bool,
+    Tally,
+    /// The devices are not known to be connected as `interconnect` asks.
+    NotConnected,
+    /// A note on a device that is to blame for [`Self::NotConnected`].
+    LacksLink,
+    /// A pasted report shows that its program failed. `clause` is the message without the words that say so.
+    Reported {
+        clause: Box<str>,
+    },
+    /// It stands for findings that there was no room for.
+    Omission,
 }
 
 /// A message apart from the counts and sizes that were found, so that reports can group it with its like.
 #[derive(Clone, Debug)]
 pub(crate) struct Figures {
-    /// With a [`Self::PLACE`] for each value.
+    /// The message, with a [`Self::PLACE`] for each value.
     pub pattern: String,
     pub values: Vec<Value>,
 }
 
 impl Figures {
+    /// The character that stands for a value in a pattern.
     pub const PLACE: char = '\0';
 
+    /// Returns `None` unless `pattern` has exactly one place for each value. A user's text in it may have more.
     pub(super) fn new(pattern: String, values: Vec<Value>) -> Option<Box<Self>> {
         let fits = !values.is_empty() && pattern.matches(Self::PLACE).count() == values.len();
         fits.then(|| Box::new(Self { pattern, values }))
@@ -232,28 +269,34 @@ impl Figures {
 }
 
 impl Finding {
-    /// One that bears on the verdict.
-    pub(crate) fn new(rule: String, outcome: Outcome, message: String) -> Self {
+    /// A finding that bears on the verdict.
+    pub(crate) fn new(rule: impl Into<String>, outcome: Outcome, message: impl Into<String>) -> Self {
         Self {
-            rule,
+            rule: rule.into(),
             outcome,
             severity: Severity::Error,
             wanted: None,
             found: None,
-            message,
+            message: message.into(),
             hint: None,
             fix: None,
             origin: None,
             rule_index: None,
             cause: None,
             figures: None,
-            follows: false,
-            blames_device: false,
+            target: None,
+            kind: FindingKind::Ordinary,
         }
     }
 
-    /// Reports `problem`, under the id `rule` unless it has one of its own.
-    pub(crate) fn of_problem(rule: &str, problem: Problem) -> Self {
+    /// A finding that only informs.
+    pub(super) fn note(rule: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Note, ..Self::new(rule, Outcome::Pass, message) }
+    }
+
+    /// Reports `problem`, under the id `rule` unless it has one of its own. This is where the scale of problems
+    /// becomes the public outcome and severity.
+    pub(super) fn of_problem(rule: &str, problem: Problem) -> Self {
         let (outcome, severity) = match problem.impact {
             Impact::Failure => (Outcome::Fail, Severity::Error),
             Impact::Unknown => (Outcome::Unknown, Severity::Error),
@@ -264,22 +307,34 @@ impl Finding {
         Self { severity, fix: problem.fix, cause: problem.cause, ..Self::new(rule, outcome, problem.message) }
     }
 
-    /// It stands for findings that there was no room for.
-    pub(crate) fn is_omission(&self) -> bool {
-        self.rule == OMITTED && self.rule_index.is_none()
+    pub(super) fn with_fix(self, fix: impl Into<Fix>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+
+    pub(super) fn of_kind(self, kind: FindingKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Records what the rule asks for, and what the machine has.
+    pub(super) fn comparing(self, wanted: impl Into<String>, found: impl Into<String>) -> Self {
+        Self { wanted: Some(wanted.into()), found: Some(found.into()), ..self }
+    }
+
+    /// Whether it is about a program or a Python environment, and not just about the host or some GPU code.
+    pub(crate) fn is_about_starting(&self) -> bool {
+        matches!(self.target, Some(TargetKind::Program | TargetKind::Python))
     }
 
     /// What a report calls the subject of a finding that is about no backend.
     pub(crate) fn host_subject(&self) -> &'static str {
-        let section = self.rule.split('.').next();
-        Target::SECTIONS.into_iter().find(|own| Some(*own) == section).unwrap_or("host")
+        match self.target {
+            Some(TargetKind::Program) => "program",
+            Some(TargetKind::Python) => "python",
+            Some(TargetKind::Binary) | None => "host",
+        }
     }
 
-    /// It says that a driver is missing or failed, or that its list is not known.
-    pub(crate) fn is_about_driver(&self) -> bool {
-        self.rule_index.is_none() && self.rule.ends_with(".driver")
-    }
-
+    /// Whether it makes its subject fail.
     pub(crate) fn fails(&self) -> bool {
         self.severity == Severity::Error && self.outcome == Outcome::Fail
     }

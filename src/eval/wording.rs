@@ -1,44 +1,49 @@
 //! The words of a finding: what was wanted, what was found, and how to learn what is unknown.
 
 use super::truth::Truth;
-use super::verdict::{Figures, Finding};
-use crate::model::{FactRef, Fix, Reading, Subject, Value, bytes};
+use super::verdict::{Figures, Finding, FindingKind};
+use crate::model::{FactRef, Fix, Level, Reading, Subject, Value, bytes};
 use crate::profile::{Condition, Constraint, Rule};
 use crate::text::Words;
 
-/// For a rule whose `truth` is false or unknown.
+/// The finding for a `rule` whose `condition` is not known to hold. Its `truth` is false or unknown.
 pub(super) fn miss(
     rule: &Rule,
-    require: &Condition,
+    condition: &Condition,
     subject: &Subject<'_>,
     truth: Truth,
-    live: bool,
+    is_live: bool,
 ) -> Finding {
-    let mut tail = String::new();
-    if let Some(when) = &rule.when {
-        tail += &match subject.meets(when) {
-            Truth::True => format!(" where {when}"),
-            _ => format!(" if {when}, which is unknown"),
-        };
-    }
-    let (wanted, found) = match require {
+    let context = context_of(rule, subject);
+    let message = reason(condition, subject) + &context;
+    let mut values = Vec::new();
+    let pattern = worded(condition, subject, &mut Some(&mut values)) + &context;
+    let (wanted, found) = match condition {
         Condition::Fact(named, constraint) => (constraint.to_string(), found(*named, constraint, subject)),
-        _ => (require.to_string(), all_found(require, subject)),
+        _ => (condition.to_string(), all_found(condition, subject)),
+    };
+    let undecided =
+        rule.when.iter().chain([condition]).find_map(|condition| unknown_fact(condition, subject));
+    let is_host_fact = rule.level == Level::Host && rule.as_entry().is_some();
+    Finding {
+        fix: undecided.filter(|_| truth == Truth::Unknown).map(|named| how_to_learn(named, is_live)),
+        figures: Figures::new(pattern, values),
+        kind: if is_host_fact { FindingKind::HostFact } else { FindingKind::Ordinary },
+        ..Finding::new(rule.id.clone(), truth.outcome(), message).comparing(wanted, found)
+    }
+}
+
+/// The end of a message, which gives the rule's `when`, and its id unless that is just the fact's name.
+fn context_of(rule: &Rule, subject: &Subject<'_>) -> String {
+    let mut context = match &rule.when {
+        Some(when) if subject.meets(when) == Truth::True => format!(" where {when}"),
+        Some(when) => format!(" if {when}, which is unknown"),
+        None => String::new(),
     };
     if rule.as_entry().is_none() {
-        tail += &format!(" (rule {})", rule.id);
+        context += &format!(" (rule {})", rule.id);
     }
-    let (message, mut values) = (reason(require, subject) + &tail, Vec::new());
-    let pattern = worded(require, subject, &mut Some(&mut values)) + &tail;
-    let undecided = rule.when.iter().chain([require]).find_map(|condition| unknown_fact(condition, subject));
-    let fix = undecided.filter(|_| truth == Truth::Unknown).map(|named| how_to_learn(named, live));
-    Finding {
-        wanted: Some(wanted),
-        found: Some(found),
-        fix,
-        figures: Figures::new(pattern, values),
-        ..Finding::new(rule.id.clone(), truth.outcome(), message)
-    }
+    context
 }
 
 /// Why `condition` does not hold.
@@ -46,11 +51,11 @@ pub(super) fn reason(condition: &Condition, subject: &Subject<'_>) -> String {
     worded(condition, subject, &mut None)
 }
 
-/// With `figures`, the counts and sizes that were found go there, and the text has a place for each.
+/// Words the reason. If `figures` is given, the counts and sizes that were found go there, and the text has a place for each.
 fn worded(condition: &Condition, subject: &Subject<'_>, figures: &mut Option<&mut Vec<Value>>) -> String {
     let mut reasons = |parts: &[Condition], separator: &str| {
-        let own = subject.meets(condition);
-        let deciding = parts.iter().filter(|part| subject.meets(part) <= own);
+        let of_whole = subject.meets(condition);
+        let deciding = parts.iter().filter(|part| subject.meets(part) <= of_whole);
         deciding.map(|part| worded(part, subject, figures)).collect::<Vec<_>>().join(separator)
     };
     match condition {
@@ -67,6 +72,7 @@ fn worded(condition: &Condition, subject: &Subject<'_>, figures: &mut Option<&mu
     }
 }
 
+/// Why one fact misses its constraint, such as "memory is 8 GiB, needs >= 16 GiB".
 fn fact_reason(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -> String {
     let name = name(named, subject);
     match (subject.reading(named), named.fact.unmet) {
@@ -96,11 +102,12 @@ fn fact_reason(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -
     format!("{name} is {}, needs {}", found(named, constraint, subject), constraint.in_words())
 }
 
-/// Short for the subject's own facts: `memory`, but `host.memory`.
+/// What a message calls a fact. A device's own is `memory`, and the host's is `host.memory`.
 fn name(named: FactRef, subject: &Subject<'_>) -> String {
     if named.table.level == subject.level() { named.fact.key.to_owned() } else { named.local_path() }
 }
 
+/// The value that the subject has, in words.
 fn found(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -> String {
     let inferred = subject.facts(named.table.level).is_some_and(|facts| facts.is_inferred(named.fact));
     match subject.reading(named) {
@@ -124,6 +131,7 @@ fn found(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -> Stri
     }
 }
 
+/// The value of each fact that `condition` names, such as "vendor is AMD, memory is 8 GiB".
 fn all_found(condition: &Condition, subject: &Subject<'_>) -> String {
     let mut seen = std::collections::HashSet::new();
     let each =
@@ -146,9 +154,10 @@ pub(super) fn unknown_fact(condition: &Condition, subject: &Subject<'_>) -> Opti
     }
 }
 
-pub(super) fn how_to_learn(named: FactRef, live: bool) -> Fix {
+/// How to find out a fact that is unknown. `is_live` says that the machine was probed, and is no pasted report.
+pub(super) fn how_to_learn(named: FactRef, is_live: bool) -> Fix {
     let key = named.fact.key;
-    match (named.fact.supplied_by(), live) {
+    match (named.fact.supplied_by(), is_live) {
         (Some(command), true) => {
             format!("The driver gave no usable answer for {key}. See what `{command}` says.")
         }

@@ -6,6 +6,7 @@ use crate::backend::{BACKENDS, Backend};
 use crate::eval::{Outcome, evaluate};
 use crate::model::{Device, Snapshot, Status};
 use crate::profile::{Profile, ProfileError};
+use crate::question::Question;
 use crate::render::in_a_line;
 use crate::text::{clipped, counted, hostlist, printable};
 
@@ -17,7 +18,7 @@ const LONGEST_TEXT: usize = 300;
 /// Tells broken machines from sound ones, and remembers those that were set aside.
 pub(crate) struct Broken {
     /// The built-in profile that a healthy machine passes, for each backend that has one.
-    health_profiles: Vec<(&'static Backend, Profile)>,
+    health_profiles: Vec<(&'static Backend, Question)>,
     /// The names of the machines that were set aside.
     names_by_reason: IndexMap<String, Vec<String>>,
 }
@@ -27,7 +28,7 @@ impl Broken {
         let mut health_profiles = Vec::new();
         for backend in BACKENDS.iter().copied() {
             if let Some(name) = backend.outline.health {
-                health_profiles.push((backend, Profile::builtin(name)?));
+                health_profiles.push((backend, Question::of_rules(Profile::builtin(name)?)));
             }
         }
         Ok(Self { health_profiles, names_by_reason: IndexMap::new() })

@@ -45,7 +45,7 @@ impl BuildSections {
             let build = target_list.map_or(named, |build| NamedBuild::described(backend, build));
             profile.add_rule(Some(backend), Rule::on_build(build));
         }
-        let backends = profile.requirements.iter().map(|requirement| requirement.backend).collect();
+        let backends = profile.checklist.requirements.iter().map(|requirement| requirement.backend).collect();
         (!comments.is_empty()).then(|| Self { text: comments + &profile.to_toml(), backends })
     }
 }

@@ -6,7 +6,8 @@ use super::pin::Pins;
 use crate::backend::{BACKENDS, Backend};
 use crate::eval::{Verdict, evaluate};
 use crate::model::{HOST, Snapshot};
-use crate::profile::{Profile, ProfileError};
+use crate::profile::{Disk, Profile, ProfileError};
+use crate::question::Question;
 use crate::render::in_a_line;
 use crate::text::{clipped, counted, hostlist, printable};
 
@@ -28,7 +29,7 @@ pub(crate) struct Survey {
 struct BackendSurvey {
     backend: &'static Backend,
     /// The profile that a device must meet to count.
-    usable: Profile,
+    usable: Question,
     /// The least that is offered by all the machines that have a usable device here.
     of_all_machines: Option<Minimum>,
     /// The same for only those machines that have no usable device of a preferred backend.
@@ -42,7 +43,7 @@ impl BackendSurvey {
         let profile = format!("{}.{}\n{build_sections}", backend.device.scope, backend.init.usable);
         Ok(Self {
             backend,
-            usable: Profile::from_toml("init", &profile)?.choosing_build(),
+            usable: Question::of_rules(Profile::parse("init", &profile, &Disk)?).choosing_build(),
             of_all_machines: None,
             of_dependent_machines: None,
             lacking_machines: Vec::new(),

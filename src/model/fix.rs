@@ -135,6 +135,16 @@ impl Fix {
         self
     }
 
+    /// About how many bytes it takes. Only an author's text can be long.
+    pub fn size(&self) -> usize {
+        let text_size = |step: &Step| match step {
+            Step::Driver(driver) => size_of::<DriverStep>() + driver.lead.len() + driver.ending.len(),
+            Step::NoDriverHelps(text) | Step::Advice(text) => text.len(),
+            _ => 0,
+        };
+        size_of_val(&self.steps[..]) + self.steps.iter().map(text_size).sum::<usize>()
+    }
+
     /// Whether it says that no driver solves the problem.
     pub fn rules_out_drivers(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::NoDriverHelps(_)))

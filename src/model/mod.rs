@@ -31,7 +31,7 @@ pub(crate) use fact::{Cost, Fact, Level, Query, ReportFormat, Spread};
 pub(crate) use fix::{Author, DriverAction, DriverOwner, DriverRelease, DriverStep, Fix, Step};
 pub(crate) use host_facts::{HOST, HostQuery};
 pub(crate) use identity::Vendor;
-pub(crate) use problem::{Dependency, Impact, Problem};
+pub(crate) use problem::{Dependency, Explanation, Impact, Problem};
 pub(crate) use remark::MachineRemark;
 pub(crate) use reported::{ReportedError, ReportedPackage};
 pub(crate) use rounded::Decimal;

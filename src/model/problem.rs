@@ -125,3 +125,17 @@ impl Problem {
         }
     }
 }
+
+/// A problem in words, as the JSON of `doctor` and of `inspect --covers` has it.
+#[derive(PartialEq, serde::Serialize)]
+pub(crate) struct Explanation {
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+}
+
+impl Explanation {
+    pub fn of(problem: Problem) -> Self {
+        Self { message: problem.message, hint: problem.fix.as_ref().map(Fix::to_string) }
+    }
+}

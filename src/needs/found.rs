@@ -1,4 +1,4 @@
-//! What was found for one start, as plain data.
+//! What reading a binary, a program or a Python environment found, as plain data.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,25 +7,33 @@ use super::trial::Trial;
 use crate::backend::{Backend, Build, Demand, NamedBuild};
 use crate::model::{Fix, Impact, Problem, ReportedPackage};
 
+/// All that one target needs of a machine, and what is wrong with it on any machine.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Needs {
-    /// The ids that were checked, so that `--waive` takes them whether they have findings or not.
+    /// The ids of everything that was checked, so that `--waive` accepts them whether or not they found a problem.
     pub rule_ids: Vec<String>,
-    /// Under `--from`, what the other machine must have in common with this one.
+    /// What a machine that is judged from a snapshot must have in common with the one that holds the files.
     pub host: Vec<HostDemand>,
+    /// What is wrong with the files, or worth knowing about them, whatever the devices.
     pub problems: Vec<Problem>,
+    /// The devices that it needs, for each backend that it uses.
     pub devices: Vec<DeviceNeed>,
+    /// Its GPU code for each backend, where it is enough that the code of one backend runs.
+    pub alternative_builds: Vec<NamedBuild>,
     pub other_builds: Vec<OtherBuilds>,
+    /// The commands that `--verify` runs to see whether it really works.
     pub trials: Vec<Trial>,
-    /// An environment's Python and GPU packages, to be shown.
+    /// The Python and the GPU packages of an environment, for `doctor` to show.
     pub packages: Vec<ReportedPackage>,
 }
 
-/// Builds that could be installed instead. A failure of one of `rules` gets the hint of the first that suits the machine.
+/// Builds of a package that could be installed in place of the one that is there.
 #[derive(Clone, Debug)]
 pub(crate) struct OtherBuilds {
+    /// The ids of the rules whose failure another build can mend.
     pub rules: Vec<String>,
     pub backend: &'static Backend,
+    /// Each build with the fix that installs it, the most wanted first.
     pub choices: Vec<(Arc<dyn Build>, Fix)>,
 }
 
@@ -50,17 +58,20 @@ impl ShownProblem {
     }
 }
 
-/// A host fact that must have this value, if it is known.
+/// A fact of the host that must have a certain value, if it is known.
 #[derive(Clone, Debug)]
 pub(crate) struct HostDemand {
     pub rule: String,
+    /// The fact's key, such as `arch`.
     pub fact: &'static str,
     pub value: &'static str,
+    /// What to say of a host that has another value.
     pub message: String,
 }
 
 impl HostDemand {
-    /// For files that were found to suit this machine's system and processor.
+    /// Demands this machine's operating system and processor, for files that were found to suit them.
+    /// `name` is what the message calls those files.
     pub fn of_this_system(rule: &str, name: &str) -> Vec<Self> {
         let demand = |(fact, value)| {
             let message = format!("{name} is built for {value}, and that machine is not");
@@ -70,32 +81,35 @@ impl HostDemand {
     }
 }
 
-/// A device of one backend, on which the builds load and the demands are met.
+/// The need for a set of devices of one backend, on each of which the builds load and the demands are met.
 #[derive(Clone, Debug)]
 pub(crate) struct DeviceNeed {
-    /// Such as `program`. The rules are then `program.device`, `program.build` and `program.runtime`.
+    /// What its rule ids start with. For `program` they are `program.device`, `program.build` and so on.
     pub prefix: String,
     pub backend: &'static Backend,
-    /// Such as `app links libx.so.1`.
+    /// Why the backend is needed, as a clause such as "app links libx.so.1".
     pub reason: String,
-    /// If not, whatever it lacks is only a warning.
+    /// Whether the target cannot run without it. If it can, whatever is lacking is only a warning.
     pub is_required: bool,
+    /// How many distinct devices the set must have.
+    pub count: usize,
     pub builds: Vec<NamedBuild>,
     pub demands: Vec<Arc<dyn Demand>>,
-    /// The copy of the API's runtime that it loads, where that is an ordinary library.
+    /// The copy of the API's runtime that the target loads, for an API whose runtime is an ordinary library.
     pub own_runtime: Option<PathBuf>,
-    /// For a package: the fix on a machine whose GPUs are another vendor's.
+    /// What to do about a package on a machine whose GPUs are all another vendor's.
     pub for_other_vendor: Option<&'static str>,
 }
 
 impl DeviceNeed {
+    /// The need for any one device of `backend`.
     pub fn new(prefix: impl Into<String>, backend: &'static Backend, reason: impl Into<String>) -> Self {
-        let (prefix, reason) = (prefix.into(), reason.into());
         Self {
-            prefix,
+            prefix: prefix.into(),
             backend,
-            reason,
+            reason: reason.into(),
             is_required: true,
+            count: 1,
             builds: Vec::new(),
             demands: Vec::new(),
             own_runtime: None,
@@ -103,23 +117,27 @@ impl DeviceNeed {
         }
     }
 
+    /// The id that waives the target's need for any device.
     pub fn device_rule(&self) -> String {
         format!("{}.device", self.prefix)
     }
 
-    /// Waives the need for this backend alone.
+    /// The id that waives its need for this backend alone.
     pub fn backend_rule(&self) -> String {
         format!("{}.{}", self.device_rule(), self.backend.key)
     }
 
+    /// The id of problems with the driver's library that the target would load.
     pub fn driver_rule(&self) -> String {
         format!("{}.driver", self.prefix)
     }
 
+    /// The id of the rule that `builds` load.
     pub fn build_rule(&self) -> String {
         format!("{}.build", self.prefix)
     }
 
+    /// The id of the rule that `demands` are met.
     pub fn runtime_rule(&self) -> String {
         format!("{}.runtime", self.prefix)
     }

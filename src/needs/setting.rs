@@ -46,7 +46,7 @@ impl<'a> Setting<'a> {
 
     /// What the started process would get.
     pub fn environment(&self) -> io::Result<Environment> {
-        let mut environment = Environment::current()?;
+        let mut environment = Environment::of(Arc::clone(self.system))?;
         for backend in BACKENDS.iter().filter(|_| self.drivers_elsewhere) {
             let libraries = &backend.libraries;
             let provided =

@@ -1,50 +1,100 @@
-//! The things whose start can be judged.
+//! The things whose needs can be read: a binary, a program and a Python environment.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::found::Needs;
 use super::program::{self, command};
 use super::python::{self, PythonTarget};
 use super::setting::Setting;
+use crate::backend::{BACKENDS, read_builds};
+use crate::system::System;
 
-/// As a profile or a flag names it. Nothing has been read yet.
+/// Something whose needs a machine has to meet, as a profile or a flag names it. Nothing has been read yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Target {
-    /// `optional` has patterns of files or kernels that it can do without.
+    /// A file or folder of which only the GPU code is judged.
+    Binary(PathBuf),
+    /// A program that has to start.
     Program {
         path: PathBuf,
+        /// Patterns of the files or kernels that it can do without.
         optional: Vec<String>,
     },
+    /// An environment whose GPU packages have to work.
     Python(PythonTarget),
 }
 
+/// Which sort of [`Target`] a rule or a finding comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TargetKind {
+    Binary,
+    Program,
+    Python,
+}
+
 impl Target {
-    /// Their sections in a profile, which also start their rule ids.
+    /// The sections of a profile that name a target. Reports call the target by the same word.
     pub const SECTIONS: [&str; 2] = ["program", "python"];
 
-    /// `--auto`: what a command line would start. `None` if it names nothing that can be run.
-    pub fn of_command(system: &dyn crate::system::System, command_line: &[OsString]) -> Option<Self> {
-        let path = command::locate(system, command_line.first()?)?;
-        let python = PythonTarget::of_command(system, &path, &command_line[1..]);
-        Some(python.map_or(Self::Program { path, optional: Vec::new() }, Self::Python))
+    /// A program that needs all of its files and kernels.
+    pub fn program(path: impl Into<PathBuf>) -> Self {
+        Self::Program { path: path.into(), optional: Vec::new() }
     }
 
-    /// The file that it names, which no report may overwrite.
+    /// The `packages` of an environment. With no `environment` it is the one that `python3` would use, and with no
+    /// `packages` they are all the GPU packages that are installed.
+    pub fn python(environment: Option<PathBuf>, packages: Vec<String>) -> Self {
+        Self::Python(PythonTarget { environment, packages, ..PythonTarget::default() })
+    }
+
+    /// What a command line would start, for `run --auto`. Returns `None` if it names nothing that can be run.
+    pub fn of_command(system: &dyn System, command_line: &[OsString]) -> Option<Self> {
+        let (name, arguments) = command_line.split_first()?;
+        let path = command::locate(system, name)?;
+        Some(
+            PythonTarget::of_command(system, &path, arguments)
+                .map_or_else(|| Self::program(path), Self::Python),
+        )
+    }
+
+    pub fn kind(&self) -> TargetKind {
+        match self {
+            Self::Binary(_) => TargetKind::Binary,
+            Self::Program { .. } => TargetKind::Program,
+            Self::Python(_) => TargetKind::Python,
+        }
+    }
+
+    /// The file or folder that it names, if it names one.
     pub fn file(&self) -> Option<&Path> {
         match self {
-            Self::Program { path, .. } => Some(path),
+            Self::Binary(path) | Self::Program { path, .. } => Some(path),
             Self::Python(target) => target.environment.as_deref(),
         }
     }
 
-    /// The error is for input that cannot be judged at all. What would not start is a finding.
+    /// Reads its files. An error means that it cannot be judged at all: what would merely keep it from running is
+    /// among the problems of the result.
     pub fn read(&self, setting: &Setting<'_>) -> Result<Needs> {
         match self {
+            Self::Binary(path) => read_binary(&**setting.system, path),
             Self::Program { path, optional } => program::read(path, optional, setting),
             Self::Python(target) => python::read(target, setting),
         }
     }
+}
+
+/// Reads the GPU code under `path`. If that is a Python environment, the user also learns that `--python` tells more.
+fn read_binary(system: &dyn System, path: &Path) -> Result<Needs> {
+    let note_on_python = python::pointer(system, path);
+    let builds = read_builds(system, path, BACKENDS).map_err(|error| match &note_on_python {
+        Some(note) => anyhow!("{error:#}; {}", note.message),
+        None => error,
+    })?;
+    let problems: Vec<_> = note_on_python.into_iter().collect();
+    let rule_ids = problems.iter().filter_map(|problem| problem.rule.clone()).collect();
+    Ok(Needs { rule_ids, problems, alternative_builds: builds, ..Needs::default() })
 }

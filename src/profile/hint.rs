@@ -9,6 +9,10 @@ use std::sync::OnceLock;
 use regex::Captures;
 
 use crate::model::{Author, DriverAction, DriverOwner, DriverRelease, DriverStep, Fix, Step, Version};
+use crate::text::clipped;
+
+/// How many characters of a hint a verdict shows. Each device that misses the rule gets a copy.
+const LONGEST_SHOWN: usize = 4000;
 
 /// A rule's `hint`.
 #[derive(Clone, Debug)]
@@ -26,7 +30,8 @@ impl Hint {
 
     /// The steps that the text gives. Displayed, they are the same text again.
     pub fn fix(&self) -> &Fix {
-        self.fix.get_or_init(|| Fix { steps: steps_in(&self.text), author: self.author })
+        self.fix
+            .get_or_init(|| Fix { steps: steps_in(&clipped(&self.text, LONGEST_SHOWN)), author: self.author })
     }
 }
 

@@ -4,8 +4,6 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::backend::{Backend, NamedBuild, read_builds_with};
-use crate::needs::Target;
-use crate::needs::{Needs, Setting};
 use crate::system::ThisMachine;
 use crate::text::open_input;
 
@@ -25,10 +23,6 @@ pub(crate) trait FileLoader {
         optional: &[String],
         backend: &'static Backend,
     ) -> anyhow::Result<Vec<NamedBuild>>;
-    /// What the files say about starting a program. A start depends on a whole machine, so few can say.
-    fn start(&self, _: &Target, _: &Setting<'_>) -> anyhow::Result<Needs> {
-        anyhow::bail!("a start can be judged only on the machine that has its files")
-    }
 }
 
 /// This machine's files.
@@ -56,9 +50,5 @@ impl FileLoader for Disk {
         backend: &'static Backend,
     ) -> anyhow::Result<Vec<NamedBuild>> {
         read_builds_with(&ThisMachine, path, optional, &[backend])
-    }
-
-    fn start(&self, target: &Target, setting: &Setting<'_>) -> anyhow::Result<Needs> {
-        target.read(setting)
     }
 }

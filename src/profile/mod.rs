@@ -1,7 +1,5 @@
 //! Requirement profiles: the validated form, and how files and flags become one.
 
-mod add_start;
-mod binary;
 pub(crate) mod builtin;
 mod condition;
 mod constraint;
@@ -15,14 +13,13 @@ mod resolve;
 mod resolved;
 mod rule;
 mod show;
-mod start;
 mod within;
 
-pub(crate) use binary::Binary;
 pub(crate) use condition::Condition;
 pub(crate) use constraint::{Constraint, Operator};
 pub use diagnostic::ProfileError;
 pub(crate) use diagnostic::{Mistake, Origin, Source};
+pub(crate) use hint::Hint;
 pub(crate) use loader::Disk;
 #[cfg(feature = "_web")]
 pub(crate) use loader::FileLoader;
@@ -30,7 +27,5 @@ pub(crate) use parse::{PYPROJECT, pyproject_has_profile};
 #[cfg(feature = "probe")]
 pub(crate) use requirement::VISIBLE_DEVICES_RULE;
 pub(crate) use requirement::{Interconnect, Requirement};
-pub use resolved::Profile;
-pub(crate) use resolved::{OTHER_CODE_RULE, PROGRAM_ERROR_RULE, SPELLING_RULE};
-pub(crate) use rule::{Check, IfMissed, IfUnknown, Rule};
-pub(crate) use start::NamedStart;
+pub(crate) use resolved::{Checklist, NamedTarget, Profile};
+pub(crate) use rule::{Check, IfMissed, IfUnknown, Policy, Rule};

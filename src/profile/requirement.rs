@@ -16,8 +16,9 @@ pub(crate) struct Requirement {
     pub backend: &'static Backend,
     /// It has to pass.
     pub required: bool,
-    /// As an alternative it counts only where the snapshot knows of the backend.
-    pub only_if_known: bool,
+    /// Whether nobody named the backend, and it is only one of several that a binary has code for. As an
+    /// alternative it then counts only where the snapshot knows of it.
+    pub is_guessed: bool,
     /// Devices that miss one of these are skipped.
     pub select: Vec<Condition>,
     pub min_count: usize,
@@ -37,7 +38,7 @@ impl Requirement {
         Self {
             backend,
             required: false,
-            only_if_known: false,
+            is_guessed: false,
             select: Vec::new(),
             min_count: 1,
             every: false,
@@ -66,7 +67,7 @@ impl Requirement {
 
     /// The facts of one level that it names, in the profile's order.
     pub fn facts(&self, level: Level) -> Vec<&'static Fact> {
-        distinct(self.named(), level)
+        distinct_facts(self.named_facts(), level)
     }
 
     /// The words of sets that its conditions speak of.
@@ -92,7 +93,7 @@ impl Requirement {
         format!("{}.{key}", self.backend.key)
     }
 
-    pub(super) fn count_ids(&self) -> impl Iterator<Item = String> {
+    pub fn ids_of_settings(&self) -> impl Iterator<Item = String> {
         [
             ("min_count", self.min_count > 1),
             ("every", self.every),
@@ -104,7 +105,7 @@ impl Requirement {
         .map(|(key, _)| self.id_of(key))
     }
 
-    pub(super) fn named(&self) -> impl Iterator<Item = FactRef> {
+    pub fn named_facts(&self) -> impl Iterator<Item = FactRef> {
         self.select
             .iter()
             .chain(&self.verify_also)
@@ -113,7 +114,7 @@ impl Requirement {
     }
 }
 
-pub(super) fn distinct(named: impl Iterator<Item = FactRef>, level: Level) -> Vec<&'static Fact> {
+pub(super) fn distinct_facts(named: impl Iterator<Item = FactRef>, level: Level) -> Vec<&'static Fact> {
     let mut facts = Vec::new();
     for FactRef { table, fact } in named {
         if table.level == level && !facts.contains(&fact) {

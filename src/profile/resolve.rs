@@ -93,35 +93,22 @@ fn unknown_builtin(name: &str) -> Mistake {
 }
 
 impl Profile {
-    /// One of the profiles that `gpugate profiles list` shows.
-    ///
-    /// # Errors
-    /// If there is none of that name.
+    /// Opens one of the profiles that `gpugate profiles list` shows.
     pub fn builtin(name: &str) -> Result<Self, ProfileError> {
         load(Location::Builtin(name.to_owned()), &Disk)
     }
 
-    /// Reads a profile and the files that it extends.
-    ///
-    /// # Errors
-    /// With every mistake found in them.
-    pub fn from_path(path: impl AsRef<Path>) -> Result<Self, ProfileError> {
-        load(Location::File(path.as_ref().to_owned()), &Disk)?.with_starts(&Disk)
+    /// Opens a profile's file, whatever its name looks like.
+    pub fn from_file(path: &Path) -> Result<Self, ProfileError> {
+        load(Location::File(path.to_owned()), &Disk)
     }
 
-    /// Reads a profile from text. Paths in it are relative to the current directory.
-    ///
-    /// # Errors
-    /// With every mistake found in it.
-    pub fn from_toml(name: &str, text: &str) -> Result<Self, ProfileError> {
-        Self::parse(name, text, &Disk)?.with_starts(&Disk)
-    }
-
-    /// A built-in's name, or a path if it ends in `.toml` or holds a separator. Its starts are left unread.
-    pub(crate) fn load(name_or_path: &Path, loader: &dyn FileLoader) -> Result<Self, ProfileError> {
+    /// Opens a built-in profile by its name, or a file if the name ends in `.toml` or holds a separator.
+    pub fn load(name_or_path: &Path, loader: &dyn FileLoader) -> Result<Self, ProfileError> {
         load(Location::of(name_or_path, Path::new("")), loader)
     }
 
+    /// Reads a profile from its text. Paths in it are relative to the current folder.
     pub(crate) fn parse(name: &str, text: &str, loader: &dyn FileLoader) -> Result<Self, ProfileError> {
         check_size(name, text.len())?;
         let mut resolver = Resolver::new(loader);
@@ -224,10 +211,10 @@ impl<'l> Resolver<'l> {
         let mut profile = Profile::empty(name);
         profile.description = self.members.last().and_then(|own| own.layer.description.clone());
         for member in &self.members {
-            profile.host_rules.extend_from_slice(&member.layer.host_rules);
-            profile.starts.extend_from_slice(&member.layer.starts);
+            profile.checklist.host_rules.extend_from_slice(&member.layer.host_rules);
+            profile.targets.extend_from_slice(&member.layer.targets);
             for (section, _) in &member.layer.requirements {
-                let merged = profile.requirement_mut(section.backend);
+                let merged = profile.checklist.requirement_mut(section.backend);
                 merged.select.extend_from_slice(&section.select);
                 merged.rules.extend_from_slice(&section.rules);
                 merged.min_count = merged.min_count.max(section.min_count);
@@ -238,7 +225,7 @@ impl<'l> Resolver<'l> {
                 merged.origin = section.origin.clone().or(merged.origin.take());
             }
         }
-        for requirement in &mut profile.requirements {
+        for requirement in &mut profile.checklist.requirements {
             self.keep_wider_every(requirement);
         }
         self.decide_roles(&mut profile);
@@ -304,19 +291,19 @@ impl<'l> Resolver<'l> {
         }
         let groups = of_members.pop().unwrap_or_default();
         let says_all = self.members.iter().any(|member| member.layer.backends == Some(Backends::All));
-        for requirement in &mut profile.requirements {
+        for requirement in &mut profile.checklist.requirements {
             requirement.required = says_all || groups.contains(&BTreeSet::from([requirement.backend.key]));
         }
-        profile.alternatives = groups.into_iter().filter(|group| group.len() > 1).collect();
+        profile.checklist.alternatives = groups.into_iter().filter(|group| group.len() > 1).collect();
     }
 
     fn check_whole(&mut self, profile: &Profile) {
         let Some(own) = self.members.last() else { return };
         let read_whole = !self.members.iter().any(|member| member.layer.partial);
         if read_whole
-            && profile.host_rules.is_empty()
-            && profile.requirements.is_empty()
-            && profile.starts.is_empty()
+            && profile.checklist.host_rules.is_empty()
+            && profile.checklist.requirements.is_empty()
+            && profile.targets.is_empty()
         {
             let mistake = Mistake::new("this profile requires nothing, so it would pass every machine");
             let sections: Vec<String> =
@@ -325,7 +312,7 @@ impl<'l> Resolver<'l> {
             self.mistakes.push(mistake.help(help).at(&own.source, 0..own.source.text.len()));
         }
         let says_how = |member: &Member| member.layer.backends.is_some();
-        if profile.requirements.len() > 1 && !self.members.iter().any(says_how) {
+        if profile.checklist.requirements.len() > 1 && !self.members.iter().any(says_how) {
             let mut places = own.layer.requirements.iter().map(|(_, span)| span);
             let place = places.next_back().or(own.layer.extends.last().map(|(_, span)| span));
             let mistake = Mistake::new("this profile names two backends, but not whether both must pass");

@@ -9,7 +9,8 @@ use super::diagnostic::Origin;
 use super::hint::Hint;
 use super::loader::FileLoader;
 use crate::backend::{Backend, Demand, FileAccess, NamedBuild};
-use crate::model::{FactRef, Level, Problem};
+use crate::model::{FactRef, Level};
+use crate::needs::TargetKind;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
@@ -24,6 +25,8 @@ pub(crate) struct Rule {
     pub policy: Policy,
     /// `None` for a rule from the command line.
     pub origin: Option<Origin>,
+    /// The sort of target whose files the rule was made from, if it was made from any.
+    pub target: Option<TargetKind>,
 }
 
 #[derive(Clone, Debug)]
@@ -32,8 +35,6 @@ pub(crate) enum Check {
     Loads(NamedBuild),
     /// From reading a start, or a file of requirements in an API's own format.
     Meets(Arc<dyn Demand>),
-    /// From reading a start. No profile can write it.
-    Found(Problem),
 }
 
 impl Rule {
@@ -51,60 +52,59 @@ impl Rule {
         Self::new(subject.path(), None, Condition::Fact(subject, constraint), subject.table.level)
     }
 
-    /// `outermost` is the level for a rule that names only facts from further out.
-    pub fn new(id: String, when: Option<Condition>, require: Condition, outermost: Level) -> Self {
-        let named = when.iter().chain([&require]).flat_map(Condition::facts);
-        let level = named.map(|subject| subject.table.level).fold(outermost, Level::max);
+    /// A rule that always applies, with the usual policy.
+    pub fn checking(id: String, level: Level, check: Check) -> Self {
         Self {
             id,
             level,
-            when,
-            check: Check::Holds(require),
-            every: None,
-            policy: Policy::default(),
-            origin: None,
-        }
-    }
-
-    /// A backend's `build`, or `--binary`.
-    pub fn on_build(build: NamedBuild) -> Self {
-        Self {
-            id: format!("{}.build", build.backend.key),
-            level: Level::Device,
             when: None,
-            check: Check::Loads(build),
+            check,
             every: None,
             policy: Policy::default(),
             origin: None,
+            target: None,
         }
     }
 
-    /// A file of requirements in the backend's own format.
+    /// A rule that `require` holds wherever `when` does. It is judged at the innermost level whose facts it names,
+    /// and at `outermost` if they are all from further out.
+    pub fn new(id: String, when: Option<Condition>, require: Condition, outermost: Level) -> Self {
+        let named = when.iter().chain([&require]).flat_map(Condition::facts);
+        let level = named.map(|subject| subject.table.level).fold(outermost, Level::max);
+        Self { when, ..Self::checking(id, level, Check::Holds(require)) }
+    }
+
+    /// The rule that a build loads, for a backend's `build` table or for `--binary`.
+    pub fn on_build(build: NamedBuild) -> Self {
+        let id = format!("{}.build", build.backend.key);
+        let target = build.path.is_some().then_some(TargetKind::Binary);
+        Self { target, ..Self::checking(id, Level::Device, Check::Loads(build)) }
+    }
+
+    /// The rule that a device meets a file of requirements in the backend's own format.
     pub fn on_file(backend: &Backend, path: &Path, loader: &dyn FileLoader) -> anyhow::Result<Self> {
         let Some(files) = &backend.requirement_files else {
             anyhow::bail!("{} has no files of requirements", backend.title)
         };
         let access = FileAccess { open: &|path| loader.open(path), beside: &|path| loader.beside(path) };
-        Ok(Self {
-            id: format!("{}.{}", backend.key, files.key),
-            level: Level::Device,
-            when: None,
-            check: Check::Meets((files.read)(path, &access)?),
-            every: None,
-            policy: Policy::default(),
-            origin: None,
-        })
+        let demand = (files.read)(path, &access)?;
+        Ok(Self::checking(format!("{}.{}", backend.key, files.key), Level::Device, Check::Meets(demand)))
     }
 
-    pub fn on_finding(finding: Problem) -> Self {
-        Self {
-            id: finding.rule.clone().unwrap_or_default(),
-            level: Level::Host,
-            when: None,
-            check: Check::Found(finding),
-            every: None,
-            policy: Policy::default(),
-            origin: None,
+    /// The build that it requires to load, if it is such a rule.
+    pub fn build(&self) -> Option<&NamedBuild> {
+        match &self.check {
+            Check::Loads(build) => Some(build),
+            _ => None,
+        }
+    }
+
+    /// The file or folder that its build or its demand was read from, if there is one.
+    pub fn file(&self) -> Option<&Path> {
+        match &self.check {
+            Check::Holds(_) => None,
+            Check::Loads(build) => build.path.as_deref(),
+            Check::Meets(demand) => demand.source().map(|(path, _)| path),
         }
     }
 
@@ -135,7 +135,6 @@ impl Rule {
             Check::Holds(condition) => facts.extend(condition.facts()),
             Check::Loads(build) => facts.extend(build.facts()),
             Check::Meets(demand) => facts.extend(demand.facts()),
-            Check::Found(_) => {}
         }
         facts
     }

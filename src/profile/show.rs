@@ -8,9 +8,9 @@ use toml_writer::{ToTomlValue, TomlStringBuilder};
 use super::condition::Condition;
 use super::constraint::{Constraint, Test};
 use super::requirement::Requirement;
+use super::resolved::NamedTarget;
 use super::resolved::Profile;
 use super::rule::{Check, IfMissed, IfUnknown, Policy, Rule};
-use super::start::NamedStart;
 use crate::backend::{self, Backend, NamedBuild};
 use crate::model::Level;
 use crate::needs::Target;
@@ -18,15 +18,17 @@ use crate::needs::Target;
 type Entries = Vec<(String, String)>;
 
 impl Profile {
-    /// For one whose starts are unread: it shows them as they were named.
+    /// Writes the profile as one file of TOML, without `extends`.
     pub(crate) fn to_toml(&self) -> String {
         // Alternatives decide nothing once one of them has to pass anyway.
-        let is_required =
-            |key: &&str| self.requirements.iter().any(|own| own.required && own.backend.key == *key);
-        let open: Vec<_> = self.alternatives.iter().filter(|group| !group.iter().any(is_required)).collect();
+        let is_required = |key: &&str| {
+            self.checklist.requirements.iter().any(|own| own.required && own.backend.key == *key)
+        };
+        let open: Vec<_> =
+            self.checklist.alternatives.iter().filter(|group| !group.iter().any(is_required)).collect();
         let decides =
             |own: &&Requirement| own.required || open.iter().any(|group| group.contains(own.backend.key));
-        let shown: Vec<&Requirement> = self.requirements.iter().filter(decides).collect();
+        let shown: Vec<&Requirement> = self.checklist.requirements.iter().filter(decides).collect();
         let mut top = Entries::new();
         top.extend(self.description.as_deref().map(|text| entry("description", quoted(text))));
         if shown.len() > 1 {
@@ -35,8 +37,8 @@ impl Profile {
             top.push(entry("backends", quoted(if is_one_group { "any" } else { "all" })));
         }
         let mut blocks = vec![lines(&top)];
-        blocks.extend(self.starts.iter().map(|named| start_block(&named.target, &self.starts)));
-        blocks.extend(rule_blocks("host", &self.host_rules));
+        blocks.extend(self.targets.iter().filter_map(|named| target_block(&named.target, &self.targets)));
+        blocks.extend(rule_blocks("host", &self.checklist.host_rules));
         for requirement in shown {
             let settings = settings(requirement);
             if !settings.is_empty() || requirement.rules.is_empty() {
@@ -49,12 +51,14 @@ impl Profile {
     }
 }
 
-fn start_block(target: &Target, all: &[NamedStart]) -> String {
+fn target_block(target: &Target, all: &[NamedTarget]) -> Option<String> {
     let strings = |words: &[String]| (!words.is_empty()).then(|| list(words.iter().map(|word| quoted(word))));
     // The text may be saved in another folder.
     let absolute =
         |path: &std::path::Path| quoted(&std::path::absolute(path).unwrap_or(path.into()).to_string_lossy());
     let (section, entries) = match target {
+        // Only a flag can name a binary as a target.
+        Target::Binary(_) => return None,
         Target::Program { path, optional } => {
             ("program", present([("path", Some(absolute(path))), ("optional", strings(optional))]))
         }
@@ -65,7 +69,7 @@ fn start_block(target: &Target, all: &[NamedStart]) -> String {
     };
     let alike = all.iter().filter(|other| discriminant(&other.target) == discriminant(target));
     let heading = if alike.count() > 1 { format!("[[{section}]]") } else { format!("[{section}]") };
-    format!("{heading}\n{}", lines(&entries))
+    Some(format!("{heading}\n{}", lines(&entries)))
 }
 
 fn settings(requirement: &Requirement) -> Entries {

@@ -6,9 +6,10 @@ use owo_colors::OwoColorize;
 
 use super::plain_words;
 use super::renderer::{Renderer, Setting, Tally, verdict_word, word_style};
-use crate::eval::{BackendVerdict, Finding, JudgedMachine, Outcome, Severity, Verdict};
+use crate::eval::{BackendVerdict, Finding, FindingKind, JudgedMachine, Outcome, Severity, Verdict};
 use crate::model::{Author, Fix, Level, Snapshot, Status, bytes};
-use crate::profile::{Profile, Requirement, Rule};
+use crate::profile::{Requirement, Rule};
+use crate::question::Question;
 use crate::text::{counted, printable};
 
 /// Of each kind. The text report has them all.
@@ -66,8 +67,8 @@ impl Renderer for Brief<'_> {
 }
 
 /// `None` if no profile asks for a device, or nothing is known of them.
-fn found(profiles: &[Profile], snapshot: &Snapshot) -> Option<String> {
-    let requirements = profiles.iter().flat_map(|profile| &profile.requirements);
+fn found(profiles: &[Question], snapshot: &Snapshot) -> Option<String> {
+    let requirements = profiles.iter().flat_map(|profile| &profile.checklist.requirements);
     let is_asked = |key| requirements.clone().any(|own| own.backend.key == key);
     let inventories = Vec::from_iter(snapshot.backends.iter().filter(|own| is_asked(own.backend)));
     // Each name with its details and number. A second API lists the same devices again.
@@ -122,13 +123,14 @@ fn add_once(list: &mut Vec<String>, text: impl Into<String>) {
 }
 
 impl Lines {
-    fn add_verdict(&mut self, profile: &Profile, verdict: &Verdict) {
+    fn add_verdict(&mut self, profile: &Question, verdict: &Verdict) {
         let counts = |finding: &&Finding| match verdict.outcome {
             Outcome::Pass => finding.severity == Severity::Warning,
             outcome => finding.severity == Severity::Error && finding.outcome == outcome,
         };
-        let backends = profile.requirements.iter().zip(&verdict.backends);
-        let mut findings = Vec::from_iter(verdict.findings.iter().map(|own| (own, &profile.host_rules)));
+        let backends = profile.requirements().iter().zip(&verdict.backends);
+        let mut findings =
+            Vec::from_iter(verdict.findings.iter().map(|own| (own, &profile.checklist.host_rules)));
         for (requirement, backend) in backends.filter(|(_, own)| own.outcome == verdict.outcome) {
             findings.extend(nearest(backend).into_iter().map(|own| (own, &requirement.rules)));
             self.add_need_of_device(requirement, backend);
@@ -148,8 +150,9 @@ impl Lines {
                 && finding.fix.as_ref().is_some_and(Fix::rules_out_drivers)
         };
         findings.retain(|own| !is_moot(own));
-        for (finding, rules) in
-            findings.into_iter().filter(|(own, _)| cause.is_none() || !own.is_about_driver())
+        for (finding, rules) in findings
+            .into_iter()
+            .filter(|(own, _)| cause.is_none() || !(own.kind == FindingKind::DriverStatus))
         {
             self.add_finding(finding, finding.rule_index.and_then(|index| rules.get(index)));
         }

@@ -6,7 +6,7 @@ use super::reasons::in_a_line;
 use super::renderer::{Renderer, Setting, Tally};
 use crate::eval::{Finding, JudgedMachine, Severity, Verdict};
 use crate::model::{Snapshot, Value};
-use crate::profile::Profile;
+use crate::question::Question;
 use crate::text::printable;
 
 const MACHINE_COLUMNS: [&str; 4] = ["machine", "profile", "verdict", "reason"];
@@ -34,7 +34,8 @@ impl Renderer for Csv<'_> {
             table.write_record(MACHINE_COLUMNS.iter().chain(&DEVICE_COLUMNS).chain(&FACT_COLUMNS))?;
         }
         for (profile, verdict) in self.setting.profiles.iter().zip(&machine.verdicts) {
-            let lead = [&machine.name, &profile.name, verdict.outcome.word(), &in_a_line(verdict)].map(inert);
+            let lead =
+                [&machine.name, profile.name(), verdict.outcome.word(), &in_a_line(verdict)].map(inert);
             let mut rows = device_cells(profile, &machine.snapshot, verdict);
             if rows.is_empty() {
                 rows.push(vec![String::new(); COLUMNS - lead.len()]);
@@ -49,9 +50,9 @@ impl Renderer for Csv<'_> {
     }
 }
 
-fn device_cells(profile: &Profile, snapshot: &Snapshot, verdict: &Verdict) -> Vec<Vec<String>> {
+fn device_cells(profile: &Question, snapshot: &Snapshot, verdict: &Verdict) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
-    for (requirement, backend) in profile.requirements.iter().zip(&verdict.backends) {
+    for (requirement, backend) in profile.requirements().iter().zip(&verdict.backends) {
         let platforms =
             snapshot.inventory(requirement.backend.key).into_iter().flat_map(|own| &own.platforms);
         for (platform, of_platform) in platforms.zip(&backend.platforms) {

@@ -9,8 +9,9 @@ use super::phrase::Phrase;
 use super::reasons::{DevicePlace, findings};
 use super::renderer::{Renderer, Setting, Tally, verdict_word};
 use super::which::Culprits;
-use crate::eval::{JudgedMachine, Outcome, Severity, Verdict};
-use crate::profile::{Origin, Profile};
+use crate::eval::{FindingKind, JudgedMachine, Outcome, Severity, Verdict};
+use crate::profile::Origin;
+use crate::question::Question;
 use crate::text::{clipped, counted, hostlist, printable};
 
 /// Of each level, GitHub keeps this many annotations of a step.
@@ -57,7 +58,7 @@ struct Item<'v> {
     annotation: Annotation,
 }
 
-fn items<'v>(profile: &'v Profile, verdict: &'v Verdict) -> Vec<Item<'v>> {
+fn items<'v>(profile: &'v Question, verdict: &'v Verdict) -> Vec<Item<'v>> {
     let new = |rank, origin: Option<&Origin>, message, hint: Option<&String>| Annotation {
         rank,
         origin: origin.cloned(),
@@ -77,7 +78,7 @@ fn items<'v>(profile: &'v Profile, verdict: &'v Verdict) -> Vec<Item<'v>> {
             2
         };
         let rank = match finding.outcome {
-            _ if finding.follows => Rank::Count,
+            _ if finding.kind == FindingKind::Tally => Rank::Count,
             Outcome::Fail => Rank::Failure,
             _ => Rank::Unknown,
         };
@@ -92,7 +93,7 @@ fn items<'v>(profile: &'v Profile, verdict: &'v Verdict) -> Vec<Item<'v>> {
         ));
     }
     if !verdict.passed() && items.iter().all(|item| item.level > 0) {
-        let origin = profile.requirements.first().and_then(|requirement| requirement.origin.as_ref());
+        let origin = profile.requirements().first().and_then(|requirement| requirement.origin.as_ref());
         items.push(error(
             verdict.outcome.word(),
             new(Rank::Failure, origin, Phrase::plain(&verdict.summary), None),
@@ -113,7 +114,7 @@ impl<'a> Github<'a> {
         for (position, ((profile, id, _), own)) in all.iter().enumerate() {
             let machines = hostlist::fold(own.machines.iter().map(|machine| &*self.names[*machine]));
             let short = clipped(&machines, LONGEST_TITLE);
-            let title = format!("{} on {short}: {id}", self.setting.profiles[*profile].name);
+            let title = format!("{} on {short}: {id}", self.setting.profiles[*profile].name());
             let mut lines = vec![own.message.text()];
             lines.extend((short != machines).then(|| format!("on {machines}")));
             lines.extend(own.culprits.lines(&self.names).into_iter().map(|devices| format!("on {devices}")));
@@ -166,7 +167,7 @@ impl Renderer for Github<'_> {
                 annotation.machines.push(position);
                 annotation.culprits.add(position, &machine.snapshot, &places);
             }
-            let line = format!("{} on {}: {}", profile.name, machine.name, verdict.summary);
+            let line = format!("{} on {}: {}", profile.name(), machine.name, verdict.summary);
             writeln!(out, "{}: {}", verdict_word(verdict.outcome), printable(&line))?;
         }
         Ok(())

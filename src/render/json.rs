@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::renderer::{Renderer, Setting, Tally};
 use crate::eval::{JudgedMachine, Verdict};
 use crate::model::MachineRemark;
-use crate::profile::Profile;
+use crate::question::Question;
 
 pub(super) struct Json<'a> {
     setting: Setting<'a>,
@@ -36,7 +36,7 @@ impl<'a> Json<'a> {
 
 /// The same document, with what `pick` chose.
 pub(crate) fn picked_json(
-    profiles: &[Profile],
+    profiles: &[Question],
     machine: &JudgedMachine,
     picked: Option<&str>,
 ) -> io::Result<String> {
@@ -56,7 +56,7 @@ impl Renderer for Json<'_> {
             self.started = true;
             let entry = Entry {
                 machine: &machine.name,
-                profile: &profile.name,
+                profile: profile.name(),
                 verdict,
                 remarks: &machine.snapshot.remarks,
             };

@@ -6,9 +6,10 @@ use std::io::{self, Write};
 
 use super::markup::xml;
 use super::renderer::{Renderer, Setting, Tally};
-use crate::eval::{Finding, JudgedMachine, Outcome, Severity, Verdict};
+use crate::eval::{Finding, FindingKind, JudgedMachine, Outcome, Severity, Verdict};
 use crate::model::{Cause, Level};
-use crate::profile::{Profile, Rule};
+use crate::profile::Rule;
+use crate::question::Question;
 use crate::text::UniqueNames;
 
 /// In a suite, past this many bytes of cases, rules that passed get none of their own.
@@ -34,10 +35,10 @@ impl Renderer for Junit<'_> {
             if self.suites == 0 {
                 out.write_all(OPENING.as_bytes())?;
             }
-            let title = self.titles.claim(&undotted(&format!("{} on {}", profile.name, machine.name)), '#');
+            let title = self.titles.claim(&undotted(&format!("{} on {}", profile.name(), machine.name)), '#');
             let Suite { cases, output, tests, failures, errors, skipped, .. } =
                 Suite::of(title, profile, verdict, machine.unavailable.is_none());
-            let (name, host) = (xml(&profile.name), xml(&machine.name));
+            let (name, host) = (xml(profile.name()), xml(&machine.name));
             writeln!(
                 out,
                 "  <testsuite id=\"{}\" package=\"gpugate\" name=\"{name} on {host}\" hostname=\"{host}\" timestamp=\"{}\" time=\"0\" \
@@ -89,7 +90,7 @@ struct Subject {
 
 impl<'v> Suite<'v> {
     /// A rule that was never `applied` has no finding either, and must not look passed.
-    fn of(title: String, profile: &Profile, verdict: &'v Verdict, applied: bool) -> Self {
+    fn of(title: String, profile: &Question, verdict: &'v Verdict, applied: bool) -> Self {
         let worded = |cause: &Cause| {
             format!("cause: {} [{}]\nhint: {}\n", xml(&cause.message), cause.code, xml(&cause.hint))
         };
@@ -107,11 +108,11 @@ impl<'v> Suite<'v> {
         };
         suite.rules(
             &Subject { class: "host".to_owned(), matters: true },
-            if applied { &profile.host_rules } else { &[] },
+            if applied { &profile.checklist.host_rules } else { &[] },
             Level::Host,
             &verdict.findings,
         );
-        for (requirement, backend) in profile.requirements.iter().zip(&verdict.backends) {
+        for (requirement, backend) in profile.requirements().iter().zip(&verdict.backends) {
             let subject = |class| Subject { class, matters: backend.outcome != Outcome::Pass };
             for (p, platform) in backend.platforms.iter().enumerate() {
                 let class =
@@ -143,7 +144,8 @@ impl<'v> Suite<'v> {
             by_rule.entry(finding.rule_index.unwrap_or(usize::MAX)).or_default().push(finding)
         });
         // Where findings were left out, a rule without one may not have passed.
-        let only_misses = self.cases.len() > MOST_CASE_BYTES || findings.iter().any(Finding::is_omission);
+        let only_misses = self.cases.len() > MOST_CASE_BYTES
+            || findings.iter().any(|finding| finding.kind == FindingKind::Omission);
         for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.level == level) {
             if only_misses && !by_rule.contains_key(&index) {
                 continue;

@@ -14,7 +14,7 @@ pub(super) struct Markdown<'a>(pub Setting<'a>);
 impl Renderer for Markdown<'_> {
     fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         for (profile, verdict) in self.0.profiles.iter().zip(&machine.verdicts) {
-            writeln!(out, "### {} on {}\n", markdown(&profile.name), markdown(&machine.name))?;
+            writeln!(out, "### {} on {}\n", markdown(profile.name()), markdown(&machine.name))?;
             writeln!(out, "**{}**: {}\n", verdict_word(verdict.outcome), markdown(&verdict.summary))?;
             for remark in &machine.snapshot.remarks {
                 writeln!(out, "Remark: {}\n", markdown(remark))?;

@@ -24,7 +24,7 @@ mod which;
 use jiff::Timestamp;
 
 use crate::eval::JudgedMachine;
-use crate::profile::Profile;
+use crate::question::Question;
 
 pub(crate) use json::picked_json;
 pub(crate) use reasons::{driver_trouble, in_a_line, reasons, warnings};
@@ -62,7 +62,7 @@ pub(crate) enum Format {
 
 impl Format {
     /// The whole report on one machine, without colour, in a format that shows no date.
-    pub fn of_machine(self, profiles: &[Profile], machine: &JudgedMachine) -> String {
+    pub fn of_machine(self, profiles: &[Question], machine: &JudgedMachine) -> String {
         let mut renderer = self.renderer(Setting { profiles, now: Timestamp::UNIX_EPOCH, colour: false });
         let (mut bytes, mut tally) = (Vec::new(), Tally::default());
         tally.add(machine.outcome());

@@ -42,7 +42,7 @@ impl Renderer for Nfd<'_> {
         let mut file = format!("# +expiry-time={}\n", expiry.strftime("%FT%TZ"));
         let (mut names, mut comments) = (UniqueNames::default(), Vec::new());
         for (profile, verdict) in self.setting.profiles.iter().zip(&machine.verdicts) {
-            let mut name = names.claim(&label_name(&profile.name), '-');
+            let mut name = names.claim(&label_name(profile.name()), '-');
             if name.len() > LONGEST_NAME {
                 name = names.claim(&label_name(&name), '-');
             }

@@ -44,7 +44,7 @@ impl<'a> Prometheus<'a> {
             profiles: setting
                 .profiles
                 .iter()
-                .map(|profile| names.claim(&label(&profile.name), '#'))
+                .map(|profile| names.claim(&label(profile.name()), '#'))
                 .collect(),
             machines: UniqueNames::default(),
             verdict: Gauge::new("gpugate_verdict", "1 for the machine's verdict, 0 for the other two."),

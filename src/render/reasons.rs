@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use indexmap::map::Entry;
 
 use super::phrase::Phrase;
-use crate::eval::{Finding, Outcome, Severity, Verdict};
+use crate::eval::{Finding, FindingKind, Outcome, Severity, Verdict};
 use crate::text::counted;
 
 /// What [`in_a_line`] has room for: reasons, and characters of each.
@@ -96,10 +96,11 @@ fn each_once(phrases: impl Iterator<Item = Phrase>) -> Vec<Phrase> {
 fn reason_phrases(verdict: &Verdict) -> Vec<Phrase> {
     let all = findings(verdict);
     // A cause says why the driver failed, which says more than that it did.
-    let explained = |finding: &Finding| !verdict.causes.is_empty() && finding.is_about_driver();
+    let explained =
+        |finding: &Finding| !verdict.causes.is_empty() && (finding.kind == FindingKind::DriverStatus);
     let deciding = all.iter().filter(|placed| placed.tells(verdict)).map(|placed| placed.finding);
     let (counts, others): (Vec<&Finding>, _) =
-        deciding.filter(|own| !explained(own)).partition(|own| own.follows);
+        deciding.filter(|own| !explained(own)).partition(|own| own.kind == FindingKind::Tally);
     let causes = verdict.causes.iter().map(|cause| Phrase::plain(&cause.message));
     let shown = if others.is_empty() { counts } else { others };
     let phrases = each_once(causes.chain(shown.into_iter().map(out_of_context)));
@@ -108,7 +109,7 @@ fn reason_phrases(verdict: &Verdict) -> Vec<Phrase> {
 
 /// With nothing around it, the host's `memory is 62.9 GiB` would be taken for a GPU's.
 fn out_of_context(finding: &Finding) -> Phrase {
-    let is_hosts = finding.rule.strip_prefix("host.").is_some_and(|key| finding.message.starts_with(key));
+    let is_hosts = finding.kind == FindingKind::HostFact;
     match is_hosts && finding.figures.is_some() {
         true => Phrase::plain("host").join(" ", Phrase::of(finding)),
         false => Phrase::of(finding),
@@ -138,7 +139,9 @@ pub(super) fn line_of(verdict: &Verdict) -> Phrase {
 
 /// Those that [`in_a_line`] speaks of.
 pub(super) fn blamed_devices(verdict: &Verdict) -> Vec<DevicePlace> {
-    let blames = |placed: &Placed<'_>| placed.finding.blames_device && verdict.outcome == Outcome::Fail;
+    let blames = |placed: &Placed<'_>| {
+        placed.finding.kind == FindingKind::LacksLink && verdict.outcome == Outcome::Fail
+    };
     let telling = findings(verdict).into_iter().filter(|placed| placed.tells(verdict) || blames(placed));
     let mut places = Vec::from_iter(telling.filter_map(|placed| placed.device));
     places.dedup();
@@ -148,7 +151,8 @@ pub(super) fn blamed_devices(verdict: &Verdict) -> Vec<DevicePlace> {
 /// What is wrong and its fix, if a verdict suffers from a driver that is broken, missing or shows no device.
 pub(crate) fn driver_trouble(verdict: &Verdict) -> Option<String> {
     let all = findings(verdict);
-    let fault = all.iter().find(|placed| placed.matters && placed.finding.is_about_driver());
+    let fault =
+        all.iter().find(|placed| placed.matters && (placed.finding.kind == FindingKind::DriverStatus));
     let causes = verdict.diagnosed();
     let Some(last) = causes.last() else { return fault.map(|placed| placed.finding.message.clone()) };
     let each = causes.iter().map(|cause| format!("{} [{}]", cause.message, cause.code));

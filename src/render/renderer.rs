@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use owo_colors::Style;
 
 use crate::eval::{JudgedMachine, Outcome};
-use crate::profile::Profile;
+use crate::question::Question;
 
 /// Machines by outcome.
 #[derive(Clone, Copy, Default)]
@@ -46,7 +46,7 @@ impl Tally {
 /// What a report knows besides the machines.
 #[derive(Clone, Copy)]
 pub(crate) struct Setting<'a> {
-    pub profiles: &'a [Profile],
+    pub profiles: &'a [Question],
     pub now: Timestamp,
     pub colour: bool,
 }

@@ -41,7 +41,7 @@ impl<'a> StepSummary<'a> {
         let machines = self.groups.hostlist(&group.machines);
         format!(
             "| {} | {} | {}: {} | {} |\n",
-            markdown(&self.setting.profiles[group.profile].name),
+            markdown(self.setting.profiles[group.profile].name()),
             verdict_word(group.outcome),
             group.machines.len(),
             markdown(&clipped(&machines, LONGEST_LIST)),

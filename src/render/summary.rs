@@ -30,7 +30,7 @@ impl Renderer for Summary<'_> {
         let groups = self.groups.worst_first();
         for (position, profile) in self.setting.profiles.iter().enumerate() {
             if self.setting.profiles.len() > 1 {
-                writeln!(out, "Profile: {}", printable(&profile.name))?;
+                writeln!(out, "Profile: {}", printable(profile.name()))?;
             }
             for group in groups.iter().filter(|group| group.profile == position) {
                 let word = verdict_word(group.outcome);

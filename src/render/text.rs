@@ -12,8 +12,8 @@ use crate::model::{
     DeviceLabel, Fact, Facts, Inventory, Level, Platform, Reading, Snapshot, Status, Value, bytes,
     physical_devices,
 };
-use crate::needs::Target;
-use crate::profile::{Profile, Requirement};
+use crate::profile::Requirement;
+use crate::question::Question;
 use crate::text::{Words, printable};
 
 const RULE_WIDTH: usize = 79;
@@ -33,8 +33,7 @@ impl<'a> Text<'a> {
 
 impl Renderer for Text<'_> {
     fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
-        let mut page =
-            Page { text: String::new(), colour: self.setting.colour, rules_on_binaries: Vec::new() };
+        let mut page = Page { text: String::new(), colour: self.setting.colour };
         page.machine(self.setting.profiles, machine);
         self.machines += 1;
         if self.machines == 1 {
@@ -59,8 +58,6 @@ impl Renderer for Text<'_> {
 struct Page {
     text: String,
     colour: bool,
-    /// In the profile that is being written, the ids of the rules whose GPU code was read from a file.
-    rules_on_binaries: Vec<String>,
 }
 
 impl Page {
@@ -74,7 +71,7 @@ impl Page {
         self.line(depth, format!("{} {subject}", word.style(style)).trim_end(), message);
     }
 
-    fn machine(&mut self, profiles: &[Profile], machine: &JudgedMachine) {
+    fn machine(&mut self, profiles: &[Question], machine: &JudgedMachine) {
         let snapshot = &machine.snapshot;
         self.line(0, "Machine", &machine.name);
         if let Some(unavailable) = &machine.unavailable {
@@ -92,14 +89,14 @@ impl Page {
             return self.status(0, verdict_word(verdict.outcome), "", &verdict.summary);
         }
         for (profile, verdict) in profiles.iter().zip(&machine.verdicts) {
-            self.line(0, "Profile", &profile.name);
+            self.line(0, "Profile", profile.name());
             self.profile(profile, snapshot, verdict);
             self.status(0, subject_word(verdict.outcome), "profile", &verdict.summary);
         }
         let outcome = machine.outcome();
         let deciding =
             profiles.iter().zip(&machine.verdicts).filter(|(_, verdict)| verdict.outcome == outcome);
-        let names = deciding.map(|(profile, _)| profile.name.as_str()).collect::<Vec<_>>().join(", ");
+        let names = deciding.map(|(profile, _)| profile.name()).collect::<Vec<_>>().join(", ");
         let lead = match outcome {
             Outcome::Pass => "The machine meets",
             Outcome::Fail => "The machine does not meet",
@@ -108,15 +105,14 @@ impl Page {
         self.status(0, verdict_word(outcome), "", &format!("{lead} {names}"));
     }
 
-    fn profile(&mut self, profile: &Profile, snapshot: &Snapshot, verdict: &Verdict) {
-        self.rules_on_binaries = profile.rules_on_binaries().map(|rule| rule.id.clone()).collect();
-        for fact in profile.host_facts() {
+    fn profile(&mut self, profile: &Question, snapshot: &Snapshot, verdict: &Verdict) {
+        for fact in profile.checklist.host_facts() {
             self.line(0, &format!("host {}", fact.label()), &shown(&snapshot.host, fact, &Words::default()));
         }
         for finding in &verdict.findings {
             self.findings(0, finding.host_subject(), std::slice::from_ref(finding));
         }
-        for (requirement, backend) in profile.requirements.iter().zip(&verdict.backends) {
+        for (requirement, backend) in profile.requirements().iter().zip(&verdict.backends) {
             // A platform's name does not tell: a vendor may use one for several backends.
             if verdict.backends.len() > 1 || requirement.backend != UNLABELLED {
                 self.line(0, "backend", requirement.backend.title);
@@ -209,18 +205,13 @@ impl Page {
         }
     }
 
-    /// Whether `finding` rests on the files of a program, a Python environment or a binary.
-    fn judges_a_program(&self, finding: &Finding) -> bool {
-        Target::SECTIONS.contains(&finding.host_subject()) || self.rules_on_binaries.contains(&finding.rule)
-    }
-
     fn findings(&mut self, depth: usize, subject: &str, findings: &[Finding]) {
         for finding in findings {
             match (finding.severity, finding.outcome) {
                 (Severity::Note, Outcome::Pass) => self.line(depth, "note", &finding.message),
                 (Severity::Warning, _) => self.status(depth, "WARNING", subject, &finding.message),
                 // The id shows a reader what `--waive` takes, and `--from` that no fact stands for this verdict.
-                (_, outcome) if self.judges_a_program(finding) && !Target::SECTIONS.contains(&subject) => {
+                (_, outcome) if finding.target.is_some() && subject != finding.host_subject() => {
                     let message = format!("{} [{}]", finding.message, finding.rule);
                     self.status(depth, subject_word(outcome), subject, &message);
                 }

@@ -4,52 +4,55 @@ use std::time::{Duration, Instant};
 
 use super::plan::Plan;
 use super::prober::Prober;
-use super::{trials, verify};
+use super::verify;
 use crate::eval::JudgedMachine;
-use crate::profile::Profile;
+use crate::model::Dependency;
+use crate::profile::Requirement;
+use crate::question::Question;
 use crate::render::reasons;
 
 /// `--wait` pauses twice as long after each try, between these bounds.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
-pub(crate) struct Session<'p> {
+/// One run's dealings with the drivers of this machine.
+pub(crate) struct Session<'q> {
     pub prober: Prober,
     pub plan: Plan,
-    pub(super) profiles: &'p [Profile],
-    /// Run test kernels on the devices that pass.
+    pub(super) questions: &'q [Question],
+    /// Whether to run test kernels on the devices that pass, and the trials of the targets.
     verify: bool,
 }
 
-impl<'p> Session<'p> {
-    pub fn new(prober: Prober, profiles: &'p [Profile], verify: bool) -> Self {
-        Self { prober, plan: Plan::for_profiles(profiles), profiles, verify }
+impl<'q> Session<'q> {
+    pub fn new(prober: Prober, questions: &'q [Question], verify: bool) -> Self {
+        Self { prober, plan: Plan::for_questions(questions), questions, verify }
     }
 
-    /// Gathering evidence takes time, so it is done only if devices are missing and `needs_causes` agrees.
+    /// Probes the machine and judges it. Gathering evidence for causes takes time, so it is done only if devices are
+    /// missing and `needs_causes` agrees.
     pub fn judge(&mut self, needs_causes: impl FnOnce(&JudgedMachine) -> bool) -> JudgedMachine {
+        let questions = self.questions;
         let mut snapshot = self.prober.probe(&self.plan);
-        if self.profiles.iter().any(Profile::asks_for_vendors) {
+        if questions.iter().any(turns_on_vendors) {
             self.prober.gather_evidence(&mut snapshot);
         }
-        let mut judged = JudgedMachine::without_causes(snapshot, self.profiles);
-        if judged.snapshot.evidence.is_none()
-            && judged.lacks_devices()
-            && self.profiles.iter().any(Profile::may_ask_for_vendors)
-        {
+        let mut judged = JudgedMachine::decided(snapshot, questions);
+        let lacks_evidence =
+            |judged: &JudgedMachine| judged.snapshot.evidence.is_none() && judged.lacks_devices();
+        if lacks_evidence(&judged) && questions.iter().any(turns_on_vendors_without_devices) {
             self.prober.gather_evidence(&mut judged.snapshot);
-            judged = JudgedMachine::without_causes(judged.snapshot, self.profiles);
+            judged = JudgedMachine::decided(judged.snapshot, questions);
         }
         if self.verify {
-            verify::verify(&mut self.prober, self.profiles, &mut judged);
-            trials::run_all(&mut self.prober, self.profiles, &mut judged);
-            judged = JudgedMachine::without_causes(judged.snapshot, self.profiles);
+            verify::run_kernels(&mut self.prober, questions, &mut judged);
+            verify::run_trials(&mut self.prober, questions, &mut judged);
+            judged = JudgedMachine::decided(judged.snapshot, questions);
         }
-        if judged.snapshot.evidence.is_none() && judged.lacks_devices() && needs_causes(&judged) {
+        if lacks_evidence(&judged) && needs_causes(&judged) {
             self.prober.gather_evidence(&mut judged.snapshot);
         }
-        judged.add_causes(self.profiles);
-        judged
+        judged.explained(questions)
     }
 
     /// Tries until every profile passes or `wait` is over. `announce` is told each new reason to wait.
@@ -57,7 +60,7 @@ impl<'p> Session<'p> {
         let started = Instant::now();
         let (mut pause, mut shown) = (FIRST_PAUSE, String::new());
         loop {
-            let judged = self.judge(|_| true).with_joint_advice();
+            let judged = self.judge(|_| true);
             let left = wait.saturating_sub(started.elapsed());
             let Some(unmet) =
                 judged.verdicts.iter().find(|verdict| !verdict.passed()).filter(|_| !left.is_zero())
@@ -74,4 +77,19 @@ impl<'p> Session<'p> {
             self.prober.reap();
         }
     }
+}
+
+/// Whether a finding turns on which vendors' GPUs are on the bus, which only the evidence tells.
+fn turns_on_vendors(question: &Question) -> bool {
+    let mut problems = question.needs().flat_map(|needs| &needs.problems);
+    problems.any(|problem| matches!(problem.depends_on, Some(Dependency::GpuOfVendor { .. })))
+}
+
+/// Whether a finding turns on the GPUs of the bus once a driver lists too few devices.
+fn turns_on_vendors_without_devices(question: &Question) -> bool {
+    let brings_runtime = |requirement: &Requirement| {
+        requirement.bundled_runtime || question.bundled_runtime(requirement).is_some()
+    };
+    question.needs().flat_map(|needs| &needs.devices).any(|need| need.for_other_vendor.is_some())
+        || question.requirements().iter().any(brings_runtime)
 }

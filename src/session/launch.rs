@@ -21,7 +21,7 @@ impl Session<'_> {
         let mut variables = Vec::new();
         for backend in backends {
             variables.extend(self.restrict(backend, &mut judged, warn)?);
-            let Some(selection) = DeviceSelection::on(backend, self.profiles, &judged.verdicts) else {
+            let Some(selection) = DeviceSelection::on(backend, self.questions, &judged.verdicts) else {
                 continue;
             };
             let name = backend.launch.variable;
@@ -59,7 +59,7 @@ impl Session<'_> {
         judged: &mut JudgedMachine,
         warn: fn(&str),
     ) -> Result<Variables, String> {
-        let selection = DeviceSelection::on(backend, self.profiles, &judged.verdicts);
+        let selection = DeviceSelection::on(backend, self.questions, &judged.verdicts);
         let kept = selection.and_then(|selection| selection.among_others());
         let Some((kept, inventory)) = kept.zip(judged.snapshot.inventory(backend.key)) else {
             return Ok(Vec::new());
@@ -73,7 +73,7 @@ impl Session<'_> {
             });
             let (title, variable) = (backend.title, backend.launch.variable);
             let rule = format!("{}.{VISIBLE_DEVICES_RULE}", backend.key);
-            let is_waived = self.profiles.iter().any(|profile| profile.waived.contains(&rule));
+            let is_waived = self.questions.iter().any(|question| question.waives(&rule));
             let choices = backend.probe.likely_choices(inventory);
             if let Some((_, position)) = choices.iter().find(|choice| !kept.contains(choice) && !is_waived) {
                 return Err(format!(

@@ -5,12 +5,11 @@ mod judge;
 mod launch;
 mod plan;
 mod prober;
-mod starts;
-mod trials;
+mod targets;
 mod verify;
 
 pub(crate) use jobs::{RELEASE, serve_if_worker};
 pub(crate) use judge::Session;
 pub(crate) use plan::Plan;
 pub(crate) use prober::Prober;
-pub(crate) use starts::read_starts;
+pub(crate) use targets::read_targets;

@@ -1,9 +1,10 @@
-//! What to read from the machine.
+//! Decides what to read from the machine, so that a check wakes only the drivers that it needs.
 
 use crate::backend::probe::Request;
 use crate::backend::{self, BACKENDS, Backend};
 use crate::model::{Fact, HOST, Level, Table};
-use crate::profile::Profile;
+use crate::profile::Checklist;
+use crate::question::Question;
 
 /// The backends and facts that a probe reads. Essential facts are always among them.
 #[derive(Clone, Default)]
@@ -13,7 +14,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// Bulky facts only if `is_full`.
+    /// Every backend and fact. The bulky facts are among them only if `is_full`.
     pub fn everything(is_full: bool) -> Self {
         let mut plan = Self::default();
         BACKENDS.iter().for_each(|backend| plan.add_backend(backend).links = backend.links.is_some());
@@ -27,17 +28,24 @@ impl Plan {
         plan
     }
 
-    /// The backends and facts that `profiles` name.
-    pub fn for_profiles(profiles: &[Profile]) -> Self {
+    /// The backends and facts that `questions` turn on.
+    pub fn for_questions<'q>(questions: impl IntoIterator<Item = &'q Question>) -> Self {
         let mut plan = Self::default();
-        profiles.iter().for_each(|profile| plan.add_profile(profile));
+        questions.into_iter().for_each(|question| plan.add_question(question));
         plan
     }
 
-    pub fn add_profile(&mut self, profile: &Profile) {
-        profile.host_facts().into_iter().for_each(|fact| self.add_fact(&HOST, fact));
-        profile.other_builds.iter().for_each(|own| self.add_backend_for_code(own.backend));
-        for requirement in &profile.requirements {
+    pub fn add_question(&mut self, question: &Question) {
+        for others in question.needs().flat_map(|needs| &needs.other_builds) {
+            self.add_backend_for_code(others.backend);
+        }
+        self.add_checklist(&question.checklist);
+    }
+
+    /// Adds the backends and facts that the rules name.
+    pub fn add_checklist(&mut self, checklist: &Checklist) {
+        checklist.host_facts().into_iter().for_each(|fact| self.add_fact(&HOST, fact));
+        for requirement in &checklist.requirements {
             self.add_backend(requirement.backend).links |= requirement.interconnect.is_some();
             for level in [Level::Platform, Level::Device] {
                 let table = requirement.backend.table(level);
@@ -46,15 +54,17 @@ impl Plan {
         }
     }
 
+    /// Returns what is asked of `backend`, which is probed from now on.
     pub fn add_backend(&mut self, backend: &'static Backend) -> &mut Request {
-        let position = self.backends.iter().position(|(own, _)| *own == backend).unwrap_or_else(|| {
-            self.backends.push((backend, Request::default()));
-            self.backends.len() - 1
-        });
+        let position =
+            self.backends.iter().position(|(planned, _)| *planned == backend).unwrap_or_else(|| {
+                self.backends.push((backend, Request::default()));
+                self.backends.len() - 1
+            });
         &mut self.backends[position].1
     }
 
-    /// With the facts that judging its compiled code needs.
+    /// Adds a backend, with the facts that judging its compiled code needs.
     pub(super) fn add_backend_for_code(&mut self, backend: &'static Backend) {
         self.add_backend(backend);
         for named in backend.code.iter().flat_map(|code| code.facts()) {
@@ -62,7 +72,7 @@ impl Plan {
         }
     }
 
-    /// Adds the fact's backend too.
+    /// Adds a fact of `table`, and its backend too.
     pub fn add_fact(&mut self, table: &Table, fact: &Fact) {
         let request = match backend::owner_of(table) {
             Some(backend) => self.add_backend(backend),

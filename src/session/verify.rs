@@ -1,58 +1,93 @@
-//! `--verify`: run kernels on the devices that pass, each device in a child process of its own.
+//! `--verify`: runs kernels on the devices that pass, and the trials of the targets, each in a child process.
 
 use super::jobs::Job;
 use super::prober::Prober;
-use crate::backend::{self, DevicePlace, TestKernel};
-use crate::eval::{BackendVerdict, JudgedMachine};
-use crate::model::{Facts, Status};
-use crate::profile::{Profile, Requirement};
-use crate::worker::{Ending, Task};
+use crate::backend::{self, Backend, DevicePlace, TestKernel};
+use crate::eval::{BackendVerdict, JudgedMachine, Outcome};
+use crate::model::{Device, Facts, Status, TrialResult};
+use crate::profile::Requirement;
+use crate::question::Question;
+use crate::worker::{Answer, Ending, Task};
 
-/// Adds the results to the snapshot's devices. The verdicts are then out of date.
-pub(super) fn verify(prober: &mut Prober, profiles: &[Profile], judged: &mut JudgedMachine) {
-    let verdicts = profiles.iter().zip(&judged.verdicts);
-    let judgements: Vec<(&Requirement, &BackendVerdict)> =
-        verdicts.flat_map(|(profile, verdict)| profile.requirements.iter().zip(&verdict.backends)).collect();
+/// Runs the test kernels, and adds their results to the snapshot's devices. The verdicts are then out of date.
+pub(super) fn run_kernels(prober: &mut Prober, questions: &[Question], judged: &mut JudgedMachine) {
+    let verdicts = questions.iter().zip(&judged.verdicts);
+    let judged_backends: Vec<(&Requirement, &BackendVerdict)> = verdicts
+        .flat_map(|(question, verdict)| question.requirements().iter().zip(&verdict.backends))
+        .collect();
     let (mut devices, mut tasks) = (Vec::new(), Vec::new());
     // After a crash the positions are those of drivers loaded singly, and nothing can pass anyway.
     for inventory in judged.snapshot.backends.iter_mut().filter(|inventory| inventory.status == Status::Ok) {
         let Some(backend) = backend::find(inventory.backend) else { continue };
-        for (p, platform) in inventory.platforms.iter_mut().enumerate() {
-            for (d, device) in platform.devices.iter_mut().enumerate() {
-                let relying = judgements.iter().filter(|(requirement, verdict)| {
-                    requirement.backend == backend && verdict.platforms[p].devices[d].wants_kernels
+        for (platform_index, platform) in inventory.platforms.iter_mut().enumerate() {
+            for (device_index, device) in platform.devices.iter_mut().enumerate() {
+                let relying = judged_backends.iter().filter(|(requirement, verdict)| {
+                    requirement.backend == backend
+                        && verdict.platforms[platform_index].devices[device_index].wants_kernels
                 });
                 let relying: Vec<&Requirement> = relying.map(|(requirement, _)| *requirement).collect();
-                if relying.is_empty() {
-                    continue;
+                if !relying.is_empty() {
+                    let name = device.facts.text("name").map(str::to_owned);
+                    let place = DevicePlace { platform: platform_index, device: device_index, name };
+                    tasks.push(prepare_kernels(backend, place, device, &relying));
+                    devices.push(device);
                 }
-                let kernels = backend.probe.kernels();
-                let positions: Vec<usize> =
-                    (0..kernels.len()).filter(|at| applies(&kernels[*at], &device.facts, &relying)).collect();
-                device.kernel_tests = positions.iter().map(|at| kernels[*at].pending()).collect();
-                let name = device.facts.text("name");
-                let subject = format!("a test kernel on {}", name.unwrap_or("a device"));
-                let place = DevicePlace { platform: p, device: d, name: name.map(str::to_owned) };
-                tasks.push(Task::new(&Job::Kernels(backend.key.to_owned(), place, positions), subject));
-                devices.push(device);
             }
         }
     }
     for (device, answer) in devices.into_iter().zip(prober.second_round(tasks)) {
-        if let Some(tests) = answer.last.and_then(|json| serde_json::from_str(&json).ok()) {
-            device.kernel_tests = tests;
-        }
-        let fault = answer.ending.fault().unwrap_or_default();
-        let who = if matches!(answer.ending, Ending::NotStarted(_)) { "its process" } else { "the driver" };
-        for test in device.kernel_tests.iter_mut().filter(|test| test.passed.is_none()) {
-            test.detail += &format!(" did not finish: {who} {fault}");
-        }
+        record_kernels(device, answer);
     }
+}
+
+/// Marks the kernels that apply to `device` as pending, and returns the task that runs them.
+fn prepare_kernels(
+    backend: &Backend,
+    place: DevicePlace,
+    device: &mut Device,
+    relying: &[&Requirement],
+) -> Task {
+    let kernels = backend.probe.kernels();
+    let chosen: Vec<usize> =
+        (0..kernels.len()).filter(|index| applies(&kernels[*index], &device.facts, relying)).collect();
+    device.kernel_tests = chosen.iter().map(|index| kernels[*index].pending()).collect();
+    let subject = format!("a test kernel on {}", place.name.as_deref().unwrap_or("a device"));
+    Task::new(&Job::Kernels(backend.key.to_owned(), place, chosen), subject)
 }
 
 /// A kernel that tests a feature runs only if the device claims it and a profile asks for it.
 fn applies(kernel: &TestKernel, device: &Facts, relying: &[&Requirement]) -> bool {
-    let asked_for =
+    let is_asked_for =
         || relying.iter().any(|requirement| requirement.asking_for(kernel.claims).next().is_some());
-    kernel.claims.first().is_none_or(|fact| device.flag(fact) == Some(true) && asked_for())
+    kernel.claims.first().is_none_or(|fact| device.flag(fact) == Some(true) && is_asked_for())
+}
+
+/// Stores what a child answered. A test that is still pending is told why it did not finish.
+fn record_kernels(device: &mut Device, answer: Answer) {
+    if let Some(tests) = answer.last.and_then(|json| serde_json::from_str(&json).ok()) {
+        device.kernel_tests = tests;
+    }
+    let fault = answer.ending.fault().unwrap_or_default();
+    let culprit = if matches!(answer.ending, Ending::NotStarted(_)) { "its process" } else { "the driver" };
+    for test in device.kernel_tests.iter_mut().filter(|test| test.passed.is_none()) {
+        test.detail += &format!(" did not finish: {culprit} {fault}");
+    }
+}
+
+/// Runs the trials of each question that has not failed, and adds their results to the snapshot. The verdicts are
+/// then out of date.
+pub(super) fn run_trials(prober: &mut Prober, questions: &[Question], judged: &mut JudgedMachine) {
+    let open = questions.iter().zip(&judged.verdicts).filter(|(_, verdict)| verdict.outcome != Outcome::Fail);
+    for trial in open.flat_map(|(question, _)| question.trials()) {
+        let command = trial.command();
+        if judged.snapshot.trials.contains_key(&command) {
+            continue;
+        }
+        // Side by side they would compete for a GPU's memory, or for one that takes a single process.
+        let answer = prober.alone(Task::new(&Job::Trial(command.clone()), trial.subject.clone()));
+        let result = answer.last.as_deref().and_then(|json| serde_json::from_str(json).ok());
+        let result =
+            result.unwrap_or_else(|| TrialResult::Undecided(answer.ending.fault().unwrap_or_default()));
+        judged.snapshot.trials.insert(command, result);
+    }
 }

@@ -9,10 +9,10 @@ use super::catalog::BUILTINS;
 use super::chosen::{self, Choice};
 use crate::backend::BACKENDS;
 use crate::doctor::{self, Checkup, Exam};
-use crate::eval::{JudgedMachine, Unavailable, evaluate};
+use crate::eval::{FindingKind, JudgedMachine, Unavailable, evaluate};
 use crate::load::{Machine, read_bytes};
 use crate::model::Anonymizer;
-use crate::profile::{PROGRAM_ERROR_RULE, Profile};
+use crate::question::Question;
 use crate::render::{Format, Tally};
 use crate::text::thousands;
 
@@ -22,7 +22,7 @@ const MOST_MACHINES: usize = 1000;
 static EXAM: LazyLock<Exam> = LazyLock::new(|| Exam::new().expect("the tests run `doctor`"));
 
 #[derive(Deserialize)]
-pub(super) struct Question {
+pub(super) struct Request {
     /// Each with its length.
     files: Vec<(String, usize)>,
     profile: Option<Choice>,
@@ -30,15 +30,15 @@ pub(super) struct Question {
     machine: Option<usize>,
 }
 
-pub(super) fn answer(question: &Question, bytes: &[u8]) -> Value {
-    let opened = question.profile.as_ref().map(Choice::open);
+pub(super) fn answer(request: &Request, bytes: &[u8]) -> Value {
+    let opened = request.profile.as_ref().map(Choice::open);
     let profile = opened.as_ref().and_then(|opened| opened.as_ref().ok());
-    let machines = (!question.files.is_empty()).then(|| read(&question.files, bytes));
+    let machines = (!request.files.is_empty()).then(|| read(&request.files, bytes));
     let judged = machines.as_ref().and_then(|machines| machines.as_ref().ok());
     json!({
         "profile": opened.as_ref().map(chosen::describe),
         "unreadable": machines.as_ref().and_then(|machines| machines.as_ref().err()),
-        "result": judged.map(|machines| result(machines, profile, question.machine)),
+        "result": judged.map(|machines| result(machines, profile, request.machine)),
     })
 }
 
@@ -66,7 +66,7 @@ fn read(files: &[(String, usize)], mut bytes: &[u8]) -> Result<Vec<Machine>, Str
     Err(first.map_or("the input holds no machine".to_owned(), |first| first.message))
 }
 
-fn judge(machine: &Machine, profile: &Profile) -> JudgedMachine {
+fn judge(machine: &Machine, profile: &Question) -> JudgedMachine {
     let (name, profiles) = (machine.name.clone(), std::slice::from_ref(profile));
     match &machine.unreadable {
         Some(why) => {
@@ -81,7 +81,7 @@ fn checkup(machine: &Machine) -> Checkup {
 }
 
 /// The verdicts are those of `check` if there is a profile, and else those of `doctor`.
-fn result(machines: &[Machine], profile: Option<&Profile>, wanted: Option<usize>) -> Value {
+fn result(machines: &[Machine], profile: Option<&Question>, wanted: Option<usize>) -> Value {
     let outcome =
         |machine| profile.map_or_else(|| checkup(machine).outcome(), |own| judge(machine, own).outcome());
     let outcomes = Vec::from_iter(machines.iter().map(outcome));
@@ -113,7 +113,7 @@ fn result(machines: &[Machine], profile: Option<&Profile>, wanted: Option<usize>
 }
 
 /// The labels and texts of the brief report, without its last line.
-fn brief(profile: &Profile, judged: &JudgedMachine) -> Vec<(String, String)> {
+fn brief(profile: &Question, judged: &JudgedMachine) -> Vec<(String, String)> {
     let report = Format::Brief.of_machine(std::slice::from_ref(profile), judged);
     let lines = report.lines().filter_map(|line| line.split_once(": "));
     let mut lines = Vec::from_iter(lines.map(|(label, text)| (label.to_owned(), text.to_owned())));
@@ -127,16 +127,18 @@ fn programs(machine: &Machine) -> (Vec<Value>, bool) {
     let mut judged = JudgedMachine::new(machine.name.clone(), machine.snapshot.clone(), &[]);
     for profile in BUILTINS.iter().filter(|_| machine.unreadable.is_none()) {
         let verdict = evaluate(profile, &machine.snapshot);
-        has_program_error |= verdict.findings.iter().any(|finding| finding.rule == PROGRAM_ERROR_RULE);
+        has_program_error |=
+            verdict.findings.iter().any(|finding| matches!(finding.kind, FindingKind::Reported { .. }));
         let outcome = verdict.outcome;
         judged.verdicts = vec![verdict];
-        programs.push(json!({ "name": profile.name, "verdict": outcome, "brief": brief(profile, &judged) }));
+        programs
+            .push(json!({ "name": profile.name(), "verdict": outcome, "brief": brief(profile, &judged) }));
     }
     (programs, has_program_error)
 }
 
 /// For a bug report, so anonymized like that of `doctor`, which it ends with.
-fn markdown(machine: &Machine, profile: Option<&Profile>) -> String {
+fn markdown(machine: &Machine, profile: Option<&Question>) -> String {
     const STAND_IN: &str = "anonymous-1";
     let mut anonymizer = Anonymizer::new(BACKENDS.iter().map(|backend| backend.public_words));
     let (mut snapshot, mut unreadable) = (machine.snapshot.clone(), machine.unreadable.clone());

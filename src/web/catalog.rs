@@ -9,10 +9,12 @@ use crate::backend::BACKENDS;
 use crate::load::MAX_BYTES;
 use crate::model::Vendor;
 use crate::profile::{Profile, builtin};
+use crate::question::Question;
 
 /// The page lists them to ask which would run, whatever stopped the program in a report.
-pub(super) static BUILTINS: LazyLock<Vec<Profile>> = LazyLock::new(|| {
-    let open = |name| Profile::builtin(name).expect("the tests open each").choosing_build();
+pub(super) static BUILTINS: LazyLock<Vec<Question>> = LazyLock::new(|| {
+    let open =
+        |name| Question::of_rules(Profile::builtin(name).expect("the tests open each")).choosing_build();
     builtin::names().map(open).collect()
 });
 
@@ -36,7 +38,7 @@ pub(super) fn catalog() -> Value {
 }
 
 /// Only the profile of a program has `[metadata]`.
-fn entry(profile: &Profile) -> Value {
+fn entry(Question { profile, .. }: &Question) -> Value {
     let text = builtin::text(&profile.name).unwrap_or_default();
     let (document, _) = DeTable::parse_recoverable(text);
     let metadata = document.get_ref().get("metadata");

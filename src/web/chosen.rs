@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::backend::{Backend, NamedBuild};
 use crate::profile::{FileLoader, Profile, ProfileError};
+use crate::question::Question;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,24 +36,26 @@ impl FileLoader for NoFiles {
 }
 
 impl Choice {
-    pub fn open(&self) -> Result<Profile, ProfileError> {
-        match self {
+    pub fn open(&self) -> Result<Question, ProfileError> {
+        let profile = match self {
             Self::Name(name) => Profile::load(Path::new(name), &NoFiles),
             Self::Text(text) => Profile::parse("profile", text, &NoFiles),
-        }?
-        .with_starts(&NoFiles)
+        }?;
+        Question::ask_one(profile, |_| {
+            anyhow::bail!("a start can be judged only on the machine that has its files")
+        })
     }
 }
 
-pub(super) fn describe(opened: &Result<Profile, ProfileError>) -> Value {
+pub(super) fn describe(opened: &Result<Question, ProfileError>) -> Value {
     let profile = opened.as_ref().ok();
     let mistakes = opened.as_ref().err().into_iter().flat_map(ProfileError::shown).map(|mistake| {
         let line = mistake.place.as_ref().map(|(source, span)| source.line_of(span.start));
         json!({ "line": line, "message": mistake.message, "help": mistake.help })
     });
-    let requirements = profile.into_iter().flat_map(|own| &own.requirements);
+    let requirements = profile.into_iter().flat_map(Question::requirements);
     json!({
-        "description": profile.and_then(Profile::description),
+        "description": profile.and_then(|question| question.profile.description.as_deref()),
         "backends": Vec::from_iter(requirements.map(|own| own.backend.key)),
         "mistakes": Vec::from_iter(mistakes),
     })

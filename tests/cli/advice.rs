@@ -48,7 +48,7 @@ fn no_driver_is_named_where_none_would_help() {
         "{alone:?}"
     );
     let mixed = said(&[kepler, gpu("NVIDIA A100", "8.0", 40)]);
-    assert!(mixed.iter().any(|hint| hint.contains("install 580.65.06 or later")), "{mixed:?}");
+    assert!(mixed.iter().any(|hint| hint.contains("install 580 or later")), "{mixed:?}");
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn profile(text: &str) -> Profile {
 }
 
 fn rendered(format: Format, profile: Profile, snapshot: Snapshot) -> String {
-    let profiles = [profile];
+    let profiles = [profile.0];
     let judged = JudgedMachine::new("desk".to_owned(), snapshot, &profiles);
     let mut renderer =
         format.renderer(Setting { profiles: &profiles, now: jiff::Timestamp::UNIX_EPOCH, colour: false });

@@ -6,7 +6,7 @@ mod parser;
 mod pyproject;
 mod rule;
 mod section;
-mod start_section;
+mod target_section;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,8 +18,8 @@ pub(crate) use self::pyproject::{PYPROJECT, pyproject_has_profile};
 use super::diagnostic::{Mistake, Source};
 use super::loader::FileLoader;
 use super::requirement::Requirement;
+use super::resolved::NamedTarget;
 use super::rule::Rule;
-use super::start::NamedStart;
 use crate::backend::{self, BACKENDS};
 
 const SCHEMA: u64 = 1;
@@ -33,7 +33,7 @@ pub(super) struct Layer {
     pub extends: Vec<(String, Range<usize>)>,
     pub backends: Option<Backends>,
     pub host_rules: Vec<Rule>,
-    pub starts: Vec<NamedStart>,
+    pub targets: Vec<NamedTarget>,
     /// Each with the place of its section's name.
     pub requirements: Vec<(Requirement, Range<usize>)>,
     pub misspellings: Vec<Mistake>,
@@ -142,8 +142,8 @@ impl Parser<'_> {
                     layer.backends = self.choice(item, &choices).or(Some(Backends::All));
                 }
                 "host" => layer.host_rules = self.host_section(item),
-                "program" => layer.starts.extend(self.program_sections(item)),
-                "python" => layer.starts.extend(self.python_sections(item)),
+                "program" => layer.targets.extend(self.program_sections(item)),
+                "python" => layer.targets.extend(self.python_sections(item)),
                 name => match backend::find(name) {
                     Some(backend) => {
                         layer.requirements.push((self.backend_section(backend, key, item), key.span()))

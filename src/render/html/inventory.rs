@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::backend::BACKENDS;
 use crate::model::Snapshot;
-use crate::profile::Profile;
+use crate::question::Question;
 
 /// Past this, further kinds share a row.
 const MOST_KINDS: usize = 10_000;
@@ -33,8 +33,9 @@ pub(super) struct Inventory {
 
 impl Inventory {
     /// Only of the backends that the profiles name, if they name any: others list the same GPUs again.
-    pub fn add(&mut self, profiles: &[Profile], snapshot: &Snapshot) {
-        let named = || profiles.iter().flat_map(|profile| &profile.requirements).map(|own| own.backend);
+    pub fn add(&mut self, profiles: &[Question], snapshot: &Snapshot) {
+        let named =
+            || profiles.iter().flat_map(|profile| &profile.checklist.requirements).map(|own| own.backend);
         for backend in BACKENDS.iter().filter(|own| named().next().is_none() || named().any(|it| it == **own))
         {
             for platform in snapshot.inventory(backend.key).into_iter().flat_map(|own| &own.platforms) {

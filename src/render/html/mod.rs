@@ -47,7 +47,8 @@ impl<'a> Html<'a> {
     }
 
     fn opening(&self) -> String {
-        let profiles: Vec<_> = self.setting.profiles.iter().map(|profile| printable(&profile.name)).collect();
+        let profiles: Vec<_> =
+            self.setting.profiles.iter().map(|profile| printable(profile.name())).collect();
         format!(
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta http-equiv=\"Content-Security-Policy\" \

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::inventory::Inventory;
 use crate::diff::{Difference, Differences, Fleet, Other};
 use crate::eval::JudgedMachine;
-use crate::profile::Profile;
+use crate::question::Question;
 use crate::render::groups::{Group, Groups};
 use crate::render::markup::xml;
 use crate::render::renderer::{Tally, verdict_word};
@@ -19,14 +19,14 @@ const MOST_VALUES: usize = 5;
 const LONGEST_VALUE: usize = 200;
 
 pub(super) struct Overview<'a> {
-    profiles: &'a [Profile],
+    profiles: &'a [Question],
     groups: Groups,
     fleet: Fleet,
     inventory: Inventory,
 }
 
 impl<'a> Overview<'a> {
-    pub fn new(profiles: &'a [Profile]) -> Self {
+    pub fn new(profiles: &'a [Question]) -> Self {
         Self { profiles, groups: Groups::default(), fleet: Fleet::default(), inventory: Inventory::default() }
     }
 
@@ -59,7 +59,7 @@ impl<'a> Overview<'a> {
 
     fn reason(&self, group: &Group) -> String {
         let (word, names) = (verdict_word(group.outcome), self.groups.hostlist(&group.machines));
-        let profile = (self.profiles.len() > 1).then(|| aside(&self.profiles[group.profile].name));
+        let profile = (self.profiles.len() > 1).then(|| aside(self.profiles[group.profile].name()));
         format!(
             "<td><b class=\"{word}\">{word}</b>{}<td>{}{}<td>{}{}",
             profile.unwrap_or_default(),

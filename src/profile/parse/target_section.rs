@@ -6,15 +6,15 @@ use super::parser::{Item, Parser, all_of, one_or_many};
 use crate::needs::Target;
 use crate::needs::python::PythonTarget;
 use crate::profile::diagnostic::Mistake;
-use crate::profile::start::NamedStart;
+use crate::profile::resolved::NamedTarget;
 
 impl Parser<'_> {
     /// `[[program]]` names several.
-    pub(super) fn program_sections(&mut self, item: &Item<'_>) -> Vec<NamedStart> {
+    pub(super) fn program_sections(&mut self, item: &Item<'_>) -> Vec<NamedTarget> {
         one_or_many(item).iter().filter_map(|section| self.program_section(section)).collect()
     }
 
-    fn program_section(&mut self, section: &Item<'_>) -> Option<NamedStart> {
+    fn program_section(&mut self, section: &Item<'_>) -> Option<NamedTarget> {
         let table = self.table(section)?;
         let mistakes_before = self.mistakes.len();
         let (mut path, mut optional) = (None, Vec::new());
@@ -30,18 +30,18 @@ impl Parser<'_> {
             self.report(section.span(), mistake);
         }
         let (path, span) = path?;
-        Some(NamedStart {
+        Some(NamedTarget {
             target: Target::Program { path, optional },
             place: Some((self.source.clone(), span)),
         })
     }
 
     /// `[[python]]` names several.
-    pub(super) fn python_sections(&mut self, item: &Item<'_>) -> Vec<NamedStart> {
+    pub(super) fn python_sections(&mut self, item: &Item<'_>) -> Vec<NamedTarget> {
         one_or_many(item).iter().filter_map(|section| self.python_section(section)).collect()
     }
 
-    fn python_section(&mut self, section: &Item<'_>) -> Option<NamedStart> {
+    fn python_section(&mut self, section: &Item<'_>) -> Option<NamedTarget> {
         let (mut target, mut span) = (PythonTarget::default(), section.span());
         for (key, item) in self.table(section)? {
             match key.get_ref().as_ref() {
@@ -50,7 +50,7 @@ impl Parser<'_> {
                 _ => self.unknown_key(key, &["environment", "packages"]),
             }
         }
-        Some(NamedStart { target: Target::Python(target), place: Some((self.source.clone(), span)) })
+        Some(NamedTarget { target: Target::Python(target), place: Some((self.source.clone(), span)) })
     }
 
     /// Relative to the profile's own file.

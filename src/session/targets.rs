@@ -1,4 +1,4 @@
-//! Reads the files of starts while the drivers wake.
+//! Reads the files of targets while the drivers wake.
 
 use std::sync::mpsc;
 use std::thread;
@@ -11,9 +11,9 @@ use crate::backend::Backend;
 use crate::needs::Target;
 use crate::needs::{Needs, Setting};
 
-/// Each target is read on a thread of its own. As soon as all have said which backends they expect,
-/// `live` has the prober start on those and on its plan, for the next probe to take over.
-pub(crate) fn read_starts(
+/// Reads each target on a thread of its own. On a `live` machine, as soon as all have said which backends they
+/// expect, the prober starts on those and on the plan. The next probe takes over from there.
+pub(crate) fn read_targets(
     targets: &[(&Target, Setting<'_>)],
     live: Option<(&mut Prober, Plan)>,
 ) -> Vec<Result<Needs>> {
@@ -30,7 +30,9 @@ pub(crate) fn read_starts(
         // A reader that ends without a guess has nothing slow left to do, or has failed.
         let expected: Vec<_> = guesses.iter().filter_map(|guess| guess.recv().ok()).collect();
         if let Some((prober, mut plan)) = live.filter(|_| !expected.is_empty()) {
-            expected.concat().into_iter().for_each(|backend| plan.add_backend_for_code(backend));
+            for backend in expected.concat() {
+                plan.add_backend_for_code(backend);
+            }
             prober.wake(&plan);
         }
         readers

@@ -1,0 +1,120 @@
+//! The binaries, programs and environments that flags and profiles name, and how a command has them read.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::args::RequirementArgs;
+use super::live::Patience;
+use crate::model::{FactRef, Problem};
+use crate::needs::{Needs, Setting, Target, TargetKind};
+use crate::profile::Profile;
+use crate::question::{Options, Question};
+use crate::session::{Plan, Prober, read_targets};
+use crate::system::ThisMachine;
+
+/// How one command wants its targets read.
+#[derive(Default)]
+pub(super) struct TargetReader<'a> {
+    /// The prober of this machine, whose drivers wake while the files are read. There is none under `--from`.
+    pub prober: Option<&'a mut Prober>,
+    /// Whether the drivers that are judged are another machine's than the files.
+    pub drivers_elsewhere: bool,
+    /// A fact that the command will add to the probe.
+    pub extra_fact: Option<FactRef>,
+    /// The command line that `run` is about to start. It is empty for the other commands.
+    pub command: &'a [OsString],
+    /// Whether `--auto` asks for `command` itself to be judged.
+    pub is_auto: bool,
+    /// Whether `--verify` allows what is being judged to be run.
+    pub is_verifying: bool,
+    /// How long `--wait` allows for files that stop a start to be mended.
+    pub patience: Option<&'a Patience>,
+}
+
+impl<'a> TargetReader<'a> {
+    pub fn new(prober: Option<&'a mut Prober>) -> Self {
+        Self { drivers_elsewhere: prober.is_none(), prober, ..Self::default() }
+    }
+
+    /// Adds the targets of the flags to each profile, reads every target once, and returns what is asked of the machine.
+    pub fn ask(
+        self,
+        mut profiles: Vec<Profile>,
+        args: &RequirementArgs,
+        options: &Options,
+    ) -> Result<Vec<Question>> {
+        let of_flags = targets_of_flags(args);
+        let launched = Target::of_command(&ThisMachine, self.command);
+        let is_named = |target: &Target| {
+            let names_it = |profile: &Profile| profile.targets.iter().any(|named| named.target == *target);
+            of_flags.contains(target) || profiles.iter().all(names_it)
+        };
+        let guessed = launched.clone().filter(|target| self.is_auto && !is_named(target));
+        for profile in &mut profiles {
+            for target in of_flags.iter().chain(&guessed) {
+                profile.add_target(target.clone());
+            }
+            if args.python.is_empty() && !args.package.is_empty() {
+                name_packages(profile, &args.package);
+            }
+        }
+
+        let launched_python = launched.as_ref().filter(|target| target.kind() == TargetKind::Python);
+        let setting = Setting {
+            drivers_elsewhere: self.drivers_elsewhere,
+            is_verifying: self.is_verifying,
+            launched_python: launched_python.and_then(Target::file),
+            ..Setting::on_this_machine()
+        };
+        let mut plan = Plan::default();
+        profiles.iter().for_each(|profile| plan.add_checklist(&profile.checklist));
+        if let Some(extra) = self.extra_fact {
+            plan.add_fact(extra.table, extra.fact);
+        }
+        let read = |targets: &[&Target]| {
+            let setting_of =
+                |target: &Target| Setting { is_guess: guessed.as_ref() == Some(target), ..setting };
+            let targets: Vec<_> = targets.iter().map(|target| (*target, setting_of(target))).collect();
+            if let Some(patience) = self.patience {
+                patience.wait_while(|| first_obstacle(&targets, options));
+            }
+            let results = read_targets(&targets, self.prober.map(|prober| (prober, plan)));
+            results.into_iter().map(|result| result.map(Arc::new)).collect()
+        };
+        Ok(Question::ask(profiles, options, read)?)
+    }
+}
+
+/// The message of the first problem in the targets' files that would stop a start, if there is one.
+fn first_obstacle(targets: &[(&Target, Setting<'_>)], options: &Options) -> Option<String> {
+    let stops = |problem: &Problem| {
+        problem.is_failure() && !problem.rule.as_ref().is_some_and(|rule| options.waived.contains(rule))
+    };
+    let mut startable = targets.to_vec();
+    startable.retain(|(target, _)| target.kind() != TargetKind::Binary);
+    let all_needs = read_targets(&startable, None).into_iter().flatten();
+    all_needs.flat_map(|needs: Needs| needs.problems).find(stops).map(|problem| problem.message)
+}
+
+/// The targets of `--binary`, `--program` and `--python`.
+pub(super) fn targets_of_flags(args: &RequirementArgs) -> Vec<Target> {
+    let binaries = args.binary.iter().cloned().map(Target::Binary);
+    let programs = args.program.iter().map(Target::program);
+    let environments =
+        args.python.iter().map(|path| Target::python(Some(path.clone()), args.package.clone()));
+    binaries.chain(programs).chain(environments).collect()
+}
+
+/// Applies `--package` without `--python`. It is for the environment of the profile or the command, or else of `python3`.
+fn name_packages(profile: &mut Profile, packages: &[String]) {
+    if profile.targets.iter().all(|named| named.target.kind() != TargetKind::Python) {
+        profile.add_target(Target::python(None, Vec::new()));
+    }
+    for named in &mut profile.targets {
+        if let Target::Python(target) = &mut named.target {
+            target.packages.extend_from_slice(packages);
+        }
+    }
+}

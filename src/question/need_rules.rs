@@ -1,0 +1,122 @@
+//! How the needs of targets become rules, so that they are judged just as a profile's own rules are.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::backend::NamedBuild;
+use crate::model::{Author, FactRef, HOST, Level};
+use crate::needs::{DeviceNeed, HostDemand, Needs, TargetKind};
+use crate::profile::{
+    Check, Checklist, Condition, Constraint, Hint, IfMissed, IfUnknown, NamedTarget, Policy, Rule,
+};
+
+/// A target that a profile names, with what reading it found. Several profiles may share those needs.
+#[derive(Clone, Debug)]
+pub(crate) struct ReadTarget {
+    pub named: NamedTarget,
+    pub needs: Arc<Needs>,
+}
+
+impl ReadTarget {
+    pub fn kind(&self) -> TargetKind {
+        self.named.target.kind()
+    }
+
+    /// A rule that comes from this target.
+    fn rule(&self, id: String, level: Level, check: Check, policy: Policy) -> Rule {
+        Rule {
+            policy,
+            origin: self.named.origin(),
+            target: Some(self.kind()),
+            ..Rule::checking(id, level, check)
+        }
+    }
+}
+
+/// Returns a profile's `checklist`, with the rules that follow from the needs of its `targets`.
+pub(super) fn checklist_with_needs(
+    checklist: &Checklist,
+    targets: &[ReadTarget],
+    waived: &BTreeSet<String>,
+) -> Checklist {
+    let mut checklist = checklist.clone();
+    // A binary with code for one backend names that backend, which settles the choice for a binary with several.
+    let mut binaries: Vec<&[NamedBuild]> =
+        targets.iter().map(|target| &target.needs.alternative_builds[..]).collect();
+    binaries.sort_by_key(|builds| builds.len());
+    for builds in binaries.into_iter().filter(|builds| !builds.is_empty()) {
+        add_alternative_builds(&mut checklist, builds);
+    }
+    for target in targets {
+        checklist.host_rules.extend(target.needs.host.iter().filter_map(|demand| host_rule(target, demand)));
+        for need in &target.needs.devices {
+            add_device_need(&mut checklist, target, need, is_binding(need, waived));
+        }
+    }
+    checklist
+}
+
+/// Whether `need` has to be met, given the `waived` ids.
+pub(super) fn is_binding(need: &DeviceNeed, waived: &BTreeSet<String>) -> bool {
+    need.is_required && !waived.contains(&need.device_rule()) && !waived.contains(&need.backend_rule())
+}
+
+/// Adds a binary's code. If that is for several backends, one that the profile names has to pass. If the profile
+/// names none of them, any will do whose GPUs the machine is known to have.
+fn add_alternative_builds(checklist: &mut Checklist, builds: &[NamedBuild]) {
+    let is_named = |build: &&NamedBuild| {
+        let mut requirements = checklist.requirements.iter();
+        requirements.any(|requirement| requirement.backend == build.backend && !requirement.is_guessed)
+    };
+    let named: Vec<&NamedBuild> = builds.iter().filter(is_named).collect();
+    let is_guess = named.is_empty();
+    let chosen = if is_guess { builds.iter().collect() } else { named };
+    if let [only] = chosen[..] {
+        return checklist.require(only.backend).rules.push(Rule::on_build(only.clone()));
+    }
+    checklist.alternatives.push(chosen.iter().map(|build| build.backend.key).collect());
+    for build in chosen {
+        let requirement = checklist.requirement_mut(build.backend);
+        requirement.rules.push(Rule::on_build(build.clone()));
+        if is_guess && !requirement.is_guessed {
+            requirement.is_guessed = true;
+            // Code that runs only on a driver for the processor must not pass for code that runs on a GPU.
+            let table = build.backend.device;
+            let is_no_cpu = |fact| Condition::Fact(FactRef { table, fact }, Constraint::word("cpu", false));
+            requirement.select.extend(table.find("type").map(is_no_cpu));
+        }
+    }
+}
+
+fn host_rule(target: &ReadTarget, demand: &HostDemand) -> Option<Rule> {
+    let subject = FactRef::new(&HOST, demand.fact);
+    let value = Constraint::parse(subject.fact, demand.value).ok()?;
+    let policy = Policy {
+        message: Some(demand.message.clone()),
+        hint: Some(Hint::new("Use a build for that machine.", Author::Gpugate)),
+        if_missed: IfMissed::Fail,
+        if_unknown: Some(IfUnknown::Pass),
+    };
+    Some(target.rule(demand.rule.clone(), Level::Host, Check::Holds(Condition::Fact(subject, value)), policy))
+}
+
+/// Adds the rules for each device of `need`, and asks for as many devices as it does.
+fn add_device_need(checklist: &mut Checklist, target: &ReadTarget, need: &DeviceNeed, is_binding: bool) {
+    let requirement = checklist.requirement_mut(need.backend);
+    requirement.origin = requirement.origin.take().or_else(|| target.named.origin());
+    if is_binding {
+        requirement.required = true;
+        requirement.min_count = requirement.min_count.max(need.count);
+    }
+    let if_missed = if is_binding { IfMissed::Fail } else { IfMissed::Warn };
+    let demands = need.demands.iter().map(|demand| (need.runtime_rule(), Check::Meets(demand.clone())));
+    let builds = need.builds.iter().map(|build| (need.build_rule(), Check::Loads(build.clone())));
+    for (id, check) in demands.chain(builds) {
+        requirement.rules.push(target.rule(
+            id,
+            Level::Device,
+            check,
+            Policy { if_missed, ..Policy::default() },
+        ));
+    }
+}
