@@ -159,7 +159,7 @@ const JUDGING_MODULES: &[&str] = &["binary", "loader"];
 static DIRECT_ACCESS: LazyLock<Regex> = LazyLock::new(|| {
     let modules = r"\b(fs|env|walkdir|rustix)::\w*|\bstd::(fs|env)\b|\bpath::absolute\b";
     let methods = "is_file|is_dir|is_symlink|exists|try_exists|canonicalize|read_dir|read_link|metadata|symlink_metadata";
-    Regex::new(&format!(r"{modules}|\.({methods})\(\)|\bPath(Buf)?::({methods})\b")).unwrap()
+    Regex::new(&format!(r"(?-u){modules}|\.({methods})\(\)|\bPath(Buf)?::({methods})\b")).unwrap()
 });
 
 /// Code that looks like direct access, and asks the machine nothing.
