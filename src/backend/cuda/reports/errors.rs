@@ -4,7 +4,6 @@
 
 use regex::Captures;
 
-use super::packages::target_lists;
 use super::xid::{self, Effect};
 use crate::backend::cuda::causes::*;
 use crate::backend::cuda::evidence::DriverEvidence;
@@ -12,6 +11,7 @@ use crate::backend::cuda::facts::KEY;
 use crate::data;
 use crate::model::cause::*;
 use crate::model::{Snapshot, Version};
+use crate::paste::programs::torch::target_lists;
 use crate::paste::{ErrorLine, is_raised, is_warning};
 
 pub(super) const ERRORS: &[ErrorLine] = data::rows!("errors/cuda", ErrorLine);

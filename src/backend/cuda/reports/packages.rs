@@ -7,7 +7,6 @@ use crate::backend::gpu_code::GpuCode;
 use crate::data::wheels;
 use crate::model::{Cause, Fix, ReportedPackage, Step, Subject, Version, cause};
 use crate::paste::Statement;
-pub(super) use crate::paste::programs::torch::target_lists;
 
 /// Finds the values of `CUDA_VISIBLE_DEVICES`, as Ollama and XLA log it and as vLLM lists it. Ollama also lists
 /// it, empty, when it is not set.
