@@ -75,7 +75,7 @@ fn a_profile_lists_targets() {
         ("targets = ['gfx1101']", "7.2", "gfx1102>gfx1101", "unknown", "may fault"),
         ("targets = ['gfx1030']", "6.4", "gfx1031>gfx1030", "pass", "AMD does not support it"),
         ("targets = ['gfx1030']\ntoolkit = '10.0'", "7.16", "gfx1030", "pass", ""),
-        ("targets = ['gfx1031']", "6.4", "gfx1031>gfx1030", "gfx-override", "Unset"),
+        ("targets = ['gfx1031']", "6.4", "gfx1031>gfx1030", "gfx-override", "Run `unset HSA_OVERRIDE"),
         ("targets = ['gfx1030', 'gfx90a']", "6.4", "gfx90a>gfx1030", "gfx-override", "cannot run that code"),
         ("targets = ['gfx90a']", "6.4", "gfx908>gfx90a", "gfx-override", "cannot run that code"),
         ("targets = ['gfx1030']", "6.4", "gfx1010>gfx1030", "gfx-override", "cannot run that code"),

@@ -1,44 +1,56 @@
-//! Compute capabilities as build tools spell them.
+//! Spells the compute capabilities of a machine's GPUs as build tools take them, for `gpugate arch`.
 
 use std::collections::BTreeSet;
 
 use super::capability::{self, Pair, dotted};
-use crate::backend::build_tool::{Refusal, Tool};
+use crate::backend::gpu_code::{Refusal, Tool};
 use crate::model::Facts;
 
+/// Writes the value that makes `tool` build for all of `devices`. Each device comes with its index, for messages.
 pub(crate) fn spell(tool: Tool, devices: &[(usize, &Facts)]) -> Result<String, Refusal> {
-    let capability = |(index, device): &(usize, &Facts)| match device.version("compute_capability") {
-        Some(capability) => Ok(capability.major_minor()),
-        None => Err(Refusal::Unknown(format!("the compute capability of device {index} is unknown"))),
+    let mut capabilities = BTreeSet::new();
+    for (index, device) in devices {
+        let Some(capability) = device.version("compute_capability") else {
+            return Err(Refusal::Unknown(format!("the compute capability of device {index} is unknown")));
+        };
+        capabilities.insert(capability.major_minor());
+    }
+    match tool {
+        Tool::Plain => Ok(join(&capabilities, digits, " ")),
+        Tool::Cmake => Ok(join(&capabilities, digits, ";")),
+        Tool::Torch => Ok(join(&capabilities, dotted, ";")),
+        Tool::Compiler => Ok(join(&capabilities, nvcc_flag, " ")),
+        Tool::Kokkos => kokkos_flag(&capabilities),
+    }
+}
+
+fn join(capabilities: &BTreeSet<Pair>, spell_one: fn(Pair) -> String, separator: &str) -> String {
+    capabilities.iter().copied().map(spell_one).collect::<Vec<_>>().join(separator)
+}
+
+/// Writes `(8, 6)` as `86`.
+fn digits((major, minor): Pair) -> String {
+    format!("{major}{minor}")
+}
+
+fn nvcc_flag(capability: Pair) -> String {
+    format!("-gencode arch=compute_{0},code=sm_{0}", digits(capability))
+}
+
+/// Writes the CMake option of Kokkos, such as `-DKokkos_ARCH_HOPPER90=ON`. Kokkos takes only one.
+fn kokkos_flag(capabilities: &BTreeSet<Pair>) -> Result<String, Refusal> {
+    let Some(&only) = capabilities.first().filter(|_| capabilities.len() == 1) else {
+        let list = join(capabilities, dotted, " and ");
+        return Err(Refusal::Mixed(format!(
+            "Kokkos builds for one compute capability, and these GPUs have {list}: choose one with --device"
+        )));
     };
-    let capabilities: BTreeSet<Pair> = devices.iter().map(capability).collect::<Result<_, _>>()?;
-    let digits = |(major, minor): Pair| format!("{major}{minor}");
-    let each = |spell: &dyn Fn(Pair) -> String, separator| {
-        capabilities.iter().copied().map(spell).collect::<Vec<_>>().join(separator)
-    };
-    Ok(match tool {
-        Tool::Plain => each(&digits, " "),
-        Tool::Cmake => each(&digits, ";"),
-        Tool::Torch => each(&dotted, ";"),
-        Tool::Compiler => {
-            each(&|number| format!("-gencode arch=compute_{0},code=sm_{0}", digits(number)), " ")
-        }
-        Tool::Kokkos => match capabilities.first().filter(|_| capabilities.len() == 1) {
-            Some(&only) => {
-                let flag = capability::numbered(only).and_then(|row| row.kokkos);
-                let refusal = format!(
-                    "Compute capability {} is not supported: Kokkos has no flag for {}",
-                    digits(only),
-                    dotted(only)
-                );
-                format!("-DKokkos_ARCH_{}=ON", flag.ok_or(Refusal::Unsupported(refusal))?)
-            }
-            None => {
-                let list = each(&dotted, " and ");
-                return Err(Refusal::Mixed(format!(
-                    "Kokkos builds for one compute capability, and these GPUs have {list}: choose one with --device"
-                )));
-            }
-        },
-    })
+    match capability::numbered(only).and_then(|row| row.kokkos) {
+        Some(flag) => Ok(format!("-DKokkos_ARCH_{flag}=ON")),
+        None => Err(Refusal::Unsupported(format!(
+            "Compute capability {} is not supported: Kokkos has no flag for {}",
+            digits(only),
+            dotted(only)
+        ))),
+    }
 }

@@ -1,8 +1,9 @@
-//! Which of a GPU's facts record a fault. `requirements/cuda-healthy.toml` has a rule for each.
+//! Tells which of a GPU's facts record a fault. `requirements/cuda-healthy.toml` has a rule for each of them.
 
 use crate::model::{Fact, Facts, Reading, Value};
 
-/// In the order of `nvmlDeviceGpuRecoveryAction_t`, then the word for any that is added to it.
+/// The values of `recovery_action`, in the order of `nvmlDeviceGpuRecoveryAction_t`. The last stands for any action
+/// that NVIDIA adds later.
 pub(super) const RECOVERY_ACTIONS: &[&str] = &[
     "none",
     "reset",
@@ -15,6 +16,7 @@ pub(super) const RECOVERY_ACTIONS: &[&str] = &[
     "other",
 ];
 
+/// The keys of the device facts that show a fault when they are true, above zero, or other than `none`.
 pub(super) const FAULT_FACTS: &[&str] = &[
     "uncorrected_errors",
     "row_remap_pending",
@@ -27,6 +29,7 @@ pub(super) const FAULT_FACTS: &[&str] = &[
     "recovery_action",
 ];
 
+/// Tells whether this reading of a fact shows a fault.
 pub(super) fn is_fault(fact: &Fact, reading: &Reading) -> bool {
     let is_set = match reading {
         Reading::Known(Value::Bool(flag)) => *flag,

@@ -1,23 +1,19 @@
-//! The CUDA devices that `run` gives a command.
+//! Chooses the value of `CUDA_VISIBLE_DEVICES` under which `gpugate run` starts a command.
 
 use crate::backend::interface::{Launch, Passing};
 use crate::model::Platform;
 
 const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
-/// On Windows an empty variable counts as unset, which would show every device.
+/// The value that hides every device. On Windows an empty variable counts as unset, which would show them all.
 const NO_DEVICES: &str = if cfg!(windows) { "-1" } else { "" };
 
-pub(super) const LAUNCH: Launch = Launch {
-    variable: VARIABLE,
-    hides_devices: true,
-    fallback: None,
-    by_position: &[],
-    value,
-    obeys: |_, _| false,
-};
+pub(super) const LAUNCH: Launch =
+    Launch { variable: VARIABLE, hides_devices: true, value: choose_value, ..Launch::DEFAULT };
 
+/// Gives the variable's new value, or `None` to leave it as it is.
+///
 /// The probe ran under the caller's value, so the choice is always among the devices that the caller had.
-fn value(passing: &Passing<'_>) -> Result<Option<String>, String> {
+fn choose_value(passing: &Passing<'_>) -> Result<Option<String>, String> {
     let Some(platform) = passing.inventory.and_then(|inventory| inventory.platforms.first()) else {
         return Ok(None);
     };
@@ -33,20 +29,26 @@ fn value(passing: &Passing<'_>) -> Result<Option<String>, String> {
     }
 }
 
+/// Lists the devices at the `chosen` positions by UUID, or by position where the driver tells no exact UUIDs.
 fn device_list(platform: &Platform, chosen: &[usize]) -> String {
+    let callers_list = std::env::var(VARIABLE).ok();
     let uuids: Option<Vec<&str>> =
-        chosen.iter().map(|device| platform.devices[*device].facts.text("uuid")).collect();
-    // A driver too old to tell UUIDs: the caller's own entries, or else positions.
-    let callers = std::env::var(VARIABLE).ok();
-    let by_position = || {
-        let entry = |device: &usize| match &callers {
-            Some(list) => list.split(',').nth(*device).map(str::to_owned),
-            None => Some(device.to_string()),
-        };
-        chosen.iter().filter_map(entry).collect::<Vec<_>>().join(",")
-    };
+        chosen.iter().map(|position| platform.devices[*position].facts.text("uuid")).collect();
     // Before driver 470 CUDA gives an instance its GPU's UUID, which would select another instance.
-    let names_instance = callers.as_ref().is_some_and(|list| list.starts_with("MIG-GPU-"));
-    let is_exact = |uuids: &Vec<&str>| !names_instance || uuids.iter().any(|uuid| uuid.starts_with("MIG-"));
-    uuids.filter(is_exact).map_or_else(by_position, |uuids| uuids.join(","))
+    let names_instance = callers_list.as_ref().is_some_and(|list| list.starts_with("MIG-GPU-"));
+    match uuids {
+        Some(uuids) if !names_instance || uuids.iter().any(|uuid| uuid.starts_with("MIG-")) => {
+            uuids.join(",")
+        }
+        _ => list_by_position(callers_list.as_deref(), chosen),
+    }
+}
+
+/// Keeps the entries of the caller's list that are at the `chosen` positions. Without a list, positions are indices.
+fn list_by_position(callers_list: Option<&str>, chosen: &[usize]) -> String {
+    let entry = |position: &usize| match callers_list {
+        Some(list) => list.split(',').nth(*position).map(str::to_owned),
+        None => Some(position.to_string()),
+    };
+    chosen.iter().filter_map(entry).collect::<Vec<_>>().join(",")
 }

@@ -1,4 +1,4 @@
-//! NVIDIA's CUDA.
+//! The backend for NVIDIA's CUDA. [`BACKEND`] ties together its facts, probe, report readers and diagnosis.
 
 #[cfg(feature = "cli")]
 pub(crate) mod build_flags;
@@ -7,7 +7,7 @@ mod causes;
 mod caveats;
 mod code;
 mod diagnose;
-mod driver_hints;
+mod driver_fix;
 mod evidence;
 mod facts;
 mod health;
@@ -26,19 +26,13 @@ use super::interface::{Backend, InitRules, LinkKind, Links, Outline};
 use crate::model::OwnEvidence;
 
 pub(crate) static BACKEND: Backend = Backend {
-    key: KEY,
-    title: "CUDA",
-    platform: &PLATFORM,
-    device: &DEVICE,
-    derive: |_| {},
     only_platform: Some(PLATFORM_NAME),
     listed_by: "nvidia-smi -q",
-    listed_on_windows_by: None,
     reports: reports::REPORTS,
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
     caveats: caveats::caveats,
-    fit_fix: driver_hints::fit,
+    fit_fix: driver_fix::fit_to_machine,
     read_evidence: OwnEvidence::read::<DriverEvidence>,
     read_system_evidence: OwnEvidence::read::<KernelEvidence>,
     public_words: &evidence::PUBLIC_WORDS,
@@ -55,10 +49,8 @@ pub(crate) static BACKEND: Backend = Backend {
         },
     }),
     code: Some(&code::CudaCode),
-    requirement_files: None,
     libraries: libraries::LIBRARIES,
     init: InitRules {
-        is_portable: false,
         usable: r#"compute_mode = { none_of = ["prohibited"], if_unknown = "pass" }"#,
         platform: &["cuda_version", "driver_version"],
         device: &["compute_capability", "memory"],
@@ -66,11 +58,10 @@ pub(crate) static BACKEND: Backend = Backend {
             "mig",
             "MIG instances count as devices, each with its own memory. Before driver 570 a process sees only one.",
         )],
+        ..InitRules::DEFAULT
     },
     outline: Outline {
         vendor: Some("nvidia"),
-        is_often_integrated: false,
-        is_gpu: "",
         driver: &[
             ("driver_version", "driver {}"),
             ("cuda_version", "for CUDA up to {}"),
@@ -79,8 +70,15 @@ pub(crate) static BACKEND: Backend = Backend {
         gpu: &[("compute_capability", "compute capability {}")],
         health: Some("cuda-healthy"),
         runs: &[("CUDA", "cuda-"), ("PyTorch", "pytorch-")],
+        ..Outline::DEFAULT
     },
     launch: launch::LAUNCH,
-    #[cfg(feature = "probe")]
-    probe: &probe::CudaProbe,
+    ..Backend::new(
+        KEY,
+        "CUDA",
+        &PLATFORM,
+        &DEVICE,
+        #[cfg(feature = "probe")]
+        &probe::CudaProbe,
+    )
 };

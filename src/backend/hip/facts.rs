@@ -1,4 +1,4 @@
-//! Facts about HIP's runtime and its devices.
+//! The tables of facts about HIP's runtime and its devices, and the facts that follow from others.
 
 use std::collections::BTreeSet;
 
@@ -11,11 +11,13 @@ use crate::model::{
     Cost, Fact, Facts, Inventory, Level, Library, Platform, Reading, ReportFormat, Table, Value,
 };
 
+/// The backend's name in profiles and JSON.
 pub(super) const KEY: &str = "hip";
 
 /// HIP has no platforms of its own; reports show its runtime as one of this name.
 pub(super) const PLATFORM_NAME: &str = "AMD HIP";
 
+// The tools' reports, which rows name with a label.
 pub(super) const ROCMINFO: ReportFormat = ReportFormat { name: "rocminfo", command: "rocminfo" };
 const AMD_SMI: ReportFormat = ReportFormat { name: "amd-smi", command: "amd-smi" };
 const HIPCC: ReportFormat = ReportFormat { name: "hipcc", command: "hipcc --version" };
@@ -30,7 +32,7 @@ pub(super) static PLATFORM: Table = Table {
 pub(super) static DEVICE: Table =
     Table { scope: "hip.device", level: Level::Device, facts: DEVICE_FACTS, derive: derive_device };
 
-/// One call answers for nearly all of them, so every probe reads them.
+/// Makes a row that every probe reads, since one call answers for nearly all of them.
 macro_rules! row {
     ($key:literal, $kind:ident, $doc:literal) => {
         Fact::new($key, $kind, $doc, Cost::Cheap).essential()
@@ -40,37 +42,75 @@ macro_rules! row {
 #[rustfmt::skip]
 static PLATFORM_FACTS: &[Fact] = &[
     Fact::new("name", Text, "Always `AMD HIP`.", Cost::Derived),
-    row!("runtime_version", Version, "HIP's version, such as `6.3.42134`. Of several that are installed, the newest's.").pinned().implied_by(HIPCC),
-    row!("rocm_version", Version, "The release of the ROCm installation that holds the runtime. Distributions' own packages do not state it.").implied_by(AMD_SMI),
-    row!("driver_version", Version, "The version of AMD's own amdgpu module, such as `6.10.5`. Absent with the kernel's.").pinned().implied_by(ROCMINFO),
-    row!("gfx_overrides", Set, "`NAME=VALUE` of `HSA_OVERRIDE_GFX_VERSION`, and of its forms for one node, where they are set.").may_be_private(),
-    row!("dxg_detection", Bool, "`HSA_ENABLE_DXG_DETECTION` is 1, which the runtime of ROCm 7.2 needs under WSL. Absent if the variable is not set."),
-    row!("ollama_igpu_enable", Bool, "`OLLAMA_IGPU_ENABLE` tells Ollama to use integrated GPUs. Absent if the variable is not set."),
-    Fact::new("patched_by", Text, "The distribution whose patches make the runtime load the code of related chips. Absent for AMD's own builds.", Cost::Derived).choices(&patches::NAMES),
+    row!("runtime_version", Version,
+        "HIP's version, such as `6.3.42134`. Of several that are installed, the newest's.")
+        .pinned()
+        .implied_by(HIPCC),
+    row!("rocm_version", Version,
+        "The release of the ROCm installation that holds the runtime. Distributions' own packages do not state \
+         it.")
+        .implied_by(AMD_SMI),
+    row!("driver_version", Version,
+        "The version of AMD's own amdgpu module, such as `6.10.5`. Absent with the kernel's.")
+        .pinned()
+        .implied_by(ROCMINFO),
+    row!("gfx_overrides", Set,
+        "`NAME=VALUE` of `HSA_OVERRIDE_GFX_VERSION`, and of its forms for one node, where they are set.")
+        .may_be_private(),
+    row!("dxg_detection", Bool,
+        "`HSA_ENABLE_DXG_DETECTION` is 1, which the runtime of ROCm 7.2 needs under WSL. Absent if the variable is \
+         not set."),
+    row!("ollama_igpu_enable", Bool,
+        "`OLLAMA_IGPU_ENABLE` tells Ollama to use integrated GPUs. Absent if the variable is not set."),
+    Fact::new("patched_by", Text,
+        "The distribution whose patches make the runtime load the code of related chips. Absent for AMD's own \
+         builds.", Cost::Derived)
+        .choices(&patches::NAMES),
     Fact::new("targets", Set, "The target ID of each visible GPU, such as `gfx90a:sramecc+:xnack-`.", Cost::Derived),
 ];
 
 #[rustfmt::skip]
 static DEVICE_FACTS: &[Fact] = &[
-    row!("name", Text, "The device's name. It can be as vague as `AMD Radeon Graphics`, so prefer `target`.").labels(&[(ROCMINFO, "Marketing Name")]),
-    row!("uuid", Text, "`GPU-` and 16 digits, as `ROCR_VISIBLE_DEVICES` takes it. Absent if the chip has none.").identity().labels(&[(ROCMINFO, "Uuid")]),
+    row!("name", Text, "The device's name. It can be as vague as `AMD Radeon Graphics`, so prefer `target`.")
+        .labels(&[(ROCMINFO, "Marketing Name")]),
+    row!("uuid", Text, "`GPU-` and 16 digits, as `ROCR_VISIBLE_DEVICES` takes it. Absent if the chip has none.")
+        .identity()
+        .labels(&[(ROCMINFO, "Uuid")]),
     row!("pci_address", Text, "The PCI address, such as `0000:03:00.0`.").identity().implied_by(AMD_SMI),
-    row!("target", Text, "The processor that the runtime loads code for, such as `gfx1100`. `HSA_OVERRIDE_GFX_VERSION` changes it.").other_values(processors::names).pinned().labels(&[(ROCMINFO, "Name")]),
-    row!("hardware_target", Text, "The processor that the chip is, whatever an override says.").other_values(processors::names).labels(&[(ROCMINFO, "Chip ID")]),
-    Fact::new("architecture", Text, "The generation of `target`, such as `RDNA3` or `CDNA2`.", Cost::Derived).other_values(processors::architectures).implied_by(ROCMINFO),
-    Fact::new("earlier_targets", Set, "The target IDs of the visible GPUs that HIP lists before this one.", Cost::Derived).identity(),
-    row!("memory", Size, "Device memory. That of an integrated GPU is set aside from RAM, or shared with it.").approximate().labels(&[(ROCMINFO, "Size")]),
+    row!("target", Text,
+        "The processor that the runtime loads code for, such as `gfx1100`. `HSA_OVERRIDE_GFX_VERSION` changes it.")
+        .other_values(processors::names)
+        .pinned()
+        .labels(&[(ROCMINFO, "Name")]),
+    row!("hardware_target", Text, "The processor that the chip is, whatever an override says.")
+        .other_values(processors::names)
+        .labels(&[(ROCMINFO, "Chip ID")]),
+    Fact::new("architecture", Text, "The generation of `target`, such as `RDNA3` or `CDNA2`.", Cost::Derived)
+        .other_values(processors::architectures)
+        .implied_by(ROCMINFO),
+    Fact::new("earlier_targets", Set,
+        "The target IDs of the visible GPUs that HIP lists before this one.", Cost::Derived)
+        .identity(),
+    row!("memory", Size, "Device memory. That of an integrated GPU is set aside from RAM, or shared with it.")
+        .approximate()
+        .labels(&[(ROCMINFO, "Size")]),
     Fact::new("free_memory", Size, "Memory not in use at this moment.", Cost::Costly).changing().implied_by(AMD_SMI),
-    row!("compute_units", Integer, "Compute units, as rocminfo counts them. From gfx10 on, HIP's `multiProcessorCount` is half of that.").labels(&[(ROCMINFO, "Compute Unit")]),
+    row!("compute_units", Integer,
+        "Compute units, as rocminfo counts them. From gfx10 on, HIP's `multiProcessorCount` is half of that.")
+        .labels(&[(ROCMINFO, "Compute Unit")]),
     row!("wavefront_size", Integer, "Threads in a wavefront: 32 or 64.").labels(&[(ROCMINFO, "Wavefront Size")]),
-    row!("xnack", Bool, "Page faults are retried, as `HSA_XNACK=1` asks. False on a chip that cannot.").implied_by(ROCMINFO),
-    row!("sramecc", Bool, "On-chip memory has error correction turned on. False on a chip that has none.").pinned().implied_by(ROCMINFO),
+    row!("xnack", Bool, "Page faults are retried, as `HSA_XNACK=1` asks. False on a chip that cannot.")
+        .implied_by(ROCMINFO),
+    row!("sramecc", Bool, "On-chip memory has error correction turned on. False on a chip that has none.")
+        .pinned()
+        .implied_by(ROCMINFO),
     row!("integrated", Bool, "It shares the processor's memory.").labels(&[(ROCMINFO, "Memory Properties")]),
 ];
 
+/// Fills in a device's architecture and modes from its target.
 fn derive_device(facts: &mut Facts) {
     // A snapshot that was written by hand may give a whole target ID.
-    if let Some(id) = facts.text("target").filter(|own| own.contains(':')).and_then(TargetId::parse) {
+    if let Some(id) = facts.text("target").filter(|target| target.contains(':')).and_then(TargetId::parse) {
         id.describe(facts);
     }
     let Some(processor) = facts.text("target").and_then(processors::find) else { return };
@@ -98,7 +138,7 @@ pub(super) fn derive(inventory: &mut Inventory) {
     }
 }
 
-/// `targets` leaves out the devices whose target is unknown.
+/// Sets `targets`, which leaves out the devices whose target is unknown.
 fn derive_targets(platform: &mut Platform) {
     let mut targets: Vec<String> = (platform.devices.iter())
         .filter_map(|device| Some(TargetId::of_device(&device.facts)?.to_string()))
@@ -124,7 +164,8 @@ fn derive_earlier_targets(platform: &mut Platform) {
     }
 }
 
-/// A snapshot that was written by hand may give only a target. The chips of CDNA3 come in both kinds.
+/// Infers `integrated` from the chip, since a snapshot that was written by hand may give only a target. The chips of
+/// CDNA3 come in both kinds.
 fn derive_integrated(platform: &mut Platform) {
     let is_overridden = platform.facts.words("gfx_overrides").is_some_and(|settings| !settings.is_empty());
     for device in platform.devices.iter_mut().filter(|device| device.facts.is_unknown("integrated")) {
@@ -137,7 +178,8 @@ fn derive_integrated(platform: &mut Platform) {
     }
 }
 
-/// A stored value stands, since anonymizing may have changed the library's path since.
+/// Sets `patched_by` from the path of the runtime's library. A stored value stands, since anonymizing may have changed
+/// that path.
 fn derive_patch(platform: &mut Facts, library: &Library) {
     let Some(version) = platform.version("runtime_version") else { return };
     let patch = Patch::of_runtime(&library.path, version.major_minor());

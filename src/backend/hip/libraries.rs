@@ -1,4 +1,6 @@
-//! HIP's shared libraries.
+//! Names HIP's shared libraries and the folders that hold them.
+//!
+//! HIP's runtime is an ordinary library, which a program may bring with it. The real driver is in the kernel.
 
 use super::evidence::KernelEvidence;
 use super::facts::{DEVICE, PLATFORM};
@@ -8,10 +10,8 @@ use crate::model::{Device, Facts, Platform, Snapshot, Value};
 
 pub(super) const LIBRARIES: Libraries = Libraries {
     probed: if cfg!(windows) { "amdhip64_7.dll" } else { "libamdhip64.so.7" },
-    is_loader: false,
     driver: &["libamdhip64.so*", "libhsa-runtime64.so*", "amdhip64.dll", "amdhip64_*.dll"],
-    driver_defines,
-    functions: |_| None,
+    driver_defines: is_runtime_symbol,
     // hiprtc, comgr and roctx work without a GPU. Wheels add a hash to a name.
     toolkit: &[
         "libamdhip64-*.so*",
@@ -41,15 +41,18 @@ pub(super) const LIBRARIES: Libraries = Libraries {
         "rocsolver*.dll",
         "rocsparse*.dll",
     ],
-    runtime: |_| None,
-    user_runtime: Some(UserRuntime { find: code::find_runtime, demands: code::demands, at_most }),
-    untried_copy: |_| None,
+    user_runtime: Some(UserRuntime {
+        find: code::find_runtime,
+        demands: code::demands_of_process,
+        at_most: gpus_that_kernel_offers,
+    }),
     toolkit_folders: &["$ROCM_PATH/lib", "$HIP_PATH/bin", "/opt/rocm*/lib"],
     wheel_folders: &["_rocm_sdk_*/lib", "_rocm_sdk_*/bin", "torch/lib"],
+    ..Libraries::DEFAULT
 };
 
-/// `hipMalloc`, but not `hipblasCreate`.
-fn driver_defines(symbol: &str) -> bool {
+/// Tells the symbols of HIP and HSA, such as `hipMalloc`, from the toolkit's, such as `hipblasCreate`.
+fn is_runtime_symbol(symbol: &str) -> bool {
     let is_hips = symbol
         .trim_start_matches('_')
         .strip_prefix("hip")
@@ -57,7 +60,9 @@ fn driver_defines(symbol: &str) -> bool {
     is_hips || symbol.starts_with("hsa_")
 }
 
-fn at_most(snapshot: &Snapshot) -> Option<Platform> {
+/// Makes a platform of the most GPUs that any runtime could list, for a machine on which the probe found no runtime.
+/// Gives `None` where the kernel does not show that, as under WSL.
+fn gpus_that_kernel_offers(snapshot: &Snapshot) -> Option<Platform> {
     let system = snapshot.evidence.as_ref().filter(|system| system.wsl.is_none())?;
     let mut platform = Platform::new(Facts::new(&PLATFORM));
     if !system.device_nodes.as_ref()?.iter().any(|node| node.path == "/dev/kfd" && node.errno.is_none()) {
@@ -66,10 +71,9 @@ fn at_most(snapshot: &Snapshot) -> Option<Platform> {
     let is_overridden = system.environment.keys().any(|name| overrides::is_variable(name));
     for gpu in system.own.get::<KernelEvidence>()?.kfd_gpus.as_ref()?.iter().filter(|gpu| !gpu.is_withheld) {
         let mut facts = Facts::new(&DEVICE);
-        gpu.target
-            .iter()
-            .filter(|_| !is_overridden)
-            .for_each(|target| facts.set("target", Value::text(target)));
+        if !is_overridden && let Some(target) = &gpu.target {
+            facts.set("target", Value::text(target));
+        }
         facts.derive();
         platform.devices.push(Device::new(facts));
     }

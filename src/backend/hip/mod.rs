@@ -1,4 +1,5 @@
-//! AMD's HIP, which is the runtime of ROCm.
+//! The backend for AMD's HIP, which is the runtime of ROCm. [`BACKEND`] ties together its facts, probe, report readers
+//! and diagnosis.
 
 #[cfg(feature = "cli")]
 pub(crate) mod build_flags;
@@ -25,10 +26,6 @@ use super::interface::{Backend, InitRules, Outline};
 use crate::model::OwnEvidence;
 
 pub(crate) static BACKEND: Backend = Backend {
-    key: KEY,
-    title: "HIP",
-    platform: &PLATFORM,
-    device: &DEVICE,
     derive: facts::derive,
     only_platform: Some(PLATFORM_NAME),
     listed_by: "rocminfo",
@@ -37,35 +34,38 @@ pub(crate) static BACKEND: Backend = Backend {
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
     caveats: caveats::caveats,
-    fit_fix: |_, _, _| {},
-    read_evidence: |own, json| own.read::<RuntimeEvidence>(json).and(own.read::<KernelEvidence>(json)),
+    read_evidence: |evidence, json| {
+        evidence.read::<RuntimeEvidence>(json).and(evidence.read::<KernelEvidence>(json))
+    },
     read_system_evidence: OwnEvidence::read::<KernelEvidence>,
     public_words: &evidence::PUBLIC_WORDS,
-    links: None,
     code: Some(&code::HipCode),
-    requirement_files: None,
     libraries: libraries::LIBRARIES,
     init: InitRules {
-        is_portable: false,
         usable: r#"compute_units = { is = ">= 1", if_unknown = "pass" }"#,
         platform: &["runtime_version"],
         device: &["memory"],
-        comments: &[],
+        ..InitRules::DEFAULT
     },
     outline: Outline {
         vendor: Some("amd"),
         is_often_integrated: true,
-        is_gpu: "",
         driver: &[
             ("runtime_version", "runtime {}"),
             ("rocm_version", "ROCm {}"),
             ("driver_version", "amdgpu {}"),
         ],
         gpu: &[("target", "{}")],
-        health: None,
         runs: &[("ROCm", "rocm-")],
+        ..Outline::DEFAULT
     },
     launch: launch::LAUNCH,
-    #[cfg(feature = "probe")]
-    probe: &probe::HipProbe,
+    ..Backend::new(
+        KEY,
+        "HIP",
+        &PLATFORM,
+        &DEVICE,
+        #[cfg(feature = "probe")]
+        &probe::HipProbe,
+    )
 };

@@ -1,31 +1,34 @@
-//! `HSA_OVERRIDE_GFX_VERSION`, which makes a GPU pose as another.
+//! The rules of `HSA_OVERRIDE_GFX_VERSION`, which makes a GPU pose as another: the runtime then reports the other's
+//! target, and loads the other's code.
 
 use super::processors::{self, numbers, stand_in};
-use crate::model::{Facts, Subject};
+use crate::model::{Facts, Fix, Subject};
 
-/// With `_N` after it, it is for node N of the kernel's topology alone.
+/// The variable's name. With `_N` after it, it applies only to node N of the kernel's topology.
 pub(super) const VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
+/// Tells whether `name` is [`VARIABLE`], or its form for one node.
 pub(super) fn is_variable(name: &str) -> bool {
     let is_node = |rest: &str| rest.strip_prefix('_').is_some_and(|node| node.parse::<u32>().is_ok());
     name.strip_prefix(VARIABLE).is_some_and(|rest| rest.is_empty() || is_node(rest))
 }
 
-/// The processor that a value names. `None` for a value on which the runtime gives up: the bounds are
-/// those of libhsakmt's `topology.c`.
+/// Names the processor that a value such as `10.3.0` stands for. Gives `None` for a value on which the runtime gives
+/// up; the bounds are those of libhsakmt's `topology.c`.
 pub(super) fn processor_of(value: &str) -> Option<String> {
     let parts: Option<Vec<u64>> = value.split('.').map(|part| part.trim_start().parse().ok()).collect();
     let parts: [u64; 3] = parts?.try_into().ok()?;
     (parts[0] <= 63 && parts[1] <= 255 && parts[2] <= 255).then(|| processors::numbered(parts))
 }
 
-/// How a chip fares with another's code.
+/// How well a chip runs the code of another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fit {
     /// It is known to work, though AMD does not support it.
     Works,
+    /// The two are related, but nothing shows that it works.
     Unproven,
-    /// The instructions differ.
+    /// The instructions differ, so the code faults.
     Faults,
 }
 
@@ -33,40 +36,53 @@ pub(super) enum Fit {
 /// LLVM's `AMDGPU.td`.
 const HAVE_SGPR_BUG: [&str; 2] = ["gfx1100", "gfx1102"];
 
+/// Tells how well `chip` runs code that was compiled for `target`.
 pub(super) fn fit(chip: &str, target: &str) -> Fit {
-    let Some((own, other)) = processors::find(chip).zip(processors::find(target)) else {
+    let Some((real, posed)) = processors::find(chip).zip(processors::find(target)) else {
         let major = |name| numbers(name).map(|[major, ..]| major);
         return if major(chip) == major(target) { Fit::Unproven } else { Fit::Faults };
     };
-    let is_one_generation = own.architecture == other.architecture;
+    let is_one_generation = real.architecture == posed.architecture;
     // The chips of RDNA2 have the same instructions, and so have those of RDNA3.
-    let has_same_instructions = is_one_generation && matches!(own.architecture, "RDNA2" | "RDNA3");
+    let has_same_instructions = is_one_generation && matches!(real.architecture, "RDNA2" | "RDNA3");
     let lacks_workaround = HAVE_SGPR_BUG.contains(&chip) && !HAVE_SGPR_BUG.contains(&target);
     if stand_in(chip) == Some(target) || (has_same_instructions && !lacks_workaround) {
         Fit::Works
-    } else if is_one_generation || (own.generic.is_some() && own.generic == other.generic) {
+    } else if is_one_generation || (real.generic.is_some() && real.generic == posed.generic) {
         Fit::Unproven
     } else {
         Fit::Faults
     }
 }
 
-/// A sentence for a chip that a build has no code for, if the build has its stand-in's. Windows ignores the variable.
-pub(super) fn hint(chip: &str, has_code_for: impl Fn(&str) -> bool) -> Option<String> {
-    let other = stand_in(chip).filter(|other| has_code_for(other))?;
-    let [major, minor, stepping] = numbers(other)?;
+/// Writes the sentence that suggests an override for `chip`, if another processor's code is known to run on it and
+/// `has_code_for` accepts that processor. Windows ignores the variable.
+pub(super) fn suggestion(chip: &str, has_code_for: impl Fn(&str) -> bool) -> Option<String> {
+    let target = stand_in(chip).filter(|target| has_code_for(target))?;
+    let [major, minor, stepping] = numbers(target)?;
     Some(format!(
-        "On Linux, `{VARIABLE}={major}.{minor}.{stepping}` runs the {other} code on this GPU. That is known to work, but AMD does not support it."
+        "On Linux, `{VARIABLE}={major}.{minor}.{stepping}` runs the {target} code on this GPU. That is known to work, \
+         but AMD does not support it."
     ))
 }
 
-/// Whether the override for `chip` is right for all of the `visible` GPUs, since it acts on every one.
+pub(super) use suggestion as hint;
+
+/// Follows `fix` with the [`suggestion`] of an override, if there is one.
+pub(super) fn add_suggestion(fix: Fix, chip: &str, has_code_for: impl Fn(&str) -> bool) -> Fix {
+    match suggestion(chip, has_code_for) {
+        Some(suggestion) => fix.then(suggestion),
+        None => fix,
+    }
+}
+
+/// Tells whether the override for `chip` is right for all of the `visible` GPUs, since it acts on every one.
 pub(super) fn suits_all<'a>(chip: &str, visible: impl IntoIterator<Item = &'a str>) -> bool {
     let Some(target) = stand_in(chip) else { return false };
     visible.into_iter().all(|other| other == target || stand_in(other) == Some(target))
 }
 
-/// Whether a hint may suggest an override for this device.
+/// Tells whether a fix may suggest an override for this device: none is in force, and one would suit every visible GPU.
 pub(super) fn may_suggest(device: &Subject<'_>) -> bool {
     let Some(facts) = device.device.filter(|facts| Posing::of(facts).is_none()) else { return false };
     let target_ids = device.platform.and_then(|platform| platform.words("targets")).unwrap_or_default();
@@ -77,18 +93,21 @@ pub(super) fn may_suggest(device: &Subject<'_>) -> bool {
 
 /// A device that reports another target than its chip's.
 pub(super) struct Posing<'a> {
+    /// The processor that the GPU really has.
     pub chip: &'a str,
+    /// The processor that it reports, and gets code for.
     pub target: &'a str,
     pub fit: Fit,
 }
 
 impl<'a> Posing<'a> {
+    /// Gives `None` unless both the device's chip and its target are known, and they differ.
     pub fn of(device: &'a Facts) -> Option<Self> {
         let (chip, target) = (device.text("hardware_target")?, device.text("target")?);
         (chip != target).then(|| Self { chip, target, fit: fit(chip, target) })
     }
 
-    /// A clause about the device.
+    /// Writes a clause that says what the device poses as, and how well that works.
     pub fn in_words(&self) -> String {
         let outcome = match self.fit {
             Fit::Works => "that is known to work, but AMD does not support it",

@@ -1,3 +1,5 @@
+//! Recognises the builds of ROCm that a distribution has patched.
+//!
 //! Debian and nixpkgs patch ROCm so that a chip runs the code of its close relatives: gfx1030's on a gfx1031,
 //! for example. Their libraries then leave those chips' targets out. AMD's own builds have no such patch.
 //!
@@ -11,7 +13,7 @@ use crate::model::Facts;
 /// A distribution whose build of ROCm has the patches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Patch {
-    /// Ubuntu has the same packages.
+    /// Debian's packages, which Ubuntu has too.
     Debian,
     Nixpkgs,
 }
@@ -19,8 +21,9 @@ pub(super) enum Patch {
 /// The values of the fact `patched_by`.
 pub(super) const NAMES: [&str; 2] = [Patch::Debian.name(), Patch::Nixpkgs.name()];
 
-/// Chips that run each other's code. The first of each is the one that libraries are built for.
+/// The chips that run gfx900's code, and each other's. Libraries are built for the first.
 const GFX900_FAMILY: &[&str] = &["gfx900", "gfx902", "gfx909", "gfx90c"];
+/// The chips that run gfx1030's code, and each other's. Libraries are built for the first.
 const GFX1030_FAMILY: &[&str] =
     &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"];
 
@@ -32,7 +35,7 @@ impl Patch {
         }
     }
 
-    /// The releases of HIP, as major and minor version, that the distribution has patched.
+    /// Gives the releases of HIP, as major and minor version, that the distribution has patched.
     fn releases(self) -> RangeInclusive<(u64, u64)> {
         match self {
             Self::Debian => (5, 6)..=(6, 1),
@@ -40,7 +43,7 @@ impl Patch {
         }
     }
 
-    /// The patch of the HIP runtime at `path`, which has had its links resolved.
+    /// Tells who patched the HIP runtime at `path`, if anyone did. The path has had its links resolved.
     pub fn of_runtime(path: &str, release: (u64, u64)) -> Option<Self> {
         let patch = if regex!(r"^(?:/usr)?/lib/[a-z0-9_]+-linux-gnu/libamdhip64\.so").is_match(path) {
             Self::Debian
@@ -52,7 +55,7 @@ impl Patch {
         patch.releases().contains(&release).then_some(patch)
     }
 
-    /// The patch of the rocBLAS at `path`, which has had its links resolved.
+    /// Tells who patched the rocBLAS at `path`, if anyone did. The path has had its links resolved.
     pub fn of_rocblas(path: &str) -> Option<Self> {
         if regex!(r"^(?:/usr)?/lib/[a-z0-9_]+-linux-gnu/librocblas\.so\.0").is_match(path) {
             Some(Self::Debian)
@@ -63,13 +66,13 @@ impl Patch {
         }
     }
 
-    /// The patch that a platform's runtime is known to have.
+    /// Returns the patch that a platform's runtime is known to have.
     pub fn of_platform(platform: &Facts) -> Option<Self> {
         let name = platform.text("patched_by")?;
         [Self::Debian, Self::Nixpkgs].into_iter().find(|patch| patch.name() == name)
     }
 
-    /// The patch that the runtime has if it is the system's own package. This is for a report that does not
+    /// Returns the patch that the runtime has if it is the system's own package. This is for a report that does not
     /// show where the runtime lies, so AMD's build may be the one in use.
     pub fn suspected(host: &Facts, platform: &Facts) -> Option<Self> {
         let system = host.text("os_name").filter(|_| platform.is_unknown("patched_by"))?;
@@ -84,7 +87,7 @@ impl Patch {
         version.is_none_or(|version| patch.releases().contains(&version.major_minor())).then_some(patch)
     }
 
-    /// The processors whose code the patched runtime loads on `chip` where there is none for `chip` itself.
+    /// Lists the processors whose code the patched runtime loads on `chip` where there is none for `chip` itself.
     pub fn relatives(self, chip: &str) -> &'static [&'static str] {
         match chip {
             "gfx906" if self == Self::Debian => GFX900_FAMILY,
@@ -93,11 +96,12 @@ impl Patch {
     }
 }
 
-/// The processor whose catalog a patched rocBLAS reads on `chip`.
+/// Names the processor whose catalog a patched rocBLAS reads on `chip`.
 pub(super) fn rocblas_target(chip: &str) -> &str {
     family(chip).first().copied().unwrap_or(chip)
 }
 
+/// Lists the processors whose code `chip` can run, with the one that libraries are built for first.
 fn family(chip: &str) -> &'static [&'static str] {
     match chip {
         // These have more instructions than gfx1010, so code runs in one direction only.

@@ -1,4 +1,4 @@
-//! Variables that decide whether a program finds an AMD GPU, though the machine's own HIP may not read them.
+//! The variables that decide whether a program finds an AMD GPU, though the machine's own HIP may not read them.
 //! Each is recorded as a platform fact, so that a profile can ask for it.
 
 use crate::model::{Reading, Value};
@@ -6,12 +6,14 @@ use crate::model::{Reading, Value};
 /// A variable, and the fact that records it.
 pub(super) struct Switch {
     pub variable: &'static str,
+    /// The key of the platform fact.
     pub fact: &'static str,
     /// Reads a value as the program does. `None` is a value that counts as unset.
     parse: fn(&str) -> Option<bool>,
 }
 
-/// Ollama's `envconfig/config.go` takes every value for true that is not one of Go's words for false.
+/// The variable that tells Ollama to use integrated GPUs. Its `envconfig/config.go` takes every value for true that is
+/// not one of Go's words for false.
 pub(super) const OLLAMA_IGPU: Switch = Switch {
     variable: "OLLAMA_IGPU_ENABLE",
     fact: "ollama_igpu_enable",
@@ -21,7 +23,8 @@ pub(super) const OLLAMA_IGPU: Switch = Switch {
     },
 };
 
-/// From ROCm 7.2 the HSA runtime reaches WSL's GPUs through librocdxg. Until 7.13 it does so only under this.
+/// The variable that has the HSA runtime look for WSL's GPUs. From ROCm 7.2 the runtime reaches them through librocdxg,
+/// but until 7.13 only under this variable.
 pub(super) const DXG_DETECTION: Switch = Switch {
     variable: "HSA_ENABLE_DXG_DETECTION",
     fact: "dxg_detection",
@@ -29,8 +32,23 @@ pub(super) const DXG_DETECTION: Switch = Switch {
 };
 
 impl Switch {
-    /// The fact's reading where the variable has this value. Pass an empty one for a variable that is unset.
+    /// Gives the fact's reading where the variable has this value. Pass an empty one for a variable that is unset.
     pub fn reading(&self, value: &str) -> Reading {
         (self.parse)(value).map_or(Reading::Absent, |is_on| Value::Bool(is_on).into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_variable_is_read_as_its_program_reads_it() {
+        let flag = |is_on| Reading::from(Value::Bool(is_on));
+        assert_eq!(OLLAMA_IGPU.reading("no"), flag(true));
+        assert_eq!(OLLAMA_IGPU.reading(" 'False' "), flag(false));
+        assert_eq!(DXG_DETECTION.reading("1"), flag(true));
+        assert_eq!(DXG_DETECTION.reading("true"), flag(false));
+        assert_eq!(DXG_DETECTION.reading(""), Reading::Absent);
     }
 }

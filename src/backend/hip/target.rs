@@ -1,24 +1,33 @@
-//! Target IDs, such as `gfx90a:sramecc+:xnack-`: a processor, and the modes that it runs in.
+//! Reads and writes AMD's target IDs, such as `gfx90a:sramecc+:xnack-`.
 
 use std::fmt;
 
 use super::processors;
 use crate::model::{Facts, Value};
 
+/// A processor, and the modes that a GPU runs in or that code needs.
+///
+/// A mode is `None` where the ID leaves it out. Code then runs in either mode.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct TargetId {
-    /// `gfx90a`, or a generic one such as `gfx10-3-generic`.
+    /// The processor's name, such as `gfx90a`, or a generic one such as `gfx10-3-generic`.
     pub processor: String,
-    /// `None` where the ID leaves the mode out: code then runs in either.
+    /// Whether errors in the chip's SRAM are corrected.
     pub sramecc: Option<bool>,
+    /// Whether a memory access is retried after a page fault.
     pub xnack: Option<bool>,
 }
 
 impl TargetId {
+    /// Makes the ID of a processor that leaves both modes out.
+    pub fn in_any_mode(processor: &str) -> Self {
+        Self { processor: processor.to_owned(), sramecc: None, xnack: None }
+    }
+
+    /// Reads an ID such as `gfx90a:xnack-`. The modes may come in any order, but each only once.
     pub fn parse(text: &str) -> Option<Self> {
         let mut parts = text.split(':');
-        let processor = parts.next().filter(|name| is_processor(name))?.to_owned();
-        let mut id = Self { processor, sramecc: None, xnack: None };
+        let mut id = Self::in_any_mode(parts.next().filter(|name| is_processor(name))?);
         for part in parts {
             let is_on = part.ends_with('+');
             let mode = match part.strip_suffix(['+', '-'])? {
@@ -33,8 +42,10 @@ impl TargetId {
         Some(id)
     }
 
-    /// With the modes that its chip has, as far as they are known. `None` if its target is unknown, or is
-    /// text that names no processor, so the result is safe to put into a command.
+    /// Makes a device's ID, with the modes that its chip has, as far as they are known.
+    ///
+    /// Gives `None` if its target is unknown, or is text that names no processor, so the result is safe to put into a
+    /// command.
     pub fn of_device(facts: &Facts) -> Option<Self> {
         let name = facts.text("target").filter(|name| is_processor(name))?;
         let chip = processors::find(name);
@@ -50,12 +61,15 @@ impl TargetId {
     pub fn describe(&self, facts: &mut Facts) {
         facts.set("target", Value::text(&self.processor));
         for (key, mode) in [("sramecc", self.sramecc), ("xnack", self.xnack)] {
-            mode.into_iter().for_each(|is_on| facts.set(key, Value::Bool(is_on)));
+            if let Some(is_on) = mode {
+                facts.set(key, Value::Bool(is_on));
+            }
         }
     }
 }
 
-/// By its shape, so that a chip that is newer than gpugate is one too. Tools call a CPU `gfx000`.
+/// Recognises a processor's name by its shape, so that a chip that is newer than gpugate is one too. Tools call a CPU
+/// `gfx000`, which is refused.
 fn is_processor(name: &str) -> bool {
     regex!(r"^gfx(?:[1-9][0-9]?[0-9a-f]{2}|[1-9][0-9]?(?:-[0-9])?-generic)$").is_match(name)
 }

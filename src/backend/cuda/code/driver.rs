@@ -1,9 +1,10 @@
-//! What GPU code asks of the driver, and whether a driver offers it.
+//! Models what GPU code asks of the driver, and tells whether the installed driver offers it.
 
 use super::release::{self, Drivers, Toolkit};
 use crate::backend::cuda::capability::{Pair, dotted};
 use crate::model::{Facts, Version};
 
+/// One thing that a driver must be able to do for some code to load.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Need {
     /// Unpacking code that was compressed with zstd.
@@ -12,18 +13,19 @@ pub(crate) enum Need {
     Concat,
     /// Compiling PTX of this ISA version.
     Isa(Pair),
-    /// Compiling the PTX of a toolkit that has no row.
+    /// Compiling the PTX of this toolkit, which is not in the table of releases.
     PtxOf(Pair),
     /// Starting a program built with this toolkit.
     Runtime(Toolkit),
 }
 
 impl Need {
-    pub fn ptx_of(toolkit: Pair) -> Self {
+    /// Gives the need of the PTX that a toolkit writes.
+    pub fn to_compile_ptx_of(toolkit: Pair) -> Self {
         release::isa_written_by(toolkit).map_or(Self::PtxOf(toolkit), Self::Isa)
     }
 
-    /// The lowest CUDA version that can meet it. For an ISA past the table, more may be needed.
+    /// Gives the lowest CUDA version that can meet the need. For an ISA past the table, more may be needed.
     pub fn cuda(self) -> Pair {
         match self {
             Self::Zstd => release::ZSTD_SINCE,
@@ -38,12 +40,12 @@ impl Need {
         }
     }
 
-    /// The lowest drivers that meet it, if the tables say.
+    /// Gives the lowest drivers that meet the need, if the tables say.
     pub fn drivers(self) -> Option<Drivers> {
         self.lowest_within_branch().or_else(|| release::drivers(self.cuda()))
     }
 
-    /// A driver that reports CUDA X.0 may still be too old for a program built with a later X.y.
+    /// Gives the lowest drivers that start a program built with CUDA X.y, where some that report X.0 are too old.
     fn lowest_within_branch(self) -> Option<Drivers> {
         match self {
             Self::Runtime(toolkit) if toolkit.minor != Some(0) => {
@@ -53,7 +55,7 @@ impl Need {
         }
     }
 
-    /// The subject of "... needs a driver for".
+    /// Names the code that has the need, as the subject of "... needs a driver for".
     pub fn subject(self) -> String {
         match self {
             Self::Zstd => "its zstd-compressed code".into(),
@@ -68,56 +70,60 @@ impl Need {
 /// What is known of the installed driver.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct InstalledDriver<'a> {
-    /// What the loaded library reports, which forward compatibility can raise above `version`'s.
+    /// The CUDA version that the loaded library reports. Forward compatibility can raise it above that of `version`.
     pub cuda_version: Option<&'a Version>,
+    /// The driver's own number, such as `550.54.14`.
     pub version: Option<&'a Version>,
-    /// The least CUDA version that a report implies.
-    pub at_least: Option<Pair>,
-    /// It is a Windows driver, as it also is under WSL.
-    pub windows: Option<bool>,
+    /// The least CUDA version that a report implies, where it states none.
+    pub implied_cuda: Option<Pair>,
+    /// Whether it is a Windows driver, as it also is under WSL.
+    pub is_for_windows: Option<bool>,
 }
 
 impl InstalledDriver<'_> {
+    /// Gives the driver's CUDA version: the one that it reports, or else the least that it is known to have.
     pub fn cuda(&self) -> Option<Pair> {
-        self.cuda_version.map(Version::major_minor).or_else(|| self.cuda_of_number().max(self.at_least))
+        self.cuda_version.map(Version::major_minor).or_else(|| self.cuda_of_number().max(self.implied_cuda))
     }
 
     fn cuda_of_number(&self) -> Option<Pair> {
         release::cuda_of_driver(self.version?)
     }
 
+    /// Tells whether the driver meets a need, or `None` if that cannot be told.
     pub fn meets(&self, need: Need) -> Option<bool> {
         let cuda = self.cuda()?;
         if cuda < need.cuda() {
-            if need == Need::Concat && cuda > release::LAST_KNOWN_WITHOUT_CONCAT {
-                return None;
-            }
-            // The driver's number, if known, has been shown not to be the limit.
-            if self.cuda_version.is_none() && self.at_least > self.cuda_of_number() {
-                return None;
-            }
-            // A branch between the table's rows may be for a later release: JetPack 6's 540 goes up to CUDA 12.6.
-            let is_between_rows = self.version.is_some_and(|version| !release::is_listed_branch(version));
-            if self.cuda_version.is_none() && is_between_rows && cuda.0 >= 12 && cuda.0 == need.cuda().0 {
-                return None;
-            }
-            // The table's last branch stands for every later one too.
-            return (self.cuda_version.is_some() || cuda < release::newest()).then_some(false);
+            let may_read_concat = need == Need::Concat && cuda > release::LAST_KNOWN_WITHOUT_CONCAT;
+            return if may_read_concat || self.may_be_newer_than(cuda, need) { None } else { Some(false) };
         }
         if matches!(need, Need::Isa(isa) if release::first_with_isa(isa).is_none()) {
             return None;
         }
         match need.lowest_within_branch() {
-            Some(lowest) if cuda == need.cuda() => self.reaches(lowest, cuda),
+            Some(lowest) if cuda == need.cuda() => self.is_at_least(lowest, cuda),
             _ => Some(true),
         }
     }
 
-    /// For a driver that reports `cuda`, the first version of its major.
-    fn reaches(&self, lowest: Drivers, cuda: Pair) -> Option<bool> {
+    /// Tells whether `cuda` is only inferred, so that the driver may be for a later release and meet `need` after all.
+    fn may_be_newer_than(&self, cuda: Pair, need: Need) -> bool {
+        // The driver's number, if known, has been shown not to be the limit.
+        let is_only_a_floor = self.implied_cuda > self.cuda_of_number();
+        // A branch between the table's rows may be for a later release: JetPack 6's 540 goes up to CUDA 12.6.
+        let is_between_rows = self.version.is_some_and(|version| !release::is_listed_branch(version))
+            && cuda.0 >= 12
+            && cuda.0 == need.cuda().0;
+        // The table's last branch stands for every later one too.
+        let is_past_table = cuda >= release::newest();
+        self.cuda_version.is_none() && (is_only_a_floor || is_between_rows || is_past_table)
+    }
+
+    /// Tells whether a driver that reports `cuda`, the first release of its major version, is `lowest` or later.
+    fn is_at_least(&self, lowest: Drivers, cuda: Pair) -> Option<bool> {
         let Some(version) = self.version else {
             let first = release::drivers(cuda)?;
-            return (self.pick(first) == self.pick(lowest)).then_some(true);
+            return (self.number_for_system(first) == self.number_for_system(lowest)).then_some(true);
         };
         if release::cuda_of_driver(version) != Some(cuda) {
             // A forward-compatibility library is in use, and the kernel driver's number says nothing.
@@ -126,26 +132,53 @@ impl InstalledDriver<'_> {
         let at_least = |lowest| Version::parse(lowest).map(|lowest| *version >= lowest);
         let (linux, windows) = (at_least(lowest.linux), at_least(lowest.windows));
         // Only Linux drivers have three parts.
-        match self.windows.or((version.as_str().split('.').count() > 2).then_some(false)) {
+        match self.is_for_windows.or((version.as_str().split('.').count() > 2).then_some(false)) {
             Some(true) => windows,
             Some(false) => linux,
             None => linux.filter(|_| linux == windows),
         }
     }
 
-    /// The one of `drivers` for this system.
-    pub fn pick(&self, drivers: Drivers) -> &'static str {
-        if self.windows == Some(true) { drivers.windows } else { drivers.linux }
+    /// Picks the number of `drivers` that applies to this system. It is Linux's unless the system is known to be Windows.
+    pub fn number_for_system(&self, drivers: Drivers) -> &'static str {
+        if self.is_for_windows == Some(true) { drivers.windows } else { drivers.linux }
     }
 }
 
-/// `None` for a platform whose driver's number decides, and is not known.
+/// The variables that have the driver compile PTX always, or never. An unknown one counts as unset, since no report
+/// but a snapshot shows them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct JitSettings {
+    /// The driver ignores machine code.
+    pub is_forced: bool,
+    /// The driver does not compile PTX.
+    pub is_disabled: bool,
+    /// The driver's cache is not empty. PTX that it has cached loads even while compiling is disabled.
+    pub may_be_cached: bool,
+}
+
+impl JitSettings {
+    pub fn of(platform: &Facts) -> Self {
+        let is_set = |key| platform.flag(key) == Some(true);
+        Self {
+            is_forced: is_set("ptx_jit_forced"),
+            is_disabled: is_set("ptx_jit_disabled"),
+            may_be_cached: is_set("ptx_cache_filled"),
+        }
+    }
+}
+
+/// Tells whether a driver starts programs of every later minor release of its CUDA version. Returns `None` if that
+/// depends on the driver's number, and the number is not known.
 pub(crate) fn is_minor_version_compatible(platform: &Facts) -> Option<bool> {
     let version = platform.version("driver_version");
-    // Of the Linux drivers for 11.0 and 12.0, those with two parts are too old by Windows' numbers too.
-    let windows = version.map(|version| version.as_str().split('.').count() == 2);
-    let driver =
-        InstalledDriver { cuda_version: platform.version("cuda_version"), version, windows, at_least: None };
+    let driver = InstalledDriver {
+        cuda_version: platform.version("cuda_version"),
+        version,
+        implied_cuda: None,
+        // Of the Linux drivers for 11.0 and 12.0, those with two parts are too old by Windows' numbers too.
+        is_for_windows: version.map(|version| version.as_str().split('.').count() == 2),
+    };
     match driver.cuda()? {
         (..11, _) => Some(false),
         (major, 0) if version.is_none() && release::lowest_for_minor_versions(major).is_some() => None,
@@ -187,8 +220,8 @@ mod tests {
             let driver = InstalledDriver {
                 cuda_version: cuda.as_ref(),
                 version: version.as_ref(),
-                windows,
-                at_least: None,
+                is_for_windows: windows,
+                implied_cuda: None,
             };
             assert_eq!(driver.meets(need), met, "{driver:?} {need:?}");
         }

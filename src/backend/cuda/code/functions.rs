@@ -1,4 +1,4 @@
-//! Whether another machine's driver has the functions that files here take from it, going by its version.
+//! Judges whether another machine's driver has the functions that a program's files take from it, by its version.
 
 use std::sync::{Arc, LazyLock};
 
@@ -6,95 +6,106 @@ use super::driver::InstalledDriver;
 use super::release;
 use crate::backend::cuda::capability::{Pair, dotted};
 use crate::backend::cuda::causes;
-use crate::backend::cuda::driver_hints::install_driver;
+use crate::backend::cuda::driver_fix::install_driver;
 use crate::backend::cuda::facts::PLATFORM;
-use crate::backend::function_table::{self, FunctionTable};
 use crate::backend::gpu_code::Judgement;
-use crate::backend::libraries::{Demand, DriverFunction};
-use crate::model::{DriverAction, FactRef, Fix, Impact, Problem, Subject};
+use crate::backend::libraries::{Demand, DriverFunction, FunctionTable, parse_function_table};
+use crate::data;
+use crate::model::{DriverAction, FactRef, Impact, Problem, Subject};
 
-/// The tables of libcuda and of NVML do not tell apart the releases up to these.
-const OLDEST: Pair = (9, 2);
+/// The table of libcuda's functions does not tell apart the releases up to this one.
+const OLDEST_OF_LIBCUDA: Pair = (9, 2);
+/// The table of NVML's functions does not tell apart the releases up to this one.
 const OLDEST_OF_NVML: Pair = (11, 4);
-/// Driver 565 reports it. No toolkit has this number, so nothing says which of 12.8's functions it has.
+/// The CUDA version of driver 565. No toolkit has this number, so nothing says which of 12.8's functions it has.
 const WITHOUT_TOOLKIT: Pair = (12, 7);
 
+/// Gives the first CUDA release that has a function, if the tables list it.
 fn first_release(symbol: &str) -> Option<Pair> {
     static LIBCUDA: LazyLock<FunctionTable> =
-        LazyLock::new(|| function_table::parse(include_str!("functions.txt")));
+        LazyLock::new(|| parse_function_table(data::text!("cuda/driver_functions.txt")));
     static NVML: LazyLock<FunctionTable> =
-        LazyLock::new(|| function_table::parse(include_str!("nvml_functions.txt")));
-    let table = if is_nvmls(symbol) { &NVML } else { &LIBCUDA };
+        LazyLock::new(|| parse_function_table(data::text!("cuda/nvml_functions.txt")));
+    let table = if is_nvml_symbol(symbol) { &NVML } else { &LIBCUDA };
     table.get(symbol.trim_end_matches("_ptsz").trim_end_matches("_ptds")).copied()
 }
 
-fn is_nvmls(symbol: &str) -> bool {
+fn is_nvml_symbol(symbol: &str) -> bool {
     symbol.starts_with("nvml")
 }
 
+/// The functions of libcuda and NVML that a program uses.
 #[derive(Debug)]
-struct Functions(Vec<DriverFunction>);
+struct UsedFunctions(Vec<DriverFunction>);
 
-/// Takes out those of libcuda and NVML. The driver's other libraries have no table.
-pub(crate) fn functions_demand(functions: &mut Vec<DriverFunction>) -> Option<Arc<dyn Demand>> {
+/// Takes the functions of libcuda and NVML out of the list, as one demand. The driver's other libraries have no table.
+pub(crate) fn take_dated_functions(functions: &mut Vec<DriverFunction>) -> Option<Arc<dyn Demand>> {
     let has_table = |DriverFunction { symbol, .. }: &mut DriverFunction| {
-        is_nvmls(symbol) || (symbol.starts_with("cu") && !symbol.starts_with("cuvid"))
+        is_nvml_symbol(symbol) || (symbol.starts_with("cu") && !symbol.starts_with("cuvid"))
     };
     let taken: Vec<_> = functions.extract_if(.., has_table).collect();
-    (!taken.is_empty()).then(|| Arc::new(Functions(taken)) as _)
+    (!taken.is_empty()).then(|| Arc::new(UsedFunctions(taken)) as _)
 }
 
-impl Demand for Functions {
+impl Demand for UsedFunctions {
     fn facts(&self) -> Vec<FactRef> {
         vec![FactRef::new(&PLATFORM, "cuda_version")]
     }
 
+    /// Reports only the gravest problem, and among equals that of the newest function.
     fn judge(&self, device: &Subject<'_>) -> Judgement {
         let version = |key| device.platform.and_then(|platform| platform.version(key));
-        let (cuda_version, version) = (version("cuda_version"), version("driver_version"));
-        let windows = device.host.text("os").map(|os| os == "windows");
-        let driver = InstalledDriver { cuda_version, version, windows, ..InstalledDriver::default() };
-        let remarks =
-            self.0.iter().filter_map(|own| Some((remark(own, &driver)?, first_release(&own.symbol))));
-        let worst = remarks.max_by_key(|(remark, since)| (remark.impact, *since));
-        let newest = self.0.iter().filter_map(|own| first_release(&own.symbol)).max().unwrap_or(OLDEST);
+        let driver = InstalledDriver {
+            cuda_version: version("cuda_version"),
+            version: version("driver_version"),
+            implied_cuda: None,
+            is_for_windows: device.host.text("os").map(|os| os == "windows"),
+        };
+        let with_release =
+            |function| Some((judge_function(function, &driver)?, first_release(&function.symbol)));
+        let gravest =
+            self.0.iter().filter_map(with_release).max_by_key(|(problem, since)| (problem.impact, *since));
+        let newest = self.0.iter().filter_map(|function| first_release(&function.symbol)).max();
         Judgement {
-            wanted: format!("a driver for CUDA {}", dotted(newest)),
-            found: driver.cuda().map_or("unknown".to_owned(), |own| format!("CUDA {}", dotted(own))),
-            problems: Vec::from_iter(worst.map(|(remark, _)| remark)),
+            wanted: format!("a driver for CUDA {}", dotted(newest.unwrap_or(OLDEST_OF_LIBCUDA))),
+            found: driver.cuda().map_or("unknown".to_owned(), |cuda| format!("CUDA {}", dotted(cuda))),
+            problems: gravest.map(|(problem, _)| problem).into_iter().collect(),
         }
     }
 }
 
-fn remark(function: &DriverFunction, driver: &InstalledDriver<'_>) -> Option<Problem> {
+/// Gives the problem with one function, unless the driver is known to have it.
+fn judge_function(function: &DriverFunction, driver: &InstalledDriver<'_>) -> Option<Problem> {
     let DriverFunction { file, symbol, .. } = function;
-    let since = first_release(symbol);
-    let oldest = if is_nvmls(symbol) { OLDEST_OF_NVML } else { OLDEST };
-    let (impact, why) = match (since, driver.cuda()) {
+    let message = |reason: &str| format!("{file} needs the driver's {symbol}, which {reason}");
+    let oldest = if is_nvml_symbol(symbol) { OLDEST_OF_NVML } else { OLDEST_OF_LIBCUDA };
+    let problem = match (first_release(symbol), driver.cuda()) {
         (Some(since), Some(cuda)) if cuda >= since => return None,
         (Some(since), _) if since == oldest => {
-            (Impact::Note, "is not checked for a driver this old, or of unknown age".to_owned())
+            Problem::new(Impact::Note, message("is not checked for a driver this old, or of unknown age"))
         }
-        (None, _) => (Impact::Unknown, "no CUDA release that gpugate knows has".to_owned()),
+        (None, _) => Problem::new(Impact::Unknown, message("no CUDA release that gpugate knows has"))
+            .with_fix("Run gpugate on that machine, where it reads the driver itself."),
+        (Some(since), None) => {
+            let reason = format!("came with CUDA {}, and the driver's version is unknown", dotted(since));
+            Problem::new(Impact::Unknown, message(&reason))
+        }
         (Some(since), Some(cuda)) => {
-            let is_certain = !is_nvmls(symbol)
+            let reason = format!("came with CUDA {}, and this driver is for {}", dotted(since), dotted(cuda));
+            // A driver may have a function of NVML before a header names it.
+            let is_certain = !is_nvml_symbol(symbol)
                 && (cuda, since) != (WITHOUT_TOOLKIT, (12, 8))
                 && (driver.cuda_version.is_some() || cuda < release::newest());
-            let impact = if is_certain { Impact::Failure } else { Impact::Unknown };
-            (impact, format!("came with CUDA {}, and this driver is for {}", dotted(since), dotted(cuda)))
+            let problem = if is_certain {
+                Problem::failure(causes::DRIVER_TOO_OLD, message(&reason))
+            } else {
+                Problem::new(Impact::Unknown, message(&reason))
+            };
+            let lowest = release::drivers(since).map(|drivers| driver.number_for_system(drivers));
+            problem.with_optional_fix(
+                lowest.map(|number| install_driver(DriverAction::Install, "driver", number)),
+            )
         }
-        (Some(since), None) => (
-            Impact::Unknown,
-            format!("came with CUDA {}, and the driver's version is unknown", dotted(since)),
-        ),
     };
-    let hint = match (since.and_then(release::drivers), driver.cuda()) {
-        (Some(lowest), Some(_)) if impact != Impact::Note => {
-            Some(Fix::from(install_driver(DriverAction::Install, "driver", driver.pick(lowest))))
-        }
-        _ => since.is_none().then(|| "Run gpugate on that machine, where it reads the driver itself.".into()),
-    };
-    let message = format!("{file} needs the driver's {symbol}, which {why}");
-    let cause = (impact == Impact::Failure).then_some(causes::DRIVER_TOO_OLD);
-    Some(function.when_missing(Problem { cause, fix: hint, ..Problem::new(impact, message) }))
+    Some(function.when_missing(problem))
 }

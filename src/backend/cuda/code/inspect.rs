@@ -1,13 +1,13 @@
-//! What `inspect` says of a binary, as data for JSON and as text.
+//! Builds what `gpugate inspect` says of a build's CUDA code, as data for JSON and as text.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::Serialize;
 
-use super::driver::{InstalledDriver, Need};
-use super::jit::Jit;
-use super::judge::{BuildCheck, Fate};
+use super::driver::{InstalledDriver, JitSettings, Need};
+use super::judge::BuildCheck;
+use super::load_result::LoadResult;
 use super::module::{Module, Modules};
 use super::release;
 use super::summary::Summary;
@@ -18,23 +18,28 @@ use crate::backend::inspection::{File, TargetCount, write_gpus};
 use crate::model::{Impact, Problem, Version};
 use crate::text::{counted, printable};
 
+/// The report on one path. The names of its fields are keys of the JSON output.
 #[derive(Serialize)]
 pub(crate) struct CudaInspection {
     path: String,
+    /// How many modules there are, empty ones included.
     modules: usize,
     empty_modules: usize,
     files: Vec<File>,
     targets: Vec<TargetCount>,
     toolkits: Vec<String>,
-    /// For the machine code, or for the PTX if there is nothing else.
+    /// The lowest driver that loads the machine code, or the PTX if there is nothing else.
     driver: Option<LowestDriver>,
+    /// The lowest driver that compiles the PTX.
     ptx_driver: Option<LowestDriver>,
-    /// Where `check` would pass, and where it could not tell.
+    /// The GPUs on which `check` would pass.
     runs_on: Vec<Coverage>,
+    /// The GPUs on which `check` could not tell.
     may_run_on: Vec<Coverage>,
     warnings: Vec<String>,
 }
 
+/// The oldest driver that will do, by its CUDA version and, where the tables have them, by its numbers.
 #[derive(Serialize, PartialEq)]
 struct LowestDriver {
     cuda_version: String,
@@ -42,28 +47,37 @@ struct LowestDriver {
     windows: Option<&'static str>,
 }
 
-/// The modules that load on one compute capability, given its newest driver.
+/// How much of a build loads on one compute capability, given its newest driver.
 #[derive(Serialize)]
 struct Coverage {
     compute_capability: String,
     architecture: &'static str,
+    /// How many modules load.
     modules: usize,
+    /// How many of those have to be compiled from PTX.
     through_ptx: usize,
+    /// Whether `check` would pass. If not, it could not tell.
+    #[serde(skip)]
+    is_certain: bool,
 }
 
 impl Inspection for CudaInspection {}
 
 impl CudaInspection {
+    /// Makes the report. `unread` is the problem with what could not be read under `path`.
     pub fn new(path: String, summary: &Summary, unread: Option<Problem>) -> Self {
         let build = &summary.build;
-        let ptx_driver = LowestDriver::of(build, Form::Ptx);
         let has_machine_code = build.targets().iter().any(|target| target.form == Form::Machine);
-        let unknown_toolkit = "the toolkit version cannot be told, so neither can the driver needed";
-        let is_whole = unread.as_ref().is_none_or(|remark| remark.impact != Impact::Unknown);
-        let (mut runs_on, mut may_run_on) = (Vec::new(), Vec::new());
-        for (coverage, passes) in CAPABILITIES.iter().filter_map(|row| Coverage::of(summary, row)) {
-            if passes && is_whole { &mut runs_on } else { &mut may_run_on }.push(coverage);
+        let is_all_read = unread.as_ref().is_none_or(|problem| problem.impact != Impact::Unknown);
+        let (runs_on, may_run_on) = CAPABILITIES
+            .iter()
+            .filter_map(|gpu| Coverage::of(summary, gpu))
+            .partition(|coverage| coverage.is_certain && is_all_read);
+        let mut warnings = Vec::new();
+        if build.lacks_toolkit() {
+            warnings.push("the toolkit version cannot be told, so neither can the driver needed".to_owned());
         }
+        warnings.extend(unread.map(|problem| problem.message));
         Self {
             path,
             modules: summary.module_count(),
@@ -78,24 +92,21 @@ impl CudaInspection {
                 .collect(),
             toolkits: build.toolkits().iter().map(ToString::to_string).collect(),
             driver: LowestDriver::of(build, if has_machine_code { Form::Machine } else { Form::Ptx }),
-            ptx_driver,
+            ptx_driver: LowestDriver::of(build, Form::Ptx),
             runs_on,
             may_run_on,
-            warnings: (build.lacks_toolkit().then(|| unknown_toolkit.to_owned()).into_iter())
-                .chain(unread.map(|remark| remark.message))
-                .collect(),
+            warnings,
         }
     }
 
-    fn write_gpus(&self, f: &mut fmt::Formatter<'_>, all: &[Coverage]) -> fmt::Result {
-        write_gpus(
-            f,
-            all.iter().map(|gpu| (gpu.architecture, gpu.describe(self.modules - self.empty_modules))),
-        )
+    fn write_gpus(&self, f: &mut fmt::Formatter<'_>, gpus: &[Coverage]) -> fmt::Result {
+        let with_code = self.modules - self.empty_modules;
+        write_gpus(f, gpus.iter().map(|gpu| (gpu.architecture, gpu.describe(with_code))))
     }
 }
 
 impl LowestDriver {
+    /// Finds the lowest driver that loads all of a build's code of one `form`, if that code asks anything of it.
     fn of(build: &Modules, form: Form) -> Option<Self> {
         let needs_of = |module: &Module| -> BTreeSet<Need> {
             module
@@ -115,37 +126,50 @@ impl LowestDriver {
 }
 
 impl Coverage {
-    /// `None` where `check` would fail, and otherwise with whether it would pass.
-    fn of(summary: &Summary, gpu: &Capability) -> Option<(Self, bool)> {
+    /// Judges the build on a GPU. Gives `None` where `check` would fail.
+    fn of(summary: &Summary, gpu: &Capability) -> Option<Self> {
         let (major, minor) = release::last_cuda(gpu.architecture).unwrap_or(release::newest());
         let cuda_version = Version::new(&[major, minor]);
         let driver = InstalledDriver { cuda_version: Some(&cuda_version), ..InstalledDriver::default() };
-        let check =
-            BuildCheck { name: "", summary, capability: Some(gpu.number), driver, jit: Jit::default() };
-        let impacts = Vec::from_iter(check.remarks().into_iter().map(|remark| remark.impact));
-        if impacts.iter().any(|impact| *impact == Impact::Failure) {
+        let check = BuildCheck {
+            name: "",
+            summary,
+            capability: Some(gpu.number),
+            driver,
+            jit: JitSettings::default(),
+        };
+        let gravest = check.problems().iter().map(|problem| problem.impact).max();
+        if gravest == Some(Impact::Failure) {
             return None;
         }
         let (mut modules, mut through_ptx) = (0, 0);
         for (module, count) in &summary.build.counts {
-            let fate = check.fate(module);
-            modules += if fate.runs() { *count } else { 0 };
-            through_ptx += if matches!(fate, Fate::Compiles(_)) { *count } else { 0 };
+            let result = check.load(module);
+            modules += if result.runs() { *count } else { 0 };
+            through_ptx += if matches!(result, LoadResult::Compiles(_)) { *count } else { 0 };
         }
-        let compute_capability = dotted(gpu.number);
-        let coverage = Self { compute_capability, architecture: gpu.architecture, modules, through_ptx };
-        Some((coverage, !impacts.contains(&Impact::Unknown)))
+        Some(Self {
+            compute_capability: dotted(gpu.number),
+            architecture: gpu.architecture,
+            modules,
+            through_ptx,
+            is_certain: gravest != Some(Impact::Unknown),
+        })
     }
 
+    /// Writes `8.6`, or `8.6 (3 of 4 modules, PTX)` where there is more to say. `total` counts the modules with code.
     fn describe(&self, total: usize) -> String {
-        let share =
-            (1..total).contains(&self.modules).then(|| format!("{} of {total} modules", self.modules));
-        let remarks: Vec<String> =
-            share.into_iter().chain((self.through_ptx > 0).then(|| "PTX".into())).collect();
-        if remarks.is_empty() {
+        let mut details = Vec::new();
+        if (1..total).contains(&self.modules) {
+            details.push(format!("{} of {total} modules", self.modules));
+        }
+        if self.through_ptx > 0 {
+            details.push("PTX".to_owned());
+        }
+        if details.is_empty() {
             self.compute_capability.clone()
         } else {
-            format!("{} ({})", self.compute_capability, remarks.join(", "))
+            format!("{} ({})", self.compute_capability, details.join(", "))
         }
     }
 }

@@ -1,9 +1,9 @@
-//! Libraries that are known to hold code that they never use on a given GPU.
+//! Recognises the libraries that are known to hold code which they never use on a given GPU.
 
 use crate::backend::partial::Role::{self, Auxiliary, PerGeneration, Vendor};
 use crate::binary::file_name;
 
-/// The start of a file's name, without `lib`. Windows names go on with `64_` and a version.
+/// Each library's role, by its name in lower case, without `lib` and without the version or extension that follows.
 static LIBRARIES: &[(&str, Role)] = &[
     // PyTorch links these on every GPU, though cuSPARSELt starts at Ampere and NVSHMEM at Volta.
     ("cusparselt", Auxiliary),
@@ -11,7 +11,7 @@ static LIBRARIES: &[(&str, Role)] = &[
     ("nvshmem_device", Auxiliary),
     ("torch_nvshmem", Auxiliary),
     ("cufile", Auxiliary),
-    // The profiler's.
+    // CUPTI is NVIDIA's profiler.
     ("cupti", Auxiliary),
     // FlashAttention 3, which SGLang and vLLM call only on Ampere, Ada and Hopper.
     ("flash_ops", Auxiliary),
@@ -38,34 +38,45 @@ static LIBRARIES: &[(&str, Role)] = &[
     ("_moe_c_stable_libtorch", PerGeneration),
 ];
 
-/// The libraries that come in parts, each named after the whole: `libcudnn_ops.so.9`.
+/// The vendor's libraries that come in parts: the start that their names share, and how each part's name goes on, as
+/// in `libcudnn_ops.so.9`.
 static PARTS: &[(&str, &[&str])] = &[
     ("cudnn_", &["adv", "cnn", "engines", "ext", "graph", "heuristic", "ops"]),
     ("nvinfer_", &["builder", "dispatch", "lean", "plugin", "vc"]),
     ("npp", &["c", "ial", "icc", "idei", "if", "ig", "im", "ist", "isu", "itc", "s"]),
 ];
 
-/// The whole name has to be listed: `libcublas_helpers.so` is somebody's own code.
-pub(super) fn role(name: &str) -> Role {
-    let file = file_name(name).to_ascii_lowercase();
-    // Wheels add a hash after a hyphen or a dot.
-    let stem = file.strip_prefix("lib").unwrap_or(&file).split(['.', '-']).next().unwrap_or_default();
-    let stem = stem.split("64_").next().unwrap_or(stem);
-    let stem = stem.split("_static").next().unwrap_or(stem);
-    let is_part = |(whole, parts): &(&str, &[&str])| {
-        stem.strip_prefix(whole)
-            .and_then(|rest| rest.split('_').next())
-            .is_some_and(|part| parts.contains(&part))
-    };
+/// Tells how the file at `path` uses its code. Its whole name has to be listed: `libcublas_helpers.so` is somebody's
+/// own code.
+pub(super) fn role_of(path: &str) -> Role {
+    let file = file_name(path).to_ascii_lowercase();
+    // A program has no extension, and may be called anything.
+    if !file.contains('.') {
+        return Role::Unlisted;
+    }
+    let stem = library_stem(&file);
     match LIBRARIES.iter().find(|(listed, _)| *listed == stem) {
-        // A program may be called anything.
-        _ if !file.contains('.') => Role::Unlisted,
         Some((_, role)) => *role,
-        None if PARTS.iter().any(is_part) => Vendor,
+        None if is_part_of_library(stem) => Vendor,
         // CUPTI's companion has a name that others use too.
-        None if stem == "checkpoint" && name.contains("nvidia/") => Auxiliary,
+        None if stem == "checkpoint" && path.contains("nvidia/") => Auxiliary,
         None => Role::Unlisted,
     }
+}
+
+/// Cuts `libcublas.so.13`, `cublas64_12.dll` or `libcublas_static.a` down to `cublas`.
+fn library_stem(file: &str) -> &str {
+    // Wheels add a hash after a hyphen or a dot.
+    let stem = file.strip_prefix("lib").unwrap_or(file).split(['.', '-']).next().unwrap_or_default();
+    let stem = stem.split("64_").next().unwrap_or(stem);
+    stem.split("_static").next().unwrap_or(stem)
+}
+
+fn is_part_of_library(stem: &str) -> bool {
+    PARTS.iter().any(|(start, parts)| {
+        let part = stem.strip_prefix(start).and_then(|rest| rest.split('_').next());
+        part.is_some_and(|part| parts.contains(&part))
+    })
 }
 
 #[cfg(test)]
@@ -88,7 +99,7 @@ mod tests {
             ("libcublas.so/libapp.so", Role::Unlisted),
             ("curand", Role::Unlisted),
         ] {
-            assert_eq!(role(name), listed, "{name}");
+            assert_eq!(role_of(name), listed, "{name}");
         }
     }
 }

@@ -1,16 +1,18 @@
-//! CUDA's compiled code: finding it, and the rules for which of it runs on which GPU and driver.
+//! Finds the CUDA code in a program's files, and judges which of it runs on which GPU and driver.
+//!
+//! `scan` reads files through `fatbin`, `entry`, `cubin` and `ptx`, and gives a [`Summary`] of their modules. `judge`
+//! works out what a driver does with each module, and `wording` explains a failure. `runtime` and `functions` judge
+//! what a program asks of the driver apart from its code.
 
 mod cubin;
-mod describe;
 mod driver;
 mod entry;
 mod fatbin;
 mod functions;
 mod inspect;
-mod jit;
 mod judge;
-mod kernels;
 mod libraries;
+mod load_result;
 mod module;
 mod object_modules;
 mod ptx;
@@ -19,13 +21,14 @@ mod runtime;
 mod scan;
 mod summary;
 mod target;
+mod wording;
 
 use std::sync::Arc;
 
 pub(super) use driver::is_minor_version_compatible;
-pub(super) use functions::functions_demand;
+pub(super) use functions::take_dated_functions;
 pub(super) use release::{cuda_of_driver, is_listed_branch, windows_driver_like};
-pub(super) use runtime::runtime_named;
+pub(super) use runtime::demand_of_runtime;
 
 use self::inspect::CudaInspection;
 use self::judge::BuildCheck;
@@ -36,10 +39,12 @@ use self::summary::Summary;
 use self::target::Target;
 use super::capability;
 use super::facts::{DEVICE, PLATFORM};
-use crate::backend::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, Scanner};
-use crate::backend::layout::{Layout, Optional};
+use crate::backend::gpu_code::{
+    Build, CodeMistake, GpuCode, Inspection, Judgement, Layout, Optional, Scanner,
+};
 use crate::model::{FactRef, Facts, Problem, Subject, Value, Version};
 
+/// CUDA's kind of compiled code: cubins and PTX, alone or in fat binaries.
 pub(super) struct CudaCode;
 
 impl GpuCode for CudaCode {
@@ -72,7 +77,7 @@ impl GpuCode for CudaCode {
 
     fn described(&self, targets: &[&str], toolkit: Option<&str>) -> Arc<dyn Build> {
         let targets: Vec<Target> = targets.iter().copied().filter_map(Target::parse).flatten().collect();
-        Arc::new(Summary::of(Modules::uniform(&targets, toolkit.and_then(parse_toolkit))))
+        Arc::new(Summary::described(Modules::uniform(&targets, toolkit.and_then(parse_toolkit))))
     }
 
     fn example_targets(&self) -> &'static [&'static str] {
@@ -81,16 +86,17 @@ impl GpuCode for CudaCode {
 
     fn gpu_of(&self, target: &str) -> Option<(Facts, Facts)> {
         let number = Target::parse(target)?.first()?.number;
-        let last = capability::numbered(number).and_then(|row| release::last_cuda(row.architecture));
+        let last_cuda = capability::numbered(number).and_then(|row| release::last_cuda(row.architecture));
         let version = |(major, minor)| Value::Version(Version::new(&[major, minor]));
         let (mut platform, mut device) = (Facts::new(&PLATFORM), Facts::new(&DEVICE));
         // Later than any release, so that no toolkit is too new.
-        platform.set("cuda_version", version(last.unwrap_or((99, 0))));
+        platform.set("cuda_version", version(last_cuda.unwrap_or((99, 0))));
         device.set("compute_capability", version(number));
         Some((platform, device))
     }
 }
 
+/// Reads the `toolkit` of a profile, such as `12.8`.
 fn parse_toolkit(text: &str) -> Option<Toolkit> {
     let version = Version::parse(text).filter(|_| text.contains('.'))?.major_minor();
     // No release has more than two digits in a part; `550.54` is a driver.
@@ -125,7 +131,7 @@ impl Build for Summary {
     }
 
     fn as_described(&self) -> Option<Arc<dyn Build>> {
-        Some(Arc::new(Self::of(describe::as_uniform(&self.build)?)))
+        Some(Arc::new(Self::described(self.build.as_uniform()?)))
     }
 
     fn inspect(&self, path: String, unread: Option<Problem>) -> Box<dyn Inspection> {

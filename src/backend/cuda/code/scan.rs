@@ -2,22 +2,25 @@
 
 use anyhow::{Result, bail};
 
-use super::module::{Module, Route};
-use super::object_modules::{Found, ObjectModules, Section, Source};
-use super::summary::{FileModules, Summary};
-use super::{cubin, fatbin, kernels, libraries, ptx};
+use super::module::{Module, Selection};
+use super::object_modules::{ModuleGroup, ObjectModules, Section, Source};
+use super::summary::{FileModules, PlacedModule, Summary};
+use super::{cubin, fatbin, libraries, ptx};
 use crate::backend::cuda::capability::CAPABILITIES;
-use crate::backend::layout::Optional;
+use crate::backend::gpu_code::Optional;
 use crate::backend::partial::Role;
 use crate::binary::{CHUNK, Container, ObjectFile, Place, Unread, Visitor, unpacked_extension};
 
+/// Gathers the CUDA modules of each file that a walk comes to.
 #[derive(Default)]
 pub(super) struct CudaScanner {
+    /// What has been found so far.
     pub summary: Summary,
+    /// The kernels that the program can do without.
     optional: Optional,
-    /// The file that is being read.
+    /// The modules of the file that is being read.
     file: FileModules,
-    /// It holds another vendor's code, which may be called `.fatbin` too.
+    /// Whether that file holds another vendor's code, which may be called `.fatbin` too.
     is_foreign: bool,
 }
 
@@ -29,41 +32,19 @@ impl CudaScanner {
 
 impl Visitor for CudaScanner {
     fn object(&mut self, object: &ObjectFile<'_>, unread: &mut Unread) -> Result<()> {
-        let (mut found, role) = (ObjectModules::default(), libraries::role(object.name));
+        let role = libraries::role_of(object.name);
         self.is_foreign = object.is_offload_bundle()
             || matches!(&object.container, Container::Elf(elf) if elf.machine == object::elf::EM_AMDGPU);
-        match &object.container {
-            Container::Elf(elf) if elf.machine == object::elf::EM_CUDA => {
-                let cubin = cubin::describe(elf)?;
-                found.saw_cubin(Some(&cubin));
-                found.add(
-                    Section::Loaded,
-                    [cubin.target.into()].into(),
-                    cubin.empty,
-                    Source::Cubin(object.bytes),
-                )?;
-            }
-            Container::Elf(_) | Container::Pe(_) => read_host_code(object, role, &mut found)?,
-            Container::Other if object.start.starts_with(&fatbin::MAGIC) => {
-                fatbin::walk(object.bytes, Section::Loaded, &mut found)?;
-            }
-            Container::Other if may_be_ptx(object) => {
-                if let Some(code) = ptx::read(&object.bytes.up_to(0, CHUNK)?)? {
-                    found.add(Section::Loaded, [code].into(), false, Source::Ptx(object.bytes))?;
-                }
-            }
-            Container::Other => {}
-        }
-        let found = found.finish(object.name, unread)?;
+        let groups = read_modules(object, role)?.finish(object.name, unread)?;
         // Names cost unpacking, and are shown only where part of a file may be missed.
         let wants_names =
-            role != Role::Vendor && (object.place == Place::StaticArchive || may_differ(&found));
-        for Found { module, empty, is_data, sources } in found {
-            self.summary.add(&module, empty, sources.len())?;
+            role != Role::Vendor && (object.place == Place::StaticArchive || may_load_differently(&groups));
+        for ModuleGroup { module, is_empty, is_data, sources } in groups {
+            self.summary.add(&module, is_empty, sources.len())?;
             self.file.count += sources.len();
-            if !empty {
-                let alike = self.file.alike.entry((module, is_data)).or_default();
-                alike.add(&sources, &self.optional, wants_names, symbols);
+            if !is_empty {
+                let alike = self.file.alike.entry(PlacedModule { module, is_data }).or_default();
+                alike.add(&sources, &self.optional, wants_names, kernel_symbols);
             }
         }
         Ok(())
@@ -75,7 +56,7 @@ impl Visitor for CudaScanner {
         if file.count > 0 {
             self.summary.files.push(FileModules {
                 name: name.to_owned(),
-                role: libraries::role(name),
+                role: libraries::role_of(name),
                 ..file
             });
         } else if matches!(extension.as_str(), "cubin" | "fatbin" | "ptx")
@@ -88,50 +69,80 @@ impl Visitor for CudaScanner {
     }
 }
 
+/// Reads the modules of one object, whatever kind of file that is.
+fn read_modules<'a>(object: &ObjectFile<'a>, role: Role) -> Result<ObjectModules<'a>> {
+    let mut found = ObjectModules::default();
+    match &object.container {
+        Container::Elf(elf) if elf.machine == object::elf::EM_CUDA => {
+            let cubin = cubin::describe(elf)?;
+            found.record_cubin(Some(&cubin));
+            let code = [cubin.target.into()].into();
+            found.add(Section::Loaded, code, cubin.is_empty, Source::Cubin(object.bytes))?;
+        }
+        Container::Elf(_) | Container::Pe(_) => read_host_code(object, role, &mut found)?,
+        Container::Other if object.start.starts_with(&fatbin::MAGIC) => {
+            fatbin::read_modules(object.bytes, Section::Loaded, &mut found)?;
+        }
+        Container::Other if may_be_ptx(object) => {
+            if let Some(code) = ptx::read_header(&object.bytes.up_to(0, CHUNK)?)? {
+                found.add(Section::Loaded, [code].into(), false, Source::Ptx(object.bytes))?;
+            }
+        }
+        Container::Other => {}
+    }
+    Ok(found)
+}
+
+/// PTX has no magic number, so it is looked for only in a file that the user named or that ends in `.ptx`.
 fn may_be_ptx(object: &ObjectFile<'_>) -> bool {
     object.place == Place::Named
         || (object.place != Place::StaticArchive && unpacked_extension(object.name) == "ptx")
 }
 
-/// A program, library or object file for the processor, with fat binaries inside.
+/// Reads the fat binaries inside a program, library or object file for the processor.
 fn read_host_code<'a>(object: &ObjectFile<'a>, role: Role, found: &mut ObjectModules<'a>) -> Result<()> {
     if let Container::Elf(elf) = &object.container
         && elf.is_stripped_of_sections()
     {
         elf.check_segments()?;
-        fatbin::search(object.bytes, None, found)?;
+        fatbin::search_for_modules(object.bytes, None, found)?;
     }
     for (region, section) in object.sections(Section::named, "a section of CUDA code")? {
-        fatbin::walk(region, section, found)?;
+        fatbin::read_modules(region, section, found)?;
     }
     // NVIDIA's libraries have hundreds of MiB of data, and choose among what is there themselves.
     if !(role == Role::Auxiliary || (role == Role::Vendor && found.has_code())) {
         for region in object.data_sections()? {
-            fatbin::search(region, Some(Section::Data), found)?;
+            fatbin::search_for_modules(region, Some(Section::Data), found)?;
         }
     }
     if found.has_modules() {
-        object.libraries()?.iter().for_each(|name| found.needs_library(name));
+        for library in object.libraries()? {
+            found.record_library(&library);
+        }
     }
     Ok(())
 }
 
-/// Whether some GPU, driver or variable could load one of the modules and not another.
-fn may_differ(found: &[Found]) -> bool {
-    let routes = |module: &Module| -> Vec<Route> {
-        let both = |device| [module.route(device), module.without_machine_code(device).route(device)];
-        CAPABILITIES.iter().flat_map(|gpu| both(gpu.number)).collect()
-    };
-    let mut all = found.iter().filter(|own| !own.empty).map(|own| routes(&own.module));
-    found.len() > 1 && all.next().is_some_and(|first| all.any(|other| other != first))
+/// Tells whether some GPU, driver or variable could load one of the modules and not another.
+fn may_load_differently(groups: &[ModuleGroup]) -> bool {
+    let with_code = groups.iter().filter(|group| !group.is_empty);
+    let mut selections = with_code.map(|group| selections_on_every_gpu(&group.module));
+    groups.len() > 1 && selections.next().is_some_and(|first| selections.any(|other| other != first))
 }
 
-/// None if they cannot be read.
-fn symbols(source: &Source, largest: u64) -> Vec<String> {
+/// Lists the code that each known GPU gets, both as usual and where the driver ignores machine code.
+fn selections_on_every_gpu(module: &Module) -> Vec<Selection> {
+    let on = |device| [module.select_code(device), module.without_machine_code(device).select_code(device)];
+    CAPABILITIES.iter().flat_map(|gpu| on(gpu.number)).collect()
+}
+
+/// Lists the symbols of a module's kernels. The list is empty if they cannot be read by unpacking `largest` bytes.
+fn kernel_symbols(source: &Source, largest: u64) -> Vec<String> {
     let symbols = match *source {
-        Source::Fatbin(entries) => fatbin::kernels(entries, largest),
-        Source::Cubin(cubin) => kernels::in_cubin(cubin),
-        Source::Ptx(text) => text.all("PTX").map(|text| kernels::in_ptx(&text)),
+        Source::Fatbin(entries) => fatbin::kernel_symbols(entries, largest),
+        Source::Cubin(bytes) => cubin::kernel_symbols(bytes),
+        Source::Ptx(text) => text.all("PTX").map(|text| ptx::kernel_symbols(&text)),
     };
     symbols.unwrap_or_default()
 }

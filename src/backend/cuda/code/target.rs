@@ -1,13 +1,16 @@
-//! What a piece of GPU code was compiled for, its spellings, and the GPUs that can load it.
+//! Names what a piece of GPU code was compiled for, reads the build tools' spellings of that, and tells which GPUs
+//! can load the code.
 
 use std::fmt;
 
 use crate::backend::cuda::capability::{self, Pair};
 
+/// The kind of code that a compiler wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Form {
-    /// A cubin.
+    /// Machine code, in a cubin.
     Machine,
+    /// PTX, a text that the driver compiles for the GPU.
     Ptx,
     /// Input for the link-time optimiser, which no driver runs as it is.
     Lto,
@@ -15,59 +18,48 @@ pub(crate) enum Form {
     Other,
 }
 
+/// Which GPUs' own features the code may use, as the letter after a target's number says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Variant {
+    /// With no letter, it uses only features that later GPUs keep.
     Plain,
-    /// `f`: may use the features of one family of GPUs.
+    /// With `f`, it may use the features of one family of GPUs.
     Family,
-    /// `a`: may use the features of one compute capability.
+    /// With `a`, it may use the features of one compute capability.
     Specific,
 }
 
+/// What one piece of code was compiled for, such as `sm_90a` or `compute_86`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Target {
     pub form: Form,
+    /// The compute capability.
     pub number: Pair,
     pub variant: Variant,
 }
 
-/// CUDA 13 renamed Thor from 10.1 to 11.0.
+/// The two compute capabilities of Thor, which CUDA 13 renamed from 10.1 to 11.0.
 const THOR: [Pair; 2] = [(10, 1), (11, 0)];
 
 /// From this toolkit on, Arm servers and Jetsons share one build, and Orin runs sm_80 and sm_86.
 pub(super) const ORIN_UNIFIED: Pair = (13, 2);
+/// The compute capability of Jetson Orin.
 const ORIN: Pair = (8, 7);
 
 impl Target {
-    /// `digits` as in `sm_121`: the last is the minor.
+    /// Makes a target from `digits` as in `sm_121`, of which the last is the minor number.
     pub fn new(form: Form, digits: u64, variant: Variant) -> Self {
         Self { form, number: (digits / 10, digits % 10), variant }
     }
 
-    /// What one word stands for in the lists of nvcc (`sm_86`, `compute_86`), CMake (`86`,
+    /// Reads the targets that one word stands for in the lists of nvcc (`sm_86`, `compute_86`), CMake (`86`,
     /// `86-real`, `86-virtual`) or PyTorch (`8.6`, `8.6+PTX`).
     pub fn parse(word: &str) -> Option<Vec<Self>> {
-        const MACHINE: &[Form] = &[Form::Machine];
-        const PTX: &[Form] = &[Form::Ptx];
-        const BOTH: &[Form] = &[Form::Machine, Form::Ptx];
-        let word = word.to_ascii_lowercase();
-        let (forms, rest) = if let Some((major, rest)) = word.split_once('.') {
-            let (forms, minor) = rest.strip_suffix("+ptx").map_or((MACHINE, rest), |minor| (BOTH, minor));
-            if minor.trim_end_matches(['a', 'f']).len() != 1 {
-                return None;
-            }
-            (forms, format!("{major}{minor}"))
-        } else if let Some(rest) = word.strip_prefix("sm_").or(word.strip_suffix("-real")) {
-            (MACHINE, rest.to_owned())
-        } else if let Some(rest) = word.strip_prefix("compute_").or(word.strip_suffix("-virtual")) {
-            (PTX, rest.to_owned())
-        } else {
-            (BOTH, word)
-        };
-        let (digits, variant) = match (rest.strip_suffix('a'), rest.strip_suffix('f')) {
+        let (forms, number) = split_forms(&word.to_ascii_lowercase())?;
+        let (digits, variant) = match (number.strip_suffix('a'), number.strip_suffix('f')) {
             (Some(digits), _) => (digits, Variant::Specific),
             (_, Some(digits)) => (digits, Variant::Family),
-            _ => (rest.as_str(), Variant::Plain),
+            _ => (number.as_str(), Variant::Plain),
         };
         if !matches!(digits.as_bytes(), [b'1'..=b'9', _] | [b'1'..=b'9', _, _]) {
             return None;
@@ -76,24 +68,43 @@ impl Target {
         Some(forms.iter().map(|&form| Self::new(form, digits, variant)).collect())
     }
 
-    /// Whether a GPU of this capability loads the code, given a driver new enough; `None` where
-    /// that cannot be told. The rules are those of the CUDA Programming Guide, with PyTorch's for
-    /// Tegra, for which NVIDIA promises no binary compatibility.
+    /// Tells whether a GPU of this capability loads the code, given a driver new enough, or `None` if that cannot be
+    /// told. `toolkit` is the release that built the code.
+    ///
+    /// The rules are those of the CUDA Programming Guide, with PyTorch's for Tegra, for which NVIDIA promises no binary
+    /// compatibility.
     pub fn loads_on(self, device: Pair, toolkit: Option<Pair>) -> Option<bool> {
-        let exact = self.number == device || (THOR.contains(&self.number) && THOR.contains(&device));
-        let same_major = self.number.0 == device.0 && self.number <= device;
+        let is_exact = self.number == device || (THOR.contains(&self.number) && THOR.contains(&device));
+        let is_same_major = self.number.0 == device.0 && self.number <= device;
         let is_tegra = |number| capability::numbered(number).is_some_and(|row| row.tegra);
         match (self.form, self.variant) {
-            (Form::Lto | Form::Other, _) => (!exact && self.number > device).then_some(false),
-            _ if exact => Some(true),
+            (Form::Lto | Form::Other, _) => (!is_exact && self.number > device).then_some(false),
+            _ if is_exact => Some(true),
             (_, Variant::Specific) => Some(false),
             (Form::Ptx, Variant::Plain) => Some(self.number <= device),
-            _ if !same_major || is_tegra(self.number) => Some(false),
+            _ if !is_same_major || is_tegra(self.number) => Some(false),
             _ if is_tegra(device) => Some(device == ORIN && toolkit >= Some(ORIN_UNIFIED)),
             // So far a family is a major without its Tegra parts, but only NVIDIA can say so of a new GPU.
             (_, Variant::Family) => capability::numbered(device).map(|_| true),
             (_, Variant::Plain) => Some(true),
         }
+    }
+}
+
+/// Splits a word into the forms of code that it asks for and its number: `8.6+ptx` gives both forms, and `86`.
+fn split_forms(word: &str) -> Option<(&'static [Form], String)> {
+    const MACHINE: &[Form] = &[Form::Machine];
+    const PTX: &[Form] = &[Form::Ptx];
+    const BOTH: &[Form] = &[Form::Machine, Form::Ptx];
+    if let Some((major, rest)) = word.split_once('.') {
+        let (forms, minor) = rest.strip_suffix("+ptx").map_or((MACHINE, rest), |minor| (BOTH, minor));
+        (minor.trim_end_matches(['a', 'f']).len() == 1).then(|| (forms, format!("{major}{minor}")))
+    } else if let Some(number) = word.strip_prefix("sm_").or(word.strip_suffix("-real")) {
+        Some((MACHINE, number.to_owned()))
+    } else if let Some(number) = word.strip_prefix("compute_").or(word.strip_suffix("-virtual")) {
+        Some((PTX, number.to_owned()))
+    } else {
+        Some((BOTH, word.to_owned()))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The CUDA driver API, resolved by hand.
+//! Calls the CUDA driver API, looking each function up by its name.
 //!
 //! cudarc's loader would prefer a toolkit's stub `libcuda.so` to the driver, panics on a missing
 //! symbol, and has a closed enum for results that newer drivers overflow.
@@ -12,11 +12,13 @@ use cudarc::driver::sys::CUdevice_attribute;
 use crate::model::{DriverError, Value, Version};
 use crate::worker::Loaded;
 
+/// The name by which programs load the driver.
 pub(super) const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
+/// The driver's handle for a device, which `cuda.h` calls `CUdevice`.
 pub(super) type Ordinal = i32;
 
-/// Calls a driver function: `call!(api, "cuInit", 0 => u32)`. `None` if the driver lacks it.
+/// Calls a driver function, as in `call!(api, "cuInit", 0 => u32)`. It gives `None` if the driver lacks the function.
 ///
 /// Must be used in an `unsafe` block whose author has checked the types against `cuda.h`.
 macro_rules! call {
@@ -28,19 +30,21 @@ macro_rules! call {
 }
 pub(super) use call;
 
-/// What a call gave, if the driver has the call.
+/// The result of a call, or `None` if the driver lacks the function.
 pub(super) type Called<T> = Option<Result<T, DriverError>>;
 
+/// The loaded driver. A method that returns an `Option` gives `None` if the call is missing, fails or answers nonsense.
 pub(super) struct DriverApi {
     pub library: Loaded,
 }
 
 impl DriverApi {
+    /// Turns the `code` that the function named `call` returned into a result.
     pub fn result(&self, call: &str, code: u32) -> Result<(), DriverError> {
         if code == 0 { Ok(()) } else { Err(DriverError::new(call, code.into(), self.error_name(code))) }
     }
 
-    /// A stub cannot name even its own error, so the codes that matter at start-up are listed here.
+    /// Names an error code. A stub cannot name even its own error, so the codes that matter at start-up are listed here.
     fn error_name(&self, code: u32) -> String {
         let known = match code {
             1 => "CUDA_ERROR_INVALID_VALUE",
@@ -58,14 +62,14 @@ impl DriverApi {
             999 => "CUDA_ERROR_UNKNOWN",
             _ => {
                 return self
-                    .drivers_error_name(code)
+                    .error_name_from_driver(code)
                     .unwrap_or_else(|| "a code that the driver cannot name".to_owned());
             }
         };
         known.to_owned()
     }
 
-    fn drivers_error_name(&self, code: u32) -> Option<String> {
+    fn error_name_from_driver(&self, code: u32) -> Option<String> {
         let mut name: *const c_char = std::ptr::null();
         // SAFETY: the type is that of `cuda.h`, and the driver hands back a static C string.
         unsafe {
@@ -82,7 +86,7 @@ impl DriverApi {
             .unwrap_or_else(|| Err(DriverError::message(format!("{LIBRARY} has no cuInit"))))
     }
 
-    /// `12040` for CUDA 12.4.
+    /// Returns the driver's CUDA version in packed form, such as `12040` for CUDA 12.4.
     pub fn version(&self) -> Option<i32> {
         let mut version = 0;
         // SAFETY: the types are those of `cuda.h`.
@@ -110,7 +114,7 @@ impl DriverApi {
         (!name.is_empty()).then(|| name.to_owned())
     }
 
-    /// `call` is `cuDeviceGetUuid` or `cuDeviceGetUuid_v2`.
+    /// Reads a UUID with the function named `call`, which is `cuDeviceGetUuid` or `cuDeviceGetUuid_v2`.
     pub fn uuid(&self, call: &str, device: Ordinal) -> Option<[u8; 16]> {
         let mut uuid = [0; 16];
         // SAFETY: both calls have these types in `cuda.h`.
@@ -124,14 +128,18 @@ impl DriverApi {
         (bytes > 0).then_some(bytes as u64)
     }
 
-    /// No attribute that gpugate reads is negative, so a negative one was never written.
+    /// Reads an attribute of a device. None that gpugate reads is negative, so a negative one was never written.
     pub fn attribute(&self, device: Ordinal, attribute: CUdevice_attribute) -> Option<u32> {
         let mut value = -1;
         // SAFETY: the types are those of `cuda.h`.
-        unsafe { call!(self, "cuDeviceGetAttribute", &mut value => *mut i32, attribute as i32 => i32, device => i32) }?.ok()?;
+        unsafe {
+            call!(self, "cuDeviceGetAttribute", &mut value => *mut i32, attribute as i32 => i32, device => i32)
+        }?
+        .ok()?;
         value.try_into().ok()
     }
 
+    /// Tells whether `device` can reach the memory of `peer` directly.
     pub fn can_access_peer(&self, device: Ordinal, peer: Ordinal) -> Option<bool> {
         let mut can = -1;
         // SAFETY: the types are those of `cuda.h`.
@@ -141,7 +149,7 @@ impl DriverApi {
     }
 }
 
-/// CUDA packs a version as 1000 × major + 10 × minor.
+/// Unpacks a version that CUDA has packed as 1000 × major + 10 × minor.
 pub(super) fn unpack_version(packed: i32) -> Option<Value> {
     let packed = u64::try_from(packed).ok().filter(|packed| *packed >= 1000)?;
     Some(Value::Version(Version::new(&[packed / 1000, packed % 1000 / 10])))

@@ -1,4 +1,4 @@
-//! NVML's record of a GPU's faults, and of what slows it down.
+//! Reads NVML's record of a GPU's faults, and of what slows the GPU down.
 
 #![allow(unsafe_code, reason = "nvml-wrapper lacks the newer calls")]
 
@@ -7,17 +7,17 @@ use nvml_wrapper::enum_wrappers::device::{EccCounter, MemoryError, TemperatureSe
 use nvml_wrapper::error::{NvmlError, nvml_try};
 use nvml_wrapper_sys::bindings::{self as sys, field_id};
 
-use super::nvml_device::{Managed, nvml_call};
+use super::nvml_device::{DeviceHandles, nvml_call};
 use super::queries::HealthQuery;
 use crate::backend::cuda::facts::SLOWDOWN_BITS;
 use crate::backend::cuda::health::RECOVERY_ACTIONS;
 use crate::model::{Reading, Value};
 
-/// `key` is that of the fact that `query` reads.
-pub(super) fn answer(managed: &Managed<'_>, query: HealthQuery, key: &str) -> Option<Reading> {
-    let gpu = &managed.gpu;
+/// Asks NVML one question about a GPU's health. `key` is that of the fact that `query` reads.
+pub(super) fn answer(handles: &DeviceHandles<'_>, query: HealthQuery, key: &str) -> Option<Reading> {
+    let gpu = &handles.gpu;
     // A GPU without a kind of repair has none waiting. Under MIG the answer is merely withheld.
-    let is_whole = managed.mig == Some(false);
+    let is_whole = handles.is_mig == Some(false);
     let flag = |answer: Result<bool, NvmlError>| match answer {
         Err(NvmlError::NotSupported) if is_whole => Some(Value::Bool(false)),
         answer => answer.ok().map(Value::Bool),
@@ -29,30 +29,32 @@ pub(super) fn answer(managed: &Managed<'_>, query: HealthQuery, key: &str) -> Op
                 count => count.ok().map(Value::Integer),
             }
         }
-        HealthQuery::RowRemapPending => flag(remapping(gpu).map(|(pending, _)| pending)),
-        HealthQuery::RowRemapFailed => flag(remapping(gpu).map(|(_, failed)| failed)),
+        HealthQuery::RowRemapPending => flag(row_remapping(gpu).map(|(pending, _)| pending)),
+        HealthQuery::RowRemapFailed => flag(row_remapping(gpu).map(|(_, failed)| failed)),
         HealthQuery::PageRetirementPending => flag(gpu.are_pages_pending_retired()),
-        HealthQuery::ChannelRepairPending => flag(repairs(gpu).map(|due| due.bChannelRepairPending != 0)),
-        HealthQuery::TpcRepairPending => flag(repairs(gpu).map(|due| due.bTpcRepairPending != 0)),
+        HealthQuery::ChannelRepairPending => {
+            flag(repair_status(gpu).map(|due| due.bChannelRepairPending != 0))
+        }
+        HealthQuery::TpcRepairPending => flag(repair_status(gpu).map(|due| due.bTpcRepairPending != 0)),
         HealthQuery::UnrepairableMemory => flag(has_unrepairable_memory(gpu)),
         HealthQuery::SramThresholdExceeded => flag(is_past_sram_threshold(gpu)),
         HealthQuery::RecoveryAction => recovery_action(gpu).map(Value::text),
         HealthQuery::Temperature => temperature(gpu).ok().map(|degrees| Value::Integer(degrees.into())),
         HealthQuery::Slowdown => {
-            let (_, bit) = SLOWDOWN_BITS.iter().find(|(own, _)| *own == key)?;
+            let (_, bit) = SLOWDOWN_BITS.iter().find(|(slowdown, _)| *slowdown == key)?;
             Some(Value::Bool(slowdown_reasons(gpu).ok()? & bit != 0))
         }
     };
     value.map(Reading::Known)
 }
 
-/// `NVML_STRUCT_VERSION(T, 1)`.
+/// Computes `NVML_STRUCT_VERSION(T, 1)` of `nvml.h`, which a call expects in the first field of its struct.
 const fn first_version<T>() -> u32 {
     size_of::<T>() as u32 | 1 << 24
 }
 
-/// Whether a remap is pending, and whether one has failed.
-fn remapping(gpu: &Device<'_>) -> Result<(bool, bool), NvmlError> {
+/// Tells whether the remapping of a memory row is pending, and whether one has failed.
+fn row_remapping(gpu: &Device<'_>) -> Result<(bool, bool), NvmlError> {
     let [mut corrected, mut uncorrected, mut pending, mut failed] = [0; 4];
     // SAFETY: all four pointers are to live integers.
     unsafe {
@@ -68,14 +70,16 @@ fn remapping(gpu: &Device<'_>) -> Result<(bool, bool), NvmlError> {
     Ok((pending != 0, failed != 0))
 }
 
-fn repairs(gpu: &Device<'_>) -> Result<sys::nvmlRepairStatus_v1_t, NvmlError> {
+fn repair_status(gpu: &Device<'_>) -> Result<sys::nvmlRepairStatus_v1_t, NvmlError> {
     let version = first_version::<sys::nvmlRepairStatus_v1_t>();
     let mut status = sys::nvmlRepairStatus_v1_t { version, bChannelRepairPending: 0, bTpcRepairPending: 0 };
     // SAFETY: the pointer is to a live struct of the type in `nvml.h`.
     unsafe { nvml_call!(gpu, nvmlDeviceGetRepairStatus, &mut status) }.map(|()| status)
 }
 
-/// In `nvml.h` and driver 580 the struct is the flag alone; in nvidia-ml-py a version comes first. Both fit.
+/// Reads the flag for memory that cannot be repaired.
+///
+/// In `nvml.h` and driver 580 the struct is the flag alone; in nvidia-ml-py a version comes first. Both fit the buffer.
 fn has_unrepairable_memory(gpu: &Device<'_>) -> Result<bool, NvmlError> {
     type Call = unsafe extern "C" fn(sys::nvmlDevice_t, *mut [u32; 2]) -> sys::nvmlReturn_t;
     let version = first_version::<[u32; 2]>();
@@ -97,8 +101,9 @@ fn is_past_sram_threshold(gpu: &Device<'_>) -> Result<bool, NvmlError> {
     }
 }
 
-/// For a field that holds a small number. Every integer type of the union starts with the same bytes.
-fn field(gpu: &Device<'_>, id: u32) -> Result<u32, NvmlError> {
+/// Reads one of NVML's numbered fields that holds a small number. Every integer type of its union starts with the
+/// same bytes.
+fn read_field(gpu: &Device<'_>, id: u32) -> Result<u32, NvmlError> {
     // SAFETY: all zeros is a valid value of this plain C struct and of each member of its union.
     unsafe {
         let mut field: sys::nvmlFieldValue_t = std::mem::zeroed();
@@ -108,14 +113,15 @@ fn field(gpu: &Device<'_>, id: u32) -> Result<u32, NvmlError> {
     }
 }
 
+/// Reads what the driver asks for to clear a fault, as one of [`RECOVERY_ACTIONS`].
 fn recovery_action(gpu: &Device<'_>) -> Option<&'static str> {
-    if let Ok(action) = field(gpu, field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) {
+    if let Ok(action) = read_field(gpu, field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) {
         return RECOVERY_ACTIONS.get(action as usize).or(RECOVERY_ACTIONS.last()).copied();
     }
     // A driver without that field may have the two that it replaced, and else refuses ordinary calls.
     let older = [field_id::NVML_FI_DEV_RESET_STATUS, field_id::NVML_FI_DEV_DRAIN_AND_RESET_STATUS];
-    let older = older.map(|id| field(gpu, id).ok());
-    if older.iter().flatten().any(|asks| *asks != 0)
+    let older = older.map(|id| read_field(gpu, id).ok());
+    if older.iter().flatten().any(|is_asked| *is_asked != 0)
         || matches!(temperature(gpu), Err(NvmlError::ResetRequired))
     {
         Some("reset")
@@ -124,6 +130,7 @@ fn recovery_action(gpu: &Device<'_>) -> Option<&'static str> {
     }
 }
 
+/// Reads the chip's temperature in degrees Celsius.
 fn temperature(gpu: &Device<'_>) -> Result<u32, NvmlError> {
     let version = first_version::<sys::nvmlTemperature_v1_t>();
     let sensor = TemperatureSensor::Gpu;
@@ -136,7 +143,7 @@ fn temperature(gpu: &Device<'_>) -> Result<u32, NvmlError> {
     }
 }
 
-/// nvml-wrapper refuses a mask with a bit that is newer than itself.
+/// Reads the mask of the reasons for lower clocks. nvml-wrapper's own call refuses a bit that is newer than itself.
 fn slowdown_reasons(gpu: &Device<'_>) -> Result<u64, NvmlError> {
     let mut mask = 0;
     // SAFETY: the pointer is to a live integer. The second call is the first one's older name.

@@ -1,16 +1,16 @@
-//! CUDA, through `libcuda.so.1` as a program would see it. NVML adds facts and explains failures,
-//! but never stands in for CUDA.
+//! Probes CUDA on the live machine, through `libcuda.so.1` as a program would see it.
+//!
+//! NVML, the driver's management library, adds facts and explains failures, but never stands in for CUDA.
 
 mod api;
-mod bus;
 mod health;
 mod jit_variables;
-mod kernel;
-mod kernel_module;
+mod linux;
 mod nvlink;
 mod nvml;
 mod nvml_device;
 pub(super) mod queries;
+mod test_kernel;
 mod toolkit;
 mod unlisted;
 
@@ -24,7 +24,7 @@ use cudarc::driver::sys::CUdevice_attribute::{
 
 use self::api::{DriverApi, Ordinal, unpack_version};
 use self::queries::{CudaQuery, JitQuery, NvmlQuery, ToolkitQuery};
-use super::evidence::{DriverEvidence, KernelEvidence};
+use super::evidence::{DriverEvidence, KernelEvidence, NvmlEvidence};
 use super::facts::{COMPUTE_MODES, DEVICE, DRIVER_MODELS, KEY, PLATFORM};
 use crate::backend::probe::{Again, Gathered, Probe, Probed, Request, SoFar, Traces};
 use crate::backend::test_kernel::TestKernel;
@@ -34,25 +34,26 @@ use crate::model::{
 };
 use crate::worker::Loaded;
 
+/// The code that loads NVIDIA's driver and asks it for facts.
 pub(super) struct CudaProbe;
 
 impl Probe for CudaProbe {
     fn inventory(&self, request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
-        inventory(request, so_far)
+        read_inventory(request, so_far)
     }
 
-    /// A count in a finding does not say which GPU to look at.
+    /// Names the GPUs that CUDA does not list, since their count in a finding does not say which to look at.
     fn follow_up(&self, _: &Request, inventory: &mut Inventory, _: Again<'_>) -> Option<String> {
-        inventory.evidence.own.get::<DriverEvidence>()?.nvml.as_ref()?.unlisted_in_words()
+        NvmlEvidence::of(inventory)?.describe_unlisted()
     }
 
     fn evidence(&self, probed: &Probed, root: &Path, so_far: SoFar<'_, Gathered>) -> Gathered {
         let mut gathered = Gathered::default();
-        gathered.of_system.set(KernelEvidence { kernel_module_version: kernel_module::version(root) });
+        gathered.of_system.set(KernelEvidence { kernel_module_version: linux::kernel_module_version(root) });
         // While CUDA lists devices NVML is asked only for facts, but it may know of more GPUs.
         if probed.status == Status::Ok && !probed.has_evidence {
             so_far(&gathered);
-            gathered.of_backend.set(DriverEvidence { nvml: Some(nvml::survey().1) });
+            gathered.of_backend.set(DriverEvidence { nvml: Some(nvml::start_and_describe().1) });
         }
         gathered
     }
@@ -62,16 +63,18 @@ impl Probe for CudaProbe {
             variables: &["CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"],
             kernel_modules: &["nvidia", "nvidia_uvm", "nouveau"],
             device_nodes: &["nvidiactl", "nvidia-uvm", "nvidia#", "dxg"],
-            misleading_variables: &[],
+            ..Traces::DEFAULT
         }
     }
 
     fn kernels(&self) -> &'static [TestKernel] {
-        kernel::KERNELS
+        test_kernel::KERNELS
     }
 }
 
-fn inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
+/// Loads the driver, and reads the facts that `request` asks for. Before each step that may crash, `so_far` is given
+/// what to report in that case.
+fn read_inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
     let mut inventory = Inventory::new(KEY, Status::Crashed);
     // Until it has loaded, its name is all that is known of it.
     inventory.evidence.library = Some(Library { path: api::LIBRARY.to_owned(), version: None });
@@ -95,7 +98,7 @@ fn inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
     }
     if nvml::is_needed(request, &inventory) {
         so_far(&inventory);
-        nvml::add_to(&mut inventory, request);
+        nvml::add_facts(&mut inventory, request);
     }
     for (fact, query) in request.queries::<ToolkitQuery>(&PLATFORM) {
         so_far(&inventory);
@@ -106,6 +109,7 @@ fn inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
     inventory
 }
 
+/// Adds the driver's devices to `platform`, and the links between them if those are asked for.
 fn list_devices(api: &DriverApi, request: &Request, platform: &mut Platform) -> Result<(), DriverError> {
     let Some(count) = api.device_count().transpose()? else {
         platform.complete = false;
@@ -127,17 +131,23 @@ fn list_devices(api: &DriverApi, request: &Request, platform: &mut Platform) -> 
     platform.devices =
         ordinals.iter().map(|ordinal| Device::new(read_facts(api, &DEVICE, request, *ordinal))).collect();
     if request.links {
-        let pairs = (0..ordinals.len()).flat_map(|b| (0..b).map(move |a| [a, b]));
-        let link = |between: [usize; 2]| {
-            let [a, b] = between.map(|index| ordinals[index]);
-            let both_ways = api.can_access_peer(a, b).zip(api.can_access_peer(b, a));
-            Link { between, direct: None, peer: both_ways.map(|(there, back)| there && back) }
-        };
-        platform.links = pairs.map(link).collect();
+        platform.links = read_peer_links(api, &ordinals);
     }
     Ok(())
 }
 
+/// Makes a link for each pair of devices, which says whether each can reach the other's memory.
+fn read_peer_links(api: &DriverApi, ordinals: &[Ordinal]) -> Vec<Link> {
+    let pairs = (0..ordinals.len()).flat_map(|second| (0..second).map(move |first| [first, second]));
+    let link = |between: [usize; 2]| {
+        let [first, second] = between.map(|index| ordinals[index]);
+        let both_ways = api.can_access_peer(first, second).zip(api.can_access_peer(second, first));
+        Link { between, direct: None, peer: both_ways.map(|(there, back)| there && back) }
+    };
+    pairs.map(link).collect()
+}
+
+/// Reads the wanted facts of `table` that the driver API can answer. The platform's facts ignore `device`.
 fn read_facts(api: &DriverApi, table: &'static Table, request: &Request, device: Ordinal) -> Facts {
     let mut facts = Facts::new(table);
     for fact in request.wanted(table) {
@@ -153,6 +163,7 @@ fn read_facts(api: &DriverApi, table: &'static Table, request: &Request, device:
     facts
 }
 
+/// Asks the driver one question about a device. `kind` is that of the fact, which decides how a number is stored.
 fn answer(api: &DriverApi, query: CudaQuery, kind: Kind, device: Ordinal) -> Option<Value> {
     let attribute = |attribute| api.attribute(device, attribute);
     match query {
@@ -179,15 +190,18 @@ fn answer(api: &DriverApi, query: CudaQuery, kind: Kind, device: Ordinal) -> Opt
     }
 }
 
-/// Stands unless NVML answers too. CUDA tells only whether it is TCC, so MCDM, a subset of WDDM, is WDDM.
+/// Reads Windows' driver model from CUDA, which stands unless NVML answers too. CUDA tells only whether it is TCC, so
+/// MCDM, a subset of WDDM, is given as WDDM.
 fn driver_model(api: &DriverApi, device: Ordinal) -> Option<Value> {
     let is_tcc = api.attribute(device, CU_DEVICE_ATTRIBUTE_TCC_DRIVER).filter(|flag| *flag <= 1)?;
     Some(Value::text(DRIVER_MODELS[is_tcc as usize]))
 }
 
-/// For a MIG instance the newer call gives the instance's UUID and the older one its GPU's.
+/// Reads a device's UUID, with `GPU-` or `MIG-` in front. For a MIG instance the newer call gives the instance's UUID,
+/// and the older one its GPU's.
 fn uuid(api: &DriverApi, device: Ordinal) -> Option<String> {
-    let (own, whole) = (api.uuid("cuDeviceGetUuid_v2", device), api.uuid("cuDeviceGetUuid", device));
-    let prefix = if own.zip(whole).is_some_and(|(own, whole)| own != whole) { "MIG" } else { "GPU" };
-    Some(format!("{prefix}-{}", identity::uuid(&own.or(whole)?)?))
+    let (of_device, of_gpu) = (api.uuid("cuDeviceGetUuid_v2", device), api.uuid("cuDeviceGetUuid", device));
+    let is_instance = of_device.is_some() && of_gpu.is_some() && of_device != of_gpu;
+    let prefix = if is_instance { "MIG" } else { "GPU" };
+    Some(format!("{prefix}-{}", identity::uuid(&of_device.or(of_gpu)?)?))
 }

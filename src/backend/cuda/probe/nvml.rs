@@ -1,4 +1,4 @@
-//! NVML: the facts that the driver API lacks, and evidence when CUDA fails.
+//! Asks NVML, the driver's management library, for the facts that the driver API lacks, and for evidence when CUDA fails.
 
 #![allow(unsafe_code, reason = "nvml-wrapper lacks some calls, and the older forms of others")]
 
@@ -9,57 +9,62 @@ use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
 use nvml_wrapper_sys::bindings as sys;
 
-use super::nvlink::{self, Ports};
-use super::nvml_device::{Managed, gpus, in_mig_mode, instances, memory, nvml_call, start};
+use super::nvlink::{self, ActiveLinks};
+use super::nvml_device::{
+    DeviceHandles, gpus, in_mig_mode, instances, nvml_call, start, total_and_free_memory,
+};
 use super::queries::NvmlQuery;
-use super::{health, kernel_module, unlisted};
+use super::{health, linux, unlisted};
 use crate::backend::cuda::code::is_minor_version_compatible;
 use crate::backend::cuda::evidence::{DriverEvidence, ManagedGpu, NvmlEvidence, UnlistedGpu};
 use crate::backend::cuda::facts::{BRANDS, DEVICE, DRIVER_MODELS, PLATFORM};
 use crate::backend::probe::Request;
 use crate::model::{Facts, Inventory, Platform, Reading, Status, Value, Version};
 
-/// NVML takes as long to start as CUDA itself, so a healthy machine pays only if a profile asks.
+/// Tells whether NVML has to be started. That takes as long as starting CUDA itself, so a healthy machine pays for it
+/// only if a profile asks.
 pub(super) fn is_needed(request: &Request, inventory: &Inventory) -> bool {
     let lacks_memory = || inventory.devices().any(|device| device.facts.is_unknown("memory"));
-    let needs_number = |platform: &Platform| is_minor_version_compatible(&platform.facts).is_none();
+    let needs_driver_number = |platform: &Platform| is_minor_version_compatible(&platform.facts).is_none();
     inventory.status != Status::Ok
         || (request.names(&PLATFORM, PLATFORM.row("minor_version_compatible"))
-            && inventory.platforms.iter().any(needs_number))
+            && inventory.platforms.iter().any(needs_driver_number))
         || inventory.devices().next().is_none()
         || request.links
         || [&PLATFORM, &DEVICE].into_iter().any(|table| request.queries::<NvmlQuery>(table).next().is_some())
         || (request.names(&DEVICE, DEVICE.row("memory")) && lacks_memory())
 }
 
-/// Starts NVML, and notes what it says of the whole machine.
-pub(super) fn survey() -> (Option<ManuallyDrop<Nvml>>, NvmlEvidence) {
+/// Starts NVML, and records what it says of the whole machine, or else why it did not start.
+pub(super) fn start_and_describe() -> (Option<ManuallyDrop<Nvml>>, NvmlEvidence) {
     let mut evidence = NvmlEvidence::default();
     let nvml = start(&mut evidence).map_err(|error| evidence.error = Some(error)).ok();
     if let Some(nvml) = &nvml {
         evidence.driver_version = nvml.sys_driver_version().ok();
-        evidence.gpus = gpus(nvml).map(|gpu| describe(&gpu)).collect();
+        evidence.gpus = gpus(nvml).map(|gpu| describe_gpu(&gpu)).collect();
     }
     (nvml, evidence)
 }
 
-pub(super) fn add_to(inventory: &mut Inventory, request: &Request) {
-    let (nvml, mut evidence) = survey();
-    let has_answered = inventory.status == Status::Ok;
+/// Adds NVML's facts and evidence to what CUDA has answered.
+pub(super) fn add_facts(inventory: &mut Inventory, request: &Request) {
+    let (nvml, mut evidence) = start_and_describe();
+    let has_cuda_answered = inventory.status == Status::Ok;
     if let Some(platform) = inventory.platforms.first_mut() {
-        let version = evidence.driver_version.clone().or_else(|| kernel_module::version(Path::new("/")));
+        let version =
+            evidence.driver_version.clone().or_else(|| linux::kernel_module_version(Path::new("/")));
         if let Some(version) = version.as_deref().and_then(Version::parse) {
             platform.facts.set("driver_version", Value::Version(version));
         }
         read_devices(nvml.as_deref(), request, platform);
-        if let Some(nvml) = nvml.as_deref().filter(|_| has_answered) {
+        if let Some(nvml) = nvml.as_deref().filter(|_| has_cuda_answered) {
             evidence.unlisted = count_unlisted(nvml, request, platform);
         }
     }
     inventory.evidence.own.set(DriverEvidence { nvml: Some(evidence) });
 }
 
-/// Sets the two counts if either is asked for, and gives the GPUs behind them.
+/// Sets `missing_gpus` and `unlisted_faulty_gpus` if either is asked for, and returns the GPUs that they count.
 fn count_unlisted(nvml: &Nvml, request: &Request, platform: &mut Platform) -> Vec<UnlistedGpu> {
     let keys = ["missing_gpus", "unlisted_faulty_gpus"];
     let is_asked = keys.iter().any(|key| request.names(&PLATFORM, PLATFORM.row(key)));
@@ -70,7 +75,7 @@ fn count_unlisted(nvml: &Nvml, request: &Request, platform: &mut Platform) -> Ve
     [found.missing, found.faulty].concat()
 }
 
-fn describe(gpu: &Device<'_>) -> ManagedGpu {
+fn describe_gpu(gpu: &Device<'_>) -> ManagedGpu {
     // SAFETY: all zeros is a valid value of this plain C struct, which outlives the call.
     let state = unsafe {
         let mut fabric: sys::nvmlGpuFabricInfo_t = std::mem::zeroed();
@@ -86,26 +91,29 @@ fn describe(gpu: &Device<'_>) -> ManagedGpu {
     }
 }
 
+/// Adds the facts that NVML knows to each of CUDA's devices, and marks the links that are NVLinks.
 fn read_devices(nvml: Option<&Nvml>, request: &Request, platform: &mut Platform) {
-    let managed: Vec<Option<Managed<'_>>> =
-        platform.devices.iter().map(|device| Managed::find(nvml?, &device.facts)).collect();
-    for (device, managed) in platform.devices.iter_mut().zip(&managed) {
-        if let Some(uuid) = managed.as_ref().and_then(Managed::uuid_before_470) {
+    let all_handles: Vec<Option<DeviceHandles<'_>>> =
+        platform.devices.iter().map(|device| DeviceHandles::find(nvml?, &device.facts)).collect();
+    for (device, handles) in platform.devices.iter_mut().zip(&all_handles) {
+        if let Some(uuid) = handles.as_ref().and_then(DeviceHandles::uuid_before_470) {
             device.facts.set("uuid", Value::verbatim(uuid));
         }
         for (fact, &query) in request.queries::<NvmlQuery>(&DEVICE) {
             let certain = answer_without_nvml(query, &device.facts);
-            if let Some(reading) = certain.or_else(|| answer(managed.as_ref()?, query, fact.key)) {
+            if let Some(reading) = certain.or_else(|| answer(handles.as_ref()?, query, fact.key)) {
                 device.facts.insert(fact, reading);
             }
         }
-        if let Some((total, _)) = managed.as_ref().and_then(Managed::own).and_then(memory) {
+        let exact_device = handles.as_ref().and_then(DeviceHandles::exact_device);
+        if let Some((total, _)) = exact_device.and_then(total_and_free_memory) {
             device.facts.set_if_unknown("memory", Value::Size(total));
         }
     }
-    nvlink::mark_links(&managed, &mut platform.links);
+    nvlink::mark_links(&all_handles, &mut platform.links);
 }
 
+/// Answers the queries that the operating system or CUDA's own facts settle.
 fn answer_without_nvml(query: NvmlQuery, facts: &Facts) -> Option<Reading> {
     match query {
         NvmlQuery::DriverModel if !cfg!(windows) => Some(Reading::Absent),
@@ -115,17 +123,22 @@ fn answer_without_nvml(query: NvmlQuery, facts: &Facts) -> Option<Reading> {
     }
 }
 
-fn answer(managed: &Managed<'_>, query: NvmlQuery, key: &str) -> Option<Reading> {
-    let gpu = &managed.gpu;
+/// Asks NVML one question about a device. `key` is that of the fact that `query` reads.
+fn answer(handles: &DeviceHandles<'_>, query: NvmlQuery, key: &str) -> Option<Reading> {
+    let gpu = &handles.gpu;
     let integer = |number: Result<u32, NvmlError>| Some(Value::Integer(number.ok()?.into()));
     let word = |words: &[&str], index: u32| words.get(index as usize).map(|word| Value::text(word));
-    let (mut first, mut second) = (u32::MAX, u32::MAX);
+    // The calls below write into these. No valid answer is this large, so one that writes nothing gives no fact.
+    let (mut current, mut pending) = (u32::MAX, u32::MAX);
     let value = match query {
+        // These are facts of the platform.
         NvmlQuery::DriverVersion | NvmlQuery::MissingGpus | NvmlQuery::UnlistedFaultyGpus => None,
-        NvmlQuery::FreeMemory => memory(managed.own()?).map(|(_, free)| Value::Size(free)),
-        NvmlQuery::Mig => managed.mig.map(Value::Bool),
-        NvmlQuery::Processes => integer(processes(managed.own()?)),
-        NvmlQuery::Health(query) => return health::answer(managed, query, key),
+        NvmlQuery::FreeMemory => {
+            total_and_free_memory(handles.exact_device()?).map(|(_, free)| Value::Size(free))
+        }
+        NvmlQuery::Mig => handles.is_mig.map(Value::Bool),
+        NvmlQuery::Processes => integer(count_processes(handles.exact_device()?)),
+        NvmlQuery::Health(query) => return health::answer(handles, query, key),
         NvmlQuery::VbiosVersion => gpu
             .vbios_version()
             .ok()
@@ -134,32 +147,32 @@ fn answer(managed: &Managed<'_>, query: NvmlQuery, key: &str) -> Option<Reading>
         NvmlQuery::DriverModel => {
             // SAFETY: both pointers are to live integers. Only the newer call knows of MCDM.
             unsafe {
-                nvml_call!(gpu, nvmlDeviceGetDriverModel_v2, &mut first, &mut second)
-                    .or_else(|_| nvml_call!(gpu, nvmlDeviceGetDriverModel, &mut first, &mut second))
+                nvml_call!(gpu, nvmlDeviceGetDriverModel_v2, &mut current, &mut pending)
+                    .or_else(|_| nvml_call!(gpu, nvmlDeviceGetDriverModel, &mut current, &mut pending))
             }
             .ok()?;
-            word(DRIVER_MODELS, first)
+            word(DRIVER_MODELS, current)
         }
         NvmlQuery::Persistence => {
             // SAFETY: the pointer is to a live integer.
-            unsafe { nvml_call!(gpu, nvmlDeviceGetPersistenceMode, &mut first) }.ok()?;
-            (first <= 1).then_some(Value::Bool(first == 1))
+            unsafe { nvml_call!(gpu, nvmlDeviceGetPersistenceMode, &mut current) }.ok()?;
+            (current <= 1).then_some(Value::Bool(current == 1))
         }
         NvmlQuery::Brand => {
             // SAFETY: the pointer is to a live integer.
-            unsafe { nvml_call!(gpu, nvmlDeviceGetBrand, &mut first) }.ok()?;
-            word(BRANDS, first)
+            unsafe { nvml_call!(gpu, nvmlDeviceGetBrand, &mut current) }.ok()?;
+            word(BRANDS, current)
         }
         NvmlQuery::PcieGeneration => integer(gpu.current_pcie_link_gen()),
         NvmlQuery::PcieMaxGeneration => integer(gpu.max_pcie_link_gen()),
         NvmlQuery::PcieWidth => integer(gpu.current_pcie_link_width()),
         NvmlQuery::PcieMaxWidth => integer(gpu.max_pcie_link_width()),
-        NvmlQuery::NvlinkCount => Some(Value::Integer(Ports::of(gpu)?.count() as u64)),
-        NvmlQuery::Nvlink(capability) => Ports::of(gpu)?.all_have(capability).map(Value::Bool),
+        NvmlQuery::NvlinkCount => Some(Value::Integer(ActiveLinks::of(gpu)?.count() as u64)),
+        NvmlQuery::Nvlink(capability) => ActiveLinks::of(gpu)?.all_have(capability).map(Value::Bool),
     };
     value.map(Reading::Known)
 }
 
-fn processes(device: &Device<'_>) -> Result<u32, NvmlError> {
+fn count_processes(device: &Device<'_>) -> Result<u32, NvmlError> {
     device.running_compute_processes_count().or_else(|_| device.running_compute_processes_count_v2())
 }

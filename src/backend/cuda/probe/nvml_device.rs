@@ -1,4 +1,4 @@
-//! Starting NVML, and finding its handle for a CUDA device.
+//! Starts NVML, and finds its handles for a CUDA device.
 
 #![allow(unsafe_code, reason = "nvml-wrapper lacks the older form of a call")]
 
@@ -24,7 +24,9 @@ macro_rules! nvml_call {
 }
 pub(super) use nvml_call;
 
-/// Never shut down: that is slow, and nvml-wrapper panics if the library lacks the call.
+/// Loads and starts NVML, and records in `evidence` which library that is.
+///
+/// NVML is never shut down: that is slow, and nvml-wrapper panics if the library lacks the call.
 pub(super) fn start(evidence: &mut NvmlEvidence) -> Result<ManuallyDrop<Nvml>, DriverError> {
     let mut names = vec![if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" }.to_owned()];
     // Windows drivers from before the DCH packaging keep it off the search path.
@@ -46,12 +48,14 @@ pub(super) fn start(evidence: &mut NvmlEvidence) -> Result<ManuallyDrop<Nvml>, D
     })
 }
 
+/// Lists the whole GPUs that NVML can open.
 pub(super) fn gpus(nvml: &Nvml) -> impl Iterator<Item = Device<'_>> {
     (0..nvml.device_count().unwrap_or(0))
         .take(MAX_DEVICES)
         .filter_map(|index| nvml.device_by_index(index).ok())
 }
 
+/// Lists the MIG instances of a GPU.
 pub(super) fn instances<'n>(gpu: &Device<'n>) -> impl Iterator<Item = Device<'n>> {
     // The count is of slots, any of which may be empty.
     (0..gpu.mig_device_count().unwrap_or(0))
@@ -59,6 +63,7 @@ pub(super) fn instances<'n>(gpu: &Device<'n>) -> impl Iterator<Item = Device<'n>
         .filter_map(|index| gpu.mig_device_by_index(index).ok())
 }
 
+/// Tells whether a GPU is in MIG mode, or `None` if NVML does not say.
 pub(super) fn in_mig_mode(gpu: &Device<'_>) -> Option<bool> {
     match gpu.mig_mode() {
         Ok(mode) => Some(mode.current == sys::NVML_DEVICE_MIG_ENABLE),
@@ -68,75 +73,81 @@ pub(super) fn in_mig_mode(gpu: &Device<'_>) -> Option<bool> {
     }
 }
 
-/// NVML's view of one CUDA device.
-pub(super) struct Managed<'n> {
+/// NVML's handles for one CUDA device, which is a whole GPU or a MIG instance of one.
+pub(super) struct DeviceHandles<'n> {
     /// The whole GPU.
     pub gpu: Device<'n>,
     /// The MIG instance that the CUDA device is, where it could be found.
     instance: Option<Device<'n>>,
-    pub mig: Option<bool>,
+    /// Whether the GPU is in MIG mode, if that is known.
+    pub is_mig: Option<bool>,
 }
 
-impl<'n> Managed<'n> {
-    pub fn whole(gpu: Device<'n>) -> Self {
-        Self { mig: in_mig_mode(&gpu), gpu, instance: None }
+impl<'n> DeviceHandles<'n> {
+    /// Wraps a whole GPU, without looking for an instance.
+    pub fn of_gpu(gpu: Device<'n>) -> Self {
+        Self { is_mig: in_mig_mode(&gpu), gpu, instance: None }
     }
 
-    /// By UUID, or by PCI address for a driver that tells none. Never by position: NVML ignores
-    /// `CUDA_VISIBLE_DEVICES`, and has another order.
+    /// Finds the CUDA device with these facts by its UUID, or by its PCI address under a driver that tells no UUID.
+    ///
+    /// Its position would not do: NVML ignores `CUDA_VISIBLE_DEVICES`, and has another order.
     pub fn find(nvml: &'n Nvml, facts: &Facts) -> Option<Self> {
-        let whole = |gpu| Self::whole(gpu).with_instance_before_470(facts);
+        let from_gpu = |gpu| Self::of_gpu(gpu).with_instance_before_470(facts);
         let Some(uuid) = facts.text("uuid") else {
             let address = facts.text("pci_address")?;
-            return gpus(nvml).find(|gpu| pci_address(gpu).is_some_and(|own| own == address)).map(whole);
+            return gpus(nvml).find(|gpu| pci_address(gpu).as_deref() == Some(address)).map(from_gpu);
         };
+        // The first four characters are `GPU-` or `MIG-`.
         let digits = |uuid: &str| uuid.get(4..).map(str::to_lowercase);
-        let is_it = |device: &Device<'_>| device.uuid().is_ok_and(|own| digits(&own) == digits(uuid));
+        let has_uuid = |device: &Device<'_>| device.uuid().is_ok_and(|found| digits(&found) == digits(uuid));
         let as_instance = |gpu: Device<'n>| {
-            let instance = instances(&gpu).find(is_it)?;
-            Some(Self { gpu, instance: Some(instance), mig: Some(true) })
+            let instance = instances(&gpu).find(has_uuid)?;
+            Some(Self { gpu, instance: Some(instance), is_mig: Some(true) })
         };
         let as_gpu = gpus(nvml)
-            .find(is_it)
+            .find(has_uuid)
             .or_else(|| nvml.device_by_uuid(uuid).ok().filter(|_| uuid.starts_with("GPU-")));
-        as_gpu.map(whole).or_else(|| gpus(nvml).find_map(as_instance))
+        as_gpu.map(from_gpu).or_else(|| gpus(nvml).find_map(as_instance))
     }
 
-    /// Before driver 470 CUDA gives an instance its GPU's UUID. It is the one that the variable names,
-    /// or else the first that is available, which is taken to be the first of its size.
+    /// Finds the instance under a driver before 470, where CUDA gives an instance its GPU's UUID.
+    ///
+    /// It is the one that `CUDA_VISIBLE_DEVICES` names, or else the first that is available, which is taken to be the
+    /// first of its size.
     fn with_instance_before_470(self, facts: &Facts) -> Self {
-        if self.mig != Some(true) {
+        if self.is_mig != Some(true) {
             return self;
         }
         let chosen = std::env::var("CUDA_VISIBLE_DEVICES").ok().filter(|list| list.starts_with("MIG-"));
-        let is_it = |instance: &Device<'_>| match (&chosen, old_uuid(instance)) {
+        let is_cudas_device = |instance: &Device<'_>| match (&chosen, old_style_uuid(instance)) {
             (_, None) => false,
             (Some(list), Some(uuid)) => list.split(',').next() == Some(&uuid),
-            (None, Some(_)) => (memory(instance).zip(facts.number("memory")))
+            (None, Some(_)) => (total_and_free_memory(instance).zip(facts.number("memory")))
                 .is_some_and(|((total, _), seen)| total.abs_diff(seen) <= total / 8),
         };
-        let instance = instances(&self.gpu).find(is_it);
+        let instance = instances(&self.gpu).find(is_cudas_device);
         Self { instance, ..self }
     }
 
-    /// What `CUDA_VISIBLE_DEVICES` calls the instance, where CUDA itself does not tell.
+    /// Returns the instance's name in `CUDA_VISIBLE_DEVICES`, under a driver whose CUDA does not tell it.
     pub fn uuid_before_470(&self) -> Option<String> {
-        old_uuid(self.instance.as_ref()?)
+        old_style_uuid(self.instance.as_ref()?)
     }
 
-    /// The handle whose memory and processes are the CUDA device's: never the whole GPU under MIG.
-    pub fn own(&self) -> Option<&Device<'n>> {
-        self.instance.as_ref().or((self.mig == Some(false)).then_some(&self.gpu))
+    /// Returns the handle whose memory and processes are the CUDA device's. Under MIG that is never the whole GPU.
+    pub fn exact_device(&self) -> Option<&Device<'n>> {
+        self.instance.as_ref().or((self.is_mig == Some(false)).then_some(&self.gpu))
     }
 }
 
-/// `MIG-GPU-UUID/GPU INSTANCE/COMPUTE INSTANCE`.
-fn old_uuid(instance: &Device<'_>) -> Option<String> {
+/// Returns an instance's UUID if it has the form of drivers before 470: `MIG-GPU-UUID/GPU INSTANCE/COMPUTE INSTANCE`.
+fn old_style_uuid(instance: &Device<'_>) -> Option<String> {
     instance.uuid().ok().filter(|uuid| uuid.starts_with("MIG-GPU-"))
 }
 
-/// Total and free bytes. A GPU that shares the host's memory has no figure, and never a zero.
-pub(super) fn memory(device: &Device<'_>) -> Option<(u64, u64)> {
+/// Reads the total and the free memory in bytes. A GPU that shares the host's memory gives `None`, and never a zero.
+pub(super) fn total_and_free_memory(device: &Device<'_>) -> Option<(u64, u64)> {
     // nvml-wrapper knows only the call that came with driver 510.
     let before_510 = || {
         let mut memory = sys::nvmlMemory_t { total: 0, free: 0, used: 0 };

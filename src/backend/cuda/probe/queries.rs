@@ -1,9 +1,11 @@
-//! The questions that a row of the fact table can put to the driver, NVML or the toolkit.
+//! The questions that a row of the fact tables can put to the driver, NVML or the toolkit.
+//!
+//! A variant without a comment reads the fact of the same name, which `facts.rs` describes.
 
 use self::constants::*;
 use crate::model::Query;
 
-/// The names of NVIDIA's headers that rows use.
+/// The constants of NVIDIA's headers that rows use.
 pub(crate) mod constants {
     pub(crate) use cudarc::driver::sys::CUdevice_attribute::{self, *};
     pub(crate) use nvml_wrapper::enum_wrappers::nv_link::Capability as LinkCapability;
@@ -12,6 +14,7 @@ pub(crate) mod constants {
 /// A question for the driver API.
 #[derive(Clone, Copy)]
 pub(crate) enum CudaQuery {
+    /// Asks for the highest CUDA version that the driver supports.
     DriverApiVersion,
     Name,
     Uuid,
@@ -19,8 +22,9 @@ pub(crate) enum CudaQuery {
     ComputeCapability,
     TotalMemory,
     ComputeMode,
+    /// Asks for an attribute, and stores it as it is.
     Attribute(CUdevice_attribute),
-    /// An attribute in kHz.
+    /// Asks for an attribute that is in kHz, and stores it in MHz.
     Megahertz(CUdevice_attribute),
 }
 
@@ -34,6 +38,7 @@ pub(crate) enum NvmlQuery {
     DriverModel,
     Mig,
     Processes,
+    /// Asks about the whole GPU's faults, heat or slowdowns.
     Health(HealthQuery),
     VbiosVersion,
     Persistence,
@@ -43,6 +48,7 @@ pub(crate) enum NvmlQuery {
     PcieWidth,
     PcieMaxWidth,
     NvlinkCount,
+    /// Asks whether every active NVLink has this capability.
     Nvlink(LinkCapability),
 }
 
@@ -59,17 +65,20 @@ pub(crate) enum HealthQuery {
     SramThresholdExceeded,
     RecoveryAction,
     Temperature,
+    /// Asks for the reason of a slowdown that the fact's key names in `SLOWDOWN_BITS`.
     Slowdown,
 }
 
 /// A question for the CUDA toolkit.
 #[derive(Clone, Copy)]
 pub(crate) enum ToolkitQuery {
+    /// Asks nvcc for its release.
     Compiler,
+    /// Asks the newest `libcudart` for its version.
     Runtime,
 }
 
-/// A question for the variables that the driver reads.
+/// A question about the variables that tell the driver when to compile PTX, or about its cache of compiled PTX.
 #[derive(Clone, Copy)]
 pub(crate) enum JitQuery {
     Forced,

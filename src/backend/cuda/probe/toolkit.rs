@@ -1,4 +1,4 @@
-//! The CUDA toolkit's compiler and runtime library, which a machine need not have.
+//! Reads the versions of the CUDA toolkit's compiler and runtime library, which a machine need not have.
 
 #![allow(unsafe_code, reason = "calls into the CUDA runtime")]
 
@@ -11,7 +11,7 @@ use super::queries::ToolkitQuery;
 use crate::model::{Reading, Value, Version};
 use crate::worker::Loaded;
 
-/// Newest first.
+/// The names of the runtime library, with the newest first.
 const RUNTIMES: &[&str] = if cfg!(windows) {
     &["cudart64_13.dll", "cudart64_12.dll", "cudart64_110.dll", "cudart64_102.dll", "cudart64_101.dll"]
 } else {
@@ -25,6 +25,7 @@ const RUNTIMES: &[&str] = if cfg!(windows) {
     ]
 };
 
+/// Answers a query. The reading is absent if that part of the toolkit is not installed, and `None` if it does not answer.
 pub(super) fn read(query: ToolkitQuery) -> Option<Reading> {
     match query {
         ToolkitQuery::Compiler => compiler_release(),
@@ -32,7 +33,8 @@ pub(super) fn read(query: ToolkitQuery) -> Option<Reading> {
     }
 }
 
-fn compiler_release() -> Option<Reading> {
+/// Looks for nvcc on `PATH`, and then in the toolkit's usual homes.
+fn find_nvcc() -> Option<PathBuf> {
     let on_path =
         env::var_os("PATH").into_iter().flat_map(|path| env::split_paths(&path).collect::<Vec<_>>());
     let homes =
@@ -41,11 +43,13 @@ fn compiler_release() -> Option<Reading> {
         .chain(homes.map(|home| PathBuf::from(home).join("bin")))
         .filter(|folder| folder.is_absolute());
     let name = format!("nvcc{}", env::consts::EXE_SUFFIX);
-    let Some(nvcc) = folders.map(|folder| folder.join(&name)).find(|nvcc| nvcc.is_file()) else {
-        return Some(Reading::Absent);
-    };
+    folders.map(|folder| folder.join(&name)).find(|nvcc| nvcc.is_file())
+}
+
+/// Runs `nvcc --version`, and reads its line `Cuda compilation tools, release 13.0, V13.0.88`.
+fn compiler_release() -> Option<Reading> {
+    let Some(nvcc) = find_nvcc() else { return Some(Reading::Absent) };
     let output = Command::new(nvcc).arg("--version").stdin(Stdio::null()).output().ok()?;
-    // "Cuda compilation tools, release 13.0, V13.0.88"
     let release = Version::find_in(String::from_utf8_lossy(&output.stdout).split_once(", release ")?.1)?;
     Some(Value::Version(release).into())
 }

@@ -1,14 +1,14 @@
-//! What `inspect` says of HIP code, as data for JSON and as text.
+//! Builds what `gpugate inspect` says of a build's HIP code, as data for JSON and as text.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::Serialize;
 
-use super::fate::{BuildCheck, fails, passes};
+use super::build_check::{BuildCheck, fails, passes};
 use super::module::{Format, Target, possible_modes};
-use super::needs::{Runtime, dotted};
-use super::summary::{Summary, names};
+use super::needs::{RuntimeVersion, dotted};
+use super::summary::{Summary, sorted_names};
 use crate::backend::gpu_code::Inspection;
 use crate::backend::hip::facts::KEY;
 use crate::backend::hip::processors::{PROCESSORS, Processor};
@@ -17,9 +17,10 @@ use crate::backend::inspection::{File, TargetCount, write_gpus};
 use crate::model::{Impact, Problem};
 use crate::text::{counted, printable};
 
-/// A folder of rocBLAS has thousands. The JSON lists all.
+/// The most files that the text names. A folder of rocBLAS has thousands; the JSON lists them all.
 const FILES_SHOWN: usize = 60;
 
+/// The report on one path. The names of its fields are keys of the JSON output.
 #[derive(Serialize)]
 pub(super) struct HipInspection {
     path: String,
@@ -28,45 +29,45 @@ pub(super) struct HipInspection {
     files: Vec<File>,
     targets: Vec<TargetCount>,
     code_object_versions: BTreeSet<u8>,
-    /// The oldest HIP that reads all of it.
+    /// The oldest release of HIP that reads all of the code.
     runtime: Option<String>,
+    /// The targets that a rocBLAS among the files has kernels for.
     rocblas_targets: Vec<String>,
-    /// Where `check` would pass, and where it could not tell.
+    /// The GPUs on which `check` would pass.
     runs_on: Vec<Coverage>,
+    /// The GPUs on which `check` could not tell.
     may_run_on: Vec<Coverage>,
     warnings: Vec<String>,
 }
 
-/// The modules that load on one processor, given the newest runtime.
+/// How much of a build loads on one processor, given the newest runtime.
 #[derive(Serialize)]
 struct Coverage {
-    /// With the modes that it has to be in.
+    /// The processor, with the modes that it has to be in.
     target: String,
     architecture: &'static str,
+    /// How many modules load.
     modules: usize,
+    /// How many of those have to be compiled from SPIR-V.
     through_spirv: usize,
+    /// Whether `check` would pass. If not, it could not tell.
+    #[serde(skip)]
+    is_certain: bool,
 }
 
 impl Inspection for HipInspection {}
 
 impl HipInspection {
+    /// Makes the report. `unread` is the problem with what could not be read under `path`.
     pub fn new(path: String, summary: &Summary, unread: Option<Problem>) -> Self {
-        let mut targets: BTreeMap<String, usize> = BTreeMap::new();
-        for (module, count) in summary.modules() {
-            names(module.targets()).into_iter().for_each(|name| *targets.entry(name).or_default() += count);
-        }
-        let all_code =
-            || summary.modules().flat_map(|(module, _)| module.code.iter().map(move |code| (module, code)));
-        let version = |format| if let Format::CodeObject(version) = format { Some(version) } else { None };
-
-        let is_whole = unread.as_ref().is_none_or(|remark| remark.impact != Impact::Unknown);
-        let (mut runs_on, mut may_run_on) = (Vec::new(), Vec::new());
-        for (coverage, passes) in PROCESSORS.iter().flat_map(|chip| Coverage::of(summary, chip)) {
-            if passes && is_whole { &mut runs_on } else { &mut may_run_on }.push(coverage);
-        }
+        let is_all_read = unread.as_ref().is_none_or(|problem| problem.impact != Impact::Unknown);
+        let (runs_on, may_run_on) = PROCESSORS
+            .iter()
+            .flat_map(|chip| Coverage::in_widest_modes(summary, chip))
+            .partition(|coverage| coverage.is_certain && is_all_read);
         let moved =
             summary.files.iter().filter(|file| file.alike.keys().any(|(module, _)| module.code.is_empty()));
-        let moved = moved.map(|file| format!("the GPU code of {} was moved out of the file", file.name));
+        let warnings = moved.map(|file| format!("the GPU code of {} was moved out of the file", file.name));
         Self {
             path,
             backend: KEY,
@@ -74,71 +75,99 @@ impl HipInspection {
             files: summary
                 .files
                 .iter()
-                .map(|file| File { name: file.name.clone(), modules: file.count() })
+                .map(|file| File { name: file.name.clone(), modules: file.count_modules() })
                 .collect(),
-            targets: targets.into_iter().map(|(target, modules)| TargetCount { target, modules }).collect(),
-            code_object_versions: all_code().filter_map(|(_, code)| version(code.format)).collect(),
+            targets: count_modules_by_target(summary),
+            code_object_versions: code_object_versions(summary),
             runtime: summary.oldest_runtime().map(dotted),
             rocblas_targets: summary.rocblas.targets().into_iter().map(str::to_owned).collect(),
             runs_on,
             may_run_on,
-            warnings: moved.chain(unread.map(|remark| remark.message)).collect(),
+            warnings: warnings.chain(unread.map(|problem| problem.message)).collect(),
         }
     }
 
-    fn write_gpus(&self, f: &mut fmt::Formatter<'_>, all: &[Coverage]) -> fmt::Result {
-        write_gpus(f, all.iter().map(|gpu| (gpu.architecture, gpu.describe(self.modules))))
+    fn write_gpus(&self, f: &mut fmt::Formatter<'_>, gpus: &[Coverage]) -> fmt::Result {
+        write_gpus(f, gpus.iter().map(|gpu| (gpu.architecture, gpu.describe(self.modules))))
     }
 }
 
-impl Coverage {
-    /// The widest modes in which `check` passes; or else the chip, with `false`, unless `check` fails on it.
-    fn of(summary: &Summary, chip: &Processor) -> Vec<(Self, bool)> {
-        let judged = |target: &TargetId| {
-            let runtime = Runtime::exactly(Runtime::UNKNOWN.most);
-            let check = BuildCheck {
-                name: "",
-                summary,
-                target: Some(target),
-                runtime,
-                own_runtime: None,
-                can_override: false,
-                patch: None,
-            };
-            let (mut modules, mut through_spirv) = (0, 0);
-            for (.., code, count) in check.loading() {
-                modules += count;
-                through_spirv += if code.target == Target::Spirv { count } else { 0 };
-            }
-            let coverage =
-                Self { target: target.to_string(), architecture: chip.architecture, modules, through_spirv };
-            (coverage, check.shortfalls())
-        };
-        let any = TargetId { processor: chip.name.to_owned(), sramecc: None, xnack: None };
-        let (coverage, remarks) = judged(&any);
-        if fails(&remarks) || passes(&remarks) {
-            return Vec::from_iter(passes(&remarks).then_some((coverage, true)));
+fn count_modules_by_target(summary: &Summary) -> Vec<TargetCount> {
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    for (module, count) in summary.modules() {
+        for name in sorted_names(module.targets()) {
+            *counts.entry(name).or_default() += count;
         }
-        let modes = possible_modes(&any);
+    }
+    counts.into_iter().map(|(target, modules)| TargetCount { target, modules }).collect()
+}
+
+fn code_object_versions(summary: &Summary) -> BTreeSet<u8> {
+    let formats = summary.modules().flat_map(|(module, _)| &module.code).map(|code| code.format);
+    formats
+        .filter_map(|format| if let Format::CodeObject(version) = format { Some(version) } else { None })
+        .collect()
+}
+
+impl Coverage {
+    /// Lists the widest modes of a chip in which `check` passes. If there are none, the list has the chip as uncertain,
+    /// or is empty where `check` would fail.
+    fn in_widest_modes(summary: &Summary, chip: &Processor) -> Vec<Self> {
+        let any_mode = TargetId::in_any_mode(chip.name);
+        let Some(in_any_mode) = Self::of(summary, chip, &any_mode) else { return Vec::new() };
+        if in_any_mode.is_certain {
+            return vec![in_any_mode];
+        }
+        let modes: BTreeSet<TargetId> = possible_modes(&any_mode).into_iter().collect();
         let by_xnack = modes.iter().map(|mode| TargetId { sramecc: None, ..mode.clone() }).collect();
         let by_sramecc = modes.iter().map(|mode| TargetId { xnack: None, ..mode.clone() }).collect();
-        let passing = |targets: BTreeSet<TargetId>| {
-            let all = targets.iter().map(judged).filter(|(_, remarks)| passes(remarks));
-            Some(Vec::from_iter(all.map(|(coverage, _)| (coverage, true)))).filter(|all| !all.is_empty())
-        };
-        [by_xnack, by_sramecc, BTreeSet::from_iter(modes)]
-            .into_iter()
-            .find_map(passing)
-            .unwrap_or(vec![(coverage, false)])
+        for targets in [by_xnack, by_sramecc, modes] {
+            let judged = targets.iter().filter_map(|target| Self::of(summary, chip, target));
+            let passing: Vec<Self> = judged.filter(|coverage| coverage.is_certain).collect();
+            if !passing.is_empty() {
+                return passing;
+            }
+        }
+        vec![in_any_mode]
     }
 
+    /// Judges the build on a chip in the modes of `target`. Gives `None` where `check` would fail.
+    fn of(summary: &Summary, chip: &Processor, target: &TargetId) -> Option<Self> {
+        let check = BuildCheck {
+            name: "",
+            summary,
+            target: Some(target),
+            runtime: RuntimeVersion::exactly(RuntimeVersion::UNKNOWN.most),
+            runtime_copy: None,
+            can_override: false,
+            patch: None,
+        };
+        let problems = check.problems();
+        if fails(&problems) {
+            return None;
+        }
+        let (mut modules, mut through_spirv) = (0, 0);
+        for loaded in check.loaded_modules() {
+            modules += loaded.count;
+            through_spirv += if loaded.code.target == Target::Spirv { loaded.count } else { 0 };
+        }
+        let (target, is_certain) = (target.to_string(), passes(&problems));
+        Some(Self { target, architecture: chip.architecture, modules, through_spirv, is_certain })
+    }
+
+    /// Writes `gfx1100`, or `gfx1100 (3 of 4 modules, SPIR-V)` where there is more to say.
     fn describe(&self, total: usize) -> String {
-        let share = (self.modules < total).then(|| format!("{} of {total} modules", self.modules));
-        match Vec::from_iter(share.into_iter().chain((self.through_spirv > 0).then(|| "SPIR-V".into())))
-            .join(", ")
-        {
-            remarks if remarks.is_empty() => self.target.clone(),
-            remarks => format!("{} ({remarks})", self.target),
+        let mut details = Vec::new();
+        if self.modules < total {
+            details.push(format!("{} of {total} modules", self.modules));
+        }
+        if self.through_spirv > 0 {
+            details.push("SPIR-V".to_owned());
+        }
+        if details.is_empty() {
+            self.target.clone()
+        } else {
+            format!("{} ({})", self.target, details.join(", "))
         }
     }
 }
@@ -155,7 +184,7 @@ impl fmt::Display for HipInspection {
         }
         writeln!(f, "  targets:{}", if self.targets.is_empty() { " unknown" } else { "" })?;
         self.targets.iter().try_for_each(|target| writeln!(f, "    {target}"))?;
-        let versions = Vec::from_iter(self.code_object_versions.iter().map(u8::to_string)).join(", ");
+        let versions = self.code_object_versions.iter().map(u8::to_string).collect::<Vec<_>>().join(", ");
         let runtime =
             self.runtime.as_ref().map(|release| format!("HIP {release} or later")).unwrap_or_default();
         let lines = [

@@ -1,120 +1,114 @@
-//! Whether a build runs on a device: on its target, under an override, and beside the other visible GPUs.
+//! Judges whether a build runs on a device: on its target, under an override, and beside the other visible GPUs.
 
-use super::fate::{BuildCheck, fails, passes};
+use super::build_check::{BuildCheck, fails, passes};
 use super::module::Target;
-use super::needs::Runtime;
+use super::needs::{RuntimeVersion, other_major_fix};
 use super::other_gpus;
-use super::summary::{OwnRuntime, Summary, names};
-use super::wording::other_major_hint;
+use super::summary::{RuntimeCopy, Summary, sorted_names};
 use crate::backend::gpu_code::Judgement;
-use crate::backend::hip::causes;
-use crate::backend::hip::overrides::{self, VARIABLE};
 use crate::backend::hip::patches::Patch;
 use crate::backend::hip::target::TargetId;
-use crate::model::{Impact, Problem, Subject};
+use crate::backend::hip::{causes, overrides};
+use crate::model::{Fix, Impact, Problem, Subject};
 
+/// Judges the build called `name` on a device. `runtime_copy` is the runtime that its process would load, if that may
+/// be another than the machine's.
 pub(super) fn judge(
     name: &str,
     summary: &Summary,
-    own_runtime: Option<&OwnRuntime>,
+    runtime_copy: Option<&RuntimeCopy>,
     device: &Subject<'_>,
 ) -> Judgement {
     let target = device.device.and_then(TargetId::of_device);
-    let machines = Runtime::of_machine(device);
-    let is_probed = |own: &OwnRuntime| {
-        own.may_be_probed && (own.version.least..=own.version.most).contains(&machines.least)
+    let machines_runtime = RuntimeVersion::of_machine(device);
+    let runtime_copy = runtime_copy.filter(|copy| !is_probed_runtime(copy, machines_runtime));
+    let (runtime, patch) = match runtime_copy {
+        Some(copy) => (copy.version, copy.patch),
+        None => (machines_runtime, device.platform.and_then(Patch::of_platform)),
     };
-    let own_runtime = own_runtime.filter(|own| !is_probed(own));
-    let runtime = own_runtime.map_or(machines, |own| own.version);
-    let hardware = device.device.and_then(|facts| facts.text("hardware_target"));
-    let hardware = hardware.filter(|chip| target.as_ref().is_some_and(|id| id.processor != *chip));
-    let patch = match own_runtime {
-        Some(runtime) => runtime.patch,
-        None => device.platform.and_then(Patch::of_platform),
-    };
-    let check = BuildCheck {
-        name,
-        summary,
-        target: target.as_ref(),
-        runtime,
-        own_runtime,
-        can_override: overrides::may_suggest(device),
-        patch,
-    };
-
-    let mut remarks = check.shortfalls();
-    if let Some((hardware, target)) = hardware.zip(target.as_ref()).filter(|_| fails(&remarks)) {
-        remarks = unset_override(&check, hardware, target).map_or(remarks, |remark| vec![remark]);
-    }
-    if fails(&remarks) {
-        remarks = doubt_for_patch(&check, device).map_or(remarks, |remark| vec![remark]);
-    }
-    if passes(&remarks) {
-        let caveats = [other_gpus::remark(&check, device), older_major(&check), through_spirv(&check)];
-        remarks.extend(caveats.into_iter().flatten());
-    }
+    let can_override = overrides::may_suggest(device);
+    let check =
+        BuildCheck { name, summary, target: target.as_ref(), runtime, runtime_copy, can_override, patch };
+    let shown_target = target.as_ref().map_or("unknown".to_owned(), TargetId::to_string);
     Judgement {
-        wanted: names(summary.targets()).join(" "),
-        found: format!(
-            "target {}, runtime {runtime}",
-            target.map_or("unknown".to_owned(), |id| id.to_string())
-        ),
-        problems: remarks,
+        wanted: sorted_names(summary.targets()).join(" "),
+        found: format!("target {shown_target}, runtime {runtime}"),
+        problems: find_problems(&check, device),
     }
 }
 
-/// The runtime picks code for `target`, and the chip is `hardware`. Whether the chip can run that code is
-/// the same for every build, so `caveats.rs` judges it.
-fn unset_override(check: &BuildCheck, hardware: &str, target: &TargetId) -> Option<Problem> {
-    let own = TargetId { processor: hardware.to_owned(), sramecc: None, xnack: None };
-    let runs_without = !fails(&BuildCheck { target: Some(&own), ..*check }.shortfalls());
-    runs_without.then(|| {
-        Problem::failure(
-            causes::GFX_OVERRIDE,
-            format!(
-                "{} cannot run: {VARIABLE} makes this {hardware} pose as a {}, which it has no code for",
-                check.name, target.processor
-            ),
-        )
-        .with_fix(format!("Unset {VARIABLE}: the build has code for {hardware}."))
-    })
+/// Tells whether a copy is taken to be the runtime that the probe loaded: it lies where that may, and its version fits.
+fn is_probed_runtime(copy: &RuntimeCopy, machines_runtime: RuntimeVersion) -> bool {
+    copy.may_be_probed && (copy.version.least..=copy.version.most).contains(&machines_runtime.least)
 }
 
-/// For a build that fails on AMD's runtime, on a system whose own package would run it.
-fn doubt_for_patch(check: &BuildCheck, device: &Subject<'_>) -> Option<Problem> {
-    let patch = Patch::suspected(device.host, device.platform?).filter(|_| check.own_runtime.is_none())?;
-    let runs_if_patched = !fails(&BuildCheck { patch: Some(patch), ..*check }.shortfalls());
-    runs_if_patched.then(|| Problem::new(Impact::Unknown, format!(
-            "cannot tell whether {} runs: it has code only for a related chip, which this system's own package of HIP loads and AMD's does not",
-            check.name
-        )).with_fix("`gpugate snapshot` on that machine records which of the two it has."))
+fn find_problems(check: &BuildCheck, device: &Subject<'_>) -> Vec<Problem> {
+    let mut problems = check.problems();
+    if fails(&problems)
+        && let Some(better_reason) = doubt_of_patch(check, device).or_else(|| harmful_override(check, device))
+    {
+        problems = vec![better_reason];
+    }
+    if passes(&problems) {
+        let caveats = [other_gpus::judge(check, device), older_major(check), note_on_spirv(check)];
+        problems.extend(caveats.into_iter().flatten());
+    }
+    problems
 }
 
-/// The machine may have that version beside its newest, though few do.
-fn older_major(check: &BuildCheck) -> Option<Problem> {
-    if check.own_runtime.is_some() || check.summary.layout.loaded_together {
+/// Blames `HSA_OVERRIDE_GFX_VERSION` for a failure, if the build would run on the chip without it.
+///
+/// Whether the chip can run the code of the target that it poses as is the same for every build, so `caveats.rs`
+/// judges that.
+fn harmful_override(check: &BuildCheck, device: &Subject<'_>) -> Option<Problem> {
+    let posed = &check.target?.processor;
+    let chip = device.device?.text("hardware_target").filter(|chip| chip != posed)?;
+    if fails(&BuildCheck { target: Some(&TargetId::in_any_mode(chip)), ..*check }.problems()) {
         return None;
     }
-    let major = check.linked_major()?;
-    (major < check.runtime.least.0).then(|| {
-        Problem::new(
-            Impact::Unknown,
-            format!(
-                "{} is built for HIP {major}, and {}: it loads only if that older runtime is there too",
-                check.name,
-                check.runtime_in_words()
-            ),
-        )
-        .with_cause(causes::HIP_VERSION_MISMATCH)
-        .with_fix(format!("{} --program and --python look for the library.", other_major_hint(major)))
-    })
+    let (name, variable) = (check.name, overrides::VARIABLE);
+    Some(Problem::diagnosed(
+        causes::GFX_OVERRIDE,
+        format!(
+            "{name} cannot run: {variable} makes this {chip} pose as a {posed}, which it has no code for"
+        ),
+        Fix::unset_variable(variable).then(format!("The build has code for {chip}.")),
+    ))
 }
 
-fn through_spirv(check: &BuildCheck) -> Option<Problem> {
-    check.loading().any(|(.., code, _)| code.target == Target::Spirv).then(|| {
-        Problem::new(
-            Impact::Note,
-            format!("{} runs through SPIR-V, which the runtime compiles as it loads", check.name),
-        )
+/// Turns a failure on AMD's runtime into a doubt, on a system whose own package of HIP would run the build.
+fn doubt_of_patch(check: &BuildCheck, device: &Subject<'_>) -> Option<Problem> {
+    let patch = Patch::suspected(device.host, device.platform?).filter(|_| check.runtime_copy.is_none())?;
+    if fails(&BuildCheck { patch: Some(patch), ..*check }.problems()) {
+        return None;
+    }
+    let message = format!(
+        "cannot tell whether {} runs: it has code only for a related chip, which this system's own package of HIP \
+         loads and AMD's does not",
+        check.name
+    );
+    let fix = "`gpugate snapshot` on that machine records which of the two it has.";
+    Some(Problem::new(Impact::Unknown, message).with_fix(fix))
+}
+
+/// Doubts a build that links an older major version than the machine's newest. The machine may have both, though few do.
+fn older_major(check: &BuildCheck) -> Option<Problem> {
+    if check.runtime_copy.is_some() || check.summary.layout.loaded_together {
+        return None;
+    }
+    let major = check.linked_major().filter(|major| *major < check.runtime.least.0)?;
+    let message = format!(
+        "{} is built for HIP {major}, and {}: it loads only if that older runtime is there too",
+        check.name,
+        check.describe_runtime()
+    );
+    let fix = other_major_fix(major).then("--program and --python look for the library.");
+    Some(Problem::new(Impact::Unknown, message).with_cause(causes::HIP_VERSION_MISMATCH).with_fix(fix))
+}
+
+fn note_on_spirv(check: &BuildCheck) -> Option<Problem> {
+    check.loaded_modules().any(|loaded| loaded.code.target == Target::Spirv).then(|| {
+        let message = format!("{} runs through SPIR-V, which the runtime compiles as it loads", check.name);
+        Problem::new(Impact::Note, message)
     })
 }

@@ -1,8 +1,12 @@
-//! HIP's compiled code: finding it, and the rules for which of it runs on which GPU and runtime.
+//! Finds the HIP code in a program's files, and judges which of it runs on which GPU and runtime.
+//!
+//! `scan` reads files through `bundle`, `code_object` and `linker_input`, and gives a [`Summary`] of their modules.
+//! `judge` works out whether those run on a device. `process` judges what a program's libraries ask of the machine
+//! apart from their code.
 
+mod build_check;
 mod bundle;
 mod code_object;
-mod fate;
 mod inspect;
 mod judge;
 mod linker_input;
@@ -11,29 +15,29 @@ mod needs;
 mod other_gpus;
 mod process;
 mod rocblas;
-mod roles;
 mod runtime_library;
 mod scan;
 mod summary;
-mod wording;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub(super) use process::{demands, find_runtime};
+pub(super) use process::{demands_of_process, find_runtime};
 
 use self::inspect::HipInspection;
-use self::module::{Module, Target};
-use self::needs::{Need, Release, Runtime, dotted};
+use self::module::Target;
+use self::needs::{Release, RuntimeVersion, dotted};
 use self::scan::HipScanner;
-use self::summary::{Loading, OwnRuntime, Summary, names};
+use self::summary::{RuntimeCopy, Summary, sorted_names};
 use super::facts::{DEVICE, PLATFORM};
 use super::patches::Patch;
-use super::processors::{self, PROCESSORS};
-use crate::backend::gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, ProcessLibrary, Scanner};
-use crate::backend::layout::{Layout, Optional};
+use super::processors::PROCESSORS;
+use super::target::TargetId;
+use crate::backend::gpu_code::{
+    Build, CodeMistake, GpuCode, Inspection, Judgement, Layout, Optional, ProcessLibrary, Scanner,
+};
 use crate::model::{FactRef, Facts, Problem, Subject, Value, Version};
 
+/// HIP's kind of compiled code: code objects and SPIR-V, alone or in offload bundles.
 pub(super) struct HipCode;
 
 impl GpuCode for HipCode {
@@ -47,34 +51,17 @@ impl GpuCode for HipCode {
     }
 
     fn check_target(&self, word: &str) -> Result<(), CodeMistake> {
-        let mistake = |message, help| Err(CodeMistake { message, help });
-        let id = match Target::named(word) {
-            Target::Machine(id) => id,
-            Target::Spirv => return Ok(()),
-            Target::Other(_) => {
-                let help = match word {
-                    "native" | "all" => {
-                        "what that stands for depends on where it was built: list the targets, or use `files`"
-                    }
-                    _ => {
-                        "write it as `--offload-arch` takes it: `gfx1100`, `gfx90a:xnack-`, `gfx10-3-generic` or `amdgcnspirv`"
-                    }
-                };
-                return mistake(format!("`{word}` is not a HIP target"), help);
+        let help = match (Target::named(word), word) {
+            (Target::Machine(id), _) => return check_modes(&id),
+            (Target::Spirv, _) => return Ok(()),
+            (Target::Other(_), "native" | "all") => {
+                "what that stands for depends on where it was built: list the targets, or use `files`"
+            }
+            (Target::Other(_), _) => {
+                "write it as `--offload-arch` takes it: `gfx1100`, `gfx90a:xnack-`, `gfx10-3-generic` or `amdgcnspirv`"
             }
         };
-        let is_member =
-            |chip: &&processors::Processor| chip.name == id.processor || chip.generic == Some(&id.processor);
-        let Some(chip) = PROCESSORS.iter().find(is_member) else { return Ok(()) };
-        match [("xnack", id.xnack, chip.has_xnack), ("sramecc", id.sramecc, chip.has_sramecc)]
-            .into_iter()
-            .find(|(_, stated, has_mode)| stated.is_some() && !has_mode)
-        {
-            Some((mode, ..)) => {
-                mistake(format!("{} has no {mode} mode", id.processor), "leave that part out")
-            }
-            None => Ok(()),
-        }
+        Err(CodeMistake { message: format!("`{word}` is not a HIP target"), help })
     }
 
     fn check_toolkit(&self, text: &str) -> Result<(), CodeMistake> {
@@ -106,6 +93,23 @@ impl GpuCode for HipCode {
     }
 }
 
+/// Checks that a target states no mode that its processor lacks. A processor that gpugate does not know may have any.
+fn check_modes(id: &TargetId) -> Result<(), CodeMistake> {
+    let known =
+        PROCESSORS.iter().find(|chip| chip.name == id.processor || chip.generic == Some(&id.processor));
+    let Some(chip) = known else { return Ok(()) };
+    for (mode, stated, has_mode) in
+        [("xnack", id.xnack, chip.has_xnack), ("sramecc", id.sramecc, chip.has_sramecc)]
+    {
+        if stated.is_some() && !has_mode {
+            let message = format!("{} has no {mode} mode", id.processor);
+            return Err(CodeMistake { message, help: "leave that part out" });
+        }
+    }
+    Ok(())
+}
+
+/// Reads the `toolkit` of a profile, which is a release of ROCm such as `6.4`.
 fn parse_toolkit(text: &str) -> Option<Release> {
     let release = Version::parse(text).filter(|_| text.contains('.'))?.major_minor();
     Some(release).filter(|&(major, minor)| (1..100).contains(&major) && minor < 100)
@@ -120,55 +124,44 @@ impl Scanner for HipScanner {
         if self.summary.files.is_empty() && self.summary.rocblas.targets().is_empty() {
             return Err(None);
         }
-        self.summary.find_series();
+        self.summary.mark_series();
         Ok(HipBuild::of(Summary { layout, ..self.summary }))
     }
 }
 
+/// A build's HIP code, with the runtime that would load it.
 #[derive(Debug)]
 struct HipBuild {
     summary: Arc<Summary>,
-    own_runtime: Option<OwnRuntime>,
+    /// The runtime that the build gets in place of the machine's: one among its files, or one that its process loads.
+    runtime_copy: Option<RuntimeCopy>,
 }
 
 impl HipBuild {
     fn of(summary: Summary) -> Arc<dyn Build> {
-        Arc::new(Self { own_runtime: summary.own_runtime.clone(), summary: Arc::new(summary) })
+        Arc::new(Self { runtime_copy: summary.bundled_runtime.clone(), summary: Arc::new(summary) })
+    }
+
+    fn with_runtime_copy(&self, copy: RuntimeCopy) -> Arc<dyn Build> {
+        Arc::new(Self { summary: self.summary.clone(), runtime_copy: Some(copy) })
     }
 }
 
 impl Build for HipBuild {
     fn judge(&self, name: &str, device: &Subject<'_>) -> Judgement {
-        judge::judge(name, &self.summary, self.own_runtime.as_ref(), device)
+        judge::judge(name, &self.summary, self.runtime_copy.as_ref(), device)
     }
 
     fn targets(&self) -> Vec<String> {
-        names(self.summary.targets())
+        sorted_names(self.summary.targets())
     }
 
     fn toolkit(&self) -> Option<String> {
         self.summary.toolkit().map(dotted)
     }
 
-    /// Not where modules differ, or where the files ask more of the runtime than the toolkit says.
     fn as_described(&self) -> Option<Arc<dyn Build>> {
-        let own = &*self.summary;
-        let described = Summary::described(own.targets().into_iter().cloned(), own.toolkit());
-        let asks = |module: &Module| {
-            let greatest = |code| Need::of(module, code).filter(|need| *need != Need::Version5).max();
-            BTreeSet::from_iter(module.code.iter().map(|code| (code.target.clone(), greatest(code))))
-        };
-        let (uniform, links) = (asks(described.modules().next()?.0), described.files.first()?.links);
-        let is_alike = own.files.iter().all(|file| {
-            let is_uniform = |(module, loading): &(Module, Loading)| {
-                *loading == Loading::Registered && asks(module) == uniform
-            };
-            file.links == links && file.alike.keys().all(is_uniform)
-        });
-        let can_be_written =
-            !uniform.is_empty() && uniform.iter().all(|(target, _)| !matches!(target, Target::Other(_)));
-        let has_more = own.own_runtime.is_some() || own.is_python || !own.rocblas.targets().is_empty();
-        (is_alike && can_be_written && !has_more).then(|| Self::of(described))
+        self.summary.as_described().map(Self::of)
     }
 
     fn inspect(&self, path: String, unread: Option<Problem>) -> Box<dyn Inspection> {
@@ -176,27 +169,29 @@ impl Build for HipBuild {
     }
 
     fn own_runtime(&self) -> Option<&str> {
-        self.summary.own_runtime.as_ref().map(|own| own.path.as_str())
+        self.summary.bundled_runtime.as_ref().map(|copy| copy.path.as_str())
     }
 
-    /// A program's own runtime reads the program's code, and is AMD's build.
+    /// Takes the runtime that a program brings to be AMD's build, and new enough to read the program's code.
     fn with_bundled_runtime(&self) -> Option<Arc<dyn Build>> {
-        if self.own_runtime.is_some() {
+        if self.runtime_copy.is_some() {
             return None;
         }
-        let least = self.summary.oldest_runtime().unwrap_or(Runtime::UNKNOWN.least);
-        let version = Runtime { least, ..Runtime::UNKNOWN };
-        let bundled =
-            OwnRuntime { version, path: "its own copy".to_owned(), may_be_probed: false, patch: None };
-        Some(Arc::new(Self { summary: self.summary.clone(), own_runtime: Some(bundled) }))
+        let least = self.summary.oldest_runtime().unwrap_or(RuntimeVersion::UNKNOWN.least);
+        let version = RuntimeVersion { least, ..RuntimeVersion::UNKNOWN };
+        let path = "its own copy".to_owned();
+        Some(self.with_runtime_copy(RuntimeCopy { version, path, may_be_probed: false, patch: None }))
     }
 
     fn with_runtime(&self, library: &ProcessLibrary<'_>) -> Option<Arc<dyn Build>> {
         let path = library.path.filter(|_| runtime_library::is_runtime(library.name))?;
-        let (version, may_be_probed) = (runtime_library::version_at(path), library.may_be_probed);
-        let patch =
-            path.canonicalize().ok().and_then(|real| Patch::of_runtime(real.to_str()?, version.least));
-        let own = OwnRuntime { version, path: path.display().to_string(), may_be_probed, patch };
-        Some(Arc::new(Self { summary: self.summary.clone(), own_runtime: Some(own) }))
+        let version = runtime_library::version_of_file(library.system, path);
+        let real = library.system.canonical_path(path).ok();
+        Some(self.with_runtime_copy(RuntimeCopy {
+            version,
+            path: path.display().to_string(),
+            may_be_probed: library.may_be_probed,
+            patch: real.and_then(|real| Patch::of_runtime(real.to_str()?, version.least)),
+        }))
     }
 }

@@ -1,4 +1,4 @@
-//! A module: one source file's kernels, compiled for each of several targets, and which of those a GPU gets.
+//! Models a program's GPU code as modules, and tells which of a module's code the runtime would choose for a GPU.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -7,18 +7,22 @@ use crate::backend::hip::patches::Patch;
 use crate::backend::hip::processors;
 use crate::backend::hip::target::TargetId;
 
+/// The name of the target for SPIR-V.
 const SPIRV: &str = "amdgcnspirv";
 
+/// What a piece of code was compiled for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Target {
+    /// A processor, or a generic target that stands for several.
     Machine(TargetId),
-    /// The runtime compiles it for whichever GPU there is.
+    /// SPIR-V, which the runtime compiles for whichever GPU there is.
     Spirv,
-    /// For AMD's GPUs, in a spelling that is newer than gpugate.
+    /// A target of AMD's GPUs whose name gpugate cannot read, because it is newer.
     Other(String),
 }
 
 impl Target {
+    /// Reads a target's name, as `--offload-arch` takes it.
     pub fn named(name: &str) -> Self {
         match TargetId::parse(name) {
             Some(id) => Self::Machine(id),
@@ -27,15 +31,17 @@ impl Target {
         }
     }
 
+    /// Returns the target ID, if this is a target of machine code.
     pub fn id(&self) -> Option<&TargetId> {
         if let Self::Machine(id) = self { Some(id) } else { None }
     }
 
+    /// Tells whether it stands for several processors, as `gfx11-generic` does.
     pub fn is_generic(&self) -> bool {
         self.id().is_some_and(|id| id.processor.ends_with("-generic"))
     }
 
-    /// Whether it could be for this chip, by rules that gpugate does not have.
+    /// Tells whether it could be for this chip, by rules that gpugate does not have.
     fn may_suit(&self, chip: &str) -> bool {
         match self {
             Self::Other(name) => name.starts_with(chip) || !name.starts_with("gfx"),
@@ -58,38 +64,46 @@ impl fmt::Display for Target {
     }
 }
 
+/// The form in which a piece of code is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Format {
-    /// A profile names only its target, or it is SPIR-V.
+    /// The format does not matter or is unknown: the code is SPIR-V, or a profile names only its target.
     Unstated,
-    /// LLVM's, as `-fgpu-rdc` leaves it for the linker.
+    /// LLVM's bitcode, as `-fgpu-rdc` leaves it for the linker.
     Bitcode,
-    /// With its version.
+    /// A code object, which is an ELF file of machine code. Holds the version of that format.
     CodeObject(u8),
 }
 
+/// A module's code for one target.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Code {
     pub target: Target,
     pub format: Format,
 }
 
+/// The unit that the runtime loads: one source file's kernels, compiled for each of several targets.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Module {
-    /// Empty if it was moved out of the file.
+    /// Its code for each target. There is none if the code was moved out of the file.
     pub code: BTreeSet<Code>,
-    /// The version of the compressed bundle's header.
+    /// The version of its bundle's compression, if it is compressed.
     pub compression: Option<u16>,
 }
 
+/// Which of a module's code the runtime chooses for a GPU.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Route<'a> {
+pub(super) enum Selection<'a> {
+    /// It chooses this code.
     Loads(&'a Code),
+    /// No code suits the GPU.
     NoCode,
+    /// It depends on the code for this target, whose rules gpugate does not know.
     Undecided(&'a Target),
 }
 
 impl Module {
+    /// Makes a module that is not compressed.
     pub fn of(code: impl IntoIterator<Item = Code>) -> Self {
         Self { code: code.into_iter().collect(), compression: None }
     }
@@ -98,46 +112,51 @@ impl Module {
         self.code.iter().map(|code| &code.target)
     }
 
-    /// How many processors it has code for.
-    pub fn processors(&self) -> usize {
-        BTreeSet::from_iter(self.targets().map(|target| target.id().map(|id| &id.processor))).len()
+    /// Counts the processors that it has code for. All other targets together count as one more.
+    pub fn count_processors(&self) -> usize {
+        self.targets().map(|target| target.id().map(|id| &id.processor)).collect::<BTreeSet<_>>().len()
     }
 
-    /// The order of `hip_fatbin.cpp` in AMD's CLR: the chip's own code, its generic target's, then SPIR-V.
-    /// A runtime with a `patch` also takes a related chip's code. `device` states each mode that its chip has.
-    pub fn route(&self, device: &TargetId, patch: Option<Patch>) -> Route<'_> {
-        let made_for = |processor: &str| {
-            let fits = |own: Option<bool>, devices| own.is_none() || own == devices;
-            self.code.iter().find(|code| {
-                code.target.id().is_some_and(|id| {
-                    id.processor == processor
-                        && fits(id.xnack, device.xnack)
-                        && fits(id.sramecc, device.sramecc)
-                })
-            })
-        };
-        let generic = || made_for(processors::find(&device.processor)?.generic?);
-        let related = || patch?.relatives(&device.processor).iter().find_map(|relative| made_for(relative));
+    /// Chooses the code for a `device` that states each mode of its chip.
+    ///
+    /// The order is that of `hip_fatbin.cpp` in AMD's CLR: the chip's own code, its generic target's, then SPIR-V. A
+    /// runtime with a `patch` takes a related chip's code before SPIR-V.
+    pub fn select_code(&self, device: &TargetId, patch: Option<Patch>) -> Selection<'_> {
+        let chip = device.processor.as_str();
+        let generic = || self.code_for(processors::find(chip)?.generic?, device);
+        let related = || patch?.relatives(chip).iter().find_map(|relative| self.code_for(relative, device));
         let spirv = || self.code.iter().find(|code| code.target == Target::Spirv);
-        match made_for(&device.processor).or_else(generic).or_else(related).or_else(spirv) {
-            Some(code) => Route::Loads(code),
+        match self.code_for(chip, device).or_else(generic).or_else(related).or_else(spirv) {
+            Some(code) => Selection::Loads(code),
             None => self
                 .targets()
-                .find(|own| own.may_suit(&device.processor))
-                .map_or(Route::NoCode, Route::Undecided),
+                .find(|target| target.may_suit(chip))
+                .map_or(Selection::NoCode, Selection::Undecided),
         }
+    }
+
+    /// Finds the code for `processor` that runs in the modes of `device`.
+    fn code_for(&self, processor: &str, device: &TargetId) -> Option<&Code> {
+        let allows = |needed: Option<bool>, actual| needed.is_none() || needed == actual;
+        let suits = |id: &TargetId| {
+            id.processor == processor && allows(id.xnack, device.xnack) && allows(id.sramecc, device.sramecc)
+        };
+        self.code.iter().find(|code| code.target.id().is_some_and(suits))
     }
 }
 
-/// What a device can be, where a mode of its chip is not known.
+/// Lists the target IDs that a device may have: one for each setting of the modes that its chip has, and that are unknown.
 pub(super) fn possible_modes(device: &TargetId) -> Vec<TargetId> {
     let chip = processors::find(&device.processor);
-    let values = |known: Option<bool>, has_mode: Option<bool>| match known {
+    let settings = |known: Option<bool>, has_mode: Option<bool>| match known {
         None if has_mode != Some(false) => vec![Some(false), Some(true)],
         _ => vec![known],
     };
-    let srameccs = values(device.sramecc, chip.map(|chip| chip.has_sramecc));
-    let xnacks = values(device.xnack, chip.map(|chip| chip.has_xnack));
-    let both = srameccs.iter().flat_map(|sramecc| xnacks.iter().map(move |xnack| (*sramecc, *xnack)));
-    both.map(|(sramecc, xnack)| TargetId { sramecc, xnack, ..device.clone() }).collect()
+    let mut ids = Vec::new();
+    for sramecc in settings(device.sramecc, chip.map(|chip| chip.has_sramecc)) {
+        for xnack in settings(device.xnack, chip.map(|chip| chip.has_xnack)) {
+            ids.push(TargetId { sramecc, xnack, ..device.clone() });
+        }
+    }
+    ids
 }

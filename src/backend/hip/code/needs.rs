@@ -1,35 +1,49 @@
-//! What code asks of the HIP runtime that loads it, and what is known of that runtime.
+//! Models what GPU code asks of the HIP runtime that loads it, and tells whether a runtime of some version offers it.
 
 use std::fmt;
 
 use super::module::{Code, Format, Module, Target};
 use crate::backend::hip::facts::PLATFORM;
-use crate::model::{FactRef, Subject, Value};
+use crate::model::{FactRef, Fix, Subject, Value};
 
-/// A major and a minor version. Up to 7, HIP's are those of ROCm.
+/// The major and minor version of a release of HIP. Up to 7, they are those of ROCm.
 pub(super) type Release = (u64, u64);
 
+/// Writes `(6, 4)` as `6.4`.
 pub(super) fn dotted((major, minor): Release) -> String {
     format!("{major}.{minor}")
 }
 
-/// In the order of the releases that meet them.
+/// Says what to do about a build that links the `needed` major version of the runtime, on a machine with another.
+pub(super) fn other_major_fix(needed: u64) -> Fix {
+    format!("Install ROCm {needed}, or use a build for the ROCm that the machine has.").into()
+}
+
+/// Something that a runtime must be able to read for some code to load, in the order of the releases that can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Need {
+    /// Code objects of version 5.
     Version5,
-    Compression,
-    /// The linker may make version 6 of it.
+    /// Compressed bundles of version 2.
+    Compression2,
+    /// The code that a linker makes of bitcode, which may be of version 6.
     Bitcode,
+    /// Code objects of version 6.
     Version6,
+    /// Code for a generic target, such as `gfx11-generic`.
     Generic,
+    /// SPIR-V, which the runtime compiles.
     Spirv,
+    /// Compressed bundles of version 3.
     Compression3,
-    /// AMD's runtime misreads the header, though Fedora's is patched (ROCm/clr#99).
+    /// Compressed bundles of version 1. AMD's runtime misreads their header, though Fedora's is patched (ROCm/clr#99).
     Compression1,
+    /// Code objects of this version, which is newer than gpugate.
     LaterVersion(u8),
 }
 
 impl Need {
+    /// Lists what a runtime must be able to read in order to load this `code` of a module.
     pub fn of(module: &Module, code: &Code) -> impl Iterator<Item = Self> + use<> {
         let format = match code.format {
             Format::Bitcode => Some(Self::Bitcode),
@@ -40,7 +54,7 @@ impl Need {
         };
         let compression = module.compression.map(|version| match version {
             1 => Self::Compression1,
-            2 => Self::Compression,
+            2 => Self::Compression2,
             _ => Self::Compression3,
         });
         let (generic, spirv) = (code.target.is_generic(), code.target == Target::Spirv);
@@ -49,14 +63,14 @@ impl Need {
             .flatten()
     }
 
-    /// The first release that is known to meet it.
+    /// Gives the first release that is known to meet the need.
     pub fn since(self) -> Option<Release> {
         Some(match self {
             // `amd_hsa_elf.h` has version 5 in 5.2, and version 6 in 6.3 (ROCm/ROCR-Runtime#321).
             Self::Version5 => (5, 2),
             Self::Version6 | Self::Bitcode => (6, 3),
             // The library of 6.1 does not know the magic, and that of 6.2 does.
-            Self::Compression => (6, 2),
+            Self::Compression2 => (6, 2),
             // The library of 6.3 knows neither target.
             Self::Generic | Self::Spirv => (6, 4),
             // LLVM 20 brought it, on which 7.0 is built. The comgr of 6.3 refuses it.
@@ -65,13 +79,13 @@ impl Need {
         })
     }
 
-    /// Completes "HIP 6.3 is the first to read ...".
+    /// Names what has to be read, in words that complete "it takes HIP 6.3 or later to read ...".
     pub fn subject(self) -> String {
         match self {
             Self::Version5 => "code object version 5",
             Self::Version6 => "code object version 6",
             Self::Bitcode => "the code that today's linkers make of its bitcode",
-            Self::Compression => "compressed bundles",
+            Self::Compression2 => "compressed bundles",
             Self::Compression1 => "compressed bundles of version 1",
             Self::Compression3 => "compressed bundles of version 3",
             Self::Generic => "code for generic targets",
@@ -81,46 +95,49 @@ impl Need {
         .to_owned()
     }
 
-    /// How to build without it.
+    /// Says how to build without the need, in a clause that starts with a verb.
     pub fn avoided_by(self) -> &'static str {
         match self {
             Self::Version5 => "rebuild with `-mcode-object-version=4`",
             Self::Version6 | Self::Bitcode | Self::LaterVersion(_) => {
                 "rebuild with `-mcode-object-version=5`"
             }
-            Self::Compression | Self::Compression1 => "rebuild without `--offload-compress`",
+            Self::Compression2 | Self::Compression1 => "rebuild without `--offload-compress`",
             Self::Compression3 => "rebuild with `COMPRESSED_BUNDLE_FORMAT_VERSION=2` set",
             Self::Generic | Self::Spirv => "rebuild for this GPU's own target",
         }
     }
 }
 
-/// The releases that a runtime may be of, ends included.
+/// What is known of a runtime's version: the range of releases that it may be of, ends included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Runtime {
+pub(super) struct RuntimeVersion {
     pub least: Release,
     pub most: Release,
 }
 
-/// Whether it reads [`Need::Compression3`] is not confirmed either way.
-const UNCONFIRMED: Release = (6, 4);
+/// The release of which it is not confirmed either way whether it meets [`Need::Compression3`].
+const MAY_READ_COMPRESSION_3: Release = (6, 4);
 
-impl Runtime {
+impl RuntimeVersion {
+    /// The version of a runtime that may be of any release.
     pub const UNKNOWN: Self = Self { least: (0, 0), most: (u64::MAX, u64::MAX) };
 
     pub fn exactly(release: Release) -> Self {
         Self { least: release, most: release }
     }
 
+    /// Makes the version of a runtime that may be of any release with this major version.
     pub fn of_major(major: u64) -> Self {
         Self { least: (major, 0), most: (major, u64::MAX) }
     }
 
-    /// ROCm went from 7.14 to 10.0, and its library is still that of HIP 7.
+    /// Makes the version of HIP in a release of ROCm. ROCm went from 7.14 to 10.0, and its library is still that of HIP 7.
     pub fn of_release(release: Release) -> Self {
         if release.0 == 10 { Self { least: (7, 14), ..Self::of_major(7) } } else { Self::exactly(release) }
     }
 
+    /// Reads the version of the machine's runtime from a platform's facts, or from the range that a report implies.
     pub fn of_machine(device: &Subject<'_>) -> Self {
         let version = |key| device.platform.and_then(|platform| platform.version(key));
         if let Some(version) = version("runtime_version").or(version("rocm_version")) {
@@ -129,14 +146,17 @@ impl Runtime {
         let Some(range) = device.range(FactRef::new(&PLATFORM, "runtime_version")) else {
             return Self::UNKNOWN;
         };
-        let release =
-            |value: &Value| if let Value::Version(own) = value { Some(own.major_minor()) } else { None };
+        let release = |value: &Value| match value {
+            Value::Version(version) => Some(version.major_minor()),
+            _ => None,
+        };
         Self {
             least: release(&range.least).unwrap_or(Self::UNKNOWN.least),
             most: range.most.as_ref().and_then(release).unwrap_or(Self::UNKNOWN.most),
         }
     }
 
+    /// Tells whether the runtime meets a need, or `None` if that cannot be told.
     pub fn meets(self, need: Need) -> Option<bool> {
         let since = need.since()?;
         match need {
@@ -144,14 +164,14 @@ impl Runtime {
             // Older releases are long gone, and what they read was not checked.
             Need::Version5 => (self.most >= since).then_some(true),
             Need::Bitcode => None,
-            Need::Compression3 => (self.most < UNCONFIRMED).then_some(false),
+            Need::Compression3 => (self.most < MAY_READ_COMPRESSION_3).then_some(false),
             _ => (self.most < since).then_some(false),
         }
     }
 }
 
-/// Completes "the runtime is ...".
-impl fmt::Display for Runtime {
+/// Writes words that complete "the runtime is ...".
+impl fmt::Display for RuntimeVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.least, self.most) {
             ((0, 0), (u64::MAX, _)) => f.write_str("of an unknown version"),

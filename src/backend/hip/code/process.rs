@@ -1,15 +1,12 @@
-//! What the libraries of a process ask of the machine, whether they hold code or not.
+//! Judges what the libraries of a process ask of the machine, whether they hold GPU code or not: a runtime of one major
+//! version, rocBLAS's files for the GPU, and under WSL an HSA runtime that can reach it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use walkdir::WalkDir;
-
-use super::needs::Runtime;
-use super::rocblas::Catalogs;
-use super::runtime_library::{by_name, is_runtime};
-use super::wording::other_major_hint;
+use super::needs::{RuntimeVersion, other_major_fix};
+use super::rocblas::{CatalogCheck, Catalogs};
+use super::runtime_library::{is_runtime, major_in_name};
 use crate::backend::gpu_code::{Judgement, ProcessLibrary};
 use crate::backend::hip::facts::{DEVICE, PLATFORM};
 use crate::backend::hip::patches::Patch;
@@ -19,44 +16,51 @@ use crate::backend::libraries::{Demand, ProcessLibraries};
 use crate::binary::file_name;
 use crate::model::bytes::MIB;
 use crate::model::{FactRef, HOST, Impact, Problem, Subject};
+use crate::system::{FolderWalk, System};
 use crate::text::{Glob, ShellCommand};
 
+/// The variable that tells rocBLAS where its kernels and their catalogs are. Tensile is the tool that generates them.
 const TENSILE_VARIABLE: &str = "ROCBLAS_TENSILE_LIBPATH";
-/// Relative to the folder of rocBLAS's library, in the order in which it looks.
+/// Where rocBLAS looks for them otherwise, in order, relative to the folder of its library.
 const TENSILE_FOLDERS: [&str; 5] =
     ["../../Tensile/library", "library", "../rocblas/library", "../Tensile/library", "rocblas/library"];
-/// AMD's packages have a few thousand.
+/// The most files of such a folder that are looked at. AMD's packages have a few thousand.
 const MAX_TENSILE_FILES: usize = 100_000;
-/// It measures 3 MiB.
+/// The largest HSA runtime that is searched for text. A real one measures 3 MiB.
 const LARGEST_HSA: u64 = 32 * MIB;
 
+/// Recognises the HSA runtime, which is the library through which HIP reaches the kernel.
 fn is_hsa(name: &str) -> bool {
     file_name(name).starts_with("libhsa-runtime64")
 }
 
-/// A program that uses HSA directly needs no HIP.
+/// Finds HIP's runtime among the libraries of a process, or else HSA's: a program that uses HSA directly needs no HIP.
 pub(in crate::backend::hip) fn find_runtime<'a>(
     libraries: &'a [ProcessLibrary<'a>],
 ) -> Option<&'a ProcessLibrary<'a>> {
-    let named = |is_it: fn(&str) -> bool| libraries.iter().find(|library| is_it(library.name));
-    named(is_runtime).or_else(|| named(is_hsa))
+    let hip = libraries.iter().find(|library| is_runtime(library.name));
+    hip.or_else(|| libraries.iter().find(|library| is_hsa(library.name)))
 }
 
-pub(in crate::backend::hip) fn demands(process: &ProcessLibraries<'_>) -> Vec<Arc<dyn Demand>> {
+/// Lists what the libraries of a process ask of a device.
+pub(in crate::backend::hip) fn demands_of_process(process: &ProcessLibraries<'_>) -> Vec<Arc<dyn Demand>> {
     let mut demands: Vec<Arc<dyn Demand>> = Vec::new();
-    let elsewhere = process.loaded.iter().filter(|own| own.path.is_none()).map(|own| (own.name, false));
-    for (name, is_missing) in elsewhere.chain(process.missing.iter().map(|name| (*name, true))) {
-        let major = by_name(name).least.0;
-        if is_runtime(name) && major > 0 {
+    let of_other_machine = process.loaded.iter().filter(|library| library.path.is_none());
+    let missing = process.missing.iter().map(|name| (*name, true));
+    for (name, is_missing) in of_other_machine.map(|library| (library.name, false)).chain(missing) {
+        if is_runtime(name)
+            && let Some(major) = major_in_name(name)
+        {
             demands.push(Arc::new(MachineRuntime { library: file_name(name).to_owned(), major, is_missing }));
         }
     }
-    let rocblas = ["librocblas.so*", "librocblas-*.so*", "rocblas.dll"].map(Glob::new);
-    for (library, path) in process.loaded.iter().filter_map(|own| Some((own, own.path?))) {
-        if rocblas.iter().any(|pattern| pattern.matches(file_name(library.name))) {
-            demands.push(Arc::new(Rocblas::beside(path, (process.variable)(TENSILE_VARIABLE))));
+    let rocblas_names = ["librocblas.so*", "librocblas-*.so*", "rocblas.dll"].map(Glob::new);
+    for library in &process.loaded {
+        let Some(path) = library.path else { continue };
+        if rocblas_names.iter().any(|pattern| pattern.matches(file_name(library.name))) {
+            demands.push(Arc::new(Rocblas::read(process.system, path, (process.variable)(TENSILE_VARIABLE))));
         } else if is_hsa(library.name)
-            && let Some(obstacle) = wsl_obstacle(library, path, process)
+            && let Some(obstacle) = find_wsl_obstacle(library, path, process)
         {
             demands.push(Arc::new(HsaUnderWsl { path: path.to_owned(), obstacle }));
         }
@@ -64,12 +68,33 @@ pub(in crate::backend::hip) fn demands(process: &ProcessLibraries<'_>) -> Vec<Ar
     demands
 }
 
-/// The process takes the runtime from the machine, and either that is another machine or the loader finds none.
+/// A HIP runtime that the process takes from the machine, where no file of it can be read: either the machine is
+/// another one, or the loader finds none.
 #[derive(Debug)]
 struct MachineRuntime {
+    /// The name by which the process asks for it.
     library: String,
+    /// The major version in that name.
     major: u64,
+    /// Whether the loader finds no file for it.
     is_missing: bool,
+}
+
+impl MachineRuntime {
+    /// Compares the major version that the process needs with that of the machine's newest `runtime`.
+    fn problem_with(&self, runtime: RuntimeVersion) -> Option<Problem> {
+        let Self { library, major, is_missing } = self;
+        let (least, most) = (runtime.least.0, runtime.most.0);
+        let message = format!("the program needs {library}, and the machine's runtime is {runtime}");
+        if *major > most || (*major < least && *is_missing) {
+            Some(Problem::diagnosed(causes::HIP_VERSION_MISMATCH, message, other_major_fix(*major)))
+        } else if *major < least {
+            let message = format!("{message}; a snapshot does not say whether that older one is there too");
+            Some(Problem::new(Impact::Unknown, message).with_fix(other_major_fix(*major)))
+        } else {
+            (least != most && !is_missing).then_some(Problem::new(Impact::Unknown, message))
+        }
+    }
 }
 
 impl Demand for MachineRuntime {
@@ -78,60 +103,68 @@ impl Demand for MachineRuntime {
     }
 
     fn judge(&self, device: &Subject<'_>) -> Judgement {
-        let Self { library, major, is_missing } = self;
-        let runtime = Runtime::of_machine(device);
-        let (least, most) = (runtime.least.0, runtime.most.0);
-        let lack = format!("the program needs {library}, and the machine's runtime is {runtime}");
-        let hint = Some(other_major_hint(*major));
-        let remark = if *major > most || (*major < least && *is_missing) {
-            Some(Problem::failure(causes::HIP_VERSION_MISMATCH, lack).with_optional_fix(hint))
-        } else if *major < least {
-            let message = format!("{lack}; a snapshot does not say whether that older one is there too");
-            Some(Problem::new(Impact::Unknown, message).with_optional_fix(hint))
-        } else {
-            (least != most && !is_missing).then_some(Problem::new(Impact::Unknown, lack))
-        };
+        let runtime = RuntimeVersion::of_machine(device);
         Judgement {
-            wanted: format!("HIP {major}"),
+            wanted: format!("HIP {}", self.major),
             found: runtime.to_string(),
-            problems: remark.into_iter().collect(),
+            problems: self.problem_with(runtime).into_iter().collect(),
         }
     }
 }
 
+/// A rocBLAS that the process loads, which needs a catalog of kernels for the GPU's target.
 #[derive(Debug)]
 struct Rocblas {
     library: PathBuf,
+    /// The folder in which it looks for its catalogs.
     folder: PathBuf,
+    /// Whether [`TENSILE_VARIABLE`] names that folder.
     is_by_variable: bool,
-    /// It is a distribution's build, which reads the catalog of a related chip.
+    /// Whether it is a distribution's build, which reads the catalog of a related chip.
     is_patched: bool,
     catalogs: Catalogs,
 }
 
 impl Rocblas {
-    fn beside(library: &Path, chosen: Option<PathBuf>) -> Self {
-        let real = library.canonicalize().unwrap_or_default();
-        let bases = Vec::from_iter([library, &real].into_iter().filter_map(Path::parent));
-        let usual = bases.iter().flat_map(|base| TENSILE_FOLDERS.map(|folder| base.join(folder)));
-        // Debian's is `rocblas/VERSION/library`.
-        let mut candidates = usual.chain(bases.iter().map(|base| base.join("rocblas")));
-        let folder = chosen.clone().or_else(|| candidates.find(|folder| folder.is_dir()));
-        let folder = folder.unwrap_or_else(|| library.with_file_name("rocblas/library"));
+    /// Lists the catalogs of the rocBLAS at `library`. `named_folder` is the value of [`TENSILE_VARIABLE`].
+    fn read(system: &dyn System, library: &Path, named_folder: Option<PathBuf>) -> Self {
+        let real = system.canonical_path(library).unwrap_or_default();
+        let is_by_variable = named_folder.is_some();
+        let folder = named_folder.unwrap_or_else(|| find_tensile_folder(system, library, &real));
         let mut catalogs = Catalogs::default();
         // A catalog may lie in a folder that is named after its target.
-        for entry in WalkDir::new(&folder)
-            .max_depth(3)
-            .follow_links(true)
-            .into_iter()
-            .take(MAX_TENSILE_FILES)
-            .flatten()
-        {
-            catalogs.add(&entry.file_name().to_string_lossy());
+        let walk = FolderWalk::new(system, &folder).max_depth(3).follow_links();
+        for entry in walk.take(MAX_TENSILE_FILES).flatten() {
+            catalogs.add(&entry.path.file_name().unwrap_or_default().to_string_lossy());
         }
         let is_patched = real.to_str().and_then(Patch::of_rocblas).is_some();
-        Self { library: library.to_owned(), folder, is_by_variable: chosen.is_some(), is_patched, catalogs }
+        Self { library: library.to_owned(), folder, is_by_variable, is_patched, catalogs }
     }
+
+    /// Describes a folder without any catalog. Unless a variable names the folder, that is no certain failure: rocBLAS
+    /// can be built without catalogs, or with another folder in mind.
+    fn problem_of_empty_folder(&self) -> Problem {
+        let (library, folder) = (self.library.display(), self.folder.display());
+        let message = format!("{library} needs TensileLibrary files, and {folder} has none");
+        let fix = format!("Reinstall rocBLAS, or name the folder that has them in {TENSILE_VARIABLE}.");
+        if self.is_by_variable {
+            Problem::diagnosed(causes::ROCBLAS_TARGET_MISSING, message, fix)
+        } else {
+            Problem::new(Impact::Unknown, message).with_fix(fix)
+        }
+    }
+}
+
+/// Finds the folder of catalogs near a rocBLAS `library`, or near its `real` path without links. If there is none, it
+/// gives the folder that AMD's packages use.
+fn find_tensile_folder(system: &dyn System, library: &Path, real: &Path) -> PathBuf {
+    let bases = [library, real].into_iter().filter_map(Path::parent);
+    let usual = bases.clone().flat_map(|base| TENSILE_FOLDERS.map(|folder| base.join(folder)));
+    // Debian's is `rocblas/VERSION/library`.
+    let mut candidates = usual.chain(bases.map(|base| base.join("rocblas")));
+    candidates
+        .find(|folder| system.is_folder(folder))
+        .unwrap_or_else(|| library.with_file_name("rocblas/library"))
 }
 
 impl Demand for Rocblas {
@@ -140,28 +173,28 @@ impl Demand for Rocblas {
     }
 
     fn judge(&self, device: &Subject<'_>) -> Judgement {
-        let (library, folder) = (self.library.display().to_string(), self.folder.display().to_string());
         let chip = device.device.and_then(|facts| facts.text("target"));
-        let can_override = overrides::may_suggest(device);
-        let mut remark =
-            self.catalogs.judge(file_name(&library), &folder, chip, can_override, Some(self.is_patched));
-        if self.catalogs.targets().is_empty() {
-            // It can be built without them, or with another folder in mind.
-            let message = format!("{library} needs TensileLibrary files, and {folder} has none");
-            let hint = format!("Reinstall rocBLAS, or name the folder that has them in {TENSILE_VARIABLE}.");
-            remark = Some(if self.is_by_variable {
-                Problem::diagnosed(causes::ROCBLAS_TARGET_MISSING, message, hint)
-            } else {
-                Problem::new(Impact::Unknown, message).with_fix(hint)
-            });
-        }
-        for remark in remark.iter_mut().filter(|_| self.is_by_variable) {
-            remark.message += &format!("; {TENSILE_VARIABLE} names that folder");
+        let targets: Vec<&str> = self.catalogs.targets().into_iter().collect();
+        let mut problem = if targets.is_empty() {
+            Some(self.problem_of_empty_folder())
+        } else {
+            self.catalogs.judge(&CatalogCheck {
+                name: file_name(&self.library.to_string_lossy()),
+                holder: &self.folder.to_string_lossy(),
+                chip,
+                can_override: overrides::may_suggest(device),
+                is_patched: Some(self.is_patched),
+            })
+        };
+        if self.is_by_variable
+            && let Some(problem) = &mut problem
+        {
+            problem.message += &format!("; {TENSILE_VARIABLE} names that folder");
         }
         Judgement {
-            wanted: Vec::from_iter(self.catalogs.targets()).join(" "),
+            wanted: targets.join(" "),
             found: format!("target {}", chip.unwrap_or("unknown")),
-            problems: remark.into_iter().collect(),
+            problems: problem.into_iter().collect(),
         }
     }
 }
@@ -175,21 +208,22 @@ enum WslObstacle {
     NeedsVariable,
 }
 
-/// The runtime for WSL opens DXCore, and later ones for both systems open librocdxg.
-fn wsl_obstacle(
+/// Tells from the text in an HSA runtime's file why it may find no GPU under WSL. The runtime for WSL opens DXCore, and
+/// later ones for both systems open librocdxg.
+fn find_wsl_obstacle(
     hsa: &ProcessLibrary<'_>,
     path: &Path,
     process: &ProcessLibraries<'_>,
 ) -> Option<WslObstacle> {
-    let is_small = fs::metadata(path).is_ok_and(|file| file.len() <= LARGEST_HSA);
-    let bytes = is_small.then(|| fs::read(path).ok()).flatten().unwrap_or_default();
-    let has = |text: &str| memchr::memmem::find(&bytes, text.as_bytes()).is_some();
-    if has("/dev/kfd") && !["dxcore", "rocdxg", "/dev/dxg"].into_iter().any(has) {
+    let bytes = process.system.read(path, LARGEST_HSA).unwrap_or_default();
+    let mentions = |text: &str| memchr::memmem::find(&bytes, text.as_bytes()).is_some();
+    if mentions("/dev/kfd") && !["dxcore", "rocdxg", "/dev/dxg"].into_iter().any(mentions) {
         return Some(WslObstacle::NeedsKfd);
     }
     // The probe itself shows whether the machine's copy finds a GPU.
     let is_enabled = (process.variable)(DXG_DETECTION.variable).is_some_and(|value| value == Path::new("1"));
-    (!hsa.may_be_probed && !is_enabled && has(DXG_DETECTION.variable)).then_some(WslObstacle::NeedsVariable)
+    (!hsa.may_be_probed && !is_enabled && mentions(DXG_DETECTION.variable))
+        .then_some(WslObstacle::NeedsVariable)
 }
 
 /// An HSA runtime that asks nothing of a machine, unless that is WSL.
@@ -199,37 +233,38 @@ struct HsaUnderWsl {
     obstacle: WslObstacle,
 }
 
+impl HsaUnderWsl {
+    fn problem_under_wsl(&self) -> Problem {
+        let (path, variable) = (self.path.display(), DXG_DETECTION.variable);
+        match self.obstacle {
+            WslObstacle::NeedsKfd => Problem::diagnosed(
+                causes::WSL_RUNTIME,
+                format!("the program gets {path}, which needs /dev/kfd, and WSL has none"),
+                format!("Install ROCm for WSL, and replace {path} with its `libhsa-runtime64.so.1`."),
+            ),
+            WslObstacle::NeedsVariable => {
+                let message = format!(
+                    "the program gets {path}, and before ROCm 7.13 that finds WSL's GPUs only if {variable} is 1"
+                );
+                let fix =
+                    format!("Install AMD's librocdxg, and run {}.", ShellCommand::export(variable, "1"));
+                Problem::new(Impact::Unknown, message).with_cause(causes::WSL_RUNTIME).with_fix(fix)
+            }
+        }
+    }
+}
+
 impl Demand for HsaUnderWsl {
     fn facts(&self) -> Vec<FactRef> {
         vec![FactRef::new(&HOST, "wsl")]
     }
 
     fn judge(&self, device: &Subject<'_>) -> Judgement {
-        let (path, is_wsl) = (self.path.display(), device.host.flag("wsl") == Some(true));
-        let remark = is_wsl.then(|| match self.obstacle {
-            WslObstacle::NeedsKfd => Problem::failure(
-                causes::WSL_RUNTIME,
-                format!("the program gets {path}, which needs /dev/kfd, and WSL has none"),
-            )
-            .with_fix(format!("Install ROCm for WSL, and replace {path} with its `libhsa-runtime64.so.1`.")),
-            WslObstacle::NeedsVariable => Problem::new(
-                Impact::Unknown,
-                format!(
-                    "the program gets {path}, and before ROCm 7.13 that finds WSL's GPUs only if {} is 1",
-                    DXG_DETECTION.variable
-                ),
-            )
-            .with_cause(causes::WSL_RUNTIME)
-            .with_fix(format!(
-                "Install AMD's librocdxg, and run {}.",
-                ShellCommand::export(DXG_DETECTION.variable, "1")
-            )),
-        });
-        let found = if is_wsl { "WSL" } else { "Linux" }.to_owned();
+        let is_wsl = device.host.flag("wsl") == Some(true);
         Judgement {
             wanted: "a system with /dev/kfd".to_owned(),
-            found,
-            problems: remark.into_iter().collect(),
+            found: if is_wsl { "WSL" } else { "Linux" }.to_owned(),
+            problems: if is_wsl { vec![self.problem_under_wsl()] } else { Vec::new() },
         }
     }
 }

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 
 use super::module::Module;
-use super::roles::role;
-use super::summary::{FileModules, Loading, OwnRuntime, Summary};
+use super::summary::{FileModules, Loading, RuntimeCopy, Summary};
 use super::{bundle, code_object, linker_input, runtime_library};
-use crate::backend::layout::Optional;
+use crate::backend::gpu_code::Optional;
 use crate::backend::partial::Role;
 use crate::binary::compressed::Allowance;
 use crate::binary::{
@@ -16,42 +15,73 @@ use crate::binary::{
     unpacked_extension,
 };
 
+/// The most modules in one object.
 const MAX_MODULES: usize = 100_000;
-/// Modules with the same code share a record.
+/// The most pieces of code that the distinct modules may have in all. Modules with the same code share a record.
 const MAX_DISTINCT_CODE: usize = 200_000;
-/// Other bytes that start as a bundle does. A tool that reads the format has a few.
+/// The most places in a region that start as a bundle does, and are none. A tool that reads the format has a few.
 const MAX_FALSE_FINDS: usize = 1000;
 
+/// The bytes that a search looks for: the starts of a plain bundle, of compressed ones and of a code object.
 const SIGNATURES: [&[u8]; 4] = [BUNDLE_MAGIC, b"CCOB\x02\0", b"CCOB\x03\0", code_object::SIGNATURE];
 
+/// AMD's libraries whose code is for few GPUs. On others it is compiled at run time, or their callers do without.
+const AUXILIARY_LIBRARIES: [&str; 6] =
+    ["miopen", "hipblaslt", "hipsparselt", "aotriton_v2", "rocshmem", "rocroller"];
+/// AMD's other libraries, which ship with other people's code.
+const VENDOR_LIBRARIES: [&str; 11] = [
+    "amdhip64",
+    "hiprtc",
+    "rccl",
+    "rocalution",
+    "rocblas",
+    "rocfft",
+    "rocrand",
+    "hiprand",
+    "rocsolver",
+    "rocsparse",
+    "hiptensor",
+];
+
+/// Gathers the HIP modules of each file that a walk comes to.
 #[derive(Default)]
 pub(super) struct HipScanner {
+    /// What has been found so far.
     pub summary: Summary,
+    /// The files and kernels that the program can do without.
     optional: Optional,
-    /// The file that is being read.
+    /// The modules of the file that is being read.
     file: FileModules,
+    /// The count that [`MAX_DISTINCT_CODE`] limits.
     distinct_code: usize,
-    /// Apart, so that reading names can never cost a later module its targets.
-    for_targets: Allowance,
-    for_names: Allowance,
+    /// How much may still be unpacked to read targets.
+    allowance_for_targets: Allowance,
+    /// How much may still be unpacked to read kernels' names. It is kept apart, so that reading names can never cost a
+    /// later module its targets.
+    allowance_for_names: Allowance,
 }
 
 /// Where a module's kernels can be read.
 enum Source<'a> {
     Bundle(Region<'a>),
     CodeObject(Region<'a>),
+    /// They cannot be read, because the code was moved out of the file or is still to be linked.
     Nowhere,
 }
 
-/// The modules of one object file.
+/// The modules that have been found so far in one object.
 #[derive(Default)]
-struct Found<'a> {
+struct ObjectModules<'a> {
+    /// Where the modules lie, by their code and by how they are loaded.
     modules: BTreeMap<(Module, Loading), Vec<Source<'a>>>,
+    /// How many modules there are in all.
     count: usize,
+    /// How many pieces of code the distinct modules have in all.
     distinct_code: usize,
 }
 
-impl<'a> Found<'a> {
+impl<'a> ObjectModules<'a> {
+    /// Records one module. It fails if the object has more than gpugate's limits allow.
     fn add(&mut self, module: Module, loading: Loading, source: Source<'a>) -> Result<()> {
         self.count += 1;
         ensure!(self.count <= MAX_MODULES, "it has more than the limit of {MAX_MODULES} modules");
@@ -59,11 +89,11 @@ impl<'a> Found<'a> {
         let sources = self.modules.entry((module, loading)).or_default();
         self.distinct_code += if sources.is_empty() { size } else { 0 };
         sources.push(source);
-        check_variety(self.distinct_code)
+        check_distinct_code(self.distinct_code)
     }
 }
 
-fn check_variety(distinct_code: usize) -> Result<()> {
+fn check_distinct_code(distinct_code: usize) -> Result<()> {
     ensure!(
         distinct_code <= MAX_DISTINCT_CODE,
         "more than the limit of {MAX_DISTINCT_CODE} different entries"
@@ -73,7 +103,7 @@ fn check_variety(distinct_code: usize) -> Result<()> {
 
 impl Visitor for HipScanner {
     fn object(&mut self, object: &ObjectFile<'_>, unread: &mut Unread) -> Result<()> {
-        let mut found = Found::default();
+        let mut found = ObjectModules::default();
         match &object.container {
             Container::Elf(elf) if elf.machine == object::elf::EM_AMDGPU => {
                 if let Some(code) = code_object::read(object.bytes)? {
@@ -83,7 +113,7 @@ impl Visitor for HipScanner {
             }
             Container::Elf(_) | Container::Pe(_) => self.read_host_code(object, &mut found)?,
             Container::Other if object.is_offload_bundle() => {
-                self.walk(object.bytes, Loading::Standalone, &mut found)?
+                self.read_bundles(object.bytes, Loading::Standalone, &mut found)?
             }
             Container::Other => {
                 if self.extensions().contains(&&*unpacked_extension(object.name))
@@ -95,22 +125,19 @@ impl Visitor for HipScanner {
         }
         // Names cost unpacking, and are shown only where part of a file may be missed.
         let wants_names = object.place == Place::StaticArchive || found.modules.len() > 1;
-        for (key, sources) in found.modules {
-            if !self.file.alike.contains_key(&key) {
-                self.distinct_code += key.0.code.len();
-                check_variety(self.distinct_code)?;
+        for (placed, sources) in found.modules {
+            if !self.file.alike.contains_key(&placed) {
+                self.distinct_code += placed.0.code.len();
+                check_distinct_code(self.distinct_code)?;
             }
-            let symbols = |source: &Source, largest| match *source {
-                Source::Bundle(bytes) => bundle::kernels(bytes, largest, &self.for_names).unwrap_or_default(),
-                Source::CodeObject(bytes) => code_object::kernels(bytes).unwrap_or_default(),
-                Source::Nowhere => Vec::new(),
-            };
-            self.file.alike.entry(key).or_default().add(&sources, &self.optional, wants_names, symbols);
+            let symbols =
+                |source: &Source, largest| kernel_symbols(source, largest, &self.allowance_for_names);
+            self.file.alike.entry(placed).or_default().add(&sources, &self.optional, wants_names, symbols);
         }
         Ok(())
     }
 
-    /// `.co` is other things too.
+    /// The extension `.co` is left out, since other kinds of file have it too.
     fn extensions(&self) -> &'static [&'static str] {
         &["hsaco", "hipfb"]
     }
@@ -118,13 +145,13 @@ impl Visitor for HipScanner {
     fn end_file(&mut self, name: &str, _: Place) -> Result<()> {
         let (file, summary) = (std::mem::take(&mut self.file), &mut self.summary);
         if !file.alike.is_empty() {
-            summary.files.push(FileModules { name: name.to_owned(), role: role(name), ..file });
+            summary.files.push(FileModules { name: name.to_owned(), role: role_of(name), ..file });
         }
         if !self.optional.names_file(name) {
             summary.rocblas.add(name);
         }
-        let marks = ["__init__.py", ".cpython-", ".abi3.", ".pyd"];
-        summary.is_python |= marks.iter().any(|mark| file_name(name).contains(mark));
+        let signs_of_python = ["__init__.py", ".cpython-", ".abi3.", ".pyd"];
+        summary.is_python |= signs_of_python.iter().any(|sign| file_name(name).contains(sign));
         Ok(())
     }
 }
@@ -134,65 +161,62 @@ impl HipScanner {
         Self { optional, ..Self::default() }
     }
 
-    /// A program, library or object file for the processor. Windows keeps eight characters of a section's name.
-    fn read_host_code<'a>(&mut self, object: &ObjectFile<'a>, found: &mut Found<'a>) -> Result<()> {
+    /// Reads the modules inside a program, library or object file for the processor.
+    fn read_host_code<'a>(&mut self, object: &ObjectFile<'a>, found: &mut ObjectModules<'a>) -> Result<()> {
         // A file of debugging symbols names libraries in a segment that it no longer has.
         let libraries = object.libraries().unwrap_or_default();
-        self.file.links = runtime_library::linked_major(&libraries);
-        if file_name(object.name).contains("amdhip64") && runtime_library::is_runtime(object.name) {
-            let own = OwnRuntime {
-                version: runtime_library::version(object)?,
-                path: object.name.to_owned(),
-                may_be_probed: false,
-                patch: None,
-            };
-            self.summary.own_runtime = self.summary.own_runtime.take().max(Some(own));
-        }
-        let sections = |names: &[&str]| {
-            let is_named = |name: &[u8]| names.iter().any(|own| own.as_bytes() == name).then_some(());
-            object.sections(is_named, "a section of HIP code")
-        };
+        self.file.linked_major = runtime_library::linked_major(&libraries);
+        self.record_if_runtime(object)?;
         // AMD's kpack tools move the code into archives, and may leave its first page behind.
-        if !sections(&[".rocm_kpack_ref", ".rocm_kpack_manifest", ".kpackrf"])?.is_empty() {
+        if !sections_named(object, &[".rocm_kpack_ref", ".rocm_kpack_manifest", ".kpackrf"])?.is_empty() {
             return found.add(Module::default(), Loading::Registered, Source::Nowhere);
         }
-        let bundles = sections(&[".hip_fatbin", ".hip_fat"])?;
-        for (region, ()) in &bundles {
-            self.walk(*region, Loading::Registered, found)?;
+        let bundle_sections = sections_named(object, &[".hip_fatbin", ".hip_fat"])?;
+        for region in &bundle_sections {
+            self.read_bundles(*region, Loading::Registered, found)?;
         }
-        if found.count == 0 {
-            // Each source file with kernels leaves a record here, which points to its bundle.
-            let has_kernels = bundles.iter().any(|(region, ())| region.len > 0)
-                || !sections(&[".hipFatBinSegment", ".hipFatB"])?.is_empty();
-            let is_amds = libraries.is_empty()
-                || libraries.iter().any(|name| name.contains("hip") || name.contains("roc"));
-            if let Some(module) =
-                linker_input::read(object)?.or((has_kernels && is_amds).then(Module::default))
-            {
-                found.add(module, Loading::Registered, Source::Nowhere)?;
-            }
+        if found.count == 0
+            && let Some(module) = module_without_bundle(object, &bundle_sections, &libraries)?
+        {
+            found.add(module, Loading::Registered, Source::Nowhere)?;
         }
-
         if let Container::Elf(elf) = &object.container
             && elf.is_stripped_of_sections()
         {
             elf.check_segments()?;
-            return self.search(object.bytes, Loading::Registered, found);
+            return self.search_for_modules(object.bytes, Loading::Registered, found);
         }
         let uses_hip = found.count > 0 || libraries.iter().any(|name| name.contains("amdhip64"));
         // AMD's libraries have much data, and choose among what is there themselves.
-        if uses_hip && role(object.name) == Role::Unlisted {
+        if uses_hip && role_of(object.name) == Role::Unlisted {
             for region in object.data_sections()? {
-                self.search(region, Loading::Embedded, found)?;
+                self.search_for_modules(region, Loading::Embedded, found)?;
             }
         }
         Ok(())
     }
 
+    /// Keeps the object as the build's runtime, if it is a copy of HIP's and the newest so far.
+    fn record_if_runtime(&mut self, object: &ObjectFile<'_>) -> Result<()> {
+        if file_name(object.name).contains("amdhip64") && runtime_library::is_runtime(object.name) {
+            let version = runtime_library::version_of_object(object)?;
+            let copy =
+                RuntimeCopy { version, path: object.name.to_owned(), may_be_probed: false, patch: None };
+            self.summary.bundled_runtime = self.summary.bundled_runtime.take().max(Some(copy));
+        }
+        Ok(())
+    }
+
     /// Reads a region that holds nothing but bundles.
-    fn walk<'a>(&self, region: Region<'a>, loading: Loading, found: &mut Found<'a>) -> Result<()> {
+    fn read_bundles<'a>(
+        &self,
+        region: Region<'a>,
+        loading: Loading,
+        found: &mut ObjectModules<'a>,
+    ) -> Result<()> {
         each_padded(region, |offset| {
-            let read = bundle::read(region.part(offset, region.len - offset, "a bundle")?, &self.for_targets);
+            let rest = region.part(offset, region.len - offset, "a bundle")?;
+            let read = bundle::read(rest, &self.allowance_for_targets);
             let bundle = read.with_context(|| format!("the offload bundle at offset {offset}"))?;
             if let Some(module) = bundle.module {
                 found.add(module, loading, Source::Bundle(bundle.bytes))?;
@@ -202,18 +226,23 @@ impl HipScanner {
     }
 
     /// Finds bundles and code objects among other bytes.
-    fn search<'a>(&self, region: Region<'a>, loading: Loading, found: &mut Found<'a>) -> Result<()> {
+    fn search_for_modules<'a>(
+        &self,
+        region: Region<'a>,
+        loading: Loading,
+        found: &mut ObjectModules<'a>,
+    ) -> Result<()> {
         let mut false_finds = 0;
         each_signed(region, &SIGNATURES, |offset| {
             let rest = region.part(offset, region.len - offset, "a bundle")?;
             if let Ok(Some(code)) = code_object::read(rest) {
-                return found
-                    .add(Module::of([code]), Loading::Embedded, Source::CodeObject(rest))
-                    .map(|()| 1);
+                found.add(Module::of([code]), Loading::Embedded, Source::CodeObject(rest))?;
+                // A code object does not state its length, so the search goes on at its second byte.
+                return Ok(1);
             }
-            let bundle = match bundle::read(rest, &self.for_targets) {
+            let bundle = match bundle::read(rest, &self.allowance_for_targets) {
                 Ok(bundle) => bundle,
-                // That is where the linker puts them.
+                // The linker puts bundles at such offsets, so this is a damaged one and no false find.
                 Err(error) if loading == Loading::Registered && offset.is_multiple_of(bundle::ALIGNMENT) => {
                     return Err(error.context(format!("the offload bundle at offset {offset}")));
                 }
@@ -231,5 +260,56 @@ impl HipScanner {
             }
             Ok(bundle.bytes.len)
         })
+    }
+}
+
+/// Finds the sections with any of these names. Windows keeps only eight characters of a section's name.
+fn sections_named<'a>(object: &ObjectFile<'a>, names: &[&str]) -> Result<Vec<Region<'a>>> {
+    let is_wanted = |name: &[u8]| names.iter().any(|wanted| wanted.as_bytes() == name).then_some(());
+    Ok(object.sections(is_wanted, "a section of HIP code")?.into_iter().map(|(region, ())| region).collect())
+}
+
+/// Gives the module of an object in which no bundle has HIP code: its input for the linker, or else a module without
+/// code if the object has kernels whose code was moved away.
+fn module_without_bundle(
+    object: &ObjectFile<'_>,
+    bundle_sections: &[Region],
+    libraries: &[String],
+) -> Result<Option<Module>> {
+    // Each source file with kernels leaves a record in `.hipFatBinSegment`, which points to its bundle.
+    let has_kernels = bundle_sections.iter().any(|region| region.len > 0)
+        || !sections_named(object, &[".hipFatBinSegment", ".hipFatB"])?.is_empty();
+    let may_be_for_amd =
+        libraries.is_empty() || libraries.iter().any(|name| name.contains("hip") || name.contains("roc"));
+    Ok(linker_input::read(object)?.or((has_kernels && may_be_for_amd).then(Module::default)))
+}
+
+/// Lists the symbols of a module's kernels. The list is empty if they cannot be read by unpacking `largest` bytes.
+fn kernel_symbols(source: &Source, largest: u64, allowance: &Allowance) -> Vec<String> {
+    match *source {
+        Source::Bundle(bytes) => bundle::kernel_symbols(bytes, largest, allowance).unwrap_or_default(),
+        Source::CodeObject(bytes) => code_object::kernel_symbols(bytes).unwrap_or_default(),
+        Source::Nowhere => Vec::new(),
+    }
+}
+
+/// Tells how the file at `path` uses its code. One of AMD's libraries is known by its name, and the files of code that
+/// it loads are known by their folder.
+fn role_of(path: &str) -> Role {
+    let file = file_name(path).to_ascii_lowercase();
+    // Wheels add a hash after a hyphen.
+    let stem = file.strip_prefix("lib").unwrap_or(&file).split(['.', '-']).next().unwrap_or_default();
+    // `Kernels.so-000-gfx906.hsaco` is a file of code.
+    let is_library =
+        (file.contains(".so") || file.ends_with(".dll") || file.ends_with(".a")) && !file.ends_with("co");
+    let belongs_to = |library: &&str| {
+        if is_library { stem == *library } else { path.contains(&format!("{library}/library/")) }
+    };
+    if AUXILIARY_LIBRARIES.iter().any(belongs_to) {
+        Role::Auxiliary
+    } else if VENDOR_LIBRARIES.iter().any(belongs_to) {
+        Role::Vendor
+    } else {
+        Role::Unlisted
     }
 }

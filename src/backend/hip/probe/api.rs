@@ -1,4 +1,4 @@
-//! HIP's runtime API, resolved by hand, so that one binary serves HIP 5, 6 and 7.
+//! Calls HIP's runtime API, looking each function up by its name, so that one binary serves HIP 5, 6 and 7.
 
 #![allow(unsafe_code, reason = "calls into HIP's runtime")]
 
@@ -9,14 +9,15 @@ use super::properties::{self, Properties};
 use crate::model::{DriverError, Version};
 use crate::worker::Loaded;
 
-/// The newest first. PyTorch's wheels have only the name without a number, and AMD's own wheels lack it.
+/// The names of the runtime's library, with the newest first. PyTorch's wheels have only the name without a number, and
+/// AMD's own wheels lack that one.
 const NAMES: &[&str] = if cfg!(windows) {
     &["amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll"]
 } else {
     &["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"]
 };
 
-/// Calls a function of the runtime: `call!(api, "hipSetDevice", 0 => i32)`.
+/// Calls a function of the runtime, as in `call!(api, "hipSetDevice", 0 => i32)`. A missing function is an error.
 ///
 /// Must be used in an `unsafe` block whose author has checked the types against `hip_runtime_api.h`.
 macro_rules! call {
@@ -29,36 +30,31 @@ macro_rules! call {
 }
 pub(super) use call;
 
+/// The loaded runtime. A method that returns an `Option` gives `None` if the call is missing, fails or answers nonsense.
 pub(super) struct RuntimeApi {
     pub library: Loaded,
 }
 
 impl RuntimeApi {
-    /// What the loader finds comes first. Programs that hipcc links name ROCm's folder themselves, so
-    /// that need not be on the loader's path. `before` is told each name, should loading it crash.
-    pub fn open(mut before: impl FnMut(&str)) -> Result<Self, String> {
-        let (variable, folder) = if cfg!(windows) { ("HIP_PATH", "bin") } else { ("ROCM_PATH", "lib") };
-        let home = std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let home = home.or_else(|| cfg!(unix).then(|| "/opt/rocm".into()));
-        let installed =
-            home.iter().flat_map(|home| NAMES.iter().map(move |name| home.join(folder).join(name)));
-        let installed = installed.filter(|path| path.exists()).map(|path| path.display().to_string());
-        let mut reasons = Vec::new();
-        for name in NAMES.iter().map(|name| (*name).to_owned()).chain(installed) {
-            before(&name);
+    /// Loads the runtime, or says why that failed. `before_loading` is told each name, should loading it crash.
+    ///
+    /// What the loader finds comes first. Then ROCm's folder is tried, since programs that hipcc links name it
+    /// themselves, so it need not be on the loader's path.
+    pub fn open(mut before_loading: impl FnMut(&str)) -> Result<Self, String> {
+        let mut failures = Vec::new();
+        for name in NAMES.iter().map(|name| (*name).to_owned()).chain(libraries_in_rocm_folder()) {
+            before_loading(&name);
             match Loaded::open(&name) {
                 Ok(library) => return Ok(Self { library }),
-                Err(reason) => reasons.push((reason.starts_with(&name), reason)),
+                Err(reason) => failures.push((name, reason)),
             }
         }
-        // A reason that starts with another name is about a library that the runtime needs.
-        Err(reasons
-            .into_iter()
-            .min_by_key(|(is_own, _)| *is_own)
-            .map(|(_, reason)| reason)
-            .unwrap_or_default())
+        // A reason that starts with another name is about a library that the runtime needs, and tells more.
+        let most_telling = failures.into_iter().min_by_key(|(name, reason)| reason.starts_with(name));
+        Err(most_telling.map(|(_, reason)| reason).unwrap_or_default())
     }
 
+    /// Turns the `code` that the function named `call` returned into a result.
     pub fn result(&self, call: &str, code: u32) -> Result<(), DriverError> {
         if code == 0 {
             return Ok(());
@@ -77,7 +73,7 @@ impl RuntimeApi {
         ))
     }
 
-    /// HIP packs it as 10⁷ × major + 10⁵ × minor + build.
+    /// Reads the runtime's version, which HIP packs as 10⁷ × major + 10⁵ × minor + build.
     pub fn version(&self) -> Option<Version> {
         let mut packed = 0;
         // SAFETY: the types are those of `hip_runtime_api.h`.
@@ -92,21 +88,21 @@ impl RuntimeApi {
         unsafe { call!(self, "hipGetDeviceCount", &mut count => *mut i32) }.map(|()| count)
     }
 
-    pub fn has(&self, function: &str) -> bool {
+    pub fn has_function(&self, function: &str) -> bool {
         // SAFETY: the address is only looked up, never called.
         unsafe { self.library.function::<*const u8>(function) }.is_some()
     }
 
-    /// `None` if the runtime has no such call.
+    /// Reads a device's `hipDeviceProp_t`. Gives `None` if the runtime has no call for that.
     pub fn properties(&self, device: i32) -> Option<Result<Properties, DriverError>> {
-        let layout = properties::LAYOUTS.iter().find(|layout| self.has(layout.function))?;
+        let layout = properties::LAYOUTS.iter().find(|layout| self.has_function(layout.function))?;
         let mut properties = Properties::empty(layout);
         // SAFETY: the types are those of `hip_runtime_api.h`, and the buffer is aligned and longer than either struct.
         let called = unsafe { call!(self, layout.function, properties.buffer() => *mut u8, device => i32) };
         Some(called.map(|()| properties))
     }
 
-    /// The runtime's own text for it, without the `GPU-` in front.
+    /// Reads a device's UUID, which is the runtime's own text for it, without the `GPU-` in front.
     pub fn uuid(&self, device: i32) -> Option<[u8; 16]> {
         let mut uuid = [0; 16];
         // SAFETY: the types are those of `hip_runtime_api.h`.
@@ -124,4 +120,13 @@ impl RuntimeApi {
         }
         (total > 0).then_some(free as u64)
     }
+}
+
+/// Lists the paths of the runtime's libraries in the installation that `ROCM_PATH` or `HIP_PATH` names, or in `/opt/rocm`.
+fn libraries_in_rocm_folder() -> Vec<String> {
+    let (variable, folder) = if cfg!(windows) { ("HIP_PATH", "bin") } else { ("ROCM_PATH", "lib") };
+    let named = std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let Some(home) = named.or_else(|| cfg!(unix).then(|| "/opt/rocm".into())) else { return Vec::new() };
+    let paths = NAMES.iter().map(|name| home.join(folder).join(name));
+    paths.filter(|path| path.exists()).map(|path| path.display().to_string()).collect()
 }

@@ -1,4 +1,6 @@
-//! HIP's test for `--verify`. A kernel would need code for each target, or a compiler that the runtime need not have.
+//! Tests a HIP device for `--verify`, by copying to its memory and having it fill that memory.
+//!
+//! It runs no kernel of gpugate's: that would need code for each target, or a compiler that the runtime need not have.
 
 #![allow(unsafe_code, reason = "calls into HIP's runtime")]
 
@@ -6,11 +8,14 @@ use super::api::{RuntimeApi, call};
 use crate::backend::test_kernel::{DevicePlace, TestKernel, Tested, WORDS, check_words, expected};
 use crate::model::DriverError;
 
+/// HIP's one test, which every device runs.
 pub(super) const KERNELS: &[TestKernel] = &[TestKernel { title: "a test of its memory", claims: &[], run }];
 
-// From `hipMemcpyKind`.
+// The directions of a copy, from `hipMemcpyKind`.
 const TO_DEVICE: u32 = 1;
 const TO_HOST: u32 = 2;
+
+/// The byte with which the device fills its memory.
 const FILLING: u8 = 0xa5;
 
 fn run(place: &DevicePlace) -> Tested {
@@ -28,7 +33,7 @@ fn run(place: &DevicePlace) -> Tested {
     }
 }
 
-/// What the device's memory holds after the runtime has filled it, and before that, after a copy to it.
+/// Returns what the device's memory holds after the runtime has filled it, and what it held before, after a copy to it.
 fn fill_and_copy(api: &RuntimeApi, device: i32) -> Result<([u32; WORDS], [u32; WORDS]), DriverError> {
     let words: [u32; WORDS] = std::array::from_fn(expected);
     let (mut filled, mut copied) = ([0; WORDS], [0; WORDS]);

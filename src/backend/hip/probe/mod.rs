@@ -1,5 +1,6 @@
-//! HIP, through the runtime that a program would load. The kernel's topology tells a GPU's true target and
-//! explains failures, but never stands in for the runtime.
+//! Probes HIP on the live machine, through the runtime that a program would load.
+//!
+//! The kernel's topology tells a GPU's true target and explains failures, but never stands in for the runtime.
 
 mod agents;
 mod api;
@@ -23,8 +24,10 @@ use crate::model::{
     Device, DriverError, Facts, Inventory, Library, MAX_DEVICES, Platform, Status, Value, Version,
 };
 
-const COUNT: &str = "hipGetDeviceCount";
+/// The function that counts devices. The library that defines it is the one that a snapshot records.
+const COUNT_FUNCTION: &str = "hipGetDeviceCount";
 
+/// The code that loads HIP's runtime and asks it for facts.
 pub(super) struct HipProbe;
 
 impl Probe for HipProbe {
@@ -38,10 +41,10 @@ impl Probe for HipProbe {
             Ok(api) => api,
             Err(reason) => return Inventory::failed(KEY, Status::Absent, DriverError::message(reason)),
         };
-        inventory.evidence.library = api.library.describe(COUNT);
+        inventory.evidence.library = api.library.describe(COUNT_FUNCTION);
         so_far(&inventory);
 
-        let mut platform = Platform::new(platform_facts(&api, inventory.evidence.library.as_ref()));
+        let mut platform = Platform::new(read_platform_facts(&api, inventory.evidence.library.as_ref()));
         inventory.error = list_devices(&api, &mut platform).err();
         inventory.status = if inventory.error.is_some() { Status::Error } else { Status::Ok };
         inventory.evidence.own.set(RuntimeEvidence {
@@ -52,9 +55,9 @@ impl Probe for HipProbe {
         if request.names(&DEVICE, DEVICE.row("free_memory")) {
             so_far(&inventory);
             for (device, index) in inventory.platforms[0].devices.iter_mut().zip(0..) {
-                api.free_memory(index)
-                    .into_iter()
-                    .for_each(|free| device.facts.set("free_memory", Value::Size(free)));
+                if let Some(free) = api.free_memory(index) {
+                    device.facts.set("free_memory", Value::Size(free));
+                }
             }
         }
         inventory
@@ -64,7 +67,7 @@ impl Probe for HipProbe {
         let mut gathered = Gathered::default();
         gathered.of_system.set(KernelEvidence {
             kfd_gpus: topology::gpus(root),
-            needing_pcie_atomics: topology::needing_pcie_atomics(root),
+            needing_pcie_atomics: topology::cards_needing_pcie_atomics(root),
         });
         gathered
     }
@@ -74,7 +77,7 @@ impl Probe for HipProbe {
             variables: &[FIRST_FILTER, VARIABLE, FALLBACK, overrides::VARIABLE],
             kernel_modules: &["amdgpu"],
             device_nodes: &["kfd", "renderD#", "dxg"],
-            misleading_variables: &[],
+            ..Traces::DEFAULT
         }
     }
 
@@ -83,26 +86,20 @@ impl Probe for HipProbe {
     }
 }
 
-fn platform_facts(api: &RuntimeApi, library: Option<&Library>) -> Facts {
+/// Reads the facts of the runtime and of this process's variables. `library` is the runtime's.
+fn read_platform_facts(api: &RuntimeApi, library: Option<&Library>) -> Facts {
     let mut facts = Facts::new(&PLATFORM);
-    let rocm_version = library.and_then(|library| {
-        let home = Path::new(&library.path).parent()?.parent()?;
-        Version::find_in(&fs::read_to_string(home.join(".info/version")).ok()?)
-    });
+    let rocm_version = library.and_then(|library| rocm_version_around(Path::new(&library.path)));
     for (key, reading) in [
         ("runtime_version", api.version().map(|version| Value::Version(version).into())),
         ("rocm_version", rocm_version.map(|version| Value::Version(version).into())),
         ("driver_version", topology::driver_version(&system_root())),
     ] {
-        reading.into_iter().for_each(|reading| facts.set(key, reading));
+        if let Some(reading) = reading {
+            facts.set(key, reading);
+        }
     }
-    // Windows' runtime does not read them.
-    let settings = env::vars_os()
-        .filter(|(name, _)| !cfg!(windows) && name.to_str().is_some_and(overrides::is_variable));
-    let mut settings =
-        Vec::from_iter(settings.map(|(name, value)| format!("{}={}", name.display(), value.display())));
-    settings.sort();
-    facts.set("gfx_overrides", Value::Set(settings));
+    facts.set("gfx_overrides", Value::Set(override_settings()));
     for switch in [OLLAMA_IGPU, DXG_DETECTION] {
         facts.set(
             switch.fact,
@@ -112,26 +109,43 @@ fn platform_facts(api: &RuntimeApi, library: Option<&Library>) -> Facts {
     facts
 }
 
+/// Reads the release of the ROCm installation that has `library` in its `lib` folder.
+fn rocm_version_around(library: &Path) -> Option<Version> {
+    let home = library.parent()?.parent()?;
+    Version::find_in(&fs::read_to_string(home.join(".info/version")).ok()?)
+}
+
+/// Lists `NAME=VALUE` for each form of `HSA_OVERRIDE_GFX_VERSION` that is set. Windows' runtime does not read them.
+fn override_settings() -> Vec<String> {
+    let mut settings: Vec<String> = env::vars_os()
+        .filter(|(name, _)| !cfg!(windows) && name.to_str().is_some_and(overrides::is_variable))
+        .map(|(name, value)| format!("{}={}", name.display(), value.display()))
+        .collect();
+    settings.sort();
+    settings
+}
+
+/// Adds the runtime's devices to `platform`.
 fn list_devices(api: &RuntimeApi, platform: &mut Platform) -> Result<(), DriverError> {
-    if !api.has(COUNT) {
+    if !api.has_function(COUNT_FUNCTION) {
         platform.complete = false;
         return Ok(());
     }
     let count = api.device_count()?;
     if !usize::try_from(count).is_ok_and(|count| count <= MAX_DEVICES) {
-        return Err(DriverError::message(format!("{COUNT} claims {count} devices")));
+        return Err(DriverError::message(format!("{COUNT_FUNCTION} claims {count} devices")));
     }
     let is_overridden = platform.facts.words("gfx_overrides").is_some_and(|settings| !settings.is_empty());
-    let kernels = is_overridden.then(|| topology::gpus(&system_root()).unwrap_or_default());
+    let kernels_gpus = is_overridden.then(|| topology::gpus(&system_root()).unwrap_or_default());
     for index in 0..count {
         let mut facts = match api.properties(index) {
-            Some(Ok(properties)) => device::facts(api, index, &properties),
+            Some(Ok(properties)) => device::read_facts(api, index, &properties),
             Some(Err(error)) if index == 0 => return Err(error),
             // Programs name devices by position, so the list ends at the first that cannot be had.
             Some(Err(_)) => break,
             None => Facts::new(&DEVICE),
         };
-        device::add_chip(&mut facts, kernels.as_deref());
+        device::add_chip_facts(&mut facts, kernels_gpus.as_deref());
         platform.devices.push(Device::new(facts));
     }
     platform.complete = platform.devices.len() == count as usize;
@@ -139,10 +153,10 @@ fn list_devices(api: &RuntimeApi, platform: &mut Platform) -> Result<(), DriverE
     Ok(())
 }
 
-/// The partitions of a GPU can have one UUID, and would then count as one device.
+/// Removes each UUID that several devices have. The partitions of a GPU can have one, and would then count as one device.
 fn forget_shared_uuids(devices: &mut [Device]) {
-    let uuids =
-        Vec::from_iter(devices.iter().filter_map(|device| device.facts.text("uuid").map(str::to_owned)));
+    let uuids: Vec<String> =
+        devices.iter().filter_map(|device| device.facts.text("uuid").map(str::to_owned)).collect();
     for device in devices {
         if uuids.iter().filter(|uuid| device.facts.text("uuid") == Some(uuid)).count() > 1 {
             device.facts.remove("uuid");
@@ -150,9 +164,13 @@ fn forget_shared_uuids(devices: &mut [Device]) {
     }
 }
 
+/// Finds the positions of the HSA runtime's GPUs that HIP does not list, by their PCI addresses.
 fn unlisted_agents(platform: &Platform) -> Option<Vec<usize>> {
     let listed: Vec<&str> =
         platform.devices.iter().map(|device| device.facts.text("pci_address")).collect::<Option<_>>()?;
-    let agents = (!listed.is_empty()).then(agents::addresses)??;
+    if listed.is_empty() {
+        return None;
+    }
+    let agents = agents::gpu_addresses()?;
     Some((0..agents.len()).filter(|index| !listed.contains(&agents[*index].as_str())).collect())
 }

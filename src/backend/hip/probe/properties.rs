@@ -1,22 +1,24 @@
-//! The two layouts of `hipDeviceProp_t`. `ci/rocm` checks them against AMD's headers.
+//! Reads fields of `hipDeviceProp_t`, in either of its two layouts. `ci/checks/rocm` checks them against AMD's headers.
 
 use std::ffi::CStr;
 
 use crate::model::identity;
 
-/// Byte offsets, on a 64-bit system. The name is at 0.
+/// The offset in bytes of each field that gpugate reads, on a 64-bit system. The name is at 0.
 pub(super) struct Layout {
+    /// The name of the function that fills a struct of this layout.
     pub function: &'static str,
     total_memory: usize,
     warp_size: usize,
     multiprocessors: usize,
     integrated: usize,
     target: usize,
-    /// Domain, bus and device.
+    /// The offsets of the PCI domain, bus and device.
     pci: [usize; 3],
 }
 
-/// From HIP 6 on the plain name still fills the old layout, so the other has to be tried first.
+/// The layouts of HIP 6 and of HIP 5. From HIP 6 on the plain name still fills the old layout, so the other has to be
+/// tried first.
 pub(super) static LAYOUTS: [Layout; 2] = [
     Layout {
         function: "hipGetDevicePropertiesR0600",
@@ -38,14 +40,16 @@ pub(super) static LAYOUTS: [Layout; 2] = [
     },
 ];
 
+/// The size of the arrays that hold the name and the target.
 const TEXT_LENGTH: usize = 256;
 
-/// The larger struct has 1,472 bytes. The rest is for a runtime that writes more.
+/// The size of the buffer for the struct. The larger layout has 1,472 bytes; the rest is for a runtime that writes more.
 const BUFFER_LENGTH: usize = 8192;
 
 #[repr(align(16))]
 struct Buffer([u8; BUFFER_LENGTH]);
 
+/// One device's `hipDeviceProp_t`. A field that the runtime left at zero is read as `None`.
 pub(super) struct Properties {
     layout: &'static Layout,
     buffer: Box<Buffer>,
@@ -56,6 +60,7 @@ impl Properties {
         Self { layout, buffer: Box::new(Buffer([0; BUFFER_LENGTH])) }
     }
 
+    /// Returns the address for the runtime to write the struct to.
     pub fn buffer(&mut self) -> *mut u8 {
         self.buffer.0.as_mut_ptr()
     }
@@ -80,11 +85,12 @@ impl Properties {
         self.count(self.layout.multiprocessors)
     }
 
+    /// Tells whether the runtime calls the GPU integrated, which it does not for every one that is.
     pub fn claims_integrated(&self) -> bool {
         self.count(self.layout.integrated).is_some()
     }
 
-    /// All zeros is the host bridge's, and so no answer.
+    /// Reads the PCI address. All zeros is that of the host bridge, and so no answer.
     pub fn pci_address(&self) -> Option<String> {
         let parts = self.layout.pci.map(|offset| u32::from_ne_bytes(self.bytes(offset)));
         (parts != [0; 3]).then(|| identity::pci_address(parts[0], parts[1], parts[2], 0))

@@ -1,66 +1,82 @@
-//! NVIDIA's GPUs as Linux shows them. These decide verdicts, so `GPUGATE_SYSROOT` has no say here.
+//! Reads what Linux shows of NVIDIA's GPUs and kernel module, under `/sys` and `/proc`.
 
 use std::fs;
 use std::path::Path;
 
-use crate::model::identity;
+use crate::model::{Version, identity};
 
+/// One of NVIDIA's GPUs on the PCI bus.
 pub(super) struct BusGpu {
     pub address: String,
     /// The PCI device id.
     pub model: String,
-    pub state: State,
+    pub state: BusState,
 }
 
+/// Whether a GPU on the bus is there for this process to use.
 #[derive(PartialEq)]
-pub(super) enum State {
+pub(super) enum BusState {
     /// NVIDIA's kernel module has it, and this process may open it.
     Offered,
-    /// That module has it, and a container, a cgroup or the node's mode keeps it from this process.
+    /// NVIDIA's kernel module has it, and a container, a cgroup or the node's mode keeps it from this process.
     Withheld,
     /// It is meant for another driver, such as vfio-pci, or an administrator has excluded it.
     SetAside,
+    /// No kernel driver has it, and none is named for it.
     Unbound,
 }
 
-/// Empty where there is no bus to read.
-pub(super) fn gpus() -> Vec<BusGpu> {
+/// Reads the version of the loaded kernel module under `root`, from a line such as
+/// `NVRM version: NVIDIA UNIX x86_64 Kernel Module  580.65.06  Sun Jul 27 ...`.
+pub(super) fn kernel_module_version(root: &Path) -> Option<String> {
+    let text = fs::read_to_string(root.join("proc/driver/nvidia/version")).ok()?;
+    let mut words = text.lines().next()?.split_whitespace();
+    words.find(|word| word.contains('.') && Version::parse(word).is_some()).map(str::to_owned)
+}
+
+/// Lists NVIDIA's GPUs in the order of their addresses. The list is empty where there is no bus to read.
+///
+/// These decide verdicts, so `GPUGATE_SYSROOT` has no say here.
+pub(super) fn gpus_on_bus() -> Vec<BusGpu> {
     let devices = fs::read_dir("/sys/bus/pci/devices").into_iter().flatten().flatten();
-    let mut gpus: Vec<BusGpu> = devices.filter_map(|entry| gpu(&entry.path())).collect();
+    let mut gpus: Vec<BusGpu> = devices.filter_map(|entry| read_gpu(&entry.path())).collect();
     gpus.sort_by(|left, right| left.address.cmp(&right.address));
     gpus
 }
 
-fn gpu(device: &Path) -> Option<BusGpu> {
+/// Reads the folder of a PCI device, if that is one of NVIDIA's GPUs.
+fn read_gpu(device: &Path) -> Option<BusGpu> {
     let field = |name: &str| fs::read_to_string(device.join(name)).ok().map(|text| text.trim().to_owned());
     field("vendor").filter(|vendor| vendor == "0x10de")?;
-    // Display controllers: an NVSwitch is a bridge, and a card's audio and USB have their own classes.
+    // GPUs are display controllers: an NVSwitch is a bridge, and a card's audio and USB have their own classes.
     // A function with a `physfn` is a part of a GPU, for a virtual machine.
     field("class").filter(|class| class.starts_with("0x03") && !device.join("physfn").exists())?;
     let name = device.file_name()?.to_str()?;
     let state = match fs::read_link(device.join("driver")) {
         Ok(driver) if driver.ends_with("nvidia") => state_under_nvidia(name),
-        Err(_) if field("driver_override").is_none_or(|driver| driver == "(null)") => State::Unbound,
-        _ => State::SetAside,
+        Err(_) if field("driver_override").is_none_or(|driver| driver == "(null)") => BusState::Unbound,
+        _ => BusState::SetAside,
     };
     Some(BusGpu { address: identity::parse_pci_address(name)?, model: field("device")?, state })
 }
 
-fn state_under_nvidia(address: &str) -> State {
+/// Finds the state of a GPU that is bound to NVIDIA's module, from lines such as `Device Minor:  0`.
+fn state_under_nvidia(address: &str) -> BusState {
     // NVIDIA's container runtime leaves only the container's own GPUs in this folder.
     let text =
         fs::read_to_string(format!("/proc/driver/nvidia/gpus/{address}/information")).unwrap_or_default();
     let value = |label: &str| text.lines().find_map(|line| line.strip_prefix(label)).map(str::trim);
     if value("GPU Excluded:").or(value("Blacklisted:")) == Some("Yes") {
-        State::SetAside
+        BusState::SetAside
     } else if value("Device Minor:").is_some_and(|minor| may_open(&format!("/dev/nvidia{minor}"))) {
-        State::Offered
+        BusState::Offered
     } else {
-        State::Withheld
+        BusState::Withheld
     }
 }
 
-/// A device cgroup answers `access` as it would `open`, which could hang on a broken GPU.
+/// Tells whether this process may open a device node. A device cgroup answers `access` as it would `open`, which could
+/// hang on a broken GPU.
 #[cfg(unix)]
 #[allow(unsafe_code, reason = "the standard library has no `access`")]
 fn may_open(node: &str) -> bool {

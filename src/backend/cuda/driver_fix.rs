@@ -1,10 +1,11 @@
-//! Makes advice to install NVIDIA's driver true on the machines that do not get it as a package for Linux.
+//! Adapts advice to install NVIDIA's driver to the machines that do not get it as a package for Linux: a Jetson,
+//! and Linux under WSL.
 
 use super::capability::{self, dotted};
 use super::code::{cuda_of_driver, windows_driver_like};
 use super::facts::KEY;
 use crate::model::{
-    Author, DriverAction, DriverOwner, DriverRelease, DriverStep, Facts, Fix, Snapshot, Step, Version,
+    DriverAction, DriverOwner, DriverRelease, DriverStep, Facts, Fix, Snapshot, Step, Version,
 };
 
 const JETSON_REASON: &str = "a Jetson gets its driver only with JetPack";
@@ -13,11 +14,13 @@ const WSL_REASON: &str = "under WSL, no driver goes inside Linux";
 /// Where a machine's driver comes from, if that is not the usual place.
 #[derive(Clone, Copy, PartialEq)]
 enum DriverSource {
+    /// The machine is a Jetson, whose driver is part of NVIDIA's JetPack.
     JetPack,
+    /// The machine is Linux under WSL, which uses the driver of the Windows around it.
     WindowsHost,
 }
 
-/// The step that installs NVIDIA's driver of this `number`, or a later one. `name` is what the sentence calls it.
+/// Makes the step that installs NVIDIA's driver of this `number`, or a later one. `name` is what the sentence calls it.
 pub(super) fn install_driver(action: DriverAction, name: &'static str, number: &str) -> DriverStep {
     let step = DriverStep::new(action, DriverOwner::Vendor("nvidia"), name);
     match Version::parse(number) {
@@ -28,14 +31,11 @@ pub(super) fn install_driver(action: DriverAction, name: &'static str, number: &
 
 /// Adapts the steps of `fix` that are about NVIDIA's driver. Doing so twice changes nothing more.
 /// `is_about_cuda` says that a driver which the fix does not name is CUDA's.
-pub(super) fn fit(snapshot: &Snapshot, fix: &mut Fix, is_about_cuda: bool) {
+pub(super) fn fit_to_machine(snapshot: &Snapshot, fix: &mut Fix, is_about_cuda: bool) {
     if !fix.steps.iter().any(|step| matches!(step, Step::Driver(_))) {
         return;
     }
     let Some(source) = driver_source(snapshot) else { return };
-    if fix.author != Author::Gpugate && is_written_for_another_case(&fix.to_string(), source) {
-        return;
-    }
     for step in &mut fix.steps {
         let Step::Driver(step) = step else { continue };
         let is_nvidias = match step.owner {
@@ -45,22 +45,14 @@ pub(super) fn fit(snapshot: &Snapshot, fix: &mut Fix, is_about_cuda: bool) {
             DriverOwner::Backend => is_about_cuda,
         };
         match source {
-            DriverSource::JetPack if is_nvidias => send_to_jetpack(step),
-            DriverSource::WindowsHost if is_nvidias => send_to_windows(step),
+            DriverSource::JetPack if is_nvidias && !step.covers_jetson => reword_for_jetpack(step),
+            DriverSource::WindowsHost if is_nvidias && !step.covers_wsl => reword_for_wsl(step),
             _ => {}
         }
     }
 }
 
-/// Whether a profile's `hint` already speaks of this machine's `source`, or is about another vendor's driver.
-fn is_written_for_another_case(hint: &str, source: DriverSource) -> bool {
-    let source_name = match source {
-        DriverSource::JetPack => "JetPack",
-        DriverSource::WindowsHost => "WSL",
-    };
-    [source_name, "AMD", "Intel", "Mesa", "ROCm"].iter().any(|name| hint.contains(name))
-}
-
+/// Finds out where the machine's driver comes from. Returns `None` for an ordinary package.
 fn driver_source(snapshot: &Snapshot) -> Option<DriverSource> {
     if snapshot.is_under_wsl() {
         return Some(DriverSource::WindowsHost);
@@ -72,6 +64,8 @@ fn driver_source(snapshot: &Snapshot) -> Option<DriverSource> {
     (snapshot.has_gpu_in_processor() || lists_tegra).then_some(DriverSource::JetPack)
 }
 
+/// Tells whether a device is the GPU of a Tegra chip. Only CUDA gives a compute capability, so other backends' devices
+/// are known by their names.
 fn is_tegra(device: &Facts, is_from_cuda: bool) -> bool {
     let capability = is_from_cuda.then(|| device.version("compute_capability")).flatten();
     let by_name = || {
@@ -81,8 +75,8 @@ fn is_tegra(device: &Facts, is_from_cuda: bool) -> bool {
     capability.and_then(capability::find).map_or_else(by_name, |row| row.tegra)
 }
 
-/// JetPack's drivers are numbered in their own way, so the release is named by its CUDA.
-fn send_to_jetpack(step: &mut DriverStep) {
+/// Makes the step say to install JetPack. Its drivers are numbered in their own way, so a release is named by its CUDA.
+fn reword_for_jetpack(step: &mut DriverStep) {
     if step.action == DriverAction::Unparsed {
         step.ending = format!(" Note that {JETSON_REASON}.").into();
         return;
@@ -102,8 +96,8 @@ fn send_to_jetpack(step: &mut DriverStep) {
     step.packaging = format!(" ({JETSON_REASON})").into();
 }
 
-/// Names the release by its number on Windows, and says to install it there.
-fn send_to_windows(step: &mut DriverStep) {
+/// Makes the step say to install the driver on Windows, and name the release by its number there.
+fn reword_for_wsl(step: &mut DriverStep) {
     if step.action == DriverAction::Unparsed {
         step.ending = format!(" Install it on Windows: {WSL_REASON}.").into();
         return;
