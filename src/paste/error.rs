@@ -39,15 +39,18 @@ pub(crate) enum ReportError {
 }
 
 impl ReportError {
+    /// Whether the text is too large, and not just unreadable.
     pub fn is_over_limit(&self) -> bool {
         matches!(self, Self::TooManyDevices | Self::TooManyReports)
     }
 }
 
+/// Fails if `count` is more devices or platforms than one machine may have.
 pub(crate) fn within_device_limit(count: usize) -> Result<(), ReportError> {
     if count > MAX_DEVICES { Err(ReportError::TooManyDevices) } else { Ok(()) }
 }
 
+/// Fails if `count` is more tool runs or machines than one text may hold.
 pub(crate) fn within_report_limit(count: usize) -> Result<(), ReportError> {
     if count > MAX_REPORTS { Err(ReportError::TooManyReports) } else { Ok(()) }
 }

@@ -34,7 +34,7 @@ pub(crate) fn read_part<'a>(
         outputs = read(&marked.text, shape.resumes)?;
     }
     let is_counted = matches!(shape.unrecognized, UnrecognizedLines::SkipLogs | UnrecognizedLines::SkipAll);
-    // Where the list was whole before the first gap, that is in the text after the report.
+    // If the list is whole even without what follows the first gap, that gap is in the text after the report.
     if marked.first_gap.is_some() && is_counted && are_complete(&outputs) {
         let head = read(&marked.text, false)?;
         if head.len() == outputs.len() && are_complete(&head) {
@@ -42,7 +42,9 @@ pub(crate) fn read_part<'a>(
         }
     }
     if marked.first_gap.is_some() {
-        outputs.iter_mut().for_each(|output| output.mark_incomplete());
+        for output in &mut outputs {
+            output.mark_incomplete();
+        }
     }
     // With no device and no mark, an opening was only a word in another program's output.
     let shows_a_gap =
@@ -73,6 +75,7 @@ enum Line {
     Prompt,
 }
 
+/// Tells what `line` is. `is_in_format` says whether the tool could have printed it.
 fn classify(line: &str, is_in_format: bool) -> Line {
     if line.is_empty() {
         Line::Blank
@@ -117,9 +120,9 @@ fn mark_gaps<'a>(text: &'a str, shape: &Shape, unrecognized: UnrecognizedLines) 
             if is_inside { marked.push(raw, kind, unrecognized) } else { marked.text.push_str(raw) }
         }
         (after_prompt, after_prose) = (false, false);
-        // In collapsed text one line holds both the list and its end.
-        let ends_first = boundary == Some(Boundary::End) && index > 0;
-        let known = marked.first_gap;
+        // The first line does not end the list: in collapsed text it holds both the list and its end.
+        let ends_list = boundary == Some(Boundary::End) && index > 0;
+        let earlier_gap = marked.first_gap;
         match kind {
             Line::Shortened(_) if is_over => marked.text.push_str(raw),
             Line::Shortened(dots) if boundary == Some(Boundary::End) && ends_before(shape, line, &dots) => {
@@ -128,9 +131,9 @@ fn mark_gaps<'a>(text: &'a str, shape: &Shape, unrecognized: UnrecognizedLines) 
             kind => marked.push(raw, kind, unrecognized),
         }
         if is_over {
-            marked.first_gap = known;
+            marked.first_gap = earlier_gap;
         }
-        is_over |= ends_first;
+        is_over |= ends_list;
     }
     marked.text.extend(held.into_iter().map(|(raw, _)| raw));
     marked
@@ -145,38 +148,43 @@ impl<'a> MarkedText<'a> {
     /// Appends a line that stands inside the report, or a gap in its place.
     fn push(&mut self, raw: &'a str, kind: Line, unrecognized: UnrecognizedLines) {
         let line = raw.trim_end();
-        let is_skipped = match (&kind, unrecognized) {
+        match (kind, unrecognized) {
             (Line::Blank | Line::InFormat | Line::Prompt, _)
             | (Line::Unrecognized, UnrecognizedLines::LeftToReader) => {
-                return self.text.push_str(raw);
+                self.text.push_str(raw);
             }
-            (Line::Unrecognized, UnrecognizedLines::SkipLogs) => marks::is_log(line),
-            (Line::Unrecognized | Line::Shortened(_), UnrecognizedLines::SkipAll) => true,
-            _ => false,
-        };
-        self.has_skipped |= is_skipped;
-        // It may be the end of a line that was wrapped, whose value is then cut.
-        let may_continue =
-            matches!(kind, Line::Unrecognized) && !marks::is_log(line) && !self.text.ends_with("\n\n");
-        match kind {
-            Line::Unrecognized if is_skipped && unrecognized == UnrecognizedLines::SkipLogs => {}
-            _ if is_skipped => {
-                if may_continue && self.text.pop().is_some() {
+            (Line::Unrecognized, UnrecognizedLines::SkipLogs) if marks::is_log(line) => {
+                self.has_skipped = true
+            }
+            (kind @ (Line::Unrecognized | Line::Shortened(_)), UnrecognizedLines::SkipAll) => {
+                self.has_skipped = true;
+                // Dots tell the reader that the value above may be cut.
+                if matches!(kind, Line::Unrecognized)
+                    && self.may_continue_in(line)
+                    && self.text.pop().is_some()
+                {
                     self.text.push_str("...\n");
                 }
                 self.text.push_str(raw);
             }
-            Line::Cut(mark) | Line::Shortened(mark) => self.push_cut(raw, mark),
-            _ => {
-                if may_continue {
+            (Line::Cut(mark) | Line::Shortened(mark), _) => {
+                self.push_cut(raw, mark);
+                self.first_gap.get_or_insert(line);
+            }
+            (Line::Unrecognized, _) => {
+                // A gap in place of the line break tells the reader that the value above may be cut.
+                if self.may_continue_in(line) {
                     self.text.pop();
                 }
                 self.text.extend([GAP, '\n']);
+                self.first_gap.get_or_insert(line);
             }
         }
-        if !is_skipped {
-            self.first_gap = self.first_gap.or(Some(line));
-        }
+    }
+
+    /// Whether an unrecognized `line` may be the end of the line above it, which was wrapped.
+    fn may_continue_in(&self, line: &str) -> bool {
+        !marks::is_log(line) && !self.text.ends_with("\n\n")
     }
 
     /// Appends a line with a gap for its cut mark. If it has a second mark, the rest of it is dropped: what stands

@@ -22,6 +22,7 @@ impl<'a> ReportText<'a> {
         })
     }
 
+    /// Returns the text before the first gap, or all of it.
     pub fn until_gap(self) -> Self {
         self.stretches().next().unwrap_or(self)
     }

@@ -15,7 +15,7 @@ fn leading_number(text: &str) -> Option<(u64, &str)> {
     // An exponent, or digits grouped by spaces.
     let continues = match rest.as_bytes() {
         [b'e' | b'E', b'+' | b'-' | b'0'..=b'9', ..] => true,
-        [b' ', after @ ..] => after.iter().take_while(|b| b.is_ascii_digit()).count() == 3,
+        [b' ', after @ ..] => after.iter().take_while(|byte| byte.is_ascii_digit()).count() == 3,
         _ => false,
     };
     let groups: Vec<&str> = run.splitn(9, is_mark).collect();
@@ -40,6 +40,7 @@ pub(crate) fn number(text: &str) -> Option<u64> {
     leading_number(text).filter(|(_, unit)| !unit.starts_with("GHz")).map(|(number, _)| number)
 }
 
+/// Like [`number`], for a count or a position.
 pub(crate) fn count(text: &str) -> Option<usize> {
     number(text)?.try_into().ok()
 }

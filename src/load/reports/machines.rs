@@ -21,10 +21,12 @@ struct Machine {
 }
 
 impl Machine {
+    /// Whether nothing but a heading or a remark has come for it.
     fn is_empty(&self) -> bool {
         self.collectors.is_empty() && self.statements.is_empty()
     }
 
+    /// The words of its heading, if they can name a host.
     fn host_name(&self) -> Option<&str> {
         self.name.as_deref().filter(|name| is_host_name(name))
     }

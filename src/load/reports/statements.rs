@@ -27,6 +27,7 @@ impl MachineStatements {
             && !self.statements.iter().any(|statement| matches!(statement, Statement::Package(_)))
     }
 
+    /// Keeps an error, unless it is a repeat or its row has [`MOST_OF_A_KIND`] already.
     pub fn add_error(&mut self, row: &'static ErrorLine, text: String) {
         let alike = || self.errors.iter().filter(|(known, _)| known.kind == row.kind);
         if alike().count() < MOST_OF_A_KIND && alike().all(|(_, known)| *known != text) {
@@ -69,6 +70,7 @@ impl MachineStatements {
     }
 }
 
+/// Adds a package, or merges it into an earlier mention of it.
 fn add_package(packages: &mut Vec<ReportedPackage>, package: ReportedPackage) {
     if let Some(known) = packages.iter_mut().find(|known| known.name == package.name) {
         known.fill(package);

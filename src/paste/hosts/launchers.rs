@@ -89,6 +89,7 @@ pub(crate) struct Failure<'a> {
 }
 
 impl Failure<'_> {
+    /// The name of each host or task on which the command failed.
     pub fn names(&self) -> Vec<String> {
         let list = if self.are_tasks { format!("[{}]", self.hosts) } else { self.hosts.to_owned() };
         hostlist::expand(&list).unwrap_or_else(|_| vec![self.hosts.to_owned()])

@@ -111,6 +111,7 @@ pub(super) fn headings<'a>(lines: &[&'a str], formats: &Formats<'_>) -> Names<'a
     hosts.find(|hosts| are_several(hosts.iter().map(|(_, name)| *name))).unwrap_or_default()
 }
 
+/// Whether there are at least two different names.
 fn are_several<'a>(mut names: impl Iterator<Item = &'a str>) -> bool {
     names.next().is_some_and(|first| names.any(|name| name != first))
 }
@@ -172,6 +173,7 @@ impl<'a> HostGuesser<'a> {
         Self { form, listed, families, are_devices }
     }
 
+    /// Whether nothing rules it out as a host, as being a title or one of a machine's devices does.
     fn is_possible(&self, name: &str) -> bool {
         self.form.is_labelled() || (!is_title(name) && !self.are_devices)
     }

@@ -56,6 +56,7 @@ struct TaggedLine<'a> {
     is_certain: bool,
 }
 
+/// Splits off a prefix such as `node1: ` or `[rank0]:`, unless it is plainly a label.
 fn split_prefix(line: &str) -> Option<TaggedLine<'_>> {
     #[rustfmt::skip]
     const NO_HOSTS: &[&str] = &[

@@ -16,6 +16,7 @@ use super::device_log::{DeviceLog, LoggedDevice, LoggedVersion, cuda_build, pack
 use crate::model::{ReportedPackage, Version};
 use crate::paste::{Boundary, Opening, ReportError, ReportText, Shape, values};
 
+/// The words that start the text for [`read`].
 pub(crate) const OPENINGS: &[Opening] = &[
     Opening::Once(|| regex!(r"CuPy Version : |__CUDA Information__")),
     Opening::Repeated(|| {

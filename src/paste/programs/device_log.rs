@@ -39,6 +39,7 @@ impl DeviceLog {
         Self { at, ..Self::default() }
     }
 
+    /// A log at this position with no devices.
     pub(super) fn of_versions(at: usize, versions: impl IntoIterator<Item = LoggedVersion>) -> Self {
         Self { versions: versions.into_iter().collect(), ..Self::at(at) }
     }
@@ -53,6 +54,7 @@ impl DeviceLog {
         self.devices.last().is_none_or(|last| last.index < index)
     }
 
+    /// Whether it names no device and no version.
     pub fn is_empty(&self) -> bool {
         self.devices.is_empty() && self.refused.is_empty() && self.versions.is_empty()
     }

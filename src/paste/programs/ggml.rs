@@ -51,6 +51,7 @@ fn init_lines() -> &'static Regex {
     ))
 }
 
+/// Reads the lists of [`init_lines`] that are NVIDIA's GPUs.
 fn found_under_cuda(text: &LogText<'_>, is_run_by_ollama: bool) -> Result<Vec<DeviceLog>, ReportError> {
     let (mut logs, mut is_other_api) = (Vec::new(), false);
     for found in init_lines().captures_iter(&text.flat) {
@@ -82,7 +83,8 @@ fn cuda_device(flat: &str, found: &Captures<'_>) -> Option<LoggedDevice> {
         .filter(|device| has_capability && has_name && device.may_be_nvidias())
 }
 
-/// Older builds give a compute capability, which does not tell the target, and the first call their devices CUDA's.
+/// Reads the lists of [`init_lines`] that are AMD's GPUs. Older builds give a compute capability, which does not
+/// tell the target, and the first call their devices CUDA's.
 fn found_under_rocm(text: &LogText<'_>, is_run_by_ollama: bool) -> Result<Vec<DeviceLog>, ReportError> {
     let mut logs: Vec<DeviceLog> = Vec::new();
     if !text.lines.contains("Device ") {
@@ -175,7 +177,7 @@ fn used_under_rocm(text: &LogText<'_>) -> Result<Vec<DeviceLog>, ReportError> {
     Ok(logs)
 }
 
-/// The Vulkan build lists only the devices that it accepts, so its list is never whole.
+/// Reads the lists of the Vulkan build. It lists only the devices that it accepts, so no list is whole.
 fn found_under_vulkan(text: &str) -> Result<Vec<DeviceLog>, ReportError> {
     let lines = regex!(concat!(
         r"ggml_vulkan: Found [0-9]+ Vulkan devices",
@@ -205,6 +207,7 @@ fn found_under_vulkan(text: &str) -> Result<Vec<DeviceLog>, ReportError> {
     Ok(logs.collect())
 }
 
+/// Reads a device's line of the Vulkan build. Its limits stand between bars, in an order that varies.
 fn vulkan_device(found: &Captures<'_>) -> LoggedDevice {
     let group = |name| found.name(name).map(|group| group.as_str());
     let mut device = LoggedDevice {

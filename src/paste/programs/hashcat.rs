@@ -20,11 +20,13 @@ use crate::paste::Opening::{self, Once, Repeated};
 use crate::paste::values::{self, SizeRange};
 use crate::paste::{Boundary, ReportError, ReportText, Shape, within_device_limit};
 
+/// The words that start the text for [`read_cuda_info`].
 pub(crate) const CUDA_INFO_OPENINGS: &[Opening] = &[Once(|| regex!(r"CUDA Info:"))];
 
 pub(crate) const CUDA_INFO_SHAPE: Shape =
     Shape { boundary: |line| line.contains(" Info:").then_some(Boundary::End), ..OPENCL_INFO_SHAPE };
 
+/// The words that start the text for [`read_opencl_info`].
 pub(crate) const OPENCL_INFO_OPENINGS: &[Opening] = &[
     Once(|| regex!(r"OpenCL Info:")),
     // Its older `Driver Version : ` is nvidia-smi's too.
@@ -37,6 +39,7 @@ pub(crate) const OPENCL_INFO_OPENINGS: &[Opening] = &[
 
 pub(crate) const OPENCL_INFO_SHAPE: Shape = Shape { resumes: true, ..Shape::of(is_info_line) };
 
+/// The words that start the text for [`read_opencl_banner`].
 pub(crate) const OPENCL_BANNER_OPENINGS: &[Opening] =
     &[Repeated(|| regex!(r"OpenCL API \(OpenCL |OpenCL Platform #[0-9]{1,4}: "))];
 
@@ -98,6 +101,7 @@ pub(crate) fn read_cuda_info(report: ReportText<'_>) -> Result<DeviceLog, Report
     Ok(log)
 }
 
+/// Reads the lines under a CUDA device's heading. Returns `None` unless they name a GPU that may be NVIDIA's.
 fn cuda_device(index: Option<usize>, body: ReportText<'_>) -> Option<LoggedDevice> {
     let fields = Fields::parse(body, regex!(r"[ \n]([A-Z][A-Za-z()]+(?:\.[A-Za-z]+)*)(?:\.+| ?): "));
     let size = |label| values::size(fields.get(label)?, None);
@@ -144,6 +148,7 @@ pub(crate) struct OpenClLog<'a> {
     pub is_whole: bool,
 }
 
+/// An OpenCL platform. It has only devices if its lines were cut.
 #[derive(Default)]
 pub(crate) struct OpenClPlatform<'a> {
     pub name: Option<&'a str>,
@@ -205,6 +210,7 @@ pub(crate) fn read_opencl_info(report: ReportText<'_>) -> Result<OpenClLog<'_>, 
     Ok(OpenClLog { platforms, is_whole })
 }
 
+/// Reads the lines under an OpenCL device's heading.
 fn opencl_device<'a>(fields: &Fields<'a>) -> OpenClDevice<'a> {
     // `8192 MB (limited to 2048 MB allocatable in one block)`, or before that `2048/8192 MB allocatable`.
     let memory = fields.get("Memory.Total").or(fields.get("Memory")).unwrap_or_default();
@@ -264,6 +270,7 @@ pub(crate) fn read_opencl_banner(report: ReportText<'_>) -> Result<OpenClLog<'_>
     Ok(OpenClLog { platforms, is_whole: false })
 }
 
+/// Parses a number of MiB to bytes.
 fn mebibytes(digits: &str) -> Option<u64> {
     values::number(digits)?.checked_mul(MIB)
 }

@@ -69,6 +69,7 @@ pub(crate) fn is_in_runner_environment(before: &str) -> bool {
     entry.is_some_and(|(_, entry)| entry.starts_with("subprocess") || entry.contains("extra_envs="))
 }
 
+/// Lists the NVIDIA GPUs of one start, those with too old a driver among them.
 fn cuda_log(start: &ServerStart<'_>) -> DeviceLog {
     let mut log = DeviceLog::at(start.at);
     for entry in &start.entries {
@@ -100,6 +101,7 @@ fn cuda_device(entry: &Entry<'_>) -> Option<LoggedDevice> {
     device.may_be_nvidias().then_some(device)
 }
 
+/// Lists the AMD GPUs of one start, each once.
 fn rocm_log(start: &ServerStart<'_>) -> Result<DeviceLog, ReportError> {
     let mut log = DeviceLog { refused: refused_amd_gpus(start.text)?, ..DeviceLog::at(start.at) };
     let mut ids = HashSet::new();

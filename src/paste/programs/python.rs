@@ -64,11 +64,13 @@ fn platform_facts(text: &str) -> Vec<(usize, Statement)> {
     statements
 }
 
+/// Finds the processor in the `details` that follow the system's name, and names it as a live probe does.
 fn architecture(details: &str) -> Option<&'static str> {
     let found = regex!(r"[-'](?:(x86_64|AMD64)|aarch64|arm64|ARM64)(?:[-']|$)").captures(details)?;
     Some(if found.get(1).is_some() { "x86_64" } else { "aarch64" })
 }
 
+/// Finds the kernel's version in the `details` that follow the system's name.
 fn kernel_version(os: &str, details: &str) -> Option<Version> {
     let pattern = match os {
         "linux" => regex!(r"(?:^|release=')([0-9]+\.[0-9]+\.[0-9]+)[-.+']"),

@@ -152,7 +152,8 @@ fn hip_versions(text: &str) -> Result<Vec<DeviceLog>, ReportError> {
     Ok(logs)
 }
 
-/// Under ROCm `collect_env` names the first device alone, and so does one line of `get_device_properties`.
+/// Finds AMD's GPUs, each in a list of one. Under ROCm `collect_env` names the first device alone, and a line of
+/// `get_device_properties` is about one too.
 fn amd_devices(text: &LogText<'_>) -> Result<Vec<DeviceLog>, ReportError> {
     let mut patterns = Vec::new();
     if text.lines.contains("GPU models") {
@@ -186,10 +187,12 @@ pub(super) fn builds(text: &str) -> impl Iterator<Item = (usize, ReportedPackage
     cuda_and_cpu_builds(text).chain(rocm_builds(text)).chain(builds_with_targets(text))
 }
 
+/// PyTorch, with nothing known of its version or build.
 fn package() -> ReportedPackage {
     ReportedPackage::named("torch", None)
 }
 
+/// Reads `CUDA used to build PyTorch: 12.8`. A build for no API at all is one for the CPU.
 fn cuda_and_cpu_builds(text: &str) -> impl Iterator<Item = (usize, ReportedPackage)> {
     let lines = regex!(
         r"CUDA used to build PyTorch ?: (?:([0-9]{1,2}\.[0-9])[0-9A-Za-z.-]{0,40}|None|Could not collect)[ \n]"
@@ -208,6 +211,7 @@ fn cuda_and_cpu_builds(text: &str) -> impl Iterator<Item = (usize, ReportedPacka
     })
 }
 
+/// Reads `ROCM used to build PyTorch: 6.4.43482`.
 fn rocm_builds(text: &str) -> impl Iterator<Item = (usize, ReportedPackage)> {
     regex!(r"ROCM used to build PyTorch ?: ([0-9]{1,2}\.[0-9]+)[. \n]").captures_iter(text).map(|found| {
         let (build, backend) = (Some(format!("ROCm {}", &found[1])), Some("hip".to_owned()));
@@ -224,6 +228,7 @@ pub(crate) fn target_lists() -> &'static Regex {
     ))
 }
 
+/// Reads the targets that the warnings of [`target_lists`] name.
 fn builds_with_targets(text: &str) -> impl Iterator<Item = (usize, ReportedPackage)> {
     target_lists().captures_iter(text).map(|found| {
         let (_, [list]) = found.extract();

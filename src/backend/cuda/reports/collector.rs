@@ -79,6 +79,7 @@ impl CudaRuns {
         }
     }
 
+    /// The merged lists of nvidia-smi, deviceQuery and the logs, as far as the text has them.
     fn listings(&self) -> impl Iterator<Item = &Listing> {
         self.nvml.listing.iter().chain(&self.runtime.listing).chain(&self.logged)
     }
@@ -93,6 +94,7 @@ impl CudaRuns {
             && self.logged.as_ref().is_none_or(|known| are_one_machine(known, new, true))
     }
 
+    /// Whether a line can be about this machine. A tool cannot both fail as a whole and list GPUs.
     fn admits_notice(&self, notice: &Notice) -> bool {
         match notice {
             Notice::Failure(failure) if failure.is_certain => {

@@ -49,6 +49,7 @@ pub(crate) fn opening() -> &'static Regex {
 }
 
 /// Gives a listing for each machine in the rows. It gives none if no row follows: the words were only mentioned.
+/// Hands each row to `samples`, up to the next prompt.
 pub(crate) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     // nvidia-smi has about 250 fields.
     const MOST_COLUMNS: usize = 1000;

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::listing::{Gpu, Listing};
+use super::gpu::Gpu;
+use super::listing::Listing;
 use super::{health, smi};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_CSV};
 use crate::model::{Fact, Facts, Kind, Level, Value, ValueRange};

@@ -4,7 +4,8 @@
 use std::collections::HashSet;
 
 use super::csv_rows::Column;
-use super::listing::{Gpu, Listing, Source};
+use super::gpu::Gpu;
+use super::listing::{Listing, Source};
 use crate::paste::join::{agree, fill};
 use crate::paste::{ReportError, within_device_limit, within_report_limit};
 

@@ -10,7 +10,8 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use super::listing::{Gpu, Listing, Source};
+use super::gpu::Gpu;
+use super::listing::{Listing, Source};
 use super::smi;
 use crate::backend::cuda::facts::{DEVICE, DEVICE_QUERY, PLATFORM};
 use crate::model::{Fact, Kind, Level, Reading, Value, Version, identity};
@@ -146,6 +147,7 @@ fn cuda_version(text: &str) -> Option<Version> {
     }
 }
 
+/// Parses the value of a device's `fact`, which the samples write in forms of their own.
 fn parse_value(fact: &Fact, field: &Field<'_>) -> Option<Value> {
     match fact.key {
         // `(68) Multiprocessors, ( 64) CUDA Cores/MP`. The cores follow from the capability

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::listing::{Gpu, Instance, Listing, Source};
+use super::gpu::{Gpu, Instance};
+use super::listing::{Listing, Source};
 use super::lost::LostGpus;
 use super::models;
 use super::notice::Failure;
@@ -50,21 +51,12 @@ pub(super) fn inventory(
     let is_error_of_program = of_runtime.failure.as_ref().is_some_and(|failure| !failure.is_certain);
     let runtime_error = of_runtime.failure.map(|failure| failure.error);
 
-    let mut platform = Platform::new(Facts::new(&PLATFORM));
-    fill(&mut platform.facts, &runtime.platform);
-    fill(&mut platform.facts, &nvml.platform);
-    if let Some(release) = toolkit {
-        platform.facts.set("toolkit_version", Value::Version(release));
-    }
-    if lost.count() > 0 {
-        platform.facts.set("missing_gpus", Value::Integer(lost.count() as u64));
-    }
-
+    let mut platform = Platform::new(platform_facts(&runtime, &nvml, lost, toolkit));
     let mut inventory = Inventory::new(KEY, Status::Ok);
     inventory.evidence.own.set(DriverEvidence { nvml: evidence(&nvml, nvml_error.clone(), lost) });
     let cuda_works = !runtime.gpus.is_empty();
     let nvml_is_partial = nvml_error.is_some();
-    // CUDA's own answer decides. nvidia-smi's does only where there is no other.
+    // An error decides the status only where CUDA lists no device, and nvidia-smi's only where that lists none either.
     let deciding = match (runtime_error, nvml_error) {
         (Some(error), _) if !cuda_works => Some(error),
         (_, Some(error)) if !cuda_works && nvml.gpus.is_empty() => Some(error),
@@ -103,6 +95,20 @@ pub(super) fn inventory(
     inventory.complete = platform.complete;
     inventory.platforms.push(platform);
     inventory
+}
+
+/// Gathers the versions and the number of lost GPUs. Where both sources state a version, CUDA's counts.
+fn platform_facts(runtime: &Listing, nvml: &Listing, lost: &LostGpus, toolkit: Option<Version>) -> Facts {
+    let mut facts = Facts::new(&PLATFORM);
+    fill(&mut facts, &runtime.platform);
+    fill(&mut facts, &nvml.platform);
+    if let Some(release) = toolkit {
+        facts.set("toolkit_version", Value::Version(release));
+    }
+    if lost.count() > 0 {
+        facts.set("missing_gpus", Value::Integer(lost.count() as u64));
+    }
+    facts
 }
 
 /// Whether CUDA's list has every device. One without a count has if it is as long as nvidia-smi's.

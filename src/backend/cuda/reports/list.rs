@@ -9,7 +9,8 @@
 
 use std::collections::BTreeSet;
 
-use super::listing::{Gpu, Instance, Listing, Source};
+use super::gpu::{Gpu, Instance};
+use super::listing::{Listing, Source};
 use super::smi;
 use crate::backend::cuda::facts::{DEVICE, NVLINK_CAPABILITIES};
 use crate::model::Value;
@@ -86,6 +87,7 @@ fn ends_inside_a_line(text: &str) -> bool {
         && ["GPU ", "MIG ", "Link "].iter().any(|start| start.starts_with(tail) || tail.starts_with(start))
 }
 
+/// Reads the lines such as `MIG 3g.40gb Device 0: (UUID: MIG-...)` under a GPU.
 fn read_instances(text: &str, gpu: &mut Gpu) -> Result<(), ReportError> {
     for line in regex!(r"MIG ([0-9][a-z0-9.+-]*) Device [0-9]+: \(UUID: ([^()\n]*)\)").captures_iter(text) {
         let mut instance = Instance { profile: Some(line[1].to_owned()), ..Instance::new() };

@@ -2,7 +2,8 @@
 //!
 //! A log rounds its figures, and each program numbers the devices differently, so a log is paired by name.
 
-use super::listing::{Gpu, Instance, Listing, Source};
+use super::gpu::{Gpu, Instance};
+use super::listing::{Listing, Source};
 use super::smi;
 use crate::model::{Facts, Value, ValueRange, Version};
 use crate::paste::join::{JoinRules, agree, fill};
@@ -56,6 +57,7 @@ fn record_version(platform: &mut Facts, version: LoggedVersion) {
     }
 }
 
+/// Makes a listing's entry of a logged device. A value that cannot be parsed stays unknown.
 fn gpu(device: LoggedDevice) -> Gpu {
     let mut gpu = Gpu::new(device.index);
     if !device.name.is_empty() {

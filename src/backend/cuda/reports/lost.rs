@@ -69,6 +69,7 @@ impl LostGpus {
         self.indices.len().max(self.addresses.len()).max(usize::from(self.has_any))
     }
 
+    /// Makes an entry of the snapshot's evidence for each lost GPU, with its address where that is known.
     pub fn as_evidence(&self) -> Vec<UnlistedGpu> {
         let addresses = self.addresses.iter().cloned().map(Some).chain(std::iter::repeat(None));
         let unlisted = |address| UnlistedGpu { address, problem: "NVML has lost it".to_owned() };

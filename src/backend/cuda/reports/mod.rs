@@ -7,6 +7,7 @@ mod csv_rows;
 mod csv_samples;
 mod device_query;
 mod errors;
+mod gpu;
 mod health;
 mod inventory;
 mod list;

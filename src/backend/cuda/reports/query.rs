@@ -11,7 +11,8 @@
 
 use std::sync::LazyLock;
 
-use super::listing::{Gpu, Instance, Listing, Source};
+use super::gpu::{Gpu, Instance};
+use super::listing::{Listing, Source};
 use super::{health, smi};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_QUERY};
 use crate::model::{Kind, Level, Value};
@@ -133,46 +134,46 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
             }
             _ => {}
         }
-        let facts = match gpu.instances.last_mut() {
-            Some(instance) if in_instance => &mut instance.facts,
-            _ => &mut gpu.facts,
-        };
-        match field.label.facts[..] {
-            [] if field.label.text == "Multiprocessor count" => {
-                smi::record_key(facts, "multiprocessors", field.scalar().unwrap_or_default());
-            }
-            _ if field.label.level != Some(Level::Device) => {}
-            _ if field.states("processes") => {
-                has_processes = true;
-                values::keep_first(
-                    facts,
-                    DEVICE.row("processes"),
-                    count_processes(&field).map(Value::Integer),
-                );
-            }
-            _ if field.states("uncorrected_errors") && (in_instance || field.is_last) => {}
-            _ if field.states("uncorrected_errors") => {
-                smi::record_uncorrected(facts, uncorrected_counters(field.lines))
-            }
-            // The rest of a wrapped name looks like a heading.
-            _ if field.states("name")
-                && field.lines.lines().nth(1).is_some_and(|next| !next.contains(':')) =>
-            {
-                gpu.name_start = Some(field.value.to_owned());
-            }
-            [fact] => {
-                let value = if fact.kind == Kind::Text { field.whole() } else { field.scalar() };
-                if let Some(value) = value {
-                    smi::record(facts, fact, value);
-                }
-            }
-            _ => {}
-        }
+        has_processes |= field.states("processes");
+        record_field(gpu, &field, in_instance);
     }
     health::record_reset_request(&mut gpu.facts, body.text);
     // With `-d`, only some sections are printed, and neither the name nor the processes need be.
     let is_selection = gpu.facts.is_unknown("name") && !body.text.contains("Product");
     Ok(has_processes || (is_selection && !body.open && !body.has_gap() && body.text.len() > 1))
+}
+
+/// Records the fact that `field` states, for the GPU or with `in_instance` for its last MIG instance.
+fn record_field(gpu: &mut Gpu, field: &Field<'_>, in_instance: bool) {
+    let facts = match gpu.instances.last_mut() {
+        Some(instance) if in_instance => &mut instance.facts,
+        _ => &mut gpu.facts,
+    };
+    match field.label.facts[..] {
+        [] if field.label.text == "Multiprocessor count" => {
+            smi::record_key(facts, "multiprocessors", field.scalar().unwrap_or_default());
+        }
+        _ if field.label.level != Some(Level::Device) => {}
+        _ if field.states("processes") => {
+            values::keep_first(facts, DEVICE.row("processes"), count_processes(field).map(Value::Integer));
+        }
+        // An instance's counters are not the GPU's, and those that end the text may be cut.
+        _ if field.states("uncorrected_errors") && (in_instance || field.is_last) => {}
+        _ if field.states("uncorrected_errors") => {
+            smi::record_uncorrected(facts, uncorrected_counters(field.lines))
+        }
+        // The rest of a wrapped name looks like a heading.
+        _ if field.states("name") && field.lines.lines().nth(1).is_some_and(|next| !next.contains(':')) => {
+            gpu.name_start = Some(field.value.to_owned());
+        }
+        [fact] => {
+            let value = if fact.kind == Kind::Text { field.whole() } else { field.scalar() };
+            if let Some(value) = value {
+                smi::record(facts, fact, value);
+            }
+        }
+        _ => {}
+    }
 }
 
 /// Counts the compute processes under `Processes`. Returns `None` if the list may be cut.

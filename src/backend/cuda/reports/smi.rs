@@ -53,6 +53,7 @@ fn meaning_of_not_applicable(facts: &Facts, fact: &Fact) -> Option<Reading> {
     }
 }
 
+/// Parses any value but `N/A`. An error in its place, such as `[Unknown Error]`, gives `None`.
 fn parse_value(fact: &Fact, text: &str) -> Option<Value> {
     match fact.key {
         "name" => {

@@ -8,7 +8,8 @@
 
 use std::collections::BTreeSet;
 
-use super::listing::{Gpu, Instance, Listing, Source};
+use super::gpu::{Gpu, Instance};
+use super::listing::{Listing, Source};
 use super::smi::{self, record_key};
 use crate::model::{Facts, Reading, Value};
 use crate::paste::{Boundary, GAP, ReportError, ReportText, Shape, values, within_device_limit};
@@ -186,6 +187,7 @@ fn record_ecc(gpu: &mut Facts, cell: &str) {
     }
 }
 
+/// Reads the cell with the used and total memory.
 fn record_memory(gpu: &mut Facts, cell: &str, platform: &Facts) {
     let Some((used, total)) = used_and_total(cell) else { return };
     gpu.set("memory", Value::Size(total));
@@ -201,6 +203,7 @@ fn used_and_total(cell: &str) -> Option<(u64, u64)> {
     Some((values::size(used.trim(), None)?, values::size(total.trim(), None)?))
 }
 
+/// Finds the GPU with this number among `gpus`, which are in order.
 fn gpu_with_index<'a>(gpus: &'a mut [Gpu], index: &str) -> Option<&'a mut Gpu> {
     let index = values::count(index);
     gpus.binary_search_by_key(&index, |gpu| gpu.index).ok().map(|position| &mut gpus[position])

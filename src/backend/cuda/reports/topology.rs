@@ -6,9 +6,11 @@
 //! GPU1  NV2    X    SYS   0-23
 //! ```
 
-use super::listing::{Gpu, Listing, Source};
+use super::gpu::Gpu;
+use super::listing::{Listing, Source};
 use crate::paste::{ReportError, ReportText, Shape, UnrecognizedLines, within_device_limit};
 
+/// The header counts the GPUs, so any other line, such as those of the legend, can be passed over.
 pub(super) const SHAPE: Shape = Shape {
     unrecognized: UnrecognizedLines::SkipAll,
     ..Shape::of(|line| regex!(r"^(?:GPU|NIC|mlx)[0-9]|^(?:X|NV[0-9]+|[A-Z]{3,4})(?: |$)").is_match(line))
@@ -29,6 +31,7 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Option<Listing>, ReportErro
 
     let count = listing.gpus.len();
     listing.count = Some(count);
+    // Each row starts with its GPU, and has `X` in the column of that GPU.
     let mut rows = 0;
     while rows < count && words.any(|word| number(word) == Some(rows)) {
         let cells: Vec<&str> = words.by_ref().take(count).collect();

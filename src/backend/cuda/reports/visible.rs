@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::listing::{Gpu, Instance};
+use super::gpu::{Gpu, Instance};
 use crate::backend::cuda::mig;
 use crate::model::Facts;
 

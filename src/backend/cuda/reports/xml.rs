@@ -13,7 +13,8 @@ use std::sync::LazyLock;
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
-use super::listing::{Gpu, Instance, Listing, Source};
+use super::gpu::{Gpu, Instance};
+use super::listing::{Listing, Source};
 use super::{health, smi};
 use crate::backend::cuda::facts::{DEVICE, PLATFORM, SMI_XML};
 use crate::model::{Fact, Value};
@@ -35,6 +36,7 @@ type Paths = HashMap<&'static str, &'static Fact>;
 static PLATFORM_PATHS: LazyLock<Paths> = LazyLock::new(|| labelled(&PLATFORM, SMI_XML).collect());
 static DEVICE_PATHS: LazyLock<Paths> = LazyLock::new(|| labelled(&DEVICE, SMI_XML).collect());
 
+/// Lists the GPUs of one document. After a gap, reading goes on at the next GPU.
 pub(crate) fn read(report: ReportText<'_>) -> Result<Listing, ReportError> {
     let mut document = Document { listing: Listing::new(Source::Nvml), counters: Vec::new(), processes: 0 };
     let mut is_whole = false;
@@ -52,6 +54,7 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Listing, ReportError> {
     Ok(document.listing.closed(is_whole))
 }
 
+/// Returns a path without its root element: `gpu/uuid` for `/nvidia_smi_log/gpu/uuid`.
 fn below_root(path: &str) -> &str {
     path.strip_prefix("/nvidia_smi_log/").unwrap_or_default()
 }

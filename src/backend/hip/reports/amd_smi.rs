@@ -62,6 +62,7 @@ pub(super) fn read_text(report: ReportText<'_>, before: &str) -> Result<Vec<List
     Ok(listings)
 }
 
+/// Finds the `KEY: value` lines under a GPU's heading, up to the first gap. A value that may be cut is empty.
 fn text_fields(body: ReportText<'_>) -> Vec<Field> {
     let (_, labelled) = body.until_gap().sections(regex!(r"[ \n]([A-Z][A-Z0-9_]+):"));
     let fields = labelled.map(|(label, text)| {

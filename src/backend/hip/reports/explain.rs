@@ -8,10 +8,12 @@ use crate::backend::hip::target::TargetId;
 use crate::backend::hip::{causes, processors};
 use crate::model::{Cause, Facts, Fix, Snapshot, Step, cause};
 
+/// Returns the facts of each of HIP's devices.
 fn devices(snapshot: &Snapshot) -> impl Iterator<Item = &Facts> {
     snapshot.inventory(KEY).into_iter().flat_map(|inventory| inventory.devices()).map(|device| &device.facts)
 }
 
+/// Returns the value to which the report sets the variable `name`.
 fn variable<'a>(snapshot: &'a Snapshot, name: &str) -> Option<&'a str> {
     snapshot.evidence.as_ref()?.environment.get(name).map(String::as_str)
 }

@@ -82,6 +82,7 @@ impl Gpu {
             self.device_id.or(u16::from_str_radix(digits, 16).ok().filter(|_| digits.len() == 4));
     }
 
+    /// Takes a UUID in the form that HSA gives it, `GPU-` and 16 digits. Any other text is ignored.
     pub fn set_uuid(&mut self, text: &str) {
         if regex!(r"^GPU-[0-9a-f]{16}$").is_match(text) {
             self.facts.set("uuid", Value::text(text));

@@ -102,6 +102,7 @@ impl Listing {
         }
     }
 
+    /// Whether it states nothing: no GPU and no version.
     pub fn is_empty(&self) -> bool {
         self.gpus.is_empty() && self.versions.is_empty()
     }

@@ -27,6 +27,7 @@ pub(super) const SHAPE: Shape = Shape {
     ..Shape::of(is_in_format)
 };
 
+/// The words in rocm-smi's last line.
 const END: &str = "End of ROCm SMI Log";
 
 fn is_in_format(line: &str) -> bool {
@@ -74,10 +75,12 @@ struct Run {
 }
 
 impl Run {
+    /// Whether each GPU of `block` can be the one that has its number in this run.
     fn admits(&self, block: &NumberedGpus) -> bool {
         block.iter().all(|(number, gpu)| self.gpus.get(number).is_none_or(|known| known.is_same(gpu)))
     }
 
+    /// Merges a block's GPUs into the run. `is_whole` says that the block can lack none.
     fn add(&mut self, block: NumberedGpus, is_whole: bool) -> Result<(), ReportError> {
         if is_whole {
             self.longest_whole_block = self.longest_whole_block.max(block.len());

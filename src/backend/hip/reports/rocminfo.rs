@@ -124,6 +124,7 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>,
 }
 
 impl Run {
+    /// The number of the last agent that has a heading.
     fn last_number(&self) -> Option<usize> {
         self.agents.iter().rev().find_map(|agent| agent.gpu.number)
     }
@@ -178,6 +179,7 @@ impl Run {
         Ok(())
     }
 
+    /// Lists the run's GPUs. The list is complete if it has every agent from 1 to the last line.
     fn into_listing(self) -> Result<Listing, ReportError> {
         let mut listing = Listing::new(Source::Hsa);
         let is_in_place =

@@ -13,6 +13,7 @@ use crate::paste::programs::ollama;
 /// From this release AMD's rocBLAS has no files for [`GCN_TARGETS`], though PyTorch's wheels still list them
 /// (ROCm/legacy-rocm-build#4625, pytorch/pytorch#179865).
 const ROCBLAS_DROPS_GCN: (u64, u64) = (6, 4);
+/// The targets of the Vega GPUs, the last of the GCN architecture.
 const GCN_TARGETS: [&str; 2] = ["gfx900", "gfx906"];
 
 /// Finds the settings of HIP's variables, and rocminfo's word that it runs under WSL.

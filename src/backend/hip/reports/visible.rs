@@ -12,6 +12,7 @@ use crate::paste::VariableSettings;
 /// The variables that one machine's reports set, by name.
 pub(super) struct Variables(BTreeMap<&'static str, Setting>);
 
+/// What the reports say of one variable.
 struct Setting {
     /// The last value in the text.
     value: String,

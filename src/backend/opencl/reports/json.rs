@@ -16,10 +16,10 @@ use crate::model::{Device, Facts, Platform, Table, rounded};
 use crate::paste::{Field, ReportError, within_device_limit};
 
 /// The properties of a platform or device. Values stay text: clinfo repeats a key inside one object, and
-/// serde_json skips raw values
-/// without recursion, however deep they are.
+/// serde_json skips raw values without recursion, however deep they are.
 type Properties = BTreeMap<String, Box<RawValue>>;
 
+/// The parts of clinfo's JSON that state facts.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Document {
@@ -28,6 +28,7 @@ struct Document {
     devices: Vec<DeviceList>,
 }
 
+/// The devices of one platform.
 #[derive(Deserialize)]
 struct DeviceList {
     /// The devices that can be used. clinfo leaves the key out if it could not list them.
@@ -80,6 +81,7 @@ fn whole_number(value: &RawValue) -> Option<String> {
     exact.or_else(|| rounded::from_double(value.get().parse().ok()?)).map(|number| number.to_string())
 }
 
+/// Parses the properties that state a fact of `table`.
 fn read_facts(table: &'static Table, properties: &Properties) -> Facts {
     let mut reader = FactReader::new(table);
     for (name, value) in properties {

@@ -16,6 +16,7 @@ use crate::paste::{ReportError, ReportText, Shape, values, within_device_limit};
 pub(super) const SHAPE: Shape =
     Shape { resumes: true, ..Shape::of(|line| regex!(r"(?:Platform|-- Device) #[0-9]+: ").is_match(line)) };
 
+/// Lists the platforms and devices. The list is complete if their numbers are in order and its last line is whole.
 pub(super) fn read(report: ReportText<'_>) -> Result<PlatformList, ReportError> {
     let mut list = PlatformList::new(Vec::new(), true);
     let (_, entries) = report.sections(regex!(r"(?:Platform|\+?-- (Device)) #([0-9]+): "));

@@ -66,10 +66,13 @@ impl PlatformList {
         PLATFORMS.join(&mut self.platforms, new.platforms);
     }
 
+    /// Finds the platform with this name.
     fn platform(&self, name: &str) -> Option<&Platform> {
         self.platforms.iter().find(|platform| platform.facts.text("name") == Some(name))
     }
 
+    /// Adds the facts that a live probe would work out. A whole report with no platform means that OpenCL is
+    /// absent.
     fn into_inventory(mut self) -> Inventory {
         if self.complete && self.platforms.is_empty() {
             let error = DriverError::message("the report lists no OpenCL platform");

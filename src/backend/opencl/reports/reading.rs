@@ -140,6 +140,7 @@ impl FactReader {
         &self.facts
     }
 
+    /// Whether the label of `field` has come before in this platform or device.
     pub fn has_seen(&self, field: &Field<'_>) -> bool {
         self.seen.contains(&field.label.text)
     }
@@ -318,7 +319,7 @@ fn kind_of_device(text: &str) -> Option<&'static str> {
 /// Parses the list of extensions, which may go on over further lines, even in the middle of a name. Returns `None`
 /// if it may be cut.
 fn extensions(field: &Field<'_>) -> Option<Vec<String>> {
-    let is_name = |word: &str| word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+    let is_name = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     let mut list = field.value.to_owned();
     let mut open = field.open;
     for line in field.lines.split_inclusive('\n').skip(1).filter(|line| *line != "\n") {

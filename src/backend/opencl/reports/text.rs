@@ -177,6 +177,7 @@ impl Sorter {
         self.platforms.push(PlatformReader { reader, devices: Vec::new(), device_count: None, error: None });
     }
 
+    /// Takes the number of devices that the report states for the current platform.
     fn count_devices(&mut self, count: Option<usize>) {
         self.recover_from_gap();
         // A count that stands in prose, after the report, must not replace the real one.
@@ -275,44 +276,34 @@ impl Sorter {
     /// Leaves out the devices that may be listed already: without a count, those that are just like
     /// an earlier one, and those of a second platform that were cut before their UUID or address.
     fn drop_repeats(&mut self) {
-        // The last platform of each set of facts, and the first platform of each vendor's devices.
-        let mut seen = HashMap::new();
-        let mut vendors = HashMap::new();
-        let vendor = |device: &FactReader| device.facts().number("vendor_id");
-        let is_identifiable =
-            |device: &FactReader| device.is_whole || device.facts().text("pci_address").is_some();
-        // A whole entry is better to keep than a cut one.
+        // A whole entry is better to keep than a cut one, so the whole ones claim their vendors first.
+        let mut vendors = VendorPlatforms::default();
         for (position, platform) in self.platforms.iter().enumerate() {
             for device in platform.devices.iter().filter(|device| is_identifiable(device)) {
-                vendors.entry(vendor(device)).or_insert(position);
+                vendors.add(device, position);
             }
         }
+        // For each set of facts, the last platform that had a device with just those.
+        let mut last_platforms = HashMap::new();
+        let has_platform_count = self.platform_count.is_some();
         for (position, platform) in self.platforms.iter_mut().enumerate() {
-            let is_counted = platform.device_count.is_some();
+            let has_device_count = platform.device_count.is_some();
             platform.devices.retain(|device| {
-                let facts: Vec<_> = device
-                    .facts()
-                    .iter()
-                    .map(|(fact, reading)| format!("{} {reading:?}", fact.key))
-                    .collect();
-                let earlier = seen.insert(facts, position);
-                let is_repeat = earlier.is_some_and(|earlier| {
-                    if earlier == position { !is_counted } else { self.platform_count.is_none() }
-                });
-                let is_elsewhere = |vendor| vendors.get(&vendor).is_some_and(|first| *first != position);
-                let may_be_repeat = !is_identifiable(device)
-                    && match vendor(device) {
-                        None => vendors.values().any(|first| *first != position),
-                        known => is_elsewhere(known) || is_elsewhere(None),
-                    };
-                if !may_be_repeat {
-                    vendors.entry(vendor(device)).or_insert(position);
+                let is_repeat = match last_platforms.insert(fingerprint(device), position) {
+                    Some(earlier) if earlier == position => !has_device_count,
+                    Some(_) => !has_platform_count,
+                    None => false,
+                };
+                if !is_identifiable(device) && vendors.may_be_on_another_platform(device, position) {
+                    return false;
                 }
-                !is_repeat && !may_be_repeat
+                vendors.add(device, position);
+                !is_repeat
             });
         }
     }
 
+    /// Returns the list, unless the fields were too few to be a report.
     fn finish(mut self) -> Option<PlatformList> {
         self.drop_repeats();
         let is_listing = self.device_total > 0
@@ -334,5 +325,35 @@ impl Sorter {
         let complete = self.platform_count == Some(platforms.len())
             && platforms.iter().all(|platform| platform.complete);
         Some(PlatformList::new(platforms, complete))
+    }
+}
+
+/// Whether enough of a device was read to tell if another platform lists it too.
+fn is_identifiable(device: &FactReader) -> bool {
+    device.is_whole || device.facts().text("pci_address").is_some()
+}
+
+/// A key that is equal for two devices with just the same facts.
+fn fingerprint(device: &FactReader) -> Vec<String> {
+    device.facts().iter().map(|(fact, reading)| format!("{} {reading:?}", fact.key)).collect()
+}
+
+/// For each vendor's ID, the position of the first platform with a device of that vendor. `None` stands for the
+/// devices whose vendor is unknown.
+#[derive(Default)]
+struct VendorPlatforms(HashMap<Option<u64>, usize>);
+
+impl VendorPlatforms {
+    fn add(&mut self, device: &FactReader, platform: usize) {
+        self.0.entry(device.facts().number("vendor_id")).or_insert(platform);
+    }
+
+    /// Whether a platform other than `platform` has a device whose vendor may be that of `device`.
+    fn may_be_on_another_platform(&self, device: &FactReader, platform: usize) -> bool {
+        let is_elsewhere = |vendor| self.0.get(&vendor).is_some_and(|first| *first != platform);
+        match device.facts().number("vendor_id") {
+            None => self.0.values().any(|first| *first != platform),
+            vendor => is_elsewhere(vendor) || is_elsewhere(None),
+        }
     }
 }

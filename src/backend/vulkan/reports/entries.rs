@@ -45,6 +45,7 @@ enum Form<'a> {
     Other,
 }
 
+/// Whether `text` can be a key, such as `deviceName`, `memoryHeaps[0]` or `Device Extensions`.
 fn is_key(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.split(' ').count() <= 5

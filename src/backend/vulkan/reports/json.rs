@@ -44,6 +44,7 @@ fn add_structs(description: &mut Description, structs: &Json) {
     }
 }
 
+/// Reads the members of a `VkQueueFamilyProperties`.
 fn queue_family(stated: &Json) -> Data {
     let of_member = |(member, value): (&String, _)| {
         Datum::of_member(REGISTRY.get(QUEUE_FAMILY).member(member), value, Source::Report)

@@ -320,6 +320,7 @@ impl DeviceReader {
             .into()
     }
 
+    /// Takes an entry of the section on memory: the number of heaps, a heap's heading, or one of its members.
     fn add_memory(&mut self, entry: &Entry<'_>) {
         let number = whole_number(&entry.value).and_then(|number| number.try_into().ok());
         match (entry.key, self.heaps.last_mut()) {
