@@ -37,7 +37,6 @@ pub(crate) use error::{ReportError, within_device_limit, within_report_limit};
 pub(crate) use error_lines::{Blame, COMMON_ERRORS, ErrorLine, find_errors, is_raised, is_warning};
 pub(crate) use fields::{Colon, Dictionary, Field, labelled};
 pub(crate) use gaps::read_part;
-pub(crate) use join as pairing;
 pub(crate) use reader::{
     AnyCollector, Boundary, Collector, Lines, Opening, Outputs, ProgramLines, ReportReader, Reports, Shape,
     Statement, ToolOutput, UnrecognizedLines, VariableSettings, outputs,
