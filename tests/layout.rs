@@ -1,4 +1,4 @@
-//! The rules of docs/architecture.md that the compiler does not enforce.
+//! Tests of the rules in docs/architecture.md that the compiler does not enforce.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -7,14 +7,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+/// Matches one token of a `use` tree: an alias, a name or a punctuation mark.
 static TOKENS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r" as [a-zA-Z_]+|[A-Za-z0-9_]+|[{},*]").unwrap());
+/// Matches a re-export, and captures its `use` tree.
 static EXPORTS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^pub[a-z()]* use ([^;]+);").unwrap());
 
 /// A file's module path, such as `["eval", "rule"]`.
 type Module = Vec<String>;
 
-/// Each file's code, without comments and unit tests.
+/// Gives the code of each file of `src/`, without comments and unit tests.
 fn sources() -> BTreeMap<Module, String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let files = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
@@ -29,12 +31,14 @@ fn sources() -> BTreeMap<Module, String> {
         let lines = text.lines().take_while(|line| *line != "mod tests {");
         (module, lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n"))
     };
-    let all = files.filter(|path| path.extension().is_some_and(|own| own == "rs")).map(|path| source(&path));
+    let all = files
+        .filter(|path| path.extension().is_some_and(|extension| extension == "rs"))
+        .map(|path| source(&path));
     all.filter(|(module, _)| !module.iter().any(|part| part.ends_with("tests"))).collect()
 }
 
-/// The paths of `a::{b, c::{d, e}}`.
-fn leaves(tree: &str) -> Vec<Vec<String>> {
+/// Lists the paths in a tree such as `a::{b, c::{d, e}}`.
+fn paths_in_use_tree(tree: &str) -> Vec<Vec<String>> {
     let (mut paths, mut prefixes, mut current) = (Vec::new(), vec![Vec::new()], Vec::<String>::new());
     for token in TOKENS.find_iter(&format!("{tree},")) {
         let whole = |current: Vec<String>| [prefixes.last().unwrap().clone(), current].concat();
@@ -51,7 +55,7 @@ fn leaves(tree: &str) -> Vec<Vec<String>> {
     paths
 }
 
-/// The file that defines what `path` names in `from`, past any re-exports.
+/// Finds the file that defines what `path` names in the module `from`, following any re-exports.
 fn defining_file(sources: &BTreeMap<Module, String>, from: &Module, path: &[String]) -> Option<Module> {
     let mut module = from.clone();
     for (position, part) in path.iter().enumerate() {
@@ -64,25 +68,27 @@ fn defining_file(sources: &BTreeMap<Module, String>, from: &Module, path: &[Stri
             // Another crate.
             _ if position == 0 => return None,
             _ => {
-                let mut paths =
-                    EXPORTS.captures_iter(sources.get(&module)?).flat_map(|found| leaves(&found[1]));
-                let exported = paths.find(|own| own.last() == Some(part));
-                return exported.and_then(|own| defining_file(sources, &module, &own)).or(Some(module));
+                let mut paths = EXPORTS
+                    .captures_iter(sources.get(&module)?)
+                    .flat_map(|found| paths_in_use_tree(&found[1]));
+                let exported = paths.find(|export| export.last() == Some(part));
+                return exported.and_then(|export| defining_file(sources, &module, &export)).or(Some(module));
             }
         }
     }
     Some(module)
 }
 
-/// For each file, the files that it imports from, or names by a path.
+/// Gives, for each file, the files that it imports from or names by a path.
 fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
     let sources = sources();
     let paths = Regex::new(r"(?m)^use ([^;]+);|^ .*?[ (&<]((?:crate|super)::[A-Za-z0-9_:]+)").unwrap();
-    let of_file = |(module, code): (&Module, &String)| {
+    let imports_of_file = |(module, code): (&Module, &String)| {
         let named = paths
             .captures_iter(code)
-            .flat_map(|found| leaves(found.get(1).or(found.get(2)).unwrap().as_str()));
-        let children = sources.keys().filter(|own| own.len() == module.len() + 1 && own.starts_with(module));
+            .flat_map(|found| paths_in_use_tree(found.get(1).or(found.get(2)).unwrap().as_str()));
+        let children =
+            sources.keys().filter(|other| other.len() == module.len() + 1 && other.starts_with(module));
         let is_called = |child: &&Module| {
             let call = format!("{}::", child.last().unwrap());
             code.lines().any(|line| line.starts_with(' ') && line.contains(&call))
@@ -90,10 +96,10 @@ fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
         let files = named.filter_map(|path| defining_file(&sources, module, &path));
         (
             module.clone(),
-            files.chain(children.filter(is_called).cloned()).filter(|own| own != module).collect(),
+            files.chain(children.filter(is_called).cloned()).filter(|file| file != module).collect(),
         )
     };
-    sources.iter().map(of_file).collect()
+    sources.iter().map(imports_of_file).collect()
 }
 
 #[test]
@@ -103,11 +109,15 @@ fn no_files_import_each_other_in_a_ring() {
     // What imports nothing, or is imported by nothing, is on no ring.
     while let Some(free) = left.iter().find_map(|(module, imported)| {
         let is_imported = left.values().any(|others| others.contains(module));
-        (!is_imported || !imported.iter().any(|own| left.contains_key(own))).then(|| module.clone())
+        (!is_imported || !imported.iter().any(|file| left.contains_key(file))).then(|| module.clone())
     }) {
         left.remove(&free);
     }
-    assert!(left.is_empty(), "on a ring: {:?}", left.keys().map(|own| own.join("/")).collect::<Vec<_>>());
+    assert!(
+        left.is_empty(),
+        "on a ring: {:?}",
+        left.keys().map(|module| module.join("/")).collect::<Vec<_>>()
+    );
 }
 
 #[test]
@@ -116,7 +126,7 @@ fn a_module_imports_only_from_those_above_it_in_lib_rs() {
     let order: Vec<&str> =
         lib.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
     let rank =
-        |module: &Module| order.iter().position(|own| Some(*own) == module.first().map(String::as_str));
+        |module: &Module| order.iter().position(|name| Some(*name) == module.first().map(String::as_str));
     for (module, imported) in imports().iter().filter(|(module, _)| rank(module).is_some()) {
         for other in imported {
             assert!(rank(other) <= rank(module), "{} imports from {}", module.join("/"), other.join("/"));
@@ -133,7 +143,7 @@ fn only_the_backends_the_models_of_programs_and_the_command_line_name_a_backend(
     for (module, code) in &sources {
         let is_list = module[..] == ["backend"];
         let is_in_folder =
-            module[0] == "backend" && module.get(1).is_some_and(|own| names.contains(own.as_str()));
+            module[0] == "backend" && module.get(1).is_some_and(|folder| names.contains(folder.as_str()));
         let words: BTreeSet<String> =
             code.split(|c: char| !c.is_ascii_alphabetic()).map(str::to_lowercase).collect();
         let named = names.iter().find(|name| words.iter().any(|word| word.starts_with(**name)));

@@ -197,7 +197,8 @@ fn other_errors_keep_a_pass_from_being_given_unless_they_are_the_programs_own_bu
 
 #[test]
 fn ollama_fails_on_an_unsupported_gpu_only_without_another() {
-    let refusal = "level=WARN source=amd_linux.go:1 msg=\"amdgpu is not supported (supported types:[gfx1030 gfx1100])\" gpu_type=gfx1031 gpu=1\n";
+    let refusal = "level=WARN source=amd_linux.go:1 msg=\"amdgpu is not supported (supported \
+        types:[gfx1030 gfx1100])\" gpu_type=gfx1031 gpu=1\n";
     let on_processor = "level=INFO msg=\"no compatible GPUs were discovered\"\n";
     fails_with(&format!("{refusal}{on_processor}"), "rocblas-target-missing");
     judge_text(ONE_GPU, refusal).exits(1).says("HSA_OVERRIDE_GFX_VERSION=10.3.0");
@@ -232,7 +233,8 @@ fn doctor_shows_a_healthy_machines_gpus() {
 #[test]
 fn ollamas_line_on_an_integrated_gpu_names_its_variable() {
     let dropped = "msg=\"discovering available GPUs...\"\n\
-        msg=\"dropping integrated GPU; to enable, set OLLAMA_IGPU_ENABLE=1\" id=1 library=ROCm compute=gfx1150 name=ROCm1 description=\"AMD Radeon 880M\"\n";
+        msg=\"dropping integrated GPU; to enable, set OLLAMA_IGPU_ENABLE=1\" id=1 library=ROCm \
+        compute=gfx1150 name=ROCm1 description=\"AMD Radeon 880M\"\n";
     let uses = |device: &str| {
         format!("msg=\"inference compute\" {device} total=\"16.0 GiB\" available=\"15.0 GiB\"\n")
     };

@@ -1,4 +1,4 @@
-//! `--python` and `[python]`: finding an environment's packages, and what any package may get wrong.
+//! Tests of `--python` and `[python]`: finding an environment's packages, and what any package may get wrong.
 
 use serde_json::json;
 
@@ -8,15 +8,17 @@ fn with_torch() -> Venv {
     Venv::new(Sandbox::new()).with_torch()
 }
 
-fn with_cpu_torch(venv: &Venv, site: &str) {
+/// Puts a CPU-only build of torch in the folder `site`.
+fn install_cpu_torch(venv: &Venv, site: &str) {
     venv.module(&format!("{site}/torch/_C.abi3.so"), "", "");
     venv.write(&format!("{site}/torch/__init__.py"), "from . import _C\n");
     venv.write(&format!("{site}/torch/version.py"), "cuda = None\n");
     venv.write(&format!("{site}/torch-2.9.0+cpu.dist-info/METADATA"), "");
 }
 
-/// A package whose module links a CUDA runtime that its tags lead to.
-fn with_plain_package(venv: &Venv, site: &str) {
+/// Puts the package `fast` in the folder `site`. It has no recipe, and its module links a CUDA runtime that its
+/// RUNPATH leads to.
+fn install_plain_package(venv: &Venv, site: &str) {
     venv.library(&format!("{site}/fast.libs/libcudart.so.13"), "", "");
     let links = format!("{site}/fast.libs/libcudart.so.13 -Wl,-rpath,'$ORIGIN/../fast.libs'");
     venv.module(&format!("{site}/fast/core.abi3.so"), &gpu_code(), &links);
@@ -55,7 +57,7 @@ fn what_is_no_environment_or_has_no_gpu_package_is_bad_usage() {
 #[ignore = "needs Python"]
 fn a_cpu_build_fails_alone_or_named_and_the_hint_suits_the_machine() {
     let venv = Venv::new(Sandbox::new());
-    with_cpu_torch(&venv, "site");
+    install_cpu_torch(&venv, "site");
     venv.fails("cpu-only-build", &[]).says("uv pip install --python /").says("torch==2.16.0");
     for (capability, release) in [("7.0", "torch==2.10.0"), ("6.1", "torch==2.7.1")] {
         venv.on(&cuda_machine(&[gpu("Tesla", capability, 16)])).check(&[]).says(release);
@@ -64,7 +66,7 @@ fn a_cpu_build_fails_alone_or_named_and_the_hint_suits_the_machine() {
     venv.on(&machine("cuda", &[old_driver])).check(&[]).says("torch==2.10.0");
 
     venv.on(&cuda_machine(&[gpu("NVIDIA H100", "9.0", 80)]));
-    with_plain_package(&venv, "site");
+    install_plain_package(&venv, "site");
     venv.record("fast-1.0", "fast", &[]).write("site/pip/__init__.py", "");
     venv.check(&[]).exits(3).says("torch 2.9.0+cpu is a CPU-only build").says("-m pip install");
     venv.check(&["--package", "fast"]).exits(0);
@@ -76,23 +78,23 @@ fn a_cpu_build_fails_alone_or_named_and_the_hint_suits_the_machine() {
 fn the_first_package_along_the_module_path_is_judged() {
     let venv = with_torch();
     let version = venv.shell("basename env/lib/python3*").stdout;
-    with_cpu_torch(&venv, &format!("home/.local/lib/{}/site-packages", version.trim()));
-    let agrees = |venv: &Venv, is_cpu: bool| {
+    install_cpu_torch(&venv, &format!("home/.local/lib/{}/site-packages", version.trim()));
+    let assert_agrees_with_python = |venv: &Venv, is_cpu: bool| {
         let real = venv.shell("env/bin/python -c 'import torch.version as v; print(v.cuda)'");
         assert_eq!(real.exits(0).stdout == "None\n", is_cpu);
         venv.check(&["--package", "torch"]).exits(is_cpu.into());
     };
-    agrees(&venv, false);
+    assert_agrees_with_python(&venv, false);
     // Without the line, Python includes the user's and the system's packages, after its own.
     venv.shell("sed -i /include-system/d env/pyvenv.cfg && mkdir away && mv site/torch* site/nvidia* away");
-    agrees(&venv, true);
+    assert_agrees_with_python(&venv, true);
     venv.run(&["check", "--python", PYTHON, "--package", "torch", "--from", "machine.json"])
         .exits(1)
         .says("CPU-only");
     venv.write("site/more.pth", format!("# why\n{}\n", venv.path("away").display()));
-    agrees(&venv, false);
-    with_cpu_torch(&venv, "first");
-    agrees(&venv.env("PYTHONPATH", "first"), true);
+    assert_agrees_with_python(&venv, false);
+    install_cpu_torch(&venv, "first");
+    assert_agrees_with_python(&venv.env("PYTHONPATH", "first"), true);
 }
 
 #[test]
@@ -125,7 +127,7 @@ fn a_profile_names_an_environment_or_takes_the_one_behind_python3() {
 #[ignore = "needs Python"]
 fn a_package_without_a_recipe_fails_only_for_what_it_imports() {
     let venv = Venv::new(Sandbox::new());
-    with_plain_package(&venv, "site");
+    install_plain_package(&venv, "site");
     venv.library("gone/libmpi.so.40", "", "");
     venv.module("site/fast/cluster.abi3.so", "", "gone/libmpi.so.40 site/fast.libs/libcudart.so.13");
     venv.record("fast-1.0", "fast", &[]);
@@ -198,7 +200,7 @@ fn condas_old_cpp_library_comes_before_the_systems() {
 #[ignore = "needs Python"]
 fn an_editable_install_is_followed_or_said_to_be_unknown() {
     let venv = Venv::new(Sandbox::new());
-    with_plain_package(&venv, "src");
+    install_plain_package(&venv, "src");
     let editable = |package: &str| {
         venv.record(package, "none", &[]).write(
             &format!("site/{package}.dist-info/direct_url.json"),
@@ -254,7 +256,7 @@ fn damage_gets_a_clear_answer() {
 #[ignore = "needs Python"]
 fn a_package_past_a_limit_is_unknown() {
     let venv = Venv::new(Sandbox::new());
-    with_plain_package(&venv, "site");
+    install_plain_package(&venv, "site");
     venv.library("gone/libmpi.so.40", "", "");
     venv.module("site/fast/cluster.abi3.so", "", "gone/libmpi.so.40 site/fast.libs/libcudart.so.13");
     venv.record("fast-1.0", "fast", &[]).write("site/fast/__init__.py", "from . import m0\n");
@@ -290,7 +292,7 @@ fn a_build_for_an_api_without_a_backend_never_passes_untried() {
 #[ignore = "needs Python"]
 fn verify_imports_each_package_within_the_deadline() {
     let venv = Venv::new(Sandbox::new().with_cuda());
-    with_plain_package(&venv, "site");
+    install_plain_package(&venv, "site");
     venv.record("fast-1.0", "fast", &[])
         .write("fast.py", "raise SystemExit('the working folder came first')");
     let verify = |timeout| venv.run(&["check", "--python", "env", "--verify", "--timeout", timeout]);
@@ -299,7 +301,7 @@ fn verify_imports_each_package_within_the_deadline() {
     venv.run(&["check", "--python", "env"]).exits(0);
     verify("30s").exits(1).says("failed: ImportError: no licence");
     venv.write("site/fast/__init__.py", "import time; time.sleep(60)");
-    assert!(verify("3s").exits(3).says("gave no answer").took.as_secs() < 30);
+    verify("3s").exits(3).says("gave no answer").did_not_hang();
 }
 
 #[test]
@@ -352,7 +354,7 @@ fn auto_gates_interpreters_and_scripts_and_wants_one_package_that_works() {
         auto(&venv, command).exits(125).complains("libnccl.so.2").never_says("started");
     }
     auto(&venv, "python -S direct").exits(0);
-    with_plain_package(&venv, "site");
+    install_plain_package(&venv, "site");
     venv.record("fast-1.0", "fast", &[]);
     auto(&venv, "./direct").exits(0).complains("libnccl.so.2");
     venv.run(&["run", "--python", "env", "--", "./direct"]).exits(125);

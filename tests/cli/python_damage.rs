@@ -1,10 +1,13 @@
-//! Packages whose files are cut, deleted or unreadable, and healthy ones that only differ from their `RECORD`.
+//! Tests of packages whose files are cut, deleted or unreadable, and of healthy ones that only differ from their
+//! `RECORD`.
 
 use crate::support::*;
 
+/// The source of the module that the tests damage.
 const OPS: &str = "def first():\n    return [\n        1,\n    ]\n\n\ndef second():\n    return 2\n";
 
-/// Besides torch, the package `fast`. Its import reaches `core`, `plain` and `ops`, and `lazy` is imported later.
+/// Makes an environment with torch and the package `fast`. Importing `fast` reaches `core`, `plain` and `ops`, and
+/// `lazy` is imported later.
 fn with_package() -> Venv {
     let venv = Venv::new(Sandbox::new()).with_torch();
     let links = "site/nvidia/cu13/lib/libcudart.so.13 -Wl,-rpath,'$ORIGIN/../nvidia/cu13/lib'";
@@ -23,7 +26,7 @@ fn with_package() -> Venv {
     venv
 }
 
-/// Makes one change to the site, from within it, and undoes the last one.
+/// Undoes the last change, and runs `command` in the folder of packages.
 #[track_caller]
 fn change(venv: &Venv, command: &str) {
     venv.shell(&format!(

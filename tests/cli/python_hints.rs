@@ -1,10 +1,11 @@
-//! The commands that hints give for a Python environment: safe to paste, and never for a stranger's package.
+//! Tests that the commands in hints for a Python environment are safe to paste, and never install a stranger's
+//! package.
 
 use serde_json::json;
 
 use crate::support::*;
 
-/// A package that fails, because the CUDA runtime that it installed is gone.
+/// Makes an environment with a package that fails, because the CUDA runtime that it installed is gone.
 fn with_broken_package(record: &str) -> Venv {
     let venv = Venv::new(Sandbox::new());
     venv.library("site/fast/libcudart.so.13", "", "").write("site/fast/__init__.py", "from . import core\n");
@@ -13,17 +14,19 @@ fn with_broken_package(record: &str) -> Venv {
     venv
 }
 
-/// What the hint's command gives to `uv pip install --python PYTHON`, if there is a command.
+/// Gives the words that follow `uv pip install --python PYTHON` in the hint, if it has a command.
 fn installed_by_hint(venv: &Venv) -> Option<Vec<String>> {
     let run = venv.check(&[]);
     let command = run.exits(1).stdout.split('`').nth(1)?;
     Some(shlex::split(command).unwrap().split_off(5))
 }
 
-fn came_from(venv: &Venv, record: &str, origin: &serde_json::Value) {
+/// Writes the `direct_url.json` that says where a package came from.
+fn record_origin(venv: &Venv, record: &str, origin: &serde_json::Value) {
     venv.write(&format!("site/{record}.dist-info/direct_url.json"), origin.to_string());
 }
 
+/// Makes the origin of a package that was installed from git.
 fn repository(url: &str) -> serde_json::Value {
     json!({"url": url, "vcs_info": {"vcs": "git", "commit_id": "1f2e"}})
 }
@@ -34,20 +37,20 @@ fn a_package_is_reinstalled_from_where_it_came() {
     let venv = with_broken_package("fast-1.0");
     let source = || installed_by_hint(&venv).map(|words| words[2..].join("|"));
     assert_eq!(source().unwrap(), "fast==1.0");
-    came_from(&venv, "fast-1.0", &repository("ssh://git@example.org/fast.git"));
+    record_origin(&venv, "fast-1.0", &repository("ssh://git@example.org/fast.git"));
     assert_eq!(source().unwrap(), "fast @ git+ssh://git@example.org/fast.git@1f2e");
 
     let project = venv.write("my $(project)/setup.py", "").path("my $(project)").display().to_string();
-    came_from(&venv, "fast-1.0", &json!({"url": format!("file://{project}"), "dir_info": {}}));
+    record_origin(&venv, "fast-1.0", &json!({"url": format!("file://{project}"), "dir_info": {}}));
     assert_eq!(source().unwrap(), project);
-    came_from(
+    record_origin(
         &venv,
         "fast-1.0",
         &json!({"url": format!("file://{project}"), "dir_info": {"editable": true}}),
     );
     assert_eq!(source().unwrap(), format!("-e|{project}"));
 
-    came_from(&venv, "fast-1.0", &repository("ssh://git@acme.example/zebra.git"));
+    record_origin(&venv, "fast-1.0", &repository("ssh://git@acme.example/zebra.git"));
     let report = venv.run(&["doctor", "--python", "env", "--from", "machine.json", "--format", "markdown"]);
     report.says("libcudart.so.13").never_says("acme").never_says("zebra");
 
@@ -57,7 +60,7 @@ fn a_package_is_reinstalled_from_where_it_came() {
         json!({"url": "file:///no/such/folder", "dir_info": {}}),
         json!("damaged"),
     ] {
-        came_from(&venv, "fast-1.0", &origin);
+        record_origin(&venv, "fast-1.0", &origin);
         assert_eq!(source(), None);
         venv.check(&[]).says("direct_url.json names, not from an index").never_says("secret");
     }
@@ -85,7 +88,7 @@ fn no_index_is_asked_for_a_local_version_an_egg_or_an_odd_name() {
 fn no_fix_for_another_package_replaces_one_from_a_repository() {
     let venv = Venv::new(Sandbox::new()).with_torch();
     venv.extension("ops", "extern int _ZN3c103oldEv; int *used = &_ZN3c103oldEv;", "");
-    came_from(&venv, "ops-1.0", &repository("https://example.org/ops.git"));
+    record_origin(&venv, "ops-1.0", &repository("https://example.org/ops.git"));
     assert_eq!(
         installed_by_hint(&venv).unwrap().last().unwrap(),
         "ops @ git+https://example.org/ops.git@1f2e"
@@ -95,7 +98,7 @@ fn no_fix_for_another_package_replaces_one_from_a_repository() {
     venv.shell("rm site/ops-1.0.dist-info/direct_url.json").exits(0);
     venv.record("ops-1.0", "ops", &["torch==2.9.0"]);
     assert_eq!(installed_by_hint(&venv).unwrap(), ["ops==1.0"]);
-    came_from(&venv, "torch-2.11.0", &repository("https://example.org/torch.git"));
+    record_origin(&venv, "torch-2.11.0", &repository("https://example.org/torch.git"));
     assert_eq!(installed_by_hint(&venv), None);
 
     venv.shell("rm -r site/ops*").exits(0);

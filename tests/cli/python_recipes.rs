@@ -1,13 +1,14 @@
-//! Each package's own ways to fail, on imitations of its layout. `ci/checks/python` and `ci/manual/gpu` use real ones.
+//! Tests of the ways in which each known package fails, on imitations of its layout. `ci/checks/python` and
+//! `ci/manual/gpu` use real packages.
 
 use crate::support::*;
 
-fn empty() -> Venv {
+fn empty_venv() -> Venv {
     Venv::new(Sandbox::new())
 }
 
-/// Empty libraries in the folder that the wheels of CUDA 13 share.
-fn wheels(venv: &Venv, names: &str) {
+/// Puts empty libraries of these names in the folder that the wheels of CUDA 13 share.
+fn add_wheel_libraries(venv: &Venv, names: &str) {
     for name in names.split(' ') {
         venv.library(&format!("site/nvidia/cu13/lib/{name}"), "", "");
     }
@@ -16,7 +17,7 @@ fn wheels(venv: &Venv, names: &str) {
 #[test]
 #[ignore = "needs Python"]
 fn of_two_wheels_with_one_file_the_last_written_decides() {
-    let venv = empty().with_torch();
+    let venv = empty_venv().with_torch();
     venv.nccl("cu12-2.18.1", "char ncclOld[9000] = {1};");
     assert!(!venv.imports("torch"));
     venv.fails("package-conflict", &[])
@@ -32,7 +33,7 @@ fn of_two_wheels_with_one_file_the_last_written_decides() {
 #[test]
 #[ignore = "needs Python"]
 fn only_what_the_variable_can_reach_is_shadowed() {
-    let venv = empty().with_torch();
+    let venv = empty_venv().with_torch();
     venv.library("old/libnccl.so.2", "", "").cudnn("old", 14).cudnn("new", 20);
     let venv = venv.env("LD_LIBRARY_PATH", "old:new/cudnn/lib");
     assert!(venv.imports("torch"));
@@ -50,7 +51,7 @@ fn only_what_the_variable_can_reach_is_shadowed() {
 #[test]
 #[ignore = "needs Python"]
 fn torch_preloads_the_wheels_that_its_source_lists() {
-    let venv = empty().with_torch();
+    let venv = empty_venv().with_torch();
     venv.shell(
         "mkdir -p site/nvidia/other && mv site/nvidia/nccl/lib site/nvidia/other && rm -r site/nvidia_nccl*",
     )
@@ -67,7 +68,7 @@ fn torch_preloads_the_wheels_that_its_source_lists() {
 #[test]
 #[ignore = "needs Python"]
 fn what_most_programs_need_of_torch_is_unknown_where_it_is_lacking() {
-    let venv = empty().with_torch();
+    let venv = empty_venv().with_torch();
     venv.module("site/torchvision/_C.so", "", "").write("site/torchvision/__init__.py", "");
     venv.record("torchvision-0.26.0+cpu", "torchvision", &[]);
     venv.check(&[]).exits(3).says("torchvision 0.26.0+cpu is a CPU-only build");
@@ -81,7 +82,7 @@ fn what_most_programs_need_of_torch_is_unknown_where_it_is_lacking() {
 #[test]
 #[ignore = "needs Python"]
 fn an_extension_has_to_fit_torch_and_its_cuda() {
-    let venv = empty().with_torch();
+    let venv = empty_venv().with_torch();
     let using = |symbol: &str| format!("extern int {symbol}; int *used = &{symbol};");
     venv.extension("ops", &using("_ZN3c103newEv"), "");
     assert!(venv.imports("ops"));
@@ -108,7 +109,7 @@ fn an_extension_has_to_fit_torch_and_its_cuda() {
 #[test]
 #[ignore = "needs Python"]
 fn bitsandbytes_loads_one_of_its_libraries() {
-    let venv = empty().with_torch();
+    let venv = empty_venv().with_torch();
     venv.write("site/bitsandbytes/libbitsandbytes_cuda118.so", "").write("site/bitsandbytes/__init__.py", "");
     venv.library("site/bitsandbytes/libbitsandbytes_cuda132.so", "", "")
         .write("site/bitsandbytes/cextension.py", "");
@@ -128,7 +129,7 @@ fn bitsandbytes_loads_one_of_its_libraries() {
 #[test]
 #[ignore = "needs Python"]
 fn jax_needs_its_own_plugin_and_libraries_that_load() {
-    let venv = empty();
+    let venv = empty_venv();
     venv.write("site/jax/__init__.py", "").write("site/jax/version.py", "_minimum_jaxlib_version = '0.12.0'");
     venv.record("jax-0.12.1", "jax", &[]).record("jaxlib-0.12.1", "jaxlib", &[]);
     venv.fails("cpu-only-build", &[]).says("'jax[cuda13]==0.12.1'");
@@ -145,7 +146,7 @@ fn jax_needs_its_own_plugin_and_libraries_that_load() {
     );
     venv.library("site/jax_plugins/xla_cuda13/xla_cuda_plugin.so", "", "").cudnn("site/nvidia", 19);
     venv.write("site/jax_plugins/xla_cuda13/__init__.py", "def _load_nvidia_libraries(): pass");
-    wheels(&venv, "libcudart.so.13 libcufft.so.12 libcupti.so.13 libcublas.so.13");
+    add_wheel_libraries(&venv, "libcudart.so.13 libcufft.so.12 libcupti.so.13 libcublas.so.13");
     let linker = "site/nvidia/cu13/lib/libnvJitLink.so.13";
     venv.library(linker, "int __nvJitLinkCreate_13_0;", "").library("useless/libnvJitLink.so.13", "", "");
     let source = "extern int __nvJitLinkCreate_13_0; int *used = &__nvJitLinkCreate_13_0;";
@@ -155,21 +156,21 @@ fn jax_needs_its_own_plugin_and_libraries_that_load() {
         &format!("{linker} -Wl,--enable-new-dtags,-rpath,'$ORIGIN'"),
     );
     venv.check(&[]).exits(3).says("finds no libdevice");
-    let with =
+    let check_with =
         |setting: &str| venv.shell(&format!("{setting} gpugate check --python env --from machine.json"));
-    with("XLA_FLAGS=--xla_gpu_cuda_data_dir=kit").exits(3);
+    check_with("XLA_FLAGS=--xla_gpu_cuda_data_dir=kit").exits(3);
     venv.write("kit/nvvm/libdevice/libdevice.10.bc", "");
-    with("XLA_FLAGS=--xla_gpu_cuda_data_dir=kit").exits(0);
+    check_with("XLA_FLAGS=--xla_gpu_cuda_data_dir=kit").exits(0);
     venv.shell("mv kit/nvvm site/nvidia/cu13").exits(0);
     venv.check(&[]).exits(0);
 
-    with("JAX_PLATFORMS=cuda,cpu").exits(0);
-    with("JAX_PLATFORMS=cpu,cuda").exits(1).says("kept off the GPU");
-    with("JAX_PLATFORM_NAME=cpu").exits(1).says("unset JAX_PLATFORM_NAME");
-    with("JAX_PLATFORMS=gpu").exits(1).says(r#"start the platform "rocm""#);
-    with("JAX_PLATFORMS=cuda,tpu").exits(1);
+    check_with("JAX_PLATFORMS=cuda,cpu").exits(0);
+    check_with("JAX_PLATFORMS=cpu,cuda").exits(1).says("kept off the GPU");
+    check_with("JAX_PLATFORM_NAME=cpu").exits(1).says("unset JAX_PLATFORM_NAME");
+    check_with("JAX_PLATFORMS=gpu").exits(1).says(r#"start the platform "rocm""#);
+    check_with("JAX_PLATFORMS=cuda,tpu").exits(1);
     venv.record("libtpu-0.0.30", "none", &[]);
-    with("JAX_PLATFORMS=cuda,tpu").exits(3);
+    check_with("JAX_PLATFORMS=cuda,tpu").exits(3);
 
     // Its users take torch for CPUs on purpose.
     venv.module("site/torch/_C.abi3.so", "", "").write("site/torch/version.py", "cuda = None\n");
@@ -192,7 +193,7 @@ fn jax_needs_its_own_plugin_and_libraries_that_load() {
 #[test]
 #[ignore = "needs Python"]
 fn tensorflow_opens_all_its_libraries_by_name() {
-    let venv = empty();
+    let venv = empty_venv();
     venv.write("site/tensorflow/__init__.py", "").record("tensorflow-2.22.0", "tensorflow", &[]);
     venv.write(
         "site/tensorflow/python/platform/build_info.py",
@@ -206,15 +207,19 @@ fn tensorflow_opens_all_its_libraries_by_name() {
         "",
         "-Wl,-rpath,'$ORIGIN/../../nvidia/cu13/lib'",
     );
-    wheels(
+    add_wheel_libraries(
         &venv,
         "libcudart.so.13 libcublas.so.13 libcublasLt.so.13 libcufft.so.13 libcusparse.so.13 libcudnn.so.13",
     );
     venv.fails("library-missing", &[]).says("libcusolver.so.13").says("'tensorflow[and-cuda]==2.22.0'");
-    wheels(&venv, "libcusolver.so.13");
+    add_wheel_libraries(&venv, "libcusolver.so.13");
     venv.check(&[]).exits(0);
 
-    venv.shell("cd site/nvidia/cu13/lib && mv libcudnn.so.13 libcudnn.so.13.1.0 && ln -s libcudnn.so.13.1.0 libcudnn.so.13").exits(0);
+    venv.shell(
+        "cd site/nvidia/cu13/lib && mv libcudnn.so.13 libcudnn.so.13.1.0 && ln -s \
+        libcudnn.so.13.1.0 libcudnn.so.13",
+    )
+    .exits(0);
     venv.record("tensorflow-2.22.0", "tensorflow", &["nvidia-cudnn-cu13>=13.1; extra == 'and-cuda'"])
         .check(&[])
         .exits(0);
@@ -225,7 +230,7 @@ fn tensorflow_opens_all_its_libraries_by_name() {
 #[test]
 #[ignore = "needs Python"]
 fn cupy_needs_a_compiler_and_no_twin() {
-    let venv = empty();
+    let venv = empty_venv();
     for module in ["cupy_backends/cuda/api/runtime", "cupy/_core/core", "cupy/cuda/cub"] {
         venv.module(&format!("site/{module}.so"), "", "");
     }
@@ -240,7 +245,7 @@ fn cupy_needs_a_compiler_and_no_twin() {
     venv.fails("library-missing", &[])
         .says("cupy-cuda13x 14.2.0 needs libnvrtc.so.13")
         .says("nvidia-cuda-nvrtc`");
-    wheels(&venv, "libnvrtc.so.13 libcublas.so.13 libcublasLt.so.13");
+    add_wheel_libraries(&venv, "libnvrtc.so.13 libcublas.so.13 libcublasLt.so.13");
     venv.fails("package-missing", &[]).says("finds no CUDA headers").says("nvidia-cuda-runtime`");
     venv.library("kit/lib64/libcudart.so.13", "", "").write("kit/include/cuda_runtime.h", "");
     venv.shell("LD_LIBRARY_PATH=kit/lib64 gpugate check --python env --from machine.json").exits(0);
@@ -253,7 +258,7 @@ fn cupy_needs_a_compiler_and_no_twin() {
 #[test]
 #[ignore = "needs Python"]
 fn onnxruntime_needs_its_provider_to_load() {
-    let venv = empty();
+    let venv = empty_venv();
     let (capi, module) = ("site/onnxruntime/capi", "site/onnxruntime/capi/onnxruntime_pybind11_state.so");
     venv.module(module, "", "").library(&format!("{capi}/libonnxruntime_providers_shared.so"), "", "");
     venv.library("other/libcublas.so.13", "", "");
@@ -262,7 +267,7 @@ fn onnxruntime_needs_its_provider_to_load() {
     venv.write("site/onnxruntime/__init__.py", "def preload_dlls(): pass");
     venv.record("onnxruntime_gpu-1.32.0", "onnxruntime", &[]);
     venv.fails("library-missing", &[]).says("'onnxruntime-gpu[cuda,cudnn]==1.32.0'");
-    wheels(&venv, "libcublas.so.13");
+    add_wheel_libraries(&venv, "libcublas.so.13");
     venv.check(&[]).exits(0).says("preload_dlls()");
     venv.write("site/onnxruntime/__init__.py", "def preload_dlls(): optional_dll_filenames = {}");
     venv.check(&[]).exits(3).says("libcudnn.so.9").says("if it has a convolution");
@@ -282,7 +287,7 @@ fn onnxruntime_needs_its_provider_to_load() {
 #[test]
 #[ignore = "needs Python"]
 fn llama_cpp_is_what_lies_beside_it_and_numba_counts_only_when_meant() {
-    let venv = empty();
+    let venv = empty_venv();
     venv.write("site/llama_cpp/__init__.py", "").library("site/llama_cpp/lib/libllama.so", "", "");
     venv.record("llama_cpp_python-0.3.16", "llama_cpp", &[]);
     venv.fails("cpu-only-build", &[]).says("CMAKE_ARGS='-DGGML_CUDA=on' uv");
@@ -310,7 +315,7 @@ fn llama_cpp_is_what_lies_beside_it_and_numba_counts_only_when_meant() {
 #[test]
 #[ignore = "needs Python"]
 fn numba_finds_nvvm_in_a_wheel_of_cuda_12_or_beside_a_toolkits_nvrtc() {
-    let venv = empty();
+    let venv = empty_venv();
     venv.write("site/numba/__init__.py", "").module("site/numba/_dispatcher.so", "", "");
     venv.record("numba-0.68.0", "numba", &[]).record("numba_cuda-0.30.4", "none", &["cuda-pathfinder"]);
     venv.library("kit/lib64/libnvrtc.so.12", "", "");
@@ -324,7 +329,7 @@ fn numba_finds_nvvm_in_a_wheel_of_cuda_12_or_beside_a_toolkits_nvrtc() {
 #[test]
 #[ignore = "needs Python"]
 fn an_extension_needs_the_functions_that_it_takes_from_the_other_machines_driver() {
-    let venv = empty().with_torch();
+    let venv = empty_venv().with_torch();
     venv.library("link/libcuda.so.1", "int cuCtxSynchronize_v2() {}", "");
     venv.extension("ops", "int f() { return cuCtxSynchronize_v2(); }", "link/libcuda.so.1");
     let venv = venv.env("LD_LIBRARY_PATH", "");

@@ -1,8 +1,8 @@
-//! A script that stands in for Python is run only if the user would run it anyway.
+//! Tests that a script which stands in for Python is run only if the user would run it anyway.
 
 use crate::support::*;
 
-/// `env/bin/python` and `python3` in the working folder are scripts that leave the file `ran`.
+/// Makes an environment in which `env/bin/python` and `./python3` are scripts that leave the file `ran`.
 fn with_scripts() -> Venv {
     let venv = Venv::new(Sandbox::new().with_cuda()).with_torch();
     let (mark, python) = (venv.path("ran"), venv.path("env/bin/python3"));

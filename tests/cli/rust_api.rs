@@ -110,12 +110,12 @@ fn a_report_is_read_as_saved_and_no_machine_of_it_is_dropped() {
     let saved: Vec<_> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(Snapshot::from_report("smi-table.txt", saved).unwrap(), [machine("reports/smi-table.txt")]);
 
-    let one = r#"{"schema": 1, "backends": {}}"#;
-    let both = Snapshot::from_report("n.json", format!("{one}\n{one}\n")).unwrap();
+    let snapshot = r#"{"schema": 1, "backends": {}}"#;
+    let both = Snapshot::from_report("n.json", format!("{snapshot}\n{snapshot}\n")).unwrap();
     assert_eq!(both.iter().map(Snapshot::machine).collect::<Vec<_>>(), [Some("n"), Some("n#2")]);
     for (content, reason) in [
         (String::new(), "holds no snapshot and no report"),
-        (format!("{one}\n{}", &one[..20]), "cannot read document 2 of n.json"),
+        (format!("{snapshot}\n{}", &snapshot[..20]), "cannot read document 2 of n.json"),
         ("x".repeat(17 << 20), "limit of 16 MiB"),
     ] {
         let error = Snapshot::from_report("n.json", content).unwrap_err().to_string();

@@ -237,7 +237,12 @@ fn a_capability_counts_only_for_the_uses_and_stages_that_the_device_allows() {
         .exits(1)
         .says("shaderSharedInt64Atomics for its atomics on shared");
 
-    let flushing = |doubles: bool| json!({"shader_denorm_flush_to_zero_float32": true, "shader_denorm_flush_to_zero_float64": doubles});
+    let flushing = |doubles: bool| {
+        json!({
+            "shader_denorm_flush_to_zero_float32": true,
+            "shader_denorm_flush_to_zero_float64": doubles,
+        })
+    };
     on_h200("flush-doubles", flushing(true)).exits(0);
     on_h200("flush-doubles", flushing(false)).exits(1).says("shaderDenormFlushToZeroFloat64");
 }

@@ -1,4 +1,4 @@
-//! Checks that other programs got wrong, by their public bug reports.
+//! Tests of the checks that other programs got wrong, going by their public bug reports.
 //!
 //! A machine with no driver also exits with 1, so every refusal is asserted with its reason.
 
@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::support::*;
 
+/// Checks the sandbox's machine by one rule.
 fn require(sandbox: &Sandbox, rule: &str) -> Run {
     sandbox.run(&["check", "--require", rule])
 }

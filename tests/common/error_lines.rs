@@ -46,7 +46,8 @@ pub const PROGRAM_ERRORS: &[(&str, &str)] = &[
     ),
     ("RuntimeError: Library cublas64_12.dll is not found or cannot be loaded", "library-missing"),
     (
-        "W dso_loader.cc:64] Could not load dynamic library 'libcudnn.so.8'; dlerror: libcudnn.so.8: cannot open shared object file",
+        "W dso_loader.cc:64] Could not load dynamic library 'libcudnn.so.8'; dlerror: libcudnn.so.8: \
+         cannot open shared object file",
         "library-missing",
     ),
     ("W gpu_device.cc:2251] Cannot dlopen some GPU libraries. Please make sure", "library-missing"),

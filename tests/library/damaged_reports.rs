@@ -136,7 +136,8 @@ fn a_wrapped_list_keeps_its_instances() {
 
 #[test]
 fn clinfo_without_its_head_lists_no_device_twice() {
-    let closing = "  clCreateContextFromType(NULL, CL_DEVICE_TYPE_GPU)  Success (1)\n    Platform Name  Apple\n    Device Name  Apple M2\n";
+    let closing = "  clCreateContextFromType(NULL, CL_DEVICE_TYPE_GPU)  Success (1)\n    Platform Name  \
+        Apple\n    Device Name  Apple M2\n";
     judge_text("[opencl]\nmin_count = 2", &closing.repeat(3)).exits(3);
     let listing = "CL_DEVICE_NAME: Quadro P600\nCL_DEVICE_GLOBAL_MEM_SIZE: 1991 MByte\n";
     judge_text("[opencl]\nmin_count = 2", &listing.repeat(2)).exits(3);

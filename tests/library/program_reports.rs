@@ -85,12 +85,15 @@ fn a_tools_own_words_are_not_taken_for_anothers() {
 #[test]
 fn another_vendors_devices_are_not_cudas() {
     let rocm = "PyTorch version: 2.7.0+rocm6.3\nCUDA used to build PyTorch: N/A\nROCM used to build PyTorch: 6.3.42131\n\
-        Is CUDA available: True\nGPU models and configuration: AMD Instinct MI210 (gfx90a)\nNvidia driver version: Could not collect\n\
+        Is CUDA available: True\nGPU models and configuration: AMD Instinct MI210 (gfx90a)\n\
+        Nvidia driver version: Could not collect\n\
         ggml_cuda_init: found 1 ROCm devices:\n  Device 0: Graphics Card, compute capability 11.0, VMM: no\n\
         ggml_init_cublas: found 1 CUDA devices:\n  Device 0: AMD Radeon RX 7900 XTX, compute capability 11.0\n\
         ROCm error: no kernel image is available for execution on the device\n\
-        msg=\"inference compute\" id=0 library=Vulkan compute=0.0 name=Vulkan0 description=\"NVIDIA T600\" total=\"4.0 GiB\" available=\"3.7 GiB\"\n\
-        CuPy Version : 13.3.0\nCuPy Platform : AMD ROCm\nCUDA Driver Version : 60342131\nDevice 0 Name : MI210\nDevice 0 Arch : gfx90a\n";
+        msg=\"inference compute\" id=0 library=Vulkan compute=0.0 name=Vulkan0 description=\"NVIDIA \
+        T600\" total=\"4.0 GiB\" available=\"3.7 GiB\"\n\
+        CuPy Version : 13.3.0\nCuPy Platform : AMD ROCm\nCUDA Driver Version : 60342131\nDevice 0 Name : MI210\n\
+        Device 0 Arch : gfx90a\n";
     let machines = machines_in(rocm);
     for machine in &machines {
         let errors = machine["errors"].as_array().into_iter().flatten();
@@ -120,7 +123,8 @@ fn the_other_lines_of_tensorflow_xla_jax_and_pytorch_name_devices() {
             json!([["NVIDIA L4", "8.9"]]),
         ),
         (
-            "CUDA API (CUDA 12.4)\n====================\n* Device #1: Tesla T4, 14800/14930 MB, 40MCU\n* Device #2: NVIDIA L4, skipped\n",
+            "CUDA API (CUDA 12.4)\n====================\n* Device #1: Tesla T4, 14800/14930 MB, 40MCU\n\
+             * Device #2: NVIDIA L4, skipped\n",
             json!([["Tesla T4", "7.5"], ["NVIDIA L4", "8.9"]]),
         ),
         ("Found GPU0 Quadro K620 which is of cuda capability 5.0.\n", json!([["Quadro K620", "5.0"]])),
@@ -217,7 +221,8 @@ fn csv_that_a_spreadsheet_saved_reads_as_the_original() {
         "sep=;\r\nindex; name; driver_version; memory.total [MiB]; compute_cap\r\n0; Graphics Device;576,8;81559;9\r\n",
         "index\t name\t driver_version\t memory.total [MiB]\t compute_cap\n0\t Graphics Device\t576.8\t 81559 MiB\t9\n",
         "index, name, driver_version, memory.total [MiB], compute_cap,,\n0, Graphics Device,576.8, 81559 MiB,9,,\n,,,,,,\n",
-        "\"index\",\" name\",\" driver_version\",\" memory.total [MiB]\",\" compute_cap\"\n0,\" Graphics Device\",\"576,80\",\"81,559\",9\n",
+        "\"index\",\" name\",\" driver_version\",\" memory.total [MiB]\",\" compute_cap\"\n\
+         0,\" Graphics Device\",\"576,80\",\"81,559\",9\n",
     ] {
         assert_eq!(only_machine(saved), only_machine(original), "{saved}");
     }
@@ -233,7 +238,8 @@ fn hashcats_start_and_darktables_refusals_name_opencl_devices() {
             json!([["Intel(R) UHD Graphics", 6402 * MIB, null]]),
         ),
         (
-            "OpenCL Platform #1: Mesa\n====\n* Device #1: POLARIS10, 3276/4096 MB allocatable, 36MCU\n* Device #2: CAICOS, skipped.\n",
+            "OpenCL Platform #1: Mesa\n====\n* Device #1: POLARIS10, 3276/4096 MB allocatable, 36MCU\n\
+             * Device #2: CAICOS, skipped.\n",
             json!([["POLARIS10", 4096 * MIB, null], ["CAICOS", null, null]]),
         ),
         (

@@ -91,8 +91,14 @@ fn opencl_cases() -> Value {
     let neo = |os| json!({"version_string": "OpenCL 3.0 NEO", "host": {"os": os}});
     let nvidia = |capability| json!({"vendor": "NVIDIA Corporation", "compute_capability": capability});
     let rusticl = |multiple| json!({"wavefront_width": null, "kernel_work_group_size_multiple": multiple});
-    let driver = |vendor, kind, version| json!({"platform": {"name": "Other", "vendor": vendor}, "type": kind, "driver_version": version});
-    let pocl = |version| json!({"platform": {"name": "PoCL", "vendor": "The pocl project", "version_string": version}, "type": "cpu"});
+    let driver = |vendor, kind, version| {
+        let platform = json!({"name": "Other", "vendor": vendor});
+        json!({"platform": platform, "type": kind, "driver_version": version})
+    };
+    let pocl = |version| {
+        let platform = json!({"name": "PoCL", "vendor": "The pocl project", "version_string": version});
+        json!({"platform": platform, "type": "cpu"})
+    };
     json!({
         "darktable-4.6": [
             [{}, neo("linux")],

@@ -1,5 +1,7 @@
 //! Tests of the laws of the evaluator, on seeded random profiles and machines.
 
+use std::path::{Path, PathBuf};
+
 use fastrand::Rng;
 use gpugate::{Outcome, Profile, Snapshot, evaluate};
 use serde_json::{Value, json};
@@ -174,6 +176,25 @@ fn forgetting_a_fact_can_only_make_a_verdict_unknown() {
     assert!(changed > 50, "only {changed} facts mattered");
 }
 
+/// Says whether the child passes, and asserts that its parent then does too. It writes both profiles to `folder`.
+#[track_caller]
+fn child_passes_only_with_parent(folder: &Path, parent: &str, child: &str, machine: &Value) -> bool {
+    let [parent_passes, child_passes] =
+        [("parent.toml", parent), ("child.toml", child)].map(|(name, text)| {
+            outcome(&Profile::from_path(write_profile(folder, name, text)).unwrap(), machine) == Outcome::Pass
+        });
+    assert!(!child_passes || parent_passes, "{parent}\n---\n{child}\n{machine}");
+    child_passes
+}
+
+/// Writes a profile as a new file. Overwriting the old one would make ext4 flush it to the disk each time.
+fn write_profile(folder: &Path, name: &str, text: &str) -> PathBuf {
+    let path = folder.join(name);
+    let _ = std::fs::remove_file(&path);
+    std::fs::write(&path, text).unwrap();
+    path
+}
+
 #[test]
 fn extends_never_loosens() {
     let folder = tempfile::tempdir().unwrap();
@@ -184,16 +205,7 @@ fn extends_never_loosens() {
         let backend = pick(random, &["cuda", "opencl"]);
         let mode = if parent.contains(&format!("[{backend}]")) { "" } else { "backends = 'all'" };
         let child = format!("extends = ['parent.toml']\n{mode}\n{}", section(random, backend));
-        let [parent_outcome, child_outcome] =
-            [("parent.toml", &parent), ("child.toml", &child)].map(|(name, text)| {
-                std::fs::write(folder.path().join(name), text).unwrap();
-                outcome(&Profile::from_path(folder.path().join(name)).unwrap(), &machine)
-            });
-        assert!(
-            child_outcome != Outcome::Pass || parent_outcome == Outcome::Pass,
-            "{parent}\n---\n{child}\n{machine}"
-        );
-        child_passes += usize::from(child_outcome == Outcome::Pass);
+        child_passes += usize::from(child_passes_only_with_parent(folder.path(), &parent, &child, &machine));
     }
     assert!(child_passes > 50, "only {child_passes} children passed");
 }
@@ -211,8 +223,7 @@ fn a_child_of_several_parents_passes_only_if_each_does() {
             ("child.toml", "extends = ['a.toml', 'b.toml']".to_owned()),
         ];
         let outcomes = files.each_ref().map(|(name, text)| {
-            std::fs::write(folder.path().join(name), text).unwrap();
-            Profile::from_path(folder.path().join(name))
+            Profile::from_path(write_profile(folder.path(), name, text))
                 .ok()
                 .map(|profile| outcome(&profile, &machine) == Outcome::Pass)
         });
@@ -237,16 +248,7 @@ fn a_childs_select_excuses_no_device_from_its_parents_every() {
             pick(random, &["", "device.ecc = true", "select.device.memory = '> 0'"])
         );
         let child = format!("extends = ['parent.toml']\ncuda.select = {}", condition(random, "cuda", 0));
-        let [parent_outcome, child_outcome] =
-            [("parent.toml", &parent), ("child.toml", &child)].map(|(name, text)| {
-                std::fs::write(folder.path().join(name), text).unwrap();
-                outcome(&Profile::from_path(folder.path().join(name)).unwrap(), &machine)
-            });
-        assert!(
-            child_outcome != Outcome::Pass || parent_outcome == Outcome::Pass,
-            "{parent}\n---\n{child}\n{machine}"
-        );
-        child_passes += usize::from(child_outcome == Outcome::Pass);
+        child_passes += usize::from(child_passes_only_with_parent(folder.path(), &parent, &child, &machine));
     }
     assert!(child_passes > 30, "only {child_passes} children passed");
 }

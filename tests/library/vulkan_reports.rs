@@ -176,7 +176,8 @@ fn an_export_describes_one_device_of_a_machine_that_may_have_more() {
 #[test]
 fn llama_cpps_lines_list_the_devices_that_it_took() {
     let text = "ggml_vulkan: Found 2 Vulkan devices:\n\
-        ggml_vulkan: 0 = Arc(TM) A380 (DG2) (Intel open-source Mesa driver) | uma: 0 | fp16: 1 | warp size: 32 | shared memory: 65536 | matrix cores: none\n\
+        ggml_vulkan: 0 = Arc(TM) A380 (DG2) (Intel open-source Mesa driver) | uma: 0 | fp16: 1 | warp \
+        size: 32 | shared memory: 65536 | matrix cores: none\n\
         ggml_vulkan: 1 = Radeon 780M (RADV PHOENIX) (radv) | uma: 1 | fp16: 1 | warp size: 64 | matrix cores: KHR_coopmat\n";
     rule(text, "type = integrated").exits(0).says("device: Arc(TM) A380 (DG2)\n");
     rule(text, "vendor_id = 0x10de").exits(3);

@@ -4,7 +4,6 @@ mod binaries;
 pub mod fleet;
 pub mod hosts;
 mod mocks;
-pub mod pasted;
 mod python;
 
 use std::ffi::{OsStr, OsString};
