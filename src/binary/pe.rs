@@ -58,7 +58,7 @@ impl<'a> Pe<'a> {
     pub(super) fn libraries(&self) -> Result<Vec<String>> {
         let Some((header, file)) = &self.linked else { return Ok(Vec::new()) };
         let is_in_file = |address| file.offset_of(address).is_some();
-        let directory = header.read_directories(file.bytes)?.get(pe::IMAGE_DIRECTORY_ENTRY_IMPORT);
+        let directory = header.read_import_directory(file.bytes)?;
         let Some(directory) = directory.filter(|directory| is_in_file(directory.address)) else {
             return Ok(Vec::new());
         };

@@ -58,15 +58,29 @@ impl PeHeader {
         Ok(file.read_record::<U32<Le>>(self.optional_offset + 16, HEADER)?.get(Le).into())
     }
 
+    /// Reads as many directories as the header counts, which are those that the loader goes by.
     pub fn read_directories(&self, file: Region) -> Result<Directories, ReadError> {
+        // The count comes just before the directories, of which sixteen are defined.
+        let start = self.find_directories(file)?;
+        let count = file.read_record::<U32<Le>>(start - 4, HEADER)?.get(Le).min(16);
+        file.read_table(start, count.into(), HEADER).map(Directories)
+    }
+
+    /// Reads the directory of imports if the optional header has room for it, whatever count the header gives.
+    pub(super) fn read_import_directory(&self, file: Region) -> Result<Option<Directory>, ReadError> {
+        const INDEX: usize = pe::IMAGE_DIRECTORY_ENTRY_IMPORT;
+        let headers = file.checked_part(0, self.optional_offset + self.optional_len, HEADER)?;
+        let directories = headers.read_table(self.find_directories(headers)?, INDEX as u64 + 1, HEADER)?;
+        Ok(Directories(directories).get(INDEX))
+    }
+
+    /// Finds the offset of the directories. They follow the fixed part of the optional header, which has two sizes.
+    fn find_directories(&self, file: Region) -> Result<u64, ReadError> {
         let fixed_len = match file.read_record::<U16<Le>>(self.optional_offset, HEADER)?.get(Le) {
             pe::IMAGE_NT_OPTIONAL_HDR32_MAGIC => size_of::<pe::ImageOptionalHeader32>(),
             _ => size_of::<pe::ImageOptionalHeader64>(),
         };
-        // The fixed part of the optional header ends with the number of directories, of which sixteen are defined.
-        let start = self.optional_offset + fixed_len as u64;
-        let count = file.read_record::<U32<Le>>(start - 4, HEADER)?.get(Le).min(16);
-        file.read_table(start, count.into(), HEADER).map(Directories)
+        Ok(self.optional_offset + fixed_len as u64)
     }
 
     pub fn read_sections(&self, file: Region) -> Result<Vec<ImageSectionHeader>, ReadError> {
