@@ -8,12 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::object_file::Place;
 use super::region::BufferedFile;
 use super::walk::Walk;
-use crate::system::{FileKind, FolderWalk, System, ThisMachine};
-
-/// Does the same as [`Walk::read_path`], on this machine.
-pub(crate) fn walk_path(path: &Path, walk: &mut Walk<'_>) -> Result<()> {
-    walk.read_path(&ThisMachine, path)
-}
+use crate::system::{FileKind, FolderWalk, System};
 
 impl Walk<'_> {
     /// Shows the visitors the file at `path`, or every file under it if it is a folder.

@@ -31,7 +31,6 @@ mod folder;
 pub(crate) use elf::Elf;
 pub(crate) use elf_headers::{DynamicSection, ElfHeader, Linkage, ProgramHeader};
 pub(crate) use files::{Files, file_name, without_numbers};
-pub(crate) use folder::walk_path;
 pub(crate) use mapped::{MappedFile, Segment, string_at};
 pub(crate) use object_file::{
     BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC, Container, ObjectFile, Place, extension, unpacked_extension,
