@@ -66,8 +66,6 @@ pub(super) fn suggestion(chip: &str, has_code_for: impl Fn(&str) -> bool) -> Opt
     ))
 }
 
-pub(super) use suggestion as hint;
-
 /// Follows `fix` with the [`suggestion`] of an override, if there is one.
 pub(super) fn add_suggestion(fix: Fix, chip: &str, has_code_for: impl Fn(&str) -> bool) -> Fix {
     match suggestion(chip, has_code_for) {

@@ -35,10 +35,7 @@ pub(super) fn no_code_fix(target: &TargetId, has_code_for: impl Fn(&str) -> bool
         target: chip.to_string(),
         detail: format!(", or rebuild with `--offload-arch={chip}`"),
     };
-    match overrides::hint(chip, has_code_for) {
-        Some(with_override) => Fix::from(rebuild).then(with_override),
-        None => rebuild.into(),
-    }
+    overrides::add_suggestion(rebuild.into(), chip, has_code_for)
 }
 
 /// Returns the target of an integrated GPU that HIP lists beside a discrete one.
@@ -104,7 +101,7 @@ pub(super) fn no_rocblas_files(snapshot: &Snapshot) -> Option<Cause> {
         }
         _ => {
             let visible = devices(snapshot).filter_map(|facts| facts.text("target"));
-            overrides::hint(target, |_| true).filter(|_| overrides::suits_all(target, visible))
+            overrides::suggestion(target, |_| true).filter(|_| overrides::suits_all(target, visible))
         }
     };
     let mut fix = Fix::from(format!("Install a rocBLAS, or a build of the program, that has {target}."));
