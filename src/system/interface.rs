@@ -81,6 +81,11 @@ pub(crate) trait System: Debug + Send + Sync {
         false
     }
 
+    /// Returns the path of gpugate's own program, which only this machine has.
+    fn gpugate_program(&self) -> Option<PathBuf> {
+        None
+    }
+
     /// Fails unless the user may list the folder. It need not read the entries.
     fn check_listing(&self, folder: &Path) -> io::Result<()> {
         self.list_folder(folder).map(drop)

@@ -83,6 +83,10 @@ impl System for ThisMachine {
         true
     }
 
+    fn gpugate_program(&self) -> Option<PathBuf> {
+        env::current_exe().ok()
+    }
+
     fn os(&self) -> &'static str {
         env::consts::OS
     }

@@ -1,46 +1,42 @@
-//! Whether a process gets the driver's library that the probe speaks for.
+//! Checks that a process gets the same library of a driver as the probe does.
+//!
+//! A snapshot's facts come from the copy that the probe opened. They say nothing about a process that gets another copy,
+//! such as a link-time stub, or that cannot open the library at all.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::{load_failures, user_runtime};
 use crate::backend::{Backend, DriverCopy, DriverFunction};
-use crate::loader::{Environment, FileId, Load, Process, Via, file_name};
+use crate::loader::{Environment, FileId, Load, Loaded, Process, Via, file_name};
 use crate::model::{Impact, Problem, cause};
-use crate::needs::Setting;
-use crate::needs::{DeviceNeed, Needs};
+use crate::needs::{DeviceNeed, Needs, Setting};
 
 impl Needs {
-    /// Adds what comes of the driver's library that the process gets, and of the functions that
-    /// the files which are `asking` take from it. The findings are at most warnings if the need is not required.
-    pub fn add_need(
+    /// Adds a `need` for a device, with what follows from the driver's library that the process gets, and from the
+    /// functions that are taken from it. Only the files for which `is_caller` holds count as users of that library.
+    pub fn add_device_for_process(
         &mut self,
         mut need: DeviceNeed,
         process: &Process,
-        asking: &dyn Fn(FileId) -> bool,
+        is_caller: &dyn Fn(FileId) -> bool,
         setting: &Setting<'_>,
     ) {
         let (rule, backend) = (need.driver_rule(), need.backend);
-        let mut untried = None;
-        match &backend.libraries.user_runtime {
-            Some(runtime) => user_runtime::add(&mut need, runtime, process, asking, &self.problems, setting),
-            None => untried = untried_driver(&rule, process, backend, setting),
+        if let Some(runtime) = &backend.libraries.user_runtime {
+            user_runtime::add_to_need(&mut need, runtime, process, is_caller, &self.problems, setting);
+        } else if let Some((caller, problem)) = find_unprobed_copy(process, backend, setting)
+            && is_caller(caller)
+        {
+            // The probe's devices are not those that another loader of drivers would list, so their lack proves nothing.
+            let has_other_devices = problem.impact == Impact::Unknown && backend.libraries.is_loader;
+            self.add_driver_problem(&need, problem);
+            need.is_required &= !has_other_devices;
         }
-        if let Some((_, finding)) = untried.filter(|(by, _)| asking(*by)) {
-            let is_undecided = finding.impact == Impact::Unknown;
-            self.problems.push(if need.is_required { finding } else { finding.at_most_warning() });
-            // The probe's devices are not those that this loader would list, so their lack proves nothing.
-            need.is_required &= !(is_undecided && backend.libraries.is_loader);
+        if let Some(problem) = describe_32_bit_drivers(&rule, process, backend) {
+            self.add_driver_problem(&need, problem);
         }
-        let program = process.file(FileId::PROGRAM);
-        if backend.libraries.is_loader && program.is_32_bit() && cfg!(target_pointer_width = "64") {
-            let (name, title) = (file_name(&program.path), backend.title);
-            let message =
-                format!("{name} loads the 32-bit {title} drivers, and only the 64-bit ones are probed");
-            let hint = format!("See that the GPU's 32-bit driver is installed too, then waive {rule}.");
-            let finding = Problem::of_rule(&rule, Impact::Unknown, message).with_fix(hint);
-            self.problems.push(if need.is_required { finding } else { finding.at_most_warning() });
-        }
-        let mut functions = driver_functions(process, backend, asking);
+        // The backend takes out the functions that it can turn into demands.
+        let mut functions = driver_functions(process, backend, is_caller);
         need.demands.extend((backend.libraries.functions)(&mut functions));
         if let Some(DriverFunction { file, symbol, .. }) = functions.first() {
             let message = format!(
@@ -52,132 +48,175 @@ impl Needs {
         }
         self.devices.push(need);
     }
+
+    /// Adds a problem under the driver's rule of a `need`. It is at most a warning if that need is not required.
+    pub(super) fn add_driver_problem(&mut self, need: &DeviceNeed, problem: Problem) {
+        let problem = problem.under_rule(need.driver_rule());
+        self.problems.push(if need.is_required { problem } else { problem.at_most_warning() });
+    }
 }
 
-/// Those that the loader's model took on trust, since their library is on another machine.
+/// Lists the functions that the callers take from a driver which is on another machine. The model of the loader had no
+/// library to look them up in, and took them on trust.
 pub(crate) fn driver_functions(
     process: &Process,
     backend: &Backend,
-    asking: &dyn Fn(FileId) -> bool,
+    is_caller: &dyn Fn(FileId) -> bool,
 ) -> Vec<DriverFunction> {
     let (files, libraries) = (process.files(), &backend.libraries);
     if !files.iter().any(|file| file.via == Via::Provided && libraries.is_driver(&file.name)) {
         return Vec::new();
     }
     let mut imports = process.imports(libraries.driver_defines);
-    imports.retain(|own| {
-        asking(own.file) && !own.optional && !files.iter().any(|file| file.defines(&own.symbol))
+    imports.retain(|import| {
+        is_caller(import.file) && !import.optional && !files.iter().any(|file| file.defines(&import.symbol))
     });
     let functions = imports.into_iter().map(|import| {
-        let file = process.file(import.file);
+        let caller = process.file(import.file);
         DriverFunction {
-            file: file_name(&file.path),
+            file: file_name(&caller.path),
             symbol: import.symbol,
             is_lazy: import.is_lazy,
-            is_opened_later: file.is_late,
+            is_opened_later: caller.is_late,
         }
     });
     functions.collect()
 }
 
-/// A finding if the process gets another copy of the backend's driver library than the probe does, with
-/// the file that asks for it.
-fn untried_driver(
-    rule: &str,
+/// Describes a 32-bit program whose API loads drivers by itself. It gets other drivers than a 64-bit probe does.
+fn describe_32_bit_drivers(rule: &str, process: &Process, backend: &Backend) -> Option<Problem> {
+    let program = process.file(FileId::PROGRAM);
+    (backend.libraries.is_loader && program.is_32_bit() && cfg!(target_pointer_width = "64")).then(|| {
+        let (name, title) = (file_name(&program.path), backend.title);
+        Problem::new(
+            Impact::Unknown,
+            format!("{name} loads the 32-bit {title} drivers, and only the 64-bit ones are probed"),
+        )
+        .with_fix(format!("See that the GPU's 32-bit driver is installed too, then waive {rule}."))
+    })
+}
+
+/// Finds out whether the process gets another copy of the driver's library than the probe does. Returns the file that
+/// asks for that copy, and what the backend makes of it.
+fn find_unprobed_copy(
     process: &Process,
     backend: &Backend,
     setting: &Setting<'_>,
 ) -> Option<(FileId, Problem)> {
-    // Wheels put a hash into the name of their copy of a loader.
-    let renamed = format!("{}-", backend.libraries.probed.split('.').next().unwrap_or_default());
-    let bundled = process.find(|name| name.starts_with(&renamed)).filter(|_| backend.libraries.is_loader);
-    openers(process, backend).into_iter().find_map(|by| {
+    // Wheels put a hash into the name of their copy of a loader of drivers.
+    let start_of_renamed = format!("{}-", backend.libraries.probed.split('.').next().unwrap_or_default());
+    let bundled =
+        process.find(|name| name.starts_with(&start_of_renamed)).filter(|_| backend.libraries.is_loader);
+    possible_openers(process, backend).into_iter().find_map(|opener| {
         let mut process = process.clone();
-        let id = bundled.or_else(|| process.load(&opening(backend, by)).file)?;
-        let file = process.file(id);
-        let is_by_variable = matches!(file.via, Via::LibraryPath | Via::Preload | Via::PathVariable);
-        let is_probed = match &file.via {
-            Via::Provided | Via::PreloadFile => true,
-            via if via.is_system() => !process.ignores_variables(),
-            _ => is_by_variable && !setting.drivers_elsewhere,
-        };
-        let probed = (!is_probed).then(|| probed_file(backend, &process, setting))?;
-        if probed == Some(real(&file.path)) {
-            return None;
-        }
-        let wanted_by = file.wanted_by.unwrap_or(by);
-        let name = file_name(&process.file(wanted_by).path);
-        let remark = (backend.libraries.untried_copy)(&DriverCopy {
-            system: &**setting.system,
-            path: &file.path,
-            sentence: &format!("{name} gets {} (found through {})", file.path.display(), file.via),
-            imports: &|wanted| process.imports(|symbol| symbol == wanted).iter().any(|own| own.file == id),
-            is_by_variable,
-            is_only_copy: probed.is_none() && !setting.drivers_elsewhere,
-        })?;
-        Some((wanted_by, remark.under_rule(rule)))
+        let copy = bundled.or_else(|| process.load(&load_of_driver(backend, opener)).file)?;
+        let caller = process.file(copy).wanted_by.unwrap_or(opener);
+        Some((caller, compare_with_probe(&process, copy, caller, backend, setting)?))
     })
 }
 
-/// A finding if the probe can open the driver's library and the process cannot: its loader ignores the
-/// variable that leads there, a tag leads to a broken copy first, or it has another C library.
-pub(super) fn unreachable_driver(
+/// Has the backend judge the loaded `copy` of its driver's library, unless that is the very file that the probe opens.
+fn compare_with_probe(
+    process: &Process,
+    copy: FileId,
+    caller: FileId,
+    backend: &Backend,
+    setting: &Setting<'_>,
+) -> Option<Problem> {
+    let file = process.file(copy);
+    let is_by_variable = matches!(file.via, Via::LibraryPath | Via::Preload | Via::PathVariable);
+    let probe_searches_alike = match &file.via {
+        Via::Provided | Via::PreloadFile => true,
+        via if via.is_system() => !process.ignores_variables(),
+        _ => is_by_variable && !setting.drivers_elsewhere,
+    };
+    if probe_searches_alike {
+        return None;
+    }
+    let probed = find_probed_file(backend, process, setting);
+    if probed == Some(setting.system.canonical_or_given(&file.path)) {
+        return None;
+    }
+    let caller_name = file_name(&process.file(caller).path);
+    (backend.libraries.untried_copy)(&DriverCopy {
+        system: &**setting.system,
+        path: &file.path,
+        sentence: &format!("{caller_name} gets {} (found through {})", file.path.display(), file.via),
+        imports: &|wanted| {
+            process.imports(|symbol| symbol == wanted).iter().any(|import| import.file == copy)
+        },
+        is_by_variable,
+        is_only_copy: probed.is_none() && !setting.drivers_elsewhere,
+    })
+}
+
+/// Describes why the process cannot open the driver's library, if the probe can. Its loader may ignore the variable that
+/// leads there, a tag may lead to a broken copy first, or it may have another C library.
+pub(super) fn find_unreachable_driver(
     rule: &str,
     process: &Process,
     backend: &Backend,
     setting: &Setting<'_>,
 ) -> Option<Problem> {
-    let outcomes =
-        openers(process, backend).into_iter().map(|by| process.clone().load(&opening(backend, by)));
-    let failures: Option<Vec<_>> =
-        outcomes.map(|outcome| outcome.file.is_none().then_some(outcome)).collect();
-    let problem = failures?.into_iter().next()?.problems.into_iter().next()?;
-    if !setting.drivers_elsewhere {
-        probed_file(backend, process, setting)?;
+    let mut first_failures = None;
+    for opener in possible_openers(process, backend) {
+        let outcome = process.clone().load(&load_of_driver(backend, opener));
+        if outcome.file.is_some() {
+            return None;
+        }
+        first_failures.get_or_insert(outcome.problems);
     }
-    Some(load_failures::explain_in_process(rule, &problem, process, &[]))
+    let failure = first_failures?.into_iter().next()?;
+    let probe_opens_it = setting.drivers_elsewhere || find_probed_file(backend, process, setting).is_some();
+    probe_opens_it.then(|| load_failures::explain_in_process(rule, &failure, process))
 }
 
-/// Toolkits keep stubs of their other libraries too, in a folder that is named for them.
-pub(super) fn stubs(rule: &str, process: &Process, backend: &Backend) -> Vec<Problem> {
+/// Describes each of the API's other libraries that the process takes from a toolkit's folder `stubs`. Those files are
+/// only for linking against, and their functions do nothing.
+pub(super) fn find_stubs(process: &Process, backend: &Backend, setting: &Setting<'_>) -> Vec<Problem> {
     let libraries = &backend.libraries;
-    let others =
-        process.files().iter().filter(|file| libraries.is_api(&file.name) && file.name != libraries.probed);
-    let stubs =
-        others.filter(|file| real(&file.path).parent().is_some_and(|folder| folder.ends_with("stubs")));
-    let finding = |(path, via): (&Path, &Via)| {
-        let message = format!("{} (found through {via}) is a link-time stub", path.display());
-        let hint = format!("Take {} out of that setting.", path.parent().unwrap_or(path).display());
-        Problem::of_rule(rule, Impact::Failure, message).with_fix(hint).with_cause(cause::LIBRARY_SHADOWED)
+    let is_stub = |file: &&Loaded| {
+        libraries.is_api(&file.name)
+            && file.name != libraries.probed
+            && setting
+                .system
+                .canonical_or_given(&file.path)
+                .parent()
+                .is_some_and(|folder| folder.ends_with("stubs"))
     };
-    stubs.map(|file| finding((&file.path, &file.via))).collect()
+    let describe = |Loaded { path, via, .. }: &Loaded| {
+        let message = format!("{} (found through {via}) is a link-time stub", path.display());
+        let fix = format!("Take {} out of that setting.", path.parent().unwrap_or(path).display());
+        Problem::diagnosed(cause::LIBRARY_SHADOWED, message, fix)
+    };
+    process.files().iter().filter(is_stub).map(describe).collect()
 }
 
-/// Unless the driver is linked, a runtime opens it: one of the vendor's libraries, or one linked statically.
-fn openers(process: &Process, backend: &Backend) -> Vec<FileId> {
-    if let Some(runtime) = process.files().iter().position(|file| backend.libraries.is_api(&file.name)) {
-        return vec![FileId(runtime)];
+/// Lists the files that may open the driver's library, whose search paths then count. That is the first of the API's
+/// libraries in the process. Without one, the runtime is linked statically, into any file that calls `dlopen`.
+fn possible_openers(process: &Process, backend: &Backend) -> Vec<FileId> {
+    if let Some(position) = process.files().iter().position(|file| backend.libraries.is_api(&file.name)) {
+        return vec![FileId(position)];
     }
-    let may_open = process.imports(|symbol| symbol == "dlopen").into_iter().map(|import| import.file);
-    may_open.chain([FileId::PROGRAM]).collect()
+    let dlopen_callers = process.imports(|symbol| symbol == "dlopen").into_iter().map(|import| import.file);
+    dlopen_callers.chain([FileId::PROGRAM]).collect()
 }
 
-fn opening(backend: &Backend, by: FileId) -> Load {
-    Load { by, lazy: true, ..Load::new(backend.libraries.probed) }
+/// Returns the call with which `opener` opens the driver's library.
+fn load_of_driver(backend: &Backend, opener: FileId) -> Load {
+    Load { by: opener, lazy: true, ..Load::new(backend.libraries.probed) }
 }
 
-/// The probe is this very program, which opens the library by its name. Under `--from`, this system's own
-/// copy stands for the other machine's.
-fn probed_file(backend: &Backend, other: &Process, setting: &Setting<'_>) -> Option<PathBuf> {
-    let mut environment = Environment { provided: Vec::new(), ..other.environment().clone() };
+/// Finds the canonical path of the driver's library that the probe gets, under the same conditions as `process`.
+///
+/// The probe is gpugate's own program, which opens the library by its name, so only this machine has such a file. Under
+/// `--from`, this machine's copy stands for that of the other machine.
+fn find_probed_file(backend: &Backend, process: &Process, setting: &Setting<'_>) -> Option<PathBuf> {
+    let mut environment = Environment { provided: Vec::new(), ..process.environment().clone() };
     if setting.drivers_elsewhere {
         environment.variables.clear();
     }
-    let mut probe = Process::start(&std::env::current_exe().ok()?, &environment).ok()?;
-    let file = probe.load(&opening(backend, FileId::PROGRAM)).file?;
-    Some(real(&probe.file(file).path))
-}
-
-fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    let mut probe = Process::start(&setting.system.gpugate_program()?, &environment).ok()?;
+    let file = probe.load(&load_of_driver(backend, FileId::PROGRAM)).file?;
+    Some(setting.system.canonical_or_given(&probe.file(file).path))
 }

@@ -1,101 +1,104 @@
-//! What the files of a process ask of GPUs.
+//! Finds the GPU APIs that a process links and the GPU code that its files hold, and turns them into needs for devices.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-pub(crate) use super::driver::driver_functions;
-use super::driver::{stubs, unreachable_driver};
+use super::driver::{find_stubs, find_unreachable_driver};
 use crate::backend::{BACKENDS, Backend, NamedBuild, UNJUDGED_APIS, read_loaded_together};
 use crate::loader::{FileId, Loaded, Process, Via, file_name};
 use crate::model::{Impact, Problem};
-use crate::needs::Setting;
-use crate::needs::{DeviceNeed, Needs};
+use crate::needs::{DeviceNeed, Needs, Setting};
 use crate::text::Glob;
 
-/// Who the files of a process are, for [`Needs::add_gpu_use`].
+/// The program or package whose files are being judged.
 pub(crate) struct GpuUser<'a> {
-    /// Of its rule ids.
-    pub prefix: &'a str,
-    /// What to call it in a sentence.
+    /// What the ids of its rules start with, such as `program`.
+    pub rule_prefix: &'a str,
+    /// What a message calls it.
     pub name: &'a str,
-    /// Patterns of files or kernels that it can do without.
-    pub optional: &'a [String],
+    /// Patterns of files or kernels whose GPU code it can do without.
+    pub optional_code: &'a [String],
 }
 
-/// Each backend whose API the process links, with the first file that links it and the library's name.
-pub(crate) fn linked_apis(process: &Process) -> Vec<(&'static Backend, FileId, String)> {
-    let link = |backend: &&'static Backend| {
-        process.files().iter().enumerate().find_map(|(position, file)| {
-            let name = file.linked_names().into_iter().find(|name| backend.libraries.is_api(name))?;
-            Some((*backend, FileId(position), name))
-        })
+/// The first place where a process links a library of one backend's API.
+pub(crate) struct ApiLink {
+    pub backend: &'static Backend,
+    /// The file that links the library.
+    file: FileId,
+    /// The name of the library.
+    library: String,
+}
+
+/// Finds the first link to each API that the process links.
+pub(crate) fn linked_apis(process: &Process) -> Vec<ApiLink> {
+    let first_link = |backend: &'static Backend| {
+        let (file, library) = find_link(process, |name| backend.libraries.is_api(name))?;
+        Some(ApiLink { backend, file, library })
     };
-    BACKENDS.iter().filter_map(link).collect()
+    BACKENDS.iter().copied().filter_map(first_link).collect()
+}
+
+/// Finds the first file that links a library whose name `is_wanted`, and returns it with that name.
+fn find_link(process: &Process, is_wanted: impl Fn(&str) -> bool) -> Option<(FileId, String)> {
+    process.files().iter().enumerate().find_map(|(position, file)| {
+        Some((FileId(position), file.linked_names().into_iter().find(|name| is_wanted(name))?))
+    })
 }
 
 impl Needs {
-    /// Adds a need for each API that the process links or holds code for, with that code and the
-    /// demands of its runtimes, and findings about the driver's library that it would get.
+    /// Adds a need for each API that the process links or holds code for. Each need has that code, and the demands of
+    /// the API's runtimes. Problems with the driver's library that the process would get are added too.
     ///
-    /// Under `--auto` a need is required only if the process has kernels of its own, or cannot even
-    /// start without the driver. So add the loader's findings first.
+    /// Under `--auto` a need is required only if the process has kernels of its own, or cannot even start without the
+    /// driver. So the loader's problems have to be added first.
     pub fn add_gpu_use(&mut self, process: &Process, user: &GpuUser<'_>, setting: &Setting<'_>) {
         let links = linked_apis(process);
-        let named = |file: &Loaded, test: fn(&Backend, &str) -> bool| {
-            file.via != Via::Program && BACKENDS.iter().any(|backend| test(backend, &file.name))
-        };
-        let (mut own, mut vendors) = (Vec::new(), Vec::new());
-        for file in
-            process.files().iter().filter(|file| !named(file, |own, name| own.libraries.is_driver(name)))
-        {
-            let is_vendors = named(file, |backend, name| backend.libraries.is_api(name));
-            if is_vendors { &mut vendors } else { &mut own }.push(file.path.clone());
-        }
-        let own = self.read_code(user, user.name, &own, setting);
-        let vendors =
-            self.read_code(user, &format!("the toolkit that {} links", user.name), &vendors, setting);
+        let linked_names: BTreeSet<String> = process.files().iter().flat_map(Loaded::linked_names).collect();
+        let (program_files, toolkit_files) = split_program_and_toolkit(process);
+        let program_code = self.read_code(user, user.name, &program_files, setting);
+        let toolkit_code =
+            self.read_code(user, &format!("the toolkit that {} links", user.name), &toolkit_files, setting);
 
         for backend in BACKENDS.iter().copied() {
-            let link = links.iter().find(|(linked, ..)| *linked == backend);
-            let has_kernels = own.iter().any(|build| build.backend == backend);
-            let reason = match link {
+            let has_kernels = program_code.iter().any(|build| build.backend == backend);
+            let reason = match links.iter().find(|link| link.backend == backend) {
                 _ if has_kernels => format!("{} has {} code", user.name, backend.title),
-                Some((_, file, library)) => {
-                    format!("{} links {library}", file_name(&process.file(*file).path))
-                }
+                Some(link) => format!("{} links {}", file_name(&process.file(link.file).path), link.library),
                 None => continue,
             };
             let cannot_start = self
                 .problems
                 .iter()
-                .any(|own| own.lacking_driver() == Some(backend.key) && own.impact == Impact::Failure);
-            let libraries: BTreeSet<String> = process.files().iter().flat_map(Loaded::linked_names).collect();
+                .any(|problem| problem.is_failure() && problem.lacking_driver() == Some(backend.key));
             let need = DeviceNeed {
                 is_required: !setting.is_guess || has_kernels || cannot_start,
-                builds: own
+                builds: program_code
                     .iter()
-                    .chain(&vendors)
+                    .chain(&toolkit_code)
                     .filter(|build| build.backend == backend)
                     .cloned()
                     .collect(),
-                demands: libraries.iter().filter_map(|name| (backend.libraries.runtime)(name)).collect(),
-                ..DeviceNeed::new(user.prefix, backend, reason)
+                demands: linked_names.iter().filter_map(|name| (backend.libraries.runtime)(name)).collect(),
+                ..DeviceNeed::new(user.rule_prefix, backend, reason)
             };
-            let rule = need.driver_rule();
-            let mut findings = stubs(&rule, process, backend);
+            let mut problems = find_stubs(process, backend, setting);
             if !cannot_start && backend.libraries.user_runtime.is_none() {
-                findings.extend(unreachable_driver(&rule, process, backend, setting));
+                problems.extend(find_unreachable_driver(&need.driver_rule(), process, backend, setting));
             }
-            let soften = |own: Problem| if need.is_required { own } else { own.at_most_warning() };
-            self.problems.extend(findings.into_iter().map(soften));
-            self.add_need(need, process, &|_| true, setting);
+            for problem in problems {
+                self.add_driver_problem(&need, problem);
+            }
+            self.add_device_for_process(need, process, &|_| true, setting);
         }
-        let unjudged =
-            UNJUDGED_APIS.iter().filter_map(|(title, patterns)| unjudged_api(process, user, title, patterns));
-        self.problems.extend(unjudged.map(|own| if setting.is_guess { own.at_most_warning() } else { own }));
+        for (title, patterns) in UNJUDGED_APIS.iter() {
+            if let Some(problem) = describe_unjudged_api(process, user, title, patterns) {
+                self.problems.push(if setting.is_guess { problem.at_most_warning() } else { problem });
+            }
+        }
     }
 
-    /// The GPU code of files that are loaded together. If it cannot be read, that is an unknown finding.
+    /// Reads the GPU code of `files` that are loaded together, which messages call `name`. If it cannot be read, that is
+    /// added as an unknown problem.
     pub fn read_code(
         &mut self,
         user: &GpuUser<'_>,
@@ -103,26 +106,51 @@ impl Needs {
         files: &[PathBuf],
         setting: &Setting<'_>,
     ) -> Vec<NamedBuild> {
-        read_loaded_together(&**setting.system, name, files, user.optional, BACKENDS).unwrap_or_else(
-            |error| {
+        match read_loaded_together(&**setting.system, name, files, user.optional_code, BACKENDS) {
+            Ok(builds) => builds,
+            Err(error) => {
                 let message = format!("the GPU code of {name} cannot be judged: {error:#}");
-                let finding = Problem::of_rule(format!("{}.build", user.prefix), Impact::Unknown, message);
-                self.problems.push(finding.with_fix("Reinstall or rebuild that file."));
+                let problem =
+                    Problem::of_rule(format!("{}.build", user.rule_prefix), Impact::Unknown, message);
+                self.problems.push(problem.with_fix("Reinstall or rebuild that file."));
                 Vec::new()
-            },
-        )
+            }
+        }
     }
 }
 
-fn unjudged_api(process: &Process, user: &GpuUser<'_>, title: &str, patterns: &[&str]) -> Option<Problem> {
-    let is_its = |name: &String| patterns.iter().any(|pattern| Glob::new(pattern).matches(name));
-    let (file, library) = process
-        .files()
-        .iter()
-        .find_map(|file| Some((file, file.linked_names().into_iter().find(is_its)?)))?;
-    let message =
-        format!("{} links {library}, and gpugate cannot judge {title} devices", file_name(&file.path));
-    let rule = format!("{}.api", user.prefix);
-    let hint = format!("To judge only the rest, waive {rule}.");
-    Some(Problem::of_rule(rule, Impact::Unknown, message).with_fix(hint))
+/// Returns the paths of the program with its ordinary libraries, and those of the libraries from a vendor's toolkit. A
+/// driver's libraries are in neither list.
+fn split_program_and_toolkit(process: &Process) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let (mut program_files, mut toolkit_files) = (Vec::new(), Vec::new());
+    for Loaded { name, path, via, .. } in process.files() {
+        let is_library = *via != Via::Program;
+        if is_library && BACKENDS.iter().any(|backend| backend.libraries.is_driver(name)) {
+            continue;
+        }
+        if is_library && BACKENDS.iter().any(|backend| backend.libraries.is_api(name)) {
+            toolkit_files.push(path.clone());
+        } else {
+            program_files.push(path.clone());
+        }
+    }
+    (program_files, toolkit_files)
+}
+
+/// Describes a link to an API that gpugate has no backend for. `patterns` match the names of that API's libraries.
+fn describe_unjudged_api(
+    process: &Process,
+    user: &GpuUser<'_>,
+    title: &str,
+    patterns: &[&str],
+) -> Option<Problem> {
+    let (file, library) =
+        find_link(process, |name| patterns.iter().any(|pattern| Glob::new(pattern).matches(name)))?;
+    let message = format!(
+        "{} links {library}, and gpugate cannot judge {title} devices",
+        file_name(&process.file(file).path)
+    );
+    let rule = format!("{}.api", user.rule_prefix);
+    let fix = format!("To judge only the rest, waive {rule}.");
+    Some(Problem::of_rule(rule, Impact::Unknown, message).with_fix(fix))
 }

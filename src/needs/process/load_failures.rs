@@ -1,108 +1,124 @@
-//! A problem of the loader as a finding, with its cause, its fix and any good copy nearby.
+//! Turns a failure of the loader into a [`Problem`], with its cause, its fix, and any good copy of the library nearby.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::nearby;
-use crate::backend::BACKENDS;
-use crate::loader::{GoodCopy, Kind, Problem as LoadProblem, Process, Severity, Via};
-use crate::model::{
-    CauseKind, Dependency, DriverAction, DriverOwner, DriverStep, Fix, Impact, Problem, cause,
-};
+use crate::backend::{BACKENDS, Backend};
+use crate::loader::{FailureKind, GoodCopy, LoadFailure, Process, Via};
+use crate::model::{CauseKind, Dependency, DriverAction, DriverOwner, DriverStep, Fix, Problem, cause};
 use crate::text::ShellCommand;
 
-/// Explains why a library of `process` does not load. `sites` are `site-packages` folders whose wheels may hold
-/// a good copy, besides the usual places.
-pub(crate) fn explain_in_process(
-    rule: &str,
-    problem: &LoadProblem,
+/// Explains a failure by itself, which is all that can be done where there is no process to look for copies with.
+pub(crate) fn explain(rule: &str, failure: &LoadFailure) -> Problem {
+    Problem::of_rule(rule, failure.impact, failure.sentence())
+        .with_fix(failure.fix())
+        .with_cause(cause_of(&failure.kind))
+}
+
+/// Explains why a library of `process` does not load, and looks for a good copy in the usual places.
+pub(crate) fn explain_in_process(rule: &str, failure: &LoadFailure, process: &Process) -> Problem {
+    explain_with_copy(rule, failure, process, find_good_copy(failure, process, &[]).as_ref())
+}
+
+/// Looks for a copy of a library that would not have this failure. `python_sites` are `site-packages` folders whose wheels
+/// are searched besides the usual places.
+pub(crate) fn find_good_copy(
+    failure: &LoadFailure,
     process: &Process,
-    sites: &[PathBuf],
+    python_sites: &[PathBuf],
+) -> Option<GoodCopy> {
+    process.good_copy(failure, &nearby::list_folders(process, python_sites))
+}
+
+/// Does the same as [`explain_in_process`], for a caller that has already called [`find_good_copy`].
+pub(crate) fn explain_with_copy(
+    rule: &str,
+    failure: &LoadFailure,
+    process: &Process,
+    good_copy: Option<&GoodCopy>,
 ) -> Problem {
-    let mut finding = explain(rule, problem);
-    let lacking = match &problem.kind {
-        Kind::LibraryMissing { name, .. } => name,
-        Kind::LibraryUnusable { found, .. } => &found.name,
-        _ => "",
-    };
-    let is_missing = matches!(problem.kind, Kind::LibraryMissing { .. });
-    // A driver that is only out of this user's reach must not be reported as one that is not installed.
-    if !problem.is_about_access() {
-        let backend = BACKENDS.iter().find(|backend| backend.libraries.is_driver(lacking));
-        let missing_library = is_missing.then(|| lacking.to_owned());
-        finding.depends_on =
-            backend.map(|backend| Dependency::Driver { backend: backend.key, missing_library });
+    let mut problem = explain(rule, failure);
+    if process.ignores_variables() && matches!(failure.kind, FailureKind::LibraryMissing { .. }) {
+        problem.fix = Some(add_to_loader_cache("the library's folder"));
     }
-    if process.ignores_variables() && is_missing {
-        finding.fix = Some(list_in_cache("the library's folder"));
+    // A driver that is only out of this user's reach must not be reported as one that is broken or not installed.
+    if !failure.is_about_access() {
+        problem.depends_on = dependency_on_driver(&failure.kind);
+        let system_library = failure.found().filter(|found| found.via.is_system());
+        if let Some(backend) = system_library.and_then(|found| backend_of_driver_library(&found.name)) {
+            problem.fix = Some(reinstall_driver(backend));
+        }
     }
-    let of_driver = problem
-        .found()
-        .filter(|found| found.via.is_system() && !problem.is_about_access())
-        .and_then(|found| BACKENDS.iter().find(|backend| backend.libraries.is_driver(&found.name)));
-    if let Some(backend) = of_driver {
-        let owner = backend.outline.vendor.map_or(DriverOwner::Backend, DriverOwner::Vendor);
-        let name = format!("the {} driver", backend.title);
-        finding.fix = Some(DriverStep::new(DriverAction::UpdateOrReinstall, owner, name).into());
-    }
-    if let Some(copy) = process.good_copy(problem, &nearby::folders(process, sites)) {
-        finding.message += &format!("; {}", copy.sentence());
+    if let Some(copy) = good_copy {
+        problem.message += &format!("; {}", copy.sentence());
         if copy.via == Via::ExtraFolder {
-            finding.fix = Some(reach(&copy, problem, process));
+            problem.fix = Some(lead_loader_to_copy(copy, failure, process));
         } else {
-            finding.cause = Some(cause::LIBRARY_SHADOWED);
+            problem.cause = Some(cause::LIBRARY_SHADOWED);
         }
     }
-    finding
+    problem
 }
 
-/// Explains a failure of the loader that left no process to look for copies with.
-pub(crate) fn explain(rule: &str, problem: &LoadProblem) -> Problem {
-    let impact = match problem.severity {
-        Severity::Warning => Impact::Warning,
-        Severity::Unknown => Impact::Unknown,
-        Severity::Fatal => Impact::Failure,
-    };
-    Problem::of_rule(rule, impact, problem.sentence())
-        .with_fix(problem.fix())
-        .with_cause(cause_of(&problem.kind))
-}
-
-fn cause_of(kind: &Kind) -> &'static CauseKind {
+fn cause_of(kind: &FailureKind) -> &'static CauseKind {
     match kind {
-        Kind::LibraryMissing { .. }
-        | Kind::LibraryUnusable { .. }
-        | Kind::PreloadIgnored { .. }
-        | Kind::InterpreterUnusable { .. } => cause::LIBRARY_MISSING,
-        Kind::VersionMissing { .. } | Kind::SymbolsMissing { .. } => cause::SYMBOL_MISSING,
-        Kind::ProgramUnusable { .. }
-        | Kind::NotExecutable
-        | Kind::OtherPlatform { .. }
-        | Kind::UnfamiliarLoader { .. }
-        | Kind::NotModelled { .. } => cause::PROGRAM_UNUSABLE,
+        FailureKind::LibraryMissing { .. }
+        | FailureKind::LibraryUnusable { .. }
+        | FailureKind::PreloadIgnored { .. }
+        | FailureKind::InterpreterUnusable { .. } => cause::LIBRARY_MISSING,
+        FailureKind::VersionMissing { .. } | FailureKind::SymbolsMissing { .. } => cause::SYMBOL_MISSING,
+        FailureKind::ProgramUnusable { .. }
+        | FailureKind::NotExecutable
+        | FailureKind::OtherPlatform { .. }
+        | FailureKind::UnfamiliarLoader { .. }
+        | FailureKind::NotModelled { .. } => cause::PROGRAM_UNUSABLE,
     }
 }
 
-/// How to make the loader take a copy that it does not look for.
-fn reach(copy: &GoodCopy, problem: &LoadProblem, process: &Process) -> Fix {
+/// Finds the backend whose driver brings the library of this name.
+fn backend_of_driver_library(name: &str) -> Option<&'static Backend> {
+    BACKENDS.iter().copied().find(|backend| backend.libraries.is_driver(name))
+}
+
+/// Says which driver a failure depends on, if the library that is missing or unusable is a driver's.
+fn dependency_on_driver(kind: &FailureKind) -> Option<Dependency> {
+    let (name, missing_library) = match kind {
+        FailureKind::LibraryMissing { name, .. } => (name, Some(name.clone())),
+        FailureKind::LibraryUnusable { found, .. } => (&found.name, None),
+        _ => return None,
+    };
+    Some(Dependency::Driver { backend: backend_of_driver_library(name)?.key, missing_library })
+}
+
+fn reinstall_driver(backend: &Backend) -> Fix {
+    let owner = backend.outline.vendor.map_or(DriverOwner::Backend, DriverOwner::Vendor);
+    DriverStep::new(DriverAction::UpdateOrReinstall, owner, format!("the {} driver", backend.title)).into()
+}
+
+/// Returns the fix that makes the loader take a good copy from a folder that it does not search.
+fn lead_loader_to_copy(copy: &GoodCopy, failure: &LoadFailure, process: &Process) -> Fix {
     let folder = copy.path.parent().unwrap_or(&copy.path);
-    let first_in =
-        |variable, path: &std::path::Path| ShellCommand::prepend_to(variable, &path.to_string_lossy()).into();
-    match problem.found().map(|found| &found.via) {
-        _ if process.environment().windows.is_some() => {
-            format!("Copy {} into the program's folder.", copy.path.display()).into()
-        }
-        _ if process.ignores_variables() => list_in_cache(&folder.display().to_string()),
-        Some(Via::Preload | Via::PreloadFile | Via::Path) => problem.fix().into(),
-        // An RPATH comes before the variable.
-        Some(Via::Rpath(_)) => first_in("LD_PRELOAD", &copy.path),
-        None if matches!(&problem.kind, Kind::LibraryMissing { searched, .. } if searched.is_empty()) => {
-            problem.fix().into()
-        }
-        _ => first_in("LD_LIBRARY_PATH", folder),
+    if process.environment().windows.is_some() {
+        return format!("Copy {} into the program's folder.", copy.path.display()).into();
+    }
+    if process.ignores_variables() {
+        return add_to_loader_cache(&folder.display().to_string());
+    }
+    let prepend = |variable, path: &Path| ShellCommand::prepend_to(variable, &path.to_string_lossy()).into();
+    let was_never_searched_for =
+        matches!(&failure.kind, FailureKind::LibraryMissing { searched, .. } if searched.is_empty());
+    match failure.found().map(|found| &found.via) {
+        // No search path changes a library that is preloaded, or that is named by its path.
+        Some(Via::Preload | Via::PreloadFile | Via::Path) => failure.fix(),
+        None if was_never_searched_for => failure.fix(),
+        // An RPATH comes before LD_LIBRARY_PATH.
+        Some(Via::Rpath(_)) => prepend("LD_PRELOAD", &copy.path),
+        _ => prepend("LD_LIBRARY_PATH", folder),
     }
 }
 
-fn list_in_cache(folder: &str) -> Fix {
+/// Returns the fix for a program whose loader ignores variables. `folder` is a path, or words that stand for one.
+fn add_to_loader_cache(folder: &str) -> Fix {
     format!(
         "The program is setuid or has capabilities, so LD_LIBRARY_PATH does not count: \
          list {folder} in /etc/ld.so.conf.d and run `ldconfig`."

@@ -1,11 +1,11 @@
-//! What the libraries of one process ask of a machine. A program and a Python package are both judged this way.
+//! Works out what the libraries of one modelled process ask of a machine. Programs and Python packages share this code.
 
 // Each group imports only from those above it.
-pub(super) mod nearby;
+mod nearby;
 mod user_runtime;
 
 pub(super) mod load_failures;
 
-mod driver;
+pub(super) mod driver;
 
 pub(super) mod gpu;

@@ -1,15 +1,21 @@
-//! Folders that the loader may not search, and that often hold the library that it misses.
+//! Lists folders that the loader may not search, and that often hold a library which it misses.
+//!
+//! A pattern for folders may start with a variable such as `$HOME`, and may have `*` in any later part.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::backend::BACKENDS;
 use crate::loader::{Environment, Process};
+use crate::system::System;
 use crate::text::Glob;
 
-/// `/usr/local/lib` is searched only once `ldconfig` has run.
-const USUAL: [&str; 4] =
+/// Patterns for where people install libraries. The loader searches `/usr/local/lib` only once `ldconfig` has run.
+const LIBRARY_FOLDERS: [&str; 4] =
     ["$CONDA_PREFIX/lib", "$CONDA_PREFIX/Library/bin", "/usr/local/lib", "/usr/local/lib64"];
-const SITES: [&str; 5] = [
+
+/// Patterns for where Python's wheels are installed.
+const PYTHON_SITES: [&str; 5] = [
     "$VIRTUAL_ENV/lib/python3*/site-packages",
     "$VIRTUAL_ENV/Lib/site-packages",
     "$CONDA_PREFIX/lib/python3*/site-packages",
@@ -17,65 +23,86 @@ const SITES: [&str; 5] = [
     "/usr/local/lib/python3*/*-packages",
 ];
 
-/// The nearest first: beside the process's own files, then in wheels, then in toolkits.
-pub(crate) fn folders(process: &Process, sites: &[PathBuf]) -> Vec<PathBuf> {
+/// Lists the folders to look in, the nearest first: beside the process's own files, then in wheels, then in toolkits.
+/// `known_sites` are `site-packages` folders that the process is known to use.
+pub(super) fn list_folders(process: &Process, known_sites: &[PathBuf]) -> Vec<PathBuf> {
     let environment = process.environment();
-    let rooted = |pattern: &&str| expand(environment, pattern);
-    let own =
-        process.files().iter().filter(|file| !file.via.is_system()).filter_map(|file| file.path.parent());
-    let own: Vec<&Path> = own.filter(|folder| folder.is_absolute()).collect();
-    let beside = own.iter().flat_map(|folder| {
-        let above = folder.parent().unwrap_or(folder);
-        [folder.to_path_buf(), folder.join("lib"), above.join("lib"), above.join("lib64")]
-    });
-    let mut folders: Vec<PathBuf> = beside.collect();
+    let program_folders: Vec<&Path> = process
+        .files()
+        .iter()
+        .filter(|file| !file.via.is_system())
+        .filter_map(|file| file.path.parent())
+        .filter(|folder| folder.is_absolute())
+        .collect();
 
+    let mut folders = Vec::new();
+    for folder in &program_folders {
+        let parent = folder.parent().unwrap_or(folder);
+        folders.extend([folder.to_path_buf(), folder.join("lib"), parent.join("lib"), parent.join("lib64")]);
+    }
     if let Some(ignored) =
         environment.variables.get("LD_LIBRARY_PATH").filter(|_| process.ignores_variables())
     {
         folders.extend(std::env::split_paths(ignored));
     }
-
-    let around = own.iter().flat_map(|folder| folder.ancestors().find(|own| own.ends_with("site-packages")));
-    let of_prefix =
-        own.iter().take(1).flat_map(|bin| under(bin.parent().unwrap_or(bin), "lib/python3*/site-packages"));
-    let known = sites.iter().cloned().chain(around.map(Path::to_owned));
-    for site in known.chain(of_prefix).chain(SITES.iter().flat_map(rooted)) {
+    for site in known_sites.iter().chain(&guess_python_sites(environment, &program_folders)) {
         let patterns = BACKENDS.iter().flat_map(|backend| backend.libraries.wheel_folders);
-        folders.extend(patterns.flat_map(|pattern| under(&site, pattern)));
+        folders.extend(patterns.flat_map(|pattern| match_under(&*environment.system, site, pattern)));
     }
     let toolkits = BACKENDS.iter().flat_map(|backend| backend.libraries.toolkit_folders);
-    folders.extend(toolkits.chain(&USUAL).flat_map(rooted));
-    let mut seen = std::collections::HashSet::new();
+    folders.extend(toolkits.chain(&LIBRARY_FOLDERS).flat_map(|pattern| expand_pattern(environment, pattern)));
+
+    let mut seen = HashSet::new();
     folders.retain(|folder| seen.insert(folder.clone()));
     folders
 }
 
-fn expand(environment: &Environment, pattern: &str) -> Vec<PathBuf> {
-    let (first, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
-    let start = match first.strip_prefix('$') {
-        Some(name) => environment.variables.get(name).map(PathBuf::from),
-        None => Some(environment.root.clone()),
-    };
-    start.map(|start| under(&start, rest)).unwrap_or_default()
+/// Lists the `site-packages` folders that hold a file of the process, then that of the program's prefix, then the usual
+/// ones. The first of `program_folders` holds the program itself.
+fn guess_python_sites(environment: &Environment, program_folders: &[&Path]) -> Vec<PathBuf> {
+    let enclosing = program_folders
+        .iter()
+        .filter_map(|folder| folder.ancestors().find(|ancestor| ancestor.ends_with("site-packages")));
+    let mut sites: Vec<PathBuf> = enclosing.map(Path::to_owned).collect();
+    if let Some(bin) = program_folders.first() {
+        sites.extend(match_under(
+            &*environment.system,
+            bin.parent().unwrap_or(bin),
+            "lib/python3*/site-packages",
+        ));
+    }
+    sites.extend(PYTHON_SITES.iter().flat_map(|pattern| expand_pattern(environment, pattern)));
+    sites
 }
 
-/// The folders that match a relative pattern. Later names, which are newer versions, come first.
-fn under(start: &Path, pattern: &str) -> Vec<PathBuf> {
+/// Lists the folders that match a pattern which starts with `/` or with a variable.
+fn expand_pattern(environment: &Environment, pattern: &str) -> Vec<PathBuf> {
+    let (first, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
+    let start = match first.strip_prefix('$') {
+        Some(name) => environment.variables.get(name).map(Path::new),
+        None => Some(Path::new("/")),
+    };
+    start.map(|start| match_under(&*environment.system, start, rest)).unwrap_or_default()
+}
+
+/// Lists the folders under `start` that match a relative pattern. Later names, which are newer versions, come first.
+fn match_under(system: &dyn System, start: &Path, pattern: &str) -> Vec<PathBuf> {
     let mut found = vec![start.to_owned()];
     for part in pattern.split('/') {
-        let inside = |folder: &PathBuf| {
+        let entries_matching = |folder: &PathBuf| -> Vec<PathBuf> {
             if !part.contains('*') {
                 return vec![folder.join(part)];
             }
-            let entries = folder.read_dir().into_iter().flatten().flatten();
-            let matching =
-                entries.filter(|entry| Glob::new(part).matches(&entry.file_name().to_string_lossy()));
-            let mut paths: Vec<PathBuf> = matching.map(|entry| entry.path()).collect();
-            paths.sort_by(|a, b| b.cmp(a));
-            paths
+            let glob = Glob::new(part);
+            system
+                .names_in(folder)
+                .iter()
+                .rev()
+                .filter(|name| glob.matches(name))
+                .map(|name| folder.join(name))
+                .collect()
         };
-        found = found.iter().flat_map(inside).filter(|path| path.is_dir()).collect();
+        found = found.iter().flat_map(entries_matching).filter(|path| system.is_folder(path)).collect();
     }
     found
 }

@@ -1,4 +1,4 @@
-//! `--program`: whether a program would start, and what it would then ask of a GPU.
+//! Works out, for `--program`, whether a program would start, and what it would then ask of a GPU.
 
 pub(super) mod command;
 mod describe;

@@ -1,4 +1,4 @@
-//! `--program`: one program's start.
+//! Starts a program or a script on the model of the loader, and gathers its [`Needs`].
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,24 +6,25 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::command::{interpreter_of, is_launcher};
-use crate::loader::{
-    Environment, Flaw, Kind, Problem as LoadProblem, Process, Severity, file_name, refusal_to_run,
-};
+use crate::loader::{Environment, FailureKind, Flaw, LoadFailure, Process, file_name, find_refusal_to_run};
 use crate::model::{Fix, Impact, Problem, cause};
-use crate::needs::Setting;
 use crate::needs::process::gpu::{GpuUser, linked_apis};
 use crate::needs::process::load_failures;
-use crate::needs::{HostDemand, Needs};
+use crate::needs::{HostDemand, Needs, Setting};
+use crate::system::System;
 use crate::text::ShellCommand;
 
-const PREFIX: &str = "program";
-const FILE: &str = "program.file";
-const LIBRARIES: &str = "program.libraries";
-const SYMBOLS: &str = "program.symbols";
+/// The rule that the program's own file can be started.
+const FILE_RULE: &str = "program.file";
+/// The rule that each library which it links is found, and is usable.
+const LIBRARIES_RULE: &str = "program.libraries";
+/// The rule that those libraries have the symbols and versions that are asked of them.
+const SYMBOLS_RULE: &str = "program.symbols";
+/// Every rule that a program is checked by. The others are about GPUs.
 const RULES: [&str; 8] = [
-    FILE,
-    LIBRARIES,
-    SYMBOLS,
+    FILE_RULE,
+    LIBRARIES_RULE,
+    SYMBOLS_RULE,
     "program.api",
     "program.driver",
     "program.device",
@@ -31,148 +32,164 @@ const RULES: [&str; 8] = [
     "program.build",
 ];
 
-/// The error is for a path that leads to no file.
-pub(crate) fn read(path: &Path, optional: &[String], setting: &Setting<'_>) -> Result<Needs> {
-    Ok(read_with_process(path, optional, setting)?.0)
+/// Reads what the program at `path` needs of a machine. `optional_code` has patterns of files or kernels whose GPU code it
+/// can do without. The error is for a path that leads to no file.
+pub(crate) fn read(path: &Path, optional_code: &[String], setting: &Setting<'_>) -> Result<Needs> {
+    Ok(read_with_process(path, optional_code, setting)?.0)
 }
 
+/// Does the same as [`read`], and also returns the process. A script has none, nor has a file that cannot be started.
 pub(super) fn read_with_process(
     path: &Path,
-    optional: &[String],
+    optional_code: &[String],
     setting: &Setting<'_>,
 ) -> Result<(Needs, Option<Process>)> {
-    let mut start = Needs { rule_ids: RULES.map(str::to_owned).into(), ..Needs::default() };
+    let mut needs = Needs { rule_ids: RULES.map(str::to_owned).into(), ..Needs::default() };
     let (environment, name) = (setting.environment()?, file_name(path));
-    if let Some(interpreter) = interpreter_of(path) {
-        start.problems = of_script(path, &interpreter, &environment, setting);
-        return Ok((start, None));
+    if let Some(interpreter) = interpreter_of(&**setting.system, path) {
+        needs.problems = judge_script(path, &interpreter, &environment, setting);
+        return Ok((needs, None));
     }
     let process = match Process::start(path, &environment) {
         Ok(process) => process,
-        Err(problem) => {
-            start.problems.push(of_unloadable(path, &problem, setting)?);
-            return Ok((start, None));
+        Err(failure) => {
+            needs.problems.push(explain_unusable_program(path, &failure, setting)?);
+            return Ok((needs, None));
         }
     };
-    (setting.expect)(&Vec::from_iter(linked_apis(&process).into_iter().map(|(backend, ..)| backend)));
-    start.problems = of_problems(&process);
-    start.add_gpu_use(&process, &GpuUser { prefix: PREFIX, name: &name, optional }, setting);
+    let linked_backends: Vec<_> = linked_apis(&process).iter().map(|link| link.backend).collect();
+    (setting.expect)(&linked_backends);
+    needs.problems = explain_load_failures(&process);
+    needs.add_gpu_use(&process, &GpuUser { rule_prefix: "program", name: &name, optional_code }, setting);
     if setting.drivers_elsewhere {
-        start.host = HostDemand::of_this_system(FILE, &name);
+        needs.host = HostDemand::of_this_system(FILE_RULE, &name);
     }
     if setting.is_guess && is_launcher(path) {
-        start.problems.push(starts_others(format!("{name} runs other programs"), setting));
-    } else if start.devices.is_empty() && start.problems.is_empty() && process.opens_libraries() {
+        needs.problems.push(starts_other_programs(&format!("{name} runs other programs"), setting));
+    } else if needs.devices.is_empty() && needs.problems.is_empty() && process.opens_libraries() {
         let message = format!("{name} links no GPU API; libraries that it opens as it runs are not judged");
-        start.problems.push(Problem::of_rule(LIBRARIES, Impact::Note, message));
+        needs.problems.push(Problem::of_rule(LIBRARIES_RULE, Impact::Note, message));
     }
-    Ok((start, Some(process)))
+    Ok((needs, Some(process)))
 }
 
-/// A library that many files miss is named once, for the first.
-fn of_problems(process: &Process) -> Vec<Problem> {
-    let mut missed = BTreeSet::new();
-    let distinct = process.problems().iter().filter(|problem| match &problem.kind {
-        Kind::LibraryMissing { name, .. } => missed.insert((name, None)),
-        Kind::LibraryUnusable { found, .. } => missed.insert((&found.name, Some(&found.path))),
+/// Explains what went wrong as a process started. A library that many files miss is reported once, for the first of them.
+fn explain_load_failures(process: &Process) -> Vec<Problem> {
+    let mut reported = BTreeSet::new();
+    let distinct = process.problems().iter().filter(|failure| match &failure.kind {
+        FailureKind::LibraryMissing { name, .. } => reported.insert((name, None)),
+        FailureKind::LibraryUnusable { found, .. } => reported.insert((&found.name, Some(&found.path))),
         _ => true,
     });
-    distinct
-        .map(|problem| load_failures::explain_in_process(rule_of(problem), problem, process, &[]))
-        .collect()
+    distinct.map(|failure| load_failures::explain_in_process(rule_of(failure), failure, process)).collect()
 }
 
-fn of_unloadable(path: &Path, problem: &LoadProblem, setting: &Setting<'_>) -> Result<Problem> {
-    let finding = load_failures::explain(rule_of(problem), problem);
-    Ok(match &problem.kind {
-        Kind::ProgramUnusable { flaw: flaw @ (Flaw::Absent | Flaw::Unopenable(_) | Flaw::Refused(_)) } => {
-            let instead = if path.is_dir() { "; --binary takes a folder" } else { "" };
-            bail!("the program {} {flaw}{instead}", path.display())
+/// Explains why the program's own file cannot be started. The error is for a path that leads to no file.
+fn explain_unusable_program(path: &Path, failure: &LoadFailure, setting: &Setting<'_>) -> Result<Problem> {
+    let problem = load_failures::explain(rule_of(failure), failure);
+    Ok(match &failure.kind {
+        FailureKind::ProgramUnusable {
+            flaw: flaw @ (Flaw::Absent | Flaw::Unopenable(_) | Flaw::Refused(_)),
+        } => {
+            let suggestion = if setting.system.is_folder(path) { "; --binary takes a folder" } else { "" };
+            bail!("the program {} {flaw}{suggestion}", path.display())
         }
-        Kind::OtherPlatform { .. } if setting.drivers_elsewhere => {
-            Problem { impact: Impact::Unknown, ..finding }
+        FailureKind::OtherPlatform { .. } if setting.drivers_elsewhere => {
+            Problem { impact: Impact::Unknown, ..problem }
                 .with_fix("Judge it on a machine of its own kind, or judge only its GPU code with --binary.")
         }
         // The system may have a handler for such files: Wine, QEMU, or cmd.exe for a batch file.
-        Kind::OtherPlatform { .. } | Kind::ProgramUnusable { flaw: Flaw::Damaged(_) }
-            if setting.is_guess && !has_native_header(path) =>
+        FailureKind::OtherPlatform { .. } | FailureKind::ProgramUnusable { flaw: Flaw::Damaged(_) }
+            if setting.is_guess && !has_native_header(&**setting.system, path) =>
         {
-            finding.at_most_warning()
+            problem.at_most_warning()
         }
-        _ => finding,
+        _ => problem,
     })
 }
 
-fn has_native_header(path: &Path) -> bool {
-    let mut head = [0; 2];
-    let read = std::fs::File::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut head));
-    read.is_ok() && head == *if cfg!(windows) { b"MZ" } else { b"\x7fE" }
+/// Tells whether a file starts as the system's own programs do, which is PE's header on Windows and ELF's elsewhere.
+fn has_native_header(system: &dyn System, path: &Path) -> bool {
+    let magic = if system.os() == "windows" { b"MZ" } else { b"\x7fE" };
+    system.read_start(path, 2).is_ok_and(|start| start == magic)
 }
 
-/// A script fails if its interpreter does. What it goes on to start is not known.
-fn of_script(
-    path: &Path,
+/// Lists the problems of a script. It fails if its interpreter does, and otherwise what it goes on to start is not known.
+fn judge_script(
+    script: &Path,
     interpreter: &Path,
     environment: &Environment,
     setting: &Setting<'_>,
 ) -> Vec<Problem> {
-    let name = file_name(path);
-    let fatal = |message: String, hint: Fix| {
-        vec![
-            Problem::of_rule(FILE, Impact::Failure, message)
-                .with_fix(hint)
-                .with_cause(cause::PROGRAM_UNUSABLE),
-        ]
-    };
-    if let Some(problem) = refusal_to_run(path) {
-        return vec![load_failures::explain(FILE, &problem)];
+    if let Some(failure) = find_refusal_to_run(&**setting.system, script) {
+        return vec![load_failures::explain(FILE_RULE, &failure)];
     }
-    let mut findings = match Process::start(interpreter, environment) {
-        _ if cfg!(windows) => Vec::new(),
-        Ok(process) => of_problems(&process),
-        Err(_) if interpreter.to_string_lossy().ends_with('\r') => fatal(
-            format!("{name} has Windows line ends, so its first line names no interpreter"),
-            ShellCommand::new(["dos2unix", &environment.working_folder.join(path).to_string_lossy()]).into(),
-        ),
-        Err(problem) if stops_interpreter(&problem) => {
-            vec![load_failures::explain(rule_of(&problem), &problem)]
+    let mut problems = match Process::start(interpreter, environment) {
+        // Windows pays no heed to a script's first line.
+        _ if environment.windows.is_some() => Vec::new(),
+        Ok(process) => explain_load_failures(&process),
+        Err(failure) => {
+            explain_unusable_interpreter(script, interpreter, &failure, environment).into_iter().collect()
         }
-        Err(_) if !interpreter.is_file() => fatal(
-            format!("{name} is a script for `{}`, which does not exist", interpreter.display()),
-            "Install that interpreter, or correct the script's first line.".into(),
-        ),
-        Err(_) => Vec::new(),
     };
-    if findings.iter().all(|finding| finding.impact != Impact::Failure) {
-        findings.push(starts_others(format!("{name} is a script"), setting));
+    if !problems.iter().any(Problem::is_failure) {
+        problems.push(starts_other_programs(&format!("{} is a script", file_name(script)), setting));
     }
-    findings
+    problems
 }
 
-/// Whether a script's interpreter is there and certainly cannot run. One of a foreign format may have a handler.
-fn stops_interpreter(problem: &LoadProblem) -> bool {
-    let is_own_fault = match &problem.kind {
-        Kind::ProgramUnusable { flaw } => matches!(
-            flaw,
-            Flaw::Forbidden | Flaw::InClosedFolder(_) | Flaw::CutShort { .. } | Flaw::ZeroFilled { .. }
-        ),
-        Kind::InterpreterUnusable { .. } => true,
+/// Explains why a script's interpreter does not start, unless it may start after all.
+fn explain_unusable_interpreter(
+    script: &Path,
+    interpreter: &Path,
+    failure: &LoadFailure,
+    environment: &Environment,
+) -> Option<Problem> {
+    let name = file_name(script);
+    let (message, fix): (String, Fix) = if interpreter.to_string_lossy().ends_with('\r') {
+        let convert = ShellCommand::new(["dos2unix", &environment.absolute(script).to_string_lossy()]);
+        (format!("{name} has Windows line ends, so its first line names no interpreter"), convert.into())
+    } else if certainly_stops_interpreter(failure) {
+        return Some(load_failures::explain(rule_of(failure), failure));
+    } else if !environment.system.is_file(interpreter) {
+        let message = format!("{name} is a script for `{}`, which does not exist", interpreter.display());
+        (message, "Install that interpreter, or correct the script's first line.".into())
+    } else {
+        return None;
+    };
+    Some(Problem::diagnosed(cause::PROGRAM_UNUSABLE, message, fix).under_rule(FILE_RULE))
+}
+
+/// Tells whether a script's interpreter is there and certainly cannot run. For one of a foreign format, the system may have
+/// a handler.
+fn certainly_stops_interpreter(failure: &LoadFailure) -> bool {
+    let is_broken_or_forbidden = match &failure.kind {
+        FailureKind::ProgramUnusable { flaw } => {
+            matches!(
+                flaw,
+                Flaw::Forbidden | Flaw::InClosedFolder(_) | Flaw::CutShort { .. } | Flaw::ZeroFilled { .. }
+            )
+        }
+        FailureKind::InterpreterUnusable { .. } => true,
         _ => false,
     };
-    is_own_fault && problem.severity == Severity::Fatal
+    is_broken_or_forbidden && failure.impact == Impact::Failure
 }
 
-fn starts_others(reason: String, setting: &Setting<'_>) -> Problem {
-    let message = format!("{reason}, so gpugate cannot tell what it will start");
+/// Makes the problem that the real program is not known. `reason` says why, as in "train.sh is a script".
+fn starts_other_programs(reason: &str, setting: &Setting<'_>) -> Problem {
     let impact = if setting.is_guess { Impact::Warning } else { Impact::Unknown };
-    Problem::of_rule(FILE, impact, message)
+    Problem::of_rule(FILE_RULE, impact, format!("{reason}, so gpugate cannot tell what it will start"))
         .with_fix("Name the program that it starts with --program, or its environment with --python.")
 }
 
-fn rule_of(problem: &LoadProblem) -> &'static str {
-    match problem.kind {
-        Kind::VersionMissing { .. } | Kind::SymbolsMissing { .. } => SYMBOLS,
-        Kind::ProgramUnusable { .. } | Kind::NotExecutable | Kind::OtherPlatform { .. } => FILE,
-        _ => LIBRARIES,
+/// Returns the id of the rule that a failure of the loader is reported under.
+fn rule_of(failure: &LoadFailure) -> &'static str {
+    match failure.kind {
+        FailureKind::VersionMissing { .. } | FailureKind::SymbolsMissing { .. } => SYMBOLS_RULE,
+        FailureKind::ProgramUnusable { .. }
+        | FailureKind::NotExecutable
+        | FailureKind::OtherPlatform { .. } => FILE_RULE,
+        _ => LIBRARIES_RULE,
     }
 }

@@ -1,202 +1,236 @@
-//! Which of an environment's packages are judged.
+//! Chooses which of an environment's packages are judged, and by which recipe.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::checks::Check;
 use super::distribution::Distribution;
-use super::explain::forbidden_hint;
-use super::files::{self, Unread};
+use super::files::{self, Unreadable};
 use super::installation::Installation;
-use super::metadata::normalized;
-use super::module_files::is_spare;
-use super::parallel;
-use super::recipes::{Binaries, RECIPES, Recipe, Unjudged, torch};
+use super::metadata::normalize_name;
+use super::module_files::is_dispensable;
+use super::recipes::{GenericRecipe, RECIPES, Recipe, Unjudgeable, torch};
 use crate::model::{Impact, Problem, cause};
 use crate::text::{Glob, closest};
 
+/// The way in which a package's import is replayed.
 pub(super) enum Method {
-    Recipe(&'static Recipe),
-    Binaries(Box<Binaries>),
+    /// gpugate knows the package, and has a recipe for it.
+    Known(&'static Recipe),
+    /// The steps are worked out from the package's own files.
+    Generic(Box<GenericRecipe>),
 }
 
-pub(super) struct Chosen {
-    /// As in rule ids.
+/// A package that is to be judged.
+pub(super) struct ChosenPackage {
+    /// Its name in rule ids. That of a known package is its recipe's, whichever name it is installed under.
     pub name: String,
     pub distribution: Distribution,
+    /// The folder that holds its modules.
     pub site: PathBuf,
     pub method: Method,
     /// The user named it, or a package that is built on it.
     pub is_named: bool,
 }
 
-impl Chosen {
-    fn by_recipe(recipe: &'static Recipe, installation: &Installation, is_named: bool) -> Option<Self> {
-        let (distribution, site) = recipe.find(installation)?;
+impl ChosenPackage {
+    /// Chooses the package of a recipe, if it is installed.
+    fn known(recipe: &'static Recipe, installation: &Installation, is_named: bool) -> Option<Self> {
+        let (distribution, site) = recipe.find_imported(installation)?;
         Some(Self {
             name: recipe.name.to_owned(),
             distribution,
             site,
-            method: Method::Recipe(recipe),
+            method: Method::Known(recipe),
             is_named,
         })
     }
 
-    fn by_binaries(binaries: Binaries, is_named: bool) -> Self {
-        let (distribution, site) = (binaries.package.clone(), binaries.site.clone());
+    fn generic(recipe: GenericRecipe, is_named: bool) -> Self {
+        let (distribution, site) = (recipe.package.clone(), recipe.site.clone());
         Self {
             name: distribution.name.clone(),
             distribution,
             site,
-            method: Method::Binaries(Box::new(binaries)),
+            method: Method::Generic(Box::new(recipe)),
             is_named,
         }
     }
 
-    /// The modules that a program imports it by.
-    pub fn top_level(&self) -> Vec<String> {
+    /// Lists the modules that a program imports it by.
+    pub fn top_level_modules(&self) -> Vec<String> {
         match &self.method {
-            Method::Recipe(recipe) => vec![recipe.module.to_owned()],
-            Method::Binaries(binaries) => {
-                binaries.top_level.iter().filter(|name| !is_spare(name)).cloned().collect()
+            Method::Known(recipe) => vec![recipe.module.to_owned()],
+            Method::Generic(recipe) => {
+                recipe.top_level_modules.iter().filter(|name| !is_dispensable(name)).cloned().collect()
             }
         }
     }
 
-    /// The other installed packages that it answers for, as JAX does for jaxlib.
+    /// Lists the other installed packages that are judged as parts of it, as jaxlib is for JAX.
     pub fn parts<'a>(&self, installation: &'a Installation) -> Vec<&'a Distribution> {
-        let Method::Recipe(recipe) = &self.method else { return Vec::new() };
+        let Method::Known(recipe) = &self.method else { return Vec::new() };
         let is_part =
             |package: &&Distribution| recipe.parts.iter().any(|part| Glob::new(part).matches(&package.name));
         installation.distributions.iter().filter(is_part).collect()
     }
 
+    /// Tells whether it is built against torch, and so loads into a process that has imported torch.
     pub fn extends_torch(&self) -> bool {
         match &self.method {
-            Method::Recipe(recipe) => recipe.extends_torch,
-            Method::Binaries(binaries) => binaries.extends_torch,
+            Method::Known(recipe) => recipe.extends_torch,
+            Method::Generic(recipe) => recipe.extends_torch,
         }
     }
 }
 
+/// The packages that are to be judged.
 #[derive(Default)]
 pub(super) struct Choice {
-    pub packages: Vec<Chosen>,
-    /// About packages that cannot be judged.
-    pub findings: Vec<Problem>,
-}
-
-fn recipe_for(name: &str) -> Option<&'static Recipe> {
-    RECIPES.into_iter().find(|recipe| recipe.covers(name))
+    pub packages: Vec<ChosenPackage>,
+    /// The problems of packages that should be judged and cannot be, such as one that is not installed.
+    pub problems: Vec<Problem>,
 }
 
 impl Choice {
+    /// Chooses every installed package that uses a GPU.
     pub fn of_all(installation: &Installation) -> Self {
-        let mut choice = Self::default();
-        let (likely, unlikely): (Vec<&Recipe>, _) = RECIPES.into_iter().partition(|recipe| {
-            !recipe.is_mostly_for_cpus
-                || recipe.parts.iter().any(|part| installation.distribution(part).is_some())
-        });
-        let found = |recipes: Vec<_>| {
-            recipes.into_iter().filter_map(|recipe| Chosen::by_recipe(recipe, installation, false))
-        };
-        choice.packages.extend(found(likely));
-        let mut seen = BTreeSet::new();
-        let others = installation
-            .distributions
-            .iter()
-            .filter(|own| seen.insert(&own.name) && recipe_for(&own.name).is_none());
-        for (package, binaries) in
-            parallel::map(others.collect(), |own| (own, Binaries::of(installation, own, false)))
-        {
-            match binaries {
-                Ok(binaries) => choice.packages.extend(binaries.map(|own| Chosen::by_binaries(own, false))),
-                Err(why) => choice.findings.push(unreadable(installation, package, &why)),
-            }
-        }
+        let choose = |recipe| ChosenPackage::known(recipe, installation, false);
+        let (likely, last_resort): (Vec<&Recipe>, _) =
+            RECIPES.into_iter().partition(|recipe| recipe.is_likely_meant_for_gpu(installation));
+        let mut choice =
+            Self { packages: likely.into_iter().filter_map(choose).collect(), problems: Vec::new() };
+        choice.add_packages_without_recipe(installation);
         if choice.packages.is_empty() {
-            choice.packages.extend(found(unlikely));
+            choice.packages.extend(last_resort.into_iter().filter_map(choose));
         }
         choice
     }
 
+    /// Chooses the packages that the user has named, and the frameworks that they are built on.
     pub fn of_named(installation: &Installation, names: &[String]) -> Self {
         let mut choice = Self::default();
-        names.iter().for_each(|name| choice.add_named(installation, &normalized(name)));
-        if choice.packages.iter().any(Chosen::extends_torch) {
-            choice.packages.splice(..0, Chosen::by_recipe(&torch::RECIPE, installation, true));
+        for name in names {
+            choice.add_named(installation, &normalize_name(name));
+        }
+        if choice.packages.iter().any(ChosenPackage::extends_torch) {
+            choice.packages.splice(..0, ChosenPackage::known(&torch::RECIPE, installation, true));
         }
         let mut seen = BTreeSet::new();
-        choice.packages.retain(|own| seen.insert(own.name.clone()));
+        choice.packages.retain(|package| seen.insert(package.name.clone()));
         choice
+    }
+
+    /// Adds each package that gpugate does not know, and whose libraries show that it uses a GPU.
+    fn add_packages_without_recipe(&mut self, installation: &Installation) {
+        let mut seen = BTreeSet::new();
+        let is_candidate = |package: &&Distribution| {
+            seen.insert(package.name.clone()) && recipe_for(&package.name).is_none()
+        };
+        let candidates = installation.distributions.iter().filter(is_candidate).collect();
+        let examine = |package| (package, GenericRecipe::for_package(installation, package, false));
+        for (package, outcome) in files::map_in_parallel(candidates, examine) {
+            match outcome {
+                Ok(recipe) => {
+                    self.packages.extend(recipe.map(|recipe| ChosenPackage::generic(recipe, false)))
+                }
+                Err(reason) => self.problems.push(cannot_be_judged(installation, package, &reason)),
+            }
+        }
     }
 
     fn add_named(&mut self, installation: &Installation, name: &str) {
         if let Some(recipe) = recipe_for(name) {
-            match Chosen::by_recipe(recipe, installation, true) {
-                Some(chosen) => self.packages.push(chosen),
-                None => self.findings.push(not_installed(installation, name)),
+            match ChosenPackage::known(recipe, installation, true) {
+                Some(package) => self.packages.push(package),
+                None => self.problems.push(not_installed(installation, name)),
             }
-            return;
+        } else if let Some(package) = installation.distribution(name) {
+            self.add_named_without_recipe(installation, package);
+        } else {
+            self.problems.push(not_installed(installation, name));
         }
-        let Some(package) = installation.distribution(name) else {
-            return self.findings.push(not_installed(installation, name));
+    }
+
+    fn add_named_without_recipe(&mut self, installation: &Installation, package: &Distribution) {
+        let recipe = match GenericRecipe::for_package(installation, package, true) {
+            Ok(recipe) => recipe,
+            Err(reason) => return self.problems.push(cannot_be_judged(installation, package, &reason)),
         };
-        let binaries = match Binaries::of(installation, package, true) {
-            Ok(binaries) => binaries,
-            Err(why) => return self.findings.push(unreadable(installation, package, &why)),
-        };
-        // One that is all Python reaches the GPU through the frameworks that it requires.
-        let required = package.requirements().into_iter().filter(|own| !own.has_marker);
-        let frameworks =
-            required.filter_map(|own| recipe_for(&own.name).filter(|recipe| !recipe.is_mostly_for_cpus));
-        let frameworks =
-            Vec::from_iter(frameworks.filter(|_| binaries.as_ref().is_none_or(|own| !own.uses_gpu)));
-        if frameworks.is_empty() && binaries.as_ref().is_none_or(|own| !own.uses_gpu) {
-            let why = if package.is_editable() {
-                "is an editable install in which gpugate finds no GPU code"
-            } else {
-                "links no GPU library"
-            };
-            let message = format!(
-                "{} {why}, and requires no package that gpugate knows, so its use of a GPU cannot be judged",
-                package.title()
-            );
-            let finding = Problem::of_rule(format!("python.{name}.device"), Impact::Unknown, message);
-            self.findings.push(finding.with_fix("Name the GPU package that it is built on instead."));
+        // A package with no GPU library of its own reaches the GPU through the frameworks that it requires.
+        if recipe.as_ref().is_none_or(|recipe| !recipe.uses_gpu) {
+            let frameworks = required_frameworks(package);
+            if frameworks.is_empty() {
+                self.problems.push(shows_no_gpu_use(package));
+            }
+            for framework in frameworks {
+                self.add_named(installation, framework.name);
+            }
         }
-        frameworks.into_iter().for_each(|recipe| self.add_named(installation, recipe.name));
-        self.packages.extend(binaries.map(|own| Chosen::by_binaries(own, true)));
+        self.packages.extend(recipe.map(|recipe| ChosenPackage::generic(recipe, true)));
     }
 }
 
-fn not_installed(installation: &Installation, name: &str) -> Problem {
-    let mut unread = installation.path.unread.iter().chain(&installation.path.unread_extras);
-    if let Some(Unread::Forbidden(part)) = unread.find(|unread| matches!(unread, Unread::Forbidden(_))) {
-        let message = format!(
-            "{name} cannot be imported: it is in no folder that can be read, and {}",
-            files::forbidden_sentence(part)
-        );
-        return Problem::of_rule(format!("python.{name}.packages"), Impact::Failure, message)
-            .with_fix(forbidden_hint(part));
-    }
-    let message = format!("{name} is not installed for {}", installation.interpreter.path.display());
-    let hint = match closest(name, installation.distributions.iter().map(|own| own.name.as_str())) {
-        _ if recipe_for(name).is_some() => installation.install(&[name]).hint(),
-        Some(meant) => format!("Did you mean {meant}?"),
-        // It may be a private package, whose name anyone can take in a public index.
-        None => format!("Install {name} into that environment."),
+/// Finds the recipe that covers the package with this normalized name.
+fn recipe_for(name: &str) -> Option<&'static Recipe> {
+    RECIPES.into_iter().find(|recipe| recipe.covers(name))
+}
+
+/// Lists the recipes of the GPU packages that a package always requires.
+fn required_frameworks(package: &Distribution) -> Vec<&'static Recipe> {
+    package
+        .requirements()
+        .iter()
+        .filter(|requirement| !requirement.has_marker)
+        .filter_map(|requirement| recipe_for(&requirement.name))
+        .filter(|recipe| !recipe.is_mostly_for_cpus)
+        .collect()
+}
+
+/// Describes a named package in which gpugate finds nothing to judge.
+fn shows_no_gpu_use(package: &Distribution) -> Problem {
+    let reason = if package.is_editable() {
+        "is an editable install in which gpugate finds no GPU code"
+    } else {
+        "links no GPU library"
     };
-    Problem::of_rule(format!("python.{name}.packages"), Impact::Failure, message)
-        .with_cause(cause::PACKAGE_MISSING)
-        .with_fix(hint)
+    let message = format!(
+        "{} {reason}, and requires no package that gpugate knows, so its use of a GPU cannot be judged",
+        package.title()
+    );
+    Problem::of_rule(Check::Device.rule_for(&package.name), Impact::Unknown, message)
+        .with_fix("Name the GPU package that it is built on instead.")
 }
 
-/// The package may be a GPU package, so the verdict cannot pass over it.
-fn unreadable(installation: &Installation, package: &Distribution, why: &Unjudged) -> Problem {
-    let (reason, hint) = match why {
-        Unjudged::Forbidden(part) => (files::forbidden_sentence(part), forbidden_hint(part)),
-        Unjudged::Damaged(reason) => (reason.clone(), installation.reinstall(package).hint()),
+/// Describes a named package that is in no folder of the search path.
+fn not_installed(installation: &Installation, name: &str) -> Problem {
+    let failure = |message| Problem::of_rule(Check::Packages.rule_for(name), Impact::Failure, message);
+    let search_path = &installation.search_path;
+    let mut unreadable = search_path.unreadable.iter().chain(&search_path.unreadable_extras);
+    if let Some(forbidden) = unreadable.find(|place| matches!(place, Unreadable::Forbidden(_))) {
+        let message =
+            format!("{name} cannot be imported: it is in no folder that can be read, and {forbidden}");
+        return failure(message).with_fix(forbidden.fix());
+    }
+    let installed_names = installation.distributions.iter().map(|package| package.name.as_str());
+    let fix = if recipe_for(name).is_some() {
+        installation.install(name)
+    } else if let Some(meant) = closest(name, installed_names) {
+        format!("Did you mean {meant}?").into()
+    } else {
+        // It may be a private package, whose name anyone can take in a public index, so there is no command.
+        format!("Install {name} into that environment.").into()
+    };
+    let message = format!("{name} is not installed for {}", installation.interpreter.path.display());
+    failure(message).with_cause(cause::PACKAGE_MISSING).with_fix(fix)
+}
+
+/// Describes a package whose files cannot be read. It may be a GPU package, so the verdict cannot pass over it.
+fn cannot_be_judged(installation: &Installation, package: &Distribution, reason: &Unjudgeable) -> Problem {
+    let (reason, fix) = match reason {
+        Unjudgeable::Forbidden(forbidden) => (forbidden.to_string(), forbidden.fix()),
+        Unjudgeable::Damaged(reason) => (reason.clone(), installation.reinstall(package)),
     };
     let message = format!("{} may use a GPU, and cannot be judged, since {reason}", package.title());
-    Problem::of_rule(format!("python.{}.packages", package.name), Impact::Unknown, message).with_fix(hint)
+    Problem::of_rule(Check::Packages.rule_for(&package.name), Impact::Unknown, message).with_fix(fix)
 }

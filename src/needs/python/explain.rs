@@ -1,112 +1,171 @@
-//! A problem of the loader, traced to the package or setting that is behind it.
+//! Traces a library that does not load to the package or the setting that is behind it.
 
 use std::path::{Path, PathBuf};
 
 use super::distribution::Distribution;
-use super::files;
+use super::files::{self, Forbidden};
 use super::installation::Installation;
-use super::remedy::Remedy;
-use crate::loader::{Found, Kind, Problem as LoadProblem, Process, Via};
-use crate::model::{Problem, cause};
+use super::installer::sole_command;
+use crate::loader::{FailureKind, Found, LoadFailure, Process, Via};
+use crate::model::{Fix, Problem, cause};
 use crate::needs::process::load_failures;
+use crate::text::ShellCommand;
 
-/// The fix for a file or folder that this user may not read.
-pub(super) fn forbidden_hint(part: &Path) -> String {
-    format!("Have the owner of {} let this user read it, or run as a user who may.", part.display())
+/// A wheel that provides a shared library.
+pub(super) struct LibraryWheel {
+    /// What to ask the installer for, such as `nvidia-cudnn-cu13==9.*`.
+    pub requirement: String,
+    /// The folder to add to `LD_LIBRARY_PATH` afterwards, if the package that needs the library does not look there.
+    pub folder_to_add: Option<PathBuf>,
+}
+
+/// The fact that one package has written its file over another package's.
+pub(super) struct Overwrite {
+    /// A clause that names the file and both packages.
+    pub description: String,
+    /// The fix that puts the first file back.
+    pub fix: Fix,
 }
 
 impl Installation {
-    /// `wheel_for` gives the package to install for a library that is nowhere.
+    /// Turns a failure of the loader into a problem under `rule`, with what the packages' records add to it.
+    /// `wheel_for` finds the wheel that provides the library of a given name.
     pub fn explain(
         &self,
         rule: &str,
-        problem: &LoadProblem,
+        failure: &LoadFailure,
         process: &Process,
-        wheel_for: &dyn Fn(&str) -> Option<String>,
+        wheel_for: &dyn Fn(&str) -> Option<LibraryWheel>,
     ) -> Problem {
-        let mut finding = load_failures::explain_in_process(rule, problem, process, &self.path.folders);
-        if problem.is_about_access() {
-            return finding;
+        let good_copy = load_failures::find_good_copy(failure, process, &self.search_path.folders);
+        let problem = load_failures::explain_with_copy(rule, failure, process, good_copy.as_ref());
+        if failure.is_about_access() {
+            return problem;
         }
-        let has_copy = finding.message != problem.sentence();
-        match (&problem.kind, problem.found()) {
-            (Kind::LibraryMissing { name, .. }, _) => {
-                let owners = self.owners(files::name_of(name.as_ref()));
-                let forbidden =
-                    owners.iter().find_map(|(owner, row)| files::forbidden_part(&owner.site.join(&row.path)));
-                if let Some(part) = forbidden {
-                    finding.message += &format!("; {}", files::forbidden_sentence(&part));
-                    finding.fix = Some(forbidden_hint(&part).into());
-                } else if let Some((owner, _)) =
-                    owners.iter().find(|(owner, row)| files::is_gone(&owner.site.join(&row.path)))
-                {
-                    finding.message +=
-                        &format!("; {} installed it, and it has been deleted since", owner.title());
-                    finding.fix = Some(self.reinstall(owner).hint().into());
-                } else if let Some(wheel) = wheel_for(name).filter(|_| !has_copy) {
-                    finding.fix = Some(self.install(&[&wheel]).hint().into());
-                }
+        match (&failure.kind, failure.found()) {
+            // A copy that is already there makes a better fix than another wheel.
+            (FailureKind::LibraryMissing { name, .. }, _) => {
+                self.explain_missing_library(problem, name, wheel_for(name).filter(|_| good_copy.is_none()))
             }
-            (_, Some(found)) if found.via == Via::LibraryPath && !self.is_condas(found) => {
-                finding =
-                    finding.with_cause(cause::LIBRARY_SHADOWED).with_fix(self.without_folder_of(&found.path));
-            }
-            (kind, Some(found)) => {
-                if let Some((story, remedy)) = self.overwritten(&found.path) {
-                    finding.message = format!("{}; {story}", problem.sentence());
-                    finding = finding.with_cause(cause::PACKAGE_CONFLICT).with_fix(remedy.hint());
-                } else if let Some(remedy) =
-                    self.conda_install(&[], &["libstdcxx-ng>=14"]).filter(|_| self.is_condas(found))
-                {
-                    finding.fix = Some(remedy.hint().into());
-                } else if let Some(owner) = self.owner(&found.path) {
-                    finding.message += &format!("; that file is from {}", owner.title());
-                    let wanted =
-                        wheel_for(&found.name).filter(|_| !matches!(kind, Kind::LibraryUnusable { .. }));
-                    let upgrade = wanted.map(|wheel| self.install_with(&["--upgrade"], &[&wheel]));
-                    finding.fix = Some(upgrade.unwrap_or_else(|| self.reinstall(owner)).hint().into());
-                }
-            }
-            _ => {}
-        }
-        finding
-    }
-
-    /// conda's C++ library, which its Python puts before the system's.
-    fn is_condas(&self, found: &Found) -> bool {
-        let is_inside = |prefix| files::real(&found.path).starts_with(files::real(prefix));
-        found.name.starts_with("libstdc++") && self.conda_prefix().is_some_and(is_inside)
-    }
-
-    /// The hint that takes a library's folder out of `LD_LIBRARY_PATH`.
-    pub fn without_folder_of(&self, library: &Path) -> String {
-        let folder = files::real(library.parent().unwrap_or(library));
-        let entries = self.variable("LD_LIBRARY_PATH").unwrap_or_default().split(':');
-        let is_other = |entry: &&str| files::real(&self.environment.working_folder.join(entry)) != folder;
-        match entries.filter(is_other).collect::<Vec<_>>().join(":").as_str() {
-            "" => Remedy::unset("LD_LIBRARY_PATH").hint(),
-            rest => Remedy::export("LD_LIBRARY_PATH", rest).hint(),
+            (_, Some(found)) => self.explain_wrong_library(problem, failure, found, wheel_for),
+            (_, None) => problem,
         }
     }
 
-    /// The packages that installed this very file, each with whether the file is still its own.
-    fn writers(&self, file: &Path) -> Vec<(&Distribution, bool)> {
-        let real: PathBuf = files::real(file);
-        let owners = self.owners(files::name_of(file)).into_iter();
-        let here = owners.filter(|(own, row)| files::real(&own.site.join(&row.path)) == real);
-        here.map(|(own, row)| (own, own.wrote(&row))).collect()
+    /// Adds to `problem` why the library of this name is missing, or else how to install its `wheel`.
+    fn explain_missing_library(
+        &self,
+        mut problem: Problem,
+        name: &str,
+        wheel: Option<LibraryWheel>,
+    ) -> Problem {
+        let installers = self.installers_of(files::name_of(name.as_ref()));
+        let copies: Vec<(&Distribution, PathBuf)> =
+            installers.iter().map(|(package, row)| (*package, package.path_of(row))).collect();
+        if let Some(forbidden) = copies.iter().find_map(|(_, path)| Forbidden::on_way_to(&*self.system, path))
+        {
+            problem.message += &format!("; {forbidden}");
+            problem.fix = Some(forbidden.fix());
+        } else if let Some((package, _)) = copies.iter().find(|(_, path)| self.system.is_missing(path)) {
+            problem.message += &format!("; {} installed it, and it has been deleted since", package.title());
+            problem.fix = Some(self.reinstall(package));
+        } else if let Some(wheel) = wheel {
+            problem.fix = Some(self.install_wheel(&wheel));
+        }
+        problem
     }
 
-    pub fn owner(&self, file: &Path) -> Option<&Distribution> {
-        self.writers(file).into_iter().max_by_key(|(_, is_own)| *is_own).map(|(own, _)| own)
+    fn install_wheel(&self, wheel: &LibraryWheel) -> Fix {
+        let install = self.install(&wheel.requirement);
+        match (sole_command(&install), &wheel.folder_to_add) {
+            (Some(command), Some(folder)) => command
+                .and_then(ShellCommand::prepend_to("LD_LIBRARY_PATH", &folder.to_string_lossy()))
+                .into(),
+            _ => install,
+        }
     }
 
-    /// If one package wrote over another's file: that in words, and the command that puts it back.
-    pub fn overwritten(&self, file: &Path) -> Option<(String, Remedy)> {
-        let writers = self.writers(file);
-        let (last, _) = writers.iter().find(|(_, is_own)| *is_own)?;
-        let (first, _) = writers.iter().rfind(|(_, is_own)| !is_own)?;
-        let story = format!("{} overwrote the {} of {}", last.title(), files::name_of(file), first.title());
-        Some((story, self.replace(&[last, first], &first.pinned())))
+    /// Adds to `problem` where a library comes from that the loader has `found`, and that is damaged or does not fit.
+    fn explain_wrong_library(
+        &self,
+        mut problem: Problem,
+        failure: &LoadFailure,
+        found: &Found,
+        wheel_for: &dyn Fn(&str) -> Option<LibraryWheel>,
+    ) -> Problem {
+        let is_from_conda = self.is_conda_cxx_library(found);
+        if found.via == Via::LibraryPath && !is_from_conda {
+            return problem
+                .with_cause(cause::LIBRARY_SHADOWED)
+                .with_fix(self.remove_from_library_path(&found.path));
+        }
+        if let Some(overwrite) = self.find_overwrite(&found.path) {
+            problem.message = format!("{}; {}", failure.sentence(), overwrite.description);
+            return problem.with_cause(cause::PACKAGE_CONFLICT).with_fix(overwrite.fix);
+        }
+        if is_from_conda {
+            return problem.with_optional_fix(self.conda_install(&[], &["libstdcxx-ng>=14"]));
+        }
+        let Some(owner) = self.owner_of(&found.path) else { return problem };
+        problem.message += &format!("; that file is from {}", owner.title());
+        let is_damaged = matches!(failure.kind, FailureKind::LibraryUnusable { .. });
+        problem.with_fix(match wheel_for(&found.name) {
+            Some(wheel) if !is_damaged => self.install_with(&["--upgrade"], &[&wheel.requirement]),
+            _ => self.reinstall(owner),
+        })
+    }
+
+    /// Tells whether a library is conda's `libstdc++`, which conda's Python puts before the system's.
+    fn is_conda_cxx_library(&self, found: &Found) -> bool {
+        let real = |path: &Path| self.system.canonical_or_given(path);
+        found.name.starts_with("libstdc++")
+            && self.conda_prefix().is_some_and(|prefix| real(&found.path).starts_with(real(prefix)))
+    }
+
+    /// Returns the fix that takes a library's folder out of `LD_LIBRARY_PATH`.
+    pub fn remove_from_library_path(&self, library: &Path) -> Fix {
+        let folder = self.system.canonical_or_given(library.parent().unwrap_or(library));
+        let is_kept =
+            |entry: &&str| self.system.canonical_or_given(&self.environment.absolute(entry)) != folder;
+        let kept: Vec<&str> =
+            self.variable("LD_LIBRARY_PATH").unwrap_or_default().split(':').filter(is_kept).collect();
+        match kept.join(":").as_str() {
+            "" => Fix::unset_variable("LD_LIBRARY_PATH"),
+            value => Fix::set_variable("LD_LIBRARY_PATH", value),
+        }
+    }
+
+    /// Lists the packages that installed a file at this very path, each with whether its version is the one on disk.
+    fn writers_of(&self, file: &Path) -> Vec<(&Distribution, bool)> {
+        let real_file = self.system.canonical_or_given(file);
+        self.installers_of(files::name_of(file))
+            .into_iter()
+            .filter(|(package, row)| self.system.canonical_or_given(&package.path_of(row)) == real_file)
+            .map(|(package, row)| (package, package.wrote(&row)))
+            .collect()
+    }
+
+    /// Finds the package that a file belongs to. Of several that installed it, that is the one whose version is on disk.
+    pub fn owner_of(&self, file: &Path) -> Option<&Distribution> {
+        self.writers_of(file)
+            .into_iter()
+            .max_by_key(|(_, is_on_disk)| *is_on_disk)
+            .map(|(package, _)| package)
+    }
+
+    /// Finds out whether one package has written this file over that of another.
+    pub fn find_overwrite(&self, file: &Path) -> Option<Overwrite> {
+        let writers = self.writers_of(file);
+        let (last, _) = writers.iter().find(|(_, is_on_disk)| *is_on_disk)?;
+        let (first, _) = writers.iter().rfind(|(_, is_on_disk)| !is_on_disk)?;
+        Some(Overwrite {
+            description: format!(
+                "{} overwrote the {} of {}",
+                last.title(),
+                files::name_of(file),
+                first.title()
+            ),
+            fix: self.replace(&[last, first], &first.pinned()),
+        })
     }
 }

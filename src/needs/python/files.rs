@@ -1,110 +1,134 @@
-//! Reading an environment's small files, within limits.
+//! Reads an environment's many small files, within limits and side by side, and says why one cannot be read.
 
-use std::fmt;
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::{fmt, iter, panic, thread};
 
-use crate::text::read_text;
+use crate::model::Fix;
+use crate::system::{FileKind, System};
+use crate::text;
 
-/// `pyvenv.cfg`, a `.pth` file or a module's source. torch's `__init__.py` has 120 KiB.
-pub(super) const SOURCE_BYTES: u64 = 4 << 20;
-/// A `RECORD` or `METADATA`. torch's `RECORD` has 1.3 MiB.
-pub(super) const RECORD_BYTES: u64 = 64 << 20;
+/// The most bytes that `pyvenv.cfg`, a `.pth` file or a module's source may have. torch's `__init__.py` has 120 KiB.
+pub(super) const MAX_SOURCE_BYTES: u64 = 4 << 20;
 
-pub(super) fn text(path: &Path, limit: u64) -> io::Result<String> {
-    read_text(open(path, limit)?)
+/// The most bytes that a `RECORD` or `METADATA` may have. torch's `RECORD` has 1.3 MiB.
+pub(super) const MAX_RECORD_BYTES: u64 = 64 << 20;
+
+/// The most threads that one list is read with. More would only take cores from the driver, which starts meanwhile.
+const MAX_THREADS: usize = 4;
+
+/// Reads a regular file of at most `limit` bytes as text.
+pub(super) fn read_text(system: &dyn System, file: &Path, limit: u64) -> io::Result<String> {
+    text::read_text(system.open_within(file, limit)?)
 }
 
-pub(super) fn bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    open(path, limit)?.read_to_end(&mut bytes)?;
-    Ok(bytes)
+/// Reads a module's source, or another text of that size.
+pub(super) fn read_source(system: &dyn System, file: &Path) -> io::Result<String> {
+    read_text(system, file, MAX_SOURCE_BYTES)
 }
 
-pub(super) fn is_over(path: &Path, limit: u64) -> bool {
-    path.metadata().is_ok_and(|own| own.len() > limit)
-}
-
-fn open(path: &Path, limit: u64) -> io::Result<impl Read> {
-    // Opening a named pipe would wait for ever.
-    let kind = path.metadata()?;
-    if !kind.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    if kind.len() > limit {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
-    }
-    Ok(File::open(path)?.take(limit))
-}
-
-/// Whether a path certainly leads to nothing. One that is in a folder which cannot be read may well exist.
-pub(super) fn is_gone(path: &Path) -> bool {
-    path.metadata().is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
-}
-
-/// The path itself, or the folder on the way to it, that this user may not read.
-pub(super) fn forbidden_part(path: &Path) -> Option<PathBuf> {
-    let attempt = match path.metadata() {
-        // Listing a folder and entering it are two permissions.
-        Ok(kind) if kind.is_dir() => path.read_dir().and_then(|_| path.join(".").metadata()).map(drop),
-        Ok(kind) if kind.is_file() => File::open(path).map(drop),
-        other => other.map(drop),
-    };
-    attempt.err().filter(|error| error.kind() == ErrorKind::PermissionDenied)?;
-    path.ancestors().find(|part| part.symlink_metadata().is_ok()).map(Path::to_owned)
-}
-
-pub(super) fn forbidden_sentence(part: &Path) -> String {
-    format!("this user may not read {}", part.display())
-}
-
-/// A file or folder that is there, and cannot be read.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Unread {
-    /// Holds the [`forbidden_part`].
-    Forbidden(PathBuf),
-    /// Holds the file and the reason.
-    Failed(PathBuf, String),
-}
-
-impl Unread {
-    /// `None` if the file can be read within the limit, or does not exist.
-    pub fn of(file: &Path, limit: u64) -> Option<Self> {
-        let error = open(file, limit).err().filter(|_| !is_gone(file))?;
-        Some(
-            forbidden_part(file)
-                .map_or_else(|| Self::Failed(file.to_owned(), error.to_string()), Self::Forbidden),
-        )
-    }
-}
-
-impl fmt::Display for Unread {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Forbidden(part) => formatter.write_str(&forbidden_sentence(part)),
-            Self::Failed(file, reason) => write!(formatter, "{} cannot be read: {reason}", file.display()),
-        }
-    }
-}
-
-/// The sorted names in a folder; none if it cannot be listed, as for Python.
-pub(super) fn names_in(folder: &Path) -> Vec<String> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names.sort();
-    names
-}
-
+/// Returns the last part of a path. It is empty if there is none, or if it is not UTF-8.
 pub(super) fn name_of(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
-pub(super) fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
-/// `a.so` and `liba.so.1.2`, but not `a.so.txt`.
+/// Tells whether a file is named as a shared library: `a.so` and `liba.so.1.2` are, and `a.so.txt` is not.
 pub(super) fn is_library(name: &str) -> bool {
     name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').ends_with(".so")
+}
+
+/// A file or folder that the user may not read. It is displayed as a clause that says so.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Forbidden(pub PathBuf);
+
+impl Forbidden {
+    /// Finds what keeps the user from reading `path`: either the path itself, or a folder on the way to it.
+    pub fn on_way_to(system: &dyn System, path: &Path) -> Option<Self> {
+        let is_denied = |error: &io::Error| error.kind() == ErrorKind::PermissionDenied;
+        let attempt = match system.metadata(path).map(|metadata| metadata.kind) {
+            // Listing a folder and entering it are two permissions.
+            Ok(FileKind::Folder) => {
+                system.check_listing(path).and_then(|()| system.metadata(&path.join(".")).map(drop))
+            }
+            Ok(FileKind::File) => system.open(path).map(drop),
+            Err(error) if is_denied(&error) => return system.closed_folder(path).map(Self),
+            _ => Ok(()),
+        };
+        attempt.err().filter(is_denied).map(|_| Self(path.to_owned()))
+    }
+
+    pub fn fix(&self) -> Fix {
+        format!("Have the owner of {} let this user read it, or run as a user who may.", self.0.display())
+            .into()
+    }
+}
+
+impl fmt::Display for Forbidden {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "this user may not read {}", self.0.display())
+    }
+}
+
+/// A file or folder that is there, and cannot be read. It is displayed as a clause that says why.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Unreadable {
+    Forbidden(Forbidden),
+    /// It is too large, it is not a regular file, or reading it failed.
+    Failed {
+        file: PathBuf,
+        reason: String,
+    },
+}
+
+impl Unreadable {
+    /// Explains the `error` that opening or reading `file` gave. A file that does not exist is not unreadable.
+    pub fn from_error(system: &dyn System, file: &Path, error: &io::Error) -> Option<Self> {
+        if system.is_missing(file) {
+            return None;
+        }
+        Some(match Forbidden::on_way_to(system, file) {
+            Some(forbidden) => Self::Forbidden(forbidden),
+            None => Self::Failed { file: file.to_owned(), reason: error.to_string() },
+        })
+    }
+
+    pub fn fix(&self) -> Fix {
+        match self {
+            Self::Forbidden(forbidden) => forbidden.fix(),
+            Self::Failed { .. } => "Reinstall the package that wrote it.".into(),
+        }
+    }
+}
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Forbidden(forbidden) => forbidden.fmt(formatter),
+            Self::Failed { file, reason } => write!(formatter, "{} cannot be read: {reason}", file.display()),
+        }
+    }
+}
+
+/// Applies `work` to each item, on several threads. The results keep the order of the items.
+pub(super) fn map_in_parallel<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+    let extra_threads = items.len().min(MAX_THREADS).saturating_sub(1);
+    let queue = Mutex::new(items.into_iter().enumerate());
+    let drain_queue = || -> Vec<(usize, R)> {
+        let next_item = || queue.lock().ok()?.next();
+        iter::from_fn(next_item).map(|(position, item)| (position, work(item))).collect()
+    };
+    let mut results = thread::scope(|scope| {
+        // If the system refuses a thread, the others do its share.
+        let threads: Vec<_> = (0..extra_threads)
+            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain_queue).ok())
+            .collect();
+        let mut results = drain_queue();
+        for thread in threads {
+            results.extend(thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
+        }
+        results
+    });
+    results.sort_by_key(|(position, _)| *position);
+    results.into_iter().map(|(_, result)| result).collect()
 }

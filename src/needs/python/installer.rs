@@ -1,132 +1,158 @@
-//! Commands that change this very environment, ready to paste.
+//! Builds the fixes that change an environment, as commands for pip, uv or conda that are ready to paste.
 //!
-//! Every command that installs is built here. So this is where a package that did not come from an index is
-//! kept from being replaced by a stranger's package of the same name, and where names and versions from
-//! metadata are kept from being read as options, addresses or paths.
+//! Every command that installs is built here, so two dangers are kept off here too. A package that did not come from
+//! an index is never replaced by a stranger's package of the same name. And a name or version from a package's metadata
+//! is never read as an option, an address or a path. Where no command is safe, the fix is advice in words.
 
 use super::distribution::Distribution;
 use super::installation::Installation;
 use super::metadata::{Requirement, is_package_name};
 use super::origin::{Address, Origin};
-use super::remedy::Remedy;
+use crate::model::{Fix, Step};
 use crate::text::{Shell, ShellCommand};
 
-const ALL_AGAIN: &str = "--force-reinstall";
-const ALONE: &str = "--no-deps";
+/// The installer's option to install a package, and what it depends on, even if they are there already.
+pub(super) const FORCE_REINSTALL: &str = "--force-reinstall";
+
+/// The installer's option to leave alone what a package depends on.
+pub(super) const NO_DEPS: &str = "--no-deps";
 
 impl Installation {
-    /// Installs requirements such as `numpy<2` from the index.
-    pub fn install(&self, requirements: &[&str]) -> Remedy {
-        self.install_with(&[], requirements)
+    /// Returns the fix that installs a requirement, such as `numpy<2`, from the index.
+    pub fn install(&self, requirement: &str) -> Fix {
+        self.install_with(&[], &[requirement])
     }
 
-    /// As [`Self::install`], with options for the installer.
-    pub fn install_with(&self, options: &[&'static str], requirements: &[&str]) -> Remedy {
+    /// Returns the fix that installs several requirements from the index, with options for the installer.
+    pub fn install_with(&self, options: &[&'static str], requirements: &[&str]) -> Fix {
         let wanted = requirements.join(" ");
         for text in requirements {
-            let Some(requirement) = Requirement::for_installer(text) else { return odd_name() };
+            let Some(requirement) = Requirement::for_installer(text) else { return install_by_hand() };
             if let Some(package) = self.private_package_replaced_by(&requirement, options) {
-                let origin = origin_sentence(package);
-                return Remedy::Advice(format!(
-                    "{origin} Install {wanted} in a way that takes {} from the same place.",
-                    package.name
-                ));
+                let (origin, name) = (describe_origin(package), &package.name);
+                return format!("{origin} Install {wanted} in a way that takes {name} from the same place.")
+                    .into();
             }
             // PyPI takes no local version, such as `+cu128`.
             if text.contains('+') {
-                return Remedy::Advice(format!(
-                    "Install {wanted} from the index that {} came from: PyPI does not have that build.",
-                    requirement.name
-                ));
+                let name = requirement.name;
+                return format!(
+                    "Install {wanted} from the index that {name} came from: PyPI does not have that build."
+                )
+                .into();
             }
         }
-        Remedy::Command(self.pip("install", &[options, requirements].concat()))
+        self.pip("install", &[options, requirements].concat()).into()
     }
 
-    /// Puts a package's own files back, and leaves what it depends on alone.
-    pub fn reinstall(&self, package: &Distribution) -> Remedy {
-        let name = if package.name == "torch" { "pytorch" } else { &package.name };
-        let by_conda = package.is_from_conda().then(|| self.conda_install(&[ALL_AGAIN], &[name])).flatten();
-        by_conda.unwrap_or_else(|| self.install_again(package, &[]))
+    /// Returns the fix that puts a package's files back, with the installer that it came from.
+    pub fn reinstall(&self, package: &Distribution) -> Fix {
+        let conda_name = if package.name == "torch" { "pytorch" } else { &package.name };
+        self.conda_install_for(package, &[FORCE_REINSTALL], &[conda_name])
+            .unwrap_or_else(|| self.reinstall_with_pip(package, &[]))
     }
 
-    /// Installs the same release from the same place, with more options for the installer.
-    pub fn install_again(&self, package: &Distribution, options: &[&'static str]) -> Remedy {
-        let options = [&[ALL_AGAIN, ALONE], options].concat();
-        let from = |source: &[&str]| Remedy::Command(self.pip("install", &[&options, source].concat()));
+    /// Returns the fix that installs the same release from the same place, and leaves what it depends on alone.
+    pub fn reinstall_with_pip(&self, package: &Distribution, extra_options: &[&'static str]) -> Fix {
+        if !is_package_name(&package.name) {
+            return install_by_hand();
+        }
+        let options = [&[FORCE_REINSTALL, NO_DEPS], extra_options].concat();
+        let install_from = |source: &[&str]| self.pip("install", &[&options, source].concat()).into();
         match package.origin() {
-            _ if !is_package_name(&package.name) => odd_name(),
             Origin::Index => self.install_with(&options, &[&package.pinned()]),
-            Origin::Direct(Some(Address::Repository(url))) => from(&[&format!("{} @ {url}", package.name)]),
-            Origin::Direct(Some(Address::Local(path))) => from(&[&path]),
-            Origin::Direct(Some(Address::Editable(path))) => from(&["-e", &path]),
+            Origin::Direct(Some(Address::Repository(url))) => {
+                install_from(&[&format!("{} @ {url}", package.name)])
+            }
+            Origin::Direct(Some(Address::Local(path))) => install_from(&[&path]),
+            Origin::Direct(Some(Address::Editable(path))) => install_from(&["-e", &path]),
             Origin::Direct(None) | Origin::Unrecorded => {
-                Remedy::Advice(format!("{} Install it again from the same place.", origin_sentence(package)))
+                format!("{} Install it again from the same place.", describe_origin(package)).into()
             }
         }
     }
 
-    /// Removing just one of several packages that share files would delete those files.
-    pub fn replace(&self, all: &[&Distribution], wanted: &str) -> Remedy {
-        let names: Vec<&str> = all.iter().map(|package| package.name.as_str()).collect();
+    /// Returns the fix that uninstalls all of `packages`, and then installs the requirement `wanted`.
+    ///
+    /// Packages that share files have to go together, since removing just one of them deletes those files.
+    pub fn replace(&self, packages: &[&Distribution], wanted: &str) -> Fix {
+        let names: Vec<&str> = packages.iter().map(|package| package.name.as_str()).collect();
         if !names.iter().all(|name| is_package_name(name)) {
-            return odd_name();
+            return install_by_hand();
         }
         let options: &[&str] = if self.has_pip() { &["-y"] } else { &[] };
-        match self.install(&[wanted]) {
-            Remedy::Command(install) => {
-                Remedy::Command(self.pip("uninstall", &[options, &names].concat()).and_then(install))
-            }
-            Remedy::Advice(advice) => Remedy::Advice(format!("Uninstall {}. {advice}", names.join(" and "))),
+        let install = self.install(wanted);
+        match sole_command(&install) {
+            Some(command) => self.pip("uninstall", &[options, &names].concat()).and_then(command).into(),
+            None => Fix::from(format!("Uninstall {}.", names.join(" and "))).then(install),
         }
     }
 
-    /// `None` outside a conda environment. Each specification starts with a name, as in `cuda-version=13`.
-    pub fn conda_install(&self, options: &[&'static str], specifications: &[&str]) -> Option<Remedy> {
+    /// Returns the fix that installs packages from conda-forge, if this is a conda environment. Each specification
+    /// starts with a name, as `cuda-version=13` does.
+    pub fn conda_install(&self, options: &[&'static str], specifications: &[&str]) -> Option<Fix> {
         let prefix = self.conda_prefix()?.to_string_lossy();
         let mut names = specifications.iter().filter_map(|text| text.split(['=', '>']).next());
         if !names.all(is_package_name) {
-            return Some(odd_name());
+            return Some(install_by_hand());
         }
         let words = [&["conda", "install", "-p", &prefix, "-c", "conda-forge"], options, specifications];
-        Some(Remedy::Command(Shell::LOCAL.command(words.concat())))
+        Some(Shell::LOCAL.command(words.concat()).into())
     }
 
-    /// An installed package that did not come from an index, and that installing `wanted` would take from one:
-    /// either that package itself, or one that it depends on.
+    /// Does the same as [`Self::conda_install`], but only if it was conda that installed `package`.
+    pub fn conda_install_for(
+        &self,
+        package: &Distribution,
+        options: &[&'static str],
+        specifications: &[&str],
+    ) -> Option<Fix> {
+        if package.is_from_conda() { self.conda_install(options, specifications) } else { None }
+    }
+
+    /// Finds an installed package that did not come from an index, and that installing `wanted` would take from one.
+    /// It is either the wanted package itself, or one that it depends on.
     fn private_package_replaced_by(&self, wanted: &Requirement, options: &[&str]) -> Option<&Distribution> {
         let installed = self.distribution(&wanted.name)?;
         if installed.origin() != Origin::Index {
             return Some(installed);
         }
-        if options.contains(&ALONE) {
+        if options.contains(&NO_DEPS) {
             return None;
         }
-        installed.requirements().iter().find_map(|needed| {
-            let dependency = self.distribution(&needed.name)?;
-            let is_replaced = options.contains(&ALL_AGAIN) || !needed.allows(&dependency.version);
+        installed.requirements().iter().find_map(|requirement| {
+            let dependency = self.distribution(&requirement.name)?;
+            let is_replaced = options.contains(&FORCE_REINSTALL) || !requirement.allows(&dependency.version);
             (is_replaced && matches!(dependency.origin(), Origin::Direct(_))).then_some(dependency)
         })
     }
 
-    /// An environment that uv made has no pip.
     fn has_pip(&self) -> bool {
         self.site_of("pip").is_some()
     }
 
-    fn pip(&self, action: &str, words: &[&str]) -> ShellCommand {
+    /// Builds a command for the environment's pip. An environment that uv made has none, and gets `uv pip`.
+    fn pip(&self, action: &str, arguments: &[&str]) -> ShellCommand {
         let python = self.interpreter.path.to_string_lossy();
         let start: &[&str] = if self.has_pip() {
             &[&python, "-m", "pip", action]
         } else {
             &["uv", "pip", action, "--python", &python]
         };
-        Shell::LOCAL.command([start, words].concat())
+        Shell::LOCAL.command([start, arguments].concat())
     }
 }
 
-/// Says where a package that no index supplied came from.
-fn origin_sentence(package: &Distribution) -> String {
+/// Returns the command of a fix that consists of just that, so that a caller can extend it.
+pub(super) fn sole_command(fix: &Fix) -> Option<ShellCommand> {
+    match &fix.steps[..] {
+        [Step::Run(command)] => Some(command.clone()),
+        _ => None,
+    }
+}
+
+/// Says in a sentence where a package came from, for one that no index supplied.
+fn describe_origin(package: &Distribution) -> String {
     let title = package.title();
     match package.origin() {
         Origin::Direct(Some(
@@ -142,6 +168,7 @@ fn origin_sentence(package: &Distribution) -> String {
     }
 }
 
-fn odd_name() -> Remedy {
-    Remedy::Advice("Install the package yourself: no index could have its name and version.".to_owned())
+/// Returns the advice for a name or version that is not safe to give to an installer.
+fn install_by_hand() -> Fix {
+    "Install the package yourself: no index could have its name and version.".into()
 }

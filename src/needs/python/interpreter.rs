@@ -1,182 +1,171 @@
-//! From a path to the interpreter that it means, and the installation behind that.
+//! Finds the interpreter that a path stands for, and works out its version and where its standard library is.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::config::VenvConfig;
-use super::files::{self, SOURCE_BYTES};
-use crate::loader::Environment;
+use super::config::Venv;
+use super::files::{self, Forbidden};
 use crate::model::Version;
-use crate::needs::Setting;
 use crate::needs::program::command;
+use crate::system::System;
 
-const PLACES: [&str; 4] = ["bin/python", "bin/python3", "Scripts/python.exe", "python.exe"];
+/// Where the interpreter lies in an environment's folder on most systems.
+const USUAL_PLACE: &str = "bin/python";
 
+/// Every place where the interpreter may lie in an environment's folder, in the order in which they are tried.
+const PLACES: [&str; 4] = [USUAL_PLACE, "bin/python3", "Scripts/python.exe", "python.exe"];
+
+/// A Python interpreter, as the files around it describe it.
 pub(super) struct Interpreter {
-    /// As it is started: a virtual environment is known by the link, not by what that leads to.
+    /// The path that it is started by. Links are kept, because Python finds a virtual environment from the link.
     pub path: PathBuf,
+    /// Its major and minor version.
     pub version: (u64, u64),
-    /// `python3.12`, or `python3.13t` if it is free-threaded.
+    /// The name of its folder in `lib`, such as `python3.12`, or `python3.13t` if it is free-threaded.
     pub library_folder: String,
-    /// `sys.base_prefix`.
-    pub base: PathBuf,
-    pub venv: Option<(PathBuf, VenvConfig)>,
+    /// The folder that it is installed under, which is Python's `sys.base_prefix`.
+    pub base_prefix: PathBuf,
+    pub venv: Option<Venv>,
 }
 
-/// `python`, `python3.12` or `python3.13t`, but not `python3-config`.
+impl Interpreter {
+    /// Describes the interpreter at `path`. `python_home` is the value of `PYTHONHOME`.
+    pub fn at(system: &dyn System, path: PathBuf, python_home: Option<&Path>) -> Result<Self> {
+        let venv = Venv::of_interpreter(system, &path)?;
+        let real_path = system.canonical_or_given(&path);
+        let venv_home = venv.as_ref().and_then(|venv| venv.config.home.as_deref());
+        let mut possible_prefixes: Vec<&Path> = python_home.into_iter().collect();
+        possible_prefixes.extend(venv_home.into_iter().flat_map(Path::ancestors));
+        possible_prefixes.extend(real_path.ancestors().skip(1));
+
+        let library_folder = find_library_folder(system, &real_path, venv.as_ref(), &possible_prefixes)
+            .with_context(|| format!("cannot tell which version of Python {} is", path.display()))?;
+        let base_prefix = possible_prefixes
+            .into_iter()
+            .find(|prefix| has_standard_library(system, prefix, &library_folder))
+            .or(real_path.ancestors().nth(2))
+            .unwrap_or(&real_path)
+            .to_owned();
+        let version = version_in(&library_folder).unwrap_or_default();
+        Ok(Self { path, version, library_folder, base_prefix, venv })
+    }
+
+    /// Returns what the name of an extension module has in it if it is built for this Python, such as `cpython-312-`.
+    pub fn extension_tag(&self) -> String {
+        self.library_folder.replace("python", "cpython-").replace('.', "") + "-"
+    }
+}
+
+/// Works out the name of the interpreter's folder in `lib`.
+fn find_library_folder(
+    system: &dyn System,
+    real_path: &Path,
+    venv: Option<&Venv>,
+    prefixes: &[&Path],
+) -> Option<String> {
+    // The interpreter's own name comes first, because an upgrade of the system changes it under a venv.
+    let name = files::name_of(real_path);
+    if version_in(name).is_some() {
+        return Some(name.to_owned());
+    }
+    if let Some(venv) = venv
+        && let Some((major, minor)) = venv.config.version
+    {
+        let is_free_threaded = system.is_folder(&venv.prefix.join(format!("lib/python{major}.{minor}t")));
+        return Some(format!("python{major}.{minor}{}", if is_free_threaded { "t" } else { "" }));
+    }
+    let nearest_prefixes = venv.map(|venv| venv.prefix.as_path()).into_iter().chain(prefixes.iter().copied());
+    nearest_prefixes.take(4).find_map(|prefix| only_library_folder(system, prefix))
+}
+
+/// Returns `python3.N` if a prefix has files of only that version: a `lib/python3.N`, or on Windows a `python3N.dll`.
+fn only_library_folder(system: &dyn System, prefix: &Path) -> Option<String> {
+    let lib = prefix.join("lib");
+    let mut names = system.names_in(&lib);
+    names.retain(|name| version_in(name).is_some() && !system.is_link(&lib.join(name)));
+    let from_dll =
+        |file: &String| Some(format!("python3.{}", file.strip_prefix("python3")?.strip_suffix(".dll")?));
+    names.extend(
+        system.names_in(prefix).iter().filter_map(from_dll).filter(|name| version_in(name).is_some()),
+    );
+    if names.len() == 1 { names.pop() } else { None }
+}
+
+fn has_standard_library(system: &dyn System, prefix: &Path, library_folder: &str) -> bool {
+    let folders = [format!("lib/{library_folder}"), format!("lib64/{library_folder}"), "Lib".into()];
+    folders.iter().any(|folder| system.is_file(&prefix.join(folder).join("os.py")))
+}
+
+/// Reads the major and minor version from a name such as `python3.12` or `python3.13t`.
+fn version_in(name: &str) -> Option<(u64, u64)> {
+    let number = name.strip_prefix("python")?.trim_end_matches('t');
+    Version::parse(number).filter(|_| number.contains('.')).map(|version| version.major_minor())
+}
+
+/// Tells whether a file is named as an interpreter: `python` and `python3.13t` are, and `python3-config` is not.
 pub(super) fn is_named_python(path: &Path) -> bool {
     let name = files::name_of(path).trim_end_matches(".exe").trim_end_matches('t');
     name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python"
 }
 
-pub(super) fn is_environment(folder: &Path) -> bool {
-    let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
+/// Tells whether the path, or the file that it links to, is named as an interpreter.
+pub(super) fn leads_to_python(system: &dyn System, path: &Path) -> bool {
+    is_named_python(path) || is_named_python(&system.canonical_or_given(path))
+}
+
+/// Tells whether a folder is a virtual environment, or a conda environment that has Python.
+pub(super) fn is_environment(system: &dyn System, folder: &Path) -> bool {
+    let has = |name: &str| system.has_entry(&folder.join(name));
     has("pyvenv.cfg") || (has("conda-meta") && PLACES.into_iter().any(has))
 }
 
-/// `given` is an environment's folder or an interpreter. Without one it is `GPUGATE_PYTHON`, which the
-/// Python package sets to its own interpreter, or else the `python3` of `PATH`.
-pub(super) fn locate(given: Option<&Path>, environment: &Environment) -> Result<PathBuf> {
-    let on_path =
-        |name| Some(environment.working_folder.join(command::locate(&crate::system::ThisMachine, name)?));
-    let chosen = std::env::var_os("GPUGATE_PYTHON").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let Some(given) = given.or(chosen.as_deref()) else {
-        let found = python_on_path().map(|path| environment.working_folder.join(path));
-        return found.context("there is no python3 on PATH");
+/// Finds the `python3` of `PATH`, or else its `python`. The path is relative if that entry of `PATH` is.
+pub(super) fn python_on_path(system: &dyn System) -> Option<PathBuf> {
+    ["python3", "python"].iter().find_map(|name| command::locate(system, name.as_ref()))
+}
+
+/// Returns the absolute path of the interpreter that the user means.
+///
+/// `given` is an environment's folder or an interpreter. Without it, `GPUGATE_PYTHON` counts, which gpugate's Python
+/// package sets to its own interpreter, or else the Python of `PATH`.
+pub(super) fn locate(system: &dyn System, given: Option<&Path>, working_folder: &Path) -> Result<PathBuf> {
+    let from_variable = system.variable("GPUGATE_PYTHON").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let Some(given) = given.or(from_variable.as_deref()) else {
+        return Ok(working_folder.join(python_on_path(system).context("there is no python3 on PATH")?));
     };
-    let path: PathBuf = environment.working_folder.join(given).components().collect();
-    if path.is_dir() {
-        if let Some(part) = files::forbidden_part(&path.join(PLACES[0])).filter(|part| part.is_dir()) {
-            bail!(
-                "cannot read the Python environment {}: {}",
-                given.display(),
-                files::forbidden_sentence(&part)
-            );
-        }
-        let found = PLACES.iter().map(|own| path.join(own)).find(|own| own.symlink_metadata().is_ok());
-        return found.or_else(|| is_environment(&path).then(|| path.join(PLACES[0]))).with_context(|| {
-            format!("{} is not a Python environment: it has no {}", given.display(), PLACES[0])
-        });
+    let path: PathBuf = working_folder.join(given).components().collect();
+    if system.is_folder(&path) {
+        return locate_in_folder(system, &path, given);
     }
-    let is_bare = given.components().count() == 1;
-    let found = match path.symlink_metadata() {
+    let is_bare_name = given.components().count() == 1;
+    let found = match system.link_metadata(&path) {
         Ok(_) => path,
-        Err(error) => on_path(given.as_os_str())
-            .filter(|_| is_bare)
-            .with_context(|| format!("cannot read the Python environment {}: {error}", given.display()))?,
+        Err(error) => match command::locate(system, given.as_os_str()).filter(|_| is_bare_name) {
+            Some(on_path) => working_folder.join(on_path),
+            None => bail!("cannot read the Python environment {}: {error}", given.display()),
+        },
     };
     ensure!(
-        is_named_python(&found) || is_named_python(&files::real(&found)),
+        leads_to_python(system, &found),
         "{} is neither a Python interpreter nor an environment's folder",
         given.display()
     );
     Ok(found)
 }
 
-fn python_on_path() -> Option<PathBuf> {
-    ["python3", "python"].iter().find_map(|name| command::locate(&crate::system::ThisMachine, name.as_ref()))
-}
-
-/// Whether a script that stands in for Python may be run, to learn what it starts. It has to be one that the user
-/// runs anyway. A relative entry of `PATH`, such as `.`, leads to whatever the working folder holds, so it does not count.
-pub(super) fn may_be_run(script: &Path, setting: &Setting<'_>) -> bool {
-    // A link to the user's script does not count either: a script may act on the name that it is started by.
-    let place = |path: &Path| {
-        let path = std::path::absolute(path).ok()?;
-        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
-    };
-    let users = python_on_path().filter(|path| path.is_absolute());
-    let mut trusted = users.as_deref().into_iter().chain(setting.launched_python).filter_map(place);
-    setting.is_verifying || trusted.any(|path| Some(path) == place(script))
-}
-
-/// The start of a file that begins with `#!`.
-pub(super) fn script_head(path: &Path) -> Option<String> {
-    let mut head = Vec::new();
-    path.is_file().then(|| File::open(path).ok()).flatten()?.take(4096).read_to_end(&mut head).ok()?;
-    Some(String::from_utf8_lossy(head.strip_prefix(b"#!")?).into_owned())
-}
-
-impl Interpreter {
-    /// `home` is `PYTHONHOME`.
-    pub fn at(path: PathBuf, home: Option<&Path>) -> Result<Self> {
-        let mut venv = None;
-        for folder in path.ancestors().skip(1).take(2) {
-            let file = folder.join("pyvenv.cfg");
-            if venv.is_none() && file.symlink_metadata().is_ok() {
-                let bytes = files::bytes(&file, SOURCE_BYTES)
-                    .with_context(|| format!("cannot read {}", file.display()))?;
-                // Python takes no other encoding, and does not even start.
-                let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-                let text =
-                    text.with_context(|| format!("{} is damaged: it is not UTF-8 text", file.display()))?;
-                venv = Some((path.ancestors().nth(2).unwrap_or(folder).to_owned(), VenvConfig::parse(&text)));
-            }
-        }
-        let real = files::real(&path);
-        let config = venv.as_ref().map(|(_, config)| config);
-        let made_by = config.and_then(|config| config.home.as_deref());
-        let mut prefixes: Vec<&Path> = home.into_iter().collect();
-        prefixes.extend(made_by.into_iter().flat_map(Path::ancestors).chain(real.ancestors().skip(1)));
-
-        // The interpreter's own name comes first: an upgrade of the system changes it under a venv.
-        let name = files::name_of(&real);
-        let of_config = config.and_then(|config| config.version).map(|(major, minor)| {
-            let plain = format!("python{major}.{minor}");
-            let is_free = venv.iter().any(|(root, _)| root.join(format!("lib/{plain}t")).is_dir());
-            if is_free { plain + "t" } else { plain }
-        });
-        let of_layout = || {
-            let roots = venv.iter().map(|(root, _)| root.as_path()).chain(prefixes.iter().copied());
-            roots.take(4).find_map(only_version)
-        };
-        let Some(library_folder) = version_of(name).map(|_| name.to_owned()).or(of_config).or_else(of_layout)
-        else {
-            bail!("cannot tell which version of Python {} is", path.display())
-        };
-        let has_library = |prefix: &&&Path| {
-            let landmarks =
-                [format!("lib/{library_folder}"), format!("lib64/{library_folder}"), "Lib".into()];
-            landmarks.iter().any(|folder| prefix.join(folder).join("os.py").is_file())
-        };
-        let base = prefixes
-            .iter()
-            .find(has_library)
-            .copied()
-            .or(real.ancestors().nth(2))
-            .unwrap_or(&real)
-            .to_owned();
-        Ok(Self {
-            version: version_of(&library_folder).unwrap_or_default(),
-            path,
-            library_folder,
-            base,
-            venv,
-        })
+/// Finds the interpreter of the environment in `folder`. Errors call that folder what the user did, which is `given`.
+fn locate_in_folder(system: &dyn System, folder: &Path, given: &Path) -> Result<PathBuf> {
+    let usual = folder.join(USUAL_PLACE);
+    // An interpreter that is itself out of reach is a problem of the verdict, and no error.
+    if !system.has_entry(&usual)
+        && let Some(forbidden) = Forbidden::on_way_to(system, &usual)
+    {
+        bail!("cannot read the Python environment {}: {forbidden}", given.display());
     }
-
-    /// What an extension module built for it has in its name: `cpython-312`.
-    pub fn tag(&self) -> String {
-        self.library_folder.replace("python", "cpython-").replace('.', "")
+    match PLACES.iter().map(|place| folder.join(place)).find(|path| system.has_entry(path)) {
+        Some(interpreter) => Ok(interpreter),
+        None if is_environment(system, folder) => Ok(usual),
+        None => bail!("{} is not a Python environment: it has no {USUAL_PLACE}", given.display()),
     }
-}
-
-fn version_of(name: &str) -> Option<(u64, u64)> {
-    let number = name.strip_prefix("python")?.trim_end_matches('t');
-    Version::parse(number).filter(|_| number.contains('.')).map(|version| version.major_minor())
-}
-
-/// The one `lib/python3.N` under a prefix, or on Windows the version of its `python3N.dll`.
-fn only_version(prefix: &Path) -> Option<String> {
-    let is_own = |name: &String| version_of(name).is_some() && !prefix.join("lib").join(name).is_symlink();
-    let of_dll =
-        |name: String| Some(format!("python3.{}", name.strip_prefix("python3")?.strip_suffix(".dll")?));
-    let dlls =
-        files::names_in(prefix).into_iter().filter_map(of_dll).filter(|name| version_of(name).is_some());
-    let found: Vec<String> =
-        files::names_in(&prefix.join("lib")).into_iter().filter(is_own).chain(dlls).collect();
-    <[String; 1]>::try_from(found).ok().map(|[only]| only)
 }

@@ -1,31 +1,30 @@
-//! Python environments: which GPU packages they have, and what importing each would load. No package
-//! is imported. A script that stands in for the interpreter is run only if the user would run it anyway.
+//! Finds the GPU packages of a Python environment, and works out what importing each of them would load.
+//!
+//! No package is imported. A recipe replays the package's loads on the model of the loader instead. The only thing
+//! that may be run is a script that stands in for the interpreter, and only if the user would run it anyway.
 
 // Each group imports only from those above it.
-mod any_of;
+mod checks;
 mod files;
 mod origin;
-mod parallel;
-mod peek;
-mod remedy;
 mod syntax;
 
 pub(crate) mod config;
+mod library_summary;
 pub(crate) mod metadata;
 pub(crate) mod source;
 
 mod distribution;
 mod interpreter;
-#[cfg(feature = "probe")]
-mod wrapper;
 
 mod module_files;
+mod script;
+mod search_path;
+
+mod installation;
 mod shortened;
-mod sites;
 mod target;
 
-mod command;
-mod installation;
 mod installer;
 
 mod explain;
@@ -35,11 +34,15 @@ mod integrity;
 mod recipes;
 
 mod choose;
+mod package;
 mod survey;
 
 mod describe;
-mod start;
+mod read;
+
+#[cfg(all(test, target_os = "linux", feature = "_system-tests"))]
+mod root_folder_tests;
 
 pub(crate) use describe::EnvironmentNeeds;
-pub(crate) use start::{NoGpuPackage, pointer, read};
+pub(crate) use read::{NoGpuPackage, pointer, read};
 pub(crate) use target::PythonTarget;

@@ -1,103 +1,136 @@
-//! What a module's source says without being run.
+//! Reads what a module's source says without running it: its constants, and the imports that always happen.
+//!
+//! Modules are written as paths here, so `a.b` is `a/b`.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::files::{self, SOURCE_BYTES};
+use super::files::{self, MAX_SOURCE_BYTES};
+use crate::system::System;
 
-/// Modules of one package that are followed.
-pub(super) const MODULES: usize = 4096;
+/// The most sources that are read to follow one import.
+pub(super) const MAX_MODULES: usize = 4096;
 
-/// The text in `name = 'text'` or `name: Type = 'text'`, at the start of a line.
-pub(super) fn assigned<'a>(source: &'a str, name: &str) -> Option<&'a str> {
+/// Words that show that a module opens shared libraries itself, through `ctypes`, torch or `cuda.pathfinder`.
+const LIBRARY_OPENERS: [&str; 4] = ["CDLL", "LoadLibrary", "load_library", "pathfinder"];
+
+/// Finds the text in a line that starts with `name = 'text'` or `name: Type = 'text'`.
+pub(super) fn string_constant<'a>(source: &'a str, name: &str) -> Option<&'a str> {
     let value = source.lines().find_map(|line| {
-        let (target, value) = line.strip_prefix(name)?.split_once('=')?;
-        (target.trim().is_empty() || target.starts_with(':')).then(|| value.trim())
+        let (annotation, value) = line.strip_prefix(name)?.split_once('=')?;
+        (annotation.trim().is_empty() || annotation.starts_with(':')).then(|| value.trim())
     });
     value?.strip_prefix(['\'', '"'])?.split(['\'', '"']).next()
 }
 
-/// What importing some packages is certain to import of those same packages.
+/// The modules that an import is certain to reach, within a given set of packages.
 #[derive(Default)]
-pub(super) struct Reach {
-    /// As paths: `a/b` for `a.b`.
+pub(super) struct ReachedModules {
+    /// The modules, and the names that are imported from them: `from a import b` gives `a` and `a/b`.
     pub modules: BTreeSet<String>,
-    /// One of them has code that opens libraries itself.
+    /// One of the modules has code that opens shared libraries itself.
     pub opens_libraries: bool,
-    /// There are more than [`MODULES`], or one is too large to read, so others may be certain too.
-    pub is_cut_short: bool,
+    /// There are more than [`MAX_MODULES`], or one is too large to read, so others may be reached too.
+    pub is_incomplete: bool,
 }
 
-impl Reach {
-    pub fn of(site: &Path, packages: &[String]) -> Self {
-        Self::from_roots(site, packages, &packages.iter().map(String::as_str).collect())
+impl ReachedModules {
+    /// Follows the import of some top-level `packages` that lie in the folder `site`.
+    pub fn from_packages(system: &dyn System, site: &Path, packages: &[String]) -> Self {
+        Self::from_roots(system, site, packages, &packages.iter().map(String::as_str).collect())
     }
 
-    /// Starts from the modules `roots`, and follows their imports of the top-level `packages`.
-    pub fn from_roots(site: &Path, roots: &[String], packages: &BTreeSet<&str>) -> Self {
-        let (mut reach, mut pending, mut read) = (Self::default(), roots.to_vec(), 0);
+    /// Starts from the modules `roots`, and follows those of their imports that stay within the top-level `packages`.
+    pub fn from_roots(system: &dyn System, site: &Path, roots: &[String], packages: &BTreeSet<&str>) -> Self {
+        let mut reached = Self::default();
+        let mut pending = roots.to_vec();
+        let mut sources_read = 0;
         while let Some(module) = pending.pop() {
-            let is_own = module.split('/').next().is_some_and(|first| packages.contains(first));
-            if !is_own || !reach.modules.insert(module.clone()) {
+            let is_followed = module.split('/').next().is_some_and(|top_level| packages.contains(top_level));
+            if !is_followed || !reached.modules.insert(module.clone()) {
                 continue;
             }
-            if read == MODULES {
-                reach.is_cut_short = true;
+            if sources_read == MAX_MODULES {
+                reached.is_incomplete = true;
                 break;
             }
             let parent = module.rsplit_once('/').map_or("", |(parent, _)| parent);
             pending.push(parent.to_owned());
-            let places =
+            // Each file that may hold the module, with the package that its relative imports start from.
+            let candidates =
                 [(format!("{module}/__init__.py"), module.as_str()), (format!("{module}.py"), parent)];
-            let source = |(file, package): &(String, _)| {
-                Some((files::text(&site.join(file), SOURCE_BYTES).ok()?, *package))
-            };
-            reach.is_cut_short |=
-                places.iter().any(|(file, _)| files::is_over(&site.join(file), SOURCE_BYTES));
-            if let Some((source, package)) = places.iter().find_map(source) {
-                read += 1;
-                let signs = ["CDLL", "LoadLibrary", "load_library", "pathfinder"];
-                reach.opens_libraries |= signs.iter().any(|sign| source.contains(sign));
+            for (file, package) in candidates {
+                let file = site.join(file);
+                let Ok(source) = files::read_source(system, &file) else {
+                    reached.is_incomplete |=
+                        system.metadata(&file).is_ok_and(|metadata| metadata.len > MAX_SOURCE_BYTES);
+                    continue;
+                };
+                sources_read += 1;
+                reached.opens_libraries |= LIBRARY_OPENERS.iter().any(|opener| source.contains(opener));
                 pending.extend(certain_imports(&source, package));
+                break;
             }
         }
-        reach
+        reached
     }
 }
 
-/// An indented import is under a condition, a `try` or a function. `from a import b` gives `a` and `a/b`.
+/// Lists what the source of a module in `package` always imports. `from a import b` gives `a/b` and `a`.
+///
+/// An import that is indented does not count, since it is under a condition, a `try` or a function.
 pub(crate) fn certain_imports(source: &str, package: &str) -> Vec<String> {
-    let mut is_in_string = false;
-    let mut lines = source.lines().filter(|line| {
-        let was_in_string = is_in_string;
-        is_in_string ^= (line.matches("\"\"\"").count() + line.matches("'''").count()) % 2 == 1;
-        !was_in_string
-    });
-    let code = |line: &str| line.split(['#', ';']).next().unwrap_or_default().trim_end().to_owned();
+    let mut lines = lines_outside_long_strings(source);
     let mut modules = Vec::new();
     while let Some(line) = lines.find(|line| line.starts_with("import ") || line.starts_with("from ")) {
-        let mut statement = code(line);
-        let mut is_open = statement.contains('(') && !statement.contains(')');
-        while let Some(more) =
-            (is_open || statement.ends_with('\\')).then(|| lines.next()).flatten().map(code)
-        {
-            is_open &= !more.contains(')');
-            statement += &format!(" {more}");
-        }
-        let statement = statement.replace(['(', ')', '\\'], " ");
-        let Some((from, names)) = statement.split_once("import ") else { continue };
-        let from = from.trim_start_matches("from").trim();
-        let inner = from.trim_start_matches('.');
-        let mut base: Vec<&str> = package.split('/').filter(|_| inner != from).collect();
-        base.truncate((base.len() + 1).saturating_sub(from.len() - inner.len()));
-        base.extend(inner.split('.').filter(|part| !part.is_empty()));
-        let base = base.join("/");
+        let statement = join_continued_lines(line, &mut lines).replace(['(', ')', '\\'], " ");
+        let Some((from_clause, names)) = statement.split_once("import ") else { continue };
+        let base = resolve_module(from_clause.trim_start_matches("from").trim(), package);
         for name in names.split(',').filter_map(|name| name.split_whitespace().next()) {
             modules.push(format!("{base}/{}", name.replace('.', "/")).trim_start_matches('/').to_owned());
         }
-        modules.extend((!base.is_empty()).then_some(base));
+        if !base.is_empty() {
+            modules.push(base);
+        }
     }
     modules
+}
+
+/// Lists the lines that do not start inside a string with triple quotes.
+fn lines_outside_long_strings(source: &str) -> impl Iterator<Item = &str> {
+    let mut is_in_string = false;
+    source.lines().filter(move |line| {
+        let was_in_string = is_in_string;
+        is_in_string ^= (line.matches("\"\"\"").count() + line.matches("'''").count()) % 2 == 1;
+        !was_in_string
+    })
+}
+
+/// Returns the statement that starts in `first_line`, without comments. A bracket or a backslash continues it.
+fn join_continued_lines<'a>(first_line: &'a str, next_lines: &mut impl Iterator<Item = &'a str>) -> String {
+    let code_of = |line: &'a str| line.split(['#', ';']).next().unwrap_or_default().trim_end();
+    let mut statement = code_of(first_line).to_owned();
+    let mut has_open_bracket = statement.contains('(') && !statement.contains(')');
+    while has_open_bracket || statement.ends_with('\\') {
+        let Some(code) = next_lines.next().map(code_of) else { break };
+        has_open_bracket &= !code.contains(')');
+        statement.push(' ');
+        statement.push_str(code);
+    }
+    statement
+}
+
+/// Turns the name after `from` into a path. Within the package `p/q`, the relative name `..f` is `p/f`.
+fn resolve_module(name: &str, package: &str) -> String {
+    let without_dots = name.trim_start_matches('.');
+    let leading_dots = name.len() - without_dots.len();
+    let mut parts = Vec::new();
+    if leading_dots > 0 {
+        parts.extend(package.split('/'));
+        parts.truncate(parts.len().saturating_sub(leading_dots - 1));
+    }
+    parts.extend(without_dots.split('.').filter(|part| !part.is_empty()));
+    parts.join("/")
 }
 
 #[cfg(test)]
@@ -107,7 +140,10 @@ mod tests {
     #[test]
     fn a_constant_is_its_text_or_nothing() {
         let source = "gpu_ops = 'no'\ngpu: Optional[str] = '13.2'\nother = None\n";
-        assert_eq!(["gpu", "other", "absent"].map(|name| assigned(source, name)), [Some("13.2"), None, None]);
+        assert_eq!(
+            ["gpu", "other", "absent"].map(|name| string_constant(source, name)),
+            [Some("13.2"), None, None]
+        );
     }
 
     #[test]

@@ -1,36 +1,39 @@
-//! Signs that a Python source has lost its end, for a file that is shorter than its installer recorded.
+//! Scans Python source just far enough to list its words, and to tell whether it has lost its end.
 //!
-//! A user may have edited the file, and that is no fault. An edit leaves whole lines and whole statements.
+//! A file may be shorter than its installer recorded because a user edited it, and that is no fault. An edit leaves
+//! whole lines and whole statements, and an interrupted write seldom does.
 
-/// Whether the source is empty, or stops within a line, a string, a bracket or the head of a block.
+/// Tells whether the source is empty, or stops within a line, a string, a bracket or the head of a block.
 pub(super) fn ends_abruptly(source: &[u8]) -> bool {
     if !source.ends_with(b"\n") {
         return true;
     }
-    let (mut rest, mut depth, mut last_code) = (source, 0_usize, b' ');
+    let mut rest = source;
+    let mut open_brackets = 0_usize;
+    let mut last_code_byte = b' ';
     while let Some((&byte, after)) = rest.split_first() {
         rest = match byte {
             b'#' => &after[memchr::memchr(b'\n', after).unwrap_or(after.len())..],
-            b'"' | b'\'' => match after_string(rest) {
+            b'"' | b'\'' => match skip_string(rest) {
                 Some(after) => after,
                 None => return true,
             },
             _ => after,
         };
         match byte {
-            b'(' | b'[' | b'{' => depth += 1,
-            b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+            b'(' | b'[' | b'{' => open_brackets += 1,
+            b')' | b']' | b'}' => open_brackets = open_brackets.saturating_sub(1),
             _ => {}
         }
         if byte != b'#' && !byte.is_ascii_whitespace() {
-            last_code = byte;
+            last_code_byte = byte;
         }
     }
-    depth > 0 || b":\\".contains(&last_code)
+    open_brackets > 0 || matches!(last_code_byte, b':' | b'\\')
 }
 
-/// What follows the string literal that `source` starts with. `None` if the file ends within it.
-fn after_string(source: &[u8]) -> Option<&[u8]> {
+/// Returns what follows the string literal that `source` starts with, or `None` if the file ends within that literal.
+fn skip_string(source: &[u8]) -> Option<&[u8]> {
     let is_triple = source.starts_with(b"\"\"\"") || source.starts_with(b"'''");
     let (quote, mut rest) = source.split_at(if is_triple { 3 } else { 1 });
     loop {
@@ -44,7 +47,7 @@ fn after_string(source: &[u8]) -> Option<&[u8]> {
     }
 }
 
-/// The runs of letters, digits and underscores in a source or a library.
+/// Lists the runs of letters, digits and underscores in a source or a library.
 pub(super) fn identifiers(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').filter(|word| !word.is_empty())
 }

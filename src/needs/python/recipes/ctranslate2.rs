@@ -1,68 +1,81 @@
-//! CTranslate2 opens cuBLAS by its name, and does not look in wheels.
+//! The recipe for CTranslate2. It opens cuBLAS by its name, and does not look in wheels.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::recipe::{Recipe, api_among, cuda};
+use super::apis::{api_among, cuda};
+use super::recipe::Recipe;
+use super::upstream_texts::ctranslate2::OPENED_CUBLAS;
 use super::{nvidia, torch};
 use crate::loader::Load;
-use crate::needs::python::import::{Import, Purpose, Step};
+use crate::needs::python::import::{GpuUse, Import, ImportResult};
+use crate::needs::python::installer::{FORCE_REINSTALL, NO_DEPS};
+use crate::system::System;
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "ctranslate2",
     module: "ctranslate2",
     distributions: &["ctranslate2"],
-    import,
-    operation: "import ctranslate2, numpy
-view = ctranslate2.StorageView.from_array(numpy.ones((8, 8), 'float32'))
-view.to_device(ctranslate2.Device.cuda).to(ctranslate2.DataType.float16)",
-    ..Recipe::PLAIN
+    replay,
+    verify_program: include_str!("verify_ctranslate2.py"),
+    ..Recipe::DEFAULTS
 };
 
-const CUBLAS: &str = "libcublas.so.";
-
-fn import(import: &mut Import<'_>) -> Step {
-    let module = import.module("ctranslate2/_ext")?;
-    let by = import.loaded("libctranslate2").unwrap_or(module);
-    let library = import.process()?.file(by);
-    let major = cublas_major(&library.path)
+fn replay(import: &mut Import<'_>) -> ImportResult {
+    let extension = import.load_extension("ctranslate2/_ext")?;
+    let caller = import.find_loaded("libctranslate2").unwrap_or(extension);
+    let library = import.process()?.file(caller);
+    let cuda_major = find_cublas_major(import.system(), &library.path)
         .map_err(|error| import.unknown(&format!("has a library that cannot be read: {error}")))?;
-    let Some(major) = major else {
-        let Some(api) = api_among(library.linked_names()) else {
-            let options = ["--force-reinstall", "--no-deps"];
-            return import.cpu_only(&import.installation.install_with(&options, &["ctranslate2"]));
+    let Some(cuda_major) = cuda_major else {
+        // A build that does not open cuBLAS either links its GPU libraries, or has none.
+        import.gpu_use = match api_among(library.linked_names()) {
+            Some(api) => GpuUse::Through(api),
+            None => GpuUse::cpu_only_build(
+                import.installation.install_with(&[FORCE_REINSTALL, NO_DEPS], &["ctranslate2"]),
+            ),
         };
-        import.purpose = Purpose::Gpu(api);
         return Ok(());
     };
-    import.purpose = Purpose::Gpu(cuda(&major));
-    let load = Load { by, lazy: true, ..Load::new(format!("{CUBLAS}{major}")) };
-    if import.attempt(&load)?.is_err() {
-        torch::aid(import, &load)?;
+    import.gpu_use = GpuUse::Through(cuda(&cuda_major));
+    let cublas = Load { by: caller, lazy: true, ..Load::new(format!("{OPENED_CUBLAS}{cuda_major}")) };
+    if import.try_load(&cublas)?.is_err() {
+        torch::load_alone_or_after_torch(import, &cublas)?;
     }
-    // Some releases bring the front of cuDNN 9 without its parts. Only speech models call it.
-    let cudnn = import.process()?.find(|name| name.starts_with("libcudnn-") && name.contains(".so.9"));
-    match cudnn.map(|cudnn| nvidia::cudnn_part(import, cudnn, "ops")) {
-        Some(Err(finding)) if import.installation.distribution("faster-whisper").is_some() => {
-            return Err(finding);
+    load_bundled_cudnn(import)
+}
+
+/// Some releases bundle the small front library of cuDNN 9 without its parts. Only speech models call it, so missing parts
+/// are a failure beside faster-whisper, and otherwise a warning.
+fn load_bundled_cudnn(import: &mut Import<'_>) -> ImportResult {
+    let bundled = import.process()?.find(|name| name.starts_with("libcudnn-") && name.contains(".so.9"));
+    if let Some(cudnn) = bundled
+        && let Err(problem) = nvidia::load_cudnn_part(import, cudnn, "ops")
+    {
+        if import.installation.distribution("faster-whisper").is_some() {
+            return Err(problem);
         }
-        Some(Err(finding)) => import.warn(*finding),
-        _ => {}
+        import.warn(*problem);
     }
     Ok(())
 }
 
-/// Only the library's own text says which cuBLAS it opens.
-fn cublas_major(library: &Path) -> io::Result<Option<String>> {
-    let (mut file, mut window) = (File::open(library)?, Vec::new());
-    while file.by_ref().take(1 << 20).read_to_end(&mut window)? > 0 {
-        let mut numbers =
-            memchr::memmem::find_iter(&window, CUBLAS).filter_map(|at| window[at + CUBLAS.len()..].get(..2));
-        if let Some(digits) = numbers.find(|own| own.iter().all(u8::is_ascii_digit)) {
-            return Ok(Some(String::from_utf8_lossy(digits).into_owned()));
+/// Searches a library for the name of the cuBLAS that it opens, and returns the two digits of that name's number. Nothing
+/// else says which CUDA the package is built for.
+fn find_cublas_major(system: &dyn System, library: &Path) -> io::Result<Option<String>> {
+    const DIGITS: usize = 2;
+    const CHUNK_LEN: u64 = 1 << 20;
+    let mut file = system.open(library)?;
+    let mut window = Vec::new();
+    while file.by_ref().take(CHUNK_LEN).read_to_end(&mut window)? > 0 {
+        let number = memchr::memmem::find_iter(&window, OPENED_CUBLAS)
+            .filter_map(|position| window[position + OPENED_CUBLAS.len()..].get(..DIGITS))
+            .find(|number| number.iter().all(u8::is_ascii_digit));
+        if let Some(number) = number {
+            return Ok(Some(String::from_utf8_lossy(number).into_owned()));
         }
-        window.drain(..window.len().saturating_sub(CUBLAS.len() + 2));
+        // The end is kept, since the name may lie across two chunks.
+        window.drain(..window.len().saturating_sub(OPENED_CUBLAS.len() + DIGITS));
     }
     Ok(None)
 }

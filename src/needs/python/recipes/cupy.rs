@@ -1,124 +1,147 @@
-//! CuPy compiles its kernels with NVRTC, and loads each other library when it is first used.
+//! The recipe for CuPy. It compiles its kernels with NVRTC, and loads each other library when that is first used.
 
-use super::nvidia;
-use super::recipe::{Recipe, api_among, cuda};
-use super::rocm;
+use super::apis::{CUDA, api_among, cuda};
+use super::recipe::Recipe;
+use super::upstream_texts::cupy as text;
+use super::{nvidia, nvidia_wheels, rocm};
 use crate::loader::Load;
-use crate::model::{Problem, Version, cause};
-use crate::needs::python::import::{Import, Purpose, Step};
-use crate::needs::python::peek::peek;
+use crate::model::{Problem, Version};
+use crate::needs::python::import::{GpuUse, Import, ImportResult};
+use crate::needs::python::library_summary::LibrarySummary;
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "cupy",
     module: "cupy",
     distributions: &["cupy", "cupy-cuda*", "cupy-rocm*", "amd-cupy"],
-    import,
-    operation: "import cupy
-x = cupy.ones((8, 8))
-assert float((x @ x).sum()) == 512",
-    ..Recipe::PLAIN
+    replay,
+    verify_program: include_str!("verify_cupy.py"),
+    ..Recipe::DEFAULTS
 };
 
-/// Each library with the module that wraps it, and whether a first operation can do without it.
-const LIBRARIES: [(&str, &str, bool); 6] = [
-    ("nvrtc", "cupy_backends/cuda/libs/nvrtc", false),
-    ("cublas", "cupy_backends/cuda/libs/cublas", false),
-    ("cufft", "cupy/cuda/cufft", true),
-    ("curand", "cupy_backends/cuda/libs/curand", true),
-    ("cusparse", "cupy_backends/cuda/libs/cusparse", true),
-    ("cusolver", "cupy_backends/cuda/libs/cusolver", true),
+/// The extension module that every build imports first.
+const CORE: &str = "cupy/_core/core";
+
+/// One of NVIDIA's libraries, and the extension module through which CuPy calls it.
+struct WrappedLibrary {
+    name: &'static str,
+    wrapper: &'static str,
+}
+
+const CUBLAS: WrappedLibrary = WrappedLibrary { name: "cublas", wrapper: "cupy_backends/cuda/libs/cublas" };
+
+/// The libraries that a first operation needs.
+const NEEDED: [WrappedLibrary; 2] =
+    [WrappedLibrary { name: "nvrtc", wrapper: "cupy_backends/cuda/libs/nvrtc" }, CUBLAS];
+
+/// The libraries that only some calls need.
+const OPTIONAL: [WrappedLibrary; 4] = [
+    WrappedLibrary { name: "cufft", wrapper: "cupy/cuda/cufft" },
+    WrappedLibrary { name: "curand", wrapper: "cupy_backends/cuda/libs/curand" },
+    WrappedLibrary { name: "cusparse", wrapper: "cupy_backends/cuda/libs/cusparse" },
+    WrappedLibrary { name: "cusolver", wrapper: "cupy_backends/cuda/libs/cusolver" },
 ];
 
-fn import(import: &mut Import<'_>) -> Step {
-    let installed = RECIPE.installed(import.installation);
-    if let [first, second, ..] = installed[..] {
-        let message = format!(
-            "{} and {} are both installed, and overwrite each other's files",
-            first.title(),
-            second.title()
-        );
-        let newest = installed.iter().max_by_key(|own| own.name.strip_prefix("cupy-cuda")).unwrap_or(&first);
-        return Err(import.conflict(message, &import.installation.replace(&installed, &newest.pinned())));
-    }
+fn replay(import: &mut Import<'_>) -> ImportResult {
+    check_single_build(import)?;
     if import.distribution.name.contains("rocm") || import.distribution.name.starts_with("amd") {
-        return rocm::unfollowed(import, Some("cupy/_core/core"));
+        return rocm::end_as_unknown(import, Some(CORE));
     }
-    let stated = import
-        .source("cupy/.data/_wheel.json")
-        .ok()
-        .and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
-    let stated = stated.and_then(|json| Version::find_in(json["cuda"].as_str()?));
-    // conda's build and one from source do not say, but they link cuBLAS.
-    let linked = || {
-        let wrapper = import.module_file(LIBRARIES[1].1).ok()??;
-        Version::find_in(&api_among(peek(&wrapper).needed)?.version?)
-    };
-    let major = stated.or_else(linked).map(|version| version.part(0));
-    let Some(major) = major.filter(|major| (12..=13).contains(major)) else {
-        import.purpose = Purpose::Gpu(super::recipe::CUDA);
-        import.module("cupy/_core/core")?;
+    let Some(cuda_major @ (12 | 13)) = cuda_built_for(import).map(|version| version.part(0)) else {
+        import.gpu_use = GpuUse::Through(CUDA);
+        import.load_extension(CORE)?;
         return Err(
             import.unknown("is not built for CUDA 12 or 13, so gpugate cannot tell which libraries it opens")
         );
     };
-    import.purpose = Purpose::Gpu(cuda(&major.to_string()));
-    import.needs_modules(&[
+    import.gpu_use = GpuUse::Through(cuda(&cuda_major.to_string()));
+    import.require_modules(&[
         ("numpy", "numpy"),
         ("fastrlock", "fastrlock"),
         ("cuda/pathfinder", "cuda-pathfinder"),
     ])?;
-    import.fits_numpy_2(&[13, 2])?;
-    refuses_numpy_1(import)?;
-    for module in ["cupy_backends/cuda/api/runtime", "cupy/_core/core", "cupy/cuda/cub"] {
-        let file = import.needed_module_file(module)?;
-        nvidia::open_without_wheels(import, &Load::new(file))?;
+    import.check_numpy_2(&[13, 2])?;
+    check_numpy_1(import)?;
+    for module in ["cupy_backends/cuda/api/runtime", CORE, "cupy/cuda/cub"] {
+        let file = import.require_extension(module)?;
+        nvidia::load_without_wheels(import, &Load::new(file))?;
     }
-    let has_pathfinder = import.distribution.requirements().iter().any(|own| own.name == "cuda-pathfinder");
-    for (library, module, is_optional) in LIBRARIES {
-        match load(import, library, module, major, has_pathfinder) {
-            Err(finding) if is_optional => {
-                let message = format!("{}; only calls that use that library fail", finding.message);
-                import.warn(Problem { message, ..*finding });
-            }
-            outcome => outcome?,
+
+    let has_pathfinder = import.distribution.requires("cuda-pathfinder");
+    for library in &NEEDED {
+        load_library(import, library, cuda_major, has_pathfinder)?;
+    }
+    for library in &OPTIONAL {
+        if let Err(problem) = load_library(import, library, cuda_major, has_pathfinder) {
+            let message = format!("{}; only calls that use that library fail", problem.message);
+            import.warn(Problem { message, ..*problem });
         }
     }
     if has_pathfinder && !nvidia::has_headers(import) {
         let message =
             format!("{} finds no CUDA headers, which it needs to compile any kernel", import.title());
-        let wheel = nvidia::wheel_for(import, &nvidia::soname("cudart", major)).unwrap_or_default();
-        let finding = import.mismatch(message, &import.installation.install(&[&wheel]));
-        return Err(Box::new(finding.with_cause(cause::PACKAGE_MISSING)));
+        let wheel = nvidia_wheels::wheel_for(import, &nvidia_wheels::soname("cudart", cuda_major))
+            .unwrap_or_default();
+        return Err(import.missing(message, import.installation.install(&wheel)));
     }
     Ok(())
 }
 
-/// From release 14 on, its modules are built for NumPy 2 alone.
-fn refuses_numpy_1(import: &Import<'_>) -> Step {
-    let Some(numpy) =
-        import.installation.distribution("numpy").filter(|numpy| numpy.version.starts_with("1."))
-    else {
-        return Ok(());
-    };
-    let mut stated = import.distribution.requirements().into_iter().filter(|wanted| wanted.name == "numpy");
-    let Some(wanted) = stated.find(|wanted| wanted.oldest().is_some_and(|oldest| oldest.first() >= Some(&2)))
-    else {
-        return Ok(());
-    };
-    let message = format!("{} is built for NumPy 2, and cannot use {}", import.title(), numpy.title());
-    Err(import.mismatch(message, &import.installation.install(&[&wanted.text()])))
+/// Fails if several builds of CuPy are installed. The fix keeps the one for the newest CUDA.
+fn check_single_build(import: &Import<'_>) -> ImportResult {
+    let builds = RECIPE.installed_packages(import.installation);
+    let [first, second, ..] = builds[..] else { return Ok(()) };
+    let message = format!(
+        "{} and {} are both installed, and overwrite each other's files",
+        first.title(),
+        second.title()
+    );
+    let newest = builds.iter().max_by_key(|package| package.name.strip_prefix("cupy-cuda")).unwrap_or(&first);
+    Err(import.conflict(message, import.installation.replace(&builds, &newest.pinned())))
 }
 
-fn load(import: &mut Import<'_>, library: &str, module: &str, major: u64, has_pathfinder: bool) -> Step {
-    let wrapper = import.module_file(module)?;
+/// Finds the version of CUDA that this CuPy is built for.
+fn cuda_built_for(import: &Import<'_>) -> Option<Version> {
+    let stated_by_wheel = || {
+        let json: serde_json::Value =
+            serde_json::from_str(&import.read_source("cupy/.data/_wheel.json").ok()?).ok()?;
+        Version::find_in(json[text::CUDA_VERSION].as_str()?)
+    };
+    // conda's build and one from source do not say, but they link cuBLAS.
+    let of_linked_cublas = || {
+        let wrapper = import.find_extension(CUBLAS.wrapper).ok()??;
+        Version::find_in(&api_among(LibrarySummary::read(import.system(), &wrapper).linked_names)?.version?)
+    };
+    stated_by_wheel().or_else(of_linked_cublas)
+}
+
+/// Fails if NumPy 1 is installed, and CuPy requires NumPy 2. From release 14 on, its modules are built for that alone.
+fn check_numpy_1(import: &Import<'_>) -> ImportResult {
+    let installed = import.installation.distribution("numpy");
+    let Some(numpy) = installed.filter(|numpy| numpy.version.starts_with("1.")) else { return Ok(()) };
+    let on_numpy_2 = import.distribution.requirements().into_iter().find(|requirement| {
+        requirement.name == "numpy" && requirement.oldest().is_some_and(|oldest| oldest.first() >= Some(&2))
+    });
+    let Some(requirement) = on_numpy_2 else { return Ok(()) };
+    let message = format!("{} is built for NumPy 2, and cannot use {}", import.title(), numpy.title());
+    Err(import.mismatch(message, import.installation.install(&requirement.text())))
+}
+
+/// Loads a library and its wrapper, as CuPy does when the library is first used.
+fn load_library(
+    import: &mut Import<'_>,
+    library: &WrappedLibrary,
+    cuda_major: u64,
+    has_pathfinder: bool,
+) -> ImportResult {
+    let wrapper = import.find_extension(library.wrapper)?;
     if has_pathfinder {
-        nvidia::pathfinder(import, library)?;
+        nvidia::load_with_pathfinder(import, library.name)?;
     }
     let Some(wrapper) = wrapper else { return Ok(()) };
-    nvidia::open_without_wheels(import, &Load::new(wrapper))?;
+    nvidia::load_without_wheels(import, &Load::new(wrapper))?;
     // A wrapper that does not link its library opens it through ctypes, so the wrapper's RPATH does not count.
     if !has_pathfinder {
-        nvidia::open_without_wheels(import, &Load::new(nvidia::soname(library, major)))?;
+        nvidia::load_without_wheels(import, &Load::new(nvidia_wheels::soname(library.name, cuda_major)))?;
     }
     Ok(())
 }

@@ -1,63 +1,78 @@
-//! llama-cpp-python opens `libllama.so`. What that is built with decides which GPU it uses.
+//! The recipe for llama-cpp-python. It opens `libllama.so`, and how that was built decides which GPU it uses.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::apis::{VULKAN, api_among};
 use super::nvidia;
-use super::recipe::{Recipe, api_among};
+use super::recipe::Recipe;
 use crate::loader::{Load, Loaded};
-use crate::needs::python::import::{Api, Import, Purpose, Step};
-use crate::needs::python::peek::peek;
-use crate::needs::python::remedy::Remedy;
+use crate::model::Fix;
+use crate::needs::python::import::{GpuUse, Import, ImportResult};
+use crate::needs::python::installer::sole_command;
+use crate::needs::python::library_summary::LibrarySummary;
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "llama-cpp-python",
     module: "llama_cpp",
     distributions: &["llama-cpp-python"],
-    import,
-    // Any computing would take a model.
-    operation: "import llama_cpp
-llama_cpp.llama_backend_init()
-assert llama_cpp.llama_supports_gpu_offload(), 'it finds no GPU to offload to'",
-    ..Recipe::PLAIN
+    replay,
+    verify_program: include_str!("verify_llama_cpp.py"),
+    ..Recipe::DEFAULTS
 };
 
-const GPU_PARTS: [&str; 5] = ["cuda", "hip", "sycl", "vulkan", "opencl"];
+/// The GPU backends of ggml, which llama.cpp computes with. Each is a library such as `libggml-cuda.so`.
+const GGML_BACKENDS: [&str; 5] = ["cuda", "hip", "sycl", "vulkan", "opencl"];
 
-fn import(import: &mut Import<'_>) -> Step {
-    let installation = import.installation;
-    let chosen =
-        installation.variable("LLAMA_CPP_LIB_PATH").map(|folder| PathBuf::from(folder).join("libllama.so"));
-    let older = || Some(import.site.join("llama_cpp/libllama.so")).filter(|path| path.exists());
-    let condas = || {
-        Some(installation.conda_prefix()?.join("lib/libllama.so"))
-            .filter(|_| import.distribution.is_from_conda())
-    };
-    let library =
-        chosen.or_else(older).or_else(condas).map_or_else(|| import.file("llama_cpp/lib/libllama.so"), Ok)?;
-    let beside =
-        |part: &&str| Some(library.with_file_name(format!("libggml-{part}.so"))).filter(|path| path.exists());
-    let part = GPU_PARTS.iter().find_map(beside);
-    // Known before the load, so that a machine without the driver is told just that.
-    if let Some(api) = part.as_ref().and_then(|part| api_among(peek(part).needed)) {
-        import.purpose = Purpose::Gpu(api);
+fn replay(import: &mut Import<'_>) -> ImportResult {
+    let (system, libllama) = (import.system(), find_libllama(import)?);
+    let mut possible_backends =
+        GGML_BACKENDS.iter().map(|name| libllama.with_file_name(format!("libggml-{name}.so")));
+    let ggml_backend = possible_backends.find(|path| system.exists(path));
+    // The API is noted before the load, so that a machine without the driver is told just that.
+    import.gpu_use = ggml_backend
+        .as_ref()
+        .and_then(|path| api_among(LibrarySummary::read(system, path).linked_names))
+        .into();
+    for file in [libllama].into_iter().chain(ggml_backend) {
+        nvidia::load_without_wheels(import, &Load::new(file))?;
     }
-    for file in [library].into_iter().chain(part) {
-        nvidia::open_without_wheels(import, &Load::new(file))?;
-    }
-    let Some(api) = api_among(import.new_files().flat_map(Loaded::linked_names)) else {
-        if let Some(remedy) = installation.conda_install(&[], &["llama.cpp=*=cuda*"])
-            && import.distribution.is_from_conda()
-        {
-            return import.cpu_only(&remedy);
-        }
-        let remedy = match installation.install_again(&import.distribution, &["--no-cache-dir"]) {
-            Remedy::Command(build) => Remedy::Command(build.with_setting("CMAKE_ARGS", "-DGGML_CUDA=on")),
-            Remedy::Advice(advice) => Remedy::Advice(format!("{advice} Build it with GGML_CUDA on.")),
-        };
-        return import.cpu_only(&remedy);
+    let Some(mut api) = api_among(import.new_files().flat_map(Loaded::linked_names)) else {
+        import.gpu_use = GpuUse::cpu_only_build(install_cuda_build(import));
+        return Ok(());
     };
-    // ggml asks more of a Vulkan device than the loader does.
-    let runtime = api.runtime.clone().or((api.key == "vulkan").then(|| "libggml-vulkan.so".to_owned()));
-    import.purpose = Purpose::Gpu(Api { runtime, ..api });
+    // ggml asks more of a Vulkan device than Vulkan's loader does.
+    if api.key == VULKAN.key {
+        api.runtime = Some("libggml-vulkan.so".to_owned());
+    }
+    import.gpu_use = GpuUse::Through(api);
     Ok(())
+}
+
+/// Finds the `libllama.so` that the package opens.
+fn find_libllama(import: &Import<'_>) -> ImportResult<PathBuf> {
+    const IN_OLDER_RELEASES: &str = "llama_cpp/libllama.so";
+    if let Some(folder) = import.installation.variable("LLAMA_CPP_LIB_PATH") {
+        Ok(Path::new(folder).join("libllama.so"))
+    } else if import.has_file(IN_OLDER_RELEASES) {
+        Ok(import.site.join(IN_OLDER_RELEASES))
+    } else if let Some(prefix) =
+        import.installation.conda_prefix().filter(|_| import.distribution.is_from_conda())
+    {
+        Ok(prefix.join("lib/libllama.so"))
+    } else {
+        import.require_file("llama_cpp/lib/libllama.so")
+    }
+}
+
+/// Returns the fix that gets a build for CUDA. conda has one, and pip has to compile it.
+fn install_cuda_build(import: &Import<'_>) -> Fix {
+    let (installation, package) = (import.installation, &import.distribution);
+    if let Some(fix) = installation.conda_install_for(package, &[], &["llama.cpp=*=cuda*"]) {
+        return fix;
+    }
+    let reinstall = installation.reinstall_with_pip(package, &["--no-cache-dir"]);
+    match sole_command(&reinstall) {
+        Some(command) => command.with_setting("CMAKE_ARGS", "-DGGML_CUDA=on").into(),
+        None => reinstall.then("Build it with GGML_CUDA on."),
+    }
 }

@@ -1,43 +1,47 @@
-//! One recipe for each package that gpugate knows. They may name backends, as no other code outside those may.
+//! Holds one recipe for each package that gpugate knows, and a generic one for all others.
+//!
+//! A recipe replays what its package loads as it is imported and makes its first GPU operation. The `verify_*.py` files
+//! hold those operations, for `--verify` to run. Recipes may name backends, which other code outside the backends may not.
 
 // Each group imports only from those above it.
+mod apis;
 mod recipe;
+mod upstream_texts;
 
+mod generic_libraries;
 mod jax_platforms;
-mod nvidia;
-mod other_files;
+mod nvidia_wheels;
 mod rocm;
+
+mod nvidia;
 
 pub(super) mod torch;
 mod torch_extensions;
 
+mod bitsandbytes;
 mod ctranslate2;
 mod cupy;
+mod generic;
 mod jax;
 mod llama_cpp;
 mod numba;
 mod onnxruntime;
-mod other;
 mod pyopencl;
 mod tensorflow;
 
-pub(super) use nvidia::{is_vendors, wheel_for};
-pub(super) use other::Binaries;
-pub(super) use other_files::Unjudged;
+pub(super) use generic::GenericRecipe;
+pub(super) use generic_libraries::Unjudgeable;
+pub(super) use nvidia_wheels::{is_nvidia_library, wheel_for};
 pub(super) use recipe::Recipe;
 
-/// Whether a recipe of this name is for a framework that a whole program is written in.
-pub(super) fn is_framework(name: &str) -> bool {
-    [torch::RECIPE.name, jax::RECIPE.name, tensorflow::RECIPE.name].contains(&name)
-}
-
+/// The recipes of all known packages, in the order in which reports list them.
 pub(super) const RECIPES: [&Recipe; 14] = [
     &torch::RECIPE,
     &torch_extensions::VISION,
     &torch_extensions::AUDIO,
     &torch_extensions::FLASH_ATTENTION,
     &torch_extensions::VLLM,
-    &torch_extensions::BITSANDBYTES,
+    &bitsandbytes::RECIPE,
     &jax::RECIPE,
     &tensorflow::RECIPE,
     &cupy::RECIPE,
@@ -47,3 +51,8 @@ pub(super) const RECIPES: [&Recipe; 14] = [
     &numba::RECIPE,
     &pyopencl::RECIPE,
 ];
+
+/// Tells whether the recipe of this name is for a framework that a whole program is written in.
+pub(super) fn is_framework(name: &str) -> bool {
+    [torch::RECIPE.name, jax::RECIPE.name, tensorflow::RECIPE.name].contains(&name)
+}

@@ -1,16 +1,19 @@
-//! ONNX Runtime loads its CUDA provider when a model is opened, and falls back on the CPU if that fails.
+//! The recipe for ONNX Runtime. It loads its CUDA provider when a model is opened, and falls back on the CPU if that fails.
 
-use super::recipe::{CUDA, Recipe, cuda};
-use super::rocm;
-use super::{nvidia, torch};
-use crate::loader::{Load, Problem as LoadProblem};
-use crate::model::{Impact, Problem};
-use crate::needs::python::import::{Import, Purpose, Step};
-use crate::needs::python::source::assigned;
+use super::apis::{CUDA, cuda};
+use super::recipe::Recipe;
+use super::upstream_texts::onnxruntime as text;
+use super::{nvidia_wheels, rocm, torch};
+use crate::loader::{FileId, Load, LoadFailure};
+use crate::model::Impact;
+use crate::needs::python::checks::Check;
+use crate::needs::python::import::{GpuUse, Import, ImportResult};
+use crate::needs::python::source::string_constant;
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "onnxruntime",
     module: "onnxruntime",
+    // Where several are installed, the first in this order is taken to be the one that the user wants.
     distributions: &[
         "onnxruntime-gpu",
         "onnxruntime-rocm",
@@ -20,123 +23,135 @@ pub(super) const RECIPE: Recipe = Recipe {
         "onnxruntime-training",
         "onnxruntime",
     ],
-    import,
-    operation: "import numpy, onnxruntime
-from onnxruntime.datasets import get_example
-getattr(onnxruntime, 'preload_dlls', list)()
-known = [name + 'ExecutionProvider' for name in ('CUDA', 'MIGraphX', 'ROCM', 'Dml', 'OpenVINO')]
-name = next((own for own in known if own in onnxruntime.get_available_providers()), known[0])
-options = {'device_type': 'GPU'} if name == known[-1] else {}
-session = onnxruntime.InferenceSession(get_example('mul_1.onnx'), providers=[(name, options)])
-assert name in session.get_providers(), 'it fell back on the CPU'
-session.run(None, {'X': numpy.ones((3, 2), 'float32')})",
-    ..Recipe::PLAIN
+    replay,
+    verify_program: include_str!("verify_onnxruntime.py"),
+    ..Recipe::DEFAULTS
 };
 
-const MODULE: &str = "onnxruntime/capi/onnxruntime_pybind11_state";
-const PROVIDER: &str = "onnxruntime/capi/libonnxruntime_providers_cuda.so";
-/// `preload_dlls`, in its order.
+/// The extension module that every build has.
+const EXTENSION: &str = "onnxruntime/capi/onnxruntime_pybind11_state";
+
+const CUDA_PROVIDER: &str = "onnxruntime/capi/libonnxruntime_providers_cuda.so";
+
+/// The libraries that `onnxruntime.preload_dlls()` loads from wheels, in its order.
 const PRELOADED: [&str; 7] = ["cublasLt", "cublas", "nvrtc", "curand", "cufft", "cudart", "cudnn"];
 
-fn import(import: &mut Import<'_>) -> Step {
+fn replay(import: &mut Import<'_>) -> ImportResult {
+    check_other_builds(import)?;
+    match import.distribution.name.as_str() {
+        "onnxruntime-rocm" | "onnxruntime-migraphx" => rocm::end_as_unknown(import, Some(EXTENSION)),
+        "onnxruntime-openvino" | "onnxruntime-directml" => {
+            Err(import.unknown("reaches GPUs through an API that gpugate does not cover"))
+        }
+        name if name == "onnxruntime-gpu" || import.has_file(CUDA_PROVIDER) => replay_cuda_build(import),
+        _ => {
+            let fix = import.installation.replace(&[&import.distribution], "onnxruntime-gpu[cuda,cudnn]");
+            import.gpu_use = GpuUse::cpu_only_build(fix);
+            Ok(())
+        }
+    }
+}
+
+/// Looks for a second build in the same folder, since all builds write the same files. It is a failure if that one has
+/// overwritten the wanted build, and otherwise a warning.
+fn check_other_builds(import: &mut Import<'_>) -> ImportResult {
     let installation = import.installation;
-    let mut installed = RECIPE.installed(installation);
-    installed.retain(|own| own.site == import.site);
-    if let [wanted, other, ..] = installed[..] {
-        let remedy = installation.replace(&installed, &wanted.pinned());
-        let last = import.module_file(MODULE)?.and_then(|file| installation.owner(&file)).unwrap_or(other);
-        if last != wanted {
-            let message = format!(
-                "{} overwrote the files of {}, and has no GPU provider",
-                last.title(),
-                wanted.title()
-            );
-            return Err(import.conflict(message, &remedy));
-        }
+    let mut builds = RECIPE.installed_packages(installation);
+    builds.retain(|package| package.site == import.site);
+    let [wanted, other, ..] = builds[..] else { return Ok(()) };
+    let fix = installation.replace(&builds, &wanted.pinned());
+    let written_last =
+        import.find_extension(EXTENSION)?.and_then(|file| installation.owner_of(&file)).unwrap_or(other);
+    if written_last != wanted {
         let message = format!(
-            "{} shares its files with {}: upgrading or removing either breaks both",
-            wanted.title(),
-            other.title()
+            "{} overwrote the files of {}, and has no GPU provider",
+            written_last.title(),
+            wanted.title()
         );
-        import.warn(*import.conflict(message, &remedy));
+        return Err(import.conflict(message, fix));
     }
-    let name = import.distribution.name.clone();
-    if name.ends_with("rocm") || name.ends_with("migraphx") {
-        return rocm::unfollowed(import, Some(MODULE));
-    } else if name.ends_with("openvino") || name.ends_with("directml") {
-        return Err(import.unknown("reaches GPUs through an API that gpugate does not cover"));
-    } else if name != "onnxruntime-gpu" && !import.site.join(PROVIDER).exists() {
-        return import
-            .cpu_only(&installation.replace(&[&import.distribution], "onnxruntime-gpu[cuda,cudnn]"));
-    }
-    let build = import.source("onnxruntime/capi/build_and_package_info.py").unwrap_or_default();
-    import.purpose = Purpose::Gpu(assigned(&build, "cuda_version").map_or(CUDA, cuda));
-    let source = import.source("onnxruntime/__init__.py")?;
-    import.needs_modules(&[("numpy", "numpy")])?;
-    import.fits_numpy_2(&[1, 19])?;
-    import.module(MODULE)?;
-    import.open(&Load {
-        global: true,
-        ..Load::new(import.file("onnxruntime/capi/libonnxruntime_providers_shared.so")?)
-    })?;
-
-    let provider = Load::new(import.file(PROVIDER)?);
-    match nvidia::major(import).filter(|_| source.contains("def preload_dlls")) {
-        Some(major) => load_provider(import, &provider, major, source.contains("optional_dll_filenames")),
-        None if import.attempt(&provider)?.is_ok() => Ok(()),
-        None => torch::aid(import, &provider),
-    }
-}
-
-/// For a release that has `preload_dlls`. The latest do not link cuDNN, but open it for the operators that need it.
-fn load_provider(import: &mut Import<'_>, provider: &Load, major: u64, opens_cudnn: bool) -> Step {
-    import.wheel_for = |import, library| {
-        let with_extras = format!("{}[cuda,cudnn]", import.distribution.name);
-        nvidia::wheel_for(import, library).map(|_| import.distribution.public_release_as(&with_extras))
-    };
-    let by = match import.attempt(provider)? {
-        Ok(file) => file,
-        Err(unaided) => {
-            preload_wheels(import, major)?;
-            let file = import.open(provider)?;
-            warn_of_preloading(import, &unaided, "it falls back on the CPU");
-            file
-        }
-    };
-    if !opens_cudnn {
-        return Ok(());
-    }
-    let [cudnn, unversioned] = ["libcudnn.so.9", "libcudnn.so"].map(|name| Load { by, ..Load::new(name) });
-    let Err(unaided) = import.attempt(&cudnn)? else { return Ok(()) };
-    if import.attempt(&unversioned)?.is_ok() {
-        return Ok(());
-    }
-    preload_wheels(import, major)?;
-    match import.open(&cudnn) {
-        Ok(_) => warn_of_preloading(import, &unaided, "its convolutions fail"),
-        Err(finding) => {
-            import.doubt(*finding, "a model fails if it has a convolution, or another operator of cuDNN")
-        }
-    }
-    Ok(())
-}
-
-/// What `preload_dlls` loads.
-fn preload_wheels(import: &mut Import<'_>, major: u64) -> Step {
-    for library in PRELOADED {
-        let folder = import.site.join(nvidia::wheel_folder(library, major));
-        import.preload(&folder.join(nvidia::soname(library, major)))?;
-    }
-    Ok(())
-}
-
-/// This is how its makers say to install it, and an environment cannot show what the program will call.
-fn warn_of_preloading(import: &mut Import<'_>, unaided: &LoadProblem, otherwise: &str) {
     let message = format!(
-        "{} finds its CUDA wheels only if the program preloads them, or else {otherwise}: {}",
-        import.title(),
-        unaided.sentence()
+        "{} shares its files with {}: upgrading or removing either breaks both",
+        wanted.title(),
+        other.title()
     );
-    let finding = Problem::of_rule(import.rule("libraries"), Impact::Warning, message);
-    import.findings.push(finding.with_fix("Call `onnxruntime.preload_dlls()` before opening a model."));
+    import.warn(*import.conflict(message, fix));
+    Ok(())
+}
+
+fn replay_cuda_build(import: &mut Import<'_>) -> ImportResult {
+    let build_info = import.read_source("onnxruntime/capi/build_and_package_info.py").unwrap_or_default();
+    import.gpu_use = GpuUse::Through(string_constant(&build_info, text::CUDA_VERSION).map_or(CUDA, cuda));
+    let source = import.read_source("onnxruntime/__init__.py")?;
+    import.require_modules(&[("numpy", "numpy")])?;
+    import.check_numpy_2(&[1, 19])?;
+    import.load_extension(EXTENSION)?;
+    let shared_by_providers = import.require_file("onnxruntime/capi/libonnxruntime_providers_shared.so")?;
+    import.load(&Load { global: true, ..Load::new(shared_by_providers) })?;
+
+    let provider = Load::new(import.require_file(CUDA_PROVIDER)?);
+    match nvidia_wheels::cuda_major(import).filter(|_| source.contains(text::HAS_PRELOAD_DLLS)) {
+        Some(cuda_major) => {
+            let provider = load_provider(import, &provider, cuda_major)?;
+            if source.contains(text::OPENS_CUDNN_LATE) {
+                load_cudnn(import, provider, cuda_major)
+            } else {
+                Ok(())
+            }
+        }
+        None if import.try_load(&provider)?.is_ok() => Ok(()),
+        None => torch::load_alone_or_after_torch(import, &provider),
+    }
+}
+
+/// Loads the CUDA provider of a release that has `preload_dlls`, with that function's help if it needs it.
+fn load_provider(import: &mut Import<'_>, provider: &Load, cuda_major: u64) -> ImportResult<FileId> {
+    import.wheel_for = |import, library| {
+        nvidia_wheels::wheel_for(import, library)?;
+        Some(import.distribution.public_release_as(&format!("{}[cuda,cudnn]", import.distribution.name)))
+    };
+    import.try_load(provider)?.or_else(|failure| {
+        preload_wheels(import, cuda_major)?;
+        let file = import.load(provider)?;
+        warn_of_preloading(import, &failure, "it falls back on the CPU");
+        Ok(file)
+    })
+}
+
+/// Loads cuDNN as a `provider` does that opens it only for the operators which need it.
+fn load_cudnn(import: &mut Import<'_>, provider: FileId, cuda_major: u64) -> ImportResult {
+    let [cudnn, unversioned] =
+        ["libcudnn.so.9", "libcudnn.so"].map(|name| Load { by: provider, ..Load::new(name) });
+    let Err(failure) = import.try_load(&cudnn)? else { return Ok(()) };
+    if import.try_load(&unversioned)?.is_ok() {
+        return Ok(());
+    }
+    preload_wheels(import, cuda_major)?;
+    match import.load(&cudnn) {
+        Ok(_) => warn_of_preloading(import, &failure, "its convolutions fail"),
+        Err(problem) => {
+            import.doubt(*problem, "a model fails if it has a convolution, or another operator of cuDNN")
+        }
+    }
+    Ok(())
+}
+
+/// Replays `onnxruntime.preload_dlls()`.
+fn preload_wheels(import: &mut Import<'_>, cuda_major: u64) -> ImportResult {
+    for library in PRELOADED {
+        import.preload(&import.site.join(nvidia_wheels::wheel_path(library, cuda_major)))?;
+    }
+    Ok(())
+}
+
+/// Warns that a load has this `failure` unless the program calls `preload_dlls`. It is no more than a warning because the
+/// package's makers say to install it this way, and an environment cannot show what the program will call.
+fn warn_of_preloading(import: &mut Import<'_>, failure: &LoadFailure, consequence: &str) {
+    let message = format!(
+        "{} finds its CUDA wheels only if the program preloads them, or else {consequence}: {}",
+        import.title(),
+        failure.sentence()
+    );
+    let warning = import.problem(Check::Libraries, Impact::Warning, message);
+    import.problems.push(warning.with_fix("Call `onnxruntime.preload_dlls()` before opening a model."));
 }

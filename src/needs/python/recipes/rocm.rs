@@ -1,68 +1,85 @@
-//! What the recipes share about ROCm builds.
+//! Steps that several recipes share for ROCm builds.
 
 use std::path::PathBuf;
 
-use super::recipe::ROCM;
+use regex::Captures;
+
+use super::apis::ROCM;
+use super::upstream_texts::rocm_sdk as text;
 use crate::loader::Load;
-use crate::model::{Problem, cause};
+use crate::model::Problem;
 use crate::needs::python::files;
-use crate::needs::python::import::{Import, Purpose, Step};
-use crate::needs::python::remedy::Remedy;
+use crate::needs::python::import::{GpuUse, Import, ImportResult};
 use crate::text::Glob;
 
-/// For a package whose recipe knows only its CUDA build. `module` is what any build of it imports first.
-pub(super) fn unfollowed(import: &mut Import<'_>, module: Option<&str>) -> Step {
-    import.purpose = Purpose::Gpu(ROCM);
-    module.map(|module| import.module(module)).transpose()?;
+/// Ends the import of a ROCm build as unknown, for a package whose recipe knows only its CUDA build. `first_extension`
+/// is the module that any build of the package imports first, which is still checked.
+pub(super) fn end_as_unknown(import: &mut Import<'_>, first_extension: Option<&str>) -> ImportResult {
+    import.gpu_use = GpuUse::Through(ROCM);
+    if let Some(module) = first_extension {
+        import.load_extension(module)?;
+    }
     Err(import.unknown("opens ROCm's libraries as it runs, and gpugate's recipe does not follow that"))
 }
 
-/// AMD's own builds take ROCm from wheels: their `_rocm_init.py` has `rocm_sdk` preload libraries by short
-/// names, which its `_dist_info.py` maps to files.
-pub(super) fn preload_sdk(import: &mut Import<'_>, init: &str) -> Step {
-    let unfamiliar = |import: &Import<'_>| {
-        import.unknown("loads ROCm from wheels through code that gpugate does not follow")
-    };
-    let Some(list) = regex!(r"preload_shortnames *= *\[([^\]]*)\]").captures(init) else {
-        return Err(unfamiliar(import));
-    };
-    let Some(site) = import.installation.site_of("rocm_sdk") else { return Err(lacks(import, "rocm_sdk")) };
-    let table = files::text(&site.join("rocm_sdk/_dist_info.py"), files::SOURCE_BYTES).unwrap_or_default();
-    let entry = regex!(
-        r#"(?-u)LibraryEntry\(\s*"([\w-]+)",\s*"(\w+)",\s*"([!#-~]*)",\s*"[!#-~]*"(?:,\s*(?:posix_relpath=)?"([!#-~]+)")?"#
-    );
-    let entries = Vec::from_iter(entry.captures_iter(&table));
-    for name in regex!(r"(?-u)[\w-]+").find_iter(&list[1]) {
-        let Some(entry) = entries.iter().find(|entry| entry[1] == *name.as_str()) else {
-            return Err(unfamiliar(import));
-        };
-        let package = format!("_rocm_sdk_{}", &entry[2]);
-        let folder = match &packages_named(import, &package)[..] {
-            [] => return Err(lacks(import, &package)),
-            [only] => only.join(entry.get(4).map_or("lib", |own| own.as_str())),
-            _ => return Err(import.unknown(&format!("picks one of several {package} packages by the GPU"))),
-        };
-        let pattern = Glob::new(&entry[3]);
-        let Some(file) = files::names_in(&folder).into_iter().filter(|file| pattern.matches(file)).min()
-        else {
-            return Err(lacks(import, &folder.join(&entry[3]).to_string_lossy()));
-        };
-        import.open(&Load { global: true, ..Load::new(folder.join(file)) })?;
+/// Loads ROCm from wheels, as AMD's own builds do. `init_source` is the package's `_rocm_init.py`. It has the package
+/// `rocm_sdk` preload libraries by short names, which `rocm_sdk/_dist_info.py` maps to files.
+pub(super) fn preload_sdk(import: &mut Import<'_>, init_source: &str) -> ImportResult {
+    let list = text::preloaded_names().captures(init_source).ok_or_else(|| unfamiliar_code(import))?;
+    let site = import.installation.site_of("rocm_sdk").ok_or_else(|| not_installed(import, "rocm_sdk"))?;
+    let table = files::read_source(import.system(), &site.join("rocm_sdk/_dist_info.py")).unwrap_or_default();
+    let entries: Vec<Captures> = text::library_entry().captures_iter(&table).collect();
+    for name in regex!(r"(?-u)[\w-]+").find_iter(&list["names"]) {
+        let entry = entries
+            .iter()
+            .find(|entry| entry["name"] == *name.as_str())
+            .ok_or_else(|| unfamiliar_code(import))?;
+        import.load(&Load { global: true, ..Load::new(find_library(import, entry)?) })?;
     }
     Ok(())
 }
 
-/// A package's name may go on with a family of GPUs.
-fn packages_named(import: &Import<'_>, start: &str) -> Vec<PathBuf> {
-    let in_site = |site: &PathBuf| {
-        let names = files::names_in(site).into_iter().filter(|name| name.starts_with(start));
-        Vec::from_iter(names.map(|name| site.join(name)).filter(|path| path.is_dir()))
+/// Finds the file that an entry of `_dist_info.py` stands for.
+fn find_library(import: &Import<'_>, entry: &Captures) -> ImportResult<PathBuf> {
+    let package = format!("_rocm_sdk_{}", &entry["package"]);
+    let folder = match &folders_of_package(import, &package)[..] {
+        [] => return Err(not_installed(import, &package)),
+        [only] => only.join(entry.name("folder").map_or("lib", |folder| folder.as_str())),
+        _ => return Err(import.unknown(&format!("picks one of several {package} packages by the GPU"))),
     };
-    import.installation.path.folders.iter().map(in_site).find(|found| !found.is_empty()).unwrap_or_default()
+    let pattern = Glob::new(&entry["pattern"]);
+    match import.system().names_in(&folder).into_iter().find(|name| pattern.matches(name)) {
+        Some(name) => Ok(folder.join(name)),
+        None => Err(not_installed(import, &folder.join(&entry["pattern"]).to_string_lossy())),
+    }
 }
 
-fn lacks(import: &Import<'_>, what: &str) -> Box<Problem> {
-    let message = format!("{} loads ROCm from wheels, and {what} is not installed", import.title());
-    let hint = format!("Install `rocm[libraries]` from the index that {} came from.", import.title());
-    Box::new(import.mismatch(message, &Remedy::Advice(hint)).with_cause(cause::PACKAGE_MISSING))
+/// Lists a package's folders in the first site that has any. Their names may go on with a family of GPUs, as
+/// `_rocm_sdk_libraries_gfx110X_all` does.
+fn folders_of_package(import: &Import<'_>, package: &str) -> Vec<PathBuf> {
+    let system = import.system();
+    let folders_in = |site: &PathBuf| -> Vec<PathBuf> {
+        let names = system.names_in(site).into_iter().filter(|name| name.starts_with(package));
+        names.map(|name| site.join(name)).filter(|path| system.is_folder(path)).collect()
+    };
+    import
+        .installation
+        .search_path
+        .folders
+        .iter()
+        .map(folders_in)
+        .find(|folders| !folders.is_empty())
+        .unwrap_or_default()
+}
+
+fn unfamiliar_code(import: &Import<'_>) -> Box<Problem> {
+    import.unknown("loads ROCm from wheels through code that gpugate does not follow")
+}
+
+fn not_installed(import: &Import<'_>, part_of_sdk: &str) -> Box<Problem> {
+    let message = format!("{} loads ROCm from wheels, and {part_of_sdk} is not installed", import.title());
+    import.missing(
+        message,
+        format!("Install `rocm[libraries]` from the index that {} came from.", import.title()).into(),
+    )
 }

@@ -1,10 +1,11 @@
-//! TensorFlow links no CUDA library. It opens them all when it lists GPUs, and lists none if one fails.
+//! The recipe for TensorFlow. It links no CUDA library, but opens them all when it lists GPUs, and lists none if one fails.
 
-use super::nvidia;
-use super::recipe::{Recipe, cuda};
-use super::rocm;
+use super::apis::cuda;
+use super::recipe::Recipe;
+use super::upstream_texts::tensorflow as text;
+use super::{nvidia, nvidia_wheels, rocm};
 use crate::loader::Load;
-use crate::needs::python::import::{Import, Purpose, Step};
+use crate::needs::python::import::{GpuUse, Import, ImportResult};
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "tensorflow",
@@ -17,19 +18,15 @@ pub(super) const RECIPE: Recipe = Recipe {
         "tf-nightly",
         "tf-nightly-cpu",
     ],
-    import,
-    operation: "import tensorflow as tf
-for gpu in tf.config.list_physical_devices('GPU'): tf.config.experimental.set_memory_growth(gpu, True)
-tf.config.set_soft_device_placement(False)
-with tf.device('/GPU:0'):
-    x = tf.ones((8, 8))
-    assert float(tf.reduce_sum(x @ x)) == 512
-    x = tf.nn.conv2d(tf.ones((1, 8, 8, 1)), tf.ones((8, 8, 1, 1)), 1, 'VALID')
-    assert round(float(tf.reduce_sum(x))) == 64",
-    ..Recipe::PLAIN
+    replay,
+    verify_program: include_str!("verify_tensorflow.py"),
+    ..Recipe::DEFAULTS
 };
 
-/// XLA's `TryDlopenCUDALibraries`, each with the macro that has its soname's number.
+/// The extension module that every build imports first.
+const EXTENSION: &str = "tensorflow/python/_pywrap_tensorflow_internal";
+
+/// The libraries that XLA's `TryDlopenCUDALibraries` opens, each with the component whose version is its soname's number.
 const OPENED: [(&str, &str); 7] = [
     ("cudart", "CUDART"),
     ("cublas", "CUBLAS"),
@@ -40,40 +37,49 @@ const OPENED: [(&str, &str); 7] = [
     ("cudnn", "CUDNN"),
 ];
 
-fn with_cuda(import: &Import<'_>) -> String {
-    import.distribution.public_release_as("tensorflow[and-cuda]")
+fn replay(import: &mut Import<'_>) -> ImportResult {
+    let build_info = import.read_source("tensorflow/python/platform/build_info.py")?;
+    let is_true =
+        |key: &str| text::AFTER_TRUE_KEY.iter().any(|ending| build_info.contains(&format!("{key}{ending}")));
+    if is_true(text::IS_ROCM_BUILD) {
+        rocm::end_as_unknown(import, Some(EXTENSION))
+    } else if is_true(text::IS_CUDA_BUILD) {
+        replay_cuda_build(import)
+    } else if build_info.contains(text::IS_CUDA_BUILD) {
+        import.gpu_use = GpuUse::cpu_only_build(
+            import.installation.replace(&[&import.distribution], &with_cuda_extra(import)),
+        );
+        Ok(())
+    } else {
+        Err(import.unknown("does not say in build_info.py which build it is"))
+    }
 }
 
-fn import(import: &mut Import<'_>) -> Step {
-    let build = import.source("tensorflow/python/platform/build_info.py")?;
-    let is = |kind: &str| {
-        ["', True", "': True"].iter().any(|form| build.contains(&format!("is_{kind}_build{form}")))
-    };
-    if is("rocm") {
-        return rocm::unfollowed(import, Some("tensorflow/python/_pywrap_tensorflow_internal"));
-    } else if !build.contains("is_cuda_build") {
-        return Err(import.unknown("does not say in build_info.py which build it is"));
-    } else if !is("cuda") {
-        return import.cpu_only(&import.installation.replace(&[&import.distribution], &with_cuda(import)));
-    }
-    let header = import.source("tensorflow/include/third_party/gpus/cuda/cuda_config.h")?;
-    let number = |name: &str| nvidia::defined(&header, &format!("TF_{name}_VERSION"));
-    let lacks = |import: &Import<'_>, name: &str| {
-        import.unknown(&format!("does not say which {name} it is built for"))
-    };
-    import.purpose = Purpose::Gpu(cuda(number("CUDA").ok_or_else(|| lacks(import, "CUDA"))?));
-    import.wheel_for = |import, library| nvidia::wheel_for(import, library).map(|_| with_cuda(import));
-    import.needs_modules(&[("numpy", "numpy"), ("absl", "absl-py")])?;
-    import.fits_numpy_2(&[2, 18])?;
-    let module = import.module("tensorflow/python/_pywrap_tensorflow_internal")?;
-    let by = import.loaded("libtensorflow_framework.so").unwrap_or(module);
-    for (library, name) in OPENED {
-        let soname = format!("lib{library}.so.{}", number(name).ok_or_else(|| lacks(import, name))?);
-        import.open(&Load { by, ..Load::new(soname) })?;
+fn replay_cuda_build(import: &mut Import<'_>) -> ImportResult {
+    let header = import.read_source("tensorflow/include/third_party/gpus/cuda/cuda_config.h")?;
+    import.gpu_use = GpuUse::Through(cuda(version_built_for(import, &header, "CUDA")?));
+    import.wheel_for =
+        |import, library| nvidia_wheels::wheel_for(import, library).map(|_| with_cuda_extra(import));
+    import.require_modules(&[("numpy", "numpy"), ("absl", "absl-py")])?;
+    import.check_numpy_2(&[2, 18])?;
+    let extension = import.load_extension(EXTENSION)?;
+    let caller = import.find_loaded("libtensorflow_framework.so").unwrap_or(extension);
+    for (library, component) in OPENED {
+        let soname = format!("lib{library}.so.{}", version_built_for(import, &header, component)?);
+        import.load(&Load { by: caller, ..Load::new(soname) })?;
     }
     // XLA refuses an older cuDNN than it was built with, as it does for JAX.
-    match (nvidia::cudnn(import)?, nvidia::stated_floor(&import.distribution, "nvidia-cudnn")) {
-        (Some(file), Some(built)) => nvidia::demand_cudnn(import, file, &built),
-        _ => Ok(()),
-    }
+    let built_with = nvidia::oldest_required_cudnn(&import.distribution);
+    nvidia::check_cudnn(import, built_with)
+}
+
+/// Reads the version of a component of CUDA from TensorFlow's `cuda_config.h`.
+fn version_built_for<'a>(import: &Import<'_>, header: &'a str, component: &str) -> ImportResult<&'a str> {
+    nvidia::macro_value(header, &text::version_macro(component))
+        .ok_or_else(|| import.unknown(&format!("does not say which {component} it is built for")))
+}
+
+/// Returns the requirement that brings this release together with NVIDIA's wheels.
+fn with_cuda_extra(import: &Import<'_>) -> String {
+    import.distribution.public_release_as("tensorflow[and-cuda]")
 }

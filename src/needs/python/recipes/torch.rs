@@ -1,43 +1,35 @@
-//! PyTorch: its CUDA, ROCm, XPU and CPU builds.
+//! The recipe for PyTorch in its CUDA, ROCm, XPU and CPU builds, and the steps of packages that rely on its import.
 
-use std::sync::LazyLock;
+use std::path::PathBuf;
 
-use regex::Regex;
-
-use super::recipe::{ROCM, Recipe, XPU, cuda};
-use super::{nvidia, rocm};
+use super::apis::{CUDA, ROCM, XPU, cuda};
+use super::recipe::Recipe;
+use super::upstream_texts::torch as text;
+use super::{nvidia, nvidia_wheels, rocm};
 use crate::backend;
+use crate::data::wheels::{self, SuggestedWheel};
 use crate::loader::Load;
-use crate::model::{Problem, Version, cause};
+use crate::model::{Fix, Problem, Step, Version};
 use crate::needs::OtherBuilds;
+use crate::needs::python::checks::Check;
 use crate::needs::python::files;
-use crate::needs::python::import::{Api, Import, Purpose, Step};
-use crate::needs::python::remedy::Remedy;
-use crate::needs::python::source::assigned;
+use crate::needs::python::import::{Api, GpuUse, Import, ImportResult};
+use crate::needs::python::installer::{FORCE_REINSTALL, sole_command};
+use crate::needs::python::source::string_constant;
 
 pub(in crate::needs::python) const RECIPE: Recipe = Recipe {
     name: "torch",
     module: "torch",
     distributions: &["torch"],
     parts: &["pytorch"],
-    import,
-    operation: "import torch
-x = torch.ones(1, 1, 8, 8, device='xpu' if getattr(torch.version, 'xpu', None) else 'cuda')
-torch.backends.cudnn.version()
-assert torch.nn.functional.conv2d(x @ x, x).item() == 512",
-    ..Recipe::PLAIN
+    replay,
+    verify_program: include_str!("verify_torch.py"),
+    ..Recipe::DEFAULTS
 };
 
-/// For each CUDA, the last release whose default wheel for x86-64 Linux has it, and its targets.
-const BUILDS: [(&str, &str, &str); 3] = [
-    ("2.16.0", "13.2", "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"),
-    ("2.10.0", "12.8", "sm_70 sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"),
-    ("2.7.1", "12.6", "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"),
-];
-
-/// Composable Kernel's and FBGEMM's kernels are only for the GPUs of data centres, and no first operation calls
-/// these libraries.
-const SPARE_IN_ROCM: [&str; 9] = [
+/// The kernels and libraries of a ROCm build whose GPU code a program can do without. Composable Kernel's and FBGEMM's
+/// kernels are only for the GPUs of data centres, and no first operation calls these libraries.
+const OPTIONAL_IN_ROCM: [&str; 9] = [
     "ck::*",
     "ck_tile::*",
     "*fbgemm*",
@@ -49,178 +41,209 @@ const SPARE_IN_ROCM: [&str; 9] = [
     "libtorch_rocshmem*",
 ];
 
+fn replay(import: &mut Import<'_>) -> ImportResult {
+    import.gpu_use = read_build(import)?;
+    import.require_modules(&[("typing_extensions", "typing-extensions")])?;
+    if let Err(problem) = import.check_numpy_2(&[2, 3]) {
+        import.doubt(
+            *problem,
+            "a program fails when it turns a tensor into an array, or an array into a tensor",
+        );
+    }
+    // These are faster forms of a few operators, each compiled for one generation of GPUs.
+    import.optional_code.push("*cutedsl*".to_owned());
+    if is_for_rocm(import) {
+        import.optional_code.extend(OPTIONAL_IN_ROCM.map(str::to_owned));
+    }
+    import.process()?;
+    let source = import.read_source("torch/__init__.py")?;
+    if source.contains(text::RUNS_ROCM_INIT) && import.has_file("torch/_rocm_init.py") {
+        let init_source = import.read_source("torch/_rocm_init.py")?;
+        rocm::preload_sdk(import, &init_source)?;
+    }
+    if source.contains(text::LOADS_GLOBAL_DEPS) {
+        load_global_deps(import, &source)?;
+    }
+    import.load_extension("torch/_C")?;
+
+    let compares_cudnn = import.installation.variable("PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK") != Some("1");
+    let built_with = cudnn_built_with(import).filter(|_| compares_cudnn);
+    nvidia::check_cudnn(import, built_with)
+}
+
+/// Reads from `version.py` which API this build is for.
+fn read_build(import: &Import<'_>) -> ImportResult<GpuUse> {
+    let source = import.read_source("torch/version.py")?;
+    if let Some(version) = string_constant(&source, text::HIP_VERSION) {
+        Ok(GpuUse::Through(Api { version: Some(version.to_owned()), ..ROCM }))
+    } else if let Some(version) = string_constant(&source, text::CUDA_VERSION) {
+        Ok(GpuUse::Through(cuda(version)))
+    } else if string_constant(&source, text::XPU_VERSION).is_some() {
+        Ok(GpuUse::Through(XPU))
+    } else if source.contains(text::CUDA_VERSION) {
+        let newest = wheels::suggested("torch").next().expect("data/wheels.toml suggests a build of torch");
+        Ok(GpuUse::cpu_only_build(
+            install_build(import, newest).then("For an AMD GPU, install PyTorch's ROCm build instead."),
+        ))
+    } else {
+        Err(import.unknown("does not say in version.py which build it is"))
+    }
+}
+
 fn is_for_rocm(import: &Import<'_>) -> bool {
     import.api().is_some_and(|api| api.key == ROCM.key)
 }
 
-fn import(import: &mut Import<'_>) -> Step {
-    let versions = import.source("torch/version.py")?;
-    let version = |name| assigned(&versions, name).map(str::to_owned);
-    import.purpose = match (version("hip"), version("cuda"), version("xpu")) {
-        (Some(version), ..) => Purpose::Gpu(Api { version: Some(version), ..ROCM }),
-        (_, Some(version), _) => Purpose::Gpu(cuda(&version)),
-        (.., Some(_)) => Purpose::Gpu(XPU),
-        _ if !versions.contains("cuda") => {
-            return Err(import.unknown("does not say in version.py which build it is"));
-        }
-        _ => {
-            let hint = install(import, BUILDS[0]) + " For an AMD GPU, install PyTorch's ROCm build instead.";
-            Purpose::Cpu("is a CPU-only build".to_owned(), hint)
-        }
-    };
-    import.needs_modules(&[("typing_extensions", "typing-extensions")])?;
-    if let Err(finding) = import.fits_numpy_2(&[2, 3]) {
-        import.doubt(
-            *finding,
-            "a program fails when it turns a tensor into an array, or an array into a tensor",
-        );
-    }
-    // Faster forms of a few operators, each compiled for one generation.
-    import.optional.push("*cutedsl*".to_owned());
-    if is_for_rocm(import) {
-        import.optional.extend(SPARE_IN_ROCM.map(str::to_owned));
-    }
-    import.process()?;
-    let source = import.source("torch/__init__.py")?;
-    if source.contains("_rocm_init") && import.site.join("torch/_rocm_init.py").exists() {
-        let init = import.source("torch/_rocm_init.py")?;
-        rocm::preload_sdk(import, &init)?;
-    }
-    if source.contains("global_deps") {
-        global_dependencies(import, &source)?;
-    }
-    import.module("torch/_C")?;
-
-    let is_checked = import.installation.variable("PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK") != Some("1");
-    match (nvidia::cudnn(import)?, built_cudnn(import)) {
-        (Some(file), Some(built)) if is_checked => nvidia::demand_cudnn(import, file, &built),
-        _ => Ok(()),
-    }
+/// A library that torch preloads from one of NVIDIA's wheels.
+struct WheelLibrary<'a> {
+    /// The wheel's folder under `nvidia/`, such as `cublas`.
+    folder: &'a str,
+    /// The library's name up to its number, such as `libcublas.so.`.
+    start_of_name: &'a str,
 }
 
-/// `_load_global_deps`. Which wheels it preloads, and when, changes with most releases, so that is
-/// read from its source.
-fn global_dependencies(import: &mut Import<'_>, source: &str) -> Step {
-    static PAIR: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r#"(?-u)(_deps\()?["'](\w+)["'][:,] ["'](lib[\w-]+\.so\.)\*\[0-9\]["'](, required=False)?"#,
-        )
-        .expect("it is a constant")
-    });
-    let (mut calls, mut listed) = (Vec::new(), Vec::new());
-    for pair in PAIR.captures_iter(source).filter(|pair| pair.get(4).is_none()) {
-        let [folder, name] = [2, 3].map(|at| pair.get(at).map_or("", |own| own.as_str()));
-        if pair.get(1).is_some() { &mut calls } else { &mut listed }.push((folder, name));
+/// Replays `_load_global_deps`. Which wheels that preloads, and when, changes with most releases, so it is read from
+/// the `source` of `__init__.py`.
+fn load_global_deps(import: &mut Import<'_>, source: &str) -> ImportResult {
+    let (mut in_calls, mut in_table) = (Vec::new(), Vec::new());
+    for found in
+        text::preloaded_library().captures_iter(source).filter(|found| found.name("optional").is_none())
+    {
+        let group = |name| found.name(name).map_or("", |group| group.as_str());
+        let list = if found.name("call").is_some() { &mut in_calls } else { &mut in_table };
+        list.push(WheelLibrary { folder: group("folder"), start_of_name: group("library") });
     }
-    let load = Load { global: true, ..Load::new(import.file("torch/lib/libtorch_global_deps.so")?) };
-    match import.attempt(&load)? {
-        Ok(_) if import.loaded("libcudart.so").is_some() => {
-            let is_lenient = source.contains("_preload_cuda_deps(required=False)");
-            let preloads_all = is_lenient || source.contains("_preload_cuda_deps()");
-            preload(import, if preloads_all { &listed } else { &calls }, is_lenient).map(drop)
+    let global_deps =
+        Load { global: true, ..Load::new(import.require_file("torch/lib/libtorch_global_deps.so")?) };
+    if let Err(failure) = import.try_load(&global_deps)? {
+        // torch catches the error, preloads the wheels, and tries again.
+        if !preload_wheels(import, &in_table, false)? {
+            return Err(import.explain(&failure));
         }
-        Ok(_) => Ok(()),
-        Err(_) if preload(import, &listed, false)? => import.open(&load).map(drop),
-        Err(problem) => Err(import.explain(&problem)),
+        import.load(&global_deps)?;
+    } else if import.find_loaded("libcudart.so").is_some() {
+        let skips_missing = source.contains(text::PRELOADS_ALL_INSTALLED);
+        let preloads_all = skips_missing || source.contains(text::PRELOADS_ALL);
+        preload_wheels(import, if preloads_all { &in_table } else { &in_calls }, skips_missing)?;
     }
+    Ok(())
 }
 
-/// Takes the first match along the module path, of whichever CUDA. False if it raises on the way.
-fn preload(import: &mut Import<'_>, libraries: &[(&str, &str)], may_lack: bool) -> Step<bool> {
-    let shared = format!("nvidia/cu{}", nvidia::major(import).unwrap_or_default());
-    for (folder, start) in libraries {
-        let places = [format!("nvidia/{folder}"), shared.clone(), (*folder).to_owned()];
-        let sites = import.installation.path.folders.iter();
-        let found = sites.flat_map(|site| places.iter().map(move |own| site.join(own).join("lib"))).find_map(
-            |folder| {
-                let is_match =
-                    |name: &String| name.starts_with(start) && name.ends_with(|c: char| c.is_ascii_digit());
-                files::names_in(&folder).into_iter().find(is_match).map(|name| folder.join(name))
-            },
-        );
-        if !found.map_or(Ok(may_lack), |path| import.preload(&path))? {
+/// Preloads the libraries in order. Returns false if torch would raise an exception on the way.
+fn preload_wheels(
+    import: &mut Import<'_>,
+    libraries: &[WheelLibrary],
+    skips_missing: bool,
+) -> ImportResult<bool> {
+    for library in libraries {
+        let goes_on = match find_in_wheels(import, library) {
+            Some(path) => import.preload(&path)?,
+            None => skips_missing,
+        };
+        if !goes_on {
             return Ok(false);
         }
     }
     Ok(true)
 }
 
-fn built_cudnn(import: &Import<'_>) -> Option<Version> {
-    let header = import.site.join("torch/include/caffe2/core/macros.h");
-    let header = files::text(&header, files::SOURCE_BYTES).unwrap_or_default();
-    let stated = header
-        .split_once("{\"CUDNN_VERSION\", \"")
-        .and_then(|(_, rest)| Version::parse(rest.split('"').next()?));
-    stated.or_else(|| nvidia::stated_floor(&import.distribution, "nvidia-cudnn"))
+/// Finds the file that torch would preload. It takes the first match along the search path, of whichever CUDA.
+fn find_in_wheels(import: &Import<'_>, library: &WheelLibrary) -> Option<PathBuf> {
+    let shared_folder = format!("nvidia/cu{}", nvidia_wheels::cuda_major(import).unwrap_or_default());
+    let places = [format!("nvidia/{}", library.folder), shared_folder, library.folder.to_owned()];
+    let is_library = |name: &String| {
+        name.starts_with(library.start_of_name) && name.ends_with(|c: char| c.is_ascii_digit())
+    };
+    let sites = import.installation.search_path.folders.iter();
+    sites
+        .flat_map(|site| places.iter().map(move |place| site.join(place).join("lib")))
+        .find_map(|folder| Some(folder.join(import.system().names_in(&folder).into_iter().find(is_library)?)))
 }
 
-fn install(import: &Import<'_>, (release, toolkit, _): (&str, &str, &str)) -> String {
+/// Returns the version of cuDNN that torch was built with, from its header or else from its requirements.
+fn cudnn_built_with(import: &Import<'_>) -> Option<Version> {
+    let header = files::read_source(import.system(), &import.site.join("torch/include/caffe2/core/macros.h"))
+        .unwrap_or_default();
+    let in_header = header
+        .split_once(text::BEFORE_CUDNN_VERSION)
+        .and_then(|(_, rest)| Version::parse(rest.split('"').next()?));
+    in_header.or_else(|| nvidia::oldest_required_cudnn(&import.distribution))
+}
+
+/// Returns the fix that installs one of PyTorch's CUDA builds in place of this one.
+fn install_build(import: &Import<'_>, SuggestedWheel { release, toolkit, .. }: SuggestedWheel) -> Fix {
     let installation = import.installation;
-    let major = toolkit.split('.').next().unwrap_or_default();
-    let by_conda = installation.conda_install(&[], &["pytorch-gpu", &format!("cuda-version={major}")]);
+    let cuda_version = format!("cuda-version={}", toolkit.split('.').next().unwrap_or_default());
+    if let Some(fix) =
+        installation.conda_install_for(&import.distribution, &[], &["pytorch-gpu", &cuda_version])
+    {
+        return fix;
+    }
+    // Only on x86-64 Linux is this build the one that PyPI gives.
+    let system = import.system();
+    if system.processor().architecture != "x86_64" || system.os() == "windows" {
+        return format!("Install PyTorch's cu{} build for this system.", toolkit.replace('.', "")).into();
+    }
     let pinned = format!("torch=={release}");
-    // These two are built for one torch.
-    let along =
+    // Each release of these two is built for one release of torch, so they have to change with it.
+    let companions =
         ["torchvision", "torchaudio"].into_iter().filter(|name| installation.distribution(name).is_some());
-    let wanted: Vec<&str> = [pinned.as_str()].into_iter().chain(along).collect();
-    match by_conda.filter(|_| import.distribution.is_from_conda()) {
-        Some(remedy) => remedy.hint(),
-        None if has_default_wheels(import) => {
-            match installation.install_with(&["--force-reinstall"], &wanted) {
-                Remedy::Command(command) => format!("Run {command}, which is the build for CUDA {toolkit}."),
-                Remedy::Advice(advice) => format!("{advice} It has to be built for CUDA {toolkit}."),
-            }
+    let requirements: Vec<&str> = [pinned.as_str()].into_iter().chain(companions).collect();
+    let install = installation.install_with(&[FORCE_REINSTALL], &requirements);
+    match sole_command(&install) {
+        Some(command) => {
+            Step::RunWithRemark { command, remark: format!(", which is the build for CUDA {toolkit}") }.into()
         }
-        None => format!("Install PyTorch's cu{} build for this system.", toolkit.replace('.', "")),
+        None => install.then(format!("It has to be built for CUDA {toolkit}.")),
     }
 }
 
-fn has_default_wheels(import: &Import<'_>) -> bool {
-    let environment = &import.installation.environment;
-    environment.architecture == "x86_64" && environment.windows.is_none()
-}
-
-/// The builds to suggest where this one does not suit the GPU or the driver.
+/// Lists the builds to suggest where this one does not suit the GPU or the driver.
 pub(in crate::needs::python) fn other_builds(import: &Import<'_>) -> Option<OtherBuilds> {
-    let backend = backend::find("cuda")?;
-    let choice = |build: (&str, &str, &str)| {
-        let targets = Vec::from_iter(build.2.split(' '));
-        Some((backend.code?.described(&targets, Some(build.1)), install(import, build).into()))
+    let backend = backend::find(CUDA.key)?;
+    let code = backend.code?;
+    let choice = |wheel: SuggestedWheel| {
+        (code.described(&wheel.build.x86_targets(), Some(wheel.toolkit)), install_build(import, wheel))
     };
     // What a ROCm build lacks on an AMD GPU has a fix of its own.
-    let checks: &[&str] = if is_for_rocm(import) { &["device"] } else { &["build", "runtime", "device"] };
-    let rules = checks.iter().map(|check| import.rule(check)).collect();
-    Some(OtherBuilds { rules, backend, choices: BUILDS.into_iter().map(choice).collect::<Option<_>>()? })
+    let checks: &[Check] =
+        if is_for_rocm(import) { &[Check::Device] } else { &[Check::Build, Check::Runtime, Check::Device] };
+    let rules = checks.iter().map(|check| import.rule(*check)).collect();
+    Some(OtherBuilds { rules, backend, choices: wheels::suggested("torch").map(choice).collect() })
 }
 
-/// For a load that fails by itself. It is only a warning if importing torch first makes it succeed.
-pub(super) fn aid(other: &mut Import<'_>, load: &Load) -> Step {
-    let Err(unaided) = nvidia::open_without_wheels(other, load) else { return Ok(()) };
-    let Some((package, site)) = RECIPE.find(other.installation) else { return Err(unaided) };
+/// Makes a load for a package that does not look in wheels. If the load fails, and succeeds once torch has been imported
+/// and has loaded its wheels, that is only a warning.
+pub(super) fn load_alone_or_after_torch(import: &mut Import<'_>, load: &Load) -> ImportResult {
+    let Err(problem) = nvidia::load_without_wheels(import, load) else { return Ok(()) };
+    let Some((package, site)) = RECIPE.find_imported(import.installation) else { return Err(problem) };
     let mut torch =
-        Import::new(other.installation, RECIPE.name, package, site, Some(other.process()?.clone()));
-    if import(&mut torch).is_err() || torch.clone().attempt(load)?.is_err() {
-        return Err(unaided);
+        Import::new(import.installation, RECIPE.name, package, site, Some(import.process()?.clone()));
+    if replay(&mut torch).is_err() || torch.clone().try_load(load)?.is_err() {
+        return Err(problem);
     }
-    other.after(&torch);
-    other.open(load)?;
-    let message = format!("{}; it works only if the program imports torch first", unaided.message);
-    other.warn(Problem { message, ..*unaided });
+    import.continue_after(&torch);
+    import.load(load)?;
+    let message = format!("{}; it works only if the program imports torch first", problem.message);
+    import.warn(Problem { message, ..*problem });
     Ok(())
 }
 
-/// Puts an extension into the process that has imported torch, with torch's API as its own for now.
-pub(in crate::needs::python) fn precede(extension: &mut Import<'_>, torch: Option<&Import<'_>>) -> Step {
+/// Starts the import of an extension in the process that has imported `torch`. Until its own files say otherwise, the
+/// extension is taken to use torch's API.
+pub(in crate::needs::python) fn start_extension(
+    extension: &mut Import<'_>,
+    torch: Option<&Import<'_>>,
+) -> ImportResult {
     let Some(torch) = torch else {
         let message = format!("{} is built on torch, which is not installed", extension.title());
-        let finding = extension.mismatch(message, &extension.installation.install(&["torch"]));
-        return Err(Box::new(finding.with_cause(cause::PACKAGE_MISSING)));
+        return Err(extension.missing(message, extension.installation.install("torch")));
     };
-    if torch.loaded("_C.").is_none() {
-        let finding = extension.unknown("cannot be judged until torch itself loads");
-        return Err(Box::new(Problem { fix: None, ..*finding }));
+    if torch.find_loaded("_C.").is_none() {
+        let problem = extension.unknown("cannot be judged until torch itself loads");
+        return Err(Box::new(Problem { fix: None, ..*problem }));
     }
-    extension.after(torch);
-    extension.purpose = torch.api().cloned().map_or(Purpose::Unstated, Purpose::Gpu);
+    extension.continue_after(torch);
+    extension.gpu_use = torch.api().cloned().into();
     Ok(())
 }

@@ -1,28 +1,32 @@
-//! Packages that are built against torch, and find its libraries only because it has loaded them.
+//! Recipes for packages that are built against torch, and the checks that such a package fits the installed torch.
+//!
+//! Their libraries have no path to torch's. They find them only because torch has already loaded them.
 
-use super::nvidia;
-use super::recipe::{Recipe, api_among};
-use crate::loader::{Kind, Load, Loaded, Problem as LoadProblem};
-use crate::model::{Problem, Version};
+use super::apis::api_among;
+use super::nvidia_wheels::cuda_major_of_file;
+use super::recipe::Recipe;
+use super::upstream_texts::{torch as torch_text, torch_extension as text};
+use crate::loader::{FailureKind, Load, LoadFailure, Loaded};
+use crate::model::{Fix, Problem, Version};
 use crate::needs::python::files;
-use crate::needs::python::import::{Import, Purpose, Step};
+use crate::needs::python::import::{GpuUse, Import, ImportResult};
+use crate::needs::python::installer::{FORCE_REINSTALL, NO_DEPS};
 use crate::needs::python::origin::{Address, Origin};
-use crate::needs::python::remedy::Remedy;
-use crate::needs::python::source::assigned;
+use crate::needs::python::source::string_constant;
 
-const EXTENSION: Recipe = Recipe { extends_torch: true, ..Recipe::PLAIN };
+/// The values of the fields that the recipe of an extension leaves out.
+pub(super) const EXTENSION: Recipe = Recipe { extends_torch: true, ..Recipe::DEFAULTS };
 
 pub(super) const VISION: Recipe = Recipe {
     name: "torchvision",
     module: "torchvision",
     distributions: &["torchvision"],
-    import: |import| {
-        modules(import, &["torchvision/_C_stable", "torchvision/_C"])?;
-        same_cuda(import, "torchvision/extension.py")?;
-        import.needs_modules(&[("numpy", "numpy"), ("PIL", "pillow")])
+    replay: |import| {
+        load_extensions(import, &["torchvision/_C_stable", "torchvision/_C"])?;
+        check_same_cuda(import, "torchvision/extension.py")?;
+        import.require_modules(&[("numpy", "numpy"), ("PIL", "pillow")])
     },
-    operation: "import torch, torchvision
-torchvision.ops.nms(torch.zeros(1, 4, device='cuda'), torch.ones(1, device='cuda'), 0.5).item()",
+    verify_program: include_str!("verify_torchvision.py"),
     ..EXTENSION
 };
 
@@ -30,13 +34,11 @@ pub(super) const AUDIO: Recipe = Recipe {
     name: "torchaudio",
     module: "torchaudio",
     distributions: &["torchaudio"],
-    import: |import| {
-        modules(import, &["torchaudio/lib/libtorchaudio", "torchaudio/lib/_torchaudio"])?;
-        same_cuda(import, "torchaudio/_extension/utils.py")
+    replay: |import| {
+        load_extensions(import, &["torchaudio/lib/libtorchaudio", "torchaudio/lib/_torchaudio"])?;
+        check_same_cuda(import, "torchaudio/_extension/utils.py")
     },
-    operation: "import torch, torchaudio
-one = torch.ones(2, device='cuda')
-torchaudio.functional.lfilter(torch.zeros(8, device='cuda'), one, one).sum().item()",
+    verify_program: include_str!("verify_torchaudio.py"),
     ..EXTENSION
 };
 
@@ -44,10 +46,8 @@ pub(super) const FLASH_ATTENTION: Recipe = Recipe {
     name: "flash-attn",
     module: "flash_attn",
     distributions: &["flash-attn"],
-    import: |import| modules(import, &["flash_attn_2_cuda", "flash_attn_cuda"]),
-    operation: "import torch, flash_attn
-x = torch.ones(1, 8, 1, 64, device='cuda', dtype=torch.float16)
-assert flash_attn.flash_attn_func(x, x, x).mean().item() == 1",
+    replay: |import| load_extensions(import, &["flash_attn_2_cuda", "flash_attn_cuda"]),
+    verify_program: include_str!("verify_flash_attn.py"),
     ..EXTENSION
 };
 
@@ -56,245 +56,194 @@ pub(super) const VLLM: Recipe = Recipe {
     module: "vllm",
     distributions: &["vllm"],
     // Its other modules are for single GPU generations, and it does without them.
-    import: |import| modules(import, &["vllm/_C", "vllm/_C_stable_libtorch"]),
-    operation: "import torch
-from vllm import _custom_ops
-x = torch.ones(1, 64, device='cuda', dtype=torch.float16)
-out = torch.empty_like(x)
-_custom_ops.rms_norm(out, x, x[0], 1e-6)
-out.sum().item()",
+    replay: |import| load_extensions(import, &["vllm/_C", "vllm/_C_stable_libtorch"]),
+    verify_program: include_str!("verify_vllm.py"),
     ..EXTENSION
 };
 
-pub(super) const BITSANDBYTES: Recipe = Recipe {
-    name: "bitsandbytes",
-    module: "bitsandbytes",
-    distributions: &["bitsandbytes"],
-    import: bitsandbytes,
-    operation: "import torch, bitsandbytes
-bitsandbytes.functional.quantize_blockwise(torch.ones(4096, device='cuda'))[0].sum().item()",
-    ..EXTENSION
-};
+/// Parts of the names of torch's symbols: its C++ namespaces as the compiler mangles them, and the prefixes of its C API.
+const TORCH_SYMBOL_MARKS: [&str; 9] =
+    ["N3c10", "NK3c10", "N2at", "NK2at", "N5torch", "NK5torch", "N6caffe2", "aoti_torch_", "torch_"];
 
-/// Loads each of these that the release has. `import.purpose` is torch's to begin with.
-fn modules(import: &mut Import<'_>, modules: &[&str]) -> Step {
+/// Loads each of these extension `modules` that the release has. It has to have at least one.
+fn load_extensions(import: &mut Import<'_>, modules: &[&str]) -> ImportResult {
     import.process()?;
     let mut has_any = false;
     for module in modules {
-        match import.module_file(module)? {
-            Some(file) => has_any = open(import, &Load::new(file)).map(|()| true)?,
-            None if import
-                .distribution
-                .recorded(&format!("{module}."))
-                .iter()
-                .any(|row| files::is_library(&row.path)) =>
-            {
-                return Err(import.absent(&format!("{module}.")));
-            }
-            None => {}
+        let path_start = format!("{module}.");
+        if let Some(file) = import.find_extension(module)? {
+            import.try_load(&Load::new(file))?.map_err(|failure| explain(import, &failure))?;
+            has_any = true;
+        } else if import
+            .distribution
+            .recorded_files(&path_start)
+            .iter()
+            .any(|row| files::is_library(&row.path))
+        {
+            return Err(import.explain_absent_file(&path_start));
         }
     }
     if !has_any {
-        return Err(import.absent(&format!("{}.", modules[0])));
+        return Err(import.explain_absent_file(&format!("{}.", modules[0])));
     }
+    // So far the API is torch's. The extension is for CPUs if its own files link no GPU library.
     if import.api().is_some() && api_among(import.new_files().flat_map(Loaded::linked_names)).is_none() {
         let release = import.distribution.public_release_as(&import.distribution.name);
-        import
-            .cpu_only(&import.installation.install_with(&["--force-reinstall", "--no-deps"], &[&release]))?;
+        import.gpu_use = GpuUse::cpu_only_build(
+            import.installation.install_with(&[FORCE_REINSTALL, NO_DEPS], &[&release]),
+        );
     }
-    warn_of_pin(import);
+    warn_of_unmet_requirement(import);
     Ok(())
 }
 
-fn open(import: &mut Import<'_>, load: &Load) -> Step {
-    import.attempt(load)?.map(drop).map_err(|problem| explain(import, &problem))
-}
-
-/// What the package's record demands of torch, if the installed one is not that.
-fn unmet_pin(import: &Import<'_>) -> Option<String> {
-    let torch = import.installation.distribution("torch")?;
-    let mut pins =
-        import.distribution.requirements().into_iter().filter(|own| own.name == "torch" && !own.has_marker);
-    // Either side may carry the build as a local version, such as `+cu128`.
-    let stated = torch_version(import, "__version__").unwrap_or_default();
-    pins.find(|pin| !pin.allows(&torch.version) && (stated.is_empty() || !pin.allows(&stated)))
-        .map(|pin| pin.text())
-}
-
-fn torch_version(import: &Import<'_>, name: &str) -> Option<String> {
+/// Reads a constant of the installed torch's `version.py`.
+fn torch_constant(import: &Import<'_>, name: &str) -> Option<String> {
     let file = import.installation.site_of("torch")?.join("torch/version.py");
-    assigned(&files::text(&file, files::SOURCE_BYTES).ok()?, name).map(str::to_owned)
+    string_constant(&files::read_source(import.system(), &file).ok()?, name).map(str::to_owned)
 }
 
-pub(super) fn warn_of_pin(import: &mut Import<'_>) {
-    if let Some(pin) = unmet_pin(import) {
-        let message =
-            format!("{} asks for {pin}, though its libraries do load with {}", import.title(), torch(import));
-        import.warn(*import.mismatch(message, &matching_pair(import)));
+/// Returns what a message calls the installed torch, such as `torch 2.16.0+cu132`.
+pub(super) fn torch_title(import: &Import<'_>) -> String {
+    format!("torch {}", torch_constant(import, torch_text::RELEASE).unwrap_or_default())
+}
+
+/// Returns the version of CUDA that the installed torch is built for.
+fn cuda_of_torch(import: &Import<'_>) -> Option<Version> {
+    Version::parse(&torch_constant(import, torch_text::CUDA_VERSION)?)
+}
+
+/// Returns the package's requirement on torch, such as `torch==2.11.0`, if the installed torch does not meet it.
+fn unmet_requirement(import: &Import<'_>) -> Option<String> {
+    let recorded_version = &import.installation.distribution("torch")?.version;
+    // The version in torch's source may name the build, as `+cu128` does, where its record does not.
+    let source_version = torch_constant(import, torch_text::RELEASE).unwrap_or_default();
+    import
+        .distribution
+        .requirements()
+        .iter()
+        .filter(|requirement| requirement.name == "torch" && !requirement.has_marker)
+        .find(|requirement| {
+            !requirement.allows(recorded_version)
+                && (source_version.is_empty() || !requirement.allows(&source_version))
+        })
+        .map(|requirement| requirement.text())
+}
+
+/// Warns if a package whose libraries have loaded asks for another torch than the installed one.
+pub(super) fn warn_of_unmet_requirement(import: &mut Import<'_>) {
+    if let Some(requirement) = unmet_requirement(import) {
+        let (package, torch) = (import.title(), torch_title(import));
+        let message = format!("{package} asks for {requirement}, though its libraries do load with {torch}");
+        import.warn(*import.mismatch(message, fix_to_match_torch(import)));
     }
 }
 
-fn torch(import: &Import<'_>) -> String {
-    format!("torch {}", torch_version(import, "__version__").unwrap_or_default())
-}
-
-/// The command that makes the package and torch agree.
-fn matching_pair(import: &Import<'_>) -> Remedy {
+/// Returns the fix that makes the package and torch agree.
+fn fix_to_match_torch(import: &Import<'_>) -> Fix {
     let (installation, package) = (import.installation, &import.distribution);
-    if package.is_from_conda()
-        && let Some(remedy) = installation.conda_install(&["--update-deps"], &[&package.name])
-    {
-        return remedy;
+    if let Some(fix) = installation.conda_install_for(package, &["--update-deps"], &[&package.name]) {
+        return fix;
     }
-    let torch = installation.distribution("torch").map_or("torch".to_owned(), |torch| torch.pinned());
-    let is_from_index = package.origin() == Origin::Index;
-    match package.name.as_str() {
-        name @ ("torchvision" | "torchaudio") if is_from_index => {
-            installation.install_with(&["--upgrade", "--force-reinstall"], &[name, &torch])
+    let is_released_with_torch = matches!(package.name.as_str(), "torchvision" | "torchaudio");
+    match (package.origin(), unmet_requirement(import)) {
+        (Origin::Index, _) if is_released_with_torch => {
+            let torch = installation.distribution("torch").map_or("torch".to_owned(), |torch| torch.pinned());
+            installation.install_with(&["--upgrade", FORCE_REINSTALL], &[&package.name, &torch])
         }
-        _ => match unmet_pin(import) {
-            Some(_) if is_from_index => installation.install(&[&package.pinned()]),
-            Some(pin) => installation.install(&[&pin]),
-            None if matches!(package.origin(), Origin::Direct(Some(Address::Local(path))) if path.ends_with(".whl")) => {
-                Remedy::Advice(format!("Install a wheel of {} that was built for this torch.", package.name))
-            }
-            None => installation
-                .install_again(package, &["--no-cache-dir", "--no-build-isolation", "--no-binary", ":all:"]),
-        },
+        // The installer then fetches the torch that the package asks for.
+        (Origin::Index, Some(_)) => installation.install(&package.pinned()),
+        (_, Some(requirement)) => installation.install(&requirement),
+        (Origin::Direct(Some(Address::Local(path))), None) if path.ends_with(".whl") => {
+            format!("Install a wheel of {} that was built for this torch.", package.name).into()
+        }
+        // These options compile it again, against the installed torch.
+        (_, None) => installation
+            .reinstall_with_pip(package, &["--no-cache-dir", "--no-build-isolation", "--no-binary", ":all:"]),
     }
 }
 
-/// Whether the problem is that the file was built for another torch, or for another CUDA than torch's.
-pub(super) fn is_mismatch(problem: &LoadProblem) -> bool {
-    let is_torchs = |name: &str| name.starts_with("libtorch") || name.starts_with("libc10");
-    match &problem.kind {
-        Kind::LibraryMissing { name, .. } => {
-            ["libtorch.", "libtorch_", "libc10", "libcudart.so", "libamdhip64.so"]
-                .iter()
-                .any(|start| name.starts_with(start))
+/// Tells whether a library of this name is one of torch's own.
+pub(super) fn is_torch_library(name: &str) -> bool {
+    ["libtorch.", "libtorch_", "libc10"].iter().any(|start| name.starts_with(start))
+}
+
+/// Tells whether a failure of the loader shows that the file was built for another torch, or for another runtime of CUDA
+/// or ROCm than torch has loaded.
+pub(super) fn is_built_for_other_torch(failure: &LoadFailure) -> bool {
+    match &failure.kind {
+        FailureKind::LibraryMissing { name, .. } => {
+            is_torch_library(name) || name.starts_with("libcudart.so") || name.starts_with("libamdhip64.so")
         }
-        Kind::SymbolsMissing { symbols, found, .. } => {
-            let marks = [
-                "N3c10",
-                "NK3c10",
-                "N2at",
-                "NK2at",
-                "N5torch",
-                "NK5torch",
-                "N6caffe2",
-                "aoti_torch_",
-                "torch_",
-            ];
-            found.as_ref().is_some_and(|found| is_torchs(&found.name))
-                || symbols.iter().any(|symbol| marks.iter().any(|mark| symbol.name.contains(mark)))
+        FailureKind::SymbolsMissing { symbols, found, .. } => {
+            found
+                .as_ref()
+                .is_some_and(|found| found.name.starts_with("libtorch") || found.name.starts_with("libc10"))
+                || symbols
+                    .iter()
+                    .any(|symbol| TORCH_SYMBOL_MARKS.iter().any(|mark| symbol.name.contains(mark)))
         }
         _ => false,
     }
 }
 
-pub(super) fn explain(import: &Import<'_>, problem: &LoadProblem) -> Box<Problem> {
-    // A wheel of that other CUDA would not help: nothing leads the loader to it.
-    let torchs = torch_version(import, "cuda").and_then(|own| Version::parse(&own)).map(|own| own.part(0));
-    let is_for_other_cuda = matches!(&problem.kind, Kind::LibraryMissing { name, .. }
-        if nvidia::major_for(import, name).zip(torchs).is_some_and(|(own, torchs)| own != torchs));
-    if !is_mismatch(problem) && !is_for_other_cuda {
-        return import.explain(problem);
+/// Tells whether the missing library is of another major version of CUDA than torch's. A wheel of that other CUDA would
+/// not help, since nothing leads the loader to it.
+fn is_built_for_other_cuda(import: &Import<'_>, failure: &LoadFailure) -> bool {
+    let FailureKind::LibraryMissing { name, .. } = &failure.kind else { return false };
+    cuda_major_of_file(import, name)
+        .zip(cuda_of_torch(import))
+        .is_some_and(|(major, torch_cuda)| major != torch_cuda.part(0))
+}
+
+/// Tells whether a missing symbol takes the `std::string` from before C++11, which is mangled as `Ss`.
+fn uses_old_cxx_abi(failure: &LoadFailure) -> bool {
+    let FailureKind::SymbolsMissing { symbols, .. } = &failure.kind else { return false };
+    symbols.iter().any(|symbol| symbol.name.contains("RKSs") || symbol.name.ends_with("Ss"))
+}
+
+/// Explains why a file of an extension does not load. If it does not fit the installed torch, the problem says so.
+pub(super) fn explain(import: &Import<'_>, failure: &LoadFailure) -> Box<Problem> {
+    if !is_built_for_other_torch(failure) && !is_built_for_other_cuda(import, failure) {
+        return import.explain(failure);
     }
-    let has_old_strings = matches!(&problem.kind, Kind::SymbolsMissing { symbols, .. }
-        if symbols.iter().any(|symbol| symbol.name.contains("RKSs") || symbol.name.ends_with("Ss")));
-    let why = match unmet_pin(import) {
-        Some(pin) => format!("it asks for {pin}"),
-        None if has_old_strings => "it has the old C++ ABI".to_owned(),
+    let reason = match unmet_requirement(import) {
+        Some(requirement) => format!("it asks for {requirement}"),
+        None if uses_old_cxx_abi(failure) => "it has the old C++ ABI".to_owned(),
         None => "it was built for another".to_owned(),
     };
-    let message =
-        format!("{} does not fit {}, as {why}: {}", import.title(), torch(import), problem.sentence());
-    import.mismatch(message, &matching_pair(import))
+    let message = format!(
+        "{} does not fit {}, as {reason}: {}",
+        import.title(),
+        torch_title(import),
+        failure.sentence()
+    );
+    import.mismatch(message, fix_to_match_torch(import))
 }
 
-/// Both packages compare their CUDA with torch's as they are imported. The text of the error that
-/// they would raise shows whether the minor version counts.
-fn same_cuda(import: &Import<'_>, checker: &str) -> Step {
-    let versions = import.source(&format!("{}/version.py", import.name)).unwrap_or_default();
-    let own = assigned(&versions, "__version__")
-        .and_then(|version| version.split_once("+cu"))
-        .map(|(_, digits)| digits);
-    let (Some(own), Some(torchs)) =
-        (own.and_then(dotted), torch_version(import, "cuda").and_then(|own| Version::parse(&own)))
-    else {
-        return Ok(());
-    };
-    let checker = import.source(checker).unwrap_or_default();
-    let differs = (checker.contains("different CUDA versions") && own.major_minor() != torchs.major_minor())
-        || (checker.contains("different CUDA") && own.part(0) != torchs.part(0));
-    if !differs {
+/// Fails if the package would refuse torch's version of CUDA, as torchvision and torchaudio do when they are imported.
+/// `checking_file` is the source that compares the versions, and shows whether the minor version counts.
+fn check_same_cuda(import: &Import<'_>, checking_file: &str) -> ImportResult {
+    let versions = import.read_source(&format!("{}/version.py", import.name)).unwrap_or_default();
+    let package_cuda = string_constant(&versions, torch_text::RELEASE).and_then(cuda_in_release);
+    let (Some(package_cuda), Some(torch_cuda)) = (package_cuda, cuda_of_torch(import)) else { return Ok(()) };
+    let source = import.read_source(checking_file).unwrap_or_default();
+    let is_refused = (source.contains(text::COMPARES_CUDA_MINOR)
+        && package_cuda.major_minor() != torch_cuda.major_minor())
+        || (source.contains(text::COMPARES_CUDA_MAJOR) && package_cuda.part(0) != torch_cuda.part(0));
+    if !is_refused {
         return Ok(());
     }
+    let (package, torch) = (import.title(), torch_title(import));
     let message = format!(
-        "{} is built for CUDA {own}, and refuses {}, which is for CUDA {torchs}",
-        import.title(),
-        torch(import)
+        "{package} is built for CUDA {package_cuda}, and refuses {torch}, which is for CUDA {torch_cuda}"
     );
-    Err(import.mismatch(message, &matching_pair(import)))
+    Err(import.mismatch(message, fix_to_match_torch(import)))
 }
 
-/// `12.8` for `128`.
-fn dotted(digits: &str) -> Option<Version> {
+/// Reads the version of CUDA from that of a release: `0.25.0+cu128` gives `12.8`.
+fn cuda_in_release(release: &str) -> Option<Version> {
+    let (_, digits) = release.split_once("+cu")?;
     let (major, minor) = digits.split_at_checked(2)?;
     Version::parse(&format!("{major}.{minor}"))
-}
-
-/// It ships a library for each CUDA and ROCm, and loads one. From 0.50 it settles for the nearest of torch's
-/// major version.
-fn bitsandbytes(import: &mut Import<'_>) -> Step {
-    // In a file's name, the major version has so many digits.
-    let (kind, variable, major_digits) = match import.api().map(|api| api.key) {
-        Some("cuda") => ("cuda", "BNB_CUDA_VERSION", 2),
-        Some("hip") => ("rocm", "BNB_ROCM_VERSION", 1),
-        _ => {
-            // It follows torch, whose findings say what there is to say.
-            import.purpose = Purpose::Unstated;
-            return Ok(());
-        }
-    };
-    let torchs = import.api().and_then(|api| Version::find_in(api.version.as_deref()?));
-    let torchs = torchs.map(|own| own.major_minor()).unwrap_or_default();
-    let (names, start) =
-        (files::names_in(&import.site.join("bitsandbytes")), format!("libbitsandbytes_{kind}"));
-    let shipped = names.iter().filter_map(|name| {
-        let (major, minor) =
-            name.strip_prefix(&start)?.strip_suffix(".so")?.split_at_checked(major_digits)?;
-        major.parse::<u64>().ok().zip(minor.parse::<u64>().ok())
-    });
-    let nearest = shipped
-        .filter(|own| own.0 == torchs.0)
-        .min_by_key(|own| (own.1 > torchs.1, own.1.abs_diff(torchs.1)));
-    let source = import.source("bitsandbytes/cextension.py")?;
-    let settles = source.contains("_find_cuda_libs");
-    let obeys = kind == "cuda" || source.contains(variable);
-    let digits = |(major, minor): (u64, u64)| format!("{major}{minor}");
-    // Later releases take even an empty value for a choice, and refuse it.
-    let is_set = import.installation.environment.variables.contains_key(variable);
-    let empty = (is_set && source.contains("override_value is not None")).then_some("");
-    let forced = import.installation.variable(variable).or(empty).filter(|_| obeys);
-    let chosen = forced.map_or(digits(nearest.filter(|_| settles).unwrap_or(torchs)), str::to_owned);
-    let (name, unset) = (format!("{start}{chosen}.so"), Remedy::unset(variable));
-    import.process()?;
-    if names.contains(&name) {
-        let loaded = import.open(&Load::new(import.site.join("bitsandbytes").join(name)));
-        return loaded.map(drop).map_err(|finding| {
-            if forced.is_some() { Box::new(finding.with_fix(unset.hint())) } else { finding }
-        });
-    }
-    let (whose, remedy) = match (forced, nearest.filter(|_| obeys)) {
-        (Some(_), _) => (format!("{variable} asks for"), unset),
-        (_, Some(nearest)) => {
-            (format!("{} calls for", torch(import)), Remedy::export(variable, &digits(nearest)))
-        }
-        _ => (
-            format!("{} calls for", torch(import)),
-            import.installation.install_with(&["--upgrade", "--no-deps"], &["bitsandbytes"]),
-        ),
-    };
-    Err(import.mismatch(format!("{} has no {name}, which {whose}", import.title()), &remedy))
 }

@@ -1,0 +1,266 @@
+//! Turns the replayed import of one package into what that package needs of a machine.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::checks::{Check, rule_prefix};
+use super::choose::{ChosenPackage, Method};
+use super::import::{Api, GpuUse, Import};
+use super::recipes::{self, torch};
+use crate::backend::{self, BACKENDS, Backend, Demand, Judgement, NamedBuild};
+use crate::loader::{FileId, Loaded};
+use crate::model::{Dependency, FactRef, Fix, Impact, Problem, Subject, cause};
+use crate::needs::process::driver::driver_functions;
+use crate::needs::process::gpu::GpuUser;
+use crate::needs::{DeviceNeed, Needs, Setting, Trial};
+use crate::text::printable;
+
+/// A package whose import has been replayed.
+pub(super) struct Package {
+    /// Its name in rule ids.
+    pub name: String,
+    /// Its version, which is empty if that is not recorded.
+    pub version: String,
+    /// The title and version of its API, or `CPU`.
+    pub built_for: Option<String>,
+    /// The libraries that its import and its first operation load, apart from the system's own.
+    pub libraries: Vec<PathBuf>,
+    pub needs: Needs,
+    pub uses_gpu: bool,
+    pub extends_torch: bool,
+}
+
+impl Package {
+    /// Gathers what `import` has shown. `gpu_users` names all the chosen packages that use a GPU.
+    pub fn new(
+        chosen: &ChosenPackage,
+        mut import: Import<'_>,
+        gpu_users: &[String],
+        setting: &Setting<'_>,
+    ) -> Self {
+        let problems = std::mem::take(&mut import.problems);
+        let mut needs = Needs {
+            rule_ids: Check::ALL.map(|check| import.rule(check)).into(),
+            problems,
+            ..Needs::default()
+        };
+        let built_for = match &import.gpu_use {
+            GpuUse::Unstated => None,
+            GpuUse::CpuOnly { reason, fix } => {
+                needs.problems.push(describe_cpu_build(
+                    &import,
+                    impact_of_cpu_build(chosen, gpu_users),
+                    reason,
+                    fix,
+                ));
+                Some("CPU".to_owned())
+            }
+            GpuUse::Through(api) => {
+                match backend::find(api.key) {
+                    Some(backend) => add_device(&mut needs, chosen, &import, api, backend, setting),
+                    None if chosen.extends_torch() => {}
+                    None => needs.problems.push(describe_api_without_backend(&import, api)),
+                }
+                Some(title_with_version(api))
+            }
+        };
+        if import.name == torch::RECIPE.name {
+            needs.other_builds.extend(torch::other_builds(&import));
+        }
+        if setting.system.is_this_machine() && !matches!(import.gpu_use, GpuUse::CpuOnly { .. }) {
+            needs.trials.push(trial_for(chosen, &import));
+        }
+        let libraries = import.new_files().filter(|file| !file.via.is_system() && file.path.is_absolute());
+        Self {
+            name: import.name.clone(),
+            version: import.distribution.version.clone(),
+            built_for,
+            libraries: libraries.map(|file| file.path.clone()).collect(),
+            needs,
+            uses_gpu: import.api().is_some(),
+            extends_torch: chosen.extends_torch(),
+        }
+    }
+}
+
+fn title_with_version(api: &Api) -> String {
+    api.version.as_ref().map_or(api.title.to_owned(), |version| format!("{} {version}", api.title))
+}
+
+/// Says why the package needs a device, as in "torch 2.16.0 is built for CUDA 13.2".
+fn reason_for_device(import: &Import<'_>, api: &Api) -> String {
+    format!("{} is built for {}", import.title(), title_with_version(api))
+}
+
+/// Decides how much it matters that a package computes only on the CPU, given the names of those that use a GPU.
+fn impact_of_cpu_build(chosen: &ChosenPackage, gpu_users: &[String]) -> Impact {
+    if chosen.is_named || gpu_users.is_empty() {
+        return Impact::Failure;
+    }
+    // Those who use JAX or TensorFlow often take torch for CPUs on purpose, to load their data.
+    let has_framework = gpu_users.iter().any(|name| recipes::is_framework(name));
+    let is_meant_for_gpu = chosen.extends_torch() || (chosen.name == torch::RECIPE.name && !has_framework);
+    if is_meant_for_gpu { Impact::Unknown } else { Impact::Warning }
+}
+
+fn describe_cpu_build(import: &Import<'_>, impact: Impact, reason: &str, fix: &Fix) -> Problem {
+    let mut fix = fix.clone();
+    if impact == Impact::Unknown {
+        fix = fix.then("If the program needs no GPU from it, name the packages that it does with --package.");
+    }
+    let problem = import.problem(Check::Build, impact, format!("{} {reason}", import.title()));
+    problem.with_cause(cause::CPU_ONLY_BUILD).with_fix(fix)
+}
+
+fn describe_api_without_backend(import: &Import<'_>, api: &Api) -> Problem {
+    let reason = reason_for_device(import, api);
+    let problem = import.problem(
+        Check::Device,
+        Impact::Unknown,
+        format!("{reason}, whose devices gpugate cannot judge"),
+    );
+    let depends_on = api.vendor.map(|vendor| Dependency::GpuOfVendor { vendor, reason });
+    Problem { depends_on, ..problem.with_fix("Add --verify to try it on the GPU.") }
+}
+
+/// Adds the need for a device of `backend` on which the package's GPU code runs.
+///
+/// An extension of torch adds only its code and the driver's functions that it calls itself. The rest of what the
+/// driver and the device must offer is reported once, for torch.
+fn add_device(
+    needs: &mut Needs,
+    chosen: &ChosenPackage,
+    import: &Import<'_>,
+    api: &Api,
+    backend: &'static Backend,
+    setting: &Setting<'_>,
+) {
+    let extends_torch = chosen.extends_torch();
+    let (title, prefix) = (import.title(), rule_prefix(&import.name));
+    let user = GpuUser { rule_prefix: &prefix, name: &title, optional_code: &import.optional_code };
+    let files: Vec<PathBuf> = import
+        .new_files()
+        .filter(|file| is_code_judged(file, backend))
+        .map(|file| file.path.clone())
+        .collect();
+    let mut builds = needs.read_code(&user, &title, &files, setting);
+    builds.retain(|build| build.backend == backend);
+
+    let process = import.process().ok();
+    let is_caller = |file: FileId| !extends_torch || import.is_new_file(file);
+    let calls_driver =
+        || process.is_some_and(|process| !driver_functions(process, backend, &is_caller).is_empty());
+    if extends_torch && builds.is_empty() && !calls_driver() {
+        return;
+    }
+    let runtime = api.runtime.as_deref().filter(|_| builds.is_empty() && !extends_torch);
+    let mut demands: Vec<Arc<dyn Demand>> = runtime.and_then(backend.libraries.runtime).into_iter().collect();
+    let alternatives = read_alternatives(needs, import, backend, setting);
+    if !alternatives.is_empty() {
+        demands.push(Arc::new(AnyOf(alternatives)));
+    }
+    let for_other_vendor = api.for_other_vendor.filter(|_| !extends_torch);
+    let need = DeviceNeed {
+        builds,
+        demands,
+        for_other_vendor,
+        ..DeviceNeed::new(prefix, backend, reason_for_device(import, api))
+    };
+    match process {
+        Some(process) => needs.add_device_for_process(need, process, &is_caller, setting),
+        None => needs.devices.push(need),
+    }
+}
+
+/// Tells whether the GPU code of a loaded file is read, for a package that uses `backend`.
+///
+/// A vendor's libraries support every GPU that the driver's runtime does, and their code is most of the bytes, so they
+/// are skipped. But where the runtime is an ordinary library, they are each built for a list of GPUs, and are read.
+fn is_code_judged(file: &Loaded, backend: &Backend) -> bool {
+    let is_skipped_for = |backend: &&Backend| match backend.libraries.user_runtime {
+        Some(_) => backend.libraries.is_driver(&file.name),
+        None => backend.libraries.is_api(&file.name),
+    };
+    (!file.via.is_system() || backend.libraries.is_api(&file.name))
+        && !BACKENDS.iter().any(is_skipped_for)
+        && !recipes::is_nvidia_library(&file.name)
+}
+
+/// Returns one need for each of the import's alternative files that has GPU code.
+fn read_alternatives(
+    needs: &mut Needs,
+    import: &Import<'_>,
+    backend: &'static Backend,
+    setting: &Setting<'_>,
+) -> Vec<DeviceNeed> {
+    let (title, prefix) = (import.title(), rule_prefix(&import.name));
+    let user = GpuUser { rule_prefix: &prefix, name: &title, optional_code: &[] };
+    import
+        .alternative_files
+        .iter()
+        .map(|file| needs.read_code(&user, &title, std::slice::from_ref(file), setting))
+        .filter(|builds| !builds.is_empty())
+        .map(|builds| DeviceNeed { builds, ..DeviceNeed::new(&prefix, backend, "") })
+        .collect()
+}
+
+/// Returns the command that `--verify` runs for a package. One without a recipe is only imported.
+fn trial_for(chosen: &ChosenPackage, import: &Import<'_>) -> Trial {
+    let (code, action, settled): (String, &str, &[Check]) = match &chosen.method {
+        Method::Known(recipe) => (
+            recipe.verify_program.to_owned(),
+            "a first GPU operation",
+            &[Check::Libraries, Check::Driver, Check::Device],
+        ),
+        Method::Generic(recipe) => {
+            let torch = recipe.extends_torch.then_some(torch::RECIPE.module);
+            let modules: Vec<&str> =
+                torch.into_iter().chain(recipe.top_level_modules.iter().map(String::as_str)).collect();
+            (format!("import {}", modules.join(", ")), "an import", &[Check::Libraries])
+        }
+    };
+    Trial {
+        rule: import.rule(Check::Verify),
+        subject: printable(&format!("{action} of {}", import.title())).into_owned(),
+        program: import.installation.interpreter.path.clone(),
+        arguments: import.installation.options.arguments_to_run(&code),
+        settles: settled.iter().map(|check| import.rule(*check)).collect(),
+        is_required: true,
+    }
+}
+
+/// The demand that a device meets at least one of several needs, which all have the same backend. They are those of
+/// several packages, or of several files of one package.
+#[derive(Debug)]
+pub(super) struct AnyOf(pub Vec<DeviceNeed>);
+
+impl Demand for AnyOf {
+    fn facts(&self) -> Vec<FactRef> {
+        self.0.iter().take(1).filter_map(|need| need.backend.code).flat_map(|code| code.facts()).collect()
+    }
+
+    fn judge(&self, device: &Subject<'_>) -> Judgement {
+        // This is `None` as soon as one need is met. Otherwise a need that may be met counts before one that is not.
+        let obstacles: Option<Vec<Problem>> =
+            self.0.iter().map(|need| worst_obstacle(need, device)).collect();
+        let mildest = obstacles.into_iter().flatten().min_by_key(|problem| problem.impact != Impact::Unknown);
+        Judgement {
+            wanted: "code that runs on it".to_owned(),
+            found: "none".to_owned(),
+            problems: mildest.into_iter().collect(),
+        }
+    }
+}
+
+/// Finds the first failure of a need on a device, or else the first problem that lacks facts.
+fn worst_obstacle(need: &DeviceNeed, device: &Subject<'_>) -> Option<Problem> {
+    let judge_build = |named: &NamedBuild| {
+        named.build.judge(&named.path.clone().unwrap_or_default().to_string_lossy(), device)
+    };
+    let judgements =
+        need.builds.iter().map(judge_build).chain(need.demands.iter().map(|demand| demand.judge(device)));
+    judgements
+        .flat_map(|judgement| judgement.problems)
+        .filter(|problem| problem.is_failure() || problem.lacks_facts())
+        .min_by_key(|problem| problem.impact == Impact::Unknown)
+}

@@ -1,0 +1,331 @@
+//! Works out a recipe for a package that gpugate does not know.
+//!
+//! The headers of its libraries show whether it uses a GPU, and which files Python would open. Its source shows which of
+//! those the import is certain to reach, and so which have to load.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::apis::{CUDA, ROCM, api_among, api_of, is_vendor_library};
+use super::generic_libraries::{Library, PackageLibraries, Unjudgeable};
+use super::{nvidia, torch_extensions};
+use crate::loader::{FailureKind, Load, LoadFailure, Loaded};
+use crate::model::{Impact, Problem};
+use crate::needs::python::checks::Check;
+use crate::needs::python::distribution::Distribution;
+use crate::needs::python::files::MAX_SOURCE_BYTES;
+use crate::needs::python::import::{Api, Import, ImportResult};
+use crate::needs::python::installation::Installation;
+use crate::needs::python::library_summary::LibrarySummary;
+use crate::needs::python::source::{MAX_MODULES, ReachedModules};
+use crate::text::Glob;
+
+/// Patterns for the packages that are judged only if they are named. They hold libraries for other packages to load, or
+/// open the driver only when they are called.
+const SUPPLIERS: [&str; 9] = [
+    "nvidia-*",
+    "cuda-*",
+    "cutensor*",
+    "*triton*",
+    "rocm*",
+    "intel-*",
+    "mkl*",
+    "onemkl*",
+    "torch-c-dlpack-ext",
+];
+
+/// The packages that ship libraries for some releases of torch, and still work if none of those loads.
+const WORK_WITHOUT_LIBRARIES: [&str; 2] = ["torchao", "torch-c-dlpack-ext"];
+
+/// The most libraries that a package is taken to preload for one of its files.
+const MAX_PRELOADS: usize = 32;
+
+/// What the files of a package without a recipe say about its import.
+pub(in crate::needs::python) struct GenericRecipe {
+    pub package: Distribution,
+    /// The folder that holds the package's modules.
+    pub site: PathBuf,
+    pub extends_torch: bool,
+    /// One of its libraries uses a GPU or torch. Only a package that the user named gets a recipe without that.
+    pub uses_gpu: bool,
+    pub top_level_modules: Vec<String>,
+    /// The libraries that Python, or the package's own code, opens. The loader finds the others through these.
+    entry_points: Vec<Library>,
+    all_libraries: Vec<Library>,
+}
+
+impl GenericRecipe {
+    /// Works out the recipe for a package. One that the user has not named has none unless it uses a GPU. The error is for
+    /// damage that hides whether it does.
+    pub fn for_package(
+        installation: &Installation,
+        package: &Distribution,
+        is_named: bool,
+    ) -> Result<Option<Self>, Unjudgeable> {
+        if !is_named && SUPPLIERS.iter().any(|pattern| Glob::new(pattern).matches(&package.name)) {
+            return Ok(None);
+        }
+        let found = PackageLibraries::read(installation, package)?;
+        let libraries = &found.libraries;
+        let mut gpu_names: BTreeSet<&str> = libraries
+            .iter()
+            .filter(|library| uses_gpu_directly(library, is_named))
+            .map(Library::name)
+            .collect();
+        let has_lost_libraries = found.lost().next().is_some();
+        if has_lost_libraries {
+            // What a lost library linked cannot be read, so other signs have to show that this is a GPU package.
+            if !is_named && gpu_names.is_empty() && !has_other_signs_of_gpu(package, libraries) {
+                return found.damage_that_may_hide_gpu_use(installation, package).map_or(Ok(None), Err);
+            }
+            gpu_names.extend(found.lost().map(Library::name));
+        }
+        add_indirect_users(&mut gpu_names, libraries);
+
+        let uses_gpu = !gpu_names.is_empty();
+        let entry_points = find_entry_points(libraries, |library| {
+            if uses_gpu { gpu_names.contains(library.name()) } else { is_named }
+        });
+        if !is_named && entry_points.is_empty() {
+            return Ok(None);
+        }
+        let extends_torch = libraries.iter().any(links_torch)
+            || (has_lost_libraries
+                && always_requires(package, "torch")
+                && installation.distribution("torch").is_some());
+        Ok(Some(Self {
+            package: package.clone(),
+            site: found.site,
+            extends_torch,
+            uses_gpu,
+            top_level_modules: package.top_level_modules(),
+            entry_points,
+            all_libraries: found.libraries,
+        }))
+    }
+
+    /// Replays the import by loading each entry point, and decides what it means if some do not load.
+    pub fn replay(&self, import: &mut Import<'_>) -> ImportResult {
+        let reached = ReachedModules::from_packages(import.system(), &self.site, &self.top_level_modules);
+        import.gpu_use =
+            api_among(self.entry_points.iter().flat_map(|library| library.summary.linked_names.clone()))
+                .into();
+
+        let (mut loaded, mut failed) = (Vec::new(), Vec::new());
+        for library in &self.entry_points {
+            if self.is_reached(library, &reached) && is_passed_over(import, library)? {
+                continue;
+            }
+            match self.load_with_preloads(import, &library.path, reached.opens_libraries)? {
+                None => loaded.push(library),
+                Some(failure) => failed.push((library, failure)),
+            }
+        }
+        self.mark_optional_code(import, &reached, &loaded);
+        if import.api().is_none() {
+            import.gpu_use = api_of_loaded_files(import).into();
+        }
+
+        // Of variants such as `core6.so` and `core7.so`, a package picks the one that loads.
+        let has_loaded_variant =
+            |library: &Library| loaded.iter().any(|other| without_digits(other) == without_digits(library));
+        failed.retain(|(library, _)| self.is_reached(library, &reached) || !has_loaded_variant(library));
+        let Some((library, failure)) =
+            failed.iter().min_by_key(|(library, _)| !self.is_reached(library, &reached))
+        else {
+            if self.extends_torch {
+                torch_extensions::warn_of_unmet_requirement(import);
+            }
+            return Ok(());
+        };
+        let is_for_other_torch = self.extends_torch && torch_extensions::is_built_for_other_torch(failure);
+        let is_needed = self.is_reached(library, &reached) || loaded.is_empty() || is_for_other_torch;
+        self.report_failure(import, failure, is_needed, &reached)
+    }
+
+    /// Tells whether the import is certain to reach a library as a module.
+    fn is_reached(&self, library: &Library, reached: &ReachedModules) -> bool {
+        let module = library.module_path();
+        reached.modules.contains(&*module.strip_prefix(&self.site).unwrap_or(&module).to_string_lossy())
+    }
+
+    /// Lets a package with several entry points do without the GPU code of those that its import may not reach. If that is
+    /// all of its GPU code, one of those files still has to run.
+    fn mark_optional_code(&self, import: &mut Import<'_>, reached: &ReachedModules, loaded: &[&Library]) {
+        if self.entry_points.len() <= 1 {
+            return;
+        }
+        let unreached = self.entry_points.iter().filter(|library| !self.is_reached(library, reached));
+        import.optional_code = unreached.map(|library| library.name().to_owned()).collect();
+        let with_code = || loaded.iter().filter(|library| library.summary.has_gpu_code);
+        if !with_code().any(|library| self.is_reached(library, reached)) {
+            import.alternative_files = with_code().map(|library| library.path.clone()).collect();
+        }
+    }
+
+    /// Ends the import with the failure of an entry point that `is_needed`. For another one it only warns.
+    fn report_failure(
+        &self,
+        import: &mut Import<'_>,
+        failure: &LoadFailure,
+        is_needed: bool,
+        reached: &ReachedModules,
+    ) -> ImportResult {
+        let problem = if self.extends_torch {
+            torch_extensions::explain(import, failure)
+        } else if reached.opens_libraries {
+            import.explain(failure)
+        } else {
+            nvidia::explain_without_wheels(import, failure)
+        };
+        if is_needed && !WORK_WITHOUT_LIBRARIES.contains(&self.package.name.as_str()) {
+            return Err(problem);
+        }
+        if reached.is_incomplete && !is_needed {
+            let message = format!(
+                "{}; whether it needs that file lies past the limit of {MAX_MODULES} modules of {} MiB",
+                problem.message,
+                MAX_SOURCE_BYTES >> 20
+            );
+            return Err(Box::new(Problem { impact: Impact::Unknown, message, ..*problem }));
+        }
+        let message = format!("{}; the package may do without that file", problem.message);
+        import.warn(Problem { message, ..*problem });
+        Ok(())
+    }
+
+    /// Loads an entry point, and returns the failure if it does not load. A package that `may_preload`, because it opens
+    /// libraries itself, is taken to load first whichever of the missing ones the environment has.
+    fn load_with_preloads(
+        &self,
+        import: &mut Import<'_>,
+        path: &Path,
+        may_preload: bool,
+    ) -> ImportResult<Option<LoadFailure>> {
+        // Each file here waits for the one after it.
+        let mut pending = vec![path.to_owned()];
+        let mut first_failure = None;
+        // A preload takes two attempts: the one that misses the library, and the one that loads it.
+        for _ in 0..2 * MAX_PRELOADS {
+            let Some(next) = pending.last() else { break };
+            let Err(failure) = import.try_load(&Load::new(next))? else {
+                pending.pop();
+                continue;
+            };
+            let copy = match &failure.kind {
+                FailureKind::LibraryMissing { name, .. } if may_preload => {
+                    self.find_copy(import.installation, name)
+                }
+                _ => None,
+            };
+            match copy.filter(|copy| !pending.contains(copy)) {
+                Some(copy) => pending.push(copy),
+                None => return Ok(Some(failure)),
+            }
+            first_failure.get_or_insert(failure);
+        }
+        match first_failure {
+            Some(failure) if pending.is_empty() => {
+                let message =
+                    format!("{} is taken to preload a library, since {}", import.title(), failure.sentence());
+                import.problems.push(import.problem(Check::Libraries, Impact::Note, message));
+                Ok(None)
+            }
+            unresolved => Ok(unresolved),
+        }
+    }
+
+    /// Finds a library of this name in the package itself, or else in any other installed package.
+    fn find_copy(&self, installation: &Installation, name: &str) -> Option<PathBuf> {
+        if let Some(library) = self.all_libraries.iter().find(|library| library.name() == name) {
+            return Some(library.path.clone());
+        }
+        let installers = installation.installers_of(name);
+        installers
+            .iter()
+            .map(|(package, row)| package.path_of(row))
+            .find(|path| installation.system.exists(path))
+    }
+}
+
+fn links_torch(library: &Library) -> bool {
+    library.summary.linked_names.iter().any(|name| torch_extensions::is_torch_library(name))
+}
+
+/// Tells whether a library has GPU code, or links torch or a GPU API. Unless the package `is_named`, a portable API such as
+/// OpenCL does not count, because many programs link its loader just in case.
+fn uses_gpu_directly(library: &Library, is_named: bool) -> bool {
+    let is_gpu_api = |name: &String| if is_named { api_of(name).is_some() } else { is_vendor_library(name) };
+    library.summary.has_gpu_code
+        || links_torch(library)
+        || library.summary.linked_names.iter().any(is_gpu_api)
+}
+
+/// Tells whether a package requires, on every system, another whose name starts with `start_of_name`.
+fn always_requires(package: &Distribution, start_of_name: &str) -> bool {
+    package
+        .requirements()
+        .iter()
+        .any(|requirement| requirement.name.starts_with(start_of_name) && !requirement.has_marker)
+}
+
+/// Tells whether the names of a package's libraries, or its requirements, suggest that it uses a GPU.
+fn has_other_signs_of_gpu(package: &Distribution, libraries: &[Library]) -> bool {
+    libraries.iter().any(|library| is_vendor_library(library.name()))
+        || ["torch", "nvidia-", "cuda-"]
+            .into_iter()
+            .any(|start_of_name| always_requires(package, start_of_name))
+}
+
+/// Adds to `gpu_names` the name of each library that links one of them, directly or through others.
+fn add_indirect_users<'a>(gpu_names: &mut BTreeSet<&'a str>, libraries: &'a [Library]) {
+    while let Some(library) = libraries.iter().find(|library| {
+        !gpu_names.contains(library.name())
+            && library.summary.linked_names.iter().any(|name| gpu_names.contains(name.as_str()))
+    }) {
+        gpu_names.insert(library.name());
+    }
+}
+
+/// Picks the libraries that Python or the package's code would open, among those that are relevant, in the order of loading.
+fn find_entry_points(libraries: &[Library], is_relevant: impl Fn(&Library) -> bool) -> Vec<Library> {
+    let has_extensions = libraries.iter().any(Library::is_extension);
+    let is_entry_point = |library: &&Library| {
+        // auditwheel copies what a wheel links into a folder such as `numpy.libs`.
+        let is_bundled =
+            library.path.parent().is_some_and(|folder| folder.to_string_lossy().ends_with(".libs"));
+        let is_opened = library.is_extension()
+            || links_torch(library)
+            || (!has_extensions && (library.summary.has_gpu_code || library.is_lost));
+        !is_bundled && is_opened && is_relevant(library)
+    };
+    let mut entry_points: Vec<Library> = libraries.iter().filter(is_entry_point).cloned().collect();
+    // Beside files that are whole, a lost extension is left to the check for damaged modules.
+    if entry_points.iter().any(|library| !library.is_lost) {
+        entry_points.retain(|library| !(library.is_extension() && library.is_lost));
+    }
+    // Extensions link the libraries beside them by name, and count on those being loaded first.
+    entry_points.sort_by_key(Library::is_extension);
+    entry_points
+}
+
+/// Tells whether Python would import an extension's module from another file, such as one for its own version.
+fn is_passed_over(import: &Import<'_>, library: &Library) -> ImportResult<bool> {
+    Ok(library.is_extension()
+        && import
+            .find_extension(&library.module_path().to_string_lossy())?
+            .is_some_and(|chosen| chosen != library.path))
+}
+
+/// Finds the API that the import's files link, or else the one that their GPU code is for.
+fn api_of_loaded_files(import: &Import<'_>) -> Option<Api> {
+    api_among(import.new_files().flat_map(Loaded::linked_names)).or_else(|| {
+        let mut summaries = import.new_files().map(|file| LibrarySummary::read(import.system(), &file.path));
+        let with_code = summaries.find(|summary| summary.has_gpu_code)?;
+        Some(if with_code.has_nvidia_code { CUDA } else { ROCM })
+    })
+}
+
+fn without_digits(library: &Library) -> String {
+    library.path.to_string_lossy().replace(|c: char| c.is_ascii_digit(), "")
+}
