@@ -31,11 +31,13 @@ fn dll(code: &[u8], library: &str) -> Vec<u8> {
     };
     let sections =
         [section(b".nv_fatb", code_at, code.len() as u32), section(b".rdata\0\0", imports_at, 64)].concat();
-    let fields: [(usize, &[u8]); 6] = [
+    let fields: [(usize, &[u8]); 7] = [
         (0, b"MZ"),
         (0x3C, &[0x40]),
         (0x40, b"PE\0\0\x64\x86\x02"),
         (0x54, &[240, 0, 0, 0, 0x0B, 0x02]),
+        // The number of directories, and the address of the second, which lists the imports.
+        (0x58 + 108, &[16]),
         (0x58 + 120, &imports_at.to_le_bytes()),
         (0x58 + 240, &sections),
     ];
