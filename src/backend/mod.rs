@@ -5,12 +5,10 @@
 #[cfg(feature = "cli")]
 pub(crate) mod build_tool;
 mod builds;
-mod function_table;
 mod gpu_code;
 mod inspection;
 mod interface;
 mod kernel_names;
-mod layout;
 mod libraries;
 mod partial;
 mod partial_wording;

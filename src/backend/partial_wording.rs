@@ -6,36 +6,11 @@ use std::mem::discriminant;
 
 use super::gpu_code::Layout;
 use super::partial::{Extent, FileCode, Group, Shortfall, State, find_shortfalls};
-use crate::model::{CauseKind, Fix, Impact, Problem};
+use crate::model::{Fix, Impact, Problem};
 use crate::text::counted;
 
 /// A message names at most this many files or kernels.
 const MOST_NAMED: usize = 3;
-
-/// The old form of what `explain` gives to [`describe_unloaded_code`].
-pub(crate) struct Reason {
-    pub cause: Option<&'static CauseKind>,
-    pub text: String,
-    pub hint: Option<Fix>,
-}
-
-/// The old form of [`describe_unloaded_code`].
-pub(crate) fn remarks<T>(
-    name: &str,
-    key: &str,
-    layout: &Layout,
-    files: &[FileCode<T>],
-    explain: impl Fn(&[&T]) -> Reason,
-) -> Vec<Problem> {
-    let as_problem = |details: &[&T]| {
-        let Reason { cause, text, hint } = explain(details);
-        Problem {
-            cause,
-            ..Problem::new(cause.map_or(Impact::Unknown, |_| Impact::Failure), text).with_optional_fix(hint)
-        }
-    };
-    describe_unloaded_code(name, key, layout, files, as_problem).into_iter().collect()
-}
 
 /// Describes the gravest shortfall of the build called `name`, if any of its code does not load.
 ///
