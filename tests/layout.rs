@@ -163,7 +163,8 @@ fn only_the_backends_the_models_of_programs_and_the_command_line_name_a_backend(
 }
 
 /// The modules that judge files. They must work inside a root folder too, so they reach files only through a `System`.
-const JUDGING_MODULES: &[&str] = &["binary", "loader", "needs/process", "needs/program", "needs/python"];
+const JUDGING_MODULES: &[&str] =
+    &["backend", "binary", "loader", "needs/process", "needs/program", "needs/python"];
 
 /// Matches code that asks this machine directly. The methods of `System` have some of these names, but take a path.
 static DIRECT_ACCESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -182,7 +183,12 @@ fn the_modules_that_judge_files_reach_them_only_through_a_system() {
         let prefix: Module = judging.split('/').map(str::to_owned).collect();
         assert!(sources.contains_key(&prefix), "there is no module {judging}");
         // The fuzzers' entry points write their input to this machine's disk.
-        let is_checked = |module: &Module| module.starts_with(&prefix) && module.last().unwrap() != "fuzz";
+        // A backend's probe, and its choice of devices for `run`, are about the live machine by their nature.
+        let is_exempt = |module: &Module| {
+            module.last().unwrap() == "fuzz"
+                || (module[0] == "backend" && module.iter().any(|part| part == "probe" || part == "launch"))
+        };
+        let is_checked = |module: &Module| module.starts_with(&prefix) && !is_exempt(module);
         for (module, code) in sources.iter().filter(|(module, _)| is_checked(module)) {
             let code = LOOK_ALIKES.iter().fold(code.clone(), |code, look_alike| code.replace(look_alike, ""));
             let access = DIRECT_ACCESS.find(&code).map(|found| found.as_str());
