@@ -163,8 +163,7 @@ fn only_the_backends_the_models_of_programs_and_the_command_line_name_a_backend(
 }
 
 /// The modules that judge files. They must work inside a root folder too, so they reach files only through a `System`.
-const JUDGING_MODULES: &[&str] =
-    &["backend", "binary", "loader", "needs/process", "needs/program", "needs/python"];
+const JUDGING_MODULES: &[&str] = &["backend", "binary", "loader", "needs"];
 
 /// Matches code that asks this machine directly. The methods of `System` have some of these names, but take a path.
 static DIRECT_ACCESS: LazyLock<Regex> = LazyLock::new(|| {

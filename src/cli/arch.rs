@@ -1,4 +1,6 @@
-//! `gpugate arch`. Standard output gets the value or nothing, since scripts paste it into commands.
+//! `gpugate arch`: the machine's GPUs as a build tool spells its targets.
+//!
+//! Standard output gets the value or nothing, since scripts paste it into commands.
 
 use anyhow::{Result, bail};
 
@@ -11,8 +13,9 @@ use crate::model::{Device, Facts, HOST, Snapshot, Status};
 use crate::session::Plan;
 use crate::text::counted;
 
-/// Why there is no value.
+/// The exit code and the reason, where there is no value to print.
 type Stop = (Exit, String);
+/// A backend's way to write devices, each given with its position, as a tool's targets.
 type Spell = fn(Tool, &[(usize, &Facts)]) -> Result<String, Refusal>;
 
 pub(super) fn run(args: &ArchArgs, global: &Global) -> Result<Exit> {
@@ -43,7 +46,9 @@ pub(super) fn run(args: &ArchArgs, global: &Global) -> Result<Exit> {
         Err((exit, reason)) => {
             output::tell(&reason);
             let has_amd = snapshot.host.has("gpu_vendors", "amd") == Some(true)
-                || snapshot.inventory(hip::BACKEND.key).is_some_and(|own| own.devices().next().is_some());
+                || snapshot
+                    .inventory(hip::BACKEND.key)
+                    .is_some_and(|inventory| inventory.devices().next().is_some());
             if has_amd && *backend == cuda::BACKEND && args.backend.is_none() {
                 output::tell("for the AMD GPU, add --backend hip");
             }
@@ -52,7 +57,7 @@ pub(super) fn run(args: &ArchArgs, global: &Global) -> Result<Exit> {
     }
 }
 
-/// Each with its position.
+/// The device that `--device` has `chosen`, or else all of them, each with its position.
 fn devices<'a>(
     backend: &Backend,
     snapshot: &'a Snapshot,

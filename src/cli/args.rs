@@ -386,6 +386,7 @@ pub(crate) enum Page {
     Man,
 }
 
+/// Reads the value of `--report`, such as `junit=gpu.xml`.
 fn report_target(text: &str) -> Result<ReportTarget, String> {
     let (format, path) =
         text.split_once('=').filter(|(_, path)| !path.is_empty()).ok_or("write it like junit=gpu.xml")?;
@@ -398,7 +399,7 @@ fn report_target(text: &str) -> Result<ReportTarget, String> {
     Ok(ReportTarget { format, path: path.into() })
 }
 
-/// A bare number is seconds.
+/// Reads a duration such as `500ms` or `5m`. A bare number is seconds.
 fn duration(text: &str) -> Result<Duration, String> {
     const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
     let parsed = match text.parse::<f64>() {

@@ -1,11 +1,12 @@
-//! `gpugate check`.
+//! `gpugate check`: judges this machine, or those of `--from`, and writes the reports.
+
+use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::args::{CheckArgs, Global};
+use super::args::{CheckArgs, Global, HostList};
 use super::exit::Exit;
-use super::expected_hosts::ExpectedHosts;
 use super::output::Destination;
 use super::reports::Reports;
 use super::targets::TargetReader;
@@ -47,6 +48,7 @@ pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
     Ok(reports.finish()?.outcome().into())
 }
 
+/// Judges the machines of `--from`, and adds those that `--expect` names and no input has.
 fn judge_inputs(
     args: &CheckArgs,
     questions: &[Question],
@@ -75,4 +77,35 @@ fn judge_inputs(
     let absent =
         |name: &str| JudgedMachine::unavailable(name.to_owned(), None, Unavailable::missing(), questions);
     expected_hosts.missing().try_for_each(|name| reports.add(&absent(name)))
+}
+
+/// `--expect`: which of the machines that should have sent a snapshot have done so.
+struct ExpectedHosts<'a> {
+    expected: &'a [HostList],
+    /// The names that no input has had yet.
+    awaited: HashSet<&'a str>,
+}
+
+impl<'a> ExpectedHosts<'a> {
+    fn new(expected: &'a [HostList]) -> Self {
+        Self { expected, awaited: host_names(expected).collect() }
+    }
+
+    /// Records that `name` has answered. `n1.site.example` answers for `n1` too: schedulers use short names, and some hosts do not.
+    fn mark_seen(&mut self, name: &str) {
+        if !self.awaited.remove(name)
+            && let Some((short, _)) = name.split_once('.')
+        {
+            self.awaited.remove(short);
+        }
+    }
+
+    /// The machines that have not answered, each once, in the order given.
+    fn missing(mut self) -> impl Iterator<Item = &'a str> {
+        host_names(self.expected).filter(move |name| self.awaited.remove(name))
+    }
+}
+
+fn host_names(lists: &[HostList]) -> impl Iterator<Item = &str> {
+    lists.iter().flat_map(|list| &list.0).map(String::as_str)
 }

@@ -1,4 +1,4 @@
-//! `gpugate diff`.
+//! `gpugate diff`: reads a fleet, and prints how its machines differ.
 
 use anyhow::{Error, Result};
 

@@ -1,4 +1,4 @@
-//! `gpugate doctor`.
+//! `gpugate doctor`: reports what is wrong with this machine, or with those of `--from`.
 
 use std::env;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use super::exit::Exit;
 use super::output::Destination;
 use super::{live, machines};
 use crate::backend::BACKENDS;
-use crate::doctor::{self, Checkup, Environment, Exam};
+use crate::doctor::{self, Checkup, DoctorQuestions, Environment};
 use crate::load::Machine;
 use crate::model::Anonymizer;
 use crate::needs::Setting;
@@ -20,13 +20,13 @@ use crate::render::Tally;
 use crate::session::{Plan, Prober, read_targets};
 
 pub(super) fn run(args: &DoctorArgs, global: &Global) -> Result<Exit> {
-    let exam = Exam::new()?;
+    let questions = DoctorQuestions::new()?;
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
     let mut plan = match args.format {
         DoctorFormat::Markdown => Plan::everything(false),
-        DoctorFormat::Text | DoctorFormat::Json => Plan::for_questions(exam.questions()),
+        DoctorFormat::Text | DoctorFormat::Json => Plan::for_questions(questions.all()),
     };
-    exam.shown_facts().into_iter().for_each(|named| plan.add_fact(named.table, named.fact));
+    questions.shown_facts().into_iter().for_each(|named| plan.add_fact(named.table, named.fact));
     let environment = environment(args, prober.as_mut().map(|prober| (prober, plan.clone())))?;
     if let Some(Environment::Read(question)) = &environment {
         plan.add_question(question);
@@ -37,19 +37,22 @@ pub(super) fn run(args: &DoctorArgs, global: &Global) -> Result<Exit> {
         (args.format == DoctorFormat::Markdown).then(|| anonymizer(args, environment.as_ref()));
     let mut tally = Tally::default();
     let mut take = |Machine { mut name, mut snapshot, .. }| {
-        environment.iter().for_each(|environment| environment.record_in(&mut snapshot));
+        if let Some(environment) = &environment {
+            environment.record_in(&mut snapshot);
+        }
         if let Some(anonymizer) = &mut anonymizer {
             let stand_in = format!("anonymous-{}", tally.total() + 1);
             snapshot.anonymize(anonymizer, &name, &stand_in);
-            doctor::shorten(&mut snapshot);
+            doctor::shorten_for_bug_report(&mut snapshot);
             name = stand_in;
         }
-        let checkup = Checkup::of(&exam, name, &snapshot);
+        let checkup = Checkup::of(&questions, name, &snapshot);
         let is_first = tally.total() == 0;
         let (lead, report) = match args.format {
-            DoctorFormat::Json => {
-                (if is_first { doctor::JSON_OPENING } else { ",\n" }, doctor::json_result(&checkup))
-            }
+            DoctorFormat::Json => (
+                if is_first { doctor::JSON_OPENING } else { ",\n" },
+                doctor::json_result(&checkup).to_string(),
+            ),
             DoctorFormat::Text => {
                 (if is_first { "" } else { "\n" }, doctor::text(&checkup, out.has_colour()))
             }
@@ -72,6 +75,7 @@ pub(super) fn run(args: &DoctorArgs, global: &Global) -> Result<Exit> {
     out.finish().map(|()| tally.outcome().into())
 }
 
+/// The anonymizer for a bug report. It is told of the folders that the environment's problems may name.
 fn anonymizer(args: &DoctorArgs, environment: Option<&Environment>) -> Anonymizer {
     let mut anonymizer = Anonymizer::new(BACKENDS.iter().map(|backend| backend.public_words));
     if environment.is_some() {
@@ -92,7 +96,7 @@ fn paths_behind_the_environment(args: &DoctorArgs) -> Vec<PathBuf> {
     [paths, behind_links].concat()
 }
 
-/// The environment that was named, or on this machine the one that `python3` would use.
+/// Reads the environment that was named, or on this machine the one that `python3` would use.
 fn environment(args: &DoctorArgs, live: Option<(&mut Prober, Plan)>) -> Result<Option<Environment>> {
     if live.is_none() && args.python.is_none() {
         return Ok(None);

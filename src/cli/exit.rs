@@ -1,7 +1,8 @@
-//! Exit codes.
+//! The exit codes, which scripts rely on.
 
 use crate::eval::Outcome;
 
+/// How the command ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Success,
@@ -9,11 +10,11 @@ pub(crate) enum Exit {
     /// Bad usage, a bad profile, unreadable input or unwritable output.
     Error,
     Unknown,
-    /// `run` only. These three are the codes of `env` and `timeout`, clear of most programs' own.
+    /// `run` stopped the launch. This and the next two are the codes of `env` and `timeout`, clear of most programs' own.
     Refused,
     CannotStart,
     NotFound,
-    /// `run` on Windows, which has no `exec`: all 32 bits of the command's own status.
+    /// All 32 bits of the status of the command that `run` started. It is for Windows, which has no `exec`.
     Command(i32),
 }
 

@@ -1,4 +1,4 @@
-//! `gpugate init`.
+//! `gpugate init`: prints a profile that the given machines and binaries suggest.
 
 use anyhow::{Context, Result, bail};
 
@@ -11,7 +11,8 @@ use crate::load::Machine;
 use crate::profile::{Disk, Profile};
 use crate::system::ThisMachine;
 
-/// A machine that cannot be read or used is an error, unless `--skip-broken` is given: passing it over could give a profile that it fails.
+/// Returns the profile. A machine that cannot be read or used is an error, unless `--skip-broken` is given: passing
+/// it over could give a profile that it fails.
 pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
     let builds = args
         .binary
@@ -25,8 +26,10 @@ pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
     let mut survey = Survey::new(build)?;
     let mut broken = args.skip_broken.then(Broken::new).transpose()?;
     let mut take = |Machine { name, snapshot, unreadable }| {
-        let why =
-            unreadable.as_ref().map(|own| own.message.clone()).or_else(|| broken.as_ref()?.fault(&snapshot));
+        let why = unreadable
+            .as_ref()
+            .map(|unreadable| unreadable.message.clone())
+            .or_else(|| broken.as_ref()?.fault(&snapshot));
         let Some(why) = why.or_else(|| survey.add(&name, &snapshot).err()) else { return Ok(()) };
         let Some(broken) = &mut broken else {
             let lead = if unreadable.is_some() { String::new() } else { format!("{name} has ") };
@@ -43,7 +46,7 @@ pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
     } else {
         machines::each(&args.source.from, global, |machine| machine, take)?;
     }
-    let mut comments = Vec::from_iter(broken.iter().flat_map(Broken::lines));
+    let mut comments: Vec<String> = broken.iter().flat_map(Broken::lines).collect();
     if survey.is_empty() {
         bail!("no machine is left to make a profile from. {}", comments.join(". "));
     }

@@ -1,4 +1,4 @@
-//! `gpugate inspect`.
+//! `gpugate inspect`: shows what binaries, programs and Python environments need, with no machine to judge.
 
 use anyhow::{Error, Result, ensure};
 use serde::Serialize;
@@ -8,12 +8,12 @@ use super::exit::Exit;
 use super::output;
 use crate::backend::{BACKENDS, Inspection, NamedBuild, read_builds, read_loaded_together};
 use crate::eval::{Coverage, Outcome, TargetGpu};
-use crate::needs::ProgramNeeds;
 use crate::needs::python::EnvironmentNeeds;
+use crate::needs::{ProgramNeeds, Setting};
 use crate::render::verdict_word;
-use crate::system::ThisMachine;
 use crate::text::printable;
 
+/// The output as JSON.
 #[derive(Serialize)]
 struct Document {
     schema: u32,
@@ -31,43 +31,40 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<Exit> {
         args.covers.iter().flat_map(|list| list.split([',', ';', ' '])).filter(|word| !word.is_empty());
     let gpus = targets.map(TargetGpu::of).collect::<Result<Vec<_>, _>>().map_err(Error::msg)?;
     ensure!(gpus.is_empty() == args.covers.is_empty(), "--covers names no target");
+    let system = Setting::on_this_machine().system;
     let mut builds = Vec::new();
     let (mut binaries, mut programs, mut environments) = (Vec::new(), Vec::new(), Vec::new());
     for path in &args.paths {
         let inspect =
             |named: &NamedBuild| named.build.inspect(path.display().to_string(), named.unread.clone());
-        if let Some(environment) =
-            EnvironmentNeeds::of(crate::needs::Setting::on_this_machine().system, path)?
-        {
+        if let Some(environment) = EnvironmentNeeds::of(system, path)? {
             environments.push(environment);
             // Its text is about the packages. Scripts may still read the code of the whole folder from the JSON.
             let is_json = args.format == TextOrJson::Json;
-            let own = match gpus.is_empty() {
-                true => is_json
-                    .then(|| read_builds(&ThisMachine, path, BACKENDS).ok())
-                    .flatten()
-                    .unwrap_or_default(),
-                false => read_builds(&ThisMachine, path, BACKENDS)?,
+            let of_folder = if gpus.is_empty() {
+                is_json.then(|| read_builds(&**system, path, BACKENDS).ok()).flatten().unwrap_or_default()
+            } else {
+                read_builds(&**system, path, BACKENDS)?
             };
-            binaries.extend(own.iter().filter(|_| is_json).map(inspect));
-            builds.extend(own);
+            binaries.extend(of_folder.iter().filter(|_| is_json).map(inspect));
+            builds.extend(of_folder);
             continue;
         }
-        let needs = ProgramNeeds::of(crate::needs::Setting::on_this_machine().system, path)?;
+        let needs = ProgramNeeds::of(system, path)?;
         // Holding no code is no error in a program that has other needs to show.
         let has_no_code = || {
-            read_loaded_together(&ThisMachine, "", std::slice::from_ref(path), &[], BACKENDS)
-                .is_ok_and(|own| own.is_empty())
+            read_loaded_together(&**system, "", std::slice::from_ref(path), &[], BACKENDS)
+                .is_ok_and(|builds| builds.is_empty())
         };
         if needs.as_ref().is_none_or(|needs| needs.is_plain() || !has_no_code()) {
-            let own = read_builds(&ThisMachine, path, BACKENDS)?;
-            binaries.extend(own.iter().map(inspect));
-            builds.extend(own);
+            let of_path = read_builds(&**system, path, BACKENDS)?;
+            binaries.extend(of_path.iter().map(inspect));
+            builds.extend(of_path);
         }
         programs.extend(needs);
     }
-    let covers = Vec::from_iter(gpus.iter().map(|gpu| gpu.coverage(&builds)));
-    let is_covered = covers.iter().all(|own| own.outcome == Outcome::Pass);
+    let covers: Vec<Coverage> = gpus.iter().map(|gpu| gpu.coverage(&builds)).collect();
+    let is_covered = covers.iter().all(|coverage| coverage.outcome == Outcome::Pass);
     output::print(&match args.format {
         _ if global.quiet => String::new(),
         TextOrJson::Text => {

@@ -8,6 +8,7 @@ use crate::eval::JudgedMachine;
 use crate::session::{Prober, Session};
 use crate::worker::own_program;
 
+/// The function that tells the user of waits and warnings, unless `--quiet` is given.
 pub(super) fn announcer(global: &Global) -> fn(&str) {
     if global.quiet { |_| {} } else { output::tell }
 }
@@ -16,7 +17,7 @@ pub(super) fn prober(global: &Global) -> Prober {
     Prober::new(own_program(), global.timeout, announcer(global))
 }
 
-/// `--wait`, which is shared by the wait for a start's files and the wait for the drivers.
+/// The time that `--wait` allows. It is shared by the wait for a program's files and the wait for the drivers.
 pub(super) struct Patience {
     end: Instant,
     announce: fn(&str),
@@ -31,7 +32,7 @@ impl Patience {
         self.end.saturating_duration_since(Instant::now())
     }
 
-    /// `obstacle` gives the reason to go on waiting. Without `--wait` it is never called.
+    /// Waits until `obstacle` finds none, or the time is over. It gives the reason to go on waiting. Without `--wait` it is never called.
     pub fn wait_while(&self, obstacle: impl Fn() -> Option<String>) {
         const PAUSE: Duration = Duration::from_millis(500);
         let mut shown = String::new();
@@ -46,6 +47,7 @@ impl Patience {
         }
     }
 
+    /// Judges this machine again and again, until it passes or the time is over.
     pub fn judge(&self, session: &mut Session<'_>) -> JudgedMachine {
         session.judge_within(self.left(), self.announce)
     }

@@ -11,7 +11,8 @@ use crate::model::Snapshot;
 use crate::session::Plan;
 use crate::text::counted;
 
-/// A stream may be endless, and one that starts with so many unreadable documents holds nothing else.
+/// How many unreadable documents an input may start with. A stream may be endless, and one that starts with so many
+/// holds nothing else.
 const MOST_HELD: usize = 1000;
 
 /// Hands each machine to `work`, in parallel, and the results to `take`, in input order.
@@ -28,11 +29,11 @@ pub(super) fn each<T: Send>(
     if !global.quiet {
         progress::start(inputs.size());
     }
-    // The unreadable machines before the first readable one.
+    // The unreadable machines are held back until a readable one comes. From then on this is `None`.
     let mut held: Option<Vec<(Unreadable, T)>> = Some(Vec::new());
     let with_state = |machine: Machine| (machine.unreadable.clone(), work(machine));
     let receive = |(unreadable, result): (Option<Unreadable>, T)| match (unreadable, &mut held) {
-        (Some(Unreadable { message, over_limit: true }), _) if inputs.is_one_file() => bail!(message),
+        (Some(Unreadable { message, over_limit: true, .. }), _) if inputs.is_one_file() => bail!(message),
         (Some(_), Some(held)) if inputs.is_one_file() && held.len() >= MOST_HELD => {
             bail!("{}; nor can the next {MOST_HELD} documents be read, which is the limit", held[0].0.message)
         }
@@ -58,7 +59,7 @@ pub(super) fn each<T: Send>(
     }
 }
 
-/// Exactly one machine: that of `--from`, or else this one, of which `plan` is read.
+/// Returns the one machine of `--from`. Without that flag it probes this machine for what `plan` names.
 pub(super) fn one(source: &SourceArgs, plan: &Plan, global: &Global) -> Result<Snapshot> {
     if source.from.is_empty() {
         return Ok(live::prober(global).probe(plan));
@@ -66,7 +67,7 @@ pub(super) fn one(source: &SourceArgs, plan: &Plan, global: &Global) -> Result<S
     Ok(only(&source.from, global)?.snapshot)
 }
 
-/// The one machine that `paths` hold.
+/// Returns the one machine that `paths` hold. It is an error if they hold several.
 pub(super) fn only(paths: &[PathBuf], global: &Global) -> Result<Machine> {
     let mut found: Option<Machine> = None;
     each(

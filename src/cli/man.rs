@@ -22,6 +22,7 @@ pub(crate) fn man_page(command: Command) -> io::Result<String> {
     Ok(page)
 }
 
+/// Adds a subsection for each command below `parent`.
 fn add_subcommands(page: &mut String, parent: &Command) -> io::Result<()> {
     for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
         let about = command.get_long_about().or(command.get_about()).unwrap_or_default();
@@ -41,12 +42,13 @@ fn add_subcommands(page: &mut String, parent: &Command) -> io::Result<()> {
     Ok(())
 }
 
-/// clap's own line: clap_mangen's leaves out the values of options, and the `--` before a command.
+/// The line of usage, as clap writes it. clap_mangen's leaves out the values of options, and the `--` before a command.
 fn usage(command: &Command) -> String {
     let usage = command.clone().render_usage().to_string();
     Roff::new().text([bold(usage.trim_start_matches("Usage: "))]).to_roff()
 }
 
+/// The list of a command's options, without a heading.
 fn options(command: Command) -> io::Result<String> {
     let section = rendered(|out| Man::new(command).render_options_section(out))?;
     Ok(section.split_inclusive('\n').filter(|line| !line.starts_with(".SH")).collect())
@@ -56,6 +58,7 @@ fn after_help(command: &Command) -> String {
     command.get_after_help().map(ToString::to_string).unwrap_or_default()
 }
 
+/// A paragraph that keeps the line breaks of `text`.
 fn verbatim(text: &str) -> String {
     if text.is_empty() {
         return String::new();

@@ -1,32 +1,32 @@
 //! The command line: its arguments, one file for each subcommand, and the few steps that they share.
-//! Wiring only.
+//! It only wires the other modules together.
 
+// Each group imports only from those above it.
 mod args;
 mod exit;
 mod man;
-mod output;
-mod overwrite;
 mod progress;
 
-mod expected_hosts;
+mod output;
+
 mod live;
 mod machines;
 mod nvidia_require;
 mod reports;
+mod targets;
+
 mod requirements;
 
 mod arch;
 mod check;
 mod diff;
 mod doctor;
-mod facts;
 mod init;
 mod inspect;
+mod listings;
 mod pick;
-mod profiles;
 mod run;
 mod snapshot;
-mod targets;
 
 #[cfg(fuzzing)]
 pub mod fuzz;
@@ -80,6 +80,7 @@ pub fn main() -> i32 {
     .into()
 }
 
+/// Runs a subcommand. Those that only give a text have it printed here.
 fn dispatch(cli: &Cli) -> Result<Exit> {
     let global = &cli.global;
     let text = match &cli.command {
@@ -92,8 +93,8 @@ fn dispatch(cli: &Cli) -> Result<Exit> {
         Command::Arch(args) => return arch::run(args, global),
         Command::Inspect(args) => return inspect::run(args, global),
         Command::Init(args) => init::run(args, global)?,
-        Command::Profiles { action } => profiles::run(action.as_ref(), global)?,
-        Command::Facts { pattern } => facts::run(pattern.as_deref())?,
+        Command::Profiles { action } => listings::profiles(action.as_ref(), global)?,
+        Command::Facts { pattern } => listings::facts(pattern.as_deref())?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "gpugate", &mut script);
@@ -106,6 +107,7 @@ fn dispatch(cli: &Cli) -> Result<Exit> {
     output::print(&text).map(|()| Exit::Success)
 }
 
+/// Prints an error that stops the tool itself.
 fn complain(error: &anyhow::Error) {
     let text = match error.downcast_ref::<ProfileError>() {
         Some(mistakes) => mistakes.styled(),

@@ -10,6 +10,7 @@ use crate::backend::cuda;
 use crate::model::{FactRef, Level, Table, Version};
 use crate::profile::{Condition, Constraint, Mistake, Operator, ProfileError, Rule, Source};
 
+/// Each key of the grammar, with the table and the fact that it stands for.
 static KEYS: [(&str, &Table, &str); 4] = [
     ("cuda", &cuda::PLATFORM, "cuda_version"),
     ("driver", &cuda::PLATFORM, "driver_version"),
@@ -18,17 +19,17 @@ static KEYS: [(&str, &Table, &str); 4] = [
 ];
 
 impl Rule {
-    /// The rule `id` that every GPU must meet. An empty expression asks for nothing.
+    /// Reads `expression` as the rule `id`, which every GPU must meet. An empty expression gives no rule.
     pub(crate) fn from_nvidia_require(id: &str, expression: &str) -> Result<Option<Self>, ProfileError> {
         let source = Source::new(id, expression.to_owned(), false);
         let (mut alternatives, mut mistakes, mut offset) = (Vec::new(), Vec::new(), 0);
         for alternative in expression.split(|c: char| c.is_ascii_whitespace()) {
             let mut terms = Vec::new();
             for text in alternative.split(',') {
-                if !text.is_empty() {
-                    terms.extend(
-                        term(&source, offset..offset + text.len()).map_err(|mistake| mistakes.push(mistake)),
-                    );
+                match (!text.is_empty()).then(|| term(&source, offset..offset + text.len())) {
+                    Some(Ok(term)) => terms.push(term),
+                    Some(Err(mistake)) => mistakes.push(mistake),
+                    None => {}
                 }
                 offset += text.len() + 1;
             }
@@ -45,6 +46,7 @@ impl Rule {
     }
 }
 
+/// Reads the one comparison at `span`, such as `cuda>=12.4`.
 fn term(source: &Arc<Source>, span: Range<usize>) -> Result<Condition, Mistake> {
     let text = &source.text[span.clone()];
     let mistake = |message: &str| Mistake::new(message).at(source, span.clone());

@@ -2,36 +2,40 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use atomic_write_file::AtomicWriteFile;
 
 use super::progress;
 use crate::text::printable;
 
-/// A line on stderr about the tool's own doings.
+/// Prints a line about the tool's own doings on standard error.
 pub(crate) fn tell(message: &str) {
     // With stderr gone there is nowhere left to complain.
     progress::above(|| drop(writeln!(io::stderr(), "gpugate: {}", printable(message))));
 }
 
+/// Prints a whole result on standard output.
 pub(crate) fn print(text: &str) -> Result<()> {
     let mut stdout = Destination::stdout();
     stdout.with(|out| out.write_all(text.as_bytes()))?;
     stdout.finish()
 }
 
+/// A stream or a file that a report is written to.
 pub(crate) struct Destination {
+    /// What an error calls it.
     name: String,
     colour: bool,
     writer: BufWriter<Sink>,
 }
 
+/// What lies behind a [`Destination`]'s buffer.
 enum Sink {
-    /// A terminal, a pipe or a device. `None` once its reader has left.
+    /// A terminal, a pipe or a device. It becomes `None` once its reader has left.
     Stream(Option<Box<dyn Write + Send>>),
-    /// It takes the place of the old file only once it is whole.
+    /// A file, which takes the place of the old one only once it is whole.
     Atomic(AtomicWriteFile),
 }
 
@@ -54,14 +58,14 @@ impl Destination {
         Self { name: name.to_owned(), colour, writer: BufWriter::new(Sink::Stream(Some(stream))) }
     }
 
-    /// The file appears, whole, at [`Self::finish`].
+    /// A file that appears, whole, at [`Self::finish`].
     pub fn file(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let sink = Sink::for_file(path).with_context(|| format!("cannot write {name}"))?;
         Ok(Self { name, colour: false, writer: BufWriter::new(sink) })
     }
 
-    /// For a file that others write to as well.
+    /// The end of a file that others write to as well.
     pub fn append(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let file = File::options()
@@ -81,6 +85,7 @@ impl Destination {
         write(&mut self.writer).with_context(|| format!("cannot write to {}", self.name))
     }
 
+    /// Writes out what is left, and puts a file in its place.
     pub fn finish(mut self) -> Result<()> {
         self.with(|out| out.flush())?;
         let Sink::Atomic(file) = self.writer.into_parts().0 else { return Ok(()) };
@@ -103,7 +108,8 @@ impl Sink {
         AtomicWriteFile::open(path.canonicalize().unwrap_or_else(|_| path.to_owned())).map(Self::Atomic)
     }
 
-    /// A closed pipe ends the output and nothing else: the verdict must survive `| head`.
+    /// Runs `action` on the sink. A closed pipe ends the output and nothing else, since the verdict must survive
+    /// `| head`: from then on the result is `ignored`.
     fn attempt<T>(
         &mut self,
         ignored: T,
@@ -134,4 +140,27 @@ impl Write for Sink {
     fn flush(&mut self) -> io::Result<()> {
         self.attempt((), |sink| sink.flush())
     }
+}
+
+/// Keeps `output` from replacing a file that the same command reads. `inputs` are files, folders, or `-` for standard input.
+pub(super) fn refuse_to_overwrite<'a>(
+    output: &Path,
+    inputs: impl IntoIterator<Item = &'a Path>,
+) -> Result<()> {
+    // A new file replaces nothing, and a terminal or a pipe is only written to.
+    let Some(real) = output.canonicalize().ok().filter(|real| real.is_file()) else { return Ok(()) };
+    for input in inputs {
+        let named = if input == Path::new("-") { Path::new("/dev/stdin") } else { input };
+        let is_read = named.canonicalize().is_ok_and(|input| real.starts_with(input));
+        ensure!(!is_read, "{} is an input, and would be overwritten: choose another path", output.display());
+    }
+    Ok(())
+}
+
+/// A path that is equal for every spelling of a path, even before its file exists.
+pub(super) fn file_identity(path: &Path) -> PathBuf {
+    let folder =
+        path.parent().map(|folder| Path::new(".").join(folder)).and_then(|folder| folder.canonicalize().ok());
+    let in_folder = folder.zip(path.file_name()).map(|(folder, name)| folder.join(name));
+    path.canonicalize().ok().or(in_folder).unwrap_or_else(|| path.to_owned())
 }

@@ -13,7 +13,8 @@ use crate::render::{driver_trouble, picked_json, reasons};
 use crate::session::Session;
 
 pub(super) fn run(args: &PickArgs, global: &Global) -> Result<Exit> {
-    let names = Vec::from_iter(args.requirements.profiles.iter().map(|path| path.display().to_string()));
+    let names: Vec<String> =
+        args.requirements.profiles.iter().map(|path| path.display().to_string()).collect();
     ensure!(!names.is_empty(), "name the profiles to pick from, the most wanted first");
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
     let reader = TargetReader { is_verifying: args.verify, ..TargetReader::new(prober.as_mut()) };
@@ -27,19 +28,20 @@ pub(super) fn run(args: &PickArgs, global: &Global) -> Result<Exit> {
     };
 
     // An undecided profile ends the search: taking a later one could install the wrong variant.
-    let all = Vec::from_iter(names.iter().zip(&judged.verdicts));
-    let (failed, rest) = all.split_at(all.iter().take_while(|(_, own)| own.outcome == Outcome::Fail).count());
+    let all: Vec<(&String, &Verdict)> = names.iter().zip(&judged.verdicts).collect();
+    let (failed, rest) =
+        all.split_at(all.iter().take_while(|(_, verdict)| verdict.outcome == Outcome::Fail).count());
     let (picked, exit) = match rest.first() {
         Some((name, verdict)) if verdict.passed() => (Some(*name), Exit::Success),
         Some(_) => (None, Exit::Unknown),
         None if args.fallback.is_some() => (args.fallback.as_ref(), Exit::Success),
         None => (None, Exit::Failure),
     };
-    let said = match picked {
+    let messages = match picked {
         Some(_) => passed_over(failed),
         None => failed.iter().chain(rest.first()).map(|(name, verdict)| refusal(name, verdict)).collect(),
     };
-    said.iter().filter(|_| !global.quiet).for_each(|line| output::tell(line));
+    messages.iter().filter(|_| !global.quiet).for_each(|line| output::tell(line));
     output::print(&match args.format {
         TextOrJson::Text => picked.map(|name| format!("{name}\n")).unwrap_or_default(),
         TextOrJson::Json => picked_json(&questions, &judged, picked.map(String::as_str))?,
@@ -52,10 +54,13 @@ fn has_to_explain(judged: &JudgedMachine) -> bool {
     let failed = judged.verdicts.iter().take_while(|verdict| verdict.outcome == Outcome::Fail);
     let mut backends = failed.clone().flat_map(|verdict| &verdict.backends);
     !judged.verdicts.get(failed.count()).is_some_and(Verdict::passed)
-        || backends
-            .any(|own| own.platforms.is_empty() || own.platforms.iter().any(|own| own.devices.is_empty()))
+        || backends.any(|backend| {
+            backend.platforms.is_empty()
+                || backend.platforms.iter().any(|platform| platform.devices.is_empty())
+        })
 }
 
+/// The line that says why the profile `name` is not picked.
 fn refusal(name: &str, verdict: &Verdict) -> String {
     let lead = if verdict.outcome == Outcome::Fail { "fails" } else { "is undecided" };
     format!("{name} {lead}: {}", reasons(verdict).join("; "))

@@ -6,17 +6,17 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// Less input than this is done before a bar could be read.
+/// The smallest input that gets a bar. Less is done before a bar could be read.
 const WORTH_A_BAR: u64 = 4 << 20;
 
-/// There is one terminal, whoever writes to it.
+/// The bar, while one is shown. It is global because there is one terminal, whoever writes to it.
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 fn bar() -> MutexGuard<'static, Option<ProgressBar>> {
     BAR.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// `size` is the bytes to be read, if that is known.
+/// Shows a bar, if that is worthwhile. `size` is the bytes to be read, if that is known.
 pub(crate) fn start(size: Option<u64>) {
     if !std::io::stderr().is_terminal() || size.is_some_and(|size| size < WORTH_A_BAR) {
         return;
@@ -29,11 +29,15 @@ pub(crate) fn start(size: Option<u64>) {
 }
 
 pub(crate) fn advance(bytes: u64) {
-    bar().iter().for_each(|bar| bar.inc(bytes));
+    if let Some(bar) = &*bar() {
+        bar.inc(bytes);
+    }
 }
 
 pub(crate) fn end() {
-    bar().take().iter().for_each(ProgressBar::finish_and_clear);
+    if let Some(bar) = bar().take() {
+        bar.finish_and_clear();
+    }
 }
 
 /// Runs `write`, which puts whole lines on standard error.
@@ -44,6 +48,8 @@ pub(crate) fn above(write: impl FnOnce()) {
     }
 }
 
+/// Removes the bar if a report would garble it.
+///
 /// A report is about to be written in pieces that end anywhere in a line. Unless standard output is
 /// a file they may reach the terminal, through `grep` too, and then they show the progress instead.
 pub(crate) fn give_way() {

@@ -6,52 +6,53 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::args::ReportTarget;
-use super::output::Destination;
-use super::overwrite;
+use super::output::{self, Destination};
 use crate::eval::JudgedMachine;
 use crate::question::Question;
 use crate::render::{Format, Renderer, Setting, StepSummary, Tally};
 
+/// Each report of a run, with where it goes.
 pub(crate) struct Reports<'a> {
     outputs: Vec<(Box<dyn Renderer + 'a>, Destination)>,
     tally: Tally,
 }
 
 impl<'a> Reports<'a> {
-    /// `shown` is the report on a standard stream, if there is one. `inputs` are what the command
-    /// reads besides the profiles.
+    /// Opens the reports. `shown` is the one on a standard stream, if there is one, and `files` are those of
+    /// `--report`. `inputs` are what the command reads besides the profiles.
     pub fn new(
-        profiles: &'a [Question],
+        questions: &'a [Question],
         shown: Option<(Format, Destination)>,
         files: &[ReportTarget],
         inputs: &[PathBuf],
     ) -> Result<Self> {
-        let mut targets = Vec::from_iter(shown);
+        let mut targets: Vec<(Format, Destination)> = shown.into_iter().collect();
         for (index, ReportTarget { format, path }) in files.iter().enumerate() {
-            let is_taken = files[..index]
-                .iter()
-                .any(|earlier| overwrite::identity(&earlier.path) == overwrite::identity(path));
-            ensure!(!is_taken, "two reports cannot both be written to {}", path.display());
-            overwrite::refuse(
-                path,
-                profiles.iter().flat_map(Question::inputs).chain(inputs.iter().map(PathBuf::as_path)),
-            )?;
-            targets.push((
-                *format,
-                if path == Path::new("-") { Destination::stdout() } else { Destination::file(path)? },
-            ));
+            let is_same_file =
+                |earlier: &ReportTarget| output::file_identity(&earlier.path) == output::file_identity(path);
+            ensure!(
+                !files[..index].iter().any(is_same_file),
+                "two reports cannot both be written to {}",
+                path.display()
+            );
+            let all_inputs =
+                questions.iter().flat_map(Question::inputs).chain(inputs.iter().map(PathBuf::as_path));
+            output::refuse_to_overwrite(path, all_inputs)?;
+            let destination =
+                if path == Path::new("-") { Destination::stdout() } else { Destination::file(path)? };
+            targets.push((*format, destination));
         }
         let has_github = targets.iter().any(|(format, _)| *format == Format::Github);
         let now = Timestamp::now();
         let start = |(format, destination): (Format, Destination)| {
-            (format.renderer(Setting { profiles, now, colour: destination.has_colour() }), destination)
+            (format.renderer(Setting { questions, now, colour: destination.has_colour() }), destination)
         };
-        let mut outputs = Vec::from_iter(targets.into_iter().map(start));
+        let mut outputs: Vec<_> = targets.into_iter().map(start).collect();
         if let Some(path) =
             std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| has_github && !path.is_empty())
         {
             let used = Path::new(&path).metadata().map_or(0, |file| file.len());
-            let summary = StepSummary::new(Setting { profiles, now, colour: false }, used);
+            let summary = StepSummary::new(Setting { questions, now, colour: false }, used);
             outputs.push((Box::new(summary), Destination::append(Path::new(&path))?));
         }
         Ok(Self { outputs, tally: Tally::default() })
@@ -64,7 +65,7 @@ impl<'a> Reports<'a> {
             .try_for_each(|(renderer, destination)| destination.with(|out| renderer.machine(out, machine)))
     }
 
-    /// One report that cannot be written does not cost the others.
+    /// Ends every report, and returns the count of outcomes. One that cannot be written does not cost the others.
     pub fn finish(self) -> Result<Tally> {
         let finish = |(mut renderer, mut destination): (Box<dyn Renderer + 'a>, Destination)| {
             destination.with(|out| renderer.finish(out, self.tally))?;

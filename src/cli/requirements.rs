@@ -1,4 +1,4 @@
-//! Profiles and flags, as typed, to the profiles that they mean.
+//! Turns the profiles and flags of a command line into the questions that it asks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -13,6 +13,7 @@ use crate::profile::{Disk, PYPROJECT, Profile, ProfileError, Rule, pyproject_has
 use crate::question::{Options, Purpose, Question};
 use crate::text::closest;
 
+/// The profile that is used if none is named.
 const DEFAULT_FILE: &str = "gpugate.toml";
 /// The name of the profile that flags form alone.
 const FLAGS_ONLY: &str = "command-line";
@@ -74,7 +75,7 @@ fn profile_paths(args: &RequirementArgs, is_auto: bool) -> Result<Vec<PathBuf>> 
     })
 }
 
-/// Each constraint with its rule's id. The variables are read as NVIDIA's container toolkit reads them:
+/// The expressions of `--nvidia-require`, each with its rule's id. The variables are read as NVIDIA's container toolkit reads them:
 /// an empty one counts as unset.
 fn nvidia_expressions(given: &[String]) -> Result<Vec<(String, String)>> {
     let typed = given.iter().filter(|text| *text != FROM_VARIABLES);
@@ -103,7 +104,7 @@ fn nvidia_expressions(given: &[String]) -> Result<Vec<(String, String)>> {
     Ok(expressions)
 }
 
-/// Goes on past a failure, so that one run reports every mistake.
+/// Returns the successes among `results`, and adds the failures to `errors`, so that one run reports every mistake.
 pub(super) fn gather<T>(
     results: impl Iterator<Item = Result<T, ProfileError>>,
     errors: &mut Vec<ProfileError>,
@@ -121,7 +122,7 @@ fn name_apart(profiles: &mut [Profile], paths: &[PathBuf]) {
     }
 }
 
-/// A flag's id has to exist. The variable's need not: it is set once for many programs' profiles.
+/// Refuses an id of `--waive` that no rule has. Those in `GPUGATE_WAIVE` need not exist, since that is set once for many programs' profiles.
 fn check_waivers(flags: &[String], questions: &[Question]) -> Result<()> {
     let ids: BTreeSet<String> = questions.iter().flat_map(Question::rule_ids).collect();
     if let Some(unknown) = flags.iter().find(|id| !ids.contains(id.trim())) {
@@ -134,6 +135,7 @@ fn check_waivers(flags: &[String], questions: &[Question]) -> Result<()> {
     Ok(())
 }
 
+/// The ids that `--waive` and `GPUGATE_WAIVE` name.
 fn waivers(flags: &[String]) -> BTreeSet<String> {
     let variable = std::env::var("GPUGATE_WAIVE").unwrap_or_default();
     flags.iter().map(String::as_str).chain(variable.split(',')).map(|id| id.trim().to_owned()).collect()

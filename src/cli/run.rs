@@ -44,7 +44,7 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
     let passed = judged.outcome() == Outcome::Pass;
     let refusal = (!passed && !global.quiet).then(|| (Format::Text, Destination::stderr()));
     // Not its arguments: a command may well be given the report.
-    let program = Vec::from_iter(args.command.first().map(PathBuf::from));
+    let program: Vec<PathBuf> = args.command.iter().take(1).map(PathBuf::from).collect();
     let mut reports = Reports::new(&questions, refusal, &args.reports.report, &program)?;
     reports.add(&judged)?;
     reports.finish()?;

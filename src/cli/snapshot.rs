@@ -1,4 +1,4 @@
-//! `gpugate snapshot`.
+//! `gpugate snapshot`: writes this machine, or those of `--from`, as JSON.
 
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
@@ -10,23 +10,23 @@ use anyhow::{Context, Result, ensure};
 use super::args::{Global, SnapshotArgs};
 use super::exit::Exit;
 use super::output::{self, Destination};
-use super::{live, machines, overwrite};
+use super::{live, machines};
 use crate::backend::BACKENDS;
 use crate::load::Machine;
 use crate::model::{Anonymizer, Snapshot};
 use crate::session::Plan;
 use crate::text::{UniqueNames, fingerprint, read_text};
 
-/// File systems allow 255 bytes.
+/// How much of a machine's name goes into a file's name. File systems allow 255 bytes.
 const LONGEST_STEM: usize = 200;
 
-/// A driver's failure is data in the snapshot, not a failure to take one.
+/// Writes the snapshots. A driver's failure is data in one, and not a failure to take it.
 pub(super) fn run(args: &SnapshotArgs, global: &Global) -> Result<Exit> {
     // A snapshot may be rewritten in place, since it loses nothing by it. A pasted report would.
     if let Some(output) = args.output.as_deref().filter(|path| !holds_snapshots(path)) {
-        overwrite::refuse(output, args.source.from.iter().map(PathBuf::as_path))?;
+        output::refuse_to_overwrite(output, args.source.from.iter().map(PathBuf::as_path))?;
     }
-    let mut target = Target::new(args.output.as_deref())?;
+    let mut sink = SnapshotSink::new(args.output.as_deref())?;
     let (mut exit, mut written) = (Exit::Success, 0);
     let mut anonymizer =
         args.anonymize.then(|| Anonymizer::new(BACKENDS.iter().map(|backend| backend.public_words)));
@@ -39,15 +39,15 @@ pub(super) fn run(args: &SnapshotArgs, global: &Global) -> Result<Exit> {
         ensure!(written == 1 || args.name.is_none(), "--name names one machine, and the input holds several");
         let name = args.name.clone().unwrap_or(name);
         if let Some(anonymizer) = &mut anonymizer {
-            let stand_in = target.stand_in(written);
+            let stand_in = sink.stand_in(written);
             snapshot.anonymize(anonymizer, &name, &stand_in);
-            return target.write(&stand_in, &snapshot);
+            return sink.write(&stand_in, &snapshot);
         }
         // Among several machines, one without a name could not be told from the others.
         if args.name.is_some() || written > 1 || is_several(args) {
             snapshot.machine = Some(name.clone());
         }
-        target.write(&name, &snapshot)
+        sink.write(&name, &snapshot)
     };
     if args.source.from.is_empty() {
         let snapshot = live::prober(global).probe_with_evidence(&Plan::everything(args.full));
@@ -55,32 +55,29 @@ pub(super) fn run(args: &SnapshotArgs, global: &Global) -> Result<Exit> {
     } else {
         machines::each(&args.source.from, global, |machine| machine, take)?;
     }
-    target.finish().map(|()| exit)
+    sink.finish().map(|()| exit)
 }
 
-/// gpugate starts each snapshot with its schema.
+/// Whether a file holds snapshots. gpugate starts each with its schema.
 fn holds_snapshots(path: &Path) -> bool {
     let head = || read_text(File::open(path).ok()?.take(4096)).ok();
     path.is_file() && head().is_some_and(|text| text.starts_with(['{', '[']) && text.contains("\"schema\""))
 }
 
+/// Whether the arguments are such as name several machines.
 fn is_several(args: &SnapshotArgs) -> bool {
     args.source.from.len() > 1 || args.source.from.iter().any(|path| path.is_dir())
 }
 
-enum Target<'a> {
-    /// A line for each machine, or indented for a terminal.
-    Stream {
-        destination: Destination,
-        pretty: bool,
-    },
-    Folder {
-        path: &'a Path,
-        taken: UniqueNames,
-    },
+/// Where the snapshots go.
+enum SnapshotSink<'a> {
+    /// One stream, with a line for each machine. For a terminal the JSON is `pretty` instead.
+    Stream { destination: Destination, pretty: bool },
+    /// A folder, with a file for each machine. The names that are `taken` are not used again.
+    Folder { path: &'a Path, taken: UniqueNames },
 }
 
-impl<'a> Target<'a> {
+impl<'a> SnapshotSink<'a> {
     fn new(output: Option<&'a Path>) -> Result<Self> {
         Ok(match output.filter(|path| *path != Path::new("-")) {
             None => {
@@ -130,10 +127,13 @@ impl<'a> Target<'a> {
 /// A name that is safe on any file system. One that had to be changed gets a hash of the original,
 /// so that `a/b` and `a_b`, written by two machines, stay two files.
 fn file_stem(name: &str) -> String {
-    let keep =
-        |(index, c): (usize, char)| c.is_ascii_alphanumeric() || c == '_' || (index > 0 && "-.".contains(c));
-    let safe: String =
-        name.char_indices().take(LONGEST_STEM).map(|at| if keep(at) { at.1 } else { '_' }).collect();
+    let safe_character = |(index, character): (usize, char)| {
+        let is_safe =
+            character.is_ascii_alphanumeric() || character == '_' || (index > 0 && "-.".contains(character));
+        if is_safe { character } else { '_' }
+    };
+    let safe: String = name.char_indices().take(LONGEST_STEM).map(safe_character).collect();
+    // Windows keeps some names for devices, whatever follows a dot.
     let device = safe.split('.').next().unwrap_or("").to_lowercase();
     let numbered = ["com", "lpt"].iter().any(|port| device.len() == 4 && device.starts_with(port));
     let reserved = cfg!(windows) && (numbered || ["con", "prn", "aux", "nul"].contains(&device.as_str()));

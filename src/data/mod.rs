@@ -41,7 +41,7 @@ mod tests {
 
     /// Lists every fix in the tables, with the name of its row.
     fn all_fixes() -> impl Iterator<Item = (&'static str, Fix)> {
-        let of_errors = backend::error_lines().filter_map(|(_, row)| Some((row.kind, row.hint?())));
+        let of_errors = backend::error_lines().filter_map(|(_, row)| Some((row.kind, row.fix?())));
         backend::all_causes().map(|kind| (kind.code, kind.usual_fix())).chain(of_errors)
     }
 

@@ -1,109 +1,147 @@
-//! What `doctor` found on one machine.
+//! All that `doctor` found on one machine, ready to be reported.
 
-use super::exam::{Api, Exam};
 use super::gpus::{self, Gpu};
-use super::problems::Problems;
+use super::problems;
+use super::questions::{BackendAnswers, DoctorQuestions};
 use crate::eval::Outcome;
-use crate::model::{ReportedPackage, Snapshot, Status};
+use crate::model::{
+    Cause, Explanation, Facts, Impact, Inventory, Problem, ReportedPackage, Snapshot, Status,
+};
 
+/// What `doctor` found on one machine.
 pub(crate) struct Checkup {
     pub(super) machine: String,
+    /// The operating system, and whether it runs under WSL or in a container.
     pub(super) system: Option<String>,
     pub(super) gpus: Vec<Gpu>,
-    /// An API's title, and what there is of it.
+    /// An API's title with the state of one of its drivers, such as its version or "not installed".
     pub(super) drivers: Vec<(&'static str, String)>,
     pub(super) packages: Vec<ReportedPackage>,
+    /// The title of a program or toolkit, with its versions that would run.
     pub(super) runnable: Vec<(&'static str, Vec<&'static str>)>,
-    pub(super) problems: Problems,
+    problems: Vec<Problem>,
 }
 
 impl Checkup {
-    pub fn of(exam: &Exam, machine: String, snapshot: &Snapshot) -> Self {
-        let apis = exam.answers(snapshot);
-        let gpus = gpus::list(&apis, snapshot);
+    pub fn of(questions: &DoctorQuestions, machine: String, snapshot: &Snapshot) -> Self {
+        let backends = questions.answers(snapshot);
+        let gpus = gpus::list(&backends, snapshot);
         let has_usable_gpu = gpus.iter().any(|gpu| gpu.usable);
         Self {
             machine,
-            system: system(snapshot),
-            drivers: apis.iter().flat_map(drivers).collect(),
+            system: describe_system(snapshot),
+            drivers: backends.iter().flat_map(describe_drivers).collect(),
             packages: snapshot.packages.clone(),
-            runnable: if has_usable_gpu { exam.runnable(snapshot) } else { Vec::new() },
-            problems: Problems::of(&apis, &gpus, snapshot),
+            runnable: if has_usable_gpu { questions.runnable(snapshot) } else { Vec::new() },
+            problems: problems::find(&backends, &gpus, snapshot),
             gpus,
         }
     }
 
     pub fn outcome(&self) -> Outcome {
-        self.problems.outcome()
+        Outcome::of_problems(&self.problems)
     }
 
+    /// The problems of this `impact` that are of a well-known kind.
+    pub(super) fn causes(&self, impact: Impact) -> Vec<Cause> {
+        self.problems
+            .iter()
+            .filter(|problem| problem.impact == impact)
+            .filter_map(Problem::to_cause)
+            .collect()
+    }
+
+    /// The problems of this `impact` that are of no well-known kind.
+    pub(super) fn explanations(&self, impact: Impact) -> Vec<Explanation> {
+        let others =
+            self.problems.iter().filter(|problem| problem.impact == impact && problem.cause.is_none());
+        others.cloned().map(Explanation::of).collect()
+    }
+
+    /// The sentence that ends the report.
     pub(super) fn summary(&self) -> &'static str {
-        match (self.outcome(), self.gpus.iter().any(|gpu| gpu.usable)) {
-            (Outcome::Pass, _) => {
+        match self.outcome() {
+            Outcome::Pass => {
                 "A GPU is usable, and nothing is wrong; only `check --verify` runs a kernel on it"
             }
-            (Outcome::Fail, true) => "A GPU is usable, but something is wrong",
-            (Outcome::Fail, false) if self.gpus.is_empty() && self.problems.doubts.is_empty() => {
+            Outcome::Fail if self.gpus.iter().any(|gpu| gpu.usable) => {
+                "A GPU is usable, but something is wrong"
+            }
+            Outcome::Fail if self.gpus.is_empty() && !self.problems.iter().any(Problem::lacks_facts) => {
                 "There is no GPU that programs can use"
             }
-            (Outcome::Fail, false) => "Something is wrong, and no GPU is known to be usable",
+            Outcome::Fail => "Something is wrong, and no GPU is known to be usable",
             _ => "It cannot be told whether all is well with the GPUs",
         }
     }
 }
 
-fn system(snapshot: &Snapshot) -> Option<String> {
+fn describe_system(snapshot: &Snapshot) -> Option<String> {
     let host = &snapshot.host;
-    let marks = [("wsl", ", under WSL"), ("container", ", in a container")];
-    let marks: String =
-        marks.iter().filter(|(key, _)| host.flag(key) == Some(true)).map(|(_, words)| *words).collect();
-    Some(format!("{}{marks}", host.text("os_name").or(host.text("os"))?))
+    let mut system = host.text("os_name").or(host.text("os"))?.to_owned();
+    for (key, words) in [("wsl", ", under WSL"), ("container", ", in a container")] {
+        if host.flag(key) == Some(true) {
+            system += words;
+        }
+    }
+    Some(system)
 }
 
-/// A line for each driver that has a GPU, or else one for the API.
-fn drivers(api: &Api<'_>) -> Vec<(&'static str, String)> {
-    let Some(inventory) = api.inventory else { return Vec::new() };
-    let (title, phrases) = (api.backend.title, api.backend.outline.driver);
+/// A line for each of a backend's drivers that has a GPU, or else one line for the backend.
+fn describe_drivers(answers: &BackendAnswers<'_>) -> Vec<(&'static str, String)> {
+    let Some(inventory) = answers.inventory else { return Vec::new() };
+    let mut lines = driver_versions(answers, inventory);
+    for device in answers.usability().platforms.iter().flat_map(|platform| &platform.devices) {
+        if device.outcome == Outcome::Unknown && !gpus::is_gpu(device) {
+            lines.extend(device.name.as_ref().map(|name| format!("{name}, which may be no GPU")));
+        }
+    }
+    let trouble = describe_trouble(answers, inventory, !lines.is_empty());
+    match (&mut lines[..], trouble) {
+        ([only], Some(trouble)) => *only += &format!("; {trouble}"),
+        (_, trouble) => lines.extend(trouble),
+    }
+    lines.into_iter().map(|line| (answers.backend.title, line)).collect()
+}
+
+/// Describes the driver of each GPU, once for each distinct driver.
+fn driver_versions(answers: &BackendAnswers<'_>, inventory: &Inventory) -> Vec<String> {
     let mut lines = Vec::new();
     for (position, platform) in inventory.platforms.iter().enumerate() {
-        let mut own = Vec::from_iter(
-            gpus::gpus_of(api, position, platform).map(|(device, _)| vec![&platform.facts, &device.facts]),
-        );
-        own.extend((own.is_empty() && api.backend.only_platform.is_some()).then(|| vec![&platform.facts]));
-        for line in own.iter().map(|facts| gpus::described(phrases, facts).join(", ")) {
-            if !lines.contains(&line) {
+        let gpus = gpus::gpus_of(answers, position, platform);
+        let mut sources: Vec<Vec<&Facts>> =
+            gpus.map(|(device, _)| vec![&platform.facts, &device.facts]).collect();
+        if sources.is_empty() && answers.backend.only_platform.is_some() {
+            sources.push(vec![&platform.facts]);
+        }
+        for facts in sources {
+            let line = gpus::fill_phrases(answers.backend.outline.driver, &facts).join(", ");
+            if !line.is_empty() && !lines.contains(&line) {
                 lines.push(line);
             }
         }
     }
-    lines.retain(|line| !line.is_empty());
-    let judged = api.judged().platforms.iter().flat_map(|platform| &platform.devices);
-    let untyped = judged.filter(|device| device.outcome == Outcome::Unknown && !gpus::is_gpu(device));
     lines
-        .extend(untyped.filter_map(|device| Some(format!("{}, which may be no GPU", device.name.as_ref()?))));
+}
+
+/// Says why a backend offers no GPU, if that is so. `is_described` says that it already has a line.
+fn describe_trouble(
+    answers: &BackendAnswers<'_>,
+    inventory: &Inventory,
+    is_described: bool,
+) -> Option<String> {
     let error = inventory.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
-    let names = Vec::from_iter(inventory.platforms.iter().filter_map(|platform| platform.facts.text("name")));
-    let mut platforms = inventory.platforms.iter().enumerate();
-    let has_gpu =
-        platforms.any(|(position, platform)| gpus::gpus_of(api, position, platform).next().is_some());
-    let state = match inventory.status {
-        Status::Ok
-            if !lines.is_empty()
-                || has_gpu
-                || !inventory.complete
-                || api.judged().outcome != Outcome::Fail =>
-        {
-            None
-        }
-        Status::Ok if names.is_empty() => Some("no GPU".to_owned()),
-        Status::Ok => Some(format!("no GPU in {}", names.join(", "))),
-        Status::Absent => Some("not installed".to_owned()),
-        Status::Error => Some(format!("fails{error}")),
-        Status::Crashed | Status::Timeout => Some(format!("gave no answer{error}")),
-    };
-    match (&mut lines[..], state) {
-        ([only], Some(state)) => *only += &format!("; {state}"),
-        (_, state) => lines.extend(state),
-    }
-    lines.into_iter().map(|line| (title, line)).collect()
+    let names: Vec<&str> =
+        inventory.platforms.iter().filter_map(|platform| platform.facts.text("name")).collect();
+    let lists_gpu =
+        answers.usability().platforms.iter().flat_map(|platform| &platform.devices).any(gpus::is_gpu);
+    let may_have_gpu = lists_gpu || !inventory.complete || answers.usability().outcome != Outcome::Fail;
+    Some(match inventory.status {
+        Status::Ok if is_described || may_have_gpu => return None,
+        Status::Ok if names.is_empty() => "no GPU".to_owned(),
+        Status::Ok => format!("no GPU in {}", names.join(", ")),
+        Status::Absent => "not installed".to_owned(),
+        Status::Error => format!("fails{error}"),
+        Status::Crashed | Status::Timeout => format!("gave no answer{error}"),
+    })
 }

@@ -1,38 +1,41 @@
-//! Writes what was found in a Python environment into a snapshot, which then explains itself anywhere.
+//! Writes what was found in a Python environment into a snapshot, so that the snapshot explains itself anywhere.
 
 use std::sync::Arc;
 
-use crate::eval::{Finding, Outcome, Severity, evaluate};
-use crate::model::{ReportedError, Snapshot, Status, cause};
+use crate::eval::{BackendVerdict, Finding, FindingKind, Outcome, Severity, evaluate};
+use crate::model::{DriverAction, DriverOwner, DriverStep, ReportedError, Snapshot, Status, cause};
 use crate::needs::{Needs, Target};
 use crate::profile::{NamedTarget, Profile};
 use crate::question::{Options, Question, ReadTarget};
 use crate::render::in_a_line;
 
-/// Of each kind. A broken environment's first problems cause the rest.
+/// How many errors, and how many warnings, are recorded. A broken environment's first problems cause the rest.
 const MOST_FINDINGS: usize = 50;
 
+/// What came of reading the Python environment that `doctor` looks at.
 pub(crate) enum Environment {
-    /// The environment was read. Holds the question of whether it works.
+    /// It was read. Holds the question of whether it works on a machine.
     Read(Box<Question>),
-    /// With a remark to that effect.
+    /// It has no package that uses a GPU. Holds a remark that says so.
     WithoutGpuPackages(String),
-    /// With the reason.
+    /// It could not be read. Holds the reason.
     Unreadable(String),
 }
 
 impl Environment {
+    /// The environment that `target` names, and that was found to have these `needs`.
     pub fn of(target: Target, needs: Needs) -> Self {
         let read = ReadTarget { named: NamedTarget { target, place: None }, needs: Arc::new(needs) };
         Self::Read(Box::new(Question::new(Profile::empty("python"), vec![read], Options::default())))
     }
 
+    /// Adds the environment's packages and problems to the snapshot of the machine that it is judged on.
     pub fn record_in(&self, snapshot: &mut Snapshot) {
         match self {
             Self::Read(question) => {
                 snapshot.packages = question.needs().flat_map(|needs| needs.packages.clone()).collect();
                 snapshot.errors.retain(|error| error.kind != ReportedError::FOUND);
-                record(question, snapshot);
+                record_verdict(question, snapshot);
             }
             Self::WithoutGpuPackages(remark) => snapshot.remarks.push(remark.as_str().into()),
             Self::Unreadable(reason) => {
@@ -42,46 +45,59 @@ impl Environment {
     }
 }
 
-fn record(question: &Question, snapshot: &mut Snapshot) {
+/// Judges the environment, and stores its failures and doubts as errors, and its warnings as remarks.
+fn record_verdict(question: &Question, snapshot: &mut Snapshot) {
     let verdict = evaluate(question, snapshot);
-    let mut findings = Vec::from_iter(&verdict.findings);
+    let is_already_stored = |finding: &&Finding| matches!(finding.kind, FindingKind::Reported { .. });
+    let mut findings: Vec<&Finding> =
+        verdict.findings.iter().filter(|finding| !is_already_stored(finding)).collect();
     let mut errors = Vec::new();
     for backend in verdict.backends.iter().filter(|backend| backend.outcome != Outcome::Pass) {
-        let devices = Vec::from_iter(backend.platforms.iter().flat_map(|platform| &platform.devices));
-        // The others are about the machine, whatever the program.
-        findings.extend(devices.iter().flat_map(|own| &own.findings).filter(|own| own.rule_index.is_some()));
-        let need = question
-            .needs()
-            .flat_map(|needs| &needs.devices)
-            .find(|need| need.backend.key == backend.name && need.is_required);
-        if let Some(need) = need.filter(|_| devices.is_empty() && backend.outcome == Outcome::Fail) {
-            let text = format!("{}, and no GPU is reached by {}", need.reason, need.backend.title);
-            let hint =
-                "Install that API's driver or, for another vendor's GPU, a build that was made for it.";
-            errors.push(ReportedError::found_by_gpugate(
-                &text,
-                Some(cause::GPU_UNUSED.code),
-                Some(hint.into()),
-            ));
-        }
+        // A device's other findings are about the machine, whatever the program.
+        findings.extend(backend.device_findings().filter(|finding| finding.target.is_some()));
+        errors.extend(lack_of_gpu(question, backend));
     }
-    let mut remarks = Vec::new();
-    for finding @ Finding { message, hint, fix, .. } in findings {
-        match finding.severity {
-            Severity::Note => {}
-            Severity::Error => {
-                let cause = finding.fails().then(|| finding.cause.unwrap_or(cause::PROGRAM_UNUSABLE).code);
-                errors.push(ReportedError::found_by_gpugate(message, cause, fix.clone()));
-            }
-            _ => remarks.push(hint.as_ref().map_or(message.clone(), |hint| format!("{message}. {hint}"))),
-        }
-    }
-    // A driver that crashed is said once, as the machine's.
-    let is_machines = |key| snapshot.inventory(key).is_some_and(|own| own.status != Status::Ok);
-    if errors.is_empty() && !verdict.passed() && !verdict.backends.iter().any(|own| is_machines(own.name)) {
+    errors.extend(
+        findings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Error)
+            .map(|finding| as_error(finding)),
+    );
+    // A driver that crashed is reported once, as a problem of the machine.
+    let has_driver_trouble = |backend: &BackendVerdict| {
+        snapshot.inventory(backend.name).is_some_and(|inventory| inventory.status != Status::Ok)
+    };
+    if errors.is_empty() && !verdict.passed() && !verdict.backends.iter().any(has_driver_trouble) {
         errors.push(ReportedError::found_by_gpugate(&in_a_line(&verdict), None, None));
     }
     errors.dedup();
     snapshot.errors.extend(errors.into_iter().take(MOST_FINDINGS));
-    snapshot.remarks.extend(remarks.into_iter().take(MOST_FINDINGS).map(Into::into));
+    for Finding { message, hint, .. } in
+        findings.iter().filter(|finding| finding.severity == Severity::Warning).take(MOST_FINDINGS)
+    {
+        snapshot
+            .remarks
+            .push(hint.as_ref().map_or(message.clone(), |hint| format!("{message}. {hint}")).into());
+    }
+}
+
+/// The error for a backend that the environment needs, and that lists no device.
+fn lack_of_gpu(question: &Question, backend: &BackendVerdict) -> Option<ReportedError> {
+    if backend.outcome != Outcome::Fail
+        || backend.platforms.iter().any(|platform| !platform.devices.is_empty())
+    {
+        return None;
+    }
+    let mut needs = question.needs().flat_map(|needs| &needs.devices);
+    let need = needs.find(|need| need.backend.key == backend.name && need.is_required)?;
+    let text = format!("{}, and no GPU is reached by {}", need.reason, need.backend.title);
+    let fix = DriverStep::new(DriverAction::Install, DriverOwner::Backend, "that API's driver")
+        .with_ending(" or, for another vendor's GPU, a build that was made for it.");
+    Some(ReportedError::found_by_gpugate(&text, Some(cause::GPU_UNUSED.code), Some(fix.into())))
+}
+
+/// A failure is stored with its cause, and a doubt without one.
+fn as_error(finding: &Finding) -> ReportedError {
+    let cause = finding.fails().then(|| finding.cause.unwrap_or(cause::PROGRAM_UNUSABLE).code);
+    ReportedError::found_by_gpugate(&finding.message, cause, finding.fix.clone())
 }

@@ -1,17 +1,18 @@
-//! Each physical GPU once, from every API's list and from the bus.
+//! Lists each physical GPU once, by joining the lists of all APIs and of the PCI bus.
 
 use serde::Serialize;
 
-use super::exam::Api;
+use super::questions::BackendAnswers;
 use crate::eval::{DeviceVerdict, FindingKind, Outcome};
 use crate::model::{Device, Facts, PciGpu, Platform, Snapshot, Status, Vendor};
 
+/// One physical GPU. The fields that are serialized are those of `doctor`'s JSON.
 #[derive(Default, Serialize)]
 pub(super) struct Gpu {
     pub name: String,
-    /// The keys of those that reach it.
+    /// The keys of the backends that reach it.
     pub backends: Vec<&'static str>,
-    /// One of them would give it work.
+    /// Whether one of those backends would give it work.
     pub usable: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vendor: Option<String>,
@@ -19,113 +20,120 @@ pub(super) struct Gpu {
     pub pci_address: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<u64>,
+    /// What its backend says of it, such as "compute capability 9.0".
     #[serde(skip)]
     pub details: Vec<String>,
-    /// The devices that one driver makes of it, such as MIG instances.
+    /// How many devices one driver makes of it, such as MIG instances.
     #[serde(skip)]
     pub parts: usize,
-    /// If only the bus shows it.
+    /// Its entry on the bus, if no API lists it.
     #[serde(skip)]
     pub unlisted: Option<PciGpu>,
-    /// Without a vendor's prefix, in lower case.
+    /// Its UUID without a vendor's prefix, in lower case.
     #[serde(skip)]
     uuid: Option<String>,
-    /// The backend and the platform of each entry for it.
+    /// The lists that it is in, each as a backend's key and a platform's position.
     #[serde(skip)]
     lists: Vec<(&'static str, usize)>,
 }
 
-/// A platform's devices that are known to be GPUs.
+/// Those devices of the platform at `position` that are known to be GPUs, with their verdicts.
 pub(super) fn gpus_of<'a>(
-    api: &'a Api<'_>,
+    answers: &'a BackendAnswers<'_>,
     position: usize,
     platform: &'a Platform,
 ) -> impl Iterator<Item = (&'a Device, &'a DeviceVerdict)> {
-    let judged = platform.devices.iter().zip(&api.judged().platforms[position].devices);
+    let judged = platform.devices.iter().zip(&answers.usability().platforms[position].devices);
     judged.filter(|(_, verdict)| is_gpu(verdict))
 }
 
+/// Whether a device is known to be a GPU. The question of usability selects only those.
 pub(super) fn is_gpu(verdict: &DeviceVerdict) -> bool {
     verdict.findings.iter().all(|finding| finding.kind != FindingKind::NotSelected)
 }
 
-/// Those of `phrases` whose facts are known.
-pub(super) fn described(phrases: &[(&str, &str)], facts: &[&Facts]) -> Vec<String> {
-    let phrase = |(key, words): &(&str, &str)| {
-        let own = facts.iter().find(|own| own.table().find(key).is_some())?;
-        Some(words.replace("{}", &own.value(key)?.to_string()))
+/// Puts each fact's value into its phrase, in place of `{}`, and leaves out the phrases of unknown facts. A fact is
+/// taken from the first of `sources` whose table has it.
+pub(super) fn fill_phrases(phrases: &[(&str, &str)], sources: &[&Facts]) -> Vec<String> {
+    let fill = |(key, phrase): &(&str, &str)| {
+        let facts = sources.iter().find(|facts| facts.table().find(key).is_some())?;
+        Some(phrase.replace("{}", &facts.value(key)?.to_string()))
     };
-    phrases.iter().filter_map(phrase).collect()
+    phrases.iter().filter_map(fill).collect()
 }
 
-pub(super) fn list(apis: &[Api<'_>], snapshot: &Snapshot) -> Vec<Gpu> {
+/// Lists the machine's GPUs: those of the `backends` in their order, and then those that only the bus shows.
+pub(super) fn list(backends: &[BackendAnswers<'_>], snapshot: &Snapshot) -> Vec<Gpu> {
     let mut gpus: Vec<Gpu> = Vec::new();
-    for (api, inventory) in apis.iter().filter_map(|api| Some((api, api.inventory?))) {
+    for answers in backends {
+        let Some(inventory) = answers.inventory else { continue };
+        let (key, is_reached) = (answers.backend.key, inventory.status == Status::Ok);
         for (position, platform) in inventory.platforms.iter().enumerate() {
-            for (device, verdict) in gpus_of(api, position, platform) {
-                let is_reached = inventory.status == Status::Ok;
+            for (device, verdict) in gpus_of(answers, position, platform) {
                 let entry = Gpu {
-                    backends: Vec::from_iter(is_reached.then_some(api.backend.key)),
+                    backends: if is_reached { vec![key] } else { Vec::new() },
                     usable: is_reached && verdict.outcome == Outcome::Pass,
-                    lists: vec![(api.backend.key, position)],
-                    ..Gpu::of_device(api, &device.facts)
+                    lists: vec![(key, position)],
+                    ..Gpu::of_device(answers, &device.facts)
                 };
-                match place_of(&entry, &gpus) {
+                match find_same_gpu(&entry, &gpus) {
                     Some(known) => gpus[known].merge(entry),
                     None => gpus.push(entry),
                 }
             }
         }
     }
-    add_bus(&mut gpus, snapshot.gpus_on_bus().unwrap_or_default());
+    add_gpus_on_bus(&mut gpus, snapshot.gpus_on_bus().unwrap_or_default());
     gpus
 }
 
-/// By UUID, else by address. Reports often have neither, and then two lists are paired by name,
-/// else by vendor: each driver has its own names.
-fn place_of(entry: &Gpu, gpus: &[Gpu]) -> Option<usize> {
-    let is_same = |own: &Option<String>, other: &Option<String>| own.is_some() && own == other;
-    let is_open = |known: &Gpu| !known.lists.contains(&entry.lists[0]);
-    let may_be_same =
-        |known: &Gpu| is_open(known) && (known.pci_address.is_none() || entry.pci_address.is_none());
-    let by_name = |known: &Gpu| may_be_same(known) && are_alike(&known.name, &entry.name);
-    let by_vendor = |known: &Gpu| may_be_same(known) && is_same(&known.vendor, &entry.vendor);
+/// Finds the GPU that a new `entry` describes again, by its UUID or else its address. Pasted reports often have
+/// neither, and then two lists are paired by name, or else by vendor, since each driver has its own names.
+fn find_same_gpu(entry: &Gpu, gpus: &[Gpu]) -> Option<usize> {
+    let are_equal = |first: &Option<String>, second: &Option<String>| first.is_some() && first == second;
+    let is_in_other_lists = |known: &Gpu| !known.lists.contains(&entry.lists[0]);
+    let may_be_same = |known: &Gpu| {
+        is_in_other_lists(known) && (known.pci_address.is_none() || entry.pci_address.is_none())
+    };
     // In one list, UUIDs are alike only where a reporter blanked them.
-    (gpus.iter().position(|known| is_open(known) && is_same(&known.uuid, &entry.uuid)))
-        .or_else(|| gpus.iter().position(|known| is_same(&known.pci_address, &entry.pci_address)))
-        .or_else(|| gpus.iter().position(by_name))
-        .or_else(|| gpus.iter().position(by_vendor))
+    let by_uuid = |known: &Gpu| is_in_other_lists(known) && are_equal(&known.uuid, &entry.uuid);
+    let by_address = |known: &Gpu| are_equal(&known.pci_address, &entry.pci_address);
+    let by_name = |known: &Gpu| may_be_same(known) && are_names_alike(&known.name, &entry.name);
+    let by_vendor = |known: &Gpu| may_be_same(known) && are_equal(&known.vendor, &entry.vendor);
+    let tests: [&dyn Fn(&Gpu) -> bool; 4] = [&by_uuid, &by_address, &by_name, &by_vendor];
+    tests.into_iter().find_map(|is_same| gpus.iter().position(is_same))
 }
 
 /// Drivers differ in whether they name the vendor, and a table may have cut the name.
-fn are_alike(one: &str, other: &str) -> bool {
-    let [one, other] = [one, other].map(|name| name.trim_start_matches("NVIDIA ").trim_start_matches("AMD "));
+fn are_names_alike(first: &str, second: &str) -> bool {
+    let [first, second] =
+        [first, second].map(|name| name.trim_start_matches("NVIDIA ").trim_start_matches("AMD "));
     let is_cut_from =
         |cut: &str, whole: &str| cut.strip_suffix("...").is_some_and(|start| whole.starts_with(start));
-    one == other || is_cut_from(one, other) || is_cut_from(other, one)
+    first == second || is_cut_from(first, second) || is_cut_from(second, first)
 }
 
-fn add_bus(gpus: &mut Vec<Gpu>, on_bus: Vec<PciGpu>) {
-    let mut is_placed = Vec::from_iter(gpus.iter().map(|gpu| on_bus.iter().any(|own| gpu.is_at(own))));
-    let listed = gpus.len();
-    for own in on_bus {
-        if gpus[..listed].iter().any(|gpu| gpu.is_at(&own)) {
-            continue;
-        }
-        // Some drivers give no address, and some a wrong one. None lists a GPU that the kernel has no driver for.
-        let fits = |at: &usize| {
-            let is_free = !own.address.is_empty() && (own.driver.is_none() || own.held_for_guest().is_some());
-            !is_free
-                && !is_placed[*at]
-                && gpus[*at].vendor.as_ref().is_none_or(|vendor| *vendor == own.vendor)
+/// Adds the GPUs of the bus that no API lists. Some drivers give no address, and some a wrong one, so a listed GPU
+/// whose address is not on the bus is taken to be one of its vendor's there.
+fn add_gpus_on_bus(gpus: &mut Vec<Gpu>, mut on_bus: Vec<PciGpu>) {
+    let without_place = gpus.iter().filter(|gpu| !on_bus.iter().any(|on_bus| gpu.is_at(on_bus)));
+    let mut vendors_without_place: Vec<Option<String>> =
+        without_place.map(|gpu| gpu.vendor.clone()).collect();
+    on_bus.retain(|on_bus| !gpus.iter().any(|gpu| gpu.is_at(on_bus)));
+    for on_bus in on_bus {
+        // No API lists a GPU that has no kernel driver, or that is kept for a virtual machine.
+        let may_be_listed =
+            on_bus.address.is_empty() || (on_bus.driver.is_some() && on_bus.held_for_guest().is_none());
+        let fits = |vendor: &Option<String>| {
+            may_be_listed && vendor.as_ref().is_none_or(|vendor| *vendor == on_bus.vendor)
         };
-        match (0..listed).find(fits) {
-            Some(at) => is_placed[at] = true,
+        match vendors_without_place.iter().position(fits) {
+            Some(placed) => drop(vendors_without_place.remove(placed)),
             None => gpus.push(Gpu {
-                name: format!("{} GPU", Vendor::title_of(&own.vendor)),
-                vendor: Some(own.vendor.clone()),
-                pci_address: Some(own.address.clone()).filter(|address| !address.is_empty()),
-                unlisted: Some(own),
+                name: format!("{} GPU", Vendor::title_of(&on_bus.vendor)),
+                vendor: Some(on_bus.vendor.clone()),
+                pci_address: Some(on_bus.address.clone()).filter(|address| !address.is_empty()),
+                unlisted: Some(on_bus),
                 ..Gpu::default()
             }),
         }
@@ -133,7 +141,8 @@ fn add_bus(gpus: &mut Vec<Gpu>, on_bus: Vec<PciGpu>) {
 }
 
 impl Gpu {
-    fn of_device(api: &Api<'_>, facts: &Facts) -> Self {
+    /// The GPU as one backend describes it. Backends have different tables, so any of the `facts` may be lacking.
+    fn of_device(answers: &BackendAnswers<'_>, facts: &Facts) -> Self {
         let has = |key| facts.table().find(key).is_some();
         let text = |key| has(key).then(|| facts.text(key)).flatten().filter(|text| !text.is_empty());
         let number = |key| has(key).then(|| facts.number(key)).flatten();
@@ -141,12 +150,12 @@ impl Gpu {
         let uuid = text("uuid").map(|uuid| uuid.trim_start_matches("GPU-").trim_start_matches("MIG-"));
         Self {
             name: text("name").unwrap_or("(unnamed)").to_owned(),
-            vendor: api.backend.outline.vendor.or_else(by_id).map(str::to_owned),
+            vendor: answers.vendor().or_else(by_id).map(str::to_owned),
             pci_address: text("pci_address").map(str::to_ascii_lowercase),
             memory: number("memory"),
-            details: described(api.backend.outline.gpu, &[facts]),
+            details: fill_phrases(answers.backend.outline.gpu, &[facts]),
             // An API of any vendor lists a GPU again for each driver that has it.
-            parts: usize::from(api.backend.outline.vendor.is_some()),
+            parts: usize::from(answers.vendor().is_some()),
             uuid: uuid.map(str::to_ascii_lowercase),
             ..Self::default()
         }
@@ -156,6 +165,7 @@ impl Gpu {
         self.pci_address.as_ref() == Some(&on_bus.address)
     }
 
+    /// Takes in another entry for the same GPU. One from the same list is a further part of it, whose memory is not the GPU's.
     fn merge(&mut self, other: Self) {
         self.parts += if self.lists[0] == other.lists[0] { other.parts } else { 0 };
         self.lists.extend(other.lists);

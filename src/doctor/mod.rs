@@ -1,19 +1,20 @@
-//! A machine's GPUs, drivers and problems, with no profile. Pure, like `eval`, on which it is built.
+//! `gpugate doctor`: a machine's GPUs, drivers and problems, with no profile.
+//!
+//! It asks a fixed set of questions through `eval`, and like that module it is pure.
+
+// Each group imports only from those above it.
+mod environment;
+mod questions;
+
+mod gpus;
+mod problems;
 
 mod checkup;
-mod environment;
-mod exam;
-mod gpus;
-mod json;
-mod problems;
-mod shorten;
-mod text;
+mod report;
 
 pub(crate) use checkup::Checkup;
 pub(crate) use environment::Environment;
-pub(crate) use exam::Exam;
+pub(crate) use questions::DoctorQuestions;
 #[cfg(feature = "_web")]
-pub(crate) use json::for_page;
-pub(crate) use json::{JSON_OPENING, json_closing, json_result};
-pub(crate) use shorten::shorten;
-pub(crate) use text::{markdown, text};
+pub(crate) use report::for_page;
+pub(crate) use report::{JSON_OPENING, json_closing, json_result, markdown, shorten_for_bug_report, text};

@@ -1,284 +1,339 @@
-//! What is wrong with a machine, the root cause first: drivers, then GPUs, then programs.
+//! Finds what is wrong with a machine, the root cause first: its drivers, then its GPUs, then programs.
 
-use serde::Serialize;
-
-use super::exam::Api;
 use super::gpus::{Gpu, gpus_of};
+use super::questions::BackendAnswers;
 use crate::backend::fit_fix;
 use crate::eval::{Finding, FindingKind, Outcome, Severity};
 use crate::model::{
-    Cause, CauseKind, DriverAction, DriverOwner, DriverStep, Fix, PciGpu, Snapshot, Status, cause,
+    CauseKind, DriverAction, DriverOwner, DriverStep, Fix, Impact, Inventory, PciGpu, Problem, Snapshot,
+    Status, cause,
 };
 
-#[derive(Default)]
-pub(super) struct Problems {
-    pub certain: Vec<Cause>,
-    /// Drivers that crashed or hung.
-    pub faults: Vec<Cause>,
-    /// What else keeps a verdict from being given.
-    pub doubts: Vec<Line>,
-    pub notes: Vec<Line>,
-}
-
-#[derive(PartialEq, Serialize)]
-pub(super) struct Line {
-    pub message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hint: Option<String>,
-}
-
-fn add<T: PartialEq>(list: &mut Vec<T>, item: T) {
-    if !list.contains(&item) {
-        list.push(item);
+/// Lists the problems of a machine. Each failure has a cause, and so has a driver that crashed or hung.
+pub(super) fn find(backends: &[BackendAnswers<'_>], gpus: &[Gpu], snapshot: &Snapshot) -> Vec<Problem> {
+    let mut search = Search { backends, gpus, snapshot, problems: Vec::new() };
+    backends.iter().for_each(|answers| search.check_driver(answers));
+    search.check_unlisted_gpus();
+    backends.iter().for_each(|answers| search.check_devices(answers));
+    if !search.has_usable_gpu() && search.problems.iter().all(|problem| problem.impact == Impact::Note) {
+        search.explain_lack_of_gpu();
     }
+    backends.iter().for_each(|answers| search.check_program(answers));
+    search.add_remarks();
+    search.finish()
 }
 
-fn is(cause: &Cause, kind: &CauseKind) -> bool {
-    cause.code == kind.code
+/// What is known of a machine, and the problems that have been found so far.
+struct Search<'a> {
+    backends: &'a [BackendAnswers<'a>],
+    gpus: &'a [Gpu],
+    snapshot: &'a Snapshot,
+    problems: Vec<Problem>,
 }
 
-impl Problems {
-    pub fn of(apis: &[Api<'_>], gpus: &[Gpu], snapshot: &Snapshot) -> Self {
-        let mut problems = Self::default();
-        apis.iter().for_each(|api| problems.add_driver(api, apis, gpus, snapshot));
-        problems.add_unlisted(apis, gpus);
-        apis.iter().for_each(|api| problems.add_devices(api, gpus));
-        if !gpus.iter().any(|gpu| gpu.usable) {
-            problems.explain_no_gpu(apis, gpus, snapshot);
-        }
-        apis.iter().for_each(|api| problems.add_program(api));
-        for remark in snapshot.remarks.iter().map(|remark| &**remark) {
-            match remark.ends_with(Snapshot::LATE_FAULT) {
-                true => problems.doubt(remark, Some(&cause::DRIVER_CRASHED.usual_fix().to_string())),
-                false => problems.note(remark, None),
-            }
-        }
-        problems.fit_hints(snapshot);
-        let Self { notes, certain, .. } = &mut problems;
-        notes.retain(|note| certain.iter().all(|cause| cause.message != note.message));
-        problems
+impl Search<'_> {
+    fn has_usable_gpu(&self) -> bool {
+        self.gpus.iter().any(|gpu| gpu.usable)
     }
 
-    pub fn outcome(&self) -> Outcome {
-        if !self.certain.is_empty() {
-            Outcome::Fail
-        } else if self.faults.is_empty() && self.doubts.is_empty() {
-            Outcome::Pass
-        } else {
-            Outcome::Unknown
+    fn has_failure(&self) -> bool {
+        self.problems.iter().any(Problem::is_failure)
+    }
+
+    /// Whether the snapshot was taken by a probe, and is no pasted report.
+    fn is_probed(&self) -> bool {
+        self.snapshot.probed_by.is_some()
+    }
+
+    fn add(&mut self, problem: Problem) {
+        let problem = Problem { fix: problem.fix_or_usual(), ..problem };
+        if !self.problems.contains(&problem) {
+            self.problems.push(problem);
         }
     }
 
-    /// Makes the hints that `doctor` adds by itself true on this machine, as those of a verdict are.
-    fn fit_hints(&mut self, snapshot: &Snapshot) {
-        let installed = snapshot.backends.iter().filter(|inventory| inventory.status != Status::Absent);
-        let about: Vec<&str> = installed.map(|inventory| inventory.backend).collect();
-        for cause in &mut self.certain {
-            fit_fix(snapshot, &about, &mut cause.fix);
-            cause.hint = cause.fix.to_string();
-        }
+    /// Adds what a diagnosis says as a mere note.
+    fn add_as_note(&mut self, diagnosis: &Problem) {
+        self.add(Problem::new(Impact::Note, &diagnosis.message).with_optional_fix(diagnosis.fix.clone()));
     }
 
-    fn note(&mut self, message: impl Into<String>, hint: Option<&String>) {
-        add(&mut self.notes, Line { message: message.into(), hint: hint.cloned() });
+    /// Adds the `causes` of kinds that are new. A second API meets the same trouble, and would say it in other words.
+    fn add_new_causes<'c>(&mut self, causes: impl IntoIterator<Item = &'c Problem>) {
+        let known: Vec<_> = self.problems.iter().map(|problem| problem.cause).collect();
+        self.problems.extend(causes.into_iter().filter(|problem| !known.contains(&problem.cause)).cloned());
     }
 
-    fn doubt(&mut self, message: impl Into<String>, hint: Option<&String>) {
-        add(&mut self.doubts, Line { message: message.into(), hint: hint.cloned() });
+    /// Adds a finding that fails, with this `message`. Its cause is `usual` unless it has one.
+    fn add_failure(&mut self, finding: &Finding, usual: &'static CauseKind, message: &str) {
+        self.add(
+            Problem::failure(finding.cause.unwrap_or(usual), message).with_optional_fix(finding.fix.clone()),
+        );
     }
 
-    /// A second API meets the same trouble, and would say it in other words.
-    fn add_causes<'c>(&mut self, causes: impl IntoIterator<Item = &'c Cause>) {
-        let known = Vec::from_iter(self.certain.iter().chain(&self.faults).map(|cause| cause.code));
-        self.certain.extend(causes.into_iter().filter(|cause| !known.contains(&cause.code)).cloned());
-    }
-
-    fn add_driver(&mut self, api: &Api<'_>, apis: &[Api<'_>], gpus: &[Gpu], snapshot: &Snapshot) {
-        let Some(inventory) = api.inventory else { return };
+    /// Reports a driver that crashed or hung, or a vendor's driver that should list a GPU and does not.
+    fn check_driver(&mut self, answers: &BackendAnswers<'_>) {
+        let Some(inventory) = answers.inventory else { return };
         if matches!(inventory.status, Status::Crashed | Status::Timeout) {
-            return api.causes.iter().for_each(|cause| add(&mut self.faults, cause.clone()));
+            return answers
+                .causes
+                .iter()
+                .for_each(|fault| self.add(Problem { impact: Impact::Unknown, ..fault.clone() }));
         }
-        let Some(vendor) = api.backend.outline.vendor else { return };
-        let of_vendor = || gpus.iter().filter(|gpu| gpu.vendor.as_deref() == Some(vendor));
-        let is_stranded = of_vendor().any(|gpu| gpu.backends.is_empty() && !is_set_aside(gpu));
-        let is_bus_known = snapshot.gpus_on_bus().is_some();
-        let is_needless = is_bus_known
-            && of_vendor().next().is_none()
-            && (gpus.iter().any(|gpu| gpu.usable) || api.causes.iter().any(|cause| is(cause, cause::NO_GPU)));
-        let is_wrong = match inventory.status {
-            // Someone pasted the complaint, or WSL hides the bus.
-            Status::Absent if snapshot.probed_by.is_none() || snapshot.host.flag("wsl") == Some(true) => {
-                !gpus.iter().any(|gpu| gpu.usable)
-            }
-            Status::Absent => is_stranded,
-            Status::Error => !is_needless,
-            _ => inventory.complete && inventory.devices().next().is_none() && !is_needless,
-        };
-        let works = |other: &Api<'_>| {
-            other.backend.outline.vendor.is_some() && other.judged().outcome == Outcome::Pass
-        };
-        let is_spare = api.backend.outline.is_often_integrated
-            && (apis.iter().any(works)
-                || (inventory.status == Status::Absent && snapshot.probed_by.is_some()));
-        let is_left_to_others = of_vendor().any(|gpu| gpu.usable)
-            && api.causes.iter().any(|cause| is(cause, cause::GPU_UNSUPPORTED));
-        if is_wrong && (is_spare || is_left_to_others) {
-            api.causes.iter().take(1).for_each(|cause| self.note(&cause.message, Some(&cause.hint)));
-        } else if is_wrong {
-            self.add_failure(api);
-        }
-    }
-
-    /// Its causes, or else the driver's own words.
-    fn add_failure(&mut self, api: &Api<'_>) {
-        self.add_causes(&api.causes);
-        if api.causes.is_empty() && api.inventory.is_some_and(|own| own.status == Status::Error) {
-            let findings = api.judged().findings.iter().filter(|finding| finding.fails());
-            let hint =
-                "Reboot. If the error stays, look for the driver's lines in `dmesg`, and reinstall it.";
-            self.certain
-                .extend(findings.map(|finding| Cause::new(cause::DRIVER_FAILED, &finding.message, hint)));
-        }
-    }
-
-    /// A container or a job is given some of a machine's GPUs, and an integrated one often has no compute driver.
-    fn add_unlisted(&mut self, apis: &[Api<'_>], gpus: &[Gpu]) {
-        let is_explained = !self.certain.is_empty();
-        let unlisted = Vec::from_iter(gpus.iter().filter_map(|gpu| gpu.unlisted.as_ref()));
-        for gpu in unlisted.iter().filter(|gpu| gpu.driver.is_none() && !gpu.address.is_empty()) {
-            if !self.certain.iter().any(|cause| cause.message.contains(&gpu.address)) {
-                let message = format!("There is {}, and no kernel driver has it.", gpu.in_words());
-                self.certain.push(Cause::plain(cause::GPU_WITHOUT_DRIVER, message));
-            }
-        }
-        if is_explained || !gpus.iter().any(|gpu| gpu.usable) {
+        let Some(vendor) = answers.vendor() else { return };
+        let its_gpus: Vec<&Gpu> =
+            self.gpus.iter().filter(|gpu| gpu.vendor.as_deref() == Some(vendor)).collect();
+        if !self.is_driver_amiss(answers, inventory, &its_gpus) {
             return;
         }
-        for api in apis.iter().filter(|api| api.inventory.is_some_and(|own| own.status == Status::Ok)) {
-            let is_telling = |cause: &&Cause| {
-                api.backend.outline.vendor.is_some()
-                    || (!unlisted.is_empty() && !is(cause, cause::DEVICES_HIDDEN))
-            };
-            api.causes
-                .iter()
-                .filter(is_telling)
-                .for_each(|cause| self.note(&cause.message, Some(&cause.hint)));
+        if !self.can_do_without(answers, inventory, &its_gpus) {
+            self.add_driver_failure(answers);
+        } else if let Some(first) = answers.causes.first() {
+            self.add_as_note(first);
         }
     }
 
-    fn add_devices(&mut self, api: &Api<'_>, gpus: &[Gpu]) {
-        let Some(inventory) = api.inventory.filter(|own| own.status == Status::Ok) else { return };
-        // Why its health cannot be read, where the driver gave an error for that.
-        let unread = api.health.iter().filter(|verdict| verdict.outcome == Outcome::Unknown);
-        let is_new = |cause: &&Cause| !api.causes.contains(cause) && !api.usable.causes.contains(cause);
-        self.add_causes(unread.flat_map(|verdict| &verdict.causes).filter(is_new));
-        let is_made_up_for = api.backend.outline.vendor.is_none() && gpus.iter().any(|gpu| gpu.usable);
+    /// Whether a vendor's driver is missing, fails or lists nothing, on a machine that may have a use for it.
+    fn is_driver_amiss(
+        &self,
+        answers: &BackendAnswers<'_>,
+        inventory: &Inventory,
+        its_gpus: &[&Gpu],
+    ) -> bool {
+        let is_needless = self.snapshot.gpus_on_bus().is_some()
+            && its_gpus.is_empty()
+            && (self.has_usable_gpu() || has_cause(answers, cause::NO_GPU));
+        match inventory.status {
+            // Someone pasted the complaint, or WSL hides the bus.
+            Status::Absent if !self.is_probed() || self.snapshot.host.flag("wsl") == Some(true) => {
+                !self.has_usable_gpu()
+            }
+            Status::Absent => its_gpus.iter().any(|gpu| gpu.backends.is_empty() && !is_held_for_guest(gpu)),
+            Status::Error => !is_needless,
+            _ => inventory.complete && inventory.devices().next().is_none() && !is_needless,
+        }
+    }
+
+    /// Whether the machine is fine without a vendor's driver. That is so where the vendor's GPU is probably just part of
+    /// the processor, and where the driver does not support a GPU that another API reaches.
+    fn can_do_without(&self, answers: &BackendAnswers<'_>, inventory: &Inventory, its_gpus: &[&Gpu]) -> bool {
+        let works = |other: &BackendAnswers<'_>| {
+            other.vendor().is_some() && other.usability().outcome == Outcome::Pass
+        };
+        let is_spare = answers.backend.outline.is_often_integrated
+            && (self.backends.iter().any(works) || (inventory.status == Status::Absent && self.is_probed()));
+        is_spare || (its_gpus.iter().any(|gpu| gpu.usable) && has_cause(answers, cause::GPU_UNSUPPORTED))
+    }
+
+    /// Adds the causes of a driver's failure, or else the driver's own words.
+    fn add_driver_failure(&mut self, answers: &BackendAnswers<'_>) {
+        self.add_new_causes(&answers.causes);
+        if answers.causes.is_empty() && has_status(answers, Status::Error) {
+            let fix = "Reboot. If the error stays, look for the driver's lines in `dmesg`, and reinstall it.";
+            let failures = answers.usability().findings.iter().filter(|finding| finding.fails());
+            self.problems.extend(
+                failures.map(|finding| Problem::diagnosed(cause::DRIVER_FAILED, &finding.message, fix)),
+            );
+        }
+    }
+
+    /// Reports the GPUs that only the bus shows. One without a kernel driver is a failure. Others are only noted, since
+    /// a container or a job is given just some of a machine's GPUs, and an integrated one often has no compute driver.
+    fn check_unlisted_gpus(&mut self) {
+        let is_explained = self.has_failure();
+        let unlisted: Vec<&PciGpu> = self.gpus.iter().filter_map(|gpu| gpu.unlisted.as_ref()).collect();
+        for gpu in unlisted.iter().filter(|gpu| gpu.driver.is_none() && !gpu.address.is_empty()) {
+            let is_about_it = |problem: &Problem| {
+                problem.is_failure() && problem.gpu_address.as_ref() == Some(&gpu.address)
+            };
+            if !self.problems.iter().any(is_about_it) {
+                let message = format!("There is {}, and no kernel driver has it.", gpu.in_words());
+                self.add(Problem::failure(cause::GPU_WITHOUT_DRIVER, message));
+            }
+        }
+        if is_explained || !self.has_usable_gpu() {
+            return;
+        }
+        for answers in self.backends.iter().filter(|answers| has_status(answers, Status::Ok)) {
+            let is_telling = |diagnosis: &&Problem| {
+                answers.vendor().is_some()
+                    || (!unlisted.is_empty() && !diagnosis.is_caused_by(cause::DEVICES_HIDDEN))
+            };
+            answers.causes.iter().filter(is_telling).for_each(|diagnosis| self.add_as_note(diagnosis));
+        }
+    }
+
+    /// Reports the GPUs that a driver lists, and that refuse work or have a fault.
+    fn check_devices(&mut self, answers: &BackendAnswers<'_>) {
+        let Some(inventory) = answers.inventory.filter(|inventory| inventory.status == Status::Ok) else {
+            return;
+        };
+        // These say why the GPUs' health cannot be read, where the driver gave an error for that.
+        let undecided = answers.health.iter().filter(|verdict| verdict.outcome == Outcome::Unknown);
+        let of_health = undecided
+            .flat_map(|verdict| &verdict.causes)
+            .filter(|cause| !answers.usable.causes.contains(cause));
+        self.add_new_causes(
+            of_health.map(|cause| &*cause.problem).filter(|problem| !answers.causes.contains(problem)),
+        );
+
         for (position, platform) in inventory.platforms.iter().enumerate() {
-            let health = api.health.as_ref().map(|verdict| &verdict.backends[0].platforms[position]);
-            for finding in health.iter().flat_map(|own| &own.findings).filter(|finding| finding.fails()) {
-                self.add_causes(&api.causes);
-                if api.causes.is_empty() {
-                    self.add_finding(cause::GPU_UNUSABLE, finding.message.clone(), finding);
+            let health = answers.health.as_ref().map(|verdict| &verdict.backends[0].platforms[position]);
+            for finding in health.iter().flat_map(|health| &health.findings).filter(|finding| finding.fails())
+            {
+                self.add_new_causes(&answers.causes);
+                if answers.causes.is_empty() {
+                    self.add_failure(finding, cause::GPU_UNUSABLE, &finding.message);
                 }
             }
             // The profile of health has the hints, and asks all that the other does.
-            let judged = match health {
-                Some(health) => Vec::from_iter(platform.devices.iter().zip(&health.devices)),
-                None => gpus_of(api, position, platform).collect(),
+            let judged: Vec<_> = match health {
+                Some(health) => platform.devices.iter().zip(&health.devices).collect(),
+                None => gpus_of(answers, position, platform).collect(),
             };
             for (index, (device, verdict)) in judged.into_iter().enumerate() {
                 let name = device.facts.text("name").unwrap_or("a GPU");
                 let place =
                     if platform.devices.len() > 1 { format!(" (device {index})") } else { String::new() };
-                for finding in verdict.findings.iter().filter(|finding| finding.outcome != Outcome::Unknown) {
-                    let message = format!("{name}{place}: {}", finding.message);
-                    if finding.fails() && !is_made_up_for {
-                        self.add_finding(cause::GPU_UNUSABLE, message, finding);
-                    } else {
-                        self.note(message, finding.hint.as_ref());
-                    }
-                }
+                self.add_device_findings(answers, &format!("{name}{place}"), &verdict.findings);
             }
         }
     }
 
-    fn add_finding(&mut self, usual: &'static CauseKind, message: String, finding: &Finding) {
-        let kind = finding.cause.unwrap_or(usual);
-        add(&mut self.certain, Cause::new(kind, message, finding.fix.clone().unwrap_or_else(kind.fix)));
+    /// What an API of any vendor holds against a `device` is only a note, as long as some GPU is usable.
+    fn add_device_findings(&mut self, answers: &BackendAnswers<'_>, device: &str, findings: &[Finding]) {
+        let can_fail = answers.vendor().is_some() || !self.has_usable_gpu();
+        for finding in findings.iter().filter(|finding| finding.outcome != Outcome::Unknown) {
+            let message = format!("{device}: {}", finding.message);
+            if finding.fails() && can_fail {
+                self.add_failure(finding, cause::GPU_UNUSABLE, &message);
+            } else {
+                self.add(Problem::new(Impact::Note, message).with_optional_fix(finding.fix.clone()));
+            }
+        }
     }
 
-    fn explain_no_gpu(&mut self, apis: &[Api<'_>], gpus: &[Gpu], snapshot: &Snapshot) {
-        if self.outcome() != Outcome::Pass {
-            return;
+    /// Says why no GPU is usable, where nothing found so far does.
+    fn explain_lack_of_gpu(&mut self) {
+        let spoken_of: Vec<_> = self.backends.iter().filter(|answers| answers.inventory.is_some()).collect();
+        if spoken_of.is_empty()
+            || spoken_of.iter().any(|answers| answers.usability().outcome == Outcome::Unknown)
+        {
+            let doubt = Problem::new(Impact::Unknown, "the input does not tell whether a GPU is usable");
+            return self.add(
+                doubt.with_fix("The output of `gpugate doctor --format markdown` on that machine would."),
+            );
         }
-        let spoken_of = Vec::from_iter(apis.iter().filter(|api| api.inventory.is_some()));
-        let undecided = spoken_of.iter().find(|api| api.judged().outcome == Outcome::Unknown);
-        if undecided.is_some() || spoken_of.is_empty() {
-            let hint = "The output of `gpugate doctor --format markdown` on that machine would.".to_owned();
-            return self.doubt("the input does not tell whether a GPU is usable", Some(&hint));
-        }
-        let on_bus = snapshot.gpus_on_bus();
-        if on_bus.as_ref().is_some_and(Vec::is_empty) && gpus.is_empty() {
+        if self.gpus.is_empty() && self.snapshot.gpus_on_bus().is_some_and(|on_bus| on_bus.is_empty()) {
             let message =
                 "There is no GPU: no driver lists one, and the PCI bus has none of NVIDIA, AMD or Intel.";
-            return self.certain.push(Cause::plain(cause::NO_GPU, message));
+            return self.add(Problem::failure(cause::NO_GPU, message));
         }
-        if let Some(gpu) = gpus.first().filter(|_| gpus.iter().all(is_set_aside)) {
-            return self
-                .certain
-                .extend(gpu.unlisted.as_ref().and_then(|gpu| gpu.held_for_guest()?.to_cause()));
+        let unlisted = self.gpus.iter().find_map(|gpu| gpu.unlisted.as_ref());
+        if let Some(held) =
+            unlisted.and_then(PciGpu::held_for_guest).filter(|_| self.gpus.iter().all(is_held_for_guest))
+        {
+            return self.add(held);
         }
-        // An API that is not installed explains nothing where no GPU is known to want it.
-        let is_idle = |api: &Api<'_>| {
-            gpus.is_empty()
-                && snapshot.probed_by.is_some()
-                && api.inventory.is_some_and(|own| own.status == Status::Absent)
-        };
-        spoken_of
-            .iter()
-            .filter(|api| api.backend.outline.vendor.is_none() && !is_idle(api))
-            .for_each(|api| self.add_failure(api));
-        let unlisted = gpus.iter().find_map(|gpu| gpu.unlisted.as_ref());
-        if let Some(gpu) = unlisted.filter(|_| self.certain.is_empty()) {
-            let install =
-                DriverStep::new(DriverAction::Install, DriverOwner::MakerOfGpu, "the compute driver")
-                    .with_packaging(" of the GPU's vendor");
-            let hint = Fix::from(install).then("A container also needs the GPU's nodes in `/dev`.");
-            let message = format!("There is {}, and no driver lists it.", gpu.in_words());
-            self.certain.push(Cause::new(cause::GPU_WITHOUT_DRIVER, message, hint));
-        } else if unlisted.is_none() && (self.certain.is_empty() || snapshot.probed_by.is_some()) {
-            let install = DriverStep::new(DriverAction::Install, DriverOwner::Backend, "its vendor's driver")
-                .with_lead("If the machine has one, ");
-            let hint =
-                Fix::from(install).then("A container must be started with the GPU (Docker: `--gpus all`).");
-            let (kind, message) = match snapshot.probed_by {
-                Some(_) => (
-                    cause::NO_GPU,
-                    "There is probably no GPU: no driver lists one, and the PCI bus is hidden.",
-                ),
-                None => (cause::NO_DRIVER, "The report lists no GPU: there is none, or it lacks its driver."),
-            };
-            self.certain.insert(0, Cause::new(kind, message, hint));
+        for answers in spoken_of.into_iter().filter(|answers| answers.vendor().is_none()) {
+            // An API that is not installed explains nothing where no GPU is known to want it.
+            if !(self.gpus.is_empty() && self.is_probed() && has_status(answers, Status::Absent)) {
+                self.add_driver_failure(answers);
+            }
+        }
+        match unlisted {
+            Some(gpu) if !self.has_failure() => self.add(gpu_that_no_driver_lists(gpu)),
+            None if !self.has_failure() || self.is_probed() => {
+                self.problems.insert(0, no_gpu_in_sight(self.is_probed()))
+            }
+            _ => {}
         }
     }
 
-    /// What the snapshot says of a program. That it found no GPU adds nothing where the reason is known.
-    fn add_program(&mut self, api: &Api<'_>) {
-        for finding in api.usable.findings.iter().filter(|finding| finding.severity != Severity::Note) {
-            let message = match &finding.kind {
-                FindingKind::Reported { clause } => clause,
-                _ => finding.message.as_str(),
-            };
-            match finding.fails() {
-                true if finding.cause == Some(cause::GPU_UNUSED) && !self.certain.is_empty() => {}
-                true => self.add_finding(cause::PROGRAM_UNUSABLE, message.to_owned(), finding),
-                false if finding.severity == Severity::Error => self.doubt(message, finding.hint.as_ref()),
-                false => self.note(message, finding.hint.as_ref()),
+    /// Reports what the snapshot says of a program. That it found no GPU adds nothing where the reason is known.
+    fn check_program(&mut self, answers: &BackendAnswers<'_>) {
+        for finding in answers.usable.findings.iter().filter(|finding| finding.severity != Severity::Note) {
+            let FindingKind::Reported { clause } = &finding.kind else { continue };
+            if !finding.fails() {
+                let impact = if finding.severity == Severity::Error { Impact::Unknown } else { Impact::Note };
+                self.add(Problem::new(impact, &**clause).with_optional_fix(finding.fix.clone()));
+            } else if finding.cause != Some(cause::GPU_UNUSED) || !self.has_failure() {
+                self.add_failure(finding, cause::PROGRAM_UNUSABLE, clause);
             }
         }
+    }
+
+    /// Adds each probe that failed after its driver had answered, and the snapshot's other remarks as notes.
+    fn add_remarks(&mut self) {
+        let describe =
+            |answers: &BackendAnswers<'_>| answers.inventory?.describe_late_fault(answers.backend.title);
+        let late_faults: Vec<String> = self.backends.iter().filter_map(describe).collect();
+        for fault in &late_faults {
+            self.add(Problem::new(Impact::Unknown, fault).with_fix(cause::DRIVER_CRASHED.usual_fix()));
+        }
+        for remark in self.snapshot.remarks.iter().map(|remark| remark.to_string()) {
+            if !late_faults.contains(&remark) {
+                self.add(Problem::new(Impact::Note, remark));
+            }
+        }
+    }
+
+    /// Leaves out the notes that repeat a failure, and makes the fixes true on this machine.
+    fn finish(self) -> Vec<Problem> {
+        let installed = self.snapshot.backends.iter().filter(|inventory| inventory.status != Status::Absent);
+        let installed: Vec<&str> = installed.map(|inventory| inventory.backend).collect();
+        let repeats_failure = |note: &Problem| {
+            self.problems.iter().any(|other| other.is_failure() && other.message == note.message)
+        };
+        let mut problems = self.problems.clone();
+        problems.retain(|problem| problem.impact != Impact::Note || !repeats_failure(problem));
+        let amiss = problems.iter_mut().filter(|problem| problem.impact != Impact::Note);
+        for fix in amiss.filter_map(|problem| problem.fix.as_mut()) {
+            fit_fix(self.snapshot, &installed, fix);
+        }
+        problems
     }
 }
 
-fn is_set_aside(gpu: &Gpu) -> bool {
+fn has_status(answers: &BackendAnswers<'_>, status: Status) -> bool {
+    answers.inventory.is_some_and(|inventory| inventory.status == status)
+}
+
+fn has_cause(answers: &BackendAnswers<'_>, kind: &CauseKind) -> bool {
+    answers.causes.iter().any(|problem| problem.is_caused_by(kind))
+}
+
+/// Whether the kernel keeps the GPU for a virtual machine.
+fn is_held_for_guest(gpu: &Gpu) -> bool {
     gpu.unlisted.as_ref().and_then(PciGpu::held_for_guest).is_some()
+}
+
+fn gpu_that_no_driver_lists(gpu: &PciGpu) -> Problem {
+    let install = DriverStep::new(DriverAction::Install, DriverOwner::MakerOfGpu, "the compute driver")
+        .with_packaging(" of the GPU's vendor");
+    let fix = Fix::from(install).then("A container also needs the GPU's nodes in `/dev`.");
+    Problem::diagnosed(
+        cause::GPU_WITHOUT_DRIVER,
+        format!("There is {}, and no driver lists it.", gpu.in_words()),
+        fix,
+    )
+}
+
+/// The problem of a machine on which no driver lists a GPU, and whose bus is not known.
+fn no_gpu_in_sight(is_probed: bool) -> Problem {
+    let install = DriverStep::new(DriverAction::Install, DriverOwner::Backend, "its vendor's driver")
+        .with_lead("If the machine has one, ");
+    let fix = Fix::from(install).then("A container must be started with the GPU (Docker: `--gpus all`).");
+    if is_probed {
+        Problem::diagnosed(
+            cause::NO_GPU,
+            "There is probably no GPU: no driver lists one, and the PCI bus is hidden.",
+            fix,
+        )
+    } else {
+        Problem::diagnosed(
+            cause::NO_DRIVER,
+            "The report lists no GPU: there is none, or it lacks its driver.",
+            fix,
+        )
+    }
 }

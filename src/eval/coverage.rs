@@ -59,11 +59,7 @@ impl TargetGpu {
         // Warnings are about the driver, which is made up, or else `inspect` shows them anyway.
         problems.retain(|problem| problem.impact != Impact::Warning);
         let worst = problems.iter().map(|problem| problem.impact).max();
-        let outcome = match worst {
-            Some(Impact::Failure) => Outcome::Fail,
-            Some(Impact::Unknown) => Outcome::Unknown,
-            _ => Outcome::Pass,
-        };
+        let outcome = Outcome::of_problems(&problems);
         let deciding = problems.into_iter().filter(|problem| Some(problem.impact) == worst);
         Coverage { target: self.target.clone(), outcome, findings: deciding.map(Explanation::of).collect() }
     }

@@ -7,7 +7,7 @@ use super::judge::Judge;
 use super::verdict::{Finding, FindingKind, Outcome, Severity, Verdict};
 use crate::backend::{self, Backend};
 use crate::model::{
-    Cause, CauseKind, DriverError, Impact, Problem, ReportedError, ReportedPackage, Snapshot, Subject, cause,
+    CauseKind, DriverError, Impact, Problem, ReportedError, ReportedPackage, Snapshot, Subject, cause,
 };
 use crate::needs::TargetKind;
 use crate::paste::{Blame, ErrorLine};
@@ -48,23 +48,15 @@ impl KnownError<'_> {
     fn problem(&self, snapshot: &Snapshot) -> Option<Problem> {
         let of_row = |kind| {
             Problem::failure(kind, self.row.clause(self.words))
-                .with_optional_fix(self.row.hint.map(|fix| fix()))
+                .with_optional_fix(self.row.fix.map(|fix| fix()))
         };
-        (self.row.refine)(snapshot).and_then(from_cause).or_else(|| self.row.cause.map(of_row))
+        (self.row.refine)(snapshot).or_else(|| self.row.cause.map(of_row))
     }
 
     /// The error with which the same backend's driver failed, if it did.
     fn driver_error<'s>(&self, snapshot: &'s Snapshot) -> Option<&'s DriverError> {
         snapshot.inventory(self.backend?.key)?.error.as_ref()
     }
-}
-
-fn from_cause(cause: Cause) -> Option<Problem> {
-    Some(Problem::diagnosed(
-        backend::all_causes().find(|kind| kind.code == cause.code)?,
-        cause.message,
-        cause.fix,
-    ))
 }
 
 fn known_errors(snapshot: &Snapshot) -> impl Iterator<Item = KnownError<'_>> {
@@ -85,7 +77,7 @@ pub(super) fn findings(judge: &Judge<'_>) -> Vec<Finding> {
         problems.push(if is_beside_the_point(question, backend) {
             Problem::new(Impact::Note, row.clause(words))
         } else {
-            Problem::new(Impact::Unknown, row.clause(words)).with_optional_fix(row.hint.map(|fix| fix()))
+            Problem::new(Impact::Unknown, row.clause(words)).with_optional_fix(row.fix.map(|fix| fix()))
         });
     }
     // A later release stored such an error, or `doctor` could not tell whether the program runs.
@@ -201,10 +193,7 @@ fn unsuitable_package(package: &ReportedPackage, snapshot: &Snapshot) -> Option<
         let devices =
             platform.devices.iter().map(|device| Subject { device: Some(&device.facts), ..subject });
         let subjects = devices.chain(platform.devices.is_empty().then_some(subject));
-        problems.extend(
-            subjects
-                .map(|subject| (backend.reports.program.obstacle)(package, &subject).and_then(from_cause)),
-        );
+        problems.extend(subjects.map(|subject| (backend.reports.program.obstacle)(package, &subject)));
     }
     let basis = if problems.iter().all(Option::is_some) { Basis::AllDevices } else { Basis::SomeDevices };
     Some(Obstacle { backend: Some(backend), problem: problems.into_iter().flatten().next()?, basis })

@@ -30,6 +30,15 @@ impl Outcome {
         })
     }
 
+    /// The outcome of something that has these `problems`.
+    pub(crate) fn of_problems(problems: &[Problem]) -> Self {
+        match problems.iter().map(|problem| problem.impact).max() {
+            Some(Impact::Failure) => Self::Fail,
+            Some(Impact::Unknown) => Self::Unknown,
+            Some(Impact::Warning | Impact::Note) | None => Self::Pass,
+        }
+    }
+
     /// The outcome as JSON and CSV spell it.
     pub(crate) fn word(self) -> &'static str {
         match self {
@@ -203,6 +212,9 @@ pub struct Finding {
     /// What would fix it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// The message for someone who knows nothing of GPU programming, where that differs.
+    #[serde(skip)]
+    pub(crate) plain_message: Option<String>,
     /// What `hint` says, as values.
     #[serde(skip)]
     pub(crate) fix: Option<Fix>,
@@ -279,6 +291,7 @@ impl Finding {
             found: None,
             message: message.into(),
             hint: None,
+            plain_message: None,
             fix: None,
             origin: None,
             rule_index: None,
@@ -304,7 +317,8 @@ impl Finding {
             Impact::Note => (Outcome::Pass, Severity::Note),
         };
         let rule = problem.rule.unwrap_or_else(|| rule.to_owned());
-        Self { severity, fix: problem.fix, cause: problem.cause, ..Self::new(rule, outcome, problem.message) }
+        let Problem { message, plain_message, fix, cause, .. } = problem;
+        Self { severity, plain_message, fix, cause, ..Self::new(rule, outcome, message) }
     }
 
     pub(super) fn with_fix(self, fix: impl Into<Fix>) -> Self {

@@ -37,13 +37,41 @@ pub(super) fn miss(
 fn context_of(rule: &Rule, subject: &Subject<'_>) -> String {
     let mut context = match &rule.when {
         Some(when) if subject.meets(when) == Truth::True => format!(" where {when}"),
-        Some(when) => format!(" if {when}, which is unknown"),
-        None => String::new(),
+        _ => doubt_about(rule, subject),
     };
     if rule.as_entry().is_none() {
         context += &format!(" (rule {})", rule.id);
     }
     context
+}
+
+/// The words that say that the rule may not apply, if its `when` is unknown.
+fn doubt_about(rule: &Rule, subject: &Subject<'_>) -> String {
+    let unknown = rule.when.as_ref().filter(|when| subject.meets(when) != Truth::True);
+    unknown.map(|when| format!(" if {when}, which is unknown")).unwrap_or_default()
+}
+
+/// Why the rule's `condition` does not hold, without the rule's id or a `when` that is known to hold.
+pub(crate) fn reason_for_rule(rule: &Rule, condition: &Condition, subject: &Subject<'_>) -> String {
+    reason(condition, subject) + &doubt_about(rule, subject)
+}
+
+/// Whether the reason for a miss of `condition` leaves out its subject, as "does not provide SVM" does.
+pub(crate) fn starts_with_verb(condition: &Condition, subject: &Subject<'_>) -> bool {
+    match condition {
+        Condition::Fact(named, constraint) => unmet_phrase(*named, constraint, subject).is_some(),
+        Condition::All(parts) => {
+            let first_deciding = parts.iter().find(|part| subject.meets(part) <= subject.meets(condition));
+            first_deciding.is_some_and(|part| starts_with_verb(part, subject))
+        }
+        Condition::Any(_) | Condition::Not(_) => false,
+    }
+}
+
+/// The fact's own words for being false, if it has some and is wanted to be true.
+fn unmet_phrase(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -> Option<&'static str> {
+    let is_false = matches!(subject.reading(named), Some(Reading::Known(Value::Bool(false))));
+    named.fact.unmet.filter(|_| is_false && constraint.wants_true())
 }
 
 /// Why `condition` does not hold.
@@ -74,12 +102,12 @@ fn worded(condition: &Condition, subject: &Subject<'_>, figures: &mut Option<&mu
 
 /// Why one fact misses its constraint, such as "memory is 8 GiB, needs >= 16 GiB".
 fn fact_reason(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -> String {
+    if let Some(phrase) = unmet_phrase(named, constraint, subject) {
+        return phrase.to_owned();
+    }
     let name = name(named, subject);
-    match (subject.reading(named), named.fact.unmet) {
-        (Some(Reading::Known(Value::Bool(false))), Some(unmet)) if constraint.wants_true() => {
-            return unmet.to_owned();
-        }
-        (Some(Reading::Known(Value::Set(words))), _) => {
+    match subject.reading(named) {
+        Some(Reading::Known(Value::Set(words))) => {
             let open = subject.undecided(named, constraint.named_words());
             let mut missing = constraint.missing_words(&Words::of(words));
             missing.retain(|word| !open.contains(word));
@@ -89,7 +117,7 @@ fn fact_reason(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -
                 return format!("it is not stated whether {name} has {}", open.join(" "));
             }
         }
-        (Some(Reading::Known(Value::Size(size))), _) => {
+        Some(Reading::Known(Value::Size(size))) => {
             if let Some(bound) = constraint.size_near(*size) {
                 return format!(
                     "{name} is {} ({size} bytes), needs {constraint} ({bound} bytes)",

@@ -32,8 +32,21 @@ pub(crate) struct Machine {
 pub(crate) struct Unreadable {
     /// The reason. In a [`Machine`] it also names the file.
     pub message: String,
-    /// The document is over one of gpugate's limits, rather than malformed.
+    /// Whether the document is over one of gpugate's limits, rather than malformed.
     pub over_limit: bool,
+    /// The sentence that lists what gpugate can read, if the document holds none of it.
+    #[cfg_attr(
+        not(feature = "_web"),
+        allow(dead_code, reason = "only the page shows it apart from the message")
+    )]
+    pub readable_formats: Option<String>,
+}
+
+impl Unreadable {
+    /// A document that is malformed or cannot be opened, for the reason in `message`.
+    pub fn new(message: String) -> Self {
+        Self { message, over_limit: false, readable_formats: None }
+    }
 }
 
 /// The files that `--from` names, not yet opened.
@@ -171,7 +184,7 @@ impl Content {
             }
             Self::Report(bytes) => Ok(read_reports(&to_text(&bytes))?),
             Self::TooLarge => Err(SnapshotError::TooLarge.into()),
-            Self::Failed(error) => Err(Unreadable { message: error.to_string(), over_limit: false }),
+            Self::Failed(error) => Err(Unreadable::new(error.to_string())),
         }
     }
 }
@@ -195,12 +208,16 @@ fn parse_text_between_snapshots(text: &str, error: SnapshotError) -> Result<Vec<
 impl From<SnapshotError> for Unreadable {
     fn from(error: SnapshotError) -> Self {
         let over_limit = matches!(error, SnapshotError::TooLarge | SnapshotError::TooManyDevices);
-        Self { message: error.to_string(), over_limit }
+        Self { over_limit, ..Self::new(error.to_string()) }
     }
 }
 
 impl From<ReportError> for Unreadable {
     fn from(error: ReportError) -> Self {
-        Self { message: error.to_string(), over_limit: error.is_over_limit() }
+        let readable_formats = match &error {
+            ReportError::NoReport(tools) => Some(ReportError::readable_formats(tools)),
+            _ => None,
+        };
+        Self { message: error.to_string(), over_limit: error.is_over_limit(), readable_formats }
     }
 }

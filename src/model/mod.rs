@@ -21,7 +21,6 @@ mod value;
 mod version;
 
 pub(crate) use anonymizer::{Anonymizer, PublicWords};
-pub use cause::Cause;
 pub(crate) use cause::CauseKind;
 pub(crate) use devices::{DeviceLabel, physical_devices};
 pub(crate) use evidence::{
@@ -31,6 +30,7 @@ pub(crate) use fact::{Cost, Fact, Level, Query, ReportFormat, Spread};
 pub(crate) use fix::{Author, DriverAction, DriverOwner, DriverRelease, DriverStep, Fix, Step};
 pub(crate) use host_facts::{HOST, HostQuery};
 pub(crate) use identity::Vendor;
+pub use problem::Cause;
 pub(crate) use problem::{Dependency, Explanation, Impact, Problem};
 pub(crate) use remark::MachineRemark;
 pub(crate) use reported::{ReportedError, ReportedPackage};

@@ -1,9 +1,9 @@
 //! The one description of something that is wrong, or worth knowing, and the one scale of how much it matters.
 //!
 //! Backends, the readers of programs and `doctor` all report [`Problem`]s. The public `Finding` and
-//! [`Cause`](super::Cause) are made from them.
+//! [`Cause`] are made from them.
 
-use super::cause::{Cause, CauseKind};
+use super::cause::CauseKind;
 use super::fix::Fix;
 
 /// What a problem does to a verdict, from the least to the most.
@@ -25,6 +25,10 @@ pub(crate) struct Problem {
     pub impact: Impact,
     /// What was found, for a person to read. No code looks inside it.
     pub message: String,
+    /// The message for the brief report, if `message` has terms of GPU programming.
+    pub plain_message: Option<String>,
+    /// The PCI address of the one GPU that it is about, if it is about a GPU on the bus.
+    pub gpu_address: Option<String>,
     /// The well-known kind of failure that this is, if it is one.
     pub cause: Option<&'static CauseKind>,
     pub fix: Option<Fix>,
@@ -55,7 +59,16 @@ pub(crate) enum Dependency {
 
 impl Problem {
     pub fn new(impact: Impact, message: impl Into<String>) -> Self {
-        Self { impact, message: message.into(), cause: None, fix: None, rule: None, depends_on: None }
+        Self {
+            impact,
+            message: message.into(),
+            plain_message: None,
+            gpu_address: None,
+            cause: None,
+            fix: None,
+            rule: None,
+            depends_on: None,
+        }
     }
 
     /// A problem that is reported under its own rule id.
@@ -75,6 +88,15 @@ impl Problem {
 
     pub fn under_rule(self, rule: impl Into<String>) -> Self {
         Self { rule: Some(rule.into()), ..self }
+    }
+
+    pub fn with_plain_message(self, plain_message: impl Into<String>) -> Self {
+        Self { plain_message: Some(plain_message.into()), ..self }
+    }
+
+    /// Records that it is about the GPU at this PCI `address`.
+    pub fn about_gpu(self, address: &str) -> Self {
+        Self { gpu_address: Some(address.to_owned()), ..self }
     }
 
     pub fn with_cause(self, cause: &'static CauseKind) -> Self {
@@ -114,7 +136,9 @@ impl Problem {
 
     /// The problem as the public API and the reports show a cause, if it is of a well-known kind.
     pub fn to_cause(&self) -> Option<Cause> {
-        Some(Cause::new(self.cause?, &self.message, self.fix_or_usual()?))
+        let fix = self.fix_or_usual()?;
+        let (code, message, hint) = (self.cause?.code, self.message.clone(), fix.to_string());
+        Some(Cause { code, message, hint, problem: Box::new(self.clone().with_fix(fix)) })
     }
 
     /// The key of the backend whose driver's library is missing or unusable, if that is the problem.
@@ -138,4 +162,19 @@ impl Explanation {
     pub fn of(problem: Problem) -> Self {
         Self { message: problem.message, hint: problem.fix.as_ref().map(Fix::to_string) }
     }
+}
+
+/// Why a driver or device is not there, and what fixes it.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Cause {
+    /// The name of this kind of cause, such as `devices-hidden`. It is stable, so scripts may match on it.
+    pub code: &'static str,
+    /// One sentence of evidence. It says "probably" where the evidence only suggests the cause.
+    pub message: String,
+    /// The command or setting that fixes it.
+    pub hint: String,
+    /// The problem that this is the wording of.
+    #[serde(skip)]
+    pub(crate) problem: Box<Problem>,
 }

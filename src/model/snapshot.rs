@@ -52,9 +52,6 @@ pub(crate) enum TrialResult {
 }
 
 impl Snapshot {
-    /// How the remark ends that tells of an [`Inventory::late_fault`].
-    pub(crate) const LATE_FAULT: &str = "Its remaining facts are unknown.";
-
     /// A machine of which nothing is known.
     pub(crate) fn empty() -> Self {
         Self {
@@ -194,7 +191,9 @@ impl Inventory {
     /// Tells of the [`Self::late_fault`], if there is one. `title` is the backend's name in prose.
     pub fn describe_late_fault(&self, title: &str) -> Option<String> {
         let fault = self.late_fault.as_ref()?;
-        Some(format!("After the {title} driver had answered, the probe {fault}. {}", Snapshot::LATE_FAULT))
+        Some(format!(
+            "After the {title} driver had answered, the probe {fault}. Its remaining facts are unknown."
+        ))
     }
 
     fn anonymize(&mut self, anonymizer: &mut Anonymizer) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::trial::Trial;
 use crate::backend::{Backend, Build, Demand, NamedBuild};
 use crate::model::{Fix, Impact, Problem, ReportedPackage};
+use crate::system::System;
 
 /// All that one target needs of a machine, and what is wrong with it on any machine.
 #[derive(Clone, Debug, Default)]
@@ -70,14 +71,14 @@ pub(crate) struct HostDemand {
 }
 
 impl HostDemand {
-    /// Demands this machine's operating system and processor, for files that were found to suit them.
+    /// Demands the operating system and the processor of `system`, for files that were found to suit them.
     /// `name` is what the message calls those files.
-    pub fn of_this_system(rule: &str, name: &str) -> Vec<Self> {
+    pub fn same_platform_as(system: &dyn System, rule: &str, name: &str) -> Vec<Self> {
         let demand = |(fact, value)| {
             let message = format!("{name} is built for {value}, and that machine is not");
             Self { rule: rule.to_owned(), fact, value, message }
         };
-        [("os", std::env::consts::OS), ("arch", std::env::consts::ARCH)].map(demand).into()
+        [("os", system.os()), ("arch", system.processor().architecture)].map(demand).into()
     }
 }
 

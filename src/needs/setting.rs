@@ -1,4 +1,4 @@
-//! How a start is to be read.
+//! The circumstances under which a target is read.
 
 use std::io;
 use std::path::Path;
@@ -9,19 +9,20 @@ use crate::loader::{Environment, Provided};
 use crate::system::{System, ThisMachine};
 use crate::text::Glob;
 
+/// Where a target's files are, and what the command line says about how to read them.
 #[derive(Clone, Copy)]
 pub(crate) struct Setting<'a> {
     /// Where the files are.
     pub system: &'a Arc<dyn System>,
-    /// `--from`: drivers and devices are another machine's.
+    /// Whether the drivers and devices are another machine's, as with `--from`.
     pub drivers_elsewhere: bool,
-    /// `--auto`: nobody said what the command uses.
+    /// Whether nobody has said what the command uses, as with `--auto`.
     pub is_guess: bool,
-    /// `--verify`: the user has asked for what is being judged to be run.
+    /// Whether the user has asked for what is being judged to be run, as with `--verify`.
     pub is_verifying: bool,
     /// The interpreter of the command that `run` is about to start, if that is a Python command.
     pub launched_python: Option<&'a Path>,
-    /// Call it as early as can be with the backends that the start will probably need. Their drivers
+    /// A reader calls this as early as it can, with the backends that the target will probably need. Their drivers
     /// then wake while the files are read. Only the first call counts, and a wrong guess costs only time.
     pub expect: &'a (dyn Fn(&[&'static Backend]) + Sync),
 }
@@ -44,7 +45,7 @@ impl<'a> Setting<'a> {
         Self::on(&THIS_MACHINE)
     }
 
-    /// What the started process would get.
+    /// What the loader would have to go by. Libraries of another machine's driver are taken to be there.
     pub fn environment(&self) -> io::Result<Environment> {
         let mut environment = Environment::of(Arc::clone(self.system))?;
         for backend in BACKENDS.iter().filter(|_| self.drivers_elsewhere) {

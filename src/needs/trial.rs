@@ -6,25 +6,28 @@ use std::process::{Command, Stdio};
 use crate::model::TrialResult;
 use crate::text::{clipped, printable};
 
+/// One command that tries a target out.
 #[derive(Clone, Debug)]
 pub(crate) struct Trial {
+    /// The id of the finding that reports its result.
     pub rule: String,
-    /// Such as `an import of x`.
+    /// What is tried, as the subject of a sentence, such as "an import of torch".
     pub subject: String,
     pub program: PathBuf,
     pub arguments: Vec<String>,
     /// What was unknown under these rules is known once it passes.
     pub settles: Vec<String>,
-    /// If not, its failure is only a warning.
+    /// Whether it has to pass. If not, its failure is only a warning.
     pub is_required: bool,
 }
 
 impl Trial {
+    /// The program and its arguments, by which a snapshot also knows the result.
     pub fn command(&self) -> Vec<String> {
         [self.program.to_string_lossy().into_owned()].into_iter().chain(self.arguments.clone()).collect()
     }
 
-    /// For a worker, whose parent keeps the deadline and ends all that it started.
+    /// Runs a command. It is called in a worker, whose parent keeps the deadline and ends all that it started.
     pub fn run(command: &[String]) -> TrialResult {
         let Some((program, arguments)) = command.split_first() else { return TrialResult::Passed };
         let output =
@@ -36,7 +39,7 @@ impl Trial {
                 let errors = String::from_utf8_lossy(&output.stderr);
                 let reason = raised(&errors).filter(|_| output.status.code().is_some());
                 TrialResult::Failed(
-                    reason.map_or(output.status.to_string(), |own| printable(&clipped(own, 400)).into()),
+                    reason.map_or(output.status.to_string(), |line| printable(&clipped(line, 400)).into()),
                 )
             }
         }

@@ -10,7 +10,7 @@ const MAX_REPORTS: usize = 50_000;
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum ReportError {
     /// Holds the list of the formats that can be read.
-    #[error("it holds no snapshot and no report. gpugate reads the output of {0} and gpugate check")]
+    #[error("it holds no snapshot and no report. {}", Self::readable_formats(.0))]
     NoReport(String),
     /// Holds the parser's complaint about a snapshot that is cut or damaged.
     #[error("{0}")]
@@ -39,6 +39,11 @@ pub(crate) enum ReportError {
 }
 
 impl ReportError {
+    /// The sentence that lists what gpugate can read, of which `tools` are the backends' part.
+    pub fn readable_formats(tools: &str) -> String {
+        format!("gpugate reads the output of {tools} and gpugate check")
+    }
+
     /// Whether the text is too large, and not just unreadable.
     pub fn is_over_limit(&self) -> bool {
         matches!(self, Self::TooManyDevices | Self::TooManyReports)

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use crate::data;
 // The table names its causes without a prefix.
 use crate::model::cause::*;
-use crate::model::{Fix, Snapshot};
+use crate::model::{Fix, Problem, Snapshot};
 
 /// How many bytes of a line are looked at before and after a match. It leaves room for a log's prefix.
 const LINE_REACH: usize = 200;
@@ -47,7 +47,7 @@ pub(crate) struct ErrorLine {
     pub meaning: &'static str,
     pub cause: Option<&'static CauseKind>,
     /// Makes the fix to give in place of the cause's usual one.
-    pub hint: Option<fn() -> Fix>,
+    pub fix: Option<fn() -> Fix>,
     /// The driver's number for the error. The backend's diagnosis of that number comes before `cause`.
     pub code: Option<i64>,
     /// The codes of the causes that are only guesses beside this line, in any backend.
@@ -62,12 +62,12 @@ pub(crate) struct ErrorLine {
     /// Matches words, anywhere in the text, which show that the program got past the error.
     pub excuse: Option<fn() -> &'static Regex>,
     /// Gives a better cause, where the rest of the snapshot has one. With that, an unexplained error is the program's.
-    pub refine: fn(&Snapshot) -> Option<Cause>,
+    pub refine: fn(&Snapshot) -> Option<Problem>,
 }
 
 impl ErrorLine {
     /// Stands as the `refine` of the rows that name none.
-    pub fn no_better_cause(_: &Snapshot) -> Option<Cause> {
+    pub fn no_better_cause(_: &Snapshot) -> Option<Problem> {
         None
     }
 

@@ -11,7 +11,7 @@ use super::error::ReportError;
 use super::error_lines::ErrorLine;
 use super::report_text::ReportText;
 use super::signs::MachineSigns;
-use crate::model::{Cause, Inventory, ReportedPackage, Subject, Value};
+use crate::model::{Inventory, Problem, ReportedPackage, Subject, Value};
 
 /// The report formats of one backend. Start from [`Reports::NONE`], and state what the backend has.
 pub(crate) struct Reports {
@@ -48,7 +48,7 @@ pub(crate) struct ProgramLines {
     pub statements: fn(&str) -> Vec<(usize, Statement)>,
     /// Says why a package that was built for this backend cannot run on a device, or on any of a platform.
     /// The cause's message is a clause.
-    pub obstacle: fn(&ReportedPackage, &Subject<'_>) -> Option<Cause>,
+    pub obstacle: fn(&ReportedPackage, &Subject<'_>) -> Option<Problem>,
 }
 
 impl ProgramLines {

@@ -1,6 +1,6 @@
-//! The profiles in `requirements/`, embedded by `build.rs`.
+//! The profiles in `requirements/`, which the build script embeds.
 
-/// Name and text, sorted by name.
+/// The name and the text of each, sorted by name.
 static PROFILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
@@ -8,5 +8,5 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 }
 
 pub(crate) fn text(name: &str) -> Option<&'static str> {
-    PROFILES.iter().find(|(own, _)| *own == name).map(|(_, text)| *text)
+    PROFILES.iter().find(|(known, _)| *known == name).map(|(_, text)| *text)
 }

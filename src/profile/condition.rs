@@ -5,24 +5,30 @@ use std::fmt;
 use super::constraint::Constraint;
 use crate::model::FactRef;
 
+/// Something that a host, a platform or a device may meet.
 #[derive(Clone, Debug)]
 pub(crate) enum Condition {
+    /// One fact meets a constraint.
     Fact(FactRef, Constraint),
-    /// With no parts it always holds.
+    /// Every part holds. With no parts, that is always so.
     All(Vec<Self>),
+    /// At least one part holds.
     Any(Vec<Self>),
     Not(Box<Self>),
 }
 
 impl Condition {
+    /// The condition that all `parts` hold. A single part stands for itself.
     pub fn all(mut parts: Vec<Self>) -> Self {
         if parts.len() == 1 { parts.remove(0) } else { Self::All(parts) }
     }
 
+    /// The condition that one of the `parts` holds. A single part stands for itself.
     pub fn any(mut parts: Vec<Self>) -> Self {
         if parts.len() == 1 { parts.remove(0) } else { Self::Any(parts) }
     }
 
+    /// Whether it asks for nothing at all.
     pub fn is_always(&self) -> bool {
         matches!(self, Self::All(parts) if parts.is_empty())
     }
@@ -41,7 +47,7 @@ impl Condition {
     }
 }
 
-/// In words: `device.version 2.x or device.memory >= 8 GiB`.
+/// Writes it as in `device.version 2.x or device.memory >= 8 GiB`.
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let joined = |parts: &[Self], word: &str| {

@@ -1,13 +1,15 @@
 //! Constraints on one fact: reading their text, and testing a value against them.
 
-use std::cmp::Ordering;
 use std::fmt;
 
+use super::comparison::{Bound, Comparison, Operator};
 use super::diagnostic::Mistake;
-use crate::model::{Decimal, Fact, Kind, Reading, Value, Version, bytes};
+use crate::model::{Fact, Kind, Reading, Value, ValueRange};
 use crate::text::{Glob, Words, closest};
 
-/// Holds if `is` does, one of `one_of` does, and none of `none_of` does; each only if given.
+/// What one fact has to be, as in `{ is = ">= 8 GiB", none_of = ["12 GiB"] }`.
+///
+/// It holds if `is` passes, one of `one_of` passes, and none of `none_of` does. A part that is not given asks nothing.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Constraint {
     pub(super) is: Option<Test>,
@@ -16,17 +18,18 @@ pub(crate) struct Constraint {
 }
 
 impl Constraint {
-    /// Reads the string form. The error says how to fix it.
+    /// Reads a constraint that is written as one string, such as `">= 8 GiB"`. The error says how to correct it.
     pub fn parse(fact: &Fact, text: &str) -> Result<Self, String> {
         Test::parse(fact, text).map(Self::from)
     }
 
-    /// Text that is there and does not match `pattern`.
+    /// The constraint that a text fact is there, and does not match `pattern`.
     pub fn unlike(fact: &Fact, pattern: &str) -> Result<Self, String> {
         Test::parse(fact, pattern).map(|_| Self::word(pattern.trim(), false))
     }
 
-    /// Text that is `word`, or that is there and is not. The word need not be one that gpugate knows.
+    /// The constraint that a text fact is `word` or, if that is not `wanted`, that it is there and is something else.
+    /// The word need not be one that gpugate knows.
     pub fn word(word: &str, wanted: bool) -> Self {
         let pattern = |text: &str| Test::Pattern(text.to_owned(), Glob::new(text));
         if wanted {
@@ -45,7 +48,25 @@ impl Constraint {
             && !self.none_of.iter().any(passes)
     }
 
-    /// As a message words it: a lone `none_of` comparison is turned round, so `> 0` needs `0`.
+    /// Whether it holds for a fact of which only a `range` is known. Returns `None` unless all of the range fares alike.
+    pub fn holds_within(&self, range: &ValueRange) -> Option<bool> {
+        let passes = |test: &Test| match test {
+            Test::Compare(comparisons) => {
+                all_hold(comparisons.iter().map(|comparison| comparison.passes_within(range)))
+            }
+            _ => None,
+        };
+        let none_passes =
+            |tests: &[Test]| all_hold(tests.iter().map(|test| passes(test).map(|passes| !passes)));
+        all_hold([
+            self.is.as_ref().map_or(Some(true), passes),
+            none_passes(&self.one_of).map(|none| !none || self.one_of.is_empty()),
+            none_passes(&self.none_of),
+        ])
+    }
+
+    /// The constraint as a message words it. A lone comparison under `none_of` is turned round, so that
+    /// `none_of = ["> 0"]` reads "needs 0".
     pub fn in_words(&self) -> String {
         let (None, [], [Test::Compare(all)]) = (&self.is, &self.one_of[..], &self.none_of[..]) else {
             return self.to_string();
@@ -58,6 +79,13 @@ impl Constraint {
             }
             _ => self.to_string(),
         }
+    }
+
+    /// Whether it only rules values out.
+    pub fn only_excludes(&self) -> bool {
+        !self.none_of.is_empty()
+            && self.one_of.is_empty()
+            && self.is.as_ref().is_none_or(Test::matches_any_text)
     }
 
     /// Whether it is a plain `true`.
@@ -86,10 +114,10 @@ impl Constraint {
     pub fn forbids(&self, word: &str) -> bool {
         self.none_of
             .iter()
-            .any(|test| matches!(test, Test::Has(words) if words.iter().any(|own| own == word)))
+            .any(|test| matches!(test, Test::Has(words) if words.iter().any(|forbidden| forbidden == word)))
     }
 
-    /// A size that it compares with and that is within 1% of `size`.
+    /// A size that it compares with and that is within 1% of `size`, so that the two would look alike if rounded.
     pub fn size_near(&self, size: u64) -> Option<u64> {
         let comparisons =
             self.tests().flat_map(|test| if let Test::Compare(all) = test { &all[..] } else { &[] });
@@ -99,6 +127,7 @@ impl Constraint {
         })
     }
 
+    /// A mistake for each of its words and patterns that no value of `fact` matches.
     pub fn misspellings(&self, fact: &Fact) -> Vec<Mistake> {
         self.tests().flat_map(|test| test.misspellings(fact)).collect()
     }
@@ -106,6 +135,16 @@ impl Constraint {
     fn tests(&self) -> impl Iterator<Item = &Test> {
         self.is.iter().chain(&self.one_of).chain(&self.none_of)
     }
+}
+
+/// Whether all `parts` hold, where `None` is undecided. One that is false outranks one that is undecided.
+fn all_hold(parts: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
+    let rank = |part: &Option<bool>| match part {
+        Some(false) => 0,
+        None => 1,
+        Some(true) => 2,
+    };
+    parts.into_iter().min_by_key(rank).unwrap_or(Some(true))
 }
 
 impl From<Test> for Constraint {
@@ -120,23 +159,31 @@ impl fmt::Display for Constraint {
             let tests: Vec<String> = tests.iter().map(Test::to_string).collect();
             (!tests.is_empty()).then(|| format!("{lead} {}", tests.join(" | ")))
         };
-        let is = self.is.as_ref().map(Test::to_string).filter(|is| is != "*" || self.none_of.is_empty());
+        let is = self
+            .is
+            .as_ref()
+            .filter(|is| !is.matches_any_text() || self.none_of.is_empty())
+            .map(Test::to_string);
         let parts = [is, list("one of", &self.one_of), list("anything but", &self.none_of)];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" and "))
     }
 }
 
+/// One thing that a value may pass. Which variant it is follows from the kind of the fact.
 #[derive(Clone, Debug)]
 pub(super) enum Test {
+    /// A bool has this value.
     Flag(bool),
-    /// All of them.
+    /// A number, size or version passes all of these comparisons.
     Compare(Vec<Comparison>),
-    /// As written, and compiled.
+    /// A text matches a pattern, which is kept both as it was written and compiled.
     Pattern(String, Glob),
+    /// A set has all of these words.
     Has(Vec<String>),
 }
 
 impl Test {
+    /// Reads a test of `fact`, such as `true`, `>= 12.0, < 13`, `NVIDIA*` or `cl_khr_fp64 cl_khr_fp16`.
     pub fn parse(fact: &Fact, text: &str) -> Result<Self, String> {
         let text = text.trim();
         if text.is_empty() {
@@ -177,7 +224,11 @@ impl Test {
         }
     }
 
-    /// Its words and patterns that match nothing, where all the values of `fact` are known.
+    fn matches_any_text(&self) -> bool {
+        matches!(self, Self::Pattern(pattern, _) if pattern == "*")
+    }
+
+    /// A mistake for each of its words and patterns that matches nothing, where all the values of `fact` are known.
     pub fn misspellings(&self, fact: &Fact) -> Vec<Mistake> {
         let typed = match self {
             Self::Pattern(pattern, _) => std::slice::from_ref(pattern),
@@ -189,7 +240,7 @@ impl Test {
             let pattern = Glob::new(word);
             !known.is_empty()
                 && !known.contains(&word.as_str())
-                && !known.iter().any(|own| pattern.matches(own))
+                && !known.iter().any(|value| pattern.matches(value))
         };
         let mistake = |word: &String| {
             Mistake::new(format!("`{word}` is not a value of `{}`", fact.key))
@@ -198,7 +249,7 @@ impl Test {
         typed.iter().filter(matches_nothing).map(mistake).collect()
     }
 
-    /// `words` are those of `value`, if it is a set.
+    /// Whether `value` passes. If it is a set, `words` holds its words.
     fn passes(&self, value: &Value, words: &Words<'_>) -> bool {
         match (self, value) {
             (Self::Flag(wanted), Value::Bool(found)) => wanted == found,
@@ -227,7 +278,8 @@ fn has_comma_in_number(text: &str) -> bool {
     text.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']))
 }
 
-/// A near miss of a usual value keeps a profile from opening. For the rest see [`Test::misspellings`].
+/// Refuses a `word` that nearly is a usual value of `fact`, so that the profile does not open. Other words that match
+/// nothing are left to [`Test::misspellings`].
 fn check_spelling(fact: &Fact, word: &str) -> Result<(), String> {
     let known = fact.known_words();
     if known.contains(&word) {
@@ -242,149 +294,34 @@ fn check_spelling(fact: &Fact, word: &str) -> Result<(), String> {
     }
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Comparison {
-    pub(super) operator: Operator,
-    pub(super) bound: Bound,
-    spelling: String,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{HOST, Version};
 
-#[derive(Clone, Debug)]
-pub(super) enum Bound {
-    Number(u64),
-    Decimal(Decimal),
-    Version(Version),
-    /// `2.x`.
-    Series(Version),
-}
-
-impl Comparison {
-    /// `alone` is false beside other clauses, where a bare number is more likely a decimal comma.
-    fn parse(kind: Kind, clause: &str, alone: bool) -> Result<Self, String> {
-        let split = Operator::split(clause);
-        let operand = split.map_or(clause, |(_, operand)| operand);
-        if let Some(meant) = Operator::misspelt(clause) {
-            return Err(format!("write the operator as `{meant}`"));
-        }
-        let bound = match kind {
-            Kind::Size => Bound::Number(bytes::parse(operand)?),
-            Kind::Number => {
-                Bound::Decimal(Decimal::parse(operand).ok_or_else(|| format!("`{operand}` is not a number"))?)
-            }
-            Kind::Version => parse_version_bound(operand)?,
-            _ => Bound::Number(
-                parse_integer(operand).ok_or_else(|| format!("`{operand}` is not a whole number"))?,
-            ),
-        };
-        let operator = match (split, &bound) {
-            (Some((Operator::Equal | Operator::Unequal, _)) | None, Bound::Series(_)) => {
-                split.map_or(Operator::Equal, |(operator, _)| operator)
-            }
-            (Some(_), Bound::Series(first)) => {
-                return Err(format!("a series takes only `=` or `!=`: compare with `{first}.0` instead"));
-            }
-            (Some((operator, _)), _) => operator,
-            (None, _) if matches!(kind, Kind::Integer | Kind::Number) && alone => Operator::Equal,
-            (None, _) => {
-                return Err(format!("`{operand}` needs an operator: write `>= {operand}` or `= {operand}`"));
-            }
-        };
-        let spelling = match split {
-            Some(_) => format!("{} {operand}", operator.symbol()),
-            None => operand.to_owned(),
-        };
-        Ok(Self { operator, bound, spelling })
-    }
-
-    fn passes(&self, value: &Value) -> bool {
-        match (value, &self.bound) {
-            (Value::Integer(found) | Value::Size(found), Bound::Number(bound)) => {
-                self.operator.accepts(found.cmp(bound))
-            }
-            (Value::Number(found), Bound::Decimal(bound)) => self.operator.accepts(found.cmp(bound)),
-            (Value::Version(found), Bound::Version(bound)) => self.operator.accepts(found.cmp(bound)),
-            (Value::Version(found), Bound::Series(series)) => {
-                found.starts_with(series) == (self.operator == Operator::Equal)
-            }
-            _ => false,
-        }
-    }
-}
-
-fn parse_integer(text: &str) -> Option<u64> {
-    match text.strip_prefix("0x") {
-        Some(hex) => u64::from_str_radix(hex, 16).ok(),
-        None => text.parse().ok(),
-    }
-}
-
-fn parse_version_bound(text: &str) -> Result<Bound, String> {
-    let series = [".x", ".X", ".*"].into_iter().find_map(|suffix| text.strip_suffix(suffix));
-    let bound = match series {
-        Some(prefix) => Version::parse(prefix).map(Bound::Series),
-        None => Version::parse(text).map(Bound::Version),
-    };
-    bound.ok_or_else(|| format!("`{text}` is not a version such as `12.4` or a series such as `12.x`"))
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operator {
-    AtLeast,
-    AtMost,
-    Unequal,
-    Equal,
-    Above,
-    Below,
-}
-
-impl Operator {
-    /// Longer symbols before their prefixes.
-    const SYMBOLS: [(&str, Self); 7] = [
-        (">=", Self::AtLeast),
-        ("<=", Self::AtMost),
-        ("!=", Self::Unequal),
-        ("==", Self::Equal),
-        ("=", Self::Equal),
-        (">", Self::Above),
-        ("<", Self::Below),
-    ];
-
-    /// The operator that `text` starts with, and the rest.
-    pub fn split(text: &str) -> Option<(Self, &str)> {
-        Self::SYMBOLS
-            .iter()
-            .find_map(|(symbol, operator)| Some((*operator, text.strip_prefix(symbol)?.trim_start())))
-    }
-
-    pub fn misspelt(text: &str) -> Option<&'static str> {
-        [("=>", ">="), ("≥", ">="), ("=<", "<="), ("≤", "<="), ("<>", "!="), ("≠", "!=")]
-            .into_iter()
-            .find_map(|(typed, meant)| text.starts_with(typed).then_some(meant))
-    }
-
-    fn symbol(self) -> &'static str {
-        Self::SYMBOLS.iter().rfind(|(_, operator)| *operator == self).map_or("", |(symbol, _)| symbol)
-    }
-
-    fn opposite(self) -> Self {
-        match self {
-            Self::AtLeast => Self::Below,
-            Self::AtMost => Self::Above,
-            Self::Unequal => Self::Equal,
-            Self::Equal => Self::Unequal,
-            Self::Above => Self::AtMost,
-            Self::Below => Self::AtLeast,
-        }
-    }
-
-    pub(super) fn accepts(self, order: Ordering) -> bool {
-        match self {
-            Self::AtLeast => order.is_ge(),
-            Self::AtMost => order.is_le(),
-            Self::Unequal => order.is_ne(),
-            Self::Equal => order.is_eq(),
-            Self::Above => order.is_gt(),
-            Self::Below => order.is_lt(),
+    #[test]
+    fn a_range_decides_only_what_holds_for_all_of_it() {
+        let version = |text: &str| Value::Version(Version::parse(text).unwrap());
+        for (text, most, expected) in [
+            (">= 12.4", None, Some(true)),
+            ("> 12.4", None, None),
+            (">= 12.8", None, None),
+            ("< 12.4", None, Some(false)),
+            ("<= 12.4", None, None),
+            ("= 12.4", None, None),
+            ("!= 12.2", None, Some(true)),
+            ("12.x", None, None),
+            ("11.x", None, Some(false)),
+            (">= 12.0, < 13", None, None),
+            (">= 12.8", Some("12.6"), Some(false)),
+            ("12.x", Some("12.6"), Some(true)),
+            ("!= 12.5", Some("12.6"), None),
+            ("= 12.4", Some("12.4"), Some(true)),
+        ] {
+            let constraint = Constraint::parse(HOST.row("kernel"), text).unwrap();
+            let range = ValueRange { least: version("12.4"), most: most.map(version) };
+            assert_eq!(constraint.holds_within(&range), expected, "{text} up to {most:?}");
+            assert!(expected.is_none_or(|holds| constraint.holds(&Reading::Known(version("12.4"))) == holds));
         }
     }
 }

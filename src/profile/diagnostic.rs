@@ -10,7 +10,7 @@ use crate::backend;
 use crate::model::{Author, Table};
 use crate::text::{closest, counted, printable};
 
-/// A file of nothing but mistakes would otherwise take minutes to print.
+/// How many mistakes are printed. A file of nothing but mistakes would otherwise take minutes to print.
 pub(super) const MOST_SHOWN: usize = 100;
 
 /// The text of a profile, or of a rule on the command line.
@@ -22,14 +22,17 @@ pub(crate) struct Source {
     pub is_file: bool,
     /// Who wrote the hints in it.
     pub author: Author,
+    /// The offset at which each line starts.
     line_starts: Vec<usize>,
 }
 
 impl Source {
+    /// A text that a user wrote.
     pub fn new(name: &str, text: String, is_file: bool) -> Arc<Self> {
         Self::by_author(name, text, is_file, Author::User)
     }
 
+    /// The text of a built-in profile.
     pub fn builtin(name: &str, text: &str) -> Arc<Self> {
         Self::by_author(name, text.to_owned(), false, Author::BuiltinProfile)
     }
@@ -39,11 +42,12 @@ impl Source {
         Arc::new(Self { name: name.into(), text, is_file, author, line_starts })
     }
 
+    /// The file and line of an offset, if the text is a file.
     pub fn origin(&self, offset: usize) -> Option<Origin> {
         self.is_file.then(|| Origin { file: Arc::clone(&self.name), line: self.line_of(offset) })
     }
 
-    /// Counted from 1.
+    /// The number of the line that holds `offset`, counted from 1.
     pub fn line_of(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|start| *start <= offset)
     }
@@ -65,10 +69,12 @@ pub(crate) struct Origin {
     pub line: usize,
 }
 
+/// One thing that is wrong with a profile.
 #[derive(Clone, Debug)]
 pub(crate) struct Mistake {
     pub message: String,
     pub place: Option<(Arc<Source>, Range<usize>)>,
+    /// How to correct it.
     pub help: Option<String>,
 }
 
@@ -125,11 +131,12 @@ impl ProfileError {
         if mistakes.is_empty() { Ok(()) } else { Err(Self::new(mistakes)) }
     }
 
-    /// With colours, for a stream that strips them where they are unwanted.
+    /// The mistakes with colours, for a stream that strips them where they are unwanted.
     pub(crate) fn styled(&self) -> String {
         self.render(&Renderer::styled())
     }
 
+    /// The mistakes that there is room to show.
     pub(crate) fn shown(&self) -> impl Iterator<Item = &Mistake> {
         self.mistakes.iter().take(MOST_SHOWN)
     }

@@ -7,10 +7,11 @@ use crate::backend::{Backend, NamedBuild, read_builds_with};
 use crate::system::ThisMachine;
 use crate::text::open_input;
 
+/// Where the files that a profile names come from.
 pub(crate) trait FileLoader {
-    /// A profile's bytes.
+    /// Opens a profile, or a file of requirements.
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read>>;
-    /// The same for every route to one file.
+    /// A path that is equal for every route to one file.
     fn identity(&self, path: &Path) -> PathBuf;
     /// The files in the same folder as `path`, where a format refers to them without their names.
     fn beside(&self, _: &Path) -> Vec<PathBuf> {
@@ -25,7 +26,7 @@ pub(crate) trait FileLoader {
     ) -> anyhow::Result<Vec<NamedBuild>>;
 }
 
-/// This machine's files.
+/// Loads this machine's files. Unlike the files that are judged, a profile may be a pipe.
 pub(crate) struct Disk;
 
 impl FileLoader for Disk {

@@ -1,6 +1,7 @@
 //! Requirement profiles: the validated form, and how files and flags become one.
 
 pub(crate) mod builtin;
+mod comparison;
 mod condition;
 mod constraint;
 mod diagnostic;
@@ -13,10 +14,10 @@ mod resolve;
 mod resolved;
 mod rule;
 mod show;
-mod within;
 
+pub(crate) use comparison::Operator;
 pub(crate) use condition::Condition;
-pub(crate) use constraint::{Constraint, Operator};
+pub(crate) use constraint::Constraint;
 pub use diagnostic::ProfileError;
 pub(crate) use diagnostic::{Mistake, Origin, Source};
 pub(crate) use hint::Hint;

@@ -1,13 +1,14 @@
 //! `--require 'SCOPE.FACT OP VALUE'`: one rule without a file.
 
-use super::constraint::{Constraint, Operator};
+use super::comparison::Operator;
+use super::constraint::Constraint;
 use super::diagnostic::{Mistake, ProfileError, Source, unknown_fact};
 use super::rule::Rule;
 use crate::backend::{self, Backend};
 use crate::model::{Fact, FactRef, Kind};
 
 impl Rule {
-    /// The rule, and its backend unless it is about the host.
+    /// Reads the argument of `--require`. Returns the rule, and its backend unless it is about the host.
     pub(crate) fn from_argument(text: &str) -> Result<(Option<&'static Backend>, Self), ProfileError> {
         let text = text.trim();
         let source = Source::new("--require", text.to_owned(), false);
@@ -29,6 +30,7 @@ impl Rule {
     }
 }
 
+/// The mistake of a rule that does not start with a known scope, such as `cuda.device`.
 fn unknown_scope(scope: &str, key: &str) -> Mistake {
     let mistake = Mistake::new("a rule starts with SCOPE.FACT, as in `host.memory >= 16 GiB`");
     let meant: Vec<String> = backend::tables()
@@ -42,6 +44,7 @@ fn unknown_scope(scope: &str, key: &str) -> Mistake {
     }
 }
 
+/// Reads what follows the fact, such as `>= 16 GiB` or `has cl_khr_fp64`. The error says how to correct it.
 fn constraint(fact: &Fact, text: &str) -> Result<Constraint, String> {
     if let Some(meant) = Operator::misspelt(text) {
         return Err(format!("write the operator as `{meant}`"));

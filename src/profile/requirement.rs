@@ -8,22 +8,25 @@ use crate::backend::{Backend, LinkKind, Links};
 use crate::model::{Fact, FactRef, Level};
 use crate::text::Words;
 
-/// After a backend's key, the id of `run`'s refusal to start a command that would take a failing device.
+/// What follows a backend's key in the id of `run`'s refusal to start a command that would take a failing device.
 pub(crate) const VISIBLE_DEVICES_RULE: &str = "visible_devices";
 
+/// The rules for one backend's platforms and devices, and how many of those devices have to pass.
 #[derive(Clone, Debug)]
 pub(crate) struct Requirement {
     pub backend: &'static Backend,
-    /// It has to pass.
+    /// Whether the backend has to pass.
     pub required: bool,
     /// Whether nobody named the backend, and it is only one of several that a binary has code for. As an
     /// alternative it then counts only where the snapshot knows of it.
     pub is_guessed: bool,
     /// Devices that miss one of these are skipped.
     pub select: Vec<Condition>,
+    /// How many distinct devices have to pass.
     pub min_count: usize,
+    /// Whether every selected device has to pass.
     pub every: bool,
-    /// The program brings the API's runtime, so the machine need not have one.
+    /// Whether the program brings the API's runtime, so the machine need not have one.
     pub bundled_runtime: bool,
     /// A device that meets one of these may not fail a test kernel, even if `select` skips it.
     pub verify_also: Vec<Condition>,
@@ -50,12 +53,12 @@ impl Requirement {
         }
     }
 
-    /// Its `interconnect`, with the backend's words for it.
+    /// The kind of link that it asks for, with the backend's words for it.
     pub fn link(&self) -> Option<(Interconnect, &'static LinkKind)> {
         Some((self.interconnect?, self.interconnect?.of(self.backend.links.as_ref()?)))
     }
 
-    /// `min_count`, but at least two where devices must be connected: one alone has no link.
+    /// How many devices it needs. That is `min_count`, but at least two where devices must be connected: one alone has no link.
     pub fn devices_needed(&self) -> usize {
         self.min_count.max(if self.interconnect.is_some() { 2 } else { 1 })
     }
@@ -88,11 +91,12 @@ impl Requirement {
         })
     }
 
-    /// `BACKEND.min_count`: the id of a finding about the backend as a whole.
+    /// The id of a finding about the backend as a whole, such as `cuda.min_count`.
     pub fn id_of(&self, key: &str) -> String {
         format!("{}.{key}", self.backend.key)
     }
 
+    /// The ids under which its settings, such as `min_count`, can be waived.
     pub fn ids_of_settings(&self) -> impl Iterator<Item = String> {
         [
             ("min_count", self.min_count > 1),
@@ -105,6 +109,7 @@ impl Requirement {
         .map(|(key, _)| self.id_of(key))
     }
 
+    /// Every fact that it names, of any level and with repeats.
     pub fn named_facts(&self) -> impl Iterator<Item = FactRef> {
         self.select
             .iter()
@@ -114,6 +119,7 @@ impl Requirement {
     }
 }
 
+/// The facts of one `level` among those `named`, each once.
 pub(super) fn distinct_facts(named: impl Iterator<Item = FactRef>, level: Level) -> Vec<&'static Fact> {
     let mut facts = Vec::new();
     for FactRef { table, fact } in named {
@@ -124,15 +130,17 @@ pub(super) fn distinct_facts(named: impl Iterator<Item = FactRef>, level: Level)
     facts
 }
 
-/// From the weaker to the stronger.
+/// How devices have to be connected, from the weaker to the stronger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Interconnect {
+    /// Each can access the other's memory.
     Peer,
-    /// By the vendor's own link.
+    /// They are joined by the vendor's own link.
     Direct,
 }
 
 impl Interconnect {
+    /// A backend's words for this kind of link.
     pub fn of(self, links: &Links) -> &LinkKind {
         match self {
             Self::Peer => &links.peer,
@@ -140,7 +148,7 @@ impl Interconnect {
         }
     }
 
-    /// Each with the value of `interconnect` that asks for it.
+    /// Each kind, with the value of `interconnect` that asks for it.
     pub fn choices(links: &Links) -> [(&'static str, Self); 2] {
         [Self::Peer, Self::Direct].map(|kind| (kind.of(links).word, kind))
     }

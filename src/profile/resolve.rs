@@ -15,9 +15,11 @@ use super::resolved::Profile;
 use crate::backend::{BACKENDS, Backend};
 use crate::text::{closest, read_text};
 
+/// The largest profile that is read.
 const MAX_BYTES: usize = 1 << 20;
 const MAX_EXTENDS_DEPTH: usize = 16;
 
+/// Where the text of a profile is.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Location {
     Builtin(String),
@@ -25,7 +27,7 @@ enum Location {
 }
 
 impl Location {
-    /// A path, relative to `directory`, if it ends in `.toml` or holds a separator.
+    /// Takes `name` for a path relative to `directory` if it ends in `.toml` or holds a separator, and else for a built-in.
     pub fn of(name: &Path, directory: &Path) -> Self {
         let text = name.to_string_lossy();
         if text.to_lowercase().ends_with(".toml") || text.contains(std::path::is_separator) {
@@ -35,7 +37,7 @@ impl Location {
         }
     }
 
-    /// The same for every route to one file.
+    /// A location that is equal for every route to one file.
     fn identity(&self, loader: &dyn FileLoader) -> Self {
         match self {
             Self::File(path) => Self::File(loader.identity(path)),
@@ -130,20 +132,22 @@ fn load(location: Location, loader: &dyn FileLoader) -> Result<Profile, ProfileE
 /// A profile and all that it extends. Each file is read once, however often it is named.
 struct Resolver<'l> {
     loader: &'l dyn FileLoader,
-    /// Parents before their children, so the profile itself is last.
+    /// The files that have been read. Parents come before their children, so the profile itself is last.
     members: Vec<Member>,
-    /// Positions in `members`; `None` while a file's parents are still being read.
+    /// Each file's position in `members`. It is `None` while a file's parents are still being read.
     seen: HashMap<Location, Option<usize>>,
     /// The files being read, outermost first.
     chain: Vec<Arc<str>>,
     mistakes: Vec<Mistake>,
 }
 
+/// One file of a profile.
 struct Member {
     source: Arc<Source>,
     layer: Layer,
+    /// The positions of the files that it extends.
     parents: BTreeSet<usize>,
-    /// The longest chain of `extends` that starts here.
+    /// The length of the longest chain of `extends` that starts here.
     depth: usize,
 }
 
@@ -152,6 +156,7 @@ impl<'l> Resolver<'l> {
         Self { loader, members: Vec::new(), seen: HashMap::new(), chain: Vec::new(), mistakes: Vec::new() }
     }
 
+    /// Reads a file and all that it extends, and returns its position.
     fn add(&mut self, source: Arc<Source>, location: Option<&Location>) -> usize {
         let identity = location.map(|location| location.identity(self.loader));
         self.seen.extend(identity.clone().map(|identity| (identity, None)));
@@ -175,6 +180,7 @@ impl<'l> Resolver<'l> {
         self.members.len() - 1
     }
 
+    /// Returns the position of a file that `extends` names, and reads it if it is new.
     fn parent(&mut self, location: &Location) -> Result<usize, Mistake> {
         let known = match self.seen.get(&location.identity(self.loader)) {
             Some(None) => {
@@ -191,7 +197,7 @@ impl<'l> Resolver<'l> {
         known.map_or_else(|| Ok(self.add(location.read(self.loader)?, Some(location))), Ok)
     }
 
-    /// `member` and all that it extends.
+    /// The positions of `member` and of all that it extends.
     fn lineage(&self, member: usize) -> BTreeSet<usize> {
         let (mut lineage, mut pending) = (BTreeSet::new(), vec![member]);
         while let Some(next) = pending.pop() {
@@ -202,14 +208,16 @@ impl<'l> Resolver<'l> {
         lineage
     }
 
+    /// What one file by itself asks of `backend`.
     fn section(&self, member: usize, backend: &Backend) -> Option<&Requirement> {
         let sections = &self.members[member].layer.requirements;
         sections.iter().map(|(section, _)| section).find(|section| section.backend == backend)
     }
 
+    /// Combines the files. Every rule of each is kept, so `extends` can only tighten.
     fn merge(mut self, name: &str) -> Result<Profile, ProfileError> {
         let mut profile = Profile::empty(name);
-        profile.description = self.members.last().and_then(|own| own.layer.description.clone());
+        profile.description = self.members.last().and_then(|member| member.layer.description.clone());
         for member in &self.members {
             profile.checklist.host_rules.extend_from_slice(&member.layer.host_rules);
             profile.targets.extend_from_slice(&member.layer.targets);
@@ -228,7 +236,7 @@ impl<'l> Resolver<'l> {
         for requirement in &mut profile.checklist.requirements {
             self.keep_wider_every(requirement);
         }
-        self.decide_roles(&mut profile);
+        self.group_backends(&mut profile);
         profile.misspellings =
             self.members.iter().flat_map(|member| member.layer.misspellings.clone()).collect();
         profile.files = self.seen.keys().filter_map(Location::path).collect();
@@ -271,10 +279,12 @@ impl<'l> Resolver<'l> {
         }
     }
 
+    /// Decides which backends are required, and which are alternatives.
+    ///
     /// Each file has groups of backends, and one backend of each group has to pass. A file keeps its
     /// parents' groups, and gives a backend that is in none a group of its own. Only its own
     /// `backends = "any"` makes one group of them all.
-    fn decide_roles(&self, profile: &mut Profile) {
+    fn group_backends(&self, profile: &mut Profile) {
         let mut of_members: Vec<BTreeSet<BTreeSet<&'static str>>> = Vec::new();
         for member in &self.members {
             let mut groups: BTreeSet<_> =
@@ -297,8 +307,9 @@ impl<'l> Resolver<'l> {
         profile.checklist.alternatives = groups.into_iter().filter(|group| group.len() > 1).collect();
     }
 
+    /// Finds the mistakes that show only once the files are merged.
     fn check_whole(&mut self, profile: &Profile) {
-        let Some(own) = self.members.last() else { return };
+        let Some(outermost) = self.members.last() else { return };
         let read_whole = !self.members.iter().any(|member| member.layer.partial);
         if read_whole
             && profile.checklist.host_rules.is_empty()
@@ -309,15 +320,15 @@ impl<'l> Resolver<'l> {
             let sections: Vec<String> =
                 BACKENDS.iter().map(|backend| format!("`[{}]`", backend.device.scope)).collect();
             let help = format!("add a section such as {} or `[host]`", sections.join(", "));
-            self.mistakes.push(mistake.help(help).at(&own.source, 0..own.source.text.len()));
+            self.mistakes.push(mistake.help(help).at(&outermost.source, 0..outermost.source.text.len()));
         }
         let says_how = |member: &Member| member.layer.backends.is_some();
         if profile.checklist.requirements.len() > 1 && !self.members.iter().any(says_how) {
-            let mut places = own.layer.requirements.iter().map(|(_, span)| span);
-            let place = places.next_back().or(own.layer.extends.last().map(|(_, span)| span));
+            let mut places = outermost.layer.requirements.iter().map(|(_, span)| span);
+            let place = places.next_back().or(outermost.layer.extends.last().map(|(_, span)| span));
             let mistake = Mistake::new("this profile names two backends, but not whether both must pass");
             let help = "add `backends = \"any\"` or `backends = \"all\"` at the top";
-            self.mistakes.push(mistake.help(help).at(&own.source, place.cloned().unwrap_or_default()));
+            self.mistakes.push(mistake.help(help).at(&outermost.source, place.cloned().unwrap_or_default()));
         }
     }
 }

@@ -12,28 +12,33 @@ use crate::backend::{Backend, Demand, FileAccess, NamedBuild};
 use crate::model::{FactRef, Level};
 use crate::needs::TargetKind;
 
+/// One thing that is required of a host, a platform or a device.
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
-    /// Not unique: a profile and its parent may both constrain one fact.
+    /// The id that `--waive` takes. It is not unique: a profile and its parent may both constrain one fact.
     pub id: String,
     /// What it is judged on: the innermost thing whose facts it names.
     pub level: Level,
+    /// The rule applies only where this holds.
     pub when: Option<Condition>,
     pub check: Check,
     /// No device that meets this may miss the rule, even one that `select` skips.
     pub every: Option<Condition>,
     pub policy: Policy,
-    /// `None` for a rule from the command line.
+    /// The line that it was written on. A built-in rule, or one from the command line, has none.
     pub origin: Option<Origin>,
     /// The sort of target whose files the rule was made from, if it was made from any.
     pub target: Option<TargetKind>,
 }
 
+/// What a rule requires.
 #[derive(Clone, Debug)]
 pub(crate) enum Check {
+    /// A condition on facts holds.
     Holds(Condition),
+    /// Compiled code loads on the device.
     Loads(NamedBuild),
-    /// From reading a start, or a file of requirements in an API's own format.
+    /// A demand is met that comes from a program's libraries, or from a file of requirements in an API's own format.
     Meets(Arc<dyn Demand>),
 }
 
@@ -47,7 +52,7 @@ impl Rule {
         }
     }
 
-    /// A section's entry, or `--require`.
+    /// The rule of a section's entry, or of `--require`.
     pub fn on_fact(subject: FactRef, constraint: Constraint) -> Self {
         Self::new(subject.path(), None, Condition::Fact(subject, constraint), subject.table.level)
     }
@@ -128,6 +133,7 @@ impl Rule {
         }
     }
 
+    /// Every fact that judging it may read.
     pub fn facts(&self) -> Vec<FactRef> {
         let mut facts: Vec<FactRef> =
             self.when.iter().chain(&self.every).flat_map(Condition::facts).collect();
@@ -143,10 +149,11 @@ impl Rule {
 /// What happens when a rule is missed or undecided.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Policy {
+    /// The author's words for a miss, which replace gpugate's.
     pub message: Option<String>,
     pub hint: Option<Hint>,
     pub if_missed: IfMissed,
-    /// `None` leaves an undecided rule unknown.
+    /// What becomes of the rule if the facts do not decide it. Without this it is unknown.
     pub if_unknown: Option<IfUnknown>,
 }
 
@@ -161,6 +168,7 @@ pub(crate) enum IfMissed {
 }
 
 impl IfMissed {
+    /// The word for each in a profile.
     pub const WORDS: [(&str, Self); 3] =
         [("error", Self::Fail), ("warning", Self::Warn), ("unknown", Self::Doubt)];
 }
@@ -175,5 +183,6 @@ pub(crate) enum IfUnknown {
 }
 
 impl IfUnknown {
+    /// The word for each in a profile.
     pub const WORDS: [(&str, Self); 3] = [("pass", Self::Pass), ("fail", Self::Fail), ("skip", Self::Skip)];
 }

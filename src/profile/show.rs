@@ -1,7 +1,7 @@
-//! A resolved profile as TOML that means the same.
+//! Writes a resolved profile as TOML that means the same, for `profiles show` and `init`.
 
 use std::collections::HashSet;
-use std::mem::discriminant;
+use std::path::Path;
 
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
@@ -15,6 +15,7 @@ use crate::backend::{self, Backend, NamedBuild};
 use crate::model::Level;
 use crate::needs::Target;
 
+/// The keys of a table, each with its value as TOML.
 type Entries = Vec<(String, String)>;
 
 impl Profile {
@@ -22,12 +23,16 @@ impl Profile {
     pub(crate) fn to_toml(&self) -> String {
         // Alternatives decide nothing once one of them has to pass anyway.
         let is_required = |key: &&str| {
-            self.checklist.requirements.iter().any(|own| own.required && own.backend.key == *key)
+            self.checklist
+                .requirements
+                .iter()
+                .any(|requirement| requirement.required && requirement.backend.key == *key)
         };
         let open: Vec<_> =
             self.checklist.alternatives.iter().filter(|group| !group.iter().any(is_required)).collect();
-        let decides =
-            |own: &&Requirement| own.required || open.iter().any(|group| group.contains(own.backend.key));
+        let decides = |requirement: &&Requirement| {
+            requirement.required || open.iter().any(|group| group.contains(requirement.backend.key))
+        };
         let shown: Vec<&Requirement> = self.checklist.requirements.iter().filter(decides).collect();
         let mut top = Entries::new();
         top.extend(self.description.as_deref().map(|text| entry("description", quoted(text))));
@@ -51,27 +56,26 @@ impl Profile {
     }
 }
 
+/// The section that names `target`, which is one of `all`.
 fn target_block(target: &Target, all: &[NamedTarget]) -> Option<String> {
     let strings = |words: &[String]| (!words.is_empty()).then(|| list(words.iter().map(|word| quoted(word))));
-    // The text may be saved in another folder.
-    let absolute =
-        |path: &std::path::Path| quoted(&std::path::absolute(path).unwrap_or(path.into()).to_string_lossy());
     let (section, entries) = match target {
         // Only a flag can name a binary as a target.
         Target::Binary(_) => return None,
         Target::Program { path, optional } => {
-            ("program", present([("path", Some(absolute(path))), ("optional", strings(optional))]))
+            ("program", present([("path", Some(quoted_path(path))), ("optional", strings(optional))]))
         }
-        Target::Python(own) => {
-            let environment = own.environment.as_deref().map(absolute);
-            ("python", present([("environment", environment), ("packages", strings(&own.packages))]))
+        Target::Python(python) => {
+            let environment = python.environment.as_deref().map(quoted_path);
+            ("python", present([("environment", environment), ("packages", strings(&python.packages))]))
         }
     };
-    let alike = all.iter().filter(|other| discriminant(&other.target) == discriminant(target));
+    let alike = all.iter().filter(|other| other.target.kind() == target.kind());
     let heading = if alike.count() > 1 { format!("[[{section}]]") } else { format!("[{section}]") };
     Some(format!("{heading}\n{}", lines(&entries)))
 }
 
+/// The keys of a backend's own section that differ from their defaults.
 fn settings(requirement: &Requirement) -> Entries {
     let select =
         (!requirement.select.is_empty()).then(|| condition(&Condition::all(requirement.select.clone())));
@@ -85,7 +89,7 @@ fn settings(requirement: &Requirement) -> Entries {
     ])
 }
 
-/// Section entries where TOML allows, which is once for each fact, and whole rules for the rest.
+/// Writes `rules` as entries of sections where TOML allows, which is once for each fact, and whole rules for the rest.
 fn rule_blocks(section: &str, rules: &[Rule]) -> Vec<String> {
     let mut sections: [(&str, Entries); Level::ALL.len()] = Default::default();
     let mut entered = HashSet::new();
@@ -117,6 +121,7 @@ fn rule_blocks(section: &str, rules: &[Rule]) -> Vec<String> {
     sections.map(|(scope, entries)| format!("[{scope}]\n{}", lines(&entries))).chain(whole).collect()
 }
 
+/// Writes one rule as a `[[section.rule]]` table.
 fn rule_block(section: &str, rule: &Rule) -> String {
     let check = match &rule.check {
         Check::Loads(named) => ("build", Some(inline_table(&build(named)))),
@@ -138,7 +143,7 @@ fn rule_block(section: &str, rule: &Rule) -> String {
     format!("[[{section}.rule]]\n{}", lines(&entries))
 }
 
-/// The devices that meet any of `conditions`.
+/// Writes the choice of the devices that meet any of `conditions`.
 fn scope(conditions: &[Condition]) -> String {
     if conditions.iter().any(Condition::is_always) {
         true.to_string()
@@ -147,13 +152,12 @@ fn scope(conditions: &[Condition]) -> String {
     }
 }
 
+/// The entries of a `build` table.
 fn build(named: &NamedBuild) -> Entries {
     if let Some(path) = &named.path {
-        // The text may be saved in another folder.
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
         let optional = named.optional.iter().map(|pattern| quoted(pattern));
         return present([
-            ("files", Some(format!("[{}]", quoted(&path.to_string_lossy())))),
+            ("files", Some(format!("[{}]", quoted_path(path)))),
             ("optional", (!named.optional.is_empty()).then(|| list(optional))),
         ]);
     }
@@ -182,6 +186,7 @@ fn condition(whole: &Condition) -> String {
     inline_table(&condition_entries(whole))
 }
 
+/// The entries of a condition's table. Parts that would repeat a key go into an `all` list instead.
 fn condition_entries(whole: &Condition) -> Entries {
     match whole {
         Condition::Fact(subject, wanted) => vec![(subject.local_path(), constraint(wanted, Entries::new()))],
@@ -199,6 +204,7 @@ fn condition_entries(whole: &Condition) -> Entries {
     }
 }
 
+/// Writes a constraint in its short form if it can, and else as a table.
 fn constraint(wanted: &Constraint, policy: Entries) -> String {
     let tests = |tests: &[Test]| (!tests.is_empty()).then(|| list(tests.iter().map(test)));
     let is = wanted.is.as_ref().map(test);
@@ -219,7 +225,12 @@ fn test(test: &Test) -> String {
     }
 }
 
-/// On one line, whatever it holds.
+/// Writes a path as an absolute one, since the text may be saved in another folder.
+fn quoted_path(path: &Path) -> String {
+    quoted(&std::path::absolute(path).unwrap_or(path.into()).to_string_lossy())
+}
+
+/// Writes a string on one line, whatever it holds.
 fn quoted(text: &str) -> String {
     TomlStringBuilder::new(text).as_basic().to_toml_value()
 }
@@ -228,6 +239,7 @@ fn entry(key: &str, value: String) -> (String, String) {
     (key.to_owned(), value)
 }
 
+/// The entries that have a value.
 fn present<const N: usize>(entries: [(&str, Option<String>); N]) -> Entries {
     entries.into_iter().filter_map(|(key, value)| Some(entry(key, value?))).collect()
 }

@@ -6,15 +6,15 @@ use super::reasons::in_a_line;
 use super::renderer::{Renderer, Setting, Tally};
 use crate::eval::{Finding, JudgedMachine, Severity, Verdict};
 use crate::model::{Snapshot, Value};
-use crate::question::Question;
 use crate::text::printable;
 
 const MACHINE_COLUMNS: [&str; 4] = ["machine", "profile", "verdict", "reason"];
 const DEVICE_COLUMNS: [&str; 6] = ["backend", "platform", "index", "device", "device_verdict", "findings"];
-/// Of the device, else of its platform.
+/// The facts that get a column. Each is the device's, or else its platform's.
 const FACT_COLUMNS: [&str; 4] = ["memory", "compute_capability", "driver_version", "uuid"];
 const COLUMNS: usize = MACHINE_COLUMNS.len() + DEVICE_COLUMNS.len() + FACT_COLUMNS.len();
 
+/// Prints the table, which has one header however many machines there are.
 pub(super) struct Csv<'a> {
     setting: Setting<'a>,
     started: bool,
@@ -28,15 +28,15 @@ impl<'a> Csv<'a> {
 
 impl Renderer for Csv<'_> {
     fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
-        // Not straight into `out`, which the writer would flush for every machine.
+        // The writer would flush `out` for every machine, so it writes to memory first.
         let mut table = csv::Writer::from_writer(Vec::new());
         if !std::mem::replace(&mut self.started, true) {
             table.write_record(MACHINE_COLUMNS.iter().chain(&DEVICE_COLUMNS).chain(&FACT_COLUMNS))?;
         }
-        for (profile, verdict) in self.setting.profiles.iter().zip(&machine.verdicts) {
+        for (question, verdict) in self.setting.questions.iter().zip(&machine.verdicts) {
             let lead =
-                [&machine.name, profile.name(), verdict.outcome.word(), &in_a_line(verdict)].map(inert);
-            let mut rows = device_cells(profile, &machine.snapshot, verdict);
+                [&machine.name, question.name(), verdict.outcome.word(), &in_a_line(verdict)].map(inert);
+            let mut rows = device_cells(&machine.snapshot, verdict);
             if rows.is_empty() {
                 rows.push(vec![String::new(); COLUMNS - lead.len()]);
             }
@@ -50,25 +50,28 @@ impl Renderer for Csv<'_> {
     }
 }
 
-fn device_cells(profile: &Question, snapshot: &Snapshot, verdict: &Verdict) -> Vec<Vec<String>> {
+/// For each device, the cells of its row that follow those of the machine.
+fn device_cells(snapshot: &Snapshot, verdict: &Verdict) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
-    for (requirement, backend) in profile.requirements().iter().zip(&verdict.backends) {
+    for backend in &verdict.backends {
         let platforms =
-            snapshot.inventory(requirement.backend.key).into_iter().flat_map(|own| &own.platforms);
-        for (platform, of_platform) in platforms.zip(&backend.platforms) {
-            for (index, (device, own)) in platform.devices.iter().zip(&of_platform.devices).enumerate() {
+            snapshot.inventory(backend.name).into_iter().flat_map(|inventory| &inventory.platforms);
+        for (platform, platform_verdict) in platforms.zip(&backend.platforms) {
+            for (index, (device, device_verdict)) in
+                platform.devices.iter().zip(&platform_verdict.devices).enumerate()
+            {
                 let findings: Vec<String> =
-                    of_platform.findings.iter().chain(&own.findings).map(words).collect();
+                    platform_verdict.findings.iter().chain(&device_verdict.findings).map(describe).collect();
                 let fact = |key| match device.facts.value(key).or_else(|| platform.facts.value(key)) {
                     Some(Value::Size(bytes)) => bytes.to_string(),
                     value => value.map(|value| inert(&value.to_string())).unwrap_or_default(),
                 };
                 let cells: [&str; DEVICE_COLUMNS.len()] = [
                     backend.name,
-                    of_platform.name.as_deref().unwrap_or(""),
+                    platform_verdict.name.as_deref().unwrap_or(""),
                     &index.to_string(),
-                    own.name.as_deref().unwrap_or(""),
-                    own.outcome.word(),
+                    device_verdict.name.as_deref().unwrap_or(""),
+                    device_verdict.outcome.word(),
                     &findings.join("; "),
                 ];
                 rows.push(cells.into_iter().map(inert).chain(FACT_COLUMNS.map(fact)).collect());
@@ -78,10 +81,11 @@ fn device_cells(profile: &Question, snapshot: &Snapshot, verdict: &Verdict) -> V
     rows
 }
 
-fn words(finding: &Finding) -> String {
+fn describe(finding: &Finding) -> String {
     format!("{}{}", if finding.severity == Severity::Warning { "warning: " } else { "" }, finding.message)
 }
 
+/// Makes a cell plain text.
 /// An apostrophe keeps a spreadsheet from taking a cell for a formula, and GitHub Actions a
 /// row for a command. Where the comma is the decimal sign, spreadsheets start a cell after each semicolon.
 fn inert(text: &str) -> String {

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use indexmap::IndexMap;
 
 use super::phrase::Phrase;
-use super::reasons::{DevicePlace, findings};
+use super::reasons::{DevicePlace, PlacedFinding, findings};
 use super::renderer::{Renderer, Setting, Tally, verdict_word};
 use super::which::Culprits;
 use crate::eval::{FindingKind, JudgedMachine, Outcome, Severity, Verdict};
@@ -14,33 +14,63 @@ use crate::profile::Origin;
 use crate::question::Question;
 use crate::text::{clipped, counted, hostlist, printable};
 
-/// Of each level, GitHub keeps this many annotations of a step.
+/// How many annotations of each level GitHub shows for a step.
 const MOST_SHOWN: usize = 10;
-/// Of each level, in memory and in the log.
+/// How many annotations of each level are kept, in memory and in the log.
 const MOST_KEPT: usize = 1000;
+/// How many characters of the list of machines go into a title.
 const LONGEST_TITLE: usize = 100;
-const LEVELS: [&str; 3] = ["error", "warning", "notice"];
 
-/// What several devices or machines have in common is said once, so that repeats push nothing out.
+/// Gathers the annotations of all machines. What several devices or machines have in common is said once, so that
+/// repeats push nothing out.
 pub(super) struct Github<'a> {
     setting: Setting<'a>,
-    names: Vec<Box<str>>,
-    /// For each of [`LEVELS`], by profile, id and pattern.
-    annotations: [IndexMap<(usize, String, String), Annotation>; 3],
-    /// Whether there was no room for one.
-    overflowed: [bool; 3],
+    machine_names: Vec<Box<str>>,
+    /// The annotations of each [`Level`].
+    levels: [Annotations; Level::ALL.len()],
 }
 
+/// GitHub's levels of annotation.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Level {
+    Error,
+    Warning,
+    Notice,
+}
+
+impl Level {
+    const ALL: [Self; 3] = [Self::Error, Self::Warning, Self::Notice];
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Notice => "notice",
+        }
+    }
+}
+
+/// The annotations of one level.
+#[derive(Default)]
+struct Annotations {
+    /// The key is the question's position, the id of the rule or cause, and the message's pattern.
+    by_key: IndexMap<(usize, String, String), Annotation>,
+    /// Whether there was no room for one.
+    has_overflowed: bool,
+}
+
+/// One message, and the machines that it is about.
 struct Annotation {
     rank: Rank,
     origin: Option<Origin>,
     message: Phrase,
     hint: Option<String>,
+    /// The machines' positions in the input.
     machines: Vec<usize>,
     culprits: Culprits,
 }
 
-/// The order of annotations.
+/// The order in which the annotations of a level are shown.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Cause,
@@ -50,85 +80,111 @@ enum Rank {
     Count,
 }
 
-/// A finding or a cause of one verdict.
+/// A finding or a cause of one verdict, before it is merged with those of other machines.
 struct Item<'v> {
-    level: usize,
+    level: Level,
     id: &'v str,
     device: Option<DevicePlace>,
     annotation: Annotation,
 }
 
-fn items<'v>(profile: &'v Question, verdict: &'v Verdict) -> Vec<Item<'v>> {
-    let new = |rank, origin: Option<&Origin>, message, hint: Option<&String>| Annotation {
-        rank,
-        origin: origin.cloned(),
-        message,
-        hint: hint.cloned(),
-        machines: Vec::new(),
-        culprits: Culprits::default(),
-    };
-    let error = |id, annotation| Item { level: 0, id, device: None, annotation };
-    let mut items = Vec::from_iter(findings(verdict).into_iter().map(|placed| {
-        let finding = placed.finding;
-        let level = if placed.matters {
-            0
-        } else if finding.severity == Severity::Warning {
-            1
-        } else {
-            2
-        };
-        let rank = match finding.outcome {
-            _ if finding.kind == FindingKind::Tally => Rank::Count,
-            Outcome::Fail => Rank::Failure,
-            _ => Rank::Unknown,
-        };
-        let message = Phrase::plain(placed.subject).join(": ", Phrase::of(finding));
-        let annotation = new(rank, finding.origin.as_ref(), message, finding.hint.as_ref());
-        Item { level, id: &finding.rule, device: placed.device, annotation }
-    }));
+impl Annotation {
+    fn new(rank: Rank, origin: Option<Origin>, message: Phrase, hint: Option<String>) -> Self {
+        Self { rank, origin, message, hint, machines: Vec::new(), culprits: Culprits::default() }
+    }
+}
+
+impl Annotations {
+    /// Adds an annotation, or merges it with its like. Returns its position, unless there is no room for it.
+    fn add(&mut self, question: usize, id: &str, annotation: Annotation) -> Option<usize> {
+        let key = (question, id.to_owned(), annotation.message.pattern().to_owned());
+        if let Some((position, _, earlier)) = self.by_key.get_full_mut(&key) {
+            earlier.message.merge(annotation.message);
+            return Some(position);
+        }
+        // Findings leave half the room to causes.
+        let room = if annotation.rank == Rank::Cause { MOST_KEPT } else { MOST_KEPT / 2 };
+        if self.by_key.len() >= room {
+            self.has_overflowed = true;
+            return None;
+        }
+        Some(self.by_key.insert_full(key, annotation).0)
+    }
+}
+
+/// The findings and causes of a verdict. One that is no pass always has an error among them.
+fn items<'v>(question: &Question, verdict: &'v Verdict) -> Vec<Item<'v>> {
+    let error = |id, annotation| Item { level: Level::Error, id, device: None, annotation };
+    let mut items: Vec<Item<'v>> = findings(verdict).into_iter().map(item_of_finding).collect();
     for cause in &verdict.causes {
         items.push(error(
             cause.code,
-            new(Rank::Cause, None, Phrase::plain(&cause.message), Some(&cause.hint)),
+            Annotation::new(Rank::Cause, None, Phrase::plain(&cause.message), Some(cause.hint.clone())),
         ));
     }
-    if !verdict.passed() && items.iter().all(|item| item.level > 0) {
-        let origin = profile.requirements().first().and_then(|requirement| requirement.origin.as_ref());
+    if !verdict.passed() && items.iter().all(|item| item.level != Level::Error) {
+        let origin = question.requirements().first().and_then(|requirement| requirement.origin.clone());
         items.push(error(
             verdict.outcome.word(),
-            new(Rank::Failure, origin, Phrase::plain(&verdict.summary), None),
+            Annotation::new(Rank::Failure, origin, Phrase::plain(&verdict.summary), None),
         ));
     }
     items
 }
 
+fn item_of_finding(placed: PlacedFinding<'_>) -> Item<'_> {
+    let finding = placed.finding;
+    let level = match finding.severity {
+        _ if placed.matters => Level::Error,
+        Severity::Warning => Level::Warning,
+        _ => Level::Notice,
+    };
+    let rank = match finding.outcome {
+        _ if finding.kind == FindingKind::Tally => Rank::Count,
+        Outcome::Fail => Rank::Failure,
+        _ => Rank::Unknown,
+    };
+    let message = Phrase::plain(placed.subject).join(": ", Phrase::of(finding));
+    let annotation = Annotation::new(rank, finding.origin.clone(), message, finding.hint.clone());
+    Item { level, id: &finding.rule, device: placed.device, annotation }
+}
+
 impl<'a> Github<'a> {
     pub fn new(setting: Setting<'a>) -> Self {
-        Self { setting, names: Vec::new(), annotations: Default::default(), overflowed: [false; 3] }
+        Self { setting, machine_names: Vec::new(), levels: Default::default() }
     }
 
-    fn write_level(&self, out: &mut dyn Write, level: usize) -> io::Result<()> {
-        let mut all = Vec::from_iter(&self.annotations[level]);
-        all.sort_by_key(|(_, own)| (own.rank, Reverse(own.machines.len())));
+    /// Writes the annotations of one level. Those that GitHub would not show are ordinary lines of the log.
+    fn write_level(&self, out: &mut dyn Write, level: Level) -> io::Result<()> {
+        let Annotations { by_key, has_overflowed } = &self.levels[level as usize];
+        let mut all: Vec<_> = by_key.iter().collect();
+        all.sort_by_key(|(_, annotation)| (annotation.rank, Reverse(annotation.machines.len())));
         let shown = if all.len() > MOST_SHOWN { MOST_SHOWN - 1 } else { MOST_SHOWN };
-        for (position, ((profile, id, _), own)) in all.iter().enumerate() {
-            let machines = hostlist::fold(own.machines.iter().map(|machine| &*self.names[*machine]));
+        for (position, ((question, id, _), annotation)) in all.iter().enumerate() {
+            let machines =
+                hostlist::fold(annotation.machines.iter().map(|machine| &*self.machine_names[*machine]));
             let short = clipped(&machines, LONGEST_TITLE);
-            let title = format!("{} on {short}: {id}", self.setting.profiles[*profile].name());
-            let mut lines = vec![own.message.text()];
+            let title = format!("{} on {short}: {id}", self.setting.questions[*question].name());
+            let mut lines = vec![annotation.message.text()];
             lines.extend((short != machines).then(|| format!("on {machines}")));
-            lines.extend(own.culprits.lines(&self.names).into_iter().map(|devices| format!("on {devices}")));
-            lines.extend(own.hint.iter().map(|hint| format!("hint: {hint}")));
+            lines.extend(
+                annotation
+                    .culprits
+                    .lines(&self.machine_names)
+                    .into_iter()
+                    .map(|devices| format!("on {devices}")),
+            );
+            lines.extend(annotation.hint.iter().map(|hint| format!("hint: {hint}")));
             if position < shown {
-                annotate(out, LEVELS[level], own.origin.as_ref(), &title, &lines)?;
+                annotate(out, level, annotation.origin.as_ref(), &title, &lines)?;
             } else {
-                writeln!(out, "{}: {}", LEVELS[level], printable(&format!("{title}: {}", lines.join("; "))))?;
+                writeln!(out, "{}: {}", level.word(), printable(&format!("{title}: {}", lines.join("; "))))?;
             }
         }
         if all.len() > shown {
-            let more = counted(all.len() - shown, &format!("more {}", LEVELS[level]));
-            let rest = if self.overflowed[level] { ", and --format csv has yet others" } else { "" };
-            annotate(out, LEVELS[level], None, "gpugate", &[format!("The log has {more}{rest}.")])?;
+            let more = counted(all.len() - shown, &format!("more {}", level.word()));
+            let rest = if *has_overflowed { ", and --format csv has yet others" } else { "" };
+            annotate(out, level, None, "gpugate", &[format!("The log has {more}{rest}.")])?;
         }
         Ok(())
     }
@@ -136,53 +192,39 @@ impl<'a> Github<'a> {
 
 impl Renderer for Github<'_> {
     fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
-        let position = self.names.len();
-        self.names.push(machine.name.as_str().into());
-        for (index, (profile, verdict)) in self.setting.profiles.iter().zip(&machine.verdicts).enumerate() {
-            let mut devices: IndexMap<(usize, usize), Vec<DevicePlace>> = IndexMap::new();
-            for Item { level, id, device, annotation } in items(profile, verdict) {
-                let known = &mut self.annotations[level];
-                let key = (index, id.to_owned(), annotation.message.pattern().to_owned());
-                let number = match known.get_full_mut(&key) {
-                    Some((number, _, earlier)) => {
-                        earlier.message.merge(annotation.message);
-                        number
-                    }
-                    // Findings leave half the room to causes.
-                    None => {
-                        match known.len() < MOST_KEPT / if annotation.rank == Rank::Cause { 1 } else { 2 } {
-                            true => known.insert_full(key, annotation).0,
-                            false => {
-                                self.overflowed[level] = true;
-                                continue;
-                            }
-                        }
-                    }
-                };
-                devices.entry((level, number)).or_default().extend(device);
+        let machine_position = self.machine_names.len();
+        self.machine_names.push(machine.name.as_str().into());
+        for (index, (question, verdict)) in self.setting.questions.iter().zip(&machine.verdicts).enumerate() {
+            // For each annotation that this verdict has, the devices that it is about.
+            let mut devices: IndexMap<(Level, usize), Vec<DevicePlace>> = IndexMap::new();
+            for Item { level, id, device, annotation } in items(question, verdict) {
+                if let Some(position) = self.levels[level as usize].add(index, id, annotation) {
+                    devices.entry((level, position)).or_default().extend(device);
+                }
             }
-            for ((level, number), mut places) in devices {
-                let annotation = &mut self.annotations[level][number];
+            for ((level, position), mut places) in devices {
+                let annotation = &mut self.levels[level as usize].by_key[position];
                 places.dedup();
-                annotation.machines.push(position);
-                annotation.culprits.add(position, &machine.snapshot, &places);
+                annotation.machines.push(machine_position);
+                annotation.culprits.add(machine_position, &machine.snapshot, &places);
             }
-            let line = format!("{} on {}: {}", profile.name(), machine.name, verdict.summary);
+            let line = format!("{} on {}: {}", question.name(), machine.name, verdict.summary);
             writeln!(out, "{}: {}", verdict_word(verdict.outcome), printable(&line))?;
         }
         Ok(())
     }
 
     fn finish(&mut self, out: &mut dyn Write, tally: Tally) -> io::Result<()> {
-        (0..LEVELS.len()).try_for_each(|level| self.write_level(out, level))?;
+        Level::ALL.into_iter().try_for_each(|level| self.write_level(out, level))?;
         if tally.total() > 1 { writeln!(out, "{}", tally.sentence()) } else { Ok(()) }
     }
 }
 
-/// The escapes are those of the Actions toolkit's `command.ts`; `printable` leaves no line break.
+/// Writes one workflow command. The escapes are those of the Actions toolkit's `command.ts`, and `printable` leaves
+/// no line break.
 fn annotate(
     out: &mut dyn Write,
-    level: &str,
+    level: Level,
     origin: Option<&Origin>,
     title: &str,
     lines: &[String],
@@ -192,6 +234,6 @@ fn annotate(
     let place = origin.map(|origin| {
         format!("file={},line={},", property(origin.file.trim_start_matches("./")), origin.line)
     });
-    let message = Vec::from_iter(lines.iter().map(|line| data(line))).join("%0A");
-    writeln!(out, "::{level} {}title={}::{message}", place.unwrap_or_default(), property(title))
+    let message = lines.iter().map(|line| data(line)).collect::<Vec<_>>().join("%0A");
+    writeln!(out, "::{} {}title={}::{message}", level.word(), place.unwrap_or_default(), property(title))
 }

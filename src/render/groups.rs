@@ -6,36 +6,42 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::phrase::Phrase;
-use super::reasons::{blamed_devices, first_hint, line_of};
+use super::reasons::{blamed_devices, first_hint, has_warnings, line_of};
 use super::which::Culprits;
 use crate::eval::{JudgedMachine, Outcome};
 use crate::text::hostlist;
 
-/// The memory for groups. Once it is spent, machines with a new reason share one.
+/// The memory for groups, in bytes. Once it is spent, machines with a new reason share one.
 const BUDGET: usize = 48 << 20;
 /// About what a group or a hint costs besides its text, in the table and the allocator.
 const OVERHEAD: usize = 200 + 2 * size_of::<Group>();
+/// The reason of the group that takes the machines for which there is no memory left.
 const OTHER_REASONS: &str = "too many different reasons to list here; --format csv has each";
 
+/// The groups of a fleet, built up machine by machine.
 #[derive(Default)]
 pub(super) struct Groups {
+    /// The machines' names, in the order of the input.
     names: Vec<Box<str>>,
     groups: Vec<Group>,
-    /// By profile, verdict and the reason's pattern.
+    /// Each group's position in `groups`, by its question, its outcome and its reason's pattern.
     positions: HashMap<(usize, Outcome, Box<str>), usize>,
-    /// Reasons differ far more often than hints do.
+    /// The hints, which groups share: reasons differ far more often than hints do.
     hints: HashSet<Arc<str>>,
+    /// How much of the budget has been used.
     spent: usize,
 }
 
+/// The machines that have the same outcome with one question, for the same reason.
 pub(super) struct Group {
-    pub profile: usize,
+    /// The position of the question.
+    pub question: usize,
     pub outcome: Outcome,
-    /// It passes, and its reason is no warning.
+    /// Whether they pass without a warning.
     pub is_clean: bool,
     pub reason: Phrase,
     pub hint: Option<Arc<str>>,
-    /// Positions in `names`, ascending.
+    /// The machines' positions in the input, ascending.
     pub machines: Vec<usize>,
     culprits: Culprits,
 }
@@ -44,10 +50,10 @@ impl Groups {
     pub fn add(&mut self, machine: &JudgedMachine) {
         let position = self.names.len();
         self.names.push(machine.name.as_str().into());
-        for (profile, verdict) in machine.verdicts.iter().enumerate() {
+        for (question, verdict) in machine.verdicts.iter().enumerate() {
             let (outcome, mut reason) = (verdict.outcome, line_of(verdict));
-            let is_clean = verdict.passed() && reason.pattern() == verdict.summary;
-            let mut key = (profile, outcome, Box::from(reason.pattern()));
+            let is_clean = verdict.passed() && !has_warnings(verdict);
+            let mut key = (question, outcome, Box::from(reason.pattern()));
             let is_spent = self.spent >= BUDGET;
             if is_spent && !self.positions.contains_key(&key) {
                 (key.2, reason) = (OTHER_REASONS.into(), Phrase::plain(OTHER_REASONS));
@@ -58,7 +64,7 @@ impl Groups {
                 self.spent += 2 * reason.size() + OVERHEAD;
                 let hint = first_hint(verdict).filter(|_| !is_spent).map(|hint| self.shared(hint));
                 let (machines, culprits, is_clean) = (Vec::new(), Culprits::default(), is_clean && !is_spent);
-                self.groups.push(Group { profile, outcome, is_clean, reason, hint, machines, culprits });
+                self.groups.push(Group { question, outcome, is_clean, reason, hint, machines, culprits });
             } else {
                 self.groups[index].reason.merge(reason);
             }
@@ -69,6 +75,7 @@ impl Groups {
         }
     }
 
+    /// Returns the one stored copy of `hint`.
     fn shared(&mut self, hint: &str) -> Arc<str> {
         self.hints.get(hint).cloned().unwrap_or_else(|| {
             let hint: Arc<str> = hint.into();
@@ -78,15 +85,16 @@ impl Groups {
         })
     }
 
-    /// Failures, then unknowns, then passes; of each, the largest first.
+    /// The groups that fail, then those that are unknown, then those that pass. Within each, the largest is first.
     pub fn worst_first(&self) -> Vec<&Group> {
-        let mut groups = Vec::from_iter(&self.groups);
+        let mut groups: Vec<&Group> = self.groups.iter().collect();
         groups.sort_by_key(|Group { outcome, machines, .. }| {
             (*outcome == Outcome::Pass, *outcome != Outcome::Fail, Reverse(machines.len()))
         });
         groups
     }
 
+    /// The names of the `machines` at these positions, folded as in `n[1-4]`.
     pub fn hostlist(&self, machines: &[usize]) -> String {
         hostlist::fold(machines.iter().map(|position| &*self.names[*position]))
     }

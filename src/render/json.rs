@@ -9,13 +9,15 @@ use crate::eval::{JudgedMachine, Verdict};
 use crate::model::MachineRemark;
 use crate::question::Question;
 
+/// Prints the document piece by piece, so that a fleet need not fit in memory.
 pub(super) struct Json<'a> {
     setting: Setting<'a>,
     started: bool,
     /// Further members of the document, each with a comma before it.
-    more: String,
+    extra_members: String,
 }
 
+/// One result: a verdict, and what it is of.
 #[derive(Serialize)]
 struct Entry<'a> {
     machine: &'a str,
@@ -30,18 +32,19 @@ const OPENING: &str = "{\"schema\":1,\"results\":[\n";
 
 impl<'a> Json<'a> {
     pub fn new(setting: Setting<'a>) -> Self {
-        Self { setting, started: false, more: String::new() }
+        Self { setting, started: false, extra_members: String::new() }
     }
 }
 
-/// The same document, with what `pick` chose.
+/// The document for one machine, with the name of the profile that `pick` chose.
 pub(crate) fn picked_json(
-    profiles: &[Question],
+    questions: &[Question],
     machine: &JudgedMachine,
     picked: Option<&str>,
 ) -> io::Result<String> {
-    let setting = Setting { profiles, now: jiff::Timestamp::UNIX_EPOCH, colour: false };
-    let mut json = Json { more: format!(",\"picked\":{}", serde_json::json!(picked)), ..Json::new(setting) };
+    let setting = Setting { questions, now: jiff::Timestamp::UNIX_EPOCH, colour: false };
+    let mut json =
+        Json { extra_members: format!(",\"picked\":{}", serde_json::json!(picked)), ..Json::new(setting) };
     let (mut bytes, mut tally) = (Vec::new(), Tally::default());
     tally.add(machine.outcome());
     json.machine(&mut bytes, machine)?;
@@ -51,12 +54,12 @@ pub(crate) fn picked_json(
 
 impl Renderer for Json<'_> {
     fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
-        for (profile, verdict) in self.setting.profiles.iter().zip(&machine.verdicts) {
+        for (question, verdict) in self.setting.questions.iter().zip(&machine.verdicts) {
             out.write_all(if self.started { ",\n" } else { OPENING }.as_bytes())?;
             self.started = true;
             let entry = Entry {
                 machine: &machine.name,
-                profile: profile.name(),
+                profile: question.name(),
                 verdict,
                 remarks: &machine.snapshot.remarks,
             };
@@ -72,7 +75,7 @@ impl Renderer for Json<'_> {
             "{}\n],\"verdict\":\"{}\"{}}}",
             if self.started { "" } else { OPENING },
             tally.outcome().word(),
-            self.more
+            self.extra_members
         )
     }
 }

@@ -1,25 +1,26 @@
 //! JUnit XML: a suite for each machine and profile, and a case for each rule on each thing that it
-//! is judged on. `ci/schemas` checks it against Jenkins's `junit-10.xsd`.
+//! is judged on. `ci/checks/schemas` checks it against Jenkins's `junit-10.xsd`.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use super::markup::xml;
-use super::renderer::{Renderer, Setting, Tally};
+use super::renderer::{Renderer, Setting, Tally, xml};
 use crate::eval::{Finding, FindingKind, JudgedMachine, Outcome, Severity, Verdict};
 use crate::model::{Cause, Level};
 use crate::profile::Rule;
 use crate::question::Question;
 use crate::text::UniqueNames;
 
-/// In a suite, past this many bytes of cases, rules that passed get none of their own.
+/// How many bytes of cases a suite may have. Past that, rules that passed get no case of their own.
 const MOST_CASE_BYTES: usize = 32 << 20;
 const OPENING: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n";
 
+/// Prints the suites as the machines come.
 pub(super) struct Junit<'a> {
     setting: Setting<'a>,
+    /// How many suites have been printed.
     suites: usize,
-    /// CI systems keep one case of each class and name, whatever its suite.
+    /// The titles of those suites. They have to differ, since CI systems keep one case of each class and name.
     titles: UniqueNames,
 }
 
@@ -31,14 +32,15 @@ impl<'a> Junit<'a> {
 
 impl Renderer for Junit<'_> {
     fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
-        for (profile, verdict) in self.setting.profiles.iter().zip(&machine.verdicts) {
+        for (question, verdict) in self.setting.questions.iter().zip(&machine.verdicts) {
             if self.suites == 0 {
                 out.write_all(OPENING.as_bytes())?;
             }
-            let title = self.titles.claim(&undotted(&format!("{} on {}", profile.name(), machine.name)), '#');
+            let title =
+                self.titles.claim(&undotted(&format!("{} on {}", question.name(), machine.name)), '#');
             let Suite { cases, output, tests, failures, errors, skipped, .. } =
-                Suite::of(title, profile, verdict, machine.unavailable.is_none());
-            let (name, host) = (xml(profile.name()), xml(&machine.name));
+                Suite::of(title, question, verdict, machine.unavailable.is_none());
+            let (name, host) = (xml(question.name()), xml(&machine.name));
             writeln!(
                 out,
                 "  <testsuite id=\"{}\" package=\"gpugate\" name=\"{name} on {host}\" hostname=\"{host}\" timestamp=\"{}\" time=\"0\" \
@@ -59,21 +61,23 @@ impl Renderer for Junit<'_> {
     }
 }
 
-/// Jenkins takes what precedes a class's last dot for a package.
+/// Replaces the dots of a class, since Jenkins takes what precedes the last one for a package.
 fn undotted(class: &str) -> String {
     class.replace('.', "_")
 }
 
+/// The suite of one verdict, while its cases are gathered.
 struct Suite<'v> {
-    /// It starts the class of each case.
+    /// The words that start the class of each case.
     title: String,
     /// The classes and names of its cases. A profile and its parent may each have a rule of one id.
     names: UniqueNames,
     /// The causes, which GitLab shows only inside a case.
     causes: String,
     verdict: &'v Verdict,
+    /// The XML of its cases.
     cases: String,
-    /// Warnings, notes and causes.
+    /// The text of `<system-out>`: warnings, notes and causes.
     output: String,
     tests: usize,
     failures: usize,
@@ -84,13 +88,13 @@ struct Suite<'v> {
 /// What a group of cases is about.
 struct Subject {
     class: String,
-    /// Its misses are why the verdict is not a pass; otherwise something else made up for them.
+    /// Whether its misses are why the verdict is not a pass. If not, something else made up for them.
     matters: bool,
 }
 
 impl<'v> Suite<'v> {
-    /// A rule that was never `applied` has no finding either, and must not look passed.
-    fn of(title: String, profile: &Question, verdict: &'v Verdict, applied: bool) -> Self {
+    /// `applied` says whether the rules were applied at all. One that was not has no finding, and must not look passed.
+    fn of(title: String, question: &Question, verdict: &'v Verdict, applied: bool) -> Self {
         let worded = |cause: &Cause| {
             format!("cause: {} [{}]\nhint: {}\n", xml(&cause.message), cause.code, xml(&cause.hint))
         };
@@ -106,55 +110,59 @@ impl<'v> Suite<'v> {
             errors: 0,
             skipped: 0,
         };
-        suite.rules(
+        suite.add_cases(
             &Subject { class: "host".to_owned(), matters: true },
-            if applied { &profile.checklist.host_rules } else { &[] },
+            if applied { &question.checklist.host_rules } else { &[] },
             Level::Host,
             &verdict.findings,
         );
-        for (requirement, backend) in profile.requirements().iter().zip(&verdict.backends) {
+        for (requirement, backend) in question.requirements().iter().zip(&verdict.backends) {
             let subject = |class| Subject { class, matters: backend.outcome != Outcome::Pass };
-            for (p, platform) in backend.platforms.iter().enumerate() {
-                let class =
-                    format!("{} {p} {}", backend.name, platform.name.as_deref().unwrap_or("platform"));
-                suite.rules(&subject(class), &requirement.rules, Level::Platform, &platform.findings);
-                for (d, device) in platform.devices.iter().enumerate() {
-                    let class =
-                        format!("{} {p}:{d} {}", backend.name, device.name.as_deref().unwrap_or("device"));
-                    suite.rules(&subject(class), &requirement.rules, Level::Device, &device.findings);
+            for (platform_index, platform) in backend.platforms.iter().enumerate() {
+                let class = format!(
+                    "{} {platform_index} {}",
+                    backend.name,
+                    platform.name.as_deref().unwrap_or("platform")
+                );
+                suite.add_cases(&subject(class), &requirement.rules, Level::Platform, &platform.findings);
+                for (device_index, device) in platform.devices.iter().enumerate() {
+                    let class = format!(
+                        "{} {platform_index}:{device_index} {}",
+                        backend.name,
+                        device.name.as_deref().unwrap_or("device")
+                    );
+                    suite.add_cases(&subject(class), &requirement.rules, Level::Device, &device.findings);
                 }
             }
-            suite.rules(&subject(backend.name.to_owned()), &[], Level::Host, &backend.findings);
+            suite.add_cases(&subject(backend.name.to_owned()), &[], Level::Host, &backend.findings);
         }
         // With no device there is nothing to hang the verdict on, and an empty suite would look green.
         let shown = if verdict.outcome == Outcome::Fail { suite.failures } else { suite.errors };
         if suite.tests == 0 || (!verdict.passed() && shown == 0) {
             let finding = Finding::new(String::new(), verdict.outcome, verdict.summary.clone());
-            let findings = Vec::from_iter((!verdict.passed()).then_some(&finding));
+            let findings = if verdict.passed() { Vec::new() } else { vec![&finding] };
             suite.case(&Subject { class: "gpugate".to_owned(), matters: true }, "verdict", &findings);
         }
         suite.output.extend(verdict.causes.iter().map(worded));
         suite
     }
 
-    fn rules(&mut self, subject: &Subject, rules: &[Rule], level: Level, findings: &[Finding]) {
+    /// Adds a case for each of the `rules` of this `level`, and one for each finding that is of no rule.
+    fn add_cases(&mut self, subject: &Subject, rules: &[Rule], level: Level, findings: &[Finding]) {
         let unselected = findings.iter().find(|finding| finding.outcome == Outcome::Skipped);
-        let mut by_rule: HashMap<usize, Vec<&Finding>> = HashMap::new();
-        findings.iter().for_each(|finding| {
-            by_rule.entry(finding.rule_index.unwrap_or(usize::MAX)).or_default().push(finding)
-        });
+        let mut by_rule: HashMap<Option<usize>, Vec<&Finding>> = HashMap::new();
+        for finding in findings {
+            by_rule.entry(finding.rule_index).or_default().push(finding);
+        }
         // Where findings were left out, a rule without one may not have passed.
         let only_misses = self.cases.len() > MOST_CASE_BYTES
             || findings.iter().any(|finding| finding.kind == FindingKind::Omission);
         for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.level == level) {
-            if only_misses && !by_rule.contains_key(&index) {
-                continue;
+            match by_rule.get(&Some(index)) {
+                Some(of_rule) => self.case(subject, &rule.id, of_rule),
+                None if only_misses => {}
+                None => self.case(subject, &rule.id, unselected.as_slice()),
             }
-            self.case(
-                subject,
-                &rule.id,
-                &by_rule.remove(&index).unwrap_or_else(|| Vec::from_iter(unselected)),
-            );
         }
         for finding in findings
             .iter()
@@ -164,6 +172,7 @@ impl<'v> Suite<'v> {
         }
     }
 
+    /// Adds one case, which passes unless one of its `findings` is a miss.
     fn case(&mut self, subject: &Subject, name: &str, findings: &[&Finding]) {
         let class = xml(&undotted(&subject.class));
         let words = |finding: &Finding| {

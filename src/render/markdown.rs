@@ -2,36 +2,21 @@
 
 use std::io::{self, Write};
 
-use super::markup::markdown;
 use super::reasons::DevicePlace;
-use super::renderer::{Renderer, Setting, Tally, subject_word, verdict_word};
+use super::renderer::{Renderer, Setting, Tally, markdown, subject_word, verdict_word};
 use super::which;
 use crate::eval::{Finding, JudgedMachine, Outcome, Severity, Verdict};
 use crate::model::Snapshot;
 
+/// Prints a section for each machine and profile.
 pub(super) struct Markdown<'a>(pub Setting<'a>);
 
 impl Renderer for Markdown<'_> {
     fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
-        for (profile, verdict) in self.0.profiles.iter().zip(&machine.verdicts) {
-            writeln!(out, "### {} on {}\n", markdown(profile.name()), markdown(&machine.name))?;
-            writeln!(out, "**{}**: {}\n", verdict_word(verdict.outcome), markdown(&verdict.summary))?;
-            for remark in &machine.snapshot.remarks {
-                writeln!(out, "Remark: {}\n", markdown(remark))?;
-            }
-            let rows = rows(&machine.snapshot, verdict);
-            if !rows.is_empty() {
-                writeln!(out, "| Subject | Verdict | Findings |\n|---|---|---|\n{rows}")?;
-            }
-            for cause in &verdict.causes {
-                writeln!(
-                    out,
-                    "Cause (`{}`): {} {}\n",
-                    cause.code,
-                    markdown(&cause.message),
-                    markdown(&cause.hint)
-                )?;
-            }
+        for (question, verdict) in self.0.questions.iter().zip(&machine.verdicts) {
+            out.write_all(
+                markdown_section(question.name(), Some(&machine.name), &machine.snapshot, verdict).as_bytes(),
+            )?;
         }
         Ok(())
     }
@@ -41,7 +26,31 @@ impl Renderer for Markdown<'_> {
     }
 }
 
-/// One for each device, and one for anything else that has findings.
+/// One verdict, under a heading that names its `profile` and, if it is given, the `machine`.
+pub(crate) fn markdown_section(
+    profile: &str,
+    machine: Option<&str>,
+    snapshot: &Snapshot,
+    verdict: &Verdict,
+) -> String {
+    let on_machine = machine.map(|name| format!(" on {}", markdown(name))).unwrap_or_default();
+    let mut text = format!("### {}{on_machine}\n\n", markdown(profile));
+    text += &format!("**{}**: {}\n\n", verdict_word(verdict.outcome), markdown(&verdict.summary));
+    for remark in &snapshot.remarks {
+        text += &format!("Remark: {}\n\n", markdown(remark));
+    }
+    let rows = rows(snapshot, verdict);
+    if !rows.is_empty() {
+        text += &format!("| Subject | Verdict | Findings |\n|---|---|---|\n{rows}\n");
+    }
+    for cause in &verdict.causes {
+        text +=
+            &format!("Cause (`{}`): {} {}\n\n", cause.code, markdown(&cause.message), markdown(&cause.hint));
+    }
+    text
+}
+
+/// The rows of the table: one for each device, and one for anything else that has findings.
 fn rows(snapshot: &Snapshot, verdict: &Verdict) -> String {
     let mut rows = String::new();
     let mut row = |subject: &str, outcome: Outcome, findings: &[Finding]| {
@@ -78,6 +87,7 @@ fn rows(snapshot: &Snapshot, verdict: &Verdict) -> String {
     rows
 }
 
+/// One finding with its hint, for a cell of the table.
 fn cell(finding: &Finding) -> String {
     let lead = if finding.severity == Severity::Warning { "Warning: " } else { "" };
     let hint = finding.hint.as_deref().map(|hint| format!(" Hint: {}", markdown(hint)));

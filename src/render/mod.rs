@@ -1,15 +1,13 @@
-//! Verdicts to reports, one file for each format. Nothing here decides anything.
+//! Words verdicts as reports, in each format. A format may choose what to show, and never changes an outcome.
 
 mod brief;
 mod csv;
 mod github;
 mod groups;
-mod hostlist;
 mod html;
 mod json;
 mod junit;
 mod markdown;
-mod markup;
 mod nfd;
 mod phrase;
 mod plain_words;
@@ -26,11 +24,14 @@ use jiff::Timestamp;
 use crate::eval::JudgedMachine;
 use crate::question::Question;
 
+#[cfg(feature = "_web")]
+pub(crate) use self::{brief::BriefReport, markdown::markdown_section};
 pub(crate) use json::picked_json;
 pub(crate) use reasons::{driver_trouble, in_a_line, reasons, warnings};
 pub(crate) use renderer::{Renderer, Setting, Tally, verdict_word, word_style};
 pub(crate) use step_summary::StepSummary;
 
+/// The formats of `--format`. The comments on the variants are their help text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub(crate) enum Format {
@@ -62,8 +63,8 @@ pub(crate) enum Format {
 
 impl Format {
     /// The whole report on one machine, without colour, in a format that shows no date.
-    pub fn of_machine(self, profiles: &[Question], machine: &JudgedMachine) -> String {
-        let mut renderer = self.renderer(Setting { profiles, now: Timestamp::UNIX_EPOCH, colour: false });
+    pub fn of_machine(self, questions: &[Question], machine: &JudgedMachine) -> String {
+        let mut renderer = self.renderer(Setting { questions, now: Timestamp::UNIX_EPOCH, colour: false });
         let (mut bytes, mut tally) = (Vec::new(), Tally::default());
         tally.add(machine.outcome());
         let written = renderer.machine(&mut bytes, machine).and_then(|()| renderer.finish(&mut bytes, tally));
@@ -71,6 +72,7 @@ impl Format {
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
+    /// A renderer that has seen no machine yet.
     pub fn renderer<'a>(self, setting: Setting<'a>) -> Box<dyn Renderer + 'a> {
         match self {
             Self::Text => Box::new(text::Text::new(setting)),
@@ -80,7 +82,7 @@ impl Format {
             Self::Github => Box::new(github::Github::new(setting)),
             Self::Markdown => Box::new(markdown::Markdown(setting)),
             Self::Summary => Box::new(summary::Summary::new(setting)),
-            Self::Hostlist => Box::new(hostlist::Hostlist::default()),
+            Self::Hostlist => Box::new(summary::Hostlist::default()),
             Self::Csv => Box::new(csv::Csv::new(setting)),
             Self::Html => Box::new(html::Html::new(setting)),
             Self::Nfd => Box::new(nfd::Nfd::new(setting)),

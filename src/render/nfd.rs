@@ -9,20 +9,21 @@ use super::renderer::{Renderer, Setting, Tally};
 use crate::eval::JudgedMachine;
 use crate::text::{UniqueNames, fingerprint, printable};
 
-/// nfd-master always allows what is under `feature.node.kubernetes.io`.
+/// The namespace of the labels. nfd-master always allows what is under `feature.node.kubernetes.io`.
 const NAMESPACE: &str = "gpugate.feature.node.kubernetes.io";
 /// Kubernetes' limit for the name of a label.
 const LONGEST_NAME: usize = 63;
-/// Leaves room for a fingerprint and a number.
+/// How much of a profile's name a label keeps if it has to be changed. That leaves room for a fingerprint and a number.
 const LONGEST_STEM: usize = LONGEST_NAME - 17;
-/// nfd-worker ignores a larger file.
+/// The largest file that nfd-worker reads.
 const MAX_BYTES: usize = 64 << 10;
 /// A node whose check has stopped running loses its labels after this long.
 const LIFETIME: SignedDuration = SignedDuration::from_hours(1);
 
+/// Writes the feature file of one machine.
 pub(super) struct Nfd<'a> {
     setting: Setting<'a>,
-    /// Held back, so that nothing is written if a second machine comes.
+    /// The file is held back until the end, so that nothing is written if a second machine comes.
     file: Option<String>,
 }
 
@@ -41,8 +42,8 @@ impl Renderer for Nfd<'_> {
         // The directive applies to the lines after it.
         let mut file = format!("# +expiry-time={}\n", expiry.strftime("%FT%TZ"));
         let (mut names, mut comments) = (UniqueNames::default(), Vec::new());
-        for (profile, verdict) in self.setting.profiles.iter().zip(&machine.verdicts) {
-            let mut name = names.claim(&label_name(profile.name()), '-');
+        for (question, verdict) in self.setting.questions.iter().zip(&machine.verdicts) {
+            let mut name = names.claim(&label_name(question.name()), '-');
             if name.len() > LONGEST_NAME {
                 name = names.claim(&label_name(&name), '-');
             }
@@ -68,7 +69,8 @@ impl Renderer for Nfd<'_> {
     }
 }
 
-/// Letters and digits, with `-`, `_` and `.` between them.
+/// Makes a profile's name a label's, which has letters and digits with `-`, `_` and `.` between them. A name that
+/// had to be changed gets a fingerprint, so that it differs from others.
 fn label_name(profile: &str) -> String {
     let allowed = |c: char| if c.is_ascii_alphanumeric() || "_.".contains(c) { c } else { '-' };
     let spelt: String = profile.chars().map(allowed).collect();

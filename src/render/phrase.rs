@@ -4,21 +4,24 @@ use crate::eval::{Figures, Finding};
 use crate::model::Value;
 use crate::text::clipped;
 
+/// A text that can be merged with others which differ from it only in their figures.
 #[derive(Clone, Default)]
 pub(super) struct Phrase {
-    /// With a [`Figures::PLACE`] for each figure. Equal for phrases that can be merged.
+    /// The text, with a [`Figures::PLACE`] for each figure. Phrases can be merged if their patterns are equal.
     pattern: String,
     /// The least and the greatest of each figure.
     spans: Vec<[Value; 2]>,
-    /// The words of the first, where there are figures.
+    /// The exact words of the first phrase that was merged, if there are figures.
     exact: Option<String>,
 }
 
 impl Phrase {
+    /// A phrase with no figures.
     pub fn plain(text: &str) -> Self {
         Self { pattern: text.replace(Figures::PLACE, r"\u{0}"), ..Self::default() }
     }
 
+    /// A finding's message.
     pub fn of(finding: &Finding) -> Self {
         let Some(figures) = &finding.figures else { return Self::plain(&finding.message) };
         Self {
@@ -49,7 +52,7 @@ impl Phrase {
         }
     }
 
-    /// Without a full stop, and with no more than `longest` characters.
+    /// The phrase without a full stop, and with no more than `longest` characters.
     pub fn shortened(self, longest: usize) -> Self {
         match self.exact {
             Some(_) if self.pattern.len() <= longest && !self.pattern.ends_with('.') => self,
@@ -57,6 +60,7 @@ impl Phrase {
         }
     }
 
+    /// This phrase, then `separator`, then `other`.
     pub fn join(mut self, separator: &str, other: Self) -> Self {
         if self.exact.is_some() || other.exact.is_some() {
             self.exact = Some([self.text(), other.text()].join(separator));
@@ -66,10 +70,11 @@ impl Phrase {
         self
     }
 
-    /// `uncorrected_errors is 4 to 11, needs 0`.
+    /// The words, with a span for each figure that differs, as in "uncorrected_errors is 4 to 11, needs 0".
     pub fn text(&self) -> String {
         let Some(exact) = &self.exact else { return self.pattern.clone() };
-        let spans = Vec::from_iter(self.spans.iter().map(|ends| ends.each_ref().map(Value::to_string)));
+        let spans: Vec<[String; 2]> =
+            self.spans.iter().map(|ends| ends.each_ref().map(Value::to_string)).collect();
         if spans.iter().all(|[least, most]| least == most) {
             return exact.clone();
         }

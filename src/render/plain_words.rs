@@ -1,139 +1,186 @@
-//! Findings and causes in words that need no knowledge of GPU programming.
+//! Words findings and causes for the brief report, so that they need no knowledge of GPU programming.
 
-use crate::eval::{Finding, Outcome};
-use crate::model::{Author, Cause, DriverAction, DriverStep, Fix, Kind, Level, Step, Vendor, cause};
-use crate::profile::{Condition, Rule};
+use crate::eval::{self, Finding, Outcome};
+use crate::model::{
+    Author, Cause, CauseKind, DriverAction, DriverStep, FactRef, Fix, Kind, Level, Reading, Step, Subject,
+    Vendor, cause,
+};
+use crate::profile::{Condition, Constraint, Rule};
 
+/// The step for a failure that has no other.
 pub(super) const LAST_RESORT: &str =
     "Use a computer that has what is needed, or a version of the program that needs less.";
 
-pub(super) const NEWER_DRIVER: &str = "a newer graphics driver";
-
-/// What is needed, for the causes whose own messages speak of compiled code.
-const NEEDS: [(&str, &str); 5] = [
-    ("no-kernel-image", "a version of the program that was made for this graphics card"),
-    ("driver-too-old", NEWER_DRIVER),
-    ("ptx-too-new", NEWER_DRIVER),
-    ("ptx-jit-forced", "the driver's usual settings, which an environment variable changes"),
-    ("ptx-jit-disabled", "the driver's usual settings, which an environment variable changes"),
-];
-
-fn need_of(code: &str) -> Option<&'static str> {
-    NEEDS.iter().find(|(own, _)| *own == code).map(|(_, need)| *need)
+/// What would meet a rule.
+pub(super) enum Need {
+    /// A newer driver, of no stated version. Holds the words for it.
+    NewerDriver(String),
+    /// A driver with something in particular. Holds the words for it.
+    Driver(String),
+    /// Anything but a driver. Holds the words for it.
+    Other(String),
 }
 
-/// Whether it says more exactly what the cause before it says.
-pub(super) fn refines(later: &Cause) -> bool {
-    [cause::NO_GPU.code, cause::GPU_WITHOUT_DRIVER.code].contains(&later.code)
+impl Need {
+    fn of_cause(kind: &CauseKind) -> Option<Self> {
+        let words = kind.plain_need?.to_owned();
+        Some(if kind.needs_newer_driver { Self::NewerDriver(words) } else { Self::Other(words) })
+    }
+
+    pub fn into_words(self) -> String {
+        let (Self::NewerDriver(words) | Self::Driver(words) | Self::Other(words)) = self;
+        words
+    }
 }
 
+/// Whether a cause says more exactly what the cause before it says.
+pub(super) fn is_more_exact(later: &Cause) -> bool {
+    later.problem.is_caused_by(cause::NO_GPU) || later.problem.is_caused_by(cause::GPU_WITHOUT_DRIVER)
+}
+
+/// A cause as a plain sentence.
 pub(super) fn cause(cause: &Cause) -> String {
-    match need_of(cause.code) {
-        Some(need) => format!("The program stopped for want of {need}."),
-        None => without_terms(
-            &cause.message.replace("The PCI bus", "This computer").replace("the PCI bus", "this computer"),
-        ),
+    match cause.problem.cause.and_then(Need::of_cause) {
+        Some(need) => format!("The program stopped for want of {}.", need.into_words()),
+        None => cause.problem.plain_message.clone().unwrap_or_else(|| cause.message.clone()),
     }
 }
 
-/// What would meet the rule, if that can be said more plainly than its finding does.
-pub(super) fn need(finding: &Finding, rule: Option<&Rule>) -> Option<String> {
-    if let Some(need) = finding.cause.and_then(|kind| need_of(kind.code)) {
-        return Some(need.to_owned());
+/// A finding, with the rule that it is of and the host, platform or device that it is about.
+#[derive(Clone, Copy)]
+pub(super) struct Miss<'a> {
+    pub finding: &'a Finding,
+    pub rule: Option<&'a Rule>,
+    pub subject: Subject<'a>,
+}
+
+impl Miss<'_> {
+    /// What would meet the rule, if that can be said more plainly than the finding does.
+    pub fn need(&self) -> Option<Need> {
+        if let Some(need) = self.finding.cause.and_then(Need::of_cause) {
+            return Some(need);
+        }
+        let rule = self.rule.filter(|rule| rule.policy.message.is_none())?;
+        let Condition::Fact(named, constraint) = rule.condition()? else { return None };
+        let words = self.wanted_and_found(*named, constraint)?;
+        let is_about_driver = named.table.level == Level::Platform || named.fact.key == "driver_version";
+        Some(if is_about_driver { Need::Driver(words) } else { Need::Other(words) })
     }
-    let rule = rule.filter(|rule| rule.policy.message.is_none())?;
-    let Condition::Fact(named, constraint) = rule.condition()? else { return None };
-    let (wanted, found) =
-        (constraint.in_words(), finding.found.as_ref()?.trim_start_matches("implied to be "));
-    let fact = named.fact;
-    let label = match (named.table.level, fact.key) {
+
+    /// Says what a fact has to be, as in "graphics memory of 24 GiB or more (this computer has 11 GiB)".
+    fn wanted_and_found(&self, named: FactRef, constraint: &Constraint) -> Option<String> {
+        let (label, wanted) = (label_of(named), constraint.in_words());
+        let implied = self.subject.range(named).and_then(|range| range.only_value());
+        let found = match (self.subject.reading(named), implied) {
+            (Some(Reading::Absent), _) => None,
+            (None, Some(value)) => Some(value.to_string()),
+            _ => Some(self.finding.found.clone()?),
+        };
+        Some(match (named.fact.kind, found) {
+            (Kind::Set, _) if named.fact.key == "gpu_vendors" => {
+                format!("a graphics card by {}", Vendor::title_of(&wanted))
+            }
+            (Kind::Set, _) if named.fact.key == "cpu_features" => format!("a processor with {wanted}"),
+            (Kind::Set, _) => format!("{label} with {wanted}"),
+            (Kind::Bool, _) => return None,
+            (_, None) => format!("{label} {} (this computer has none)", without_operators(&wanted, "later")),
+            (Kind::Text, Some(found)) if constraint.only_excludes() => {
+                format!("another {label} than {found}")
+            }
+            (Kind::Size | Kind::Integer, Some(found)) => {
+                format!("{label} of {} (this computer has {found})", without_operators(&wanted, "more"))
+            }
+            (_, Some(found)) => {
+                format!("{label} {} (this computer has {found})", without_operators(&wanted, "later"))
+            }
+        })
+    }
+
+    /// What is wrong or unknown, as a clause.
+    pub fn problem(&self) -> String {
+        let finding = self.finding;
+        let Some(rule) = self.rule else { return plain_message(finding) };
+        let authored = rule.policy.message.as_ref().filter(|message| **message == finding.message);
+        // A profile's message may leave out its subject, as "does not support Vulkan 1.3" does.
+        let (text, lacks_subject) = match (authored, rule.condition()) {
+            (Some(message), _) => {
+                (message.clone(), ["does ", "has ", "is "].iter().any(|verb| message.starts_with(verb)))
+            }
+            (None, Some(condition)) if rule.level == self.subject.level() => {
+                let reason = eval::reason_for_rule(rule, condition, &self.subject);
+                (
+                    without_operators(&without_scopes(&reason), "more"),
+                    eval::starts_with_verb(condition, &self.subject),
+                )
+            }
+            _ => return plain_message(finding),
+        };
+        match rule.level {
+            _ if !lacks_subject => text,
+            Level::Device => format!("the graphics card {text}"),
+            Level::Platform => format!("the graphics driver {text}"),
+            Level::Host => format!("this computer {text}"),
+        }
+    }
+
+    /// Words the finding's `fix`, without the steps that are for those who build the program.
+    pub fn step(&self, fix: &Fix) -> String {
+        if fix.author != Author::Gpugate {
+            return fix.to_string();
+        }
+        let is_about_code = self.finding.cause.is_some_and(|kind| kind.plain_need.is_some());
+        let mut steps = Vec::new();
+        for step in &fix.steps {
+            match step {
+                Step::UseOlderBuild(_) if !fix.rules_out_drivers() => break,
+                Step::RebuildFor { .. } if is_about_code => {
+                    steps.push(Step::Advice(
+                        "Get a version of the program that supports this graphics card.".into(),
+                    ));
+                    break;
+                }
+                Step::Driver(driver) if driver.action == DriverAction::InstallNewer => {
+                    let name = format!("graphics driver {}", driver.name).trim_end().to_owned().into();
+                    steps.push(Step::Driver(Box::new(DriverStep {
+                        action: DriverAction::Install,
+                        name,
+                        ..*driver.clone()
+                    })));
+                }
+                other => steps.push(other.clone()),
+            }
+        }
+        Fix::new(steps).to_string()
+    }
+}
+
+/// A plain message about a doubt fits only while the finding is one, and a rule's policy may have made it a failure.
+fn plain_message(finding: &Finding) -> String {
+    let plain = finding.plain_message.as_ref().filter(|_| finding.outcome == Outcome::Unknown);
+    plain.unwrap_or(&finding.message).clone()
+}
+
+/// What a person who buys a computer would call a fact.
+fn label_of(named: FactRef) -> String {
+    match (named.table.level, named.fact.key) {
         (Level::Device, "memory") => "graphics memory".to_owned(),
         (Level::Device, "free_memory") => "free graphics memory".to_owned(),
         (Level::Device, "compute_capability") => "a newer graphics card, of compute capability".to_owned(),
         (Level::Device, "type") => "a device of type".to_owned(),
         (Level::Host, "os") => "the operating system".to_owned(),
         (_, "driver_version") => "graphics driver".to_owned(),
-        (Level::Platform, _) => format!("a graphics driver with {}", fact.label()),
-        _ => fact.label(),
-    };
-    Some(match fact.kind {
-        Kind::Set if fact.key == "gpu_vendors" => format!("a graphics card by {}", Vendor::title_of(&wanted)),
-        Kind::Set if fact.key == "cpu_features" => format!("a processor with {wanted}"),
-        Kind::Set => format!("{label} with {wanted}"),
-        Kind::Bool => return None,
-        _ if found == "absent" => {
-            format!("{label} {} (this computer has none)", comparisons(&wanted, "later"))
-        }
-        Kind::Text if wanted.starts_with("anything but") => format!("another {label} than {found}"),
-        Kind::Size | Kind::Integer => {
-            format!("{label} of {} (this computer has {found})", comparisons(&wanted, "more"))
-        }
-        _ => format!("{label} {} (this computer has {found})", comparisons(&wanted, "later")),
-    })
-}
-
-pub(super) fn problem(finding: &Finding, rule: Option<&Rule>) -> String {
-    let authored = rule.and_then(|rule| rule.policy.message.as_ref()).filter(|own| **own == finding.message);
-    let text = match (authored, rule) {
-        (Some(message), _) => message.clone(),
-        (None, Some(rule)) if rule.condition().is_some() => {
-            let reason = finding.message.split(" (rule ").next().and_then(|own| own.split(" where ").next());
-            let reason = regex!(r"(?-u:\b)(?:host|platform|device)\.([a-z])")
-                .replace_all(reason.unwrap_or_default(), "$1");
-            comparisons(&reason, "more")
-        }
-        _ if finding.outcome == Outcome::Unknown && finding.message.contains("PTX") => {
-            "whether this driver can load the program".to_owned()
-        }
-        _ => without_terms(&finding.message),
-    };
-    // A rule's message reads on from what it is about.
-    let subject = match rule.map(|rule| rule.level) {
-        _ if !["does ", "has ", "is "].iter().any(|verb| text.starts_with(verb)) => "",
-        Some(Level::Device) => "the graphics card ",
-        Some(Level::Platform) => "the graphics driver ",
-        _ => "this computer ",
-    };
-    format!("{subject}{text}")
-}
-
-/// The fix of a finding, without the steps that are for those who build the program.
-pub(super) fn step(finding: &Finding, fix: &Fix) -> String {
-    if fix.author != Author::Gpugate {
-        return finding.hint.clone().unwrap_or_default();
+        (Level::Platform, _) => format!("a graphics driver with {}", named.fact.label()),
+        _ => named.fact.label(),
     }
-    let mut steps = Vec::new();
-    for step in &fix.steps {
-        match step {
-            Step::UseOlderBuild(_) if !fix.rules_out_drivers() => break,
-            Step::RebuildFor { .. } if finding.cause.is_some_and(|kind| need_of(kind.code).is_some()) => {
-                steps.push(Step::Advice(
-                    "Get a version of the program that supports this graphics card.".into(),
-                ));
-                break;
-            }
-            Step::Driver(driver) if driver.action == DriverAction::InstallNewer => {
-                let name = format!("graphics driver {}", driver.name).trim_end().to_owned().into();
-                steps.push(Step::Driver(Box::new(DriverStep {
-                    action: DriverAction::Install,
-                    name,
-                    ..*driver.clone()
-                })));
-            }
-            other => steps.push(other.clone()),
-        }
-    }
-    Fix::new(steps).to_string()
 }
 
-fn without_terms(text: &str) -> String {
-    regex!(r"There is no [A-Za-z]+ platform, so probably")
-        .replace(text, "Probably")
-        .replace("platform", "driver")
+/// Takes the scopes off the names of facts, so that `host.memory` becomes "memory".
+fn without_scopes(text: &str) -> String {
+    regex!(r"(?-u:\b)(?:host|platform|device)\.([a-z])").replace_all(text, "$1").into_owned()
 }
 
-/// `>= 8 GiB` as `8 GiB or more`.
-fn comparisons(text: &str, more: &str) -> String {
+/// Spells out the operators of constraints, so that `>= 8 GiB` becomes "8 GiB or more". `more` is that last word.
+fn without_operators(text: &str, more: &str) -> String {
     let bounds = regex!(r"(>=|<=|>|<|!=|=) ([0-9][0-9.x]*(?: [KMGT]?i?B)?)");
     let in_words = |found: &regex::Captures<'_>| match &found[1] {
         ">=" => format!("{} or {more}", &found[2]),

@@ -8,10 +8,11 @@ use super::renderer::{Renderer, Setting, Tally};
 use crate::eval::{JudgedMachine, Outcome};
 use crate::text::{UniqueNames, printable};
 
+/// Gathers the metrics of all machines.
 pub(super) struct Prometheus<'a> {
     setting: Setting<'a>,
-    /// As label values. One series listed twice would fail the whole scrape.
-    profiles: Vec<String>,
+    /// The profiles' names as label values. They have to differ, since one series listed twice fails the whole scrape.
+    profile_labels: Vec<String>,
     machines: UniqueNames,
     verdict: Gauge,
     reason: Gauge,
@@ -19,7 +20,7 @@ pub(super) struct Prometheus<'a> {
     taken: Gauge,
 }
 
-/// The format wants all the lines of a metric together, so they wait for the end.
+/// One metric. The format wants all of its lines together, so they wait for the end.
 struct Gauge {
     name: &'static str,
     help: &'static str,
@@ -41,10 +42,10 @@ impl<'a> Prometheus<'a> {
         let mut names = UniqueNames::default();
         Self {
             setting,
-            profiles: setting
-                .profiles
+            profile_labels: setting
+                .questions
                 .iter()
-                .map(|profile| names.claim(&label(profile.name()), '#'))
+                .map(|question| names.claim(&label(question.name()), '#'))
                 .collect(),
             machines: UniqueNames::default(),
             verdict: Gauge::new("gpugate_verdict", "1 for the machine's verdict, 0 for the other two."),
@@ -58,7 +59,7 @@ impl<'a> Prometheus<'a> {
 impl Renderer for Prometheus<'_> {
     fn machine(&mut self, _: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         let name = self.machines.claim(&label(&machine.name), '#');
-        for (profile, verdict) in self.profiles.iter().zip(&machine.verdicts) {
+        for (profile, verdict) in self.profile_labels.iter().zip(&machine.verdicts) {
             let labels = |key: &str, value: &str| {
                 format!("{{machine=\"{name}\",profile=\"{profile}\",{key}=\"{}\"}}", label(value))
             };
@@ -93,7 +94,7 @@ impl Renderer for Prometheus<'_> {
     }
 }
 
-/// `printable` leaves no line break to escape.
+/// Escapes the value of a label. `printable` leaves no line break to escape.
 fn label(text: &str) -> String {
     printable(text).replace('\\', "\\\\").replace('"', "\\\"")
 }

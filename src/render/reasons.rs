@@ -22,22 +22,22 @@ pub(super) struct DevicePlace {
 }
 
 /// A finding, and what it is about: `host`, a backend, a platform's name or a device's.
-pub(super) struct Placed<'v> {
+pub(super) struct PlacedFinding<'v> {
     pub subject: &'v str,
     pub device: Option<DevicePlace>,
     pub finding: &'v Finding,
-    /// The machine's verdict suffers from it: no other device or backend makes up for it.
+    /// Whether the machine's verdict suffers from it, because no other device or backend makes up for it.
     pub matters: bool,
-    /// Its subject is among those that a pass rests on.
+    /// Whether its subject is among those that a pass rests on.
     in_use: bool,
 }
 
-/// In the text report's order, and like it without the devices of an invalid platform.
-pub(super) fn findings(verdict: &Verdict) -> Vec<Placed<'_>> {
+/// Lists all findings in the order of the text report. Like that, it leaves out the devices of an invalid platform.
+pub(super) fn findings(verdict: &Verdict) -> Vec<PlacedFinding<'_>> {
     let mut all = Vec::new();
     let mut add = |subject, device, findings, unmet: bool, in_use: bool| {
         let matters = |finding: &Finding| unmet && finding.severity == Severity::Error;
-        all.extend(<[Finding]>::iter(findings).map(|finding| Placed {
+        all.extend(<[Finding]>::iter(findings).map(|finding| PlacedFinding {
             subject,
             device,
             finding,
@@ -71,8 +71,8 @@ pub(super) fn findings(verdict: &Verdict) -> Vec<Placed<'_>> {
     all
 }
 
-impl Placed<'_> {
-    /// It is a reason for the verdict or, beside a pass, a warning about what the pass rests on.
+impl PlacedFinding<'_> {
+    /// Whether it is a reason for the verdict or, beside a pass, a warning about what the pass rests on.
     fn tells(&self, verdict: &Verdict) -> bool {
         match verdict.outcome {
             Outcome::Pass => self.in_use && self.finding.severity == Severity::Warning,
@@ -81,6 +81,7 @@ impl Placed<'_> {
     }
 }
 
+/// Merges the phrases that differ only in their figures.
 fn each_once(phrases: impl Iterator<Item = Phrase>) -> Vec<Phrase> {
     let mut merged: IndexMap<String, Phrase, foldhash::fast::RandomState> = IndexMap::default();
     for phrase in phrases {
@@ -92,44 +93,52 @@ fn each_once(phrases: impl Iterator<Item = Phrase>) -> Vec<Phrase> {
     merged.into_values().collect()
 }
 
-/// For a verdict that is not a pass: its causes, then its findings, without the counts that follow from those.
+/// The reasons for a verdict that is not a pass: its causes, and then its findings without the counts that follow from them.
 fn reason_phrases(verdict: &Verdict) -> Vec<Phrase> {
     let all = findings(verdict);
     // A cause says why the driver failed, which says more than that it did.
-    let explained =
-        |finding: &Finding| !verdict.causes.is_empty() && (finding.kind == FindingKind::DriverStatus);
+    let is_explained =
+        |finding: &Finding| !verdict.causes.is_empty() && finding.kind == FindingKind::DriverStatus;
     let deciding = all.iter().filter(|placed| placed.tells(verdict)).map(|placed| placed.finding);
-    let (counts, others): (Vec<&Finding>, _) =
-        deciding.filter(|own| !explained(own)).partition(|own| own.kind == FindingKind::Tally);
+    let (counts, others): (Vec<&Finding>, _) = deciding
+        .filter(|finding| !is_explained(finding))
+        .partition(|finding| finding.kind == FindingKind::Tally);
     let causes = verdict.causes.iter().map(|cause| Phrase::plain(&cause.message));
     let shown = if others.is_empty() { counts } else { others };
     let phrases = each_once(causes.chain(shown.into_iter().map(out_of_context)));
     if phrases.is_empty() { vec![Phrase::plain(&verdict.summary)] } else { phrases }
 }
 
-/// With nothing around it, the host's `memory is 62.9 GiB` would be taken for a GPU's.
+/// Words a finding to stand alone. With nothing around it, the host's `memory is 62.9 GiB` would be taken for a GPU's.
 fn out_of_context(finding: &Finding) -> Phrase {
-    let is_hosts = finding.kind == FindingKind::HostFact;
-    match is_hosts && finding.figures.is_some() {
-        true => Phrase::plain("host").join(" ", Phrase::of(finding)),
-        false => Phrase::of(finding),
+    if finding.kind == FindingKind::HostFact && finding.figures.is_some() {
+        Phrase::plain("host").join(" ", Phrase::of(finding))
+    } else {
+        Phrase::of(finding)
     }
 }
 
-/// Why a verdict is not a pass, each reason once. Empty for a pass.
+/// Says why a verdict is not a pass, each reason once. A pass has none.
 pub(crate) fn reasons(verdict: &Verdict) -> Vec<String> {
     if verdict.passed() { Vec::new() } else { reason_phrases(verdict).iter().map(Phrase::text).collect() }
 }
 
-/// The reasons or, for a pass, the warnings or else the summary.
+/// A verdict in one line: its reasons or, for a pass, its warnings or else its summary.
 pub(crate) fn in_a_line(verdict: &Verdict) -> String {
     line_of(verdict).text()
 }
 
+/// Whether a pass rests on something that has a warning.
+pub(super) fn has_warnings(verdict: &Verdict) -> bool {
+    verdict.passed() && findings(verdict).iter().any(|placed| placed.tells(verdict))
+}
+
+/// The line of [`in_a_line`], as a phrase that can be merged with those of other machines.
 pub(super) fn line_of(verdict: &Verdict) -> Phrase {
-    let all = match verdict.passed() {
-        true => each_once(findings(verdict).iter().filter(|placed| placed.tells(verdict)).map(warning)),
-        false => reason_phrases(verdict),
+    let all = if verdict.passed() {
+        each_once(findings(verdict).iter().filter(|placed| placed.tells(verdict)).map(warning))
+    } else {
+        reason_phrases(verdict)
     };
     let more = all.len().saturating_sub(MOST_REASONS);
     let rest = (more > 0).then(|| Phrase::plain(&format!("and {}", counted(more, "other"))));
@@ -137,13 +146,13 @@ pub(super) fn line_of(verdict: &Verdict) -> Phrase {
     shown.reduce(|line, next| line.join("; ", next)).unwrap_or_else(|| Phrase::plain(&verdict.summary))
 }
 
-/// Those that [`in_a_line`] speaks of.
+/// The devices that [`in_a_line`] speaks of.
 pub(super) fn blamed_devices(verdict: &Verdict) -> Vec<DevicePlace> {
-    let blames = |placed: &Placed<'_>| {
+    let blames = |placed: &PlacedFinding<'_>| {
         placed.finding.kind == FindingKind::LacksLink && verdict.outcome == Outcome::Fail
     };
     let telling = findings(verdict).into_iter().filter(|placed| placed.tells(verdict) || blames(placed));
-    let mut places = Vec::from_iter(telling.filter_map(|placed| placed.device));
+    let mut places: Vec<DevicePlace> = telling.filter_map(|placed| placed.device).collect();
     places.dedup();
     places
 }
@@ -151,17 +160,16 @@ pub(super) fn blamed_devices(verdict: &Verdict) -> Vec<DevicePlace> {
 /// What is wrong and its fix, if a verdict suffers from a driver that is broken, missing or shows no device.
 pub(crate) fn driver_trouble(verdict: &Verdict) -> Option<String> {
     let all = findings(verdict);
-    let fault =
-        all.iter().find(|placed| placed.matters && (placed.finding.kind == FindingKind::DriverStatus));
+    let fault = all.iter().find(|placed| placed.matters && placed.finding.kind == FindingKind::DriverStatus);
     let causes = verdict.diagnosed();
     let Some(last) = causes.last() else { return fault.map(|placed| placed.finding.message.clone()) };
     let each = causes.iter().map(|cause| format!("{} [{}]", cause.message, cause.code));
-    Some(format!("{} (hint: {})", Vec::from_iter(each).join(" "), last.hint))
+    Some(format!("{} (hint: {})", each.collect::<Vec<_>>().join(" "), last.hint))
 }
 
 /// The fix to try first for a verdict that is not a pass.
 pub(super) fn first_hint(verdict: &Verdict) -> Option<&str> {
-    let deciding = |placed: &Placed<'_>| placed.matters && placed.finding.outcome == verdict.outcome;
+    let deciding = |placed: &PlacedFinding<'_>| placed.matters && placed.finding.outcome == verdict.outcome;
     let of_rules =
         || findings(verdict).into_iter().filter(deciding).find_map(|placed| placed.finding.hint.as_deref());
     verdict.causes.first().map(|cause| cause.hint.as_str()).or_else(of_rules)
@@ -176,7 +184,7 @@ pub(crate) fn warnings(verdict: &Verdict) -> Vec<String> {
     all.map(|placed| warning(&placed).text()).filter(|line| seen.insert(line.clone())).collect()
 }
 
-fn warning(Placed { subject, finding, .. }: &Placed<'_>) -> Phrase {
+fn warning(PlacedFinding { subject, finding, .. }: &PlacedFinding<'_>) -> Phrase {
     let line = Phrase::plain(&format!("WARNING {subject}")).join(": ", Phrase::of(finding));
     finding.hint.iter().fold(line, |line, hint| line.join(" ", Phrase::plain(&format!("(hint: {hint})"))))
 }

@@ -4,23 +4,32 @@ use std::io::{self, Write};
 
 use super::groups::{Group, Groups};
 use super::markdown::Markdown;
-use super::markup::markdown;
-use super::renderer::{Renderer, Setting, Tally, verdict_word};
+use super::renderer::{Renderer, Setting, Tally, markdown, verdict_word};
 use crate::eval::{JudgedMachine, Outcome};
 use crate::text::{clipped, counted};
 
-/// GitHub discards a larger summary whole.
+/// The largest summary that GitHub takes. It discards a larger one whole.
 const LIMIT: u64 = 1 << 20;
-/// For the line on what is left out, and for what the step appends afterwards.
+/// The bytes that are kept free for the line on what is left out, and for what the step appends afterwards.
 const RESERVE: u64 = 16 << 10;
+/// How many characters a row's list of machines may have.
 const LONGEST_LIST: usize = 2000;
 
+/// Writes a table of reasons, and then as many machines' reports as fit, the worst first.
 pub(crate) struct StepSummary<'a> {
     setting: Setting<'a>,
+    /// How many bytes it may write.
     room: usize,
     groups: Groups,
-    /// The reports of machines that failed, are unknown and passed, each kind up to `room`.
-    reports: [(Vec<Vec<u8>>, usize); 3],
+    /// The reports of the machines that failed, are unknown and passed, in that order.
+    reports: [Reports; 3],
+}
+
+/// The Markdown reports of machines with one outcome. No more are kept than could fit.
+#[derive(Default)]
+struct Reports {
+    texts: Vec<Vec<u8>>,
+    size: usize,
 }
 
 impl<'a> StepSummary<'a> {
@@ -30,7 +39,7 @@ impl<'a> StepSummary<'a> {
         Self { setting, room, groups: Groups::default(), reports: Default::default() }
     }
 
-    /// Whether there was room.
+    /// Writes `text` if there is `room` for it, and returns whether there was.
     fn write(room: &mut usize, out: &mut dyn Write, text: &[u8]) -> io::Result<bool> {
         let Some(left) = room.checked_sub(text.len()) else { return Ok(false) };
         *room = left;
@@ -41,7 +50,7 @@ impl<'a> StepSummary<'a> {
         let machines = self.groups.hostlist(&group.machines);
         format!(
             "| {} | {} | {}: {} | {} |\n",
-            markdown(self.setting.profiles[group.profile].name()),
+            markdown(self.setting.questions[group.question].name()),
             verdict_word(group.outcome),
             group.machines.len(),
             markdown(&clipped(&machines, LONGEST_LIST)),
@@ -53,8 +62,11 @@ impl<'a> StepSummary<'a> {
 impl Renderer for StepSummary<'_> {
     fn machine(&mut self, _: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         self.groups.add(machine);
-        let kind = [Outcome::Fail, Outcome::Unknown].iter().position(|own| *own == machine.outcome());
-        let (reports, size) = &mut self.reports[kind.unwrap_or(2)];
+        let Reports { texts: reports, size } = match machine.outcome() {
+            Outcome::Fail => &mut self.reports[0],
+            Outcome::Unknown => &mut self.reports[1],
+            _ => &mut self.reports[2],
+        };
         if *size < self.room {
             let mut report = Vec::new();
             Markdown(self.setting).machine(&mut report, machine)?;
@@ -72,18 +84,22 @@ impl Renderer for StepSummary<'_> {
             "## {}\n\n| Profile | Verdict | Machines | Reason |\n|---|---|---|---|\n",
             tally.sentence()
         );
-        let is_one_whole = tally.total() == 1 && self.reports.iter().any(|(reports, _)| !reports.is_empty());
+        // One machine's report says it all, if it fits.
+        let is_one_whole = tally.total() == 1 && self.reports.iter().any(|reports| !reports.texts.is_empty());
         if !is_one_whole && Self::write(&mut room, out, heading.as_bytes())? {
-            let mut missing = 0;
-            for group in self.groups.worst_first() {
-                missing +=
-                    usize::from(missing > 0 || !Self::write(&mut room, out, self.row(group).as_bytes())?);
+            let groups = self.groups.worst_first();
+            let mut missing = groups.len();
+            for group in groups {
+                if !Self::write(&mut room, out, self.row(group).as_bytes())? {
+                    break;
+                }
+                missing -= 1;
             }
             left_out.extend((missing > 0).then(|| counted(missing, "reason")));
             writeln!(out)?;
         }
         let mut missing = tally.total();
-        for report in self.reports.iter().flat_map(|(reports, _)| reports) {
+        for report in self.reports.iter().flat_map(|reports| &reports.texts) {
             if !Self::write(&mut room, out, report)? {
                 break;
             }

@@ -1,14 +1,16 @@
-//! A fleet on one screen: a line for each verdict and reason, with the machines that share it.
+//! The two formats that sum up a fleet: `summary` for people, and `hostlist` for a scheduler.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use owo_colors::OwoColorize;
 
 use super::groups::Groups;
 use super::renderer::{Renderer, Setting, Tally, verdict_word, word_style};
-use crate::eval::JudgedMachine;
-use crate::text::{counted, printable};
+use crate::eval::{JudgedMachine, Outcome};
+use crate::text::{counted, hostlist, printable};
 
+/// A fleet on one screen: a line for each verdict and reason, with the machines that share it.
 pub(super) struct Summary<'a> {
     setting: Setting<'a>,
     groups: Groups,
@@ -28,11 +30,11 @@ impl Renderer for Summary<'_> {
 
     fn finish(&mut self, out: &mut dyn Write, tally: Tally) -> io::Result<()> {
         let groups = self.groups.worst_first();
-        for (position, profile) in self.setting.profiles.iter().enumerate() {
-            if self.setting.profiles.len() > 1 {
-                writeln!(out, "Profile: {}", printable(profile.name()))?;
+        for (position, question) in self.setting.questions.iter().enumerate() {
+            if self.setting.questions.len() > 1 {
+                writeln!(out, "Profile: {}", printable(question.name()))?;
             }
-            for group in groups.iter().filter(|group| group.profile == position) {
+            for group in groups.iter().filter(|group| group.question == position) {
                 let word = verdict_word(group.outcome);
                 let (count, names) =
                     (counted(group.machines.len(), "machine"), self.groups.hostlist(&group.machines));
@@ -48,4 +50,34 @@ impl Renderer for Summary<'_> {
         }
         writeln!(out, "{}", tally.sentence())
     }
+}
+
+/// The names of the machines that did not pass, as one list for `scontrol` or `srun --exclude`.
+#[derive(Default)]
+pub(super) struct Hostlist(HashSet<String>);
+
+impl Renderer for Hostlist {
+    fn machine(&mut self, _: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
+        if machine.outcome() != Outcome::Pass {
+            self.0.insert(inert(&machine.name));
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, out: &mut dyn Write, _: Tally) -> io::Result<()> {
+        let list = hostlist::fold_for_slurm(self.0.iter().map(String::as_str));
+        if list.is_empty() { Ok(()) } else { writeln!(out, "{list}") }
+    }
+}
+
+/// Escapes a name for the list. One such as `n[1-9]` or `ALL` must not stand for other machines, nor `-a` for an option.
+fn inert(name: &str) -> String {
+    let is_keyword = name.eq_ignore_ascii_case("all") || name.starts_with('-');
+    let spelt = |(position, byte): (usize, u8)| match byte {
+        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' | b'.' if position > 0 || !is_keyword => {
+            char::from(byte).to_string()
+        }
+        _ => format!("%{byte:02X}"),
+    };
+    name.bytes().enumerate().map(spelt).collect()
 }

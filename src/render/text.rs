@@ -16,11 +16,13 @@ use crate::profile::Requirement;
 use crate::question::Question;
 use crate::text::{Words, printable};
 
+/// The width of the line of dashes between the machines of a fleet.
 const RULE_WIDTH: usize = 79;
 
+/// Prints a page for each machine.
 pub(super) struct Text<'a> {
     setting: Setting<'a>,
-    /// Held back until it is known whether this is a fleet's report, which has a heading.
+    /// The first machine's page. It is held back until it is known whether this is a fleet's report, which has a heading.
     first: Option<String>,
     machines: usize,
 }
@@ -34,7 +36,7 @@ impl<'a> Text<'a> {
 impl Renderer for Text<'_> {
     fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         let mut page = Page { text: String::new(), colour: self.setting.colour };
-        page.machine(self.setting.profiles, machine);
+        page.machine(self.setting.questions, machine);
         self.machines += 1;
         if self.machines == 1 {
             self.first = Some(page.text);
@@ -55,48 +57,52 @@ impl Renderer for Text<'_> {
     }
 }
 
+/// The text of one machine, while it is written.
 struct Page {
     text: String,
     colour: bool,
 }
 
 impl Page {
-    /// `label` is ours and `value` may be anybody's.
+    /// Adds `label: value`. The label is ours, and the value may be anybody's text.
     fn line(&mut self, depth: usize, label: &str, value: &str) {
         let _ = writeln!(self.text, "{:indent$}{label}: {}", "", printable(value), indent = depth * 2);
     }
 
+    /// Adds a line that starts with a coloured word, as in `INVALID device: message`.
     fn status(&mut self, depth: usize, word: &str, subject: &str, message: &str) {
         let style = word_style(word, self.colour);
         self.line(depth, format!("{} {subject}", word.style(style)).trim_end(), message);
     }
 
-    fn machine(&mut self, profiles: &[Question], machine: &JudgedMachine) {
+    fn machine(&mut self, questions: &[Question], machine: &JudgedMachine) {
         let snapshot = &machine.snapshot;
         self.line(0, "Machine", &machine.name);
         if let Some(unavailable) = &machine.unavailable {
             let Finding { message, found, hint, .. } = unavailable.finding();
-            found.iter().for_each(|date| self.line(0, "taken at", date));
-            hint.iter().for_each(|hint| self.line(0, "hint", hint));
+            if let Some(date) = found {
+                self.line(0, "taken at", date);
+            }
+            self.hint(0, hint.as_deref());
             return self.status(0, "UNKNOWN", "", message);
         }
         if let Some(os) = snapshot.host.text("os_name").or(snapshot.host.text("os")) {
             self.line(0, "OS", os);
         }
         snapshot.remarks.iter().for_each(|remark| self.line(0, "remark", remark));
-        if let ([profile], [verdict]) = (profiles, &machine.verdicts[..]) {
-            self.profile(profile, snapshot, verdict);
+        if let ([question], [verdict]) = (questions, &machine.verdicts[..]) {
+            self.add_verdict(question, snapshot, verdict);
             return self.status(0, verdict_word(verdict.outcome), "", &verdict.summary);
         }
-        for (profile, verdict) in profiles.iter().zip(&machine.verdicts) {
-            self.line(0, "Profile", profile.name());
-            self.profile(profile, snapshot, verdict);
+        for (question, verdict) in questions.iter().zip(&machine.verdicts) {
+            self.line(0, "Profile", question.name());
+            self.add_verdict(question, snapshot, verdict);
             self.status(0, subject_word(verdict.outcome), "profile", &verdict.summary);
         }
         let outcome = machine.outcome();
         let deciding =
-            profiles.iter().zip(&machine.verdicts).filter(|(_, verdict)| verdict.outcome == outcome);
-        let names = deciding.map(|(profile, _)| profile.name()).collect::<Vec<_>>().join(", ");
+            questions.iter().zip(&machine.verdicts).filter(|(_, verdict)| verdict.outcome == outcome);
+        let names = deciding.map(|(question, _)| question.name()).collect::<Vec<_>>().join(", ");
         let lead = match outcome {
             Outcome::Pass => "The machine meets",
             Outcome::Fail => "The machine does not meet",
@@ -105,14 +111,14 @@ impl Page {
         self.status(0, verdict_word(outcome), "", &format!("{lead} {names}"));
     }
 
-    fn profile(&mut self, profile: &Question, snapshot: &Snapshot, verdict: &Verdict) {
-        for fact in profile.checklist.host_facts() {
+    fn add_verdict(&mut self, question: &Question, snapshot: &Snapshot, verdict: &Verdict) {
+        for fact in question.checklist.host_facts() {
             self.line(0, &format!("host {}", fact.label()), &shown(&snapshot.host, fact, &Words::default()));
         }
         for finding in &verdict.findings {
             self.findings(0, finding.host_subject(), std::slice::from_ref(finding));
         }
-        for (requirement, backend) in profile.requirements().iter().zip(&verdict.backends) {
+        for (requirement, backend) in question.requirements().iter().zip(&verdict.backends) {
             // A platform's name does not tell: a vendor may use one for several backends.
             if verdict.backends.len() > 1 || requirement.backend != UNLABELLED {
                 self.line(0, "backend", requirement.backend.title);
@@ -192,7 +198,7 @@ impl Page {
         }
     }
 
-    /// What shows a reader which device to pull, and `--from` that two entries are one device.
+    /// Adds the UUID and the address. They show a reader which device to pull, and `--from` that two entries are one device.
     fn identity(&mut self, facts: &Facts, shown: &Shown<'_>) {
         let keys = ["uuid", "pci_address"].into_iter().filter(|key| facts.text(key).is_some());
         let unshown = keys.map(|key| facts.table().row(key)).filter(|fact| !shown.device.contains(fact));
@@ -217,16 +223,22 @@ impl Page {
                 }
                 (_, outcome) => self.status(depth, subject_word(outcome), subject, &finding.message),
             }
-            finding.hint.iter().for_each(|hint| self.line(depth, "hint", hint));
+            self.hint(depth, finding.hint.as_deref());
+        }
+    }
+
+    fn hint(&mut self, depth: usize, hint: Option<&str>) {
+        if let Some(hint) = hint {
+            self.line(depth, "hint", hint);
         }
     }
 }
 
-/// What a requirement names, and so what the report shows.
+/// The facts that a requirement names, which are those that the report shows.
 struct Shown<'a> {
     platform: Vec<&'static Fact>,
     device: Vec<&'static Fact>,
-    /// Of sets.
+    /// The words that it names within sets, such as extensions.
     words: Words<'a>,
 }
 
@@ -245,14 +257,18 @@ fn repeated_devices(inventory: &Inventory) -> Vec<Vec<bool>> {
     let numbers = physical_devices(inventory);
     let mut entries = vec![0_usize; inventory.devices().count()];
     numbers.iter().flatten().for_each(|number| entries[*number] += 1);
-    numbers.iter().map(|own| own.iter().map(|number| entries[*number] > 1).collect()).collect()
+    numbers
+        .iter()
+        .map(|of_platform| of_platform.iter().map(|number| entries[*number] > 1).collect())
+        .collect()
 }
 
+/// A number of platforms or devices, of which there may be more unless the list is `complete`.
 fn count(listed: usize, complete: bool) -> String {
     if complete { listed.to_string() } else { format!("{listed} or more") }
 }
 
-/// Of a set, only the `words` that the profile names: a device has scores of extensions.
+/// A fact's value in words. Of a set it shows only the `words` that the profile names: a device has scores of extensions.
 fn shown(facts: &Facts, fact: &Fact, words: &Words<'_>) -> String {
     let reading = facts.reading(fact);
     let text = match (reading, fact.shown_as.and_then(|key| facts.text(key))) {
@@ -263,7 +279,7 @@ fn shown(facts: &Facts, fact: &Fact, words: &Words<'_>) -> String {
         (Some(Reading::Known(Value::Size(size))), _) => format!("{} ({size} bytes)", bytes::show(*size)),
         (Some(Reading::Known(Value::Set(all))), _) => {
             let (named, others): (Vec<&str>, Vec<&str>) =
-                all.iter().map(String::as_str).partition(|own| words.has(own));
+                all.iter().map(String::as_str).partition(|word| words.has(word));
             let rest = (!others.is_empty() || named.is_empty())
                 .then(|| format!("({})", crate::text::counted(others.len(), "other")));
             named.into_iter().chain(rest.as_deref()).collect::<Vec<_>>().join(" ")

@@ -8,6 +8,8 @@ use crate::model::{Inventory, Snapshot};
 use crate::profile::VISIBLE_DEVICES_RULE;
 
 impl Session<'_> {
+    /// Returns the variables to start the command with.
+    ///
     /// `count` is the number of devices that the command asked for. An error stops the launch.
     pub fn variables(
         &mut self,
@@ -27,7 +29,7 @@ impl Session<'_> {
             let name = backend.launch.variable;
             let is_shared = is_obeyed_by_another_backend(name, &judged.snapshot);
             let sets_fallback = |other: &Inventory| {
-                let variable = backend::find(other.backend).map(|own| own.launch.variable);
+                let variable = backend::find(other.backend).map(|backend| backend.launch.variable);
                 variable == backend.launch.fallback && other.devices().next().is_some()
             };
             let loses_fallback = judged.snapshot.backends.iter().any(sets_fallback);

@@ -101,11 +101,6 @@ impl ShellCommand {
     fn join(self, operator: &str, next: Self) -> Self {
         Self { line: self.line.zip(next.line).map(|(first, second)| format!("{first} {operator} {second}")) }
     }
-
-    /// A hint that asks for nothing but this command.
-    pub fn hint(&self) -> String {
-        format!("Run {self}.")
-    }
 }
 
 impl fmt::Display for ShellCommand {

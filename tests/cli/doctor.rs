@@ -268,3 +268,20 @@ fn a_gpu_under_two_drivers_is_one_with_both_and_their_notes() {
     run.exits(0).says("driver radv").says("driver new").says("Radeon, 8 GiB").says("no conformance test");
     assert_eq!(run.never_says("MIG").stdout.matches("GPU: ").count(), 1);
 }
+
+#[test]
+fn a_remark_never_decides_and_a_late_fault_does() {
+    let healthy =
+        machine("cuda", &[platform(json!({ "cuda_version": "12.8" }), &[gpu("NVIDIA A100", "8.0", 40)])]);
+    let doctor = |snapshot: Value| {
+        Sandbox::new().run_with_input(&["doctor", "--from", "-"], snapshot.to_string().as_bytes())
+    };
+    let remark = "Rack 7 was moved last week. Its remaining facts are unknown.";
+    doctor(with(healthy.clone(), json!({ "remarks": [remark] }))).exits(0).says(&format!("note: {remark}"));
+
+    let mut crashed = healthy;
+    crashed["backends"]["cuda"]["late_fault"] = json!("died of SIGSEGV");
+    let run = doctor(crashed);
+    run.exits(3).says("UNDECIDED: After the CUDA driver had answered, the probe died of SIGSEGV.");
+    assert_eq!(run.stdout.matches("SIGSEGV").count(), 1);
+}

@@ -80,7 +80,7 @@ function showMachines(result: Result): void {
 }
 
 /** Shows the library's answer, or else the first thing that keeps it from being a verdict. */
-function show({ profile, unreadable, result }: Answer): void {
+function show({ profile, unreadable, readable_formats, result }: Answer): void {
   const mistakes = profile?.mistakes ?? [];
   showCommand(catalog.backends, profile?.backends ?? []);
   showMistakes(mistakes);
@@ -104,7 +104,7 @@ function show({ profile, unreadable, result }: Answer): void {
     byId("copy-result").onclick = () => copy(result.markdown, "The result is copied, with your computer's name replaced.");
     display(result.verdict, verdictBanner(result, chosenBuiltin(), titleOf), result);
   } else {
-    display("", unreadable && unreadableBanner(unreadable), null);
+    display("", unreadable && unreadableBanner(unreadable, readable_formats), null);
   }
 }
 

@@ -98,6 +98,8 @@ export interface Result {
 export interface Answer {
   profile: { description: string | null; backends: string[]; mistakes: Mistake[] } | null;
   unreadable: string | null;
+  /** The sentence that lists what gpugate can read, if the report holds none of it. */
+  readable_formats: string | null;
   result: Result | null;
 }
 

@@ -75,8 +75,7 @@ export function verdictBanner(
   );
 }
 
-export function unreadableBanner(reason: string): HTMLElement {
-  const [why, formats] = reason.split(/\. (?=gpugate reads the output of )/);
+export function unreadableBanner(why: string, formats: string | null): HTMLElement {
   if (!formats) return banner("note", "This cannot be read", make("p", "", sentence(why)));
   const advice = [
     "Paste the output of the command in step 1, whole and as text. A screenshot cannot be read.",

@@ -27,6 +27,7 @@ pub(super) const NO_FRAME: &CauseKind = &CauseKind {
     code: "no-frame",
     meaning: "There is no abacus.",
     plain_need: None,
+    needs_newer_driver: false,
     fix: || "Fetch one.".into(),
 };
 
@@ -34,5 +35,6 @@ pub(super) const TOO_FEW_RODS: &CauseKind = &CauseKind {
     code: "too-few-rods",
     meaning: "The sum does not fit.",
     plain_need: None,
+    needs_newer_driver: false,
     fix: || "Use a wider frame.".into(),
 };

@@ -21,7 +21,7 @@ fn rendered(format: Format, profile: Profile, snapshot: Snapshot) -> String {
     let profiles = [profile.0];
     let judged = JudgedMachine::new("desk".to_owned(), snapshot, &profiles);
     let mut renderer =
-        format.renderer(Setting { profiles: &profiles, now: jiff::Timestamp::UNIX_EPOCH, colour: false });
+        format.renderer(Setting { questions: &profiles, now: jiff::Timestamp::UNIX_EPOCH, colour: false });
     let mut out = Vec::new();
     renderer.machine(&mut out, &judged).unwrap();
     renderer.finish(&mut out, Tally::default()).unwrap();
@@ -112,8 +112,11 @@ fn init_writes_its_facts_and_its_build() {
 
 #[test]
 fn doctor_shows_its_devices() {
-    let checkup =
-        crate::doctor::Checkup::of(&crate::doctor::Exam::new().unwrap(), "desk".into(), &machine(REPORT));
+    let checkup = crate::doctor::Checkup::of(
+        &crate::doctor::DoctorQuestions::new().unwrap(),
+        "desk".into(),
+        &machine(REPORT),
+    );
     let text = crate::doctor::text(&checkup, false);
     assert!(text.contains("GPU: Soroban, 4 GiB, 13 rods; reached by Abacus\nSUCCESS: "), "{text}");
 }

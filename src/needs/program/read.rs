@@ -62,7 +62,7 @@ pub(super) fn read_with_process(
     needs.problems = explain_load_failures(&process);
     needs.add_gpu_use(&process, &GpuUser { rule_prefix: "program", name: &name, optional_code }, setting);
     if setting.drivers_elsewhere {
-        needs.host = HostDemand::of_this_system(FILE_RULE, &name);
+        needs.host = HostDemand::same_platform_as(&**setting.system, FILE_RULE, &name);
     }
     if setting.is_guess && is_launcher(path) {
         needs.problems.push(starts_other_programs(&format!("{name} runs other programs"), setting));

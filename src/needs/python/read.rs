@@ -38,7 +38,8 @@ pub(crate) fn read(target: &PythonTarget, setting: &Setting<'_>) -> Result<Needs
 
     let mut needs = Needs { rule_ids: vec![INTERPRETER_RULE.to_owned()], problems, ..Needs::default() };
     if setting.drivers_elsewhere && interpreter.extension().is_none_or(|extension| extension != "exe") {
-        needs.host = HostDemand::of_this_system(INTERPRETER_RULE, "the Python environment");
+        needs.host =
+            HostDemand::same_platform_as(&**setting.system, INTERPRETER_RULE, "the Python environment");
     }
     if setting.is_guess {
         for problem in needs.problems.iter_mut().filter(|problem| problem.impact == Impact::Unknown) {

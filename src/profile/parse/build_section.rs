@@ -1,7 +1,8 @@
-//! `[BACKEND.build]`, `build` in a `[[BACKEND.rule]]`, and files of requirements in a backend's own format.
+//! Reads the rules about compiled code: `[BACKEND.build]`, and `build` in a `[[BACKEND.rule]]`. It also reads the
+//! rules that name a file of requirements in a backend's own format.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::PathBuf;
 
 use toml::de::{DeTable, DeValue};
 
@@ -14,7 +15,7 @@ use crate::profile::rule::{Policy, Rule};
 const KEYS: [&str; 4] = ["targets", "toolkit", "files", "optional"];
 
 impl Parser<'_> {
-    /// One rule for the targets, or one for each file.
+    /// Reads `[BACKEND.build]`. That gives one rule for its `targets`, or one for each of its `files`.
     pub(super) fn build_section(
         &mut self,
         backend: &'static Backend,
@@ -31,7 +32,7 @@ impl Parser<'_> {
         builds.into_iter().map(|build| (offset, rule(build))).collect()
     }
 
-    /// The `build` of a rule, which has its own policy.
+    /// Reads the `build` of a `rule`. The policy keys are then the rule's, and not the build's.
     pub(super) fn rule_build(
         &mut self,
         backend: &'static Backend,
@@ -56,19 +57,14 @@ impl Parser<'_> {
         Some(Rule { origin: self.source.origin(key.span().start), ..Rule::on_build(builds.pop()?) })
     }
 
-    /// The rule for a file of requirements in the backend's own format.
+    /// Reads the path of a file of requirements in the backend's own format, and then that file.
     pub(super) fn requirement_file(&mut self, backend: &Backend, item: &Item<'_>) -> Option<Rule> {
-        let name = self.expect(item, "a path", item.get_ref().as_str().filter(|name| !name.is_empty()))?;
-        let rule = Rule::on_file(backend, &self.directory().join(name), self.loader);
+        let rule = Rule::on_file(backend, &self.path(item)?, self.loader);
         let rule = rule.map_err(|error| self.report(item.span(), Mistake::new(format!("{error:#}")))).ok()?;
         Some(Rule { origin: self.source.origin(item.span().start), ..rule })
     }
 
-    /// What paths are relative to.
-    fn directory(&self) -> &Path {
-        Path::new(&*self.source.name).parent().filter(|_| self.source.is_file).unwrap_or(Path::new(""))
-    }
-
+    /// Reads a table that either lists `targets` and a `toolkit`, or names `files` that hold the code.
     fn builds(
         &mut self,
         backend: &'static Backend,
@@ -78,7 +74,7 @@ impl Parser<'_> {
         let (code, table) = (backend.code?, self.table(item)?);
         let mistakes_before = self.mistakes.len();
         let (mut targets, mut toolkit, mut files) = (None, None, None);
-        // The files are read with it in hand, wherever it stands.
+        // Reading the files takes `optional`, which may stand after them.
         let optional =
             table.get("optional").and_then(|item| self.each(item, Self::pattern)).unwrap_or_default();
         for (key, item) in table {
@@ -116,7 +112,7 @@ impl Parser<'_> {
             }
             (None, Some(files)) => Some(files.into_iter().flatten().collect()),
             (None, None) => {
-                let targets = Vec::from_iter(code.example_targets().iter().take(2));
+                let targets: Vec<_> = code.example_targets().iter().take(2).collect();
                 let help = format!("add `targets = {targets:?}`, or `files = [\"lib/libapp.so\"]`");
                 self.report(item.span(), Mistake::new("this build names no code").help(help));
                 None
@@ -134,6 +130,7 @@ impl Parser<'_> {
         all_of(elements.iter().map(|element| parse(self, element)))
     }
 
+    /// Reads one element of `targets`, which may list several, as `"80;86"` does.
     fn targets(&mut self, code: &dyn GpuCode, item: &Item<'_>) -> Option<Vec<String>> {
         let text = match whole_number(item) {
             Some(number) => number.to_string(),
@@ -150,6 +147,7 @@ impl Parser<'_> {
         self.checked(item, code.check_toolkit(text)).map(|()| text)
     }
 
+    /// Reports the backend's complaint about `item`, if it has one.
     fn checked(&mut self, item: &Item<'_>, result: Result<(), CodeMistake>) -> Option<()> {
         result
             .map_err(|CodeMistake { message, help }| {
@@ -158,6 +156,7 @@ impl Parser<'_> {
             .ok()
     }
 
+    /// Reads a string. A number such as `12.10` is refused with its own advice, since TOML would make it 12.1.
     fn quoted_number<'a>(&mut self, item: &'a Item<'_>) -> Option<&'a str> {
         if let DeValue::Float(number) = item.get_ref() {
             let mistake = Mistake::new(format!("expected a string, found the number {number}"));
@@ -172,19 +171,19 @@ impl Parser<'_> {
         self.expect(item, "the name of a file or kernel", text).map(str::to_owned)
     }
 
-    /// Nothing for a file that the list has named before.
+    /// Reads the code in one element of `files`. A file that the list has named before gives none.
     fn file(
         &mut self,
         backend: &'static Backend,
         item: &Item<'_>,
         optional: &[String],
-        seen: &mut HashSet<String>,
+        seen: &mut HashSet<PathBuf>,
     ) -> Option<Vec<NamedBuild>> {
-        let name = self.expect(item, "a path", item.get_ref().as_str().filter(|name| !name.is_empty()))?;
-        if !seen.insert(name.to_owned()) {
+        let path = self.path(item)?;
+        if !seen.insert(path.clone()) {
             return Some(Vec::new());
         }
-        match self.loader.builds(&self.directory().join(name), optional, backend) {
+        match self.loader.builds(&path, optional, backend) {
             Ok(builds) => Some(builds),
             Err(error) => {
                 self.report(item.span(), Mistake::new(format!("{error:#}")));

@@ -1,4 +1,5 @@
-//! A fact's constraint, in its short form or as a table.
+//! Reads a fact's constraint, which is either short, as in `memory = ">= 8 GiB"`, or a table with `is`, `one_of`
+//! and `none_of`.
 
 use toml::de::DeValue;
 
@@ -9,10 +10,12 @@ use crate::profile::diagnostic::Mistake;
 use crate::profile::hint::Hint;
 use crate::profile::rule::{IfMissed, IfUnknown, Policy};
 
+/// The keys that say what happens when a rule is missed.
 pub(super) const POLICY_KEYS: [&str; 4] = ["message", "hint", "severity", "if_unknown"];
 const TEST_KEYS: [&str; 3] = ["is", "one_of", "none_of"];
 
 impl Parser<'_> {
+    /// Reads the value of a section's entry, which is a whole rule.
     pub(super) fn constraint_with_policy(
         &mut self,
         fact: &Fact,
@@ -22,7 +25,8 @@ impl Parser<'_> {
         Some((self.constraint(fact, item, Some(&mut policy))?, policy))
     }
 
-    /// Inside a condition there is no `policy`: the rule around it has one.
+    /// Reads a constraint, and its policy keys into `policy`. A constraint inside a condition has no policy, since the
+    /// rule around it has one.
     pub(super) fn constraint(
         &mut self,
         fact: &Fact,
@@ -54,7 +58,7 @@ impl Parser<'_> {
         (self.mistakes.len() == mistakes_before).then_some(constraint)
     }
 
-    /// Reads `key` into `policy`, if it is one of [`POLICY_KEYS`].
+    /// Reads `key` into `policy` if it is one of [`POLICY_KEYS`], and returns whether it is.
     pub(super) fn policy_key(&mut self, policy: &mut Policy, key: &Key<'_>, item: &Item<'_>) -> bool {
         match key.get_ref().as_ref() {
             "message" => policy.message = self.string(item).map(str::to_owned),
@@ -97,6 +101,7 @@ impl Parser<'_> {
     }
 }
 
+/// The mistake of giving `fact` a value of a TOML type that does not suit its kind.
 fn wrong_kind(fact: &Fact, item: &Item<'_>) -> Mistake {
     let article = match fact.kind {
         Kind::Integer => "an ",

@@ -1,4 +1,4 @@
-//! One TOML file to a [`Layer`], with every mistake in it gathered on the way.
+//! Reads one TOML file as a [`Layer`], with every mistake in it gathered on the way.
 
 mod build_section;
 mod constraint;
@@ -22,7 +22,9 @@ use super::resolved::NamedTarget;
 use super::rule::Rule;
 use crate::backend::{self, BACKENDS};
 
+/// The version of the profile format that this release reads.
 const SCHEMA: u64 = 1;
+/// The keys at the top of a profile, besides those of the backends.
 const TOP_KEYS: [&str; 9] =
     ["schema", "gpugate", "description", "extends", "backends", "metadata", "host", "program", "python"];
 
@@ -30,23 +32,26 @@ const TOP_KEYS: [&str; 9] =
 #[derive(Default)]
 pub(super) struct Layer {
     pub description: Option<String>,
+    /// The name of each parent, with its place in the text.
     pub extends: Vec<(String, Range<usize>)>,
     pub backends: Option<Backends>,
     pub host_rules: Vec<Rule>,
     pub targets: Vec<NamedTarget>,
-    /// Each with the place of its section's name.
+    /// What it asks of each backend, with the place of that section's name.
     pub requirements: Vec<(Requirement, Range<usize>)>,
     pub misspellings: Vec<Mistake>,
-    /// A mistake kept some of the file from being read, so what it lacks proves nothing.
+    /// Whether a mistake kept some of the file from being read, so what it lacks proves nothing.
     pub partial: bool,
 }
 
+/// The value of `backends`: whether one of the named backends has to pass, or all of them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Backends {
     Any,
     All,
 }
 
+/// Reads `source`, and adds what is wrong with it to `mistakes` in the order of the text.
 pub(super) fn parse(source: &Arc<Source>, loader: &dyn FileLoader, mistakes: &mut Vec<Mistake>) -> Layer {
     let mut parser = Parser { source, loader, mistakes: Vec::new(), misspellings: Vec::new() };
     let (document, errors) = DeTable::parse_recoverable(&source.text);
@@ -68,17 +73,17 @@ pub(super) fn parse(source: &Arc<Source>, loader: &dyn FileLoader, mistakes: &mu
 }
 
 impl Parser<'_> {
-    /// Checked first and alone: to an older release, a newer profile is full of false mistakes.
+    /// Checks `gpugate` and `schema`. That is done first and alone, since to an older release, a newer profile is full of false mistakes.
     fn is_for_this_release(&mut self, document: &DeTable<'_>) -> bool {
-        let own = env!("CARGO_PKG_VERSION");
+        let this_release = env!("CARGO_PKG_VERSION");
         let mut suits = true;
         if let Some(item) = document.get("gpugate")
             && let Some(text) = self.string(item)
         {
-            match (semver::VersionReq::parse(text), semver::Version::parse(own)) {
+            match (semver::VersionReq::parse(text), semver::Version::parse(this_release)) {
                 (Ok(wanted), Ok(version)) if wanted.matches(&version) => {}
                 (Ok(_), _) => {
-                    let message = format!("this profile needs gpugate {text}, and this is {own}");
+                    let message = format!("this profile needs gpugate {text}, and this is {this_release}");
                     self.report(item.span(), Mistake::new(message).help("upgrade gpugate"));
                     suits = false;
                 }
@@ -99,6 +104,7 @@ impl Parser<'_> {
         suits
     }
 
+    /// Reports an error of the TOML parser, with advice if the line has characters that an editor put there.
     fn syntax_error(&mut self, error: &toml::de::Error) {
         let span = error.span().unwrap_or(0..0);
         let (_, line, _) = self.source.excerpt(&span);
@@ -115,7 +121,8 @@ impl Parser<'_> {
         self.report(span, mistake);
     }
 
-    /// The TOML parser guesses on past an error, so only the first mistake of such a line is real.
+    /// Keeps one mistake of each line that has a syntax error: the TOML parser guesses on past an error, so only the
+    /// first is real. The first `syntax_errors` mistakes are the syntax errors.
     fn drop_echoes_of(&mut self, syntax_errors: usize) {
         let mut broken_lines = std::collections::HashSet::new();
         let mut index = 0;
@@ -150,7 +157,7 @@ impl Parser<'_> {
                     }
                     None => self.unknown_key(
                         key,
-                        &[&TOP_KEYS[..], &Vec::from_iter(BACKENDS.iter().map(|backend| backend.key))]
+                        &[&TOP_KEYS[..], &BACKENDS.iter().map(|backend| backend.key).collect::<Vec<_>>()]
                             .concat(),
                     ),
                 },

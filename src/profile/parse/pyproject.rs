@@ -14,7 +14,8 @@ use crate::text::read_text;
 
 pub(crate) const PYPROJECT: &str = "pyproject.toml";
 
-/// Far past the limit for a profile, so that a table in a file which is too large gets that message.
+/// How many bytes of the file are searched for the table. It is far past the limit for a profile, so that a table in
+/// a file which is too large gets that message.
 const MOST_SEARCHED: u64 = 16 << 20;
 
 /// Whether ./pyproject.toml is meant to hold a profile. One that may, but cannot be read, counts:
@@ -31,7 +32,7 @@ pub(crate) fn pyproject_has_profile(loader: &dyn FileLoader) -> bool {
 }
 
 impl Parser<'_> {
-    /// The whole document, unless it is a Python project's.
+    /// Finds the table that holds the profile. That is the whole document, unless it is a Python project's.
     pub(super) fn profile_in<'a, 't>(&mut self, document: &'a DeTable<'t>) -> Option<&'a DeTable<'t>> {
         let is_named = self.source.is_file && Path::new(&*self.source.name).ends_with(PYPROJECT);
         if !is_named || !["tool", "project", "build-system"].iter().any(|key| document.contains_key(*key)) {

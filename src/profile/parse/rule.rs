@@ -1,4 +1,6 @@
-//! `[[….rule]]` tables and the conditions in them. A `backend` of `None` stands for `[host]`.
+//! Reads `[[host.rule]]` and `[[BACKEND.rule]]` tables, and the conditions in them.
+//!
+//! Throughout, a `backend` of `None` stands for `[host]`.
 
 use std::ops::Range;
 
@@ -11,6 +13,7 @@ use crate::profile::diagnostic::{Mistake, unknown_fact};
 use crate::profile::rule::{Policy, Rule};
 
 impl Parser<'_> {
+    /// Reads a section's rules, each with its offset in the text.
     pub(super) fn rules(&mut self, backend: Option<&'static Backend>, item: &Item<'_>) -> Vec<(usize, Rule)> {
         let numbered = one_or_many(item).iter().zip(1..);
         numbered
@@ -18,11 +21,12 @@ impl Parser<'_> {
             .collect()
     }
 
+    /// Reads one rule. Its `number` in the section gives it an id if it has none.
     fn rule(&mut self, backend: Option<&'static Backend>, item: &Item<'_>, number: usize) -> Option<Rule> {
         let table = self.table(item)?;
         let mut id = format!("{}.rule.{number}", backend.map_or("host", |backend| backend.key));
         let (mut when, mut require, mut every, mut policy) = (None, None, None, Policy::default());
-        let mut build = None;
+        let mut of_file_or_build = None;
         let mistakes_before = self.mistakes.len();
         for (key, item) in table {
             match key.get_ref().as_ref() {
@@ -32,7 +36,7 @@ impl Parser<'_> {
                     require = self.condition(backend, item, 1).map(|condition| (condition, key.span()))
                 }
                 "build" if backend.is_some_and(|backend| backend.code.is_some()) => {
-                    build = backend.and_then(|backend| self.rule_build(backend, key, item, table))
+                    of_file_or_build = backend.and_then(|backend| self.rule_build(backend, key, item, table))
                 }
                 name if backend.and_then(Backend::file_key) == Some(name) => {
                     if table.contains_key("require") || table.contains_key("build") {
@@ -40,14 +44,14 @@ impl Parser<'_> {
                             Mistake::new(format!("`{name}` takes the place of `require` and `build`"));
                         self.report(key.span(), mistake.help("write a rule for each"));
                     }
-                    build = backend.and_then(|backend| self.requirement_file(backend, item))
+                    of_file_or_build = backend.and_then(|backend| self.requirement_file(backend, item))
                 }
                 "every" if backend.is_some() => every = self.devices(backend, item),
                 _ if self.policy_key(&mut policy, key, item) => {}
                 _ => self.unknown_key(key, &[&["id", "when", "require", "every"][..], &POLICY_KEYS].concat()),
             }
         }
-        if let Some(rule) = build {
+        if let Some(rule) = of_file_or_build {
             return Some(Rule { id, when, every, policy, ..rule });
         }
         if require.is_none() && self.mistakes.len() == mistakes_before {
@@ -64,7 +68,7 @@ impl Parser<'_> {
         })
     }
 
-    /// `true` for all of them, or a condition.
+    /// Reads a choice of devices, which is `true` for all of them or else a condition.
     pub(super) fn devices(
         &mut self,
         backend: Option<&'static Backend>,
@@ -82,6 +86,8 @@ impl Parser<'_> {
         self.expect(item, "a name without commas", id).map(str::to_owned)
     }
 
+    /// Reads a table such as `{ host.os = "linux", any = [...] }`, all of whose entries have to hold. `depth` counts
+    /// the conditions around it, and this one.
     pub(super) fn condition(
         &mut self,
         backend: Option<&'static Backend>,
@@ -98,6 +104,7 @@ impl Parser<'_> {
         Some(Condition::all(parts.into_iter().flatten().collect()))
     }
 
+    /// Reads one entry of a condition, which may constrain several facts.
     fn condition_entry(
         &mut self,
         backend: Option<&'static Backend>,
@@ -129,6 +136,7 @@ impl Parser<'_> {
         }
     }
 
+    /// Finds the table of facts that `name` stands for in a condition: `host`, `platform` or `device`.
     fn scope(
         &mut self,
         backend: Option<&'static Backend>,
@@ -156,6 +164,7 @@ impl Parser<'_> {
         None
     }
 
+    /// Reads the constraint on the fact `name` of `table`.
     fn leaf(
         &mut self,
         table: &'static Table,
@@ -167,6 +176,7 @@ impl Parser<'_> {
         Some(Condition::Fact(subject, self.constraint(subject.fact, item, None)?))
     }
 
+    /// Finds a fact by its name, or reports that `table` has none.
     pub(super) fn fact(&mut self, table: &'static Table, name: &str, span: Range<usize>) -> Option<FactRef> {
         let fact = table.find(name);
         if fact.is_none() {

@@ -1,4 +1,4 @@
-//! The `[host]` section and those of the backends.
+//! Reads the `[host]` section, and the section of each backend.
 
 use super::parser::{Item, Key, Parser};
 use crate::backend::Backend;
@@ -7,12 +7,12 @@ use crate::profile::diagnostic::Mistake;
 use crate::profile::requirement::{Interconnect, Requirement};
 use crate::profile::rule::Rule;
 
-/// Rules with their offsets: TOML groups entries by table, and reports follow the written order.
-type Placed = Vec<(usize, Rule)>;
+/// Rules with their offsets in the text. TOML groups entries by table, but reports follow the written order.
+type PlacedRules = Vec<(usize, Rule)>;
 
 impl Parser<'_> {
     pub(super) fn host_section(&mut self, item: &Item<'_>) -> Vec<Rule> {
-        let mut rules = Placed::new();
+        let mut rules = PlacedRules::new();
         for (key, item) in self.table(item).into_iter().flatten() {
             if key.get_ref() == "rule" {
                 rules.extend(self.rules(None, item));
@@ -31,7 +31,7 @@ impl Parser<'_> {
     ) -> Requirement {
         let mut requirement = Requirement::new(backend);
         requirement.origin = self.source.origin(name.span().start);
-        let mut rules = Placed::new();
+        let mut rules = PlacedRules::new();
         for (key, item) in self.table(item).into_iter().flatten() {
             match key.get_ref().as_ref() {
                 "platform" => rules.extend(self.entries(backend.platform, item)),
@@ -66,6 +66,7 @@ impl Parser<'_> {
         requirement
     }
 
+    /// Reports a key that a backend's section does not take. It may be a fact that belongs in a table below.
     fn unknown_backend_key(&mut self, backend: &Backend, key: &Key<'_>) {
         let name = key.get_ref();
         if let Some(table) =
@@ -85,7 +86,8 @@ impl Parser<'_> {
         self.unknown_key(key, &known);
     }
 
-    fn entries(&mut self, table: &'static Table, item: &Item<'_>) -> Placed {
+    /// Reads a table such as `[cuda.device]`, each of whose entries is a rule on one fact.
+    fn entries(&mut self, table: &'static Table, item: &Item<'_>) -> PlacedRules {
         let entries = self.table(item).into_iter().flatten();
         entries.filter_map(|(key, item)| self.entry(table, key, item)).collect()
     }
@@ -101,7 +103,7 @@ impl Parser<'_> {
     }
 }
 
-fn in_written_order(mut rules: Placed) -> Vec<Rule> {
+fn in_written_order(mut rules: PlacedRules) -> Vec<Rule> {
     rules.sort_by_key(|(offset, _)| *offset);
     rules.into_iter().map(|(_, rule)| rule).collect()
 }

@@ -1,6 +1,4 @@
-//! `[program]` and `[python]`.
-
-use std::path::{Path, PathBuf};
+//! Reads `[program]` and `[python]`, which name targets. Their files are not opened here.
 
 use super::parser::{Item, Parser, all_of, one_or_many};
 use crate::needs::Target;
@@ -9,7 +7,7 @@ use crate::profile::diagnostic::Mistake;
 use crate::profile::resolved::NamedTarget;
 
 impl Parser<'_> {
-    /// `[[program]]` names several.
+    /// Reads `[program]`, or each table of `[[program]]`.
     pub(super) fn program_sections(&mut self, item: &Item<'_>) -> Vec<NamedTarget> {
         one_or_many(item).iter().filter_map(|section| self.program_section(section)).collect()
     }
@@ -36,7 +34,7 @@ impl Parser<'_> {
         })
     }
 
-    /// `[[python]]` names several.
+    /// Reads `[python]`, or each table of `[[python]]`.
     pub(super) fn python_sections(&mut self, item: &Item<'_>) -> Vec<NamedTarget> {
         one_or_many(item).iter().filter_map(|section| self.python_section(section)).collect()
     }
@@ -51,13 +49,6 @@ impl Parser<'_> {
             }
         }
         Some(NamedTarget { target: Target::Python(target), place: Some((self.source.clone(), span)) })
-    }
-
-    /// Relative to the profile's own file.
-    fn path(&mut self, item: &Item<'_>) -> Option<PathBuf> {
-        let name = self.expect(item, "a path", item.get_ref().as_str().filter(|name| !name.is_empty()))?;
-        let directory = Path::new(&*self.source.name).parent().filter(|_| self.source.is_file);
-        Some(directory.unwrap_or(Path::new("")).join(name))
     }
 
     fn strings(&mut self, item: &Item<'_>) -> Option<Vec<String>> {

@@ -23,6 +23,7 @@ const SCRIPT: &str = include_str!("page.js");
 /// The memory for verdicts that later machines may share.
 const SHARED_BUDGET: usize = 16 << 20;
 
+/// Writes the machines' data as they come, and the overview at the end.
 pub(super) struct Html<'a> {
     setting: Setting<'a>,
     started: bool,
@@ -30,6 +31,7 @@ pub(super) struct Html<'a> {
     /// position among those written.
     shared: HashMap<String, usize>,
     shared_bytes: usize,
+    /// How many distinct verdicts have been written.
     written: usize,
     overview: Overview<'a>,
 }
@@ -42,13 +44,14 @@ impl<'a> Html<'a> {
             shared: HashMap::new(),
             shared_bytes: 0,
             written: 0,
-            overview: Overview::new(setting.profiles),
+            overview: Overview::new(setting.questions),
         }
     }
 
+    /// The page up to the first machine's data.
     fn opening(&self) -> String {
         let profiles: Vec<_> =
-            self.setting.profiles.iter().map(|profile| printable(profile.name())).collect();
+            self.setting.questions.iter().map(|question| printable(question.name())).collect();
         format!(
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta http-equiv=\"Content-Security-Policy\" \
@@ -60,6 +63,7 @@ impl<'a> Html<'a> {
         )
     }
 
+    /// Returns the JSON of a `verdict`, or just its position if it has been written before.
     fn share(&mut self, verdict: String) -> String {
         if let Some(position) = self.shared.get(&verdict) {
             return position.to_string();
@@ -84,7 +88,7 @@ impl Renderer for Html<'_> {
             machine.verdicts.iter().map(|verdict| described(snapshot, verdict)).unzip();
         let mut about =
             vec![json!(printable(&machine.name)), json!(printable(os)), json!(taken), json!(remarks)];
-        about.extend(identities.iter().any(|own| !own.is_empty()).then(|| json!(identities)));
+        about.extend(identities.iter().any(|of_verdict| !of_verdict.is_empty()).then(|| json!(identities)));
         let about = embedded(&about.into());
         let verdicts: Vec<String> = verdicts.iter().map(|verdict| self.share(embedded(verdict))).collect();
         self.overview.add(machine);
@@ -109,8 +113,10 @@ fn embedded(value: &Value) -> String {
     value.to_string().replace('<', "\\u003c")
 }
 
-/// `subjects` has every device, and whatever else has findings: `[name, word, [[text, hint], ...]]`.
-/// Beside it are the address and UUID of each device that misses a rule, by its position among them.
+/// Describes a verdict for the page's script.
+///
+/// Its `subjects` are every device and whatever else has findings, each as `[name, word, [[text, hint], ...]]`.
+/// The second result has the address and UUID of each device that misses a rule, by its position among the subjects.
 /// Those are one machine's, and so no part of what machines share.
 fn described(snapshot: &Snapshot, verdict: &Verdict) -> (Value, BTreeMap<usize, String>) {
     let subject = |name: &str, outcome: Outcome, findings: &[Finding]| {
@@ -134,8 +140,8 @@ fn described(snapshot: &Snapshot, verdict: &Verdict) -> (Value, BTreeMap<usize, 
             for (index, device) in platform.devices.iter().enumerate() {
                 let place = DevicePlace { backend: backend.name, platform: position, index };
                 let label = device.misses_a_rule().then(|| which::label(snapshot, place)).flatten();
-                let identity =
-                    label.map(|label| printable(&Vec::from_iter(label.identities()).join(", ")).into_owned());
+                let identity = label
+                    .map(|label| printable(&label.identities().collect::<Vec<_>>().join(", ")).into_owned());
                 identities
                     .extend(identity.filter(|text| !text.is_empty()).map(|text| (subjects.len(), text)));
                 let name = format!("{name} {index}: {}", device.name.as_deref().unwrap_or("device"));
@@ -158,6 +164,7 @@ fn described(snapshot: &Snapshot, verdict: &Verdict) -> (Value, BTreeMap<usize, 
     )
 }
 
+/// A finding as `[text, hint]`.
 fn line(finding: &Finding) -> Value {
     let lead = if finding.severity == Severity::Warning { "Warning: " } else { "" };
     json!([format!("{lead}{}", printable(&finding.message)), finding.hint.as_deref().map(printable)])

@@ -2,37 +2,44 @@
 
 use std::io::{self, Write};
 
-use super::inventory::Inventory;
+use super::inventory::FleetInventory;
 use crate::diff::{Difference, Differences, Fleet, Other};
 use crate::eval::JudgedMachine;
 use crate::question::Question;
 use crate::render::groups::{Group, Groups};
-use crate::render::markup::xml;
-use crate::render::renderer::{Tally, verdict_word};
+use crate::render::renderer::{Tally, verdict_word, xml};
 use crate::text::{clipped, counted, hostlist};
 
-/// Rows of a table that are in view, and that are on the page at all.
+/// How many rows of a table are in view before it is unfolded.
 const OPEN_ROWS: usize = 12;
+/// How many rows of a table are on the page at all.
 const MOST_ROWS: usize = 500;
-/// Of one fact: values, and devices of each.
+/// How many values of a fact that differs are shown, and how many devices with each value.
 const MOST_VALUES: usize = 5;
+/// How many characters of a value are shown.
 const LONGEST_VALUE: usize = 200;
 
+/// Gathers what the overview says of all machines.
 pub(super) struct Overview<'a> {
-    profiles: &'a [Question],
+    questions: &'a [Question],
     groups: Groups,
     fleet: Fleet,
-    inventory: Inventory,
+    inventory: FleetInventory,
 }
 
 impl<'a> Overview<'a> {
-    pub fn new(profiles: &'a [Question]) -> Self {
-        Self { profiles, groups: Groups::default(), fleet: Fleet::default(), inventory: Inventory::default() }
+    pub fn new(questions: &'a [Question]) -> Self {
+        Self {
+            questions,
+            groups: Groups::default(),
+            fleet: Fleet::default(),
+            inventory: FleetInventory::default(),
+        }
     }
 
     pub fn add(&mut self, machine: &JudgedMachine) {
         self.groups.add(machine);
-        self.inventory.add(self.profiles, &machine.snapshot);
+        self.inventory.add(self.questions, &machine.snapshot);
         if machine.unavailable.is_none() {
             self.fleet.add(&machine.name, &machine.snapshot);
         }
@@ -57,9 +64,10 @@ impl<'a> Overview<'a> {
         section(out, "inventory", "Inventory", &["Model", "Driver", "Devices", "Machines"], kinds)
     }
 
+    /// The cells of a row in the table of reasons.
     fn reason(&self, group: &Group) -> String {
         let (word, names) = (verdict_word(group.outcome), self.groups.hostlist(&group.machines));
-        let profile = (self.profiles.len() > 1).then(|| aside(self.profiles[group.profile].name()));
+        let profile = (self.questions.len() > 1).then(|| aside(self.questions[group.question].name()));
         format!(
             "<td><b class=\"{word}\">{word}</b>{}<td>{}{}<td>{}{}",
             profile.unwrap_or_default(),
@@ -71,6 +79,7 @@ impl<'a> Overview<'a> {
     }
 }
 
+/// Writes the bar that shows how many machines have each outcome.
 fn totals(out: &mut dyn Write, tally: Tally) -> io::Result<()> {
     let parts = [
         ("fail", tally.failed, "failed"),
@@ -84,7 +93,7 @@ fn totals(out: &mut dyn Write, tally: Tally) -> io::Result<()> {
     writeln!(out, "</div>")
 }
 
-/// Nothing if there are no rows.
+/// Writes a table under a heading, or nothing if there are no rows.
 fn section(
     out: &mut dyn Write,
     id: &str,
@@ -110,6 +119,7 @@ fn section(
     writeln!(out, "</table></section>")
 }
 
+/// The cells of a row in the table of facts that differ among the machines.
 fn drifted(all: &Differences, Difference { fact, usual, others, .. }: &Difference) -> String {
     let value = |other: &Other| {
         let names = hostlist::fold(other.machines.iter().map(|machine| all.name(*machine)));
@@ -128,18 +138,20 @@ fn drifted(all: &Differences, Difference { fact, usual, others, .. }: &Differenc
     format!("<td>{fact}<td>{}<td>{values}", xml(&clipped(usual, LONGEST_VALUE)))
 }
 
+/// The markup for `count` machines, whose `names` are a hostlist.
 fn machines(count: usize, names: &str) -> String {
     let lead = if count > 1 { format!("{count} machines: ") } else { String::new() };
     format!("<span class=\"hosts\">{lead}<code>{}</code></span>", xml(names))
 }
 
-/// Each line starts with a machine's name, which is left out where `machines` is that alone.
+/// The markup for lines about devices. Each starts with a machine's name, which is left out where `machines` is that alone.
 fn list(machines: &str, lines: Vec<String>) -> String {
     let lead = format!("{machines}: ");
     let lines: String = lines.iter().map(|line| aside(line.strip_prefix(&lead).unwrap_or(line))).collect();
     if lines.is_empty() { lines } else { format!("<div class=\"devices\">{lines}</div>") }
 }
 
+/// A paragraph in small print.
 fn aside(text: &str) -> String {
     format!("<p class=\"hint\">{}</p>", xml(text))
 }

@@ -10,7 +10,7 @@ use crate::backend::cuda::evidence::DriverEvidence;
 use crate::backend::cuda::facts::KEY;
 use crate::data;
 use crate::model::cause::*;
-use crate::model::{Snapshot, Version};
+use crate::model::{Problem, Snapshot, Version};
 use crate::paste::programs::torch::target_lists;
 use crate::paste::{ErrorLine, is_raised, is_warning};
 
@@ -70,12 +70,12 @@ fn tensorflow_uses_a_gpu(text: &str) -> bool {
 }
 
 /// Explains that CUDA finds no device by the device being hidden, if the report lists one all the same.
-fn explain_hidden_device(snapshot: &Snapshot) -> Option<Cause> {
+fn explain_hidden_device(snapshot: &Snapshot) -> Option<Problem> {
     let inventory = snapshot.inventory(KEY)?;
     let nvml = inventory.evidence.own.get::<DriverEvidence>().and_then(|evidence| evidence.nvml.as_ref());
     let lists_a_gpu = inventory.devices().next().is_some() || nvml.is_some_and(|nvml| !nvml.gpus.is_empty());
     lists_a_gpu.then(|| {
-        Cause::new(
+        Problem::diagnosed(
             DEVICES_HIDDEN,
             "CUDA finds no device although the report lists one, so it is probably hidden from the program",
             "Unset CUDA_VISIBLE_DEVICES, or set it to a GPU that `nvidia-smi -L` lists. A container needs `--gpus all`.",

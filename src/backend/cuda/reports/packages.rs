@@ -5,7 +5,7 @@ use crate::backend::cuda::capability::{self, dotted};
 use crate::backend::cuda::code::CudaCode;
 use crate::backend::gpu_code::GpuCode;
 use crate::data::wheels;
-use crate::model::{Cause, Fix, ReportedPackage, Step, Subject, Version, cause};
+use crate::model::{Fix, Problem, ReportedPackage, Step, Subject, Version, cause};
 use crate::paste::Statement;
 
 /// Finds the values of `CUDA_VISIBLE_DEVICES`, as Ollama and XLA log it and as vLLM lists it. Ollama also lists
@@ -30,7 +30,7 @@ fn wheel_targets(package: &ReportedPackage) -> Option<&'static [&'static str]> {
 }
 
 /// Says why `package` cannot run on a device, or on any device of a platform. The message is a clause.
-pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Option<Cause> {
+pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Option<Problem> {
     let capability = subject.device.and_then(|device| device.version("compute_capability"));
     let gpu = subject.device.and_then(|device| device.text("name")).unwrap_or("this machine");
     let mut targets: Vec<&str> = package.targets.iter().map(String::as_str).collect();
@@ -52,12 +52,12 @@ pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Opti
     judgement.problems.into_iter().find_map(|problem| {
         let kind = problem.cause.filter(|_| problem.is_failure())?;
         let place = subject.device.map(|_| format!("on {gpu}, ")).unwrap_or_default();
-        Some(Cause::new(kind, place + &problem.message, problem.fix_or_usual()?))
+        Some(Problem::diagnosed(kind, place + &problem.message, problem.fix_or_usual()?))
     })
 }
 
 /// Gives a cause if the toolkit that built `package` can no longer build for the `capability` of `gpu`.
-fn dropped_by_toolkit(package: &ReportedPackage, capability: &Version, gpu: &str) -> Option<Cause> {
+fn dropped_by_toolkit(package: &ReportedPackage, capability: &Version, gpu: &str) -> Option<Problem> {
     let last = capability::find(capability)?.last_toolkit?;
     let toolkit =
         Version::parse(package.toolkit.as_deref()?).filter(|toolkit| toolkit.major_minor() > last)?;
@@ -66,5 +66,5 @@ fn dropped_by_toolkit(package: &ReportedPackage, capability: &Version, gpu: &str
         package.title()
     );
     let older_build = Step::UseOlderBuild(format!("a build made with CUDA {} or earlier", dotted(last)));
-    Some(Cause::new(cause::NO_KERNEL_IMAGE, message, Fix::no_driver_helps().then(older_build)))
+    Some(Problem::diagnosed(cause::NO_KERNEL_IMAGE, message, Fix::no_driver_helps().then(older_build)))
 }

@@ -6,7 +6,7 @@ use crate::backend::hip::launch::{FALLBACK as CUDA, FIRST_FILTER as ROCR, VARIAB
 use crate::backend::hip::overrides::{self, Fit, Posing};
 use crate::backend::hip::target::TargetId;
 use crate::backend::hip::{causes, processors};
-use crate::model::{Cause, Facts, Fix, Snapshot, Step, cause};
+use crate::model::{Facts, Fix, Problem, Snapshot, Step, cause};
 
 /// Returns the facts of each of HIP's devices.
 fn devices(snapshot: &Snapshot) -> impl Iterator<Item = &Facts> {
@@ -53,26 +53,26 @@ const HIDE_INTEGRATED: &str = "Set `HIP_VISIBLE_DEVICES` to the discrete GPU's p
                                counting from 0, or start the program with `gpugate run`.";
 
 /// Explains a crash by a wrong override, or by an integrated GPU beside the discrete one.
-pub(super) fn crash(snapshot: &Snapshot) -> Option<Cause> {
+pub(super) fn crash(snapshot: &Snapshot) -> Option<Problem> {
     wrong_override(snapshot).or_else(|| {
         let target = integrated_beside_discrete(snapshot)?;
         let message =
             format!("the program crashed, probably because it sees the integrated GPU ({target}) beside the discrete one");
-        Some(Cause::new(cause::UNSUPPORTED_GPU_VISIBLE, message, HIDE_INTEGRATED))
+        Some(Problem::diagnosed(cause::UNSUPPORTED_GPU_VISIBLE, message, HIDE_INTEGRATED))
     })
 }
 
 /// Explains a failure on the GPU by an override that is not known to work on the chip.
-pub(super) fn wrong_override(snapshot: &Snapshot) -> Option<Cause> {
+pub(super) fn wrong_override(snapshot: &Snapshot) -> Option<Problem> {
     let posing = devices(snapshot).filter_map(Posing::of).find(|posing| posing.fit != Fit::Works)?;
-    Some(Cause::plain(
+    Some(Problem::failure(
         causes::GFX_OVERRIDE,
         format!("the program failed on the GPU, probably because {}", posing.in_words()),
     ))
 }
 
 /// Says which GPU a program lacks code for, where the report shows that.
-pub(super) fn no_code(snapshot: &Snapshot) -> Option<Cause> {
+pub(super) fn no_code(snapshot: &Snapshot) -> Option<Problem> {
     let message = format!(
         "the program has no code for the GPU (\"{}\")",
         matched_words(snapshot, "hip-no-code").or(matched_words(snapshot, "hip-ported-no-code"))?
@@ -81,15 +81,19 @@ pub(super) fn no_code(snapshot: &Snapshot) -> Option<Cause> {
         let advice = format!(
             "It needs code for every GPU that it sees, and probably lacks it for the integrated one ({target})."
         );
-        return Some(Cause::new(cause::NO_KERNEL_IMAGE, message, Fix::from(advice).then(HIDE_INTEGRATED)));
+        return Some(Problem::diagnosed(
+            cause::NO_KERNEL_IMAGE,
+            message,
+            Fix::from(advice).then(HIDE_INTEGRATED),
+        ));
     }
     let target = TargetId::of_device(devices(snapshot).next()?)?;
     let are_alike = devices(snapshot).all(|facts| facts.text("target") == Some(&target.processor));
-    are_alike.then(|| Cause::new(cause::NO_KERNEL_IMAGE, message, no_code_fix(&target, |_| true)))
+    are_alike.then(|| Problem::diagnosed(cause::NO_KERNEL_IMAGE, message, no_code_fix(&target, |_| true)))
 }
 
 /// Says which target rocBLAS has no files for: the one that the error names, or that of the only GPU.
-pub(super) fn no_rocblas_files(snapshot: &Snapshot) -> Option<Cause> {
+pub(super) fn no_rocblas_files(snapshot: &Snapshot) -> Option<Problem> {
     let error = matched_words(snapshot, "hip-rocblas-target").unwrap_or_default();
     let named = regex!(r"gfx[0-9a-f]+").find(error).map(|target| target.as_str());
     let target = named.or_else(|| {
@@ -108,11 +112,15 @@ pub(super) fn no_rocblas_files(snapshot: &Snapshot) -> Option<Cause> {
     if let Some(other_way) = other_way {
         fix = fix.then(other_way);
     }
-    Some(Cause::new(causes::ROCBLAS_TARGET_MISSING, format!("rocBLAS has no files for {target}"), fix))
+    Some(Problem::diagnosed(
+        causes::ROCBLAS_TARGET_MISSING,
+        format!("rocBLAS has no files for {target}"),
+        fix,
+    ))
 }
 
 /// Explains why HIP finds no device: by a variable, by WSL, or by a GPU that the report lists all the same.
-pub(super) fn no_device(snapshot: &Snapshot) -> Option<Cause> {
+pub(super) fn no_device(snapshot: &Snapshot) -> Option<Problem> {
     let setting = |name| Some(format!("{name}={}", variable(snapshot, name)?));
     let (message, hint) = match (setting(ROCR), setting(HIP).or(setting(CUDA))) {
         (Some(first), Some(second)) => (
@@ -134,17 +142,17 @@ pub(super) fn no_device(snapshot: &Snapshot) -> Option<Cause> {
         ),
         (None, None) => return None,
     };
-    Some(Cause::new(cause::DEVICES_HIDDEN, message, hint))
+    Some(Problem::diagnosed(cause::DEVICES_HIDDEN, message, hint))
 }
 
 /// Explains a missing GPU under WSL, which needs a special HSA runtime.
-pub(super) fn wsl_runtime(snapshot: &Snapshot) -> Option<Cause> {
+pub(super) fn wsl_runtime(snapshot: &Snapshot) -> Option<Problem> {
     let message = "under WSL no GPU is found, probably because the HSA runtime in use is not the one for WSL";
-    in_wsl(snapshot).then(|| Cause::plain(causes::WSL_RUNTIME, message))
+    in_wsl(snapshot).then(|| Problem::failure(causes::WSL_RUNTIME, message))
 }
 
 /// Explains why a program does not use the GPU: it is built for another vendor's, or it runs under WSL.
-pub(super) fn unused(snapshot: &Snapshot) -> Option<Cause> {
+pub(super) fn unused(snapshot: &Snapshot) -> Option<Problem> {
     let mut packages = snapshot.packages.iter();
     let Some(package) = packages.find(|package| package.backend.as_deref().is_some_and(|key| key != KEY))
     else {
@@ -152,11 +160,11 @@ pub(super) fn unused(snapshot: &Snapshot) -> Option<Cause> {
     };
     let api = package.build.as_deref().unwrap_or("another API");
     let message = format!("{} is built for {api}, and the report shows only AMD's GPUs", package.title());
-    Some(Cause::new(cause::WRONG_VENDOR, message, "Install its ROCm build."))
+    Some(Problem::diagnosed(cause::WRONG_VENDOR, message, "Install its ROCm build."))
 }
 
 /// Explains a missing library of HIP's by the release that the report shows to be installed.
-pub(super) fn other_release(snapshot: &Snapshot) -> Option<Cause> {
+pub(super) fn other_release(snapshot: &Snapshot) -> Option<Problem> {
     let needed =
         regex!(r"amdhip64(?:\.so\.|_)([0-9]+)").captures(matched_words(snapshot, "hip-library-missing")?)?;
     let needed: u64 = needed[1].parse().ok()?;
@@ -174,5 +182,5 @@ pub(super) fn other_release(snapshot: &Snapshot) -> Option<Cause> {
         }
         _ => return None,
     };
-    Some(Cause::plain(causes::HIP_VERSION_MISMATCH, message))
+    Some(Problem::failure(causes::HIP_VERSION_MISMATCH, message))
 }

@@ -6,7 +6,7 @@ use crate::backend::hip::switches::OLLAMA_IGPU;
 use crate::backend::hip::target::TargetId;
 use crate::backend::hip::{causes, overrides};
 use crate::data::wheels;
-use crate::model::{Cause, ReportedPackage, Subject, Value, Version, cause};
+use crate::model::{Problem, ReportedPackage, Subject, Value, Version, cause};
 use crate::paste::Statement;
 use crate::paste::programs::ollama;
 
@@ -42,13 +42,13 @@ fn wheel_releases(package: &ReportedPackage) -> Option<[(u64, u64); 2]> {
 }
 
 /// Says why a wheel of PyTorch cannot run on a device: it has no code for the target, or its rocBLAS has no files.
-pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Option<Cause> {
+pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Option<Problem> {
     let (target, [torch, rocm]) = (TargetId::of_device(subject.device?)?, wheel_releases(package)?);
     let chip = target.processor.as_str();
     let rocblas_lacks = |chip: &str| rocm >= ROCBLAS_DROPS_GCN && GCN_TARGETS.contains(&chip);
     if rocblas_lacks(chip) {
         let message = format!("the rocBLAS in {} has no files for {chip}", package.title());
-        return Some(Cause::new(
+        return Some(Problem::diagnosed(
             causes::ROCBLAS_TARGET_MISSING,
             message,
             "Use a wheel for ROCm 6.3 or earlier.",
@@ -60,5 +60,5 @@ pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Opti
         |other: &str| overrides::may_suggest(subject) && has_code_for(other) && !rocblas_lacks(other);
     let message = format!("{} has no code for {chip}", package.title());
     (!has_code_for(chip))
-        .then(|| Cause::new(cause::NO_KERNEL_IMAGE, message, no_code_fix(&target, would_run)))
+        .then(|| Problem::diagnosed(cause::NO_KERNEL_IMAGE, message, no_code_fix(&target, would_run)))
 }

@@ -1,15 +1,16 @@
-//! `gpugate profiles`.
+//! `gpugate profiles` and `gpugate facts`, which print what gpugate knows and probe nothing.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::args::{Global, ProfilesAction};
 use super::requirements::gather;
-use crate::generate;
 use crate::profile::{Disk, Profile, ProfileError, builtin};
 use crate::question::Question;
-use crate::text::printable;
+use crate::text::{Glob, printable};
+use crate::{backend, generate};
 
-pub(super) fn run(action: Option<&ProfilesAction>, global: &Global) -> Result<String> {
+/// Returns the output of `gpugate profiles`.
+pub(super) fn profiles(action: Option<&ProfilesAction>, global: &Global) -> Result<String> {
     match action.unwrap_or(&ProfilesAction::List) {
         ProfilesAction::List => {
             let width = builtin::names().map(str::len).max().unwrap_or(0);
@@ -33,4 +34,21 @@ pub(super) fn run(action: Option<&ProfilesAction>, global: &Global) -> Result<St
         }
         ProfilesAction::Schema => Ok(format!("{:#}\n", generate::profile_schema())),
     }
+}
+
+/// Returns the output of `gpugate facts`: a line for each fact whose name holds `pattern`.
+pub(super) fn facts(pattern: Option<&str>) -> Result<String> {
+    let pattern = pattern.unwrap_or("");
+    let glob = Glob::new(&format!("*{pattern}*"));
+    let all = backend::tables().flat_map(|table| table.facts.iter().map(|fact| (table.path(fact), fact)));
+    let matching: Vec<_> = all.filter(|(path, _)| glob.matches(path)).collect();
+    ensure!(!matching.is_empty(), "no fact matches `{pattern}`; `gpugate facts` lists them all");
+    // A few names are twice as long as the others, and would push every line out.
+    let width = matching.iter().map(|(path, _)| path.len()).max().unwrap_or(0).min(52);
+    Ok(matching
+        .iter()
+        .map(|(path, fact)| {
+            format!("{path:width$}  {:7}  {}\n", fact.kind.name(), generate::describe_fact(fact))
+        })
+        .collect())
 }
