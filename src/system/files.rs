@@ -57,6 +57,7 @@ pub(crate) struct FolderEntry {
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) enum FileIdentity {
     /// The numbers that the system gives the file, such as its device and inode.
+    #[cfg_attr(not(unix), allow(dead_code, reason = "only Unix gives the numbers"))]
     Numbers(u64, u64),
     /// The canonical path, on a system that does not number its files. Hard links then count as separate files.
     Path(PathBuf),
