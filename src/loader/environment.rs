@@ -15,8 +15,6 @@ pub(crate) struct Environment {
     pub variables: Variables,
     /// The absolute path of the folder that the program starts in.
     pub working_folder: PathBuf,
-    /// This is always `/`. To judge another root folder, use a `RootFolder` as the system.
-    pub root: PathBuf,
     /// The processor's architecture, as in `std::env::consts::ARCH`.
     pub architecture: String,
     pub cpu: CpuFeatures,
@@ -97,7 +95,6 @@ impl Environment {
         Ok(Self {
             variables,
             working_folder: system.working_folder()?,
-            root: "/".into(),
             architecture: processor.architecture.into(),
             cpu: CpuFeatures::of(processor),
             page_size: processor.page_size,

@@ -13,19 +13,7 @@ pub(crate) struct LoadFailure {
     pub file: PathBuf,
     /// A warning means that the load succeeds, and that a later call may not.
     pub impact: Impact,
-    /// The impact, under the name that `needs` still uses.
-    pub severity: Severity,
     pub kind: FailureKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Severity {
-    /// The load succeeds, but a later call may not.
-    Warning,
-    /// The model cannot tell.
-    Unknown,
-    /// The load fails.
-    Fatal,
 }
 
 /// What exactly goes wrong, with all that is needed to explain it.
@@ -143,17 +131,7 @@ pub(crate) enum Binding {
 
 impl LoadFailure {
     pub(super) fn new(file: impl Into<PathBuf>, kind: FailureKind) -> Self {
-        let impact = kind.usual_impact();
-        Self { file: file.into(), impact, severity: Severity::Fatal, kind }.with_impact(impact)
-    }
-
-    pub(super) fn with_impact(self, impact: Impact) -> Self {
-        let severity = match impact {
-            Impact::Note | Impact::Warning => Severity::Warning,
-            Impact::Unknown => Severity::Unknown,
-            Impact::Failure => Severity::Fatal,
-        };
-        Self { impact, severity, ..self }
+        Self { file: file.into(), impact: kind.usual_impact(), kind }
     }
 
     /// Tells whether the loader crashes over it, so that a caller of `dlopen` has no error to recover from.

@@ -4,7 +4,7 @@ use super::failure::Flaw;
 use crate::binary::MappedFile;
 
 /// The most files in one process, and the most libraries that one file names.
-pub(crate) const FILES: usize = 4096;
+pub(super) const FILES: usize = 4096;
 
 /// The most folders in the search for one library.
 pub(super) const FOLDERS: usize = 4096;

@@ -200,5 +200,5 @@ fn defer_to_first_call(mut failure: LoadFailure) -> LoadFailure {
     if let FailureKind::SymbolsMissing { binding, .. } = &mut failure.kind {
         *binding = Binding::AtFirstCall;
     }
-    failure.with_impact(Impact::Warning)
+    LoadFailure { impact: Impact::Warning, ..failure }
 }

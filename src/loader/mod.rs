@@ -3,7 +3,7 @@
 //! [`Process::start`] gives a program and all that it links. [`Process::load`] then adds to it as `dlopen` or
 //! `LoadLibrary` would. Both report [`LoadFailure`]s as plain data, which `wording` turns into sentences and fixes.
 //!
-//! A file past one of the [`limits`] gives a failure whose impact is unknown. The code that a library runs as it loads
+//! A file past one of the `limits` gives a failure whose impact is unknown. The code that a library runs as it loads
 //! is not modelled. Static thread-local storage is counted without its padding, so only a clear excess is reported.
 
 // Each group imports only from those above it.
@@ -13,7 +13,7 @@ mod place;
 
 mod failure;
 
-pub(crate) mod limits;
+mod limits;
 mod wording;
 
 mod files;
@@ -54,10 +54,7 @@ mod tests;
 
 pub(crate) use environment::{Environment, Provided};
 pub(crate) use failure::{FailureKind, Flaw, LoadFailure};
-// These are the names that `needs` still uses.
-pub(crate) use failure::{FailureKind as Kind, LoadFailure as Problem, Severity};
 pub(crate) use loaded::{FileId, Load, Loaded};
 pub(crate) use place::{Found, GoodCopy, Via};
 pub(crate) use process::{Process, find_refusal_to_run, is_dynamically_linked_program};
-pub(crate) use process::{is_dynamic_program, is_executable, refusal_to_run};
 pub(crate) use wording::file_name;

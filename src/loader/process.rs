@@ -12,7 +12,7 @@ use super::place::GoodCopy;
 use super::state::State;
 use super::{copies, link_elf, link_pe};
 use crate::model::Impact;
-use crate::system::{System, ThisMachine};
+use crate::system::System;
 
 /// A program with the libraries that its loader would give it. Clones share every file that any of them has read, so a
 /// clone is the way to try a load.
@@ -45,7 +45,7 @@ impl Process {
             let is_barred =
                 kind == FailureKind::ProgramUnusable { flaw: Flaw::Forbidden } && !system.may_execute(&path);
             let failure = LoadFailure::new(&path, kind);
-            if is_barred { failure.with_impact(Impact::Failure) } else { failure }
+            if is_barred { LoadFailure { impact: Impact::Failure, ..failure } } else { failure }
         })?;
         let mut state = State { files, global: Vec::new() };
         let mut failures = Vec::new();
@@ -165,19 +165,4 @@ pub(crate) fn is_dynamically_linked_program(system: &dyn System, path: &Path) ->
         }
         Err(_) => false,
     }
-}
-
-/// Does the same as [`find_refusal_to_run`], on this machine.
-pub(crate) fn refusal_to_run(path: &Path) -> Option<LoadFailure> {
-    find_refusal_to_run(&ThisMachine, path)
-}
-
-/// Does the same as [`is_dynamically_linked_program`], on this machine.
-pub(crate) fn is_dynamic_program(path: &Path) -> bool {
-    is_dynamically_linked_program(&ThisMachine, path)
-}
-
-/// Does the same as [`System::may_execute`], on this machine.
-pub(crate) fn is_executable(path: &Path) -> bool {
-    ThisMachine.may_execute(path)
 }
