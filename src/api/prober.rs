@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::profile::Profile;
 use crate::model::Snapshot;
 use crate::session::{self, RELEASE, Session};
-use crate::worker::own_program;
+use crate::worker::running_program;
 
 /// Reads this machine's drivers. They are loaded only in child processes, with a deadline, so one that
 /// crashes or hangs is data in the snapshot and gives an unknown verdict.
@@ -44,7 +44,7 @@ impl Prober {
     #[must_use]
     pub fn own_program() -> Self {
         session::serve_if_worker();
-        Self::binary(own_program())
+        Self::binary(running_program())
     }
 
     /// Probes through a `gpugate` binary of the same release as this library. A bare name is looked up

@@ -119,7 +119,7 @@ pub(crate) trait Build: fmt::Debug + Send + Sync {
     }
 
     /// Names the build's file that is a copy of the API's runtime, if it has one.
-    fn own_runtime(&self) -> Option<&str> {
+    fn bundled_runtime_file(&self) -> Option<&str> {
         None
     }
 

@@ -13,8 +13,8 @@ use super::libraries::{Demand, Libraries};
 #[cfg(feature = "probe")]
 use super::probe::Probe;
 use crate::model::{
-    CauseKind, Facts, Fix, HOST, Inventory, Level, OwnEvidence, Platform, Problem, PublicWords, Snapshot,
-    Status, Symptoms, Table,
+    CauseKind, Facts, Fix, HOST, Inventory, Level, Platform, Problem, PublicWords, Snapshot,
+    SpecificEvidence, Status, Symptoms, Table,
 };
 use crate::paste::Reports;
 
@@ -71,7 +71,7 @@ pub(crate) struct Backend {
 }
 
 /// A function that adds to the evidence what it knows in the text of a JSON object.
-type ReadEvidence = fn(&mut OwnEvidence, &str) -> serde_json::Result<()>;
+type ReadEvidence = fn(&mut SpecificEvidence, &str) -> serde_json::Result<()>;
 
 impl Backend {
     /// Makes a backend that can be probed and judged by its facts, and has nothing more.

@@ -15,7 +15,7 @@ const LARGEST_UNPACKED: u64 = 256 * MIB;
 
 /// The modules of one file that have code for the same targets, and whether the program needs them.
 #[derive(Debug, Default)]
-pub(crate) struct Alike {
+pub(crate) struct AlikeModules {
     /// The number of modules.
     pub count: usize,
     /// Whether some module has a kernel that `optional` does not name, or kernels that were not read.
@@ -24,7 +24,7 @@ pub(crate) struct Alike {
     pub kernels: Vec<String>,
 }
 
-impl Alike {
+impl AlikeModules {
     /// Counts more modules, and reads their kernels' names until one module proves to be needed. A module counts
     /// as needed if its kernels cannot be read, or if it has only variables.
     ///

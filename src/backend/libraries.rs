@@ -81,7 +81,7 @@ pub(crate) struct UserRuntime {
     pub demands: fn(&ProcessLibraries<'_>) -> Vec<Arc<dyn Demand>>,
     /// Lists the GPUs that the kernel shows, for a machine on which the probe found no runtime. A program's runtime
     /// can list no others, but may list fewer, so they can make a verdict fail and never make it pass.
-    pub at_most: fn(&Snapshot) -> Option<Platform>,
+    pub possible_devices: fn(&Snapshot) -> Option<Platform>,
 }
 
 /// The libraries that one process loads, and those that it fails to find.

@@ -2,8 +2,6 @@
 //!
 //! Each API is one folder and one line of [`BACKENDS`]. Other modules know an API only through its [`Backend`].
 
-#[cfg(feature = "cli")]
-pub(crate) mod build_tool;
 mod builds;
 mod gpu_code;
 mod inspection;
@@ -28,6 +26,8 @@ pub(crate) use builds::{NamedBuild, read_builds, read_builds_with, read_loaded_t
 #[cfg(all(feature = "cli", fuzzing))]
 pub(crate) use gpu_code::Optional;
 pub(crate) use gpu_code::{Build, CodeMistake, GpuCode, Inspection, Judgement, ProcessLibrary};
+#[cfg(feature = "cli")]
+pub(crate) use gpu_code::{Refusal, Tool};
 pub(crate) use interface::{Backend, FileAccess, JudgedDevice, LinkKind, Links, Passing};
 pub(crate) use libraries::{Demand, DriverCopy, DriverFunction, ProcessLibraries, UserRuntime};
 #[cfg(feature = "probe")]

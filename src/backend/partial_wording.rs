@@ -35,7 +35,7 @@ pub(crate) fn describe_unloaded_code<T>(
         if gravest(&shortfalls) > Some(Extent::Spare) {
             let reason = explain(&undecided);
             let message = format!("cannot tell whether {name} runs: {}", reason.message);
-            return Some(Problem::new(Impact::Unknown, message).with_optional_fix(reason.fix));
+            return Some(Problem { impact: Impact::Unknown, message, cause: None, ..reason });
         }
     }
     let extent = gravest(&shortfalls)?;
@@ -69,7 +69,7 @@ fn describe_shortfalls<T>(
     };
     let may_need = |code: &str| {
         let message = format!("cannot tell whether {name} runs: it may need {code}: {}", reason.message);
-        Problem::new(Impact::Unknown, message).with_optional_fix(reason.fix.clone())
+        Problem { impact: Impact::Unknown, message, cause: None, ..reason.clone() }
     };
     match extent {
         Extent::Everything if count == total => cannot_run(""),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::test_kernel::TestKernel;
-use crate::model::{Fact, Inventory, OwnEvidence, Platform, Query, Status, Table};
+use crate::model::{Fact, Inventory, Platform, Query, SpecificEvidence, Status, Table};
 use crate::worker::Ending;
 
 /// The code that loads one backend's drivers. A method runs in a child process unless it says otherwise.
@@ -171,9 +171,9 @@ impl Probed {
 #[derive(Default)]
 pub(crate) struct Gathered {
     /// The part that goes into the backend's inventory, unless that has evidence already.
-    pub of_backend: OwnEvidence,
+    pub of_backend: SpecificEvidence,
     /// The part that goes into the evidence of the whole snapshot.
-    pub of_system: OwnEvidence,
+    pub of_system: SpecificEvidence,
 }
 
 /// The places in which a system shows a backend's drivers and devices. They are recorded as evidence.

@@ -37,5 +37,5 @@ pub(crate) use object_file::{
 };
 pub(crate) use pe_headers::{Directories, Directory, ImportTable, PeHeader, read_import_tables};
 pub(crate) use region::{BufferedFile, CHUNK, ReadError, Region};
-pub(crate) use search::{each_padded, each_signed};
+pub(crate) use search::{visit_padded_records, visit_signed_records};
 pub(crate) use walk::{Unread, Visitor, Walk};

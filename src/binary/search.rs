@@ -10,7 +10,7 @@ use super::region::{CHUNK, Region};
 const FIRST_STEP: u64 = 16;
 
 /// Visits the records of a region that holds nothing but records and the zeros that align them. No record may be empty.
-pub(crate) fn each_padded(region: Region, mut read: impl FnMut(u64) -> Result<u64>) -> Result<()> {
+pub(crate) fn visit_padded_records(region: Region, mut read: impl FnMut(u64) -> Result<u64>) -> Result<()> {
     let (mut offset, mut step) = (0, FIRST_STEP);
     while offset < region.len {
         let bytes = region.up_to(offset, step)?;
@@ -29,7 +29,7 @@ pub(crate) fn each_padded(region: Region, mut read: impl FnMut(u64) -> Result<u6
 
 /// Visits the records that lie among other bytes, and start with one of `signatures`. `read` returns 0 for bytes that
 /// only look like the start of a record.
-pub(crate) fn each_signed(
+pub(crate) fn visit_signed_records(
     region: Region,
     signatures: &[&[u8]],
     mut read: impl FnMut(u64) -> Result<u64>,

@@ -6,7 +6,7 @@ use super::args::{Global, InitArgs};
 use super::output::tell;
 use super::{live, machines};
 use crate::backend::{BACKENDS, read_builds};
-use crate::init::{Broken, BuildSections, Survey};
+use crate::init::{BrokenMachines, BuildSections, Survey};
 use crate::load::Machine;
 use crate::profile::{Disk, Profile};
 use crate::system::ThisMachine;
@@ -24,7 +24,7 @@ pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
         return Ok(format!("# Made by `gpugate init`.\n\n{}", build.text));
     }
     let mut survey = Survey::new(build)?;
-    let mut broken = args.skip_broken.then(Broken::new).transpose()?;
+    let mut broken = args.skip_broken.then(BrokenMachines::new).transpose()?;
     let mut take = |Machine { name, snapshot, unreadable }| {
         let why = unreadable
             .as_ref()
@@ -46,7 +46,7 @@ pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
     } else {
         machines::each(&args.source.from, global, |machine| machine, take)?;
     }
-    let mut comments: Vec<String> = broken.iter().flat_map(Broken::lines).collect();
+    let mut comments: Vec<String> = broken.iter().flat_map(BrokenMachines::lines).collect();
     if survey.is_empty() {
         bail!("no machine is left to make a profile from. {}", comments.join(". "));
     }

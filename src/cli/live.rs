@@ -6,7 +6,7 @@ use super::args::{Global, LiveArgs};
 use super::output;
 use crate::eval::JudgedMachine;
 use crate::session::{Prober, Session};
-use crate::worker::own_program;
+use crate::worker::running_program;
 
 /// The function that tells the user of waits and warnings, unless `--quiet` is given.
 pub(super) fn announcer(global: &Global) -> fn(&str) {
@@ -14,7 +14,7 @@ pub(super) fn announcer(global: &Global) -> fn(&str) {
 }
 
 pub(super) fn prober(global: &Global) -> Prober {
-    Prober::new(own_program(), global.timeout, announcer(global))
+    Prober::new(running_program(), global.timeout, announcer(global))
 }
 
 /// The time that `--wait` allows. It is shared by the wait for a program's files and the wait for the drivers.

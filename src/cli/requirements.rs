@@ -122,7 +122,8 @@ fn name_apart(profiles: &mut [Profile], paths: &[PathBuf]) {
     }
 }
 
-/// Refuses an id of `--waive` that no rule has. Those in `GPUGATE_WAIVE` need not exist, since that is set once for many programs' profiles.
+/// Refuses an id of `--waive` that no rule has. Those in `GPUGATE_WAIVE` need not exist, since that is set
+/// once for many programs' profiles.
 fn check_waivers(flags: &[String], questions: &[Question]) -> Result<()> {
     let ids: BTreeSet<String> = questions.iter().flat_map(Question::rule_ids).collect();
     if let Some(unknown) = flags.iter().find(|id| !ids.contains(id.trim())) {

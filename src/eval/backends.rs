@@ -88,7 +88,7 @@ fn how_to_probe(judge: &Judge<'_>, runtime: Option<&Path>) -> Fix {
 /// failures of its GPUs. There are none if the kernel shows no GPU.
 fn misses_under_any_runtime(judge: &Judge<'_>, requirement: &Requirement) -> Option<Vec<Finding>> {
     let backend = requirement.backend;
-    let platform = (backend.libraries.user_runtime.as_ref()?.at_most)(judge.snapshot)?;
+    let platform = (backend.libraries.user_runtime.as_ref()?.possible_devices)(judge.snapshot)?;
     let at_best = Inventory { platforms: vec![platform], ..Inventory::new(backend.key, Status::Ok) };
     let verdict = Some(devices::judge(judge, requirement, Some(&at_best)))
         .filter(|verdict| verdict.outcome == Outcome::Fail)?;

@@ -135,14 +135,14 @@ fn judge_device(
     let is_in_every = if requirement.every { selected } else { Truth::False };
     let offence =
         |finding: &Finding, binds: Truth| is_in_every.max(binds).min(!Truth::of_findings([finding]));
-    let own_offence = |found: &DeviceFinding| offence(&found.finding, found.binds_if_skipped);
+    let device_offence = |found: &DeviceFinding| offence(&found.finding, found.binds_if_skipped);
     let platform_offences = platform_findings
         .iter()
         .map(|finding| offence(finding, is_bound_by_rule_of(finding, requirement, &subject)));
     let standing = Standing {
         counts: selected
             .min(Truth::of_findings(platform_findings.iter().chain(all.iter().map(|found| &found.finding)))),
-        offends: Truth::any(platform_offences.chain(all.iter().map(own_offence))),
+        offends: Truth::any(platform_offences.chain(all.iter().map(device_offence))),
     };
     let outcome = match selected {
         Truth::True => standing.counts.outcome(),
@@ -157,7 +157,7 @@ fn judge_device(
         findings.push(selection_finding(judge, requirement, &subject, selected));
     }
     let shown =
-        all.into_iter().filter(|found| selected != Truth::False || own_offence(found) != Truth::False);
+        all.into_iter().filter(|found| selected != Truth::False || device_offence(found) != Truth::False);
     findings.extend(shown.map(|found| found.finding));
     judge.budget.trim(&mut findings);
     let is_still_bound = must_work != Truth::False && standing.offends != Truth::True;

@@ -39,7 +39,7 @@ pub(super) fn wrong_vendor(question: &Question, need: &DeviceNeed, snapshot: &Sn
     let has_no_driver =
         snapshot.inventory(need.backend.key).is_some_and(|inventory| inventory.status == Status::Absent);
     // A runtime that comes with the package may find a GPU that nothing else shows.
-    let is_certain = is_bus_known || (has_no_driver && need.own_runtime.is_none());
+    let is_certain = is_bus_known || (has_no_driver && need.bundled_runtime.is_none());
     let outcome = if is_certain { Outcome::Fail } else { Outcome::Unknown };
     let verb = if is_bus_known { "has" } else { "shows" };
     let (reason, vendor, other) = (&need.reason, vendor.to_uppercase(), other.to_uppercase());

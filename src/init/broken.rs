@@ -16,14 +16,14 @@ const MOST_REASONS: usize = 50;
 const LONGEST_TEXT: usize = 300;
 
 /// Tells broken machines from sound ones, and remembers those that were set aside.
-pub(crate) struct Broken {
+pub(crate) struct BrokenMachines {
     /// The built-in profile that a healthy machine passes, for each backend that has one.
     health_profiles: Vec<(&'static Backend, Question)>,
     /// The names of the machines that were set aside.
     names_by_reason: IndexMap<String, Vec<String>>,
 }
 
-impl Broken {
+impl BrokenMachines {
     pub fn new() -> Result<Self, ProfileError> {
         let mut health_profiles = Vec::new();
         for backend in BACKENDS.iter().copied() {

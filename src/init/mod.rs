@@ -10,6 +10,6 @@ mod model_pins;
 mod pin;
 mod survey;
 
-pub(crate) use broken::Broken;
+pub(crate) use broken::BrokenMachines;
 pub(crate) use build::BuildSections;
 pub(crate) use survey::Survey;

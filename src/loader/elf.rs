@@ -123,8 +123,12 @@ fn find_architecture(header: &ElfHeader) -> Result<&'static Architecture, Flaw> 
         (header.machine, header.ident.class, header.ident.data)
             == (architecture.elf_machine, class, elf::ELFDATA2LSB)
     };
-    let other =
-        || Flaw::OtherMachine(name_other_architecture(header.machine, header.ident.class == elf::ELFCLASS64));
+    let other = || {
+        Flaw::OtherArchitecture(name_other_architecture(
+            header.machine,
+            header.ident.class == elf::ELFCLASS64,
+        ))
+    };
     ARCHITECTURES.iter().find(is_built_for).ok_or_else(other)
 }
 

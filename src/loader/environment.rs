@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::system::{Processor, System, ThisMachine, User, Variables};
+use crate::system::{Processor, System, User, Variables};
 use crate::text::Glob;
 
 /// The conditions under which a program is started. They begin as a system's own, and a caller may change them.
@@ -81,8 +81,9 @@ impl CpuFeatures {
 
 impl Environment {
     /// Describes what a child of this process would get.
+    #[cfg(any(test, fuzzing))]
     pub fn current() -> io::Result<Self> {
-        Self::of(Arc::new(ThisMachine))
+        Self::of(Arc::new(crate::system::ThisMachine))
     }
 
     /// Describes what a program would get that is started on `system`.

@@ -95,7 +95,7 @@ pub(crate) enum Flaw {
     /// Opening it fails for another reason, such as a loop of links.
     Unopenable(String),
     /// It is built for another architecture. Holds the name of that architecture.
-    OtherMachine(String),
+    OtherArchitecture(String),
     /// Its headers or tables make no sense.
     Damaged(String),
     /// It is sound, but not a library that this loader takes.

@@ -112,7 +112,7 @@ impl Finder {
                 Err(Flaw::Refused("is a Windows library"))
             }
             _ if library.architecture() != self.architecture => {
-                Err(Flaw::OtherMachine(library.architecture().name.into()))
+                Err(Flaw::OtherArchitecture(library.architecture().name.into()))
             }
             (ParsedFile::Elf(elf), _) if !elf.is_dynamic => Err(Flaw::Refused("is not a shared library")),
             (ParsedFile::Elf(elf), Loader::Glibc(_)) if !elf.is_for_linux => {
@@ -206,9 +206,9 @@ impl Finder {
             _ if will_be_replaced => Reaction::Ignore,
             (Flaw::Forbidden, _) => Reaction::SkipUnreadable,
             (Flaw::InClosedFolder(_), _)
-            | (Flaw::OtherMachine(_) | Flaw::Unopenable(_), Loader::Glibc(_)) => Reaction::Skip(flaw),
+            | (Flaw::OtherArchitecture(_) | Flaw::Unopenable(_), Loader::Glibc(_)) => Reaction::Skip(flaw),
             // Windows passes over a DLL only if some other process here could load it.
-            (Flaw::OtherMachine(name), Loader::Windows(_)) if self.windows_can_run(name) => {
+            (Flaw::OtherArchitecture(name), Loader::Windows(_)) if self.windows_can_run(name) => {
                 Reaction::Skip(flaw)
             }
             _ => Reaction::Stop(flaw),
@@ -267,10 +267,10 @@ fn explain_unreadable_program(path: &Path, flaw: Flaw, environment: &Environment
         ([0xcf, 0xfa, 0xed, 0xfe] | [0xca, 0xfe, 0xba, 0xbe], _) => {
             FailureKind::not_modelled("is a macOS program")
         }
-        (_, Flaw::OtherMachine(name)) if name == environment.architecture => {
+        (_, Flaw::OtherArchitecture(name)) if name == environment.architecture => {
             FailureKind::not_modelled(format!("is built for {name}"))
         }
-        (_, Flaw::OtherMachine(name)) => other_platform(&name, &environment.architecture),
+        (_, Flaw::OtherArchitecture(name)) => other_platform(&name, &environment.architecture),
         (_, flaw) => FailureKind::ProgramUnusable { flaw },
     }
 }
@@ -300,7 +300,7 @@ fn read_interpreter(
     };
     let parsed = parsed_files.get(system, &path).map_err(unusable)?;
     if parsed.architecture() != architecture {
-        return Err(unusable(Flaw::OtherMachine(parsed.architecture().name.into())));
+        return Err(unusable(Flaw::OtherArchitecture(parsed.architecture().name.into())));
     }
     let bytes = files::read_whole(system, &path).map_err(unusable)?;
     let loader = match GlibcBuild::recognize(&bytes) {

@@ -48,7 +48,7 @@ impl Pe {
         let architecture =
             ARCHITECTURES.iter().find(|architecture| architecture.pe_machine == header.machine);
         let architecture =
-            architecture.ok_or_else(|| Flaw::OtherMachine(format!("machine {:#x}", header.machine)))?;
+            architecture.ok_or_else(|| Flaw::OtherArchitecture(format!("machine {:#x}", header.machine)))?;
         let directories = header.read_directories(bytes).map_err(|_| damaged_header())?;
         let entry_point = header.read_entry_point(bytes).map_err(|_| damaged_header())?;
         let sections = header.read_sections(bytes).map_err(|_| Flaw::damaged("sections"))?;

@@ -299,7 +299,7 @@ impl fmt::Display for Flaw {
             Self::MayBeZeroFilled => f.write_str(
                 "ends in zeros, as after a copy that was cut off, and has probably lost some of its data",
             ),
-            Self::OtherMachine(name) => write!(f, "is built for {name}"),
+            Self::OtherArchitecture(name) => write!(f, "is built for {name}"),
             Self::Unopenable(text) | Self::Damaged(text) => f.write_str(text),
             Self::Refused(text) => f.write_str(text),
             Self::ExecutableStack => f.write_str("needs an executable stack, which this glibc refuses"),

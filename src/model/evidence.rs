@@ -64,12 +64,12 @@ pub(crate) struct BackendEvidence {
     pub out_of_resources: bool,
     /// What only this backend records. Its `read_evidence` reads it from JSON.
     #[serde(flatten, skip_deserializing)]
-    pub own: OwnEvidence,
+    pub specific: SpecificEvidence,
 }
 
 impl BackendEvidence {
     pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
-        let Self { library, own: specific, out_of_resources: _ } = self;
+        let Self { library, specific, out_of_resources: _ } = self;
         if let Some(library) = library {
             library.anonymize(anonymizer);
         }
@@ -123,14 +123,13 @@ pub(crate) struct SystemEvidence {
     pub environment: BTreeMap<String, String>,
     /// What the backends record of the system. Each one's `read_system_evidence` reads its part from JSON.
     #[serde(flatten, skip_deserializing)]
-    pub own: OwnEvidence,
+    pub specific: SpecificEvidence,
 }
 
 impl SystemEvidence {
     /// Takes out what is private. It names every field, so that a new one cannot be overlooked.
     pub fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
-        let Self { device_nodes, environment, own: specific, kernel_modules, pci_gpus, container, wsl } =
-            self;
+        let Self { device_nodes, environment, specific, kernel_modules, pci_gpus, container, wsl } = self;
         *environment = (environment.iter())
             .map(|(name, value)| (anonymizer.message(name), anonymizer.variable(value)))
             .collect();
@@ -163,7 +162,7 @@ impl PciGpu {
         let message = format!("There is {}, which {driver} holds for a virtual machine.", self.in_words());
         let hint =
             "Run the program in that virtual machine, or take the GPU out of vfio's settings and reboot.";
-        Some(Problem::diagnosed(cause::GPU_WITHOUT_DRIVER, message, hint))
+        Some(Problem::diagnosed(cause::GPU_WITHOUT_DRIVER, message, hint).about_gpu(&self.address))
     }
 
     /// Names it within a sentence: `an AMD GPU at 0000:03:00.0`.
@@ -196,7 +195,7 @@ pub(crate) trait Evidence:
     fn anonymize(&mut self, anonymizer: &mut Anonymizer);
 }
 
-/// What [`OwnEvidence`] needs of an [`Evidence`], in a form that allows a trait object.
+/// What [`SpecificEvidence`] needs of an [`Evidence`], in a form that allows a trait object.
 trait AnyEvidence: Any + fmt::Debug + erased_serde::Serialize + Send + Sync {
     /// Makes an anonymized copy.
     fn anonymized(&self, anonymizer: &mut Anonymizer) -> Arc<dyn AnyEvidence>;
@@ -220,9 +219,9 @@ impl<E: Evidence> AnyEvidence for E {
 ///
 /// The model cannot name those types, so each backend asks for its own with [`Self::get`].
 #[derive(Clone, Debug, Default)]
-pub(crate) struct OwnEvidence(Vec<Arc<dyn AnyEvidence>>);
+pub(crate) struct SpecificEvidence(Vec<Arc<dyn AnyEvidence>>);
 
-impl OwnEvidence {
+impl SpecificEvidence {
     /// Reads the value of type `E` from its keys in a JSON object, and ignores the other keys.
     pub fn read<E: Evidence>(&mut self, object: &str) -> serde_json::Result<()> {
         serde_json::from_str(object).map(|evidence: E| self.set(evidence))
@@ -258,7 +257,7 @@ impl OwnEvidence {
 }
 
 /// The order of the values does not count.
-impl PartialEq for OwnEvidence {
+impl PartialEq for SpecificEvidence {
     fn eq(&self, other: &Self) -> bool {
         self.0.len() == other.0.len()
             && self.0.iter().all(|value| other.0.iter().any(|other_value| value.equals(&**other_value)))
@@ -266,7 +265,7 @@ impl PartialEq for OwnEvidence {
 }
 
 /// The keys of all the values are written into one object.
-impl Serialize for OwnEvidence {
+impl Serialize for SpecificEvidence {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         // serde can flatten only a struct's fields, so the first value and the rest become two such fields.
         #[derive(Serialize)]

@@ -87,7 +87,7 @@ pub(crate) enum DriverAction {
     Update,
     Upgrade,
     UpdateOrReinstall,
-    /// A profile's author advises on a driver in words that gpugate cannot take apart. They are all in `lead`.
+    /// The advice is in words that do not fit the parts of a step, as a profile's may be. They are all in `lead`.
     Unparsed,
 }
 

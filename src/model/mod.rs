@@ -24,7 +24,7 @@ pub(crate) use anonymizer::{Anonymizer, PublicWords};
 pub(crate) use cause::CauseKind;
 pub(crate) use devices::{DeviceLabel, physical_devices};
 pub(crate) use evidence::{
-    BackendEvidence, DeviceNode, DriverError, Evidence, Library, OwnEvidence, PciGpu, SystemEvidence,
+    BackendEvidence, DeviceNode, DriverError, Evidence, Library, PciGpu, SpecificEvidence, SystemEvidence,
 };
 pub(crate) use fact::{Cost, Fact, Level, Query, ReportFormat, Spread};
 pub(crate) use fix::{Author, DriverAction, DriverOwner, DriverRelease, DriverStep, Fix, Step};

@@ -92,18 +92,21 @@ impl Symptoms<'_> {
 
     /// Says whether the bus has a GPU of `vendor`, or of any vendor, to follow the problem that a driver is `missing`.
     /// Returns `None` if the bus is unknown.
-    pub fn gpu_or_none(&self, vendor: Option<&str>, missing: &Problem) -> Option<Problem> {
+    pub fn explain_missing_driver(&self, vendor: Option<&str>, missing: &Problem) -> Option<Problem> {
         let on_bus = self.snapshot.gpus_on_bus()?;
         let gpus = on_bus.iter().filter(|gpu| vendor.is_none_or(|vendor| gpu.vendor == vendor));
         // A GPU that the host can use comes before one that a virtual machine holds.
         Some(match gpus.min_by_key(|gpu| gpu.held_for_guest().is_some()) {
             Some(gpu) => gpu.held_for_guest().unwrap_or_else(|| {
                 let message = format!("There is {}, and no {} driver for it.", gpu.in_words(), self.title);
-                Problem::failure(cause::GPU_WITHOUT_DRIVER, message).with_optional_fix(missing.fix_or_usual())
+                Problem::failure(cause::GPU_WITHOUT_DRIVER, message)
+                    .about_gpu(&gpu.address)
+                    .with_optional_fix(missing.fix_or_usual())
             }),
             None => {
                 let makers = vendor.map_or("NVIDIA, AMD or Intel", Vendor::title_of);
                 Problem::failure(cause::NO_GPU, format!("The PCI bus has no {makers} GPU."))
+                    .with_plain_message(format!("This computer has no {makers} GPU."))
                     .with_optional_fix(missing.fix_or_usual())
             }
         })

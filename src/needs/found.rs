@@ -97,7 +97,7 @@ pub(crate) struct DeviceNeed {
     pub builds: Vec<NamedBuild>,
     pub demands: Vec<Arc<dyn Demand>>,
     /// The copy of the API's runtime that the target loads, for an API whose runtime is an ordinary library.
-    pub own_runtime: Option<PathBuf>,
+    pub bundled_runtime: Option<PathBuf>,
     /// What to do about a package on a machine whose GPUs are all another vendor's.
     pub for_other_vendor: Option<&'static str>,
 }
@@ -113,7 +113,7 @@ impl DeviceNeed {
             count: 1,
             builds: Vec::new(),
             demands: Vec::new(),
-            own_runtime: None,
+            bundled_runtime: None,
             for_other_vendor: None,
         }
     }

@@ -89,7 +89,7 @@ impl Target {
 
 /// Reads the GPU code under `path`. If that is a Python environment, the user also learns that `--python` tells more.
 fn read_binary(system: &dyn System, path: &Path) -> Result<Needs> {
-    let note_on_python = python::pointer(system, path);
+    let note_on_python = python::suggest_python_flag(system, path);
     let builds = read_builds(system, path, BACKENDS).map_err(|error| match &note_on_python {
         Some(note) => anyhow!("{error:#}; {}", note.message),
         None => error,

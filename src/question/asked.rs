@@ -161,9 +161,9 @@ impl Question {
     pub fn bundled_runtime(&self, requirement: &Requirement) -> Option<PathBuf> {
         let in_build = |rule: &Rule| {
             let named = rule.build()?;
-            Some(named.path.as_ref()?.join(named.build.own_runtime()?))
+            Some(named.path.as_ref()?.join(named.build.bundled_runtime_file()?))
         };
-        let of_targets = self.device_needs(requirement.backend).find_map(|need| need.own_runtime.clone());
+        let of_targets = self.device_needs(requirement.backend).find_map(|need| need.bundled_runtime.clone());
         of_targets.or_else(|| requirement.rules.iter().find_map(in_build))
     }
 

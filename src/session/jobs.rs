@@ -74,8 +74,8 @@ fn system_evidence_json(evidence: &SystemEvidence) -> String {
 
 fn backend_evidence_json(backend: &Backend, probed: &Probed, gathered: &Gathered) -> String {
     let mut inventory = Inventory::new(backend.key, probed.status);
-    inventory.evidence.own = gathered.of_backend.clone();
-    let of_system = SystemEvidence { own: gathered.of_system.clone(), ..SystemEvidence::default() };
+    inventory.evidence.specific = gathered.of_backend.clone();
+    let of_system = SystemEvidence { specific: gathered.of_system.clone(), ..SystemEvidence::default() };
     Snapshot { backends: vec![inventory], evidence: Some(of_system.into()), ..Snapshot::empty() }.to_json()
 }
 

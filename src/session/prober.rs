@@ -68,7 +68,7 @@ impl Prober {
 
     /// Asks the worker which release of gpugate it is. The error says how it crashed or hung instead.
     pub fn release_of_worker(&mut self) -> Result<String, String> {
-        let answer = self.alone(Task::new(&Job::Release, "the worker".to_owned()));
+        let answer = self.run_alone(Task::new(&Job::Release, "the worker".to_owned()));
         answer.ending.fault().map_or(Ok(answer.last.unwrap_or_default()), Err)
     }
 
@@ -175,7 +175,7 @@ impl Prober {
     }
 
     /// Runs one task by itself, with a whole timeout of its own.
-    pub(super) fn alone(&mut self, task: Task) -> Answer {
+    pub(super) fn run_alone(&mut self, task: Task) -> Answer {
         self.workers.run(vec![task], self.timeout).remove(0)
     }
 
@@ -192,10 +192,10 @@ impl Prober {
         }
         for (inventory, mut part) in snapshot.backends.iter_mut().zip(parts) {
             if let Some(sent) = part.backends.pop() {
-                inventory.evidence.own.extend(sent.evidence.own);
+                inventory.evidence.specific.extend(sent.evidence.specific);
             }
             if let Some((system, sent)) = snapshot.evidence.as_mut().zip(part.evidence) {
-                Arc::make_mut(system).own.extend(sent.own.clone());
+                Arc::make_mut(system).specific.extend(sent.specific.clone());
             }
         }
     }
@@ -220,7 +220,7 @@ impl Prober {
 fn evidence_task(inventory: &Inventory) -> Task {
     let Inventory { backend: key, status, platforms, evidence, .. } = inventory;
     let probed =
-        Probed { status: *status, platforms: platforms.len(), has_evidence: !evidence.own.is_empty() };
+        Probed { status: *status, platforms: platforms.len(), has_evidence: !evidence.specific.is_empty() };
     let title = backend::find(key).map_or(*key, |backend| backend.title);
     Task::new(&Job::BackendEvidence((*key).to_owned(), probed), format!("the {title} driver's libraries"))
 }

@@ -84,7 +84,7 @@ pub(super) fn run_trials(prober: &mut Prober, questions: &[Question], judged: &m
             continue;
         }
         // Side by side they would compete for a GPU's memory, or for one that takes a single process.
-        let answer = prober.alone(Task::new(&Job::Trial(command.clone()), trial.subject.clone()));
+        let answer = prober.run_alone(Task::new(&Job::Trial(command.clone()), trial.subject.clone()));
         let result = answer.last.as_deref().and_then(|json| serde_json::from_str(json).ok());
         let result =
             result.unwrap_or_else(|| TrialResult::Undecided(answer.ending.fault().unwrap_or_default()));

@@ -13,9 +13,9 @@ mod walk;
 #[cfg_attr(not(test), allow(dead_code, reason = "no option of the command chooses a root folder"))]
 mod root_folder;
 
-pub(crate) use files::{FileIdentity, FileKind, Metadata, MountOptions, OpenFile};
+pub(crate) use files::{FileIdentity, FileKind, OpenFile};
 pub(crate) use interface::{Processor, System, User, Variables};
 #[cfg_attr(not(test), allow(unused_imports, reason = "no option of the command chooses a root folder"))]
 pub(crate) use root_folder::RootFolder;
 pub(crate) use this_machine::ThisMachine;
-pub(crate) use walk::{FolderWalk, WalkEntry};
+pub(crate) use walk::FolderWalk;

@@ -6,4 +6,4 @@ pub(crate) mod os;
 mod parent;
 
 pub(crate) use child::{Loaded, serve_if_child};
-pub(crate) use parent::{Answer, Ending, Task, Workers, own_program};
+pub(crate) use parent::{Answer, Ending, Task, Workers, running_program};

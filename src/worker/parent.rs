@@ -224,7 +224,7 @@ fn spawn(mut command: Command) -> io::Result<(ProcessGroup, PipeReader, PipeWrit
 }
 
 /// Returns the path of the running program. It is a worker only if its `main` calls `serve_if_child`, as gpugate's does.
-pub(crate) fn own_program() -> PathBuf {
+pub(crate) fn running_program() -> PathBuf {
     // `/proc/self/exe` still works after an upgrade has replaced the file, and the first argument works without /proc.
     let known = env::current_exe().into_iter().chain(["/proc/self/exe".into()]).find(|path| path.exists());
     known.or_else(|| env::args_os().next().map(PathBuf::from)).unwrap_or_default()

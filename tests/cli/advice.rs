@@ -18,8 +18,8 @@ fn check(arguments: &[&str], machine: &Value) -> Run {
 fn hints(value: &Value) -> Vec<String> {
     match value {
         Value::Object(members) => {
-            let own = members.get("hint").and_then(Value::as_str).map(str::to_owned);
-            own.into_iter().chain(members.values().flat_map(hints)).collect()
+            let hint = members.get("hint").and_then(Value::as_str).map(str::to_owned);
+            hint.into_iter().chain(members.values().flat_map(hints)).collect()
         }
         Value::Array(items) => items.iter().flat_map(hints).collect(),
         _ => Vec::new(),

@@ -37,7 +37,8 @@ mod nvml_error {
 pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
     let mut problems = driver_problems(machine);
     let no_driver = problems.iter().find(|problem| problem.is_caused_by(cause::NO_DRIVER));
-    problems.extend(no_driver.and_then(|no_driver| machine.gpu_or_none(Some("nvidia"), no_driver)));
+    problems
+        .extend(no_driver.and_then(|no_driver| machine.explain_missing_driver(Some("nvidia"), no_driver)));
     problems
 }
 
@@ -63,7 +64,7 @@ fn driver_problems(machine: &Symptoms<'_>) -> Vec<Problem> {
 }
 
 fn kernel_module_version<'a>(machine: &Symptoms<'a>) -> Option<&'a str> {
-    machine.system.own.get::<KernelEvidence>()?.kernel_module_version.as_deref()
+    machine.system.specific.get::<KernelEvidence>()?.kernel_module_version.as_deref()
 }
 
 fn is_from_nvml(error: &DriverError) -> bool {
@@ -327,7 +328,10 @@ fn unreachable_kernel_driver(machine: &Symptoms<'_>) -> Option<Problem> {
         && cuda_code(machine) == Some(cuda_error::NO_DEVICE)
         && machine.variable("CUDA_VISIBLE_DEVICES").is_none()
     {
-        Some(Problem::failure(cause::NO_GPU, "CUDA finds no device, and the PCI bus has no NVIDIA GPU."))
+        Some(
+            Problem::failure(cause::NO_GPU, "CUDA finds no device, and the PCI bus has no NVIDIA GPU.")
+                .with_plain_message("CUDA finds no device, and this computer has no NVIDIA GPU."),
+        )
     } else {
         None
     }
@@ -336,7 +340,7 @@ fn unreachable_kernel_driver(machine: &Symptoms<'_>) -> Option<Problem> {
 /// Describes a GPU on the bus that is bound to another kernel driver than NVIDIA's, or to none.
 fn unbound_gpu(machine: &Symptoms<'_>, gpu: &PciGpu) -> Problem {
     let address = &gpu.address;
-    match &gpu.driver {
+    let problem = match &gpu.driver {
         Some(driver) => Problem::diagnosed(
             cause::NO_DRIVER,
             format!("The GPU at {address} is bound to the kernel driver {driver}, not nvidia."),
@@ -347,7 +351,8 @@ fn unbound_gpu(machine: &Symptoms<'_>, gpu: &PciGpu) -> Problem {
             format!("No kernel driver is bound to the GPU at {address}."),
             load_module_fix(machine),
         ),
-    }
+    };
+    problem.about_gpu(address)
 }
 
 /// Says how to get the kernel module running. Windows and WSL have none to load.

@@ -70,7 +70,7 @@ pub(crate) struct NvmlEvidence {
 impl NvmlEvidence {
     /// Returns NVML's evidence in an inventory, if NVML was asked.
     pub fn of(inventory: &Inventory) -> Option<&Self> {
-        inventory.evidence.own.get::<DriverEvidence>()?.nvml.as_ref()
+        inventory.evidence.specific.get::<DriverEvidence>()?.nvml.as_ref()
     }
 
     /// Writes a sentence that names each GPU which CUDA does not list, if there is any.

@@ -23,7 +23,7 @@ pub(crate) use facts::{DEVICE, PLATFORM};
 use self::evidence::{DriverEvidence, KernelEvidence};
 use self::facts::{KEY, PLATFORM_NAME};
 use super::interface::{Backend, InitRules, LinkKind, Links, Outline};
-use crate::model::OwnEvidence;
+use crate::model::SpecificEvidence;
 
 pub(crate) static BACKEND: Backend = Backend {
     only_platform: Some(PLATFORM_NAME),
@@ -33,8 +33,8 @@ pub(crate) static BACKEND: Backend = Backend {
     diagnose: diagnose::diagnose,
     caveats: caveats::caveats,
     fit_fix: driver_fix::fit_to_machine,
-    read_evidence: OwnEvidence::read::<DriverEvidence>,
-    read_system_evidence: OwnEvidence::read::<KernelEvidence>,
+    read_evidence: SpecificEvidence::read::<DriverEvidence>,
+    read_system_evidence: SpecificEvidence::read::<KernelEvidence>,
     public_words: &evidence::PUBLIC_WORDS,
     links: Some(Links {
         peer: LinkKind {

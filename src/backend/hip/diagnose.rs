@@ -4,7 +4,7 @@
 //! offers GPUs for compute. A process needs its node, `/dev/kfd`, and each GPU's render node in `/dev/dri`.
 
 use super::evidence::{KernelEvidence, KfdGpu};
-use super::launch::{FALLBACK as CUDA_VISIBLE, FIRST_FILTER as ROCR_VISIBLE, VARIABLE as HIP_VISIBLE};
+use super::launch::{FALLBACK as CUDA_VISIBLE, ROCR_VISIBLE, VARIABLE as HIP_VISIBLE};
 use super::{causes, overrides};
 use crate::model::{DriverAction, DriverOwner, DriverStep, Fix, PciGpu, Problem, Status, Symptoms, cause};
 use crate::text::{ShellCommand, counted};
@@ -67,13 +67,13 @@ fn diagnose_without_runtime(machine: &Symptoms<'_>) -> Vec<Problem> {
 
 /// Follows a problem that says that a driver is missing with one that says whether the bus has an AMD GPU at all.
 fn with_gpu_on_bus(machine: &Symptoms<'_>, missing: Problem) -> Vec<Problem> {
-    let on_bus = machine.gpu_or_none(Some("amd"), &missing);
+    let on_bus = machine.explain_missing_driver(Some("amd"), &missing);
     [missing].into_iter().chain(on_bus).collect()
 }
 
 /// Returns what the kernel shows, as the probe read it from sysfs, or as a tool in a pasted report did.
 fn kernel_evidence<'a>(machine: &Symptoms<'a>) -> Option<&'a KernelEvidence> {
-    machine.system.own.get().or(machine.inventory.evidence.own.get())
+    machine.system.specific.get().or(machine.inventory.evidence.specific.get())
 }
 
 fn kfd_gpus<'a>(machine: &Symptoms<'a>) -> &'a [KfdGpu] {
@@ -369,8 +369,10 @@ fn no_device_under_wsl(machine: &Symptoms<'_>) -> Option<Problem> {
 }
 
 fn no_gpu_on_bus(machine: &Symptoms<'_>) -> Option<Problem> {
-    (bus_lacks_amd_gpu(machine) && kfd_gpus(machine).is_empty())
-        .then(|| Problem::failure(cause::NO_GPU, "HIP finds no device, and the PCI bus has no AMD GPU."))
+    (bus_lacks_amd_gpu(machine) && kfd_gpus(machine).is_empty()).then(|| {
+        Problem::failure(cause::NO_GPU, "HIP finds no device, and the PCI bus has no AMD GPU.")
+            .with_plain_message("HIP finds no device, and this computer has no AMD GPU.")
+    })
 }
 
 fn no_device_on_windows(machine: &Symptoms<'_>) -> Option<Problem> {

@@ -125,7 +125,7 @@ fn derive_device(facts: &mut Facts) {
 /// Fills in the facts that follow from a platform's devices, or from the library that the probe loaded.
 pub(super) fn derive(inventory: &mut Inventory) {
     let evidence = &inventory.evidence;
-    let is_ordered = evidence.own.get::<RuntimeEvidence>().is_none_or(|runtime| !runtime.is_unordered);
+    let is_ordered = evidence.specific.get::<RuntimeEvidence>().is_none_or(|runtime| !runtime.is_unordered);
     for platform in &mut inventory.platforms {
         derive_targets(platform);
         derive_integrated(platform);

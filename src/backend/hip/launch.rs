@@ -11,7 +11,7 @@ use crate::backend::interface::{Launch, Passing};
 use crate::model::{Inventory, Platform};
 
 /// The variable that the HSA runtime under HIP obeys, before HIP counts the GPUs.
-pub(super) const FIRST_FILTER: &str = "ROCR_VISIBLE_DEVICES";
+pub(super) const ROCR_VISIBLE: &str = "ROCR_VISIBLE_DEVICES";
 /// HIP's variable, which `run` sets.
 pub(super) const VARIABLE: &str = "HIP_VISIBLE_DEVICES";
 /// The variable that HIP obeys while [`VARIABLE`] is unset.
@@ -52,8 +52,11 @@ fn choose_value(passing: &Passing<'_>) -> Result<Option<String>, String> {
 
 /// Lists, for each of HIP's devices in order, the entry of [`VARIABLE`] that selects it.
 fn entries_for_devices(inventory: &Inventory, platform: &Platform) -> Vec<String> {
-    let unlisted =
-        inventory.evidence.own.get::<RuntimeEvidence>().map_or(&[][..], |runtime| &runtime.unlisted_agents);
+    let unlisted = inventory
+        .evidence
+        .specific
+        .get::<RuntimeEvidence>()
+        .map_or(&[][..], |runtime| &runtime.unlisted_agents);
     let callers_list = [VARIABLE, FALLBACK]
         .into_iter()
         .find_map(|name| std::env::var(name).ok().filter(|list| !list.is_empty()));

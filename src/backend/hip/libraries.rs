@@ -44,7 +44,7 @@ pub(super) const LIBRARIES: Libraries = Libraries {
     user_runtime: Some(UserRuntime {
         find: code::find_runtime,
         demands: code::demands_of_process,
-        at_most: gpus_that_kernel_offers,
+        possible_devices: gpus_that_kernel_offers,
     }),
     toolkit_folders: &["$ROCM_PATH/lib", "$HIP_PATH/bin", "/opt/rocm*/lib"],
     wheel_folders: &["_rocm_sdk_*/lib", "_rocm_sdk_*/bin", "torch/lib"],
@@ -69,7 +69,9 @@ fn gpus_that_kernel_offers(snapshot: &Snapshot) -> Option<Platform> {
         return Some(platform);
     }
     let is_overridden = system.environment.keys().any(|name| overrides::is_variable(name));
-    for gpu in system.own.get::<KernelEvidence>()?.kfd_gpus.as_ref()?.iter().filter(|gpu| !gpu.is_withheld) {
+    for gpu in
+        system.specific.get::<KernelEvidence>()?.kfd_gpus.as_ref()?.iter().filter(|gpu| !gpu.is_withheld)
+    {
         let mut facts = Facts::new(&DEVICE);
         if !is_overridden && let Some(target) = &gpu.target {
             facts.set("target", Value::text(target));

@@ -23,7 +23,7 @@ mod target;
 use self::evidence::{KernelEvidence, RuntimeEvidence};
 use self::facts::{DEVICE, KEY, PLATFORM, PLATFORM_NAME};
 use super::interface::{Backend, InitRules, Outline};
-use crate::model::OwnEvidence;
+use crate::model::SpecificEvidence;
 
 pub(crate) static BACKEND: Backend = Backend {
     derive: facts::derive,
@@ -37,7 +37,7 @@ pub(crate) static BACKEND: Backend = Backend {
     read_evidence: |evidence, json| {
         evidence.read::<RuntimeEvidence>(json).and(evidence.read::<KernelEvidence>(json))
     },
-    read_system_evidence: OwnEvidence::read::<KernelEvidence>,
+    read_system_evidence: SpecificEvidence::read::<KernelEvidence>,
     public_words: &evidence::PUBLIC_WORDS,
     code: Some(&code::HipCode),
     libraries: libraries::LIBRARIES,

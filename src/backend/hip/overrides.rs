@@ -1,7 +1,7 @@
 //! The rules of `HSA_OVERRIDE_GFX_VERSION`, which makes a GPU pose as another: the runtime then reports the other's
 //! target, and loads the other's code.
 
-use super::processors::{self, numbers, stand_in};
+use super::processors::{self, numbers, runs_code_of};
 use crate::model::{Facts, Fix, Subject};
 
 /// The variable's name. With `_N` after it, it applies only to node N of the kernel's topology.
@@ -46,7 +46,7 @@ pub(super) fn fit(chip: &str, target: &str) -> Fit {
     // The chips of RDNA2 have the same instructions, and so have those of RDNA3.
     let has_same_instructions = is_one_generation && matches!(real.architecture, "RDNA2" | "RDNA3");
     let lacks_workaround = HAVE_SGPR_BUG.contains(&chip) && !HAVE_SGPR_BUG.contains(&target);
-    if stand_in(chip) == Some(target) || (has_same_instructions && !lacks_workaround) {
+    if runs_code_of(chip) == Some(target) || (has_same_instructions && !lacks_workaround) {
         Fit::Works
     } else if is_one_generation || (real.generic.is_some() && real.generic == posed.generic) {
         Fit::Unproven
@@ -58,7 +58,7 @@ pub(super) fn fit(chip: &str, target: &str) -> Fit {
 /// Writes the sentence that suggests an override for `chip`, if another processor's code is known to run on it and
 /// `has_code_for` accepts that processor. Windows ignores the variable.
 pub(super) fn suggestion(chip: &str, has_code_for: impl Fn(&str) -> bool) -> Option<String> {
-    let target = stand_in(chip).filter(|target| has_code_for(target))?;
+    let target = runs_code_of(chip).filter(|target| has_code_for(target))?;
     let [major, minor, stepping] = numbers(target)?;
     Some(format!(
         "On Linux, `{VARIABLE}={major}.{minor}.{stepping}` runs the {target} code on this GPU. That is known to work, \
@@ -76,8 +76,8 @@ pub(super) fn add_suggestion(fix: Fix, chip: &str, has_code_for: impl Fn(&str) -
 
 /// Tells whether the override for `chip` is right for all of the `visible` GPUs, since it acts on every one.
 pub(super) fn suits_all<'a>(chip: &str, visible: impl IntoIterator<Item = &'a str>) -> bool {
-    let Some(target) = stand_in(chip) else { return false };
-    visible.into_iter().all(|other| other == target || stand_in(other) == Some(target))
+    let Some(target) = runs_code_of(chip) else { return false };
+    visible.into_iter().all(|other| other == target || runs_code_of(other) == Some(target))
 }
 
 /// Tells whether a fix may suggest an override for this device: none is in force, and one would suit every visible GPU.

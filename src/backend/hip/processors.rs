@@ -59,7 +59,7 @@ pub(super) fn numbered([major, minor, stepping]: [u64; 3]) -> String {
 }
 
 /// Gives the processor whose code a chip is known to run under `HSA_OVERRIDE_GFX_VERSION`.
-pub(super) fn stand_in(chip: &str) -> Option<&'static str> {
+pub(super) fn runs_code_of(chip: &str) -> Option<&'static str> {
     find(chip)?.runs_code_of
 }
 

@@ -48,7 +48,7 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
     if machine.inventory.status == Status::Absent
         && let Some(missing_driver) = problems.iter().find(|problem| is_missing_driver(problem))
     {
-        problems.extend(machine.gpu_or_none(None, missing_driver));
+        problems.extend(machine.explain_missing_driver(None, missing_driver));
     }
     problems.extend(find_duplicate_device(machine));
     problems
@@ -66,8 +66,10 @@ fn name_of(platform: &Platform) -> &str {
 /// the bus, which its driver then lists.
 fn report_no_gpu(machine: &Symptoms<'_>) -> Option<Problem> {
     let has_only_cpus = machine.inventory.devices().all(|device| device.facts.text("type") == Some("cpu"));
-    (has_only_cpus && machine.snapshot.gpus_on_bus()?.is_empty())
-        .then(|| Problem::failure(cause::NO_GPU, "The PCI bus has no NVIDIA, AMD or Intel GPU."))
+    (has_only_cpus && machine.snapshot.gpus_on_bus()?.is_empty()).then(|| {
+        Problem::failure(cause::NO_GPU, "The PCI bus has no NVIDIA, AMD or Intel GPU.")
+            .with_plain_message("This computer has no NVIDIA, AMD or Intel GPU.")
+    })
 }
 
 /// Tells whether the loader that was probed lies outside the system's folders, as an SDK's copy does.
@@ -80,7 +82,7 @@ fn has_private_loader(machine: &Symptoms<'_>) -> bool {
 /// Blames a crash or a hang on the loader, on single drivers, or on the drivers together. `verb` is "crashed" or
 /// "hung", and `kind` is the cause that goes with it.
 fn explain_fault(machine: &Symptoms<'_>, kind: &'static CauseKind, verb: &str) -> Vec<Problem> {
-    let evidence = machine.inventory.evidence.own.get::<LoaderEvidence>().cloned().unwrap_or_default();
+    let evidence = machine.inventory.evidence.specific.get::<LoaderEvidence>().cloned().unwrap_or_default();
     let loader = machine.library_path().unwrap_or("The OpenCL loader");
     if evidence.loader_fails_alone {
         let of_loader = match machine.variable("OPENCL_LAYERS") {
@@ -137,7 +139,7 @@ fn check_registration(machine: &Symptoms<'_>) -> Vec<Problem> {
     if let Some(problem) = report_missing_loader(machine) {
         return vec![problem];
     }
-    let evidence = machine.system.own.get::<IcdEvidence>().cloned().unwrap_or_default();
+    let evidence = machine.system.specific.get::<IcdEvidence>().cloned().unwrap_or_default();
     let mut problems = Vec::new();
     for icd in evidence.icds.iter().flatten() {
         if let Some(reason) = &icd.problem {
@@ -223,7 +225,8 @@ fn explain_no_platform(machine: &Symptoms<'_>, evidence: &IcdEvidence) -> Option
         (None, _) => Problem::failure(
             causes::ICD_MISSING,
             "There is no OpenCL platform, so probably no driver is registered.",
-        ),
+        )
+        .with_plain_message("Probably no driver is registered."),
         // CUDA 13.0's loader was seen to put nothing between the folder and a file's name.
         (Some(_), Some(folder)) if lacks_slash(folder) && has_private_loader(machine) => Problem::failure(
             causes::ICD_VENDORS_SLASH,
@@ -241,7 +244,7 @@ fn explain_no_platform(machine: &Symptoms<'_>, evidence: &IcdEvidence) -> Option
 fn find_hidden_devices(machine: &Symptoms<'_>, variable: &HidingVariable) -> Option<Problem> {
     let obeys = |platform: &&Platform| name_of(platform).contains(variable.platform_word);
     let platforms: Vec<&Platform> = machine.inventory.platforms.iter().filter(obeys).collect();
-    let icds = machine.system.own.get::<IcdEvidence>().and_then(|evidence| evidence.icds.as_ref());
+    let icds = machine.system.specific.get::<IcdEvidence>().and_then(|evidence| evidence.icds.as_ref());
     let is_registered = icds.into_iter().flatten().any(|icd| icd.library.contains(variable.vendor));
     if platforms.is_empty() && !is_registered {
         return None;

@@ -1,10 +1,13 @@
 //! Finds out why an OpenCL driver loads, but lists no device.
 
 use super::causes;
-use crate::model::{DriverAction, DriverOwner, DriverStep, Fix, Problem, Symptoms, cause};
+use crate::model::{CauseKind, DriverAction, DriverOwner, DriverStep, Fix, Problem, Symptoms, cause};
 
-/// The start of every message about AMD's platform.
-const AMD_IS_EMPTY: &str = "AMD's OpenCL platform has no devices";
+/// The problem that AMD's platform lists nothing. `ending` completes the sentence with the reason.
+fn amd_is_empty(kind: &'static CauseKind, ending: &str) -> Problem {
+    Problem::failure(kind, format!("AMD's OpenCL platform has no devices{ending}"))
+        .with_plain_message(format!("AMD's OpenCL driver has no devices{ending}"))
+}
 
 /// Names the platforms that certainly have no device.
 fn empty_platforms<'a>(machine: &Symptoms<'a>) -> impl Iterator<Item = &'a str> {
@@ -24,10 +27,11 @@ pub(super) fn explain_amd(machine: &Symptoms<'_>) -> Option<Problem> {
         return None;
     }
     if machine.snapshot.gpus_on_bus().is_some_and(|gpus| gpus.iter().all(|gpu| gpu.vendor != "amd")) {
-        return Some(Problem::failure(
-            cause::NO_GPU,
-            format!("{AMD_IS_EMPTY}, and the PCI bus has no AMD GPU."),
-        ));
+        let problem = amd_is_empty(cause::NO_GPU, ", and the PCI bus has no AMD GPU.");
+        return Some(
+            problem
+                .with_plain_message("AMD's OpenCL driver has no devices, and this computer has no AMD GPU."),
+        );
     }
     Some(find_gpu_without_amdgpu(machine).unwrap_or_else(|| explain_by_kfd(machine)))
 }
@@ -43,12 +47,17 @@ fn find_gpu_without_amdgpu(machine: &Symptoms<'_>) -> Option<Problem> {
         Some(driver) => format!("the kernel driver {driver}"),
         None => "no kernel driver".to_owned(),
     };
-    Some(Problem::diagnosed(
-        cause::NO_DRIVER,
-        format!("{AMD_IS_EMPTY}: the GPU at {} has {bound_to}, and needs amdgpu.", gpu.address),
-        "Run `sudo modprobe amdgpu`, and look for its lines in `dmesg`. \
+    Some(
+        amd_is_empty(
+            cause::NO_DRIVER,
+            &format!(": the GPU at {} has {bound_to}, and needs amdgpu.", gpu.address),
+        )
+        .with_fix(
+            "Run `sudo modprobe amdgpu`, and look for its lines in `dmesg`. \
          For a GPU that is too old for it, use Mesa's OpenCL.",
-    ))
+        )
+        .about_gpu(&gpu.address),
+    )
 }
 
 /// Explains an empty AMD platform by the state of `/dev/kfd`, through which AMD's driver reaches its GPUs on Linux.
@@ -56,11 +65,8 @@ fn explain_by_kfd(machine: &Symptoms<'_>) -> Problem {
     let are_nodes_known = machine.system.device_nodes.is_some() && !machine.in_wsl();
     let (reason, fix): (&str, Fix) = match machine.node("/dev/kfd") {
         None if are_nodes_known && machine.in_container() => {
-            return Problem::diagnosed(
-                cause::CONTAINER_WITHOUT_GPU,
-                format!("{AMD_IS_EMPTY}, and this container has no /dev/kfd."),
-                "Start the container with `--device /dev/kfd --device /dev/dri`.",
-            );
+            return amd_is_empty(cause::CONTAINER_WITHOUT_GPU, ", and this container has no /dev/kfd.")
+                .with_fix("Start the container with `--device /dev/kfd --device /dev/dri`.");
         }
         None if are_nodes_known => {
             ("/dev/kfd is missing", "Look for the lines of amdgpu and kfd in `dmesg`.".into())
@@ -87,7 +93,7 @@ fn explain_by_kfd(machine: &Symptoms<'_>) -> Problem {
             "Use a ROCm release that supports it, or Mesa's rusticl with `RUSTICL_ENABLE=radeonsi`.".into(),
         ),
     };
-    Problem::diagnosed(causes::PLATFORM_EMPTY, format!("{AMD_IS_EMPTY}, probably because {reason}."), fix)
+    amd_is_empty(causes::PLATFORM_EMPTY, &format!(", probably because {reason}.")).with_fix(fix)
 }
 
 /// Explains why the platform of PoCL, a driver for CPUs, is empty, if it is.
@@ -117,7 +123,12 @@ pub(super) fn explain_rusticl(machine: &Symptoms<'_>) -> Option<Problem> {
     let mut gpus = machine.system.pci_gpus.iter().flatten();
     let mesa_driver = gpus.find_map(|gpu| mesa_driver_for(gpu.driver.as_deref()?));
     let advice = mesa_driver.map(|driver| format!("Set `RUSTICL_ENABLE={driver}` where the program runs."));
-    Some(Problem::failure(causes::RUSTICL_DISABLED, message).with_optional_fix(advice))
+    let plain_message = format!("The rusticl driver has no devices, {reason}.");
+    Some(
+        Problem::failure(causes::RUSTICL_DISABLED, message)
+            .with_plain_message(plain_message)
+            .with_optional_fix(advice),
+    )
 }
 
 /// Names the driver of Mesa that works on top of a driver in the kernel.
@@ -134,5 +145,8 @@ fn mesa_driver_for(kernel_driver: &str) -> Option<&'static str> {
 /// one is usual, because drivers come in bundles.
 pub(super) fn report_any(machine: &Symptoms<'_>) -> Option<Problem> {
     let name = empty_platforms(machine).next().filter(|_| !machine.has_devices())?;
-    Some(Problem::failure(causes::PLATFORM_EMPTY, format!("The OpenCL platform {name} lists no devices.")))
+    Some(
+        Problem::failure(causes::PLATFORM_EMPTY, format!("The OpenCL platform {name} lists no devices."))
+            .with_plain_message(format!("The OpenCL driver {name} lists no devices.")),
+    )
 }

@@ -15,7 +15,7 @@ mod reports;
 use self::evidence::{IcdEvidence, LoaderEvidence};
 use self::facts::{DEVICE, KEY, PLATFORM};
 use super::interface::{Backend, InitRules, Launch, Outline, Passing};
-use crate::model::{Inventory, OwnEvidence};
+use crate::model::{Inventory, SpecificEvidence};
 
 pub(super) static BACKEND: Backend = Backend {
     derive: first_choice::derive,
@@ -23,8 +23,8 @@ pub(super) static BACKEND: Backend = Backend {
     reports: reports::REPORTS,
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
-    read_evidence: OwnEvidence::read::<LoaderEvidence>,
-    read_system_evidence: OwnEvidence::read::<IcdEvidence>,
+    read_evidence: SpecificEvidence::read::<LoaderEvidence>,
+    read_system_evidence: SpecificEvidence::read::<IcdEvidence>,
     public_words: &evidence::PUBLIC_WORDS,
     libraries: libraries::LIBRARIES,
     init: InitRules {

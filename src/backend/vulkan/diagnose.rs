@@ -54,7 +54,7 @@ const GPU_MAKERS: [GpuMaker; 3] = [
 
 /// Lists the causes of Vulkan's trouble. A driver is taken to be missing only if no other cause was found.
 pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
-    let loader = machine.inventory.evidence.own.get::<LoaderEvidence>().cloned().unwrap_or_default();
+    let loader = machine.inventory.evidence.specific.get::<LoaderEvidence>().cloned().unwrap_or_default();
     if machine.fault_kind().is_some() {
         if loader.culprits.is_empty() {
             return machine.fault().into_iter().collect();
@@ -62,10 +62,10 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
         return loader.culprits.iter().map(blame_culprit).collect();
     }
     if let Some(missing) = report_missing_loader(machine) {
-        let on_bus = machine.gpu_or_none(None, &missing);
+        let on_bus = machine.explain_missing_driver(None, &missing);
         return [missing].into_iter().chain(on_bus).collect();
     }
-    let system = machine.system.own.get::<ManifestEvidence>().cloned().unwrap_or_default();
+    let system = machine.system.specific.get::<ManifestEvidence>().cloned().unwrap_or_default();
     let manifests = system.vulkan_manifests.as_deref().unwrap_or_default();
     let mut problems = check_registration(machine, manifests, &loader.messages);
     problems.extend(machine.locked_node("/dev/dri/").or_else(|| machine.locked_node("/dev/nvidia")));
@@ -372,6 +372,7 @@ fn explain_no_gpu(machine: &Symptoms<'_>, system: &ManifestEvidence, symptom: &s
             cause::NO_GPU,
             format!("{symptom}, and the PCI bus has none of NVIDIA, AMD or Intel."),
         )
+        .with_plain_message(format!("{symptom}, and this computer has none of NVIDIA, AMD or Intel."))
     } else {
         Problem::failure(
             causes::VULKAN_DRIVER_MISSING,

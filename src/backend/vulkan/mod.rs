@@ -23,7 +23,7 @@ mod reports;
 use self::evidence::{LoaderEvidence, ManifestEvidence};
 use self::facts::{DEVICE, KEY, PLATFORM, TITLE};
 use super::interface::{Backend, InitRules, Outline};
-use crate::model::OwnEvidence;
+use crate::model::SpecificEvidence;
 
 pub(crate) static BACKEND: Backend = Backend {
     derive: devices::derive,
@@ -33,8 +33,8 @@ pub(crate) static BACKEND: Backend = Backend {
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
     caveats: devices::find_caveats,
-    read_evidence: OwnEvidence::read::<LoaderEvidence>,
-    read_system_evidence: OwnEvidence::read::<ManifestEvidence>,
+    read_evidence: SpecificEvidence::read::<LoaderEvidence>,
+    read_system_evidence: SpecificEvidence::read::<ManifestEvidence>,
     public_words: &evidence::PUBLIC_WORDS,
     code: Some(&code::SpirV),
     requirement_files: Some(khronos::FILES),

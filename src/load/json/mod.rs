@@ -182,7 +182,7 @@ fn complete_inventory(stored: StoredBackend<'_>) -> Result<Inventory, SnapshotEr
 /// Reads a backend's `evidence`, in which the keys that all backends have stand beside this one's.
 fn read_backend_evidence(backend: &Backend, object: &RawValue) -> serde_json::Result<BackendEvidence> {
     let mut evidence: BackendEvidence = serde_json::from_str(object.get())?;
-    (backend.read_evidence)(&mut evidence.own, object.get())?;
+    (backend.read_evidence)(&mut evidence.specific, object.get())?;
     Ok(evidence)
 }
 
@@ -190,7 +190,7 @@ fn read_backend_evidence(backend: &Backend, object: &RawValue) -> serde_json::Re
 fn read_system_evidence(object: &RawValue) -> serde_json::Result<SystemEvidence> {
     let mut evidence: SystemEvidence = serde_json::from_str(object.get())?;
     for backend in BACKENDS {
-        (backend.read_system_evidence)(&mut evidence.own, object.get())?;
+        (backend.read_system_evidence)(&mut evidence.specific, object.get())?;
     }
     Ok(evidence)
 }

@@ -112,7 +112,7 @@ fn predict(shop: &Workshop, start: &Start) -> Behaviour {
         FailureKind::VersionMissing { .. } => "version",
         FailureKind::LibraryMissing { .. } => "missing",
         // glibc reports a file for another machine as absent, even when it is given the path.
-        FailureKind::LibraryUnusable { flaw: Flaw::OtherMachine(_), .. } => "missing",
+        FailureKind::LibraryUnusable { flaw: Flaw::OtherArchitecture(_), .. } => "missing",
         FailureKind::LibraryUnusable { .. } => "unusable",
         other => panic!("{other:?}"),
     };

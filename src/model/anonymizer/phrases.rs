@@ -1,13 +1,13 @@
 //! The phrases that are known to be harmless: gpugate's own, and the messages and names of operating systems.
 //!
-//! `build.rs` collects gpugate's phrases from the string literals of its source, so a new message needs
+//! the build script collects gpugate's phrases from the string literals of its source, so a new message needs
 //! no entry here. Rewording one changes no verdict, only what is hidden of a message that was stored earlier.
 
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-/// The phrases that `build.rs` found in gpugate's source, one on each line.
+/// The phrases that the build script found in gpugate's source, one on each line.
 const GPUGATE_PHRASES: &str = include_str!(concat!(env!("OUT_DIR"), "/phrases.txt"));
 /// The messages and names of operating systems, one on each line.
 const SYSTEM_PHRASES: &str = include_str!("system_phrases.txt");

@@ -23,7 +23,7 @@ pub(super) fn add_to_need(
     let libraries: Vec<ProcessLibrary> =
         process.files().iter().map(|file| describe_library(file, setting)).collect();
     if let Some(library) = (runtime.find)(&libraries) {
-        need.own_runtime = library.path.map(PathBuf::from);
+        need.bundled_runtime = library.path.map(PathBuf::from);
         for named in &mut need.builds {
             if let Some(build) = named.build.with_runtime(library) {
                 named.build = build;

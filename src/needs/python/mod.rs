@@ -44,5 +44,5 @@ mod read;
 mod root_folder_tests;
 
 pub(crate) use describe::EnvironmentNeeds;
-pub(crate) use read::{NoGpuPackage, pointer, read};
+pub(crate) use read::{NoGpuPackage, read, suggest_python_flag};
 pub(crate) use target::PythonTarget;

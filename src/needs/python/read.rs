@@ -58,7 +58,7 @@ pub(crate) fn read(target: &PythonTarget, setting: &Setting<'_>) -> Result<Needs
 }
 
 /// Returns the note that points to `--python`, for someone who has given an environment's folder to `--binary`.
-pub(crate) fn pointer(system: &dyn System, path: &Path) -> Option<Problem> {
+pub(crate) fn suggest_python_flag(system: &dyn System, path: &Path) -> Option<Problem> {
     let is_site = path.ends_with("site-packages") || path.ends_with("dist-packages");
     let message =
         "this is a Python environment: --binary judges only GPU code, and --python whether its packages load";

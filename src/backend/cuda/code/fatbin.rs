@@ -12,7 +12,7 @@ use super::module::{Module, Selection};
 use super::object_modules::{ObjectModules, Section, Source};
 use super::target::{Form, Target};
 use crate::backend::cuda::capability::{CAPABILITIES, Capability, Pair};
-use crate::binary::{Region, each_padded, each_signed};
+use crate::binary::{Region, visit_padded_records, visit_signed_records};
 use crate::model::bytes::KIB;
 
 /// The bytes with which every module starts.
@@ -33,7 +33,7 @@ pub(super) fn read_modules<'a>(
     section: Section,
     found: &mut ObjectModules<'a>,
 ) -> Result<()> {
-    each_padded(region, |offset| read_module_at(region, offset, Some(section), found))
+    visit_padded_records(region, |offset| read_module_at(region, offset, Some(section), found))
 }
 
 /// Finds the modules among other bytes. Without a `section`, each is placed by what it holds.
@@ -42,7 +42,7 @@ pub(super) fn search_for_modules<'a>(
     section: Option<Section>,
     found: &mut ObjectModules<'a>,
 ) -> Result<()> {
-    each_signed(region, &[&SIGNATURE], |offset| {
+    visit_signed_records(region, &[&SIGNATURE], |offset| {
         // Programs that read or write the format hold the signature alone.
         if section.is_none() || has_entry(region, offset)? {
             read_module_at(region, offset, section, found)

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::module::{Module, Modules};
 use super::target::Target;
 use crate::backend::gpu_code::Layout;
-use crate::backend::kernel_names::Alike;
+use crate::backend::kernel_names::AlikeModules;
 use crate::backend::partial::Role;
 
 /// The most code objects that the distinct modules of a build may have in all. Modules with the same code share a
@@ -42,7 +42,7 @@ pub(crate) struct FileModules {
     /// How many modules it holds, empty ones included.
     pub count: usize,
     /// Its modules that are not empty, in groups that have the same code and place.
-    pub alike: BTreeMap<PlacedModule, Alike>,
+    pub alike: BTreeMap<PlacedModule, AlikeModules>,
 }
 
 /// A module, with its place in a file.
@@ -59,7 +59,7 @@ impl Summary {
         let mut file = FileModules::default();
         for (module, &count) in &build.counts {
             let placed = PlacedModule { module: module.clone(), is_data: false };
-            file.alike.insert(placed, Alike { count, is_needed: true, kernels: Vec::new() });
+            file.alike.insert(placed, AlikeModules { count, is_needed: true, kernels: Vec::new() });
         }
         Self { build, files: vec![file], is_described: true, ..Self::default() }
     }

@@ -73,7 +73,21 @@ pub(super) fn explain(
         }
     };
     let impact = if result.fails() { Impact::Failure } else { Impact::Unknown };
-    Problem { cause: result.cause(), fix, ..Problem::new(impact, message) }
+    let plain_message = is_about_ptx(result).then(|| "whether this driver can load the program".to_owned());
+    Problem { cause: result.cause(), plain_message, fix, ..Problem::new(impact, message) }
+}
+
+/// Whether the explanation of `result` speaks of PTX, which the brief report must not.
+fn is_about_ptx(result: LoadResult) -> bool {
+    match result {
+        LoadResult::JitForced | LoadResult::JitDisabled(_) | LoadResult::CacheUnknown(_) => true,
+        LoadResult::DriverTooOld(need)
+        | LoadResult::DriverUnknown(need)
+        | LoadResult::ToolkitUnknown(need) => {
+            matches!(need, Need::Isa(_) | Need::PtxOf(_))
+        }
+        _ => false,
+    }
 }
 
 /// Picks the result to explain. Of the modules that want a newer driver, the most demanding names one that serves all.

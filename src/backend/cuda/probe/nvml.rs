@@ -61,7 +61,7 @@ pub(super) fn add_facts(inventory: &mut Inventory, request: &Request) {
             evidence.unlisted = count_unlisted(nvml, request, platform);
         }
     }
-    inventory.evidence.own.set(DriverEvidence { nvml: Some(evidence) });
+    inventory.evidence.specific.set(DriverEvidence { nvml: Some(evidence) });
 }
 
 /// Sets `missing_gpus` and `unlisted_faulty_gpus` if either is asked for, and returns the GPUs that they count.

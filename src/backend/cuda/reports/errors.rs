@@ -72,7 +72,8 @@ fn tensorflow_uses_a_gpu(text: &str) -> bool {
 /// Explains that CUDA finds no device by the device being hidden, if the report lists one all the same.
 fn explain_hidden_device(snapshot: &Snapshot) -> Option<Problem> {
     let inventory = snapshot.inventory(KEY)?;
-    let nvml = inventory.evidence.own.get::<DriverEvidence>().and_then(|evidence| evidence.nvml.as_ref());
+    let nvml =
+        inventory.evidence.specific.get::<DriverEvidence>().and_then(|evidence| evidence.nvml.as_ref());
     let lists_a_gpu = inventory.devices().next().is_some() || nvml.is_some_and(|nvml| !nvml.gpus.is_empty());
     lists_a_gpu.then(|| {
         Problem::diagnosed(

@@ -53,7 +53,7 @@ pub(super) fn inventory(
 
     let mut platform = Platform::new(platform_facts(&runtime, &nvml, lost, toolkit));
     let mut inventory = Inventory::new(KEY, Status::Ok);
-    inventory.evidence.own.set(DriverEvidence { nvml: evidence(&nvml, nvml_error.clone(), lost) });
+    inventory.evidence.specific.set(DriverEvidence { nvml: evidence(&nvml, nvml_error.clone(), lost) });
     let cuda_works = !runtime.gpus.is_empty();
     let nvml_is_partial = nvml_error.is_some();
     // An error decides the status only where CUDA lists no device, and nvidia-smi's only where that lists none either.

@@ -242,7 +242,7 @@ impl<'a> BuildCheck<'a> {
 
     /// Tells whether the whole build would run if the chip posed as the one whose code it is known to run.
     fn would_run_under_override(&self, chip: &str) -> bool {
-        let Some(stand_in) = processors::stand_in(chip) else { return false };
+        let Some(stand_in) = processors::runs_code_of(chip) else { return false };
         let target =
             TargetId { xnack: self.target.and_then(|id| id.xnack), ..TargetId::in_any_mode(stand_in) };
         !fails(&BuildCheck { target: Some(&target), can_override: false, ..*self }.problems())

@@ -8,7 +8,7 @@ use object::{LittleEndian as Le, U16, U32};
 
 use super::bundle::{read_labelled_code, target_of_id, u64_at};
 use super::module::{Code, Format, Module, Target};
-use crate::binary::{BUNDLE_MAGIC, ObjectFile, Region, each_padded};
+use crate::binary::{BUNDLE_MAGIC, ObjectFile, Region, visit_padded_records};
 
 /// The bytes with which an image starts.
 const MAGIC: [u8; 4] = [0x10, 0xFF, 0x10, 0xAD];
@@ -31,7 +31,7 @@ pub(super) fn read(object: &ObjectFile<'_>) -> Result<Option<Module>> {
     for (region, ()) in
         object.sections(|name| (name == b".llvm.offloading").then_some(()), "a section of GPU code")?
     {
-        each_padded(region, |offset| {
+        visit_padded_records(region, |offset| {
             let len = u64_at(region, offset + 8)?;
             ensure!(
                 region.up_to(offset, 4)? == MAGIC && len >= HEADER,

@@ -168,7 +168,7 @@ impl Build for HipBuild {
         Box::new(HipInspection::new(path, &self.summary, unread))
     }
 
-    fn own_runtime(&self) -> Option<&str> {
+    fn bundled_runtime_file(&self) -> Option<&str> {
         self.summary.bundled_runtime.as_ref().map(|copy| copy.path.as_str())
     }
 

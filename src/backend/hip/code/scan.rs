@@ -11,8 +11,8 @@ use crate::backend::gpu_code::Optional;
 use crate::backend::partial::Role;
 use crate::binary::compressed::Allowance;
 use crate::binary::{
-    BUNDLE_MAGIC, Container, ObjectFile, Place, Region, Unread, Visitor, each_padded, each_signed, file_name,
-    unpacked_extension,
+    BUNDLE_MAGIC, Container, ObjectFile, Place, Region, Unread, Visitor, file_name, unpacked_extension,
+    visit_padded_records, visit_signed_records,
 };
 
 /// The most modules in one object.
@@ -214,7 +214,7 @@ impl HipScanner {
         loading: Loading,
         found: &mut ObjectModules<'a>,
     ) -> Result<()> {
-        each_padded(region, |offset| {
+        visit_padded_records(region, |offset| {
             let rest = region.part(offset, region.len - offset, "a bundle")?;
             let read = bundle::read(rest, &self.allowance_for_targets);
             let bundle = read.with_context(|| format!("the offload bundle at offset {offset}"))?;
@@ -233,7 +233,7 @@ impl HipScanner {
         found: &mut ObjectModules<'a>,
     ) -> Result<()> {
         let mut false_finds = 0;
-        each_signed(region, &SIGNATURES, |offset| {
+        visit_signed_records(region, &SIGNATURES, |offset| {
             let rest = region.part(offset, region.len - offset, "a bundle")?;
             if let Ok(Some(code)) = code_object::read(rest) {
                 found.add(Module::of([code]), Loading::Embedded, Source::CodeObject(rest))?;

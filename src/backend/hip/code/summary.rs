@@ -8,7 +8,7 @@ use super::needs::{Need, Release, RuntimeVersion};
 use super::rocblas::Catalogs;
 use crate::backend::gpu_code::Layout;
 use crate::backend::hip::patches::Patch;
-use crate::backend::kernel_names::Alike;
+use crate::backend::kernel_names::AlikeModules;
 use crate::backend::partial::Role;
 
 /// From this release on, AMD's compiler writes version 6 of code objects.
@@ -53,7 +53,7 @@ pub(super) struct FileModules {
     /// Its name without the target, if it is one of a series of files that are each for one GPU.
     pub series: Option<String>,
     /// Its modules, in groups that have the same code and are loaded in the same way.
-    pub alike: BTreeMap<(Module, Loading), Alike>,
+    pub alike: BTreeMap<(Module, Loading), AlikeModules>,
 }
 
 /// How a module reaches the runtime.
@@ -86,7 +86,7 @@ impl Summary {
         let is_new = toolkit.is_some_and(|release| release >= WRITES_VERSION_6);
         let format = if is_new { Format::CodeObject(6) } else { Format::Unstated };
         let module = Module::of(targets.into_iter().map(|target| Code { target, format }));
-        let alike = Alike { count: 1, is_needed: true, kernels: Vec::new() };
+        let alike = AlikeModules { count: 1, is_needed: true, kernels: Vec::new() };
         let file = FileModules {
             linked_major: toolkit.map(|release| RuntimeVersion::of_release(release).least.0),
             alike: [((module, Loading::Registered), alike)].into(),

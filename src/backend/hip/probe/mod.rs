@@ -15,7 +15,7 @@ use std::{env, fs};
 use self::api::RuntimeApi;
 use super::evidence::{KernelEvidence, RuntimeEvidence};
 use super::facts::{DEVICE, KEY, PLATFORM};
-use super::launch::{FALLBACK, FIRST_FILTER, VARIABLE};
+use super::launch::{FALLBACK, ROCR_VISIBLE, VARIABLE};
 use super::overrides;
 use super::switches::{DXG_DETECTION, OLLAMA_IGPU};
 use crate::backend::probe::{Gathered, Probe, Probed, Request, SoFar, Traces, system_root};
@@ -47,7 +47,7 @@ impl Probe for HipProbe {
         let mut platform = Platform::new(read_platform_facts(&api, inventory.evidence.library.as_ref()));
         inventory.error = list_devices(&api, &mut platform).err();
         inventory.status = if inventory.error.is_some() { Status::Error } else { Status::Ok };
-        inventory.evidence.own.set(RuntimeEvidence {
+        inventory.evidence.specific.set(RuntimeEvidence {
             unlisted_agents: unlisted_agents(&platform).unwrap_or_default(),
             is_unordered: false,
         });
@@ -74,7 +74,7 @@ impl Probe for HipProbe {
 
     fn traces(&self) -> &'static Traces {
         &Traces {
-            variables: &[FIRST_FILTER, VARIABLE, FALLBACK, overrides::VARIABLE],
+            variables: &[ROCR_VISIBLE, VARIABLE, FALLBACK, overrides::VARIABLE],
             kernel_modules: &["amdgpu"],
             device_nodes: &["kfd", "renderD#", "dxg"],
             ..Traces::DEFAULT

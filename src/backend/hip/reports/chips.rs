@@ -23,7 +23,7 @@ pub(super) fn by_name(name: &str) -> Option<&'static str> {
 
 /// Whether two names can be those of one chip, with no override. The first MI300s were gfx940 and gfx941,
 /// and older kernels call Renoir gfx902.
-pub(super) fn are_one(left: &str, right: &str) -> bool {
+pub(super) fn name_same_chip(left: &str, right: &str) -> bool {
     const SYNONYMS: [&[&str]; 2] = [&["gfx940", "gfx941", "gfx942"], &["gfx902", "gfx90c"]];
     left == right || SYNONYMS.iter().any(|names| names.contains(&left) && names.contains(&right))
 }

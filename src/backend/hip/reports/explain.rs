@@ -2,7 +2,7 @@
 //! integrated GPU. Rows of the table of errors name these functions. Each cause's message is a clause.
 
 use crate::backend::hip::facts::KEY;
-use crate::backend::hip::launch::{FALLBACK as CUDA, FIRST_FILTER as ROCR, VARIABLE as HIP};
+use crate::backend::hip::launch::{FALLBACK as CUDA, ROCR_VISIBLE as ROCR, VARIABLE as HIP};
 use crate::backend::hip::overrides::{self, Fit, Posing};
 use crate::backend::hip::target::TargetId;
 use crate::backend::hip::{causes, processors};

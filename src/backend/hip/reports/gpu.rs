@@ -129,11 +129,12 @@ impl Gpu {
 
     /// Whether the chips and targets of the two can be one GPU's, with or without the usual override.
     fn may_be_chip_of(&self, other: &Self) -> bool {
-        let runs_as =
-            |chip, target| chips::are_one(chip, target) || processors::stand_in(chip) == Some(target);
+        let runs_as = |chip, target| {
+            chips::name_same_chip(chip, target) || processors::runs_code_of(chip) == Some(target)
+        };
         let targets = (self.facts.text("target"), other.facts.text("target"));
         match ((self.chip(), other.chip()), targets) {
-            ((Some(left), Some(right)), _) => chips::are_one(left, right),
+            ((Some(left), Some(right)), _) => chips::name_same_chip(left, right),
             (_, (Some(left), Some(right))) if left == right => true,
             ((Some(chip), None), (_, Some(target))) | ((None, Some(chip)), (Some(target), _)) => {
                 runs_as(chip, target)

@@ -39,10 +39,10 @@ pub(super) fn inventory(
     if let Some(kernel) = in_kernel.filter(|kernel| kernel.gpus.len() > platform.devices.len()) {
         let offered = |gpu: &Gpu| KfdGpu { target: gpu.chip().map(str::to_owned), ..KfdGpu::default() };
         let kfd_gpus = Some(kernel.gpus.iter().map(offered).collect());
-        inventory.evidence.own.set(KernelEvidence { kfd_gpus, ..KernelEvidence::default() });
+        inventory.evidence.specific.set(KernelEvidence { kfd_gpus, ..KernelEvidence::default() });
     }
     if !matches!(source, Source::Hip | Source::Hsa) {
-        inventory.evidence.own.set(RuntimeEvidence { is_unordered: true, ..RuntimeEvidence::default() });
+        inventory.evidence.specific.set(RuntimeEvidence { is_unordered: true, ..RuntimeEvidence::default() });
     }
     inventory.platforms.push(platform);
     inventory
@@ -166,7 +166,7 @@ fn device_facts(gpu: Gpu, is_from_kernel: bool) -> Facts {
     let target = gpu.facts.text("target");
     let chip = gpu
         .chip()
-        .map(|chip| target.filter(|target| chips::are_one(target, chip)).unwrap_or(chip).to_owned());
+        .map(|chip| target.filter(|target| chips::name_same_chip(target, chip)).unwrap_or(chip).to_owned());
     let is_mi300a = gpu.is_mi300a();
     let mut facts = gpu.facts;
     for (key, size) in [("memory", gpu.memory), ("free_memory", gpu.free_memory)] {

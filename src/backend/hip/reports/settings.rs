@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 
 use super::signs;
-use crate::backend::hip::launch::{FALLBACK as CUDA, FIRST_FILTER as ROCR, VARIABLE as HIP};
+use crate::backend::hip::launch::{FALLBACK as CUDA, ROCR_VISIBLE as ROCR, VARIABLE as HIP};
 use crate::backend::hip::overrides::VARIABLE as OVERRIDE;
 use crate::paste::Statement;
 use crate::paste::programs::ollama;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::gpu::Gpu;
 use super::listing::{Listing, Source};
-use crate::backend::hip::launch::{FALLBACK as CUDA, FIRST_FILTER as ROCR, VARIABLE as HIP};
+use crate::backend::hip::launch::{FALLBACK as CUDA, ROCR_VISIBLE as ROCR, VARIABLE as HIP};
 use crate::backend::hip::overrides::{self, Fit};
 use crate::model::{Facts, Value};
 use crate::paste::VariableSettings;

@@ -33,7 +33,7 @@ pub(super) fn find_culprits(request: &Request, inventory: &mut Inventory, again:
         inventory.platforms.extend(platforms);
         isolated.push(IsolatedDriver { file: driver.file, library: driver.library, fault, hung });
     }
-    inventory.evidence.own.set(LoaderEvidence { isolated, loader_fails_alone });
+    inventory.evidence.specific.set(LoaderEvidence { isolated, loader_fails_alone });
 }
 
 /// Reads the inventory again with the facts of kernels, if any are wanted. If the compiler fails, it gives a sentence

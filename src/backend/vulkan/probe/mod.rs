@@ -48,7 +48,7 @@ impl Probe for VulkanProbe {
             }
         }
         let messages = instance::loader_messages();
-        inventory.evidence.own.set(LoaderEvidence { messages, culprits: Vec::new() });
+        inventory.evidence.specific.set(LoaderEvidence { messages, culprits: Vec::new() });
         inventory
     }
 

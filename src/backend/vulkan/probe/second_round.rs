@@ -39,7 +39,7 @@ pub(super) fn find_culprits(
         inventory.platforms = run_without_layers.platforms;
         blame_layers(layers, runs, first_ending)
     };
-    inventory.evidence.own.set(LoaderEvidence { messages: Vec::new(), culprits });
+    inventory.evidence.specific.set(LoaderEvidence { messages: Vec::new(), culprits });
 }
 
 /// Lists the drivers that failed alone, and adds the devices that each run found to the inventory.

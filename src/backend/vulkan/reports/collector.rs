@@ -117,7 +117,7 @@ impl Collector for Run {
             }
             None => Inventory { platforms: vec![platform(self.devices?)], ..Inventory::new(KEY, Status::Ok) },
         };
-        inventory.evidence.own.set(LoaderEvidence { messages: self.messages, culprits: Vec::new() });
+        inventory.evidence.specific.set(LoaderEvidence { messages: self.messages, culprits: Vec::new() });
         Some(inventory)
     }
 }

@@ -1,3 +1,0 @@
-//! Old path, until its users import from `gpu_code`.
-
-pub(crate) use super::gpu_code::{Refusal, Tool};
