@@ -67,7 +67,8 @@ impl Differences {
 struct TextWriter<'a> {
     result: &'a Differences,
     out: &'a mut dyn Write,
-    /// The names for the snapshots whose machine has several.
+    /// The names, `NAME@DATE` or `NAME#2`, that tell several snapshots of one machine apart. The
+    /// key, like every `machine` in this file, is an index into `result.machines`.
     distinct_names: HashMap<u32, String>,
 }
 
@@ -95,7 +96,7 @@ impl TextWriter<'_> {
         if let [only] = machines {
             return self.name(*only).into();
         }
-        // The numbers of a date must not be folded into ranges.
+        // A name with `@` ends in a date, whose numbers must not be folded into ranges.
         let (dated, plain): (Vec<&str>, _) =
             machines.iter().map(|machine| self.name(*machine)).partition(|name| name.contains('@'));
         let folded = hostlist::fold(plain.into_iter());
@@ -103,6 +104,7 @@ impl TextWriter<'_> {
         format!("{} machines, {}", machines.len(), names.join(",")).into()
     }
 
+    /// Lists the groups within which machines were compared, if they were grouped by a fact.
     fn write_groups(&mut self) -> io::Result<()> {
         let Differences { grouped_by: Some(fact), groups, .. } = self.result else { return Ok(()) };
         self.write_line(0, &format!("{} by {fact}", counted(groups.len(), "group")))?;
@@ -128,6 +130,7 @@ impl TextWriter<'_> {
         self.write_omitted(1, others.len(), "other value")
     }
 
+    /// Writes a value that differs from the usual one, with the machines and devices that have it.
     fn write_other_value(&mut self, other: &Other) -> io::Result<()> {
         let value = clipped(other.shown(), LONGEST_VALUE);
         self.write_line(1, &format!("{value} on {}", self.list_machines(&other.machines)))?;

@@ -1,4 +1,5 @@
-//! A modelled process: a program, what it links, and what it loads later.
+//! Models what the dynamic loader would do for a program, at its start and in later loads. The
+//! files are only read, and nothing is run.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,8 +15,10 @@ use super::{copies, link_elf, link_pe};
 use crate::model::Impact;
 use crate::system::System;
 
-/// A program with the libraries that its loader would give it. Clones share every file that any of them has read, so a
-/// clone is the way to try a load.
+/// A program with the libraries that its loader would give it.
+///
+/// To try a load without changing the process, load into a clone. That is cheap, since clones share
+/// every file that any of them has read.
 #[derive(Clone)]
 pub(crate) struct Process {
     finder: Arc<Finder>,
@@ -41,7 +44,8 @@ impl Process {
     pub fn start(program: &Path, environment: &Environment) -> Result<Self, LoadFailure> {
         let (system, path) = (&*environment.system, environment.absolute(program));
         let (finder, files) = Finder::for_program(&path, environment).map_err(|kind| {
-            // A program may be run without being readable, but it needs one of the two permissions.
+            // A program that is executable but unreadable may still run, though it cannot be
+            // judged. One that is neither is certain to fail.
             let is_barred =
                 kind == FailureKind::ProgramUnusable { flaw: Flaw::Forbidden } && !system.may_execute(&path);
             let failure = LoadFailure::new(&path, kind);
@@ -113,12 +117,15 @@ impl Process {
         self.state.ids().flat_map(|file| self.state[file].imports(file, &wanted)).collect()
     }
 
-    /// Looks for a copy of the library at fault that would do: further along the search, or else in `extra_folders`.
+    /// Looks for a usable copy of the library that `failure` is about: later in the loader's search
+    /// order, or else in `extra_folders`.
     pub fn good_copy(&self, failure: &LoadFailure, extra_folders: &[PathBuf]) -> Option<GoodCopy> {
         copies::find_good_copy(&self.finder, failure, extra_folders)
     }
 
-    /// Tells whether a file that is not the system's can open more libraries.
+    /// Tells whether the process may load more libraries as it runs: whether a file imports
+    /// `dlopen` or `LoadLibrary`. Libraries that were found in the system's own places do not
+    /// count.
     pub fn opens_libraries(&self) -> bool {
         let calls = self.imports(|symbol| symbol == "dlopen" || symbol.starts_with("LoadLibrary"));
         calls.iter().any(|import| !self.state[import.file].via.is_system())
@@ -152,7 +159,8 @@ pub(crate) fn find_refusal_to_run(system: &dyn System, path: &Path) -> Option<Lo
     if system.mount_options(path).noexec {
         return Some(LoadFailure::new(path, FailureKind::ProgramUnusable { flaw: Flaw::OnNoexecMount }));
     }
-    // The fix is a command, in which a relative path could be taken for an option.
+    // The path is made absolute because it goes into a suggested command, where a relative path
+    // that starts with `-` would be taken for an option.
     Some(LoadFailure::new(system.working_folder().unwrap_or_default().join(path), FailureKind::NotExecutable))
 }
 

@@ -8,12 +8,14 @@ use super::problem::Problem;
 use super::snapshot::{Inventory, Snapshot, Status};
 use crate::text::ShellCommand;
 
-/// The `errno` of a node that the device cgroup denies. This and the next are Linux's, wherever the snapshot is read.
+/// The `errno` from opening a device node that the device cgroup denies. This and `EACCES` are
+/// fixed at Linux's values, since a snapshot may be read on another operating system.
 const EPERM: i32 = 1;
 /// The `errno` of a node whose mode does not let the user open it.
 const EACCES: i32 = 13;
 
-/// What is known of one backend on one machine. A diagnosis sees nothing else, so a snapshot explains itself anywhere.
+/// What is known of one backend on one machine. A diagnosis uses only this and never the live
+/// system, so a snapshot gets the same explanation on any machine.
 pub(crate) struct Symptoms<'a> {
     pub snapshot: &'a Snapshot,
     pub inventory: &'a Inventory,
@@ -21,7 +23,7 @@ pub(crate) struct Symptoms<'a> {
     pub system: &'a SystemEvidence,
     /// The backend's name in a sentence.
     pub title: &'static str,
-    /// The verdict that is being explained is unknown, and not a failure.
+    /// Whether the verdict that is being explained is "unknown" rather than a failure.
     pub undecided: bool,
 }
 
@@ -57,7 +59,8 @@ impl Symptoms<'_> {
 
     /// Whether the machine is a container, if that is known.
     ///
-    /// A probe's evidence outranks the host's fact, since the evidence may be of another system's tree.
+    /// The probe's evidence is preferred to the host fact `container`, since the evidence may have
+    /// been read from the files of another system than the one that the probe ran on.
     pub fn container(&self) -> Option<bool> {
         let has_looked = self.snapshot.probed_by.is_some() && self.system.device_nodes.is_some();
         match self.system.container {
@@ -90,8 +93,9 @@ impl Symptoms<'_> {
         Some(gpus.iter().filter(|gpu| gpu.vendor == vendor).collect())
     }
 
-    /// Says whether the bus has a GPU of `vendor`, or of any vendor, to follow the problem that a driver is `missing`.
-    /// Returns `None` if the bus is unknown.
+    /// Makes the problem to report after `missing`, which says that a driver is missing. It tells
+    /// whether the PCI bus has a GPU of `vendor`, or of any vendor if that is `None`. Returns
+    /// `None` if the bus is unknown.
     pub fn explain_missing_driver(&self, vendor: Option<&str>, missing: &Problem) -> Option<Problem> {
         let on_bus = self.snapshot.gpus_on_bus()?;
         let gpus = on_bus.iter().filter(|gpu| vendor.is_none_or(|vendor| gpu.vendor == vendor));
@@ -123,7 +127,8 @@ impl Symptoms<'_> {
         if let Some(node) = nodes().find(|node| node.errno == Some(EACCES)) {
             return Some(self.explain_no_permission(node));
         }
-        // A scheduler denies single GPUs on purpose, so only a machine that has lost all is suspect.
+        // A job scheduler denies some GPUs on purpose, so a denial is a problem only if the backend
+        // has no device left.
         let path = &nodes().find(|node| node.errno == Some(EPERM)).filter(|_| !self.has_devices())?.path;
         let message = format!("The device cgroup denies {path}, although its mode may allow it.");
         Some(if self.in_container() {
@@ -137,7 +142,7 @@ impl Symptoms<'_> {
         })
     }
 
-    /// The problem of a node whose mode shuts the user out, with the way in that suits its group.
+    /// The problem of a node whose mode denies the user access. The fix depends on its group.
     fn explain_no_permission(&self, DeviceNode { path, gid, group, .. }: &DeviceNode) -> Problem {
         let group = group.clone().unwrap_or_else(|| gid.to_string());
         let problem = Problem::failure(
@@ -145,7 +150,8 @@ impl Symptoms<'_> {
             format!("This user may not open {path}, whose group is {group}."),
         );
         match gid {
-            // No node has such a path, but a snapshot could name any file this way.
+            // No real node has `..` in its path. A forged snapshot could use it to aim the
+            // suggested `chmod` at any file, so such a path gets the general fix.
             0 if path.contains("..") => problem.with_fix(cause::NO_PERMISSION.usual_fix()),
             0 => {
                 let chmod = ShellCommand::new(["chmod", "666", path]);
@@ -168,7 +174,8 @@ impl Symptoms<'_> {
         let value = self.variable(name)?;
         let setting =
             if value.is_empty() { format!("{name} is empty") } else { format!("{name} is `{value}`") };
-        // The list ends at its first entry that is no device.
+        // The driver stops reading the list at the first entry that names no device, so a bad first
+        // entry hides them all.
         let hides_all = !value.starts_with(|c: char| c.is_ascii_digit())
             && !value.starts_with("GPU-")
             && !value.starts_with("MIG-");

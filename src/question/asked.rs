@@ -1,4 +1,7 @@
-//! The [`Question`] type, and the one way to make it from profiles.
+//! Defines [`Question`], which holds all that a machine is judged against, and its constructors.
+//!
+//! A target is a binary, program or Python environment that a profile names. Its needs are what
+//! reading it shows that it requires of a machine.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -15,7 +18,8 @@ pub(crate) const SPELLING_RULE: &str = "profile.spelling";
 /// The id of a finding about the program whose error a pasted report shows.
 pub(crate) const PROGRAM_ERROR_RULE: &str = "program.reported";
 
-/// The id of a finding about a binary's code for one backend, where the pass rests on its code for another.
+/// The id of a finding about a binary that has code for several backends. It concerns the code for
+/// one backend, when the binary passes because of its code for another.
 pub(crate) const OTHER_CODE_RULE: &str = "binary.other_code";
 
 /// The options of a run that bear on its verdicts.
@@ -36,7 +40,8 @@ pub(crate) enum Purpose {
     Check,
     /// To launch a command, from which the devices that do not pass are then hidden.
     Launch,
-    /// To choose one of several builds. What stopped the program in a pasted report is then only a note.
+    /// To choose one of several builds. An error that a pasted report shows is then only a note,
+    /// since it may come from another build.
     ChooseBuild,
 }
 
@@ -87,7 +92,8 @@ impl Question {
         Ok(profiles.into_iter().map(question_of).collect())
     }
 
-    /// Makes a question of one profile, with the usual options. Its targets are read one after another by `read`.
+    /// Makes a question of one profile, with the default options. `read` is called for each of its
+    /// targets in turn.
     pub fn ask_one(
         profile: Profile,
         read: impl Fn(&Target) -> anyhow::Result<Arc<Needs>>,
@@ -152,7 +158,8 @@ impl Question {
         self.needs().flat_map(|needs| &needs.trials)
     }
 
-    /// Whether it asks if a program or an environment would start, and not only if GPU code loads.
+    /// Whether a target is a program or a Python environment, which has to start. Of a mere binary,
+    /// the question asks only whether its GPU code loads.
     pub fn is_about_starting(&self) -> bool {
         self.targets.iter().any(|target| target.kind() != TargetKind::Binary)
     }
@@ -167,7 +174,7 @@ impl Question {
         of_targets.or_else(|| requirement.rules.iter().find_map(in_build))
     }
 
-    /// The files and folders that it was read from, which no report may overwrite.
+    /// The files and folders that the question was read from, which no report may overwrite.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         let of_rules = self.checklist.backend_rules().filter_map(Rule::file);
         let of_targets = self.profile.targets.iter().filter_map(|named| named.target.file());

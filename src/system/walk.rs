@@ -1,4 +1,4 @@
-//! Visits everything under a folder of a system.
+//! Walks a folder tree through the `System` trait, and not directly through `std::fs`.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -28,7 +28,7 @@ pub(crate) struct WalkEntry {
     /// The starting path, joined with the names that lead here.
     pub path: PathBuf,
     pub kind: FileKind,
-    /// How many names lie between the starting path and this entry.
+    /// How many levels below the starting path this entry is. The starting path is at level 0.
     depth: usize,
 }
 
@@ -84,6 +84,7 @@ impl<'a> FolderWalk<'a> {
         Ok(())
     }
 
+    /// Makes an entry for `path` that has the kind of whatever a link there leads to.
     fn follow(&self, path: PathBuf, depth: usize) -> Result<WalkEntry, WalkError> {
         match self.system.metadata(&path) {
             Ok(metadata) => Ok(WalkEntry { path, kind: metadata.kind, depth }),

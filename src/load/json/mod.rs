@@ -28,7 +28,8 @@ use crate::text::thousands;
 
 /// The schema that this release writes, and the only one that it reads.
 const SCHEMA: u64 = 1;
-/// The limit on a snapshot's packages, and on its errors. No pasted report gives so many.
+/// The most packages, and the most errors, that a snapshot may list. Both come from pasted reports,
+/// which never give so many.
 const MAX_REPORTED: usize = 1000;
 /// The limit on the size of one snapshot, and of one pasted report.
 pub(crate) const MAX_BYTES: usize = 16 << 20;
@@ -73,6 +74,7 @@ impl Snapshot {
         }
         let mut snapshot = stored.into_snapshot()?;
         check_limits(&snapshot)?;
+        // A crash or hang of the probe after the driver answered may be stored only as a remark.
         if snapshot.probed_by.is_some() {
             late_fault::restore_from_remarks(&mut snapshot);
         }
@@ -167,7 +169,10 @@ impl StoredSnapshot<'_> {
     }
 }
 
-/// Checks that no list of the backend's was cut off at the limit, and adds the evidence to its inventory.
+/// Checks the backend against the limit on devices, and adds its evidence to its inventory.
+///
+/// The parser stops keeping a list's items once they pass the limit, so this check keeps a
+/// shortened list from being taken for the whole.
 fn complete_inventory(stored: StoredBackend<'_>) -> Result<Inventory, SnapshotError> {
     let StoredBackend { backend, mut inventory, evidence } = stored;
     if inventory.platforms.iter().map(read::weight_of_platform).sum::<usize>() > MAX_DEVICES {
@@ -179,7 +184,8 @@ fn complete_inventory(stored: StoredBackend<'_>) -> Result<Inventory, SnapshotEr
     Ok(inventory)
 }
 
-/// Reads a backend's `evidence`, in which the keys that all backends have stand beside this one's.
+/// Reads a backend's `evidence`. The one object holds both the keys that all backends share and
+/// this backend's own keys, so it is parsed once for each set.
 fn read_backend_evidence(backend: &Backend, object: &RawValue) -> serde_json::Result<BackendEvidence> {
     let mut evidence: BackendEvidence = serde_json::from_str(object.get())?;
     (backend.read_evidence)(&mut evidence.specific, object.get())?;
@@ -195,7 +201,8 @@ fn read_system_evidence(object: &RawValue) -> serde_json::Result<SystemEvidence>
     Ok(evidence)
 }
 
-/// The message of `error` ends with a line and a column, which count from the start of the `evidence` object.
+/// Makes the error for an `evidence` object that cannot be parsed. The message says so, since the
+/// line and column in `error` count from the start of that object, and not of the file.
 fn invalid_evidence(error: serde_json::Error) -> SnapshotError {
     SnapshotError::Invalid(format!("{error} of an `evidence`"))
 }

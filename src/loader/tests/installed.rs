@@ -1,4 +1,5 @@
-//! Compares the model with `ldd` on the programs that are installed on this machine.
+//! Tests the loader model on the files that are installed on this machine. It has to agree with
+//! `ldd`, and must not report an intact file as damaged.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -12,7 +13,8 @@ use crate::system::ThisMachine;
 fn the_model_agrees_with_ldd_on_every_program() {
     let mut environment = Environment::current().unwrap();
     environment.variables.clear();
-    // `ldd` takes `$ORIGIN` from a link, where a real start follows it.
+    // Symbolic links are resolved first. `ldd` takes `$ORIGIN` from the folder of the link, whereas
+    // a real start takes it from the folder of the link's target.
     let programs =
         std::fs::read_dir("/usr/bin").unwrap().flat_map(|entry| entry.unwrap().path().canonicalize());
     let mut compared = 0;
@@ -40,7 +42,10 @@ fn the_model_agrees_with_ldd_on_every_program() {
     assert!(compared > 0);
 }
 
-/// `GPUGATE_SOUND_FOLDERS` names other folders to look through, as `PATH` does.
+/// Checks that no installed file is mistaken for a damaged one whose end is filled with zeros.
+///
+/// `GPUGATE_SOUND_FOLDERS` replaces the default folders. It is a list in the form of `PATH`, and
+/// every file in its folders is assumed to be intact.
 #[test]
 fn no_installed_file_is_taken_for_zero_filled() {
     let folders = std::env::var_os("GPUGATE_SOUND_FOLDERS").unwrap_or("/usr/bin:/usr/lib".into());

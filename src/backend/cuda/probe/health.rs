@@ -13,19 +13,22 @@ use crate::backend::cuda::facts::SLOWDOWN_BITS;
 use crate::backend::cuda::health::RECOVERY_ACTIONS;
 use crate::model::{Reading, Value};
 
-/// Asks NVML one question about a GPU's health. `key` is that of the fact that `query` reads.
+/// Asks NVML one question about a GPU's health, and returns `None` if the answer is unknown.
+///
+/// `key` names the fact that `query` reads. It selects the reason for a `Slowdown` query.
 pub(super) fn answer(handles: &DeviceHandles<'_>, query: HealthQuery, key: &str) -> Option<Reading> {
     let gpu = &handles.gpu;
-    // A GPU without a kind of repair has none waiting. Under MIG the answer is merely withheld.
-    let is_whole = handles.is_mig == Some(false);
+    // Outside MIG mode, `NotSupported` means that the GPU lacks the feature, so its flag is false.
+    // In MIG mode it can mean that NVML withholds the answer, which stays unknown.
+    let is_not_mig = handles.is_mig == Some(false);
     let flag = |answer: Result<bool, NvmlError>| match answer {
-        Err(NvmlError::NotSupported) if is_whole => Some(Value::Bool(false)),
+        Err(NvmlError::NotSupported) if is_not_mig => Some(Value::Bool(false)),
         answer => answer.ok().map(Value::Bool),
     };
     let value = match query {
         HealthQuery::UncorrectedErrors => {
             match gpu.total_ecc_errors(MemoryError::Uncorrected, EccCounter::Volatile) {
-                Err(NvmlError::NotSupported) if is_whole => return Some(Reading::Absent),
+                Err(NvmlError::NotSupported) if is_not_mig => return Some(Reading::Absent),
                 count => count.ok().map(Value::Integer),
             }
         }
@@ -89,6 +92,7 @@ fn has_unrepairable_memory(gpu: &Device<'_>) -> Result<bool, NvmlError> {
         let call = gpu.nvml().lib().__library.get::<Call>(b"nvmlDeviceGetUnrepairableMemoryFlag_v1\0")?;
         nvml_try(call(gpu.handle(), &mut words))?;
     }
+    // If the first word still holds the version, the flag is in the second.
     Ok(words[usize::from(words[0] == version)] != 0)
 }
 
@@ -101,8 +105,10 @@ fn is_past_sram_threshold(gpu: &Device<'_>) -> Result<bool, NvmlError> {
     }
 }
 
-/// Reads one of NVML's numbered fields that holds a small number. Every integer type of its union starts with the
-/// same bytes.
+/// Reads one of NVML's numbered fields that holds a small number.
+///
+/// The value is a C union. On a little-endian machine, a small number reads the same as a `u32`
+/// whichever integer member the driver wrote.
 fn read_field(gpu: &Device<'_>, id: u32) -> Result<u32, NvmlError> {
     // SAFETY: all zeros is a valid value of this plain C struct and of each member of its union.
     unsafe {
@@ -118,7 +124,8 @@ fn recovery_action(gpu: &Device<'_>) -> Option<&'static str> {
     if let Ok(action) = read_field(gpu, field_id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) {
         return RECOVERY_ACTIONS.get(action as usize).or(RECOVERY_ACTIONS.last()).copied();
     }
-    // A driver without that field may have the two that it replaced, and else refuses ordinary calls.
+    // An older driver may have the two fields that this one replaced. If it has neither, the need
+    // for a reset shows when an ordinary call, here for the temperature, is refused.
     let older = [field_id::NVML_FI_DEV_RESET_STATUS, field_id::NVML_FI_DEV_DRAIN_AND_RESET_STATUS];
     let older = older.map(|id| read_field(gpu, id).ok());
     if older.iter().flatten().any(|is_asked| *is_asked != 0)
@@ -135,10 +142,11 @@ fn temperature(gpu: &Device<'_>) -> Result<u32, NvmlError> {
     let version = first_version::<sys::nvmlTemperature_v1_t>();
     let sensor = TemperatureSensor::Gpu;
     let mut reading = sys::nvmlTemperature_v1_t { version, sensorType: sensor.as_c(), temperature: -1 };
-    // SAFETY: the pointer is to a live struct of the type in `nvml.h`, which deprecates the second call.
+    // SAFETY: the pointer is to a live struct of the type in `nvml.h`.
     match unsafe { nvml_call!(gpu, nvmlDeviceGetTemperatureV, &mut reading) } {
         Ok(()) => u32::try_from(reading.temperature).map_err(|_| NvmlError::NoData),
         Err(NvmlError::ResetRequired) => Err(NvmlError::ResetRequired),
+        // This falls back on the older call, which `nvml.h` deprecates.
         Err(_) => gpu.temperature(sensor),
     }
 }

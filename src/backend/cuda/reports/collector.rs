@@ -1,4 +1,7 @@
-//! Joins the runs of NVIDIA's tools that are about one machine.
+//! Merges what a pasted report says about CUDA on one machine into one inventory.
+//!
+//! A run is the output of one command, such as nvidia-smi or deviceQuery. A report can cover
+//! several machines, so a run is added only if it agrees with those already collected.
 
 use super::inventory::{SourceReport, inventory};
 use super::listing::{Listing, Source};
@@ -10,10 +13,11 @@ use crate::paste::{Collector, MachineSigns, ReportError, ToolOutput, VariableSet
 
 /// What one run of a tool, or one line, says about CUDA.
 pub(super) enum Run {
-    /// The list of one of NVIDIA's tools.
+    /// The devices that one of NVIDIA's tools listed.
     Listing(Listing),
-    /// What a program says that CUDA showed it.
+    /// The devices that a program named in its log.
     Log(Listing),
+    /// A message that lists no devices, such as an error or the release of nvcc.
     Notice(Notice),
 }
 
@@ -50,12 +54,14 @@ impl ToolOutput for Run {
     }
 }
 
-/// The runs that are about one machine, with those of each source merged.
+/// The runs that are about one machine, merged by the library that they come from: NVML for
+/// nvidia-smi, and the CUDA runtime for deviceQuery.
 #[derive(Default)]
 pub(super) struct CudaRuns {
     nvml: SourceReport,
     runtime: SourceReport,
-    /// The programs' logs. They are kept apart to the end, since they are paired by name.
+    /// The programs' logs. They join the tools' lists only in `into_inventory`, where devices are
+    /// matched by name, since each program numbers them differently.
     logged: Option<Listing>,
     lost: LostGpus,
     /// The first release of nvcc that was named.
@@ -130,7 +136,8 @@ impl CudaRuns {
         }
     }
 
-    /// Keeps the first failure of each source, or else the first that is certain.
+    /// Keeps one failure for each source: the first that is certain, or else the first of all. A
+    /// failure is certain if the tool failed as a whole, and not just for one GPU.
     fn add_failure(&mut self, failure: Failure) {
         let known = &mut self.of_source_mut(failure.source).failure;
         if known.as_ref().is_none_or(|known| failure.is_certain && !known.is_certain) {

@@ -1,4 +1,8 @@
-//! Steps that several recipes share: the ways in which packages find NVIDIA's libraries, and check their versions.
+//! Holds the steps that several recipes share: how packages find NVIDIA's libraries, and how they
+//! check their versions.
+//!
+//! A recipe replays what one Python package loads as it is imported. Every load here happens in a
+//! model of the process, so no library is really run.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +20,7 @@ use crate::needs::python::installation::Installation;
 /// The major versions of CUDA in the order in which `cuda.pathfinder` tries them, whichever the package was built for.
 const PATHFINDER_ORDER: [u64; 2] = [13, 12];
 
-/// Makes a load that has to succeed, for a package that does not look for libraries in wheels.
+/// Loads a library for a package that does not look in wheels. A failure ends the import.
 pub(super) fn load_without_wheels(import: &mut Import<'_>, load: &Load) -> ImportResult<FileId> {
     import.try_load(load)?.map_err(|failure| explain_without_wheels(import, &failure))
 }
@@ -33,8 +37,9 @@ pub(super) fn explain_without_wheels(import: &Import<'_>, failure: &LoadFailure)
     })
 }
 
-/// Loads a library such as `cublas` as NVIDIA's `cuda.pathfinder` does. That takes the first of these: a copy that is
-/// loaded, a wheel's, conda's, one that the loader finds by name, and that of the toolkit which a variable names.
+/// Loads a library such as `cublas` as NVIDIA's `cuda.pathfinder` does. It takes the first copy
+/// that it finds: one that is already loaded, one in a wheel, one in the conda environment, one
+/// that the loader finds by name, or one under `CUDA_PATH` or `CUDA_HOME`.
 pub(super) fn load_with_pathfinder(import: &mut Import<'_>, library: &str) -> ImportResult<FileId> {
     let dependencies: &[&str] = match library {
         "cublas" => &["cublasLt"],
@@ -91,7 +96,8 @@ fn find_under_variable(
     paths.find(|path| installation.system.exists(path))
 }
 
-/// Lists the folders above a library that the loader finds by name. One of them is the top of that library's toolkit.
+/// Lists the folders that may be the root of the CUDA toolkit from which the loader takes
+/// `library`. They are the three folders above the one that holds the library.
 pub(super) fn possible_toolkits(import: &Import<'_>, library: &str) -> Vec<PathBuf> {
     let find_by_name = |major| {
         let mut process = import.process().ok()?.clone();
@@ -127,7 +133,8 @@ pub(super) fn version_of(installation: &Installation, file: &Path) -> Option<Ver
         .or_else(|| version_in_cudnn_header(installation, &file))
 }
 
-/// Returns the version of the wheel of NVIDIA's that wrote a file, in whichever environment that file lies.
+/// Returns the version of the NVIDIA wheel that installed `file`, which may lie in another Python
+/// environment than the one being checked.
 fn version_of_wheel(installation: &Installation, file: &Path) -> Option<Version> {
     let site = file.ancestors().find(|folder| folder.ends_with("nvidia"))?.parent()?;
     let relative = file.strip_prefix(site).ok()?.to_str()?;
@@ -174,7 +181,8 @@ pub(super) fn load_cudnn_part(import: &mut Import<'_>, cudnn: FileId, part: &str
     import.load(&load_of("9"))
 }
 
-/// Returns the file that answers `cudnnGetVersion`, if the process has cuDNN. In cuDNN 9 that is a part, which this loads.
+/// Returns the file that implements `cudnnGetVersion`, if the process has cuDNN. In cuDNN 9 that is
+/// the `graph` part, which this function loads.
 pub(super) fn load_cudnn_core(import: &mut Import<'_>) -> ImportResult<Option<FileId>> {
     match import.find_loaded("libcudnn.so.9") {
         Some(cudnn) => load_cudnn_part(import, cudnn, "graph").map(Some),
@@ -199,7 +207,7 @@ pub(super) fn check_cudnn(import: &mut Import<'_>, built_with: Option<Version>) 
     match version_of(import.installation, &loaded.path) {
         Some(found) if found.part(0) == major && found.part(1) >= minor => Ok(()),
         Some(found) => Err(wrong_version(import, file, &wanted, &found)),
-        // A wheel with libraries of its own was built with them.
+        // A cuDNN inside the package's own folder is the one that it was built with.
         None if loaded.path.starts_with(import.site.join(&import.name)) => Ok(()),
         None => Err(import.unknown(&format!(
             "needs {wanted}, and nothing says which version {} (found through {}) is",
