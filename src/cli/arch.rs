@@ -1,4 +1,5 @@
-//! `gpugate arch`: the machine's GPUs as a build tool spells its targets.
+//! `gpugate arch` prints the architectures of the machine's GPUs in the syntax that a build tool
+//! takes, such as `sm_90`.
 //!
 //! Standard output gets the value or nothing, since scripts paste it into commands.
 
@@ -13,9 +14,10 @@ use crate::model::{Device, Facts, HOST, Snapshot, Status};
 use crate::session::Plan;
 use crate::text::counted;
 
-/// The exit code and the reason, where there is no value to print.
+/// The exit code and the message for standard error, when there is no value to print.
 type Stop = (Exit, String);
-/// A backend's way to write devices, each given with its position, as a tool's targets.
+/// A backend's function that formats the architectures of devices for a build tool. Each device
+/// comes with its index, as `--device` counts it.
 type Spell = fn(Tool, &[(usize, &Facts)]) -> Result<String, Refusal>;
 
 pub(super) fn run(args: &ArchArgs, global: &Global) -> Result<Exit> {
@@ -76,9 +78,9 @@ fn devices<'a>(
         Status::Timeout => Some((Exit::Unknown, format!("the {title} probe hung"))),
     };
     let platform_error = inventory.platforms.iter().find_map(|platform| platform.error.as_ref());
-    if let Some((exit, lead)) = fault.or(platform_error.map(|_| error())) {
+    if let Some((exit, summary)) = fault.or(platform_error.map(|_| error())) {
         let detail = inventory.error.as_ref().or(platform_error).map(|error| format!(": {error}"));
-        return Err((exit, format!("{lead}{}", detail.unwrap_or_default())));
+        return Err((exit, format!("{summary}{}", detail.unwrap_or_default())));
     }
     let devices: Vec<&Device> = inventory.devices().collect();
     let complete = inventory.complete && inventory.platforms.iter().all(|platform| platform.complete);

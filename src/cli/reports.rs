@@ -1,4 +1,5 @@
-//! All the reports of one run, fed from one judgement.
+//! Writes the verdicts of one command in every format that was asked for. Each machine is judged
+//! once, and the result goes to all the reports.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +20,8 @@ pub(crate) struct Reports<'a> {
 
 impl<'a> Reports<'a> {
     /// Opens the reports. `shown` is the one on a standard stream, if there is one, and `files` are those of
-    /// `--report`. `inputs` are what the command reads besides the profiles.
+    /// `--report`. `inputs` are the files that the command reads besides the profiles. A report may
+    /// not overwrite an input, a profile or another report.
     pub fn new(
         questions: &'a [Question],
         shown: Option<(Format, Destination)>,
@@ -58,6 +60,7 @@ impl<'a> Reports<'a> {
         Ok(Self { outputs, tally: Tally::default() })
     }
 
+    /// Passes one machine's verdicts to every report, and counts its outcome.
     pub fn add(&mut self, machine: &JudgedMachine) -> Result<()> {
         self.tally.add(machine.outcome());
         self.outputs
@@ -65,7 +68,8 @@ impl<'a> Reports<'a> {
             .try_for_each(|(renderer, destination)| destination.with(|out| renderer.machine(out, machine)))
     }
 
-    /// Ends every report, and returns the count of outcomes. One that cannot be written does not cost the others.
+    /// Ends every report, and returns the count of outcomes. If one report cannot be written, the
+    /// others are still finished before the first error is returned.
     pub fn finish(self) -> Result<Tally> {
         let finish = |(mut renderer, mut destination): (Box<dyn Renderer + 'a>, Destination)| {
             destination.with(|out| renderer.finish(out, self.tally))?;

@@ -1,4 +1,7 @@
 //! Lists each physical GPU once, by joining the lists of all APIs and of the PCI bus.
+//!
+//! A list is the devices of one platform, which is one driver of a backend. The same GPU may be in
+//! several lists, and may be in one list several times if it is split into MIG instances.
 
 use serde::Serialize;
 
@@ -10,7 +13,7 @@ use crate::model::{Device, Facts, PciGpu, Platform, Snapshot, Status, Vendor};
 #[derive(Default, Serialize)]
 pub(super) struct Gpu {
     pub name: String,
-    /// The keys of the backends that reach it.
+    /// The keys of the backends that list it and whose probe ended with the status `Ok`.
     pub backends: Vec<&'static str>,
     /// Whether one of those backends would give it work.
     pub usable: bool,
@@ -23,7 +26,8 @@ pub(super) struct Gpu {
     /// What its backend says of it, such as "compute capability 9.0".
     #[serde(skip)]
     pub details: Vec<String>,
-    /// How many devices one driver makes of it, such as MIG instances.
+    /// How many devices it is split into in its first list, such as MIG instances. It is 0 if that
+    /// list is not from a single vendor's API.
     #[serde(skip)]
     pub parts: usize,
     /// Its entry on the bus, if no API lists it.
@@ -47,7 +51,8 @@ pub(super) fn gpus_of<'a>(
     judged.filter(|(_, verdict)| is_gpu(verdict))
 }
 
-/// Whether a device is known to be a GPU. The question of usability selects only those.
+/// Whether a device is known to be a GPU. `verdict` must come from `doctor`'s check for a usable
+/// GPU, which marks every other device as not selected.
 pub(super) fn is_gpu(verdict: &DeviceVerdict) -> bool {
     verdict.findings.iter().all(|finding| finding.kind != FindingKind::NotSelected)
 }
@@ -95,7 +100,7 @@ fn find_same_gpu(entry: &Gpu, gpus: &[Gpu]) -> Option<usize> {
     let may_be_same = |known: &Gpu| {
         is_in_other_lists(known) && (known.pci_address.is_none() || entry.pci_address.is_none())
     };
-    // In one list, UUIDs are alike only where a reporter blanked them.
+    // Equal UUIDs within one list prove nothing: the report's author has masked them.
     let by_uuid = |known: &Gpu| is_in_other_lists(known) && are_equal(&known.uuid, &entry.uuid);
     let by_address = |known: &Gpu| are_equal(&known.pci_address, &entry.pci_address);
     let by_name = |known: &Gpu| may_be_same(known) && are_names_alike(&known.name, &entry.name);
@@ -104,7 +109,8 @@ fn find_same_gpu(entry: &Gpu, gpus: &[Gpu]) -> Option<usize> {
     tests.into_iter().find_map(|is_same| gpus.iter().position(is_same))
 }
 
-/// Drivers differ in whether they name the vendor, and a table may have cut the name.
+/// Whether two names may be those of one model. Drivers differ in whether they name the vendor, and
+/// a tool's table may have cut a long name short with `...`.
 fn are_names_alike(first: &str, second: &str) -> bool {
     let [first, second] =
         [first, second].map(|name| name.trim_start_matches("NVIDIA ").trim_start_matches("AMD "));
@@ -116,9 +122,8 @@ fn are_names_alike(first: &str, second: &str) -> bool {
 /// Adds the GPUs of the bus that no API lists. Some drivers give no address, and some a wrong one, so a listed GPU
 /// whose address is not on the bus is taken to be one of its vendor's there.
 fn add_gpus_on_bus(gpus: &mut Vec<Gpu>, mut on_bus: Vec<PciGpu>) {
-    let without_place = gpus.iter().filter(|gpu| !on_bus.iter().any(|on_bus| gpu.is_at(on_bus)));
-    let mut vendors_without_place: Vec<Option<String>> =
-        without_place.map(|gpu| gpu.vendor.clone()).collect();
+    let unmatched = gpus.iter().filter(|gpu| !on_bus.iter().any(|on_bus| gpu.is_at(on_bus)));
+    let mut unmatched_vendors: Vec<Option<String>> = unmatched.map(|gpu| gpu.vendor.clone()).collect();
     on_bus.retain(|on_bus| !gpus.iter().any(|gpu| gpu.is_at(on_bus)));
     for on_bus in on_bus {
         // No API lists a GPU that has no kernel driver, or that is kept for a virtual machine.
@@ -127,8 +132,8 @@ fn add_gpus_on_bus(gpus: &mut Vec<Gpu>, mut on_bus: Vec<PciGpu>) {
         let fits = |vendor: &Option<String>| {
             may_be_listed && vendor.as_ref().is_none_or(|vendor| *vendor == on_bus.vendor)
         };
-        match vendors_without_place.iter().position(fits) {
-            Some(placed) => drop(vendors_without_place.remove(placed)),
+        match unmatched_vendors.iter().position(fits) {
+            Some(matched) => drop(unmatched_vendors.remove(matched)),
             None => gpus.push(Gpu {
                 name: format!("{} GPU", Vendor::title_of(&on_bus.vendor)),
                 vendor: Some(on_bus.vendor.clone()),
@@ -154,7 +159,8 @@ impl Gpu {
             pci_address: text("pci_address").map(str::to_ascii_lowercase),
             memory: number("memory"),
             details: fill_phrases(answers.backend.outline.gpu, &[facts]),
-            // An API of any vendor lists a GPU again for each driver that has it.
+            // An API that serves all vendors, such as Vulkan, lists a GPU again for each driver
+            // that has it, so its entries do not count as parts.
             parts: usize::from(answers.vendor().is_some()),
             uuid: uuid.map(str::to_ascii_lowercase),
             ..Self::default()
@@ -165,7 +171,8 @@ impl Gpu {
         self.pci_address.as_ref() == Some(&on_bus.address)
     }
 
-    /// Takes in another entry for the same GPU. One from the same list is a further part of it, whose memory is not the GPU's.
+    /// Merges in another entry for the same GPU. An entry from the same list is a further part,
+    /// such as a MIG instance. A part reports only its own memory, so a split GPU's is unknown.
     fn merge(&mut self, other: Self) {
         self.parts += if self.lists[0] == other.lists[0] { other.parts } else { 0 };
         self.lists.extend(other.lists);

@@ -1,4 +1,5 @@
-//! The one description of something that is wrong, or worth knowing, and the one scale of how much it matters.
+//! Defines `Problem`, which describes something that is wrong or worth knowing, and `Impact`, which
+//! says how much it matters.
 //!
 //! Backends, the readers of programs and `doctor` all report [`Problem`]s. The public `Finding` and
 //! [`Cause`] are made from them.
@@ -25,14 +26,15 @@ pub(crate) struct Problem {
     pub impact: Impact,
     /// What was found, for a person to read. No code looks inside it.
     pub message: String,
-    /// The message for the brief report, if `message` has terms of GPU programming.
+    /// A wording without GPU programming terms, for the brief report that end users read.
     pub plain_message: Option<String>,
     /// The PCI address of the one GPU that it is about, if it is about a GPU on the bus.
     pub gpu_address: Option<String>,
     /// The well-known kind of failure that this is, if it is one.
     pub cause: Option<&'static CauseKind>,
     pub fix: Option<Fix>,
-    /// The id that reports show and `--waive` takes. Without one, it gets that of the rule being judged.
+    /// The rule id that reports show and `--waive` takes. If it is `None`, the problem is reported
+    /// under the rule that is being judged.
     pub rule: Option<String>,
     /// What has to be known of the machine before a problem that was found in files is final.
     pub depends_on: Option<Dependency>,
@@ -111,7 +113,7 @@ impl Problem {
         Self { fix: fix.map(Into::into), ..self }
     }
 
-    /// Lowers a failure or a doubt to a warning, for something that the program may not use.
+    /// Lowers `Failure` or `Unknown` to `Warning`, for something that the program may not use.
     pub fn at_most_warning(self) -> Self {
         Self { impact: self.impact.min(Impact::Warning), ..self }
     }
@@ -174,7 +176,7 @@ pub struct Cause {
     pub message: String,
     /// The command or setting that fixes it.
     pub hint: String,
-    /// The problem that this is the wording of.
+    /// The problem from which this cause was made.
     #[serde(skip)]
     pub(crate) problem: Box<Problem>,
 }

@@ -1,4 +1,8 @@
-//! A [`Table`] lists the facts that a host, platform or device can have, and [`Facts`] holds what is known of them.
+//! A [`Table`] lists the facts that a host, platform or device can have, and [`Facts`] holds what
+//! is known of them.
+//!
+//! A fact is a named, typed property, such as `cuda.device.memory`. A platform is one driver of a
+//! backend, with its devices.
 
 use std::fmt;
 
@@ -17,16 +21,16 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    /// The row for a key that comes from outside, if there is one.
+    /// The row for `key`, if there is one. Use this for keys from input, such as a profile.
     #[inline]
     pub fn find(&self, key: &str) -> Option<&'static Fact> {
         self.facts.iter().find(|fact| fact.key == key)
     }
 
-    /// The row for a key that the source code names.
+    /// The row for a key that is written in gpugate's own source code.
     ///
     /// # Panics
-    /// If there is none, which is a bug: keys from outside go through [`Self::find`].
+    /// If there is none, which is a bug: keys from input go through [`Self::find`].
     #[inline]
     pub fn row(&self, key: &str) -> &'static Fact {
         self.find(key).unwrap_or_else(|| panic!("no fact {}.{key}", self.scope))
@@ -90,16 +94,16 @@ pub(crate) struct Facts {
     table: &'static Table,
     /// They are kept in the table's order.
     readings: Vec<(&'static Fact, Reading)>,
-    /// It is boxed so that the facts of a probe, which implies nothing, are small to move.
+    /// Most values have nothing inferred and no bounds, so this is boxed to keep them small.
     unstated: Option<Box<Unstated>>,
 }
 
-/// What a pasted report implies without stating it.
+/// What a driver or a pasted report implies without stating it.
 #[derive(Clone, Debug, Default)]
 struct Unstated {
-    /// The facts whose readings were looked up from a model's name.
+    /// The facts whose readings were deduced, for example from the name of a GPU's model.
     inferred: Vec<&'static Fact>,
-    /// The bounds of facts. One counts only while its fact has no reading.
+    /// The bounds of facts whose exact values are unknown. A reading overrides a fact's bounds.
     ranges: Vec<(&'static Fact, ValueRange)>,
 }
 
@@ -190,7 +194,7 @@ impl Facts {
         ranges.sort_by_key(|(fact, _)| std::ptr::from_ref(*fact));
     }
 
-    /// Notes that the reading of `fact` was looked up from a model's name, and not stated.
+    /// Notes that the reading of `fact` was deduced, and not stated by a driver or a report.
     pub fn mark_inferred(&mut self, fact: &'static Fact) {
         if !self.is_inferred(fact) {
             self.unstated.get_or_insert_default().inferred.push(fact);

@@ -1,9 +1,10 @@
 //! What a binary, a program or a Python environment needs of a machine.
 //!
-//! A [`Target`] names one of them. Reading its files through a `System` gives its [`Needs`], which are plain
-//! data, so judging them opens no file.
+//! A [`Target`] names one of them, and is not a GPU architecture here. Its files are read through a
+//! `System`, the interface to the file system that holds them. That gives its [`Needs`], which are
+//! plain data, so judging them opens no file.
 
-// Each group imports only from those above it.
+// Blank lines divide these modules into layers. Each layer imports only from those above it.
 mod setting;
 mod trial;
 

@@ -1,4 +1,5 @@
-//! Mistakes in profiles, located and worded as a compiler would.
+//! Reports mistakes in profiles as a compiler would, with the file, the line and a suggestion. A
+//! profile is a file of rules that a machine must meet.
 
 use std::fmt;
 use std::ops::Range;
@@ -20,7 +21,7 @@ pub(crate) struct Source {
     pub text: String,
     /// Whether `name` is a path that an editor or a CI system can open.
     pub is_file: bool,
-    /// Who wrote the hints in it.
+    /// Who wrote it, and so the advice in the `hint` of each of its rules.
     pub author: Author,
     /// The offset at which each line starts.
     line_starts: Vec<usize>,
@@ -73,6 +74,7 @@ pub(crate) struct Origin {
 #[derive(Clone, Debug)]
 pub(crate) struct Mistake {
     pub message: String,
+    /// The text that has the mistake, and the range of bytes to underline.
     pub place: Option<(Arc<Source>, Range<usize>)>,
     /// How to correct it.
     pub help: Option<String>,
@@ -103,6 +105,7 @@ impl Mistake {
         self.place.as_ref().and_then(|(source, span)| source.origin(span.start))
     }
 
+    /// Builds the title, excerpt and help that `annotate_snippets` prints for this mistake.
     fn group(&self) -> Group<'_> {
         let mut group = Group::with_title(Level::ERROR.primary_title(printable(&self.message)));
         if let Some((source, span)) = &self.place {
@@ -136,7 +139,7 @@ impl ProfileError {
         self.render(&Renderer::styled())
     }
 
-    /// The mistakes that there is room to show.
+    /// The mistakes to print, which are at most the first `MOST_SHOWN`.
     pub(crate) fn shown(&self) -> impl Iterator<Item = &Mistake> {
         self.mistakes.iter().take(MOST_SHOWN)
     }
@@ -169,13 +172,16 @@ impl std::error::Error for ProfileError {}
 pub(super) fn unknown_fact(table: &Table, typed: &str) -> Mistake {
     let mistake = Mistake::new(format!("`{typed}` is not a fact of `{}`", table.scope));
     let keys = || table.facts.iter().map(|fact| fact.key);
+    // The key may belong to another table of the same backend, such as its platform's.
     let sibling = backend::tables()
         .find(|other| backend::owner_of(other) == backend::owner_of(table) && other.find(typed).is_some());
-    // `global_memory` and `svm` are not typing mistakes, but they share words with what is meant.
+    // A name such as `global_memory` or `svm` is too far from any key to count as a typo, so also
+    // suggest the keys that it ends with or is a part of.
     let related =
         keys().filter(|key| typed.len() >= 3 && (typed.ends_with(&format!("_{key}")) || key.contains(typed)));
-    let slip = closest(typed, keys());
-    let meant: Vec<&str> = slip.into_iter().chain(related.filter(|key| Some(*key) != slip)).take(4).collect();
+    let nearest = closest(typed, keys());
+    let meant: Vec<&str> =
+        nearest.into_iter().chain(related.filter(|key| Some(*key) != nearest)).take(4).collect();
     match sibling {
         Some(other) => mistake.help(format!("did you mean `{}.{typed}`?", other.scope)),
         None if meant.is_empty() => mistake.help(format!("`gpugate facts {}` lists them", table.scope)),

@@ -16,10 +16,11 @@ use crate::model::{DriverError, Inventory, MachineRemark, Snapshot, Status};
 use crate::text::counted;
 use crate::worker::{Answer, Ending, Task, Workers, os};
 
-/// The second round ends this many timeouts after the probe's start. With [`EVIDENCE_END`] that keeps a whole
-/// probe under two timeouts, while each wait for a driver takes at most one.
+/// The second round ends at this multiple of the timeout, counted from the probe's start. With
+/// [`EVIDENCE_END`] that keeps a whole probe under twice the timeout, while no single wait for a
+/// driver is longer than the timeout.
 const SECOND_ROUND_END: f64 = 1.8;
-/// The round for evidence ends this many timeouts after the probe's start.
+/// The round for evidence ends at this multiple of the timeout, counted from the probe's start.
 const EVIDENCE_END: f64 = 1.9;
 
 /// Starts the children of a probe, and keeps them to their deadlines.
@@ -55,6 +56,7 @@ impl Prober {
     /// `announce` is told what is being waited for, once that has taken a second.
     pub fn new(worker: PathBuf, timeout: Duration, announce: fn(&str)) -> Self {
         let mut workers = Workers::new(worker, announce);
+        // These variables would make a child load another library than programs do, so unset them.
         let misleading = BACKENDS.iter().flat_map(|backend| backend.probe.traces().misleading_variables);
         workers.environment.extend(misleading.map(|name| (*name, None)));
         Self {
@@ -72,7 +74,9 @@ impl Prober {
         answer.ending.fault().map_or(Ok(answer.last.unwrap_or_default()), Err)
     }
 
-    /// Does the first round for a plan that is still a guess. The next probe takes over what it can use.
+    /// Runs the first round early, so that the drivers start up while a program's files are still
+    /// being read. `plan` is a guess at what the program needs. The next probe reuses each answer
+    /// that covers its own request.
     pub(super) fn wake(&mut self, plan: &Plan) {
         let answers = plan.backends.iter().cloned().zip(self.first_round(plan));
         self.early_answers =
@@ -110,11 +114,13 @@ impl Prober {
         };
         for ((backend, request), answer) in plan.backends.iter().zip(answers) {
             let mut inventory = read_inventory(backend, &answer);
-            // The remark is what reports show, and all that an older reader of the snapshot sees.
+            // A late fault is a crash or hang after the driver has answered. It is also recorded as
+            // a remark, which is what reports show and all that older releases read of it.
             snapshot.remarks.extend(inventory.describe_late_fault(backend.title).map(MachineRemark::from));
             let late_fault = inventory.late_fault.take();
             if let Some(lack) = describe_lack_of_resources(&inventory, &answer.ending) {
-                // To older readers of the snapshot, `crashed` means unknown too.
+                // The driver's state is unknown. Older releases do not read `out_of_resources`, but
+                // they also take the status `crashed` to mean unknown.
                 inventory = Inventory::failed(backend.key, Status::Crashed, DriverError::message(lack));
                 inventory.complete = false;
                 inventory.evidence.out_of_resources = true;
@@ -132,12 +138,12 @@ impl Prober {
         snapshot
     }
 
-    /// Reads every fact but the bulky ones, and the evidence for causes.
+    /// Reads every fact except the very large ones, and the evidence for diagnosing failures.
     pub fn snapshot(&mut self) -> Snapshot {
         self.probe_with_evidence(&Plan::everything(false))
     }
 
-    /// Reads the facts that `plan` names, and the evidence for causes.
+    /// Reads the facts that `plan` names, and the evidence for diagnosing failures.
     pub fn probe_with_evidence(&mut self, plan: &Plan) -> Snapshot {
         let mut snapshot = self.probe(plan);
         self.gather_evidence(&mut snapshot);
@@ -205,7 +211,8 @@ impl Prober {
         self.workers.environment.push((name, Some(value.to_owned())));
     }
 
-    /// Waits out the children's teardown, for a caller that is about to become another program.
+    /// Waits up to one timeout for the killed children to exit. It is for a caller that is about to
+    /// replace this process with another program.
     pub fn reap(&mut self) {
         self.workers.reap(self.timeout);
     }
@@ -253,8 +260,8 @@ fn last_snapshot(answer: &Answer) -> Option<Snapshot> {
 
 /// Takes the inventory from a child's answer, and adds how the child ended if it crashed or hung.
 ///
-/// A child that dies has already said what to report in that case: a `crashed` inventory
-/// until the driver has answered, and the driver's answer from then on.
+/// A child sends its results as it goes, so its last message stands if it dies. That message is a
+/// `crashed` inventory until the driver has answered, and the driver's answer from then on.
 fn read_inventory(backend: &Backend, answer: &Answer) -> Inventory {
     let sent = last_snapshot(answer).and_then(|mut snapshot| snapshot.backends.pop());
     let mut inventory = sent.unwrap_or_else(|| Inventory::new(backend.key, Status::Crashed));
@@ -274,7 +281,7 @@ fn read_inventory(backend: &Backend, answer: &Answer) -> Inventory {
 mod tests {
     use super::*;
 
-    /// The test harness is "someone else's process": it would not know what to do with a job.
+    /// The test binary cannot serve as a worker, like any program that only uses the library.
     #[test]
     fn the_worker_can_be_another_program() {
         let worker = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/mocks/worker.sh").into();

@@ -51,7 +51,8 @@ fn next_word<'a>(text: &mut &'a str) -> Option<&'a str> {
         } else if let Some(comment) = text.strip_prefix("/*") {
             *text = comment.split_once("*/")?.1;
         } else {
-            // A word at the very end may have been cut short.
+            // The text may be only the start of a file, so a word with no separator after it may
+            // have been cut short, and is not returned.
             let (word, rest) = text.split_at(text.find(|c| is_separator(c) || c == '/')?);
             *text = rest;
             return Some(word);

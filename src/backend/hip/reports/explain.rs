@@ -1,5 +1,12 @@
-//! Finds the causes that a HIP error has only in the light of the rest of its report, such as a crash beside an
-//! integrated GPU. Rows of the table of errors name these functions. Each cause's message is a clause.
+//! Explains a HIP error in a pasted report by what else the report shows. A crash, for example, is
+//! put down to an integrated GPU that is listed beside a discrete one.
+//!
+//! Rows of `data/errors/hip.toml`, the table of errors, name these functions in their `refine` key.
+//! Each returns `None` if the report does not support its explanation. Each cause's message is a
+//! clause, not a whole sentence.
+//!
+//! An override is a setting of `HSA_OVERRIDE_GFX_VERSION`, which makes the runtime report another
+//! chip's target for a GPU, such as `gfx1030`, and load that chip's code.
 
 use crate::backend::hip::facts::KEY;
 use crate::backend::hip::launch::{FALLBACK as CUDA, ROCR_VISIBLE as ROCR, VARIABLE as HIP};
@@ -27,8 +34,8 @@ fn in_wsl(snapshot: &Snapshot) -> bool {
     snapshot.host.flag("wsl") == Some(true)
 }
 
-/// The fix for a build with no code for `target`. It offers an override where the build `has_code_for` a chip that
-/// can stand in.
+/// The fix for a build with no code for `target`. It also suggests an override if the GPU is known
+/// to run the code of another chip, and the build `has_code_for` that chip.
 pub(super) fn no_code_fix(target: &TargetId, has_code_for: impl Fn(&str) -> bool) -> Fix {
     let chip = &target.processor;
     let rebuild = Step::RebuildFor {
@@ -48,7 +55,8 @@ fn integrated_beside_discrete(snapshot: &Snapshot) -> Option<&str> {
     integrated.text("hardware_target").or(integrated.text("target"))
 }
 
-/// How to hide an integrated GPU. The order of a report's list need not be HIP's, so it gives no number.
+/// How to hide an integrated GPU. The advice names no device index, because a report may list the
+/// GPUs in another order than HIP does.
 const HIDE_INTEGRATED: &str = "Set `HIP_VISIBLE_DEVICES` to the discrete GPU's place among the GPUs of `rocminfo`, \
                                counting from 0, or start the program with `gpugate run`.";
 
@@ -163,13 +171,14 @@ pub(super) fn unused(snapshot: &Snapshot) -> Option<Problem> {
     Some(Problem::diagnosed(cause::WRONG_VENDOR, message, "Install its ROCm build."))
 }
 
-/// Explains a missing library of HIP's by the release that the report shows to be installed.
+/// Explains a missing `amdhip64` library: the program needs another major version of HIP than the
+/// one that is installed.
 pub(super) fn other_release(snapshot: &Snapshot) -> Option<Problem> {
     let needed =
         regex!(r"amdhip64(?:\.so\.|_)([0-9]+)").captures(matched_words(snapshot, "hip-library-missing")?)?;
     let needed: u64 = needed[1].parse().ok()?;
     let platform = &snapshot.inventory(KEY)?.platforms.first()?.facts;
-    // ROCm's releases after 7 did not raise HIP's.
+    // ROCm's major version stands in for HIP's only up to 7. Later releases still have HIP 7.
     let installed = platform
         .version("runtime_version")
         .or(platform.version("rocm_version").filter(|rocm| rocm.part(0) <= 7));
