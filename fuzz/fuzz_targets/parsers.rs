@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use gpugate::fuzz;
 
-static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_PARSER").expect("ci/manual/fuzz sets it"));
+static PARSER: LazyLock<String> =
+    LazyLock::new(|| std::env::var("FUZZ_PARSER").expect("ci/manual/fuzz sets it"));
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);

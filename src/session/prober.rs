@@ -29,7 +29,7 @@ pub(crate) struct Prober {
     timeout: Duration,
     /// When the current probe started. Its deadlines count from here.
     started: Instant,
-    /// The answers that [`Self::wake`] got ahead of time.
+    /// The answers that [`Self::probe_early`] got ahead of time.
     early_answers: Vec<EarlyAnswer>,
     /// How long those took, which counts towards the deadlines of the next probe.
     early_duration: Duration,
@@ -77,7 +77,7 @@ impl Prober {
     /// Runs the first round early, so that the drivers start up while a program's files are still
     /// being read. `plan` is a guess at what the program needs. The next probe reuses each answer
     /// that covers its own request.
-    pub(super) fn wake(&mut self, plan: &Plan) {
+    pub(super) fn probe_early(&mut self, plan: &Plan) {
         let answers = plan.backends.iter().cloned().zip(self.first_round(plan));
         self.early_answers =
             answers.map(|((backend, request), answer)| EarlyAnswer { backend, request, answer }).collect();

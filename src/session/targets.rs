@@ -33,7 +33,7 @@ pub(crate) fn read_targets(
             for backend in expected.concat() {
                 plan.add_backend_for_code(backend);
             }
-            prober.wake(&plan);
+            prober.probe_early(&plan);
         }
         readers
             .into_iter()
