@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use crate::backend::{self, BACKENDS, FileAccess, cuda, vulkan};
 use crate::binary::{Place, Region, Visitor, Walk};
-use crate::doctor::{Checkup, Exam};
+use crate::doctor::{Checkup, DoctorQuestions};
 use crate::eval::evaluate;
 use crate::load::read_reports;
 use crate::loader;
@@ -37,8 +37,8 @@ fn judge(snapshot: &Snapshot) {
         PROFILE.get_or_init(|| Question::of_rules(Profile::parse("fuzz", text, &Disk).unwrap())),
         snapshot,
     );
-    static EXAM: std::sync::OnceLock<Exam> = std::sync::OnceLock::new();
-    Checkup::of(EXAM.get_or_init(|| Exam::new().unwrap()), String::new(), snapshot);
+    static DOCTOR: LazyLock<DoctorQuestions> = LazyLock::new(|| DoctorQuestions::new().unwrap());
+    Checkup::of(&DOCTOR, String::new(), snapshot);
     assert_eq!(&Snapshot::from_json(&snapshot.to_json()).unwrap(), snapshot);
 }
 
@@ -143,12 +143,12 @@ pub fn bundle(bytes: &[u8]) {
 
 /// A program, as its dynamic loader reads it.
 pub fn program(bytes: &[u8]) {
-    libraries::fuzz::program(bytes);
+    loader::fuzz::program(bytes);
 }
 
 /// The tables that loaders look libraries up in.
 pub fn loader_table(bytes: &[u8]) {
-    libraries::fuzz::system_table(bytes);
+    loader::fuzz::system_table(bytes);
 }
 
 /// A Python package's `RECORD`.
