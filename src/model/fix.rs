@@ -189,6 +189,11 @@ impl DriverStep {
         }
     }
 
+    /// A sentence about the driver that the problem's message names, such as "Update that driver."
+    pub fn for_named_driver(action: DriverAction) -> Self {
+        Self::new(action, DriverOwner::Backend, "that driver")
+    }
+
     /// Names `release`, or any later one.
     pub fn at_least(self, release: DriverRelease) -> Self {
         Self { release: Some(release), release_note: " or later".into(), ..self }

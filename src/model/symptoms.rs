@@ -3,6 +3,7 @@
 
 use super::cause::{self, CauseKind};
 use super::evidence::{DeviceNode, PciGpu, SystemEvidence};
+use super::fix::{DriverAction, DriverOwner, DriverStep, Fix};
 use super::identity::Vendor;
 use super::problem::Problem;
 use super::snapshot::{Inventory, Snapshot, Status};
@@ -36,6 +37,26 @@ impl Symptoms<'_> {
     /// The path of the driver, or of the loader of drivers, that the probe loaded.
     pub fn library_path(&self) -> Option<&str> {
         self.inventory.evidence.library.as_ref().map(|library| library.path.as_str())
+    }
+
+    /// Makes the problem of a probe that could not open the loader of drivers for `api`, if that is what happened.
+    /// On Windows the GPU's driver brings the loader, as `windows_library`. Elsewhere the fix is `advice`.
+    pub fn missing_loader(&self, api: &str, windows_library: &str, advice: &str) -> Option<Problem> {
+        let is_missing = self.inventory.status == Status::Absent
+            && self.library_path().is_none()
+            && self.snapshot.probed_by.is_some();
+        if !is_missing {
+            return None;
+        }
+        let fix: Fix = if self.on_windows() {
+            DriverStep::new(DriverAction::Install, DriverOwner::MakerOfGpu, "the GPU's driver")
+                .with_ending(format!(", which brings {windows_library}."))
+                .into()
+        } else {
+            advice.into()
+        };
+        let message = format!("The {api} loader is not installed, or cannot be loaded.");
+        Some(Problem::diagnosed(cause::NO_DRIVER, message, fix))
     }
 
     /// The kind of cause for a probe that crashed or hung, and the verb for it.

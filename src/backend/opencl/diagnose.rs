@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use super::evidence::{IcdEvidence, IsolatedDriver, LoaderEvidence, UNREGISTERED_DRIVERS};
 use super::{causes, empty_platform};
 use crate::model::{
-    CauseKind, DriverAction, DriverOwner, DriverStep, Fix, Platform, Problem, Status, Symptoms, cause,
-    physical_devices,
+    CauseKind, DriverAction, DriverStep, Fix, Platform, Problem, Status, Symptoms, cause, physical_devices,
 };
 use crate::text::ShellCommand;
 
@@ -130,7 +129,7 @@ fn blame_driver(driver: &IsolatedDriver) -> Option<Problem> {
     Some(Problem::diagnosed(
         kind,
         format!("Loaded alone, the OpenCL driver {} {fault}.", driver.library),
-        DriverStep::new(DriverAction::Update, DriverOwner::Backend, "that driver").with_ending(or_leave_out),
+        DriverStep::for_named_driver(DriverAction::Update).with_ending(or_leave_out),
     ))
 }
 
@@ -163,27 +162,11 @@ fn check_registration(machine: &Symptoms<'_>) -> Vec<Problem> {
 
 fn report_missing_loader(machine: &Symptoms<'_>) -> Option<Problem> {
     // An error with a code came from a loader.
-    let failed_to_load = machine.inventory.error.as_ref().is_some_and(|error| error.code.is_none());
-    let is_missing = machine.inventory.status == Status::Absent
-        && failed_to_load
-        && machine.library_path().is_none()
-        && machine.snapshot.probed_by.is_some();
-    if !is_missing {
+    if machine.inventory.error.as_ref().is_none_or(|error| error.code.is_some()) {
         return None;
     }
-    let fix: Fix = if machine.on_windows() {
-        DriverStep::new(DriverAction::Install, DriverOwner::MakerOfGpu, "the GPU's driver")
-            .with_ending(", which brings OpenCL.dll.")
-            .into()
-    } else {
-        "Install the loader (Debian: `ocl-icd-libopencl1`; Fedora: `ocl-icd`) and the OpenCL package for the GPU."
-            .into()
-    };
-    Some(Problem::diagnosed(
-        cause::NO_DRIVER,
-        "The OpenCL loader is not installed, or cannot be loaded.",
-        fix,
-    ))
+    let advice = "Install the loader (Debian: `ocl-icd-libopencl1`; Fedora: `ocl-icd`) and the OpenCL package for the GPU.";
+    machine.missing_loader("OpenCL", "OpenCL.dll", advice)
 }
 
 /// Names the folder in which the machine's loader looks for `.icd` files.

@@ -6,7 +6,7 @@ use super::causes;
 use super::evidence::{
     Culprit, DRIVER_VARIABLES, HIDING_VARIABLES, LoaderEvidence, Manifest, ManifestEvidence, NVIDIA_LIBRARY,
 };
-use crate::model::{DriverAction, DriverOwner, DriverStep, Fix, Problem, Status, Symptoms, cause};
+use crate::model::{DriverAction, DriverOwner, DriverStep, Fix, Problem, Symptoms, cause};
 use crate::text::ShellCommand;
 
 /// A maker of GPUs, and how to get its Vulkan driver on Linux.
@@ -74,30 +74,9 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
 }
 
 fn report_missing_loader(machine: &Symptoms<'_>) -> Option<Problem> {
-    let is_missing = machine.inventory.status == Status::Absent
-        && machine.library_path().is_none()
-        && machine.snapshot.probed_by.is_some();
-    if !is_missing {
-        return None;
-    }
-    let fix: Fix = if machine.on_windows() {
-        DriverStep::new(DriverAction::Install, DriverOwner::MakerOfGpu, "the GPU's driver")
-            .with_ending(", which brings vulkan-1.dll.")
-            .into()
-    } else {
-        "Install the loader (Debian: `libvulkan1`; Fedora: `vulkan-loader`) and the GPU's Vulkan driver."
-            .into()
-    };
-    Some(Problem::diagnosed(
-        cause::NO_DRIVER,
-        "The Vulkan loader is not installed, or cannot be loaded.",
-        fix,
-    ))
-}
-
-/// Makes a step about the driver that the problem's message names.
-fn step_for_named_driver(action: DriverAction) -> DriverStep {
-    DriverStep::new(action, DriverOwner::Backend, "that driver")
+    let advice =
+        "Install the loader (Debian: `libvulkan1`; Fedora: `vulkan-loader`) and the GPU's Vulkan driver.";
+    machine.missing_loader("Vulkan", "vulkan-1.dll", advice)
 }
 
 /// Reports a driver or layer that crashed or hung when it was tried alone.
@@ -112,7 +91,7 @@ fn blame_culprit(culprit: &Culprit) -> Problem {
         Some(file) => Problem::diagnosed(
             if culprit.hung { cause::DRIVER_HUNG } else { cause::DRIVER_CRASHED },
             format!("Loaded alone, the Vulkan driver {name} {fault}."),
-            step_for_named_driver(DriverAction::Update).with_ending(format!(
+            DriverStep::for_named_driver(DriverAction::Update).with_ending(format!(
                 ", or leave it out: move {file} away, or set `VK_DRIVER_FILES` to the other manifests."
             )),
         ),
@@ -179,7 +158,8 @@ fn check_registration(machine: &Symptoms<'_>, manifests: &[Manifest], messages: 
 
 /// Reports a manifest that registers no working driver. `fault` is the clause that follows the file's name.
 fn report_broken_manifest(file: &str, fault: &str) -> Problem {
-    let fix = step_for_named_driver(DriverAction::Reinstall).with_ending(format!(", or delete {file}."));
+    let fix =
+        DriverStep::for_named_driver(DriverAction::Reinstall).with_ending(format!(", or delete {file}."));
     Problem::diagnosed(causes::MANIFEST_DANGLING, format!("{file} {fault}."), fix)
 }
 
@@ -244,7 +224,7 @@ fn explain_loader_message(message: &str, manifests: &[Manifest]) -> Option<Probl
     }
     if message.contains("Failed to open JSON file") {
         let lead = "Correct or unset `VK_DRIVER_FILES` and `VK_ICD_FILENAMES`, or ";
-        return Some(problem.with_fix(step_for_named_driver(DriverAction::Reinstall).with_lead(lead)));
+        return Some(problem.with_fix(DriverStep::for_named_driver(DriverAction::Reinstall).with_lead(lead)));
     }
     let other_failures = regex!(concat!(
         "Failed to parse|Could not get|undefined symbol|' not found",
