@@ -134,7 +134,7 @@ impl DriverFunction {
     }
 }
 
-/// For each function of a library, the major and minor number of the release that added it.
+/// Maps each function of a library to the major and minor number of the release that added it.
 pub(super) type FunctionTable = HashMap<&'static str, (u64, u64)>;
 
 /// Reads a text in which the number of each release is followed by its new functions:

@@ -14,7 +14,7 @@ use super::pin::{Pin, PinLine, Pins, quote_as_constraint};
 use crate::model::{Fact, Facts, Table};
 use crate::text::Glob;
 
-/// With more models than this none gets rules, so that the profile stays readable.
+/// The most GPU models that get rules of their own. If there are more, none does, so that the profile stays readable.
 const MOST_MODELS: usize = 16;
 
 /// The pins of each model. It holds `None` if there are too many models, or a device states no name.

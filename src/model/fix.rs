@@ -59,6 +59,7 @@ pub(crate) enum Step {
 /// "If that fails, install the driver 550 or later (Debian: `apt install …`), then reboot."
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct DriverStep {
+    /// The words before the action, such as "If that fails, ".
     pub lead: Text,
     pub action: DriverAction,
     /// Whether the action's first letter is a capital, as it is at the start of a sentence.
@@ -67,9 +68,11 @@ pub(crate) struct DriverStep {
     /// What the sentence calls the driver. It is empty where the release alone names it.
     pub name: Text,
     pub release: Option<DriverRelease>,
+    /// The words after the release, such as " or later".
     pub release_note: Text,
     /// Words that are true only where the driver comes as an ordinary package.
     pub packaging: Text,
+    /// The rest of the sentence, with its full stop.
     pub ending: Text,
     /// Whether the advice was written with WSL in mind, so that it is not adapted there.
     pub covers_wsl: bool,

@@ -35,6 +35,7 @@ impl Hint {
     }
 }
 
+/// Splits `text` into its sentence about a driver, if it has one, and the advice before and after that.
 fn steps_in(text: &str) -> Vec<Step> {
     let advice = |text: &str| Step::Advice(text.to_owned().into());
     let Some((sentence, step)) = no_driver_helps(text).or_else(|| driver_to_get(text)) else {
@@ -104,7 +105,7 @@ fn step_in(text: &str, action: DriverAction) -> DriverStep {
     DriverStep { covers_wsl: text.contains("WSL"), covers_jetson: text.contains("JetPack"), ..step }
 }
 
-/// Only NVIDIA's drivers have numbers of three digits.
+/// Tells whose driver `text` is about. A number of three digits means NVIDIA, since no other vendor has those.
 fn owner_in(text: &str) -> DriverOwner {
     if ["AMD", "Mesa", "ROCm"].iter().any(|name| text.contains(name)) {
         DriverOwner::Vendor("amd")

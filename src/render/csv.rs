@@ -50,7 +50,7 @@ impl Renderer for Csv<'_> {
     }
 }
 
-/// For each device, the cells of its row that follow those of the machine.
+/// Returns the cells of each device's row, without the machine's cells that come before them.
 fn device_cells(snapshot: &Snapshot, verdict: &Verdict) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
     for backend in &verdict.backends {

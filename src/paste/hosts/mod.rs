@@ -89,7 +89,7 @@ fn split_prefix(line: &str) -> Option<TaggedLine<'_>> {
     })
 }
 
-/// For each line, its host and the rest of it, if its prefix names a host.
+/// Splits each line into its host and the rest of the line, if its prefix names a host.
 fn find_host_prefixes<'a>(
     lines: &[&'a str],
     formats: &Formats<'_>,

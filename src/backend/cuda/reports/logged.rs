@@ -10,7 +10,7 @@ use crate::paste::join::{JoinRules, agree, fill};
 use crate::paste::programs::{DeviceLog, LoggedDevice, LoggedVersion};
 use crate::paste::{ReportError, values, within_device_limit};
 
-/// Of two figures for one device, the known one stays.
+/// The rules for joining the GPUs of two logs. If both state a fact of one GPU, the earlier value is kept.
 const BY_NAME: JoinRules<Gpu> = JoinRules::new(is_same, |known, new| fill(&mut known.facts, &new.facts));
 
 fn is_same(left: &Gpu, right: &Gpu) -> bool {

@@ -338,7 +338,7 @@ fn fingerprint(device: &FactReader) -> Vec<String> {
     device.facts().iter().map(|(fact, reading)| format!("{} {reading:?}", fact.key)).collect()
 }
 
-/// For each vendor's ID, the position of the first platform with a device of that vendor. `None` stands for the
+/// Maps each vendor's ID to the position of the first platform with a device of that vendor. `None` stands for the
 /// devices whose vendor is unknown.
 #[derive(Default)]
 struct VendorPlatforms(HashMap<Option<u64>, usize>);
