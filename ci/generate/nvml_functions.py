@@ -1,4 +1,4 @@
-"""Prints NVML's functions under the first CUDA release that has each. ci/generate/nvml runs it.
+"""Prints NVML's functions under the first CUDA release that has each. ci/generate/vendors runs it.
 
 nvml_functions.py RELEASE WHEEL [RELEASE WHEEL]...        the releases in ascending order
 """
@@ -10,7 +10,7 @@ import zipfile
 
 HEADING = """\
 # The functions of NVML, under the first CUDA release that is known to have each. {oldest} stands for all up to it.
-# Written by ci/generate/nvml from nvml.h in PyPI's nvidia-nvml-dev, and before 11.7 from nvidia-ml-py.
+# Written by ci/generate/vendors from nvml.h in PyPI's nvidia-nvml-dev, and before 11.7 from nvidia-ml-py.
 # A driver may have a function before a header names it."""
 
 # How a function is named in the header, and in the Python bindings.
