@@ -7,7 +7,7 @@ use super::verdict::{BackendVerdict, DeviceVerdict, Finding, FindingKind, Outcom
 use super::wording;
 use crate::backend::JudgedDevice;
 use crate::model::{Device, Facts, Impact, Inventory, KernelTest, Level, Platform, Problem, Status, Subject};
-use crate::profile::{Condition, Requirement, Rule};
+use crate::profile::{Condition, Notation, Requirement, Rule};
 
 /// Judges a backend by its `inventory`. There is none if the snapshot knows nothing of the backend.
 pub(super) fn judge(
@@ -231,7 +231,7 @@ fn selection_finding(
     selected: Truth,
 ) -> Finding {
     let select = Condition::all(requirement.select.clone());
-    let (id, reason) = (requirement.id_of("select"), wording::reason(&select, subject));
+    let (id, reason) = (requirement.id_of("select"), wording::reason(&select, subject, Notation::Profile));
     let finding = match wording::unknown_fact(&select, subject) {
         Some(fact) if selected == Truth::Unknown => {
             let message = format!("it may not be selected: {reason}");

@@ -6,7 +6,7 @@ use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use super::{budget, outcome, reported, vendors};
 use crate::model::{Dependency, Impact, Problem, Status, TrialResult, cause};
 use crate::needs::{DeviceNeed, Trial};
-use crate::profile::{Condition, IfUnknown, Mistake, Origin, Rule};
+use crate::profile::{Condition, IfUnknown, Mistake, Notation, Origin, Rule};
 use crate::question::{ReadTarget, SPELLING_RULE};
 use crate::text::listed;
 
@@ -168,7 +168,7 @@ fn note_on_assumptions(judge: &Judge<'_>) -> Option<Finding> {
         {
             first.get_or_insert(rule);
             facts.push(subject.fact.key.to_owned());
-            values.push(constraint.in_words().to_string());
+            values.push(constraint.in_words(Notation::Profile));
         }
     }
     let first = first?;

@@ -48,4 +48,4 @@ pub(crate) use selection::DeviceSelection;
 pub(crate) use unavailable::Unavailable;
 pub use verdict::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity, Verdict};
 pub(crate) use verdict::{Figures, FindingKind};
-pub(crate) use wording::{reason_for_rule, starts_with_verb};
+pub(crate) use wording::{plain_reason, starts_with_verb};

@@ -3,7 +3,7 @@
 use super::truth::Truth;
 use super::verdict::{Figures, Finding, FindingKind};
 use crate::model::{FactRef, Fix, Level, Reading, Subject, Value, bytes};
-use crate::profile::{Condition, Constraint, Rule};
+use crate::profile::{Condition, Constraint, Notation, Rule};
 use crate::text::Words;
 
 /// The finding for a `rule` whose `condition` is not known to hold. Its `truth` is false or unknown.
@@ -15,12 +15,12 @@ pub(super) fn miss(
     is_live: bool,
 ) -> Finding {
     let context = context_of(rule, subject);
-    let message = reason(condition, subject) + &context;
+    let message = reason(condition, subject, Notation::Profile) + &context;
     let mut values = Vec::new();
-    let pattern = worded(condition, subject, &mut Some(&mut values)) + &context;
+    let pattern = worded(condition, subject, Notation::Profile, &mut Some(&mut values)) + &context;
     let (wanted, found) = match condition {
         Condition::Fact(named, constraint) => (constraint.to_string(), found(*named, constraint, subject)),
-        _ => (condition.to_string(), all_found(condition, subject)),
+        _ => (condition.to_string(), all_found(condition, subject, Notation::Profile)),
     };
     let undecided =
         rule.when.iter().chain([condition]).find_map(|condition| unknown_fact(condition, subject));
@@ -37,7 +37,7 @@ pub(super) fn miss(
 fn context_of(rule: &Rule, subject: &Subject<'_>) -> String {
     let mut context = match &rule.when {
         Some(when) if subject.meets(when) == Truth::True => format!(" where {when}"),
-        _ => doubt_about(rule, subject),
+        _ => doubt_about(rule, subject, Notation::Profile),
     };
     if rule.as_entry().is_none() {
         context += &format!(" (rule {})", rule.id);
@@ -46,14 +46,14 @@ fn context_of(rule: &Rule, subject: &Subject<'_>) -> String {
 }
 
 /// The words that say that the rule may not apply, if its `when` is unknown.
-fn doubt_about(rule: &Rule, subject: &Subject<'_>) -> String {
+fn doubt_about(rule: &Rule, subject: &Subject<'_>, notation: Notation) -> String {
     let unknown = rule.when.as_ref().filter(|when| subject.meets(when) != Truth::True);
-    unknown.map(|when| format!(" if {when}, which is unknown")).unwrap_or_default()
+    unknown.map(|when| format!(" if {}, which is unknown", when.written_in(notation))).unwrap_or_default()
 }
 
-/// Why the rule's `condition` does not hold, without the rule's id or a `when` that is known to hold.
-pub(crate) fn reason_for_rule(rule: &Rule, condition: &Condition, subject: &Subject<'_>) -> String {
-    reason(condition, subject) + &doubt_about(rule, subject)
+/// Why the rule's `condition` does not hold, in plain notation and without the rule's id or a `when` that holds.
+pub(crate) fn plain_reason(rule: &Rule, condition: &Condition, subject: &Subject<'_>) -> String {
+    reason(condition, subject, Notation::Plain) + &doubt_about(rule, subject, Notation::Plain)
 }
 
 /// Whether the reason for a miss of `condition` leaves out its subject, as "does not provide SVM" does.
@@ -75,37 +75,49 @@ fn unmet_phrase(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) 
 }
 
 /// Why `condition` does not hold.
-pub(super) fn reason(condition: &Condition, subject: &Subject<'_>) -> String {
-    worded(condition, subject, &mut None)
+pub(super) fn reason(condition: &Condition, subject: &Subject<'_>, notation: Notation) -> String {
+    worded(condition, subject, notation, &mut None)
 }
 
 /// Words the reason. If `figures` is given, the counts and sizes that were found go there, and the text has a place for each.
-fn worded(condition: &Condition, subject: &Subject<'_>, figures: &mut Option<&mut Vec<Value>>) -> String {
+fn worded(
+    condition: &Condition,
+    subject: &Subject<'_>,
+    notation: Notation,
+    figures: &mut Option<&mut Vec<Value>>,
+) -> String {
     let mut reasons = |parts: &[Condition], separator: &str| {
         let of_whole = subject.meets(condition);
         let deciding = parts.iter().filter(|part| subject.meets(part) <= of_whole);
-        deciding.map(|part| worded(part, subject, figures)).collect::<Vec<_>>().join(separator)
+        deciding.map(|part| worded(part, subject, notation, figures)).collect::<Vec<_>>().join(separator)
     };
     match condition {
         Condition::Fact(named, constraint) => match (subject.reading(*named), figures) {
             (Some(Reading::Known(value)), Some(figures)) if value.magnitude().is_some() => {
                 figures.push(value.clone());
-                format!("{} is {}, needs {}", name(*named, subject), Figures::PLACE, constraint.in_words())
+                format!(
+                    "{} is {}, needs {}",
+                    name(*named, subject, notation),
+                    Figures::PLACE,
+                    constraint.in_words(notation)
+                )
             }
-            _ => fact_reason(*named, constraint, subject),
+            _ => fact_reason(*named, constraint, subject, notation),
         },
         Condition::All(parts) => reasons(parts, " and "),
         Condition::Any(parts) => format!("no alternative holds: [{}]", reasons(parts, "] or [")),
-        Condition::Not(inner) => format!("{}, needs not ({inner})", all_found(inner, subject)),
+        Condition::Not(inner) => {
+            format!("{}, needs {}", all_found(inner, subject, notation), condition.written_in(notation))
+        }
     }
 }
 
 /// Why one fact misses its constraint, such as "memory is 8 GiB, needs >= 16 GiB".
-fn fact_reason(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -> String {
+fn fact_reason(named: FactRef, constraint: &Constraint, subject: &Subject<'_>, notation: Notation) -> String {
     if let Some(phrase) = unmet_phrase(named, constraint, subject) {
         return phrase.to_owned();
     }
-    let name = name(named, subject);
+    let name = name(named, subject, notation);
     match subject.reading(named) {
         Some(Reading::Known(Value::Set(words))) => {
             let open = subject.undecided(named, constraint.named_words());
@@ -120,19 +132,20 @@ fn fact_reason(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -
         Some(Reading::Known(Value::Size(size))) => {
             if let Some(bound) = constraint.size_near(*size) {
                 return format!(
-                    "{name} is {} ({size} bytes), needs {constraint} ({bound} bytes)",
-                    bytes::show(*size)
+                    "{name} is {} ({size} bytes), needs {} ({bound} bytes)",
+                    bytes::show(*size),
+                    constraint.written_in(notation)
                 );
             }
         }
         _ => {}
     }
-    format!("{name} is {}, needs {}", found(named, constraint, subject), constraint.in_words())
+    format!("{name} is {}, needs {}", found(named, constraint, subject), constraint.in_words(notation))
 }
 
 /// What a message calls a fact. A device's own is `memory`, and the host's is `host.memory`.
-fn name(named: FactRef, subject: &Subject<'_>) -> String {
-    if named.table.level == subject.level() { named.fact.key.to_owned() } else { named.local_path() }
+fn name(named: FactRef, subject: &Subject<'_>, notation: Notation) -> String {
+    if named.table.level == subject.level() { named.fact.key.to_owned() } else { notation.name_of(named) }
 }
 
 /// The value that the subject has, in words.
@@ -160,10 +173,11 @@ fn found(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -> Stri
 }
 
 /// The value of each fact that `condition` names, such as "vendor is AMD, memory is 8 GiB".
-fn all_found(condition: &Condition, subject: &Subject<'_>) -> String {
+fn all_found(condition: &Condition, subject: &Subject<'_>, notation: Notation) -> String {
     let mut seen = std::collections::HashSet::new();
-    let each =
-        |(named, constraint)| format!("{} is {}", name(named, subject), found(named, constraint, subject));
+    let each = |(named, constraint)| {
+        format!("{} is {}", name(named, subject, notation), found(named, constraint, subject))
+    };
     let distinct = condition.leaves().into_iter().map(each).filter(|text| seen.insert(text.clone()));
     distinct.collect::<Vec<_>>().join(", ")
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
+use super::notation::Notation;
 use crate::model::{Decimal, Kind, Value, ValueRange, Version, bytes};
 
 /// A comparison of a number, size or version with a bound, such as `>= 12.4`.
@@ -9,8 +10,10 @@ use crate::model::{Decimal, Kind, Value, ValueRange, Version, bytes};
 pub(super) struct Comparison {
     pub(super) operator: Operator,
     pub(super) bound: Bound,
-    /// The comparison as messages show it, with the bound as its author wrote it.
-    pub(super) spelling: String,
+    /// The bound as its author wrote it.
+    operand: String,
+    /// Whether the author wrote the operator, which a bare number or series does without.
+    has_written_operator: bool,
 }
 
 /// What a value is compared with.
@@ -56,11 +59,31 @@ impl Comparison {
                 return Err(format!("`{operand}` needs an operator: write `>= {operand}` or `= {operand}`"));
             }
         };
-        let spelling = match split {
-            Some(_) => format!("{} {operand}", operator.symbol()),
-            None => operand.to_owned(),
-        };
-        Ok(Self { operator, bound, spelling })
+        Ok(Self { operator, bound, operand: operand.to_owned(), has_written_operator: split.is_some() })
+    }
+
+    /// The comparison that accepts exactly what this one refuses.
+    pub fn opposite(&self) -> Self {
+        Self { operator: self.operator.opposite(), has_written_operator: true, ..self.clone() }
+    }
+
+    /// Writes it as `>= 12.4`, or as "12.4 or later".
+    pub fn written_in(&self, notation: Notation) -> String {
+        let operand = &self.operand;
+        match (notation, self.operator) {
+            (Notation::Profile, operator) if self.has_written_operator => {
+                format!("{} {operand}", operator.symbol())
+            }
+            (Notation::Profile, _) | (Notation::Plain, Operator::Equal) => operand.clone(),
+            (Notation::Plain, Operator::AtLeast) if matches!(self.bound, Bound::Version(_)) => {
+                format!("{operand} or later")
+            }
+            (Notation::Plain, Operator::AtLeast) => format!("{operand} or more"),
+            (Notation::Plain, Operator::AtMost) => format!("at most {operand}"),
+            (Notation::Plain, Operator::Above) => format!("above {operand}"),
+            (Notation::Plain, Operator::Below) => format!("below {operand}"),
+            (Notation::Plain, Operator::Unequal) => format!("other than {operand}"),
+        }
     }
 
     /// Whether every value of `range` passes, or none does. Returns `None` if they differ.
@@ -150,12 +173,12 @@ impl Operator {
             .find_map(|(typed, meant)| text.starts_with(typed).then_some(meant))
     }
 
-    pub(super) fn symbol(self) -> &'static str {
+    fn symbol(self) -> &'static str {
         Self::SYMBOLS.iter().rfind(|(_, operator)| *operator == self).map_or("", |(symbol, _)| symbol)
     }
 
     /// The operator that accepts exactly what this one refuses.
-    pub(super) fn opposite(self) -> Self {
+    fn opposite(self) -> Self {
         match self {
             Self::AtLeast => Self::Below,
             Self::AtMost => Self::Above,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::constraint::Constraint;
+use super::notation::Notation;
 use crate::model::FactRef;
 
 /// Something that a host, a platform or a device may meet.
@@ -45,23 +46,29 @@ impl Condition {
     pub fn facts(&self) -> impl Iterator<Item = FactRef> {
         self.leaves().into_iter().map(|(subject, _)| subject)
     }
-}
 
-/// Writes it as in `device.version 2.x or device.memory >= 8 GiB`.
-impl fmt::Display for Condition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// Writes it as in `device.version 2.x or device.memory >= 8 GiB`.
+    pub fn written_in(&self, notation: Notation) -> String {
         let joined = |parts: &[Self], word: &str| {
             let show = |part: &Self| match part {
-                Self::All(_) | Self::Any(_) => format!("({part})"),
-                _ => part.to_string(),
+                Self::All(_) | Self::Any(_) => format!("({})", part.written_in(notation)),
+                _ => part.written_in(notation),
             };
             parts.iter().map(show).collect::<Vec<_>>().join(word)
         };
         match self {
-            Self::Fact(subject, constraint) => write!(f, "{} {constraint}", subject.local_path()),
-            Self::All(parts) => f.write_str(&joined(parts, " and ")),
-            Self::Any(parts) => f.write_str(&joined(parts, " or ")),
-            Self::Not(inner) => write!(f, "not ({inner})"),
+            Self::Fact(subject, constraint) => {
+                format!("{} {}", notation.name_of(*subject), constraint.written_in(notation))
+            }
+            Self::All(parts) => joined(parts, " and "),
+            Self::Any(parts) => joined(parts, " or "),
+            Self::Not(inner) => format!("not ({})", inner.written_in(notation)),
         }
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.written_in(Notation::Profile))
     }
 }

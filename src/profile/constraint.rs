@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::comparison::{Bound, Comparison, Operator};
 use super::diagnostic::Mistake;
+use super::notation::Notation;
 use crate::model::{Fact, Kind, Reading, Value, ValueRange};
 use crate::text::{Glob, Words, closest};
 
@@ -67,18 +68,30 @@ impl Constraint {
 
     /// The constraint as a message words it. A lone comparison under `none_of` is turned round, so that
     /// `none_of = ["> 0"]` reads "needs 0".
-    pub fn in_words(&self) -> String {
+    pub fn in_words(&self, notation: Notation) -> String {
         let (None, [], [Test::Compare(all)]) = (&self.is, &self.one_of[..], &self.none_of[..]) else {
-            return self.to_string();
+            return self.written_in(notation);
         };
         match &all[..] {
             [Comparison { operator: Operator::Above, bound: Bound::Number(0), .. }] => "0".to_owned(),
-            [Comparison { operator, spelling, .. }] => {
-                let operand = Operator::split(spelling).map_or(&**spelling, |(_, operand)| operand);
-                format!("{} {operand}", operator.opposite().symbol())
-            }
-            _ => self.to_string(),
+            [only] => only.opposite().written_in(notation),
+            _ => self.written_in(notation),
         }
+    }
+
+    /// Writes each of its parts, as in `>= 8 GiB and anything but = 12 GiB`.
+    pub fn written_in(&self, notation: Notation) -> String {
+        let list = |lead: &str, tests: &[Test]| {
+            let tests: Vec<String> = tests.iter().map(|test| test.written_in(notation)).collect();
+            (!tests.is_empty()).then(|| format!("{lead} {}", tests.join(" | ")))
+        };
+        let is = self.is.as_ref().filter(|is| !is.matches_any_text() || self.none_of.is_empty());
+        let parts = [
+            is.map(|is| is.written_in(notation)),
+            list("one of", &self.one_of),
+            list("anything but", &self.none_of),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" and ")
     }
 
     /// Whether it only rules values out.
@@ -155,17 +168,7 @@ impl From<Test> for Constraint {
 
 impl fmt::Display for Constraint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |lead: &str, tests: &[Test]| {
-            let tests: Vec<String> = tests.iter().map(Test::to_string).collect();
-            (!tests.is_empty()).then(|| format!("{lead} {}", tests.join(" | ")))
-        };
-        let is = self
-            .is
-            .as_ref()
-            .filter(|is| !is.matches_any_text() || self.none_of.is_empty())
-            .map(Test::to_string);
-        let parts = [is, list("one of", &self.one_of), list("anything but", &self.none_of)];
-        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" and "))
+        f.write_str(&self.written_in(Notation::Profile))
     }
 }
 
@@ -224,6 +227,17 @@ impl Test {
         }
     }
 
+    pub fn written_in(&self, notation: Notation) -> String {
+        match self {
+            Self::Flag(flag) => flag.to_string(),
+            Self::Compare(all) => {
+                all.iter().map(|comparison| comparison.written_in(notation)).collect::<Vec<_>>().join(", ")
+            }
+            Self::Pattern(pattern, _) => pattern.clone(),
+            Self::Has(words) => words.join(" "),
+        }
+    }
+
     fn matches_any_text(&self) -> bool {
         matches!(self, Self::Pattern(pattern, _) if pattern == "*")
     }
@@ -261,19 +275,6 @@ impl Test {
     }
 }
 
-impl fmt::Display for Test {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Flag(flag) => flag.fmt(f),
-            Self::Compare(all) => f.write_str(
-                &all.iter().map(|comparison| &*comparison.spelling).collect::<Vec<_>>().join(", "),
-            ),
-            Self::Pattern(pattern, _) => f.write_str(pattern),
-            Self::Has(words) => f.write_str(&words.join(" ")),
-        }
-    }
-}
-
 fn has_comma_in_number(text: &str) -> bool {
     text.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']))
 }
@@ -298,6 +299,21 @@ fn check_spelling(fact: &Fact, word: &str) -> Result<(), String> {
 mod tests {
     use super::*;
     use crate::model::{HOST, Version};
+
+    #[test]
+    fn plain_notation_spells_out_operators_and_leaves_text_alone() {
+        for (fact, text, plain) in [
+            ("memory", ">=8GiB", "8GiB or more"),
+            ("memory", "> 1.5 GiB, <= 2 TB", "above 1.5 GiB, at most 2 TB"),
+            ("kernel", ">= 5.15", "5.15 or later"),
+            ("kernel", "!= 6.x", "other than 6.x"),
+            ("kernel", "== 6.1", "6.1"),
+            ("kernel", "< 7", "below 7"),
+            ("os_name", "host.one >= 2", "host.one >= 2"),
+        ] {
+            assert_eq!(Constraint::parse(HOST.row(fact), text).unwrap().in_words(Notation::Plain), plain);
+        }
+    }
 
     #[test]
     fn a_range_decides_only_what_holds_for_all_of_it() {

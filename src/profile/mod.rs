@@ -7,6 +7,7 @@ mod constraint;
 mod diagnostic;
 mod hint;
 mod loader;
+mod notation;
 mod parse;
 mod require;
 mod requirement;
@@ -24,6 +25,7 @@ pub(crate) use hint::Hint;
 pub(crate) use loader::Disk;
 #[cfg(feature = "_web")]
 pub(crate) use loader::FileLoader;
+pub(crate) use notation::Notation;
 pub(crate) use parse::{PYPROJECT, pyproject_has_profile};
 #[cfg(feature = "probe")]
 pub(crate) use requirement::VISIBLE_DEVICES_RULE;

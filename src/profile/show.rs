@@ -7,6 +7,7 @@ use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 use super::condition::Condition;
 use super::constraint::{Constraint, Test};
+use super::notation::Notation;
 use super::requirement::Requirement;
 use super::resolved::NamedTarget;
 use super::resolved::Profile;
@@ -221,7 +222,7 @@ fn test(test: &Test) -> String {
     match test {
         Test::Flag(flag) => flag.to_string(),
         Test::Has(words) if words.len() > 1 => list(words.iter().map(|word| quoted(word))),
-        _ => quoted(&test.to_string()),
+        _ => quoted(&test.written_in(Notation::Profile)),
     }
 }
 

@@ -5,7 +5,7 @@ use crate::model::{
     Author, Cause, CauseKind, DriverAction, DriverStep, FactRef, Fix, Kind, Level, Reading, Step, Subject,
     Vendor, cause,
 };
-use crate::profile::{Condition, Constraint, Rule};
+use crate::profile::{Condition, Constraint, Notation, Rule};
 
 /// The step for a failure that has no other.
 pub(super) const LAST_RESORT: &str =
@@ -69,7 +69,7 @@ impl Miss<'_> {
 
     /// Says what a fact has to be, as in "graphics memory of 24 GiB or more (this computer has 11 GiB)".
     fn wanted_and_found(&self, named: FactRef, constraint: &Constraint) -> Option<String> {
-        let (label, wanted) = (label_of(named), constraint.in_words());
+        let (label, wanted) = (label_of(named), constraint.in_words(Notation::Plain));
         let implied = self.subject.range(named).and_then(|range| range.only_value());
         let found = match (self.subject.reading(named), implied) {
             (Some(Reading::Absent), _) => None,
@@ -83,15 +83,15 @@ impl Miss<'_> {
             (Kind::Set, _) if named.fact.key == "cpu_features" => format!("a processor with {wanted}"),
             (Kind::Set, _) => format!("{label} with {wanted}"),
             (Kind::Bool, _) => return None,
-            (_, None) => format!("{label} {} (this computer has none)", without_operators(&wanted, "later")),
+            (_, None) => format!("{label} {wanted} (this computer has none)"),
             (Kind::Text, Some(found)) if constraint.only_excludes() => {
                 format!("another {label} than {found}")
             }
             (Kind::Size | Kind::Integer, Some(found)) => {
-                format!("{label} of {} (this computer has {found})", without_operators(&wanted, "more"))
+                format!("{label} of {wanted} (this computer has {found})")
             }
             (_, Some(found)) => {
-                format!("{label} {} (this computer has {found})", without_operators(&wanted, "later"))
+                format!("{label} {wanted} (this computer has {found})")
             }
         })
     }
@@ -106,13 +106,10 @@ impl Miss<'_> {
             (Some(message), _) => {
                 (message.clone(), ["does ", "has ", "is "].iter().any(|verb| message.starts_with(verb)))
             }
-            (None, Some(condition)) if rule.level == self.subject.level() => {
-                let reason = eval::reason_for_rule(rule, condition, &self.subject);
-                (
-                    without_operators(&without_scopes(&reason), "more"),
-                    eval::starts_with_verb(condition, &self.subject),
-                )
-            }
+            (None, Some(condition)) if rule.level == self.subject.level() => (
+                eval::plain_reason(rule, condition, &self.subject),
+                eval::starts_with_verb(condition, &self.subject),
+            ),
             _ => return plain_message(finding),
         };
         match rule.level {
@@ -172,23 +169,4 @@ fn label_of(named: FactRef) -> String {
         (Level::Platform, _) => format!("a graphics driver with {}", named.fact.label()),
         _ => named.fact.label(),
     }
-}
-
-/// Takes the scopes off the names of facts, so that `host.memory` becomes "memory".
-fn without_scopes(text: &str) -> String {
-    regex!(r"(?-u:\b)(?:host|platform|device)\.([a-z])").replace_all(text, "$1").into_owned()
-}
-
-/// Spells out the operators of constraints, so that `>= 8 GiB` becomes "8 GiB or more". `more` is that last word.
-fn without_operators(text: &str, more: &str) -> String {
-    let bounds = regex!(r"(>=|<=|>|<|!=|=) ([0-9][0-9.x]*(?: [KMGT]?i?B)?)");
-    let in_words = |found: &regex::Captures<'_>| match &found[1] {
-        ">=" => format!("{} or {more}", &found[2]),
-        "<=" => format!("at most {}", &found[2]),
-        ">" => format!("above {}", &found[2]),
-        "<" => format!("below {}", &found[2]),
-        "!=" => format!("other than {}", &found[2]),
-        _ => found[2].to_owned(),
-    };
-    bounds.replace_all(text, in_words).into_owned()
 }
