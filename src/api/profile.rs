@@ -1,5 +1,6 @@
 //! The public [`Profile`], and what can be added to one.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -61,19 +62,21 @@ impl Profile {
     /// If a rule has a mistake, or a file cannot be read or holds nothing to judge. What would keep a
     /// program from starting is no error: it is a finding of the verdict.
     pub fn with(self, need: Need) -> Result<Self, ProfileError> {
-        let Question { mut profile, targets: mut already_read, .. } = self.0;
+        let Question { mut profile, targets, .. } = self.0;
+        let mut already_read: HashMap<_, _> =
+            targets.into_iter().map(|read| (read.named.target, read.needs)).collect();
         match need.0 {
             Addition::Rule(text) => {
                 let (backend, rule) = Rule::from_argument(&text)?;
                 profile.add_rule(backend, rule);
             }
             Addition::Target(target) => {
-                already_read.retain(|read| read.named.target != target);
+                already_read.remove(&target);
                 profile.add_target(target);
             }
         }
-        let read = |target: &Target| match already_read.iter().find(|read| read.named.target == *target) {
-            Some(read) => Ok(Arc::clone(&read.needs)),
+        let read = |target: &Target| match already_read.get(target) {
+            Some(needs) => Ok(Arc::clone(needs)),
             None => target.read(&Setting::on_this_machine()).map(Arc::new),
         };
         Question::ask_one(profile, read).map(Self)

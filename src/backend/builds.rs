@@ -20,14 +20,19 @@ pub(crate) struct NamedBuild {
     pub build: Arc<dyn Build>,
     /// The problem that some files under `path` could not be checked.
     pub unread: Option<Problem>,
-    /// The patterns of the files and kernels that the program can do without.
-    pub optional: Vec<String>,
 }
 
 impl NamedBuild {
     /// Wraps a build that a profile describes by its targets.
     pub fn described(backend: &'static Backend, build: Arc<dyn Build>) -> Self {
-        Self { backend, path: None, build, unread: None, optional: Vec::new() }
+        Self { backend, path: None, build, unread: None }
+    }
+
+    /// Has it judged by the runtime that its program brings, and not by the machine's.
+    pub fn assume_bundled_runtime(&mut self) {
+        if let Some(build) = self.build.with_bundled_runtime() {
+            self.build = build;
+        }
     }
 
     /// Lists the facts that are needed to judge the build.
@@ -112,7 +117,6 @@ fn scan(
                 path: Some(path.to_owned()),
                 build,
                 unread: unread.clone(),
-                optional: optional_patterns.to_vec(),
             }),
             Err(Some(instead)) => scan.found_instead += &format!(", {instead}"),
             Err(None) => {}

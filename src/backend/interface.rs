@@ -4,6 +4,7 @@
 //! `DEFAULT`, so a backend states only what it has. `made_up/mod.rs` is a short example.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -139,6 +140,14 @@ impl Backend {
 impl PartialEq for Backend {
     fn eq(&self, other: &Self) -> bool {
         self.key == other.key
+    }
+}
+
+impl Eq for Backend {}
+
+impl Hash for Backend {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key.hash(state);
     }
 }
 

@@ -100,11 +100,9 @@ fn to_finding(problem: Problem) -> Finding {
     Finding { target: Some(TargetKind::Program), ..finding.of_kind(FindingKind::Reported { clause }) }
 }
 
-/// `pick` chooses another build, and `--binary`, `--program` and `--python` each bring one.
+/// `pick` chooses another build, and each binary, program or environment that is named is one.
 fn asks_about_another_build(question: &Question) -> bool {
-    question.options.purpose == Purpose::ChooseBuild
-        || !question.targets.is_empty()
-        || question.checklist.backend_rules().any(|rule| rule.target.is_some())
+    question.options.purpose == Purpose::ChooseBuild || !question.targets.is_empty()
 }
 
 /// Whether the question is not about the report's program, or not about the `backend` with which that failed.

@@ -20,6 +20,10 @@ impl Judge<'_> {
                     None => continue,
                 },
                 Check::Loads(build) => self.problems_of_build(rule, build, subject),
+                Check::LoadsFile { file, .. } => {
+                    let message = format!("{} has not been read", file.path.display());
+                    vec![Finding::new(rule.id.clone(), Outcome::Unknown, message)]
+                }
                 Check::Meets(demand) => self.problems_of_demand(rule, &**demand, subject),
             };
             for miss in misses.into_iter().filter(|miss| !self.is_mended_by_launch(miss)) {

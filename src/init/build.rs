@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::backend::{Backend, NamedBuild};
+use crate::needs::BuildFile;
 use crate::profile::{Profile, Rule};
 use crate::text::printable;
 
@@ -22,7 +23,8 @@ impl BuildSections {
         let mut backends_by_path = HashMap::new();
         for named in builds {
             let backend = named.backend;
-            let path = printable(&named.path.as_ref()?.to_string_lossy()).into_owned();
+            let file = BuildFile { backend, path: named.path?, optional: Vec::new() };
+            let path = printable(&file.path.to_string_lossy()).into_owned();
             // No machine is likely to have the GPUs of both vendors, so only a file's first is required.
             if !backend.init.is_portable && backends_by_path.get(&path).is_some_and(|first| *first != backend)
             {
@@ -42,8 +44,11 @@ impl BuildSections {
                      # Beside `files`, `optional = [\"*name*\"]` names files or kernels that it can do without.\n"
                 ),
             };
-            let build = target_list.map_or(named, |build| NamedBuild::described(backend, build));
-            profile.add_rule(Some(backend), Rule::on_build(build));
+            let rule = match target_list {
+                Some(build) => Rule::on_build(NamedBuild::described(backend, build)),
+                None => Rule::on_build_file(file),
+            };
+            profile.add_rule(Some(backend), rule);
         }
         let backends = profile.checklist.requirements.iter().map(|requirement| requirement.backend).collect();
         (!comments.is_empty()).then(|| Self { text: comments + &profile.to_toml(), backends })

@@ -19,8 +19,8 @@ pub(crate) struct Needs {
     pub problems: Vec<Problem>,
     /// The devices that it needs, for each backend that it uses.
     pub devices: Vec<DeviceNeed>,
-    /// Its GPU code for each backend, where it is enough that the code of one backend runs.
-    pub alternative_builds: Vec<NamedBuild>,
+    /// The GPU code of a binary, as one build for each backend.
+    pub builds: Vec<NamedBuild>,
     pub other_builds: Vec<OtherBuilds>,
     /// The commands that `--verify` runs to see whether it really works.
     pub trials: Vec<Trial>,

@@ -20,5 +20,5 @@ mod target;
 pub(crate) use found::{DeviceNeed, HostDemand, Needs, OtherBuilds, ShownProblem};
 pub(crate) use program::ProgramNeeds;
 pub(crate) use setting::Setting;
-pub(crate) use target::{Target, TargetKind};
+pub(crate) use target::{BuildFile, Target, TargetKind};
 pub(crate) use trial::Trial;

@@ -9,14 +9,16 @@ use super::found::Needs;
 use super::program::{self, command};
 use super::python::{self, PythonTarget};
 use super::setting::Setting;
-use crate::backend::{BACKENDS, read_builds};
+use crate::backend::{BACKENDS, Backend, read_builds, read_builds_with};
 use crate::system::System;
 
 /// Something whose needs a machine has to meet, as a profile or a flag names it. Nothing has been read yet.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Target {
-    /// A file or folder of which only the GPU code is judged.
+    /// A file or folder of which only the GPU code is judged. It is enough that the code of one backend runs.
     Binary(PathBuf),
+    /// A binary whose code a rule of the profile is about.
+    BuildFile(BuildFile),
     /// A program that has to start.
     Program {
         path: PathBuf,
@@ -25,6 +27,15 @@ pub(crate) enum Target {
     },
     /// An environment whose GPU packages have to work.
     Python(PythonTarget),
+}
+
+/// One of the `files` in a backend's `build` table. Only its code for that backend is read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct BuildFile {
+    pub backend: &'static Backend,
+    pub path: PathBuf,
+    /// Patterns of the files or kernels that the program can do without.
+    pub optional: Vec<String>,
 }
 
 /// Which sort of [`Target`] a rule or a finding comes from.
@@ -62,7 +73,7 @@ impl Target {
 
     pub fn kind(&self) -> TargetKind {
         match self {
-            Self::Binary(_) => TargetKind::Binary,
+            Self::Binary(_) | Self::BuildFile(_) => TargetKind::Binary,
             Self::Program { .. } => TargetKind::Program,
             Self::Python(_) => TargetKind::Python,
         }
@@ -71,7 +82,9 @@ impl Target {
     /// The file or folder that it names, if it names one.
     pub fn file(&self) -> Option<&Path> {
         match self {
-            Self::Binary(path) | Self::Program { path, .. } => Some(path),
+            Self::Binary(path) | Self::BuildFile(BuildFile { path, .. }) | Self::Program { path, .. } => {
+                Some(path)
+            }
             Self::Python(target) => target.environment.as_deref(),
         }
     }
@@ -81,6 +94,10 @@ impl Target {
     pub fn read(&self, setting: &Setting<'_>) -> Result<Needs> {
         match self {
             Self::Binary(path) => read_binary(&**setting.system, path),
+            Self::BuildFile(BuildFile { backend, path, optional }) => {
+                let builds = read_builds_with(&**setting.system, path, optional, &[backend])?;
+                Ok(Needs { builds, ..Needs::default() })
+            }
             Self::Program { path, optional } => program::read(path, optional, setting),
             Self::Python(target) => python::read(target, setting),
         }
@@ -96,5 +113,5 @@ fn read_binary(system: &dyn System, path: &Path) -> Result<Needs> {
     })?;
     let problems: Vec<_> = note_on_python.into_iter().collect();
     let rule_ids = problems.iter().filter_map(|problem| problem.rule.clone()).collect();
-    Ok(Needs { rule_ids, problems, alternative_builds: builds, ..Needs::default() })
+    Ok(Needs { rule_ids, problems, builds, ..Needs::default() })
 }

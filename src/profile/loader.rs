@@ -1,13 +1,11 @@
-//! The files that a profile names are read through a loader, so that a caller can supply them or refuse them.
+//! The files that hold rules are read through a loader, so that a caller can supply them or refuse them.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::backend::{Backend, NamedBuild, read_builds_with};
-use crate::system::ThisMachine;
 use crate::text::open_input;
 
-/// Where the files that a profile names come from.
+/// Where profiles come from, and the files of requirements that they name.
 pub(crate) trait FileLoader {
     /// Opens a profile, or a file of requirements.
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read>>;
@@ -17,13 +15,6 @@ pub(crate) trait FileLoader {
     fn beside(&self, _: &Path) -> Vec<PathBuf> {
         Vec::new()
     }
-    /// The code that a binary, wheel or folder holds for `backend`.
-    fn builds(
-        &self,
-        path: &Path,
-        optional: &[String],
-        backend: &'static Backend,
-    ) -> anyhow::Result<Vec<NamedBuild>>;
 }
 
 /// Loads this machine's files. Unlike the files that are judged, a profile may be a pipe.
@@ -42,14 +33,5 @@ impl FileLoader for Disk {
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let entries = folder.read_dir().into_iter().flatten().flatten();
         entries.map(|entry| entry.path()).filter(|path| path.is_file()).collect()
-    }
-
-    fn builds(
-        &self,
-        path: &Path,
-        optional: &[String],
-        backend: &'static Backend,
-    ) -> anyhow::Result<Vec<NamedBuild>> {
-        read_builds_with(&ThisMachine, path, optional, &[backend])
     }
 }

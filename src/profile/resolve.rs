@@ -336,7 +336,6 @@ impl<'l> Resolver<'l> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::NamedBuild;
 
     struct InMemory;
 
@@ -348,17 +347,18 @@ mod tests {
         fn identity(&self, path: &Path) -> PathBuf {
             path.to_owned()
         }
-
-        fn builds(&self, _: &Path, _: &[String], _: &'static Backend) -> anyhow::Result<Vec<NamedBuild>> {
-            anyhow::bail!("there are no binaries here")
-        }
     }
 
     #[test]
     fn every_file_comes_from_the_loader() {
         let profile = Profile::parse("child", "extends = ['nowhere.toml']", &InMemory).unwrap();
         assert_eq!(profile.to_toml(), "[host]\nos_name = \"nowhere.toml\"\n");
-        let error = Profile::parse("child", "cuda.build.files = ['Cargo.toml']", &InMemory).unwrap_err();
-        assert!(error.to_string().contains("there are no binaries here"));
+    }
+
+    #[test]
+    fn a_file_of_code_becomes_a_target_and_is_not_opened() {
+        let profile = Profile::parse("app", "cuda.build.files = ['absent.so']", &Disk).unwrap();
+        let files: Vec<_> = profile.targets.iter().map(|named| named.target.file()).collect();
+        assert_eq!(files, [Some(Path::new("absent.so"))]);
     }
 }

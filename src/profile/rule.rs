@@ -10,7 +10,7 @@ use super::hint::Hint;
 use super::loader::FileLoader;
 use crate::backend::{Backend, Demand, FileAccess, NamedBuild};
 use crate::model::{FactRef, Level};
-use crate::needs::TargetKind;
+use crate::needs::{BuildFile, TargetKind};
 
 /// One thing that is required of a host, a platform or a device.
 #[derive(Clone, Debug)]
@@ -38,6 +38,13 @@ pub(crate) enum Check {
     Holds(Condition),
     /// Compiled code loads on the device.
     Loads(NamedBuild),
+    /// The code in a file loads on the device. The file is one of the profile's targets, and once that has been
+    /// read, a question has [`Self::Loads`] in place of this.
+    LoadsFile {
+        file: BuildFile,
+        /// Whether the code is judged by the runtime that its program brings.
+        has_bundled_runtime: bool,
+    },
     /// A demand is met that comes from a program's libraries, or from a file of requirements in an API's own format.
     Meets(Arc<dyn Demand>),
 }
@@ -45,10 +52,10 @@ pub(crate) enum Check {
 impl Rule {
     /// Has a build judged by the runtime that its program brings, and not by the machine's.
     pub fn assume_bundled_runtime(&mut self) {
-        if let Check::Loads(named) = &mut self.check
-            && let Some(build) = named.build.with_bundled_runtime()
-        {
-            named.build = build;
+        match &mut self.check {
+            Check::Loads(named) => named.assume_bundled_runtime(),
+            Check::LoadsFile { has_bundled_runtime, .. } => *has_bundled_runtime = true,
+            Check::Holds(_) | Check::Meets(_) => {}
         }
     }
 
@@ -79,11 +86,18 @@ impl Rule {
         Self { when, ..Self::checking(id, level, Check::Holds(require)) }
     }
 
-    /// The rule that a build loads, for a backend's `build` table or for `--binary`.
+    /// The rule that a build loads, for the `targets` of a `build` table or for `--binary`.
     pub fn on_build(build: NamedBuild) -> Self {
         let id = format!("{}.build", build.backend.key);
         let target = build.path.is_some().then_some(TargetKind::Binary);
         Self { target, ..Self::checking(id, Level::Device, Check::Loads(build)) }
+    }
+
+    /// The rule that the code in one of the `files` of a `build` table loads.
+    pub fn on_build_file(file: BuildFile) -> Self {
+        let id = format!("{}.build", file.backend.key);
+        let check = Check::LoadsFile { file, has_bundled_runtime: false };
+        Self { target: Some(TargetKind::Binary), ..Self::checking(id, Level::Device, check) }
     }
 
     /// The rule that a device meets a file of requirements in the backend's own format.
@@ -104,12 +118,11 @@ impl Rule {
         }
     }
 
-    /// The file or folder that its build or its demand was read from, if there is one.
-    pub fn file(&self) -> Option<&Path> {
+    /// The file of requirements that it was read from, if it is such a rule.
+    pub fn requirement_file(&self) -> Option<&Path> {
         match &self.check {
-            Check::Holds(_) => None,
-            Check::Loads(build) => build.path.as_deref(),
             Check::Meets(demand) => demand.source().map(|(path, _)| path),
+            _ => None,
         }
     }
 
@@ -140,6 +153,9 @@ impl Rule {
         match &self.check {
             Check::Holds(condition) => facts.extend(condition.facts()),
             Check::Loads(build) => facts.extend(build.facts()),
+            Check::LoadsFile { file, .. } => {
+                facts.extend(file.backend.code.iter().flat_map(|code| code.facts()))
+            }
             Check::Meets(demand) => facts.extend(demand.facts()),
         }
         facts

@@ -12,7 +12,7 @@ use super::requirement::Requirement;
 use super::resolved::NamedTarget;
 use super::resolved::Profile;
 use super::rule::{Check, IfMissed, IfUnknown, Policy, Rule};
-use crate::backend::{self, Backend, NamedBuild};
+use crate::backend::{self, Backend};
 use crate::model::Level;
 use crate::needs::Target;
 
@@ -59,10 +59,9 @@ impl Profile {
 
 /// The section that names `target`, which is one of `all`.
 fn target_block(target: &Target, all: &[NamedTarget]) -> Option<String> {
-    let strings = |words: &[String]| (!words.is_empty()).then(|| list(words.iter().map(|word| quoted(word))));
     let (section, entries) = match target {
-        // Only a flag can name a binary as a target.
-        Target::Binary(_) => return None,
+        // A binary comes from a flag, and a build's file is written with its rule.
+        Target::Binary(_) | Target::BuildFile(_) => return None,
         Target::Program { path, optional } => {
             ("program", present([("path", Some(quoted_path(path))), ("optional", strings(optional))]))
         }
@@ -102,8 +101,8 @@ fn rule_blocks(section: &str, rules: &[Rule]) -> Vec<String> {
                 *scope = subject.table.scope;
                 entries.push(entry(subject.fact.key, constraint(wanted, policy(&rule.policy))));
             }
-            _ => match &rule.check {
-                Check::Loads(named)
+            _ => match build(&rule.check) {
+                Some(build)
                     if rule.id == format!("{section}.build")
                         && rule.when.is_none()
                         && rule.every.is_none()
@@ -111,7 +110,7 @@ fn rule_blocks(section: &str, rules: &[Rule]) -> Vec<String> {
                 {
                     whole.push(format!(
                         "[{section}.build]\n{}",
-                        lines(&[build(named), policy(&rule.policy)].concat())
+                        lines(&[build, policy(&rule.policy)].concat())
                     ));
                 }
                 _ => whole.push(rule_block(section, rule)),
@@ -125,14 +124,14 @@ fn rule_blocks(section: &str, rules: &[Rule]) -> Vec<String> {
 /// Writes one rule as a `[[section.rule]]` table.
 fn rule_block(section: &str, rule: &Rule) -> String {
     let check = match &rule.check {
-        Check::Loads(named) => ("build", Some(inline_table(&build(named)))),
+        Check::Loads(_) | Check::LoadsFile { .. } => ("build", build(&rule.check).as_ref().map(inline_table)),
         Check::Meets(demand) => {
             let named = demand.source().map(|(path, rest)| {
                 quoted(&format!("{}{rest}", std::path::absolute(path).unwrap_or(path.into()).display()))
             });
             (backend::find(section).and_then(Backend::file_key).unwrap_or_default(), named)
         }
-        _ => ("require", rule.condition().map(condition)),
+        Check::Holds(required) => ("require", Some(condition(required))),
     };
     let mut entries = present([
         ("id", Some(quoted(&rule.id))),
@@ -153,19 +152,19 @@ fn scope(conditions: &[Condition]) -> String {
     }
 }
 
-/// The entries of a `build` table.
-fn build(named: &NamedBuild) -> Entries {
-    if let Some(path) = &named.path {
-        let optional = named.optional.iter().map(|pattern| quoted(pattern));
-        return present([
-            ("files", Some(format!("[{}]", quoted_path(path)))),
-            ("optional", (!named.optional.is_empty()).then(|| list(optional))),
-        ]);
+/// The entries of the `build` table that stands for `check`, if that is about compiled code.
+fn build(check: &Check) -> Option<Entries> {
+    match check {
+        Check::Loads(named) => Some(present([
+            ("targets", Some(list(named.build.targets().iter().map(|target| quoted(target))))),
+            ("toolkit", named.build.toolkit().as_deref().map(quoted)),
+        ])),
+        Check::LoadsFile { file, .. } => Some(present([
+            ("files", Some(format!("[{}]", quoted_path(&file.path)))),
+            ("optional", strings(&file.optional)),
+        ])),
+        Check::Holds(_) | Check::Meets(_) => None,
     }
-    present([
-        ("targets", Some(list(named.build.targets().iter().map(|target| quoted(target))))),
-        ("toolkit", named.build.toolkit().as_deref().map(quoted)),
-    ])
 }
 
 fn policy(policy: &Policy) -> Entries {
@@ -234,6 +233,11 @@ fn quoted_path(path: &Path) -> String {
 /// Writes a string on one line, whatever it holds.
 fn quoted(text: &str) -> String {
     TomlStringBuilder::new(text).as_basic().to_toml_value()
+}
+
+/// Writes a list of strings, unless it is empty.
+fn strings(words: &[String]) -> Option<String> {
+    (!words.is_empty()).then(|| list(words.iter().map(|word| quoted(word))))
 }
 
 fn entry(key: &str, value: String) -> (String, String) {

@@ -3,7 +3,7 @@
 //! A target is a binary, program or Python environment that a profile names. Its needs are what
 //! reading it shows that it requires of a machine.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -65,28 +65,23 @@ impl Question {
         options: &Options,
         read: impl FnOnce(&[&Target]) -> Vec<anyhow::Result<Arc<Needs>>>,
     ) -> Result<Vec<Self>, ProfileError> {
-        let mut distinct: Vec<NamedTarget> = Vec::new();
-        for named in profiles.iter().flat_map(|profile| &profile.targets) {
-            if distinct.iter().all(|known| known.target != named.target) {
-                distinct.push(named.clone());
-            }
-        }
+        let distinct = first_mentions(profiles.iter().flat_map(|profile| &profile.targets));
         let results = read(&distinct.iter().map(|named| &named.target).collect::<Vec<_>>());
-        let (mut found, mut errors) = (Vec::new(), Vec::new());
-        for (named, result) in distinct.iter().zip(results) {
+        let (mut found, mut errors) = (HashMap::new(), Vec::new());
+        for (named, result) in distinct.into_iter().zip(results) {
             match result {
-                Ok(needs) => found.push((&named.target, needs)),
+                Ok(needs) => found.extend([(named.target.clone(), needs)]),
                 Err(error) => errors.push(named.mistake(&error)),
             }
         }
         ProfileError::join(errors)?;
 
+        let with_needs = |named: &NamedTarget| ReadTarget {
+            named: named.clone(),
+            needs: Arc::clone(&found[&named.target]),
+        };
         let question_of = |profile: Profile| {
-            let targets = found.iter().filter_map(|(target, needs)| {
-                let named = profile.targets.iter().find(|named| named.target == **target)?;
-                Some(ReadTarget { named: named.clone(), needs: Arc::clone(needs) })
-            });
-            let targets = targets.collect();
+            let targets = first_mentions(&profile.targets).into_iter().map(with_needs).collect();
             Self::new(profile, targets, options.clone())
         };
         Ok(profiles.into_iter().map(question_of).collect())
@@ -176,7 +171,7 @@ impl Question {
 
     /// The files and folders that the question was read from, which no report may overwrite.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let of_rules = self.checklist.backend_rules().filter_map(Rule::file);
+        let of_rules = self.checklist.backend_rules().filter_map(Rule::requirement_file);
         let of_targets = self.profile.targets.iter().filter_map(|named| named.target.file());
         self.profile.files.iter().map(PathBuf::as_path).chain(of_rules).chain(of_targets)
     }
@@ -199,4 +194,10 @@ impl Question {
         }
         ids
     }
+}
+
+/// Keeps the first mention of each target.
+fn first_mentions<'t>(targets: impl IntoIterator<Item = &'t NamedTarget>) -> Vec<&'t NamedTarget> {
+    let mut seen = HashSet::new();
+    targets.into_iter().filter(|named| seen.insert(&named.target)).collect()
 }

@@ -1,11 +1,11 @@
 //! How the needs of targets become rules, so that they are judged just as a profile's own rules are.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::backend::NamedBuild;
 use crate::model::{Author, FactRef, HOST, Level};
-use crate::needs::{DeviceNeed, HostDemand, Needs, TargetKind};
+use crate::needs::{BuildFile, DeviceNeed, HostDemand, Needs, Target, TargetKind};
 use crate::profile::{
     Check, Checklist, Condition, Constraint, Hint, IfMissed, IfUnknown, NamedTarget, Policy, Rule,
 };
@@ -20,6 +20,12 @@ pub(crate) struct ReadTarget {
 impl ReadTarget {
     pub fn kind(&self) -> TargetKind {
         self.named.target.kind()
+    }
+
+    /// The file and its code, if this target is one of the `files` of a `build` table.
+    fn build_of_file(&self) -> Option<(&BuildFile, &NamedBuild)> {
+        let Target::BuildFile(file) = &self.named.target else { return None };
+        Some((file, self.needs.builds.first()?))
     }
 
     /// A rule that comes from this target.
@@ -40,12 +46,13 @@ pub(super) fn checklist_with_needs(
     waived: &BTreeSet<String>,
 ) -> Checklist {
     let mut checklist = checklist.clone();
+    put_builds_in_place_of_files(&mut checklist, targets);
     // A binary with code for one backend names that backend, which settles the choice for a binary with several.
-    let mut binaries: Vec<&[NamedBuild]> =
-        targets.iter().map(|target| &target.needs.alternative_builds[..]).collect();
-    binaries.sort_by_key(|builds| builds.len());
-    for builds in binaries.into_iter().filter(|builds| !builds.is_empty()) {
-        add_alternative_builds(&mut checklist, builds);
+    let mut binaries: Vec<&ReadTarget> =
+        targets.iter().filter(|target| matches!(target.named.target, Target::Binary(_))).collect();
+    binaries.sort_by_key(|binary| binary.needs.builds.len());
+    for binary in binaries {
+        add_alternative_builds(&mut checklist, &binary.needs.builds);
     }
     for target in targets {
         checklist.host_rules.extend(target.needs.host.iter().filter_map(|demand| host_rule(target, demand)));
@@ -54,6 +61,23 @@ pub(super) fn checklist_with_needs(
         }
     }
     checklist
+}
+
+/// Gives each rule that names a file the code that was found in it.
+fn put_builds_in_place_of_files(checklist: &mut Checklist, targets: &[ReadTarget]) {
+    let builds: HashMap<&BuildFile, &NamedBuild> =
+        targets.iter().filter_map(ReadTarget::build_of_file).collect();
+    for rule in checklist.requirements.iter_mut().flat_map(|requirement| &mut requirement.rules) {
+        if let Check::LoadsFile { file, has_bundled_runtime } = &rule.check
+            && let Some(&build) = builds.get(file)
+        {
+            let mut build = build.clone();
+            if *has_bundled_runtime {
+                build.assume_bundled_runtime();
+            }
+            rule.check = Check::Loads(build);
+        }
+    }
 }
 
 /// Whether `need` has to be met, given the `waived` ids.

@@ -8,11 +8,12 @@ use anyhow::Result;
 use super::plan::Plan;
 use super::prober::Prober;
 use crate::backend::Backend;
-use crate::needs::Target;
-use crate::needs::{Needs, Setting};
+use crate::needs::{Needs, Setting, Target, TargetKind};
 
-/// Reads each target on a thread of its own. On a `live` machine, as soon as all have said which backends they
-/// expect, the prober starts on those and on the plan. The next probe takes over from there.
+/// Reads each program and environment on a thread of its own. On a `live` machine, as soon as all have said which
+/// backends they expect, the prober starts on those and on the plan. The next probe takes over from there.
+///
+/// Binaries are then read in turn, since a profile may name thousands.
 pub(crate) fn read_targets(
     targets: &[(&Target, Setting<'_>)],
     live: Option<(&mut Prober, Plan)>,
@@ -20,12 +21,16 @@ pub(crate) fn read_targets(
     thread::scope(|scope| {
         let (mut guesses, mut readers) = (Vec::new(), Vec::new());
         for (target, setting) in targets {
+            if target.kind() == TargetKind::Binary {
+                readers.push(None);
+                continue;
+            }
             let (sender, guess) = mpsc::channel::<Vec<&'static Backend>>();
             guesses.push(guess);
-            readers.push(scope.spawn(move || {
+            readers.push(Some(scope.spawn(move || {
                 let expect = |backends: &[&'static Backend]| drop(sender.send(backends.to_vec()));
                 target.read(&Setting { expect: &expect, ..*setting })
-            }));
+            })));
         }
         // A reader that ends without a guess has nothing slow left to do, or has failed.
         let expected: Vec<_> = guesses.iter().filter_map(|guess| guess.recv().ok()).collect();
@@ -35,9 +40,10 @@ pub(crate) fn read_targets(
             }
             prober.probe_early(&plan);
         }
-        readers
-            .into_iter()
-            .map(|reader| reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
+        let results = targets.iter().zip(readers).map(|((target, setting), reader)| match reader {
+            Some(reader) => reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            None => target.read(setting),
+        });
+        results.collect()
     })
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::de::DeTable;
 
-use crate::backend::{BACKENDS, Backend, NamedBuild};
+use crate::backend::BACKENDS;
 use crate::load::MAX_BYTES;
 use crate::model::Vendor;
 use crate::profile::{FileLoader, Profile, ProfileError, builtin};
@@ -73,9 +73,7 @@ impl ProfileChoice {
             Self::Name(name) => Profile::load(Path::new(name), &NoFiles),
             Self::Text(text) => Profile::parse("profile", text, &NoFiles),
         }?;
-        Question::ask_one(profile, |_| {
-            anyhow::bail!("a start can be judged only on the machine that has its files")
-        })
+        Question::ask_one(profile, |_| anyhow::bail!(NO_FILES))
     }
 }
 
@@ -106,9 +104,5 @@ impl FileLoader for NoFiles {
 
     fn identity(&self, path: &Path) -> PathBuf {
         path.to_owned()
-    }
-
-    fn builds(&self, _: &Path, _: &[String], _: &'static Backend) -> anyhow::Result<Vec<NamedBuild>> {
-        anyhow::bail!(NO_FILES)
     }
 }

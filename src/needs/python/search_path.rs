@@ -10,7 +10,7 @@ use crate::loader::Environment;
 use crate::system::System;
 
 /// What Python's command line changes about the search for modules.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct SearchOptions {
     /// The folder that is searched before all others: that of the script, or else the working folder.
     pub first_folder: Option<PathBuf>,

@@ -11,7 +11,7 @@ use crate::needs::program::command;
 use crate::system::System;
 
 /// A Python environment, as a profile, a flag or a command names it. Nothing of it has been read yet.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct PythonTarget {
     /// The environment's folder or its interpreter. Without one, it is the environment that `python3` would use.
     pub environment: Option<PathBuf>,

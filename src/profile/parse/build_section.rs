@@ -9,6 +9,7 @@ use toml::de::{DeTable, DeValue};
 use super::constraint::POLICY_KEYS;
 use super::parser::{Item, Key, Parser, all_of, one_or_many, whole_number};
 use crate::backend::{Backend, CodeMistake, GpuCode, NamedBuild};
+use crate::needs::{BuildFile, Target};
 use crate::profile::diagnostic::Mistake;
 use crate::profile::rule::{Policy, Rule};
 
@@ -23,13 +24,12 @@ impl Parser<'_> {
         item: &Item<'_>,
     ) -> Vec<(usize, Rule)> {
         let (offset, mut policy) = (key.span().start, Policy::default());
-        let builds = self.builds(backend, item, Some(&mut policy)).unwrap_or_default();
-        let rule = |build: NamedBuild| Rule {
-            policy: policy.clone(),
-            origin: self.source.origin(offset),
-            ..Rule::on_build(build)
-        };
-        builds.into_iter().map(|build| (offset, rule(build))).collect()
+        let rules = self.build_rules(backend, item, Some(&mut policy)).unwrap_or_default();
+        let origin = self.source.origin(offset);
+        rules
+            .into_iter()
+            .map(|rule| (offset, Rule { policy: policy.clone(), origin: origin.clone(), ..rule }))
+            .collect()
     }
 
     /// Reads the `build` of a `rule`. The policy keys are then the rule's, and not the build's.
@@ -46,15 +46,15 @@ impl Parser<'_> {
                 Mistake::new("`build` takes the place of `require`").help("write a rule for each"),
             );
         }
-        let mut builds = self.builds(backend, item, None)?;
-        if builds.len() > 1 {
+        let mut rules = self.build_rules(backend, item, None)?;
+        if rules.len() > 1 {
             self.report(
                 item.span(),
                 Mistake::new("a rule takes one file or folder").help("write a rule for each"),
             );
             return None;
         }
-        Some(Rule { origin: self.source.origin(key.span().start), ..Rule::on_build(builds.pop()?) })
+        Some(Rule { origin: self.source.origin(key.span().start), ..rules.pop()? })
     }
 
     /// Reads the path of a file of requirements in the backend's own format, and then that file.
@@ -65,16 +65,16 @@ impl Parser<'_> {
     }
 
     /// Reads a table that either lists `targets` and a `toolkit`, or names `files` that hold the code.
-    fn builds(
+    fn build_rules(
         &mut self,
         backend: &'static Backend,
         item: &Item<'_>,
         mut policy: Option<&mut Policy>,
-    ) -> Option<Vec<NamedBuild>> {
+    ) -> Option<Vec<Rule>> {
         let (code, table) = (backend.code?, self.table(item)?);
         let mistakes_before = self.mistakes.len();
         let (mut targets, mut toolkit, mut files) = (None, None, None);
-        // Reading the files takes `optional`, which may stand after them.
+        // Each file takes `optional`, which may stand after them.
         let optional =
             table.get("optional").and_then(|item| self.each(item, Self::pattern)).unwrap_or_default();
         for (key, item) in table {
@@ -90,7 +90,8 @@ impl Parser<'_> {
                 }
                 "files" => {
                     let mut seen = HashSet::new();
-                    files = self.each(item, |parser, item| parser.file(backend, item, &optional, &mut seen));
+                    files = self
+                        .each(item, |parser, item| parser.build_file(backend, item, &optional, &mut seen));
                 }
                 "optional" if table.contains_key("files") => {}
                 "optional" => {
@@ -108,7 +109,7 @@ impl Parser<'_> {
             _ if self.mistakes.len() > mistakes_before => None,
             (Some(targets), _) => {
                 let targets: Vec<&str> = targets.iter().map(String::as_str).collect();
-                Some(vec![NamedBuild::described(backend, code.described(&targets, toolkit))])
+                Some(vec![Rule::on_build(NamedBuild::described(backend, code.described(&targets, toolkit)))])
             }
             (None, Some(files)) => Some(files.into_iter().flatten().collect()),
             (None, None) => {
@@ -171,24 +172,20 @@ impl Parser<'_> {
         self.expect(item, "the name of a file or kernel", text).map(str::to_owned)
     }
 
-    /// Reads the code in one element of `files`. A file that the list has named before gives none.
-    fn file(
+    /// Reads one element of `files`, which becomes a target and a rule. A file that the list has named before gives neither.
+    fn build_file(
         &mut self,
         backend: &'static Backend,
         item: &Item<'_>,
         optional: &[String],
         seen: &mut HashSet<PathBuf>,
-    ) -> Option<Vec<NamedBuild>> {
+    ) -> Option<Vec<Rule>> {
         let path = self.path(item)?;
         if !seen.insert(path.clone()) {
             return Some(Vec::new());
         }
-        match self.loader.builds(&path, optional, backend) {
-            Ok(builds) => Some(builds),
-            Err(error) => {
-                self.report(item.span(), Mistake::new(format!("{error:#}")));
-                None
-            }
-        }
+        let file = BuildFile { backend, path, optional: optional.to_vec() };
+        self.add_target(Target::BuildFile(file.clone()), item.span());
+        Some(vec![Rule::on_build_file(file)])
     }
 }

@@ -53,7 +53,8 @@ pub(super) enum Backends {
 
 /// Reads `source`, and adds what is wrong with it to `mistakes` in the order of the text.
 pub(super) fn parse(source: &Arc<Source>, loader: &dyn FileLoader, mistakes: &mut Vec<Mistake>) -> Layer {
-    let mut parser = Parser { source, loader, mistakes: Vec::new(), misspellings: Vec::new() };
+    let mut parser =
+        Parser { source, loader, mistakes: Vec::new(), misspellings: Vec::new(), targets: Vec::new() };
     let (document, errors) = DeTable::parse_recoverable(&source.text);
     let mut layer = Layer::default();
     let profile = parser.profile_in(document.get_ref());
@@ -66,6 +67,7 @@ pub(super) fn parse(source: &Arc<Source>, loader: &dyn FileLoader, mistakes: &mu
         parser.drop_echoes_of(syntax_errors);
     }
     layer.misspellings = parser.misspellings;
+    layer.targets = parser.targets;
     layer.partial = !parser.mistakes.is_empty();
     parser.mistakes.sort_by_key(|mistake| mistake.place.as_ref().map(|(_, span)| span.start));
     mistakes.append(&mut parser.mistakes);
@@ -149,8 +151,8 @@ impl Parser<'_> {
                     layer.backends = self.choice(item, &choices).or(Some(Backends::All));
                 }
                 "host" => layer.host_rules = self.host_section(item),
-                "program" => layer.targets.extend(self.program_sections(item)),
-                "python" => layer.targets.extend(self.python_sections(item)),
+                "program" => one_or_many(item).iter().for_each(|section| self.program_section(section)),
+                "python" => one_or_many(item).iter().for_each(|section| self.python_section(section)),
                 name => match backend::find(name) {
                     Some(backend) => {
                         layer.requirements.push((self.backend_section(backend, key, item), key.span()))

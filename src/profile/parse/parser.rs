@@ -7,8 +7,10 @@ use std::sync::Arc;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
+use crate::needs::Target;
 use crate::profile::diagnostic::{MOST_SHOWN, Mistake, Source};
 use crate::profile::loader::FileLoader;
+use crate::profile::resolved::NamedTarget;
 
 /// How deeply conditions may be nested.
 pub(super) const MAX_CONDITION_DEPTH: usize = 32;
@@ -26,9 +28,16 @@ pub(super) struct Parser<'s> {
     pub mistakes: Vec<Mistake>,
     /// Values that no machine can have. Unlike `mistakes`, they do not keep the profile from opening.
     pub misspellings: Vec<Mistake>,
+    /// The binaries, programs and environments that the file names. None of them is opened here.
+    pub targets: Vec<NamedTarget>,
 }
 
 impl Parser<'_> {
+    /// Records a target, with the `span` at which it is reported if it cannot be read.
+    pub fn add_target(&mut self, target: Target, span: Range<usize>) {
+        self.targets.push(NamedTarget { target, place: Some((Arc::clone(self.source), span)) });
+    }
+
     pub fn report(&mut self, span: Range<usize>, mistake: Mistake) {
         self.mistakes.push(mistake.at(self.source, span));
     }
