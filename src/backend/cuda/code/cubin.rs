@@ -36,7 +36,8 @@ pub(super) fn describe(elf: &Elf) -> Result<Cubin> {
     ensure!(elf.machine == object::elf::EM_CUDA, "damaged: it is not GPU code");
     ensure!(elf.sections().any(|(name, _)| name == b".symtab"), "damaged: it has no symbol table");
     let (target, toolkit) = if elf.abi_version < NEW_ABI { read_old_abi(elf) } else { read_new_abi(elf)? };
-    ensure!(target.number.0 > 0, "damaged: it names no target");
+    let (major, _) = target.number;
+    ensure!(major > 0, "damaged: it names no target");
     let is_content = |name: &[u8]| {
         [".text", ".nv.global", ".nv.constant"].iter().any(|start| name.starts_with(start.as_bytes()))
     };
@@ -91,7 +92,8 @@ fn is_marked_specific(mut attributes: &[u8]) -> bool {
         if *number == SPECIFIC {
             return value != 0;
         }
-        attributes = rest.get(if *format == WITH_DATA { value.into() } else { 0 }..).unwrap_or_default();
+        let data_length = if *format == WITH_DATA { usize::from(value) } else { 0 };
+        attributes = rest.get(data_length..).unwrap_or_default();
     }
     false
 }

@@ -35,6 +35,7 @@ impl Need {
                 release::first_with_isa(isa).unwrap_or((major, minor + 1))
             }
             Self::PtxOf(toolkit) => toolkit,
+            // From CUDA 11 on, a driver starts programs of every minor release of its major version.
             Self::Runtime(toolkit) if toolkit.major >= 11 => (toolkit.major, 0),
             Self::Runtime(toolkit) => toolkit.lowest(),
         }
@@ -45,7 +46,8 @@ impl Need {
         self.lowest_within_branch().or_else(|| release::drivers(self.cuda()))
     }
 
-    /// Gives the lowest drivers that start a program built with CUDA X.y, where some that report X.0 are too old.
+    /// Gives the lowest drivers that start a program built with a later minor release than X.0. It is `None` unless
+    /// some early drivers that report CUDA X.0 are too old for that.
     fn lowest_within_branch(self) -> Option<Drivers> {
         match self {
             Self::Runtime(toolkit) if toolkit.minor != Some(0) => {
@@ -86,6 +88,7 @@ impl InstalledDriver<'_> {
         self.cuda_version.map(Version::major_minor).or_else(|| self.cuda_of_number().max(self.implied_cuda))
     }
 
+    /// Gives the CUDA version that the table of releases has for the driver's number.
     fn cuda_of_number(&self) -> Option<Pair> {
         release::cuda_of_driver(self.version?)
     }
@@ -97,6 +100,7 @@ impl InstalledDriver<'_> {
             let may_read_concat = need == Need::Concat && cuda > release::LAST_KNOWN_WITHOUT_CONCAT;
             return if may_read_concat || self.may_be_newer_than(cuda, need) { None } else { Some(false) };
         }
+        // For an ISA past the table, `need.cuda()` is only a lower bound, so reaching it proves nothing.
         if matches!(need, Need::Isa(isa) if release::first_with_isa(isa).is_none()) {
             return None;
         }
@@ -108,20 +112,24 @@ impl InstalledDriver<'_> {
 
     /// Tells whether `cuda` is only inferred, so that the driver may be for a later release and meet `need` after all.
     fn may_be_newer_than(&self, cuda: Pair, need: Need) -> bool {
-        // The driver's number, if known, has been shown not to be the limit.
+        // A report implies a later CUDA than the driver's number does, so the number sets no upper limit.
         let is_only_a_floor = self.implied_cuda > self.cuda_of_number();
         // A branch between the table's rows may be for a later release: JetPack 6's 540 goes up to CUDA 12.6.
+        let (major, _) = cuda;
+        let (needed_major, _) = need.cuda();
         let is_between_rows = self.version.is_some_and(|version| !release::is_listed_branch(version))
-            && cuda.0 >= 12
-            && cuda.0 == need.cuda().0;
+            && major >= 12
+            && major == needed_major;
         // The table's last branch stands for every later one too.
         let is_past_table = cuda >= release::newest();
         self.cuda_version.is_none() && (is_only_a_floor || is_between_rows || is_past_table)
     }
 
-    /// Tells whether a driver that reports `cuda`, the first release of its major version, is `lowest` or later.
+    /// Tells whether the driver's number is `lowest` or later, or `None` if that cannot be told. `cuda` is the
+    /// version X.0 that the driver reports.
     fn is_at_least(&self, lowest: Drivers, cuda: Pair) -> Option<bool> {
         let Some(version) = self.version else {
+            // Without a number, the answer is certain only if even the first driver for `cuda` is new enough.
             let first = release::drivers(cuda)?;
             return (self.number_for_system(first) == self.number_for_system(lowest)).then_some(true);
         };
@@ -132,10 +140,12 @@ impl InstalledDriver<'_> {
         let at_least = |lowest| Version::parse(lowest).map(|lowest| *version >= lowest);
         let (linux, windows) = (at_least(lowest.linux), at_least(lowest.windows));
         // Only Linux drivers have three parts.
-        match self.is_for_windows.or((version.as_str().split('.').count() > 2).then_some(false)) {
+        let has_three_parts = version.as_str().split('.').count() > 2;
+        match self.is_for_windows {
             Some(true) => windows,
             Some(false) => linux,
-            None => linux.filter(|_| linux == windows),
+            None if has_three_parts || linux == windows => linux,
+            None => None,
         }
     }
 
@@ -176,7 +186,8 @@ pub(crate) fn is_minor_version_compatible(platform: &Facts) -> Option<bool> {
         cuda_version: platform.version("cuda_version"),
         version,
         implied_cuda: None,
-        // Of the Linux drivers for 11.0 and 12.0, those with two parts are too old by Windows' numbers too.
+        // A number with two parts is treated as Windows'. That is safe for 11.0 and 12.0: the Linux drivers that have
+        // two parts are too old by either system's numbers.
         is_for_windows: version.map(|version| version.as_str().split('.').count() == 2),
     };
     match driver.cuda()? {

@@ -21,13 +21,13 @@ const ENTRY_HEADER: u64 = 64;
 /// The offsets of the fields in an entry's header. All numbers are little-endian.
 mod at {
     pub const KIND: usize = 0;
-    /// An entry inside a concatenated one has the offset of its code here instead.
+    /// The size of the header. An entry inside a concatenated one has the offset of its code here instead.
     pub const HEADER_SIZE: usize = 4;
-    /// An entry inside a concatenated one has the unpacked size of its code here.
+    /// The size of the payload. An entry inside a concatenated one has the unpacked size of its code here instead.
     pub const PAYLOAD_SIZE: usize = 8;
     /// The size of a compressed payload without its padding.
     pub const COMPRESSED_SIZE: usize = 16;
-    /// The offset of the place that gives the offset and length of the compiler's options, or zero.
+    /// The offset of two numbers, which are the offset and length of the compiler's options. Zero means no options.
     pub const OPTIONS: usize = 20;
     pub const ISA_MINOR: usize = 24;
     pub const ISA_MAJOR: usize = 26;
@@ -41,6 +41,8 @@ mod at {
     pub const CONCATENATED_COUNT: usize = 64;
 }
 
+/// The encoding of a payload that is stored as it is.
+const PLAIN: u64 = 0;
 /// The flag of a payload that is compressed with LZ4.
 const LZ4: u64 = 0x2000;
 /// The flag of a payload that is compressed with zstd.
@@ -59,7 +61,7 @@ const LARGEST_UNPACKED_CUBIN: u64 = MIB;
 
 /// How much of PTX is read at first. Compilers write `.target` within the first few hundred bytes.
 const PTX_START: u64 = KIB;
-/// The most that is unpacked to reach a `.target` that is not there, as a multiple of the packed size.
+/// The most that is unpacked if `.target` is not within [`PTX_START`], as a multiple of the packed size.
 const PTX_RATIO: u64 = 64;
 
 /// The kind of entry that `nvcc --concat` writes. It compresses several entries as one, and moves their headers into
@@ -71,7 +73,7 @@ const CONCATENATED_HEADERS: u64 = 72;
 /// A module's code for one target, with what is needed to unpack it.
 pub(super) struct Entry<'a> {
     pub code: CodeObject,
-    /// The flags that say how the payload is stored. It is zero for a payload that is stored as it is.
+    /// The flags that say how the payload is stored: [`PLAIN`], or some of those in [`ENCODED`].
     encoding: u64,
     /// The stored bytes, without their padding if they are compressed. Concatenated entries share one payload.
     payload: Region<'a>,
@@ -142,8 +144,8 @@ fn inner_header_size(headers: Region, offset: u64, header: &[u8]) -> Result<u64>
 }
 
 impl<'a> Entry<'a> {
-    /// Reads an entry's `header`. `packing` is the header that says how the payload is stored, which is another only
-    /// for an entry inside a concatenated one.
+    /// Reads an entry's `header`. `packing` is the header that says how the payload is stored: the outer header for
+    /// an entry inside a concatenated one, and otherwise `header` again.
     fn new(header: &[u8], packing: &[u8], payload: Region<'a>) -> Result<Self> {
         let form = match u16_at(header, at::KIND) {
             0 => bail!("damaged: an entry has no kind"),
@@ -153,10 +155,12 @@ impl<'a> Entry<'a> {
             _ => Form::Other,
         };
         let (flags, encoding) = (u64_at(header, at::FLAGS), u64_at(packing, at::FLAGS) & ENCODED);
-        let variant = match (flags & SPECIFIC, flags & FAMILY) {
-            (0, 0) => Variant::Plain,
-            (0, _) => Variant::Family,
-            _ => Variant::Specific,
+        let variant = if flags & SPECIFIC != 0 {
+            Variant::Specific
+        } else if flags & FAMILY != 0 {
+            Variant::Family
+        } else {
+            Variant::Plain
         };
         let digits = u32_at(header, at::TARGET);
         let isa = (form == Form::Ptx).then(|| (u16_at(header, at::ISA_MAJOR), u16_at(header, at::ISA_MINOR)));
@@ -186,20 +190,22 @@ impl<'a> Entry<'a> {
     /// Checks that the payload starts as its header says, with the magic of zstd or of ELF.
     pub fn check_start(&self) -> Result<()> {
         const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
-        let start = self.payload.up_to(if self.encoding == 0 { self.start } else { 0 }, 4)?;
+        // `self.start` is an offset in the unpacked payload, so it does not apply to encoded bytes.
+        let offset = if self.encoding == PLAIN { self.start } else { 0 };
+        let first_bytes = self.payload.up_to(offset, 4)?;
         let is_intact = match (self.code.target.form, self.encoding) {
             (Form::Lto | Form::Other, _) => true,
-            (_, ZSTD) => start == ZSTD_MAGIC,
-            (Form::Machine, 0) => start == object::elf::ELFMAG,
-            _ => start.iter().any(|&byte| byte != 0),
+            (_, ZSTD) => first_bytes == ZSTD_MAGIC,
+            (Form::Machine, PLAIN) => first_bytes == object::elf::ELFMAG,
+            _ => first_bytes.iter().any(|&byte| byte != 0),
         };
         ensure!(is_intact, "damaged: an entry for {} holds no such code", self.code.target);
         Ok(())
     }
 
-    /// Tells whether the start of its code can be had without decoding a block of 128 KiB, or other entries' code.
+    /// Tells whether its code's start can be read without decoding a zstd block of 128 KiB, or other entries' code.
     pub fn is_cheap_to_open(&self) -> bool {
-        self.encoding == 0 || (self.encoding == LZ4 && self.start == 0)
+        self.encoding == PLAIN || (self.encoding == LZ4 && self.start == 0)
     }
 
     /// Takes the target from the PTX itself where that is narrower than the header's. Clang's builds of
@@ -207,16 +213,18 @@ impl<'a> Entry<'a> {
     pub fn read_ptx_target(&mut self) {
         let Some(stated) = self.target_stated_in_ptx() else { return };
         let listed = self.code.target;
-        if (stated.number, stated.variant) > (listed.number, listed.variant)
-            || (listed.variant == Variant::Plain && stated.variant != Variant::Plain)
-        {
-            (self.code.target, self.code.listed_as) = (stated, Some(listed));
+        // Variants ascend from plain to family to specific, so a greater target runs on fewer GPUs.
+        let is_narrower = (stated.number, stated.variant) > (listed.number, listed.variant)
+            || (listed.variant == Variant::Plain && stated.variant != Variant::Plain);
+        if is_narrower {
+            self.code.target = stated;
+            self.code.listed_as = Some(listed);
         }
     }
 
     /// Reads the `.target` line from the start of the PTX, or else from as much of it as is worth unpacking.
     fn target_stated_in_ptx(&self) -> Option<Target> {
-        let target_in = |text: Vec<u8>| Some(ptx::read_header(&text).ok()??.target);
+        let target_in = |text: Vec<u8>| ptx::read_header(&text).ok().flatten().map(|code| code.target);
         if let Some(target) = self.ptx_start().ok().and_then(target_in) {
             return Some(target);
         }
@@ -228,7 +236,7 @@ impl<'a> Entry<'a> {
     fn ptx_start(&self) -> Result<Vec<u8>> {
         let len = PTX_START.min(self.unpacked_size);
         match (self.encoding, self.start) {
-            (0, start) => self.payload.up_to(start, len),
+            (PLAIN, start) => self.payload.up_to(start, len),
             (ZSTD, 0) => {
                 let allowance = Allowance::default();
                 Region::new(&Zstd::open(self.payload, &allowance)?, self.unpacked_payload).up_to(0, len)
@@ -262,10 +270,12 @@ impl<'a> Entry<'a> {
     /// Calls `read` with the entry's code. Gives `None` if its encoding is unknown, or it has more than `largest` bytes
     /// to unpack.
     fn read_unpacked<T>(&self, largest: u64, read: impl Fn(Region) -> Result<T>) -> Result<Option<T>> {
-        let read = |whole: Region| read(whole.part(self.start, self.unpacked_size, "an entry")?).map(Some);
+        let read_own_part = |unpacked_payload: Region| {
+            read(unpacked_payload.part(self.start, self.unpacked_size, "an entry")?).map(Some)
+        };
         let encoding = self.encoding;
-        if encoding == 0 {
-            return read(self.payload);
+        if encoding == PLAIN {
+            return read_own_part(self.payload);
         }
         if !matches!(encoding, LZ4 | ZSTD) || self.unpacked_payload.max(self.payload.len) > largest {
             return Ok(None);
@@ -279,11 +289,11 @@ impl<'a> Entry<'a> {
                 .is_ok_and(|mut decoder| decoder.read_exact(&mut bytes).is_ok())
         };
         ensure!(is_unpacked, "damaged: it does not unpack");
-        read(Region::new(&bytes, self.unpacked_payload))
+        read_own_part(Region::new(&bytes, self.unpacked_payload))
     }
 }
 
-/// Returns the field at `offset` in a header. The functions below take one that is past the end for zero.
+/// Returns the field at `offset` in a header, or `None` if it is past the end. The functions below give zero for that.
 fn field<T: object::Pod>(header: &[u8], offset: usize) -> Option<&T> {
     object::from_bytes(header.get(offset..)?).ok().map(|(field, _)| field)
 }

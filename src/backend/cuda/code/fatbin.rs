@@ -21,6 +21,8 @@ pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 const SIGNATURE: [u8; 8] = [MAGIC[0], MAGIC[1], MAGIC[2], MAGIC[3], 1, 0, MODULE_HEADER as u8, 0];
 /// The size of a module's header, which is the signature and then the length of the entries, in 64 bits.
 const MODULE_HEADER: u64 = 16;
+/// The offset of that length in a module's header.
+const ENTRIES_LENGTH_AT: usize = 8;
 /// The version of an entry, which follows the two bytes of its kind.
 const ENTRY_VERSION: [u8; 2] = [1, 1];
 
@@ -36,14 +38,15 @@ pub(super) fn read_modules<'a>(
     visit_padded_records(region, |offset| read_module_at(region, offset, Some(section), found))
 }
 
-/// Finds the modules among other bytes. Without a `section`, each is placed by what it holds.
+/// Finds the modules among other bytes. Without a `section`, a module's own code decides which section it counts as.
 pub(super) fn search_for_modules<'a>(
     region: Region<'a>,
     section: Option<Section>,
     found: &mut ObjectModules<'a>,
 ) -> Result<()> {
     visit_signed_records(region, &[&SIGNATURE], |offset| {
-        // Programs that read or write the format hold the signature alone.
+        // A program that reads or writes the format has the signature among its data, with no module after it. A
+        // length of zero says that there is no module at this offset.
         if section.is_none() || has_entry(region, offset)? {
             read_module_at(region, offset, section, found)
         } else {
@@ -55,7 +58,8 @@ pub(super) fn search_for_modules<'a>(
 /// Tells whether the module's header at `offset` is followed by what looks like an entry.
 fn has_entry(region: Region, offset: u64) -> Result<bool> {
     let start = region.up_to(offset, MODULE_HEADER + 4)?;
-    Ok(start.get(MODULE_HEADER as usize + 2..) == Some(&ENTRY_VERSION) && u64_at(&start, 8) > 0)
+    let entry_version = start.get(MODULE_HEADER as usize + 2..);
+    Ok(entry_version == Some(&ENTRY_VERSION) && u64_at(&start, ENTRIES_LENGTH_AT) > 0)
 }
 
 /// Adds the module at `offset` to `found` and returns its length.
@@ -81,9 +85,10 @@ fn module_body(region: Region<'_>, offset: u64) -> Result<Region<'_>> {
         header.starts_with(&SIGNATURE),
         "damaged, or in a version of the format that gpugate does not know"
     );
-    region.part(offset + MODULE_HEADER, u64_at(&header, 8), "the module")
+    region.part(offset + MODULE_HEADER, u64_at(&header, ENTRIES_LENGTH_AT), "the module")
 }
 
+/// Reads the entries in the `body` of one module, and records the module in `found`.
 fn add_module<'a>(body: Region<'a>, section: Option<Section>, found: &mut ObjectModules<'a>) -> Result<()> {
     let mut entries = read_entries(body)?;
     // Warp and MathDx carry LTO-IR as data, to link into the kernels that they compile at run time.
@@ -102,10 +107,10 @@ fn add_module<'a>(body: Region<'a>, section: Option<Section>, found: &mut Object
     let cubins = entries.iter().filter(|entry| entry.code.target.form == Form::Machine);
     if (section.is_none() || found.wants_cubin())
         && let Some(smallest) = cubins.min_by_key(|entry| entry.unpacked_size)
+        && let Some(cubin) = found.defer_error(smallest.read_cubin()).flatten()
     {
-        let cubin = found.defer_error(smallest.read_cubin()).flatten();
-        found.record_cubin(cubin.as_ref());
-        is_relocatable |= cubin.is_some_and(|cubin| cubin.is_relocatable);
+        found.record_cubin(&cubin);
+        is_relocatable |= cubin.is_relocatable;
     }
     let section = section.unwrap_or(if is_relocatable { Section::Relocatable } else { Section::Loaded });
     let is_empty = found.defer_error(is_empty_module(&entries)).unwrap_or(false);
@@ -114,8 +119,8 @@ fn add_module<'a>(body: Region<'a>, section: Option<Section>, found: &mut Object
 
 /// Reads the target inside those PTX entries that are costly to open, where it can matter.
 ///
-/// Decoding a block of each would double the time for PyTorch's libraries. So one is opened only if it can be for
-/// one architecture or family, and if some GPU has no machine code and is given it.
+/// Decoding a block of each would double the time for PyTorch's libraries. So an entry is opened only if its target
+/// is new enough to have `a` and `f` variants, and the driver would choose it for some GPU that has no machine code.
 fn read_costly_ptx_targets(entries: &mut [Entry]) {
     const FIRST_WITH_VARIANTS: Pair = (9, 0);
     let is_costly = |entry: &Entry| {
@@ -160,6 +165,7 @@ fn is_empty_module(entries: &[Entry]) -> Result<bool> {
 /// would have to be unpacked. Cubins are preferred, since PTX is longer to search.
 pub(super) fn kernel_symbols(body: Region, largest: u64) -> Result<Vec<String>> {
     let entries = read_entries(body)?;
+    // `Form::Machine` is the least of the forms, so a cubin wins over any other entry.
     match entries.iter().min_by_key(|entry| (entry.code.target.form, entry.unpacked_size)) {
         Some(smallest) => Ok(smallest.kernel_symbols(largest)?.unwrap_or_default()),
         None => Ok(Vec::new()),

@@ -1,4 +1,4 @@
-//! Judges whether another machine's driver has the functions that a program's files take from it, by its version.
+//! Judges, by its version, whether another machine's driver has the functions that a program's files import from it.
 
 use std::sync::{Arc, LazyLock};
 
@@ -61,10 +61,10 @@ impl Demand for UsedFunctions {
             implied_cuda: None,
             is_for_windows: device.host.text("os").map(|os| os == "windows"),
         };
-        let with_release =
+        let problem_with_release =
             |function| Some((judge_function(function, &driver)?, first_release(&function.symbol)));
-        let gravest =
-            self.0.iter().filter_map(with_release).max_by_key(|(problem, since)| (problem.impact, *since));
+        let problems = self.0.iter().filter_map(problem_with_release);
+        let gravest = problems.max_by_key(|(problem, since)| (problem.impact, *since));
         let newest = self.0.iter().filter_map(|function| first_release(&function.symbol)).max();
         Judgement {
             wanted: format!("a driver for CUDA {}", dotted(newest.unwrap_or(OLDEST_OF_LIBCUDA))),
@@ -92,10 +92,11 @@ fn judge_function(function: &DriverFunction, driver: &InstalledDriver<'_>) -> Op
         }
         (Some(since), Some(cuda)) => {
             let reason = format!("came with CUDA {}, and this driver is for {}", dotted(since), dotted(cuda));
-            // A driver may have a function of NVML before a header names it.
-            let is_certain = !is_nvml_symbol(symbol)
-                && (cuda, since) != (WITHOUT_TOOLKIT, (12, 8))
-                && (driver.cuda_version.is_some() || cuda < release::newest());
+            // A driver may have a function of NVML before a header names it, and driver 565 may have some of 12.8's.
+            let may_have_it_early = is_nvml_symbol(symbol) || (cuda == WITHOUT_TOOLKIT && since == (12, 8));
+            // A version that is inferred from the table's last branch may really be a later one.
+            let may_be_newer = driver.cuda_version.is_none() && cuda >= release::newest();
+            let is_certain = !may_have_it_early && !may_be_newer;
             let problem = if is_certain {
                 Problem::failure(causes::DRIVER_TOO_OLD, message(&reason))
             } else {

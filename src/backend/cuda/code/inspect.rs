@@ -145,8 +145,12 @@ impl Coverage {
         let (mut modules, mut through_ptx) = (0, 0);
         for (module, count) in &summary.build.counts {
             let result = check.load(module);
-            modules += if result.runs() { *count } else { 0 };
-            through_ptx += if matches!(result, LoadResult::Compiles(_)) { *count } else { 0 };
+            if result.runs() {
+                modules += count;
+            }
+            if matches!(result, LoadResult::Compiles(_)) {
+                through_ptx += count;
+            }
         }
         Some(Self {
             compute_capability: dotted(gpu.number),
@@ -160,7 +164,7 @@ impl Coverage {
     /// Writes `8.6`, or `8.6 (3 of 4 modules, PTX)` where there is more to say. `total` counts the modules with code.
     fn describe(&self, total: usize) -> String {
         let mut details = Vec::new();
-        if (1..total).contains(&self.modules) {
+        if self.modules > 0 && self.modules < total {
             details.push(format!("{} of {total} modules", self.modules));
         }
         if self.through_ptx > 0 {

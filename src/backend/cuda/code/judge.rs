@@ -78,7 +78,7 @@ impl<'a> BuildCheck<'a> {
     fn note_on_ptx(&self, files: &[FileCode<JudgedModule>]) -> Option<Problem> {
         let (mut newest_target, mut compiled) = (None, 0);
         for group in files.iter().flat_map(|file| &file.groups) {
-            if let (LoadResult::Compiles(target), _) = group.detail {
+            if let LoadResult::Compiles(target) = group.detail.result {
                 newest_target = newest_target.max(Some(target));
                 compiled += group.count;
             }
@@ -116,7 +116,7 @@ impl<'a> BuildCheck<'a> {
                 generations: module.count_generations(),
                 optional: !alike.is_needed,
                 kernels: &alike.kernels,
-                detail: (result, module),
+                detail: JudgedModule { module, result },
             }
         });
         FileCode { name: &file.name, role: file.role, groups: groups.collect() }
@@ -143,6 +143,7 @@ impl<'a> BuildCheck<'a> {
         }
     }
 
+    /// Works out what happens when the driver loads a module, as if no JIT variable were set.
     fn load_without_variables(&self, module: &Module) -> LoadResult {
         let (if_needs_are_met, mut needs) = match self.capability.map(|device| module.select_code(device)) {
             Some(Selection::NoCode) => {
@@ -156,14 +157,15 @@ impl<'a> BuildCheck<'a> {
             }
             None => (LoadResult::CapabilityUnknown, module.toolkit.map(Need::Runtime).into_iter().collect()),
         };
+        // A profile that states no toolkit still implies one: at least the first that knows all its targets.
         if module.toolkit.is_none() && self.summary.is_described {
             needs.extend(module.oldest_toolkit().map(|toolkit| need_of_toolkit(toolkit, if_needs_are_met)));
         }
-        if let Some(unmet) = self.greatest_need(&needs, Some(false)) {
+        if let Some(unmet) = self.greatest_unmet_need(&needs) {
             LoadResult::DriverTooOld(unmet)
         } else if !if_needs_are_met.runs() {
             if_needs_are_met
-        } else if let Some(doubtful) = self.greatest_need(&needs, None) {
+        } else if let Some(doubtful) = self.greatest_doubtful_need(&needs) {
             LoadResult::DriverUnknown(doubtful)
         } else if module.toolkit.is_none()
             && let Some(need) = self.need_of_unknown_toolkit(module, if_needs_are_met)
@@ -174,9 +176,16 @@ impl<'a> BuildCheck<'a> {
         }
     }
 
-    /// Picks the most demanding of the needs for which [`InstalledDriver::meets`] gives this `answer`.
-    fn greatest_need(&self, needs: &[Need], answer: Option<bool>) -> Option<Need> {
-        needs.iter().copied().filter(|&need| self.driver.meets(need) == answer).max_by_key(|need| need.cuda())
+    /// Picks the most demanding of the needs that the driver certainly does not meet.
+    fn greatest_unmet_need(&self, needs: &[Need]) -> Option<Need> {
+        let unmet = needs.iter().copied().filter(|&need| self.driver.meets(need) == Some(false));
+        unmet.max_by_key(|need| need.cuda())
+    }
+
+    /// Picks the most demanding of the needs that the driver may or may not meet.
+    fn greatest_doubtful_need(&self, needs: &[Need]) -> Option<Need> {
+        let doubtful = needs.iter().copied().filter(|&need| self.driver.meets(need).is_none());
+        doubtful.max_by_key(|need| need.cuda())
     }
 
     /// Finds machine code that an Orin has been seen to run under a driver for CUDA 13.2, though an older toolkit
@@ -191,8 +200,8 @@ impl<'a> BuildCheck<'a> {
 
     /// Gives the need of the newest toolkit that can have built a module, unless the driver meets it.
     ///
-    /// A profile that leaves the toolkit out is doubted only if a failure is likely: the driver is too old for the
-    /// last two major releases, or has to compile PTX and is too old for the last.
+    /// For a profile that leaves the toolkit out, the need is given only if a failure is likely: the driver is too old
+    /// for the last two major releases, or it has to compile PTX and is too old for the last one.
     fn need_of_unknown_toolkit(&self, module: &Module, result: LoadResult) -> Option<Need> {
         let newest = module.newest_toolkit();
         let need = Need::Runtime(newest);

@@ -5,7 +5,8 @@ use super::target::Target;
 use crate::backend::cuda::causes;
 use crate::model::{CauseKind, cause};
 
-/// What happens when the driver loads one module, from the worst to the best.
+/// What happens when the driver loads one module. The variants ascend from the worst to the best, and the choice of
+/// which result to explain relies on that order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum LoadResult {
     /// The module has no code for the GPU.

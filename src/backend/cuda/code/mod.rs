@@ -52,7 +52,8 @@ impl GpuCode for CudaCode {
         Box::new(CudaScanner::new(optional.clone()))
     }
 
-    /// `driver_version` is used if it is there, but is not worth loading NVML for. The JIT variables are always read.
+    /// Lists the CUDA version and the capability. `driver_version` is used if it is there, but is not worth loading
+    /// NVML for. The JIT variables are always read.
     fn facts(&self) -> Vec<FactRef> {
         vec![FactRef::new(&PLATFORM, "cuda_version"), FactRef::new(&DEVICE, "compute_capability")]
     }
@@ -89,8 +90,9 @@ impl GpuCode for CudaCode {
         let last_cuda = capability::numbered(number).and_then(|row| release::last_cuda(row.architecture));
         let version = |(major, minor)| Value::Version(Version::new(&[major, minor]));
         let (mut platform, mut device) = (Facts::new(&PLATFORM), Facts::new(&DEVICE));
-        // Later than any release, so that no toolkit is too new.
-        platform.set("cuda_version", version(last_cuda.unwrap_or((99, 0))));
+        // A GPU that is not retired gets a driver later than any release, so that no toolkit is too new for it.
+        const BEYOND_ANY_RELEASE: capability::Pair = (99, 0);
+        platform.set("cuda_version", version(last_cuda.unwrap_or(BEYOND_ANY_RELEASE)));
         device.set("compute_capability", version(number));
         Some((platform, device))
     }
@@ -98,9 +100,13 @@ impl GpuCode for CudaCode {
 
 /// Reads the `toolkit` of a profile, such as `12.8`.
 fn parse_toolkit(text: &str) -> Option<Toolkit> {
-    let version = Version::parse(text).filter(|_| text.contains('.'))?.major_minor();
+    if !text.contains('.') {
+        return None;
+    }
+    let (major, minor) = Version::parse(text)?.major_minor();
     // No release has more than two digits in a part; `550.54` is a driver.
-    Some(version).filter(|&(major, minor)| (1..100).contains(&major) && minor < 100).map(Toolkit::from)
+    let is_release = (1..100).contains(&major) && minor < 100;
+    is_release.then(|| Toolkit::from((major, minor)))
 }
 
 impl Scanner for CudaScanner {

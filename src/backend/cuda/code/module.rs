@@ -69,7 +69,8 @@ impl Module {
         }
     }
 
-    /// Chooses code from each object that the module was linked from. All must have some, and one must need compiling.
+    /// Chooses code from each object that the module was linked from. The driver links anew only if every object has
+    /// code for the GPU, and for at least one that code is PTX.
     fn select_by_relinking(&self, device: Pair) -> Selection {
         let (mut compiled, mut all_needs) = (None, Vec::new());
         for object in &self.linked_from {
@@ -90,8 +91,8 @@ impl Module {
     pub fn without_machine_code(&self, device: Pair) -> Self {
         let strip_object = |object: &BTreeSet<CodeObject>| {
             let stripped = all_but_machine_code(object);
-            // Linking for PTX alone keeps the device runtime too, whose PTX is for the newest GPU. On an
-            // H200 that does not stop the program.
+            // A program that is linked for PTX alone also keeps NVIDIA's device runtime as an input. That has PTX
+            // only for the newest GPU, yet on an H200 the program ran. So this object keeps its machine code.
             let is_device_runtime = self.code.is_empty()
                 && has_ptx(object)
                 && self.select_among(&stripped, device) == Selection::NoCode;
@@ -104,10 +105,11 @@ impl Module {
         }
     }
 
-    /// Counts the GPU generations that it has general code for.
+    /// Counts the GPU generations, by major number, for which it has code without an `a` or `f` suffix.
     pub fn count_generations(&self) -> usize {
         let general = self.all_code().filter(|code| code.target.variant == Variant::Plain);
-        general.map(|code| code.target.number.0).collect::<BTreeSet<_>>().len()
+        let majors: BTreeSet<u64> = general.map(|code| code.target.number).map(|(major, _)| major).collect();
+        majors.len()
     }
 
     /// Tells whether all its code is for GPUs newer than `device`, or for the features of one architecture.
@@ -118,19 +120,22 @@ impl Module {
 
     /// Gives the first toolkit that knows all its targets.
     pub fn oldest_toolkit(&self) -> Option<Toolkit> {
-        let starts =
+        let first_toolkits =
             self.all_code().filter_map(|code| capability::numbered(code.target.number)?.first_toolkit);
-        starts.max().map(Toolkit::from)
+        first_toolkits.max().map(Toolkit::from)
     }
 
     /// Gives the newest toolkit that can have built it.
     pub fn newest_toolkit(&self) -> Toolkit {
-        let ends = self.all_code().filter_map(|code| capability::numbered(code.target.number)?.last_toolkit);
-        ends.min().unwrap_or(release::newest()).into()
+        let last_toolkits =
+            self.all_code().filter_map(|code| capability::numbered(code.target.number)?.last_toolkit);
+        last_toolkits.min().unwrap_or(release::newest()).into()
     }
 
-    /// Chooses one of `code` for a GPU. The driver prefers machine code, then the newest target. It does not try a
-    /// second choice.
+    /// Chooses one of `code` for a GPU. The driver prefers machine code, then the newest target.
+    ///
+    /// It chooses by the target in each header, and does not try a second choice. So the chosen code may still fail,
+    /// if its real target is narrower than the listed one.
     fn select_among(&self, code: &BTreeSet<CodeObject>, device: Pair) -> Selection {
         let toolkit = self.toolkit.map(Toolkit::lowest);
         let loads = |code: &CodeObject| code.target.loads_on(device, toolkit);
@@ -172,6 +177,7 @@ impl Module {
         let kept = self.linked_from.iter().flatten().filter(|code| code.target.form == Form::Ptx);
         self.code.iter().chain(kept)
     }
+
     /// Gives the CUDA version that a driver needs to load the module on a GPU, or the reason why none will do.
     fn cuda_needed_on(&self, device: Pair) -> Result<Option<Pair>, Selection> {
         match self.select_code(device) {
@@ -203,19 +209,19 @@ impl Modules {
         Self { counts: BTreeMap::from([(Module { code, toolkit, ..Module::default() }, 1)]) }
     }
 
-    /// Restates the build as targets and a toolkit, which need no file at hand, if every GPU and driver would fare the
-    /// same. They would not where modules differ, or where compression or the PTX's version sets the driver.
+    /// Restates the build as targets and a toolkit, which need no file at hand, if every GPU and driver would get the
+    /// same result. They would not where modules differ, or where compression or the PTX's version sets the driver.
     pub fn as_uniform(&self) -> Option<Self> {
         let targets: Vec<Target> = self.targets().into_iter().collect();
         let toolkit = self.toolkits().last().map(|toolkit| Toolkit::from(toolkit.lowest()));
         let described = Self::uniform(&targets, toolkit);
         let uniform = described.counts.keys().next()?;
-        let fares_the_same = |device: Pair| {
+        let has_same_result = |device: Pair| {
             self.counts.keys().all(|module| module.cuda_needed_on(device) == uniform.cuda_needed_on(device))
         };
         let mut devices = (1..=HIGHEST_MAJOR).flat_map(|major| (0..10).map(move |minor| (major, minor)));
         let can_be_written = targets.iter().all(|target| Target::parse(&target.to_string()).is_some());
-        (can_be_written && devices.all(fares_the_same)).then_some(described)
+        (can_be_written && devices.all(has_same_result)).then_some(described)
     }
 
     pub fn module_count(&self) -> usize {

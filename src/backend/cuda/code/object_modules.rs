@@ -11,8 +11,8 @@ use super::runtime::toolkit_of_runtime;
 use super::summary::check_distinct_code;
 use crate::binary::{Region, Unread};
 
-/// How many cubins are asked for the toolkit's version before giving up.
-const MAX_CUBINS_ASKED: usize = 4;
+/// How many cubins are read for the toolkit's version before giving up.
+const MAX_CUBINS_READ: usize = 4;
 /// The most modules in one object. cuFFT has over 10,000.
 const MAX_MODULES: usize = 1_000_000;
 
@@ -38,8 +38,16 @@ impl Section {
     }
 }
 
-/// Where the modules of one section lie, by their code and by whether they are empty.
-type ByCode<'a> = BTreeMap<(BTreeSet<CodeObject>, bool), Vec<Source<'a>>>;
+/// What a module holds. The modules of a section that agree in this share one record.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Contents {
+    code: BTreeSet<CodeObject>,
+    /// Whether the module has neither kernels nor variables.
+    is_empty: bool,
+}
+
+/// Where the modules of one section lie, grouped by what they hold.
+type ByContents<'a> = BTreeMap<Contents, Vec<Source<'a>>>;
 
 /// Where a module's kernels can be read.
 #[derive(Clone, Copy)]
@@ -64,18 +72,19 @@ pub(super) struct ModuleGroup<'a> {
 /// The modules that have been found so far in one object.
 #[derive(Default)]
 pub(super) struct ObjectModules<'a> {
-    loaded: ByCode<'a>,
-    relocatable: ByCode<'a>,
-    data: ByCode<'a>,
+    loaded: ByContents<'a>,
+    relocatable: ByContents<'a>,
+    data: ByContents<'a>,
     /// How many modules there are in all.
     count: usize,
     /// How many code objects the distinct modules have in all.
     distinct_code: usize,
     /// The newest toolkit that anything in the file points to.
     toolkit: Option<Toolkit>,
-    /// How many cubins were asked for the toolkit. It jumps to [`MAX_CUBINS_ASKED`] once one answers.
-    cubins_asked: usize,
-    has_parsed_cubin: bool,
+    /// How many cubins have been parsed.
+    cubins_read: usize,
+    /// Whether one of those cubins named its toolkit.
+    has_toolkit_from_cubin: bool,
     /// The first thing wrong inside an entry, as opposed to its header.
     deferred_error: Option<anyhow::Error>,
 }
@@ -98,7 +107,7 @@ impl<'a> ObjectModules<'a> {
             Section::Data => &mut self.data,
         };
         let size = code.len();
-        let sources = modules.entry((code, is_empty)).or_default();
+        let sources = modules.entry(Contents { code, is_empty }).or_default();
         if sources.is_empty() {
             self.distinct_code += size;
         }
@@ -112,27 +121,32 @@ impl<'a> ObjectModules<'a> {
         self.count > 0
     }
 
-    /// Tells whether the runtime loads any module that is not empty.
-    pub fn has_code(&self) -> bool {
-        self.loaded.keys().any(|(_, is_empty)| !is_empty)
+    /// Tells whether [`Section::Loaded`] has a module that is not empty.
+    pub fn has_code_in_loaded_section(&self) -> bool {
+        self.loaded.keys().any(|contents| !contents.is_empty)
     }
 
     /// Tells whether it is still worth opening a cubin to learn the toolkit.
     pub fn wants_cubin(&self) -> bool {
-        self.cubins_asked < MAX_CUBINS_ASKED
+        !self.has_toolkit_from_cubin && self.cubins_read < MAX_CUBINS_READ
     }
 
-    /// Records what a cubin says of the toolkit. `None` stands for a cubin that could not be looked into.
-    pub fn record_cubin(&mut self, cubin: Option<&Cubin>) {
-        let toolkit = cubin.and_then(|cubin| cubin.toolkit);
-        self.has_parsed_cubin |= cubin.is_some();
-        self.cubins_asked += if toolkit.is_some() { MAX_CUBINS_ASKED } else { cubin.is_some().into() };
-        self.toolkit = self.toolkit.max(toolkit.map(Toolkit::from));
+    /// Counts a cubin that has been parsed, and records the toolkit if it names one.
+    pub fn record_cubin(&mut self, cubin: &Cubin) {
+        self.cubins_read += 1;
+        self.has_toolkit_from_cubin |= cubin.toolkit.is_some();
+        self.toolkit = self.toolkit.max(cubin.toolkit.map(Toolkit::from));
     }
 
     /// Holds back an error from inside an entry until the whole file has been seen.
     pub fn defer_error<T>(&mut self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.deferred_error.get_or_insert(error)).ok()
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.deferred_error.get_or_insert(error);
+                None
+            }
+        }
     }
 
     /// Records a library that the file is linked against, whose name may tell the toolkit.
@@ -146,7 +160,7 @@ impl<'a> ObjectModules<'a> {
         // If another cubin parsed, report this failure as corruption. If none did, the likelier
         // cause is an encoding that gpugate does not know, and the headers are still right.
         match self.deferred_error {
-            Some(error) if self.has_parsed_cubin => return Err(error),
+            Some(error) if self.cubins_read > 0 => return Err(error),
             Some(_) => {
                 unread.add(name, "its code is damaged or in an unknown encoding; only headers were read")
             }
@@ -154,11 +168,11 @@ impl<'a> ObjectModules<'a> {
         }
         // Before device linking, the relocatable modules are all that there is.
         let mut groups = if self.loaded.is_empty() {
-            group_with_link_inputs(self.relocatable, ByCode::new(), self.toolkit)
+            group_with_link_inputs(self.relocatable, ByContents::new(), self.toolkit)
         } else {
             group_with_link_inputs(self.loaded, self.relocatable, self.toolkit)
         };
-        for ((code, is_empty), sources) in self.data {
+        for (Contents { code, is_empty }, sources) in self.data {
             let module = Module { code, toolkit: self.toolkit, ..Module::default() };
             groups.push(ModuleGroup { module, is_empty, is_data: true, sources });
         }
@@ -167,22 +181,36 @@ impl<'a> ObjectModules<'a> {
 }
 
 /// Makes a group of each of `modules`. Those that device linking made get the code of the `inputs` that went into it.
+///
+/// Which module the linker made is inferred from what each holds. The linker writes only machine code, so a module
+/// with PTX is not its output. Linking for PTX alone gives no machine code, and so leaves an empty module.
+///
+/// | The module has | It is taken for the linker's output |
+/// |---|---|
+/// | PTX | Never |
+/// | No PTX, and kernels or variables | Always |
+/// | No PTX, and is empty | Only if no module fits the row above |
 fn group_with_link_inputs<'a>(
-    modules: ByCode<'a>,
-    inputs: ByCode<'a>,
+    modules: ByContents<'a>,
+    inputs: ByContents<'a>,
     toolkit: Option<Toolkit>,
 ) -> Vec<ModuleGroup<'a>> {
-    let inputs: BTreeSet<_> =
-        inputs.into_keys().filter(|(_, is_empty)| !is_empty).map(|(code, _)| code).collect();
-    // Linking for PTX alone leaves a module with no entries.
-    let empty_module_is_linked =
-        !inputs.is_empty() && modules.keys().all(|(code, is_empty)| *is_empty || has_ptx(code));
+    let input_code: BTreeSet<_> =
+        inputs.into_keys().filter(|input| !input.is_empty).map(|input| input.code).collect();
+    let has_linked_machine_code = modules.keys().any(|module| !has_ptx(&module.code) && !module.is_empty);
     let mut groups = Vec::new();
-    for ((code, is_empty), sources) in modules {
-        let is_linked = !has_ptx(&code) && (!is_empty || empty_module_is_linked);
-        let linked_from = if is_linked { inputs.clone() } else { BTreeSet::new() };
-        let is_empty = is_empty && !linked_from.iter().any(has_ptx);
-        let module = Module { code, linked_from, toolkit };
+    for (contents, sources) in modules {
+        let is_linker_output = if has_ptx(&contents.code) {
+            false
+        } else if contents.is_empty {
+            !has_linked_machine_code
+        } else {
+            true
+        };
+        let linked_from = if is_linker_output { input_code.clone() } else { BTreeSet::new() };
+        // An empty module stands for real code if the driver can link it anew from its inputs' PTX.
+        let is_empty = contents.is_empty && !linked_from.iter().any(has_ptx);
+        let module = Module { code: contents.code, linked_from, toolkit };
         groups.push(ModuleGroup { module, is_empty, is_data: false, sources });
     }
     groups

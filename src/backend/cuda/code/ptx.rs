@@ -21,12 +21,19 @@ pub(super) fn read_header(start: &[u8]) -> Result<Option<CodeObject>> {
         return Ok(None);
     }
     let Some(isa) = words.next().and_then(Version::parse) else { return Ok(None) };
-    let target = (words.next() == Some(".target"))
-        .then(|| words.take(8).find(|word| word.starts_with("sm_") || word.starts_with("compute_")))
-        .flatten()
-        .and_then(|word| Target::parse(word)?.pop())
-        .context("damaged: the PTX has no valid `.target`")?;
-    Ok(Some(CodeObject { isa: Some(isa.major_minor()), ..Target { form: Form::Ptx, ..target }.into() }))
+    let target = read_target(words).context("damaged: the PTX has no valid `.target`")?;
+    let code = CodeObject::from(Target { form: Form::Ptx, ..target });
+    Ok(Some(CodeObject { isa: Some(isa.major_minor()), ..code }))
+}
+
+/// Reads a directive such as `.target texmode_independent, sm_90a`, in which options may precede the target.
+fn read_target<'a>(mut words: impl Iterator<Item = &'a str>) -> Option<Target> {
+    const MOST_WORDS: usize = 8;
+    if words.next()? != ".target" {
+        return None;
+    }
+    let name = words.take(MOST_WORDS).find(|word| word.starts_with("sm_") || word.starts_with("compute_"))?;
+    Target::parse(name)?.pop()
 }
 
 /// Lists the symbols of the kernels, from lines such as `.visible .entry _Z4fillPj(`.

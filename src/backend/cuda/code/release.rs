@@ -82,6 +82,7 @@ struct RetiredArchitecture {
     last_cuda: Pair,
 }
 
+/// The releases from the oldest to the newest. The searches below rely on that order.
 static RELEASES: &[Release] = data::rows!("cuda/releases", Release);
 static MINOR_VERSION_FLOORS: &[MinorVersionFloor] =
     data::rows!("cuda/minor_version_floors", MinorVersionFloor);

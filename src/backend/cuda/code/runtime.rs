@@ -51,6 +51,7 @@ pub(super) fn toolkit_of_runtime(library: &str) -> Option<Toolkit> {
         (version.part(0), version.as_str().contains('.').then(|| version.part(1)))
     } else {
         let digits = name.strip_prefix("cudart64_").or(name.strip_prefix("cudart32_"))?;
+        // From CUDA 12 on, the name has only the major, as in `cudart64_12`. Before, `cudart64_92` was 9.2.
         match digits.split(['.', '-']).next()?.parse().ok()? {
             major @ 12..50 => (major, None),
             major_and_minor => (major_and_minor / 10, Some(major_and_minor % 10)),

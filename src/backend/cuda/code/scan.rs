@@ -36,7 +36,7 @@ impl Visitor for CudaScanner {
         self.is_foreign = object.is_offload_bundle()
             || matches!(&object.container, Container::Elf(elf) if elf.machine == object::elf::EM_AMDGPU);
         let groups = read_modules(object, role)?.finish(object.name, unread)?;
-        // Names cost unpacking, and are shown only where part of a file may be missed.
+        // Reading kernels' names costs unpacking, and a message shows them only where part of a file does not load.
         let wants_names =
             role != Role::Vendor && (object.place == Place::StaticArchive || may_load_differently(&groups));
         for ModuleGroup { module, is_empty, is_data, sources } in groups {
@@ -75,7 +75,7 @@ fn read_modules<'a>(object: &ObjectFile<'a>, role: Role) -> Result<ObjectModules
     match &object.container {
         Container::Elf(elf) if elf.machine == object::elf::EM_CUDA => {
             let cubin = cubin::describe(elf)?;
-            found.record_cubin(Some(&cubin));
+            found.record_cubin(&cubin);
             let code = [cubin.target.into()].into();
             found.add(Section::Loaded, code, cubin.is_empty, Source::Cubin(object.bytes))?;
         }
@@ -85,7 +85,8 @@ fn read_modules<'a>(object: &ObjectFile<'a>, role: Role) -> Result<ObjectModules
         }
         Container::Other if may_be_ptx(object) => {
             if let Some(code) = ptx::read_header(&object.bytes.up_to(0, CHUNK)?)? {
-                found.add(Section::Loaded, [code].into(), false, Source::Ptx(object.bytes))?;
+                let is_empty = false;
+                found.add(Section::Loaded, [code].into(), is_empty, Source::Ptx(object.bytes))?;
             }
         }
         Container::Other => {}
@@ -105,13 +106,15 @@ fn read_host_code<'a>(object: &ObjectFile<'a>, role: Role, found: &mut ObjectMod
         && elf.is_stripped_of_sections()
     {
         elf.check_segments()?;
-        fatbin::search_for_modules(object.bytes, None, found)?;
+        let unknown_section = None;
+        fatbin::search_for_modules(object.bytes, unknown_section, found)?;
     }
     for (region, section) in object.sections(Section::named, "a section of CUDA code")? {
         fatbin::read_modules(region, section, found)?;
     }
     // NVIDIA's libraries have hundreds of MiB of data, and choose among what is there themselves.
-    if !(role == Role::Auxiliary || (role == Role::Vendor && found.has_code())) {
+    let skips_data = role == Role::Auxiliary || (role == Role::Vendor && found.has_code_in_loaded_section());
+    if !skips_data {
         for region in object.data_sections()? {
             fatbin::search_for_modules(region, Some(Section::Data), found)?;
         }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::backend::cuda::capability::{self, Pair};
 
-/// The kind of code that a compiler wrote.
+/// The kind of code that a compiler wrote. The choice of an entry to read kernels' names from relies on this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Form {
     /// Machine code, in a cubin.
@@ -18,7 +18,8 @@ pub(crate) enum Form {
     Other,
 }
 
-/// Which GPUs' own features the code may use, as the letter after a target's number says.
+/// Which GPUs' own features the code may use, as the letter after a target's number says. The variants ascend from
+/// the widest to the narrowest, and comparisons rely on that order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Variant {
     /// With no letter, it uses only features that later GPUs keep.
@@ -61,7 +62,8 @@ impl Target {
             (_, Some(digits)) => (digits, Variant::Family),
             _ => (number.as_str(), Variant::Plain),
         };
-        if !matches!(digits.as_bytes(), [b'1'..=b'9', _] | [b'1'..=b'9', _, _]) {
+        let has_two_or_three_digits = matches!(digits.as_bytes(), [b'1'..=b'9', _] | [b'1'..=b'9', _, _]);
+        if !has_two_or_three_digits {
             return None;
         }
         let digits = digits.parse().ok()?;
@@ -75,18 +77,21 @@ impl Target {
     /// compatibility.
     pub fn loads_on(self, device: Pair, toolkit: Option<Pair>) -> Option<bool> {
         let is_exact = self.number == device || (THOR.contains(&self.number) && THOR.contains(&device));
-        let is_same_major = self.number.0 == device.0 && self.number <= device;
+        let ((code_major, _), (device_major, _)) = (self.number, device);
+        let is_earlier_in_same_major = code_major == device_major && self.number <= device;
         let is_tegra = |number| capability::numbered(number).is_some_and(|row| row.tegra);
         match (self.form, self.variant) {
-            (Form::Lto | Form::Other, _) => (!is_exact && self.number > device).then_some(false),
+            // The rules of these forms are unknown, except that code for a newer GPU cannot load.
+            (Form::Lto | Form::Other, _) if !is_exact && self.number > device => Some(false),
+            (Form::Lto | Form::Other, _) => None,
             _ if is_exact => Some(true),
             (_, Variant::Specific) => Some(false),
             (Form::Ptx, Variant::Plain) => Some(self.number <= device),
-            _ if !is_same_major || is_tegra(self.number) => Some(false),
+            _ if !is_earlier_in_same_major || is_tegra(self.number) => Some(false),
             _ if is_tegra(device) => Some(device == ORIN && toolkit >= Some(ORIN_UNIFIED)),
             // So far a family is a major without its Tegra parts, but only NVIDIA can say so of a new GPU.
-            (_, Variant::Family) => capability::numbered(device).map(|_| true),
-            (_, Variant::Plain) => Some(true),
+            (_, Variant::Family) if capability::numbered(device).is_none() => None,
+            (_, Variant::Family | Variant::Plain) => Some(true),
         }
     }
 }
@@ -121,7 +126,8 @@ impl fmt::Display for Target {
             Variant::Family => "f",
             Variant::Specific => "a",
         };
-        f.pad(&format!("{prefix}_{}{}{suffix}", self.number.0, self.number.1))
+        let (major, minor) = self.number;
+        f.pad(&format!("{prefix}_{major}{minor}{suffix}"))
     }
 }
 

@@ -17,7 +17,10 @@ pub(super) const STATE_TOOLKIT: &str =
     "State `targets` and `toolkit` under [cuda.build] to have the driver checked.";
 
 /// A module, with what happens when it is loaded.
-pub(super) type JudgedModule<'a> = (LoadResult, &'a Module);
+pub(super) struct JudgedModule<'a> {
+    pub module: &'a Module,
+    pub result: LoadResult,
+}
 
 /// Gives one problem for all the modules that are not known to run on a GPU of this `capability`.
 pub(super) fn explain(
@@ -28,7 +31,7 @@ pub(super) fn explain(
     let result = nearest_to_running(modules);
     let (message, fix) = match result {
         LoadResult::Runs | LoadResult::Compiles(_) | LoadResult::NoCode => {
-            let code = modules.iter().flat_map(|(_, module)| module.all_code());
+            let code = modules.iter().flat_map(|judged| judged.module.all_code());
             let targets: BTreeSet<Target> = code.map(|code| code.target).collect();
             let names = targets.iter().map(Target::to_string).collect::<Vec<_>>().join(" ");
             let device = capability.map(dotted).unwrap_or_default();
@@ -90,14 +93,26 @@ fn is_about_ptx(result: LoadResult) -> bool {
     }
 }
 
-/// Picks the result to explain. Of the modules that want a newer driver, the most demanding names one that serves all.
+/// How near a module is to running, in ascending order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Nearness {
+    LacksCode,
+    /// It needs a driver for this CUDA version. The highest ranks first, since that driver serves the others too.
+    NeedsDriver(Pair),
+    NeedsVariableUnset,
+    MayRun,
+}
+
+/// Picks the one result to explain for all of `modules`.
 fn nearest_to_running(modules: &[&JudgedModule]) -> LoadResult {
-    let rank = |&result: &LoadResult| match result {
-        LoadResult::DriverTooOld(need) => (false, need.cuda(), result),
-        LoadResult::JitForced | LoadResult::JitDisabled(_) => (false, (u64::MAX, 0), result),
-        _ => (!result.fails(), (0, 0), result),
+    let nearness = |result: LoadResult| match result {
+        LoadResult::NoCode => Nearness::LacksCode,
+        LoadResult::DriverTooOld(need) => Nearness::NeedsDriver(need.cuda()),
+        LoadResult::JitForced | LoadResult::JitDisabled(_) => Nearness::NeedsVariableUnset,
+        _ => Nearness::MayRun,
     };
-    modules.iter().map(|(result, _)| *result).max_by_key(rank).unwrap_or(LoadResult::NoCode)
+    let results = modules.iter().map(|judged| judged.result);
+    results.max_by_key(|&result| (nearness(result), result)).unwrap_or(LoadResult::NoCode)
 }
 
 /// Writes, for example, "its PTX (ISA 8.5) needs driver 555.42.02 or later (CUDA 12.5); the driver is 550.54.14".
@@ -121,6 +136,7 @@ fn describe_older_build(need: Need, driver: &InstalledDriver) -> String {
     match (driver.cuda(), need) {
         (_, Need::Concat) => "a build made without `--concat`".into(),
         (_, Need::Zstd) => "a build without zstd compression".into(),
+        // From CUDA 11 on, any minor release of the driver's own major version will do.
         (Some((major @ 11.., _)), Need::Runtime(_)) if major < need.cuda().0 => {
             format!("a build made with CUDA {major}")
         }
@@ -164,8 +180,10 @@ fn rebuild_fix(device: Pair, targets: &BTreeSet<Target>) -> Fix {
         _ => String::new(),
     };
     let fix = Fix::no_driver_helps().then(Step::RebuildFor { target: wanted.to_string(), detail: toolkit });
+    let (device_major, _) = device;
     let would_run_off_tegra = |target: &Target| {
-        target.form == Form::Machine && target.number.0 == device.0 && target.number < device
+        let (major, _) = target.number;
+        target.form == Form::Machine && major == device_major && target.number < device
     };
     if row.is_some_and(|row| row.tegra) && targets.iter().any(would_run_off_tegra) {
         fix.then("Machine code for other GPUs is not supported on Tegra.")
