@@ -66,7 +66,7 @@ pub(super) struct CudaRuns {
     lost: LostGpus,
     /// The first release of nvcc that was named.
     toolkit: Option<Version>,
-    /// Runs of nvcc named different releases.
+    /// Whether runs of nvcc named different releases.
     has_several_toolkits: bool,
 }
 
@@ -85,19 +85,23 @@ impl CudaRuns {
         }
     }
 
-    /// The merged lists of nvidia-smi, deviceQuery and the logs, as far as the text has them.
+    /// Returns the merged lists of nvidia-smi, deviceQuery and the logs, as far as the text has them.
     fn listings(&self) -> impl Iterator<Item = &Listing> {
         self.nvml.listing.iter().chain(&self.runtime.listing).chain(&self.logged)
     }
 
     /// Whether `new`, a tool's list or a program's log, can be about the same machine in the same state.
-    fn admits_listing(&self, new: &Listing, is_log: bool) -> bool {
+    fn admits_listing(&self, new: &Listing, author: Author) -> bool {
         let has_failed =
             self.of_source(new.source).failure.as_ref().is_some_and(|failure| failure.is_certain);
+        let pairing = match author {
+            Author::Tool => Pairing::ByIdentifier,
+            Author::Program => Pairing::ByName,
+        };
         let mut of_tools = self.nvml.listing.iter().chain(&self.runtime.listing);
         (!has_failed || new.gpus.is_empty())
-            && of_tools.all(|known| are_one_machine(known, new, is_log))
-            && self.logged.as_ref().is_none_or(|known| are_one_machine(known, new, true))
+            && of_tools.all(|known| are_one_machine(known, new, pairing))
+            && self.logged.as_ref().is_none_or(|known| are_one_machine(known, new, Pairing::ByName))
     }
 
     /// Whether a line can be about this machine. A tool cannot both fail as a whole and list GPUs.
@@ -106,7 +110,7 @@ impl CudaRuns {
             Notice::Failure(failure) if failure.is_certain => {
                 self.of_source(failure.source).listing.as_ref().is_none_or(|listing| listing.gpus.is_empty())
             }
-            Notice::NoDevices(source) => self.admits_listing(&Listing::empty(*source), false),
+            Notice::NoDevices(source) => self.admits_listing(&Listing::empty(*source), Author::Tool),
             _ => true,
         }
     }
@@ -121,7 +125,8 @@ impl CudaRuns {
     fn add_notice(&mut self, notice: Notice) {
         match notice {
             Notice::Toolkit(release) => {
-                self.has_several_toolkits |= *self.toolkit.get_or_insert_with(|| release.clone()) != release;
+                let first = self.toolkit.get_or_insert_with(|| release.clone());
+                self.has_several_toolkits |= *first != release;
             }
             Notice::NoDevices(source) => self.add_listing(Listing::empty(source)),
             Notice::Failure(failure) => self.add_failure(failure),
@@ -146,13 +151,28 @@ impl CudaRuns {
     }
 }
 
-/// Whether two lists can be one machine's. `has_log` says that one of them is a program's log.
-fn are_one_machine(known: &Listing, new: &Listing, has_log: bool) -> bool {
-    match (known.source, new.source) {
-        (Source::Nvml, Source::Runtime) => known.covers(new),
-        (Source::Runtime, Source::Nvml) => new.covers(known),
-        _ if has_log => logged::admits(known, new),
-        _ => known.admits(new),
+/// Who printed a list of devices.
+#[derive(Clone, Copy)]
+enum Author {
+    Tool,
+    Program,
+}
+
+/// How the GPUs of two lists from one source are paired.
+#[derive(Clone, Copy)]
+enum Pairing {
+    ByIdentifier,
+    /// For a program's log, since each program numbers the devices differently.
+    ByName,
+}
+
+/// Whether two lists can be one machine's. `pairing` applies only if they have the same source.
+fn are_one_machine(known: &Listing, new: &Listing, pairing: Pairing) -> bool {
+    match (known.source, new.source, pairing) {
+        (Source::Nvml, Source::Runtime, _) => known.covers(new),
+        (Source::Runtime, Source::Nvml, _) => new.covers(known),
+        (_, _, Pairing::ByName) => logged::admits(known, new),
+        (_, _, Pairing::ByIdentifier) => known.admits(new),
     }
 }
 
@@ -161,8 +181,8 @@ impl Collector for CudaRuns {
 
     fn admits(&self, new: &Run) -> bool {
         match new {
-            Run::Listing(listing) => self.admits_listing(listing, false),
-            Run::Log(listing) => self.admits_listing(listing, true),
+            Run::Listing(listing) => self.admits_listing(listing, Author::Tool),
+            Run::Log(listing) => self.admits_listing(listing, Author::Program),
             Run::Notice(notice) => self.admits_notice(notice),
         }
     }

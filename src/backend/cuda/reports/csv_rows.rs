@@ -18,7 +18,7 @@ pub(super) struct Column<'a> {
     pub name: &'a str,
     /// The fact that its cells state, if there is one.
     fact: Option<(Level, &'static Fact)>,
-    /// Its cells may end in a space and a unit.
+    /// Whether its cells may end in a space and a unit.
     has_unit: bool,
 }
 
@@ -49,7 +49,7 @@ pub(super) fn looks_like_row(line: &str) -> bool {
             || BRANDS.iter().any(|brand| line.trim_start_matches('"').starts_with(brand)))
 }
 
-/// Whether `line` reads like a sentence: it has two small words in a row, or ends like one.
+/// Whether `line` reads like a sentence: it has two lower-case words in a row, or ends as a sentence does.
 pub(super) fn is_prose(line: &str) -> bool {
     regex!(r"^[^\[]*(?:^| )[a-z']{2,},? [a-z']{2,}(?:[ ,.:?!]|$)|[a-z][.:?]$").is_match(line)
 }
@@ -80,7 +80,8 @@ pub(super) fn read_row(
 ) -> Option<Gpu> {
     let mut gpu = Gpu::new(None);
     let mut platform = listing.platform.clone();
-    for (column, cell) in columns.iter().zip(row).take(columns.len() - usize::from(is_cut)) {
+    let whole_cells = if is_cut { columns.len() - 1 } else { columns.len() };
+    for (column, cell) in columns.iter().zip(row).take(whole_cells) {
         let cell = &*with_last_zero(cell.trim_matches('"'), column);
         health::record_cell(&mut gpu.facts, column.name, cell);
         let is_figure =
@@ -96,7 +97,7 @@ pub(super) fn read_row(
                 return None;
             }
             (_, Some((Level::Platform, fact))) => smi::record(&mut platform, fact, cell),
-            // With `nounits`.
+            // Under `nounits`, a size is a bare number of MiB.
             (_, Some((_, fact))) if fact.kind == Kind::Size && !cell.ends_with('B') => {
                 smi::record(&mut gpu.facts, fact, &format!("{cell} MiB"));
             }
@@ -104,7 +105,7 @@ pub(super) fn read_row(
             _ => {}
         }
     }
-    // nvidia-smi tells no utilization of a GPU in MIG mode.
+    // nvidia-smi shows no utilization for a GPU in MIG mode.
     let lacks_utilization =
         |(column, cell): (&Column<'_>, &str)| column.name == "utilization.gpu" && cell.contains("N/A");
     if columns.iter().zip(row).any(lacks_utilization) && smi::may_offer_nothing(&gpu.facts) {
@@ -155,18 +156,25 @@ pub(super) fn restore_rows(text: &str, columns: &[Column<'_>]) -> String {
     let mut restored = String::with_capacity(text.len());
     let mut cells = text.split(", ").enumerate().peekable();
     while let Some((position, cell)) = cells.next() {
-        restored.push_str(if position > 0 { ", " } else { "" });
-        let gaps = || cell.match_indices(' ').map(|(at, _)| at);
-        let end = if position == 0 || position % (columns.len() - 1) != 0 {
+        if position > 0 {
+            restored.push_str(", ");
+        }
+        let spaces = || cell.match_indices(' ').map(|(at, _)| at);
+        // Rows share a cell, so each row after the first adds one cell fewer than there are columns.
+        let joins_two_rows = position > 0 && position % (columns.len() - 1) == 0;
+        let end = if !joins_two_rows {
             None
         } else if cell.starts_with('[') {
             cell.find("] ").map(|at| at + 1)
         } else if last.states("name") {
-            let has_unit = first.has_unit || first.name == "timestamp";
-            gaps().nth_back(usize::from(has_unit)).filter(|_| cells.peek().is_some())
+            // A name has any number of words, so count back over the first value of the next row, if there is one.
+            let next_has_two_words = first.has_unit || first.name == "timestamp";
+            let spaces_in_next = if next_has_two_words { 1 } else { 0 };
+            spaces().nth_back(spaces_in_next).filter(|_| cells.peek().is_some())
         } else {
-            let has_unit = regex!(r"^[0-9.]+ (?:MiB|MHz|W|%)(?: |$)|^Not |^[0-9/]{10} ").is_match(cell);
-            gaps().nth(usize::from(has_unit))
+            let has_two_words = regex!(r"^[0-9.]+ (?:MiB|MHz|W|%)(?: |$)|^Not |^[0-9/]{10} ").is_match(cell);
+            let spaces_in_value = if has_two_words { 1 } else { 0 };
+            spaces().nth(spaces_in_value)
         };
         match end {
             Some(at) => restored.extend([&cell[..at], "\n", &cell[at + 1..]]),

@@ -22,8 +22,8 @@ pub(super) enum Origin {
 }
 
 impl Origin {
-    /// `command` is the command line, or empty if the text lacks it. `is_prefixed` says that a log put a number
-    /// before the lines, which may be a time or a host's.
+    /// Works out the origin of `rows`. `command` is the command line, or empty if the text lacks it. `is_prefixed`
+    /// says that a log put a number before the lines, which may be a time or part of a host's name.
     pub fn of(command: &str, columns: &[Column<'_>], rows: &str, is_prefixed: bool) -> Self {
         let launchers = regex!(concat!(
             r"(?:^| )(?:pdsh|clush|mpirun|mpiexec|pssh|parallel-ssh) ",
@@ -60,9 +60,9 @@ pub(super) struct Samples {
     current: Listing,
     /// The indexes, UUIDs and addresses in the current run.
     seen: HashSet<String>,
-    /// A line looks like a row, but could not be read.
+    /// Whether some line looks like a row, but could not be read.
     pub has_broken_row: bool,
-    /// Rows were taken for samples that may have been GPUs.
+    /// Whether some rows were merged as samples, though they may have been further GPUs.
     may_lack_gpus: bool,
 }
 
@@ -71,7 +71,17 @@ fn identifiers(gpu: &Gpu) -> Vec<String> {
     // UUIDs are often all blanked alike, so one counts only where there is nothing else.
     let address = gpu.facts.text("pci_address");
     let uuid = gpu.facts.text("uuid").filter(|_| gpu.index.is_none() && address.is_none());
-    gpu.index.map(|index| index.to_string()).into_iter().chain(address.or(uuid).map(str::to_owned)).collect()
+    let mut identifiers = Vec::new();
+    identifiers.extend(gpu.index.map(|index| index.to_string()));
+    identifiers.extend(address.or(uuid).map(str::to_owned));
+    identifiers
+}
+
+/// What comes after a run that ends.
+#[derive(PartialEq)]
+enum FollowedBy {
+    AnotherRun,
+    Nothing,
 }
 
 impl Samples {
@@ -87,22 +97,32 @@ impl Samples {
         }
     }
 
-    /// Adds the GPU of one row. `run` has what that row says of the whole machine.
-    pub fn add(&mut self, gpu: Gpu, run: Listing) -> Result<(), ReportError> {
+    /// Whether nothing tells which host this GPU's row is from, so that the row has to be a run by itself.
+    fn stands_alone(&self, gpu: &Gpu) -> bool {
+        self.origin == Origin::Hosts && gpu.index.is_none()
+    }
+
+    /// Adds the GPU of one row. `of_machine` has what that row says of the whole machine.
+    pub fn add(&mut self, gpu: Gpu, of_machine: Listing) -> Result<(), ReportError> {
         let gpu_identifiers = identifiers(&gpu);
-        let is_alone = self.origin == Origin::Hosts && gpu.index.is_none();
-        if is_alone
+        let starts_new_run = self.stands_alone(&gpu)
             || gpu_identifiers.iter().any(|identifier| self.seen.contains(identifier))
             || self.current.count == Some(self.current.gpus.len())
-            || !agree(&self.current.platform, &run.platform, &["driver_version"])
-        {
-            self.end_run(true)?;
+            || !agree(&self.current.platform, &of_machine.platform, &["driver_version"]);
+        if starts_new_run {
+            self.end_run(FollowedBy::AnotherRun)?;
         }
-        fill(&mut self.current.platform, &run.platform);
-        self.current.count = self.current.count.or(run.count);
-        // Nothing tells such a row from a sample of an earlier one that is like it.
-        let may_be_sample = gpu_identifiers.is_empty() && run.count.is_none() && self.origin.may_loop();
-        match self.current.gpus.iter_mut().take_while(|_| may_be_sample).find(|known| known.resembles(&gpu)) {
+        fill(&mut self.current.platform, &of_machine.platform);
+        self.current.count = self.current.count.or(of_machine.count);
+        // In a loop, a row with no identifier and no count may be a later sample of a GPU that is like it.
+        let may_be_sample =
+            gpu_identifiers.is_empty() && of_machine.count.is_none() && self.origin.may_loop();
+        let sampled_gpu = if may_be_sample {
+            self.current.gpus.iter_mut().find(|known| known.resembles(&gpu))
+        } else {
+            None
+        };
+        match sampled_gpu {
             Some(known) => {
                 known.merge(gpu);
                 self.may_lack_gpus = true;
@@ -114,14 +134,15 @@ impl Samples {
     }
 
     /// Closes the current run, and merges it into the one before if it can be a sample of that.
-    fn end_run(&mut self, has_next: bool) -> Result<(), ReportError> {
+    fn end_run(&mut self, followed_by: FollowedBy) -> Result<(), ReportError> {
         let mut run = std::mem::replace(&mut self.current, Listing::new(Source::Nvml));
         self.seen.clear();
         let Some(first) = run.gpus.first() else { return Ok(()) };
-        let is_alone = self.origin == Origin::Hosts && first.index.is_none();
+        let is_alone = self.stands_alone(first);
         let is_short = self.listings.last().is_some_and(|known| run.gpus.len() < known.gpus.len());
-        // Outside a loop, a run of another length is another machine's, and its count says so.
-        if !self.origin.may_loop() && !is_alone && (has_next || !self.listings.is_empty()) {
+        let is_one_of_several = followed_by == FollowedBy::AnotherRun || !self.listings.is_empty();
+        // Outside a loop, runs of different lengths are different machines'. Giving each a count keeps them apart.
+        if !self.origin.may_loop() && !is_alone && is_one_of_several {
             run.count = run.count.or(Some(run.gpus.len()));
         }
         let run = run.closed(!is_short && !is_alone);
@@ -134,7 +155,7 @@ impl Samples {
 
     /// Returns a listing for each machine. `is_whole` says that every line among the rows could be read.
     pub fn finish(mut self, is_whole: bool) -> Result<Vec<Listing>, ReportError> {
-        self.end_run(false)?;
+        self.end_run(FollowedBy::Nothing)?;
         if self.listings.is_empty() && self.has_broken_row {
             self.listings.push(Listing::new(Source::Nvml));
         }

@@ -36,7 +36,7 @@ static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| {
     Dictionary::new(DEVICE_QUERY, [&PLATFORM, &DEVICE], &[MAJOR, MINOR, USES_TCC], Colon::Optional)
 });
 
-/// Gives one listing for each run, which shows in the devices' numbers starting again.
+/// Gives one listing for each run. A new run begins where the devices' numbers start again.
 pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
     let (head, sections) = report.sections(regex!(r#"Device ([0-9]{1,5}): "([^"\n]{1,200})""#));
     let mut listings = Vec::new();
@@ -52,7 +52,7 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
             within_report_limit(listings.len())?;
         }
         read_device(body, &mut gpu, &mut listing);
-        // Other programs head a device in the same way, and old toolkits list an emulator.
+        // Other programs print the same heading, but no capability. Old toolkits list an emulator, of capability 9999.
         let has_capability =
             gpu.facts.version("compute_capability").is_some_and(|version| version.part(0) < 9999);
         if has_capability || (listing.count.is_some() && !heading[2].contains("Emulation")) {
@@ -61,8 +61,8 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
         }
         within_device_limit(listing.gpus.len())?;
     }
-    // Its banner alone is a run that failed or was cut. Many programs copied the count line of the old samples,
-    // so that alone is no run.
+    // The banner alone shows a run that failed or was cut. The count line of the old samples, `There are 2 devices
+    // supporting CUDA`, does not show a run by itself, since many programs copied it.
     let is_counted = listing.count.is_some() && !report.text.starts_with("There ");
     if report.text.starts_with("CUDA Device Query") || is_counted || !listing.gpus.is_empty() {
         listings.push(close_run(listing, last_body));
@@ -76,7 +76,7 @@ fn stated_count(text: &str) -> Option<usize> {
     values::count(&counts.captures(text)?[1])
 }
 
-/// Ends a run with what stands under its last device: the peer access and the summary.
+/// Ends a run by reading the text under its last device, which has the peer access and the summary.
 fn close_run(mut listing: Listing, last_body: Option<&str>) -> Listing {
     let end = last_body.unwrap_or_default();
     let summary = regex!(r"NumDevs = ([0-9]+)[ ,\n]").captures(end);
@@ -93,12 +93,15 @@ fn peer_access(text: &str) -> BTreeMap<[usize; 2], bool> {
     let directions: BTreeMap<[usize; 2], bool> = (lines.captures_iter(text))
         .filter_map(|line| Some(([values::count(&line[1])?, values::count(&line[2])?], &line[3] == "Yes")))
         .collect();
-    let both_ways =
-        directions.iter().filter(|([from, to], _)| from != to).filter_map(|(&[from, to], &there)| {
-            let joined = if there { *directions.get(&[to, from])? } else { false };
-            Some(([from.min(to), from.max(to)], joined))
-        });
-    both_ways.collect()
+    let mut peers = BTreeMap::new();
+    for (&[from, to], &has_access) in directions.iter().filter(|([from, to], _)| from != to) {
+        // One `No` settles the pair. A `Yes` needs the line for the other direction.
+        let are_peers = if has_access { directions.get(&[to, from]).copied() } else { Some(false) };
+        if let Some(are_peers) = are_peers {
+            peers.insert([from.min(to), from.max(to)], are_peers);
+        }
+    }
+    peers
 }
 
 /// Reads the lines under a device's heading. They hold the driver's and the runtime's version too.
@@ -108,6 +111,7 @@ fn read_device(body: ReportText<'_>, gpu: &mut Gpu, listing: &mut Listing) {
     for field in DICTIONARY.fields(body) {
         let number = field.scalar().and_then(values::number);
         match (field.label.level, field.label.text) {
+            // One line may state two facts, as in `CUDA Driver Version / Runtime Version 12.4 / 12.2`.
             (Some(Level::Platform), _) => {
                 for (fact, version) in
                     field.label.facts.iter().zip(field.scalar().unwrap_or_default().split('/'))
@@ -162,12 +166,14 @@ fn parse_value(fact: &Fact, field: &Field<'_>) -> Option<Value> {
         }
         "pci_address" => {
             let text = field.scalar()?;
+            // Old samples leave out the domain, which is then taken to be 0.
             let numbers =
                 values::numbers(text, 3).or_else(|| Some([vec![0], values::numbers(text, 2)?].concat()))?;
             let [domain, bus, device] = [0, 1, 2].map(|position| u32::try_from(numbers[position]).ok());
             Some(Value::verbatim(identity::pci_address(domain?, bus?, device?, 0)))
         }
-        // Its wording is on the next line, and `Exclusive` alone is the mode of one thread.
+        // The mode is on the next line, as in `< Default (multiple host threads ...) >`. `Exclusive` alone is the
+        // mode of one thread.
         "compute_mode" => {
             let (mode, _) = field.lines.split_once('(')?;
             let mode = mode.trim_matches([' ', '\n', '<']);
@@ -177,8 +183,8 @@ fn parse_value(fact: &Fact, field: &Field<'_>) -> Option<Value> {
         // The figure in MBytes is rounded, perhaps up. The exact one may be on the next line.
         "memory" if field.value.contains("MByte") => {
             let lines = field.lines.replace("...\n", "").replace('\n', "");
-            let (exact, _) =
-                lines.split_once("MBytes")?.1.trim_start().strip_prefix('(')?.split_once("bytes")?;
+            let (_, after_rounded) = lines.split_once("MBytes")?;
+            let (exact, _) = after_rounded.trim_start().strip_prefix('(')?.split_once("bytes")?;
             values::number(exact).map(Value::Size)
         }
         _ if fact.kind == Kind::Size => values::size(field.scalar()?, None).map(Value::Size),

@@ -69,7 +69,7 @@ fn tensorflow_uses_a_gpu(text: &str) -> bool {
         .is_match(after)
 }
 
-/// Explains that CUDA finds no device by the device being hidden, if the report lists one all the same.
+/// Blames a hidden device when CUDA finds none although the report lists one.
 fn explain_hidden_device(snapshot: &Snapshot) -> Option<Problem> {
     let inventory = snapshot.inventory(KEY)?;
     let nvml =

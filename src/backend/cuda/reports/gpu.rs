@@ -15,7 +15,7 @@ pub(crate) struct Gpu {
     pub name_start: Option<String>,
     /// Its MIG instances.
     pub instances: Vec<Instance>,
-    /// Its MIG instances are all listed.
+    /// Whether its MIG instances are all listed.
     pub instances_complete: bool,
     /// The facts on which two samples of it differ.
     disputed: Vec<&'static Fact>,
@@ -48,7 +48,7 @@ impl Gpu {
         }
     }
 
-    /// Takes a name as a tool prints it, which a narrow column may have cut to end in `...`.
+    /// Sets the name as a tool prints it, which a narrow column may have cut to end in `...`.
     pub fn set_name(&mut self, name: &str) {
         match name.strip_suffix("...") {
             Some(start) => self.name_start = Some(start.trim_end().to_owned()),
@@ -115,8 +115,8 @@ impl Gpu {
                 || sizes.is_none_or(|(all, seen)| all.abs_diff(seen) <= all / 4))
     }
 
-    /// Adds the facts of another sample. A pass must hold for every sample, so of two figures the worse counts,
-    /// and a state that changed is unknown, unless it was a fault.
+    /// Adds the facts of another sample. A pass must hold for every sample, so of two figures the worse counts.
+    /// A state that changed between samples becomes unknown, unless one of them shows a fault.
     fn add_sample(&mut self, sample: &Facts) {
         for (fact, _) in sample.iter() {
             let figures = self.facts.number(fact.key).zip(sample.number(fact.key));
@@ -125,7 +125,7 @@ impl Gpu {
                 ("processes" | "uncorrected_errors" | "temperature", Some((known, new))) => {
                     self.facts.insert(fact, Value::Integer(known.max(new)));
                 }
-                // The built-in profiles let an unknown mode pass.
+                // `prohibited` wins over any other mode, since the built-in profiles let an unknown mode pass.
                 ("compute_mode", _)
                     if [&self.facts, sample]
                         .iter()
@@ -134,6 +134,7 @@ impl Gpu {
                     self.facts.insert(fact, Value::text("prohibited"));
                     self.disputed.retain(|disputed| disputed.key != fact.key);
                 }
+                // Free text, such as a name, is never disputed.
                 _ if fact.kind == Kind::Text && fact.choices.is_empty() => {}
                 _ if !agree(&self.facts, sample, &[fact.key]) => self.disputed.push(fact),
                 _ => {}
@@ -156,7 +157,7 @@ impl Gpu {
         self.merge(other);
     }
 
-    /// Takes in another sample of the same GPU.
+    /// Merges in another sample of the same GPU.
     pub fn merge(&mut self, other: Self) {
         self.index = self.index.or(other.index);
         self.name_start = self.name_start.take().or(other.name_start);

@@ -21,13 +21,26 @@ pub(super) fn recovery_action(text: &str) -> Option<&'static str> {
     ];
     let text = text.to_ascii_lowercase().replace('_', " ");
     let listed = STARTS.iter().find(|(start, _)| text.starts_with(start)).map(|(_, action)| *action);
-    let asks = || regex!(r"^(?:[a-z0-9]+ ){0,3}(?:reset|reboot|drain|recover|restart|power)").is_match(&text);
-    listed.or((text.split(' ').next() == Some("no")).then_some("none")).or_else(|| asks().then_some("other"))
+    if listed.is_some() {
+        listed
+    } else if text.split(' ').next() == Some("no") {
+        Some("none")
+    } else if regex!(r"^(?:[a-z0-9]+ ){0,3}(?:reset|reboot|drain|recover|restart|power)").is_match(&text) {
+        Some("other")
+    } else {
+        None
+    }
 }
 
 /// Parses `Active` or `Not Active`. The counters of time spent slowed down have the same labels, and give `None`.
 pub(super) fn slowdown(text: &str) -> Option<bool> {
-    text.strip_prefix("Not ").unwrap_or(text).starts_with("Active").then(|| !text.starts_with("Not "))
+    if text.starts_with("Active") {
+        Some(true)
+    } else if text.starts_with("Not Active") {
+        Some(false)
+    } else {
+        None
+    }
 }
 
 /// Parses a version such as `96.00.99.00.0D`, which Windows writes in lower case.
@@ -49,8 +62,10 @@ pub(super) fn record_reset_request(gpu: &mut Facts, text: &str) {
 pub(super) fn record_cell(gpu: &mut Facts, column: &str, cell: &str) {
     record_reset_request(gpu, cell);
     let is_mask = matches!(column, "clocks_event_reasons.active" | "clocks_throttle_reasons.active");
-    let digits = cell.strip_prefix("0x").filter(|digits| is_mask && digits.len() == 16);
-    if let Some(mask) = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()) {
+    if is_mask
+        && let Some(digits) = cell.strip_prefix("0x").filter(|digits| digits.len() == 16)
+        && let Ok(mask) = u64::from_str_radix(digits, 16)
+    {
         for (key, bit) in SLOWDOWN_BITS.iter() {
             gpu.set_if_unknown(key, Value::Bool(mask & bit != 0));
         }

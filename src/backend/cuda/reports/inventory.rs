@@ -56,8 +56,8 @@ pub(super) fn inventory(
     inventory.evidence.specific.set(DriverEvidence { nvml: evidence(&nvml, nvml_error.clone(), lost) });
     let cuda_works = !runtime.gpus.is_empty();
     let nvml_is_partial = nvml_error.is_some();
-    // An error decides the status only where CUDA lists no device, and nvidia-smi's only where that lists none either.
-    let deciding = match (runtime_error, nvml_error) {
+    // CUDA's error decides the status only if CUDA lists no device. nvidia-smi's does only if neither lists one.
+    let deciding_error = match (runtime_error, nvml_error) {
         (Some(error), _) if !cuda_works => Some(error),
         (_, Some(error)) if !cuda_works && nvml.gpus.is_empty() => Some(error),
         (runtime_error, nvml_error) => {
@@ -66,15 +66,18 @@ pub(super) fn inventory(
             None
         }
     };
-    if let Some(error) = deciding {
+    if let Some(error) = deciding_error {
         (inventory.status, inventory.error) = (Status::Error, Some(error));
         // Beside a program's error, the report still says which GPUs the machine has.
         if !is_error_of_program || nvml.gpus.is_empty() {
-            inventory.platforms.extend((!platform.facts.is_empty()).then_some(platform));
+            if !platform.facts.is_empty() {
+                inventory.platforms.push(platform);
+            }
             return inventory;
         }
     }
 
+    // CUDA's own list is preferred. Without one, the devices are worked out from nvidia-smi's.
     let devices = if cuda_works || runtime.complete || nvml.gpus.is_empty() {
         platform.complete = is_runtime_list_complete(&runtime, &nvml);
         if runtime.complete && runtime.gpus.len() < nvml.gpus.len() {
@@ -83,9 +86,9 @@ pub(super) fn inventory(
         }
         seen_by_runtime(&runtime, &nvml)
     } else {
-        let all_instances = nvml.gpus.iter().all(|gpu| !gpu.is_mig() || gpu.instances_complete);
+        let lists_all_instances = nvml.gpus.iter().all(|gpu| !gpu.is_mig() || gpu.instances_complete);
         let visible = visible(&platform.facts, &nvml.gpus);
-        platform.complete = nvml.complete && all_instances && !nvml_is_partial && visible.is_certain;
+        platform.complete = nvml.complete && lists_all_instances && !nvml_is_partial && visible.is_certain;
         visible.devices.into_iter().map(|(gpu, instance)| seen_by_nvml(gpu, instance)).collect()
     };
     count_unlisted_faults(&nvml, &devices, &mut platform.facts, remarks);
@@ -111,7 +114,7 @@ fn platform_facts(runtime: &Listing, nvml: &Listing, lost: &LostGpus, toolkit: O
     facts
 }
 
-/// Whether CUDA's list has every device. One without a count has if it is as long as nvidia-smi's.
+/// Whether CUDA's list has every device. A list without a count does if it is as long as nvidia-smi's complete one.
 fn is_runtime_list_complete(runtime: &Listing, nvml: &Listing) -> bool {
     let is_as_long = runtime.count.is_none() && runtime.gpus.len() == nvml.gpus.len();
     runtime.complete || (nvml.complete && (nvml.gpus.is_empty() || is_as_long))
@@ -119,11 +122,14 @@ fn is_runtime_list_complete(runtime: &Listing, nvml: &Listing) -> bool {
 
 /// Records what nvidia-smi showed, for the diagnosis of a machine on which CUDA shows less.
 fn evidence(nvml: &Listing, error: Option<DriverError>, lost: &LostGpus) -> Option<NvmlEvidence> {
+    // An empty list of instances means that there are none only if the list is known to be complete.
+    let count_instances = |gpu: &Gpu| {
+        let is_known = gpu.is_mig() && (gpu.instances_complete || !gpu.instances.is_empty());
+        if is_known { u32::try_from(gpu.instances.len()).ok() } else { None }
+    };
     let managed = |gpu: &Gpu| ManagedGpu {
         name: gpu.facts.text("name").map(str::to_owned),
-        mig_instances: u32::try_from(gpu.instances.len())
-            .ok()
-            .filter(|count| gpu.is_mig() && (gpu.instances_complete || *count > 0)),
+        mig_instances: count_instances(gpu),
         ..ManagedGpu::default()
     };
     (error.is_some() || !nvml.gpus.is_empty()).then(|| NvmlEvidence {
@@ -166,7 +172,8 @@ fn seen_by_nvml(gpu: &Gpu, instance: Option<&Instance>) -> VisibleDevice {
     VisibleDevice { facts, name_start: gpu.name_start.clone(), nvml_index: None, runtime_index: None }
 }
 
-/// Counts the faulty GPUs that are none of the devices. No rule applies to those, so their faults are the platform's.
+/// Counts the faulty GPUs that are not among `devices`. No rule on devices sees them, so the count is a fact of the
+/// platform.
 fn count_unlisted_faults(
     nvml: &Listing,
     devices: &[VisibleDevice],
@@ -179,8 +186,9 @@ fn count_unlisted_faults(
         nvml.gpus.iter().filter(|gpu| has_fault(&gpu.facts)).map(|gpu| gpu.facts.text("pci_address"));
     let unlisted: Vec<_> = addresses.filter(|address| !listed.contains(address)).collect();
     let states_health = |gpu: &Gpu| !gpu.facts.is_unknown("row_remap_pending");
-    if !unlisted.is_empty() || (nvml.complete && nvml.gpus.iter().all(states_health) && !nvml.gpus.is_empty())
-    {
+    // A count of zero is recorded only if the report shows the health of every GPU.
+    let shows_all_health = nvml.complete && !nvml.gpus.is_empty() && nvml.gpus.iter().all(states_health);
+    if !unlisted.is_empty() || shows_all_health {
         platform.set("unlisted_faulty_gpus", Value::Integer(unlisted.len() as u64));
     }
     let remark =
@@ -216,7 +224,8 @@ fn seen_by_runtime(runtime: &Listing, nvml: &Listing) -> Vec<VisibleDevice> {
             Some(gpu) => fill(&mut facts, &gpu.facts),
             None => {}
         }
-        let nvml_index = partner.filter(|_| facts.flag("mig") != Some(true)).and_then(|gpu| gpu.index);
+        let is_instance = facts.flag("mig") == Some(true);
+        let nvml_index = if is_instance { None } else { partner.and_then(|gpu| gpu.index) };
         VisibleDevice {
             facts,
             name_start: partner.and_then(|gpu| gpu.name_start.clone()),

@@ -32,7 +32,7 @@ fn is_in_format(line: &str) -> bool {
     lines.is_match(line)
 }
 
-/// Gives one listing for each run, which shows in the GPUs' numbers starting again.
+/// Gives one listing for each run. A new run begins where the GPUs' numbers start again.
 pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
     let headings = regex!(r"GPU ([0-9]{1,5}): ([^\n:]{1,80}?) ?\((?:UUID|S/N): ?([^()\n]{0,80})\)");
     // An identifier has no space in it, so a wrap there can be undone.
@@ -43,30 +43,32 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
     let report = ReportText { text: &text, ..report };
     let mut listings = Vec::new();
     let mut listing = Listing::new(Source::Nvml);
-    // Whether the last GPU is cut, and whether any GPU of the current run is.
-    let (mut is_cut, mut is_broken) = (true, false);
-    for (heading, body) in report.sections(headings).1 {
+    // A text with no GPU at all counts as cut.
+    let mut is_last_gpu_cut = true;
+    let mut has_cut_gpu = false;
+    let (_, sections) = report.sections(headings);
+    for (heading, body) in sections {
         let mut gpu = Gpu::new(values::count(&heading[1]));
         if listing.gpus.last().is_some_and(|last| last.index >= gpu.index) {
-            listings.push(std::mem::replace(&mut listing, Listing::new(Source::Nvml)).closed(!is_broken));
-            is_broken = false;
+            listings.push(std::mem::replace(&mut listing, Listing::new(Source::Nvml)).closed(!has_cut_gpu));
+            has_cut_gpu = false;
             within_report_limit(listings.len())?;
         }
         gpu.set_name(&heading[2]);
         smi::record_key(&mut gpu.facts, "uuid", &heading[3]);
         read_instances(body.text, &mut gpu)?;
-        is_cut = (body.open && ends_inside_a_line(body.text))
+        is_last_gpu_cut = (body.open && ends_inside_a_line(body.text))
             || body.has_gap()
             || has_broken_line(body.text, &gpu);
-        is_broken |= is_cut;
-        gpu.instances_complete = !is_cut && !gpu.instances.is_empty();
-        if !is_cut {
+        has_cut_gpu |= is_last_gpu_cut;
+        gpu.instances_complete = !is_last_gpu_cut && !gpu.instances.is_empty();
+        if !is_last_gpu_cut {
             read_links(body.text, &mut gpu);
         }
         listing.gpus.push(gpu);
         within_device_limit(listing.gpus.len())?;
     }
-    listings.push(listing.closed(!is_cut && !is_broken));
+    listings.push(listing.closed(!is_last_gpu_cut && !has_cut_gpu));
     Ok(listings)
 }
 
@@ -101,32 +103,42 @@ fn read_instances(text: &str, gpu: &mut Gpu) -> Result<(), ReportError> {
     Ok(())
 }
 
+/// What a GPU's links state of one capability.
+#[derive(Clone, Default)]
+struct Tally {
+    /// How many links say whether they have it.
+    stated: usize,
+    /// Whether any of them lacks it.
+    is_lacking: bool,
+}
+
 /// Counts a GPU's active links, and sets each capability that all of them state or one of them lacks.
 fn read_links(text: &str, gpu: &mut Gpu) {
     let lines =
         regex!(r"Link ([0-9]{1,3})(?:: (?:[0-9.,]+ GB/s|(<inactive>))|, ([A-Za-z0-9 ]{1,40}): (true|false))");
     let capabilities: Vec<_> = labelled(&DEVICE, NVLINK_CAPABILITIES).collect();
-    // For each capability, how many links state it and whether all have it.
-    let mut tallies = vec![(0, true); capabilities.len()];
+    let mut tallies = vec![Tally::default(); capabilities.len()];
     let mut active = BTreeSet::new();
     let mut is_listed = text.contains("all links are inActive");
     for line in lines.captures_iter(text) {
         is_listed = true;
-        if line.get(2).is_none() {
+        let is_inactive = line.get(2).is_some();
+        if !is_inactive {
             active.insert(values::count(&line[1]));
         }
         let label = line.get(3).map(|label| label.as_str());
         if let Some(position) = capabilities.iter().position(|(known, _)| Some(*known) == label) {
-            tallies[position] = (tallies[position].0 + 1, tallies[position].1 && &line[4] == "true");
+            tallies[position].stated += 1;
+            tallies[position].is_lacking |= &line[4] != "true";
         }
     }
     if !is_listed {
         return;
     }
     gpu.facts.set("nvlink_count", Value::Integer(active.len() as u64));
-    for ((_, fact), (stated, all_have_it)) in capabilities.into_iter().zip(tallies) {
-        if stated >= active.len() || !all_have_it {
-            gpu.facts.insert(fact, Value::Bool(all_have_it && !active.is_empty()));
+    for ((_, fact), Tally { stated, is_lacking }) in capabilities.into_iter().zip(tallies) {
+        if stated >= active.len() || is_lacking {
+            gpu.facts.insert(fact, Value::Bool(!is_lacking && !active.is_empty()));
         }
     }
 }

@@ -27,12 +27,12 @@ pub(crate) struct Listing {
     pub gpus: Vec<Gpu>,
     /// How many GPUs the tool says there are.
     pub count: Option<usize>,
-    /// No GPU is missing. Readers set it through [`Self::closed`].
+    /// Whether no GPU is missing. Readers set it through [`Self::closed`].
     pub complete: bool,
     /// For two GPUs' indexes, the lower first: whether NVLink joins them, or from a runtime,
     /// whether each can reach the other's memory.
     pub links: BTreeMap<[usize; 2], bool>,
-    /// The output has a form that it does not have on Windows.
+    /// Whether the output has a form that the tool does not print on Windows.
     pub is_unix: bool,
 }
 
@@ -49,7 +49,7 @@ impl Listing {
         }
     }
 
-    /// The list of a run that found no GPU.
+    /// Makes the list of a run that found no GPU.
     pub fn empty(source: Source) -> Self {
         Self { complete: true, ..Self::new(source) }
     }
@@ -122,6 +122,7 @@ impl Listing {
 
     /// Whether each of its GPUs is like one of `other`.
     fn resembles_part_of(&self, other: &Self) -> bool {
+        // The search starts at the same position, where a match is likeliest, and wraps around.
         self.gpus.iter().enumerate().all(|(position, gpu)| {
             let (head, tail) = other.gpus.split_at(position.min(other.gpus.len()));
             tail.iter().chain(head).any(|known| known.resembles(gpu))
@@ -135,7 +136,7 @@ impl Listing {
             address.is_some() && self.gpus.iter().all(|known| known.facts.text("pci_address") != address)
         };
         let has_room =
-            self.count.zip(new.count).is_some_and(|(count, _)| self.gpus.len() + new.gpus.len() <= count);
+            new.count.is_some() && self.count.is_some_and(|count| self.gpus.len() + new.gpus.len() <= count);
         has_room && new.gpus.iter().all(has_new_address)
     }
 
@@ -154,6 +155,7 @@ impl Listing {
 
     /// Whether this list of nvidia-smi's can be that of the machine on which CUDA saw `runtime`.
     pub fn covers(&self, runtime: &Self) -> bool {
+        // The search starts at the device's own number, where a match is likeliest, and wraps around.
         let is_backed = |device: &Gpu| {
             let start = device.index.unwrap_or(0).min(self.gpus.len());
             self.gpus[start..].iter().chain(&self.gpus[..start]).any(|gpu| gpu.may_back(device))
@@ -166,11 +168,11 @@ impl Listing {
         }
     }
 
-    /// Takes in a list of the same source, which it admits.
+    /// Merges in a list of the same source, which [`Self::admits`] must have accepted.
     pub fn merge(&mut self, new: Self) {
         fill(&mut self.platform, &new.platform);
         self.is_unix |= new.is_unix;
-        // Order alone pairs nothing when one of the lists has gaps.
+        // Without identifiers no GPUs can be paired, since a list may have gaps. A complete list replaces this one.
         if !self.is_comparable(&new) {
             if new.complete {
                 *self = Self { platform: self.platform.clone(), is_unix: self.is_unix, ..new };
@@ -187,8 +189,10 @@ impl Listing {
             self.gpus.sort_by_key(|gpu| gpu.index);
         }
         let length = self.gpus.len();
-        self.complete = ((self.complete && length == known_length) || (new.complete && length == new_length))
-            && self.count.is_none_or(|count| count == length);
+        // The result is complete if a list was, and the other added no GPU to it.
+        let has_complete_list =
+            (self.complete && length == known_length) || (new.complete && length == new_length);
+        self.complete = has_complete_list && self.count.is_none_or(|count| count == length);
     }
 }
 

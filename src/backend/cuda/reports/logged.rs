@@ -111,7 +111,7 @@ pub(super) fn merge(known: &mut Listing, new: Listing) {
 /// Makes `log` a part of what CUDA saw. A log that names only some of nvidia-smi's GPUs adds to those instead.
 pub(super) fn add_to_tools(mut log: Listing, runtime: &mut Option<Listing>, nvml: &mut Option<Listing>) {
     if let Some(nvml) = nvml {
-        // XLA drops the leading zeros of its parts.
+        // nvidia-smi's version is preferred, since XLA logs it without the leading zeros of its parts.
         if !nvml.platform.is_unknown("driver_version") {
             log.platform.remove("driver_version");
         }

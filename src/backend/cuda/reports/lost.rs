@@ -1,4 +1,4 @@
-//! Finds the GPUs that NVML has lost, as nvidia-smi and the programs built on NVML tell of them.
+//! Finds the GPUs that NVML has lost, from the error lines of nvidia-smi and of programs built on NVML.
 //!
 //! ```text
 //! Unable to determine the device handle for GPU1: 0000:41:00.0: Unknown Error
@@ -51,7 +51,7 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = (usize, LostGpu)> {
 pub(super) struct LostGpus {
     indices: BTreeSet<usize>,
     addresses: BTreeSet<String>,
-    /// Some line tells of a loss, perhaps without saying which GPU it is.
+    /// Whether some line reports a loss, perhaps without saying which GPU it is.
     has_any: bool,
 }
 
@@ -64,9 +64,10 @@ impl LostGpus {
         }
     }
 
-    /// The fewest GPUs that the lines can be about.
+    /// Gives the fewest GPUs that the lines can be about.
     pub fn count(&self) -> usize {
-        self.indices.len().max(self.addresses.len()).max(usize::from(self.has_any))
+        let identified = self.indices.len().max(self.addresses.len());
+        if self.has_any { identified.max(1) } else { 0 }
     }
 
     /// Makes an entry of the snapshot's evidence for each lost GPU, with its address where that is known.

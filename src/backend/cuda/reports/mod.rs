@@ -99,7 +99,7 @@ const READERS: &[ReportReader] = &[
         shape: csv::SHAPE,
         read: |report, before| Ok(listed(csv::read(report, before)?)),
     },
-    // `-L`, and `nvlink`, which heads each GPU's links with its line of `-L`.
+    // `nvidia-smi -L`, and `nvidia-smi nvlink`, which prints the same line above each GPU's links.
     ReportReader {
         openings: &[Repeated(|| regex!(r"GPU [0-9]{1,5}: [^\n:]{1,80}\n?\((?:UUID|S/N):"))],
         shape: list::SHAPE,

@@ -20,7 +20,7 @@ struct Models {
 
 static MODELS: &[Models] = data::rows!("cuda/models", Models);
 
-/// The table lacks many models below this capability, so it cannot tell that all whose names start alike agree.
+/// Below this capability the table lacks many models, so a cut name may belong to one that it does not list.
 const COMPLETE_FROM: Pair = (5, 2);
 
 /// Gives the capability of a model such as `NVIDIA GeForce RTX 4090`. The name must be whole.
@@ -44,7 +44,8 @@ pub(super) fn capability_of_start(name_start: &str) -> Option<Version> {
     let mut capabilities = candidates.map(|(models, _)| models.capability);
     let first = capabilities.next()?;
     let is_certain = first >= COMPLETE_FROM && capabilities.all(|other| other == first);
-    is_certain.then(|| Version::new(&[first.0, first.1]))
+    let (major, minor) = first;
+    is_certain.then(|| Version::new(&[major, minor]))
 }
 
 /// Turns `NVIDIA GeForce RTX 4090` into `rtx 4090`.

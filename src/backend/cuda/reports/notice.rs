@@ -22,7 +22,7 @@ pub(crate) enum Notice {
 pub(crate) struct Failure {
     pub source: Source,
     pub error: DriverError,
-    /// The tool itself failed as a whole. Otherwise the error may be about one GPU, or from a
+    /// Whether the tool itself failed as a whole. Otherwise the error may be about one GPU, or from a
     /// program with needs of its own, and a run that lists devices outweighs it.
     pub is_certain: bool,
 }
@@ -87,7 +87,8 @@ fn smi_failures(text: &str) -> impl Iterator<Item = (usize, Notice)> {
         let lower = message.to_ascii_lowercase();
         let code = NVML_ERRORS.iter().find(|(_, words)| lower.contains(words)).map(|(code, _)| *code);
         let error = DriverError { call: Some("nvmlInit".to_owned()), code, message: message.to_owned() };
-        let failure = Failure { source: Source::Nvml, error, is_certain: found.get(1).is_none() };
+        let is_about_one_gpu = found.get(1).is_some();
+        let failure = Failure { source: Source::Nvml, error, is_certain: !is_about_one_gpu };
         (found.get_match().start(), Notice::Failure(failure))
     })
 }
@@ -99,14 +100,16 @@ fn failed_calls(text: &str) -> impl Iterator<Item = (usize, Notice)> {
         r#"|Driver API error = ([0-9]{4}) "([^"\n]{0,90})"|cudaGetDeviceCount FAILED"#,
     ));
     lines.captures_iter(text).filter_map(|found| {
-        let group = |first, second| found.get(first).or(found.get(second)).map(|group| group.as_str());
-        let code: Option<i64> = group(2, 4).and_then(|digits| digits.parse().ok());
+        // The code is group 2 or 4, and the message group 3 or 5, depending on which form matched.
+        let either_group = |first, second| found.get(first).or(found.get(second)).map(|group| group.as_str());
+        let code: Option<i64> = either_group(2, 4).and_then(|digits| digits.parse().ok());
         let call = if found[0].starts_with("cudaGet") { "cudaGetDeviceCount" } else { "cuInit" };
-        let usual = ERRORS
+        let usual_message = ERRORS
             .iter()
             .find(|row| code.is_some() && row.code == code)
             .map_or("the call failed", |row| row.example);
-        let message = group(3, 5).map_or(usual, |words| words.trim_end_matches("Result ").trim());
+        let message =
+            either_group(3, 5).map_or(usual_message, |words| words.trim_end_matches("Result ").trim());
         // CUDA 10.1 renumbered the runtime's errors.
         let code = match (code, message) {
             (Some(38), "no CUDA-capable device is detected") => Some(100),

@@ -34,8 +34,8 @@ fn is_in_format(line: &str) -> bool {
     lines.is_match(line)
 }
 
-/// The labels that give the report its structure, follow a name, or head other lines called `Total`,
-/// `Current` or `Pending`.
+/// Labels that state no fact, but have to be recognised. Each gives the report its structure, marks where a name
+/// ends, or is a heading above other lines called `Total`, `Current` or `Pending`.
 #[rustfmt::skip]
 const MARKERS: &[&str] = &[
     "Attached GPUs", "MIG Device", "Multiprocessor count", "Accounting Mode", "Product Architecture", "Display Mode",
@@ -53,21 +53,23 @@ static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(|| {
     )
 });
 
-/// Gives one listing for each run, which shows in a GPU's address coming again.
+/// Gives one listing for each run. A new run begins where a GPU's address, or the report's head, comes again.
 pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
     let (head, sections) =
         report.sections(regex!(r"GPU ([0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{1,2}:[0-9A-Fa-f]{1,2}\.[0-7])"));
     let mut listings = Vec::new();
     let mut listing = read_head(head);
+    // The text above the next GPU's heading, which has the versions and the count if that GPU starts a new run.
     let mut above = head;
     let mut is_whole = listing.count.is_some();
     for (heading, body) in sections {
         let mut gpu = Gpu::new(None);
         smi::record_key(&mut gpu.facts, "pci_address", &heading[1]);
-        // A warning or a kernel log names a GPU in the same way.
         let address = gpu.facts.text("pci_address");
         let is_repeated = listing.gpus.iter().rev().any(|known| known.facts.text("pci_address") == address);
         let is_described = body.text.trim_start().starts_with("Product Name");
+        // A warning or a kernel log names a GPU in the same way. After a real heading comes a label, a gap or
+        // the end of the text.
         if (is_repeated && !is_described) || !regex!(r"^[ \n]*[A-Z]|^\n?\x1a|^$").is_match(body.text) {
             continue;
         }
@@ -82,6 +84,7 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
         if !smi::may_have_mig(&listing.platform) {
             gpu.facts.set("mig", Value::Bool(false));
         }
+        // A GPU that is cut before its MIG mode and memory may offer no device at all.
         if is_ended || !smi::may_offer_nothing(&gpu.facts) || !gpu.facts.is_unknown("memory") {
             listing.gpus.push(gpu);
         }
@@ -112,9 +115,12 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
     let mut has_processes = false;
     let mut has_name = false;
     for field in DICTIONARY.fields(body) {
-        // The heading of the next GPU is missing.
-        if field.states("name") && std::mem::replace(&mut has_name, true) {
-            return Ok(false);
+        if field.states("name") {
+            // A second name is the next GPU's, whose heading is missing.
+            if has_name {
+                return Ok(false);
+            }
+            has_name = true;
         }
         match field.label.text {
             "MIG Device" => {
@@ -128,6 +134,7 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
                     instance.gpu_instance = values::count(field.value);
                 }
             }
+            // These labels come after the list of MIG instances.
             "Accounting Mode" | "Driver Model" | "GPU UUID" => {
                 in_instance = false;
                 gpu.instances_complete = !gpu.facts.is_unknown("mig");
@@ -182,10 +189,14 @@ fn count_processes(field: &Field<'_>) -> Option<u64> {
         return Some(0);
     }
     let types = regex!(r"Process ID : [0-9]+[ \n]+(?:Type : ([A-Z+]+))?");
+    // At the end of the text, only a blank line shows that the list is whole.
     let list = if field.is_last { field.lines.split_once("\n\n")?.0 } else { field.lines };
-    let mut found = types.captures_iter(list).peekable();
-    found.peek()?;
-    found.filter(|found| found.get(1).is_none_or(|kind| smi::computes(kind.as_str()))).count().try_into().ok()
+    let mut processes = types.captures_iter(list).peekable();
+    // Anything but `None` or a process, such as `N/A`, leaves the count unknown.
+    processes.peek()?;
+    let computing =
+        processes.filter(|process| process.get(1).is_none_or(|kind| smi::computes(kind.as_str())));
+    computing.count().try_into().ok()
 }
 
 /// Finds the counters of uncorrected errors under `Volatile`: by memory type since Ampere, before that as a total.

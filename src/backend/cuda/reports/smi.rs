@@ -10,7 +10,8 @@ pub(super) fn may_have_mig(platform: &Facts) -> bool {
     platform.version("driver_version").is_none_or(|version| version.part(0) >= 450)
 }
 
-/// Whether a GPU whose entry is cut could be in MIG mode, where it may have no instance at all.
+/// Whether a GPU's MIG mode is unknown, and its model does not rule MIG out. In MIG mode a GPU may have no instance,
+/// and then offers programs no device at all.
 pub(super) fn may_offer_nothing(gpu: &Facts) -> bool {
     let lacks_mig = |name: &str| {
         let capability = models::compute_capability(name).map(|capability| capability.major_minor());
@@ -42,7 +43,7 @@ fn is_not_applicable(text: &str) -> bool {
 }
 
 /// Says what `N/A` means for `fact`, if that is certain. It stands both for what a GPU lacks and for what a
-/// virtual or integrated one does not tell.
+/// virtual or integrated one does not report.
 fn meaning_of_not_applicable(facts: &Facts, fact: &Fact) -> Option<Reading> {
     match fact.key {
         "mig" => Some(Value::Bool(false).into()),
@@ -78,13 +79,16 @@ fn parse_value(fact: &Fact, text: &str) -> Option<Value> {
 fn uuid(text: &str) -> Option<String> {
     let (kind, digits) = text.split(' ').next()?.split_at_checked(4)?;
     let hex = digits.replace('-', "");
-    let bytes = u128::from_str_radix(&hex, 16).ok().filter(|_| hex.len() == 32)?.to_be_bytes();
-    matches!(kind, "GPU-" | "MIG-").then_some(())?;
+    if !matches!(kind, "GPU-" | "MIG-") || hex.len() != 32 {
+        return None;
+    }
+    let bytes = u128::from_str_radix(&hex, 16).ok()?.to_be_bytes();
     Some(format!("{kind}{}", identity::uuid(&bytes)?))
 }
 
 /// Finds the longest of the fact's choices that `text` starts with, whatever its case and spacing.
 pub(super) fn choice(fact: &Fact, text: &str) -> Option<&'static str> {
+    // nvidia-smi's own names for some choices, in lower case and with letters only.
     const SPELLINGS: [(&str, &str); 13] = [
         ("eprocess", "exclusive_process"),
         ("ethread", "exclusive_thread"),
@@ -102,14 +106,20 @@ pub(super) fn choice(fact: &Fact, text: &str) -> Option<&'static str> {
     ];
     let letters: String = text.chars().filter(char::is_ascii_alphabetic).take(40).collect();
     let letters = letters.to_ascii_lowercase();
-    let others = SPELLINGS.into_iter().filter(|(_, word)| fact.choices.contains(word));
-    (fact.choices.iter().map(|word| (*word, *word)).chain(others))
-        .filter(|(spelling, _)| letters.starts_with(&spelling.replace('_', "")) && letters != "unknownerror")
+    // `Unknown Error` is no value, though it starts with the brand `unknown`.
+    if letters == "unknownerror" {
+        return None;
+    }
+    let own_spellings = fact.choices.iter().map(|word| (*word, *word));
+    let other_spellings = SPELLINGS.into_iter().filter(|(_, word)| fact.choices.contains(word));
+    own_spellings
+        .chain(other_spellings)
+        .filter(|(spelling, _)| letters.starts_with(&spelling.replace('_', "")))
         .max_by_key(|(spelling, _)| spelling.len())
         .map(|(_, word)| word)
 }
 
-/// Records the sum of the volatile counters of uncorrected errors, where the report has at least one.
+/// Records the sum of the volatile counters of uncorrected errors. If none is a number, that counts as `N/A`.
 pub(super) fn record_uncorrected<'a>(facts: &mut Facts, counters: impl Iterator<Item = &'a str>) {
     match counters.filter_map(values::number).reduce(u64::saturating_add) {
         Some(sum) => facts.set_if_unknown("uncorrected_errors", Value::Integer(sum)),

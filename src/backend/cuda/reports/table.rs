@@ -55,7 +55,7 @@ pub(crate) fn read(report: ReportText<'_>, is_selection: bool) -> Result<Vec<Lis
     if let Some(processes) = processes {
         count_processes(processes, &mut listing.gpus);
     }
-    // Every GPU's rows end in a border, so only what follows one shows that it was the last.
+    // Every GPU's rows end in a border, so only the text after a border shows that no GPU follows.
     let is_ended = instances.is_some()
         || processes.is_some()
         || regex!(r"-\+(?:\n\n| [^|\n. ])").is_match(gpus.rsplit('|').next().unwrap_or_default());
@@ -89,15 +89,15 @@ fn read_gpus(report: ReportText<'_>, listing: &mut Listing) -> Result<bool, Repo
     for stretch in report.stretches() {
         all_whole &= read_rows(stretch.text, has_header, has_mig_row, listing)?;
     }
-    // Under a border comes a heading or a GPU. Anything else was written in place of some.
-    let first_cells = regex!(r"-\+\n\| ?([^|]*)\|").captures_iter(report.text);
-    all_whole &= first_cells
-        .into_iter()
-        .all(|cell| regex!(r"^(?:[0-9]+ [A-Za-z]|NVIDIA-SMI|GPU Name)").is_match(&cell[1]));
-    // A row that could not be read still shows its address, or its memory.
-    let most = [regex!(r"[0-9A-F]{4}:[0-9A-F]{2}:[0-9A-F]{2}\.[0-7]"), regex!(r"Mi?B[ \n]?/")]
-        .map(|cells| cells.find_iter(report.text.rsplit_once('|').unwrap_or_default().0).count());
-    Ok(all_whole && most.iter().all(|count| *count <= listing.gpus.len()))
+    // A border is followed by a heading or a GPU. Any other text there has replaced some GPUs.
+    let mut first_cells = regex!(r"-\+\n\| ?([^|]*)\|").captures_iter(report.text);
+    all_whole &=
+        first_cells.all(|cell| regex!(r"^(?:[0-9]+ [A-Za-z]|NVIDIA-SMI|GPU Name)").is_match(&cell[1]));
+    // A row that could not be read still shows its address or its memory, so there are then more of those than GPUs.
+    let (up_to_last_bar, _) = report.text.rsplit_once('|').unwrap_or_default();
+    let addresses = regex!(r"[0-9A-F]{4}:[0-9A-F]{2}:[0-9A-F]{2}\.[0-7]").find_iter(up_to_last_bar).count();
+    let memory_cells = regex!(r"Mi?B[ \n]?/").find_iter(up_to_last_bar).count();
+    Ok(all_whole && addresses.max(memory_cells) <= listing.gpus.len())
 }
 
 /// Reads the GPUs of a stretch without gaps, and returns whether all their rows could be read. `has_mig_row` says
@@ -113,27 +113,30 @@ fn read_rows(
     let mut all_whole = true;
     let mut rest = cells(text);
     while let Some(cell) = rest.next() {
-        let Some(found) =
-            cell.starts_with(|c: char| c.is_ascii_digit()).then(|| first_cell.captures(cell)).flatten()
-        else {
+        if !cell.starts_with(|c: char| c.is_ascii_digit()) {
             continue;
-        };
+        }
+        let Some(found) = first_cell.captures(cell) else { continue };
         within_device_limit(listing.gpus.len())?;
+        // The GPU's other cells, over all its lines. Each line break is an empty cell.
         let row: Vec<&str> = rest.clone().take(10).collect();
         let [address, ecc, _, sensors, usage, mode, ..] = row[..] else {
             all_whole = false;
             continue;
         };
-        // A line of the list of processes, whose heading was cut, or rows that are out of step.
+        // This is a line of the list of processes, whose heading was cut, or else the cells are out of step.
         if address.is_empty() || usage.is_empty() {
             all_whole = false;
             continue;
         }
+        // The third line has two blank cells, and then the MIG mode.
         let mig = if let [_, "", "", mig] = row[6..] { Some(mig.replace('\n', "")) } else { None };
         let mig = mig.filter(|mig| !mig.is_empty());
-        // Without its last row, a GPU in MIG mode would pass for a whole one. It has no load figure.
         all_whole &= mig.is_some() || !has_mig_row;
-        if mig.is_none() && !mode.contains('%') && (has_mig_row || !has_header) {
+        // Without its third line, a GPU in MIG mode would pass for a whole one. Such a GPU shows no load, so one
+        // without a load is left out, unless the header shows that the table has no third lines.
+        let shows_load = mode.contains('%');
+        if mig.is_none() && !shows_load && (has_mig_row || !has_header) {
             continue;
         }
         let mut gpu = Gpu::new(values::count(&found[1]));
@@ -151,7 +154,7 @@ fn read_rows(
         record_ecc(facts, ecc);
         match mig {
             Some(mig) => record_key(facts, "mig", mig.trim_end_matches('*')),
-            None if mode.contains('%') || !smi::may_have_mig(&listing.platform) => {
+            None if shows_load || !smi::may_have_mig(&listing.platform) => {
                 facts.set("mig", Value::Bool(false))
             }
             None => {}

@@ -20,8 +20,10 @@ pub(super) const SHAPE: Shape = Shape {
 pub(crate) fn read(report: ReportText<'_>) -> Result<Option<Listing>, ReportError> {
     let number = |word: &str| word.strip_prefix("GPU")?.parse::<usize>().ok();
     // The last word of an open report may be cut.
-    let text =
-        report.text.rsplit_once([' ', '\n']).filter(|_| report.open).map_or(report.text, |(text, _)| text);
+    let text = match report.text.rsplit_once([' ', '\n']) {
+        Some((before_last_word, _)) if report.open => before_last_word,
+        _ => report.text,
+    };
     let mut words = text.split_ascii_whitespace().peekable();
     let mut listing = Listing::new(Source::Nvml);
     while words.next_if(|word| number(word) == Some(listing.gpus.len())).is_some() {
@@ -32,20 +34,23 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Option<Listing>, ReportErro
     let count = listing.gpus.len();
     listing.count = Some(count);
     // Each row starts with its GPU, and has `X` in the column of that GPU.
-    let mut rows = 0;
-    while rows < count && words.any(|word| number(word) == Some(rows)) {
-        let cells: Vec<&str> = words.by_ref().take(count).collect();
-        if cells.get(rows) != Some(&"X") {
+    let mut rows_read = 0;
+    for row in 0..count {
+        if !words.any(|word| number(word) == Some(row)) {
             break;
         }
-        for (column, cell) in cells.into_iter().enumerate().skip(rows + 1) {
-            // `topo -p2p` has the same shape and other words.
+        let cells: Vec<&str> = words.by_ref().take(count).collect();
+        if cells.get(row) != Some(&"X") {
+            break;
+        }
+        for (column, cell) in cells.into_iter().enumerate().skip(row + 1) {
+            // Only these words count, since `topo -p2p` prints a matrix of the same shape with others.
             let is_nvlink = cell.strip_prefix("NV").is_some_and(|links| links.parse::<u32>().is_ok());
             if is_nvlink || matches!(cell, "SYS" | "SOC" | "NODE" | "PHB" | "PXB" | "PIX") {
-                listing.links.insert([rows, column], is_nvlink);
+                listing.links.insert([row, column], is_nvlink);
             }
         }
-        rows += 1;
+        rows_read += 1;
     }
-    Ok((rows > 0).then(|| listing.closed(rows == count)))
+    Ok((rows_read > 0).then(|| listing.closed(rows_read == count)))
 }

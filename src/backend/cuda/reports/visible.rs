@@ -10,7 +10,8 @@ use crate::model::Facts;
 pub(super) struct Visible<'a> {
     /// Each is a whole GPU, or an instance with its GPU.
     pub devices: Vec<(&'a Gpu, Option<&'a Instance>)>,
-    /// The process can see no others. The report may lack the driver's version or the instances' numbers.
+    /// Whether the process can see no others. That is uncertain if the report lacks the driver's version or the
+    /// instances' numbers.
     pub is_certain: bool,
 }
 
@@ -24,13 +25,13 @@ pub(super) fn visible<'a>(platform: &Facts, gpus: &'a [Gpu]) -> Visible<'a> {
             visible.devices.push((gpu, None));
             continue;
         }
-        let (mut numbers, mut shapes) = (HashSet::new(), HashSet::new());
+        let (mut seen_numbers, mut seen_profiles) = (HashSet::new(), HashSet::new());
         for instance in &gpu.instances {
-            let is_first = match (instance.gpu_instance, shared_shape(instance)) {
-                (Some(number), _) => numbers.insert(number),
+            let is_first = match (instance.gpu_instance, parent_profile(instance)) {
+                (Some(number), _) => seen_numbers.insert(number),
                 // `-L` does not tell whether two `1c.3g.20gb` are of one `3g.20gb`.
-                (None, Some(shape)) => {
-                    let is_new = shapes.insert(shape);
+                (None, Some(profile)) => {
+                    let is_new = seen_profiles.insert(profile);
                     visible.is_certain &= is_new;
                     is_new
                 }
@@ -44,11 +45,12 @@ pub(super) fn visible<'a>(platform: &Facts, gpus: &'a [Gpu]) -> Visible<'a> {
     }
     let sees_several = mig::sees_several(platform);
     match visible.devices.iter().find(|(_, instance)| instance.is_some()) {
+        // A driver that is old, or may be, shows the first instance and nothing else.
         Some(&first) if sees_several != Some(true) => {
             let is_only = visible.is_certain && visible.devices.len() == 1;
             Visible { devices: vec![first], is_certain: is_only || sees_several.is_some() }
         }
-        // An instance that the report does not list would hide the whole GPUs.
+        // Under such a driver, an instance that the report does not list would hide the whole GPUs.
         None if sees_several != Some(true)
             && gpus.iter().any(|gpu| gpu.is_mig() && !gpu.instances_complete) =>
         {
@@ -59,6 +61,7 @@ pub(super) fn visible<'a>(platform: &Facts, gpus: &'a [Gpu]) -> Visible<'a> {
 }
 
 /// Returns the profile of the GPU instance that a compute instance has only a part of: `3g.20gb` for `1c.3g.20gb`.
-fn shared_shape(instance: &Instance) -> Option<&str> {
-    Some(instance.profile.as_ref()?.split_once("c.")?.1)
+fn parent_profile(instance: &Instance) -> Option<&str> {
+    let (_, parent) = instance.profile.as_ref()?.split_once("c.")?;
+    Some(parent)
 }

@@ -14,12 +14,13 @@ pub(super) enum Effect {
     Harmless,
     /// The GPU needs a reset, a reboot or a repair.
     Fault,
-    /// The catalogue names no action that settles it.
+    /// The catalogue gives no action that says whether the GPU still works.
     Unsettled,
 }
 
-/// Matches an Xid's number, and the details after it that make a grave one harmless. Those come after the name of
-/// a process, so they are not quoted. Under MIG, the numbers of the instance follow the GPU's address.
+/// Matches an Xid's number, and the details after it that show a serious one to be harmless. Those details are in
+/// the group `unquoted`, which reports do not repeat, since it may include the name of a process. Under MIG, the
+/// numbers of the instance follow the GPU's address.
 pub(super) fn line() -> &'static Regex {
     regex!(concat!(
         r"(?:Xid \((?:PCI:)?[0-9A-Fa-f:.]{5,16}(?: GPU-C?I:[0-9]{1,3}){0,2}\): (?<xid>[0-9]{1,3}),",

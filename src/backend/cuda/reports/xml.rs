@@ -71,7 +71,7 @@ struct Document {
 impl Document {
     /// Reads a stretch that starts with the root element, and returns whether the root's end was reached.
     fn read(&mut self, xml: &str) -> Result<bool, ReportError> {
-        let known = self.listing.gpus.len();
+        let earlier_gpus = self.listing.gpus.len();
         let mut reader = Reader::from_str(xml);
         // Process names are not escaped.
         reader.config_mut().allow_dangling_amp = true;
@@ -87,7 +87,8 @@ impl Document {
                 // Left as it is written, so that no number comes of it.
                 Ok(Event::GeneralRef(name)) => text.extend(["&", &name, ";"]),
                 Ok(Event::End(_)) => {
-                    // There is no telling whether a wrap took the place of a space.
+                    // A wrapped value is unusable, since the line break may or may not have replaced a space. The
+                    // brackets make it parse as one of nvidia-smi's errors, which leaves the fact unknown.
                     let value = if text.trim().contains('\n') { "[wrapped]" } else { text.trim() };
                     self.end(below_root(&path), value);
                     text.clear();
@@ -103,12 +104,12 @@ impl Document {
 
         let listing = &mut self.listing;
         if !smi::may_have_mig(&listing.platform) {
-            for gpu in &mut listing.gpus[known..] {
+            for gpu in &mut listing.gpus[earlier_gpus..] {
                 gpu.facts.set("mig", Value::Bool(false));
             }
         }
         // A GPU that is cut before its MIG mode and memory may offer no device at all.
-        if !is_whole && listing.gpus.len() > known {
+        if !is_whole && listing.gpus.len() > earlier_gpus {
             listing
                 .gpus
                 .pop_if(|last| smi::may_offer_nothing(&last.facts) && last.facts.is_unknown("memory"));
@@ -168,7 +169,7 @@ impl Document {
             (_, Some(counter)) if counter == "double_bit/total" || counter.contains("ram_uncorrectable") => {
                 self.counters.push(text.to_owned());
             }
-            _ if path == "processes/process_info/type" => self.processes += u64::from(smi::computes(text)),
+            _ if path == "processes/process_info/type" && smi::computes(text) => self.processes += 1,
             _ if path == "mig_devices" => gpu.instances_complete = true,
             _ => {}
         }
