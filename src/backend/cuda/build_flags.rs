@@ -39,7 +39,7 @@ fn nvcc_flag(capability: Pair) -> String {
 
 /// Writes the CMake option of Kokkos, such as `-DKokkos_ARCH_HOPPER90=ON`. Kokkos takes only one.
 fn kokkos_flag(capabilities: &BTreeSet<Pair>) -> Result<String, Refusal> {
-    let Some(&only) = capabilities.first().filter(|_| capabilities.len() == 1) else {
+    let (Some(&only), 1) = (capabilities.first(), capabilities.len()) else {
         let list = join(capabilities, dotted, " and ");
         return Err(Refusal::Mixed(format!(
             "Kokkos builds for one compute capability, and these GPUs have {list}: choose one with --device"

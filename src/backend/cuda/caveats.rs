@@ -34,10 +34,13 @@ fn graphics_only_virtual_gpu(judged: &JudgedDevice<'_>) -> Option<Problem> {
     Some(Problem::of_rule("cuda.virtual_gpu", Impact::Failure, message).with_fix(fix))
 }
 
-/// Doubts a GPU in a pasted report that waits for a reset: nvidia-smi goes on listing a GPU that CUDA has given up.
-/// A probe needs no such doubt, since it has CUDA's own answer.
+/// Gives an unknown for a GPU in a pasted report that waits for a reset, since nvidia-smi goes on listing a GPU that
+/// CUDA has given up. This does not apply to a probe, which has CUDA's own answer.
 fn pending_reset(judged: &JudgedDevice<'_>) -> Option<Problem> {
-    let action = judged.device.text("recovery_action").filter(|_| !judged.live)?;
+    if judged.live {
+        return None;
+    }
+    let action = judged.device.text("recovery_action")?;
     let is_unusable = matches!(action, "reset" | "reboot" | "bus_reset" | "system_reboot");
     (is_unusable && !(judged.names)("recovery_action")).then(|| {
         let message = format!("recovery_action is {action}, so CUDA may be unable to use it");
@@ -46,11 +49,11 @@ fn pending_reset(judged: &JudgedDevice<'_>) -> Option<Problem> {
     })
 }
 
-/// Notes that a rule on memory was judged by the whole GPU's, though the report leaves open whether it is split.
+/// Notes that a rule on memory was judged by the whole GPU's, though the report does not say whether the GPU is split.
 fn unknown_mig_mode(judged: &JudgedDevice<'_>) -> Option<Problem> {
     let device = judged.device;
     let is_from_nvidia_smi = !judged.live && NvmlEvidence::of(judged.inventory).is_some();
-    // Only CUDA's own tools count a device's multiprocessors, and the memory that they show is an instance's.
+    // Only CUDA's own tools count multiprocessors, and their figure for memory is already an instance's.
     let may_be_split = is_from_nvidia_smi
         && device.is_unknown("mig")
         && device.is_unknown("multiprocessors")

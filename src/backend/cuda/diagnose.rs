@@ -31,7 +31,7 @@ mod nvml_error {
     pub const UNKNOWN: i64 = 999;
 }
 
-/// Lists the likely causes of CUDA's trouble on a machine, the most telling first.
+/// Lists the likely causes of CUDA's trouble on a machine, the most important first.
 ///
 /// Where the driver is missing, the list ends by saying whether the PCI bus has an NVIDIA GPU at all.
 pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
@@ -76,7 +76,8 @@ fn cuda_code(machine: &Symptoms<'_>) -> Option<i64> {
     machine.inventory.error.as_ref().filter(|error| !is_from_nvml(error))?.code
 }
 
-/// Returns the code with which NVML failed, if that matters. Beside a working CUDA, it explains only unknown facts.
+/// Returns the code with which NVML failed. Where CUDA lists devices, that failure can explain only why facts are
+/// unknown, so the code is returned only if the verdict is unknown.
 fn nvml_code(machine: &Symptoms<'_>) -> Option<i64> {
     if machine.has_devices() && !machine.undecided {
         return None;
@@ -228,7 +229,8 @@ fn mismatch_fix(machine: &Symptoms<'_>) -> Fix {
 fn explain_error_code(machine: &Symptoms<'_>) -> Option<Problem> {
     let is_fabric_down = !machine.has_devices()
         && ManagedGpu::all_of(machine.inventory).iter().any(|gpu| gpu.fabric_ready == Some(false));
-    // NVML gives the same error for a GPU that has fallen off the bus.
+    // NVML gives its unknown error both when a container has lost access and when a GPU has fallen off the bus, so
+    // do not blame the container if a GPU is known to be missing.
     let may_have_lost_access = machine.container() != Some(false)
         && NvmlEvidence::of(machine.inventory).is_none_or(|nvml| nvml.unlisted.is_empty());
     let (kind, message) = match (cuda_code(machine), nvml_code(machine)) {
@@ -272,7 +274,7 @@ fn explain_error_code(machine: &Symptoms<'_>) -> Option<Problem> {
     Some(Problem::failure(kind, message))
 }
 
-/// Puts error 999 down to `nvidia_uvm`, the kernel module for unified memory. Neither Windows nor WSL has that
+/// Blames error 999 on `nvidia_uvm`, the kernel module for unified memory. Neither Windows nor WSL has that
 /// module or its node.
 fn unavailable_unified_memory(machine: &Symptoms<'_>) -> Option<Problem> {
     if machine.in_wsl() || machine.on_windows() {
@@ -313,11 +315,11 @@ fn unreachable_kernel_driver(machine: &Symptoms<'_>) -> Option<Problem> {
         return Some(unbound_gpu(machine, first));
     }
     let host_has_gpu = gpus.as_ref().is_some_and(|gpus| !gpus.is_empty());
-    let is_contained_with_gpu = host_has_gpu && machine.in_container();
-    if nvml_code(machine) == Some(nvml_error::DRIVER_NOT_LOADED) && !is_contained_with_gpu {
+    let is_container_on_gpu_host = host_has_gpu && machine.in_container();
+    if nvml_code(machine) == Some(nvml_error::DRIVER_NOT_LOADED) && !is_container_on_gpu_host {
         let message = "NVML says that the NVIDIA kernel module is not loaded.";
         Some(Problem::diagnosed(cause::NO_DRIVER, message, load_module_fix(machine)))
-    } else if is_contained_with_gpu
+    } else if is_container_on_gpu_host
         && machine.system.device_nodes.is_some()
         && machine.node("/dev/nvidiactl").is_none()
     {

@@ -67,7 +67,7 @@ fn driver_source(snapshot: &Snapshot) -> Option<DriverSource> {
 /// Tells whether a device is the GPU of a Tegra chip. Only CUDA gives a compute capability, so other backends' devices
 /// are known by their names.
 fn is_tegra(device: &Facts, is_from_cuda: bool) -> bool {
-    let capability = is_from_cuda.then(|| device.version("compute_capability")).flatten();
+    let capability = if is_from_cuda { device.version("compute_capability") } else { None };
     let by_name = || {
         let names = regex!(r"^(?:NVIDIA )?(?:Tegra|Jetson|Xavier|Orin|Thor)(?: |$)");
         device.text("name").is_some_and(|name| names.is_match(name))

@@ -34,6 +34,7 @@ pub(crate) struct DriverEvidence {
 
 impl Evidence for DriverEvidence {
     fn anonymize(&mut self, anonymizer: &mut Anonymizer) {
+        // Every field is named, so that a new one does not compile until it is anonymized or ignored here.
         let Self { nvml } = self;
         if let Some(NvmlEvidence { library, error, driver_version: _, gpus: _, unlisted }) = nvml {
             if let Some(library) = library {
@@ -106,10 +107,10 @@ impl UnlistedGpu {
 pub(crate) struct ManagedGpu {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// How many MIG instances it has. It is `None` unless the GPU is in MIG mode.
+    /// How many MIG instances it has, if the GPU is in MIG mode.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mig_instances: Option<u32>,
-    /// Whether its NVSwitch fabric has started. It is `None` unless the GPU is part of one.
+    /// Whether its NVSwitch fabric has started, if the GPU is part of one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fabric_ready: Option<bool>,
 }
@@ -132,6 +133,7 @@ pub(crate) struct KernelEvidence {
 
 impl Evidence for KernelEvidence {
     fn anonymize(&mut self, _: &mut Anonymizer) {
+        // A version is not private. The field is named, so that a new one does not compile until it is considered.
         let Self { kernel_module_version: _ } = self;
     }
 }

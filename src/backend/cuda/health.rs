@@ -44,8 +44,8 @@ pub(super) fn has_fault(gpu: &Facts) -> bool {
     gpu.iter().any(|(fact, reading)| is_fault(fact, reading))
 }
 
-/// Records a reading if it is the first, or the first to show a fault: of two lines or samples
-/// about one GPU, a healthy one must not hide the other.
+/// Records a reading if it is the first, or the first to show a fault. Where two lines or samples are about one GPU,
+/// a healthy one must not hide a faulty one.
 pub(super) fn keep_worst(gpu: &mut Facts, fact: &'static Fact, reading: Reading) {
     if gpu.reading(fact).is_none_or(|known| is_fault(fact, &reading) && !is_fault(fact, known)) {
         gpu.insert(fact, reading);

@@ -18,8 +18,9 @@ fn choose_value(passing: &Passing<'_>) -> Result<Option<String>, String> {
         return Ok(None);
     };
     let all_pass = platform.complete && passing.devices.len() == platform.devices.len();
-    // When the launch rests on NVIDIA's OpenCL, hiding GPUs from CUDA would take them from it too.
-    if passing.count.is_none() && (all_pass || (!passing.is_met && passing.is_shared)) {
+    // NVIDIA's OpenCL obeys the variable too. If the launch relies on that, and not on CUDA, hide nothing from it.
+    let relies_on_opencl = !passing.is_met && passing.is_shared;
+    if passing.count.is_none() && (all_pass || relies_on_opencl) {
         return Ok(None);
     }
     match (passing.choose)(platform) {
@@ -34,10 +35,11 @@ fn device_list(platform: &Platform, chosen: &[usize]) -> String {
     let callers_list = std::env::var(VARIABLE).ok();
     let uuids: Option<Vec<&str>> =
         chosen.iter().map(|position| platform.devices[*position].facts.text("uuid")).collect();
-    // Before driver 470 CUDA gives an instance its GPU's UUID, which would select another instance.
-    let names_instance = callers_list.as_ref().is_some_and(|list| list.starts_with("MIG-GPU-"));
+    // Before driver 470 CUDA gives an instance its GPU's UUID, which would select another instance. Such drivers are
+    // known by the form in which the caller named an instance.
+    let has_old_mig_name = callers_list.as_ref().is_some_and(|list| list.starts_with("MIG-GPU-"));
     match uuids {
-        Some(uuids) if !names_instance || uuids.iter().any(|uuid| uuid.starts_with("MIG-")) => {
+        Some(uuids) if !has_old_mig_name || uuids.iter().any(|uuid| uuid.starts_with("MIG-")) => {
             uuids.join(",")
         }
         _ => list_by_position(callers_list.as_deref(), chosen),

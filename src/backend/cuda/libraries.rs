@@ -87,6 +87,7 @@ fn judge_untried_copy(copy: &DriverCopy<'_>) -> Option<Problem> {
             ),
         ));
     }
+    // The driver is on another machine, where the variable that leads to this copy may not be set.
     if copy.is_by_variable {
         return None;
     }

@@ -26,14 +26,17 @@ pub(super) fn sees_several(platform: &Facts) -> Option<bool> {
 /// Tells whether a GPU may have a MIG mode. Its driver, model, generation or size can each rule that out.
 pub(super) fn is_possible(platform: &Facts, gpu: &Facts) -> bool {
     let capability = gpu.version("compute_capability").map(|capability| capability.major_minor());
-    platform.version("driver_version").is_none_or(|driver| driver.part(0) >= 450)
-        && !matches!(capability, Some((..=7, _) | (8, 1..) | (12, 1)))
-        && !gpu.text("name").is_some_and(|name| name.contains("GeForce"))
-        && gpu.text("driver_model").is_none()
-        // The smallest that has it is the A30, with 24 GB.
-        && gpu.number("memory").is_none_or(|memory| memory > 20 * GIB)
+    let driver_has_mig = platform.version("driver_version").is_none_or(|driver| driver.part(0) >= 450);
+    let generation_lacks_mig = matches!(capability, Some((..=7, _) | (8, 1..) | (12, 1)));
+    let is_geforce = gpu.text("name").is_some_and(|name| name.contains("GeForce"));
+    // Only Windows has driver models.
+    let is_on_windows = gpu.text("driver_model").is_some();
+    // The smallest GPU that has MIG is the A30, with 24 GB.
+    let is_large_enough = gpu.number("memory").is_none_or(|memory| memory > 20 * GIB);
+    driver_has_mig && !generation_lacks_mig && !is_geforce && !is_on_windows && is_large_enough
 }
 
+/// Tells whether the driver is known to show a process several instances.
 fn driver_shows_several(inventory: &Inventory) -> bool {
     inventory.platforms.first().and_then(|platform| sees_several(&platform.facts)) == Some(true)
 }

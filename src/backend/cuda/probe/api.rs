@@ -141,11 +141,12 @@ impl DriverApi {
 
     /// Tells whether `device` can reach the memory of `peer` directly.
     pub fn can_access_peer(&self, device: Ordinal, peer: Ordinal) -> Option<bool> {
-        let mut can = -1;
+        // The answer stays negative if the driver does not write it.
+        let mut answer = -1;
         // SAFETY: the types are those of `cuda.h`.
-        unsafe { call!(self, "cuDeviceCanAccessPeer", &mut can => *mut i32, device => i32, peer => i32) }?
+        unsafe { call!(self, "cuDeviceCanAccessPeer", &mut answer => *mut i32, device => i32, peer => i32) }?
             .ok()?;
-        (can >= 0).then_some(can > 0)
+        (answer >= 0).then_some(answer > 0)
     }
 }
 

@@ -32,8 +32,8 @@ pub(super) fn answer(handles: &DeviceHandles<'_>, query: HealthQuery, key: &str)
                 count => count.ok().map(Value::Integer),
             }
         }
-        HealthQuery::RowRemapPending => flag(row_remapping(gpu).map(|(pending, _)| pending)),
-        HealthQuery::RowRemapFailed => flag(row_remapping(gpu).map(|(_, failed)| failed)),
+        HealthQuery::RowRemapPending => flag(row_remapping(gpu).map(|rows| rows.is_pending)),
+        HealthQuery::RowRemapFailed => flag(row_remapping(gpu).map(|rows| rows.has_failed)),
         HealthQuery::PageRetirementPending => flag(gpu.are_pages_pending_retired()),
         HealthQuery::ChannelRepairPending => {
             flag(repair_status(gpu).map(|due| due.bChannelRepairPending != 0))
@@ -56,8 +56,13 @@ const fn first_version<T>() -> u32 {
     size_of::<T>() as u32 | 1 << 24
 }
 
-/// Tells whether the remapping of a memory row is pending, and whether one has failed.
-fn row_remapping(gpu: &Device<'_>) -> Result<(bool, bool), NvmlError> {
+/// The state of the replacement of a GPU's faulty memory rows.
+struct RowRemapping {
+    is_pending: bool,
+    has_failed: bool,
+}
+
+fn row_remapping(gpu: &Device<'_>) -> Result<RowRemapping, NvmlError> {
     let [mut corrected, mut uncorrected, mut pending, mut failed] = [0; 4];
     // SAFETY: all four pointers are to live integers.
     unsafe {
@@ -70,7 +75,7 @@ fn row_remapping(gpu: &Device<'_>) -> Result<(bool, bool), NvmlError> {
             &mut failed
         )
     }?;
-    Ok((pending != 0, failed != 0))
+    Ok(RowRemapping { is_pending: pending != 0, has_failed: failed != 0 })
 }
 
 fn repair_status(gpu: &Device<'_>) -> Result<sys::nvmlRepairStatus_v1_t, NvmlError> {
@@ -93,7 +98,9 @@ fn has_unrepairable_memory(gpu: &Device<'_>) -> Result<bool, NvmlError> {
         nvml_try(call(gpu.handle(), &mut words))?;
     }
     // If the first word still holds the version, the flag is in the second.
-    Ok(words[usize::from(words[0] == version)] != 0)
+    let [first, second] = words;
+    let flag = if first == version { second } else { first };
+    Ok(flag != 0)
 }
 
 fn is_past_sram_threshold(gpu: &Device<'_>) -> Result<bool, NvmlError> {
@@ -126,14 +133,15 @@ fn recovery_action(gpu: &Device<'_>) -> Option<&'static str> {
     }
     // An older driver may have the two fields that this one replaced. If it has neither, the need
     // for a reset shows when an ordinary call, here for the temperature, is refused.
-    let older = [field_id::NVML_FI_DEV_RESET_STATUS, field_id::NVML_FI_DEV_DRAIN_AND_RESET_STATUS];
-    let older = older.map(|id| read_field(gpu, id).ok());
-    if older.iter().flatten().any(|is_asked| *is_asked != 0)
-        || matches!(temperature(gpu), Err(NvmlError::ResetRequired))
-    {
+    let needs_reset = read_field(gpu, field_id::NVML_FI_DEV_RESET_STATUS).ok().map(|flag| flag != 0);
+    let needs_drain =
+        read_field(gpu, field_id::NVML_FI_DEV_DRAIN_AND_RESET_STATUS).is_ok_and(|flag| flag != 0);
+    if needs_reset == Some(true) || needs_drain || matches!(temperature(gpu), Err(NvmlError::ResetRequired)) {
         Some("reset")
+    } else if needs_reset == Some(false) {
+        Some("none")
     } else {
-        older[0].map(|_| "none")
+        None
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) fn kernel_module_version(root: &Path) -> Option<String> {
 
 /// Lists NVIDIA's GPUs in the order of their addresses. The list is empty where there is no bus to read.
 ///
-/// These decide verdicts, so `GPUGATE_SYSROOT` has no say here.
+/// The list decides verdicts, so it is read from the real `/sys`, whatever `GPUGATE_SYSROOT` says.
 pub(super) fn gpus_on_bus() -> Vec<BusGpu> {
     let devices = fs::read_dir("/sys/bus/pci/devices").into_iter().flatten().flatten();
     let mut gpus: Vec<BusGpu> = devices.filter_map(|entry| read_gpu(&entry.path())).collect();
@@ -47,10 +47,16 @@ pub(super) fn gpus_on_bus() -> Vec<BusGpu> {
 /// Reads the folder of a PCI device, if that is one of NVIDIA's GPUs.
 fn read_gpu(device: &Path) -> Option<BusGpu> {
     let field = |name: &str| fs::read_to_string(device.join(name)).ok().map(|text| text.trim().to_owned());
-    field("vendor").filter(|vendor| vendor == "0x10de")?;
+    const NVIDIA_VENDOR_ID: &str = "0x10de";
+    const DISPLAY_CONTROLLER_CLASS: &str = "0x03";
+    if field("vendor")? != NVIDIA_VENDOR_ID {
+        return None;
+    }
     // GPUs are display controllers: an NVSwitch is a bridge, and a card's audio and USB have their own classes.
     // A function with a `physfn` is a part of a GPU, for a virtual machine.
-    field("class").filter(|class| class.starts_with("0x03") && !device.join("physfn").exists())?;
+    if !field("class")?.starts_with(DISPLAY_CONTROLLER_CLASS) || device.join("physfn").exists() {
+        return None;
+    }
     let name = device.file_name()?.to_str()?;
     let state = match fs::read_link(device.join("driver")) {
         Ok(driver) if driver.ends_with("nvidia") => state_under_nvidia(name),
@@ -75,8 +81,8 @@ fn state_under_nvidia(address: &str) -> BusState {
     }
 }
 
-/// Tells whether this process may open a device node. A device cgroup answers `access` as it would `open`, which could
-/// hang on a broken GPU.
+/// Tells whether this process may open a device node. It calls `access`, because `open` could hang on a broken GPU,
+/// and a device cgroup gives both the same answer.
 #[cfg(unix)]
 #[allow(unsafe_code, reason = "the standard library has no `access`")]
 fn may_open(node: &str) -> bool {

@@ -25,7 +25,7 @@ use cudarc::driver::sys::CUdevice_attribute::{
 use self::api::{DriverApi, Ordinal, unpack_version};
 use self::queries::{CudaQuery, JitQuery, NvmlQuery, ToolkitQuery};
 use super::evidence::{DriverEvidence, KernelEvidence, NvmlEvidence};
-use super::facts::{COMPUTE_MODES, DEVICE, DRIVER_MODELS, KEY, PLATFORM};
+use super::facts::{COMPUTE_MODES, DEVICE, KEY, PLATFORM};
 use crate::backend::probe::{Again, Gathered, Probe, Probed, Request, SoFar, Traces};
 use crate::backend::test_kernel::TestKernel;
 use crate::model::{
@@ -50,10 +50,12 @@ impl Probe for CudaProbe {
     fn evidence(&self, probed: &Probed, root: &Path, so_far: SoFar<'_, Gathered>) -> Gathered {
         let mut gathered = Gathered::default();
         gathered.of_system.set(KernelEvidence { kernel_module_version: linux::kernel_module_version(root) });
-        // While CUDA lists devices NVML is asked only for facts, but it may know of more GPUs.
+        // While CUDA lists devices, the first round starts NVML only if a fact needs it. Start it now, since it may
+        // know of more GPUs.
         if probed.status == Status::Ok && !probed.has_evidence {
             so_far(&gathered);
-            gathered.of_backend.set(DriverEvidence { nvml: Some(nvml::start_and_describe().1) });
+            let (_, nvml_evidence) = nvml::start_and_describe();
+            gathered.of_backend.set(DriverEvidence { nvml: Some(nvml_evidence) });
         }
         gathered
     }
@@ -76,7 +78,7 @@ impl Probe for CudaProbe {
 /// what to report in that case.
 fn read_inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
     let mut inventory = Inventory::new(KEY, Status::Crashed);
-    // Until it has loaded, its name is all that is known of it.
+    // Until the library has loaded, its name is all that is known of it.
     inventory.evidence.library = Some(Library { path: api::LIBRARY.to_owned(), version: None });
     so_far(&inventory);
     let api = match Loaded::open(api::LIBRARY) {
@@ -87,7 +89,8 @@ fn read_inventory(request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory 
     so_far(&inventory);
 
     let started = api.init();
-    let mut platform = Platform::new(read_facts(&api, &PLATFORM, request, 0));
+    let unused_device = 0;
+    let mut platform = Platform::new(read_facts(&api, &PLATFORM, request, unused_device));
     inventory.error = started.and_then(|()| list_devices(&api, request, &mut platform)).err();
     inventory.status = if inventory.error.is_some() { Status::Error } else { Status::Ok };
     if inventory.status == Status::Ok || !platform.facts.is_empty() {
@@ -118,7 +121,7 @@ fn list_devices(api: &DriverApi, request: &Request, platform: &mut Platform) -> 
     if !usize::try_from(count).is_ok_and(|count| count <= MAX_DEVICES) {
         return Err(DriverError::message(format!("cuDeviceGetCount claims {count} devices")));
     }
-    // Programs name devices by position, so the list ends at the first that cannot be had.
+    // Programs name devices by position, so the list ends at the first that the driver does not give.
     let mut ordinals = Vec::new();
     for index in 0..count {
         match api.device(index) {
@@ -190,11 +193,14 @@ fn answer(api: &DriverApi, query: CudaQuery, kind: Kind, device: Ordinal) -> Opt
     }
 }
 
-/// Reads Windows' driver model from CUDA, which stands unless NVML answers too. CUDA tells only whether it is TCC, so
-/// MCDM, a subset of WDDM, is given as WDDM.
+/// Reads Windows' driver model from CUDA. NVML's answer replaces it, if there is one. CUDA tells only whether the
+/// model is TCC, so MCDM, a subset of WDDM, is given as WDDM.
 fn driver_model(api: &DriverApi, device: Ordinal) -> Option<Value> {
-    let is_tcc = api.attribute(device, CU_DEVICE_ATTRIBUTE_TCC_DRIVER).filter(|flag| *flag <= 1)?;
-    Some(Value::text(DRIVER_MODELS[is_tcc as usize]))
+    match api.attribute(device, CU_DEVICE_ATTRIBUTE_TCC_DRIVER)? {
+        0 => Some(Value::text("wddm")),
+        1 => Some(Value::text("tcc")),
+        _ => None,
+    }
 }
 
 /// Reads a device's UUID, with `GPU-` or `MIG-` in front. For a MIG instance the newer call gives the instance's UUID,

@@ -32,7 +32,7 @@ enum FarEnd {
 }
 
 impl<'d, 'n> ActiveLinks<'d, 'n> {
-    /// Finds a GPU's active links. Gives `None` if NVML fails to tell of one.
+    /// Finds a GPU's active links. Gives `None` if NVML fails to give the state of any one link.
     pub fn of(gpu: &'d Device<'n>) -> Option<Self> {
         let mut active = Vec::new();
         for link in 0..MAX_LINKS {
@@ -64,9 +64,9 @@ impl<'d, 'n> ActiveLinks<'d, 'n> {
     fn far_end(&self, link: u32) -> FarEnd {
         let mut kind = sys::nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_UNKNOWN;
         // SAFETY: the pointer is to a live integer.
-        let is_told =
+        let has_answered =
             unsafe { nvml_call!(self.gpu, nvmlDeviceGetNvLinkRemoteDeviceType, link, &mut kind) }.is_ok();
-        if is_told && kind == sys::nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_SWITCH {
+        if has_answered && kind == sys::nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_SWITCH {
             return FarEnd::Switch;
         }
         let remote = self.gpu.link_wrapper_for(link).remote_pci_info().ok();
@@ -84,14 +84,14 @@ pub(super) fn mark_links(devices: &[Option<DeviceHandles<'_>>], links: &mut [Lin
     let far_ends: Vec<Option<Vec<FarEnd>>> =
         devices.iter().map(|device| Some(ActiveLinks::of(&device.as_ref()?.gpu)?.far_ends())).collect();
     for link in links {
-        let ends = link.between.map(|position| far_ends[position].as_deref());
+        let [from_first, from_second] = link.between.map(|position| far_ends[position].as_deref());
         if let [Some(first), Some(second)] = link.between.map(|position| devices[position].as_ref()) {
-            link.direct = are_joined(first, second, ends[0].zip(ends[1]));
+            link.direct = are_joined(first, second, from_first.zip(from_second));
         }
     }
 }
 
-/// Tells whether NVLink joins two devices, by the driver's word and by where the links of each one lead.
+/// Tells whether NVLink joins two devices, by the driver's own answer and by where the links of each one lead.
 fn are_joined(
     first: &DeviceHandles<'_>,
     second: &DeviceHandles<'_>,
@@ -117,6 +117,6 @@ fn are_joined(
         // An old driver shows a switch as just another address, the same from both GPUs.
         let may_meet = second_as_end.is_none()
             || from_first.iter().any(|end| *end == FarEnd::Unknown || from_second.contains(end));
-        by_driver.or((!may_meet).then_some(false))
+        if may_meet { by_driver } else { by_driver.or(Some(false)) }
     }
 }

@@ -38,12 +38,16 @@ pub(super) fn is_needed(request: &Request, inventory: &Inventory) -> bool {
 /// Starts NVML, and records what it says of the whole machine, or else why it did not start.
 pub(super) fn start_and_describe() -> (Option<ManuallyDrop<Nvml>>, NvmlEvidence) {
     let mut evidence = NvmlEvidence::default();
-    let nvml = start(&mut evidence).map_err(|error| evidence.error = Some(error)).ok();
-    if let Some(nvml) = &nvml {
-        evidence.driver_version = nvml.sys_driver_version().ok();
-        evidence.gpus = gpus(nvml).map(|gpu| describe_gpu(&gpu)).collect();
-    }
-    (nvml, evidence)
+    let nvml = match start(&mut evidence) {
+        Ok(nvml) => nvml,
+        Err(error) => {
+            evidence.error = Some(error);
+            return (None, evidence);
+        }
+    };
+    evidence.driver_version = nvml.sys_driver_version().ok();
+    evidence.gpus = gpus(&nvml).map(|gpu| describe_gpu(&gpu)).collect();
+    (Some(nvml), evidence)
 }
 
 /// Adds NVML's facts and evidence to what CUDA has answered.
@@ -57,7 +61,7 @@ pub(super) fn add_facts(inventory: &mut Inventory, request: &Request) {
             platform.facts.set("driver_version", Value::Version(version));
         }
         read_devices(nvml.as_deref(), request, platform);
-        if let Some(nvml) = nvml.as_deref().filter(|_| has_cuda_answered) {
+        if has_cuda_answered && let Some(nvml) = nvml.as_deref() {
             evidence.unlisted = count_unlisted(nvml, request, platform);
         }
     }
@@ -68,7 +72,10 @@ pub(super) fn add_facts(inventory: &mut Inventory, request: &Request) {
 fn count_unlisted(nvml: &Nvml, request: &Request, platform: &mut Platform) -> Vec<UnlistedGpu> {
     let keys = ["missing_gpus", "unlisted_faulty_gpus"];
     let is_asked = keys.iter().any(|key| request.names(&PLATFORM, PLATFORM.row(key)));
-    let Some(found) = is_asked.then(|| unlisted::find(nvml, platform)).flatten() else { return Vec::new() };
+    if !is_asked {
+        return Vec::new();
+    }
+    let Some(found) = unlisted::find(nvml, platform) else { return Vec::new() };
     for (key, gpus) in keys.into_iter().zip([&found.missing, &found.faulty]) {
         platform.facts.set(key, Value::Integer(gpus.len() as u64));
     }
@@ -76,18 +83,26 @@ fn count_unlisted(nvml: &Nvml, request: &Request, platform: &mut Platform) -> Ve
 }
 
 fn describe_gpu(gpu: &Device<'_>) -> ManagedGpu {
-    // SAFETY: all zeros is a valid value of this plain C struct, which outlives the call.
-    let state = unsafe {
-        let mut fabric: sys::nvmlGpuFabricInfo_t = std::mem::zeroed();
-        nvml_call!(gpu, nvmlDeviceGetGpuFabricInfo, &mut fabric)
-            .ok()
-            .map(|()| (u32::from(fabric.state), fabric.status))
-    };
-    let in_fabric = state.filter(|(state, _)| *state != sys::NVML_GPU_FABRIC_STATE_NOT_SUPPORTED);
+    let fabric_ready = is_fabric_ready(gpu);
     ManagedGpu {
         name: gpu.name().ok(),
         mig_instances: (in_mig_mode(gpu) == Some(true)).then(|| instances(gpu).count() as u32),
-        fabric_ready: in_fabric.map(|state| state == (sys::NVML_GPU_FABRIC_STATE_COMPLETED, 0)),
+        fabric_ready,
+    }
+}
+
+/// Tells whether a GPU's NVSwitch fabric has started. Gives `None` if the GPU is part of none, or NVML does not say.
+fn is_fabric_ready(gpu: &Device<'_>) -> Option<bool> {
+    // SAFETY: all zeros is a valid value of this plain C struct, which outlives the call.
+    let fabric = unsafe {
+        let mut fabric: sys::nvmlGpuFabricInfo_t = std::mem::zeroed();
+        nvml_call!(gpu, nvmlDeviceGetGpuFabricInfo, &mut fabric).ok()?;
+        fabric
+    };
+    match u32::from(fabric.state) {
+        sys::NVML_GPU_FABRIC_STATE_NOT_SUPPORTED => None,
+        sys::NVML_GPU_FABRIC_STATE_COMPLETED => Some(fabric.status == sys::nvmlReturn_enum_NVML_SUCCESS),
+        _ => Some(false),
     }
 }
 
@@ -128,7 +143,7 @@ fn answer(handles: &DeviceHandles<'_>, query: NvmlQuery, key: &str) -> Option<Re
     let gpu = &handles.gpu;
     let integer = |number: Result<u32, NvmlError>| Some(Value::Integer(number.ok()?.into()));
     let word = |words: &[&str], index: u32| words.get(index as usize).map(|word| Value::text(word));
-    // The calls below write into these. No valid answer is this large, so one that writes nothing gives no fact.
+    // The calls below write into these. No valid answer is this large, so a call that writes nothing gives no fact.
     let (mut current, mut pending) = (u32::MAX, u32::MAX);
     let value = match query {
         // These are facts of the platform.

@@ -113,8 +113,8 @@ impl<'n> DeviceHandles<'n> {
 
     /// Finds the instance under a driver before 470, where CUDA gives an instance its GPU's UUID.
     ///
-    /// It is the one that `CUDA_VISIBLE_DEVICES` names, or else the first that is available, which is taken to be the
-    /// first of its size.
+    /// It is the one that `CUDA_VISIBLE_DEVICES` names. Without that, CUDA uses the first available instance, which is
+    /// taken to be the first whose memory is within an eighth of what CUDA reports.
     fn with_instance_before_470(self, facts: &Facts) -> Self {
         if self.is_mig != Some(true) {
             return self;
@@ -137,7 +137,8 @@ impl<'n> DeviceHandles<'n> {
 
     /// Returns the handle whose memory and processes are the CUDA device's. Under MIG that is never the whole GPU.
     pub fn exact_device(&self) -> Option<&Device<'n>> {
-        self.instance.as_ref().or((self.is_mig == Some(false)).then_some(&self.gpu))
+        let whole_gpu = if self.is_mig == Some(false) { Some(&self.gpu) } else { None };
+        self.instance.as_ref().or(whole_gpu)
     }
 }
 

@@ -50,7 +50,9 @@ fn run(place: &DevicePlace) -> Tested {
     }
     let is_fermi = api.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) == Some(2);
     let function = compile(&api, if is_fermi { "sm_20" } else { "sm_30" })?;
-    check_words(&launch(&api, function)?).map(|()| None)
+    check_words(&launch(&api, function)?)?;
+    let left_untested = None;
+    Ok(left_untested)
 }
 
 /// Has the driver compile the kernel, and returns the handle of its function.

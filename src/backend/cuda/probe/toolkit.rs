@@ -63,5 +63,8 @@ fn runtime_version() -> Option<Reading> {
     let code = unsafe {
         runtime.function::<unsafe extern "system" fn(*mut i32) -> i32>("cudaRuntimeGetVersion")?(&mut version)
     };
-    unpack_version(version).filter(|_| code == 0).map(Reading::Known)
+    if code != 0 {
+        return None;
+    }
+    unpack_version(version).map(Reading::Known)
 }

@@ -24,8 +24,8 @@ pub(super) struct Unlisted {
     pub faulty: Vec<UnlistedGpu>,
 }
 
-/// Compares CUDA's devices with NVML's and with the PCI bus. Gives `None` where CUDA's list is someone's choice, or is
-/// not whole.
+/// Compares CUDA's devices with NVML's and with the PCI bus. Gives `None` if CUDA's list is incomplete, or if someone
+/// chose its devices through `CUDA_VISIBLE_DEVICES` or MPS.
 pub(super) fn find(nvml: &Nvml, platform: &Platform) -> Option<Unlisted> {
     if !platform.complete || env::var_os("CUDA_VISIBLE_DEVICES").is_some() || is_mps_client() {
         return None;
@@ -58,7 +58,8 @@ pub(super) fn find(nvml: &Nvml, platform: &Platform) -> Option<Unlisted> {
             unlisted.missing.push(UnlistedGpu { address, problem: "NVML lists it".to_owned() });
         }
     }
-    // Of a GPU that does not open NVML tells no address, so the bus may have the same one again.
+    // NVML gives no address for a GPU that it cannot open, so that GPU may be one of those found on the bus. To count
+    // none twice, skip as many of them as the bus has.
     let on_bus = gpus_only_on_bus(&listed_addresses, &known_addresses);
     let unopened = gpus_that_do_not_open(nvml).skip(on_bus.len());
     unlisted.missing.extend(on_bus.into_iter().chain(unopened));
@@ -80,8 +81,8 @@ fn first_fault(handles: &DeviceHandles<'_>) -> Option<&'static str> {
     })
 }
 
-/// Lists the GPUs that NVML counts and cannot open. The errors are those that `nvml.h` gives for a broken GPU, as
-/// against one that is denied.
+/// Lists the GPUs that NVML counts and cannot open. The errors are those that `nvml.h` gives for a broken GPU, and
+/// not for one that is denied to this user.
 fn gpus_that_do_not_open(nvml: &Nvml) -> impl Iterator<Item = UnlistedGpu> {
     use NvmlError::{GpuLost, InsufficientPower, IrqIssue, ResetRequired, Unknown};
     let open = |index| nvml.device_by_index(index).and_then(|gpu: Device<'_>| gpu.pci_info());
@@ -98,13 +99,13 @@ fn gpus_that_do_not_open(nvml: &Nvml) -> impl Iterator<Item = UnlistedGpu> {
 fn gpus_only_on_bus(listed: &[&str], known: &[String]) -> Vec<UnlistedGpu> {
     let gpus = linux::gpus_on_bus();
     let model_at = |address: &&str| gpus.iter().find(|gpu| gpu.address == *address).map(|gpu| &gpu.model);
-    // Under WSL, in a sandbox or with remote GPUs, this is not the bus that CUDA's devices are on.
+    // Under WSL, in a sandbox or with remote GPUs, CUDA's devices are not on this bus, which then says nothing.
     let Some(models) = listed.iter().map(model_at).collect::<Option<Vec<_>>>() else { return Vec::new() };
     let has_whole_machine = gpus.iter().all(|gpu| gpu.state != BusState::Withheld);
     let missing = gpus.iter().filter(|gpu| !known.contains(&gpu.address)).filter_map(|gpu| {
         let problem = match gpu.state {
             BusState::Offered => "it is on the PCI bus, and the driver could not start it",
-            // The driver leaves alone a card that is too old for it.
+            // Only a model that CUDA lists counts, since the driver leaves alone a card that is too old for it.
             BusState::Unbound if has_whole_machine && models.contains(&&gpu.model) => {
                 "it is on the PCI bus with no kernel driver"
             }
