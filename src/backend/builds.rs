@@ -18,7 +18,7 @@ pub(crate) struct NamedBuild {
     /// Where the code was read from. A build whose targets a profile lists has no path.
     pub path: Option<PathBuf>,
     pub build: Arc<dyn Build>,
-    /// The problem that some files under `path` could not be checked.
+    /// A problem that names the files under `path` which could not be read, if there are any.
     pub unread: Option<Problem>,
 }
 
@@ -28,7 +28,7 @@ impl NamedBuild {
         Self { backend, path: None, build, unread: None }
     }
 
-    /// Has it judged by the runtime that its program brings, and not by the machine's.
+    /// Makes the build be judged by the runtime that its program brings, and not by the machine's.
     pub fn assume_bundled_runtime(&mut self) {
         if let Some(build) = self.build.with_bundled_runtime() {
             self.build = build;
@@ -47,7 +47,8 @@ pub(crate) fn read_builds(
     path: &Path,
     backends: &[&'static Backend],
 ) -> Result<Vec<NamedBuild>> {
-    read_builds_with(system, path, &[], backends)
+    let nothing_optional = &[];
+    read_builds_with(system, path, nothing_optional, backends)
 }
 
 /// Does what [`read_builds`] does, for a program that can do without the files and kernels that `optional` names.
@@ -57,7 +58,8 @@ pub(crate) fn read_builds_with(
     optional: &[String],
     backends: &[&'static Backend],
 ) -> Result<Vec<NamedBuild>> {
-    let Scan { builds, found_instead } = scan(system, path, None, optional, backends)?;
+    let loaded_together = None;
+    let Scan { builds, found_instead } = scan(system, path, loaded_together, optional, backends)?;
     if builds.is_empty() {
         let titles: Vec<&str> =
             backends.iter().filter(|backend| backend.code.is_some()).map(|backend| backend.title).collect();
@@ -85,7 +87,8 @@ struct Scan {
     found_instead: String,
 }
 
-/// Scans the files of `loaded_together` if there is such a list, and otherwise everything under `path`.
+/// Scans the files of `loaded_together` if there is such a list, and otherwise everything under `path`. With a list,
+/// `path` only names the builds.
 fn scan(
     system: &dyn System,
     path: &Path,
@@ -97,8 +100,8 @@ fn scan(
     let mut scanners: Vec<_> =
         backends.iter().filter_map(|backend| Some((*backend, backend.code?.scanner(&optional)))).collect();
     let mut walk = Walk::new(scanners.iter_mut().map(|(_, scanner)| &mut **scanner as &mut dyn Visitor));
-    for path in loaded_together.unwrap_or(&[path.to_owned()]) {
-        walk.read_path(system, path).with_context(|| format!("cannot read {}", path.display()))?;
+    for to_read in loaded_together.unwrap_or(&[path.to_owned()]) {
+        walk.read_path(system, to_read).with_context(|| format!("cannot read {}", to_read.display()))?;
     }
     let Walk { mut unread, notes, .. } = walk;
     unread.forget(|name| optional.names_file(name));
@@ -106,7 +109,8 @@ fn scan(
 
     let with_code: Vec<&str> = scanners.iter().flat_map(|(_, scanner)| scanner.files()).collect();
     let is_wheel = path.extension().is_some_and(|extension| extension == "whl");
-    let files = Files::new(notes, &with_code, loaded_together.is_some() || is_wheel);
+    let is_one_package = loaded_together.is_some() || is_wheel;
+    let files = Files::new(notes, &with_code, is_one_package);
     let layout = Arc::new(Layout { files, optional, loaded_together: loaded_together.is_some() });
 
     let mut scan = Scan { builds: Vec::new(), found_instead: String::new() };

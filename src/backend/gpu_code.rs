@@ -17,7 +17,8 @@ pub(crate) trait GpuCode: Sync {
     /// Makes a scanner that looks for this kind of code in files.
     fn scanner(&self, optional: &Optional) -> Box<dyn Scanner>;
 
-    /// Lists the facts that are needed to judge a build, the most telling last.
+    /// Lists the facts that are needed to judge a build. Put the most important last: if several are unknown, the
+    /// user is told how to learn the last of them.
     fn facts(&self) -> Vec<FactRef>;
 
     /// Checks one word of a profile's `targets`.
@@ -56,7 +57,8 @@ pub(crate) trait Scanner: Visitor {
         Vec::new()
     }
 
-    /// Makes a build of what it found. If that is no code, the error may say what there is instead.
+    /// Makes a build of what it found. If it found no code, the error may hold a clause that says what there is
+    /// instead, such as "only modules without kernels".
     fn finish(self: Box<Self>, layout: Arc<Layout>) -> Result<Arc<dyn Build>, Option<&'static str>>;
 }
 
@@ -82,7 +84,7 @@ impl Optional {
         self.0.is_empty()
     }
 
-    /// Tells whether a pattern matches the text.
+    /// Tells whether any of the patterns matches `text`.
     pub fn names(&self, text: &str) -> bool {
         self.0.iter().any(|pattern| pattern.matches(text))
     }
@@ -144,7 +146,7 @@ pub(crate) struct ProcessLibrary<'a> {
     pub name: &'a str,
     /// The library's file. A library that another machine's driver provides has none here.
     pub path: Option<&'a Path>,
-    /// Whether the file lies where the probe looks too.
+    /// Whether the probe may have loaded this very file, because it lies where any program would find it.
     pub may_be_probed: bool,
 }
 
@@ -153,7 +155,7 @@ pub(crate) trait Inspection: fmt::Display + erased_serde::Serialize {}
 
 erased_serde::serialize_trait_object!(Inspection);
 
-/// How a build or a demand fares on one device. It is met unless one of the problems is a failure or unknown.
+/// The result of judging a build or a demand on one device. It passes unless a problem is a failure or unknown.
 pub(crate) struct Judgement {
     /// What was needed, as a report shows it.
     pub wanted: String,

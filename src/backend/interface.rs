@@ -48,10 +48,10 @@ pub(crate) struct Backend {
     pub causes: &'static [&'static CauseKind],
     /// Finds out why the driver fails or shows too few devices.
     pub diagnose: fn(&Symptoms<'_>) -> Vec<Problem>,
-    /// Finds what stands against a device whatever the profile asks for. A note is shown only beside a pass.
+    /// Finds the problems that a device has whatever the profile asks for. A note is shown only beside a pass.
     pub caveats: fn(&JudgedDevice<'_>) -> Vec<Problem>,
-    /// Adapts a fix about the driver to a machine that gets the driver in an unusual way. The flag says that a
-    /// driver which the fix does not name is this backend's.
+    /// Adapts a fix about the driver to a machine that gets the driver in an unusual way. The `bool` is true if a
+    /// step that names no vendor's driver is to be taken for one about this backend's.
     pub fit_fix: fn(&Snapshot, &mut Fix, bool),
     /// Reads this backend's keys from the `evidence` of its inventory in a snapshot.
     pub read_evidence: ReadEvidence,
@@ -71,7 +71,7 @@ pub(crate) struct Backend {
     pub launch: Launch,
 }
 
-/// A function that adds to the evidence what it knows in the text of a JSON object.
+/// A function that parses the text of a JSON object, and adds the keys that the backend knows to the evidence.
 type ReadEvidence = fn(&mut SpecificEvidence, &str) -> serde_json::Result<()>;
 
 impl Backend {
@@ -117,14 +117,16 @@ impl Backend {
         self.requirement_files.as_ref().map(|files| files.key)
     }
 
-    /// Tells whether the backend shows no device on a machine that should have one. A machine should if its bus
-    /// has a GPU of the backend's vendor or, where that cannot be told, if the driver is installed.
+    /// Tells whether the backend shows no device on a machine that should have one. A machine should have one if its
+    /// bus has a GPU of the backend's vendor. Where that is unknown, it should if the driver is installed.
     pub fn has_lost_its_gpus(&self, snapshot: &Snapshot) -> bool {
         let Some(inventory) = snapshot.inventory(self.key) else { return false };
         let shows_none =
             inventory.status != Status::Ok || (inventory.complete && inventory.devices().next().is_none());
-        let is_on_bus = self.outline.vendor.and_then(|vendor| snapshot.host.has("gpu_vendors", vendor));
-        shows_none && is_on_bus.unwrap_or(inventory.status != Status::Absent)
+        let is_vendor_on_bus =
+            self.outline.vendor.and_then(|vendor| snapshot.host.has("gpu_vendors", vendor));
+        let is_driver_installed = inventory.status != Status::Absent;
+        shows_none && is_vendor_on_bus.unwrap_or(is_driver_installed)
     }
 
     /// Returns the table of facts for the host, this backend's platforms or its devices.
@@ -196,7 +198,7 @@ pub(crate) struct RequirementFiles {
     pub read: fn(&Path, &FileAccess<'_>) -> anyhow::Result<Arc<dyn Demand>>,
 }
 
-/// The way to files of requirements. They come from where the profile does, and not from the judged system.
+/// Functions that open files of requirements. The files come from where the profile does, not from the judged system.
 pub(crate) struct FileAccess<'a> {
     pub open: &'a dyn Fn(&Path) -> io::Result<Box<dyn Read>>,
     /// Lists the files in the same folder as the given one.
@@ -219,7 +221,7 @@ pub(crate) struct InitRules {
 }
 
 impl InitRules {
-    /// `init` asks for a device, and nothing of it.
+    /// With these rules, `init` requires that there is a device, and nothing more.
     pub const DEFAULT: Self =
         Self { is_portable: false, usable: "", platform: &[], device: &[], comments: &[] };
 }
@@ -246,7 +248,7 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
-    /// `doctor` takes every device for a GPU, and shows only its name, memory and address.
+    /// With this outline, `doctor` treats every device as a GPU, and shows only its name, memory and address.
     pub const DEFAULT: Self = Self {
         vendor: None,
         is_often_integrated: false,
@@ -275,7 +277,7 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    /// `run` sets no variable.
+    /// With these rules, `run` sets no variable.
     pub const DEFAULT: Self = Self {
         variable: "",
         hides_devices: false,
@@ -291,7 +293,7 @@ pub(crate) struct Passing<'a> {
     pub inventory: Option<&'a Inventory>,
     /// For each device, the position of its platform, and its position in that platform.
     pub devices: Vec<(usize, usize)>,
-    /// Whether every profile that has a say passes on this backend.
+    /// Whether the profiles pass on this backend. If some do, the others count only if they require this backend.
     pub is_met: bool,
     /// Whether some profile cannot do without this backend.
     pub is_required: bool,
@@ -309,7 +311,7 @@ pub(crate) struct Passing<'a> {
 
 impl Passing<'_> {
     /// Returns the devices to list in a variable that only informs the program. It is an error if the program needs
-    /// the API, whose title is `api`, and too few pass.
+    /// the API and too few devices pass. `api` is the API's title, for that error's message.
     pub fn devices_to_announce(&self, api: &str) -> Result<&[(usize, usize)], String> {
         let has_enough = self.is_met && self.devices.len() >= self.min_count;
         if self.is_required && !has_enough {

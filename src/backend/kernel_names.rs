@@ -28,8 +28,8 @@ impl AlikeModules {
     /// Counts more modules, and reads their kernels' names until one module proves to be needed. A module counts
     /// as needed if its kernels cannot be read, or if it has only variables.
     ///
-    /// `read_symbols` lists a module's kernels, and is told how many bytes it may unpack. If nothing is optional,
-    /// it is called only if the caller `wants_names` for a message.
+    /// `read_symbols` lists a module's kernels, and is told how many bytes it may unpack. When the profile has no
+    /// `optional`, every module is needed, so names are read only if the caller `wants_names` for a message.
     pub fn add<T>(
         &mut self,
         modules: &[T],
@@ -38,7 +38,9 @@ impl AlikeModules {
         read_symbols: impl Fn(&T, u64) -> Vec<String>,
     ) {
         self.count += modules.len();
-        self.is_needed |= optional.is_empty() && !wants_names;
+        if optional.is_empty() && !wants_names {
+            self.is_needed = true;
+        }
         let most_bytes = if optional.is_empty() { LARGEST_SAMPLE } else { LARGEST_UNPACKED };
         for module in modules {
             if self.is_needed {
@@ -75,8 +77,10 @@ fn readable_name(symbol: &str) -> String {
 fn name_parts(symbol: &str) -> Vec<&str> {
     let Some(mangled) = symbol.strip_prefix("_Z") else { return vec![symbol] };
     // Only a name that starts with `N` is nested in namespaces.
-    let (mut rest, most_parts) =
-        mangled.strip_prefix('N').map_or((mangled, 1), |nested| (nested, usize::MAX));
+    let (mut rest, most_parts) = match mangled.strip_prefix('N') {
+        Some(nested) => (nested, usize::MAX),
+        None => (mangled, 1),
+    };
     let mut parts = Vec::new();
     while parts.len() < most_parts
         && let Some((part, after)) = split_first_part(rest)

@@ -23,8 +23,8 @@ pub(crate) struct Libraries {
     pub driver: &'static [&'static str],
     /// Tells whether one of the driver's libraries could define a symbol.
     pub driver_defines: fn(&str) -> bool,
-    /// Takes out of the list the functions that a snapshot's facts can answer for, and makes one demand of them.
-    /// It is used under `--from`, where the driver's files are not at hand.
+    /// Removes from the list each function that a snapshot's facts can show the driver to have or lack, and makes
+    /// one demand of them. It is used under `--from`, where the driver's files are not at hand.
     pub functions: fn(&mut Vec<DriverFunction>) -> Option<Arc<dyn Demand>>,
     /// The vendor's other libraries that are of no use without a device.
     pub toolkit: &'static [&'static str],
@@ -33,7 +33,7 @@ pub(crate) struct Libraries {
     /// The rules for an API whose probe loads an ordinary library, of which programs may bring a copy. They take
     /// the place of `probed` and `untried_copy` when a program is judged.
     pub user_runtime: Option<UserRuntime>,
-    /// Says what comes of loading a copy of `probed` that the probe has not tried.
+    /// Judges a copy of `probed` that a program would load, and that the probe has not tried.
     pub untried_copy: fn(&DriverCopy<'_>) -> Option<Problem>,
     /// The folders in which toolkits keep their libraries. A first part `$NAME` stands for that variable's value.
     pub toolkit_folders: &'static [&'static str],
@@ -42,7 +42,7 @@ pub(crate) struct Libraries {
 }
 
 impl Libraries {
-    /// No library shows that a program uses the API.
+    /// The empty lists, with which no library shows that a program uses the API.
     pub const DEFAULT: Self = Self {
         probed: "",
         is_loader: false,
@@ -102,15 +102,16 @@ pub(crate) struct DriverCopy<'a> {
     pub path: &'a Path,
     /// The start of a message, such as `app gets /opt/lib/libx.so (found through the RPATH of app)`.
     pub sentence: &'a str,
-    /// Tells whether the file takes a symbol from another library.
+    /// Tells whether the file imports the named symbol from another library.
     pub imports: &'a dyn Fn(&str) -> bool,
-    /// Whether only a variable leads to the file. The driver is then another machine's, where it may not be set.
+    /// Whether the file is found through a variable such as `LD_LIBRARY_PATH`. The probe would follow that variable
+    /// too, so this happens only under `--from`, and the variable may not be set on the other machine.
     pub is_by_variable: bool,
     /// Whether the probe can load no copy of the library at all.
     pub is_only_copy: bool,
 }
 
-/// A function that a file takes from the driver of another machine.
+/// A function that a file imports from the driver, where that driver is on another machine.
 #[derive(Debug)]
 pub(crate) struct DriverFunction {
     /// The name of the file that uses the function.
@@ -118,7 +119,7 @@ pub(crate) struct DriverFunction {
     pub symbol: String,
     /// Whether the function is looked up at its first call, so that the file loads without it.
     pub is_lazy: bool,
-    /// Whether the file is opened after the start, as a plug-in is, so that less of it is sure to be used.
+    /// Whether the file is opened after the start, as a plug-in is, so that the program may never call the function.
     pub is_opened_later: bool,
 }
 
@@ -159,8 +160,10 @@ pub(super) fn parse_function_table(text: &'static str) -> FunctionTable {
 
 /// Something that a program asks of a device and its driver, apart from loading compiled code.
 pub(crate) trait Demand: fmt::Debug + Send + Sync {
-    /// Lists the facts that are needed to judge the demand, the most telling last. The probe that runs while files
-    /// are read has the facts of the backend's `GpuCode`, and any other fact costs a second probe.
+    /// Lists the facts that are needed to judge the demand, with the most important last, as in `GpuCode::facts`.
+    ///
+    /// The probe that runs while files are being read asks for the facts of the backend's `GpuCode`. Any other fact
+    /// costs a second probe.
     fn facts(&self) -> Vec<FactRef>;
 
     fn judge(&self, device: &Subject<'_>) -> Judgement;

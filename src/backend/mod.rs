@@ -72,7 +72,7 @@ pub(crate) fn derive(snapshot: &mut Snapshot) {
     }
 }
 
-/// Makes advice about a driver true on this machine. `about` has the keys of the backends that it may concern.
+/// Adapts advice about a driver to this machine. `about` has the keys of the backends whose driver may be meant.
 pub(crate) fn fit_fix(snapshot: &Snapshot, about: &[&str], fix: &mut Fix) {
     for backend in BACKENDS {
         (backend.fit_fix)(snapshot, fix, about.contains(&backend.key));

@@ -20,7 +20,7 @@ pub(crate) enum Role {
     /// The library has kernels for single GPU generations, and calls only those that suit the device.
     PerGeneration,
     /// The library is the GPU vendor's, and ships with other people's code. It calls only the kernels that suit
-    /// the device, and has a way round any that the driver refuses.
+    /// the device, and falls back on others if the driver refuses some.
     Vendor,
     /// Programs link the library, and call it only where it is supported.
     Auxiliary,
@@ -76,7 +76,7 @@ pub(crate) struct FileCode<'a, T> {
     pub groups: Vec<Group<'a, T>>,
 }
 
-/// What part of a build fails to load, from the least grave to the most.
+/// What part of a build fails to load. The variants ascend in severity, and comparisons rely on that order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Extent<'a> {
     /// Code that the program can do without: a specialised path, a variant, an extension for newer GPUs, or what
@@ -94,20 +94,27 @@ pub(super) enum Extent<'a> {
     Everything,
 }
 
-/// Groups of one file that do not load, and that are equally grave.
+/// The groups of one file that do not load and have the same [`Extent`].
 pub(super) struct Shortfall<'a, T> {
     pub extent: Extent<'a>,
     pub file: &'a FileCode<'a, T>,
     pub groups: Vec<&'a Group<'a, T>>,
 }
 
-/// Finds the code that does not load. `undecided_loads` says what to assume of [`State::Undecided`].
+/// What to assume of the modules whose state is [`State::Undecided`].
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Assumption {
+    UndecidedLoads,
+    UndecidedFails,
+}
+
+/// Finds the code that does not load.
 pub(super) fn find_shortfalls<'a, T>(
     layout: &'a Layout,
     files: &'a [FileCode<'a, T>],
-    undecided_loads: bool,
+    assumption: Assumption,
 ) -> Vec<Shortfall<'a, T>> {
-    let rules = CoverageRules { layout, files, undecided_loads };
+    let rules = CoverageRules { layout, files, assumption };
     if files.iter().flat_map(|file| &file.groups).all(|group| rules.loads(group)) {
         return Vec::new();
     }
@@ -129,7 +136,7 @@ pub(super) fn find_shortfalls<'a, T>(
 struct CoverageRules<'a, T> {
     layout: &'a Layout,
     files: &'a [FileCode<'a, T>],
-    undecided_loads: bool,
+    assumption: Assumption,
 }
 
 /// What has to be known of the whole build to judge a file of which nothing loads.
@@ -140,18 +147,19 @@ struct Overview<'a> {
     nothing_runs: bool,
     /// The [`CoverageRules::variant_key`] of each file of which something loads.
     loading_variants: BTreeSet<(&'a str, String)>,
-    /// The files that are loaded with a program, or with GPU code that loads.
+    /// The files that are linked by a program, or by a file whose GPU code loads.
     required: LinkedFiles<'a>,
-    /// The files that are loaded with any other, such as a library that has no GPU code and may be unused.
+    /// The files that are linked by any usable file, even by a library that has no GPU code and may be unused.
     maybe_required: LinkedFiles<'a>,
 }
 
-/// Files by their positions in the layout, each with the name of the file that it is loaded with.
+/// Maps the position of a file in the layout to the name of a file that links it, directly or not.
 type LinkedFiles<'a> = BTreeMap<usize, &'a str>;
 
 impl<'a, T> CoverageRules<'a, T> {
     fn loads(&self, group: &Group<T>) -> bool {
-        group.state == State::Loads || (group.state == State::Undecided && self.undecided_loads)
+        group.state == State::Loads
+            || (group.state == State::Undecided && self.assumption == Assumption::UndecidedLoads)
     }
 
     /// Counts the modules of a file that load.
@@ -182,7 +190,8 @@ impl<'a, T> CoverageRules<'a, T> {
         if self.is_spare(file) || group.optional {
             return Extent::Spare;
         }
-        // A listed library supports a device if its most general code does.
+        // A library that chooses its kernels by the device supports this one if its most general code loads, which
+        // is the code for the most GPU generations.
         let most_generations = file.groups.iter().map(|group| group.generations).max();
         let most_general = || file.groups.iter().filter(|group| Some(group.generations) == most_generations);
         let is_supported = most_general().any(|group| self.loads(group));
@@ -193,7 +202,8 @@ impl<'a, T> CoverageRules<'a, T> {
             (Role::Vendor, _) => !is_supported && general_modules > loading_modules,
             (Role::PerGeneration, State::NoCode | State::Specialised) => !is_supported,
             (_, State::Alternative) => false,
-            // A file's main code may well be for newer GPUs than a library that was linked into it.
+            // Code for newer GPUs is a gap only if it is the file's main code. The few modules that do load may then
+            // belong to a library that was linked into the file.
             (_, State::Specialised) => group.is_general() && group.count > loading_modules,
             _ => true,
         };
@@ -245,13 +255,14 @@ impl<'a, T> CoverageRules<'a, T> {
             loading_by_package.values().all(|modules| *modules == 0)
         };
         let links = self.link_graph();
+        let has_code_or_is_program = |index| links.has_code(index) || self.layout.files.all[index].is_program;
+        let is_any_file = |_| true;
         Overview {
             loading_by_package,
             nothing_runs,
             loading_variants: loading_files().map(|file| self.variant_key(file)).collect(),
-            required: links
-                .loaded_with(&|index| links.has_code(index) || self.layout.files.all[index].is_program),
-            maybe_required: links.loaded_with(&|_| true),
+            required: links.loaded_with(&has_code_or_is_program),
+            maybe_required: links.loaded_with(&is_any_file),
         }
     }
 
@@ -322,7 +333,8 @@ impl<'a> LinkGraph<'a> {
         let mut pending: Vec<(usize, &str)> = roots.map(|index| (index, &*files[index].name)).collect();
         let mut reached = LinkedFiles::new();
         while let Some((index, root)) = pending.pop() {
-            // Of several libraries of one name, the loader may be led to the one that works.
+            // A link has several candidates if libraries share a name. The loader may then find one that works, so
+            // the link is followed only if none does.
             let certain_links = files[index].links.iter().filter(|candidates| {
                 candidates.len() == 1 || candidates.iter().all(|&candidate| self.is_unusable(candidate))
             });

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::mem::discriminant;
 
 use super::gpu_code::Layout;
-use super::partial::{Extent, FileCode, Group, Shortfall, State, find_shortfalls};
+use super::partial::{Assumption, Extent, FileCode, Group, Shortfall, State, find_shortfalls};
 use crate::model::{Fix, Impact, Problem};
 use crate::text::counted;
 
@@ -15,7 +15,7 @@ const MOST_NAMED: usize = 3;
 /// Describes the gravest shortfall of the build called `name`, if any of its code does not load.
 ///
 /// `explain` gets the details of the modules that are not known to load, and says why in the backend's words. It
-/// gives a failure with its cause, or an unknown if they may load after all. Its message is a clause, such as
+/// returns a failure with its cause, or an unknown if they may load after all. Its message is a clause, such as
 /// "it has no code for gfx1100", to which this function adds what that means for the program.
 pub(crate) fn describe_unloaded_code<T>(
     name: &str,
@@ -28,17 +28,19 @@ pub(crate) fn describe_unloaded_code<T>(
         .filter(|group| group.state == State::Undecided)
         .map(|group| &group.detail)
         .collect();
-    let mut shortfalls = find_shortfalls(layout, files, true);
-    // If nothing else is in the way, undecided modules leave the verdict open unless the build can do without them.
-    if !undecided.is_empty() && gravest(&shortfalls) <= Some(Extent::Spare) {
-        shortfalls = find_shortfalls(layout, files, false);
-        if gravest(&shortfalls) > Some(Extent::Spare) {
+    let mut shortfalls = find_shortfalls(layout, files, Assumption::UndecidedLoads);
+    // If the build runs provided that the undecided modules load, judge it again without them. Should it then lack
+    // code that matters, the verdict is unknown.
+    if !undecided.is_empty() && are_all_spare(&shortfalls) {
+        shortfalls = find_shortfalls(layout, files, Assumption::UndecidedFails);
+        if !are_all_spare(&shortfalls) {
             let reason = explain(&undecided);
             let message = format!("cannot tell whether {name} runs: {}", reason.message);
             return Some(Problem { impact: Impact::Unknown, message, cause: None, ..reason });
         }
     }
     let extent = gravest(&shortfalls)?;
+    // Only the variant is compared, so that the message covers every package or required file, whatever its name.
     shortfalls.retain(|shortfall| discriminant(&shortfall.extent) == discriminant(&extent));
 
     let details: Vec<&T> = unloaded_groups(&shortfalls).map(|group| &group.detail).collect();
@@ -50,7 +52,7 @@ pub(crate) fn describe_unloaded_code<T>(
     Some(describe_shortfalls(name, files, extent, &shortfalls, reason))
 }
 
-/// Words `shortfalls`, which all have this `extent`. `reason` says why their code does not load.
+/// Writes the problem for `shortfalls`, which all have this `extent`. `reason` says why their code does not load.
 fn describe_shortfalls<T>(
     name: &str,
     files: &[FileCode<T>],
@@ -120,6 +122,11 @@ fn all_groups<'a, T>(files: &'a [FileCode<'a, T>]) -> impl Iterator<Item = &'a G
 
 fn unloaded_groups<'a, T>(shortfalls: &'a [Shortfall<'a, T>]) -> impl Iterator<Item = &'a Group<'a, T>> {
     shortfalls.iter().flat_map(|shortfall| &shortfall.groups).copied()
+}
+
+/// Tells whether the program can do without all the code that does not load.
+fn are_all_spare<T>(shortfalls: &[Shortfall<'_, T>]) -> bool {
+    shortfalls.iter().all(|shortfall| shortfall.extent == Extent::Spare)
 }
 
 fn gravest<'a, T>(shortfalls: &[Shortfall<'a, T>]) -> Option<Extent<'a>> {

@@ -17,14 +17,15 @@ pub(crate) trait Probe: Sync {
     /// Lists the platforms and devices, with the facts that `request` asks for.
     fn inventory(&self, request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory;
 
-    /// Chooses what to ask in the first round, if a part of `request` is to wait for [`Self::follow_up`].
+    /// Chooses what to ask in the first round, so that a part of `request` can be left to [`Self::follow_up`].
     /// It runs in the parent.
     fn first_request(&self, request: &Request) -> Request {
         request.clone()
     }
 
     /// Looks for what made the first round crash or hang, and records it in the inventory. It runs in the parent,
-    /// and only after such a fault. The inventory's status stays, because a program would load all the drivers.
+    /// and only after such a fault. It leaves the inventory's status unchanged, because a program would load all the
+    /// drivers and meet the same fault.
     fn find_culprits(&self, _: &Request, _first_ending: &Ending, _: &mut Inventory, _again: Again<'_>) {}
 
     /// Completes the inventory of the first round, with the help of more children. It runs in the parent, and may
@@ -34,7 +35,8 @@ pub(crate) trait Probe: Sync {
     }
 
     /// Finds variables under which only the `kept` devices are listed, for an API in which no one variable hides
-    /// devices from every driver. It runs in the parent, for the `run` command.
+    /// devices from every driver. Each device is a platform's position and its position in that platform. It runs
+    /// in the parent, for the `run` command.
     ///
     /// The list is empty if the backend never tries. `None` means that it tried and failed.
     fn restriction(&self, _: &Inventory, _kept: &[(usize, usize)], _again: Again<'_>) -> Option<Variables> {
@@ -71,7 +73,7 @@ pub(crate) fn system_root() -> PathBuf {
 /// Environment variables to set, with their values.
 pub(crate) type Variables = Vec<(&'static str, String)>;
 
-/// A callback with which a child sends what to report should it get no further.
+/// A callback with which a child sends its result so far. The parent uses that if the child then crashes or hangs.
 pub(crate) type SoFar<'a, T> = &'a mut dyn FnMut(&T);
 
 /// A callback that runs a child for each attempt, side by side. It gives each child's inventory, and how it ended.
@@ -99,7 +101,8 @@ pub(super) struct SoloRun {
 /// Looks for the culprit after a crash or a hang, by running one child for each suspect. A suspect is given as its
 /// name in a sentence, and the variables under which it is loaded alone.
 ///
-/// Gives a run for each suspect, or `None` if some child could not be started: what was never loaded is no culprit.
+/// Gives a run for each suspect, or `None` if some child could not be started, so that a driver which was never
+/// loaded is not blamed.
 pub(super) fn try_each_alone(
     request: &Request,
     suspects: Vec<(String, Variables)>,
@@ -188,7 +191,7 @@ pub(crate) struct Traces {
 }
 
 impl Traces {
-    /// Nothing is recorded for the backend.
+    /// The empty lists, with which nothing is recorded for the backend.
     pub const DEFAULT: Self =
         Self { variables: &[], kernel_modules: &[], device_nodes: &[], misleading_variables: &[] };
 }

@@ -21,7 +21,7 @@ pub(crate) struct TestKernel {
 }
 
 impl TestKernel {
-    /// Makes the record that stands if the kernel never finishes.
+    /// Makes the record that is reported if the kernel never finishes.
     pub fn pending(&self) -> KernelTest {
         let claims = self.claims.iter().map(|claim| (*claim).to_owned()).collect();
         KernelTest { claims, passed: None, detail: format!("running {}", self.title) }

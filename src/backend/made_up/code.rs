@@ -10,7 +10,8 @@ use crate::backend::gpu_code::{
 use crate::binary::{ObjectFile, Place, Unread, Visitor};
 use crate::model::{FactRef, Problem, Subject};
 
-/// The number of rods that code needs, if there is any code. It serves as the rules, the scanner and the build.
+/// The number of rods that code needs, if there is any code. To keep the example short, this one type is the
+/// backend's [`GpuCode`], its [`Scanner`], its [`Build`] and its [`Inspection`].
 #[derive(Debug, serde::Serialize)]
 pub(super) struct Rods(pub Option<u64>);
 

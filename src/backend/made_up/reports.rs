@@ -29,7 +29,9 @@ fn read(report: ReportText<'_>) -> Frames {
     let mut frames = Vec::new();
     for field in Dictionary::new(INFO, [&PLATFORM, &DEVICE], &[], Colon::Required(&[])).fields(report) {
         let (fact, text) = (field.label.facts[0], field.value.trim_end_matches(','));
-        frames.extend(field.states("name").then(|| Device::new(Facts::new(&DEVICE))));
+        if field.states("name") {
+            frames.push(Device::new(Facts::new(&DEVICE)));
+        }
         if let Some(frame) = frames.last_mut() {
             let value = values::plain(fact, &[], text).unwrap_or_else(|| Value::text(text));
             frame.facts.insert(fact, value);
