@@ -87,7 +87,8 @@ fn describe_system(snapshot: &Snapshot) -> Option<String> {
     Some(system)
 }
 
-/// A line for each of a backend's drivers that has a GPU, or else one line for the backend.
+/// Gives a line for each of a backend's drivers that has a GPU, or else one line for the backend. Each comes with
+/// the backend's title.
 fn describe_drivers(answers: &BackendAnswers<'_>) -> Vec<(&'static str, String)> {
     let Some(inventory) = answers.inventory else { return Vec::new() };
     let mut lines = driver_versions(answers, inventory);

@@ -53,7 +53,7 @@ fn record_verdict(question: &Question, snapshot: &mut Snapshot) {
         verdict.findings.iter().filter(|finding| !is_already_stored(finding)).collect();
     let mut errors = Vec::new();
     for backend in verdict.backends.iter().filter(|backend| backend.outcome != Outcome::Pass) {
-        // A device's other findings are about the machine, whatever the program.
+        // A finding that names no target is about the machine, and not about this environment.
         findings.extend(backend.device_findings().filter(|finding| finding.target.is_some()));
         errors.extend(lack_of_gpu(question, backend));
     }
@@ -63,7 +63,8 @@ fn record_verdict(question: &Question, snapshot: &mut Snapshot) {
             .filter(|finding| finding.severity == Severity::Error)
             .map(|finding| as_error(finding)),
     );
-    // A driver that crashed is reported once, as a problem of the machine.
+    // A verdict that does not pass must leave some error, unless a driver failed. A driver's failure is reported
+    // once, as a problem of the machine.
     let has_driver_trouble = |backend: &BackendVerdict| {
         snapshot.inventory(backend.name).is_some_and(|inventory| inventory.status != Status::Ok)
     };
@@ -96,7 +97,7 @@ fn lack_of_gpu(question: &Question, backend: &BackendVerdict) -> Option<Reported
     Some(ReportedError::found_by_gpugate(&text, Some(cause::GPU_UNUSED.code), Some(fix.into())))
 }
 
-/// A failure is stored with its cause, and a doubt without one.
+/// Turns a finding into a stored error. It gets a cause only if it fails, since an error without one is a doubt.
 fn as_error(finding: &Finding) -> ReportedError {
     let cause = finding.fails().then(|| finding.cause.unwrap_or(cause::PROGRAM_UNUSABLE).code);
     ReportedError::found_by_gpugate(&finding.message, cause, finding.fix.clone())

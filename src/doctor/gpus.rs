@@ -36,9 +36,18 @@ pub(super) struct Gpu {
     /// Its UUID without a vendor's prefix, in lower case.
     #[serde(skip)]
     uuid: Option<String>,
-    /// The lists that it is in, each as a backend's key and a platform's position.
+    /// The lists that it is in, starting with the one in which it was first seen. Only an `unlisted` GPU has none.
     #[serde(skip)]
-    lists: Vec<(&'static str, usize)>,
+    lists: Vec<ListId>,
+}
+
+/// Names one list of devices.
+#[derive(PartialEq)]
+struct ListId {
+    /// The backend's key.
+    backend: &'static str,
+    /// The platform's position in that backend's inventory.
+    platform: usize,
 }
 
 /// Those devices of the platform at `position` that are known to be GPUs, with their verdicts.
@@ -78,7 +87,7 @@ pub(super) fn list(backends: &[BackendAnswers<'_>], snapshot: &Snapshot) -> Vec<
                 let entry = Gpu {
                     backends: if is_reached { vec![key] } else { Vec::new() },
                     usable: is_reached && verdict.outcome == Outcome::Pass,
-                    lists: vec![(key, position)],
+                    lists: vec![ListId { backend: key, platform: position }],
                     ..Gpu::of_device(answers, &device.facts)
                 };
                 match find_same_gpu(&entry, &gpus) {
@@ -96,12 +105,12 @@ pub(super) fn list(backends: &[BackendAnswers<'_>], snapshot: &Snapshot) -> Vec<
 /// neither, and then two lists are paired by name, or else by vendor, since each driver has its own names.
 fn find_same_gpu(entry: &Gpu, gpus: &[Gpu]) -> Option<usize> {
     let are_equal = |first: &Option<String>, second: &Option<String>| first.is_some() && first == second;
-    let is_in_other_lists = |known: &Gpu| !known.lists.contains(&entry.lists[0]);
+    let is_only_in_other_lists = |known: &Gpu| !known.lists.contains(&entry.lists[0]);
     let may_be_same = |known: &Gpu| {
-        is_in_other_lists(known) && (known.pci_address.is_none() || entry.pci_address.is_none())
+        is_only_in_other_lists(known) && (known.pci_address.is_none() || entry.pci_address.is_none())
     };
     // Equal UUIDs within one list prove nothing: the report's author has masked them.
-    let by_uuid = |known: &Gpu| is_in_other_lists(known) && are_equal(&known.uuid, &entry.uuid);
+    let by_uuid = |known: &Gpu| is_only_in_other_lists(known) && are_equal(&known.uuid, &entry.uuid);
     let by_address = |known: &Gpu| are_equal(&known.pci_address, &entry.pci_address);
     let by_name = |known: &Gpu| may_be_same(known) && are_names_alike(&known.name, &entry.name);
     let by_vendor = |known: &Gpu| may_be_same(known) && are_equal(&known.vendor, &entry.vendor);
@@ -120,20 +129,23 @@ fn are_names_alike(first: &str, second: &str) -> bool {
 }
 
 /// Adds the GPUs of the bus that no API lists. Some drivers give no address, and some a wrong one, so a listed GPU
-/// whose address is not on the bus is taken to be one of its vendor's there.
-fn add_gpus_on_bus(gpus: &mut Vec<Gpu>, mut on_bus: Vec<PciGpu>) {
-    let unmatched = gpus.iter().filter(|gpu| !on_bus.iter().any(|on_bus| gpu.is_at(on_bus)));
+/// whose address is not on the bus is matched with one of the same vendor that is.
+fn add_gpus_on_bus(gpus: &mut Vec<Gpu>, mut bus: Vec<PciGpu>) {
+    let unmatched = gpus.iter().filter(|gpu| !bus.iter().any(|on_bus| gpu.is_at(on_bus)));
     let mut unmatched_vendors: Vec<Option<String>> = unmatched.map(|gpu| gpu.vendor.clone()).collect();
-    on_bus.retain(|on_bus| !gpus.iter().any(|gpu| gpu.is_at(on_bus)));
-    for on_bus in on_bus {
-        // No API lists a GPU that has no kernel driver, or that is kept for a virtual machine.
+    bus.retain(|on_bus| !gpus.iter().any(|gpu| gpu.is_at(on_bus)));
+    for on_bus in bus {
+        // No API lists a GPU that has no kernel driver, or that is kept for a virtual machine. On Windows neither
+        // is known, and the address is empty.
         let may_be_listed =
             on_bus.address.is_empty() || (on_bus.driver.is_some() && on_bus.held_for_guest().is_none());
         let fits = |vendor: &Option<String>| {
             may_be_listed && vendor.as_ref().is_none_or(|vendor| *vendor == on_bus.vendor)
         };
         match unmatched_vendors.iter().position(fits) {
-            Some(matched) => drop(unmatched_vendors.remove(matched)),
+            Some(matched) => {
+                unmatched_vendors.remove(matched);
+            }
             None => gpus.push(Gpu {
                 name: format!("{} GPU", Vendor::title_of(&on_bus.vendor)),
                 vendor: Some(on_bus.vendor.clone()),
@@ -161,7 +173,7 @@ impl Gpu {
             details: fill_phrases(answers.backend.outline.gpu, &[facts]),
             // An API that serves all vendors, such as Vulkan, lists a GPU again for each driver
             // that has it, so its entries do not count as parts.
-            parts: usize::from(answers.vendor().is_some()),
+            parts: if answers.vendor().is_some() { 1 } else { 0 },
             uuid: uuid.map(str::to_ascii_lowercase),
             ..Self::default()
         }
@@ -174,13 +186,15 @@ impl Gpu {
     /// Merges in another entry for the same GPU. An entry from the same list is a further part,
     /// such as a MIG instance. A part reports only its own memory, so a split GPU's is unknown.
     fn merge(&mut self, other: Self) {
-        self.parts += if self.lists[0] == other.lists[0] { other.parts } else { 0 };
+        if self.lists[0] == other.lists[0] {
+            self.parts += other.parts;
+        }
         self.lists.extend(other.lists);
         self.backends.extend(other.backends.into_iter().find(|key| !self.backends.contains(key)));
         self.usable |= other.usable;
         self.vendor = self.vendor.take().or(other.vendor);
         self.pci_address = self.pci_address.take().or(other.pci_address);
         self.uuid = self.uuid.take().or(other.uuid);
-        self.memory = self.memory.or(other.memory).filter(|_| self.parts <= 1);
+        self.memory = if self.parts > 1 { None } else { self.memory.or(other.memory) };
     }
 }

@@ -12,13 +12,19 @@ use crate::model::{
 /// Lists the problems of a machine. Each failure has a cause, and so has a driver that crashed or hung.
 pub(super) fn find(backends: &[BackendAnswers<'_>], gpus: &[Gpu], snapshot: &Snapshot) -> Vec<Problem> {
     let mut search = Search { backends, gpus, snapshot, problems: Vec::new() };
-    backends.iter().for_each(|answers| search.check_driver(answers));
+    for answers in backends {
+        search.check_driver(answers);
+    }
     search.check_unlisted_gpus();
-    backends.iter().for_each(|answers| search.check_devices(answers));
+    for answers in backends {
+        search.check_devices(answers);
+    }
     if !search.has_usable_gpu() && search.problems.iter().all(|problem| problem.impact == Impact::Note) {
         search.explain_lack_of_gpu();
     }
-    backends.iter().for_each(|answers| search.check_program(answers));
+    for answers in backends {
+        search.check_program(answers);
+    }
     search.add_remarks();
     search.finish()
 }
@@ -40,7 +46,7 @@ impl Search<'_> {
         self.problems.iter().any(Problem::is_failure)
     }
 
-    /// Whether the snapshot was taken by a probe, and is no pasted report.
+    /// Whether the snapshot was taken by a probe, and not read from a pasted report.
     fn is_probed(&self) -> bool {
         self.snapshot.probed_by.is_some()
     }
@@ -57,16 +63,18 @@ impl Search<'_> {
         self.add(Problem::new(Impact::Note, &diagnosis.message).with_optional_fix(diagnosis.fix.clone()));
     }
 
-    /// Adds the `causes` of kinds that are new. A second API meets the same trouble, and would say it in other words.
+    /// Adds those `causes` whose kind has not been reported yet. A second API often meets the same trouble, and would
+    /// repeat it in other words.
     fn add_new_causes<'c>(&mut self, causes: impl IntoIterator<Item = &'c Problem>) {
         let known: Vec<_> = self.problems.iter().map(|problem| problem.cause).collect();
         self.problems.extend(causes.into_iter().filter(|problem| !known.contains(&problem.cause)).cloned());
     }
 
-    /// Adds a finding that fails, with this `message`. Its cause is `usual` unless it has one.
-    fn add_failure(&mut self, finding: &Finding, usual: &'static CauseKind, message: &str) {
+    /// Adds a finding that fails, with this `message`. If the finding has no cause, it gets `default_cause`.
+    fn add_failure(&mut self, finding: &Finding, default_cause: &'static CauseKind, message: &str) {
         self.add(
-            Problem::failure(finding.cause.unwrap_or(usual), message).with_optional_fix(finding.fix.clone()),
+            Problem::failure(finding.cause.unwrap_or(default_cause), message)
+                .with_optional_fix(finding.fix.clone()),
         );
     }
 
@@ -74,10 +82,10 @@ impl Search<'_> {
     fn check_driver(&mut self, answers: &BackendAnswers<'_>) {
         let Some(inventory) = answers.inventory else { return };
         if matches!(inventory.status, Status::Crashed | Status::Timeout) {
-            return answers
-                .causes
-                .iter()
-                .for_each(|fault| self.add(Problem { impact: Impact::Unknown, ..fault.clone() }));
+            for fault in &answers.causes {
+                self.add(Problem { impact: Impact::Unknown, ..fault.clone() });
+            }
+            return;
         }
         let Some(vendor) = answers.vendor() else { return };
         let its_gpus: Vec<&Gpu> =
@@ -99,11 +107,13 @@ impl Search<'_> {
         inventory: &Inventory,
         its_gpus: &[&Gpu],
     ) -> bool {
+        // The bus shows no GPU of this vendor, and either another GPU is usable or the diagnosis says the same.
         let is_needless = self.snapshot.gpus_on_bus().is_some()
             && its_gpus.is_empty()
             && (self.has_usable_gpu() || has_cause(answers, cause::NO_GPU));
         match inventory.status {
-            // Someone pasted the complaint, or WSL hides the bus.
+            // The vendor's GPUs are not known here: a pasted report has only the complaint about the missing driver,
+            // and WSL hides the bus.
             Status::Absent if !self.is_probed() || self.snapshot.host.flag("wsl") == Some(true) => {
                 !self.has_usable_gpu()
             }
@@ -154,11 +164,14 @@ impl Search<'_> {
             return;
         }
         for answers in self.backends.iter().filter(|answers| has_status(answers, Status::Ok)) {
-            let is_telling = |diagnosis: &&Problem| {
+            // The causes of a vendor's API are always noted, and those of other APIs only if some GPU is unlisted.
+            let is_worth_noting = |diagnosis: &&Problem| {
                 answers.vendor().is_some()
                     || (!unlisted.is_empty() && !diagnosis.is_caused_by(cause::DEVICES_HIDDEN))
             };
-            answers.causes.iter().filter(is_telling).for_each(|diagnosis| self.add_as_note(diagnosis));
+            for diagnosis in answers.causes.iter().filter(is_worth_noting) {
+                self.add_as_note(diagnosis);
+            }
         }
     }
 
@@ -167,7 +180,7 @@ impl Search<'_> {
         let Some(inventory) = answers.inventory.filter(|inventory| inventory.status == Status::Ok) else {
             return;
         };
-        // These say why the GPUs' health cannot be read, where the driver gave an error for that.
+        // If the GPUs' health is unknown because the driver gave an error, the health verdict's own causes say why.
         let undecided = answers.health.iter().filter(|verdict| verdict.outcome == Outcome::Unknown);
         let of_health = undecided
             .flat_map(|verdict| &verdict.causes)
@@ -177,6 +190,7 @@ impl Search<'_> {
         );
 
         for (position, platform) in inventory.platforms.iter().enumerate() {
+            // A health profile is about one backend, so its verdict has just that one.
             let health = answers.health.as_ref().map(|verdict| &verdict.backends[0].platforms[position]);
             for finding in health.iter().flat_map(|health| &health.findings).filter(|finding| finding.fails())
             {
@@ -185,7 +199,7 @@ impl Search<'_> {
                     self.add_failure(finding, cause::GPU_UNUSABLE, &finding.message);
                 }
             }
-            // The profile of health has the hints, and asks all that the other does.
+            // The health profile is preferred: it has hints, and asks all that the check for a usable GPU does.
             let judged: Vec<_> = match health {
                 Some(health) => platform.devices.iter().zip(&health.devices).collect(),
                 None => gpus_of(answers, position, platform).collect(),
@@ -199,7 +213,8 @@ impl Search<'_> {
         }
     }
 
-    /// What an API of any vendor holds against a `device` is only a note, as long as some GPU is usable.
+    /// Adds the findings about one device, whose name in messages is `device`. The failures of an API for any vendor
+    /// are only notes, as long as some GPU is usable.
     fn add_device_findings(&mut self, answers: &BackendAnswers<'_>, device: &str, findings: &[Finding]) {
         let can_fail = answers.vendor().is_some() || !self.has_usable_gpu();
         for finding in findings.iter().filter(|finding| finding.outcome != Outcome::Unknown) {
@@ -212,11 +227,12 @@ impl Search<'_> {
         }
     }
 
-    /// Says why no GPU is usable, where nothing found so far does.
+    /// Says why no GPU is usable. It is called only if no problem found so far explains that.
     fn explain_lack_of_gpu(&mut self) {
-        let spoken_of: Vec<_> = self.backends.iter().filter(|answers| answers.inventory.is_some()).collect();
-        if spoken_of.is_empty()
-            || spoken_of.iter().any(|answers| answers.usability().outcome == Outcome::Unknown)
+        let with_inventory: Vec<_> =
+            self.backends.iter().filter(|answers| answers.inventory.is_some()).collect();
+        if with_inventory.is_empty()
+            || with_inventory.iter().any(|answers| answers.usability().outcome == Outcome::Unknown)
         {
             let doubt = Problem::new(Impact::Unknown, "the input does not tell whether a GPU is usable");
             return self.add(
@@ -229,13 +245,13 @@ impl Search<'_> {
             return self.add(Problem::failure(cause::NO_GPU, message));
         }
         let unlisted = self.gpus.iter().find_map(|gpu| gpu.unlisted.as_ref());
-        if let Some(held) =
-            unlisted.and_then(PciGpu::held_for_guest).filter(|_| self.gpus.iter().all(is_held_for_guest))
+        if self.gpus.iter().all(is_held_for_guest)
+            && let Some(held) = unlisted.and_then(PciGpu::held_for_guest)
         {
             return self.add(held);
         }
-        for answers in spoken_of.into_iter().filter(|answers| answers.vendor().is_none()) {
-            // An API that is not installed explains nothing where no GPU is known to want it.
+        for answers in with_inventory.into_iter().filter(|answers| answers.vendor().is_none()) {
+            // A missing API is no explanation on a probed machine that shows no GPU to install it for.
             if !(self.gpus.is_empty() && self.is_probed() && has_status(answers, Status::Absent)) {
                 self.add_driver_failure(answers);
             }
@@ -249,7 +265,8 @@ impl Search<'_> {
         }
     }
 
-    /// Reports what the snapshot says of a program. That it found no GPU adds nothing where the reason is known.
+    /// Reports the errors of a program that the snapshot records. An error that says only that the program found no
+    /// GPU is left out if some failure has been reported already.
     fn check_program(&mut self, answers: &BackendAnswers<'_>) {
         for finding in answers.usable.findings.iter().filter(|finding| finding.severity != Severity::Note) {
             let FindingKind::Reported { clause } = &finding.kind else { continue };
@@ -277,7 +294,7 @@ impl Search<'_> {
         }
     }
 
-    /// Leaves out the notes that repeat a failure, and makes the fixes true on this machine.
+    /// Leaves out the notes that repeat a failure, and adapts the fixes to this machine.
     fn finish(self) -> Vec<Problem> {
         let installed = self.snapshot.backends.iter().filter(|inventory| inventory.status != Status::Absent);
         let installed: Vec<&str> = installed.map(|inventory| inventory.backend).collect();

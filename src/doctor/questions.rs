@@ -8,7 +8,8 @@ use crate::question::Question;
 
 /// All that `doctor` asks of a machine.
 pub(crate) struct DoctorQuestions {
-    /// The APIs of single vendors come first, since they know more of their GPUs and of those GPUs' faults.
+    /// The questions for each backend. The APIs of single vendors come first, since they know more about their GPUs
+    /// and those GPUs' faults.
     backends: Vec<BackendQuestions>,
 }
 
@@ -29,19 +30,21 @@ struct Family {
     members: Vec<(&'static str, Question)>,
 }
 
-/// How one backend fared with its questions.
+/// One backend's verdicts on its questions.
 pub(super) struct BackendAnswers<'a> {
     pub backend: &'static Backend,
-    /// What its driver lists. There is no inventory if the input does not speak of the backend.
+    /// What its driver lists. There is no inventory if the input does not mention the backend.
     pub inventory: Option<&'a Inventory>,
+    /// The verdict on whether a GPU accepts work.
     pub usable: Verdict,
+    /// The verdict on whether every GPU is free of faults, if the backend can tell.
     pub health: Option<Verdict>,
     /// Why its driver fails, or may lack GPUs.
     pub causes: Vec<Problem>,
 }
 
 impl BackendAnswers<'_> {
-    /// The backend's part of the verdict on whether a GPU is usable.
+    /// Returns the backend's part of [`Self::usable`]. That question is about one backend, so there is just one part.
     pub fn usability(&self) -> &BackendVerdict {
         &self.usable.backends[0]
     }
@@ -121,11 +124,13 @@ impl BackendQuestions {
 
     fn answers<'a>(&self, snapshot: &'a Snapshot) -> BackendAnswers<'a> {
         let usable = evaluate(&self.usable, snapshot);
+        // A finding outside the backend's part is an error that a program reported. Its cause is not the driver's.
         let is_of_program = |cause: &Cause| {
             let mut errors = usable.findings.iter().filter(|finding| finding.severity == Severity::Error);
             errors.any(|finding| finding.cause == cause.problem.cause)
         };
-        // Only a verdict that is no pass has causes, and those have been weighed against what a pasted report states.
+        // A pass has no causes, so the backend is asked directly. Any other verdict's causes are preferred, since they
+        // have been checked against what a pasted report states.
         let causes = match usable.backends[0].outcome {
             Outcome::Pass => backend_causes(self.backend, snapshot),
             _ => usable.causes.iter().filter(|cause| !is_of_program(cause)).cloned().collect(),
@@ -141,8 +146,8 @@ impl BackendQuestions {
 }
 
 impl Family {
-    /// Gathers the built-in profiles whose names are `prefix` and a version. Whether one would run does not turn on
-    /// the errors of the program that a report is of.
+    /// Gathers the built-in profiles whose names are `prefix` and a version. Each is judged as a choice among builds,
+    /// so that the errors in a pasted report, which are another program's, do not count against it.
     fn of(title: &'static str, prefix: &str) -> Result<Self, ProfileError> {
         let mut members = Vec::new();
         for name in builtin::names() {

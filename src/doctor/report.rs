@@ -1,6 +1,6 @@
 //! Writes a checkup as text, as Markdown for a bug report, and as JSON.
 //!
-//! `load/reports/gpugate_verdicts.rs` knows the lines of the text by their labels.
+//! `load/reports/gpugate_verdicts.rs` reads the text back, and recognises its lines by their labels.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +25,7 @@ pub(crate) const JSON_OPENING: &str = "{\"schema\":1,\"results\":[\n";
 /// A line of the text: its label, and what follows the colon.
 type Line = (&'static str, String);
 
-/// The report for people.
+/// Writes the report as text for people.
 pub(crate) fn text(checkup: &Checkup, colour: bool) -> String {
     let mut lines: Vec<Line> = vec![("Machine", checkup.machine.clone())];
     lines.extend(checkup.system.clone().map(|system| ("OS", system)));
@@ -63,7 +63,7 @@ fn write_line((label, value): Line, colour: bool) -> String {
     format!("{}: {}\n", label.style(word_style(coloured_like, colour)), printable(&value))
 }
 
-/// Neighbouring causes that have the same fix are one problem, so the fix is given once.
+/// Adds a line for each cause. Neighbouring causes that have the same fix are one problem, so the fix is given once.
 fn add_causes(lines: &mut Vec<Line>, label: &'static str, causes: &[Cause]) {
     for alike in causes.chunk_by(|cause, next| cause.hint == next.hint) {
         lines.extend(alike.iter().map(|cause| (label, format!("{} [{}]", cause.message, cause.code))));
@@ -94,8 +94,8 @@ fn details_of(gpu: &Gpu) -> Vec<String> {
     parts
 }
 
-/// The text and the snapshot, for a bug report. Every line in a fence starts with a label or a brace of ours, so no
-/// outside text can close one.
+/// Writes the text and the snapshot as Markdown, for a bug report. Every line in a code fence starts with one of our
+/// labels or a brace, so text from the machine cannot close the fence.
 pub(crate) fn markdown(checkup: &Checkup, snapshot: &Snapshot) -> String {
     format!(
         "### gpugate doctor\n\n```text\n{}```\n\n<details><summary>Snapshot, for gpugate doctor --from</summary>\n\n\
@@ -111,27 +111,36 @@ pub(crate) fn shorten_for_bug_report(snapshot: &mut Snapshot) {
     let mut lists = lists_by_length(snapshot);
     let (mut length, mut left_out) = (snapshot.to_json().len(), Vec::new());
     while length > ROOM_IN_BUG_REPORT {
-        let Some((list, list_length)) = lists.pop() else { return };
-        length = length.saturating_sub(list_length);
-        left_out.push(list);
+        let Some(longest) = lists.pop() else { return };
+        length = length.saturating_sub(longest.length);
+        left_out.push(longest);
     }
     if left_out.is_empty() {
         return;
     }
     for inventory in &mut snapshot.backends {
-        for (_, key) in left_out.iter().filter(|(backend, _)| *backend == inventory.backend) {
-            let devices = inventory.platforms.iter_mut().flat_map(|platform| &mut platform.devices);
-            devices.for_each(|device| device.facts.remove(key));
+        for list in left_out.iter().filter(|list| list.backend == inventory.backend) {
+            for device in inventory.platforms.iter_mut().flat_map(|platform| &mut platform.devices) {
+                device.facts.remove(list.key);
+            }
         }
     }
     let names: Vec<String> =
-        left_out.iter().map(|(backend, key)| format!("{backend}.device.{key}")).collect();
+        left_out.iter().map(|WordList { backend, key, .. }| format!("{backend}.device.{key}")).collect();
     let remark = format!("For its length, this leaves out {}; `gpugate snapshot` has all.", names.join(", "));
     snapshot.remarks.push(remark.into());
 }
 
-/// The facts of devices that are sets of words, by backend and key, with their length in JSON. The longest is last.
-fn lists_by_length(snapshot: &Snapshot) -> Vec<((&'static str, &'static str), usize)> {
+/// A fact of one backend's devices that is a set of words.
+struct WordList {
+    backend: &'static str,
+    key: &'static str,
+    /// Its length in JSON, summed over all the devices.
+    length: usize,
+}
+
+/// Finds the snapshot's lists of words, with the longest last.
+fn lists_by_length(snapshot: &Snapshot) -> Vec<WordList> {
     const QUOTES_AND_COMMA: usize = 3;
     let mut lengths = BTreeMap::new();
     for inventory in &snapshot.backends {
@@ -142,8 +151,9 @@ fn lists_by_length(snapshot: &Snapshot) -> Vec<((&'static str, &'static str), us
             }
         }
     }
-    let mut lists: Vec<_> = lengths.into_iter().collect();
-    lists.sort_by_key(|(_, length)| *length);
+    let mut lists: Vec<_> =
+        lengths.into_iter().map(|((backend, key), length)| WordList { backend, key, length }).collect();
+    lists.sort_by_key(|list| list.length);
     lists
 }
 
@@ -172,11 +182,12 @@ pub(crate) fn json_closing(outcome: Outcome) -> String {
     format!("\n],\"verdict\":\"{}\"}}\n", outcome.word())
 }
 
-/// The JSON entry, with what otherwise only the text shows.
+/// Gives the JSON entry for the web page, which adds the details that otherwise only the text shows.
 #[cfg(feature = "_web")]
 pub(crate) fn for_page(checkup: &Checkup) -> serde_json::Value {
     let mut result = json_result(checkup);
     result["system"] = json!(checkup.system);
+    // `causes` starts with the failures, and this is how many of them there are.
     result["certain"] = json!(checkup.causes(Impact::Failure).len());
     for (position, gpu) in checkup.gpus.iter().enumerate() {
         result["gpus"][position]["details"] = json!(details_of(gpu));
