@@ -1,4 +1,4 @@
-//! The way in to the knowledge under `data/`, which the build script turns into Rust.
+//! Macros that give access to the tables under `data/`, which the build script turns into Rust.
 //!
 //! The struct for a table's rows, and the functions that search it, stand in the module that knows the subject.
 //! Only the table of wheels is here, since several modules read it.
@@ -24,7 +24,7 @@ macro_rules! constants {
 }
 pub(crate) use constants;
 
-/// Gives the text of a file under `data/` that is no TOML table.
+/// Gives the text of a file under `data/` that is not a TOML table.
 macro_rules! text {
     ($path:literal) => {
         include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/data/", $path))

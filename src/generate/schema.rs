@@ -126,7 +126,8 @@ fn backend_section(backend: &Backend) -> Json {
     object(keys)
 }
 
-/// Describes a `build` table, which has either targets or files, and may also have `keys`.
+/// Describes a `build` table, which has either targets or files, and may also have `keys`. `optional` goes only with
+/// files, and `toolkit` only with targets.
 fn build_table(code: &dyn GpuCode, mut keys: Keys) -> Json {
     let target = json!({ "type": ["string", "integer"], "minLength": 1 });
     let file = json!({ "type": "string", "minLength": 1 });

@@ -10,7 +10,8 @@ use crate::question::Question;
 use crate::render::in_a_line;
 use crate::text::{clipped, counted, hostlist, printable};
 
-/// These two limits keep the comments readable, and the profile within its size limit. Further reasons share a line.
+/// The most reasons that get a line of their own. Further reasons share one. This limit and the next keep the
+/// comments readable, and the profile within its size limit.
 const MOST_REASONS: usize = 50;
 /// A reason, or a list of machines, is cut to this many characters.
 const LONGEST_TEXT: usize = 300;
@@ -34,7 +35,7 @@ impl BrokenMachines {
         Ok(Self { health_profiles, names_by_reason: IndexMap::new() })
     }
 
-    /// Says what is wrong with a machine, if anything is. It may still have some usable device, if only a CPU.
+    /// Says what is wrong with a machine, if anything is. A broken one may still have a usable device, such as a CPU.
     pub fn fault(&self, snapshot: &Snapshot) -> Option<String> {
         describe_lost_gpus(snapshot).or_else(|| self.describe_ill_health(snapshot))
     }

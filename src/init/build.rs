@@ -25,7 +25,7 @@ impl BuildSections {
             let backend = named.backend;
             let file = BuildFile { backend, path: named.path?, optional: Vec::new() };
             let path = printable(&file.path.to_string_lossy()).into_owned();
-            // No machine is likely to have the GPUs of both vendors, so only a file's first is required.
+            // No machine is likely to have the GPUs of two vendors, so only a file's first backend is required.
             if !backend.init.is_portable && backends_by_path.get(&path).is_some_and(|first| *first != backend)
             {
                 let (title, key) = (backend.title, backend.key);

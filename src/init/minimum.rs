@@ -14,9 +14,9 @@ pub(super) struct Minimum {
     pub machine_count: usize,
     /// The fewest usable devices that any of the machines has.
     device_count: usize,
-    /// Every device that counts is a GPU.
+    /// Whether every usable device is known to be a GPU.
     only_gpus: bool,
-    /// Every device that the machines list counts.
+    /// Whether every device that the machines list is usable.
     is_every_device_usable: bool,
     /// Those of the backend's comments that apply to some device.
     comments: BTreeSet<&'static str>,
@@ -51,6 +51,7 @@ impl Minimum {
         Some(Self {
             machine_count: 1,
             device_count: usable.len(),
+            // `usable_devices` keeps only GPUs if there is one, so here "any" means "all".
             only_gpus: usable.iter().any(UsableDevice::is_gpu),
             is_every_device_usable,
             comments: comments.map(|(_, comment)| *comment).collect(),
@@ -187,7 +188,7 @@ fn usable_devices<'a>(inventory: &'a Inventory, verdict: &BackendVerdict) -> Vec
     if usable.iter().any(UsableDevice::is_gpu) {
         usable.retain(UsableDevice::is_gpu);
     }
-    // One GPU under two platforms is as good as the first of them makes it.
+    // A GPU that two platforms list counts once, as the first of them describes it. The sort is stable.
     usable.sort_by_key(|device| device.physical_number);
     usable.dedup_by_key(|device| device.physical_number);
     usable

@@ -37,7 +37,7 @@ impl Model {
         let (name_fact, name) = (table.find("name")?, device.text("name")?);
         let quoted_name =
             quote_as_constraint(name_fact, device.reading(name_fact)?).filter(|_| !name.contains('*'));
-        // Memory is among them because the bound in the device's section is only the smallest model's.
+        // Memory is pinned for each model too, because the bound in the device's section is only the smallest model's.
         let is_pinned = |fact: &&Fact| fact.key != "name" && (fact.pinned || fact.key == "memory");
         let pins = Pins::of_facts(table.facts.iter().filter(is_pinned), [device].into_iter());
         Some(Self { pattern: Glob::new(name), quoted_name, pins })
@@ -50,7 +50,7 @@ impl ModelPins {
         devices.map(of_device).reduce(Self::join).unwrap_or(Self(None))
     }
 
-    /// Adds the models of `other`. A model that both have keeps what it shares in both.
+    /// Adds the models of `other`. A model that is in both keeps only the values that are the same in both.
     pub fn join(self, other: Self) -> Self {
         let (Some(mut models), Some(other_models)) = (self.0, other.0) else { return Self(None) };
         for model in other_models {

@@ -8,7 +8,7 @@ use crate::model::bytes::{self, GIB, KIB, MIB};
 use crate::model::{Fact, Facts, Inventory, Kind, Link, Reading, Table, Value};
 use crate::profile::{Constraint, Interconnect};
 
-/// What some hosts, platforms or devices share of each of several facts.
+/// For each of several facts, what its readings on some hosts, platforms or devices have in common.
 #[derive(Clone)]
 pub(super) struct Pins(Vec<Pin>);
 
@@ -62,7 +62,7 @@ impl Pins {
     }
 }
 
-/// One fact, and what is shared of it.
+/// One fact, and what its readings have in common.
 #[derive(Clone)]
 pub(super) struct Pin {
     pub fact: &'static Fact,
@@ -78,7 +78,8 @@ pub(super) enum PinLine {
 }
 
 impl Pin {
-    /// Returns `None` if the fact is absent or a count of zero, which leaves nothing to require.
+    /// Gives what the profile says about the fact. It is `None` if the fact is absent or a count of zero, which leaves
+    /// nothing to require.
     pub fn line(&self) -> Option<PinLine> {
         let key = self.fact.key;
         let excuse = |reason: &str| Some(PinLine::Excuse(format!("{key} is not pinned: {reason}.")));
@@ -117,7 +118,7 @@ enum Shared {
     Same(Reading),
     /// They are counts or sizes that vary, and this is the lowest.
     Lowest(u64),
-    /// They vary, and are no numbers.
+    /// They vary, and are not numbers.
     Differs,
     /// At least one is unknown.
     Unstated,
@@ -134,11 +135,14 @@ impl Shared {
     }
 
     fn join(self, other: Self) -> Self {
-        match self.number().zip(other.number()) {
-            _ if self == other => self,
-            _ if self == Self::Unstated || other == Self::Unstated => Self::Unstated,
-            Some((first, second)) => Self::Lowest(first.min(second)),
-            None => Self::Differs,
+        if self == other {
+            self
+        } else if self == Self::Unstated || other == Self::Unstated {
+            Self::Unstated
+        } else if let (Some(first), Some(second)) = (self.number(), other.number()) {
+            Self::Lowest(first.min(second))
+        } else {
+            Self::Differs
         }
     }
 }
@@ -165,18 +169,18 @@ pub(super) fn lower_bound_entry(key: &str, lowest: &Value) -> String {
 
 /// Writes a line that requires `size` less 1%, since another kernel or firmware keeps back a little more.
 ///
-/// From 2 GiB on it counts in tenths of a GiB. Whole GiB would give away far more than 1%.
+/// From 2 GiB on it counts in tenths of a GiB. Rounding down to whole GiB would lower the bound by far more than 1%.
 fn near_size_entry(key: &str, size: u64) -> String {
     let least = size - size / 100;
-    match u128::from(least) * 10 / u128::from(GIB) {
-        ..20 => lower_bound_entry(key, &Value::Size(least)),
-        tenths => {
-            format!("{key} = \">= {}.{} GiB\"  # {} less 1%\n", tenths / 10, tenths % 10, bytes::show(size))
-        }
+    let tenths = u128::from(least) * 10 / u128::from(GIB);
+    if tenths < 20 {
+        return lower_bound_entry(key, &Value::Size(least));
     }
+    format!("{key} = \">= {}.{} GiB\"  # {} less 1%\n", tenths / 10, tenths % 10, bytes::show(size))
 }
 
-/// How the devices of the machines are linked to each other. `None` stands for no link.
+/// How the devices of the machines are linked to each other. `None` stands for no link, and the values ascend in
+/// strength: `None`, `Peer`, `Direct`.
 #[derive(Clone, Copy)]
 pub(super) struct LinkPin {
     /// The strongest link that every pair of devices in every machine has.
@@ -186,7 +190,7 @@ pub(super) struct LinkPin {
 }
 
 impl LinkPin {
-    /// Finds the links of one machine. None can be pinned if the profile passes over some of its devices.
+    /// Finds the links of one machine. No link can be pinned if the profile leaves out some of its devices.
     pub fn of(inventory: &Inventory, is_every_device_usable: bool) -> Self {
         let of_all_pairs = match &inventory.platforms[..] {
             [platform] if is_every_device_usable && platform.devices.len() > 1 => {

@@ -21,7 +21,7 @@ pub(crate) struct Survey {
     /// The sections that `--binary` adds to the profile.
     build_sections: Option<String>,
     machine_names: Vec<String>,
-    /// It is `None` until the first machine is added.
+    /// The host's facts that the machines share. It is `None` until the first machine is added.
     host_pins: Option<Pins>,
 }
 
@@ -73,6 +73,7 @@ impl Survey {
             self.backends.iter_mut().zip(&verdicts).filter(|(_, verdict)| verdict.passed())
         {
             let Some(minimum) = Minimum::of(survey.backend, snapshot, verdict) else { continue };
+            // The surveys are in order of preference, so this is the machine's most preferred backend.
             if !has_usable_device {
                 minimum.clone().join_into(&mut survey.of_dependent_machines);
             }
@@ -99,7 +100,7 @@ impl Survey {
         self.machine_names.is_empty()
     }
 
-    /// Gives a sentence for each backend that gives way to a less preferred one, since some machines lack it.
+    /// Gives a sentence for each backend that some machines lack, if a less preferred one is required in its place.
     pub fn passed_over(&self) -> impl Iterator<Item = String> {
         let chosen = self.backends.iter().position(|survey| survey.lacking_machines.is_empty());
         let preferred = self.backends[..chosen.unwrap_or(0)].iter();
