@@ -14,7 +14,8 @@ use crate::backend::partial::{FileCode, Group, Role, State};
 use crate::backend::partial_wording::describe_unloaded_code;
 use crate::model::{Fix, Impact, Problem, Step, cause};
 
-/// What happens when the runtime loads one module, from the farthest from running to the nearest.
+/// What happens when the runtime loads one module. The variants are compared by their order, which goes from the
+/// farthest from running to the nearest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum LoadResult<'a> {
     /// The module has no code for the GPU.
@@ -44,6 +45,11 @@ enum LoadResult<'a> {
 impl LoadResult<'_> {
     fn runs(self) -> bool {
         matches!(self, Self::Runs(_))
+    }
+
+    /// Tells whether the module has code for the GPU in its present modes, or may have.
+    fn may_have_code(self) -> bool {
+        !matches!(self, Self::NoCode | Self::OtherXnack)
     }
 
     /// Restates the result in the terms that all backends share.
@@ -104,6 +110,7 @@ impl<'a> BuildCheck<'a> {
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = self.problems_of_modules();
         let chip = self.target.map(|id| id.processor.as_str());
+        // If the chip is unknown, the rocBLAS check can only say so, which adds nothing to another unknown.
         if !fails(&problems) && (chip.is_some() || passes(&problems)) {
             problems.extend(self.summary.rocblas.judge(&CatalogCheck {
                 name: self.name,
@@ -111,7 +118,7 @@ impl<'a> BuildCheck<'a> {
                 chip,
                 can_override: self.can_override
                     && chip.is_some_and(|chip| self.would_run_under_override(chip)),
-                // A folder of catalogs does not show whose rocBLAS reads them.
+                // Beside a patched runtime rocBLAS may be patched too, but its catalogs do not show whether it is.
                 is_patched: if self.patch.is_some() { None } else { Some(false) },
             }));
         }
@@ -128,20 +135,24 @@ impl<'a> BuildCheck<'a> {
         problem.into_iter().collect()
     }
 
-    /// Gives a role to each file of a series of which nothing loads. It is spare if another file of its series loads.
+    /// Gives a role to each file that belongs to a series and has no module that loads. The program can do without
+    /// such a file if another file of its series loads. `files` are in the order of the summary's.
     fn set_roles_in_series(&self, files: &mut [FileCode<JudgedModule>]) {
         let loads =
             |file: &FileCode<JudgedModule>| file.groups.iter().any(|group| group.state == State::Loads);
-        let series_of_files = self.summary.files.iter().map(|file| file.series.as_ref());
-        let series_that_load: BTreeSet<_> = series_of_files
-            .clone()
-            .zip(&*files)
-            .filter(|(_, file)| loads(file))
-            .map(|(series, _)| series)
-            .collect();
-        for (series, file) in series_of_files.zip(files) {
-            if series.is_some() && !loads(file) {
-                file.role = if series_that_load.contains(&series) { Role::Auxiliary } else { Role::Series };
+        let mut series_that_load = BTreeSet::new();
+        for (scanned, judged) in self.summary.files.iter().zip(&*files) {
+            if let Some(series) = &scanned.series
+                && loads(judged)
+            {
+                series_that_load.insert(series);
+            }
+        }
+        for (scanned, judged) in self.summary.files.iter().zip(files) {
+            if let Some(series) = &scanned.series
+                && !loads(judged)
+            {
+                judged.role = if series_that_load.contains(series) { Role::Auxiliary } else { Role::Series };
             }
         }
     }
@@ -153,11 +164,14 @@ impl<'a> BuildCheck<'a> {
 
     /// Lists the modules that load.
     pub fn loaded_modules(&self) -> impl Iterator<Item = LoadedModules<'a>> {
-        let groups =
-            self.summary.files.iter().flat_map(|file| file.alike.iter().map(move |group| (file, group)));
-        groups.filter_map(|(file, ((module, loading), alike))| match self.load(file, module) {
+        let groups = self
+            .summary
+            .files
+            .iter()
+            .flat_map(|file| file.module_groups.iter().map(move |group| (file, group)));
+        groups.filter_map(|(file, ((module, loading), group))| match self.load(file, module) {
             LoadResult::Runs(code) => {
-                Some(LoadedModules { file, module, loading: *loading, code, count: alike.count })
+                Some(LoadedModules { file, module, loading: *loading, code, count: group.count })
             }
             _ => None,
         })
@@ -166,19 +180,19 @@ impl<'a> BuildCheck<'a> {
     /// Judges each module of a file, in the terms that all backends share.
     fn judge_file(&self, file: &'a FileModules) -> FileCode<'a, JudgedModule<'a>> {
         let has_alternative_that_runs = file
-            .alike
+            .module_groups
             .keys()
             .any(|(module, loading)| is_alternative(module, *loading) && self.load(file, module).runs());
-        let groups = file.alike.iter().map(|((module, loading), alike)| {
+        let groups = file.module_groups.iter().map(|((module, loading), group)| {
             let result = self.load(file, module);
             let is_passed_over =
                 has_alternative_that_runs && is_alternative(module, *loading) && !result.runs();
             Group {
-                count: alike.count,
+                count: group.count,
                 state: if is_passed_over { State::Alternative } else { result.state() },
                 generations: module.count_processors(),
-                optional: !alike.is_needed,
-                kernels: &alike.kernels,
+                optional: !group.is_needed,
+                kernels: &group.kernels,
                 detail: (result, module),
             }
         });
@@ -193,9 +207,10 @@ impl<'a> BuildCheck<'a> {
             Some(target) => self.load_in_possible_modes(module, target),
         };
         let gets_machines_runtime = self.runtime_copy.is_none() && !self.summary.layout.loaded_together;
-        let may_have_code = by_code > LoadResult::OtherXnack;
         match file.linked_major {
-            Some(major) if gets_machines_runtime && may_have_code && major > self.runtime.most.0 => {
+            Some(major)
+                if gets_machines_runtime && by_code.may_have_code() && major > self.runtime.most_major() =>
+            {
                 if self.summary.is_python {
                     LoadResult::RuntimeElsewhere(major)
                 } else {
@@ -231,12 +246,15 @@ impl<'a> BuildCheck<'a> {
                 };
             }
         };
-        let greatest_need =
-            |answer| Need::of(module, code).filter(|need| self.runtime.meets(*need) == answer).max();
-        if let Some(unmet) = greatest_need(Some(false)) {
+        let greatest_need_where = |is_met: Option<bool>| {
+            Need::of(module, code).filter(|need| self.runtime.meets(*need) == is_met).max()
+        };
+        if let Some(unmet) = greatest_need_where(Some(false)) {
             LoadResult::RuntimeTooOld(unmet)
+        } else if let Some(uncertain) = greatest_need_where(None) {
+            LoadResult::RuntimeUnknown(uncertain)
         } else {
-            greatest_need(None).map_or(LoadResult::Runs(code), LoadResult::RuntimeUnknown)
+            LoadResult::Runs(code)
         }
     }
 
@@ -263,8 +281,8 @@ impl<'a> BuildCheck<'a> {
                 self.explain_other_major(major, Impact::Failure).with_cause(causes::HIP_VERSION_MISMATCH)
             }
             LoadResult::RuntimeElsewhere(major) => self.explain_other_major(major, Impact::Unknown),
-            LoadResult::RuntimeTooOld(need) => self.explain_need(need, true),
-            LoadResult::RuntimeUnknown(need) => self.explain_need(need, false),
+            LoadResult::RuntimeTooOld(need) => self.explain_need(need, Impact::Failure),
+            LoadResult::RuntimeUnknown(need) => self.explain_need(need, Impact::Unknown),
             LoadResult::Moved => {
                 unknown("its GPU code was moved out of the file, as into the `.kpack` archives of AMD's packages")
                     .with_fix(
@@ -321,15 +339,15 @@ impl<'a> BuildCheck<'a> {
         Problem::new(impact, message).with_fix(fix)
     }
 
-    /// Explains a need that the runtime does not meet, if `is_certain`, or else one that it may not meet.
-    fn explain_need(&self, need: Need, is_certain: bool) -> Problem {
+    /// Explains a need of the code. `impact` is a failure if the runtime does not meet it, and unknown if it may not.
+    fn explain_need(&self, need: Need, impact: Impact) -> Problem {
         let (subject, runtime) = (need.subject(), self.describe_runtime());
         let Some(since) = need.since().map(dotted) else {
             return unknown(&format!("no release of HIP is known to read {subject}"))
                 .with_fix(format!("If it does not load, {}.", need.avoided_by()));
         };
         let fix = format!("Use ROCm {since} or later, or {}.", need.avoided_by());
-        if is_certain {
+        if impact == Impact::Failure {
             let message = format!("it takes HIP {since} or later to read {subject}, and {runtime}");
             Problem::diagnosed(causes::CODE_OBJECT_TOO_NEW, message, fix)
         } else {

@@ -38,9 +38,17 @@ struct Entry<'a> {
     bytes: Region<'a>,
 }
 
+/// What was read of a bundle's plain form.
+struct Unpacked<T> {
+    contents: T,
+    /// The bundle's length as it is stored, if it is compressed.
+    compressed_len: Option<u64>,
+}
+
 /// Reads the bundle at the start of `region`. What it unpacks is charged to `allowance`.
 pub(super) fn read<'a>(region: Region<'a>, allowance: &Allowance) -> Result<Bundle<'a>> {
-    let (compressed_len, (module, plain_len)) = read_unpacked(region, allowance, read_module)?;
+    let Unpacked { contents: (module, plain_len), compressed_len } =
+        read_unpacked(region, allowance, read_module)?;
     let bytes = region.part(0, compressed_len.unwrap_or(plain_len), "the bundle")?;
     Ok(Bundle { bytes, module: Some(module).filter(|module| !module.code.is_empty()) })
 }
@@ -52,19 +60,20 @@ fn read_module(plain: Region, compression: Option<u16>) -> Result<(Module, u64)>
     let is_compressed = compression.is_some();
     ensure!(!is_compressed || end + ALIGNMENT >= plain.len, "damaged: it unpacks to more than its entries");
     let mut module = Module { compression, ..Module::default() };
-    // To reach a later entry of a compressed bundle is to unpack all before it. One run of the compiler made them
-    // all, so they have the format of the first.
+    // Reading a later entry of a compressed bundle would mean unpacking all those before it. One run of the compiler
+    // made them all, so they are taken to have the format of the first.
     let mut first_format = None;
     for Entry { target, bytes, .. } in entries {
-        let code = match first_format {
-            _ if !is_compressed => read_labelled_code(bytes, target)?,
-            _ if target == Target::Spirv => Code { target, format: Format::Unstated },
-            Some(format) => Code { target, format },
-            None => {
-                let first = read_labelled_code(bytes, target)?;
-                first_format = Some(first.format);
-                first
-            }
+        let code = if !is_compressed {
+            read_labelled_code(bytes, target)?
+        } else if target == Target::Spirv {
+            Code { target, format: Format::Unstated }
+        } else if let Some(format) = first_format {
+            Code { target, format }
+        } else {
+            let first = read_labelled_code(bytes, target)?;
+            first_format = Some(first.format);
+            first
         };
         module.code.insert(code);
     }
@@ -73,27 +82,26 @@ fn read_module(plain: Region, compression: Option<u16>) -> Result<(Module, u64)>
 
 /// Lists the symbols of a bundle's kernels. The list is empty if more than `largest` bytes would have to be unpacked.
 pub(super) fn kernel_symbols(bundle: Region, largest: u64, allowance: &Allowance) -> Result<Vec<String>> {
-    let (_, symbols) = read_unpacked(bundle, allowance, |plain, compression| {
+    let symbols = read_unpacked(bundle, allowance, |plain, compression| {
         let is_in_reach = |entry: &Entry| compression.is_none() || entry.offset + entry.bytes.len <= largest;
         let (entries, _) = read_entries(plain)?;
         let first = entries.into_iter().find(|entry| entry.target != Target::Spirv).filter(is_in_reach);
         first.map_or(Ok(Vec::new()), |entry| code_object::kernel_symbols(entry.bytes))
     })?;
-    Ok(symbols)
+    Ok(symbols.contents)
 }
 
 /// Calls `read` with the plain form of the bundle at the start of `region`, and with the version of its compression.
-/// Returns the stored length if the bundle is compressed, and what `read` gave.
 fn read_unpacked<T>(
     region: Region,
     allowance: &Allowance,
     read: impl FnOnce(Region, Option<u16>) -> Result<T>,
-) -> Result<(Option<u64>, T)> {
+) -> Result<Unpacked<T>> {
     const HEADER: &str = "its header";
     const ZLIB: u16 = 0;
     const ZSTD: u16 = 1;
     if region.up_to(0, 4)? != COMPRESSED_BUNDLE_MAGIC {
-        return Ok((None, read(region, None)?));
+        return Ok(Unpacked { contents: read(region, None)?, compressed_len: None });
     }
     let [version, method] = region.record::<[U16<Le>; 2]>(4, HEADER)?.map(|field| field.get(Le));
     let u32_at = |offset| region.record::<U32<Le>>(offset, HEADER).map(|field| u64::from(field.get(Le)));
@@ -107,7 +115,7 @@ fn read_unpacked<T>(
     let packed = region.part(header_len, stored_len.saturating_sub(header_len), "the compressed data")?;
     check_ratio(packed.len, plain_len)?;
     let read = |plain: Region| read(plain, Some(version));
-    let result = match method {
+    let contents = match method {
         ZLIB => read_zlib(packed, plain_len, allowance, read)?,
         ZSTD => {
             let frame = Zstd::open(packed, allowance)?;
@@ -119,7 +127,7 @@ fn read_unpacked<T>(
         }
         _ => bail!("damaged, or compressed by a method that gpugate does not know"),
     };
-    Ok((Some(header_len + packed.len), result))
+    Ok(Unpacked { contents, compressed_len: Some(header_len + packed.len) })
 }
 
 /// Finds where the bundle after this one starts, since the first version of compression does not state its own length.
@@ -156,8 +164,12 @@ fn read_entries(plain: Region) -> Result<(Vec<Entry>, u64)> {
         position += ENTRY_HEADER + id_len;
         let bytes = plain.part(offset, len, "an entry")?;
         end = end.max(offset + len);
-        // The runtime takes an empty entry for none.
-        entries.extend(target_of_id(&id).filter(|_| len > 0).map(|target| Entry { target, offset, bytes }));
+        // The runtime ignores an empty entry.
+        if len > 0
+            && let Some(target) = target_of_id(&id)
+        {
+            entries.push(Entry { target, offset, bytes });
+        }
     }
     entries.sort_by_key(|entry| entry.offset);
     Ok((entries, end.max(position)))
@@ -184,6 +196,6 @@ pub(super) fn read_labelled_code(bytes: Region, target: Target) -> Result<Code> 
         .with_context(|| format!("damaged: the entry for {target} holds no code"))?;
     let Some((label, actual)) = target.id().zip(code.target.id()) else { return Ok(Code { target, ..code }) };
     ensure!(label.processor == actual.processor, "damaged: the entry for {label} holds code for {actual}");
-    // Old labels leave the modes out, and the loader goes by the code.
+    // The code's own target is kept, because old labels leave the modes out and the loader goes by the code.
     Ok(code)
 }

@@ -29,8 +29,9 @@ pub(super) fn read(bytes: Region) -> Result<Option<Code>> {
         return Ok(None);
     }
     let header: FileHeader64<Le> = bytes.record(0, "the ELF header")?;
-    // The ELF ABI version is 0 for code objects of version 2.
-    let (flags, version) = (header.e_flags.get(Le).0, header.e_ident.abi_version.saturating_add(2));
+    let flags = header.e_flags.get(Le).0;
+    // The ELF ABI version is 0 for code objects of version 2, and goes up with each later version.
+    let version = header.e_ident.abi_version.saturating_add(2);
     let code = || Code { target: target_of_flags(flags, version), format: Format::CodeObject(version) };
     Ok((header.e_machine.get(Le) == EM_AMDGPU).then(code))
 }
@@ -44,7 +45,11 @@ fn target_of_flags(flags: u32, version: u8) -> Target {
     };
     if version >= 4 {
         // Each mode has two bits: 0 for a chip without it, 1 for code that runs in either, 2 for off and 3 for on.
-        let mode = |shift: u32| Some(flags >> shift & 3).filter(|bits| *bits >= 2).map(|bits| bits == 3);
+        let mode = |shift: u32| match (flags >> shift) & 0b11 {
+            2 => Some(false),
+            3 => Some(true),
+            _ => None,
+        };
         (id.xnack, id.sramecc) = (mode(8), mode(10));
     } else if let Some(chip) = processors::find(&id.processor) {
         // Older code is always for one setting of each mode.

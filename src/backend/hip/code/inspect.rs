@@ -63,11 +63,11 @@ impl HipInspection {
         let is_all_read = unread.as_ref().is_none_or(|problem| problem.impact != Impact::Unknown);
         let (runs_on, may_run_on) = PROCESSORS
             .iter()
-            .flat_map(|chip| Coverage::in_widest_modes(summary, chip))
+            .flat_map(|chip| Coverage::of_chip(summary, chip))
             .partition(|coverage| coverage.is_certain && is_all_read);
-        let moved =
-            summary.files.iter().filter(|file| file.alike.keys().any(|(module, _)| module.code.is_empty()));
-        let warnings = moved.map(|file| format!("the GPU code of {} was moved out of the file", file.name));
+        let files_without_code = summary.files.iter().filter(|file| file.has_moved_code());
+        let warnings =
+            files_without_code.map(|file| format!("the GPU code of {} was moved out of the file", file.name));
         Self {
             path,
             backend: KEY,
@@ -110,18 +110,22 @@ fn code_object_versions(summary: &Summary) -> BTreeSet<u8> {
 }
 
 impl Coverage {
-    /// Lists the widest modes of a chip in which `check` passes. If there are none, the list has the chip as uncertain,
-    /// or is empty where `check` would fail.
-    fn in_widest_modes(summary: &Summary, chip: &Processor) -> Vec<Self> {
+    /// Lists the targets of a chip on which `check` passes, and states as few modes in them as possible: plain
+    /// `gfx90a` if the build runs in every mode, or else `gfx90a:xnack-`, for example.
+    ///
+    /// If there is no such target, the list has the plain chip as uncertain. It is empty if `check` would fail.
+    fn of_chip(summary: &Summary, chip: &Processor) -> Vec<Self> {
         let any_mode = TargetId::in_any_mode(chip.name);
         let Some(in_any_mode) = Self::of(summary, chip, &any_mode) else { return Vec::new() };
         if in_any_mode.is_certain {
             return vec![in_any_mode];
         }
-        let modes: BTreeSet<TargetId> = possible_modes(&any_mode).into_iter().collect();
-        let by_xnack = modes.iter().map(|mode| TargetId { sramecc: None, ..mode.clone() }).collect();
-        let by_sramecc = modes.iter().map(|mode| TargetId { xnack: None, ..mode.clone() }).collect();
-        for targets in [by_xnack, by_sramecc, modes] {
+        let stating_both: BTreeSet<TargetId> = possible_modes(&any_mode).into_iter().collect();
+        let stating_only_xnack =
+            stating_both.iter().map(|id| TargetId { sramecc: None, ..id.clone() }).collect();
+        let stating_only_sramecc =
+            stating_both.iter().map(|id| TargetId { xnack: None, ..id.clone() }).collect();
+        for targets in [stating_only_xnack, stating_only_sramecc, stating_both] {
             let judged = targets.iter().filter_map(|target| Self::of(summary, chip, target));
             let passing: Vec<Self> = judged.filter(|coverage| coverage.is_certain).collect();
             if !passing.is_empty() {
@@ -137,7 +141,7 @@ impl Coverage {
             name: "",
             summary,
             target: Some(target),
-            runtime: RuntimeVersion::exactly(RuntimeVersion::UNKNOWN.most),
+            runtime: RuntimeVersion::NEWEST,
             runtime_copy: None,
             can_override: false,
             patch: None,
@@ -149,7 +153,9 @@ impl Coverage {
         let (mut modules, mut through_spirv) = (0, 0);
         for loaded in check.loaded_modules() {
             modules += loaded.count;
-            through_spirv += if loaded.code.target == Target::Spirv { loaded.count } else { 0 };
+            if loaded.code.target == Target::Spirv {
+                through_spirv += loaded.count;
+            }
         }
         let (target, is_certain) = (target.to_string(), passes(&problems));
         Some(Self { target, architecture: chip.architecture, modules, through_spirv, is_certain })
@@ -176,6 +182,7 @@ impl fmt::Display for HipInspection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", printable(&self.path))?;
         writeln!(f, "  code: {} for HIP", counted(self.modules, "module"))?;
+        // If the path is that of a single file, the first line has named it already.
         for file in self.files.iter().take(FILES_SHOWN).filter(|file| !self.path.ends_with(&file.name)) {
             writeln!(f, "    {file}")?;
         }

@@ -37,7 +37,8 @@ pub(super) fn judge(
     }
 }
 
-/// Tells whether a copy is taken to be the runtime that the probe loaded: it lies where that may, and its version fits.
+/// Tells whether a copy is taken to be the runtime that the probe loaded: it is in a place where the probe looks, and
+/// its version fits.
 fn is_probed_runtime(copy: &RuntimeCopy, machines_runtime: RuntimeVersion) -> bool {
     copy.may_be_probed && (copy.version.least..=copy.version.most).contains(&machines_runtime.least)
 }
@@ -45,7 +46,7 @@ fn is_probed_runtime(copy: &RuntimeCopy, machines_runtime: RuntimeVersion) -> bo
 fn find_problems(check: &BuildCheck, device: &Subject<'_>) -> Vec<Problem> {
     let mut problems = check.problems();
     if fails(&problems)
-        && let Some(better_reason) = doubt_of_patch(check, device).or_else(|| harmful_override(check, device))
+        && let Some(better_reason) = possible_patch(check, device).or_else(|| harmful_override(check, device))
     {
         problems = vec![better_reason];
     }
@@ -76,8 +77,8 @@ fn harmful_override(check: &BuildCheck, device: &Subject<'_>) -> Option<Problem>
     ))
 }
 
-/// Turns a failure on AMD's runtime into a doubt, on a system whose own package of HIP would run the build.
-fn doubt_of_patch(check: &BuildCheck, device: &Subject<'_>) -> Option<Problem> {
+/// Replaces a failure with an unknown, if the runtime may be a distribution's patched one that would run the build.
+fn possible_patch(check: &BuildCheck, device: &Subject<'_>) -> Option<Problem> {
     let patch = Patch::suspected(device.host, device.platform?).filter(|_| check.runtime_copy.is_none())?;
     if fails(&BuildCheck { patch: Some(patch), ..*check }.problems()) {
         return None;
@@ -91,12 +92,13 @@ fn doubt_of_patch(check: &BuildCheck, device: &Subject<'_>) -> Option<Problem> {
     Some(Problem::new(Impact::Unknown, message).with_fix(fix))
 }
 
-/// Doubts a build that links an older major version than the machine's newest. The machine may have both, though few do.
+/// Reports as unknown a build that links an older major version than the machine's newest. The machine may have both,
+/// though few do.
 fn older_major(check: &BuildCheck) -> Option<Problem> {
     if check.runtime_copy.is_some() || check.summary.layout.loaded_together {
         return None;
     }
-    let major = check.linked_major().filter(|major| *major < check.runtime.least.0)?;
+    let major = check.linked_major().filter(|major| *major < check.runtime.least_major())?;
     let message = format!(
         "{} is built for HIP {major}, and {}: it loads only if that older runtime is there too",
         check.name,

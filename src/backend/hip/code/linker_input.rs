@@ -32,6 +32,7 @@ pub(super) fn read(object: &ObjectFile<'_>) -> Result<Option<Module>> {
         object.sections(|name| (name == b".llvm.offloading").then_some(()), "a section of GPU code")?
     {
         visit_padded_records(region, |offset| {
+            // An image's header has the image's length at byte 8.
             let len = u64_at(region, offset + 8)?;
             ensure!(
                 region.up_to(offset, 4)? == MAGIC && len >= HEADER,
@@ -71,6 +72,6 @@ fn read_image(bytes: Region) -> Result<Option<Code>> {
     if !triple.contains("-amd-amdhsa") || entry.record::<U16<Le>>(2, "an image's entry")?.get(Le) == OPENMP {
         return Ok(None);
     }
-    read_labelled_code(bytes.part(u64_at(entry, 24)?, u64_at(entry, 32)?, "an image")?, Target::named(&arch))
-        .map(Some)
+    let code = bytes.part(u64_at(entry, 24)?, u64_at(entry, 32)?, "an image")?;
+    read_labelled_code(code, Target::named(&arch)).map(Some)
 }

@@ -45,7 +45,7 @@ impl GpuCode for HipCode {
         Box::new(HipScanner::new(optional.clone()))
     }
 
-    /// Every probe also reads the modes and `hardware_target`.
+    /// The modes and `hardware_target` are needed too, but every probe reads those without being asked.
     fn facts(&self) -> Vec<FactRef> {
         vec![FactRef::new(&PLATFORM, "runtime_version"), FactRef::new(&DEVICE, "target")]
     }

@@ -41,7 +41,7 @@ impl Target {
         self.id().is_some_and(|id| id.processor.ends_with("-generic"))
     }
 
-    /// Tells whether it could be for this chip, by rules that gpugate does not have.
+    /// Tells whether code for this target might load on `chip`, because one of the two is newer than gpugate.
     fn may_suit(&self, chip: &str) -> bool {
         match self {
             Self::Other(name) => name.starts_with(chip) || !name.starts_with("gfx"),
@@ -145,7 +145,8 @@ impl Module {
     }
 }
 
-/// Lists the target IDs that a device may have: one for each setting of the modes that its chip has, and that are unknown.
+/// Lists the target IDs that a device may have: one for each combination of the modes that are unknown. A mode that
+/// the chip is known to lack is left out.
 pub(super) fn possible_modes(device: &TargetId) -> Vec<TargetId> {
     let chip = processors::find(&device.processor);
     let settings = |known: Option<bool>, has_mode: Option<bool>| match known {

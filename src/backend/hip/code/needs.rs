@@ -19,7 +19,8 @@ pub(super) fn other_major_fix(needed: u64) -> Fix {
     format!("Install ROCm {needed}, or use a build for the ROCm that the machine has.").into()
 }
 
-/// Something that a runtime must be able to read for some code to load, in the order of the releases that can.
+/// Something that a runtime must be able to read for some code to load. The variants are in the order of
+/// [`Self::since`], so the greatest of several needs is the one that takes the newest runtime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Need {
     /// Code objects of version 5.
@@ -73,7 +74,7 @@ impl Need {
             Self::Compression2 => (6, 2),
             // The library of 6.3 knows neither target.
             Self::Generic | Self::Spirv => (6, 4),
-            // LLVM 20 brought it, on which 7.0 is built. The comgr of 6.3 refuses it.
+            // It came with LLVM 20, on which 7.0 is built. The comgr library of 6.3 refuses it.
             Self::Compression3 => (7, 0),
             Self::Compression1 | Self::LaterVersion(_) => return None,
         })
@@ -116,12 +117,14 @@ pub(super) struct RuntimeVersion {
     pub most: Release,
 }
 
-/// The release of which it is not confirmed either way whether it meets [`Need::Compression3`].
+/// The release that may or may not meet [`Need::Compression3`]. Neither has been confirmed.
 const MAY_READ_COMPRESSION_3: Release = (6, 4);
 
 impl RuntimeVersion {
     /// The version of a runtime that may be of any release.
     pub const UNKNOWN: Self = Self { least: (0, 0), most: (u64::MAX, u64::MAX) };
+    /// The version of a runtime that is newer than every release.
+    pub const NEWEST: Self = Self { least: (u64::MAX, u64::MAX), most: (u64::MAX, u64::MAX) };
 
     pub fn exactly(release: Release) -> Self {
         Self { least: release, most: release }
@@ -134,7 +137,10 @@ impl RuntimeVersion {
 
     /// Makes the version of HIP in a release of ROCm. ROCm went from 7.14 to 10.0, and its library is still that of HIP 7.
     pub fn of_release(release: Release) -> Self {
-        if release.0 == 10 { Self { least: (7, 14), ..Self::of_major(7) } } else { Self::exactly(release) }
+        match release {
+            (10, _) => Self { least: (7, 14), ..Self::of_major(7) },
+            _ => Self::exactly(release),
+        }
     }
 
     /// Reads the version of the machine's runtime from a platform's facts, or from the range that a report implies.
@@ -156,16 +162,32 @@ impl RuntimeVersion {
         }
     }
 
+    /// Gives the lowest major version that the runtime may have.
+    pub fn least_major(self) -> u64 {
+        self.least.0
+    }
+
+    /// Gives the highest major version that the runtime may have.
+    pub fn most_major(self) -> u64 {
+        self.most.0
+    }
+
     /// Tells whether the runtime meets a need, or `None` if that cannot be told.
     pub fn meets(self, need: Need) -> Option<bool> {
         let since = need.since()?;
+        if self.least >= since {
+            return Some(true);
+        }
         match need {
-            _ if self.least >= since => Some(true),
-            // Older releases are long gone, and what they read was not checked.
-            Need::Version5 => (self.most >= since).then_some(true),
+            // Older releases are long gone, so a runtime that may be new enough is taken to be. What those releases
+            // read was not checked, so this is never a failure.
+            Need::Version5 if self.most >= since => Some(true),
+            Need::Version5 => None,
+            // The linker may write an older version of code object, which this runtime would read.
             Need::Bitcode => None,
-            Need::Compression3 => (self.most < MAY_READ_COMPRESSION_3).then_some(false),
-            _ => (self.most < since).then_some(false),
+            Need::Compression3 if self.most >= MAY_READ_COMPRESSION_3 => None,
+            _ if self.most < since => Some(false),
+            _ => None,
         }
     }
 }

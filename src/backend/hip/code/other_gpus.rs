@@ -13,8 +13,8 @@ use crate::model::{Impact, Problem, Subject, cause};
 
 /// The first release in which a GPU keeps its code though a later GPU has none.
 const KEEPS_EARLIER_GPUS: Release = (6, 0);
-/// The releases that may go on past a GPU without code. HIP 6.2 unpacks a compressed module for every GPU that it has
-/// code for, and that had ended by HIP 7.2.
+/// The releases that may skip a GPU without code, and still serve the GPUs after it. HIP 6.2 unpacks a compressed
+/// module for every GPU that it has code for, and HIP 7.2 no longer does.
 const MAY_PASS_OVER_A_GPU: RuntimeVersion = RuntimeVersion { least: (6, 2), most: (7, 1) };
 
 /// What another GPU's lack of code does to the GPU that is being judged, from the least grave to the most.
@@ -77,12 +77,12 @@ fn harm_from(check: &BuildCheck, other: &TargetId, is_earlier: Option<bool>) -> 
     })
 }
 
-/// Gives the version of the runtime that loads the code. A file gets the major version that it links, whatever is known
-/// of the machine's.
+/// Gives the version of the runtime that loads the code. If the build links a major version, it gets a runtime of that
+/// major version, even where the machine's is of another or is unknown.
 fn runtime_in_use(check: &BuildCheck) -> RuntimeVersion {
-    let RuntimeVersion { least, most } = check.runtime;
+    let is_of_major = |major| check.runtime.least_major() == major && check.runtime.most_major() == major;
     match check.linked_major() {
-        Some(major) if (least.0, most.0) != (major, major) => RuntimeVersion::of_major(major),
+        Some(major) if !is_of_major(major) => RuntimeVersion::of_major(major),
         _ => check.runtime,
     }
 }

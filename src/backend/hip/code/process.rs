@@ -45,9 +45,10 @@ pub(in crate::backend::hip) fn find_runtime<'a>(
 /// Lists what the libraries of a process ask of a device.
 pub(in crate::backend::hip) fn demands_of_process(process: &ProcessLibraries<'_>) -> Vec<Arc<dyn Demand>> {
     let mut demands: Vec<Arc<dyn Demand>> = Vec::new();
-    let of_other_machine = process.loaded.iter().filter(|library| library.path.is_none());
+    let from_other_machine = process.loaded.iter().filter(|library| library.path.is_none());
+    let not_missing = from_other_machine.map(|library| (library.name, false));
     let missing = process.missing.iter().map(|name| (*name, true));
-    for (name, is_missing) in of_other_machine.map(|library| (library.name, false)).chain(missing) {
+    for (name, is_missing) in not_missing.chain(missing) {
         if is_runtime(name)
             && let Some(major) = major_in_name(name)
         {
@@ -84,15 +85,18 @@ impl MachineRuntime {
     /// Compares the major version that the process needs with that of the machine's newest `runtime`.
     fn problem_with(&self, runtime: RuntimeVersion) -> Option<Problem> {
         let Self { library, major, is_missing } = self;
-        let (least, most) = (runtime.least.0, runtime.most.0);
+        let (least, most) = (runtime.least_major(), runtime.most_major());
         let message = format!("the program needs {library}, and the machine's runtime is {runtime}");
         if *major > most || (*major < least && *is_missing) {
             Some(Problem::diagnosed(causes::HIP_VERSION_MISMATCH, message, other_major_fix(*major)))
         } else if *major < least {
             let message = format!("{message}; a snapshot does not say whether that older one is there too");
             Some(Problem::new(Impact::Unknown, message).with_fix(other_major_fix(*major)))
+        } else if least != most && !is_missing {
+            // The runtime may have the needed major version, or another.
+            Some(Problem::new(Impact::Unknown, message))
         } else {
-            (least != most && !is_missing).then_some(Problem::new(Impact::Unknown, message))
+            None
         }
     }
 }
@@ -142,7 +146,7 @@ impl Rocblas {
     }
 
     /// Describes a folder without any catalog. Unless a variable names the folder, that is no certain failure: rocBLAS
-    /// can be built without catalogs, or with another folder in mind.
+    /// can be built without catalogs, or to look for them in another folder.
     fn problem_of_empty_folder(&self) -> Problem {
         let (library, folder) = (self.library.display(), self.folder.display());
         let message = format!("{library} needs TensileLibrary files, and {folder} has none");
@@ -208,8 +212,8 @@ enum WslObstacle {
     NeedsVariable,
 }
 
-/// Tells from the text in an HSA runtime's file why it may find no GPU under WSL. The runtime for WSL opens DXCore, and
-/// later ones for both systems open librocdxg.
+/// Tells from the text in an HSA runtime's file why it may find no GPU under WSL. The build for WSL opens DXCore, and
+/// later builds, which serve both Linux and WSL, open librocdxg.
 fn find_wsl_obstacle(
     hsa: &ProcessLibrary<'_>,
     path: &Path,
@@ -220,10 +224,10 @@ fn find_wsl_obstacle(
     if mentions("/dev/kfd") && !["dxcore", "rocdxg", "/dev/dxg"].into_iter().any(mentions) {
         return Some(WslObstacle::NeedsKfd);
     }
-    // The probe itself shows whether the machine's copy finds a GPU.
     let is_enabled = (process.variable)(DXG_DETECTION.variable).is_some_and(|value| value == Path::new("1"));
-    (!hsa.may_be_probed && !is_enabled && mentions(DXG_DETECTION.variable))
-        .then_some(WslObstacle::NeedsVariable)
+    // A copy that the probe may have loaded is not judged here, since the probe shows whether it finds a GPU.
+    let lacks_variable = !hsa.may_be_probed && !is_enabled && mentions(DXG_DETECTION.variable);
+    lacks_variable.then_some(WslObstacle::NeedsVariable)
 }
 
 /// An HSA runtime that asks nothing of a machine, unless that is WSL.

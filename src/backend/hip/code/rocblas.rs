@@ -1,7 +1,7 @@
 //! Judges whether a rocBLAS has kernels for a GPU, by the names of the files beside it.
 //!
 //! rocBLAS keeps its matrix kernels in a folder, with a catalog for each target. Without the GPU's catalog it aborts at
-//! the first product. The names are those that its `tensile_host.cpp` looks for.
+//! the first matrix multiplication. The names are those that its `tensile_host.cpp` looks for.
 
 use std::collections::BTreeSet;
 
@@ -62,7 +62,8 @@ impl Catalogs {
         self.with_catalog.iter().chain(in_shared_catalog).map(String::as_str).collect()
     }
 
-    /// Gives the problem of a GPU that may have no catalog. There is none if there are no catalogs at all.
+    /// Gives the problem of a GPU that has no catalog, or may have none. With no catalogs at all there is no rocBLAS
+    /// to judge, and so no problem.
     pub fn judge(&self, check: &CatalogCheck<'_>) -> Option<Problem> {
         let CatalogCheck { name, holder, chip, can_override, is_patched } = *check;
         let targets = self.targets();

@@ -28,7 +28,8 @@ fn version_in_name(name: &str) -> RuntimeVersion {
 
 /// Reads the major version from the name of a runtime, if the name has one.
 pub(super) fn major_in_name(name: &str) -> Option<u64> {
-    Some(version_in_name(name).least.0).filter(|major| *major > 0)
+    let version = version_in_name(name);
+    Some(version.least_major()).filter(|major| *major > RuntimeVersion::UNKNOWN.least_major())
 }
 
 /// Gives the major version of the runtime among the `libraries` that a file links.
@@ -39,7 +40,7 @@ pub(super) fn linked_major(libraries: &[String]) -> Option<u64> {
 /// Reads a runtime's version from its name, and narrows that by the names inside the file.
 ///
 /// PyTorch's copy has no version in its name. A release that adds functions names a symbol version after itself, such
-/// as `hip_6.2`, so the last of those is a floor.
+/// as `hip_6.2`, so the runtime is at least as new as the newest of those.
 pub(super) fn version_of_object(library: &ObjectFile<'_>) -> Result<RuntimeVersion> {
     let mut runtime = version_in_name(library.name);
     let Container::Elf(elf) = &library.container else { return Ok(runtime) };
@@ -52,15 +53,18 @@ pub(super) fn version_of_object(library: &ObjectFile<'_>) -> Result<RuntimeVersi
         if let Some(floor) = numbers.and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok())) {
             runtime.least = runtime.least.max(floor);
         } else if name.starts_with("libamdhip64") && is_runtime(name) {
+            // The library's own name inside the file, its SONAME, may have a version that the file's name lacks.
             let named = version_in_name(name);
             runtime =
                 RuntimeVersion { least: runtime.least.max(named.least), most: runtime.most.min(named.most) };
         }
     }
+    // The range must not be empty, even if the names contradict each other.
     Ok(RuntimeVersion { most: runtime.most.max(runtime.least), ..runtime })
 }
 
-/// Reads the version of the runtime at `path`, whose links lead to its most exact name.
+/// Reads the version of the runtime at `path`. Links are followed, because the real file's name has the
+/// fullest version.
 pub(super) fn version_of_file(system: &dyn System, path: &Path) -> RuntimeVersion {
     /// A visitor that keeps the version of the one file that it is shown.
     struct Reader(RuntimeVersion);

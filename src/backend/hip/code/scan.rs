@@ -19,7 +19,8 @@ use crate::binary::{
 const MAX_MODULES: usize = 100_000;
 /// The most pieces of code that the distinct modules may have in all. Modules with the same code share a record.
 const MAX_DISTINCT_CODE: usize = 200_000;
-/// The most places in a region that start as a bundle does, and are none. A tool that reads the format has a few.
+/// The most places in a region that start like a bundle and are not one. A tool that reads bundles has a
+/// few such strings.
 const MAX_FALSE_FINDS: usize = 1000;
 
 /// The bytes that a search looks for: the starts of a plain bundle, of compressed ones and of a code object.
@@ -87,7 +88,10 @@ impl<'a> ObjectModules<'a> {
         ensure!(self.count <= MAX_MODULES, "it has more than the limit of {MAX_MODULES} modules");
         let size = module.code.len();
         let sources = self.modules.entry((module, loading)).or_default();
-        self.distinct_code += if sources.is_empty() { size } else { 0 };
+        let is_new = sources.is_empty();
+        if is_new {
+            self.distinct_code += size;
+        }
         sources.push(source);
         check_distinct_code(self.distinct_code)
     }
@@ -123,16 +127,22 @@ impl Visitor for HipScanner {
                 }
             }
         }
-        // Names cost unpacking, and are shown only where part of a file may be missed.
+        // Reading kernels' names means unpacking, and messages show them only where part of a file may fail to load.
         let wants_names = object.place == Place::StaticArchive || found.modules.len() > 1;
-        for (placed, sources) in found.modules {
-            if !self.file.alike.contains_key(&placed) {
-                self.distinct_code += placed.0.code.len();
+        for (key, sources) in found.modules {
+            if !self.file.module_groups.contains_key(&key) {
+                let (module, _) = &key;
+                self.distinct_code += module.code.len();
                 check_distinct_code(self.distinct_code)?;
             }
             let symbols =
                 |source: &Source, largest| kernel_symbols(source, largest, &self.allowance_for_names);
-            self.file.alike.entry(placed).or_default().add(&sources, &self.optional, wants_names, symbols);
+            self.file.module_groups.entry(key).or_default().add(
+                &sources,
+                &self.optional,
+                wants_names,
+                symbols,
+            );
         }
         Ok(())
     }
@@ -144,7 +154,7 @@ impl Visitor for HipScanner {
 
     fn end_file(&mut self, name: &str, _: Place) -> Result<()> {
         let (file, summary) = (std::mem::take(&mut self.file), &mut self.summary);
-        if !file.alike.is_empty() {
+        if !file.module_groups.is_empty() {
             summary.files.push(FileModules { name: name.to_owned(), role: role_of(name), ..file });
         }
         if !self.optional.names_file(name) {
@@ -161,9 +171,9 @@ impl HipScanner {
         Self { optional, ..Self::default() }
     }
 
-    /// Reads the modules inside a program, library or object file for the processor.
+    /// Reads the modules inside a program, library or object file whose own code is for the CPU.
     fn read_host_code<'a>(&mut self, object: &ObjectFile<'a>, found: &mut ObjectModules<'a>) -> Result<()> {
-        // A file of debugging symbols names libraries in a segment that it no longer has.
+        // This may fail for a file of debugging symbols, which lacks the segment that names its libraries.
         let libraries = object.libraries().unwrap_or_default();
         self.file.linked_major = runtime_library::linked_major(&libraries);
         self.record_if_runtime(object)?;
@@ -187,7 +197,7 @@ impl HipScanner {
             return self.search_for_modules(object.bytes, Loading::Registered, found);
         }
         let uses_hip = found.count > 0 || libraries.iter().any(|name| name.contains("amdhip64"));
-        // AMD's libraries have much data, and choose among what is there themselves.
+        // AMD's own libraries are not searched: they have much data, and choose among their embedded code themselves.
         if uses_hip && role_of(object.name) == Role::Unlisted {
             for region in object.data_sections()? {
                 self.search_for_modules(region, Loading::Embedded, found)?;
@@ -202,6 +212,7 @@ impl HipScanner {
             let version = runtime_library::version_of_object(object)?;
             let copy =
                 RuntimeCopy { version, path: object.name.to_owned(), may_be_probed: false, patch: None };
+            // Copies are ordered by their version first.
             self.summary.bundled_runtime = self.summary.bundled_runtime.take().max(Some(copy));
         }
         Ok(())
@@ -225,7 +236,8 @@ impl HipScanner {
         })
     }
 
-    /// Finds bundles and code objects among other bytes.
+    /// Finds bundles and code objects among other bytes. The closure returns how many bytes a find takes up, which
+    /// is 0 for a false find.
     fn search_for_modules<'a>(
         &self,
         region: Region<'a>,
@@ -242,7 +254,7 @@ impl HipScanner {
             }
             let bundle = match bundle::read(rest, &self.allowance_for_targets) {
                 Ok(bundle) => bundle,
-                // The linker puts bundles at such offsets, so this is a damaged one and no false find.
+                // The linker puts bundles at aligned offsets, so this is a damaged bundle and not a false find.
                 Err(error) if loading == Loading::Registered && offset.is_multiple_of(bundle::ALIGNMENT) => {
                     return Err(error.context(format!("the offload bundle at offset {offset}")));
                 }
@@ -281,7 +293,10 @@ fn module_without_bundle(
         || !sections_named(object, &[".hipFatBinSegment", ".hipFatB"])?.is_empty();
     let may_be_for_amd =
         libraries.is_empty() || libraries.iter().any(|name| name.contains("hip") || name.contains("roc"));
-    Ok(linker_input::read(object)?.or((has_kernels && may_be_for_amd).then(Module::default)))
+    if let Some(module) = linker_input::read(object)? {
+        return Ok(Some(module));
+    }
+    Ok((has_kernels && may_be_for_amd).then(Module::default))
 }
 
 /// Lists the symbols of a module's kernels. The list is empty if they cannot be read by unpacking `largest` bytes.
@@ -299,7 +314,7 @@ fn role_of(path: &str) -> Role {
     let file = file_name(path).to_ascii_lowercase();
     // Wheels add a hash after a hyphen.
     let stem = file.strip_prefix("lib").unwrap_or(&file).split(['.', '-']).next().unwrap_or_default();
-    // `Kernels.so-000-gfx906.hsaco` is a file of code.
+    // A file of code ends in `.co` or `.hsaco`, and may have `.so` in its name too: `Kernels.so-000-gfx906.hsaco`.
     let is_library =
         (file.contains(".so") || file.ends_with(".dll") || file.ends_with(".a")) && !file.ends_with("co");
     let belongs_to = |library: &&str| {

@@ -53,7 +53,7 @@ pub(super) struct FileModules {
     /// Its name without the target, if it is one of a series of files that are each for one GPU.
     pub series: Option<String>,
     /// Its modules, in groups that have the same code and are loaded in the same way.
-    pub alike: BTreeMap<(Module, Loading), AlikeModules>,
+    pub module_groups: BTreeMap<(Module, Loading), AlikeModules>,
 }
 
 /// How a module reaches the runtime.
@@ -69,7 +69,12 @@ pub(super) enum Loading {
 
 impl FileModules {
     pub fn count_modules(&self) -> usize {
-        self.alike.values().map(|alike| alike.count).sum()
+        self.module_groups.values().map(|group| group.count).sum()
+    }
+
+    /// Tells whether the code of some module was moved out of the file.
+    pub fn has_moved_code(&self) -> bool {
+        self.module_groups.keys().any(|(module, _)| module.code.is_empty())
     }
 
     /// Returns the name without the target, if the name has one and the file is not one of AMD's libraries.
@@ -83,34 +88,34 @@ impl FileModules {
 impl Summary {
     /// Makes the summary of a build that a profile describes, as one module in one file without a name.
     pub fn described(targets: impl IntoIterator<Item = Target>, toolkit: Option<Release>) -> Self {
-        let is_new = toolkit.is_some_and(|release| release >= WRITES_VERSION_6);
-        let format = if is_new { Format::CodeObject(6) } else { Format::Unstated };
+        let writes_version_6 = toolkit.is_some_and(|release| release >= WRITES_VERSION_6);
+        let format = if writes_version_6 { Format::CodeObject(6) } else { Format::Unstated };
         let module = Module::of(targets.into_iter().map(|target| Code { target, format }));
-        let alike = AlikeModules { count: 1, is_needed: true, kernels: Vec::new() };
+        let group = AlikeModules { count: 1, is_needed: true, kernels: Vec::new() };
         let file = FileModules {
-            linked_major: toolkit.map(|release| RuntimeVersion::of_release(release).least.0),
-            alike: [((module, Loading::Registered), alike)].into(),
+            linked_major: toolkit.map(|release| RuntimeVersion::of_release(release).least_major()),
+            module_groups: [((module, Loading::Registered), group)].into(),
             ..FileModules::default()
         };
         Self { files: vec![file], ..Self::default() }
     }
 
-    /// Restates the build as targets and a toolkit, which need no file at hand, if every GPU and runtime would fare the
-    /// same. They would not where modules differ, or where the files ask more of the runtime than the toolkit says.
+    /// Restates the build as a profile can describe it, by targets and a toolkit alone. Gives `None` if that could
+    /// change a verdict: where modules differ, or where the files ask more of the runtime than the toolkit implies.
     pub fn as_described(&self) -> Option<Self> {
         if self.bundled_runtime.is_some() || self.is_python || !self.rocblas.targets().is_empty() {
             return None;
         }
         let described = Self::described(self.targets().into_iter().cloned(), self.toolkit());
-        let needs = greatest_needs(described.modules().next()?.0);
+        let (described_module, _) = described.modules().next()?;
+        let needs = greatest_needs(described_module);
         let linked_major = described.files.first()?.linked_major;
         let is_like_described = |(module, loading): &(Module, Loading)| {
             *loading == Loading::Registered && greatest_needs(module) == needs
         };
-        let is_uniform = self
-            .files
-            .iter()
-            .all(|file| file.linked_major == linked_major && file.alike.keys().all(is_like_described));
+        let is_uniform = self.files.iter().all(|file| {
+            file.linked_major == linked_major && file.module_groups.keys().all(is_like_described)
+        });
         let can_be_written =
             !needs.is_empty() && needs.iter().all(|(target, _)| !matches!(target, Target::Other(_)));
         (is_uniform && can_be_written).then_some(described)
@@ -130,7 +135,10 @@ impl Summary {
 
     /// Lists each file's distinct modules, with how many of each the file has.
     pub fn modules(&self) -> impl Iterator<Item = (&Module, usize)> {
-        self.files.iter().flat_map(|file| &file.alike).map(|((module, _), alike)| (module, alike.count))
+        self.files
+            .iter()
+            .flat_map(|file| &file.module_groups)
+            .map(|((module, _), group)| (module, group.count))
     }
 
     pub fn targets(&self) -> BTreeSet<&Target> {
@@ -152,8 +160,9 @@ impl Summary {
     pub fn toolkit(&self) -> Option<Release> {
         let major = self.files.iter().filter_map(|file| file.linked_major).min()?;
         let mut formats = self.modules().flat_map(|(module, _)| &module.code).map(|code| code.format);
-        let is_new = formats.any(|format| format == Format::CodeObject(6));
-        Some(if is_new && major == WRITES_VERSION_6.0 { WRITES_VERSION_6 } else { (major, 0) })
+        let has_version_6 = formats.any(|format| format == Format::CodeObject(6));
+        let (major_of_version_6, _) = WRITES_VERSION_6;
+        Some(if has_version_6 && major == major_of_version_6 { WRITES_VERSION_6 } else { (major, 0) })
     }
 }
 
