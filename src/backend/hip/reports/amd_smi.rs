@@ -36,9 +36,11 @@ type Field = (String, Option<String>);
 /// Reads the text form. `before` is the text before the report, which may end in its command.
 pub(super) fn read_text(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     let mut listings: Vec<Listing> = Vec::new();
-    // Whether the current run's command asks for all GPUs, and how many groups its first GPU has.
-    let (mut asks_for_all, mut first_groups) = (true, 0);
-    for (heading, body) in report.sections(regex!(r"(?:^|[ \n])GPU: ([0-9]{1,4})(?-u:\b)")).1 {
+    // Whether the current run's command asks for all GPUs.
+    let mut asks_for_all = true;
+    let mut groups_of_first_gpu = 0;
+    let (_, sections) = report.sections(regex!(r"(?:^|[ \n])GPU: ([0-9]{1,4})(?-u:\b)"));
+    for (heading, body) in sections {
         // The text stops right after the heading, so its number may be cut too.
         if body.until_gap().open && body.until_gap().text.is_empty() {
             if let Some(last) = listings.last_mut() {
@@ -52,12 +54,15 @@ pub(super) fn read_text(report: ReportText<'_>, before: &str) -> Result<Vec<List
         let listing = listing_for(&mut listings, Source::AmdSmi, number)?;
         if listing.gpus.is_empty() {
             let before = if is_first_run { before } else { &report.text[..heading.get_match().start()] };
-            (asks_for_all, first_groups) = (!smi::selects_gpus(before), count_groups(&fields));
+            asks_for_all = !smi::selects_gpus(before);
+            groups_of_first_gpu = count_groups(&fields);
         }
         add_gpu(listing, number, &fields)?;
         listing.is_partitioned |= smi::shows_partitions(body.text);
-        listing.complete =
-            asks_for_all && !body.open && looks_whole(&fields, first_groups) && listing.is_consecutive();
+        listing.complete = asks_for_all
+            && !body.open
+            && looks_whole(&fields, groups_of_first_gpu)
+            && listing.is_consecutive();
     }
     Ok(listings)
 }
@@ -79,25 +84,26 @@ fn count_groups(fields: &[Field]) -> usize {
 }
 
 /// Whether a GPU's text seems to reach its end, which nothing marks. It must end on a value and have as many
-/// groups as the first GPU, and that of `static` must get as far as its memory.
-fn looks_whole(fields: &[Field], first_groups: usize) -> bool {
+/// groups as the first GPU, and the output of `amd-smi static` must get as far as the group `VRAM`.
+fn looks_whole(fields: &[Field], groups_of_first_gpu: usize) -> bool {
     let has = |wanted: &str| fields.iter().any(|(key, _)| key == wanted);
-    fields.last().is_some_and(|(_, value)| value.is_some())
-        && (has("vram") || !has("asic") || !has("bus"))
-        && count_groups(fields) >= first_groups
+    let ends_on_value = fields.last().is_some_and(|(_, value)| value.is_some());
+    let is_static = has("asic") && has("bus");
+    ends_on_value && (!is_static || has("vram")) && count_groups(fields) >= groups_of_first_gpu
 }
 
 /// Reads `--json` with patterns, so that a document that is cut still gives its GPUs.
 pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
+    // The report starts at a `gpu` key. A comma before it shows that other keys come first, so they were sorted.
     if last_bytes(before, OBJECT_REACH).trim_end().ends_with(',') {
         return read_sorted_json(report, before);
     }
     let (text, is_whole) = smi::unwrapped_json("[{", report);
     let unbroken = smi::unbroken_strings(report.text);
     let mut listings = Vec::new();
-    for (heading, body) in
-        (ReportText { text: &text, ..report }).sections(regex!(r#""gpu" ?: ?([0-9]{1,4}),"#)).1
-    {
+    let unwrapped = ReportText { text: &text, ..report };
+    let (_, sections) = unwrapped.sections(regex!(r#""gpu" ?: ?([0-9]{1,4}),"#));
+    for (heading, body) in sections {
         let fields = json_fields(body.text, &unbroken);
         let number = values::count(&heading[1]);
         let listing = listing_for(&mut listings, Source::AmdSmi, number)?;
@@ -112,6 +118,7 @@ pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<List
 
 /// Finds the keys of one GPU's JSON. `unbroken` are the strings of the report that no line break ran through.
 fn json_fields(text: &str, unbroken: &HashSet<&str>) -> Vec<Field> {
+    // Group 1 is the key. Its value is an amount with a unit (2 and 3), a string (4), a number (5) or an object (6).
     let pairs = regex!(
         r#""([a-z_]+)" ?: ?(?:\{ ?"value" ?: ?([0-9.]+), ?"unit" ?: ?"([A-Z]+)"|"([^"]*)"|([0-9]+)[,} ]|(\{))"#
     );
@@ -131,15 +138,11 @@ fn json_fields(text: &str, unbroken: &HashSet<&str>) -> Vec<Field> {
 }
 
 /// Reads JSON whose keys another program has sorted, as `jq -S` and Ansible do. A GPU's number then stands amid
-/// its facts, so only a document that parses tells whose they are.
+/// its other keys, so the document has to parse as a whole to tell which GPU a key belongs to.
 fn read_sorted_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     let near = last_bytes(before, OBJECT_REACH);
     // The report starts inside the first GPU's object, so look back for the brace that opens that.
-    let mut depth = 0;
-    let start = near.rfind(|mark| {
-        depth += i32::from(mark == '}') - i32::from(mark == '{');
-        depth < 0
-    });
+    let start = last_unclosed_brace(near);
     let text = format!("[{}{}", &near[start.unwrap_or_default()..], report.text);
     let objects = serde_json::Deserializer::from_str(&text).into_iter::<Vec<Map<String, Json>>>().next();
     let mut listings = vec![Listing::new(Source::AmdSmi)];
@@ -160,6 +163,20 @@ fn read_sorted_json(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>
     }
     listings[0].complete = listings[0].is_consecutive() && !smi::selects_gpus(before);
     Ok(listings)
+}
+
+/// Finds the position of the last `{` that `text` does not close.
+fn last_unclosed_brace(text: &str) -> Option<usize> {
+    let mut depth = 0;
+    for (position, byte) in text.bytes().enumerate().rev() {
+        match byte {
+            b'{' if depth == 0 => return Some(position),
+            b'{' => depth -= 1,
+            b'}' => depth += 1,
+            _ => {}
+        }
+    }
+    None
 }
 
 /// Returns the keys of an object that have a value, and are no group.

@@ -36,10 +36,11 @@ pub(super) fn read_summary(report: ReportText<'_>) -> Result<Vec<Listing>, Repor
     for (heading, body) in rows {
         let row = lines.captures(body.text);
         let cell = |group| row.as_ref().and_then(|row| row.get(group)).map(|cell| cell.as_str().trim());
-        let mut gpu = Gpu::new(cell(2).and_then(values::count));
+        let (name, number, memory_cell, last_border) = (cell(1), cell(2), cell(3), cell(4));
+        let mut gpu = Gpu::new(number.and_then(values::count));
         gpu.set_address(&heading[1]);
-        gpu.set_name(cell(1).unwrap_or_default());
-        if let Some(usage) = cell(3).and_then(|cells| regex!(r"[0-9]+/[0-9]+ MB$").find(cells)) {
+        gpu.set_name(name.unwrap_or_default());
+        if let Some(usage) = memory_cell.and_then(|cell| regex!(r"[0-9]+/[0-9]+ MB$").find(cell)) {
             record_usage(&mut gpu, usage.as_str());
         }
         if gpu.number.is_none() {
@@ -50,7 +51,7 @@ pub(super) fn read_summary(report: ReportText<'_>) -> Result<Vec<Listing>, Repor
         let listing = listing_for(&mut listings, Source::AmdSmi, gpu.number)?;
         listing.push(gpu)?;
         // Only the border under the last GPU starts with a plus.
-        listing.complete = cell(4).is_some() && listing.is_consecutive() && unnumbered.is_empty();
+        listing.complete = last_border.is_some() && listing.is_consecutive() && unnumbered.is_empty();
     }
     listings[0].complete &= unnumbered.is_empty();
     listings[0].add_unnumbered(unnumbered)?;
@@ -62,13 +63,14 @@ pub(super) fn read_summary(report: ReportText<'_>) -> Result<Vec<Listing>, Repor
 /// Reads the versions in the table's banner, or in the line of `amd-smi version`.
 pub(super) fn record_versions(listing: &mut Listing, text: &str) {
     if let Some(found) = regex!(r"amdgpu [Vv]ersion: +([0-9][^ \n]*) +(?:\||(ROCm))").captures(text) {
-        // A banner on one line has room for eight characters of the driver's version.
-        let is_cut = found[1].len() == 8 && found.get(2).is_some();
-        listing.set_driver(if is_cut {
-            found[1].rsplit_once(['.', '-']).map_or("", |(start, _)| start)
+        // A banner on one line has room for eight characters of the driver's version, so its last number may be cut.
+        let (version, is_one_line) = (&found[1], found.get(2).is_some());
+        if is_one_line && version.len() == 8 {
+            let without_last_number = version.rsplit_once(['.', '-']).map_or("", |(start, _)| start);
+            listing.set_driver(without_last_number);
         } else {
-            &found[1]
-        });
+            listing.set_driver(version);
+        }
     }
     if let Some(found) = regex!(r"ROCm [Vv]ersion: +([0-9.]+)(?: +\||\n\z)").captures(text) {
         listing.set_version("rocm_version", &found[1]);
@@ -92,21 +94,24 @@ pub(super) fn read_monitor(report: ReportText<'_>, before: &str) -> Result<Vec<L
     let header = regex!(r"^(?:[A-Z][A-Z_%]+[ \n])+").find(report.text).map_or("", |found| found.as_str());
     let columns: Vec<&str> = header.split_whitespace().collect();
     let mut listings = Vec::new();
-    let (mut is_whole, mut after_prose) = (!smi::selects_gpus(before) && !report.open, false);
-    for stretch in (ReportText { text: &report.text[header.len()..], ..report }).stretches() {
+    let mut is_whole = !smi::selects_gpus(before) && !report.open;
+    // The table ends at the first line that is not a row.
+    let mut has_table_ended = false;
+    let under_header = ReportText { text: &report.text[header.len()..], ..report };
+    for stretch in under_header.stretches() {
         let whole_lines =
             stretch.text.split_inclusive('\n').filter(|line| line.ends_with('\n') || !stretch.open);
         for mut line in whole_lines.map(str::trim).filter(|line| !line.is_empty()) {
-            after_prose |= !(MONITOR_SHAPE.is_in_format)(line);
+            has_table_ended |= !(MONITOR_SHAPE.is_in_format)(line);
             // Where lines were run together, one holds every row.
-            while !line.is_empty() && !after_prose {
+            while !line.is_empty() && !has_table_ended {
                 let Some(row) = MonitorRow::take_from(&mut line, &columns) else {
                     is_whole = false;
                     break;
                 };
                 let listing = listing_for(&mut listings, Source::AmdSmi, Some(row.number))?;
                 listing.push(row.gpu())?;
-                // A cut may have taken the other partitions.
+                // XCP is the partition's number. Even 0 counts if there is a gap, which may hide the other partitions.
                 let shows_partitions = |partition| !matches!(partition, "0" | "N/A") || report.has_gap();
                 listing.is_partitioned |= row.cell("XCP").is_some_and(shows_partitions);
             }

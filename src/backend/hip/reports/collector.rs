@@ -18,7 +18,7 @@ pub(super) struct HipRuns {
     /// The platform's versions by their keys. One is `None` where two runs differ, as the runtime in a wheel and
     /// that of the system may.
     versions: BTreeMap<&'static str, Option<Version>>,
-    /// A version of the runtime is that of the copy which PyTorch has loaded.
+    /// Whether some run gives the version of the runtime that PyTorch has loaded, which may not be the system's.
     has_pytorchs_runtime: bool,
 }
 

@@ -1,5 +1,5 @@
 //! Reads `rocm_agent_enumerator` and Clang's `amdgpu-arch`, which print the target of each GPU on a line.
-//! `gfx000` stands for the processor.
+//! `gfx000` stands for the CPU.
 //!
 //! ```text
 //! gfx000
@@ -20,7 +20,7 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
     let asks_runtime = command.contains("-name") || command.contains("-arch");
     let source = if asks_runtime { Source::Hsa } else { Source::Enumerator };
     let mut listings = vec![Listing { complete: true, ..Listing::new(source) }];
-    // Where lines were run together, the first holds them all.
+    // The first line is not checked for its format: where lines were run together, it holds all the targets.
     let lines = targets.split_inclusive('\n').filter(|line| *line != "\n").enumerate();
     for (position, line) in lines {
         if position > 0 && !(SHAPE.is_in_format)(line) {
@@ -28,15 +28,15 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
             listings.last_mut().expect("there is a first").complete &= !line.starts_with("gfx");
             break;
         }
-        let is_open = report.open && !line.ends_with('\n');
+        let may_be_cut = report.open && !line.ends_with('\n');
         for word in line.split_whitespace() {
             let listing = listings.last_mut().expect("there is a first");
             let mut gpu = Gpu::new(Some(listing.gpus.len()));
-            listing.complete &= !is_open;
+            listing.complete &= !may_be_cut;
             match chips::target(word) {
                 Some(_) if asks_runtime => gpu.set_target(word),
                 Some(id) => gpu.set_hardware_target(&id.processor),
-                // The processor comes first, so another run starts here.
+                // The CPU comes first, so another run starts here.
                 None if word == "gfx000" && !listing.gpus.is_empty() => {
                     listings.push(Listing { complete: true, ..Listing::new(source) });
                     within_report_limit(listings.len())?;

@@ -50,7 +50,10 @@ fn integrated_beside_discrete(snapshot: &Snapshot) -> Option<&str> {
     let is_integrated = |facts: &Facts| {
         facts.flag("integrated").or_else(|| Some(processors::find(facts.text("target")?)?.is_integrated))
     };
-    devices(snapshot).find(|facts| is_integrated(facts) == Some(false))?;
+    let has_discrete = devices(snapshot).any(|facts| is_integrated(facts) == Some(false));
+    if !has_discrete {
+        return None;
+    }
     let integrated = devices(snapshot).find(|facts| is_integrated(facts) == Some(true))?;
     integrated.text("hardware_target").or(integrated.text("target"))
 }

@@ -17,12 +17,12 @@ pub(super) struct Gpu {
     pub facts: Facts,
     /// The PCI ID of its chip.
     pub device_id: Option<u16>,
-    /// The PCI bus and device, as a BDF has them above its function. rocminfo leaves out the domain, and
-    /// a partition's number may stand in the function.
+    /// Its PCI bus and device in one number, `bus << 5 | device`. The domain is left out because rocminfo does not
+    /// print it, and the function because it may hold a partition's number.
     pub slot: Option<u64>,
     pub memory: Option<SizeRange>,
     pub free_memory: Option<SizeRange>,
-    /// Its target is from a program's log, though the list is a tool's.
+    /// Whether its target is from a program's log, though the list that it stands in is a tool's.
     pub is_logged: bool,
     /// The chip that its name stands for, such as `gfx1100`.
     model: Option<&'static str>,
@@ -43,8 +43,8 @@ impl Gpu {
         }
     }
 
-    /// Takes a name as a tool prints it, unless it has one. Without a table of names, tools print nothing or an
-    /// ID. amd-smi cuts the start of a long name, which then tells only the model.
+    /// Records a name as a tool prints it, unless the GPU has one already. Without a table of names, tools print
+    /// nothing or an ID. amd-smi cuts the start of a long name, which is then used only to look up the chip.
     pub fn set_name(&mut self, name: &str) {
         const LONGEST: usize = 120;
         let is_name = !matches!(name, "" | "N/A") && !name.starts_with("0x") && name.len() <= LONGEST;
@@ -61,39 +61,42 @@ impl Gpu {
         self.model = chips::by_name(words);
     }
 
-    /// Takes the target that the runtime gives it, with any modes: `gfx90a:xnack-`.
+    /// Records the target that the runtime gives it, with any modes: `gfx90a:xnack-`.
     pub fn set_target(&mut self, text: &str) {
         if let Some(target) = chips::target(text) {
             target.describe(&mut self.facts);
         }
     }
 
-    /// Takes the target that the kernel gives it, which no override changes.
+    /// Records the target that the kernel gives it, which no override changes.
     pub fn set_hardware_target(&mut self, text: &str) {
         if let Some(chip) = chips::kernel_target(text) {
             self.facts.set_if_unknown("hardware_target", Value::verbatim(chip));
         }
     }
 
-    /// Takes the PCI ID of its chip, as `0x744c` or `744c`.
+    /// Records the PCI ID of its chip, given as `0x744c` or `744c`, unless it has one already.
     pub fn set_device_id(&mut self, text: &str) {
         let digits = text.trim_start_matches("0x");
         self.device_id =
             self.device_id.or(u16::from_str_radix(digits, 16).ok().filter(|_| digits.len() == 4));
     }
 
-    /// Takes a UUID in the form that HSA gives it, `GPU-` and 16 digits. Any other text is ignored.
+    /// Records a UUID in the form that HSA gives it, `GPU-` and 16 digits. Any other text is ignored.
     pub fn set_uuid(&mut self, text: &str) {
         if regex!(r"^GPU-[0-9a-f]{16}$").is_match(text) {
             self.facts.set("uuid", Value::text(text));
         }
     }
 
-    /// Takes its PCI address, which gives its slot too.
+    /// Records its PCI address, and the slot in that address.
     pub fn set_address(&mut self, text: &str) {
         let Some(address) = parse_pci_address(text) else { return };
-        let mut parts = address.rsplit([':', '.']).skip(1).map(|part| u64::from_str_radix(part, 16).ok());
-        self.slot = parts.next().flatten().zip(parts.next().flatten()).map(|(device, bus)| bus << 5 | device);
+        // Read from the right, `0000:03:00.0` has the function, the device and the bus.
+        let mut parts = address.rsplit([':', '.']).skip(1);
+        let mut next_number = || u64::from_str_radix(parts.next()?, 16).ok();
+        let (device, bus) = (next_number(), next_number());
+        self.slot = bus.zip(device).map(|(bus, device)| (bus << 5) | device);
         self.facts.set("pci_address", Value::verbatim(address));
     }
 
@@ -102,7 +105,7 @@ impl Gpu {
         Some(self.facts.text("pci_address")?.split_once('.')?.0)
     }
 
-    /// The processor that it is, whatever an override says.
+    /// The chip that it really has, whatever an override says.
     pub fn chip(&self) -> Option<&str> {
         self.facts.text("hardware_target").or_else(|| match self.device_id {
             Some(id) => chips::by_device_id(id).or(self.model),
@@ -132,15 +135,16 @@ impl Gpu {
         let runs_as = |chip, target| {
             chips::name_same_chip(chip, target) || processors::runs_code_of(chip) == Some(target)
         };
-        let targets = (self.facts.text("target"), other.facts.text("target"));
-        match ((self.chip(), other.chip()), targets) {
-            ((Some(left), Some(right)), _) => chips::name_same_chip(left, right),
-            (_, (Some(left), Some(right))) if left == right => true,
-            ((Some(chip), None), (_, Some(target))) | ((None, Some(chip)), (Some(target), _)) => {
-                runs_as(chip, target)
-            }
-            (_, (Some(_), Some(_))) => false,
-            _ => true,
+        let (target, other_target) = (self.facts.text("target"), other.facts.text("target"));
+        if let (Some(chip), Some(other_chip)) = (self.chip(), other.chip()) {
+            chips::name_same_chip(chip, other_chip)
+        } else if target.is_some() && target == other_target {
+            true
+        } else if let Some((chip, target)) = self.chip().zip(other_target).or(other.chip().zip(target)) {
+            // One entry has a chip, and the other only a target.
+            runs_as(chip, target)
+        } else {
+            target.is_none() || other_target.is_none()
         }
     }
 
@@ -155,7 +159,7 @@ impl Gpu {
             && self.memory.zip(other.memory).is_none_or(|(left, right)| are_near(left, right))
     }
 
-    /// Takes in another sample by the same tool.
+    /// Merges another sample by the same tool into this entry.
     pub fn merge(&mut self, other: &Self) {
         let is_rounded = |size: Option<SizeRange>| size.is_some_and(|size| !size.is_exact());
         if is_rounded(self.memory) == is_rounded(other.memory) {

@@ -30,20 +30,21 @@ fn device_headings() -> &'static regex::Regex {
 
 /// Gives one listing for each run, which shows in the devices' numbers starting again.
 pub(super) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> {
-    // Each device names every one, itself too, as a peer or as none.
+    // Each device lists every device, itself too, under `peers` or `non-peers`, which shows how many there are.
     let peers = regex!(r"device#([0-9]{1,4})[ \n]").captures_iter(report.text);
     let count = peers.filter_map(|peer| values::count(&peer[1])).max().map(|last| last + 1);
     let mut listings = Vec::new();
-    for (heading, body) in report.sections(device_headings()).1 {
+    let (_, sections) = report.sections(device_headings());
+    for (heading, body) in sections {
         let mut gpu = Gpu::new(values::count(&heading[1]));
         // On NVIDIA's platform HIP is a layer over CUDA.
         if regex!(r"^Name: (?:NVIDIA|GeForce|Tesla|Quadro)").is_match(body.text) {
             return Ok(Vec::new());
         }
-        let is_ended = read_device(&mut gpu, body);
+        let has_last_line = read_device(&mut gpu, body);
         let listing = listing_for(&mut listings, Source::Hip, gpu.number)?;
         listing.push(gpu)?;
-        listing.complete = is_ended && listing.is_consecutive() && count == Some(listing.gpus.len());
+        listing.complete = has_last_line && listing.is_consecutive() && count == Some(listing.gpus.len());
     }
     add_targets_without_heading(report, count, &mut listings)?;
     for gpu in listings.iter_mut().flat_map(|listing| &mut listing.gpus) {
@@ -61,13 +62,14 @@ fn add_targets_without_heading(
 ) -> Result<(), ReportError> {
     let mut unnumbered = Vec::new();
     for (position, stretch) in report.stretches().enumerate() {
+        let follows_gap = position > 0;
         let (head, _) = stretch.sections(device_headings());
         for target in regex!(r"gcnArchName: (gfx[^ \n]+)[ \n]").captures_iter(head.text) {
             let mut gpu = Gpu::new(None);
             gpu.set_target(&target[1]);
             match &mut listings[..] {
                 [only]
-                    if position > 0 && count == Some(1) && only.is_consecutive() && only.gpus.len() == 1 =>
+                    if follows_gap && count == Some(1) && only.is_consecutive() && only.gpus.len() == 1 =>
                 {
                     only.gpus[0].learn(&gpu);
                 }
@@ -82,7 +84,7 @@ fn add_targets_without_heading(
     listings.last_mut().map_or(Ok(()), |last| last.add_unnumbered(unnumbered))
 }
 
-/// Reads the lines under a device's heading into `gpu`, and returns whether its last line is there.
+/// Reads the lines under a device's heading into `gpu`. Returns whether the last of them, `memInfo.free`, is there.
 fn read_device(gpu: &mut Gpu, body: ReportText<'_>) -> bool {
     // The runtime's log has `Kernel Name: ` too, so the first of each label counts. `gfx90a:xnack-` is no label.
     let (_, fields) = body.until_gap().sections(regex!(r"(?:^|[ \n])(Name|(?:[a-fh-z]|gcn)[A-Za-z0-9.-]*):"));
@@ -102,6 +104,7 @@ fn read_device(gpu: &mut Gpu, body: ReportText<'_>) -> bool {
     values::set_stated(
         &mut gpu.facts,
         [
+            // This counts multiprocessors until `count_compute_units` converts it.
             ("compute_units", number("multiProcessorCount").map(Value::Integer)),
             ("wavefront_size", number("warpSize").map(Value::Integer)),
             ("integrated", field("isIntegrated").and_then(values::switch).map(Value::Bool)),

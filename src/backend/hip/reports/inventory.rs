@@ -97,8 +97,9 @@ fn into_platform(visible: Listing, platform_facts: Facts, variables: &Variables)
     platform
 }
 
-/// Chooses the tool's list that is nearest to what a program sees, even if it is cut: a wider one may have more
-/// than it had. Of the kernel's lists, the one that says most is chosen.
+/// Chooses the tool's list that is nearest to what a program sees. A list from the runtime is chosen even if it is
+/// cut, since the kernel's may have GPUs that a program does not get. Of the kernel's lists, the one that says most
+/// is chosen.
 fn nearest_to_program(listings: &[Listing]) -> Option<&Listing> {
     let of_runtime = listings.iter().find(|listing| matches!(listing.source, Source::Hip | Source::Hsa));
     let count_facts = |gpu: &Gpu| gpu.facts.iter().count() + usize::from(gpu.memory.is_some());
@@ -141,7 +142,8 @@ fn learn_from(gpu: &mut Gpu, other: &Listing) {
     }
 }
 
-/// Puts what a program logged before a tool's word, where it is plain which GPU it means or makes no difference.
+/// Replaces entries of a tool's list with what a program logged of them, and keeps what only the tool says. A logged
+/// GPU is used only if one entry can be that GPU, or if all that can are of one model.
 fn add_logged(visible: &mut Listing, log: &Listing) {
     let mut taken = vec![false; visible.gpus.len()];
     for logged in &log.gpus {
@@ -155,7 +157,8 @@ fn add_logged(visible: &mut Listing, log: &Listing) {
             let mut gpu = logged.clone();
             gpu.is_logged = !gpu.facts.is_unknown("target");
             gpu.learn(&visible.gpus[first]);
-            (visible.gpus[first], taken[first]) = (gpu, true);
+            visible.gpus[first] = gpu;
+            taken[first] = true;
         }
     }
 }
@@ -163,10 +166,13 @@ fn add_logged(visible: &mut Listing, log: &Listing) {
 /// Returns a GPU's facts, with those that follow from its chip. A GPU that `is_from_kernel` gets its chip's
 /// target, as it has without an override.
 fn device_facts(gpu: Gpu, is_from_kernel: bool) -> Facts {
+    // Where the target is another name for the same chip, that name is kept, so that it does not look
+    // like an override.
     let target = gpu.facts.text("target");
-    let chip = gpu
-        .chip()
-        .map(|chip| target.filter(|target| chips::name_same_chip(target, chip)).unwrap_or(chip).to_owned());
+    let chip = gpu.chip().map(|chip| match target {
+        Some(target) if chips::name_same_chip(target, chip) => target.to_owned(),
+        _ => chip.to_owned(),
+    });
     let is_mi300a = gpu.is_mi300a();
     let mut facts = gpu.facts;
     for (key, size) in [("memory", gpu.memory), ("free_memory", gpu.free_memory)] {
@@ -175,24 +181,32 @@ fn device_facts(gpu: Gpu, is_from_kernel: bool) -> Facts {
         }
     }
     let Some(chip) = chip else { return facts };
-    let is_stated = !facts.is_unknown("hardware_target");
-    let mut infer = |key, value, is_stated: bool| {
-        if facts.is_unknown(key) {
-            facts.set(key, value);
-            if !is_stated {
-                facts.mark_inferred(DEVICE.row(key));
-            }
-        }
+    let is_chip_stated = !facts.is_unknown("hardware_target");
+    // The MI300A is integrated and has the same chip as the MI300X, so among such chips only the model tells.
+    let is_integrated = if chips::can_be_partitioned(&chip) {
+        is_mi300a
+    } else {
+        processors::find(&chip).map(|processor| processor.is_integrated)
     };
-    // The MI300A is integrated, and has the chip of the MI300X.
-    let of_chip = || processors::find(&chip).map(|processor| processor.is_integrated);
-    if let Some(is_integrated) = if chips::can_be_partitioned(&chip) { is_mi300a } else { of_chip() } {
-        infer("integrated", Value::Bool(is_integrated), false);
+    if let Some(is_integrated) = is_integrated {
+        infer_if_unknown(&mut facts, "integrated", Value::Bool(is_integrated));
     }
-    if is_from_kernel {
-        infer("target", Value::text(&chip), is_stated);
+    if is_from_kernel && facts.is_unknown("target") {
+        facts.set("target", Value::text(&chip));
+        if !is_chip_stated {
+            facts.mark_inferred(DEVICE.row("target"));
+        }
     }
-    infer("hardware_target", Value::text(&chip), false);
+    infer_if_unknown(&mut facts, "hardware_target", Value::text(&chip));
+    // A chip that a tool stated is replaced too, since `chip` may be another name for it.
     facts.set("hardware_target", Value::verbatim(chip));
     facts
+}
+
+/// Sets a device's fact and marks it as inferred, unless the fact is known already.
+fn infer_if_unknown(facts: &mut Facts, key: &'static str, value: Value) {
+    if facts.is_unknown(key) {
+        facts.set(key, value);
+        facts.mark_inferred(DEVICE.row(key));
+    }
 }

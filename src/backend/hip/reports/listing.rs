@@ -31,7 +31,12 @@ impl Source {
     /// Whether the tool reads sysfs. No variable then changes what it shows, and it works without the right to
     /// `/dev/kfd`.
     pub fn is_kernel(self) -> bool {
-        self > Self::Hsa
+        matches!(self, Self::AmdSmi | Self::RocmSmi | Self::Enumerator)
+    }
+
+    /// Whether the list is what a program got, so that every variable has acted on it already.
+    pub fn is_program(self) -> bool {
+        matches!(self, Self::Log | Self::Hip)
     }
 }
 
@@ -42,11 +47,11 @@ pub(super) struct Listing {
     /// The platform's versions, each after the key of its fact.
     pub versions: Vec<(&'static str, Version)>,
     pub gpus: Vec<Gpu>,
-    /// No GPU is missing.
+    /// Whether the list is known to lack no GPU.
     pub complete: bool,
-    /// Some GPU is split into partitions.
+    /// Whether some GPU is split into partitions.
     pub is_partitioned: bool,
-    /// The runtime whose version it has is the one that PyTorch has loaded.
+    /// Whether the runtime in `versions` is the one that PyTorch has loaded.
     pub has_pytorchs_runtime: bool,
 }
 
@@ -69,11 +74,11 @@ impl Listing {
 
     /// Adds the entries that have lost their heading, unless they may be GPUs that are listed already.
     pub fn add_unnumbered(&mut self, gpus: Vec<Gpu>) -> Result<(), ReportError> {
-        // Each is compared with all before it, and such a list is incomplete anyway.
+        // Each is compared with all before it, so their number is limited. Such a list is incomplete anyway.
         const MOST: usize = 256;
         for gpu in gpus.into_iter().take(MOST) {
-            if !self.gpus.iter().any(|known| known.may_be(&gpu) && agree(&known.facts, &gpu.facts, &["name"]))
-            {
+            let may_be_same = |known: &Gpu| known.may_be(&gpu) && agree(&known.facts, &gpu.facts, &["name"]);
+            if !self.gpus.iter().any(may_be_same) {
                 self.push(gpu)?;
             }
         }
@@ -86,7 +91,7 @@ impl Listing {
             && self.gpus.iter().enumerate().all(|(position, gpu)| gpu.number == Some(position))
     }
 
-    /// Takes the driver's version, such as `6.10.5`. For the module that comes with the kernel, tools print the
+    /// Records the driver's version, such as `6.10.5`. For the module that comes with the kernel, tools print the
     /// kernel's release, whose numbers are all kept.
     pub fn set_driver(&mut self, text: &str) {
         let Some(release) = regex!(r"^[0-9]+\.[0-9]+\.[0-9][0-9A-Za-z._+-]{0,60}").find(text) else { return };
@@ -94,11 +99,14 @@ impl Listing {
         self.set_version("driver_version", &numbers.collect::<Vec<_>>().join("."));
     }
 
-    /// Takes a dotted version for the platform's fact with this key, unless it has one.
+    /// Records a dotted version for the platform's fact with this key, unless it has one already.
     pub fn set_version(&mut self, key: &'static str, text: &str) {
-        if self.versions.iter().all(|(known, _)| *known != key) {
-            self.versions
-                .extend(Version::parse(text).filter(|_| text.contains('.')).map(|version| (key, version)));
+        let is_new = self.versions.iter().all(|(known, _)| *known != key);
+        if is_new
+            && text.contains('.')
+            && let Some(version) = Version::parse(text)
+        {
+            self.versions.push((key, version));
         }
     }
 
@@ -111,13 +119,14 @@ impl Listing {
         DeviceList::new(&self.gpus, self.complete)
     }
 
-    /// Its GPUs as another tool's are compared with them. A narrower view than the other tool's may lack GPUs,
-    /// unless it is the kernel's too.
+    /// Returns its GPUs for comparison with those of the `other` source. The list counts as incomplete if its source
+    /// has the narrower view, since it may then lack GPUs that the other has. The kernel's tools all see every GPU.
     fn device_list_beside(&self, other: Source) -> DeviceList<'_, Gpu> {
         if self.source.is_kernel() {
             DeviceList { accounts_for: has_gpu_of_partition, ..self.device_list() }
         } else {
-            DeviceList::new(&self.gpus, self.complete && self.source > other)
+            let has_wider_view = self.source > other;
+            DeviceList::new(&self.gpus, self.complete && has_wider_view)
         }
     }
 
@@ -133,7 +142,7 @@ impl Listing {
         )
     }
 
-    /// Takes in another run of the same tool, which it admits.
+    /// Merges another run of the same tool into this one. [`Self::admits`] must have accepted it.
     pub fn merge(&mut self, mut new: Self) {
         if new.device_list().is_fuller_than(&self.device_list()) {
             std::mem::swap(self, &mut new);
@@ -156,7 +165,8 @@ pub(super) fn listing_for(
     source: Source,
     number: Option<usize>,
 ) -> Result<&mut Listing, ReportError> {
-    if listings.last().is_none_or(|last| last.gpus.last().is_some_and(|gpu| gpu.number >= number)) {
+    let starts_again = |last: &Listing| last.gpus.last().is_some_and(|gpu| gpu.number >= number);
+    if listings.last().is_none_or(starts_again) {
         listings.push(Listing::new(source));
     }
     within_report_limit(listings.len())?;

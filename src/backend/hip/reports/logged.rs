@@ -44,7 +44,7 @@ fn gpu(device: &LoggedDevice, number: Option<usize>) -> Gpu {
 }
 
 /// Finds `HIP version: 6.2.41133` of hipcc and hipconfig, and the line of `amd-smi version`. Each gives a listing
-/// with no GPUs, after its position.
+/// with no GPUs, paired with its position in the text.
 pub(super) fn tool_versions(text: &str) -> Result<Vec<(usize, Listing)>, ReportError> {
     let mut listings = Vec::new();
     for found in

@@ -1,4 +1,5 @@
-//! Reads rocm-smi's text: its tables, and the lines of its `--show` options. Rules of `=` part it into blocks.
+//! Reads rocm-smi's text: its tables, and the lines of its `--show` options. Lines of `=`, here called rules,
+//! divide it into blocks.
 //!
 //! ```text
 //! Device  Node  IDs              Temp    Power   Partitions      SCLK
@@ -48,8 +49,8 @@ pub(super) fn gpu_from_fields<'a>(
         // Releases differ in their capitals, and a wrap may have taken a space.
         match &*label.replace(' ', "").to_ascii_lowercase() {
             "cardseries" | "devicename" => gpu.set_name(value),
-            // Before ROCm 6.1, `Card model` is the subsystem's ID.
             "deviceid" | "gpuid" => gpu.set_device_id(value),
+            // Before ROCm 6.1 the label is `Card model`, with a small m, and its value is the subsystem's ID.
             "cardmodel" if label.ends_with("Model") => gpu.set_device_id(value),
             "gfxversion" => gpu.set_hardware_target(value),
             "pcibus" => gpu.set_address(value),
@@ -65,6 +66,13 @@ pub(super) fn gpu_from_fields<'a>(
 
 /// GPUs by their numbers.
 type NumberedGpus = BTreeMap<usize, Gpu>;
+
+/// The GPUs in the text between two rules.
+struct Block {
+    gpus: NumberedGpus,
+    /// Whether every line is accounted for, so that no GPU can be missing.
+    is_whole: bool,
+}
 
 /// The blocks that can be from one run of rocm-smi.
 #[derive(Default)]
@@ -96,8 +104,8 @@ impl Run {
 pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>, ReportError> {
     let mut runs = vec![Run::default()];
     let mut driver = Listing::new(Source::RocmSmi);
-    // The pattern of the rows under the last block, if that was only a table's heading.
-    let mut rows = None;
+    // The pattern for a table's rows, if the last block had only that table's heading.
+    let mut pending_rows = None;
     let mut rules = regex!(r"={8,}").find_iter(report.text);
     let mut start = Some(0);
     while let Some(from) = start {
@@ -105,7 +113,7 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>,
         let text = &report.text[from..rule.map_or(report.text.len(), |rule| rule.start())];
         let block = ReportText { text, open: report.open && rule.is_none() };
         start = rule.map(|rule| rule.end());
-        // A rule that was wrapped.
+        // Nothing stands between the two pieces of a rule that was wrapped.
         if text.trim_matches(['=', ' ', '\n']).is_empty() {
             continue;
         }
@@ -113,12 +121,12 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>,
             driver.set_driver(&found[1]);
         }
         // A rule may stand between a table's heading and its rows.
-        let heading = row_pattern(text);
-        let (gpus, is_whole) = match heading.or(rows) {
+        let rows_by_heading = row_pattern(text);
+        let Block { gpus, is_whole } = match rows_by_heading.or(pending_rows) {
             Some(pattern) => read_table(block, pattern)?,
             None => read_labelled_lines(block)?,
         };
-        rows = heading.filter(|_| gpus.is_empty());
+        pending_rows = rows_by_heading.filter(|_| gpus.is_empty());
         if !runs.last().is_some_and(|run| run.admits(&gpus)) {
             runs.push(Run::default());
             within_report_limit(runs.len())?;
@@ -152,13 +160,14 @@ fn row_pattern(text: &str) -> Option<&'static Regex> {
     })
 }
 
-/// Reads a block that is a table. Returns its GPUs, and whether every line is accounted for.
-fn read_table(block: ReportText<'_>, rows: &'static Regex) -> Result<(NumberedGpus, bool), ReportError> {
+/// Reads a block that is a table. `rows` matches the start of each row.
+fn read_table(block: ReportText<'_>, rows: &'static Regex) -> Result<Block, ReportError> {
     let mut gpus = BTreeMap::new();
     let mut is_whole = true;
-    for (row, rest) in block.sections(rows).1 {
+    let (_, sections) = block.sections(rows);
+    for (row, rest) in sections {
         let Some(number) = values::count(&row[1]) else { continue };
-        // The first releases list other vendors' cards too, with nothing to tell them by.
+        // The first releases list other vendors' cards too, as rows of `N/A`. Nothing shows whose such a card is.
         if row.name("blank").is_some() {
             is_whole = false;
             continue;
@@ -166,29 +175,35 @@ fn read_table(block: ReportText<'_>, rows: &'static Regex) -> Result<(NumberedGp
         let mut gpu = Gpu::new(Some(number));
         gpu.set_device_id(row.name("id").map_or("", |id| id.as_str()));
         let cells = rest.first_line().unwrap_or_default().split(' ');
-        for cell in cells.filter(|cell| cell.starts_with("gfx") || (cell.len() == 12 && cell.contains(':'))) {
+        let may_be_address = |cell: &str| cell.len() == "0000:03:00.0".len() && cell.contains(':');
+        // Each setter ignores a cell of the other kind.
+        for cell in cells.filter(|cell| cell.starts_with("gfx") || may_be_address(cell)) {
             gpu.set_hardware_target(cell);
             gpu.set_address(cell);
         }
         // ROCm 6.0 puts the start of the name on a second line.
-        let lines = if row[0].contains('[') { 2 } else { 1 };
-        let name = rest.text.lines().take(lines).nth(1).filter(|_| !rest.open && !rest.has_gap());
-        if let Some(start) = name {
-            gpu.set_model(start);
+        let has_name_line = row[0].contains('[');
+        if has_name_line
+            && !rest.open
+            && !rest.has_gap()
+            && let Some(start_of_name) = rest.text.lines().nth(1)
+        {
+            gpu.set_model(start_of_name);
         }
-        is_whole &= rest.text.trim_end().lines().count() <= lines && !gpus.contains_key(&number);
+        let lines_per_row = if has_name_line { 2 } else { 1 };
+        is_whole &= rest.text.trim_end().lines().count() <= lines_per_row && !gpus.contains_key(&number);
         gpus.entry(number).or_insert(gpu);
         within_device_limit(gpus.len())?;
     }
-    Ok((gpus, is_whole))
+    Ok(Block { gpus, is_whole })
 }
 
-/// Reads a block of lines such as `GPU[0] : Card Series: ...`. Returns its GPUs, and whether every line is
-/// accounted for.
-fn read_labelled_lines(block: ReportText<'_>) -> Result<(NumberedGpus, bool), ReportError> {
+/// Reads a block of lines such as `GPU[0] : Card Series: ...`.
+fn read_labelled_lines(block: ReportText<'_>) -> Result<Block, ReportError> {
     let mut fields: BTreeMap<usize, Vec<(&str, &str)>> = BTreeMap::new();
     let mut is_whole = true;
-    for (heading, rest) in block.sections(regex!(r"GPU\[([0-9]{1,4})\] ?: ")).1 {
+    let (_, sections) = block.sections(regex!(r"GPU\[([0-9]{1,4})\] ?: "));
+    for (heading, rest) in sections {
         let Some(number) = values::count(&heading[1]) else { continue };
         let field = smi::unwrapped_line(rest, is_in_format).and_then(|line| line.split_once(':'));
         fields.entry(number).or_default().extend(field.map(|(label, value)| (label, value.trim())));
@@ -197,11 +212,7 @@ fn read_labelled_lines(block: ReportText<'_>) -> Result<(NumberedGpus, bool), Re
     }
     // With `--alldevices` it lists other vendors' cards too.
     fields.retain(|_, gpu_fields| !gpu_fields.iter().any(|(label, _)| label.ends_with("vendor name")));
-    Ok((
-        fields
-            .into_iter()
-            .map(|(number, gpu_fields)| (number, gpu_from_fields(Some(number), gpu_fields)))
-            .collect(),
-        is_whole,
-    ))
+    let gpus =
+        fields.into_iter().map(|(number, gpu_fields)| (number, gpu_from_fields(Some(number), gpu_fields)));
+    Ok(Block { gpus: gpus.collect(), is_whole })
 }

@@ -24,15 +24,14 @@ pub(super) fn read_json(report: ReportText<'_>, before: &str) -> Result<Vec<List
     let (text, is_whole) = smi::unwrapped_json("{", report);
     let unbroken = smi::unbroken_strings(report.text);
     let mut gpus = Vec::new();
-    for (heading, body) in
-        (ReportText { text: &text, ..report }).sections(regex!(r#""card([0-9]{1,4})" ?: ?\{"#)).1
-    {
+    let unwrapped = ReportText { text: &text, ..report };
+    let (_, sections) = unwrapped.sections(regex!(r#""card([0-9]{1,4})" ?: ?\{"#));
+    for (heading, body) in sections {
         let object = body.text.split('}').next().unwrap_or_default();
         let pairs = regex!(r#""([^"]*)" ?: ?"([^"]*)""#).captures_iter(object).map(|pair| pair.extract().1);
-        // A name that was wrapped may have lost a space.
-        let is_intact = |[label, value]: &[&str; 2]| {
-            !(label.ends_with("eries") || label.ends_with("Name")) || unbroken.contains(value)
-        };
+        // A name that was wrapped may have lost a space. Its label is `Card Series`, `Card series` or `Device Name`.
+        let is_name = |label: &str| label.ends_with("eries") || label.ends_with("Name");
+        let is_intact = |[label, value]: &[&str; 2]| !is_name(label) || unbroken.contains(value);
         let fields =
             pairs.filter(is_intact).filter_map(|[label, value]| Some((label, smi::unescaped(value)?)));
         let fields: Vec<_> = fields.collect();
@@ -76,17 +75,23 @@ pub(super) fn read_csv(report: ReportText<'_>, before: &str) -> Result<Vec<Listi
     let (mut listings, mut labels) = (Vec::new(), Vec::new());
     let mut is_whole = !smi::selects_gpus(before);
     for (heading, row) in rows {
+        let delimiter = &heading[2];
         if labels.is_empty() {
-            labels = split_cells(header, &heading[2]);
+            labels = split_cells(header, delimiter);
         }
-        let mut cells = split_cells(row.until_gap().text.lines().next().unwrap_or_default(), &heading[2]);
-        let is_read = cells.len() + 1 == labels.len();
-        // A wrap or a cut in the last cell leaves as many cells.
-        let length = cells.len() - usize::from(smi::unwrapped_line(row, is_row).is_none());
-        cells.truncate(if is_read { length } else { 0 });
+        let mut cells = split_cells(row.until_gap().text.lines().next().unwrap_or_default(), delimiter);
+        // The row's first cell, such as `card0`, is in its heading.
+        let has_every_cell = cells.len() + 1 == labels.len();
+        if !has_every_cell {
+            cells.clear();
+        } else if smi::unwrapped_line(row, is_row).is_none() {
+            // A wrap or a cut inside the last cell does not change the number of cells, so that cell is not trusted.
+            cells.pop();
+        }
         let fields = || labels.iter().skip(1).copied().zip(cells.iter().copied());
-        is_whole &= is_read && row.first_line().is_some();
+        is_whole &= has_every_cell && row.first_line().is_some();
         let Some(number) = heading.get(1).and_then(|number| values::count(number.as_str())) else {
+            // This is the row `system`.
             let driver = fields().find(|(label, _)| *label == "Driver version");
             if let Some((last, (_, version))) = listings.last_mut().zip(driver) {
                 Listing::set_driver(last, version);
@@ -95,6 +100,7 @@ pub(super) fn read_csv(report: ReportText<'_>, before: &str) -> Result<Vec<Listi
         };
         let listing = listing_for(&mut listings, Source::RocmSmi, Some(number))?;
         listing.push(gpu_from_fields(Some(number), fields()))?;
+        // Every mode but SPX, such as DPX or CPX, splits the GPU.
         listing.is_partitioned |= fields()
             .any(|(label, mode)| label == "Compute Partition" && mode.ends_with("PX") && mode != "SPX");
     }

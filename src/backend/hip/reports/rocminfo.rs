@@ -1,4 +1,4 @@
-//! Reads rocminfo, whole or through `grep`. It lists every HSA agent: processors, GPUs and NPUs.
+//! Reads rocminfo, whole or through `grep`. It lists every HSA agent: CPUs, GPUs and NPUs.
 //!
 //! ```text
 //! Agent 2
@@ -52,6 +52,9 @@ const ORDER: &[&str] = &[
     "Wavefront Size", "Segment", ISA,
 ];
 
+/// A position past every label of [`ORDER`]. An agent that has reached it takes no more fields.
+const CLOSED: usize = ORDER.len();
+
 static LABELS: LazyLock<Dictionary> = LazyLock::new(|| {
     #[rustfmt::skip]
     let markers = [
@@ -65,9 +68,9 @@ struct Agent {
     gpu: Gpu,
     /// Whether it is a GPU, by its `Device Type` or else by its name.
     is_gpu: Option<bool>,
-    /// The position in [`ORDER`] of its last label.
+    /// The position in [`ORDER`] of its last label, or [`CLOSED`].
     reached: Option<usize>,
-    /// The label before was that of a global pool.
+    /// Whether its last field was the `Segment` of a global memory pool, whose `Size` comes next.
     in_global_pool: bool,
 }
 
@@ -75,12 +78,12 @@ struct Agent {
 #[derive(Default)]
 struct Run {
     agents: Vec<Agent>,
-    /// The heading `HSA System Attributes` was read.
+    /// Whether the heading `HSA System Attributes` was read.
     has_heading: bool,
-    /// The last line, `*** Done ***`, was read.
+    /// Whether the last line, `*** Done ***`, was read.
     is_done: bool,
     has_gap: bool,
-    /// Its command stands right above it, so it is one run even if it has no headings.
+    /// Whether its command stands right above it, which shows that it is one run even if it has no headings.
     follows_command: bool,
 }
 
@@ -107,10 +110,14 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>,
     if !shows_a_list {
         runs.clear();
     }
-    let mut listings = runs.into_iter().map(Run::into_listing).collect::<Result<Vec<_>, _>>()?;
-    // A later run with nothing in it was only a command without output, or a word in the text after the report.
-    let mut position = 0..;
-    listings.retain(|listing| position.next() == Some(0) || listing.complete || !listing.is_empty());
+    let mut listings = Vec::new();
+    for (position, run) in runs.into_iter().enumerate() {
+        let listing = run.into_listing()?;
+        // A later run with nothing in it was only a command without output, or a word in the text after the report.
+        if position == 0 || listing.complete || !listing.is_empty() {
+            listings.push(listing);
+        }
+    }
 
     if let Some(found) = regex!(r"^ROCk module version ([^ \n]+) is").captures(report.text) {
         let mut listing = Listing::new(Source::Log);
@@ -131,20 +138,20 @@ impl Run {
 
     fn start_agent(&mut self, number: Option<usize>) -> Result<(), ReportError> {
         self.agents.push(Agent { gpu: Gpu::new(number), is_gpu: None, reached: None, in_global_pool: false });
-        // As many processors as GPUs are more than any machine has.
+        // CPUs are agents too, so twice as many agents as devices are allowed. That is more than any machine has.
         within_device_limit(self.agents.len().div_ceil(2))
     }
 
-    /// Takes the next field. `number` is its value as a number, which is the agent's under the label `Agent`.
+    /// Records the next field. `number` is its value as a number, which is the agent's under the label `Agent`.
     fn add(&mut self, field: &Field<'_>, number: Option<usize>) -> Result<(), ReportError> {
         if self.is_done {
             return Ok(());
         }
         if field.after_gap {
             self.has_gap = true;
-            // No label can follow this one, so what comes next starts another agent.
+            // What follows a gap may be about another agent, so the next label of `ORDER` starts a new one.
             if let Some(agent) = self.agents.last_mut() {
-                agent.reached = Some(ORDER.len());
+                agent.reached = Some(CLOSED);
             }
         }
         let word = field.value.split(' ').next().unwrap_or_default();
@@ -173,7 +180,7 @@ impl Run {
             }
             self.agents.last_mut().expect("there is one now").reached = Some(position);
         }
-        if let Some(agent) = self.agents.last_mut().filter(|agent| agent.reached < Some(ORDER.len())) {
+        if let Some(agent) = self.agents.last_mut().filter(|agent| agent.reached != Some(CLOSED)) {
             agent.add(label, field);
         }
         Ok(())
@@ -209,7 +216,7 @@ impl Agent {
         match label {
             "Name" | ISA => {
                 let Some(id) = chips::target(word.trim_start_matches(ISA)) else {
-                    // A processor's name, or an NPU's.
+                    // A name that is not a target is a CPU's or an NPU's.
                     let is_other = label == "Name" && !word.is_empty() && !word.starts_with("gfx");
                     self.is_gpu = self.is_gpu.or(is_other.then_some(false));
                     return;
@@ -230,6 +237,7 @@ impl Agent {
             "Chip ID" => {
                 gpu.device_id = values::number(word).and_then(|id| id.try_into().ok()).filter(|id| *id > 0)
             }
+            // The low 16 bits are the PCI bus, device and function, of which the function has the last three.
             "BDFID" => gpu.slot = values::number(word).map(|id| (id & 0xffff) >> 3),
             "Memory Properties" if word == "APU" => gpu.facts.set("integrated", Value::Bool(true)),
             "Segment" => self.in_global_pool = word.starts_with("GLOBAL"),

@@ -22,6 +22,7 @@ pub(super) fn find(text: &str) -> Vec<(usize, Statement)> {
     if !text.contains("_VISIBLE_DEVICES") && !text.contains(OVERRIDE) {
         return Vec::new();
     }
+    // `node` is the N of a `_N` suffix. `bare` is a separator other than `=` or `:`, and `empty` is an empty value.
     let settings = regex!(concat!(
         r"(?<name>(?:ROCR|HIP|CUDA)_VISIBLE_DEVICES|HSA_OVERRIDE_GFX_VERSION)(?:_(?<node>[0-9]{1,3}))?",
         r#"(?:(?:["']?\]? ?[=:] ?|["']?\nvalue: |(?<bare> |["'], ?))"#,
@@ -34,16 +35,20 @@ pub(super) fn find(text: &str) -> Vec<(usize, Statement)> {
         let at = setting.get_match().start();
         let variable =
             [OVERRIDE, ROCR, HIP, CUDA].into_iter().find(|name| *name == &setting["name"]).unwrap_or(CUDA);
-        let line = last_bytes(&text[..at], REACH).rsplit('\n').next().unwrap_or_default();
-        let word = line.strip_suffix(' ').unwrap_or_default().rsplit(' ').next().unwrap_or_default();
-        if word == "unset" {
+        let line_before = last_bytes(&text[..at], REACH).rsplit('\n').next().unwrap_or_default();
+        let word_before =
+            line_before.strip_suffix(' ').unwrap_or_default().rsplit(' ').next().unwrap_or_default();
+        if word_before == "unset" {
             last_unset.insert(variable, at);
         }
         let value = setting.name("value").map(|value| value.as_str().trim_end_matches(['.', ',']));
         let Some(value) = value.or(setting.name("empty").map(|_| "")) else { continue };
-        let is_set =
-            if setting.name("bare").is_some() { sets_without_equals_sign(line) } else { !is_prose(word) };
-        let comment = line.strip_prefix('#');
+        let is_set = if setting.name("bare").is_some() {
+            sets_without_equals_sign(line_before)
+        } else {
+            !is_prose(word_before)
+        };
+        let comment = line_before.strip_prefix('#');
         let is_commented_out = comment.is_some_and(|rest| !rest.starts_with(' '));
         if !is_set
             || is_commented_out
@@ -52,18 +57,19 @@ pub(super) fn find(text: &str) -> Vec<(usize, Statement)> {
         {
             continue;
         }
-        // `# ` may be root's prompt, and a report does not show which GPU a node is. Either way the variable
-        // may or may not hold for a GPU, which is how two values are judged.
+        // `# ` may be root's prompt or a comment, and a report does not show which GPU a node is. Either way the
+        // setting may or may not hold for a GPU. Recording an empty value too makes it count as one that varies.
         if comment.is_some() || setting.name("node").is_some() {
             found.push((at, variable, String::new()));
         }
         found.push((at, variable, value.to_owned()));
     }
-    found.retain(|(at, name, _)| last_unset.get(name) < Some(at));
+    found.retain(|(at, name, _)| last_unset.get(name).is_none_or(|unset_at| unset_at < at));
     found.into_iter().map(|(at, name, value)| (at, Statement::Variable(name, value))).collect()
 }
 
-/// Whether `before` ends in the way of a Dockerfile, csh, Windows, fish, C or Python to set a variable without `=`.
+/// Whether `before` ends in a command that sets a variable without `=`, as in a Dockerfile, csh,
+/// Windows, fish, C or Python.
 fn sets_without_equals_sign(before: &str) -> bool {
     regex!(r#"(?:(?:ENV|setenv|setx|set -[gU]?x) |(?:putenv|setenv|setdefault)\(["'])$"#).is_match(before)
 }

@@ -16,7 +16,7 @@ pub(super) const JSON_SHAPE: Shape = Shape {
 };
 
 /// Returns JSON without its line breaks, which a wrap may have put anywhere, and whether the document is whole.
-/// `brackets` are those that stand before its first key, where the report starts.
+/// The report starts at the document's first key, so the caller passes the `brackets` that stand before that key.
 pub(super) fn unwrapped_json(brackets: &str, report: ReportText<'_>) -> (String, bool) {
     let text = brackets.to_owned() + &report.text.replace('\n', "");
     let first = serde_json::Deserializer::from_str(&text).into_iter::<IgnoredAny>().next();

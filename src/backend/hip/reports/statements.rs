@@ -16,7 +16,7 @@ const ROCBLAS_DROPS_GCN: (u64, u64) = (6, 4);
 /// The targets of the Vega GPUs, the last of the GCN architecture.
 const GCN_TARGETS: [&str; 2] = ["gfx900", "gfx906"];
 
-/// Finds the settings of HIP's variables, and rocminfo's word that it runs under WSL.
+/// Finds the settings of HIP's variables, and the line in which rocminfo says that it runs under WSL.
 pub(super) fn find(text: &str) -> Vec<(usize, Statement)> {
     if !signs::names_amd(text) {
         return Vec::new();
@@ -33,7 +33,7 @@ pub(super) fn find(text: &str) -> Vec<(usize, Statement)> {
 }
 
 /// Returns the releases of PyTorch and of ROCm, if the package is a wheel that the PyTorch project built. AMD's
-/// builds have other targets. Their label goes on after the release of ROCm, or has a release from 7.9 on.
+/// builds have other targets. Their version has more text after the release of ROCm, or names ROCm 7.9 or later.
 fn wheel_releases(package: &ReportedPackage) -> Option<[(u64, u64); 2]> {
     let (torch, rocm) =
         package.version.as_deref().filter(|_| package.name == "torch")?.split_once("+rocm")?;
@@ -54,7 +54,8 @@ pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Opti
             "Use a wheel for ROCm 6.3 or earlier.",
         ));
     }
-    let build = wheels::find("torch", torch, &format!("rocm{}.{}", rocm.0, rocm.1))?;
+    let (rocm_major, rocm_minor) = rocm;
+    let build = wheels::find("torch", torch, &format!("rocm{rocm_major}.{rocm_minor}"))?;
     let has_code_for = |chip: &str| build.targets.contains(&chip);
     let would_run =
         |other: &str| overrides::may_suggest(subject) && has_code_for(other) && !rocblas_lacks(other);

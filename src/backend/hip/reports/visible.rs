@@ -16,7 +16,7 @@ pub(super) struct Variables(BTreeMap<&'static str, Setting>);
 struct Setting {
     /// The last value in the text.
     value: String,
-    /// The text shows another value too.
+    /// Whether the text shows another value too.
     varies: bool,
 }
 
@@ -32,13 +32,13 @@ impl Variables {
 
     /// Takes out of a tool's list the GPUs that a program would not see.
     pub fn hide(&self, listing: &mut Listing, remarks: &mut Vec<String>) {
-        if listing.source < Source::Hsa {
+        if listing.source.is_program() {
             return;
         }
         let filters = [self.0.get_key_value(ROCR), self.0.get_key_value(HIP).or(self.0.get_key_value(CUDA))];
         for (name, Setting { value, varies }) in filters.into_iter().flatten() {
             let count = listing.gpus.len();
-            // rocminfo has probably obeyed it already.
+            // If rocminfo lists as many GPUs as the variable names, it has probably obeyed the variable already.
             if *name == ROCR
                 && listing.source == Source::Hsa
                 && !value.is_empty()
@@ -46,23 +46,26 @@ impl Variables {
             {
                 continue;
             }
-            let positions = selected_positions(value, &listing.gpus, *name == ROCR);
+            let is_for_hsa = *name == ROCR;
+            let positions = selected_positions(value, &listing.gpus, is_for_hsa);
             listing.complete &= !varies;
             if positions.len() == count {
                 continue;
             }
             remarks.push(format!("The report sets {name}, so only the GPUs that it leaves visible count."));
-            // Only rocminfo has HIP's order, and only a whole list has its numbers.
+            // A position means nothing in an incomplete list. Only rocminfo has HIP's order, so from another tool's
+            // list each position gets just what all of the GPUs have in common.
             let any_gpu = Gpu::common(listing.gpus.iter());
             let gpu = |at: &usize| match listing.source {
                 _ if !listing.complete => None,
                 Source::Hsa => Some(listing.gpus[*at].clone()),
                 _ => any_gpu.clone(),
             };
-            // The kernel's tools do not show the UUIDs that the variable takes.
-            let is_placed = listing.source == Source::Hsa || !value.contains("GPU-");
             listing.gpus = positions.iter().filter_map(gpu).collect();
-            listing.complete &= is_placed;
+            // The kernel's tools do not show the UUIDs that the variable takes, so a GPU may have been missed.
+            if listing.source != Source::Hsa && value.contains("GPU-") {
+                listing.complete = false;
+            }
         }
     }
 
@@ -77,7 +80,7 @@ impl Variables {
     }
 
     /// Gives a device the target that a program would load code for, and returns whether the override bears on it.
-    /// `stated_by` is the source of its target, unless that only follows from its chip.
+    /// `stated_by` is the source that states its target. It is `None` if the target only follows from its chip.
     pub fn override_target(&self, facts: &mut Facts, stated_by: Option<Source>) -> bool {
         let Some(Setting { value, varies }) =
             self.0.get(overrides::VARIABLE).filter(|setting| !setting.value.is_empty())
@@ -88,8 +91,8 @@ impl Variables {
         if wanted.is_some() && facts.text("target") == wanted.as_deref() {
             return true;
         }
-        // A program has the last word on what it saw: Windows ignores the variable.
-        if stated_by.is_some_and(|source| source < Source::Hsa) {
+        // A target that a program states is kept, even against the variable, which Windows ignores.
+        if stated_by.is_some_and(Source::is_program) {
             return false;
         }
         let chip = facts.text("hardware_target").or(facts.text("target"));
@@ -100,10 +103,11 @@ impl Variables {
             facts.remove(key);
         }
         match wanted {
-            // rocminfo ran without it. The GPU works either way, and nothing shows how the program ran.
+            // rocminfo ran without the override. The GPU works either way, and nothing shows how the program ran, so
+            // the target stays unknown.
             Some(_) if works && stated_by.is_some() => {}
             Some(target) => facts.set("target", Value::verbatim(target)),
-            // Nor can the chip be judged under several values, or under one that is no version.
+            // The variable has several values, or one that is no version, so the chip cannot be judged either.
             None => facts.remove("hardware_target"),
         }
         true
@@ -118,7 +122,8 @@ fn selected_positions(value: &str, gpus: &[Gpu], is_for_hsa: bool) -> Vec<usize>
         let has_uuid = |gpu: &Gpu| {
             entry.starts_with("GPU-") && gpu.facts.text("uuid").is_some_and(|uuid| uuid.starts_with(entry))
         };
-        match entry.parse().ok().filter(|at| *at < gpus.len()).or_else(|| gpus.iter().position(has_uuid)) {
+        let by_index = entry.parse().ok().filter(|at| *at < gpus.len());
+        match by_index.or_else(|| gpus.iter().position(has_uuid)) {
             Some(at) if !positions.contains(&at) => positions.push(at),
             Some(_) if !is_for_hsa => {}
             _ => break,
