@@ -52,15 +52,15 @@ fn kokkos_flag(targets: &[&str], devices: &[(usize, &Facts)]) -> Result<String, 
     if !IN_KOKKOS.contains(target) {
         return Err(Refusal::Unsupported(format!("Kokkos has no flag for {target}")));
     }
-    // gfx942 is both the MI300X, a card, and the MI300A, which is part of a processor.
-    let suffix = match devices[0].1.flag("integrated") {
-        _ if *target != "gfx942" => "",
-        Some(true) => "_APU",
-        Some(false) => "",
-        None => {
+    // gfx942 is both the MI300X, a card, and the MI300A, which is integrated with a CPU.
+    let (_, first_device) = devices[0];
+    let suffix = match (*target, first_device.flag("integrated")) {
+        ("gfx942", Some(true)) => "_APU",
+        ("gfx942", None) => {
             let message = "Kokkos has a flag of its own for the MI300A, and the report does not tell whether this is one";
             return Err(Refusal::Unknown(message.to_owned()));
         }
+        _ => "",
     };
     Ok(format!("-DKokkos_ARCH_AMD_{}{suffix}=ON", target.to_ascii_uppercase()))
 }

@@ -30,7 +30,7 @@ fn judge_posing(posing: &Posing<'_>) -> Problem {
     }
 }
 
-/// Doubts a device whose target comes from an override, where nothing shows which chip it really is.
+/// Reports as unknown a device whose target comes from an override, if nothing shows which chip it really is.
 fn override_of_unknown_chip(judged: &JudgedDevice<'_>) -> Option<Problem> {
     let setting = judged.platform.words("gfx_overrides")?.first()?;
     judged.device.is_unknown("hardware_target").then(|| {

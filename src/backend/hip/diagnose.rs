@@ -65,7 +65,8 @@ fn diagnose_without_runtime(machine: &Symptoms<'_>) -> Vec<Problem> {
     }
 }
 
-/// Follows a problem that says that a driver is missing with one that says whether the bus has an AMD GPU at all.
+/// Returns `missing`, which says that a driver is missing, and then a problem that says whether the bus
+/// has an AMD GPU.
 fn with_gpu_on_bus(machine: &Symptoms<'_>, missing: Problem) -> Vec<Problem> {
     let on_bus = machine.explain_missing_driver(Some("amd"), &missing);
     [missing].into_iter().chain(on_bus).collect()
@@ -181,7 +182,7 @@ fn gpu_without_amdgpu(gpu: &PciGpu) -> Problem {
 
 /// Finds a render node that does not open, or that this process was not given.
 ///
-/// A container or a job is given some GPUs on purpose, so a node that is not there matters only if none is.
+/// A container or a job is often given only some of the GPUs, so a missing node matters only if no GPU is reachable.
 fn closed_render_node(machine: &Symptoms<'_>) -> Option<Problem> {
     let nodes: Vec<String> = kfd_gpus(machine).iter().filter_map(KfdGpu::render_node).collect();
     if let Some(locked) = nodes.iter().find_map(|path| machine.locked_node(path)) {
@@ -258,8 +259,12 @@ fn suspect_integrated_gpu(machine: &Symptoms<'_>) -> Option<Problem> {
 /// Names the variables that filter the GPUs, in the order in which the runtime applies them.
 fn filters_in_force(machine: &Symptoms<'_>) -> Vec<&'static str> {
     let is_set = |name: &&str| machine.variable(name).is_some();
-    let first = Some(ROCR_VISIBLE).filter(|name| is_set(name) && !machine.on_windows());
-    first.into_iter().chain([HIP_VISIBLE, CUDA_VISIBLE].into_iter().find(is_set)).collect()
+    let mut filters = Vec::new();
+    if is_set(&ROCR_VISIBLE) && !machine.on_windows() {
+        filters.push(ROCR_VISIBLE);
+    }
+    filters.extend([HIP_VISIBLE, CUDA_VISIBLE].into_iter().find(is_set));
+    filters
 }
 
 /// Finds out whether a variable hides GPUs that the machine has.
@@ -274,7 +279,11 @@ fn hidden_by_variables(machine: &Symptoms<'_>) -> Option<Problem> {
     }
     let visible = machine.inventory.devices().count();
     let filters = filters_in_force(machine);
-    let [first, second] = filters[..] else { return machine.hidden_by(filters.first()?, visible, present) };
+    let (first, second) = match filters[..] {
+        [only] => return machine.hidden_by(only, visible, present),
+        [first, second] => (first, second),
+        _ => return None,
+    };
     let [first_list, second_list] = [first, second].map(|name| machine.variable(name).unwrap_or_default());
     let left_by_first = first_list.split_terminator(',').count();
     let is_out_of_range = |entry: &str| entry.parse().is_ok_and(|index: usize| index >= left_by_first);
@@ -287,7 +296,9 @@ fn hidden_by_variables(machine: &Symptoms<'_>) -> Option<Problem> {
         let fix = Fix::from("Set only one of them.").then(Fix::unset_variable(second));
         return Some(Problem::diagnosed(cause::DEVICES_HIDDEN, message, fix));
     }
-    machine.hidden_by(if left_by_first <= visible { first } else { second }, visible, present)
+    // The second variable is to blame only if fewer GPUs are visible than the first one leaves.
+    let culprit = if visible < left_by_first { second } else { first };
+    machine.hidden_by(culprit, visible, present)
 }
 
 /// Finds a GPU that the kernel offers, and that the runtime leaves out.

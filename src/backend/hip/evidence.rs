@@ -62,7 +62,7 @@ pub(crate) struct KfdGpu {
     /// The number of its render node, such as 128 for `/dev/dri/renderD128`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub render_minor: Option<u64>,
-    /// Whether a device cgroup keeps the GPU, and all that is known of it, from this process.
+    /// Whether a device cgroup denies this process the GPU. The other fields are then unknown.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_withheld: bool,
 }

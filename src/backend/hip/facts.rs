@@ -151,6 +151,7 @@ fn derive_targets(platform: &mut Platform) {
     }
 }
 
+/// Sets each device's `earlier_targets`, from the devices that are listed before it.
 fn derive_earlier_targets(platform: &mut Platform) {
     /// No real machine mixes as many kinds of GPU. Past it the fact stays unknown, to keep snapshots small.
     const MOST_KINDS: usize = 16;
@@ -164,8 +165,8 @@ fn derive_earlier_targets(platform: &mut Platform) {
     }
 }
 
-/// Infers `integrated` from the chip, since a snapshot that was written by hand may give only a target. The chips of
-/// CDNA3 come in both kinds.
+/// Infers `integrated` from the chip, since a snapshot that was written by hand may give only a target. CDNA3 is left
+/// out, because the same chip is in the integrated MI300A and in cards.
 fn derive_integrated(platform: &mut Platform) {
     let is_overridden = platform.facts.words("gfx_overrides").is_some_and(|settings| !settings.is_empty());
     for device in platform.devices.iter_mut().filter(|device| device.facts.is_unknown("integrated")) {
@@ -178,8 +179,8 @@ fn derive_integrated(platform: &mut Platform) {
     }
 }
 
-/// Sets `patched_by` from the path of the runtime's library. A stored value stands, since anonymizing may have changed
-/// that path.
+/// Sets `patched_by` from the path of the runtime's library. A value that the snapshot already has is kept, since
+/// anonymizing may have changed that path.
 fn derive_patch(platform: &mut Facts, library: &Library) {
     let Some(version) = platform.version("runtime_version") else { return };
     let patch = Patch::of_runtime(&library.path, version.major_minor());

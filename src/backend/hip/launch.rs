@@ -34,16 +34,21 @@ fn choose_value(passing: &Passing<'_>) -> Result<Option<String>, String> {
     let Some(inventory) = passing.inventory else { return Ok(None) };
     let Some(platform) = inventory.platforms.first() else { return Ok(None) };
     let all_pass = platform.complete && passing.devices.len() == platform.devices.len();
+    // If no device has to be hidden, the caller's own settings will do.
     if passing.count.is_none() && all_pass && !passing.loses_fallback {
         return Ok(None);
     }
     match (passing.choose)(platform) {
         Some(chosen) if !chosen.is_empty() => {
             let entries = entries_for_devices(inventory, platform);
-            let list: Option<Vec<&str>> =
-                chosen.iter().map(|position| entries.get(*position).map(String::as_str)).collect();
-            list.map(|list| Some(list.join(",")))
-                .ok_or(format!("HIP lists more devices than {VARIABLE} names"))
+            let mut chosen_entries = Vec::new();
+            for position in chosen {
+                match entries.get(position) {
+                    Some(entry) => chosen_entries.push(entry.as_str()),
+                    None => return Err(format!("HIP lists more devices than {VARIABLE} names")),
+                }
+            }
+            Ok(Some(chosen_entries.join(",")))
         }
         None if passing.is_met => Err("too few HIP devices pass every profile at once".to_owned()),
         _ => Ok(Some(NO_DEVICES.to_owned())),
@@ -64,7 +69,7 @@ fn entries_for_devices(inventory: &Inventory, platform: &Platform) -> Vec<String
         Some(list) => list.split(',').map(str::to_owned).collect(),
         None => (0..platform.devices.len() + unlisted.len()).map(|index| index.to_string()).collect(),
     };
-    // Where the caller names GPUs by UUID, two unlike entries can be one GPU.
+    // If the caller names GPUs by UUID, two different entries can be one GPU, so the devices' own UUIDs are used.
     if entries.iter().any(|entry| entry.starts_with("GPU-")) {
         let uuids = platform.devices.iter().map(|device| device.facts.text("uuid").map(str::to_owned));
         if let Some(uuids) = uuids.collect() {

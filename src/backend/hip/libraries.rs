@@ -60,18 +60,19 @@ fn is_runtime_symbol(symbol: &str) -> bool {
     is_hips || symbol.starts_with("hsa_")
 }
 
-/// Makes a platform of the most GPUs that any runtime could list, for a machine on which the probe found no runtime.
-/// Gives `None` where the kernel does not show that, as under WSL.
+/// Makes a platform of all the GPUs that a runtime could list, for a machine on which the probe found no runtime.
+/// It is empty if `/dev/kfd` does not open. Gives `None` where the kernel does not show its GPUs, as under WSL.
 fn gpus_that_kernel_offers(snapshot: &Snapshot) -> Option<Platform> {
     let system = snapshot.evidence.as_ref().filter(|system| system.wsl.is_none())?;
     let mut platform = Platform::new(Facts::new(&PLATFORM));
-    if !system.device_nodes.as_ref()?.iter().any(|node| node.path == "/dev/kfd" && node.errno.is_none()) {
+    let opens_kfd =
+        system.device_nodes.as_ref()?.iter().any(|node| node.path == "/dev/kfd" && node.errno.is_none());
+    if !opens_kfd {
         return Some(platform);
     }
     let is_overridden = system.environment.keys().any(|name| overrides::is_variable(name));
-    for gpu in
-        system.specific.get::<KernelEvidence>()?.kfd_gpus.as_ref()?.iter().filter(|gpu| !gpu.is_withheld)
-    {
+    let gpus = system.specific.get::<KernelEvidence>()?.kfd_gpus.as_ref()?;
+    for gpu in gpus.iter().filter(|gpu| !gpu.is_withheld) {
         let mut facts = Facts::new(&DEVICE);
         if !is_overridden && let Some(target) = &gpu.target {
             facts.set("target", Value::text(target));

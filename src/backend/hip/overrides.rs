@@ -17,8 +17,8 @@ pub(super) fn is_variable(name: &str) -> bool {
 /// up; the bounds are those of libhsakmt's `topology.c`.
 pub(super) fn processor_of(value: &str) -> Option<String> {
     let parts: Option<Vec<u64>> = value.split('.').map(|part| part.trim_start().parse().ok()).collect();
-    let parts: [u64; 3] = parts?.try_into().ok()?;
-    (parts[0] <= 63 && parts[1] <= 255 && parts[2] <= 255).then(|| processors::numbered(parts))
+    let [major, minor, stepping]: [u64; 3] = parts?.try_into().ok()?;
+    (major <= 63 && minor <= 255 && stepping <= 255).then(|| processors::numbered([major, minor, stepping]))
 }
 
 /// How well a chip runs the code of another.
@@ -32,7 +32,7 @@ pub(super) enum Fit {
     Faults,
 }
 
-/// The compiler works round a fault of these chips, and only in their code: `FeatureUserSGPRInit16Bug` in
+/// The chips with a hardware bug that the compiler works round only in code for them: `FeatureUserSGPRInit16Bug` in
 /// LLVM's `AMDGPU.td`.
 const HAVE_SGPR_BUG: [&str; 2] = ["gfx1100", "gfx1102"];
 
@@ -99,7 +99,7 @@ pub(super) struct Posing<'a> {
 }
 
 impl<'a> Posing<'a> {
-    /// Gives `None` unless both the device's chip and its target are known, and they differ.
+    /// Tells what a device poses as. Gives `None` unless both its chip and its target are known, and they differ.
     pub fn of(device: &'a Facts) -> Option<Self> {
         let (chip, target) = (device.text("hardware_target")?, device.text("target")?);
         (chip != target).then(|| Self { chip, target, fit: fit(chip, target) })

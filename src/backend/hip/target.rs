@@ -49,6 +49,7 @@ impl TargetId {
     pub fn of_device(facts: &Facts) -> Option<Self> {
         let name = facts.text("target").filter(|name| is_processor(name))?;
         let chip = processors::find(name);
+        // For a chip that gpugate does not know, only a mode that is on shows that the chip has that mode.
         let mode = |key, has_mode: Option<bool>| facts.flag(key).filter(|is_on| has_mode.unwrap_or(*is_on));
         Some(Self {
             processor: name.to_owned(),

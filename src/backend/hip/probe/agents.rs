@@ -15,6 +15,8 @@ const INFO_DEVICE: u32 = 17;
 const INFO_BDFID: u32 = 0xa006;
 const INFO_DOMAIN: u32 = 0xa00f;
 const TYPE_GPU: u32 = 1;
+/// The status that every function of HSA returns when it succeeds.
+const SUCCESS: u32 = 0;
 
 /// HSA's handle for a GPU or a CPU.
 type Agent = u64;
@@ -24,11 +26,11 @@ type Callback = extern "C" fn(Agent, *mut c_void) -> u32;
 extern "C" fn add_agent(agent: Agent, agents: *mut c_void) -> u32 {
     // SAFETY: `gpu_addresses` passes a list that nothing else uses meanwhile.
     unsafe { (*agents.cast::<Vec<Agent>>()).push(agent) };
-    0
+    SUCCESS
 }
 
-/// Lists the PCI address of each GPU, in HSA's order. Gives `None` unless HIP has started the HSA runtime, which it
-/// does not on Windows.
+/// Lists the PCI address of each GPU, in HSA's order. Gives `None` unless HIP has started the HSA runtime, and on
+/// Windows it never does.
 pub(super) fn gpu_addresses() -> Option<Vec<String>> {
     let library = Loaded::open("libhsa-runtime64.so.1").ok()?;
     let mut agents: Vec<Agent> = Vec::new();
@@ -40,9 +42,11 @@ pub(super) fn gpu_addresses() -> Option<Vec<String>> {
             library.function("hsa_agent_get_info")?;
         let info = |agent, attribute| {
             let mut value = 0;
-            (get(agent, attribute, &mut value) == 0).then_some(value)
+            (get(agent, attribute, &mut value) == SUCCESS).then_some(value)
         };
-        (iterate(add_agent, (&raw mut agents).cast()) == 0).then_some(())?;
+        if iterate(add_agent, (&raw mut agents).cast()) != SUCCESS {
+            return None;
+        }
         let gpus = agents.into_iter().filter(|agent| info(*agent, INFO_DEVICE) == Some(TYPE_GPU));
         gpus.map(|agent| Some(pci_address(info(agent, INFO_DOMAIN)?, info(agent, INFO_BDFID)?))).collect()
     }
@@ -51,5 +55,6 @@ pub(super) fn gpu_addresses() -> Option<Vec<String>> {
 /// Writes the PCI address of a `location` that packs bus, device and function into 16 bits. The function is written as
 /// 0, since the kernel numbers a GPU's partitions in those bits.
 pub(super) fn pci_address(domain: u32, location: u32) -> String {
-    identity::pci_address(domain, location >> 8 & 0xff, location >> 3 & 0x1f, 0)
+    let (bus, device) = ((location >> 8) & 0xff, (location >> 3) & 0x1f);
+    identity::pci_address(domain, bus, device, 0)
 }

@@ -49,9 +49,11 @@ impl RuntimeApi {
                 Err(reason) => failures.push((name, reason)),
             }
         }
-        // A reason that starts with another name is about a library that the runtime needs, and tells more.
-        let most_telling = failures.into_iter().min_by_key(|(name, reason)| reason.starts_with(name));
-        Err(most_telling.map(|(_, reason)| reason).unwrap_or_default())
+        // The first reason that starts with another name than the one tried is preferred. It is about a library that
+        // the runtime needs, and so tells more.
+        let of_dependency = failures.iter().find(|(name, reason)| !reason.starts_with(name));
+        let most_telling = of_dependency.or(failures.first());
+        Err(most_telling.map(|(_, reason)| reason.clone()).unwrap_or_default())
     }
 
     /// Turns the `code` that the function named `call` returned into a result.

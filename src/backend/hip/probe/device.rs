@@ -48,7 +48,8 @@ fn compute_units_per_multiprocessor(target: &str) -> Option<u64> {
     Some(if counts_pairs { 2 } else { 1 })
 }
 
-/// Reads the bytes of a UUID. On Linux they are 16 digits, or `XX` for a chip that has none. On Windows they are no text.
+/// Reads the bytes of a UUID. On Linux they are 16 digits, or `XX` for a chip that has none. On Windows they are not
+/// text, so the UUID stays unknown.
 fn parse_uuid(bytes: [u8; 16]) -> Option<Reading> {
     match str::from_utf8(&bytes).ok()? {
         digits if digits.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
@@ -61,7 +62,7 @@ fn parse_uuid(bytes: [u8; 16]) -> Option<Reading> {
 /// Sets the facts about the chip itself: `hardware_target` and `integrated`.
 ///
 /// `under_override` is the kernel's list of GPUs, if a variable may have changed the target. Otherwise the runtime's
-/// word stands, since for older chips its table is better than the kernel's.
+/// target is taken as the chip, since for older chips its table is better than the kernel's.
 pub(super) fn add_chip_facts(facts: &mut Facts, under_override: Option<&[KfdGpu]>) {
     let chip = match under_override {
         None => facts.text("target").map(str::to_owned),
@@ -74,10 +75,11 @@ pub(super) fn add_chip_facts(facts: &mut Facts, under_override: Option<&[KfdGpu]
     facts.set("hardware_target", Value::verbatim(chip));
 }
 
-/// Gives the kernel's target for the GPU at `address`, or else the one that all the GPUs which it shows have.
+/// Gives the kernel's target for the GPU at `address`. If no GPU has that address, it gives the target that all of the
+/// kernel's GPUs share, if they do.
 fn target_by_kernel(address: Option<&str>, gpus: &[KfdGpu]) -> Option<String> {
     let at_address = gpus.iter().find(|gpu| address.is_some() && gpu.pci_address.as_deref() == address);
     let shown = || gpus.iter().filter(|gpu| !gpu.is_withheld);
-    let like_all = shown().next().filter(|first| shown().all(|gpu| gpu.target == first.target));
-    at_address.or(like_all)?.target.clone()
+    let first_of_identical = shown().next().filter(|first| shown().all(|gpu| gpu.target == first.target));
+    at_address.or(first_of_identical)?.target.clone()
 }

@@ -18,12 +18,20 @@ const TO_HOST: u32 = 2;
 /// The byte with which the device fills its memory.
 const FILLING: u8 = 0xa5;
 
+/// What was read back from the device's memory.
+struct ReadBack {
+    /// The words after the host had copied the expected ones there.
+    copied: [u32; WORDS],
+    /// The words after the device had then overwritten them with [`FILLING`].
+    filled: [u32; WORDS],
+}
+
 fn run(place: &DevicePlace) -> Tested {
     let api = RuntimeApi::open(|_| {})?;
     let device = place.device as i32;
     let properties = api.properties(device).transpose().map_err(|error| error.to_string())?;
     place.check_name(properties.as_ref().and_then(|properties| properties.name()))?;
-    let (filled, copied) = fill_and_copy(&api, device).map_err(|error| error.to_string())?;
+    let ReadBack { copied, filled } = copy_and_fill(&api, device).map_err(|error| error.to_string())?;
     check_words(&copied)?;
     match filled.iter().find(|word| word.to_ne_bytes() != [FILLING; 4]) {
         Some(word) => {
@@ -33,8 +41,8 @@ fn run(place: &DevicePlace) -> Tested {
     }
 }
 
-/// Returns what the device's memory holds after the runtime has filled it, and what it held before, after a copy to it.
-fn fill_and_copy(api: &RuntimeApi, device: i32) -> Result<([u32; WORDS], [u32; WORDS]), DriverError> {
+/// Copies words to the device's memory, then has the device fill that memory, and reads it back after each step.
+fn copy_and_fill(api: &RuntimeApi, device: i32) -> Result<ReadBack, DriverError> {
     let words: [u32; WORDS] = std::array::from_fn(expected);
     let (mut filled, mut copied) = ([0; WORDS], [0; WORDS]);
     let size = size_of_val(&words);
@@ -49,5 +57,5 @@ fn fill_and_copy(api: &RuntimeApi, device: i32) -> Result<([u32; WORDS], [u32; W
         call!(api, "hipMemset", buffer => *mut u32, FILLING.into() => i32, size => usize)?;
         call!(api, "hipMemcpy", filled.as_mut_ptr() => *mut u32, buffer => *const u32, size => usize, TO_HOST => u32)?;
     }
-    Ok((filled, copied))
+    Ok(ReadBack { copied, filled })
 }

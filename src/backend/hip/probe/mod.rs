@@ -32,6 +32,7 @@ pub(super) struct HipProbe;
 
 impl Probe for HipProbe {
     fn inventory(&self, request: &Request, so_far: SoFar<'_, Inventory>) -> Inventory {
+        // This status is what the parent keeps if the runtime ends the process.
         let mut inventory = Inventory::new(KEY, Status::Crashed);
         let opened = RuntimeApi::open(|name| {
             inventory.evidence.library = Some(Library { path: name.to_owned(), version: None });
@@ -141,7 +142,7 @@ fn list_devices(api: &RuntimeApi, platform: &mut Platform) -> Result<(), DriverE
         let mut facts = match api.properties(index) {
             Some(Ok(properties)) => device::read_facts(api, index, &properties),
             Some(Err(error)) if index == 0 => return Err(error),
-            // Programs name devices by position, so the list ends at the first that cannot be had.
+            // Programs name devices by position, so the list ends at the first device that cannot be read.
             Some(Err(_)) => break,
             None => Facts::new(&DEVICE),
         };
@@ -153,7 +154,8 @@ fn list_devices(api: &RuntimeApi, platform: &mut Platform) -> Result<(), DriverE
     Ok(())
 }
 
-/// Removes each UUID that several devices have. The partitions of a GPU can have one, and would then count as one device.
+/// Removes each UUID that several devices have. The partitions of a GPU can share one, and would then
+/// count as one device.
 fn forget_shared_uuids(devices: &mut [Device]) {
     let uuids: Vec<String> =
         devices.iter().filter_map(|device| device.facts.text("uuid").map(str::to_owned)).collect();

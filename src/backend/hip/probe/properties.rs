@@ -17,8 +17,8 @@ pub(super) struct Layout {
     pci: [usize; 3],
 }
 
-/// The layouts of HIP 6 and of HIP 5. From HIP 6 on the plain name still fills the old layout, so the other has to be
-/// tried first.
+/// The layouts of HIP 6 and of HIP 5, in the order in which they are tried. HIP 6's comes first, because later
+/// runtimes still have the function with the plain name, and it fills the old layout.
 pub(super) static LAYOUTS: [Layout; 2] = [
     Layout {
         function: "hipGetDevicePropertiesR0600",
@@ -90,16 +90,17 @@ impl Properties {
         self.count(self.layout.integrated).is_some()
     }
 
-    /// Reads the PCI address. All zeros is that of the host bridge, and so no answer.
+    /// Reads the PCI address. An address of all zeros is the host bridge's, so it means that the runtime gave none.
     pub fn pci_address(&self) -> Option<String> {
-        let parts = self.layout.pci.map(|offset| u32::from_ne_bytes(self.bytes(offset)));
-        (parts != [0; 3]).then(|| identity::pci_address(parts[0], parts[1], parts[2], 0))
+        let [domain, bus, device] = self.layout.pci.map(|offset| u32::from_ne_bytes(self.bytes(offset)));
+        ([domain, bus, device] != [0; 3]).then(|| identity::pci_address(domain, bus, device, 0))
     }
 
     fn bytes<const N: usize>(&self, offset: usize) -> [u8; N] {
         std::array::from_fn(|index| self.buffer.0[offset + index])
     }
 
+    /// Reads an `int` field, if it is positive.
     fn count(&self, offset: usize) -> Option<u64> {
         u64::try_from(i32::from_ne_bytes(self.bytes(offset))).ok().filter(|count| *count > 0)
     }

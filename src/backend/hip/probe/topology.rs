@@ -36,14 +36,14 @@ fn parse_gpu(properties: &str) -> Option<KfdGpu> {
             .lines()
             .find_map(|line| line.strip_prefix(key)?.strip_prefix(' ')?.trim().parse::<u64>().ok())
     };
-    let stated = |key| number(key).filter(|number| *number > 0);
-    stated("simd_count")?;
+    let positive = |key| number(key).filter(|number| *number > 0);
+    let is_gpu = positive("simd_count").is_some();
     let target = |packed: u64| processors::numbered([packed / 10_000, packed / 100 % 100, packed % 100]);
-    Some(KfdGpu {
-        target: stated("gfx_target_version").map(target),
-        pci_address: stated("location_id")
+    is_gpu.then(|| KfdGpu {
+        target: positive("gfx_target_version").map(target),
+        pci_address: positive("location_id")
             .map(|location| pci_address(number("domain").unwrap_or(0) as u32, location as u32)),
-        render_minor: stated("drm_render_minor"),
+        render_minor: positive("drm_render_minor"),
         is_withheld: false,
     })
 }
