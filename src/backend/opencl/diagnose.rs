@@ -47,7 +47,8 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
     if machine.inventory.status == Status::Absent
         && let Some(missing_driver) = problems.iter().find(|problem| is_missing_driver(problem))
     {
-        problems.extend(machine.explain_missing_driver(None, missing_driver));
+        let any_vendor = None;
+        problems.extend(machine.explain_missing_driver(any_vendor, missing_driver));
     }
     problems.extend(find_duplicate_device(machine));
     problems
@@ -61,8 +62,8 @@ fn name_of(platform: &Platform) -> &str {
     platform.facts.text("name").unwrap_or("a platform")
 }
 
-/// Reports a machine that has no GPU. An empty bus does not show that: a system on a chip has a GPU that is not on
-/// the bus, which its driver then lists.
+/// Reports a machine that has no GPU. An empty bus is not enough, because a system on a chip has a GPU that is not on
+/// the bus. So OpenCL must also list only CPUs.
 fn report_no_gpu(machine: &Symptoms<'_>) -> Option<Problem> {
     let has_only_cpus = machine.inventory.devices().all(|device| device.facts.text("type") == Some("cpu"));
     (has_only_cpus && machine.snapshot.gpus_on_bus()?.is_empty()).then(|| {
@@ -161,8 +162,9 @@ fn check_registration(machine: &Symptoms<'_>) -> Vec<Problem> {
 }
 
 fn report_missing_loader(machine: &Symptoms<'_>) -> Option<Problem> {
-    // An error with a code came from a loader.
-    if machine.inventory.error.as_ref().is_none_or(|error| error.code.is_some()) {
+    // An error with a code came from a loader, so only one without a code can mean that there is none.
+    let has_error_without_code = machine.inventory.error.as_ref().is_some_and(|error| error.code.is_none());
+    if !has_error_without_code {
         return None;
     }
     let advice = "Install the loader (Debian: `ocl-icd-libopencl1`; Fedora: `ocl-icd`) and the OpenCL package for the GPU.";
@@ -177,8 +179,8 @@ fn vendors_folder<'a>(machine: &'a Symptoms<'_>, evidence: &IcdEvidence) -> &'a 
         .unwrap_or("/etc/OpenCL/vendors")
 }
 
-/// Gives the command that writes an `.icd` file. It is for root, so it registers only a library that gpugate looks
-/// for, whatever a snapshot names.
+/// Gives the command that writes an `.icd` file. The user will run it as root, so it is given only for a library of
+/// [`UNREGISTERED_DRIVERS`], and never for just any name that a snapshot holds.
 fn how_to_register(library: &str, folder: &str) -> Fix {
     let Some((library, file)) = UNREGISTERED_DRIVERS.into_iter().find(|(known, _)| *known == library) else {
         return causes::ICD_MISSING.usual_fix();

@@ -21,7 +21,8 @@ fn is_empty(machine: &Symptoms<'_>, platform_name: &str) -> bool {
     empty_platforms(machine).any(|name| name == platform_name)
 }
 
-/// Explains why AMD's platform is empty, if it is. It is meant for when no variable and no node's mode explains it.
+/// Explains why AMD's platform is empty, if it is. Call it only after ruling out variables that hide devices, and
+/// device nodes that the user may not open.
 pub(super) fn explain_amd(machine: &Symptoms<'_>) -> Option<Problem> {
     if !is_empty(machine, "AMD Accelerated Parallel Processing") {
         return None;
@@ -101,7 +102,8 @@ pub(super) fn explain_pocl(machine: &Symptoms<'_>) -> Option<Problem> {
     if !is_empty(machine, "Portable Computing Language") {
         return None;
     }
-    machine.hidden_by("POCL_DEVICES", 0, None).or_else(|| {
+    let (visible, present) = (0, None);
+    machine.hidden_by("POCL_DEVICES", visible, present).or_else(|| {
         let message = "PoCL has no devices, probably because it cannot create its cache folder.";
         Some(Problem::failure(causes::CACHE_UNWRITABLE, message))
     })

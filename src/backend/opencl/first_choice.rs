@@ -12,21 +12,31 @@ pub(super) fn derive(inventory: &mut Inventory) {
     let none_has_gpu = inventory.complete && with_gpu.iter().all(|has_gpu| *has_gpu == Some(false));
     let no_later_has_gpu = with_gpu.iter().skip(1).all(|has_gpu| *has_gpu == Some(false));
 
-    // A platform that an incomplete list lacks may be an earlier one.
-    let mut earlier_has_gpu = inventory.complete.then_some(false);
+    // Whether a platform before the current one has a GPU. That is unknown from the start if the list is incomplete,
+    // since a missing platform may be an earlier one.
+    let mut earlier_has_gpu = if inventory.complete { Some(false) } else { None };
     for (index, (platform, has_gpu)) in inventory.platforms.iter_mut().zip(with_gpu).enumerate() {
         let is_first_choice = match (earlier_has_gpu, has_gpu) {
             (Some(true), _) => Some(false),
             (Some(false), Some(true)) => Some(true),
+            // The very first platform is taken whether it has a GPU or not, if no other has one.
             (Some(false), _) if index == 0 && no_later_has_gpu => Some(true),
+            // A platform without a GPU is taken only if it is the very first and no other has one.
             (_, Some(false)) if index > 0 || any_has_gpu => Some(false),
             _ => None,
         };
         set_or_remove(platform, "first_choice", is_first_choice);
-        set_or_remove(platform, "gpu_listed", (any_has_gpu || none_has_gpu).then_some(any_has_gpu));
-        if earlier_has_gpu != Some(true) && has_gpu != Some(false) {
-            earlier_has_gpu = has_gpu;
-        }
+        let is_gpu_listed = match (any_has_gpu, none_has_gpu) {
+            (true, _) => Some(true),
+            (_, true) => Some(false),
+            _ => None,
+        };
+        set_or_remove(platform, "gpu_listed", is_gpu_listed);
+        earlier_has_gpu = match (earlier_has_gpu, has_gpu) {
+            (Some(true), _) | (_, Some(true)) => Some(true),
+            (Some(false), Some(false)) => Some(false),
+            _ => None,
+        };
     }
 }
 

@@ -26,6 +26,7 @@ fn judge_untried_loader(copy: &DriverCopy<'_>) -> Option<Problem> {
         return None;
     }
     let folder = copy.path.parent().unwrap_or(copy.path);
+    // A wheel's copy has a hash after a hyphen in its name, so the probe would not find it on any path.
     let is_renamed = copy.path.file_name().is_some_and(|name| name.to_string_lossy().contains('-'));
     let how_to_probe = (copy.system.os() != "windows" && !is_renamed)
         .then(|| format!("To have it probed, put {} first in LD_LIBRARY_PATH.", folder.display()));

@@ -121,6 +121,7 @@ fn answer_size(call: Info, handle: Handle, param: u32) -> Option<usize> {
     if param == CL_DEVICE_EXECUTION_CAPABILITIES {
         return Some(size_of::<opencl_sys::cl_device_exec_capabilities>());
     }
+    // If the driver writes no size, this one fails the check below.
     let mut size = usize::MAX;
     // SAFETY: the handle came from this loader, and with no buffer the call only writes the size.
     let code = unsafe { call(handle, param, 0, null_mut(), &mut size) };

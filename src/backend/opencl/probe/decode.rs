@@ -118,7 +118,10 @@ fn read_pci_address(ask: Ask<'_>, facts: &Facts) -> Option<Reading> {
         // A `cl_device_topology_amd` has a type, which is 1 for PCIe, then 17 unused bytes and the address.
         let bytes: [u8; 24] = ask(cl::CL_DEVICE_TOPOLOGY_AMD)?.try_into().ok()?;
         let [.., bus, device, function] = bytes.map(u32::from);
-        (u32_of(&bytes[..4])? == 1).then(|| identity::pci_address(0, bus, device, function))?
+        if u32_of(&bytes[..4])? != 1 {
+            return None;
+        }
+        identity::pci_address(0, bus, device, function)
     } else {
         return Some(Reading::Absent);
     };

@@ -37,16 +37,18 @@ pub(super) fn gather_evidence(
 
 /// Loads libraries to find the drivers that are installed but not registered, and those that are registered but
 /// broken. The loader skips a broken driver in silence, and loading it again gives the reason.
-fn try_libraries(evidence: &mut IcdEvidence, platforms: usize, so_far: SoFar<'_, IcdEvidence>) {
+fn try_libraries(evidence: &mut IcdEvidence, platform_count: usize, so_far: SoFar<'_, IcdEvidence>) {
     let mut icds = evidence.icds.clone().unwrap_or_default();
     for (library, _) in UNREGISTERED_DRIVERS {
         let stem = library.split('.').next().unwrap_or(library);
+        // Loading a library may crash or hang, so what is known is sent first.
         so_far(evidence);
         if !icds.iter().any(|icd| icd.library.contains(stem)) && Loaded::open(library).is_ok() {
             evidence.opencl_libraries.push(library.to_owned());
         }
     }
-    if platforms < icds.len() {
+    // With fewer platforms than registered drivers, some driver may have failed to load.
+    if platform_count < icds.len() {
         for index in 0..icds.len() {
             so_far(evidence);
             let icd = &mut icds[index];
@@ -62,7 +64,7 @@ pub(in crate::backend::opencl) fn registered_drivers(system: &dyn System) -> Opt
     (system.os() == "linux").then(|| list_drivers(system, Path::new("/")))
 }
 
-/// Lists the drivers by the rules of both loaders. `root` is the folder that holds `etc`.
+/// Lists the drivers by the rules of both loaders, ocl-icd and that of Khronos. `root` is the folder that holds `etc`.
 ///
 /// For ocl-icd, `OCL_ICD_VENDORS` may be a folder, an `.icd` file or a library, and outranks `OPENCL_VENDOR_PATH`.
 /// The Khronos loader adds the libraries of `OCL_ICD_FILENAMES`.

@@ -66,8 +66,19 @@ const SEPARATE_COUNTERS: &str = "__kernel void run(volatile __global uint *words
     uint i = get_global_id(0);
     for (uint k = 0; k < i * i; k++) atomic_inc(words + i);
 }";
-/// The feature for atomics whose scope takes in the host. OpenCL C 3.0 makes it optional even with SVM atomics.
+/// The feature for atomics that are shared with the host. OpenCL C 3.0 makes it optional even with SVM atomics.
 const WIDEST_SCOPE: &str = "__opencl_c_atomic_scope_all_devices";
+
+/// The result of a test that gave the right answer, and left nothing untested.
+const PASSED: Tested = Ok(None);
+
+/// A device that has been found again in the child process.
+struct FoundDevice {
+    handle: Handle,
+    /// The compiler's option that selects a version of OpenCL C whose atomics are shared with the host, if the device
+    /// has such a version. It is never the default.
+    shared_atomics_option: Option<&'static CStr>,
+}
 
 /// A compiled kernel, with the context and queue in which it is ready to be launched.
 struct CompiledKernel {
@@ -78,13 +89,13 @@ struct CompiledKernel {
 
 /// Compiles the plain kernel, and asks which multiple of work-group sizes the device prefers for it.
 pub(super) fn work_group_size_multiple(device: Handle) -> Option<u64> {
-    Some(CompiledKernel::new(device, PLAIN, c"").ok()?.kernel.get_work_group_size_multiple(device).ok()?
-        as u64)
+    let compiled = CompiledKernel::new(device, PLAIN, c"").ok()?;
+    let multiple = compiled.kernel.get_work_group_size_multiple(device).ok()?;
+    Some(multiple as u64)
 }
 
-/// Finds the device again. If its OpenCL C has atomics that take in the host, it also gives the compiler's option
-/// that selects that version of the language, which is never the default.
-fn find_device(place: &DevicePlace) -> Result<(Handle, Option<&'static CStr>), String> {
+/// Finds the device at `place`, and checks that it is still the one that was probed.
+fn find_device(place: &DevicePlace) -> Result<FoundDevice, String> {
     let api = LoaderApi::new(&Loaded::open(LOADER)?);
     let platform = api.platforms().ok().and_then(|platforms| platforms.get(place.platform).copied());
     let device = platform.and_then(|platform| api.devices(platform)?.ok()?.get(place.device).copied());
@@ -93,12 +104,12 @@ fn find_device(place: &DevicePlace) -> Result<(Handle, Option<&'static CStr>), S
     let facts =
         decode::read_facts(&DEVICE, keys.map(|key| DEVICE.row(key)), &|param| api.device_info(device, param));
     place.check_name(facts.text("name"))?;
-    let language = match facts.version("opencl_c_version").map(|version| version.part(0)) {
+    let shared_atomics_option = match facts.version("opencl_c_version").map(|version| version.part(0)) {
         Some(3..) if facts.has("opencl_c_features", WIDEST_SCOPE) == Some(true) => Some(c"-cl-std=CL3.0"),
         Some(2) => Some(c"-cl-std=CL2.0"),
         _ => None,
     };
-    Ok((device, language))
+    Ok(FoundDevice { handle: device, shared_atomics_option })
 }
 
 /// Returns a function that words an error code of the named call.
@@ -115,8 +126,9 @@ impl CompiledKernel {
     /// Compiles the function `run` in `source` for a device.
     fn new(device: Handle, source: &str, options: &CStr) -> Result<Self, String> {
         let context = never_release("clCreateContext", Context::from_device(&Device::new(device)))?;
-        // SAFETY: the context is of this device. `CommandQueue::create` would also make a query without
-        // checking its size, for a number of dimensions that nothing here uses.
+        // `CommandQueue::create` is avoided, because it also asks the device for its number of work-item dimensions
+        // and does not check the size of the answer. Nothing here uses that number, so the queue is simply given 1.
+        // SAFETY: the context was made for this device.
         #[allow(deprecated, reason = "the newer call does not exist before OpenCL 2.0")]
         let queue = unsafe { create_command_queue(context.get(), device, 0) };
         let queue = never_release(
@@ -143,7 +155,8 @@ impl CompiledKernel {
         let started =
             unsafe { self.queue.enqueue_nd_range_kernel(self.kernel.get(), 1, null(), &WORDS, null(), &[]) };
         let event = never_release("clEnqueueNDRangeKernel", started)?;
-        self.queue.flush().map_err(describe_error("clFlush")).map(|()| event)
+        self.queue.flush().map_err(describe_error("clFlush"))?;
+        Ok(event)
     }
 
     /// Waits until the kernel has ended. The parent's deadline bounds this wait.
@@ -163,9 +176,9 @@ impl CompiledKernel {
         }
     }
 
-    /// Allocates fine-grained SVM for the words. `flags` are added to those that this always takes.
-    fn allocate_svm(&self, flags: u64) -> Result<*mut c_void, String> {
-        let flags = cl::CL_MEM_READ_WRITE | cl::CL_MEM_SVM_FINE_GRAIN_BUFFER | flags;
+    /// Allocates fine-grained SVM for the words, to be read and written, with any `extra_flags` besides.
+    fn allocate_svm(&self, extra_flags: u64) -> Result<*mut c_void, String> {
+        let flags = cl::CL_MEM_READ_WRITE | cl::CL_MEM_SVM_FINE_GRAIN_BUFFER | extra_flags;
         // SAFETY: the context is live.
         unsafe { svm_alloc(self.context.get(), flags, size_of_val(&START), 0) }
             .map_err(|_| "clSVMAlloc gave no memory".to_owned())
@@ -189,7 +202,7 @@ impl CompiledKernel {
 
 /// Runs a kernel on an ordinary buffer, which is copied to the device and back.
 fn test_buffer(place: &DevicePlace, source: &str) -> Tested {
-    let compiled = CompiledKernel::new(find_device(place)?.0, source, c"")?;
+    let compiled = CompiledKernel::new(find_device(place)?.handle, source, c"")?;
     let mut words = START;
     let flags = cl::CL_MEM_READ_WRITE | cl::CL_MEM_COPY_HOST_PTR;
     // SAFETY: `words` is as long as the buffer, the argument is one `cl_mem`, and the read blocks.
@@ -203,35 +216,38 @@ fn test_buffer(place: &DevicePlace, source: &str) -> Tested {
             compiled.queue.enqueue_read_buffer(&buffer, cl::CL_TRUE, 0, &mut words, &[]),
         )?;
     }
-    check_words(&words).map(|()| None)
+    check_words(&words)?;
+    PASSED
 }
 
 /// Runs the plain kernel on memory that the driver allocates for sharing.
 fn test_svm_buffer(place: &DevicePlace) -> Tested {
-    let compiled = CompiledKernel::new(find_device(place)?.0, PLAIN, c"")?;
+    let compiled = CompiledKernel::new(find_device(place)?.handle, PLAIN, c"")?;
     // SAFETY: the allocation holds the words and is never freed.
-    unsafe { compiled.run_in_place(compiled.allocate_svm(0)?.cast()) }.map(|()| None)
+    unsafe { compiled.run_in_place(compiled.allocate_svm(0)?.cast()) }?;
+    PASSED
 }
 
 /// Runs the plain kernel on memory from the host's ordinary allocator.
 fn test_system_svm(place: &DevicePlace) -> Tested {
-    let compiled = CompiledKernel::new(find_device(place)?.0, PLAIN, c"")?;
+    let compiled = CompiledKernel::new(find_device(place)?.handle, PLAIN, c"")?;
     // SAFETY: the device claims that any allocation is SVM, and this one is never freed.
-    unsafe { compiled.run_in_place(Box::into_raw(Box::new(START))) }.map(|()| None)
+    unsafe { compiled.run_in_place(Box::into_raw(Box::new(START))) }?;
+    PASSED
 }
 
 /// Has host and device add to one counter at the same time. Without real atomics, additions are lost.
 fn test_svm_atomics(place: &DevicePlace) -> Tested {
     const MOST_HOST_ROUNDS: u32 = 100_000;
-    let (device, language) = find_device(place)?;
-    let Some(language) = language else {
+    let FoundDevice { handle: device, shared_atomics_option } = find_device(place)?;
+    let Some(option) = shared_atomics_option else {
         let compiled = CompiledKernel::new(device, SEPARATE_COUNTERS, c"")?;
         // SAFETY: the allocation holds the words and is never freed.
         unsafe { compiled.run_in_place(compiled.allocate_svm(cl::CL_MEM_SVM_ATOMICS)?.cast()) }?;
         return Ok(Some("its OpenCL C has no atomics that take in the host, so the two took turns"));
     };
     let compiled =
-        CompiledKernel::new(device, &format!("#define ADDITIONS {ADDITIONS}\n{SHARED_COUNTER}"), language)?;
+        CompiledKernel::new(device, &format!("#define ADDITIONS {ADDITIONS}\n{SHARED_COUNTER}"), option)?;
     let shared = compiled.allocate_svm(cl::CL_MEM_SVM_ATOMICS)?;
     // SAFETY: SVM is aligned for any type and never freed here, and both sides use it atomically.
     let counter = unsafe { AtomicU32::from_ptr(shared.cast()) };
@@ -244,13 +260,19 @@ fn test_svm_atomics(place: &DevicePlace) -> Tested {
             counter.fetch_add(1, Ordering::Relaxed);
             expected += 1;
         }
-        if !event.command_execution_status().is_ok_and(|status| status.0 > cl::CL_COMPLETE) {
+        if !is_unfinished(&event) {
             break;
         }
     }
     compiled.finish()?;
     match counter.load(Ordering::SeqCst) {
-        sum if sum == expected => Ok(None),
+        sum if sum == expected => PASSED,
         sum => Err(format!("wrong answer: {expected} additions by host and device summed to {sum}")),
     }
+}
+
+/// Tells whether a command is still queued, submitted or running. Those statuses are greater than `CL_COMPLETE`, and
+/// that of a command which has failed is negative.
+fn is_unfinished(event: &Event) -> bool {
+    event.command_execution_status().is_ok_and(|status| status.0 > cl::CL_COMPLETE)
 }

@@ -22,6 +22,7 @@ pub(super) fn find_culprits(request: &Request, inventory: &mut Inventory, again:
         .iter()
         .map(|driver| (format!("the OpenCL driver {}", driver.library), icd::load_only(&driver.library)))
         .collect();
+    // The last run loads no driver, and so tests the loader itself.
     suspects.push(("the OpenCL loader".to_owned(), icd::load_only(icd::NO_LIBRARY)));
     let Some(mut runs) = try_each_alone(&without_kernels(request), suspects, again) else { return };
 

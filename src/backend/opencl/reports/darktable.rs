@@ -33,7 +33,7 @@ struct Entry<'a> {
     device: Facts,
 }
 
-/// Returns `None` if darktable neither lists nor counts a platform.
+/// Lists the platforms and devices in darktable's log. Returns `None` if it neither lists nor counts a platform.
 pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
     let count = |line: &regex::Regex| values::count(&line.captures(report.text)?[1]);
     let platform_count = count(regex!(r"\] found ([0-9]{1,5}) platforms?[ \n]"));
@@ -54,7 +54,8 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, Repor
     for platform in &mut platforms {
         platform.complete = is_whole;
     }
-    Ok((!platforms.is_empty() || platform_count > Some(0)).then(|| PlatformList::new(platforms, is_whole)))
+    let has_platform = !platforms.is_empty() || platform_count.is_some_and(|count| count > 0);
+    Ok(has_platform.then(|| PlatformList::new(platforms, is_whole)))
 }
 
 /// Reads the lines under each device's heading, and gives one entry for each number.
@@ -67,11 +68,12 @@ fn read_entries(report: ReportText<'_>) -> Result<Vec<Entry<'_>>, ReportError> {
     ));
     let next_log_line = regex!(r"(?:[0-9]+[.,][0-9]{4,6} )?\[(?:dt_)?opencl_");
     let mut entries: Vec<Entry<'_>> = Vec::new();
-    for (heading, body) in report.sections(headings).1 {
+    let (_, sections) = report.sections(headings);
+    for (heading, body) in sections {
         let (heading, [number, name]) = heading.extract();
-        // The older heading ends in the first label.
-        let text =
-            format!(" {}{}", if heading.ends_with("SIZE") { "GLOBAL_MEM_SIZE" } else { "" }, body.text);
+        // The pattern for the older heading consumes the first label too, so that is put back.
+        let first_label = if heading.ends_with("SIZE") { "GLOBAL_MEM_SIZE" } else { "" };
+        let text = format!(" {first_label}{}", body.text);
         let (description, _) = ReportText { text: &text, ..body }.sections(next_log_line);
         let (platform, mut device) = read_description(name, description.until_gap());
         if heading.contains("discarding CPU") {
@@ -113,13 +115,14 @@ fn read_description(name: &str, body: ReportText<'_>) -> (Facts, Facts) {
         platform.set("name", Value::text(&owner[1]));
         platform.set("vendor", Value::text(&owner[2]));
     }
-    // darktable adds its findings to the driver's words.
+    // darktable appends its own remarks to the driver's version string, and they are cut off here.
     let version =
         field("DEVICE VERSION").and_then(|text| regex!(r", SM_20| API=| \*|[0-9. ]* \[").split(text).next());
     let driver = field("DRIVER VERSION");
     let kind = field("DEVICE TYPE").and_then(|text| regex!("CPU|GPU|Accelerator").find(text));
     let size = |label| field(label).and_then(|text| values::size(text, None)).map(Value::Size);
     let too_small = regex!(r"insufficient global memory \(([0-9]+MB)\)").captures(body.text);
+    // Reads the number at `position` in a value that has `count` numbers.
     let nth_number = |label, position: usize, count| {
         Some(Value::Integer(values::numbers(field(label)?, count)?[position]))
     };

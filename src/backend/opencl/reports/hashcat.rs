@@ -6,7 +6,7 @@ use crate::model::{Device, Facts, Platform, Value, Version, identity};
 use crate::paste::programs::hashcat::{OpenClDevice, OpenClLog, OpenClPlatform};
 use crate::paste::values::set_stated;
 
-/// Returns `None` if hashcat lists no platform, which does not show that the machine has none.
+/// Converts hashcat's list. Returns `None` if it has no platform, which does not show that the machine has none.
 pub(super) fn platform_list(log: OpenClLog<'_>) -> Option<PlatformList> {
     let platforms: Vec<Platform> =
         log.platforms.iter().map(|listed| platform(listed, log.is_whole)).collect();

@@ -35,7 +35,7 @@ struct DeviceList {
     online: Option<Vec<Properties>>,
 }
 
-/// Returns `None` for another program's JSON.
+/// Lists the platforms and devices in clinfo's JSON. Returns `None` for another program's JSON.
 pub(crate) fn read(text: &str) -> Result<Option<PlatformList>, ReportError> {
     if !regex!(r#""CL_(?:PLATFORM|DEVICE|ICDL)_|^\{? ?"platforms" : \[ ?\]"#).is_match(text) {
         return Ok(None);
@@ -72,6 +72,7 @@ fn parse(text: &str) -> Option<Document> {
 fn parse_cut(text: &str) -> Option<Document> {
     let last = regex!(r#",[ \n]?"CL_[A-Z0-9_]+" ?:"#).find_iter(text).last()?;
     let start = &text[..last.start()];
+    // The closing brackets depend on how deep the cut is, so each ending is tried.
     ["}]}", "}]}]}", "}}"].into_iter().find_map(|closing| parse(&format!("{start}{closing}")))
 }
 

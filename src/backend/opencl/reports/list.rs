@@ -22,13 +22,14 @@ pub(super) fn read(report: ReportText<'_>) -> Result<PlatformList, ReportError> 
     let (_, entries) = report.sections(regex!(r"(?:Platform|\+?-- (Device)) #([0-9]+): "));
     let (mut is_in_order, mut after_gap) = (true, false);
     for (index, (heading, body)) in entries.enumerate() {
+        // Platforms are entries too, so there may be twice as many entries as devices.
         within_device_limit(index / 2)?;
         let is_device = heading.get(1).is_some();
         let mut facts = Facts::new(if is_device { &DEVICE } else { &PLATFORM });
         values::set_stated(&mut facts, [("name", whole_name(body).map(Value::text))]);
-        // Every device of a platform but the last hangs on a `+`.
+        // The last entry decides. A device drawn with `+--` is not its platform's last, so more would have to follow.
         list.complete = !heading[0].starts_with('+') && (!body.open || body.text.contains('\n'));
-        // The device may be another platform's, whose line was cut.
+        // A device after a gap may belong to another platform, whose line was cut.
         if is_device && after_gap {
             list.platforms.push(Platform::new(Facts::new(&PLATFORM)));
         }
@@ -69,8 +70,9 @@ fn drop_repeated_devices(platforms: &mut [Platform]) {
     let mut first_platforms = HashMap::new();
     let name = |device: &Device| device.facts.text("name").map(str::to_owned);
     for (position, platform) in platforms.iter_mut().enumerate() {
-        platform
-            .devices
-            .retain(|device| *first_platforms.entry(name(device)).or_insert(position) == position);
+        platform.devices.retain(|device| {
+            let first_platform = *first_platforms.entry(name(device)).or_insert(position);
+            first_platform == position
+        });
     }
 }

@@ -26,7 +26,7 @@ pub(super) const REPORTS: Reports = Reports {
 };
 
 const READERS: &[ReportReader] = &[
-    // Every report in plain text: they share too many words to be told apart by their first.
+    // One reader takes every report in plain text, since they share too many words to be told apart by their openings.
     ReportReader {
         openings: &[
             Once(|| {
@@ -103,7 +103,8 @@ fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
     if regex!(r"^Platform Name : (?:Linux|Windows|macOS|Darwin)-").is_match(report.text) {
         return Ok(None);
     }
-    // AMD's clinfo dies where there is no platform, and people quote the count in a sentence.
+    // A report of no platforms may be only the error with which AMD's clinfo dies where there is none, or a count of 0
+    // that someone quotes in a sentence.
     if regex!(r"^(?:what\(\): clGet|clGet|Number of platforms:? 0[ .,][^\n]*\n)").is_match(report.text)
         && text::read(report)?.is_none_or(|report| report.platforms.is_empty())
     {

@@ -10,9 +10,10 @@ use crate::paste::{Collector, MachineSigns, NamedGpu, ReportError, ToolOutput, V
 /// What one report lists, or several once they are merged.
 pub(crate) struct PlatformList {
     pub platforms: Vec<Platform>,
-    /// No platform, device or part of a device is missing.
+    /// Whether no platform, device or part of a device is missing.
     pub complete: bool,
-    /// It is no report, but words that say there is no platform. Any report beside them outweighs them.
+    /// Whether this comes only from a few words that say there is no platform. Any real report beside
+    /// them outweighs them.
     pub is_only_quoted: bool,
 }
 
@@ -29,8 +30,9 @@ const DEVICES: JoinRules<Device> =
 fn is_same_device(left: &Device, right: &Device) -> bool {
     let keys = ["name", "uuid", "version_string", "driver_version", "compute_units"];
     // Programs round the largest allocation to whole MiB.
-    let blocks = left.facts.number("max_allocation").zip(right.facts.number("max_allocation"));
-    agree(&left.facts, &right.facts, &keys) && blocks.is_none_or(|(left, right)| left.abs_diff(right) < MIB)
+    let allocations = left.facts.number("max_allocation").zip(right.facts.number("max_allocation"));
+    agree(&left.facts, &right.facts, &keys)
+        && allocations.is_none_or(|(left, right)| left.abs_diff(right) < MIB)
 }
 
 fn devices_of(platform: &Platform) -> DeviceList<'_, Device> {
@@ -56,7 +58,7 @@ impl PlatformList {
             || PLATFORMS.can_join(&known, &DeviceList::new(&new.platforms, new.complete))
     }
 
-    /// Takes in a report that it admits.
+    /// Merges another report into this one. [`Self::admits`] must have accepted it.
     fn merge(&mut self, new: Self) {
         if new.is_only_quoted {
             return;
@@ -100,7 +102,7 @@ impl ToolOutput for PlatformList {
     }
 
     fn mark_incomplete(&mut self) {
-        // No cut hides a platform where the count is zero.
+        // A report that counts zero platforms stays complete, since no cut can have hidden one.
         self.complete &= self.platforms.is_empty();
     }
 
@@ -130,7 +132,7 @@ impl Collector for OpenClRuns {
     fn add(&mut self, new: PlatformList) -> Result<(), ReportError> {
         match &mut self.0 {
             Some(known) => known.merge(new),
-            none => *none = Some(new),
+            None => self.0 = Some(new),
         }
         Ok(())
     }

@@ -19,8 +19,8 @@ pub(super) enum Dialect {
     Listing,
 }
 
-// Besides those that give a report its structure, the markers are labels that follow a name or a
-// list of switches. Where line breaks are lost, they show its end.
+// A marker is a label that states no fact. Some give a report its structure. The others come right after a name or a
+// list of switches, and show where that ends if the line breaks are lost.
 #[rustfmt::skip]
 const CLINFO_MARKERS: &[&str] = &[
     "Number of platforms", "Number of devices", "NULL platform behavior", "ICD loader properties",
@@ -113,11 +113,13 @@ pub(super) struct FactReader {
     facts: Facts,
     /// The labels that have been read. The first value under each counts.
     seen: Vec<&'static str>,
-    /// NVIDIA's PCI domain, bus and slot, which a listing has on three lines.
-    pci: [Option<u32>; 3],
-    /// NVIDIA's major and minor compute capability, which a listing has on two lines.
-    capability: [Option<u64>; 2],
-    /// Its last line, the extensions, was reached.
+    // NVIDIA's PCI address and compute capability, which a listing spreads over several lines.
+    pci_domain: Option<u32>,
+    pci_bus: Option<u32>,
+    pci_slot: Option<u32>,
+    capability_major: Option<u64>,
+    capability_minor: Option<u64>,
+    /// Whether its last line, which lists the extensions, was reached.
     pub is_whole: bool,
 }
 
@@ -126,8 +128,11 @@ impl FactReader {
         Self {
             facts: Facts::new(table),
             seen: Vec::new(),
-            pci: [None; 3],
-            capability: [None; 2],
+            pci_domain: None,
+            pci_bus: None,
+            pci_slot: None,
+            capability_major: None,
+            capability_minor: None,
             is_whole: false,
         }
     }
@@ -148,17 +153,20 @@ impl FactReader {
     /// Records the facts that `field` states, if they are of this reader's table.
     pub fn record(&mut self, dialect: Dialect, field: &Field<'_>) {
         let number = || values::number(field.scalar()?);
-        let small = || number()?.try_into().ok();
+        let number_u32 = || number()?.try_into().ok();
         match field.label.text {
-            "CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV" => self.capability[0] = number(),
-            "CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV" => self.capability[1] = number(),
-            "CL_DEVICE_PCI_DOMAIN_ID_NV" => self.pci[0] = small(),
-            "CL_DEVICE_PCI_BUS_ID_NV" => self.pci[1] = small(),
-            "CL_DEVICE_PCI_SLOT_ID_NV" => self.pci[2] = small(),
-            // clinfo splits the slot into a device and a function, though it is the device number.
+            "CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV" => self.capability_major = number(),
+            "CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV" => self.capability_minor = number(),
+            "CL_DEVICE_PCI_DOMAIN_ID_NV" => self.pci_domain = number_u32(),
+            "CL_DEVICE_PCI_BUS_ID_NV" => self.pci_bus = number_u32(),
+            "CL_DEVICE_PCI_SLOT_ID_NV" => self.pci_slot = number_u32(),
+            // The driver's slot is the device number, but clinfo splits it into a device and a function.
+            // That is undone.
             "Device Topology (NV)" => {
                 if let Some([domain, bus, device, function]) = field.whole().and_then(pci_numbers) {
-                    self.pci = [domain, bus, device * 8 + function].map(Some);
+                    self.pci_domain = Some(domain);
+                    self.pci_bus = Some(bus);
+                    self.pci_slot = Some(device * 8 + function);
                 }
             }
             _ if field.label.level != Some(self.facts.table().level) => {}
@@ -189,9 +197,10 @@ impl FactReader {
         }
     }
 
-    /// Takes the list of extensions, which is the last line about a device.
+    /// Handles the list of extensions, which is the last line about a device.
     fn end_with_extensions(&mut self, field: &Field<'_>) {
-        self.is_whole = !self.facts.is_unknown("extensions") || field.value.starts_with('<');
+        let has_query_failed = field.value.starts_with('<');
+        self.is_whole = !self.facts.is_unknown("extensions") || has_query_failed;
         // A list that is cut still shows some of what the device has.
         for (key, extension) in [("fp64", "cl_khr_fp64"), ("fp16", "cl_khr_fp16")] {
             if field.value.split(' ').any(|word| word == extension)
@@ -205,11 +214,11 @@ impl FactReader {
     /// Returns the facts, with those that were spread over several lines.
     pub fn finish(mut self) -> Facts {
         if self.facts.table().level == Level::Device {
-            if let [domain, Some(bus), Some(slot)] = self.pci {
-                let address = identity::pci_address(domain.unwrap_or(0), bus, slot, 0);
+            if let (Some(bus), Some(slot)) = (self.pci_bus, self.pci_slot) {
+                let address = identity::pci_address(self.pci_domain.unwrap_or(0), bus, slot, 0);
                 self.facts.set_if_unknown("pci_address", Value::verbatim(address));
             }
-            if let [Some(major), Some(minor)] = self.capability {
+            if let (Some(major), Some(minor)) = (self.capability_major, self.capability_minor) {
                 self.facts
                     .set_if_unknown("compute_capability", Value::Version(Version::new(&[major, minor])));
             }
@@ -248,7 +257,9 @@ fn parse_field(dialect: Dialect, fact: &Fact, field: &Field<'_>) -> Option<Readi
             Value::Bool(bits(field.whole()?, &[flag], "CL_DEVICE_SVM_")? & flag.value != 0)
         }
         Decode::Flags(flags) if dialect == Dialect::Listing => {
-            let bits = bits(field.whole()?, flags, flags[0].name.get(..6)?)?;
+            // The flags of one field start alike, as in `CL_FP_`.
+            let prefix = flags[0].name.get(..6)?;
+            let bits = bits(field.whole()?, flags, prefix)?;
             Value::set(flags.iter().filter(|flag| bits & flag.value != 0).map(|flag| flag.word))
         }
         Decode::Flags(flags) => flag_lines(field, flags)?,
@@ -313,42 +324,61 @@ fn kind_of_device(text: &str) -> Option<&'static str> {
     let text = text.to_ascii_lowercase().replace("cl_device_type_", "");
     let words = text.split([' ', ',', '|']).filter(|word| !matches!(*word, "" | "default"));
     let claimed: Vec<&str> = words.take_while(|word| kinds.contains(word)).collect();
+    // `cpu` is tried first, and then the kinds in the table's order.
     ["cpu"].iter().chain(kinds).copied().find(|kind| claimed.contains(kind))
 }
 
 /// Parses the list of extensions, which may go on over further lines, even in the middle of a name. Returns `None`
 /// if it may be cut.
 fn extensions(field: &Field<'_>) -> Option<Vec<String>> {
-    let is_name = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    let mut list = field.value.to_owned();
-    let mut open = field.open;
-    for line in field.lines.split_inclusive('\n').skip(1).filter(|line| *line != "\n") {
-        let words = line.trim_end();
-        if !words.contains('_') || words.starts_with("CL_") || !words.split(' ').all(is_name) {
-            // The list goes on behind a prefix that was not recognised.
-            if !words.contains("CL_")
-                && words.rsplit(' ').next().is_some_and(|last| last.starts_with("cl_") && is_name(last))
-            {
-                return None;
-            }
-            // Only a piece of the next name may be left.
-            open |= field.is_last && ["c", "cl"].contains(&line);
-            break;
-        }
-        list.extend([if words.starts_with("cl") { " " } else { "" }, words]);
-        open = field.is_last && !line.ends_with('\n');
-    }
+    let (list, may_be_cut) = join_extension_lines(field)?;
     let mut words = list.split(' ').filter(|word| !word.is_empty()).peekable();
     let mut names = Vec::new();
     while let Some(name) =
-        words.next_if(|word| word.contains('_') && is_name(word) && !word.starts_with("CL_"))
+        words.next_if(|word| word.contains('_') && is_identifier(word) && !word.starts_with("CL_"))
     {
         names.push(name.to_owned());
     }
+    // Other text after the names shows where they end, unless it is the start of a cut name or an ellipsis.
     let is_followed = words.next().is_some_and(|word| !["c", "cl", "..."].contains(&word));
-    let is_whole =
-        !open || is_followed || matches!(&names[..], [_, _, .., last] if LAST_EXTENSIONS.contains(&&**last));
+    let ends_as_usual =
+        names.len() >= 3 && names.last().is_some_and(|last| LAST_EXTENSIONS.contains(&last.as_str()));
+    let is_whole = !may_be_cut || is_followed || ends_as_usual;
     (is_whole && !field.before_gap).then_some(names)
+}
+
+/// Joins the lines over which a list of extensions was wrapped, and tells whether its end may be cut. Returns
+/// `None` if the list goes on in a line that cannot be joined.
+fn join_extension_lines(field: &Field<'_>) -> Option<(String, bool)> {
+    let mut list = field.value.to_owned();
+    let mut may_be_cut = field.open;
+    for line in field.lines.split_inclusive('\n').skip(1).filter(|line| *line != "\n") {
+        let words = line.trim_end();
+        let has_only_names =
+            words.contains('_') && !words.starts_with("CL_") && words.split(' ').all(is_identifier);
+        if !has_only_names {
+            // A line that ends in an extension continues the list, behind a log's prefix that was not recognised.
+            let ends_in_extension =
+                words.rsplit(' ').next().is_some_and(|last| last.starts_with("cl_") && is_identifier(last));
+            if ends_in_extension && !words.contains("CL_") {
+                return None;
+            }
+            // Only a piece of the next name may be left.
+            may_be_cut |= field.is_last && ["c", "cl"].contains(&line);
+            break;
+        }
+        // Any other start of a line is the rest of a name that the wrap has split.
+        if words.starts_with("cl") {
+            list.push(' ');
+        }
+        list.push_str(words);
+        may_be_cut = field.is_last && !line.ends_with('\n');
+    }
+    Some((list, may_be_cut))
+}
+
+fn is_identifier(word: &str) -> bool {
+    word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 /// Parses a list of names with versions: `name 0x400000 (1.0.0)` on a line each, `name:0x400000`, or
@@ -396,7 +426,7 @@ pub(super) fn add_undefined(facts: &mut Facts) {
 pub(super) fn add_implied(facts: &mut Facts) {
     let stated = facts.text("opencl_c_version_string").and_then(Version::find_in);
     let highest = match facts.version("version").map(Version::major_minor) {
-        // Here the string names only the highest backward-compatible language, often 1.2.
+        // From OpenCL 3.0 on, the string names only the highest backward-compatible language, often 1.2.
         Some((3.., _)) => match facts.words("opencl_c_versions") {
             Some(all) => all.iter().filter_map(|word| Version::parse(word)).max(),
             None => stated.filter(|version| version.part(0) >= 3),

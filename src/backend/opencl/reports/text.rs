@@ -30,7 +30,7 @@ pub(super) fn is_in_format(line: &str) -> bool {
     lines.is_match(line)
 }
 
-/// Returns `None` if the text turns out to be no report.
+/// Lists the platforms and devices in a report. Returns `None` if the text turns out to be no report.
 pub(super) fn read(report: ReportText<'_>) -> Result<Option<PlatformList>, ReportError> {
     // In a sentence a short plain word follows the label; in clinfo, the vendor's line does.
     if regex!(r"^Device Name [a-z]{1,7}[ ,.?\n]").is_match(report.text)
@@ -72,21 +72,22 @@ struct Sorter {
     /// How many platforms the report says there are.
     platform_count: Option<usize>,
     platforms: Vec<PlatformReader>,
-    /// The platform whose devices are being listed.
+    /// The position of the platform whose devices are being listed.
     current: usize,
-    /// The first platform that has not been named a second time.
+    /// The position of the first platform that has not yet been named a second time, above its devices.
     unlisted: usize,
-    /// Fields now belong to the last device of the current platform.
+    /// Whether fields now belong to the last device of the current platform.
     in_device: bool,
     /// The label that starts each device.
     first_label: Option<&'static str>,
     /// The number of devices so far, on all platforms.
     device_total: usize,
-    /// What follows describes no further device.
+    /// Whether the descriptions are over. clinfo ends with tests of the loader, its "closing tests", which name
+    /// platforms and devices again.
     ended: bool,
-    /// Lines were run together and cut with an ellipsis, as a search engine shows its hits.
+    /// Whether lines were run together and cut with an ellipsis, as a search engine shows its hits.
     is_search_excerpt: bool,
-    /// Since the last gap no line has named a platform, so there is no telling whose the fields are.
+    /// Whether no line has named a platform since the last gap, so that it is unknown whose the fields are.
     is_lost: bool,
 }
 
@@ -138,7 +139,7 @@ impl Sorter {
 
     /// Takes what follows `ERROR: clGetDeviceIDs` in AMD's clinfo, such as `(-1)`.
     fn take_listing_error(&mut self, value: &str) {
-        // The platform works, and has no devices.
+        // This code means that the platform works and has no devices, so it is not recorded as an error.
         const CL_DEVICE_NOT_FOUND: i64 = -1;
         self.count_devices(Some(0));
         let code = value.strip_prefix('(').and_then(|rest| rest.split_once(')')?.0.parse().ok());
@@ -164,9 +165,12 @@ impl Sorter {
         &mut self.platforms[self.current]
     }
 
-    /// Chooses the platform of the devices after a gap. They are the current one's only if no other can follow it.
+    /// Chooses the platform of the devices after a gap. They stay with the current platform only if that is known
+    /// to be the last. Otherwise they get a new one without facts.
     fn recover_from_gap(&mut self) {
-        if std::mem::take(&mut self.is_lost) && self.platform_count != Some(self.current + 1) {
+        let was_lost = std::mem::take(&mut self.is_lost);
+        let is_last_platform = self.platform_count == Some(self.current + 1);
+        if was_lost && !is_last_platform {
             self.add_platform();
         }
     }
@@ -203,12 +207,13 @@ impl Sorter {
             self.ended = true;
             return;
         }
-        let is_new = self.platforms.last().is_none_or(|last| {
+        let ends_last_description = self.platforms.last().is_none_or(|last| {
             was_lost || last.reader.has_seen(field) || last.device_count.is_some() || !last.devices.is_empty()
         });
         let is_described =
             next.is_some_and(|next| next.label.level == Some(Level::Platform) && !next.states("name"));
-        if is_new && field.states("name") && !is_described {
+        if ends_last_description && field.states("name") && !is_described {
+            // A name with no description under it is the second mention of a platform, above its devices.
             let named = |platform: &PlatformReader| platform.reader.name() == Some(field.value);
             if let Some(offset) = self.platforms[self.unlisted..].iter().position(named) {
                 self.current = self.unlisted + offset;
@@ -221,7 +226,7 @@ impl Sorter {
                 return;
             }
         }
-        if is_new {
+        if ends_last_description {
             if self.platform_count.is_some_and(|count| self.platforms.len() >= count) {
                 self.ended = true;
                 return;
@@ -236,12 +241,13 @@ impl Sorter {
     /// Takes a field that describes the current device, or starts another.
     fn take_device_field(&mut self, field: &Field<'_>) {
         let dialect = self.dialect;
-        // A listing's first label is learnt from its first device, which a gap may have begun.
+        // In a listing, the label that starts each device is learnt from the first device. After a gap that device may
+        // have lost its first lines, so only a name or a type is trusted to be that label.
         if self.is_lost && self.first_label.is_none() && !field.states("name") && !field.states("type") {
             return;
         }
-        let is_first = *self.first_label.get_or_insert(field.label.text) == field.label.text;
-        if self.is_lost && !is_first {
+        let starts_device = *self.first_label.get_or_insert(field.label.text) == field.label.text;
+        if self.is_lost && !starts_device {
             return;
         }
         self.recover_from_gap();
@@ -260,10 +266,12 @@ impl Sorter {
             self.in_device = false;
             return;
         }
-        if is_first || repeats {
+        if starts_device || repeats {
             let has_room = platform.device_count.is_none_or(|count| platform.devices.len() < count);
-            platform.devices.extend(has_room.then(|| FactReader::new(&DEVICE)));
-            self.device_total += usize::from(has_room);
+            if has_room {
+                platform.devices.push(FactReader::new(&DEVICE));
+                self.device_total += 1;
+            }
             self.in_device = has_room;
         }
         if self.in_device
@@ -273,8 +281,9 @@ impl Sorter {
         }
     }
 
-    /// Leaves out the devices that may be listed already: without a count, those that are just like
-    /// an earlier one, and those of a second platform that were cut before their UUID or address.
+    /// Leaves out the devices that may be listed already. One kind has just the same facts as an earlier device,
+    /// and the report gives no count to show that there are two. The other was cut before its UUID or address, and
+    /// another platform may have a device of its vendor.
     fn drop_repeats(&mut self) {
         // A whole entry is better to keep than a cut one, so the whole ones claim their vendors first.
         let mut vendors = VendorPlatforms::default();
@@ -306,12 +315,12 @@ impl Sorter {
     /// Returns the list, unless the fields were too few to be a report.
     fn finish(mut self) -> Option<PlatformList> {
         self.drop_repeats();
-        let is_listing = self.device_total > 0
+        let lists_devices = self.device_total > 0
             || self
                 .platforms
                 .iter()
                 .any(|platform| platform.device_count.is_some() && platform.reader.name().is_some());
-        if self.platform_count.is_none() && (self.is_search_excerpt || !is_listing) {
+        if self.platform_count.is_none() && (self.is_search_excerpt || !lists_devices) {
             return None;
         }
         let finish = |platform: PlatformReader| Platform {
