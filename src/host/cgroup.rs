@@ -62,7 +62,8 @@ fn parse_mount(line: &str, version: Version) -> Option<Mount<'_>> {
     governs_memory.then_some(Mount { top_group: place.split(' ').nth(3)?, folder: place.split(' ').nth(4)? })
 }
 
-/// Reads the least limit of a group and of the groups above it, which bind it too, if the mount shows that group.
+/// Reads the lowest memory limit among a group and the groups above it, whose limits apply to it too. Gives `None` if
+/// the mount does not show that group.
 fn read_least_limit(root: &Path, mount: &Mount, group: &str, version: Version) -> Option<u64> {
     let file = match version {
         Version::One => "memory.limit_in_bytes",

@@ -1,5 +1,5 @@
 //! Gathers evidence from the operating system: the PCI bus, kernel modules and device nodes.
-//! It only looks, and it explains verdicts without bearing on them.
+//! It changes nothing on the machine. Evidence explains a failure, and no profile can name it.
 
 use std::path::Path;
 use std::{env, fs};

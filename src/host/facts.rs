@@ -81,7 +81,7 @@ pub(super) fn container_marker(root: &Path) -> Option<&'static str> {
         ["/.dockerenv", "/run/.containerenv", "/.singularity.d", "/run/systemd/container"];
     const GROUPS: [&str; 4] = ["/docker", "/kubepods", "/lxc/", "/containerd"];
     const POD_VARIABLE: &str = "KUBERNETES_SERVICE_HOST";
-    if let Some(file) = FILES.into_iter().find(|file| root.join(&file[1..]).exists()) {
+    if let Some(file) = FILES.into_iter().find(|file| root.join(file.trim_start_matches('/')).exists()) {
         return Some(file);
     }
     let groups_of_init = fs::read_to_string(root.join("proc/1/cgroup")).unwrap_or_default();

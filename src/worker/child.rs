@@ -23,7 +23,7 @@ pub(super) const DONE: &str = "gpugate-done ";
 pub(super) const NOT_STARTED: &str = "gpugate-not-started ";
 
 /// In a process that was started as a worker, does the job and never returns. `work` returns its result as one line.
-/// Through its second argument it can send earlier results, of which the last stands should it get no further.
+/// Through its second argument it can send results so far. If it then crashes or hangs, the parent uses the last one.
 pub(crate) fn serve_if_child<Job: DeserializeOwned>(work: fn(Job, &dyn Fn(String)) -> String) {
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next().is_none_or(|first| first != ARGUMENT) {
@@ -39,7 +39,7 @@ pub(crate) fn serve_if_child<Job: DeserializeOwned>(work: fn(Job, &dyn Fn(String
 }
 
 fn send(mut channel: &File, marker: &str, result: &str) {
-    // The first newline ends any stray output. If this fails the parent is gone, and nobody asks.
+    // The first newline ends any stray output. If the write fails, the parent is gone and there is nobody to tell.
     let _ = channel.write_all(format!("\n{marker}{result}\n").as_bytes());
 }
 
@@ -50,7 +50,8 @@ pub(crate) struct Loaded(ManuallyDrop<libloading::Library>);
 impl Loaded {
     /// Loads a library by the name that a program would use. The error is the system loader's own message.
     pub fn open(name: &str) -> Result<Self, String> {
-        // SAFETY: this is a child process, there to be lost if the library's initialisers misbehave.
+        // SAFETY: this runs only in a child process, which the parent can lose if the library's
+        // initialisers misbehave.
         match unsafe { libloading::Library::new(name) } {
             Ok(library) => Ok(Self(ManuallyDrop::new(library))),
             Err(error) => {

@@ -55,9 +55,9 @@ pub(crate) fn become_child(channel: &File) -> io::Result<()> {
     // SAFETY: the pointer is to a live value. A driver's crash is expected and wants no core file.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &no_core) };
 
-    // The group is out of reach of the terminal's Ctrl-C, and a killed parent cannot end it. But
-    // the parent's end of the pipe closes either way, and `poll` reports that: Linux unasked,
-    // macOS only if `events` names something to watch for.
+    // A thread kills this process group once the parent is gone. That is needed because the terminal's Ctrl-C does not
+    // reach the group, and a parent that is killed cannot end it. Either way the parent's end of the pipe closes, and
+    // `poll` reports that: Linux always does, and macOS only if `events` names something to watch for.
     let mut pipe = libc::pollfd { fd: channel.as_raw_fd(), events: libc::POLLHUP, revents: 0 };
     // Starting a thread takes the dynamic loader's lock, which a driver holds for as long as its
     // constructor hangs. So no driver is loaded before the thread runs.
@@ -66,6 +66,7 @@ pub(crate) fn become_child(channel: &File) -> io::Result<()> {
         WATCHING.wait();
         // SAFETY: `pipe` is one live `pollfd`.
         while unsafe { libc::poll(&mut pipe, 1, -1) } < 1 {}
+        // `POLLNVAL` means that the descriptor was closed in this process, which says nothing about the parent.
         if pipe.revents & libc::POLLNVAL == 0 {
             // SAFETY: takes no pointer. Only a group that this process leads can have its id.
             unsafe { libc::killpg(libc::getpid(), libc::SIGKILL) };
@@ -79,6 +80,7 @@ pub(crate) fn become_child(channel: &File) -> io::Result<()> {
 /// Counts how many more files this process can open, up to `most`.
 pub(crate) fn spare_files(most: usize) -> usize {
     let open = |_| File::open("/dev/null").map_err(|error| error.raw_os_error());
+    // The files are all held open until they have been counted.
     let tries: Vec<_> = (0..most).map(open).collect();
     tries.iter().filter(|file| !matches!(file, Err(Some(libc::EMFILE | libc::ENFILE)))).count()
 }
@@ -93,6 +95,7 @@ pub(crate) fn become_program(command: &mut Command) -> io::Result<i32> {
     let (argv, envp) = (null_terminated(&arguments), null_terminated(&assignments));
 
     let is_path = program.is_empty() || program.as_bytes().contains(&b'/');
+    // An empty list of folders splits into one empty folder, so a path is tried once, as it is.
     let folders =
         if is_path { OsString::new() } else { env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into()) };
     let mut failure = io::Error::from_raw_os_error(libc::ENOENT);
@@ -109,7 +112,8 @@ pub(crate) fn become_program(command: &mut Command) -> io::Result<i32> {
         };
         match error.raw_os_error() {
             Some(libc::ENOENT | libc::ENOTDIR) => {}
-            // A later folder may have one that can be run, and a folder that cannot be searched has none.
+            // The search goes on, since a later folder may have a file that can be run. The error is kept only if this
+            // folder does have the file, and not if the folder merely cannot be searched.
             Some(libc::EACCES) if is_path || folder.join(program).exists() => failure = error,
             Some(libc::EACCES) => {}
             _ => return Err(error),

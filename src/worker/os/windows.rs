@@ -107,7 +107,8 @@ fn describe_exit(status: i32) -> String {
         Foundation::STATUS_STACK_BUFFER_OVERRUN => "an abort",
         // Microsoft's compiler raises this one for `throw`. Its bytes are 0xE0 and "msc".
         _ if status.cast_unsigned() == 0xE06D_7363 => "an uncaught C++ exception",
-        // This leaves out the small negative numbers, which come from a driver's `exit(-1)`.
+        // Any other exception's code is negative too. A small negative number comes from a driver's
+        // `exit(-1)` instead.
         ..-0xFFFF => "an exception",
         _ => return format!("exited early with status {status}"),
     };
@@ -241,6 +242,7 @@ pub(crate) fn pci_ids() -> Option<Vec<String>> {
             ["HardwareID", "CompatibleIDs"].into_iter().flat_map(|name| key.get_multi_string(name)).flatten(),
         );
     }
+    // The list is of use only if some id has a class, by which a GPU is recognised.
     ids.iter().any(|id| id.contains("CC_")).then_some(ids)
 }
 
@@ -256,6 +258,7 @@ pub(crate) fn os_name() -> Option<String> {
     Some(name)
 }
 
+/// Returns `None`, since Windows has no glibc.
 pub(crate) fn glibc_release() -> Option<String> {
     None
 }
