@@ -79,7 +79,8 @@ fn backend_evidence_json(backend: &Backend, probed: &Probed, gathered: &Gathered
     Snapshot { backends: vec![inventory], evidence: Some(of_system.into()), ..Snapshot::empty() }.to_json()
 }
 
-/// Runs the kernels in order. If the first, the plain one, fails, the others would show nothing and are left out.
+/// Runs the kernels in order. The first is the plain one that every device has to run. If it fails, the others would
+/// tell nothing more and are left out.
 fn run_kernels(
     kernels: &[&TestKernel],
     place: &DevicePlace,

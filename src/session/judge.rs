@@ -11,7 +11,7 @@ use crate::profile::Requirement;
 use crate::question::Question;
 use crate::render::reasons;
 
-/// `--wait` pauses twice as long after each try, between these bounds.
+// `--wait` doubles its pause after each try, from the first pause up to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -29,18 +29,18 @@ impl<'q> Session<'q> {
         Self { prober, plan: Plan::for_questions(questions), questions, verify }
     }
 
-    /// Probes the machine and judges it. Gathering evidence for causes takes time, so it is done only if devices are
-    /// missing and `needs_causes` agrees.
+    /// Probes the machine and judges it. Gathering evidence takes time, so it is done only if the verdict depends
+    /// on it, or if devices are missing and `needs_causes` says that the caller wants to know why.
     pub fn judge(&mut self, needs_causes: impl FnOnce(&JudgedMachine) -> bool) -> JudgedMachine {
         let questions = self.questions;
         let mut snapshot = self.prober.probe(&self.plan);
-        if questions.iter().any(turns_on_vendors) {
+        if questions.iter().any(depends_on_vendors) {
             self.prober.gather_evidence(&mut snapshot);
         }
         let mut judged = JudgedMachine::decided(snapshot, questions);
         let lacks_evidence =
             |judged: &JudgedMachine| judged.snapshot.evidence.is_none() && judged.lacks_devices();
-        if lacks_evidence(&judged) && questions.iter().any(turns_on_vendors_without_devices) {
+        if lacks_evidence(&judged) && questions.iter().any(depends_on_vendors_if_devices_are_missing) {
             self.prober.gather_evidence(&mut judged.snapshot);
             judged = JudgedMachine::decided(judged.snapshot, questions);
         }
@@ -58,19 +58,19 @@ impl<'q> Session<'q> {
     /// Tries until every profile passes or `wait` is over. `announce` is told each new reason to wait.
     pub fn judge_within(&mut self, wait: Duration, announce: fn(&str)) -> JudgedMachine {
         let started = Instant::now();
-        let (mut pause, mut shown) = (FIRST_PAUSE, String::new());
+        let mut pause = FIRST_PAUSE;
+        let mut last_announced = String::new();
         loop {
             let judged = self.judge(|_| true);
             let left = wait.saturating_sub(started.elapsed());
-            let Some(unmet) =
-                judged.verdicts.iter().find(|verdict| !verdict.passed()).filter(|_| !left.is_zero())
-            else {
+            if left.is_zero() {
                 return judged;
-            };
+            }
+            let Some(unmet) = judged.verdicts.iter().find(|verdict| !verdict.passed()) else { return judged };
             let reason = reasons(unmet).join("; ");
-            if reason != shown {
+            if reason != last_announced {
                 announce(&format!("waiting ({:.0} s left): {reason}", left.as_secs_f64()));
-                shown = reason;
+                last_announced = reason;
             }
             std::thread::sleep(pause.min(left));
             pause = LONGEST_PAUSE.min(pause * 2);
@@ -79,14 +79,14 @@ impl<'q> Session<'q> {
     }
 }
 
-/// Whether a finding turns on which vendors' GPUs are on the bus, which only the evidence tells.
-fn turns_on_vendors(question: &Question) -> bool {
+/// Whether a finding depends on which vendors' GPUs are on the bus, which only the evidence tells.
+fn depends_on_vendors(question: &Question) -> bool {
     let mut problems = question.needs().flat_map(|needs| &needs.problems);
     problems.any(|problem| matches!(problem.depends_on, Some(Dependency::GpuOfVendor { .. })))
 }
 
-/// Whether a finding turns on the GPUs of the bus once a driver lists too few devices.
-fn turns_on_vendors_without_devices(question: &Question) -> bool {
+/// Whether a finding depends on the GPUs that the machine has, in the case that a driver lists too few devices.
+fn depends_on_vendors_if_devices_are_missing(question: &Question) -> bool {
     let brings_runtime = |requirement: &Requirement| {
         requirement.bundled_runtime || question.bundled_runtime(requirement).is_some()
     };

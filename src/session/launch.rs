@@ -17,22 +17,20 @@ impl Session<'_> {
         count: Option<usize>,
         warn: fn(&str),
     ) -> Result<Variables, String> {
-        let mut backends = BACKENDS.to_vec();
-        // Hiding devices may renumber another backend's, so that comes first.
-        backends.sort_by_key(|backend| (!backend.launch.hides_devices, backend.launch.fallback.is_none()));
         let mut variables = Vec::new();
-        for backend in backends {
+        for backend in backends_in_launch_order() {
             variables.extend(self.restrict(backend, &mut judged, warn)?);
             let Some(selection) = DeviceSelection::on(backend, self.questions, &judged.verdicts) else {
                 continue;
             };
             let name = backend.launch.variable;
             let is_shared = is_obeyed_by_another_backend(name, &judged.snapshot);
-            let sets_fallback = |other: &Inventory| {
+            // The fallback is another backend's variable, which this launch may set if that backend has devices.
+            let may_set_fallback = |other: &Inventory| {
                 let variable = backend::find(other.backend).map(|backend| backend.launch.variable);
                 variable == backend.launch.fallback && other.devices().next().is_some()
             };
-            let loses_fallback = judged.snapshot.backends.iter().any(sets_fallback);
+            let loses_fallback = judged.snapshot.backends.iter().any(may_set_fallback);
             let Some(value) = selection.variable(&judged.snapshot, count, is_shared, loses_fallback)? else {
                 continue;
             };
@@ -46,6 +44,7 @@ impl Session<'_> {
             }
             self.prober.set_variable(name, &value);
             if is_shared {
+                // The variable changes what another backend lists, so that backend's devices are judged anew.
                 judged = self.judge(|_| false);
             }
             variables.push((name, value));
@@ -67,10 +66,14 @@ impl Session<'_> {
             return Ok(Vec::new());
         };
         let is_set = |name: &&&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-        let chooser = backend.launch.by_position.iter().find(is_set);
-        let restriction = chooser.is_none().then(|| self.prober.restriction(backend, inventory, &kept));
-        let Some(variables) = restriction.flatten() else {
-            let lead = chooser.map_or("no setting hides".to_owned(), |name| {
+        let position_variable = backend.launch.by_position.iter().find(is_set);
+        let restriction = match position_variable {
+            // Hiding devices would change which one that variable chooses.
+            Some(_) => None,
+            None => self.prober.restriction(backend, inventory, &kept),
+        };
+        let Some(variables) = restriction else {
+            let lead = position_variable.map_or("no setting hides".to_owned(), |name| {
                 format!("{name} chooses by position, so gpugate does not hide")
             });
             let (title, variable) = (backend.title, backend.launch.variable);
@@ -89,7 +92,9 @@ impl Session<'_> {
             ));
             return Ok(Vec::new());
         };
-        variables.iter().for_each(|(name, value)| self.prober.set_variable(name, value));
+        for (name, value) in &variables {
+            self.prober.set_variable(name, value);
+        }
         if !variables.is_empty() {
             *judged = self.judge(|_| false);
         }
@@ -97,7 +102,18 @@ impl Session<'_> {
     }
 }
 
-/// Whether the drivers of a backend whose variable this is not obey it too.
+/// Lists the backends in the order in which their variables are chosen.
+///
+/// Those whose variable hides devices come first, since that may renumber another backend's devices. Among them, one
+/// that falls back on another's variable comes first, so that its devices are chosen before that variable changes.
+fn backends_in_launch_order() -> Vec<&'static Backend> {
+    let mut backends = BACKENDS.to_vec();
+    // `false` sorts before `true`.
+    backends.sort_by_key(|backend| (!backend.launch.hides_devices, backend.launch.fallback.is_none()));
+    backends
+}
+
+/// Whether one backend's `variable` is also obeyed by a driver of another backend on this machine.
 fn is_obeyed_by_another_backend(variable: &str, snapshot: &Snapshot) -> bool {
     snapshot.backends.iter().any(|inventory| {
         backend::find(inventory.backend).is_some_and(|backend| (backend.launch.obeys)(inventory, variable))

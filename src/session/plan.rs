@@ -14,24 +14,26 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// Every backend and fact. The bulky facts are among them only if `is_full`.
+    /// Plans to read every backend and fact. The bulky facts are among them only if `is_full`.
     pub fn everything(is_full: bool) -> Self {
         let mut plan = Self::default();
-        BACKENDS.iter().for_each(|backend| plan.add_backend(backend).links = backend.links.is_some());
+        for backend in BACKENDS {
+            plan.add_backend(backend).links = backend.links.is_some();
+        }
         for table in backend::tables() {
-            table
-                .facts
-                .iter()
-                .filter(|fact| is_full || !fact.bulky)
-                .for_each(|fact| plan.add_fact(table, fact));
+            for fact in table.facts.iter().filter(|fact| is_full || !fact.bulky) {
+                plan.add_fact(table, fact);
+            }
         }
         plan
     }
 
-    /// The backends and facts that `questions` turn on.
+    /// Plans to read the backends and facts that `questions` depend on.
     pub fn for_questions<'q>(questions: impl IntoIterator<Item = &'q Question>) -> Self {
         let mut plan = Self::default();
-        questions.into_iter().for_each(|question| plan.add_question(question));
+        for question in questions {
+            plan.add_question(question);
+        }
         plan
     }
 
@@ -44,17 +46,21 @@ impl Plan {
 
     /// Adds the backends and facts that the rules name.
     pub fn add_checklist(&mut self, checklist: &Checklist) {
-        checklist.host_facts().into_iter().for_each(|fact| self.add_fact(&HOST, fact));
+        for fact in checklist.host_facts() {
+            self.add_fact(&HOST, fact);
+        }
         for requirement in &checklist.requirements {
             self.add_backend(requirement.backend).links |= requirement.interconnect.is_some();
             for level in [Level::Platform, Level::Device] {
                 let table = requirement.backend.table(level);
-                requirement.facts(level).into_iter().for_each(|fact| self.add_fact(table, fact));
+                for fact in requirement.facts(level) {
+                    self.add_fact(table, fact);
+                }
             }
         }
     }
 
-    /// Returns what is asked of `backend`, which is probed from now on.
+    /// Adds `backend` to the plan if it is not there yet, and returns what is asked of it.
     pub fn add_backend(&mut self, backend: &'static Backend) -> &mut Request {
         let position =
             self.backends.iter().position(|(planned, _)| *planned == backend).unwrap_or_else(|| {

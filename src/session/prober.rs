@@ -52,7 +52,7 @@ impl EarlyAnswer {
 }
 
 impl Prober {
-    /// `worker` is the program that the children run: one whose `main` calls `serve_if_worker` first.
+    /// Makes a prober. `worker` is the program that the children run: one whose `main` calls `serve_if_worker` first.
     /// `announce` is told what is being waited for, once that has taken a second.
     pub fn new(worker: PathBuf, timeout: Duration, announce: fn(&str)) -> Self {
         let mut workers = Workers::new(worker, announce);
@@ -71,7 +71,10 @@ impl Prober {
     /// Asks the worker which release of gpugate it is. The error says how it crashed or hung instead.
     pub fn release_of_worker(&mut self) -> Result<String, String> {
         let answer = self.run_alone(Task::new(&Job::Release, "the worker".to_owned()));
-        answer.ending.fault().map_or(Ok(answer.last.unwrap_or_default()), Err)
+        match answer.ending.fault() {
+            Some(fault) => Err(fault),
+            None => Ok(answer.last.unwrap_or_default()),
+        }
     }
 
     /// Runs the first round early, so that the drivers start up while a program's files are still
@@ -89,6 +92,7 @@ impl Prober {
         let now = Instant::now();
         self.started = now.checked_sub(std::mem::take(&mut self.early_duration)).unwrap_or(now);
         let mut early_answers = std::mem::take(&mut self.early_answers);
+        // `reused_answers` has an entry for each backend. Each `None` in it has a task, whose answer takes its place.
         let (mut reused_answers, mut tasks) = (Vec::new(), Vec::new());
         for (backend, request) in &plan.backends {
             let position = early_answers.iter().position(|early| early.covers(backend, request));
@@ -140,7 +144,8 @@ impl Prober {
 
     /// Reads every fact except the very large ones, and the evidence for diagnosing failures.
     pub fn snapshot(&mut self) -> Snapshot {
-        self.probe_with_evidence(&Plan::everything(false))
+        let is_full = false;
+        self.probe_with_evidence(&Plan::everything(is_full))
     }
 
     /// Reads the facts that `plan` names, and the evidence for diagnosing failures.
@@ -191,9 +196,12 @@ impl Prober {
         let tasks = [system_task].into_iter().chain(snapshot.backends.iter().map(evidence_task)).collect();
         let answers = self.workers.run(tasks, self.time_until(EVIDENCE_END));
         let mut parts = answers.iter().map(|answer| last_snapshot(answer).unwrap_or_else(Snapshot::empty));
+        // The first answer is the system's. One for each backend follows, in the snapshot's order.
         snapshot.evidence = parts.next().and_then(|part| part.evidence);
         // On Windows the vendors are all that is known of the bus.
-        if let Some(vendors) = cfg!(windows).then(host::gpu_vendors).flatten() {
+        if cfg!(windows)
+            && let Some(vendors) = host::gpu_vendors()
+        {
             snapshot.host.set("gpu_vendors", vendors);
         }
         for (inventory, mut part) in snapshot.backends.iter_mut().zip(parts) {
@@ -217,7 +225,8 @@ impl Prober {
         self.workers.reap(self.timeout);
     }
 
-    /// How long a round may take that has to end this many `timeouts` after the probe's start.
+    /// Returns how long a round may take, if it has to end this many `timeouts` after the probe's start. That is never
+    /// more than one timeout.
     fn time_until(&self, timeouts: f64) -> Duration {
         self.timeout.mul_f64(timeouts).saturating_sub(self.started.elapsed()).min(self.timeout)
     }
@@ -232,7 +241,8 @@ fn evidence_task(inventory: &Inventory) -> Task {
     Task::new(&Job::BackendEvidence((*key).to_owned(), probed), format!("the {title} driver's libraries"))
 }
 
-/// Says which resource the probe lacked, if it found no working driver with devices and that may be why.
+/// Says which resource the probe lacked, such as processes or open files, if that may be why it found no
+/// working driver.
 fn describe_lack_of_resources(inventory: &Inventory, ending: &Ending) -> Option<String> {
     /// Loading a library holds a file or two. Both numbers leave a margin.
     const FILES_TO_LOAD: usize = 8;

@@ -1,4 +1,4 @@
-//! Reads the files of targets while the drivers wake.
+//! Reads the files of targets while the drivers start up.
 
 use std::sync::mpsc;
 use std::thread;
@@ -10,8 +10,9 @@ use super::prober::Prober;
 use crate::backend::Backend;
 use crate::needs::{Needs, Setting, Target, TargetKind};
 
-/// Reads each program and environment on a thread of its own. On a `live` machine, as soon as all have said which
-/// backends they expect, the prober starts on those and on the plan. The next probe takes over from there.
+/// Reads each program and Python environment on a thread of its own. Each reader soon guesses which backends its
+/// target needs. On a `live` machine the prober then starts early on those and on the plan, and the next probe
+/// reuses its answers.
 ///
 /// Binaries are then read in turn, since a profile may name thousands.
 pub(crate) fn read_targets(

@@ -16,20 +16,22 @@ pub(super) fn run_kernels(prober: &mut Prober, questions: &[Question], judged: &
         .flat_map(|(question, verdict)| question.requirements().iter().zip(&verdict.backends))
         .collect();
     let (mut devices, mut tasks) = (Vec::new(), Vec::new());
-    // After a crash the positions are those of drivers loaded singly, and nothing can pass anyway.
+    // After a crash the devices were listed by drivers loaded singly, so their positions would not hold in a new
+    // process. Nothing can pass then anyway.
     for inventory in judged.snapshot.backends.iter_mut().filter(|inventory| inventory.status == Status::Ok) {
         let Some(backend) = backend::find(inventory.backend) else { continue };
         for (platform_index, platform) in inventory.platforms.iter_mut().enumerate() {
             for (device_index, device) in platform.devices.iter_mut().enumerate() {
-                let relying = judged_backends.iter().filter(|(requirement, verdict)| {
+                let requirements = judged_backends.iter().filter(|(requirement, verdict)| {
                     requirement.backend == backend
                         && verdict.platforms[platform_index].devices[device_index].wants_kernels
                 });
-                let relying: Vec<&Requirement> = relying.map(|(requirement, _)| *requirement).collect();
-                if !relying.is_empty() {
+                let requirements: Vec<&Requirement> =
+                    requirements.map(|(requirement, _)| *requirement).collect();
+                if !requirements.is_empty() {
                     let name = device.facts.text("name").map(str::to_owned);
                     let place = DevicePlace { platform: platform_index, device: device_index, name };
-                    tasks.push(prepare_kernels(backend, place, device, &relying));
+                    tasks.push(prepare_kernels(backend, place, device, &requirements));
                     devices.push(device);
                 }
             }
@@ -40,29 +42,32 @@ pub(super) fn run_kernels(prober: &mut Prober, questions: &[Question], judged: &
     }
 }
 
-/// Marks the kernels that apply to `device` as pending, and returns the task that runs them.
+/// Marks the kernels that apply to `device` as pending, and returns the task that runs them. `requirements` are those
+/// that want the device tested.
 fn prepare_kernels(
     backend: &Backend,
     place: DevicePlace,
     device: &mut Device,
-    relying: &[&Requirement],
+    requirements: &[&Requirement],
 ) -> Task {
     let kernels = backend.probe.kernels();
     let chosen: Vec<usize> =
-        (0..kernels.len()).filter(|index| applies(&kernels[*index], &device.facts, relying)).collect();
+        (0..kernels.len()).filter(|index| applies(&kernels[*index], &device.facts, requirements)).collect();
     device.kernel_tests = chosen.iter().map(|index| kernels[*index].pending()).collect();
     let subject = format!("a test kernel on {}", place.name.as_deref().unwrap_or("a device"));
     Task::new(&Job::Kernels(backend.key.to_owned(), place, chosen), subject)
 }
 
-/// A kernel that tests a feature runs only if the device claims it and a profile asks for it.
-fn applies(kernel: &TestKernel, device: &Facts, relying: &[&Requirement]) -> bool {
-    let is_asked_for =
-        || relying.iter().any(|requirement| requirement.asking_for(kernel.claims).next().is_some());
-    kernel.claims.first().is_none_or(|fact| device.flag(fact) == Some(true) && is_asked_for())
+/// Tells whether to run a kernel on a device. One that tests a feature runs only if the device claims that feature and
+/// a profile asks for it. Any other always runs.
+fn applies(kernel: &TestKernel, device: &Facts, requirements: &[&Requirement]) -> bool {
+    let Some(feature) = kernel.claims.first() else { return true };
+    let asks_for_feature =
+        |requirement: &&Requirement| requirement.asking_for(kernel.claims).next().is_some();
+    device.flag(feature) == Some(true) && requirements.iter().any(asks_for_feature)
 }
 
-/// Stores what a child answered. A test that is still pending is told why it did not finish.
+/// Stores what a child answered. The detail of a test that is still pending gets the reason why it did not finish.
 fn record_kernels(device: &mut Device, answer: Answer) {
     if let Some(tests) = answer.last.and_then(|json| serde_json::from_str(&json).ok()) {
         device.kernel_tests = tests;
@@ -77,13 +82,15 @@ fn record_kernels(device: &mut Device, answer: Answer) {
 /// Runs the trials of each question that has not failed, and adds their results to the snapshot. The verdicts are
 /// then out of date.
 pub(super) fn run_trials(prober: &mut Prober, questions: &[Question], judged: &mut JudgedMachine) {
-    let open = questions.iter().zip(&judged.verdicts).filter(|(_, verdict)| verdict.outcome != Outcome::Fail);
-    for trial in open.flat_map(|(question, _)| question.trials()) {
+    let not_failed =
+        questions.iter().zip(&judged.verdicts).filter(|(_, verdict)| verdict.outcome != Outcome::Fail);
+    for trial in not_failed.flat_map(|(question, _)| question.trials()) {
         let command = trial.command();
         if judged.snapshot.trials.contains_key(&command) {
             continue;
         }
-        // Side by side they would compete for a GPU's memory, or for one that takes a single process.
+        // Trials run one at a time. Side by side they would compete for a GPU's memory, or for a GPU that admits only
+        // one process.
         let answer = prober.run_alone(Task::new(&Job::Trial(command.clone()), trial.subject.clone()));
         let result = answer.last.as_deref().and_then(|json| serde_json::from_str(json).ok());
         let result =
