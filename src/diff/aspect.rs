@@ -16,7 +16,7 @@ const MOST_LINKED: usize = 128;
 pub(super) struct Aspect {
     /// Its name in the report and on the command line, such as `host.kernel` or `cuda.device_count`.
     pub name: String,
-    /// It is `None` for a fact of the host.
+    /// The backend that it belongs to, or `None` for a fact of the host.
     pub backend: Option<&'static Backend>,
     pub source: Source,
 }
@@ -34,9 +34,9 @@ pub(super) enum Source {
 
 /// What one host, platform or device has of an aspect.
 pub(super) struct Sample<'a> {
-    /// It is `None` if the value is unknown.
+    /// The value, or `None` if it is unknown.
     pub reading: Option<&'a Reading>,
-    /// If the value is a set, these are the words that it may hold besides.
+    /// For a value that is a set, the further words that it may or may not hold.
     pub undecided: &'a [String],
 }
 
@@ -94,15 +94,15 @@ impl Aspect {
         globs.iter().any(|glob| glob.matches(&self.name))
     }
 
-    /// Whether like machines agree in it. They do not in a UUID, or in free memory.
+    /// Whether machines of the same kind should agree in it. They do not in a UUID, or in free memory.
     pub fn is_steady(&self) -> bool {
         let Source::Fact(FactRef { table, fact }) = self.source else { return true };
-        // The set of another fact's undecided words is about a report, and not about a machine.
+        // A fact that lists another fact's undecided words describes a report, and not a machine.
         let lists_undecided = table.facts.iter().any(|other| other.undecided_in == Some(fact.key));
         matches!(fact.spread, Spread::None | Spread::Approximate) && !lists_undecided
     }
 
-    /// Whether it is a size in which like machines may differ by 1%.
+    /// Whether it is a size in which machines of the same kind may differ by 1%.
     pub fn is_approximate(&self) -> bool {
         matches!(self.source, Source::Fact(named) if named.fact.spread == Spread::Approximate)
     }
@@ -112,7 +112,8 @@ impl Aspect {
         matches!(self.source, Source::Fact(named) if named.table.level == Level::Device)
     }
 
-    /// Whether it is the name of each platform. No device count tells of an empty platform, so its name has to.
+    /// Whether it is the name of each platform. A platform without devices adds nothing to the device count, so
+    /// only its name shows that it is there.
     pub fn is_platform_name(&self) -> bool {
         matches!(self.source, Source::Fact(named) if named.table.level == Level::Platform && named.fact.key == "name")
     }
@@ -149,8 +150,12 @@ impl Aspect {
             (Source::DeviceCount, Some(inventory)) => take_value(device_count(inventory), &[]),
             (Source::Links(kind), Some(inventory)) => {
                 for platform in inventory.platforms.iter().filter(|platform| platform.devices.len() > 1) {
-                    let (missing, undecided) = missing_links(platform, kind).unzip();
-                    take_value(missing.map(Value::Set), &undecided.unwrap_or_default());
+                    match missing_links(platform, kind) {
+                        Some(MissingLinks { missing, unknown }) => {
+                            take_value(Some(Value::Set(missing)), &unknown)
+                        }
+                        None => take_value(None, &[]),
+                    }
                 }
             }
             (Source::Fact(named), Some(inventory)) if named.table.level == Level::Device => {
@@ -193,11 +198,18 @@ fn sample_fact(named: FactRef, facts: &Facts) -> Sample<'_> {
     Sample { reading, undecided: undecided.unwrap_or_default() }
 }
 
-/// Lists the pairs of devices that are not joined, each as `0-3`, and then the pairs of which that is unknown.
-/// Returns `None` if it is unknown of every pair.
+/// The pairs of a platform's devices that are not known to be joined, each written as `0-3`.
+struct MissingLinks {
+    /// The pairs that are not joined.
+    missing: Vec<String>,
+    /// The pairs that may or may not be.
+    unknown: Vec<String>,
+}
+
+/// Finds the pairs of devices that this kind of link does not join. Returns `None` if that is unknown of every pair.
 ///
-/// Devices of two models are no pair: a display card is joined to nothing, wherever it stands in the list.
-fn missing_links(platform: &Platform, kind: Interconnect) -> Option<(Vec<String>, Vec<String>)> {
+/// Only devices of one model make a pair: a display card is joined to nothing, wherever it stands in the list.
+fn missing_links(platform: &Platform, kind: Interconnect) -> Option<MissingLinks> {
     let count = platform.devices.len();
     if count > MOST_LINKED {
         return None;
@@ -225,5 +237,5 @@ fn missing_links(platform: &Platform, kind: Interconnect) -> Option<(Vec<String>
             }
         }
     }
-    Some((missing, unknown))
+    Some(MissingLinks { missing, unknown })
 }

@@ -24,7 +24,7 @@ pub(super) enum Entry {
     /// The machine has nothing that the aspect could describe, such as no device.
     NotApplicable,
     Unknown,
-    /// A single value, and for a set the words that it may hold besides. Both lists of words are sorted.
+    /// A single value, and for a set the further words that it may or may not hold. Both lists of words are sorted.
     Single(Reading, Box<[String]>),
     /// The machine's platforms or devices do not all agree. Holds the code of each one's entry.
     Mixed(Box<[Code]>),
@@ -40,7 +40,7 @@ pub(super) struct Column {
     latest: Option<(Reading, Code)>,
     /// For an approximate size: the code of each [`size_bucket`], and how often that bucket was met.
     size_buckets: IndexMap<u64, (Code, usize), RandomState>,
-    /// The code of a rare size, and that of the commoner one which it counts as.
+    /// Maps the code of a rare size to that of the commoner size which it counts as.
     merged_sizes: HashMap<Code, Code>,
     /// The buffer in which [`Self::add`] gathers a machine's codes, kept to save an allocation.
     sample_codes: Vec<Code>,
@@ -103,18 +103,19 @@ impl Column {
         self.entry(code)
     }
 
-    /// Lets each size stand for the rarer ones within 1% of it. Call it after the last machine, since
-    /// an odd size that came first would otherwise stand for some of the usual ones.
+    /// Makes each size count as a commoner one that is within 1% of it, if there is one. Call it after the last
+    /// machine, since only then is it known which sizes are the common ones.
     pub fn merge_sizes(&mut self) {
         self.size_buckets.sort_by_cached_key(|_, (_, count)| Reverse(*count));
         let mut kept = BTreeMap::new();
         for (&size, &(code, _)) in &self.size_buckets {
             // The sizes may differ by a hundredth of the larger, whichever that is.
             let near = kept.range(size - size / 100..=size.saturating_add(size / 99));
-            match near.min_by_key(|(other, _)| size.abs_diff(**other)) {
-                Some((_, commoner)) => self.merged_sizes.insert(code, *commoner),
-                None => kept.insert(size, code),
-            };
+            if let Some((_, commoner)) = near.min_by_key(|(other, _)| size.abs_diff(**other)) {
+                self.merged_sizes.insert(code, *commoner);
+            } else {
+                kept.insert(size, code);
+            }
         }
     }
 
@@ -170,7 +171,7 @@ impl Column {
     }
 }
 
-/// The sorted words that a set holds, and those that it may hold besides.
+/// The sorted words that a set holds, and the further words that it may or may not hold.
 struct WordSet<'a> {
     words: &'a [String],
     undecided: &'a [String],
@@ -190,7 +191,7 @@ impl<'a> WordSet<'a> {
 fn normalized_entry(reading: &Reading, undecided: &[String]) -> Entry {
     let reading = match reading {
         Reading::Known(Value::Set(words)) => Value::Set(sorted_once(words)).into(),
-        // One snapshot may have been through jq, and another not.
+        // jq rounds large numbers, and one snapshot may have been through it while another has not.
         Reading::Known(Value::Integer(number)) => {
             Value::Integer(rounded::without_lost_digits(*number)).into()
         }
@@ -207,7 +208,9 @@ fn sorted_once(words: &[String]) -> Vec<String> {
 
 /// Keeps the 14 highest bits of a size, so that sizes within about a ten-thousandth are stored as one.
 fn size_bucket(size: u64) -> u64 {
-    size & !(u64::MAX >> size.leading_zeros().min(63) >> 14)
+    let bits_in_use = u64::MAX >> size.leading_zeros().min(63);
+    let dropped_bits = bits_in_use >> 14;
+    size & !dropped_bits
 }
 
 /// A [`Code`] for each machine, in as few bytes as will do.

@@ -32,7 +32,7 @@ pub(super) struct Comparison {
 /// The machines that share a value other than the usual one.
 #[derive(Default)]
 pub(super) struct Minority {
-    /// If the value is a set, this tells which words it lacks and adds.
+    /// For a value that is a set, the words that it lacks and adds, as in `without avx512f`.
     pub change: Option<String>,
     pub machines: Vec<u32>,
     /// Where only some of a machine's devices have the value: that machine, and each one's position in it.
@@ -42,8 +42,9 @@ pub(super) struct Minority {
 impl Comparison {
     /// Compares `machines`, or returns `None` if they are all alike.
     ///
-    /// `model_lists` is `None` for an aspect of the host. `is_explained` says whether another difference of
-    /// a machine accounts for a difference in this aspect, which is then left out.
+    /// `model_lists` has the models of each machine's platforms and devices, and is `None` for an aspect of the host.
+    /// `is_explained` says whether another difference of a machine accounts for a difference in this aspect, which is
+    /// then left out.
     pub fn of(
         column: &Column,
         model_lists: Option<&ModelLists>,
@@ -128,7 +129,7 @@ fn count_votes<T: Hash + Eq>(counted_values: impl Iterator<Item = (T, usize)>) -
 #[derive(Default)]
 struct ModelValues {
     counts: ValueCounts,
-    /// The positions of the devices that have each value. They are left out if all the machine's devices agree.
+    /// The positions of the devices that have each value. The map is empty if all the machine's devices agree.
     positions: HashMap<Code, Vec<usize>>,
 }
 
@@ -137,7 +138,7 @@ struct Deviation {
     model: Model,
     /// Their value, as the report shows it.
     value: String,
-    /// If the value is a set, this tells which words it lacks and adds.
+    /// For a value that is a set, the words that it lacks and adds, as in `without avx512f`.
     change: Option<String>,
     /// The positions of the devices that have the value. It is empty if all of them do.
     devices: Vec<usize>,
@@ -146,7 +147,7 @@ struct Deviation {
 /// What is usual in the group, model by model.
 struct Usual<'a> {
     column: &'a Column,
-    /// It is `None` for an aspect of the host.
+    /// The models of each machine's platforms and devices, or `None` for an aspect of the host.
     model_lists: Option<&'a ModelLists>,
     /// The models of the commonest kind of machine.
     model_counts: ModelCounts,
@@ -169,6 +170,7 @@ impl<'a> Usual<'a> {
         // A slice takes less memory than a map, and every machine may have other models.
         let counts_of = |list| count_models(&self.models_of(list)).into_iter().collect::<Box<[_]>>();
         let votes = count_votes(list_votes.into_iter().map(|(list, count)| (counts_of(list), count)));
+        // `min_by_key` keeps the first of equals, where `max_by_key` would keep the last.
         let winner = votes.into_iter().min_by_key(|(_, count)| Reverse(*count));
         winner.into_iter().flat_map(|(counts, _)| counts).collect()
     }
@@ -185,6 +187,7 @@ impl<'a> Usual<'a> {
                 }
             }
         }
+        // The sort is stable, and the whole cases voted first, so they win a tie.
         votes.sort_by_cached_key(|_, count| Reverse(*count));
         let mut commonest = BTreeMap::new();
         for ((model, counts), _) in votes {
@@ -205,6 +208,7 @@ impl<'a> Usual<'a> {
         let models = pair_with_usual(self.models_of(case.model_list), &self.model_counts);
         let codes = match self.column.entry(case.entry) {
             Entry::Mixed(codes) => codes.to_vec(),
+            // All samples have the same entry. Without models there is one sample, which gets the default model.
             _ => vec![case.entry; models.len().max(1)],
         };
         let names_devices = self.column.aspect.is_of_devices() && codes.iter().any(|code| *code != codes[0]);
@@ -238,6 +242,7 @@ impl<'a> Usual<'a> {
                     });
                 }
             } else if self.is_other_mix(case, &counts, usual_counts) {
+                // The devices named are those with a value that is too frequent, unless most of the devices have it.
                 let surplus = counts.surplus(usual_counts, column);
                 let devices =
                     surplus.into_iter().filter(|value| !counts.has_mostly(*value)).flat_map(devices_with);
@@ -258,7 +263,8 @@ impl<'a> Usual<'a> {
             (counts.surplus(usual_counts, self.column), usual_counts.surplus(counts, self.column));
         match (&more[..], &fewer[..]) {
             ([], []) => false,
-            // With only more or only fewer of the usual values, devices were added, are lost or do not state it.
+            // If the counts only go up or only go down, devices were added, were lost or do not state the aspect. That
+            // is no deviation in this aspect, unless there is a value that is not usual at all.
             ([], _) | (_, []) => {
                 self.names_every_platform(case) || more.iter().any(|value| !usual_counts.has(*value))
             }
@@ -275,7 +281,8 @@ impl<'a> Usual<'a> {
 
     /// Whether the aspect is a kind of link that usually joins every pair of devices.
     ///
-    /// Pairs go by position, which a lost GPU shifts. Only where every pair is joined does that change nothing.
+    /// Pairs are named by position, and a lost GPU shifts the positions, so it usually explains a difference in links.
+    /// It cannot if every pair is usually joined: a missing link is then a difference of its own.
     fn links_all_pairs(&self) -> bool {
         let lacks_no_pair = |code| match self.column.entry(code) {
             Entry::Single(Reading::Known(Value::Set(missing_pairs)), _) => missing_pairs.is_empty(),

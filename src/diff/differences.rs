@@ -11,7 +11,7 @@ pub(crate) struct Differences {
     /// The name of the fact that groups the machines, if `--by` gave one.
     pub(super) grouped_by: Option<String>,
     pub(super) groups: Vec<Group>,
-    /// The difference that the fewest machines show comes first.
+    /// The facts in which machines differ, starting with the one in which the fewest do.
     pub differences: Vec<Difference>,
     pub(super) unknown: Vec<UnknownFacts>,
     /// The name of each machine that could not be read, and the reason.
@@ -50,7 +50,7 @@ pub(crate) struct Difference {
 /// A value other than the usual one, and the machines that have it.
 pub(crate) struct Other {
     pub(super) value: String,
-    /// If the value is a set, this tells which words it lacks and adds.
+    /// For a value that is a set, the words that it lacks and adds, as in `without avx512f`.
     pub(super) change: Option<String>,
     pub machines: Vec<u32>,
     /// The devices that have the value, in the machines where only some do.
@@ -82,7 +82,7 @@ impl Other {
 }
 
 impl Differences {
-    /// Machines that differ are a failure. Otherwise one that could not be read leaves the outcome unknown.
+    /// Gives the outcome: a failure if machines differ, or else unknown if one could not be read.
     pub fn outcome(&self) -> Outcome {
         match (&self.differences[..], &self.unreadable[..]) {
             ([], []) => Outcome::Pass,
@@ -104,10 +104,11 @@ impl Differences {
         let runs = by_name.chunk_by(|first, second| self.name(*first) == self.name(*second));
         for namesakes in runs.filter(|run| run.len() > 1) {
             let dates: HashSet<Timestamp> = namesakes.iter().filter_map(date).collect();
+            let are_dates_distinct = dates.len() == namesakes.len();
             for (machine, number) in namesakes.iter().zip(1..) {
-                let name = match date(machine).filter(|_| dates.len() == namesakes.len()) {
-                    Some(date) => format!("{}@{date}", self.name(*machine)),
-                    None => format!("{}#{number}", self.name(*machine)),
+                let name = match date(machine) {
+                    Some(date) if are_dates_distinct => format!("{}@{date}", self.name(*machine)),
+                    _ => format!("{}#{number}", self.name(*machine)),
                 };
                 names.insert(*machine, name);
             }

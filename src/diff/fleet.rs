@@ -14,15 +14,15 @@ use super::models::ModelLists;
 use crate::backend::{BACKENDS, Backend};
 use crate::model::{DeviceLabel, Inventory, Snapshot};
 
-/// Past this many stored labels, devices go by their index alone. Like nodes have the same addresses and share
-/// their labels, so few fleets reach it.
+/// The most device labels that are stored. Further devices go by their index alone. Machines of one kind have the same
+/// addresses and share their labels, so few fleets reach this.
 const MOST_LABELS: usize = 100_000;
 
 /// The machines to be compared. It keeps their values, and not their snapshots.
 pub(crate) struct Fleet {
     columns: Vec<Column>,
     model_lists: Vec<(&'static Backend, ModelLists)>,
-    /// It is `None` if all machines are compared together.
+    /// What sorts the machines into groups for `--by`, or `None` if all are compared together.
     grouping: Option<Grouping>,
     machines: Vec<ComparedMachine>,
     /// The name of each machine that could not be read, and the reason.
@@ -180,9 +180,11 @@ fn varying_columns(mut columns: Vec<Column>) -> impl Iterator<Item = Column> {
     columns.retain(|column| !column.is_constant());
     let has_cause = |column: &Column| columns.iter().any(|cause| column.aspect.follows_from(&cause.aspect));
     let have_causes: Vec<bool> = columns.iter().map(has_cause).collect();
-    let mut ranked: Vec<(bool, Column)> = have_causes.into_iter().zip(columns).collect();
-    ranked.sort_by_key(|(has_cause, _)| *has_cause);
-    ranked.into_iter().map(|(_, column)| column)
+    let (mut independent, mut dependent) = (Vec::new(), Vec::new());
+    for (column, has_cause) in columns.into_iter().zip(have_causes) {
+        if has_cause { dependent.push(column) } else { independent.push(column) }
+    }
+    independent.into_iter().chain(dependent)
 }
 
 /// The labels of the devices that the report may have to name.
@@ -207,6 +209,7 @@ impl DeviceLabels {
                 list = list.iter().map(|label| DeviceLabel::of_index(label.index)).collect();
             }
         }
-        self.list_positions.insert((machine, inventory.backend), self.lists.insert_full(list).0);
+        let (position, _) = self.lists.insert_full(list);
+        self.list_positions.insert((machine, inventory.backend), position);
     }
 }

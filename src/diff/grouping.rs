@@ -26,7 +26,8 @@ impl Grouping {
         Self { column: Column::new(aspect), keys: Vec::new() }
     }
 
-    /// Records the next machine. It goes by most of its devices, so that one odd GPU leaves it in its group.
+    /// Records the next machine. Its key is the value that most of its devices have, so that one odd GPU does not
+    /// move it to another group.
     pub fn add(&mut self, machine: u32, snapshot: &Snapshot) {
         self.column.add(snapshot);
         let code = self.column.code_of(machine);
@@ -40,7 +41,7 @@ impl Grouping {
         self.keys.push(key);
     }
 
-    /// Makes the groups, the largest first. That one takes the machines that have lost their GPUs.
+    /// Makes the groups, the largest first. The machines that have lost their GPUs join that largest group.
     pub fn make_groups(&mut self) -> Vec<Group> {
         self.column.merge_sizes();
         let mut groups: IndexMap<GroupKey, Vec<u32>> = IndexMap::new();
@@ -66,9 +67,10 @@ impl Grouping {
     fn merge_groups_of_side_devices(&self, groups: &mut IndexMap<GroupKey, Vec<u32>>) {
         let mut moves = Vec::new();
         for (key, machines) in groups.iter() {
-            moves.extend(
-                self.values_of_mixed_devices(machines).map(|value| (Some(value), *key, machines.len())),
-            );
+            for value in self.values_of_mixed_devices(machines) {
+                let (source, target) = (Some(value), *key);
+                moves.push((source, target, machines.len()));
+            }
         }
         for (source, target, target_size) in moves {
             if source != target && groups.get(&source).is_some_and(|machines| machines.len() <= target_size) {
@@ -90,7 +92,7 @@ impl Grouping {
                 }
             }
         }
-        // One machine with an odd card shows nothing.
+        // It takes at least two machines, since one with an odd card shows nothing about its group.
         let majority = (machines.len() / 2 + 1).max(2);
         machine_counts
             .into_iter()

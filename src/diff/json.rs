@@ -8,7 +8,8 @@ use serde::{Serialize, Serializer};
 use super::differences::{Differences, Other};
 use crate::model::DeviceLabel;
 
-/// A list that is written as it is made. Held whole, its names together could be many times the fleet's.
+/// A list whose items are made one at a time while it is written. A machine's name can appear in every item, so the
+/// whole list could take many times the memory of the fleet.
 struct Lazy<I>(I);
 
 impl<I: Iterator<Item: Serialize> + Clone> Serialize for Lazy<I> {

@@ -12,7 +12,8 @@ use super::aspect::{Aspect, Source};
 use super::column::{Code, MachineCodes};
 use crate::model::{Facts, Inventory, Level};
 
-/// Pairing takes the square of the number of models. Past this many, they are found to differ in their names alone.
+/// The most missing models that are paired with their replacements, since the time grows with the square. A machine
+/// that lacks more is reported to differ only in the names of its models.
 const MOST_PAIRED: usize = 16;
 
 /// The name of a platform or device, as a number that [`ModelLists`] gave it.
@@ -31,6 +32,7 @@ pub(super) struct Model {
 /// The models of one machine's platforms and devices, for one backend and in the inventory's order.
 #[derive(Default, PartialEq, Eq, Hash)]
 pub(super) struct ModelList {
+    /// Whether the inventory is known to lack no platform.
     pub lists_every_platform: bool,
     platforms: Box<[Model]>,
     devices: Box<[Model]>,
@@ -88,7 +90,12 @@ impl ModelLists {
     /// Numbers the name among `facts`, from 1 and in order of appearance.
     fn intern_name(&mut self, facts: &Facts) -> NameId {
         let Some(name) = facts.text("name") else { return NO_NAME };
-        1 + self.names.get_index_of(name).unwrap_or_else(|| self.names.insert_full(name.into()).0) as NameId
+        let position = match self.names.get_index_of(name) {
+            Some(position) => position,
+            None => self.names.insert_full(name.into()).0,
+        };
+        // The number 0 is `NO_NAME`.
+        position as NameId + 1
     }
 
     pub fn code_of(&self, machine: u32) -> Code {
@@ -111,7 +118,7 @@ pub(super) fn count_models(models: &[Model]) -> ModelCounts {
     counts
 }
 
-/// Puts the `usual` machine's models in place of those of `models` that have replaced them.
+/// Replaces each model that the `usual` machine does not have with the usual model that it probably took the place of.
 ///
 /// A model that was only added, such as a display card, stays what it is, and so does one that might
 /// have replaced either of two.
@@ -136,16 +143,15 @@ pub(super) fn pair_with_usual(mut models: Vec<Model>, usual: &ModelCounts) -> Ve
 /// `present` counts the machine's models. `shortfalls` has the usual models of which it lacks some, and how many.
 fn find_replaced(newcomer: Model, present: &ModelCounts, shortfalls: &[(Model, usize)]) -> Option<Model> {
     let is_platform_gone = |platform| {
-        present
-            .range(Model { platform, name: NO_NAME }..=Model { platform, name: NameId::MAX })
-            .next()
-            .is_none()
+        let its_models = Model { platform, name: NO_NAME }..=Model { platform, name: NameId::MAX };
+        present.range(its_models).next().is_none()
     };
     let mut candidates = Vec::new();
     for &(usual, missing) in shortfalls {
         let has_moved = usual.platform != newcomer.platform;
         if !has_moved || is_platform_gone(usual.platform) {
-            // The same platform counts most, then the same name, and then a number that fills the gap.
+            // The smallest distance wins. The same platform counts most, then the same name, and then how near the
+            // number of newcomers is to the number that is missing.
             let distance = (has_moved, usual.name != newcomer.name, missing.abs_diff(present[&newcomer]));
             candidates.push((distance, usual));
         }

@@ -27,8 +27,9 @@ impl ValueCounts {
         self.0.keys().next().copied().filter(|_| self.0.len() == 1)
     }
 
-    /// Makes the counts equal for any number of devices that agree, for the vote on what is usual.
-    /// A missing GPU is then one difference, and not one in every fact.
+    /// Prepares the counts for the vote on what is usual. If all devices agree, their number is set to 1, so that
+    /// machines with more or fewer of them vote alike. A missing GPU is then one difference, and not one
+    /// in every fact.
     pub fn into_vote(mut self) -> Self {
         if let Some(value) = self.only_value() {
             self.0.insert(value, 1);
