@@ -64,7 +64,7 @@ fn bits_of_name(enumeration: &Enumeration, name: &str, source: Source) -> Option
     if source == Source::Requirement {
         return Some(enumeration.value(name)?.number);
     }
-    // vulkaninfo itself has printed `QUEUE_OPTICAL_FLOW_BIT_N`, which leaves no doubt.
+    // vulkaninfo itself has printed names with a cut ending, such as `QUEUE_OPTICAL_FLOW_BIT_N`.
     let before_bit = || enumeration.value(name.split_once("_BIT")?.0);
     match enumeration.value(name).or_else(before_bit) {
         Some(flag) if flag.number.count_ones() == 1 => Some(flag.number),
@@ -137,7 +137,7 @@ impl Datum {
         if let Self::Number(number) = self { Some(*number) } else { None }
     }
 
-    /// Converts it to the value of a fact. A choice that has no word, and an empty UUID, give none.
+    /// Converts the datum to the value of a fact. A choice that has no word, and an empty UUID, give `None`.
     pub fn to_value(&self, field: &Field) -> Option<Value> {
         Some(match (self, field.kind) {
             (Self::Text(text), Type::Id(_)) if text.is_empty() => return None,
@@ -154,13 +154,13 @@ impl Datum {
         })
     }
 
-    /// Writes it as a word `KEY=VALUE` of the fact `other_properties`. Flags are separated by `|`.
+    /// Writes the datum as a word `KEY=VALUE` of the fact `other_properties`. Flags are separated by `|`.
     pub fn to_word(&self, field: &Field) -> Option<String> {
         let value = self.to_value(field)?.to_string().replace(' ', "|");
         Some(format!("{}={value}", field.key))
     }
 
-    /// Writes it for a message.
+    /// Writes the datum for a message.
     pub fn show(&self, field: &Field) -> String {
         let text = self.to_value(field).map(|value| value.to_string());
         text.filter(|text| !text.is_empty()).unwrap_or_else(|| "none".to_owned())
@@ -202,15 +202,17 @@ pub(super) enum Stored {
 /// Looks a field up among a device's facts: in the field's row if it has one, and else in `other_properties`.
 pub(super) fn find_stored(device: &Facts, field: &Field) -> Stored {
     let row = DEVICE.facts.iter().find(|fact| fact.query().is_some_and(|Property(key)| *key == field.key));
-    let text = match row.map(|fact| device.reading(fact)) {
-        Some(Some(Reading::Known(Value::Set(words)))) => Some(words.join("|")),
-        Some(Some(Reading::Known(value))) => Some(value.to_string()),
-        Some(Some(Reading::Absent)) => return Stored::Absent,
-        Some(None) => None,
+    let text = match row {
+        Some(fact) => match device.reading(fact) {
+            Some(Reading::Known(Value::Set(words))) => Some(words.join("|")),
+            Some(Reading::Known(value)) => Some(value.to_string()),
+            Some(Reading::Absent) => return Stored::Absent,
+            None => None,
+        },
         None => find_entry(device, "other_properties", field.key).map(str::to_owned),
     };
     let stated = text.map(|text| match field.kind {
-        // Flags become a list. The words of sample counts are numbers, and as a text one alone would be a mask.
+        // Flags become a list of names. As a text, a lone sample count such as `4` would be read as a bit mask.
         Type::Flags(..) => text.split('|').filter(|word| !word.is_empty()).collect(),
         _ => Json::String(text),
     });

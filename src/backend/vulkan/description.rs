@@ -35,8 +35,8 @@ const LATER_FLAGS: [(&str, &str); 7] = [
     ("VK_KHR_ray_tracing_pipeline", "raygen any_hit closest_hit miss intersection callable"),
 ];
 
-/// The starts of the keys of properties that say where a device sits. They tell like machines apart and limit
-/// nothing, so `other_properties` leaves them out.
+/// The starts of the keys of properties that say where a device sits. They limit nothing, and would make machines
+/// that are otherwise alike differ, so `other_properties` leaves them out.
 const LOCATION_PREFIXES: [&str; 5] = ["pci", "primaryM", "renderM", "deviceLUID", "deviceNodeMask"];
 
 /// The values of fields, by the fields' keys.
@@ -143,7 +143,7 @@ impl Description {
                 None => {}
             }
         }
-        // A report that lacks even the limits is too short for the other properties.
+        // `maxImageDimension1D` is the first limit. A report without the limits is too short for other properties.
         if self.properties.contains_key("maxImageDimension1D") {
             others.retain(|key, _| !LOCATION_PREFIXES.iter().any(|prefix| key.starts_with(prefix)));
             let words = others.iter().filter_map(|(key, datum)| datum.to_word(REGISTRY.field(key)?));
@@ -182,16 +182,19 @@ impl Description {
 
     /// Writes the features that the device has, and the features and flags that it may have though none is stated.
     fn write_features(&mut self, facts: &mut Facts, support: ApiSupport<'_>) {
-        // Unless the version and extensions rule most of them out, a few lines of a report would leave hundreds of
-        // features to list as unstated.
+        // A few lines of a report would leave hundreds of features to list as unstated. A report therefore has to
+        // state many, unless the version and the extensions are known and rule most of the others out.
         let fewest_stated = if support.extensions.is_some() && support.version.is_some() { 1 } else { 32 };
         if self.features.len() < fewest_stated {
             return;
         }
+        // The features that the device may have through an extension, where its extensions are not known.
         let mut maybe_promoted = Vec::new();
         for (extension, feature) in PROMOTED {
             match support.has_any(extension) {
-                Some(true) => _ = self.features.entry(feature).or_insert(true),
+                Some(true) => {
+                    self.features.entry(feature).or_insert(true);
+                }
                 Some(false) => {}
                 None => maybe_promoted.push(feature),
             }

@@ -12,7 +12,7 @@ use crate::text::ShellCommand;
 /// A maker of GPUs, and how to get its Vulkan driver on Linux.
 struct GpuMaker {
     /// The name that the evidence gives its GPUs on the PCI bus.
-    on_bus: &'static str,
+    bus_name: &'static str,
     title: &'static str,
     /// The `vendorID` of its Vulkan devices.
     id: u64,
@@ -24,7 +24,7 @@ struct GpuMaker {
 }
 
 const NVIDIA: GpuMaker = GpuMaker {
-    on_bus: "nvidia",
+    bus_name: "nvidia",
     title: "NVIDIA",
     id: 0x10de,
     driver_owner: DriverOwner::Backend,
@@ -35,7 +35,7 @@ const NVIDIA: GpuMaker = GpuMaker {
 const GPU_MAKERS: [GpuMaker; 3] = [
     NVIDIA,
     GpuMaker {
-        on_bus: "amd",
+        bus_name: "amd",
         title: "AMD",
         id: 0x1002,
         driver_owner: DriverOwner::Vendor("amd"),
@@ -43,7 +43,7 @@ const GPU_MAKERS: [GpuMaker; 3] = [
         packaging: " (`mesa-vulkan-drivers`; Arch: `vulkan-radeon`), or a newer Mesa if the GPU is recent",
     },
     GpuMaker {
-        on_bus: "intel",
+        bus_name: "intel",
         title: "Intel",
         id: 0x8086,
         driver_owner: DriverOwner::Vendor("intel"),
@@ -62,8 +62,9 @@ pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
         return loader.culprits.iter().map(blame_culprit).collect();
     }
     if let Some(missing) = report_missing_loader(machine) {
-        let on_bus = machine.explain_missing_driver(None, &missing);
-        return [missing].into_iter().chain(on_bus).collect();
+        let any_vendor = None;
+        let gpu_problem = machine.explain_missing_driver(any_vendor, &missing);
+        return [missing].into_iter().chain(gpu_problem).collect();
     }
     let system = machine.system.specific.get::<ManifestEvidence>().cloned().unwrap_or_default();
     let manifests = system.vulkan_manifests.as_deref().unwrap_or_default();
@@ -119,11 +120,12 @@ fn setting_to_disable(layer: &Culprit) -> ShellCommand {
 /// though several of these may show its fault.
 fn check_registration(machine: &Symptoms<'_>, manifests: &[Manifest], messages: &[String]) -> Vec<Problem> {
     let mut problems = Vec::new();
-    // The texts from the machine that have been reported. They may name a manifest.
+    // The last step skips a manifest whose path is in one of these texts, since a problem already covers it.
     let mut reported_texts: Vec<&str> = Vec::new();
     if let Some((name, value)) = driver_variable(machine)
         && let Some(problem) = check_driver_variable(machine, name, value, manifests)
     {
+        // Only this problem quotes the variable's whole value, and so names every manifest in it.
         if problem.is_caused_by(cause::DEVICES_HIDDEN) {
             reported_texts.push(value);
         }
@@ -144,10 +146,11 @@ fn check_registration(machine: &Symptoms<'_>, manifests: &[Manifest], messages: 
         }
     }
     // Older loaders skip an invalid manifest in silence.
-    for Manifest { file, .. } in
-        manifests.iter().filter(|manifest| manifest.exists && manifest.library.is_none())
-    {
-        if !reported_texts.iter().any(|text| text.contains(file)) {
+    let invalid_manifests = manifests.iter().filter(|manifest| manifest.exists && manifest.library.is_none());
+    for Manifest { file, .. } in invalid_manifests {
+        let is_reported = reported_texts.iter().any(|text| text.contains(file));
+        if !is_reported {
+            // A variable may name one file twice.
             reported_texts.push(file);
             problems
                 .push(report_broken_manifest(file, "cannot be read, is not valid JSON, or names no library"));
@@ -257,7 +260,7 @@ fn lists_gpu(machine: &Symptoms<'_>) -> bool {
 
 /// Tells whether the machine has a GPU of this maker, and Vulkan lists none.
 fn has_unlisted_gpu(machine: &Symptoms<'_>, maker: &GpuMaker) -> bool {
-    let is_on_bus = machine.gpus_of(maker.on_bus).is_some_and(|gpus| !gpus.is_empty());
+    let is_on_bus = machine.gpus_of(maker.bus_name).is_some_and(|gpus| !gpus.is_empty());
     // A container sees the host's whole bus, so there only a device node shows a GPU.
     let is_present = if maker.id == NVIDIA.id {
         machine.node("/dev/nvidiactl").is_some() || (is_on_bus && !machine.in_container())
@@ -309,7 +312,7 @@ fn explain_unlisted_gpus(machine: &Symptoms<'_>, system: &ManifestEvidence) -> V
         }
         _ => String::new(),
     };
-    // A CPU device that may yet pass leaves the verdict open for other reasons.
+    // Do not blame a missing GPU while a CPU device might still meet the profile.
     let cpu_may_pass = machine.undecided && machine.has_devices();
     let lacks_gpu = !lists_gpu(machine) && !cpu_may_pass;
     if machine.in_wsl() && lacks_gpu {
@@ -327,7 +330,7 @@ fn explain_unlisted_gpus(machine: &Symptoms<'_>, system: &ManifestEvidence) -> V
                 .with_packaging(maker.packaging),
         ));
     }
-    // A list that is cut short may lack the GPU for no other reason.
+    // If a list of devices is incomplete, the GPU may simply be in the part that is missing.
     let is_whole_list = machine.inventory.platforms.iter().all(|platform| platform.complete);
     if problems.is_empty() && lacks_gpu && is_whole_list {
         problems.push(explain_no_gpu(machine, system, &format!("Vulkan lists no GPU{only_cpu}")));

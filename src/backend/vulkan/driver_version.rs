@@ -46,6 +46,7 @@ fn packing_of(device: &Facts, packed: Option<u32>, is_mesa: bool) -> Packing {
         None if is_mesa => Packing::Standard,
         None => match (device.number("vendor_id"), packed) {
             (Some(NVIDIA), _) => Packing::Nvidia,
+            // Intel's packing leaves the top ten bits clear, where the standard one has the major version.
             (Some(INTEL), Some(packed)) if packed >> 22 == 0 => Packing::IntelOnWindows,
             _ => Packing::Standard,
         },
@@ -61,7 +62,7 @@ fn unpack(number: u64, packing: Packing) -> Version {
     }
 }
 
-/// Makes vulkaninfo's decoding into the version that the vendor uses. For MoltenVK it is not used.
+/// Turns vulkaninfo's decoding into the version that the vendor uses. It is not used for MoltenVK.
 fn correct_printed(printed: Version, packing: Packing) -> Option<Version> {
     // The fourth part of NVIDIA's version is in no release's name.
     if printed.as_str().split('.').count() == 4 {

@@ -48,7 +48,7 @@ pub(crate) struct LoaderEvidence {
     /// The loader's error messages. It gives some even when it succeeds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub messages: Vec<String>,
-    /// The drivers and layers that crashed or hung when they were tried alone, after all together had.
+    /// The drivers and layers that crashed or hung when each was tried alone, after the whole probe had done so.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub culprits: Vec<Culprit>,
 }

@@ -41,7 +41,7 @@ impl Demand for LoaderFunctions {
         let loader = subject.platform.and_then(|platform| platform.version("version"));
         let lacking =
             self.0.iter().filter(|linked| loader.is_none_or(|loader| loader.major_minor() < linked.since));
-        // A function that stops the start says more than one that is looked up later.
+        // Prefer a function that keeps the program from starting to one that is looked up later, and then the newest.
         let worst = lacking.max_by_key(|linked| (!linked.function.is_lazy, linked.since));
         let (major, minor) = self.0.iter().map(|linked| linked.since).max().unwrap_or((1, 0));
         Judgement {

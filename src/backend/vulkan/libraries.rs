@@ -32,6 +32,7 @@ pub(super) const LIBRARIES: Libraries = Libraries {
 /// Says what comes of a program getting another loader than the one that was probed. Browsers, wheels, the SDK and
 /// conda bring a loader, which reads the system's manifests.
 fn judge_untried_loader(copy: &DriverCopy<'_>) -> Option<Problem> {
+    // A wheel's copy has a hash in its name, as in `libvulkan-1a2b3c4d.so.1`.
     let is_renamed =
         copy.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("libvulkan-"));
     if copy.is_by_variable || (is_renamed && !copy.is_only_copy) {

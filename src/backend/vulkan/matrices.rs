@@ -68,6 +68,7 @@ fn parse_multiplication(word: &str) -> Option<[Matrix; 4]> {
     let numbers: Vec<u32> = shape.split('x').map(|number| number.parse().ok()).collect::<Option<_>>()?;
     let [m, n, k] = numbers[..] else { return None };
     let matrix = |component: &str, rows, columns, role| Matrix {
+        // A shader's matrix has no sign, so `sint8` and `uint8` both become `int8`.
         component: component.trim_start_matches(['s', 'u']).to_owned(),
         rows,
         columns,

@@ -340,6 +340,7 @@ impl Enumeration {
     /// Finds a value by its name in the headers, or as any release of vulkaninfo shortens it.
     /// `VK_QUEUE_COMPUTE_BIT`, `QUEUE_COMPUTE` and `compute` all give the same.
     pub fn value(&self, name: &str) -> Option<&Enumerant> {
+        // Some releases of vulkaninfo call `VK_QUEUE_SPARSE_BINDING_BIT` just `SPARSE`.
         let name = if name == "SPARSE" { "sparse_binding" } else { name };
         let name = name.strip_prefix("VK_").unwrap_or(name);
         let name = name.strip_prefix(self.prefix).unwrap_or(name);

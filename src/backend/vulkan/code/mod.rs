@@ -113,7 +113,7 @@ impl Visitor for ShaderScanner {
         match module {
             Ok(module) if module.is_for_opencl() => self.found_instead = Some("only SPIR-V for OpenCL"),
             Err(error) if is_named_by_user => return Err(error),
-            // A damaged shader among other files is no error, which would cost another backend its verdict.
+            // A damaged shader among other files is only recorded. An error would stop the scan for every backend.
             module => self.shaders.push(Shader {
                 name: if is_named_by_user { String::new() } else { object.name.to_owned() },
                 module: module.map_err(|error| format!("{error:#}")),
@@ -135,7 +135,8 @@ fn links_vulkan(object: &ObjectFile<'_>) -> bool {
 impl Scanner for ShaderScanner {
     fn finish(mut self: Box<Self>, layout: Arc<Layout>) -> Result<Arc<dyn Build>, Option<&'static str>> {
         if self.shaders.iter().all(|shader| shader.module.is_err()) {
-            return Err(self.found_instead.or((!self.shaders.is_empty()).then_some("only damaged SPIR-V")));
+            let only_damaged = (!self.shaders.is_empty()).then_some("only damaged SPIR-V");
+            return Err(self.found_instead.or(only_damaged));
         }
         for shader in &mut self.shaders {
             shader.is_optional = layout.optional.names_file(&shader.name);

@@ -30,7 +30,7 @@ const OP_FUNCTION_END: u32 = 56;
 const OP_DECORATE: u32 = 71;
 const OP_EXECUTION_MODE_ID: u32 = 331;
 
-/// The execution models that have workgroups, each with its stage.
+/// The execution models (SPIR-V's numbers for stages) that have workgroups, each with its stage.
 const STAGES: [(u32, Stage); 5] = [
     (5, Stage::Compute),
     (5267, Stage::TaskNv),
@@ -90,7 +90,7 @@ pub(super) struct Module {
     /// The cooperative matrices whose shapes the module fixes.
     pub matrices: BTreeSet<Matrix>,
     /// Whether the module has a cooperative matrix whose shape the program sets.
-    pub has_open_matrix: bool,
+    pub has_settable_matrix: bool,
     /// Whether the module is known only from the targets in a profile, with its code not at hand.
     pub is_described: bool,
     /// Whether the module has `LocalSizeId`, which Vulkan allows only with the feature `maintenance4`.
@@ -140,6 +140,7 @@ impl Module {
             "truncated or damaged: its SPIR-V ends too soon"
         );
         let mut parser = Parser::default();
+        // The header's second word holds the version, as 0x00MMmm00.
         parser.module.version = (words[1] >> 16 & 0xff, words[1] >> 8 & 0xff);
         let mut rest = &words[HEADER_WORDS..];
         while let Some(first) = rest.first() {
@@ -265,7 +266,7 @@ impl Parser {
             staged_operations,
             uses: self.uses.uses,
             matrices: self.uses.matrices,
-            has_open_matrix: self.uses.has_open_matrix,
+            has_settable_matrix: self.uses.has_settable_matrix,
             ..self.module
         })
     }
@@ -293,8 +294,8 @@ impl Parser {
         } else {
             TypeLayout::in_sequence(variables.iter().copied()).size
         };
-        // gpugate does not follow which entry point uses which variable.
-        size.is_open |= self.workgroup_entries.len() > 1 && !variables.is_empty();
+        // gpugate does not track which entry point uses which variable, so with several the size is uncertain.
+        size.may_differ |= self.workgroup_entries.len() > 1 && !variables.is_empty();
         size
     }
 }

@@ -64,7 +64,7 @@ pub(super) fn capability_name(number: u32) -> String {
     find_capability(number).map_or(number.to_string(), |capability| capability.name.to_owned())
 }
 
-/// Lists all that a module needs, apart from room and shapes of matrices.
+/// Lists all that a module needs, apart from its sizes and the shapes of its matrices.
 pub(super) fn all_needs(module: &Module) -> Vec<Need> {
     let mut needs = declared_needs(module);
     needs.extend(needs_of_instructions(module));
@@ -101,10 +101,11 @@ pub(super) fn needs_of_instructions(module: &Module) -> Vec<Need> {
     needs
 }
 
+/// Returns the need for the feature or property that an instruction uses.
 fn need_of_use(Use { key, purpose }: &Use) -> Need {
     match REGISTRY.holders(key).next().map(|(holder, _)| holder.role) {
         Some(Role::Features) => Need::new(*purpose, Some(key.clone())),
-        // It is a bool among the properties.
+        // A property that allows an instruction is a bool, so the condition is its lowest bit.
         Some(_) => Need::new(*purpose, Some(format!("{key}&1"))),
         None => Need::new(key, None::<String>),
     }
@@ -209,6 +210,7 @@ impl Need {
     /// It is for a module that a profile describes, whose instructions are not known.
     pub fn check_every_use(&self, device: &Facts) -> Option<Objection> {
         let conditions: Vec<&str> = self.conditions.as_deref()?.split(' ').collect();
+        // Such a capability has a feature for each use, as `shaderBufferInt64Atomics` and `shaderSharedInt64Atomics`.
         let is_each_for_one_use = conditions.iter().all(|condition| condition.starts_with("shader"));
         let lacking: Vec<String> = conditions
             .iter()
@@ -243,7 +245,7 @@ pub(super) fn check_matrices(module: &Module, device: &Facts) -> Vec<Objection> 
         };
         objections.push(Objection::new(kind, format!("needs {matrix}, which the device {verb}")));
     }
-    if module.has_open_matrix {
+    if module.has_settable_matrix {
         let clause = "leaves the shapes of cooperative matrices to the program";
         objections.push(Objection::new(ObjectionKind::UpToProgram, clause));
     }

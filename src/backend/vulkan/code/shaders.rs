@@ -33,7 +33,7 @@ pub(super) struct Shader {
 pub(super) struct Shaders(pub Vec<Shader>);
 
 impl Shader {
-    /// Lists all that stands between the shader and a device.
+    /// Lists every reason why the shader does not, or may not, run on a device.
     fn objections(&self, device: &Facts) -> Vec<Objection> {
         let module = match &self.module {
             Ok(module) => module,
@@ -62,7 +62,7 @@ impl Shaders {
         self.0.iter().flat_map(|shader| &shader.module)
     }
 
-    /// Words one objection to the shaders of these names. To optional shaders it is only a note.
+    /// Makes a problem of one objection to the shaders of these names. If they are optional, it is only a note.
     fn describe_objection(&self, objection: Objection, names: &[&str], are_optional: bool) -> Problem {
         let others = match names.len() - 1 {
             0 => String::new(),

@@ -26,8 +26,8 @@ pub(super) fn check_sizes(module: &Module, device: &Facts) -> Vec<Objection> {
         index: None,
         least: LEAST_PUSH_CONSTANTS,
     };
-    let Size { bytes, is_open, .. } = module.push_constants;
-    objections.extend(limit.check(bytes, is_open, "its push constants", device));
+    let Size { bytes, may_differ, .. } = module.push_constants;
+    objections.extend(limit.check(bytes, may_differ, "its push constants", device));
     objections
 }
 
@@ -42,14 +42,14 @@ fn check_workgroup(workgroup: &Workgroup, limits: &StageLimits, device: &Facts) 
 
 /// Checks shared memory as it is, then as a driver may pad it, and then whether the program may enlarge it.
 fn check_shared_memory(size: Size, limit: &Limit, device: &Facts) -> Option<Objection> {
-    let check = |bytes, purpose| limit.check(bytes, size.is_open, purpose, device);
+    let check = |bytes, purpose| limit.check(bytes, size.may_differ, purpose, device);
     if let Some(objection) = check(size.bytes, "its shared memory") {
         return Some(objection);
     }
     if let Some(objection) = check(size.padded_bytes, "its shared memory if the driver pads it") {
         return Some(Objection { kind: ObjectionKind::Unknown, ..objection });
     }
-    size.is_open.then(|| {
+    size.may_differ.then(|| {
         let clause =
             format!("may use more shared memory than {}: the module does not fix its size", limit.member);
         Objection::new(ObjectionKind::UpToProgram, clause)
@@ -68,13 +68,13 @@ struct Limit {
 }
 
 impl Limit {
-    /// Objects unless the device is known to allow the `wanted` amount. An amount that `is_open` can be changed by
-    /// the program, so it never fails for certain. `purpose` says what needs the amount, in words that follow "for".
-    fn check(&self, wanted: u64, is_open: bool, purpose: &str, device: &Facts) -> Option<Objection> {
+    /// Objects unless the device is known to allow the `wanted` amount. If the real amount `may_differ` from that,
+    /// the check never fails for certain. `purpose` says what needs the amount, in words that follow "for".
+    fn check(&self, wanted: u64, may_differ: bool, purpose: &str, device: &Facts) -> Option<Objection> {
         let field = &REGISTRY.get(self.holder).member(&self.member)[self.index.unwrap_or(0)];
         let (kind, reason) = match find_stored(device, field) {
             Stored::Known(Datum::Number(found)) if found >= wanted.into() => return None,
-            Stored::Known(Datum::Number(found)) if is_open => {
+            Stored::Known(Datum::Number(found)) if may_differ => {
                 (ObjectionKind::Unknown, format!("and it is {found}, unless the program sets another size"))
             }
             Stored::Known(Datum::Number(found)) => (ObjectionKind::Unmet, format!("and it is {found}")),

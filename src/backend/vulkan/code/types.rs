@@ -46,7 +46,7 @@ pub(super) struct Size {
     /// The bytes that the data takes if the driver pads it as it would a storage buffer.
     pub padded_bytes: u64,
     /// Whether the real size may differ, because the program sets it or because a part cannot be measured.
-    pub is_open: bool,
+    pub may_differ: bool,
 }
 
 /// The type of a single number or bool.
@@ -103,7 +103,7 @@ pub(super) struct Types {
 
 impl TypeLayout {
     fn of_bytes(bytes: u64) -> Self {
-        let size = Size { bytes, padded_bytes: bytes, is_open: false };
+        let size = Size { bytes, padded_bytes: bytes, may_differ: false };
         Self { size, alignment: bytes, stated_bytes: bytes, component_bytes: bytes, ..Self::default() }
     }
 
@@ -116,7 +116,7 @@ impl TypeLayout {
         let size = Size {
             bytes: self.size.bytes.saturating_mul(count),
             padded_bytes: aligned(self.size.padded_bytes, self.alignment).saturating_mul(count),
-            is_open: self.size.is_open,
+            may_differ: self.size.may_differ,
         };
         Self { size, stated_bytes: self.stated_bytes.saturating_mul(count), ..self }
     }
@@ -129,7 +129,7 @@ impl TypeLayout {
             whole.size = Size {
                 bytes: whole.size.bytes.saturating_add(part.size.bytes),
                 padded_bytes: start.saturating_add(part.size.padded_bytes),
-                is_open: whole.size.is_open || part.size.is_open,
+                may_differ: whole.size.may_differ || part.size.may_differ,
             };
             whole.alignment = whole.alignment.max(part.alignment);
         }
@@ -141,7 +141,7 @@ impl Size {
     /// Measures the room for blocks that all start at one place, each laid out as the module states.
     pub fn of_largest(blocks: &[TypeLayout]) -> Self {
         let bytes = blocks.iter().map(|block| block.stated_bytes).max().unwrap_or(0);
-        Self { bytes, padded_bytes: bytes, is_open: blocks.iter().any(|block| block.size.is_open) }
+        Self { bytes, padded_bytes: bytes, may_differ: blocks.iter().any(|block| block.size.may_differ) }
     }
 }
 
@@ -151,10 +151,10 @@ fn aligned(bytes: u64, alignment: u64) -> u64 {
 }
 
 impl Types {
-    /// Returns the layout of the type with this id. A type that is not known has an open size.
+    /// Returns the layout of the type with this id. A type that is not known gets no bytes, and a size that may differ.
     pub fn layout(&self, id: u32) -> TypeLayout {
         let unmeasured =
-            TypeLayout { size: Size { is_open: true, ..Size::default() }, ..TypeLayout::default() };
+            TypeLayout { size: Size { may_differ: true, ..Size::default() }, ..TypeLayout::default() };
         self.layouts.get(&id).copied().unwrap_or(unmeasured)
     }
 
@@ -163,7 +163,7 @@ impl Types {
         self.pointers.get(&id).copied()
     }
 
-    /// Takes in one of the instructions that come before a module's functions.
+    /// Reads one of the instructions that come before a module's functions.
     pub fn read_instruction(&mut self, op: u32, operands: &[u32], constants: &Constants) {
         let layout = match (op, operands) {
             (OP_DECORATE, &[array, DECORATION_ARRAY_STRIDE, stride]) => {
@@ -206,13 +206,14 @@ impl Types {
             }
             _ => return,
         };
+        // The first operand of every type is its id.
         self.layouts.insert(operands[0], layout);
     }
 
     fn lay_out_array(&self, id: u32, element: u32, length: Constant) -> TypeLayout {
         let element = self.layout(element);
         let mut array = TypeLayout { scalar: None, ..element.repeated(length.value.into()) };
-        array.size.is_open |= length.is_settable;
+        array.size.may_differ |= length.is_settable;
         if let Some(stride) = self.array_strides.get(&id) {
             let last_start = stride * u64::from(length.value.saturating_sub(1));
             array.stated_bytes = last_start.saturating_add(element.stated_bytes);

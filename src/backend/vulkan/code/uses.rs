@@ -83,7 +83,7 @@ pub(super) struct UseReader {
     unused: HashMap<u32, (u32, TypeLayout)>,
     /// The type of each value that is a pointer.
     pointers: HashMap<u32, Pointer>,
-    /// For each type of cooperative matrix, the operation that its values show.
+    /// For each type of cooperative matrix, the kind of operation that an instruction with such a result is.
     matrix_types: HashMap<u32, Operation>,
     functions: HashMap<u32, Function>,
     /// The id of the function that is being read. All declarations come before the first.
@@ -96,7 +96,7 @@ pub(super) struct UseReader {
     /// The cooperative matrices whose shapes the module fixes.
     pub matrices: BTreeSet<Matrix>,
     /// Whether some cooperative matrix has a shape that the program sets.
-    pub has_open_matrix: bool,
+    pub has_settable_matrix: bool,
 }
 
 impl UseReader {
@@ -118,9 +118,13 @@ impl UseReader {
 
     /// Lists the operations of a function and of all that it calls.
     pub fn operations_from(&self, entry: u32) -> BTreeSet<Operation> {
-        let (mut seen, mut pending, mut operations) = (HashSet::default(), vec![entry], BTreeSet::new());
+        let mut operations = BTreeSet::new();
+        let mut seen = HashSet::default();
+        let mut pending = vec![entry];
         while let Some(id) = pending.pop() {
-            if let Some(function) = self.functions.get(&id).filter(|_| seen.insert(id)) {
+            if let Some(function) = self.functions.get(&id)
+                && seen.insert(id)
+            {
                 operations.extend(&function.operations);
                 pending.extend(&function.callees);
             }
@@ -133,6 +137,7 @@ impl UseReader {
         match (op, operands) {
             (OP_VARIABLE, &[pointer, id, class @ (STORAGE_WORKGROUP | STORAGE_PUSH_CONSTANT), ..]) => {
                 let target = self.types.pointer(pointer).and_then(|pointer| pointer.target);
+                // No type has the id 0, so a variable of an unknown type gets an unknown layout.
                 self.unused.insert(id, (class, self.types.layout(target.unwrap_or(0))));
             }
             (
@@ -173,6 +178,8 @@ impl UseReader {
         let result = self.types.layout(result_type).scalar;
         let function = self.functions.entry(function).or_default();
         function.operations.extend(self.matrix_types.get(&result_type));
+        // An instruction with a result starts with the result's type and id, so its first argument is operand 2.
+        // `OpAtomicStore` has no result.
         match op {
             OP_FUNCTION_CALL => function.callees.extend(operands.get(2)),
             _ if OP_SUBGROUPS.contains(&op) || op == OP_SUBGROUP_ROTATE => {
@@ -246,12 +253,12 @@ impl UseReader {
             (Some(component), [Some(rows), Some(columns)]) => {
                 self.matrices.insert(Matrix { component, rows, columns, role });
             }
-            _ => self.has_open_matrix = true,
+            _ => self.has_settable_matrix = true,
         }
     }
 }
 
-/// Tells whether subgroup operations on this type need a feature. All numbers do, but doubles and those of 32 bits.
+/// Tells whether subgroup operations on this type need a feature. Only 32-bit types and doubles need none.
 fn is_extended_type(scalar: Scalar) -> bool {
     scalar.bits != 32 && scalar != Scalar { bits: 64, kind: ScalarKind::Float }
 }

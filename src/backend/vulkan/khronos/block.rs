@@ -29,7 +29,8 @@ pub(super) enum Need {
     Extension(String),
     /// The feature with this key.
     Feature(&'static str),
-    /// The key of a feature that is `false`. Khronos's library wants it to be missing, though no program can need that.
+    /// A feature that the profile sets to `false`, by its key. Khronos's library then wants the device to lack it,
+    /// though no program can need that.
     NoFeature(&'static str),
     /// A property or limit, and the value that it has to meet.
     Property(&'static Field, Datum),

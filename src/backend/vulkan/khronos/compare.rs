@@ -131,6 +131,7 @@ fn meets(field: &Field, found: i128, wanted: i128) -> bool {
     if field.member == GRANULARITY && wanted == 0 {
         return true;
     }
+    // `pot` stands for a power of two, and `mul` for a multiple.
     field.limit.split(',').all(|rule| match rule {
         "max" => found >= wanted,
         "min" => found <= wanted,
@@ -147,7 +148,7 @@ fn is_multiple(field: &Field, larger: i128, smaller: i128) -> bool {
         // A step of zero allows every value, except in a queue's granularity, where it allows only whole images.
         field.member != GRANULARITY || larger == 0
     } else if is_signed(field) {
-        // A report has rounded the float.
+        // A report may have rounded the float, so a ratio that is nearly whole is enough.
         let ratio = Decimal(larger as i64).to_f64() / Decimal(smaller as i64).to_f64();
         (ratio - ratio.round()).abs() <= 0.01
     } else {
@@ -180,9 +181,10 @@ fn check_format(number: i128, wanted: &[i128; 3], device: &Facts) -> Option<Miss
     if all_lacking == 0 {
         return None;
     }
+    let lacks_only_later_bits = all_lacking.trailing_zeros() >= FIRST_LATER_BIT;
     // A tool that is older than the driver prints none of the later bits.
     let is_tool_outdated = device.words("unstated_features").is_some_and(|features| !features.is_empty());
-    if is_tool_outdated && all_lacking.trailing_zeros() >= FIRST_LATER_BIT {
+    if is_tool_outdated && lacks_only_later_bits {
         return unstated();
     }
     let mut clauses = Vec::new();
@@ -200,7 +202,8 @@ fn find_format_features(format: &Enumerant, device: &Facts) -> Option<[i128; 3]>
             text.split(':').map(|hex| i128::from_str_radix(hex, 16).ok()).collect::<Option<_>>()?;
         return bits.try_into().ok();
     }
-    // Reports leave out the formats that have no features, but also those that are newer than their tool.
+    // Reports leave out the formats that have no features, but also those that are newer than their tool. So a
+    // format that came after Vulkan 1.0 is known to have none only if the device lacks all its providers.
     let has_no_features = if format.providers.is_empty() {
         device.words("formats").is_some()
     } else {

@@ -73,6 +73,7 @@ fn read_file(path: &Path, access: &FileAccess<'_>) -> Result<String> {
     let unreadable = || format!("cannot read {}", path.display());
     let mut file = (access.open)(path).with_context(unreadable)?.take(MAX_BYTES + 1);
     let text = read_text(&mut file).with_context(unreadable)?;
+    // The reader allows one byte more than the limit, so it is used up only by a file that is too large.
     ensure!(
         file.limit() > 0,
         "{} is larger than the limit of {} for a Khronos profile",
@@ -90,7 +91,7 @@ fn find_file_with(profile: &str, files: &mut Vec<ProfilesFile>, access: &FileAcc
     }
     let mut paths = (access.beside)(&files[0].path);
     paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")));
-    // The file is usually named for the profile.
+    // The file is usually named for the profile, so a file of that name is tried first.
     paths.sort_by_cached_key(|path| (path.file_stem() != Some(profile.as_ref()), path.clone()));
     let mut last_error = String::new();
     for path in paths.iter().take(MAX_FILES) {

@@ -44,6 +44,7 @@ pub(super) fn read_facts(instance: &Instance, handle: vk::PhysicalDevice, depth:
     let mut description = Description::default();
     device.read_base_properties(&mut description);
     let extensions = device.extensions();
+    // A struct may be used only if both the device's version and the instance's have it.
     let version = description.version().min(Some(api_version(instance.requested_version)));
     let support = ApiSupport { version: version.as_ref(), extensions: extensions.as_deref() };
 
@@ -94,13 +95,9 @@ impl PhysicalDevice<'_> {
         let mut raw = RawStruct::of_size(size_of::<vk::PhysicalDeviceProperties>());
         // SAFETY: the buffer has the struct's size and alignment.
         unsafe { (self.instance.api.fp_v1_0().get_physical_device_properties)(self.handle, raw.pointer()) };
-        raw.read(REGISTRY.get(PROPERTIES), Some(0), into);
-        raw.read(REGISTRY.get(LIMITS), Some(offset_of!(vk::PhysicalDeviceProperties, limits)), into);
-        raw.read(
-            REGISTRY.get(SPARSE),
-            Some(offset_of!(vk::PhysicalDeviceProperties, sparse_properties)),
-            into,
-        );
+        raw.read_at(0, REGISTRY.get(PROPERTIES), into);
+        raw.read_at(offset_of!(vk::PhysicalDeviceProperties, limits), REGISTRY.get(LIMITS), into);
+        raw.read_at(offset_of!(vk::PhysicalDeviceProperties, sparse_properties), REGISTRY.get(SPARSE), into);
     }
 
     /// Reads the features of Vulkan 1.0.
@@ -108,7 +105,7 @@ impl PhysicalDevice<'_> {
         let mut raw = RawStruct::of_size(size_of::<vk::PhysicalDeviceFeatures>());
         // SAFETY: the buffer has the struct's size and alignment.
         unsafe { (self.instance.api.fp_v1_0().get_physical_device_features)(self.handle, raw.pointer()) };
-        raw.read(REGISTRY.get(FEATURES), Some(0), into);
+        raw.read_at(0, REGISTRY.get(FEATURES), into);
     }
 
     /// Links the structs into a chain, has the driver fill them in, and reads them. Pointers to arrays in them stay
@@ -116,10 +113,11 @@ impl PhysicalDevice<'_> {
     fn read_chain(&self, role: Role, structs: impl Iterator<Item = &'static Struct>, into: &mut Description) {
         let Some(api) = &self.instance.chained else { return };
         let mut links: Vec<_> = structs.map(|holder| (holder, RawStruct::chained(holder))).collect();
-        let link = |next, (holder, raw): &mut (&Struct, RawStruct)| {
-            raw.link(holder.structure_type.unwrap_or_default(), next)
-        };
-        let p_next: *mut c_void = links.iter_mut().fold(std::ptr::null_mut(), link);
+        // Each struct points to the one before it, so the last becomes the start of the chain.
+        let mut p_next: *mut c_void = std::ptr::null_mut();
+        for (holder, raw) in &mut links {
+            p_next = raw.link(holder.structure_type.unwrap_or_default(), p_next);
+        }
         // SAFETY: each link has the size and tag of its struct, and outlives the call.
         unsafe {
             if role == Role::Features {
@@ -131,7 +129,7 @@ impl PhysicalDevice<'_> {
             }
         }
         for (holder, raw) in &links {
-            raw.read(holder, None, into);
+            raw.read_chained(holder, into);
         }
     }
 
@@ -162,6 +160,7 @@ impl PhysicalDevice<'_> {
         let families = unsafe { self.instance.api.get_physical_device_queue_family_properties(self.handle) };
         let data = |family: vk::QueueFamilyProperties| {
             let vk::Extent3D { width, height, depth } = family.min_image_transfer_granularity;
+            // These are in the order of the struct's fields in the registry.
             let numbers = [
                 family.queue_flags.as_raw(),
                 family.queue_count,

@@ -16,6 +16,8 @@ use crate::worker::Loaded;
 
 /// The highest version of Vulkan that gpugate's registry describes.
 const NEWEST: u32 = vk::make_api_version(0, 1, 4, 0);
+/// The bits of a packed version that hold its patch number.
+const PATCH_BITS: u32 = 0xfff;
 /// The most characters that are kept of one message of the loader.
 const LONGEST_MESSAGE: usize = 400;
 
@@ -124,7 +126,7 @@ impl Loader {
         let enabled: Vec<_> = wanted.into_iter().filter(|name| is_offered(name)).map(CStr::as_ptr).collect();
         // It asks for the loader's version without the patch number, and not simply for the newest. A 1.0 loader
         // refuses the newest, and SwiftShader then drops out of the list.
-        let requested_version = (version & !0xfff).min(NEWEST);
+        let requested_version = (version & !PATCH_BITS).min(NEWEST);
         let application =
             vk::ApplicationInfo::default().application_name(c"gpugate").api_version(requested_version);
         let mut messenger = vk::DebugUtilsMessengerCreateInfoEXT::default()

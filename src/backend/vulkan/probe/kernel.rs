@@ -46,7 +46,9 @@ fn test_device(place: &DevicePlace) -> Tested {
     let words = LogicalDevice::open(&instance, handle)
         .and_then(|device| device.run_shader())
         .map_err(|error| error.to_string())?;
-    check_words(&words).map(|()| None)
+    check_words(&words)?;
+    // Nothing was left untested.
+    Ok(None)
 }
 
 /// A device that has been opened with one queue.
@@ -90,7 +92,8 @@ impl LogicalDevice {
             let buffer = self.api.create_buffer(&info, None).map_err(to_error("vkCreateBuffer"))?;
             let needs = self.api.get_buffer_memory_requirements(buffer);
             let suits = |(index, kind): &(u32, &vk::MemoryType)| {
-                needs.memory_type_bits >> index & 1 == 1 && kind.property_flags.contains(shared)
+                let is_allowed = needs.memory_type_bits >> index & 1 == 1;
+                is_allowed && kind.property_flags.contains(shared)
             };
             let kind = (0..).zip(&self.memory.memory_types).find(suits);
             let (index, _) = kind.ok_or(DriverError::message("it has no memory that the host can read"))?;

@@ -83,9 +83,10 @@ impl Probe for VulkanProbe {
         let mut libraries = evidence.vulkan_manifests.iter().flatten().flat_map(|manifest| &manifest.library);
         let is_nvidia_registered = libraries.any(|library| library.contains("nvidia"));
         if cfg!(target_os = "linux") && probed.survived() && !is_nvidia_registered {
+            // What is known is sent first, in case loading the library ends the process.
             so_far(&gathered);
-            // The system's error starts with the name of the file that it lacks. If that is another library which
-            // NVIDIA's needs, NVIDIA's is installed all the same.
+            // The system's error starts with the name of the file that is missing. If that is one of the library's
+            // dependencies, the library itself is installed.
             let is_missing = |reason: String| reason.starts_with(NVIDIA_LIBRARY);
             evidence.has_nvidia_vulkan = !Loaded::open(NVIDIA_LIBRARY).is_err_and(is_missing);
             gathered.of_system.set(evidence);

@@ -65,11 +65,15 @@ impl RawStruct {
         start.cast()
     }
 
-    /// Adds the fields of `holder` to a description. `start` is the offset of a struct that has no header, such as
-    /// the limits inside the properties. A struct in a chain needs none.
-    pub fn read(&self, holder: &Struct, start: Option<usize>, into: &mut Description) {
+    /// Adds the fields of `holder`, a struct that starts with `sType` and `pNext`, to a description.
+    pub fn read_chained(&self, holder: &Struct, into: &mut Description) {
+        self.read_at(HEADER, holder, into);
+    }
+
+    /// Adds the fields of `holder` to a description. `start` is the offset of its first field.
+    pub fn read_at(&self, start: usize, holder: &Struct, into: &mut Description) {
         let bytes: Vec<u8> = self.0.iter().flat_map(|word| word.to_ne_bytes()).collect();
-        for (field, range) in holder.fields.iter().zip(offsets(holder, start.unwrap_or(HEADER))) {
+        for (field, range) in holder.fields.iter().zip(offsets(holder, start)) {
             if let Some(datum) = decode(field.kind, &bytes[range]) {
                 into.add(holder, field, datum);
             }

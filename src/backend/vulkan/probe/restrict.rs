@@ -101,5 +101,6 @@ pub(super) fn likely_choices(inventory: &Inventory) -> Vec<(usize, usize)> {
         lists.iter().flat_map(|list| list.split([',', ' '])).filter_map(|word| word.parse().ok()).collect()
     };
     let count = inventory.devices().count();
+    // Vulkan has only one platform, whose position is 0.
     positions.into_iter().filter(|position| *position < count).map(|position| (0, position)).collect()
 }

@@ -19,25 +19,27 @@ pub(super) fn find_culprits(
 ) {
     let drivers = manifests::list_drivers(Path::new("/")).unwrap_or_default();
     let layers = manifests::list_implicit_layers();
-    let without_layers = disable_layers(&layers, None);
+    let without_layers = disable_layers_except(&layers, None);
 
     let mut suspects = vec![("the Vulkan drivers without layers".to_owned(), without_layers.clone())];
     for layer in &layers {
-        suspects.push((format!("the layer {}", layer.name), disable_layers(&layers, Some(layer))));
+        suspects.push((format!("the layer {}", layer.name), disable_layers_except(&layers, Some(layer))));
     }
     for driver in &drivers {
         let variables = [without_layers.clone(), manifests::load_only([driver])].concat();
         suspects.push((format!("the Vulkan driver {}", driver.file), variables));
     }
     let Some(mut runs) = try_each_alone(request, suspects, again) else { return };
-    let driver_runs = runs.split_off(1 + layers.len());
+    // The runs are in the order of the suspects.
     let run_without_layers = runs.remove(0);
+    let driver_runs = runs.split_off(layers.len());
+    let layer_runs = runs;
 
     let culprits = if run_without_layers.fault.is_some() {
         blame_drivers(drivers, driver_runs, inventory)
     } else {
         inventory.platforms = run_without_layers.platforms;
-        blame_layers(layers, runs, first_ending)
+        blame_layers(layers, layer_runs, first_ending)
     };
     inventory.evidence.specific.set(LoaderEvidence { messages: Vec::new(), culprits });
 }
@@ -78,12 +80,12 @@ fn blame_layers(layers: Vec<Layer>, runs: Vec<SoloRun>, first_ending: &Ending) -
 
 /// Returns the variables that turn off every layer but `kept`. They include each layer's switch, which is all that
 /// loaders before 1.3.234 know.
-fn disable_layers(layers: &[Layer], kept: Option<&Layer>) -> Variables {
+fn disable_layers_except(layers: &[Layer], kept: Option<&Layer>) -> Variables {
     let is_kept = |layer: &Layer| {
         kept.is_some_and(|kept| kept.name == layer.name || kept.off_switch == layer.off_switch)
     };
     let switches = layers.iter().filter(|layer| !is_kept(layer)).filter_map(|layer| layer.off_switch.clone());
-    // The leak is of a few names, and happens only after a fault.
+    // `Variables` needs static names. Leaking a few is harmless, and happens only after a fault.
     let mut variables: Variables = switches.map(|(name, value)| (&*name.leak(), value)).collect();
     variables.extend(["VK_INSTANCE_LAYERS", "VK_LOADER_LAYERS_ENABLE"].map(|name| (name, String::new())));
     if kept.is_none() {

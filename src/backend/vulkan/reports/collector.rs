@@ -1,5 +1,7 @@
 //! What one run of a tool said about Vulkan, and how several runs on one machine are joined.
 
+use std::cmp::Reverse;
+
 use crate::backend::vulkan::evidence::{LoaderEvidence, MOST_MESSAGES};
 use crate::backend::vulkan::facts::{KEY, PLATFORM};
 use crate::model::{Device, DriverError, Facts, Inventory, Platform, Status};
@@ -12,13 +14,18 @@ const IDENTITY: &[&str] =
 
 const DEVICES: JoinRules<Facts> = JoinRules::new(|known, new| agree(known, new, IDENTITY), merge_device);
 
-/// Merges two entries of one device. The longer entry's facts win, since a set from a cut report lacks words.
+/// Merges two entries of one device. The fuller entry's facts win, since a set from a cut report lacks words.
 fn merge_device(known: &mut Facts, mut new: Facts) {
-    let unstated = |facts: &Facts| facts.words("unstated_features").map_or(usize::MAX, <[String]>::len);
-    if (unstated(&new), known.iter().count()) < (unstated(known), new.iter().count()) {
+    if fullness(&new) > fullness(known) {
         std::mem::swap(known, &mut new);
     }
     fill(known, &new);
+}
+
+/// Ranks an entry: the fewer features it leaves unstated the higher, and then the more facts it has.
+fn fullness(device: &Facts) -> (Reverse<usize>, usize) {
+    let unstated = device.words("unstated_features").map_or(usize::MAX, <[String]>::len);
+    (Reverse(unstated), device.iter().count())
 }
 
 /// What one run of a tool or one line said, or several once they are merged.
@@ -28,7 +35,7 @@ pub(super) struct Run {
     pub instance: Option<Facts>,
     /// The devices, unless the run is no list of them, as an error is not.
     pub devices: Option<Vec<Facts>>,
-    /// No device is missing.
+    /// Whether the list has every device of the machine.
     pub is_complete: bool,
     /// The call that failed, with the status that this gives the backend.
     pub error: Option<(Status, DriverError)>,
@@ -76,9 +83,12 @@ impl Collector for Run {
 
     fn admits(&self, new: &Self) -> bool {
         let has_devices = self.has_devices() || new.has_devices();
+        let finds_nothing = self.finds_nothing() || new.finds_nothing();
+        if has_devices && finds_nothing {
+            return false;
+        }
         let instances = self.instance.as_ref().zip(new.instance.as_ref());
-        !(has_devices && (self.finds_nothing() || new.finds_nothing()))
-            && instances.is_none_or(|(known, new)| agree(known, new, &["version"]))
+        instances.is_none_or(|(known, new)| agree(known, new, &["version"]))
             && DEVICES.can_join_into_fuller(&self.device_list(), &new.device_list())
     }
 
@@ -94,7 +104,7 @@ impl Collector for Run {
             (Some(known), Some(new)) => fill(known, &new),
             (known, new) => *known = known.take().or(new),
         }
-        // An error with a code says more than one without. Otherwise the first stays.
+        // An error with a code says more than one without. In a tie, the known one stays, as it is the last.
         let errors = new.error.into_iter().chain(self.error.take());
         self.error = errors.max_by_key(|(_, error)| error.code.is_some());
         new.messages.retain(|message| !self.messages.contains(message));

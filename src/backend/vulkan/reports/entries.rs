@@ -27,7 +27,7 @@ pub(super) struct Entry<'a> {
 /// What [`read`] makes of one or more lines.
 pub(super) enum Line<'a> {
     Entry(Entry<'a>),
-    /// Someone's words, which may stand where they cut.
+    /// A sentence that someone wrote, perhaps in place of text that they cut.
     Prose,
 }
 
@@ -117,7 +117,8 @@ pub(super) fn read(text: ReportText<'_>) -> Vec<Line<'_>> {
             }
             (Form::Heading(key, count), _) => lines.push(entry(key, Json::Array(Vec::new()), count)),
             (form, last) => {
-                // It may be the end of a line that was wrapped. That leaves a counted list whole.
+                // The line may be the wrapped end of the value above, which is then damaged. A list that already has
+                // all its counted items is not.
                 if let Some(last) = last.filter(|entry| !after_blank && !entry.has_counted_items()) {
                     last.value = Json::Null;
                 }
@@ -134,14 +135,15 @@ pub(super) fn read(text: ReportText<'_>) -> Vec<Line<'_>> {
 
 /// Makes null the values that a cut may have shortened. `after_blank` says that `text` ends in a blank line.
 fn drop_cut_values(lines: &mut [Line<'_>], text: ReportText<'_>, after_blank: bool) {
-    // The last value may be cut, and a list that is not counted may have gone on.
-    let is_cut = text.has_gap() || text.open;
-    let last_line_is_whole = text.stretches().next().is_some_and(|stretch| !stretch.open);
-    if let Some(Line::Entry(last)) = lines.last_mut()
-        && (!last_line_is_whole
-            || (is_cut || !after_blank) && !last.value.is_string() && last.count.is_none())
-    {
-        last.value = Json::Null;
+    let is_text_cut = text.has_gap() || text.open;
+    let is_last_line_whole = text.stretches().next().is_some_and(|stretch| !stretch.open);
+    if let Some(Line::Entry(last)) = lines.last_mut() {
+        // Without a count, only a blank line shows that a list has ended.
+        let is_uncounted_list = !last.value.is_string() && last.count.is_none();
+        let may_have_gone_on = is_uncounted_list && (is_text_cut || !after_blank);
+        if !is_last_line_whole || may_have_gone_on {
+            last.value = Json::Null;
+        }
     }
     // A list must have as many items as it counts. The items of the memory's lists are entries, and not counted here.
     for line in lines {

@@ -16,6 +16,7 @@ use crate::model::Value;
 pub(super) fn read(text: &str) -> Option<Run> {
     let whole = format!("{{{text}");
     let Some(Ok(document)) = serde_json::Deserializer::from_str(&whole).into_iter::<Json>().next() else {
+        // Broken JSON with a vendor's ID was a device's report, so it gives an incomplete list.
         return text.contains("\"vendorID\"").then(|| Run::partial(Vec::new()));
     };
     let description =
@@ -97,6 +98,7 @@ fn read_devsim(document: &Json) -> Description {
         list("ArrayOfVkFormatProperties").and_then(|items| items.iter().map(format).collect());
     let heap = |stated: &Json| {
         let size = whole_number(&stated["size"])?.try_into().ok()?;
+        // The lowest flag is `VK_MEMORY_HEAP_DEVICE_LOCAL_BIT`.
         Some(Heap { size, is_device_local: whole_number(&stated["flags"])? & 1 == 1, free: None })
     };
     let heaps = document["VkPhysicalDeviceMemoryProperties"]["memoryHeaps"].as_array();

@@ -10,7 +10,7 @@ use crate::paste::{Lines, ReportError, values, within_report_limit};
 
 /// Gives a run for each failed call, each message of the loader and each logged list of devices.
 pub(super) fn find(text: &str) -> Result<Lines, ReportError> {
-    // Most texts are of other backends, and need none of the patterns compiled.
+    // Most texts are of other backends, and need none of the patterns compiled. `ulkan` finds `Vulkan` and `vulkan`.
     if !["ulkan", "vkCreate", "vkEnumerate", "[Loader Message]"].iter().any(|word| text.contains(word)) {
         return Ok(Vec::new());
     }

@@ -21,7 +21,8 @@ pub(super) const REPORTS: Reports = Reports {
 };
 
 const READERS: &[ReportReader] = &[
-    // The instance is read with the devices that follow it. Alone it shows that some were cut off.
+    // The instance's lines are read by the next reader, with the devices that follow them. This one only gives an
+    // incomplete list, so that an instance whose devices were cut off is still a report.
     ReportReader {
         openings: &[Once(|| {
             regex!(

@@ -34,27 +34,29 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Run, ReportEr
     let mut is_complete = head.text.is_empty() && !report.has_gap() && !report.open;
     if !head.text.is_empty() {
         for part in split_grep_output(head) {
-            devices.extend(read_device(part).0);
+            devices.extend(read_device(part).facts);
             within_device_limit(devices.len())?;
         }
     }
     let mut seen = BTreeSet::new();
     for (heading, body) in sections {
         let index: usize = heading[1].parse().unwrap_or(usize::MAX);
+        // GPUs are numbered from 0, so a higher number shows that one was left out.
         is_complete &= index <= seen.len();
-        // Text without a heading may be any of the devices, so it counts only alone.
+        // Text before the first heading may be about any device, so it is dropped once there is a heading.
         if seen.is_empty() {
             devices.clear();
         }
         if seen.insert(index) {
-            let (facts, is_whole) = read_device(body);
+            let DeviceText { facts, is_whole } = read_device(body);
             is_complete &= is_whole && facts.is_some();
             devices.extend(facts);
         }
         within_device_limit(devices.len())?;
     }
-    let (instance, count) = read_instance(before);
-    Ok(Run { instance, is_complete: is_complete && devices.len() >= count, ..Run::partial(devices) })
+    let (instance, fewest_devices) = read_instance(before);
+    is_complete &= devices.len() >= fewest_devices;
+    Ok(Run { instance, is_complete, ..Run::partial(devices) })
 }
 
 /// Splits the output of `vulkaninfo | grep deviceName` and the like into each device's lines. Other text stays one
@@ -67,7 +69,9 @@ fn split_grep_output(head: ReportText<'_>) -> Vec<ReportText<'_>> {
     let (mut parts, mut seen, mut rest) = (Vec::new(), BTreeSet::new(), head.text);
     while let Some(text) = lines.find(rest).map(|found| found.as_str()) {
         rest = &rest[text.len()..];
-        parts.extend(seen.insert(text).then_some(ReportText { text, open: head.open && rest.is_empty() }));
+        if seen.insert(text) {
+            parts.push(ReportText { text, open: head.open && rest.is_empty() });
+        }
     }
     if parts.len() > 1 { parts } else { vec![head] }
 }
@@ -96,6 +100,7 @@ fn read_instance(before: &str) -> (Option<Facts>, usize) {
     ];
     for (key, heading, name) in lists {
         let Some(found) = heading.captures(text) else { continue };
+        // Only an empty list has no count. A count that cannot be parsed matches no list.
         let count = found.get(1).map_or(Ok(0), |count| count.as_str().parse()).unwrap_or(usize::MAX);
         let rest = &text[found.get_match().end()..];
         let rest = rest.split("Layers:").next().unwrap_or(rest);
@@ -174,14 +179,22 @@ impl StatedHeap {
     }
 }
 
-/// Reads the text under one device's heading. Returns its facts, and whether the text is all of this device and
-/// of no other.
-fn read_device(text: ReportText<'_>) -> (Option<Facts>, bool) {
-    let (mut reader, mut section, mut is_whole) = (DeviceReader::default(), Section::Summary, true);
+/// What the text under one device's heading gave.
+struct DeviceText {
+    /// The device's facts, unless the text states no property.
+    facts: Option<Facts>,
+    /// Whether the text is all of this device's report, and holds nothing of another's.
+    is_whole: bool,
+}
+
+fn read_device(text: ReportText<'_>) -> DeviceText {
+    let mut reader = DeviceReader::default();
+    let mut section = Section::Summary;
+    let mut is_whole = true;
     let mut after_prose = false;
     for line in entries::read(text) {
         let Line::Entry(entry) = line else {
-            // Memory types and video profiles are in free text.
+            // Prose interrupts only these sections. Memory types and video profiles are printed as free text.
             after_prose |= matches!(section, Section::Summary | Section::Struct(_));
             continue;
         };
@@ -190,17 +203,19 @@ fn read_device(text: ReportText<'_>) -> (Option<Facts>, bool) {
             is_whole &= !entry.key.starts_with("VkPhysicalDevice") && REGISTRY.field(entry.key).is_none();
             continue;
         }
-        match reader.start_section(&entry) {
-            Some(next) => section = next,
-            None if reader.add(section, &entry) => {}
-            None => {
-                is_whole = false;
-                break;
-            }
+        if let Some(next) = reader.start_section(&entry) {
+            section = next;
+            continue;
+        }
+        let belongs_to_device = reader.add(section, &entry);
+        if !belongs_to_device {
+            is_whole = false;
+            break;
         }
     }
     let description = reader.finish();
-    // A report that `head` cut has no mark. Features come last in a full one, and a name in every summary.
+    // A report that the command `head` cut has no cut mark. So a full report counts as whole only with its features,
+    // which come last, and a summary only with the device's name.
     let is_full =
         description.properties.contains_key("maxImageDimension1D") || !matches!(section, Section::Summary);
     is_whole &= if is_full {
@@ -208,7 +223,8 @@ fn read_device(text: ReportText<'_>) -> (Option<Facts>, bool) {
     } else {
         description.properties.contains_key("deviceName")
     };
-    ((!description.properties.is_empty()).then(|| description.into_facts()), is_whole)
+    let facts = (!description.properties.is_empty()).then(|| description.into_facts());
+    DeviceText { facts, is_whole }
 }
 
 impl DeviceReader {
@@ -229,7 +245,7 @@ impl DeviceReader {
         description
     }
 
-    /// Takes an entry that is the heading of a section, and returns that section. Any other entry gives `None`.
+    /// If the entry is the heading of a section, records what it says and returns that section.
     fn start_section(&mut self, entry: &Entry<'_>) -> Option<Section> {
         Some(match entry.key {
             _ if entry.value.is_string() => return None,
@@ -262,7 +278,7 @@ impl DeviceReader {
         })
     }
 
-    /// Takes an entry that stands in `section`. Returns `false` if it must belong to another device.
+    /// Records an entry that stands in `section`. Returns `false` if it must belong to another device.
     fn add(&mut self, section: Section, entry: &Entry<'_>) -> bool {
         let holder = match section {
             Section::Summary => SUMMARY
@@ -286,8 +302,9 @@ impl DeviceReader {
             Section::Other => None,
         };
         let Some(holder) = holder.filter(|holder| !holder.member(entry.key).is_empty()) else { return true };
-        let is_first = matches!(section, Section::Summary) || std::ptr::eq(holder, REGISTRY.get(PROPERTIES));
-        if is_first && !self.seen.insert(entry.key.to_owned()) {
+        let is_first_struct =
+            matches!(section, Section::Summary) || std::ptr::eq(holder, REGISTRY.get(PROPERTIES));
+        if is_first_struct && !self.seen.insert(entry.key.to_owned()) {
             return false;
         }
         let stated = match entry.key {
@@ -300,7 +317,7 @@ impl DeviceReader {
     }
 
     /// Returns the packed number of `4206829 (1.3.237)`, `1.3.237 (4206829)`, `0x400008 (1.0.8)` or `1.3.237`.
-    /// Each vendor packs a driver's version differently, so a dotted one is kept as it is.
+    /// Each vendor packs a driver's version differently, so a dotted one goes into the description, and gives null.
     fn version(&mut self, entry: &Entry<'_>) -> Json {
         let mut forms = entry.text().split(['(', ')']).map(str::trim);
         if let Some(packed) = forms.clone().map(Json::from).find(|form| whole_number(form).is_some()) {
@@ -311,6 +328,7 @@ impl DeviceReader {
             self.description.driver_version = dotted;
             return Json::Null;
         }
+        // It is packed as `VK_MAKE_API_VERSION` does, in 7, 10 and 12 bits.
         let fits = |version: &Version| {
             version.part(0) < 1 << 7 && version.part(1) < 1 << 10 && version.part(2) < 1 << 12
         };
@@ -320,7 +338,7 @@ impl DeviceReader {
             .into()
     }
 
-    /// Takes an entry of the section on memory: the number of heaps, a heap's heading, or one of its members.
+    /// Records an entry of the section on memory: the number of heaps, a heap's heading, or one of its members.
     fn add_memory(&mut self, entry: &Entry<'_>) {
         let number = whole_number(&entry.value).and_then(|number| number.try_into().ok());
         match (entry.key, self.heaps.last_mut()) {
