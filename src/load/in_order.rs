@@ -39,7 +39,7 @@ pub(super) fn map<I: Iterator + Send, T, E: Send>(
         thread::scope(|scope| {
             let process_rest = || while next_input().is_some_and(process) {};
             for _ in 1..thread_count() {
-                // Where no thread can be had, the others do its share.
+                // If a thread cannot be started, the others do its share.
                 drop(thread::Builder::new().spawn_scoped(scope, process_rest));
             }
             if process(second) {
@@ -59,8 +59,9 @@ struct Turns<F, E> {
 struct State<F, E> {
     /// The position of the input to be finished next, or [`STOP`].
     turn: usize,
-    /// What the latest call of `finish` returned.
+    /// The caller's function that uses each result.
     finish: F,
+    /// What the latest call of `finish` returned.
     result: Result<(), E>,
 }
 
@@ -70,6 +71,7 @@ impl<F, E> Turns<F, E> {
     where
         F: FnMut(T) -> Result<(), E>,
     {
+        // `STOP` is above every position, so it ends the wait too.
         let waited =
             self.state.lock().and_then(|state| self.changed.wait_while(state, |state| state.turn < position));
         let Some(mut state) = waited.ok().filter(|state| state.turn == position) else { return false };

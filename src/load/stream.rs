@@ -42,13 +42,15 @@ impl Content {
     }
 }
 
-/// An iterator over the documents of one input. An `Err` of its methods holds the last item to be yielded.
+/// An iterator over the documents of one input.
+///
+/// Its methods return `Err` with a [`Content`] that ends the iteration: a failure, or the whole input as one report.
 pub(super) struct Splitter<R> {
     reader: R,
     buffer: Arc<Vec<u8>>,
     /// Where in `buffer` the bytes begin that have not been handed out.
     start: usize,
-    /// The reader has no more bytes.
+    /// Whether the reader has no more bytes.
     at_end: bool,
     state: State,
 }
@@ -105,6 +107,7 @@ impl<R: Read> Splitter<R> {
                 if text.strip_prefix(b"[").map_or(text, <[u8]>::trim_ascii_start).starts_with(b"{") {
                     return Ok(true);
                 }
+                // The keys are inside other text, so the input is a report, and the rest of it is read.
                 while self.fill()? {}
             }
         }
@@ -132,11 +135,12 @@ impl<R: Read> Splitter<R> {
         let line_length = starts_line.then(|| one_line_snapshot(self.pending())).flatten();
         let mut scanner = Scanner::default();
         let length = loop {
-            match line_length.or_else(|| scanner.find_end(self.pending(), self.at_end)) {
-                Some(length) => break length,
-                None if self.at_end => break self.pending().len(),
-                None => self.fill()?,
-            };
+            if let Some(length) = line_length.or_else(|| scanner.find_end(self.pending(), self.at_end)) {
+                break length;
+            } else if self.at_end {
+                break self.pending().len();
+            }
+            self.fill()?;
         };
         let range = self.start..self.start + length;
         self.start = range.end;
@@ -170,8 +174,8 @@ impl<R: Read> Iterator for Splitter<R> {
     }
 }
 
-/// The length of the first line, if it is plainly one snapshot, as in most streams. This is many
-/// times as fast as [`Scanner`]. Inside a JSON document no `{` can follow a `}`.
+/// Returns the length of the first line, if it is plainly one snapshot, as in most streams. This is many times as
+/// fast as [`Scanner`]. The next line must start with `{`, which cannot follow a `}` inside one JSON document.
 fn one_line_snapshot(bytes: &[u8]) -> Option<usize> {
     let (line, rest) = bytes.split_at(memchr::memchr(b'\n', bytes)?);
     let is_whole =
@@ -201,6 +205,7 @@ impl Scanner {
             match byte {
                 b'"' => self.in_string = !self.in_string,
                 b'\n' if self.starts_next_document(bytes) => return Some(self.position),
+                // The byte after a backslash is skipped, unless it is a line break, where the next document may start.
                 b'\\' if bytes.get(self.position) != Some(&b'\n') => self.position += 1,
                 _ if self.in_string => {}
                 b'{' => self.depth += 1,

@@ -94,7 +94,7 @@ impl Snapshot {
 
 /// Finds the most useful thing to say of a `text` that could not be parsed.
 ///
-/// A newer schema may have any shape, so its number outranks a complaint about the shape.
+/// A newer schema may have any shape, so the error names that schema instead of the shape.
 fn explain_parse_error(text: &str, error: &serde_json::Error) -> SnapshotError {
     #[derive(Deserialize)]
     struct Header {

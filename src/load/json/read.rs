@@ -1,4 +1,6 @@
 //! Reads the `backends` object of a snapshot: each backend, its platforms and their devices.
+//!
+//! Each `read_value` here returns whether it recognised the key. [`Object`] skips the value of any other key.
 
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, MapAccess};
@@ -60,10 +62,12 @@ impl<'de> ObjectReader<'de> for BackendsReader<'de> {
 struct InventoryReader<'de> {
     backend: &'static Backend,
     status: Option<Status>,
+    /// It is `false` if any platform or device may be missing.
     complete: Option<bool>,
-    /// Beside `"complete": false`, `true` says that only the platforms that are marked so lack anything.
+    /// It is `true` if every platform is listed, and `complete` is `false` only because some of them lack devices.
     platforms_complete: Option<bool>,
     error: Option<DriverError>,
+    /// How the probe ended, if it crashed or hung after the driver had answered.
     late_fault: Option<String>,
     platforms: Option<Vec<Platform>>,
     evidence: Option<&'de RawValue>,
@@ -111,10 +115,12 @@ impl<'de> ObjectReader<'de> for InventoryReader<'de> {
             None | Some(Status::Ok) if self.error.is_some() => Status::Error,
             status => status.unwrap_or(Status::Ok),
         };
-        // A driver that failed has no platforms to list. Of one that works, a missing list says nothing.
+        // A driver that failed has no platforms to list. If the driver works, a missing list is an unknown one.
         let is_listed = self.platforms.is_some() || status != Status::Ok;
+        // A platform that lacks devices is marked itself, and leaves the inventory complete.
+        let has_all_platforms = self.complete != Some(false) || self.platforms_complete == Some(true);
         let inventory = Inventory {
-            complete: is_listed && (self.complete != Some(false) || self.platforms_complete == Some(true)),
+            complete: is_listed && has_all_platforms,
             error: self.error,
             late_fault: self.late_fault,
             platforms: self.platforms.unwrap_or_default(),
@@ -213,7 +219,7 @@ impl FactKeys {
         Self { facts: Facts::new(table), inferred: Vec::new(), ranges: Vec::new() }
     }
 
-    /// Does for these keys what [`ObjectReader::read_value`] does.
+    /// Reads the value of `key` if it is one of the three, and returns whether it is.
     fn read_value<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<bool, A::Error> {
         let table = self.facts.table();
         match key {

@@ -20,7 +20,7 @@ pub(super) trait ObjectReader<'de> {
     /// What an error calls the object, as in "expected a device".
     const EXPECTED: &'static str;
 
-    /// Takes the value of `key` from `map` and returns `true`. For an unknown key it only returns `false`.
+    /// Reads the value of `key` from `map`, and returns whether the key was recognised. If not, `map` is untouched.
     fn read_value<A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<bool, A::Error>;
 
     /// Makes the result, once the object has ended.

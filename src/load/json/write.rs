@@ -61,7 +61,8 @@ struct InventoryJson<'a> {
     /// It is written as `false` if any platform or device may be missing, and otherwise left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     complete: Option<bool>,
-    /// Beside `"complete": false`, `true` says that only the platforms that are marked so lack anything.
+    /// It is written as `true` if every platform is listed, and `complete` is `false` only because some of them lack
+    /// devices.
     #[serde(skip_serializing_if = "Option::is_none")]
     platforms_complete: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -93,7 +93,7 @@ fn repeat(lines: &[&str], random: &mut Rng) -> String {
 }
 
 /// Makes profiles that ask for just more than `machine` has, and that it therefore does not pass.
-/// Each comes after its TOML text.
+/// Each is paired with its TOML text.
 fn just_missed(machine: &Snapshot) -> Vec<(String, Profile)> {
     let mut texts = Vec::new();
     // A cut can take out an error whole, and nothing then shows that there was one.

@@ -8,7 +8,7 @@ use crate::backend::BACKENDS;
 use crate::model::{MachineRemark, Snapshot};
 use crate::paste::{AnyCollector, MachineSigns, ReportError, ToolOutput};
 
-/// The pieces that have been taken for one machine's.
+/// The pieces of a text that are taken to describe one machine.
 #[derive(Default)]
 struct Machine {
     /// The words of its `Machine:` heading.
@@ -41,6 +41,8 @@ impl Machine {
                     fits_other_backend(&**run, &**collector)
                 }
             }),
+            // A heading starts another machine, unless this one has no report yet and at most one of the two
+            // headings names a host.
             Piece::Heading(name) => self.is_empty() && (self.host_name().is_none() || !is_host_name(name)),
             Piece::Remark(_) | Piece::Error(..) | Piece::Statement(_) => true,
         }
@@ -104,9 +106,13 @@ fn is_host_name(name: &str) -> bool {
 fn without_stray_headings(mut machines: Vec<Machine>) -> Vec<Machine> {
     let with_reports = machines.iter().filter(|machine| !machine.is_empty());
     let mut named: HashSet<String> = with_reports.filter_map(Machine::host_name).map(str::to_owned).collect();
+    let headings_name_machines = !named.is_empty();
     machines.retain(|machine| {
-        !machine.is_empty()
-            || machine.host_name().is_some_and(|name| !named.is_empty() && named.insert(name.to_owned()))
+        if !machine.is_empty() {
+            return true;
+        }
+        // Each name is kept once.
+        headings_name_machines && machine.host_name().is_some_and(|name| named.insert(name.to_owned()))
     });
     machines
 }
@@ -126,7 +132,7 @@ pub(super) fn assemble(pieces: Vec<Piece>, transcript: &str) -> Result<Vec<Snaps
     machines.push(current);
     let machines = without_stray_headings(machines);
 
-    // With several machines there is no telling whose a banner or prompt is.
+    // With several machines, it cannot be told which of them a banner or a prompt belongs to.
     let total = machines.len();
     let transcript = if total == 1 { transcript } else { "" };
     let snapshot = |(index, machine): (usize, Machine)| {

@@ -64,12 +64,12 @@ pub(crate) fn read_reports(text: &str) -> Result<Vec<Snapshot>, ReportError> {
     found.finish()
 }
 
-/// Returns the text's only host, if it gave a report and no other can have been cut out. Its prefix may as well
-/// be a log's, so the lines without one are the same machine's.
+/// Returns the text's only host, if it gave a report and no other host can have been cut out. Such a host's prefix
+/// may just be a log's, so the caller reads the lines without it as the same machine's.
 fn lone_host(sorted: &Hosts) -> Option<&Host> {
     let [host] = &sorted.hosts[..] else { return None };
-    (host.names.len() == 1 && !(sorted.is_cut && sorted.is_launched) && has_report(&host.text))
-        .then_some(host)
+    let may_lack_hosts = sorted.is_cut && sorted.is_launched;
+    (host.names.len() == 1 && !may_lack_hosts && has_report(&host.text)).then_some(host)
 }
 
 /// Whether a report starts in `text`, or a driver's error stands in it.
@@ -143,12 +143,13 @@ impl FoundMachines {
 
     /// Reads one host's lines. Where a tool gathered several hosts, each gets a copy of the machines.
     fn read_host(&mut self, host: &Host) -> Result<(), ReportError> {
-        // A server's worth of devices counts as one more report, to bound the copies of a gathered one.
-        const DEVICES: usize = 16;
+        // To bound the copies, a server's worth of devices counts as one more report towards the limit.
+        const DEVICES_PER_REPORT: usize = 16;
         let start = self.machines.len();
         self.read(&host.text)?;
         let reported = self.machines.split_off(start);
-        let weight: usize = reported.iter().map(|machine| 1 + machine.device_count() / DEVICES).sum();
+        let weight: usize =
+            reported.iter().map(|machine| 1 + machine.device_count() / DEVICES_PER_REPORT).sum();
         within_report_limit(start + weight * host.names.len())?;
         let silence = match host.first_line() {
             _ if !reported.is_empty() || host.text.contains(SNAPSHOT_MARK) => None,
@@ -171,7 +172,7 @@ impl FoundMachines {
     fn add_unreached_hosts(&mut self, text: &str, hosts: &[Host]) -> Result<(), ReportError> {
         let all = self.machines.iter().chain(&self.unknown);
         let mut names: HashSet<String> = all.filter_map(|machine| machine.machine.clone()).collect();
-        // A snapshot holds a name, which need not be its host's.
+        // A host that gave a snapshot has answered, though the snapshot may hold another name.
         names.extend(
             hosts.iter().filter(|host| host.text.contains(SNAPSHOT_MARK)).flat_map(|host| host.names.clone()),
         );
@@ -204,7 +205,7 @@ impl FoundMachines {
         for asked in launchers::asked_hosts(text) {
             count += asked.len();
             within_report_limit(count)?;
-            // If none of them answers, the output has other labels or none.
+            // If no line is labelled with any of these hosts, the output has other labels or none, and shows nothing.
             if asked.iter().any(|name| labels.contains(&short(name))) {
                 let silent = asked.iter().filter(|name| heard.insert(short(name)));
                 self.unknown.extend(silent.map(|name| unknown_machine(Some(name), SILENT)));
@@ -230,8 +231,8 @@ impl FoundMachines {
             hosts.iter().flat_map(|host| &host.names).filter_map(|name| name.parse().ok()).collect();
         for machine in self.machines.iter_mut().filter(|machine| machine.device_count() > 0) {
             let task = machine.machine.as_ref().and_then(|name| name.parse::<u32>().ok());
-            let before = task.filter(|task| tasks.contains(task)).and_then(|task| task.checked_sub(1));
-            if let Some(before) = before.filter(|before| !tasks.contains(before)) {
+            let previous_task = task.filter(|task| tasks.contains(task)).and_then(|task| task.checked_sub(1));
+            if let Some(before) = previous_task.filter(|previous| !tasks.contains(previous)) {
                 machine
                     .remarks
                     .push(format!("No line is from task {before}, so a host may be missing.").into());

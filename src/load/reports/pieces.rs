@@ -9,7 +9,7 @@ use crate::paste::{
 
 /// One thing that a text says about a machine.
 pub(super) enum Piece {
-    /// One run of a tool, after its backend's position in [`BACKENDS`].
+    /// One run of a tool. Holds its backend's position in [`BACKENDS`], and the run.
     Run(usize, Box<dyn ToolOutput>),
     /// The name of the machine whose runs follow.
     Heading(String),
@@ -20,7 +20,7 @@ pub(super) enum Piece {
     Statement(Statement),
 }
 
-/// Pieces, each after its position in the text.
+/// Pieces, each paired with its position in the text.
 type Positioned = Vec<(usize, Piece)>;
 
 /// Finds the pieces of a cleaned text, in order.
@@ -42,6 +42,7 @@ pub(super) fn find(text: &str) -> Result<Vec<Piece>, ReportError> {
         && !has_cut_report
         && let Some(mark) = marks::first_cut(text)
     {
+        // The mark is a slice of the text, so the addresses give its position.
         let at = mark.as_ptr().addr() - text.as_ptr().addr();
         found.push((at, Piece::Remark(possibly_lost_error(mark))));
     }
@@ -55,6 +56,7 @@ fn read_tools(text: &str) -> Result<Positioned, ReportError> {
     let of_backends = BACKENDS.iter().enumerate().flat_map(|(position, backend)| {
         backend.reports.readers.iter().map(move |reader| (Some((position, reader)), reader.openings))
     });
+    // A heading cuts the text as a tool's opening does, but has no reader.
     let readers: Vec<_> = of_backends.chain([(None, HEADING)]).collect();
 
     let mut found = Vec::new();

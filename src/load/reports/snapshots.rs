@@ -22,10 +22,11 @@ pub(super) struct Embedded<'a> {
 
 /// Takes out of `text` every snapshot that parses.
 pub(super) fn extract(text: &str) -> Result<Embedded<'_>, ReportError> {
-    // Keys may have been sorted. No object inside a snapshot starts with one of these.
+    // A snapshot may start with any of these keys, since a tool may have sorted them. No object inside one does.
     let openings =
         regex!(r#"\{[ \t\r\n]*"(?:schema|backends|machine|taken_at|probed_by|remarks|host)"[ \t]*:"#);
     let (mut machines, mut rest, mut error) = (Vec::new(), String::new(), None);
+    // The text before `copied` has been dealt with, and the search goes on at `from`.
     let (mut copied, mut from) = (0, 0);
     while let Some(opening) = openings.find_at(text, from) {
         let tail = &text[opening.start()..];
@@ -72,8 +73,8 @@ pub(super) fn without_remains(text: &str) -> Cow<'_, str> {
     regex!(r#"\{"schema":[0-9]+,"machine":[^\n]*"#).replace_all(text, "")
 }
 
-/// Moves a program's errors and packages into the one snapshot that they were pasted beside. With no devices of
-/// their own, they describe no second machine.
+/// Moves a program's errors and packages into the one snapshot that they were pasted beside. They come with no
+/// devices, so they describe no second machine.
 pub(super) fn attach_program_errors(machines: &mut Vec<Snapshot>) {
     if let [probed, program] = &mut machines[..]
         && probed.probed_by.is_some()

@@ -21,7 +21,7 @@ pub(super) struct MachineStatements {
 }
 
 impl MachineStatements {
-    /// Whether they are no report of a machine. A host's facts and variables alone say nothing of its GPUs.
+    /// Whether they are too little to be a machine's report. A host's facts and variables say nothing of its GPUs.
     pub fn is_empty(&self) -> bool {
         !self.errors.iter().any(|(row, _)| row.stands_alone)
             && !self.statements.iter().any(|statement| matches!(statement, Statement::Package(_)))

@@ -32,7 +32,7 @@ fn overstated(part: &Facts, whole: &Facts) -> Option<String> {
             (Value::Bool(false), _) => true,
             _ if part.table().facts.iter().any(|other| other.undecided_in == Some(fact.key)) => true,
             (Value::Version(claimed), Some(Value::Version(actual))) => claimed <= actual,
-            // A target ID without its modes leaves them open.
+            // A target ID may have lost its modes, which are then unknown.
             (Value::Set(claimed), Some(Value::Set(all))) if fact.key == "targets" => claimed
                 .iter()
                 .all(|id| all.iter().any(|whole| whole == id || whole.starts_with(&format!("{id}:")))),

@@ -23,11 +23,13 @@ pub(super) fn find_backend(section: &[Line<'_>]) -> Option<&'static Backend> {
     if let Some(fault) = section.iter().find_map(parse_driver_fault) {
         return Some(fault.backend);
     }
-    section.iter().find(|line| line.label == "num_platforms")?;
+    if !section.iter().any(|line| line.label == "num_platforms") {
+        return None;
+    }
     if section[0].label == "backend" {
         return BACKENDS.iter().copied().find(|backend| backend.title == section[0].value);
     }
-    // The line `backend` is left out for `UNLABELLED`, but it may also have been cut off.
+    // The report has no line `backend` for the backend `UNLABELLED`. Another backend's line may have been cut off.
     let mut candidates: Vec<&'static Backend> =
         BACKENDS.iter().copied().filter(|backend| may_show_only_platform(section, backend)).collect();
     if candidates.is_empty() {
@@ -58,7 +60,8 @@ fn find_backend_by_facts(section: &[Line<'_>], candidates: &[&'static Backend]) 
             .iter()
             .copied()
             .filter(|backend| find_fact(backend.table(level), line.label).is_some());
-        owners.next().filter(|_| owners.next().is_none())
+        let first_owner = owners.next()?;
+        owners.next().is_none().then_some(first_owner)
     })
 }
 
@@ -108,6 +111,7 @@ fn parse_kernel_test(line: &Line<'_>) -> Option<KernelTest> {
     let claims = CLAIMS.iter().filter(|(title, _)| rest.starts_with(title)).flat_map(|(_, claims)| *claims);
     Some(KernelTest {
         claims: claims.map(|claim| (*claim).to_owned()).collect(),
+        // The line tells of a kernel that failed, or of one whose result is unknown.
         passed: (!line.label.starts_with("UNKNOWN")).then_some(false),
         detail: line.value.to_owned(),
     })
@@ -125,8 +129,11 @@ pub(super) fn read_inventory(
     let mut devices_read = 0;
     let mut device_awaits_verdict = false;
     for line in section.iter().take_while(|line| !line.is_cut) {
-        device_awaits_verdict = line.label == "device"
-            || (device_awaits_verdict && line.subject().is_none() && line.label != "platform");
+        if line.label == "device" {
+            device_awaits_verdict = true;
+        } else if line.subject().is_some() || line.label == "platform" {
+            device_awaits_verdict = false;
+        }
         match (line.label, inventory.platforms.last_mut()) {
             ("num_platforms", None) => platform_count = line.value.parse().ok(),
             ("platform", _) => {
@@ -176,9 +183,9 @@ fn record_line(platform: &mut Platform, line: &Line<'_>) {
     }
 }
 
-/// Drops the devices against which the missing end of `section` may have spoken.
+/// Drops the devices of which the missing end of `section` may have reported a fault.
 fn drop_devices_in_doubt(inventory: &mut Inventory, section: &[Line<'_>], last_device_awaits_verdict: bool) {
-    // A count is left open after a crash, of which only the section's end tells.
+    // A count such as `2 or more` may come from a crash, which only the section's end would report.
     if section.iter().any(|line| line.value.ends_with(" or more")) {
         for platform in &mut inventory.platforms {
             platform.devices.clear();
@@ -222,6 +229,7 @@ pub(super) fn drop_indistinct_devices(inventory: &mut Inventory) {
     if inventory.devices().any(has_identity) {
         return;
     }
+    // For each set of facts, the position of the first platform that has a device with them.
     let mut first_platforms = HashMap::new();
     for (position, platform) in inventory.platforms.iter_mut().enumerate() {
         let listed = platform.devices.len();

@@ -47,7 +47,7 @@ pub(super) struct Line<'a> {
     pub raw: &'a str,
     /// The line without the white space at its end.
     pub text: &'a str,
-    /// The text ends inside this line, so its value may not be whole.
+    /// Whether the pasted text ends inside this line, so that its value may not be whole.
     pub is_cut: bool,
     /// What stands before the first colon, or the whole line if it has none.
     pub label: &'a str,
@@ -78,6 +78,7 @@ impl<'a> Line<'a> {
         let is_subject = matches!(subject, "" | "host" | "backend" | "platform" | "device" | "profile")
             || Target::SECTIONS.contains(&subject);
         let is_verdict = VERDICTS.split('|').any(|verdict| verdict == word);
+        // A bare `WARNING:` is another program's log line.
         (is_verdict && is_subject && self.label != "WARNING").then_some(subject)
     }
 
@@ -99,7 +100,7 @@ impl<'a> Line<'a> {
         self.is_message() || LABELS.contains(self.label.strip_prefix("host ").unwrap_or(self.label))
     }
 
-    /// Whether it has the shape of a fact, if perhaps of one that only a later release knows.
+    /// Whether it has the shape of a fact, even one that only a later release knows.
     pub fn is_labelled(&self) -> bool {
         regex!(r"^[a-z][a-z0-9 ]{0,80}: ").is_match(self.text)
     }

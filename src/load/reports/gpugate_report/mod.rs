@@ -10,7 +10,7 @@
 //!       svm atomics: 1
 //! SUCCESS: At least one device meets the requirements
 //! ```
-//! The facts are read, to be judged again. Of the verdicts only those count that no fact stands for:
+//! The facts are read, to be judged again. A verdict is read only if no fact records the same thing:
 //! a driver's fault, a kernel that failed, and what was found in a program's files.
 //!
 //! This reader matches gpugate's own wording, so a change of that wording may need a change here.
@@ -67,7 +67,8 @@ pub(super) fn extract(
     for line in plain_text.split_inclusive('\n').map(Line::new) {
         reader.read_line(line)?;
     }
-    reader.end_machine(None)?;
+    let missing_verdict = None;
+    reader.end_machine(missing_verdict)?;
     if reader.awaits_fleet_summary || reader.stated_machine_count > reader.machines.len() {
         let remark = "The report of a fleet is cut, so machines may be missing.".into();
         reader.machines.push(Snapshot { remarks: vec![remark], ..Snapshot::empty() });
@@ -80,9 +81,11 @@ pub(super) fn extract(
 fn restore_layout(text: &str, sign: &regex::Match<'_>) -> String {
     let before = text[..sign.start()].rsplit('\n').next().unwrap_or_default();
     let after = text[sign.end()..].split('\n').next().unwrap_or_default();
+    // `achine: ` finds both `Machine: ` and `machine: `.
     if regex!("platform: | (?:SUCCESS|FAILURE|UNKNOWN): ").is_match(after) || before.contains("achine: ") {
         restore_lines(text)
     } else {
+        // `without_prefix` leaves the first line alone, so an empty one is put before the text.
         clean::without_prefix(&format!("\n{text}"), before).into_owned()
     }
 }
@@ -94,9 +97,9 @@ struct Reader<'a> {
     other_text: String,
     /// The lines of the current machine. It is empty between machines.
     lines: Vec<Line<'a>>,
-    /// The current backend has had its line `num_platforms`, so another starts a machine that lacks its heading.
+    /// Whether the current backend has had its line `num_platforms`. A second then starts a machine with no heading.
     has_platform_count: bool,
-    /// A fleet's first line, `Check date`, has come, and its last line has not.
+    /// Whether a fleet's first line, `Check date`, has come and its last line has not.
     awaits_fleet_summary: bool,
     /// How many machines the last lines of fleets have counted.
     stated_machine_count: usize,
@@ -124,8 +127,11 @@ impl<'a> Reader<'a> {
             self.end_machine(is_verdict.then_some(line.label))?;
         }
         let is_in_machine = !self.lines.is_empty();
-        self.has_platform_count =
-            is_platform_count || (self.has_platform_count && is_in_machine && !line.starts_section());
+        if is_platform_count {
+            self.has_platform_count = true;
+        } else if !is_in_machine || line.starts_section() {
+            self.has_platform_count = false;
+        }
         self.follow_fleet(&line);
 
         let starts_machine =
@@ -170,7 +176,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// What [`read_header`] makes of the lines that are not its own.
+/// What [`read_header`] makes of the lines that give no name, host fact or remark.
 #[derive(PartialEq)]
 enum OtherLines {
     AreSkipped,

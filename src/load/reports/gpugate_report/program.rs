@@ -21,7 +21,7 @@ const MOST_ERRORS: usize = 10;
 /// though the program may fail on one of its devices and run on another.
 pub(super) fn read_errors(lines: &[Line<'_>], has_passed: bool) -> Vec<ReportedError> {
     let has_not_passed =
-        |lines: &&[Line<'_>]| !has_passed && lines.iter().all(|line| line.label != "SUCCESS profile");
+        |section: &&[Line<'_>]| !has_passed && section.iter().all(|line| line.label != "SUCCESS profile");
     let profile_sections = lines.chunk_by(|_, next| next.label != "Profile").filter(has_not_passed);
     let mut errors: Vec<ReportedError> = Vec::new();
     for error in profile_sections.flat_map(read_errors_of_profile) {
@@ -57,7 +57,7 @@ fn is_same_sentence(first: &str, second: &str) -> bool {
 /// What one line says against the program.
 struct Finding<'a> {
     message: &'a str,
-    /// The line says INVALID. Otherwise it says UNKNOWN, and is only a doubt.
+    /// Whether the line says INVALID. Otherwise it says UNKNOWN, and is only a doubt.
     is_failure: bool,
 }
 
@@ -68,7 +68,8 @@ fn parse_finding<'a>(line: &Line<'a>) -> Option<Finding<'a>> {
     let message = if Target::SECTIONS.contains(&subject) {
         line.value.trim_start_matches(ReportedError::LEAD)
     } else {
-        split_tag(line.value).filter(|(_, rule)| rule.contains('.'))?.0
+        let (message, _) = split_tag(line.value).filter(|(_, rule)| rule.contains('.'))?;
+        message
     };
     Some(Finding { message, is_failure: verdict == "INVALID" })
 }
