@@ -11,7 +11,7 @@ const DELIMITERS: [char; 3] = ['\t', ',', ';'];
 /// Returns `text` with LF line ends, single spaces, and no colours, indentation, quote marks or backticks.
 /// Only a name or version string keeps its spacing. The result ends in a newline only if its last line is whole.
 pub(crate) fn clean(text: &str) -> String {
-    // A tool's result may be a string inside a string.
+    // It is done twice, since a tool's result may be a string inside a string.
     let text = unescape_strings(&unescape_strings(text));
     // Pasting often drops the escape character of a colour code and leaves the rest.
     let escapes = regex!(
@@ -52,7 +52,7 @@ fn unescape_strings(text: &str) -> String {
         "t" => " ".to_owned(),
         other => other.strip_prefix('u').map_or(other.to_owned(), character_from_hex),
     };
-    // Windows paths have `\n` too, but before a small letter.
+    // A line is such a string if it has two `\n`. Windows paths have `\n` too, but before a small letter.
     let is_string = |line: &str| regex!(r"\\n[^a-z]").find_iter(line).nth(1).is_some();
     text.split_inclusive('\n')
         .map(|line| if is_string(line) { escapes.replace_all(line, meaning) } else { line.into() })
@@ -124,6 +124,7 @@ impl SheetLayout {
 fn without_markup(text: &str) -> String {
     let text = regex!(r"<br ?/?>\n?").replace_all(text, "\n");
     let marks = regex!(r"\*\*|</?(?:p|pre|code|b)>|\[/?(?:code|b)\]|(```)[a-z-]{1,16}(\n)|\\([_*|#\[\]])");
+    // The groups keep a fence without its language, and an escaped character without its backslash.
     let text = marks.replace_all(&text, "$1$2$3");
     // In XML that was pasted as it is, the entities are the document's and must stay.
     if regex!(r"<\?xml |<[a-z_]+_log>").is_match(&text) {
@@ -136,12 +137,15 @@ fn without_markup(text: &str) -> String {
 fn unwrap_notebook_line(line: &str) -> Cow<'_, str> {
     let string = line.trim_end_matches(',');
     let is_wrapped = string.starts_with('"') && string.ends_with("\\n\"");
-    is_wrapped.then(|| serde_json::from_str(string).ok()).flatten().map_or(line.into(), Cow::Owned)
+    if is_wrapped && let Ok(decoded) = serde_json::from_str(string) {
+        return Cow::Owned(decoded);
+    }
+    line.into()
 }
 
 /// Finds the names and version strings in `line`. Drivers put runs of spaces inside those, and a
 /// profile that matches the live text must match the pasted one. All other runs only align columns.
-fn free_text(line: &str) -> Vec<Range<usize>> {
+fn find_free_text(line: &str) -> Vec<Range<usize>> {
     const LONGEST: usize = 200;
     if !line.contains("  ") && !line.contains('\u{a0}') {
         return Vec::new();
@@ -157,17 +161,20 @@ fn free_text(line: &str) -> Vec<Range<usize>> {
         let is_one_value = value.len() <= LONGEST
             && !regex!(r"[|\t]|[ \x{a0}]{2}0x").is_match(value)
             && !labels.is_match(value);
-        values.extend(is_one_value.then_some(label.end()..line.len()));
+        if is_one_value {
+            values.push(label.end()..line.len());
+        }
     }
     values
 }
 
 /// Appends `line` with single spaces between its words, and with ASCII for typographic punctuation.
 fn push_words(cleaned: &mut String, line: &str) {
-    let mut free_text = free_text(line).into_iter().peekable();
+    let mut free_text = find_free_text(line).into_iter().peekable();
     let start = cleaned.len();
     let mut needs_space = false;
     for (at, c) in line.char_indices() {
+        // Move on to the next range once this one has ended.
         free_text.next_if(|range| range.end <= at);
         let c = match c {
             ' ' | '\u{a0}' if free_text.peek().is_some_and(|range| range.contains(&at)) => ' ',

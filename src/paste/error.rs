@@ -21,6 +21,7 @@ pub(crate) enum ReportError {
          again; use `gpugate snapshot` or the text report"
     )]
     OnlyVerdicts(&'static str),
+    /// The text is a report of `gpugate doctor` without its snapshot.
     #[error(
         "it is the text or JSON of `gpugate doctor`, which holds too few facts to judge again; use the whole output of \
          `gpugate doctor --format markdown`"

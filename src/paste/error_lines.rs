@@ -36,8 +36,8 @@ pub(crate) struct ErrorLine {
     /// Matches the error's wordings, in a text that has a space for each line break. The match is quoted and stored,
     /// so it must hold no path or other private text. A last group named `unquoted` is not stored, and may hold anything.
     pub pattern: fn() -> &'static Regex,
-    /// Whether the row takes the errors that no exact row knows. Its pattern sees line breaks, and it leaves alone
-    /// the words beside an exact row's match, even an excused one.
+    /// Whether the row is a fallback for errors that no exact row knows. Its pattern sees line breaks, and it does not
+    /// match on a line where an exact row has, even if that match was excused.
     pub is_general: bool,
     /// Whether a text with only this line is a report.
     pub stands_alone: bool,
@@ -50,7 +50,7 @@ pub(crate) struct ErrorLine {
     pub fix: Option<fn() -> Fix>,
     /// The driver's number for the error. The backend's diagnosis of that number comes before `cause`.
     pub code: Option<i64>,
-    /// The codes of the causes that are only guesses beside this line, in any backend.
+    /// The codes of the causes, of any backend, that are only guesses once this error has been seen.
     pub outranks: &'static [&'static str],
     /// Tests the whole text, without its line breaks. The row applies, and its pattern is compiled, only if the text
     /// passes. Such a row comes before the others, so it can take words that are another backend's elsewhere.
@@ -66,7 +66,7 @@ pub(crate) struct ErrorLine {
 }
 
 impl ErrorLine {
-    /// Stands as the `refine` of the rows that name none.
+    /// The default `refine`, for the rows that name none.
     pub fn no_better_cause(_: &Snapshot) -> Option<Problem> {
         None
     }
@@ -92,7 +92,7 @@ pub(crate) fn is_warning(before: &str) -> bool {
 }
 
 /// Whether a program met this error and gave up. Logs also name errors in passing, source code
-/// names them, and a check that succeeded may print "error: no error".
+/// names them, and a check that succeeded may print "error: no error". `before` is the line up to the match.
 pub(crate) fn is_raised(before: &str, found: &Captures<'_>) -> bool {
     let in_passing = regex!(r"(?:^|[\[ ])[WI][0-9]{3,4} |[0-9]: [WI] |level=(?:INFO|DEBUG|TRACE)|NCCL INFO");
     let in_source = regex!(concat!(
@@ -158,6 +158,7 @@ struct UnwrappedText<'a> {
 
 impl<'a> UnwrappedText<'a> {
     fn new(original: &'a str) -> Self {
+        // Each break moves left by the number of breaks before it.
         let breaks =
             original.match_indices('\n').enumerate().map(|(earlier, (at, _))| at - earlier).collect();
         Self { original, spaced: original.replace('\n', " "), joined: original.replace('\n', ""), breaks }
@@ -166,6 +167,7 @@ impl<'a> UnwrappedText<'a> {
     /// Gives a row's matches, each with its place in the original text.
     fn matches_of(&self, row: &ErrorLine) -> impl Iterator<Item = (Range<usize>, Captures<'_>)> {
         let pattern = (row.pattern)();
+        // A general row is matched against the lines as they are, and never across a break inside a word.
         let (spaced, joined) =
             if row.is_general { (self.original, "") } else { (&*self.spaced, &*self.joined) };
         let whole = pattern.captures_iter(spaced).map(|captures| (captures.get_match().range(), captures));

@@ -19,6 +19,7 @@ pub(crate) enum Colon {
     /// Labels as plain as `Name` count only before a colon. The facts with these keys are the exception: the
     /// label of each is a heading with lines under it.
     Required(&'static [&'static str]),
+    /// A label counts whatever follows it.
     Optional,
 }
 
@@ -71,6 +72,7 @@ impl Dictionary {
             for (label, fact) in labelled(table, format)
                 .chain(table.facts.iter().filter_map(|fact| Some((implied(fact)?, fact))))
             {
+                // `HEADING > TEXT` is a label that counts only under that heading.
                 match label.split_once(" > ") {
                     Some((heading, text)) => {
                         find_or_add(&mut dictionary, None, heading);
@@ -102,6 +104,7 @@ impl Dictionary {
         report.stretches().enumerate().flat_map(move |(number, stretch)| {
             self.unbroken_fields(stretch).enumerate().map(move |(position, field)| Field {
                 after_gap: number > 0 && position == 0,
+                // A blank line ends the field's lines before the gap can.
                 before_gap: number < gaps && field.is_last && !field.lines.contains("\n\n"),
                 ..field
             })
@@ -113,6 +116,7 @@ impl Dictionary {
         let text = report.text;
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
         let mut heading = None;
+        // Each label that counts, with its start and the start of its value.
         let labels = self.finder.find_iter(text).filter_map(move |found| {
             let (before, after) = (&text[..found.start()], &text[found.end()..]);
             if before.ends_with(is_word) || after.starts_with(is_word) {
@@ -139,6 +143,9 @@ impl Dictionary {
             let next = labels.peek().map(|(_, next, _)| *next);
             let lines = &text[value_start..next.unwrap_or(text.len()).max(value_start)];
             let line = lines.split_once('\n').map(|(line, _)| line);
+            let shares_line = line_is_shared;
+            // If no line break comes before the next label, that label is on this line too.
+            line_is_shared = line.is_none();
             let value = line.unwrap_or(lines).trim();
             Some(Field {
                 label,
@@ -147,7 +154,7 @@ impl Dictionary {
                 lines,
                 is_last: next.is_none(),
                 open: (report.open && next.is_none() && line.is_none()) || value.ends_with("..."),
-                shares_line: std::mem::replace(&mut line_is_shared, line.is_none()),
+                shares_line,
                 after_gap: false,
                 before_gap: false,
             })
@@ -190,15 +197,15 @@ pub(crate) struct Field<'a> {
     pub value: &'a str,
     /// The text after the label, up to the next label.
     pub lines: &'a str,
-    /// No label follows before the next gap or the end of the report.
+    /// Whether no label follows before the next gap or the end of the report.
     pub is_last: bool,
-    /// The value may be cut.
+    /// Whether the value may be cut: the text stops inside its line, or it ends in dots.
     pub open: bool,
-    /// Another label comes before it on its line.
+    /// Whether another label comes before it on its line.
     pub shares_line: bool,
-    /// It is the first after a gap, so it may be about another device than the one before.
+    /// Whether it is the first after a gap, and so may be about another device than the field before.
     pub after_gap: bool,
-    /// A gap ends its lines, so a list in them may be cut.
+    /// Whether a gap ends its lines, so that a list in them may be cut.
     pub before_gap: bool,
 }
 
@@ -230,13 +237,16 @@ impl<'a> Field<'a> {
 
     /// The value as far as it is surely not cut. Use it for a number or a single word.
     pub fn scalar(&self) -> Option<&'a str> {
+        /// A value that ends in one of these is whole.
         const ENDINGS: [&str; 6] = [")", "MiB", "bytes", "Yes", "Enabled", "Disabled"];
-        // No such value has this many words: in collapsed text, what follows the report has run into it.
+        /// No such value has more words than this.
         const MOST_WORDS: usize = 8;
         if !self.open || ENDINGS.iter().any(|ending| self.value.ends_with(ending)) {
             return Some(self.value);
         }
-        let (most, _) = self.value.rsplit_once(' ')?;
-        most.split(' ').nth(MOST_WORDS).map(|_| most)
+        // In collapsed text, what follows the report runs into its last value. The cut is then far from the value.
+        let (all_but_last_word, _) = self.value.rsplit_once(' ')?;
+        let has_run_on = all_but_last_word.split(' ').nth(MOST_WORDS).is_some();
+        has_run_on.then_some(all_but_last_word)
     }
 }

@@ -1,8 +1,8 @@
 //! Finds where a report is cut or interrupted, so that no reader takes it for whole.
 //!
 //! A cut mark, or a line that is not in the format's shape, becomes a [`GAP`]. A gap ends the
-//! current device and leaves the list incomplete. A reader gets that without asking: it is given
-//! the text up to the first gap, and its outputs are marked. One that can find the next device
+//! current device and leaves the list incomplete. By default a reader is given only the text up to
+//! the first gap, and its outputs are marked as incomplete. A reader that can find the next device
 //! says so in its [`Shape`], and reads with [`ReportText::sections`] or a dictionary's fields.
 
 use std::ops::Range;
@@ -20,23 +20,29 @@ pub(crate) fn read_part<'a>(
     before: &str,
 ) -> Result<(Outputs, Option<&'a str>), ReportError> {
     let shape = &reader.shape;
-    let read = |text: &str, resumes: bool| {
-        let report = ReportText { text, ..report };
-        (reader.read)(if resumes { report } else { report.until_gap() }, before)
+    let read_until_gap = |text: &str| (reader.read)(ReportText { text, ..report }.until_gap(), before);
+    let read = |text: &str| {
+        if shape.resumes {
+            (reader.read)(ReportText { text, ..report }, before)
+        } else {
+            read_until_gap(text)
+        }
     };
     let are_complete = |outputs: &Outputs| outputs.iter().all(|output| output.is_complete());
 
     let mut marked = mark_gaps(report.text, shape, shape.unrecognized);
-    let mut outputs = read(&marked.text, shape.resumes)?;
+    let mut outputs = read(&marked.text)?;
     if marked.has_skipped && !are_complete(&outputs) {
-        // A device's first lines are missing, so any unrecognized line may be where they were.
+        // A device's first lines are missing, and any skipped line may be where they were. So read again, with a
+        // gap for each.
         marked = mark_gaps(report.text, shape, UnrecognizedLines::AreGaps);
-        outputs = read(&marked.text, shape.resumes)?;
+        outputs = read(&marked.text)?;
     }
+    // Only a tool that counts its devices has lines skipped.
     let is_counted = matches!(shape.unrecognized, UnrecognizedLines::SkipLogs | UnrecognizedLines::SkipAll);
     // If the list is whole even without what follows the first gap, that gap is in the text after the report.
     if marked.first_gap.is_some() && is_counted && are_complete(&outputs) {
-        let head = read(&marked.text, false)?;
+        let head = read_until_gap(&marked.text)?;
         if head.len() == outputs.len() && are_complete(&head) {
             return Ok((outputs, None));
         }
@@ -46,7 +52,7 @@ pub(crate) fn read_part<'a>(
             output.mark_incomplete();
         }
     }
-    // With no device and no mark, an opening was only a word in another program's output.
+    // If there is no device and no cut mark, the opening was only a word in another program's output.
     let shows_a_gap =
         |line: &&str| marks::cut_mark(line).is_some() || outputs.iter().any(|output| output.has_devices());
     let gap = marked.first_gap.filter(shows_a_gap);
@@ -58,7 +64,7 @@ struct MarkedText<'a> {
     text: String,
     /// The line of the first gap before the end of the list of devices.
     first_gap: Option<&'a str>,
-    /// An unrecognized line was passed over, and no gap put in its place.
+    /// Whether an unrecognized line was passed over, with no gap put in its place.
     has_skipped: bool,
 }
 
@@ -72,6 +78,7 @@ enum Line {
     /// It has a cut mark at this place.
     Cut(Range<usize>),
     Unrecognized,
+    /// It is a shell's prompt.
     Prompt,
 }
 
@@ -96,19 +103,19 @@ fn classify(line: &str, is_in_format: bool) -> Line {
 fn mark_gaps<'a>(text: &'a str, shape: &Shape, unrecognized: UnrecognizedLines) -> MarkedText<'a> {
     let mut marked =
         MarkedText { text: String::with_capacity(text.len()), first_gap: None, has_skipped: false };
-    // The list of devices has ended, so that no later gap can hide one.
+    // Whether the list of devices has ended, so that no later gap can hide one.
     let mut is_over = false;
-    // A prompt has come since the tool's last line, or prose has.
+    // Whether a prompt, or someone's prose, has come since the tool's last line.
     let (mut after_prompt, mut after_prose) = (false, false);
-    // Lines since the tool's last. They are inside the report only if it goes on after them.
+    // The lines since the tool's last line. They are inside the report only if it goes on after them.
     let mut held: Vec<(&str, Line)> = Vec::new();
     for (index, raw) in text.split_inclusive('\n').enumerate() {
         let line = raw.trim_end();
         let is_in_format = index == 0 || (shape.is_in_format)(line);
         let kind = classify(line, is_in_format);
         let goes_on = is_in_format && !matches!(kind, Line::Blank | Line::Prompt);
-        let is_next_to_report = matches!(kind, Line::Cut(_)) && !after_prompt && !after_prose;
-        if !goes_on && !is_next_to_report {
+        let is_cut_next_to_report = matches!(kind, Line::Cut(_)) && !after_prompt && !after_prose;
+        if !goes_on && !is_cut_next_to_report {
             after_prompt |= matches!(kind, Line::Prompt);
             after_prose |= matches!(kind, Line::Unrecognized) && !marks::is_log(line);
             held.push((raw, kind));
@@ -130,6 +137,7 @@ fn mark_gaps<'a>(text: &'a str, shape: &Shape, unrecognized: UnrecognizedLines) 
             }
             kind => marked.push(raw, kind, unrecognized),
         }
+        // A gap after the end of the list stays in the text, but does not make the list incomplete.
         if is_over {
             marked.first_gap = earlier_gap;
         }
@@ -158,11 +166,9 @@ impl<'a> MarkedText<'a> {
             }
             (kind @ (Line::Unrecognized | Line::Shortened(_)), UnrecognizedLines::SkipAll) => {
                 self.has_skipped = true;
-                // Dots tell the reader that the value above may be cut.
-                if matches!(kind, Line::Unrecognized)
-                    && self.may_continue_in(line)
-                    && self.text.pop().is_some()
-                {
+                // Dots at the end of the line above tell the reader that its value may be cut.
+                if matches!(kind, Line::Unrecognized) && self.may_continue_in(line) && !self.text.is_empty() {
+                    self.text.pop();
                     self.text.push_str("...\n");
                 }
                 self.text.push_str(raw);

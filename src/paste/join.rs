@@ -10,7 +10,7 @@ use crate::model::Facts;
 /// The devices that one run of a tool lists, or that several runs list together.
 pub(crate) struct DeviceList<'a, D> {
     pub devices: &'a [D],
-    /// No device can be missing that the other list has.
+    /// Whether the list counts as having every device, so that the other list can have no further one.
     pub is_complete: bool,
     /// Whether these devices account for one of the other list's that has no partner, as a whole GPU does for
     /// each of its partitions.
@@ -22,7 +22,7 @@ impl<'a, D> DeviceList<'a, D> {
         Self { devices, is_complete, accounts_for: |_, _| false }
     }
 
-    /// Whether it says more than `other`: a complete list does, and else the longer.
+    /// Whether it says more than `other`. A complete list says more than an incomplete one, and otherwise the longer.
     pub fn is_fuller_than(&self, other: &Self) -> bool {
         (self.is_complete, self.devices.len()) > (other.is_complete, other.devices.len())
     }

@@ -35,13 +35,13 @@ pub(crate) fn cut_mark(line: &str) -> Option<Range<usize>> {
         vague_words!(),
         r")\b[a-z0-9 ,.%()-]{0,50}(?:[)\]>}]|--|\.\.\.)",
     ));
-    let apart = || {
+    let lone_dots = || {
         let dots = regex!(r"(?:^| )(?:\.{3,}|\. \. \.|⋯) ").find_iter(line);
         dots.map(|dots| dots.range()).find(|dots| !is_printed_by_tool(line, dots))
     };
     // A comment in XML, whose tags could otherwise pass for marks.
     let comment = || regex!(r"<!--[^>]*-->").find(line).map(|found| found.range());
-    inside.find(line).map(|found| found.range()).or_else(comment).or_else(apart)
+    inside.find(line).map(|found| found.range()).or_else(comment).or_else(lone_dots)
 }
 
 /// Finds the first cut mark in free text, such as a log. Programs print much that would be a mark inside a
@@ -85,23 +85,31 @@ pub(crate) fn is_cut_inside(line: &str) -> bool {
     cut_mark(line).or_else(|| ellipsis(line)).is_some()
 }
 
-/// Whether these dots shorten a name in a table's cell or a banner, pad a label, stand for a call's other
-/// arguments, or blank an identifier.
+/// Whether a tool printed these dots itself: to shorten a name in a table's cell or a banner, to pad a label, to stand
+/// for a call's other arguments, or to blank an identifier.
 fn is_printed_by_tool(line: &str, dots: &Range<usize>) -> bool {
+    // Only this many characters before the dots are looked at.
     const REACH: usize = 60;
     let before = &line[..dots.start];
     let before = &before[before.char_indices().nth_back(REACH).map_or(0, |(at, _)| at)..];
     let after = &line[dots.end..];
-    regex!(r"^ ?(?:On|Off|N/A|ERR!|[A-Z]{3,4})\*? ?\|").is_match(after)
-        || (regex!(r"\| [0-9a-f:.]{12} $").is_match(before)
-            && after.starts_with(|c: char| c.is_ascii_alphanumeric()))
-        || before.ends_with("Starting")
-        || (after.starts_with(": ")
+    let shortens_name = || {
+        regex!(r"^ ?(?:On|Off|N/A|ERR!|[A-Z]{3,4})\*? ?\|").is_match(after)
+            || (regex!(r"\| [0-9a-f:.]{12} $").is_match(before)
+                && after.starts_with(|c: char| c.is_ascii_alphanumeric()))
+    };
+    let ends_banner = || before.ends_with("Starting");
+    let pads_label = || {
+        after.starts_with(": ")
             && !line[dots.clone()].starts_with(' ')
-            && before.ends_with(|c: char| c.is_ascii_alphabetic() || c == ')'))
-        || (before.ends_with(", ") && after.starts_with(')'))
-        || (regex!(r"(?:UUID|Serial Number)[ :]*$|[A-Z]{3}-[0-9a-fxX-]*$").is_match(before)
-            && (after.is_empty() || after.starts_with([')', ',', '<'])))
+            && before.ends_with(|c: char| c.is_ascii_alphabetic() || c == ')')
+    };
+    let stands_for_arguments = || before.ends_with(", ") && after.starts_with(')');
+    let blanks_identifier = || {
+        regex!(r"(?:UUID|Serial Number)[ :]*$|[A-Z]{3}-[0-9a-fxX-]*$").is_match(before)
+            && (after.is_empty() || after.starts_with([')', ',', '<']))
+    };
+    shortens_name() || ends_banner() || pads_label() || stands_for_arguments() || blanks_identifier()
 }
 
 /// Whether `line` is a message that something else wrote to the same terminal, such as `WARNING: ...`.

@@ -23,6 +23,7 @@ pub(crate) struct Reports {
     /// Searches the whole text for the lines that count wherever they stand, such as a driver's error or a
     /// program's log.
     pub lines: fn(&str) -> Result<Lines, ReportError>,
+    /// What the backend reads about the program that a report is of.
     pub program: ProgramLines,
     /// Makes an empty [`Collector`] for what `readers` and `lines` give.
     pub collector: fn() -> Box<dyn AnyCollector>,
@@ -66,9 +67,10 @@ pub(crate) enum Statement {
 
 /// Reads one format of one tool.
 pub(crate) struct ReportReader {
+    /// The words at which the tool's output starts.
     pub openings: &'static [Opening],
     pub shape: Shape,
-    /// Takes the text from an opening to the next tool's, and all the text before it.
+    /// Reads the text from an opening to the next tool's. Its second argument is all the text before that.
     pub read: fn(ReportText<'_>, &str) -> Result<Outputs, ReportError>,
 }
 
@@ -94,7 +96,7 @@ pub(crate) struct Shape {
     /// Whether the list of devices is over, or starts again, at this line.
     pub boundary: fn(&str) -> Option<Boundary>,
     pub unrecognized: UnrecognizedLines,
-    /// The reader can take text with gaps in it. Otherwise it gets only the text before the first.
+    /// Whether the reader can read text with gaps in it. Otherwise it gets only the text before the first.
     pub resumes: bool,
 }
 
@@ -148,7 +150,7 @@ pub(crate) trait ToolOutput: Any {
 /// The runs that one part of a text holds.
 pub(crate) type Outputs = Vec<Box<dyn ToolOutput>>;
 
-/// What single lines said, each after its position in the text.
+/// What single lines said, each paired with its position in the text.
 pub(crate) type Lines = Vec<(usize, Box<dyn ToolOutput>)>;
 
 /// Boxes the runs that a reader found.
@@ -167,10 +169,10 @@ pub(crate) trait Collector {
     /// Whether `new` can be about the same machine, in the same state.
     fn admits(&self, new: &Self::Output) -> bool;
 
-    /// Takes in a run that it admits.
+    /// Merges in a run that [`Self::admits`] has accepted.
     fn add(&mut self, new: Self::Output) -> Result<(), ReportError>;
 
-    /// The joined lists whose [`ToolOutput::signs`] other backends' runs must fit, and which must fit theirs.
+    /// Returns its joined lists, whose [`ToolOutput::signs`] are compared with those of other backends' runs.
     fn lists_with_signs(&self) -> Vec<&dyn ToolOutput> {
         Vec::new()
     }

@@ -9,12 +9,12 @@ pub(crate) const GAP: char = '\x1a';
 #[derive(Clone, Copy)]
 pub(crate) struct ReportText<'a> {
     pub text: &'a str,
-    /// It ends the input without a newline, so its last line may be cut.
+    /// Whether the last line may be cut, because the input or a gap ends it before its newline.
     pub open: bool,
 }
 
 impl<'a> ReportText<'a> {
-    /// Returns the stretches between gaps. A stretch that a gap ends in the middle of a line is open.
+    /// Returns the stretches between gaps. If a gap falls inside a line, the stretch before it is [`Self::open`].
     pub fn stretches(self) -> impl Iterator<Item = Self> {
         self.text.split_inclusive(GAP).map(move |text| match text.strip_suffix(GAP) {
             Some(text) => Self { text, open: !text.ends_with('\n') },
@@ -34,14 +34,20 @@ impl<'a> ReportText<'a> {
     /// Returns the first line, unless it is empty or may be cut.
     pub fn first_line(self) -> Option<&'a str> {
         let head = self.until_gap();
-        let line = head.text.split_once('\n').map(|(line, _)| line).or((!head.open).then_some(head.text));
-        line.map(str::trim).filter(|line| !line.is_empty() && !line.ends_with("..."))
+        let line = match head.text.split_once('\n') {
+            Some((line, _)) => line,
+            None if head.open => return None,
+            None => head.text,
+        };
+        Some(line.trim()).filter(|line| !line.is_empty() && !line.ends_with("..."))
     }
 
-    /// Returns the first group of each match of `labels`, with the whole value that follows it on its line.
-    /// A match must start with the space or line break before its label.
+    /// Reads lines such as `Name: Tesla T4` as pairs of a label and a value. A value that may be cut is left out.
+    ///
+    /// Group 1 of `labels` is the label. The pattern must start with `[ \n]`, so that it finds only whole labels, even
+    /// in lines that were run together.
     pub fn labelled_values(self, labels: &'a Regex) -> Vec<(&'a str, &'a str)> {
-        let values = self.sections(labels).1;
+        let (_, values) = self.sections(labels);
         values.filter_map(|(label, value)| Some((label.get(1)?.as_str(), value.first_line()?))).collect()
     }
 
@@ -51,17 +57,22 @@ impl<'a> ReportText<'a> {
         self,
         headings: &'a Regex,
     ) -> (Self, impl Iterator<Item = (regex::Captures<'a>, Self)> + use<'a>) {
-        let part = move |start: usize, next: Option<&regex::Captures<'_>>| {
-            let text = &self.text[start..next.map_or(self.text.len(), |next| next.get_match().start())];
-            Self { text: text.split_inclusive(GAP).next().unwrap_or(text), open: self.open && next.is_none() }
-        };
         let mut found = headings.captures_iter(self.text).peekable();
-        let head = part(0, found.peek());
+        let head = self.section_from(0, found.peek());
         let sections = std::iter::from_fn(move || {
             let heading = found.next()?;
-            let body = part(heading.get_match().end(), found.peek());
+            let body = self.section_from(heading.get_match().end(), found.peek());
             Some((heading, body))
         });
         (head, sections)
+    }
+
+    /// Returns the text from `start` to the next heading, or to the end. It stops early, just after its first gap.
+    fn section_from(self, start: usize, next_heading: Option<&regex::Captures<'_>>) -> Self {
+        let end = next_heading.map_or(self.text.len(), |heading| heading.get_match().start());
+        let whole = &self.text[start..end];
+        let through_first_gap = whole.split_inclusive(GAP).next().unwrap_or(whole);
+        let is_last = next_heading.is_none();
+        Self { text: through_first_gap, open: self.open && is_last }
     }
 }

@@ -6,13 +6,13 @@ use crate::model::{Facts, Value, Version};
 /// What a tool's output shows beyond the devices of its backend.
 #[derive(Clone, Default)]
 pub(crate) struct MachineSigns {
-    /// A GPU is under a Windows driver, which is also so in WSL.
+    /// Whether a GPU is under a Windows driver, as it also is in WSL.
     pub windows_driver: bool,
-    /// A tool printed what it prints only outside Windows.
+    /// Whether a tool printed something that it prints only outside Windows.
     pub unix_tool: bool,
-    /// The output names a driver that only a Mac has.
+    /// Whether the output names a driver that only a Mac has.
     pub apple: bool,
-    /// The output names a GPU that its vendor's tools must list too.
+    /// A GPU that the output names, and that its vendor's tools must list too.
     pub gpu: Option<NamedGpu>,
 }
 

@@ -11,9 +11,10 @@ use super::report_text::ReportText;
 pub(crate) struct Part<'a, T> {
     /// Where it starts in the text.
     pub at: usize,
-    /// What the caller gave with the openings that started it.
+    /// The value that the caller paired with the opening at which it starts.
     pub reader: T,
     text: Cow<'a, str>,
+    /// Whether its last line may be cut, because it ends the text without a newline.
     open: bool,
 }
 
@@ -35,6 +36,7 @@ pub(crate) fn split<'a, T: Copy>(
     let mut previous = 0;
     for (index, &(start, reader)) in starts.iter().enumerate() {
         let end = starts.get(index + 1).map_or(text.len(), |(next, _)| *next);
+        // The text before the part on its first line. It is empty if the previous part starts on that line too.
         let line_start = match text[previous..start].rsplit_once('\n') {
             Some((_, line_start)) => line_start,
             None if index == 0 => &text[..start],
@@ -43,7 +45,8 @@ pub(crate) fn split<'a, T: Copy>(
         let prefix = log_prefix(line_start, &text[start..], commands);
         let open = end == text.len() && !text.ends_with('\n');
         let text = clean::without_prefix(&text[start..end], prefix);
-        parts.push(Part { at: start, reader: readers[reader].0, text, open });
+        let (reader, _) = readers[reader];
+        parts.push(Part { at: start, reader, text, open });
         previous = start;
     }
     Ok(parts)
@@ -60,15 +63,16 @@ fn find_starts<T>(text: &str, readers: &[(T, &[Opening])]) -> Result<Vec<(usize,
     found.sort_by_key(|(range, ..)| range.start);
 
     let mut starts: Vec<(usize, usize)> = Vec::new();
+    // The end of the last opening that counted. One that overlaps it is passed over.
     let mut taken = 0;
     for (range, reader, opening) in found {
-        let is_inside = starts.last().is_some_and(|(_, current)| *current == reader);
+        let is_inside_same_reader = starts.last().is_some_and(|(_, current)| *current == reader);
         if range.start < taken {
             continue;
         }
         // Even an opening that starts no part keeps its words from another reader.
         taken = range.end;
-        if matches!(opening, Opening::Once(_)) || !is_inside {
+        if matches!(opening, Opening::Once(_)) || !is_inside_same_reader {
             starts.push((range.start, reader));
             within_report_limit(starts.len())?;
         }

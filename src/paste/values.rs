@@ -12,12 +12,13 @@ fn leading_number(text: &str) -> Option<(u64, &str)> {
     let is_mark = |c: char| matches!(c, ',' | '.' | '\'');
     let run = text.split(|c: char| !c.is_ascii_digit() && !is_mark(c)).next()?.trim_end_matches(is_mark);
     let rest = &text[run.len()..];
-    // An exponent, or digits grouped by spaces.
+    // The number is not read if it goes on with an exponent, or with digits that are grouped by spaces.
     let continues = match rest.as_bytes() {
         [b'e' | b'E', b'+' | b'-' | b'0'..=b'9', ..] => true,
         [b' ', after @ ..] => after.iter().take_while(|byte| byte.is_ascii_digit()).count() == 3,
         _ => false,
     };
+    // The marks may separate thousands, or a fraction that is zero.
     let groups: Vec<&str> = run.splitn(9, is_mark).collect();
     let digits = match groups[..] {
         _ if continues => return None,
@@ -62,9 +63,10 @@ pub(crate) fn numbers(text: &str, wanted: usize) -> Option<Vec<u64>> {
     found.filter(|numbers| numbers.len() == wanted)
 }
 
-/// Parses a size to bytes. These tools all mean powers of 1024 by `MB`. `bare` is the unit of a number without one.
-pub(crate) fn size(text: &str, bare: Option<u64>) -> Option<u64> {
-    // The exact figure, after a rounded one.
+/// Parses a size to bytes. These tools all mean powers of 1024 by `MB`. `bare_unit` is the unit, in bytes, of a
+/// number that states none. Without it, such a number gives `None`.
+pub(crate) fn size(text: &str, bare_unit: Option<u64>) -> Option<u64> {
+    // In `1536 MBytes (1610285056 bytes)`, the exact figure follows the rounded one.
     if let Some((rounded, exact)) = text.split_once(" (")
         && rounded.split(' ').count() <= 2
         && let Some((bytes, unit)) = leading_number(exact.trim_start())
@@ -78,7 +80,7 @@ pub(crate) fn size(text: &str, bare: Option<u64>) -> Option<u64> {
         "kb" | "kib" | "kbyte" | "kbytes" => KIB,
         "mb" | "mib" | "mbyte" | "mbytes" => MIB,
         "gb" | "gib" | "gbyte" | "gbytes" => GIB,
-        _ => bare?,
+        _ => bare_unit?,
     };
     number.checked_mul(scale)
 }
@@ -105,11 +107,12 @@ impl SizeRange {
     pub fn parse_rounded(text: &str) -> Option<Self> {
         let found = regex!(r"^([0-9]{1,6})\.([0-9]{1,2}) ?([GM])i?B$").captures(text)?;
         let unit = if &found[3] == "G" { GIB } else { MIB };
+        // `7.6` is 76 steps of a tenth, and stands for 75.5 to 76.5 steps. Counting half steps keeps the numbers whole.
         let steps: u64 = format!("{}{}", &found[1], &found[2]).parse().ok()?;
-        let halves = if found[2].len() == 1 { 20 } else { 200 };
+        let half_steps_per_unit = if found[2].len() == 1 { 20 } else { 200 };
         Some(Self {
-            least: (2 * steps).saturating_sub(1) * unit / halves,
-            most: (2 * steps + 1) * unit / halves,
+            least: (2 * steps).saturating_sub(1) * unit / half_steps_per_unit,
+            most: (2 * steps + 1) * unit / half_steps_per_unit,
         })
     }
 

@@ -29,13 +29,15 @@ pub(super) fn find<'a>(
 ) -> BTreeMap<usize, Heading<'a>> {
     let mut found: BTreeMap<_, _> =
         (0..lines.len()).filter_map(|at| Some((at, launcher_heading(&lines[at..])?))).collect();
-    // Other programs put a word between dashes too.
+    // Other programs put a word between rows of dashes too. Such a heading counts only if the text shows a launcher,
+    // if what stands under these headings shows that they are hosts, or if its name has a digit.
     let is_ruled = |heading: &Heading<'_>| heading.lines > 1;
     let candidates = found.iter().filter(|(_, heading)| is_ruled(heading) && !is_title(heading.names));
     let answers: Vec<Answer> = candidates
         .map(|(at, heading)| {
             let end = found.range(at + 1..).next().map_or(lines.len(), |(next, _)| *next);
-            Answer::of(lines.get(at + heading.lines..end).unwrap_or_default(), "", formats)
+            let no_command = "";
+            Answer::of(lines.get(at + heading.lines..end).unwrap_or_default(), no_command, formats)
         })
         .collect();
     let are_hosts =

@@ -19,11 +19,11 @@ pub(crate) struct Formats<'a> {
 impl Formats<'_> {
     /// Finds the part of a command line that each host ran, such as `nvidia-smi -L` after `srun`.
     pub(super) fn command_in<'a>(&self, line: &'a str) -> Option<&'a str> {
-        // Room for a hundred columns. Each host gets a copy.
+        // This leaves room for a query of a hundred columns. There is a limit because each host gets a copy.
         const LONGEST: usize = 2000;
         let start = self.commands.iter().find_map(|command| line.find(&format!("{command} -")))?;
         let command = line[start..].split(" |").next()?;
-        // The rest is the loop's, and would make each host's rows pass for samples.
+        // What follows a `;` belongs to the loop, and would make each host's rows pass for repeated samples.
         let command = if is_loop(line) { command.split(';').next()? } else { command };
         (command.len() <= LONGEST).then_some(command)
     }
@@ -41,7 +41,7 @@ fn is_loop(line: &str) -> bool {
 
 /// The hosts that shell loops with ssh run through. Returns `None` if there is no such loop.
 pub(super) fn hosts_of_loops<'a>(lines: &[&'a str]) -> Option<HashSet<&'a str>> {
-    // For a loop that is typed over several lines.
+    // A loop may be typed over several lines, so `ssh` is looked for in this many.
     const REACH: usize = 6;
     let lists = lines.iter().enumerate().filter_map(|(at, line)| {
         let found = regex!(r"(?:^|[$#%>|;] )(?:for [A-Za-z_]+ in ([^;]*)|while read )").captures(line)?;
@@ -55,26 +55,35 @@ pub(super) fn hosts_of_loops<'a>(lines: &[&'a str]) -> Option<HashSet<&'a str>> 
 /// The launcher and its options, if `line` asks hosts for a report: `srun -N2` of `srun -N2 nvidia-smi -L`.
 fn launcher_before_tool(line: &str) -> Option<&str> {
     let tool = regex!(r"-smi(?-u:\b)|[a-z][Ii]nfo(?-u:\b)| gpugate snapshot");
-    (is_launcher(line) || is_loop(line)).then(|| Some(&line[..tool.find(line)?.start()]))?
+    if !is_launcher(line) && !is_loop(line) {
+        return None;
+    }
+    Some(&line[..tool.find(line)?.start()])
 }
 
-/// Whether a launcher in `text` asks its hosts for a report. Any other's failure may be its program's.
+/// Whether a launcher in `text` asks its hosts for a report. Under any other launcher, a failure may be the
+/// program's and not the host's.
 pub(crate) fn collects_reports(text: &str) -> bool {
     text.lines().any(|line| launcher_before_tool(line).is_some())
 }
 
-/// For each launcher in `text` that asks for reports, the labels that its flags promise. No launcher tells of
-/// a host that succeeds in silence, as `clinfo -l` does where there is no platform.
+/// For each launcher in `text` that asks for reports, lists the hosts or task numbers that its flags name. This is the
+/// only trace of a host that succeeds in silence, as `clinfo -l` does where there is no platform.
 pub(crate) fn asked_hosts(text: &str) -> impl Iterator<Item = Vec<String>> {
     text.lines().filter_map(launcher_before_tool).filter_map(|command| {
         let list = if regex!(r"(?:pdsh|clush) ").is_match(command) {
             let found = regex!(r#" -[bBL]*w ?['"]?([^ '"]+)"#).captures(command)?;
-            // These take hosts out of the list again.
-            (!regex!(r" -[xX]| --pick|,-").is_match(command)).then(|| found[1].to_owned())?
+            // These options take hosts out of the list again.
+            if regex!(r" -[xX]| --pick|,-").is_match(command) {
+                return None;
+            }
+            found[1].to_owned()
         } else {
             // Each node has a task, but a script may let only some of them print.
             let found = regex!(r#"srun (?:[^'"]* )?(?:-l?N ?|--nodes[= ])([0-9]{1,5}) [^'"]*$"#);
-            format!("[0-{}]", found.captures(command)?[1].parse::<u32>().ok()?.checked_sub(1)?)
+            let node_count: u32 = found.captures(command)?[1].parse().ok()?;
+            let last_task = node_count.checked_sub(1)?;
+            format!("[0-{last_task}]")
         };
         hostlist::expand(&list).ok()
     })
@@ -117,20 +126,22 @@ pub(crate) fn failures(text: &str) -> impl Iterator<Item = Failure<'_>> {
         r"|\[[0-9]+\] [0-9:]{8} \[FAILURE\] (?:[^ @\n]+@)?([A-Za-z0-9._-]+)",
         r#"|Error from server \([A-Za-z]+\): (?:container "[^"\n]*" in )?pods? "([^"\n]+)")[^\n]*"#,
     ));
+    // A refusal for `git@` is a Git server's, and not a host's.
     lines.captures_iter(text).filter(|found| !found[0].starts_with("git@")).filter_map(|found| {
+        // Each alternative has one group, and that of the first holds tasks.
         let hosts = found.iter().skip(1).flatten().next()?.as_str();
         Some(Failure { hosts, are_tasks: found.get(1).is_some(), line: found.get_match().as_str() })
     })
 }
 
-/// The lines which say that `gpugate snapshot` did not run on a host that they do not name. A later prompt
-/// shows that it was tried again.
+/// Finds the lines which say that `gpugate snapshot` did not run on a host that they do not name. Only the lines after
+/// the last prompt count, since a prompt shows another try. `snapshots` is the number of snapshots in the text.
 pub(crate) fn lost_snapshots(text: &str, snapshots: usize) -> impl Iterator<Item = &str> {
     let of_shells = regex!(concat!(
         r"gpugate: (?:command not found|not found|No such file|Permission denied|cannot execute|.*GLIBC_)",
         r"|^Permission denied \(|^Host key verification failed|^Connection (?:closed|reset) by",
     ));
-    // Beside a single snapshot, it is the user's program that ended so.
+    // If the text has only one snapshot, a crash is taken to be that of the user's program.
     let has_crashed =
         move |line: &str| snapshots > 1 && regex!(r"Segmentation fault|(?:^| )Killed(?: |$)").is_match(line);
     let last_run = text.lines().rev().take_while(|line| !marks::is_prompt(line));

@@ -77,7 +77,7 @@ impl Form<'_> {
     }
 }
 
-/// The names in headings, each after the position of its line.
+/// The names in headings, each paired with the position of its line.
 type Names<'a> = Vec<(usize, &'a str)>;
 
 /// Finds the headings of the first form whose names turn out to be those of several hosts.
@@ -96,19 +96,19 @@ pub(super) fn headings<'a>(lines: &[&'a str], formats: &Formats<'_>) -> Names<'a
         let is_name = name.contains(char::is_alphabetic)
             || name.parse::<std::net::Ipv4Addr>().is_ok()
             || form.is_labelled() && !marks.is_empty();
-        if is_name
-            && (word.is_empty()
-                || form.is_labelled()
-                || listed.as_ref().is_some_and(|all| all.contains(name)))
-        {
+        let is_listed = || listed.as_ref().is_some_and(|all| all.contains(name));
+        if is_name && (word.is_empty() || form.is_labelled() || is_listed()) {
             forms.entry(form).or_default().push((at, name));
         }
     }
-    let several = forms.into_iter().filter(|(_, names)| are_several(names.iter().map(|(_, name)| *name)));
-    let mut hosts = several
-        .take(MOST_FORMS)
-        .map(|(form, names)| hosts_among(form, &names, lines, listed.as_ref(), formats));
-    hosts.find(|hosts| are_several(hosts.iter().map(|(_, name)| *name))).unwrap_or_default()
+    let candidates = forms.into_iter().filter(|(_, names)| are_several(names.iter().map(|(_, name)| *name)));
+    for (form, names) in candidates.take(MOST_FORMS) {
+        let hosts = hosts_among(form, &names, lines, listed.as_ref(), formats);
+        if are_several(hosts.iter().map(|(_, name)| *name)) {
+            return hosts;
+        }
+    }
+    Names::new()
 }
 
 /// Whether there are at least two different names.
@@ -133,7 +133,8 @@ fn hosts_among<'a>(
     {
         return Names::new();
     }
-    let Some(command) = command_before(&lines[..names[0].0], formats) else { return Names::new() };
+    let (first_heading, _) = names[0];
+    let Some(command) = command_before(&lines[..first_heading], formats) else { return Names::new() };
     let ends = names.iter().skip(1).map(|(at, _)| *at).chain([lines.len()]);
     let answers =
         names.iter().zip(ends).map(|((at, _), end)| Answer::of(&lines[at + 1..end], &command, formats));
@@ -158,7 +159,7 @@ struct HostGuesser<'a> {
     listed: Option<&'a HashSet<&'a str>>,
     /// The names that differ only in their digits, keyed by the rest.
     families: HashMap<String, HashSet<&'a str>>,
-    /// The names are those of a loop over one machine's devices, which starts at `gpu0` or the like.
+    /// Whether the names are those of a loop over one machine's devices, which starts at `gpu0` or the like.
     are_devices: bool,
 }
 
@@ -173,7 +174,7 @@ impl<'a> HostGuesser<'a> {
         Self { form, listed, families, are_devices }
     }
 
-    /// Whether nothing rules it out as a host, as being a title or one of a machine's devices does.
+    /// Whether the name can be a host's. Unless it is labelled as one, a title or one of a machine's devices cannot.
     fn is_possible(&self, name: &str) -> bool {
         self.form.is_labelled() || (!is_title(name) && !self.are_devices)
     }
@@ -219,7 +220,8 @@ fn command_before(lines: &[&str], formats: &Formats<'_>) -> Option<String> {
         .unwrap_or_default();
     let output = &lines[last.map_or(0, |at| at + 1)..];
     let is_empty = output.iter().all(|line| matches!(*line, "" | "done"));
-    (is_empty || !(formats.has_report)(&format!("{command}\n{}\n", output.join("\n")))).then_some(command)
+    let has_report = !is_empty && (formats.has_report)(&format!("{command}\n{}\n", output.join("\n")));
+    if has_report { None } else { Some(command) }
 }
 
 /// Whether `name` is that of a tool, or of a step of some work.

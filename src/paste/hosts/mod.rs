@@ -21,9 +21,9 @@ pub(crate) struct Hosts {
     pub hosts: Vec<Host>,
     /// The lines that name no host.
     pub rest: String,
-    /// Lines were cut out, and whole hosts may have gone with them.
+    /// Whether lines were cut out, so that whole hosts may be missing.
     pub is_cut: bool,
-    /// The text shows a launcher's command.
+    /// Whether the text shows a launcher's command.
     pub is_launched: bool,
 }
 
@@ -32,9 +32,9 @@ pub(crate) struct Host {
     /// Its name. There are several where a tool gathered the hosts that printed the same.
     pub names: Vec<String>,
     pub text: String,
-    /// A heading names it, so it is a host even if it printed nothing.
+    /// Whether a heading names it, which makes it a host even if it printed nothing.
     pub has_heading: bool,
-    /// The number of the last command line that was copied into `text`.
+    /// What [`Sorter::commands`] was when the last line was added to `text`.
     commands: usize,
     /// The number of cuts in the whole text that `text` has a mark for.
     cuts: usize,
@@ -52,7 +52,7 @@ impl Host {
 struct TaggedLine<'a> {
     host: &'a str,
     rest: &'a str,
-    /// The form of the prefix alone shows that it names a host.
+    /// Whether the form of the prefix alone shows that it names a host.
     is_certain: bool,
 }
 
@@ -64,6 +64,9 @@ fn split_prefix(line: &str) -> Option<TaggedLine<'_>> {
         "zsh", "ssh", "sudo", "srun", "salloc", "slurmstepd", "clush", "nvcc", "nvidia-smi", "clinfo", "machine",
         "backend", "platform", "device", "hint", "cause", "remark",
     ];
+    // The pattern has a group for each form of prefix. These are the numbers of its first and its last.
+    const OPEN_MPI: usize = 1;
+    const PLAIN_WORD: usize = 6;
     let tags = regex!(concat!(
         // A CI log puts the time first.
         r"^(?:[0-9]{4}-[0-9-]{5}T[0-9:.]{8,20}Z )?(?:",
@@ -76,16 +79,16 @@ fn split_prefix(line: &str) -> Option<TaggedLine<'_>> {
         r"|([A-Za-z0-9][A-Za-z0-9._-]{0,252}):(?: |$))",
     ));
     let found = tags.captures(line)?;
-    let (group, tag) = (1..=6).find_map(|group| Some((group, found.get(group)?.as_str())))?;
+    let (group, tag) = (OPEN_MPI..=PLAIN_WORD).find_map(|group| Some((group, found.get(group)?.as_str())))?;
     // Logs start a line with the name of its function, such as `load_backend: `.
     let is_function = tag.contains('_') && !tag.ends_with(|c: char| c.is_ascii_digit());
     let is_label =
         is_function || (tag.contains(char::is_uppercase) && (!has_digit(tag) || tag.contains('_')));
-    let is_host = group < 6 || !(is_label || NO_HOSTS.contains(&tag));
+    let is_host = group != PLAIN_WORD || !(is_label || NO_HOSTS.contains(&tag));
     is_host.then(|| TaggedLine {
         host: tag,
         rest: line[found.get_match().end()..].trim_start(),
-        is_certain: group == 1 || tag.starts_with("pod/"),
+        is_certain: group == OPEN_MPI || tag.starts_with("pod/"),
     })
 }
 
@@ -123,6 +126,7 @@ fn is_output_of_hosts(
     formats: &Formats<'_>,
     is_launched: bool,
 ) -> bool {
+    // The command is looked for in this many lines above the block.
     const REACH: usize = 8;
     let command =
         above.iter().rev().take(REACH).find(|line| !line.is_empty() && !marks::is_log(line)).unwrap_or(&"");
@@ -135,43 +139,52 @@ fn is_output_of_hosts(
     follows_command || ((is_named || is_launched) && holds_report())
 }
 
+/// The host of the last line that had one.
+#[derive(Clone, Copy)]
+struct CurrentHost {
+    /// Its position among the sorted hosts.
+    position: usize,
+    /// Whether a heading named it, and not a line's prefix.
+    is_from_heading: bool,
+}
+
 /// Gives each line of `text` to its host, or else to the rest.
 pub(crate) fn sort(text: &str, formats: &Formats<'_>) -> Result<Hosts, ReportError> {
-    // A wrapped line or a warning may stand between a host's lines. More is the text around them.
+    // A wrapped line or a warning may stand between a host's lines. More lines without a prefix are not the host's.
     const MOST_UNTAGGED: usize = 2;
     let lines: Vec<&str> = text.lines().collect();
     let is_launched = lines.iter().any(|line| is_launcher(line));
     let tags = find_host_prefixes(&lines, formats, is_launched);
-    let headings = headings::find(&lines, formats, tags.iter().flatten().any(|(_, rest)| !rest.is_empty()));
+    let has_prefixes = tags.iter().flatten().any(|(_, rest)| !rest.is_empty());
+    let headings = headings::find(&lines, formats, has_prefixes);
     let mut sorter = Sorter::default();
-    // The host of the last line that had one, and whether a heading named it.
-    let mut current: Option<(usize, bool)> = None;
+    let mut current: Option<CurrentHost> = None;
     let mut at = 0;
     while let Some(line) = lines.get(at) {
         if let Some(heading) = headings.get(&at) {
-            let host = sorter.host(heading.names)?;
-            sorter.sorted.hosts[host].has_heading = true;
-            current = Some((host, true));
+            let position = sorter.host(heading.names)?;
+            sorter.sorted.hosts[position].has_heading = true;
+            current = Some(CurrentHost { position, is_from_heading: true });
             at += heading.lines;
             continue;
         }
         let command = formats.command_in(line).filter(|_| tags[at].is_none());
         let is_command = command.is_some() || marks::is_prompt(line) || is_launcher(line);
+        let do_prefixes_resume = || tags[at..].iter().take(MOST_UNTAGGED + 1).any(Option::is_some);
         match (tags[at], current) {
             (Some((tag, rest)), _) => {
-                let host = sorter.host(tag)?;
-                sorter.push(host, rest)?;
-                current = Some((host, false));
+                let position = sorter.host(tag)?;
+                sorter.push(position, rest)?;
+                current = Some(CurrentHost { position, is_from_heading: false });
             }
-            (None, Some((host, true))) if !is_command => sorter.push(host, line)?,
+            (None, Some(host)) if host.is_from_heading && !is_command => sorter.push(host.position, line)?,
             (None, Some(_)) if marks::cut_mark(line).is_some() || marks::tells_of_a_cut(line) => {
                 sorter.cuts += 1
             }
-            (None, Some((host, _)))
-                if !is_command && tags[at..].iter().take(MOST_UNTAGGED + 1).any(Option::is_some) =>
-            {
+            (None, Some(host)) if !is_command && do_prefixes_resume() => {
+                // A launcher's line about a failure is no part of the host's output.
                 if failures(line).next().is_none() {
-                    sorter.push(host, line)?;
+                    sorter.push(host.position, line)?;
                 }
             }
             _ => {
@@ -179,13 +192,15 @@ pub(crate) fn sort(text: &str, formats: &Formats<'_>) -> Result<Hosts, ReportErr
                     sorter.commands += 1;
                     sorter.command = command.unwrap_or_default();
                 }
-                current = current.filter(|_| line.is_empty());
+                if !line.is_empty() {
+                    current = None;
+                }
                 sorter.sorted.rest.extend([line, "\n"]);
             }
         }
         at += 1;
     }
-    Ok(Hosts { is_launched, ..sorter.finish(text, current.map(|(host, _)| host))? })
+    Ok(Hosts { is_launched, ..sorter.finish(text, current.map(|host| host.position))? })
 }
 
 /// The state of [`sort`] as it goes through the lines.
@@ -227,15 +242,19 @@ impl<'a> Sorter<'a> {
     /// Appends a line to a host's text, after any command or cut that has come since its last line.
     fn push(&mut self, position: usize, line: &str) -> Result<(), ReportError> {
         let host = &mut self.sorted.hosts[position];
-        let (number, command) = (self.commands, self.command);
-        if std::mem::replace(&mut host.commands, number) < number && !command.is_empty() {
-            self.copies += usize::from(!host.text.is_empty());
-            host.text.extend(["$ ", command.trim_end_matches(['\'', '"']), "\n"]);
+        if host.commands < self.commands && !self.command.is_empty() {
+            // The first copy is already counted, with the host's name.
+            if !host.text.is_empty() {
+                self.copies += 1;
+            }
+            host.text.extend(["$ ", self.command.trim_end_matches(['\'', '"']), "\n"]);
         }
-        // With interleaved lines there is no telling whose were cut.
-        if std::mem::replace(&mut host.cuts, self.cuts) < self.cuts {
+        host.commands = self.commands;
+        // Hosts' lines may be interleaved, so any host may have lost some to a cut.
+        if host.cuts < self.cuts {
             host.text.push_str("...\n");
         }
+        host.cuts = self.cuts;
         host.text.extend([line, "\n"]);
         within_report_limit(self.copies)
     }
@@ -243,7 +262,12 @@ impl<'a> Sorter<'a> {
     /// Marks the output of each host that was stopped or cut. `last` is the host of the text's last line.
     fn finish(mut self, text: &str, last: Option<usize>) -> Result<Hosts, ReportError> {
         if !text.ends_with('\n') {
-            last.map_or(&mut self.sorted.rest, |host| &mut self.sorted.hosts[host].text).pop();
+            // Every line was given a line break. The last loses it again, to show that it may be cut.
+            let last_text = match last {
+                Some(position) => &mut self.sorted.hosts[position].text,
+                None => &mut self.sorted.rest,
+            };
+            last_text.pop();
         }
         let mut stopped = HashSet::new();
         for failure in failures(text).filter(|failure| !self.sorted.hosts.is_empty() && failure.is_stop()) {

@@ -57,10 +57,12 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<DeviceLog, ReportError> {
     let headings = regex!(
         r"Device ([0-9]{1,5}) Name : |id ([0-9]{1,5}) (?:b')?([^\[\]\n']{1,80})'? \[(?:NOT )?SUPPORTED"
     );
-    for (heading, body) in report.sections(headings).1 {
+    let (_, sections) = report.sections(headings);
+    for (heading, body) in sections {
         match read_device(&heading, body) {
             Some(device) if log.continues_with(device.index) => {
-                // CuPy has no count. Its last line of a device must be there, and no start of the next after it.
+                // CuPy states no count. So a device's last line, its address, must be there, and the text must not
+                // stop at the start of another `Device` line.
                 let is_next_cut = body.open && body.text.contains("\nD");
                 log.is_whole &= count.is_some() || (!device.pci_address.is_empty() && !is_next_cut);
                 log.push(device)?;
@@ -89,7 +91,7 @@ fn read_device(heading: &Captures<'_>, body: ReportText<'_>) -> Option<LoggedDev
         name: name.trim().to_owned(),
         capability: value(regex!(r"[Cc]ompute [Cc]apability ?: ([0-9.]{2,4})[ \n]")),
         pci_address: value(regex!(r"PCI Bus ID : ([0-9A-Fa-f]{4}:[0-9A-Fa-f:]{5}\.[0-7])")),
-        // Of an instance, Numba gives the UUID of the whole GPU.
+        // For a MIG instance, Numba gives the UUID of the whole GPU.
         uuid: if name.contains(" MIG ") {
             String::new()
         } else {

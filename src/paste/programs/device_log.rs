@@ -24,11 +24,11 @@ pub(crate) struct DeviceLog {
     pub refused: Vec<LoggedDevice>,
     /// How many devices the program says there are.
     pub count: Option<usize>,
-    /// Nothing shows that the list is cut, or that the program leaves a device out.
+    /// Whether the list seems whole: nothing shows that it is cut, or that the program leaves a device out.
     pub is_whole: bool,
-    /// The program prints all that the API gave it, in the API's order, and not just the devices that it uses.
+    /// Whether the program prints all that the API gave it, in the API's order, and not just the devices that it uses.
     pub is_enumeration: bool,
-    /// Each entry names a model, of which the machine may have one or several.
+    /// Whether each entry names a model, of which the machine may have one or several.
     pub names_models: bool,
     pub versions: Vec<LoggedVersion>,
 }
@@ -98,7 +98,7 @@ pub(crate) struct LoggedDevice {
     pub driver_model: String,
     /// The profile of each of its MIG instances, such as `3g.20gb`.
     pub mig_profiles: Vec<String>,
-    /// No cut can have taken a line of `mig_profiles`.
+    /// Whether `mig_profiles` is sure to have lost no line to a cut.
     pub has_all_mig_profiles: bool,
     /// The AMD target that HIP loads code for, such as `gfx1100`. An override changes it.
     pub target: String,
@@ -136,6 +136,7 @@ impl LoggedDevice {
 
 /// A text in two forms, in which every position is the same.
 pub(super) struct LogText<'a> {
+    /// The text with its line breaks.
     pub lines: &'a str,
     /// The text with a space for each line break. Where words stand on both sides of each value, a pattern finds
     /// a line here even if it was wrapped.

@@ -18,8 +18,8 @@ use super::device_log::{
 };
 use crate::paste::{ReportError, marks, values, within_device_limit, within_report_limit};
 
-/// Finds ggml's lists of the devices of `api`. Under Ollama it is shown only some of the GPUs, so that no list of
-/// its is the machine's.
+/// Finds ggml's lists of the devices of `api`. Ollama shows ggml only some of the GPUs, so under Ollama no list counts
+/// as whole.
 pub(super) fn device_logs(
     text: &LogText<'_>,
     api: Api,
@@ -84,7 +84,7 @@ fn cuda_device(flat: &str, found: &Captures<'_>) -> Option<LoggedDevice> {
 }
 
 /// Reads the lists of [`init_lines`] that are AMD's GPUs. Older builds give a compute capability, which does not
-/// tell the target, and the first call their devices CUDA's.
+/// tell the target, and the earliest builds call their devices CUDA's.
 fn found_under_rocm(text: &LogText<'_>, is_run_by_ollama: bool) -> Result<Vec<DeviceLog>, ReportError> {
     let mut logs: Vec<DeviceLog> = Vec::new();
     if !text.lines.contains("Device ") {
@@ -96,12 +96,16 @@ fn found_under_rocm(text: &LogText<'_>, is_run_by_ollama: bool) -> Result<Vec<De
         is_whole: count == Some(0),
         ..DeviceLog::at(at)
     };
-    // What the last heading said, and the number of the last device under it.
-    let (mut count, mut is_rocm, mut last_index) = (None, false, None);
+    // The count in the last heading, whether that heading named ROCm, and the number of the last device under it.
+    let mut count = None;
+    let mut is_rocm = false;
+    let mut last_index = None;
     for found in init_lines().captures_iter(&text.flat) {
         let at = found.get_match().start();
         if let Some(api) = found.name("api") {
-            (count, is_rocm, last_index) = (values::count(&found["count"]), api.as_str() == "ROCm", None);
+            count = values::count(&found["count"]);
+            is_rocm = api.as_str() == "ROCm";
+            last_index = None;
             // Even with all its devices cut off, it shows that HIP may see fewer than a tool does.
             if is_rocm {
                 push_log(&mut logs, new_log(at, count))?;
@@ -115,9 +119,11 @@ fn found_under_rocm(text: &LogText<'_>, is_run_by_ollama: bool) -> Result<Vec<De
             continue;
         }
         let index = values::count(&found["index"]);
-        let is_first_under_heading =
+        let heading_started_log =
             last_index.is_none() && is_rocm && logs.last().is_some_and(|log| log.devices.is_empty());
-        if !is_first_under_heading && (last_index.is_none() || last_index >= index) {
+        let starts_list = last_index.is_none() || last_index >= index;
+        if starts_list && !heading_started_log {
+            // A heading's count holds only for the first list under it.
             push_log(&mut logs, new_log(at, count.filter(|_| last_index.is_none())))?;
         }
         last_index = index;
@@ -130,7 +136,7 @@ fn found_under_rocm(text: &LogText<'_>, is_run_by_ollama: bool) -> Result<Vec<De
     Ok(logs)
 }
 
-/// Whether a list has devices, as many as it counts, and numbered from 0.
+/// Whether a list has devices, has as many as its heading counts, and numbers them from 0.
 fn has_all_counted(log: &DeviceLog) -> bool {
     !log.devices.is_empty()
         && log.count == Some(log.devices.len())
@@ -186,10 +192,11 @@ fn found_under_vulkan(text: &str) -> Result<Vec<DeviceLog>, ReportError> {
         // Early versions name only the device that they use.
         r"|ggml_vulkan: Using (?<used>[^|\n]+) \| (?:uma|fp16): [01]",
     ));
-    // Each list's position, and its devices by their padded numbers or else their names.
+    // Each list's position, and its devices by their numbers or else their names. Zeros pad the numbers, so they sort.
     let mut lists: Vec<(usize, BTreeMap<String, LoggedDevice>)> = Vec::new();
     for found in lines.captures_iter(text) {
         let key = found.name("index").or(found.name("old_index")).or(found.name("used"));
+        // A match without a key is the heading of a list.
         if key.is_none() || lists.is_empty() {
             lists.push((found.get_match().start(), BTreeMap::new()));
             within_report_limit(lists.len())?;

@@ -29,7 +29,7 @@ pub(crate) const CUDA_INFO_SHAPE: Shape =
 /// The words that start the text for [`read_opencl_info`].
 pub(crate) const OPENCL_INFO_OPENINGS: &[Opening] = &[
     Once(|| regex!(r"OpenCL Info:")),
-    // Its older `Driver Version : ` is nvidia-smi's too.
+    // Older releases print `Driver Version : `, as nvidia-smi does, so it counts only after `OpenCL Version : `.
     Repeated(|| {
         regex!(
             r"(?:OpenCL )?Platform ID #[0-9]|OpenCL Version : OpenCL C [0-9.]+[ \n][^\n]{0,60}?Driver Version : "
@@ -79,7 +79,7 @@ pub(super) fn releases(text: &str) -> impl Iterator<Item = (usize, ReportedPacka
 
 /// Reads the CUDA part of `hashcat -I`, from release 6.0 on.
 pub(crate) fn read_cuda_info(report: ReportText<'_>) -> Result<DeviceLog, ReportError> {
-    // The parts of other APIs follow, in the same shape.
+    // The parts of other APIs follow, in the same shape. The first match is this part's heading.
     let next = regex!(r"[A-Za-z]+ Info:").find_iter(report.text).nth(1);
     let report = next.map_or(report, |next| ReportText { text: &report.text[..next.start()], open: false });
     let (head, devices) = report.sections(regex!(r"Backend Device ID #([0-9]{1,5})"));
@@ -87,6 +87,7 @@ pub(crate) fn read_cuda_info(report: ReportText<'_>) -> Result<DeviceLog, Report
     let version = version.and_then(|found| values::version(&found[1])).map(LoggedVersion::Api);
     let mut log = DeviceLog { is_whole: true, ..DeviceLog::of_versions(0, version) };
     for (heading, body) in devices {
+        // hashcat numbers its devices from 1.
         let index = values::count(&heading[1]).and_then(|number| number.checked_sub(1));
         match cuda_device(index, body) {
             // Only the devices of a list that goes on unbroken are surely CUDA's.
@@ -144,11 +145,11 @@ pub(super) fn cuda_banners(flat: &str) -> Result<Vec<DeviceLog>, ReportError> {
 #[derive(Default)]
 pub(crate) struct OpenClLog<'a> {
     pub platforms: Vec<OpenClPlatform<'a>>,
-    /// No platform or device is missing.
+    /// Whether no platform or device is missing.
     pub is_whole: bool,
 }
 
-/// An OpenCL platform. It has only devices if its lines were cut.
+/// An OpenCL platform. If its own lines were cut out, only its devices are known.
 #[derive(Default)]
 pub(crate) struct OpenClPlatform<'a> {
     pub name: Option<&'a str>,
@@ -184,6 +185,7 @@ pub(crate) fn read_opencl_info(report: ReportText<'_>) -> Result<OpenClLog<'_>, 
     let (mut is_whole, mut after_gap, mut last_number) = (true, false, None);
     let (_, entries) = report.sections(regex!(r"(?:OpenCL |Backend )?(Platform|Device) ID #([0-9]{1,5})"));
     for (count, (heading, body)) in entries.enumerate() {
+        // The entries are platforms and devices together, so twice the limit is allowed.
         within_device_limit(count / 2)?;
         let (fields, number) = (Fields::parse(body, labels), values::count(&heading[2]));
         is_whole &= !body.open;
@@ -244,7 +246,8 @@ pub(crate) fn read_opencl_banner(report: ReportText<'_>) -> Result<OpenClLog<'_>
         r"\* Device #([0-9]{1,4}): ([^\n*#]{1,160}?), (?:skipped|[0-9]+/([0-9]+) MB[^,\n*]{0,40}, ([0-9]+)MCU)"
     );
     let (mut platforms, mut last_number) = (Vec::new(), None);
-    for (heading, body) in report.sections(headings).1 {
+    let (_, sections) = report.sections(headings);
+    for (heading, body) in sections {
         let mut devices = Vec::new();
         for line in lines.captures_iter(body.text) {
             let number = values::count(&line[1]);

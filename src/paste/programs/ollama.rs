@@ -143,6 +143,7 @@ fn refused_amd_gpus(text: &str) -> Result<Vec<LoggedDevice>, ReportError> {
     let mut refused = Vec::new();
     for found in unsupported.captures_iter(text) {
         let mut device = LoggedDevice::default();
+        // A line from Windows, or with `gfx_target`, gives HIP's target. The others give the kernel's.
         let is_from_hip = found.get(1).or(found.get(2)).is_some();
         let field = if is_from_hip { &mut device.target } else { &mut device.hardware_target };
         found[3].clone_into(field);
@@ -162,14 +163,14 @@ fn refused_amd_gpus(text: &str) -> Result<Vec<LoggedDevice>, ReportError> {
 
 /// The log from one search for GPUs to the next.
 struct ServerStart<'a> {
-    /// The position of its first entry, if it has one.
+    /// The position of its first entry, or of its start if it has none.
     at: usize,
     text: &'a str,
     /// The part of `text` up to the end of its last entry.
     search: &'a str,
     /// The lines that are about a device.
     entries: Vec<Entry<'a>>,
-    /// No entry can be missing.
+    /// Whether it is certain that no entry is missing.
     is_whole: bool,
 }
 
@@ -183,7 +184,11 @@ impl<'a> Entry<'a> {
         // What follows a cut may be another device's.
         let end = marks::cut_mark(line).map_or(line.len(), |mark| mark.start);
         let before_cut = pairs.take_while(|pair| pair.get_match().end() <= end);
-        Self(before_cut.take(MOST_PAIRS).map(|pair| pair.extract().1).collect())
+        let pairs = before_cut.take(MOST_PAIRS).map(|pair| {
+            let (_, key_and_value) = pair.extract();
+            key_and_value
+        });
+        Self(pairs.collect())
     }
 
     /// The value of `wanted`, which is empty if the line lacks that key.
@@ -217,13 +222,17 @@ fn server_starts<'a>(
 ) -> impl Iterator<Item = ServerStart<'a>> {
     let searches =
         regex!(r#"discovering available GPUs\.{0,3}"?|looking for compatible GPUs|msg="server config""#);
+    // Where the next stretch of the log begins, and whether a search for GPUs began it.
     let (mut from, mut begins_with_search) = (0, false);
+    // Each match ends a stretch, and the final `None` ends the last one.
     searches.find_iter(text).map(Some).chain([None]).map(move |next| {
         let end = next.map_or(text.len(), |next| next.start());
         let start = read_start(&text[from..end], begins_with_search, device_messages);
         let at = from + start.at;
-        (from, begins_with_search) =
-            next.map_or((end, false), |next| (next.end(), !next.as_str().contains("config")));
+        if let Some(next) = next {
+            from = next.end();
+            begins_with_search = !next.as_str().contains("config");
+        }
         ServerStart { at, ..start }
     })
 }
@@ -231,18 +240,21 @@ fn server_starts<'a>(
 /// Reads the entries of one start. Its list can be whole only if `text` begins where the search for GPUs did.
 fn read_start<'a>(text: &'a str, begins_with_search: bool, device_messages: &Regex) -> ServerStart<'a> {
     let mut entries = Vec::new();
-    let (mut first, mut end, mut is_whole) = (None, 0, begins_with_search);
+    let mut is_whole = begins_with_search;
+    // The start of the first entry, and the end of the latest.
+    let (mut first, mut end) = (None, 0);
     let mut messages = device_messages.find_iter(text).peekable();
     while let Some(message) = messages.next() {
         let rest = &text[message.end()..messages.peek().map_or(text.len(), |next| next.start())];
         let line = rest.split('\n').next().unwrap_or(rest);
         let last_pair = regex!(r#" (?:available|required_driver)="[^"]*""#).find(line);
         let line = last_pair.map_or(line, |pair| &line[..pair.end()]);
-        // Between two devices stand only other entries of the log.
-        let between = first.map_or("", |_| &text[end..message.start()]);
+        // In a whole list, only other lines of the log stand between two devices.
+        let between = if first.is_some() { &text[end..message.start()] } else { "" };
         is_whole &= last_pair.is_some()
             && between.lines().skip(1).all(|line| line.contains("msg=") || line.is_empty());
-        (first, end) = (first.or(Some(message.start())), message.end() + line.len());
+        first.get_or_insert(message.start());
+        end = message.end() + line.len();
         entries.push(Entry::parse(line));
     }
     let is_whole = is_whole && first.is_some() && ends_without_cut(text, end);

@@ -55,6 +55,7 @@ fn platform_facts(text: &str) -> Vec<(usize, Statement)> {
         let facts = [
             ("arch", architecture(details).map(Value::text)),
             ("kernel", kernel_version(&os, details).map(Value::Version)),
+            // WSL's kernels have `Microsoft` or `microsoft` in their names.
             ("wsl", details.contains("icrosoft").then_some(Value::Bool(true))),
             ("os", Some(Value::verbatim(os))),
         ];
@@ -86,8 +87,11 @@ fn glibc_versions(text: &str) -> Vec<(usize, Statement)> {
     let lines = regex!(r"Libc [Vv]ersion ?: glibc[- ](2\.[0-9]+)[ \n]|Python [Vv]ersion ?: 3\.([0-9]+)[. ]");
     let (mut statements, mut last_glibc) = (Vec::new(), None);
     for line in lines.captures_iter(text) {
+        // The minor version is compared as text, so one of two digits is a separate case.
         let is_recent_python = line.get(2).is_some_and(|minor| minor.len() > 1 || minor.as_str() >= "8");
-        if let Some(glibc) = std::mem::replace(&mut last_glibc, line.get(1))
+        let glibc_before = last_glibc;
+        last_glibc = line.get(1);
+        if let Some(glibc) = glibc_before
             && is_recent_python
             && let Some(version) = Version::parse(glibc.as_str())
         {

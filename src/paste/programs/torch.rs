@@ -43,7 +43,8 @@ pub(crate) fn read_gpu_list(report: ReportText<'_>) -> Result<DeviceLog, ReportE
     let driver = number.and_then(|number| values::version(&number[1])).map(LoggedVersion::Driver);
     let mut log = DeviceLog { is_whole: after_label.is_some(), ..DeviceLog::of_versions(0, driver) };
     let list = gpus.map_or(report, |text| ReportText { text, open: false });
-    for (heading, body) in list.sections(regex!(r"GPU ([0-9]{1,5}): ")).1 {
+    let (_, sections) = list.sections(regex!(r"GPU ([0-9]{1,5}): "));
+    for (heading, body) in sections {
         match listed_gpu(values::count(&heading[1]), body)? {
             Some(gpu) if log.continues_with(gpu.index) => log.push(gpu)?,
             _ => log.is_whole = false,
@@ -175,7 +176,10 @@ fn amd_devices(text: &LogText<'_>) -> Result<Vec<DeviceLog>, ReportError> {
     let (mut logs, mut positions) = (Vec::new(), HashSet::new());
     for found in patterns.into_iter().flat_map(|lines| lines.captures_iter(&text.flat)) {
         let at = found.get_match().start();
-        if let Some(device) = text.undamaged_device(&found).filter(|_| positions.insert(at)) {
+        // Both patterns for `GPU models` may match one line, which counts once.
+        if let Some(device) = text.undamaged_device(&found)
+            && positions.insert(at)
+        {
             push_log(&mut logs, DeviceLog { devices: vec![device], ..DeviceLog::at(at) })?;
         }
     }
@@ -246,12 +250,12 @@ fn parse_targets(list: &str) -> Vec<String> {
             targets.push(entry[0].to_owned());
             continue;
         };
-        // The newer warning leaves the form out. A capability that comes again is its PTX.
+        // The newer warning does not say `sm` or `compute`. A capability that it lists a second time is PTX.
         let number = format!("{}{}", major.as_str(), &entry[2]);
         let form = if targets.contains(&format!("sm_{number}")) { "compute" } else { "sm" };
         targets.push(format!("{form}_{number}"));
     }
-    // The old wheels with `compute_37` fail on later GPUs all the same, so only PTX of the newest counts.
+    // Old wheels that list `compute_37` fail on later GPUs all the same. So PTX counts only for the newest target.
     let number = |target: &str| target.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u32>().ok();
     let newest = targets.iter().map(|target| number(target)).max().flatten();
     targets.retain(|target| target.starts_with("sm_") || number(target) == newest);

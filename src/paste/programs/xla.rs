@@ -32,7 +32,7 @@ fn device_lines() -> [&'static Regex; 5] {
             r"major: (?<major>[0-9]{1,2}) minor: (?<minor>[0-9]) ",
             r"(?:.{0,90}?pciBusID: (?<pci>[0-9a-fA-F:.]{12}) .{0,50}?totalMemory: (?<rounded>[0-9.]+[GM]iB))?",
         )),
-        // TensorFlow before 2.6. Its later memory figure is only what it means to take.
+        // TensorFlow before 2.6. The memory in a `Created device` line is only what it means to take.
         regex!(concat!(
             r"Found device (?<index>[0-9]{1,4}) with properties: .{0,80}?pciBusID: (?<pci>[0-9a-fA-F:.]{12}) ",
             r"name: (?<name>[^:]{1,80}) computeCapability: (?<cc>[0-9]{1,2}\.[0-9])",
@@ -74,9 +74,9 @@ fn numbered_devices(flat: &str, lines: &Regex) -> Result<Vec<DeviceLog>, ReportE
         let is_ignored = flat[..at].ends_with("Ignoring visible gpu device (");
         // A number that comes again starts another list.
         let is_repeated = ignored.iter().any(|waiting| waiting.index == device.index);
-        for earlier in
-            ignored.extract_if(.., |waiting| is_repeated || (!is_ignored && waiting.index < device.index))
-        {
+        let has_its_turn =
+            |waiting: &mut LoggedDevice| is_repeated || (!is_ignored && waiting.index < device.index);
+        for earlier in ignored.extract_if(.., has_its_turn) {
             push_numbered(&mut logs, ignored_at, earlier)?;
         }
         if is_ignored {
