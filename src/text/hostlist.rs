@@ -15,7 +15,11 @@ const MAX_RANGE: u64 = 65_536;
 pub(crate) fn expand(list: &str) -> Result<Vec<String>, String> {
     let mut in_brackets = false;
     let separates = |c: char| {
-        in_brackets = c == '[' || (in_brackets && c != ']');
+        match c {
+            '[' => in_brackets = true,
+            ']' => in_brackets = false,
+            _ => {}
+        }
         !in_brackets && (c == ',' || c.is_whitespace())
     };
     let patterns = list.split(separates).filter(|pattern| !pattern.is_empty()).map(Pattern::parse);
@@ -122,10 +126,7 @@ pub(crate) fn fold_for_slurm<'a>(names: impl Iterator<Item = &'a str>) -> String
 }
 
 /// Writes the names as a sorted list. Those that differ only in their number share brackets, if `may_fold` allows.
-fn fold_where<'left>(
-    names: impl Iterator<Item = &'left str>,
-    may_fold: fn(&NumberedName<'_>) -> bool,
-) -> String {
+fn fold_where<'a>(names: impl Iterator<Item = &'a str>, may_fold: fn(&NumberedName<'_>) -> bool) -> String {
     let mut names: Vec<NumberedName<'_>> = names.map(NumberedName::of).collect();
     names.sort_unstable_by_key(|name| (name.before, name.after, name.digits.len(), name.digits));
     let is_family = |left: &NumberedName<'_>, right: &NumberedName<'_>| {
@@ -139,7 +140,10 @@ fn fold_where<'left>(
         let NumberedName { before, digits, after } = family[0];
         let numbers =
             if family.len() == 1 { digits.to_owned() } else { format!("[{}]", write_ranges(family)) };
-        let _ = write!(list, "{}{before}{numbers}{after}", if list.is_empty() { "" } else { "," });
+        if !list.is_empty() {
+            list.push(',');
+        }
+        let _ = write!(list, "{before}{numbers}{after}");
     }
     list
 }

@@ -23,6 +23,7 @@ pub(crate) fn open_input(path: &Path) -> io::Result<File> {
     if path.metadata()?.is_file() {
         return File::open(path);
     }
+    // Opening a pipe blocks until it has a writer, so another thread does that.
     let (sender, receiver) = mpsc::channel();
     let path = path.to_owned();
     thread::Builder::new().spawn(move || sender.send(File::open(path)))?;
@@ -54,7 +55,8 @@ pub(crate) fn to_text(bytes: &[u8]) -> Cow<'_, str> {
     let mut text = String::new();
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());
-        text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
+        let (decoded, _) = WINDOWS_1252.decode_without_bom_handling(chunk.invalid());
+        text.push_str(&decoded);
     }
     text.into()
 }

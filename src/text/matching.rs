@@ -23,7 +23,12 @@ impl Glob {
         let Some(inner) = text.strip_prefix(first).and_then(|text| text.strip_suffix(last)) else {
             return false;
         };
-        middle.split('*').try_fold(inner, |unmatched, piece| Some(unmatched.split_once(piece)?.1)).is_some()
+        let mut unmatched = inner;
+        for piece in middle.split('*') {
+            let Some((_, after)) = unmatched.split_once(piece) else { return false };
+            unmatched = after;
+        }
+        true
     }
 }
 

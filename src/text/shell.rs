@@ -21,7 +21,7 @@ impl Shell {
         ShellCommand { line: quoted.map(|words| words.join(" ")) }
     }
 
-    /// Gives `None` for a word that would not reach the shell as it is. A report escapes control
+    /// Quotes a word, or gives `None` if it would not reach the shell as it is. A report escapes control
     /// characters, and a backtick would end the command early for whoever reads or copies it.
     fn quote(self, word: &str) -> Option<String> {
         if word.contains('`') || printable(word) != word {
@@ -34,8 +34,8 @@ impl Shell {
     }
 }
 
-/// Libraries quote for one of Windows' two shells. Double quotes serve both, but either shell still expands
-/// some characters inside them, and a final backslash escapes the closing quote.
+/// Quotes a word for both of Windows' shells, where libraries serve only one. Double quotes work in both, but each
+/// still expands some characters inside them, and a final backslash escapes the quote. Such a word gives `None`.
 fn quote_for_windows(word: &str) -> Option<String> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || r"-_./\=+:".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {
@@ -74,6 +74,7 @@ impl ShellCommand {
     /// Puts `folder` at the start of a search path such as `LD_LIBRARY_PATH`, which may be unset.
     pub fn prepend_to(variable: &'static str, folder: &str) -> Self {
         let line = Self::export(variable, folder).line;
+        // This appends `"${NAME:+:$NAME}"`: a colon and the old value, or nothing if that is empty.
         Self { line: line.map(|line| format!("{line}\"${{{variable}:+:${variable}}}\"")) }
     }
 
