@@ -80,7 +80,7 @@ pub(crate) struct OpenFile {
     contents: Contents,
     /// The size in bytes when the file was opened. Files in `/proc` claim to be empty, and can still be read.
     pub len: u64,
-    /// The offset at which [`Read`] goes on.
+    /// The offset at which the next [`Read::read`] starts.
     position: u64,
 }
 

@@ -86,7 +86,7 @@ pub(crate) trait System: Debug + Send + Sync {
         None
     }
 
-    /// Fails unless the user may list the folder. It need not read the entries.
+    /// Fails unless the user may list the folder. An implementation may answer without reading the entries.
     fn check_listing(&self, folder: &Path) -> io::Result<()> {
         self.list_folder(folder).map(drop)
     }
@@ -196,16 +196,18 @@ pub(crate) trait System: Debug + Send + Sync {
             if self.metadata(&path).err()?.kind() != ErrorKind::PermissionDenied {
                 return None;
             }
-            let reached = path.ancestors().find(|ancestor| self.has_entry(ancestor))?;
-            if self.is_folder(reached) {
-                return Some(reached.to_owned());
+            let last_visible = path.ancestors().find(|ancestor| self.has_entry(ancestor))?;
+            if self.is_folder(last_visible) {
+                return Some(last_visible.to_owned());
             }
-            path = reached.parent()?.join(self.read_link(reached).ok()?);
+            // It may be a link that leads into the closed folder, so look again from the link's target.
+            path = last_visible.parent()?.join(self.read_link(last_visible).ok()?);
         }
         None
     }
 }
 
+/// Reads a file to its end or to its limit, whichever comes first.
 fn read_rest(mut file: io::Take<OpenFile>) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(file.get_ref().len.min(file.limit()) as usize);
     file.read_to_end(&mut bytes)?;

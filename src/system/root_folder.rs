@@ -9,8 +9,8 @@ use super::this_machine::ThisMachine;
 
 /// A Linux system whose files lie in a folder of this machine. It has this machine's user and processor.
 ///
-/// Absolute paths and absolute links start at the folder, and `..` never leaves it. Links are followed here, one at a
-/// time, so that only holds while nothing else changes the folder.
+/// Absolute paths and absolute links start at the folder, and `..` never leaves it. This type follows each link itself
+/// before it opens a path, so paths stay inside the folder only as long as nothing else changes the folder meanwhile.
 #[derive(Clone, Debug)]
 pub(crate) struct RootFolder {
     /// The canonical path of the folder on this machine.
@@ -43,6 +43,7 @@ impl RootFolder {
 
     /// Changes the working folder to a folder inside the root, which must exist.
     pub fn with_working_folder(self, folder: &Path) -> io::Result<Self> {
+        // A path that ends in `.` resolves only if it leads to a folder.
         Ok(Self { working_folder: self.canonical_path(&folder.join("."))?, ..self })
     }
 
@@ -52,24 +53,25 @@ impl RootFolder {
             return Err(ErrorKind::NotFound.into());
         }
         let mut resolved = self.working_folder.clone();
-        self.descend(&mut resolved, path, last_link, &mut 0)?;
+        let mut links_followed = 0;
+        self.descend(&mut resolved, path, last_link, &mut links_followed)?;
         Ok(resolved)
     }
 
-    /// Moves `resolved`, a canonical path, along `path`. `links` counts the links that have been followed so far.
+    /// Moves `resolved`, a canonical path, along `path`.
     fn descend(
         &self,
         resolved: &mut PathBuf,
         path: &Path,
         last_link: LastLink,
-        links: &mut usize,
+        links_followed: &mut usize,
     ) -> io::Result<()> {
-        // `components` drops these endings, which demand a folder.
+        // A path that ends in `/` or `/.` must lead to a folder, but `components` drops those endings.
         let text = path.as_os_str().as_encoded_bytes();
         let must_be_folder = text.ends_with(b"/") || text.ends_with(b"/.");
         let mut parts = path.components().peekable();
         while let Some(part) = parts.next() {
-            let is_kept = last_link == LastLink::Keep && parts.peek().is_none() && !must_be_folder;
+            let keeps_link = last_link == LastLink::Keep && parts.peek().is_none() && !must_be_folder;
             match part {
                 Component::Prefix(_) => return Err(ErrorKind::NotFound.into()),
                 Component::RootDir => *resolved = "/".into(),
@@ -80,8 +82,8 @@ impl RootFolder {
                 }
                 Component::Normal(name) => {
                     resolved.push(name);
-                    if !is_kept {
-                        self.follow_link(resolved, links)?;
+                    if !keeps_link {
+                        self.follow_link(resolved, links_followed)?;
                     }
                 }
             }
@@ -93,17 +95,17 @@ impl RootFolder {
     }
 
     /// If the last part of `resolved` is a link, replaces the path with the canonical path of the link's target.
-    fn follow_link(&self, resolved: &mut PathBuf, links: &mut usize) -> io::Result<()> {
+    fn follow_link(&self, resolved: &mut PathBuf, links_followed: &mut usize) -> io::Result<()> {
         let entry = self.on_this_machine(resolved)?;
         if ThisMachine.link_metadata(&entry)?.kind != FileKind::Link {
             return Ok(());
         }
-        *links += 1;
-        if *links > MOST_LINKS {
+        *links_followed += 1;
+        if *links_followed > MOST_LINKS {
             return Err(io::Error::other("Too many levels of symbolic links"));
         }
         resolved.pop();
-        self.descend(resolved, &ThisMachine.read_link(&entry)?, LastLink::Follow, links)
+        self.descend(resolved, &ThisMachine.read_link(&entry)?, LastLink::Follow, links_followed)
     }
 
     /// Fails unless the canonical path names a folder that the user may enter.

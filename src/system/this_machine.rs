@@ -181,7 +181,16 @@ fn x86_level() -> Option<u8> {
     let v2 = has!("cmpxchg16b" "popcnt" "sse3" "ssse3" "sse4.1" "sse4.2");
     let v3 = v2 && has!("avx" "avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe");
     let v4 = v3 && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl");
-    Some(1 + u8::from(v2) + u8::from(v3) + u8::from(v4))
+    let level = if v4 {
+        4
+    } else if v3 {
+        3
+    } else if v2 {
+        2
+    } else {
+        1
+    };
+    Some(level)
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -189,7 +198,8 @@ fn x86_level() -> Option<u8> {
     None
 }
 
-/// Asks Linux who made the processor. The instruction that tells needs `unsafe` in the oldest Rust that we support.
+/// Tells whether Linux says that Intel made the processor. Asking the processor itself, with the `cpuid` instruction,
+/// needs `unsafe` in the oldest Rust that we support.
 fn is_intel() -> bool {
     let start = ThisMachine.read_start(Path::new("/proc/cpuinfo"), 256).unwrap_or_default();
     String::from_utf8_lossy(&start).lines().take(3).any(|line| line.ends_with("GenuineIntel"))

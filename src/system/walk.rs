@@ -96,13 +96,16 @@ impl<'a> FolderWalk<'a> {
         if let Some(folder) = self.unlisted.take() {
             self.list(&folder).map_err(|error| WalkError { path: folder.path, error })?;
         }
-        let entry = match (self.start.take(), self.pending.pop()) {
-            (Some(start), _) => self.follow(start, 0)?,
-            (None, Some(link)) if self.follows_links && link.kind == FileKind::Link => {
-                self.follow(link.path, link.depth)?
+        let entry = if let Some(start) = self.start.take() {
+            self.follow(start, 0)?
+        } else {
+            match self.pending.pop() {
+                Some(link) if self.follows_links && link.kind == FileKind::Link => {
+                    self.follow(link.path, link.depth)?
+                }
+                Some(entry) => entry,
+                None => return Ok(None),
             }
-            (None, Some(entry)) => entry,
-            (None, None) => return Ok(None),
         };
         if entry.kind == FileKind::Folder && entry.depth < self.max_depth {
             self.unlisted = Some(entry.clone());
