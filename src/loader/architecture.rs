@@ -78,7 +78,7 @@ pub(super) const ARCHITECTURES: &[Architecture] = &[
 ];
 
 impl Architecture {
-    /// Tells whether a processor of the `host` architecture can run such a program, given its libraries.
+    /// Tells whether a `host` processor can run a program of this architecture, if its libraries are installed.
     pub fn runs_on(&self, host: &str, is_windows: bool) -> bool {
         self.name == host
             || matches!((host, self.name), ("x86_64", "x86") | ("aarch64", "arm"))

@@ -1,4 +1,4 @@
-//! Checks that the versions and symbols that an ELF file needs are there, after glibc's
+//! Checks that the versions and symbols that an ELF file needs are there. It follows glibc's
 //! `elf/dl-version.c` and `elf/dl-lookup.c`, and musl's `do_relocs`.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -54,7 +54,8 @@ impl Binder<'_> {
         failures.collect()
     }
 
-    /// Reports the symbols that `file` needs and nothing defines, with one failure for each library and time of binding.
+    /// Reports the symbols that `file` needs and nothing defines. Symbols that are needed from the same library, and
+    /// looked up at the same time, share one failure.
     pub fn missing_symbols(&self, file: FileId) -> Vec<FailureKind> {
         let Some(elf) = self.state[file].elf() else { return Vec::new() };
         let mut missing = BTreeMap::<_, Vec<Symbol>>::new();
@@ -62,16 +63,15 @@ impl Binder<'_> {
             let entry = elf.symbols.entry(reference);
             let (name, version) = (elf.symbols.name(entry), elf.symbols.version(entry));
             let library = version.and_then(|version| self.library_named(file, version.library.as_ref()?));
+            // musl ignores versions.
             let version = version.filter(|_| self.finder.glibc().is_some());
             // A program's copy of a variable does not define it.
             let excluded = (reference.usage == Usage::Copy).then_some(file);
             if !self.resolves(name, version, library, excluded) && !self.is_provided(name, library) {
                 let symbol =
                     Symbol { name: text_of(name), version: version.map(|version| version.name.clone()) };
-                missing
-                    .entry((self.binding(elf, reference.usage, library), library))
-                    .or_default()
-                    .push(symbol);
+                let binding = self.binding(elf, reference.usage, library);
+                missing.entry((binding, library)).or_default().push(symbol);
             }
         }
         missing
@@ -83,7 +83,8 @@ impl Binder<'_> {
     /// Tells when a symbol of `elf` is looked up. `library` is the one that the symbol's version names, if it has one.
     fn binding(&self, elf: &Elf, usage: Usage, library: Option<FileId>) -> Binding {
         // In a lazy load, glibc puts off only calls, and musl also the addresses in the global offset table.
-        let can_wait = usage <= if self.finder.glibc().is_some() { Usage::Call } else { Usage::Address };
+        let is_musl = self.finder.glibc().is_none();
+        let can_wait = usage == Usage::Call || (is_musl && usage == Usage::Address);
         if self.finder.is_library_alone && library.is_none() {
             Binding::ByProgram
         } else if self.is_lazy && can_wait && !elf.binds_now {
@@ -93,7 +94,8 @@ impl Binder<'_> {
         }
     }
 
-    /// Makes the failure for some missing symbols. If their versions name no library, it guesses the one at fault.
+    /// Makes the failure for some missing symbols. `named` is the library that their versions name. If they name none,
+    /// the library at fault is guessed.
     fn report_symbols(
         &self,
         file: FileId,
@@ -126,8 +128,9 @@ impl Binder<'_> {
     /// Tells whether `file` will probably call a function that nothing defines. `named` is the library that the
     /// symbol's version names, if it has one.
     ///
-    /// A linker refuses to build a program that lacks a function, so one that is missing was lost since.
-    /// But a library may leave functions to its host, and call them only from parts that other hosts use.
+    /// A linker refuses to build a program that lacks a function, so a program's missing function was there when it
+    /// was built. But a library may expect a function from the program that loads it, and call it only from parts that
+    /// other programs use.
     fn is_call_likely(&self, file: FileId, named: Option<FileId>) -> bool {
         if file == FileId::PROGRAM || named.is_some() {
             return true;
@@ -170,21 +173,23 @@ impl Binder<'_> {
         let searched = self.scope.iter().filter(|file| Some(**file) != excluded);
         let mut searched = searched.filter_map(|file| Some((*file, self.state[*file].elf()?)));
         let Some((source, elf)) = searched.find(|(_, elf)| defines(elf)) else { return false };
-        let aborts = glibc.is_some_and(|glibc| glibc.build.asserts_versions)
+        // Some builds of glibc abort if the library that a version names has the symbol, but no table of versions.
+        let loader_aborts = glibc.is_some_and(|glibc| glibc.build.asserts_versions)
             && Some(source) == library
             && elf.symbols.versions.is_empty();
-        !aborts
+        !loader_aborts
     }
 
     /// Tells whether the symbol is one that a provided library will define.
     fn is_provided(&self, name: &[u8], library: Option<FileId>) -> bool {
+        // A library is provided exactly if it has no parsed file.
         if let Some(library) = library {
             return self.state[library].parsed.is_none();
         }
         let (symbol, declared) = (text_of(name), &self.finder.environment.provided);
-        let mut without_file =
+        let mut provided_in_scope =
             self.scope.iter().map(|file| &self.state[*file]).filter(|file| file.parsed.is_none());
-        without_file.any(|file| {
+        provided_in_scope.any(|file| {
             declared.iter().any(|provided| provided.name.matches(&file.name) && (provided.defines)(&symbol))
         })
     }
@@ -221,17 +226,18 @@ impl Binder<'_> {
     /// Finds the linked library with the export that starts most like `symbol`. Libraries give their symbols a common
     /// prefix or namespace.
     fn likeliest_library(&self, file: FileId, symbol: &str) -> Option<FileId> {
-        // Four letters past the marks of C++ or C are enough: `_ZN3c10` has its namespace in them.
-        let marks = ["_ZNK", "_ZN", "_Z", "__", "_"].iter().find(|marks| symbol.starts_with(**marks));
-        let enough = marks.map_or(0, |marks| marks.len()) + 4;
+        // Four shared letters are enough, not counting the prefix that C++ or C puts before a name. In `_ZN3c10` those
+        // four hold the namespace.
+        let prefix = ["_ZNK", "_ZN", "_Z", "__", "_"].iter().find(|prefix| symbol.starts_with(**prefix));
+        let enough = prefix.map_or(0, |prefix| prefix.len()) + 4;
         let shared_len = |export: &[u8]| {
             export.iter().zip(symbol.as_bytes()).take_while(|(left, right)| left == right).count()
         };
+        // `max_by_key` takes the last of equal scores, so reversing makes the library that is linked first win a tie.
         let scores = self.state[file].dependencies.iter().rev().filter_map(|dependency| {
-            Some((
-                self.state[dependency.file].elf()?.symbols.exports().map(shared_len).max()?,
-                dependency.file,
-            ))
+            let exports = self.state[dependency.file].elf()?.symbols.exports();
+            let score = exports.map(shared_len).max()?;
+            Some((score, dependency.file))
         });
         scores
             .filter(|(score, _)| *score >= enough)

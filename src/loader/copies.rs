@@ -15,7 +15,7 @@ pub(super) fn find_good_copy(
     extra_folders: &[PathBuf],
 ) -> Option<GoodCopy> {
     let (name, search) = match (&failure.kind, failure.found()) {
-        // The loader's places have been searched in vain.
+        // The loader has already searched all of its own places, so only the extra folders are left.
         (FailureKind::LibraryMissing { name, .. }, _) => (name, &[][..]),
         (_, Some(found)) => (&found.name, &found.search[..]),
         _ => return None,
@@ -33,7 +33,7 @@ pub(super) fn find_good_copy(
     })
 }
 
-/// Tells whether a copy that can be opened is free of the failure.
+/// Tells whether using `copy`, which the process can open, would avoid the failure.
 fn solves(copy: &ParsedFile, kind: &FailureKind) -> bool {
     match kind {
         FailureKind::VersionMissing { wanted, .. } => copy

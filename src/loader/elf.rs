@@ -26,7 +26,7 @@ pub(super) struct Elf {
     pub has_code: bool,
     /// The segments that are loaded, in the order of their addresses.
     segments: Vec<Segment>,
-    /// glibc accepts the header's identification. The kernel and musl do not look at it.
+    /// glibc accepts the versions and the ABI in its header. The kernel and musl do not look at them.
     pub is_for_linux: bool,
     pub soname: Option<Vec<u8>>,
     /// The libraries that it names, in the order in which they are loaded.
@@ -84,7 +84,8 @@ impl Elf {
             binds_now: dynamic.binds_now(),
             skips_default_folders: dynamic.has_flag_1(elf::DF_1_NODEFLIB),
             refuses_dlopen: dynamic.has_flag_1(elf::DF_1_NOOPEN),
-            // A file that does not say gets the architecture's default.
+            // Without a `PT_GNU_STACK` header the architecture's default applies, which is executable except on
+            // aarch64.
             needs_executable_stack: of_kind(elf::PT_GNU_STACK)
                 .next_back()
                 .map_or(architecture.name != "aarch64", |stack| stack.is_executable),
@@ -102,8 +103,8 @@ impl Elf {
         })
     }
 
-    /// Tells whether glibc can map the file on a machine with pages of this size, after `elf/dl-load.c` and
-    /// `elf/dl-map-segments.h`. Each segment's address and offset must lie at the same place within a page,
+    /// Tells whether glibc can map the file on a machine with pages of this size. By its `elf/dl-load.c` and
+    /// `elf/dl-map-segments.h`, each segment's address and offset must lie at the same place within a page,
     /// and the last segment must not share a page with the first.
     pub fn suits_pages_of(&self, page_size: u64) -> bool {
         let is_aligned = |segment: &Segment| segment.address % page_size == segment.offset % page_size;
@@ -199,7 +200,8 @@ fn read_needed_level(bytes: Region, note: Segment) -> Option<&'static str> {
             let levels = [(8, "x86-64-v4"), (4, "x86-64-v3"), (2, "x86-64-v2")];
             return levels.into_iter().find(|(bit, _)| bits & bit != 0).map(|(_, level)| level);
         }
-        properties = rest.get(size.get(Le).div_ceil(8) as usize * 2..)?;
+        let data_words = size.get(Le).div_ceil(8) as usize * 2;
+        properties = rest.get(data_words..)?;
     }
     None
 }

@@ -43,7 +43,7 @@ fn read_symbols_as<H: FileHeader<Endian = Le>>(
         (None, None) => (HashTable::None, 0),
     };
     let relocations = read_relocations::<H>(file, dynamic, types)?;
-    // No tag gives the number of symbols.
+    // No tag gives the number of symbols, so read as many as the hash table covers or the relocations refer to.
     let count = relocations.iter().map(|(index, _)| u64::from(*index) + 1).fold(hashed_count, u64::max);
     let table: Vec<H::Sym> = file.table(dynamic.number(elf::DT_SYMTAB), count, "symbols")?;
     let version_numbers: Vec<U16<Le>> = match dynamic.get(elf::DT_VERSYM) {
@@ -90,6 +90,7 @@ fn add_references(
     table: &[impl Sym<Endian = Le>],
     relocations: Vec<(u32, Usage)>,
 ) -> Result<(), Flaw> {
+    // A symbol that is used in several ways counts as the greatest of them, in the order of `Usage`.
     let mut usages = vec![None; table.len()];
     for (index, usage) in relocations {
         usages[index as usize] = usages[index as usize].max(Some(usage));
@@ -99,10 +100,11 @@ fn add_references(
         let Some(usage) = usage else { continue };
         // Symbol 0 stands for the file's own block of thread-local variables.
         symbols.uses_static_tls |= usage == Usage::StaticTls && (index == 0 || !symbol.is_undefined(Le));
+        // A symbol that the file defines itself needs no lookup, unless it is only a copy of a library's variable.
         let usage = match usage {
             Usage::Copy => Usage::Copy,
             _ if !symbol.is_undefined(Le) || symbol.is_local() => continue,
-            // A program's own stub stands in for the address of a function.
+            // An undefined function with an address has a stub in the program, which stands in for its address.
             _ if symbol.st_value(Le).into() != 0 => Usage::Call,
             usage => usage,
         };
@@ -131,13 +133,15 @@ fn read_gnu_hash_table(file: &MappedFile, address: u64, word_len: u64) -> Result
     let buckets_address = address.saturating_add(16 + u64::from(filter_words) * word_len);
     let buckets = read_hash_words(file, buckets_address, bucket_count.into())?;
     let chains_address = buckets_address.saturating_add(4 * u64::from(bucket_count));
+    // The header does not give the total length of the chains, so find the chain that starts last and read to its end.
     let Some(last_start) = buckets.iter().copied().max().filter(|start| *start != 0) else {
         return Ok((HashTable::None, 0));
     };
     let before_last = u64::from(last_start.checked_sub(first).ok_or_else(|| Flaw::damaged(HASH_TABLE))?);
     let last_address = chains_address.saturating_add(4 * before_last);
-    let last_len =
-        file.table_until(last_address, HASH_TABLE, |hash: &U32<Le>| hash.get(Le) & 1 != 0)?.len() as u64 + 1;
+    let ends_chain = |hash: &U32<Le>| hash.get(Le) & 1 != 0;
+    // `table_until` leaves out the hash that ends the chain.
+    let last_len = file.table_until(last_address, HASH_TABLE, ends_chain)?.len() as u64 + 1;
     let chains = read_hash_words(file, chains_address, before_last + last_len)?;
     if chains.split(|hash| hash & 1 != 0).any(|chain| chain.len() >= limits::HASH_CHAIN) {
         return Err(overfull_bucket());
@@ -173,7 +177,7 @@ fn read_relocations<H: FileHeader<Endian = Le>>(
 ) -> Result<Vec<(u32, Usage)>, Flaw> {
     const PART: &str = "relocations";
     let mut named = Vec::new();
-    // Relative relocations come first. They are most of a table, and name no symbol.
+    // Relative relocations are skipped. They come first, are most of a table, and name no symbol.
     for (address_tag, len_tag, relative_count, has_addends) in [
         (elf::DT_RELA, elf::DT_RELASZ, dynamic.number(elf::DT_RELACOUNT), true),
         (elf::DT_REL, elf::DT_RELSZ, dynamic.number(elf::DT_RELCOUNT), false),
@@ -184,8 +188,11 @@ fn read_relocations<H: FileHeader<Endian = Le>>(
         let address = address.saturating_add(relative_count.saturating_mul(entry_len));
         let count = (dynamic.number(len_tag) / entry_len).saturating_sub(relative_count);
         if has_addends {
+            let is_mips64el = false;
             for entry in file.table::<H::Rela>(address, count, PART)? {
-                named.extend(classify_relocation(types, entry.r_sym(Le, false), entry.r_type(Le, false).0));
+                let (symbol, relocation_type) =
+                    (entry.r_sym(Le, is_mips64el), entry.r_type(Le, is_mips64el).0);
+                named.extend(classify_relocation(types, symbol, relocation_type));
             }
         } else {
             for entry in file.table::<H::Rel>(address, count, PART)? {
@@ -196,8 +203,9 @@ fn read_relocations<H: FileHeader<Endian = Le>>(
     Ok(named)
 }
 
-/// Returns the symbol that a relocation uses, and the way in which it does, unless it uses none.
+/// Returns the index of the symbol that a relocation uses, and how it is used. Returns `None` if it uses no symbol.
 fn classify_relocation(types: &RelocationTypes, symbol: u32, relocation_type: u32) -> Option<(u32, Usage)> {
+    // Static thread-local storage counts even with symbol 0, which then stands for the file's own variables.
     let usage = match relocation_type {
         _ if relocation_type == types.static_tls => Usage::StaticTls,
         _ if relocation_type == 0 || symbol == 0 => return None,

@@ -10,7 +10,7 @@ use crate::text::Glob;
 /// The conditions under which a program is started. They begin as a system's own, and a caller may change them.
 #[derive(Clone, Debug)]
 pub(crate) struct Environment {
-    /// The system whose files the program and its libraries are.
+    /// The system that holds the program and its libraries.
     pub system: Arc<dyn System>,
     pub variables: Variables,
     /// The absolute path of the folder that the program starts in.
@@ -24,11 +24,12 @@ pub(crate) struct Environment {
     pub user: Option<User>,
     /// The installation of Windows, if the system is Windows.
     pub windows: Option<WindowsInstallation>,
+    /// The libraries that are taken to be installed, whether this system has them or not.
     pub provided: Vec<Provided>,
 }
 
-/// A library that will be installed where the program runs, whatever this system has. A copy that
-/// a tag or variable leads to still comes first, as it would there.
+/// A library that is taken to be installed where the program will run, whatever this system has. A copy that an RPATH,
+/// a RUNPATH or a variable leads to still comes first, as it would on that machine.
 #[derive(Clone, Debug)]
 pub(crate) struct Provided {
     pub name: Glob,
@@ -54,7 +55,7 @@ impl WindowsInstallation {
     }
 }
 
-/// What glibc makes of the processor. It prefers libraries in subfolders that are named after these features.
+/// The processor's features, as glibc names them. It prefers libraries in subfolders that have these names.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CpuFeatures {
     /// The usable subfolders of `glibc-hwcaps`, best first.
@@ -66,7 +67,7 @@ pub(crate) struct CpuFeatures {
 }
 
 impl CpuFeatures {
-    /// Follows glibc's `sysdeps/x86/cpu-features.c`. glibc has no levels for Arm.
+    /// Names the features as glibc's `sysdeps/x86/cpu-features.c` does. glibc has no levels for Arm.
     fn of(processor: Processor) -> Self {
         let Some(level) = processor.x86_level else { return Self::default() };
         let levels = [(4, "x86-64-v4"), (3, "x86-64-v3"), (2, "x86-64-v2")];
@@ -106,7 +107,7 @@ impl Environment {
         })
     }
 
-    /// Returns a variable's value. One that is not set is empty, since the loaders make no difference.
+    /// Returns a variable's value, which is empty if it is not set. The loaders treat those two cases alike.
     pub(super) fn variable(&self, name: &str) -> &[u8] {
         self.variables.get(name).map_or(&[], |value| value.as_encoded_bytes())
     }

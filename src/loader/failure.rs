@@ -70,7 +70,8 @@ pub(crate) enum FailureKind {
     },
 }
 
-/// Why one file cannot be loaded. A text in a variant is the rest of a sentence that starts with the file's name.
+/// Why one file cannot be loaded. Unless a variant says otherwise, its text is the rest of a sentence that starts with
+/// the file's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Flaw {
     Absent,
@@ -86,7 +87,7 @@ pub(crate) enum Flaw {
     CutShort {
         len: u64,
     },
-    /// It holds only zeros from this part on, which it cannot do without.
+    /// It holds only zeros from an essential `part`, such as "code", to its end.
     ZeroFilled {
         part: &'static str,
     },
@@ -121,11 +122,11 @@ pub(crate) struct Symbol {
 pub(crate) enum Binding {
     /// The symbol is looked up as the file loads.
     AtLoad,
-    /// The function is looked up at its first call, and all signs are that the call will come.
+    /// The function is looked up at its first call, and the program will probably make that call.
     AtLikelyCall,
     /// The function is looked up at its first call, which a working program may never make.
     AtFirstCall,
-    /// The file is a library that is judged alone, and it may count on the program that loads it.
+    /// The file is a library that is judged alone, and the program that loads it may define the symbol.
     ByProgram,
 }
 
@@ -184,7 +185,7 @@ impl FailureKind {
 }
 
 impl Flaw {
-    /// Tells whether a loader takes the file, and then runs into the damage.
+    /// Tells whether a loader accepts a file with this flaw, and then crashes on the damage.
     pub(super) fn crashes_loader(&self) -> bool {
         matches!(self, Self::CutShort { .. } | Self::ZeroFilled { .. } | Self::MayBeZeroFilled)
     }

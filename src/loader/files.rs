@@ -17,7 +17,7 @@ pub(super) fn read_start(file: &BufferedFile) -> Result<Vec<u8>, Flaw> {
     file.region().up_to(0, 64).map_err(|_| Flaw::damaged("header"))
 }
 
-/// Reads a whole file, which may be as large as a table.
+/// Reads a whole file, unless it is larger than [`limits::TABLE_BYTES`].
 pub(super) fn read_whole(system: &dyn System, path: &Path) -> Result<Vec<u8>, Flaw> {
     let to_flaw = |error| flaw_of_opening(system, path, &error);
     let file = system.open(path).map_err(to_flaw)?;

@@ -37,11 +37,11 @@ pub(super) enum Loader {
 
 /// What a loader does after it has failed to load one of the files in a search.
 enum Reaction {
-    /// It goes on, and the file is not worth a word.
+    /// It goes on, and the file is not reported.
     Ignore,
     /// It goes on. The file and this flaw are reported if the search finds nothing.
     Skip(Flaw),
-    /// It goes on, but the file would probably have done if this user could read it.
+    /// It goes on because this user may not read the file. If the search finds nothing, the first such file is blamed.
     SkipUnreadable,
     /// It gives up, and the load fails with this flaw.
     Stop(Flaw),
@@ -56,7 +56,8 @@ impl Finder {
             .get(system, path)
             .map_err(|flaw| explain_unreadable_program(path, flaw, environment))?;
         let architecture = program.architecture();
-        if !architecture.runs_on(&environment.architecture, environment.windows.is_some()) {
+        let is_windows = environment.windows.is_some();
+        if !architecture.runs_on(&environment.architecture, is_windows) {
             return Err(other_platform(architecture.name, &environment.architecture));
         }
         let is_library_alone = program.elf().is_some_and(is_shared_library);
@@ -161,6 +162,7 @@ impl Finder {
         };
         let mut skipped = Vec::new();
         let mut first_unreadable = None;
+        // The setting, such as one RUNPATH, whose remaining folders glibc has given up on.
         let mut abandoned_list = None;
         for place in places.iter().take_while(|place| !(is_provided && place.via.is_system())) {
             if abandoned_list == Some(&place.via) {
@@ -173,11 +175,12 @@ impl Finder {
                     Err(flaw) => flaw,
                 };
                 is_last_unopenable = matches!(flaw, Flaw::Unopenable(_));
-                match self.react_to(flaw, &path, is_provided && place.via == Via::LibraryPath) {
+                let will_be_replaced = is_provided && place.via == Via::LibraryPath;
+                match self.react_to(flaw, &path, will_be_replaced) {
                     Reaction::Ignore => {}
                     Reaction::Skip(flaw) => skipped.push((path, flaw)),
                     Reaction::SkipUnreadable => {
-                        first_unreadable = first_unreadable.or(Some((path, &place.via)))
+                        first_unreadable.get_or_insert((path, &place.via));
                     }
                     Reaction::Stop(flaw) => return Err(unusable(path, &place.via, flaw)),
                 }
@@ -187,7 +190,8 @@ impl Finder {
             }
         }
         if is_provided {
-            return Ok(Loaded::new(name, text_of(name).into(), Via::Provided, None));
+            let path = text_of(name).into();
+            return Ok(Loaded::new(name, path, Via::Provided, None));
         }
         if let Some((path, via)) = first_unreadable {
             return Err(unusable(path, via, Flaw::Forbidden));
@@ -207,7 +211,7 @@ impl Finder {
             (Flaw::Forbidden, _) => Reaction::SkipUnreadable,
             (Flaw::InClosedFolder(_), _)
             | (Flaw::OtherArchitecture(_) | Flaw::Unopenable(_), Loader::Glibc(_)) => Reaction::Skip(flaw),
-            // Windows passes over a DLL only if some other process here could load it.
+            // Windows passes over a DLL of another architecture only if this machine can run that architecture too.
             (Flaw::OtherArchitecture(name), Loader::Windows(_)) if self.windows_can_run(name) => {
                 Reaction::Skip(flaw)
             }
@@ -217,19 +221,22 @@ impl Finder {
 
     /// Tells whether glibc skips the rest of the list of folders that `place` is in. It does after any error but
     /// "no such file" and "permission denied". Before 2.39, it also did after a relative entry that is a file.
+    /// `is_last_unopenable` says that the last file tried in `place` had such an error.
     fn abandons_list_after(&self, place: &Place, is_last_unopenable: bool) -> bool {
         let Some(glibc) = self.glibc() else { return false };
         let leads_through_file =
             || self.environment.absolute(&place.path).ancestors().any(|part| self.system().is_file(part));
-        is_last_unopenable
-            || (glibc.build.minor < Some(39) && place.path.is_relative() && leads_through_file())
+        // A loader that does not state its version is an old one, and `None` is less than any `Some`.
+        let is_before_2_39 = glibc.build.minor < Some(39);
+        is_last_unopenable || (is_before_2_39 && place.path.is_relative() && leads_through_file())
     }
 
     fn windows_can_run(&self, architecture_name: &str) -> bool {
         let host = &self.environment.architecture;
-        ARCHITECTURES
-            .iter()
-            .any(|architecture| architecture.name == architecture_name && architecture.runs_on(host, true))
+        let is_windows = true;
+        ARCHITECTURES.iter().any(|architecture| {
+            architecture.name == architecture_name && architecture.runs_on(host, is_windows)
+        })
     }
 
     /// Opens a library that is asked for by its path.
@@ -264,6 +271,7 @@ fn explain_unreadable_program(path: &Path, flaw: Flaw, environment: &Environment
     let start = environment.system.read_start(path, 4).unwrap_or_default();
     match (&start[..], flaw) {
         ([b'#', b'!', ..], _) => FailureKind::not_modelled("is a script"),
+        // These start a 64-bit Mach-O file and a universal one.
         ([0xcf, 0xfa, 0xed, 0xfe] | [0xca, 0xfe, 0xba, 0xbe], _) => {
             FailureKind::not_modelled("is a macOS program")
         }
@@ -275,7 +283,8 @@ fn explain_unreadable_program(path: &Path, flaw: Flaw, environment: &Environment
     }
 }
 
-/// Chooses a loader for a library that names none: that of the C library that it links, or else the installed one.
+/// Chooses the loader for a library that names none. A library that links glibc or musl gets that C library's loader.
+/// Any other gets glibc's if it is installed, and else musl's.
 fn usual_interpreter(library: &Elf, system: &dyn System) -> &'static [u8] {
     let Architecture { glibc_loader, musl_loader, .. } = library.architecture;
     let names = || library.libraries.iter().map(|(name, _)| name.as_slice());
@@ -285,7 +294,8 @@ fn usual_interpreter(library: &Elf, system: &dyn System) -> &'static [u8] {
     if is_for_glibc { glibc_loader.as_bytes() } else { musl_loader.as_bytes() }
 }
 
-/// Reads the dynamic loader that a program names, and returns its rules together with its file.
+/// Reads the dynamic loader that a program names, and returns its rules together with its file. `is_secure` says that
+/// the program runs with raised privileges.
 fn read_interpreter(
     name: &[u8],
     architecture: &'static Architecture,

@@ -1,4 +1,4 @@
-//! Where glibc's loader looks for a library, after its `elf/dl-load.c`.
+//! Where glibc's loader looks for a library. It follows glibc's `elf/dl-load.c`.
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -37,7 +37,8 @@ pub(super) struct GlibcBuild {
 }
 
 impl GlibcBuild {
-    /// Recognizes glibc's loader by its bytes. One that does not use the usual cache, as on Nix and Guix, is refused.
+    /// Recognizes glibc's loader by its bytes. Returns `None` for any other file, and also for a glibc that does not
+    /// use the usual cache, as on Nix and Guix.
     pub fn recognize(loader: &[u8]) -> Option<Self> {
         let has = |text: &str| memmem::find(loader, text.as_bytes()).is_some();
         if loader.len() > limits::LOADER_BYTES || !has(&format!("\0{CACHE}\0")) || !has("LD_LIBRARY_PATH") {
@@ -93,7 +94,7 @@ pub(super) struct Glibc {
     platform: &'static str,
     /// The subfolders of `glibc-hwcaps` that it looks in, best first.
     levels: Vec<&'static str>,
-    /// The names that nest to make the subfolders that it looked in before 2.37, outermost first.
+    /// The names of the subfolders that glibc searched before 2.37, outermost first. They nest, as in `tls/haswell`.
     legacy_names: Vec<&'static str>,
     /// The bits that stand for those names in the cache.
     legacy_bits: u64,
@@ -151,7 +152,10 @@ impl Glibc {
             self.add_folders(&mut places, runpath, asking, Via::Runpath(asking.path.clone()));
         }
         let skips_defaults = asking.elf().is_some_and(|elf| elf.skips_default_folders);
-        if !(skips_defaults && self.cached_path(name).is_some_and(|path| self.is_in_default_folder(&path))) {
+        // `-z nodefaultlib` also rules out the cache, if the file that the cache gives is in a default folder.
+        let skips_cache =
+            skips_defaults && self.cached_path(name).is_some_and(|path| self.is_in_default_folder(&path));
+        if !skips_cache {
             places.push(Place { path: CACHE.into(), via: Via::Cache });
         }
         if !skips_defaults {
@@ -167,7 +171,7 @@ impl Glibc {
             return;
         }
         let separators: &[u8] = if via == Via::LibraryPath { b":;" } else { b":" };
-        // One folder past the limit is enough for the search to notice.
+        // Stop at one folder past the limit, which is enough for `Finder::search` to see that the limit is exceeded.
         let room = (limits::FOLDERS + 1).saturating_sub(places.len());
         for entry in list.split(|byte| separators.contains(byte)).take(room) {
             // An empty entry is the working folder.
@@ -214,9 +218,10 @@ impl Glibc {
     fn is_in_default_folder(&self, path: &Path) -> bool {
         let mut plain = PathBuf::new();
         for component in path.components() {
-            if component != Component::ParentDir || !plain.pop() {
-                plain.push(component);
+            if component == Component::ParentDir && plain.pop() {
+                continue;
             }
+            plain.push(component);
         }
         self.build.default_folders.iter().any(|folder| plain.starts_with(folder))
     }
@@ -231,22 +236,27 @@ impl Glibc {
         ];
         let mut pieces = text.split(|byte| *byte == b'$');
         let mut expanded = pieces.next()?.to_vec();
-        let mut must_be_trusted = false;
+        let mut must_be_in_default_folder = false;
         for piece in pieces {
             match values.iter().find_map(|(token, value)| Some((*token, value, strip_token(piece, token)?))) {
                 Some((token, value, rest)) => {
+                    // With raised privileges, `$ORIGIN` counts only as the whole first part of a path.
                     if self.is_secure && token == "ORIGIN" {
-                        if !expanded.is_empty() || !matches!(rest, [] | [b'/', ..]) {
+                        let is_whole_first_part = expanded.is_empty() && matches!(rest, [] | [b'/', ..]);
+                        if !is_whole_first_part {
                             return None;
                         }
-                        must_be_trusted = owner.via == Via::Program;
+                        must_be_in_default_folder = owner.via == Via::Program;
                     }
                     expanded.extend([value, rest].concat());
                 }
                 None => expanded.extend([b"$", piece].concat()),
             }
         }
-        (!must_be_trusted || self.is_in_default_folder(&path_of(&expanded))).then_some(expanded)
+        if must_be_in_default_folder && !self.is_in_default_folder(&path_of(&expanded)) {
+            return None;
+        }
+        Some(expanded)
     }
 
     /// Lists the libraries that are loaded before all others, each with the setting that names it.
@@ -269,10 +279,12 @@ fn legacy_subfolders(platform: &'static str, features: &[(&'static str, u32)]) -
     const PLATFORM_BITS: [(&str, u32); 3] = [("i586", 48), ("i686", 49), ("haswell", 50)];
     let names = ["tls", platform].into_iter().chain(features.iter().map(|(name, _)| *name));
     let platform_bit = PLATFORM_BITS.iter().find(|(name, _)| *name == platform);
-    (names.collect(), features.iter().chain(platform_bit).fold(TLS_BIT, |bits, (_, bit)| bits | 1 << bit))
+    let bits = features.iter().chain(platform_bit).fold(TLS_BIT, |bits, (_, bit)| bits | 1 << bit);
+    (names.collect(), bits)
 }
 
-/// Adds the folders that exist among those which `names` make by nesting in order, deepest first, and then `folder`.
+/// Adds the existing subfolders that can be made by nesting some of `names` in order, and then `folder` itself. For
+/// `tls` and `x86_64`, it tries `tls/x86_64`, `tls`, `x86_64` and the folder.
 fn add_nested_folders(system: &dyn System, folder: PathBuf, names: &[&str], existing: &mut Vec<PathBuf>) {
     if system.is_folder(&folder) {
         for (index, name) in names.iter().enumerate() {
@@ -288,7 +300,11 @@ pub(super) fn static_tls_room(environment: &Environment) -> u64 {
     let tunables = text_of(environment.variable("GLIBC_TUNABLES"));
     let tunable = |name: &str| {
         let value = tunables.rsplit(':').find_map(|setting| setting.strip_prefix(name))?;
-        value.strip_prefix("0x").map_or(value.parse(), |hex| u32::from_str_radix(hex, 16)).ok().map(u64::from)
+        let number = match value.strip_prefix("0x") {
+            Some(hex) => u32::from_str_radix(hex, 16),
+            None => value.parse(),
+        };
+        number.ok().map(u64::from)
     };
     let namespaces = tunable("glibc.rtld.nns=").unwrap_or(4).clamp(1, 16);
     namespaces * BYTES_PER_NAMESPACE + tunable("glibc.rtld.optional_static_tls=").unwrap_or(512)

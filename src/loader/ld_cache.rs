@@ -44,25 +44,28 @@ impl LdCache {
         if cache.find_tables().is_none() { Self::default() } else { cache }
     }
 
-    /// Fills in the offsets of the tables. Before 2.32, `ldconfig` wrote the old format with the new one after it.
+    /// Fills in the offsets of the tables, or returns `None` if the bytes are not a sound cache. Before 2.32,
+    /// `ldconfig` wrote the old format with the new one after it.
     fn find_tables(&mut self) -> Option<()> {
         let has_old_format = self.bytes.starts_with(OLD_MAGIC);
         let mut new_header = 0;
         if has_old_format {
-            self.set_entries(OLD_HEADER_LEN, self.word(12)?, OLD_ENTRY_LEN)?;
+            let old_count = self.word(12)?;
+            self.set_entries(OLD_HEADER_LEN, old_count, OLD_ENTRY_LEN)?;
             self.strings = self.entries + self.entry_count * OLD_ENTRY_LEN;
             new_header = self.strings.next_multiple_of(8);
         }
         if !self.bytes.get(new_header..).is_some_and(|rest| rest.starts_with(NEW_MAGIC)) {
             return has_old_format.then_some(());
         }
-        self.set_entries(new_header + NEW_HEADER_LEN, self.word(new_header + 20)?, NEW_ENTRY_LEN)?;
+        let new_count = self.word(new_header + 20)?;
+        self.set_entries(new_header + NEW_HEADER_LEN, new_count, NEW_ENTRY_LEN)?;
         self.strings = new_header;
         self.levels = self.find_levels(new_header);
         Some(())
     }
 
-    /// Records where the entries are, unless they would run past the end of the file.
+    /// Records where the entries are. Returns `None` if they would run past the end of the file.
     fn set_entries(&mut self, offset: usize, count: usize, entry_len: usize) -> Option<()> {
         (self.entries, self.entry_count, self.entry_len) = (offset, count, entry_len);
         (count <= self.bytes.len().saturating_sub(offset) / entry_len).then_some(())
@@ -73,11 +76,14 @@ impl LdCache {
         const EXTENSIONS_MAGIC: usize = 0xeaa4_2174;
         const LEVELS_TAG: usize = 1;
         let list = self.word(header + 32).filter(|offset| self.word(*offset) == Some(EXTENSIONS_MAGIC))?;
-        // Each extension has four words: a tag, flags, an offset and a size.
-        let mut extensions = (list + 8..self.bytes.len()).step_by(16).take(self.word(list + 4)?);
-        self.word(extensions.find(|extension| self.word(*extension) == Some(LEVELS_TAG))? + 8)
+        // After the magic number and a count, each extension has four words: a tag, flags, an offset and a size.
+        let count = self.word(list + 4)?;
+        let mut extensions = (list + 8..self.bytes.len()).step_by(16).take(count);
+        let levels = extensions.find(|extension| self.word(*extension) == Some(LEVELS_TAG))?;
+        self.word(levels + 8)
     }
 
+    /// Reads the 32-bit word at this offset in the file.
     fn word(&self, offset: usize) -> Option<usize> {
         Some(u32::from_le_bytes(*self.bytes.get(offset..)?.first_chunk()?) as usize)
     }
@@ -93,26 +99,30 @@ impl LdCache {
         string_at(self.bytes.get(self.strings..)?, self.word(entry + 8)? as u64)
     }
 
-    /// Returns the name of a level. The loader counts these offsets from the start of the file, so it misses the
-    /// levels in a cache that has both formats.
+    /// Returns the name of the level at `index` in the table of levels, which holds the offsets of the names. The
+    /// loader counts those offsets from the start of the file, so it misses the levels in a cache that has both
+    /// formats.
     fn level_name(&self, index: usize) -> Option<&[u8]> {
-        string_at(&self.bytes, self.word(self.levels?.checked_add(index.checked_mul(4)?)?)? as u64)
+        let table_entry = self.levels?.checked_add(index.checked_mul(4)?)?;
+        string_at(&self.bytes, self.word(table_entry)? as u64)
     }
 
     /// Returns the path of the one file that the loader tries for `name`.
     pub fn lookup(&self, name: &[u8], usable: &UsableEntries) -> Option<&[u8]> {
         let entries = (0..self.entry_count).map(|index| self.entries + index * self.entry_len);
+        // The best entry for a level so far: the level's position in `usable.levels`, and the path.
         let mut best: Option<(usize, &[u8])> = None;
         for entry in entries.filter(|entry| self.is_named(*entry, name)) {
-            let fits = usable.flags.iter().any(|flags| self.word(entry) == Some(*flags as usize));
-            let Some(path) = self.path(entry).filter(|_| fits) else { continue };
+            let is_for_architecture =
+                usable.flags.iter().any(|flags| self.word(entry) == Some(*flags as usize));
+            let Some(path) = self.path(entry).filter(|_| is_for_architecture) else { continue };
             let (low, high) = if self.entry_len == NEW_ENTRY_LEN {
                 (self.word(entry + 16)?, self.word(entry + 20)?)
             } else {
                 (0, 0)
             };
-            // Entries for levels come first. Their low word is the level's index, and the lowest ten bits of their high
-            // word repeat the level as a number.
+            // Entries for levels come first, and are marked by bit 30 of their high word. Their low word is the
+            // level's index, and the lowest ten bits of their high word repeat the level as a number.
             let is_for_level = high & !0x3ff == 1 << 30;
             if is_for_level {
                 let level_name = self.level_name(low);
@@ -121,9 +131,13 @@ impl LdCache {
                     best = Some((rank, path));
                 }
             } else if best.is_some() {
+                // A usable level is preferred to all the entries that follow.
                 break;
-            } else if ((high as u64) << 32 | low as u64) & !usable.legacy_bits == 0 {
-                return Some(path);
+            } else {
+                let needed_features = (high as u64) << 32 | low as u64;
+                if needed_features & !usable.legacy_bits == 0 {
+                    return Some(path);
+                }
             }
         }
         best.map(|(_, path)| path)

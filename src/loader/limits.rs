@@ -33,7 +33,7 @@ pub(super) const VERSIONS: usize = 4096;
 /// The most symbols that a Windows file imports or exports. Exports are numbered in 16 bits.
 pub(super) const PE_SYMBOLS: usize = 1 << 18;
 
-/// Passes a name on, unless it is longer than [`NAME_BYTES`].
+/// Returns the name as it is, or fails if it is longer than [`NAME_BYTES`].
 pub(super) fn check_name(name: &[u8]) -> Result<&[u8], Flaw> {
     if name.len() > NAME_BYTES {
         return Err(Flaw::long_name(NAME_BYTES));

@@ -27,10 +27,12 @@ pub(super) fn start(finder: &Finder, state: &mut State) -> Vec<LoadFailure> {
             FailureKind::not_modelled("is audited by a library that can redirect searches (LD_AUDIT)"),
         );
     }
-    let is_complete = linker.add_dependencies(0);
+    let first_new = 0;
+    let is_complete = linker.add_dependencies(first_new);
     linker.state.global = linker.state.with_dependencies(&roots);
     // musl binds everything as the program starts.
-    linker.bind(0, &linker.state.global.clone(), finder.glibc().is_some(), is_complete);
+    let asks_for_lazy = finder.glibc().is_some();
+    linker.bind(first_new, &linker.state.global.clone(), asks_for_lazy, is_complete);
     linker.failures
 }
 
@@ -49,8 +51,10 @@ pub(super) fn load(finder: &Finder, state: &mut State, load: &Load) -> (Option<F
         Ok((library, _)) => library,
         Err(kind) => return (None, vec![LoadFailure::new(&linker.state[load.by].path, kind)]),
     };
+    // The process has no new file if the library was loaded already.
     if let Some(new) = linker.state.files.get_mut(first_new) {
-        (new.parent, new.wanted_by) = (parent, Some(load.by));
+        new.parent = parent;
+        new.wanted_by = Some(load.by);
     }
     let is_complete = linker.add_dependencies(first_new);
     let mut scope = linker.state.global.clone();
@@ -64,7 +68,7 @@ pub(super) fn load(finder: &Finder, state: &mut State, load: &Load) -> (Option<F
 }
 
 /// Carries out one start or one load. In its methods, `first_new` is the position of the first file that this adds,
-/// and `by` is the file that asks for a library.
+/// and `by` is the file that asks for a library. No file asks for the libraries that musl preloads.
 struct Linker<'a> {
     finder: &'a Finder,
     state: &'a mut State,
@@ -78,7 +82,7 @@ impl Linker<'_> {
         self.failures.push(LoadFailure::new(&self.state[file].path, kind));
     }
 
-    /// Adds the libraries that are to be preloaded, and returns those that could be.
+    /// Adds the libraries that are to be preloaded, and returns those that were newly loaded.
     fn preload(&mut self) -> Vec<FileId> {
         let (names, by) = match &self.finder.loader {
             Loader::Glibc(glibc) => (glibc.preloads(&self.finder.environment), Some(FileId::PROGRAM)),
@@ -133,8 +137,9 @@ impl Linker<'_> {
     fn add_dependency(&mut self, by: FileId, name: &[u8], linkage: Linkage) -> Result<(), FailureKind> {
         let expanded = match self.finder.glibc() {
             Some(glibc) => glibc.expand_tokens(name, &self.state[by]),
+            // musl expands no tokens in a library's name.
             None if linkage == Linkage::Needed => None,
-            // musl ignores filters.
+            // musl ignores the libraries that `DT_FILTER` and `DT_AUXILIARY` name.
             None => return Ok(()),
         };
         let is_optional = linkage == Linkage::Auxiliary;
@@ -164,7 +169,7 @@ impl Linker<'_> {
     /// names that it searched for.
     fn find_loaded(&self, name: &[u8]) -> Option<FileId> {
         if self.finder.glibc().is_none() {
-            return musl::is_built_in(name).then_some(INTERPRETER).or_else(|| self.state.find_known_as(name));
+            return if musl::is_built_in(name) { Some(INTERPRETER) } else { self.state.find_known_as(name) };
         }
         self.state.find(|file| {
             file.is_known_as(name) || file.elf().is_some_and(|elf| elf.soname.as_deref() == Some(name))
@@ -178,11 +183,14 @@ impl Linker<'_> {
         }
         let is_glibc = self.finder.glibc().is_some();
         let mut library = self.find_file(name, by)?;
-        // musl takes any other C library for itself.
+        // When musl finds another C library, which it knows by these two symbols, it uses itself instead.
         if !is_glibc && library.defines("__libc_start_main") && library.defines("stdin") {
             return Ok((INTERPRETER, Via::AlreadyLoaded));
         }
-        (library.parent, library.wanted_by, library.is_late) = (by, by, self.has_started);
+        library.parent = by;
+        library.wanted_by = by;
+        library.is_late = self.has_started;
+        // This comes before the library is added, so that it is not counted among the files that the process has.
         let refusal = self.refusal_to_load_late(&library);
         let (id, via) = self.state.add(library)?;
         let is_new = via != Via::AlreadyLoaded;
@@ -228,6 +236,7 @@ impl Linker<'_> {
         const TLS_SLACK: u64 = 64;
         let elf = library.elf().filter(|_| self.has_started)?;
         let Some(glibc) = self.finder.glibc() else {
+            // musl keeps no static thread-local storage for later loads.
             return (elf.static_tls > 0).then_some(Flaw::StaticTls);
         };
         if elf.refuses_dlopen {
@@ -252,11 +261,8 @@ impl Linker<'_> {
         let levels = &self.finder.environment.cpu.levels;
         let needed = self.state[file].elf()?.needed_level.filter(|level| !levels.contains(level))?;
         let best = levels.first().copied().unwrap_or("x86-64");
-        self.finder
-            .glibc()?
-            .build
-            .checks_levels
-            .then(|| FailureKind::OtherPlatform { built_for: needed.into(), host: best.into() })
+        let checks_levels = self.finder.glibc()?.build.checks_levels;
+        checks_levels.then(|| FailureKind::OtherPlatform { built_for: needed.into(), host: best.into() })
     }
 
     /// Tells whether `GLIBC_TUNABLES` holds this text.
@@ -264,8 +270,9 @@ impl Linker<'_> {
         memmem::find(self.finder.environment.variable("GLIBC_TUNABLES"), setting.as_bytes()).is_some()
     }
 
-    /// Checks the versions, the symbols and the level of processor that the new files need. Symbols are not checked
-    /// after a library or a version has been missed, since most of them would only repeat that.
+    /// Checks the versions, the symbols and the level of processor that the new files need. `is_complete` says that
+    /// every library was found. Symbols are not checked if a library or a version is missing, since most of the
+    /// missing symbols would only repeat that failure.
     fn bind(&mut self, first_new: usize, scope: &[FileId], asks_for_lazy: bool, is_complete: bool) {
         let is_glibc = self.finder.glibc().is_some();
         let is_forced_now = is_glibc && !self.finder.environment.variable("LD_BIND_NOW").is_empty();

@@ -18,8 +18,9 @@ pub(super) fn start(finder: &Finder, windows: &Windows, state: &mut State) -> Ve
     let program = &mut state[FileId::PROGRAM];
     program.names.push(program.name.to_lowercase().into());
     let mut linker = Linker { finder, windows, state, load: None, failures: Vec::new() };
-    linker.add_dependencies(0);
-    linker.try_delayed_imports(0);
+    let first_new = 0;
+    linker.add_dependencies(first_new);
+    linker.try_delayed_imports(first_new);
     linker.failures
 }
 
@@ -33,9 +34,11 @@ pub(super) fn load(
 ) -> (Option<FileId>, Vec<LoadFailure>) {
     let first_new = state.files.len();
     let mut linker = Linker { finder, windows, state, load: Some(load), failures: Vec::new() };
-    let added = match load.name.components().count() {
-        0 | 1 => linker.add_library(&load.name.to_string_lossy(), load.by),
-        _ => finder.open_by_path(bytes_of(&load.name)).and_then(|file| linker.add_file(file, load.by)),
+    let is_path = load.name.components().count() > 1;
+    let added = if is_path {
+        finder.open_by_path(bytes_of(&load.name)).and_then(|file| linker.add_file(file, load.by))
+    } else {
+        linker.add_library(&load.name.to_string_lossy(), load.by)
     };
     match added {
         Ok(library) => {
@@ -59,19 +62,27 @@ struct Linker<'a> {
 }
 
 impl Linker<'_> {
-    /// Returns either the plain or the delayed imports of a file. Those of Windows's core DLLs are taken on trust.
-    fn imports_to_check(&self, file: FileId, is_delayed: bool) -> Vec<Imports> {
-        let Some(pe) = self.state[file].pe().filter(|_| !is_core_dll(&self.state[file])) else {
-            return Vec::new();
-        };
-        pe.imports.iter().filter(|dll| dll.is_delayed == is_delayed).cloned().collect()
+    /// Returns a file's imports, by DLL. Those of Windows's core DLLs are trusted, and left out.
+    fn imports_to_check(&self, file: FileId) -> &[Imports] {
+        match self.state[file].pe() {
+            Some(pe) if !is_core_dll(&self.state[file]) => &pe.imports,
+            _ => &[],
+        }
+    }
+
+    fn plain_imports(&self, file: FileId) -> Vec<Imports> {
+        self.imports_to_check(file).iter().filter(|dll| !dll.is_delayed).cloned().collect()
+    }
+
+    fn delayed_imports(&self, file: FileId) -> Vec<Imports> {
+        self.imports_to_check(file).iter().filter(|dll| dll.is_delayed).cloned().collect()
     }
 
     /// Adds all that the new files import from, apart from the DLLs that are delay-loaded.
     fn add_dependencies(&mut self, first_new: usize) {
         let mut next = first_new;
         while next < self.state.files.len() {
-            for imports in self.imports_to_check(FileId(next), false) {
+            for imports in self.plain_imports(FileId(next)) {
                 if self.failures.len() >= limits::FAILURES {
                     return;
                 }
@@ -85,16 +96,16 @@ impl Linker<'_> {
     /// search, so each is tried in a copy of the process.
     fn try_delayed_imports(&mut self, first_new: usize) {
         for file in self.state.ids().skip(first_new) {
-            // The DLLs that come with Windows name many that they can do without.
+            // The DLLs that come with Windows delay-load many DLLs that they can do without.
             if self.windows.is_in_installation(&self.state[file]) {
                 continue;
             }
-            for imports in self.imports_to_check(file, true) {
+            for imports in self.delayed_imports(file) {
                 let state = &mut self.state.clone();
-                let mut trial = Linker { state, load: None, failures: Vec::new(), ..*self };
-                trial.link(file, imports);
-                trial.add_dependencies(self.state.files.len());
-                self.failures.extend(trial.failures.into_iter().map(defer_to_first_call));
+                let mut attempt = Linker { state, load: None, failures: Vec::new(), ..*self };
+                attempt.link(file, imports);
+                attempt.add_dependencies(self.state.files.len());
+                self.failures.extend(attempt.failures.into_iter().map(defer_to_first_call));
             }
         }
     }
@@ -103,6 +114,7 @@ impl Linker<'_> {
     /// which is then needed as well.
     fn link(&mut self, by: FileId, imports: Imports) {
         let mut pending = vec![(by, imports)];
+        // The forwarded exports that have been followed, so that a loop of them ends.
         let mut followed = BTreeSet::new();
         while let Some((by, Imports { library: name, symbols, .. })) = pending.pop() {
             let Some(library) = self.add_dependency(by, &name) else { continue };
@@ -111,11 +123,11 @@ impl Linker<'_> {
             for symbol in symbols {
                 match pe.exports.get(&symbol) {
                     None => missing.push(Symbol { name: symbol, version: None }),
-                    Some(Some(target))
+                    Some(Some(forwarded_to))
                         if !is_core_dll(&self.state[library])
                             && followed.insert((library, symbol.clone())) =>
                     {
-                        pending.extend(imports_of_forward(target).map(|imports| (library, imports)));
+                        pending.extend(imports_of_forward(forwarded_to).map(|imports| (library, imports)));
                     }
                     Some(_) => {}
                 }
@@ -138,7 +150,13 @@ impl Linker<'_> {
 
     /// Adds a DLL and records that `by` depends on it, or reports why that fails.
     fn add_dependency(&mut self, by: FileId, name: &str) -> Option<FileId> {
-        let library = self.add_library(name, by).map_err(|kind| self.report(by, kind)).ok()?;
+        let library = match self.add_library(name, by) {
+            Ok(library) => library,
+            Err(kind) => {
+                self.report(by, kind);
+                return None;
+            }
+        };
         let dependencies = &mut self.state[by].dependencies;
         if dependencies.iter().all(|dependency| dependency.name != name) {
             dependencies.push(Dependency { name: name.to_owned(), file: library });
@@ -161,7 +179,7 @@ impl Linker<'_> {
     /// Finds a DLL by its name, and adds it unless the process has it.
     fn add_library(&mut self, name: &str, by: FileId) -> Result<FileId, FailureKind> {
         let normalized = normalize_dll_name(name);
-        let host = match &self.windows.api_sets {
+        let api_set_host = match &self.windows.api_sets {
             _ if !is_api_set(&normalized) => None,
             Some(sets) => sets.host(&normalized),
             None => {
@@ -170,7 +188,7 @@ impl Linker<'_> {
                 )));
             }
         };
-        let file = match (host, self.state.find_known_as(normalized.as_bytes())) {
+        let file = match (api_set_host, self.state.find_known_as(normalized.as_bytes())) {
             (Some(host), _) => self.finder.search(host.as_bytes(), vec![self.windows.api_set_place()])?,
             (None, Some(library)) => return Ok(library),
             (None, None) => {
@@ -184,7 +202,8 @@ impl Linker<'_> {
 
     fn add_file(&mut self, mut file: Loaded, by: FileId) -> Result<FileId, FailureKind> {
         file.names.push(file.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase().into());
-        (file.parent, file.wanted_by) = (Some(by), Some(by));
+        file.parent = Some(by);
+        file.wanted_by = Some(by);
         self.state.add(file).map(|(id, _)| id)
     }
 }

@@ -10,7 +10,7 @@ use super::pe::Pe;
 use super::place::Via;
 use super::symbols::{HashedName, Usage};
 
-/// The position of a file in `Process::files`. It also holds for the clones of that process that are made later.
+/// The position of a file in `Process::files`. It stays valid in the clones of that process that are made later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct FileId(pub usize);
 
@@ -76,8 +76,8 @@ pub(crate) struct Load {
     pub global: bool,
     /// The call passes `RTLD_LAZY`, so functions are looked up at their first call.
     pub lazy: bool,
-    /// The folders that were added for DLLs, if Windows is to search as it does for Python. It then looks in the DLL's
-    /// own folder, the program's, these and the system's, but not in the working folder or `PATH`.
+    /// The folders that were added with `AddDllDirectory`. If this is `Some`, Windows searches as it does for Python:
+    /// in the DLL's own folder, the program's, these and the system's, but not in the working folder or `PATH`.
     pub dll_folders: Option<Vec<PathBuf>>,
 }
 
@@ -117,7 +117,7 @@ impl Loaded {
         }
     }
 
-    /// Tells whether `dlsym` or `GetProcAddress` finds the symbol in this very file.
+    /// Tells whether `dlsym` or `GetProcAddress` finds the symbol in this file itself, and not in one that it links.
     pub fn defines(&self, symbol: &str) -> bool {
         self.elf().is_some_and(|elf| elf.symbols.defines_by_default(&HashedName::new(symbol.as_bytes())))
             || self.pe().is_some_and(|pe| pe.exports.contains_key(symbol))
@@ -184,14 +184,11 @@ fn imports_of_elf(
         let entry = elf.symbols.entry(reference);
         let symbol = String::from_utf8_lossy(elf.symbols.name(entry));
         if wanted(&symbol) {
+            let library = elf.symbols.version(entry).and_then(|version| version.library.as_deref());
             imports.push(Import {
                 file,
                 symbol: symbol.into(),
-                library: elf
-                    .symbols
-                    .version(entry)
-                    .and_then(|version| version.library.as_deref())
-                    .map(text_of),
+                library: library.map(text_of),
                 optional: reference.is_weak,
                 is_lazy: is_loaded_lazily && !elf.binds_now && reference.usage == Usage::Call,
             });

@@ -1,4 +1,4 @@
-//! Where musl's loader looks for a library, after its `ldso/dynlink.c`.
+//! Where musl's loader looks for a library. It follows musl's `ldso/dynlink.c`.
 
 use std::path::Path;
 
@@ -24,8 +24,10 @@ impl Musl {
     /// `path` is the loader's path as the program names it.
     pub fn recognize(loader: &[u8], path: &Path, is_secure: bool, environment: &Environment) -> Option<Self> {
         memmem::find(loader, b"musl libc")?;
-        let list_name = string_at(loader, memmem::find(loader, b"/etc/ld-musl-")? as u64 + 1)?;
-        // The list lies beside the loader's folder, so that a whole installation can move.
+        let list_name_offset = memmem::find(loader, b"/etc/ld-musl-")? as u64;
+        // The leading slash is skipped, to get a relative path.
+        let list_name = string_at(loader, list_name_offset + 1)?;
+        // The loader `PREFIX/lib/ld-musl-*` reads its list from `PREFIX/etc`, so that a whole installation can move.
         let prefix = path.ancestors().nth(2).filter(|_| path.has_root()).unwrap_or(Path::new("/"));
         let list_path = prefix.join(text_of(list_name));
         let (list, via) = match files::read_whole(&*environment.system, &list_path) {
@@ -86,12 +88,13 @@ impl Musl {
     }
 }
 
-/// Splits a list of folders. One folder past the limit is enough for the search to notice.
+/// Splits a list of folders. It stops at one past the limit, which is enough for `Finder::search` to see the excess.
 fn split_folders(list: &[u8]) -> impl Iterator<Item = &[u8]> {
     list.split(|byte| b":\n".contains(byte)).filter(|entry| !entry.is_empty()).take(limits::FOLDERS + 1)
 }
 
-/// Tells whether a library is one that musl's single file stands for, whatever follows the dot in its name.
+/// Tells whether a library, such as `libm.so.6`, is built into musl's single file. Only the name up to its first dot
+/// counts.
 pub(super) fn is_built_in(name: &[u8]) -> bool {
     let prefixes = ["libc.", "libpthread.", "librt.", "libm.", "libdl.", "libutil.", "libxnet."];
     prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()))

@@ -17,8 +17,8 @@ const IMPORTS: &str = "imports";
 const EXPORTS: &str = "exports";
 const RESOURCES: &str = "resources";
 
-/// The symbols that a DLL exports, each by its name and by its number, such as `#7`. One that is forwarded to another
-/// DLL has its target, such as `NTDLL.RtlAllocateHeap`.
+/// The symbols that a DLL exports. Each is a key under its name and under its number, such as `#7`. The value is the
+/// target of a symbol that is forwarded to another DLL, such as `NTDLL.RtlAllocateHeap`.
 type Exports = BTreeMap<String, Option<String>>;
 
 /// What a loader needs to know of a Windows program or DLL.
@@ -89,15 +89,16 @@ fn read_imports(file: &MappedFile, directories: &Directories, is_64: bool) -> Re
         return Err(Flaw::over_limit(limits::FILES, "libraries"));
     }
     let mut names = NameCounter::default();
-    let mut read = |table: &ImportTable, is_delayed| -> Result<Imports, Flaw> {
+    let mut read = |table: &ImportTable| -> Result<Imports, Flaw> {
         let symbols = read_imported_symbols(file, table.symbols, is_64, &mut names)?;
-        Ok(Imports { library: text_of(&file.name(table.library, IMPORTS)?), symbols, is_delayed })
+        Ok(Imports { library: text_of(&file.name(table.library, IMPORTS)?), symbols, is_delayed: false })
     };
-    let mut imports = plain.iter().map(|table| read(table, false)).collect::<Result<Vec<_>, _>>()?;
+    let mut imports = plain.iter().map(&mut read).collect::<Result<Vec<_>, _>>()?;
     for table in &delayed {
-        match read(table, true) {
+        match read(table) {
+            // The loader does not read the delayed imports, so damage in them cannot stop a start.
             Err(Flaw::Damaged(_)) => break,
-            from_dll => imports.push(from_dll?),
+            from_dll => imports.push(Imports { is_delayed: true, ..from_dll? }),
         }
     }
     Ok(imports)
@@ -108,7 +109,7 @@ fn read_imports(file: &MappedFile, directories: &Directories, is_64: bool) -> Re
 fn read_delayed_import_tables(file: &MappedFile, directory: Directory) -> Vec<ImportTable> {
     let is_end = |entry: &pe::ImageDelayloadDescriptor| widen(entry.dll_name_rva) == 0;
     let entries = file.table_until(directory.address, IMPORTS, is_end).unwrap_or_default();
-    // Without this bit the addresses are absolute, as Visual C++ 6 wrote them.
+    // Without the lowest bit of its attributes, an entry has absolute addresses, as Visual C++ 6 wrote them.
     let relative = entries.iter().filter(|entry| widen(entry.attributes) & 1 != 0);
     relative
         .map(|entry| ImportTable {
@@ -178,8 +179,8 @@ fn read_exports(file: &MappedFile, directory: Directory) -> Result<Exports, Flaw
     Ok(exports)
 }
 
-/// Counts the names that are kept of one table. The file's size does not bound them, since many entries can point at
-/// the same bytes.
+/// Counts the names that are copied out of one table, to hold them within the limits. The file's size does not bound
+/// them, since many entries can point at the same bytes.
 #[derive(Default)]
 struct NameCounter {
     count: usize,
@@ -187,14 +188,15 @@ struct NameCounter {
 }
 
 impl NameCounter {
-    /// Returns a copy of the name as text, unless that passes a limit.
+    /// Returns a copy of the name as text, or fails if the names so far exceed a limit.
     fn keep(&mut self, name: &[u8]) -> Result<String, Flaw> {
         self.count += 1;
         self.bytes += name.len() as u64;
         if self.count > limits::PE_SYMBOLS {
             return Err(Flaw::over_limit(limits::PE_SYMBOLS, "symbols"));
         }
-        limits::check_table_len(self.bytes).map(|()| text_of(name))
+        limits::check_table_len(self.bytes)?;
+        Ok(text_of(name))
     }
 }
 
@@ -208,7 +210,8 @@ fn read_manifest(file: &MappedFile, root: u64) -> Option<Vec<u8>> {
     file.read(widen(address), widen(len), RESOURCES).ok()
 }
 
-/// Returns the address of a node's child in the tree of resources: the child with the `wanted` id, or else the first.
+/// Returns the address of a node's child in the tree of resources: the child with the `wanted` id, or the first child
+/// if no id is given.
 fn find_resource(file: &MappedFile, root: u64, node: u64, wanted: Option<u64>) -> Option<u64> {
     let header: pe::ImageResourceDirectory = file.record(node, RESOURCES).ok()?;
     let count =
@@ -230,14 +233,15 @@ fn dependent_assemblies(manifest: &[u8]) -> Vec<String> {
     use quick_xml::events::Event;
     let mut xml = quick_xml::Reader::from_reader(manifest);
     let mut names = Vec::new();
-    let mut is_dependency = false;
+    let mut follows_dependent_assembly_tag = false;
+    // Each assembly adds at least one folder to a search, so the limit on folders applies.
     while names.len() < limits::FOLDERS {
         match xml.read_event() {
             Ok(Event::Start(tag) | Event::Empty(tag)) => {
-                if is_dependency && let Ok(Some(name)) = tag.try_get_attribute("name") {
+                if follows_dependent_assembly_tag && let Ok(Some(name)) = tag.try_get_attribute("name") {
                     names.push(name.value.to_string());
                 }
-                is_dependency = tag.local_name().as_ref() == "dependentAssembly";
+                follows_dependent_assembly_tag = tag.local_name().as_ref() == "dependentAssembly";
             }
             Ok(Event::Eof) | Err(_) => break,
             Ok(_) => {}

@@ -27,7 +27,8 @@ pub(crate) enum Via {
     PathFile(PathBuf),
     /// A folder that is built into the loader, or one of the folders of Windows.
     DefaultFolder,
-    /// The process had the file already. This is the result of a search, and never the way that a file first came.
+    /// The process had the file already. This is only ever the result of a search. A loaded file keeps the `Via`
+    /// by which it first came.
     AlreadyLoaded,
     /// The library is declared in `Environment::provided`, and there is no file.
     Provided,
@@ -81,6 +82,7 @@ pub(crate) struct Found {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct GoodCopy {
     pub path: PathBuf,
-    /// The way to the copy. Unless it is [`Via::ExtraFolder`], the loader would take it if nothing came first.
+    /// The setting that leads to the copy. Unless it is [`Via::ExtraFolder`], the loader would take the copy if no
+    /// other file came first.
     pub via: Via,
 }

@@ -87,7 +87,8 @@ impl Process {
                 (None, vec![LoadFailure::new(&state[FileId::PROGRAM].path, kind)])
             }
         };
-        let file = file.filter(|_| failures.iter().all(|failure| failure.impact != Impact::Failure));
+        let has_failed = failures.iter().any(|failure| failure.impact == Impact::Failure);
+        let file = if has_failed { None } else { file };
         if file.is_some() {
             self.state = Arc::new(state);
         }

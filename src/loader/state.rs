@@ -44,8 +44,8 @@ impl State {
         self.find(|file| file.is_known_as(name))
     }
 
-    /// Adds a file, and returns its id and the way that it came. That is [`Via::AlreadyLoaded`] if the process has the
-    /// file under another path, and nothing is added then.
+    /// Adds a file, and returns its id and the way that it was found. If the process has the same file under another
+    /// path, it adds nothing, and returns that file's id with [`Via::AlreadyLoaded`].
     pub fn add(&mut self, file: Loaded) -> Result<(FileId, Via), FailureKind> {
         if let Some(same) = self.find(|loaded| loaded.is_same_file(&file)) {
             return Ok((same, Via::AlreadyLoaded));
@@ -64,7 +64,11 @@ impl State {
     /// Lists these files and all that they link, breadth first.
     pub fn with_dependencies(&self, roots: &[FileId]) -> Vec<FileId> {
         let mut is_listed = vec![false; self.files.len()];
-        let mut is_new = |file: &FileId| !std::mem::replace(&mut is_listed[file.0], true);
+        let mut is_new = |file: &FileId| {
+            let was_listed = is_listed[file.0];
+            is_listed[file.0] = true;
+            !was_listed
+        };
         let mut list: Vec<_> = roots.iter().copied().filter(&mut is_new).collect();
         let mut next = 0;
         while let Some(&file) = list.get(next) {
@@ -74,7 +78,7 @@ impl State {
         list
     }
 
-    /// Describes a file for a failure, as what a `search` for `name` has led to.
+    /// Describes a file as the result of a `search` for `name`, for use in a failure.
     pub fn describe(&self, file: FileId, name: String, search: Vec<Place>) -> Box<Found> {
         Box::new(Found { name, path: self[file].path.clone(), via: self[file].via.clone(), search })
     }

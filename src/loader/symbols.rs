@@ -129,9 +129,9 @@ impl Symbols {
         self.versions.iter().flatten().filter_map(|version| Some((version.library.as_deref()?, version)))
     }
 
-    /// Tells whether glibc finds the symbol in this file, after `check_match` in its `elf/dl-lookup.c`.
+    /// Tells whether glibc finds the symbol in this file. It follows `check_match` in glibc's `elf/dl-lookup.c`.
     pub fn defines(&self, name: &HashedName, wanted: Option<&Version>) -> bool {
-        /// The numbers up to this one stand for no version, and for the file's oldest version.
+        /// The number of the file's oldest version. The numbers below it stand for no version.
         const OLDEST: u16 = 2;
         let mut default_count = 0;
         let has_match = self.any_named(name, |entry| {
@@ -140,9 +140,12 @@ impl Symbols {
                 _ if self.versions.is_empty() => true,
                 (Some(wanted), Some(defined)) => wanted.name == defined.name,
                 (Some(wanted), None) => !wanted.is_hidden && !is_hidden,
-                // A file from before there were versions gets the oldest, or else the only default.
+                // A reference without a version may be from before the library had any. It gets the oldest version, or
+                // else the default version if there is exactly one.
                 (None, _) => {
-                    default_count += usize::from(!is_hidden);
+                    if !is_hidden {
+                        default_count += 1;
+                    }
                     entry.version & !HIDDEN <= OLDEST
                 }
             }
@@ -155,7 +158,7 @@ impl Symbols {
         self.any_named(name, |entry| entry.version & HIDDEN == 0)
     }
 
-    /// Shows `accept` each exported symbol of that name, until it returns true.
+    /// Calls `accept` with each exported symbol of that name until it returns true, and tells whether it did.
     fn any_named(&self, wanted: &HashedName, mut accept: impl FnMut(&Entry) -> bool) -> bool {
         let mut is_accepted = |index: usize| {
             let entry = self.entries.get(index);

@@ -1,4 +1,4 @@
-//! Where Windows looks for a DLL, after Microsoft's "Dynamic-link library search order".
+//! Where Windows looks for a DLL. It follows Microsoft's "Dynamic-link library search order".
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ pub(super) struct Windows {
     /// The map of API sets, if it can be read.
     pub api_sets: Option<ApiSets>,
     folders: CaselessFolders,
-    /// The known DLLs and all that they import, once that list has been needed.
+    /// The known DLLs and all that they import. It is filled in on first use.
     known_with_imports: OnceLock<BTreeSet<String>>,
 }
 
@@ -32,16 +32,16 @@ impl Windows {
         architecture: &'static Architecture,
     ) -> Self {
         let folders = CaselessFolders { system: system.clone(), listings: Memo::default() };
-        let native = folders.join(&installation.folder, "System32");
-        let for_32_bit = folders.join(&installation.folder, "SysWOW64");
-        let schema = ParsedFile::read(&*system, &folders.join(&native, "apisetschema.dll")).ok();
+        let system32 = folders.join(&installation.folder, "System32");
+        let syswow64 = folders.join(&installation.folder, "SysWOW64");
+        let schema = ParsedFile::read(&*system, &folders.join(&system32, "apisetschema.dll")).ok();
         Self {
             installation,
             architecture,
-            system_folder: if !architecture.is_64 && system.is_folder(&for_32_bit) {
-                for_32_bit
+            system_folder: if !architecture.is_64 && system.is_folder(&syswow64) {
+                syswow64
             } else {
-                native
+                system32
             },
             api_sets: schema.and_then(|schema| ApiSets::parse(&schema.pe()?.api_sets)),
             folders,
@@ -68,6 +68,7 @@ impl Windows {
         if self.is_known_dll(name, program) {
             add(&self.system_folder, Via::KnownDll);
         }
+        // A load with `dll_folders` uses the short search that Python asks for.
         if let Some(Load { name: path, dll_folders: Some(added), .. }) = load {
             if let Some(folder) = path.parent().filter(|folder| !folder.as_os_str().is_empty()) {
                 add(folder, Via::LibraryFolder);
@@ -152,7 +153,7 @@ impl Windows {
     }
 }
 
-/// Tells whether a file is one of the core DLLs of Windows, which keeps their imports and exports consistent.
+/// Tells whether a file is one of Windows's core DLLs, whose imports and exports Windows itself keeps consistent.
 pub(super) fn is_core_dll(file: &Loaded) -> bool {
     matches!(file.via, Via::KnownDll | Via::ApiSet)
 }
@@ -221,14 +222,17 @@ impl ApiSets {
             // The first host is the default. The others are for the system's own DLLs.
             let (hosts, host_count) = (word(entry, 4)?, word(entry, 5)?);
             let host = if host_count == 0 { String::new() } else { text(word(hosts, 3)?, word(hosts, 4)?)? };
-            Some((text(word(entry, 1)?, word(entry, 3)?)?, host))
+            // This length covers the set's name up to its last hyphen.
+            let (name_offset, name_len) = (word(entry, 1)?, word(entry, 3)?);
+            Some((text(name_offset, name_len)?, host))
         });
         sets.collect::<Option<_>>().map(Self)
     }
 
     /// Returns the DLL that hosts a set, given the set's name in lower case. The name's last number does not count.
     pub fn host(&self, name: &str) -> Option<&str> {
-        self.0.get(name.rsplit_once('-')?.0).map(String::as_str).filter(|host| !host.is_empty())
+        let (without_last_number, _) = name.rsplit_once('-')?;
+        self.0.get(without_last_number).map(String::as_str).filter(|host| !host.is_empty())
     }
 }
 

@@ -128,7 +128,7 @@ impl LoadFailure {
 }
 
 impl GoodCopy {
-    /// Says that this copy would do, in a sentence that follows the failure's own.
+    /// Says that this copy would work, in a sentence that follows the failure's own.
     pub fn sentence(&self) -> String {
         let path = self.path.display();
         let sentence = match &self.via {
@@ -178,7 +178,7 @@ fn first_closed_folder(skipped: &[(PathBuf, Flaw)]) -> Option<&Path> {
     })
 }
 
-/// Makes a fix of a sentence that holds names from files.
+/// Turns a sentence into a fix, and makes the names in it safe to print, since they come from files.
 fn advise(sentence: String) -> Fix {
     printable(&sentence).into_owned().into()
 }
@@ -212,7 +212,7 @@ fn fix_unusable_library(path: &Path, flaw: &Flaw) -> Fix {
     }
 }
 
-/// Words the fix for a file that is sound, if it is permissions or its mount that keep it from this user.
+/// Words the fix for a sound file that permissions or its mount keep from this user. Other flaws give `None`.
 fn fix_access(path: &Path, flaw: &Flaw) -> Option<Fix> {
     Some(match flaw {
         Flaw::Forbidden => advise(format!("Let this user read {}.", path.display())),
@@ -231,7 +231,7 @@ fn make_executable(path: &Path) -> Fix {
     ShellCommand::new(["chmod", "+x", &without_dots.to_string_lossy()]).into()
 }
 
-/// Words the fix for a wrong library, if it is one of the user's settings that leads to it.
+/// Words the fix for a wrong library that a setting such as `LD_LIBRARY_PATH` leads to. Other libraries give `None`.
 fn fix_setting(found: &Found) -> Option<Fix> {
     let Found { name, path, via, .. } = found;
     match via {
@@ -254,7 +254,8 @@ fn list_at_most(names: &[String], most: usize, conjunction: &str) -> String {
     if names.len() <= most {
         return listed(names, conjunction);
     }
-    format!("{} {conjunction} {} more", names[..most - 1].join(", "), names.len() - most + 1)
+    let shown = most - 1;
+    format!("{} {conjunction} {} more", names[..shown].join(", "), names.len() - shown)
 }
 
 /// Returns the name of a version without its numbers, such as `GLIBCXX` for `GLIBCXX_3.4.30`.

@@ -1,8 +1,8 @@
 //! Recognizes a file whose end has been replaced by zeros. A copy or download that reserves the whole
 //! length first, and is then cut off, leaves such a file.
 //!
-//! Sound files can end in zeros too. So the evidence is always a part that the headers promise, that is
-//! never blank in a sound file, and from which on the file holds nothing but zeros.
+//! Sound files can end in zeros too. So a file is only blamed if its headers promise a part that is never blank in a
+//! sound file, and the file holds nothing but zeros from that part to its end.
 
 use std::ops::RangeInclusive;
 
@@ -35,7 +35,7 @@ pub(super) fn require_data_from(file: Region, offset: u64, part: &'static str) -
     if is_zero_from(file, offset) { Err(Flaw::ZeroFilled { part }) } else { Ok(()) }
 }
 
-/// Fails if the file holds only zeros from the byte on that is loaded at `address`.
+/// Fails if the file holds only zeros, starting at the byte that is loaded at `address`.
 fn require_data_from_address(file: &MappedFile, address: u64, part: &'static str) -> Result<(), Flaw> {
     file.offset_of(address).map_or(Ok(()), |offset| require_data_from(file.bytes, offset, part))
 }
@@ -75,6 +75,7 @@ pub(super) fn check_elf(
             require_data_from(file.bytes, last.offset, "data")?;
             true
         }
+        // The file has no section headers to judge by, so go by how far the zeros reach into its data.
         None => {
             is_zero_from(file.bytes, last.offset.max(loaded_end.saturating_sub(LONGEST_USUAL_ZEROS)))
                 || slots.is_some_and(|slots| is_zero_from(file.bytes, *slots.end()))
@@ -101,7 +102,7 @@ fn lazy_call_slots(
     Some(offset_of_slot(0)?..=offset_of_slot(last_index)?)
 }
 
-/// Checks the dynamic section at `offset`. Zeros end it early, which shows in a tag that is left without its partner.
+/// Checks the dynamic section at `offset`. Zeros end it early, and it then lacks a tag that its other tags require.
 /// patchelf moves this section and its names to the very end of a file, behind the section headers.
 fn check_dynamic_section(
     file: &MappedFile,
@@ -126,7 +127,7 @@ fn check_dynamic_section(
 }
 
 /// Tells whether the zeros cover the section headers or the sections' names, which linkers put after all that
-/// is loaded. It cannot be told of a file that has been stripped of both.
+/// is loaded. Returns `None` if the file has no section headers that can be read.
 fn has_lost_sections(file: Region, header: &ElfHeader) -> Option<bool> {
     let table = &header.section_table;
     // The first header is always blank.

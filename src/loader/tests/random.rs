@@ -44,7 +44,7 @@ struct LaterLoad {
     lazy: bool,
 }
 
-/// What one start comes to, for real or in the model.
+/// The result of one start, for real or in the model.
 #[derive(Debug, PartialEq)]
 struct Behaviour {
     /// The result of the start and then of each load, which is `done` or the kind of failure.
@@ -84,8 +84,8 @@ fn compare_with_real_loader(compiler: &str) {
 /// Starts the program for real. Returns what it did, and all that it printed.
 fn observe(shop: &Workshop, start: &Start) -> (Behaviour, String) {
     let arguments = start.loads.iter().flat_map(|load| {
-        let mode = if load.lazy { libc::RTLD_LAZY } else { libc::RTLD_NOW }
-            | (i32::from(load.global) * libc::RTLD_GLOBAL);
+        let binding = if load.lazy { libc::RTLD_LAZY } else { libc::RTLD_NOW };
+        let mode = if load.global { binding | libc::RTLD_GLOBAL } else { binding };
         [load.caller.map_or("-1".into(), |caller| caller.to_string()), load.name.clone(), mode.to_string()]
     });
     let output = shop.run(start.program, &arguments.collect::<Vec<_>>());

@@ -29,7 +29,7 @@ fn root_with_c_library() -> Workshop {
     root
 }
 
-/// Returns the path and the setting of the `libzip.so.1` with which the model has `/app` start, if it does.
+/// Starts `/app` in the model. If it starts, returns the path of its `libzip.so.1` and the setting that led there.
 fn modelled_zip(root: &Workshop) -> Option<(PathBuf, Via)> {
     let environment = Environment::of(Arc::new(RootFolder::new(&root.folder).unwrap())).unwrap();
     let process = Process::start(Path::new("/app"), &environment).ok().filter(starts)?;
