@@ -136,6 +136,12 @@ impl<'a> Import<'a> {
             .ok_or_else(|| self.unknown("is in an environment whose libraries gpugate cannot follow"))
     }
 
+    /// Ends the import as unknown if there is no model of the process.
+    pub fn require_process(&self) -> ImportResult {
+        self.process()?;
+        Ok(())
+    }
+
     /// Lists the files that this import has brought into the process.
     pub fn new_files(&self) -> impl Iterator<Item = &Loaded> {
         self.process.iter().flat_map(|process| self.new_files.iter().map(|file| process.file(*file)))
@@ -199,7 +205,7 @@ impl Import<'_> {
     }
 
     /// Records, as unknown, a problem that stops most programs, though not all. `consequence` says which ones.
-    /// It goes under a rule that `--verify` does not settle.
+    /// It goes under the rule for packages, so that it stays unknown even if `--verify` passes.
     pub fn doubt(&mut self, problem: Problem, consequence: &str) {
         let message = format!("{}; {consequence}", problem.message);
         self.problems.push(
@@ -211,6 +217,7 @@ impl Import<'_> {
     /// deleted, or the recipe does not fit this release. `path_start` is the start of the file's relative path.
     pub fn explain_absent_file(&self, path_start: &str) -> Box<Problem> {
         let path = self.site.join(path_start);
+        // Check both the file and its folder.
         if let Some(forbidden) =
             path.ancestors().take(2).find_map(|path| Forbidden::on_way_to(self.system(), path))
         {
@@ -233,6 +240,7 @@ impl Import<'_> {
     fn owner_of_deleted_file(&self, path_start: &str) -> Option<&Distribution> {
         let mut packages: Vec<&Distribution> =
             self.installation.distributions.iter().filter(|package| package.site == self.site).collect();
+        // `false` sorts first, so this moves the imported package to the front.
         packages.sort_by_key(|package| **package != self.distribution);
         packages.into_iter().find(|package| {
             let rows = package.recorded_files(path_start);
@@ -257,7 +265,7 @@ impl Import<'_> {
     ) -> Box<Problem> {
         let rule = self.rule(Check::Libraries);
         let Some(process) = &self.process else { return Box::new(load_failures::explain(&rule, failure)) };
-        // What the interpreter opens, it opens for the package, so the message names the package in its place.
+        // The interpreter opens libraries on the package's behalf, so the message names the package instead.
         if failure.file == process.file(FileId::PROGRAM).path {
             let failure = LoadFailure { file: self.title().into(), ..failure.clone() };
             return Box::new(self.installation.explain(&rule, &failure, process, wheel_for));
@@ -269,8 +277,9 @@ impl Import<'_> {
 
 // Steps that check other packages, or find and read the package's files.
 impl Import<'_> {
-    /// Fails unless the modules that the package imports are there. Each comes with the name of the package that
-    /// provides it. A release that does not require that package is taken to do without the module.
+    /// Fails unless the modules that the package imports are there. Each pair is a module and the package that
+    /// provides it, such as `("PIL", "pillow")`. A release that does not require that package is taken not to import
+    /// the module.
     pub fn require_modules(&mut self, modules: &[(&str, &str)]) -> ImportResult {
         let installation = self.installation;
         let requirements = self.distribution.requirements();
@@ -355,15 +364,15 @@ impl Import<'_> {
 
     /// Returns the file of an extension module that has to be there, and that is about to be loaded.
     pub fn require_extension(&self, module: &str) -> ImportResult<PathBuf> {
-        self.process()?;
+        self.require_process()?;
         self.find_extension(module)?.ok_or_else(|| self.explain_absent_file(&format!("{module}.")))
     }
 }
 
 // Steps that load files into the process.
 impl Import<'_> {
-    /// Goes on in the process of an `earlier` import, which started from this one's. What that import loaded does not
-    /// count among the new files of this one.
+    /// Continues in the process that an `earlier` import has left, which must have started from this import's process.
+    /// What that import loaded does not count among the new files of this one.
     pub fn continue_after(&mut self, earlier: &Import<'_>) {
         self.process.clone_from(&earlier.process);
     }

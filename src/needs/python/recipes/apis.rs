@@ -1,4 +1,4 @@
-//! The GPU APIs that a package may be built for, and the libraries that give each of them away.
+//! The GPU APIs that a package may be built for, and the libraries that show which one it uses.
 
 use crate::needs::python::import::Api;
 
@@ -17,7 +17,7 @@ pub(super) const XPU: Api = api("xpu", "XPU", Some("intel"), None);
 pub(super) const OPENCL: Api = api("opencl", "OpenCL", None, None);
 pub(super) const VULKAN: Api = api("vulkan", "Vulkan", None, None);
 
-/// Returns one version of CUDA, such as `13.2` or `13`.
+/// Returns the API of CUDA in one version, such as `13.2` or `13`.
 pub(super) fn cuda(version: &str) -> Api {
     let major = version.split('.').next().unwrap_or_default();
     Api { version: Some(version.to_owned()), runtime: Some(format!("libcudart.so.{major}")), ..CUDA }

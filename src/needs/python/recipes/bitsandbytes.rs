@@ -52,7 +52,8 @@ impl LibraryFamily {
         Some((major.parse().ok()?, minor.parse().ok()?))
     }
 
-    /// Finds the version among `files` that is nearest to `wanted` within its major version. An older one comes first.
+    /// Finds the newest version among `files` that is not newer than the wanted one, or else the oldest that is. Only
+    /// those with the wanted major version count.
     fn nearest_version(
         &self,
         files: &[String],
@@ -65,12 +66,12 @@ impl LibraryFamily {
 }
 
 fn replay(import: &mut Import<'_>) -> ImportResult {
-    // So far the API is torch's.
+    // `torch::start_extension` has set the import's API to torch's.
     let family = match import.api() {
         Some(api) if api.key == CUDA.key => FOR_CUDA,
         Some(api) if api.key == ROCM.key => FOR_ROCM,
         _ => {
-            // It goes wherever torch does, and torch's own problems say what there is to say.
+            // It computes on the same device as torch, and any problem with that is reported for torch.
             import.gpu_use = GpuUse::Unstated;
             return Ok(());
         }
@@ -90,7 +91,7 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     let name =
         format!("{}{}.so", family.prefix, forced_digits.map_or(digits_of(default_version), str::to_owned));
 
-    import.process()?;
+    import.require_process()?;
     if shipped.contains(&name) {
         return match import.load(&Load::new(folder.join(name))) {
             Err(problem) if forced_digits.is_some() => {
@@ -113,11 +114,13 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
 
 /// Returns the value of the variable that chooses a library, as the release with this `source` reads it.
 fn chosen_by_user<'a>(import: &Import<'a>, variable: &str, source: &str) -> Option<&'a str> {
-    let is_set = import.installation.environment.variables.contains_key(variable);
-    import
-        .installation
-        .variable(variable)
-        .or((is_set && source.contains(text::HONOURS_EMPTY_OVERRIDE)).then_some(""))
+    let installation = import.installation;
+    if let Some(value) = installation.variable(variable) {
+        return Some(value);
+    }
+    // `variable` gives nothing for an empty value, which some releases still take for a choice.
+    let is_set = installation.environment.variables.contains_key(variable);
+    (is_set && source.contains(text::HONOURS_EMPTY_OVERRIDE)).then_some("")
 }
 
 /// Writes a version as the names of the libraries have it: 12.8 is `128`.

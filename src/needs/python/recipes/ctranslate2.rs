@@ -45,8 +45,8 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     load_bundled_cudnn(import)
 }
 
-/// Some releases bundle the small front library of cuDNN 9 without its parts. Only speech models call it, so missing parts
-/// are a failure beside faster-whisper, and otherwise a warning.
+/// Checks a bundled cuDNN 9. Some releases bundle its small front library without its parts. Only speech models call
+/// it, so missing parts are a failure if faster-whisper is installed, and otherwise a warning.
 fn load_bundled_cudnn(import: &mut Import<'_>) -> ImportResult {
     let bundled = import.process()?.find(|name| name.starts_with("libcudnn-") && name.contains(".so.9"));
     if let Some(cudnn) = bundled

@@ -118,10 +118,10 @@ fn cuda_built_for(import: &Import<'_>) -> Option<Version> {
 fn check_numpy_1(import: &Import<'_>) -> ImportResult {
     let installed = import.installation.distribution("numpy");
     let Some(numpy) = installed.filter(|numpy| numpy.version.starts_with("1.")) else { return Ok(()) };
-    let on_numpy_2 = import.distribution.requirements().into_iter().find(|requirement| {
+    let requirement_for_numpy_2 = import.distribution.requirements().into_iter().find(|requirement| {
         requirement.name == "numpy" && requirement.oldest().is_some_and(|oldest| oldest.first() >= Some(&2))
     });
-    let Some(requirement) = on_numpy_2 else { return Ok(()) };
+    let Some(requirement) = requirement_for_numpy_2 else { return Ok(()) };
     let message = format!("{} is built for NumPy 2, and cannot use {}", import.title(), numpy.title());
     Err(import.mismatch(message, import.installation.install(&requirement.text())))
 }

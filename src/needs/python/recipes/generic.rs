@@ -76,7 +76,10 @@ impl GenericRecipe {
         if has_lost_libraries {
             // What a lost library linked cannot be read, so other signs have to show that this is a GPU package.
             if !is_named && gpu_names.is_empty() && !has_other_signs_of_gpu(package, libraries) {
-                return found.damage_that_may_hide_gpu_use(installation, package).map_or(Ok(None), Err);
+                return match found.damage_that_may_hide_gpu_use(installation, package) {
+                    Some(damage) => Err(damage),
+                    None => Ok(None),
+                };
             }
             gpu_names.extend(found.lost().map(Library::name));
         }
@@ -130,9 +133,9 @@ impl GenericRecipe {
         let has_loaded_variant =
             |library: &Library| loaded.iter().any(|other| without_digits(other) == without_digits(library));
         failed.retain(|(library, _)| self.is_reached(library, &reached) || !has_loaded_variant(library));
-        let Some((library, failure)) =
-            failed.iter().min_by_key(|(library, _)| !self.is_reached(library, &reached))
-        else {
+        // The failure to report is the first in a library that the import reaches, or else the first of all.
+        let first_reached = failed.iter().find(|(library, _)| self.is_reached(library, &reached));
+        let Some((library, failure)) = first_reached.or(failed.first()) else {
             if self.extends_torch {
                 torch_extensions::warn_of_unmet_requirement(import);
             }
@@ -194,15 +197,15 @@ impl GenericRecipe {
         Ok(())
     }
 
-    /// Loads an entry point, and returns the failure if it does not load. A package that `may_preload`, because it opens
-    /// libraries itself, is taken to load first whichever of the missing ones the environment has.
+    /// Loads an entry point, and returns the failure if it does not load. `may_preload` says that the package opens
+    /// libraries itself. It is then taken to preload each missing library of which the environment has a copy.
     fn load_with_preloads(
         &self,
         import: &mut Import<'_>,
         path: &Path,
         may_preload: bool,
     ) -> ImportResult<Option<LoadFailure>> {
-        // Each file here waits for the one after it.
+        // The files still to load. Each needs the one after it, so the last is tried first.
         let mut pending = vec![path.to_owned()];
         let mut first_failure = None;
         // A preload takes two attempts: the one that misses the library, and the one that loads it.
@@ -300,11 +303,11 @@ fn find_entry_points(libraries: &[Library], is_relevant: impl Fn(&Library) -> bo
         !is_bundled && is_opened && is_relevant(library)
     };
     let mut entry_points: Vec<Library> = libraries.iter().filter(is_entry_point).cloned().collect();
-    // Beside files that are whole, a lost extension is left to the check for damaged modules.
+    // If any entry point is whole, a lost extension is not loaded here. The check for damaged modules reports it.
     if entry_points.iter().any(|library| !library.is_lost) {
         entry_points.retain(|library| !(library.is_extension() && library.is_lost));
     }
-    // Extensions link the libraries beside them by name, and count on those being loaded first.
+    // Extensions come last. They link the libraries beside them by name, and count on those being loaded already.
     entry_points.sort_by_key(Library::is_extension);
     entry_points
 }
@@ -326,6 +329,7 @@ fn api_of_loaded_files(import: &Import<'_>) -> Option<Api> {
     })
 }
 
+/// Returns a library's path without its digits, which is the same for variants such as `core6.so` and `core7.so`.
 fn without_digits(library: &Library) -> String {
     library.path.to_string_lossy().replace(|c: char| c.is_ascii_digit(), "")
 }

@@ -100,7 +100,7 @@ impl PackageLibraries {
         self.libraries.iter().filter(|library| library.is_lost)
     }
 
-    /// For a package with no sign of using a GPU, finds the first lost library that may have been that sign.
+    /// Finds a lost library that may have been the only sign that the package uses a GPU.
     /// People delete optional files on purpose, so a deleted one counts only if the package needs it.
     pub fn damage_that_may_hide_gpu_use(
         &self,
@@ -128,10 +128,8 @@ impl PackageLibraries {
                 .flat_map(|other| &other.summary.linked_names)
                 .any(|name| name == deleted.name()),
         };
-        Some(Unjudgeable::Damaged(format!(
-            "{} has been deleted",
-            self.lost().find(is_needed)?.path.display()
-        )))
+        let deleted = self.lost().find(is_needed)?;
+        Some(Unjudgeable::Damaged(format!("{} has been deleted", deleted.path.display())))
     }
 }
 

@@ -57,8 +57,8 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     let plugins: Vec<&Distribution> = installation.distributions.iter().filter(is_cuda_plugin).collect();
     // The last is for the newest CUDA, whose extension JAX tries first.
     let plugin = plugins.last().copied();
-    let cuda_major =
-        plugin.and_then(|plugin| Version::find_in(&plugin.name)).map_or(13, |version| version.part(0));
+    let plugin_cuda = plugin.and_then(|plugin| Version::find_in(&plugin.name));
+    let cuda_major = plugin_cuda.map_or(nvidia_wheels::DEFAULT_CUDA_MAJOR, |version| version.part(0));
     if plugin.is_some() {
         import.gpu_use = GpuUse::Through(cuda(&cuda_major.to_string()));
     }
@@ -87,6 +87,7 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
             *import.conflict(message, installation.replace(&[other], &with_cuda_extra(import, cuda_major))),
         );
     }
+    // If one of NVIDIA's wheels has the missing library, suggest JAX's extra, which brings them all.
     import.wheel_for = |import, library| {
         nvidia_wheels::wheel_for(import, library)?;
         Some(with_cuda_extra(import, nvidia_wheels::cuda_major(import)?))
@@ -189,6 +190,7 @@ fn load_plugin(import: &mut Import<'_>, plugin: &Distribution, cuda_major: u64) 
     if let Some(core) = import.find_extension("jaxlib/_jax")? {
         import.load(&Load::new(core))?;
     }
+    // The plugin may be installed in another site than JAX, and the paths below start there.
     import.site.clone_from(&plugin.site);
     import.load_extension(&format!("jax_cuda{cuda_major}_plugin/cuda_plugin_extension"))?;
     let checker = import.load_extension(&format!("jax_cuda{cuda_major}_plugin/_versions"))?;
@@ -196,7 +198,7 @@ fn load_plugin(import: &mut Import<'_>, plugin: &Distribution, cuda_major: u64) 
         check_versions(import, checker, cuda_major)?;
     }
     import.load(&Load::new(folder.join("xla_cuda_plugin.so")))?;
-    // XLA makes this check as it first compiles, whatever that variable says.
+    // XLA checks cuDNN as it first compiles, even if JAX's own checks are skipped.
     nvidia::check_cudnn(import, nvidia::oldest_required_cudnn(plugin))?;
     if !has_libdevice(installation, &folder, cuda_major) {
         let message =
@@ -207,8 +209,8 @@ fn load_plugin(import: &mut Import<'_>, plugin: &Distribution, cuda_major: u64) 
     Ok(())
 }
 
-/// Replays `_load_nvidia_libraries`. It preloads the wheels of both CUDAs, and of two libraries with one soname the first
-/// stays in use.
+/// Replays `_load_nvidia_libraries`. It preloads the wheels of both CUDA 12 and 13. If two libraries have the same
+/// soname, the first stays in use.
 fn preload_wheels(import: &mut Import<'_>) -> ImportResult {
     for library in PRELOADED {
         for cuda_major in [12, 13] {

@@ -28,7 +28,8 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     let mut possible_backends =
         GGML_BACKENDS.iter().map(|name| libllama.with_file_name(format!("libggml-{name}.so")));
     let ggml_backend = possible_backends.find(|path| system.exists(path));
-    // The API is noted before the load, so that a machine without the driver is told just that.
+    // The API is recorded before the load, which may fail, so that a machine without the driver is told that it
+    // lacks the driver.
     import.gpu_use = ggml_backend
         .as_ref()
         .and_then(|path| api_among(LibrarySummary::read(system, path).linked_names))

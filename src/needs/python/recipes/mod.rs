@@ -1,7 +1,7 @@
 //! Holds one recipe for each package that gpugate knows, and a generic one for all others.
 //!
 //! A recipe replays what its package loads as it is imported and makes its first GPU operation. The `verify_*.py` files
-//! hold those operations, for `--verify` to run. Recipes may name backends, which other code outside the backends may not.
+//! hold those operations, for `--verify` to run. Unlike the rest of `needs`, a recipe may name a backend.
 
 // Each group imports only from those above it.
 mod apis;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use super::apis::{CUDA, cuda};
 use super::nvidia;
+use super::nvidia_wheels::DEFAULT_CUDA_MAJOR;
 use super::recipe::Recipe;
 use super::upstream_texts::numba as text;
 use crate::loader::Load;
@@ -40,9 +41,8 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
         return Ok(());
     }
     load_compilers(import).map_err(|problem| {
-        Box::new(
-            problem.with_fix(installation.install(&format!("numba-cuda[cu{}]", cuda_major.unwrap_or(13)))),
-        )
+        let requirement = format!("numba-cuda[cu{}]", cuda_major.unwrap_or(DEFAULT_CUDA_MAJOR));
+        Box::new(problem.with_fix(installation.install(&requirement)))
     })
 }
 
@@ -63,6 +63,7 @@ fn load_compilers(import: &mut Import<'_>) -> ImportResult {
     if has_pathfinder {
         nvidia::load_with_pathfinder(import, "nvrtc")?;
         let outcome = nvidia::load_with_pathfinder(import, "nvvm");
+        // If pathfinder does not find NVVM, a toolkit's copy is tried below.
         if outcome.is_ok() || in_toolkit.is_none() {
             return outcome.map(drop);
         }

@@ -6,7 +6,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::nvidia_wheels::{cuda_major, cuda_major_of_file, library_of, soname, wheel_folder, wheel_for};
+use super::nvidia_wheels::{
+    DEFAULT_CUDA_MAJOR, cuda_major, cuda_major_of_file, library_of, soname, wheel_folder, wheel_for,
+};
 use super::upstream_texts::cudnn as text;
 use crate::loader::{FileId, Load, LoadFailure, Via};
 use crate::model::{Problem, Version, cause};
@@ -78,7 +80,7 @@ pub(super) fn load_with_pathfinder(import: &mut Import<'_>, library: &str) -> Im
     let in_toolkit =
         |variable| find_under_variable(installation, variable, &["lib64", "lib", "nvvm/lib64"], &names);
     // If no toolkit has it either, loading it by name once more gives the failure to report.
-    let by_name = || soname(library, cuda_major(import).unwrap_or(13)).into();
+    let by_name = || soname(library, cuda_major(import).unwrap_or(DEFAULT_CUDA_MAJOR)).into();
     let path = ["CUDA_PATH", "CUDA_HOME"].into_iter().find_map(in_toolkit).unwrap_or_else(by_name);
     import.load(&global_load(path))
 }

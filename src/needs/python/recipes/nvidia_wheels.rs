@@ -10,6 +10,9 @@ use crate::needs::python::import::Import;
 
 use Numbering::{FollowsCuda, Independent, PerCuda};
 
+/// The major version of CUDA that is assumed if nothing shows which one a package is for.
+pub(super) const DEFAULT_CUDA_MAJOR: u64 = 13;
+
 /// How the number in a library's soname is decided, which also decides how its wheel is laid out.
 #[derive(Clone, Copy, PartialEq)]
 enum Numbering {
@@ -70,7 +73,7 @@ pub(super) fn cuda_major_of_file(import: &Import<'_>, file: &str) -> Option<u64>
     if numbering == FollowsCuda { soname_number(file)?.parse().ok() } else { cuda_major(import) }
 }
 
-/// Returns the file that a library is in one major version of CUDA. In CUDA 13, `cufft` is `libcufft.so.12`.
+/// Returns the name of a library's file in one major version of CUDA. In CUDA 13, `cufft` is `libcufft.so.12`.
 pub(super) fn soname(library: &str, cuda_major: u64) -> String {
     let number = match look_up(library) {
         Some((_, FollowsCuda)) => cuda_major.clamp(12, 13),

@@ -106,6 +106,7 @@ fn replay_cuda_build(import: &mut Import<'_>) -> ImportResult {
 
 /// Loads the CUDA provider of a release that has `preload_dlls`, with that function's help if it needs it.
 fn load_provider(import: &mut Import<'_>, provider: &Load, cuda_major: u64) -> ImportResult<FileId> {
+    // If one of NVIDIA's wheels has the missing library, suggest the package's extras, which bring them all.
     import.wheel_for = |import, library| {
         nvidia_wheels::wheel_for(import, library)?;
         Some(import.distribution.public_release_as(&format!("{}[cuda,cudnn]", import.distribution.name)))
@@ -118,7 +119,7 @@ fn load_provider(import: &mut Import<'_>, provider: &Load, cuda_major: u64) -> I
     })
 }
 
-/// Loads cuDNN as a `provider` does that opens it only for the operators which need it.
+/// Loads cuDNN for a `provider` that does not link it, but opens it when an operator needs it.
 fn load_cudnn(import: &mut Import<'_>, provider: FileId, cuda_major: u64) -> ImportResult {
     let [cudnn, unversioned] =
         ["libcudnn.so.9", "libcudnn.so"].map(|name| Load { by: provider, ..Load::new(name) });

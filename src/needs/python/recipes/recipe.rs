@@ -21,8 +21,8 @@ pub(in crate::needs::python) struct Recipe {
     pub parts: &'static [&'static str],
     /// It is built against torch, and loads into the process that has imported torch.
     pub extends_torch: bool,
-    /// Most who have it use no GPU with it. Unless one of its parts is installed, it is judged only if it is named, or
-    /// if there is no other GPU package.
+    /// Most of its users do not use a GPU with it. Unless one of its parts is installed, it is judged only if it is
+    /// named, or if there is no other GPU package.
     pub is_mostly_for_cpus: bool,
     /// The key of the backend that its usual build needs. That driver is started early, while the files are read.
     pub usual_backend: &'static str,

@@ -58,6 +58,7 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
 fn replay_cuda_build(import: &mut Import<'_>) -> ImportResult {
     let header = import.read_source("tensorflow/include/third_party/gpus/cuda/cuda_config.h")?;
     import.gpu_use = GpuUse::Through(cuda(version_built_for(import, &header, "CUDA")?));
+    // If one of NVIDIA's wheels has the missing library, suggest TensorFlow's extra, which brings them all.
     import.wheel_for =
         |import, library| nvidia_wheels::wheel_for(import, library).map(|_| with_cuda_extra(import));
     import.require_modules(&[("numpy", "numpy"), ("absl", "absl-py")])?;

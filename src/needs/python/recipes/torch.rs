@@ -55,7 +55,7 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     if is_for_rocm(import) {
         import.optional_code.extend(OPTIONAL_IN_ROCM.map(str::to_owned));
     }
-    import.process()?;
+    import.require_process()?;
     let source = import.read_source("torch/__init__.py")?;
     if source.contains(text::RUNS_ROCM_INIT) && import.has_file("torch/_rocm_init.py") {
         let init_source = import.read_source("torch/_rocm_init.py")?;
@@ -105,6 +105,7 @@ struct WheelLibrary<'a> {
 /// Replays `_load_global_deps`. Which wheels that preloads, and when, changes with most releases, so it is read from
 /// the `source` of `__init__.py`.
 fn load_global_deps(import: &mut Import<'_>, source: &str) -> ImportResult {
+    // `__init__.py` names its wheels in a table, and some releases also name a few in separate calls.
     let (mut in_calls, mut in_table) = (Vec::new(), Vec::new());
     for found in
         text::preloaded_library().captures_iter(source).filter(|found| found.name("optional").is_none())
@@ -117,11 +118,13 @@ fn load_global_deps(import: &mut Import<'_>, source: &str) -> ImportResult {
         Load { global: true, ..Load::new(import.require_file("torch/lib/libtorch_global_deps.so")?) };
     if let Err(failure) = import.try_load(&global_deps)? {
         // torch catches the error, preloads the wheels, and tries again.
-        if !preload_wheels(import, &in_table, false)? {
+        let skips_missing = false;
+        if !preload_wheels(import, &in_table, skips_missing)? {
             return Err(import.explain(&failure));
         }
         import.load(&global_deps)?;
     } else if import.find_loaded("libcudart.so").is_some() {
+        // torch preloads wheels after a successful load too, and goes on if that fails.
         let skips_missing = source.contains(text::PRELOADS_ALL_INSTALLED);
         let preloads_all = skips_missing || source.contains(text::PRELOADS_ALL);
         preload_wheels(import, if preloads_all { &in_table } else { &in_calls }, skips_missing)?;
@@ -129,7 +132,8 @@ fn load_global_deps(import: &mut Import<'_>, source: &str) -> ImportResult {
     Ok(())
 }
 
-/// Preloads the libraries in order. Returns false if torch would raise an exception on the way.
+/// Preloads the libraries in order. Returns false if torch would raise an exception on the way: at a library that does
+/// not load, or at one that is not installed unless it `skips_missing`.
 fn preload_wheels(
     import: &mut Import<'_>,
     libraries: &[WheelLibrary],
@@ -239,6 +243,7 @@ pub(in crate::needs::python) fn start_extension(
         let message = format!("{} is built on torch, which is not installed", extension.title());
         return Err(extension.missing(message, extension.installation.install("torch")));
     };
+    // torch has loaded if its extension module `torch/_C` is in the process.
     if torch.find_loaded("_C.").is_none() {
         let problem = extension.unknown("cannot be judged until torch itself loads");
         return Err(Box::new(Problem { fix: None, ..*problem }));

@@ -67,7 +67,7 @@ const TORCH_SYMBOL_MARKS: [&str; 9] =
 
 /// Loads each of these extension `modules` that the release has. It has to have at least one.
 fn load_extensions(import: &mut Import<'_>, modules: &[&str]) -> ImportResult {
-    import.process()?;
+    import.require_process()?;
     let mut has_any = false;
     for module in modules {
         let path_start = format!("{module}.");
@@ -86,7 +86,8 @@ fn load_extensions(import: &mut Import<'_>, modules: &[&str]) -> ImportResult {
     if !has_any {
         return Err(import.explain_absent_file(&format!("{}.", modules[0])));
     }
-    // So far the API is torch's. The extension is for CPUs if its own files link no GPU library.
+    // `torch::start_extension` has set the API to torch's. But the extension is for CPUs if its files link no GPU
+    // library.
     if import.api().is_some() && api_among(import.new_files().flat_map(Loaded::linked_names)).is_none() {
         let release = import.distribution.public_release_as(&import.distribution.name);
         import.gpu_use = GpuUse::cpu_only_build(

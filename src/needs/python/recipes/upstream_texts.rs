@@ -20,7 +20,7 @@ pub(super) mod torch {
     pub const RUNS_ROCM_INIT: &str = "_rocm_init";
     /// `__init__.py` loads `libtorch_global_deps.so` before anything else.
     pub const LOADS_GLOBAL_DEPS: &str = "global_deps";
-    /// `__init__.py` preloads every wheel in its table even if that library has loaded.
+    /// `__init__.py` preloads every wheel in its table even if `libtorch_global_deps.so` has loaded without them.
     pub const PRELOADS_ALL: &str = "_preload_cuda_deps()";
     /// `__init__.py` does the same, and passes over a wheel that is not installed.
     pub const PRELOADS_ALL_INSTALLED: &str = "_preload_cuda_deps(required=False)";
