@@ -21,6 +21,7 @@ pub(crate) struct Needs {
     pub devices: Vec<DeviceNeed>,
     /// The GPU code of a binary, as one build for each backend.
     pub builds: Vec<NamedBuild>,
+    /// The builds to suggest if an installed package does not suit the machine.
     pub other_builds: Vec<OtherBuilds>,
     /// The commands that `--verify` runs to see whether it really works.
     pub trials: Vec<Trial>,
@@ -31,10 +32,10 @@ pub(crate) struct Needs {
 /// Builds of a package that could be installed in place of the one that is there.
 #[derive(Clone, Debug)]
 pub(crate) struct OtherBuilds {
-    /// The ids of the rules whose failure another build can mend.
+    /// The ids of the rules whose failure another build can fix.
     pub rules: Vec<String>,
     pub backend: &'static Backend,
-    /// Each build with the fix that installs it, the most wanted first.
+    /// Each build with the fix that installs it, in order of preference.
     pub choices: Vec<(Arc<dyn Build>, Fix)>,
 }
 
@@ -47,15 +48,14 @@ pub(crate) struct ShownProblem {
 }
 
 impl ShownProblem {
-    /// Those of `problems` that are more than notes.
-    pub fn all_amiss(problems: Vec<Problem>) -> Vec<Self> {
-        let amiss = problems.into_iter().filter(|problem| problem.impact > Impact::Note);
-        let shown = |Problem { rule, message, fix, .. }| Self {
+    /// Converts the problems for showing, and leaves out those that are only notes.
+    pub fn all_but_notes(problems: Vec<Problem>) -> Vec<Self> {
+        let show = |Problem { rule, message, fix, .. }| Self {
             rule: rule.unwrap_or_default(),
             message,
             hint: fix.as_ref().map(Fix::to_string),
         };
-        amiss.map(shown).collect()
+        problems.into_iter().filter(|problem| problem.impact > Impact::Note).map(show).collect()
     }
 }
 
@@ -98,7 +98,7 @@ pub(crate) struct DeviceNeed {
     pub demands: Vec<Arc<dyn Demand>>,
     /// The copy of the API's runtime that the target loads, for an API whose runtime is an ordinary library.
     pub bundled_runtime: Option<PathBuf>,
-    /// What to do about a package on a machine whose GPUs are all another vendor's.
+    /// The advice to give if all of the machine's GPUs are from another vendor than the backend's.
     pub for_other_vendor: Option<&'static str>,
 }
 

@@ -16,19 +16,20 @@ pub(crate) struct Setting<'a> {
     pub system: &'a Arc<dyn System>,
     /// Whether the drivers and devices are another machine's, as with `--from`.
     pub drivers_elsewhere: bool,
-    /// Whether nobody has said what the command uses, as with `--auto`.
+    /// Whether the target is guessed from a command, as with `--auto`, so that nobody has said what it really uses.
     pub is_guess: bool,
-    /// Whether the user has asked for what is being judged to be run, as with `--verify`.
+    /// Whether the user allows the target to be run, as with `--verify`.
     pub is_verifying: bool,
     /// The interpreter of the command that `run` is about to start, if that is a Python command.
     pub launched_python: Option<&'a Path>,
-    /// A reader calls this as early as it can, with the backends that the target will probably need. Their drivers
-    /// then wake while the files are read. Only the first call counts, and a wrong guess costs only time.
+    /// Announces the backends that the target will probably need, so that their drivers start while the files are
+    /// read. Reading a target calls it as early as it can. Only the first call counts, and a wrong guess costs only
+    /// time.
     pub expect: &'a (dyn Fn(&[&'static Backend]) + Sync),
 }
 
 impl<'a> Setting<'a> {
-    /// Reads from `system`, for its own drivers, with nobody waiting to probe them.
+    /// Makes the setting for `system` without any options: its own drivers count, and `expect` does nothing.
     pub fn on(system: &'a Arc<dyn System>) -> Self {
         Self {
             system,
@@ -45,14 +46,17 @@ impl<'a> Setting<'a> {
         Self::on(&THIS_MACHINE)
     }
 
-    /// What the loader would have to go by. Libraries of another machine's driver are taken to be there.
+    /// Returns the conditions under which the loader would start a program. If the drivers are another machine's,
+    /// their libraries are taken to be installed.
     pub fn environment(&self) -> io::Result<Environment> {
         let mut environment = Environment::of(Arc::clone(self.system))?;
-        for backend in BACKENDS.iter().filter(|_| self.drivers_elsewhere) {
-            let libraries = &backend.libraries;
-            let provided =
-                |name: &&str| Provided { name: Glob::new(name), defines: libraries.driver_defines };
-            environment.provided.extend(libraries.driver.iter().map(provided));
+        if self.drivers_elsewhere {
+            for backend in BACKENDS {
+                let libraries = &backend.libraries;
+                let provided =
+                    |name: &&str| Provided { name: Glob::new(name), defines: libraries.driver_defines };
+                environment.provided.extend(libraries.driver.iter().map(provided));
+            }
         }
         Ok(environment)
     }

@@ -65,10 +65,10 @@ impl Target {
     pub fn of_command(system: &dyn System, command_line: &[OsString]) -> Option<Self> {
         let (name, arguments) = command_line.split_first()?;
         let path = command::locate(system, name)?;
-        Some(
-            PythonTarget::of_command(system, &path, arguments)
-                .map_or_else(|| Self::program(path), Self::Python),
-        )
+        match PythonTarget::of_command(system, &path, arguments) {
+            Some(python) => Some(Self::Python(python)),
+            None => Some(Self::program(path)),
+        }
     }
 
     pub fn kind(&self) -> TargetKind {
@@ -89,8 +89,8 @@ impl Target {
         }
     }
 
-    /// Reads its files. An error means that it cannot be judged at all: what would merely keep it from running is
-    /// among the problems of the result.
+    /// Reads the target's files. An error means that it cannot be judged at all. Whatever would only keep it from
+    /// running is among the problems of the result.
     pub fn read(&self, setting: &Setting<'_>) -> Result<Needs> {
         match self {
             Self::Binary(path) => read_binary(&**setting.system, path),

@@ -15,19 +15,20 @@ pub(crate) struct Trial {
     pub subject: String,
     pub program: PathBuf,
     pub arguments: Vec<String>,
-    /// What was unknown under these rules is known once it passes.
+    /// The ids of the rules whose unknown findings no longer count if the trial passes.
     pub settles: Vec<String>,
     /// Whether it has to pass. If not, its failure is only a warning.
     pub is_required: bool,
 }
 
 impl Trial {
-    /// The program and its arguments, by which a snapshot also knows the result.
+    /// Returns the program and its arguments. A snapshot files the trial's result under this command.
     pub fn command(&self) -> Vec<String> {
         [self.program.to_string_lossy().into_owned()].into_iter().chain(self.arguments.clone()).collect()
     }
 
-    /// Runs a command. It is called in a worker, whose parent keeps the deadline and ends all that it started.
+    /// Runs a command. This is called in a worker, whose parent enforces the deadline and ends what the command
+    /// started.
     pub fn run(command: &[String]) -> TrialResult {
         let Some((program, arguments)) = command.split_first() else { return TrialResult::Passed };
         let output =
@@ -37,17 +38,19 @@ impl Trial {
             Ok(output) if output.status.success() => TrialResult::Passed,
             Ok(output) => {
                 let errors = String::from_utf8_lossy(&output.stderr);
-                let reason = raised(&errors).filter(|_| output.status.code().is_some());
-                TrialResult::Failed(
-                    reason.map_or(output.status.to_string(), |line| printable(&clipped(line, 400)).into()),
-                )
+                // A command that a signal has ended has no exit code, and its status is then the reason.
+                let reason = match (output.status.code(), find_error_line(&errors)) {
+                    (Some(_), Some(line)) => printable(&clipped(line, 400)).into(),
+                    _ => output.status.to_string(),
+                };
+                TrialResult::Failed(reason)
             }
         }
     }
 }
 
-/// The line that ends a Python traceback, or else the last line.
-fn raised(errors: &str) -> Option<&str> {
+/// Finds the line of a Python traceback that names the exception, or else the last line that is not blank.
+fn find_error_line(errors: &str) -> Option<&str> {
     let after_frames = errors.rsplit_once("\n  File \"").map(|(_, rest)| rest.lines().skip(1));
     let exception =
         after_frames.and_then(|mut lines| lines.find(|line| line.starts_with(char::is_alphabetic)));

@@ -12,8 +12,9 @@ use crate::model::{Impact, Problem, cause};
 use crate::needs::{DeviceNeed, Needs, Setting};
 
 impl Needs {
-    /// Adds a `need` for a device, with what follows from the driver's library that the process gets, and from the
-    /// functions that are taken from it. Only the files for which `is_caller` holds count as users of that library.
+    /// Adds a `need` for a device. It also adds any problem with the copy of the driver's library that the process
+    /// gets, and the demands of the functions that the process takes from it. Only the files for which `is_caller`
+    /// holds count as users of that library.
     pub fn add_device_for_process(
         &mut self,
         mut need: DeviceNeed,
@@ -27,15 +28,18 @@ impl Needs {
         } else if let Some((caller, problem)) = find_unprobed_copy(process, backend, setting)
             && is_caller(caller)
         {
-            // The probe's devices are not those that another loader of drivers would list, so their lack proves nothing.
-            let has_other_devices = problem.impact == Impact::Unknown && backend.libraries.is_loader;
+            // Another copy of a loader of drivers, such as OpenCL's, may list other devices than the probe saw. So it
+            // proves nothing if the probe found no suitable device.
+            let may_list_other_devices = problem.impact == Impact::Unknown && backend.libraries.is_loader;
             self.add_driver_problem(&need, problem);
-            need.is_required &= !has_other_devices;
+            if may_list_other_devices {
+                need.is_required = false;
+            }
         }
         if let Some(problem) = describe_32_bit_drivers(&rule, process, backend) {
             self.add_driver_problem(&need, problem);
         }
-        // The backend takes out the functions that it can turn into demands.
+        // The backend removes from the list each function that it turns into a demand. The rest cannot be judged.
         let mut functions = driver_functions(process, backend, is_caller);
         need.demands.extend((backend.libraries.functions)(&mut functions));
         if let Some(DriverFunction { file, symbol, .. }) = functions.first() {
@@ -57,7 +61,7 @@ impl Needs {
 }
 
 /// Lists the functions that the callers take from a driver which is on another machine. The model of the loader had no
-/// library to look them up in, and took them on trust.
+/// library to look them up in, and assumed that they exist.
 pub(crate) fn driver_functions(
     process: &Process,
     backend: &Backend,
@@ -83,7 +87,8 @@ pub(crate) fn driver_functions(
     functions.collect()
 }
 
-/// Describes a 32-bit program whose API loads drivers by itself. It gets other drivers than a 64-bit probe does.
+/// Describes the problem that a 32-bit program loads other drivers than the 64-bit probe does. That happens with an
+/// API whose library is a loader of drivers, such as OpenCL.
 fn describe_32_bit_drivers(rule: &str, process: &Process, backend: &Backend) -> Option<Problem> {
     let program = process.file(FileId::PROGRAM);
     (backend.libraries.is_loader && program.is_32_bit() && cfg!(target_pointer_width = "64")).then(|| {
@@ -97,13 +102,13 @@ fn describe_32_bit_drivers(rule: &str, process: &Process, backend: &Backend) -> 
 }
 
 /// Finds out whether the process gets another copy of the driver's library than the probe does. Returns the file that
-/// asks for that copy, and what the backend makes of it.
+/// asks for that copy, and the problem that the backend sees in it.
 fn find_unprobed_copy(
     process: &Process,
     backend: &Backend,
     setting: &Setting<'_>,
 ) -> Option<(FileId, Problem)> {
-    // Wheels put a hash into the name of their copy of a loader of drivers.
+    // A wheel that bundles a loader of drivers puts a hash into its name, after a hyphen.
     let start_of_renamed = format!("{}-", backend.libraries.probed.split('.').next().unwrap_or_default());
     let bundled =
         process.find(|name| name.starts_with(&start_of_renamed)).filter(|_| backend.libraries.is_loader);
@@ -115,7 +120,7 @@ fn find_unprobed_copy(
     })
 }
 
-/// Has the backend judge the loaded `copy` of its driver's library, unless that is the very file that the probe opens.
+/// Has the backend judge the loaded `copy` of its driver's library, unless that is the same file that the probe opens.
 fn compare_with_probe(
     process: &Process,
     copy: FileId,
@@ -150,8 +155,8 @@ fn compare_with_probe(
     })
 }
 
-/// Describes why the process cannot open the driver's library, if the probe can. Its loader may ignore the variable that
-/// leads there, a tag may lead to a broken copy first, or it may have another C library.
+/// Describes why the process cannot open the driver's library although the probe can. Its loader may ignore the
+/// variable that leads there, an RPATH or RUNPATH may lead to a broken copy first, or it may have another C library.
 pub(super) fn find_unreachable_driver(
     rule: &str,
     process: &Process,
@@ -192,8 +197,9 @@ pub(super) fn find_stubs(process: &Process, backend: &Backend, setting: &Setting
     process.files().iter().filter(is_stub).map(describe).collect()
 }
 
-/// Lists the files that may open the driver's library, whose search paths then count. That is the first of the API's
-/// libraries in the process. Without one, the runtime is linked statically, into any file that calls `dlopen`.
+/// Lists the files that may open the driver's library, since it is their search paths that count. If the process has
+/// any of the API's libraries, the first of them opens it. Otherwise the runtime is linked statically, and may be in
+/// any file that calls `dlopen`.
 fn possible_openers(process: &Process, backend: &Backend) -> Vec<FileId> {
     if let Some(position) = process.files().iter().position(|file| backend.libraries.is_api(&file.name)) {
         return vec![FileId(position)];

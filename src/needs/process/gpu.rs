@@ -88,7 +88,8 @@ impl Needs {
             for problem in problems {
                 self.add_driver_problem(&need, problem);
             }
-            self.add_device_for_process(need, process, &|_| true, setting);
+            let every_file_is_caller = |_: FileId| true;
+            self.add_device_for_process(need, process, &every_file_is_caller, setting);
         }
         for (title, patterns) in UNJUDGED_APIS.iter() {
             if let Some(problem) = describe_unjudged_api(process, user, title, patterns) {

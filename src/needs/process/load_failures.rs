@@ -8,7 +8,8 @@ use crate::loader::{FailureKind, GoodCopy, LoadFailure, Process, Via};
 use crate::model::{CauseKind, Dependency, DriverAction, DriverOwner, DriverStep, Fix, Problem, cause};
 use crate::text::ShellCommand;
 
-/// Explains a failure by itself, which is all that can be done where there is no process to look for copies with.
+/// Explains a failure without looking for a good copy of the library. It is for callers that have no process to
+/// search.
 pub(crate) fn explain(rule: &str, failure: &LoadFailure) -> Problem {
     Problem::of_rule(rule, failure.impact, failure.sentence())
         .with_fix(failure.fix())
@@ -75,7 +76,7 @@ fn cause_of(kind: &FailureKind) -> &'static CauseKind {
     }
 }
 
-/// Finds the backend whose driver brings the library of this name.
+/// Finds the backend whose driver installs the library of this name.
 fn backend_of_driver_library(name: &str) -> Option<&'static Backend> {
     BACKENDS.iter().copied().find(|backend| backend.libraries.is_driver(name))
 }

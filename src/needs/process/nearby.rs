@@ -1,4 +1,4 @@
-//! Lists folders that the loader may not search, and that often hold a library which it misses.
+//! Lists folders that often hold a library which the loader misses, because it does not search them.
 //!
 //! A pattern for folders may start with a variable such as `$HOME`, and may have `*` in any later part.
 
@@ -27,7 +27,7 @@ const PYTHON_SITES: [&str; 5] = [
 /// `known_sites` are `site-packages` folders that the process is known to use.
 pub(super) fn list_folders(process: &Process, known_sites: &[PathBuf]) -> Vec<PathBuf> {
     let environment = process.environment();
-    let program_folders: Vec<&Path> = process
+    let process_folders: Vec<&Path> = process
         .files()
         .iter()
         .filter(|file| !file.via.is_system())
@@ -36,16 +36,16 @@ pub(super) fn list_folders(process: &Process, known_sites: &[PathBuf]) -> Vec<Pa
         .collect();
 
     let mut folders = Vec::new();
-    for folder in &program_folders {
+    for folder in &process_folders {
         let parent = folder.parent().unwrap_or(folder);
         folders.extend([folder.to_path_buf(), folder.join("lib"), parent.join("lib"), parent.join("lib64")]);
     }
-    if let Some(ignored) =
-        environment.variables.get("LD_LIBRARY_PATH").filter(|_| process.ignores_variables())
+    if process.ignores_variables()
+        && let Some(ignored) = environment.variables.get("LD_LIBRARY_PATH")
     {
         folders.extend(std::env::split_paths(ignored));
     }
-    for site in known_sites.iter().chain(&guess_python_sites(environment, &program_folders)) {
+    for site in known_sites.iter().chain(&guess_python_sites(environment, &process_folders)) {
         let patterns = BACKENDS.iter().flat_map(|backend| backend.libraries.wheel_folders);
         folders.extend(patterns.flat_map(|pattern| match_under(&*environment.system, site, pattern)));
     }
@@ -58,13 +58,13 @@ pub(super) fn list_folders(process: &Process, known_sites: &[PathBuf]) -> Vec<Pa
 }
 
 /// Lists the `site-packages` folders that hold a file of the process, then that of the program's prefix, then the usual
-/// ones. The first of `program_folders` holds the program itself.
-fn guess_python_sites(environment: &Environment, program_folders: &[&Path]) -> Vec<PathBuf> {
-    let enclosing = program_folders
+/// ones. The first of `process_folders` holds the program itself.
+fn guess_python_sites(environment: &Environment, process_folders: &[&Path]) -> Vec<PathBuf> {
+    let enclosing = process_folders
         .iter()
         .filter_map(|folder| folder.ancestors().find(|ancestor| ancestor.ends_with("site-packages")));
     let mut sites: Vec<PathBuf> = enclosing.map(Path::to_owned).collect();
-    if let Some(bin) = program_folders.first() {
+    if let Some(bin) = process_folders.first() {
         sites.extend(match_under(
             &*environment.system,
             bin.parent().unwrap_or(bin),

@@ -11,8 +11,8 @@ const LAUNCHERS: &str = "\
     nohup numactl pixi podman powershell pwsh setsid sh singularity srun stdbuf strace sudo taskset time \
     timeout uv valgrind xargs zsh";
 
-/// Finds the file that `run` would start for the first word of a command. If there is none, the attempt to start it
-/// reports that.
+/// Finds the file that `run` would start for the first word of a command. Finding none is not an error here, since the
+/// attempt to start the command reports that.
 pub(crate) fn locate(system: &dyn System, command: &OsStr) -> Option<PathBuf> {
     let is_path = Path::new(command).parent().is_some_and(|folder| !folder.as_os_str().is_empty());
     let folders = if is_path { vec![PathBuf::new()] } else { command_folders(system) };

@@ -29,7 +29,7 @@ struct ShownLibrary {
     name: String,
     /// Its file. A driver's library has none, since that belongs to the machine with the GPU.
     path: Option<String>,
-    /// The tag, variable or default that leads the loader to it.
+    /// The setting that leads the loader to it, such as a RUNPATH or a variable.
     found_through: String,
     /// The name of the file that first asks for it.
     wanted_by: String,
@@ -65,7 +65,7 @@ impl ProgramNeeds {
         Ok(Some(Self {
             path: path.display().to_string(),
             libraries: libraries.map(|file| ShownLibrary::new(file, &process)).collect(),
-            problems: ShownProblem::all_amiss(needs.problems),
+            problems: ShownProblem::all_but_notes(needs.problems),
             devices: needs.devices.into_iter().map(ShownDevice::new).collect(),
         }))
     }

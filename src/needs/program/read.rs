@@ -20,7 +20,7 @@ const FILE_RULE: &str = "program.file";
 const LIBRARIES_RULE: &str = "program.libraries";
 /// The rule that those libraries have the symbols and versions that are asked of them.
 const SYMBOLS_RULE: &str = "program.symbols";
-/// Every rule that a program is checked by. The others are about GPUs.
+/// Every rule that a program is checked by. All but the first three are about GPUs.
 const RULES: [&str; 8] = [
     FILE_RULE,
     LIBRARIES_RULE,
@@ -35,7 +35,8 @@ const RULES: [&str; 8] = [
 /// Reads what the program at `path` needs of a machine. `optional_code` has patterns of files or kernels whose GPU code it
 /// can do without. The error is for a path that leads to no file.
 pub(crate) fn read(path: &Path, optional_code: &[String], setting: &Setting<'_>) -> Result<Needs> {
-    Ok(read_with_process(path, optional_code, setting)?.0)
+    let (needs, _process) = read_with_process(path, optional_code, setting)?;
+    Ok(needs)
 }
 
 /// Does the same as [`read`], and also returns the process. A script has none, nor has a file that cannot be started.
@@ -125,7 +126,7 @@ fn judge_script(
         return vec![load_failures::explain(FILE_RULE, &failure)];
     }
     let mut problems = match Process::start(interpreter, environment) {
-        // Windows pays no heed to a script's first line.
+        // Windows ignores a script's first line.
         _ if environment.windows.is_some() => Vec::new(),
         Ok(process) => explain_load_failures(&process),
         Err(failure) => {
@@ -138,7 +139,7 @@ fn judge_script(
     problems
 }
 
-/// Explains why a script's interpreter does not start, unless it may start after all.
+/// Explains why a script's interpreter does not start. Returns `None` if the system may be able to start it anyway.
 fn explain_unusable_interpreter(
     script: &Path,
     interpreter: &Path,
@@ -160,8 +161,8 @@ fn explain_unusable_interpreter(
     Some(Problem::diagnosed(cause::PROGRAM_UNUSABLE, message, fix).under_rule(FILE_RULE))
 }
 
-/// Tells whether a script's interpreter is there and certainly cannot run. For one of a foreign format, the system may have
-/// a handler.
+/// Tells whether a script's interpreter exists and certainly cannot run. One of a foreign format does not count,
+/// since the system may have a handler for it.
 fn certainly_stops_interpreter(failure: &LoadFailure) -> bool {
     let is_broken_or_forbidden = match &failure.kind {
         FailureKind::ProgramUnusable { flaw } => {

@@ -29,7 +29,7 @@ pub(super) struct ChosenPackage {
     /// The folder that holds its modules.
     pub site: PathBuf,
     pub method: Method,
-    /// The user named it, or a package that is built on it.
+    /// The user named it, or named a package that is built on it.
     pub is_named: bool,
 }
 
@@ -95,7 +95,8 @@ pub(super) struct Choice {
 impl Choice {
     /// Chooses every installed package that uses a GPU.
     pub fn of_all(installation: &Installation) -> Self {
-        let choose = |recipe| ChosenPackage::known(recipe, installation, false);
+        let is_named = false;
+        let choose = |recipe| ChosenPackage::known(recipe, installation, is_named);
         let (likely, last_resort): (Vec<&Recipe>, _) =
             RECIPES.into_iter().partition(|recipe| recipe.is_likely_meant_for_gpu(installation));
         let mut choice =
@@ -113,8 +114,11 @@ impl Choice {
         for name in names {
             choice.add_named(installation, &normalize_name(name));
         }
-        if choice.packages.iter().any(ChosenPackage::extends_torch) {
-            choice.packages.splice(..0, ChosenPackage::known(&torch::RECIPE, installation, true));
+        let is_named = true;
+        if choice.packages.iter().any(ChosenPackage::extends_torch)
+            && let Some(torch) = ChosenPackage::known(&torch::RECIPE, installation, is_named)
+        {
+            choice.packages.insert(0, torch);
         }
         let mut seen = BTreeSet::new();
         choice.packages.retain(|package| seen.insert(package.name.clone()));
@@ -128,20 +132,21 @@ impl Choice {
             seen.insert(package.name.clone()) && recipe_for(&package.name).is_none()
         };
         let candidates = installation.distributions.iter().filter(is_candidate).collect();
-        let examine = |package| (package, GenericRecipe::for_package(installation, package, false));
+        let is_named = false;
+        let examine = |package| (package, GenericRecipe::for_package(installation, package, is_named));
         for (package, outcome) in files::map_in_parallel(candidates, examine) {
             match outcome {
-                Ok(recipe) => {
-                    self.packages.extend(recipe.map(|recipe| ChosenPackage::generic(recipe, false)))
-                }
+                Ok(Some(recipe)) => self.packages.push(ChosenPackage::generic(recipe, is_named)),
+                Ok(None) => {}
                 Err(reason) => self.problems.push(cannot_be_judged(installation, package, &reason)),
             }
         }
     }
 
     fn add_named(&mut self, installation: &Installation, name: &str) {
+        let is_named = true;
         if let Some(recipe) = recipe_for(name) {
-            match ChosenPackage::known(recipe, installation, true) {
+            match ChosenPackage::known(recipe, installation, is_named) {
                 Some(package) => self.packages.push(package),
                 None => self.problems.push(not_installed(installation, name)),
             }
@@ -153,7 +158,8 @@ impl Choice {
     }
 
     fn add_named_without_recipe(&mut self, installation: &Installation, package: &Distribution) {
-        let recipe = match GenericRecipe::for_package(installation, package, true) {
+        let is_named = true;
+        let recipe = match GenericRecipe::for_package(installation, package, is_named) {
             Ok(recipe) => recipe,
             Err(reason) => return self.problems.push(cannot_be_judged(installation, package, &reason)),
         };
@@ -167,7 +173,7 @@ impl Choice {
                 self.add_named(installation, framework.name);
             }
         }
-        self.packages.extend(recipe.map(|recipe| ChosenPackage::generic(recipe, true)));
+        self.packages.extend(recipe.map(|recipe| ChosenPackage::generic(recipe, is_named)));
     }
 }
 
@@ -218,14 +224,14 @@ fn not_installed(installation: &Installation, name: &str) -> Problem {
     } else if let Some(meant) = closest(name, installed_names) {
         format!("Did you mean {meant}?").into()
     } else {
-        // It may be a private package, whose name anyone can take in a public index, so there is no command.
+        // It may be a private package, and anyone can publish one of that name in a public index. So give no command.
         format!("Install {name} into that environment.").into()
     };
     let message = format!("{name} is not installed for {}", installation.interpreter.path.display());
     failure(message).with_cause(cause::PACKAGE_MISSING).with_fix(fix)
 }
 
-/// Describes a package whose files cannot be read. It may be a GPU package, so the verdict cannot pass over it.
+/// Describes a package whose files cannot be read. It may be a GPU package, so the verdict cannot ignore it.
 fn cannot_be_judged(installation: &Installation, package: &Distribution, reason: &Unjudgeable) -> Problem {
     let (reason, fix) = match reason {
         Unjudgeable::Forbidden(forbidden) => (forbidden.to_string(), forbidden.fix()),

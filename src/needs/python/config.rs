@@ -27,9 +27,10 @@ impl Venv {
         let bytes = system
             .read(&file, MAX_SOURCE_BYTES)
             .with_context(|| format!("cannot read {}", file.display()))?;
-        // Python takes no other encoding, and does not even start.
+        // Python reads this file only as UTF-8, and does not start if it cannot.
         let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
         let text = text.with_context(|| format!("{} is damaged: it is not UTF-8 text", file.display()))?;
+        // The prefix is the parent of the interpreter's folder, whichever of the two holds `pyvenv.cfg`.
         let prefix = interpreter.ancestors().nth(2).unwrap_or(folder).to_owned();
         Ok(Some(Self { prefix, config: VenvConfig::parse(&text) }))
     }

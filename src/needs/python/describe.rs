@@ -53,7 +53,7 @@ impl EnvironmentNeeds {
         Ok(Some(Self {
             interpreter: survey.interpreter.display().to_string(),
             python: survey.version,
-            problems: ShownProblem::all_amiss(survey.problems),
+            problems: ShownProblem::all_but_notes(survey.problems),
             packages: survey
                 .packages
                 .into_iter()
@@ -76,7 +76,7 @@ impl ShownPackage {
                 .iter()
                 .map(|path| system.canonical_or_given(path).display().to_string())
                 .collect(),
-            problems: ShownProblem::all_amiss(package.needs.problems),
+            problems: ShownProblem::all_but_notes(package.needs.problems),
         }
     }
 }

@@ -45,8 +45,9 @@ impl Distribution {
         system.names_in(site).iter().filter_map(described_by).collect()
     }
 
-    /// Stands for a package whose modules lie in `site` with no record, as a build in a folder of `PYTHONPATH` does.
+    /// Describes a package whose modules lie in `site` with no record, such as a build in a folder of `PYTHONPATH`.
     pub fn unrecorded(system: &Arc<dyn System>, name: &str, site: &Path) -> Self {
+        // No such folder exists, so every file of the record reads as absent.
         let info = site.join(".none");
         Self {
             name: name.to_owned(),
@@ -67,7 +68,7 @@ impl Distribution {
         format!("{} {}", self.name, self.version).trim_end().to_owned()
     }
 
-    /// Returns the requirement for this very build, such as `torch==2.16.0+cu128`.
+    /// Returns the requirement for exactly this build, such as `torch==2.16.0+cu128`.
     pub fn pinned(&self) -> String {
         match self.version.as_str() {
             "" => self.name.clone(),
@@ -151,7 +152,7 @@ impl Distribution {
 
     /// Works out where it was installed from.
     pub fn origin(&self) -> Origin {
-        // conda's packages keep the record of the folder that they were built in.
+        // A conda package may have a `direct_url.json`, but that only names the folder that it was built in.
         if self.is_from_conda() {
             return Origin::Index;
         }

@@ -27,6 +27,13 @@ pub(super) struct Overwrite {
     pub fix: Fix,
 }
 
+/// A package that installed a file at some path. Several may have, each writing over the one before.
+struct Writer<'a> {
+    package: &'a Distribution,
+    /// The file on disk is the one that this package wrote.
+    is_on_disk: bool,
+}
+
 impl Installation {
     /// Turns a failure of the loader into a problem under `rule`, with what the packages' records add to it.
     /// `wheel_for` finds the wheel that provides the library of a given name.
@@ -135,37 +142,36 @@ impl Installation {
         }
     }
 
-    /// Lists the packages that installed a file at this very path, each with whether its version is the one on disk.
-    fn writers_of(&self, file: &Path) -> Vec<(&Distribution, bool)> {
+    /// Lists the packages that installed a file at this path.
+    fn writers_of(&self, file: &Path) -> Vec<Writer<'_>> {
         let real_file = self.system.canonical_or_given(file);
         self.installers_of(files::name_of(file))
             .into_iter()
             .filter(|(package, row)| self.system.canonical_or_given(&package.path_of(row)) == real_file)
-            .map(|(package, row)| (package, package.wrote(&row)))
+            .map(|(package, row)| Writer { package, is_on_disk: package.wrote(&row) })
             .collect()
     }
 
     /// Finds the package that a file belongs to. Of several that installed it, that is the one whose version is on disk.
     pub fn owner_of(&self, file: &Path) -> Option<&Distribution> {
-        self.writers_of(file)
-            .into_iter()
-            .max_by_key(|(_, is_on_disk)| *is_on_disk)
-            .map(|(package, _)| package)
+        let writers = self.writers_of(file);
+        let owner = writers.iter().rfind(|writer| writer.is_on_disk).or(writers.last())?;
+        Some(owner.package)
     }
 
     /// Finds out whether one package has written this file over that of another.
     pub fn find_overwrite(&self, file: &Path) -> Option<Overwrite> {
         let writers = self.writers_of(file);
-        let (last, _) = writers.iter().find(|(_, is_on_disk)| *is_on_disk)?;
-        let (first, _) = writers.iter().rfind(|(_, is_on_disk)| !is_on_disk)?;
+        let overwriter = writers.iter().find(|writer| writer.is_on_disk)?.package;
+        let overwritten = writers.iter().rfind(|writer| !writer.is_on_disk)?.package;
         Some(Overwrite {
             description: format!(
                 "{} overwrote the {} of {}",
-                last.title(),
+                overwriter.title(),
                 files::name_of(file),
-                first.title()
+                overwritten.title()
             ),
-            fix: self.replace(&[last, first], &first.pinned()),
+            fix: self.replace(&[overwriter, overwritten], &overwritten.pinned()),
         })
     }
 }

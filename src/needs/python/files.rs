@@ -1,4 +1,4 @@
-//! Reads an environment's many small files, within limits and side by side, and says why one cannot be read.
+//! Reads an environment's many small files, within limits and in parallel, and says why one cannot be read.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ pub(super) fn read_text(system: &dyn System, file: &Path, limit: u64) -> io::Res
     text::read_text(system.open_within(file, limit)?)
 }
 
-/// Reads a module's source, or another text of that size.
+/// Reads a module's source, or any other text of at most [`MAX_SOURCE_BYTES`].
 pub(super) fn read_source(system: &dyn System, file: &Path) -> io::Result<String> {
     read_text(system, file, MAX_SOURCE_BYTES)
 }

@@ -1,8 +1,8 @@
 //! Builds the fixes that change an environment, as commands for pip, uv or conda that are ready to paste.
 //!
-//! Every command that installs is built here, so two dangers are kept off here too. A package that did not come from
-//! an index is never replaced by a stranger's package of the same name. And a name or version from a package's metadata
-//! is never read as an option, an address or a path. Where no command is safe, the fix is advice in words.
+//! Every command that installs is built here, so this file guards against two dangers. A package that did not come
+//! from an index is never replaced by a stranger's package of the same name. And a name or version from a package's
+//! metadata is never read as an option, an address or a path. Where no command is safe, the fix is advice in words.
 
 use super::distribution::Distribution;
 use super::installation::Installation;

@@ -58,21 +58,23 @@ fn describe_reached_damage(
         &import.root_modules,
         &top_level,
     );
-    let mut on_the_way = damaged.iter().filter(|module| reached.modules.contains(&module.file.module));
-    if let Some(fatal) = on_the_way.clone().find(|module| module.stops_import(&reached)) {
+    let mut reached_damage = damaged.iter().filter(|module| reached.modules.contains(&module.file.module));
+    if let Some(fatal) = reached_damage.clone().find(|module| module.stops_import(&reached)) {
         return Some(fatal.to_problem(import, Impact::Failure, ""));
     }
-    let suspect = on_the_way.find(|module| !module.package.is_from_conda() && !module.is_edited(modules))?;
+    let suspect =
+        reached_damage.find(|module| !module.package.is_from_conda() && !module.is_edited(modules))?;
     Some(suspect.to_problem(import, Impact::Unknown, "; the import reaches that module"))
 }
 
-/// Describes damage that the import itself survives.
+/// Describes damage to a module that the import is not certain to fail on.
 fn describe_unreached_damage(
     import: &Import<'_>,
     damaged: &[DamagedModule<'_>],
     modules: &[ModuleFile],
 ) -> Option<Problem> {
-    // conda changes a package after its `RECORD` is written, and most of a dependency is never used.
+    // conda's packages are left out because conda changes their files after `RECORD` is written. Dependencies are left
+    // out because most of their modules are never used.
     let relevant = damaged.iter().filter(|DamagedModule { package, file, .. }| {
         !is_dispensable(&file.row.path) && !package.is_from_conda() && !import.dependencies.contains(package)
     });
@@ -90,8 +92,8 @@ fn describe_unreached_damage(
     Some(edited.first()?.to_problem(import, Impact::Note, "; it is taken to have been edited"))
 }
 
-/// Finds the damage among a package's `modules`. It leaves out what another package's record explains, and libraries
-/// that load all the same.
+/// Finds the damage among a package's `modules`. It leaves out what another package's record explains, and damaged
+/// libraries that still load.
 fn find_damaged_modules<'a>(
     import: &Import<'_>,
     package: &'a Distribution,

@@ -64,7 +64,8 @@ fn find_library_folder(
     venv: Option<&Venv>,
     prefixes: &[&Path],
 ) -> Option<String> {
-    // The interpreter's own name comes first, because an upgrade of the system changes it under a venv.
+    // The interpreter's own name is trusted before `pyvenv.cfg`, because upgrading the system can change the Python
+    // that a venv links to.
     let name = files::name_of(real_path);
     if version_in(name).is_some() {
         return Some(name.to_owned());
@@ -127,8 +128,8 @@ pub(super) fn python_on_path(system: &dyn System) -> Option<PathBuf> {
 
 /// Returns the absolute path of the interpreter that the user means.
 ///
-/// `given` is an environment's folder or an interpreter. Without it, `GPUGATE_PYTHON` counts, which gpugate's Python
-/// package sets to its own interpreter, or else the Python of `PATH`.
+/// `given` is an environment's folder or an interpreter. Without it, `GPUGATE_PYTHON` is used, which gpugate's Python
+/// package sets to its own interpreter. Without that too, it is the Python of `PATH`.
 pub(super) fn locate(system: &dyn System, given: Option<&Path>, working_folder: &Path) -> Result<PathBuf> {
     let from_variable = system.variable("GPUGATE_PYTHON").filter(|path| !path.is_empty()).map(PathBuf::from);
     let Some(given) = given.or(from_variable.as_deref()) else {
@@ -154,10 +155,10 @@ pub(super) fn locate(system: &dyn System, given: Option<&Path>, working_folder: 
     Ok(found)
 }
 
-/// Finds the interpreter of the environment in `folder`. Errors call that folder what the user did, which is `given`.
+/// Finds the interpreter of the environment in `folder`. `given` is that folder as the user wrote it, for errors.
 fn locate_in_folder(system: &dyn System, folder: &Path, given: &Path) -> Result<PathBuf> {
     let usual = folder.join(USUAL_PLACE);
-    // An interpreter that is itself out of reach is a problem of the verdict, and no error.
+    // If the interpreter can be seen but not read, that is reported in the verdict. Only a closed folder is an error.
     if !system.has_entry(&usual)
         && let Some(forbidden) = Forbidden::on_way_to(system, &usual)
     {

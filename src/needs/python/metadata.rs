@@ -27,6 +27,7 @@ impl Requirement {
         // Numbers near 2^64 overflow in `pep440_rs`.
         let has_huge_number = versions.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() >= 18);
         let is_address = versions.starts_with('@');
+        // An empty text allows every version.
         let versions = if is_address || has_huge_number || !versions.is_ascii() { "" } else { versions };
         Some(Self {
             name: normalize_name(name),
@@ -119,6 +120,7 @@ pub(crate) fn record_rows(record: &str, text: &str) -> Option<Vec<RecordRow>> {
     let mut rows = Vec::new();
     let mut line_end = 0;
     for position in memchr::memmem::find_iter(record.as_bytes(), text) {
+        // A line that contains the text twice is parsed only once.
         if position >= line_end {
             let line_start = record[..position].rfind('\n').map_or(0, |newline| newline + 1);
             line_end = record[position..].find('\n').map_or(record.len(), |distance| position + distance);

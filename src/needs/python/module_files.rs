@@ -79,6 +79,7 @@ pub(super) fn is_dispensable(path: &str) -> bool {
 
 /// Lists the modules of a package. There are none if it has no `RECORD`.
 pub(super) fn list_modules(package: &Distribution, interpreter: &Interpreter) -> Vec<ModuleFile> {
+    // In a row of `RECORD`, a comma follows the path.
     let rows = [".py,", ".so,"].into_iter().flat_map(|ending| package.recorded_files(ending));
     rows.filter_map(|row| ModuleFile::of(row, interpreter)).collect()
 }
@@ -122,6 +123,7 @@ fn examine_file(system: &dyn System, path: &Path, file: &ModuleFile) -> Option<D
     }
 }
 
+/// Finds the damage to a source file. One that is larger than [`MAX_SOURCE_BYTES`] is only checked for zeros.
 fn examine_source(mut file: OpenFile, recorded_size: Option<u64>) -> io::Result<Option<Damage>> {
     let size = file.len;
     let mut source = Vec::with_capacity(size.min(MAX_SOURCE_BYTES) as usize);

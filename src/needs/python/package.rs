@@ -58,6 +58,7 @@ impl Package {
             GpuUse::Through(api) => {
                 match backend::find(api.key) {
                     Some(backend) => add_device(&mut needs, chosen, &import, api, backend, setting),
+                    // This is reported once, for torch.
                     None if chosen.extends_torch() => {}
                     None => needs.problems.push(describe_api_without_backend(&import, api)),
                 }
@@ -175,7 +176,8 @@ fn add_device(
 /// Tells whether the GPU code of a loaded file is read, for a package that uses `backend`.
 ///
 /// A vendor's libraries support every GPU that the driver's runtime does, and their code is most of the bytes, so they
-/// are skipped. But where the runtime is an ordinary library, they are each built for a list of GPUs, and are read.
+/// are skipped. The exception is an API whose runtime is an ordinary library, as HIP's is. Its libraries are each
+/// built for a list of GPUs, so they are read.
 fn is_code_judged(file: &Loaded, backend: &Backend) -> bool {
     let is_skipped_for = |backend: &&Backend| match backend.libraries.user_runtime {
         Some(_) => backend.libraries.is_driver(&file.name),
@@ -229,25 +231,30 @@ fn trial_for(chosen: &ChosenPackage, import: &Import<'_>) -> Trial {
     }
 }
 
-/// The demand that a device meets at least one of several needs, which all have the same backend. They are those of
-/// several packages, or of several files of one package.
+/// The demand that a device meets at least one of several needs, which all have the same backend. The needs come from
+/// several packages, or from several files of one package.
 #[derive(Debug)]
 pub(super) struct AnyOf(pub Vec<DeviceNeed>);
 
 impl Demand for AnyOf {
     fn facts(&self) -> Vec<FactRef> {
-        self.0.iter().take(1).filter_map(|need| need.backend.code).flat_map(|code| code.facts()).collect()
+        // All the needs have the same backend, so the first stands for them all.
+        let code = self.0.first().and_then(|need| need.backend.code);
+        code.into_iter().flat_map(|code| code.facts()).collect()
     }
 
     fn judge(&self, device: &Subject<'_>) -> Judgement {
-        // This is `None` as soon as one need is met. Otherwise a need that may be met counts before one that is not.
+        // This is `None` as soon as one need has no obstacle.
         let obstacles: Option<Vec<Problem>> =
             self.0.iter().map(|need| worst_obstacle(need, device)).collect();
-        let mildest = obstacles.into_iter().flatten().min_by_key(|problem| problem.impact != Impact::Unknown);
+        let obstacles = obstacles.unwrap_or_default();
+        // If one need may still be met, the result is unknown and not a failure.
+        let mildest =
+            obstacles.iter().find(|problem| problem.impact == Impact::Unknown).or(obstacles.first());
         Judgement {
             wanted: "code that runs on it".to_owned(),
             found: "none".to_owned(),
-            problems: mildest.into_iter().collect(),
+            problems: mildest.cloned().into_iter().collect(),
         }
     }
 }
@@ -262,5 +269,6 @@ fn worst_obstacle(need: &DeviceNeed, device: &Subject<'_>) -> Option<Problem> {
     judgements
         .flat_map(|judgement| judgement.problems)
         .filter(|problem| problem.is_failure() || problem.lacks_facts())
+        // `false` is the lesser key, so this prefers a problem that is certain.
         .min_by_key(|problem| problem.impact == Impact::Unknown)
 }

@@ -37,7 +37,8 @@ pub(crate) fn read(target: &PythonTarget, setting: &Setting<'_>) -> Result<Needs
     ensure!(has_answer || setting.is_guess, NoGpuPackage(interpreter));
 
     let mut needs = Needs { rule_ids: vec![INTERPRETER_RULE.to_owned()], problems, ..Needs::default() };
-    if setting.drivers_elsewhere && interpreter.extension().is_none_or(|extension| extension != "exe") {
+    let is_windows_python = interpreter.extension().is_some_and(|extension| extension == "exe");
+    if setting.drivers_elsewhere && !is_windows_python {
         needs.host =
             HostDemand::same_platform_as(&**setting.system, INTERPRETER_RULE, "the Python environment");
     }
@@ -94,9 +95,11 @@ fn add_package(needs: &mut Needs, package: Package) {
 
 /// Makes it enough that one package works, for a command that may use any of them.
 ///
-/// The best packages are those that use a GPU by themselves and have the mildest problems. If they fail too, nothing
-/// changes. Otherwise every other package only warns. If several are best and share a backend, the result is the need
-/// for a device that suits one of them.
+/// The best packages are those that use a GPU by themselves and have the mildest problems. If even they fail, nothing
+/// changes. Otherwise the problems of every other package become warnings.
+///
+/// If several packages are best, none of them is required either, unless they have unknown problems. If they all have
+/// the same backend, this returns the need for a device that suits at least one of them.
 fn require_only_one_package(packages: &mut [Package]) -> Option<DeviceNeed> {
     let best_impact = packages
         .iter()
@@ -105,18 +108,18 @@ fn require_only_one_package(packages: &mut [Package]) -> Option<DeviceNeed> {
         .filter(|impact| *impact < Impact::Failure)?;
     let is_best = |package: &Package| impact_as_only_package(package) == Some(best_impact);
     let best: Vec<&Package> = packages.iter().filter(|package| is_best(package)).collect();
-    let has_choice = best.len() > 1;
+    let are_several_best = best.len() > 1;
     let alternatives: Vec<DeviceNeed> =
         best.iter().flat_map(|package| package.needs.devices.clone()).collect();
 
-    let best_stay_required = !has_choice || best_impact == Impact::Unknown;
+    let best_stay_required = !are_several_best || best_impact == Impact::Unknown;
     for package in packages {
         if !(best_stay_required && is_best(package)) {
             downgrade_to_warnings(&mut package.needs);
         }
     }
     let backend = alternatives.first()?.backend;
-    if !has_choice || alternatives.iter().any(|need| need.backend != backend) {
+    if !are_several_best || alternatives.iter().any(|need| need.backend != backend) {
         return None;
     }
     let need = DeviceNeed::new(
@@ -127,8 +130,8 @@ fn require_only_one_package(packages: &mut [Package]) -> Option<DeviceNeed> {
     Some(DeviceNeed { demands: vec![Arc::new(AnyOf(alternatives))], ..need })
 }
 
-/// Returns the impact of a package's worst problem, where anything milder than a warning counts as one. A package that
-/// does not use a GPU by itself cannot be the one that the command relies on, and has none.
+/// Returns the impact of a package's worst problem, and at least [`Impact::Warning`]. Returns `None` for a package
+/// that does not use a GPU by itself, since that cannot be the one that the command relies on.
 fn impact_as_only_package(package: &Package) -> Option<Impact> {
     let impacts = package.needs.problems.iter().map(|problem| problem.impact);
     (package.uses_gpu && !package.extends_torch).then(|| impacts.fold(Impact::Warning, Impact::max))

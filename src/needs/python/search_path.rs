@@ -74,6 +74,7 @@ impl SearchPath {
         for folder in first_folder.into_iter().chain(python_path) {
             search.add_folder(system, &environment.absolute(folder));
         }
+        // The methods that add folders record into `unreadable`, and all that has been added so far is an extra.
         search.unreadable_extras = std::mem::take(&mut search.unreadable);
         if options.skips_sites {
             return search;
@@ -88,9 +89,9 @@ impl SearchPath {
         if options.includes_user_site(environment)
             && let Some(site) = user_site(interpreter, environment).filter(|site| system.exists(site))
         {
-            let known = search.unreadable.len();
+            let count_before = search.unreadable.len();
             search.add_sites(system, &[site]);
-            search.unreadable_extras.extend(search.unreadable.drain(known..));
+            search.unreadable_extras.extend(search.unreadable.drain(count_before..));
         }
         search.add_sites(system, &system_sites(system, interpreter));
         search
@@ -176,6 +177,7 @@ impl SearchPath {
 /// Parses the line `MAPPING: dict[str, str] = {'name': '/its/folder'}` in the source of an editable install's finder.
 fn parse_finder_mapping(source: &str) -> Vec<(String, PathBuf)> {
     let line = source.lines().find(|line| line.starts_with("MAPPING")).unwrap_or_default();
+    // Every second piece lies between quotes. Names and folders alternate, and Python doubles a backslash.
     let strings: Vec<&str> = line.split('\'').skip(1).step_by(2).collect();
     strings.chunks_exact(2).map(|pair| (pair[0].to_owned(), pair[1].replace(r"\\", r"\").into())).collect()
 }
@@ -210,7 +212,8 @@ fn user_site(interpreter: &Interpreter, environment: &Environment) -> Option<Pat
     }
 }
 
-/// Lists the sites of the base installation. Debian and Fedora change them in their `site.py`, whose text gives it away.
+/// Lists the sites of the base installation. Debian and Fedora change them in their `site.py`, and are known by its
+/// text.
 fn system_sites(system: &dyn System, interpreter: &Interpreter) -> Vec<PathBuf> {
     let Interpreter { base_prefix, library_folder, venv, .. } = interpreter;
     let read_site_module =

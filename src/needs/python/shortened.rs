@@ -15,7 +15,7 @@ use super::syntax::identifiers;
 const DYNAMIC_DEFINITIONS: [&str; 7] =
     ["import *", "__getattr__", "globals()", "locals()", "vars()", "sys.modules", "exec("];
 
-/// An edit may remove this many bytes from a file of any size.
+/// The loss of up to this many bytes may be an edit, however small the file is.
 const SMALL_LOSS: u64 = 1024;
 
 /// A module's source that is shorter than was recorded, and looks whole.
@@ -31,9 +31,9 @@ impl<'a> ShortenedSource<'a> {
         Some(Self { package, file, source })
     }
 
-    /// Tells whether an import that always runs asks it for a name that it cannot have.
+    /// Tells whether one of the imports that always run asks this module for a name that it certainly lacks.
     pub fn stops_import(&self, reached: &ReachedModules) -> bool {
-        // The submodules of a package can set names in it.
+        // An `__init__.py` is left out, since the submodules of a package can set names in it.
         !self.file.row.path.ends_with("/__init__.py") && self.lacks_any(self.names_asked_by(&reached.modules))
     }
 

@@ -55,6 +55,7 @@ impl ReachedModules {
                 break;
             }
             let parent = module.rsplit_once('/').map_or("", |(parent, _)| parent);
+            // Importing a module imports the package that holds it.
             pending.push(parent.to_owned());
             // Each file that may hold the module, with the package that its relative imports start from.
             let candidates =
@@ -101,7 +102,10 @@ fn lines_outside_long_strings(source: &str) -> impl Iterator<Item = &str> {
     let mut is_in_string = false;
     source.lines().filter(move |line| {
         let was_in_string = is_in_string;
-        is_in_string ^= (line.matches("\"\"\"").count() + line.matches("'''").count()) % 2 == 1;
+        let triple_quotes = line.matches("\"\"\"").count() + line.matches("'''").count();
+        if triple_quotes % 2 == 1 {
+            is_in_string = !is_in_string;
+        }
         !was_in_string
     })
 }

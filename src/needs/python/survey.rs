@@ -87,7 +87,7 @@ fn likely_backends(installation: &Installation) -> Vec<&'static Backend> {
 }
 
 /// Escapes what could drive a terminal in a problem's words, since they quote names and paths from the environment.
-/// A command needs no escapes: it is never shown if one of its words would.
+/// A command needs no escapes, since it is never shown if one of its words has such a character.
 fn escape_control_characters(problem: &mut Problem) {
     problem.message = printable(&problem.message).into_owned();
     for step in problem.fix.iter_mut().flat_map(|fix| &mut fix.steps) {
@@ -102,8 +102,8 @@ fn describe_script(script: &ScriptNotRun) -> Problem {
         .with_fix("Name the real interpreter. If you trust the script, `gpugate check --verify` runs it.")
 }
 
-/// Describes the parts of the search path, and the records of the chosen packages, that cannot be read. They may lead
-/// to another package, or state a version that one demands.
+/// Describes the parts of the search path, and the records of the chosen packages, that cannot be read. An unreadable
+/// part may hide another package, and an unreadable record may demand a version of one.
 fn describe_unreadable_files(installation: &Installation, chosen: &[ChosenPackage]) -> Vec<Problem> {
     let system = &*installation.system;
     let unreadable_records: Vec<Unreadable> = chosen
@@ -116,7 +116,7 @@ fn describe_unreadable_files(installation: &Installation, chosen: &[ChosenPackag
     let search_path = &installation.search_path;
     let essential =
         search_path.unreadable.iter().chain(&unreadable_records).map(|place| (place, Impact::Unknown));
-    // Python passes over these too, so what was found elsewhere is what it imports.
+    // Python skips the extras that it cannot read, so it imports the same packages that were found elsewhere.
     let impact_of_extras = if chosen.is_empty() { Impact::Unknown } else { Impact::Warning };
     let extras = search_path.unreadable_extras.iter().map(|place| (place, impact_of_extras));
 
@@ -165,7 +165,7 @@ fn explain_unusable_interpreter(installation: &Installation, failure: &LoadFailu
 }
 
 /// Replays the import of each chosen package, and returns them in the same order. Each starts from the interpreter's
-/// `process`, but for the extensions of torch, which go on in the process that has imported torch.
+/// `process`, except the extensions of torch, which continue in the process that has imported torch.
 fn replay_imports<'a>(
     installation: &'a Installation,
     chosen: &[ChosenPackage],
@@ -202,15 +202,15 @@ fn replay_import<'a>(
         Method::Known(recipe) => (recipe.replay)(&mut import),
         Method::Generic(recipe) => recipe.replay(&mut import),
     });
-    let ending = outcome.err().map(|problem| *problem);
+    let stopping_problem = outcome.err().map(|problem| *problem);
 
     let mut damage = None;
-    if !ending.as_ref().is_some_and(Problem::is_failure) {
+    if !stopping_problem.as_ref().is_some_and(Problem::is_failure) {
         import.root_modules.extend(chosen.top_level_modules());
         damage = integrity::find_worst_damage(&import, &chosen.parts(installation));
     }
     match damage {
-        // Whatever else was read from such a package is in doubt.
+        // Such damage puts all else that was read from the package in doubt, so it is the only problem that is kept.
         Some(damage) if damage.is_failure() => {
             if matches!(import.gpu_use, GpuUse::CpuOnly { .. }) {
                 import.gpu_use = GpuUse::Unstated;
@@ -218,7 +218,7 @@ fn replay_import<'a>(
             import.problems = vec![damage];
         }
         damage => {
-            import.problems.splice(..0, ending.into_iter().chain(damage));
+            import.problems.splice(..0, stopping_problem.into_iter().chain(damage));
         }
     }
     import

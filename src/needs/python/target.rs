@@ -36,7 +36,7 @@ impl PythonTarget {
 
 /// Returns the Python that a script's first line names, and its arguments up to the script itself.
 ///
-/// That line is such as `#!/venv/bin/python -E` or `#!/usr/bin/env -S python3 -I`.
+/// That line may be `#!/venv/bin/python -E` or `#!/usr/bin/env -S python3 -I`, for example.
 fn python_of_script(system: &dyn System, script: &Path) -> Option<(PathBuf, Vec<String>)> {
     let start = read_script_start(system, script)?;
     // A carriage return stays in the name, as it does for the system.
@@ -80,7 +80,9 @@ fn split_flags_and_script(arguments: &[String]) -> (String, Option<&String>) {
     while let Some(argument) = arguments.next() {
         match argument.strip_prefix('-') {
             None => return (letters, Some(argument)),
+            // The argument is `--`.
             Some("-") => return (letters, arguments.next()),
+            // This is the only long option that takes a value.
             Some("-check-hash-based-pycs") => drop(arguments.next()),
             Some(long) if long.starts_with('-') => {}
             Some(short) => {
