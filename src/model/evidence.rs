@@ -59,10 +59,10 @@ pub(crate) struct BackendEvidence {
     /// The library that programs load: the driver, or a loader of drivers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub library: Option<Library>,
-    /// The probe lacked files, processes or threads, so its failure says nothing of the driver.
+    /// Whether the probe ran out of files, processes or threads, so that its failure says nothing about the driver.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub out_of_resources: bool,
-    /// What only this backend records. Its `read_evidence` reads it from JSON.
+    /// What only this backend records. The backend's `read_evidence` reads it from JSON.
     #[serde(flatten, skip_deserializing)]
     pub specific: SpecificEvidence,
 }

@@ -38,7 +38,7 @@ pub(crate) struct Fact {
     query: Option<&'static dyn Query>,
     /// The command whose report states it without a label.
     command: Option<&'static str>,
-    /// Every probe reads it, since it names the device or other facts follow from it.
+    /// Whether every probe reads it, because it names the device or other facts follow from it.
     pub essential: bool,
     /// The report's wording when a profile wants `true` and finds `false`.
     pub unmet: Option<&'static str>,
@@ -46,18 +46,18 @@ pub(crate) struct Fact {
     pub choices: &'static [&'static str],
     /// Lists the values that can occur besides `choices`. A profile that misspells one of these still opens.
     pub other_values: fn() -> Vec<&'static str>,
-    /// Only the `choices` are looked for, so a profile that names another word could never be judged.
+    /// Whether a probe looks only for the `choices`, so that a profile which names another word could never be judged.
     pub is_closed: bool,
     /// The key of another fact, whose text the text report prints in place of this one's value.
     pub shown_as: Option<&'static str>,
     /// If this is a set: the key of the set of words that it may or may not hold, since a report left them out.
     pub undecided_in: Option<&'static str>,
-    /// It is so large that a snapshot has it only if asked to.
+    /// Whether it is so large that a snapshot has it only if asked to.
     pub bulky: bool,
     pub spread: Spread,
-    /// `init --pin` requires the value that the machines share.
+    /// Whether `init --pin` requires the value that the machines share.
     pub pinned: bool,
-    /// A user or a site chooses its words, where a driver chooses those of other facts. So it is anonymized.
+    /// Whether a user or a site chooses its words, and not a driver. Such a fact is anonymized.
     pub may_be_private: bool,
     /// What pasted reports call it, the best report first. `A > B` is the line `B` under the
     /// heading `A`. Rows that share a label take its numbers in the table's order.

@@ -97,11 +97,11 @@ pub(crate) enum DriverAction {
 /// Whose driver a step is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DriverOwner {
-    /// That of this vendor, named as on the PCI bus.
+    /// The driver of this vendor, which is given by its key, such as `nvidia`.
     Vendor(&'static str),
-    /// That of whichever vendor made the machine's GPU.
+    /// The driver of whichever vendor made the machine's GPU.
     MakerOfGpu,
-    /// That of the backend which the problem is about.
+    /// The driver of the backend that the problem is about.
     Backend,
 }
 
@@ -138,7 +138,7 @@ impl Fix {
         self
     }
 
-    /// About how many bytes it takes. Only an author's text can be long.
+    /// About how many bytes it takes in memory. Only the texts that a profile's `hint` can make long are counted.
     pub fn size(&self) -> usize {
         let text_size = |step: &Step| match step {
             Step::Driver(driver) => size_of::<DriverStep>() + driver.lead.len() + driver.ending.len(),

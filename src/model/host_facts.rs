@@ -34,7 +34,7 @@ pub(crate) static HOST: Table = Table { scope: "host", level: Level::Host, facts
 /// The other values of Rust's `std::env::consts::OS` where gpugate could be built, and a GPU found.
 const OTHER_SYSTEMS: [&str; 7] =
     ["android", "dragonfly", "freebsd", "illumos", "netbsd", "openbsd", "solaris"];
-/// The same for `std::env::consts::ARCH`.
+/// The other values of Rust's `std::env::consts::ARCH` where gpugate could be built, and a GPU found.
 const OTHER_ARCHITECTURES: [&str; 7] =
     ["arm", "loongarch64", "mips64", "powerpc64", "riscv64", "s390x", "x86"];
 

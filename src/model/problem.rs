@@ -122,7 +122,7 @@ impl Problem {
         self.impact == Impact::Failure
     }
 
-    /// Whether it is unknown for want of facts, and not because a well-known failure is likely.
+    /// Whether its impact is unknown because facts are missing, and not because a well-known failure is likely.
     pub fn lacks_facts(&self) -> bool {
         self.impact == Impact::Unknown && self.cause.is_none()
     }

@@ -37,7 +37,7 @@ impl MachineRemark {
     }
 }
 
-/// A remark equals itself after it has been stored, which keeps only its text.
+/// Only the texts are compared, so that a remark equals itself after it has been stored, which drops `public_text`.
 impl PartialEq for MachineRemark {
     fn eq(&self, other: &Self) -> bool {
         self.text == other.text

@@ -62,9 +62,9 @@ impl ReportedPackage {
         }
         anonymizer.messages([name].into_iter().chain(build));
         anonymizer.messages(toolkit.iter_mut().chain(targets));
-        // A nightly build's version has a date, which is too long a number for a sentence to keep.
-        if let Some(version) =
-            version.as_mut().filter(|version| version.parse::<pep440_rs::Version>().is_err())
+        // A valid version stays as it is. `message` would hide a nightly build's, whose date is too long a number.
+        if let Some(version) = version
+            && version.parse::<pep440_rs::Version>().is_err()
         {
             *version = anonymizer.message(version);
         }
@@ -97,7 +97,8 @@ impl ReportedError {
     /// The `kind` of a problem that gpugate itself found.
     pub const FOUND: &str = "found-by-doctor";
 
-    /// Makes the error for a problem that gpugate found in a program's files. Without a `cause` it is a doubt.
+    /// Makes the error for a problem that gpugate found in a program's files. `cause` is `None` if it is not certain
+    /// that the program fails.
     pub fn found_by_gpugate(text: &str, cause: Option<&str>, fix: Option<Fix>) -> Self {
         Self {
             kind: Self::FOUND.to_owned(),

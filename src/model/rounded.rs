@@ -25,11 +25,11 @@ pub(crate) fn restored(number: u64) -> u64 {
 /// Gives one value for all the numbers that round to the same double. Drivers say "no limit" with all bits set,
 /// so the value that stands for a power of two is the number below it.
 pub(crate) fn without_lost_digits(number: u64) -> u64 {
-    match number as f64 as u64 {
-        _ if number <= LARGEST_EXACT => number,
-        rounded if rounded.is_power_of_two() && rounded > LARGEST_EXACT => rounded - 1,
-        rounded => rounded,
+    if number <= LARGEST_EXACT {
+        return number;
     }
+    let rounded = number as f64 as u64;
+    if rounded.is_power_of_two() && rounded > LARGEST_EXACT { rounded - 1 } else { rounded }
 }
 
 /// A number that may be negative or have a fraction, rounded to six significant digits.
@@ -43,7 +43,7 @@ impl Decimal {
     /// Rounds `number`. Returns `None` if it is not finite.
     pub fn new(number: f64) -> Option<Self> {
         let rounded: f64 = format!("{number:.5e}").parse().ok()?;
-        // A subnormal number has too few digits to be read back the same.
+        // A subnormal number becomes zero, since it has too few digits to be read back the same.
         let bits = if rounded.is_normal() { rounded.abs().to_bits().cast_signed() } else { 0 };
         rounded.is_finite().then_some(Self(if rounded < 0.0 { -bits } else { bits }))
     }

@@ -83,14 +83,17 @@ impl Snapshot {
         self.backends.iter().find(|inventory| inventory.backend == backend)
     }
 
-    /// The GPUs on the PCI bus, and a Jetson's. It is `None` if the bus could not be read, or is WSL's, which shows
-    /// no real GPU. Of Windows' bus only the vendors are known, so there each has one GPU, with an empty address.
+    /// The GPUs on the PCI bus, and a Jetson's. Returns `None` if the bus could not be read, or is WSL's, which shows
+    /// no real GPU. On Windows only the vendors are known, so each vendor gets one GPU with an empty address.
     pub(crate) fn gpus_on_bus(&self) -> Option<Vec<PciGpu>> {
         if self.host.text("os") == Some("windows") {
             let gpu = |vendor: &String| PciGpu { vendor: vendor.clone(), ..PciGpu::default() };
             return Some(self.host.words("gpu_vendors")?.iter().map(gpu).collect());
         }
-        let mut gpus = self.evidence.as_ref().filter(|_| !self.is_under_wsl())?.pci_gpus.clone()?;
+        if self.is_under_wsl() {
+            return None;
+        }
+        let mut gpus = self.evidence.as_ref()?.pci_gpus.clone()?;
         if self.has_gpu_in_processor() {
             gpus.push(PciGpu { vendor: "nvidia".to_owned(), ..PciGpu::default() });
         }
@@ -103,7 +106,8 @@ impl Snapshot {
             || self.evidence.as_ref().is_some_and(|evidence| evidence.wsl.is_some())
     }
 
-    /// Whether it is a Jetson by its board: an Arm machine with an NVIDIA GPU that the PCI bus lacks.
+    /// Whether its GPU is part of the processor, as a Jetson's is: an Arm machine has an NVIDIA GPU that is not on the
+    /// PCI bus.
     pub(crate) fn has_gpu_in_processor(&self) -> bool {
         let on_bus = self.evidence.as_ref().and_then(|evidence| evidence.pci_gpus.as_ref());
         self.host.text("arch") == Some("aarch64")
@@ -123,7 +127,8 @@ impl Snapshot {
     /// Takes out what identifies the machine or its user, and leaves what verdicts and causes rest on.
     /// `alias` is another name that the machine goes by, such as its file's, and `stand_in` becomes its name.
     pub(crate) fn anonymize(&mut self, anonymizer: &mut Anonymizer, alias: &str, stand_in: &str) {
-        anonymizer.start_machine(&self.machine.replace(stand_in.to_owned()).unwrap_or_default(), alias);
+        let real_name = self.machine.replace(stand_in.to_owned()).unwrap_or_default();
+        anonymizer.start_machine(&real_name, alias);
         // Paths come before the messages that may hold them.
         if let Some(evidence) = &mut self.evidence {
             Arc::make_mut(evidence).anonymize(anonymizer);
@@ -149,8 +154,8 @@ pub(crate) struct Inventory {
     /// The backend's key.
     pub backend: &'static str,
     pub status: Status,
-    /// It is `false` if any platform or device may be missing. Where it is known which platforms lack
-    /// devices, this stays `true` and they are marked instead.
+    /// Whether the list of platforms and devices is whole. Where it is known which platforms lack devices, this stays
+    /// `true`, and their [`Platform::complete`] is `false` instead.
     pub complete: bool,
     /// Why the status is not `ok`.
     pub error: Option<DriverError>,
@@ -188,7 +193,7 @@ impl Inventory {
         self.complete && self.platforms.iter().all(|platform| platform.complete)
     }
 
-    /// Tells of the [`Self::late_fault`], if there is one. `title` is the backend's name in prose.
+    /// Puts the [`Self::late_fault`] into a sentence, if there is one. `title` is the backend's name in prose.
     pub fn describe_late_fault(&self, title: &str) -> Option<String> {
         let fault = self.late_fault.as_ref()?;
         Some(format!(
@@ -249,11 +254,11 @@ impl Status {
 pub(crate) struct Platform {
     pub facts: Facts,
     pub devices: Vec<Device>,
-    /// It is `false` if this platform may have more devices than are listed.
+    /// Whether `devices` certainly lists all of this platform's devices.
     pub complete: bool,
     /// The error that it gave when it was asked for its devices.
     pub error: Option<DriverError>,
-    /// How pairs of its devices are connected. Of a pair that is not listed, that is unknown.
+    /// How pairs of its devices are connected. Nothing is known of a pair that is not listed.
     pub links: Vec<Link>,
 }
 
@@ -282,10 +287,10 @@ impl Device {
 pub(crate) struct Link {
     /// The positions of the two in the platform's list of devices.
     pub between: [usize; 2],
-    /// They are joined by the vendor's own link, directly or through a switch.
+    /// Whether they are joined by the vendor's own link, directly or through a switch.
     #[serde(rename = "nvlink", default, skip_serializing_if = "Option::is_none")]
     pub direct: Option<bool>,
-    /// Each can access the other's memory.
+    /// Whether each can access the other's memory.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer: Option<bool>,
 }
@@ -296,7 +301,7 @@ pub(crate) struct KernelTest {
     /// The facts or extensions whose truth it tested. The plain kernel has none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<String>,
-    /// It is `None` if the driver hung or crashed.
+    /// Whether the kernel ran and gave the right answer, or `None` if the driver hung or crashed.
     pub passed: Option<bool>,
     /// What was run and, unless it passed, the driver's error, the build log or the wrong answer.
     pub detail: String,

@@ -50,7 +50,8 @@ impl<'a> Subject<'a> {
     /// Those of `words` that the set `named` may or may not hold, since a report left them out.
     pub fn undecided<'w>(&self, named: FactRef, words: impl Iterator<Item = &'w str>) -> Vec<&'w str> {
         let set = |key| self.facts(named.table.level)?.words(key);
-        let Some(undecided) = named.fact.undecided_in.and_then(set).map(Words::of) else { return Vec::new() };
+        let Some(undecided) = named.fact.undecided_in.and_then(set) else { return Vec::new() };
+        let undecided = Words::of(undecided);
         let stated = Words::of(set(named.fact.key).unwrap_or_default());
         words.filter(|word| undecided.has(word) && !stated.has(word)).collect()
     }

@@ -14,6 +14,8 @@ use crate::text::ShellCommand;
 const EPERM: i32 = 1;
 /// The `errno` of a node whose mode does not let the user open it.
 const EACCES: i32 = 13;
+/// The id of the group `root`.
+const ROOT_GID: u32 = 0;
 
 /// What is known of one backend on one machine. A diagnosis uses only this and never the live
 /// system, so a snapshot gets the same explanation on any machine.
@@ -108,7 +110,8 @@ impl Symptoms<'_> {
         self.system.environment.get(name).map(String::as_str)
     }
 
-    /// The GPUs of `vendor` on the PCI bus. It is `None` if the bus could not be read, or is WSL's, which shows no real GPU.
+    /// The GPUs of `vendor` on the PCI bus.
+    /// Returns `None` if the bus could not be read, or is WSL's, which shows no real GPU.
     pub fn gpus_of(&self, vendor: &str) -> Option<Vec<&PciGpu>> {
         let gpus = self.system.pci_gpus.as_ref().filter(|_| !self.in_wsl())?;
         Some(gpus.iter().filter(|gpu| gpu.vendor == vendor).collect())
@@ -150,7 +153,10 @@ impl Symptoms<'_> {
         }
         // A job scheduler denies some GPUs on purpose, so a denial is a problem only if the backend
         // has no device left.
-        let path = &nodes().find(|node| node.errno == Some(EPERM)).filter(|_| !self.has_devices())?.path;
+        let path = &nodes().find(|node| node.errno == Some(EPERM))?.path;
+        if self.has_devices() {
+            return None;
+        }
         let message = format!("The device cgroup denies {path}, although its mode may allow it.");
         Some(if self.in_container() {
             Problem::failure(cause::DEVICE_ACCESS_REVOKED, message)
@@ -170,11 +176,11 @@ impl Symptoms<'_> {
             cause::NO_PERMISSION,
             format!("This user may not open {path}, whose group is {group}."),
         );
-        match gid {
+        match *gid {
             // No real node has `..` in its path. A forged snapshot could use it to aim the
             // suggested `chmod` at any file, so such a path gets the general fix.
-            0 if path.contains("..") => problem.with_fix(cause::NO_PERMISSION.usual_fix()),
-            0 => {
+            ROOT_GID if path.contains("..") => problem.with_fix(cause::NO_PERMISSION.usual_fix()),
+            ROOT_GID => {
                 let chmod = ShellCommand::new(["chmod", "666", path]);
                 problem.with_fix(format!(
                     "It belongs to root: run {chmod} as root, and fix the udev rule that sets its mode."

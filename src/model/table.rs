@@ -72,7 +72,8 @@ impl FactRef {
     }
 }
 
-/// What has been found out about a fact. An unknown fact has no reading, so no failed query ever becomes `false` or zero.
+/// What has been found out about a fact.
+/// An unknown fact has no reading, so no failed query ever becomes `false` or zero.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reading {
     Known(Value),
@@ -92,9 +93,9 @@ impl From<Value> for Reading {
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
     table: &'static Table,
-    /// They are kept in the table's order.
+    /// The facts that have a reading, in the table's order.
     readings: Vec<(&'static Fact, Reading)>,
-    /// Most values have nothing inferred and no bounds, so this is boxed to keep them small.
+    /// What is only implied. That is usually nothing, so it is boxed to keep `Facts` small.
     unstated: Option<Box<Unstated>>,
 }
 
@@ -138,7 +139,7 @@ impl Facts {
         if let Reading::Known(value) = &reading {
             debug_assert_eq!(value.kind(), fact.kind, "{}", fact.key);
         }
-        // Readings usually come in the table's order, and then need no search.
+        // Readings usually come in the table's order, which is that of the rows' addresses, and then need no search.
         match self.readings.last() {
             Some((last, _)) if std::ptr::from_ref(*last) >= fact => self.insert_earlier(fact, reading),
             _ => self.readings.push((fact, reading)),

@@ -69,7 +69,7 @@ impl Value {
         Self::Set(words.into_iter().map(Into::into).collect())
     }
 
-    /// Makes a value of `kind` from a driver's number. Returns `None` if that kind is not numeric or a flag.
+    /// Makes a value of `kind` from a driver's number. Returns `None` for a version, a text or a set.
     pub fn number(kind: Kind, number: u64) -> Option<Self> {
         match kind {
             Kind::Bool => Some(Self::Bool(number != 0)),
@@ -80,7 +80,7 @@ impl Value {
         }
     }
 
-    /// For a count, size or number: an integer that sorts as the values of its kind do.
+    /// An integer by which counts, sizes or numbers of one kind can be sorted. Other values have none.
     pub fn magnitude(&self) -> Option<i128> {
         match self {
             Self::Integer(number) | Self::Size(number) => Some((*number).into()),
@@ -120,8 +120,9 @@ impl fmt::Display for Value {
 /// The bounds of a number, size or version that a report only rounds or implies. Both ends are included.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ValueRange {
+    /// The lower bound.
     pub least: Value,
-    /// It is `None` if there is no upper bound.
+    /// The upper bound, if there is one.
     pub most: Option<Value>,
 }
 

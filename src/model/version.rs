@@ -108,6 +108,7 @@ impl Eq for Version {}
 
 impl Hash for Version {
     fn hash<H: Hasher>(&self, state: &mut H) {
+        // Parts that are zero are left out, since `12` and `12.0` are equal and must hash alike.
         self.digits().filter(|part| !part.is_empty()).for_each(|part| part.hash(state));
     }
 }

@@ -53,12 +53,12 @@ impl Anonymizer {
         let [name, alias] = [name, alias].map(str::to_lowercase);
         let without_domain = |name: &str| name.split('.').next().unwrap_or(name).to_owned();
         self.machine_names = vec![without_domain(&name), without_domain(&alias), name, alias];
-        // A launcher's task is named by its number, and a host that is named `linux` gives nothing away.
+        // Two kinds of name give nothing away: a number, as a launcher's task has, and a public word such as `linux`.
         self.machine_names.retain(|name| name.parse::<u16>().is_err() && !self.vocabulary.is_name(name));
         self.machine_names.retain(|name| !name.is_empty());
     }
 
-    /// Tells of a path that sentences may hold, so that each of its folders is replaced whole.
+    /// Remembers the folders of a path that later sentences may hold, so that each folder is replaced whole.
     pub fn expect_path(&mut self, path: &str) {
         for folder in path.split(SEPARATORS).filter(|folder| folder.contains(phrases::is_between_words)) {
             let is_new = !self.known_folders.iter().any(|known| known == folder);
@@ -98,7 +98,7 @@ impl Anonymizer {
         }
     }
 
-    /// Replaces a device's UUID, and what is private in the facts that are not a driver's choice.
+    /// Replaces a device's UUID, and anonymizes the facts whose words a user or a site chooses.
     pub fn facts(&mut self, facts: &mut Facts) {
         let mut replacements = Vec::new();
         for (fact, reading) in facts.iter() {
@@ -155,7 +155,8 @@ fn number_secret(known: &mut HashMap<String, usize>, secret: String) -> usize {
     *known.entry(secret).or_insert(next)
 }
 
-/// Whether `word` is an index, a count or a version, such as `-1` or `580.65.06`. An IP address or a long number is not.
+/// Whether `word` is an index, a count or a version, such as `-1` or `580.65.06`.
+/// An IP address or a long number is not.
 fn is_figure(word: &str) -> bool {
     let groups = word.strip_prefix('-').unwrap_or(word).split(['.', '-']);
     let is_short_number =
@@ -178,6 +179,6 @@ fn has_word(text: &str, word: &str) -> bool {
         !text[..start].ends_with(char::is_alphanumeric)
             && !text[start + word.len()..].starts_with(char::is_alphanumeric)
     };
-    // Setting up a search takes time by the word's length, however short the text.
+    // The lengths are compared first, since `match_indices` is slow to start on a long word, however short the text.
     word.len() <= text.len() && text.match_indices(word).any(stands_alone)
 }

@@ -1,6 +1,6 @@
 //! The phrases that are known to be harmless: gpugate's own, and the messages and names of operating systems.
 //!
-//! the build script collects gpugate's phrases from the string literals of its source, so a new message needs
+//! The build script collects gpugate's phrases from the string literals of its source, so a new message needs
 //! no entry here. Rewording one changes no verdict, only what is hidden of a message that was stored earlier.
 
 use std::collections::HashSet;
@@ -16,10 +16,14 @@ const SYSTEM_PHRASES: &str = include_str!("system_phrases.txt");
 static KNOWN: LazyLock<HashSet<String>> = LazyLock::new(|| {
     let mut known = HashSet::new();
     for line in GPUGATE_PHRASES.lines().chain(SYSTEM_PHRASES.lines()) {
-        // A phrase ends where a value is put in, as in "{file} needs {name}".
+        // A phrase ends where a value is put in, as in "{file} needs {name}". Every second piece names such a value.
         for phrase in line.split(['{', '}']).step_by(2) {
             let phrase: Vec<&str> = words(phrase).into_iter().map(|range| &phrase[range]).collect();
-            known.extend(phrase.windows(phrase.len().clamp(1, 2)).map(key));
+            if phrase.len() == 1 {
+                known.insert(key(&phrase));
+            } else {
+                known.extend(phrase.windows(2).map(key));
+            }
         }
     }
     known

@@ -12,8 +12,8 @@ pub(crate) struct PublicWords {
     pub starts: &'static [&'static str],
     /// The extensions that its diagnosis looks for, which a stand-in keeps too.
     pub extensions: &'static [&'static str],
-    /// How its API's functions, error codes and other names start, such as `vk` and `VK_ERROR_`. Unless it ends
-    /// with `_`, a capital letter must follow.
+    /// How its API's functions, error codes and other names start, such as `vk` and `VK_ERROR_`. A prefix that does
+    /// not end with `_` counts only if a capital letter follows it.
     pub api_prefixes: &'static [&'static str],
 }
 
@@ -26,7 +26,7 @@ const SYSTEM_WORDS: PublicWords = PublicWords {
 };
 /// These ordinary words are public only beside a name: `libtorch_global_deps.so` is public, but not `gpu-04`.
 const QUALIFIERS: &str = include_str!("qualifiers.txt");
-/// How the symbols of PyTorch's C++ namespaces start. One that is missing tells which build was expected.
+/// How the symbols of PyTorch's C++ namespaces start. They stay, since a missing one tells which build was expected.
 const PUBLIC_NAMESPACES: [&str; 6] = ["_ZN3c10", "_ZNK3c10", "_ZN2at", "_ZNK2at", "_ZN5torch", "_ZNK5torch"];
 /// A number in a public name has at most this many digits. A longer one may be a user's or a job's.
 const MOST_DIGITS: usize = 5;

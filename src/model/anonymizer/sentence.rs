@@ -12,7 +12,9 @@ impl Anonymizer {
         let text = self.without_known_folders(text);
         let ranges = phrases::words(&text);
         let words: Vec<&str> = ranges.iter().map(|range| &text[range.clone()]).collect();
-        let (mut anonymous, mut copied_to, mut follows_hidden) = (String::new(), 0, false);
+        let mut anonymous = String::new();
+        let mut copied_to = 0;
+        let mut follows_hidden = false;
         for (position, range) in ranges.into_iter().enumerate() {
             let word = words[position];
             let replacement = if is_figure(word) {
@@ -23,6 +25,7 @@ impl Anonymizer {
             } else {
                 self.value(word)
             };
+            // A path counts as hidden only if its last name is.
             follows_hidden = replacement.rsplit(SEPARATORS).next() != word.rsplit(SEPARATORS).next();
             anonymous.extend([&text[copied_to..range.start], &replacement]);
             copied_to = range.end;
@@ -56,9 +59,11 @@ impl Anonymizer {
     fn value(&mut self, word: &str) -> String {
         let is_small_hex =
             word.strip_prefix("0x").is_some_and(|digits| u32::from_str_radix(digits, 16).is_ok());
+        // A UUID may follow a prefix of four characters, such as `GPU-`.
+        let has_uuid = is_uuid(word) || word.get(4..).is_some_and(is_uuid);
         if self.machine_names.contains(&word.to_lowercase()) {
             "MACHINE".to_owned()
-        } else if is_uuid(word) || word.get(4..).is_some_and(is_uuid) {
+        } else if has_uuid {
             self.uuid(word)
         } else if is_small_hex
             || self.vocabulary.is_api_name(word)
