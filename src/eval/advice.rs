@@ -9,7 +9,8 @@ use super::verdict::{Finding, Outcome, PlatformVerdict, Severity, Verdict};
 use crate::backend::fit_fix;
 use crate::model::{Author, Fix, Snapshot, Step, Version};
 
-/// What a fix says about the driver, ordered so that the greater overrules the lesser.
+/// What a fix says about the driver. The greater overrules the lesser: a newer driver overrules an older one, and
+/// "no driver helps" overrules both.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Conclusion<'a> {
     Install(&'a Version),
@@ -23,7 +24,7 @@ fn conclusion_of(fix: &Fix) -> Option<Conclusion<'_>> {
     fix.steps.iter().find_map(Step::driver_to_install).map(Conclusion::Install)
 }
 
-/// The fix among `fixes` that overrules the others. Its words break a tie, so that the order of rules does not.
+/// The fix among `fixes` that overrules the others. A tie goes by their words, so the order of rules does not matter.
 fn strongest<'f>(fixes: impl IntoIterator<Item = &'f Fix>) -> Option<&'f Fix> {
     let words = |fix: &Fix| match driver_step(fix) {
         Some(step) => Fix::from(step.clone()).to_string(),
@@ -46,9 +47,8 @@ fn strongest_of_failures<'f>(findings: impl IntoIterator<Item = &'f Finding>) ->
 
 /// Replaces what `fix` says about the driver, if `stronger` overrules it. A user's own hint always stays.
 fn defer_to(fix: &mut Fix, stronger: &Fix) {
-    let is_overruled =
-        conclusion_of(fix).is_some_and(|conclusion| Some(conclusion) < conclusion_of(stronger));
-    if !is_overruled || fix.author == Author::User {
+    let (Some(own), Some(other)) = (conclusion_of(fix), conclusion_of(stronger)) else { return };
+    if own >= other || fix.author == Author::User {
         return;
     }
     match driver_step(stronger) {
@@ -61,9 +61,10 @@ fn defer_to(fix: &mut Fix, stronger: &Fix) {
     }
 }
 
-/// Gives each device one piece of advice about its driver. The `verdicts` are on one machine, and must all pass.
+/// Gives each device one piece of advice about its driver. The `verdicts` are on one machine, which has to pass all
+/// of their questions.
 pub(super) fn agree_on_drivers(verdicts: &mut [Verdict]) {
-    // For each platform that does not pass, by its backend and position: how it fared with each question.
+    // The verdicts of all questions on each platform, by the platform's backend and position.
     let mut platforms: BTreeMap<(&str, usize), Vec<&mut PlatformVerdict>> = BTreeMap::new();
     let backends =
         verdicts.iter_mut().filter(|verdict| !verdict.passed()).flat_map(|verdict| &mut verdict.backends);
@@ -75,7 +76,7 @@ pub(super) fn agree_on_drivers(verdicts: &mut [Verdict]) {
     platforms.into_values().for_each(agree_on_platform);
 }
 
-/// `judged` holds the verdicts of several questions on one platform.
+/// Makes the fixes on one platform and its devices agree. `judged` holds each question's verdict on that platform.
 fn agree_on_platform(mut judged: Vec<&mut PlatformVerdict>) {
     let device_count = judged.first().map_or(0, |platform| platform.devices.len());
     let fix_of_device = |device: usize| {
@@ -83,8 +84,11 @@ fn agree_on_platform(mut judged: Vec<&mut PlatformVerdict>) {
     };
     let of_devices: Vec<Option<Fix>> = (0..device_count).map(fix_of_device).collect();
     let of_platform = strongest_of_failures(judged.iter().flat_map(|platform| &platform.findings));
-    let shared =
-        of_platform.and_then(|fix| strongest([&fix].into_iter().chain(fix_for_all(&of_devices))).cloned());
+    // If the platform's own rules call for a driver, that driver should satisfy its devices too.
+    let shared = of_platform.and_then(|fix| {
+        let candidates = [&fix].into_iter().chain(fix_for_all(&of_devices));
+        strongest(candidates).cloned()
+    });
     for platform in &mut judged {
         defer_all_to(&mut platform.findings, shared.as_ref());
         for (device, fix) in platform.devices.iter_mut().zip(&of_devices) {
@@ -93,8 +97,8 @@ fn agree_on_platform(mut judged: Vec<&mut PlatformVerdict>) {
     }
 }
 
-/// The devices of a platform share its driver. Of their fixes, this is the strongest among those of the devices that
-/// a driver can help. Only if no driver helps any of them is that the answer.
+/// Chooses one fix for devices that share a driver: the strongest among those of the devices that a driver can help.
+/// It says that no driver helps only if that is so for every device.
 fn fix_for_all(of_devices: &[Option<Fix>]) -> Option<&Fix> {
     let is_beyond_help = |fix: &Option<Fix>| fix.as_ref().is_some_and(Fix::rules_out_drivers);
     if of_devices.iter().all(is_beyond_help) {
@@ -104,6 +108,7 @@ fn fix_for_all(of_devices: &[Option<Fix>]) -> Option<&Fix> {
     }
 }
 
+/// Applies [`defer_to`] to the fix of each error and warning.
 fn defer_all_to(findings: &mut [Finding], stronger: Option<&Fix>) {
     let Some(stronger) = stronger else { return };
     let amiss = findings.iter_mut().filter(|finding| finding.severity != Severity::Note);
@@ -112,7 +117,7 @@ fn defer_all_to(findings: &mut [Finding], stronger: Option<&Fix>) {
     }
 }
 
-/// Makes every fix about a driver true on this machine, and words it as the finding's hint.
+/// Adapts each fix to how this machine gets its drivers, and words it as the finding's hint.
 pub(super) fn write_hints(snapshot: &Snapshot, verdict: &mut Verdict) {
     let write = |finding: &mut Finding, about: &[&str]| {
         if let Some(fix) = &mut finding.fix {

@@ -11,19 +11,20 @@ use crate::model::{Fix, Inventory, Status, TrialResult};
 use crate::needs::{DeviceNeed, TargetKind};
 use crate::profile::{Requirement, Rule};
 
+/// Judges the backend that `requirement` is about.
 pub(super) fn judge(judge: &Judge<'_>, requirement: &Requirement) -> BackendVerdict {
-    let listed = devices::judge(judge, requirement, judge.snapshot.inventory(requirement.backend.key));
+    let by_devices = devices::judge(judge, requirement, judge.snapshot.inventory(requirement.backend.key));
     if is_for_other_machines(judge, requirement) {
-        skipped(requirement, listed)
+        skipped(requirement, by_devices)
     } else if relies_on_bundled_runtime(judge, requirement) {
-        with_bundled_runtime(judge, requirement, listed)
+        with_bundled_runtime(judge, requirement, by_devices)
     } else {
-        listed
+        by_devices
     }
 }
 
-/// Whether a binary has code for the GPUs of two vendors, and this is the vendor that the machine shows none of.
-/// That its code does not run is no news.
+/// Whether a binary has code for the GPUs of two vendors, and the machine has GPUs only of the other vendor.
+/// It is then to be expected that this backend's code does not run.
 fn is_for_other_machines(judge: &Judge<'_>, requirement: &Requirement) -> bool {
     let is_guessed_vendor = |requirement: &Requirement| {
         requirement.is_guessed && !requirement.required && requirement.backend.outline.vendor.is_some()
@@ -34,7 +35,8 @@ fn is_for_other_machines(judge: &Judge<'_>, requirement: &Requirement) -> bool {
         && judge.question.requirements().iter().any(|other| is_guessed_vendor(other) && has_its_gpus(other))
 }
 
-fn skipped(requirement: &Requirement, listed: BackendVerdict) -> BackendVerdict {
+/// Turns the verdict on a backend's devices into one that says the backend was skipped.
+fn skipped(requirement: &Requirement, by_devices: BackendVerdict) -> BackendVerdict {
     let title = requirement.backend.title;
     let message = format!("the {title} code is not judged: the machine has another vendor's GPUs");
     let note = Finding {
@@ -42,7 +44,12 @@ fn skipped(requirement: &Requirement, listed: BackendVerdict) -> BackendVerdict 
         target: Some(TargetKind::Binary),
         ..Finding::note(requirement.id_of("build"), message)
     };
-    BackendVerdict { outcome: Outcome::Skipped, findings: vec![note], wants_more_devices: false, ..listed }
+    BackendVerdict {
+        outcome: Outcome::Skipped,
+        findings: vec![note],
+        wants_more_devices: false,
+        ..by_devices
+    }
 }
 
 /// Whether the machine has no runtime for the probe to ask, may have the GPU, and the program brings a runtime.
@@ -54,8 +61,8 @@ fn relies_on_bundled_runtime(judge: &Judge<'_>, requirement: &Requirement) -> bo
         && (requirement.bundled_runtime || judge.question.bundled_runtime(requirement).is_some())
 }
 
-/// The want of a runtime is then no failure, unless the machine has no GPU that could pass. `without_runtime` is the
-/// verdict for a program that brings none.
+/// Judges a backend for a program that brings its own runtime. The machine's lack of one is then no failure, unless it
+/// has no GPU that could pass. `without_runtime` is the verdict for a program that brings none.
 fn with_bundled_runtime(
     judge: &Judge<'_>,
     requirement: &Requirement,
@@ -68,7 +75,7 @@ fn with_bundled_runtime(
     let finding = if has_run_on_gpu(judge, requirement) {
         Finding::note(id, message)
     } else if let Some(misses) = misses_under_any_runtime(judge, requirement) {
-        return refuted(title, misses, without_runtime);
+        return failure_under_any_runtime(title, misses, without_runtime);
     } else {
         Finding::new(id, Outcome::Unknown, message).with_fix(how_to_probe(judge, runtime.as_deref()))
     };
@@ -84,20 +91,26 @@ fn how_to_probe(judge: &Judge<'_>, runtime: Option<&Path>) -> Fix {
     if judge.question.trials().next().is_some() { fix.then("Or add --verify.") } else { fix }
 }
 
-/// Judges the most that any runtime could list, going by what the kernel shows. If even that fails, returns the
-/// failures of its GPUs. There are none if the kernel shows no GPU.
+/// Judges the devices that a runtime could list at best, going by what the kernel shows. If even those fail, returns
+/// their failures. That list is empty if the kernel shows no GPU.
 fn misses_under_any_runtime(judge: &Judge<'_>, requirement: &Requirement) -> Option<Vec<Finding>> {
     let backend = requirement.backend;
     let platform = (backend.libraries.user_runtime.as_ref()?.possible_devices)(judge.snapshot)?;
     let at_best = Inventory { platforms: vec![platform], ..Inventory::new(backend.key, Status::Ok) };
-    let verdict = Some(devices::judge(judge, requirement, Some(&at_best)))
-        .filter(|verdict| verdict.outcome == Outcome::Fail)?;
+    let verdict = devices::judge(judge, requirement, Some(&at_best));
+    if verdict.outcome != Outcome::Fail {
+        return None;
+    }
     let devices = verdict.platforms.into_iter().flat_map(|platform| platform.devices);
     Some(devices.flat_map(|device| device.findings).filter(Finding::fails).collect())
 }
 
 /// The verdict where no runtime would help. It gives the `misses` of the GPUs as the reason, if there are any.
-fn refuted(title: &str, misses: Vec<Finding>, without_runtime: BackendVerdict) -> BackendVerdict {
+fn failure_under_any_runtime(
+    title: &str,
+    misses: Vec<Finding>,
+    without_runtime: BackendVerdict,
+) -> BackendVerdict {
     if misses.is_empty() {
         return without_runtime;
     }
@@ -113,11 +126,11 @@ fn has_run_on_gpu(judge: &Judge<'_>, requirement: &Requirement) -> bool {
         let mut trials = judge.question.trials().filter(|trial| trial.settles.contains(&need.device_rule()));
         trials.any(|trial| judge.snapshot.trials.get(&trial.command()) == Some(&TrialResult::Passed))
     };
-    let is_of_a_need = |rule: &Rule| rule.target.is_some_and(|kind| kind != TargetKind::Binary);
+    let is_from_program_or_python = |rule: &Rule| rule.target.is_some_and(|kind| kind != TargetKind::Binary);
     let mut needs = judge.question.device_needs(requirement.backend).peekable();
     needs.peek().is_some()
         && needs.all(has_run)
-        && requirement.rules.iter().all(is_of_a_need)
+        && requirement.rules.iter().all(is_from_program_or_python)
         && requirement.min_count <= 1
         && requirement.select.is_empty()
 }

@@ -1,7 +1,7 @@
-//! Keeps a verdict small. Rules times devices can be tens of millions of findings, within the limits
-//! on both. Outcomes are decided before anything is left out.
+//! Keeps a verdict small. The limits on rules and devices still allow tens of millions of findings, so some may have
+//! to be left out. Outcomes are decided before that happens.
 
-use super::verdict::{Finding, FindingKind, Outcome};
+use super::verdict::{Finding, FindingKind, Outcome, Severity};
 use crate::model::{Fix, Snapshot};
 use crate::text::{clipped, counted};
 
@@ -28,21 +28,33 @@ impl Budget {
             return;
         }
         let mut ranked: Vec<(usize, Finding)> = std::mem::take(findings).into_iter().enumerate().collect();
-        ranked.sort_by_key(|(_, finding)| {
-            (finding.outcome != Outcome::Skipped, !finding.fails(), finding.severity as u8)
-        });
-        let (total, mut spent) = (ranked.len(), 0);
-        let fits = |(_, finding): &(usize, Finding)| {
-            let is_first = spent == 0;
-            spent += size(finding);
-            is_first || spent <= self.0
-        };
-        let mut kept: Vec<_> = ranked.into_iter().take_while(fits).collect();
+        ranked.sort_by_key(|(_, finding)| rank(finding));
+        let total = ranked.len();
+        let mut kept = Vec::new();
+        let mut spent = 0;
+        for (position, finding) in ranked {
+            spent += size(&finding);
+            if spent > self.0 && !kept.is_empty() {
+                break;
+            }
+            kept.push((position, finding));
+        }
         kept.sort_by_key(|(position, _)| *position);
         findings.extend(kept.into_iter().map(|(_, finding)| finding));
         let message =
             format!("{} left out, for want of room", counted(total - findings.len(), "more finding"));
         findings.push(Finding::note(OMITTED_RULE, message).of_kind(FindingKind::Omission));
+    }
+}
+
+/// How much a finding matters. Those of a lower rank are kept first.
+fn rank(finding: &Finding) -> u8 {
+    match (finding.outcome, finding.severity) {
+        (Outcome::Skipped, _) => 0,
+        (Outcome::Fail, Severity::Error) => 1,
+        (_, Severity::Error) => 2,
+        (_, Severity::Warning) => 3,
+        (_, Severity::Note) => 4,
     }
 }
 

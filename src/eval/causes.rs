@@ -7,7 +7,7 @@ use crate::model::{Cause, Problem, Snapshot, Symptoms, SystemEvidence, cause};
 use crate::profile::Requirement;
 use crate::question::Question;
 
-/// The causes that the host's findings name, and then those of each backend that the verdict suffers from.
+/// The causes that the host's findings name, and then those of each backend that keeps the verdict from passing.
 pub(super) fn of_verdict(question: &Question, snapshot: &Snapshot, verdict: &Verdict) -> Vec<Cause> {
     let about_host =
         verdict.findings.iter().filter(|finding| !matches!(finding.kind, FindingKind::Reported { .. }));
@@ -45,7 +45,8 @@ fn holds_back_verdict(
 
 /// Why a backend fails or may see too few devices, whatever a profile asks of it.
 pub(crate) fn backend_causes(backend: &Backend, snapshot: &Snapshot) -> Vec<Cause> {
-    to_causes(diagnose(backend, snapshot, false), snapshot, &[backend.key])
+    let undecided = false;
+    to_causes(diagnose(backend, snapshot, undecided), snapshot, &[backend.key])
 }
 
 /// Asks the backend for its diagnosis. `undecided` says that its verdict is unknown, and not a failure.
@@ -65,8 +66,8 @@ fn diagnose(backend: &Backend, snapshot: &Snapshot, undecided: bool) -> Vec<Prob
 fn causes_among<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Problem> {
     let mut problems: Vec<Problem> = Vec::new();
     for finding in findings.filter(|finding| finding.fails()) {
-        if let Some(kind) =
-            finding.cause.filter(|kind| !problems.iter().any(|known| known.is_caused_by(kind)))
+        if let Some(kind) = finding.cause
+            && !problems.iter().any(|known| known.is_caused_by(kind))
         {
             problems.push(Problem::failure(kind, &finding.message).with_optional_fix(finding.fix.clone()));
         }

@@ -24,7 +24,8 @@ pub(super) enum Search {
 }
 
 /// Looks for `size` of the `candidates` that are all connected, preferring those listed first.
-/// A pair counts as connected if the truth of that is at least `least`.
+/// If `least` is `True`, a pair counts only if it is known to be connected. If it is `Unknown`, so does a pair that
+/// may be.
 pub(super) fn search(
     platform: &Platform,
     candidates: &[usize],
@@ -34,9 +35,10 @@ pub(super) fn search(
 ) -> Search {
     let mut everyone = FixedBitSet::with_capacity(candidates.len());
     everyone.insert_range(..);
-    let unlisted =
+    // It is unknown whether a pair is connected until a link says so.
+    let default_neighbours =
         if least == Truth::True { FixedBitSet::with_capacity(candidates.len()) } else { everyone.clone() };
-    let mut neighbours = vec![unlisted; candidates.len()];
+    let mut neighbours = vec![default_neighbours; candidates.len()];
     let mut position = vec![None; platform.devices.len()];
     candidates.iter().enumerate().for_each(|(index, device)| position[*device] = Some(index));
     for link in &platform.links {
@@ -60,8 +62,8 @@ pub(crate) fn joins_all(platform: &Platform, kind: Interconnect) -> bool {
     matches!(search(platform, &all, all.len(), kind, Truth::True), Search::Found(_))
 }
 
-/// The `candidates` that lack the most links, unless all lack as many: both ends of a link that is down,
-/// or the one device that has lost all of its own.
+/// The `candidates` that lack the most links: both ends of a link that is down, or the one device that has lost all
+/// of its own. If they all lack the same number, none is to blame, and the list is empty.
 pub(super) fn least_joined(platform: &Platform, candidates: &[usize], kind: Interconnect) -> Vec<usize> {
     let mut lacking: BTreeMap<usize, usize> = candidates.iter().map(|device| (*device, 0)).collect();
     for link in platform.links.iter().filter(|link| joins(link, kind) == Truth::False) {
@@ -74,13 +76,13 @@ pub(super) fn least_joined(platform: &Platform, candidates: &[usize], kind: Inte
     if lacking.len() < candidates.len() { lacking.into_keys().collect() } else { Vec::new() }
 }
 
-/// Whether `link` is of this `kind`.
-/// A direct link carries peer access unless the driver says that there is none, and is no use without it.
+/// Whether `link` connects its devices as `kind` asks.
+/// A direct link implies peer access. But if the driver says that there is no peer access, even a direct link fails.
 fn joins(link: &Link, kind: Interconnect) -> Truth {
     match kind {
         _ if link.peer == Some(false) => Truth::False,
         Interconnect::Direct => link.direct.into(),
-        Interconnect::Peer => Truth::from(link.peer).max(link.direct.into()),
+        Interconnect::Peer => Truth::from(link.peer).or(link.direct.into()),
     }
 }
 
@@ -94,12 +96,15 @@ struct Graph {
 }
 
 impl Graph {
-    /// Adds `missing` vertices of `pool` to `chosen`. Returns whether that is possible, or `None` when the budget runs out.
+    /// Adds `missing` vertices of `pool` to `chosen`.
+    /// Returns whether that is possible, or `None` when the budget runs out.
     fn extend(&mut self, mut pool: FixedBitSet, missing: usize) -> Option<bool> {
         if missing == 0 {
             return Some(true);
         }
-        while let Some(vertex) = pool.minimum().filter(|_| pool.count_ones(..) >= missing) {
+        while let Some(vertex) = pool.minimum()
+            && pool.count_ones(..) >= missing
+        {
             pool.remove(vertex);
             self.chosen.push(vertex);
             self.spend(1)?;
@@ -114,7 +119,8 @@ impl Graph {
         Some(false)
     }
 
-    /// Whether greedy colouring takes `count` colours. A clique has at most one vertex of each.
+    /// Whether a greedy colouring of `pool` takes at least `count` colours, or `None` when the budget runs out.
+    /// A clique has at most one vertex of each colour, so fewer colours rule out a clique of that size.
     fn needs_colours(&mut self, pool: &FixedBitSet, count: usize) -> Option<bool> {
         self.spend(pool.count_ones(..))?;
         let mut uncoloured = pool.clone();
@@ -129,9 +135,11 @@ impl Graph {
         Some(!uncoloured.is_clear())
     }
 
+    /// Takes the cost of some operations on sets out of the budget. Returns `None` if too little is left.
     fn spend(&mut self, set_operations: usize) -> Option<()> {
-        // An operation has a fixed cost worth some words, whatever the set's size.
-        self.budget = self.budget.checked_sub(set_operations * (self.neighbours.len() / 64 + 8))?;
+        // Besides the words of its set, an operation has a fixed cost, which is counted as 8 words.
+        let words_per_set = self.neighbours.len() / 64;
+        self.budget = self.budget.checked_sub(set_operations * (words_per_set + 8))?;
         Some(())
     }
 }

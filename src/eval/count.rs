@@ -20,7 +20,7 @@ pub(super) struct Standing {
     pub offends: Truth,
 }
 
-/// How the platform's devices stand: each listed one, and any that is not listed.
+/// The standing of each device that a platform lists, and of any device that it may have without listing it.
 pub(super) struct PlatformStanding {
     pub listed: Vec<Standing>,
     pub unlisted: Standing,
@@ -46,13 +46,14 @@ pub(super) fn add_up(
         [census.count_finding(requirement, &platforms), census.every_finding(requirement), unconnected];
     let mut findings: Vec<Finding> =
         misses.into_iter().flatten().map(|finding| judge.finish(finding)).collect();
-    let outcome = census.at_least(1).min(Truth::of_findings(&findings)).outcome();
-    if outcome == Outcome::Unknown && census.unlisted.counts.max(census.unlisted.offends) == Truth::Unknown {
+    let outcome = census.at_least(1).and(Truth::of_findings(&findings)).outcome();
+    let unlisted_may_matter = census.unlisted.counts.or(census.unlisted.offends) == Truth::Unknown;
+    if outcome == Outcome::Unknown && unlisted_may_matter {
         let message = format!("the list of {} devices may be incomplete", requirement.backend.title);
         let finding = Finding::new(requirement.id_of("driver"), Outcome::Unknown, message);
         findings.push(finding.with_fix(how_to_list(requirement)).of_kind(FindingKind::DriverStatus));
     }
-    // On the only platform there is, a rule that it fails is failed by every device to come.
+    // If the API's only platform fails a rule, no further device could pass.
     let is_hopeless = requirement.backend.only_platform.is_some() && has_failed_platform(&platforms);
     BackendVerdict {
         name: requirement.backend.key,
@@ -79,13 +80,40 @@ pub(super) fn how_to_list(requirement: &Requirement) -> Fix {
         .into()
 }
 
+/// The standing of all the devices that `inventory` may leave out, taken together.
+fn standing_of_unlisted(
+    requirement: &Requirement,
+    inventory: &Inventory,
+    standings: &[PlatformStanding],
+) -> Standing {
+    let mut unlisted = Vec::new();
+    for (platform, standing) in inventory.platforms.iter().zip(standings) {
+        if !inventory.complete || !platform.complete {
+            unlisted.push(standing.unlisted);
+        }
+    }
+    let may_lack_a_platform = !inventory.complete
+        && (inventory.platforms.is_empty() || requirement.backend.only_platform.is_none());
+    if may_lack_a_platform {
+        let could_offend = requirement.every || requirement.binds_unselected();
+        unlisted.push(Standing {
+            counts: Truth::Unknown,
+            offends: if could_offend { Truth::Unknown } else { Truth::False },
+        });
+    }
+    Standing {
+        counts: Truth::any(unlisted.iter().map(|standing| standing.counts)),
+        offends: Truth::any(unlisted.iter().map(|standing| standing.offends)),
+    }
+}
+
 /// The count of a backend's devices. One that two platforms list is counted once.
 struct Census<'a> {
     inventory: &'a Inventory,
     standings: &'a [PlatformStanding],
     /// For each platform and device, a number that is the same for one physical device.
     physical: Vec<Vec<usize>>,
-    /// How the devices stand that may exist without being listed.
+    /// The standing of all the devices that may exist without being listed, taken together.
     unlisted: Standing,
     /// How many distinct devices pass.
     sure: usize,
@@ -95,39 +123,22 @@ struct Census<'a> {
 
 impl<'a> Census<'a> {
     fn new(requirement: &Requirement, inventory: &'a Inventory, standings: &'a [PlatformStanding]) -> Self {
-        let incomplete = inventory
-            .platforms
-            .iter()
-            .zip(standings)
-            .filter(|(platform, _)| !inventory.complete || !platform.complete);
-        let mut hidden: Vec<Standing> = incomplete.map(|(_, standing)| standing.unlisted).collect();
-        if !inventory.complete
-            && (inventory.platforms.is_empty() || requirement.backend.only_platform.is_none())
-        {
-            let bound = requirement.every || requirement.binds_unselected();
-            hidden.push(Standing {
-                counts: Truth::Unknown,
-                offends: if bound { Truth::Unknown } else { Truth::False },
-            });
-        }
-        let unlisted = Standing {
-            counts: Truth::any(hidden.iter().map(|standing| standing.counts)),
-            offends: Truth::any(hidden.iter().map(|standing| standing.offends)),
-        };
+        let unlisted = standing_of_unlisted(requirement, inventory, standings);
         let physical = physical_devices(inventory);
         // A device listed twice takes its best result.
         let mut best = vec![Truth::False; inventory.devices().count()];
         for (number, standing) in
             physical.iter().flatten().zip(standings.iter().flat_map(|platform| &platform.listed))
         {
-            best[*number] = best[*number].max(standing.counts);
+            best[*number] = best[*number].or(standing.counts);
         }
-        let [sure, possible] =
-            [Truth::True, Truth::Unknown].map(|least| best.iter().filter(|truth| **truth >= least).count());
+        let sure = best.iter().filter(|passes| **passes == Truth::True).count();
+        let possible = best.iter().filter(|passes| **passes != Truth::False).count();
         Self { inventory, standings, physical, unlisted, sure, possible }
     }
 
-    /// Positions in one platform of the distinct devices whose result is at least `least`.
+    /// The positions in one platform of the distinct devices that pass. If `least` is `Unknown`, those that might pass
+    /// are included.
     fn candidates(&self, platform: usize, least: Truth) -> Vec<usize> {
         let mut seen = HashSet::new();
         let listed = &self.standings[platform].listed;
@@ -147,8 +158,8 @@ impl<'a> Census<'a> {
         }
     }
 
-    /// How many devices `interconnect` is asked of. Too few devices are reason enough to fail, so there it is asked
-    /// of none. If that failure is waived, those that pass must be connected.
+    /// How many devices have to be connected. Returns `None` if too few devices pass, which is reason enough to fail.
+    /// If that failure is waived, the devices that do pass must be connected.
     fn size_to_connect(&self, requirement: &Requirement, is_count_waived: bool) -> Option<usize> {
         match self.at_least(requirement.min_count) {
             Truth::False if is_count_waived && self.at_least(1) != Truth::False => Some(self.sure.max(2)),
@@ -196,7 +207,7 @@ impl<'a> Census<'a> {
     fn every_finding(&self, requirement: &Requirement) -> Option<Finding> {
         let offences =
             || self.standings.iter().flat_map(|platform| &platform.listed).map(|device| device.offends);
-        let truth = !Truth::any(offences()).max(self.unlisted.offends);
+        let truth = !Truth::any(offences()).or(self.unlisted.offends);
         let message = match (truth, offences().filter(|offends| *offends == Truth::True).count()) {
             (Truth::True, _) => return None,
             (Truth::Unknown, _) => {

@@ -56,7 +56,7 @@ impl TargetGpu {
             problems
                 .push(Problem::new(Impact::Failure, format!("the build has no {} code", self.backend.title)));
         }
-        // Warnings are about the driver, which is made up, or else `inspect` shows them anyway.
+        // A warning is either about the driver, which is made up here, or one that `inspect` shows anyway.
         problems.retain(|problem| problem.impact != Impact::Warning);
         let worst = problems.iter().map(|problem| problem.impact).max();
         let outcome = Outcome::of_problems(&problems);

@@ -61,6 +61,7 @@ fn driver_finding(requirement: &Requirement, inventory: Option<&Inventory>) -> F
     Finding::new(id, outcome, lead + &detail.unwrap_or_default())
 }
 
+/// Judges a platform's own rules, and each of its devices.
 fn judge_platform(
     judge: &Judge<'_>,
     requirement: &Requirement,
@@ -84,13 +85,14 @@ fn judge_platform(
     let may_have_more = !inventory.complete || !platform.complete;
     let mut of_any_device =
         if may_have_more { refused_builds(judge, requirement, &subject) } else { Vec::new() };
-    let truth = Truth::of_findings(findings.iter().chain(&of_any_device));
+    let platform_passes = Truth::of_findings(findings.iter().chain(&of_any_device));
     if devices.is_empty() {
         findings.append(&mut of_any_device);
     }
     let could_offend = (requirement.every && selected != Truth::False) || requirement.binds_unselected();
     let unlisted = Standing {
-        counts: selected.min(truth).min(Truth::Unknown),
+        // An unlisted device may not exist, so it is never known to count.
+        counts: selected.and(platform_passes).and(Truth::Unknown),
         offends: if could_offend { Truth::Unknown } else { Truth::False },
     };
     if selected == Truth::False
@@ -104,20 +106,22 @@ fn judge_platform(
     (PlatformVerdict { name, outcome, findings, devices }, PlatformStanding { listed, unlisted })
 }
 
-/// The builds that the driver cannot run, whatever the device.
+/// The failures of the builds that the driver cannot run, whatever the device.
 fn refused_builds(judge: &Judge<'_>, requirement: &Requirement, platform: &Subject<'_>) -> Vec<Finding> {
-    let any = Facts::new(requirement.backend.device);
-    let mut findings = judge.findings(&requirement.rules, &Subject { device: Some(&any), ..*platform });
+    let unknown_device = Facts::new(requirement.backend.device);
+    let mut findings =
+        judge.findings(&requirement.rules, &Subject { device: Some(&unknown_device), ..*platform });
     findings.retain(|finding| finding.fails() && finding.cause.is_some());
     findings
 }
 
-/// A finding of a device, and whether it binds the backend even if `select` skips that device.
+/// A finding of a device, and whether it counts against the backend even if `select` skips that device.
 struct DeviceFinding {
     finding: Finding,
     binds_if_skipped: Truth,
 }
 
+/// Judges a device. It counts only if it passes the rules of its platform too.
 fn judge_device(
     judge: &Judge<'_>,
     requirement: &Requirement,
@@ -129,39 +133,43 @@ fn judge_device(
     let subject = Subject { device: Some(&device.facts), ..*platform };
     let selected = subject.meets_all(&requirement.select);
     let must_work = Truth::any(requirement.verify_also.iter().map(|scope| subject.meets(scope)));
-    let all = device_findings(judge, requirement, &subject, inventory, device, must_work);
+    let own_findings = device_findings(judge, requirement, &subject, inventory, device, must_work);
 
-    // A finding is an offence if it is a miss on a device that `every` covers.
+    // A finding is an offence if it is a miss on a device that has to pass, by the backend's `every` or the rule's.
     let is_in_every = if requirement.every { selected } else { Truth::False };
-    let offence =
-        |finding: &Finding, binds: Truth| is_in_every.max(binds).min(!Truth::of_findings([finding]));
+    let offence = |finding: &Finding, binds_if_skipped: Truth| {
+        let is_miss = !Truth::of_findings([finding]);
+        is_in_every.or(binds_if_skipped).and(is_miss)
+    };
     let device_offence = |found: &DeviceFinding| offence(&found.finding, found.binds_if_skipped);
     let platform_offences = platform_findings
         .iter()
         .map(|finding| offence(finding, is_bound_by_rule_of(finding, requirement, &subject)));
+    let all_findings = platform_findings.iter().chain(own_findings.iter().map(|found| &found.finding));
     let standing = Standing {
-        counts: selected
-            .min(Truth::of_findings(platform_findings.iter().chain(all.iter().map(|found| &found.finding)))),
-        offends: Truth::any(platform_offences.chain(all.iter().map(device_offence))),
+        counts: selected.and(Truth::of_findings(all_findings)),
+        offends: Truth::any(platform_offences.chain(own_findings.iter().map(device_offence))),
     };
     let outcome = match selected {
         Truth::True => standing.counts.outcome(),
         _ if standing.offends == Truth::True => Outcome::Fail,
         Truth::False if standing.offends == Truth::False => Outcome::Skipped,
         Truth::False => Outcome::Unknown,
-        Truth::Unknown => standing.counts.max(standing.offends).outcome(),
+        Truth::Unknown => standing.counts.or(standing.offends).outcome(),
     };
 
     let mut findings = Vec::new();
     if outcome == Outcome::Skipped || selected == Truth::Unknown {
         findings.push(selection_finding(judge, requirement, &subject, selected));
     }
-    let shown =
-        all.into_iter().filter(|found| selected != Truth::False || device_offence(found) != Truth::False);
+    // A device that is not selected shows only the findings that may be offences.
+    let shown = own_findings
+        .into_iter()
+        .filter(|found| selected != Truth::False || device_offence(found) != Truth::False);
     findings.extend(shown.map(|found| found.finding));
     judge.budget.trim(&mut findings);
-    let is_still_bound = must_work != Truth::False && standing.offends != Truth::True;
-    let wants_kernels = outcome == Outcome::Pass || (selected != Truth::True && is_still_bound);
+    let kernel_could_offend = must_work != Truth::False && standing.offends != Truth::True;
+    let wants_kernels = outcome == Outcome::Pass || (selected != Truth::True && kernel_could_offend);
     let name = device.facts.text("name").map(str::to_owned);
     (DeviceVerdict { name, outcome, findings, wants_kernels }, standing)
 }
@@ -193,11 +201,17 @@ fn device_findings(
         }
     }
     for test in &device.kernel_tests {
-        // A test of a feature counts only for a profile that asks for the feature.
-        let for_feature = requirement.asking_for(&test.claims).map(|rule| is_bound_by(rule, subject)).max();
-        if let Some(binds_if_skipped) = if test.claims.is_empty() { Some(must_work) } else { for_feature } {
-            all.push(DeviceFinding { finding: kernel_finding(requirement, test), binds_if_skipped });
-        }
+        let binds_if_skipped = if test.claims.is_empty() {
+            must_work
+        } else {
+            // A test of a feature counts only for a profile that asks for the feature.
+            let mut asking = requirement.asking_for(&test.claims).peekable();
+            if asking.peek().is_none() {
+                continue;
+            }
+            Truth::any(asking.map(|rule| is_bound_by(rule, subject)))
+        };
+        all.push(DeviceFinding { finding: kernel_finding(requirement, test), binds_if_skipped });
     }
     all
 }
@@ -207,6 +221,7 @@ fn is_bound_by(rule: &Rule, device: &Subject<'_>) -> Truth {
     rule.every.as_ref().map_or(Truth::False, |scope| device.meets(scope))
 }
 
+/// Whether `finding` comes from a rule whose own `every` covers the device.
 fn is_bound_by_rule_of(finding: &Finding, requirement: &Requirement, device: &Subject<'_>) -> Truth {
     finding.rule_index.map_or(Truth::False, |index| is_bound_by(&requirement.rules[index], device))
 }

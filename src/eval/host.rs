@@ -46,16 +46,19 @@ pub(super) fn findings(judge: &Judge<'_>, backends: &[BackendVerdict]) -> Vec<Fi
     findings
 }
 
-/// Collects what `find` finds about each target, without the doubts that `--verify` has removed.
+/// Collects what `find` finds about each target, without the unknowns that a trial of `--verify` has settled.
 fn of_each_target(judge: &Judge<'_>, find: impl Fn(&ReadTarget) -> Vec<Finding>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for target in &judge.question.targets {
-        let open = find(target).into_iter().filter(|finding| !is_settled_by_trial(judge, finding));
-        findings.extend(open.map(|finding| judge.finish(Finding { target: Some(target.kind()), ..finding })));
+        let unsettled = find(target).into_iter().filter(|finding| !is_settled_by_trial(judge, finding));
+        findings.extend(
+            unsettled.map(|finding| judge.finish(Finding { target: Some(target.kind()), ..finding })),
+        );
     }
     findings
 }
 
+/// Whether `finding` is unknown, and a trial that answers its question has passed.
 fn is_settled_by_trial(judge: &Judge<'_>, finding: &Finding) -> bool {
     let settles = |trial: &Trial| {
         trial.settles.contains(&finding.rule) && result_of(judge, trial) == Some(&TrialResult::Passed)
@@ -75,7 +78,7 @@ fn problems_in_files(judge: &Judge<'_>, target: &ReadTarget) -> Vec<Finding> {
         .collect()
 }
 
-/// Settles what a problem depends on. Returns `None` if another finding already says it.
+/// Adapts a problem to this machine, if it has a [`Dependency`]. Returns `None` if another finding already says it.
 fn on_this_machine(judge: &Judge<'_>, problem: &Problem) -> Option<Problem> {
     match &problem.depends_on {
         Some(Dependency::Driver { backend, .. }) if lacks_required_driver(judge, backend) => None,
@@ -142,7 +145,7 @@ fn trial_finding(trial: &Trial, result: &TrialResult) -> Finding {
     if trial.is_required { finding } else { Finding { severity: Severity::Warning, ..finding } }
 }
 
-/// A warning about a value that cannot occur. Its rule may well pass what it was meant to refuse.
+/// A warning about a value that no machine can have. Its rule may well pass machines that it was meant to refuse.
 fn misspelling(mistake: &Mistake) -> Finding {
     let origin = mistake.origin();
     let place = origin.as_ref().map(|Origin { file, line }| format!(" ({file}:{line})")).unwrap_or_default();
@@ -151,8 +154,8 @@ fn misspelling(mistake: &Mistake) -> Finding {
     Finding { origin, ..Finding::of_problem(SPELLING_RULE, problem) }
 }
 
-/// One note for all the rules on a fact of the host that pass only by `if_unknown`, under the first one's id.
-/// Few pasted reports state facts such as glibc's version.
+/// One note for all the rules on a host fact that pass only because of `if_unknown = "pass"`. It takes the id of the
+/// first such rule. This is common, since few pasted reports state facts such as glibc's version.
 fn note_on_assumptions(judge: &Judge<'_>) -> Option<Finding> {
     if judge.is_live() {
         return None;

@@ -14,8 +14,8 @@ pub(super) struct Judge<'a> {
     pub question: &'a Question,
     pub snapshot: &'a Snapshot,
     pub budget: Budget,
-    /// The builds that could replace a package, each set with the fix that installs its best for this machine.
-    /// That takes judging each of them, so it is done only once a rule has failed.
+    /// Each set of builds that could replace a package, with the fix that installs the best of them for this machine.
+    /// Finding the best takes judging each build, so it is done only once a rule has failed.
     replacements: Vec<(&'a OtherBuilds, OnceCell<Option<&'a Fix>>)>,
 }
 
@@ -53,12 +53,13 @@ impl<'a> Judge<'a> {
     fn replacement_that_mends(&self, finding: &Finding) -> Option<&'a Fix> {
         let mends =
             |others: &OtherBuilds| finding.outcome == Outcome::Fail && others.rules.contains(&finding.rule);
+        // If several sets have a build that suits, the last set wins.
         let mut mending = self.replacements.iter().rev().filter(|(others, _)| mends(others));
         mending.find_map(|(others, best)| *best.get_or_init(|| best_build(others, self.snapshot)))
     }
 }
 
-/// The fix of the first build among those that run on the most devices, if any runs at all.
+/// The fix that installs the build which runs on the most devices, if any runs at all.
 fn best_build<'b>(others: &'b OtherBuilds, snapshot: &Snapshot) -> Option<&'b Fix> {
     let mut devices = Vec::new();
     for platform in &snapshot.inventory(others.backend.key)?.platforms {
@@ -67,7 +68,7 @@ fn best_build<'b>(others: &'b OtherBuilds, snapshot: &Snapshot) -> Option<&'b Fi
             .extend(platform.devices.iter().map(|device| Subject { device: Some(&device.facts), ..subject }));
     }
     let count_devices = |build: &dyn Build| devices.iter().filter(|device| runs_on(build, device)).count();
-    // Of equal counts `max_by_key` takes the last, and the first is the most wanted.
+    // The choices are in order of preference. They are reversed because `max_by_key` takes the last of equal counts.
     let counted = others.choices.iter().rev().map(|(build, fix)| (count_devices(&**build), fix));
     counted.max_by_key(|(count, _)| *count).filter(|(count, _)| *count > 0).map(|(_, fix)| fix)
 }

@@ -30,9 +30,10 @@ fn decide(question: &Question, snapshot: &Snapshot) -> Verdict {
 /// Gives decided verdicts their hints and causes.
 fn explain(questions: &[Question], snapshot: &Snapshot, verdicts: &mut [Verdict]) {
     // Where all must pass, a device gets the one driver that meets them all. Builds to choose from stand alone.
-    let stand_alone = questions.iter().any(|question| question.options.purpose == Purpose::ChooseBuild);
-    for together in verdicts.chunk_by_mut(|_, _| !stand_alone) {
-        advice::agree_on_drivers(together);
+    if questions.iter().any(|question| question.options.purpose == Purpose::ChooseBuild) {
+        verdicts.chunks_mut(1).for_each(advice::agree_on_drivers);
+    } else {
+        advice::agree_on_drivers(verdicts);
     }
     for (question, verdict) in questions.iter().zip(verdicts) {
         advice::write_hints(snapshot, verdict);
@@ -54,8 +55,8 @@ impl JudgedMachine {
         Self { name, ..Self::decided(snapshot, questions) }.explained(questions)
     }
 
-    /// Verdicts without hints or causes. Causes follow from evidence, which a live machine is asked for only if
-    /// these verdicts call for it.
+    /// Judges a machine, but gives its verdicts no hints or causes yet. Causes follow from evidence, which is gathered
+    /// from a live machine only if these verdicts call for it.
     pub fn decided(snapshot: Snapshot, questions: &[Question]) -> Self {
         let verdicts = questions.iter().map(|question| decide(question, &snapshot)).collect();
         Self { name: snapshot.machine.clone().unwrap_or_default(), snapshot, verdicts, unavailable: None }
@@ -67,7 +68,7 @@ impl JudgedMachine {
         self
     }
 
-    /// A machine that cannot be judged. Of its snapshot only the date is kept, so that no report shows outdated devices.
+    /// A machine that cannot be judged. Only its snapshot's date is kept, so that no report shows outdated devices.
     pub fn unavailable(
         name: String,
         taken_at: Option<Timestamp>,

@@ -25,13 +25,14 @@ fn judged_backends<'a>(
         .filter(|(_, verdict)| verdict.outcome != Outcome::Skipped)
 }
 
-/// Whether one backend of a `group` of alternatives passes. A guessed one counts only if the snapshot knows of it.
+/// Whether one backend of a `group` of alternatives passes. A backend that nobody named, and that was only guessed from
+/// a binary's code, counts only if the snapshot knows of it. If no backend counts, the answer is unknown.
 fn truth_of_group(judge: &Judge<'_>, backends: &[BackendVerdict], group: &BTreeSet<&str>) -> Truth {
     let members = judged_backends(judge, backends).filter(|(requirement, verdict)| {
         group.contains(verdict.name)
             && (!requirement.is_guessed || judge.snapshot.inventory(verdict.name).is_some())
     });
-    members.map(|(_, verdict)| Truth::of(verdict.outcome)).max().unwrap_or(Truth::Unknown)
+    members.map(|(_, verdict)| Truth::of(verdict.outcome)).reduce(Truth::or).unwrap_or(Truth::Unknown)
 }
 
 /// Whether the backend with this `key` is in a group of alternatives that has this `outcome`.
@@ -79,9 +80,11 @@ fn summary_of_host(outcome: Outcome, is_about_starting: bool) -> &'static str {
     }
 }
 
-/// `is_one_of_several` says that other backends fared differently, so that the sentence has to name this one.
+/// Sums up how one backend fared. `is_one_of_several` says that other backends fared differently, so that the sentence
+/// has to name this one.
 fn summary_of_backend((requirement, verdict): JudgedBackend<'_>, is_one_of_several: bool) -> String {
     let kind = if is_one_of_several { format!("{} ", requirement.backend.title) } else { String::new() };
+    // Fewer devices than `min_count` may pass, if that is waived.
     let enough = requirement.min_count.min(verdict.passing);
     match verdict.outcome {
         Outcome::Pass if enough > 1 => format!("At least {enough} devices meet the requirements"),
@@ -111,7 +114,8 @@ pub(super) fn unused_code(judge: &Judge<'_>, backends: &[BackendVerdict]) -> Vec
 }
 
 /// Whether a program is unlikely to get by with the code of `passing`, where that of `unmet` does not run.
-/// Shaders that only draw are for its window. And where the vendor's own API lists a GPU, programs prefer it.
+/// Shaders that only draw are there for its window, and do not compute. And programs prefer a vendor's own API to a
+/// portable one, if the vendor's lists a GPU.
 fn is_doubtful_substitute(passing: &Requirement, unmet: &BackendVerdict) -> bool {
     let only_draws = |rule: &Rule| rule.build().is_some_and(|named| named.build.only_draws());
     let lists_gpu = unmet.platforms.iter().any(|platform| !platform.devices.is_empty());

@@ -18,7 +18,7 @@ use crate::text::capitalised;
 struct Obstacle {
     /// The backend that it is about, if it is about one.
     backend: Option<&'static Backend>,
-    /// Its message is a clause, and it has a cause.
+    /// What is wrong. It always has a cause, and its message is a clause, with no full stop.
     problem: Problem,
     basis: Basis,
 }
@@ -30,7 +30,7 @@ enum Basis {
     Error,
     /// It follows from the program's build and the machine's facts, on every device.
     AllDevices,
-    /// It follows from the same, but only on some devices.
+    /// It follows from the program's build and the machine's facts, but only on some devices.
     SomeDevices,
 }
 
@@ -59,6 +59,7 @@ impl KnownError<'_> {
     }
 }
 
+/// The snapshot's errors that have a row in the table of errors.
 fn known_errors(snapshot: &Snapshot) -> impl Iterator<Item = KnownError<'_>> {
     snapshot.errors.iter().filter_map(|error| {
         let (backend, row) = backend::error_line(&error.kind)?;
@@ -80,7 +81,7 @@ pub(super) fn findings(judge: &Judge<'_>) -> Vec<Finding> {
             Problem::new(Impact::Unknown, row.clause(words)).with_optional_fix(row.fix.map(|fix| fix()))
         });
     }
-    // A later release stored such an error, or `doctor` could not tell whether the program runs.
+    // An unfamiliar error comes from a later release, or from a `doctor` that could not tell whether the program runs.
     let is_unfamiliar = |error: &&ReportedError| {
         backend::error_line(&error.kind).is_none() && found_by_doctor(error).is_none()
     };
@@ -93,6 +94,7 @@ pub(super) fn findings(judge: &Judge<'_>) -> Vec<Finding> {
     findings
 }
 
+/// Words a problem of the report's program as a finding, which says that it comes from the report.
 fn to_finding(problem: Problem) -> Finding {
     let clause = problem.message.as_str().into();
     let message = format!("{}{clause}", ReportedError::LEAD);
@@ -100,7 +102,8 @@ fn to_finding(problem: Problem) -> Finding {
     Finding { target: Some(TargetKind::Program), ..finding.of_kind(FindingKind::Reported { clause }) }
 }
 
-/// `pick` chooses another build, and each binary, program or environment that is named is one.
+/// Whether the question is about another build than the report's program. That is so for `pick`, and for a question
+/// that names a binary, a program or an environment.
 fn asks_about_another_build(question: &Question) -> bool {
     question.options.purpose == Purpose::ChooseBuild || !question.targets.is_empty()
 }
@@ -117,7 +120,7 @@ fn weigh_obstacle(question: &Question, Obstacle { backend, problem, basis }: Obs
     let concerned = question
         .requirements()
         .iter()
-        .filter(|requirement| backend.is_none_or(|of| of == requirement.backend));
+        .filter(|requirement| backend.is_none_or(|backend| backend == requirement.backend));
     let names_build = concerned.flat_map(|requirement| &requirement.rules).any(|rule| rule.build().is_some());
     let impact = match (basis, names_build) {
         _ if is_beside_the_point(question, backend) => Impact::Note,
@@ -130,7 +133,8 @@ fn weigh_obstacle(question: &Question, Obstacle { backend, problem, basis }: Obs
     Problem { impact, fix: problem.fix_or_usual().filter(|_| impact != Impact::Note), ..problem }
 }
 
-/// Each backend's first error that has no cause, unless another of its errors has one. One failure sets off many others.
+/// For each backend, the first error that has no cause, unless another error of that backend explains the failure.
+/// Later errors are left out, since one failure sets off many others.
 fn unexplained_errors<'a>(snapshot: &'a Snapshot, obstacles: &[Obstacle]) -> Vec<KnownError<'a>> {
     let mut firsts: Vec<KnownError<'a>> = Vec::new();
     for error in known_errors(snapshot).filter(|error| error.row.blame == Blame::Unexplained) {
@@ -152,6 +156,7 @@ fn obstacles(snapshot: &Snapshot) -> Vec<Obstacle> {
     let is_of_program =
         |error: &KnownError<'_>| matches!(error.row.blame, Blame::Program | Blame::Unexplained);
     let mut errors: Vec<_> = known_errors(snapshot).filter(is_of_program).collect();
+    // Vague errors go last, so that they can confirm an obstacle which a more exact error has named.
     errors.sort_by_key(|error| error.row.is_vague());
     for error @ KnownError { backend, row, .. } in errors {
         let says_the_same =
@@ -197,7 +202,8 @@ fn unsuitable_package(package: &ReportedPackage, snapshot: &Snapshot) -> Option<
     Some(Obstacle { backend: Some(backend), problem: problems.into_iter().flatten().next()?, basis })
 }
 
-/// Returns the `diagnosed` causes of a verdict, with those that the report states and without the guesses that they outrank.
+/// Adds the causes that the report states to the `diagnosed` causes of a verdict, and drops the guesses that they
+/// outrank.
 pub(super) fn weigh_causes(snapshot: &Snapshot, verdict: &Verdict, diagnosed: Vec<Problem>) -> Vec<Problem> {
     if verdict.passed() || (snapshot.errors.is_empty() && snapshot.packages.is_empty()) {
         return diagnosed;
@@ -224,7 +230,8 @@ pub(super) fn weigh_causes(snapshot: &Snapshot, verdict: &Verdict, diagnosed: Ve
     causes
 }
 
-/// Adds the cause of each error that is not the program's, if it explains a backend that does not pass or corrects a guess.
+/// Adds the causes of the errors that are not the program's own. One is added if it explains a backend that does not
+/// pass, or if it outranks a guess among `causes`.
 fn with_causes_of_drivers(snapshot: &Snapshot, verdict: &Verdict, mut causes: Vec<Problem>) -> Vec<Problem> {
     let is_diagnosed = !causes.is_empty();
     let is_unmet = |backend: &Backend| {
@@ -233,10 +240,9 @@ fn with_causes_of_drivers(snapshot: &Snapshot, verdict: &Verdict, mut causes: Ve
     for error @ KnownError { backend, row, .. } in
         known_errors(snapshot).filter(|error| error.row.blame != Blame::Program)
     {
-        // The backend's own diagnosis of an error's number comes first.
-        let is_wanted = row.blame == Blame::Driver
-            && backend.is_some_and(is_unmet)
-            && !(row.code.is_some() && is_diagnosed);
+        // An error's number is left to the backend's own diagnosis, if there is one.
+        let is_left_to_diagnosis = row.code.is_some() && is_diagnosed;
+        let is_wanted = row.blame == Blame::Driver && backend.is_some_and(is_unmet) && !is_left_to_diagnosis;
         if let Some(problem) = error.problem(snapshot)
             && (is_wanted || causes.iter().any(|guess| is_outranked_by(row, guess)))
             && causes.iter().all(|known| known.cause != problem.cause)

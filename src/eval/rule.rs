@@ -35,14 +35,16 @@ impl Judge<'_> {
         findings
     }
 
-    /// A launch hides the devices that do not pass, so that they cannot harm the others.
+    /// Whether the finding is about a GPU that harms the others by being visible, and a launch is going to hide it.
     fn is_mended_by_launch(&self, finding: &Finding) -> bool {
         self.question.options.purpose == Purpose::Launch
             && finding.cause == Some(cause::UNSUPPORTED_GPU_VISIBLE)
     }
 
+    /// The finding for a rule that may apply, and whose `condition` is not known to hold.
     fn unmet_condition(&self, rule: &Rule, condition: &Condition, subject: &Subject<'_>) -> Option<Finding> {
-        let truth = (!subject.falls_under(rule)).max(subject.meets(condition));
+        let is_exempt = !subject.falls_under(rule);
+        let truth = is_exempt.or(subject.meets(condition));
         (truth != Truth::True).then(|| wording::miss(rule, condition, subject, truth, self.is_live()))
     }
 
@@ -59,8 +61,9 @@ impl Judge<'_> {
                 problem.fix = self.how_to_learn_last(&named.facts(), device);
             }
             let mut finding = Finding::of_problem(&rule.id, problem).comparing(&wanted, &found);
-            if let Some(when) =
-                rule.when.as_ref().filter(|_| applies == Truth::Unknown && finding.outcome == Outcome::Fail)
+            if let Some(when) = &rule.when
+                && applies == Truth::Unknown
+                && finding.outcome == Outcome::Fail
             {
                 finding.outcome = Outcome::Unknown;
                 finding.message += &format!(", if {when}, which is unknown");
@@ -83,7 +86,7 @@ impl Judge<'_> {
         problems.into_iter().map(report).collect()
     }
 
-    /// How to learn the last of `facts` that is unknown. They are listed with the most telling last.
+    /// How to learn the last of `facts` that is unknown. Builds and demands list their most useful fact last.
     fn how_to_learn_last(&self, facts: &[FactRef], subject: &Subject<'_>) -> Option<Fix> {
         let unknown = facts.iter().rfind(|fact| subject.reading(**fact).is_none())?;
         Some(wording::how_to_learn(*unknown, self.is_live()))

@@ -59,10 +59,12 @@ impl<'a> DeviceSelection<'a> {
         self.judged.iter().all(|(_, verdict)| verdict.outcome == Outcome::Pass)
     }
 
-    /// The devices that pass, if the backend does and lists others too.
+    /// The devices that pass, if the backend passes and also lists devices that do not.
     pub fn among_others(&self) -> Option<Vec<(usize, usize)>> {
         let listed: usize = self.platforms.iter().map(|platform| platform.devices.len()).sum();
-        Some(self.passing()).filter(|passing| self.is_met() && (1..listed).contains(&passing.len()))
+        let passing = self.passing();
+        let only_some_pass = !passing.is_empty() && passing.len() < listed;
+        (self.is_met() && only_some_pass).then_some(passing)
     }
 
     /// Platform and device positions of the devices that pass every profile.
@@ -86,8 +88,9 @@ impl<'a> DeviceSelection<'a> {
             .unwrap_or(0)
     }
 
-    /// For a backend with one platform: `count` devices, those with the most free memory, or else
-    /// as many as there are; connected if a profile says so. `None` if there is no such set.
+    /// Chooses among the passing devices of a backend that has one platform. With a `count` it takes that many, and
+    /// prefers those with the most free memory. Without one it takes as many as it can. They are all connected if a
+    /// profile says so. Returns `None` if there is no such set.
     fn choose(&self, platform: &Platform, count: Option<usize>) -> Option<Vec<usize>> {
         let mut devices: Vec<usize> = self.passing().into_iter().map(|(_, device)| device).collect();
         if count.is_some() {
@@ -96,13 +99,13 @@ impl<'a> DeviceSelection<'a> {
             });
         }
         let sizes = count.map_or(self.min_count()..=devices.len(), |count| count..=count);
-        // A waived `interconnect` shows as a finding beside a pass.
+        // A finding about `interconnect` beside a pass means that it was waived, so that profile asks for no links.
         let binding = self.judged.iter().filter(|(_, verdict)| {
             verdict.findings.iter().all(|finding| finding.kind != FindingKind::NotConnected)
         });
-        let kind = binding.filter_map(|(requirement, _)| requirement.interconnect).max();
+        let strongest_link = binding.filter_map(|(requirement, _)| requirement.interconnect).max();
         sizes.rev().find_map(|size| {
-            match kind.map(|kind| search(platform, &devices, size, kind, Truth::True)) {
+            match strongest_link.map(|kind| search(platform, &devices, size, kind, Truth::True)) {
                 None => devices.get(..size).map(<[usize]>::to_vec),
                 Some(Search::Found(connected)) => Some(connected),
                 Some(Search::None | Search::GaveUp) => None,

@@ -13,6 +13,14 @@ pub(super) enum Truth {
 }
 
 impl Truth {
+    pub fn and(self, other: Self) -> Self {
+        self.min(other)
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        self.max(other)
+    }
+
     pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
         parts.into_iter().min().unwrap_or(Self::True)
     }
@@ -29,7 +37,7 @@ impl Truth {
         }
     }
 
-    /// Whether nothing among `findings` stands in the way.
+    /// Whether `findings` allow a pass. Warnings and notes always do.
     pub fn of_findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Self {
         let errors = findings.into_iter().filter(|finding| finding.severity == Severity::Error);
         Self::all(errors.map(|finding| Self::of(finding.outcome)))
@@ -82,16 +90,18 @@ impl Subject<'_> {
         let Some(reading) = self.reading(named) else { return constraint.holds_within(self.range(named)?) };
         let holds = constraint.holds(reading);
         let Reading::Known(Value::Set(words)) = reading else { return Some(holds) };
-        let open = self.undecided(named, constraint.named_words());
-        if open.is_empty() {
+        let unstated = self.undecided(named, constraint.named_words());
+        if unstated.is_empty() {
             return Some(holds);
         }
-        // A word is either wanted or forbidden, so these two are the best case and the worst.
-        let (forbidden, wanted): (Vec<&str>, _) = open.into_iter().partition(|word| constraint.forbids(word));
-        let with = |more: Vec<&str>| {
+        // The set may have any of the unstated words. At best it has just the wanted ones, and at worst just the
+        // forbidden ones. The answer is known only if it is the same in both cases.
+        let (forbidden, wanted): (Vec<&str>, _) =
+            unstated.into_iter().partition(|word| constraint.forbids(word));
+        let holds_with = |more: Vec<&str>| {
             constraint.holds(&Value::set(words.iter().map(String::as_str).chain(more)).into())
         };
-        (with(wanted) == holds && with(forbidden) == holds).then_some(holds)
+        (holds_with(wanted) == holds && holds_with(forbidden) == holds).then_some(holds)
     }
 
     pub(super) fn meets_all(&self, conditions: &[Condition]) -> Truth {

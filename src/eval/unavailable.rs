@@ -40,7 +40,7 @@ impl Unavailable {
             None => (format!("its snapshot has no date, and may be older than {limit}"), again),
             Some(taken) if now.duration_since(taken).unsigned_abs() <= max_age => return None,
             Some(taken) if taken < now => (format!("its snapshot is stale: older than {limit}"), again),
-            // It would stay fresh for as long as the clock was wrong by.
+            // A snapshot from a clock that runs ahead would otherwise count as fresh for too long.
             Some(_) => (
                 format!("its snapshot is dated more than {limit} in the future"),
                 "Set its clock or this machine's right, then run `gpugate snapshot` on it again.",

@@ -24,10 +24,15 @@ pub enum Outcome {
 impl Outcome {
     /// The outcome of several machines or profiles together. A failure outranks an unknown, which outranks a pass.
     pub(crate) fn worst(outcomes: impl IntoIterator<Item = Self>) -> Self {
-        outcomes.into_iter().fold(Self::Pass, |worst, next| match (worst, next) {
-            (Self::Fail, _) | (_, Self::Pass | Self::Skipped) => worst,
-            _ => next,
-        })
+        let mut worst = Self::Pass;
+        for outcome in outcomes {
+            match outcome {
+                Self::Fail => return Self::Fail,
+                Self::Unknown => worst = Self::Unknown,
+                Self::Pass | Self::Skipped => {}
+            }
+        }
+        worst
     }
 
     /// The outcome of something that has these `problems`.
@@ -87,7 +92,7 @@ impl Verdict {
         self.outcome == Outcome::Pass
     }
 
-    /// Its causes, without those that repeat a finding, as that of a build's failure does.
+    /// Its causes, without those that only repeat a finding, such as the cause of a build that does not load.
     pub(crate) fn diagnosed(&self) -> Vec<&Cause> {
         let findings = self.backends.iter().flat_map(BackendVerdict::device_findings).chain(&self.findings);
         let errors = findings.filter(|finding| finding.severity == Severity::Error);
@@ -172,7 +177,7 @@ pub struct PlatformVerdict {
 pub struct DeviceVerdict {
     /// Its name, if known.
     pub name: Option<String>,
-    /// A device passes only if its platform does.
+    /// How the device fared. It passes only if its platform does.
     #[serde(rename = "verdict")]
     pub outcome: Outcome,
     /// The findings about the device.
@@ -261,7 +266,7 @@ pub(crate) enum FindingKind {
     Omission,
 }
 
-/// A message apart from the counts and sizes that were found, so that reports can group it with its like.
+/// A message with its counts and sizes taken out, so that reports can group messages that differ only in those.
 #[derive(Clone, Debug)]
 pub(crate) struct Figures {
     /// The message, with a [`Self::PLACE`] for each value.
@@ -273,7 +278,8 @@ impl Figures {
     /// The character that stands for a value in a pattern.
     pub const PLACE: char = '\0';
 
-    /// Returns `None` unless `pattern` has exactly one place for each value. A user's text in it may have more.
+    /// Pairs a `pattern` with its `values`. Returns `None` if there are no values, or if the pattern does not have
+    /// exactly one place for each, as happens when a user's text in it holds [`Self::PLACE`].
     pub(super) fn new(pattern: String, values: Vec<Value>) -> Option<Box<Self>> {
         let fits = !values.is_empty() && pattern.matches(Self::PLACE).count() == values.len();
         fits.then(|| Box::new(Self { pattern, values }))
@@ -307,8 +313,8 @@ impl Finding {
         Self { severity: Severity::Note, ..Self::new(rule, Outcome::Pass, message) }
     }
 
-    /// Reports `problem`, under the id `rule` unless it has one of its own. This is where the scale of problems
-    /// becomes the public outcome and severity.
+    /// Reports `problem`, under the id `rule` unless it has one of its own. This is where an [`Impact`] becomes the
+    /// public outcome and severity.
     pub(super) fn of_problem(rule: &str, problem: Problem) -> Self {
         let (outcome, severity) = match problem.impact {
             Impact::Failure => (Outcome::Fail, Severity::Error),

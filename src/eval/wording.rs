@@ -16,17 +16,19 @@ pub(super) fn miss(
 ) -> Finding {
     let context = context_of(rule, subject);
     let message = reason(condition, subject, Notation::Profile) + &context;
+    // The message is worded a second time without its counts and sizes, so that reports can group the devices whose
+    // messages differ only in those.
     let mut values = Vec::new();
-    let pattern = worded(condition, subject, Notation::Profile, &mut Some(&mut values)) + &context;
+    let pattern = worded(condition, subject, Notation::Profile, Some(&mut values)) + &context;
     let (wanted, found) = match condition {
         Condition::Fact(named, constraint) => (constraint.to_string(), found(*named, constraint, subject)),
         _ => (condition.to_string(), all_found(condition, subject, Notation::Profile)),
     };
-    let undecided =
+    let deciding_unknown =
         rule.when.iter().chain([condition]).find_map(|condition| unknown_fact(condition, subject));
-    let is_host_fact = rule.level == Level::Host && rule.as_entry().is_some();
+    let is_host_fact = rule.level == Level::Host && rule.as_single_constraint().is_some();
     Finding {
-        fix: undecided.filter(|_| truth == Truth::Unknown).map(|named| how_to_learn(named, is_live)),
+        fix: deciding_unknown.filter(|_| truth == Truth::Unknown).map(|named| how_to_learn(named, is_live)),
         figures: Figures::new(pattern, values),
         kind: if is_host_fact { FindingKind::HostFact } else { FindingKind::Ordinary },
         ..Finding::new(rule.id.clone(), truth.outcome(), message).comparing(wanted, found)
@@ -39,7 +41,7 @@ fn context_of(rule: &Rule, subject: &Subject<'_>) -> String {
         Some(when) if subject.meets(when) == Truth::True => format!(" where {when}"),
         _ => doubt_about(rule, subject, Notation::Profile),
     };
-    if rule.as_entry().is_none() {
+    if rule.as_single_constraint().is_none() {
         context += &format!(" (rule {})", rule.id);
     }
     context
@@ -60,12 +62,23 @@ pub(crate) fn plain_reason(rule: &Rule, condition: &Condition, subject: &Subject
 pub(crate) fn starts_with_verb(condition: &Condition, subject: &Subject<'_>) -> bool {
     match condition {
         Condition::Fact(named, constraint) => unmet_phrase(*named, constraint, subject).is_some(),
-        Condition::All(parts) => {
-            let first_deciding = parts.iter().find(|part| subject.meets(part) <= subject.meets(condition));
-            first_deciding.is_some_and(|part| starts_with_verb(part, subject))
-        }
+        Condition::All(parts) => deciding_parts(condition, parts, subject)
+            .next()
+            .is_some_and(|part| starts_with_verb(part, subject)),
         Condition::Any(_) | Condition::Not(_) => false,
     }
+}
+
+/// The `parts` of the condition `whole` that keep it from holding. If it is false, those are its false parts. If it is
+/// unknown, they are all the parts that are not true.
+fn deciding_parts<'c>(
+    whole: &Condition,
+    parts: &'c [Condition],
+    subject: &Subject<'_>,
+) -> impl Iterator<Item = &'c Condition> {
+    let of_whole = subject.meets(whole);
+    // `Truth` is ordered `False < Unknown < True`.
+    parts.iter().filter(move |part| subject.meets(part) <= of_whole)
 }
 
 /// The fact's own words for being false, if it has some and is wanted to be true.
@@ -76,20 +89,23 @@ fn unmet_phrase(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) 
 
 /// Why `condition` does not hold.
 pub(super) fn reason(condition: &Condition, subject: &Subject<'_>, notation: Notation) -> String {
-    worded(condition, subject, notation, &mut None)
+    worded(condition, subject, notation, None)
 }
 
-/// Words the reason. If `figures` is given, the counts and sizes that were found go there, and the text has a place for each.
+/// Words why `condition` does not hold. If `figures` is given, the counts and sizes that were found are put there, and
+/// the text has a [`Figures::PLACE`] for each.
 fn worded(
     condition: &Condition,
     subject: &Subject<'_>,
     notation: Notation,
-    figures: &mut Option<&mut Vec<Value>>,
+    mut figures: Option<&mut Vec<Value>>,
 ) -> String {
     let mut reasons = |parts: &[Condition], separator: &str| {
-        let of_whole = subject.meets(condition);
-        let deciding = parts.iter().filter(|part| subject.meets(part) <= of_whole);
-        deciding.map(|part| worded(part, subject, notation, figures)).collect::<Vec<_>>().join(separator)
+        let deciding = deciding_parts(condition, parts, subject);
+        deciding
+            .map(|part| worded(part, subject, notation, figures.as_deref_mut()))
+            .collect::<Vec<_>>()
+            .join(separator)
     };
     match condition {
         Condition::Fact(named, constraint) => match (subject.reading(*named), figures) {
@@ -120,17 +136,18 @@ fn fact_reason(named: FactRef, constraint: &Constraint, subject: &Subject<'_>, n
     let name = name(named, subject, notation);
     match subject.reading(named) {
         Some(Reading::Known(Value::Set(words))) => {
-            let open = subject.undecided(named, constraint.named_words());
+            let unstated = subject.undecided(named, constraint.named_words());
             let mut missing = constraint.missing_words(&Words::of(words));
-            missing.retain(|word| !open.contains(word));
+            missing.retain(|word| !unstated.contains(word));
             if !missing.is_empty() {
                 return format!("{name} lacks {}", missing.join(" "));
-            } else if !open.is_empty() {
-                return format!("it is not stated whether {name} has {}", open.join(" "));
+            } else if !unstated.is_empty() {
+                return format!("it is not stated whether {name} has {}", unstated.join(" "));
             }
         }
         Some(Reading::Known(Value::Size(size))) => {
-            if let Some(bound) = constraint.size_near(*size) {
+            // Two sizes that are close could read "is 8.0 GiB, needs >= 8 GiB", so the exact bytes are added.
+            if let Some(bound) = constraint.bound_close_to(*size) {
                 return format!(
                     "{name} is {} ({size} bytes), needs {} ({bound} bytes)",
                     bytes::show(*size),
@@ -157,12 +174,12 @@ fn found(named: FactRef, constraint: &Constraint, subject: &Subject<'_>) -> Stri
         // A device has scores of extensions; only those in question matter.
         Some(Reading::Known(Value::Set(words))) => {
             let words = Words::of(words);
-            let open = subject.undecided(named, constraint.named_words());
+            let unstated = subject.undecided(named, constraint.named_words());
             let (with, without): (Vec<&str>, Vec<&str>) = constraint
                 .named_words()
-                .filter(|word| !open.contains(word))
+                .filter(|word| !unstated.contains(word))
                 .partition(|word| words.has(word));
-            let parts = [("with", with), ("without", without), ("perhaps with", open)]
+            let parts = [("with", with), ("without", without), ("perhaps with", unstated)]
                 .into_iter()
                 .filter(|(_, words)| !words.is_empty());
             parts.map(|(lead, words)| format!("{lead} {}", words.join(" "))).collect::<Vec<_>>().join(" and ")

@@ -1,6 +1,6 @@
 //! The profiles in `requirements/`, which the build script embeds.
 
-/// The name and the text of each, sorted by name.
+/// The name and the text of each built-in profile, sorted by name.
 static PROFILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {

@@ -28,8 +28,8 @@ pub(super) enum Bound {
 }
 
 impl Comparison {
-    /// Reads one `clause` of a constraint. Only a clause that stands `alone` may be a bare number: beside others that
-    /// more likely comes from a decimal comma.
+    /// Reads one `clause` of a constraint. It may be a bare number only if it stands `alone`. Beside other clauses, a
+    /// bare number more likely comes from a decimal comma, as in `>= 1,5`.
     pub fn parse(kind: Kind, clause: &str, alone: bool) -> Result<Self, String> {
         let split = Operator::split(clause);
         let operand = split.map_or(clause, |(_, operand)| operand);
@@ -46,14 +46,14 @@ impl Comparison {
                 parse_integer(operand).ok_or_else(|| format!("`{operand}` is not a whole number"))?,
             ),
         };
-        let operator = match (split, &bound) {
-            (Some((Operator::Equal | Operator::Unequal, _)) | None, Bound::Series(_)) => {
-                split.map_or(Operator::Equal, |(operator, _)| operator)
-            }
+        let written_operator = split.map(|(operator, _)| operator);
+        let operator = match (written_operator, &bound) {
+            (None, Bound::Series(_)) => Operator::Equal,
+            (Some(operator @ (Operator::Equal | Operator::Unequal)), Bound::Series(_)) => operator,
             (Some(_), Bound::Series(first)) => {
                 return Err(format!("a series takes only `=` or `!=`: compare with `{first}.0` instead"));
             }
-            (Some((operator, _)), _) => operator,
+            (Some(operator), _) => operator,
             (None, _) if matches!(kind, Kind::Integer | Kind::Number) && alone => Operator::Equal,
             (None, _) => {
                 return Err(format!("`{operand}` needs an operator: write `>= {operand}` or `= {operand}`"));
@@ -86,13 +86,15 @@ impl Comparison {
         }
     }
 
-    /// Whether every value of `range` passes, or none does. Returns `None` if they differ.
+    /// Returns `Some(true)` if every value of `range` passes, `Some(false)` if none does, and otherwise `None`.
     pub fn passes_within(&self, range: &ValueRange) -> Option<bool> {
         let lowest = self.order_of(&range.least)?;
         let highest = range.most.as_ref().map_or(Some(Greater), |most| self.order_of(most))?;
+        // `Less < Equal < Greater`, so a range from below the bound to above it also has a value equal to it.
         let possible = [Less, Equal, Greater].into_iter().filter(|order| (lowest..=highest).contains(order));
         let mut answers = possible.map(|order| self.operator.accepts(order));
-        answers.next().filter(|first| answers.all(|other| other == *first))
+        let first = answers.next()?;
+        answers.all(|other| other == first).then_some(first)
     }
 
     /// How one end of a range compares with the bound. Every version of a series is equal to the series.

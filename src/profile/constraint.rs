@@ -26,11 +26,12 @@ impl Constraint {
 
     /// The constraint that a text fact is there, and does not match `pattern`.
     pub fn unlike(fact: &Fact, pattern: &str) -> Result<Self, String> {
-        Test::parse(fact, pattern).map(|_| Self::word(pattern.trim(), false))
+        Test::parse(fact, pattern)?;
+        Ok(Self::word(pattern.trim(), false))
     }
 
-    /// The constraint that a text fact is `word` or, if that is not `wanted`, that it is there and is something else.
-    /// The word need not be one that gpugate knows.
+    /// If `wanted`, the constraint that a text fact is `word`. Otherwise the constraint that the fact is there, and is
+    /// something else. The word need not be one that gpugate knows.
     pub fn word(word: &str, wanted: bool) -> Self {
         let pattern = |text: &str| Test::Pattern(text.to_owned(), Glob::new(text));
         if wanted {
@@ -49,7 +50,7 @@ impl Constraint {
             && !self.none_of.iter().any(passes)
     }
 
-    /// Whether it holds for a fact of which only a `range` is known. Returns `None` unless all of the range fares alike.
+    /// Whether it holds for a fact of which only a `range` is known. Returns `None` if that depends on the exact value.
     pub fn holds_within(&self, range: &ValueRange) -> Option<bool> {
         let passes = |test: &Test| match test {
             Test::Compare(comparisons) => {
@@ -59,11 +60,11 @@ impl Constraint {
         };
         let none_passes =
             |tests: &[Test]| all_hold(tests.iter().map(|test| passes(test).map(|passes| !passes)));
-        all_hold([
-            self.is.as_ref().map_or(Some(true), passes),
-            none_passes(&self.one_of).map(|none| !none || self.one_of.is_empty()),
-            none_passes(&self.none_of),
-        ])
+        let of_is = self.is.as_ref().map_or(Some(true), passes);
+        let of_one_of =
+            if self.one_of.is_empty() { Some(true) } else { none_passes(&self.one_of).map(|none| !none) };
+        let of_none_of = none_passes(&self.none_of);
+        all_hold([of_is, of_one_of, of_none_of])
     }
 
     /// The constraint as a message words it. A lone comparison under `none_of` is turned round, so that
@@ -85,6 +86,7 @@ impl Constraint {
             let tests: Vec<String> = tests.iter().map(|test| test.written_in(notation)).collect();
             (!tests.is_empty()).then(|| format!("{lead} {}", tests.join(" | ")))
         };
+        // Beside `none_of`, an `is` of `*` only says that the fact is there, and is left out.
         let is = self.is.as_ref().filter(|is| !is.matches_any_text() || self.none_of.is_empty());
         let parts = [
             is.map(|is| is.written_in(notation)),
@@ -130,8 +132,8 @@ impl Constraint {
             .any(|test| matches!(test, Test::Has(words) if words.iter().any(|forbidden| forbidden == word)))
     }
 
-    /// A size that it compares with and that is within 1% of `size`, so that the two would look alike if rounded.
-    pub fn size_near(&self, size: u64) -> Option<u64> {
+    /// A bound of its comparisons that is within 1% of `size`, so that the two could look alike once rounded.
+    pub fn bound_close_to(&self, size: u64) -> Option<u64> {
         let comparisons =
             self.tests().flat_map(|test| if let Test::Compare(all) = test { &all[..] } else { &[] });
         comparisons.into_iter().find_map(|comparison| match comparison.bound {
@@ -150,14 +152,17 @@ impl Constraint {
     }
 }
 
-/// Whether all `parts` hold, where `None` is undecided. One that is false outranks one that is undecided.
+/// Whether all `parts` hold, where `None` is undecided. One false part makes the answer false, whatever the others are.
 fn all_hold(parts: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    let rank = |part: &Option<bool>| match part {
-        Some(false) => 0,
-        None => 1,
-        Some(true) => 2,
-    };
-    parts.into_iter().min_by_key(rank).unwrap_or(Some(true))
+    let mut answer = Some(true);
+    for part in parts {
+        match part {
+            Some(false) => return Some(false),
+            None => answer = None,
+            Some(true) => {}
+        }
+    }
+    answer
 }
 
 impl From<Test> for Constraint {
@@ -214,7 +219,8 @@ impl Test {
                 Err("text takes no operator: write the text itself, or `{ none_of = [...] }`".to_owned())
             }
             Kind::Text => {
-                check_spelling(fact, text).map(|()| Self::Pattern(text.to_owned(), Glob::new(text)))
+                check_spelling(fact, text)?;
+                Ok(Self::Pattern(text.to_owned(), Glob::new(text)))
             }
             Kind::Set => {
                 let words: Vec<&str> = text.split([' ', '\t', ',']).filter(|word| !word.is_empty()).collect();
@@ -279,8 +285,8 @@ fn has_comma_in_number(text: &str) -> bool {
     text.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']))
 }
 
-/// Refuses a `word` that nearly is a usual value of `fact`, so that the profile does not open. Other words that match
-/// nothing are left to [`Test::misspellings`].
+/// Refuses a `word` that looks like a typo of a usual value of `fact`, or that a closed fact can never have.
+/// The profile then does not open. Other words that match nothing are left to [`Test::misspellings`].
 fn check_spelling(fact: &Fact, word: &str) -> Result<(), String> {
     let known = fact.known_words();
     if known.contains(&word) {

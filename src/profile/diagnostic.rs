@@ -53,7 +53,7 @@ impl Source {
         self.line_starts.partition_point(|start| *start <= offset)
     }
 
-    /// The number and text of the line where `span` starts, and the span's part of it.
+    /// The number and the text of the line where `span` starts, and the range of that line which `span` covers.
     pub fn excerpt(&self, span: &Range<usize>) -> (usize, &str, Range<usize>) {
         let number = self.line_of(span.start);
         let start = self.line_starts[number - 1];

@@ -19,7 +19,7 @@ const LONGEST_SHOWN: usize = 4000;
 pub(crate) struct Hint {
     pub text: String,
     author: Author,
-    /// The text is taken apart only once its rule is missed, which most rules never are.
+    /// The text as steps. It is taken apart only once its rule is missed, which most rules never are.
     fix: OnceLock<Fix>,
 }
 
@@ -99,7 +99,7 @@ fn action_of(verb: &str) -> Option<DriverAction> {
     actions.find(|action| action.verb().eq_ignore_ascii_case(verb))
 }
 
-/// A step with what the whole `text` says about whose driver it is, and for which machines.
+/// Starts a step with what the whole `text` says about whose driver it is, and whether it covers WSL or a Jetson.
 fn step_in(text: &str, action: DriverAction) -> DriverStep {
     let step = DriverStep::new(action, owner_in(text), "");
     DriverStep { covers_wsl: text.contains("WSL"), covers_jetson: text.contains("JetPack"), ..step }
@@ -120,7 +120,7 @@ fn owner_in(text: &str) -> DriverOwner {
     }
 }
 
-/// Recognises looser advice, such as "Get a current driver.", which can only be added to.
+/// Recognises looser advice, such as "Get a current driver." Its words cannot be adapted, only followed by more advice.
 fn unparsed_driver_advice(text: &str) -> Option<Step> {
     let pattern = regex!(
         r"(?i-u:install|upgrade|update|get|use) [^.,;:]{0,40}driver(?:[ .,;]|$)|needs? a newer driver"

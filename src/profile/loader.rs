@@ -11,7 +11,7 @@ pub(crate) trait FileLoader {
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read>>;
     /// A path that is equal for every route to one file.
     fn identity(&self, path: &Path) -> PathBuf;
-    /// The files in the same folder as `path`, where a format refers to them without their names.
+    /// Lists the files in the same folder as the given one, for a format that refers to them without their names.
     fn beside(&self, _: &Path) -> Vec<PathBuf> {
         Vec::new()
     }

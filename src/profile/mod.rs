@@ -5,14 +5,14 @@ mod comparison;
 mod condition;
 mod constraint;
 mod diagnostic;
+mod extends;
 mod hint;
 mod loader;
+mod merged;
 mod notation;
 mod parse;
-mod require;
+mod require_flag;
 mod requirement;
-mod resolve;
-mod resolved;
 mod rule;
 mod show;
 
@@ -25,10 +25,10 @@ pub(crate) use hint::Hint;
 pub(crate) use loader::Disk;
 #[cfg(feature = "_web")]
 pub(crate) use loader::FileLoader;
+pub(crate) use merged::{Checklist, NamedTarget, Profile};
 pub(crate) use notation::Notation;
 pub(crate) use parse::{PYPROJECT, pyproject_has_profile};
 #[cfg(feature = "probe")]
 pub(crate) use requirement::VISIBLE_DEVICES_RULE;
 pub(crate) use requirement::{Interconnect, Requirement};
-pub(crate) use resolved::{Checklist, NamedTarget, Profile};
 pub(crate) use rule::{Check, IfMissed, IfUnknown, Policy, Rule};

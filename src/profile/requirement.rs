@@ -8,7 +8,8 @@ use crate::backend::{Backend, LinkKind, Links};
 use crate::model::{Fact, FactRef, Level};
 use crate::text::Words;
 
-/// What follows a backend's key in the id of `run`'s refusal to start a command that would take a failing device.
+/// The end of the rule id `BACKEND.visible_devices`, under which `run` refuses to start a command that would use a
+/// failing device.
 pub(crate) const VISIBLE_DEVICES_RULE: &str = "visible_devices";
 
 /// The rules for one backend's platforms and devices, and how many of those devices have to pass.
@@ -20,7 +21,7 @@ pub(crate) struct Requirement {
     /// Whether nobody named the backend, and it is only one of several that a binary has code for. As an
     /// alternative it then counts only where the snapshot knows of it.
     pub is_guessed: bool,
-    /// Devices that miss one of these are skipped.
+    /// The conditions of `select`. A device that misses one of them is skipped.
     pub select: Vec<Condition>,
     /// How many distinct devices have to pass.
     pub min_count: usize,
@@ -28,7 +29,7 @@ pub(crate) struct Requirement {
     pub every: bool,
     /// Whether the program brings the API's runtime, so the machine need not have one.
     pub bundled_runtime: bool,
-    /// A device that meets one of these may not fail a test kernel, even if `select` skips it.
+    /// The conditions of `verify_also`. A device that meets one must not fail a test kernel, even if `select` skips it.
     pub verify_also: Vec<Condition>,
     pub interconnect: Option<Interconnect>,
     pub rules: Vec<Rule>,
@@ -55,10 +56,12 @@ impl Requirement {
 
     /// The kind of link that it asks for, with the backend's words for it.
     pub fn link(&self) -> Option<(Interconnect, &'static LinkKind)> {
-        Some((self.interconnect?, self.interconnect?.of(self.backend.links.as_ref()?)))
+        let kind = self.interconnect?;
+        Some((kind, kind.of(self.backend.links.as_ref()?)))
     }
 
-    /// How many devices it needs. That is `min_count`, but at least two where devices must be connected: one alone has no link.
+    /// How many devices it needs. That is `min_count`, but at least two if devices must be connected, since a single
+    /// device has no link.
     pub fn devices_needed(&self) -> usize {
         self.min_count.max(if self.interconnect.is_some() { 2 } else { 1 })
     }

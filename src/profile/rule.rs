@@ -22,7 +22,7 @@ pub(crate) struct Rule {
     /// The rule applies only where this holds.
     pub when: Option<Condition>,
     pub check: Check,
-    /// No device that meets this may miss the rule, even one that `select` skips.
+    /// The rule's own `every`. No device that meets this may miss the rule, even one that `select` skips.
     pub every: Option<Condition>,
     pub policy: Policy,
     /// The line that it was written on. A built-in rule, or one from the command line, has none.
@@ -50,7 +50,7 @@ pub(crate) enum Check {
 }
 
 impl Rule {
-    /// Has a build judged by the runtime that its program brings, and not by the machine's.
+    /// Makes a rule about a build judge it by the runtime that its program brings, and not by the machine's.
     pub fn assume_bundled_runtime(&mut self) {
         match &mut self.check {
             Check::Loads(named) => named.assume_bundled_runtime(),
@@ -59,7 +59,7 @@ impl Rule {
         }
     }
 
-    /// The rule of a section's entry, or of `--require`.
+    /// The rule for one line of a section, such as `memory = ">= 8 GiB"`, or for `--require`.
     pub fn on_fact(subject: FactRef, constraint: Constraint) -> Self {
         Self::new(subject.path(), None, Condition::Fact(subject, constraint), subject.table.level)
     }
@@ -78,8 +78,8 @@ impl Rule {
         }
     }
 
-    /// A rule that `require` holds wherever `when` does. It is judged at the innermost level whose facts it names,
-    /// and at `outermost` if they are all from further out.
+    /// The rule that the condition `require` holds wherever `when` does. It is judged at the innermost level whose
+    /// facts it names, and at `outermost` if they are all from further out.
     pub fn new(id: String, when: Option<Condition>, require: Condition, outermost: Level) -> Self {
         let named = when.iter().chain([&require]).flat_map(Condition::facts);
         let level = named.map(|subject| subject.table.level).fold(outermost, Level::max);
@@ -126,8 +126,9 @@ impl Rule {
         }
     }
 
-    /// The fact and constraint of a rule that a section's entry could stand for.
-    pub fn as_entry(&self) -> Option<(FactRef, &Constraint)> {
+    /// The fact and the constraint of a rule that just constrains one fact, and has that fact's name as its id.
+    /// Such a rule can be written as one line of a section, such as `memory = ">= 8 GiB"` in `[cuda.device]`.
+    pub fn as_single_constraint(&self) -> Option<(FactRef, &Constraint)> {
         match (&self.when, &self.check) {
             (None, Check::Holds(Condition::Fact(subject, constraint)))
                 if subject.table.level == self.level && subject.path() == self.id =>

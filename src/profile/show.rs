@@ -1,4 +1,4 @@
-//! Writes a resolved profile as TOML that means the same, for `profiles show` and `init`.
+//! Writes a merged profile as TOML that means the same, for `profiles show` and `init`.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -7,10 +7,9 @@ use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 use super::condition::Condition;
 use super::constraint::{Constraint, Test};
+use super::merged::{NamedTarget, Profile};
 use super::notation::Notation;
 use super::requirement::Requirement;
-use super::resolved::NamedTarget;
-use super::resolved::Profile;
 use super::rule::{Check, IfMissed, IfUnknown, Policy, Rule};
 use crate::backend::{self, Backend};
 use crate::model::Level;
@@ -29,17 +28,18 @@ impl Profile {
                 .iter()
                 .any(|requirement| requirement.required && requirement.backend.key == *key)
         };
-        let open: Vec<_> =
+        let deciding_groups: Vec<_> =
             self.checklist.alternatives.iter().filter(|group| !group.iter().any(is_required)).collect();
         let decides = |requirement: &&Requirement| {
-            requirement.required || open.iter().any(|group| group.contains(requirement.backend.key))
+            requirement.required
+                || deciding_groups.iter().any(|group| group.contains(requirement.backend.key))
         };
         let shown: Vec<&Requirement> = self.checklist.requirements.iter().filter(decides).collect();
         let mut top = Entries::new();
         top.extend(self.description.as_deref().map(|text| entry("description", quoted(text))));
         if shown.len() > 1 {
-            // One file cannot mix alternatives with other backends, and "all" never asks for less.
-            let is_one_group = matches!(open[..], [only] if only.len() == shown.len());
+            // One file cannot mix alternatives with other backends. Such a mix is written as "all", which is stricter.
+            let is_one_group = matches!(deciding_groups[..], [only] if only.len() == shown.len());
             top.push(entry("backends", quoted(if is_one_group { "any" } else { "all" })));
         }
         let mut blocks = vec![lines(&top)];
@@ -84,37 +84,38 @@ fn settings(requirement: &Requirement) -> Entries {
         ("min_count", (requirement.min_count > 1).then(|| requirement.min_count.to_string())),
         ("every", requirement.every.then(|| true.to_string())),
         ("bundled_runtime", requirement.bundled_runtime.then(|| true.to_string())),
-        ("verify_also", (!requirement.verify_also.is_empty()).then(|| scope(&requirement.verify_also))),
+        (
+            "verify_also",
+            (!requirement.verify_also.is_empty()).then(|| device_choice(&requirement.verify_also)),
+        ),
         ("interconnect", requirement.link().map(|(_, kind)| quoted(kind.word))),
     ])
 }
 
-/// Writes `rules` as entries of sections where TOML allows, which is once for each fact, and whole rules for the rest.
+/// Writes `rules` in their short forms where it can: as a line of a table such as `[cuda.device]`, or as
+/// `[section.build]`. TOML allows each key only once, so a second rule with the same id is written whole.
 fn rule_blocks(section: &str, rules: &[Rule]) -> Vec<String> {
+    // The name and the entries of the table of each level.
     let mut sections: [(&str, Entries); Level::ALL.len()] = Default::default();
-    let mut entered = HashSet::new();
+    let mut used_ids = HashSet::new();
     let mut whole = Vec::new();
     for rule in rules {
-        match rule.as_entry() {
-            Some((subject, wanted)) if rule.every.is_none() && entered.insert(&rule.id) => {
-                let (scope, entries) = &mut sections[subject.table.level as usize];
-                *scope = subject.table.scope;
-                entries.push(entry(subject.fact.key, constraint(wanted, policy(&rule.policy))));
-            }
-            _ => match build(&rule.check) {
-                Some(build)
-                    if rule.id == format!("{section}.build")
-                        && rule.when.is_none()
-                        && rule.every.is_none()
-                        && entered.insert(&rule.id) =>
-                {
-                    whole.push(format!(
-                        "[{section}.build]\n{}",
-                        lines(&[build, policy(&rule.policy)].concat())
-                    ));
-                }
-                _ => whole.push(rule_block(section, rule)),
-            },
+        if let Some((subject, wanted)) = rule.as_single_constraint()
+            && rule.every.is_none()
+            && used_ids.insert(&rule.id)
+        {
+            let (scope, entries) = &mut sections[subject.table.level as usize];
+            *scope = subject.table.scope;
+            entries.push(entry(subject.fact.key, constraint(wanted, policy(&rule.policy))));
+        } else if let Some(build) = build(&rule.check)
+            && rule.id == format!("{section}.build")
+            && rule.when.is_none()
+            && rule.every.is_none()
+            && used_ids.insert(&rule.id)
+        {
+            whole.push(format!("[{section}.build]\n{}", lines(&[build, policy(&rule.policy)].concat())));
+        } else {
+            whole.push(rule_block(section, rule));
         }
     }
     let sections = sections.into_iter().filter(|(_, entries)| !entries.is_empty());
@@ -137,14 +138,14 @@ fn rule_block(section: &str, rule: &Rule) -> String {
         ("id", Some(quoted(&rule.id))),
         ("when", rule.when.as_ref().map(condition)),
         check,
-        ("every", rule.every.as_ref().map(|every| scope(std::slice::from_ref(every)))),
+        ("every", rule.every.as_ref().map(|every| device_choice(std::slice::from_ref(every)))),
     ]);
     entries.extend(policy(&rule.policy));
     format!("[[{section}.rule]]\n{}", lines(&entries))
 }
 
 /// Writes the choice of the devices that meet any of `conditions`.
-fn scope(conditions: &[Condition]) -> String {
+fn device_choice(conditions: &[Condition]) -> String {
     if conditions.iter().any(Condition::is_always) {
         true.to_string()
     } else {
@@ -167,6 +168,7 @@ fn build(check: &Check) -> Option<Entries> {
     }
 }
 
+/// The entries for the parts of `policy` that differ from their defaults.
 fn policy(policy: &Policy) -> Entries {
     let severity = (policy.if_missed != IfMissed::default()).then_some(policy.if_missed);
     present([
@@ -182,6 +184,7 @@ fn word_for<T: Copy + PartialEq>(words: &[(&str, T)], value: Option<T>) -> Optio
     words.iter().find(|(_, meaning)| Some(*meaning) == value).map(|(word, _)| quoted(word))
 }
 
+/// Writes a condition as an inline table.
 fn condition(whole: &Condition) -> String {
     inline_table(&condition_entries(whole))
 }
@@ -217,6 +220,7 @@ fn constraint(wanted: &Constraint, policy: Entries) -> String {
     }
 }
 
+/// Writes one test of a constraint as a TOML value.
 fn test(test: &Test) -> String {
     match test {
         Test::Flag(flag) => flag.to_string(),

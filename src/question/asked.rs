@@ -70,7 +70,9 @@ impl Question {
         let (mut found, mut errors) = (HashMap::new(), Vec::new());
         for (named, result) in distinct.into_iter().zip(results) {
             match result {
-                Ok(needs) => found.extend([(named.target.clone(), needs)]),
+                Ok(needs) => {
+                    found.insert(named.target.clone(), needs);
+                }
                 Err(error) => errors.push(named.mistake(&error)),
             }
         }

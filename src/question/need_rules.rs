@@ -47,7 +47,8 @@ pub(super) fn checklist_with_needs(
 ) -> Checklist {
     let mut checklist = checklist.clone();
     put_builds_in_place_of_files(&mut checklist, targets);
-    // A binary with code for one backend names that backend, which settles the choice for a binary with several.
+    // Binaries with fewer builds go first. One with code for a single backend names that backend, which settles the
+    // choice for a binary with code for several.
     let mut binaries: Vec<&ReadTarget> =
         targets.iter().filter(|target| matches!(target.named.target, Target::Binary(_))).collect();
     binaries.sort_by_key(|binary| binary.needs.builds.len());
@@ -104,7 +105,7 @@ fn add_alternative_builds(checklist: &mut Checklist, builds: &[NamedBuild]) {
         requirement.rules.push(Rule::on_build(build.clone()));
         if is_guess && !requirement.is_guessed {
             requirement.is_guessed = true;
-            // Code that runs only on a driver for the processor must not pass for code that runs on a GPU.
+            // Skip CPU devices: code that runs only on a CPU driver must not pass for code that runs on a GPU.
             let table = build.backend.device;
             let is_no_cpu = |fact| Condition::Fact(FactRef { table, fact }, Constraint::word("cpu", false));
             requirement.select.extend(table.find("type").map(is_no_cpu));
@@ -112,6 +113,7 @@ fn add_alternative_builds(checklist: &mut Checklist, builds: &[NamedBuild]) {
     }
 }
 
+/// The rule for what a target demands of the host. It passes where the fact is unknown.
 fn host_rule(target: &ReadTarget, demand: &HostDemand) -> Option<Rule> {
     let subject = FactRef::new(&HOST, demand.fact);
     let value = Constraint::parse(subject.fact, demand.value).ok()?;

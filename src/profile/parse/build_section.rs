@@ -64,7 +64,8 @@ impl Parser<'_> {
         Some(Rule { origin: self.source.origin(item.span().start), ..rule })
     }
 
-    /// Reads a table that either lists `targets` and a `toolkit`, or names `files` that hold the code.
+    /// Reads a table that either lists `targets` and a `toolkit`, or names `files` that hold the code. If `policy` is
+    /// given, the table may have policy keys too, which are read into it.
     fn build_rules(
         &mut self,
         backend: &'static Backend,
@@ -74,7 +75,7 @@ impl Parser<'_> {
         let (code, table) = (backend.code?, self.table(item)?);
         let mistakes_before = self.mistakes.len();
         let (mut targets, mut toolkit, mut files) = (None, None, None);
-        // Each file takes `optional`, which may stand after them.
+        // `optional` is read first, since each of the `files` needs it and it may be written after them.
         let optional =
             table.get("optional").and_then(|item| self.each(item, Self::pattern)).unwrap_or_default();
         for (key, item) in table {
@@ -99,10 +100,8 @@ impl Parser<'_> {
                     self.report(key.span(), mistake.help("add `files`; a list of targets has no parts"));
                 }
                 _ if policy.as_deref_mut().is_some_and(|policy| self.policy_key(policy, key, item)) => {}
-                _ => self.unknown_key(
-                    key,
-                    &[&KEYS[..], if policy.is_some() { &POLICY_KEYS } else { &[] }].concat(),
-                ),
+                _ if policy.is_some() => self.unknown_key(key, &[KEYS, POLICY_KEYS].concat()),
+                _ => self.unknown_key(key, &KEYS),
             }
         }
         match (targets, files) {
@@ -138,23 +137,27 @@ impl Parser<'_> {
             None => self.quoted_number(item)?.to_owned(),
         };
         let mut words: Vec<&str> = text.split([';', ',', ' ']).filter(|word| !word.is_empty()).collect();
-        words.extend(words.is_empty().then_some(""));
+        if words.is_empty() {
+            // The backend refuses the empty target, in its own words.
+            words.push("");
+        }
         self.checked(item, words.iter().try_for_each(|word| code.check_target(word)))?;
         Some(words.into_iter().map(str::to_owned).collect())
     }
 
     fn toolkit<'a>(&mut self, code: &dyn GpuCode, item: &'a Item<'_>) -> Option<&'a str> {
         let text = self.quoted_number(item)?;
-        self.checked(item, code.check_toolkit(text)).map(|()| text)
+        self.checked(item, code.check_toolkit(text))?;
+        Some(text)
     }
 
-    /// Reports the backend's complaint about `item`, if it has one.
+    /// Reports the backend's complaint about `item` and returns `None`, if `result` holds one.
     fn checked(&mut self, item: &Item<'_>, result: Result<(), CodeMistake>) -> Option<()> {
-        result
-            .map_err(|CodeMistake { message, help }| {
-                self.report(item.span(), Mistake::new(message).help(help))
-            })
-            .ok()
+        if let Err(CodeMistake { message, help }) = result {
+            self.report(item.span(), Mistake::new(message).help(help));
+            return None;
+        }
+        Some(())
     }
 
     /// Reads a string. A number such as `12.10` is refused with its own advice, since TOML would make it 12.1.
@@ -167,12 +170,13 @@ impl Parser<'_> {
         self.string(item)
     }
 
+    /// Reads one element of `optional`.
     fn pattern(&mut self, item: &Item<'_>) -> Option<String> {
         let text = item.get_ref().as_str().filter(|text| !text.is_empty());
         self.expect(item, "the name of a file or kernel", text).map(str::to_owned)
     }
 
-    /// Reads one element of `files`, which becomes a target and a rule. A file that the list has named before gives neither.
+    /// Reads one element of `files`, which becomes a target and a rule. A file that is already in `seen` gives neither.
     fn build_file(
         &mut self,
         backend: &'static Backend,

@@ -15,7 +15,7 @@ pub(super) const POLICY_KEYS: [&str; 4] = ["message", "hint", "severity", "if_un
 const TEST_KEYS: [&str; 3] = ["is", "one_of", "none_of"];
 
 impl Parser<'_> {
-    /// Reads the value of a section's entry, which is a whole rule.
+    /// Reads the value of an entry such as `memory = ...` in `[cuda.device]`. That is a whole rule, so it has a policy.
     pub(super) fn constraint_with_policy(
         &mut self,
         fact: &Fact,

@@ -17,8 +17,8 @@ use self::parser::{Item, Parser, one_or_many, too_deep};
 pub(crate) use self::pyproject::{PYPROJECT, pyproject_has_profile};
 use super::diagnostic::{Mistake, Source};
 use super::loader::FileLoader;
+use super::merged::NamedTarget;
 use super::requirement::Requirement;
-use super::resolved::NamedTarget;
 use super::rule::Rule;
 use crate::backend::{self, BACKENDS};
 
@@ -40,7 +40,7 @@ pub(super) struct Layer {
     /// What it asks of each backend, with the place of that section's name.
     pub requirements: Vec<(Requirement, Range<usize>)>,
     pub misspellings: Vec<Mistake>,
-    /// Whether a mistake kept some of the file from being read, so what it lacks proves nothing.
+    /// Whether a mistake kept some of the file from being read, so that it may have more rules than are here.
     pub partial: bool,
 }
 
@@ -59,12 +59,13 @@ pub(super) fn parse(source: &Arc<Source>, loader: &dyn FileLoader, mistakes: &mu
     let mut layer = Layer::default();
     let profile = parser.profile_in(document.get_ref());
     if profile.is_none_or(|profile| parser.is_for_this_release(profile)) {
+        // The syntax errors are put before all other mistakes, where `drop_echoes_of` expects them.
         let earlier = std::mem::take(&mut parser.mistakes);
         errors.iter().for_each(|error| parser.syntax_error(error));
-        let syntax_errors = parser.mistakes.len();
+        let syntax_error_count = parser.mistakes.len();
         parser.mistakes.extend(earlier);
         layer = profile.map(|profile| parser.layer(profile)).unwrap_or_default();
-        parser.drop_echoes_of(syntax_errors);
+        parser.drop_echoes_of(syntax_error_count);
     }
     layer.misspellings = parser.misspellings;
     layer.targets = parser.targets;
@@ -75,7 +76,8 @@ pub(super) fn parse(source: &Arc<Source>, loader: &dyn FileLoader, mistakes: &mu
 }
 
 impl Parser<'_> {
-    /// Checks `gpugate` and `schema`. That is done first and alone, since to an older release, a newer profile is full of false mistakes.
+    /// Checks `gpugate` and `schema`. That is done first and alone, since to an older release a newer profile is full
+    /// of false mistakes.
     fn is_for_this_release(&mut self, document: &DeTable<'_>) -> bool {
         let this_release = env!("CARGO_PKG_VERSION");
         let mut suits = true;
@@ -124,15 +126,15 @@ impl Parser<'_> {
     }
 
     /// Keeps one mistake of each line that has a syntax error: the TOML parser guesses on past an error, so only the
-    /// first is real. The first `syntax_errors` mistakes are the syntax errors.
-    fn drop_echoes_of(&mut self, syntax_errors: usize) {
+    /// first is real. `self.mistakes` starts with the syntax errors, of which there are `syntax_error_count`.
+    fn drop_echoes_of(&mut self, syntax_error_count: usize) {
+        let line_of =
+            |mistake: &Mistake| mistake.place.as_ref().map(|(source, span)| source.line_of(span.start));
+        let mut others = self.mistakes.split_off(syntax_error_count);
         let mut broken_lines = std::collections::HashSet::new();
-        let mut index = 0;
-        self.mistakes.retain(|mistake| {
-            let line = mistake.place.as_ref().map(|(source, span)| source.line_of(span.start));
-            index += 1;
-            if index <= syntax_errors { broken_lines.insert(line) } else { !broken_lines.contains(&line) }
-        });
+        self.mistakes.retain(|syntax_error| broken_lines.insert(line_of(syntax_error)));
+        others.retain(|mistake| !broken_lines.contains(&line_of(mistake)));
+        self.mistakes.append(&mut others);
     }
 
     fn layer(&mut self, document: &DeTable<'_>) -> Layer {
@@ -147,7 +149,7 @@ impl Parser<'_> {
                 }
                 "backends" => {
                     let choices = [("any", Backends::Any), ("all", Backends::All)];
-                    // A misspelt value is one mistake, not also a missing key.
+                    // A misspelt value falls back to `all`, so that the key is not also reported as missing.
                     layer.backends = self.choice(item, &choices).or(Some(Backends::All));
                 }
                 "host" => layer.host_rules = self.host_section(item),
@@ -157,11 +159,11 @@ impl Parser<'_> {
                     Some(backend) => {
                         layer.requirements.push((self.backend_section(backend, key, item), key.span()))
                     }
-                    None => self.unknown_key(
-                        key,
-                        &[&TOP_KEYS[..], &BACKENDS.iter().map(|backend| backend.key).collect::<Vec<_>>()]
-                            .concat(),
-                    ),
+                    None => {
+                        let backend_keys = BACKENDS.iter().map(|backend| backend.key);
+                        let known: Vec<&str> = TOP_KEYS.into_iter().chain(backend_keys).collect();
+                        self.unknown_key(key, &known);
+                    }
                 },
             }
         }

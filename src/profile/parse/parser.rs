@@ -10,7 +10,7 @@ use toml::de::{DeString, DeTable, DeValue};
 use crate::needs::Target;
 use crate::profile::diagnostic::{MOST_SHOWN, Mistake, Source};
 use crate::profile::loader::FileLoader;
-use crate::profile::resolved::NamedTarget;
+use crate::profile::merged::NamedTarget;
 
 /// How deeply conditions may be nested.
 pub(super) const MAX_CONDITION_DEPTH: usize = 32;
@@ -42,8 +42,8 @@ impl Parser<'_> {
         self.mistakes.push(mistake.at(self.source, span));
     }
 
-    /// Reports the unknown key `name` as `mistake` words it. Looking for a suggestion is slow, so a mistake that
-    /// will only be counted gets none.
+    /// Reports the unknown key `name` as `mistake` words it. Looking for a suggestion is slow, so that is skipped once
+    /// there are far more mistakes than are printed.
     pub fn report_with_suggestion(
         &mut self,
         span: Range<usize>,

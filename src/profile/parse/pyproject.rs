@@ -38,7 +38,7 @@ impl Parser<'_> {
         if !is_named || !["tool", "project", "build-system"].iter().any(|key| document.contains_key(*key)) {
             return Some(document);
         }
-        // A profile that is pasted under the heading would lose its sections to the top level.
+        // If a profile is pasted under `[tool.gpugate]`, its sections, such as `[host]`, end up at the top level.
         let is_section =
             |name: &str| name == "host" || Target::SECTIONS.contains(&name) || backend::find(name).is_some();
         for key in document.keys().filter(|key| is_section(key.get_ref())) {

@@ -31,10 +31,8 @@ impl Parser<'_> {
         for (key, item) in table {
             match key.get_ref().as_ref() {
                 "id" => id = self.rule_id(item).unwrap_or_default(),
-                "when" => when = self.condition(backend, item, 1),
-                "require" => {
-                    require = self.condition(backend, item, 1).map(|condition| (condition, key.span()))
-                }
+                "when" => when = self.condition(backend, item),
+                "require" => require = self.condition(backend, item).map(|condition| (condition, key.span())),
                 "build" if backend.is_some_and(|backend| backend.code.is_some()) => {
                     of_file_or_build = backend.and_then(|backend| self.rule_build(backend, key, item, table))
                 }
@@ -46,7 +44,7 @@ impl Parser<'_> {
                     }
                     of_file_or_build = backend.and_then(|backend| self.requirement_file(backend, item))
                 }
-                "every" if backend.is_some() => every = self.devices(backend, item),
+                "every" if backend.is_some() => every = self.device_choice(backend, item),
                 _ if self.policy_key(&mut policy, key, item) => {}
                 _ => self.unknown_key(key, &[&["id", "when", "require", "every"][..], &POLICY_KEYS].concat()),
             }
@@ -68,15 +66,15 @@ impl Parser<'_> {
         })
     }
 
-    /// Reads a choice of devices, which is `true` for all of them or else a condition.
-    pub(super) fn devices(
+    /// Reads a choice of devices, which is `true` for all of them or else a condition. `false` gives `None`.
+    pub(super) fn device_choice(
         &mut self,
         backend: Option<&'static Backend>,
         item: &Item<'_>,
     ) -> Option<Condition> {
         match item.get_ref().as_bool() {
             Some(always) => always.then(|| Condition::All(Vec::new())),
-            None => self.condition(backend, item, 1),
+            None => self.condition(backend, item),
         }
     }
 
@@ -86,9 +84,17 @@ impl Parser<'_> {
         self.expect(item, "a name without commas", id).map(str::to_owned)
     }
 
-    /// Reads a table such as `{ host.os = "linux", any = [...] }`, all of whose entries have to hold. `depth` counts
-    /// the conditions around it, and this one.
+    /// Reads a table such as `{ host.os = "linux", any = [...] }`, all of whose entries have to hold.
     pub(super) fn condition(
+        &mut self,
+        backend: Option<&'static Backend>,
+        item: &Item<'_>,
+    ) -> Option<Condition> {
+        self.condition_at_depth(backend, item, 1)
+    }
+
+    /// Reads a condition that may be inside others. `depth` counts the conditions around it, and this one.
+    fn condition_at_depth(
         &mut self,
         backend: Option<&'static Backend>,
         item: &Item<'_>,
@@ -113,11 +119,14 @@ impl Parser<'_> {
         depth: usize,
     ) -> Option<Vec<Condition>> {
         let mut parts =
-            || all_of(self.list(item)?.iter().map(|part| self.condition(backend, part, depth + 1)));
+            || all_of(self.list(item)?.iter().map(|part| self.condition_at_depth(backend, part, depth + 1)));
         match key.get_ref().as_ref() {
             "all" => parts(),
             "any" => Some(vec![Condition::any(parts()?)]),
-            "not" => Some(vec![Condition::Not(Box::new(self.condition(backend, item, depth + 1)?))]),
+            "not" => {
+                let inner = self.condition_at_depth(backend, item, depth + 1)?;
+                Some(vec![Condition::Not(Box::new(inner))])
+            }
             // A quoted "device.name" is one key to TOML, but means the same to whoever wrote it.
             name => match name.split_once('.') {
                 Some((scope, fact)) => {

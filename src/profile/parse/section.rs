@@ -42,8 +42,8 @@ impl Parser<'_> {
                     let files = self.each(item, |parser, item| parser.requirement_file(backend, item));
                     rules.extend(files.into_iter().flatten().map(|rule| (key.span().start, rule)));
                 }
-                "select" => requirement.select.extend(self.condition(Some(backend), item, 1)),
-                "verify_also" => requirement.verify_also.extend(self.devices(Some(backend), item)),
+                "select" => requirement.select.extend(self.condition(Some(backend), item)),
+                "verify_also" => requirement.verify_also.extend(self.device_choice(Some(backend), item)),
                 "min_count" => {
                     let count = self.count(item).unwrap_or(1);
                     requirement.min_count = count.try_into().unwrap_or(usize::MAX);

@@ -9,9 +9,9 @@ use super::builtin;
 use super::condition::Condition;
 use super::diagnostic::{Mistake, ProfileError, Source};
 use super::loader::{Disk, FileLoader};
+use super::merged::Profile;
 use super::parse::{Backends, Layer, parse};
 use super::requirement::Requirement;
-use super::resolved::Profile;
 use crate::backend::{BACKENDS, Backend};
 use crate::text::{closest, read_text};
 
@@ -27,7 +27,8 @@ enum Location {
 }
 
 impl Location {
-    /// Takes `name` for a path relative to `directory` if it ends in `.toml` or holds a separator, and else for a built-in.
+    /// Takes `name` for a path relative to `directory` if it ends in `.toml` or holds a separator.
+    /// Any other name is that of a built-in profile.
     pub fn of(name: &Path, directory: &Path) -> Self {
         let text = name.to_string_lossy();
         if text.to_lowercase().ends_with(".toml") || text.contains(std::path::is_separator) {
@@ -65,9 +66,11 @@ impl Location {
             Self::File(path) => {
                 let name = path.display().to_string();
                 let unreadable = |error| Mistake::new(format!("cannot read the profile {name}: {error}"));
+                // One byte more than the limit is read, to tell a file at the limit from a larger one.
                 let mut file = loader.open(path).map_err(unreadable)?.take(MAX_BYTES as u64 + 1);
                 let text = read_text(&mut file).map_err(unreadable)?;
-                check_size(&name, MAX_BYTES + 1 - file.limit() as usize)?;
+                let bytes_read = MAX_BYTES + 1 - file.limit() as usize;
+                check_size(&name, bytes_read)?;
                 Ok(Source::new(&name, text, true))
             }
         }
@@ -134,11 +137,20 @@ struct Resolver<'l> {
     loader: &'l dyn FileLoader,
     /// The files that have been read. Parents come before their children, so the profile itself is last.
     members: Vec<Member>,
-    /// Each file's position in `members`. It is `None` while a file's parents are still being read.
-    seen: HashMap<Location, Option<usize>>,
+    /// How far each file has been read.
+    seen: HashMap<Location, Progress>,
     /// The files being read, outermost first.
     chain: Vec<Arc<str>>,
     mistakes: Vec<Mistake>,
+}
+
+/// How far a file has been read.
+#[derive(Clone, Copy)]
+enum Progress {
+    /// The files that it extends are still being read.
+    ReadingParents,
+    /// It has been read, and has this position in [`Resolver::members`].
+    Done(usize),
 }
 
 /// One file of a profile.
@@ -159,14 +171,18 @@ impl<'l> Resolver<'l> {
     /// Reads a file and all that it extends, and returns its position.
     fn add(&mut self, source: Arc<Source>, location: Option<&Location>) -> usize {
         let identity = location.map(|location| location.identity(self.loader));
-        self.seen.extend(identity.clone().map(|identity| (identity, None)));
+        if let Some(identity) = &identity {
+            self.seen.insert(identity.clone(), Progress::ReadingParents);
+        }
         self.chain.push(Arc::clone(&source.name));
         let directory = location.map_or(Path::new(""), Location::directory);
         let mut layer = parse(&source, self.loader, &mut self.mistakes);
         let mut parents = BTreeSet::new();
         for (name, span) in &layer.extends {
             match self.parent(&Location::of(Path::new(name), directory)) {
-                Ok(parent) => parents.extend([parent]),
+                Ok(parent) => {
+                    parents.insert(parent);
+                }
                 Err(mistake) => {
                     self.mistakes.push(mistake.at(&source, span.clone()));
                     layer.partial = true;
@@ -175,26 +191,33 @@ impl<'l> Resolver<'l> {
         }
         self.chain.pop();
         let depth = parents.iter().map(|parent| self.members[*parent].depth + 1).max().unwrap_or(0);
+        let position = self.members.len();
         self.members.push(Member { source, layer, parents, depth });
-        self.seen.extend(identity.map(|identity| (identity, Some(self.members.len() - 1))));
-        self.members.len() - 1
+        if let Some(identity) = identity {
+            self.seen.insert(identity, Progress::Done(position));
+        }
+        position
     }
 
     /// Returns the position of a file that `extends` names, and reads it if it is new.
     fn parent(&mut self, location: &Location) -> Result<usize, Mistake> {
         let known = match self.seen.get(&location.identity(self.loader)) {
-            Some(None) => {
+            Some(Progress::ReadingParents) => {
                 let mistake = Mistake::new("`extends` goes round in a cycle");
                 return Err(mistake.help(format!("this is reached through {}", self.chain.join(" -> "))));
             }
-            known => known.copied().flatten(),
+            Some(Progress::Done(position)) => Some(*position),
+            None => None,
         };
         if self.chain.len() + known.map_or(0, |index| self.members[index].depth) > MAX_EXTENDS_DEPTH {
             return Err(Mistake::new(format!(
                 "`extends` goes deeper than the limit of {MAX_EXTENDS_DEPTH} levels"
             )));
         }
-        known.map_or_else(|| Ok(self.add(location.read(self.loader)?, Some(location))), Ok)
+        match known {
+            Some(position) => Ok(position),
+            None => Ok(self.add(location.read(self.loader)?, Some(location))),
+        }
     }
 
     /// The positions of `member` and of all that it extends.
@@ -244,38 +267,36 @@ impl<'l> Resolver<'l> {
         if self.mistakes.is_empty() { Ok(profile) } else { Err(ProfileError::new(self.mistakes)) }
     }
 
-    /// A child's `select` must not excuse a device from a parent's `every`, or `extends` would
-    /// loosen. Such a parent's rules and `--verify` go on binding all the devices that the parent selects.
+    /// Keeps a child's `select` from excusing a device from a parent's `every`, since `extends` may only tighten.
+    /// Such a parent's rules, and `--verify`, still apply to all the devices that the parent selects.
     fn keep_wider_every(&self, merged: &mut Requirement) {
         if !merged.every || merged.select.is_empty() {
             return;
         }
         let backend = merged.backend;
-        let mut scopes: Vec<Vec<Condition>> = vec![Vec::new(); self.members.len()];
+        // For each file: the wider choices of devices that its rules still apply to.
+        let mut wider_choices: Vec<Vec<Condition>> = vec![Vec::new(); self.members.len()];
         for member in 0..self.members.len() {
             let lineage = self.lineage(member);
             let sections = || lineage.iter().filter_map(|index| self.section(*index, backend));
             let select: Vec<Condition> = sections().flat_map(|section| section.select.clone()).collect();
-            if sections().any(|section| section.every) && select.len() < merged.select.len() {
-                merged.verify_also.push(Condition::all(select.clone()));
-                lineage.iter().for_each(|index| scopes[*index].push(Condition::all(select.clone())));
+            let is_narrowed_later = select.len() < merged.select.len();
+            if is_narrowed_later && sections().any(|section| section.every) {
+                let choice = Condition::all(select);
+                lineage.iter().for_each(|index| wider_choices[*index].push(choice.clone()));
+                merged.verify_also.push(choice);
             }
         }
-        let owners = (0..self.members.len()).flat_map(|member| {
-            std::iter::repeat_n(
-                member,
-                self.section(member, backend).map_or(0, |section| section.rules.len()),
-            )
-        });
-        for (rule, owner) in
-            merged.rules.iter_mut().zip(owners).filter(|(_, owner)| !scopes[*owner].is_empty())
-        {
-            let mut scopes: Vec<Condition> =
-                rule.every.take().into_iter().chain(scopes[owner].clone()).collect();
-            if scopes.iter().any(Condition::is_always) {
-                scopes = vec![Condition::All(Vec::new())];
+        // The merged rules are those of each file in turn.
+        let mut rules = merged.rules.iter_mut();
+        for (member, wider) in wider_choices.iter().enumerate() {
+            let rule_count = self.section(member, backend).map_or(0, |section| section.rules.len());
+            for rule in rules.by_ref().take(rule_count).filter(|_| !wider.is_empty()) {
+                let choices: Vec<Condition> = rule.every.take().into_iter().chain(wider.clone()).collect();
+                let is_every_device = choices.iter().any(Condition::is_always);
+                rule.every =
+                    Some(if is_every_device { Condition::All(Vec::new()) } else { Condition::any(choices) });
             }
-            rule.every = Some(Condition::any(scopes));
         }
     }
 
@@ -285,10 +306,10 @@ impl<'l> Resolver<'l> {
     /// parents' groups, and gives a backend that is in none a group of its own. Only its own
     /// `backends = "any"` makes one group of them all.
     fn group_backends(&self, profile: &mut Profile) {
-        let mut of_members: Vec<BTreeSet<BTreeSet<&'static str>>> = Vec::new();
+        let mut groups_of_members: Vec<BTreeSet<BTreeSet<&'static str>>> = Vec::new();
         for member in &self.members {
             let mut groups: BTreeSet<_> =
-                member.parents.iter().flat_map(|parent| of_members[*parent].clone()).collect();
+                member.parents.iter().flat_map(|parent| groups_of_members[*parent].clone()).collect();
             for (section, _) in &member.layer.requirements {
                 if !groups.iter().any(|group| group.contains(section.backend.key)) {
                     groups.insert([section.backend.key].into());
@@ -297,9 +318,10 @@ impl<'l> Resolver<'l> {
             if member.layer.backends == Some(Backends::Any) && !groups.is_empty() {
                 groups = [groups.into_iter().flatten().collect()].into();
             }
-            of_members.push(groups);
+            groups_of_members.push(groups);
         }
-        let groups = of_members.pop().unwrap_or_default();
+        // The last member is the profile itself.
+        let groups = groups_of_members.pop().unwrap_or_default();
         let says_all = self.members.iter().any(|member| member.layer.backends == Some(Backends::All));
         for requirement in &mut profile.checklist.requirements {
             requirement.required = says_all || groups.contains(&BTreeSet::from([requirement.backend.key]));

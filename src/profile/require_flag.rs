@@ -61,10 +61,10 @@ fn constraint(fact: &Fact, text: &str) -> Result<Constraint, String> {
     match (fact.kind, operator) {
         (Kind::Bool | Kind::Text, Operator::Equal) => Constraint::parse(fact, operand),
         (Kind::Text, Operator::Unequal) => Constraint::unlike(fact, operand),
-        (Kind::Bool, Operator::Unequal) => Constraint::parse(
-            fact,
-            if Constraint::parse(fact, operand)?.wants_true() { "false" } else { "true" },
-        ),
+        (Kind::Bool, Operator::Unequal) => {
+            let opposite = if Constraint::parse(fact, operand)?.wants_true() { "false" } else { "true" };
+            Constraint::parse(fact, opposite)
+        }
         (Kind::Bool | Kind::Text, _) => Err(format!("a {} fact takes only `=` and `!=`", fact.kind.name())),
         _ => Constraint::parse(fact, &format!("{symbol}{operand}")),
     }

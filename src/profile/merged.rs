@@ -1,4 +1,4 @@
-//! A profile with everything that it extends merged into it. It holds rules, and nothing that judging it finds.
+//! Defines [`Profile`], which has everything that it extends merged into it. It holds rules, and no results.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
