@@ -35,7 +35,7 @@ pub(crate) struct BriefReport {
 }
 
 impl BriefReport {
-    /// Sums up the `verdicts` on one machine, of which only those that decide its outcome are told.
+    /// Sums up the `verdicts` on one machine. It tells only of those that decide the machine's outcome.
     pub fn new(questions: &[Question], snapshot: &Snapshot, verdicts: &[Verdict]) -> Self {
         let outcome = Outcome::worst(verdicts.iter().map(|verdict| verdict.outcome));
         let mut report = Self {
@@ -68,7 +68,9 @@ impl BriefReport {
             [(label_of_problems, &self.problems), ("Needed", &self.needed), ("What to do", &self.steps)]
         {
             lines.extend(texts.iter().take(MOST_LINES).map(|text| (label, printable(text).into_owned())));
-            if let Some((_, last)) = lines.last_mut().filter(|_| texts.len() > MOST_LINES) {
+            if texts.len() > MOST_LINES
+                && let Some((_, last)) = lines.last_mut()
+            {
                 *last += &format!(" (and {})", counted(texts.len() - MOST_LINES, "other"));
             }
         }
@@ -89,19 +91,20 @@ impl BriefReport {
         if let Some(cause) = cause {
             self.add_cause(cause);
         }
-        // A cause says why the driver failed, which says more than that it did.
+        // The finding that a driver failed is left out where a cause says why.
         let is_explained =
             |miss: &Miss<'_>| cause.is_some() && miss.finding.kind == FindingKind::DriverStatus;
-        for miss in
-            misses.iter().filter(|miss| tells(miss.finding, verdict) && !is_moot(miss) && !is_explained(miss))
-        {
-            self.add_miss(miss);
+        for miss in &misses {
+            if is_worth_telling(miss.finding, verdict) && !is_moot(miss) && !is_explained(miss) {
+                self.add_miss(miss);
+            }
         }
         if verdict.outcome == Outcome::Fail && self.steps.is_empty() {
             self.steps.push(plain_words::LAST_RESORT.to_owned());
         }
     }
 
+    /// Says that a graphics card is needed, if the backend fails and lists no device.
     fn add_need_of_device(&mut self, requirement: &Requirement, backend: &BackendVerdict) {
         if backend.outcome == Outcome::Fail
             && backend.platforms.iter().all(|platform| platform.devices.is_empty())
@@ -130,14 +133,15 @@ impl BriefReport {
         }
         let Some(fix) = &miss.finding.fix else { return };
         // The fixes for one device agree on its driver, so the first will do. A user's own hint is always shown.
-        if !(fix.decides_on_driver() && self.has_step_for_driver) || fix.author == Author::User {
+        let repeats_driver = fix.decides_on_driver() && self.has_step_for_driver;
+        if !repeats_driver || fix.author == Author::User {
             self.has_step_for_driver |= fix.decides_on_driver();
             add_once(&mut self.steps, miss.step(fix));
         }
     }
 }
 
-/// Adds `text` unless a line already holds it, and removes the lines that it holds.
+/// Adds `text` unless a line already contains it, and removes the lines that `text` contains.
 fn add_once(lines: &mut Vec<String>, text: String) {
     if !lines.iter().any(|known| known.contains(&text)) {
         lines.retain(|known| !text.contains(known.as_str()));
@@ -146,14 +150,15 @@ fn add_once(lines: &mut Vec<String>, text: String) {
 }
 
 /// Whether a finding is a reason for the verdict or, beside a pass, a warning.
-fn tells(finding: &Finding, verdict: &Verdict) -> bool {
+fn is_worth_telling(finding: &Finding, verdict: &Verdict) -> bool {
     match verdict.outcome {
         Outcome::Pass => finding.severity == Severity::Warning,
         outcome => finding.severity == Severity::Error && finding.outcome == outcome,
     }
 }
 
-/// Where the card is too old, it says nothing that its driver is too old as well.
+/// Whether the miss is about the driver, though no driver would help. If the card is too old, there is no use in
+/// saying that its driver is too old as well.
 fn is_moot(miss: &Miss<'_>) -> bool {
     miss.rule.is_some_and(|rule| rule.level == Level::Platform)
         && miss.finding.fix.as_ref().is_some_and(Fix::rules_out_drivers)
@@ -164,8 +169,8 @@ fn misses_of<'a>(findings: &'a [Finding], rules: &'a [Rule], subject: Subject<'a
     findings.iter().map(|finding| Miss { finding, rule: rule_of(finding), subject }).collect()
 }
 
-/// The findings of the one device that decides or comes nearest to passing, with those of its platform and backend.
-/// If there is no such device, they are those of all platforms.
+/// The findings of one device, with those of its platform and backend. Among the devices that fared as the backend
+/// did, it is the one with the fewest errors. If there is none, the findings of all platforms are taken instead.
 fn nearest_to_passing<'a>(
     requirement: &'a Requirement,
     backend: &'a BackendVerdict,
@@ -196,7 +201,7 @@ fn nearest_to_passing<'a>(
 /// Devices of one name.
 struct DeviceModel<'a> {
     name: &'a str,
-    /// The memory and the driver of the first, each after a comma.
+    /// The memory and the driver of the first such device, as in ", 8 GiB, driver 550.54".
     details: String,
     count: usize,
 }
@@ -225,7 +230,8 @@ fn devices_found(questions: &[Question], snapshot: &Snapshot) -> Option<String> 
     Some(shown.join("; "))
 }
 
-/// Counts the devices by name. A later platform lists the same devices again, so each name is counted on its first.
+/// Counts the devices by name. A later platform may list the same devices again, so each name is counted only on the
+/// first platform that has it.
 fn device_models<'a>(platforms: impl Iterator<Item = &'a Platform>) -> Vec<DeviceModel<'a>> {
     let mut models: Vec<DeviceModel<'a>> = Vec::new();
     for platform in platforms {
@@ -233,7 +239,8 @@ fn device_models<'a>(platforms: impl Iterator<Item = &'a Platform>) -> Vec<Devic
         for device in &platform.devices {
             let name = device.facts.text("name").unwrap_or("an unnamed device");
             match models.iter().position(|model| model.name == name) {
-                Some(known) => models[known].count += usize::from(known >= on_earlier_platforms),
+                Some(known) if known < on_earlier_platforms => {}
+                Some(known) => models[known].count += 1,
                 None => models.push(DeviceModel { name, details: details_of(platform, device), count: 1 }),
             }
         }
@@ -261,9 +268,10 @@ impl<'a> Brief<'a> {
 
 impl Renderer for Brief<'_> {
     fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
-        if std::mem::replace(&mut self.has_printed, true) {
+        if self.has_printed {
             writeln!(out)?;
         }
+        self.has_printed = true;
         let report = BriefReport::new(self.setting.questions, &machine.snapshot, &machine.verdicts);
         for (label, text) in report.lines() {
             writeln!(out, "{label}: {text}")?;

@@ -30,7 +30,8 @@ impl Renderer for Csv<'_> {
     fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         // The writer would flush `out` for every machine, so it writes to memory first.
         let mut table = csv::Writer::from_writer(Vec::new());
-        if !std::mem::replace(&mut self.started, true) {
+        if !self.started {
+            self.started = true;
             table.write_record(MACHINE_COLUMNS.iter().chain(&DEVICE_COLUMNS).chain(&FACT_COLUMNS))?;
         }
         for (question, verdict) in self.setting.questions.iter().zip(&machine.verdicts) {
@@ -85,9 +86,11 @@ fn describe(finding: &Finding) -> String {
     format!("{}{}", if finding.severity == Severity::Warning { "warning: " } else { "" }, finding.message)
 }
 
-/// Makes a cell plain text.
-/// An apostrophe keeps a spreadsheet from taking a cell for a formula, and GitHub Actions a
-/// row for a command. Where the comma is the decimal sign, spreadsheets start a cell after each semicolon.
+/// Makes a cell safe to open or to print.
+///
+/// A leading apostrophe keeps a spreadsheet from taking the cell for a formula, and GitHub Actions from taking the row
+/// for a command. The text after each semicolon is treated alike, since spreadsheets start a new cell there in
+/// countries where the comma is the decimal sign.
 fn inert(text: &str) -> String {
     let defused = |part: &str| {
         let is_formula = part.trim_start().trim_start_matches('"').starts_with(['=', '+', '-', '@']);

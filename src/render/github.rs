@@ -21,8 +21,8 @@ const MOST_KEPT: usize = 1000;
 /// How many characters of the list of machines go into a title.
 const LONGEST_TITLE: usize = 100;
 
-/// Gathers the annotations of all machines. What several devices or machines have in common is said once, so that
-/// repeats push nothing out.
+/// Gathers the annotations of all machines. What several devices or machines have in common is said once, since GitHub
+/// shows only a few annotations.
 pub(super) struct Github<'a> {
     setting: Setting<'a>,
     machine_names: Vec<Box<str>>,
@@ -95,7 +95,8 @@ impl Annotation {
 }
 
 impl Annotations {
-    /// Adds an annotation, or merges it with its like. Returns its position, unless there is no room for it.
+    /// Adds an annotation, or merges it with an earlier one of the same key.
+    /// Returns its position, unless there is no room for it.
     fn add(&mut self, question: usize, id: &str, annotation: Annotation) -> Option<usize> {
         let key = (question, id.to_owned(), annotation.message.pattern().to_owned());
         if let Some((position, _, earlier)) = self.by_key.get_full_mut(&key) {
@@ -108,11 +109,12 @@ impl Annotations {
             self.has_overflowed = true;
             return None;
         }
-        Some(self.by_key.insert_full(key, annotation).0)
+        let (position, _) = self.by_key.insert_full(key, annotation);
+        Some(position)
     }
 }
 
-/// The findings and causes of a verdict. One that is no pass always has an error among them.
+/// The findings and causes of a verdict. If it is no pass, there is always an error among them.
 fn items<'v>(question: &Question, verdict: &'v Verdict) -> Vec<Item<'v>> {
     let error = |id, annotation| Item { level: Level::Error, id, device: None, annotation };
     let mut items: Vec<Item<'v>> = findings(verdict).into_iter().map(item_of_finding).collect();
@@ -159,6 +161,7 @@ impl<'a> Github<'a> {
         let Annotations { by_key, has_overflowed } = &self.levels[level as usize];
         let mut all: Vec<_> = by_key.iter().collect();
         all.sort_by_key(|(_, annotation)| (annotation.rank, Reverse(annotation.machines.len())));
+        // If not all fit, the last place goes to the annotation that counts the rest.
         let shown = if all.len() > MOST_SHOWN { MOST_SHOWN - 1 } else { MOST_SHOWN };
         for (position, ((question, id, _), annotation)) in all.iter().enumerate() {
             let machines =

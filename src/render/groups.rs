@@ -56,15 +56,25 @@ impl Groups {
             let mut key = (question, outcome, Box::from(reason.pattern()));
             let is_spent = self.spent >= BUDGET;
             if is_spent && !self.positions.contains_key(&key) {
-                (key.2, reason) = (OTHER_REASONS.into(), Phrase::plain(OTHER_REASONS));
+                reason = Phrase::plain(OTHER_REASONS);
+                key = (question, outcome, OTHER_REASONS.into());
             }
             let next = self.groups.len();
             let index = *self.positions.entry(key).or_insert(next);
-            if index == next {
+            let is_new = index == next;
+            if is_new {
+                // The reason's pattern is stored twice: in the group, and in its key.
                 self.spent += 2 * reason.size() + OVERHEAD;
                 let hint = first_hint(verdict).filter(|_| !is_spent).map(|hint| self.shared(hint));
-                let (machines, culprits, is_clean) = (Vec::new(), Culprits::default(), is_clean && !is_spent);
-                self.groups.push(Group { question, outcome, is_clean, reason, hint, machines, culprits });
+                self.groups.push(Group {
+                    question,
+                    outcome,
+                    is_clean: is_clean && !is_spent,
+                    reason,
+                    hint,
+                    machines: Vec::new(),
+                    culprits: Culprits::default(),
+                });
             } else {
                 self.groups[index].reason.merge(reason);
             }
@@ -88,9 +98,12 @@ impl Groups {
     /// The groups that fail, then those that are unknown, then those that pass. Within each, the largest is first.
     pub fn worst_first(&self) -> Vec<&Group> {
         let mut groups: Vec<&Group> = self.groups.iter().collect();
-        groups.sort_by_key(|Group { outcome, machines, .. }| {
-            (*outcome == Outcome::Pass, *outcome != Outcome::Fail, Reverse(machines.len()))
-        });
+        let rank = |outcome| match outcome {
+            Outcome::Fail => 0,
+            Outcome::Unknown | Outcome::Skipped => 1,
+            Outcome::Pass => 2,
+        };
+        groups.sort_by_key(|group| (rank(group.outcome), Reverse(group.machines.len())));
         groups
     }
 

@@ -17,7 +17,7 @@ pub(super) struct Json<'a> {
     extra_members: String,
 }
 
-/// One result: a verdict, and what it is of.
+/// One element of `results`: a verdict, with the machine and the profile that it is about.
 #[derive(Serialize)]
 struct Entry<'a> {
     machine: &'a str,

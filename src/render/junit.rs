@@ -72,7 +72,7 @@ struct Suite<'v> {
     title: String,
     /// The classes and names of its cases. A profile and its parent may each have a rule of one id.
     names: UniqueNames,
-    /// The causes, which GitLab shows only inside a case.
+    /// The text of the verdict's causes. Failing cases repeat it, since GitLab shows only what is inside a case.
     causes: String,
     verdict: &'v Verdict,
     /// The XML of its cases.
@@ -93,7 +93,8 @@ struct Subject {
 }
 
 impl<'v> Suite<'v> {
-    /// `applied` says whether the rules were applied at all. One that was not has no finding, and must not look passed.
+    /// Makes the suite of a verdict. `applied` says whether the rules were applied at all. If they were not, they get
+    /// no cases, since a rule without a finding would look as if it had passed.
     fn of(title: String, question: &Question, verdict: &'v Verdict, applied: bool) -> Self {
         let worded = |cause: &Cause| {
             format!("cause: {} [{}]\nhint: {}\n", xml(&cause.message), cause.code, xml(&cause.hint))
@@ -136,7 +137,8 @@ impl<'v> Suite<'v> {
             }
             suite.add_cases(&subject(backend.name.to_owned()), &[], Level::Host, &backend.findings);
         }
-        // With no device there is nothing to hang the verdict on, and an empty suite would look green.
+        // A suite that is empty, or in which no case shows why the verdict is no pass, would look green.
+        // It gets a case for the verdict itself.
         let shown = if verdict.outcome == Outcome::Fail { suite.failures } else { suite.errors };
         if suite.tests == 0 || (!verdict.passed() && shown == 0) {
             let finding = Finding::new(String::new(), verdict.outcome, verdict.summary.clone());
@@ -187,6 +189,7 @@ impl<'v> Suite<'v> {
             self.output += &format!("{lead} {class}: {}\n", words(aside));
         }
         self.tests += 1;
+        // Class and name have to be unique as a pair, so they are claimed together, and the class is cut off again.
         let unique = self.names.claim(&format!("{class}\n{}", xml(name)), '#');
         let (title, name) = (xml(&self.title), &unique[class.len() + 1..]);
         self.cases += &format!("    <testcase classname=\"{title}: {class}\" name=\"{name}\" time=\"0\"");

@@ -67,9 +67,10 @@ fn rows(snapshot: &Snapshot, verdict: &Verdict) -> String {
             if !platform.findings.is_empty() {
                 row(name, platform.outcome, &platform.findings);
             }
-            for (index, device) in
-                platform.devices.iter().enumerate().filter(|_| platform.outcome != Outcome::Fail)
-            {
+            if platform.outcome == Outcome::Fail {
+                continue;
+            }
+            for (index, device) in platform.devices.iter().enumerate() {
                 let place = DevicePlace { backend: backend.name, platform: position, index };
                 let label = device.misses_a_rule().then(|| which::label(snapshot, place)).flatten();
                 let label = label.map(|label| format!(", {label}")).unwrap_or_default();

@@ -44,6 +44,7 @@ impl Renderer for Nfd<'_> {
         let (mut names, mut comments) = (UniqueNames::default(), Vec::new());
         for (question, verdict) in self.setting.questions.iter().zip(&machine.verdicts) {
             let mut name = names.claim(&label_name(question.name()), '-');
+            // The number that tells two equal names apart may have made the name too long.
             if name.len() > LONGEST_NAME {
                 name = names.claim(&label_name(&name), '-');
             }
@@ -69,8 +70,8 @@ impl Renderer for Nfd<'_> {
     }
 }
 
-/// Makes a profile's name a label's, which has letters and digits with `-`, `_` and `.` between them. A name that
-/// had to be changed gets a fingerprint, so that it differs from others.
+/// Turns a profile's name into a label's name, which has letters and digits with `-`, `_` and `.` between them. A name
+/// that had to be changed gets a fingerprint, so that it differs from others.
 fn label_name(profile: &str) -> String {
     let allowed = |c: char| if c.is_ascii_alphanumeric() || "_.".contains(c) { c } else { '-' };
     let spelt: String = profile.chars().map(allowed).collect();

@@ -1,4 +1,4 @@
-//! A reason whose figures may differ among the devices or machines that share it.
+//! A reason whose figures (its counts and sizes) may differ among the devices or machines that share it.
 
 use crate::eval::{Figures, Finding};
 use crate::model::Value;
@@ -35,12 +35,12 @@ impl Phrase {
         &self.pattern
     }
 
-    /// About the memory that it takes.
+    /// About how many bytes it takes in memory.
     pub fn size(&self) -> usize {
         self.pattern.len() + self.exact.as_ref().map_or(0, String::len) + size_of_val(&self.spans[..])
     }
 
-    /// Takes in the figures of a phrase with the same pattern.
+    /// Widens the span of each figure to include that of `other`, which has the same pattern.
     pub fn merge(&mut self, other: Self) {
         for ([least, most], [low, high]) in self.spans.iter_mut().zip(other.spans) {
             if low.magnitude() < least.magnitude() {
@@ -52,7 +52,8 @@ impl Phrase {
         }
     }
 
-    /// The phrase without a full stop, and with no more than `longest` characters.
+    /// The phrase without a full stop, and with no more than `longest` characters. If it has to be changed, its figures
+    /// become plain text.
     pub fn shortened(self, longest: usize) -> Self {
         match self.exact {
             Some(_) if self.pattern.len() <= longest && !self.pattern.ends_with('.') => self,

@@ -33,9 +33,10 @@ impl Need {
     }
 }
 
-/// Whether a cause says more exactly what the cause before it says.
-pub(super) fn is_more_exact(later: &Cause) -> bool {
-    later.problem.is_caused_by(cause::NO_GPU) || later.problem.is_caused_by(cause::GPU_WITHOUT_DRIVER)
+/// Whether a cause tells what the PCI bus shows. Such a cause follows one that only says that a driver is missing, and
+/// is the more exact of the two.
+pub(super) fn is_more_exact(cause: &Cause) -> bool {
+    cause.problem.is_caused_by(cause::NO_GPU) || cause.problem.is_caused_by(cause::GPU_WITHOUT_DRIVER)
 }
 
 /// A cause as a plain sentence.
@@ -46,7 +47,7 @@ pub(super) fn cause(cause: &Cause) -> String {
     }
 }
 
-/// A finding, with the rule that it is of and the host, platform or device that it is about.
+/// A finding, with the rule that it comes from and the host, platform or device that it is about.
 #[derive(Clone, Copy)]
 pub(super) struct Miss<'a> {
     pub finding: &'a Finding,
@@ -151,7 +152,8 @@ impl Miss<'_> {
     }
 }
 
-/// A plain message about a doubt fits only while the finding is one, and a rule's policy may have made it a failure.
+/// The finding's message, in plain words if it has some. Those are worded for an unknown outcome, so they are not used
+/// if a rule's policy has turned that into a failure.
 fn plain_message(finding: &Finding) -> String {
     let plain = finding.plain_message.as_ref().filter(|_| finding.outcome == Outcome::Unknown);
     plain.unwrap_or(&finding.message).clone()

@@ -9,8 +9,9 @@ use super::phrase::Phrase;
 use crate::eval::{Finding, FindingKind, Outcome, Severity, Verdict};
 use crate::text::counted;
 
-/// What [`in_a_line`] has room for: reasons, and characters of each.
+/// How many reasons [`in_a_line`] shows.
 const MOST_REASONS: usize = 4;
+/// How many characters [`in_a_line`] shows of each reason.
 const LONGEST_REASON: usize = 500;
 
 /// Where a device stands in a snapshot.
@@ -26,54 +27,75 @@ pub(super) struct PlacedFinding<'v> {
     pub subject: &'v str,
     pub device: Option<DevicePlace>,
     pub finding: &'v Finding,
-    /// Whether the machine's verdict suffers from it, because no other device or backend makes up for it.
+    /// Whether it keeps the machine from passing: it is an error, and its backend, if it has one, does not pass.
     pub matters: bool,
     /// Whether its subject is among those that a pass rests on.
     in_use: bool,
 }
 
-/// Lists all findings in the order of the text report. Like that, it leaves out the devices of an invalid platform.
+/// The host, backend, platform or device that some findings are about.
+struct Owner<'v> {
+    name: &'v str,
+    device: Option<DevicePlace>,
+    /// Whether its errors keep the machine from passing.
+    errors_matter: bool,
+    /// Whether it is among those that a pass rests on.
+    in_use: bool,
+}
+
+impl<'v> Owner<'v> {
+    fn place(self, findings: &'v [Finding]) -> impl Iterator<Item = PlacedFinding<'v>> {
+        findings.iter().map(move |finding| PlacedFinding {
+            subject: self.name,
+            device: self.device,
+            finding,
+            matters: self.errors_matter && finding.severity == Severity::Error,
+            in_use: self.in_use,
+        })
+    }
+}
+
+/// Lists all findings in the order of the text report. Like that, it leaves out the devices of a platform that fails.
 pub(super) fn findings(verdict: &Verdict) -> Vec<PlacedFinding<'_>> {
     let mut all = Vec::new();
-    let mut add = |subject, device, findings, unmet: bool, in_use: bool| {
-        let matters = |finding: &Finding| unmet && finding.severity == Severity::Error;
-        all.extend(<[Finding]>::iter(findings).map(|finding| PlacedFinding {
-            subject,
-            device,
-            finding,
-            matters: matters(finding),
-            in_use,
-        }));
-    };
     for finding in &verdict.findings {
-        add(finding.host_subject(), None, std::slice::from_ref(finding), !verdict.passed(), true);
+        let owner = Owner {
+            name: finding.host_subject(),
+            device: None,
+            errors_matter: !verdict.passed(),
+            in_use: true,
+        };
+        all.extend(owner.place(std::slice::from_ref(finding)));
     }
     for backend in &verdict.backends {
         let passes = backend.outcome == Outcome::Pass;
-        let unmet = !verdict.passed() && !passes;
+        let errors_matter = !verdict.passed() && !passes;
         for (position, platform) in backend.platforms.iter().enumerate() {
+            let name = platform.name.as_deref().unwrap_or("platform");
             let in_use = passes && platform.devices.iter().any(|device| device.outcome == Outcome::Pass);
-            add(platform.name.as_deref().unwrap_or("platform"), None, &platform.findings, unmet, in_use);
-            for (index, device) in
-                platform.devices.iter().enumerate().filter(|_| platform.outcome != Outcome::Fail)
-            {
-                add(
-                    device.name.as_deref().unwrap_or("device"),
-                    Some(DevicePlace { backend: backend.name, platform: position, index }),
-                    &device.findings,
-                    unmet,
-                    passes && device.outcome == Outcome::Pass,
-                );
+            all.extend(Owner { name, device: None, errors_matter, in_use }.place(&platform.findings));
+            if platform.outcome == Outcome::Fail {
+                continue;
+            }
+            for (index, device) in platform.devices.iter().enumerate() {
+                let owner = Owner {
+                    name: device.name.as_deref().unwrap_or("device"),
+                    device: Some(DevicePlace { backend: backend.name, platform: position, index }),
+                    errors_matter,
+                    in_use: passes && device.outcome == Outcome::Pass,
+                };
+                all.extend(owner.place(&device.findings));
             }
         }
-        add(backend.name, None, &backend.findings, unmet, passes);
+        let owner = Owner { name: backend.name, device: None, errors_matter, in_use: passes };
+        all.extend(owner.place(&backend.findings));
     }
     all
 }
 
 impl PlacedFinding<'_> {
     /// Whether it is a reason for the verdict or, beside a pass, a warning about what the pass rests on.
-    fn tells(&self, verdict: &Verdict) -> bool {
+    fn is_worth_telling(&self, verdict: &Verdict) -> bool {
         match verdict.outcome {
             Outcome::Pass => self.in_use && self.finding.severity == Severity::Warning,
             outcome => self.matters && self.finding.outcome == outcome,
@@ -93,13 +115,14 @@ fn each_once(phrases: impl Iterator<Item = Phrase>) -> Vec<Phrase> {
     merged.into_values().collect()
 }
 
-/// The reasons for a verdict that is not a pass: its causes, and then its findings without the counts that follow from them.
+/// The reasons for a verdict that is not a pass: its causes, and then its findings. A finding that only counts devices
+/// is given only if there is no other.
 fn reason_phrases(verdict: &Verdict) -> Vec<Phrase> {
     let all = findings(verdict);
-    // A cause says why the driver failed, which says more than that it did.
+    // The finding that a driver failed is left out where a cause says why.
     let is_explained =
         |finding: &Finding| !verdict.causes.is_empty() && finding.kind == FindingKind::DriverStatus;
-    let deciding = all.iter().filter(|placed| placed.tells(verdict)).map(|placed| placed.finding);
+    let deciding = all.iter().filter(|placed| placed.is_worth_telling(verdict)).map(|placed| placed.finding);
     let (counts, others): (Vec<&Finding>, _) = deciding
         .filter(|finding| !is_explained(finding))
         .partition(|finding| finding.kind == FindingKind::Tally);
@@ -130,13 +153,13 @@ pub(crate) fn in_a_line(verdict: &Verdict) -> String {
 
 /// Whether a pass rests on something that has a warning.
 pub(super) fn has_warnings(verdict: &Verdict) -> bool {
-    verdict.passed() && findings(verdict).iter().any(|placed| placed.tells(verdict))
+    verdict.passed() && findings(verdict).iter().any(|placed| placed.is_worth_telling(verdict))
 }
 
 /// The line of [`in_a_line`], as a phrase that can be merged with those of other machines.
 pub(super) fn line_of(verdict: &Verdict) -> Phrase {
     let all = if verdict.passed() {
-        each_once(findings(verdict).iter().filter(|placed| placed.tells(verdict)).map(warning))
+        each_once(findings(verdict).iter().filter(|placed| placed.is_worth_telling(verdict)).map(warning))
     } else {
         reason_phrases(verdict)
     };
@@ -151,13 +174,15 @@ pub(super) fn blamed_devices(verdict: &Verdict) -> Vec<DevicePlace> {
     let blames = |placed: &PlacedFinding<'_>| {
         placed.finding.kind == FindingKind::LacksLink && verdict.outcome == Outcome::Fail
     };
-    let telling = findings(verdict).into_iter().filter(|placed| placed.tells(verdict) || blames(placed));
+    let telling =
+        findings(verdict).into_iter().filter(|placed| placed.is_worth_telling(verdict) || blames(placed));
     let mut places: Vec<DevicePlace> = telling.filter_map(|placed| placed.device).collect();
     places.dedup();
     places
 }
 
-/// What is wrong and its fix, if a verdict suffers from a driver that is broken, missing or shows no device.
+/// Says what is wrong and how to fix it, if a driver that is broken, missing or shows no device keeps a verdict from
+/// passing.
 pub(crate) fn driver_trouble(verdict: &Verdict) -> Option<String> {
     let all = findings(verdict);
     let fault = all.iter().find(|placed| placed.matters && placed.finding.kind == FindingKind::DriverStatus);
@@ -186,5 +211,8 @@ pub(crate) fn warnings(verdict: &Verdict) -> Vec<String> {
 
 fn warning(PlacedFinding { subject, finding, .. }: &PlacedFinding<'_>) -> Phrase {
     let line = Phrase::plain(&format!("WARNING {subject}")).join(": ", Phrase::of(finding));
-    finding.hint.iter().fold(line, |line, hint| line.join(" ", Phrase::plain(&format!("(hint: {hint})"))))
+    match &finding.hint {
+        Some(hint) => line.join(" ", Phrase::plain(&format!("(hint: {hint})"))),
+        None => line,
+    }
 }

@@ -21,8 +21,9 @@ pub(crate) struct StepSummary<'a> {
     /// How many bytes it may write.
     room: usize,
     groups: Groups,
-    /// The reports of the machines that failed, are unknown and passed, in that order.
-    reports: [Reports; 3],
+    failed: Reports,
+    unknown: Reports,
+    passed: Reports,
 }
 
 /// The Markdown reports of machines with one outcome. No more are kept than could fit.
@@ -33,17 +34,24 @@ struct Reports {
 }
 
 impl<'a> StepSummary<'a> {
-    /// `used` is the size of what the step has written before.
+    /// Starts a summary. `used` is the number of bytes that the step has already written to it.
     pub fn new(setting: Setting<'a>, used: u64) -> Self {
         let room = (LIMIT - RESERVE).saturating_sub(used) as usize;
-        Self { setting, room, groups: Groups::default(), reports: Default::default() }
+        let (failed, unknown, passed) = Default::default();
+        Self { setting, room, groups: Groups::default(), failed, unknown, passed }
+    }
+
+    /// The reports that have been kept, the worst first.
+    fn reports(&self) -> impl Iterator<Item = &Vec<u8>> {
+        self.failed.texts.iter().chain(&self.unknown.texts).chain(&self.passed.texts)
     }
 
     /// Writes `text` if there is `room` for it, and returns whether there was.
     fn write(room: &mut usize, out: &mut dyn Write, text: &[u8]) -> io::Result<bool> {
         let Some(left) = room.checked_sub(text.len()) else { return Ok(false) };
         *room = left;
-        out.write_all(text).map(|()| true)
+        out.write_all(text)?;
+        Ok(true)
     }
 
     fn row(&self, group: &Group) -> String {
@@ -63,9 +71,9 @@ impl Renderer for StepSummary<'_> {
     fn machine(&mut self, _: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
         self.groups.add(machine);
         let Reports { texts: reports, size } = match machine.outcome() {
-            Outcome::Fail => &mut self.reports[0],
-            Outcome::Unknown => &mut self.reports[1],
-            _ => &mut self.reports[2],
+            Outcome::Fail => &mut self.failed,
+            Outcome::Unknown => &mut self.unknown,
+            _ => &mut self.passed,
         };
         if *size < self.room {
             let mut report = Vec::new();
@@ -84,9 +92,9 @@ impl Renderer for StepSummary<'_> {
             "## {}\n\n| Profile | Verdict | Machines | Reason |\n|---|---|---|---|\n",
             tally.sentence()
         );
-        // One machine's report says it all, if it fits.
-        let is_one_whole = tally.total() == 1 && self.reports.iter().any(|reports| !reports.texts.is_empty());
-        if !is_one_whole && Self::write(&mut room, out, heading.as_bytes())? {
+        // A single machine needs no table of reasons, if its own report fits.
+        let needs_table = tally.total() != 1 || self.reports().next().is_none();
+        if needs_table && Self::write(&mut room, out, heading.as_bytes())? {
             let groups = self.groups.worst_first();
             let mut missing = groups.len();
             for group in groups {
@@ -99,7 +107,7 @@ impl Renderer for StepSummary<'_> {
             writeln!(out)?;
         }
         let mut missing = tally.total();
-        for report in self.reports.iter().flat_map(|reports| &reports.texts) {
+        for report in self.reports() {
             if !Self::write(&mut room, out, report)? {
                 break;
             }

@@ -70,7 +70,8 @@ impl Renderer for Hostlist {
     }
 }
 
-/// Escapes a name for the list. One such as `n[1-9]` or `ALL` must not stand for other machines, nor `-a` for an option.
+/// Percent-escapes a name for the list, so that a name such as `n[1-9]` or `ALL` cannot stand for other machines, and
+/// `-a` is not taken for an option.
 fn inert(name: &str) -> String {
     let is_keyword = name.eq_ignore_ascii_case("all") || name.starts_with('-');
     let spelt = |(position, byte): (usize, u8)| match byte {

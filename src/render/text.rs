@@ -1,4 +1,4 @@
-//! The report for people. The words that start its verdict lines are part of the contract.
+//! The report for people. Scripts rely on the words that start its verdict lines, so those never change.
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
@@ -17,12 +17,13 @@ use crate::question::Question;
 use crate::text::{Words, printable};
 
 /// The width of the line of dashes between the machines of a fleet.
-const RULE_WIDTH: usize = 79;
+const SEPARATOR_WIDTH: usize = 79;
 
 /// Prints a page for each machine.
 pub(super) struct Text<'a> {
     setting: Setting<'a>,
-    /// The first machine's page. It is held back until it is known whether this is a fleet's report, which has a heading.
+    /// The first machine's page. It is held back until it is known whether more machines follow, since only a fleet's
+    /// report has a heading.
     first: Option<String>,
     machines: usize,
 }
@@ -42,7 +43,7 @@ impl Renderer for Text<'_> {
             self.first = Some(page.text);
             return Ok(());
         }
-        let dashes = "-".repeat(RULE_WIDTH);
+        let dashes = "-".repeat(SEPARATOR_WIDTH);
         if let Some(first) = self.first.take() {
             write!(out, "Check date: {}\n{dashes}\n{first}", self.setting.now.strftime("%F %T UTC"))?;
         }
@@ -52,7 +53,7 @@ impl Renderer for Text<'_> {
     fn finish(&mut self, out: &mut dyn Write, tally: Tally) -> io::Result<()> {
         match &self.first {
             Some(only) => out.write_all(only.as_bytes()),
-            None => writeln!(out, "{}\n{}", "-".repeat(RULE_WIDTH), tally.sentence()),
+            None => writeln!(out, "{}\n{}", "-".repeat(SEPARATOR_WIDTH), tally.sentence()),
         }
     }
 }
@@ -113,13 +114,17 @@ impl Page {
 
     fn add_verdict(&mut self, question: &Question, snapshot: &Snapshot, verdict: &Verdict) {
         for fact in question.checklist.host_facts() {
-            self.line(0, &format!("host {}", fact.label()), &shown(&snapshot.host, fact, &Words::default()));
+            self.line(
+                0,
+                &format!("host {}", fact.label()),
+                &value_in_words(&snapshot.host, fact, &Words::default()),
+            );
         }
         for finding in &verdict.findings {
             self.findings(0, finding.host_subject(), std::slice::from_ref(finding));
         }
         for (requirement, backend) in question.requirements().iter().zip(&verdict.backends) {
-            // A platform's name does not tell: a vendor may use one for several backends.
+            // The backend is named, since a vendor may give the platforms of several backends the same name.
             if verdict.backends.len() > 1 || requirement.backend != UNLABELLED {
                 self.line(0, "backend", requirement.backend.title);
             }
@@ -139,17 +144,12 @@ impl Page {
 
     fn backend(&mut self, requirement: &Requirement, inventory: &Inventory, verdict: &BackendVerdict) {
         if matches!(inventory.status, Status::Ok | Status::Absent) || !inventory.platforms.is_empty() {
-            self.line(
-                0,
-                "num_platforms",
-                &count(
-                    inventory.platforms.len(),
-                    inventory.complete || requirement.backend.only_platform.is_some(),
-                ),
-            );
+            let is_complete = inventory.complete || requirement.backend.only_platform.is_some();
+            self.line(0, "num_platforms", &count(inventory.platforms.len(), is_complete));
         }
         let shown = Shown::of(requirement);
-        // Where there may be several platforms, their count already shows that a driver failed.
+        // After a driver's failure, an API's only platform may have more devices than it has listed. Where there may be
+        // several platforms, their count already shows that a driver failed.
         let may_lack_devices =
             requirement.backend.only_platform.is_some() && inventory.devices().next().is_some();
         let listed_whole =
@@ -161,6 +161,7 @@ impl Page {
         }
     }
 
+    /// Adds a platform and its devices. `repeated` says of each device whether another entry is the same device.
     fn platform(
         &mut self,
         shown: &Shown<'_>,
@@ -198,7 +199,8 @@ impl Page {
         }
     }
 
-    /// Adds the UUID and the address. They show a reader which device to pull, and `--from` that two entries are one device.
+    /// Adds the UUID and the address. A person needs them to find the card, and `--from` to see that two entries are
+    /// one device.
     fn identity(&mut self, facts: &Facts, shown: &Shown<'_>) {
         let keys = ["uuid", "pci_address"].into_iter().filter(|key| facts.text(key).is_some());
         let unshown = keys.map(|key| facts.table().row(key)).filter(|fact| !shown.device.contains(fact));
@@ -207,7 +209,7 @@ impl Page {
 
     fn facts(&mut self, depth: usize, facts: &Facts, named: &[&'static Fact], words: &Words<'_>) {
         for fact in named.iter().filter(|fact| fact.key != "name") {
-            self.line(depth, &fact.label(), &shown(facts, fact, words));
+            self.line(depth, &fact.label(), &value_in_words(facts, fact, words));
         }
     }
 
@@ -216,7 +218,8 @@ impl Page {
             match (finding.severity, finding.outcome) {
                 (Severity::Note, Outcome::Pass) => self.line(depth, "note", &finding.message),
                 (Severity::Warning, _) => self.status(depth, "WARNING", subject, &finding.message),
-                // The id shows a reader what `--waive` takes, and `--from` that no fact stands for this verdict.
+                // The id tells a person what `--waive` takes. It tells `--from` that the finding rests on a target's
+                // files, and not on a fact.
                 (_, outcome) if finding.target.is_some() && subject != finding.host_subject() => {
                     let message = format!("{} [{}]", finding.message, finding.rule);
                     self.status(depth, subject_word(outcome), subject, &message);
@@ -268,8 +271,9 @@ fn count(listed: usize, complete: bool) -> String {
     if complete { listed.to_string() } else { format!("{listed} or more") }
 }
 
-/// A fact's value in words. Of a set it shows only the `words` that the profile names: a device has scores of extensions.
-fn shown(facts: &Facts, fact: &Fact, words: &Words<'_>) -> String {
+/// A fact's value in words. Of a set it shows only the `words` that the profile names, since a device has scores of
+/// extensions.
+fn value_in_words(facts: &Facts, fact: &Fact, words: &Words<'_>) -> String {
     let reading = facts.reading(fact);
     let text = match (reading, fact.shown_as.and_then(|key| facts.text(key))) {
         (Some(Reading::Known(_)), Some(text)) => text.to_owned(),

@@ -23,14 +23,16 @@ pub(super) struct Culprits {
     on_partly_failing: Vec<(usize, String)>,
     /// How many more such machines there are.
     unnamed_machines: usize,
-    /// The same for the first machine, if all its devices are to blame. In a larger group that tells nothing.
+    /// The position and the devices of the first machine, if all its devices are to blame. It is shown only if no other
+    /// machine shares the reason.
     on_wholly_failing: Option<(usize, String)>,
     /// How many machines share the reason.
     machines: usize,
 }
 
 impl Culprits {
-    /// Adds a machine, and the `places` of its devices that are to blame, in order. Returns the bytes that this took.
+    /// Adds a machine, and the `places` of its devices that are to blame, in order.
+    /// Returns about how many bytes of memory that took.
     pub fn add(&mut self, machine: usize, snapshot: &Snapshot, places: &[DevicePlace]) -> usize {
         self.machines += 1;
         let Some(first) = places.first() else { return 0 };

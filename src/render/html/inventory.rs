@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use crate::backend::BACKENDS;
-use crate::backend::Backend;
+use crate::backend::{BACKENDS, Backend};
 use crate::model::{Device, Platform, Snapshot};
 use crate::question::Question;
 
@@ -32,18 +31,18 @@ pub(super) struct Stock {
 #[derive(Default)]
 pub(super) struct FleetInventory {
     kinds: IndexMap<DeviceKind, Stock>,
-    /// How many machines have been added.
+    /// How many machines have been added, and so the position of the one that is being added.
     machines: usize,
 }
 
 impl FleetInventory {
-    /// Adds the next machine. If the questions name backends, only those count, since others list the same GPUs again.
+    /// Adds the next machine. If the questions name backends, only those count, since the other backends would list the
+    /// same GPUs again.
     pub fn add(&mut self, questions: &[Question], snapshot: &Snapshot) {
         let named =
             || questions.iter().flat_map(Question::requirements).map(|requirement| requirement.backend);
-        let counts =
-            |backend: &&&Backend| named().next().is_none() || named().any(|named| named == **backend);
-        for backend in BACKENDS.iter().filter(counts) {
+        let counts = |backend: &Backend| named().next().is_none() || named().any(|named| named == backend);
+        for backend in BACKENDS.iter().filter(|backend| counts(backend)) {
             for platform in
                 snapshot.inventory(backend.key).into_iter().flat_map(|inventory| &inventory.platforms)
             {

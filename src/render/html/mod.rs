@@ -27,9 +27,10 @@ const SHARED_BUDGET: usize = 16 << 20;
 pub(super) struct Html<'a> {
     setting: Setting<'a>,
     started: bool,
-    /// The machines of a fleet are much alike, so a verdict is written once and then goes by its
-    /// position among those written.
+    /// The JSON of the verdicts written so far, each with its position among them. The machines of a fleet are much
+    /// alike, so a verdict that comes again is written as just that position.
     shared: HashMap<String, usize>,
+    /// How much of [`SHARED_BUDGET`] has been used.
     shared_bytes: usize,
     /// How many distinct verdicts have been written.
     written: usize,
@@ -79,7 +80,8 @@ impl<'a> Html<'a> {
 
 impl Renderer for Html<'_> {
     fn machine(&mut self, out: &mut dyn Write, machine: &JudgedMachine) -> io::Result<()> {
-        let lead = if std::mem::replace(&mut self.started, true) { ",\n".to_owned() } else { self.opening() };
+        let lead = if self.started { ",\n".to_owned() } else { self.opening() };
+        self.started = true;
         let snapshot = &machine.snapshot;
         let os = snapshot.host.text("os_name").or(snapshot.host.text("os")).unwrap_or("");
         let taken = snapshot.taken_at.map(|taken| taken.strftime("%F %T UTC").to_string());
@@ -88,7 +90,9 @@ impl Renderer for Html<'_> {
             machine.verdicts.iter().map(|verdict| described(snapshot, verdict)).unzip();
         let mut about =
             vec![json!(printable(&machine.name)), json!(printable(os)), json!(taken), json!(remarks)];
-        about.extend(identities.iter().any(|of_verdict| !of_verdict.is_empty()).then(|| json!(identities)));
+        if identities.iter().any(|of_verdict| !of_verdict.is_empty()) {
+            about.push(json!(identities));
+        }
         let about = embedded(&about.into());
         let verdicts: Vec<String> = verdicts.iter().map(|verdict| self.share(embedded(verdict))).collect();
         self.overview.add(machine);
@@ -108,7 +112,7 @@ impl Renderer for Html<'_> {
     }
 }
 
-/// JSON that cannot end the element that it stands in.
+/// Writes JSON for a `<script>` element. `<` is escaped, so that no text can end the element.
 fn embedded(value: &Value) -> String {
     value.to_string().replace('<', "\\u003c")
 }
@@ -117,7 +121,7 @@ fn embedded(value: &Value) -> String {
 ///
 /// Its `subjects` are every device and whatever else has findings, each as `[name, word, [[text, hint], ...]]`.
 /// The second result has the address and UUID of each device that misses a rule, by its position among the subjects.
-/// Those are one machine's, and so no part of what machines share.
+/// Those differ from machine to machine, so they are kept out of the verdict, which machines may share.
 fn described(snapshot: &Snapshot, verdict: &Verdict) -> (Value, BTreeMap<usize, String>) {
     let subject = |name: &str, outcome: Outcome, findings: &[Finding]| {
         json!([printable(name), subject_word(outcome), findings.iter().map(line).collect::<Value>()])
@@ -139,11 +143,14 @@ fn described(snapshot: &Snapshot, verdict: &Verdict) -> (Value, BTreeMap<usize, 
             }
             for (index, device) in platform.devices.iter().enumerate() {
                 let place = DevicePlace { backend: backend.name, platform: position, index };
-                let label = device.misses_a_rule().then(|| which::label(snapshot, place)).flatten();
-                let identity = label
-                    .map(|label| printable(&label.identities().collect::<Vec<_>>().join(", ")).into_owned());
-                identities
-                    .extend(identity.filter(|text| !text.is_empty()).map(|text| (subjects.len(), text)));
+                if device.misses_a_rule()
+                    && let Some(label) = which::label(snapshot, place)
+                {
+                    let identity = label.identities().collect::<Vec<_>>().join(", ");
+                    if !identity.is_empty() {
+                        identities.insert(subjects.len(), printable(&identity).into_owned());
+                    }
+                }
                 let name = format!("{name} {index}: {}", device.name.as_deref().unwrap_or("device"));
                 subjects.push(subject(&name, device.outcome, &device.findings));
             }

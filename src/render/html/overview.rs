@@ -1,4 +1,5 @@
-//! What the page opens on: totals, reasons, drift and the inventory. It needs no script.
+//! The top of the HTML report, which needs no script: totals, reasons, the facts in which machines differ ("drift"),
+//! and the inventory.
 
 use std::io::{self, Write};
 
@@ -144,7 +145,8 @@ fn machines(count: usize, names: &str) -> String {
     format!("<span class=\"hosts\">{lead}<code>{}</code></span>", xml(names))
 }
 
-/// The markup for lines about devices. Each starts with a machine's name, which is left out where `machines` is that alone.
+/// The markup for lines about devices. Each line starts with a machine's name. That is left out if the hostlist
+/// `machines` is just that name.
 fn list(machines: &str, lines: Vec<String>) -> String {
     let lead = format!("{machines}: ");
     let lines: String = lines.iter().map(|line| aside(line.strip_prefix(&lead).unwrap_or(line))).collect();
