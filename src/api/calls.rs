@@ -7,8 +7,8 @@ use crate::model::Snapshot;
 
 impl Snapshot {
     /// Reads anything that `--from` reads in a file: the output of GPU tools, logs, or snapshots. There is
-    /// a snapshot for each machine, and at least one. Those that give no name are named as after a file
-    /// called `name`.
+    /// a snapshot for each machine, and at least one. A machine that gives no name is named as if it came
+    /// from a file called `name`.
     ///
     /// ```
     /// use gpugate::Snapshot;
@@ -49,9 +49,9 @@ pub fn evaluate(profile: &Profile, snapshot: &Snapshot) -> Verdict {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Pick<'a> {
-    /// It passes, and all before it fail.
+    /// This profile passes, and all before it fail.
     Passes(&'a Profile),
-    /// All before it fail, and it cannot be told whether it passes. A later one might be the wrong choice.
+    /// It cannot be told whether this profile passes, and all before it fail. A later one might be the wrong choice.
     Undecided(&'a Profile),
     /// Every profile fails.
     AllFail,

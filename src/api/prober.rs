@@ -80,8 +80,9 @@ impl Prober {
     pub fn probe(&self, profiles: &[Profile]) -> Result<Snapshot, ProbeError> {
         let questions: Vec<_> = profiles.iter().map(|profile| profile.0.clone()).collect();
         let mut session = Session::new(self.start()?, &questions, self.verify);
-        let snapshot = session.judge(|_| true).snapshot;
-        // The caller lives on, and would collect zombies.
+        let needs_causes = |_: &_| true;
+        let snapshot = session.judge(needs_causes).snapshot;
+        // The calling program keeps running, so children that are not reaped would pile up as zombies.
         session.prober.reap();
         Ok(snapshot)
     }
@@ -97,9 +98,11 @@ impl Prober {
         Ok(snapshot)
     }
 
-    /// Jobs change between releases, and a child that cannot read its job looks like a driver's crash.
+    /// Makes a prober, once the worker has shown that it is of this release. Jobs change between releases, and a child
+    /// that cannot read its job would look like a driver's crash.
     fn start(&self) -> Result<session::Prober, ProbeError> {
-        let mut prober = session::Prober::new(self.worker.clone(), self.timeout, |_| {});
+        let announce_nothing = |_: &str| {};
+        let mut prober = session::Prober::new(self.worker.clone(), self.timeout, announce_nothing);
         let reason = match prober.release_of_worker() {
             Ok(release) if release == RELEASE => return Ok(prober),
             Ok(release) => format!("it is {release}, and this library is {RELEASE}"),

@@ -71,6 +71,7 @@ impl Profile {
                 profile.add_rule(backend, rule);
             }
             Addition::Target(target) => {
+                // A target that is named again is read again.
                 already_read.remove(&target);
                 profile.add_target(target);
             }

@@ -83,7 +83,7 @@ fn devices<'a>(
         return Err((exit, format!("{summary}{}", detail.unwrap_or_default())));
     }
     let devices: Vec<&Device> = inventory.devices().collect();
-    let complete = inventory.complete && inventory.platforms.iter().all(|platform| platform.complete);
+    let complete = inventory.lists_every_device();
     let indices = match chosen {
         Some(index) if index < devices.len() => index..index + 1,
         _ if !complete => {

@@ -390,7 +390,8 @@ pub(crate) enum Page {
 fn report_target(text: &str) -> Result<ReportTarget, String> {
     let (format, path) =
         text.split_once('=').filter(|(_, path)| !path.is_empty()).ok_or("write it like junit=gpu.xml")?;
-    let format = Format::from_str(format, true).map_err(|_| {
+    let ignore_case = true;
+    let format = Format::from_str(format, ignore_case).map_err(|_| {
         let known = Format::value_variants()
             .iter()
             .filter_map(|format| Some(format.to_possible_value()?.get_name().to_owned()));
@@ -411,8 +412,11 @@ fn duration(text: &str) -> Result<Duration, String> {
         .map_err(|error| format!("{error}; write it like 500ms, 30s, 5m or 1h"))
 }
 
+/// Reads the value of `--timeout`, which is a duration other than zero.
 fn timeout(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?)
-        .filter(|duration| !duration.is_zero())
-        .ok_or_else(|| "no driver can answer in no time".to_owned())
+    let timeout = duration(text)?;
+    if timeout.is_zero() {
+        return Err("no driver can answer in no time".to_owned());
+    }
+    Ok(timeout)
 }

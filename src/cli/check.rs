@@ -23,8 +23,10 @@ pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
         patience: prober.is_some().then_some(&patience),
         ..TargetReader::new(prober.as_mut())
     };
-    reader.drivers_elsewhere &= !args.same_machine;
-    // With `--from` the flag is refused, so nothing may have been run by then.
+    if args.same_machine {
+        reader.drivers_elsewhere = false;
+    }
+    // `--verify` with `--from` is refused below, and no program may be run before that.
     reader.is_verifying = args.live.verify && args.source.from.is_empty();
     let questions = &requirements::load(&args.requirements, Purpose::Check, reader)?;
     let start_reports = || {
@@ -64,7 +66,8 @@ fn judge_inputs(
     };
     let mut paths = args.source.from.clone();
     if !args.fleet.expect.is_empty() {
-        // That nobody answered is then a result. But an empty file among others is a machine's.
+        // With `--expect`, an empty input is no error: it means that no machine answered. But an empty file among
+        // other inputs stays, since it stands for one machine.
         paths.retain(|path| !is_empty(path) || (path.is_file() && args.source.from.len() > 1));
     }
     let mut expected_hosts = ExpectedHosts::new(&args.fleet.expect);
@@ -91,7 +94,8 @@ impl<'a> ExpectedHosts<'a> {
         Self { expected, awaited: host_names(expected).collect() }
     }
 
-    /// Records that `name` has answered. `n1.site.example` answers for `n1` too: schedulers use short names, and some hosts do not.
+    /// Records that `name` has answered. `n1.site.example` answers for `n1` too, since schedulers use short names and
+    /// some hosts do not.
     fn mark_seen(&mut self, name: &str) {
         if !self.awaited.remove(name)
             && let Some((short, _)) = name.split_once('.')

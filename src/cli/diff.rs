@@ -12,7 +12,7 @@ use crate::load::Machine;
 pub(super) fn run(args: &DiffArgs, global: &Global) -> Result<Exit> {
     let mut fleet = Fleet::new(args.by.as_deref(), &args.ignore).map_err(Error::msg)?;
     let take = |Machine { name, snapshot, .. }| {
-        // An unreadable file, like the cut end of a fleet's report, leaves nothing but a remark.
+        // Nothing but a remark is left of an unreadable file, or of the end of a fleet's report that was cut off.
         if snapshot.backends.is_empty() && snapshot.host.is_empty() && !snapshot.remarks.is_empty() {
             fleet.add_unreadable(name, snapshot.remarks_in_a_line());
         } else {

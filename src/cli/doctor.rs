@@ -23,7 +23,10 @@ pub(super) fn run(args: &DoctorArgs, global: &Global) -> Result<Exit> {
     let questions = DoctorQuestions::new()?;
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
     let mut plan = match args.format {
-        DoctorFormat::Markdown => Plan::everything(false),
+        DoctorFormat::Markdown => {
+            let is_full = false;
+            Plan::everything(is_full)
+        }
         DoctorFormat::Text | DoctorFormat::Json => Plan::for_questions(questions.all()),
     };
     questions.shown_facts().into_iter().for_each(|named| plan.add_fact(named.table, named.fact));
@@ -72,7 +75,8 @@ pub(super) fn run(args: &DoctorArgs, global: &Global) -> Result<Exit> {
     if args.format == DoctorFormat::Json && !global.quiet {
         out.with(|out| out.write_all(doctor::json_closing(tally.outcome()).as_bytes()))?;
     }
-    out.finish().map(|()| tally.outcome().into())
+    out.finish()?;
+    Ok(tally.outcome().into())
 }
 
 /// The anonymizer for a bug report. It is told of the folders that the environment's problems may name.
@@ -86,7 +90,7 @@ fn anonymizer(args: &DoctorArgs, environment: Option<&Environment>) -> Anonymize
     anonymizer
 }
 
-/// The paths that the environment and its libraries were found through. Its findings name their folders.
+/// The paths through which the environment and its libraries may have been found, and which its findings may name.
 fn paths_behind_the_environment(args: &DoctorArgs) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = args.python.iter().cloned().chain(env::current_dir()).collect();
     for (_, value) in env::vars_os() {
@@ -96,7 +100,8 @@ fn paths_behind_the_environment(args: &DoctorArgs) -> Vec<PathBuf> {
     [paths, behind_links].concat()
 }
 
-/// Reads the environment that was named, or on this machine the one that `python3` would use.
+/// Reads the Python environment that was named, or on this machine the one that `python3` would use. `live` is the
+/// prober of this machine, with what it is to read. There is none under `--from`.
 fn environment(args: &DoctorArgs, live: Option<(&mut Prober, Plan)>) -> Result<Option<Environment>> {
     if live.is_none() && args.python.is_none() {
         return Ok(None);

@@ -10,9 +10,12 @@ pub(crate) enum Exit {
     /// Bad usage, a bad profile, unreadable input or unwritable output.
     Error,
     Unknown,
-    /// `run` stopped the launch. This and the next two are the codes of `env` and `timeout`, clear of most programs' own.
+    /// `run` stopped the launch. This and the next two have the codes that `env` and `timeout` use, which few programs
+    /// use themselves.
     Refused,
+    /// The command of `run` could not be started.
     CannotStart,
+    /// The command of `run` was not found.
     NotFound,
     /// All 32 bits of the status of the command that `run` started. It is for Windows, which has no `exec`.
     Command(i32),

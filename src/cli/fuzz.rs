@@ -17,6 +17,7 @@ use crate::profile::{Constraint, Disk, Profile, Rule};
 use crate::question::Question;
 use crate::text::{hostlist, read_text};
 
+/// Judges a machine by `profile`, and checks that the outcome is the same once that is written as TOML and read back.
 fn judge_with(profile: &Profile) {
     let machine = Snapshot::from_json(include_str!("../../fixtures/snapshots/workstation.json")).unwrap();
     let shown = profile.to_toml();
@@ -30,6 +31,7 @@ fn judge_with(profile: &Profile) {
     }
 }
 
+/// Takes `snapshot` through a verdict and `doctor`, and checks that it survives a round trip through JSON.
 fn judge(snapshot: &Snapshot) {
     let text = "extends = ['cuda-nvlink-pair', 'opencl-svm-atomics', 'pytorch-2.11-cu128', 'rocm-7', 'dxvk-2.7']\nbackends = 'any'";
     static PROFILE: std::sync::OnceLock<Question> = std::sync::OnceLock::new();
@@ -42,7 +44,7 @@ fn judge(snapshot: &Snapshot) {
     assert_eq!(&Snapshot::from_json(&snapshot.to_json()).unwrap(), snapshot);
 }
 
-/// As a constraint of each kind, and as `--require`.
+/// Parses `text` as a constraint on a fact of several kinds, and as the argument of `--require`.
 pub fn constraint(text: &str) {
     for key in ["ecc", "cores", "memory", "compute_capability", "name"] {
         let _ = Constraint::parse(cuda::DEVICE.row(key), text).map(|constraint| constraint.to_string());
@@ -52,7 +54,8 @@ pub fn constraint(text: &str) {
     }
 }
 
-/// Profiles that name files are passed over, so that the fuzzer opens none.
+/// Parses `text` as a profile, and judges a machine by it. A text that may name files is skipped, so that the fuzzer
+/// opens none.
 pub fn profile(text: &str) {
     if !text.contains(['/', '\\']) && !["files", "program", "python"].iter().any(|word| text.contains(word)) {
         match Profile::parse("fuzz", text, &Disk) {
@@ -62,7 +65,7 @@ pub fn profile(text: &str) {
     }
 }
 
-/// `--nvidia-require`.
+/// Parses `text` as the argument of `--nvidia-require`, and judges a machine by it.
 pub fn nvidia_require(text: &str) {
     match Rule::from_nvidia_require("fuzz", text) {
         Ok(rule) => {
@@ -77,17 +80,17 @@ pub fn nvidia_require(text: &str) {
     }
 }
 
-/// Pasted reports.
+/// Reads `bytes` as a pasted report, and judges each machine in it.
 pub fn report(bytes: &[u8]) {
     read_reports(&read_text(bytes).unwrap()).iter().flatten().for_each(judge);
 }
 
-/// Stored snapshots.
+/// Reads `text` as a stored snapshot, and judges it.
 pub fn snapshot(text: &str) {
     Snapshot::from_json(text).iter().for_each(judge);
 }
 
-/// Khronos's profiles files.
+/// Reads `bytes` as a Khronos file of Vulkan profiles, and judges a device by it.
 pub fn vulkan_profile(bytes: &[u8]) {
     static MACHINE: LazyLock<Snapshot> = LazyLock::new(|| {
         read_reports(include_str!("../../fixtures/reports/h200/vulkaninfo.txt")).unwrap().remove(0)
@@ -102,7 +105,7 @@ pub fn vulkan_profile(bytes: &[u8]) {
     }
 }
 
-/// `--expect`. What is folded has to unfold to the same machines.
+/// Expands `text` as the hostlist of `--expect`, and checks that folding and expanding again gives the same machines.
 pub fn hostlist(text: &str) {
     let Some(mut names) = hostlist::expand(text).ok().filter(|names| (1..1000).contains(&names.len())) else {
         return;
@@ -116,7 +119,7 @@ pub fn hostlist(text: &str) {
     assert_eq!(names, again, "{folded}");
 }
 
-/// Programs, libraries, archives and fat binaries.
+/// Scans `bytes` for every backend's GPU code, as a program, a library, an archive or a fat binary.
 pub fn binary(bytes: &[u8]) {
     let mut scanners: Vec<_> = BACKENDS
         .iter()
@@ -126,7 +129,7 @@ pub fn binary(bytes: &[u8]) {
     let _ = walk.file(Region::new(&bytes, bytes.len() as u64), "fuzz", Place::Named);
 }
 
-/// Offload bundles and AMD code objects, through to a verdict and `inspect`.
+/// Scans `bytes` as an offload bundle or an AMD code object, and takes the result through a verdict and `inspect`.
 pub fn bundle(bytes: &[u8]) {
     let backend = &backend::hip::BACKEND;
     let mut scanner = backend.code.unwrap().scanner(&backend::Optional::new(&["*a*".into()]));
@@ -141,24 +144,24 @@ pub fn bundle(bytes: &[u8]) {
     let _ = (build.as_described(), build.inspect(String::new(), None).to_string());
 }
 
-/// A program, as its dynamic loader reads it.
+/// Reads `bytes` as a program, the way its dynamic loader does.
 pub fn program(bytes: &[u8]) {
     loader::fuzz::program(bytes);
 }
 
-/// The tables that loaders look libraries up in.
+/// Reads `bytes` as one of the tables that loaders look libraries up in.
 pub fn loader_table(bytes: &[u8]) {
     loader::fuzz::system_table(bytes);
 }
 
-/// A Python package's `RECORD`.
+/// Parses `text` as a Python package's `RECORD`.
 pub fn python_record(text: &str) {
     for row in metadata::record_rows(text, ".so").unwrap_or_default() {
         assert!(row.path.len() < text.len());
     }
 }
 
-/// A Python package's `METADATA`, and the imports in its source.
+/// Parses `text` as a Python package's `METADATA`, and searches it for imports as if it were Python source.
 pub fn python_metadata(text: &str) {
     for requirement in metadata::requirements(text) {
         let _ = (requirement.allows("2.16.0+local"), requirement.oldest(), requirement.text());
@@ -166,7 +169,7 @@ pub fn python_metadata(text: &str) {
     source::certain_imports(text, "a/b");
 }
 
-/// `pyvenv.cfg`.
+/// Parses `text` as a `pyvenv.cfg`.
 pub fn python_config(text: &str) {
     config::VenvConfig::parse(text);
 }

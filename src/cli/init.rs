@@ -11,8 +11,8 @@ use crate::load::Machine;
 use crate::profile::{Disk, Profile};
 use crate::system::ThisMachine;
 
-/// Returns the profile. A machine that cannot be read or used is an error, unless `--skip-broken` is given: passing
-/// it over could give a profile that it fails.
+/// Returns the profile. A machine that cannot be read or used is an error unless `--skip-broken` is given, since
+/// leaving it out could give a profile that this machine fails.
 pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
     let builds = args
         .binary
@@ -20,17 +20,26 @@ pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
         .map(|path| read_builds(&ThisMachine, path, BACKENDS))
         .collect::<Result<Vec<_>>>()?;
     let build = BuildSections::new(builds.concat());
-    if let Some(build) = build.as_ref().filter(|_| args.source.from.is_empty() && !args.pin) {
+    if let Some(build) = &build
+        && args.source.from.is_empty()
+        && !args.pin
+    {
         return Ok(format!("# Made by `gpugate init`.\n\n{}", build.text));
     }
     let mut survey = Survey::new(build)?;
     let mut broken = args.skip_broken.then(BrokenMachines::new).transpose()?;
     let mut take = |Machine { name, snapshot, unreadable }| {
-        let why = unreadable
-            .as_ref()
-            .map(|unreadable| unreadable.message.clone())
-            .or_else(|| broken.as_ref()?.fault(&snapshot));
-        let Some(why) = why.or_else(|| survey.add(&name, &snapshot).err()) else { return Ok(()) };
+        let fault = match &unreadable {
+            Some(unreadable) => Some(unreadable.message.clone()),
+            None => broken.as_ref().and_then(|broken| broken.fault(&snapshot)),
+        };
+        let why = match fault {
+            Some(fault) => fault,
+            None => match survey.add(&name, &snapshot) {
+                Ok(()) => return Ok(()),
+                Err(refusal) => refusal,
+            },
+        };
         let Some(broken) = &mut broken else {
             let lead = if unreadable.is_some() { String::new() } else { format!("{name} has ") };
             let hint =
@@ -51,7 +60,9 @@ pub(super) fn run(args: &InitArgs, global: &Global) -> Result<String> {
         bail!("no machine is left to make a profile from. {}", comments.join(". "));
     }
     comments.extend(survey.passed_over());
-    comments.iter().filter(|_| !global.quiet).for_each(|line| tell(line));
+    if !global.quiet {
+        comments.iter().for_each(|line| tell(line));
+    }
     let text = survey.to_toml(args.pin, &comments);
     Profile::parse("init", &text, &Disk).context("the machines' facts do not make a valid profile")?;
     Ok(text)

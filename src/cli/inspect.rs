@@ -39,24 +39,30 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<Exit> {
             |named: &NamedBuild| named.build.inspect(path.display().to_string(), named.unread.clone());
         if let Some(environment) = EnvironmentNeeds::of(system, path)? {
             environments.push(environment);
-            // Its text is about the packages. Scripts may still read the code of the whole folder from the JSON.
+            // The text shows only an environment's packages. The code of its whole folder is read for `--covers`, and
+            // for the JSON, where scripts may want it.
             let is_json = args.format == TextOrJson::Json;
-            let of_folder = if gpus.is_empty() {
-                is_json.then(|| read_builds(&**system, path, BACKENDS).ok()).flatten().unwrap_or_default()
-            } else {
+            let of_folder = if !gpus.is_empty() {
                 read_builds(&**system, path, BACKENDS)?
+            } else if is_json {
+                read_builds(&**system, path, BACKENDS).unwrap_or_default()
+            } else {
+                Vec::new()
             };
-            binaries.extend(of_folder.iter().filter(|_| is_json).map(inspect));
+            if is_json {
+                binaries.extend(of_folder.iter().map(inspect));
+            }
             builds.extend(of_folder);
             continue;
         }
         let needs = ProgramNeeds::of(system, path)?;
-        // Holding no code is no error in a program that has other needs to show.
+        // `read_builds` refuses a file without GPU code. That is no error in a program that has other needs to show.
         let has_no_code = || {
             read_loaded_together(&**system, "", std::slice::from_ref(path), &[], BACKENDS)
                 .is_ok_and(|builds| builds.is_empty())
         };
-        if needs.as_ref().is_none_or(|needs| needs.is_plain() || !has_no_code()) {
+        let shows_only_needs = needs.as_ref().is_some_and(|needs| !needs.is_plain() && has_no_code());
+        if !shows_only_needs {
             let of_path = read_builds(&**system, path, BACKENDS)?;
             binaries.extend(of_path.iter().map(inspect));
             builds.extend(of_path);

@@ -9,6 +9,10 @@ use crate::question::Question;
 use crate::text::{Glob, printable};
 use crate::{backend, generate};
 
+/// The most that the column of facts' names is padded to. A few names are twice as long as the others, and would
+/// otherwise widen every line.
+const WIDEST_NAME_COLUMN: usize = 52;
+
 /// Returns the output of `gpugate profiles`.
 pub(super) fn profiles(action: Option<&ProfilesAction>, global: &Global) -> Result<String> {
     match action.unwrap_or(&ProfilesAction::List) {
@@ -43,8 +47,7 @@ pub(super) fn facts(pattern: Option<&str>) -> Result<String> {
     let all = backend::tables().flat_map(|table| table.facts.iter().map(|fact| (table.path(fact), fact)));
     let matching: Vec<_> = all.filter(|(path, _)| glob.matches(path)).collect();
     ensure!(!matching.is_empty(), "no fact matches `{pattern}`; `gpugate facts` lists them all");
-    // A few names are twice as long as the others, and would push every line out.
-    let width = matching.iter().map(|(path, _)| path.len()).max().unwrap_or(0).min(52);
+    let width = matching.iter().map(|(path, _)| path.len()).max().unwrap_or(0).min(WIDEST_NAME_COLUMN);
     Ok(matching
         .iter()
         .map(|(path, fact)| {

@@ -1,4 +1,4 @@
-//! This machine, as the command line's options ask for it.
+//! Sets up the probing of this machine, as `--timeout`, `--quiet` and `--wait` ask.
 
 use std::time::{Duration, Instant};
 
@@ -32,7 +32,8 @@ impl Patience {
         self.end.saturating_duration_since(Instant::now())
     }
 
-    /// Waits until `obstacle` finds none, or the time is over. It gives the reason to go on waiting. Without `--wait` it is never called.
+    /// Waits for as long as `obstacle` returns a reason to wait, or until the time is over. Without `--wait` it is
+    /// never called.
     pub fn wait_while(&self, obstacle: impl Fn() -> Option<String>) {
         const PAUSE: Duration = Duration::from_millis(500);
         let mut shown = String::new();

@@ -11,9 +11,15 @@ use crate::model::Snapshot;
 use crate::session::Plan;
 use crate::text::counted;
 
-/// How many unreadable documents an input may start with. A stream may be endless, and one that starts with so many
-/// holds nothing else.
+/// How many unreadable documents an input may start with. A stream may be endless, so one that starts with this many is
+/// taken to hold nothing else.
 const MOST_HELD: usize = 1000;
+
+/// An unreadable machine whose result has not been handed on yet.
+struct Held<T> {
+    why: Unreadable,
+    result: T,
+}
 
 /// Hands each machine to `work`, in parallel, and the results to `take`, in input order.
 ///
@@ -30,19 +36,22 @@ pub(super) fn each<T: Send>(
         progress::start(inputs.size());
     }
     // The unreadable machines are held back until a readable one comes. From then on this is `None`.
-    let mut held: Option<Vec<(Unreadable, T)>> = Some(Vec::new());
+    let mut held: Option<Vec<Held<T>>> = Some(Vec::new());
     let with_state = |machine: Machine| (machine.unreadable.clone(), work(machine));
     let receive = |(unreadable, result): (Option<Unreadable>, T)| match (unreadable, &mut held) {
         (Some(Unreadable { message, over_limit: true, .. }), _) if inputs.is_one_file() => bail!(message),
         (Some(_), Some(held)) if inputs.is_one_file() && held.len() >= MOST_HELD => {
-            bail!("{}; nor can the next {MOST_HELD} documents be read, which is the limit", held[0].0.message)
+            bail!(
+                "{}; nor can the next {MOST_HELD} documents be read, which is the limit",
+                held[0].why.message
+            )
         }
-        (Some(unreadable), Some(held)) => {
-            held.push((unreadable, result));
+        (Some(why), Some(held)) => {
+            held.push(Held { why, result });
             Ok(())
         }
         _ => {
-            let earlier = held.take().into_iter().flatten().map(|(_, result)| result);
+            let earlier = held.take().into_iter().flatten().map(|held| held.result);
             earlier.chain([result]).try_for_each(&mut take)
         }
     };
@@ -52,9 +61,9 @@ pub(super) fn each<T: Send>(
     match held.as_deref() {
         None => Ok(()),
         Some([]) => bail!("the input holds no machine"),
-        Some([(only, _)]) => bail!(only.message.clone()),
-        Some([(first, _), rest @ ..]) => {
-            bail!("{}; nor can {} be read", first.message, counted(rest.len(), "other input"))
+        Some([only]) => bail!(only.why.message.clone()),
+        Some([first, rest @ ..]) => {
+            bail!("{}; nor can {} be read", first.why.message, counted(rest.len(), "other input"))
         }
     }
 }

@@ -11,7 +11,7 @@ pub(crate) fn man_page(command: Command) -> io::Result<String> {
     command.build();
     let man = Man::new(command.clone()).title("GPUGATE");
     let mut page = rendered(|out| man.render_title(out))?;
-    // A flag that is hyphenated at the end of a line cannot be searched for or copied.
+    // These turn off hyphenation and justification. A hyphenated flag cannot be searched for or copied.
     page += ".nh\n.ad l\n";
     page += &rendered(|out| man.render_name_section(out))?;
     page += &format!(".SH SYNOPSIS\n{}", usage(&command));
@@ -29,7 +29,7 @@ fn add_subcommands(page: &mut String, parent: &Command) -> io::Result<()> {
         let mut heading = Roff::new();
         heading.control("SS", command.get_bin_name()).text([roman(about.to_string())]).control("PP", []);
         *page += &(heading.to_roff() + &usage(command));
-        // What every command takes stands once, at the top.
+        // The options that every command takes are listed once, at the top of the page.
         *page += &options(command.clone().mut_args(|argument| {
             let hidden = argument.is_hide_set() || argument.is_global_set() || argument.get_id() == "help";
             argument.hide(hidden)

@@ -44,10 +44,10 @@ use crate::profile::ProfileError;
 use crate::session::serve_if_worker;
 use crate::text::printable;
 
-/// The whole of the `gpugate` binary. Gives its exit status, which on Windows may not fit an `ExitCode`.
+/// Runs the `gpugate` binary. Returns its exit status, which on Windows may not fit an `ExitCode`.
 pub fn main() -> i32 {
     serve_if_worker();
-    // A script that launches through `run` must be able to tell the gate's codes from the command's.
+    // Errors of `run` get a code of their own, so that a script can tell them from the codes of the launched command.
     let is_run = || {
         let command = Cli::command();
         std::env::args_os()
@@ -104,7 +104,8 @@ fn dispatch(cli: &Cli) -> Result<Exit> {
         Command::Generate { page: Page::Causes } => generate::causes_page(),
         Command::Generate { page: Page::Man } => man::man_page(Cli::command())?,
     };
-    output::print(&text).map(|()| Exit::Success)
+    output::print(&text)?;
+    Ok(Exit::Success)
 }
 
 /// Prints an error that stops the tool itself.

@@ -26,23 +26,31 @@ impl Rule {
         for alternative in expression.split(|c: char| c.is_ascii_whitespace()) {
             let mut terms = Vec::new();
             for text in alternative.split(',') {
-                match (!text.is_empty()).then(|| term(&source, offset..offset + text.len())) {
-                    Some(Ok(term)) => terms.push(term),
-                    Some(Err(mistake)) => mistakes.push(mistake),
-                    None => {}
+                if !text.is_empty() {
+                    match term(&source, offset..offset + text.len()) {
+                        Ok(term) => terms.push(term),
+                        Err(mistake) => mistakes.push(mistake),
+                    }
                 }
+                // Each separator takes one byte.
                 offset += text.len() + 1;
             }
-            alternatives.extend((!terms.is_empty()).then(|| Condition::all(terms)));
+            if !terms.is_empty() {
+                alternatives.push(Condition::all(terms));
+            }
         }
         if !mistakes.is_empty() {
             return Err(ProfileError::new(mistakes));
         }
-        let rule = |require| Self {
-            every: Some(Condition::All(Vec::new())),
-            ..Self::new(id.to_owned(), None, require, Level::Platform)
-        };
-        Ok((!alternatives.is_empty()).then(|| rule(Condition::any(alternatives))))
+        if alternatives.is_empty() {
+            return Ok(None);
+        }
+        let (when, require) = (None, Condition::any(alternatives));
+        let every_device = Condition::All(Vec::new());
+        Ok(Some(Self {
+            every: Some(every_device),
+            ..Self::new(id.to_owned(), when, require, Level::Platform)
+        }))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where output goes: standard streams that outlast their reader, and files written whole or not at all.
+//! Where output goes: standard streams, whose reader may leave early, and files that are written whole or not at all.
 
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -58,14 +58,14 @@ impl Destination {
         Self { name: name.to_owned(), colour, writer: BufWriter::new(Sink::Stream(Some(stream))) }
     }
 
-    /// A file that appears, whole, at [`Self::finish`].
+    /// Opens a file that appears, whole, only at [`Self::finish`].
     pub fn file(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let sink = Sink::for_file(path).with_context(|| format!("cannot write {name}"))?;
         Ok(Self { name, colour: false, writer: BufWriter::new(sink) })
     }
 
-    /// The end of a file that others write to as well.
+    /// Opens a file for appending, since others write to it as well.
     pub fn append(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let file = File::options()
@@ -85,10 +85,11 @@ impl Destination {
         write(&mut self.writer).with_context(|| format!("cannot write to {}", self.name))
     }
 
-    /// Writes out what is left, and puts a file in its place.
+    /// Writes out what is left in the buffer. A file then takes the place of the old one.
     pub fn finish(mut self) -> Result<()> {
         self.with(|out| out.flush())?;
-        let Sink::Atomic(file) = self.writer.into_parts().0 else { return Ok(()) };
+        let (sink, _) = self.writer.into_parts();
+        let Sink::Atomic(file) = sink else { return Ok(()) };
         file.commit().with_context(|| format!("cannot write {}", self.name))
     }
 }
@@ -98,30 +99,30 @@ impl Sink {
         // Renaming over a FIFO, or over the file behind /dev/stdout, would replace it instead of feeding it.
         let is_stream =
             ["/dev/fd", "/dev/stdout", "/dev/stderr"].iter().any(|stream| path.starts_with(stream));
-        // Windows keeps NUL, CON and named pipes there, and has no metadata for them.
+        // On Windows, NUL, CON and named pipes are under `\\.\`, and have no metadata.
         let is_device =
             std::path::absolute(path).is_ok_and(|path| path.to_string_lossy().starts_with(r"\\.\"));
         if is_stream || is_device || path.metadata().is_ok_and(|existing| !existing.is_file()) {
             return Ok(Self::Stream(Some(Box::new(File::options().append(true).open(path)?))));
         }
-        // A link stays a link.
+        // Links are followed first, so that the file is replaced and the link stays.
         AtomicWriteFile::open(path.canonicalize().unwrap_or_else(|_| path.to_owned())).map(Self::Atomic)
     }
 
     /// Runs `action` on the sink. A closed pipe ends the output and nothing else, since the verdict must survive
-    /// `| head`: from then on the result is `ignored`.
+    /// `| head`. From then on the result is `if_closed`.
     fn attempt<T>(
         &mut self,
-        ignored: T,
+        if_closed: T,
         action: impl FnOnce(&mut dyn Write) -> io::Result<T>,
     ) -> io::Result<T> {
         match self {
             Self::Atomic(file) => action(file),
-            Self::Stream(None) => Ok(ignored),
+            Self::Stream(None) => Ok(if_closed),
             Self::Stream(Some(stream)) => match action(stream) {
                 Err(error) if error.kind() == ErrorKind::BrokenPipe => {
                     *self = Self::Stream(None);
-                    Ok(ignored)
+                    Ok(if_closed)
                 }
                 result => result,
             },
@@ -142,7 +143,8 @@ impl Write for Sink {
     }
 }
 
-/// Keeps `output` from replacing a file that the same command reads. `inputs` are files, folders, or `-` for standard input.
+/// Keeps `output` from replacing a file that the same command reads.
+/// `inputs` are files, folders, or `-` for standard input.
 pub(super) fn refuse_to_overwrite<'a>(
     output: &Path,
     inputs: impl IntoIterator<Item = &'a Path>,

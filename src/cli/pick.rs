@@ -29,8 +29,8 @@ pub(super) fn run(args: &PickArgs, global: &Global) -> Result<Exit> {
 
     // An undecided profile ends the search: taking a later one could install the wrong variant.
     let all: Vec<(&String, &Verdict)> = names.iter().zip(&judged.verdicts).collect();
-    let (failed, rest) =
-        all.split_at(all.iter().take_while(|(_, verdict)| verdict.outcome == Outcome::Fail).count());
+    let failed_count = all.iter().take_while(|(_, verdict)| verdict.outcome == Outcome::Fail).count();
+    let (failed, rest) = all.split_at(failed_count);
     let (picked, exit) = match rest.first() {
         Some((name, verdict)) if verdict.passed() => (Some(*name), Exit::Success),
         Some(_) => (None, Exit::Unknown),
@@ -41,7 +41,9 @@ pub(super) fn run(args: &PickArgs, global: &Global) -> Result<Exit> {
         Some(_) => passed_over(failed),
         None => failed.iter().chain(rest.first()).map(|(name, verdict)| refusal(name, verdict)).collect(),
     };
-    messages.iter().filter(|_| !global.quiet).for_each(|line| output::tell(line));
+    if !global.quiet {
+        messages.iter().for_each(|line| output::tell(line));
+    }
     output::print(&match args.format {
         TextOrJson::Text => picked.map(|name| format!("{name}\n")).unwrap_or_default(),
         TextOrJson::Json => picked_json(&questions, &judged, picked.map(String::as_str))?,
@@ -49,15 +51,14 @@ pub(super) fn run(args: &PickArgs, global: &Global) -> Result<Exit> {
     Ok(exit)
 }
 
-/// Whether no profile is picked, or one that is passed over may lack a driver.
+/// Whether the messages need causes. They do if no profile is picked, or if one that is passed over may lack a driver.
 fn has_to_explain(judged: &JudgedMachine) -> bool {
     let failed = judged.verdicts.iter().take_while(|verdict| verdict.outcome == Outcome::Fail);
-    let mut backends = failed.clone().flat_map(|verdict| &verdict.backends);
-    !judged.verdicts.get(failed.count()).is_some_and(Verdict::passed)
-        || backends.any(|backend| {
-            backend.platforms.is_empty()
-                || backend.platforms.iter().any(|platform| platform.devices.is_empty())
-        })
+    let is_picked = judged.verdicts.get(failed.clone().count()).is_some_and(Verdict::passed);
+    let may_lack_driver = failed.flat_map(|verdict| &verdict.backends).any(|backend| {
+        backend.platforms.is_empty() || backend.platforms.iter().any(|platform| platform.devices.is_empty())
+    });
+    !is_picked || may_lack_driver
 }
 
 /// The line that says why the profile `name` is not picked.
@@ -66,7 +67,8 @@ fn refusal(name: &str, verdict: &Verdict) -> String {
     format!("{name} {lead}: {}", reasons(verdict).join("; "))
 }
 
-/// A line for each trouble with a driver, which the user may rather fix than take a slower choice.
+/// A line for each problem with a driver among the `failed` profiles. The user may prefer fixing it to taking a later
+/// profile.
 fn passed_over(failed: &[(&String, &Verdict)]) -> Vec<String> {
     let mut troubles: Vec<(String, Vec<&str>)> = Vec::new();
     for (name, trouble) in failed.iter().filter_map(|(name, verdict)| Some((name, driver_trouble(verdict)?)))

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// The smallest input that gets a bar. Less is done before a bar could be read.
+/// The smallest input, in bytes, that gets a bar. A smaller one is done before anyone could read the bar.
 const WORTH_A_BAR: u64 = 4 << 20;
 
 /// The bar, while one is shown. It is global because there is one terminal, whoever writes to it.
@@ -50,8 +50,8 @@ pub(crate) fn above(write: impl FnOnce()) {
 
 /// Removes the bar if a report would garble it.
 ///
-/// A report is about to be written in pieces that end anywhere in a line. Unless standard output is
-/// a file they may reach the terminal, through `grep` too, and then they show the progress instead.
+/// A report is about to be written in pieces that may end anywhere in a line. Unless standard output is a file, those
+/// may reach the terminal, even through a pipe such as `| grep`. The report then shows the progress by itself.
 pub(crate) fn give_way() {
     if bar().is_some() && !Path::new("/dev/stdout").is_file() {
         end();

@@ -50,8 +50,9 @@ impl<'a> Reports<'a> {
             (format.renderer(Setting { questions, now, colour: destination.has_colour() }), destination)
         };
         let mut outputs: Vec<_> = targets.into_iter().map(start).collect();
-        if let Some(path) =
-            std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| has_github && !path.is_empty())
+        if has_github
+            && let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY")
+            && !path.is_empty()
         {
             let used = Path::new(&path).metadata().map_or(0, |file| file.len());
             let summary = StepSummary::new(Setting { questions, now, colour: false }, used);
@@ -76,6 +77,7 @@ impl<'a> Reports<'a> {
             destination.finish()
         };
         let results: Vec<Result<()>> = self.outputs.into_iter().map(finish).collect();
-        results.into_iter().collect::<Result<()>>().map(|()| self.tally)
+        results.into_iter().collect::<Result<()>>()?;
+        Ok(self.tally)
     }
 }

@@ -15,7 +15,7 @@ use crate::text::closest;
 
 /// The profile that is used if none is named.
 const DEFAULT_FILE: &str = "gpugate.toml";
-/// The name of the profile that flags form alone.
+/// The name of the profile that is made of flags alone.
 const FLAGS_ONLY: &str = "command-line";
 
 /// Opens the profiles, adds what the flags require, and has `reader` read the targets.
@@ -54,7 +54,7 @@ pub(super) fn load(
     Ok(questions)
 }
 
-/// The profiles that are named. Where none is and no flag requires anything, it is the default one of this folder.
+/// The paths of the profiles that are named. If none is, and no flag requires anything, it gives this folder's default.
 fn profile_paths(args: &RequirementArgs, is_auto: bool) -> Result<Vec<PathBuf>> {
     let has_flags = !args.require.is_empty()
         || !args.nvidia_require.is_empty()
@@ -75,12 +75,12 @@ fn profile_paths(args: &RequirementArgs, is_auto: bool) -> Result<Vec<PathBuf>> 
     })
 }
 
-/// The expressions of `--nvidia-require`, each with its rule's id. The variables are read as NVIDIA's container toolkit reads them:
-/// an empty one counts as unset.
+/// The expressions of `--nvidia-require`, each with its rule's id. The flag without a value stands for the
+/// `NVIDIA_REQUIRE_*` variables. As for NVIDIA's container toolkit, an empty one counts as unset.
 fn nvidia_expressions(given: &[String]) -> Result<Vec<(String, String)>> {
     let typed = given.iter().filter(|text| *text != FROM_VARIABLES);
     let mut expressions: Vec<_> = typed.map(|text| ("nvidia-require".to_owned(), text.clone())).collect();
-    if expressions.len() == given.len() {
+    if !given.iter().any(|text| text == FROM_VARIABLES) {
         return Ok(expressions);
     }
     let all = std::env::vars_os()
@@ -94,9 +94,10 @@ fn nvidia_expressions(given: &[String]) -> Result<Vec<(String, String)>> {
         .collect();
     // Old images state only their CUDA version.
     let legacy = std::env::var("CUDA_VERSION").ok().and_then(|version| Version::find_in(&version));
-    if let Some((major, minor)) =
-        legacy.filter(|_| !variables.contains_key("NVIDIA_REQUIRE_CUDA")).map(|version| version.major_minor())
+    if let Some(version) = legacy
+        && !variables.contains_key("NVIDIA_REQUIRE_CUDA")
     {
+        let (major, minor) = version.major_minor();
         variables.insert("CUDA_VERSION".to_owned(), format!("cuda>={major}.{minor}"));
     }
     ensure!(!variables.is_empty(), "--nvidia-require has no value, and no NVIDIA_REQUIRE_* variable is set");
@@ -109,10 +110,17 @@ pub(super) fn gather<T>(
     results: impl Iterator<Item = Result<T, ProfileError>>,
     errors: &mut Vec<ProfileError>,
 ) -> Vec<T> {
-    results.filter_map(|result| result.map_err(|error| errors.push(error)).ok()).collect()
+    let mut successes = Vec::new();
+    for result in results {
+        match result {
+            Ok(success) => successes.push(success),
+            Err(error) => errors.push(error),
+        }
+    }
+    successes
 }
 
-/// Profiles whose files have the same name go by their paths.
+/// Renames the profiles that have the same name, so that each goes by its path.
 fn name_apart(profiles: &mut [Profile], paths: &[PathBuf]) {
     let names: Vec<String> = profiles.iter().map(|profile| profile.name.clone()).collect();
     for (profile, path) in profiles.iter_mut().zip(paths) {

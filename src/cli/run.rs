@@ -1,4 +1,4 @@
-//! `gpugate run`: check, then become the command.
+//! `gpugate run`: checks this machine, and then replaces this process with the command.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -34,16 +34,19 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
         ..TargetReader::new(Some(&mut prober))
     };
     let mut questions = requirements::load(&args.requirements, Purpose::Launch, reader)?;
-    let counted = count.map(|count| ask_for_devices(&mut questions, count)).transpose()?;
+    let counted_backends = match count {
+        Some(count) => ask_for_devices(&mut questions, count)?,
+        None => Vec::new(),
+    };
     let mut session = Session::new(prober, &questions, args.live.verify);
-    for backend in counted.into_iter().flatten() {
+    for backend in counted_backends {
         session.plan.add_fact(backend.device, backend.device.row("free_memory"));
     }
     let judged = patience.judge(&mut session);
 
     let passed = judged.outcome() == Outcome::Pass;
     let refusal = (!passed && !global.quiet).then(|| (Format::Text, Destination::stderr()));
-    // Not its arguments: a command may well be given the report.
+    // A report may not overwrite the program. It may overwrite an argument, since the command may be meant to read it.
     let program: Vec<PathBuf> = args.command.iter().take(1).map(PathBuf::from).collect();
     let mut reports = Reports::new(&questions, refusal, &args.reports.report, &program)?;
     reports.add(&judged)?;
@@ -69,7 +72,7 @@ pub(super) fn run(args: &RunArgs, global: &Global) -> Result<Exit> {
     Ok(if error.kind() == ErrorKind::NotFound { Exit::NotFound } else { Exit::CannotStart })
 }
 
-/// Makes the questions ask for `count` devices, and returns the backends that they are of.
+/// Makes the questions ask for `count` devices, and returns the backends whose devices are counted.
 ///
 /// `--devices` is for the backends that can hide devices. A profile that names none of them is left alone, unless no
 /// profile does: then it is for CUDA.

@@ -20,9 +20,9 @@ use crate::text::{UniqueNames, fingerprint, read_text};
 /// How much of a machine's name goes into a file's name. File systems allow 255 bytes.
 const LONGEST_STEM: usize = 200;
 
-/// Writes the snapshots. A driver's failure is data in one, and not a failure to take it.
+/// Writes the snapshots. A driver's failure is recorded in the snapshot, and does not make the command fail.
 pub(super) fn run(args: &SnapshotArgs, global: &Global) -> Result<Exit> {
-    // A snapshot may be rewritten in place, since it loses nothing by it. A pasted report would.
+    // A snapshot may be rewritten in place, since nothing is lost. A pasted report may not, since its text would be.
     if let Some(output) = args.output.as_deref().filter(|path| !holds_snapshots(path)) {
         output::refuse_to_overwrite(output, args.source.from.iter().map(PathBuf::as_path))?;
     }
@@ -44,7 +44,7 @@ pub(super) fn run(args: &SnapshotArgs, global: &Global) -> Result<Exit> {
             return sink.write(&stand_in, &snapshot);
         }
         // Among several machines, one without a name could not be told from the others.
-        if args.name.is_some() || written > 1 || is_several(args) {
+        if args.name.is_some() || written > 1 || may_name_several(args) {
             snapshot.machine = Some(name.clone());
         }
         sink.write(&name, &snapshot)
@@ -55,7 +55,8 @@ pub(super) fn run(args: &SnapshotArgs, global: &Global) -> Result<Exit> {
     } else {
         machines::each(&args.source.from, global, |machine| machine, take)?;
     }
-    sink.finish().map(|()| exit)
+    sink.finish()?;
+    Ok(exit)
 }
 
 /// Whether a file holds snapshots. gpugate starts each with its schema.
@@ -64,8 +65,8 @@ fn holds_snapshots(path: &Path) -> bool {
     path.is_file() && head().is_some_and(|text| text.starts_with(['{', '[']) && text.contains("\"schema\""))
 }
 
-/// Whether the arguments are such as name several machines.
-fn is_several(args: &SnapshotArgs) -> bool {
+/// Whether `--from` has several paths or a folder, and so may name several machines.
+fn may_name_several(args: &SnapshotArgs) -> bool {
     args.source.from.len() > 1 || args.source.from.iter().any(|path| path.is_dir())
 }
 
@@ -91,8 +92,8 @@ impl<'a> SnapshotSink<'a> {
         })
     }
 
-    /// The name of the `number`th machine under `--anonymize`. Other machines may be writing to a folder
-    /// too, and a hash of the real name could be guessed, so there it is random.
+    /// The name of the `number`th machine under `--anonymize`. In a folder it is random: other machines may be writing
+    /// there too, so a count would clash, and a hash of the real name could be guessed.
     fn stand_in(&self, number: usize) -> String {
         match self {
             Self::Stream { .. } => format!("anonymous-{number}"),

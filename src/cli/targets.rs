@@ -19,7 +19,7 @@ use crate::system::ThisMachine;
 pub(super) struct TargetReader<'a> {
     /// The prober of this machine, whose drivers wake while the files are read. There is none under `--from`.
     pub prober: Option<&'a mut Prober>,
-    /// Whether the drivers that are judged are another machine's than the files.
+    /// Whether the drivers that are judged belong to another machine than the files do.
     pub drivers_elsewhere: bool,
     /// A fact that the command will add to the probe.
     pub extra_fact: Option<FactRef>,
@@ -27,9 +27,9 @@ pub(super) struct TargetReader<'a> {
     pub command: &'a [OsString],
     /// Whether `--auto` asks for `command` itself to be judged.
     pub is_auto: bool,
-    /// Whether `--verify` allows what is being judged to be run.
+    /// Whether `--verify` allows the programs and environments to be run.
     pub is_verifying: bool,
-    /// How long `--wait` allows for files that stop a start to be mended.
+    /// The time that `--wait` allows for problems in the files to go away, if they would stop a start.
     pub patience: Option<&'a Patience>,
 }
 
@@ -38,7 +38,7 @@ impl<'a> TargetReader<'a> {
         Self { drivers_elsewhere: prober.is_none(), prober, ..Self::default() }
     }
 
-    /// Adds the targets of the flags to each profile, reads every target once, and returns what is asked of the machine.
+    /// Adds the targets of the flags to each profile, reads every target once, and returns the questions.
     pub fn ask(
         self,
         mut profiles: Vec<Profile>,
@@ -107,7 +107,8 @@ pub(super) fn targets_of_flags(args: &RequirementArgs) -> Vec<Target> {
     binaries.chain(programs).chain(environments).collect()
 }
 
-/// Applies `--package` without `--python`. It is for the environment of the profile or the command, or else of `python3`.
+/// Applies `--package` without `--python`. The packages are then those of the environment that the profile or the
+/// command names, or else of that of `python3`.
 fn name_packages(profile: &mut Profile, packages: &[String]) {
     if profile.targets.iter().all(|named| named.target.kind() != TargetKind::Python) {
         profile.add_target(Target::python(None, Vec::new()));

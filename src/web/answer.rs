@@ -36,11 +36,13 @@ pub(super) struct Request {
 pub(super) fn answer(request: &Request, bytes: &[u8]) -> Value {
     let opened = request.profile.as_ref().map(ProfileChoice::open);
     let question = opened.as_ref().and_then(|opened| opened.as_ref().ok());
-    let (result, unreadable) = match (!request.files.is_empty()).then(|| read_machines(&request.files, bytes))
-    {
-        Some(Ok(machines)) => (Some(result(&machines, question, request.machine)), None),
-        Some(Err(unreadable)) => (None, Some(unreadable)),
-        None => (None, None),
+    let (result, unreadable) = if request.files.is_empty() {
+        (None, None)
+    } else {
+        match read_machines(&request.files, bytes) {
+            Ok(machines) => (Some(result(&machines, question, request.machine)), None),
+            Err(unreadable) => (None, Some(unreadable)),
+        }
     };
     json!({
         "profile": opened.as_ref().map(profiles::describe),
@@ -125,10 +127,14 @@ fn result(machines: &[Machine], question: Option<&Question>, wanted: Option<usiz
     })
 }
 
-/// Returns the verdict of each built-in profile, and whether those leave aside an error of the program in the report.
+/// Returns the verdict of each built-in profile, and whether the report shows an error of its own program, which those
+/// verdicts only note.
 fn judge_by_builtins(machine: &Machine) -> (Vec<Value>, bool) {
     let (mut programs, mut has_program_error) = (Vec::new(), false);
-    for question in BUILTINS.iter().filter(|_| machine.unreadable.is_none()) {
+    if machine.unreadable.is_some() {
+        return (programs, has_program_error);
+    }
+    for question in BUILTINS.iter() {
         let verdict = evaluate(question, &machine.snapshot);
         has_program_error |=
             verdict.findings.iter().any(|finding| matches!(finding.kind, FindingKind::Reported { .. }));
@@ -138,7 +144,8 @@ fn judge_by_builtins(machine: &Machine) -> (Vec<Value>, bool) {
     (programs, has_program_error)
 }
 
-/// Markdown for a bug report: the verdict on the question if there is one, and then `doctor`'s report. Both are anonymized.
+/// Markdown for a bug report: the verdict on the question if there is one, and then `doctor`'s report.
+/// Both are anonymized.
 fn bug_report(machine: &Machine, question: Option<&Question>) -> String {
     const STAND_IN: &str = "anonymous-1";
     let mut anonymizer = Anonymizer::new(BACKENDS.iter().map(|backend| backend.public_words));
@@ -150,7 +157,7 @@ fn bug_report(machine: &Machine, question: Option<&Question>) -> String {
     let mut anonymous = Machine { name: STAND_IN.to_owned(), snapshot, unreadable };
     let check = question.map(|question| {
         let judged = judge(&anonymous, question);
-        // Under a heading that names the machine, `--from` would take the section for a machine whose facts are lost.
+        // The heading leaves out the machine's name, or `--from` would read the section as a machine without facts.
         markdown_section(question.name(), None, &judged.snapshot, &judged.verdicts[0])
     });
     doctor::shorten_for_bug_report(&mut anonymous.snapshot);

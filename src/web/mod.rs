@@ -21,7 +21,7 @@ extern "C" fn gpugate_buffer(length: usize) -> *mut u8 {
     })
 }
 
-/// Puts the catalog in the buffer, and gives its length.
+/// Puts the catalog of backends and built-in profiles in the buffer, and gives its length.
 #[unsafe(no_mangle)]
 extern "C" fn gpugate_catalog() -> usize {
     reply(&profiles::catalog())

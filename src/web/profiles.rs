@@ -1,4 +1,5 @@
-//! The profiles of the page: the built-in ones that it lists, and the one that a visitor picked, typed or got with a link.
+//! The profiles of the page: the built-in ones that it lists, and the one that a visitor picked, typed or got with a
+//! link.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -14,7 +15,8 @@ use crate::model::Vendor;
 use crate::profile::{FileLoader, Profile, ProfileError, builtin};
 use crate::question::Question;
 
-/// A question for each built-in profile. The page asks which of them would run, whatever stopped the program in a report.
+/// A question for each built-in profile. The page asks which of them would run, so an error of the program in a pasted
+/// report does not count against them.
 pub(super) static BUILTINS: LazyLock<Vec<Question>> = LazyLock::new(|| {
     let open =
         |name| Question::of_rules(Profile::builtin(name).expect("the tests open each")).choosing_build();
@@ -40,7 +42,7 @@ pub(super) fn catalog() -> Value {
     })
 }
 
-/// Describes a built-in profile. Only that of a program has `[metadata]`, which lists what it leaves unchecked.
+/// Describes a built-in profile. Only a profile for one program has `[metadata]`, which lists what it leaves unchecked.
 fn catalog_entry(profile: &Profile) -> Value {
     let text = builtin::text(&profile.name).unwrap_or_default();
     let (document, _) = DeTable::parse_recoverable(text);
