@@ -12,6 +12,7 @@ use crate::model::bytes::{GIB, show};
 
 /// The most bytes that one member of a zip file may unpack to.
 const MAX_MEMBER: u64 = 8 * GIB;
+/// The most files that a zip file may hold.
 const MAX_MEMBERS: usize = 200_000;
 
 /// The work of reading a zip file, in unpacked bytes, may be this many times its own size, plus one of the two
@@ -42,6 +43,7 @@ pub(super) fn visit_static_library(file: Region, mut visit: impl FnMut(Region) -
             let contents = member.part(name_len, size.saturating_sub(name_len), "a member's name")?;
             visit(contents).with_context(|| format!("the member at offset {offset}"))?;
         }
+        // Each member is padded to an even length.
         offset += size_of::<Header>() as u64 + size.next_multiple_of(2);
     }
     Ok(())
@@ -71,8 +73,8 @@ pub(super) fn visit_zip(file: Region, mut visit: impl FnMut(&str, Region) -> Res
 }
 
 impl ZipMember {
-    /// Calls `visit` with the contents, and then compares their checksum. For a compressed member that takes
-    /// unpacking all of it, which is done only with `verifies`.
+    /// Calls `visit` with the contents, and then compares their checksum. A compressed member has to be unpacked whole
+    /// for that, so its checksum is compared only if `verifies` is set.
     fn read(
         &self,
         packed: Region,

@@ -16,7 +16,7 @@ pub(super) const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 
 /// The most unpacked bytes of one zstd frame that are kept in memory.
 const MAX_HELD: u64 = 256 * MIB;
-/// What is unpacked may be this many times its packed size, plus [`ALWAYS_ALLOWED`]. Blender's PTX is 30 times.
+/// The unpacked data may be this many times its packed size, plus [`ALWAYS_ALLOWED`]. Blender's PTX packs 30-fold.
 const READ_RATIO: u64 = 128;
 /// A size that is only stated may be this many times the packed size, plus [`ALWAYS_ALLOWED`]. Code for 15 targets
 /// packs 25-fold, and zeros 30,000-fold.
@@ -30,7 +30,7 @@ const MAX_BLOCKS: usize = 1 << 20;
 
 const DAMAGED: &str = "damaged: it does not unpack";
 
-/// The bytes that may yet be unpacked, so that many small streams cannot do what one large one may not.
+/// How many more bytes may be unpacked. Streams share it, so that many small ones cannot get round the limit on one.
 pub(crate) struct Allowance(Cell<u64>);
 
 impl Default for Allowance {
@@ -40,14 +40,14 @@ impl Default for Allowance {
 }
 
 impl Allowance {
-    /// Adds what one more stream may unpack. That is twice the usual ratio, because the start of a frame is unpacked
-    /// anew each time that the part which is held doubles.
+    /// Adds what one more stream may unpack. That is twice [`READ_RATIO`], because a frame is unpacked again from its
+    /// start each time that the part in memory doubles.
     fn grant(&self, packed: Region) {
         self.0.set(self.0.get().saturating_add(packed.len.saturating_mul(2 * READ_RATIO)));
     }
 }
 
-/// Refuses a stated size that is too large for any code to have been packed from it.
+/// Refuses a `stated` size that is too large to be real code, given the `packed` size.
 pub(crate) fn check_ratio(packed: u64, stated: u64) -> Result<()> {
     ensure!(
         stated <= packed.saturating_mul(STATED_RATIO).saturating_add(ALWAYS_ALLOWED),
@@ -64,6 +64,7 @@ pub(crate) fn read_zlib<T>(
     allowance: &Allowance,
     read: impl FnOnce(Region) -> Result<T>,
 ) -> Result<T> {
+    // The zlib header is skipped, which leaves a raw deflate stream.
     const HEADER: u64 = 2;
     let deflated = packed.part(HEADER, packed.len.saturating_sub(HEADER), "the compressed data")?;
     allowance.grant(packed);
@@ -86,18 +87,22 @@ impl<'a> Zstd<'a> {
     pub fn open(region: Region<'a>, allowance: &'a Allowance) -> Result<Self> {
         /// The type of a block that repeats one byte, and so stores only that byte.
         const REPEATED_BYTE: u32 = 1;
+        /// The flag in the frame's descriptor, which follows the magic number, that says a checksum ends the frame.
         const HAS_CHECKSUM: u8 = 4;
-        let header = region.up_to(0, 18)?;
+        const LONGEST_HEADER: u64 = 18;
+        let header = region.up_to(0, LONGEST_HEADER)?;
         let decoder = start_decoder(&header[..])?;
         let mut offset = decoder.bytes_read_from_source();
         for _ in 0..MAX_BLOCKS {
+            // A block's header has three bytes: a bit that marks the last block, two bits of type, and the length.
             let [low, middle, high] = region.record::<[u8; 3]>(offset, "the compressed data")?;
             let block = u32::from_le_bytes([low, middle, high, 0]);
             let (is_last, block_type, block_len) = (block & 1 == 1, block >> 1 & 3, block >> 3);
             offset += 3 + if block_type == REPEATED_BYTE { 1 } else { u64::from(block_len) };
             if is_last {
-                let checksum = if header[4] & HAS_CHECKSUM == 0 { 0 } else { 4 };
-                let frame = region.part(0, offset + checksum, "the compressed data")?;
+                let descriptor = header[ZSTD_MAGIC.len()];
+                let checksum_len = if descriptor & HAS_CHECKSUM == 0 { 0 } else { 4 };
+                let frame = region.part(0, offset + checksum_len, "the compressed data")?;
                 allowance.grant(frame);
                 let stated = Some(decoder.content_size()).filter(|len| *len > 0);
                 return Ok(Self { frame, stated, allowance, held: RefCell::default() });
@@ -119,14 +124,15 @@ impl<'a> Zstd<'a> {
 
     /// Unpacks the frame from its start until at least `len` bytes are held, or the frame ends.
     fn unpack(&self, len: u64) -> Result<()> {
-        // The decoder keeps back a window of bytes until the frame ends, and LLVM's window is the whole.
-        // So the frame is ended early, with an empty last block and room for a checksum.
+        // The decoder keeps back a window of bytes until the frame ends, and LLVM makes the window as large as the
+        // data. So the frame is ended early, with an empty last block and room for a checksum.
         const END: [u8; 7] = [1, 0, 0, 0, 0, 0, 0];
         self.held.take();
         let mut source = io::BufReader::new(Sequential { region: self.frame, offset: 0 });
         let mut decoder = start_decoder(&mut source)?;
         let first = BlockDecodingStrategy::UptoBytes(len.try_into()?);
-        if !decoder.decode_blocks(&mut source, first).ok().context(DAMAGED)? {
+        let has_ended = decoder.decode_blocks(&mut source, first).ok().context(DAMAGED)?;
+        if !has_ended {
             decoder.decode_blocks(&END[..], BlockDecodingStrategy::All).ok().context(DAMAGED)?;
         }
         let bytes = decoder.collect().unwrap_or_default();

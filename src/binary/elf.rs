@@ -16,7 +16,7 @@ const LONGEST_WHOLE_NAME: usize = 16 * 1024;
 /// An ELF file whose headers have been read. It may be a program, a library, an object file or code for a GPU.
 pub(crate) struct Elf<'a> {
     pub machine: elf::Machine,
-    /// It is an object file, which has yet to be linked.
+    /// Whether it is an object file, which has yet to be linked.
     pub relocatable: bool,
     /// The header's `EI_ABIVERSION`. In this and the next two fields, GPU code says what it was built for.
     pub abi_version: u8,
@@ -84,7 +84,7 @@ impl<'a> Elf<'a> {
     }
 
     /// Tells whether its sections are unknown, so that only a search can find what they held. A tool such as `sstrip`
-    /// leaves a file so, and also sets the offset of the header's `section_table` to zero.
+    /// removes them, and also sets the offset of the header's `section_table` to zero.
     pub fn is_stripped_of_sections(&self) -> bool {
         self.section_names.is_empty()
     }

@@ -63,7 +63,8 @@ impl ElfHeader {
     pub fn read(file: Region) -> Result<Self, ReadError> {
         const PART: &str = "the ELF header";
         const CLASS_OFFSET: u64 = 4;
-        if file.read_record::<u8>(CLASS_OFFSET, PART)? == 1 {
+        const CLASS_32_BIT: u8 = 1;
+        if file.read_record::<u8>(CLASS_OFFSET, PART)? == CLASS_32_BIT {
             Ok(Self::convert(&file.read_record::<Elf32>(0, PART)?))
         } else {
             Ok(Self::convert(&file.read_record::<Elf64>(0, PART)?))
@@ -149,7 +150,7 @@ impl ElfHeader {
     ) -> Result<Vec<SectionHeader>, ReadError> {
         const PART: &str = "the section header table";
         let (table, endian) = (&self.section_table, self.endian);
-        // The first section header holds a count that is too large for the file header.
+        // If the count is too large for the file header, it is zero there, and the first section header holds it.
         let first: H::SectionHeader = file.read_record(table.offset, PART)?;
         let count = if table.count == 0 { first.sh_size(endian).into() } else { table.count };
         let convert = |header: &H::SectionHeader| SectionHeader {
@@ -164,7 +165,7 @@ impl ElfHeader {
 
     /// Finds the section that holds the sections' names.
     pub(super) fn names_section<'s>(&self, sections: &'s [SectionHeader]) -> Option<&'s SectionHeader> {
-        // The first section header holds an index that is too large for the file header.
+        // If the index is too large for the file header, the first section header holds it.
         let index = match self.names_index {
             elf::SHN_XINDEX => sections.first()?.link,
             index => index.0.into(),
@@ -193,7 +194,7 @@ pub(crate) struct DynamicSection {
 pub(crate) enum Linkage {
     /// `DT_NEEDED`: the file is linked against it.
     Needed,
-    /// `DT_FILTER`: it defines the file's symbols in the file's stead.
+    /// `DT_FILTER`: that library provides the definitions of the file's symbols.
     Filter,
     /// `DT_AUXILIARY`: it is a filter that may be absent.
     Auxiliary,

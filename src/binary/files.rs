@@ -80,10 +80,13 @@ impl FileNotes {
         }
         let ends = name.match_indices('/').map(|(at, _)| at).chain([name.len()]);
         ends.map(|end| &name[..end]).find(|path| {
-            let parent = split_folder(path).0;
-            let installed = self.distributions.get(parent).map_or(0, BTreeSet::len);
-            // The extension modules at the top of one unpacked wheel belong together.
-            installed > usize::from(*path == name)
+            let (parent, _) = split_folder(path);
+            let distributions = self.distributions.get(parent).map_or(0, BTreeSet::len);
+            // A file beside just one distribution is no package by itself: the extension modules at the top of one
+            // unpacked wheel belong together.
+            let is_the_file = *path == name;
+            let is_installed = if is_the_file { distributions > 1 } else { distributions > 0 };
+            is_installed
                 || matches!(file_name(parent), "site-packages" | "dist-packages")
                 || extension(path) == "whl"
                 || self.python_packages.contains(*path)
@@ -143,6 +146,7 @@ impl Files {
         }
     }
 
+    /// Fills in each file's `package`.
     fn assign_packages(&mut self, notes: &FileNotes, with_code: &[&str]) {
         // Code at the top, or in `bin` or `lib`, makes the folder one application.
         let is_application = with_code

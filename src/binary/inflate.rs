@@ -81,8 +81,10 @@ impl<'a> Inflated<'a> {
 
     /// Unpacks from the nearest known position up to and including `block`, which ends up first among the recent ones.
     fn unpack_through(&self, progress: &mut Progress, block: u64) -> io::Result<()> {
+        // The interval is the number of blocks between bookmarks.
         let interval = (self.len / BLOCK).div_ceil(MAX_BOOKMARKS).max(LEAST_BLOCKS_BETWEEN_BOOKMARKS);
         let current = progress.position.block;
+        // A bookmark is used to go back, or to jump ahead.
         if let Some(bookmark) = progress.bookmarks.iter().rfind(|bookmark| bookmark.block <= block)
             && (current > block || bookmark.block > current)
         {
@@ -93,8 +95,10 @@ impl<'a> Inflated<'a> {
             if index == progress.frontier && index.is_multiple_of(interval) {
                 progress.bookmarks.push(progress.position.clone());
             }
-            let spare = (progress.recent.len() >= RECENT_BLOCKS).then(|| progress.recent.pop_back());
-            let mut bytes = spare.flatten().map(|(_, bytes)| bytes).unwrap_or_default();
+            // The oldest block's buffer is reused, once enough blocks are kept.
+            let oldest =
+                if progress.recent.len() >= RECENT_BLOCKS { progress.recent.pop_back() } else { None };
+            let mut bytes = oldest.map(|(_, bytes)| bytes).unwrap_or_default();
             self.unpack_next(&mut progress.position, &mut bytes)?;
             if index == progress.frontier {
                 progress.checksum.update(&bytes);
@@ -108,7 +112,7 @@ impl<'a> Inflated<'a> {
     /// Unpacks the block at `position` into `bytes`, and moves the position past it.
     fn unpack_next(&self, position: &mut Position, bytes: &mut Vec<u8>) -> io::Result<()> {
         let expected = (self.len - position.block * BLOCK).min(BLOCK) as usize;
-        // The last block is always short. Room for one byte more shows up a size that is too small.
+        // The last block is always short. Room for one byte more reveals a stated size that is too small.
         bytes.resize((expected + 1).min(BLOCK as usize), 0);
         let (mut filled, mut input) = (0, [0; 8192]);
         let packed_before = position.packed_offset;
@@ -155,14 +159,14 @@ impl ReaderAt for Inflated<'_> {
         self.spend(READ_COST)?;
         let progress = &mut *self.progress.borrow_mut();
         let block = offset / BLOCK;
-        let held = progress.recent.iter().position(|(index, _)| *index == block);
-        if held.is_none() {
-            self.unpack_through(progress, block)?;
-        }
-        progress
-            .recent
-            .get(held.unwrap_or(0))
-            .map_or(Ok(0), |(_, bytes)| bytes.read_at(buffer, offset % BLOCK))
+        let position = match progress.recent.iter().position(|(index, _)| *index == block) {
+            Some(position) => position,
+            None => {
+                self.unpack_through(progress, block)?;
+                0
+            }
+        };
+        progress.recent.get(position).map_or(Ok(0), |(_, bytes)| bytes.read_at(buffer, offset % BLOCK))
     }
 }
 

@@ -83,6 +83,7 @@ impl MappedFile<'_> {
     ) -> Result<Vec<T>, ReadError> {
         let rest = self.rest_of_segment(address).ok_or_else(|| ReadError::invalid(part))?;
         let available = rest.len.min(self.bytes.len.saturating_sub(rest.offset)) / size_of::<T>() as u64;
+        // The table's length is unknown, so more and more records are read until the end is among them.
         let mut count = 64;
         loop {
             let mut records =

@@ -55,7 +55,8 @@ impl<'a> ObjectFile<'a> {
     }
 
     pub fn is_offload_bundle(&self) -> bool {
-        // A version follows, whose second byte no text has.
+        // The magic of a compressed bundle is short enough to start a text. A version follows it, whose second byte is
+        // zero, which no text has.
         self.start.starts_with(BUNDLE_MAGIC)
             || (self.start.starts_with(COMPRESSED_BUNDLE_MAGIC) && self.start.get(5) == Some(&0))
     }

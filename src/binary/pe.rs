@@ -73,10 +73,12 @@ impl<'a> Pe<'a> {
 /// Tells whether a file starts as a COFF object for x64 or Arm64 does, or as one made with `/bigobj`.
 /// The format has no magic number, so the empty optional header is taken as a second sign.
 fn is_object(start: &[u8]) -> bool {
+    // The first two bytes are the machine, and the two at offset 16 are the size of the optional header.
     let is_plain = matches!(start, [0x64, 0x86 | 0xAA, ..]) && start.get(16..18) == Some(&[0, 0]);
     is_plain || is_big_object(start)
 }
 
+/// Tells whether a file starts with the signature and the class id of an object that was made with `/bigobj`.
 fn is_big_object(start: &[u8]) -> bool {
     start.starts_with(&[0, 0, 0xFF, 0xFF])
         && start.get(12..28) == Some(&pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0)

@@ -55,7 +55,8 @@ impl PeHeader {
 
     /// Reads the address at which the file starts to run.
     pub fn read_entry_point(&self, file: Region) -> Result<u64, ReadError> {
-        Ok(file.read_record::<U32<Le>>(self.optional_offset + 16, HEADER)?.get(Le).into())
+        const ENTRY_POINT_OFFSET: u64 = 16;
+        Ok(file.read_record::<U32<Le>>(self.optional_offset + ENTRY_POINT_OFFSET, HEADER)?.get(Le).into())
     }
 
     /// Reads as many directories as the header counts, which are those that the loader goes by.

@@ -18,8 +18,8 @@ const MAX_TABLE: u64 = 32 * MIB;
 /// How many bytes to read at a time when passing over a region.
 pub(crate) const CHUNK: u64 = 64 * 1024;
 
-/// How many bytes of a section's name are kept. They tell sections of code apart, though Clang puts a whole target
-/// into some names.
+/// How many bytes of a section's name are kept. That is enough to tell sections of code apart, even where Clang puts a
+/// whole target into the name.
 pub(super) const LONGEST_SECTION_NAME: u64 = 96;
 
 /// Why a part of a file cannot be read. In each variant, `part` is the caller's name for it.
@@ -66,6 +66,7 @@ impl<'a> Region<'a> {
         Ok(self.checked_part(offset, len, what)?)
     }
 
+    /// Does the same as [`Self::part`], with an error that a caller can tell apart.
     pub(super) fn checked_part(self, offset: u64, len: u64, what: &str) -> Result<Self, ReadError> {
         if offset.checked_add(len).is_none_or(|end| end > self.len) {
             return Err(ReadError::PastEnd { part: what.to_owned(), offset, len, whole_len: self.len });
@@ -73,7 +74,7 @@ impl<'a> Region<'a> {
         Ok(Self { start: self.start + offset, len, ..self })
     }
 
-    /// Reads the whole region, which must be no larger than a table.
+    /// Reads the whole region, which must be no larger than [`MAX_TABLE`].
     pub fn all(self, what: &str) -> Result<Vec<u8>> {
         Ok(self.read_within(MAX_TABLE, what)?)
     }
@@ -197,6 +198,7 @@ impl ReaderAt for BufferedFile {
             *start = offset;
             bytes.resize(Self::WINDOW_LEN, 0);
             let read = self.file.read_at(bytes, offset);
+            // After an error the window is left empty.
             bytes.truncate(*read.as_ref().unwrap_or(&0));
             read?;
         }

@@ -97,6 +97,7 @@ impl<'v> Walk<'v> {
         if extension == "whl" || (is_zip && (place == Place::Named || extension == "zip")) {
             return self.read_zip(file, name, place);
         }
+        // An example is `kernels.ptx.zst`, which without its last extension is named as code.
         let is_packed_code = matches!(extension.as_str(), "zst" | "gz" | "xz" | "bz2")
             && self.is_named_as_code(&name[..name.len() - extension.len() - 1]);
         if start == object::archive::MAGIC {
@@ -119,7 +120,8 @@ impl<'v> Walk<'v> {
         self.visitors.iter_mut().try_for_each(|visitor| visitor.end_file(name, place))
     }
 
-    /// Shows the visitors what a zstd file unpacks to, and returns whether it could. Blender ships its kernels so.
+    /// Shows the visitors what a zstd file unpacks to, and returns whether it could. Blender ships its kernels in such
+    /// files.
     fn read_zstd(&mut self, file: Region, name: &str, place: Place) -> Result<bool> {
         let allowance = self.allowance.clone();
         let packed = Zstd::open(file, &allowance)?;
@@ -134,15 +136,17 @@ impl<'v> Walk<'v> {
         } else if contents.up_to(0, 8)? == object::archive::MAGIC {
             "a compressed archive"
         } else {
-            return self.show_object(contents, name, place).map(|()| true);
+            self.show_object(contents, name, place)?;
+            return Ok(true);
         };
         self.unread.add(name, obstacle);
         Ok(false)
     }
 
+    /// Shows the visitors the members of a zip file. One that is inside another zip file is not opened.
     fn read_zip(&mut self, file: Region, name: &str, place: Place) -> Result<()> {
         if place == Place::Zip {
-            // Wheels carry zip files of data, such as time zones and the input of their tests.
+            // It is reported only if it may hold code, since wheels carry zip files of data, such as time zones.
             let is_code =
                 |name: &String| self.is_named_as_code(name) || matches!(&*extension(name), "zip" | "whl");
             if extension(name) == "whl"
