@@ -153,7 +153,7 @@ impl Dictionary {
                 value,
                 lines,
                 is_last: next.is_none(),
-                open: (report.open && next.is_none() && line.is_none()) || value.ends_with("..."),
+                may_be_cut: (report.may_be_cut && next.is_none() && line.is_none()) || value.ends_with("..."),
                 shares_line,
                 after_gap: false,
                 before_gap: false,
@@ -200,7 +200,7 @@ pub(crate) struct Field<'a> {
     /// Whether no label follows before the next gap or the end of the report.
     pub is_last: bool,
     /// Whether the value may be cut: the text stops inside its line, or it ends in dots.
-    pub open: bool,
+    pub may_be_cut: bool,
     /// Whether another label comes before it on its line.
     pub shares_line: bool,
     /// Whether it is the first after a gap, and so may be about another device than the field before.
@@ -218,7 +218,7 @@ impl<'a> Field<'a> {
             value,
             lines: value,
             is_last: false,
-            open: false,
+            may_be_cut: false,
             shares_line: false,
             after_gap: false,
             before_gap: false,
@@ -232,7 +232,7 @@ impl<'a> Field<'a> {
 
     /// The value, unless it may be cut. Use it for a name or list, of which any part could be missing.
     pub fn whole(&self) -> Option<&'a str> {
-        (!self.open).then_some(self.value)
+        (!self.may_be_cut).then_some(self.value)
     }
 
     /// The value as far as it is surely not cut. Use it for a number or a single word.
@@ -241,7 +241,7 @@ impl<'a> Field<'a> {
         const ENDINGS: [&str; 6] = [")", "MiB", "bytes", "Yes", "Enabled", "Disabled"];
         /// No such value has more words than this.
         const MOST_WORDS: usize = 8;
-        if !self.open || ENDINGS.iter().any(|ending| self.value.ends_with(ending)) {
+        if !self.may_be_cut || ENDINGS.iter().any(|ending| self.value.ends_with(ending)) {
             return Some(self.value);
         }
         // In collapsed text, what follows the report runs into its last value. The cut is then far from the value.

@@ -10,15 +10,15 @@ pub(crate) const GAP: char = '\x1a';
 pub(crate) struct ReportText<'a> {
     pub text: &'a str,
     /// Whether the last line may be cut, because the input or a gap ends it before its newline.
-    pub open: bool,
+    pub may_be_cut: bool,
 }
 
 impl<'a> ReportText<'a> {
-    /// Returns the stretches between gaps. If a gap falls inside a line, the stretch before it is [`Self::open`].
+    /// Returns the stretches between gaps. If a gap falls inside a line, the stretch before it may be cut.
     pub fn stretches(self) -> impl Iterator<Item = Self> {
         self.text.split_inclusive(GAP).map(move |text| match text.strip_suffix(GAP) {
-            Some(text) => Self { text, open: !text.ends_with('\n') },
-            None => Self { text, open: self.open },
+            Some(text) => Self { text, may_be_cut: !text.ends_with('\n') },
+            None => Self { text, may_be_cut: self.may_be_cut },
         })
     }
 
@@ -36,7 +36,7 @@ impl<'a> ReportText<'a> {
         let head = self.until_gap();
         let line = match head.text.split_once('\n') {
             Some((line, _)) => line,
-            None if head.open => return None,
+            None if head.may_be_cut => return None,
             None => head.text,
         };
         Some(line.trim()).filter(|line| !line.is_empty() && !line.ends_with("..."))
@@ -73,6 +73,6 @@ impl<'a> ReportText<'a> {
         let whole = &self.text[start..end];
         let through_first_gap = whole.split_inclusive(GAP).next().unwrap_or(whole);
         let is_last = next_heading.is_none();
-        Self { text: through_first_gap, open: self.open && is_last }
+        Self { text: through_first_gap, may_be_cut: self.may_be_cut && is_last }
     }
 }

@@ -15,12 +15,12 @@ pub(crate) struct Part<'a, T> {
     pub reader: T,
     text: Cow<'a, str>,
     /// Whether its last line may be cut, because it ends the text without a newline.
-    open: bool,
+    may_be_cut: bool,
 }
 
 impl<T> Part<'_, T> {
     pub fn text(&self) -> ReportText<'_> {
-        ReportText { text: &self.text, open: self.open }
+        ReportText { text: &self.text, may_be_cut: self.may_be_cut }
     }
 }
 
@@ -43,10 +43,10 @@ pub(crate) fn split<'a, T: Copy>(
             None => "",
         };
         let prefix = log_prefix(line_start, &text[start..], commands);
-        let open = end == text.len() && !text.ends_with('\n');
+        let may_be_cut = end == text.len() && !text.ends_with('\n');
         let text = clean::without_prefix(&text[start..end], prefix);
         let (reader, _) = readers[reader];
-        parts.push(Part { at: start, reader, text, open });
+        parts.push(Part { at: start, reader, text, may_be_cut });
         previous = start;
     }
     Ok(parts)

@@ -63,7 +63,7 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<DeviceLog, ReportError> {
             Some(device) if log.continues_with(device.index) => {
                 // CuPy states no count. So a device's last line, its address, must be there, and the text must not
                 // stop at the start of another `Device` line.
-                let is_next_cut = body.open && body.text.contains("\nD");
+                let is_next_cut = body.may_be_cut && body.text.contains("\nD");
                 log.is_whole &= count.is_some() || (!device.pci_address.is_empty() && !is_next_cut);
                 log.push(device)?;
             }

@@ -81,7 +81,8 @@ pub(super) fn releases(text: &str) -> impl Iterator<Item = (usize, ReportedPacka
 pub(crate) fn read_cuda_info(report: ReportText<'_>) -> Result<DeviceLog, ReportError> {
     // The parts of other APIs follow, in the same shape. The first match is this part's heading.
     let next = regex!(r"[A-Za-z]+ Info:").find_iter(report.text).nth(1);
-    let report = next.map_or(report, |next| ReportText { text: &report.text[..next.start()], open: false });
+    let report =
+        next.map_or(report, |next| ReportText { text: &report.text[..next.start()], may_be_cut: false });
     let (head, devices) = report.sections(regex!(r"Backend Device ID #([0-9]{1,5})"));
     let version = regex!(r"CUDA\.Version\.: ([0-9]{1,2}\.[0-9])[ \n]").captures(head.text);
     let version = version.and_then(|found| values::version(&found[1])).map(LoggedVersion::Api);
@@ -92,7 +93,7 @@ pub(crate) fn read_cuda_info(report: ReportText<'_>) -> Result<DeviceLog, Report
         match cuda_device(index, body) {
             // Only the devices of a list that goes on unbroken are surely CUDA's.
             Some(device) if log.is_whole && index == Some(log.devices.len()) => {
-                log.is_whole = device.memory.is_some() && !body.open && !body.has_gap();
+                log.is_whole = device.memory.is_some() && !body.may_be_cut && !body.has_gap();
                 log.push(device)?;
             }
             _ => log.is_whole = false,
@@ -188,7 +189,7 @@ pub(crate) fn read_opencl_info(report: ReportText<'_>) -> Result<OpenClLog<'_>, 
         // The entries are platforms and devices together, so twice the limit is allowed.
         within_device_limit(count / 2)?;
         let (fields, number) = (Fields::parse(body, labels), values::count(&heading[2]));
-        is_whole &= !body.open;
+        is_whole &= !body.may_be_cut;
         if &heading[1] == "Platform" {
             is_whole &= number == Some(platforms.len() + 1);
             let [name, vendor, version] = ["Name", "Vendor", "Version"].map(|label| fields.get(label));

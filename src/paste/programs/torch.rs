@@ -42,7 +42,7 @@ pub(crate) fn read_gpu_list(report: ReportText<'_>) -> Result<DeviceLog, ReportE
     let number = regex!(r"^ ?: ([0-9]{3}\.[0-9.]+)[ \n]").captures(after_label.unwrap_or_default());
     let driver = number.and_then(|number| values::version(&number[1])).map(LoggedVersion::Driver);
     let mut log = DeviceLog { is_whole: after_label.is_some(), ..DeviceLog::of_versions(0, driver) };
-    let list = gpus.map_or(report, |text| ReportText { text, open: false });
+    let list = gpus.map_or(report, |text| ReportText { text, may_be_cut: false });
     let (_, sections) = list.sections(regex!(r"GPU ([0-9]{1,5}): "));
     for (heading, body) in sections {
         match listed_gpu(values::count(&heading[1]), body)? {
@@ -61,11 +61,11 @@ fn listed_gpu(index: Option<usize>, body: ReportText<'_>) -> Result<Option<Logge
         instances.captures_iter(body.text).map(|line| line[1].to_owned()).collect();
     within_device_limit(mig_profiles.len())?;
     let head = instances.split(body.text).next().unwrap_or_default();
-    let name = ReportText { text: head, open: body.open && mig_profiles.is_empty() }.first_line();
+    let name = ReportText { text: head, may_be_cut: body.may_be_cut && mig_profiles.is_empty() }.first_line();
     Ok(name.map(|name| LoggedDevice {
         index,
         name: name.to_owned(),
-        has_all_mig_profiles: !mig_profiles.is_empty() && !body.open && !body.has_gap(),
+        has_all_mig_profiles: !mig_profiles.is_empty() && !body.may_be_cut && !body.has_gap(),
         mig_profiles,
         ..LoggedDevice::default()
     }))

@@ -155,7 +155,7 @@ impl RowReader<'_> {
             }
             let mut row = self.cells(line);
             // People leave out the last newline, so a last row without one counts if its last cell looks whole.
-            let lacks_newline = rows.open && !raw.ends_with('\n');
+            let lacks_newline = rows.may_be_cut && !raw.ends_with('\n');
             let last_cell = row.iter().next_back();
             let is_short = row.len() < self.columns.len() || last_cell == Some("");
             let is_continued =

@@ -57,7 +57,7 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
         gpu.set_name(&heading[2]);
         smi::record_key(&mut gpu.facts, "uuid", &heading[3]);
         read_instances(body.text, &mut gpu)?;
-        is_last_gpu_cut = (body.open && ends_inside_a_line(body.text))
+        is_last_gpu_cut = (body.may_be_cut && ends_inside_a_line(body.text))
             || body.has_gap()
             || has_broken_line(body.text, &gpu);
         has_cut_gpu |= is_last_gpu_cut;

@@ -147,7 +147,7 @@ fn read_gpu(body: ReportText<'_>, gpu: &mut Gpu) -> Result<bool, ReportError> {
     health::record_reset_request(&mut gpu.facts, body.text);
     // With `-d`, only some sections are printed, and neither the name nor the processes need be.
     let is_selection = gpu.facts.is_unknown("name") && !body.text.contains("Product");
-    Ok(has_processes || (is_selection && !body.open && !body.has_gap() && body.text.len() > 1))
+    Ok(has_processes || (is_selection && !body.may_be_cut && !body.has_gap() && body.text.len() > 1))
 }
 
 /// Records the fact that `field` states, for the GPU or with `in_instance` for its last MIG instance.

@@ -21,7 +21,7 @@ pub(crate) fn read(report: ReportText<'_>) -> Result<Option<Listing>, ReportErro
     let number = |word: &str| word.strip_prefix("GPU")?.parse::<usize>().ok();
     // The last word of an open report may be cut.
     let text = match report.text.rsplit_once([' ', '\n']) {
-        Some((before_last_word, _)) if report.open => before_last_word,
+        Some((before_last_word, _)) if report.may_be_cut => before_last_word,
         _ => report.text,
     };
     let mut words = text.split_ascii_whitespace().peekable();

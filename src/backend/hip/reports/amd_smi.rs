@@ -42,7 +42,7 @@ pub(super) fn read_text(report: ReportText<'_>, before: &str) -> Result<Vec<List
     let (_, sections) = report.sections(regex!(r"(?:^|[ \n])GPU: ([0-9]{1,4})(?-u:\b)"));
     for (heading, body) in sections {
         // The text stops right after the heading, so its number may be cut too.
-        if body.until_gap().open && body.until_gap().text.is_empty() {
+        if body.until_gap().may_be_cut && body.until_gap().text.is_empty() {
             if let Some(last) = listings.last_mut() {
                 last.complete = false;
             }
@@ -60,7 +60,7 @@ pub(super) fn read_text(report: ReportText<'_>, before: &str) -> Result<Vec<List
         add_gpu(listing, number, &fields)?;
         listing.is_partitioned |= smi::shows_partitions(body.text);
         listing.complete = asks_for_all
-            && !body.open
+            && !body.may_be_cut
             && looks_whole(&fields, groups_of_first_gpu)
             && listing.is_consecutive();
     }

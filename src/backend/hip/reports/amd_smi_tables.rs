@@ -94,13 +94,13 @@ pub(super) fn read_monitor(report: ReportText<'_>, before: &str) -> Result<Vec<L
     let header = regex!(r"^(?:[A-Z][A-Z_%]+[ \n])+").find(report.text).map_or("", |found| found.as_str());
     let columns: Vec<&str> = header.split_whitespace().collect();
     let mut listings = Vec::new();
-    let mut is_whole = !smi::selects_gpus(before) && !report.open;
+    let mut is_whole = !smi::selects_gpus(before) && !report.may_be_cut;
     // The table ends at the first line that is not a row.
     let mut has_table_ended = false;
     let under_header = ReportText { text: &report.text[header.len()..], ..report };
     for stretch in under_header.stretches() {
         let whole_lines =
-            stretch.text.split_inclusive('\n').filter(|line| line.ends_with('\n') || !stretch.open);
+            stretch.text.split_inclusive('\n').filter(|line| line.ends_with('\n') || !stretch.may_be_cut);
         for mut line in whole_lines.map(str::trim).filter(|line| !line.is_empty()) {
             has_table_ended |= !(MONITOR_SHAPE.is_in_format)(line);
             // Where lines were run together, one holds every row.

@@ -28,7 +28,7 @@ pub(super) fn read(report: ReportText<'_>) -> Result<Vec<Listing>, ReportError> 
             listings.last_mut().expect("there is a first").complete &= !line.starts_with("gfx");
             break;
         }
-        let may_be_cut = report.open && !line.ends_with('\n');
+        let may_be_cut = report.may_be_cut && !line.ends_with('\n');
         for word in line.split_whitespace() {
             let listing = listings.last_mut().expect("there is a first");
             let mut gpu = Gpu::new(Some(listing.gpus.len()));

@@ -111,7 +111,7 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Vec<Listing>,
     while let Some(from) = start {
         let rule = rules.next();
         let text = &report.text[from..rule.map_or(report.text.len(), |rule| rule.start())];
-        let block = ReportText { text, open: report.open && rule.is_none() };
+        let block = ReportText { text, may_be_cut: report.may_be_cut && rule.is_none() };
         start = rule.map(|rule| rule.end());
         // Nothing stands between the two pieces of a rule that was wrapped.
         if text.trim_matches(['=', ' ', '\n']).is_empty() {
@@ -184,7 +184,7 @@ fn read_table(block: ReportText<'_>, rows: &'static Regex) -> Result<Block, Repo
         // ROCm 6.0 puts the start of the name on a second line.
         let has_name_line = row[0].contains('[');
         if has_name_line
-            && !rest.open
+            && !rest.may_be_cut
             && !rest.has_gap()
             && let Some(start_of_name) = rest.text.lines().nth(1)
         {

@@ -28,7 +28,7 @@ pub(super) fn read(report: ReportText<'_>) -> Result<PlatformList, ReportError> 
         let mut facts = Facts::new(if is_device { &DEVICE } else { &PLATFORM });
         values::set_stated(&mut facts, [("name", whole_name(body).map(Value::text))]);
         // The last entry decides. A device drawn with `+--` is not its platform's last, so more would have to follow.
-        list.complete = !heading[0].starts_with('+') && (!body.open || body.text.contains('\n'));
+        list.complete = !heading[0].starts_with('+') && (!body.may_be_cut || body.text.contains('\n'));
         // A device after a gap may belong to another platform, whose line was cut.
         if is_device && after_gap {
             list.platforms.push(Platform::new(Facts::new(&PLATFORM)));
@@ -60,7 +60,7 @@ pub(super) fn read(report: ReportText<'_>) -> Result<PlatformList, ReportError> 
 fn whole_name(body: ReportText<'_>) -> Option<&str> {
     const LONGEST: usize = 120;
     let name = body.until_gap().text.lines().next()?;
-    let is_cut = body.has_gap() && body.until_gap().open;
+    let is_cut = body.has_gap() && body.until_gap().may_be_cut;
     (!name.is_empty() && name.len() <= LONGEST && !name.contains('$') && !is_cut).then_some(name)
 }
 

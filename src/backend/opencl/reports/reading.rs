@@ -351,7 +351,7 @@ fn extensions(field: &Field<'_>) -> Option<Vec<String>> {
 /// `None` if the list goes on in a line that cannot be joined.
 fn join_extension_lines(field: &Field<'_>) -> Option<(String, bool)> {
     let mut list = field.value.to_owned();
-    let mut may_be_cut = field.open;
+    let mut may_be_cut = field.may_be_cut;
     for line in field.lines.split_inclusive('\n').skip(1).filter(|line| *line != "\n") {
         let words = line.trim_end();
         let has_only_names =

@@ -221,7 +221,7 @@ impl Sorter {
                 return;
             }
             // A third mention is from clinfo's closing tests, which repeat the devices' names.
-            if field.open || (self.platform_count.is_none() && self.platforms.iter().any(named)) {
+            if field.may_be_cut || (self.platform_count.is_none() && self.platforms.iter().any(named)) {
                 self.ended = true;
                 return;
             }

@@ -135,8 +135,8 @@ pub(super) fn read(text: ReportText<'_>) -> Vec<Line<'_>> {
 
 /// Makes null the values that a cut may have shortened. `after_blank` says that `text` ends in a blank line.
 fn drop_cut_values(lines: &mut [Line<'_>], text: ReportText<'_>, after_blank: bool) {
-    let is_text_cut = text.has_gap() || text.open;
-    let is_last_line_whole = text.stretches().next().is_some_and(|stretch| !stretch.open);
+    let is_text_cut = text.has_gap() || text.may_be_cut;
+    let is_last_line_whole = text.stretches().next().is_some_and(|stretch| !stretch.may_be_cut);
     if let Some(Line::Entry(last)) = lines.last_mut() {
         // Without a count, only a blank line shows that a list has ended.
         let is_uncounted_list = !last.value.is_string() && last.count.is_none();

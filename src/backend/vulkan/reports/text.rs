@@ -31,7 +31,7 @@ pub(super) fn read(report: ReportText<'_>, before: &str) -> Result<Run, ReportEr
 
     let (head, sections) = report.sections(regex!(r"(?m)^GPU([0-9]+) ?:?$"));
     let mut devices = Vec::new();
-    let mut is_complete = head.text.is_empty() && !report.has_gap() && !report.open;
+    let mut is_complete = head.text.is_empty() && !report.has_gap() && !report.may_be_cut;
     if !head.text.is_empty() {
         for part in split_grep_output(head) {
             devices.extend(read_device(part).facts);
@@ -70,7 +70,7 @@ fn split_grep_output(head: ReportText<'_>) -> Vec<ReportText<'_>> {
     while let Some(text) = lines.find(rest).map(|found| found.as_str()) {
         rest = &rest[text.len()..];
         if seen.insert(text) {
-            parts.push(ReportText { text, open: head.open && rest.is_empty() });
+            parts.push(ReportText { text, may_be_cut: head.may_be_cut && rest.is_empty() });
         }
     }
     if parts.len() > 1 { parts } else { vec![head] }
