@@ -54,12 +54,13 @@ pub fn constraint(text: &str) {
     }
 }
 
-/// Parses `text` as a profile, and judges a machine by it. A text that may name files is skipped, so that the fuzzer
-/// opens none.
+/// Parses `text` as a profile, and judges a machine by it. A text that may name a path is skipped, and no target
+/// is read, so that the fuzzer opens no file.
 pub fn profile(text: &str) {
-    if !text.contains(['/', '\\']) && !["files", "program", "python"].iter().any(|word| text.contains(word)) {
+    if !text.contains(['/', '\\']) {
         match Profile::parse("fuzz", text, &Disk) {
-            Ok(profile) => judge_with(&profile),
+            Ok(profile) if profile.targets.is_empty() => judge_with(&profile),
+            Ok(profile) => drop(profile.to_toml()),
             Err(error) => drop(error.to_string()),
         }
     }

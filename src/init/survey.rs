@@ -43,7 +43,7 @@ impl BackendSurvey {
         let profile = format!("{}.{}\n{build_sections}", backend.device.scope, backend.init.usable);
         Ok(Self {
             backend,
-            usable: Question::of_rules(Profile::parse("init", &profile, &Disk)?).choosing_build(),
+            usable: Question::ask_here(Profile::parse("init", &profile, &Disk)?)?.choosing_build(),
             of_all_machines: None,
             of_dependent_machines: None,
             lacking_machines: Vec::new(),

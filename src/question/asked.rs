@@ -106,6 +106,7 @@ impl Question {
 
     /// The question of a profile that names no target, such as a built-in one.
     pub fn of_rules(profile: Profile) -> Self {
+        debug_assert!(profile.targets.is_empty(), "the targets of {} have to be read", profile.name);
         Self::new(profile, Vec::new(), Options::default())
     }
 

@@ -90,6 +90,17 @@ fn optional_cannot_excuse_everything_and_survives_show() {
 }
 
 #[test]
+fn init_judges_each_machine_by_a_build_that_it_names_by_its_files() {
+    let sandbox = Sandbox::new();
+    link_modules(&sandbox, "app/libold.so", &["80"], "");
+    link_modules(&sandbox, "app/libmain.so", &["80", "90"], "");
+    sandbox.write("ampere.json", gpu_with_driver("8.0", "13.0").to_string());
+    sandbox.write("turing.json", gpu_with_driver("7.5", "13.0").to_string());
+    sandbox.run(&["init", "--binary", "app", "--from", "ampere.json"]).exits(0).says("files = [");
+    sandbox.run(&["init", "--binary", "app", "--from", "turing.json"]).exits(2).complains("only sm_80");
+}
+
+#[test]
 fn a_file_that_is_linked_has_to_load() {
     let sandbox = Sandbox::new();
     link_modules(&sandbox, "app/libcore.so.1", &["100"], "");

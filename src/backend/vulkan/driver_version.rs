@@ -62,7 +62,8 @@ fn unpack(number: u64, packing: Packing) -> Version {
     }
 }
 
-/// Turns vulkaninfo's decoding into the version that the vendor uses. It is not used for MoltenVK.
+/// Turns vulkaninfo's decoding into the version that the vendor uses. That decoding is not used for MoltenVK,
+/// which packs its version in decimal digits.
 fn correct_printed(printed: Version, packing: Packing) -> Option<Version> {
     // The fourth part of NVIDIA's version is in no release's name.
     if printed.as_str().split('.').count() == 4 {
