@@ -167,6 +167,7 @@ fn compute_units_are_counted_as_rocminfo_counts_them() {
     assert_eq!(facts(&amd_report("rocminfo-desktop.txt"), &keys), json!([[96, 32, false], [12, 32, true]]));
     assert_eq!(facts(&amd_report("hipinfo.txt"), &keys), json!([[12, 32, true], [96, 32, false]]));
     assert_eq!(facts(&amd_report("hipinfo.txt").replace("gfx1103", "gfx90c:xnack-"), &keys)[0][0], 6);
+    assert_eq!(facts(&amd_report("hipinfo.txt").replace("gfx1103", "gfx1250"), &keys)[0][0], 6);
 }
 
 #[test]

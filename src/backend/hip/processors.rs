@@ -58,6 +58,13 @@ pub(super) fn numbered([major, minor, stepping]: [u64; 3]) -> String {
     format!("gfx{major}{minor:x}{stepping:x}")
 }
 
+/// Whether HIP by default counts two compute units as one multiprocessor, as it does from gfx10 until gfx12.5
+/// (clr's `rocsettings.cpp`). Returns `None` if `name` is no processor's.
+pub(super) fn pairs_compute_units(name: &str) -> Option<bool> {
+    let [major, minor, _] = numbers(name)?;
+    Some(((10, 0)..(12, 5)).contains(&(major, minor)))
+}
+
 /// Gives the processor whose code a chip is known to run under `HSA_OVERRIDE_GFX_VERSION`.
 pub(super) fn runs_code_of(chip: &str) -> Option<&'static str> {
     find(chip)?.runs_code_of

@@ -38,13 +38,11 @@ pub(super) fn read_facts(api: &RuntimeApi, device: i32, properties: &Properties)
     facts
 }
 
-/// Tells how many compute units HIP counts as one multiprocessor. From gfx10 until gfx12.5 it counts pairs, unless a
-/// variable says otherwise (clr's `rocsettings.cpp`).
+/// Tells how many compute units HIP counts as one multiprocessor. A variable can turn its pairing off.
 fn compute_units_per_multiprocessor(target: &str) -> Option<u64> {
-    let [major, minor, _] = processors::numbers(target)?;
     let is_on = |value: String| value == "true" || value.parse::<i64>().is_ok_and(|number| number != 0);
-    let counts_pairs = ((10, 0)..(12, 5)).contains(&(major, minor))
-        && std::env::var("GPU_ENABLE_WGP_MODE").map_or(true, is_on);
+    let counts_pairs =
+        processors::pairs_compute_units(target)? && std::env::var("GPU_ENABLE_WGP_MODE").map_or(true, is_on);
     Some(if counts_pairs { 2 } else { 1 })
 }
 

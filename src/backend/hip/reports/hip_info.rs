@@ -115,15 +115,13 @@ fn read_device(gpu: &mut Gpu, body: ReportText<'_>) -> bool {
     gpu.free_memory.is_some()
 }
 
-/// Turns hipInfo's multiprocessors into compute units. From gfx10 on a multiprocessor is a pair of them, so
+/// Turns hipInfo's multiprocessors into compute units. On some chips a multiprocessor is a pair of them, so
 /// without a target the number is unknown.
 fn count_compute_units(gpu: &mut Gpu) {
     let Some(count) = gpu.facts.number("compute_units") else { return };
-    match gpu.facts.text("target").and_then(processors::numbers) {
-        Some([major, ..]) if major >= 10 => {
-            gpu.facts.set("compute_units", Value::Integer(count.saturating_mul(2)))
-        }
-        Some(_) => {}
+    match gpu.facts.text("target").and_then(processors::pairs_compute_units) {
+        Some(true) => gpu.facts.set("compute_units", Value::Integer(count.saturating_mul(2))),
+        Some(false) => {}
         None => gpu.facts.remove("compute_units"),
     }
 }
