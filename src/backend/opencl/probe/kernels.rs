@@ -244,7 +244,7 @@ fn test_svm_atomics(place: &DevicePlace) -> Tested {
         let compiled = CompiledKernel::new(device, SEPARATE_COUNTERS, c"")?;
         // SAFETY: the allocation holds the words and is never freed.
         unsafe { compiled.run_in_place(compiled.allocate_svm(cl::CL_MEM_SVM_ATOMICS)?.cast()) }?;
-        return Ok(Some("its OpenCL C has no atomics that take in the host, so the two took turns"));
+        return Ok(Some("its OpenCL C has no atomics that are shared with the host, so the two took turns"));
     };
     let compiled =
         CompiledKernel::new(device, &format!("#define ADDITIONS {ADDITIONS}\n{SHARED_COUNTER}"), option)?;
