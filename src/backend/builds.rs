@@ -30,7 +30,7 @@ impl NamedBuild {
 
     /// Makes the build be judged by the runtime that its program brings, and not by the machine's.
     pub fn assume_bundled_runtime(&mut self) {
-        if let Some(build) = self.build.with_bundled_runtime() {
+        if let Some(build) = self.build.assuming_bundled_runtime() {
             self.build = build;
         }
     }

@@ -37,7 +37,7 @@ pub(crate) trait GpuCode: Sync {
 
     /// Makes up the facts of a platform with the newest driver, and of a GPU of this target. Gives `None` for a
     /// target that is no GPU's.
-    fn gpu_of(&self, _target: &str) -> Option<(Facts, Facts)> {
+    fn made_up_gpu_for(&self, _target: &str) -> Option<(Facts, Facts)> {
         None
     }
 }
@@ -127,7 +127,7 @@ pub(crate) trait Build: fmt::Debug + Send + Sync {
 
     /// Returns the build as it is in a program that brings the runtime which it was built with. Gives `None` if
     /// that makes no difference.
-    fn with_bundled_runtime(&self) -> Option<Arc<dyn Build>> {
+    fn assuming_bundled_runtime(&self) -> Option<Arc<dyn Build>> {
         None
     }
 
@@ -147,7 +147,7 @@ pub(crate) struct ProcessLibrary<'a> {
     /// The library's file. A library that another machine's driver provides has none here.
     pub path: Option<&'a Path>,
     /// Whether the probe may have loaded this very file, because it lies where any program would find it.
-    pub may_be_probed: bool,
+    pub may_be_the_probed_copy: bool,
 }
 
 /// What the `inspect` command prints of a build, as text and as JSON.

@@ -52,7 +52,7 @@ pub(crate) struct Backend {
     pub caveats: fn(&JudgedDevice<'_>) -> Vec<Problem>,
     /// Adapts a fix about the driver to a machine that gets the driver in an unusual way. The `bool` is true if a
     /// step that names no vendor's driver is to be taken for one about this backend's.
-    pub fit_fix: fn(&Snapshot, &mut Fix, bool),
+    pub adapt_fix_to_machine: fn(&Snapshot, &mut Fix, bool),
     /// Reads this backend's keys from the `evidence` of its inventory in a snapshot.
     pub read_evidence: ReadEvidence,
     /// Reads this backend's keys from the `evidence` of the whole snapshot, which all backends share.
@@ -98,7 +98,7 @@ impl Backend {
             causes: &[],
             diagnose: |symptoms| symptoms.fault().into_iter().collect(),
             caveats: |_| Vec::new(),
-            fit_fix: |_, _, _| {},
+            adapt_fix_to_machine: |_, _, _| {},
             read_evidence: |_, _| Ok(()),
             read_system_evidence: |_, _| Ok(()),
             public_words: &PublicWords { names: "", starts: &[], extensions: &[], api_prefixes: &[] },

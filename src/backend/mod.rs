@@ -72,10 +72,10 @@ pub(crate) fn derive(snapshot: &mut Snapshot) {
     }
 }
 
-/// Adapts advice about a driver to this machine. `about` has the keys of the backends whose driver may be meant.
-pub(crate) fn fit_fix(snapshot: &Snapshot, about: &[&str], fix: &mut Fix) {
+/// Adapts advice about a driver to this machine. `suspected_backends` has the keys of those whose driver may be meant.
+pub(crate) fn adapt_fix_to_machine(snapshot: &Snapshot, suspected_backends: &[&str], fix: &mut Fix) {
     for backend in BACKENDS {
-        (backend.fit_fix)(snapshot, fix, about.contains(&backend.key));
+        (backend.adapt_fix_to_machine)(snapshot, fix, suspected_backends.contains(&backend.key));
     }
 }
 
@@ -139,8 +139,8 @@ mod tests {
             let text = format!("{}\n", row.example);
             let first = crate::paste::find_errors(&text, error_lines().map(|(_, row)| row)).next();
             assert_eq!(first.map(|(_, found, _)| found.kind), Some(row.kind));
-            let names_none = matches!(row.blame, Blame::Remark | Blame::Unexplained);
-            assert_eq!(row.cause.is_none(), names_none, "{}", row.kind);
+            let has_no_cause = matches!(row.blame, Blame::Remark | Blame::Unexplained);
+            assert_eq!(row.cause.is_none(), has_no_cause, "{}", row.kind);
             assert!(
                 row.outranks.iter().all(|code| all_causes().any(|kind| kind.code == *code)),
                 "{}",

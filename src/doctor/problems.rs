@@ -2,7 +2,7 @@
 
 use super::gpus::{Gpu, gpus_of};
 use super::questions::BackendAnswers;
-use crate::backend::fit_fix;
+use crate::backend::adapt_fix_to_machine;
 use crate::eval::{Finding, FindingKind, Outcome, Severity};
 use crate::model::{
     CauseKind, DriverAction, DriverOwner, DriverStep, Fix, Impact, Inventory, PciGpu, Problem, Snapshot,
@@ -305,7 +305,7 @@ impl Search<'_> {
         problems.retain(|problem| problem.impact != Impact::Note || !repeats_failure(problem));
         let amiss = problems.iter_mut().filter(|problem| problem.impact != Impact::Note);
         for fix in amiss.filter_map(|problem| problem.fix.as_mut()) {
-            fit_fix(self.snapshot, &installed, fix);
+            adapt_fix_to_machine(self.snapshot, &installed, fix);
         }
         problems
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::budget;
 use super::verdict::{Finding, Outcome, PlatformVerdict, Severity, Verdict};
-use crate::backend::fit_fix;
+use crate::backend::adapt_fix_to_machine;
 use crate::model::{Author, Fix, Snapshot, Step, Version};
 
 /// What a fix says about the driver. The greater overrules the lesser: a newer driver overrules an older one, and
@@ -121,7 +121,7 @@ fn defer_all_to(findings: &mut [Finding], stronger: Option<&Fix>) {
 pub(super) fn write_hints(snapshot: &Snapshot, verdict: &mut Verdict) {
     let write = |finding: &mut Finding, about: &[&str]| {
         if let Some(fix) = &mut finding.fix {
-            fit_fix(snapshot, about, fix);
+            adapt_fix_to_machine(snapshot, about, fix);
             finding.hint = Some(budget::clip(fix.to_string()));
         }
     };

@@ -2,7 +2,7 @@
 
 use super::verdict::{BackendVerdict, Finding, FindingKind, Outcome, Verdict};
 use super::{reported, vendors};
-use crate::backend::{Backend, fit_fix};
+use crate::backend::{Backend, adapt_fix_to_machine};
 use crate::model::{Cause, Problem, Snapshot, Symptoms, SystemEvidence, cause};
 use crate::profile::Requirement;
 use crate::question::Question;
@@ -79,7 +79,7 @@ fn causes_among<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Problem>
 fn to_causes(problems: Vec<Problem>, snapshot: &Snapshot, about: &[&str]) -> Vec<Cause> {
     let to_cause = |problem: Problem| {
         let mut fix = problem.fix_or_usual()?;
-        fit_fix(snapshot, about, &mut fix);
+        adapt_fix_to_machine(snapshot, about, &mut fix);
         problem.with_fix(fix).to_cause()
     };
     problems.into_iter().filter_map(to_cause).collect()

@@ -28,10 +28,10 @@ impl TargetGpu {
     /// The GPU that `target` stands for. The error is a message for the user.
     pub fn of(target: &str) -> Result<Self, String> {
         let with_code = || BACKENDS.iter().filter_map(|backend| Some((*backend, backend.code?)));
-        let found = with_code().find_map(|(backend, code)| Some((backend, code.gpu_of(target)?)));
+        let found = with_code().find_map(|(backend, code)| Some((backend, code.made_up_gpu_for(target)?)));
         let Some((backend, (platform, mut device))) = found else {
             let examples = with_code().filter_map(|(_, code)| {
-                code.example_targets().iter().find(|example| code.gpu_of(example).is_some()).copied()
+                code.example_targets().iter().find(|example| code.made_up_gpu_for(example).is_some()).copied()
             });
             let examples = examples.collect::<Vec<_>>().join("` or `");
             return Err(format!("`{target}` is not the target of one GPU, such as `{examples}`"));

@@ -1,4 +1,5 @@
-//! Judges a snapshot by a question. It is pure: there is no I/O, no clock and no colour.
+//! Judges a snapshot of a machine against a `Question`, which holds all that is required of it. Judging is pure:
+//! there is no I/O, no clock and no colour.
 //!
 //! A verdict is built in one direction, and no stage changes an outcome that an earlier one gave:
 //!

@@ -30,7 +30,7 @@ fn vendor_shown(backend: &Backend, snapshot: &Snapshot) -> Option<&'static str> 
 
 /// The finding for a package that is built for one vendor's GPUs, on a machine that shows only another's.
 pub(super) fn wrong_vendor(question: &Question, need: &DeviceNeed, snapshot: &Snapshot) -> Option<Finding> {
-    let (fix, vendor) = (need.for_other_vendor?, need.backend.outline.vendor?);
+    let (fix, vendor) = (need.advice_on_other_vendors_gpu?, need.backend.outline.vendor?);
     if !question.requires(need) || vendor_shown(need.backend, snapshot).is_some() {
         return None;
     }

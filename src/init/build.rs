@@ -18,6 +18,9 @@ pub(crate) struct BuildSections {
 impl BuildSections {
     /// Returns `None` if there is no build, or one of them has no path.
     pub fn new(mut builds: Vec<NamedBuild>) -> Option<Self> {
+        if builds.is_empty() {
+            return None;
+        }
         drop_portable_alternatives(&mut builds);
         let (mut comments, mut profile) = (String::new(), Profile::empty("init"));
         let mut backends_by_path = HashMap::new();
@@ -35,23 +38,23 @@ impl BuildSections {
                 continue;
             }
             backends_by_path.insert(path.clone(), backend);
-            // A list of targets lets the profile work without the file.
-            let target_list = named.build.as_described().filter(|_| named.unread.is_none());
-            comments += &match target_list {
+            // If all of the file was read, and a list of targets says all that it needs, the profile can do without it.
+            let described_by_targets = named.build.as_described().filter(|_| named.unread.is_none());
+            comments += &match described_by_targets {
                 Some(_) => format!("# The {} code of {path} must load on the device.\n", backend.title),
                 None => format!(
                     "# No list of targets says what {path} needs, so each check reads it.\n\
                      # Beside `files`, `optional = [\"*name*\"]` names files or kernels that it can do without.\n"
                 ),
             };
-            let rule = match target_list {
+            let rule = match described_by_targets {
                 Some(build) => Rule::on_build(NamedBuild::described(backend, build)),
                 None => Rule::on_build_file(file),
             };
             profile.add_rule(Some(backend), rule);
         }
         let backends = profile.checklist.requirements.iter().map(|requirement| requirement.backend).collect();
-        (!comments.is_empty()).then(|| Self { text: comments + &profile.to_toml(), backends })
+        Some(Self { text: comments + &profile.to_toml(), backends })
     }
 }
 

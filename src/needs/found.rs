@@ -99,7 +99,7 @@ pub(crate) struct DeviceNeed {
     /// The copy of the API's runtime that the target loads, for an API whose runtime is an ordinary library.
     pub bundled_runtime: Option<PathBuf>,
     /// The advice to give if all of the machine's GPUs are from another vendor than the backend's.
-    pub for_other_vendor: Option<&'static str>,
+    pub advice_on_other_vendors_gpu: Option<&'static str>,
 }
 
 impl DeviceNeed {
@@ -114,7 +114,7 @@ impl DeviceNeed {
             builds: Vec::new(),
             demands: Vec::new(),
             bundled_runtime: None,
-            for_other_vendor: None,
+            advice_on_other_vendors_gpu: None,
         }
     }
 

@@ -137,7 +137,7 @@ fn items<'v>(question: &Question, verdict: &'v Verdict) -> Vec<Item<'v>> {
 fn item_of_finding(placed: PlacedFinding<'_>) -> Item<'_> {
     let finding = placed.finding;
     let level = match finding.severity {
-        _ if placed.matters => Level::Error,
+        _ if placed.blocks_pass => Level::Error,
         Severity::Warning => Level::Warning,
         _ => Level::Notice,
     };

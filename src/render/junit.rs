@@ -89,7 +89,7 @@ struct Suite<'v> {
 struct Subject {
     class: String,
     /// Whether its misses are why the verdict is not a pass. If not, something else made up for them.
-    matters: bool,
+    blocks_pass: bool,
 }
 
 impl<'v> Suite<'v> {
@@ -112,13 +112,13 @@ impl<'v> Suite<'v> {
             skipped: 0,
         };
         suite.add_cases(
-            &Subject { class: "host".to_owned(), matters: true },
+            &Subject { class: "host".to_owned(), blocks_pass: true },
             if applied { &question.checklist.host_rules } else { &[] },
             Level::Host,
             &verdict.findings,
         );
         for (requirement, backend) in question.requirements().iter().zip(&verdict.backends) {
-            let subject = |class| Subject { class, matters: backend.outcome != Outcome::Pass };
+            let subject = |class| Subject { class, blocks_pass: backend.outcome != Outcome::Pass };
             for (platform_index, platform) in backend.platforms.iter().enumerate() {
                 let class = format!(
                     "{} {platform_index} {}",
@@ -143,7 +143,7 @@ impl<'v> Suite<'v> {
         if suite.tests == 0 || (!verdict.passed() && shown == 0) {
             let finding = Finding::new(String::new(), verdict.outcome, verdict.summary.clone());
             let findings = if verdict.passed() { Vec::new() } else { vec![&finding] };
-            suite.case(&Subject { class: "gpugate".to_owned(), matters: true }, "verdict", &findings);
+            suite.case(&Subject { class: "gpugate".to_owned(), blocks_pass: true }, "verdict", &findings);
         }
         suite.output.extend(verdict.causes.iter().map(worded));
         suite
@@ -198,10 +198,10 @@ impl<'v> Suite<'v> {
             return;
         };
         let (element, count) = match miss.outcome {
-            Outcome::Fail if subject.matters && self.verdict.outcome == Outcome::Fail => {
+            Outcome::Fail if subject.blocks_pass && self.verdict.outcome == Outcome::Fail => {
                 ("failure", &mut self.failures)
             }
-            Outcome::Unknown if subject.matters && !self.verdict.passed() => ("error", &mut self.errors),
+            Outcome::Unknown if subject.blocks_pass && !self.verdict.passed() => ("error", &mut self.errors),
             _ => ("skipped", &mut self.skipped),
         };
         *count += 1;

@@ -28,9 +28,9 @@ pub(super) struct PlacedFinding<'v> {
     pub device: Option<DevicePlace>,
     pub finding: &'v Finding,
     /// Whether it keeps the machine from passing: it is an error, and its backend, if it has one, does not pass.
-    pub matters: bool,
+    pub blocks_pass: bool,
     /// Whether its subject is among those that a pass rests on.
-    in_use: bool,
+    supports_pass: bool,
 }
 
 /// The host, backend, platform or device that some findings are about.
@@ -40,7 +40,7 @@ struct Owner<'v> {
     /// Whether its errors keep the machine from passing.
     errors_matter: bool,
     /// Whether it is among those that a pass rests on.
-    in_use: bool,
+    supports_pass: bool,
 }
 
 impl<'v> Owner<'v> {
@@ -49,8 +49,8 @@ impl<'v> Owner<'v> {
             subject: self.name,
             device: self.device,
             finding,
-            matters: self.errors_matter && finding.severity == Severity::Error,
-            in_use: self.in_use,
+            blocks_pass: self.errors_matter && finding.severity == Severity::Error,
+            supports_pass: self.supports_pass,
         })
     }
 }
@@ -63,7 +63,7 @@ pub(super) fn findings(verdict: &Verdict) -> Vec<PlacedFinding<'_>> {
             name: finding.host_subject(),
             device: None,
             errors_matter: !verdict.passed(),
-            in_use: true,
+            supports_pass: true,
         };
         all.extend(owner.place(std::slice::from_ref(finding)));
     }
@@ -72,8 +72,9 @@ pub(super) fn findings(verdict: &Verdict) -> Vec<PlacedFinding<'_>> {
         let errors_matter = !verdict.passed() && !passes;
         for (position, platform) in backend.platforms.iter().enumerate() {
             let name = platform.name.as_deref().unwrap_or("platform");
-            let in_use = passes && platform.devices.iter().any(|device| device.outcome == Outcome::Pass);
-            all.extend(Owner { name, device: None, errors_matter, in_use }.place(&platform.findings));
+            let supports_pass =
+                passes && platform.devices.iter().any(|device| device.outcome == Outcome::Pass);
+            all.extend(Owner { name, device: None, errors_matter, supports_pass }.place(&platform.findings));
             if platform.outcome == Outcome::Fail {
                 continue;
             }
@@ -82,12 +83,12 @@ pub(super) fn findings(verdict: &Verdict) -> Vec<PlacedFinding<'_>> {
                     name: device.name.as_deref().unwrap_or("device"),
                     device: Some(DevicePlace { backend: backend.name, platform: position, index }),
                     errors_matter,
-                    in_use: passes && device.outcome == Outcome::Pass,
+                    supports_pass: passes && device.outcome == Outcome::Pass,
                 };
                 all.extend(owner.place(&device.findings));
             }
         }
-        let owner = Owner { name: backend.name, device: None, errors_matter, in_use: passes };
+        let owner = Owner { name: backend.name, device: None, errors_matter, supports_pass: passes };
         all.extend(owner.place(&backend.findings));
     }
     all
@@ -97,8 +98,8 @@ impl PlacedFinding<'_> {
     /// Whether it is a reason for the verdict or, beside a pass, a warning about what the pass rests on.
     fn is_worth_telling(&self, verdict: &Verdict) -> bool {
         match verdict.outcome {
-            Outcome::Pass => self.in_use && self.finding.severity == Severity::Warning,
-            outcome => self.matters && self.finding.outcome == outcome,
+            Outcome::Pass => self.supports_pass && self.finding.severity == Severity::Warning,
+            outcome => self.blocks_pass && self.finding.outcome == outcome,
         }
     }
 }
@@ -123,11 +124,11 @@ fn reason_phrases(verdict: &Verdict) -> Vec<Phrase> {
     let is_explained =
         |finding: &Finding| !verdict.causes.is_empty() && finding.kind == FindingKind::DriverStatus;
     let deciding = all.iter().filter(|placed| placed.is_worth_telling(verdict)).map(|placed| placed.finding);
-    let (counts, others): (Vec<&Finding>, _) = deciding
+    let (tallies, others): (Vec<&Finding>, _) = deciding
         .filter(|finding| !is_explained(finding))
         .partition(|finding| finding.kind == FindingKind::Tally);
     let causes = verdict.causes.iter().map(|cause| Phrase::plain(&cause.message));
-    let shown = if others.is_empty() { counts } else { others };
+    let shown = if others.is_empty() { tallies } else { others };
     let phrases = each_once(causes.chain(shown.into_iter().map(out_of_context)));
     if phrases.is_empty() { vec![Phrase::plain(&verdict.summary)] } else { phrases }
 }
@@ -169,23 +170,26 @@ pub(super) fn line_of(verdict: &Verdict) -> Phrase {
     shown.reduce(|line, next| line.join("; ", next)).unwrap_or_else(|| Phrase::plain(&verdict.summary))
 }
 
-/// The devices that [`in_a_line`] speaks of.
+/// The devices that [`in_a_line`] speaks of. Where devices are not connected, the line gives a finding about the
+/// backend, and each device that is to blame has only a note, so those notes count too.
 pub(super) fn blamed_devices(verdict: &Verdict) -> Vec<DevicePlace> {
-    let blames = |placed: &PlacedFinding<'_>| {
+    let breaks_connection = |placed: &PlacedFinding<'_>| {
         placed.finding.kind == FindingKind::LacksLink && verdict.outcome == Outcome::Fail
     };
-    let telling =
-        findings(verdict).into_iter().filter(|placed| placed.is_worth_telling(verdict) || blames(placed));
+    let telling = findings(verdict)
+        .into_iter()
+        .filter(|placed| placed.is_worth_telling(verdict) || breaks_connection(placed));
     let mut places: Vec<DevicePlace> = telling.filter_map(|placed| placed.device).collect();
     places.dedup();
     places
 }
 
 /// Says what is wrong and how to fix it, if a driver that is broken, missing or shows no device keeps a verdict from
-/// passing.
+/// passing. It gives each cause that does not repeat a finding, and the hint of the last.
 pub(crate) fn driver_trouble(verdict: &Verdict) -> Option<String> {
     let all = findings(verdict);
-    let fault = all.iter().find(|placed| placed.matters && placed.finding.kind == FindingKind::DriverStatus);
+    let fault =
+        all.iter().find(|placed| placed.blocks_pass && placed.finding.kind == FindingKind::DriverStatus);
     let causes = verdict.diagnosed();
     let Some(last) = causes.last() else { return fault.map(|placed| placed.finding.message.clone()) };
     let each = causes.iter().map(|cause| format!("{} [{}]", cause.message, cause.code));
@@ -194,7 +198,8 @@ pub(crate) fn driver_trouble(verdict: &Verdict) -> Option<String> {
 
 /// The fix to try first for a verdict that is not a pass.
 pub(super) fn first_hint(verdict: &Verdict) -> Option<&str> {
-    let deciding = |placed: &PlacedFinding<'_>| placed.matters && placed.finding.outcome == verdict.outcome;
+    let deciding =
+        |placed: &PlacedFinding<'_>| placed.blocks_pass && placed.finding.outcome == verdict.outcome;
     let of_rules =
         || findings(verdict).into_iter().filter(deciding).find_map(|placed| placed.finding.hint.as_deref());
     verdict.causes.first().map(|cause| cause.hint.as_str()).or_else(of_rules)
@@ -205,7 +210,7 @@ pub(crate) fn warnings(verdict: &Verdict) -> Vec<String> {
     let mut seen = HashSet::new();
     let all = findings(verdict)
         .into_iter()
-        .filter(|placed| placed.in_use && placed.finding.severity == Severity::Warning);
+        .filter(|placed| placed.supports_pass && placed.finding.severity == Severity::Warning);
     all.map(|placed| warning(&placed).text()).filter(|line| seen.insert(line.clone())).collect()
 }
 

@@ -90,6 +90,6 @@ fn depends_on_vendors_if_devices_are_missing(question: &Question) -> bool {
     let brings_runtime = |requirement: &Requirement| {
         requirement.bundled_runtime || question.bundled_runtime(requirement).is_some()
     };
-    question.needs().flat_map(|needs| &needs.devices).any(|need| need.for_other_vendor.is_some())
+    question.needs().flat_map(|needs| &needs.devices).any(|need| need.advice_on_other_vendors_gpu.is_some())
         || question.requirements().iter().any(brings_runtime)
 }

@@ -32,7 +32,7 @@ pub(crate) static BACKEND: Backend = Backend {
     causes: causes::ALL,
     diagnose: diagnose::diagnose,
     caveats: caveats::caveats,
-    fit_fix: driver_fix::fit_to_machine,
+    adapt_fix_to_machine: driver_fix::fit_to_machine,
     read_evidence: SpecificEvidence::read::<DriverEvidence>,
     read_system_evidence: SpecificEvidence::read::<KernelEvidence>,
     public_words: &evidence::PUBLIC_WORDS,

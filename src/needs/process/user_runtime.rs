@@ -48,7 +48,7 @@ fn describe_library<'a>(file: &'a Loaded, setting: &Setting<'a>) -> ProcessLibra
         system: &**setting.system,
         name: &file.name,
         path: (file.via != Via::Provided).then_some(&*file.path),
-        may_be_probed: !setting.drivers_elsewhere && is_found_by_any_program,
+        may_be_the_probed_copy: !setting.drivers_elsewhere && is_found_by_any_program,
     }
 }
 

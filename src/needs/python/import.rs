@@ -25,7 +25,7 @@ pub(super) struct Api {
     /// The vendor whose GPUs it runs on, if it runs on only one vendor's.
     pub vendor: Option<&'static str>,
     /// The advice for a machine whose GPUs are another vendor's.
-    pub for_other_vendor: Option<&'static str>,
+    pub advice_on_other_vendors_gpu: Option<&'static str>,
     /// The version that the package is built for, such as `13.2` or `13`.
     pub version: Option<String>,
     /// The name of its runtime library, which may need a driver of some age.

@@ -160,11 +160,11 @@ fn add_device(
     if !alternatives.is_empty() {
         demands.push(Arc::new(AnyOf(alternatives)));
     }
-    let for_other_vendor = api.for_other_vendor.filter(|_| !extends_torch);
+    let advice_on_other_vendors_gpu = api.advice_on_other_vendors_gpu.filter(|_| !extends_torch);
     let need = DeviceNeed {
         builds,
         demands,
-        for_other_vendor,
+        advice_on_other_vendors_gpu,
         ..DeviceNeed::new(prefix, backend, reason_for_device(import, api))
     };
     match process {

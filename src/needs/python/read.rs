@@ -33,7 +33,8 @@ pub(crate) fn read(target: &PythonTarget, setting: &Setting<'_>) -> Result<Needs
         }
         survey => survey?,
     };
-    let has_answer = !packages.is_empty() || problems.iter().any(|problem| problem.impact > Impact::Warning);
+    let prevents_pass = |problem: &Problem| matches!(problem.impact, Impact::Unknown | Impact::Failure);
+    let has_answer = !packages.is_empty() || problems.iter().any(prevents_pass);
     ensure!(has_answer || setting.is_guess, NoGpuPackage(interpreter));
 
     let mut needs = Needs { rule_ids: vec![INTERPRETER_RULE.to_owned()], problems, ..Needs::default() };
@@ -95,18 +96,21 @@ fn add_package(needs: &mut Needs, package: Package) {
 
 /// Makes it enough that one package works, for a command that may use any of them.
 ///
-/// The best packages are those that use a GPU by themselves and have the mildest problems. If even they fail, nothing
-/// changes. Otherwise the problems of every other package become warnings.
+/// The best packages are those that use a GPU by themselves and have the mildest problems.
 ///
-/// If several packages are best, none of them is required either, unless they have unknown problems. If they all have
-/// the same backend, this returns the need for a device that suits at least one of them.
+/// - If even they fail, nothing changes. Otherwise the problems of all the other packages become warnings.
+/// - A single best package stays required. So do several whose problems are unknown, since none is known to work.
+/// - Of several that load, none is required by itself.
+///
+/// Where several are best and all have one backend, this returns the need for a device that suits one of them. A need
+/// is about one backend, so it returns none for packages of different backends.
 fn require_only_one_package(packages: &mut [Package]) -> Option<DeviceNeed> {
     let best_impact = packages
         .iter()
-        .filter_map(impact_as_only_package)
+        .filter_map(worst_impact_if_standalone)
         .min()
         .filter(|impact| *impact < Impact::Failure)?;
-    let is_best = |package: &Package| impact_as_only_package(package) == Some(best_impact);
+    let is_best = |package: &Package| worst_impact_if_standalone(package) == Some(best_impact);
     let best: Vec<&Package> = packages.iter().filter(|package| is_best(package)).collect();
     let are_several_best = best.len() > 1;
     let alternatives: Vec<DeviceNeed> =
@@ -130,9 +134,10 @@ fn require_only_one_package(packages: &mut [Package]) -> Option<DeviceNeed> {
     Some(DeviceNeed { demands: vec![Arc::new(AnyOf(alternatives))], ..need })
 }
 
-/// Returns the impact of a package's worst problem, and at least [`Impact::Warning`]. Returns `None` for a package
-/// that does not use a GPU by itself, since that cannot be the one that the command relies on.
-fn impact_as_only_package(package: &Package) -> Option<Impact> {
+/// Returns the impact of a package's worst problem, and at least [`Impact::Warning`], so that warnings do not rank
+/// it below a package that has none. Returns `None` for a package that does not use a GPU by itself, since that
+/// cannot be the one that the command relies on.
+fn worst_impact_if_standalone(package: &Package) -> Option<Impact> {
     let impacts = package.needs.problems.iter().map(|problem| problem.impact);
     (package.uses_gpu && !package.extends_torch).then(|| impacts.fold(Impact::Warning, Impact::max))
 }

@@ -12,7 +12,8 @@ use super::device_log::package_version;
 use crate::model::{ReportedPackage, Value, Version};
 use crate::paste::Statement;
 
-/// Finds the versions of GPU packages, in a package's report of itself and in the lists of pip, conda and uv.
+/// Finds the versions of GPU packages, in a package's report of itself and in the lists of pip, conda and uv. They
+/// read `PyTorch version: 2.10.0`, `jax: 0.9.0`, `Your installed torch==2.10.0` or `[pip3] triton==3.6.0`.
 pub(super) fn packages(text: &str) -> impl Iterator<Item = (usize, ReportedPackage)> {
     let lines = regex!(concat!(
         r"(?:(PyTorch|vLLM|CuPy|Numba) [Vv]ersion ?: |(jax|jaxlib): |Your installed (torch)==",
@@ -21,6 +22,7 @@ pub(super) fn packages(text: &str) -> impl Iterator<Item = (usize, ReportedPacka
         package_version!(),
     ));
     lines.captures_iter(text).map(|found| {
+        // Only one of the pattern's four groups for a name takes part in a match.
         let (_, [name, version]) = found.extract();
         let name = if name == "PyTorch" { "torch".to_owned() } else { name.to_ascii_lowercase() };
         (found.get_match().start(), ReportedPackage::named(&name, Some(version)))
@@ -87,8 +89,9 @@ fn glibc_versions(text: &str) -> Vec<(usize, Statement)> {
     let lines = regex!(r"Libc [Vv]ersion ?: glibc[- ](2\.[0-9]+)[ \n]|Python [Vv]ersion ?: 3\.([0-9]+)[. ]");
     let (mut statements, mut last_glibc) = (Vec::new(), None);
     for line in lines.captures_iter(text) {
-        // The minor version is compared as text, so one of two digits is a separate case.
-        let is_recent_python = line.get(2).is_some_and(|minor| minor.len() > 1 || minor.as_str() >= "8");
+        // A match is either a Libc line (group 1) or a Python line (group 2). Only a Libc line right before counts.
+        let is_recent_python =
+            line.get(2).is_some_and(|minor| minor.as_str().parse().is_ok_and(|minor: u64| minor >= 8));
         let glibc_before = last_glibc;
         last_glibc = line.get(1);
         if let Some(glibc) = glibc_before

@@ -85,7 +85,7 @@ impl GpuCode for CudaCode {
         &["sm_90a", "compute_90", "86-real", "8.6+PTX"]
     }
 
-    fn gpu_of(&self, target: &str) -> Option<(Facts, Facts)> {
+    fn made_up_gpu_for(&self, target: &str) -> Option<(Facts, Facts)> {
         let number = Target::parse(target)?.first()?.number;
         let last_cuda = capability::numbered(number).and_then(|row| release::last_cuda(row.architecture));
         let version = |(major, minor)| Value::Version(Version::new(&[major, minor]));

@@ -30,6 +30,7 @@ pub(super) fn explain(
 ) -> Problem {
     let result = nearest_to_running(modules);
     let (message, fix) = match result {
+        // The first two do not occur, since no module that runs is among `modules`.
         LoadResult::Runs | LoadResult::Compiles(_) | LoadResult::NoCode => {
             let code = modules.iter().flat_map(|judged| judged.module.all_code());
             let targets: BTreeSet<Target> = code.map(|code| code.target).collect();
@@ -76,6 +77,7 @@ pub(super) fn explain(
         }
     };
     let impact = if result.fails() { Impact::Failure } else { Impact::Unknown };
+    // The brief report shows this after "Not known:".
     let plain_message = is_about_ptx(result).then(|| "whether this driver can load the program".to_owned());
     Problem { cause: result.cause(), plain_message, fix, ..Problem::new(impact, message) }
 }
@@ -103,7 +105,8 @@ enum Nearness {
     MayRun,
 }
 
-/// Picks the one result to explain for all of `modules`.
+/// Picks the one result to explain for all of `modules`. Among those that are equally near to running, it takes the
+/// one that [`LoadResult`] lists last.
 fn nearest_to_running(modules: &[&JudgedModule]) -> LoadResult {
     let nearness = |result: LoadResult| match result {
         LoadResult::NoCode => Nearness::LacksCode,
@@ -147,6 +150,7 @@ fn describe_older_build(need: Need, driver: &InstalledDriver) -> String {
 
 /// Says which driver meets `need`, or that the drivers for this generation of GPU end before any that does.
 fn newer_driver_fix(need: Need, capability: Option<Pair>, driver: &InstalledDriver) -> Fix {
+    // The step reads "A newer driver would help: install 580 or later", or "... install one for CUDA 13.0 or later".
     let mut install = match need.drivers() {
         Some(drivers) => install_driver(DriverAction::InstallNewer, "", driver.number_for_system(drivers)),
         None => DriverStep::new(DriverAction::InstallNewer, DriverOwner::Backend, "one for")

@@ -40,7 +40,7 @@ pub(super) fn judge(
 /// Tells whether a copy is taken to be the runtime that the probe loaded: it is in a place where the probe looks, and
 /// its version fits.
 fn is_probed_runtime(copy: &RuntimeCopy, machines_runtime: RuntimeVersion) -> bool {
-    copy.may_be_probed && (copy.version.least..=copy.version.most).contains(&machines_runtime.least)
+    copy.may_be_the_probed_copy && (copy.version.least..=copy.version.most).contains(&machines_runtime.least)
 }
 
 fn find_problems(check: &BuildCheck, device: &Subject<'_>) -> Vec<Problem> {

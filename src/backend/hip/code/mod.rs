@@ -45,7 +45,7 @@ impl GpuCode for HipCode {
         Box::new(HipScanner::new(optional.clone()))
     }
 
-    /// The modes and `hardware_target` are needed too, but every probe reads those without being asked.
+    /// The xnack and sramecc modes and `hardware_target` are needed too, but every probe reads those without being asked.
     fn facts(&self) -> Vec<FactRef> {
         vec![FactRef::new(&PLATFORM, "runtime_version"), FactRef::new(&DEVICE, "target")]
     }
@@ -82,7 +82,7 @@ impl GpuCode for HipCode {
         &["gfx1100", "gfx90a:xnack-", "gfx10-3-generic", "amdgcnspirv"]
     }
 
-    fn gpu_of(&self, target: &str) -> Option<(Facts, Facts)> {
+    fn made_up_gpu_for(&self, target: &str) -> Option<(Facts, Facts)> {
         let named = Target::named(target);
         let id = named.id().filter(|_| !named.is_generic() && self.check_target(target).is_ok())?;
         let (mut platform, mut device) = (Facts::new(&PLATFORM), Facts::new(&DEVICE));
@@ -122,9 +122,10 @@ impl Scanner for HipScanner {
 
     fn finish(mut self: Box<Self>, layout: Arc<Layout>) -> Result<Arc<dyn Build>, Option<&'static str>> {
         if self.summary.files.is_empty() && self.summary.rocblas.targets().is_empty() {
+            // There is no HIP code, and nothing to say about what there is instead.
             return Err(None);
         }
-        self.summary.mark_series();
+        self.summary.mark_files_made_for_one_gpu_each();
         Ok(HipBuild::of(Summary { layout, ..self.summary }))
     }
 }
@@ -173,14 +174,20 @@ impl Build for HipBuild {
     }
 
     /// Takes the runtime that a program brings to be AMD's build, and new enough to read the program's code.
-    fn with_bundled_runtime(&self) -> Option<Arc<dyn Build>> {
+    /// Nothing needs to be assumed of a copy that has been found.
+    fn assuming_bundled_runtime(&self) -> Option<Arc<dyn Build>> {
         if self.runtime_copy.is_some() {
             return None;
         }
         let least = self.summary.oldest_runtime().unwrap_or(RuntimeVersion::UNKNOWN.least);
         let version = RuntimeVersion { least, ..RuntimeVersion::UNKNOWN };
         let path = "its own copy".to_owned();
-        Some(self.with_runtime_copy(RuntimeCopy { version, path, may_be_probed: false, patch: None }))
+        Some(self.with_runtime_copy(RuntimeCopy {
+            version,
+            path,
+            may_be_the_probed_copy: false,
+            patch: None,
+        }))
     }
 
     fn with_runtime(&self, library: &ProcessLibrary<'_>) -> Option<Arc<dyn Build>> {
@@ -190,7 +197,7 @@ impl Build for HipBuild {
         Some(self.with_runtime_copy(RuntimeCopy {
             version,
             path: path.display().to_string(),
-            may_be_probed: library.may_be_probed,
+            may_be_the_probed_copy: library.may_be_the_probed_copy,
             patch: real.and_then(|real| Patch::of_runtime(real.to_str()?, version.least)),
         }))
     }

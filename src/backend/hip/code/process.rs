@@ -226,7 +226,7 @@ fn find_wsl_obstacle(
     }
     let is_enabled = (process.variable)(DXG_DETECTION.variable).is_some_and(|value| value == Path::new("1"));
     // A copy that the probe may have loaded is not judged here, since the probe shows whether it finds a GPU.
-    let lacks_variable = !hsa.may_be_probed && !is_enabled && mentions(DXG_DETECTION.variable);
+    let lacks_variable = !hsa.may_be_the_probed_copy && !is_enabled && mentions(DXG_DETECTION.variable);
     lacks_variable.then_some(WslObstacle::NeedsVariable)
 }
 

@@ -210,8 +210,12 @@ impl HipScanner {
     fn record_if_runtime(&mut self, object: &ObjectFile<'_>) -> Result<()> {
         if file_name(object.name).contains("amdhip64") && runtime_library::is_runtime(object.name) {
             let version = runtime_library::version_of_object(object)?;
-            let copy =
-                RuntimeCopy { version, path: object.name.to_owned(), may_be_probed: false, patch: None };
+            let copy = RuntimeCopy {
+                version,
+                path: object.name.to_owned(),
+                may_be_the_probed_copy: false,
+                patch: None,
+            };
             // Copies are ordered by their version first.
             self.summary.bundled_runtime = self.summary.bundled_runtime.take().max(Some(copy));
         }

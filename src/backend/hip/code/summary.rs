@@ -38,7 +38,7 @@ pub(super) struct RuntimeCopy {
     /// What messages call it, which is usually its path.
     pub path: String,
     /// Whether it may be the very one whose version the probe gives.
-    pub may_be_probed: bool,
+    pub may_be_the_probed_copy: bool,
     pub patch: Option<Patch>,
 }
 
@@ -123,7 +123,7 @@ impl Summary {
 
     /// Marks the files that form a series. Blender, for example, has `kernel_gfx1030.fatbin`, `kernel_gfx1100.fatbin`
     /// and so on, and needs only the GPU's.
-    pub fn mark_series(&mut self) {
+    pub fn mark_files_made_for_one_gpu_each(&mut self) {
         let mut lengths: BTreeMap<String, usize> = BTreeMap::new();
         for series in self.files.iter().filter_map(FileModules::name_without_target) {
             *lengths.entry(series).or_default() += 1;

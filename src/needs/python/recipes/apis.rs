@@ -6,9 +6,9 @@ const fn api(
     key: &'static str,
     title: &'static str,
     vendor: Option<&'static str>,
-    for_other_vendor: Option<&'static str>,
+    advice_on_other_vendors_gpu: Option<&'static str>,
 ) -> Api {
-    Api { key, title, vendor, for_other_vendor, version: None, runtime: None }
+    Api { key, title, vendor, advice_on_other_vendors_gpu, version: None, runtime: None }
 }
 
 pub(super) const CUDA: Api = api("cuda", "CUDA", Some("nvidia"), Some("Install its ROCm build."));

@@ -46,7 +46,7 @@ pub(in crate::needs::python) struct GenericRecipe {
     /// The folder that holds the package's modules.
     pub site: PathBuf,
     pub extends_torch: bool,
-    /// One of its libraries uses a GPU or torch. Only a package that the user named gets a recipe without that.
+    /// Whether one of its libraries uses a GPU or torch. It is false only for a package that the user named.
     pub uses_gpu: bool,
     pub top_level_modules: Vec<String>,
     /// The libraries that Python, or the package's own code, opens. The loader finds the others through these.
@@ -67,27 +67,28 @@ impl GenericRecipe {
         }
         let found = PackageLibraries::read(installation, package)?;
         let libraries = &found.libraries;
-        let mut gpu_names: BTreeSet<&str> = libraries
+        let mut gpu_library_names: BTreeSet<&str> = libraries
             .iter()
             .filter(|library| uses_gpu_directly(library, is_named))
             .map(Library::name)
             .collect();
         let has_lost_libraries = found.lost().next().is_some();
         if has_lost_libraries {
-            // What a lost library linked cannot be read, so other signs have to show that this is a GPU package.
-            if !is_named && gpu_names.is_empty() && !has_other_signs_of_gpu(package, libraries) {
+            // A lost library was installed, and is now missing or damaged. What it linked cannot be read, so other
+            // signs have to show that this is a GPU package.
+            if !is_named && gpu_library_names.is_empty() && !has_other_signs_of_gpu(package, libraries) {
                 return match found.damage_that_may_hide_gpu_use(installation, package) {
                     Some(damage) => Err(damage),
                     None => Ok(None),
                 };
             }
-            gpu_names.extend(found.lost().map(Library::name));
+            gpu_library_names.extend(found.lost().map(Library::name));
         }
-        add_indirect_users(&mut gpu_names, libraries);
+        add_indirect_users(&mut gpu_library_names, libraries);
 
-        let uses_gpu = !gpu_names.is_empty();
+        let uses_gpu = !gpu_library_names.is_empty();
         let entry_points = find_entry_points(libraries, |library| {
-            if uses_gpu { gpu_names.contains(library.name()) } else { is_named }
+            if uses_gpu { gpu_library_names.contains(library.name()) } else { is_named }
         });
         if !is_named && entry_points.is_empty() {
             return Ok(None);
@@ -120,8 +121,8 @@ impl GenericRecipe {
                 continue;
             }
             match self.load_with_preloads(import, &library.path, reached.opens_libraries)? {
-                None => loaded.push(library),
-                Some(failure) => failed.push((library, failure)),
+                Ok(()) => loaded.push(library),
+                Err(failure) => failed.push((library, failure)),
             }
         }
         self.mark_optional_code(import, &reached, &loaded);
@@ -142,6 +143,8 @@ impl GenericRecipe {
             return Ok(());
         };
         let is_for_other_torch = self.extends_torch && torch_extensions::is_built_for_other_torch(failure);
+        // The package cannot do without a library that its import reaches. Nor can it work if none of its libraries
+        // loads, or if it was built for another torch.
         let is_needed = self.is_reached(library, &reached) || loaded.is_empty() || is_for_other_torch;
         self.report_failure(import, failure, is_needed, &reached)
     }
@@ -179,6 +182,7 @@ impl GenericRecipe {
         } else if reached.opens_libraries {
             import.explain(failure)
         } else {
+            // A package that opens no library itself does not find those in NVIDIA's wheels, so its fix differs.
             nvidia::explain_without_wheels(import, failure)
         };
         if is_needed && !WORK_WITHOUT_LIBRARIES.contains(&self.package.name.as_str()) {
@@ -197,14 +201,16 @@ impl GenericRecipe {
         Ok(())
     }
 
-    /// Loads an entry point, and returns the failure if it does not load. `may_preload` says that the package opens
-    /// libraries itself. It is then taken to preload each missing library of which the environment has a copy.
+    /// Loads an entry point. The inner result says whether it loads, and the outer error ends the whole import.
+    ///
+    /// `may_preload` says that the package opens libraries itself. It is then taken to preload each missing library
+    /// of which the environment has a copy.
     fn load_with_preloads(
         &self,
         import: &mut Import<'_>,
         path: &Path,
         may_preload: bool,
-    ) -> ImportResult<Option<LoadFailure>> {
+    ) -> ImportResult<Result<(), LoadFailure>> {
         // The files still to load. Each needs the one after it, so the last is tried first.
         let mut pending = vec![path.to_owned()];
         let mut first_failure = None;
@@ -223,7 +229,7 @@ impl GenericRecipe {
             };
             match copy.filter(|copy| !pending.contains(copy)) {
                 Some(copy) => pending.push(copy),
-                None => return Ok(Some(failure)),
+                None => return Ok(Err(failure)),
             }
             first_failure.get_or_insert(failure);
         }
@@ -232,9 +238,11 @@ impl GenericRecipe {
                 let message =
                     format!("{} is taken to preload a library, since {}", import.title(), failure.sentence());
                 import.problems.push(import.problem(Check::Libraries, Impact::Note, message));
-                Ok(None)
+                Ok(Ok(()))
             }
-            unresolved => Ok(unresolved),
+            // The attempts ran out.
+            Some(failure) => Ok(Err(failure)),
+            None => Ok(Ok(())),
         }
     }
 
@@ -280,13 +288,13 @@ fn has_other_signs_of_gpu(package: &Distribution, libraries: &[Library]) -> bool
             .any(|start_of_name| always_requires(package, start_of_name))
 }
 
-/// Adds to `gpu_names` the name of each library that links one of them, directly or through others.
-fn add_indirect_users<'a>(gpu_names: &mut BTreeSet<&'a str>, libraries: &'a [Library]) {
+/// Adds to `gpu_library_names` the name of each library that links one of them, directly or through others.
+fn add_indirect_users<'a>(gpu_library_names: &mut BTreeSet<&'a str>, libraries: &'a [Library]) {
     while let Some(library) = libraries.iter().find(|library| {
-        !gpu_names.contains(library.name())
-            && library.summary.linked_names.iter().any(|name| gpu_names.contains(name.as_str()))
+        !gpu_library_names.contains(library.name())
+            && library.summary.linked_names.iter().any(|name| gpu_library_names.contains(name.as_str()))
     }) {
-        gpu_names.insert(library.name());
+        gpu_library_names.insert(library.name());
     }
 }
 

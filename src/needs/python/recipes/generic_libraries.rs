@@ -96,6 +96,7 @@ impl PackageLibraries {
         Ok(Self { site, libraries })
     }
 
+    /// The libraries that were installed, and are now missing or damaged.
     pub fn lost(&self) -> impl Iterator<Item = &Library> {
         self.libraries.iter().filter(|library| library.is_lost)
     }
