@@ -29,6 +29,21 @@ pub(crate) struct Needs {
     pub packages: Vec<ReportedPackage>,
 }
 
+impl Needs {
+    /// Adds all that `other` needs.
+    pub fn absorb(&mut self, other: Self) {
+        let Self { rule_ids, host, problems, devices, builds, other_builds, trials, packages } = other;
+        self.rule_ids.extend(rule_ids);
+        self.host.extend(host);
+        self.problems.extend(problems);
+        self.devices.extend(devices);
+        self.builds.extend(builds);
+        self.other_builds.extend(other_builds);
+        self.trials.extend(trials);
+        self.packages.extend(packages);
+    }
+}
+
 /// Builds of a package that could be installed in place of the one that is there.
 #[derive(Clone, Debug)]
 pub(crate) struct OtherBuilds {

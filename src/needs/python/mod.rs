@@ -35,6 +35,8 @@ mod recipes;
 
 mod choose;
 mod package;
+
+mod activities;
 mod survey;
 
 mod describe;

@@ -25,14 +25,15 @@ pub(crate) struct NoGpuPackage(PathBuf);
 /// Under `--auto` the environment is only a guess, and nobody has said which of its packages the command uses. There is
 /// then no error, and only what is certain to stop the command fails.
 pub(crate) fn read(target: &PythonTarget, setting: &Setting<'_>) -> Result<Needs> {
-    let Survey { interpreter, version, problems, mut packages } = match Survey::of(target, setting) {
-        Err(error) if setting.is_guess => {
-            let message = format!("the command's Python packages are not judged: {error:#}");
-            let problems = vec![Problem::of_rule(INTERPRETER_RULE, Impact::Warning, printable(&message))];
-            return Ok(Needs { problems, ..Needs::default() });
-        }
-        survey => survey?,
-    };
+    let Survey { interpreter, version, problems, mut packages, of_activities } =
+        match Survey::of(target, setting) {
+            Err(error) if setting.is_guess => {
+                let message = format!("the command's Python packages are not judged: {error:#}");
+                let problems = vec![Problem::of_rule(INTERPRETER_RULE, Impact::Warning, printable(&message))];
+                return Ok(Needs { problems, ..Needs::default() });
+            }
+            survey => survey?,
+        };
     let prevents_pass = |problem: &Problem| matches!(problem.impact, Impact::Unknown | Impact::Failure);
     let has_answer = !packages.is_empty() || problems.iter().any(prevents_pass);
     ensure!(has_answer || setting.is_guess, NoGpuPackage(interpreter));
@@ -56,6 +57,7 @@ pub(crate) fn read(target: &PythonTarget, setting: &Setting<'_>) -> Result<Needs
     for package in packages {
         add_package(&mut needs, package);
     }
+    needs.absorb(of_activities);
     Ok(needs)
 }
 
@@ -87,11 +89,7 @@ fn add_package(needs: &mut Needs, package: Package) {
         build: package.built_for,
         ..ReportedPackage::default()
     });
-    needs.rule_ids.extend(package.needs.rule_ids);
-    needs.problems.extend(package.needs.problems);
-    needs.devices.extend(package.needs.devices);
-    needs.other_builds.extend(package.needs.other_builds);
-    needs.trials.extend(package.needs.trials);
+    needs.absorb(package.needs);
 }
 
 /// Makes it enough that one package works, for a command that may use any of them.

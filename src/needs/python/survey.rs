@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::activities::{self, Activity, ExpectedActivity};
 use super::checks::INTERPRETER_RULE;
 use super::choose::{Choice, ChosenPackage, Method};
 use super::files::{Forbidden, MAX_RECORD_BYTES, Unreadable, map_in_parallel};
@@ -17,8 +18,8 @@ use super::target::PythonTarget;
 use crate::backend::{self, Backend};
 use crate::loader::{LoadFailure, Process};
 use crate::model::{Impact, Problem, Step};
-use crate::needs::Setting;
 use crate::needs::process::load_failures;
+use crate::needs::{Needs, Setting};
 use crate::text::printable;
 
 /// What an environment's files say about its interpreter and its GPU packages.
@@ -29,6 +30,8 @@ pub(super) struct Survey {
     /// The problems of the interpreter, and of packages that could not be judged.
     pub problems: Vec<Problem>,
     pub packages: Vec<Package>,
+    /// What the program needs for the things that it does after its imports.
+    pub of_activities: Needs,
 }
 
 impl Survey {
@@ -43,8 +46,13 @@ impl Survey {
         let (major, minor) = installation.interpreter.version;
         let (process, problems) = start_interpreter(&installation);
         let interpreter = installation.interpreter.path.clone();
-        let mut survey =
-            Self { interpreter, version: format!("{major}.{minor}"), problems, packages: Vec::new() };
+        let mut survey = Self {
+            interpreter,
+            version: format!("{major}.{minor}"),
+            problems,
+            packages: Vec::new(),
+            of_activities: Needs::default(),
+        };
         if survey.problems.iter().any(Problem::is_failure) {
             return Ok(survey);
         }
@@ -66,6 +74,16 @@ impl Survey {
             Package::new(chosen, import, &gpu_users, setting)
         });
 
+        let compiles = |name: &String| ExpectedActivity {
+            activity: Activity::CompilesWithTriton,
+            is_certain: true,
+            reason: format!("{name} compiles kernels as it starts"),
+        };
+        let servers =
+            target.packages.iter().filter(|name| ["vllm", "sglang", "triton"].contains(&name.as_str()));
+        let expected: Vec<_> = servers.map(compiles).collect();
+        survey.of_activities = activities::read(&expected, &installation, &survey.packages, setting);
+
         let package_problems = survey.packages.iter_mut().flat_map(|package| &mut package.needs.problems);
         package_problems.chain(&mut survey.problems).for_each(escape_control_characters);
         Ok(survey)
@@ -74,7 +92,13 @@ impl Survey {
     /// Returns the little that is known where the interpreter is a script, and nothing leads to its packages.
     fn of_script(script: ScriptNotRun) -> Self {
         let problems = vec![describe_script(&script)];
-        Self { interpreter: script.0, version: "unknown".to_owned(), problems, packages: Vec::new() }
+        Self {
+            interpreter: script.0,
+            version: "unknown".to_owned(),
+            problems,
+            packages: Vec::new(),
+            of_activities: Needs::default(),
+        }
     }
 }
 
