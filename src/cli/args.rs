@@ -106,6 +106,12 @@ pub(crate) struct DoctorArgs {
     /// A Python environment or interpreter [default: that of python3; with --from, none]
     #[arg(long, value_name = "PATH")]
     pub python: Option<PathBuf>,
+    /// Only read the files of the active Python environment, and import none of its packages
+    #[arg(long, conflicts_with = "verify")]
+    pub quick: bool,
+    /// Import the GPU packages even of an environment that is not the active one, as with --python or --from
+    #[arg(long)]
+    pub verify: bool,
     /// The report's format
     #[arg(long, default_value = "text")]
     pub format: DoctorFormat,
@@ -247,7 +253,8 @@ pub(crate) struct HostList(pub Vec<String>);
 
 #[derive(Args)]
 pub(crate) struct LiveArgs {
-    /// Run a small kernel on each device that passes, and a small operation with each Python package
+    /// Run a small kernel on each device that passes, and a small operation with each Python package. With
+    /// --from, only import the packages
     #[arg(long)]
     pub verify: bool,
     /// Try again until the requirements are met, for at most this long

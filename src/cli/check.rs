@@ -13,10 +13,16 @@ use super::targets::TargetReader;
 use super::{live, machines, requirements};
 use crate::eval::{JudgedMachine, Unavailable};
 use crate::load::{Machine, is_empty};
+use crate::model::{Snapshot, TrialResults};
+use crate::needs::TargetKind;
 use crate::question::{Purpose, Question};
-use crate::session::Session;
+use crate::session::{Session, run_imports};
 
 pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
+    ensure!(
+        args.source.from.is_empty() || args.live.wait.is_none(),
+        "--wait needs the machine itself, not --from"
+    );
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
     let patience = live::Patience::new(&args.live, global);
     let mut reader = TargetReader {
@@ -26,8 +32,7 @@ pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
     if args.same_machine {
         reader.drivers_elsewhere = false;
     }
-    // `--verify` with `--from` is refused below, and no program may be run before that.
-    reader.is_verifying = args.live.verify && args.source.from.is_empty();
+    reader.is_verifying = args.live.verify;
     let questions = &requirements::load(&args.requirements, Purpose::Check, reader)?;
     let start_reports = || {
         let shown = (!global.quiet).then(|| (args.format, Destination::stdout()));
@@ -40,20 +45,34 @@ pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
         reports = start_reports()?;
         reports.add(&judged)?;
     } else {
-        ensure!(
-            !args.live.verify && args.live.wait.is_none(),
-            "--verify and --wait need the machine itself, not --from"
-        );
+        let imports =
+            if args.live.verify { import_packages(args, questions, global)? } else { TrialResults::new() };
         reports = start_reports()?;
-        judge_inputs(args, questions, global, &mut reports)?;
+        judge_inputs(args, questions, &imports, global, &mut reports)?;
     }
     Ok(reports.finish()?.outcome().into())
 }
 
-/// Judges the machines of `--from`, and adds those that `--expect` names and no input has.
+/// Does the part of `--verify` that needs no GPU, which is to import the Python packages. It is done once, here, for
+/// all the machines of `--from`.
+fn import_packages(args: &CheckArgs, questions: &[Question], global: &Global) -> Result<TrialResults> {
+    let has_python = |question: &Question| {
+        question.trials().next().is_some()
+            || question.targets.iter().any(|target| target.kind() == TargetKind::Python)
+    };
+    ensure!(
+        questions.iter().any(has_python) && !args.same_machine,
+        "--verify needs the machine itself to run kernels; with --from it only imports the packages of --python"
+    );
+    Ok(run_imports(&mut live::prober(global), questions))
+}
+
+/// Judges the machines of `--from`, and adds those that `--expect` names and no input has. The results of the `imports`
+/// count for each of them.
 fn judge_inputs(
     args: &CheckArgs,
     questions: &[Question],
+    imports: &TrialResults,
     global: &Global,
     reports: &mut Reports<'_>,
 ) -> Result<()> {
@@ -61,7 +80,7 @@ fn judge_inputs(
         let stale = || Unavailable::if_stale(&snapshot, args.fleet.max_age?, Timestamp::now());
         match unreadable.map(|unreadable| Unavailable::unreadable(unreadable.message)).or_else(stale) {
             Some(why) => JudgedMachine::unavailable(name, snapshot.taken_at, why, questions),
-            None => JudgedMachine::new(name, snapshot, questions),
+            None => JudgedMachine::new(name, Snapshot { trials: imports.clone(), ..snapshot }, questions),
         }
     };
     let mut paths = args.source.from.clone();

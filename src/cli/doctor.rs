@@ -1,9 +1,9 @@
 //! `gpugate doctor`: reports what is wrong with this machine, or with those of `--from`.
 
-use std::env;
 use std::path::PathBuf;
+use std::{env, slice};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::args::{DoctorArgs, DoctorFormat, Global};
 use super::exit::Exit;
@@ -12,16 +12,22 @@ use super::{live, machines};
 use crate::backend::BACKENDS;
 use crate::doctor::{self, Checkup, DoctorQuestions, Environment};
 use crate::load::Machine;
-use crate::model::Anonymizer;
+use crate::model::{Anonymizer, Snapshot, TrialResults};
 use crate::needs::Setting;
 use crate::needs::Target;
-use crate::needs::python::NoGpuPackage;
+use crate::needs::python::{NoGpuPackage, is_default_environment_active};
 use crate::render::Tally;
-use crate::session::{Plan, Prober, read_targets};
+use crate::session::{Plan, Prober, read_targets, run_imports};
+use crate::system::ThisMachine;
 
 pub(super) fn run(args: &DoctorArgs, global: &Global) -> Result<Exit> {
+    let is_live = args.source.from.is_empty();
+    ensure!(
+        is_live || !args.verify || args.python.is_some(),
+        "with --from, --verify imports the packages of an environment on this machine: name it with --python"
+    );
     let questions = DoctorQuestions::new()?;
-    let mut prober = args.source.from.is_empty().then(|| live::prober(global));
+    let mut prober = live::prober(global);
     let mut plan = match args.format {
         DoctorFormat::Markdown => {
             let is_full = false;
@@ -30,53 +36,139 @@ pub(super) fn run(args: &DoctorArgs, global: &Global) -> Result<Exit> {
         DoctorFormat::Text | DoctorFormat::Json => Plan::for_questions(questions.all()),
     };
     questions.shown_facts().into_iter().for_each(|named| plan.add_fact(named.table, named.fact));
-    let environment = environment(args, prober.as_mut().map(|prober| (prober, plan.clone())))?;
-    if let Some(Environment::Read(question)) = &environment {
+    let environment = environment(args, is_live.then(|| (&mut prober, plan.clone())))?;
+    let of_environment = environment.as_ref().and_then(Environment::question);
+    if let Some(question) = of_environment {
         plan.add_question(question);
     }
+    let to_import = of_environment.filter(|_| may_import(args));
+    let import = |prober: &mut Prober| {
+        to_import.map(|question| run_imports(prober, slice::from_ref(question))).unwrap_or_default()
+    };
 
-    let mut out = Destination::stdout();
-    let mut anonymizer =
-        (args.format == DoctorFormat::Markdown).then(|| anonymizer(args, environment.as_ref()));
-    let mut tally = Tally::default();
-    let mut take = |Machine { mut name, mut snapshot, .. }| {
-        if let Some(environment) = &environment {
-            environment.record_in(&mut snapshot);
+    let mut report = Report::new(args, global, &questions, environment.as_ref());
+    report.suggests_imports = to_import.is_none() && !args.quick;
+    if is_live {
+        let snapshot = prober.probe_with_evidence(&plan);
+        report.add(snapshot.machine.clone().unwrap_or_default(), snapshot, || import(&mut prober))?;
+    } else {
+        // The packages are imported once, and the results count for every machine.
+        let mut results = None;
+        let take = |Machine { name, snapshot, .. }| {
+            report.add(name, snapshot, || results.get_or_insert_with(|| import(&mut prober)).clone())
+        };
+        machines::each(&args.source.from, global, |machine| machine, take)?;
+    }
+    report.finish()
+}
+
+/// Tells whether the environment's packages may be imported. That runs their code, so without `--verify` it is done only
+/// for the user's own active environment.
+fn may_import(args: &DoctorArgs) -> bool {
+    args.verify || (!args.quick && args.python.is_none() && is_default_environment_active(&ThisMachine))
+}
+
+/// The report on all the machines, which is written as they come.
+struct Report<'a> {
+    format: DoctorFormat,
+    is_quiet: bool,
+    questions: &'a DoctorQuestions,
+    environment: Option<&'a Environment>,
+    /// Whether to say that `--verify` would import the packages.
+    suggests_imports: bool,
+    /// There is one only for a bug report.
+    anonymizer: Option<Anonymizer>,
+    out: Destination,
+    tally: Tally,
+}
+
+impl<'a> Report<'a> {
+    fn new(
+        args: &DoctorArgs,
+        global: &Global,
+        questions: &'a DoctorQuestions,
+        environment: Option<&'a Environment>,
+    ) -> Self {
+        Self {
+            format: args.format,
+            is_quiet: global.quiet,
+            questions,
+            environment,
+            suggests_imports: false,
+            anonymizer: (args.format == DoctorFormat::Markdown).then(|| anonymizer(args, environment)),
+            out: Destination::stdout(),
+            tally: Tally::default(),
         }
-        if let Some(anonymizer) = &mut anonymizer {
-            let stand_in = format!("anonymous-{}", tally.total() + 1);
+    }
+
+    /// Adds one machine. `import` gives the results of importing the packages. That takes seconds, so the text first
+    /// shows all that is known without them.
+    fn add(&mut self, name: String, snapshot: Snapshot, import: impl FnOnce() -> TrialResults) -> Result<()> {
+        let is_first = self.tally.total() == 0;
+        self.write(match self.format {
+            DoctorFormat::Json if is_first => doctor::JSON_OPENING,
+            DoctorFormat::Json => ",\n",
+            _ if is_first => "",
+            _ => "\n",
+        })?;
+        if self.format == DoctorFormat::Text {
+            return self.add_as_text(&name, snapshot, import);
+        }
+        let (checkup, snapshot) = self.examine(&name, Snapshot { trials: import(), ..snapshot });
+        self.tally.add(checkup.outcome());
+        self.write(&match self.format {
+            DoctorFormat::Markdown => doctor::markdown(&checkup, &snapshot),
+            _ => doctor::json_result(&checkup).to_string(),
+        })
+    }
+
+    fn add_as_text(
+        &mut self,
+        name: &str,
+        snapshot: Snapshot,
+        import: impl FnOnce() -> TrialResults,
+    ) -> Result<()> {
+        let colour = self.out.has_colour();
+        let (from_files, _) = self.examine(name, snapshot.clone());
+        self.write(&doctor::opening_text(&from_files, colour))?;
+        self.out.with(|out| out.flush())?;
+        let trials = import();
+        let with_imports =
+            (!trials.is_empty()).then(|| self.examine(name, Snapshot { trials, ..snapshot }).0);
+        let complete = with_imports.as_ref().unwrap_or(&from_files);
+        self.tally.add(complete.outcome());
+        self.write(&doctor::closing_text(&from_files, complete, colour))
+    }
+
+    /// Examines a machine together with the environment. Returns the result, and the snapshot that it rests on.
+    fn examine(&mut self, name: &str, mut snapshot: Snapshot) -> (Checkup, Snapshot) {
+        if let Some(environment) = self.environment {
+            environment.record_in(&mut snapshot);
+            snapshot
+                .remarks
+                .extend(environment.remark_on_skipped_imports().filter(|_| self.suggests_imports));
+        }
+        let mut name = name.to_owned();
+        if let Some(anonymizer) = &mut self.anonymizer {
+            let stand_in = format!("anonymous-{}", self.tally.total() + 1);
             snapshot.anonymize(anonymizer, &name, &stand_in);
             doctor::shorten_for_bug_report(&mut snapshot);
             name = stand_in;
         }
-        let checkup = Checkup::of(&questions, name, &snapshot);
-        let is_first = tally.total() == 0;
-        let (lead, report) = match args.format {
-            DoctorFormat::Json => (
-                if is_first { doctor::JSON_OPENING } else { ",\n" },
-                doctor::json_result(&checkup).to_string(),
-            ),
-            DoctorFormat::Text => {
-                (if is_first { "" } else { "\n" }, doctor::text(&checkup, out.has_colour()))
-            }
-            DoctorFormat::Markdown => {
-                (if is_first { "" } else { "\n" }, doctor::markdown(&checkup, &snapshot))
-            }
-        };
-        tally.add(checkup.outcome());
-        if global.quiet { Ok(()) } else { out.with(|out| write!(out, "{lead}{report}")) }
-    };
-    if let Some(mut prober) = prober {
-        let snapshot = prober.probe_with_evidence(&plan);
-        take(Machine { name: snapshot.machine.clone().unwrap_or_default(), snapshot, unreadable: None })?;
-    } else {
-        machines::each(&args.source.from, global, |machine| machine, take)?;
+        (Checkup::of(self.questions, name, &snapshot), snapshot)
     }
-    if args.format == DoctorFormat::Json && !global.quiet {
-        out.with(|out| out.write_all(doctor::json_closing(tally.outcome()).as_bytes()))?;
+
+    fn write(&mut self, text: &str) -> Result<()> {
+        if self.is_quiet { Ok(()) } else { self.out.with(|out| out.write_all(text.as_bytes())) }
     }
-    out.finish()?;
-    Ok(tally.outcome().into())
+
+    fn finish(mut self) -> Result<Exit> {
+        if self.format == DoctorFormat::Json {
+            self.write(&doctor::json_closing(self.tally.outcome()))?;
+        }
+        self.out.finish()?;
+        Ok(self.tally.outcome().into())
+    }
 }
 
 /// The anonymizer for a bug report. It is told of the folders that the environment's problems may name.
@@ -107,7 +199,12 @@ fn environment(args: &DoctorArgs, live: Option<(&mut Prober, Plan)>) -> Result<O
         return Ok(None);
     }
     let target = Target::python(args.python.clone(), Vec::new());
-    let setting = Setting { drivers_elsewhere: live.is_none(), ..Setting::on_this_machine() };
+    let setting = Setting {
+        drivers_elsewhere: live.is_none(),
+        is_verifying: args.verify,
+        only_imports: true,
+        ..Setting::on_this_machine()
+    };
     let is_active = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| env::var_os(name).is_some());
     match read_targets(&[(&target, setting)], live).remove(0) {
         Ok(needs) => Ok(Some(Environment::of(target, needs))),

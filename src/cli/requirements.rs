@@ -136,12 +136,27 @@ fn check_waivers(flags: &[String], questions: &[Question]) -> Result<()> {
     let ids: BTreeSet<String> = questions.iter().flat_map(Question::rule_ids).collect();
     if let Some(unknown) = flags.iter().find(|id| !ids.contains(id.trim())) {
         let known: Vec<&str> = ids.iter().map(String::as_str).collect();
-        match closest(unknown, known.iter().copied()) {
-            Some(meant) => bail!("--waive: there is no rule `{unknown}`; did you mean `{meant}`?"),
-            None => bail!("--waive: there is no rule `{unknown}`; the rules are: {}", known.join(", ")),
-        }
+        let advice = match &near_rules(unknown.trim(), &known)[..] {
+            [] => format!("the rules are: {}", known.join(", ")),
+            [meant] => format!("did you mean `{meant}`?"),
+            [meant, others @ ..] => format!("did you mean `{meant}`? Near it are: {}", others.join(", ")),
+        };
+        bail!("--waive: there is no rule `{unknown}`; {advice}");
     }
     Ok(())
+}
+
+/// Lists the `known` ids that someone who typed an unknown one may have meant, the likeliest first.
+///
+/// After the one that is spelt most like it come those that contain it, as `python.torch.build` contains `torch`, and
+/// those that differ from it only in the last part.
+fn near_rules<'a>(typed: &str, known: &[&'a str]) -> Vec<&'a str> {
+    let group_of = |id: &str| id.rsplit_once('.').map(|(group, _)| group.to_owned());
+    let spelt_alike = closest(typed, known.iter().copied());
+    let is_related =
+        |id: &&str| id.contains(typed) || group_of(typed).is_some_and(|group| Some(group) == group_of(id));
+    let related = known.iter().copied().filter(is_related).filter(|id| Some(*id) != spelt_alike);
+    spelt_alike.into_iter().chain(related).collect()
 }
 
 /// The ids that `--waive` and `GPUGATE_WAIVE` name.

@@ -4,9 +4,7 @@ use super::gpus::{self, Gpu};
 use super::problems;
 use super::questions::{BackendAnswers, DoctorQuestions};
 use crate::eval::Outcome;
-use crate::model::{
-    Cause, Explanation, Facts, Impact, Inventory, Problem, ReportedPackage, Snapshot, Status,
-};
+use crate::model::{Facts, Inventory, Problem, ReportedPackage, Snapshot, Status};
 
 /// What `doctor` found on one machine.
 pub(crate) struct Checkup {
@@ -19,7 +17,7 @@ pub(crate) struct Checkup {
     pub(super) packages: Vec<ReportedPackage>,
     /// The title of a program or toolkit, with its versions that would run.
     pub(super) runnable: Vec<(&'static str, Vec<&'static str>)>,
-    problems: Vec<Problem>,
+    pub(super) problems: Vec<Problem>,
 }
 
 impl Checkup {
@@ -42,20 +40,9 @@ impl Checkup {
         Outcome::of_problems(&self.problems)
     }
 
-    /// The problems of this `impact` that are of a well-known kind.
-    pub(super) fn causes(&self, impact: Impact) -> Vec<Cause> {
-        self.problems
-            .iter()
-            .filter(|problem| problem.impact == impact)
-            .filter_map(Problem::to_cause)
-            .collect()
-    }
-
-    /// The problems of this `impact` that are of no well-known kind.
-    pub(super) fn explanations(&self, impact: Impact) -> Vec<Explanation> {
-        let others =
-            self.problems.iter().filter(|problem| problem.impact == impact && problem.cause.is_none());
-        others.cloned().map(Explanation::of).collect()
+    /// The problems that it has, and the `other` checkup has not.
+    pub(super) fn problems_beyond(&self, other: &Self) -> Vec<Problem> {
+        self.problems.iter().filter(|problem| !other.problems.contains(problem)).cloned().collect()
     }
 
     /// The sentence that ends the report.

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use crate::eval::{BackendVerdict, Finding, FindingKind, Outcome, Severity, evaluate};
-use crate::model::{DriverAction, DriverOwner, DriverStep, ReportedError, Snapshot, Status, cause};
+use crate::model::{
+    DriverAction, DriverOwner, DriverStep, MachineRemark, ReportedError, Snapshot, Status, TrialResult, cause,
+};
 use crate::needs::{Needs, Target};
 use crate::profile::{NamedTarget, Profile};
 use crate::question::{Options, Question, ReadTarget};
@@ -29,13 +31,26 @@ impl Environment {
         Self::Read(Box::new(Question::new(Profile::empty("python"), vec![read], Options::default())))
     }
 
-    /// Adds the environment's packages and problems to the snapshot of the machine that it is judged on.
+    /// The question of whether it works, if it was read.
+    pub fn question(&self) -> Option<&Question> {
+        if let Self::Read(question) = self { Some(question) } else { None }
+    }
+
+    /// Says that its packages could be imported, and have not been, if that is so.
+    pub fn remark_on_skipped_imports(&self) -> Option<MachineRemark> {
+        let remark = "The packages were not imported. To find errors in their Python code, add --verify.";
+        self.question()?.trials_worth_running().next().map(|_| remark.into())
+    }
+
+    /// Adds the environment's packages and problems to the snapshot of the machine that it is judged on. The
+    /// results of any imports have to be in that snapshot already.
     pub fn record_in(&self, snapshot: &mut Snapshot) {
         match self {
             Self::Read(question) => {
                 snapshot.packages = question.needs().flat_map(|needs| needs.packages.clone()).collect();
                 snapshot.errors.retain(|error| error.kind != ReportedError::FOUND);
                 record_verdict(question, snapshot);
+                snapshot.remarks.extend(remark_on_imports(question, snapshot));
             }
             Self::WithoutGpuPackages(remark) => snapshot.remarks.push(remark.as_str().into()),
             Self::Unreadable(reason) => {
@@ -80,6 +95,14 @@ fn record_verdict(question: &Question, snapshot: &mut Snapshot) {
             .remarks
             .push(hint.as_ref().map_or(message.clone(), |hint| format!("{message}. {hint}")).into());
     }
+}
+
+/// Names the packages whose import has succeeded, if there are any.
+fn remark_on_imports(question: &Question, snapshot: &Snapshot) -> Option<MachineRemark> {
+    let imported =
+        question.trials().filter(|trial| snapshot.trials.get(&trial.command()) == Some(&TrialResult::Passed));
+    let titles: Vec<&str> = imported.map(|trial| trial.title.as_str()).collect();
+    (!titles.is_empty()).then(|| format!("Imported without an error: {}", titles.join(", ")).into())
 }
 
 /// The error for a backend that the environment needs, and that lists no device.

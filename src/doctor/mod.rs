@@ -17,4 +17,6 @@ pub(crate) use environment::Environment;
 pub(crate) use questions::DoctorQuestions;
 #[cfg(feature = "_web")]
 pub(crate) use report::for_page;
-pub(crate) use report::{JSON_OPENING, json_closing, json_result, markdown, shorten_for_bug_report, text};
+pub(crate) use report::{
+    JSON_OPENING, closing_text, json_closing, json_result, markdown, opening_text, shorten_for_bug_report,
+};

@@ -11,7 +11,7 @@ use super::checkup::Checkup;
 use super::gpus::Gpu;
 use crate::backend;
 use crate::eval::Outcome;
-use crate::model::{Cause, Explanation, Impact, Reading, ReportedPackage, Snapshot, Value, bytes};
+use crate::model::{Cause, Explanation, Impact, Problem, Reading, ReportedPackage, Snapshot, Value, bytes};
 use crate::render::{verdict_word, word_style};
 use crate::text::printable;
 
@@ -26,7 +26,28 @@ pub(crate) const JSON_OPENING: &str = "{\"schema\":1,\"results\":[\n";
 type Line = (&'static str, String);
 
 /// Writes the report as text for people.
-pub(crate) fn text(checkup: &Checkup, colour: bool) -> String {
+fn text(checkup: &Checkup, colour: bool) -> String {
+    opening_text(checkup, colour) + &closing_text(checkup, checkup, colour)
+}
+
+/// Writes the text without its verdict. It can be shown while the packages are still being imported.
+pub(crate) fn opening_text(checkup: &Checkup, colour: bool) -> String {
+    body_lines(checkup).into_iter().map(|line| write_line(line, colour)).collect()
+}
+
+/// Writes the rest of a text whose opening was written for the `shown` checkup: the problems that are new in the
+/// `complete` one, and the verdict.
+pub(crate) fn closing_text(shown: &Checkup, complete: &Checkup, colour: bool) -> String {
+    let mut lines = problem_lines(&complete.problems_beyond(shown));
+    let settled =
+        shown.problems_beyond(complete).into_iter().filter(|problem| problem.impact == Impact::Unknown);
+    lines
+        .extend(settled.map(|problem| ("note", format!("The import has settled this: {}", problem.message))));
+    lines.push((verdict_word(complete.outcome()), complete.summary().to_owned()));
+    lines.into_iter().map(|line| write_line(line, colour)).collect()
+}
+
+fn body_lines(checkup: &Checkup) -> Vec<Line> {
     let mut lines: Vec<Line> = vec![("Machine", checkup.machine.clone())];
     lines.extend(checkup.system.clone().map(|system| ("OS", system)));
     lines.extend(checkup.gpus.iter().map(|gpu| ("GPU", describe_gpu(gpu))));
@@ -41,17 +62,34 @@ pub(crate) fn text(checkup: &Checkup, colour: bool) -> String {
             .iter()
             .map(|(title, versions)| ("Can run", format!("{title} {}", versions.join(", ")))),
     );
+    lines.extend(problem_lines(&checkup.problems));
+    lines
+}
+
+/// Words some problems and their fixes, the gravest first.
+fn problem_lines(problems: &[Problem]) -> Vec<Line> {
+    let mut lines = Vec::new();
     for (label, impact) in
         [("PROBLEM", Impact::Failure), ("UNDECIDED", Impact::Unknown), ("note", Impact::Note)]
     {
-        add_causes(&mut lines, label, &checkup.causes(impact));
-        for Explanation { message, hint } in checkup.explanations(impact) {
+        add_causes(&mut lines, label, &causes(problems, impact));
+        for Explanation { message, hint } in explanations(problems, impact) {
             lines.push((label, message));
             lines.extend(hint.map(|hint| ("  fix", hint)));
         }
     }
-    lines.push((verdict_word(checkup.outcome()), checkup.summary().to_owned()));
-    lines.into_iter().map(|line| write_line(line, colour)).collect()
+    lines
+}
+
+/// The problems of this `impact` that are of a well-known kind.
+fn causes(problems: &[Problem], impact: Impact) -> Vec<Cause> {
+    problems.iter().filter(|problem| problem.impact == impact).filter_map(Problem::to_cause).collect()
+}
+
+/// The problems of this `impact` that are of no well-known kind.
+fn explanations(problems: &[Problem], impact: Impact) -> Vec<Explanation> {
+    let others = problems.iter().filter(|problem| problem.impact == impact && problem.cause.is_none());
+    others.cloned().map(Explanation::of).collect()
 }
 
 fn write_line((label, value): Line, colour: bool) -> String {
@@ -162,18 +200,19 @@ pub(crate) fn json_result(checkup: &Checkup) -> serde_json::Value {
     let drivers = checkup.drivers.iter().map(|(api, state)| json!({ "api": api, "state": state }));
     let runnable =
         checkup.runnable.iter().map(|(name, versions)| json!({ "name": name, "versions": versions }));
-    let causes = [checkup.causes(Impact::Failure), checkup.causes(Impact::Unknown)].concat();
+    let with_cause =
+        [causes(&checkup.problems, Impact::Failure), causes(&checkup.problems, Impact::Unknown)].concat();
     json!({
         "machine": checkup.machine,
         "verdict": checkup.outcome(),
         "summary": checkup.summary(),
-        "causes": causes,
+        "causes": with_cause,
         "gpus": checkup.gpus,
         "drivers": drivers.collect::<Vec<_>>(),
         "packages": checkup.packages,
         "can_run": runnable.collect::<Vec<_>>(),
-        "undecided": checkup.explanations(Impact::Unknown),
-        "notes": checkup.explanations(Impact::Note),
+        "undecided": explanations(&checkup.problems, Impact::Unknown),
+        "notes": explanations(&checkup.problems, Impact::Note),
     })
 }
 
@@ -188,7 +227,7 @@ pub(crate) fn for_page(checkup: &Checkup) -> serde_json::Value {
     let mut result = json_result(checkup);
     result["system"] = json!(checkup.system);
     // `causes` starts with the failures, and this is how many of them there are.
-    result["certain"] = json!(checkup.causes(Impact::Failure).len());
+    result["certain"] = json!(causes(&checkup.problems, Impact::Failure).len());
     for (position, gpu) in checkup.gpus.iter().enumerate() {
         result["gpus"][position]["details"] = json!(details_of(gpu));
     }

@@ -131,11 +131,17 @@ fn unmet_need(judge: &Judge<'_>, need: &DeviceNeed, verdict: &BackendVerdict) ->
 }
 
 fn trial_finding(trial: &Trial, result: &TrialResult) -> Finding {
-    let (rule, subject) = (trial.rule.clone(), &trial.subject);
+    let (rule, subject) = (trial.rule.clone(), trial.subject());
     let finding = match result {
         TrialResult::Passed => return Finding::note(rule, format!("{subject} succeeded")),
+        TrialResult::Failed(reason) if (trial.may_fail_only_here)(reason) => {
+            let message =
+                format!("{subject} failed here, perhaps only for want of a driver or a GPU: {reason}");
+            Finding::new(rule, Outcome::Unknown, message).with_fix("Run --verify on the machine itself.")
+        }
         TrialResult::Failed(reason) => {
-            Finding::new(rule, Outcome::Fail, format!("{subject} failed: {reason}"))
+            let message = format!("{subject} failed: {reason}");
+            Finding { fix: trial.fix_for(reason), ..Finding::new(rule, Outcome::Fail, message) }
         }
         TrialResult::Undecided(what_happened) => {
             Finding::new(rule, Outcome::Unknown, format!("{subject} {what_happened}"))

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::judge::Judge;
 use super::unavailable::Unavailable;
 use super::verdict::{BackendVerdict, Outcome, Verdict};
-use super::{advice, backends, causes, host, outcome};
+use super::{advice, backends, causes, host, outcome, waivers};
 use crate::model::Snapshot;
 use crate::question::{Purpose, Question};
 
@@ -22,8 +22,11 @@ fn decide(question: &Question, snapshot: &Snapshot) -> Verdict {
     let judge = Judge::new(question, snapshot);
     let backends: Vec<BackendVerdict> =
         question.requirements().iter().map(|requirement| backends::judge(&judge, requirement)).collect();
-    let findings = host::findings(&judge, &backends);
+    let mut findings = host::findings(&judge, &backends);
     let (outcome, summary) = outcome::of_machine(&judge, &findings, &backends);
+    if outcome != Outcome::Pass {
+        findings.extend(waivers::notes_on_idle_waivers(&judge, &findings, &backends));
+    }
     Verdict { outcome, summary, findings, causes: Vec::new(), backends }
 }
 

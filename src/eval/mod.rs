@@ -35,6 +35,7 @@ mod selection;
 
 mod host;
 mod outcome;
+mod waivers;
 
 mod advice;
 mod causes;

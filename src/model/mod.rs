@@ -36,7 +36,9 @@ pub(crate) use remark::MachineRemark;
 pub(crate) use reported::{ReportedError, ReportedPackage};
 pub(crate) use rounded::Decimal;
 pub use snapshot::Snapshot;
-pub(crate) use snapshot::{Device, Inventory, KernelTest, Link, MAX_DEVICES, Platform, Status, TrialResult};
+pub(crate) use snapshot::{
+    Device, Inventory, KernelTest, Link, MAX_DEVICES, Platform, Status, TrialResult, TrialResults,
+};
 pub(crate) use subject::Subject;
 pub(crate) use symptoms::Symptoms;
 pub(crate) use table::{FactRef, Facts, Reading, Table};

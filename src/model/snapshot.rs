@@ -38,8 +38,11 @@ pub struct Snapshot {
     /// The errors in a pasted report that bear on a verdict or explain one.
     pub(crate) errors: Vec<ReportedError>,
     /// What came of each command that `--verify` ran to try a program. These are never stored.
-    pub(crate) trials: BTreeMap<Vec<String>, TrialResult>,
+    pub(crate) trials: TrialResults,
 }
+
+/// The results of trials, each under its command.
+pub(crate) type TrialResults = BTreeMap<Vec<String>, TrialResult>;
 
 /// What came of running a command to try a program.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

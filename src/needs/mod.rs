@@ -21,4 +21,4 @@ pub(crate) use found::{DeviceNeed, HostDemand, Needs, OtherBuilds, ShownProblem}
 pub(crate) use program::ProgramNeeds;
 pub(crate) use setting::Setting;
 pub(crate) use target::{BuildFile, Target, TargetKind};
-pub(crate) use trial::Trial;
+pub(crate) use trial::{Trial, TrialKind};

@@ -20,6 +20,8 @@ pub(crate) struct Setting<'a> {
     pub is_guess: bool,
     /// Whether the user allows the target to be run, as with `--verify`.
     pub is_verifying: bool,
+    /// Whether the trials only import each package, and compute nothing on a GPU, as `doctor` wants them.
+    pub only_imports: bool,
     /// The interpreter of the command that `run` is about to start, if that is a Python command.
     pub launched_python: Option<&'a Path>,
     /// Announces the backends that the target will probably need, so that their drivers start while the files are
@@ -36,6 +38,7 @@ impl<'a> Setting<'a> {
             drivers_elsewhere: false,
             is_guess: false,
             is_verifying: false,
+            only_imports: false,
             launched_python: None,
             expect: &|_| {},
         }

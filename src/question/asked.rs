@@ -156,6 +156,21 @@ impl Question {
         self.needs().flat_map(|needs| &needs.trials)
     }
 
+    /// The trials that would not just repeat a failure which the files have shown, and which is not waived.
+    pub fn trials_worth_running(&self) -> impl Iterator<Item = &Trial> {
+        self.needs().flat_map(|needs| {
+            let failures = needs.problems.iter().filter(|problem| problem.is_failure());
+            let failed_rules: Vec<&String> = failures
+                .filter_map(|problem| problem.rule.as_ref())
+                .filter(|rule| !self.waives(rule))
+                .collect();
+            needs
+                .trials
+                .iter()
+                .filter(move |trial| !trial.presupposes.iter().any(|rule| failed_rules.contains(&rule)))
+        })
+    }
+
     /// Whether a target is a program or a Python environment, which has to start. Of a mere binary,
     /// the question asks only whether its GPU code loads.
     pub fn is_about_starting(&self) -> bool {

@@ -13,3 +13,4 @@ pub(crate) use judge::Session;
 pub(crate) use plan::Plan;
 pub(crate) use prober::Prober;
 pub(crate) use targets::read_targets;
+pub(crate) use verify::run_imports;

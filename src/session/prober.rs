@@ -190,6 +190,11 @@ impl Prober {
         self.workers.run(vec![task], self.timeout).remove(0)
     }
 
+    /// Runs `tasks` side by side, with a whole timeout of their own.
+    pub(super) fn run_together(&mut self, tasks: Vec<Task>) -> Vec<Answer> {
+        self.workers.run(tasks, self.timeout)
+    }
+
     /// Adds what the system shows of GPUs and drivers. Opening a device node can hang, like a driver.
     pub(super) fn gather_evidence(&mut self, snapshot: &mut Snapshot) {
         let system_task = Task::new(&Job::SystemEvidence, "the GPU device nodes".to_owned());

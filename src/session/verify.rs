@@ -1,13 +1,19 @@
 //! `--verify`: runs kernels on the devices that pass, and the trials of the targets, each in a child process.
 
+use std::collections::BTreeSet;
+
 use super::jobs::Job;
 use super::prober::Prober;
 use crate::backend::{self, Backend, DevicePlace, TestKernel};
 use crate::eval::{BackendVerdict, JudgedMachine, Outcome};
-use crate::model::{Device, Facts, Status, TrialResult};
+use crate::model::{Device, Facts, Status, TrialResult, TrialResults};
+use crate::needs::Trial;
 use crate::profile::Requirement;
 use crate::question::Question;
 use crate::worker::{Answer, Ending, Task};
+
+/// How many imports run side by side. A framework takes most of a gigabyte as it is imported.
+const MOST_IMPORTS_AT_ONCE: usize = 8;
 
 /// Runs the test kernels, and adds their results to the snapshot's devices. The verdicts are then out of date.
 pub(super) fn run_kernels(prober: &mut Prober, questions: &[Question], judged: &mut JudgedMachine) {
@@ -91,10 +97,33 @@ pub(super) fn run_trials(prober: &mut Prober, questions: &[Question], judged: &m
         }
         // Trials run one at a time. Side by side they would compete for a GPU's memory, or for a GPU that admits only
         // one process.
-        let answer = prober.run_alone(Task::new(&Job::Trial(command.clone()), trial.subject.clone()));
-        let result = answer.last.as_deref().and_then(|json| serde_json::from_str(json).ok());
-        let result =
-            result.unwrap_or_else(|| TrialResult::Undecided(answer.ending.fault().unwrap_or_default()));
-        judged.snapshot.trials.insert(command, result);
+        let answer = prober.run_alone(task_of(trial));
+        judged.snapshot.trials.insert(command, result_of(&answer));
     }
+}
+
+/// Runs the trials of `questions` whose targets were read so that each trial is only an import. Those compute nothing on
+/// a GPU, so they run side by side. An import that the files already show to fail is left out.
+pub(crate) fn run_imports(prober: &mut Prober, questions: &[Question]) -> TrialResults {
+    let mut trials: Vec<&Trial> = questions.iter().flat_map(Question::trials_worth_running).collect();
+    // Several profiles may name one environment.
+    let mut commands = BTreeSet::new();
+    trials.retain(|trial| commands.insert(trial.command()));
+    let mut results = TrialResults::new();
+    for batch in trials.chunks(MOST_IMPORTS_AT_ONCE) {
+        let answers = prober.run_together(batch.iter().copied().map(task_of).collect());
+        results
+            .extend(batch.iter().zip(answers).map(|(trial, answer)| (trial.command(), result_of(&answer))));
+    }
+    results
+}
+
+fn task_of(trial: &Trial) -> Task {
+    Task::new(&Job::Trial(trial.command()), trial.subject())
+}
+
+/// Reads the result of a trial from a child's answer. It is undecided if the child crashed or ran out of time.
+fn result_of(answer: &Answer) -> TrialResult {
+    let sent = answer.last.as_deref().and_then(|json| serde_json::from_str(json).ok());
+    sent.unwrap_or_else(|| TrialResult::Undecided(answer.ending.fault().unwrap_or_default()))
 }

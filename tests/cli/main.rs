@@ -58,6 +58,7 @@ mod pyproject;
 mod python;
 mod python_damage;
 mod python_hints;
+mod python_imports;
 mod python_recipes;
 mod python_scripts;
 mod reported_errors;

@@ -128,8 +128,8 @@ fn a_profile_names_an_environment_or_takes_the_one_behind_python3() {
 fn a_package_without_a_recipe_fails_only_for_what_it_imports() {
     let venv = Venv::new(Sandbox::new());
     install_plain_package(&venv, "site");
-    venv.library("gone/libmpi.so.40", "", "");
-    venv.module("site/fast/cluster.abi3.so", "", "gone/libmpi.so.40 site/fast.libs/libcudart.so.13");
+    venv.library("gone/libcluster.so.40", "", "");
+    venv.module("site/fast/cluster.abi3.so", "", "gone/libcluster.so.40 site/fast.libs/libcudart.so.13");
     venv.record("fast-1.0", "fast", &[]);
     assert!(venv.imports("fast"));
     venv.check(&[]).exits(0).says("may do without");
@@ -141,7 +141,7 @@ fn a_package_without_a_recipe_fails_only_for_what_it_imports() {
     venv.on(&cuda_machine(&[gpu("NVIDIA H100", "9.0", 80)]));
     venv.write("site/fast/__init__.py", "from . import (\n    core,\n    cluster,\n)\n");
     assert!(!venv.imports("fast"));
-    venv.fails("library-missing", &[]).says("libmpi.so.40");
+    venv.fails("library-missing", &[]).says("libcluster.so.40");
     venv.check(&["--waive", "python.fast.libraries"]).exits(0);
 }
 
@@ -257,8 +257,8 @@ fn damage_gets_a_clear_answer() {
 fn a_package_past_a_limit_is_unknown() {
     let venv = Venv::new(Sandbox::new());
     install_plain_package(&venv, "site");
-    venv.library("gone/libmpi.so.40", "", "");
-    venv.module("site/fast/cluster.abi3.so", "", "gone/libmpi.so.40 site/fast.libs/libcudart.so.13");
+    venv.library("gone/libcluster.so.40", "", "");
+    venv.module("site/fast/cluster.abi3.so", "", "gone/libcluster.so.40 site/fast.libs/libcudart.so.13");
     venv.record("fast-1.0", "fast", &[]).write("site/fast/__init__.py", "from . import m0\n");
     for number in 0..4100 {
         venv.write(&format!("site/fast/m{number}.py"), format!("from . import m{}", number + 1));
@@ -393,4 +393,21 @@ fn of_an_environment_for_windows_only_the_build_is_known() {
     venv.write("env/Lib/site-packages/torch/version.py", "cuda = '13.0'\r\n");
     venv.check(&[]).exits(3).says("libraries gpugate cannot follow");
     venv.write("env/Lib/site-packages/torch/version.py", "cuda = None\r\n").fails("cpu-only-build", &[]);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_waiver_that_misses_its_aim_names_the_near_rules() {
+    let venv = with_torch();
+    venv.shell("rm site/nvidia/nccl/lib/*").exits(0);
+    for unknown in ["python.torch.loading", "torch"] {
+        venv.check(&["--waive", unknown]).exits(2).complains("no rule").complains("python.torch.libraries");
+    }
+    venv.check(&["--waive", "python.torch.build"])
+        .exits(1)
+        .says("waiving python.torch.build changes nothing here")
+        .says("python.torch.libraries is not met");
+    venv.check(&["--waive", "python.torch.build,python.torch.libraries"])
+        .exits(0)
+        .never_says("changes nothing");
 }

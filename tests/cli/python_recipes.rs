@@ -337,3 +337,63 @@ fn an_extension_needs_the_functions_that_it_takes_from_the_other_machines_driver
     venv.on(&node("n", "13.0")).check(&["--strict"]).exits(0);
     venv.on(&node("n", "12.9")).check(&[]).exits(1).says("cuCtxSynchronize_v2, which came with CUDA 13.0");
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn paddle_opens_cudnn_and_cublas_by_names_without_a_number_unless_it_uses_wheels() {
+    let venv = empty_venv();
+    let version = "cuda_version     = '11.8'\ncudnn_version    = '8.6.0'\n";
+    venv.module("site/paddle/base/libpaddle.so", &gpu_code(), "").write("site/paddle/__init__.py", "");
+    venv.write("site/paddle/version/__init__.py", version).record("paddlepaddle_gpu-2.6.2", "paddle", &[]);
+    venv.library("kit/libcudnn.so.8.9.7", "", "").library("kit/libcudnn.so.9.1.0", "", "");
+    let venv = venv.env("LD_LIBRARY_PATH", "kit");
+    venv.fails("library-missing", &[]).says("needs libcudnn.so,").says("Install cuDNN 8 for CUDA 11");
+    venv.shell("ln -s libcudnn.so.8.9.7 kit/libcudnn.so").exits(0);
+    venv.fails("library-missing", &[]).says("needs libcublas.so,");
+    venv.library("kit/libcublas.so", "", "").check(&["--strict"]).exits(0).says("2.6.2 (CUDA 11.8)");
+    venv.run(&["check", "--python", "env", "--package", "paddlepaddle-gpu"]).exits(1);
+    venv.shell("ln -sf libcudnn.so.9.1.0 kit/libcudnn.so").exits(0);
+    venv.check(&[]).exits(3).says("is version 9.1.0");
+
+    venv.write("site/paddle/version/__init__.py", format!("{version}with_pip_cuda_libraries = 'ON'\n"));
+    venv.fails("library-missing", &[]).says("libcudnn.so.8");
+    venv.library("site/nvidia/cudnn/lib/libcudnn.so.8", "", "");
+    venv.library("site/nvidia/cublas/lib/libcublas.so.11", "", "").check(&[]).exits(0);
+
+    venv.write("site/paddle/version/__init__.py", "cuda_version = 'False'\n");
+    venv.record("paddlepaddle-2.6.2", "paddle", &[]).fails("package-conflict", &[]).says("overwrote");
+    venv.shell("rm -r site/paddlepaddle_gpu*").exits(0);
+    venv.fails("cpu-only-build", &[]).says("paddlepaddle-gpu");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn torchcodec_needs_one_release_of_ffmpeg() {
+    let venv = empty_venv().with_torch();
+    for release in [6, 7] {
+        let (ffmpeg, core) = (
+            format!("ffmpeg{release}/libavcodec.so.9{release}"),
+            format!("site/torchcodec/libtorchcodec_core{release}.so"),
+        );
+        venv.library(&ffmpeg, "", "").library(
+            &core,
+            "",
+            &format!("site/torch/lib/libtorch_cuda.so {ffmpeg}"),
+        );
+        venv.library(&format!("site/torchcodec/libtorchcodec_custom_ops{release}.so"), "", &core);
+    }
+    venv.write("site/torchcodec/__init__.py", "").write("site/torchcodec/_core/ops.py", "");
+    venv.record("torchcodec-0.7.0", "torchcodec", &[]);
+    venv.fails("library-missing", &[]).says("FFmpeg's shared libraries").says("from 6 to 7");
+    let with_ffmpeg_6 =
+        || venv.shell("LD_LIBRARY_PATH=ffmpeg6 gpugate check --python env --from machine.json --strict");
+    with_ffmpeg_6().exits(0);
+
+    venv.write("site/torchcodec/_core/ops.py", "_FFMPEG_AVAILABLE = False\n");
+    venv.check(&[]).exits(0).says("WARNING python: torchcodec 0.7.0 needs FFmpeg's");
+    venv.check(&["--package", "torchcodec"]).exits(3).says("when it decodes video or audio");
+
+    let for_old_torch = "extern int _ZN3c103oldEv; int *used = &_ZN3c103oldEv;";
+    venv.library("site/torchcodec/libtorchcodec_custom_ops6.so", for_old_torch, "");
+    with_ffmpeg_6().exits(1).says("does not fit torch");
+}

@@ -22,7 +22,7 @@ fn looking_at_an_environment_runs_none_of_its_scripts() {
         ("gpugate inspect env", 0),
         ("gpugate check", 3),
         ("gpugate check --python env/bin/python --from machine.json", 3),
-        ("gpugate check --python env --from machine.json --verify", 2),
+        ("gpugate check --python env --from machine.json --verify --wait 1s", 2),
         ("gpugate doctor --python env --from machine.json", 3),
         ("gpugate pick gpugate.toml", 3),
         ("gpugate run -- true", 125),
@@ -53,6 +53,8 @@ fn a_script_that_the_user_runs_anyway_is_asked_what_it_starts() {
         "gpugate run --auto -- env/bin/python -V",
         "gpugate run --python env -- env/bin/python -V",
         "gpugate check --python env --verify",
+        "gpugate check --python env --verify --from machine.json",
+        "gpugate doctor --python env --verify",
     ] {
         venv.shell(&format!("{command} 2>&1")).says("needs libnccl.so.2");
         std::fs::remove_file(venv.path("ran")).expect(command);

@@ -8,7 +8,6 @@ use super::distribution::Distribution;
 use super::files::{self, Unreadable};
 use super::installation::Installation;
 use super::metadata::normalize_name;
-use super::module_files::is_dispensable;
 use super::recipes::{GenericRecipe, RECIPES, Recipe, Unjudgeable, torch};
 use crate::model::{Impact, Problem, cause};
 use crate::text::{Glob, closest};
@@ -61,9 +60,7 @@ impl ChosenPackage {
     pub fn top_level_modules(&self) -> Vec<String> {
         match &self.method {
             Method::Known(recipe) => vec![recipe.module.to_owned()],
-            Method::Generic(recipe) => {
-                recipe.top_level_modules.iter().filter(|name| !is_dispensable(name)).cloned().collect()
-            }
+            Method::Generic(recipe) => recipe.top_level_modules.clone(),
         }
     }
 

@@ -63,6 +63,8 @@ pub(super) struct Import<'a> {
     /// The package's name in rule ids.
     pub name: String,
     pub distribution: Distribution,
+    /// The user has named the package, so it is not one that merely happens to be installed.
+    pub is_named: bool,
     /// The folder that holds the package's modules. The relative paths that methods take start here.
     pub site: PathBuf,
     /// The interpreter's process. There is none where the interpreter's loader is not modelled.
@@ -80,6 +82,8 @@ pub(super) struct Import<'a> {
     pub root_modules: Vec<String>,
     /// Other packages that it is certain to import.
     pub dependencies: Vec<Distribution>,
+    /// The fixes for errors that only a real import shows, each after a text that its error contains.
+    pub fixes_for_errors: Vec<(&'static str, Fix)>,
     /// Returns the requirement to install for a library that is missing, given that library's name.
     pub wheel_for: fn(&Import<'_>, &str) -> Option<String>,
 }
@@ -97,6 +101,7 @@ impl<'a> Import<'a> {
             installation,
             name: name.to_owned(),
             distribution,
+            is_named: false,
             site,
             process,
             new_files: Vec::new(),
@@ -106,6 +111,7 @@ impl<'a> Import<'a> {
             alternative_files: Vec::new(),
             root_modules: Vec::new(),
             dependencies: Vec::new(),
+            fixes_for_errors: Vec::new(),
             wheel_for: |_, _| None,
         }
     }

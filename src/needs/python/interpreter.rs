@@ -126,6 +126,17 @@ pub(super) fn python_on_path(system: &dyn System) -> Option<PathBuf> {
     ["python3", "python"].iter().find_map(|name| command::locate(system, name.as_ref()))
 }
 
+/// Tells whether the default environment is the user's own active one, whose code the user runs anyway.
+///
+/// It is not if a relative entry of `PATH` leads to it, or if `GPUGATE_PYTHON` names a Python in another folder.
+pub(crate) fn is_default_environment_active(system: &dyn System) -> bool {
+    let folder_of = |python: &Path| system.canonical_path(python.parent()?).ok();
+    let on_path = python_on_path(system).filter(|path| path.is_absolute());
+    let Some(active) = on_path.as_deref().and_then(folder_of) else { return false };
+    let default = system.working_folder().ok().and_then(|folder| locate(system, None, &folder).ok());
+    default.as_deref().and_then(folder_of) == Some(active)
+}
+
 /// Returns the absolute path of the interpreter that the user means.
 ///
 /// `given` is an environment's folder or an interpreter. Without it, `GPUGATE_PYTHON` is used, which gpugate's Python

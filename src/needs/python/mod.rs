@@ -34,6 +34,8 @@ mod integrity;
 mod recipes;
 
 mod choose;
+mod trials;
+
 mod package;
 
 mod activities;
@@ -46,5 +48,6 @@ mod read;
 mod root_folder_tests;
 
 pub(crate) use describe::EnvironmentNeeds;
+pub(crate) use interpreter::is_default_environment_active;
 pub(crate) use read::{NoGpuPackage, read, suggest_python_flag};
 pub(crate) use target::PythonTarget;

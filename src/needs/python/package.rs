@@ -4,16 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::checks::{Check, rule_prefix};
-use super::choose::{ChosenPackage, Method};
+use super::choose::ChosenPackage;
 use super::import::{Api, GpuUse, Import};
 use super::recipes::{self, torch};
+use super::trials::trial_for;
 use crate::backend::{self, BACKENDS, Backend, Demand, Judgement, NamedBuild};
 use crate::loader::{FileId, Loaded};
 use crate::model::{Dependency, FactRef, Fix, Impact, Problem, Subject, cause};
 use crate::needs::process::driver::driver_functions;
 use crate::needs::process::gpu::GpuUser;
-use crate::needs::{DeviceNeed, Needs, Setting, Trial};
-use crate::text::printable;
+use crate::needs::{DeviceNeed, Needs, Setting};
 
 /// A package whose import has been replayed.
 pub(super) struct Package {
@@ -69,7 +69,7 @@ impl Package {
             needs.other_builds.extend(torch::other_builds(&import));
         }
         if setting.system.is_this_machine() && !matches!(import.gpu_use, GpuUse::CpuOnly { .. }) {
-            needs.trials.push(trial_for(chosen, &import));
+            needs.trials.extend(trial_for(chosen, &import, setting));
         }
         let libraries = import.new_files().filter(|file| !file.via.is_system() && file.path.is_absolute());
         Self {
@@ -204,31 +204,6 @@ fn read_alternatives(
         .filter(|builds| !builds.is_empty())
         .map(|builds| DeviceNeed { builds, ..DeviceNeed::new(&prefix, backend, "") })
         .collect()
-}
-
-/// Returns the command that `--verify` runs for a package. One without a recipe is only imported.
-fn trial_for(chosen: &ChosenPackage, import: &Import<'_>) -> Trial {
-    let (code, action, settled): (String, &str, &[Check]) = match &chosen.method {
-        Method::Known(recipe) => (
-            recipe.verify_program.to_owned(),
-            "a first GPU operation",
-            &[Check::Libraries, Check::Driver, Check::Device],
-        ),
-        Method::Generic(recipe) => {
-            let torch = recipe.extends_torch.then_some(torch::RECIPE.module);
-            let modules: Vec<&str> =
-                torch.into_iter().chain(recipe.top_level_modules.iter().map(String::as_str)).collect();
-            (format!("import {}", modules.join(", ")), "an import", &[Check::Libraries])
-        }
-    };
-    Trial {
-        rule: import.rule(Check::Verify),
-        subject: printable(&format!("{action} of {}", import.title())).into_owned(),
-        program: import.installation.interpreter.path.clone(),
-        arguments: import.installation.options.arguments_to_run(&code),
-        settles: settled.iter().map(|check| import.rule(*check)).collect(),
-        is_required: true,
-    }
 }
 
 /// The demand that a device meets at least one of several needs, which all have the same backend. The needs come from

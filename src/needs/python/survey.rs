@@ -221,6 +221,7 @@ fn replay_import<'a>(
         process.cloned(),
     );
     import.wheel_for = recipes::wheel_for;
+    import.is_named = chosen.is_named;
     let start = if chosen.extends_torch() { torch::start_extension(&mut import, torch) } else { Ok(()) };
     let outcome = start.and_then(|()| match &chosen.method {
         Method::Known(recipe) => (recipe.replay)(&mut import),

@@ -56,3 +56,13 @@ pub(super) fn api_among(libraries: impl IntoIterator<Item = String>) -> Option<A
         .filter_map(|name| api_of(&name))
         .min_by_key(|api| (api.vendor.is_none(), api.version.is_none()))
 }
+
+/// Tells whether an exception's text may mean that there is no driver or no GPU. Some packages look for one as they are
+/// imported, and raise an error such as "no CUDA-capable device is detected".
+pub(in crate::needs::python) fn speaks_of_missing_gpu(error: &str) -> bool {
+    let words = regex!(concat!(
+        r"(?i-u)driver|\bgpus?\b|accelerator|no[ _]?(?:[\w-]+ )?devices?|nvml|libnvidia-|libcuda\.so",
+        r"|(?:cuda|hip|rocm)\w* (?:is )?(?:not |un)(?:available|found|supported)",
+    ));
+    words.is_match(error)
+}

@@ -17,7 +17,10 @@ use crate::needs::python::files::MAX_SOURCE_BYTES;
 use crate::needs::python::import::{Api, Import, ImportResult};
 use crate::needs::python::installation::Installation;
 use crate::needs::python::library_summary::LibrarySummary;
+use crate::needs::python::metadata::normalize_name;
+use crate::needs::python::module_files::is_dispensable;
 use crate::needs::python::source::{MAX_MODULES, ReachedModules};
+use crate::system::System;
 use crate::text::Glob;
 
 /// Patterns for the packages that are judged only if they are named. They hold libraries for other packages to load, or
@@ -48,6 +51,7 @@ pub(in crate::needs::python) struct GenericRecipe {
     pub extends_torch: bool,
     /// Whether one of its libraries uses a GPU or torch. It is false only for a package that the user named.
     pub uses_gpu: bool,
+    /// The modules at the top of the site that it installs, apart from its tests, examples and the like.
     pub top_level_modules: Vec<String>,
     /// The libraries that Python, or the package's own code, opens. The loader finds the others through these.
     entry_points: Vec<Library>,
@@ -102,10 +106,37 @@ impl GenericRecipe {
             site: found.site,
             extends_torch,
             uses_gpu,
-            top_level_modules: package.top_level_modules(),
+            top_level_modules: package
+                .top_level_modules()
+                .into_iter()
+                .filter(|name| !is_dispensable(name))
+                .collect(),
             entry_points,
             all_libraries: found.libraries,
         }))
+    }
+
+    /// Picks the modules that a program would import it by. Packages also install scripts for their own build, and
+    /// optional extensions, at the top of the site, and those need not import.
+    ///
+    /// It takes the modules that are named like the package, as `cudf` is for `cudf-cu13`. Failing those it takes the
+    /// ones that hold an entry point, and failing those all that exist.
+    pub fn main_modules(&self, system: &dyn System) -> Vec<&str> {
+        let holds_entry_point = |module: &&str| {
+            self.entry_points.iter().any(|library| library.module_path().starts_with(self.site.join(module)))
+        };
+        let exists = |module: &&str| {
+            holds_entry_point(module)
+                || system.is_folder(&self.site.join(module))
+                || system.is_file(&self.site.join(format!("{module}.py")))
+        };
+        let is_named_like_package = |module: &&str| {
+            format!("{}-", self.package.name).starts_with(&format!("{}-", normalize_name(module)))
+        };
+        let existing: Vec<&str> = self.top_level_modules.iter().map(String::as_str).filter(exists).collect();
+        let named_alike: Vec<&str> = existing.iter().copied().filter(is_named_like_package).collect();
+        let with_entry_points: Vec<&str> = existing.iter().copied().filter(holds_entry_point).collect();
+        [named_alike, with_entry_points].into_iter().find(|modules| !modules.is_empty()).unwrap_or(existing)
     }
 
     /// Replays the import by loading each entry point, and decides what it means if some do not load.

@@ -26,24 +26,29 @@ mod jax;
 mod llama_cpp;
 mod numba;
 mod onnxruntime;
+mod paddle;
 mod pyopencl;
 mod tensorflow;
+mod torchcodec;
 
+pub(super) use apis::speaks_of_missing_gpu;
 pub(super) use generic::GenericRecipe;
 pub(super) use generic_libraries::Unjudgeable;
 pub(super) use nvidia_wheels::{is_nvidia_library, wheel_for};
 pub(super) use recipe::Recipe;
 
 /// The recipes of all known packages, in the order in which reports list them.
-pub(super) const RECIPES: [&Recipe; 14] = [
+pub(super) const RECIPES: [&Recipe; 16] = [
     &torch::RECIPE,
     &torch_extensions::VISION,
     &torch_extensions::AUDIO,
+    &torchcodec::RECIPE,
     &torch_extensions::FLASH_ATTENTION,
     &torch_extensions::VLLM,
     &bitsandbytes::RECIPE,
     &jax::RECIPE,
     &tensorflow::RECIPE,
+    &paddle::RECIPE,
     &cupy::RECIPE,
     &onnxruntime::RECIPE,
     &ctranslate2::RECIPE,
@@ -54,5 +59,5 @@ pub(super) const RECIPES: [&Recipe; 14] = [
 
 /// Tells whether the recipe of this name is for a framework that a whole program is written in.
 pub(super) fn is_framework(name: &str) -> bool {
-    [torch::RECIPE.name, jax::RECIPE.name, tensorflow::RECIPE.name].contains(&name)
+    [torch::RECIPE.name, jax::RECIPE.name, tensorflow::RECIPE.name, paddle::RECIPE.name].contains(&name)
 }

@@ -28,7 +28,8 @@ pub(in crate::needs::python) struct Recipe {
     pub usual_backend: &'static str,
     /// Replays the import, and the loads of the first GPU operation.
     pub replay: fn(&mut Import<'_>) -> ImportResult,
-    /// The Python program that `--verify` runs. It does one small thing on the GPU, or raises an exception.
+    /// The Python program that `--verify` runs. It does one small thing on the GPU, or raises an exception. If it is
+    /// empty, the package is only imported.
     pub verify_program: &'static str,
 }
 

@@ -38,6 +38,7 @@ const OPENED: [(&str, &str); 7] = [
 ];
 
 fn replay(import: &mut Import<'_>) -> ImportResult {
+    import.fixes_for_errors.push((text::ERROR_UNDER_NUMPY_2_6, import.installation.install("numpy<2.6")));
     let build_info = import.read_source("tensorflow/python/platform/build_info.py")?;
     let is_true =
         |key: &str| text::AFTER_TRUE_KEY.iter().any(|ending| build_info.contains(&format!("{key}{ending}")));

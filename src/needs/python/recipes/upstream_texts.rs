@@ -46,6 +46,12 @@ pub(super) mod torch_extension {
     pub const COMPARES_CUDA_MAJOR: &str = "different CUDA";
 }
 
+/// Texts in torchcodec.
+pub(super) mod torchcodec {
+    /// `_core/ops.py` goes on if no FFmpeg is found, and leaves the error to the first call that needs it.
+    pub const IMPORTS_WITHOUT_FFMPEG: &str = "_FFMPEG_AVAILABLE";
+}
+
 /// Texts in the files with which AMD's builds load ROCm from wheels.
 pub(super) mod rocm_sdk {
     use regex::Regex;
@@ -90,10 +96,24 @@ pub(super) mod tensorflow {
     /// One of these follows a key that is true, in a list of pairs or in a dictionary.
     pub const AFTER_TRUE_KEY: [&str; 2] = ["', True", "': True"];
 
+    /// The error with which the import of release 2.22 fails under NumPy 2.6 has this text.
+    pub const ERROR_UNDER_NUMPY_2_6: &str =
+        "'builtin_function_or_method' object has no attribute '_tf_api_names'";
+
     /// Returns the macro in `cuda_config.h` that holds the version of a component such as `CUBLAS`.
     pub fn version_macro(component: &str) -> String {
         format!("TF_{component}_VERSION")
     }
+}
+
+/// Texts in PaddlePaddle's `version/__init__.py`.
+pub(super) mod paddle {
+    /// This constant is the version of CUDA, or `False` in a build without it.
+    pub const CUDA_VERSION: &str = "cuda_version";
+    /// This constant is the version of cuDNN that it was built with.
+    pub const CUDNN_VERSION: &str = "cudnn_version";
+    /// This constant is `ON` in a build that takes its libraries from NVIDIA's wheels, as those from release 3 do.
+    pub const USES_WHEELS: &str = "with_pip_cuda_libraries";
 }
 
 /// Texts in ONNX Runtime.
