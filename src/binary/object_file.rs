@@ -44,7 +44,7 @@ pub(crate) enum Place {
 }
 
 impl<'a> ObjectFile<'a> {
-    pub(super) fn open(bytes: Region<'a>, name: &'a str, place: Place) -> Result<Self> {
+    pub fn open(bytes: Region<'a>, name: &'a str, place: Place) -> Result<Self> {
         let start = bytes.up_to(0, 32)?;
         let container = if start.starts_with(&object::elf::ELFMAG) {
             Container::Elf(Elf::parse(bytes)?)

@@ -5,7 +5,7 @@ use super::truth::Truth;
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use super::{budget, outcome, reported, vendors};
 use crate::model::{Dependency, Impact, Problem, Status, TrialResult, cause};
-use crate::needs::{DeviceNeed, Trial};
+use crate::needs::{Alternatives, DeviceNeed, Trial};
 use crate::profile::{Condition, IfUnknown, Mistake, Notation, Origin, Rule};
 use crate::question::{ReadTarget, SPELLING_RULE};
 use crate::text::listed;
@@ -106,10 +106,43 @@ fn lacks_required_driver(judge: &Judge<'_>, key: &str) -> bool {
 /// A finding for each backend that the target uses, and that does not pass.
 fn unmet_needs(judge: &Judge<'_>, target: &ReadTarget, backends: &[BackendVerdict]) -> Vec<Finding> {
     let unmet = |need: &DeviceNeed| {
+        if let Some(alternatives) = &need.alternatives {
+            return unmet_alternatives(judge, need, alternatives, backends);
+        }
         let verdict = backends.iter().find(|verdict| verdict.name == need.backend.key)?;
         (verdict.outcome != Outcome::Pass).then(|| unmet_need(judge, need, verdict))
     };
     target.needs.devices.iter().filter_map(unmet).collect()
+}
+
+/// The finding for a choice of backends of which none passes. Only the `need` for the first of them gives it.
+fn unmet_alternatives(
+    judge: &Judge<'_>,
+    need: &DeviceNeed,
+    alternatives: &Alternatives,
+    backends: &[BackendVerdict],
+) -> Option<Finding> {
+    let passes = |key| backends.iter().any(|verdict| verdict.name == key && verdict.outcome == Outcome::Pass);
+    if alternatives.backends.first() != Some(&need.backend)
+        || alternatives.backends.iter().any(|backend| passes(backend.key))
+    {
+        return None;
+    }
+    let titles: Vec<String> = alternatives.backends.iter().map(|backend| backend.title.to_owned()).collect();
+    let (reason, rule, titles) = (&need.reason, need.device_rule(), listed(&titles, "or"));
+    let lack = format!("{reason}, but no {titles} device is known to suit it");
+    Some(match judge.question.impact_if_unmet(need) {
+        // The group of alternatives fails the verdict by itself, so this only says why it is asked for.
+        Impact::Failure => Finding::note(
+            rule.clone(),
+            format!("{reason}, so it needs a device for {titles} (if not, waive {rule})"),
+        ),
+        Impact::Unknown => {
+            Finding::new(rule.clone(), Outcome::Unknown, format!("{lack}, and it may need one"))
+                .with_fix(format!("If it can do without a GPU, add --waive {rule}."))
+        }
+        impact => Finding::of_problem(&rule, Problem::new(impact, lack)),
+    })
 }
 
 fn unmet_need(judge: &Judge<'_>, need: &DeviceNeed, verdict: &BackendVerdict) -> Finding {

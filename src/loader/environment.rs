@@ -1,5 +1,6 @@
 //! Everything outside a program that decides which libraries it gets.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -112,6 +113,18 @@ impl Environment {
         self.variables.get(name).map_or(&[], |value| value.as_encoded_bytes())
     }
 
+    /// Returns the same conditions with `folders` in front of the variable that the loader searches.
+    pub fn searching_first(&self, folders: &[&Path]) -> Self {
+        let (name, separator) = if self.windows.is_some() { ("PATH", ";") } else { ("LD_LIBRARY_PATH", ":") };
+        let mut parts: Vec<&OsStr> = folders.iter().map(|folder| folder.as_os_str()).collect();
+        parts.extend(
+            self.variables.get(name).filter(|value| !value.is_empty()).map(|value| value.as_os_str()),
+        );
+        let mut changed = self.clone();
+        changed.variables.insert(name.to_owned(), parts.join(separator.as_ref()));
+        changed
+    }
+
     /// Makes a path absolute, starting at the working folder. Links and `..` stay in it.
     pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
         self.working_folder.join(path)
@@ -147,7 +160,7 @@ impl Environment {
 /// Converts a path from a tag or a variable, which need not be UTF-8.
 pub(super) fn path_of(bytes: &[u8]) -> PathBuf {
     #[cfg(unix)]
-    return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
+    return <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
     #[cfg(not(unix))]
     return text_of(bytes).into();
 }

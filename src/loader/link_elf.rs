@@ -40,22 +40,11 @@ pub(super) fn start(finder: &Finder, state: &mut State) -> Vec<LoadFailure> {
 /// undoes the changes to `state` if the load fails.
 pub(super) fn load(finder: &Finder, state: &mut State, load: &Load) -> (Option<FileId>, Vec<LoadFailure>) {
     let first_new = state.files.len();
+    let library = match add_alone(finder, state, load) {
+        Ok(library) => library,
+        Err(kind) => return (None, vec![LoadFailure::new(&state[load.by].path, kind)]),
+    };
     let mut linker = Linker { finder, state, failures: Vec::new(), has_started: true };
-    // musl searches on behalf of the program, whoever calls. In glibc the caller's RPATH finds the
-    // library itself, but not its dependencies.
-    let (searcher, parent) = match finder.loader {
-        Loader::Glibc(_) => (load.by, None),
-        _ => (FileId::PROGRAM, Some(FileId::PROGRAM)),
-    };
-    let library = match linker.add_library(bytes_of(&load.name), Some(searcher)) {
-        Ok((library, _)) => library,
-        Err(kind) => return (None, vec![LoadFailure::new(&linker.state[load.by].path, kind)]),
-    };
-    // The process has no new file if the library was loaded already.
-    if let Some(new) = linker.state.files.get_mut(first_new) {
-        new.parent = parent;
-        new.wanted_by = Some(load.by);
-    }
     let is_complete = linker.add_dependencies(first_new);
     let mut scope = linker.state.global.clone();
     let local = linker.state.with_dependencies(&[library]);
@@ -65,6 +54,25 @@ pub(super) fn load(finder: &Finder, state: &mut State, load: &Load) -> (Option<F
         linker.state.global = scope;
     }
     (Some(library), linker.failures)
+}
+
+/// Adds to `state` the library that a call of `dlopen` asks for, and none of those that it links.
+pub(super) fn add_alone(finder: &Finder, state: &mut State, load: &Load) -> Result<FileId, FailureKind> {
+    let first_new = state.files.len();
+    // musl searches on behalf of the program, whoever calls. In glibc the caller's RPATH finds the
+    // library itself, but not its dependencies.
+    let (searcher, parent) = match finder.loader {
+        Loader::Glibc(_) => (load.by, None),
+        _ => (FileId::PROGRAM, Some(FileId::PROGRAM)),
+    };
+    let mut linker = Linker { finder, state, failures: Vec::new(), has_started: true };
+    let (library, _) = linker.add_library(bytes_of(&load.name), Some(searcher))?;
+    // The process has no new file if the library was loaded already.
+    if let Some(new) = state.files.get_mut(first_new) {
+        new.parent = parent;
+        new.wanted_by = Some(load.by);
+    }
+    Ok(library)
 }
 
 /// Carries out one start or one load. In its methods, `first_new` is the position of the first file that this adds,

@@ -33,13 +33,8 @@ pub(super) fn load(
     load: &Load,
 ) -> (Option<FileId>, Vec<LoadFailure>) {
     let first_new = state.files.len();
+    let added = add_alone(finder, windows, state, load);
     let mut linker = Linker { finder, windows, state, load: Some(load), failures: Vec::new() };
-    let is_path = load.name.components().count() > 1;
-    let added = if is_path {
-        finder.open_by_path(bytes_of(&load.name)).and_then(|file| linker.add_file(file, load.by))
-    } else {
-        linker.add_library(&load.name.to_string_lossy(), load.by)
-    };
     match added {
         Ok(library) => {
             linker.add_dependencies(first_new);
@@ -47,6 +42,22 @@ pub(super) fn load(
             (Some(library), linker.failures)
         }
         Err(kind) => (None, vec![LoadFailure::new(&linker.state[load.by].path, kind)]),
+    }
+}
+
+/// Adds to `state` the DLL that a call of `LoadLibraryEx` asks for, and none of those that it imports from.
+pub(super) fn add_alone(
+    finder: &Finder,
+    windows: &Windows,
+    state: &mut State,
+    load: &Load,
+) -> Result<FileId, FailureKind> {
+    let mut linker = Linker { finder, windows, state, load: Some(load), failures: Vec::new() };
+    let is_path = load.name.components().count() > 1;
+    if is_path {
+        finder.open_by_path(bytes_of(&load.name)).and_then(|file| linker.add_file(file, load.by))
+    } else {
+        linker.add_library(&load.name.to_string_lossy(), load.by)
     }
 }
 

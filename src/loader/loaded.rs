@@ -79,12 +79,21 @@ pub(crate) struct Load {
     /// The folders that were added with `AddDllDirectory`. If this is `Some`, Windows searches as it does for Python:
     /// in the DLL's own folder, the program's, these and the system's, but not in the working folder or `PATH`.
     pub dll_folders: Option<Vec<PathBuf>>,
+    /// The folders that a Windows program has put in front of its own `PATH` before the call.
+    pub before_path: Vec<PathBuf>,
 }
 
 impl Load {
     /// Makes a call by the program with `RTLD_LOCAL | RTLD_NOW`, which is how Python imports an extension.
     pub fn new(name: impl Into<PathBuf>) -> Self {
-        Self { name: name.into(), by: FileId::PROGRAM, global: false, lazy: false, dll_folders: None }
+        Self {
+            name: name.into(),
+            by: FileId::PROGRAM,
+            global: false,
+            lazy: false,
+            dll_folders: None,
+            before_path: Vec::new(),
+        }
     }
 }
 

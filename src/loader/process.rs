@@ -1,6 +1,7 @@
 //! Models what the dynamic loader would do for a program, at its start and in later loads. The
 //! files are only read, and nothing is run.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use super::failure::{FailureKind, Flaw, LoadFailure};
 use super::finder::{Finder, Loader};
 use super::loaded::{FileId, Import, Load, Loaded};
 use super::parsed::ParsedFile;
-use super::place::GoodCopy;
+use super::place::{GoodCopy, Via};
 use super::state::State;
 use super::{copies, link_elf, link_pe};
 use crate::model::Impact;
@@ -78,6 +79,25 @@ impl Process {
 
     /// Loads a library into the running process, as `dlopen` or `LoadLibraryEx` would.
     pub fn load(&mut self, load: &Load) -> LoadOutcome {
+        let (state, file, failures) = self.attempt(load);
+        let has_failed = failures.iter().any(|failure| failure.impact == Impact::Failure);
+        let file = if has_failed { None } else { file };
+        if file.is_some() {
+            self.state = Arc::new(state);
+        }
+        LoadOutcome { file, problems: failures }
+    }
+
+    /// Does the same as [`Self::load`], but keeps the files that were found even if the load fails, so that the caller
+    /// can tell what they are for. Returns what goes wrong, worst first.
+    pub fn load_despite_failures(&mut self, load: &Load) -> Vec<LoadFailure> {
+        let (state, _, failures) = self.attempt(load);
+        self.state = Arc::new(state);
+        failures
+    }
+
+    /// Makes a load in a copy of the state. Returns that copy, the library if it is found, and what goes wrong.
+    fn attempt(&self, load: &Load) -> (State, Option<FileId>, Vec<LoadFailure>) {
         let mut state = State::clone(&self.state);
         let (file, failures) = match &self.finder.loader {
             Loader::Glibc(_) | Loader::Musl(_) => link_elf::load(&self.finder, &mut state, load),
@@ -87,12 +107,38 @@ impl Process {
                 (None, vec![LoadFailure::new(&state[FileId::PROGRAM].path, kind)])
             }
         };
-        let has_failed = failures.iter().any(|failure| failure.impact == Impact::Failure);
-        let file = if has_failed { None } else { file };
-        if file.is_some() {
-            self.state = Arc::new(state);
+        (state, file, worst_first(failures))
+    }
+
+    /// Finds the library that a load would add, without looking for the libraries that it links. Returns `None` if
+    /// there is no usable file, or if the process has it already.
+    pub fn locate(&self, load: &Load) -> Option<Loaded> {
+        let mut state = State::clone(&self.state);
+        match &self.finder.loader {
+            Loader::Glibc(_) | Loader::Musl(_) => link_elf::add_alone(&self.finder, &mut state, load).ok()?,
+            Loader::Windows(windows) => link_pe::add_alone(&self.finder, windows, &mut state, load).ok()?,
+            Loader::None => return None,
+        };
+        state.files.drain(self.state.files.len()..).next()
+    }
+
+    /// Lists, in the order of loading, the files that the process would still have if it lacked those for which
+    /// `is_left_out` holds. Without the program it has none.
+    pub fn files_needed_without(&self, is_left_out: impl Fn(&Loaded) -> bool) -> Vec<FileId> {
+        if is_left_out(self.file(FileId::PROGRAM)) {
+            return Vec::new();
         }
-        LoadOutcome { file, problems: worst_first(failures) }
+        let is_root =
+            |file: &FileId| matches!(self.file(*file).via, Via::Program | Via::Preload | Via::PreloadFile);
+        let mut pending: Vec<FileId> = self.state.ids().filter(is_root).collect();
+        let mut needed = BTreeSet::new();
+        while let Some(file) = pending.pop() {
+            if !needed.contains(&file) && !is_left_out(self.file(file)) {
+                needed.insert(file);
+                pending.extend(self.file(file).dependencies.iter().map(|dependency| dependency.file));
+            }
+        }
+        needed.into_iter().collect()
     }
 
     /// Returns the files in the order of loading: the program, its interpreter if it has one, and the libraries.
@@ -124,12 +170,14 @@ impl Process {
         copies::find_good_copy(&self.finder, failure, extra_folders)
     }
 
-    /// Tells whether the process may load more libraries as it runs: whether a file imports
-    /// `dlopen` or `LoadLibrary`. Libraries that were found in the system's own places do not
-    /// count.
-    pub fn opens_libraries(&self) -> bool {
-        let calls = self.imports(|symbol| symbol == "dlopen" || symbol.starts_with("LoadLibrary"));
-        calls.iter().any(|import| !self.state[import.file].via.is_system())
+    /// Lists the files that may load more libraries as they run: those that import `dlopen` or `LoadLibrary`, or a
+    /// common wrapper of them. Libraries that were found in the system's own places do not count.
+    pub fn openers_of_libraries(&self) -> Vec<FileId> {
+        const OPENERS: [&str; 7] =
+            ["dlopen", "dlmopen", "LoadLibrary", "g_module_open", "lt_dlopen", "SDL_LoadObject", "uv_dlopen"];
+        let opens = |symbol: &str| OPENERS.iter().any(|start| symbol.starts_with(start));
+        let own_files = self.state.ids().filter(|file| !self.state[*file].via.is_system());
+        own_files.filter(|file| !self.state[*file].imports(*file, &opens).is_empty()).collect()
     }
 
     /// Tells whether the program has privileges that make its loader ignore `LD_LIBRARY_PATH`.

@@ -85,6 +85,9 @@ impl Windows {
         add(&self.folders.join(&self.installation.folder, "System"), Via::DefaultFolder);
         add(&self.installation.folder, Via::DefaultFolder);
         add(&environment.working_folder, Via::WorkingFolder);
+        for folder in load.iter().flat_map(|load| &load.before_path) {
+            add(folder, Via::PathVariable);
+        }
         for folder in text_of(environment.variable("PATH")).split(';').filter(|folder| !folder.is_empty()) {
             add(Path::new(folder), Via::PathVariable);
         }

@@ -93,6 +93,11 @@ impl LoadFailure {
                     found.path.display()
                 ))
             }),
+            FailureKind::SymbolsMissing { found: Some(found), .. }
+                if found.via == Via::ApiSet || found.name.eq_ignore_ascii_case("kernel32.dll") =>
+            {
+                advise(format!("Update Windows, or use a build of {file} for this release of it."))
+            }
             FailureKind::SymbolsMissing { found: Some(found), .. } => {
                 fix_setting(found).unwrap_or_else(|| {
                     advise(format!(

@@ -97,6 +97,14 @@ impl HostDemand {
     }
 }
 
+/// Backends of which a target takes whichever works. Each has a [`DeviceNeed`], and one of those has to be met.
+#[derive(Debug)]
+pub(crate) struct Alternatives {
+    pub backends: Vec<&'static Backend>,
+    /// What it does to the verdict if none is met. It is less than a failure if the target may do without them all.
+    pub if_none: Impact,
+}
+
 /// The need for a set of devices of one backend, on each of which the builds load and the demands are met.
 #[derive(Clone, Debug)]
 pub(crate) struct DeviceNeed {
@@ -107,6 +115,8 @@ pub(crate) struct DeviceNeed {
     pub reason: String,
     /// Whether the target cannot run without it. If it can, whatever is lacking is only a warning.
     pub is_required: bool,
+    /// The choice that this need is a part of, if there is one. The need is then not required by itself.
+    pub alternatives: Option<Arc<Alternatives>>,
     /// How many distinct devices the set must have.
     pub count: usize,
     pub builds: Vec<NamedBuild>,
@@ -125,6 +135,7 @@ impl DeviceNeed {
             backend,
             reason: reason.into(),
             is_required: true,
+            alternatives: None,
             count: 1,
             builds: Vec::new(),
             demands: Vec::new(),

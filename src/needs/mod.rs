@@ -17,7 +17,7 @@ pub(crate) mod python;
 
 mod target;
 
-pub(crate) use found::{DeviceNeed, HostDemand, Needs, OtherBuilds, ShownProblem};
+pub(crate) use found::{Alternatives, DeviceNeed, HostDemand, Needs, OtherBuilds, ShownProblem};
 pub(crate) use program::ProgramNeeds;
 pub(crate) use setting::Setting;
 pub(crate) use target::{BuildFile, Target, TargetKind};

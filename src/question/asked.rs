@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::need_rules::{ReadTarget, checklist_with_needs};
 use crate::backend::Backend;
+use crate::model::Impact;
 use crate::needs::{DeviceNeed, Needs, Setting, Target, TargetKind, Trial};
 use crate::profile::{Checklist, NamedTarget, Profile, ProfileError, Requirement, Rule};
 
@@ -149,6 +150,11 @@ impl Question {
     /// Whether `need` has to be met. It does not if the target can do without it, or if it is waived.
     pub fn requires(&self, need: &DeviceNeed) -> bool {
         super::need_rules::is_binding(need, &self.options.waived)
+    }
+
+    /// What it does to the verdict if `need` is not met, nor any of its alternatives.
+    pub fn impact_if_unmet(&self, need: &DeviceNeed) -> Impact {
+        super::need_rules::impact_if_unmet(need, &self.options.waived)
     }
 
     /// The commands that `--verify` runs for the targets.

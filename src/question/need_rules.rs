@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::backend::NamedBuild;
-use crate::model::{Author, FactRef, HOST, Level};
+use crate::model::{Author, FactRef, HOST, Impact, Level};
 use crate::needs::{BuildFile, DeviceNeed, HostDemand, Needs, Target, TargetKind};
 use crate::profile::{
     Check, Checklist, Condition, Constraint, Hint, IfMissed, IfUnknown, NamedTarget, Policy, Rule,
@@ -58,7 +58,7 @@ pub(super) fn checklist_with_needs(
     for target in targets {
         checklist.host_rules.extend(target.needs.host.iter().filter_map(|demand| host_rule(target, demand)));
         for need in &target.needs.devices {
-            add_device_need(&mut checklist, target, need, is_binding(need, waived));
+            add_device_need(&mut checklist, target, need, waived);
         }
     }
     checklist
@@ -84,6 +84,21 @@ fn put_builds_in_place_of_files(checklist: &mut Checklist, targets: &[ReadTarget
 /// Whether `need` has to be met, given the `waived` ids.
 pub(super) fn is_binding(need: &DeviceNeed, waived: &BTreeSet<String>) -> bool {
     need.is_required && !waived.contains(&need.device_rule()) && !waived.contains(&need.backend_rule())
+}
+
+/// What it does to the verdict if `need` is not met, nor any of its alternatives, given the `waived` ids. Waiving one
+/// of several alternatives lifts the need for all of them.
+pub(super) fn impact_if_unmet(need: &DeviceNeed, waived: &BTreeSet<String>) -> Impact {
+    let Some(alternatives) = &need.alternatives else {
+        return if is_binding(need, waived) { Impact::Failure } else { Impact::Warning };
+    };
+    let rule = need.device_rule();
+    let of_backends = alternatives.backends.iter().map(|backend| format!("{rule}.{}", backend.key));
+    if of_backends.chain([rule.clone()]).any(|id| waived.contains(&id)) {
+        Impact::Warning
+    } else {
+        alternatives.if_none
+    }
 }
 
 /// Adds a binary's code. If that is for several backends, one that the profile names has to pass. If the profile
@@ -127,14 +142,30 @@ fn host_rule(target: &ReadTarget, demand: &HostDemand) -> Option<Rule> {
 }
 
 /// Adds the rules for each device of `need`, and asks for as many devices as it does.
-fn add_device_need(checklist: &mut Checklist, target: &ReadTarget, need: &DeviceNeed, is_binding: bool) {
+fn add_device_need(
+    checklist: &mut Checklist,
+    target: &ReadTarget,
+    need: &DeviceNeed,
+    waived: &BTreeSet<String>,
+) {
+    let impact = impact_if_unmet(need, waived);
+    if let Some(alternatives) = need.alternatives.as_ref().filter(|_| impact == Impact::Failure) {
+        let group = alternatives.backends.iter().map(|backend| backend.key).collect();
+        if !checklist.alternatives.contains(&group) {
+            checklist.alternatives.push(group);
+        }
+    }
     let requirement = checklist.requirement_mut(need.backend);
     requirement.origin = requirement.origin.take().or_else(|| target.named.origin());
-    if is_binding {
+    if is_binding(need, waived) {
         requirement.required = true;
         requirement.min_count = requirement.min_count.max(need.count);
     }
-    let if_missed = if is_binding { IfMissed::Fail } else { IfMissed::Warn };
+    let if_missed = match impact {
+        Impact::Failure => IfMissed::Fail,
+        Impact::Unknown => IfMissed::Doubt,
+        Impact::Warning | Impact::Note => IfMissed::Warn,
+    };
     let demands = need.demands.iter().map(|demand| (need.runtime_rule(), Check::Meets(demand.clone())));
     let builds = need.builds.iter().map(|build| (need.build_rule(), Check::Loads(build.clone())));
     for (id, check) in demands.chain(builds) {

@@ -53,6 +53,7 @@ mod nvidia_require;
 mod opencl;
 mod partial_builds;
 mod pasted_commands;
+mod plug_ins;
 mod ptx_targets;
 mod pyproject;
 mod python;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::driver::{find_stubs, find_unreachable_driver};
 use crate::backend::{BACKENDS, Backend, NamedBuild, UNJUDGED_APIS, read_loaded_together};
 use crate::loader::{FileId, Loaded, Process, Via, file_name};
 use crate::model::{Impact, Problem};
-use crate::needs::{DeviceNeed, Needs, Setting};
+use crate::needs::{Alternatives, DeviceNeed, Needs, Setting};
 use crate::text::Glob;
 
 /// The program or package whose files are being judged.
@@ -29,32 +30,59 @@ pub(crate) struct ApiLink {
     library: String,
 }
 
-/// Finds the first link to each API that the process links.
-pub(crate) fn linked_apis(process: &Process) -> Vec<ApiLink> {
+impl ApiLink {
+    /// Says who links what, as in "app links libx.so.1".
+    fn describe(&self, process: &Process) -> String {
+        format!("{} links {}", file_name(&process.file(self.file).path), self.library)
+    }
+}
+
+/// Finds the first link to each API that one of `files` links.
+pub(crate) fn linked_apis(process: &Process, files: &[FileId]) -> Vec<ApiLink> {
     let first_link = |backend: &'static Backend| {
-        let (file, library) = find_link(process, |name| backend.libraries.is_api(name))?;
+        let (file, library) = find_link(process, files, |name| backend.libraries.is_api(name))?;
         Some(ApiLink { backend, file, library })
     };
     BACKENDS.iter().copied().filter_map(first_link).collect()
 }
 
-/// Finds the first file that links a library whose name `is_wanted`, and returns it with that name.
-fn find_link(process: &Process, is_wanted: impl Fn(&str) -> bool) -> Option<(FileId, String)> {
-    process.files().iter().enumerate().find_map(|(position, file)| {
-        Some((FileId(position), file.linked_names().into_iter().find(|name| is_wanted(name))?))
+/// Finds the first of `files` that links a library whose name `is_wanted`, and returns it with that name.
+fn find_link(
+    process: &Process,
+    files: &[FileId],
+    is_wanted: impl Fn(&str) -> bool,
+) -> Option<(FileId, String)> {
+    files.iter().find_map(|file| {
+        Some((*file, process.file(*file).linked_names().into_iter().find(|name| is_wanted(name))?))
     })
 }
 
+/// Lists the names of `files` and of all that they link, whether that was found or not.
+fn names_of_libraries(process: &Process, files: &[FileId]) -> BTreeSet<String> {
+    let files = files.iter().map(|file| process.file(*file));
+    files.flat_map(|file| file.linked_names().into_iter().chain([file_name(file.name.as_ref())])).collect()
+}
+
 impl Needs {
-    /// Adds a need for each API that the process links or holds code for. Each need has that code, and the demands of
-    /// the API's runtimes. Problems with the driver's library that the process would get are added too.
+    /// Adds a need for each API that some `files` of a process link or hold code for. Each need has that code, and the
+    /// demands of the API's runtimes. Problems with the driver's library that the process would get are added too.
     ///
-    /// Under `--auto` a need is required only if the process has kernels of its own, or cannot even start without the
-    /// driver. So the loader's problems have to be added first.
-    pub fn add_gpu_use(&mut self, process: &Process, user: &GpuUser<'_>, setting: &Setting<'_>) {
-        let links = linked_apis(process);
-        let linked_names: BTreeSet<String> = process.files().iter().flat_map(Loaded::linked_names).collect();
-        let (program_files, toolkit_files) = split_program_and_toolkit(process);
+    /// A need is certain if there are kernels, or if the process cannot even start without the driver. So the loader's
+    /// problems have to be added first. A mere link is only a warning under `--auto`. It also proves little if it is
+    /// in one of the system's libraries, which are built with every feature that some program may want.
+    pub fn add_gpu_use(
+        &mut self,
+        process: &Process,
+        files: &[FileId],
+        user: &GpuUser<'_>,
+        setting: &Setting<'_>,
+    ) {
+        let links = linked_apis(process, files);
+        let own_files: Vec<FileId> =
+            files.iter().copied().filter(|file| is_programs_own(process.file(*file))).collect();
+        let own_links = linked_apis(process, &own_files);
+        let names = names_of_libraries(process, files);
+        let (program_files, toolkit_files) = split_program_and_toolkit(process, files);
         let program_code = self.read_code(user, user.name, &program_files, setting);
         let toolkit_code =
             self.read_code(user, &format!("the toolkit that {} links", user.name), &toolkit_files, setting);
@@ -63,39 +91,78 @@ impl Needs {
             let has_kernels = program_code.iter().any(|build| build.backend == backend);
             let reason = match links.iter().find(|link| link.backend == backend) {
                 _ if has_kernels => format!("{} has {} code", user.name, backend.title),
-                Some(link) => format!("{} links {}", file_name(&process.file(link.file).path), link.library),
+                Some(link) => link.describe(process),
                 None => continue,
             };
-            let cannot_start = self
-                .problems
-                .iter()
-                .any(|problem| problem.is_failure() && problem.lacking_driver() == Some(backend.key));
-            let need = DeviceNeed {
-                is_required: !setting.is_guess || has_kernels || cannot_start,
-                builds: program_code
-                    .iter()
-                    .chain(&toolkit_code)
-                    .filter(|build| build.backend == backend)
-                    .cloned()
-                    .collect(),
-                demands: linked_names.iter().filter_map(|name| (backend.libraries.runtime)(name)).collect(),
+            let builds = program_code.iter().chain(&toolkit_code).filter(|build| build.backend == backend);
+            let mut need = DeviceNeed {
+                builds: builds.cloned().collect(),
+                demands: names.iter().filter_map(|name| (backend.libraries.runtime)(name)).collect(),
                 ..DeviceNeed::new(user.rule_prefix, backend, reason)
             };
-            let mut problems = find_stubs(process, backend, setting);
-            if !cannot_start && backend.libraries.user_runtime.is_none() {
-                problems.extend(find_unreachable_driver(&need.driver_rule(), process, backend, setting));
+            if !has_kernels && !self.lacks_driver_library(backend) {
+                let is_meant =
+                    !need.demands.is_empty() || own_links.iter().any(|link| link.backend == backend);
+                need.is_required = is_meant && !setting.is_guess;
+                if !is_meant && !setting.is_guess {
+                    need.alternatives =
+                        Some(Arc::new(Alternatives { backends: vec![backend], if_none: Impact::Unknown }));
+                }
             }
-            for problem in problems {
-                self.add_driver_problem(&need, problem);
-            }
-            let every_file_is_caller = |_: FileId| true;
-            self.add_device_for_process(need, process, &every_file_is_caller, setting);
+            self.add_device_with_driver(need, process, setting);
         }
         for (title, patterns) in UNJUDGED_APIS.iter() {
-            if let Some(problem) = describe_unjudged_api(process, user, title, patterns) {
+            if let Some(problem) = describe_unjudged_api(process, files, user, title, patterns) {
                 self.problems.push(if setting.is_guess { problem.at_most_warning() } else { problem });
             }
         }
+    }
+
+    /// Adds a need for each other driver without which the process does not start, though it may never use that GPU:
+    /// one whose library is missing, or is another machine's. A loader of drivers, such as OpenCL's, needs no GPU.
+    pub fn add_drivers_needed_to_start(
+        &mut self,
+        process: &Process,
+        user: &GpuUser<'_>,
+        setting: &Setting<'_>,
+    ) {
+        let all_files: Vec<FileId> = (0..process.files().len()).map(FileId).collect();
+        for backend in BACKENDS.iter().copied().filter(|backend| !backend.libraries.is_loader) {
+            let is_in_doubt = setting.drivers_elsewhere || self.lacks_driver_library(backend);
+            if is_in_doubt
+                && self.devices.iter().all(|need| need.backend != backend)
+                && let Some((file, library)) =
+                    find_link(process, &all_files, |name| backend.libraries.is_driver(name))
+            {
+                let reason = ApiLink { backend, file, library }.describe(process);
+                self.add_device_with_driver(
+                    DeviceNeed::new(user.rule_prefix, backend, reason),
+                    process,
+                    setting,
+                );
+            }
+        }
+    }
+
+    /// Adds a `need`, and whatever keeps the process from getting the real library of its driver.
+    pub fn add_device_with_driver(&mut self, need: DeviceNeed, process: &Process, setting: &Setting<'_>) {
+        let backend = need.backend;
+        let mut problems = find_stubs(process, backend, setting);
+        if !self.lacks_driver_library(backend) && backend.libraries.user_runtime.is_none() {
+            problems.extend(find_unreachable_driver(&need.driver_rule(), process, backend, setting));
+        }
+        for problem in problems {
+            self.add_driver_problem(&need, problem);
+        }
+        let every_file_is_caller = |_: FileId| true;
+        self.add_device_for_process(need, process, &every_file_is_caller, setting);
+    }
+
+    /// Tells whether the problems so far have a library of the backend's driver that is missing or unusable.
+    fn lacks_driver_library(&self, backend: &Backend) -> bool {
+        self.problems
+            .iter()
+            .any(|problem| problem.is_failure() && problem.lacking_driver() == Some(backend.key))
     }
 
     /// Reads the GPU code of `files` that are loaded together, which messages call `name`. If it cannot be read, that is
@@ -120,11 +187,16 @@ impl Needs {
     }
 }
 
+/// Tells whether a file is the program, a plug-in that it opens, or a library that is not the system's.
+fn is_programs_own(file: &Loaded) -> bool {
+    !file.via.is_system() || file.is_late
+}
+
 /// Returns the paths of the program with its ordinary libraries, and those of the libraries from a vendor's toolkit. A
 /// driver's libraries are in neither list.
-fn split_program_and_toolkit(process: &Process) -> (Vec<PathBuf>, Vec<PathBuf>) {
+fn split_program_and_toolkit(process: &Process, files: &[FileId]) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let (mut program_files, mut toolkit_files) = (Vec::new(), Vec::new());
-    for Loaded { name, path, via, .. } in process.files() {
+    for Loaded { name, path, via, .. } in files.iter().map(|file| process.file(*file)) {
         let is_library = *via != Via::Program;
         if is_library && BACKENDS.iter().any(|backend| backend.libraries.is_driver(name)) {
             continue;
@@ -141,12 +213,13 @@ fn split_program_and_toolkit(process: &Process) -> (Vec<PathBuf>, Vec<PathBuf>) 
 /// Describes a link to an API that gpugate has no backend for. `patterns` match the names of that API's libraries.
 fn describe_unjudged_api(
     process: &Process,
+    files: &[FileId],
     user: &GpuUser<'_>,
     title: &str,
     patterns: &[&str],
 ) -> Option<Problem> {
     let (file, library) =
-        find_link(process, |name| patterns.iter().any(|pattern| Glob::new(pattern).matches(name)))?;
+        find_link(process, files, |name| patterns.iter().any(|pattern| Glob::new(pattern).matches(name)))?;
     let message = format!(
         "{} links {library}, and gpugate cannot judge {title} devices",
         file_name(&process.file(file).path)

@@ -1,5 +1,6 @@
 //! Turns a failure of the loader into a [`Problem`], with its cause, its fix, and any good copy of the library nearby.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::nearby;
@@ -7,6 +8,36 @@ use crate::backend::{BACKENDS, Backend};
 use crate::loader::{FailureKind, GoodCopy, LoadFailure, Process, Via};
 use crate::model::{CauseKind, Dependency, DriverAction, DriverOwner, DriverStep, Fix, Problem, cause};
 use crate::text::ShellCommand;
+
+/// The rule that a program's own file can be started.
+pub(crate) const FILE_RULE: &str = "program.file";
+/// The rule that each library which it links is found, and is usable.
+pub(crate) const LIBRARIES_RULE: &str = "program.libraries";
+/// The rule that those libraries have the symbols and versions that are asked of them.
+pub(crate) const SYMBOLS_RULE: &str = "program.symbols";
+
+/// Returns the id of the rule that a failure to load a program or its plug-in is reported under.
+pub(crate) fn rule_of(failure: &LoadFailure) -> &'static str {
+    match failure.kind {
+        FailureKind::VersionMissing { .. } | FailureKind::SymbolsMissing { .. } => SYMBOLS_RULE,
+        FailureKind::ProgramUnusable { .. }
+        | FailureKind::NotExecutable
+        | FailureKind::OtherPlatform { .. } => FILE_RULE,
+        _ => LIBRARIES_RULE,
+    }
+}
+
+/// Explains the failures of a program's start, or of one later load. A library that many files miss is reported once,
+/// for the first of them.
+pub(crate) fn explain_all(failures: &[LoadFailure], process: &Process) -> Vec<Problem> {
+    let mut reported = BTreeSet::new();
+    let distinct = failures.iter().filter(|failure| match &failure.kind {
+        FailureKind::LibraryMissing { name, .. } => reported.insert((name, None)),
+        FailureKind::LibraryUnusable { found, .. } => reported.insert((&found.name, Some(&found.path))),
+        _ => true,
+    });
+    distinct.map(|failure| explain_in_process(rule_of(failure), failure, process)).collect()
+}
 
 /// Explains a failure without looking for a good copy of the library. It is for callers that have no process to
 /// search.

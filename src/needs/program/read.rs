@@ -1,25 +1,20 @@
 //! Starts a program or a script on the model of the loader, and gathers its [`Needs`].
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
 use super::command::{interpreter_of, is_launcher};
+use super::known;
+use super::opened::Opened;
 use crate::loader::{Environment, FailureKind, Flaw, LoadFailure, Process, file_name, find_refusal_to_run};
 use crate::model::{Fix, Impact, Problem, cause};
 use crate::needs::process::gpu::{GpuUser, linked_apis};
-use crate::needs::process::load_failures;
+use crate::needs::process::load_failures::{self, FILE_RULE, LIBRARIES_RULE, SYMBOLS_RULE, rule_of};
 use crate::needs::{HostDemand, Needs, Setting};
 use crate::system::System;
 use crate::text::ShellCommand;
 
-/// The rule that the program's own file can be started.
-const FILE_RULE: &str = "program.file";
-/// The rule that each library which it links is found, and is usable.
-const LIBRARIES_RULE: &str = "program.libraries";
-/// The rule that those libraries have the symbols and versions that are asked of them.
-const SYMBOLS_RULE: &str = "program.symbols";
 /// Every rule that a program is checked by. All but the first three are about GPUs.
 const RULES: [&str; 8] = [
     FILE_RULE,
@@ -58,31 +53,30 @@ pub(super) fn read_with_process(
             return Ok((needs, None));
         }
     };
-    let linked_backends: Vec<_> = linked_apis(&process).iter().map(|link| link.backend).collect();
-    (setting.expect)(&linked_backends);
+    let files = known::files_that_count(&process);
+    let opened = Opened::find(&process, &files, setting);
+    let mut likely_backends: Vec<_> = linked_apis(&process, &files).iter().map(|link| link.backend).collect();
+    if likely_backends.is_empty() {
+        likely_backends = opened.likely_backends();
+    }
+    (setting.expect)(&likely_backends);
     needs.problems = explain_load_failures(&process);
-    needs.add_gpu_use(&process, &GpuUser { rule_prefix: "program", name: &name, optional_code }, setting);
+    let user = GpuUser { rule_prefix: "program", name: &name, optional_code };
+    needs.add_gpu_use(&process, &files, &user, setting);
+    needs.add_drivers_needed_to_start(&process, &user, setting);
+    opened.add_to(&mut needs, &process, &user, setting);
     if setting.drivers_elsewhere {
         needs.host = HostDemand::same_platform_as(&**setting.system, FILE_RULE, &name);
     }
     if setting.is_guess && is_launcher(path) {
         needs.problems.push(starts_other_programs(&format!("{name} runs other programs"), setting));
-    } else if needs.devices.is_empty() && needs.problems.is_empty() && process.opens_libraries() {
-        let message = format!("{name} links no GPU API; libraries that it opens as it runs are not judged");
-        needs.problems.push(Problem::of_rule(LIBRARIES_RULE, Impact::Note, message));
     }
     Ok((needs, Some(process)))
 }
 
-/// Explains what went wrong as a process started. A library that many files miss is reported once, for the first of them.
+/// Explains what went wrong as a process started.
 fn explain_load_failures(process: &Process) -> Vec<Problem> {
-    let mut reported = BTreeSet::new();
-    let distinct = process.problems().iter().filter(|failure| match &failure.kind {
-        FailureKind::LibraryMissing { name, .. } => reported.insert((name, None)),
-        FailureKind::LibraryUnusable { found, .. } => reported.insert((&found.name, Some(&found.path))),
-        _ => true,
-    });
-    distinct.map(|failure| load_failures::explain_in_process(rule_of(failure), failure, process)).collect()
+    load_failures::explain_all(process.problems(), process)
 }
 
 /// Explains why the program's own file cannot be started. The error is for a path that leads to no file.
@@ -182,15 +176,4 @@ fn starts_other_programs(reason: &str, setting: &Setting<'_>) -> Problem {
     let impact = if setting.is_guess { Impact::Warning } else { Impact::Unknown };
     Problem::of_rule(FILE_RULE, impact, format!("{reason}, so gpugate cannot tell what it will start"))
         .with_fix("Name the program that it starts with --program, or its environment with --python.")
-}
-
-/// Returns the id of the rule that a failure of the loader is reported under.
-fn rule_of(failure: &LoadFailure) -> &'static str {
-    match failure.kind {
-        FailureKind::VersionMissing { .. } | FailureKind::SymbolsMissing { .. } => SYMBOLS_RULE,
-        FailureKind::ProgramUnusable { .. }
-        | FailureKind::NotExecutable
-        | FailureKind::OtherPlatform { .. } => FILE_RULE,
-        _ => LIBRARIES_RULE,
-    }
 }

@@ -69,6 +69,8 @@ pub(super) struct Import<'a> {
     pub site: PathBuf,
     /// The interpreter's process. There is none where the interpreter's loader is not modelled.
     process: Option<Process>,
+    /// The interpreter's process on Windows, until a recipe that knows its package's DLLs takes it up.
+    windows_process: Option<Process>,
     /// The files that this import has brought into the process.
     new_files: Vec<FileId>,
     pub gpu_use: GpuUse,
@@ -97,6 +99,8 @@ impl<'a> Import<'a> {
         site: PathBuf,
         process: Option<Process>,
     ) -> Self {
+        let is_on_windows = installation.environment.windows.is_some();
+        let (process, windows_process) = if is_on_windows { (None, process) } else { (process, None) };
         Self {
             installation,
             name: name.to_owned(),
@@ -104,6 +108,7 @@ impl<'a> Import<'a> {
             is_named: false,
             site,
             process,
+            windows_process,
             new_files: Vec::new(),
             gpu_use: GpuUse::Unstated,
             problems: Vec::new(),
@@ -347,20 +352,22 @@ impl Import<'_> {
         let folder = module_path.parent().unwrap_or(&self.site);
         let stem = format!("{}.", files::name_of(&module_path));
         let names = self.system().names_in(folder);
+        let interpreter = &self.installation.interpreter;
+        let (extension, any_tag) =
+            if self.is_following_windows() { ("pyd", "cp") } else { ("so", "cpython-") };
+        let tag = interpreter.extension_tag().replace("cpython-", any_tag);
         let suffixes: Vec<&str> = names
             .iter()
             .filter_map(|name| name.strip_prefix(&stem))
-            .filter(|suffix| suffix.ends_with("so"))
+            .filter(|suffix| suffix.ends_with(extension))
             .collect();
         let suffix_starting_with = |start: &str| suffixes.iter().find(|suffix| suffix.starts_with(start));
 
-        let interpreter = &self.installation.interpreter;
-        let tag = interpreter.extension_tag();
         // Python tries the three kinds of suffix in this order.
-        if let Some(suffix) = [tag.as_str(), "abi3.", "so"].into_iter().find_map(suffix_starting_with) {
+        if let Some(suffix) = [tag.as_str(), "abi3.", extension].into_iter().find_map(suffix_starting_with) {
             return Ok(Some(folder.join(format!("{stem}{suffix}"))));
         }
-        let Some(suffix) = suffix_starting_with("cpython-") else { return Ok(None) };
+        let Some(suffix) = suffix_starting_with(any_tag) else { return Ok(None) };
         let (title, python) = (self.title(), &interpreter.library_folder);
         let message = format!(
             "{title} is built for another Python: it has {stem}{suffix}, which {python} does not import"
@@ -377,6 +384,17 @@ impl Import<'_> {
 
 // Steps that load files into the process.
 impl Import<'_> {
+    /// Declares that the recipe knows how its package loads DLLs, and returns whether this is Windows. For every other
+    /// recipe there is no process on Windows, since it would look for the libraries of Linux.
+    pub fn follow_windows_loader(&mut self) -> bool {
+        self.process = self.process.take().or(self.windows_process.take());
+        self.is_following_windows()
+    }
+
+    fn is_following_windows(&self) -> bool {
+        self.process.as_ref().is_some_and(|process| process.environment().windows.is_some())
+    }
+
     /// Continues in the process that an `earlier` import has left, which must have started from this import's process.
     /// What that import loaded does not count among the new files of this one.
     pub fn continue_after(&mut self, earlier: &Import<'_>) {

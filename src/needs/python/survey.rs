@@ -154,12 +154,19 @@ fn describe_unreadable_files(installation: &Installation, chosen: &[ChosenPackag
         .collect()
 }
 
-/// Starts the interpreter on the model of the loader. There is no process for a script, for a Windows program, or for
-/// an interpreter that cannot be started at all.
+/// Starts the interpreter on the model of the loader. There is no process for a script, for a Windows program that is
+/// judged from another system, or for an interpreter that cannot be started at all.
 fn start_interpreter(installation: &Installation) -> (Option<Process>, Vec<Problem>) {
-    let path = &installation.interpreter.path;
-    if path.extension().is_some_and(|extension| extension == "exe") {
-        return (None, Vec::new());
+    let mut path = &installation.interpreter.path;
+    let base_python = installation.interpreter.base_prefix.join("python.exe");
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("exe")) {
+        // A venv's `python.exe` only starts the one that the venv was made from.
+        if installation.interpreter.venv.is_some() {
+            path = &base_python;
+        }
+        if installation.environment.windows.is_none() || !installation.system.is_file(path) {
+            return (None, Vec::new());
+        }
     }
     // A script may set variables, or start another Python altogether.
     if installation.is_script {

@@ -12,6 +12,7 @@ mod generic_libraries;
 mod jax_platforms;
 mod nvidia_wheels;
 mod rocm;
+mod torch_windows;
 
 mod nvidia;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::apis::{CUDA, ROCM, XPU, cuda};
 use super::recipe::Recipe;
 use super::upstream_texts::torch as text;
-use super::{nvidia, nvidia_wheels, rocm};
+use super::{nvidia, nvidia_wheels, rocm, torch_windows};
 use crate::backend;
 use crate::data::wheels::{self, SuggestedWheel};
 use crate::loader::Load;
@@ -55,8 +55,13 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     if is_for_rocm(import) {
         import.optional_code.extend(OPTIONAL_IN_ROCM.map(str::to_owned));
     }
+    // ROCm's builds for Windows preload their DLLs through another package, which is not modelled there.
+    let is_on_windows = !is_for_rocm(import) && import.follow_windows_loader();
     import.require_process()?;
     let source = import.read_source("torch/__init__.py")?;
+    if is_on_windows {
+        return torch_windows::load_dlls(import, &source);
+    }
     if source.contains(text::RUNS_ROCM_INIT) && import.has_file("torch/_rocm_init.py") {
         let init_source = import.read_source("torch/_rocm_init.py")?;
         rocm::preload_sdk(import, &init_source)?;
@@ -243,6 +248,7 @@ pub(in crate::needs::python) fn start_extension(
         let message = format!("{} is built on torch, which is not installed", extension.title());
         return Err(extension.missing(message, extension.installation.install("torch")));
     };
+    extension.require_process()?;
     // torch has loaded if its extension module `torch/_C` is in the process.
     if torch.find_loaded("_C.").is_none() {
         let problem = extension.unknown("cannot be judged until torch itself loads");

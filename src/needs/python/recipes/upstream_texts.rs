@@ -27,6 +27,28 @@ pub(super) mod torch {
     /// In `include/caffe2/core/macros.h`, the version of cuDNN that torch was built with follows this text.
     pub const BEFORE_CUDNN_VERSION: &str = "{\"CUDNN_VERSION\", \"";
 
+    /// On Windows, `__init__.py` has cuda-pathfinder preload the toolkit's DLLs.
+    pub const USES_PATHFINDER: &str = "load_nvidia_dynamic_lib";
+    /// Patterns of the DLLs that it asks cuda-pathfinder for, in its order.
+    pub const PATHFINDER_DLLS: [&str; 11] = [
+        "cudart64_*",
+        "nvJitLink_*",
+        "nvrtc64_*_0.dll",
+        "cublas64_*",
+        "cublasLt64_*",
+        "cufft64_*",
+        "curand64_*",
+        "cusolver64_*",
+        "cusparse64_*",
+        "cupti64_*",
+        "cudnn64_*",
+    ];
+
+    /// Matches an `__init__.py` that on Windows loads every DLL in `torch/lib`, and not only those that `_C` links.
+    pub fn loads_every_dll() -> &'static Regex {
+        regex!(r#"(?-u)th_dll_path, ["']\*\.dll["']"#)
+    }
+
     /// Matches a wheel's `folder` and the start of its `library` in `__init__.py`. They are in a table, as in
     /// `"cublas": "libcublas.so.*[0-9]"`, or in a `call`, as in `_preload_cuda_deps("nvjitlink", "libnvJitLink.so.*[0-9]")`.
     pub fn preloaded_library() -> &'static Regex {
