@@ -17,6 +17,8 @@ pub(crate) use environment::Environment;
 pub(crate) use questions::DoctorQuestions;
 #[cfg(feature = "_web")]
 pub(crate) use report::for_page;
+#[cfg(test)]
+pub(crate) use report::text;
 pub(crate) use report::{
     JSON_OPENING, closing_text, json_closing, json_result, markdown, opening_text, shorten_for_bug_report,
 };

@@ -26,7 +26,7 @@ pub(crate) const JSON_OPENING: &str = "{\"schema\":1,\"results\":[\n";
 type Line = (&'static str, String);
 
 /// Writes the report as text for people.
-fn text(checkup: &Checkup, colour: bool) -> String {
+pub(crate) fn text(checkup: &Checkup, colour: bool) -> String {
     opening_text(checkup, colour) + &closing_text(checkup, checkup, colour)
 }
 
