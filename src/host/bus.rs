@@ -38,6 +38,32 @@ fn read_gpu(devices_folder: &Path, address: &str) -> Option<PciGpu> {
     Some(PciGpu { address: address.to_owned(), vendor, driver })
 }
 
+/// Tells whether an IOMMU translates the addresses of any GPU, if the bus shows one.
+pub(super) fn has_translated_gpu(root: &Path) -> Option<bool> {
+    let devices_folder = root.join("sys/bus/pci/devices");
+    let gpus = gpus(root).filter(|gpus| !gpus.is_empty())?;
+    let answers: Vec<_> = gpus.iter().map(|gpu| is_translated(&devices_folder.join(&gpu.address))).collect();
+    if answers.contains(&Some(true)) {
+        Some(true)
+    } else {
+        answers.iter().all(Option::is_some).then_some(false)
+    }
+}
+
+/// Tells whether an IOMMU translates the addresses of one device. The types of group are those of Linux's
+/// `Documentation/ABI/testing/sysfs-kernel-iommu_groups`. Old kernels do not state the type.
+fn is_translated(device: &Path) -> Option<bool> {
+    let group = device.join("iommu_group");
+    if !ThisMachine.has_entry(&group) {
+        return Some(false);
+    }
+    match fs::read_to_string(group.join("type")).ok()?.trim() {
+        "DMA" | "DMA-FQ" => Some(true),
+        "identity" => Some(false),
+        _ => None,
+    }
+}
+
 /// Lists the vendor of each of this machine's GPUs, if the bus can be seen.
 #[cfg(not(windows))]
 pub(super) fn vendors() -> Option<Vec<String>> {
@@ -67,6 +93,27 @@ fn vendor_of_windows_id(id: &str) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_gpu_in_a_translating_group_is_enough() {
+        let root = tempfile::tempdir().unwrap();
+        let add = |address: &str, class: &str, group_type: Option<&str>| {
+            let device = root.path().join("sys/bus/pci/devices").join(address);
+            fs::create_dir_all(&device).unwrap();
+            fs::write(device.join("vendor"), "0x10de\n").unwrap();
+            fs::write(device.join("class"), class).unwrap();
+            if let Some(group_type) = group_type {
+                fs::create_dir(device.join("iommu_group")).unwrap();
+                fs::write(device.join("iommu_group/type"), group_type).unwrap();
+            }
+            has_translated_gpu(root.path())
+        };
+        assert_eq!(add("audio", "0x040300", Some("DMA\n")), None);
+        assert_eq!(add("gpu0", "0x030200", None), Some(false));
+        assert_eq!(add("gpu1", "0x030200", Some("identity\n")), Some(false));
+        assert_eq!(add("gpu2", "0x030200", Some("unmanaged\n")), None);
+        assert_eq!(add("gpu3", "0x030200", Some("DMA-FQ\n")), Some(true));
+    }
 
     #[test]
     fn only_a_windows_id_with_a_gpus_class_names_a_vendor() {

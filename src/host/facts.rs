@@ -5,7 +5,7 @@ use std::env::consts;
 use std::path::Path;
 use std::{env, fs};
 
-use super::{bus, cgroup};
+use super::{bus, cgroup, shared_memory};
 use crate::backend::probe::Request;
 use crate::model::{Facts, HOST, HostQuery, Value, Version};
 use crate::worker::os;
@@ -50,6 +50,11 @@ fn read_fact(query: HostQuery) -> Option<Value> {
         HostQuery::GpuVendors => gpu_vendors(),
         HostQuery::CpuFeatures => cpu_features().map(Value::set),
         HostQuery::MemoryLimit => memory_limit().map(Value::Size),
+        HostQuery::SharedMemory => shared_memory::size().map(Value::Size),
+        HostQuery::LockedMemoryLimit => {
+            Some(Value::Size(shared_memory::lock_limit(Path::new("/"))?.min(os::physical_memory()?)))
+        }
+        HostQuery::IommuTranslation => bus::has_translated_gpu(Path::new("/")).map(Value::Bool),
     }
 }
 

@@ -7,3 +7,4 @@ mod bus;
 mod cgroup;
 pub(crate) mod evidence;
 pub(crate) mod facts;
+mod shared_memory;

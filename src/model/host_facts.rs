@@ -20,6 +20,9 @@ pub(crate) enum HostQuery {
     GpuVendors,
     CpuFeatures,
     MemoryLimit,
+    SharedMemory,
+    LockedMemoryLimit,
+    IommuTranslation,
 }
 
 impl Query for HostQuery {}
@@ -103,6 +106,28 @@ static FACTS: &[Fact] = &[
          or on Windows its job's.",
     )
     .changing(),
+    row(
+        "shm_size",
+        Size,
+        &HostQuery::SharedMemory,
+        "The size of `/dev/shm`, through which processes share memory. Zero where there is none. Only Linux has it.",
+    )
+    .approximate(),
+    row(
+        "locked_memory_limit",
+        Size,
+        &HostQuery::LockedMemoryLimit,
+        "The memory that this process may lock (`ulimit -l`). Physical memory where there is no limit, or where \
+         `CAP_IPC_LOCK` lifts it. Only Linux has it.",
+    )
+    .approximate(),
+    row(
+        "iommu_translation",
+        Bool,
+        &HostQuery::IommuTranslation,
+        "An IOMMU translates the addresses of a GPU on the PCI bus. False in pass-through mode. Unknown where the \
+         bus is hidden. Only Linux has it.",
+    ),
 ];
 
 /// The glibc of the systems that are too old for today's wheels, by the start of their names.
@@ -133,7 +158,9 @@ fn derive(facts: &mut Facts) {
         facts.mark_inferred(HOST.row("glibc"));
     }
     if matches!(facts.text("os"), Some("windows" | "macos")) {
-        facts.set_if_unknown("glibc", Reading::Absent);
+        for key in ["glibc", "shm_size", "locked_memory_limit", "iommu_translation"] {
+            facts.set_if_unknown(key, Reading::Absent);
+        }
         facts.set_if_unknown("wsl", Value::Bool(false));
     }
 }

@@ -15,6 +15,7 @@ use super::host_facts::HOST;
 use super::remark::MachineRemark;
 use super::reported::{ReportedError, ReportedPackage};
 use super::table::Facts;
+use super::value::{Value, ValueRange};
 
 /// A machine may have at most this many devices.
 pub(crate) const MAX_DEVICES: usize = 4096;
@@ -268,6 +269,26 @@ pub(crate) struct Platform {
 impl Platform {
     pub fn new(facts: Facts) -> Self {
         Self { facts, devices: Vec::new(), complete: true, error: None, links: Vec::new() }
+    }
+
+    /// Sets `total_memory` to the sum of the devices' `memory`, for a backend that has both facts. Where a report only
+    /// bounds a device's memory, or may have left devices out, the sum gets bounds too.
+    pub fn derive_total_memory(&mut self) {
+        let size = |value: &Value| if let Value::Size(bytes) = value { Some(*bytes) } else { None };
+        let (mut least, mut most) = (0u64, self.complete.then_some(0u64));
+        for Device { facts, .. } in &self.devices {
+            let (exact, range) = (facts.number("memory"), facts.range(facts.table().row("memory")));
+            least = least.saturating_add(exact.or_else(|| size(&range?.least)).unwrap_or(0));
+            let at_most = exact.or_else(|| size(range?.most.as_ref()?));
+            most = most.zip(at_most).map(|(sum, bytes)| sum.saturating_add(bytes));
+        }
+        self.facts.remove("total_memory");
+        if most == Some(least) {
+            self.facts.set("total_memory", Value::Size(least));
+        } else if least > 0 {
+            let range = ValueRange { least: Value::Size(least), most: most.map(Value::Size) };
+            self.facts.set_range("total_memory", range);
+        }
     }
 }
 

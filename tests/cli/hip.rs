@@ -27,7 +27,7 @@ fn each_release_is_read_in_its_own_layout() {
                 "name": "Radeon RX 7900 XTX", "uuid": "GPU-00000000000000a0", "pci_address": "0000:01:00.0",
                 "target": "gfx1100", "hardware_target": "gfx1100", "architecture": "RDNA3", "memory": 24560u64 << 20,
                 "free_memory": GIB, "compute_units": 96, "wavefront_size": 32, "xnack": false, "sramecc": false,
-                "integrated": false, "earlier_targets": [],
+                "integrated": false, "earlier_targets": [], "bfloat16": true, "fp8": false,
             })
         );
         let main_facts = |device: usize| {

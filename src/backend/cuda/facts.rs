@@ -121,6 +121,10 @@ static PLATFORM_FACTS: &[Fact] = &[
          first for 11.0 and 12.0 do not.", Cost::Derived)
         .unmet("has a driver that starts no program of a later minor CUDA release")
         .implied_by(SMI_QUERY),
+    Fact::new("total_memory", Size,
+        "The sum of `memory` over the visible devices. Unknown if a report may have left one out.", Cost::Derived)
+        .changing()
+        .implied_by(SMI_QUERY),
     row!(Costly, "missing_gpus", Integer, NvmlQuery::MissingGpus,
         "GPUs on the PCI bus or in NVML that CUDA does not list, though nothing hides them. Unknown under \
          `CUDA_VISIBLE_DEVICES` or MPS."),
@@ -334,6 +338,14 @@ static DEVICE_FACTS: &[Fact] = &[
         "Alignment of a texture's address.")
         .labels(&[(DEVICE_QUERY, "Texture alignment")]),
     // Abilities.
+    Fact::new("bfloat16", Bool,
+        "The GPU computes in bfloat16 without emulation, as it does from compute capability 8.0.", Cost::Derived)
+        .unmet("does not compute in bfloat16")
+        .labels(&[(SMI_CSV, "compute_cap")]),
+    Fact::new("fp8", Bool,
+        "The tensor cores multiply 8-bit floats, as they do from compute capability 8.9.", Cost::Derived)
+        .unmet("does not compute in fp8")
+        .labels(&[(SMI_CSV, "compute_cap")]),
     row!(Cheap, "surface_alignment_required", Bool, Attribute(CU_DEVICE_ATTRIBUTE_SURFACE_ALIGNMENT),
         "Surfaces must be aligned.")
         .labels(&[(DEVICE_QUERY, "Alignment requirement for Surfaces")]),
@@ -602,8 +614,17 @@ fn derive_platform(facts: &mut Facts) {
     }
 }
 
-/// Fills in a device's architecture and cores from its compute capability.
+/// The facts about number formats, each with the first compute capability that has the format. They are from the
+/// PTX manual's notes on the targets of `mma`.
+const NUMBER_FORMATS: [(&str, capability::Pair); 2] = [("bfloat16", (8, 0)), ("fp8", (8, 9))];
+
+/// Fills in a device's architecture, number formats and cores from its compute capability.
 fn derive_device(facts: &mut Facts) {
+    if let Some(number) = facts.version("compute_capability").map(|version| version.major_minor()) {
+        for (key, first) in NUMBER_FORMATS {
+            facts.set(key, Value::Bool(number >= first));
+        }
+    }
     if let Some(row) = facts.version("compute_capability").and_then(capability::find) {
         facts.set("architecture", Value::verbatim(row.architecture));
         if let Some(cores) = row.cores {

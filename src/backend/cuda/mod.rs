@@ -2,7 +2,7 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod build_flags;
-mod capability;
+pub(crate) mod capability;
 mod causes;
 mod caveats;
 mod code;
@@ -23,9 +23,10 @@ pub(crate) use facts::{DEVICE, PLATFORM};
 use self::evidence::{DriverEvidence, KernelEvidence};
 use self::facts::{KEY, PLATFORM_NAME};
 use super::interface::{Backend, InitRules, LinkKind, Links, Outline};
-use crate::model::SpecificEvidence;
+use crate::model::{Platform, SpecificEvidence};
 
 pub(crate) static BACKEND: Backend = Backend {
+    derive: |inventory| inventory.platforms.iter_mut().for_each(Platform::derive_total_memory),
     only_platform: Some(PLATFORM_NAME),
     listed_by: "nvidia-smi -q",
     reports: reports::REPORTS,

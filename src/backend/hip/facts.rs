@@ -67,6 +67,10 @@ static PLATFORM_FACTS: &[Fact] = &[
          builds.", Cost::Derived)
         .choices(&patches::NAMES),
     Fact::new("targets", Set, "The target ID of each visible GPU, such as `gfx90a:sramecc+:xnack-`.", Cost::Derived),
+    Fact::new("total_memory", Size,
+        "The sum of `memory` over the visible devices. Unknown if a report may have left one out.", Cost::Derived)
+        .changing()
+        .implied_by(ROCMINFO),
 ];
 
 #[rustfmt::skip]
@@ -105,9 +109,30 @@ static DEVICE_FACTS: &[Fact] = &[
         .pinned()
         .implied_by(ROCMINFO),
     row!("integrated", Bool, "It shares the processor's memory.").labels(&[(ROCMINFO, "Memory Properties")]),
+    Fact::new("bfloat16", Bool,
+        "The GPU multiplies bfloat16 matrices without emulation, as CDNA does, and RDNA from RDNA3.", Cost::Derived)
+        .unmet("does not compute in bfloat16")
+        .implied_by(ROCMINFO),
+    Fact::new("fp8", Bool,
+        "The GPU multiplies matrices of 8-bit floats, as it does from CDNA3 and RDNA4. CDNA3 has the FNUZ formats.",
+        Cost::Derived)
+        .unmet("does not compute in fp8")
+        .implied_by(ROCMINFO),
 ];
 
-/// Fills in a device's architecture and modes from its target.
+/// The facts about number formats, each with the first generation of CDNA and of RDNA whose matrix instructions take
+/// the format. No generation of GCN has such instructions.
+const NUMBER_FORMATS: [(&str, [&str; 2]); 2] =
+    [("bfloat16", ["CDNA1", "RDNA3"]), ("fp8", ["CDNA3", "RDNA4"])];
+
+/// Tells whether a generation, such as `RDNA3.5`, is of the same line as `first`, and no older.
+fn is_same_or_later(generation: &str, first: &str) -> bool {
+    let line = first.trim_end_matches(|c: char| c.is_ascii_digit());
+    let number = |name: &str| crate::model::Version::parse(name.strip_prefix(line)?);
+    number(generation) >= number(first)
+}
+
+/// Fills in a device's architecture, number formats and modes from its target.
 fn derive_device(facts: &mut Facts) {
     // A snapshot that was written by hand may give a whole target ID.
     if let Some(id) = facts.text("target").filter(|target| target.contains(':')).and_then(TargetId::parse) {
@@ -115,6 +140,11 @@ fn derive_device(facts: &mut Facts) {
     }
     let Some(processor) = facts.text("target").and_then(processors::find) else { return };
     facts.set("architecture", Value::text(processor.architecture));
+    for (key, first_generations) in NUMBER_FORMATS {
+        let has_format =
+            first_generations.iter().any(|first| is_same_or_later(processor.architecture, first));
+        facts.set(key, Value::Bool(has_format));
+    }
     for (key, has_mode) in [("xnack", processor.has_xnack), ("sramecc", processor.has_sramecc)] {
         if !has_mode {
             facts.set_if_unknown(key, Value::Bool(false));
@@ -129,6 +159,7 @@ pub(super) fn derive(inventory: &mut Inventory) {
     for platform in &mut inventory.platforms {
         derive_targets(platform);
         derive_integrated(platform);
+        platform.derive_total_memory();
         if is_ordered && platform.complete {
             derive_earlier_targets(platform);
         }

@@ -37,6 +37,8 @@ fn overstated(part: &Facts, whole: &Facts) -> Option<String> {
                 .iter()
                 .all(|id| all.iter().any(|whole| whole == id || whole.starts_with(&format!("{id}:")))),
             (Value::Set(claimed), Some(Value::Set(all))) => claimed.iter().all(|word| all.contains(word)),
+            // Like the count of devices, their sum is lower in a list that is cut between two of them.
+            (Value::Size(claimed), Some(Value::Size(all))) if fact.key == "total_memory" => claimed <= all,
             // Nothing marks the end of `nvlink -s` or of a name in `clinfo -l`.
             (Value::Integer(claimed), Some(Value::Integer(all))) if fact.key == "nvlink_count" => {
                 claimed <= all
