@@ -147,7 +147,9 @@ fn only_the_backends_the_models_of_programs_and_the_command_line_name_a_backend(
         let words: BTreeSet<String> =
             code.split(|c: char| !c.is_ascii_alphabetic()).map(str::to_lowercase).collect();
         let named = names.iter().find(|name| words.iter().any(|word| word.starts_with(**name)));
-        let is_recipe = module.starts_with(&["needs", "python", "recipes"].map(str::to_owned));
+        let is_recipe = ["recipes", "activities"]
+            .iter()
+            .any(|folder| module.starts_with(&["needs", "python", folder].map(str::to_owned)));
         let reads_programs_log = module.starts_with(&["paste", "programs"].map(str::to_owned));
         assert!(
             is_list

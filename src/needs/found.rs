@@ -80,18 +80,24 @@ pub(crate) struct HostDemand {
     pub rule: String,
     /// The fact's key, such as `arch`.
     pub fact: &'static str,
-    pub value: &'static str,
+    /// The constraint on it, as a profile would write it, such as `x86_64` or `>= 1 GiB`.
+    pub value: String,
     /// What to say of a host that has another value.
     pub message: String,
+    /// What to do about such a host.
+    pub hint: &'static str,
+    /// Whether the target fails on such a host. If it may still run, the miss is only a warning.
+    pub is_required: bool,
 }
 
 impl HostDemand {
     /// Demands the operating system and the processor of `system`, for files that were found to suit them.
     /// `name` is what the message calls those files.
     pub fn same_platform_as(system: &dyn System, rule: &str, name: &str) -> Vec<Self> {
-        let demand = |(fact, value)| {
+        let demand = |(fact, value): (_, &str)| {
             let message = format!("{name} is built for {value}, and that machine is not");
-            Self { rule: rule.to_owned(), fact, value, message }
+            let hint = "Use a build for that machine.";
+            Self { rule: rule.to_owned(), fact, value: value.to_owned(), message, hint, is_required: true }
         };
         [("os", system.os()), ("arch", system.processor().architecture)].map(demand).into()
     }

@@ -131,11 +131,11 @@ fn add_alternative_builds(checklist: &mut Checklist, builds: &[NamedBuild]) {
 /// The rule for what a target demands of the host. It passes where the fact is unknown.
 fn host_rule(target: &ReadTarget, demand: &HostDemand) -> Option<Rule> {
     let subject = FactRef::new(&HOST, demand.fact);
-    let value = Constraint::parse(subject.fact, demand.value).ok()?;
+    let value = Constraint::parse(subject.fact, &demand.value).ok()?;
     let policy = Policy {
         message: Some(demand.message.clone()),
-        hint: Some(Hint::new("Use a build for that machine.", Author::Gpugate)),
-        if_missed: IfMissed::Fail,
+        hint: Some(Hint::new(demand.hint, Author::Gpugate)),
+        if_missed: if demand.is_required { IfMissed::Fail } else { IfMissed::Warn },
         if_unknown: Some(IfUnknown::Pass),
     };
     Some(target.rule(demand.rule.clone(), Level::Host, Check::Holds(Condition::Fact(subject, value)), policy))

@@ -62,6 +62,9 @@ pub(crate) trait System: Debug + Send + Sync {
     /// Tells whether the user may run the file. A mount with `noexec` forbids it too.
     fn may_execute(&self, file: &Path) -> bool;
 
+    /// Tells whether the user may make files in the folder. A mount that is read-only forbids it too.
+    fn may_write_in(&self, folder: &Path) -> bool;
+
     /// Returns the variables that a program would be started with.
     fn variables(&self) -> Variables;
 

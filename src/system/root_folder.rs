@@ -153,6 +153,10 @@ impl System for RootFolder {
         self.locate(file, LastLink::Follow).is_ok_and(|file| ThisMachine.may_execute(&file))
     }
 
+    fn may_write_in(&self, folder: &Path) -> bool {
+        self.locate(folder, LastLink::Follow).is_ok_and(|folder| ThisMachine.may_write_in(&folder))
+    }
+
     fn variables(&self) -> Variables {
         self.variables.clone()
     }

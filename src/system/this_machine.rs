@@ -50,6 +50,17 @@ impl System for ThisMachine {
         true
     }
 
+    #[cfg(target_os = "linux")]
+    fn may_write_in(&self, folder: &Path) -> bool {
+        use rustix::fs::Access;
+        rustix::fs::access(folder, Access::WRITE_OK | Access::EXEC_OK).is_ok()
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn may_write_in(&self, _folder: &Path) -> bool {
+        true
+    }
+
     fn variables(&self) -> Variables {
         env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))

@@ -15,6 +15,7 @@ mod binaries;
 mod builds;
 mod causes;
 mod commands;
+mod compilers;
 mod contract;
 mod covers;
 mod cuda;

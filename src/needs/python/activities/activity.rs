@@ -3,12 +3,20 @@
 /// Something that a program does as it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::needs::python) enum Activity {
-    /// It has Triton compile a kernel, as `triton.jit` and `torch.compile` do.
+    /// It has Triton compile a kernel, as a function under `triton.jit` does, and as vLLM does when it starts.
     CompilesWithTriton,
-    /// It has torch build an extension that has CUDA sources.
+    /// It calls `torch.compile`, which uses Triton too, but has switches and a cache of its own.
+    CallsTorchCompile,
+    /// It has torch's `load` or `load_inline` build an extension that has only C++ sources.
+    BuildsCppExtension,
+    /// It has torch's `load` or `load_inline` build an extension that has CUDA sources.
     BuildsCudaExtension,
+    /// It has setuptools build a `CUDAExtension`, for which torch checks the versions of the compilers.
+    BuildsCudaPackage,
     /// It sets up NCCL, even if only for one process.
     UsesNccl,
+    /// It sets up a process group with the backend Gloo.
+    UsesGloo,
     /// Several of its processes, each with a GPU, work together on this machine.
     SpansGpus,
 }
