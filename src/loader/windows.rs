@@ -74,7 +74,8 @@ impl Windows {
                 add(folder, Via::LibraryFolder);
             }
             add(program.folder(), Via::ProgramFolder);
-            for folder in added {
+            // Microsoft leaves their order unspecified. Wine searches the latest first.
+            for folder in added.iter().rev() {
                 add(folder, Via::AddedFolder);
             }
             add(&self.system_folder, Via::DefaultFolder);

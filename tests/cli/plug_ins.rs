@@ -85,6 +85,17 @@ fn names_that_have_nothing_to_do_with_computing_wake_no_driver() {
 }
 
 #[test]
+fn auto_searches_a_program_with_much_data_only_if_it_has_a_section_of_gpu_code() {
+    let sandbox = Sandbox::new();
+    let bulky = format!("const char bulk[9 << 20] = {{1}};\n{}", opening(&["libcuda.so.1"]));
+    compile_program(&sandbox, "app", &bulky, "-ldl");
+    check(&sandbox, "app").exits(3);
+    assert_eq!(sandbox.run(&["run", "--auto", "--", "./app"]).exits(1).stderr, "");
+    compile_program(&sandbox, "app", &format!("{bulky}\n{}", gpu_code()), "-ldl");
+    sandbox.run(&["run", "--auto", "--", "./app"]).exits(125).complains("app has CUDA code");
+}
+
+#[test]
 fn a_named_plug_in_is_judged_by_its_code_and_its_libraries() {
     let sandbox = Sandbox::new();
     compile_library(&sandbox, "parts/libhelper.so", "int helper;", "");

@@ -1,15 +1,23 @@
 //! Finds the GPU APIs that a process links and the GPU code that its files hold, and turns them into needs for devices.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use memchr::memmem;
 
 use super::driver::{find_stubs, find_unreachable_driver};
 use crate::backend::{BACKENDS, Backend, NamedBuild, UNJUDGED_APIS, read_loaded_together};
+use crate::binary::{BufferedFile, ObjectFile, Place};
 use crate::loader::{FileId, Loaded, Process, Via, file_name};
 use crate::model::{Impact, Problem};
 use crate::needs::{Alternatives, DeviceNeed, Needs, Setting};
+use crate::system::System;
 use crate::text::Glob;
+
+/// The most bytes of data that are searched under `--auto` in a command that shows no sign of using a GPU, so that its
+/// start is not held up.
+pub(crate) const DATA_BYTES_OF_GUESS: u64 = 8 << 20;
 
 /// The program or package whose files are being judged.
 pub(crate) struct GpuUser<'a> {
@@ -82,7 +90,10 @@ impl Needs {
             files.iter().copied().filter(|file| is_programs_own(process.file(*file))).collect();
         let own_links = linked_apis(process, &own_files);
         let names = names_of_libraries(process, files);
-        let (program_files, toolkit_files) = split_program_and_toolkit(process, files);
+        let (mut program_files, toolkit_files) = split_program_and_toolkit(process, files);
+        if setting.is_guess && links.is_empty() {
+            program_files.retain(|file| !is_bulk_without_kernels(&**setting.system, file));
+        }
         let program_code = self.read_code(user, user.name, &program_files, setting);
         let toolkit_code =
             self.read_code(user, &format!("the toolkit that {} links", user.name), &toolkit_files, setting);
@@ -185,6 +196,19 @@ impl Needs {
             }
         }
     }
+}
+
+/// Tells whether a file has no section for GPU code, and more data than [`DATA_BYTES_OF_GUESS`], as Node.js has.
+fn is_bulk_without_kernels(system: &dyn System, path: &Path) -> bool {
+    let examine = || -> anyhow::Result<bool> {
+        let file = BufferedFile::open(system, path)?;
+        let object = ObjectFile::open(file.region(), "", Place::Named)?;
+        // The vendors' compilers all put their "fat binaries" into sections such as `.nv_fatbin`.
+        let code = object.sections(|name| memmem::find(name, b"_fat").map(drop), "a section of GPU code")?;
+        let data_len: u64 = object.data_sections()?.iter().map(|section| section.len).sum();
+        Ok(code.is_empty() && data_len > DATA_BYTES_OF_GUESS)
+    };
+    system.metadata(path).is_ok_and(|file| file.len > DATA_BYTES_OF_GUESS) && examine().unwrap_or(false)
 }
 
 /// Tells whether a file is the program, a plug-in that it opens, or a library that is not the system's.

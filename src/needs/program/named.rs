@@ -8,12 +8,10 @@ use super::strings::StringReader;
 use crate::backend::{BACKENDS, Backend};
 use crate::loader::{FileId, Load, Loaded, Process, file_name};
 use crate::needs::Setting;
+use crate::needs::process::gpu::DATA_BYTES_OF_GUESS;
 
 /// The most bytes of constants that are searched in a program and its own libraries.
 const BYTES: u64 = 1 << 30;
-
-/// The same limit for a command under `--auto`, whose start must not be held up. A name can only give a warning there.
-const BYTES_OF_GUESS: u64 = 8 << 20;
 
 /// The most plug-ins that are loaded and read.
 const MOST_PLUG_INS: usize = 64;
@@ -33,7 +31,7 @@ impl Named {
     /// Searches those of `files` that are the program's own, and that call a function which opens libraries.
     pub fn find(process: &Process, files: &[FileId], setting: &Setting<'_>) -> Self {
         let mut reader =
-            StringReader::new(&**setting.system, if setting.is_guess { BYTES_OF_GUESS } else { BYTES });
+            StringReader::new(&**setting.system, if setting.is_guess { DATA_BYTES_OF_GUESS } else { BYTES });
         let extension = if process.environment().windows.is_some() { ".dll" } else { ".so" };
         let (mut named, mut seen) = (Self::default(), BTreeSet::new());
         for opener in process.openers_of_libraries().into_iter().filter(|opener| files.contains(opener)) {

@@ -39,7 +39,7 @@ pub(super) fn load_dlls(import: &mut Import<'_>, source: &str) -> ImportResult {
     Ok(())
 }
 
-/// Lists the folders that torch gives to `os.add_dll_directory`.
+/// Lists the folders that torch gives to `os.add_dll_directory`, in its order.
 fn added_folders(import: &Import<'_>, own_folder: &Path) -> Vec<PathBuf> {
     let (installation, interpreter) = (import.installation, &import.installation.interpreter);
     let variable = |name: &str| installation.variable(name).map(PathBuf::from);
