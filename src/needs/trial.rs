@@ -20,6 +20,8 @@ pub(crate) struct Trial {
     pub title: String,
     pub program: PathBuf,
     pub arguments: Vec<String>,
+    /// The variables that the program would have beyond gpugate's own, such as those that a script sets for it.
+    pub variables: Vec<(String, String)>,
     /// The ids of the rules whose unknown findings no longer count if the trial passes.
     pub settles: Vec<String>,
     /// The ids of the rules whose failure the trial would only repeat.
@@ -63,9 +65,9 @@ impl Trial {
 
     /// Runs a command. This is called in a worker, whose parent enforces the deadline and ends what the command
     /// started.
-    pub fn run(command: &[String]) -> TrialResult {
+    pub fn run(command: &[String], variables: Vec<(String, String)>) -> TrialResult {
         let Some((program, arguments)) = command.split_first() else { return TrialResult::Passed };
-        match run_to_end(Command::new(program).args(arguments)) {
+        match run_to_end(Command::new(program).args(arguments).envs(variables)) {
             Err(error) => TrialResult::Undecided(format!("could not be started: {error}")),
             Ok((status, _)) if status.success() => TrialResult::Passed,
             Ok((status, _)) if was_killed(status) => {

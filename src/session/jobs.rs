@@ -25,8 +25,8 @@ pub(crate) enum Job {
     BackendEvidence(String, Probed),
     /// Run test kernels on one device. They are given by their positions among the backend's kernels.
     Kernels(String, DevicePlace, Vec<usize>),
-    /// Run a program with its arguments, to see whether it works.
-    Trial(Vec<String>),
+    /// Run a program with its arguments and some more variables, to see whether it works.
+    Trial(Vec<String>, Vec<(String, String)>),
     /// Answer with [`RELEASE`]. It is the one job that every later release must read too.
     Release,
 }
@@ -59,7 +59,9 @@ fn do_job(job: Job, send: &dyn Fn(String)) -> String {
             let kernels: Vec<_> = positions.iter().map(|position| &all_kernels[*position]).collect();
             to_json(&run_kernels(&kernels, &place, &mut |so_far| send(to_json(so_far))))
         }
-        Job::Trial(command) => serde_json::to_string(&Trial::run(&command)).expect("it has no map"),
+        Job::Trial(command, variables) => {
+            serde_json::to_string(&Trial::run(&command, variables)).expect("it has no map")
+        }
         Job::Release => RELEASE.to_owned(),
     }
 }

@@ -190,9 +190,12 @@ impl Prober {
         self.workers.run(vec![task], self.timeout).remove(0)
     }
 
-    /// Runs `tasks` side by side, with a whole timeout of their own.
+    /// Runs `tasks` that keep a processor busy side by side. They get one timeout if each has a processor to itself,
+    /// two if two have to share one, and so on.
     pub(super) fn run_together(&mut self, tasks: Vec<Task>) -> Vec<Answer> {
-        self.workers.run(tasks, self.timeout)
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        let tasks_per_processor = tasks.len().div_ceil(processors);
+        self.workers.run(tasks, self.timeout.mul_f64(tasks_per_processor as f64))
     }
 
     /// Adds what the system shows of GPUs and drivers. Opening a device node can hang, like a driver.

@@ -119,7 +119,7 @@ pub(crate) fn run_imports(prober: &mut Prober, questions: &[Question]) -> TrialR
 }
 
 fn task_of(trial: &Trial) -> Task {
-    Task::new(&Job::Trial(trial.command()), trial.subject())
+    Task::new(&Job::Trial(trial.command(), trial.variables.clone()), trial.subject())
 }
 
 /// Reads the result of a trial from a child's answer. It is undecided if the child crashed or ran out of time.

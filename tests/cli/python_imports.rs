@@ -127,3 +127,15 @@ fn only_the_main_module_of_a_package_is_imported() {
     venv.shell("mv site/fast-1.0.dist-info site/other_name-1.0.dist-info").exits(0);
     venv.check(&["--verify"]).exits(0).says("an import of other-name 1.0 succeeded");
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn an_import_gets_the_variables_that_a_shim_sets() {
+    let venv = Venv::new(Sandbox::new().with_cuda());
+    install(&venv, "fast", "import os; os.environ['LICENCE']");
+    venv.write("shims/python3", "#!/bin/sh\nexport LICENCE=1\nexec env/bin/python \"$@\"\n");
+    venv.shell("chmod +x shims/*; PATH=$PWD/shims:$PATH gpugate doctor")
+        .exits(0)
+        .says("Imported without an error");
+    venv.run(&["doctor", "--python", "env", "--verify"]).exits(1).says("KeyError");
+}

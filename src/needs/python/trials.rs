@@ -34,6 +34,7 @@ pub(super) fn trial_for(chosen: &ChosenPackage, import: &Import<'_>, setting: &S
         title: printable(&import.title()).into_owned(),
         program: import.installation.interpreter.path.clone(),
         arguments: import.installation.options.arguments_to_run(&code),
+        variables: variables_set_for_python(import),
         settles: settled.iter().map(|check| import.rule(*check)).collect(),
         presupposes: imported_packages.flat_map(rules_of_import).collect(),
         may_fail_only_here: if setting.drivers_elsewhere { speaks_of_missing_gpu } else { |_| false },
@@ -56,6 +57,13 @@ fn import_statement(chosen: &ChosenPackage, import: &Import<'_>) -> Option<Strin
         modules.insert(0, torch::RECIPE.module);
     }
     Some(format!("import {}", modules.join(", ")))
+}
+
+/// Lists the variables that the interpreter would get and gpugate does not have, as when pyenv's shim starts it.
+fn variables_set_for_python(import: &Import<'_>) -> Vec<(String, String)> {
+    let variables = import.installation.environment.variables.iter();
+    let changed = variables.filter(|(name, value)| import.system().variable(name).as_ref() != Some(value));
+    changed.map(|(name, value)| (name.clone(), value.to_string_lossy().into_owned())).collect()
 }
 
 /// Returns the advice for an import that fails with an error which no recipe knows.
