@@ -61,6 +61,7 @@ mod python;
 mod python_damage;
 mod python_hints;
 mod python_imports;
+mod python_optional;
 mod python_recipes;
 mod python_scripts;
 mod reported_errors;

@@ -80,6 +80,8 @@ pub(super) struct Import<'a> {
     pub optional_code: Vec<String>,
     /// Files with optional code of which at least one has to run, because the package has no other GPU code.
     pub alternative_files: Vec<PathBuf>,
+    /// The package is made to work without all of those files, so it is only a warning if none runs.
+    pub are_alternatives_optional: bool,
     /// The modules that the import starts from, as paths such as `torch` or `jax_plugins/xla_cuda13`.
     pub root_modules: Vec<String>,
     /// Other packages that it is certain to import.
@@ -114,6 +116,7 @@ impl<'a> Import<'a> {
             problems: Vec::new(),
             optional_code: Vec::new(),
             alternative_files: Vec::new(),
+            are_alternatives_optional: false,
             root_modules: Vec::new(),
             dependencies: Vec::new(),
             fixes_for_errors: Vec::new(),

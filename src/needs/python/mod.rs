@@ -7,6 +7,7 @@
 mod checks;
 mod files;
 mod origin;
+mod parse;
 mod syntax;
 
 pub(crate) mod config;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::checks::{Check, rule_prefix};
 use super::choose::ChosenPackage;
+use super::files;
 use super::import::{Api, GpuUse, Import};
 use super::recipes::{self, torch};
 use super::trials::trial_for;
@@ -158,7 +159,11 @@ fn add_device(
     let mut demands: Vec<Arc<dyn Demand>> = runtime.and_then(backend.libraries.runtime).into_iter().collect();
     let alternatives = read_alternatives(needs, import, backend, setting);
     if !alternatives.is_empty() {
-        demands.push(Arc::new(AnyOf(alternatives)));
+        demands.push(Arc::new(OneFileRuns {
+            files: AnyOf(alternatives),
+            rule: import.rule(Check::Build),
+            is_optional: import.are_alternatives_optional,
+        }));
     }
     let advice_on_other_vendors_gpu = api.advice_on_other_vendors_gpu.filter(|_| !extends_torch);
     let need = DeviceNeed {
@@ -197,13 +202,53 @@ fn read_alternatives(
 ) -> Vec<DeviceNeed> {
     let (title, prefix) = (import.title(), rule_prefix(&import.name));
     let user = GpuUser { rule_prefix: &prefix, name: &title, optional_code: &[] };
+    // If the package runs without its files, a message must not say that the package cannot run.
+    let name_of = |file: &PathBuf| {
+        if import.are_alternatives_optional {
+            format!("{title}: {}", files::name_of(file))
+        } else {
+            title.clone()
+        }
+    };
     import
         .alternative_files
         .iter()
-        .map(|file| needs.read_code(&user, &title, std::slice::from_ref(file), setting))
+        .map(|file| needs.read_code(&user, &name_of(file), std::slice::from_ref(file), setting))
         .filter(|builds| !builds.is_empty())
         .map(|builds| DeviceNeed { builds, ..DeviceNeed::new(&prefix, backend, "") })
         .collect()
+}
+
+/// The demand that a device runs the code of at least one of a package's alternative files.
+#[derive(Debug)]
+struct OneFileRuns {
+    files: AnyOf,
+    /// The id of the package's rule for its GPU code.
+    rule: String,
+    /// The package is made to work without those files, so a miss is only a warning.
+    is_optional: bool,
+}
+
+impl Demand for OneFileRuns {
+    fn facts(&self) -> Vec<FactRef> {
+        self.files.facts()
+    }
+
+    fn judge(&self, device: &Subject<'_>) -> Judgement {
+        let report = |problem: Problem| {
+            let problem = problem.under_rule(&self.rule);
+            if !self.is_optional {
+                return problem;
+            }
+            let message = format!(
+                "{}; the package takes that file as optional, so only what calls it fails",
+                problem.message
+            );
+            Problem { message, cause: None, fix: None, ..problem.at_most_warning() }
+        };
+        let judgement = self.files.judge(device);
+        Judgement { problems: judgement.problems.into_iter().map(report).collect(), ..judgement }
+    }
 }
 
 /// The demand that a device meets at least one of several needs, which all have the same backend. The needs come from

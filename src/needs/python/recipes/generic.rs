@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use super::apis::{CUDA, ROCM, api_among, api_of, is_vendor_library};
 use super::generic_libraries::{Library, PackageLibraries, Unjudgeable};
-use super::{nvidia, torch_extensions};
+use super::generic_source::PackageSource;
+use super::{nvidia, placeholders, torch_extensions};
 use crate::loader::{FailureKind, Load, LoadFailure, Loaded};
 use crate::model::{Impact, Problem};
 use crate::needs::python::checks::Check;
@@ -19,7 +20,7 @@ use crate::needs::python::installation::Installation;
 use crate::needs::python::library_summary::LibrarySummary;
 use crate::needs::python::metadata::normalize_name;
 use crate::needs::python::module_files::is_dispensable;
-use crate::needs::python::source::{MAX_MODULES, ReachedModules};
+use crate::needs::python::source::MAX_MODULES;
 use crate::system::System;
 use crate::text::Glob;
 
@@ -37,9 +38,6 @@ const SUPPLIERS: [&str; 9] = [
     "torch-c-dlpack-ext",
 ];
 
-/// The packages that ship libraries for some releases of torch, and still work if none of those loads.
-const WORK_WITHOUT_LIBRARIES: [&str; 2] = ["torchao", "torch-c-dlpack-ext"];
-
 /// The most libraries that a package is taken to preload for one of its files.
 const MAX_PRELOADS: usize = 32;
 
@@ -48,6 +46,7 @@ pub(in crate::needs::python) struct GenericRecipe {
     pub package: Distribution,
     /// The folder that holds the package's modules.
     pub site: PathBuf,
+    /// Its libraries are judged in a process that has imported torch.
     pub extends_torch: bool,
     /// Whether one of its libraries uses a GPU or torch. It is false only for a package that the user named.
     pub uses_gpu: bool,
@@ -56,6 +55,9 @@ pub(in crate::needs::python) struct GenericRecipe {
     /// The libraries that Python, or the package's own code, opens. The loader finds the others through these.
     entry_points: Vec<Library>,
     all_libraries: Vec<Library>,
+    source: PackageSource,
+    /// The names of its libraries for torch, if the package works without torch.
+    optional_for_torch: BTreeSet<String>,
 }
 
 impl GenericRecipe {
@@ -90,29 +92,46 @@ impl GenericRecipe {
         }
         add_indirect_users(&mut gpu_library_names, libraries);
 
+        if !is_named && gpu_library_names.is_empty() {
+            return Ok(None);
+        }
+        let mut top_level_modules = package.top_level_modules();
+        top_level_modules.retain(|name| !is_dispensable(name));
+        let source = PackageSource::read(package.system(), &found.site, &top_level_modules);
+
+        let has_torch = installation.distribution("torch").is_some();
+        let optional_for_torch = find_optional_libraries_for_torch(package, &found, &source);
+        if uses_gpu_without(&optional_for_torch, libraries, is_named) {
+            // A part for torch may not tie a package that uses a GPU by itself to torch.
+            gpu_library_names.retain(|name| !optional_for_torch.contains(*name));
+        } else if !has_torch && !optional_for_torch.is_empty() {
+            // That part is its only use of a GPU, and no program can load it here.
+            gpu_library_names.clear();
+        }
         let uses_gpu = !gpu_library_names.is_empty();
-        let entry_points = find_entry_points(libraries, |library| {
-            if uses_gpu { gpu_library_names.contains(library.name()) } else { is_named }
-        });
+        let is_relevant = |library: &Library| {
+            if uses_gpu {
+                gpu_library_names.contains(library.name())
+            } else {
+                is_named && !optional_for_torch.contains(library.name())
+            }
+        };
+        let entry_points = find_entry_points(libraries, is_relevant);
         if !is_named && entry_points.is_empty() {
             return Ok(None);
         }
-        let extends_torch = libraries.iter().any(links_torch)
-            || (has_lost_libraries
-                && always_requires(package, "torch")
-                && installation.distribution("torch").is_some());
+        let extends_torch = libraries.iter().any(|library| links_torch(library) && is_relevant(library))
+            || (has_lost_libraries && always_requires(package, "torch") && has_torch);
         Ok(Some(Self {
             package: package.clone(),
             site: found.site,
             extends_torch,
             uses_gpu,
-            top_level_modules: package
-                .top_level_modules()
-                .into_iter()
-                .filter(|name| !is_dispensable(name))
-                .collect(),
+            top_level_modules,
             entry_points,
             all_libraries: found.libraries,
+            source,
+            optional_for_torch,
         }))
     }
 
@@ -141,22 +160,21 @@ impl GenericRecipe {
 
     /// Replays the import by loading each entry point, and decides what it means if some do not load.
     pub fn replay(&self, import: &mut Import<'_>) -> ImportResult {
-        let reached = ReachedModules::from_packages(import.system(), &self.site, &self.top_level_modules);
-        import.gpu_use =
-            api_among(self.entry_points.iter().flat_map(|library| library.summary.linked_names.clone()))
-                .into();
+        placeholders::doubt_empty_dependencies(import);
+        let needed = self.entry_points.iter().filter(|library| !self.is_optional(library));
+        import.gpu_use = api_among(needed.flat_map(|library| library.summary.linked_names.clone())).into();
 
         let (mut loaded, mut failed) = (Vec::new(), Vec::new());
         for library in &self.entry_points {
-            if self.is_reached(library, &reached) && is_passed_over(import, library)? {
+            if self.is_reached(library) && is_passed_over(import, library)? {
                 continue;
             }
-            match self.load_with_preloads(import, &library.path, reached.opens_libraries)? {
+            match self.load_with_preloads(import, &library.path)? {
                 Ok(()) => loaded.push(library),
                 Err(failure) => failed.push((library, failure)),
             }
         }
-        self.mark_optional_code(import, &reached, &loaded);
+        self.mark_optional_code(import, &loaded);
         if import.api().is_none() {
             import.gpu_use = api_of_loaded_files(import).into();
         }
@@ -164,39 +182,59 @@ impl GenericRecipe {
         // Of variants such as `core6.so` and `core7.so`, a package picks the one that loads.
         let has_loaded_variant =
             |library: &Library| loaded.iter().any(|other| without_digits(other) == without_digits(library));
-        failed.retain(|(library, _)| self.is_reached(library, &reached) || !has_loaded_variant(library));
-        // The failure to report is the first in a library that the import reaches, or else the first of all.
-        let first_reached = failed.iter().find(|(library, _)| self.is_reached(library, &reached));
-        let Some((library, failure)) = first_reached.or(failed.first()) else {
+        failed.retain(|(library, _)| self.is_reached(library) || !has_loaded_variant(library));
+        // The failure to report is the first in a library that the import reaches, then the first in one that is not
+        // optional, and then the first of all.
+        let gravest =
+            failed.iter().min_by_key(|(library, _)| (!self.is_reached(library), self.is_optional(library)));
+        let Some((library, failure)) = gravest else {
             if self.extends_torch {
                 torch_extensions::warn_of_unmet_requirement(import);
             }
             return Ok(());
         };
         let is_for_other_torch = self.extends_torch && torch_extensions::is_built_for_other_torch(failure);
-        // The package cannot do without a library that its import reaches. Nor can it work if none of its libraries
-        // loads, or if it was built for another torch.
-        let is_needed = self.is_reached(library, &reached) || loaded.is_empty() || is_for_other_torch;
-        self.report_failure(import, failure, is_needed, &reached)
+        // The package cannot do without a library that its import reaches. Unless it is prepared for the failure, it
+        // cannot work either if none of its libraries loads, or if it was built for another torch.
+        let is_needed = self.is_reached(library)
+            || (!self.is_optional(library) && (loaded.is_empty() || is_for_other_torch));
+        self.report_failure(import, failure, is_needed)
     }
 
     /// Tells whether the import is certain to reach a library as a module.
-    fn is_reached(&self, library: &Library, reached: &ReachedModules) -> bool {
-        let module = library.module_path();
-        reached.modules.contains(&*module.strip_prefix(&self.site).unwrap_or(&module).to_string_lossy())
+    fn is_reached(&self, library: &Library) -> bool {
+        self.source.reaches(&self.site, library)
     }
 
-    /// Lets a package with several entry points do without the GPU code of those that its import may not reach. If that is
-    /// all of its GPU code, one of those files still has to run.
-    fn mark_optional_code(&self, import: &mut Import<'_>, reached: &ReachedModules, loaded: &[&Library]) {
-        if self.entry_points.len() <= 1 {
+    /// Tells whether the package is made to work without a library. It loads it in a `try`, or only torch's users load it,
+    /// or it is for a single release of torch.
+    fn is_optional(&self, library: &Library) -> bool {
+        self.optional_for_torch.contains(library.name())
+            || self.source.guards(&self.site, library)
+            || self.is_variant_for_one_torch(library)
+    }
+
+    /// Tells whether a library is one of several that are each named for a release of torch, as `libops_torch28.so` and
+    /// `libops_torch29.so` are. The package picks by that name, so it does not try those for other releases.
+    fn is_variant_for_one_torch(&self, library: &Library) -> bool {
+        let is_sibling =
+            |other: &Library| other.path != library.path && without_digits(other) == without_digits(library);
+        regex!(r"torch[-_]?[0-9][._]?[0-9]").is_match(library.name())
+            && self.entry_points.iter().any(is_sibling)
+    }
+
+    /// Lets a package do without the GPU code of the entry points that its import may not reach. If that is all of its GPU
+    /// code, one of those files still has to run, unless the package is made to work without every one of them.
+    fn mark_optional_code(&self, import: &mut Import<'_>, loaded: &[&Library]) {
+        if matches!(&self.entry_points[..], [only] if !self.is_optional(only)) {
             return;
         }
-        let unreached = self.entry_points.iter().filter(|library| !self.is_reached(library, reached));
+        let unreached = self.entry_points.iter().filter(|library| !self.is_reached(library));
         import.optional_code = unreached.map(|library| library.name().to_owned()).collect();
         let with_code = || loaded.iter().filter(|library| library.summary.has_gpu_code);
-        if !with_code().any(|library| self.is_reached(library, reached)) {
+        if !with_code().any(|library| self.is_reached(library)) {
             import.alternative_files = with_code().map(|library| library.path.clone()).collect();
+            import.are_alternatives_optional = with_code().all(|library| self.is_optional(library));
         }
     }
 
@@ -206,8 +244,8 @@ impl GenericRecipe {
         import: &mut Import<'_>,
         failure: &LoadFailure,
         is_needed: bool,
-        reached: &ReachedModules,
     ) -> ImportResult {
+        let reached = &self.source.reached;
         let problem = if self.extends_torch {
             torch_extensions::explain(import, failure)
         } else if reached.opens_libraries {
@@ -216,10 +254,10 @@ impl GenericRecipe {
             // A package that opens no library itself does not find those in NVIDIA's wheels, so its fix differs.
             nvidia::explain_without_wheels(import, failure)
         };
-        if is_needed && !WORK_WITHOUT_LIBRARIES.contains(&self.package.name.as_str()) {
+        if is_needed {
             return Err(problem);
         }
-        if reached.is_incomplete && !is_needed {
+        if reached.is_incomplete {
             let message = format!(
                 "{}; whether it needs that file lies past the limit of {MAX_MODULES} modules of {} MiB",
                 problem.message,
@@ -234,14 +272,14 @@ impl GenericRecipe {
 
     /// Loads an entry point. The inner result says whether it loads, and the outer error ends the whole import.
     ///
-    /// `may_preload` says that the package opens libraries itself. It is then taken to preload each missing library
-    /// of which the environment has a copy.
+    /// A package that opens libraries itself is taken to preload each missing library of which the environment has a
+    /// copy.
     fn load_with_preloads(
         &self,
         import: &mut Import<'_>,
         path: &Path,
-        may_preload: bool,
     ) -> ImportResult<Result<(), LoadFailure>> {
+        let may_preload = self.source.reached.opens_libraries;
         // The files still to load. Each needs the one after it, so the last is tried first.
         let mut pending = vec![path.to_owned()];
         let mut first_failure = None;
@@ -294,6 +332,38 @@ fn links_torch(library: &Library) -> bool {
     library.summary.linked_names.iter().any(|name| torch_extensions::is_torch_library(name))
 }
 
+/// Lists the names of the libraries that need torch, if the package itself does not: it neither requires torch nor is
+/// certain to import torch or one of those libraries. They are then a part for the programs that use both.
+fn find_optional_libraries_for_torch(
+    package: &Distribution,
+    found: &PackageLibraries,
+    source: &PackageSource,
+) -> BTreeSet<String> {
+    let libraries = &found.libraries;
+    let mut names = libraries.iter().filter(|library| links_torch(library)).map(Library::name).collect();
+    add_indirect_users(&mut names, libraries);
+    let reaches_one = libraries
+        .iter()
+        .any(|library| names.contains(library.name()) && source.reaches(&found.site, library));
+    if names.is_empty() || reaches_one || source.imports_torch || always_requires(package, "torch") {
+        return BTreeSet::new();
+    }
+    names.into_iter().map(str::to_owned).collect()
+}
+
+/// Tells whether a package uses a GPU apart from the libraries that are `left_out`, and from those that only serve them.
+/// A lost library may have done so.
+fn uses_gpu_without(left_out: &BTreeSet<String>, libraries: &[Library], is_named: bool) -> bool {
+    let (omitted, kept): (Vec<&Library>, Vec<&Library>) =
+        libraries.iter().partition(|library| left_out.contains(library.name()));
+    let linked_by_omitted: BTreeSet<&str> =
+        omitted.iter().flat_map(|library| &library.summary.linked_names).map(String::as_str).collect();
+    kept.iter().any(|library| {
+        (library.is_lost || uses_gpu_directly(library, is_named))
+            && (library.is_extension() || !linked_by_omitted.contains(library.name()))
+    })
+}
+
 /// Tells whether a library has GPU code, or links torch or a GPU API. Unless the package `is_named`, a portable API such as
 /// OpenCL does not count, because many programs link its loader just in case.
 fn uses_gpu_directly(library: &Library, is_named: bool) -> bool {
@@ -319,13 +389,13 @@ fn has_other_signs_of_gpu(package: &Distribution, libraries: &[Library]) -> bool
             .any(|start_of_name| always_requires(package, start_of_name))
 }
 
-/// Adds to `gpu_library_names` the name of each library that links one of them, directly or through others.
-fn add_indirect_users<'a>(gpu_library_names: &mut BTreeSet<&'a str>, libraries: &'a [Library]) {
+/// Adds to `names` the name of each library that links one of them, directly or through others.
+fn add_indirect_users<'a>(names: &mut BTreeSet<&'a str>, libraries: &'a [Library]) {
     while let Some(library) = libraries.iter().find(|library| {
-        !gpu_library_names.contains(library.name())
-            && library.summary.linked_names.iter().any(|name| gpu_library_names.contains(name.as_str()))
+        !names.contains(library.name())
+            && library.summary.linked_names.iter().any(|name| names.contains(name.as_str()))
     }) {
-        gpu_library_names.insert(library.name());
+        names.insert(library.name());
     }
 }
 

@@ -11,9 +11,11 @@ mod upstream_texts;
 mod generic_libraries;
 mod jax_platforms;
 mod nvidia_wheels;
+mod placeholders;
 mod rocm;
 mod torch_windows;
 
+mod generic_source;
 mod nvidia;
 
 pub(super) mod torch;
