@@ -1,6 +1,7 @@
 //! The public [`Profile`], and what can be added to one.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -118,6 +119,11 @@ impl Need {
     /// As `--program`: the program must start on this machine. It is never run or loaded.
     pub fn program(path: impl Into<PathBuf>) -> Self {
         Self(Addition::Target(Target::program(path)))
+    }
+
+    /// As the words after `--`: all that this command starts must work. It is followed, and never run.
+    pub fn command(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self(Addition::Target(Target::command(words)))
     }
 
     /// As `--python` and `--package`: these packages of an environment or interpreter must work on this

@@ -18,6 +18,7 @@ use crate::model::{
     SpecificEvidence, Status, Symptoms, Table,
 };
 use crate::paste::Reports;
+use crate::system::Adjustments;
 
 /// A compute API, with all that the other modules know about it.
 pub(crate) struct Backend {
@@ -268,6 +269,8 @@ pub(crate) struct Launch {
     pub hides_devices: bool,
     /// Another backend's variable, which the driver reads while [`Self::variable`] is unset.
     pub fallback: Option<&'static str>,
+    /// A variable that hides devices before [`Self::variable`] counts those that are left.
+    pub earlier_filter: Option<&'static str>,
     /// The variables with which some programs choose a device by its position, which hiding others would change.
     pub by_position: &'static [&'static str],
     /// Works out the variable's value. `None` leaves the variable as it is, and an error stops the launch.
@@ -282,10 +285,16 @@ impl Launch {
         variable: "",
         hides_devices: false,
         fallback: None,
+        earlier_filter: None,
         by_position: &[],
         value: |_| Ok(None),
         obeys: |_, _| false,
     };
+
+    /// Tells whether a command sets or unsets the variable itself, so that `run` cannot hide a device from it.
+    pub fn is_set_in(&self, adjustments: &Adjustments) -> bool {
+        self.hides_devices && adjustments.variables.contains_key(self.variable)
+    }
 }
 
 /// A backend's devices that pass every profile of a launch.

@@ -145,6 +145,9 @@ pub(crate) struct CheckArgs {
     pub format: Format,
     #[command(flatten)]
     pub reports: ReportArgs,
+    /// A command to judge as `run --auto` does; it is not started
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
 }
 
 #[derive(Args)]
@@ -153,7 +156,7 @@ pub(crate) struct RunArgs {
     pub requirements: RequirementArgs,
     #[command(flatten)]
     pub live: LiveArgs,
-    /// Judge the command itself, as --program or --python would; a GPU API that it merely links only warns
+    /// Judge the command itself: follow its launchers, scripts and imports to what it will use
     #[arg(long)]
     pub auto: bool,
     /// Give the command N CUDA or HIP devices: those that pass and have the most free memory
@@ -351,11 +354,14 @@ pub(crate) struct ArchArgs {
 #[derive(Args)]
 pub(crate) struct InspectArgs {
     /// A program, library, static archive, .cubin, .fatbin, .ptx or .hsaco file, wheel, folder or Python environment
-    #[arg(value_name = "PATH", required = true)]
+    #[arg(value_name = "PATH", required_unless_present = "command")]
     pub paths: Vec<PathBuf>,
     /// Exit with 1 unless the code runs on a GPU of each of these targets, such as sm_80,sm_100,gfx1100
     #[arg(long, value_name = "TARGETS")]
     pub covers: Vec<String>,
+    /// Instead of paths: list the programs that this command starts, with their arguments and variables
+    #[arg(long, value_name = "WORD", num_args = 1.., allow_hyphen_values = true, conflicts_with_all = ["paths", "covers"])]
+    pub command: Vec<OsString>,
     /// The report's format
     #[arg(long, default_value = "text")]
     pub format: TextOrJson,

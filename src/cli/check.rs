@@ -26,6 +26,8 @@ pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
     let mut prober = args.source.from.is_empty().then(|| live::prober(global));
     let patience = live::Patience::new(&args.live, global);
     let mut reader = TargetReader {
+        command: &args.command,
+        is_auto: !args.command.is_empty(),
         patience: prober.is_some().then_some(&patience),
         ..TargetReader::new(prober.as_mut())
     };
@@ -58,7 +60,10 @@ pub(super) fn run(args: &CheckArgs, global: &Global) -> Result<Exit> {
 fn import_packages(args: &CheckArgs, questions: &[Question], global: &Global) -> Result<TrialResults> {
     let has_python = |question: &Question| {
         question.trials().next().is_some()
-            || question.targets.iter().any(|target| target.kind() == TargetKind::Python)
+            || question
+                .targets
+                .iter()
+                .any(|target| matches!(target.kind(), TargetKind::Python | TargetKind::Command))
     };
     ensure!(
         questions.iter().any(has_python) && !args.same_machine,

@@ -8,6 +8,7 @@ use super::exit::Exit;
 use super::output;
 use crate::backend::{BACKENDS, Inspection, NamedBuild, read_builds, read_loaded_together};
 use crate::eval::{Coverage, Outcome, TargetGpu};
+use crate::needs::command::{CommandStarts, CommandTarget};
 use crate::needs::python::EnvironmentNeeds;
 use crate::needs::{ProgramNeeds, Setting};
 use crate::render::verdict_word;
@@ -24,6 +25,8 @@ struct Document {
     environments: Vec<EnvironmentNeeds>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     covers: Vec<Coverage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<CommandStarts>,
 }
 
 pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<Exit> {
@@ -34,6 +37,8 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<Exit> {
     let system = Setting::on_this_machine().system;
     let mut builds = Vec::new();
     let (mut binaries, mut programs, mut environments) = (Vec::new(), Vec::new(), Vec::new());
+    let target = CommandTarget { words: args.command.clone(), ..CommandTarget::default() };
+    let command = (!target.words.is_empty()).then(|| CommandStarts::of(&target, &Setting::on(system)));
     for path in &args.paths {
         let inspect =
             |named: &NamedBuild| named.build.inspect(path.display().to_string(), named.unread.clone());
@@ -76,11 +81,23 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<Exit> {
         TextOrJson::Text => {
             let needs =
                 programs.iter().map(ToString::to_string).chain(environments.iter().map(ToString::to_string));
-            binaries.iter().map(ToString::to_string).chain(needs).chain(covers.iter().map(in_words)).collect()
+            binaries
+                .iter()
+                .map(ToString::to_string)
+                .chain(needs)
+                .chain(command.iter().map(ToString::to_string))
+                .chain(covers.iter().map(in_words))
+                .collect()
         }
         TextOrJson::Json => {
-            serde_json::to_string_pretty(&Document { schema: 1, binaries, programs, environments, covers })?
-                + "\n"
+            serde_json::to_string_pretty(&Document {
+                schema: 1,
+                binaries,
+                programs,
+                environments,
+                covers,
+                command,
+            })? + "\n"
         }
     })?;
     Ok(if is_covered { Exit::Success } else { Exit::Failure })

@@ -68,7 +68,7 @@ fn profile_paths(args: &RequirementArgs, is_auto: bool) -> Result<Vec<PathBuf>> 
         [] if is_auto => Vec::new(),
         [] => bail!(
             "there is no ./{DEFAULT_FILE}, and no [tool.gpugate] in ./{PYPROJECT}: name a profile \
-             (`gpugate profiles list` shows the built-in ones) or give --require, --binary, --program or --python. \
+             (`gpugate profiles list` shows the built-in ones) or give --require, --binary, --program, --python or a command after --. \
              To see what is wrong with this machine, run `gpugate doctor`"
         ),
         named => named.to_vec(),

@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::args::RequirementArgs;
 use super::live::Patience;
 use crate::model::{FactRef, Problem};
-use crate::needs::{Needs, Setting, Target, TargetKind};
+use crate::needs::{Needs, Setting, Target, TargetKind, locate};
 use crate::profile::Profile;
-use crate::question::{Options, Question};
+use crate::question::{Options, Purpose, Question};
 use crate::session::{Plan, Prober, read_targets};
 use crate::system::ThisMachine;
 
@@ -23,9 +23,9 @@ pub(super) struct TargetReader<'a> {
     pub drivers_elsewhere: bool,
     /// A fact that the command will add to the probe.
     pub extra_fact: Option<FactRef>,
-    /// The command line that `run` is about to start. It is empty for the other commands.
+    /// The words after `--`.
     pub command: &'a [OsString],
-    /// Whether `--auto` asks for `command` itself to be judged.
+    /// Whether `command` itself is to be judged, as with `--auto`.
     pub is_auto: bool,
     /// Whether `--verify` allows the programs and environments to be run.
     pub is_verifying: bool,
@@ -46,14 +46,9 @@ impl<'a> TargetReader<'a> {
         options: &Options,
     ) -> Result<Vec<Question>> {
         let of_flags = targets_of_flags(args);
-        let launched = Target::of_command(&ThisMachine, self.command);
-        let is_named = |target: &Target| {
-            let names_it = |profile: &Profile| profile.targets.iter().any(|named| named.target == *target);
-            of_flags.contains(target) || profiles.iter().all(names_it)
-        };
-        let guessed = launched.clone().filter(|target| self.is_auto && !is_named(target));
+        let command = self.is_auto.then(|| Target::command(self.command));
         for profile in &mut profiles {
-            for target in of_flags.iter().chain(&guessed) {
+            for target in of_flags.iter().chain(&command) {
                 profile.add_target(target.clone());
             }
             if args.python.is_empty() && !args.package.is_empty() {
@@ -61,11 +56,13 @@ impl<'a> TargetReader<'a> {
             }
         }
 
-        let launched_python = launched.as_ref().filter(|target| target.kind() == TargetKind::Python);
+        let launched = self.command.first().filter(|_| options.purpose == Purpose::Launch);
+        let launched = launched.and_then(|program| locate(&ThisMachine, program));
         let setting = Setting {
             drivers_elsewhere: self.drivers_elsewhere,
             is_verifying: self.is_verifying,
-            launched_python: launched_python.and_then(Target::file),
+            is_launching: options.purpose == Purpose::Launch,
+            launched_python: launched.as_deref(),
             ..Setting::on_this_machine()
         };
         let mut plan = Plan::default();
@@ -74,9 +71,7 @@ impl<'a> TargetReader<'a> {
             plan.add_fact(extra.table, extra.fact);
         }
         let read = |targets: &[&Target]| {
-            let setting_of =
-                |target: &Target| Setting { is_guess: guessed.as_ref() == Some(target), ..setting };
-            let targets: Vec<_> = targets.iter().map(|target| (*target, setting_of(target))).collect();
+            let targets: Vec<_> = targets.iter().map(|target| (*target, setting)).collect();
             if let Some(patience) = self.patience {
                 patience.wait_while(|| first_obstacle(&targets, options));
             }
@@ -110,12 +105,14 @@ pub(super) fn targets_of_flags(args: &RequirementArgs) -> Vec<Target> {
 /// Applies `--package` without `--python`. The packages are then those of the environment that the profile or the
 /// command names, or else of that of `python3`.
 fn name_packages(profile: &mut Profile, packages: &[String]) {
-    if profile.targets.iter().all(|named| named.target.kind() != TargetKind::Python) {
+    if profile.targets.iter().all(|named| !matches!(named.target, Target::Python(_) | Target::Command(_))) {
         profile.add_target(Target::python(None, Vec::new()));
     }
     for named in &mut profile.targets {
-        if let Target::Python(target) = &mut named.target {
-            target.packages.extend_from_slice(packages);
+        match &mut named.target {
+            Target::Python(target) => target.packages.extend_from_slice(packages),
+            Target::Command(target) => target.packages.extend_from_slice(packages),
+            _ => {}
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::model::{Dependency, Impact, Problem, Status, TrialResult, cause};
 use crate::needs::{Alternatives, DeviceNeed, Trial};
 use crate::profile::{Condition, IfUnknown, Mistake, Notation, Origin, Rule};
 use crate::question::{ReadTarget, SPELLING_RULE};
-use crate::text::listed;
+use crate::text::{counted, listed};
 
 /// How many misspelt values a verdict names. `profiles lint` shows them all.
 const MOST_MISSPELLINGS: usize = 10;
@@ -149,7 +149,8 @@ fn unmet_need(judge: &Judge<'_>, need: &DeviceNeed, verdict: &BackendVerdict) ->
     let (reason, title, backend_rule) = (&need.reason, need.backend.title, need.backend_rule());
     if judge.question.requires(need) {
         // A required backend fails the verdict by itself, so this only says why it is asked for.
-        let message = format!("{reason}, so it needs a device for {title} (if not, waive {backend_rule})");
+        let devices = if need.count == 1 { "a device".to_owned() } else { counted(need.count, "device") };
+        let message = format!("{reason}, so it needs {devices} for {title} (if not, waive {backend_rule})");
         return Finding::note(need.device_rule(), message);
     }
     let rule = if judge.question.waives(&backend_rule) { backend_rule } else { need.device_rule() };

@@ -1,16 +1,20 @@
 //! Runs the stages of a verdict on a whole machine, for one question or several.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 
 use super::judge::Judge;
 use super::unavailable::Unavailable;
 use super::verdict::{BackendVerdict, Outcome, Verdict};
+use super::visible::as_commands_see;
 use super::{advice, backends, causes, host, outcome, waivers};
 use crate::model::Snapshot;
 use crate::question::{Purpose, Question};
 
 /// Judges one machine.
 pub(crate) fn evaluate(question: &Question, snapshot: &Snapshot) -> Verdict {
+    let snapshot = &*as_commands_see(std::slice::from_ref(question), Cow::Borrowed(snapshot));
     let mut verdicts = [decide(question, snapshot)];
     explain(std::slice::from_ref(question), snapshot, &mut verdicts);
     let [verdict] = verdicts;
@@ -55,6 +59,7 @@ pub(crate) struct JudgedMachine {
 
 impl JudgedMachine {
     pub fn new(name: String, snapshot: Snapshot, questions: &[Question]) -> Self {
+        let snapshot = as_commands_see(questions, Cow::Owned(snapshot)).into_owned();
         Self { name, ..Self::decided(snapshot, questions) }.explained(questions)
     }
 

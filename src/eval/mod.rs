@@ -16,6 +16,7 @@ mod verdict;
 mod budget;
 mod truth;
 mod unavailable;
+mod visible;
 
 mod connected;
 mod coverage;

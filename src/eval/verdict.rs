@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use crate::model::{Cause, CauseKind, Fix, Impact, Problem, Value};
-use crate::needs::TargetKind;
+use crate::needs::{Target, TargetKind};
 use crate::profile::Origin;
 
 /// How a rule, a device, a backend or a machine fared.
@@ -342,7 +342,7 @@ impl Finding {
 
     /// Whether it is about a program or a Python environment, and not just about the host or some GPU code.
     pub(crate) fn is_about_starting(&self) -> bool {
-        matches!(self.target, Some(TargetKind::Program | TargetKind::Python))
+        matches!(self.target, Some(TargetKind::Program | TargetKind::Python | TargetKind::Command))
     }
 
     /// What a report calls the subject of a finding that is about no backend.
@@ -350,6 +350,11 @@ impl Finding {
         match self.target {
             Some(TargetKind::Program) => "program",
             Some(TargetKind::Python) => "python",
+            // A command's rules are its own, or those of the programs and environments that it leads to.
+            Some(TargetKind::Command) => Target::SECTIONS
+                .into_iter()
+                .find(|section| self.rule.starts_with(section))
+                .unwrap_or("command"),
             Some(TargetKind::Binary) | None => "host",
         }
     }

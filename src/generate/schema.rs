@@ -68,6 +68,7 @@ fn top_level_keys() -> Keys {
         "host": object(host),
         "program": { "anyOf": [program_section(), list(&program_section())] },
         "python": { "anyOf": [python_section(), list(&python_section())] },
+        "command": { "anyOf": [command_section(), list(&command_section())] },
     }));
     keys.extend(BACKENDS.iter().map(|backend| (backend.key.to_owned(), backend_section(backend))));
     keys
@@ -80,6 +81,16 @@ fn program_section() -> Json {
     })));
     program["required"] = json!(["path"]);
     program
+}
+
+fn command_section() -> Json {
+    let mut command = object(keys_of(json!({
+        "run": strings("A command that must work: a list of words, or one text that is split as a shell would split it."),
+        "folder": { "type": "string", "minLength": 1, "description": "The folder that it starts in, relative to this file." },
+        "packages": strings("Python packages that it needs, beside those that it is seen to import."),
+    })));
+    command["required"] = json!(["run"]);
+    command
 }
 
 fn python_section() -> Json {

@@ -40,6 +40,8 @@ pub struct Snapshot {
     pub(crate) errors: Vec<ReportedError>,
     /// What came of each command that `--verify` ran to try a program. These are never stored.
     pub(crate) trials: TrialResults,
+    /// Whether the drivers were asked under the variables that a command sets. That is never stored.
+    pub(crate) has_variables_of_command: bool,
 }
 
 /// The results of trials, each under its command.
@@ -69,6 +71,7 @@ impl Snapshot {
             packages: Vec::new(),
             errors: Vec::new(),
             trials: BTreeMap::new(),
+            has_variables_of_command: false,
         }
     }
 
@@ -288,6 +291,19 @@ impl Platform {
         } else if least > 0 {
             let range = ValueRange { least: Value::Size(least), most: most.map(Value::Size) };
             self.facts.set_range("total_memory", range);
+        }
+    }
+
+    /// Keeps only the devices at these `positions`, in that order, and the links between them.
+    pub fn keep_devices(&mut self, positions: &[usize]) {
+        self.devices = positions.iter().map(|position| self.devices[*position].clone()).collect();
+        let new_position = |old: usize| positions.iter().position(|position| *position == old);
+        let renumbered = |link: &Link| {
+            Some(Link { between: [new_position(link.between[0])?, new_position(link.between[1])?], ..*link })
+        };
+        self.links = self.links.iter().filter_map(renumbered).collect();
+        if self.facts.table().find("total_memory").is_some() {
+            self.derive_total_memory();
         }
     }
 }

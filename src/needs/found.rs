@@ -1,12 +1,20 @@
 //! What reading a binary, a program or a Python environment found, as plain data.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::trial::Trial;
 use crate::backend::{Backend, Build, Demand, NamedBuild};
 use crate::model::{Fix, Impact, Problem, ReportedPackage};
-use crate::system::System;
+use crate::system::{Adjustments, System};
+
+/// Tells whether a GPU's driver, or the loader that finds it, may read the variable of this name.
+pub(super) fn is_read_by_drivers(variable: &str) -> bool {
+    const STARTS: [&str; 11] =
+        ["CUDA_", "GPU_", "HIP_", "HSA_", "LD_", "MESA_", "NVIDIA_", "OCL_", "OPENCL_", "ROCR_", "VK_"];
+    STARTS.iter().any(|start| variable.starts_with(start))
+}
 
 /// All that one target needs of a machine, and what is wrong with it on any machine.
 #[derive(Clone, Debug, Default)]
@@ -27,12 +35,24 @@ pub(crate) struct Needs {
     pub trials: Vec<Trial>,
     /// The Python and the GPU packages of an environment, for `doctor` to show.
     pub packages: Vec<ReportedPackage>,
+    /// The variables and the folder that a command sets for its program. The drivers are asked under them.
+    pub adjustments: Adjustments,
 }
 
 impl Needs {
-    /// Adds all that `other` needs.
+    /// Adds all that `other` needs. The adjustments stay as they are.
     pub fn absorb(&mut self, other: Self) {
-        let Self { rule_ids, host, problems, devices, builds, other_builds, trials, packages } = other;
+        let Self {
+            rule_ids,
+            host,
+            problems,
+            devices,
+            builds,
+            other_builds,
+            trials,
+            packages,
+            adjustments: _,
+        } = other;
         self.rule_ids.extend(rule_ids);
         self.host.extend(host);
         self.problems.extend(problems);
@@ -41,6 +61,27 @@ impl Needs {
         self.other_builds.extend(other_builds);
         self.trials.extend(trials);
         self.packages.extend(packages);
+    }
+
+    /// Tells whether both need a GPU, and start under different values of a variable that a driver reads.
+    pub fn sees_other_devices_than(&self, other: &Self) -> bool {
+        let both_need_devices = !self.devices.is_empty() && !other.devices.is_empty();
+        both_need_devices && self.variables_for_drivers().ne(other.variables_for_drivers())
+    }
+
+    fn variables_for_drivers(&self) -> impl Iterator<Item = (&String, &Option<OsString>)> {
+        self.adjustments.variables.iter().filter(|(name, _)| is_read_by_drivers(name))
+    }
+
+    /// Makes whatever is lacking a warning at most, for something that the command may not get to.
+    pub fn make_optional(&mut self) {
+        self.problems = self.problems.drain(..).map(Problem::at_most_warning).collect();
+        for need in &mut self.devices {
+            (need.is_required, need.alternatives) = (false, None);
+        }
+        for trial in &mut self.trials {
+            trial.is_required = false;
+        }
     }
 }
 

@@ -1,10 +1,11 @@
-//! What a binary, a program or a Python environment needs of a machine.
+//! What a binary, a program, a Python environment or a command needs of a machine.
 //!
 //! A [`Target`] names one of them, and is not a GPU architecture here. Its files are read through a
 //! `System`, the interface to the file system that holds them. That gives its [`Needs`], which are
 //! plain data, so judging them opens no file.
 
 // Blank lines divide these modules into layers. Each layer imports only from those above it.
+mod command_rules;
 mod setting;
 mod trial;
 
@@ -15,10 +16,14 @@ mod process;
 mod program;
 pub(crate) mod python;
 
+pub(crate) mod command;
+
 mod target;
 
 pub(crate) use found::{Alternatives, DeviceNeed, HostDemand, Needs, OtherBuilds, ShownProblem};
 pub(crate) use program::ProgramNeeds;
+#[cfg(feature = "cli")]
+pub(crate) use program::command::locate;
 pub(crate) use setting::Setting;
 pub(crate) use target::{BuildFile, Target, TargetKind};
 pub(crate) use trial::{Trial, TrialKind};

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::backend::{BACKENDS, Backend};
 use crate::loader::{Environment, Provided};
-use crate::system::{System, ThisMachine};
+use crate::system::{Adjustments, System, ThisMachine};
 use crate::text::Glob;
 
 /// Where a target's files are, and what the command line says about how to read them.
@@ -16,8 +16,10 @@ pub(crate) struct Setting<'a> {
     pub system: &'a Arc<dyn System>,
     /// Whether the drivers and devices are another machine's, as with `--from`.
     pub drivers_elsewhere: bool,
-    /// Whether the target is guessed from a command, as with `--auto`, so that nobody has said what it really uses.
+    /// Whether a program was reached by following a command, so that nobody has said that it uses a GPU.
     pub is_guess: bool,
+    /// Whether `run` is about to start the command.
+    pub is_launching: bool,
     /// Whether the user allows the target to be run, as with `--verify`.
     pub is_verifying: bool,
     /// Whether the trials only import each package, and compute nothing on a GPU, as `doctor` wants them.
@@ -28,6 +30,8 @@ pub(crate) struct Setting<'a> {
     /// read. Reading a target calls it as early as it can. Only the first call counts, and a wrong guess costs only
     /// time.
     pub expect: &'a (dyn Fn(&[&'static Backend]) + Sync),
+    /// Announces, before [`Self::expect`], the variables and the folder under which the drivers have to start.
+    pub expect_adjustments: &'a (dyn Fn(&Adjustments) + Sync),
 }
 
 impl<'a> Setting<'a> {
@@ -37,10 +41,12 @@ impl<'a> Setting<'a> {
             system,
             drivers_elsewhere: false,
             is_guess: false,
+            is_launching: false,
             is_verifying: false,
             only_imports: false,
             launched_python: None,
             expect: &|_| {},
+            expect_adjustments: &|_| {},
         }
     }
 

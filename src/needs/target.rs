@@ -1,12 +1,13 @@
-//! The things whose needs can be read: a binary, a program and a Python environment.
+//! The things whose needs can be read: a binary, a program, a Python environment and a command.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
+use super::command::{self, CommandTarget};
 use super::found::Needs;
-use super::program::{self, command};
+use super::program;
 use super::python::{self, PythonTarget};
 use super::setting::Setting;
 use crate::backend::{BACKENDS, Backend, read_builds, read_builds_with};
@@ -27,6 +28,8 @@ pub(crate) enum Target {
     },
     /// An environment whose GPU packages have to work.
     Python(PythonTarget),
+    /// A command line, all of whose programs have to work.
+    Command(CommandTarget),
 }
 
 /// One of the `files` in a backend's `build` table. Only its code for that backend is read.
@@ -44,11 +47,12 @@ pub(crate) enum TargetKind {
     Binary,
     Program,
     Python,
+    Command,
 }
 
 impl Target {
     /// The sections of a profile that name a target. Reports call the target by the same word.
-    pub const SECTIONS: [&str; 2] = ["program", "python"];
+    pub const SECTIONS: [&str; 3] = ["program", "python", "command"];
 
     /// A program that needs all of its files and kernels.
     pub fn program(path: impl Into<PathBuf>) -> Self {
@@ -61,14 +65,12 @@ impl Target {
         Self::Python(PythonTarget { environment, packages, ..PythonTarget::default() })
     }
 
-    /// What a command line would start, for `run --auto`. Returns `None` if it names nothing that can be run.
-    pub fn of_command(system: &dyn System, command_line: &[OsString]) -> Option<Self> {
-        let (name, arguments) = command_line.split_first()?;
-        let path = command::locate(system, name)?;
-        match PythonTarget::of_command(system, &path, arguments) {
-            Some(python) => Some(Self::Python(python)),
-            None => Some(Self::program(path)),
-        }
+    /// A command line that starts in the working folder.
+    pub fn command(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self::Command(CommandTarget {
+            words: words.into_iter().map(Into::into).collect(),
+            ..CommandTarget::default()
+        })
     }
 
     pub fn kind(&self) -> TargetKind {
@@ -76,6 +78,7 @@ impl Target {
             Self::Binary(_) | Self::BuildFile(_) => TargetKind::Binary,
             Self::Program { .. } => TargetKind::Program,
             Self::Python(_) => TargetKind::Python,
+            Self::Command(_) => TargetKind::Command,
         }
     }
 
@@ -86,6 +89,7 @@ impl Target {
                 Some(path)
             }
             Self::Python(target) => target.environment.as_deref(),
+            Self::Command(target) => target.words.first().map(Path::new),
         }
     }
 
@@ -100,6 +104,7 @@ impl Target {
             }
             Self::Program { path, optional } => program::read(path, optional, setting),
             Self::Python(target) => python::read(target, setting),
+            Self::Command(target) => command::read(target, setting),
         }
     }
 }

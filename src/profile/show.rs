@@ -69,6 +69,19 @@ fn target_block(target: &Target, all: &[NamedTarget]) -> Option<String> {
             let environment = python.environment.as_deref().map(quoted_path);
             ("python", present([("environment", environment), ("packages", strings(&python.packages))]))
         }
+        Target::Command(command) => {
+            let words: Vec<String> =
+                command.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+            let folder = command.folder.as_deref().map(quoted_path);
+            (
+                "command",
+                present([
+                    ("run", strings(&words)),
+                    ("folder", folder),
+                    ("packages", strings(&command.packages)),
+                ]),
+            )
+        }
     };
     let alike = all.iter().filter(|other| other.target.kind() == target.kind());
     let heading = if alike.count() > 1 { format!("[[{section}]]") } else { format!("[{section}]") };

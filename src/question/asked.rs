@@ -12,6 +12,7 @@ use crate::backend::Backend;
 use crate::model::Impact;
 use crate::needs::{DeviceNeed, Needs, Setting, Target, TargetKind, Trial};
 use crate::profile::{Checklist, NamedTarget, Profile, ProfileError, Requirement, Rule};
+use crate::system::Adjustments;
 
 /// The id of a finding about a value in a profile that no machine can have.
 pub(crate) const SPELLING_RULE: &str = "profile.spelling";
@@ -69,9 +70,20 @@ impl Question {
         let distinct = first_mentions(profiles.iter().flat_map(|profile| &profile.targets));
         let results = read(&distinct.iter().map(|named| &named.target).collect::<Vec<_>>());
         let (mut found, mut errors) = (HashMap::new(), Vec::new());
+        let mut commands: Vec<Arc<Needs>> = Vec::new();
         for (named, result) in distinct.into_iter().zip(results) {
             match result {
+                // The drivers are asked once, for all the targets.
+                Ok(needs)
+                    if named.target.kind() == TargetKind::Command
+                        && commands.iter().any(|other| needs.sees_other_devices_than(other)) =>
+                {
+                    errors.push(named.mistake(&anyhow::anyhow!(
+                        "two commands set different variables for the GPU, so each needs a check of its own"
+                    )));
+                }
                 Ok(needs) => {
+                    commands.extend((named.target.kind() == TargetKind::Command).then(|| Arc::clone(&needs)));
                     found.insert(named.target.clone(), needs);
                 }
                 Err(error) => errors.push(named.mistake(&error)),
@@ -140,6 +152,12 @@ impl Question {
     /// The needs of each target.
     pub fn needs(&self) -> impl Iterator<Item = &Needs> {
         self.targets.iter().map(|target| &*target.needs)
+    }
+
+    /// The variables and the folder that the commands of some questions set. The drivers are asked under them.
+    pub fn adjustments_of(questions: &[Self]) -> Adjustments {
+        let all_needs = questions.iter().flat_map(Self::needs);
+        all_needs.fold(Adjustments::default(), |all, needs| all.then(&needs.adjustments))
     }
 
     /// The devices of `backend` that the targets need.

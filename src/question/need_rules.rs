@@ -159,6 +159,8 @@ fn add_device_need(
     requirement.origin = requirement.origin.take().or_else(|| target.named.origin());
     if is_binding(need, waived) {
         requirement.required = true;
+        // A command that lists its own devices gets them all, since `run` cannot hide one from it.
+        requirement.every |= need.backend.launch.is_set_in(&target.needs.adjustments);
         requirement.min_count = requirement.min_count.max(need.count);
     }
     let if_missed = match impact {

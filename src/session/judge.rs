@@ -25,7 +25,8 @@ pub(crate) struct Session<'q> {
 }
 
 impl<'q> Session<'q> {
-    pub fn new(prober: Prober, questions: &'q [Question], verify: bool) -> Self {
+    pub fn new(mut prober: Prober, questions: &'q [Question], verify: bool) -> Self {
+        prober.adjust(Question::adjustments_of(questions));
         Self { prober, plan: Plan::for_questions(questions), questions, verify }
     }
 

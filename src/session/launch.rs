@@ -6,6 +6,7 @@ use crate::backend::{self, BACKENDS, Backend};
 use crate::eval::{DeviceSelection, JudgedMachine};
 use crate::model::{Inventory, Snapshot};
 use crate::profile::VISIBLE_DEVICES_RULE;
+use crate::question::Question;
 
 impl Session<'_> {
     /// Returns the variables to start the command with.
@@ -34,6 +35,9 @@ impl Session<'_> {
             let Some(value) = selection.variable(&judged.snapshot, count, is_shared, loses_fallback)? else {
                 continue;
             };
+            if backend.launch.is_set_in(&Question::adjustments_of(self.questions)) {
+                return Err(format!("the command sets {name} itself, so gpugate cannot choose its devices"));
+            }
             if selection.is_met()
                 && !loses_fallback
                 && let Some(fallback) = backend.launch.fallback

@@ -13,6 +13,7 @@ use crate::backend::probe::{Attempt, Probed, Request, Variables};
 use crate::backend::{self, BACKENDS, Backend};
 use crate::host::facts as host;
 use crate::model::{DriverError, Inventory, MachineRemark, Snapshot, Status};
+use crate::system::Adjustments;
 use crate::text::counted;
 use crate::worker::{Answer, Ending, Task, Workers, os};
 
@@ -114,6 +115,7 @@ impl Prober {
             taken_at: jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).ok(),
             probed_by: Some(RELEASE.to_owned()),
             host: host::read(&plan.host),
+            has_variables_of_command: !self.workers.adjustments.variables.is_empty(),
             ..Snapshot::empty()
         };
         for ((backend, request), answer) in plan.backends.iter().zip(answers) {
@@ -219,6 +221,14 @@ impl Prober {
             if let Some((system, sent)) = snapshot.evidence.as_mut().zip(part.evidence) {
                 Arc::make_mut(system).specific.extend(sent.specific.clone());
             }
+        }
+    }
+
+    /// Has all later children start as a command's program does. What was asked in another way is forgotten.
+    pub(super) fn adjust(&mut self, adjustments: Adjustments) {
+        if self.workers.adjustments != adjustments {
+            self.early_answers.clear();
+            self.workers.adjustments = adjustments;
         }
     }
 

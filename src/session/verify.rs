@@ -105,6 +105,7 @@ pub(super) fn run_trials(prober: &mut Prober, questions: &[Question], judged: &m
 /// Runs the trials of `questions` whose targets were read so that each trial is only an import. Those compute nothing on
 /// a GPU, so they run side by side. An import that the files already show to fail is left out.
 pub(crate) fn run_imports(prober: &mut Prober, questions: &[Question]) -> TrialResults {
+    prober.adjust(Question::adjustments_of(questions));
     let mut trials: Vec<&Trial> = questions.iter().flat_map(Question::trials_worth_running).collect();
     // Several profiles may name one environment.
     let mut commands = BTreeSet::new();

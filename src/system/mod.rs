@@ -7,12 +7,14 @@ mod files;
 
 mod interface;
 
+mod adjusted;
 mod this_machine;
 mod walk;
 
 #[cfg_attr(not(test), allow(dead_code, reason = "no option of the command chooses a root folder"))]
 mod root_folder;
 
+pub(crate) use adjusted::Adjustments;
 pub(crate) use files::{FileIdentity, FileKind, OpenFile};
 pub(crate) use interface::{Processor, System, User, Variables};
 #[cfg_attr(not(test), allow(unused_imports, reason = "no option of the command chooses a root folder"))]

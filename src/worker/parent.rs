@@ -9,6 +9,7 @@ use std::{env, thread};
 
 use super::child::{ARGUMENT, DONE, NOT_STARTED, SO_FAR};
 use super::os::{self, ProcessGroup};
+use crate::system::Adjustments;
 
 /// How often a silent child is checked for having died.
 const POLL: Duration = Duration::from_millis(10);
@@ -99,7 +100,9 @@ pub(crate) struct Workers {
     /// The program to start. Its `main` must call `serve_if_child` first.
     program: PathBuf,
     announce: fn(&str),
-    /// The variables to set for every child. One without a value is unset.
+    /// The changes that a command makes for its program, which every child gets too.
+    pub adjustments: Adjustments,
+    /// The variables to set for every child after those. One without a value is unset.
     pub environment: Vec<(&'static str, Option<String>)>,
     /// The children that have been killed, and may still be in a driver's teardown.
     ended: Vec<ProcessGroup>,
@@ -108,7 +111,13 @@ pub(crate) struct Workers {
 impl Workers {
     /// Makes workers that start `program`. `announce` is told what is being waited for, once that has taken a second.
     pub fn new(program: PathBuf, announce: fn(&str)) -> Self {
-        Self { program, announce, environment: Vec::new(), ended: Vec::new() }
+        Self {
+            program,
+            announce,
+            adjustments: Adjustments::default(),
+            environment: Vec::new(),
+            ended: Vec::new(),
+        }
     }
 
     /// Runs the tasks side by side for at most `limit`, and returns an answer for each, in their order.
@@ -149,6 +158,17 @@ impl Workers {
 
     fn command(&self, task: &Task) -> Command {
         let mut command = Command::new(&self.program);
+        for (name, value) in &self.adjustments.variables {
+            match value {
+                // With these the loader would run code that is only being judged.
+                _ if name == "LD_PRELOAD" || name == "LD_AUDIT" => &mut command,
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        if let Some(folder) = self.adjustments.working_folder.as_ref().filter(|folder| folder.is_dir()) {
+            command.current_dir(folder);
+        }
         command.arg(ARGUMENT).arg(&task.job).envs(task.environment.clone());
         for (name, value) in &self.environment {
             match value {

@@ -332,46 +332,26 @@ fn inspect_lists_the_packages_and_binary_points_to_python() {
 
 #[test]
 #[ignore = "needs Python"]
-fn auto_gates_interpreters_and_scripts_and_wants_one_package_that_works() {
-    let venv = Venv::new(Sandbox::new().with_cuda());
-    let python = venv.path("env/bin/python");
-    venv.write("direct", format!("#!{} -u\nprint('started')", python.display()));
-    venv.write("by-env", "#!/usr/bin/env python3\nprint('started')");
-    venv.write(
-        "long",
-        format!("#!/bin/sh\n'''exec' \"{}\" \"$0\" \"$@\"\n' '''\nprint('started')", python.display()),
-    );
-    venv.shell("chmod +x direct by-env long");
-    let auto = |venv: &Venv, command: &str| {
-        venv.shell(&format!("PATH=env/bin:$PATH gpugate run --auto -- {command}"))
-    };
-    auto(&venv, "./direct").exits(0).says("started");
-
-    let venv = venv.with_torch();
-    auto(&venv, "./long").exits(0).says("started");
-    venv.shell("mv site/nvidia/nccl .");
-    for command in ["python direct", "./direct", "./by-env", "./long"] {
-        auto(&venv, command).exits(125).complains("libnccl.so.2").never_says("started");
-    }
-    auto(&venv, "python -S direct").exits(0);
+fn auto_gates_interpreters_and_scripts_and_no_working_package_excuses_another() {
+    let venv = Venv::new(Sandbox::new().with_cuda()).with_torch();
     install_plain_package(&venv, "site");
     venv.record("fast-1.0", "fast", &[]);
-    auto(&venv, "./direct").exits(0).complains("libnccl.so.2");
-    venv.run(&["run", "--python", "env", "--", "./direct"]).exits(125);
-    venv.run(&["run", "--auto", "--package", "torch", "--", "./direct"]).exits(125).complains("libnccl.so.2");
-
-    // Both load now, so it is the device that decides.
-    venv.shell("mv nccl site/nvidia");
-    auto(&venv, "./direct").exits(0);
-    let venv = venv.env("MOCK_GPUS", "cc=75");
-    auto(&venv, "./direct").exits(125).complains("no code for compute capability 7.5");
-    venv.module(
-        "site/fast/core.abi3.so",
-        "",
-        "site/fast.libs/libcudart.so.13 -Wl,-rpath,'$ORIGIN/../fast.libs'",
-    );
-    auto(&venv, "./direct").exits(0).complains("no code for compute capability 7.5");
-    auto(&venv.env("CUDA_VISIBLE_DEVICES", ""), "./direct").exits(125);
+    let (python, code) = (venv.path("env/bin/python"), "import fast, torch\nprint('started')");
+    venv.write("direct", format!("#!{} -u\n{code}", python.display()));
+    venv.write("by-env", format!("#!/usr/bin/env python3\n{code}"));
+    venv.write("long", format!("#!/bin/sh\n'''exec' \"{}\" \"$0\" \"$@\"\n' '''\n{code}", python.display()));
+    venv.shell("chmod +x direct by-env long");
+    let auto = |command: &str| venv.shell(&format!("PATH=env/bin:$PATH gpugate run --auto -- {command}"));
+    let commands = ["python direct", "./direct", "./by-env", "./long"];
+    for command in commands {
+        auto(command).exits(0).says("started");
+    }
+    venv.shell("mv site/nvidia/nccl .");
+    for command in commands {
+        auto(command).exits(125).complains("libnccl.so.2").never_says("started");
+    }
+    auto("python -S direct").exits(125).complains("imports fast");
+    auto("python -c 'import fast'").exits(0).never_says("torch");
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn a_script_that_the_user_runs_anyway_is_asked_what_it_starts() {
     for command in [
         "PATH=$PWD:$PATH gpugate check --package torch",
         "PATH=$PWD:$PATH gpugate check --python ./python3",
-        "gpugate run --auto -- env/bin/python -V",
+        "gpugate run --auto -- env/bin/python -c 'import torch'",
         "gpugate run --python env -- env/bin/python -V",
         "gpugate check --python env --verify",
         "gpugate check --python env --verify --from machine.json",

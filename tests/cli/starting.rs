@@ -367,8 +367,9 @@ fn auto_says_what_it_cannot_see_through_and_keeps_the_statuses_of_run() {
     auto(&["./app"]).exits(125).complains("libwork.so");
     auto(&["absent"]).exits(127);
     auto(&["./source.c"]).exits(126);
-    auto(&["env", "true"]).exits(0).complains("env runs other programs");
-    sandbox.write("job", "#!/bin/sh\nexit 7\n").shell("chmod +x job").exits(0);
+    auto(&["env", "./app"]).exits(125).complains("libwork.so");
+    auto(&["xargs", "true"]).exits(0).complains("xargs runs other programs");
+    sandbox.write("job", "#!/usr/bin/perl\nexit 7\n").shell("chmod +x job").exits(0);
     auto(&["./job"]).exits(7).complains("job is a script");
     sandbox.write("gpugate.toml", "extends = 'cuda'");
     auto(&["true"]).exits(125);

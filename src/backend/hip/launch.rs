@@ -23,6 +23,7 @@ pub(super) const LAUNCH: Launch = Launch {
     variable: VARIABLE,
     hides_devices: true,
     fallback: Some(FALLBACK),
+    earlier_filter: Some(ROCR_VISIBLE),
     value: choose_value,
     ..Launch::DEFAULT
 };

@@ -5,12 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::system::System;
 
-/// The names of programs whose job is to start another, which their arguments name.
-const LAUNCHERS: &str = "\
-    apptainer bash cargo chrt cmd conda dash docker env fish gdb ionice make micromamba mpiexec mpirun nice \
-    nohup numactl pixi podman powershell pwsh setsid sh singularity srun stdbuf strace sudo taskset time \
-    timeout uv valgrind xargs zsh";
-
 /// Finds the file that `run` would start for the first word of a command. Finding none is not an error here, since the
 /// attempt to start the command reports that.
 pub(crate) fn locate(system: &dyn System, command: &OsStr) -> Option<PathBuf> {
@@ -35,20 +29,17 @@ fn command_folders(system: &dyn System) -> Vec<PathBuf> {
     folders
 }
 
-/// Tells whether a program is a shell, or another of those that start the program which their arguments name.
-pub(super) fn is_launcher(program: &Path) -> bool {
-    let name = program.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    LAUNCHERS.split(' ').any(|launcher| launcher == name.trim_end_matches(".exe"))
-}
-
-/// Reads the interpreter from a script's first line, such as `#!/bin/sh -e`. Any other file gives `None`.
+/// Reads the interpreter and its argument from a script's first line, such as `#!/bin/sh -e`. Any other file gives
+/// `None`.
 ///
-/// The line is read as Linux reads it, so a carriage return is a part of the name.
-pub(super) fn interpreter_of(system: &dyn System, script: &Path) -> Option<PathBuf> {
+/// The line is read as Linux reads it. So a carriage return is a part of the name, and all that follows the name is one
+/// argument.
+pub(crate) fn first_line_of(system: &dyn System, script: &Path) -> Option<Vec<String>> {
     /// The most bytes that Linux reads of that line, which is its `BINPRM_BUF_SIZE`.
     const LONGEST_LINE: u64 = 256;
     let start = system.read_start(script, LONGEST_LINE).ok()?;
-    let line = start.strip_prefix(b"#!")?.split(|byte| *byte == b'\n').next()?;
-    let name = line.split(|byte| b" \t\0".contains(byte)).find(|word| !word.is_empty()).unwrap_or_default();
-    Some(String::from_utf8_lossy(name).into_owned().into())
+    let line = start.strip_prefix(b"#!")?.split(|byte| b"\n\0".contains(byte)).next()?;
+    let line = String::from_utf8_lossy(line);
+    let words = line.trim_matches([' ', '\t']).splitn(2, [' ', '\t']);
+    Some(words.map(|word| word.trim_start_matches([' ', '\t']).to_owned()).collect())
 }

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::command::{interpreter_of, is_launcher};
+use super::command::first_line_of;
 use super::known;
 use super::opened::Opened;
 use crate::loader::{Environment, FailureKind, Flaw, LoadFailure, Process, file_name, find_refusal_to_run};
 use crate::model::{Fix, Impact, Problem, cause};
+use crate::needs::command_rules::end_of_trail;
 use crate::needs::process::gpu::{GpuUser, linked_apis};
 use crate::needs::process::load_failures::{self, FILE_RULE, LIBRARIES_RULE, SYMBOLS_RULE, rule_of};
 use crate::needs::{HostDemand, Needs, Setting};
@@ -42,8 +43,8 @@ pub(super) fn read_with_process(
 ) -> Result<(Needs, Option<Process>)> {
     let mut needs = Needs { rule_ids: RULES.map(str::to_owned).into(), ..Needs::default() };
     let (environment, name) = (setting.environment()?, file_name(path));
-    if let Some(interpreter) = interpreter_of(&**setting.system, path) {
-        needs.problems = judge_script(path, &interpreter, &environment, setting);
+    if let Some(first_line) = first_line_of(&**setting.system, path) {
+        needs.problems = judge_script(path, first_line[0].as_ref(), &environment, setting);
         return Ok((needs, None));
     }
     let process = match Process::start(path, &environment) {
@@ -67,9 +68,6 @@ pub(super) fn read_with_process(
     opened.add_to(&mut needs, &process, &user, setting);
     if setting.drivers_elsewhere {
         needs.host = HostDemand::same_platform_as(&**setting.system, FILE_RULE, &name);
-    }
-    if setting.is_guess && is_launcher(path) {
-        needs.problems.push(starts_other_programs(&format!("{name} runs other programs"), setting));
     }
     Ok((needs, Some(process)))
 }
@@ -128,7 +126,7 @@ fn judge_script(
         }
     };
     if !problems.iter().any(Problem::is_failure) {
-        problems.push(starts_other_programs(&format!("{} is a script", file_name(script)), setting));
+        problems.push(starts_other_programs(script, setting));
     }
     problems
 }
@@ -171,9 +169,16 @@ fn certainly_stops_interpreter(failure: &LoadFailure) -> bool {
     is_broken_or_forbidden && failure.impact == Impact::Failure
 }
 
-/// Makes the problem that the real program is not known. `reason` says why, as in "train.sh is a script".
-fn starts_other_programs(reason: &str, setting: &Setting<'_>) -> Problem {
-    let impact = if setting.is_guess { Impact::Warning } else { Impact::Unknown };
-    Problem::of_rule(FILE_RULE, impact, format!("{reason}, so gpugate cannot tell what it will start"))
-        .with_fix("Name the program that it starts with --program, or its environment with --python.")
+/// Makes the problem that it is not known what a script goes on to start.
+fn starts_other_programs(script: &Path, setting: &Setting<'_>) -> Problem {
+    let reason = format!("{} is a script", file_name(script));
+    if setting.is_guess {
+        return end_of_trail(&reason);
+    }
+    Problem::of_rule(
+        FILE_RULE,
+        Impact::Unknown,
+        format!("{reason}, so --program cannot tell what it will start"),
+    )
+    .with_fix("Judge it as a command, with `gpugate check -- SCRIPT`.")
 }

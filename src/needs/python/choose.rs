@@ -8,7 +8,7 @@ use super::distribution::Distribution;
 use super::files::{self, Unreadable};
 use super::installation::Installation;
 use super::metadata::normalize_name;
-use super::recipes::{GenericRecipe, RECIPES, Recipe, Unjudgeable, torch};
+use super::recipes::{GenericRecipe, RECIPES, Recipe, Unjudgeable, recipe_for, torch};
 use crate::model::{Impact, Problem, cause};
 use crate::text::{Glob, closest};
 
@@ -98,7 +98,14 @@ impl Choice {
             RECIPES.into_iter().partition(|recipe| recipe.is_likely_meant_for_gpu(installation));
         let mut choice =
             Self { packages: likely.into_iter().filter_map(choose).collect(), problems: Vec::new() };
-        choice.add_packages_without_recipe(installation);
+        let mut seen = BTreeSet::new();
+        let is_candidate = |package: &&Distribution| {
+            seen.insert(package.name.clone()) && recipe_for(&package.name).is_none()
+        };
+        choice.add_packages_without_recipe(
+            installation,
+            installation.distributions.iter().filter(is_candidate).collect(),
+        );
         if choice.packages.is_empty() {
             choice.packages.extend(last_resort.into_iter().filter_map(choose));
         }
@@ -111,24 +118,45 @@ impl Choice {
         for name in names {
             choice.add_named(installation, &normalize_name(name));
         }
-        let is_named = true;
-        if choice.packages.iter().any(ChosenPackage::extends_torch)
-            && let Some(torch) = ChosenPackage::known(&torch::RECIPE, installation, is_named)
-        {
-            choice.packages.insert(0, torch);
-        }
-        let mut seen = BTreeSet::new();
-        choice.packages.retain(|package| seen.insert(package.name.clone()));
+        choice.put_torch_first(installation, true);
         choice
     }
 
-    /// Adds each package that gpugate does not know, and whose libraries show that it uses a GPU.
-    fn add_packages_without_recipe(&mut self, installation: &Installation) {
+    /// Adds the packages that a program reaches: the `known` ones by their recipe's name, and those of the `others` that
+    /// use a GPU. Each known one comes with whether the program is certain to import it.
+    pub fn add_reached(
+        &mut self,
+        installation: &Installation,
+        known: Vec<(&str, bool)>,
+        others: Vec<&Distribution>,
+    ) {
+        let is_named = false;
+        for recipe in RECIPES {
+            let Some((_, is_certain)) = known.iter().find(|(name, _)| *name == recipe.name) else { continue };
+            match ChosenPackage::known(recipe, installation, is_named) {
+                Some(package) => self.packages.push(package),
+                None if *is_certain => self.problems.push(not_installed(installation, recipe.name)),
+                None => {}
+            }
+        }
+        let candidates = others.into_iter().filter(|package| recipe_for(&package.name).is_none());
+        self.add_packages_without_recipe(installation, candidates.collect());
+        self.put_torch_first(installation, is_named);
+    }
+
+    /// Adds torch if a chosen package is built on it, and leaves each package once.
+    fn put_torch_first(&mut self, installation: &Installation, is_named: bool) {
+        if self.packages.iter().any(ChosenPackage::extends_torch)
+            && let Some(torch) = ChosenPackage::known(&torch::RECIPE, installation, is_named)
+        {
+            self.packages.insert(0, torch);
+        }
         let mut seen = BTreeSet::new();
-        let is_candidate = |package: &&Distribution| {
-            seen.insert(package.name.clone()) && recipe_for(&package.name).is_none()
-        };
-        let candidates = installation.distributions.iter().filter(is_candidate).collect();
+        self.packages.retain(|package| seen.insert(package.name.clone()));
+    }
+
+    /// Adds each of the `candidates` whose libraries show that it uses a GPU.
+    fn add_packages_without_recipe(&mut self, installation: &Installation, candidates: Vec<&Distribution>) {
         let is_named = false;
         let examine = |package| (package, GenericRecipe::for_package(installation, package, is_named));
         for (package, outcome) in files::map_in_parallel(candidates, examine) {
@@ -172,11 +200,6 @@ impl Choice {
         }
         self.packages.extend(recipe.map(|recipe| ChosenPackage::generic(recipe, is_named)));
     }
-}
-
-/// Finds the recipe that covers the package with this normalized name.
-fn recipe_for(name: &str) -> Option<&'static Recipe> {
-    RECIPES.into_iter().find(|recipe| recipe.covers(name))
 }
 
 /// Lists the recipes of the GPU packages that a package always requires.

@@ -39,7 +39,7 @@ impl Installation {
         let mut path = interpreter::locate(system, given, &environment.working_folder)?;
         let mut is_script = script::read_script_start(system, &path).is_some();
         if is_script && script::may_run(&path, setting) {
-            let started = script::run(&path)?;
+            let started = script::run(&path, &environment)?;
             path = started.interpreter;
             environment.variables = started.variables;
             is_script = false;

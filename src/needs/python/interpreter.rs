@@ -105,13 +105,13 @@ fn version_in(name: &str) -> Option<(u64, u64)> {
 }
 
 /// Tells whether a file is named as an interpreter: `python` and `python3.13t` are, and `python3-config` is not.
-pub(super) fn is_named_python(path: &Path) -> bool {
+pub(crate) fn is_named_python(path: &Path) -> bool {
     let name = files::name_of(path).trim_end_matches(".exe").trim_end_matches('t');
     name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python"
 }
 
 /// Tells whether the path, or the file that it links to, is named as an interpreter.
-pub(super) fn leads_to_python(system: &dyn System, path: &Path) -> bool {
+pub(crate) fn leads_to_python(system: &dyn System, path: &Path) -> bool {
     is_named_python(path) || is_named_python(&system.canonical_or_given(path))
 }
 

@@ -16,7 +16,7 @@ pub(crate) struct Requirement {
 
 impl Requirement {
     /// Parses a text such as `torch (>=2.14.0)` or `cuda-toolkit[cudart]==13.2; extra == "gpu"`.
-    fn parse(line: &str) -> Option<Self> {
+    pub fn parse(line: &str) -> Option<Self> {
         let (wanted, marker) = line.split_once(';').unwrap_or((line, ""));
         let wanted = wanted.trim();
         let name_len =
@@ -82,7 +82,7 @@ pub(crate) fn requirements(metadata: &str) -> Vec<Requirement> {
 }
 
 /// Returns PEP 503's form of a package's name: `Flash_Attn` becomes `flash-attn`.
-pub(super) fn normalize_name(name: &str) -> String {
+pub(crate) fn normalize_name(name: &str) -> String {
     let parts: Vec<&str> = name.split(['-', '_', '.']).filter(|part| !part.is_empty()).collect();
     parts.join("-").to_ascii_lowercase()
 }

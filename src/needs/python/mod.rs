@@ -10,6 +10,8 @@ mod origin;
 mod parse;
 mod syntax;
 
+pub(crate) mod outline;
+
 pub(crate) mod config;
 mod library_summary;
 pub(crate) mod metadata;
@@ -26,6 +28,7 @@ mod installation;
 mod shortened;
 mod target;
 
+mod installed_versions;
 mod installer;
 
 mod explain;
@@ -40,6 +43,11 @@ mod trials;
 mod package;
 
 mod activities;
+
+mod reach;
+
+mod program;
+
 mod survey;
 
 mod describe;
@@ -49,6 +57,9 @@ mod read;
 mod root_folder_tests;
 
 pub(crate) use describe::EnvironmentNeeds;
+pub(super) use installed_versions::InstalledVersions;
 pub(crate) use interpreter::is_default_environment_active;
+pub(super) use interpreter::{is_named_python, leads_to_python};
 pub(crate) use read::{NoGpuPackage, read, suggest_python_flag};
 pub(crate) use target::PythonTarget;
+pub(super) use target::{CommandLine, Entry, PythonProgram, Ranks};

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::interpreter::python_on_path;
+use crate::loader::Environment;
 use crate::needs::Setting;
-use crate::system::{System, Variables};
+use crate::system::{System, ThisMachine, Variables};
 
 /// The interpreter is a script that may not be run. Holds the script's path.
 #[derive(Debug, thiserror::Error)]
@@ -35,8 +36,9 @@ pub(super) fn may_run(script: &Path, setting: &Setting<'_>) -> bool {
     if !system.is_this_machine() {
         return false;
     }
-    // A relative entry of `PATH`, such as `.`, leads to whatever the working folder holds, so it does not count.
-    let on_path = python_on_path(system).filter(|path| path.is_absolute());
+    // A relative entry of `PATH`, such as `.`, leads to whatever the working folder holds, so it does not count. Nor
+    // does an entry that the command which is judged has added.
+    let on_path = python_on_path(&ThisMachine).filter(|path| path.is_absolute());
     let script = canonical_but_for_name(system, script);
     let is_the_script = |path: &Path| script.is_some() && canonical_but_for_name(system, path) == script;
     setting.is_verifying || on_path.as_deref().into_iter().chain(setting.launched_python).any(is_the_script)
@@ -51,7 +53,7 @@ fn canonical_but_for_name(system: &dyn System, path: &Path) -> Option<PathBuf> {
 
 /// Runs the script, and has the Python that it starts describe itself. Ask [`may_run`] first.
 #[cfg(feature = "probe")]
-pub(super) fn run(script: &Path) -> Result<StartedPython> {
+pub(super) fn run(script: &Path, environment: &Environment) -> Result<StartedPython> {
     use std::process::{Command, Stdio};
     use std::sync::mpsc;
     use std::time::Duration;
@@ -64,6 +66,7 @@ pub(super) fn run(script: &Path) -> Result<StartedPython> {
     let mut command = Command::new(script);
     // With `-I -S`, Python runs no `.pth` file and finds no package.
     command.args(["-I", "-S", "-c", include_str!("describe_python.py")]);
+    command.env_clear().envs(&environment.variables).current_dir(&environment.working_folder);
     command.stdin(Stdio::null()).stdout(writer).stderr(Stdio::null());
     let child =
         crate::worker::os::spawn(command).with_context(|| format!("cannot start {}", script.display()))?;
@@ -81,7 +84,7 @@ pub(super) fn run(script: &Path) -> Result<StartedPython> {
 
 /// Refuses to run the script, since this build starts no processes.
 #[cfg(not(feature = "probe"))]
-pub(super) fn run(script: &Path) -> Result<StartedPython> {
+pub(super) fn run(script: &Path, _environment: &Environment) -> Result<StartedPython> {
     anyhow::bail!("{} is a script; name the real interpreter", script.display())
 }
 

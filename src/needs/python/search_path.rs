@@ -97,6 +97,11 @@ impl SearchPath {
         search
     }
 
+    /// Tells whether every place on it could be read.
+    pub fn is_complete(&self) -> bool {
+        self.unreadable.is_empty() && self.unreadable_extras.is_empty()
+    }
+
     /// Tells whether the user may read a folder, and records it as unreadable if not.
     fn check_access(&mut self, system: &dyn System, folder: &Path) -> bool {
         let Some(unreadable) = Forbidden::on_way_to(system, folder).map(Unreadable::Forbidden) else {

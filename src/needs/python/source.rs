@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::files::{self, MAX_SOURCE_BYTES};
+use super::outline::{Action, Certainty, Detail, Place, outline};
 use crate::system::System;
 
 /// The most sources that are read to follow one import.
@@ -78,63 +79,18 @@ impl ReachedModules {
 }
 
 /// Lists what the source of a module in `package` always imports. `from a import b` gives `a/b` and `a`.
-///
-/// An import that is indented does not count, since it is under a condition, a `try` or a function.
 pub(crate) fn certain_imports(source: &str, package: &str) -> Vec<String> {
-    let mut lines = lines_outside_long_strings(source);
+    let package = package.replace('/', ".");
+    let place = Place { module: &package, package: &package, file: Path::new(""), is_main: false };
     let mut modules = Vec::new();
-    while let Some(line) = lines.find(|line| line.starts_with("import ") || line.starts_with("from ")) {
-        let statement = join_continued_lines(line, &mut lines).replace(['(', ')', '\\'], " ");
-        let Some((from_clause, names)) = statement.split_once("import ") else { continue };
-        let base = resolve_module(from_clause.trim_start_matches("from").trim(), package);
-        for name in names.split(',').filter_map(|name| name.split_whitespace().next()) {
-            modules.push(format!("{base}/{}", name.replace('.', "/")).trim_start_matches('/').to_owned());
-        }
-        if !base.is_empty() {
-            modules.push(base);
+    for step in outline(source, place, Detail::Imports).body {
+        if let (Action::Import { module, names }, Certainty::Certain) = (step.action, step.certainty) {
+            let module = module.replace('.', "/");
+            modules.extend(names.iter().map(|name| format!("{module}/{name}")));
+            modules.push(module);
         }
     }
     modules
-}
-
-/// Lists the lines that do not start inside a string with triple quotes.
-fn lines_outside_long_strings(source: &str) -> impl Iterator<Item = &str> {
-    let mut is_in_string = false;
-    source.lines().filter(move |line| {
-        let was_in_string = is_in_string;
-        let triple_quotes = line.matches("\"\"\"").count() + line.matches("'''").count();
-        if triple_quotes % 2 == 1 {
-            is_in_string = !is_in_string;
-        }
-        !was_in_string
-    })
-}
-
-/// Returns the statement that starts in `first_line`, without comments. A bracket or a backslash continues it.
-fn join_continued_lines<'a>(first_line: &'a str, next_lines: &mut impl Iterator<Item = &'a str>) -> String {
-    let code_of = |line: &'a str| line.split(['#', ';']).next().unwrap_or_default().trim_end();
-    let mut statement = code_of(first_line).to_owned();
-    let mut has_open_bracket = statement.contains('(') && !statement.contains(')');
-    while has_open_bracket || statement.ends_with('\\') {
-        let Some(code) = next_lines.next().map(code_of) else { break };
-        has_open_bracket &= !code.contains(')');
-        statement.push(' ');
-        statement.push_str(code);
-    }
-    statement
-}
-
-/// Turns the name after `from` into a path. Within the package `p/q`, the relative name `..f` is `p/f`.
-fn resolve_module(name: &str, package: &str) -> String {
-    let without_dots = name.trim_start_matches('.');
-    let leading_dots = name.len() - without_dots.len();
-    let mut parts = Vec::new();
-    if leading_dots > 0 {
-        parts.extend(package.split('/'));
-        parts.truncate(parts.len().saturating_sub(leading_dots - 1));
-    }
-    parts.extend(without_dots.split('.').filter(|part| !part.is_empty()));
-    parts.join("/")
 }
 
 #[cfg(test)]

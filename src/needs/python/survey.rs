@@ -12,6 +12,8 @@ use super::import::{GpuUse, Import};
 use super::installation::Installation;
 use super::integrity;
 use super::package::Package;
+use super::program::FollowedProgram;
+use super::reach::SERVERS;
 use super::recipes::{self, RECIPES, torch};
 use super::script::ScriptNotRun;
 use super::target::PythonTarget;
@@ -30,18 +32,23 @@ pub(super) struct Survey {
     /// The problems of the interpreter, and of packages that could not be judged.
     pub problems: Vec<Problem>,
     pub packages: Vec<Package>,
-    /// What the program needs for the things that it does after its imports.
-    pub of_activities: Needs,
+    /// What a program needs beyond its packages, such as compilers and several GPUs.
+    pub of_program: Needs,
 }
 
 impl Survey {
     /// Surveys the environment of `target`. The error is for one that cannot be found or read at all.
     pub fn of(target: &PythonTarget, setting: &Setting<'_>) -> Result<Self> {
-        let installation = match Installation::open(target.environment.as_deref(), &target.options, setting) {
-            Ok(installation) => installation,
-            Err(error) => return error.downcast().map(Self::of_script),
-        };
-        (setting.expect)(&likely_backends(&installation));
+        let mut installation =
+            match Installation::open(target.environment.as_deref(), &target.options, setting) {
+                Ok(installation) => installation,
+                Err(error) => return error.downcast().map(Self::of_script),
+            };
+        let mut program =
+            target.program.as_ref().map(|program| FollowedProgram::new(program, &mut installation, setting));
+        if program.is_none() {
+            (setting.expect)(&likely_backends(&installation));
+        }
 
         let (major, minor) = installation.interpreter.version;
         let (process, problems) = start_interpreter(&installation);
@@ -51,14 +58,15 @@ impl Survey {
             version: format!("{major}.{minor}"),
             problems,
             packages: Vec::new(),
-            of_activities: Needs::default(),
+            of_program: Needs::default(),
         };
         if survey.problems.iter().any(Problem::is_failure) {
             return Ok(survey);
         }
-        let choice = match &target.packages[..] {
-            [] => Choice::of_all(&installation),
-            names => Choice::of_named(&installation, names),
+        let choice = match (&mut program, &target.packages[..]) {
+            (Some(program), names) => program.choose(&installation, names),
+            (None, []) => Choice::of_all(&installation),
+            (None, names) => Choice::of_named(&installation, names),
         };
         survey.problems.extend(choice.problems);
         survey.problems.extend(describe_unreadable_files(&installation, &choice.packages));
@@ -74,18 +82,18 @@ impl Survey {
             Package::new(chosen, import, &gpu_users, setting)
         });
 
-        let compiles = |name: &String| ExpectedActivity {
-            activity: Activity::CompilesWithTriton,
-            is_certain: true,
-            reason: format!("{name} compiles kernels as it starts"),
-        };
-        let servers =
-            target.packages.iter().filter(|name| ["vllm", "sglang", "triton"].contains(&name.as_str()));
-        let expected: Vec<_> = servers.map(compiles).collect();
-        survey.of_activities = activities::read(&expected, &installation, &survey.packages, setting);
+        let mut expected = activities_of_named(&target.packages);
+        if let Some(mut program) = program {
+            expected.append(&mut program.reach.activities);
+            survey.of_program = program.weigh(&mut survey.packages);
+        }
+        survey.of_program.absorb(activities::read(&expected, &installation, &survey.packages, setting));
 
         let package_problems = survey.packages.iter_mut().flat_map(|package| &mut package.needs.problems);
-        package_problems.chain(&mut survey.problems).for_each(escape_control_characters);
+        package_problems
+            .chain(&mut survey.problems)
+            .chain(&mut survey.of_program.problems)
+            .for_each(escape_control_characters);
         Ok(survey)
     }
 
@@ -97,9 +105,20 @@ impl Survey {
             version: "unknown".to_owned(),
             problems,
             packages: Vec::new(),
-            of_activities: Needs::default(),
+            of_program: Needs::default(),
         }
     }
+}
+
+/// Lists what a program does that is written for the packages which the user has named.
+fn activities_of_named(packages: &[String]) -> Vec<ExpectedActivity> {
+    let compiler = packages.iter().find(|name| *name == "triton" || SERVERS.contains(&name.as_str()));
+    let compiles = |name| ExpectedActivity {
+        activity: Activity::CompilesWithTriton,
+        is_certain: true,
+        reason: format!("{name} compiles kernels as it starts"),
+    };
+    compiler.map(compiles).into_iter().collect()
 }
 
 /// Guesses from the names of the installed packages which drivers will have to be probed.

@@ -25,8 +25,18 @@ use crate::backend::{self, BACKENDS};
 /// The version of the profile format that this release reads.
 const SCHEMA: u64 = 1;
 /// The keys at the top of a profile, besides those of the backends.
-const TOP_KEYS: [&str; 9] =
-    ["schema", "gpugate", "description", "extends", "backends", "metadata", "host", "program", "python"];
+const TOP_KEYS: [&str; 10] = [
+    "schema",
+    "gpugate",
+    "description",
+    "extends",
+    "backends",
+    "metadata",
+    "host",
+    "program",
+    "python",
+    "command",
+];
 
 /// What one file says, before `extends` is followed.
 #[derive(Default)]
@@ -155,6 +165,7 @@ impl Parser<'_> {
                 "host" => layer.host_rules = self.host_section(item),
                 "program" => one_or_many(item).iter().for_each(|section| self.program_section(section)),
                 "python" => one_or_many(item).iter().for_each(|section| self.python_section(section)),
+                "command" => one_or_many(item).iter().for_each(|section| self.command_section(section)),
                 name => match backend::find(name) {
                     Some(backend) => {
                         layer.requirements.push((self.backend_section(backend, key, item), key.span()))

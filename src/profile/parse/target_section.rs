@@ -1,7 +1,10 @@
-//! Reads `[program]` and `[python]`, which name targets. Their files are not opened here.
+//! Reads `[program]`, `[python]` and `[command]`, which name targets. Their files are not opened here.
+
+use std::ffi::OsString;
 
 use super::parser::{Item, Parser, all_of, one_or_many};
 use crate::needs::Target;
+use crate::needs::command::CommandTarget;
 use crate::needs::python::PythonTarget;
 use crate::profile::diagnostic::Mistake;
 
@@ -39,6 +42,40 @@ impl Parser<'_> {
             }
         }
         self.add_target(Target::Python(target), span);
+    }
+
+    /// Reads `[command]`, or one table of `[[command]]`.
+    pub(super) fn command_section(&mut self, section: &Item<'_>) {
+        let Some(table) = self.table(section) else { return };
+        let mistakes_before = self.mistakes.len();
+        let (mut target, mut span) = (CommandTarget::default(), section.span());
+        for (key, item) in table {
+            match key.get_ref().as_ref() {
+                "run" => (target.words, span) = (self.command_line(item).unwrap_or_default(), item.span()),
+                "folder" => target.folder = self.path(item),
+                "packages" => target.packages = self.strings(item).unwrap_or_default(),
+                _ => self.unknown_key(key, &["run", "folder", "packages"]),
+            }
+        }
+        if !target.words.is_empty() {
+            self.add_target(Target::Command(target), span);
+        } else if self.mistakes.len() == mistakes_before {
+            let mistake =
+                Mistake::new("this section names no command").help("add `run = \"python train.py\"`");
+            self.report(section.span(), mistake);
+        }
+    }
+
+    /// Reads a list of words, or a text that is split into words as a shell would, with nothing expanded.
+    fn command_line(&mut self, item: &Item<'_>) -> Option<Vec<OsString>> {
+        let words = match item.get_ref().as_str() {
+            Some(line) => shlex::split(line).or_else(|| {
+                self.report(item.span(), Mistake::new("this command has a quotation that does not end"));
+                None
+            }),
+            None => self.strings(item),
+        };
+        Some(words?.into_iter().map(OsString::from).collect())
     }
 
     fn strings(&mut self, item: &Item<'_>) -> Option<Vec<String>> {

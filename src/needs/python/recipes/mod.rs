@@ -64,3 +64,8 @@ pub(super) const RECIPES: [&Recipe; 16] = [
 pub(super) fn is_framework(name: &str) -> bool {
     [torch::RECIPE.name, jax::RECIPE.name, tensorflow::RECIPE.name, paddle::RECIPE.name].contains(&name)
 }
+
+/// Finds the recipe that covers the package with this normalized name.
+pub(super) fn recipe_for(name: &str) -> Option<&'static Recipe> {
+    RECIPES.into_iter().find(|recipe| recipe.covers(name))
+}

@@ -1,0 +1,17 @@
+//! The programs whose job is to start another: how each reads its arguments, and what it changes on the way.
+
+// Each group imports only from those above it.
+mod lock_file;
+mod options;
+
+mod launcher;
+
+mod parallel;
+mod plain;
+mod projects;
+mod uv;
+
+mod table;
+
+pub(super) use launcher::Next;
+pub(super) use table::{follow, is_shell};

@@ -1,0 +1,63 @@
+//! Parses shell code with brush's parser, within limits that keep it quick and off the end of the stack.
+
+use brush_parser::ast::Program;
+use brush_parser::word::WordPiece;
+use brush_parser::{ParserOptions, SourceInfo, Token};
+
+/// The most bytes that a script may have.
+pub(super) const MAX_SCRIPT_BYTES: usize = 128 << 10;
+
+/// The most brackets that may be open at once. The parser backtracks, so each one can multiply its time.
+const MAX_OPEN_BRACKETS: usize = 8;
+
+/// The most blocks and brackets that may be open at once.
+const MAX_OPEN_BLOCKS: usize = 24;
+
+/// Parses a script. The error continues a sentence that starts with the script's name.
+pub(super) fn parse_script(source: &str) -> Result<Program, String> {
+    if source.len() > MAX_SCRIPT_BYTES {
+        return Err(format!("is larger than the limit of {} KiB", MAX_SCRIPT_BYTES >> 10));
+    }
+    if has_too_many_brackets(source) {
+        return Err(format!("nests more than the limit of {MAX_OPEN_BRACKETS} brackets"));
+    }
+    let options = ParserOptions::default();
+    let cannot_parse = |error: &dyn std::error::Error| format!("cannot be parsed as a shell script: {error}");
+    let tokens = brush_parser::uncached_tokenize_str(source, &options.tokenizer_options())
+        .map_err(|error| cannot_parse(&error))?;
+    if greatest_depth(tokens.iter().map(change_of_depth)) > MAX_OPEN_BLOCKS {
+        return Err(format!("nests more than the limit of {MAX_OPEN_BLOCKS} blocks"));
+    }
+    brush_parser::parse_tokens(&tokens, &options, &SourceInfo::default())
+        .map_err(|error| cannot_parse(&error))
+}
+
+/// Takes a word apart into its plain text, quotations and expansions.
+pub(super) fn parse_word(word: &str) -> Option<Vec<WordPiece>> {
+    let pieces = brush_parser::word::parse(word, &ParserOptions::default()).ok()?;
+    Some(pieces.into_iter().map(|piece| piece.piece).collect())
+}
+
+fn has_too_many_brackets(source: &str) -> bool {
+    let change = |byte| isize::from(b"({[".contains(&byte)) - isize::from(b")}]".contains(&byte));
+    // A comment may be as lopsided as it likes, and so may a colour's escape sequence, such as `\e[1m`.
+    let code = source.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let code = code.flat_map(|line| line.split("33[").flat_map(|part| part.split("\\e[")));
+    greatest_depth(code.flat_map(str::bytes).map(change)) > MAX_OPEN_BRACKETS
+}
+
+fn change_of_depth(token: &Token) -> isize {
+    match token.to_str() {
+        "if" | "do" | "case" | "{" | "(" => 1,
+        "fi" | "done" | "esac" | "}" | ")" => -1,
+        _ => 0,
+    }
+}
+
+fn greatest_depth(changes: impl Iterator<Item = isize>) -> usize {
+    let step = |depth: &mut usize, change| {
+        *depth = depth.saturating_add_signed(change);
+        Some(*depth)
+    };
+    changes.scan(0, step).max().unwrap_or(0)
+}

@@ -1,0 +1,249 @@
+//! Follows a command line, step by step, until it reaches programs that start no other.
+
+use std::path::{Path, PathBuf};
+
+use super::context::is_known;
+use super::invocation::{Followed, Invocation, Weight, known, lost, stopped};
+use super::launchers::{self, Next, is_shell};
+use super::shell::{self, is_harmless};
+use crate::loader::find_refusal_to_run;
+use crate::model::Problem;
+use crate::needs::program::command::first_line_of;
+use crate::needs::python::{
+    CommandLine, Entry, PythonProgram, PythonTarget, is_named_python, leads_to_python,
+};
+
+/// The most launchers and scripts that may stand between the command and one of its programs.
+const MAX_DEPTH: usize = 16;
+
+/// The most command lines that are followed for one command.
+const MAX_INVOCATIONS: usize = 256;
+
+/// A program at the end of a trail.
+#[derive(PartialEq)]
+pub(super) enum Program {
+    File(PathBuf),
+    Python(PythonTarget),
+}
+
+/// All that a command starts.
+#[derive(Default)]
+pub(super) struct Trail {
+    /// Each program, with the invocation that starts it.
+    pub programs: Vec<(Program, Invocation)>,
+    /// What was found wrong on the way. Only the last can have ended the trail.
+    pub problems: Vec<Problem>,
+    invocations: usize,
+}
+
+impl Trail {
+    pub fn of(invocation: &Invocation) -> Self {
+        let mut trail = Self::default();
+        if let Err(problem) = trail.follow(invocation, 0) {
+            trail.problems.push(*problem);
+        }
+        trail
+    }
+
+    fn follow(&mut self, invocation: &Invocation, depth: usize) -> Followed<()> {
+        self.invocations += 1;
+        if depth == MAX_DEPTH || self.invocations > MAX_INVOCATIONS {
+            return Err(lost(format!(
+                "it has more than the limit of {MAX_DEPTH} launchers, or of {MAX_INVOCATIONS} commands"
+            )));
+        }
+        let Err(problem) = self.start(invocation, depth + 1) else { return Ok(()) };
+        match invocation.weight {
+            _ if !problem.is_failure() => return Err(problem),
+            _ if invocation.may_have_new_files => return Err(lost(format!("{} yet", problem.message))),
+            Weight::Decisive => return Err(problem),
+            Weight::Tolerated => self.problems.push(problem.at_most_warning()),
+            Weight::Possible => {}
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, invocation: &Invocation, depth: usize) -> Followed<()> {
+        let Some(word) = invocation.words.first() else { return Ok(()) };
+        let context = &invocation.context;
+        if let Some(unknown) = context.first_unknown() {
+            return Err(lost(format!("only running it shows {unknown}")));
+        }
+        let Some(program) = context.locate(known(word, "which program it starts")?) else {
+            return Err(describe_missing_program(invocation));
+        };
+        let first_line = first_line_of(&*context.system, &program);
+        let python = first_line.as_ref().and_then(|line| python_of(line, invocation));
+        // A launcher that is written in Python needs its interpreter, so a wrapper of its name is followed first.
+        match launchers::follow(invocation, &program)? {
+            Next::Itself => {}
+            Next::Python(..) if python.is_none() => {}
+            next => return self.take(next, python.map(|python| python.words), depth),
+        }
+        let is_python = leads_to_python(&*context.system, &program);
+        match first_line {
+            Some(line) if is_python => {
+                // A script in Python's place is asked which Python it starts, if reading it does not tell.
+                let count = self.programs.len();
+                self.start_script(&program, line, invocation, depth).or_else(|_| {
+                    self.programs.truncate(count);
+                    self.start_python(&program, invocation, Vec::new(), depth)
+                })
+            }
+            Some(line) => self.start_script(&program, line, invocation, depth),
+            None if is_python => self.start_python(&program, invocation, Vec::new(), depth),
+            None => {
+                self.add(Program::File(program), invocation);
+                refuse_unknown_launcher(invocation)
+            }
+        }
+    }
+
+    /// Goes on to what a launcher does next. `python` is the launcher's own interpreter with its options, if it has one.
+    fn take(&mut self, next: Next, python: Option<Vec<String>>, depth: usize) -> Followed<()> {
+        match (next, python) {
+            (Next::Command(invocation), _) => self.follow(&invocation, depth),
+            (Next::Shell(script, caller), _) => {
+                let (started, end) = shell::interpret(script, &caller);
+                started.iter().try_for_each(|invocation| self.follow(invocation, depth))?;
+                end.map_or(Ok(()), Err)
+            }
+            (Next::Python(module, invocation), Some(python)) => {
+                let invocation = invocation.of(python.iter().chain(&invocation.words));
+                let interpreter = invocation
+                    .context
+                    .locate(&python[0])
+                    .ok_or_else(|| describe_missing_program(&invocation))?;
+                self.start_python(&interpreter, &invocation, vec![module.to_owned()], depth)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Starts a script as the kernel does: the words of its first `line`, then the script, then its arguments.
+    fn start_script(
+        &mut self,
+        script: &Path,
+        line: Vec<String>,
+        invocation: &Invocation,
+        depth: usize,
+    ) -> Followed<()> {
+        let context = &invocation.context;
+        let interpreter = context.folder.join(&line[0]);
+        // Reading the script as a program explains what is wrong with it or with its first line.
+        if !context.system.is_file(&interpreter) || find_refusal_to_run(&*context.system, script).is_some() {
+            self.add(Program::File(script.to_owned()), invocation);
+            return Ok(());
+        }
+        let as_written = invocation.words.first().filter(|word| word.contains('/')).cloned();
+        let script_word = as_written.unwrap_or(script.to_string_lossy().into_owned());
+        let next = invocation.of(line.iter().chain([&script_word]).chain(&invocation.words[1..]));
+        let runs_script = line.iter().flat_map(|words| words.split(' ')).rfind(|word| !word.starts_with('-'));
+        let is_followed =
+            |word: &str| is_named_python(word.as_ref()) || is_shell(word.rsplit('/').next().unwrap_or(word));
+        if !is_followed(&line[0])
+            && !line.iter().flat_map(|words| words.split(' ')).any(is_followed)
+            && !line.concat().contains("uv run")
+        {
+            self.add(Program::File(interpreter), invocation);
+            let language = runs_script.unwrap_or_default();
+            return Err(lost(format!(
+                "{} is a script for {language}, which gpugate does not read",
+                invocation.name()
+            )));
+        }
+        self.follow(&next, depth)
+    }
+
+    /// Starts an interpreter. `launcher_modules` are those that a launcher has imported before the program runs.
+    fn start_python(
+        &mut self,
+        interpreter: &Path,
+        invocation: &Invocation,
+        launcher_modules: Vec<String>,
+        depth: usize,
+    ) -> Followed<()> {
+        let context = &invocation.context;
+        let system = context.adjustments().applied_to(&context.system);
+        let CommandLine { options, entry, arguments } = CommandLine::parse(&*system, &invocation.words[1..]);
+        let entry = match entry.or(invocation.input.clone().map(Entry::Code)) {
+            None => return Err(lost(format!("{} reads its code from its input", invocation.name()))),
+            Some(Entry::Script(path)) if !is_known(&path.to_string_lossy()) => {
+                return Err(lost("only running it shows which script Python runs"));
+            }
+            Some(Entry::Code(text) | Entry::Module(text)) if !is_known(&text) => {
+                return Err(lost("only running it shows which code Python runs"));
+            }
+            Some(entry) => entry,
+        };
+        if let Entry::Module(module) = &entry
+            && (module.contains('.')
+                || ["pytest", "unittest", "uvicorn", "streamlit", "coverage"].contains(&module.as_str()))
+        {
+            match launchers::follow(&invocation.of([module].into_iter().chain(&arguments)), interpreter)? {
+                Next::Itself => {}
+                next => {
+                    return self.take(next, Some(vec![interpreter.to_string_lossy().into_owned()]), depth);
+                }
+            }
+        }
+        let program = PythonProgram { entry, arguments, launcher_modules, ranks: invocation.ranks.clone() };
+        let target = PythonTarget {
+            environment: Some(interpreter.to_owned()),
+            packages: Vec::new(),
+            options,
+            program: Some(program),
+        };
+        self.add(Program::Python(target), invocation);
+        Ok(())
+    }
+
+    /// Adds a program, unless a loop has started it in the same way before.
+    fn add(&mut self, program: Program, invocation: &Invocation) {
+        let is_repeat = self.programs.iter().any(|(known, earlier)| {
+            *known == program
+                && earlier.weight >= invocation.weight
+                && earlier.context.adjustments() == invocation.context.adjustments()
+        });
+        if !is_repeat {
+            self.programs.push((program, invocation.clone()));
+        }
+    }
+}
+
+/// Returns the invocation of the Python that a script's first line names, if it names one.
+fn python_of(first_line: &[String], invocation: &Invocation) -> Option<Invocation> {
+    let is_through_env = first_line[0].ends_with("/env");
+    let words = if is_through_env {
+        first_line[1..].iter().flat_map(|words| words.split(' ')).skip_while(|word| *word == "-S").collect()
+    } else {
+        first_line.iter().map(String::as_str).collect::<Vec<_>>()
+    };
+    is_named_python(words.first()?.as_ref()).then(|| invocation.of(words))
+}
+
+fn describe_missing_program(invocation: &Invocation) -> Box<Problem> {
+    let (word, context) = (&invocation.words[0], &invocation.context);
+    stopped(&match word.contains(['/', '\\']) {
+        true if context.system.is_file(&context.folder.join(word)) => {
+            format!("the program {word} is not executable")
+        }
+        true => format!("the program {word} does not exist"),
+        false => format!("the program {word} is not on PATH"),
+    })
+}
+
+/// Ends the trail at a program that is given Python as an argument, since it is probably a launcher too.
+fn refuse_unknown_launcher(invocation: &Invocation) -> Followed<()> {
+    let is_python = |pair: &&[String]| {
+        (is_named_python(pair[0].as_ref()) || pair[0] == "torchrun")
+            && invocation.context.locate(&pair[0]).is_some()
+    };
+    let name = invocation.name();
+    match invocation.words[1..].windows(2).find(is_python) {
+        Some(pair) if !is_harmless(name) => {
+            Err(lost(format!("{name} may start {}, in a way that gpugate does not know", pair[0])))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,109 @@
+//! Keeps track of what the names in a module stand for, and works out the values of simple expressions.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use ruff_python_ast::{Expr, ExprCall, Number, Operator};
+use ruff_text_size::Ranged;
+
+use super::steps::{Place, Value};
+use crate::text::clipped;
+
+/// The longest name or value that is kept. Without a limit, a few lines that each double a path would fill the memory.
+const MAX_TEXT_LEN: usize = 1024;
+
+/// The names of one module. Those of its functions are mixed in, since a local name seldom hides an import.
+pub(super) struct Scope<'a> {
+    pub source: &'a str,
+    pub place: Place<'a>,
+    /// The full name of what each name stands for.
+    pub full_names: HashMap<String, String>,
+    /// The value that each variable was last given.
+    pub values: HashMap<String, Value>,
+}
+
+impl Scope<'_> {
+    /// Returns the full name of what an expression stands for. A name that the module has not bound stays as it is.
+    pub fn full_name(&self, expression: &Expr) -> Option<String> {
+        let name = match expression {
+            Expr::Name(name) => {
+                self.full_names.get(name.id.as_str()).map_or(name.id.as_str(), |full| full).to_owned()
+            }
+            Expr::Attribute(attribute) => format!("{}.{}", self.full_name(&attribute.value)?, attribute.attr),
+            Expr::Call(call) => format!("{}()", self.full_name(&call.func)?),
+            // A Triton kernel is launched as `kernel[grid](...)`.
+            Expr::Subscript(subscript) => self.full_name(&subscript.value)?,
+            _ => return None,
+        };
+        (name.len() <= MAX_TEXT_LEN).then_some(name)
+    }
+
+    pub fn is_named(&self, expression: &Expr, names: &[&str]) -> bool {
+        self.full_name(expression).is_some_and(|name| names.contains(&name.as_str()))
+    }
+
+    pub fn value_of(&self, expression: &Expr) -> Value {
+        let of_variable = expression.as_name_expr().and_then(|name| self.values.get(name.id.as_str()));
+        of_variable.cloned().or_else(|| self.constant(expression).map(Value::Known)).unwrap_or_else(|| {
+            Value::Computed(clipped(&self.source[expression.range()], MAX_TEXT_LEN).into_owned())
+        })
+    }
+
+    /// Works out a literal, or a path that is built from literals and `__file__`.
+    pub fn constant(&self, expression: &Expr) -> Option<String> {
+        let text = match expression {
+            Expr::StringLiteral(literal) => clipped(literal.value.to_str(), MAX_TEXT_LEN / 2).into_owned(),
+            Expr::NumberLiteral(_) | Expr::BooleanLiteral(_) | Expr::NoneLiteral(_) => {
+                self.source[expression.range()].to_owned()
+            }
+            Expr::Name(name) if name.id == "__file__" => self.place.file.to_str()?.to_owned(),
+            Expr::Name(name) if name.id == "__name__" => {
+                if self.place.is_main { "__main__" } else { self.place.module }.to_owned()
+            }
+            Expr::Name(name) => self.values.get(name.id.as_str())?.known()?.to_owned(),
+            Expr::BinOp(operation) if operation.op == Operator::Div => {
+                let folder = self.constant(&operation.left).filter(|left| left.parse::<f64>().is_err())?;
+                Path::new(&folder).join(self.constant(&operation.right)?).to_str()?.to_owned()
+            }
+            Expr::Attribute(attribute) if &attribute.attr == "parent" => {
+                self.ancestor(&attribute.value, 1)?
+            }
+            Expr::Subscript(subscript) => {
+                let parents =
+                    subscript.value.as_attribute_expr().filter(|attribute| &attribute.attr == "parents")?;
+                let Number::Int(index) = &subscript.slice.as_number_literal_expr()?.value else {
+                    return None;
+                };
+                self.ancestor(&parents.value, usize::from(index.as_u8()?) + 1)?
+            }
+            Expr::Call(call) => self.result_of(call)?,
+            _ => return None,
+        };
+        (text.len() <= MAX_TEXT_LEN).then_some(text)
+    }
+
+    /// Works out a call of one of the functions with which scripts build paths.
+    fn result_of(&self, call: &ExprCall) -> Option<String> {
+        if let Some(method) = call.func.as_attribute_expr()
+            && ["resolve", "absolute", "as_posix"].contains(&method.attr.as_str())
+        {
+            return self.constant(&method.value);
+        }
+        let arguments = &call.arguments.args;
+        match self.full_name(&call.func)?.as_str() {
+            "os.path.dirname" => self.ancestor(arguments.first()?, 1),
+            "os.getcwd" | "pathlib.Path.cwd" => Some(".".to_owned()),
+            "str" | "os.fspath" | "os.path.abspath" | "os.path.realpath" | "os.path.normpath"
+            | "os.path.join" | "pathlib.Path" => {
+                let path: PathBuf =
+                    arguments.iter().map(|part| self.constant(part)).collect::<Option<_>>()?;
+                path.into_os_string().into_string().ok()
+            }
+            _ => None,
+        }
+    }
+
+    fn ancestor(&self, path: &Expr, levels: usize) -> Option<String> {
+        Some(Path::new(&self.constant(path)?).ancestors().nth(levels)?.to_str()?.to_owned())
+    }
+}

@@ -1,0 +1,232 @@
+//! Follows imports into installed packages, as far as they can lead to a GPU package.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use super::finder::{Finder, Location, top_level, with_parents};
+use super::found::{Reach, Reached};
+use super::owners::Owners;
+use crate::backend;
+use crate::needs::Setting;
+use crate::needs::python::activities::Activity;
+use crate::needs::python::distribution::Distribution;
+use crate::needs::python::files;
+use crate::needs::python::installation::Installation;
+use crate::needs::python::outline::{Action, Certainty, Detail, Outline, Place, outline};
+use crate::needs::python::recipes::{RECIPES, Recipe, is_framework, recipe_for};
+use crate::needs::python::source::MAX_MODULES;
+
+/// The most modules that are read of a package which asks for no GPU package, and of all such packages together. A few
+/// find the import of one that forgot to ask, and reading all of pandas would take longer than the rest of a check.
+const MAX_MODULES_OF_UNLIKELY: (usize, usize) = (8, 48);
+
+/// The packages that choose or import their framework late, each with those that it may sit on. It takes the first
+/// that is installed.
+const SITS_ON: [(&str, &[&str]); 5] = [
+    ("transformers", &["torch", "tensorflow", "jax"]),
+    ("diffusers", &["torch", "jax"]),
+    ("sglang", &["torch"]),
+    ("unsloth", &["torch"]),
+    ("keras", &["tensorflow", "jax", "torch"]),
+];
+
+/// The servers that compile kernels and set up NCCL as they start.
+pub(in crate::needs::python) const SERVERS: [&str; 2] = ["vllm", "sglang"];
+
+/// Follows imports, and holds what has been found.
+pub(super) struct Follower<'a> {
+    pub installation: &'a Installation,
+    pub finder: Finder<'a>,
+    pub owners: Owners<'a>,
+    pub reach: Reach,
+    /// The modules of installed packages that are still to be read. The nearest to the program come first.
+    pending: VecDeque<(String, Reached)>,
+    /// The highest certainty with which each module has been put among the pending ones.
+    seen: HashMap<String, Certainty>,
+    /// For each package, the recipes that it may lead to, and how many of its modules have been read.
+    progress: HashMap<String, (BTreeSet<&'static str>, usize)>,
+    modules_of_unlikely: usize,
+    pub modules_read: usize,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(installation: &'a Installation) -> Self {
+        Self {
+            installation,
+            finder: Finder::new(installation),
+            owners: Owners::new(installation),
+            reach: Reach::default(),
+            pending: VecDeque::new(),
+            seen: HashMap::new(),
+            progress: HashMap::new(),
+            modules_of_unlikely: 0,
+            modules_read: 0,
+        }
+    }
+
+    /// Records the import of `names` from `module`, if that is of a package with a recipe, and returns whether it is.
+    /// The recipe stands for all the package's modules.
+    pub fn import_known(&mut self, module: &str, names: &[String], reached: Reached) -> bool {
+        let package = top_level(module);
+        self.add_implied(package, reached);
+        let Some(recipe) = RECIPES.into_iter().find(|recipe| recipe.module == package) else { return false };
+        // A lone source such as the user's `jax.py` is not the package.
+        if self.finder.find(package).is_some_and(|location| location.folders.is_empty()) {
+            return false;
+        }
+        let names_gpu_part =
+            module.split('.').chain(names.iter().map(String::as_str)).any(|part| part == "cuda");
+        if !recipe.is_mostly_for_cpus || names_gpu_part {
+            self.reach.add_known(recipe.name, reached);
+        }
+        true
+    }
+
+    /// Adds what a package is known to bring with it, though its modules do not show that.
+    fn add_implied(&mut self, package: &str, reached: Reached) {
+        let frameworks = SITS_ON.iter().find(|(name, _)| *name == package).map(|(_, frameworks)| *frameworks);
+        let is_server = SERVERS.contains(&package);
+        if (frameworks.is_none() && !is_server) || self.finder.find(package).is_none() {
+            return;
+        }
+        let chosen = if package == "keras" { self.backend_of_keras() } else { None };
+        let installed =
+            || frameworks?.iter().find(|name| self.finder.find(name).is_some()).map(|name| name.to_string());
+        if let Some(recipe) = chosen.or_else(installed).and_then(|name| recipe_for(&name)) {
+            self.reach.add_known(recipe.name, reached);
+        }
+        if is_server {
+            for activity in [Activity::CompilesWithTriton, Activity::UsesNccl] {
+                self.reach.expect(activity, reached.certainty, format!("the command starts {package}"));
+            }
+        }
+    }
+
+    /// Reads the framework that Keras is set to use, from its variable or else from its file of settings.
+    fn backend_of_keras(&self) -> Option<String> {
+        let of_program = self.reach.variables.get("KERAS_BACKEND").map(String::as_str);
+        if let Some(name) = of_program.or(self.installation.variable("KERAS_BACKEND")) {
+            return Some(name.to_owned());
+        }
+        let in_home = || Some(format!("{}/.keras", self.installation.variable("HOME")?));
+        let folder = self.installation.variable("KERAS_HOME").map(str::to_owned).or_else(in_home)?;
+        let text =
+            files::read_source(&*self.installation.system, format!("{folder}/keras.json").as_ref()).ok()?;
+        Some(serde_json::from_str::<serde_json::Value>(&text).ok()?["backend"].as_str()?.to_owned())
+    }
+
+    /// Puts the modules that an import runs among those to be read. The `names` may be submodules.
+    pub fn import_installed(&mut self, module: &str, names: &[String], reached: Reached) {
+        let submodules = names.iter().map(|name| format!("{module}.{name}"));
+        for name in with_parents(module).map(str::to_owned).chain(submodules) {
+            if self.seen.get(&name).is_none_or(|certainty| *certainty < reached.certainty) {
+                self.seen.insert(name.clone(), reached.certainty);
+                self.pending.push_back((name, reached));
+            }
+        }
+    }
+
+    /// Reads the pending modules and those that they import. The driver is woken as soon as a GPU package is reached.
+    pub fn follow_installed(&mut self, setting: &Setting<'_>) {
+        let mut is_driver_woken = false;
+        loop {
+            if !is_driver_woken && !self.reach.known.is_empty() {
+                let recipes = self.reach.known.keys().filter_map(|name| recipe_for(name));
+                let installed = recipes.filter(|recipe| self.finder.find(recipe.module).is_some());
+                let mut backends: Vec<_> =
+                    installed.filter_map(|recipe| backend::find(recipe.usual_backend)).collect();
+                backends.dedup();
+                (setting.expect)(&backends);
+                is_driver_woken = true;
+            }
+            let Some((module, reached)) = self.pending.pop_front() else { return };
+            self.read_installed(&module, reached);
+        }
+    }
+
+    fn read_installed(&mut self, module: &str, reached: Reached) {
+        let Some(location) = self.finder.find(module) else { return };
+        let is_namespace = location.source.is_none() && !location.is_compiled();
+        if is_namespace {
+            return;
+        }
+        let owner = self.owners.owner_of(module, &location.root, &mut self.finder);
+        if let Some(owner) = owner {
+            self.reach.add_other(owner, reached);
+        }
+        if owner.is_some_and(|owner| !self.is_worth_reading(owner, reached)) {
+            return;
+        }
+        let Some(outline) = self.read_outline(module, &location, Detail::Imports, false) else { return };
+        let reached = Reached { is_direct: false, ..reached };
+        if let Some(owner) = owner.filter(|_| outline.is_lazy && !module.contains('.')) {
+            self.add_required_frameworks(owner, reached);
+        }
+        for step in &outline.body {
+            let Action::Import { module, names } = &step.action else { continue };
+            let reached = Reached { certainty: reached.certainty.min(step.certainty), ..reached };
+            // What a package tries for itself is not the program's concern, unless that is plainly a GPU package.
+            if !self.finder.is_standard(top_level(module))
+                && !self.import_known(module, names, reached)
+                && step.certainty == Certainty::Certain
+            {
+                self.import_installed(module, names, reached);
+            }
+        }
+    }
+
+    /// Tells whether one more module of a package may show something new.
+    fn is_worth_reading(&mut self, package: &Distribution, reached: Reached) -> bool {
+        let (recipes, modules_read) = self
+            .progress
+            .entry(package.name.clone())
+            .or_insert_with(|| (self.owners.recipes_behind(package), 0));
+        *modules_read += 1;
+        if reached.is_direct || !recipes.iter().all(|name| self.reach.is_certain(name)) {
+            return true;
+        }
+        let (most_of_one, most_of_all) = MAX_MODULES_OF_UNLIKELY;
+        let is_within_limits = *modules_read <= most_of_one && self.modules_of_unlikely < most_of_all;
+        self.modules_of_unlikely += usize::from(is_within_limits);
+        is_within_limits
+    }
+
+    /// Takes a package that imports its parts late to sit on each framework that it always asks for.
+    fn add_required_frameworks(&mut self, package: &Distribution, reached: Reached) {
+        let requirements = self.owners.requirements_of(&package.name);
+        let always = requirements.iter().filter(|requirement| !requirement.has_marker);
+        let recipes = always.filter_map(|requirement| recipe_for(&requirement.name));
+        for Recipe { name, .. } in recipes.filter(|recipe| is_framework(recipe.name)) {
+            self.reach.add_known(name, reached);
+        }
+    }
+
+    /// Outlines a module that has a source. The trail ends if that cannot be read.
+    pub fn read_outline(
+        &mut self,
+        module: &str,
+        location: &Location,
+        detail: Detail,
+        is_main: bool,
+    ) -> Option<Outline> {
+        let file = location.source.as_deref()?;
+        self.modules_read += 1;
+        if self.modules_read > MAX_MODULES {
+            self.reach.end_because(format!("the program has more than the limit of {MAX_MODULES} modules"));
+            return None;
+        }
+        let source = match files::read_source(&*self.installation.system, file) {
+            Ok(source) => source,
+            Err(error) => {
+                self.reach.end_because(format!("{} cannot be read: {error}", file.display()));
+                return None;
+            }
+        };
+        let parent = module.rsplit_once('.').map_or("", |(parent, _)| parent);
+        let package = if location.folders.is_empty() { parent } else { module };
+        let outline = outline(&source, Place { module, package, file, is_main }, detail);
+        if let Some(line) = outline.bad_line {
+            self.reach.end_because(format!("line {line} of {} cannot be parsed as Python", file.display()));
+        }
+        Some(outline)
+    }
+}

@@ -1,0 +1,378 @@
+//! Follows the user's own code from where Python starts it, through its modules and the functions that it calls.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::rc::Rc;
+
+use super::finder::{Location, top_level, with_parents};
+use super::found::{Reach, Reached};
+use super::installed::Follower;
+use super::signs;
+use crate::model::{Impact, Problem, cause};
+use crate::needs::python::distribution::Distribution;
+use crate::needs::python::files::{self, Forbidden};
+use crate::needs::python::installation::Installation;
+use crate::needs::python::metadata::normalize_name;
+use crate::needs::python::outline::{Action, Call, Certainty, Detail, Outline, Place, Step, Value, outline};
+use crate::needs::python::recipes::RECIPES;
+use crate::needs::python::target::{Entry, PythonProgram};
+use crate::needs::{Setting, command_rules};
+
+/// The deepest that imports and calls are followed into each other. Python's own limit is reached at about this many
+/// nested imports.
+const MAX_DEPTH: usize = 150;
+
+/// The name of the module that Python starts with.
+const MAIN: &str = "__main__";
+
+/// Follows a program, and returns all that it reaches.
+pub(in crate::needs::python) fn follow(
+    program: &PythonProgram,
+    installation: &Installation,
+    setting: &Setting<'_>,
+) -> Reach {
+    let mut walk = Walk {
+        follower: Follower::new(installation),
+        modules: HashMap::new(),
+        entered: HashMap::new(),
+        depth: 0,
+        started_package: None,
+        is_search_path_known: true,
+        has_used_gpu: false,
+    };
+    for module in &program.launcher_modules {
+        walk.import(module, &[], Certainty::Certain, "the launcher");
+    }
+    walk.start(&program.entry);
+    let mut follower = walk.follower;
+    (setting.expect_adjustments)(&follower.reach.adjustments());
+    follower.follow_installed(setting);
+    follower.reach
+}
+
+/// A module of the user's own, or of the installed package that the command starts.
+struct OwnModule {
+    /// What a message calls it.
+    title: String,
+    outline: Outline,
+}
+
+struct Walk<'a> {
+    follower: Follower<'a>,
+    modules: HashMap<String, Rc<OwnModule>>,
+    /// The highest certainty with which each module and function has been entered, by its full name.
+    entered: HashMap<String, Certainty>,
+    depth: usize,
+    /// The installed package that the command starts, as a console script or with `-m`. It counts as own code.
+    started_package: Option<String>,
+    /// Whether all that the program has added to `sys.path` is known, so that a module which is not found is missing.
+    is_search_path_known: bool,
+    /// Whether the program has called into a GPU package, after which the driver has read its variables.
+    has_used_gpu: bool,
+}
+
+// Starting the program.
+impl Walk<'_> {
+    fn start(&mut self, entry: &Entry) {
+        match entry {
+            Entry::Nothing => {}
+            Entry::Code(code) => {
+                let place = Place { module: MAIN, package: "", file: Path::new(""), is_main: true };
+                let outline = outline(code, place, Detail::Everything);
+                if let Some(line) = outline.bad_line {
+                    self.follower
+                        .reach
+                        .end_because(format!("line {line} of the code cannot be parsed as Python"));
+                }
+                self.run_module(MAIN, "the command's code", outline, Certainty::Certain);
+            }
+            Entry::Script(path) => self.start_script(path),
+            Entry::Module(name) => self.start_module(name),
+        }
+    }
+
+    fn start_script(&mut self, path: &Path) {
+        let installation = self.follower.installation;
+        let mut file = installation.environment.absolute(path);
+        if installation.system.is_folder(&file) {
+            file.push("__main__.py");
+        }
+        if installation.system.is_missing(&file) {
+            let message = format!("the script {} does not exist", file.display());
+            return self.fail(Problem::of_rule(command_rules::FILE, Impact::Failure, message));
+        }
+        if let Some(forbidden) = Forbidden::on_way_to(&*installation.system, &file) {
+            let problem = Problem::of_rule(command_rules::FILE, Impact::Failure, forbidden.to_string());
+            return self.fail(problem.with_fix(forbidden.fix()));
+        }
+        let is_console_script = file.parent() == installation.interpreter.path.parent();
+        let location = Location { root: file.clone(), source: Some(file), folders: Vec::new() };
+        let Some(outline) = self.follower.read_outline(MAIN, &location, Detail::Everything, true) else {
+            return;
+        };
+        if is_console_script {
+            let imported = outline.imported_names.values().map(|name| top_level(name));
+            self.started_package =
+                imported.filter(|name| !self.follower.finder.is_standard(name)).map(str::to_owned).next();
+        }
+        self.run_module(MAIN, files::name_of(path), outline, Certainty::Certain);
+    }
+
+    fn start_module(&mut self, name: &str) {
+        if self.follower.finder.is_standard(top_level(name)) {
+            return;
+        }
+        self.started_package = Some(top_level(name).to_owned());
+        let is_package = self.follower.finder.find(name).is_some_and(|location| !location.folders.is_empty());
+        let main = if is_package { format!("{name}.{MAIN}") } else { name.to_owned() };
+        let found = self.follower.finder.find(&main);
+        let Some(location) = found.filter(|location| self.is_own(&main, location)) else {
+            return self.import(&main, &[], Certainty::Certain, "the command");
+        };
+        if let Some((package, _)) = main.rsplit_once('.') {
+            self.import(package, &[], Certainty::Certain, "the command");
+        }
+        if let Some(outline) = self.follower.read_outline(&main, &location, Detail::Everything, true) {
+            self.run_module(&main, name, outline, Certainty::Certain);
+        }
+    }
+
+    fn fail(&mut self, problem: Problem) {
+        // The program ends at the first.
+        if self.follower.reach.problems.is_empty() {
+            self.follower.reach.problems.push(problem);
+        }
+    }
+}
+
+// Imports.
+impl Walk<'_> {
+    /// Follows the import of `names` from `module`. `importer` is what a message calls the code that has it.
+    fn import(&mut self, module: &str, names: &[String], certainty: Certainty, importer: &str) {
+        let reached = Reached { certainty, is_direct: true };
+        let package = top_level(module);
+        if package.is_empty() || self.follower.finder.is_standard(package) {
+            return;
+        }
+        if self.follower.import_known(module, names, reached) {
+            return;
+        }
+        let Some(location) = self.follower.finder.find(package) else {
+            return self.miss(package, certainty, importer);
+        };
+        if !self.is_own(module, &location) {
+            return self.follower.import_installed(module, names, reached);
+        }
+        for name in with_parents(module) {
+            if !self.import_own(name, certainty) {
+                return self.miss(name, certainty, importer);
+            }
+        }
+        for name in names {
+            self.import_own(&format!("{module}.{name}"), certainty);
+        }
+    }
+
+    /// Tells whether a module is followed into its functions. A module with a recipe never is.
+    fn is_own(&mut self, module: &str, location: &Location) -> bool {
+        let Follower { owners, finder, .. } = &mut self.follower;
+        let package = top_level(module);
+        let is_in_site = files::name_of(&location.root).ends_with("-packages");
+        if RECIPES.iter().any(|recipe| recipe.module == package) && (is_in_site || module != package) {
+            return false;
+        }
+        match owners.owner_of(module, &location.root, finder) {
+            Some(owner)
+                if owner.site == location.root && owner.info.extension() != Some("egg-info".as_ref()) =>
+            {
+                self.started_package.as_deref() == Some(package) && !owners.recipes_behind(owner).is_empty()
+            }
+            _ => !is_in_site || self.started_package.as_deref() == Some(package),
+        }
+    }
+
+    /// Runs a module of the user's own, and returns whether it exists.
+    fn import_own(&mut self, name: &str, certainty: Certainty) -> bool {
+        if let Some(module) = self.modules.get(name).cloned() {
+            self.enter(name, &module, &module.outline.body, certainty);
+            return true;
+        }
+        let Some(location) = self.follower.finder.find(name) else { return false };
+        let Follower { owners, finder, reach, installation, .. } = &mut self.follower;
+        let reached = Reached { certainty, is_direct: true };
+        match owners.owner_of(name, &location.root, finder) {
+            Some(owner) => reach.add_other(owner, reached),
+            // An extension that was built in place is judged as a package of its own.
+            None if location.is_compiled() => {
+                let name = normalize_name(top_level(name));
+                reach.add_other(
+                    &Distribution::unrecorded(&installation.system, &name, &location.root),
+                    reached,
+                );
+            }
+            None => {}
+        }
+        if let Some(outline) = self.follower.read_outline(name, &location, Detail::Everything, false) {
+            self.run_module(name, &format!("the module {name}"), outline, certainty);
+        }
+        true
+    }
+
+    /// Deals with the import of a module that was not found.
+    fn miss(&mut self, module: &str, certainty: Certainty, importer: &str) {
+        let installation = self.follower.installation;
+        let sign = format!("{importer} imports {module}");
+        // A package may provide a module through a hook, as an editable install does, or a parent may make it up.
+        let parent = module.rsplit_once('.').and_then(|(parent, _)| self.modules.get(parent));
+        let may_be_provided =
+            installation.distribution(&normalize_name(module)).is_some_and(Distribution::is_editable)
+                || parent.is_some_and(|parent| parent.outline.is_lazy)
+                || !installation.search_path.is_complete();
+        if certainty == Certainty::Possible {
+            return;
+        }
+        if may_be_provided || !self.is_search_path_known {
+            return self
+                .follower
+                .reach
+                .end_because(format!("{sign}, and only running it shows where that is"));
+        }
+        // Anyone can publish a package under a module's name, so there is no command to install it.
+        let fix = format!(
+            "Install the package that has {module} into that environment, or use another environment."
+        );
+        let message = format!("{sign}, which {} does not find", installation.interpreter.path.display());
+        self.fail(
+            Problem::diagnosed(cause::PACKAGE_MISSING, message, fix).under_rule(command_rules::IMPORTS),
+        );
+    }
+}
+
+// Running modules and functions.
+impl Walk<'_> {
+    fn run_module(&mut self, name: &str, title: &str, outline: Outline, certainty: Certainty) {
+        let module = Rc::new(OwnModule { title: title.to_owned(), outline });
+        self.modules.insert(name.to_owned(), Rc::clone(&module));
+        self.enter(name, &module, &module.outline.body, certainty);
+    }
+
+    /// Takes the `steps` of the module or function called `name`, unless they have been taken as certainly before.
+    fn enter(&mut self, name: &str, module: &OwnModule, steps: &[Step], certainty: Certainty) {
+        if self.entered.get(name).is_some_and(|before| *before >= certainty) {
+            return;
+        }
+        if self.depth == MAX_DEPTH {
+            let reason =
+                format!("imports and calls are nested past the limit of {MAX_DEPTH} in {}", module.title);
+            return self.follower.reach.end_because(reason);
+        }
+        self.entered.insert(name.to_owned(), certainty);
+        self.depth += 1;
+        for step in steps {
+            let certainty = certainty.min(step.certainty);
+            match &step.action {
+                Action::Import { module: imported, names } => {
+                    self.import(imported, names, certainty, &module.title)
+                }
+                Action::Call(call) => self.call(call, certainty, &module.title),
+                Action::Mention(name) => self.use_name(name, Certainty::Possible, &module.title),
+            }
+        }
+        self.depth -= 1;
+    }
+
+    fn call(&mut self, call: &Call, certainty: Certainty, caller: &str) {
+        let first = call.argument(0, "name").and_then(Value::known);
+        match (call.callee.as_str(), first) {
+            ("importlib.import_module" | "__import__", Some(module)) if !module.starts_with('.') => {
+                self.import(module, &[], certainty, caller);
+            }
+            ("os.environ.__setitem__" | "os.environ.setdefault" | "os.putenv", Some(name)) => {
+                self.set_variable(name, call, certainty);
+            }
+            (callee, _) if callee.starts_with("sys.path.") || callee == "site.addsitedir" => {
+                self.add_folder(call)
+            }
+            (callee, _) => {
+                self.is_search_path_known &=
+                    !callee.starts_with("sys.meta_path.") && !callee.starts_with("sys.modules.");
+                self.has_used_gpu |= RECIPES.iter().any(|recipe| recipe.module == top_level(callee));
+                signs::read_call(&mut self.follower.reach, call, certainty, caller);
+                self.use_name(callee, certainty, caller);
+            }
+        }
+    }
+
+    /// Follows the use of a full name into the own function or class that it stands for.
+    fn use_name(&mut self, name: &str, certainty: Certainty, user: &str) {
+        // `import numba` alone leaves the GPU out, and `numba.cuda.jit` does not.
+        if name.contains(".cuda") && self.follower.finder.find(top_level(name)).is_some() {
+            self.follower.import_known(name, &[], Reached { certainty, is_direct: true });
+        }
+        let owner =
+            with_parents(name).rev().skip(1).find_map(|owner| Some((owner, self.modules.get(owner)?)));
+        let Some((module_name, module)) = owner.map(|(owner, module)| (owner, Rc::clone(module))) else {
+            return;
+        };
+        let member = &name[module_name.len() + 1..];
+        let head = member.split(['.', '(']).next().unwrap_or(member);
+        // The module may only pass the name on, as a package's `__init__.py` does.
+        if let Some(origin) = module.outline.imported_names.get(head).filter(|_| self.depth < MAX_DEPTH) {
+            let original = format!("{origin}{}", &member[head.len()..]);
+            if self.entered.get(name).is_none_or(|before| *before < certainty) {
+                self.entered.insert(name.to_owned(), certainty);
+                self.depth += 1;
+                self.use_name(&original, certainty, user);
+                self.depth -= 1;
+            }
+            return;
+        }
+        let called = functions_called_as(member);
+        let functions = module.outline.functions.range(head.to_owned()..);
+        for (function, steps) in functions.take_while(|(function, _)| top_level(function) == head) {
+            // Whoever has a class may call any of its methods.
+            let certainty = if called.contains(function) { certainty } else { Certainty::Possible };
+            self.enter(&format!("{module_name}.{function}()"), &module, steps, certainty);
+        }
+    }
+
+    fn set_variable(&mut self, name: &str, call: &Call, certainty: Certainty) {
+        let Follower { installation, reach, .. } = &mut self.follower;
+        let is_set =
+            installation.environment.variables.contains_key(name) || reach.variables.contains_key(name);
+        let is_kept = is_set && call.callee.ends_with("setdefault");
+        // The loader and Python have read their own variables before the program runs.
+        let is_too_late = self.has_used_gpu || name.starts_with("LD_") || name.starts_with("PYTHON");
+        let value = call.argument(1, "value").and_then(Value::known);
+        if let Some(value) = value.filter(|_| certainty == Certainty::Certain && !is_kept && !is_too_late) {
+            reach.variables.insert(name.to_owned(), value.to_owned());
+        }
+    }
+
+    fn add_folder(&mut self, call: &Call) {
+        let Some(folder) = call.values().last().and_then(Value::known) else {
+            self.is_search_path_known = false;
+            return;
+        };
+        let folder = self.follower.installation.environment.absolute(folder);
+        let search_path = &mut self.follower.finder.search_path;
+        if !search_path.contains(&folder) {
+            let position = if call.callee.ends_with("insert") { 0 } else { search_path.len() };
+            search_path.insert(position, folder);
+        }
+    }
+}
+
+/// Lists the functions that may be what a call of `member` runs. `Model` runs `Model.__init__`, calling a `Model()`
+/// runs `Model.forward`, and `Model().to().fit` is taken to be `Model.fit`.
+fn functions_called_as(member: &str) -> Vec<String> {
+    let class = member.split(['.', '(']).next().unwrap_or(member);
+    let methods: &[&str] = match member.rsplit_once('.') {
+        _ if member.ends_with("()") => &["__call__", "forward"],
+        // That is how a `torch.autograd.Function` is called.
+        Some((_, "apply")) => &["apply", "forward"],
+        Some((_, method)) => &[method],
+        None => &["__init__"],
+    };
+    methods.iter().map(|method| format!("{class}.{method}")).chain([member.to_owned()]).collect()
+}

@@ -1,0 +1,253 @@
+//! `check -- COMMAND` and `run --auto` judge what a Python program imports, and nothing else in its environment.
+
+use crate::support::*;
+
+/// What a command comes to on a GPU that its torch has no code for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Outcome {
+    Fails,
+    Warns,
+    Passes,
+    Unknown,
+}
+use Outcome::*;
+
+fn venv_on_old_gpu() -> Venv {
+    Venv::new(Sandbox::new().with_gpus("cc=75").logging()).with_torch()
+}
+
+fn check(venv: &Venv, command: &str) -> Run {
+    venv.shell(&format!("PATH=$PWD/env/bin:$PATH gpugate check -- {command}"))
+}
+
+#[track_caller]
+fn assert_outcome_of(venv: &Venv, command: &str, expected: Outcome) {
+    let run = check(venv, command);
+    let found = match run.code {
+        Some(0) if run.stdout.contains("WARNING") => Warns,
+        Some(0) if !run.stdout.contains("torch") => Passes,
+        Some(1) if run.stdout.contains("no code for compute capability 7.5") => Fails,
+        Some(3) => Unknown,
+        _ => panic!("{command}\n{}{}", run.stdout, run.stderr),
+    };
+    assert_eq!(found, expected, "{command}\n{}{}", venv.shell("cat main.py").stdout, run.stdout);
+}
+
+fn install(venv: &Venv, name: &str, files: &[(&str, &str)], requires: &[&str]) {
+    for (file, code) in files {
+        venv.write(&format!("site/{name}/{file}"), code);
+    }
+    venv.record(&format!("{name}-1.0"), name, requires);
+}
+
+fn install_script(venv: &Venv, name: &str, code: &str) {
+    venv.write(&format!("env/bin/{name}"), format!("#!{}\n{code}\n", venv.path("env/bin/python").display()));
+    venv.shell(&format!("chmod +x env/bin/{name}"));
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_import_counts_as_much_as_it_is_certain() {
+    let venv = venv_on_old_gpu();
+    venv.write("helper.py", "def used():\n    import torch\ndef unused():\n    import torch\nif __name__ == '__main__':\n    import torch\n");
+    venv.write("pkg/__init__.py", "from .inner import Model\n").write("lib/deep.py", "import torch\n");
+    venv.write(
+        "pkg/inner.py",
+        "class Model:\n    def fit(self):\n        self.load()\n    def load(self):\n        import torch\n",
+    );
+    for (code, expected) in [
+        ("import os, torch as t", Fails),
+        ("x = 1; from torch import _C", Fails),
+        ("\u{feff}import json\r\nif __name__ == '__main__':\r\n    import torch\r\n", Fails),
+        ("def main():\n    run()\ndef run():\n    import torch\nmain()", Fails),
+        ("try:\n    import torch\nexcept ImportError:\n    raise SystemExit('install it')", Fails),
+        ("try:\n    import torch\nexcept KeyboardInterrupt:\n    pass", Fails),
+        ("import importlib\nimportlib.import_module('torch')", Fails),
+        ("import helper\nhelper.used()", Fails),
+        ("from pkg import Model\nmodel = Model()\nmodel.fit()", Fails),
+        (
+            "import os, sys\nsys.path.insert(0, os.path.join(os.path.dirname(__file__), 'lib'))\nimport deep",
+            Fails,
+        ),
+        (
+            "import sys\nfrom pathlib import Path\nsys.path.append(str(Path(__file__).resolve().parent / 'lib'))\nimport deep",
+            Fails,
+        ),
+        ("try:\n    import torch\nexcept ImportError:\n    torch = None", Warns),
+        ("import sys\nif len(sys.argv) > 1:\n    import torch", Warns),
+        ("import contextlib\nwith contextlib.suppress(ImportError):\n    import torch", Warns),
+        ("import atexit, helper\natexit.register(helper.used)", Warns),
+        ("def main(x):\n    if x:\n        return\n    import torch\nmain(1)", Warns),
+        ("from pkg import Model\nModel()", Warns),
+        ("'''\nimport torch\n'''\n# import torch\nprint('import torch')", Passes),
+        ("from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import torch", Passes),
+        ("import helper, pkg\ndef never():\n    import torch", Passes),
+        ("try:\n    import jax, absent\nexcept ImportError:\n    pass", Passes),
+        ("import subprocess\nsubprocess.run(['git', 'status'])", Passes),
+        ("import importlib, sys\nimportlib.import_module(sys.argv[1])", Unknown),
+        ("import subprocess, sys\nsubprocess.run([sys.executable, 'other.py'])", Unknown),
+        ("import sys\nsys.path.append(sys.argv[1])\nimport deep", Unknown),
+        ("def broken(:\n", Unknown),
+    ] {
+        venv.write("main.py", code);
+        assert_outcome_of(&venv, "python main.py", expected);
+    }
+    assert_outcome_of(&venv, "python -c 'import torch'", Fails);
+    assert_outcome_of(&venv, "python -m helper", Fails);
+    assert_outcome_of(&venv, "sh -c 'python - <<END\nimport torch\nEND'", Fails);
+    assert_outcome_of(&venv, "python --version", Passes);
+    assert_outcome_of(&venv, "python", Unknown);
+    check(&venv, "python -c 'import absent'").exits(1).says("imports absent, which");
+    check(&venv, "python -c 'import jax'").exits(1).says("jax is not installed");
+    check(&venv, "python absent.py").exits(1).says("absent.py does not exist");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn imports_are_followed_into_installed_packages() {
+    let venv = venv_on_old_gpu();
+    install(
+        &venv,
+        "eager",
+        &[("__init__.py", "from . import core\n"), ("core.py", "import torch\n")],
+        &["torch"],
+    );
+    install(
+        &venv,
+        "forgetful",
+        &[("__init__.py", "from .core import *\n"), ("core.py", "import eager\n")],
+        &[],
+    );
+    install(
+        &venv,
+        "optional",
+        &[("__init__.py", ""), ("torch.py", "import torch\n")],
+        &["torch; extra == 'torch'"],
+    );
+    install(&venv, "lazy", &[("__init__.py", "def __getattr__(name):\n    pass\n")], &["torch"]);
+    install(&venv, "transformers", &[("__init__.py", "")], &[]);
+    install(
+        &venv,
+        "tool",
+        &[
+            ("__init__.py", ""),
+            ("__main__.py", "from .cli import main\nmain()\n"),
+            ("cli.py", "def main():\n    import torch\n"),
+        ],
+        &["torch"],
+    );
+    install_script(
+        &venv,
+        "tool",
+        "import sys\nfrom tool.cli import main\nif __name__ == '__main__':\n    sys.exit(main())",
+    );
+    for (command, expected) in [
+        ("python -c 'import eager'", Fails),
+        ("python -c 'import forgetful'", Fails),
+        ("python -c 'import optional'", Passes),
+        ("python -c 'from optional import torch'", Fails),
+        ("python -c 'import lazy'", Fails),
+        ("python -c 'from transformers import pipeline'", Fails),
+        ("python -c 'import tool.cli'", Passes),
+        ("python -m tool", Fails),
+        ("tool --fast", Fails),
+        ("timeout 5 sh -c 'cd /; nice tool'", Fails),
+    ] {
+        assert_outcome_of(&venv, command, expected);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_healthy_launch_is_silent_and_a_script_without_a_gpu_wakes_no_driver() {
+    let venv = venv_on_old_gpu();
+    venv.extension("broken", "extern int absent; int *used = &absent;", "");
+    let run = |venv: &Venv, code| venv.run(&["run", "--auto", "--", "env/bin/python", "-c", code]);
+    assert_eq!(run(&venv, "print('started')").exits(0).says("started").stderr, "");
+    assert_eq!(venv.logged(), []);
+    run(&venv, "import torch; print('started')").exits(125).never_says("started");
+
+    let venv = venv.env("MOCK_GPUS", "cc=90");
+    assert_eq!(run(&venv, "import torch; print('started')").exits(0).says("started").stderr, "");
+    run(&venv, "import broken").exits(125).complains("broken 1.0");
+    venv.run(&["check", "--package", "broken", "--", "env/bin/python", "-c", "pass"]).exits(1);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_commands_variables_reach_the_probe_and_the_snapshot() {
+    let venv = Venv::new(Sandbox::new().with_gpus("cc=75;cc=90")).with_torch();
+    venv.on(&cuda_machine(&[gpu("Tesla T4", "7.5", 16), gpu("NVIDIA H100", "9.0", 80)]));
+    for source in ["", "--from machine.json"] {
+        let judge = |command: &str| venv.shell(&format!("gpugate check {source} -- {command}"));
+        let with =
+            |devices| judge(&format!("env CUDA_VISIBLE_DEVICES={devices} env/bin/python -c 'import torch'"));
+        with("1").exits(0).never_says("7.5");
+        with("0").exits(1).says("7.5");
+        with("").exits(1);
+        with("2").exits(1);
+        // `run` cannot hide the first from a command that lists it itself.
+        with("0,1").exits(1);
+        judge("env/bin/python -c 'import torch'").exits(0);
+        judge("env/bin/python -c 'import os; os.environ[\"CUDA_VISIBLE_DEVICES\"] = \"0\"; import torch'")
+            .exits(1);
+        judge("sh -c 'for n in 1 0; do CUDA_VISIBLE_DEVICES=$n env/bin/python -c \"import torch\"; done'")
+            .exits(3);
+    }
+    venv.write(
+        "job/gpugate.toml",
+        "[command]\nrun = 'env CUDA_VISIBLE_DEVICES=0 ../env/bin/python main.py'\nfolder = '.'\n",
+    );
+    venv.write("job/main.py", "import torch\n");
+    venv.run(&["check", "job/gpugate.toml"]).exits(1).says("7.5");
+    venv.run(&["profiles", "show", "job/gpugate.toml"]).exits(0).says("[command]\nrun = [\"env\", ");
+    for format in ["json", "junit", "markdown", "github", "brief", "csv", "html", "prometheus", "summary"] {
+        let run = venv.run(&[
+            "check",
+            "--format",
+            format,
+            "--from",
+            "machine.json",
+            "--",
+            "env/bin/python",
+            "absent.py",
+        ]);
+        assert!(!run.exits(1).stdout.is_empty());
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn ranks_that_each_take_a_gpu_need_that_many() {
+    let venv = Venv::new(Sandbox::new().with_gpus("cc=90;cc=90")).with_torch();
+    for launcher in ["torchrun", "accelerate", "deepspeed"] {
+        install_script(&venv, launcher, "");
+    }
+    venv.write(
+        "own.py",
+        "import os, torch\nrank = int(os.environ['LOCAL_RANK'])\ntorch.cuda.set_device(rank)\n",
+    );
+    venv.write("shared.py", "import os, torch\ntorch.cuda.set_device(int(os.environ['LOCAL_RANK']) % 2)\n");
+    venv.write("gloo.py", "import torch.distributed as dist\ndist.init_process_group('gloo')\n");
+    venv.write("nccl.py", "import torch.distributed as dist\ndist.init_process_group(backend='nccl')\n");
+    venv.write("config.yaml", "distributed_type: MULTI_GPU\nnum_processes: 4\n");
+    for (command, code) in [
+        ("torchrun --nproc_per_node=2 own.py", 0),
+        ("torchrun --standalone --master_port 29501 --nproc-per-node 3 own.py --nproc-per-node 1", 1),
+        ("python -m torch.distributed.run --nproc_per_node 3 -m nccl", 1),
+        ("torchrun --nproc_per_node=gpu own.py", 0),
+        ("torchrun --nproc_per_node=4 shared.py", 0),
+        ("torchrun --nproc_per_node=4 gloo.py", 0),
+        ("accelerate launch --multi_gpu --num_processes 3 --mixed_precision bf16 gloo.py", 1),
+        ("accelerate launch --config_file config.yaml own.py", 1),
+        ("accelerate launch --config_file config.yaml --num_processes=2 own.py", 0),
+        ("deepspeed --num_gpus 2 own.py", 0),
+        ("deepspeed --include localhost:1,2 own.py", 1),
+        ("python -c 'import torch; torch.zeros(1, device=\"cuda:1\")'", 0),
+        ("python -c 'import torch; torch.zeros(1).to(\"cuda:2\")'", 1),
+    ] {
+        println!("{command}");
+        check(&venv, command).exits(code);
+    }
+    check(&venv, "torchrun --nproc_per_node=3 own.py").says("torchrun starts 3 ranks that each take a GPU");
+}
