@@ -134,6 +134,10 @@ fn a_module_imports_only_from_those_above_it_in_lib_rs() {
     }
 }
 
+/// The modules that say what particular programs do, which may be written for one backend.
+const MODELS_OF_PROGRAMS: [&str; 4] =
+    ["needs/python/recipes", "needs/python/activities", "needs/python/reach", "needs/command/launchers"];
+
 #[test]
 fn only_the_backends_the_models_of_programs_and_the_command_line_name_a_backend() {
     let sources = sources();
@@ -147,14 +151,12 @@ fn only_the_backends_the_models_of_programs_and_the_command_line_name_a_backend(
         let words: BTreeSet<String> =
             code.split(|c: char| !c.is_ascii_alphabetic()).map(str::to_lowercase).collect();
         let named = names.iter().find(|name| words.iter().any(|word| word.starts_with(**name)));
-        let is_recipe = ["recipes", "activities"]
-            .iter()
-            .any(|folder| module.starts_with(&["needs", "python", folder].map(str::to_owned)));
+        let models_programs = MODELS_OF_PROGRAMS.iter().any(|folder| module.join("/").starts_with(folder));
         let reads_programs_log = module.starts_with(&["paste", "programs"].map(str::to_owned));
         assert!(
             is_list
                 || is_in_folder
-                || is_recipe
+                || models_programs
                 || reads_programs_log
                 || module[0] == "cli"
                 || named.is_none(),
@@ -175,7 +177,8 @@ static DIRECT_ACCESS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Code that looks like direct access, and asks the machine nothing.
-const LOOK_ALIKES: &[&str] = &["metadata.is_file()", "zip_entry.is_dir()", "std::env::split_paths"];
+const LOOK_ALIKES: &[&str] =
+    &["metadata.is_file()", "zip_entry.is_dir()", "std::env::split_paths", "std::env::join_paths"];
 
 #[test]
 fn the_modules_that_judge_files_reach_them_only_through_a_system() {

@@ -26,6 +26,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "python-record" => fuzz::python_record(&text),
         "python-metadata" => fuzz::python_metadata(&text),
         "python-config" => fuzz::python_config(&text),
+        "python-source" => fuzz::python_source(&text),
+        "command" => fuzz::command(&text),
         other => panic!("no parser `{other}`"),
     }
 });

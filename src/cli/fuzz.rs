@@ -12,7 +12,9 @@ use crate::eval::evaluate;
 use crate::load::read_reports;
 use crate::loader;
 use crate::model::{Snapshot, Subject};
-use crate::needs::python::{config, metadata, source};
+use crate::needs::Setting;
+use crate::needs::command::{CommandStarts, CommandTarget};
+use crate::needs::python::{config, metadata, outline};
 use crate::profile::{Constraint, Disk, Profile, Rule};
 use crate::question::Question;
 use crate::text::{hostlist, read_text};
@@ -162,12 +164,26 @@ pub fn python_record(text: &str) {
     }
 }
 
-/// Parses `text` as a Python package's `METADATA`, and searches it for imports as if it were Python source.
+/// Parses `text` as a Python package's `METADATA`.
 pub fn python_metadata(text: &str) {
     for requirement in metadata::requirements(text) {
         let _ = (requirement.allows("2.16.0+local"), requirement.oldest(), requirement.text());
     }
-    source::certain_imports(text, "a/b");
+}
+
+/// Outlines `text` as a Python module.
+pub fn python_source(text: &str) {
+    let place = outline::Place { module: "a.b", package: "a", file: "/a/b.py".as_ref(), is_main: true };
+    outline::outline(text, place, outline::Detail::Everything);
+}
+
+/// Follows `text` as a shell script, and then as a command line with a word on each line. Nothing is run.
+pub fn command(text: &str) {
+    for words in [vec!["bash", "-c", text], text.lines().collect()] {
+        let target =
+            CommandTarget { words: words.iter().map(Into::into).collect(), ..CommandTarget::default() };
+        let _ = CommandStarts::of(&target, &Setting::on_this_machine()).to_string();
+    }
 }
 
 /// Parses `text` as a `pyvenv.cfg`.

@@ -36,7 +36,10 @@ fn sandbox_with_show() -> Sandbox {
 }
 
 fn real_starts(sandbox: &Sandbox, line: &str) -> Vec<Start> {
-    sandbox.write("report", "").shell(&format!("PATH=$PWD/tools:$PATH; (exec {line}) </dev/null")).exits(0);
+    sandbox
+        .write("report", "")
+        .shell(&format!("PATH=$PWD/tools:$PATH /usr/bin/env {line} </dev/null"))
+        .exits(0);
     let parse = |record: &str| {
         let [folder, words, variables] = record.split('\x1e').collect::<Vec<_>>()[..] else {
             panic!("{record}")

@@ -50,7 +50,6 @@ fn a_script_that_the_user_runs_anyway_is_asked_what_it_starts() {
     for command in [
         "PATH=$PWD:$PATH gpugate check --package torch",
         "PATH=$PWD:$PATH gpugate check --python ./python3",
-        "gpugate run --auto -- env/bin/python -c 'import torch'",
         "gpugate run --python env -- env/bin/python -V",
         "gpugate check --python env --verify",
         "gpugate check --python env --verify --from machine.json",
@@ -59,4 +58,7 @@ fn a_script_that_the_user_runs_anyway_is_asked_what_it_starts() {
         venv.shell(&format!("{command} 2>&1")).says("needs libnccl.so.2");
         std::fs::remove_file(venv.path("ran")).expect(command);
     }
+    // A command's wrapper is read, so it need not be run.
+    venv.shell("gpugate check -- env/bin/python -c 'import torch'").exits(1).says("needs libnccl.so.2");
+    assert!(!venv.path("ran").exists());
 }

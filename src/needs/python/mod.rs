@@ -15,7 +15,7 @@ pub(crate) mod outline;
 pub(crate) mod config;
 mod library_summary;
 pub(crate) mod metadata;
-pub(crate) mod source;
+mod source;
 
 mod distribution;
 mod interpreter;

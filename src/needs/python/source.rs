@@ -79,7 +79,7 @@ impl ReachedModules {
 }
 
 /// Lists what the source of a module in `package` always imports. `from a import b` gives `a/b` and `a`.
-pub(crate) fn certain_imports(source: &str, package: &str) -> Vec<String> {
+pub(super) fn certain_imports(source: &str, package: &str) -> Vec<String> {
     let package = package.replace('/', ".");
     let place = Place { module: &package, package: &package, file: Path::new(""), is_main: false };
     let mut modules = Vec::new();

@@ -83,7 +83,7 @@ fn find(syntax: &'static str, name: &str) -> Option<&'static str> {
 fn split_cluster<'w>(syntax: &'static str, word: &'w str) -> Option<Vec<(&'static str, Option<&'w str>)>> {
     let mut options = Vec::new();
     for (position, letter) in word.char_indices().skip(1) {
-        let option = find(syntax, &format!("-{letter}"))?;
+        let option = find(syntax, &format!("-{letter}")).filter(|_| letter != '-')?;
         let rest = &word[position + letter.len_utf8()..];
         let value = (option.ends_with('=') && !rest.is_empty()).then_some(rest);
         options.push((option, value));
