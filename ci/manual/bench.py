@@ -274,6 +274,57 @@ def python(gpugate: str) -> None:
         sys.exit(f"missed: {'; '.join(missed)}")
 
 
+def crowd_environment(packages: int) -> str:
+    """Makes an environment with the packages of `python3` and this many small ones besides, and gives its Python."""
+    subprocess.run(["python3", "-m", "venv", "--without-pip", "crowd"], check=True)
+    site = next(Path("crowd").glob("lib/python3*/site-packages"))
+    question = "import sysconfig; print(sysconfig.get_path('purelib'))"
+    (site / "outer.pth").write_text(subprocess.check_output(["python3", "-c", question], text=True))
+    for number in range(packages):
+        module, info = site / f"other{number}", site / f"other{number}-1.0.dist-info"
+        module.mkdir()
+        info.mkdir()
+        (module / "__init__.py").write_text("")
+        (info / "METADATA").write_text(f"Name: other{number}\n")
+        (info / "RECORD").write_text(f"other{number}/__init__.py,,0\n")
+    return str(Path("crowd/bin/python").absolute())
+
+
+def system_calls(command: str) -> int:
+    """Counts the calls of all the command's threads and children."""
+    subprocess.run(["strace", "-f", "-c", "-o", "calls.txt", *shlex.split(command)], capture_output=True, check=True)
+    return int(Path("calls.txt").read_text().splitlines()[-1].split()[3])
+
+
+def command(gpugate: str) -> None:
+    """Needs cc, and a CUDA build of PyTorch for `python3`. Timing torch needs a GPU, and counting calls needs strace."""
+    python = crowd_environment(300)
+    # The scripts end before their imports, so that the little which gpugate adds is not lost in the time of those.
+    leave = "import os\nos._exit(0)\n"
+    Path("train.py").write_text(leave + "import torch\n")
+    Path("plain.py").write_text(leave + "import json\nimport numpy\nimport other7\n")
+    Path("start.sh").write_text(f'set -e\nexport A=1\ncd "$(dirname "$0")"\nexec nice {python} plain.py\n')
+    auto, missed = f"{gpugate} run --auto --", []
+    for line in [f"{python} plain.py", "bash start.sh", "ls"]:
+        gated, alone = medians(f"{auto} {line}", line, runs=30)
+        print_row(f"run --auto -- {line.rsplit('/', 1)[-1]}", gated, "the command alone", alone)
+        if gated - alone > 0.020:
+            missed.append(f"20 ms for {line}")
+    has_gpu = build_bare_cuda_program()
+    if has_gpu:
+        gated, alone, bare = medians(f"{auto} {python} train.py", f"{python} train.py", "./bare", runs=6, pause=0.3)
+        print_row("what run --auto adds to a torch script", gated - alone, "cuInit and one attribute, in C", bare)
+        if gated - alone > 1.3 * bare:
+            missed.append("1.3 times the C program")
+    if shutil.which("strace"):
+        calls = system_calls(f"{gpugate} check {'' if has_gpu else f'--from {H200}'} -- {python} train.py")
+        print(f"| System calls for the torch script, {'with' if has_gpu else 'without'} a driver's | {calls} | | | |")
+        if calls > 3000:
+            missed.append("3,000 system calls")
+    if missed:
+        sys.exit(f"missed: {'; '.join(missed)}")
+
+
 def gpu(gpugate: str) -> None:
     """Needs an NVIDIA GPU with its OpenCL, cc and PyTorch."""
     build_bare_cuda_program()
@@ -297,7 +348,7 @@ def gpu(gpugate: str) -> None:
 
 def main() -> None:
     default_parts = [pocl, vulkan, snapshot, inspect, bundles, scaling, fleet]
-    parts = {part.__name__: part for part in [*default_parts, page, python, gpu]}
+    parts = {part.__name__: part for part in [*default_parts, page, python, command, gpu]}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(f"usage: ci/bench PATH/TO/gpugate [{' | '.join(parts)}]...")
     gpugate = shlex.quote(str(Path(sys.argv[1]).resolve()))

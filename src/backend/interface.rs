@@ -271,6 +271,8 @@ pub(crate) struct Launch {
     pub fallback: Option<&'static str>,
     /// A variable that hides devices before [`Self::variable`] counts those that are left.
     pub earlier_filter: Option<&'static str>,
+    /// The starts of the names of the variables that the API's loader and drivers read.
+    pub driver_variables: &'static [&'static str],
     /// The variables with which some programs choose a device by its position, which hiding others would change.
     pub by_position: &'static [&'static str],
     /// Works out the variable's value. `None` leaves the variable as it is, and an error stops the launch.
@@ -286,6 +288,7 @@ impl Launch {
         hides_devices: false,
         fallback: None,
         earlier_filter: None,
+        driver_variables: &[],
         by_position: &[],
         value: |_| Ok(None),
         obeys: |_, _| false,

@@ -5,15 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::trial::Trial;
-use crate::backend::{Backend, Build, Demand, NamedBuild};
+use crate::backend::{BACKENDS, Backend, Build, Demand, NamedBuild};
 use crate::model::{Fix, Impact, Problem, ReportedPackage};
 use crate::system::{Adjustments, System};
 
 /// Tells whether a GPU's driver, or the loader that finds it, may read the variable of this name.
 pub(super) fn is_read_by_drivers(variable: &str) -> bool {
-    const STARTS: [&str; 11] =
-        ["CUDA_", "GPU_", "HIP_", "HSA_", "LD_", "MESA_", "NVIDIA_", "OCL_", "OPENCL_", "ROCR_", "VK_"];
-    STARTS.iter().any(|start| variable.starts_with(start))
+    let of_backends = BACKENDS.iter().flat_map(|backend| backend.launch.driver_variables);
+    of_backends.chain(&["LD_"]).any(|start| variable.starts_with(start))
 }
 
 /// All that one target needs of a machine, and what is wrong with it on any machine.

@@ -7,8 +7,13 @@ const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
 /// The value that hides every device. On Windows an empty variable counts as unset, which would show them all.
 const NO_DEVICES: &str = if cfg!(windows) { "-1" } else { "" };
 
-pub(super) const LAUNCH: Launch =
-    Launch { variable: VARIABLE, hides_devices: true, value: choose_value, ..Launch::DEFAULT };
+pub(super) const LAUNCH: Launch = Launch {
+    variable: VARIABLE,
+    hides_devices: true,
+    value: choose_value,
+    driver_variables: &["CUDA_", "NVIDIA_"],
+    ..Launch::DEFAULT
+};
 
 /// Gives the variable's new value, or `None` to leave it as it is.
 ///

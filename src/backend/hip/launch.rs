@@ -25,6 +25,7 @@ pub(super) const LAUNCH: Launch = Launch {
     fallback: Some(FALLBACK),
     earlier_filter: Some(ROCR_VISIBLE),
     value: choose_value,
+    driver_variables: &["GPU_", "HIP_", "HSA_", "ROCR_"],
     ..Launch::DEFAULT
 };
 

@@ -44,6 +44,7 @@ pub(super) static BACKEND: Backend = Backend {
         variable: "GPUGATE_OPENCL_DEVICES",
         value: list_passing_devices,
         obeys: obeys_variable,
+        driver_variables: &["OCL_", "OPENCL_", "POCL_", "RUSTICL_"],
         ..Launch::DEFAULT
     },
     ..Backend::new(

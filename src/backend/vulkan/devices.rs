@@ -13,6 +13,7 @@ pub(super) const LAUNCH: Launch = Launch {
     variable: "GPUGATE_VULKAN_DEVICES",
     by_position: &["GGML_VK_VISIBLE_DEVICES", "VKD3D_VULKAN_DEVICE"],
     value: list_passing_devices,
+    driver_variables: &["MESA_", "VK_"],
     ..Launch::DEFAULT
 };
 
