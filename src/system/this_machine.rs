@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::{env, fs, io};
 
 use super::files::{Contents, FileKind, FolderEntry, Metadata};
@@ -212,6 +213,9 @@ fn x86_level() -> Option<u8> {
 /// Tells whether Linux says that Intel made the processor. Asking the processor itself, with the `cpuid` instruction,
 /// needs `unsafe` in the oldest Rust that we support.
 fn is_intel() -> bool {
-    let start = ThisMachine.read_start(Path::new("/proc/cpuinfo"), 256).unwrap_or_default();
-    String::from_utf8_lossy(&start).lines().take(3).any(|line| line.ends_with("GenuineIntel"))
+    static IS_INTEL: LazyLock<bool> = LazyLock::new(|| {
+        let start = ThisMachine.read_start(Path::new("/proc/cpuinfo"), 256).unwrap_or_default();
+        String::from_utf8_lossy(&start).lines().take(3).any(|line| line.ends_with("GenuineIntel"))
+    });
+    *IS_INTEL
 }

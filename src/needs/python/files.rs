@@ -20,7 +20,8 @@ const MAX_THREADS: usize = 4;
 
 /// Reads a regular file of at most `limit` bytes as text.
 pub(super) fn read_text(system: &dyn System, file: &Path, limit: u64) -> io::Result<String> {
-    text::read_text(system.open_within(file, limit)?)
+    // The decoder reads in small pieces, each of which would be a round trip on a network's disk.
+    text::read_text(system.read(file, limit)?.as_slice())
 }
 
 /// Reads a module's source, or any other text of at most [`MAX_SOURCE_BYTES`].

@@ -7,6 +7,7 @@ use super::distribution::Distribution;
 use super::explain::LibraryWheel;
 use super::files::{self, Forbidden};
 use super::installation::Installation;
+use crate::backend::NamedBuild;
 use crate::loader::{FileId, Load, LoadFailure, Loaded, Process};
 use crate::model::{Fix, Impact, Problem, Version, cause};
 use crate::needs::process::load_failures;
@@ -82,6 +83,8 @@ pub(super) struct Import<'a> {
     pub alternative_files: Vec<PathBuf>,
     /// The package is made to work without all of those files, so it is only a warning if none runs.
     pub are_alternatives_optional: bool,
+    /// The build that the package says it has, if that stands for reading the GPU code of its files.
+    pub stated_build: Option<NamedBuild>,
     /// The modules that the import starts from, as paths such as `torch` or `jax_plugins/xla_cuda13`.
     pub root_modules: Vec<String>,
     /// Other packages that it is certain to import.
@@ -117,6 +120,7 @@ impl<'a> Import<'a> {
             optional_code: Vec::new(),
             alternative_files: Vec::new(),
             are_alternatives_optional: false,
+            stated_build: None,
             root_modules: Vec::new(),
             dependencies: Vec::new(),
             fixes_for_errors: Vec::new(),

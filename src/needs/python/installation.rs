@@ -28,6 +28,9 @@ pub(super) struct Installation {
     pub search_path: SearchPath,
     /// The installed packages, in the order of the search. One folder can hold the records of two releases.
     pub distributions: Vec<Distribution>,
+    /// Whether it is read for a command. That happens before every launch, often on a network's disk, so the checks that
+    /// would open thousands of files make do with a few.
+    pub is_for_command: bool,
 }
 
 impl Installation {
@@ -56,7 +59,16 @@ impl Installation {
             .flat_map(|folder| Distribution::all_in(setting.system, folder))
             .collect();
         let (system, options) = (setting.system.clone(), options.clone());
-        Ok(Self { system, interpreter, is_script, environment, options, search_path, distributions })
+        Ok(Self {
+            system,
+            interpreter,
+            is_script,
+            environment,
+            options,
+            search_path,
+            distributions,
+            is_for_command: false,
+        })
     }
 
     /// Finds the first installed package with this normalized name.

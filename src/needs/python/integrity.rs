@@ -35,7 +35,8 @@ pub(super) fn find_worst_damage(import: &Import<'_>, parts: &[&Distribution]) ->
     let (mut modules, mut damaged) = (Vec::new(), Vec::new());
     for package in packages {
         let listed = module_files::list_modules(package, &import.installation.interpreter);
-        damaged.extend(find_damaged_modules(import, package, &listed));
+        let is_examined = |file: &&ModuleFile| !import.installation.is_for_command || file.is_at_top();
+        damaged.extend(find_damaged_modules(import, package, &listed, &is_examined));
         modules.extend(listed);
     }
     if damaged.is_empty() {
@@ -92,14 +93,16 @@ fn describe_unreached_damage(
     Some(edited.first()?.to_problem(import, Impact::Note, "; it is taken to have been edited"))
 }
 
-/// Finds the damage among a package's `modules`. It leaves out what another package's record explains, and damaged
+/// Finds the damage among those of a package's `modules` that are examined. It leaves out what another package's record explains, and damaged
 /// libraries that still load.
 fn find_damaged_modules<'a>(
     import: &Import<'_>,
     package: &'a Distribution,
     modules: &[ModuleFile],
+    is_examined: &dyn Fn(&&ModuleFile) -> bool,
 ) -> Vec<DamagedModule<'a>> {
-    let mut damaged = module_files::find_damaged(package, modules);
+    let examined: Vec<&ModuleFile> = modules.iter().filter(is_examined).collect();
+    let mut damaged = module_files::find_damaged(package, &examined, modules);
     let neighbours = import
         .installation
         .distributions

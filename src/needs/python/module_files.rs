@@ -66,6 +66,11 @@ impl ModuleFile {
         self.row.path.ends_with(".py")
     }
 
+    /// Tells whether it lies in its package's own folder, and in none below that.
+    pub fn is_at_top(&self) -> bool {
+        self.row.path.matches('/').count() <= 1
+    }
+
     /// Returns the last part of the module's name, which is `b` for the module `a.b`.
     pub fn last_name(&self) -> &str {
         self.module.rsplit('/').next().unwrap_or_default()
@@ -84,12 +89,16 @@ pub(super) fn list_modules(package: &Distribution, interpreter: &Interpreter) ->
     rows.filter_map(|row| ModuleFile::of(row, interpreter)).collect()
 }
 
-/// Finds those of a package's `modules` that are not as it installed them.
-pub(super) fn find_damaged(package: &Distribution, modules: &[ModuleFile]) -> Vec<(ModuleFile, Damage)> {
+/// Finds those of the `examined` modules that are not as their package installed them. `modules` are all that it has.
+pub(super) fn find_damaged(
+    package: &Distribution,
+    examined: &[&ModuleFile],
+    modules: &[ModuleFile],
+) -> Vec<(ModuleFile, Damage)> {
     let (system, site) = (package.system(), &package.site);
     // Python finds a module by listing its folder, so being able to open the file is not enough.
     let folders: BTreeSet<&Path> =
-        modules.iter().filter_map(|file| Path::new(&file.row.path).parent()).collect();
+        examined.iter().filter_map(|file| Path::new(&file.row.path).parent()).collect();
     let closed_folders: Vec<Forbidden> =
         folders.iter().filter_map(|folder| Forbidden::on_way_to(system, &site.join(folder))).collect();
     let examine = |file: &ModuleFile| {
@@ -102,8 +111,9 @@ pub(super) fn find_damaged(package: &Distribution, modules: &[ModuleFile]) -> Ve
             damage == Damage::Deleted && (has_substitute(package, file) || only_marks_folder(file, modules));
         (!is_harmless).then(|| (file.clone(), damage))
     };
-    let batches = modules.chunks(BATCH_LEN).collect();
-    files::map_in_parallel(batches, |batch| batch.iter().filter_map(examine).collect::<Vec<_>>()).concat()
+    let batches = examined.chunks(BATCH_LEN).collect();
+    files::map_in_parallel(batches, |batch| batch.iter().copied().filter_map(examine).collect::<Vec<_>>())
+        .concat()
 }
 
 /// Finds the damage to the file of one module, which lies at `path`.

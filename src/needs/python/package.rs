@@ -145,7 +145,10 @@ fn add_device(
         .filter(|file| is_code_judged(file, backend))
         .map(|file| file.path.clone())
         .collect();
-    let mut builds = needs.read_code(&user, &title, &files, setting);
+    let mut builds = match &import.stated_build {
+        Some(build) => vec![build.clone()],
+        None => needs.read_code(&user, &title, &files, setting),
+    };
     builds.retain(|build| build.backend == backend);
 
     let process = import.process().ok();

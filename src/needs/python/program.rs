@@ -28,6 +28,7 @@ pub(super) struct FollowedProgram {
 impl FollowedProgram {
     /// Follows a program, and gives the installation the variables that the program sets for itself.
     pub fn new(program: &PythonProgram, installation: &mut Installation, setting: &Setting<'_>) -> Self {
+        installation.is_for_command = true;
         let mut reach = reach::follow(program, installation, setting);
         let variables = reach.variables.iter().map(|(name, value)| (name.clone(), value.into()));
         installation.environment.variables.extend(variables);

@@ -144,7 +144,11 @@ fn version_of_wheel(installation: &Installation, file: &Path) -> Option<Version>
         package.name.starts_with("nvidia")
             && package.recorded_files(relative).iter().any(|row| package.wrote(row))
     };
-    Version::find_in(&Distribution::all_in(&installation.system, site).into_iter().find(wrote_file)?.version)
+    let mut packages = Distribution::all_in(&installation.system, site);
+    // The wheel that is named after the file's folder, as in `nvidia/cudnn/lib`, is tried first.
+    let folder = relative.split(['/', '\\']).nth(1).unwrap_or_default();
+    packages.sort_by_key(|package| !package.name.contains(folder));
+    Version::find_in(&packages.into_iter().find(wrote_file)?.version)
 }
 
 fn version_in_cudnn_header(installation: &Installation, file: &Path) -> Option<Version> {

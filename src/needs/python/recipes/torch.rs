@@ -6,7 +6,7 @@ use super::apis::{CUDA, ROCM, XPU, cuda};
 use super::recipe::Recipe;
 use super::upstream_texts::torch as text;
 use super::{nvidia, nvidia_wheels, rocm, torch_windows};
-use crate::backend;
+use crate::backend::{self, NamedBuild};
 use crate::data::wheels::{self, SuggestedWheel};
 use crate::loader::Load;
 use crate::model::{Fix, Problem, Step, Version};
@@ -43,6 +43,9 @@ const OPTIONAL_IN_ROCM: [&str; 9] = [
 
 fn replay(import: &mut Import<'_>) -> ImportResult {
     import.gpu_use = read_build(import)?;
+    if import.installation.is_for_command {
+        import.stated_build = read_stated_build(import);
+    }
     import.require_modules(&[("typing_extensions", "typing-extensions")])?;
     if let Err(problem) = import.check_numpy_2(&[2, 3]) {
         import.doubt(
@@ -93,6 +96,23 @@ fn read_build(import: &Import<'_>) -> ImportResult<GpuUse> {
     } else {
         Err(import.unknown("does not say in version.py which build it is"))
     }
+}
+
+/// Reads the GPUs that a CUDA build is for from nvcc's flags, which one of its headers records. Finding the same in
+/// `libtorch_cuda.so` takes some thousand reads all over that file.
+fn read_stated_build(import: &Import<'_>) -> Option<NamedBuild> {
+    let api = import.api().filter(|api| api.key == CUDA.key)?;
+    let header = files::read_source(import.system(), &import.site.join(text::CUDA_CONFIG_HEADER)).ok()?;
+    let flags = nvidia::macro_value(&header, text::NVCC_FLAGS)?;
+    let targets: Vec<&str> = flags.split([';', ',']).filter_map(|flag| flag.strip_prefix("code=")).collect();
+    let backend = backend::find(CUDA.key)?;
+    let (code, toolkit) = (backend.code?, api.version.as_deref()?);
+    let is_understood =
+        targets.iter().all(|target| code.check_target(target).is_ok()) && code.check_toolkit(toolkit).is_ok();
+    (is_understood && !targets.is_empty()).then(|| NamedBuild {
+        path: Some(import.title().into()),
+        ..NamedBuild::described(backend, code.described(&targets, Some(toolkit)))
+    })
 }
 
 fn is_for_rocm(import: &Import<'_>) -> bool {

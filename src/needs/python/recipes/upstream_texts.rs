@@ -16,6 +16,10 @@ pub(super) mod torch {
     pub const HIP_VERSION: &str = "hip";
     /// `version.py` of a build for Intel's GPUs sets this constant.
     pub const XPU_VERSION: &str = "xpu";
+    /// The header that has [`NVCC_FLAGS`].
+    pub const CUDA_CONFIG_HEADER: &str = "torch/include/ATen/cuda/CUDAConfig.h";
+    /// The macro that lists the targets, as in `-gencode;arch=compute_90,code=sm_90`.
+    pub const NVCC_FLAGS: &str = "NVCC_FLAGS_EXTRA";
     /// `__init__.py` imports `_rocm_init.py` if the build has that file.
     pub const RUNS_ROCM_INIT: &str = "_rocm_init";
     /// `__init__.py` loads `libtorch_global_deps.so` before anything else.
