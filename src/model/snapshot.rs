@@ -278,7 +278,8 @@ impl Platform {
     /// bounds a device's memory, or may have left devices out, the sum gets bounds too.
     pub fn derive_total_memory(&mut self) {
         let size = |value: &Value| if let Value::Size(bytes) = value { Some(*bytes) } else { None };
-        let (mut least, mut most) = (0u64, self.complete.then_some(0u64));
+        let lists_all = self.complete && self.error.is_none();
+        let (mut least, mut most) = (0u64, lists_all.then_some(0u64));
         for Device { facts, .. } in &self.devices {
             let (exact, range) = (facts.number("memory"), facts.range(facts.table().row("memory")));
             least = least.saturating_add(exact.or_else(|| size(&range?.least)).unwrap_or(0));

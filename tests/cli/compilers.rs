@@ -26,7 +26,7 @@ fn equipped() -> Venv {
         );
     write_nvidia_compiler(&venv, "site/triton/backends/nvidia/bin/ptxas", "12.4");
     write_nvidia_compiler(&venv, "site/triton/backends/nvidia/bin/ptxas-blackwell", "12.8");
-    venv.record("triton-3.6.0", "triton", &["torch"]).write("headers/Python.h", "");
+    venv.record("triton-3.6.0", "triton", &[]).write("headers/Python.h", "");
     for tool in ["gcc-13", "gcc-16", "ninja"] {
         write_program(&venv, &format!("tools/{tool}"), "");
     }
@@ -49,11 +49,12 @@ fn check_triton(venv: &Venv, variables: &[(&str, &str)]) -> Run {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn triton_takes_cc_or_gcc_or_clang_and_nothing_else() {
     let venv = equipped();
-    check_triton(&venv, &[]).exits(0).never_says("Warning");
+    check_triton(&venv, &[]).exits(0).never_says("WARNING");
     for value in ["/no/such/gcc", "gcc -O2", ""] {
-        check_triton(&venv, &[("CC", value)]).exits(1).says("names no program").says("`unset CC`");
+        check_triton(&venv, &[("CC", value)]).exits(1).says("is no program").says("`unset CC`");
     }
     venv.shell("mv tools/gcc tools/cc").exits(0);
     check_triton(&venv, &[]).exits(1).says("neither gcc nor clang is on PATH").says("export CC=");
@@ -68,6 +69,7 @@ fn triton_takes_cc_or_gcc_or_clang_and_nothing_else() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn triton_needs_the_headers_of_the_python_that_the_environment_is_made_from() {
     let venv = equipped();
     let copy_python = format!("mkdir -p base/bin && cp {PYTHON} base/bin/$(basename $(realpath {PYTHON}))");
@@ -80,6 +82,7 @@ fn triton_needs_the_headers_of_the_python_that_the_environment_is_made_from() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_cache_that_cannot_be_made_is_moved_to_one_that_can() {
     let venv = equipped();
     for variable in ["TRITON_CACHE_DIR", "TRITON_HOME"] {
@@ -93,12 +96,11 @@ fn a_cache_that_cannot_be_made_is_moved_to_one_that_can() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn each_gpu_is_judged_by_the_ptxas_that_triton_picks_for_it() {
     let venv = equipped();
     write_nvidia_compiler(&venv, "tools/ptxas-13", "13.0");
-    // The made-up torch has no code for these GPUs.
-    let flags = ["--python", "env", "--package", "triton", "--waive", "python.torch.build"];
-    let check = |variables: &[(&str, &str)]| check_with(&venv, variables, &flags);
+    let check = |variables: &[(&str, &str)]| check_triton(&venv, variables);
     venv.on(&gpu_with_driver("12.0", "13.0"));
     check(&[]).exits(0);
 
@@ -108,21 +110,199 @@ fn each_gpu_is_judged_by_the_ptxas_that_triton_picks_for_it() {
     check(&[("TRITON_PTXAS_BLACKWELL_PATH", "tools/absent")]).exits(1).says(advice);
     check(&[("TRITON_PTXAS_BLACKWELL_PATH", "tools/ptxas-13")]).exits(0);
 
+    venv.on(&gpu_with_driver("9.0", "12.8"));
+    check(&[("TRITON_PTXAS_PATH", "tools/ptxas-13")])
+        .exits(1)
+        .says("install 580")
+        .says("Or set TRITON_PTXAS_PATH");
+
     venv.on(&gpu_with_driver("7.0", "13.0"));
     check(&[("TRITON_PTXAS_PATH", "tools/ptxas-13")]).exits(1).says("`unset TRITON_PTXAS_PATH`");
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn triton_for_rocm_needs_a_compiler_and_no_ptxas() {
     let venv = equipped();
     venv.write("site/torch/version.py", "__version__ = '2.11.0'\ncuda = None\nhip = '7.1.25424'\n");
     venv.shell("rm site/triton/backends/nvidia/bin/*").exits(0);
-    venv.record("triton-3.6.0", "triton", &["torch"]).on(&amd_machine("7.1", "gfx942"));
-    check_triton(&venv, &[]).never_says("ptxas");
-    check_triton(&venv, &[("CC", "absent")]).exits(1).says("names no program");
+    venv.record("triton-3.6.0", "triton", &[]).on(&amd_machine("7.1", "gfx942"));
+    check_triton(&venv, &[]).exits(0).never_says("ptxas");
+    check_triton(&venv, &[("CC", "absent")]).exits(1).says("is no program");
+}
+
+/// Checks the command that runs these statements of Python.
+fn check_code(venv: &Venv, variables: &[(&str, &str)], code: &str) -> Run {
+    check_with(venv, variables, &["--", "env/bin/python", "-c", code])
+}
+
+const COMPILES: &str = "import torch; torch.compile(abs)(1)";
+const LOADS_EXTENSION: &str = "from torch.utils.cpp_extension import load; load('x', ['x.cu'])";
+const BUILDS_PACKAGE: &str =
+    "from torch.utils.cpp_extension import CUDAExtension; CUDAExtension('x', ['x.cu'])";
+
+#[test]
+#[ignore = "needs Python"]
+fn torch_compile_needs_triton_unless_it_is_turned_off() {
+    let venv = equipped();
+    let no_compiler = ("CC", "absent");
+    check_code(&venv, &[], COMPILES).exits(0).never_says("WARNING");
+    check_code(&venv, &[no_compiler], "import torch").exits(0).never_says("CC names");
+    check_code(&venv, &[no_compiler], COMPILES).exits(1).says("calls torch.compile, but CC names `absent`");
+    check_code(&venv, &[no_compiler, ("TORCH_COMPILE_DISABLE", "0")], COMPILES).exits(1);
+    for switch in ["TORCH_COMPILE_DISABLE", "TORCHDYNAMO_DISABLE"] {
+        check_code(&venv, &[no_compiler, (switch, "1")], COMPILES).exits(0).never_says("CC names");
+    }
+    check_code(&venv, &[no_compiler, ("TORCHDYNAMO_SUPPRESS_ERRORS", "1")], COMPILES)
+        .exits(0)
+        .says("CC names");
+    let perhaps = "import sys, torch\nif sys.argv[1:]: torch.compile(abs)(1)";
+    check_code(&venv, &[no_compiler], perhaps).exits(0).says("CC names");
+    check_code(&venv, &[("TORCHINDUCTOR_CACHE_DIR", "/proc/x")], COMPILES)
+        .exits(1)
+        .says("Inductor cannot use");
+
+    venv.shell("rm -r site/triton*").exits(0);
+    venv.record("torch-2.11.0", "torch", &["triton==3.6.0; platform_system == 'Linux'"]);
+    check_code(&venv, &[], COMPILES).exits(1).says("Triton is not installed").says("'triton==3.6.0'");
 }
 
 #[test]
+#[ignore = "needs Python"]
+fn triton_must_find_the_driver_by_the_name_that_its_release_links() {
+    let venv = Venv(equipped().0.with_cuda());
+    let driver =
+        |library: &str| format!("libraries = ['{library}']\ndef libcuda_dirs(): return knobs.libcuda_path\n");
+    let check = |folder: &str| {
+        let mut command = venv.command(BINARY);
+        command.env("CPATH", venv.path("headers")).env("TRITON_LIBCUDA_PATH", folder);
+        Run::of(command.args(["check", "--python", "env", "--package", "triton"]), b"")
+    };
+    venv.write("driver/libcuda.so.1", "")
+        .write("site/triton/backends/nvidia/driver.py", driver("libcuda.so.1"));
+    check("driver").never_says("Triton links");
+
+    // A machine with NVIDIA's driver has both names in the linker's own folders.
+    if !venv.shell("/sbin/ldconfig -p").stdout.contains("libcuda.so") {
+        check("nowhere").exits(1).says("Triton links libcuda.so.1, which is not in TRITON_LIBCUDA_PATH");
+        venv.write("site/triton/backends/nvidia/driver.py", driver("cuda"));
+        check("driver").exits(1).says("Triton links libcuda.so,").says("ln -s libcuda.so.1");
+    }
+}
+
+/// Adds a toolkit of this release in the folder `toolkit`, which takes gcc up to 15, and torch's rules for builds.
+fn add_toolkit(venv: &Venv, release: &str) {
+    write_nvidia_compiler(venv, "toolkit/bin/nvcc", release);
+    let rules = "CUDA_GCC_VERSIONS = {\n    '13.1': ((6, 0, 0), (13, 0)),\n}\nnames = [('Hopper', '9.0+PTX')]\n\
+                 supported_arches = ['7.0', '8.0', '9.0', '9.0a']\n";
+    venv.write("site/torch/utils/cpp_extension.py", rules)
+        .write("toolkit/include/crt/host_config.h", "#error -- gcc versions later than 15 are not supported!")
+        .write("toolkit/include/cuda_runtime.h", "")
+        .write("toolkit/lib64/libcudart.so", "");
+}
+
+const TOOLKIT: (&str, &str) = ("CUDA_HOME", "toolkit");
+
+#[test]
+#[ignore = "needs Python"]
+fn an_extension_needs_ninja_and_a_whole_toolkit_that_takes_the_hosts_gcc() {
+    let venv = equipped();
+    add_toolkit(&venv, "13.0");
+    let check = |variables: &[(&str, &str)]| check_code(&venv, variables, LOADS_EXTENSION);
+    check(&[TOOLKIT]).exits(0).never_says("WARNING");
+    check(&[("CUDA_PATH", "toolkit")]).exits(0);
+    check(&[("CUDA_HOME", "tools"), ("CUDA_PATH", "toolkit")]).exits(1).says("which has no bin/nvcc");
+    check(&[TOOLKIT, ("CXX", "c++ -O1")]).exits(0);
+    check(&[TOOLKIT, ("CXX", "absent")]).exits(1).says("`unset CXX`");
+
+    let new_gcc = ("CC", "gcc-16");
+    check(&[TOOLKIT, new_gcc]).exits(1).says("takes gcc up to 15").says("tools/gcc-13`");
+    check(&[TOOLKIT, new_gcc, ("NVCC_APPEND_FLAGS", "-allow-unsupported-compiler")]).exits(0);
+    check(&[TOOLKIT, ("NVCC_PREPEND_FLAGS", "-ccbin=gcc-16")]).exits(1).says("Change -ccbin");
+
+    venv.shell("mv toolkit/lib64/libcudart.so toolkit/lib64/libcudart.so.13 && mv tools/ninja env/bin")
+        .exits(0);
+    check(&[TOOLKIT])
+        .exits(1)
+        .says("ninja, which is not on PATH")
+        .says("export PATH=")
+        .never_says("install ninja");
+    venv.write("site/torch/utils/cpp_extension.py", "config.append(f'cxx = {_shell_join(compiler)}')");
+    check(&[TOOLKIT, ("CXX", "c++ -O1")]).says("`unset CXX`");
+    let only_cpp = "from torch.utils.cpp_extension import load; load('x', ['x.cpp'])";
+    check_code(&venv, &[("CUDA_HOME", "absent")], only_cpp).exits(1).says("ninja").never_says("nvcc");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn only_a_build_by_setuptools_compares_versions_with_torchs() {
+    let venv = equipped();
+    for (release, complaint) in
+        [("12.8", "which it refuses"), ("13.1", "torch takes gcc up to 12 with CUDA 13.1")]
+    {
+        add_toolkit(&venv, release);
+        check_code(&venv, &[TOOLKIT], BUILDS_PACKAGE).exits(1).says(complaint);
+        check_code(&venv, &[TOOLKIT], LOADS_EXTENSION).exits(0);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_targets_of_an_extension_must_suit_torch_and_nvcc_and_the_gpu() {
+    let venv = equipped();
+    add_toolkit(&venv, "13.0");
+    let check = |list| check_code(&venv, &[TOOLKIT, ("TORCH_CUDA_ARCH_LIST", list)], LOADS_EXTENSION);
+    for list in ["", "9.0a", "8.0+PTX", "8.0 Hopper"] {
+        check(list).exits(0);
+    }
+    for (list, complaint) in [
+        ("8.0", "no code for compute capability 9.0"),
+        ("7.0;9.0", "(CUDA 13.0) does not know"),
+        ("8.0,9.0", "which torch does not know"),
+        ("9.0;", "an empty entry"),
+    ] {
+        check(list).exits(1).says(complaint).says("`unset TORCH_CUDA_ARCH_LIST`");
+    }
+    add_toolkit(&venv, "11.7");
+    check("").exits(1).says("a toolkit of CUDA 11.8 or later");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_interface_that_a_variable_names_must_exist() {
+    let venv = equipped();
+    let code = |backend| format!("import torch.distributed as d; d.init_process_group('{backend}')");
+    for (backend, variable, good, bad) in
+        [("nccl", "NCCL_SOCKET_IFNAME", "absent,l", "=l"), ("gloo", "GLOO_SOCKET_IFNAME", "lo", "lo,absent")]
+    {
+        check_code(&venv, &[(variable, good)], &code(backend)).exits(0).never_says(variable);
+        check_code(&venv, &[(variable, bad)], &code(backend)).exits(1).says("selects none of this machine's");
+        check_code(&venv, &[(variable, bad)], "import torch").exits(0);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn several_ranks_are_warned_of_a_small_dev_shm_and_of_an_iommu() {
+    let venv = equipped();
+    venv.write("train.py", "import torch.distributed as d; d.init_process_group('nccl')");
+    let check = |host, ranks| {
+        let gpus = [gpu("NVIDIA H100", "9.0", 80), gpu("NVIDIA H100", "9.0", 80)];
+        venv.on(&with(cuda_machine(&gpus), json!({"host": host})));
+        let launcher =
+            ["--", "env/bin/python", "-m", "torch.distributed.run", "--nproc-per-node", ranks, "train.py"];
+        check_with(&venv, &[], &launcher)
+    };
+    let cramped = json!({"os": "linux", "shm_size": 64 << 20, "iommu_translation": true});
+    check(cramped.clone(), "2").exits(0).says("--shm-size").says("iommu=pt");
+    check(cramped, "1").exits(0).never_says("WARNING");
+    check(json!({"os": "linux", "shm_size": GIB, "iommu_translation": false}), "2")
+        .exits(0)
+        .never_says("WARNING");
+}
+
+#[test]
+#[ignore = "needs Python"]
 fn a_malformed_allocator_setting_fails_where_torch_reads_it() {
     let venv = equipped();
     let check =

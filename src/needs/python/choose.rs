@@ -191,7 +191,8 @@ impl Choice {
         // A package with no GPU library of its own reaches the GPU through the frameworks that it requires.
         if recipe.as_ref().is_none_or(|recipe| !recipe.uses_gpu) {
             let frameworks = required_frameworks(package);
-            if frameworks.is_empty() {
+            // Triton opens the driver when it compiles, which is judged as an activity.
+            if frameworks.is_empty() && package.name != "triton" {
                 self.problems.push(shows_no_gpu_use(package));
             }
             for framework in frameworks {

@@ -29,8 +29,8 @@ impl ExtensionDemand {
         nvcc: &NvidiaCompiler,
         newest_of_torch: Option<Pair>,
     ) -> Result<Self, Box<Problem>> {
-        let asks_gpus =
-            |value: &&str| *value == "native" && source.contains("native\"") | source.contains("native'");
+        let knows_native = || regex!(r#"== ['"]native['"]"#).is_match(source);
+        let asks_gpus = |value: &&str| *value == "native" && knows_native();
         let value = task.installation.variable(VARIABLE).filter(|value| !asks_gpus(value));
         let listed = value.map(|value| split_targets(value, source)).unwrap_or_default();
         let accepted = accepted_targets(source);

@@ -46,14 +46,14 @@ pub(super) fn read(
         needs.problems.extend(check_ninja(&task));
         needs.problems.extend(build_folder(&task).and_then(|folder| folder.check(&task)));
     }
-    let compiler = find_cpp_compiler(&task);
+    let source = task.read_source(&torch.folder.join("utils/cpp_extension.py"));
+    let compiler = find_cpp_compiler(&task, &source);
     match &compiler {
         Ok(compiler) => needs.problems.extend(compiler.check_headers(&task, "CPLUS_INCLUDE_PATH")),
         Err(problem) => needs.problems.push((**problem).clone()),
     }
     match torch.api {
         TorchApi::Cuda(version) if kind != Kind::Cpp => {
-            let source = task.read_source(&torch.folder.join("utils/cpp_extension.py"));
             let build = CudaBuild { task: &task, kind, of_torch: version, source, compiler: compiler.ok() };
             build.add_needs(&mut needs, newest_capability_of_torch(packages));
         }
@@ -182,8 +182,9 @@ fn build_folder(task: &Task<'_>) -> Option<CacheFolder> {
     Some(CacheFolder { owner: "torch", path, variable: VARIABLE })
 }
 
-/// Finds the C++ compiler: `CXX`, which is a command for a shell, or else `c++`.
-fn find_cpp_compiler(task: &Task<'_>) -> Result<HostCompiler, Box<Problem>> {
+/// Finds the C++ compiler: `CXX`, or else `c++`. Older releases give the variable to a shell, so it may have options.
+/// Later ones quote it as one word, which their `source` shows.
+fn find_cpp_compiler(task: &Task<'_>, source: &str) -> Result<HostCompiler, Box<Problem>> {
     let usual = HostCompiler::find(task, "c++");
     let provide_one = || match ["g++", "/usr/bin/c++"].into_iter().find_map(|name| task.find_program(name)) {
         Some(other) => Fix::set_variable("CXX", other.to_string_lossy()),
@@ -194,7 +195,9 @@ fn find_cpp_compiler(task: &Task<'_>) -> Result<HostCompiler, Box<Problem>> {
         return usual
             .ok_or_else(|| Box::new(task.failure("compiler", cause::COMPILER_MISSING, lack, provide_one())));
     };
-    command.split_whitespace().next().and_then(|name| HostCompiler::find(task, name)).ok_or_else(|| {
+    let is_quoted = source.contains("cxx = {_shell_join(");
+    let program = if is_quoted { Some(command) } else { command.split_whitespace().next() };
+    program.and_then(|name| HostCompiler::find(task, name)).ok_or_else(|| {
         Box::new(host_compiler::describe_bad_variable(
             task,
             "CXX",

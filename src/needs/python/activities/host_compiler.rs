@@ -138,7 +138,7 @@ pub(super) fn describe_bad_variable(
     value: &str,
     without_it: Option<Fix>,
 ) -> Problem {
-    let lack = format!("{variable} is `{value}`, which names no program that can be started");
+    let lack = format!("{variable} names `{value}`, which is no program that can be started");
     let fix = without_it.into_iter().fold(Fix::unset_variable(variable), Fix::then);
     task.failure("compiler", cause::COMPILER_MISSING, &lack, fix)
 }

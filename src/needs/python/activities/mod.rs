@@ -28,9 +28,8 @@ pub(super) use activity::{Activity, ExpectedActivity};
 use self::torch_build::TorchBuild;
 use super::installation::Installation;
 use super::package::Package;
-use crate::model::{Problem, Step};
+use crate::model::Problem;
 use crate::needs::{Needs, Setting};
-use crate::text::printable;
 
 /// Works out what the `expected` activities need, in an installation whose `packages` the program imports.
 pub(super) fn read(
@@ -60,7 +59,6 @@ pub(super) fn read(
             needs.absorb(found);
         }
     }
-    needs.problems.iter_mut().for_each(escape_control_characters);
     needs
 }
 
@@ -102,14 +100,4 @@ fn read_activity(
 /// Tells whether an earlier activity already lacks the same thing, at least as gravely.
 fn is_reported(problem: &Problem, needs: &Needs) -> bool {
     needs.problems.iter().any(|earlier| earlier.rule == problem.rule && earlier.impact >= problem.impact)
-}
-
-/// Escapes what could drive a terminal in a problem's words, since they quote variables and paths.
-fn escape_control_characters(problem: &mut Problem) {
-    problem.message = printable(&problem.message).into_owned();
-    for step in problem.fix.iter_mut().flat_map(|fix| &mut fix.steps) {
-        if let Step::Advice(advice) = step {
-            *advice = printable(advice).into_owned().into();
-        }
-    }
 }

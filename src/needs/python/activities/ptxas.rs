@@ -6,7 +6,7 @@ use super::nvidia_compiler::{self, NvidiaCompiler, Unsupported};
 use super::task::Task;
 use crate::backend::cuda::capability::{self, CAPABILITIES, Pair, dotted};
 use crate::backend::{Demand, Judgement};
-use crate::model::{FactRef, Fix, Impact, Problem, Subject, cause};
+use crate::model::{FactRef, Fix, Impact, Problem, Step, Subject, cause};
 
 /// The variable that replaces Triton's first ptxas.
 pub(super) const FIRST_VARIABLE: &str = "TRITON_PTXAS_PATH";
@@ -52,6 +52,16 @@ impl Slot {
             variable,
             bundled: Ptxas::at(task, bundled),
             chosen_by_user: named.map(|path| Ptxas::at(task, &path)),
+        }
+    }
+
+    /// Rewords the advice to use an older build, which for Triton's kernels means an older ptxas.
+    fn reword_older_build(&self, fix: &mut Fix) {
+        let Some(variable) = self.variable else { return };
+        for step in fix.steps.iter_mut().filter(|step| matches!(step, Step::UseOlderBuild(_))) {
+            *step = Step::Advice(
+                format!("Or set {variable} to the ptxas of a CUDA that this driver supports.").into(),
+            );
         }
     }
 
@@ -149,7 +159,15 @@ impl PtxasDemand {
                 );
                 vec![Problem::diagnosed(cause::COMPILER_UNSUITABLE, message, slot.fix(number, &unsupported))]
             }
-            None => ptxas.problems_of_output(&format!("the code from {}", ptxas.title()), &[&shown], device),
+            None => {
+                let name = format!("the code from {}", ptxas.title());
+                let mut problems = ptxas.problems_of_output(&name, &[&shown], device);
+                problems
+                    .iter_mut()
+                    .filter_map(|problem| problem.fix.as_mut())
+                    .for_each(|fix| slot.reword_older_build(fix));
+                problems
+            }
         }
     }
 }

@@ -12,7 +12,7 @@ use super::libcuda::LibcudaSearch;
 use super::ptxas::{self, PtxasDemand};
 use super::task::{Task, downgrade_to_warnings};
 use super::torch_build::{TorchApi, TorchBuild};
-use crate::backend::cuda;
+use crate::backend::{Backend, cuda, hip};
 use crate::model::{Fix, Problem, cause};
 use crate::needs::python::installation::Installation;
 use crate::needs::{DeviceNeed, Needs, Setting};
@@ -30,8 +30,8 @@ struct Triton<'a> {
     task: &'a Task<'a>,
     /// The package's folder, which ends with `triton`.
     folder: PathBuf,
-    /// Whether it compiles for NVIDIA's GPUs. For AMD's it needs neither the driver's library nor a ptxas.
-    is_for_cuda: bool,
+    /// The backend of the GPUs that it compiles for, if gpugate has one.
+    backend: Option<&'static Backend>,
     setting: &'a Setting<'a>,
 }
 
@@ -52,7 +52,7 @@ pub(super) fn read_direct_use(
         let cache = triton.cache();
         needs.problems.extend(triton.check_helper_module(cache.as_slice()));
         needs.problems.extend(cache.and_then(|cache| cache.check(&task)));
-        needs.devices.extend(triton.need_for_ptxas(None, false));
+        needs.devices.extend(triton.need_for_device(None, false));
     }
     needs
 }
@@ -81,7 +81,7 @@ pub(super) fn read_torch_compile(
                 inductor_cache.map(|cache| CacheFolder { path: cache.path.join("triton/0"), ..cache });
             let caches: Vec<CacheFolder> = own_cache.into_iter().chain(inside_inductor).collect();
             needs.problems.extend(triton.check_helper_module(&caches));
-            needs.devices.extend(triton.need_for_ptxas(ptxas_of_torch(&task, torch).as_deref(), true));
+            needs.devices.extend(triton.need_for_device(ptxas_of_torch(&task, torch).as_deref(), true));
         }
         None => needs.problems.push(describe_missing_package(&task, Some(torch))),
     }
@@ -98,9 +98,17 @@ impl<'a> Triton<'a> {
         let has_nvidia_backend = ["backends/nvidia", "third_party/cuda"]
             .iter()
             .any(|backend| task.system().is_folder(&folder.join(backend)));
-        let is_for_cuda =
-            has_nvidia_backend && torch.is_none_or(|torch| matches!(torch.api, TorchApi::Cuda(_)));
-        Some(Self { task, folder, is_for_cuda, setting })
+        let backend = match torch.map(|torch| torch.api) {
+            Some(TorchApi::Rocm) => Some(&hip::BACKEND),
+            Some(TorchApi::Other) => None,
+            Some(TorchApi::Cuda(_)) | None => has_nvidia_backend.then_some(&cuda::BACKEND),
+        };
+        Some(Self { task, folder, backend, setting })
+    }
+
+    /// Tells whether it compiles for NVIDIA's GPUs. For others it needs neither `libcuda` nor a ptxas.
+    fn is_for_cuda(&self) -> bool {
+        self.backend == Some(&cuda::BACKEND)
     }
 
     fn source(&self, module: &str) -> String {
@@ -142,7 +150,7 @@ impl<'a> Triton<'a> {
             Err(problem) => vec![(**problem).clone()],
         };
         let mut failed_search = None;
-        if self.is_for_cuda {
+        if self.is_for_cuda() {
             let source = self.source("backends/nvidia/driver.py") + &self.source("common/build.py");
             let search = LibcudaSearch { task: self.task, source };
             // Another machine's driver is taken to be installed in the usual way.
@@ -166,10 +174,8 @@ impl<'a> Triton<'a> {
     /// Tells whether a cache holds a helper module for this Python. Its entries are folders that are named by a hash.
     fn has_helper_module(&self, cache: &Path) -> bool {
         let system = self.task.system();
-        let (name, tag) = (
-            if self.is_for_cuda { "cuda_utils" } else { "hip_utils" },
-            self.task.installation.interpreter.extension_tag(),
-        );
+        let name = if self.is_for_cuda() { "cuda_utils" } else { "hip_utils" };
+        let tag = self.task.installation.interpreter.extension_tag();
         let files =
             [format!("{name}.so"), format!("{name}.{tag}{}-linux-gnu.so", system.processor().architecture)];
         let entries = system.names_in(cache).into_iter().take(MAX_CACHE_ENTRIES);
@@ -177,13 +183,14 @@ impl<'a> Triton<'a> {
         files.iter().any(|file| self.task.any_has(&entries, file))
     }
 
-    /// Returns the need for a GPU that the ptxas knows. There is none if the user has Triton compile for another GPU.
-    fn need_for_ptxas(&self, of_torch: Option<&Path>, is_for_torch_compile: bool) -> Option<DeviceNeed> {
-        if !self.is_for_cuda || self.task.installation.variable("TRITON_OVERRIDE_ARCH").is_some() {
-            return None;
+    /// Returns the need for a GPU. NVIDIA's has to be one that the ptxas knows, unless the user has named the target.
+    fn need_for_device(&self, of_torch: Option<&Path>, is_for_torch_compile: bool) -> Option<DeviceNeed> {
+        let backend = self.backend?;
+        let need = DeviceNeed::new(RULE_PREFIX, backend, self.task.reason);
+        if !self.is_for_cuda() || self.task.installation.variable("TRITON_OVERRIDE_ARCH").is_some() {
+            return Some(need);
         }
         let demand = PtxasDemand::read(self.task, &self.folder, of_torch, is_for_torch_compile);
-        let need = DeviceNeed::new(RULE_PREFIX, &cuda::BACKEND, self.task.reason);
         Some(DeviceNeed { demands: vec![Arc::new(demand)], ..need })
     }
 }
