@@ -135,8 +135,13 @@ fn a_module_imports_only_from_those_above_it_in_lib_rs() {
 }
 
 /// The modules that say what particular programs do, which may be written for one backend.
-const MODELS_OF_PROGRAMS: [&str; 4] =
-    ["needs/python/recipes", "needs/python/activities", "needs/python/reach", "needs/command/launchers"];
+const MODELS_OF_PROGRAMS: [&str; 5] = [
+    "needs/python/recipes",
+    "needs/python/activities",
+    "needs/python/outline",
+    "needs/python/reach",
+    "needs/command/launchers",
+];
 
 #[test]
 fn only_the_backends_the_models_of_programs_and_the_command_line_name_a_backend() {

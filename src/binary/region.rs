@@ -172,14 +172,18 @@ pub(crate) struct BufferedFile {
     file: OpenFile,
     /// An offset, and the bytes that the file has there.
     window: RefCell<(u64, Vec<u8>)>,
+    window_len: usize,
 }
 
 impl BufferedFile {
-    const WINDOW_LEN: usize = 2048;
-
     /// Opens a regular file.
     pub fn open(system: &dyn System, path: &Path) -> io::Result<Self> {
-        Ok(Self { file: system.open(path)?, window: RefCell::default() })
+        Ok(Self { file: system.open(path)?, window: RefCell::default(), window_len: 2048 })
+    }
+
+    /// Keeps more bytes, for a reader whose records lie in a few clusters and not all over the file.
+    pub fn for_clustered_reads(self) -> Self {
+        Self { window_len: 16 << 10, ..self }
     }
 
     /// Returns the region that covers the whole file.
@@ -190,13 +194,13 @@ impl BufferedFile {
 
 impl ReaderAt for BufferedFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        if buffer.len() >= Self::WINDOW_LEN {
+        if buffer.len() >= self.window_len {
             return self.file.read_at(buffer, offset);
         }
         let (start, bytes) = &mut *self.window.borrow_mut();
         if !(*start..*start + bytes.len() as u64).contains(&offset) {
             *start = offset;
-            bytes.resize(Self::WINDOW_LEN, 0);
+            bytes.resize(self.window_len, 0);
             let read = self.file.read_at(bytes, offset);
             // After an error the window is left empty.
             bytes.truncate(*read.as_ref().unwrap_or(&0));

@@ -9,7 +9,9 @@ use crate::binary::{BufferedFile, MappedFile};
 use crate::system::{FileKind, System};
 
 pub(super) fn open(system: &dyn System, path: &Path) -> Result<BufferedFile, Flaw> {
-    BufferedFile::open(system, path).map_err(|error| flaw_of_opening(system, path, &error))
+    BufferedFile::open(system, path)
+        .map(BufferedFile::for_clustered_reads)
+        .map_err(|error| flaw_of_opening(system, path, &error))
 }
 
 /// Reads a file's first bytes, which are enough to tell its format.

@@ -287,7 +287,7 @@ impl Platform {
             most = most.zip(at_most).map(|(sum, bytes)| sum.saturating_add(bytes));
         }
         self.facts.remove("total_memory");
-        if most == Some(least) {
+        if most == Some(least) && !self.devices.is_empty() {
             self.facts.set("total_memory", Value::Size(least));
         } else if least > 0 {
             let range = ValueRange { least: Value::Size(least), most: most.map(Value::Size) };

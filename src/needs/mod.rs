@@ -12,6 +12,7 @@ mod trial;
 mod found;
 
 mod process;
+mod ways;
 
 mod program;
 pub(crate) mod python;

@@ -50,13 +50,18 @@ fn install_script(venv: &Venv, name: &str, code: &str) {
 fn an_import_counts_as_much_as_it_is_certain() {
     let venv = venv_on_old_gpu();
     venv.write("helper.py", "def used():\n    import torch\ndef unused():\n    import torch\nif __name__ == '__main__':\n    import torch\n");
-    venv.write("pkg/__init__.py", "from .inner import Model\n").write("lib/deep.py", "import torch\n");
+    venv.write("pkg/__init__.py", "from .inner import Model\n")
+        .write("lib/deep.py", "import torch\n")
+        .write("lib.zip", "");
     venv.write(
         "pkg/inner.py",
         "class Model:\n    def fit(self):\n        self.load()\n    def load(self):\n        import torch\n",
     );
     for (code, expected) in [
         ("import os, torch as t", Fails),
+        ("from __future__ import annotations\nimport _thread, xml.etree.ElementTree", Passes),
+        ("from importlib.util import find_spec\nif find_spec('torch') is not None:\n    import torch", Fails),
+        ("from importlib.util import find_spec\nif find_spec('jax'):\n    import jax", Passes),
         ("x = 1; from torch import _C", Fails),
         ("\u{feff}import json\r\nif __name__ == '__main__':\r\n    import torch\r\n", Fails),
         ("def main():\n    run()\ndef run():\n    import torch\nmain()", Fails),
@@ -95,6 +100,9 @@ fn an_import_counts_as_much_as_it_is_certain() {
     assert_outcome_of(&venv, "python -c 'import torch'", Fails);
     assert_outcome_of(&venv, "python -m helper", Fails);
     assert_outcome_of(&venv, "sh -c 'python - <<END\nimport torch\nEND'", Fails);
+    assert_outcome_of(&venv, "python -m cProfile -s time helper.py", Fails);
+    assert_outcome_of(&venv, "python -m pdb helper.py", Unknown);
+    assert_outcome_of(&venv, "env PYTHONPATH=lib.zip python -c 'import zipped'", Unknown);
     assert_outcome_of(&venv, "python --version", Passes);
     assert_outcome_of(&venv, "python", Unknown);
     check(&venv, "python -c 'import absent'").exits(1).says("imports absent, which");
@@ -151,10 +159,43 @@ fn imports_are_followed_into_installed_packages() {
         ("python -c 'import tool.cli'", Passes),
         ("python -m tool", Fails),
         ("tool --fast", Fails),
+        ("env/lib/../bin/tool", Fails),
         ("timeout 5 sh -c 'cd /; nice tool'", Fails),
     ] {
         assert_outcome_of(&venv, command, expected);
     }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn what_a_package_is_certain_to_import_has_to_work() {
+    let venv = Venv::new(Sandbox::new().with_cuda()).with_torch();
+    let judge = |code: &str| check(&venv, &format!("python -c '{code}'"));
+    install(
+        &venv,
+        "speech",
+        &[("__init__.py", "import torch\nfrom . import text\n"), ("text.py", "import tokens\n")],
+        &["torch", "py-tokens"],
+    );
+    judge("import speech")
+        .exits(1)
+        .says("speech 1.0 imports tokens, and its requirement py-tokens is not installed");
+    venv.write("site/tokens.py", "");
+    judge("import speech").exits(0).never_says("tokens");
+
+    install(&venv, "tokenizers", &[("__init__.py", "")], &[]);
+    install(&venv, "transformers", &[("__init__.py", "")], &["tokenizers>=2"]);
+    judge("import transformers").exits(1).says("beside tokenizers 1.0: it needs tokenizers>=2");
+    install(&venv, "transformers", &[], &["tokenizers>=1"]);
+    judge("import transformers").exits(0);
+    venv.extension("torchvision", "extern int _ZN3c103oldEv; int *old = &_ZN3c103oldEv;", "");
+    judge("import transformers").exits(1).says("torchvision 1.0");
+
+    venv.module("site/xgboost/core.abi3.so", &gpu_code(), "");
+    install(&venv, "xgboost", &[("__init__.py", "from . import core\n")], &[]);
+    let without_gpu = |code: &str| check(&venv, &format!("env CUDA_VISIBLE_DEVICES= python -c '{code}'"));
+    without_gpu("import xgboost; xgboost.train({})").exits(0);
+    without_gpu("import xgboost; options = {\"device\": \"cuda\"}; xgboost.train(options)").exits(1);
 }
 
 #[test]

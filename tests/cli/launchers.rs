@@ -165,6 +165,8 @@ fn wrappers_start_what_gpugate_says() {
     let for_bash = [
         "ARGS=(--a 'b c'); ARGS+=(d); show \"${ARGS[@]}\" ${ARGS[1]}",
         "source \"$(dirname \"${BASH_SOURCE[0]}\")/settings.sh\"\n[[ -n $A && $1 == f* ]] && declare -x C=1; show",
+        "pick() { case $(cat /proc/cpuinfo | grep -m1 '^processor') in *\\ 0) printf '%s' show;; esac; }\n$(pick) a",
+        "echo 'show piped' | sh; grep -q absent /proc/cpuinfo || show",
         "function main { local x=1; pushd sub >/dev/null; show $x; popd >/dev/null; show; }; main \"$@\"",
     ];
     let scripts = for_any_shell.iter().flat_map(|code| [("/bin/sh", code), ("/usr/bin/env bash", code)]);
@@ -199,7 +201,7 @@ fn the_trail_ends_where_only_running_would_tell() {
         ("srun -n 2 show", "srun starts it on another machine"),
         ("nice --unheard-of show", "does not know the option --unheard-of of nice"),
         ("mystery --fast python3 train.py", "mystery may start python3"),
-        ("sh -c '$(cat sub/file.txt)'", "which program it starts"),
+        ("sh -c '$(cat sub/file.txt)'", "which program the code of `sh -c` starts"),
         ("sh -c 'export CUDA_VISIBLE_DEVICES=$(cat gpu); show'", "the value of CUDA_VISIBLE_DEVICES"),
         ("sh -c 'export $(cat .env); show'", "which variables it exports"),
         ("sh -c 'cd $(mktemp -d); show'", "the working folder"),
@@ -229,8 +231,17 @@ fn the_trail_ends_where_only_running_would_tell() {
 #[test]
 fn a_wrapper_that_is_certain_to_stop_fails() {
     let sandbox = sandbox_with_show();
+    sandbox.write("windows.sh", "cd sub\r\n../tools/show\r\n").write("no-first-line", "absent\n");
+    sandbox.shell("chmod +x no-first-line");
     for (line, reason) in [
         ("env absent", "the program absent is not on PATH"),
+        (
+            "bash -c 'set -u; export PYTHONPATH=.:$PYTHONPATH; tools/show'",
+            "it needs $PYTHONPATH, which is not set",
+        ),
+        ("sh -c 'tools/show ${1:?which model}'", "it needs $1"),
+        ("bash windows.sh", "windows.sh has Windows line ends"),
+        ("./no-first-line", "the program absent is not on PATH"),
         ("bash absent.sh", "absent.sh does not exist"),
         ("bash -c 'cd absent && tools/show'", "absent, which does not exist"),
         ("bash -c 'set -e; source absent/bin/activate; tools/show'", "activate, which does not exist"),

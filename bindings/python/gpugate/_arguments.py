@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any, Union
 
@@ -25,9 +26,27 @@ def text(value: object, what: str) -> str:
 
 
 def profile(value: object) -> str:
-    """Gives a profile's argument. A path object is a file, even if its name is a built-in's."""
+    """Gives a profile's argument. A path object is a file, even if its name is a built-in's.
+
+    No built-in's name starts with a hyphen, so such a word is a file too.
+    """
     word = text(value, "a profile")
-    return word if isinstance(value, str) else os.path.join(os.curdir, word)
+    return word if isinstance(value, str) and not word.startswith("-") else os.path.join(os.curdir, word)
+
+
+def command_words(value: Texts | None) -> list[str]:
+    """Gives the words that end the command line for a command to judge. One string is split as a shell would."""
+    if value is None:
+        return []
+    try:
+        given = shlex.split(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise UsageError(f"command cannot be split into words: {error}") from None
+    each = given if isinstance(given, Iterable) and not isinstance(given, bytes) else [given]
+    words = ["" if word == "" else text(word, "a word of command") for word in each]
+    if not words:
+        raise UsageError("command is empty")
+    return ["--", *words]
 
 
 def repeated(flag: str, values: Texts) -> list[str]:
@@ -46,6 +65,7 @@ def needs(
     packages: Texts = (),
     binaries: Texts = (),
     programs: Texts = (),
+    command: Texts | None = None,
     strict: bool = False,
     waive: Texts = (),
     verify: bool = False,
@@ -62,6 +82,7 @@ def needs(
         *(["--strict"] if strict else []),
         *(["--verify"] if verify else []),
         *seconds("timeout", timeout),
+        *command_words(command),
     ]
 
 

@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     packages: Texts
     binaries: Texts
     programs: Texts
+    command: Texts | None
     strict: bool
     waive: Texts
     verify: bool
@@ -43,8 +44,8 @@ def check(
     A profile is a built-in's name or a path. With no profile and no other requirement, it is ./gpugate.toml,
     or else `[tool.gpugate]` in ./pyproject.toml.
 
-    The options are `rules`, `python`, `packages`, `binaries`, `programs`, `strict`, `waive`, `verify` and
-    `timeout`. `packages` without `python` means this interpreter. `wait` and `timeout` are in seconds.
+    The options are `rules`, `python`, `packages`, `binaries`, `programs`, `command`, `strict`, `waive`, `verify`
+    and `timeout`. `packages` without `python` means this interpreter. `wait` and `timeout` are in seconds.
 
     Raises UsageError for a bad argument or profile, and ToolError if the binary gives no answer.
     """
@@ -74,6 +75,8 @@ def pick(
     Raises RequirementError if one is undecided and none before it passes: a later one might be the wrong
     choice. A driver's trouble that made it pass over a profile goes to the logger `gpugate`.
     """
+    if options.get("command") is not None:
+        raise UsageError("pick takes no command: give each profile a [command] of its own")
     flags, stdin = _arguments.source(source)
     words = requirement_arguments(profiles, options)
     answer = _binary.run(["pick", "--format=json", *flags, *words], stdin)
@@ -109,10 +112,10 @@ def snapshot(
 
 
 def requirement_arguments(profiles: tuple[Text, ...], options: Options) -> list[str]:
-    """Gives the arguments for these profiles and options. They hold `--`, so they must end the command line."""
+    """Gives the arguments for these profiles and options. They may hold `--`, so they must end the command line."""
     if unknown := sorted(set(options) - set(Options.__annotations__)):
         raise UsageError(f"there is no option `{unknown[0]}`; the options are {', '.join(Options.__annotations__)}")
-    return [*_arguments.needs(**options), "--", *map(_arguments.profile, profiles)]
+    return [*map(_arguments.profile, profiles), *_arguments.needs(**options)]
 
 
 def judge(

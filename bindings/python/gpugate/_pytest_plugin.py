@@ -60,8 +60,8 @@ class Gate:
         words = _calls.requirement_arguments(mark.args, cast(_calls.Options, mark.kwargs))
         root = self.config.rootpath
         if tuple(words) not in self.verdicts:
-            # A kernel cannot be run on a snapshot, and that has had its own timeout.
-            if mark.kwargs.get("verify") or mark.kwargs.get("timeout") is not None:
+            # A kernel cannot be run on a snapshot, which has had its own timeout, and a command has its own variables.
+            if mark.kwargs.get("verify") or mark.kwargs.get("command") or mark.kwargs.get("timeout") is not None:
                 verdict = _calls.judge(words, folder=root)
             else:
                 verdict = _calls.judge(["--from=-", "--same-machine", *words], self.probe(), root)

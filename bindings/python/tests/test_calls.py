@@ -38,7 +38,7 @@ def test_released_names_stay() -> None:
         *("Error", "RequirementError", "UsageError", "ToolError"),
     }
     assert set(gpugate._calls.Options.__annotations__) == {
-        *("rules", "python", "packages", "binaries", "programs", "strict", "waive", "verify", "timeout")
+        *("rules", "python", "packages", "binaries", "programs", "command", "strict", "waive", "verify", "timeout")
     }
     assert list(inspect.signature(gpugate.snapshot).parameters) == ["source", "anonymize", "full", "timeout"]
 
@@ -75,6 +75,8 @@ def test_each_option_bears_on_the_verdict(monkeypatch: pytest.MonkeyPatch) -> No
     assert gpugate.check(binaries=[FIXTURES / "binaries/sass90"])
     assert not gpugate.check(binaries=[FIXTURES / "binaries/sass80"])
     assert gpugate.check(programs=["/bin/true"])
+    assert gpugate.check(command=["env", "A=", "/bin/true", "", "--strict"])
+    assert "absent is not on PATH" in str(gpugate.check(command="nice -n 1 absent"))
     Path("warns.toml").write_text("cuda.device.memory = { is = '>= 1 TiB', severity = 'warning' }")
     assert gpugate.check("warns.toml") and not gpugate.check("warns.toml", strict=True)
     monkeypatch.setenv("MOCK_GPUS", "kernel=wrong")

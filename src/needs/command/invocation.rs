@@ -41,6 +41,8 @@ pub(super) enum Weight {
 pub(super) struct Invocation {
     /// The program and its arguments. They may have unknown parts.
     pub words: Vec<String>,
+    /// What a message calls the script that has this line, or else the command itself.
+    pub caller: String,
     pub context: Context,
     pub weight: Weight,
     /// The text that a script gives it as its standard input.

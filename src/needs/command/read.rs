@@ -67,6 +67,7 @@ pub(super) fn first_invocation(target: &CommandTarget, setting: &Setting<'_>) ->
     let words = target.words.iter().map(|word| word.to_str().unwrap_or(UNKNOWN).to_owned()).collect();
     Invocation {
         words,
+        caller: "the command".to_owned(),
         context,
         weight: Weight::Decisive,
         input: None,
@@ -97,7 +98,7 @@ fn read_program(
         ..*setting
     };
     let mut needs = match program {
-        Program::File(path) => program::read(&path, &[], &setting)?,
+        Program::File(path) => program::read_started(&path, &invocation.words[1..], &setting)?,
         Program::Python(target) => {
             let launched_python = target.environment.as_deref().filter(|_| setting.is_launching);
             let with_packages = PythonTarget { packages: packages.to_vec(), ..target.clone() };

@@ -7,11 +7,14 @@ use super::invocation::{Followed, Invocation, Weight, known, lost, stopped};
 use super::launchers::{self, Next, is_shell};
 use super::shell::{self, is_harmless};
 use crate::loader::find_refusal_to_run;
-use crate::model::Problem;
+use crate::model::{Impact, Problem};
+use crate::needs::command_rules::FILE;
 use crate::needs::program::command::first_line_of;
 use crate::needs::python::{
     CommandLine, Entry, PythonProgram, PythonTarget, is_named_python, leads_to_python,
 };
+use crate::system::System;
+use crate::text::printable;
 
 /// The most launchers and scripts that may stand between the command and one of its programs.
 const MAX_DEPTH: usize = 16;
@@ -67,18 +70,21 @@ impl Trail {
         let Some(word) = invocation.words.first() else { return Ok(()) };
         let context = &invocation.context;
         if let Some(unknown) = context.first_unknown() {
-            return Err(lost(format!("only running it shows {unknown}")));
+            return Err(lost(format!("only running it shows {unknown} in {}", invocation.caller)));
         }
-        let Some(program) = context.locate(known(word, "which program it starts")?) else {
+        let Some(program) =
+            context.locate(known(word, &format!("which program {} starts", invocation.caller))?)
+        else {
             return Err(describe_missing_program(invocation));
         };
         let first_line = first_line_of(&*context.system, &program);
-        let python = first_line.as_ref().and_then(|line| python_of(line, invocation));
+        let python =
+            first_line.as_deref().map(interpreter_in).filter(|words| is_named_python(words[0].as_ref()));
         // A launcher that is written in Python needs its interpreter, so a wrapper of its name is followed first.
         match launchers::follow(invocation, &program)? {
             Next::Itself => {}
             Next::Python(..) if python.is_none() => {}
-            next => return self.take(next, python.map(|python| python.words), depth),
+            next => return self.take(next, python, depth),
         }
         let is_python = leads_to_python(&*context.system, &program);
         match first_line {
@@ -87,11 +93,15 @@ impl Trail {
                 let count = self.programs.len();
                 self.start_script(&program, line, invocation, depth).or_else(|_| {
                     self.programs.truncate(count);
-                    self.start_python(&program, invocation, Vec::new(), depth)
+                    self.start_python(&program, invocation, None, depth)
                 })
             }
             Some(line) => self.start_script(&program, line, invocation, depth),
-            None if is_python => self.start_python(&program, invocation, Vec::new(), depth),
+            None if is_python => self.start_python(&program, invocation, None, depth),
+            // `execvp` and the shells give a text with no `#!` to sh.
+            None if is_text(&*context.system, &program) => {
+                self.start_script(&program, vec!["/bin/sh".to_owned()], invocation, depth)
+            }
             None => {
                 self.add(Program::File(program), invocation);
                 refuse_unknown_launcher(invocation)
@@ -104,7 +114,10 @@ impl Trail {
         match (next, python) {
             (Next::Command(invocation), _) => self.follow(&invocation, depth),
             (Next::Shell(script, caller), _) => {
-                let (started, end) = shell::interpret(script, &caller);
+                self.problems
+                    .extend(script.code.contains("\r\n").then(|| describe_windows_line_ends(&script.name)));
+                let name = script.name.clone();
+                let (started, end) = shell::interpret(script, &Invocation { caller: name, ..caller });
                 started.iter().try_for_each(|invocation| self.follow(invocation, depth))?;
                 end.map_or(Ok(()), Err)
             }
@@ -114,7 +127,7 @@ impl Trail {
                     .context
                     .locate(&python[0])
                     .ok_or_else(|| describe_missing_program(&invocation))?;
-                self.start_python(&interpreter, &invocation, vec![module.to_owned()], depth)
+                self.start_python(&interpreter, &invocation, module.map(str::to_owned), depth)
             }
             _ => Ok(()),
         }
@@ -138,15 +151,10 @@ impl Trail {
         let as_written = invocation.words.first().filter(|word| word.contains('/')).cloned();
         let script_word = as_written.unwrap_or(script.to_string_lossy().into_owned());
         let next = invocation.of(line.iter().chain([&script_word]).chain(&invocation.words[1..]));
-        let runs_script = line.iter().flat_map(|words| words.split(' ')).rfind(|word| !word.starts_with('-'));
-        let is_followed =
-            |word: &str| is_named_python(word.as_ref()) || is_shell(word.rsplit('/').next().unwrap_or(word));
-        if !is_followed(&line[0])
-            && !line.iter().flat_map(|words| words.split(' ')).any(is_followed)
-            && !line.concat().contains("uv run")
-        {
-            self.add(Program::File(interpreter), invocation);
-            let language = runs_script.unwrap_or_default();
+        let words = interpreter_in(&line);
+        let language = words[0].rsplit('/').next().unwrap_or_default();
+        if !is_named_python(language.as_ref()) && !is_shell(language) && language != "uv" {
+            self.add(Program::File(interpreter), &next);
             return Err(lost(format!(
                 "{} is a script for {language}, which gpugate does not read",
                 invocation.name()
@@ -155,12 +163,12 @@ impl Trail {
         self.follow(&next, depth)
     }
 
-    /// Starts an interpreter. `launcher_modules` are those that a launcher has imported before the program runs.
+    /// Starts an interpreter. `launcher_module` is what a launcher has imported before the program runs.
     fn start_python(
         &mut self,
         interpreter: &Path,
         invocation: &Invocation,
-        launcher_modules: Vec<String>,
+        launcher_module: Option<String>,
         depth: usize,
     ) -> Followed<()> {
         let context = &invocation.context;
@@ -176,18 +184,18 @@ impl Trail {
             }
             Some(entry) => entry,
         };
-        if let Entry::Module(module) = &entry
-            && (module.contains('.')
-                || ["pytest", "unittest", "uvicorn", "streamlit", "coverage"].contains(&module.as_str()))
-        {
-            match launchers::follow(&invocation.of([module].into_iter().chain(&arguments)), interpreter)? {
+        if let Entry::Module(module) = &entry {
+            match launchers::follow_module(
+                &invocation.of([module].into_iter().chain(&arguments)),
+                interpreter,
+            )? {
                 Next::Itself => {}
                 next => {
                     return self.take(next, Some(vec![interpreter.to_string_lossy().into_owned()]), depth);
                 }
             }
         }
-        let program = PythonProgram { entry, arguments, launcher_modules, ranks: invocation.ranks.clone() };
+        let program = PythonProgram { entry, arguments, launcher_module, ranks: invocation.ranks.clone() };
         let target = PythonTarget {
             environment: Some(interpreter.to_owned()),
             packages: Vec::new(),
@@ -202,6 +210,7 @@ impl Trail {
     fn add(&mut self, program: Program, invocation: &Invocation) {
         let is_repeat = self.programs.iter().any(|(known, earlier)| {
             *known == program
+                && earlier.words == invocation.words
                 && earlier.weight >= invocation.weight
                 && earlier.context.adjustments() == invocation.context.adjustments()
         });
@@ -211,15 +220,28 @@ impl Trail {
     }
 }
 
-/// Returns the invocation of the Python that a script's first line names, if it names one.
-fn python_of(first_line: &[String], invocation: &Invocation) -> Option<Invocation> {
-    let is_through_env = first_line[0].ends_with("/env");
-    let words = if is_through_env {
-        first_line[1..].iter().flat_map(|words| words.split(' ')).skip_while(|word| *word == "-S").collect()
-    } else {
-        first_line.iter().map(String::as_str).collect::<Vec<_>>()
+/// Returns the interpreter that a script's first line stands for, with its options. For `/usr/bin/env -S A=1 python3 -u`
+/// that is `python3 -u`.
+fn interpreter_in(first_line: &[String]) -> Vec<String> {
+    let after_env = match first_line {
+        [env, argument] if env.ends_with("/env") => argument.split_whitespace(),
+        _ => return first_line.to_vec(),
     };
-    is_named_python(words.first()?.as_ref()).then(|| invocation.of(words))
+    let words: Vec<String> =
+        after_env.skip_while(|word| word.starts_with('-') || word.contains('=')).map(str::to_owned).collect();
+    if words.is_empty() { first_line.to_vec() } else { words }
+}
+
+fn is_text(system: &dyn System, file: &Path) -> bool {
+    system.os() != "windows"
+        && system.read_start(file, 80).is_ok_and(|start| !start.is_empty() && !start.contains(&0))
+}
+
+fn describe_windows_line_ends(script: &str) -> Problem {
+    let message = format!(
+        "{script} has Windows line ends, so the shell adds a carriage return to each line's last word"
+    );
+    Problem::of_rule(FILE, Impact::Warning, printable(&message)).with_fix("Convert it with dos2unix.")
 }
 
 fn describe_missing_program(invocation: &Invocation) -> Box<Problem> {

@@ -59,7 +59,7 @@ impl ProgramNeeds {
         }
         // `inspect` judges no machine, so a driver that is missing here is no problem.
         let setting = Setting { drivers_elsewhere: true, ..Setting::on(system) };
-        let (needs, Some(process)) = read_with_process(path, &[], &setting)? else { return Ok(None) };
+        let (needs, Some(process)) = read_with_process(path, &[], &[], &setting)? else { return Ok(None) };
         let libraries =
             process.files().iter().filter(|file| !matches!(file.via, Via::Program | Via::Interpreter));
         Ok(Some(Self {

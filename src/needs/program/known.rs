@@ -27,6 +27,8 @@ pub(super) struct Known {
     pub apis: &'static [&'static str],
     /// Those of `apis` that a variable turns on and off.
     pub switched_apis: &'static [&'static str],
+    /// The subcommands with which it uses a GPU, if it has others that do not.
+    subcommands: &'static [&'static str],
     #[expect(dead_code, reason = "it is for those who edit the table")]
     source: &'static str,
 }
@@ -46,6 +48,16 @@ pub(super) fn find(file: &Loaded) -> Option<&'static Known> {
 /// Tells whether a file is known to work without a GPU.
 pub(super) fn works_without_gpu(file: &Loaded) -> bool {
     find(file).is_some_and(|known| known.gpu_use == GpuUse::Optional)
+}
+
+/// Tells whether a program leaves the GPU alone with these arguments, as one does that only prints its version.
+pub(super) fn is_idle_with(program: &Loaded, arguments: &[String]) -> bool {
+    let subcommands = find(program).map_or(&[][..], |known| known.subcommands);
+    match arguments {
+        [only] if only == "--help" || only == "--version" => true,
+        [first, ..] => !subcommands.is_empty() && !subcommands.contains(&first.as_str()),
+        [] => false,
+    }
 }
 
 /// Lists the files of a process whose use of a GPU counts. That leaves out those which are known to work without one,

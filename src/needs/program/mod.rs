@@ -16,4 +16,4 @@ mod read;
 mod describe;
 
 pub(crate) use describe::ProgramNeeds;
-pub(super) use read::read;
+pub(super) use read::{read, read_started};

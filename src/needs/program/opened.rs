@@ -7,12 +7,13 @@ use std::sync::Arc;
 use super::ggml;
 use super::known::{self, GpuUse};
 use super::named::Named;
-use super::plug_in::{PlugIn, Way, merge_ways};
+use super::plug_in::{PlugIn, merge_ways};
 use crate::backend::{self, BACKENDS, Backend};
 use crate::loader::{FileId, Process};
 use crate::model::{Impact, Problem};
 use crate::needs::process::gpu::GpuUser;
 use crate::needs::process::load_failures::LIBRARIES_RULE;
+use crate::needs::ways::Way;
 use crate::needs::{Alternatives, DeviceNeed, Needs, Setting};
 use crate::text::listed;
 

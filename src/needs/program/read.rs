@@ -7,7 +7,9 @@ use anyhow::{Result, bail};
 use super::command::first_line_of;
 use super::known;
 use super::opened::Opened;
-use crate::loader::{Environment, FailureKind, Flaw, LoadFailure, Process, file_name, find_refusal_to_run};
+use crate::loader::{
+    Environment, FailureKind, FileId, Flaw, LoadFailure, Process, file_name, find_refusal_to_run,
+};
 use crate::model::{Fix, Impact, Problem, cause};
 use crate::needs::command_rules::end_of_trail;
 use crate::needs::process::gpu::{GpuUser, linked_apis};
@@ -31,7 +33,13 @@ const RULES: [&str; 8] = [
 /// Reads what the program at `path` needs of a machine. `optional_code` has patterns of files or kernels whose GPU code it
 /// can do without. The error is for a path that leads to no file.
 pub(crate) fn read(path: &Path, optional_code: &[String], setting: &Setting<'_>) -> Result<Needs> {
-    let (needs, _process) = read_with_process(path, optional_code, setting)?;
+    let (needs, _process) = read_with_process(path, optional_code, &[], setting)?;
+    Ok(needs)
+}
+
+/// Reads what a program needs that a command starts with these `arguments`.
+pub(crate) fn read_started(path: &Path, arguments: &[String], setting: &Setting<'_>) -> Result<Needs> {
+    let (needs, _process) = read_with_process(path, &[], arguments, setting)?;
     Ok(needs)
 }
 
@@ -39,6 +47,7 @@ pub(crate) fn read(path: &Path, optional_code: &[String], setting: &Setting<'_>)
 pub(super) fn read_with_process(
     path: &Path,
     optional_code: &[String],
+    arguments: &[String],
     setting: &Setting<'_>,
 ) -> Result<(Needs, Option<Process>)> {
     let mut needs = Needs { rule_ids: RULES.map(str::to_owned).into(), ..Needs::default() };
@@ -54,6 +63,10 @@ pub(super) fn read_with_process(
             return Ok((needs, None));
         }
     };
+    if known::is_idle_with(process.file(FileId::PROGRAM), arguments) {
+        needs.problems = explain_load_failures(&process);
+        return Ok((needs, Some(process)));
+    }
     let files = known::files_that_count(&process);
     let opened = Opened::find(&process, &files, setting);
     let mut likely_backends: Vec<_> = linked_apis(&process, &files).iter().map(|link| link.backend).collect();
@@ -95,7 +108,7 @@ fn explain_unusable_program(path: &Path, failure: &LoadFailure, setting: &Settin
         FailureKind::OtherPlatform { .. } | FailureKind::ProgramUnusable { flaw: Flaw::Damaged(_) }
             if setting.is_guess && !has_native_header(&**setting.system, path) =>
         {
-            problem.at_most_warning()
+            end_of_trail(&problem.message)
         }
         _ => problem,
     })

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::files::{self, MAX_RECORD_BYTES};
 use super::metadata::{self, RecordRow, Requirement, normalize_name};
@@ -21,6 +21,8 @@ pub(super) struct Distribution {
     /// The `.dist-info`, `.egg-info` or `EGG-INFO` folder that describes it.
     pub info: PathBuf,
     system: Arc<dyn System>,
+    /// The name of its installer, once that has been read. The copies of a distribution share it.
+    installer: Arc<OnceLock<String>>,
 }
 
 impl PartialEq for Distribution {
@@ -40,6 +42,7 @@ impl Distribution {
                 site: site.to_owned(),
                 info: site.join(entry),
                 system: system.clone(),
+                installer: Arc::default(),
             })
         };
         system.names_in(site).iter().filter_map(described_by).collect()
@@ -55,6 +58,7 @@ impl Distribution {
             site: site.to_owned(),
             info,
             system: system.clone(),
+            installer: Arc::default(),
         }
     }
 
@@ -146,8 +150,13 @@ impl Distribution {
         self.direct_url().is_some_and(|url| url.is_editable())
     }
 
+    /// Returns the name of the program that installed it, such as `pip`.
+    pub fn installer(&self) -> &str {
+        self.installer.get_or_init(|| self.read_info("INSTALLER")).trim()
+    }
+
     pub fn is_from_conda(&self) -> bool {
-        self.read_info("INSTALLER").trim() == "conda"
+        self.installer() == "conda"
     }
 
     /// Works out where it was installed from.

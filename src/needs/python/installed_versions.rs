@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use ruff_python_ast::{BoolOp, Expr};
+use ruff_python_ast::Expr;
 
 use super::installation::Installation;
-use super::parse::parse_expression;
+use super::parse::{parse_expression, truth_of_operation};
 use super::search_path::SearchOptions;
 use crate::model::Version;
 use crate::needs::Setting;
@@ -35,13 +35,7 @@ impl InstalledVersions {
 
     fn truth_of(&self, marker: &Expr) -> Option<bool> {
         if let Expr::BoolOp(operation) = marker {
-            let deciding = operation.op == BoolOp::Or;
-            let truths: Vec<_> = operation.values.iter().map(|value| self.truth_of(value)).collect();
-            let are_all_known = !truths.contains(&None);
-            return truths
-                .contains(&Some(deciding))
-                .then_some(deciding)
-                .or(are_all_known.then_some(!deciding));
+            return truth_of_operation(operation, |value| self.truth_of(value));
         }
         let comparison = marker.as_compare_expr()?;
         let ([operator], [Expr::StringLiteral(wanted)]) = (&*comparison.ops, &*comparison.comparators) else {

@@ -12,6 +12,8 @@ pub(crate) struct Requirement {
     pub versions: VersionSpecifiers,
     /// It applies only on some systems, or with an extra.
     pub has_marker: bool,
+    /// It applies only with an extra.
+    pub is_for_extra: bool,
 }
 
 impl Requirement {
@@ -33,6 +35,7 @@ impl Requirement {
             name: normalize_name(name),
             versions: versions.parse().ok()?,
             has_marker: !marker.trim().is_empty(),
+            is_for_extra: marker.contains("extra"),
         })
     }
 

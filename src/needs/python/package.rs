@@ -9,11 +9,12 @@ use super::files;
 use super::import::{Api, GpuUse, Import};
 use super::recipes::{self, torch};
 use super::trials::trial_for;
-use crate::backend::{self, BACKENDS, Backend, Demand, Judgement, NamedBuild};
+use crate::backend::{self, BACKENDS, Backend, Demand, Judgement};
 use crate::loader::{FileId, Loaded};
 use crate::model::{Dependency, FactRef, Fix, Impact, Problem, Subject, cause};
 use crate::needs::process::driver::driver_functions;
 use crate::needs::process::gpu::GpuUser;
+use crate::needs::ways::{AnyWay, Way};
 use crate::needs::{DeviceNeed, Needs, Setting};
 
 /// A package whose import has been replayed.
@@ -163,7 +164,7 @@ fn add_device(
     let alternatives = read_alternatives(needs, import, backend, setting);
     if !alternatives.is_empty() {
         demands.push(Arc::new(OneFileRuns {
-            files: AnyOf(alternatives),
+            files: AnyWay(alternatives.into_iter().map(|need| Way { need, problems: Vec::new() }).collect()),
             rule: import.rule(Check::Build),
             is_optional: import.are_alternatives_optional,
         }));
@@ -225,7 +226,7 @@ fn read_alternatives(
 /// The demand that a device runs the code of at least one of a package's alternative files.
 #[derive(Debug)]
 struct OneFileRuns {
-    files: AnyOf,
+    files: AnyWay,
     /// The id of the package's rule for its GPU code.
     rule: String,
     /// The package is made to work without those files, so a miss is only a warning.
@@ -250,48 +251,8 @@ impl Demand for OneFileRuns {
             Problem { message, cause: None, fix: None, ..problem.at_most_warning() }
         };
         let judgement = self.files.judge(device);
-        Judgement { problems: judgement.problems.into_iter().map(report).collect(), ..judgement }
+        let obstacles =
+            judgement.problems.into_iter().filter(|problem| problem.is_failure() || problem.lacks_facts());
+        Judgement { problems: obstacles.take(1).map(report).collect(), ..judgement }
     }
-}
-
-/// The demand that a device meets at least one of several needs, which all have the same backend. The needs come from
-/// several packages, or from several files of one package.
-#[derive(Debug)]
-pub(super) struct AnyOf(pub Vec<DeviceNeed>);
-
-impl Demand for AnyOf {
-    fn facts(&self) -> Vec<FactRef> {
-        // All the needs have the same backend, so the first stands for them all.
-        let code = self.0.first().and_then(|need| need.backend.code);
-        code.into_iter().flat_map(|code| code.facts()).collect()
-    }
-
-    fn judge(&self, device: &Subject<'_>) -> Judgement {
-        // This is `None` as soon as one need has no obstacle.
-        let obstacles: Option<Vec<Problem>> =
-            self.0.iter().map(|need| worst_obstacle(need, device)).collect();
-        let obstacles = obstacles.unwrap_or_default();
-        // If one need may still be met, the result is unknown and not a failure.
-        let mildest =
-            obstacles.iter().find(|problem| problem.impact == Impact::Unknown).or(obstacles.first());
-        Judgement {
-            wanted: "code that runs on it".to_owned(),
-            found: "none".to_owned(),
-            problems: mildest.cloned().into_iter().collect(),
-        }
-    }
-}
-
-/// Finds the first failure of a need on a device, or else the first problem that lacks facts.
-fn worst_obstacle(need: &DeviceNeed, device: &Subject<'_>) -> Option<Problem> {
-    let judge_build = |named: &NamedBuild| {
-        named.build.judge(&named.path.clone().unwrap_or_default().to_string_lossy(), device)
-    };
-    let judgements =
-        need.builds.iter().map(judge_build).chain(need.demands.iter().map(|demand| demand.judge(device)));
-    judgements
-        .flat_map(|judgement| judgement.problems)
-        .filter(|problem| problem.is_failure() || problem.lacks_facts())
-        // `false` is the lesser key, so this prefers a problem that is certain.
-        .min_by_key(|problem| problem.impact == Impact::Unknown)
 }

@@ -1,7 +1,7 @@
 //! Parses Python source with Ruff's parser, within limits that keep any file from exhausting the stack.
 
 use ruff_python_ast::token::{Token, TokenKind};
-use ruff_python_ast::{Expr, PySourceType, Suite};
+use ruff_python_ast::{BoolOp, Expr, ExprBoolOp, PySourceType, Suite};
 
 /// The most tokens that may stand between the top of a statement and its innermost part. Python's own compiler gives
 /// up on expressions of about this length.
@@ -34,8 +34,19 @@ pub(super) fn parse_expression(text: &str) -> Option<Expr> {
     Some(parsed.ok()?.into_expr())
 }
 
+/// Decides an `and` or an `or`, as far as `truth_of` decides its parts.
+pub(super) fn truth_of_operation(
+    operation: &ExprBoolOp,
+    truth_of: impl Fn(&Expr) -> Option<bool>,
+) -> Option<bool> {
+    let deciding = operation.op == BoolOp::Or;
+    let truths: Vec<_> = operation.values.iter().map(truth_of).collect();
+    let are_all_known = !truths.contains(&None);
+    truths.contains(&Some(deciding)).then_some(deciding).or(are_all_known.then_some(!deciding))
+}
+
 /// Returns the number of the line that holds the byte at `offset`.
-pub(super) fn line_at(source: &str, offset: usize) -> usize {
+fn line_at(source: &str, offset: usize) -> usize {
     memchr::memchr_iter(b'\n', &source.as_bytes()[..offset.min(source.len())]).count() + 1
 }
 

@@ -46,7 +46,12 @@ impl FollowedProgram {
         self.reach.named = choice.packages.iter().map(|package| package.name.clone()).collect();
         let known = self.reach.known.iter().map(|(name, reached)| (*name, is_certain(reached)));
         let others = self.reach.others.values().map(|(package, _)| package);
-        choice.add_reached(installation, known.collect(), others.collect());
+        let is_on_cpu = |name: &str| !self.reach.speaks_of_gpu && reach::ON_CPU_UNLESS_TOLD.contains(&name);
+        choice.add_reached(
+            installation,
+            known.collect(),
+            others.filter(|package| !is_on_cpu(&package.name)).collect(),
+        );
         // torch is as certain as the most certain of its extensions.
         for extension in choice.packages.iter().filter(|package| ChosenPackage::extends_torch(package)) {
             if let Some(reached) = self.reach.of_package(&extension.name) {
@@ -74,7 +79,7 @@ impl FollowedProgram {
                 problem.impact = Impact::Failure;
             }
         }
-        let mut needs = Needs { problems: reach.problems.clone(), ..Needs::default() };
+        let mut needs = Needs { problems: reach.failure.iter().cloned().collect(), ..Needs::default() };
         let first_device =
             packages.iter().flat_map(|package| &package.needs.devices).find(|need| need.is_required);
         if let Some(((count, reason), need)) = self.gpus.zip(first_device) {
@@ -88,7 +93,7 @@ impl FollowedProgram {
 }
 
 fn is_about_cpu_build(problem: &Problem) -> bool {
-    problem.is_caused_by(&cause::CPU_ONLY_BUILD)
+    problem.is_caused_by(cause::CPU_ONLY_BUILD)
 }
 
 /// Tells whether a package is a sound build for CPUs that the program has no reason to want on a GPU.

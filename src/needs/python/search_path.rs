@@ -2,6 +2,7 @@
 //!
 //! A site is a folder that packages are installed into, such as `site-packages`. Python reads its `.pth` files too.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::files::{self, Forbidden, Unreadable};
@@ -55,6 +56,8 @@ pub(super) struct SearchPath {
     pub unreadable: Vec<Unreadable>,
     /// What cannot be read of the places that the command, `PYTHONPATH` and the user's home folder add.
     pub unreadable_extras: Vec<Unreadable>,
+    /// Whether it has an archive, or the import hook of an editable install, whose modules are not listed.
+    has_unfollowed_places: bool,
 }
 
 impl SearchPath {
@@ -97,9 +100,11 @@ impl SearchPath {
         search
     }
 
-    /// Tells whether every place on it could be read.
-    pub fn is_complete(&self) -> bool {
-        self.unreadable.is_empty() && self.unreadable_extras.is_empty()
+    /// Tells whether Python may find a module in a place that is not among the folders.
+    pub fn may_hide(&self, module: &str) -> bool {
+        let is_below = |(package, _): &(String, PathBuf)| package.split('.').next() == Some(module);
+        let has_unreadable = !self.unreadable.is_empty() || !self.unreadable_extras.is_empty();
+        self.has_unfollowed_places || has_unreadable || self.editable_packages.iter().any(is_below)
     }
 
     /// Tells whether the user may read a folder, and records it as unreadable if not.
@@ -126,6 +131,8 @@ impl SearchPath {
         if system.is_folder(&real_folder) && !self.folders.iter().any(is_same) {
             self.folders.push(folder.components().collect());
         }
+        let is_archive = |suffix| ["zip", "egg", "whl", "pyz"].map(OsStr::new).contains(&suffix);
+        self.has_unfollowed_places |= folder.extension().is_some_and(is_archive) && system.is_file(folder);
         true
     }
 
@@ -153,6 +160,8 @@ impl SearchPath {
         if let Some(code) = line.strip_prefix("import ").or_else(|| line.strip_prefix("import\t")) {
             if let Some(finder) = code.split(';').next().filter(|module| module.starts_with("__editable__")) {
                 self.add_editable_packages(system, &site.join(format!("{finder}.py")));
+            } else {
+                self.has_unfollowed_places |= code.contains("editable");
             }
         } else if !line.is_empty() && !line.starts_with('#') {
             self.add_folder(system, &site.join(line));

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::files::{self, MAX_SOURCE_BYTES};
-use super::outline::{Action, Certainty, Detail, Place, outline};
+use super::outline::{Action, Detail, Outline, Place, Step, outline};
 use crate::system::System;
 
 /// The most sources that are read to follow one import.
@@ -80,17 +80,25 @@ impl ReachedModules {
 
 /// Lists what the source of a module in `package` always imports. `from a import b` gives `a/b` and `a`.
 pub(super) fn certain_imports(source: &str, package: &str) -> Vec<String> {
+    let steps = outline_in(source, package, Detail::Imports).body;
+    steps.iter().filter(|step| step.always_happens()).flat_map(modules_imported_by).collect()
+}
+
+/// Outlines the source of a module in `package`.
+pub(super) fn outline_in(source: &str, package: &str, detail: Detail) -> Outline {
     let package = package.replace('/', ".");
-    let place = Place { module: &package, package: &package, file: Path::new(""), is_main: false };
-    let mut modules = Vec::new();
-    for step in outline(source, place, Detail::Imports).body {
-        if let (Action::Import { module, names }, Certainty::Certain) = (step.action, step.certainty) {
-            let module = module.replace('.', "/");
-            modules.extend(names.iter().map(|name| format!("{module}/{name}")));
-            modules.push(module);
-        }
-    }
-    modules
+    outline(
+        source,
+        Place { module: &package, package: &package, file: Path::new(""), is_main: false },
+        detail,
+    )
+}
+
+/// Lists the modules that a step imports, with the names that it takes from them.
+pub(super) fn modules_imported_by(step: &Step) -> Vec<String> {
+    let Action::Import { module, names } = &step.action else { return Vec::new() };
+    let module = module.replace('.', "/");
+    names.iter().map(|name| format!("{module}/{name}")).chain([module.clone()]).collect()
 }
 
 #[cfg(test)]

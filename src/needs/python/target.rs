@@ -23,8 +23,8 @@ pub(crate) struct PythonProgram {
     pub entry: Entry,
     /// The program's own arguments.
     pub arguments: Vec<String>,
-    /// The modules that its launcher imports, as torchrun does torch.
-    pub launcher_modules: Vec<String>,
+    /// The module that its launcher imports, as torchrun does torch.
+    pub launcher_module: Option<String>,
     pub ranks: Option<Ranks>,
 }
 

@@ -12,8 +12,9 @@ pub(in crate::needs::command) enum Next {
     Command(Invocation),
     /// It has a shell run some code, in the circumstances of the invocation.
     Shell(Script, Invocation),
-    /// It has its own Python run the arguments that are the invocation's words, after importing the named module.
-    Python(&'static str, Invocation),
+    /// It has its own Python run the arguments that are the invocation's words, after importing the module, if
+    /// one is named.
+    Python(Option<&'static str>, Invocation),
     /// It launches nothing here, and is judged as any other program.
     Itself,
 }
@@ -33,6 +34,16 @@ impl Launch<'_> {
         Ok(Next::Command(self.invocation.of(self.options.rest.iter().skip(skipped))))
     }
 
+    /// Starts the words after the options as the launcher's own Python would, once that has imported `module`.
+    pub fn start_python(&self, module: Option<&'static str>) -> Followed<Next> {
+        if self.options.has("--no-python") {
+            return self.start_rest(0);
+        }
+        let flag = self.options.has("-m").then_some("-m");
+        let words = flag.into_iter().chain(self.options.rest.iter().map(String::as_str));
+        Ok(Next::Python(module, self.invocation.of(words)))
+    }
+
     /// Has bash run `code`, with the words after the options as its arguments.
     pub fn start_code(&self, code: String) -> Followed<Next> {
         let name = self.invocation.name().to_owned();
@@ -46,11 +57,19 @@ impl Launch<'_> {
 
 /// A program that starts another.
 pub(super) struct Launcher {
-    /// The names that it goes by, with spaces between them. A name with a dot is of a module for `python -m`.
+    /// The names that it goes by, with spaces between them.
     pub names: &'static str,
+    /// The names by which `python -m` starts it.
+    pub modules: &'static str,
     /// The subcommand under which it launches, if it has several. Its options may stand before that too.
     pub subcommand: Option<&'static str>,
     /// Its options, as [`Options::parse`] takes them. It is `None` if its arguments are not read.
     pub options: Option<&'static str>,
     pub follow: fn(Launch<'_>) -> Followed<Next>,
+}
+
+impl Launcher {
+    pub const fn or_as_modules(self, modules: &'static str) -> Self {
+        Self { modules, ..self }
+    }
 }

@@ -9,9 +9,12 @@ mod launcher;
 mod parallel;
 mod plain;
 mod projects;
+
+mod pixi;
+mod poetry;
 mod uv;
 
 mod table;
 
 pub(super) use launcher::Next;
-pub(super) use table::{follow, is_shell};
+pub(super) use table::{follow, follow_module, is_shell};

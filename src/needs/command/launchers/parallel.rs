@@ -15,25 +15,13 @@ impl Launch<'_> {
         self.invocation.ranks =
             count.and_then(|count| count.parse().ok()).map(|count| Ranks { count, launcher, each_takes_gpu });
     }
-
-    /// Starts the words after the options as the launcher's Python would, once it has imported `module`.
-    fn start_python(&self, module: &'static str) -> Followed<Next> {
-        if self.options.has("--no-python") {
-            return self.start_rest(0);
-        }
-        let flag = self.options.has("-m").then_some("-m");
-        Ok(Next::Python(
-            module,
-            self.invocation.of(flag.into_iter().chain(self.options.rest.iter().map(String::as_str))),
-        ))
-    }
 }
 
 pub(super) fn torchrun(mut launch: Launch<'_>) -> Followed<Next> {
     let given = launch.options.value("--nproc-per-node").map(str::to_owned);
     let count = given.or_else(|| launch.invocation.context.get("PET_NPROC_PER_NODE"));
     launch.set_ranks(count.as_deref(), false);
-    launch.start_python("torch")
+    launch.start_python(Some("torch"))
 }
 
 pub(super) fn accelerate(mut launch: Launch<'_>) -> Followed<Next> {
@@ -69,7 +57,7 @@ pub(super) fn accelerate(mut launch: Launch<'_>) -> Followed<Next> {
         launch.invocation.context.set("CUDA_VISIBLE_DEVICES", devices);
     }
     launch.set_ranks(count.map(|count| count.to_string()).as_deref(), true);
-    launch.start_python("torch")
+    launch.start_python(Some("torch"))
 }
 
 pub(super) fn deepspeed(mut launch: Launch<'_>) -> Followed<Next> {
@@ -88,7 +76,7 @@ pub(super) fn deepspeed(mut launch: Launch<'_>) -> Followed<Next> {
         launch.set_ranks(count.as_deref(), true);
         launch.invocation.context.set("CUDA_VISIBLE_DEVICES", devices);
     }
-    launch.start_python("torch")
+    launch.start_python(Some("torch"))
 }
 
 pub(super) fn mpirun(mut launch: Launch<'_>) -> Followed<Next> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::launcher::{Launch, Next};
-use crate::needs::command::context::UNKNOWN;
+use crate::needs::command::context::{UNKNOWN, is_known};
 use crate::needs::command::invocation::{Followed, known, lost, stopped};
 use crate::needs::command::shell::Script;
 
@@ -56,6 +56,7 @@ pub(super) fn shell(launch: Launch<'_>) -> Followed<Next> {
         let code = invocation
             .input
             .clone()
+            .filter(|code| is_known(code))
             .ok_or_else(|| lost(format!("{shell} reads its commands from its input")))?;
         (format!("the input of {shell}"), code)
     };

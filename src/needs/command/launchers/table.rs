@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::launcher::{Launch, Launcher, Next};
 use super::options::Options;
-use super::{parallel, plain, projects, uv};
+use super::{parallel, pixi, plain, poetry, projects, uv};
 use crate::needs::command::context::UNKNOWN;
 use crate::needs::command::invocation::{Followed, Invocation, lost};
 
@@ -12,7 +12,7 @@ type Follow = fn(Launch<'_>) -> Followed<Next>;
 
 /// Makes the row of a launcher that does `follow` with the words after its `options`.
 const fn launcher(names: &'static str, options: &'static str, follow: Follow) -> Launcher {
-    Launcher { names, subcommand: None, options: Some(options), follow }
+    Launcher { names, modules: "", subcommand: None, options: Some(options), follow }
 }
 
 /// Makes the row of a launcher that starts the words after its `options`, and changes nothing that is judged.
@@ -32,12 +32,12 @@ const fn under(
 
 /// Makes the row of the programs at which every trail ends.
 const fn dead_end(names: &'static str, follow: Follow) -> Launcher {
-    Launcher { names, subcommand: None, options: None, follow }
+    Launcher { names, modules: "", subcommand: None, options: None, follow }
 }
 
 const SHELLS: &str = "ash bash dash sh";
 
-const LAUNCHERS: [Launcher; 27] = [
+const LAUNCHERS: [Launcher; 28] = [
     launcher(
         "env",
         "-i|--ignore-environment -u|--unset= -C|--chdir= -S|--split-string= -v|--debug -a|--argv0= \
@@ -94,14 +94,14 @@ const LAUNCHERS: [Launcher; 27] = [
         "poetry",
         "run",
         "-C|--directory= -P|--project= -q|--quiet -v|--verbose -n|--no-interaction --ansi --no-ansi --no-cache --no-plugins",
-        projects::poetry_run,
+        poetry::run,
     ),
     under(
         "pixi",
         "run",
         "-e|--environment= --manifest-path|-m= --frozen --locked --as-is --no-install --no-lockfile-update --skip-deps \
          -q|--quiet -v|--verbose --color= --no-progress",
-        projects::pixi_run,
+        pixi::run,
     ),
     under(
         "conda mamba micromamba",
@@ -112,12 +112,13 @@ const LAUNCHERS: [Launcher; 27] = [
     ),
     under("pyenv", "exec", "", projects::pyenv_exec),
     launcher(
-        "torchrun torch.distributed.run torch.distributed.launch",
+        "torchrun",
         "-m|--module --no-python --run-path --standalone --use-env --virtual-local-rank --nproc-per-node|--nproc= -r= -t= --*=",
         parallel::torchrun,
-    ),
+    ).or_as_modules("torch.distributed.run torch.distributed.launch"),
+    launcher("", "-m -o|--outfile= -s|--sort=", |launch| launch.start_python(None)).or_as_modules("cProfile profile"),
     under("accelerate", "launch", ACCELERATE, parallel::accelerate),
-    launcher("accelerate-launch accelerate.commands.launch", ACCELERATE, parallel::accelerate),
+    launcher("accelerate-launch", ACCELERATE, parallel::accelerate).or_as_modules("accelerate.commands.launch"),
     launcher(
         "deepspeed ds",
         "-m|--module --no-python --no-local-rank --no-ssh --no-ssh-check --force-multi --save-pid --elastic-training \
@@ -141,9 +142,9 @@ const LAUNCHERS: [Launcher; 27] = [
     dead_end(
         "cargo cmd compute-sanitizer coverage csh ctest cuda-gdb fish gdb gunicorn hatch horovodrun ipython jupyter \
          jupyter-lab just ksh make ncu nox npm npx nsys parallel pdm perf pipenv pipx powershell pwsh py.test pytest \
-         screen streamlit tcsh tmux tox unittest uvicorn uvx valgrind watch wine xargs xvfb-run zsh",
+         screen streamlit tcsh tmux tox uvicorn uvx valgrind watch wine xargs xvfb-run zsh",
         plain::runs_other_code,
-    ),
+    ).or_as_modules("IPython code coverage doctest gunicorn jupyter pdb pytest runpy streamlit timeit trace unittest uvicorn"),
 ];
 
 const ACCELERATE: &str = "\
@@ -159,10 +160,27 @@ pub(in crate::needs::command) fn is_shell(name: &str) -> bool {
 
 /// Works out what an invocation goes on to do. `program` is the file that its first word leads to.
 pub(in crate::needs::command) fn follow(invocation: &Invocation, program: &Path) -> Followed<Next> {
+    follow_row(|launcher| launcher.names, invocation, program)
+}
+
+/// Does the same for an invocation whose first word is a module that `interpreter` runs.
+pub(in crate::needs::command) fn follow_module(
+    invocation: &Invocation,
+    interpreter: &Path,
+) -> Followed<Next> {
+    follow_row(|launcher| launcher.modules, invocation, interpreter)
+}
+
+fn follow_row(
+    names_of: fn(&Launcher) -> &'static str,
+    invocation: &Invocation,
+    program: &Path,
+) -> Followed<Next> {
     let (name, arguments) = (invocation.name(), &invocation.words[1..]);
     let asks_for_help =
         matches!(arguments, [only] if ["--help", "-h", "--version", "-V"].contains(&only.as_str()));
-    let row = LAUNCHERS.iter().find(|launcher| launcher.names.split(' ').any(|known| known == name));
+    let row =
+        LAUNCHERS.iter().find(|launcher| names_of(launcher).split_whitespace().any(|known| known == name));
     let Some(launcher) = row.filter(|_| !asks_for_help) else { return Ok(Next::Itself) };
     let mut words = if launcher.options.is_some() { arguments.to_vec() } else { Vec::new() };
     let syntax = launcher.options.unwrap_or_default();

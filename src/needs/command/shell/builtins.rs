@@ -137,6 +137,9 @@ fn set(shell: &mut impl Runner, arguments: &[String]) -> Status {
         if letters.contains('e') || long_name == Some("errexit") {
             state.exits_on_failure = word.starts_with('-');
         }
+        if letters.contains('u') || long_name == Some("nounset") {
+            state.refuses_unset = word.starts_with('-');
+        }
         if letters.contains('a') || long_name == Some("allexport") {
             state.exports_all = word.starts_with('-');
         }

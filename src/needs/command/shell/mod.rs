@@ -14,7 +14,11 @@ mod words;
 
 mod builtins;
 
+mod running;
+
+mod control_flow;
 mod interpreter;
+mod simple_commands;
 
 pub(super) use interpreter::{Script, interpret};
 pub(super) use utilities::is_harmless;

@@ -75,6 +75,10 @@ pub(super) struct State {
     pub functions: BTreeMap<String, Rc<CompoundCommand>>,
     /// Whether `set -e` is in force.
     pub exits_on_failure: bool,
+    /// Whether `set -u` is in force.
+    pub refuses_unset: bool,
+    /// The variable that an expansion has demanded and not found. The shell exits at that.
+    pub missing_variable: Option<String>,
     /// Whether `set -a` is in force.
     pub exports_all: bool,
     /// Whether the shell is dash, which lacks bash's additions.
@@ -94,6 +98,8 @@ impl State {
             arguments,
             functions: BTreeMap::new(),
             exits_on_failure: false,
+            refuses_unset: false,
+            missing_variable: None,
             exports_all: false,
             is_dash,
             may_have_new_files: false,

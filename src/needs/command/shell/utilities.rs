@@ -35,8 +35,13 @@ pub(super) fn installs_packages(words: &[String]) -> bool {
         || words.windows(2).any(|pair| pair == ["-m", "venv"])
 }
 
-/// Works out the status and the output of a harmless program.
-pub(super) fn simulate(context: &Context, name: &str, arguments: &[String]) -> (Status, String) {
+/// Works out the status and the output of a harmless program, which is given `input`.
+pub(super) fn simulate(
+    context: &Context,
+    name: &str,
+    arguments: &[String],
+    input: Option<&str>,
+) -> (Status, String) {
     let (options, operands): (Vec<&str>, Vec<&str>) = arguments
         .iter()
         .map(String::as_str)
@@ -58,10 +63,34 @@ pub(super) fn simulate(context: &Context, name: &str, arguments: &[String]) -> (
         ("uname", [] | ["-s"], []) if context.system.os() == "linux" => "Linux".to_owned(),
         ("uname", ["-m"], []) => context.system.processor().architecture.to_owned(),
         ("id", ["-u"], []) => context.system.user().map_or(UNKNOWN.to_owned(), |user| user.id.to_string()),
+        ("printf", [], ["%s" | "%s\\n", text]) => (*text).to_owned(),
+        ("cat", [], [file]) => kernel_file(context, file),
+        ("grep", _, [pattern]) => return grep(&options, pattern, input.unwrap_or(UNKNOWN)),
+        ("grep", _, [pattern, file]) => return grep(&options, pattern, &kernel_file(context, file)),
         ("which", [], [program]) => return look_up(context, program),
         _ => UNKNOWN.to_owned(),
     };
     (if is_among(name, QUESTIONS) { Status::Unknown } else { Status::Presumed }, output)
+}
+
+/// Reads `/proc/cpuinfo`, by which wrappers choose among builds. Any other file may have changed by the time that the
+/// script reads it.
+fn kernel_file(context: &Context, file: &str) -> String {
+    (file == "/proc/cpuinfo").then(|| context.read(file.as_ref())).flatten().unwrap_or(UNKNOWN.to_owned())
+}
+
+/// Works out a `grep` for plain text, which may be tied to the start of a line.
+fn grep(options: &[&str], pattern: &str, text: &str) -> (Status, String) {
+    let is_plain = pattern.trim_start_matches('^').chars().all(|c| c.is_alphanumeric() || " _-".contains(c));
+    if !is_plain || !is_known(text) || !matches!(options, [] | ["-q" | "-m1"]) {
+        return (Status::Unknown, UNKNOWN.to_owned());
+    }
+    let has_it = |line: &&str| {
+        pattern.strip_prefix('^').map_or(line.contains(pattern), |start| line.starts_with(start))
+    };
+    let lines: Vec<&str> =
+        text.lines().filter(has_it).take(if options.is_empty() { usize::MAX } else { 1 }).collect();
+    (Some(!lines.is_empty()).into(), if options == ["-q"] { String::new() } else { lines.join("\n") })
 }
 
 /// Answers `which` and `command -v`.

@@ -134,6 +134,7 @@ fn add_parameter(
     is_quoted: bool,
 ) {
     use ParameterExpr as Form;
+    note_missing_variable(shell.state(), expression);
     let unknown = || vec![UNKNOWN.to_owned()];
     let elements = match expression {
         Form::Parameter { parameter, indirect: false }
@@ -174,6 +175,28 @@ fn add_parameter(
         _ => unknown(),
     };
     fields.push_elements(&elements, is_quoted);
+}
+
+/// Records the variable of a `${A:?}`, or of a `$A` under `set -u`, if it has no value.
+fn note_missing_variable(state: &mut State, expression: &ParameterExpr) {
+    let (parameter, test, is_demanded) = match expression {
+        ParameterExpr::IndicateErrorIfNullOrUnset { parameter, test_type, .. } => {
+            (parameter, test_type, true)
+        }
+        ParameterExpr::Parameter { parameter, .. } if state.refuses_unset => {
+            (parameter, &ParameterTestType::Unset, false)
+        }
+        _ => return,
+    };
+    let name = match parameter {
+        Parameter::Positional(position) => position.to_string(),
+        // Shells and their tools set many variables that are not modelled, but none of these lists of folders.
+        Parameter::Named(name) if is_demanded || name.ends_with("PATH") => name.clone(),
+        _ => return,
+    };
+    if has_value(state, parameter, test) == Some(false) {
+        state.missing_variable.get_or_insert(name);
+    }
 }
 
 /// Adds the word within an unquoted `${A:-word}` or `${A:+word}`, whose own quotes and spaces count.

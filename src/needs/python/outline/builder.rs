@@ -3,20 +3,14 @@
 use std::collections::HashMap;
 
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{
-    self as ast, BoolOp, CmpOp, Decorator, ExceptHandler, Expr, Stmt, StmtClassDef, StmtFunctionDef, UnaryOp,
-};
+use ruff_python_ast::{self as ast, Decorator, ExceptHandler, Expr, Stmt, StmtClassDef, StmtFunctionDef};
 
 use super::scope::Scope;
 use super::steps::{Action, Call, Certainty, Outline, Place, Step, Value};
 use crate::needs::python::parse::parse_module;
 
-/// The exceptions whose handler catches the failure of an import or of a GPU library.
-const CATCHING_FAILURES: [&str; 6] =
-    ["BaseException", "Exception", "ImportError", "ModuleNotFoundError", "OSError", "RuntimeError"];
-
-/// The functions that end the program.
-const EXITS: [&str; 4] = ["sys.exit", "exit", "quit", "os._exit"];
+/// The exceptions with which an import or a GPU library fails.
+const FAILURES: [&str; 4] = ["ImportError", "ModuleNotFoundError", "OSError", "RuntimeError"];
 
 /// How much of a module is outlined.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +30,7 @@ pub(crate) fn outline(source: &str, place: Place<'_>, detail: Detail) -> Outline
         steps: Vec::new(),
         certainty: Certainty::Certain,
         may_have_returned: false,
+        survived: Vec::new(),
         class: None,
         functions: Vec::new(),
     };
@@ -58,6 +53,8 @@ struct Builder<'a> {
     certainty: Certainty,
     /// Whether the function has passed a `return`, after which nothing is certain.
     may_have_returned: bool,
+    /// The exceptions after which the `try` statements around the block always go on.
+    survived: Vec<&'static str>,
     /// The class whose body is being walked.
     class: Option<&'a str>,
     /// The functions that are still to be walked, each with its class.
@@ -85,7 +82,7 @@ impl<'a> Visitor<'a> for Builder<'a> {
                 visitor::walk_stmt(self, statement);
                 self.may_have_returned = true;
             }
-            _ if self.always_runs_body(statement) => visitor::walk_stmt(self, statement),
+            _ if self.scope.always_runs_body(statement) => visitor::walk_stmt(self, statement),
             _ => self.under(Certainty::Possible, |builder| visitor::walk_stmt(builder, statement)),
         }
     }
@@ -97,7 +94,7 @@ impl<'a> Visitor<'a> for Builder<'a> {
             Expr::Name(_) | Expr::Attribute(_) => self.mention(expression),
             Expr::If(choice) => {
                 self.visit_expr(&choice.test);
-                match self.truth_of(&choice.test) {
+                match self.scope.truth_of(&choice.test) {
                     Some(is_true) => self.visit_expr(if is_true { &choice.body } else { &choice.orelse }),
                     None => self.under(Certainty::Possible, |builder| {
                         builder.visit_expr(&choice.body);
@@ -119,7 +116,13 @@ impl<'a> Visitor<'a> for Builder<'a> {
 impl<'a> Builder<'a> {
     fn add(&mut self, action: Action) {
         let certainty = if self.may_have_returned { Certainty::Possible } else { self.certainty };
-        self.steps.push(Step { action, certainty });
+        let exception = if matches!(action, Action::Import { .. }) { "ImportError" } else { "OSError" };
+        self.steps.push(Step {
+            action,
+            certainty,
+            is_if_installed: false,
+            is_guarded: self.survived.contains(&exception),
+        });
     }
 
     fn import(&mut self, alias: &ast::Alias) {
@@ -260,7 +263,12 @@ impl<'a> Builder<'a> {
         self.class = outer;
         // Whoever uses the class may reach the methods that it inherits.
         let bases = class.bases().iter().filter_map(|base| self.scope.full_name(base));
-        let mention = |base| Step { action: Action::Mention(base), certainty: Certainty::Possible };
+        let mention = |base| Step {
+            action: Action::Mention(base),
+            certainty: Certainty::Possible,
+            is_if_installed: false,
+            is_guarded: false,
+        };
         self.outline.functions.insert(format!("{}.__bases__", class.name), bases.map(mention).collect());
     }
 
@@ -310,12 +318,13 @@ impl<'a> Builder<'a> {
         let others = statement.elif_else_clauses.iter().map(|clause| (clause.test.as_ref(), &clause.body));
         let mut certainty = Certainty::Certain;
         for (test, body) in [(Some(&*statement.test), &statement.body)].into_iter().chain(others) {
-            let truth = test.map_or(Some(true), |test| self.truth_of(test));
+            let truth = test.map_or(Some(true), |test| self.scope.truth_of(test));
             self.under(certainty, |builder| test.into_iter().for_each(|test| builder.visit_expr(test)));
             match truth {
                 Some(false) => {}
                 Some(true) => return self.under(certainty, |builder| builder.visit_body(body)),
                 None => {
+                    self.under(certainty, |builder| builder.import_if_installed(test, body));
                     certainty = Certainty::Possible;
                     self.under(certainty, |builder| builder.visit_body(body));
                 }
@@ -323,42 +332,39 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Decides the conditions that are the same in every run. A GPU is available, since otherwise the verdict fails.
-    fn truth_of(&self, test: &Expr) -> Option<bool> {
-        match test {
-            Expr::BooleanLiteral(literal) => Some(literal.value),
-            Expr::UnaryOp(operation) if operation.op == UnaryOp::Not => {
-                Some(!self.truth_of(&operation.operand)?)
+    /// Adds the imports in `body` of a package whose presence is all that `test` asks about. Where the package is there
+    /// but broken, nothing catches their failure.
+    fn import_if_installed(&mut self, test: Option<&Expr>, body: &'a [Stmt]) {
+        let Some(question) = test.and_then(|test| self.scope.question_of_presence(test)) else { return };
+        for statement in
+            body.iter().filter(|statement| statement.is_import_stmt() || statement.is_import_from_stmt())
+        {
+            let count_before = self.steps.len();
+            self.visit_stmt(statement);
+            for step in self.steps.split_off(count_before) {
+                if let Action::Import { module, .. } = &step.action
+                    && question.contains(&module.split('.').next().unwrap_or_default().to_lowercase())
+                {
+                    self.steps.push(Step { is_if_installed: true, ..step });
+                }
             }
-            Expr::BoolOp(operation) => {
-                let deciding = operation.op == BoolOp::Or;
-                let truths: Vec<_> = operation.values.iter().map(|value| self.truth_of(value)).collect();
-                let are_all_known = !truths.contains(&None);
-                truths.contains(&Some(deciding)).then_some(deciding).or(are_all_known.then_some(!deciding))
-            }
-            Expr::Compare(comparison) if self.scope.is_named(&comparison.left, &["__name__"]) => {
-                let ([operator @ (CmpOp::Eq | CmpOp::NotEq)], [right]) =
-                    (&*comparison.ops, &*comparison.comparators)
-                else {
-                    return None;
-                };
-                let is_equal = self.scope.constant(&comparison.left)? == self.scope.constant(right)?;
-                Some(is_equal == (*operator == CmpOp::Eq))
-            }
-            _ => match self.scope.full_name(test)? {
-                name if name.ends_with("TYPE_CHECKING") => Some(false),
-                name => (name == "torch.cuda.is_available()").then_some(true),
-            },
         }
     }
 
     fn try_block(&mut self, statement: &'a ast::StmtTry) {
-        let is_guarded = statement.handlers.iter().any(|handler| self.survives_failure(handler));
-        let certainty = if is_guarded { Certainty::Possible } else { Certainty::Certain };
-        self.under(certainty, |builder| {
-            builder.visit_body(&statement.body);
-            builder.visit_body(&statement.orelse);
-        });
+        let (mut certainty, count_outside) = (Certainty::Certain, self.survived.len());
+        for exception in FAILURES {
+            let Some(handler) = self.scope.handler_of(statement, exception) else { continue };
+            match self.scope.ends_program(handler) {
+                Some(Certainty::Certain) => continue,
+                Some(Certainty::Possible) => {}
+                None => self.survived.push(exception),
+            }
+            certainty = Certainty::Possible;
+        }
+        self.under(certainty, |builder| builder.visit_body(&statement.body));
+        self.survived.truncate(count_outside);
+        self.under(certainty, |builder| builder.visit_body(&statement.orelse));
         // A handler runs only after a failure, so a `return` in it leaves what follows as certain as it was.
         let may_have_returned = self.may_have_returned;
         for ExceptHandler::ExceptHandler(handler) in &statement.handlers {
@@ -366,36 +372,5 @@ impl<'a> Builder<'a> {
         }
         self.may_have_returned = may_have_returned;
         self.visit_body(&statement.finalbody);
-    }
-
-    /// Tells whether a handler catches a failed import, and lets the program go on.
-    fn survives_failure(&self, ExceptHandler::ExceptHandler(handler): &ExceptHandler) -> bool {
-        let catches = |class: &Expr| self.scope.is_named(class, &CATCHING_FAILURES);
-        let is_caught = match handler.type_.as_deref() {
-            None => true,
-            Some(Expr::Tuple(classes)) => classes.iter().any(catches),
-            Some(class) => catches(class),
-        };
-        let ends_program = |statement: &Stmt| match statement {
-            Stmt::Expr(line) => {
-                line.value.as_call_expr().is_some_and(|call| self.scope.is_named(&call.func, &EXITS))
-            }
-            _ => statement.is_raise_stmt(),
-        };
-        is_caught && !handler.body.iter().any(ends_program)
-    }
-
-    /// Tells whether a statement runs all that is inside it, and lets no failure there pass.
-    fn always_runs_body(&self, statement: &Stmt) -> bool {
-        match statement {
-            Stmt::For(ast::StmtFor { iter, .. }) => {
-                matches!(**iter, Expr::List(_) | Expr::Tuple(_)) || self.scope.is_named(iter, &["range()"])
-            }
-            Stmt::While(ast::StmtWhile { test, .. }) => self.truth_of(test) == Some(true),
-            Stmt::With(ast::StmtWith { items, .. }) => {
-                !items.iter().any(|item| self.scope.is_named(&item.context_expr, &["contextlib.suppress()"]))
-            }
-            _ => !statement.is_match_stmt(),
-        }
     }
 }

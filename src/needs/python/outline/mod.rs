@@ -4,6 +4,8 @@ mod steps;
 
 mod scope;
 
+mod conditions;
+
 mod builder;
 
 pub(crate) use builder::{Detail, outline};

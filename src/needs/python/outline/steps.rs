@@ -47,6 +47,18 @@ pub(crate) struct Step {
     pub action: Action,
     /// Whether the step happens whenever the module or the function that has it runs.
     pub certainty: Certainty,
+    /// Whether it is an import that happens only if its package is installed, as under `if is_torch_available():`.
+    pub is_if_installed: bool,
+    /// Whether it is in a `try` that goes on if a shared library does not load. An import then raises `ImportError`,
+    /// and a call such as `ctypes.CDLL` raises `OSError`.
+    pub is_guarded: bool,
+}
+
+impl Step {
+    /// Tells whether it happens in every run, whatever is installed.
+    pub fn always_happens(&self) -> bool {
+        self.certainty == Certainty::Certain && !self.is_if_installed
+    }
 }
 
 #[derive(Debug)]

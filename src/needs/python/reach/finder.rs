@@ -35,12 +35,19 @@ impl<'a> Finder<'a> {
         Self { installation, search_path: installation.search_path.folders.clone(), listings: HashMap::new() }
     }
 
-    /// Tells whether the top-level module comes with Python. One that an older Python had counts too, since packages
-    /// such as setuptools put it back in ways of their own.
+    /// Tells whether the top-level module comes with Python. distutils counts in any Python, since setuptools puts
+    /// it back through a hook.
     pub fn is_standard(&self, name: &str) -> bool {
         let minor = u8::try_from(self.installation.interpreter.version.1).unwrap_or(u8::MAX);
         let is_in = |minor| ruff_python_stdlib::sys::is_known_standard_library(minor, name);
-        name == "__main__" || name == "distutils" || is_in(minor) || is_in(minor.min(14))
+        ["__future__", "__main__", "distutils"].contains(&name) || is_in(minor) || is_in(minor.min(14))
+    }
+
+    /// Tells whether the standard library's folder has a top-level module that our list of its modules lacks.
+    pub fn is_beside_standard_library(&mut self, name: &str) -> bool {
+        let interpreter = &self.installation.interpreter;
+        let folder = interpreter.base_prefix.join("lib").join(&interpreter.library_folder);
+        self.find_in(&[folder.join("lib-dynload"), folder], name).is_some()
     }
 
     /// Tells whether a folder has an entry of this name.

@@ -32,8 +32,10 @@ pub(in crate::needs::python) struct Reach {
     /// The names of the packages that the user says it needs.
     pub named: BTreeSet<String>,
     pub activities: Vec<ExpectedActivity>,
-    /// The failures that are certain, such as a module that does not exist.
-    pub problems: Vec<Problem>,
+    /// The first failure that is certain, such as a module that does not exist.
+    pub failure: Option<Problem>,
+    /// Whether the program's own code passes a word such as `cuda` or `GPU` to anything.
+    pub speaks_of_gpu: bool,
     /// Why a part of the program could not be followed, as a clause.
     pub end: Option<String>,
     /// The sign that the program runs code which it chooses as it goes, as a clause.
@@ -84,6 +86,11 @@ impl Reach {
     pub fn adjustments(&self) -> Adjustments {
         let variables = self.variables.iter().map(|(name, value)| (name.clone(), Some(value.into())));
         Adjustments { variables: variables.collect(), working_folder: None }
+    }
+
+    /// Records a failure, unless there is an earlier one at which the program would end.
+    pub fn fail(&mut self, problem: Problem) {
+        self.failure.get_or_insert(problem);
     }
 
     pub fn end_because(&mut self, reason: String) {

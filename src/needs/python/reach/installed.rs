@@ -4,33 +4,34 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::finder::{Finder, Location, top_level, with_parents};
 use super::found::{Reach, Reached};
+use super::known_packages::{CHECKS_VERSIONS, IMPORTS_IF_INSTALLED, SERVERS, SITS_ON};
 use super::owners::Owners;
 use crate::backend;
+use crate::model::{Problem, cause};
 use crate::needs::Setting;
+use crate::needs::command_rules::IMPORTS;
 use crate::needs::python::activities::Activity;
 use crate::needs::python::distribution::Distribution;
 use crate::needs::python::files;
 use crate::needs::python::installation::Installation;
-use crate::needs::python::outline::{Action, Certainty, Detail, Outline, Place, outline};
+use crate::needs::python::metadata::normalize_name;
+use crate::needs::python::outline::{Action, Certainty, Detail, Outline, Place, Step, outline};
 use crate::needs::python::recipes::{RECIPES, Recipe, is_framework, recipe_for};
 use crate::needs::python::source::MAX_MODULES;
+use crate::text::listed;
 
 /// The most modules that are read of a package which asks for no GPU package, and of all such packages together. A few
 /// find the import of one that forgot to ask, and reading all of pandas would take longer than the rest of a check.
 const MAX_MODULES_OF_UNLIKELY: (usize, usize) = (8, 48);
 
-/// The packages that choose or import their framework late, each with those that it may sit on. It takes the first
-/// that is installed.
-const SITS_ON: [(&str, &[&str]); 5] = [
-    ("transformers", &["torch", "tensorflow", "jax"]),
-    ("diffusers", &["torch", "jax"]),
-    ("sglang", &["torch"]),
-    ("unsloth", &["torch"]),
-    ("keras", &["tensorflow", "jax", "torch"]),
-];
-
-/// The servers that compile kernels and set up NCCL as they start.
-pub(in crate::needs::python) const SERVERS: [&str; 2] = ["vllm", "sglang"];
+/// What is being looked for in one package.
+struct Progress {
+    /// The recipes that it may lead to.
+    recipes: BTreeSet<&'static str>,
+    /// Whether a package that it requires is not installed.
+    lacks_requirement: bool,
+    modules_read: usize,
+}
 
 /// Follows imports, and holds what has been found.
 pub(super) struct Follower<'a> {
@@ -42,8 +43,8 @@ pub(super) struct Follower<'a> {
     pending: VecDeque<(String, Reached)>,
     /// The highest certainty with which each module has been put among the pending ones.
     seen: HashMap<String, Certainty>,
-    /// For each package, the recipes that it may lead to, and how many of its modules have been read.
-    progress: HashMap<String, (BTreeSet<&'static str>, usize)>,
+    /// How far each package has been read, by its name.
+    progress: HashMap<String, Progress>,
     modules_of_unlikely: usize,
     pub modules_read: usize,
 }
@@ -68,6 +69,7 @@ impl<'a> Follower<'a> {
     pub fn import_known(&mut self, module: &str, names: &[String], reached: Reached) -> bool {
         let package = top_level(module);
         self.add_implied(package, reached);
+        self.check_versions(package, reached);
         let Some(recipe) = RECIPES.into_iter().find(|recipe| recipe.module == package) else { return false };
         // A lone source such as the user's `jax.py` is not the package.
         if self.finder.find(package).is_some_and(|location| location.folders.is_empty()) {
@@ -94,9 +96,48 @@ impl<'a> Follower<'a> {
         if let Some(recipe) = chosen.or_else(installed).and_then(|name| recipe_for(&name)) {
             self.reach.add_known(recipe.name, reached);
         }
+        for (_, other) in IMPORTS_IF_INSTALLED.iter().filter(|(name, _)| *name == package) {
+            if self.finder.find(other).is_some() {
+                self.import_known(other, &[], Reached { is_direct: false, ..reached });
+            }
+        }
         if is_server {
             for activity in [Activity::CompilesWithTriton, Activity::UsesNccl] {
                 self.reach.expect(activity, reached.certainty, format!("the command starts {package}"));
+            }
+        }
+    }
+
+    /// Fails if a package would refuse the installed version of one of its requirements.
+    fn check_versions(&mut self, package: &str, reached: Reached) {
+        let Some((_, checked)) = CHECKS_VERSIONS.iter().find(|(name, _)| *name == package) else { return };
+        let installation = self.installation;
+        let Some(package) =
+            installation.distribution(package).filter(|_| reached.certainty == Certainty::Certain)
+        else {
+            return;
+        };
+        let requirements = self.owners.requirements_of(&package.name);
+        for wanted in
+            requirements.iter().filter(|wanted| !wanted.has_marker && checked.contains(&wanted.name.as_str()))
+        {
+            if let Some(found) =
+                installation.distribution(&wanted.name).filter(|found| !wanted.allows(&found.version))
+            {
+                let message = format!(
+                    "{} refuses to be imported beside {}: it needs {}",
+                    package.title(),
+                    found.title(),
+                    wanted.text()
+                );
+                self.reach.fail(
+                    Problem::diagnosed(
+                        cause::PACKAGE_MISMATCH,
+                        message,
+                        installation.install(&wanted.text()),
+                    )
+                    .under_rule(IMPORTS),
+                );
             }
         }
     }
@@ -164,28 +205,66 @@ impl<'a> Follower<'a> {
         for step in &outline.body {
             let Action::Import { module, names } = &step.action else { continue };
             let reached = Reached { certainty: reached.certainty.min(step.certainty), ..reached };
+            if self.is_skipped(step) {
+                continue;
+            }
             // What a package tries for itself is not the program's concern, unless that is plainly a GPU package.
-            if !self.finder.is_standard(top_level(module))
-                && !self.import_known(module, names, reached)
-                && step.certainty == Certainty::Certain
-            {
-                self.import_installed(module, names, reached);
+            if self.import_known(module, names, reached) || step.certainty == Certainty::Possible {
+                continue;
+            }
+            match owner.filter(|_| self.finder.find(top_level(module)).is_none()) {
+                Some(owner) if reached.certainty == Certainty::Certain => {
+                    self.miss_requirement(owner, top_level(module))
+                }
+                _ => self.import_installed(module, names, reached),
             }
         }
     }
 
+    /// Tells whether a step is an import of a standard module, or one that does not happen for want of its package.
+    pub fn is_skipped(&mut self, step: &Step) -> bool {
+        let Action::Import { module, .. } = &step.action else { return false };
+        let package = top_level(module);
+        self.finder.is_standard(package) || (step.is_if_installed && self.finder.find(package).is_none())
+    }
+
+    /// Deals with a package's import of a module that is not found. That is a failure only if one of the package's
+    /// requirements is missing too, since packages have many ways to bring modules of their own.
+    fn miss_requirement(&mut self, package: &Distribution, module: &str) {
+        let missing = self.owners.missing_requirements(package);
+        let likeness = |name: &&String| strsim::jaro_winkler(name, &normalize_name(module));
+        let Some(requirement) =
+            missing.iter().max_by(|first, second| likeness(first).total_cmp(&likeness(second)))
+        else {
+            return;
+        };
+        if self.installation.search_path.may_hide(module) {
+            return;
+        }
+        let message = format!(
+            "{} imports {module}, and its requirement {requirement} is not installed",
+            package.title()
+        );
+        // The name may be of a private package, and anyone can publish one of that name. So there is no command.
+        let fix = format!("Install {} into that environment.", listed(&missing, "and"));
+        self.reach.fail(Problem::diagnosed(cause::PACKAGE_MISSING, message, fix).under_rule(IMPORTS));
+    }
+
     /// Tells whether one more module of a package may show something new.
     fn is_worth_reading(&mut self, package: &Distribution, reached: Reached) -> bool {
-        let (recipes, modules_read) = self
-            .progress
-            .entry(package.name.clone())
-            .or_insert_with(|| (self.owners.recipes_behind(package), 0));
-        *modules_read += 1;
-        if reached.is_direct || !recipes.iter().all(|name| self.reach.is_certain(name)) {
+        let progress = self.progress.entry(package.name.clone()).or_insert_with(|| Progress {
+            recipes: self.owners.recipes_behind(package),
+            lacks_requirement: !self.owners.missing_requirements(package).is_empty(),
+            modules_read: 0,
+        });
+        progress.modules_read += 1;
+        let has_more_to_show =
+            progress.lacks_requirement || !progress.recipes.iter().all(|name| self.reach.is_certain(name));
+        if reached.is_direct || has_more_to_show {
             return true;
         }
         let (most_of_one, most_of_all) = MAX_MODULES_OF_UNLIKELY;
-        let is_within_limits = *modules_read <= most_of_one && self.modules_of_unlikely < most_of_all;
+        let is_within_limits = progress.modules_read <= most_of_one && self.modules_of_unlikely < most_of_all;
         self.modules_of_unlikely += usize::from(is_within_limits);
         is_within_limits
     }

@@ -7,6 +7,7 @@
 // Each group imports only from those above it.
 mod finder;
 mod found;
+mod known_packages;
 mod owners;
 
 mod signs;
@@ -16,5 +17,5 @@ mod installed;
 mod own_code;
 
 pub(super) use found::{Reach, Reached};
-pub(super) use installed::SERVERS;
+pub(super) use known_packages::{ON_CPU_UNLESS_TOLD, SERVERS};
 pub(super) use own_code::follow;

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::finder::{Location, top_level, with_parents};
 use super::found::{Reach, Reached};
 use super::installed::Follower;
+use super::known_packages::IMPORTED_BY_CALL;
 use super::signs;
 use crate::model::{Impact, Problem, cause};
 use crate::needs::python::distribution::Distribution;
@@ -21,6 +22,17 @@ use crate::needs::{Setting, command_rules};
 /// The deepest that imports and calls are followed into each other. Python's own limit is reached at about this many
 /// nested imports.
 const MAX_DEPTH: usize = 150;
+
+/// The calls that add to `sys.path`, with the new folder as their last argument.
+const CHANGING_SEARCH_PATH: [&str; 7] = [
+    "site.addsitedir",
+    "sys.path.append",
+    "sys.path.extend",
+    "sys.path.insert",
+    "sys.path.__iadd__",
+    "sys.path.__set__",
+    "sys.path.__setitem__",
+];
 
 /// The name of the module that Python starts with.
 const MAIN: &str = "__main__";
@@ -40,7 +52,7 @@ pub(in crate::needs::python) fn follow(
         is_search_path_known: true,
         has_used_gpu: false,
     };
-    for module in &program.launcher_modules {
+    if let Some(module) = &program.launcher_module {
         walk.import(module, &[], Certainty::Certain, "the launcher");
     }
     walk.start(&program.entry);
@@ -99,13 +111,15 @@ impl Walk<'_> {
         }
         if installation.system.is_missing(&file) {
             let message = format!("the script {} does not exist", file.display());
-            return self.fail(Problem::of_rule(command_rules::FILE, Impact::Failure, message));
+            return self.follower.reach.fail(Problem::of_rule(command_rules::FILE, Impact::Failure, message));
         }
         if let Some(forbidden) = Forbidden::on_way_to(&*installation.system, &file) {
             let problem = Problem::of_rule(command_rules::FILE, Impact::Failure, forbidden.to_string());
-            return self.fail(problem.with_fix(forbidden.fix()));
+            return self.follower.reach.fail(problem.with_fix(forbidden.fix()));
         }
-        let is_console_script = file.parent() == installation.interpreter.path.parent();
+        let folder_of =
+            |file: &Path| file.parent().map(|folder| installation.system.canonical_or_given(folder));
+        let is_console_script = folder_of(&file) == folder_of(&installation.interpreter.path);
         let location = Location { root: file.clone(), source: Some(file), folders: Vec::new() };
         let Some(outline) = self.follower.read_outline(MAIN, &location, Detail::Everything, true) else {
             return;
@@ -134,13 +148,6 @@ impl Walk<'_> {
         }
         if let Some(outline) = self.follower.read_outline(&main, &location, Detail::Everything, true) {
             self.run_module(&main, name, outline, Certainty::Certain);
-        }
-    }
-
-    fn fail(&mut self, problem: Problem) {
-        // The program ends at the first.
-        if self.follower.reach.problems.is_empty() {
-            self.follower.reach.problems.push(problem);
         }
     }
 }
@@ -218,20 +225,25 @@ impl Walk<'_> {
         true
     }
 
+    /// Tells whether Python may find a module that has no file on the search path. A hook may provide it, as one of an
+    /// editable install does, or its parent may make it up.
+    fn may_be_provided(&self, module: &str) -> bool {
+        let installation = self.follower.installation;
+        let parent = module.rsplit_once('.').and_then(|(parent, _)| self.modules.get(parent));
+        !self.is_search_path_known
+            || installation.search_path.may_hide(module)
+            || parent.is_some_and(|parent| parent.outline.is_lazy)
+            || installation.distribution(&normalize_name(module)).is_some_and(Distribution::is_editable)
+    }
+
     /// Deals with the import of a module that was not found.
     fn miss(&mut self, module: &str, certainty: Certainty, importer: &str) {
         let installation = self.follower.installation;
         let sign = format!("{importer} imports {module}");
-        // A package may provide a module through a hook, as an editable install does, or a parent may make it up.
-        let parent = module.rsplit_once('.').and_then(|(parent, _)| self.modules.get(parent));
-        let may_be_provided =
-            installation.distribution(&normalize_name(module)).is_some_and(Distribution::is_editable)
-                || parent.is_some_and(|parent| parent.outline.is_lazy)
-                || !installation.search_path.is_complete();
-        if certainty == Certainty::Possible {
+        if certainty == Certainty::Possible || self.follower.finder.is_beside_standard_library(module) {
             return;
         }
-        if may_be_provided || !self.is_search_path_known {
+        if self.may_be_provided(module) {
             return self
                 .follower
                 .reach
@@ -242,7 +254,7 @@ impl Walk<'_> {
             "Install the package that has {module} into that environment, or use another environment."
         );
         let message = format!("{sign}, which {} does not find", installation.interpreter.path.display());
-        self.fail(
+        self.follower.reach.fail(
             Problem::diagnosed(cause::PACKAGE_MISSING, message, fix).under_rule(command_rules::IMPORTS),
         );
     }
@@ -271,11 +283,12 @@ impl Walk<'_> {
         for step in steps {
             let certainty = certainty.min(step.certainty);
             match &step.action {
+                _ if self.follower.is_skipped(step) => {}
                 Action::Import { module: imported, names } => {
                     self.import(imported, names, certainty, &module.title)
                 }
                 Action::Call(call) => self.call(call, certainty, &module.title),
-                Action::Mention(name) => self.use_name(name, Certainty::Possible, &module.title),
+                Action::Mention(name) => self.use_name(name, Certainty::Possible),
             }
         }
         self.depth -= 1;
@@ -290,21 +303,22 @@ impl Walk<'_> {
             ("os.environ.__setitem__" | "os.environ.setdefault" | "os.putenv", Some(name)) => {
                 self.set_variable(name, call, certainty);
             }
-            (callee, _) if callee.starts_with("sys.path.") || callee == "site.addsitedir" => {
-                self.add_folder(call)
-            }
+            (callee, _) if CHANGING_SEARCH_PATH.contains(&callee) => self.add_folder(call),
             (callee, _) => {
                 self.is_search_path_known &=
                     !callee.starts_with("sys.meta_path.") && !callee.starts_with("sys.modules.");
                 self.has_used_gpu |= RECIPES.iter().any(|recipe| recipe.module == top_level(callee));
+                for (_, module) in IMPORTED_BY_CALL.iter().filter(|(function, _)| *function == callee) {
+                    self.import(module, &[], certainty, caller);
+                }
                 signs::read_call(&mut self.follower.reach, call, certainty, caller);
-                self.use_name(callee, certainty, caller);
+                self.use_name(callee, certainty);
             }
         }
     }
 
     /// Follows the use of a full name into the own function or class that it stands for.
-    fn use_name(&mut self, name: &str, certainty: Certainty, user: &str) {
+    fn use_name(&mut self, name: &str, certainty: Certainty) {
         // `import numba` alone leaves the GPU out, and `numba.cuda.jit` does not.
         if name.contains(".cuda") && self.follower.finder.find(top_level(name)).is_some() {
             self.follower.import_known(name, &[], Reached { certainty, is_direct: true });
@@ -322,7 +336,7 @@ impl Walk<'_> {
             if self.entered.get(name).is_none_or(|before| *before < certainty) {
                 self.entered.insert(name.to_owned(), certainty);
                 self.depth += 1;
-                self.use_name(&original, certainty, user);
+                self.use_name(&original, certainty);
                 self.depth -= 1;
             }
             return;

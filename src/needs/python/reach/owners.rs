@@ -82,26 +82,37 @@ impl<'a> Owners<'a> {
         })
     }
 
-    /// Names the installed recipes that a package may lead to: those that it asks for in any case, even with an
-    /// extra, and those that its requirements always ask for in turn.
+    /// Names the installed recipes that a package may lead to. Those that it takes only as extras count only if it is
+    /// built on another, since much that has nothing to do with a GPU offers one as an extra.
     pub fn recipes_behind(&mut self, package: &Distribution) -> BTreeSet<&'static str> {
-        let mut recipes = BTreeSet::new();
+        let (mut required, mut optional) = (BTreeSet::new(), BTreeSet::new());
         let mut seen = BTreeSet::new();
         let mut pending = vec![package.name.clone()];
-        while let Some(name) = pending.pop().filter(|_| recipes != self.installed_recipes) {
+        while let Some(name) = pending.pop().filter(|_| required != self.installed_recipes) {
             for requirement in self.requirements_of(&name).iter() {
-                match recipe_for(&requirement.name) {
-                    Some(recipe) if name == package.name || !requirement.has_marker => {
-                        recipes.extend(self.installed_recipes.get(recipe.name));
-                    }
-                    None if !requirement.has_marker && seen.insert(requirement.name.clone()) => {
-                        pending.push(requirement.name.clone());
+                let recipe =
+                    recipe_for(&requirement.name).map(|recipe| self.installed_recipes.get(recipe.name));
+                match (recipe, requirement.is_for_extra) {
+                    (Some(installed), false) => required.extend(installed),
+                    (Some(installed), true) if name == package.name => optional.extend(installed.copied()),
+                    (None, false) if seen.insert(requirement.name.clone()) => {
+                        pending.push(requirement.name.clone())
                     }
                     _ => {}
                 }
             }
         }
-        recipes
+        if required.is_empty() { required } else { &required | &optional }
+    }
+
+    /// Lists the packages that this one always requires, and that are not installed.
+    pub fn missing_requirements(&mut self, package: &Distribution) -> Vec<String> {
+        let requirements = self.requirements_of(&package.name);
+        let always = requirements.iter().filter(|requirement| !requirement.has_marker);
+        always
+            .map(|requirement| requirement.name.clone())
+            .filter(|name| self.installation.distribution(name).is_none())
+            .collect()
     }
 
     /// Lists the requirements of the installed package with this name.

@@ -58,6 +58,7 @@ pub(super) fn read_call(reach: &mut Reach, call: &Call, certainty: Certainty, fi
     if CODE_RUNNERS.contains(&call.callee.as_str()) || starts_other_program(call) {
         reach.hidden_code.get_or_insert_with(reason);
     }
+    reach.speaks_of_gpu |= call.values().any(|value| regex!("(?i-u)cuda|gpu").is_match(value.text()));
     if !is_certain {
         return;
     }

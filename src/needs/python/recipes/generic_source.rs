@@ -6,19 +6,15 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use ruff_python_ast::statement_visitor::{StatementVisitor, walk_stmt};
-use ruff_python_ast::{ExceptHandler, Stmt, StmtImportFrom, StmtTry};
-use ruff_text_size::{Ranged, TextRange};
-
 use super::generic_libraries::Library;
 use crate::needs::python::files;
-use crate::needs::python::parse::parse_module;
-use crate::needs::python::source::ReachedModules;
+use crate::needs::python::outline::{Action, Detail, Step};
+use crate::needs::python::source::{ReachedModules, modules_imported_by, outline_in};
 use crate::system::System;
 use crate::text::Glob;
 
-/// The exceptions whose handlers catch the failure of any load.
-const GENERAL_EXCEPTIONS: [&str; 2] = ["Exception", "BaseException"];
+/// The last parts of the names of the functions that open a shared library.
+const OPENERS: [&str; 3] = ["CDLL", "LoadLibrary", "load_library"];
 
 /// What the import of a package does, as far as its source shows.
 #[derive(Default)]
@@ -81,7 +77,7 @@ fn module_of(site: &Path, library: &Library) -> String {
 /// What one module imports and opens.
 #[derive(Debug, Default, PartialEq)]
 struct ModuleLoads {
-    /// It imports torch outside any block.
+    /// It always imports torch.
     imports_torch: bool,
     /// The modules that it imports under a guard. `from a import b` gives `a` and `a/b`.
     guarded_imports: Vec<String>,
@@ -105,97 +101,21 @@ impl ModuleLoads {
 
     /// Examines the `source` of a module whose relative imports start from `package`.
     fn of_source(source: &str, package: &str) -> Self {
-        let statements = parse_module(source).statements;
-        let mut search = GuardSearch { source, package, ..GuardSearch::default() };
-        search.visit_body(&statements);
-
-        let opening_call = regex!(r"(?-u)\b(?:CDLL|LoadLibrary|load_library)\(");
-        let openings: Vec<usize> = opening_call.find_iter(source).map(|call| call.start()).collect();
-        let is_guarded = |offset: &usize| search.guarded_openings.iter().any(|block| block.contains(offset));
+        let outline = outline_in(source, package, Detail::Everything);
+        let steps = || outline.body.iter().chain(outline.functions.values().flatten());
+        let is_opening = |step: &&Step| matches!(&step.action, Action::Call(call) if OPENERS.contains(&call.callee.rsplit('.').next().unwrap_or_default()));
         let last_part_of_string = regex!(r#"(?-u)["'/]([\w.*+-]+)["']"#);
         let names = last_part_of_string.captures_iter(source).map(|found| found[1].to_owned());
-        let is_torch = |module: &String| module.split('/').next() == Some("torch");
+        let certain = outline.body.iter().filter(|step| step.always_happens());
         Self {
-            imports_torch: statements
-                .iter()
-                .any(|statement| imports_of(statement, package).iter().any(is_torch)),
-            has_unguarded_opening: !openings.iter().all(is_guarded),
-            file_names: if openings.is_empty() { Vec::new() } else { names.collect() },
-            guarded_imports: search.guarded_imports,
+            imports_torch: certain
+                .flat_map(modules_imported_by)
+                .any(|module| module.split('/').next() == Some("torch")),
+            guarded_imports: steps().filter(|step| step.is_guarded).flat_map(modules_imported_by).collect(),
+            has_unguarded_opening: steps().filter(is_opening).any(|step| !step.is_guarded),
+            file_names: if steps().any(|step| is_opening(&step)) { names.collect() } else { Vec::new() },
         }
     }
-}
-
-/// A walk through one module's statements, which collects what its `try` statements guard.
-#[derive(Default)]
-struct GuardSearch<'a> {
-    source: &'a str,
-    package: &'a str,
-    /// The current statement is in a block that goes on if an import fails.
-    are_imports_guarded: bool,
-    guarded_imports: Vec<String>,
-    /// The byte ranges of the blocks that go on if a library cannot be opened.
-    guarded_openings: Vec<std::ops::Range<usize>>,
-}
-
-impl GuardSearch<'_> {
-    /// Tells whether a `try` statement catches this `exception`, and then goes on.
-    fn survives(&self, statement: &StmtTry, exception: &str) -> bool {
-        let catches = |range: TextRange| {
-            let mut names = self.source[range].split(|c: char| !c.is_alphanumeric());
-            names.any(|name| name == exception || GENERAL_EXCEPTIONS.contains(&name))
-        };
-        let mut handlers = statement.handlers.iter().map(|ExceptHandler::ExceptHandler(handler)| handler);
-        let handler =
-            handlers.find(|handler| handler.type_.as_ref().is_none_or(|caught| catches(caught.range())));
-        let gives_up = regex!(r"(?m-u)(?:^|[:;])[ \t]*(?:raise\b|(?:sys\.|os\._)?exit\()");
-        handler.is_some_and(|handler| !gives_up.is_match(&self.source[handler.range()]))
-    }
-}
-
-impl<'a> StatementVisitor<'a> for GuardSearch<'_> {
-    fn visit_stmt(&mut self, statement: &'a Stmt) {
-        if self.are_imports_guarded {
-            self.guarded_imports.extend(imports_of(statement, self.package));
-        }
-        let Stmt::Try(attempt) = statement else { return walk_stmt(self, statement) };
-        if self.survives(attempt, "OSError")
-            && let (Some(first), Some(last)) = (attempt.body.first(), attempt.body.last())
-        {
-            self.guarded_openings.push(first.start().to_usize()..last.end().to_usize());
-        }
-        let outside = self.are_imports_guarded;
-        self.are_imports_guarded |= self.survives(attempt, "ImportError");
-        self.visit_body(&attempt.body);
-        self.are_imports_guarded = outside;
-        attempt.handlers.iter().for_each(|handler| self.visit_except_handler(handler));
-        self.visit_body(&attempt.orelse);
-        self.visit_body(&attempt.finalbody);
-    }
-}
-
-/// Lists the modules that an import statement in `package` names. Any other statement names none.
-fn imports_of(statement: &Stmt, package: &str) -> Vec<String> {
-    match statement {
-        Stmt::Import(import) => import.names.iter().map(|alias| alias.name.replace('.', "/")).collect(),
-        Stmt::ImportFrom(import) => {
-            let base = base_of(import, package);
-            let members = import.names.iter().map(|alias| format!("{base}/{}", alias.name));
-            members.chain([base.clone()]).collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
-/// Returns the module after `from`. Within the package `p/q`, the relative name `..f` is `p/f`.
-fn base_of(import: &StmtImportFrom, package: &str) -> String {
-    let mut parts = Vec::new();
-    if let Some(levels_up) = (import.level as usize).checked_sub(1) {
-        parts.extend(package.split('/'));
-        parts.truncate(parts.len().saturating_sub(levels_up));
-    }
-    parts.extend(import.module.iter().flat_map(|module| module.split('.')));
-    parts.join("/")
 }
 
 #[cfg(test)]

@@ -1,0 +1,93 @@
+//! Decides which parts of a module always run, which may, and which never do.
+
+use ruff_python_ast::{self as ast, CmpOp, ExceptHandler, Expr, Stmt, UnaryOp};
+use ruff_text_size::Ranged;
+
+use super::scope::Scope;
+use super::steps::Certainty;
+use crate::needs::python::parse::truth_of_operation;
+
+/// The functions that end the program.
+const EXITS: [&str; 4] = ["sys.exit", "exit", "quit", "os._exit"];
+
+impl Scope<'_> {
+    /// Decides the conditions that are the same in every run. A GPU is available, since otherwise the verdict fails.
+    pub fn truth_of(&self, test: &Expr) -> Option<bool> {
+        match test {
+            Expr::BooleanLiteral(literal) => Some(literal.value),
+            Expr::UnaryOp(operation) if operation.op == UnaryOp::Not => {
+                Some(!self.truth_of(&operation.operand)?)
+            }
+            Expr::BoolOp(operation) => truth_of_operation(operation, |value| self.truth_of(value)),
+            Expr::Compare(comparison) if self.is_named(&comparison.left, &["__name__"]) => {
+                let ([operator @ (CmpOp::Eq | CmpOp::NotEq)], [right]) =
+                    (&*comparison.ops, &*comparison.comparators)
+                else {
+                    return None;
+                };
+                let is_equal = self.constant(&comparison.left)? == self.constant(right)?;
+                Some(is_equal == (*operator == CmpOp::Eq))
+            }
+            _ => match self.full_name(test)? {
+                name if name.ends_with("TYPE_CHECKING") => Some(false),
+                name => (name == "torch.cuda.is_available()").then_some(true),
+            },
+        }
+    }
+
+    /// Returns the source of a test in lower case, if all that it asks is whether a package is installed. Such tests are
+    /// `is_torch_available()`, `_TORCH_AVAILABLE` and `find_spec("torch")`.
+    pub fn question_of_presence(&self, test: &Expr) -> Option<String> {
+        let question = match test {
+            Expr::Compare(comparison) if *comparison.ops == [CmpOp::IsNot] => &comparison.left,
+            _ => test,
+        };
+        let name = self.full_name(question)?.to_lowercase();
+        let asks_for_presence =
+            ["available", "available()", "find_spec()"].iter().any(|end| name.ends_with(end));
+        asks_for_presence.then(|| self.source[question.range()].to_lowercase())
+    }
+
+    /// Returns the body of the handler that gets an `exception`, if one does.
+    pub fn handler_of<'a>(&self, statement: &'a ast::StmtTry, exception: &str) -> Option<&'a [Stmt]> {
+        let catches = |class: &Expr| self.is_named(class, &[exception, "Exception", "BaseException"]);
+        let mut handlers = statement.handlers.iter().map(|ExceptHandler::ExceptHandler(handler)| handler);
+        let handler = handlers.find(|handler| match handler.type_.as_deref() {
+            None => true,
+            Some(Expr::Tuple(classes)) => classes.iter().any(catches),
+            Some(class) => catches(class),
+        });
+        Some(&handler?.body)
+    }
+
+    /// Tells how certain it is that some statements raise an exception or exit, if they may.
+    pub fn ends_program(&self, statements: &[Stmt]) -> Option<Certainty> {
+        let of_statement = |statement: &Stmt| match statement {
+            Stmt::Raise(_) => Some(Certainty::Certain),
+            Stmt::Expr(line) => {
+                self.is_named(&line.value.as_call_expr()?.func, &EXITS).then_some(Certainty::Certain)
+            }
+            Stmt::If(choice) => {
+                let mut bodies =
+                    choice.elif_else_clauses.iter().map(|clause| &clause.body).chain([&choice.body]);
+                bodies.any(|body| self.ends_program(body).is_some()).then_some(Certainty::Possible)
+            }
+            _ => None,
+        };
+        statements.iter().filter_map(of_statement).max()
+    }
+
+    /// Tells whether a statement runs all that is inside it, and lets no failure there pass.
+    pub fn always_runs_body(&self, statement: &Stmt) -> bool {
+        match statement {
+            Stmt::For(ast::StmtFor { iter, .. }) => {
+                matches!(**iter, Expr::List(_) | Expr::Tuple(_)) || self.is_named(iter, &["range()"])
+            }
+            Stmt::While(ast::StmtWhile { test, .. }) => self.truth_of(test) == Some(true),
+            Stmt::With(ast::StmtWith { items, .. }) => {
+                !items.iter().any(|item| self.is_named(&item.context_expr, &["contextlib.suppress()"]))
+            }
+            _ => !statement.is_match_stmt(),
+        }
+    }
+}
