@@ -350,7 +350,7 @@ mod of_other_tools {
         assert_trail_ends(&sandbox, "poetry run show", "would first make an environment");
         sandbox.shell("tools/poetry run true").exits(0);
         assert_follows(&sandbox, "poetry run show -v");
-        assert_follows(&sandbox, "poetry -C sub run show");
+        assert_follows(&sandbox, "poetry -C $PWD/sub run show");
         sandbox.shell(&format!("{PYTHON} -m venv --without-pip .venv")).exits(0);
         assert_follows(&sandbox, "poetry run show");
     }

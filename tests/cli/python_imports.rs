@@ -40,7 +40,7 @@ fn doctor_imports_the_active_environment_after_it_has_shown_the_rest() {
 
     assert_eq!(venv.run(&["doctor", "--format", "json"]).exits(1).cause_codes(), ["program-unusable"]);
     let markdown = venv.run(&["doctor", "--format", "markdown"]);
-    markdown.exits(1).never_says(venv.path("").file_name().unwrap().to_str().unwrap());
+    markdown.exits(1).never_says("bad 1.0").never_says("such thing");
     run_on_text(&["doctor"], &markdown.stdout).exits(1).says("AttributeError");
 }
 

@@ -258,8 +258,10 @@ impl<'a> Follower<'a> {
             modules_read: 0,
         });
         progress.modules_read += 1;
-        let has_more_to_show =
-            progress.lacks_requirement || !progress.recipes.iter().all(|name| self.reach.is_certain(name));
+        let is_reached = |name: &&str| {
+            self.reach.of_package(name).is_some_and(|known| known.certainty >= reached.certainty)
+        };
+        let has_more_to_show = progress.lacks_requirement || !progress.recipes.iter().all(is_reached);
         if reached.is_direct || has_more_to_show {
             return true;
         }

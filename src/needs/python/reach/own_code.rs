@@ -182,6 +182,9 @@ impl Walk<'_> {
 
     /// Tells whether a module is followed into its functions. A module with a recipe never is.
     fn is_own(&mut self, module: &str, location: &Location) -> bool {
+        if self.modules.contains_key(top_level(module)) {
+            return true;
+        }
         let Follower { owners, finder, .. } = &mut self.follower;
         let package = top_level(module);
         let is_in_site = files::name_of(&location.root).ends_with("-packages");
