@@ -165,11 +165,12 @@ fn wrappers_start_what_gpugate_says() {
     let for_bash = [
         "ARGS=(--a 'b c'); ARGS+=(d); show \"${ARGS[@]}\" ${ARGS[1]}",
         "source \"$(dirname \"${BASH_SOURCE[0]}\")/settings.sh\"\n[[ -n $A && $1 == f* ]] && declare -x C=1; show",
+        "[ -n \"$BASH\" ] || exit 1; touch made; [ -f made ] || exit 1; ls absent && exit 1; type cd && show",
         "pick() { case $(cat /proc/cpuinfo | grep -m1 '^processor') in *\\ 0) printf '%s' show;; esac; }\n$(pick) a",
         "echo 'show piped' | sh; grep -q absent /proc/cpuinfo || show",
         "function main { local x=1; pushd sub >/dev/null; show $x; popd >/dev/null; show; }; main \"$@\"",
     ];
-    let scripts = for_any_shell.iter().flat_map(|code| [("/bin/sh", code), ("/usr/bin/env bash", code)]);
+    let scripts = for_any_shell.iter().flat_map(|code| [("/bin/sh -", code), ("/usr/bin/env bash", code)]);
     for (shell, code) in scripts.chain(for_bash.iter().map(|code| ("/bin/bash -e", code))) {
         sandbox.write("start.sh", format!("#!{shell}\n{code}\n")).shell("chmod +x start.sh");
         println!("{shell}: {code}");
@@ -196,7 +197,7 @@ fn an_activated_environment_is_followed_with_what_its_user_added() {
 #[test]
 fn the_trail_ends_where_only_running_would_tell() {
     let sandbox = sandbox_with_show();
-    sandbox.shell("for name in srun pip mystery python3; do cp tools/show tools/$name; done");
+    sandbox.shell("for name in mpirun srun pip mystery python3; do cp tools/show tools/$name; done");
     for (line, reason) in [
         ("srun -n 2 show", "srun starts it on another machine"),
         ("nice --unheard-of show", "does not know the option --unheard-of of nice"),
@@ -204,6 +205,10 @@ fn the_trail_ends_where_only_running_would_tell() {
         ("sh -c '$(cat sub/file.txt)'", "which program the code of `sh -c` starts"),
         ("sh -c 'export CUDA_VISIBLE_DEVICES=$(cat gpu); show'", "the value of CUDA_VISIBLE_DEVICES"),
         ("sh -c 'export $(cat .env); show'", "which variables it exports"),
+        (
+            "mpirun -n 2 sh -c 'CUDA_VISIBLE_DEVICES=$OMPI_COMM_WORLD_LOCAL_RANK show'",
+            "the value of CUDA_VISIBLE_DEVICES",
+        ),
         ("sh -c 'cd $(mktemp -d); show'", "the working folder"),
         ("sh -c 'if grep -q x y; then PATH=/opt:$PATH; fi; show'", "the value of PATH"),
         ("sh -c 'module load cuda; show'", "only running `module`"),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::context::Context;
+use super::context::{Context, UNKNOWN};
 
 /// The programs that manage conda environments.
 pub(super) const MANAGERS: [&str; 3] = ["conda", "mamba", "micromamba"];
@@ -57,6 +57,12 @@ pub(super) fn activate(context: &mut Context, prefix: &Path) -> Vec<PathBuf> {
         context.set("PATH", std::env::join_paths(others).unwrap_or_default().to_string_lossy());
     }
     context.activate(prefix, "CONDA_PREFIX");
+    // Only an environment in a folder `envs` goes by its own name.
+    let name = prefix
+        .file_name()
+        .filter(|_| prefix.with_file_name("").ends_with("envs"))
+        .and_then(|name| name.to_str());
+    context.set("CONDA_DEFAULT_ENV", name.unwrap_or(UNKNOWN));
     let files_in = |folder: &str, suffix: &str| -> Vec<PathBuf> {
         let folder = prefix.join(folder);
         let names = context.system.names_in(&folder).into_iter().filter(|name| name.ends_with(suffix));

@@ -58,10 +58,10 @@ impl Trail {
         let Err(problem) = self.start(invocation, depth + 1) else { return Ok(()) };
         match invocation.weight {
             _ if !problem.is_failure() => return Err(problem),
+            Weight::Possible => {}
             _ if invocation.may_have_new_files => return Err(lost(format!("{} yet", problem.message))),
             Weight::Decisive => return Err(problem),
             Weight::Tolerated => self.problems.push(problem.at_most_warning()),
-            Weight::Possible => {}
         }
         Ok(())
     }

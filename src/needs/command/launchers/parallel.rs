@@ -3,14 +3,20 @@
 use std::path::PathBuf;
 
 use super::launcher::{Launch, Next};
-use crate::needs::command::context::is_known;
+use crate::needs::command::context::{UNKNOWN, is_known};
 use crate::needs::command::invocation::{Followed, lost, stopped};
 use crate::needs::python::Ranks;
+
+/// The variables in which these launchers tell each rank who it is. A wrapper may choose the rank's GPU by them.
+const SET_FOR_EACH_RANK: &str = "\
+    LOCAL_RANK LOCAL_WORLD_SIZE MASTER_ADDR MASTER_PORT MPI_LOCALRANKID OMPI_COMM_WORLD_LOCAL_RANK \
+    OMPI_COMM_WORLD_LOCAL_SIZE OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE PMIX_RANK PMI_RANK PMI_SIZE RANK WORLD_SIZE";
 
 impl Launch<'_> {
     /// Records the number of ranks on this machine, if `count` is a number. With `each_takes_gpu`, the launcher itself
     /// gives each a GPU.
     fn set_ranks(&mut self, count: Option<&str>, each_takes_gpu: bool) {
+        SET_FOR_EACH_RANK.split_whitespace().for_each(|name| self.invocation.context.set(name, UNKNOWN));
         let launcher = self.invocation.name().to_owned();
         self.invocation.ranks =
             count.and_then(|count| count.parse().ok()).map(|count| Ranks { count, launcher, each_takes_gpu });

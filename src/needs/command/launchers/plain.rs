@@ -41,7 +41,8 @@ pub(super) fn env(mut launch: Launch<'_>) -> Followed<Next> {
 pub(super) fn shell(launch: Launch<'_>) -> Followed<Next> {
     let Launch { invocation, options, program } = launch;
     let (system, shell) = (&invocation.context.system, invocation.name().to_owned());
-    let mut arguments = options.rest.clone();
+    // A lone hyphen ends the options, as in `#!/bin/sh -`.
+    let mut arguments = options.rest.strip_prefix(&["-".to_owned()]).unwrap_or(&options.rest).to_vec();
     let (name, mut code) = if options.has("-c") && !arguments.is_empty() {
         (format!("the code of `{shell} -c`"), arguments.remove(0))
     } else if let Some(file) = arguments.first().filter(|_| !options.has("-s")) {

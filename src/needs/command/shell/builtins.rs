@@ -14,6 +14,9 @@ use crate::needs::command::invocation::{known, lost};
 /// The builtins that change nothing that bears on a verdict.
 const IDLE: &str = ": alias bind complete disown jobs kill shopt trap true ulimit umask unalias wait";
 
+/// The builtins that scripts ask `type` about, and that no program has the name of.
+const OFTEN_LOOKED_UP: &str = "cd command declare export getopts local pushd shopt source ulimit";
+
 /// The functions that a site's own profile defines, and that set variables in ways which only running them shows.
 const SITE_FUNCTIONS: &str = "deactivate ml module spack workon";
 
@@ -71,7 +74,11 @@ pub(super) fn run(shell: &mut impl Runner, name: &str, arguments: &[String]) -> 
         ("hash", Some("-r")) => Status::True,
         ("type" | "hash", _) | ("command", Some("-v" | "-V")) => {
             let program = operands.first().copied().unwrap_or_default();
-            let (status, output) = if state.functions.contains_key(program) {
+            let is_inherited_function = state.context.get(&format!("BASH_FUNC_{program}%%")).is_some();
+            let (status, output) = if state.functions.contains_key(program)
+                || is_inherited_function
+                || is_among(program, OFTEN_LOOKED_UP)
+            {
                 (Status::True, program.to_owned())
             } else {
                 look_up(&state.context, program)
@@ -111,7 +118,7 @@ fn change_folder(shell: &mut impl Runner, target: Option<&str>, goes_back: bool)
     let target = target.map(str::to_owned).or_else(|| state.get(if goes_back { "OLDPWD" } else { "HOME" }));
     let folder = state.context.absolute(target.as_deref().unwrap_or(UNKNOWN));
     let may_be_there =
-        state.may_have_new_files || state.may_have_new_folders || !is_known(&folder.to_string_lossy());
+        state.may_have_new_files || state.may_have_new_data || !is_known(&folder.to_string_lossy());
     if !may_be_there && !state.context.system.is_folder(&folder) {
         return Ok(Status::False(Some(format!(
             "it changes to the folder {}, which does not exist",

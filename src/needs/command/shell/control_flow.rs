@@ -39,6 +39,8 @@ impl Shell<'_> {
                         (Err(Jump::Exit(Status::False(_) | Status::Presumed)), Status::False(Some(_))) => {
                             return Err(Jump::Exit(status));
                         }
+                        // In `is-locked && exit 1`, the program is asked a question, and may well say no.
+                        (Err(Jump::Exit(Status::False(_))), Status::Presumed) => Status::Unknown,
                         (Ok(Status::True), Status::Presumed) => Status::Presumed,
                         (outcome, _) => outcome?,
                     }

@@ -7,8 +7,11 @@ use brush_parser::{ParserOptions, SourceInfo, Token};
 /// The most bytes that a script may have.
 pub(super) const MAX_SCRIPT_BYTES: usize = 128 << 10;
 
-/// The most brackets that may be open at once. The parser backtracks, so each one can multiply its time.
-const MAX_OPEN_BRACKETS: usize = 8;
+/// The most brackets that may be open at once in a script. Those in comments and quotations count too, so it is generous.
+const MAX_OPEN_BRACKETS: usize = 64;
+
+/// The most that may be open at once in one word. Its parser backtracks, so each one can multiply its time.
+const MAX_OPEN_IN_WORD: usize = 6;
 
 /// The most blocks and brackets that may be open at once.
 const MAX_OPEN_BLOCKS: usize = 24;
@@ -18,7 +21,7 @@ pub(super) fn parse_script(source: &str) -> Result<Program, String> {
     if source.len() > MAX_SCRIPT_BYTES {
         return Err(format!("is larger than the limit of {} KiB", MAX_SCRIPT_BYTES >> 10));
     }
-    if has_too_many_brackets(source) {
+    if open_brackets(source) > MAX_OPEN_BRACKETS {
         return Err(format!("nests more than the limit of {MAX_OPEN_BRACKETS} brackets"));
     }
     let options = ParserOptions::default();
@@ -34,16 +37,16 @@ pub(super) fn parse_script(source: &str) -> Result<Program, String> {
 
 /// Takes a word apart into its plain text, quotations and expansions.
 pub(super) fn parse_word(word: &str) -> Option<Vec<WordPiece>> {
+    let word = (open_brackets(word) <= MAX_OPEN_IN_WORD).then_some(word)?;
     let pieces = brush_parser::word::parse(word, &ParserOptions::default()).ok()?;
     Some(pieces.into_iter().map(|piece| piece.piece).collect())
 }
 
-fn has_too_many_brackets(source: &str) -> bool {
-    let change = |byte| isize::from(b"({[".contains(&byte)) - isize::from(b")}]".contains(&byte));
-    // A comment may be as lopsided as it likes, and so may a colour's escape sequence, such as `\e[1m`.
-    let code = source.lines().filter(|line| !line.trim_start().starts_with('#'));
-    let code = code.flat_map(|line| line.split("33[").flat_map(|part| part.split("\\e[")));
-    greatest_depth(code.flat_map(str::bytes).map(change)) > MAX_OPEN_BRACKETS
+/// Returns the most round and curly brackets that are open at once.
+fn open_brackets(code: &str) -> usize {
+    greatest_depth(
+        code.bytes().map(|byte| isize::from(b"({".contains(&byte)) - isize::from(b")}".contains(&byte))),
+    )
 }
 
 fn change_of_depth(token: &Token) -> isize {

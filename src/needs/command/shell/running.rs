@@ -110,7 +110,7 @@ impl Shell<'_> {
         let outcome = run(self);
         let inner = std::mem::replace(&mut self.state, outer);
         self.state.may_have_new_files = inner.may_have_new_files;
-        self.state.may_have_new_folders = inner.may_have_new_folders;
+        self.state.may_have_new_data = inner.may_have_new_data;
         self.is_certain = was_certain;
         match outcome {
             Err(Jump::Exit(status)) => Ok(status),

@@ -121,11 +121,11 @@ impl Shell<'_> {
                 }
                 Item::IoRedirect(IoRedirect::File(None | Some(1), _, target)) => {
                     is_output_redirected = true;
-                    let is_code = |name: &str| {
-                        [".py", ".sh"].iter().any(|suffix| name.trim_end_matches('"').ends_with(suffix))
-                    };
-                    self.state.may_have_new_files |=
-                        matches!(target, IoFileRedirectTarget::Filename(word) if is_code(&word.value));
+                    if let IoFileRedirectTarget::Filename(word) = target {
+                        let file = word.value.trim_matches(['"', '\'']);
+                        self.state.may_have_new_files |= file.ends_with(".py") || file.ends_with(".sh");
+                        self.state.may_have_new_data |= file != "/dev/null";
+                    }
                 }
                 Item::IoRedirect(IoRedirect::OutputAndError(..)) => is_output_redirected = true,
                 _ => {}
@@ -188,7 +188,7 @@ impl Shell<'_> {
         };
         let name = invocation.name();
         if is_harmless(name) {
-            self.state.may_have_new_folders |= name == "mkdir";
+            self.state.may_have_new_data |= ["mkdir", "tee", "touch"].contains(&name);
             self.state.may_have_new_files |= ["chmod", "ln"].contains(&name);
             let (status, output) =
                 simulate(&self.state.context, name, &words[1..], invocation.input.as_deref());

@@ -12,8 +12,7 @@ use crate::needs::command::context::{Context, UNKNOWN};
 pub(super) const MAX_VALUE_BYTES: usize = 128 << 10;
 
 /// The variables that the shell sets itself, to values that only it knows.
-const SET_BY_SHELL: [&str; 8] =
-    ["BASHPID", "HOSTNAME", "LINENO", "OPTARG", "PPID", "RANDOM", "REPLY", "SECONDS"];
+const SET_BY_SHELL: &str = "FUNCNAME GROUPS HOSTNAME HOSTTYPE IFS LINENO MACHTYPE OPTARG OPTIND PIPESTATUS PPID RANDOM REPLY SECONDS SHELL SHLVL";
 
 /// What is known of a command's exit status.
 #[derive(Clone, Debug, PartialEq)]
@@ -85,8 +84,8 @@ pub(super) struct State {
     pub is_dash: bool,
     /// Whether a program has run that may have made or changed files.
     pub may_have_new_files: bool,
-    /// Whether `mkdir` has run.
-    pub may_have_new_folders: bool,
+    /// Whether folders or files of data may have been made, as by `mkdir` or a redirection.
+    pub may_have_new_data: bool,
 }
 
 impl State {
@@ -103,7 +102,7 @@ impl State {
             exports_all: false,
             is_dash,
             may_have_new_files: false,
-            may_have_new_folders: false,
+            may_have_new_data: false,
         };
         if is_dash {
             state.set_array("PS1", vec!["$ ".to_owned()]);
@@ -122,11 +121,13 @@ impl State {
 
     /// Returns the elements of an array. Any other variable has one, or none if it is unset.
     pub fn elements(&self, name: &str) -> Vec<String> {
+        let is_set_by_shell =
+            SET_BY_SHELL.split(' ').any(|known| known == name) || (name.starts_with("BASH") && !self.is_dash);
         let value = match name {
             _ if self.private.contains_key(name) => return self.private[name].clone(),
             "PWD" => Some(self.context.folder.to_string_lossy().into_owned()),
             "UID" | "EUID" => self.context.system.user().map(|user| user.id.to_string()),
-            _ => self.context.get(name).or(SET_BY_SHELL.contains(&name).then(|| UNKNOWN.to_owned())),
+            _ => self.context.get(name).or(is_set_by_shell.then(|| UNKNOWN.to_owned())),
         };
         value.into_iter().collect()
     }
@@ -172,6 +173,6 @@ impl State {
         }
         self.functions.extend(other.functions);
         self.may_have_new_files |= other.may_have_new_files;
-        self.may_have_new_folders |= other.may_have_new_folders;
+        self.may_have_new_data |= other.may_have_new_data;
     }
 }

@@ -87,10 +87,10 @@ impl<'a> Follower<'a> {
     fn add_implied(&mut self, package: &str, reached: Reached) {
         let frameworks = SITS_ON.iter().find(|(name, _)| *name == package).map(|(_, frameworks)| *frameworks);
         let is_server = SERVERS.contains(&package);
-        if (frameworks.is_none() && !is_server) || self.finder.find(package).is_none() {
+        if (frameworks.is_none() && !is_server && package != "keras") || self.finder.find(package).is_none() {
             return;
         }
-        let chosen = if package == "keras" { self.backend_of_keras() } else { None };
+        let chosen = (package == "keras").then(|| self.backend_of_keras().unwrap_or("tensorflow".to_owned()));
         let installed =
             || frameworks?.iter().find(|name| self.finder.find(name).is_some()).map(|name| name.to_string());
         if let Some(recipe) = chosen.or_else(installed).and_then(|name| recipe_for(&name)) {

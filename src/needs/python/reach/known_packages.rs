@@ -2,12 +2,11 @@
 
 /// The packages that choose or import their framework late, each with those that it may sit on. It takes the first
 /// that is installed.
-pub(super) const SITS_ON: [(&str, &[&str]); 5] = [
+pub(super) const SITS_ON: [(&str, &[&str]); 4] = [
     ("transformers", &["torch", "tensorflow", "jax"]),
     ("diffusers", &["torch", "jax"]),
     ("sglang", &["torch"]),
     ("unsloth", &["torch"]),
-    ("keras", &["tensorflow", "jax", "torch"]),
 ];
 
 /// The packages that import another one late, whenever that is installed. Loading any model of transformers goes
