@@ -115,7 +115,7 @@ impl Trail {
             (Next::Command(invocation), _) => self.follow(&invocation, depth),
             (Next::Shell(script, caller), _) => {
                 self.problems
-                    .extend(script.code.contains("\r\n").then(|| describe_windows_line_ends(&script.name)));
+                    .extend(script.code.contains('\r').then(|| describe_windows_line_ends(&script.name)));
                 let name = script.name.clone();
                 let (started, end) = shell::interpret(script, &Invocation { caller: name, ..caller });
                 started.iter().try_for_each(|invocation| self.follow(invocation, depth))?;

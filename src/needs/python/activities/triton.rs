@@ -277,7 +277,8 @@ fn inductor_cache(task: &Task<'_>) -> Option<CacheFolder> {
 /// Lists the problems of the two caches that `torch.compile` writes to.
 ///
 /// Unless the user has placed Triton's cache, torch moves it into Inductor's, at a moment that differs between releases.
-/// So it is then uncertain which of the two a library is loaded from, and whether Triton's own is touched at all.
+/// So it is then uncertain whether a library is loaded from Inductor's. Triton's own is used before that moment, for the
+/// helper module that it compiles first.
 fn check_caches_of_torch_compile(
     task: &Task<'_>,
     of_triton: Option<&CacheFolder>,
@@ -285,7 +286,6 @@ fn check_caches_of_torch_compile(
 ) -> Vec<Problem> {
     let is_placed = task.installation.variable(CACHE_VARIABLE).is_some();
     let in_triton = of_triton.and_then(|cache| cache.check(task));
-    let in_triton = if is_placed { in_triton } else { in_triton.map(Problem::at_most_warning) };
     let in_inductor = of_inductor.and_then(|cache| match cache.obstacle(task)? {
         Obstacle::NoExec(_) if is_placed => None,
         Obstacle::NoExec(_) => cache.check(task).map(Problem::at_most_warning),

@@ -85,15 +85,10 @@ impl<'a> Follower<'a> {
 
     /// Adds what a package is known to bring with it, though its modules do not show that.
     fn add_implied(&mut self, package: &str, reached: Reached) {
-        let frameworks = SITS_ON.iter().find(|(name, _)| *name == package).map(|(_, frameworks)| *frameworks);
-        let is_server = SERVERS.contains(&package);
-        if (frameworks.is_none() && !is_server && package != "keras") || self.finder.find(package).is_none() {
+        if self.finder.find(package).is_none() {
             return;
         }
-        let chosen = (package == "keras").then(|| self.backend_of_keras().unwrap_or("tensorflow".to_owned()));
-        let installed =
-            || frameworks?.iter().find(|name| self.finder.find(name).is_some()).map(|name| name.to_string());
-        if let Some(recipe) = chosen.or_else(installed).and_then(|name| recipe_for(&name)) {
+        if let Some(recipe) = self.framework_under(package).and_then(|name| recipe_for(&name)) {
             self.reach.add_known(recipe.name, reached);
         }
         for (_, other) in IMPORTS_IF_INSTALLED.iter().filter(|(name, _)| *name == package) {
@@ -101,11 +96,20 @@ impl<'a> Follower<'a> {
                 self.import_known(other, &[], Reached { is_direct: false, ..reached });
             }
         }
-        if is_server {
+        if SERVERS.contains(&package) {
             for activity in [Activity::CompilesWithTriton, Activity::UsesNccl] {
                 self.reach.expect(activity, reached.certainty, format!("the command starts {package}"));
             }
         }
+    }
+
+    /// Names the framework that a package is known to choose late, if it is such a package.
+    fn framework_under(&mut self, package: &str) -> Option<String> {
+        if package == "keras" {
+            return Some(self.backend_of_keras().unwrap_or("tensorflow".to_owned()));
+        }
+        let (_, frameworks) = SITS_ON.iter().find(|(name, _)| *name == package)?;
+        frameworks.iter().find(|name| self.finder.find(name).is_some()).map(|name| (*name).to_owned())
     }
 
     /// Fails if a package would refuse the installed version of one of its requirements.
