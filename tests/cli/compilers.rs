@@ -161,6 +161,7 @@ fn torch_compile_needs_triton_unless_it_is_turned_off() {
     check_code(&venv, &[("TORCHINDUCTOR_CACHE_DIR", "/proc/x")], COMPILES)
         .exits(1)
         .says("Inductor cannot use");
+    check_code(&venv, &[("HOME", "/proc/nobody")], COMPILES).exits(1).says("Triton cannot use");
 
     venv.shell("rm -r site/triton*").exits(0);
     venv.record("torch-2.11.0", "torch", &["triton==3.6.0; platform_system == 'Linux'"]);
