@@ -297,7 +297,7 @@ def system_calls(command: str) -> int:
 
 
 def command(gpugate: str) -> None:
-    """Needs cc, and a CUDA build of PyTorch for `python3`. Timing torch needs a GPU, and counting calls needs strace."""
+    """Needs cc, and a CUDA build of PyTorch for `python3`. Timing torch needs a GPU; counting calls needs strace."""
     python = crowd_environment(300)
     # The scripts end before their imports, so that the little which gpugate adds is not lost in the time of those.
     leave = "import os\nos._exit(0)\n"
