@@ -8,9 +8,9 @@ use super::exit::Exit;
 use super::output;
 use crate::backend::{BACKENDS, Inspection, NamedBuild, read_builds, read_loaded_together};
 use crate::eval::{Coverage, Outcome, TargetGpu};
-use crate::needs::command::{CommandStarts, CommandTarget};
+use crate::needs::command::CommandStarts;
 use crate::needs::python::EnvironmentNeeds;
-use crate::needs::{ProgramNeeds, Setting};
+use crate::needs::{CommandTarget, ProgramNeeds, Setting};
 use crate::render::verdict_word;
 use crate::text::printable;
 

@@ -4,8 +4,14 @@
 //! `System`, the interface to the file system that holds them. That gives its [`Needs`], which are
 //! plain data, so judging them opens no file.
 
+#![cfg_attr(
+    target_family = "wasm",
+    allow(dead_code, unused_imports, reason = "no command is followed there")
+)]
+
 // Blank lines divide these modules into layers. Each layer imports only from those above it.
 mod command_rules;
+mod command_target;
 mod setting;
 mod trial;
 
@@ -17,10 +23,13 @@ mod ways;
 mod program;
 pub(crate) mod python;
 
+// The shell's parser would make a WebAssembly module import JavaScript, and there is no command to follow there.
+#[cfg(not(target_family = "wasm"))]
 pub(crate) mod command;
 
 mod target;
 
+pub(crate) use command_target::CommandTarget;
 pub(crate) use found::{Alternatives, DeviceNeed, HostDemand, Needs, OtherBuilds, ShownProblem};
 pub(crate) use program::ProgramNeeds;
 #[cfg(feature = "cli")]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
-use super::command::{self, CommandTarget};
+use super::command_target::CommandTarget;
 use super::found::Needs;
 use super::program;
 use super::python::{self, PythonTarget};
@@ -104,7 +104,10 @@ impl Target {
             }
             Self::Program { path, optional } => program::read(path, optional, setting),
             Self::Python(target) => python::read(target, setting),
-            Self::Command(target) => command::read(target, setting),
+            #[cfg(not(target_family = "wasm"))]
+            Self::Command(target) => super::command::read(target, setting),
+            #[cfg(target_family = "wasm")]
+            Self::Command(_) => Err(anyhow!("a command cannot be followed in WebAssembly")),
         }
     }
 }

@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::context::UNKNOWN;
 use super::invocation::{Invocation, Weight};
-use super::read::{CommandTarget, first_invocation};
+use super::read::first_invocation;
 use super::trail::{Program, Trail};
-use crate::needs::{Setting, ShownProblem};
+use crate::needs::{CommandTarget, Setting, ShownProblem};
 use crate::text::{ShellCommand, printable};
 
 /// A command's trail, as `inspect` shows it.

@@ -16,7 +16,9 @@ mod trail;
 
 mod read;
 
+#[cfg(feature = "cli")]
 mod describe;
 
+#[cfg(feature = "cli")]
 pub(crate) use describe::CommandStarts;
-pub(crate) use read::{CommandTarget, read};
+pub(crate) use read::read;

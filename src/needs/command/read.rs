@@ -1,8 +1,5 @@
 //! Gathers the [`Needs`] of all the programs that a command starts.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use super::context::{Context, UNKNOWN};
@@ -12,19 +9,8 @@ use crate::model::{Impact, Problem};
 use crate::needs::command_rules::{FILE, IMPORTS, TRAIL, end_of_trail};
 use crate::needs::program::command::locate;
 use crate::needs::python::PythonTarget;
-use crate::needs::{Needs, Setting, program, python};
+use crate::needs::{CommandTarget, Needs, Setting, program, python};
 use crate::system::Adjustments;
-
-/// A command line, as a profile or the words after `--` give it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct CommandTarget {
-    /// The program and its arguments.
-    pub words: Vec<OsString>,
-    /// The folder that it starts in, if that is not the working folder.
-    pub folder: Option<PathBuf>,
-    /// The Python packages that it needs, beside those that it is seen to import.
-    pub packages: Vec<String>,
-}
 
 /// Reads what a command needs of a machine. Whatever keeps it from starting is among the problems of the result.
 pub(crate) fn read(target: &CommandTarget, setting: &Setting<'_>) -> Result<Needs> {

@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 
 use super::parser::{Item, Parser, all_of, one_or_many};
-use crate::needs::Target;
-use crate::needs::command::CommandTarget;
 use crate::needs::python::PythonTarget;
+use crate::needs::{CommandTarget, Target};
 use crate::profile::diagnostic::Mistake;
 
 impl Parser<'_> {
