@@ -172,8 +172,8 @@ def test_packages_are_this_interpreters(monkeypatch: pytest.MonkeyPatch) -> None
     [
         ((), {}, "name"),
         (("cuda-21",), {}, "did you mean"),
-        (("--help",), {}, "no built-in profile `--help`"),
-        (("cuda", "--quiet"), {}, "no built-in profile `--quiet`"),
+        (("--help",), {}, "cannot read the profile .*--help"),
+        (("cuda", "--quiet"), {}, "cannot read the profile .*--quiet"),
         (("",), {}, "not empty"),
         ((None,), {}, "must be a string"),
         ((["cuda"],), {}, "must be a string"),
