@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::args::{FROM_VARIABLES, RequirementArgs};
 use super::targets::{TargetReader, targets_of_flags};
 use crate::backend::{cuda, vulkan};
+use crate::eval::group_of;
 use crate::model::Version;
 use crate::profile::{Disk, PYPROJECT, Profile, ProfileError, Rule, pyproject_has_profile};
 use crate::question::{Options, Purpose, Question};
@@ -151,7 +152,6 @@ fn check_waivers(flags: &[String], questions: &[Question]) -> Result<()> {
 /// After the one that is spelt most like it come those that contain it, as `python.torch.build` contains `torch`, and
 /// those that differ from it only in the last part.
 fn near_rules<'a>(typed: &str, known: &[&'a str]) -> Vec<&'a str> {
-    let group_of = |id: &str| id.rsplit_once('.').map(|(group, _)| group.to_owned());
     let spelt_alike = closest(typed, known.iter().copied());
     let is_related =
         |id: &&str| id.contains(typed) || group_of(typed).is_some_and(|group| Some(group) == group_of(id));

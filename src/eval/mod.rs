@@ -51,4 +51,5 @@ pub(crate) use selection::DeviceSelection;
 pub(crate) use unavailable::Unavailable;
 pub use verdict::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity, Verdict};
 pub(crate) use verdict::{Figures, FindingKind};
+pub(crate) use waivers::group_of;
 pub(crate) use wording::{plain_reason, starts_with_verb};

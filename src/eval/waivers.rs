@@ -41,6 +41,6 @@ fn findings_of_backend(backend: &BackendVerdict) -> impl Iterator<Item = &Findin
 }
 
 /// Returns a rule's id without its last part, which is `python.torch` for `python.torch.build`.
-fn group_of(rule_id: &str) -> Option<&str> {
+pub(crate) fn group_of(rule_id: &str) -> Option<&str> {
     rule_id.rsplit_once('.').map(|(group, _)| group)
 }

@@ -113,6 +113,11 @@ impl Environment {
         self.variables.get(name).map_or(&[], |value| value.as_encoded_bytes())
     }
 
+    /// Returns a variable's value, unless it is empty or not UTF-8.
+    pub fn text_of(&self, variable: &str) -> Option<&str> {
+        self.variables.get(variable)?.to_str().filter(|value| !value.is_empty())
+    }
+
     /// Returns the same conditions with `folders` in front of the variable that the loader searches.
     pub fn searching_first(&self, folders: &[&Path]) -> Self {
         let (name, separator) = if self.windows.is_some() { ("PATH", ";") } else { ("LD_LIBRARY_PATH", ":") };

@@ -72,7 +72,8 @@ impl Needs {
         self.adjustments.variables.iter().filter(|(name, _)| is_read_by_drivers(name))
     }
 
-    /// Makes whatever is lacking a warning at most, for something that the command may not get to.
+    /// Makes whatever is lacking a warning at most, for something that the command may not get to. The demands on the
+    /// host stay as they are.
     pub fn make_optional(&mut self) {
         self.problems = self.problems.drain(..).map(Problem::at_most_warning).collect();
         for need in &mut self.devices {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::files::{
     Contents, FileIdentity, FileKind, FolderEntry, MOST_LINKS, Metadata, MountOptions, OpenFile,
 };
+use crate::text;
 
 /// Environment variables by name. On Windows the names are in capitals.
 pub(crate) type Variables = BTreeMap<String, OsString>;
@@ -175,6 +176,12 @@ pub(crate) trait System: Debug + Send + Sync {
     /// Reads a whole regular file, and refuses one that has more than `limit` bytes.
     fn read(&self, file: &Path, limit: u64) -> io::Result<Vec<u8>> {
         read_rest(self.open_within(file, limit)?)
+    }
+
+    /// Reads a regular file of at most `limit` bytes as text.
+    fn read_text(&self, file: &Path, limit: u64) -> io::Result<String> {
+        // The decoder reads in small pieces, each of which would be a round trip on a network's disk.
+        text::read_text(self.read(file, limit)?.as_slice())
     }
 
     /// Reads the first `len` bytes of a regular file, or all of a shorter one.

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use crate::needs::found::is_read_by_drivers;
 use crate::needs::program::command::locate;
 use crate::system::{Adjustments, System};
-use crate::text::read_text;
 
 /// Stands, within a word or a value, for a part that only running the command would show. No real one holds a NUL.
 pub(super) const UNKNOWN: &str = "\0";
@@ -21,6 +20,11 @@ const FOR_PROGRAMS: [&str; 7] =
 
 pub(super) fn is_known(word: &str) -> bool {
     !word.contains(UNKNOWN)
+}
+
+/// Tells whether `word` is in a `list` of words that are separated by spaces.
+pub(super) fn is_among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
 }
 
 #[derive(Clone, Debug)]
@@ -96,7 +100,7 @@ impl Context {
 
     /// Reads a file of settings, if it is there and can be read.
     pub fn read(&self, file: &Path) -> Option<String> {
-        read_text(self.system.open_within(&self.folder.join(file), MAX_SETTINGS_BYTES).ok()?).ok()
+        self.system.read_text(&self.folder.join(file), MAX_SETTINGS_BYTES).ok()
     }
 
     pub fn read_toml(&self, file: &Path) -> Option<toml::Value> {

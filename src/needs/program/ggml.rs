@@ -32,7 +32,7 @@ pub(super) fn plug_ins_of_registry(process: &Process, registry: FileId, apis: &[
     folders.push(environment.working_folder.clone());
     folders.dedup();
     let mut plug_ins = plug_ins_in(process, registry, &folders, apis);
-    let extra = variable(environment, "GGML_BACKEND_PATH");
+    let extra = environment.text_of("GGML_BACKEND_PATH");
     plug_ins.extend(extra.and_then(|path| PlugIn::open(process, &Load { by: registry, ..Load::new(path) })));
     plug_ins
 }
@@ -97,13 +97,12 @@ fn ollama_root(environment: &Environment, program: &Path) -> Option<PathBuf> {
 /// Tells whether Ollama tries the plug-ins in one `folder` under its `root`.
 fn ollama_tries(environment: &Environment, ollama: &Known, root: &Path, folder: &Path) -> bool {
     let (system, name) = (&environment.system, file_name(folder));
-    if variable(environment, "OLLAMA_LLM_LIBRARY")
-        .is_some_and(|only| only != name && !only.starts_with("mlx_"))
+    if environment.text_of("OLLAMA_LLM_LIBRARY").is_some_and(|only| only != name && !only.starts_with("mlx_"))
     {
         return false;
     }
     if name.contains("_jetpack") {
-        return variable(environment, "JETSON_JETPACK").is_some()
+        return environment.text_of("JETSON_JETPACK").is_some()
             || system.exists("/etc/nv_tegra_release".as_ref());
     }
     let Some(api) = ollama.switched_apis.iter().find(|api| name.contains(**api)) else { return true };
@@ -112,10 +111,5 @@ fn ollama_tries(environment: &Environment, ollama: &Known, root: &Path, folder: 
     let is_on_by_default =
         || ["llama-server", "llama-server.exe"].iter().any(|name| system.exists(&root.join(name)));
     let is_on = |value: &str| !["0", "f", "false"].contains(&value.to_lowercase().as_str());
-    variable(environment, &switch).map_or_else(is_on_by_default, is_on)
-}
-
-/// Returns the value of a variable, unless it is empty or not UTF-8.
-fn variable<'a>(environment: &'a Environment, name: &str) -> Option<&'a str> {
-    environment.variables.get(name)?.to_str().filter(|value| !value.is_empty())
+    environment.text_of(&switch).map_or_else(is_on_by_default, is_on)
 }

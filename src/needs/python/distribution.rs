@@ -91,7 +91,7 @@ impl Distribution {
 
     /// Lists the packages that it says it requires.
     pub fn requirements(&self) -> Vec<Requirement> {
-        let read = |name| files::read_text(self.system(), &self.info.join(name), MAX_RECORD_BYTES).ok();
+        let read = |name| self.system.read_text(&self.info.join(name), MAX_RECORD_BYTES).ok();
         metadata::requirements(&["METADATA", "PKG-INFO"].into_iter().find_map(read).unwrap_or_default())
     }
 
@@ -105,7 +105,7 @@ impl Distribution {
     pub fn read_record(&self, text: &str) -> Result<Option<Vec<RecordRow>>, String> {
         let path = self.info.join("RECORD");
         let cannot_read = |reason: &str| format!("{} cannot be read: {reason}", path.display());
-        match files::read_text(self.system(), &path, MAX_RECORD_BYTES) {
+        match self.system.read_text(&path, MAX_RECORD_BYTES) {
             Ok(record) => {
                 metadata::record_rows(&record, text).map(Some).ok_or_else(|| cannot_read("it is damaged"))
             }

@@ -7,7 +7,6 @@ use std::{fmt, iter, panic, thread};
 
 use crate::model::Fix;
 use crate::system::{FileKind, System};
-use crate::text;
 
 /// The most bytes that `pyvenv.cfg`, a `.pth` file or a module's source may have. torch's `__init__.py` has 120 KiB.
 pub(super) const MAX_SOURCE_BYTES: u64 = 4 << 20;
@@ -18,15 +17,9 @@ pub(super) const MAX_RECORD_BYTES: u64 = 64 << 20;
 /// The most threads that one list is read with. More would only take cores from the driver, which starts meanwhile.
 const MAX_THREADS: usize = 4;
 
-/// Reads a regular file of at most `limit` bytes as text.
-pub(super) fn read_text(system: &dyn System, file: &Path, limit: u64) -> io::Result<String> {
-    // The decoder reads in small pieces, each of which would be a round trip on a network's disk.
-    text::read_text(system.read(file, limit)?.as_slice())
-}
-
 /// Reads a module's source, or any other text of at most [`MAX_SOURCE_BYTES`].
 pub(super) fn read_source(system: &dyn System, file: &Path) -> io::Result<String> {
-    read_text(system, file, MAX_SOURCE_BYTES)
+    system.read_text(file, MAX_SOURCE_BYTES)
 }
 
 /// Returns the last part of a path. It is empty if there is none, or if it is not UTF-8.

@@ -115,7 +115,7 @@ impl Installation {
 
     /// Returns the value that a variable has for the interpreter, unless it is empty or not UTF-8.
     pub fn variable(&self, name: &str) -> Option<&str> {
-        self.environment.variables.get(name)?.to_str().filter(|value| !value.is_empty())
+        self.environment.text_of(name)
     }
 
     /// Returns the folder of the conda environment that the interpreter belongs to, if it belongs to one.

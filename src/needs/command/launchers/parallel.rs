@@ -99,9 +99,9 @@ pub(super) fn mpirun(mut launch: Launch<'_>) -> Followed<Next> {
     if options.rest.iter().any(|word| word == ":") {
         return Err(lost(format!("{name} starts several different programs")));
     }
-    let is_open_mpi = context.system.canonical_or_given(program).parent().is_some_and(|folder| {
-        context.system.canonical_or_given(program).ends_with("orterun")
-            || context.system.is_file(&folder.join("ompi_info"))
+    let real_program = context.system.canonical_or_given(program);
+    let is_open_mpi = real_program.parent().is_some_and(|folder| {
+        real_program.ends_with("orterun") || context.system.is_file(&folder.join("ompi_info"))
     });
     let allowing = ["OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"];
     let allows_root = options.has("--allow-run-as-root")

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::launcher::{Launch, Launcher, Next};
 use super::options::Options;
 use super::{parallel, pixi, plain, poetry, projects, uv};
-use crate::needs::command::context::UNKNOWN;
+use crate::needs::command::context::{UNKNOWN, is_among};
 use crate::needs::command::invocation::{Followed, Invocation, lost};
 
 type Follow = fn(Launch<'_>) -> Followed<Next>;
@@ -155,7 +155,7 @@ const ACCELERATE: &str = "\
 
 /// Tells whether the program of this name is a shell whose scripts are followed.
 pub(in crate::needs::command) fn is_shell(name: &str) -> bool {
-    SHELLS.split(' ').any(|shell| shell == name)
+    is_among(name, SHELLS)
 }
 
 /// Works out what an invocation goes on to do. `program` is the file that its first word leads to.
@@ -179,8 +179,7 @@ fn follow_row(
     let (name, arguments) = (invocation.name(), &invocation.words[1..]);
     let asks_for_help =
         matches!(arguments, [only] if ["--help", "-h", "--version", "-V"].contains(&only.as_str()));
-    let row =
-        LAUNCHERS.iter().find(|launcher| names_of(launcher).split_whitespace().any(|known| known == name));
+    let row = LAUNCHERS.iter().find(|launcher| is_among(name, names_of(launcher)));
     let Some(launcher) = row.filter(|_| !asks_for_help) else { return Ok(Next::Itself) };
     let mut words = if launcher.options.is_some() { arguments.to_vec() } else { Vec::new() };
     let syntax = launcher.options.unwrap_or_default();

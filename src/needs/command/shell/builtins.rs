@@ -5,10 +5,10 @@ use std::path::Path;
 use super::conditions;
 use super::parse::MAX_SCRIPT_BYTES;
 use super::state::{Jump, Ran, Status};
-use super::utilities::{is_among, look_up};
+use super::utilities::look_up;
 use super::words::Expander;
 use crate::needs::command::conda;
-use crate::needs::command::context::{UNKNOWN, is_known};
+use crate::needs::command::context::{UNKNOWN, is_among, is_known};
 use crate::needs::command::invocation::{known, lost};
 
 /// The builtins that change nothing that bears on a verdict.

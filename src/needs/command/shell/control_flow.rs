@@ -25,13 +25,9 @@ impl Shell<'_> {
     /// Runs pipelines that are joined by `&&` and `||`.
     fn chain(&mut self, chain: &AndOrList) -> Ran {
         let first_started = self.started.len();
-        let status = self.link(&chain.first, chain.additional.is_empty())?;
-        self.rest_of_chain(status, &chain.additional, first_started)
-    }
-
-    fn rest_of_chain(&mut self, mut status: Status, rest: &[AndOr], first_started: usize) -> Ran {
-        for (position, link) in rest.iter().enumerate() {
-            let is_last = position + 1 == rest.len();
+        let mut status = self.link(&chain.first, chain.additional.is_empty())?;
+        for (position, link) in chain.additional.iter().enumerate() {
+            let is_last = position + 1 == chain.additional.len();
             status = match (link, &status) {
                 (AndOr::And(next), Status::True | Status::Presumed) | (AndOr::Or(next), Status::False(_)) => {
                     match (self.link(next, is_last), &status) {

@@ -8,9 +8,9 @@ use brush_parser::ast::{
 use super::builtins::{self, Runner};
 use super::running::Shell;
 use super::state::{Jump, Ran, Status};
-use super::utilities::{installs_packages, is_among, is_harmless, simulate};
+use super::utilities::{installs_packages, is_harmless, simulate};
 use super::words::Expander;
-use crate::needs::command::context::UNKNOWN;
+use crate::needs::command::context::{UNKNOWN, is_among};
 use crate::needs::command::invocation::{Invocation, Weight, known, lost};
 
 /// The builtins that take assignments as their arguments.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use brush_parser::ast::CompoundCommand;
 
 use crate::model::Problem;
-use crate::needs::command::context::{Context, UNKNOWN};
+use crate::needs::command::context::{Context, UNKNOWN, is_among};
 
 /// The longest value that is kept. Linux refuses to pass on a longer one.
 pub(super) const MAX_VALUE_BYTES: usize = 128 << 10;
@@ -121,8 +121,7 @@ impl State {
 
     /// Returns the elements of an array. Any other variable has one, or none if it is unset.
     pub fn elements(&self, name: &str) -> Vec<String> {
-        let is_set_by_shell =
-            SET_BY_SHELL.split(' ').any(|known| known == name) || (name.starts_with("BASH") && !self.is_dash);
+        let is_set_by_shell = is_among(name, SET_BY_SHELL) || (name.starts_with("BASH") && !self.is_dash);
         let value = match name {
             _ if self.private.contains_key(name) => return self.private[name].clone(),
             "PWD" => Some(self.context.folder.to_string_lossy().into_owned()),

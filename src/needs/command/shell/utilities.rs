@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::state::Status;
-use crate::needs::command::context::{Context, UNKNOWN, is_known};
+use crate::needs::command::context::{Context, UNKNOWN, is_among, is_known};
 
 /// The programs that do a little work, start nothing, and make no file that a launch depends on.
 const CHORES: &str = "\
@@ -17,10 +17,6 @@ const QUESTIONS: &str = "cmp diff expr grep pgrep";
 /// The programs that install packages, and the words with which they are told to.
 const INSTALLERS: &str = "apt apt-get conda dnf mamba micromamba pip pip3 pixi poetry uv yum";
 const INSTALLING: &str = "add create install remove sync uninstall update upgrade venv";
-
-pub(super) fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
-}
 
 /// Tells whether the program of this name bears on no verdict.
 pub(in crate::needs::command) fn is_harmless(name: &str) -> bool {

@@ -53,7 +53,8 @@ pub(super) fn read(
         for expected in surest_of_each(expected) {
             let mut found = read_activity(expected, installation, torch.as_ref(), packages, setting);
             if !expected.is_certain {
-                task::downgrade_to_warnings(&mut found);
+                found.make_optional();
+                found.host.iter_mut().for_each(|demand| demand.is_required = false);
             }
             found.problems.retain(|problem| !is_reported(problem, &needs));
             needs.absorb(found);

@@ -82,14 +82,3 @@ impl Task<'_> {
         folders.iter().any(|folder| self.system().is_file(&folder.join(file)))
     }
 }
-
-/// Makes everything that is lacking a warning at most.
-pub(super) fn downgrade_to_warnings(needs: &mut Needs) {
-    needs.problems = needs.problems.drain(..).map(Problem::at_most_warning).collect();
-    for need in &mut needs.devices {
-        need.is_required = false;
-    }
-    for demand in &mut needs.host {
-        demand.is_required = false;
-    }
-}

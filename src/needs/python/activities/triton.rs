@@ -10,7 +10,7 @@ use super::cache_folder::{CacheFolder, Obstacle, home_folder};
 use super::host_compiler::{self, HostCompiler};
 use super::libcuda::LibcudaSearch;
 use super::ptxas::{self, PtxasDemand};
-use super::task::{Task, downgrade_to_warnings};
+use super::task::Task;
 use super::torch_build::{TorchApi, TorchBuild};
 use crate::backend::{Backend, cuda, hip};
 use crate::model::{Fix, Problem, cause};
@@ -87,7 +87,7 @@ pub(super) fn read_torch_compile(
     }
     // With this variable torch runs a function uncompiled if compiling it fails.
     if installation.variable("TORCHDYNAMO_SUPPRESS_ERRORS").is_some() {
-        downgrade_to_warnings(&mut needs);
+        needs.make_optional();
     }
     needs
 }

@@ -72,14 +72,13 @@ impl Reach {
         self.of_package(name).is_some_and(|reached| reached.certainty == Certainty::Certain)
     }
 
-    /// Records an activity. Of several signs of one, the first that is certain is kept.
+    /// Records a sign of an activity.
     pub fn expect(&mut self, activity: Activity, certainty: Certainty, reason: String) {
-        let expected = ExpectedActivity { activity, is_certain: certainty == Certainty::Certain, reason };
-        match self.activities.iter_mut().find(|known| known.activity == activity) {
-            Some(known) if expected.is_certain && !known.is_certain => *known = expected,
-            Some(_) => {}
-            None => self.activities.push(expected),
-        }
+        self.activities.push(ExpectedActivity {
+            activity,
+            is_certain: certainty == Certainty::Certain,
+            reason,
+        });
     }
 
     /// Returns the changes that the program makes to its own variables.
