@@ -268,6 +268,14 @@ fn a_wrapper_that_is_certain_to_stop_fails() {
 }
 
 #[test]
+fn a_script_on_which_the_parser_panics_ends_the_trail_and_is_still_started() {
+    let sandbox = Sandbox::new();
+    sandbox.write("odd.sh", "echo 99999999999>file; exit 7");
+    sandbox.run(&["check", "--", "bash", "odd.sh"]).exits(3).says("cannot be parsed as a shell script");
+    sandbox.run(&["run", "--auto", "--", "bash", "odd.sh"]).exits(7);
+}
+
+#[test]
 fn scripts_past_the_limits_are_refused_quickly() {
     let sandbox = Sandbox::new();
     for code in [

@@ -2,6 +2,7 @@
 
 use brush_parser::ast::{BinaryPredicate, TestExpr, UnaryPredicate};
 
+use super::parse::parse_test;
 use super::state::State;
 use crate::needs::command::context::is_known;
 use crate::text::Glob;
@@ -11,7 +12,7 @@ const MAX_TEST_WORDS: usize = 16;
 
 pub(super) fn test(state: &State, words: &[String]) -> Option<bool> {
     let words = (words.len() <= MAX_TEST_WORDS).then_some(words)?;
-    truth_of(state, &brush_parser::test_command::parse(words).ok()?)
+    truth_of(state, &parse_test(words)?)
 }
 
 fn truth_of(state: &State, test: &TestExpr) -> Option<bool> {

@@ -1,6 +1,9 @@
 //! Parses shell code with brush's parser, within limits that keep it quick and off the end of the stack.
 
-use brush_parser::ast::Program;
+use std::fmt::Display;
+use std::panic::{UnwindSafe, catch_unwind};
+
+use brush_parser::ast::{Program, TestExpr};
 use brush_parser::word::WordPiece;
 use brush_parser::{ParserOptions, SourceInfo, Token};
 
@@ -25,21 +28,30 @@ pub(super) fn parse_script(source: &str) -> Result<Program, String> {
         return Err(format!("nests more than the limit of {MAX_OPEN_BRACKETS} brackets"));
     }
     let options = ParserOptions::default();
-    let cannot_parse = |error: &dyn std::error::Error| format!("cannot be parsed as a shell script: {error}");
-    let tokens = brush_parser::uncached_tokenize_str(source, &options.tokenizer_options())
-        .map_err(|error| cannot_parse(&error))?;
+    let cannot_parse = |reason| format!("cannot be parsed as a shell script: {reason}");
+    let tokens = guarded(|| brush_parser::uncached_tokenize_str(source, &options.tokenizer_options()))
+        .map_err(cannot_parse)?;
     if greatest_depth(tokens.iter().map(change_of_depth)) > MAX_OPEN_BLOCKS {
         return Err(format!("nests more than the limit of {MAX_OPEN_BLOCKS} blocks"));
     }
-    brush_parser::parse_tokens(&tokens, &options, &SourceInfo::default())
-        .map_err(|error| cannot_parse(&error))
+    guarded(|| brush_parser::parse_tokens(&tokens, &options, &SourceInfo::default())).map_err(cannot_parse)
 }
 
 /// Takes a word apart into its plain text, quotations and expansions.
 pub(super) fn parse_word(word: &str) -> Option<Vec<WordPiece>> {
     let word = (open_brackets(word) <= MAX_OPEN_IN_WORD).then_some(word)?;
-    let pieces = brush_parser::word::parse(word, &ParserOptions::default()).ok()?;
+    let pieces = guarded(|| brush_parser::word::parse(word, &ParserOptions::default())).ok()?;
     Some(pieces.into_iter().map(|piece| piece.piece).collect())
+}
+
+/// Parses the arguments of `test`.
+pub(super) fn parse_test(words: &[String]) -> Option<TestExpr> {
+    guarded(|| brush_parser::test_command::parse(words)).ok()
+}
+
+/// Runs one of brush's parsers. They panic on some input, such as `99999999999>file`, and that must not stop a launch.
+fn guarded<T, E: Display>(parse: impl FnOnce() -> Result<T, E> + UnwindSafe) -> Result<T, String> {
+    catch_unwind(parse).map_err(|_| "the parser gave up".to_owned())?.map_err(|error| error.to_string())
 }
 
 /// Returns the most round and curly brackets that are open at once.
