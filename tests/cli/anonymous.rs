@@ -185,6 +185,16 @@ fn an_environments_folders_stay_out_and_its_public_libraries_stay_in() {
 }
 
 #[test]
+fn initials_beside_a_public_word_stay_out() {
+    let remarks = ["j.k.home", "q_sys", ".tmp7k2J9z", "c-r-4"]
+        .map(|name| format!("/opt/{name}/x86_64-linux-gnu/libc.so.6"));
+    let snapshot = with(cuda_machine(&[gpu("Tesla T4", "7.5", 15)]), json!({"remarks": remarks}));
+    let anonymous = run_on_text(&["snapshot", "--anonymize"], &snapshot.to_string());
+    let expected = [1, 2, 3, 4].map(|number| format!("/opt/hidden{number}/x86_64-linux-gnu/libc.so.6"));
+    assert_eq!(anonymous.json()["remarks"], json!(expected));
+}
+
+#[test]
 fn what_a_maintainer_needs_stays_in() {
     let remarks = [
         "/usr/lib/x86_64-linux-gnu/libnvidia-ml.so.1: undefined symbol: nvmlDeviceGetCount_v2",

@@ -57,11 +57,10 @@ impl Vocabulary {
             return true;
         }
         let name = without_content_hash(name).to_lowercase();
-        // The `x` of `x86_64-linux-gnu` is no word.
         let words: Vec<&str> =
-            name.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 1).collect();
+            name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
         name.is_ascii()
-            && words.iter().any(|word| self.is_name(word))
+            && words.iter().any(|word| word.len() > 1 && self.is_name(word))
             && words.iter().all(|word| self.is_name(word) || is_listed(&self.qualifiers, word))
             && name.split(|c: char| !c.is_ascii_digit()).all(|digits| digits.len() <= MOST_DIGITS)
     }

@@ -32,7 +32,9 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new() -> Self {
-        let sandbox = Self { folder: TempDir::new().unwrap(), environment: Vec::new() };
+        // The anonymizer may take a random name such as `.tmp51oR90` for a public one, but never one with this prefix.
+        let folder = TempDir::with_prefix("sandbox-").unwrap();
+        let sandbox = Self { folder, environment: Vec::new() };
         for folder in ["vendors", "root", "home"] {
             fs::create_dir(sandbox.path(folder)).unwrap();
         }
