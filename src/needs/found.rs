@@ -72,9 +72,11 @@ impl Needs {
         self.adjustments.variables.iter().filter(|(name, _)| is_read_by_drivers(name))
     }
 
-    /// Makes whatever is lacking a warning at most, for something that the command may not get to. The demands on the
-    /// host stay as they are.
+    /// Makes whatever is lacking a warning at most, for something that the command may not get to.
     pub fn make_optional(&mut self) {
+        for demand in &mut self.host {
+            demand.is_required = false;
+        }
         self.problems = self.problems.drain(..).map(Problem::at_most_warning).collect();
         for need in &mut self.devices {
             (need.is_required, need.alternatives) = (false, None);

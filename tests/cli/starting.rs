@@ -309,6 +309,12 @@ fn under_from_the_other_machine_must_be_of_the_programs_kind() {
     check_on_host(json!({"os": "linux", "arch": std::env::consts::ARCH})).exits(0);
     check_on_host(json!({"arch": "riscv64"})).exits(1).says("app is built for");
     check_on_host(json!({"os": "windows"})).exits(1);
+
+    sandbox
+        .write("riscv.json", json!({"schema": 1, "host": {"arch": "riscv64"}, "backends": {}}).to_string());
+    let check_script = |code| sandbox.run(&["check", "--from", "riscv.json", "--", "sh", "-c", code]);
+    check_script("./app").exits(1).says("app is built for");
+    check_script("if pgrep server; then ./app; fi").exits(0).says("WARNING").says("app is built for");
 }
 
 #[test]
