@@ -133,14 +133,7 @@ impl<'a> Builder<'a> {
     }
 
     fn import_from(&mut self, import: &ast::StmtImportFrom) {
-        let mut parts: Vec<&str> = Vec::new();
-        // Within the package `p.q`, `from ..f import g` takes `g` from `p.f`.
-        if import.level > 0 {
-            parts.extend(self.scope.place.package.split('.').filter(|part| !part.is_empty()));
-            parts.truncate(parts.len().saturating_sub(import.level as usize - 1));
-        }
-        parts.extend(import.module.as_ref().map(ast::Identifier::as_str));
-        let module = parts.join(".");
+        let module = self.scope.module_of(import);
         for alias in &import.names {
             self.bind_import(
                 alias.asname.as_ref().unwrap_or(&alias.name),
@@ -149,6 +142,17 @@ impl<'a> Builder<'a> {
         }
         let names = import.names.iter().map(|alias| alias.name.to_string()).collect();
         self.add(Action::Import { module, names });
+    }
+
+    /// Records the names that a block imports for type checkers alone.
+    fn declare(&mut self, block: &[Stmt]) {
+        for import in block.iter().filter_map(Stmt::as_import_from_stmt) {
+            let module = self.scope.module_of(import);
+            for alias in &import.names {
+                let name = alias.asname.as_ref().unwrap_or(&alias.name);
+                self.outline.declared_names.insert(name.to_string(), format!("{module}.{}", alias.name));
+            }
+        }
     }
 
     fn bind_import(&mut self, name: &str, full_name: String) {
@@ -321,6 +325,9 @@ impl<'a> Builder<'a> {
             let truth = test.map_or(Some(true), |test| self.scope.truth_of(test));
             self.under(certainty, |builder| test.into_iter().for_each(|test| builder.visit_expr(test)));
             match truth {
+                Some(false) if test.is_some_and(|test| self.scope.is_type_checking(test)) => {
+                    self.declare(body)
+                }
                 Some(false) => {}
                 Some(true) => return self.under(certainty, |builder| builder.visit_body(body)),
                 None => {

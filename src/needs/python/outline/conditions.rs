@@ -28,11 +28,13 @@ impl Scope<'_> {
                 let is_equal = self.constant(&comparison.left)? == self.constant(right)?;
                 Some(is_equal == (*operator == CmpOp::Eq))
             }
-            _ => match self.full_name(test)? {
-                name if name.ends_with("TYPE_CHECKING") => Some(false),
-                name => (name == "torch.cuda.is_available()").then_some(true),
-            },
+            _ if self.is_type_checking(test) => Some(false),
+            _ => self.is_named(test, &["torch.cuda.is_available()"]).then_some(true),
         }
+    }
+
+    pub fn is_type_checking(&self, test: &Expr) -> bool {
+        self.full_name(test).is_some_and(|name| name.ends_with("TYPE_CHECKING"))
     }
 
     /// Returns the source of a test in lower case, if all that it asks is whether a package is installed. Such tests are

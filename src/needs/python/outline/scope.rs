@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use ruff_python_ast::{Expr, ExprCall, Number, Operator};
+use ruff_python_ast::{Expr, ExprCall, Identifier, Number, Operator, StmtImportFrom};
 use ruff_text_size::Ranged;
 
 use super::steps::{Place, Value};
@@ -36,6 +36,18 @@ impl Scope<'_> {
             _ => return None,
         };
         (name.len() <= MAX_TEXT_LEN).then_some(name)
+    }
+
+    /// Returns the full name of the module that an import takes its names from. Within the package `p.q`,
+    /// `from ..f import g` takes `g` from `p.f`.
+    pub fn module_of(&self, import: &StmtImportFrom) -> String {
+        let mut parts: Vec<&str> = Vec::new();
+        if import.level > 0 {
+            parts.extend(self.place.package.split('.').filter(|part| !part.is_empty()));
+            parts.truncate(parts.len().saturating_sub(import.level as usize - 1));
+        }
+        parts.extend(import.module.as_ref().map(Identifier::as_str));
+        parts.join(".")
     }
 
     pub fn is_named(&self, expression: &Expr, names: &[&str]) -> bool {

@@ -36,6 +36,8 @@ pub(crate) struct Outline {
     pub functions: BTreeMap<String, Vec<Step>>,
     /// The full name of each thing that it imports, by the name that the thing has in this module.
     pub imported_names: BTreeMap<String, String>,
+    /// The same for what it imports only for type checkers. In a lazy module, those say where each name comes from.
+    pub declared_names: BTreeMap<String, String>,
     /// Whether it imports its parts only when they are asked for, through `__getattr__` or a stand-in module.
     pub is_lazy: bool,
     /// The number of the first line that could not be parsed, if there is one.

@@ -1,6 +1,6 @@
 //! Follows imports into installed packages, as far as they can lead to a GPU package.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use super::finder::{Finder, Location, top_level, with_parents};
 use super::found::{Reach, Reached};
@@ -33,16 +33,26 @@ struct Progress {
     modules_read: usize,
 }
 
+/// Something of an installed package that the program reaches, by its full name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Part {
+    Module(String),
+    /// A name in a module, such as `xgboost.XGBRegressor`. Asking a lazy module for it imports another module.
+    Member(String),
+}
+
 /// Follows imports, and holds what has been found.
 pub(super) struct Follower<'a> {
     pub installation: &'a Installation,
     pub finder: Finder<'a>,
     pub owners: Owners<'a>,
     pub reach: Reach,
-    /// The modules of installed packages that are still to be read. The nearest to the program come first.
-    pending: VecDeque<(String, Reached)>,
-    /// The highest certainty with which each module has been put among the pending ones.
-    seen: HashMap<String, Certainty>,
+    /// The parts of installed packages that are still to be followed. The nearest to the program come first.
+    pending: VecDeque<(Part, Reached)>,
+    /// The highest certainty with which each part has been put among the pending ones.
+    seen: HashMap<Part, Certainty>,
+    /// The lazy modules that have been read, each with the full names of the members that it declares.
+    lazy_modules: HashMap<String, BTreeMap<String, String>>,
     /// How far each package has been read, by its name.
     progress: HashMap<String, Progress>,
     modules_of_unlikely: usize,
@@ -58,6 +68,7 @@ impl<'a> Follower<'a> {
             reach: Reach::default(),
             pending: VecDeque::new(),
             seen: HashMap::new(),
+            lazy_modules: HashMap::new(),
             progress: HashMap::new(),
             modules_of_unlikely: 0,
             modules_read: 0,
@@ -163,10 +174,19 @@ impl<'a> Follower<'a> {
     pub fn import_installed(&mut self, module: &str, names: &[String], reached: Reached) {
         let submodules = names.iter().map(|name| format!("{module}.{name}"));
         for name in with_parents(module).map(str::to_owned).chain(submodules) {
-            if self.seen.get(&name).is_none_or(|certainty| *certainty < reached.certainty) {
-                self.seen.insert(name.clone(), reached.certainty);
-                self.pending.push_back((name, reached));
-            }
+            self.add_pending(Part::Module(name), reached);
+        }
+    }
+
+    /// Records that the program uses a full name, which may be the member of a lazy module.
+    pub fn use_member(&mut self, name: &str, reached: Reached) {
+        self.add_pending(Part::Member(name.to_owned()), reached);
+    }
+
+    fn add_pending(&mut self, part: Part, reached: Reached) {
+        if self.seen.get(&part).is_none_or(|certainty| *certainty < reached.certainty) {
+            self.seen.insert(part.clone(), reached.certainty);
+            self.pending.push_back((part, reached));
         }
     }
 
@@ -183,13 +203,33 @@ impl<'a> Follower<'a> {
                 (setting.expect)(&backends);
                 is_driver_woken = true;
             }
-            let Some((module, reached)) = self.pending.pop_front() else { return };
-            self.read_installed(&module, reached);
+            match self.pending.pop_front() {
+                Some((Part::Module(module), reached)) => self.read_installed(&module, reached),
+                Some((Part::Member(name), reached)) => self.import_lazily(&name, reached),
+                None => return,
+            }
+        }
+    }
+
+    /// Follows the import that a lazy module makes when it is asked for a member. That is of the module which it
+    /// declares the member to come from, or else of its submodule of that name.
+    fn import_lazily(&mut self, name: &str, reached: Reached) {
+        let mut modules = with_parents(name).rev().skip(1);
+        let Some((module, declared)) = modules.find_map(|module| self.lazy_modules.get_key_value(module))
+        else {
+            return;
+        };
+        let member = name[module.len() + 1..].split(['.', '(']).next().unwrap_or_default();
+        let origin = declared.get(member).cloned().unwrap_or_else(|| format!("{module}.{member}"));
+        let Some((module, member)) = origin.rsplit_once('.') else { return };
+        let (names, reached) = ([member.to_owned()], Reached { is_direct: false, ..reached });
+        if !self.import_known(module, &names, reached) {
+            self.import_installed(module, &names, reached);
         }
     }
 
     fn read_installed(&mut self, module: &str, reached: Reached) {
-        let Some(location) = self.finder.find(module) else { return };
+        let Some(location) = self.finder.find(module) else { return self.import_lazily(module, reached) };
         let is_namespace = location.source.is_none() && !location.is_compiled();
         if is_namespace {
             return;
@@ -222,6 +262,9 @@ impl<'a> Follower<'a> {
                 }
                 _ => self.import_installed(module, names, reached),
             }
+        }
+        if outline.is_lazy {
+            self.lazy_modules.insert(module.to_owned(), outline.declared_names);
         }
     }
 

@@ -10,8 +10,9 @@ pub(super) const SITS_ON: [(&str, &[&str]); 4] = [
 ];
 
 /// The packages that import another one late, whenever that is installed. Loading any model of transformers goes
-/// through its `image_utils`.
-pub(super) const IMPORTS_IF_INSTALLED: [(&str, &str); 1] = [("transformers", "torchvision")];
+/// through its `image_utils`, and ultralytics imports torchvision as it warms a model up.
+pub(super) const IMPORTS_IF_INSTALLED: [(&str, &str); 2] =
+    [("transformers", "torchvision"), ("ultralytics", "torchvision")];
 
 /// The packages that compare the versions of these requirements as they are imported, and refuse to go on. They do so in
 /// Numba's `_ensure_critical_deps` and in transformers' `dependency_versions_check`.

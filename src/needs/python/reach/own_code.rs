@@ -176,7 +176,18 @@ impl Walk<'_> {
             }
         }
         for name in names {
-            self.import_own(&format!("{module}.{name}"), certainty);
+            let is_submodule = self.import_own(&format!("{module}.{name}"), certainty);
+            if let Some(parent) = self.modules.get(module).filter(|_| !is_submodule).cloned() {
+                self.import_declared(&parent, name, certainty);
+            }
+        }
+    }
+
+    /// Follows the import that a lazy module makes when it is asked for a member that it declares.
+    fn import_declared(&mut self, module: &OwnModule, member: &str, certainty: Certainty) {
+        let declared = module.outline.declared_names.get(member).filter(|_| module.outline.is_lazy);
+        if let Some((origin, _)) = declared.and_then(|name| name.rsplit_once('.')) {
+            self.import(origin, &[], certainty, &module.title);
         }
     }
 
@@ -329,10 +340,11 @@ impl Walk<'_> {
         let owner =
             with_parents(name).rev().skip(1).find_map(|owner| Some((owner, self.modules.get(owner)?)));
         let Some((module_name, module)) = owner.map(|(owner, module)| (owner, Rc::clone(module))) else {
-            return;
+            return self.follower.use_member(name, Reached { certainty, is_direct: true });
         };
         let member = &name[module_name.len() + 1..];
         let head = member.split(['.', '(']).next().unwrap_or(member);
+        self.import_declared(&module, head, certainty);
         // The module may only pass the name on, as a package's `__init__.py` does.
         if let Some(origin) = module.outline.imported_names.get(head).filter(|_| self.depth < MAX_DEPTH) {
             let original = format!("{origin}{}", &member[head.len()..]);
