@@ -168,6 +168,32 @@ fn imports_are_followed_into_installed_packages() {
 
 #[test]
 #[ignore = "needs Python"]
+fn asking_a_lazy_module_for_a_name_imports_the_module_that_has_it() {
+    let venv = venv_on_old_gpu();
+    let lazy = "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from .models import Model\n    \
+                from .text import Plain as Text\n    from . import Loop\ndef __getattr__(name):\n    pass\n";
+    let files = [("__init__.py", lazy), ("models.py", "import torch\n"), ("text.py", "")];
+    install(&venv, "kit", &files, &["torch; extra == 'models'"]);
+    for (file, code) in files {
+        venv.write(&format!("own/{file}"), code);
+    }
+    for package in ["kit", "own"] {
+        for (code, expected) in [
+            ("import PACKAGE", Passes),
+            ("import PACKAGE; PACKAGE.Text(); PACKAGE.Loop()", Passes),
+            ("import PACKAGE as short; short.Model().fit()", Fails),
+            ("from PACKAGE import Model", Fails),
+            ("import PACKAGE\nif input():\n    PACKAGE.Model()", Warns),
+        ] {
+            venv.write("main.py", code.replace("PACKAGE", package));
+            assert_outcome_of(&venv, "python main.py", expected);
+        }
+    }
+    assert_outcome_of(&venv, "python -c 'import kit; kit.models.train()'", Fails);
+}
+
+#[test]
+#[ignore = "needs Python"]
 fn what_a_package_is_certain_to_import_has_to_work() {
     let venv = Venv::new(Sandbox::new().with_cuda()).with_torch();
     let judge = |code: &str| check(&venv, &format!("python -c '{code}'"));
@@ -190,6 +216,8 @@ fn what_a_package_is_certain_to_import_has_to_work() {
     judge("import transformers").exits(0);
     venv.extension("torchvision", "extern int _ZN3c103oldEv; int *old = &_ZN3c103oldEv;", "");
     judge("import transformers").exits(1).says("torchvision 1.0");
+    install(&venv, "ultralytics", &[("__init__.py", "")], &[]);
+    judge("import ultralytics").exits(1).says("torchvision 1.0");
 
     venv.module("site/xgboost/core.abi3.so", &gpu_code(), "");
     install(&venv, "xgboost", &[("__init__.py", "from . import core\n")], &[]);
@@ -271,7 +299,11 @@ fn ranks_that_each_take_a_gpu_need_that_many() {
     venv.write("shared.py", "import os, torch\ntorch.cuda.set_device(int(os.environ['LOCAL_RANK']) % 2)\n");
     venv.write("gloo.py", "import torch.distributed as dist\ndist.init_process_group('gloo')\n");
     venv.write("nccl.py", "import torch.distributed as dist\ndist.init_process_group(backend='nccl')\n");
-    venv.write("config.yaml", "distributed_type: MULTI_GPU\nnum_processes: 4\n");
+    venv.write(
+        "config.yaml",
+        "distributed_type: MULTI_GPU  # or FSDP\ngpu_ids: null\nnum_processes: 4 # one node\n",
+    );
+    venv.write("config.json", r#"{"distributed_type": "MULTI_GPU", "gpu_ids": "all", "num_processes": 4}"#);
     for (command, code) in [
         ("torchrun --nproc_per_node=2 own.py", 0),
         ("torchrun --standalone --master_port 29501 --nproc-per-node 3 own.py --nproc-per-node 1", 1),
@@ -281,6 +313,7 @@ fn ranks_that_each_take_a_gpu_need_that_many() {
         ("torchrun --nproc_per_node=4 gloo.py", 0),
         ("accelerate launch --multi_gpu --num_processes 3 --mixed_precision bf16 gloo.py", 1),
         ("accelerate launch --config_file config.yaml own.py", 1),
+        ("accelerate launch --config_file config.json own.py", 1),
         ("accelerate launch --config_file config.yaml --num_processes=2 own.py", 0),
         ("deepspeed --num_gpus 2 own.py", 0),
         ("deepspeed --include localhost:1,2 own.py", 1),

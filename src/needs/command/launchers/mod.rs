@@ -1,8 +1,9 @@
 //! The programs whose job is to start another: how each reads its arguments, and what it changes on the way.
 
 // Each group imports only from those above it.
-mod lock_file;
 mod options;
+mod pixi_lock;
+mod uv_lock;
 
 mod launcher;
 

@@ -1,6 +1,9 @@
 //! The launchers that start several copies of a program, each of which is called a rank.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+
+use serde_json::Value;
 
 use super::launcher::{Launch, Next};
 use crate::needs::command::context::{UNKNOWN, is_known};
@@ -36,16 +39,14 @@ pub(super) fn accelerate(mut launch: Launch<'_>) -> Followed<Next> {
     let home = context.path_in("HF_HOME").or(cache.map(|cache| cache.join("huggingface")));
     let usual_file = home.map(|home| home.join("accelerate/default_config.yaml"));
     let file = launch.options.value("--config-file").map(PathBuf::from).or(usual_file);
-    let config = file.and_then(|file| context.read(&file)).unwrap_or_default();
-    // `accelerate config` writes each of these on a line of its own, as `num_processes: 8`.
+    let text = file.and_then(|file| context.read(&file)).unwrap_or_default();
+    let config: BTreeMap<String, Value> = serde_saphyr::from_str(&text).unwrap_or_default();
+    // The file has an option such as `--num-processes` as `num_processes`.
     let setting = |option: &str| {
-        let key = format!("{}:", option.trim_start_matches('-').replace('-', "_"));
-        let in_file = || config.lines().find_map(|line| line.strip_prefix(&key));
-        launch
-            .options
-            .value(option)
-            .or_else(in_file)
-            .map(|value| value.trim().trim_matches(['\'', '"']).to_owned())
+        let in_file =
+            config.get(&option.trim_start_matches('-').replace('-', "_")).filter(|value| !value.is_null());
+        let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        launch.options.value(option).map(str::to_owned).or_else(|| in_file.map(as_text))
     };
     let is_told_to_span =
         launch.options.first_of(&["--multi-gpu", "--use-deepspeed", "--use-fsdp"]).is_some();

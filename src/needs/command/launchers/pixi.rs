@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use toml::Value;
 
 use super::launcher::{Launch, Next};
+use super::pixi_lock;
 use super::projects::{code_to_run_in, lookup, quoted};
 use crate::needs::command::context::{Context, UNKNOWN};
 use crate::needs::command::invocation::{Followed, lost};
@@ -15,10 +16,12 @@ pub(super) fn run(mut launch: Launch<'_>) -> Followed<Next> {
     let start = context.absolute(options.value("--manifest-path").unwrap_or("."));
     let (root, manifest) =
         find_workspace(context, &start).ok_or_else(|| lost("gpugate does not find the workspace of pixi"))?;
-    let prefix = root.join(".pixi/envs").join(options.value("-e").unwrap_or("default"));
-    if !is_installed(context, &prefix, &manifest) && options.first_of(&["--no-install", "--as-is"]).is_none()
+    let environment = options.value("-e").unwrap_or("default");
+    let prefix = root.join(".pixi/envs").join(environment);
+    if options.first_of(&["--no-install", "--as-is"]).is_none()
+        && let Some(lacking) = pixi_lock::first_lacking(context, &root, &manifest, environment, &prefix)
     {
-        return Err(lost(format!("pixi would first install packages into {}", prefix.display())));
+        return Err(lost(format!("pixi would first install {lacking} into {}", prefix.display())));
     }
     context.set("PIXI_PROJECT_ROOT", root.to_string_lossy());
 
@@ -47,16 +50,6 @@ fn find_workspace(context: &Context, start: &Path) -> Option<(PathBuf, Value)> {
             || lookup(&context.read_toml(&folder.join("pyproject.toml"))?, &["tool", "pixi"]).cloned();
         Some((folder.to_owned(), context.read_toml(&folder.join("pixi.toml")).or_else(in_pyproject)?))
     })
-}
-
-/// Tells whether the environment exists, and has each conda package that the workspace asks for.
-fn is_installed(context: &Context, prefix: &Path, manifest: &Value) -> bool {
-    let folder = prefix.join("conda-meta");
-    // A record is named as `NAME-VERSION-BUILD.json`.
-    let records = context.system.names_in(&folder);
-    let has_record = |name: &String| records.iter().any(|record| record.rsplitn(3, '-').nth(2) == Some(name));
-    let wanted = manifest.get("dependencies").and_then(Value::as_table);
-    context.system.is_folder(&folder) && wanted.is_none_or(|names| names.keys().all(has_record))
 }
 
 /// Tells whether a table of `tasks` at any depth has this one.

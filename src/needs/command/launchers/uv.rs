@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::launcher::{Launch, Next};
-use super::lock_file::{Selection, first_change};
 use super::options::Options;
 use super::projects::lookup;
+use super::uv_lock::{Selection, first_change};
 use crate::needs::command::context::Context;
 use crate::needs::command::invocation::{Followed, lost};
 
