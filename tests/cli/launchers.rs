@@ -234,6 +234,29 @@ fn the_trail_ends_where_only_running_would_tell() {
 }
 
 #[test]
+fn the_trail_ends_where_pixi_would_first_install_what_its_lock_file_has() {
+    let sandbox = sandbox_with_show();
+    sandbox.write("pixi.toml", "[dependencies]\nzlib = '*'\n").shell("cp tools/show tools/pixi").exits(0);
+    sandbox.write(".pixi/envs/default/conda-meta/zlib-1.3.1-h1_0.json", "{}");
+    let lock = |for_linux: &str| {
+        let text = format!(
+            "version: 6\nenvironments:\n  default:\n    packages:\n      osx-arm64:\n      \
+             - conda: https://channel.example/osx-arm64/zlib-1.3.1-h2_0.conda\n      \
+             - conda: https://channel.example/osx-arm64/libcxx-20.1-h2_0.conda\n      \
+             linux-64:\n      - pypi: ./\n      - {for_linux}\npackages:\n- conda: [unread\n"
+        );
+        sandbox.write("pixi.lock", text);
+    };
+    lock("conda: https://channel.example/linux-64/zlib-1.3.1-h1_0.conda");
+    sandbox.shell("gpugate check -- tools/pixi run tools/show").exits(0);
+    lock("pypi: https://index.example/torch-2.10.0%2Bcu126-cp312-cp312-linux_x86_64.whl");
+    assert_trail_ends(&sandbox, "pixi run show", "would first install torch 2.10.0+cu126");
+    lock("conda: https://channel.example/linux-64/zlib-1.3.2-h1_0.conda");
+    assert_trail_ends(&sandbox, "pixi run show", "would first install zlib-1.3.2-h1_0");
+    sandbox.shell("gpugate check -- tools/pixi run --as-is tools/show").exits(0);
+}
+
+#[test]
 fn a_wrapper_that_is_certain_to_stop_fails() {
     let sandbox = sandbox_with_show();
     sandbox.write("windows.sh", "cd sub\r\n../tools/show\r\n").write("no-first-line", "absent\n");
@@ -272,7 +295,8 @@ fn a_script_on_which_the_parser_panics_ends_the_trail_and_is_still_started() {
     let sandbox = Sandbox::new();
     sandbox.write("odd.sh", "echo 99999999999>file; exit 7");
     sandbox.run(&["check", "--", "bash", "odd.sh"]).exits(3).says("cannot be parsed as a shell script");
-    sandbox.run(&["run", "--auto", "--", "bash", "odd.sh"]).exits(7);
+    let launch = sandbox.run(&["run", "--auto", "--", "bash", "odd.sh"]);
+    assert!(!launch.exits(7).stderr.contains("panicked"), "{}", launch.stderr);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Parses shell code with brush's parser, within limits that keep it quick and off the end of the stack.
 
 use std::fmt::Display;
-use std::panic::{UnwindSafe, catch_unwind};
+use std::panic::{self, UnwindSafe};
+use std::sync::Once;
 
 use brush_parser::ast::{Program, TestExpr};
 use brush_parser::word::WordPiece;
@@ -51,7 +52,21 @@ pub(super) fn parse_test(words: &[String]) -> Option<TestExpr> {
 
 /// Runs one of brush's parsers. They panic on some input, such as `99999999999>file`, and that must not stop a launch.
 fn guarded<T, E: Display>(parse: impl FnOnce() -> Result<T, E> + UnwindSafe) -> Result<T, String> {
-    catch_unwind(parse).map_err(|_| "the parser gave up".to_owned())?.map_err(|error| error.to_string())
+    static SILENCED: Once = Once::new();
+    SILENCED.call_once(silence_panics_of_brush);
+    panic::catch_unwind(parse)
+        .map_err(|_| "the parser gave up".to_owned())?
+        .map_err(|error| error.to_string())
+}
+
+/// Keeps the panics that [`guarded`] catches off the standard error. Any other panic is reported as before.
+fn silence_panics_of_brush() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|location| location.file().contains("brush-parser")) {
+            report(panic);
+        }
+    }));
 }
 
 /// Returns the most round and curly brackets that are open at once.
