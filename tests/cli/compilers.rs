@@ -96,6 +96,22 @@ fn a_cache_that_cannot_be_made_is_moved_to_one_that_can() {
 }
 
 #[test]
+#[ignore = "needs Python, and to mount a file system"]
+fn a_cache_on_a_noexec_mount_is_unusable() {
+    let venv = equipped();
+    let check_with_cache_mounted = |options: &str| {
+        let check = "PATH=$PWD/tools:$PATH CC=gcc TRITON_CACHE_DIR=cache gpugate check --from machine.json -- \
+                     env/bin/python main.py";
+        venv.shell(&format!(
+            "mkdir -p cache; unshare -rm sh -c 'mount -t tmpfs -o {options} tmpfs cache && {check}'"
+        ))
+    };
+    venv.write("main.py", COMPILES);
+    check_with_cache_mounted("exec").exits(0);
+    check_with_cache_mounted("noexec").exits(1).says("is on a mount with noexec");
+}
+
+#[test]
 #[ignore = "needs Python"]
 fn each_gpu_is_judged_by_the_ptxas_that_triton_picks_for_it() {
     let venv = equipped();
@@ -122,13 +138,18 @@ fn each_gpu_is_judged_by_the_ptxas_that_triton_picks_for_it() {
 
 #[test]
 #[ignore = "needs Python"]
-fn triton_for_rocm_needs_a_compiler_and_no_ptxas() {
+fn for_rocm_triton_needs_no_ptxas_and_an_extension_needs_hipcc() {
     let venv = equipped();
     venv.write("site/torch/version.py", "__version__ = '2.11.0'\ncuda = None\nhip = '7.1.25424'\n");
     venv.shell("rm site/triton/backends/nvidia/bin/*").exits(0);
     venv.record("triton-3.6.0", "triton", &[]).on(&amd_machine("7.1", "gfx942"));
     check_triton(&venv, &[]).exits(0).never_says("ptxas");
     check_triton(&venv, &[("CC", "absent")]).exits(1).says("is no program");
+
+    let check_extension = || check_code(&venv, &[("ROCM_HOME", "rocm")], LOADS_EXTENSION);
+    check_extension().exits(1).says("ROCM_HOME is rocm, which has no bin/hipcc");
+    write_program(&venv, "rocm/bin/hipcc", "");
+    check_extension().exits(0);
 }
 
 /// Checks the command that runs these statements of Python.
@@ -300,6 +321,21 @@ fn several_ranks_are_warned_of_a_small_dev_shm_and_of_an_iommu() {
     check(json!({"os": "linux", "shm_size": GIB, "iommu_translation": false}), "2")
         .exits(0)
         .never_says("WARNING");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_vllm_that_checks_dev_shm_fails_without_room_for_its_queue() {
+    const QUEUE: &str = "site/vllm/distributed/device_communicators/shm_broadcast.py";
+    let venv = equipped();
+    venv.write("site/vllm/__main__.py", "").write(QUEUE, "").extension("vllm", "", "");
+    let gpus = [gpu("NVIDIA H100", "9.0", 80), gpu("NVIDIA H100", "9.0", 80)];
+    venv.on(&with(cuda_machine(&gpus), json!({"host": {"os": "linux", "shm_size": 128 << 20}})));
+    let check = |variables| check_with(&venv, variables, &["--", "env/bin/python", "-m", "vllm", "-tp", "2"]);
+    check(&[]).exits(0).says("160 MiB");
+    venv.write(QUEUE, "check_shm_free_space(size)");
+    check(&[]).exits(1).says("160 MiB");
+    check(&[("VLLM_MQ_MAX_CHUNK_BYTES_MB", "8")]).exits(0).never_says("/dev/shm");
 }
 
 #[test]
