@@ -28,6 +28,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "python-config" => fuzz::python_config(&text),
         "python-source" => fuzz::python_source(&text),
         "command" => fuzz::command(&text),
+        "launcher-file" => fuzz::launcher_file(bytes),
+        "started-program" => fuzz::started_program(bytes),
+        "allocator-setting" => fuzz::allocator_setting(&text),
         other => panic!("no parser `{other}`"),
     }
 });

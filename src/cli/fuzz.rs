@@ -2,7 +2,7 @@
 //! Only `cargo fuzz` builds this.
 
 use std::io::Cursor;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::backend::{self, BACKENDS, FileAccess, cuda, vulkan};
@@ -12,7 +12,8 @@ use crate::eval::evaluate;
 use crate::load::read_reports;
 use crate::loader;
 use crate::model::{Snapshot, Subject};
-use crate::needs::command::CommandStarts;
+use crate::needs::command::{self, CommandStarts};
+use crate::needs::python::activities::allocator_grammar;
 use crate::needs::python::{config, metadata, outline};
 use crate::needs::{CommandTarget, Setting};
 use crate::profile::{Constraint, Disk, Profile, Rule};
@@ -177,13 +178,47 @@ pub fn python_source(text: &str) {
     outline::outline(text, place, outline::Detail::Everything);
 }
 
-/// Follows `text` as a shell script, and then as a command line with a word on each line. Nothing is run.
+fn target_of(words: &[&str]) -> CommandTarget {
+    CommandTarget { words: words.iter().map(Into::into).collect(), ..CommandTarget::default() }
+}
+
+/// Follows a command to the programs that it starts. Nothing is run.
+fn follow(target: &CommandTarget) {
+    let _ = CommandStarts::of(target, &Setting::on_this_machine()).to_string();
+}
+
+/// Follows `text` as a shell script, and then as a command line with a word on each line.
 pub fn command(text: &str) {
-    for words in [vec!["bash", "-c", text], text.lines().collect()] {
-        let target =
-            CommandTarget { words: words.iter().map(Into::into).collect(), ..CommandTarget::default() };
-        let _ = CommandStarts::of(&target, &Setting::on_this_machine()).to_string();
+    follow(&target_of(&["bash", "-c", text]));
+    follow(&target_of(&text.lines().collect::<Vec<_>>()));
+}
+
+/// Makes a command that starts in the project which `ci/manual/fuzz` sets up, with `bytes` in one of its files.
+fn target_in_project(words: &[&str], file: &str, bytes: &[u8]) -> CommandTarget {
+    let folder = PathBuf::from(std::env::var_os("FUZZ_PROJECT").expect("ci/manual/fuzz sets it"));
+    std::fs::write(folder.join(file), bytes).unwrap();
+    CommandTarget { folder: Some(folder), ..target_of(words) }
+}
+
+/// Reads `bytes` as each file that a launcher has its project or its settings in.
+pub fn launcher_file(bytes: &[u8]) {
+    follow(&target_in_project(&["./uv", "run", "true"], "uv.lock", bytes));
+    follow(&target_in_project(&["./pixi", "run", "true"], "pixi.lock", bytes));
+    follow(&target_in_project(&["./accelerate", "launch", "--config_file=a.yaml", "a.py"], "a.yaml", bytes));
+}
+
+/// Judges `bytes` as the program of a command, which includes the search for the libraries that it names.
+pub fn started_program(bytes: &[u8]) {
+    let _ = command::read(&target_in_project(&["./app"], "app", bytes), &Setting::on_this_machine());
+}
+
+/// Checks `text` as a value of `PYTORCH_CUDA_ALLOC_CONF`, by both of torch's grammars.
+pub fn allocator_setting(text: &str) {
+    for is_shared_parser in [false, true] {
+        let _ = allocator_grammar::Grammar { is_shared_parser, is_rocm: false, library_has: &|_| None }
+            .check(text);
     }
+    allocator_grammar::corrected(text);
 }
 
 /// Parses `text` as a `pyvenv.cfg`.

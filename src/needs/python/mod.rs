@@ -42,7 +42,7 @@ mod trials;
 
 mod package;
 
-mod activities;
+pub(crate) mod activities;
 
 mod reach;
 

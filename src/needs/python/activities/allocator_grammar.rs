@@ -57,7 +57,7 @@ const OPTIONS: [(&str, Takes); 22] = [
 ];
 
 /// The rules of one build of torch.
-pub(super) struct Grammar<'a> {
+pub(crate) struct Grammar<'a> {
     /// Whether it has the parser of release 2.10 and later, which takes any token where a colon or a comma belongs.
     pub is_shared_parser: bool,
     pub is_rocm: bool,
@@ -202,7 +202,7 @@ fn leading_decimal(word: &str) -> Option<f64> {
 }
 
 /// Mends the usual slips, if the value has any: `=` for a colon, `;` for a comma, stray quotes, and `true` for `True`.
-pub(super) fn corrected(value: &str) -> Option<String> {
+pub(crate) fn corrected(value: &str) -> Option<String> {
     let with_marks = value.replace('=', ":").replace(';', ",").replace(['"', '\'', '\r'], "");
     let respell = |token: String| match token.trim().to_lowercase().as_str() {
         "true" => "True".to_owned(),

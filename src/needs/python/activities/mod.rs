@@ -8,7 +8,7 @@ mod nvidia_compiler;
 mod task;
 mod torch_build;
 
-mod allocator_grammar;
+pub(crate) mod allocator_grammar;
 mod cache_folder;
 mod host_compiler;
 
@@ -54,7 +54,6 @@ pub(super) fn read(
             let mut found = read_activity(expected, installation, torch.as_ref(), packages, setting);
             if !expected.is_certain {
                 found.make_optional();
-                found.host.iter_mut().for_each(|demand| demand.is_required = false);
             }
             found.problems.retain(|problem| !is_reported(problem, &needs));
             needs.absorb(found);
