@@ -144,6 +144,7 @@ fn chains_of_launchers_start_what_gpugate_says() {
 fn wrappers_start_what_gpugate_says() {
     let sandbox = sandbox_with_show();
     sandbox.write("settings.sh", "A=sourced\nexport B=\"$A too\"\n[ -z \"$PS1\" ] && return\nB=never\n");
+    sandbox.write(".env", "# The settings\nA=1\n\nB='two'\n");
     let for_any_shell = [
         "show \"$@\"",
         "set -eu\ncd \"$(dirname \"$0\")/sub\"\nexec show \"$1\" ${2:-none} \"${9:-no more}\"",
@@ -161,6 +162,8 @@ fn wrappers_start_what_gpugate_says() {
         "command -v show >/dev/null || exit 3\ncommand -v absent && show never\n: \"${A:=default}\"; show $A sub/*.txt | tee log.txt",
         "OPTIONS='-a  -b'\nshow $OPTIONS \"$OPTIONS\" \\\n  --more # and a comment\nexit 0\nshow never",
         "eval \"show 'by eval'\"; set -- x 'y z'; show \"$@\" `basename /a/b`",
+        "PROGRAM=$(command -v absent || which absent || command -v show); \"$PROGRAM\" a",
+        "export $(grep -v '^#' .env | xargs); show $(cat .env | grep ^A=)",
     ];
     let for_bash = [
         "ARGS=(--a 'b c'); ARGS+=(d); show \"${ARGS[@]}\" ${ARGS[1]}",
@@ -202,7 +205,7 @@ fn the_trail_ends_where_only_running_would_tell() {
         ("srun -n 2 show", "srun starts it on another machine"),
         ("nice --unheard-of show", "does not know the option --unheard-of of nice"),
         ("mystery --fast python3 train.py", "mystery may start python3"),
-        ("sh -c '$(cat sub/file.txt)'", "which program the code of `sh -c` starts"),
+        ("sh -c 'echo > sub/file.txt; $(cat sub/file.txt)'", "which program the code of `sh -c` starts"),
         ("sh -c 'export CUDA_VISIBLE_DEVICES=$(cat gpu); show'", "the value of CUDA_VISIBLE_DEVICES"),
         ("sh -c 'export $(cat .env); show'", "which variables it exports"),
         (
@@ -215,6 +218,7 @@ fn the_trail_ends_where_only_running_would_tell() {
         ("sh -c 'eval \"$(show)\"; show'", "what `eval` runs"),
         ("sh -c 'pip install torch && show'", "`pip install torch` changes what is installed"),
         ("sh -c 'show --build && ./built'", "./built does not exist yet"),
+        ("sh -c 'echo A=1 > made.env; . ./made.env; show'", "made.env, which does not exist yet"),
         ("sh -c 'f() { f; }; f'", "the limit of"),
         ("sh -c 'if then'", "cannot be parsed"),
         ("sh", "reads its commands from its input"),
@@ -274,14 +278,17 @@ fn a_wrapper_that_is_certain_to_stop_fails() {
         ("bash -c 'cd absent && tools/show'", "absent, which does not exist"),
         ("bash -c 'set -e; source absent/bin/activate; tools/show'", "activate, which does not exist"),
         ("bash -c '[ -n \"$1\" ] || exit 2; tools/show'", "it reaches `exit 2`"),
+        ("sh -c 'absent || exit 1; tools/show'", "the program absent is not on PATH"),
+        ("dash -c 'A=(1 2); tools/show'", "sh has no syntax for arrays"),
+        ("dash -c 'function main { tools/show; }; main'", "sh has no keyword `function`"),
+        ("dash -c 'set -e; [[ -d sub ]]; tools/show'", "sh has no `[[`"),
     ] {
         assert_ne!(sandbox.shell(line).code, Some(0), "{line}");
         sandbox.shell(&format!("gpugate check -- {line}")).exits(1).says(reason);
     }
-    sandbox
-        .shell("gpugate check -- sh -c 'absent; tools/show'")
-        .exits(0)
-        .says("WARNING command: the program absent");
+    for code in ["absent; tools/show", "set -e; absent & tools/show", "set -e; tools/show; absent || true"] {
+        sandbox.run(&["check", "--", "sh", "-c", code]).exits(0).says("WARNING command: the program absent");
+    }
     sandbox
         .shell("gpugate check -- sh -c 'if absent; then echo; fi; tools/show'")
         .exits(0)

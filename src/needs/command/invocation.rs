@@ -5,7 +5,7 @@ use std::path::Path;
 use super::context::{Context, is_known};
 use crate::model::{Impact, Problem};
 use crate::needs::command_rules::{FILE, end_of_trail};
-use crate::needs::python::Ranks;
+use crate::needs::python::{Ranks, is_named_python};
 use crate::text::printable;
 
 /// The result of following one step. The error is the problem that ends the trail.
@@ -51,6 +51,8 @@ pub(super) struct Invocation {
     pub ranks: Option<Ranks>,
     /// Whether something has run before it that may have made the files which it needs.
     pub may_have_new_files: bool,
+    /// Whether folders or files of data may have been made before it, as by `mkdir` or a redirection.
+    pub may_have_new_data: bool,
 }
 
 impl Invocation {
@@ -58,6 +60,16 @@ impl Invocation {
     pub fn name(&self) -> &str {
         let name = self.words.first().and_then(|program| Path::new(program).file_name()?.to_str());
         name.unwrap_or_default().trim_end_matches(".exe")
+    }
+
+    /// Tells whether it is `python -c CODE`, with which scripts find out what is installed.
+    pub fn is_probe(&self) -> bool {
+        matches!(&self.words[..], [program, option, _] if option == "-c" && is_named_python(program.as_ref()))
+    }
+
+    /// Records that the script goes on if it fails.
+    pub fn tolerate(&mut self) {
+        self.weight = self.weight.min(Weight::Tolerated);
     }
 
     /// Returns the invocation that runs other `words` in the same circumstances.

@@ -22,8 +22,11 @@ pub(crate) fn read(target: &CommandTarget, setting: &Setting<'_>) -> Result<Need
     }
     let Trail { programs, mut problems, .. } = Trail::of(&first_invocation(target, setting));
     for (program, invocation) in programs {
+        // How far a Python program gets before it prints its help cannot be told.
+        let asks_python_for_help =
+            matches!(program, Program::Python(_)) && invocation.words.iter().any(|word| word == "--help");
         let mut found = read_program(program, &invocation, &target.packages, setting)?;
-        if invocation.weight == Weight::Possible {
+        if invocation.weight == Weight::Possible || asks_python_for_help {
             found.make_optional();
         }
         if invocation.may_have_new_files {
@@ -59,6 +62,7 @@ pub(super) fn first_invocation(target: &CommandTarget, setting: &Setting<'_>) ->
         input: None,
         ranks: None,
         may_have_new_files: false,
+        may_have_new_data: false,
     }
 }
 

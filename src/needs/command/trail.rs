@@ -56,10 +56,14 @@ impl Trail {
             )));
         }
         let Err(problem) = self.start(invocation, depth + 1) else { return Ok(()) };
+        // An earlier program may have built `./app`, but hardly a helper that is looked for on `PATH`.
+        let is_helper = invocation.weight == Weight::Tolerated && !invocation.words[0].contains('/');
         match invocation.weight {
             _ if !problem.is_failure() => return Err(problem),
             Weight::Possible => {}
-            _ if invocation.may_have_new_files => return Err(lost(format!("{} yet", problem.message))),
+            _ if invocation.may_have_new_files && !is_helper => {
+                return Err(lost(format!("{} yet", problem.message)));
+            }
             Weight::Decisive => return Err(problem),
             Weight::Tolerated => self.problems.push(problem.at_most_warning()),
         }

@@ -83,12 +83,12 @@ pub(super) fn run(shell: &mut impl Runner, name: &str, arguments: &[String]) -> 
             } else {
                 look_up(&state.context, program)
             };
-            shell.print(if name == "command" { &output } else { UNKNOWN });
+            if !output.is_empty() {
+                shell.print(if name == "command" { &output } else { UNKNOWN });
+            }
             status
         }
-        ("source", _) if state.is_dash => {
-            Status::False(Some("sh has no `source`, which only bash has".to_owned()))
-        }
+        ("source", _) if state.is_dash => Status::lacking_in_dash("`source`"),
         ("source" | ".", Some(file)) => return Some(source(shell, file, &arguments[1..])),
         ("eval", _) => return Some(evaluate(shell, &arguments.join(" "))),
         (_, Some("activate")) if conda::MANAGERS.contains(&name) => {
@@ -117,8 +117,7 @@ fn change_folder(shell: &mut impl Runner, target: Option<&str>, goes_back: bool)
     let state = shell.state();
     let target = target.map(str::to_owned).or_else(|| state.get(if goes_back { "OLDPWD" } else { "HOME" }));
     let folder = state.context.absolute(target.as_deref().unwrap_or(UNKNOWN));
-    let may_be_there =
-        state.may_have_new_files || state.may_have_new_data || !is_known(&folder.to_string_lossy());
+    let may_be_there = state.may_have_changed_files() || !is_known(&folder.to_string_lossy());
     if !may_be_there && !state.context.system.is_folder(&folder) {
         return Ok(Status::False(Some(format!(
             "it changes to the folder {}, which does not exist",
@@ -172,7 +171,7 @@ fn source(shell: &mut impl Runner, file: &str, arguments: &[String]) -> Ran {
     known(&path.to_string_lossy(), "which file `source` reads")?;
     if !context.system.is_file(&path) {
         let reason = format!("it reads {}, which does not exist", path.display());
-        return match (state.may_have_new_files, state.is_dash) {
+        return match (state.may_have_changed_files(), state.is_dash) {
             (true, _) => Err(lost(format!("{reason} yet")).into()),
             (false, true) => Err(Jump::Exit(Status::False(Some(reason)))),
             (false, false) => Ok(Status::False(Some(reason))),

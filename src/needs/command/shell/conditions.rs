@@ -54,7 +54,7 @@ pub(super) fn unary(state: &State, predicate: &UnaryPredicate, word: &str) -> Op
         _ => return None,
     };
     // A file that is not there yet may be by the time that the script looks.
-    (is_so || !(state.may_have_new_files || state.may_have_new_data)).then_some(is_so)
+    (is_so || !state.may_have_changed_files()).then_some(is_so)
 }
 
 pub(super) fn binary(predicate: &BinaryPredicate, left: &str, right: &str) -> Option<bool> {

@@ -12,12 +12,17 @@ use super::conditions;
 use super::running::Shell;
 use super::state::{Jump, Ran, Status};
 use super::words::Expander;
-use crate::needs::command::invocation::Weight;
+use crate::needs::command::invocation::{Invocation, Weight};
 
 impl Shell<'_> {
     pub fn list(&mut self, list: &CompoundList) -> Ran {
         list.0.iter().try_fold(Status::True, |_, item| match item.1 {
-            SeparatorOperator::Async => self.in_subshell(|shell| shell.chain(&item.0)).map(|_| Status::True),
+            SeparatorOperator::Async => {
+                let first_started = self.started.len();
+                let outcome = self.in_subshell(|shell| shell.chain(&item.0));
+                self.started[first_started..].iter_mut().for_each(Invocation::tolerate);
+                outcome.map(|_| Status::True)
+            }
             SeparatorOperator::Sequence => self.chain(&item.0),
         })
     }
@@ -28,6 +33,8 @@ impl Shell<'_> {
         let mut status = self.link(&chain.first, chain.additional.is_empty())?;
         for (position, link) in chain.additional.iter().enumerate() {
             let is_last = position + 1 == chain.additional.len();
+            let probes = self.started[first_started..].iter_mut().filter(|started| started.is_probe());
+            probes.for_each(Invocation::tolerate);
             status = match (link, &status) {
                 (AndOr::And(next), Status::True | Status::Presumed) | (AndOr::Or(next), Status::False(_)) => {
                     match (self.link(next, is_last), &status) {
@@ -46,20 +53,35 @@ impl Shell<'_> {
                     self.both_ways(|shell| shell.link(next, false), |_| Ok(Status::True))?;
                     Status::Unknown
                 }
-                (AndOr::Or(next), _) => {
-                    let before_fallback = self.started.len();
-                    let outcome = self.both_ways(|shell| shell.link(next, false), |_| Ok(Status::True));
-                    // What has another program as its fallback need not work.
-                    if self.started.len() > before_fallback {
-                        self.started[first_started..]
-                            .iter_mut()
-                            .for_each(|started| started.weight = Weight::Possible);
-                    }
-                    outcome?
-                }
+                (AndOr::Or(next), _) => self.fall_back(next, first_started)?,
             };
         }
         Ok(status)
+    }
+
+    /// Runs the pipeline after `||`, which says how much the programs from position `first_started` on matter.
+    fn fall_back(&mut self, fallback: &Pipeline, first_started: usize) -> Ran {
+        let before_fallback = self.started.len();
+        let mut gives_up = false;
+        let run_fallback = |shell: &mut Self| {
+            let outcome = shell.link(fallback, false);
+            gives_up = matches!(outcome, Err(Jump::Exit(Status::False(_) | Status::Presumed)));
+            outcome
+        };
+        let outcome = self.both_ways(run_fallback, |_| Ok(Status::True));
+        let has_other_program = self.started.len() > before_fallback;
+        for started in &mut self.started[first_started..] {
+            match started.weight {
+                _ if has_other_program => started.weight = Weight::Possible,
+                Weight::Tolerated if gives_up => started.weight = self.caller.weight,
+                _ if gives_up => {}
+                _ => started.tolerate(),
+            }
+        }
+        if !gives_up && before_fallback > first_started {
+            self.last_excused = Some(before_fallback - 1);
+        }
+        outcome
     }
 
     /// Runs one pipeline of a chain. `set -e` applies only to the last.
@@ -69,12 +91,11 @@ impl Shell<'_> {
             commands => self.pipe(commands)?,
         };
         let is_fatal = self.state.exits_on_failure && is_last && !self.is_asking;
+        let is_block = !matches!(pipeline.seq[..], [Command::Simple(_) | Command::ExtendedTest(_)]);
         match status {
             _ if pipeline.bang => Ok(status.truth().map(|is_true| !is_true).into()),
             // The failure of a block's last command has been dealt with inside it.
-            Status::False(Some(_)) if is_fatal && matches!(pipeline.seq[..], [Command::Simple(_)]) => {
-                Err(Jump::Exit(status))
-            }
+            Status::False(Some(_)) if is_fatal && !is_block => Err(Jump::Exit(status)),
             status => Ok(status),
         }
     }
@@ -101,6 +122,7 @@ impl Shell<'_> {
                 Err(Jump::Exit(Status::False(Some(format!("it needs ${name}, which is not set")))))
             }
             Command::Compound(compound, _) => self.deeper(|shell| shell.compound(compound)),
+            Command::ExtendedTest(_) if self.state.is_dash => Ok(Status::lacking_in_dash("`[[`")),
             Command::ExtendedTest(test) => Ok(self.extended_test(&test.expr).into()),
             Command::Function(function) => {
                 self.state.functions.insert(function.fname.value.clone(), Rc::new(function.body.0.clone()));

@@ -26,11 +26,13 @@ pub(in crate::needs::command) fn interpret(
     let mut state = State::new(caller.context.clone(), script.arguments, script.is_dash);
     state.exits_on_failure = script.exits_on_failure;
     state.may_have_new_files = caller.may_have_new_files;
+    state.may_have_new_data = caller.may_have_new_data;
     state.set_array("BASH_SOURCE", state.arguments[..1].to_vec());
     let mut shell = Shell {
         state,
         caller,
         started: Vec::new(),
+        last_excused: None,
         is_certain: true,
         is_asking: false,
         output: None,
@@ -48,9 +50,21 @@ pub(in crate::needs::command) fn interpret(
         }
         _ => None,
     };
-    // A script's status is that of its last command.
-    if let Some(last) = shell.started.last_mut().filter(|last| last.weight == Weight::Tolerated) {
-        last.weight = caller.weight;
-    }
+    weigh_by_position(&mut shell);
     (shell.started, problem)
+}
+
+/// Settles the weights that depend on whether another program follows.
+fn weigh_by_position(shell: &mut Shell<'_>) {
+    let Some((last, earlier)) = shell.started.split_last_mut() else { return };
+    // A script's status is that of its last command. If it has only one, that is what the script is for.
+    let is_excused = shell.last_excused == Some(earlier.len()) && !earlier.is_empty();
+    if last.weight == Weight::Tolerated && !is_excused {
+        last.weight = shell.caller.weight;
+    }
+    for probe in
+        earlier.iter_mut().filter(|started| started.weight == Weight::Tolerated && started.is_probe())
+    {
+        probe.weight = Weight::Possible;
+    }
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::panic::{self, UnwindSafe};
 use std::sync::Once;
 
-use brush_parser::ast::{Program, TestExpr};
+use brush_parser::ast::{Command, CompoundList, Program, TestExpr};
 use brush_parser::word::WordPiece;
 use brush_parser::{ParserOptions, SourceInfo, Token};
 
@@ -36,6 +36,16 @@ pub(super) fn parse_script(source: &str) -> Result<Program, String> {
         return Err(format!("nests more than the limit of {MAX_OPEN_BLOCKS} blocks"));
     }
     guarded(|| brush_parser::parse_tokens(&tokens, &options, &SourceInfo::default())).map_err(cannot_parse)
+}
+
+/// Tells whether a list of `source` starts as `function name {` does. The syntax tree does not keep that keyword.
+pub(super) fn starts_with_function_keyword(list: &CompoundList, source: &str) -> bool {
+    let Some(Command::Function(function)) = list.0.first().and_then(|item| item.0.first.seq.first()) else {
+        return false;
+    };
+    let line =
+        function.fname.loc.as_ref().and_then(|place| source.lines().nth(place.start.line.saturating_sub(1)));
+    line.is_some_and(|line| line.split_whitespace().next() == Some("function"))
 }
 
 /// Takes a word apart into its plain text, quotations and expansions.

@@ -2,7 +2,7 @@
 //! as one of two alternatives.
 
 use super::builtins::Runner;
-use super::parse::parse_script;
+use super::parse::{parse_script, starts_with_function_keyword};
 use super::state::{Jump, Ran, State, Status};
 use super::words::Expander;
 use crate::needs::command::conda;
@@ -22,6 +22,8 @@ pub(super) struct Shell<'a> {
     pub caller: &'a Invocation,
     /// The programs that it has started so far.
     pub started: Vec<Invocation>,
+    /// The position among them of the last one whose failure the script excuses, as with `|| true`.
+    pub last_excused: Option<usize>,
     /// Whether every run of the script gets to this point.
     pub is_certain: bool,
     /// Whether the command at hand is a condition, so that its failure is only an answer.
@@ -65,7 +67,12 @@ impl Runner for Shell<'_> {
         self.count_step(1 + code.len() / 1024)?;
         let program = parse_script(code).map_err(|reason| lost(format!("{name} {reason}")))?;
         self.deeper(|shell| {
-            program.complete_commands.iter().try_fold(Status::True, |_, list| shell.list(list))
+            program.complete_commands.iter().try_fold(Status::True, |_, list| {
+                if shell.state.is_dash && starts_with_function_keyword(list, code) {
+                    return Err(Jump::Exit(Status::lacking_in_dash("keyword `function`")));
+                }
+                shell.list(list)
+            })
         })
     }
 

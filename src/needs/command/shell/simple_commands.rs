@@ -8,7 +8,7 @@ use brush_parser::ast::{
 use super::builtins::{self, Runner};
 use super::running::Shell;
 use super::state::{Jump, Ran, Status};
-use super::utilities::{installs_packages, is_harmless, simulate};
+use super::utilities::{installs_packages, is_echoing_xargs, is_harmless, simulate};
 use super::words::Expander;
 use crate::needs::command::context::{UNKNOWN, is_among};
 use crate::needs::command::invocation::{Invocation, Weight, known, lost};
@@ -21,6 +21,9 @@ impl Shell<'_> {
         let piped = self.piped.take();
         let prefix = command.prefix.iter().flat_map(|prefix| &prefix.0);
         let suffix = command.suffix.iter().flat_map(|suffix| &suffix.0);
+        if self.state.is_dash && prefix.clone().chain(suffix.clone()).any(assigns_array) {
+            return Err(Jump::Exit(Status::lacking_in_dash("syntax for arrays")));
+        }
         let mut words =
             command.word_or_name.as_ref().map(|word| self.fields(&word.value)).unwrap_or_default();
         if words.first().is_some_and(|name| is_among(name, DECLARATIONS)) {
@@ -179,20 +182,30 @@ impl Shell<'_> {
             (true, false) => Weight::Tolerated,
             (true, true) => Weight::Decisive,
         };
+        let context = &self.state.context;
+        // After `mkdir out; cd out`, the path `../train.py` leads through a folder that does not exist yet.
+        let leaves_new_folder =
+            |word: &str| word.starts_with("../") && context.system.is_missing(&context.folder);
+        let resolved = words.iter().map(|word| match leaves_new_folder(word) {
+            true => context.absolute(word).to_string_lossy().into_owned(),
+            false => word.clone(),
+        });
         let invocation = Invocation {
-            context: self.state.context.clone(),
+            context: context.clone(),
             weight: weight.min(self.caller.weight),
             input,
             may_have_new_files: self.state.may_have_new_files,
-            ..self.caller.of(words)
+            may_have_new_data: self.state.may_have_new_data,
+            ..self.caller.of(resolved)
         };
         let name = invocation.name();
-        if is_harmless(name) {
+        if is_harmless(name) || is_echoing_xargs(words) {
             self.state.may_have_new_data |= ["mkdir", "tee", "touch"].contains(&name);
             self.state.may_have_new_files |= ["chmod", "ln"].contains(&name);
-            let (status, output) =
-                simulate(&self.state.context, name, &words[1..], invocation.input.as_deref());
-            self.print(&output);
+            let (status, output) = simulate(&self.state, name, &words[1..], invocation.input.as_deref());
+            if !output.is_empty() || name == "echo" {
+                self.print(&output);
+            }
             return Ok(status);
         }
         if let Some(installer) = &self.installer {
@@ -206,4 +219,8 @@ impl Shell<'_> {
         self.started.push(invocation);
         Ok(Status::Presumed)
     }
+}
+
+fn assigns_array(item: &Item) -> bool {
+    matches!(item, Item::AssignmentWord(Assignment { value: AssignmentValue::Array(_), .. }, _))
 }

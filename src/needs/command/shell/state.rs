@@ -33,6 +33,11 @@ impl From<Option<bool>> for Status {
 }
 
 impl Status {
+    /// The failure of a script that is given to dash, at a `feature` of bash.
+    pub fn lacking_in_dash(feature: &str) -> Self {
+        Self::False(Some(format!("sh has no {feature}, which only bash has")))
+    }
+
     pub fn truth(&self) -> Option<bool> {
         match self {
             Self::True => Some(true),
@@ -113,6 +118,11 @@ impl State {
             state.set_array("OSTYPE", vec!["linux-gnu".to_owned()]);
         }
         state
+    }
+
+    /// Tells whether the script may have made or changed any file so far.
+    pub fn may_have_changed_files(&self) -> bool {
+        self.may_have_new_files || self.may_have_new_data
     }
 
     pub fn get(&self, name: &str) -> Option<String> {

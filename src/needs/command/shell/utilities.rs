@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::state::Status;
+use super::state::{MAX_VALUE_BYTES, State, Status};
 use crate::needs::command::context::{Context, UNKNOWN, is_among, is_known};
 
 /// The programs that do a little work, start nothing, and make no file that a launch depends on.
@@ -23,6 +23,11 @@ pub(in crate::needs::command) fn is_harmless(name: &str) -> bool {
     is_among(name, CHORES) || is_among(name, QUESTIONS)
 }
 
+/// Tells whether a command is `xargs` with no program, which prints the words that it reads on one line.
+pub(super) fn is_echoing_xargs(words: &[String]) -> bool {
+    words == ["xargs"]
+}
+
 /// Tells whether a command changes what is installed, as `pip install` and `python -m pip install` do.
 pub(super) fn installs_packages(words: &[String]) -> bool {
     let is_installer = |word: &&String| is_among(word.rsplit('/').next().unwrap_or(word), INSTALLERS);
@@ -33,11 +38,12 @@ pub(super) fn installs_packages(words: &[String]) -> bool {
 
 /// Works out the status and the output of a harmless program, which is given `input`.
 pub(super) fn simulate(
-    context: &Context,
+    state: &State,
     name: &str,
     arguments: &[String],
     input: Option<&str>,
 ) -> (Status, String) {
+    let context = &state.context;
     let (options, operands): (Vec<&str>, Vec<&str>) = arguments
         .iter()
         .map(String::as_str)
@@ -60,32 +66,48 @@ pub(super) fn simulate(
         ("uname", ["-m"], []) => context.system.processor().architecture.to_owned(),
         ("id", ["-u"], []) => context.system.user().map_or(UNKNOWN.to_owned(), |user| user.id.to_string()),
         ("printf", [], ["%s" | "%s\\n", text]) => (*text).to_owned(),
-        ("cat", [], [file]) => kernel_file(context, file),
+        ("cat", [], [file]) => text_of_file(state, file),
         ("grep", _, [pattern]) => return grep(&options, pattern, input.unwrap_or(UNKNOWN)),
-        ("grep", _, [pattern, file]) => return grep(&options, pattern, &kernel_file(context, file)),
+        ("grep", _, [pattern, file]) => return grep(&options, pattern, &text_of_file(state, file)),
+        ("xargs", [], []) => input.and_then(join_as_xargs).unwrap_or(UNKNOWN.to_owned()),
         ("which", [], [program]) => return look_up(context, program),
         _ => UNKNOWN.to_owned(),
     };
     (if is_among(name, QUESTIONS) { Status::Unknown } else { Status::Presumed }, output)
 }
 
-/// Reads `/proc/cpuinfo`, by which wrappers choose among builds. Any other file may have changed by the time that the
-/// script reads it.
-fn kernel_file(context: &Context, file: &str) -> String {
-    (file == "/proc/cpuinfo").then(|| context.read(file.as_ref())).flatten().unwrap_or(UNKNOWN.to_owned())
+/// Reads a file of settings, unless the script may have changed it by now. Of the files that the kernel makes up, only
+/// `/proc/cpuinfo` stays the same, and wrappers choose among builds by it.
+fn text_of_file(state: &State, file: &str) -> String {
+    let Context { system, folder, .. } = &state.context;
+    let path = folder.join(file);
+    let is_made_up = ["/proc", "/sys", "/dev"].iter().any(|root| path.starts_with(root));
+    let text = match file {
+        "/proc/cpuinfo" => state.context.read(&path),
+        _ if is_made_up || state.may_have_changed_files() => None,
+        _ => system.read_text(&path, MAX_VALUE_BYTES as u64).ok(),
+    };
+    text.unwrap_or(UNKNOWN.to_owned())
+}
+
+/// Joins the words of a text as `xargs` does, which takes quotes off as a shell does, and knows no comments.
+fn join_as_xargs(text: &str) -> Option<String> {
+    Some(shlex::split(text).filter(|_| !text.contains('#'))?.join(" "))
 }
 
 /// Works out a `grep` for plain text, which may be tied to the start of a line.
 fn grep(options: &[&str], pattern: &str, text: &str) -> (Status, String) {
-    let is_plain = pattern.trim_start_matches('^').chars().all(|c| c.is_alphanumeric() || " _-".contains(c));
-    if !is_plain || !is_known(text) || !matches!(options, [] | ["-q" | "-m1"]) {
+    let is_plain =
+        pattern.trim_start_matches('^').chars().all(|c| c.is_alphanumeric() || " _-#=".contains(c));
+    if !is_plain || !is_known(text) || !matches!(options, [] | ["-q" | "-m1" | "-v"]) {
         return (Status::Unknown, UNKNOWN.to_owned());
     }
     let has_it = |line: &&str| {
         pattern.strip_prefix('^').map_or(line.contains(pattern), |start| line.starts_with(start))
+            != (options == ["-v"])
     };
     let lines: Vec<&str> =
-        text.lines().filter(has_it).take(if options.is_empty() { usize::MAX } else { 1 }).collect();
+        text.lines().filter(has_it).take(if options == ["-m1"] { 1 } else { usize::MAX }).collect();
     (Some(!lines.is_empty()).into(), if options == ["-q"] { String::new() } else { lines.join("\n") })
 }
 
