@@ -52,6 +52,7 @@ fn an_import_counts_as_much_as_it_is_certain() {
     venv.write("helper.py", "def used():\n    import torch\ndef unused():\n    import torch\nif __name__ == '__main__':\n    import torch\n");
     venv.write("pkg/__init__.py", "from .inner import Model\n")
         .write("lib/deep.py", "import torch\n")
+        .write("spread/__init__.py", "import pkgutil\n__path__ = pkgutil.extend_path(__path__, __name__)\n")
         .write("lib.zip", "");
     venv.write(
         "pkg/inner.py",
@@ -78,6 +79,11 @@ fn an_import_counts_as_much_as_it_is_certain() {
             "import sys\nfrom pathlib import Path\nsys.path.append(str(Path(__file__).resolve().parent / 'lib'))\nimport deep",
             Fails,
         ),
+        ("import os\nos.sys.path.append('lib')\nimport deep", Fails),
+        ("import multiprocessing as mp, helper\nmp.Process(target=helper.used).start()", Fails),
+        ("import sys\nif sys.argv[1:]:\n    sys.exit('too many')\nimport torch", Fails),
+        ("import sys\nif sys.argv[1:]:\n    sys.exit(0)\nimport torch", Warns),
+        ("if input():\n    raise SystemExit\nimport torch, absent", Warns),
         ("try:\n    import torch\nexcept ImportError:\n    torch = None", Warns),
         ("import sys\nif len(sys.argv) > 1:\n    import torch", Warns),
         ("import contextlib\nwith contextlib.suppress(ImportError):\n    import torch", Warns),
@@ -92,6 +98,11 @@ fn an_import_counts_as_much_as_it_is_certain() {
         ("import importlib, sys\nimportlib.import_module(sys.argv[1])", Unknown),
         ("import subprocess, sys\nsubprocess.run([sys.executable, 'other.py'])", Unknown),
         ("import sys\nsys.path.append(sys.argv[1])\nimport deep", Unknown),
+        ("import sys\nsys.modules['torch'] = sys\nimport torch", Passes),
+        ("import os, sys\nos.chdir('lib')\nsys.path.insert(0, '.')\nimport deep", Unknown),
+        ("import os\nos.system('protoc --python_out=. a.proto')\nimport a_pb2", Unknown),
+        ("open('made.py', 'w').close()\nimport made", Unknown),
+        ("import spread.elsewhere", Unknown),
         ("def broken(:\n", Unknown),
     ] {
         venv.write("main.py", code);
@@ -107,7 +118,34 @@ fn an_import_counts_as_much_as_it_is_certain() {
     assert_outcome_of(&venv, "python", Unknown);
     check(&venv, "python -c 'import absent'").exits(1).says("imports absent, which");
     check(&venv, "python -c 'import jax'").exits(1).says("jax is not installed");
+    assert_outcome_of(&venv, "python helper.py --help", Warns);
+    venv.write("pkg/tool.py", "from . import inner\n");
+    check(&venv, "python pkg/tool.py").exits(1).says("tool.py has a relative import");
+    check(&venv, "python -m pkg.tool").exits(0);
     check(&venv, "python absent.py").exits(1).says("absent.py does not exist");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_line_of_python_that_only_asks_what_is_installed_may_fail() {
+    let venv = venv_on_old_gpu();
+    venv.write("main.py", "").write("train.py", "import torch\n");
+    for (code, expected) in [
+        ("PROBE || true; python main.py", Warns),
+        ("set -e; PROBE && export FAST=1; python main.py", Warns),
+        ("PROBE; [ $? = 0 ] && echo yes; python main.py", Warns),
+        ("set -e; PROBE; python main.py", Fails),
+        ("PROBE || { echo no; exit 1; }; python main.py", Fails),
+        ("python main.py; PROBE", Fails),
+        ("python train.py || echo failed; python main.py", Fails),
+        ("set -e; python train.py & python main.py", Fails),
+        ("mkdir out; cd out; python ../train.py", Fails),
+        ("mkdir out; sh -ec 'cd out; python ../train.py'", Fails),
+    ] {
+        venv.write("start.sh", code.replace("PROBE", "python -c 'import torch'"));
+        println!("{code}");
+        assert_outcome_of(&venv, "sh start.sh", expected);
+    }
 }
 
 #[test]
@@ -209,6 +247,15 @@ fn what_a_package_is_certain_to_import_has_to_work() {
     venv.write("site/tokens.py", "");
     judge("import speech").exits(0).never_says("tokens");
 
+    venv.write("site/torch/moved/__init__.py", "import sys\nsys.modules[__name__] = sys\n");
+    install(&venv, "upscaler", &[("__init__.py", "from torch._six import inf\n")], &["torch"]);
+    judge("import upscaler")
+        .exits(1)
+        .says("upscaler 1.0 imports torch._six, which torch 2.11.0 does not have");
+    judge("import torch._six.more").exits(1).says("imports torch._six, which");
+    judge("import torch.version, torch.moved.elsewhere").exits(0);
+    judge("import sys; sys.modules[\"torch._six\"] = sys; import upscaler").exits(0);
+
     install(&venv, "tokenizers", &[("__init__.py", "")], &[]);
     install(&venv, "transformers", &[("__init__.py", "")], &["tokenizers>=2"]);
     judge("import transformers").exits(1).says("beside tokenizers 1.0: it needs tokenizers>=2");
@@ -304,7 +351,16 @@ fn ranks_that_each_take_a_gpu_need_that_many() {
         "distributed_type: MULTI_GPU  # or FSDP\ngpu_ids: null\nnum_processes: 4 # one node\n",
     );
     venv.write("config.json", r#"{"distributed_type": "MULTI_GPU", "gpu_ids": "all", "num_processes": 4}"#);
+    let third_gpu = "torch.device('cuda:2' if torch.cuda.is_available() else 'cpu')";
+    for (file, if_fewer) in [("adapts.py", "sys.exit(0)"), ("insists.py", "sys.exit(1)")] {
+        venv.write(
+            file,
+            format!("import sys, torch\n{third_gpu}\nif torch.cuda.device_count() < 3:\n    {if_fewer}\n"),
+        );
+    }
     for (command, code) in [
+        ("python adapts.py", 0),
+        ("python insists.py", 1),
         ("torchrun --nproc_per_node=2 own.py", 0),
         ("torchrun --standalone --master_port 29501 --nproc-per-node 3 own.py --nproc-per-node 1", 1),
         ("python -m torch.distributed.run --nproc_per_node 3 -m nccl", 1),

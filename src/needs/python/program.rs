@@ -36,7 +36,8 @@ impl FollowedProgram {
         if let Some((_, reason)) = &working_together {
             reach.expect(Activity::SpansGpus, Certainty::Certain, reason.clone());
         }
-        Self { gpus: working_together.max(reach.gpus_named.clone()), reach }
+        let named = reach.gpus_named.clone().filter(|_| !reach.adapts_to_gpu_count);
+        Self { gpus: working_together.max(named), reach }
     }
 
     /// Chooses the GPU packages that the program reaches, beside those that the user has `named`.

@@ -51,7 +51,7 @@ struct Builder<'a> {
     steps: Vec<Step>,
     /// The certainty of the block that is being walked.
     certainty: Certainty,
-    /// Whether the function has passed a `return`, after which nothing is certain.
+    /// Whether the function has passed a `return` or a successful exit, after which nothing is certain.
     may_have_returned: bool,
     /// The exceptions after which the `try` statements around the block always go on.
     survived: Vec<&'static str>,
@@ -78,7 +78,7 @@ impl<'a> Visitor<'a> for Builder<'a> {
                 self.visit_expr(&assignment.value);
                 self.change(&assignment.target, "__iadd__", &[&assignment.value]);
             }
-            Stmt::Return(_) => {
+            _ if statement.is_return_stmt() || self.scope.exits_with_success(statement) => {
                 visitor::walk_stmt(self, statement);
                 self.may_have_returned = true;
             }
@@ -94,6 +94,7 @@ impl<'a> Visitor<'a> for Builder<'a> {
             Expr::Name(_) | Expr::Attribute(_) => self.mention(expression),
             Expr::If(choice) => {
                 self.visit_expr(&choice.test);
+                self.outline.adapts_to_gpu_count |= self.scope.adapts_to_gpu_count(&choice.test, &[]);
                 match self.scope.truth_of(&choice.test) {
                     Some(is_true) => self.visit_expr(if is_true { &choice.body } else { &choice.orelse }),
                     None => self.under(Certainty::Possible, |builder| {
@@ -134,6 +135,9 @@ impl<'a> Builder<'a> {
 
     fn import_from(&mut self, import: &ast::StmtImportFrom) {
         let module = self.scope.module_of(import);
+        if self.scope.leaves_package(import) {
+            return self.add(Action::ImportAbovePackage);
+        }
         for alias in &import.names {
             self.bind_import(
                 alias.asname.as_ref().unwrap_or(&alias.name),
@@ -171,6 +175,9 @@ impl<'a> Builder<'a> {
         });
         let arguments = positional.chain(by_keyword).collect();
         self.add(Action::Call(Call { callee, arguments }));
+        if let Some(callee) = self.scope.function_run_by(call) {
+            self.add(Action::Call(Call { callee, arguments: Vec::new() }));
+        }
     }
 
     fn mention(&mut self, expression: &'a Expr) {
@@ -203,6 +210,7 @@ impl<'a> Builder<'a> {
 
     fn bind_variable(&mut self, name: &str, expression: &Expr) {
         self.outline.is_lazy |= name == "__getattr__";
+        self.outline.has_own_search_path |= name == "__path__";
         if self.detail == Detail::Imports {
             return;
         }
@@ -223,6 +231,7 @@ impl<'a> Builder<'a> {
     fn change(&mut self, object: &Expr, method: &str, arguments: &[&Expr]) {
         let Some(name) = self.scope.full_name(object) else { return };
         self.outline.is_lazy |= name == "sys.modules";
+        self.outline.has_own_search_path |= name == "__path__";
         if let Expr::Name(variable) = object {
             self.scope.values.remove(variable.id.as_str());
         }
@@ -323,6 +332,8 @@ impl<'a> Builder<'a> {
         let mut certainty = Certainty::Certain;
         for (test, body) in [(Some(&*statement.test), &statement.body)].into_iter().chain(others) {
             let truth = test.map_or(Some(true), |test| self.scope.truth_of(test));
+            self.outline.adapts_to_gpu_count |=
+                test.is_some_and(|test| self.scope.adapts_to_gpu_count(test, body));
             self.under(certainty, |builder| test.into_iter().for_each(|test| builder.visit_expr(test)));
             match truth {
                 Some(false) if test.is_some_and(|test| self.scope.is_type_checking(test)) => {

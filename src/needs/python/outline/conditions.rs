@@ -79,6 +79,36 @@ impl Scope<'_> {
         statements.iter().filter_map(of_statement).max()
     }
 
+    /// Tells whether a statement ends the program as one that has done its work, as `sys.exit(0)` does.
+    pub fn exits_with_success(&self, statement: &Stmt) -> bool {
+        let exit = match statement {
+            Stmt::Expr(line) => line.value.as_call_expr().filter(|call| self.is_named(&call.func, &EXITS)),
+            Stmt::Raise(ast::StmtRaise { exc: Some(raised), .. }) => match &**raised {
+                Expr::Call(call) => Some(call).filter(|call| self.is_named(&call.func, &["SystemExit"])),
+                class => return self.is_named(class, &["SystemExit"]),
+            },
+            _ => None,
+        };
+        let is_zero = |status: &Expr| matches!(self.constant(status).as_deref(), Some("0" | "None"));
+        exit.is_some_and(|call| call.arguments.args.first().is_none_or(is_zero))
+    }
+
+    /// Tells whether a test compares the number of GPUs, for a `body` that does anything but fail.
+    pub fn adapts_to_gpu_count(&self, test: &Expr, body: &[Stmt]) -> bool {
+        let is_count = |part: &Expr| self.is_named(part, &["torch.cuda.device_count()"]);
+        let fails =
+            || self.ends_program(body).is_some() && !body.iter().any(|line| self.exits_with_success(line));
+        match test {
+            Expr::Compare(comparison) => {
+                (is_count(&comparison.left) || comparison.comparators.iter().any(is_count)) && !fails()
+            }
+            Expr::BoolOp(operation) => {
+                operation.values.iter().any(|part| self.adapts_to_gpu_count(part, body))
+            }
+            _ => false,
+        }
+    }
+
     /// Tells whether a statement runs all that is inside it, and lets no failure there pass.
     pub fn always_runs_body(&self, statement: &Stmt) -> bool {
         match statement {

@@ -12,6 +12,18 @@ use crate::text::clipped;
 /// The longest name or value that is kept. Without a limit, a few lines that each double a path would fill the memory.
 const MAX_TEXT_LEN: usize = 1024;
 
+/// The functions that run the function which they are given, each with the keyword of that argument.
+const RUNNERS: [(&str, &str); 8] = [
+    ("absl.app.run", "main"),
+    ("fire.Fire", "component"),
+    ("multiprocessing.Process", "target"),
+    ("multiprocessing.get_context().Process", "target"),
+    ("torch.multiprocessing.Process", "target"),
+    ("torch.multiprocessing.spawn", "fn"),
+    ("typer.run", "function"),
+    ("tyro.cli", "f"),
+];
+
 /// The names of one module. Those of its functions are mixed in, since a local name seldom hides an import.
 pub(super) struct Scope<'a> {
     pub source: &'a str,
@@ -28,6 +40,12 @@ impl Scope<'_> {
         let name = match expression {
             Expr::Name(name) => {
                 self.full_names.get(name.id.as_str()).map_or(name.id.as_str(), |full| full).to_owned()
+            }
+            // Some scripts reach `sys` through the module that they have imported already.
+            Expr::Attribute(attribute)
+                if &attribute.attr == "sys" && self.is_named(&attribute.value, &["os"]) =>
+            {
+                "sys".to_owned()
             }
             Expr::Attribute(attribute) => format!("{}.{}", self.full_name(&attribute.value)?, attribute.attr),
             Expr::Call(call) => format!("{}()", self.full_name(&call.func)?),
@@ -48,6 +66,19 @@ impl Scope<'_> {
         }
         parts.extend(import.module.as_ref().map(Identifier::as_str));
         parts.join(".")
+    }
+
+    /// Tells whether a relative import has more dots than the module has packages around it.
+    pub fn leaves_package(&self, import: &StmtImportFrom) -> bool {
+        let depth = self.place.package.split('.').filter(|part| !part.is_empty()).count();
+        import.level as usize > depth && !self.values.contains_key("__package__")
+    }
+
+    /// Returns the full name of the function that a call such as `app.run(main)` is certain to run.
+    pub fn function_run_by(&self, call: &ExprCall) -> Option<String> {
+        let callee = self.full_name(&call.func)?;
+        let (_, keyword) = RUNNERS.iter().find(|(runner, _)| *runner == callee)?;
+        self.full_name(call.arguments.find_argument_value(keyword, 0)?)
     }
 
     pub fn is_named(&self, expression: &Expr, names: &[&str]) -> bool {
@@ -89,6 +120,10 @@ impl Scope<'_> {
                 self.ancestor(&parents.value, usize::from(index.as_u8()?) + 1)?
             }
             Expr::Call(call) => self.result_of(call)?,
+            // This is how `"cuda:1" if torch.cuda.is_available() else "cpu"` comes to name a GPU.
+            Expr::If(choice) if self.is_named(&choice.test, &["torch.cuda.is_available()"]) => {
+                self.constant(&choice.body)?
+            }
             _ => return None,
         };
         (text.len() <= MAX_TEXT_LEN).then_some(text)

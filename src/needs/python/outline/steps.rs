@@ -40,6 +40,10 @@ pub(crate) struct Outline {
     pub declared_names: BTreeMap<String, String>,
     /// Whether it imports its parts only when they are asked for, through `__getattr__` or a stand-in module.
     pub is_lazy: bool,
+    /// Whether it changes its `__path__`, so that its submodules may lie in other folders.
+    pub has_own_search_path: bool,
+    /// Whether it goes another way on a machine with fewer GPUs.
+    pub adapts_to_gpu_count: bool,
     /// The number of the first line that could not be parsed, if there is one.
     pub bad_line: Option<usize>,
 }
@@ -67,6 +71,8 @@ impl Step {
 pub(crate) enum Action {
     /// `import module`, or `from module import names`.
     Import { module: String, names: Vec<String> },
+    /// A relative import with more dots than the module has packages around it. Python refuses that.
+    ImportAbovePackage,
     /// A call. Assigning to `a[b]` is a call of `a.__setitem__`, and applying a decorator is a call of it.
     Call(Call),
     /// A name is used as a value, so whatever it names may be called later.

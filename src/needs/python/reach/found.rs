@@ -46,6 +46,8 @@ pub(in crate::needs::python) struct Reach {
     pub takes_gpu_by_rank: bool,
     /// The number of GPUs that the program's own code counts on, with the sign of that.
     pub gpus_named: Option<(usize, String)>,
+    /// Whether that code asks how many GPUs there are, and goes on with fewer.
+    pub adapts_to_gpu_count: bool,
 }
 
 impl Reach {

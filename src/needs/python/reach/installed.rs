@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
+use super::absent_modules::CertainImport;
 use super::finder::{Finder, Location, top_level, with_parents};
 use super::found::{Reach, Reached};
 use super::known_packages::{CHECKS_VERSIONS, IMPORTS_IF_INSTALLED, SERVERS, SITS_ON};
@@ -47,6 +48,8 @@ pub(super) struct Follower<'a> {
     pub finder: Finder<'a>,
     pub owners: Owners<'a>,
     pub reach: Reach,
+    /// The imports of the modules of GPU packages. They are checked last, since the program may provide such a module.
+    pub certain_imports: Vec<CertainImport>,
     /// The parts of installed packages that are still to be followed. The nearest to the program come first.
     pending: VecDeque<(Part, Reached)>,
     /// The highest certainty with which each part has been put among the pending ones.
@@ -66,6 +69,7 @@ impl<'a> Follower<'a> {
             finder: Finder::new(installation),
             owners: Owners::new(installation),
             reach: Reach::default(),
+            certain_imports: Vec::new(),
             pending: VecDeque::new(),
             seen: HashMap::new(),
             lazy_modules: HashMap::new(),
@@ -92,6 +96,15 @@ impl<'a> Follower<'a> {
             self.reach.add_known(recipe.name, reached);
         }
         true
+    }
+
+    /// Records that `importer` needs this module of a GPU package to exist, if it is certain to import it.
+    pub fn expect_module(&mut self, module: &str, reached: Reached, importer: &str) {
+        let is_new = || self.certain_imports.iter().all(|import| import.module != module);
+        if reached.certainty == Certainty::Certain && module.contains('.') && is_new() {
+            self.certain_imports
+                .push(CertainImport { module: module.to_owned(), importer: importer.to_owned() });
+        }
     }
 
     /// Adds what a package is known to bring with it, though its modules do not show that.
@@ -252,8 +265,14 @@ impl<'a> Follower<'a> {
             if self.is_skipped(step) {
                 continue;
             }
+            if self.import_known(module, names, reached) {
+                if let Some(owner) = owner.filter(|_| !outline.is_lazy) {
+                    self.expect_module(module, reached, &owner.title());
+                }
+                continue;
+            }
             // What a package tries for itself is not the program's concern, unless that is plainly a GPU package.
-            if self.import_known(module, names, reached) || step.certainty == Certainty::Possible {
+            if step.certainty == Certainty::Possible {
                 continue;
             }
             match owner.filter(|_| self.finder.find(top_level(module)).is_none()) {

@@ -8,8 +8,9 @@
 mod finder;
 mod found;
 mod known_packages;
-mod owners;
 
+mod absent_modules;
+mod owners;
 mod signs;
 
 mod installed;

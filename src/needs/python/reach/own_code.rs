@@ -1,6 +1,6 @@
 //! Follows the user's own code from where Python starts it, through its modules and the functions that it calls.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -50,6 +50,8 @@ pub(in crate::needs::python) fn follow(
         depth: 0,
         started_package: None,
         is_search_path_known: true,
+        has_changed_folder: false,
+        stand_ins: HashSet::new(),
         has_used_gpu: false,
     };
     if let Some(module) = &program.launcher_module {
@@ -59,7 +61,11 @@ pub(in crate::needs::python) fn follow(
     let mut follower = walk.follower;
     (setting.expect_adjustments)(&follower.reach.adjustments());
     follower.follow_installed(setting);
-    follower.reach
+    let Follower { mut reach, mut finder, certain_imports, .. } = follower;
+    if walk.is_search_path_known && reach.failure.is_none() {
+        reach.failure = certain_imports.iter().find_map(|import| import.check(installation, &mut finder));
+    }
+    reach
 }
 
 /// A module of the user's own, or of the installed package that the command starts.
@@ -79,6 +85,10 @@ struct Walk<'a> {
     started_package: Option<String>,
     /// Whether all that the program has added to `sys.path` is known, so that a module which is not found is missing.
     is_search_path_known: bool,
+    /// Whether the program has changed its working folder, so that it is not known where a relative path leads.
+    has_changed_folder: bool,
+    /// The modules that the program has put into `sys.modules` itself. Importing one of them reads no file.
+    stand_ins: HashSet<String>,
     /// Whether the program has called into a GPU package, after which the driver has read its variables.
     has_used_gpu: bool,
 }
@@ -158,11 +168,12 @@ impl Walk<'_> {
     fn import(&mut self, module: &str, names: &[String], certainty: Certainty, importer: &str) {
         let reached = Reached { certainty, is_direct: true };
         let package = top_level(module);
-        if package.is_empty() || self.follower.finder.is_standard(package) {
+        if package.is_empty() || self.follower.finder.is_standard(package) || self.stand_ins.contains(package)
+        {
             return;
         }
         if self.follower.import_known(module, names, reached) {
-            return;
+            return self.follower.expect_module(module, reached, importer);
         }
         let Some(location) = self.follower.finder.find(package) else {
             return self.miss(package, certainty, importer);
@@ -246,7 +257,7 @@ impl Walk<'_> {
         let parent = module.rsplit_once('.').and_then(|(parent, _)| self.modules.get(parent));
         !self.is_search_path_known
             || installation.search_path.may_hide(module)
-            || parent.is_some_and(|parent| parent.outline.is_lazy)
+            || parent.is_some_and(|parent| parent.outline.is_lazy || parent.outline.has_own_search_path)
             || installation.distribution(&normalize_name(module)).is_some_and(Distribution::is_editable)
     }
 
@@ -277,6 +288,7 @@ impl Walk<'_> {
 // Running modules and functions.
 impl Walk<'_> {
     fn run_module(&mut self, name: &str, title: &str, outline: Outline, certainty: Certainty) {
+        self.follower.reach.adapts_to_gpu_count |= outline.adapts_to_gpu_count;
         let module = Rc::new(OwnModule { title: title.to_owned(), outline });
         self.modules.insert(name.to_owned(), Rc::clone(&module));
         self.enter(name, &module, &module.outline.body, certainty);
@@ -298,6 +310,10 @@ impl Walk<'_> {
             let certainty = certainty.min(step.certainty);
             match &step.action {
                 _ if self.follower.is_skipped(step) => {}
+                Action::ImportAbovePackage if certainty == Certainty::Certain => {
+                    self.follower.reach.fail(describe_import_above_package(&module.title));
+                }
+                Action::ImportAbovePackage => {}
                 Action::Import { module: imported, names } => {
                     self.import(imported, names, certainty, &module.title)
                 }
@@ -317,10 +333,13 @@ impl Walk<'_> {
             ("os.environ.__setitem__" | "os.environ.setdefault" | "os.putenv", Some(name)) => {
                 self.set_variable(name, call, certainty);
             }
+            ("sys.modules.__setitem__", Some(module)) if !module.contains('.') => {
+                self.stand_ins.insert(module.to_owned());
+            }
+            ("os.chdir", _) => self.has_changed_folder = true,
             (callee, _) if CHANGING_SEARCH_PATH.contains(&callee) => self.add_folder(call),
             (callee, _) => {
-                self.is_search_path_known &=
-                    !callee.starts_with("sys.meta_path.") && !callee.starts_with("sys.modules.");
+                self.is_search_path_known &= !signs::may_add_modules(call);
                 self.has_used_gpu |= RECIPES.iter().any(|recipe| recipe.module == top_level(callee));
                 for (_, module) in IMPORTED_BY_CALL.iter().filter(|(function, _)| *function == callee) {
                     self.import(module, &[], certainty, caller);
@@ -379,7 +398,8 @@ impl Walk<'_> {
     }
 
     fn add_folder(&mut self, call: &Call) {
-        let Some(folder) = call.values().last().and_then(Value::known) else {
+        let is_certain_place = |folder: &&str| !self.has_changed_folder || Path::new(folder).is_absolute();
+        let Some(folder) = call.values().last().and_then(Value::known).filter(is_certain_place) else {
             self.is_search_path_known = false;
             return;
         };
@@ -390,6 +410,14 @@ impl Walk<'_> {
             search_path.insert(position, folder);
         }
     }
+}
+
+fn describe_import_above_package(importer: &str) -> Problem {
+    let message = format!(
+        "{importer} has a relative import, and no package around it that the import could start from"
+    );
+    Problem::of_rule(command_rules::IMPORTS, Impact::Failure, message)
+        .with_fix("Start it from the folder above its outermost package, as `python -m PACKAGE.MODULE`.")
 }
 
 /// Lists the functions that may be what a call of `member` runs. `Model` runs `Model.__init__`, calling a `Model()`

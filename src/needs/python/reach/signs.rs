@@ -96,15 +96,33 @@ fn gpu_chosen_by(call: &Call) -> Option<Value> {
     })
 }
 
+/// Tells whether a call may make modules importable: it hooks into imports, writes a source, or starts a program such as
+/// pip or protoc.
+pub(super) fn may_add_modules(call: &Call) -> bool {
+    let mentions =
+        |words: &[&str]| call.values().any(|value| words.iter().any(|word| value.text().contains(word)));
+    match call.callee.as_str() {
+        "open" => {
+            mentions(&[".py"]) && call.argument(1, "mode").is_some_and(|mode| mode.text().contains('w'))
+        }
+        _ if starts_child(call) => mentions(&["install", "proto", "build", "clone", "make"]),
+        callee => callee.starts_with("sys.meta_path.") || callee.starts_with("sys.modules."),
+    }
+}
+
+fn starts_child(call: &Call) -> bool {
+    call.callee.starts_with("subprocess.") || call.callee == "os.system"
+}
+
 /// Tells whether a call replaces the process, or starts Python or a script. Helpers such as `git` do not count.
 fn starts_other_program(call: &Call) -> bool {
-    let starts_child = call.callee.starts_with("subprocess.") || call.callee == "os.system";
     let names_python = |command: &Value| {
         ["sys.executable", "python", "torchrun", ".py", ".sh"]
             .iter()
             .any(|word| command.text().contains(word))
     };
-    call.callee.starts_with("os.exec") || (starts_child && call.argument(0, "args").is_some_and(names_python))
+    call.callee.starts_with("os.exec")
+        || (starts_child(call) && call.argument(0, "args").is_some_and(names_python))
 }
 
 /// Returns how certain it is that an argument has a value that `is_wanted`, if it may have one.
