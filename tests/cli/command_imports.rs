@@ -123,6 +123,17 @@ fn an_import_counts_as_much_as_it_is_certain() {
     check(&venv, "python pkg/tool.py").exits(1).says("tool.py has a relative import");
     check(&venv, "python -m pkg.tool").exits(0);
     check(&venv, "python absent.py").exits(1).says("absent.py does not exist");
+
+    venv.module("pkg/core.abi3.so", "", "");
+    check(&venv, "python -c 'import pkg.core.inner'").exits(0);
+
+    venv.write("site/holder/__init__.py", "").write("site/holder/inside/held.py", "import torch\n");
+    let adds_folder =
+        "import sys, os, holder; sys.path.insert(0, os.path.join(holder.__path__[0], 'inside'))";
+    venv.write("site/holder.pth", adds_folder);
+    assert_outcome_of(&venv, "python -c 'import held'", Fails);
+    venv.write("site/holder.pth", "import sys, os; sys.path.append(os.environ['HOME'])");
+    assert_outcome_of(&venv, "python -c 'import held'", Unknown);
 }
 
 #[test]

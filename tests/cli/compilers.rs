@@ -146,6 +146,7 @@ fn for_rocm_triton_needs_no_ptxas_and_an_extension_needs_hipcc() {
     check_triton(&venv, &[]).exits(0).never_says("ptxas");
     check_triton(&venv, &[("CC", "absent")]).exits(1).says("is no program");
 
+    venv.write("site/torch/utils/cpp_extension.py", "");
     let check_extension = || check_code(&venv, &[("ROCM_HOME", "rocm")], LOADS_EXTENSION);
     check_extension().exits(1).says("ROCM_HOME is rocm, which has no bin/hipcc");
     write_program(&venv, "rocm/bin/hipcc", "");

@@ -10,6 +10,9 @@ use super::interpreter::Interpreter;
 use crate::loader::Environment;
 use crate::system::System;
 
+/// The words by which the code in a `.pth` file shows that it changes where modules are found.
+const PATH_CHANGES: [&str; 4] = ["editable", "sys.path", "sys.meta_path", "addsitedir"];
+
 /// What Python's command line changes about the search for modules.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct SearchOptions {
@@ -56,7 +59,7 @@ pub(super) struct SearchPath {
     pub unreadable: Vec<Unreadable>,
     /// What cannot be read of the places that the command, `PYTHONPATH` and the user's home folder add.
     pub unreadable_extras: Vec<Unreadable>,
-    /// Whether it has an archive, or the import hook of an editable install, whose modules are not listed.
+    /// Whether it has an archive, or a place that the code of a `.pth` file adds, whose modules are not listed.
     has_unfollowed_places: bool,
 }
 
@@ -155,16 +158,26 @@ impl SearchPath {
     }
 
     /// Follows one line of a `.pth` file. It names a folder, or is a comment, or is code that starts with `import`.
-    /// The only code that is understood is setuptools' `import __editable___a_1_0_finder; …`.
     fn add_pth_line(&mut self, system: &dyn System, site: &Path, line: &str) {
         if let Some(code) = line.strip_prefix("import ").or_else(|| line.strip_prefix("import\t")) {
-            if let Some(finder) = code.split(';').next().filter(|module| module.starts_with("__editable__")) {
-                self.add_editable_packages(system, &site.join(format!("{finder}.py")));
-            } else {
-                self.has_unfollowed_places |= code.contains("editable");
-            }
+            self.add_pth_code(system, site, code);
         } else if !line.is_empty() && !line.starts_with('#') {
             self.add_folder(system, &site.join(line));
+        }
+    }
+
+    /// Follows the code of a `.pth` file, after its `import`. Two forms are understood: setuptools'
+    /// `__editable___a_1_0_finder; …`, and `sys.path.insert(0, os.path.join(package.__path__[0], 'folder'))`.
+    fn add_pth_code(&mut self, system: &dyn System, site: &Path, code: &str) {
+        // The pattern is compiled only if a line may match it.
+        let pattern =
+            || regex!(r#"sys\.path\.[ -~]*\(([A-Za-z0-9_]+)\.__path__\[0\], *['"]([A-Za-z0-9_/]+)['"]\)"#);
+        if let Some(finder) = code.split(';').next().filter(|module| module.starts_with("__editable__")) {
+            self.add_editable_packages(system, &site.join(format!("{finder}.py")));
+        } else if let Some(parts) = code.contains("__path__[0]").then(|| pattern().captures(code)).flatten() {
+            self.add_folder(system, &site.join(&parts[1]).join(&parts[2]));
+        } else {
+            self.has_unfollowed_places |= PATH_CHANGES.iter().any(|sign| code.contains(sign));
         }
     }
 

@@ -111,6 +111,7 @@ impl Venv {
         let source =
             "import ctypes\nctypes.CDLL(__path__[0] + '/lib/libtorch_global_deps.so', ctypes.RTLD_GLOBAL)\n";
         self.write("site/torch/__init__.py", format!("{source}from . import _C\n"));
+        self.write("site/torch/distributed/__init__.py", "");
         self.record("torch-2.11.0", "torch", &["nvidia-cudnn-cu13==9.19.0.56"]);
         self
     }

@@ -34,8 +34,7 @@ impl CertainImport {
         let release =
             installation.distribution(package).map_or(package.to_owned(), |package| package.title());
         let message = format!("{} imports {absent}, which {release} does not have", self.importer);
-        let fix =
-            format!("Update {}, or install the release of {package} that it was written for.", self.importer);
+        let fix = format!("Update the code that imports it, or install a release of {package} that has it.");
         Some(Problem::diagnosed(cause::PACKAGE_MISMATCH, message, fix).under_rule(IMPORTS))
     }
 }

@@ -185,6 +185,10 @@ impl Walk<'_> {
             if !self.import_own(name, certainty) {
                 return self.miss(name, certainty, importer);
             }
+            // A compiled module makes its submodules as it is loaded.
+            if self.follower.finder.find(name).is_some_and(|location| location.is_compiled()) {
+                return;
+            }
         }
         for name in names {
             let is_submodule = self.import_own(&format!("{module}.{name}"), certainty);
