@@ -174,7 +174,13 @@ pub fn python_metadata(text: &str) {
 
 /// Outlines `text` as a Python module.
 pub fn python_source(text: &str) {
-    let place = outline::Place { module: "a.b", package: "a", file: "/a/b.py".as_ref(), is_main: true };
+    let place = outline::Place {
+        module: "a.b",
+        package: "a",
+        file: "/a/b.py".as_ref(),
+        is_main: true,
+        is_among_ranks: true,
+    };
     outline::outline(text, place, outline::Detail::Everything);
 }
 

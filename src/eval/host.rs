@@ -1,5 +1,7 @@
 //! The findings that are about no one backend: the host's rules, and the files and trials of the targets.
 
+use std::collections::HashSet;
+
 use super::judge::Judge;
 use super::truth::Truth;
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
@@ -112,7 +114,10 @@ fn unmet_needs(judge: &Judge<'_>, target: &ReadTarget, backends: &[BackendVerdic
         let verdict = backends.iter().find(|verdict| verdict.name == need.backend.key)?;
         (verdict.outcome != Outcome::Pass).then(|| unmet_need(judge, need, verdict))
     };
-    target.needs.devices.iter().filter_map(unmet).collect()
+    // The programs of one command often have the same need.
+    let mut seen = HashSet::new();
+    let is_new = |finding: &Finding| seen.insert((finding.rule.clone(), finding.message.clone()));
+    target.needs.devices.iter().filter_map(unmet).filter(is_new).collect()
 }
 
 /// The finding for a choice of backends of which none passes. Only the `need` for the first of them gives it.

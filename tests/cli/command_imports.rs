@@ -157,6 +157,8 @@ fn a_line_of_python_that_only_asks_what_is_installed_may_fail() {
         println!("{code}");
         assert_outcome_of(&venv, "sh start.sh", expected);
     }
+    let twice = check(&venv, "sh -c 'python train.py; python train.py --again'");
+    assert_eq!(twice.stdout.matches("so it needs a device").count(), 1, "{}", twice.stdout);
 }
 
 #[test]
@@ -263,6 +265,10 @@ fn what_a_package_is_certain_to_import_has_to_work() {
     judge("import upscaler")
         .exits(1)
         .says("upscaler 1.0 imports torch._six, which torch 2.11.0 does not have");
+    venv.write("site/torch/board/__init__.py", "import os, tensorboard\n");
+    judge("from torch.board import Writer").exits(1).says("imports torch.board, which needs tensorboard");
+    venv.write("site/tensorboard.py", "");
+    judge("from torch.board import Writer").exits(0);
     judge("import torch._six.more").exits(1).says("imports torch._six, which");
     judge("import torch.version, torch.moved.elsewhere").exits(0);
     judge("import sys; sys.modules[\"torch._six\"] = sys; import upscaler").exits(0);
@@ -368,6 +374,22 @@ fn ranks_that_each_take_a_gpu_need_that_many() {
             file,
             format!("import sys, torch\n{third_gpu}\nif torch.cuda.device_count() < 3:\n    {if_fewer}\n"),
         );
+    }
+    for (code, exit_with_three_ranks) in [
+        ("rank = int(os.getenv('LOCAL_RANK', -1))\nif rank != -1:\n    torch.cuda.set_device(rank)", 1),
+        ("ddp = int(os.environ.get('RANK', -1)) != -1\nif ddp:\n    NCCL", 1),
+        ("if 'RANK' in os.environ and 'WORLD_SIZE' in os.environ:\n    NCCL", 1),
+        ("if 'RANK' not in os.environ:\n    NCCL", 0),
+        ("ddp = input() and int(os.environ['WORLD_SIZE']) > 1\nif ddp:\n    NCCL", 0),
+        ("if args.local_rank != -1:\n    NCCL", 0),
+        ("args.gpu = int(os.environ['LOCAL_RANK'])\ntorch.accelerator.set_device_index(args.gpu)", 1),
+        ("args.backend = 'nccl'\ntorch.distributed.init_process_group(backend=args.backend)", 1),
+        ("torch.distributed.device_mesh.init_device_mesh('cuda', (3,))", 1),
+    ] {
+        println!("{code}");
+        let code = code.replace("NCCL", "torch.distributed.init_process_group('nccl')");
+        venv.write("main.py", format!("import os, torch\n{code}\n"));
+        check(&venv, "torchrun --nproc_per_node=3 main.py").exits(exit_with_three_ranks);
     }
     for (command, code) in [
         ("python adapts.py", 0),

@@ -219,6 +219,8 @@ fn the_trail_ends_where_only_running_would_tell() {
         ("sh -c 'pip install torch && show'", "`pip install torch` changes what is installed"),
         ("sh -c 'show --build && ./built'", "./built does not exist yet"),
         ("sh -c 'echo A=1 > made.env; . ./made.env; show'", "made.env, which does not exist yet"),
+        ("sh -c 'pip install torch; $(show)'", "is installed before … starts"),
+        ("bash -c 'f() { :; }; eval \"old_$(declare -f f)\"'", "what `eval` runs"),
         ("sh -c 'f() { f; }; f'", "the limit of"),
         ("sh -c 'if then'", "cannot be parsed"),
         ("sh", "reads its commands from its input"),
@@ -286,7 +288,12 @@ fn a_wrapper_that_is_certain_to_stop_fails() {
         assert_ne!(sandbox.shell(line).code, Some(0), "{line}");
         sandbox.shell(&format!("gpugate check -- {line}")).exits(1).says(reason);
     }
-    for code in ["absent; tools/show", "set -e; absent & tools/show", "set -e; tools/show; absent || true"] {
+    for code in [
+        "absent; tools/show",
+        "if pgrep server; then absent; fi",
+        "set -e; absent & tools/show",
+        "set -e; tools/show; absent || true",
+    ] {
         sandbox.run(&["check", "--", "sh", "-c", code]).exits(0).says("WARNING command: the program absent");
     }
     sandbox

@@ -58,7 +58,7 @@ impl ShownStart {
                 .map(|(name, value)| (name, value.map(|value| value.to_string_lossy().into_owned())))
                 .collect(),
             ranks: invocation.ranks.map_or(1, |ranks| ranks.count),
-            certain: invocation.weight != Weight::Possible,
+            certain: invocation.weight > Weight::Possible,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::context::{Context, is_known};
+use super::context::{Context, UNKNOWN, is_known};
 use crate::model::{Impact, Problem};
 use crate::needs::command_rules::{FILE, end_of_trail};
 use crate::needs::python::{Ranks, is_named_python};
@@ -13,7 +13,7 @@ pub(super) type Followed<T> = Result<T, Box<Problem>>;
 
 /// Ends the trail, since it is not known what comes next. `reason` is a clause that says why.
 pub(super) fn lost(reason: impl AsRef<str>) -> Box<Problem> {
-    Box::new(end_of_trail(reason.as_ref()))
+    Box::new(end_of_trail(&reason.as_ref().replace(UNKNOWN, "…")))
 }
 
 /// Ends the trail, since the command is certain to stop there.
@@ -29,7 +29,9 @@ pub(super) fn known<'a>(word: &'a str, role: &str) -> Followed<&'a str> {
 /// How much the whole command depends on one of the command lines in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Weight {
-    /// It runs only under some condition, or the script has a fallback for it.
+    /// The script only asks whether it works, or has a fallback for it.
+    Optional,
+    /// It runs only under some condition.
     Possible,
     /// It always runs, and the script goes on if it fails.
     Tolerated,

@@ -26,7 +26,7 @@ pub(crate) fn read(target: &CommandTarget, setting: &Setting<'_>) -> Result<Need
         let asks_python_for_help =
             matches!(program, Program::Python(_)) && invocation.words.iter().any(|word| word == "--help");
         let mut found = read_program(program, &invocation, &target.packages, setting)?;
-        if invocation.weight == Weight::Possible || asks_python_for_help {
+        if invocation.weight <= Weight::Possible || asks_python_for_help {
             found.make_optional();
         }
         if invocation.may_have_new_files {

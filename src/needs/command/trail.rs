@@ -60,12 +60,13 @@ impl Trail {
         let is_helper = invocation.weight == Weight::Tolerated && !invocation.words[0].contains('/');
         match invocation.weight {
             _ if !problem.is_failure() => return Err(problem),
-            Weight::Possible => {}
+            Weight::Optional => {}
+            Weight::Possible if invocation.may_have_new_files => {}
             _ if invocation.may_have_new_files && !is_helper => {
                 return Err(lost(format!("{} yet", problem.message)));
             }
             Weight::Decisive => return Err(problem),
-            Weight::Tolerated => self.problems.push(problem.at_most_warning()),
+            Weight::Possible | Weight::Tolerated => self.problems.push(problem.at_most_warning()),
         }
         Ok(())
     }

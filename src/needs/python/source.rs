@@ -89,7 +89,13 @@ pub(super) fn outline_in(source: &str, package: &str, detail: Detail) -> Outline
     let package = package.replace('/', ".");
     outline(
         source,
-        Place { module: &package, package: &package, file: Path::new(""), is_main: false },
+        Place {
+            module: &package,
+            package: &package,
+            file: Path::new(""),
+            is_main: false,
+            is_among_ranks: false,
+        },
         detail,
     )
 }

@@ -50,6 +50,13 @@ pub(crate) struct Ranks {
     pub each_takes_gpu: bool,
 }
 
+impl Ranks {
+    /// Tells whether there are several, with `RANK` and `WORLD_SIZE` set. MPI has other names for those.
+    pub(super) fn have_variables_of_torch(&self) -> bool {
+        self.count > 1 && !self.launcher.starts_with("mpi") && self.launcher != "orterun"
+    }
+}
+
 /// What the arguments of an interpreter say.
 pub(crate) struct CommandLine {
     pub options: SearchOptions,

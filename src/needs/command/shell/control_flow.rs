@@ -72,7 +72,7 @@ impl Shell<'_> {
         let has_other_program = self.started.len() > before_fallback;
         for started in &mut self.started[first_started..] {
             match started.weight {
-                _ if has_other_program => started.weight = Weight::Possible,
+                _ if has_other_program => started.weight = Weight::Optional,
                 Weight::Tolerated if gives_up => started.weight = self.caller.weight,
                 _ if gives_up => {}
                 _ => started.tolerate(),

@@ -65,6 +65,6 @@ fn weigh_by_position(shell: &mut Shell<'_>) {
     for probe in
         earlier.iter_mut().filter(|started| started.weight == Weight::Tolerated && started.is_probe())
     {
-        probe.weight = Weight::Possible;
+        probe.weight = Weight::Optional;
     }
 }

@@ -74,6 +74,10 @@ impl Shell<'_> {
                     word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
                 if let Some(letters) = name.strip_prefix('-') {
                     exports |= letters.contains('x');
+                    // `declare -f` and `declare -p` print definitions.
+                    if letters.contains(['f', 'F', 'p']) {
+                        self.print(UNKNOWN);
+                    }
                     continue;
                 }
                 known(name, "which variables it exports")?;
@@ -177,7 +181,8 @@ impl Shell<'_> {
 
     /// Starts a program.
     fn start(&mut self, words: &[String], input: Option<String>) -> Ran {
-        let weight = match (self.is_certain && !self.is_asking, self.state.exits_on_failure) {
+        let weight = match (self.is_certain, self.state.exits_on_failure) {
+            _ if self.is_asking => Weight::Optional,
             (false, _) => Weight::Possible,
             (true, false) => Weight::Tolerated,
             (true, true) => Weight::Decisive,
@@ -212,7 +217,7 @@ impl Shell<'_> {
             return Err(lost(format!("`{installer}` changes what is installed before {name} starts")).into());
         }
         if installs_packages(words) {
-            self.installer = Some(words[..words.len().min(4)].join(" ").replace(UNKNOWN, "…"));
+            self.installer = Some(words[..words.len().min(4)].join(" "));
         }
         self.print(UNKNOWN);
         self.state.may_have_new_files |= !self.is_asking;

@@ -203,7 +203,10 @@ impl<'a> Builder<'a> {
             match target {
                 Expr::Name(name) => self.bind_variable(&name.id, value),
                 Expr::Subscript(item) => self.change(&item.value, "__setitem__", &[&item.slice, value]),
-                _ => self.change(target, "__set__", &[value]),
+                _ => {
+                    self.change(target, "__set__", &[value]);
+                    self.remember_value(self.scope.text_of(target).to_owned(), value);
+                }
             }
         }
     }
@@ -214,17 +217,21 @@ impl<'a> Builder<'a> {
         if self.detail == Detail::Imports {
             return;
         }
-        let value = match self.scope.value_of(expression) {
-            Value::Known(_) if self.certainty == Certainty::Possible => Value::Computed(name.to_owned()),
-            value => value,
-        };
+        self.remember_value(name.to_owned(), expression);
         // `model = model.to(device)` leaves the same object, as far as its methods go.
         let own_name = self.scope.full_names.get(name);
         let is_new = |full_name: &String| own_name.is_none_or(|own| !full_name.starts_with(own));
         if let Some(full_name) = self.scope.full_name(expression).filter(is_new) {
             self.scope.full_names.insert(name.to_owned(), full_name);
         }
-        self.scope.values.insert(name.to_owned(), value);
+    }
+
+    fn remember_value(&mut self, variable: String, expression: &Expr) {
+        let value = match self.scope.value_of(expression) {
+            Value::Known(_) if self.certainty == Certainty::Possible => Value::Computed(variable.clone()),
+            value => value,
+        };
+        self.scope.values.insert(variable, value);
     }
 
     /// Records a change to an object as a call of its `method`.
@@ -304,6 +311,8 @@ impl<'a> Builder<'a> {
         if let Some(class) = class {
             self.scope.full_names.insert("self".to_owned(), format!("{}.{class}()", self.scope.place.module));
         }
+        // What other functions do to an object is not known.
+        self.scope.values.retain(|variable, _| !variable.contains('.'));
         for parameter in &*function.parameters {
             self.scope.values.remove(parameter.name().as_str());
         }

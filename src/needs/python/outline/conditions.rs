@@ -29,7 +29,8 @@ impl Scope<'_> {
                 Some(is_equal == (*operator == CmpOp::Eq))
             }
             _ if self.is_type_checking(test) => Some(false),
-            _ => self.is_named(test, &["torch.cuda.is_available()"]).then_some(true),
+            _ if self.is_named(test, &["torch.cuda.is_available()"]) => Some(true),
+            _ => self.truth_among_ranks(test),
         }
     }
 

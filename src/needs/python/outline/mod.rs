@@ -4,6 +4,8 @@ mod steps;
 
 mod scope;
 
+mod ranks;
+
 mod conditions;
 
 mod builder;

@@ -30,7 +30,7 @@ pub(super) struct Scope<'a> {
     pub place: Place<'a>,
     /// The full name of what each name stands for.
     pub full_names: HashMap<String, String>,
-    /// The value that each variable was last given.
+    /// The value that each variable was last given. An attribute such as `args.gpu` counts as one.
     pub values: HashMap<String, Value>,
 }
 
@@ -85,11 +85,17 @@ impl Scope<'_> {
         self.full_name(expression).is_some_and(|name| names.contains(&name.as_str()))
     }
 
+    pub fn text_of(&self, expression: &Expr) -> &str {
+        &self.source[expression.range()]
+    }
+
     pub fn value_of(&self, expression: &Expr) -> Value {
-        let of_variable = expression.as_name_expr().and_then(|name| self.values.get(name.id.as_str()));
-        of_variable.cloned().or_else(|| self.constant(expression).map(Value::Known)).unwrap_or_else(|| {
-            Value::Computed(clipped(&self.source[expression.range()], MAX_TEXT_LEN).into_owned())
-        })
+        let is_variable = expression.is_name_expr() || expression.is_attribute_expr();
+        let of_variable = is_variable.then(|| self.values.get(self.text_of(expression))).flatten();
+        of_variable
+            .cloned()
+            .or_else(|| self.constant(expression).map(Value::Known))
+            .unwrap_or_else(|| Value::Computed(clipped(self.text_of(expression), MAX_TEXT_LEN).into_owned()))
     }
 
     /// Works out a literal, or a path that is built from literals and `__file__`.

@@ -25,6 +25,8 @@ pub(crate) struct Place<'a> {
     pub file: &'a Path,
     /// Whether it is the module that Python was started with.
     pub is_main: bool,
+    /// Whether the program is one of several copies, to each of which a launcher gives `RANK` and `WORLD_SIZE`.
+    pub is_among_ranks: bool,
 }
 
 /// What a module does.

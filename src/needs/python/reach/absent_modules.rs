@@ -1,12 +1,14 @@
-//! Finds the imports of modules that the installed release of a framework does not have, such as `torch._six`.
+//! Finds the imports of modules that the installed release of a framework does not have, such as `torch._six`, and
+//! of those that need a package which is not installed, such as `torch.utils.tensorboard`.
 //!
-//! A framework's recipe stands for all its modules, so they are not read. Their files still show whether they exist.
+//! A framework's recipe stands for all its modules, so only those that the program names are looked at.
 
 use super::finder::{Finder, top_level, with_parents};
 use crate::model::{Problem, cause};
 use crate::needs::command_rules::IMPORTS;
 use crate::needs::python::files;
 use crate::needs::python::installation::Installation;
+use crate::needs::python::outline::{Action, Detail, Place, outline};
 use crate::needs::python::recipes::is_framework;
 
 /// An import of a GPU package's module that every run of the program makes.
@@ -17,15 +19,39 @@ pub(super) struct CertainImport {
 }
 
 impl CertainImport {
-    /// Returns the failure of the import, if its package is installed and certainly lacks the module.
+    /// Returns the failure of the import, if its package is installed and it certainly fails.
     pub fn check(&self, installation: &Installation, finder: &mut Finder<'_>) -> Option<Problem> {
+        let package = top_level(&self.module);
+        let is_known_to_use_files = is_framework(package) || package.starts_with("torch");
+        if !is_known_to_use_files || installation.search_path.may_hide(&self.module) {
+            return None;
+        }
+        self.find_absent_module(installation, finder)
+            .or_else(|| self.find_absent_package(installation, finder))
+    }
+
+    /// Finds a package that the module imports at its top, and that is not installed.
+    fn find_absent_package(&self, installation: &Installation, finder: &mut Finder<'_>) -> Option<Problem> {
+        // A part that needs another package is a package itself, and says so in its `__init__.py`.
+        let file = finder.find(&self.module).filter(|location| !location.folders.is_empty())?.source?;
+        let source = files::read_source(&*installation.system, &file).ok()?;
+        let module = self.module.as_str();
+        let place = Place { module, package: module, file: &file, is_main: false, is_among_ranks: false };
+        let steps = outline(&source, place, Detail::Imports).body;
+        let absent = steps.iter().filter(|step| step.always_happens()).find_map(|step| {
+            let Action::Import { module, .. } = &step.action else { return None };
+            Some(top_level(module)).filter(|name| !finder.is_standard(name) && finder.find(name).is_none())
+        })?;
+        let message =
+            format!("{} imports {module}, which needs {absent}, and that is not installed", self.importer);
+        let fix = format!("Install the package that has {absent} into that environment.");
+        Some(Problem::diagnosed(cause::PACKAGE_MISSING, message, fix).under_rule(IMPORTS))
+    }
+
+    fn find_absent_module(&self, installation: &Installation, finder: &mut Finder<'_>) -> Option<Problem> {
         let absent = with_parents(&self.module).find(|module| finder.find(module).is_none())?;
         let (parent, name) = absent.rsplit_once('.')?;
         let package = top_level(parent);
-        let is_known_to_use_files = is_framework(package) || package.starts_with("torch");
-        if !is_known_to_use_files || installation.search_path.may_hide(absent) {
-            return None;
-        }
         let location = finder.find(parent).filter(|location| !location.folders.is_empty())?;
         let source = files::read_source(&*installation.system, &location.source?).ok()?;
         if may_provide(&source, parent, name) {

@@ -48,6 +48,8 @@ pub(super) struct Follower<'a> {
     pub finder: Finder<'a>,
     pub owners: Owners<'a>,
     pub reach: Reach,
+    /// Whether a launcher starts several copies of the program, and tells each its rank.
+    pub is_among_ranks: bool,
     /// The imports of the modules of GPU packages. They are checked last, since the program may provide such a module.
     pub certain_imports: Vec<CertainImport>,
     /// The parts of installed packages that are still to be followed. The nearest to the program come first.
@@ -63,9 +65,10 @@ pub(super) struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(installation: &'a Installation) -> Self {
+    pub fn new(installation: &'a Installation, is_among_ranks: bool) -> Self {
         Self {
             installation,
+            is_among_ranks,
             finder: Finder::new(installation),
             owners: Owners::new(installation),
             reach: Reach::default(),
@@ -370,7 +373,11 @@ impl<'a> Follower<'a> {
         };
         let parent = module.rsplit_once('.').map_or("", |(parent, _)| parent);
         let package = if location.folders.is_empty() { parent } else { module };
-        let outline = outline(&source, Place { module, package, file, is_main }, detail);
+        let outline = outline(
+            &source,
+            Place { module, package, file, is_main, is_among_ranks: self.is_among_ranks },
+            detail,
+        );
         if let Some(line) = outline.bad_line {
             self.reach.end_because(format!("line {line} of {} cannot be parsed as Python", file.display()));
         }

@@ -16,7 +16,7 @@ use crate::needs::python::installation::Installation;
 use crate::needs::python::metadata::normalize_name;
 use crate::needs::python::outline::{Action, Call, Certainty, Detail, Outline, Place, Step, Value, outline};
 use crate::needs::python::recipes::RECIPES;
-use crate::needs::python::target::{Entry, PythonProgram};
+use crate::needs::python::target::{Entry, PythonProgram, Ranks};
 use crate::needs::{Setting, command_rules};
 
 /// The deepest that imports and calls are followed into each other. Python's own limit is reached at about this many
@@ -44,7 +44,10 @@ pub(in crate::needs::python) fn follow(
     setting: &Setting<'_>,
 ) -> Reach {
     let mut walk = Walk {
-        follower: Follower::new(installation),
+        follower: Follower::new(
+            installation,
+            program.ranks.as_ref().is_some_and(Ranks::have_variables_of_torch),
+        ),
         modules: HashMap::new(),
         entered: HashMap::new(),
         depth: 0,
@@ -99,7 +102,9 @@ impl Walk<'_> {
         match entry {
             Entry::Nothing => {}
             Entry::Code(code) => {
-                let place = Place { module: MAIN, package: "", file: Path::new(""), is_main: true };
+                let is_among_ranks = self.follower.is_among_ranks;
+                let place =
+                    Place { module: MAIN, package: "", file: Path::new(""), is_main: true, is_among_ranks };
                 let outline = outline(code, place, Detail::Everything);
                 if let Some(line) = outline.bad_line {
                     self.follower

@@ -25,7 +25,7 @@ const SIGNS: [Sign; 12] = [
     sign("torch.utils.cpp_extension.CUDAExtension", Activity::BuildsCudaPackage, always),
     sign("torch.distributed.init_process_group", Activity::UsesNccl, |call| chooses_backend(call, "nccl")),
     sign("torch.distributed.init_process_group", Activity::UsesGloo, |call| chooses_backend(call, "gloo")),
-    sign("torch.distributed.device_mesh.init_device_mesh", Activity::UsesNccl, |_| Some(Certainty::Possible)),
+    sign("torch.distributed.device_mesh.init_device_mesh", Activity::UsesNccl, has_mesh_of_gpus),
     sign("deepspeed.init_distributed", Activity::UsesNccl, always),
     sign("deepspeed.initialize", Activity::UsesNccl, always),
 ];
@@ -87,7 +87,9 @@ fn gpu_chosen_by(call: &Call) -> Option<Value> {
     let by_name =
         call.values().filter(|_| takes_device).chain(call.keyword("device")).find_map(in_device_name);
     by_name.or_else(|| match call.callee.as_str() {
-        "torch.cuda.set_device" | "cupy.cuda.Device" => call.argument(0, "device").cloned(),
+        "torch.cuda.set_device" | "torch.accelerator.set_device_index" | "cupy.cuda.Device" => {
+            call.argument(0, "device").cloned()
+        }
         "torch.device" if call.argument(0, "type")?.known() == Some("cuda") => {
             call.argument(1, "index").cloned()
         }
@@ -155,6 +157,10 @@ fn has_cuda_files(call: &Call) -> Option<Certainty> {
 fn has_cuda_text(call: &Call) -> Option<Certainty> {
     let is_empty = |sources: &&Value| ["None", "", "[]"].contains(&sources.text());
     call.argument(2, "cuda_sources").filter(|sources| !is_empty(sources)).map(|_| Certainty::Certain)
+}
+
+fn has_mesh_of_gpus(call: &Call) -> Option<Certainty> {
+    certainty_of(call.argument(0, "device_type")?, |kind| kind == "cuda")
 }
 
 /// Without a backend, torch chooses one for each tensor by where that is.
