@@ -300,7 +300,8 @@ def command(gpugate: str) -> None:
     """Needs cc, and a CUDA build of PyTorch for `python3`. Timing torch needs a GPU; counting calls needs strace."""
     python = crowd_environment(300)
     # The scripts end before their imports, so that the little which gpugate adds is not lost in the time of those.
-    leave = "import os\nos._exit(0)\n"
+    # The status is computed, since gpugate takes what follows an exit with 0 to be uncertain.
+    leave = "import os\nos._exit(int())\n"
     Path("train.py").write_text(leave + "import torch\n")
     Path("plain.py").write_text(leave + "import json\nimport numpy\nimport other7\n")
     Path("start.sh").write_text(f'set -e\nexport A=1\ncd "$(dirname "$0")"\nexec nice {python} plain.py\n')

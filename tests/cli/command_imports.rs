@@ -145,6 +145,7 @@ fn a_line_of_python_that_only_asks_what_is_installed_may_fail() {
         ("PROBE || true; python main.py", Warns),
         ("set -e; PROBE && export FAST=1; python main.py", Warns),
         ("PROBE; [ $? = 0 ] && echo yes; python main.py", Warns),
+        ("python -c 'import jax, absent' || true; python main.py", Passes),
         ("set -e; PROBE; python main.py", Fails),
         ("PROBE || { echo no; exit 1; }; python main.py", Fails),
         ("python main.py; PROBE", Fails),

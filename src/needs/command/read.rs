@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::{Context, UNKNOWN};
 use super::invocation::{Invocation, Weight};
 use super::trail::{Program, Trail};
-use crate::model::{Impact, Problem};
+use crate::model::{Impact, Problem, cause};
 use crate::needs::command_rules::{FILE, IMPORTS, TRAIL, end_of_trail};
 use crate::needs::program::command::locate;
 use crate::needs::python::PythonTarget;
@@ -28,6 +28,10 @@ pub(crate) fn read(target: &CommandTarget, setting: &Setting<'_>) -> Result<Need
         let mut found = read_program(program, &invocation, &target.packages, setting)?;
         if invocation.weight <= Weight::Possible || asks_python_for_help {
             found.make_optional();
+        }
+        // As with a guarded import, a package that the script can do without may well be absent.
+        if invocation.weight == Weight::Optional {
+            found.problems.retain(|problem| !problem.is_caused_by(cause::PACKAGE_MISSING));
         }
         if invocation.may_have_new_files {
             found.problems.iter_mut().for_each(allow_for_new_files);
