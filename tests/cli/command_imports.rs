@@ -404,6 +404,8 @@ fn ranks_that_each_take_a_gpu_need_that_many() {
         ("accelerate launch --multi_gpu --num_processes 3 --mixed_precision bf16 gloo.py", 1),
         ("accelerate launch --config_file config.yaml own.py", 1),
         ("accelerate launch --config_file config.json own.py", 1),
+        ("accelerate launch --config_file absent.yaml own.py", 1),
+        ("accelerate launch --config_file own.py own.py", 3),
         ("accelerate launch --config_file config.yaml --num_processes=2 own.py", 0),
         ("deepspeed --num_gpus 2 own.py", 0),
         ("deepspeed --include localhost:1,2 own.py", 1),

@@ -259,6 +259,8 @@ fn the_trail_ends_where_pixi_would_first_install_what_its_lock_file_has() {
     assert_trail_ends(&sandbox, "pixi run show", "would first install torch 2.10.0+cu126");
     lock("conda: https://channel.example/linux-64/zlib-1.3.2-h1_0.conda");
     assert_trail_ends(&sandbox, "pixi run show", "would first install zlib-1.3.2-h1_0");
+    lock("[");
+    assert_trail_ends(&sandbox, "pixi run show", "cannot read from pixi.lock");
     sandbox.shell("gpugate check -- tools/pixi run --as-is tools/show").exits(0);
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::launcher::{Launch, Next};
 use crate::needs::command::context::{UNKNOWN, is_known};
-use crate::needs::command::invocation::{Followed, lost, stopped};
+use crate::needs::command::invocation::{Followed, known, lost, stopped};
 use crate::needs::python::Ranks;
 
 /// The variables in which these launchers tell each rank who it is. A wrapper may choose the rank's GPU by them.
@@ -34,13 +34,7 @@ pub(super) fn torchrun(mut launch: Launch<'_>) -> Followed<Next> {
 }
 
 pub(super) fn accelerate(mut launch: Launch<'_>) -> Followed<Next> {
-    let context = &launch.invocation.context;
-    let cache = context.path_in("XDG_CACHE_HOME").or_else(|| Some(context.path_in("HOME")?.join(".cache")));
-    let home = context.path_in("HF_HOME").or(cache.map(|cache| cache.join("huggingface")));
-    let usual_file = home.map(|home| home.join("accelerate/default_config.yaml"));
-    let file = launch.options.value("--config-file").map(PathBuf::from).or(usual_file);
-    let text = file.and_then(|file| context.read(&file)).unwrap_or_default();
-    let config: BTreeMap<String, Value> = serde_saphyr::from_str(&text).unwrap_or_default();
+    let config = read_accelerate_config(&launch)?;
     // The file has an option such as `--num-processes` as `num_processes`.
     let setting = |option: &str| {
         let in_file =
@@ -65,6 +59,25 @@ pub(super) fn accelerate(mut launch: Launch<'_>) -> Followed<Next> {
     }
     launch.set_ranks(count.map(|count| count.to_string()).as_deref(), true);
     launch.start_python(Some("torch"))
+}
+
+/// Reads the file of settings that `--config_file` names, or else the one that `accelerate config` has written.
+fn read_accelerate_config(launch: &Launch<'_>) -> Followed<BTreeMap<String, Value>> {
+    let context = &launch.invocation.context;
+    let cache = context.path_in("XDG_CACHE_HOME").or_else(|| Some(context.path_in("HOME")?.join(".cache")));
+    let home = context.path_in("HF_HOME").or(cache.map(|cache| cache.join("huggingface")));
+    let usual_file = home.map(|home| home.join("accelerate/default_config.yaml"));
+    let file = match (launch.options.value("--config-file"), usual_file) {
+        (Some(named), _) => PathBuf::from(known(named, "which settings accelerate reads")?),
+        (None, Some(usual)) if context.system.exists(&usual) => usual,
+        (None, _) => return Ok(BTreeMap::new()),
+    };
+    let settings = format!("accelerate's file of settings {}", file.display());
+    if context.system.is_missing(&context.absolute(&file)) && !launch.invocation.may_have_new_data {
+        return Err(stopped(&format!("{settings} does not exist")));
+    }
+    let config = context.read(&file).and_then(|text| serde_saphyr::from_str(&text).ok());
+    config.ok_or_else(|| lost(format!("{settings} cannot be read as YAML")))
 }
 
 pub(super) fn deepspeed(mut launch: Launch<'_>) -> Followed<Next> {

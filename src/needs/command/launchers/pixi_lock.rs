@@ -48,7 +48,9 @@ pub(super) fn first_lacking(
     if let Some(name) = wanted.into_iter().flat_map(toml::Table::keys).find(|name| !has_record(name)) {
         return Some(name.clone());
     }
-    let platforms = locked_packages(&context.read(&root.join("pixi.lock"))?, environment);
+    let Some(platforms) = locked_packages(&context.read(&root.join("pixi.lock"))?, environment) else {
+        return Some("packages that gpugate cannot read from pixi.lock".to_owned());
+    };
     let python = InstalledVersions::of(&context.system, prefix);
     // The environment is for one of the platforms, and that is the one from which it differs least.
     let lacking_of_each = platforms.values().map(|packages| {
@@ -58,11 +60,11 @@ pub(super) fn first_lacking(
 }
 
 /// Reads which packages a lock file gives to one environment, for each platform.
-fn locked_packages(text: &str, environment: &str) -> BTreeMap<String, Vec<Locked>> {
+fn locked_packages(text: &str, environment: &str) -> Option<BTreeMap<String, Vec<Locked>>> {
     // Nearly all of the file is the list that follows, with each package's details.
     let head = text.split_once("\npackages:").map_or(text, |(head, _)| head);
-    let mut lock: Lock = serde_saphyr::from_str(head).unwrap_or_default();
-    lock.environments.remove(environment).unwrap_or_default().packages
+    let mut lock: Lock = serde_saphyr::from_str(head).ok()?;
+    Some(lock.environments.remove(environment)?.packages)
 }
 
 impl Locked {
