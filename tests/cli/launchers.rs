@@ -221,6 +221,7 @@ fn the_trail_ends_where_only_running_would_tell() {
         ("sh -c 'echo A=1 > made.env; . ./made.env; show'", "made.env, which does not exist yet"),
         ("sh -c 'pip install torch; $(show)'", "is installed before … starts"),
         ("bash -c 'f() { :; }; eval \"old_$(declare -f f)\"'", "what `eval` runs"),
+        ("sh -c 'show --build; sh built.sh; show'", "built.sh does not exist yet"),
         ("sh -c 'f() { f; }; f'", "the limit of"),
         ("sh -c 'if then'", "cannot be parsed"),
         ("sh", "reads its commands from its input"),

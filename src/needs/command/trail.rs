@@ -57,7 +57,8 @@ impl Trail {
         }
         let Err(problem) = self.start(invocation, depth + 1) else { return Ok(()) };
         // An earlier program may have built `./app`, but hardly a helper that is looked for on `PATH`.
-        let is_helper = invocation.weight == Weight::Tolerated && !invocation.words[0].contains('/');
+        let is_not_on_path = |word: &String| !word.contains('/') && invocation.context.locate(word).is_none();
+        let is_helper = invocation.weight == Weight::Tolerated && is_not_on_path(&invocation.words[0]);
         match invocation.weight {
             _ if !problem.is_failure() => return Err(problem),
             Weight::Optional => {}
