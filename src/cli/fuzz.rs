@@ -184,10 +184,6 @@ pub fn python_source(text: &str) {
     outline::outline(text, place, outline::Detail::Everything);
 }
 
-fn target_of(words: &[&str]) -> CommandTarget {
-    CommandTarget { words: words.iter().map(Into::into).collect(), ..CommandTarget::default() }
-}
-
 /// Follows a command to the programs that it starts. Nothing is run.
 fn follow(target: &CommandTarget) {
     let _ = CommandStarts::of(target, &Setting::on_this_machine()).to_string();
@@ -195,15 +191,15 @@ fn follow(target: &CommandTarget) {
 
 /// Follows `text` as a shell script, and then as a command line with a word on each line.
 pub fn command(text: &str) {
-    follow(&target_of(&["bash", "-c", text]));
-    follow(&target_of(&text.lines().collect::<Vec<_>>()));
+    follow(&CommandTarget::new(["bash", "-c", text]));
+    follow(&CommandTarget::new(text.lines()));
 }
 
 /// Makes a command that starts in the project which `ci/manual/fuzz` sets up, with `bytes` in one of its files.
 fn target_in_project(words: &[&str], file: &str, bytes: &[u8]) -> CommandTarget {
     let folder = PathBuf::from(std::env::var_os("FUZZ_PROJECT").expect("ci/manual/fuzz sets it"));
     std::fs::write(folder.join(file), bytes).unwrap();
-    CommandTarget { folder: Some(folder), ..target_of(words) }
+    CommandTarget { folder: Some(folder), ..CommandTarget::new(words) }
 }
 
 /// Reads `bytes` as each file that a launcher has its project or its settings in.

@@ -37,7 +37,7 @@ pub(super) fn run(args: &InspectArgs, global: &Global) -> Result<Exit> {
     let system = Setting::on_this_machine().system;
     let mut builds = Vec::new();
     let (mut binaries, mut programs, mut environments) = (Vec::new(), Vec::new(), Vec::new());
-    let target = CommandTarget { words: args.command.clone(), ..CommandTarget::default() };
+    let target = CommandTarget::new(&args.command);
     let command = (!target.words.is_empty()).then(|| CommandStarts::of(&target, &Setting::on(system)));
     for path in &args.paths {
         let inspect =

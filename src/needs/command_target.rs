@@ -13,3 +13,10 @@ pub(crate) struct CommandTarget {
     /// The Python packages that it needs, beside those that it is seen to import.
     pub packages: Vec<String>,
 }
+
+impl CommandTarget {
+    /// A command line that starts in the working folder.
+    pub fn new(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self { words: words.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}

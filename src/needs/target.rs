@@ -67,10 +67,7 @@ impl Target {
 
     /// A command line that starts in the working folder.
     pub fn command(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        Self::Command(CommandTarget {
-            words: words.into_iter().map(Into::into).collect(),
-            ..CommandTarget::default()
-        })
+        Self::Command(CommandTarget::new(words))
     }
 
     pub fn kind(&self) -> TargetKind {

@@ -53,6 +53,11 @@ impl Context {
         self.get(variable).filter(|value| !value.is_empty()).map(|value| self.absolute(value))
     }
 
+    /// Returns the folder that a variable names, or else the `usual` one within the home folder.
+    pub fn path_in_or_at_home(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+        self.path_in(variable).or_else(|| Some(self.path_in("HOME")?.join(usual)))
+    }
+
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
         self.changes.insert(name.to_owned(), Some(value.into()));
     }

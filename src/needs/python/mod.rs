@@ -62,4 +62,4 @@ pub(crate) use interpreter::is_default_environment_active;
 pub(super) use interpreter::{is_named_python, leads_to_python};
 pub(crate) use read::{NoGpuPackage, read, suggest_python_flag};
 pub(crate) use target::PythonTarget;
-pub(super) use target::{CommandLine, Entry, PythonProgram, Ranks};
+pub(super) use target::{CommandLine, Entry, PythonProgram, RankKind, Ranks};

@@ -7,7 +7,7 @@ use super::outline::Certainty;
 use super::package::Package;
 use super::reach::{self, Reach, Reached};
 use super::recipes::{is_framework, torch};
-use super::target::PythonProgram;
+use super::target::{PythonProgram, RankKind};
 use crate::model::{Impact, Problem, cause};
 use crate::needs::command_rules::end_of_trail;
 use crate::needs::{DeviceNeed, Needs, Setting};
@@ -120,7 +120,7 @@ fn is_cpu_build_on_purpose(package: &Package, reach: &Reach, gpu_users: &[String
 fn gpus_of_ranks(program: &PythonProgram, reach: &Reach) -> Option<(usize, String)> {
     let ranks = program.ranks.as_ref().filter(|ranks| ranks.count > 1)?;
     let reason = format!("{} starts {} ranks that each take a GPU", ranks.launcher, ranks.count);
-    (ranks.each_takes_gpu || reach.takes_gpu_by_rank).then_some((ranks.count, reason))
+    (ranks.kind == RankKind::TorchWithOwnGpu || reach.takes_gpu_by_rank).then_some((ranks.count, reason))
 }
 
 /// Reads how many GPUs a model server is told to take, unless it is told of other machines too.

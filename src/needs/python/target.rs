@@ -46,14 +46,24 @@ pub(crate) struct Ranks {
     pub count: usize,
     /// The launcher's name.
     pub launcher: String,
-    /// Whether the launcher gives each a GPU of its own. If not, the program's code has to show that it takes one.
-    pub each_takes_gpu: bool,
+    pub kind: RankKind,
+}
+
+/// What a launcher gives to each of its ranks. Where that is no GPU, the program's code has to show that it takes one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum RankKind {
+    /// MPI's own variables.
+    Mpi,
+    /// torch's variables, such as `RANK` and `WORLD_SIZE`.
+    Torch,
+    /// Those, and a GPU of its own.
+    TorchWithOwnGpu,
 }
 
 impl Ranks {
-    /// Tells whether there are several, with `RANK` and `WORLD_SIZE` set. MPI has other names for those.
+    /// Tells whether there are several, with `RANK` and `WORLD_SIZE` set.
     pub(super) fn have_variables_of_torch(&self) -> bool {
-        self.count > 1 && !self.launcher.starts_with("mpi") && self.launcher != "orterun"
+        self.count > 1 && self.kind != RankKind::Mpi
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::launcher::{Launch, Next};
 use crate::needs::command::context::{UNKNOWN, is_known};
 use crate::needs::command::invocation::{Followed, known, lost, stopped};
-use crate::needs::python::Ranks;
+use crate::needs::python::{RankKind, Ranks};
 
 /// The variables in which these launchers tell each rank who it is. A wrapper may choose the rank's GPU by them.
 const SET_FOR_EACH_RANK: &str = "\
@@ -16,20 +16,19 @@ const SET_FOR_EACH_RANK: &str = "\
     OMPI_COMM_WORLD_LOCAL_SIZE OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE PMIX_RANK PMI_RANK PMI_SIZE RANK WORLD_SIZE";
 
 impl Launch<'_> {
-    /// Records the number of ranks on this machine, if `count` is a number. With `each_takes_gpu`, the launcher itself
-    /// gives each a GPU.
-    fn set_ranks(&mut self, count: Option<&str>, each_takes_gpu: bool) {
+    /// Records the number of ranks on this machine, if `count` is a number.
+    fn set_ranks(&mut self, count: Option<&str>, kind: RankKind) {
         SET_FOR_EACH_RANK.split_whitespace().for_each(|name| self.invocation.context.set(name, UNKNOWN));
         let launcher = self.invocation.name().to_owned();
         self.invocation.ranks =
-            count.and_then(|count| count.parse().ok()).map(|count| Ranks { count, launcher, each_takes_gpu });
+            count.and_then(|count| count.parse().ok()).map(|count| Ranks { count, launcher, kind });
     }
 }
 
 pub(super) fn torchrun(mut launch: Launch<'_>) -> Followed<Next> {
     let given = launch.options.value("--nproc-per-node").map(str::to_owned);
     let count = given.or_else(|| launch.invocation.context.get("PET_NPROC_PER_NODE"));
-    launch.set_ranks(count.as_deref(), false);
+    launch.set_ranks(count.as_deref(), RankKind::Torch);
     launch.start_python(Some("torch"))
 }
 
@@ -57,14 +56,14 @@ pub(super) fn accelerate(mut launch: Launch<'_>) -> Followed<Next> {
     if let Some(devices) = setting("--gpu-ids").filter(|devices| devices != "all") {
         launch.invocation.context.set("CUDA_VISIBLE_DEVICES", devices);
     }
-    launch.set_ranks(count.map(|count| count.to_string()).as_deref(), true);
+    launch.set_ranks(count.map(|count| count.to_string()).as_deref(), RankKind::TorchWithOwnGpu);
     launch.start_python(Some("torch"))
 }
 
 /// Reads the file of settings that `--config_file` names, or else the one that `accelerate config` has written.
 fn read_accelerate_config(launch: &Launch<'_>) -> Followed<BTreeMap<String, Value>> {
     let context = &launch.invocation.context;
-    let cache = context.path_in("XDG_CACHE_HOME").or_else(|| Some(context.path_in("HOME")?.join(".cache")));
+    let cache = context.path_in_or_at_home("XDG_CACHE_HOME", ".cache");
     let home = context.path_in("HF_HOME").or(cache.map(|cache| cache.join("huggingface")));
     let usual_file = home.map(|home| home.join("accelerate/default_config.yaml"));
     let file = match (launch.options.value("--config-file"), usual_file) {
@@ -93,7 +92,7 @@ pub(super) fn deepspeed(mut launch: Launch<'_>) -> Followed<Next> {
         count.map(|count| (0..count).map(|index| index.to_string()).collect::<Vec<_>>().join(","));
     if let Some(devices) = included.or(first_few) {
         let count = is_known(&devices).then(|| devices.split(',').count().to_string());
-        launch.set_ranks(count.as_deref(), true);
+        launch.set_ranks(count.as_deref(), RankKind::TorchWithOwnGpu);
         launch.invocation.context.set("CUDA_VISIBLE_DEVICES", devices);
     }
     launch.start_python(Some("torch"))
@@ -141,7 +140,7 @@ pub(super) fn mpirun(mut launch: Launch<'_>) -> Followed<Next> {
         *word = context.folder.join(&*word).to_string_lossy().into_owned();
     }
     let count = options.value("-n").map(str::to_owned);
-    launch.set_ranks(count.as_deref(), false);
+    launch.set_ranks(count.as_deref(), RankKind::Mpi);
     launch.start_rest(0)
 }
 

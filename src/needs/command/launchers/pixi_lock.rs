@@ -51,7 +51,8 @@ pub(super) fn first_lacking(
     let Some(platforms) = locked_packages(&context.read(&root.join("pixi.lock"))?, environment) else {
         return Some("packages that gpugate cannot read from pixi.lock".to_owned());
     };
-    let python = InstalledVersions::of(&context.system, prefix);
+    let has_wheels = platforms.values().flatten().any(|package| package.pypi.is_some());
+    let python = has_wheels.then(|| InstalledVersions::of(&context.system, prefix)).flatten();
     // The environment is for one of the platforms, and that is the one from which it differs least.
     let lacking_of_each = platforms.values().map(|packages| {
         packages.iter().filter_map(|package| package.name_if_lacking(&records, python.as_ref())).collect()

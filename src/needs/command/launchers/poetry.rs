@@ -31,11 +31,9 @@ pub(super) fn run(mut launch: Launch<'_>) -> Followed<Next> {
 
 /// Finds the environment that Poetry keeps for a project. It is `None` if Poetry is set to keep none.
 fn environment_of_poetry(context: &Context, project: &Path) -> Followed<Option<PathBuf>> {
-    let in_home =
-        |variable, usual| context.path_in(variable).or_else(|| Some(context.path_in("HOME")?.join(usual)));
     let of_user = context
         .path_in("POETRY_CONFIG_DIR")
-        .or_else(|| Some(in_home("XDG_CONFIG_HOME", ".config")?.join("pypoetry")));
+        .or_else(|| Some(context.path_in_or_at_home("XDG_CONFIG_HOME", ".config")?.join("pypoetry")));
     let files =
         [project.join("poetry.toml")].into_iter().chain(of_user.map(|folder| folder.join("config.toml")));
     let tables: Vec<Value> = files.filter_map(|file| context.read_toml(&file)).collect();
@@ -50,7 +48,7 @@ fn environment_of_poetry(context: &Context, project: &Path) -> Followed<Option<P
 
     let cache = setting(&["cache-dir"])
         .map(PathBuf::from)
-        .or_else(|| Some(in_home("XDG_CACHE_HOME", ".cache")?.join("pypoetry")));
+        .or_else(|| Some(context.path_in_or_at_home("XDG_CACHE_HOME", ".cache")?.join("pypoetry")));
     let folder = setting(&["virtualenvs", "path"])
         .map(PathBuf::from)
         .unwrap_or(cache.unwrap_or_default().join("virtualenvs"));

@@ -53,10 +53,7 @@ pub(super) fn conda_run(mut launch: Launch<'_>) -> Followed<Next> {
 /// Follows `pyenv exec`, which is what each of pyenv's shims runs.
 pub(super) fn pyenv_exec(mut launch: Launch<'_>) -> Followed<Next> {
     let context = &mut launch.invocation.context;
-    let root = context
-        .path_in("PYENV_ROOT")
-        .or_else(|| Some(context.path_in("HOME")?.join(".pyenv")))
-        .unwrap_or_default();
+    let root = context.path_in_or_at_home("PYENV_ROOT", ".pyenv").unwrap_or_default();
     let file = context
         .nearest_folder_with(".python-version")
         .map_or(root.join("version"), |folder| folder.join(".python-version"));

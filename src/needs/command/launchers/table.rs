@@ -5,7 +5,7 @@ use std::path::Path;
 use super::launcher::{Launch, Launcher, Next};
 use super::options::Options;
 use super::{parallel, pixi, plain, poetry, projects, uv};
-use crate::needs::command::context::{UNKNOWN, is_among};
+use crate::needs::command::context::is_among;
 use crate::needs::command::invocation::{Followed, Invocation, lost};
 
 type Follow = fn(Launch<'_>) -> Followed<Next>;
@@ -192,8 +192,7 @@ fn follow_row(
             _ => return Ok(Next::Itself),
         }
     }
-    let options = Options::parse(syntax, &words).map_err(|option| {
-        lost(format!("gpugate does not know the option {} of {name}", option.replace(UNKNOWN, "…")))
-    })?;
+    let options = Options::parse(syntax, &words)
+        .map_err(|option| lost(format!("gpugate does not know the option {option} of {name}")))?;
     (launcher.follow)(Launch { invocation: invocation.clone(), program, options })
 }

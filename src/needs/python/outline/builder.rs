@@ -24,7 +24,13 @@ pub(crate) enum Detail {
 pub(crate) fn outline(source: &str, place: Place<'_>, detail: Detail) -> Outline {
     let tree = parse_module(source);
     let mut builder = Builder {
-        scope: Scope { source, place, full_names: HashMap::new(), values: HashMap::new() },
+        scope: Scope {
+            source,
+            place,
+            full_names: HashMap::new(),
+            values: HashMap::new(),
+            attribute_values: HashMap::new(),
+        },
         detail,
         outline: Outline { bad_line: tree.bad_line, ..Outline::default() },
         steps: Vec::new(),
@@ -138,11 +144,8 @@ impl<'a> Builder<'a> {
         if self.scope.leaves_package(import) {
             return self.add(Action::ImportAbovePackage);
         }
-        for alias in &import.names {
-            self.bind_import(
-                alias.asname.as_ref().unwrap_or(&alias.name),
-                format!("{module}.{}", alias.name),
-            );
+        for (name, full_name) in names_bound_by(import, &module) {
+            self.bind_import(name, full_name);
         }
         let names = import.names.iter().map(|alias| alias.name.to_string()).collect();
         self.add(Action::Import { module, names });
@@ -152,10 +155,8 @@ impl<'a> Builder<'a> {
     fn declare(&mut self, block: &[Stmt]) {
         for import in block.iter().filter_map(Stmt::as_import_from_stmt) {
             let module = self.scope.module_of(import);
-            for alias in &import.names {
-                let name = alias.asname.as_ref().unwrap_or(&alias.name);
-                self.outline.declared_names.insert(name.to_string(), format!("{module}.{}", alias.name));
-            }
+            let names = names_bound_by(import, &module).map(|(name, full_name)| (name.to_owned(), full_name));
+            self.outline.declared_names.extend(names);
         }
     }
 
@@ -174,8 +175,9 @@ impl<'a> Builder<'a> {
             (Some(keyword.arg.as_deref().unwrap_or("**").to_owned()), self.scope.value_of(&keyword.value))
         });
         let arguments = positional.chain(by_keyword).collect();
+        let run_function = self.scope.function_run_by(&callee, call);
         self.add(Action::Call(Call { callee, arguments }));
-        if let Some(callee) = self.scope.function_run_by(call) {
+        if let Some(callee) = run_function {
             self.add(Action::Call(Call { callee, arguments: Vec::new() }));
         }
     }
@@ -205,7 +207,9 @@ impl<'a> Builder<'a> {
                 Expr::Subscript(item) => self.change(&item.value, "__setitem__", &[&item.slice, value]),
                 _ => {
                     self.change(target, "__set__", &[value]);
-                    self.remember_value(self.scope.text_of(target).to_owned(), value);
+                    let attribute = self.scope.text_of(target).to_owned();
+                    let value = self.assigned_value(&attribute, value);
+                    self.scope.attribute_values.insert(attribute, value);
                 }
             }
         }
@@ -217,7 +221,7 @@ impl<'a> Builder<'a> {
         if self.detail == Detail::Imports {
             return;
         }
-        self.remember_value(name.to_owned(), expression);
+        self.scope.values.insert(name.to_owned(), self.assigned_value(name, expression));
         // `model = model.to(device)` leaves the same object, as far as its methods go.
         let own_name = self.scope.full_names.get(name);
         let is_new = |full_name: &String| own_name.is_none_or(|own| !full_name.starts_with(own));
@@ -226,12 +230,12 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn remember_value(&mut self, variable: String, expression: &Expr) {
-        let value = match self.scope.value_of(expression) {
-            Value::Known(_) if self.certainty == Certainty::Possible => Value::Computed(variable.clone()),
+    /// Returns what is known of a variable after an assignment. One that may not happen leaves no constant.
+    fn assigned_value(&self, variable: &str, expression: &Expr) -> Value {
+        match self.scope.value_of(expression) {
+            Value::Known(_) if self.certainty == Certainty::Possible => Value::Computed(variable.to_owned()),
             value => value,
-        };
-        self.scope.values.insert(variable, value);
+        }
     }
 
     /// Records a change to an object as a call of its `method`.
@@ -312,7 +316,7 @@ impl<'a> Builder<'a> {
             self.scope.full_names.insert("self".to_owned(), format!("{}.{class}()", self.scope.place.module));
         }
         // What other functions do to an object is not known.
-        self.scope.values.retain(|variable, _| !variable.contains('.'));
+        self.scope.attribute_values = HashMap::new();
         for parameter in &*function.parameters {
             self.scope.values.remove(parameter.name().as_str());
         }
@@ -320,6 +324,17 @@ impl<'a> Builder<'a> {
         self.visit_body(&function.body);
         self.outline.functions.entry(name_in_module(class, function)).or_default().append(&mut self.steps);
     }
+}
+
+/// Lists the names that an import from `module` binds, each with the full name of what it stands for.
+fn names_bound_by<'i>(
+    import: &'i ast::StmtImportFrom,
+    module: &'i str,
+) -> impl Iterator<Item = (&'i str, String)> {
+    let bound = move |alias: &'i ast::Alias| {
+        (alias.asname.as_ref().unwrap_or(&alias.name).as_str(), format!("{module}.{}", alias.name))
+    };
+    import.names.iter().map(bound)
 }
 
 fn name_in_module(class: Option<&str>, function: &StmtFunctionDef) -> String {

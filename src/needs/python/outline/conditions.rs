@@ -1,7 +1,6 @@
 //! Decides which parts of a module always run, which may, and which never do.
 
 use ruff_python_ast::{self as ast, CmpOp, ExceptHandler, Expr, Stmt, UnaryOp};
-use ruff_text_size::Ranged;
 
 use super::scope::Scope;
 use super::steps::Certainty;
@@ -48,7 +47,7 @@ impl Scope<'_> {
         let name = self.full_name(question)?.to_lowercase();
         let asks_for_presence =
             ["available", "available()", "find_spec()"].iter().any(|end| name.ends_with(end));
-        asks_for_presence.then(|| self.source[question.range()].to_lowercase())
+        asks_for_presence.then(|| self.text_of(question).to_lowercase())
     }
 
     /// Returns the body of the handler that gets an `exception`, if one does.

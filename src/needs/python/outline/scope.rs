@@ -30,8 +30,10 @@ pub(super) struct Scope<'a> {
     pub place: Place<'a>,
     /// The full name of what each name stands for.
     pub full_names: HashMap<String, String>,
-    /// The value that each variable was last given. An attribute such as `args.gpu` counts as one.
+    /// The value that each variable was last given.
     pub values: HashMap<String, Value>,
+    /// The value that each attribute, such as `args.gpu`, was last given in the function at hand, by its source.
+    pub attribute_values: HashMap<String, Value>,
 }
 
 impl Scope<'_> {
@@ -61,7 +63,7 @@ impl Scope<'_> {
     pub fn module_of(&self, import: &StmtImportFrom) -> String {
         let mut parts: Vec<&str> = Vec::new();
         if import.level > 0 {
-            parts.extend(self.place.package.split('.').filter(|part| !part.is_empty()));
+            parts.extend(self.packages_around());
             parts.truncate(parts.len().saturating_sub(import.level as usize - 1));
         }
         parts.extend(import.module.as_ref().map(Identifier::as_str));
@@ -70,13 +72,15 @@ impl Scope<'_> {
 
     /// Tells whether a relative import has more dots than the module has packages around it.
     pub fn leaves_package(&self, import: &StmtImportFrom) -> bool {
-        let depth = self.place.package.split('.').filter(|part| !part.is_empty()).count();
-        import.level as usize > depth && !self.values.contains_key("__package__")
+        import.level as usize > self.packages_around().count() && !self.values.contains_key("__package__")
+    }
+
+    fn packages_around(&self) -> impl Iterator<Item = &str> {
+        self.place.package.split('.').filter(|part| !part.is_empty())
     }
 
     /// Returns the full name of the function that a call such as `app.run(main)` is certain to run.
-    pub fn function_run_by(&self, call: &ExprCall) -> Option<String> {
-        let callee = self.full_name(&call.func)?;
+    pub fn function_run_by(&self, callee: &str, call: &ExprCall) -> Option<String> {
         let (_, keyword) = RUNNERS.iter().find(|(runner, _)| *runner == callee)?;
         self.full_name(call.arguments.find_argument_value(keyword, 0)?)
     }
@@ -90,8 +94,11 @@ impl Scope<'_> {
     }
 
     pub fn value_of(&self, expression: &Expr) -> Value {
-        let is_variable = expression.is_name_expr() || expression.is_attribute_expr();
-        let of_variable = is_variable.then(|| self.values.get(self.text_of(expression))).flatten();
+        let of_variable = match expression {
+            Expr::Name(name) => self.values.get(name.id.as_str()),
+            Expr::Attribute(_) => self.attribute_values.get(self.text_of(expression)),
+            _ => None,
+        };
         of_variable
             .cloned()
             .or_else(|| self.constant(expression).map(Value::Known))
@@ -103,7 +110,7 @@ impl Scope<'_> {
         let text = match expression {
             Expr::StringLiteral(literal) => clipped(literal.value.to_str(), MAX_TEXT_LEN / 2).into_owned(),
             Expr::NumberLiteral(_) | Expr::BooleanLiteral(_) | Expr::NoneLiteral(_) => {
-                self.source[expression.range()].to_owned()
+                self.text_of(expression).to_owned()
             }
             Expr::Name(name) if name.id == "__file__" => self.place.file.to_str()?.to_owned(),
             Expr::Name(name) if name.id == "__name__" => {

@@ -8,22 +8,23 @@ use crate::model::{Problem, cause};
 use crate::needs::command_rules::IMPORTS;
 use crate::needs::python::files;
 use crate::needs::python::installation::Installation;
-use crate::needs::python::outline::{Action, Detail, Place, outline};
+use crate::needs::python::outline::{Action, Detail};
 use crate::needs::python::recipes::is_framework;
+use crate::needs::python::source::outline_in;
 
 /// An import of a GPU package's module that every run of the program makes.
-pub(super) struct CertainImport {
-    pub module: String,
+pub(super) struct CertainImport<'a> {
+    pub module: &'a str,
     /// What a message calls the code that has it.
-    pub importer: String,
+    pub importer: &'a str,
 }
 
-impl CertainImport {
+impl CertainImport<'_> {
     /// Returns the failure of the import, if its package is installed and it certainly fails.
     pub fn check(&self, installation: &Installation, finder: &mut Finder<'_>) -> Option<Problem> {
-        let package = top_level(&self.module);
+        let package = top_level(self.module);
         let is_known_to_use_files = is_framework(package) || package.starts_with("torch");
-        if !is_known_to_use_files || installation.search_path.may_hide(&self.module) {
+        if !is_known_to_use_files || installation.search_path.may_hide(self.module) {
             return None;
         }
         self.find_absent_module(installation, finder)
@@ -33,11 +34,10 @@ impl CertainImport {
     /// Finds a package that the module imports at its top, and that is not installed.
     fn find_absent_package(&self, installation: &Installation, finder: &mut Finder<'_>) -> Option<Problem> {
         // A part that needs another package is a package itself, and says so in its `__init__.py`.
-        let file = finder.find(&self.module).filter(|location| !location.folders.is_empty())?.source?;
+        let file = finder.find(self.module).filter(|location| !location.folders.is_empty())?.source?;
         let source = files::read_source(&*installation.system, &file).ok()?;
-        let module = self.module.as_str();
-        let place = Place { module, package: module, file: &file, is_main: false, is_among_ranks: false };
-        let steps = outline(&source, place, Detail::Imports).body;
+        let module = self.module;
+        let steps = outline_in(&source, module, Detail::Imports).body;
         let absent = steps.iter().filter(|step| step.always_happens()).find_map(|step| {
             let Action::Import { module, .. } = &step.action else { return None };
             Some(top_level(module)).filter(|name| !finder.is_standard(name) && finder.find(name).is_none())
@@ -49,7 +49,7 @@ impl CertainImport {
     }
 
     fn find_absent_module(&self, installation: &Installation, finder: &mut Finder<'_>) -> Option<Problem> {
-        let absent = with_parents(&self.module).find(|module| finder.find(module).is_none())?;
+        let absent = with_parents(self.module).find(|module| finder.find(module).is_none())?;
         let (parent, name) = absent.rsplit_once('.')?;
         let package = top_level(parent);
         let location = finder.find(parent).filter(|location| !location.folders.is_empty())?;

@@ -126,6 +126,11 @@ pub(super) fn top_level(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)
 }
 
+/// Returns the name that a use of a module's member starts with, which is `Model` for `Model().fit`.
+pub(super) fn first_name_in(member: &str) -> &str {
+    member.split(['.', '(']).next().unwrap_or(member)
+}
+
 /// Lists the modules that importing `a.b.c` runs, which are `a`, `a.b` and `a.b.c`.
 pub(super) fn with_parents(module: &str) -> impl DoubleEndedIterator<Item = &str> {
     module.match_indices('.').map(|(end, _)| &module[..end]).chain([module])

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
-use super::absent_modules::CertainImport;
-use super::finder::{Finder, Location, top_level, with_parents};
+use indexmap::IndexMap;
+
+use super::finder::{Finder, Location, first_name_in, top_level, with_parents};
 use super::found::{Reach, Reached};
 use super::known_packages::{CHECKS_VERSIONS, IMPORTS_IF_INSTALLED, SERVERS, SITS_ON};
 use super::owners::Owners;
@@ -50,8 +51,9 @@ pub(super) struct Follower<'a> {
     pub reach: Reach,
     /// Whether a launcher starts several copies of the program, and tells each its rank.
     pub is_among_ranks: bool,
-    /// The imports of the modules of GPU packages. They are checked last, since the program may provide such a module.
-    pub certain_imports: Vec<CertainImport>,
+    /// The modules of GPU packages that are certain to be imported, each with its first importer. They are checked last,
+    /// since the program may provide such a module.
+    pub certain_imports: IndexMap<String, String>,
     /// The parts of installed packages that are still to be followed. The nearest to the program come first.
     pending: VecDeque<(Part, Reached)>,
     /// The highest certainty with which each part has been put among the pending ones.
@@ -72,7 +74,7 @@ impl<'a> Follower<'a> {
             finder: Finder::new(installation),
             owners: Owners::new(installation),
             reach: Reach::default(),
-            certain_imports: Vec::new(),
+            certain_imports: IndexMap::new(),
             pending: VecDeque::new(),
             seen: HashMap::new(),
             lazy_modules: HashMap::new(),
@@ -103,10 +105,8 @@ impl<'a> Follower<'a> {
 
     /// Records that `importer` needs this module of a GPU package to exist, if it is certain to import it.
     pub fn expect_module(&mut self, module: &str, reached: Reached, importer: &str) {
-        let is_new = || self.certain_imports.iter().all(|import| import.module != module);
-        if reached.certainty == Certainty::Certain && module.contains('.') && is_new() {
-            self.certain_imports
-                .push(CertainImport { module: module.to_owned(), importer: importer.to_owned() });
+        if reached.certainty == Certainty::Certain && module.contains('.') {
+            self.certain_imports.entry(module.to_owned()).or_insert_with(|| importer.to_owned());
         }
     }
 
@@ -235,7 +235,7 @@ impl<'a> Follower<'a> {
         else {
             return;
         };
-        let member = name[module.len() + 1..].split(['.', '(']).next().unwrap_or_default();
+        let member = first_name_in(&name[module.len() + 1..]);
         let origin = declared.get(member).cloned().unwrap_or_else(|| format!("{module}.{member}"));
         let Some((module, member)) = origin.rsplit_once('.') else { return };
         let (names, reached) = ([member.to_owned()], Reached { is_direct: false, ..reached });

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
 
-use super::finder::{Location, top_level, with_parents};
+use super::absent_modules::CertainImport;
+use super::finder::{Location, first_name_in, top_level, with_parents};
 use super::found::{Reach, Reached};
 use super::installed::Follower;
 use super::known_packages::IMPORTED_BY_CALL;
@@ -66,7 +67,8 @@ pub(in crate::needs::python) fn follow(
     follower.follow_installed(setting);
     let Follower { mut reach, mut finder, certain_imports, .. } = follower;
     if walk.is_search_path_known && reach.failure.is_none() {
-        reach.failure = certain_imports.iter().find_map(|import| import.check(installation, &mut finder));
+        let mut imports = certain_imports.iter().map(|(module, importer)| CertainImport { module, importer });
+        reach.failure = imports.find_map(|import| import.check(installation, &mut finder));
     }
     reach
 }
@@ -371,7 +373,7 @@ impl Walk<'_> {
             return self.follower.use_member(name, Reached { certainty, is_direct: true });
         };
         let member = &name[module_name.len() + 1..];
-        let head = member.split(['.', '(']).next().unwrap_or(member);
+        let head = first_name_in(member);
         self.import_declared(&module, head, certainty);
         // The module may only pass the name on, as a package's `__init__.py` does.
         if let Some(origin) = module.outline.imported_names.get(head).filter(|_| self.depth < MAX_DEPTH) {
@@ -432,7 +434,7 @@ fn describe_import_above_package(importer: &str) -> Problem {
 /// Lists the functions that may be what a call of `member` runs. `Model` runs `Model.__init__`, calling a `Model()`
 /// runs `Model.forward`, and `Model().to().fit` is taken to be `Model.fit`.
 fn functions_called_as(member: &str) -> Vec<String> {
-    let class = member.split(['.', '(']).next().unwrap_or(member);
+    let class = first_name_in(member);
     let methods: &[&str] = match member.rsplit_once('.') {
         _ if member.ends_with("()") => &["__call__", "forward"],
         // That is how a `torch.autograd.Function` is called.
