@@ -89,7 +89,7 @@ def resolve(words: list[str], source: str, machine: str, python: str) -> Install
     """Resolves the words of an `install` cell. Raises NoWheel if they cannot be installed."""
     installation = Installation()
     root = canonicalize_name(Requirement(words[0]).name)
-    visited: set[tuple[str, frozenset[str]]] = set()
+    visited: set[tuple[str, Version, frozenset[str]]] = set()
 
     def visit(requirement: Requirement, is_own: bool) -> None:
         """`is_own` is false below another package of the table, whose own row tells what it requires."""
@@ -110,9 +110,11 @@ def resolve(words: list[str], source: str, machine: str, python: str) -> Install
             wheels = [wheel for wheel in wheels if wheel.version == wheels[0].version]
         if is_listed(name):
             installation.glibc = max(installation.glibc, min(wheel.glibc(machine) for wheel in wheels))
-        if not is_followed or (name, frozenset(requirement.extras)) in visited:
+        # A later requirement may narrow the choice, so the same name can be visited again with another version.
+        choice = (name, wheels[0].version, frozenset(requirement.extras))
+        if not is_followed or choice in visited:
             return
-        visited.add((name, frozenset(requirement.extras)))
+        visited.add(choice)
         wheel = index.sample(name, wheels[0].version, source, machine)
         installation.wheels[name] = wheel
         for dependency in wheel.metadata().requirements:
