@@ -51,6 +51,8 @@ mod backend;
 #[cfg(feature = "probe")]
 mod host;
 
+mod packages;
+
 mod needs;
 
 mod load;
@@ -67,6 +69,8 @@ mod render;
 
 mod doctor;
 
+mod recommend;
+
 mod generate;
 
 mod init;
@@ -82,7 +86,11 @@ mod web;
 #[cfg(feature = "cli")]
 mod cli;
 
-pub use api::{Format, Need, Pick, Profile, evaluate, pick, render};
+#[cfg(not(target_family = "wasm"))]
+pub use api::recommend;
+pub use api::{
+    Format, LockOptions, Need, Pick, Profile, RecommendError, RecommendOptions, evaluate, pick, render,
+};
 #[cfg(feature = "probe")]
 pub use api::{ProbeError, Prober};
 #[cfg(fuzzing)]
@@ -91,7 +99,10 @@ pub use cli::fuzz;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main;
-pub use eval::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity, Verdict};
+pub use eval::{
+    BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity, SuggestedFix, Verdict,
+};
 pub use load::SnapshotError;
 pub use model::{Cause, Snapshot};
 pub use profile::ProfileError;
+pub use recommend::{Recommendation, RecommendedBuild};

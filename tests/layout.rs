@@ -135,7 +135,11 @@ fn a_module_imports_only_from_those_above_it_in_lib_rs() {
 }
 
 /// The modules that say what particular programs do, which may be written for one backend.
-const MODELS_OF_PROGRAMS: [&str; 5] = [
+const MODELS_OF_PROGRAMS: [&str; 9] = [
+    "data/builds",
+    "recommend",
+    "packages",
+    "needs/lock",
     "needs/python/recipes",
     "needs/python/activities",
     "needs/python/outline",

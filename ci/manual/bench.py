@@ -166,6 +166,47 @@ def fleet(gpugate: str) -> None:
         sys.exit(f"missed: {'; '.join(missed)}")
 
 
+def write_uv_lock(path: str, packages: int) -> None:
+    """Writes the lock file of a project with torch and this many other packages, each with twelve wheels."""
+
+    def entry(name: str, version: str, dependencies: list[str]) -> str:
+        wheel = f"https://files.example.org/{'0' * 66}/{name}-{version}-cp312-cp312-manylinux_2_28_x86_64.whl"
+        file = f'{{ url = "{wheel}", hash = "sha256:{"0" * 64}", size = 1, upload-time = "2026-01-01T00:00:00Z" }}'
+        marker = "sys_platform == 'linux' and python_full_version < '3.{}'"
+        edges = [f'{{ name = "{other}", marker = "{marker.format(13 + len(other) % 4)}" }}' for other in dependencies]
+        edges = [f'{{ name = "{other}" }}' for other in dependencies] if name == "app" else edges
+        source = '{ virtual = "." }' if name == "app" else '{ registry = "https://pypi.org/simple" }'
+        lists = {"dependencies": edges, "wheels": [file] * 12}
+        items = "".join(f"{key} = [\n" + "".join(f"    {item},\n" for item in lists[key]) + "]\n" for key in lists)
+        return f'[[package]]\nname = "{name}"\nversion = "{version}"\nsource = {source}\nsdist = {file}\n{items}\n'
+
+    names = [f"package-{number}" for number in range(packages)]
+    entries = [entry(name, "1.0", names[number + 1 : number + 4]) for number, name in enumerate(names)]
+    entries += [entry("app", "1.0", ["torch", "torchvision", names[0]])]
+    entries += [entry("torch", "2.16.0", []), entry("torchvision", "0.29.2", ["torch"])]
+    Path(path).write_text('version = 1\nrequires-python = ">=3.10"\n\n' + "".join(entries))
+
+
+def lock(gpugate: str) -> None:
+    """Needs taskset. A tenth of the fleet has an old driver, and so gets a fix from the chooser."""
+    write_uv_lock("uv.lock", 500)
+    ours, theirs = medians(*(f"{gpugate} check {what} --from {H200}" for what in ("--lock uv.lock", "cuda-13")), runs=50)
+    print_row(f"check --lock, 500 packages ({megabytes('uv.lock'):.1f} MB)", ours, "check cuda-13", theirs)
+    missed = ["20 ms for one machine"] if ours > 0.02 else []
+    write_fleet("fleet.json", 10_000)
+    start = f"taskset --cpu-list {min(os.sched_getaffinity(0))} {gpugate}"
+    commands = ["check --lock uv.lock --format summary", "check cuda-13 --format summary", "recommend torch jax"]
+    ours, theirs, recommending = medians(
+        *(f"{start} {command} --from fleet.json" for command in commands), runs=1, rounds=7, code=1, cpu=True
+    )
+    print_row("check --lock, 10,000 machines", ours, "check cuda-13", theirs)
+    print_row("recommend torch jax, 10,000 machines", recommending, "check cuda-13", theirs)
+    if ours > 2 * theirs:
+        missed.append("twice the time of a plain profile for a fleet")
+    if missed:
+        sys.exit(f"missed: {'; '.join(missed)}")
+
+
 def scaling(gpugate: str) -> None:
     """Each parser on a large input and on one ten times that. Linear time gives a ratio of 10 or less."""
 
@@ -348,7 +389,7 @@ def gpu(gpugate: str) -> None:
 
 
 def main() -> None:
-    default_parts = [pocl, vulkan, snapshot, inspect, bundles, scaling, fleet]
+    default_parts = [pocl, vulkan, snapshot, inspect, bundles, scaling, fleet, lock]
     parts = {part.__name__: part for part in [*default_parts, page, python, command, gpu]}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(f"usage: ci/bench PATH/TO/gpugate [{' | '.join(parts)}]...")

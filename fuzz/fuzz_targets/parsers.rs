@@ -29,6 +29,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "python-source" => fuzz::python_source(&text),
         "command" => fuzz::command(&text),
         "launcher-file" => fuzz::launcher_file(bytes),
+        "lock-file" => fuzz::lock_file(bytes),
         "started-program" => fuzz::started_program(bytes),
         "allocator-setting" => fuzz::allocator_setting(&text),
         other => panic!("no parser `{other}`"),

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::packages::LockOptions;
 use crate::needs::{Setting, Target};
 use crate::profile::{self, Disk, ProfileError, Rule};
 use crate::question::Question;
@@ -124,6 +125,12 @@ impl Need {
     /// As the words after `--`: all that this command starts must work. It is followed, and never run.
     pub fn command(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self(Addition::Target(Target::command(words)))
+    }
+
+    /// As `--lock`: the GPU packages of a `uv.lock`, `pylock.toml`, `poetry.lock` or requirements file must work once they
+    /// are installed.
+    pub fn lock(path: impl Into<PathBuf>, options: &LockOptions) -> Self {
+        Self(Addition::Target(Target::Lock(options.for_lock(path.into()))))
     }
 
     /// As `--python` and `--package`: these packages of an environment or interpreter must work on this

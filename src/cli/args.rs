@@ -2,11 +2,13 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
 
+use crate::needs::LockTarget;
+use crate::packages::Python;
 use crate::render::Format;
 use crate::text::hostlist;
 
@@ -64,11 +66,16 @@ pub(crate) enum Command {
     /// Check this machine, then start a command on the devices that pass
     #[command(after_help = RUN_EXIT_CODES)]
     Run(RunArgs),
-    /// Print the first of several profiles that passes
+    /// Print the first of several profiles that passes, on every machine if there are several
     #[command(
         after_help = "Exits with 1 if none passes and there is no --else, and with 3 if an earlier one is undecided."
     )]
     Pick(PickArgs),
+    /// Print the newest builds of Python packages that run on this machine, or on a whole fleet
+    #[command(
+        after_help = "It installs nothing. Exits with 1 if no build will do, and with 3 if it cannot tell."
+    )]
+    Recommend(RecommendArgs),
     /// Write every fact of a machine as JSON
     Snapshot(SnapshotArgs),
     /// Show how machines differ, or what changed between snapshots of one; it needs no profile
@@ -187,6 +194,66 @@ pub(crate) struct PickArgs {
 }
 
 #[derive(Args)]
+pub(crate) struct RecommendArgs {
+    /// A package such as torch, jax or cupy, perhaps with versions, as in 'torch<2.12'
+    #[arg(value_name = "PACKAGE", required = true)]
+    pub packages: Vec<String>,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    /// A Python environment or interpreter whose version and other packages the builds must suit
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["lock", "python_version"])]
+    pub python: Option<PathBuf>,
+    /// A lock file whose other pins the builds must suit
+    #[arg(long, value_name = "FILE")]
+    pub lock: Option<PathBuf>,
+    #[command(flatten)]
+    pub choices: LockChoiceArgs,
+    /// Leave out the builds that are not on PyPI
+    #[arg(long)]
+    pub pypi: bool,
+    /// What to print
+    #[arg(long, default_value = "requirements")]
+    pub format: RecommendFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum RecommendFormat {
+    /// A requirements file, which pip, uv and --lock read
+    Requirements,
+    /// The commands for pip
+    Pip,
+    /// The commands for uv
+    Uv,
+    /// One JSON document
+    Json,
+}
+
+#[derive(Args)]
+pub(crate) struct LockChoiceArgs {
+    /// With --lock: an extra of the project that is installed too
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "lock")]
+    pub extra: Vec<String>,
+    /// With --lock: a group of dependencies that is installed beside the default ones
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "lock")]
+    pub group: Vec<String>,
+    /// The Python that packages are installed for, such as 3.12 [default: the project's, else each that has wheels]
+    #[arg(long, value_name = "VERSION")]
+    pub python_version: Option<Python>,
+}
+
+impl LockChoiceArgs {
+    /// Applies the choices to the lock file at `path`.
+    pub fn for_lock(&self, path: &Path) -> LockTarget {
+        LockTarget {
+            path: path.to_owned(),
+            extras: self.extra.clone(),
+            groups: self.group.clone(),
+            python: self.python_version,
+        }
+    }
+}
+
+#[derive(Args)]
 pub(crate) struct ReportArgs {
     /// Also write a report to a file, such as junit=gpu.xml
     #[arg(long, value_name = "FORMAT=PATH", value_parser = report_target)]
@@ -226,6 +293,11 @@ pub(crate) struct RequirementArgs {
     /// Judge only this Python package, and what it is built on [default: each GPU package]
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub package: Vec<String>,
+    /// A uv.lock, pylock.toml, poetry.lock or requirements file whose GPU packages must work, or - for stdin
+    #[arg(long, value_name = "FILE")]
+    pub lock: Vec<PathBuf>,
+    #[command(flatten)]
+    pub lock_choices: LockChoiceArgs,
     /// Make warnings fail
     #[arg(long)]
     pub strict: bool,

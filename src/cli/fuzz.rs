@@ -15,7 +15,7 @@ use crate::model::{Snapshot, Subject};
 use crate::needs::command::{self, CommandStarts};
 use crate::needs::python::activities::allocator_grammar;
 use crate::needs::python::{config, metadata, outline};
-use crate::needs::{CommandTarget, Setting};
+use crate::needs::{CommandTarget, LockTarget, Setting, Target};
 use crate::profile::{Constraint, Disk, Profile, Rule};
 use crate::question::Question;
 use crate::text::{hostlist, read_text};
@@ -207,6 +207,21 @@ pub fn launcher_file(bytes: &[u8]) {
     follow(&target_in_project(&["./uv", "run", "true"], "uv.lock", bytes));
     follow(&target_in_project(&["./pixi", "run", "true"], "pixi.lock", bytes));
     follow(&target_in_project(&["./accelerate", "launch", "--config_file=a.yaml", "a.py"], "a.yaml", bytes));
+}
+
+/// Reads `bytes` as a lock file, and judges a machine by it.
+pub fn lock_file(bytes: &[u8]) {
+    let folder = target_in_project(&[], "lock", bytes).folder.unwrap_or_default();
+    let mut profile = Profile::empty("fuzz");
+    profile.add_target(Target::Lock(LockTarget { path: folder.join("lock"), ..LockTarget::default() }));
+    // A file that includes another could name a device that never ends, or standard input.
+    let includes = read_text(bytes).is_ok_and(|text| text.contains("-r") || text.contains("-c"));
+    if let Some(question) = (!includes).then(|| Question::ask_here(profile).ok()).flatten() {
+        evaluate(
+            &question,
+            &Snapshot::from_json(include_str!("../../fixtures/snapshots/workstation.json")).unwrap(),
+        );
+    }
 }
 
 /// Judges `bytes` as the program of a command, which includes the search for the libraries that it names.

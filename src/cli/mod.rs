@@ -25,6 +25,7 @@ mod init;
 mod inspect;
 mod listings;
 mod pick;
+mod recommend;
 mod run;
 mod snapshot;
 
@@ -88,6 +89,7 @@ fn dispatch(cli: &Cli) -> Result<Exit> {
         Command::Check(args) => return check::run(args, global),
         Command::Run(args) => return run::run(args, global),
         Command::Pick(args) => return pick::run(args, global),
+        Command::Recommend(args) => return recommend::run(args, global),
         Command::Snapshot(args) => return snapshot::run(args, global),
         Command::Diff(args) => return diff::run(args, global),
         Command::Arch(args) => return arch::run(args, global),

@@ -25,6 +25,10 @@ pub(super) fn load(
     purpose: Purpose,
     reader: TargetReader<'_>,
 ) -> Result<Vec<Question>> {
+    ensure!(
+        args.lock_choices.python_version.is_none() || !args.lock.is_empty(),
+        "--python-version is for --lock; in a profile, write it as `python_version` in [lock]"
+    );
     let paths = profile_paths(args, reader.is_auto)?;
     let mut errors = Vec::new();
     let mut profiles = gather(paths.iter().map(|path| Profile::load(path, &Disk)), &mut errors);
@@ -69,7 +73,7 @@ fn profile_paths(args: &RequirementArgs, is_auto: bool) -> Result<Vec<PathBuf>> 
         [] if is_auto => Vec::new(),
         [] => bail!(
             "there is no ./{DEFAULT_FILE}, and no [tool.gpugate] in ./{PYPROJECT}: name a profile \
-             (`gpugate profiles list` shows the built-in ones) or give --require, --binary, --program, --python or a command after --. \
+             (`gpugate profiles list` shows the built-in ones) or give --require, --binary, --program, --python, --lock or a command after --. \
              To see what is wrong with this machine, run `gpugate doctor`"
         ),
         named => named.to_vec(),

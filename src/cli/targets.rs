@@ -88,18 +88,19 @@ fn first_obstacle(targets: &[(&Target, Setting<'_>)], options: &Options) -> Opti
         problem.is_failure() && !problem.rule.as_ref().is_some_and(|rule| options.waived.contains(rule))
     };
     let mut startable = targets.to_vec();
-    startable.retain(|(target, _)| target.kind() != TargetKind::Binary);
+    startable.retain(|(target, _)| !matches!(target.kind(), TargetKind::Binary | TargetKind::Lock));
     let all_needs = read_targets(&startable, None).into_iter().flatten();
     all_needs.flat_map(|needs: Needs| needs.problems).find(stops).map(|problem| problem.message)
 }
 
-/// The targets of `--binary`, `--program` and `--python`.
+/// The targets of `--binary`, `--program`, `--python` and `--lock`.
 pub(super) fn targets_of_flags(args: &RequirementArgs) -> Vec<Target> {
     let binaries = args.binary.iter().cloned().map(Target::Binary);
     let programs = args.program.iter().map(Target::program);
     let environments =
         args.python.iter().map(|path| Target::python(Some(path.clone()), args.package.clone()));
-    binaries.chain(programs).chain(environments).collect()
+    let locks = args.lock.iter().map(|path| Target::Lock(args.lock_choices.for_lock(path)));
+    binaries.chain(programs).chain(environments).chain(locks).collect()
 }
 
 /// Applies `--package` without `--python`. The packages are then those of the environment that the profile or the

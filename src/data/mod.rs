@@ -1,9 +1,9 @@
 //! Macros that give access to the tables under `data/`, which the build script turns into Rust.
 //!
 //! The struct for a table's rows, and the functions that search it, stand in the module that knows the subject.
-//! Only the table of wheels is here, since several modules read it.
+//! Only the table of builds is here, since several modules read it.
 
-pub(crate) mod wheels;
+pub(crate) mod builds;
 
 /// Gives the rows of `data/NAME.toml` as a `&'static [ROW]`. The fields of `ROW` are the file's columns.
 macro_rules! rows {

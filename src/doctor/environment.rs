@@ -75,7 +75,7 @@ fn record_verdict(question: &Question, snapshot: &mut Snapshot) {
     errors.extend(
         findings
             .iter()
-            .filter(|finding| finding.severity == Severity::Error)
+            .filter(|finding| finding.severity == Severity::Error && finding.kind != FindingKind::Consequence)
             .map(|finding| as_error(finding)),
     );
     // A verdict that does not pass must leave some error, unless a driver failed. A driver's failure is reported

@@ -2,7 +2,7 @@
 
 use crate::backend::{BACKENDS, Backend};
 use crate::eval::{BackendVerdict, Outcome, Severity, Verdict, backend_causes, evaluate};
-use crate::model::{Cause, FactRef, HOST, Inventory, Problem, Snapshot};
+use crate::model::{Cause, FactRef, HOST, Inventory, Problem, Snapshot, Version};
 use crate::profile::{Disk, Profile, ProfileError, builtin};
 use crate::question::Question;
 
@@ -156,6 +156,7 @@ impl Family {
                 members.push((version, Question::of_rules(Profile::builtin(name)?).choosing_build()));
             }
         }
+        members.sort_by_key(|(version, _)| Version::find_in(version));
         Ok(Self { title, members })
     }
 }

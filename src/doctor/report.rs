@@ -56,14 +56,21 @@ fn body_lines(checkup: &Checkup) -> Vec<Line> {
         lines
             .push(("Packages", checkup.packages.iter().map(describe_package).collect::<Vec<_>>().join(", ")));
     }
-    lines.extend(
-        checkup
-            .runnable
-            .iter()
-            .map(|(title, versions)| ("Can run", format!("{title} {}", versions.join(", ")))),
-    );
+    lines.extend(checkup.runnable.iter().map(|(title, versions)| {
+        ("Can run", format!("{title} {}", newest_of_each_variant(versions).join(", ")))
+    }));
     lines.extend(problem_lines(&checkup.problems));
     lines
+}
+
+/// Keeps the newest of the versions that have the same variant, as `2.11-cu126` and `2.14-cu126` do. They are in order.
+fn newest_of_each_variant<'a>(versions: &[&'a str]) -> Vec<&'a str> {
+    let variant_of = |version: &'a str| version.split_once('-').map(|(_, variant)| variant);
+    let is_newest = |(position, version): &(usize, &&'a str)| {
+        variant_of(version).is_none()
+            || versions[position + 1..].iter().all(|later| variant_of(later) != variant_of(version))
+    };
+    versions.iter().enumerate().filter(is_newest).map(|(_, version)| *version).collect()
 }
 
 /// Words some problems and their fixes, the gravest first.
@@ -73,7 +80,7 @@ fn problem_lines(problems: &[Problem]) -> Vec<Line> {
         [("PROBLEM", Impact::Failure), ("UNDECIDED", Impact::Unknown), ("note", Impact::Note)]
     {
         add_causes(&mut lines, label, &causes(problems, impact));
-        for Explanation { message, hint } in explanations(problems, impact) {
+        for Explanation { message, hint, .. } in explanations(problems, impact) {
             lines.push((label, message));
             lines.extend(hint.map(|hint| ("  fix", hint)));
         }

@@ -123,6 +123,7 @@ pub(super) fn write_hints(snapshot: &Snapshot, verdict: &mut Verdict) {
         if let Some(fix) = &mut finding.fix {
             adapt_fix_to_machine(snapshot, about, fix);
             finding.hint = Some(budget::clip(fix.to_string()));
+            finding.commands = fix.commands();
         }
     };
     let all_backends: Vec<&str> = verdict.backends.iter().map(|backend| backend.name).collect();

@@ -24,6 +24,16 @@ pub(super) fn of_verdict(question: &Question, snapshot: &Snapshot, verdict: &Ver
         }
         problems.extend(causes_among(backend.all_findings()));
     }
+    // The root of a stack's trouble explains the failures of its other packages.
+    if let Some(root) = verdict
+        .backends
+        .iter()
+        .flat_map(BackendVerdict::all_findings)
+        .chain(&verdict.findings)
+        .find(|finding| finding.kind == FindingKind::RootOfStack)
+    {
+        problems.sort_by_key(|problem| problem.cause != root.cause);
+    }
     let keys: Vec<&str> = verdict.backends.iter().map(|backend| backend.name).collect();
     to_causes(reported::weigh_causes(snapshot, verdict, problems), snapshot, &keys)
 }

@@ -6,8 +6,9 @@ use super::judge::Judge;
 use super::truth::Truth;
 use super::verdict::{BackendVerdict, Finding, Outcome, Severity};
 use super::{budget, outcome, reported, vendors};
-use crate::model::{Dependency, Impact, Problem, Status, TrialResult, cause};
+use crate::model::{Dependency, Impact, Problem, Snapshot, Status, TrialResult, cause};
 use crate::needs::{Alternatives, DeviceNeed, Trial};
+use crate::packages::{Machine, WheelPlatform};
 use crate::profile::{Condition, IfUnknown, Mistake, Notation, Origin, Rule};
 use crate::question::{ReadTarget, SPELLING_RULE};
 use crate::text::{counted, listed};
@@ -91,7 +92,22 @@ fn on_this_machine(judge: &Judge<'_>, problem: &Problem) -> Option<Problem> {
                 ..problem.clone().with_cause(cause::WRONG_VENDOR).with_fix(cause::WRONG_VENDOR.usual_fix())
             })
         }
+        Some(dependency) if is_for_other_platform(dependency, judge.snapshot) => None,
         _ => Some(problem.clone()),
+    }
+}
+
+/// Whether a problem arises only on a kind of machine that this one is not.
+fn is_for_other_platform(dependency: &Dependency, snapshot: &Snapshot) -> bool {
+    let platform = || Machine::platform_of(snapshot, None);
+    match *dependency {
+        Dependency::Platform { os, arch, glibc } => {
+            platform() != WheelPlatform::named(os, arch)
+                || glibc.is_some_and(|oldest| !Machine::lacks_glibc(snapshot, oldest))
+        }
+        Dependency::UnusualPlatform => platform().is_some(),
+        Dependency::UnstatedPlatform => !snapshot.host.is_unknown("os"),
+        Dependency::Driver { .. } | Dependency::GpuOfVendor { .. } => false,
     }
 }
 
@@ -156,7 +172,7 @@ fn unmet_need(judge: &Judge<'_>, need: &DeviceNeed, verdict: &BackendVerdict) ->
         // A required backend fails the verdict by itself, so this only says why it is asked for.
         let devices = if need.count == 1 { "a device".to_owned() } else { counted(need.count, "device") };
         let message = format!("{reason}, so it needs {devices} for {title} (if not, waive {backend_rule})");
-        return Finding::note(need.device_rule(), message);
+        return Finding { owner: need.owner.clone(), ..Finding::note(need.device_rule(), message) };
     }
     let rule = if judge.question.waives(&backend_rule) { backend_rule } else { need.device_rule() };
     let lack = verdict

@@ -8,7 +8,7 @@ use super::judge::Judge;
 use super::unavailable::Unavailable;
 use super::verdict::{BackendVerdict, Outcome, Verdict};
 use super::visible::as_commands_see;
-use super::{advice, backends, causes, host, outcome, waivers};
+use super::{advice, backends, causes, fixes, host, outcome, stacks, waivers};
 use crate::model::Snapshot;
 use crate::question::{Purpose, Question};
 
@@ -31,7 +31,7 @@ fn decide(question: &Question, snapshot: &Snapshot) -> Verdict {
     if outcome != Outcome::Pass {
         findings.extend(waivers::notes_on_idle_waivers(&judge, &findings, &backends));
     }
-    Verdict { outcome, summary, findings, causes: Vec::new(), backends }
+    Verdict { outcome, summary, findings, causes: Vec::new(), fixes: Vec::new(), backends }
 }
 
 /// Gives decided verdicts their hints and causes.
@@ -43,8 +43,10 @@ fn explain(questions: &[Question], snapshot: &Snapshot, verdicts: &mut [Verdict]
         advice::agree_on_drivers(verdicts);
     }
     for (question, verdict) in questions.iter().zip(verdicts) {
+        stacks::choose_builds(question, snapshot, verdict);
         advice::write_hints(snapshot, verdict);
         verdict.causes = causes::of_verdict(question, snapshot, verdict);
+        verdict.fixes = fixes::of_verdict(verdict);
     }
 }
 

@@ -6,7 +6,8 @@
 //! 1. `backends` judges each backend: the rules on its platforms and devices, and then what they add up to.
 //! 2. `host` gathers the findings that are about no device. It may look at how the backends fared.
 //! 3. `outcome` combines the two into the machine's outcome and its sentence.
-//! 4. `advice` chooses the fixes and words them as hints, and `causes` says why drivers or devices are missing.
+//! 4. `stacks` chooses other builds of Python packages, `advice` words the fixes as hints, `causes` says why drivers or
+//!    devices are missing, and `fixes` lists one fix for each root cause.
 //!
 //! `machine` runs the stages.
 
@@ -40,6 +41,8 @@ mod waivers;
 
 mod advice;
 mod causes;
+mod fixes;
+mod stacks;
 
 mod machine;
 
@@ -49,7 +52,9 @@ pub(crate) use coverage::{Coverage, TargetGpu};
 pub(crate) use machine::{JudgedMachine, evaluate};
 pub(crate) use selection::DeviceSelection;
 pub(crate) use unavailable::Unavailable;
-pub use verdict::{BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity, Verdict};
+pub use verdict::{
+    BackendVerdict, DeviceVerdict, Finding, Outcome, PlatformVerdict, Severity, SuggestedFix, Verdict,
+};
 pub(crate) use verdict::{Figures, FindingKind};
 pub(crate) use waivers::group_of;
 pub(crate) use wording::{plain_reason, starts_with_verb};

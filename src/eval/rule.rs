@@ -28,8 +28,14 @@ impl Judge<'_> {
             };
             for miss in misses.into_iter().filter(|miss| !self.is_mended_by_launch(miss)) {
                 let Some(finding) = apply_policy(rule, subject, miss) else { continue };
-                let (origin, target) = (rule.origin.clone(), rule.target);
-                findings.push(self.finish(Finding { rule_index: Some(index), origin, target, ..finding }));
+                let (origin, target, owner) = (rule.origin.clone(), rule.target, rule.owner.clone());
+                findings.push(self.finish(Finding {
+                    rule_index: Some(index),
+                    origin,
+                    target,
+                    owner,
+                    ..finding
+                }));
             }
         }
         findings

@@ -59,6 +59,7 @@ impl Unavailable {
     pub fn verdict(&self, question: &Question) -> Verdict {
         let undecided = |requirement: &Requirement| BackendVerdict::undecided(requirement.backend.key);
         Verdict {
+            fixes: Vec::new(),
             outcome: Outcome::Unknown,
             summary: "It cannot be told whether the machine meets the requirements".to_owned(),
             findings: vec![self.0.clone()],

@@ -13,7 +13,8 @@ pub(super) fn lacks_gpu_of(vendor: &str, snapshot: &Snapshot) -> bool {
 
 /// Whether the bus has a GPU of `vendor`, if the bus is known.
 fn is_on_bus(vendor: &str, snapshot: &Snapshot) -> Option<bool> {
-    Some(snapshot.gpus_on_bus()?.iter().any(|gpu| gpu.vendor == vendor))
+    let by_evidence = snapshot.gpus_on_bus().map(|gpus| gpus.iter().any(|gpu| gpu.vendor == vendor));
+    by_evidence.or_else(|| snapshot.host.has("gpu_vendors", vendor).filter(|_| !snapshot.is_under_wsl()))
 }
 
 pub(super) fn has_devices(backend: &Backend, snapshot: &Snapshot) -> bool {
@@ -35,17 +36,19 @@ pub(super) fn wrong_vendor(question: &Question, need: &DeviceNeed, snapshot: &Sn
         return None;
     }
     let other = BACKENDS.iter().find_map(|backend| vendor_shown(backend, snapshot))?;
-    let is_bus_known = snapshot.gpus_on_bus().is_some();
+    let is_bus_known = is_on_bus(vendor, snapshot).is_some();
     let has_no_driver =
         snapshot.inventory(need.backend.key).is_some_and(|inventory| inventory.status == Status::Absent);
     // A runtime that comes with the package may find a GPU that nothing else shows.
-    let is_certain = is_bus_known || (has_no_driver && need.bundled_runtime.is_none());
+    let is_certain =
+        is_bus_known || (has_no_driver && need.bundled_runtime.is_none() && !need.brings_runtime);
     let outcome = if is_certain { Outcome::Fail } else { Outcome::Unknown };
     let verb = if is_bus_known { "has" } else { "shows" };
     let (reason, vendor, other) = (&need.reason, vendor.to_uppercase(), other.to_uppercase());
     let message = format!("{reason}, and this machine {verb} no {vendor} GPU, only {other}'s");
     Some(Finding {
         cause: Some(cause::WRONG_VENDOR),
+        owner: need.owner.clone(),
         ..Finding::new(need.device_rule(), outcome, message).with_fix(fix)
     })
 }

@@ -1,8 +1,10 @@
 //! The result of judging a machine.
 
+use std::sync::Arc;
+
 use serde::{Serialize, Serializer};
 
-use crate::model::{Cause, CauseKind, Fix, Impact, Problem, Value};
+use crate::model::{Cause, CauseKind, Fix, Impact, Owner, Problem, Value};
 use crate::needs::{Target, TargetKind};
 use crate::profile::Origin;
 
@@ -81,6 +83,8 @@ pub struct Verdict {
     pub findings: Vec<Finding>,
     /// Why drivers or devices are missing. Empty on a pass.
     pub causes: Vec<Cause>,
+    /// What to do, with one fix for each root cause. The one that may explain the others is first. Empty on a pass.
+    pub fixes: Vec<SuggestedFix>,
     /// One for each backend that the profile names, in its order.
     #[serde(serialize_with = "by_name")]
     pub backends: Vec<BackendVerdict>,
@@ -92,6 +96,20 @@ impl Verdict {
         self.outcome == Outcome::Pass
     }
 
+    /// Gives access to the findings about the host, and to those of the backends for which `is_meant` holds.
+    pub(super) fn findings_mut(&mut self, is_meant: fn(&BackendVerdict) -> bool) -> Vec<&mut Finding> {
+        let mut findings = Vec::new();
+        for backend in self.backends.iter_mut().filter(|backend| is_meant(backend)) {
+            findings.extend(&mut backend.findings);
+            for platform in &mut backend.platforms {
+                findings.extend(&mut platform.findings);
+                findings.extend(platform.devices.iter_mut().flat_map(|device| &mut device.findings));
+            }
+        }
+        findings.extend(&mut self.findings);
+        findings
+    }
+
     /// Its causes, without those that only repeat a finding, such as the cause of a build that does not load.
     pub(crate) fn diagnosed(&self) -> Vec<&Cause> {
         let findings = self.backends.iter().flat_map(BackendVerdict::device_findings).chain(&self.findings);
@@ -99,6 +117,24 @@ impl Verdict {
         let repeated: Vec<&str> = errors.filter_map(|finding| Some(finding.cause?.code)).collect();
         self.causes.iter().filter(|cause| !repeated.contains(&cause.code)).collect()
     }
+}
+
+/// The fix for one root cause, and the findings that it mends.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SuggestedFix {
+    /// What is wrong, in the words of the finding or the cause that explains the others.
+    pub message: String,
+    /// The code of that cause, if it is of a well-known kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<&'static str>,
+    /// What to do, in sentences.
+    pub hint: String,
+    /// The lines that carry out `hint` in the machine's shell, to be run in order. It is empty if that takes more.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
+    /// The ids of the rules whose findings have this fix.
+    pub rules: Vec<String>,
 }
 
 fn by_name<S: Serializer>(backends: &[BackendVerdict], serializer: S) -> Result<S::Ok, S::Error> {
@@ -217,6 +253,9 @@ pub struct Finding {
     /// What would fix it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// The lines that carry out `hint` in the machine's shell, to be run in order. It is empty if that takes more.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
     /// The message for someone who knows nothing of GPU programming, where that differs.
     #[serde(skip)]
     pub(crate) plain_message: Option<String>,
@@ -238,6 +277,9 @@ pub struct Finding {
     /// The sort of target whose files the finding rests on, if it rests on any.
     #[serde(skip)]
     pub(crate) target: Option<TargetKind>,
+    /// The Python package that it is about, if it is about one.
+    #[serde(skip)]
+    pub(crate) owner: Option<Arc<Owner>>,
     #[serde(skip)]
     pub(crate) kind: FindingKind,
 }
@@ -262,6 +304,10 @@ pub(crate) enum FindingKind {
     Reported {
         clause: Box<str>,
     },
+    /// It is the root of a Python environment's or a lock file's trouble, and has the fix that the chooser gave.
+    RootOfStack,
+    /// It has the same fix as that root, and is about another package. Short reports leave it out.
+    Consequence,
     /// It stands for findings that there was no room for.
     Omission,
 }
@@ -297,6 +343,7 @@ impl Finding {
             found: None,
             message: message.into(),
             hint: None,
+            commands: Vec::new(),
             plain_message: None,
             fix: None,
             origin: None,
@@ -304,6 +351,7 @@ impl Finding {
             cause: None,
             figures: None,
             target: None,
+            owner: None,
             kind: FindingKind::Ordinary,
         }
     }
@@ -323,8 +371,8 @@ impl Finding {
             Impact::Note => (Outcome::Pass, Severity::Note),
         };
         let rule = problem.rule.unwrap_or_else(|| rule.to_owned());
-        let Problem { message, plain_message, fix, cause, .. } = problem;
-        Self { severity, plain_message, fix, cause, ..Self::new(rule, outcome, message) }
+        let Problem { message, plain_message, fix, cause, owner, .. } = problem;
+        Self { severity, plain_message, fix, cause, owner, ..Self::new(rule, outcome, message) }
     }
 
     pub(super) fn with_fix(self, fix: impl Into<Fix>) -> Self {
@@ -342,7 +390,10 @@ impl Finding {
 
     /// Whether it is about a program or a Python environment, and not just about the host or some GPU code.
     pub(crate) fn is_about_starting(&self) -> bool {
-        matches!(self.target, Some(TargetKind::Program | TargetKind::Python | TargetKind::Command))
+        matches!(
+            self.target,
+            Some(TargetKind::Program | TargetKind::Python | TargetKind::Command | TargetKind::Lock)
+        )
     }
 
     /// What a report calls the subject of a finding that is about no backend.
@@ -350,6 +401,7 @@ impl Finding {
         match self.target {
             Some(TargetKind::Program) => "program",
             Some(TargetKind::Python) => "python",
+            Some(TargetKind::Lock) => "lock",
             // A command's rules are its own, or those of the programs and environments that it leads to.
             Some(TargetKind::Command) => Target::SECTIONS
                 .into_iter()

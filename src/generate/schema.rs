@@ -69,6 +69,7 @@ fn top_level_keys() -> Keys {
         "program": { "anyOf": [program_section(), list(&program_section())] },
         "python": { "anyOf": [python_section(), list(&python_section())] },
         "command": { "anyOf": [command_section(), list(&command_section())] },
+        "lock": { "anyOf": [lock_section(), list(&lock_section())] },
     }));
     keys.extend(BACKENDS.iter().map(|backend| (backend.key.to_owned(), backend_section(backend))));
     keys
@@ -91,6 +92,17 @@ fn command_section() -> Json {
     })));
     command["required"] = json!(["run"]);
     command
+}
+
+fn lock_section() -> Json {
+    let mut lock = object(keys_of(json!({
+        "path": { "type": "string", "minLength": 1, "description": "A lock file whose GPU packages must work, relative to this file." },
+        "extras": strings("The project's extras that are installed too."),
+        "groups": strings("The groups of dependencies that are installed beside the default ones."),
+        "python_version": { "type": "string", "pattern": "^3\\.[0-9]+", "description": "The Python that it is installed for, such as `3.12`." },
+    })));
+    lock["required"] = json!(["path"]);
+    lock
 }
 
 fn python_section() -> Json {

@@ -39,8 +39,8 @@ pub(crate) enum Step {
     NoDriverHelps(Text),
     /// Run a command.
     Run(ShellCommand),
-    /// Run a command, and a `remark` that ends the sentence, such as ", which is the build for this GPU".
-    RunWithRemark { command: ShellCommand, remark: String },
+    /// Run a command, and a `remark` that ends the sentence, such as " as root".
+    RunWithRemark { command: ShellCommand, remark: &'static str },
     /// Set an environment variable, or unset it if there is no value.
     SetVariable { name: &'static str, value: Option<String> },
     /// Use a build of the program that has code for a GPU's `target`. `detail` ends the sentence, as
@@ -48,6 +48,9 @@ pub(crate) enum Step {
     RebuildFor { target: String, detail: String },
     /// Use a build that asks less of the driver. Holds its description, such as "a build without compression".
     UseOlderBuild(String),
+    /// Install a build of this Python package that suits the machine and the other packages. A verdict puts the commands
+    /// for that in its place.
+    ChooseBuild(&'static str),
     /// Whole sentences that gpugate only passes on.
     Advice(Text),
 }
@@ -119,6 +122,11 @@ impl Fix {
         Self { steps: steps.into_iter().collect(), author: Author::Gpugate }
     }
 
+    /// Says to run a command, with a `remark` that ends the sentence, such as " as root".
+    pub fn run(command: ShellCommand, remark: &'static str) -> Self {
+        Step::RunWithRemark { command, remark }.into()
+    }
+
     pub fn set_variable(name: &'static str, value: impl Into<String>) -> Self {
         Step::SetVariable { name, value: Some(value.into()) }.into()
     }
@@ -148,6 +156,34 @@ impl Fix {
         size_of_val(&self.steps[..]) + self.steps.iter().map(text_size).sum::<usize>()
     }
 
+    /// Lists the lines that carry it out in the machine's shell. There are none if one of them is not safe to paste.
+    pub fn commands(&self) -> Vec<String> {
+        let lines = self.steps.iter().filter_map(Step::command).map(ShellCommand::into_line);
+        lines.collect::<Option<_>>().unwrap_or_default()
+    }
+
+    /// Returns its steps with each run of commands made into one, so that a person has one line to copy. PowerShell 5
+    /// cannot join commands.
+    fn with_commands_joined(&self) -> Vec<Step> {
+        let mut steps: Vec<Step> = Vec::new();
+        for step in &self.steps {
+            match (steps.last_mut(), step) {
+                (Some(Step::Run(first)), Step::Run(next)) if Shell::LOCAL == Shell::Posix => {
+                    *first = first.clone().and_then(next.clone())
+                }
+                _ => steps.push(step.clone()),
+            }
+        }
+        steps
+    }
+
+    /// Names the package for which it leaves a build to be chosen, if there is one.
+    pub fn package_to_choose(&self) -> Option<&'static str> {
+        self.steps
+            .iter()
+            .find_map(|step| if let Step::ChooseBuild(package) = step { Some(*package) } else { None })
+    }
+
     /// Whether it says that no driver solves the problem.
     pub fn rules_out_drivers(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::NoDriverHelps(_)))
@@ -161,6 +197,16 @@ impl Fix {
 }
 
 impl Step {
+    /// The command that carries it out, if it is one.
+    fn command(&self) -> Option<ShellCommand> {
+        match self {
+            Self::Run(command) | Self::RunWithRemark { command, .. } => Some(command.clone()),
+            Self::SetVariable { name, value: Some(value) } => Some(ShellCommand::export(name, value)),
+            Self::SetVariable { name, value: None } => Some(Shell::LOCAL.command(["unset", name])),
+            _ => None,
+        }
+    }
+
     /// The number of the driver that this step says to install, if it names one.
     pub fn driver_to_install(&self) -> Option<&Version> {
         let Self::Driver(step) = self else { return None };
@@ -248,20 +294,22 @@ impl From<&str> for Fix {
 impl fmt::Display for Fix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut previous = None;
-        for step in &self.steps {
+        for step in &self.with_commands_joined() {
             if previous.is_some() {
                 f.write_str(" ")?;
             }
             match step {
                 Step::Driver(step) => step.fmt(f),
                 Step::NoDriverHelps(text) | Step::Advice(text) => f.write_str(text),
-                Step::Run(command) => write!(f, "Run {command}."),
-                Step::RunWithRemark { command, remark } => write!(f, "Run {command}{remark}."),
-                Step::SetVariable { name, value: Some(value) } => {
-                    write!(f, "Run {}.", ShellCommand::export(name, value))
+                Step::Run(command) if matches!(previous, Some(&Step::Run(_))) => {
+                    write!(f, "Then run {command}.")
                 }
-                Step::SetVariable { name, value: None } => {
-                    write!(f, "Run {}.", Shell::LOCAL.command(["unset", name]))
+                Step::RunWithRemark { command, remark } => write!(f, "Run {command}{remark}."),
+                Step::Run(_) | Step::SetVariable { .. } => {
+                    step.command().map_or(Ok(()), |command| write!(f, "Run {command}."))
+                }
+                Step::ChooseBuild(package) => {
+                    write!(f, "Install the build that `gpugate recommend {package}` names for the machine.")
                 }
                 Step::RebuildFor { target, detail } => write!(f, "Use a build for {target}{detail}."),
                 Step::UseOlderBuild(build) if matches!(previous, Some(&Step::Driver(_))) => {

@@ -31,7 +31,7 @@ pub(crate) use fix::{Author, DriverAction, DriverOwner, DriverRelease, DriverSte
 pub(crate) use host_facts::{HOST, HostQuery};
 pub(crate) use identity::Vendor;
 pub use problem::Cause;
-pub(crate) use problem::{Dependency, Explanation, Impact, Problem};
+pub(crate) use problem::{Dependency, Explanation, Impact, Owner, Problem};
 pub(crate) use remark::MachineRemark;
 pub(crate) use reported::{ReportedError, ReportedPackage};
 pub(crate) use rounded::Decimal;

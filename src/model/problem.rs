@@ -4,6 +4,8 @@
 //! Backends, the readers of programs and `doctor` all report [`Problem`]s. The public `Finding` and
 //! [`Cause`] are made from them.
 
+use std::sync::Arc;
+
 use super::cause::CauseKind;
 use super::fix::Fix;
 
@@ -38,6 +40,17 @@ pub(crate) struct Problem {
     pub rule: Option<String>,
     /// What has to be known of the machine before a problem that was found in files is final.
     pub depends_on: Option<Dependency>,
+    /// The Python package that it is about, if it is about one.
+    pub owner: Option<Arc<Owner>>,
+}
+
+/// A package of one Python environment or lock file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Owner {
+    /// The path of the interpreter, or of the lock file.
+    pub stack: Arc<str>,
+    /// The package's name in rule ids. It is empty for what concerns no single package.
+    pub package: String,
 }
 
 /// How a problem that was found in a program's files depends on the machine that is judged.
@@ -57,6 +70,17 @@ pub(crate) enum Dependency {
         /// Why that vendor's GPU is needed, such as "torch 2.10.0 is built for XPU".
         reason: String,
     },
+    /// It arises only on one system and processor, as a problem of a lock file may.
+    Platform {
+        os: &'static str,
+        arch: &'static str,
+        /// It arises only if the machine also lacks this version of glibc.
+        glibc: Option<(u64, u64)>,
+    },
+    /// It arises on every platform for which no GPU packages are published.
+    UnusualPlatform,
+    /// It arises only if the snapshot does not state the machine's system.
+    UnstatedPlatform,
 }
 
 impl Problem {
@@ -70,6 +94,7 @@ impl Problem {
             fix: None,
             rule: None,
             depends_on: None,
+            owner: None,
         }
     }
 
@@ -140,7 +165,13 @@ impl Problem {
     pub fn to_cause(&self) -> Option<Cause> {
         let fix = self.fix_or_usual()?;
         let (code, message, hint) = (self.cause?.code, self.message.clone(), fix.to_string());
-        Some(Cause { code, message, hint, problem: Box::new(self.clone().with_fix(fix)) })
+        Some(Cause {
+            code,
+            message,
+            hint,
+            commands: fix.commands(),
+            problem: Box::new(self.clone().with_fix(fix)),
+        })
     }
 
     /// The key of the backend whose driver's library is missing or unusable, if that is the problem.
@@ -158,11 +189,18 @@ pub(crate) struct Explanation {
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
 }
 
 impl Explanation {
     pub fn of(problem: Problem) -> Self {
-        Self { message: problem.message, hint: problem.fix.as_ref().map(Fix::to_string) }
+        let fix = problem.fix.as_ref();
+        Self {
+            message: problem.message,
+            hint: fix.map(Fix::to_string),
+            commands: fix.map(Fix::commands).unwrap_or_default(),
+        }
     }
 }
 
@@ -176,6 +214,9 @@ pub struct Cause {
     pub message: String,
     /// The command or setting that fixes it.
     pub hint: String,
+    /// The lines that carry out `hint` in the machine's shell, to be run in order. It is empty if that takes more.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
     /// The problem from which this cause was made.
     #[serde(skip)]
     pub(crate) problem: Box<Problem>,

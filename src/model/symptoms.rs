@@ -182,16 +182,17 @@ impl Symptoms<'_> {
             ROOT_GID if path.contains("..") => problem.with_fix(cause::NO_PERMISSION.usual_fix()),
             ROOT_GID => {
                 let chmod = ShellCommand::new(["chmod", "666", path]);
-                problem.with_fix(format!(
-                    "It belongs to root: run {chmod} as root, and fix the udev rule that sets its mode."
-                ))
+                problem.with_fix(
+                    Fix::from("It belongs to root.")
+                        .then(Fix::run(chmod, " as root, and fix the udev rule that sets its mode")),
+                )
             }
             _ if self.in_container() => {
                 problem.with_fix(format!("Start the container with `--group-add {gid}`."))
             }
             _ => {
                 let usermod = ShellCommand::new(["sudo", "usermod", "-aG", &group]).with_variable("USER");
-                problem.with_fix(format!("Run {usermod}, then log in again."))
+                problem.with_fix(Fix::run(usermod, ", then log in again"))
             }
         }
     }
@@ -217,9 +218,9 @@ impl Symptoms<'_> {
         Some(Problem::diagnosed(
             cause::DEVICES_HIDDEN,
             message,
-            format!(
-                "Run {}, or set it to the devices that the program should see.",
-                ShellCommand::new(["unset", name])
+            Fix::run(
+                ShellCommand::new(["unset", name]),
+                ", or set it to the devices that the program should see",
             ),
         ))
     }

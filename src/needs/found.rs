@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::trial::Trial;
-use crate::backend::{BACKENDS, Backend, Build, Demand, NamedBuild};
-use crate::model::{Fix, Impact, Problem, ReportedPackage};
+use crate::backend::{BACKENDS, Backend, Demand, NamedBuild};
+use crate::model::{Fix, Impact, Owner, Problem, ReportedPackage};
+use crate::packages::Mender;
 use crate::system::{Adjustments, System};
 
 /// Tells whether a GPU's driver, or the loader that finds it, may read the variable of this name.
@@ -28,8 +29,8 @@ pub(crate) struct Needs {
     pub devices: Vec<DeviceNeed>,
     /// The GPU code of a binary, as one build for each backend.
     pub builds: Vec<NamedBuild>,
-    /// The builds to suggest if an installed package does not suit the machine.
-    pub other_builds: Vec<OtherBuilds>,
+    /// Its sets of Python packages, for choosing other builds if those do not suit the machine.
+    pub menders: Vec<Arc<Mender>>,
     /// The commands that `--verify` runs to see whether it really works.
     pub trials: Vec<Trial>,
     /// The Python and the GPU packages of an environment, for `doctor` to show.
@@ -41,25 +42,25 @@ pub(crate) struct Needs {
 impl Needs {
     /// Adds all that `other` needs. The adjustments stay as they are.
     pub fn absorb(&mut self, other: Self) {
-        let Self {
-            rule_ids,
-            host,
-            problems,
-            devices,
-            builds,
-            other_builds,
-            trials,
-            packages,
-            adjustments: _,
-        } = other;
+        let Self { rule_ids, host, problems, devices, builds, menders, trials, packages, adjustments: _ } =
+            other;
         self.rule_ids.extend(rule_ids);
         self.host.extend(host);
         self.problems.extend(problems);
         self.devices.extend(devices);
         self.builds.extend(builds);
-        self.other_builds.extend(other_builds);
+        self.menders.extend(menders);
         self.trials.extend(trials);
         self.packages.extend(packages);
+    }
+
+    /// Records that its problems and its devices are those of a Python package, unless they have an owner already.
+    pub fn assign_to(&mut self, stack: &Arc<str>, package: &str) {
+        let owner = Arc::new(Owner { stack: Arc::clone(stack), package: package.to_owned() });
+        let of_problems = self.problems.iter_mut().map(|problem| &mut problem.owner);
+        for place in of_problems.chain(self.devices.iter_mut().map(|need| &mut need.owner)) {
+            place.get_or_insert_with(|| Arc::clone(&owner));
+        }
     }
 
     /// Tells whether both need a GPU, and start under different values of a variable that a driver reads.
@@ -85,16 +86,6 @@ impl Needs {
             trial.is_required = false;
         }
     }
-}
-
-/// Builds of a package that could be installed in place of the one that is there.
-#[derive(Clone, Debug)]
-pub(crate) struct OtherBuilds {
-    /// The ids of the rules whose failure another build can fix.
-    pub rules: Vec<String>,
-    pub backend: &'static Backend,
-    /// Each build with the fix that installs it, in order of preference.
-    pub choices: Vec<(Arc<dyn Build>, Fix)>,
 }
 
 /// A problem as `inspect` shows it.
@@ -172,6 +163,10 @@ pub(crate) struct DeviceNeed {
     pub demands: Vec<Arc<dyn Demand>>,
     /// The copy of the API's runtime that the target loads, for an API whose runtime is an ordinary library.
     pub bundled_runtime: Option<PathBuf>,
+    /// Whether the target brings that runtime, though its file is not at hand.
+    pub brings_runtime: bool,
+    /// The Python package that has the need, if it is one's.
+    pub owner: Option<Arc<Owner>>,
     /// The advice to give if all of the machine's GPUs are from another vendor than the backend's.
     pub advice_on_other_vendors_gpu: Option<&'static str>,
 }
@@ -189,6 +184,8 @@ impl DeviceNeed {
             builds: Vec::new(),
             demands: Vec::new(),
             bundled_runtime: None,
+            brings_runtime: false,
+            owner: None,
             advice_on_other_vendors_gpu: None,
         }
     }

@@ -1,4 +1,4 @@
-//! What a binary, a program, a Python environment or a command needs of a machine.
+//! What a binary, a program, a Python environment, a command or a lock file needs of a machine.
 //!
 //! A [`Target`] names one of them, and is not a GPU architecture here. Its files are read through a
 //! `System`, the interface to the file system that holds them. That gives its [`Needs`], which are
@@ -12,6 +12,8 @@
 // Blank lines divide these modules into layers. Each layer imports only from those above it.
 mod command_rules;
 mod command_target;
+mod lock_target;
+mod markers;
 mod setting;
 mod trial;
 
@@ -23,6 +25,10 @@ mod ways;
 mod program;
 pub(crate) mod python;
 
+// The page reads no lock file, and does without the parser of markers.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) mod lock;
+
 // The shell's parser would make a WebAssembly module import JavaScript, and there is no command to follow there.
 #[cfg(not(target_family = "wasm"))]
 pub(crate) mod command;
@@ -30,7 +36,8 @@ pub(crate) mod command;
 mod target;
 
 pub(crate) use command_target::CommandTarget;
-pub(crate) use found::{Alternatives, DeviceNeed, HostDemand, Needs, OtherBuilds, ShownProblem};
+pub(crate) use found::{Alternatives, DeviceNeed, HostDemand, Needs, ShownProblem};
+pub(crate) use lock_target::LockTarget;
 pub(crate) use program::ProgramNeeds;
 #[cfg(feature = "cli")]
 pub(crate) use program::command::locate;

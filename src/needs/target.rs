@@ -1,4 +1,4 @@
-//! The things whose needs can be read: a binary, a program, a Python environment and a command.
+//! The things whose needs can be read: a binary, a program, a Python environment, a command and a lock file.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::command_target::CommandTarget;
 use super::found::Needs;
+use super::lock_target::LockTarget;
 use super::program;
 use super::python::{self, PythonTarget};
 use super::setting::Setting;
@@ -30,6 +31,8 @@ pub(crate) enum Target {
     Python(PythonTarget),
     /// A command line, all of whose programs have to work.
     Command(CommandTarget),
+    /// A lock file whose GPU packages have to work once they are installed.
+    Lock(LockTarget),
 }
 
 /// One of the `files` in a backend's `build` table. Only its code for that backend is read.
@@ -48,11 +51,12 @@ pub(crate) enum TargetKind {
     Program,
     Python,
     Command,
+    Lock,
 }
 
 impl Target {
     /// The sections of a profile that name a target. Reports call the target by the same word.
-    pub const SECTIONS: [&str; 3] = ["program", "python", "command"];
+    pub const SECTIONS: [&str; 4] = ["program", "python", "command", "lock"];
 
     /// A program that needs all of its files and kernels.
     pub fn program(path: impl Into<PathBuf>) -> Self {
@@ -76,6 +80,7 @@ impl Target {
             Self::Program { .. } => TargetKind::Program,
             Self::Python(_) => TargetKind::Python,
             Self::Command(_) => TargetKind::Command,
+            Self::Lock(_) => TargetKind::Lock,
         }
     }
 
@@ -87,6 +92,7 @@ impl Target {
             }
             Self::Python(target) => target.environment.as_deref(),
             Self::Command(target) => target.words.first().map(Path::new),
+            Self::Lock(target) => Some(&target.path),
         }
     }
 
@@ -103,8 +109,12 @@ impl Target {
             Self::Python(target) => python::read(target, setting),
             #[cfg(not(target_family = "wasm"))]
             Self::Command(target) => super::command::read(target, setting),
+            #[cfg(not(target_family = "wasm"))]
+            Self::Lock(target) => super::lock::read(target, setting),
             #[cfg(target_family = "wasm")]
-            Self::Command(_) => Err(anyhow!("a command cannot be followed in WebAssembly")),
+            Self::Command(_) | Self::Lock(_) => {
+                Err(anyhow!("commands and lock files are not read in WebAssembly"))
+            }
         }
     }
 }

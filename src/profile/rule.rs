@@ -9,7 +9,7 @@ use super::diagnostic::Origin;
 use super::hint::Hint;
 use super::loader::FileLoader;
 use crate::backend::{Backend, Demand, FileAccess, NamedBuild};
-use crate::model::{FactRef, Level};
+use crate::model::{FactRef, Level, Owner};
 use crate::needs::{BuildFile, TargetKind};
 
 /// One thing that is required of a host, a platform or a device.
@@ -29,6 +29,8 @@ pub(crate) struct Rule {
     pub origin: Option<Origin>,
     /// The sort of target whose files the rule was made from, if it was made from any.
     pub target: Option<TargetKind>,
+    /// The Python package that it was made for, if it was made for one.
+    pub owner: Option<Arc<Owner>>,
 }
 
 /// What a rule requires.
@@ -75,6 +77,7 @@ impl Rule {
             policy: Policy::default(),
             origin: None,
             target: None,
+            owner: None,
         }
     }
 

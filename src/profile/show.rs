@@ -69,6 +69,15 @@ fn target_block(target: &Target, all: &[NamedTarget]) -> Option<String> {
             let environment = python.environment.as_deref().map(quoted_path);
             ("python", present([("environment", environment), ("packages", strings(&python.packages))]))
         }
+        Target::Lock(lock) => {
+            let entries = [
+                ("path", Some(quoted_path(&lock.path))),
+                ("extras", strings(&lock.extras)),
+                ("groups", strings(&lock.groups)),
+                ("python_version", lock.python.map(|python| format!("\"{python}\""))),
+            ];
+            ("lock", present(entries))
+        }
         Target::Command(command) => {
             let words: Vec<String> =
                 command.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();

@@ -198,7 +198,7 @@ impl Question {
     /// Whether a target is a program or a Python environment, which has to start. Of a mere binary,
     /// the question asks only whether its GPU code loads.
     pub fn is_about_starting(&self) -> bool {
-        self.targets.iter().any(|target| target.kind() != TargetKind::Binary)
+        self.targets.iter().any(|target| !matches!(target.kind(), TargetKind::Binary | TargetKind::Lock))
     }
 
     /// A copy of the backend's runtime that comes with a target or a build, if there is one.

@@ -157,6 +157,7 @@ fn add_device_need(
     }
     let requirement = checklist.requirement_mut(need.backend);
     requirement.origin = requirement.origin.take().or_else(|| target.named.origin());
+    requirement.bundled_runtime |= need.brings_runtime;
     if is_binding(need, waived) {
         requirement.required = true;
         // A command that lists its own devices gets them all, since `run` cannot hide one from it.
@@ -171,11 +172,7 @@ fn add_device_need(
     let demands = need.demands.iter().map(|demand| (need.runtime_rule(), Check::Meets(demand.clone())));
     let builds = need.builds.iter().map(|build| (need.build_rule(), Check::Loads(build.clone())));
     for (id, check) in demands.chain(builds) {
-        requirement.rules.push(target.rule(
-            id,
-            Level::Device,
-            check,
-            Policy { if_missed, ..Policy::default() },
-        ));
+        let rule = target.rule(id, Level::Device, check, Policy { if_missed, ..Policy::default() });
+        requirement.rules.push(Rule { owner: need.owner.clone(), ..rule });
     }
 }

@@ -36,20 +36,29 @@ impl<'a> Json<'a> {
     }
 }
 
-/// The document for one machine, with the name of the profile that `pick` chose.
-pub(crate) fn picked_json(
-    questions: &[Question],
-    machine: &JudgedMachine,
-    picked: Option<&str>,
-) -> io::Result<String> {
-    let setting = Setting { questions, now: jiff::Timestamp::UNIX_EPOCH, colour: false };
-    let mut json =
-        Json { extra_members: format!(",\"picked\":{}", serde_json::json!(picked)), ..Json::new(setting) };
-    let (mut bytes, mut tally) = (Vec::new(), Tally::default());
-    tally.add(machine.outcome());
-    json.machine(&mut bytes, machine)?;
-    json.finish(&mut bytes, tally)?;
-    String::from_utf8(bytes).map_err(io::Error::other)
+/// The document of `pick`, which also has the name of the profile that was chosen.
+pub(crate) struct PickedJson<'a> {
+    json: Json<'a>,
+    bytes: Vec<u8>,
+    tally: Tally,
+}
+
+impl<'a> PickedJson<'a> {
+    pub fn new(questions: &'a [Question]) -> Self {
+        let setting = Setting { questions, now: jiff::Timestamp::UNIX_EPOCH, colour: false };
+        Self { json: Json::new(setting), bytes: Vec::new(), tally: Tally::default() }
+    }
+
+    pub fn add(&mut self, machine: &JudgedMachine) -> io::Result<()> {
+        self.tally.add(machine.outcome());
+        self.json.machine(&mut self.bytes, machine)
+    }
+
+    pub fn finish(mut self, picked: Option<&str>) -> io::Result<String> {
+        self.json.extra_members = format!(",\"picked\":{}", serde_json::json!(picked));
+        self.json.finish(&mut self.bytes, self.tally)?;
+        String::from_utf8(self.bytes).map_err(io::Error::other)
+    }
 }
 
 impl Renderer for Json<'_> {

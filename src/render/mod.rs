@@ -26,7 +26,7 @@ use crate::question::Question;
 
 #[cfg(feature = "_web")]
 pub(crate) use self::{brief::BriefReport, markdown::markdown_section};
-pub(crate) use json::picked_json;
+pub(crate) use json::PickedJson;
 pub(crate) use reasons::{driver_trouble, in_a_line, reasons, warnings};
 pub(crate) use renderer::{Renderer, Setting, Tally, verdict_word, word_style};
 pub(crate) use step_summary::StepSummary;

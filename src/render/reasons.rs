@@ -120,9 +120,11 @@ fn each_once(phrases: impl Iterator<Item = Phrase>) -> Vec<Phrase> {
 /// is given only if there is no other.
 fn reason_phrases(verdict: &Verdict) -> Vec<Phrase> {
     let all = findings(verdict);
-    // The finding that a driver failed is left out where a cause says why.
-    let is_explained =
-        |finding: &Finding| !verdict.causes.is_empty() && finding.kind == FindingKind::DriverStatus;
+    // The finding that a driver failed is left out where a cause says why, and so is one that follows from another.
+    let is_explained = |finding: &Finding| {
+        finding.kind == FindingKind::Consequence
+            || (!verdict.causes.is_empty() && finding.kind == FindingKind::DriverStatus)
+    };
     let deciding = all.iter().filter(|placed| placed.is_worth_telling(verdict)).map(|placed| placed.finding);
     let (tallies, others): (Vec<&Finding>, _) = deciding
         .filter(|finding| !is_explained(finding))

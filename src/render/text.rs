@@ -7,14 +7,16 @@ use owo_colors::OwoColorize;
 
 use super::renderer::{Renderer, Setting, Tally, subject_word, verdict_word, word_style};
 use crate::backend::UNLABELLED;
-use crate::eval::{BackendVerdict, Finding, JudgedMachine, Outcome, PlatformVerdict, Severity, Verdict};
+use crate::eval::{
+    BackendVerdict, Finding, FindingKind, JudgedMachine, Outcome, PlatformVerdict, Severity, Verdict,
+};
 use crate::model::{
     DeviceLabel, Fact, Facts, Inventory, Level, Platform, Reading, Snapshot, Status, Value, bytes,
     physical_devices,
 };
 use crate::profile::Requirement;
 use crate::question::Question;
-use crate::text::{Words, printable};
+use crate::text::{Words, listed, printable};
 
 /// The width of the line of dashes between the machines of a fleet.
 const SEPARATOR_WIDTH: usize = 79;
@@ -120,9 +122,10 @@ impl Page {
                 &value_in_words(&snapshot.host, fact, &Words::default()),
             );
         }
-        for finding in &verdict.findings {
+        for finding in verdict.findings.iter().filter(|finding| finding.kind != FindingKind::Consequence) {
             self.findings(0, finding.host_subject(), std::slice::from_ref(finding));
         }
+        self.consequences(0, &verdict.findings);
         for (requirement, backend) in question.requirements().iter().zip(&verdict.backends) {
             // The backend is named, since a vendor may give the platforms of several backends the same name.
             if verdict.backends.len() > 1 || requirement.backend != UNLABELLED {
@@ -214,7 +217,9 @@ impl Page {
     }
 
     fn findings(&mut self, depth: usize, subject: &str, findings: &[Finding]) {
-        for finding in findings {
+        let has_root = findings.iter().any(|finding| finding.kind == FindingKind::RootOfStack);
+        for finding in findings.iter().filter(|finding| !has_root || finding.kind != FindingKind::Consequence)
+        {
             match (finding.severity, finding.outcome) {
                 (Severity::Note, Outcome::Pass) => self.line(depth, "note", &finding.message),
                 (Severity::Warning, _) => self.status(depth, "WARNING", subject, &finding.message),
@@ -226,7 +231,29 @@ impl Page {
                 }
                 (_, outcome) => self.status(depth, subject_word(outcome), subject, &finding.message),
             }
-            self.hint(depth, finding.hint.as_deref());
+            // One change of packages serves the whole machine, so it is shown once.
+            let is_shown = |hint: &&str| finding.owner.is_some() && self.text.contains(&*printable(hint));
+            self.hint(depth, finding.hint.as_deref().filter(|hint| !is_shown(hint)));
+        }
+        if has_root {
+            self.consequences(depth, findings);
+        }
+    }
+
+    /// Adds one line for the packages whose findings only follow from another's.
+    fn consequences(&mut self, depth: usize, findings: &[Finding]) {
+        let errors = findings.iter().filter(|finding| {
+            finding.kind == FindingKind::Consequence && finding.severity == Severity::Error
+        });
+        let mut packages: Vec<String> =
+            errors.filter_map(|finding| Some(finding.owner.as_ref()?.package.clone())).collect();
+        packages.dedup();
+        if !packages.is_empty() {
+            self.line(
+                depth,
+                "note",
+                &format!("the same hint is for {}, which cannot run either", listed(&packages, "and")),
+            );
         }
     }
 

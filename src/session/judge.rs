@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use super::plan::Plan;
 use super::prober::Prober;
 use super::verify;
-use crate::eval::JudgedMachine;
-use crate::model::Dependency;
+use crate::eval::{JudgedMachine, Outcome};
+use crate::model::{Dependency, Inventory, Snapshot, Status};
 use crate::profile::Requirement;
 use crate::question::Question;
 use crate::render::reasons;
@@ -34,11 +34,10 @@ impl<'q> Session<'q> {
     /// on it, or if devices are missing and `needs_causes` says that the caller wants to know why.
     pub fn judge(&mut self, needs_causes: impl FnOnce(&JudgedMachine) -> bool) -> JudgedMachine {
         let questions = self.questions;
-        let mut snapshot = self.prober.probe(&self.plan);
-        if questions.iter().any(depends_on_vendors) {
-            self.prober.gather_evidence(&mut snapshot);
+        let mut judged = JudgedMachine::decided(self.probe(&self.plan.clone()), questions);
+        if let Some(wider) = self.plan_for_other_builds(&judged) {
+            judged = JudgedMachine::decided(self.probe(&wider), questions);
         }
-        let mut judged = JudgedMachine::decided(snapshot, questions);
         let lacks_evidence =
             |judged: &JudgedMachine| judged.snapshot.evidence.is_none() && judged.lacks_devices();
         if lacks_evidence(&judged) && questions.iter().any(depends_on_vendors_if_devices_are_missing) {
@@ -54,6 +53,32 @@ impl<'q> Session<'q> {
             self.prober.gather_evidence(&mut judged.snapshot);
         }
         judged.explained(questions)
+    }
+
+    fn probe(&mut self, plan: &Plan) -> Snapshot {
+        let mut snapshot = self.prober.probe(plan);
+        if self.questions.iter().any(depends_on_vendors) {
+            self.prober.gather_evidence(&mut snapshot);
+        }
+        snapshot
+    }
+
+    /// Plans to ask the other vendor's driver too, if Python packages fail and the drivers that were asked have no GPU. A
+    /// fix may then take a build for that vendor. A driver that has crashed or hung is not asked again.
+    fn plan_for_other_builds(&self, judged: &JudgedMachine) -> Option<Plan> {
+        let snapshot = &judged.snapshot;
+        let has_stack =
+            self.questions.iter().flat_map(Question::needs).any(|needs| !needs.menders.is_empty());
+        let has_nothing = |inventory: &Inventory| {
+            inventory.devices().next().is_none()
+                && !matches!(inventory.status, Status::Crashed | Status::Timeout)
+        };
+        if !has_stack || judged.outcome() == Outcome::Pass || !snapshot.backends.iter().all(has_nothing) {
+            return None;
+        }
+        let mut plan = self.plan.clone();
+        plan.add_choice_of_builds();
+        (plan.backends.len() > self.plan.backends.len()).then_some(plan)
     }
 
     /// Tries until every profile passes or `wait` is over. `announce` is told each new reason to wait.

@@ -3,6 +3,7 @@
 use crate::backend::probe::Request;
 use crate::backend::{self, BACKENDS, Backend};
 use crate::model::{Fact, HOST, Level, Table};
+use crate::packages::Api;
 use crate::profile::Checklist;
 use crate::question::Question;
 
@@ -38,10 +39,20 @@ impl Plan {
     }
 
     pub fn add_question(&mut self, question: &Question) {
-        for others in question.needs().flat_map(|needs| &needs.other_builds) {
-            self.add_backend_for_code(others.backend);
+        if question.needs().any(|needs| !needs.menders.is_empty()) {
+            self.add_fact(&HOST, HOST.row("glibc"));
         }
         self.add_checklist(&question.checklist);
+    }
+
+    /// Adds all that it takes to choose among the builds of Python packages.
+    pub fn add_choice_of_builds(&mut self) {
+        for key in ["glibc", "gpu_vendors"] {
+            self.add_fact(&HOST, HOST.row(key));
+        }
+        for backend in Api::FOR_GPUS.into_iter().filter_map(Api::backend) {
+            self.add_backend_for_code(backend);
+        }
     }
 
     /// Adds the backends and facts that the rules name.

@@ -201,7 +201,7 @@ impl Prober {
     }
 
     /// Adds what the system shows of GPUs and drivers. Opening a device node can hang, like a driver.
-    pub(super) fn gather_evidence(&mut self, snapshot: &mut Snapshot) {
+    pub fn gather_evidence(&mut self, snapshot: &mut Snapshot) {
         let system_task = Task::new(&Job::SystemEvidence, "the GPU device nodes".to_owned());
         let tasks = [system_task].into_iter().chain(snapshot.backends.iter().map(evidence_task)).collect();
         let answers = self.workers.run(tasks, self.time_until(EVIDENCE_END));

@@ -65,7 +65,7 @@ pub(crate) fn to_text(bytes: &[u8]) -> Cow<'_, str> {
 pub(crate) fn read_text(source: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
     decoder(source)?.read_to_end(&mut bytes)?;
-    Ok(to_text(&bytes).into_owned())
+    Ok(String::from_utf8(bytes).unwrap_or_else(|error| to_text(error.as_bytes()).into_owned()))
 }
 
 #[cfg(test)]

@@ -99,6 +99,11 @@ impl ShellCommand {
         self.join(">", Self::new([path]))
     }
 
+    /// Returns the line, unless it cannot be pasted safely.
+    pub fn into_line(self) -> Option<String> {
+        self.line
+    }
+
     fn join(self, operator: &str, next: Self) -> Self {
         Self { line: self.line.zip(next.line).map(|(first, second)| format!("{first} {operator} {second}")) }
     }

@@ -100,6 +100,11 @@ fn add_json_keys(sandbox: &Sandbox, names: &mut BTreeSet<String>) {
             .concat(),
         ),
         ("json diff", vec!["diff", "--from", "fleet", "nowhere", "--by", "host.os", "--format", "json"]),
+        (
+            "json check",
+            vec!["check", "--python", "env", "--package", "cupy", "--from", &snapshot, "--format", "json"],
+        ),
+        ("json recommend", vec!["recommend", "torch", "--from", &snapshot, "--format", "json"]),
         ("json snapshot", vec!["snapshot", "--from", &snapshot]),
         ("json inspect", vec!["inspect", &fixture("binaries/sass80-ptx80"), "--format", "json"]),
         ("json inspect", vec!["inspect", "program", "--format", "json"]),

@@ -41,7 +41,7 @@ fn a_healthy_machine_gets_a_few_lines_and_what_it_can_run() {
         .says("reached by CUDA")
         .says("driver 580.65.06")
         .says("OpenCL: not installed");
-    run.says("Can run: CUDA 11, 12\n").says("Can run: PyTorch 2.11-cu126\n").never_says("PROBLEM");
+    run.says("Can run: CUDA 11, 12\n").says("Can run: PyTorch 2.14-cu126\n").never_says("PROBLEM");
     assert!(run.stdout.lines().count() < 12, "{}", run.stdout);
     assert_eq!(sandbox.run(&["doctor", "--quiet"]).exits(0).stdout, "");
 }
@@ -189,7 +189,7 @@ fn the_active_python_environment_is_examined() {
     let venv = venv.with_torch().env("PATH", &path);
     assert_doctor(&venv, 0, &[]).says("torch 2.11.0 (CUDA 13.0)");
     let venv = venv.env("MOCK_GPUS", "cc=61");
-    assert_doctor(&venv, 1, &["no-kernel-image"]).says("Can run: PyTorch 2.11-cu126");
+    assert_doctor(&venv, 1, &["no-kernel-image"]).says("Can run: PyTorch 2.14-cu126");
     let venv = venv.env("MOCK_CUDA", "init=803");
     venv.shell("find site/ -name 'libcudart*' -delete").exits(0);
     assert_doctor(&venv, 1, &["driver-mismatch", "library-missing"]);

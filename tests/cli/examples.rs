@@ -65,16 +65,18 @@ fn the_github_action() {
 }
 
 #[test]
-fn the_installer_chooses_a_pytorch_variant() {
-    let script = project("examples/installer/pytorch-variant.sh");
-    for (capability, cuda, variant) in
-        [(90, 13000, "cu130"), (90, 12080, "cu128"), (61, 13000, "cu126"), (35, 11040, "cpu")]
-    {
+fn the_installer_chooses_a_pytorch_build() {
+    let script = project("examples/installer/pytorch-requirements.sh");
+    for (capability, cuda, line) in [
+        (90, 13000, "torch==2.16.0\n"),
+        (61, 13000, "whl/cu126\ntorch==2.14.1+cu126\n"),
+        (35, 11040, "whl/cpu\ntorch\n"),
+    ] {
         let sandbox =
             Sandbox::new().with_gpus(&format!("cc={capability}")).env("MOCK_CUDA", format!("version={cuda}"));
-        assert_eq!(sandbox.shell(&script).exits(0).stdout, format!("{variant}\n"));
+        sandbox.shell(&script).exits(0).says(line).says("torchvision");
     }
-    assert_eq!(Sandbox::new().shell(&script).exits(0).stdout, "cpu\n");
+    Sandbox::new().shell(&script).exits(0).says("whl/cpu");
     for broken in ["query=segfault", "init=803"] {
         assert_eq!(Sandbox::new().with_cuda().env("MOCK_CUDA", broken).shell(&script).exits(1).stdout, "");
     }

@@ -42,6 +42,7 @@ fn json_has_the_documented_shape() {
     let expected = json!({"schema": 1, "verdict": "fail", "results": [{
         "machine": "n1", "profile": "profile", "verdict": "fail", "summary": "No device found to meet the requirements",
         "findings": [], "causes": [],
+        "fixes": [{"message": finding["message"], "hint": finding["hint"], "rules": ["cuda.device.memory"]}],
         "backends": {"cuda": {"verdict": "fail", "findings": [], "platforms": [{
             "name": "NVIDIA CUDA", "verdict": "pass", "findings": [],
             "devices": [{"name": "Tesla T4", "verdict": "fail", "findings": [finding]}]}]}}}]});

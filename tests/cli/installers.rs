@@ -81,7 +81,7 @@ fn pick_says_when_a_driver_is_why_it_passed_over_a_choice() {
     let sandbox = Sandbox::new();
     add_gpu(&sandbox, 0, "0x10de", None);
     sandbox.run(&["pick", "cuda", "--else", "cpu"]).exits(0).complains("[gpu-without-driver]");
-    let script = sandbox.shell(&project("examples/installer/pytorch-variant.sh"));
+    let script = sandbox.shell(&project("examples/installer/pytorch-requirements.sh"));
     assert_eq!(script.exits(1).complains("Install the NVIDIA driver").stdout, "");
 }
 
@@ -106,31 +106,31 @@ fn picks_json_is_that_of_check_with_the_name() {
 
 #[test]
 fn the_installer_takes_the_cpu_build_for_no_fault_of_a_driver() {
-    let script = project("examples/installer/pytorch-variant.sh");
+    let script = project("examples/installer/pytorch-requirements.sh");
     let pasted =
         format!("echo 'Failed to initialize NVML: Driver/library version mismatch' | {script} --from -");
     assert_eq!(Sandbox::new().shell(&pasted).exits(1).stdout, "");
-    let outdated = Sandbox::new().with_gpus("cc=86").env("MOCK_CUDA", "version=11040");
+    let outdated = Sandbox::new().with_gpus("cc=86").env("MOCK_CUDA", "version=10020");
     assert_eq!(outdated.shell(&script).exits(1).stdout, "");
 }
 
 #[test]
 fn the_installers_choose_rocm_for_an_amd_gpu_that_it_has_code_for() {
     let choose = |sandbox: &Sandbox, program: &str, flags: &str| {
-        sandbox.shell(&format!("sh {} {flags}", project(&format!("examples/installer/{program}-variant.sh"))))
+        sandbox.shell(&format!("sh {} {flags}", project(&format!("examples/installer/{program}.sh"))))
     };
     let card = amd_host("target=gfx1100");
-    assert_eq!(choose(&card, "pytorch", "").exits(0).stdout, "rocm7.2\n");
-    assert_eq!(choose(&card, "llama", "").exits(0).stdout, "rocm6.4\n");
+    choose(&card, "pytorch-requirements", "").exits(0).says("whl/rocm7.2");
+    assert_eq!(choose(&card, "llama-variant", "").exits(0).stdout, "rocm6.4\n");
     let mut stored = card.run(&["snapshot"]).json();
     stored["backends"] = json!({"hip": stored["backends"]["hip"]});
     card.write("amd.json", stored.to_string());
-    assert_eq!(choose(&card, "pytorch", "--from amd.json").exits(0).stdout, "rocm7.2\n");
-    assert_eq!(choose(&card, "llama", "--from amd.json").exits(0).stdout, "rocm6.4\n");
-    assert_eq!(choose(&card.with_cuda(), "pytorch", "").exits(0).stdout, "cu130\n");
+    choose(&card, "pytorch-requirements", "--from amd.json").exits(0).says("whl/rocm7.2");
+    assert_eq!(choose(&card, "llama-variant", "--from amd.json").exits(0).stdout, "rocm6.4\n");
+    choose(&card.with_cuda(), "pytorch-requirements", "").exits(0).says("torch==2.16.0");
     let locked = amd_host("target=gfx1100").env("MOCK_AMD_GPUS", "").denying("dev/kfd", 13);
-    assert_eq!(choose(&locked, "pytorch", "").exits(1).stdout, "");
-    assert_eq!(choose(&amd_host("target=gfx1036"), "pytorch", "").exits(0).stdout, "cpu\n");
+    assert_eq!(choose(&locked, "pytorch-requirements", "").exits(1).stdout, "");
+    choose(&amd_host("target=gfx1036"), "pytorch-requirements", "").exits(0).says("whl/cpu");
 }
 
 #[test]

@@ -58,12 +58,13 @@ fn what_is_no_environment_or_has_no_gpu_package_is_bad_usage() {
 fn a_cpu_build_fails_alone_or_named_and_the_hint_suits_the_machine() {
     let venv = Venv::new(Sandbox::new());
     install_cpu_torch(&venv, "site");
-    venv.fails("cpu-only-build", &[]).says("uv pip install --python /").says("torch==2.16.0");
-    for (capability, release) in [("7.0", "torch==2.10.0"), ("6.1", "torch==2.7.1")] {
+    venv.fails("cpu-only-build", &[]).says("uv pip install --python /").says("'torch==2.9.0'");
+    // The release stays wherever PyPI's build of it runs.
+    for (capability, release) in [("7.0", "torch==2.9.0"), ("6.1", "torch==2.7.1")] {
         venv.on(&cuda_machine(&[gpu("Tesla", capability, 16)])).check(&[]).says(release);
     }
     let old_driver = platform(json!({"cuda_version": "12.4"}), &[gpu("NVIDIA H100", "9.0", 80)]);
-    venv.on(&machine("cuda", &[old_driver])).check(&[]).says("torch==2.10.0");
+    venv.on(&machine("cuda", &[old_driver])).check(&[]).says("torch==2.9.0");
 
     venv.on(&cuda_machine(&[gpu("NVIDIA H100", "9.0", 80)]));
     install_plain_package(&venv, "site");

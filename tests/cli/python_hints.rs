@@ -94,14 +94,14 @@ fn no_fix_for_another_package_replaces_one_from_a_repository() {
         "ops @ git+https://example.org/ops.git@1f2e"
     );
 
-    // Installing this release again would have the installer fetch the torch that it asks for.
+    // The package asks for another torch, which may replace only one that came from an index.
     venv.shell("rm site/ops-1.0.dist-info/direct_url.json").exits(0);
     venv.record("ops-1.0", "ops", &["torch==2.9.0"]);
-    assert_eq!(installed_by_hint(&venv).unwrap(), ["ops==1.0"]);
+    assert_eq!(installed_by_hint(&venv).unwrap().last().unwrap(), "torch==2.9.0");
     record_origin(&venv, "torch-2.11.0", &repository("https://example.org/torch.git"));
     assert_eq!(installed_by_hint(&venv), None);
 
     venv.shell("rm -r site/ops*").exits(0);
     venv.on(&cuda_machine(&[gpu("Tesla V100", "7.0", 16)]));
-    venv.check(&[]).exits(1).says("came from git+https://example.org/torch.git").never_says("pip install");
+    venv.check(&[]).exits(1).says("torch 2.11.0 did not come from an index").never_says("pip install");
 }

@@ -132,7 +132,7 @@ fn jax_needs_its_own_plugin_and_libraries_that_load() {
     let venv = empty_venv();
     venv.write("site/jax/__init__.py", "").write("site/jax/version.py", "_minimum_jaxlib_version = '0.12.0'");
     venv.record("jax-0.12.1", "jax", &[]).record("jaxlib-0.12.1", "jaxlib", &[]);
-    venv.fails("cpu-only-build", &[]).says("'jax[cuda13]==0.12.1'");
+    venv.fails("cpu-only-build", &[]).says("'jax[cuda13]==0.10.2'");
     venv.record("jax_cuda13_plugin-0.12.0", "none", &[])
         .fails("package-mismatch", &[])
         .says("jax-cuda13-plugin 0.12.0");

@@ -160,5 +160,25 @@ fn pick_prints_the_first_profile_that_passes() {
 
     let from = fixture("snapshots/workstation.json");
     assert_eq!(sandbox.run(&["pick", "cuda-13", "opencl-gpu", "--from", &from]).stdout, "opencl-gpu\n");
-    sandbox.run(&["pick", "cuda", "--from", &from, "--from", &from]).exits(2).complains("one machine");
+}
+
+#[test]
+fn pick_takes_the_first_profile_that_passes_on_every_machine() {
+    let sandbox = sandbox_with_machines();
+    sandbox.write("damaged.json", "{");
+    let pick = |machines: &str| {
+        sandbox.shell(&format!("gpugate pick cuda-13 cuda-12 --from hopper.json --from {machines}"))
+    };
+    assert_eq!(pick("blackwell.json").exits(0).stdout, "cuda-13\n");
+    assert_eq!(pick("volta.json").exits(0).stdout, "cuda-12\n");
+    pick("volta.json --from kepler.json")
+        .exits(1)
+        .complains("cuda-13 fails on volta")
+        .complains("cuda-12 fails on kepler");
+    pick("damaged.json").exits(3).complains("cuda-13 is undecided on damaged");
+    let document = pick("volta.json --format json").exits(0).json();
+    assert_eq!(
+        (document["picked"].as_str(), document["results"].as_array().unwrap().len()),
+        (Some("cuda-12"), 4)
+    );
 }

@@ -12,6 +12,7 @@ mod import;
 mod program_reports;
 mod programs;
 mod properties;
+mod recommend;
 mod reported_errors;
 mod samples_and_hosts;
 mod vulkan_reports;

@@ -229,6 +229,11 @@ fn each_program_is_tested_and_listed_and_says_where_its_rules_come_from() {
                 metadata["source"].is_str() && !metadata["unchecked"].as_array().unwrap().is_empty(),
                 "{name}"
             );
+            // Those that are written from the table of builds are listed by their pattern, and compared with that table.
+            let is_tested = cases().iter().any(|(tested, ..)| *tested == name);
+            if name.starts_with("pytorch-") && !is_tested {
+                continue;
+            }
             let (description, limits) =
                 (profile["description"].as_str().unwrap(), metadata["limits"].as_str().unwrap());
             assert!(page.contains(&format!("| `{name}` | {description} | {limits} |")), "{name}");

@@ -6,20 +6,25 @@
 Each call runs the gpugate binary that came with the package. No driver is loaded into this process.
 """
 
-from ._calls import check, pick, require, snapshot
+from ._calls import check, pick, recommend, require, snapshot
 from ._errors import Error, RequirementError, ToolError, UsageError
-from ._verdict import Cause, Finding, Verdict
+from ._recommendation import Build, Recommendation
+from ._verdict import Cause, Finding, Fix, Verdict
 
 __all__ = [
+    "Build",
     "Cause",
     "Error",
     "Finding",
+    "Fix",
+    "Recommendation",
     "RequirementError",
     "ToolError",
     "UsageError",
     "Verdict",
     "check",
     "pick",
+    "recommend",
     "require",
     "snapshot",
 ]

@@ -59,6 +59,17 @@ def seconds(flag: str, value: float | None) -> list[str]:
     return [] if value is None else [f"--{flag}={value}"]
 
 
+def lock_options(lock: Text | None, extras: Texts, groups: Texts, python_version: str | None) -> list[str]:
+    """Gives the flags for a lock file, and for the choices that it is installed with."""
+    path = None if lock is None else text(lock, "lock")
+    return [
+        *repeated("lock", () if path is None else [os.path.join(os.curdir, path) if path == "-" else path]),
+        *repeated("extra", extras),
+        *repeated("group", groups),
+        *repeated("python-version", () if python_version is None else [python_version]),
+    ]
+
+
 def needs(
     rules: Texts = (),
     python: Text | None = None,
@@ -66,6 +77,10 @@ def needs(
     binaries: Texts = (),
     programs: Texts = (),
     command: Texts | None = None,
+    lock: Text | None = None,
+    extras: Texts = (),
+    groups: Texts = (),
+    python_version: str | None = None,
     strict: bool = False,
     waive: Texts = (),
     verify: bool = False,
@@ -78,6 +93,7 @@ def needs(
         *repeated("package", packages),
         *repeated("binary", binaries),
         *repeated("program", programs),
+        *lock_options(lock, extras, groups, python_version),
         *repeated("waive", waive),
         *(["--strict"] if strict else []),
         *(["--verify"] if verify else []),

@@ -1,4 +1,4 @@
-"""The package's public functions: `check`, `require`, `pick` and `snapshot`."""
+"""The package's public functions: `check`, `require`, `pick`, `recommend` and `snapshot`."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 from . import _arguments, _binary
 from ._arguments import Source, Text, Texts
 from ._errors import RequirementError, ToolError, UsageError
+from ._recommendation import Recommendation, recommendation_of
 from ._verdict import Verdict, verdict_of
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ class Options(TypedDict, total=False):
     binaries: Texts
     programs: Texts
     command: Texts | None
+    lock: Text | None
+    extras: Texts
+    groups: Texts
+    python_version: str | None
     strict: bool
     waive: Texts
     verify: bool
@@ -44,8 +49,9 @@ def check(
     A profile is a built-in's name or a path. With no profile and no other requirement, it is ./gpugate.toml,
     or else `[tool.gpugate]` in ./pyproject.toml.
 
-    The options are `rules`, `python`, `packages`, `binaries`, `programs`, `command`, `strict`, `waive`, `verify`
-    and `timeout`. `packages` without `python` means this interpreter. `wait` and `timeout` are in seconds.
+    The options are `rules`, `python`, `packages`, `binaries`, `programs`, `command`, `lock`, `extras`, `groups`,
+    `python_version`, `strict`, `waive`, `verify` and `timeout`. `packages` without `python` means this interpreter.
+    `wait` and `timeout` are in seconds.
 
     Raises UsageError for a bad argument or profile, and ToolError if the binary gives no answer.
     """
@@ -70,7 +76,7 @@ def require(
 def pick(
     *profiles: Name, fallback: Name | None = None, source: Source | None = None, **options: Unpack[Options]
 ) -> Name | None:
-    """The first profile that passes, as it was given, or `fallback` if every one fails.
+    """The first profile that passes on every machine, as it was given, or `fallback` if every one fails.
 
     Raises RequirementError if one is undecided and none before it passes: a later one might be the wrong
     choice. A driver's trouble that made it pass over a profile goes to the logger `gpugate`.
@@ -83,18 +89,59 @@ def pick(
     document = answer.documents[0]
     try:
         results = document["results"]
-        not_failed = [(name, result) for name, result in zip(profiles, results) if result["verdict"] != "fail"]
+        # Each machine has a result for every profile, and a profile is as good as its worst.
+        worst = [min(results[start :: len(profiles)], key=_rank) for start in range(len(profiles))]
+        not_failed = [(name, result) for name, result in zip(profiles, worst) if result["verdict"] != "fail"]
         name, result = not_failed[0] if not_failed else (fallback, {"verdict": "fail"})
-        if len(results) != len(profiles) or answer.status != EXIT_CODES[result["verdict"]]:
+        if len(results) % len(profiles) or answer.status != EXIT_CODES[result["verdict"]]:
             raise answer.unusable_error()
         if result["verdict"] == "unknown":
             undecided = {**document, "verdict": "unknown", "results": [result]}
             raise RequirementError(verdict_of(undecided, answer.stderr, answer.stderr))
-    except (KeyError, TypeError):
+    except (KeyError, TypeError, ValueError):
         raise answer.unusable_error() from None
     for line in answer.stderr.splitlines():
         logging.getLogger("gpugate").warning("%s", line)
     return name
+
+
+def _rank(result: dict[str, Any]) -> int:
+    return ["fail", "unknown", "pass"].index(result["verdict"])
+
+
+def recommend(
+    *packages: str,
+    source: Source | None = None,
+    python: Text | None = None,
+    lock: Text | None = None,
+    extras: Texts = (),
+    groups: Texts = (),
+    python_version: str | None = None,
+    pypi: bool = False,
+    timeout: float | None = None,
+) -> Recommendation:
+    """The newest builds of these packages that run on this machine, or on all those of `source`.
+
+    They also suit the other packages of the environment `python`, or of the file `lock`. It installs nothing.
+    """
+    flags, stdin = _arguments.source(source)
+    words = [
+        *flags,
+        *_arguments.repeated("python", () if python is None else [python]),
+        *_arguments.lock_options(lock, extras, groups, python_version),
+        *(["--pypi"] if pypi else []),
+        *_arguments.seconds("timeout", timeout),
+        "--",
+        *(_arguments.text(package, "a package") for package in packages),
+    ]
+    answer = _binary.run(["recommend", "--format=json", *words], stdin)
+    try:
+        recommendation = recommendation_of(answer.documents[0])
+        if answer.status != EXIT_CODES[recommendation.outcome]:
+            raise answer.unusable_error()
+    except (KeyError, TypeError):
+        raise answer.unusable_error() from None
+    return recommendation
 
 
 def snapshot(

@@ -26,6 +26,8 @@ class Finding:
     backend: str | None
     #: The device's name, or None if the finding is not about one device.
     device: str | None
+    #: The lines that carry out the hint in the machine's shell, if that is all that it takes.
+    commands: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,22 @@ class Cause:
     code: str
     message: str
     hint: str
+    commands: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fix:
+    """The fix for one root cause on one machine."""
+
+    #: What is wrong, and the code of its cause if it is of a well-known kind.
+    message: str
+    cause: str | None
+    hint: str
+    #: The lines that carry out the hint in the machine's shell, to be run in order, if that is all that it takes.
+    commands: tuple[str, ...]
+    #: The ids of the rules whose findings have this fix.
+    rules: tuple[str, ...]
+    machine: str
 
 
 @dataclass(frozen=True)
@@ -52,6 +70,23 @@ class Verdict:
     _report: str = field(repr=False)
 
     @property
+    def fixes(self) -> tuple[Fix, ...]:
+        """What to do, with one fix for each root cause. On each machine, the one that explains the others is first."""
+        fixes = (
+            Fix(
+                fix["message"],
+                fix.get("cause"),
+                fix["hint"],
+                tuple(fix.get("commands", ())),
+                tuple(fix["rules"]),
+                result["machine"],
+            )
+            for result in self.json["results"]
+            for fix in result["fixes"]
+        )
+        return tuple(dict.fromkeys(fixes))
+
+    @property
     def passed(self) -> bool:
         """Whether the requirements are known to be met."""
         return self.outcome == "pass"
@@ -67,7 +102,10 @@ def verdict_of(document: dict[str, Any], report: str, brief: str) -> Verdict:
     """Makes a Verdict of the JSON, text and brief reports of one run."""
     results = document["results"]
     stated_causes = (cause for result in results for cause in result["causes"])
-    causes = (Cause(cause["code"], cause["message"], cause["hint"]) for cause in stated_causes)
+    causes = (
+        Cause(cause["code"], cause["message"], cause["hint"], tuple(cause.get("commands", ())))
+        for cause in stated_causes
+    )
     findings = tuple(finding for result in results for finding in _findings(result))
     return Verdict(document["verdict"], findings, tuple(dict.fromkeys(causes)), brief.strip(), document, report.strip())
 
@@ -81,7 +119,8 @@ def _findings(result: dict[str, Any]) -> Iterator[Finding]:
         for finding in subject["findings"]:
             stated = (finding["rule"], finding["outcome"], finding["severity"], finding["message"])
             optional = (finding.get("hint"), finding.get("wanted"), finding.get("found"))
-            yield Finding(*stated, *optional, result["machine"], result["profile"], backend, device)
+            commands = tuple(finding.get("commands", ()))
+            yield Finding(*stated, *optional, result["machine"], result["profile"], backend, device, commands)
 
     yield from findings_of(result)
     for key, backend in result["backends"].items():

@@ -5,6 +5,7 @@ ci/checks/python-package runs them, with PoCL and a mock H100 as the machine's d
 
 import importlib.metadata
 import inspect
+import json
 import os
 import pickle
 import subprocess
@@ -35,10 +36,12 @@ def test_released_names_stay() -> None:
     """Never take a name out."""
     assert set(gpugate.__all__) == {
         *("check", "require", "pick", "snapshot", "Verdict", "Finding", "Cause"),
+        *("recommend", "Recommendation", "Build", "Fix"),
         *("Error", "RequirementError", "UsageError", "ToolError"),
     }
     assert set(gpugate._calls.Options.__annotations__) == {
-        *("rules", "python", "packages", "binaries", "programs", "command", "strict", "waive", "verify", "timeout")
+        *("rules", "python", "packages", "binaries", "programs", "command", "strict", "waive", "verify", "timeout"),
+        *("lock", "extras", "groups", "python_version"),
     }
     assert list(inspect.signature(gpugate.snapshot).parameters) == ["source", "anonymize", "full", "timeout"]
 
@@ -237,3 +240,34 @@ def test_the_module_is_the_command() -> None:
     assert python("-m", "gpugate", "run", "cuda", "--", "sh", "-c", "exit 42$GPUGATE_PYTHON").returncode == 42
     assert python("-m", "gpugate", "check", "cuda", GPUGATE_BINARY="missing").returncode == 2
     assert python("-m", "gpugate", "run", "cuda", "--", "true", GPUGATE_BINARY="missing").returncode == 125
+
+
+def machine_with(capability: str) -> dict[str, Any]:
+    platform = {"facts": {"cuda_version": "13.0"}, "devices": [{"facts": {"compute_capability": capability}}]}
+    return {"schema": 1, "machine": capability, "backends": {"cuda": {"status": "ok", "platforms": [platform]}}}
+
+
+def test_what_is_recommended_passes_as_a_lock_file() -> None:
+    volta = machine_with("7.0")
+    answer = gpugate.recommend("torch", source=volta, pypi=True, python_version="3.12")
+    assert answer and answer.builds == (gpugate.Build("torch", "torch", "2.10.0", "CUDA 12.8", None),)
+    Path("pins.txt").write_text("\n".join(answer.requirements))
+    assert gpugate.require(lock="pins.txt", source=volta).fixes == ()
+    (fix,) = gpugate.check(lock="pins.txt", source=machine_with("6.1")).fixes
+    assert (fix.cause, fix.hint, fix.rules) == ("no-kernel-image", "Lock torch==2.7.1 instead.", ("lock.torch.build",))
+
+    refusal = gpugate.recommend("torch", source=machine_with("3.0"))
+    assert not refusal and (refusal.machine, refusal.requirements) == ("3.0", ())
+    with pytest.raises(gpugate.UsageError, match="not of `pypi`|not the name"):
+        gpugate.recommend("--pypi", source=volta)
+
+
+def test_a_fix_has_its_commands(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    verdict = gpugate.check("cuda")
+    assert verdict.fixes[0].commands == verdict.causes[0].commands == ("unset CUDA_VISIBLE_DEVICES",)
+
+
+def test_pick_takes_a_fleet() -> None:
+    Path("fleet.json").write_text(json.dumps([machine_with("9.0"), machine_with("7.0")]))
+    assert gpugate.pick("cuda-13", "cuda-12", source="fleet.json") == "cuda-12"

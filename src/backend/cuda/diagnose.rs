@@ -288,7 +288,8 @@ fn unavailable_unified_memory(machine: &Symptoms<'_>) -> Option<Problem> {
             Problem::diagnosed(
                 causes::UVM_UNAVAILABLE,
                 format!("CUDA fails with error 999, probably because /dev/nvidia-uvm is missing{module}."),
-                "Run `nvidia-modprobe -c 0 -u` as root on the host. A container needs `--device /dev/nvidia-uvm` too.",
+                Fix::run(ShellCommand::new(["nvidia-modprobe", "-c", "0", "-u"]), " as root on the host")
+                    .then("A container needs `--device /dev/nvidia-uvm` too."),
             )
         }
         Some(node) if node.errno.is_some() => Problem::failure(

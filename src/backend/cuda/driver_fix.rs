@@ -57,11 +57,16 @@ fn driver_source(snapshot: &Snapshot) -> Option<DriverSource> {
     if snapshot.is_under_wsl() {
         return Some(DriverSource::WindowsHost);
     }
+    is_jetson(snapshot).then_some(DriverSource::JetPack)
+}
+
+/// Tells whether the machine's GPU is part of a Tegra chip, as a Jetson's is.
+pub(crate) fn is_jetson(snapshot: &Snapshot) -> bool {
     let lists_tegra = snapshot
         .backends
         .iter()
         .any(|inventory| inventory.devices().any(|device| is_tegra(&device.facts, inventory.backend == KEY)));
-    (snapshot.has_gpu_in_processor() || lists_tegra).then_some(DriverSource::JetPack)
+    snapshot.has_gpu_in_processor() || lists_tegra
 }
 
 /// Tells whether a device is the GPU of a Tegra chip. Only CUDA gives a compute capability, so other backends' devices

@@ -20,6 +20,8 @@ mod reports;
 
 pub(crate) use facts::{DEVICE, PLATFORM};
 
+pub(crate) use driver_fix::is_jetson;
+
 use self::evidence::{DriverEvidence, KernelEvidence};
 use self::facts::{KEY, PLATFORM_NAME};
 use super::interface::{Backend, InitRules, LinkKind, Links, Outline};

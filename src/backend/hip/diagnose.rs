@@ -217,9 +217,9 @@ fn malformed_override(machine: &Symptoms<'_>) -> Option<Problem> {
     Some(Problem::diagnosed(
         causes::GFX_OVERRIDE,
         format!("{name} is `{value}`, which is no version, so the runtime does not start."),
-        format!(
-            "Run {}, or give it three decimal numbers: gfx1030 is `10.3.0`, and gfx90a `9.0.10`.",
-            ShellCommand::new(["unset", name])
+        Fix::run(
+            ShellCommand::new(["unset", name]),
+            ", or give it three decimal numbers: gfx1030 is `10.3.0`, and gfx90a `9.0.10`",
         ),
     ))
 }

@@ -188,7 +188,7 @@ fn how_to_register(library: &str, folder: &str) -> Fix {
     // mkdir would take a name that starts with `-` for an option.
     let folder = if folder.starts_with('-') { format!("./{folder}") } else { folder.to_owned() };
     let register = ShellCommand::new(["echo", library]).writing_to(&format!("{folder}/{file}"));
-    format!("Run {} as root.", ShellCommand::new(["mkdir", "-p", &folder]).and_then(register)).into()
+    Fix::run(ShellCommand::new(["mkdir", "-p", &folder]).and_then(register), " as root")
 }
 
 /// Explains a loader that lists no platform, though no driver is broken or unregistered.
@@ -202,7 +202,10 @@ fn explain_no_platform(machine: &Symptoms<'_>, evidence: &IcdEvidence) -> Option
         (Some([]), Some(folder)) => Problem::diagnosed(
             causes::ICD_MISSING,
             format!("OCL_ICD_VENDORS is `{folder}`, which holds no `.icd` file."),
-            "Run `unset OCL_ICD_VENDORS`, or put a driver's `.icd` file there.",
+            Fix::run(
+                ShellCommand::new(["unset", "OCL_ICD_VENDORS"]),
+                ", or put a driver's `.icd` file there",
+            ),
         ),
         (Some([]), None) => {
             Problem::failure(causes::ICD_MISSING, "No OpenCL driver is registered: there is no `.icd` file.")

@@ -200,8 +200,8 @@ fn check_hiding_variable(machine: &Symptoms<'_>, name: &str) -> Option<Problem> 
     Some(Problem::diagnosed(cause::DEVICES_HIDDEN, message, unset_or_correct(name)))
 }
 
-fn unset_or_correct(variable: &str) -> String {
-    format!("Run {}, or correct it.", ShellCommand::new(["unset", variable]))
+fn unset_or_correct(variable: &str) -> Fix {
+    Fix::run(ShellCommand::new(["unset", variable]), ", or correct it")
 }
 
 /// Explains an error message of the loader or of NVIDIA's driver, if it is about a driver. An example is

@@ -7,9 +7,9 @@ use super::checks::Check;
 use super::distribution::Distribution;
 use super::files::{self, Unreadable};
 use super::installation::Installation;
-use super::metadata::normalize_name;
 use super::recipes::{GenericRecipe, RECIPES, Recipe, Unjudgeable, recipe_for, torch};
 use crate::model::{Impact, Problem, cause};
+use crate::packages::normalize_name;
 use crate::text::{Glob, closest};
 
 /// The way in which a package's import is replayed.
@@ -208,7 +208,7 @@ fn required_frameworks(package: &Distribution) -> Vec<&'static Recipe> {
     package
         .requirements()
         .iter()
-        .filter(|requirement| !requirement.has_marker)
+        .filter(|requirement| requirement.marker.is_none())
         .filter_map(|requirement| recipe_for(&requirement.name))
         .filter(|recipe| !recipe.is_mostly_for_cpus)
         .collect()

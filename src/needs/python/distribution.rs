@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::files::{self, MAX_RECORD_BYTES};
-use super::metadata::{self, RecordRow, Requirement, normalize_name};
+use super::metadata::{self, RecordRow};
 use super::origin::{Address, DirectUrl, Origin};
+use crate::packages::{Requirement, normalize_name};
 use crate::system::System;
 
 /// One installed release of a package. Python's packaging tools call it a distribution.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::distribution::Distribution;
 use super::files::{self, Forbidden};
 use super::installation::Installation;
-use super::installer::sole_command;
+use super::installer::{UPGRADE, sole_command};
 use crate::loader::{FailureKind, Found, LoadFailure, Process, Via};
 use crate::model::{Fix, Problem, cause};
 use crate::needs::process::load_failures;
@@ -85,9 +85,9 @@ impl Installation {
     fn install_wheel(&self, wheel: &LibraryWheel) -> Fix {
         let install = self.install(&wheel.requirement);
         match (sole_command(&install), &wheel.folder_to_add) {
-            (Some(command), Some(folder)) => command
-                .and_then(ShellCommand::prepend_to("LD_LIBRARY_PATH", &folder.to_string_lossy()))
-                .into(),
+            (Some(_), Some(folder)) => {
+                install.then(ShellCommand::prepend_to("LD_LIBRARY_PATH", &folder.to_string_lossy()))
+            }
             _ => install,
         }
     }
@@ -117,8 +117,8 @@ impl Installation {
         problem.message += &format!("; that file is from {}", owner.title());
         let is_damaged = matches!(failure.kind, FailureKind::LibraryUnusable { .. });
         problem.with_fix(match wheel_for(&found.name) {
-            Some(wheel) if !is_damaged => self.install_with(&["--upgrade"], &[&wheel.requirement]),
-            _ => self.reinstall(owner),
+            Some(wheel) if !is_damaged => self.install_with(&[UPGRADE], &wheel.requirement),
+            _ => self.restore_required_version(owner).unwrap_or_else(|| self.reinstall(owner)),
         })
     }
 

@@ -1,7 +1,7 @@
 //! An interpreter together with all that it can import.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
@@ -13,6 +13,7 @@ use super::script::{self, ScriptNotRun};
 use super::search_path::{SearchOptions, SearchPath};
 use crate::loader::Environment;
 use crate::needs::Setting;
+use crate::packages::Listed;
 use crate::system::System;
 
 /// An interpreter, the way in which it would be started, and the packages that it would then find.
@@ -31,6 +32,8 @@ pub(super) struct Installation {
     /// Whether it is read for a command. That happens before every launch, often on a network's disk, so the checks that
     /// would open thousands of files make do with a few.
     pub is_for_command: bool,
+    /// The installed packages with all that they require, once that has been read.
+    pub listed: OnceLock<Vec<Listed>>,
 }
 
 impl Installation {
@@ -68,6 +71,7 @@ impl Installation {
             search_path,
             distributions,
             is_for_command: false,
+            listed: OnceLock::new(),
         })
     }
 

@@ -1,18 +1,26 @@
 //! Builds the fixes that change an environment, as commands for pip, uv or conda that are ready to paste.
 //!
-//! Every command that installs is built here, so this file guards against two dangers. A package that did not come
-//! from an index is never replaced by a stranger's package of the same name. And a name or version from a package's
-//! metadata is never read as an option, an address or a path. Where no command is safe, the fix is advice in words.
+//! The builds of GPU packages are left to the chooser in `packages`, which knows the machine. Every other command that
+//! installs is built here, so this file guards against three dangers. A package that did not come from an index is never
+//! replaced by a stranger's package of the same name. No package is moved out of the range that another requires. And a
+//! name or version from a package's metadata is never read as an option, an address or a path. Where no command is safe,
+//! the fix is advice in words.
+
+use std::path::Path;
 
 use super::distribution::Distribution;
+use super::files;
 use super::installation::Installation;
-use super::metadata::{Requirement, is_package_name};
 use super::origin::{Address, Origin};
 use crate::model::{Fix, Step};
-use crate::text::{Shell, ShellCommand};
+use crate::packages::{Conda, Installer, Package, PipTool, Requirement, is_package_name};
+use crate::text::ShellCommand;
 
 /// The installer's option to install a package, and what it depends on, even if they are there already.
 pub(super) const FORCE_REINSTALL: &str = "--force-reinstall";
+
+/// The installer's option to take the newest release that is allowed, even if an older one is there.
+pub(super) const UPGRADE: &str = "--upgrade";
 
 /// The installer's option to leave alone what a package depends on.
 pub(super) const NO_DEPS: &str = "--no-deps";
@@ -20,29 +28,87 @@ pub(super) const NO_DEPS: &str = "--no-deps";
 impl Installation {
     /// Returns the fix that installs a requirement, such as `numpy<2`, from the index.
     pub fn install(&self, requirement: &str) -> Fix {
-        self.install_with(&[], &[requirement])
+        match Package::named(requirement)
+            .or_else(|| Package::installed_as(requirement))
+            .filter(|_| is_package_name(requirement))
+        {
+            Some(package) => Step::ChooseBuild(package.name).into(),
+            None => self.install_with(&[], requirement),
+        }
     }
 
-    /// Returns the fix that installs several requirements from the index, with options for the installer.
-    pub fn install_with(&self, options: &[&'static str], requirements: &[&str]) -> Fix {
-        let wanted = requirements.join(" ");
-        for text in requirements {
-            let Some(requirement) = Requirement::for_installer(text) else { return install_by_hand() };
-            if let Some(package) = self.private_package_replaced_by(&requirement, options) {
-                let (origin, name) = (describe_origin(package), &package.name);
-                return format!("{origin} Install {wanted} in a way that takes {name} from the same place.")
-                    .into();
-            }
-            // PyPI takes no local version, such as `+cu128`.
-            if text.contains('+') {
-                let name = requirement.name;
-                return format!(
+    /// Returns the fix that installs a requirement from the index, with options for the installer.
+    pub fn install_with(&self, options: &[&'static str], wanted: &str) -> Fix {
+        let Some(requirement) = Requirement::for_installer(wanted) else { return install_by_hand() };
+        let name = &requirement.name;
+        if let Some(package) = self.private_package_replaced_by(&requirement, options) {
+            let (origin, name) = (describe_origin(package), &package.name);
+            return format!("{origin} Install {wanted} in a way that takes {name} from the same place.")
+                .into();
+        }
+        // PyPI takes no local version, such as `+cu128`. The table knows the indexes that have some.
+        if wanted.contains('+') {
+            let builds = Package::installed_as(name).map(Package::builds).unwrap_or_default();
+            return match builds
+                .iter()
+                .find(|build| requirement.allows(build.version))
+                .and_then(|build| build.index.address())
+            {
+                Some(index) => self.installer().install_from(&[index], &[options, &[wanted]].concat()).into(),
+                None => format!(
                     "Install {wanted} from the index that {name} came from: PyPI does not have that build."
                 )
-                .into();
+                .into(),
+            };
+        }
+        let bounded = match self.bound_by_others(&requirement, options) {
+            Ok(bounded) => bounded,
+            Err(advice) => return advice,
+        };
+        let wanted = bounded.as_deref().unwrap_or(wanted);
+        let with_conda = self
+            .distribution(name)
+            .filter(|_| requirement.extras.is_empty() && Package::installed_as(name).is_none());
+        with_conda
+            .and_then(|installed| self.conda_install_for(installed, &[], &[wanted]))
+            .unwrap_or_else(|| self.installer().install(&[options, &[wanted]].concat()).into())
+    }
+
+    /// Narrows a requirement that moves an installed package to what the other packages allow, if they set any bounds. The
+    /// error is the advice for a requirement that one of them rules out.
+    fn bound_by_others(&self, wanted: &Requirement, options: &[&str]) -> Result<Option<String>, Fix> {
+        let may_move =
+            |installed: &&Distribution| options.contains(&UPGRADE) || !wanted.allows(&installed.version);
+        let Some(installed) = self.distribution(&wanted.name).filter(may_move) else { return Ok(None) };
+        let mut pins = Vec::new();
+        for other in self.listed() {
+            let is_kept_now = |pin: &&Requirement| {
+                pin.name == wanted.name && !pin.is_for_extra() && pin.allows(&installed.version)
+            };
+            for pin in other.requires.iter().filter(is_kept_now) {
+                if !pin.overlaps(wanted) {
+                    let (wanted, other, pin) = (wanted.text(), other.title(), pin.text());
+                    return Err(format!(
+                        "That takes {wanted}, but {other} requires {pin}. Change one of the two packages."
+                    )
+                    .into());
+                }
+                pins.push(pin);
             }
         }
-        self.pip("install", &[options, requirements].concat()).into()
+        let bounded = wanted.narrowed_by(pins).text();
+        let is_usable = wanted.extras.is_empty()
+            && wanted.pinned_version().is_none()
+            && Requirement::for_installer(&bounded).is_some();
+        Ok(is_usable.then_some(bounded))
+    }
+
+    /// Returns the fix that gives a package the version which another asks for, if the installed one is not that.
+    pub fn restore_required_version(&self, package: &Distribution) -> Option<Fix> {
+        let mut pins = self.listed().iter().flat_map(|other| &other.requires);
+        let unmet = pins
+            .find(|pin| pin.name == package.name && !pin.is_for_extra() && !pin.allows(&package.version))?;
+        Some(self.install(&unmet.text()))
     }
 
     /// Returns the fix that puts a package's files back, with the installer that it came from.
@@ -58,9 +124,9 @@ impl Installation {
             return install_by_hand();
         }
         let options = [&[FORCE_REINSTALL, NO_DEPS], extra_options].concat();
-        let install_from = |source: &[&str]| self.pip("install", &[&options, source].concat()).into();
+        let install_from = |source: &[&str]| self.installer().install(&[&options, source].concat()).into();
         match package.origin() {
-            Origin::Index => self.install_with(&options, &[&package.pinned()]),
+            Origin::Index => self.install_with(&options, &package.pinned()),
             Origin::Direct(Some(Address::Repository(url))) => {
                 install_from(&[&format!("{} @ {url}", package.name)])
             }
@@ -80,10 +146,9 @@ impl Installation {
         if !names.iter().all(|name| is_package_name(name)) {
             return install_by_hand();
         }
-        let options: &[&str] = if self.has_pip() { &["-y"] } else { &[] };
-        let install = self.install(wanted);
+        let install = self.install_with(&[], wanted);
         match sole_command(&install) {
-            Some(command) => self.pip("uninstall", &[options, &names].concat()).and_then(command).into(),
+            Some(_) => Fix::from(self.installer().uninstall(&names)).then(install),
             None => Fix::from(format!("Uninstall {}.", names.join(" and "))).then(install),
         }
     }
@@ -91,13 +156,12 @@ impl Installation {
     /// Returns the fix that installs packages from conda-forge, if this is a conda environment. Each specification
     /// starts with a name, as `cuda-version=13` does.
     pub fn conda_install(&self, options: &[&'static str], specifications: &[&str]) -> Option<Fix> {
-        let prefix = self.conda_prefix()?.to_string_lossy();
-        let mut names = specifications.iter().filter_map(|text| text.split(['=', '>']).next());
+        let conda = self.installer().conda?;
+        let mut names = specifications.iter().filter_map(|text| text.split(['=', '>', '<', '!', '~']).next());
         if !names.all(is_package_name) {
             return Some(install_by_hand());
         }
-        let words = [&["conda", "install", "-p", &prefix, "-c", "conda-forge"], options, specifications];
-        Some(Shell::LOCAL.command(words.concat()).into())
+        Some(conda.install(&[options, specifications].concat()).into())
     }
 
     /// Does the same as [`Self::conda_install`], but only if it was conda that installed `package`.
@@ -127,19 +191,38 @@ impl Installation {
         })
     }
 
-    fn has_pip(&self) -> bool {
-        self.site_of("pip").is_some()
+    /// Finds the tools that the environment is kept with. It is uv's if uv installed its GPU package, or if it has no pip.
+    pub fn installer(&self) -> Installer {
+        let gpu_package =
+            self.distributions.iter().find(|package| Package::installed_as(&package.name).is_some());
+        let is_by_uv =
+            gpu_package.is_some_and(|package| package.installer() == "uv") || self.site_of("pip").is_none();
+        Installer {
+            tool: if is_by_uv { PipTool::Uv } else { PipTool::Pip },
+            python: Some(self.interpreter.path.to_string_lossy().into_owned()),
+            conda: self.conda_prefix().map(|prefix| self.conda_at(prefix)),
+        }
     }
 
-    /// Builds a command for the environment's pip. An environment that uv made has none, and gets `uv pip`.
-    fn pip(&self, action: &str, arguments: &[&str]) -> ShellCommand {
-        let python = self.interpreter.path.to_string_lossy();
-        let start: &[&str] = if self.has_pip() {
-            &[&python, "-m", "pip", action]
-        } else {
-            &["uv", "pip", action, "--python", &python]
+    /// Describes a conda environment. Its history has a line such as `# cmd: /opt/bin/micromamba create …` for each change.
+    fn conda_at(&self, prefix: &Path) -> Conda {
+        let records = prefix.join("conda-meta");
+        let history = files::read_source(&*self.system, &records.join("history")).unwrap_or_default();
+        let last_command =
+            history.lines().rev().find_map(|line| line.strip_prefix("# cmd:")?.split_whitespace().next());
+        let name = files::name_of(last_command.unwrap_or_default().as_ref());
+        let selector_of = |record: String| {
+            let name = record.rsplitn(3, '-').nth(2)?;
+            matches!(name, "pytorch-cpu" | "cpuonly").then(|| name.to_owned())
         };
-        Shell::LOCAL.command([start, arguments].concat())
+        Conda {
+            program: ["micromamba", "mamba"]
+                .into_iter()
+                .find(|program| name.starts_with(program))
+                .unwrap_or("conda"),
+            prefix: prefix.to_string_lossy().into_owned(),
+            cpu_selectors: self.system.names_in(&records).into_iter().filter_map(selector_of).collect(),
+        }
     }
 }
 

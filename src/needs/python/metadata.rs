@@ -1,72 +1,6 @@
 //! Parses two files of a `.dist-info` folder: `METADATA`, for what a package requires, and `RECORD`, for its files.
 
-use pep440_rs::{Operator, Version, VersionSpecifiers};
-
-/// A package's name with the versions of it that will do, as in one `Requires-Dist` line.
-///
-/// The crate for PEP 508 is not used: it would bring a URL parser and Unicode tables for just these fields.
-#[derive(Clone, Debug)]
-pub(crate) struct Requirement {
-    /// The name of the package, normalized.
-    pub name: String,
-    pub versions: VersionSpecifiers,
-    /// It applies only on some systems, or with an extra.
-    pub has_marker: bool,
-    /// It applies only with an extra.
-    pub is_for_extra: bool,
-}
-
-impl Requirement {
-    /// Parses a text such as `torch (>=2.14.0)` or `cuda-toolkit[cudart]==13.2; extra == "gpu"`.
-    pub fn parse(line: &str) -> Option<Self> {
-        let (wanted, marker) = line.split_once(';').unwrap_or((line, ""));
-        let wanted = wanted.trim();
-        let name_len =
-            wanted.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).unwrap_or(wanted.len());
-        let (name, rest) = wanted.split_at(name_len);
-        let after_extras = rest.split_once(']').map_or(rest, |(_, after)| after);
-        let versions = after_extras.trim_matches([' ', '(', ')']);
-        // Numbers near 2^64 overflow in `pep440_rs`.
-        let has_huge_number = versions.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() >= 18);
-        let is_address = versions.starts_with('@');
-        // An empty text allows every version.
-        let versions = if is_address || has_huge_number || !versions.is_ascii() { "" } else { versions };
-        Some(Self {
-            name: normalize_name(name),
-            versions: versions.parse().ok()?,
-            has_marker: !marker.trim().is_empty(),
-            is_for_extra: marker.contains("extra"),
-        })
-    }
-
-    /// Parses a text that will be given to an installer. It is refused unless the installer can only read it as a name
-    /// with extras and versions, and never as an option, an address or a file.
-    pub fn for_installer(text: &str) -> Option<Self> {
-        let plain = regex!(r"^[a-z0-9][a-z0-9-]*(\[[a-z0-9,-]+\])?([<>=!~]=?[0-9][0-9A-Za-z.*+!,<>=~_]*)?$");
-        Self::parse(text).filter(|_| plain.is_match(text) && !text.contains("==="))
-    }
-
-    /// Tells whether a version will do. One that is not in PEP 440's form always does.
-    pub fn allows(&self, version: &str) -> bool {
-        version.parse::<Version>().map_or(true, |version| self.versions.contains(&version))
-    }
-
-    /// Returns the numbers of the oldest release that it allows, if it names one.
-    pub fn oldest(&self) -> Option<&[u64]> {
-        let lower_bound = self.versions.iter().find(|specifier| {
-            matches!(
-                specifier.operator(),
-                Operator::Equal | Operator::GreaterThanEqual | Operator::TildeEqual
-            )
-        });
-        Some(lower_bound?.version().release())
-    }
-
-    /// Spells it as an installer takes it, such as `numpy>=1.22,<2.5`.
-    pub fn text(&self) -> String {
-        format!("{}{}", self.name, self.versions).replace(' ', "")
-    }
-}
+use crate::packages::Requirement;
 
 /// Lists the requirements in a `METADATA` file. Its headers end at the first empty line, and the description follows.
 ///
@@ -82,17 +16,6 @@ pub(crate) fn requirements(metadata: &str) -> Vec<Requirement> {
         .filter(|(key, _)| key.eq_ignore_ascii_case("Requires-Dist"))
         .filter_map(|(_, value)| Requirement::parse(value))
         .collect()
-}
-
-/// Returns PEP 503's form of a package's name: `Flash_Attn` becomes `flash-attn`.
-pub(crate) fn normalize_name(name: &str) -> String {
-    let parts: Vec<&str> = name.split(['-', '_', '.']).filter(|part| !part.is_empty()).collect();
-    parts.join("-").to_ascii_lowercase()
-}
-
-/// Tells whether an index could have a package of this normalized name.
-pub(super) fn is_package_name(name: &str) -> bool {
-    regex!(r"^[a-z0-9][a-z0-9.-]*$").is_match(name)
 }
 
 /// One row of a `RECORD`, which describes a file that the package installed.
@@ -148,21 +71,8 @@ mod tests {
             found.iter().map(Requirement::text).collect::<Vec<_>>(),
             ["torch==2.11.0", "my-kit>=9.12.0.46,<10", "b"]
         );
-        assert!(found[0].allows("2.11.0+local") && !found[0].allows("2.16.0") && !found[0].has_marker);
-        assert_eq!((found[1].oldest(), found[1].has_marker), (Some(&[9, 12, 0, 46][..]), true));
-    }
-
-    #[test]
-    fn an_installer_is_given_nothing_but_names_and_versions() {
-        for plain in
-            ["torch", "jax[cuda13]==0.12.1", "numpy>=1.22,<2.5", "nvidia-cudnn-cu13==9.*", "a==1.0rc1"]
-        {
-            assert!(Requirement::for_installer(plain).is_some(), "{plain}");
-        }
-        for odd in ["-r", "a @ https://example.org", "a/b", "a.whl", "a==1.0.whl", "a==1 --pre", "a==1;b", ""]
-        {
-            assert!(Requirement::for_installer(odd).is_none(), "{odd}");
-        }
+        assert!(found[0].allows("2.11.0+local") && !found[0].allows("2.16.0") && found[0].marker.is_none());
+        assert_eq!((found[1].oldest(), found[1].marker.is_some()), (Some(&[9, 12, 0, 46][..]), true));
     }
 
     #[test]

@@ -28,6 +28,8 @@ mod installation;
 mod shortened;
 mod target;
 
+mod listing;
+
 mod installed_versions;
 mod installer;
 
@@ -48,6 +50,8 @@ mod reach;
 
 mod program;
 
+mod mender;
+
 mod survey;
 
 mod describe;
@@ -60,6 +64,8 @@ pub(crate) use describe::EnvironmentNeeds;
 pub(super) use installed_versions::InstalledVersions;
 pub(crate) use interpreter::is_default_environment_active;
 pub(super) use interpreter::{is_named_python, leads_to_python};
+pub(crate) use mender::read_stack;
+pub(super) use package::impact_of_cpu_build;
 pub(crate) use read::{NoGpuPackage, read, suggest_python_flag};
 pub(crate) use target::PythonTarget;
 pub(super) use target::{CommandLine, Entry, PythonProgram, RankKind, Ranks};

@@ -16,6 +16,7 @@ use crate::needs::process::driver::driver_functions;
 use crate::needs::process::gpu::GpuUser;
 use crate::needs::ways::{AnyWay, Way};
 use crate::needs::{DeviceNeed, Needs, Setting};
+use crate::packages::{self, BuiltFor};
 
 /// A package whose import has been replayed.
 pub(super) struct Package {
@@ -30,6 +31,12 @@ pub(super) struct Package {
     pub needs: Needs,
     pub uses_gpu: bool,
     pub extends_torch: bool,
+    /// Whether its libraries link torch's, so that it may not load with another torch.
+    pub is_compiled_against_torch: bool,
+    /// The name that it is installed under.
+    pub distribution: String,
+    /// Its API and toolkit, if the table of builds may have such a build.
+    pub build: Option<BuiltFor>,
 }
 
 impl Package {
@@ -49,12 +56,12 @@ impl Package {
         let built_for = match &import.gpu_use {
             GpuUse::Unstated => None,
             GpuUse::CpuOnly { reason, fix } => {
-                needs.problems.push(describe_cpu_build(
-                    &import,
-                    impact_of_cpu_build(chosen, gpu_users),
-                    reason,
-                    fix,
-                ));
+                let impact = if chosen.is_named {
+                    Impact::Failure
+                } else {
+                    impact_of_cpu_build(&chosen.name, chosen.extends_torch(), gpu_users)
+                };
+                needs.problems.push(describe_cpu_build(&import, impact, reason, fix));
                 Some("CPU".to_owned())
             }
             GpuUse::Through(api) => {
@@ -67,9 +74,6 @@ impl Package {
                 Some(title_with_version(api))
             }
         };
-        if import.name == torch::RECIPE.name {
-            needs.other_builds.extend(torch::other_builds(&import));
-        }
         if setting.system.is_this_machine() && !matches!(import.gpu_use, GpuUse::CpuOnly { .. }) {
             needs.trials.extend(trial_for(chosen, &import, setting));
         }
@@ -82,7 +86,33 @@ impl Package {
             needs,
             uses_gpu: import.api().is_some(),
             extends_torch: chosen.extends_torch(),
+            is_compiled_against_torch: chosen.extends_torch() && links_torch(&import),
+            distribution: import.distribution.name.clone(),
+            build: build_of(&import),
         }
+    }
+}
+
+/// Tells whether an extension links one of torch's libraries. One that has not loaded is taken to.
+fn links_torch(import: &Import<'_>) -> bool {
+    let mut linked = import.new_files().flat_map(Loaded::linked_names).peekable();
+    linked.peek().is_none() || linked.any(|name| recipes::is_torch_library(&name))
+}
+
+/// Returns what a package's own files say that it is built for.
+fn build_of(import: &Import<'_>) -> Option<BuiltFor> {
+    match &import.gpu_use {
+        GpuUse::CpuOnly { fix, .. } if fix.package_to_choose().is_some() => {
+            Some(BuiltFor { api: packages::Api::Cpu, toolkit: String::new() })
+        }
+        GpuUse::Through(used) => {
+            let is_used = |api: &packages::Api| api.backend().is_some_and(|backend| backend.key == used.key);
+            let api = packages::Api::FOR_GPUS.into_iter().find(is_used)?;
+            // An extension starts out with torch's toolkit, which says nothing of its own.
+            let is_own = packages::Package::named(&import.name).is_none_or(|package| !package.extends_torch);
+            Some(BuiltFor { api, toolkit: used.version.clone().filter(|_| is_own).unwrap_or_default() })
+        }
+        _ => None,
     }
 }
 
@@ -96,13 +126,13 @@ fn reason_for_device(import: &Import<'_>, api: &Api) -> String {
 }
 
 /// Decides how much it matters that a package computes only on the CPU, given the names of those that use a GPU.
-fn impact_of_cpu_build(chosen: &ChosenPackage, gpu_users: &[String]) -> Impact {
-    if chosen.is_named || gpu_users.is_empty() {
+pub(crate) fn impact_of_cpu_build(name: &str, extends_torch: bool, gpu_users: &[String]) -> Impact {
+    if gpu_users.is_empty() {
         return Impact::Failure;
     }
     // Those who use JAX or TensorFlow often take torch for CPUs on purpose, to load their data.
     let has_framework = gpu_users.iter().any(|name| recipes::is_framework(name));
-    let is_meant_for_gpu = chosen.extends_torch() || (chosen.name == torch::RECIPE.name && !has_framework);
+    let is_meant_for_gpu = extends_torch || (name == torch::RECIPE.name && !has_framework);
     if is_meant_for_gpu { Impact::Unknown } else { Impact::Warning }
 }
 

@@ -27,13 +27,6 @@ pub(super) fn parse_module(source: &str) -> Tree {
     Tree { statements: parsed.into_suite(), bad_line }
 }
 
-/// Parses a text that is one expression, such as the marker of a requirement.
-pub(super) fn parse_expression(text: &str) -> Option<Expr> {
-    // A token has at least one byte.
-    let parsed = (text.len() <= MAX_NESTED_TOKENS).then(|| ruff_python_parser::parse_expression(text))?;
-    Some(parsed.ok()?.into_expr())
-}
-
 /// Decides an `and` or an `or`, as far as `truth_of` decides its parts.
 pub(super) fn truth_of_operation(
     operation: &ExprBoolOp,

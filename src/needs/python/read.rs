@@ -1,6 +1,7 @@
 //! Combines the survey of an environment into the [`Needs`] that a machine is judged against.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
@@ -25,15 +26,16 @@ pub(crate) struct NoGpuPackage(PathBuf);
 /// For a command's program there is no error: an environment that cannot be read is where the command's trail ends.
 pub(crate) fn read(target: &PythonTarget, setting: &Setting<'_>) -> Result<Needs> {
     let is_for_program = target.program.is_some();
-    let Survey { interpreter, version, problems, packages, of_program } = match Survey::of(target, setting) {
-        Err(error) if is_for_program => {
-            return Ok(Needs { problems: vec![end_of_trail(&format!("{error:#}"))], ..Needs::default() });
-        }
-        survey => survey?,
-    };
+    let Survey { interpreter, version, problems, packages, of_program, mender } =
+        match Survey::of(target, setting) {
+            Err(error) if is_for_program => {
+                return Ok(Needs { problems: vec![end_of_trail(&format!("{error:#}"))], ..Needs::default() });
+            }
+            survey => survey?,
+        };
     let prevents_pass = |problem: &Problem| matches!(problem.impact, Impact::Unknown | Impact::Failure);
     let has_answer = !packages.is_empty() || problems.iter().any(prevents_pass);
-    ensure!(has_answer || is_for_program, NoGpuPackage(interpreter));
+    ensure!(has_answer || is_for_program, NoGpuPackage(interpreter.clone()));
 
     let mut needs = Needs { rule_ids: vec![INTERPRETER_RULE.to_owned()], problems, ..Needs::default() };
     let is_windows_python = interpreter.extension().is_some_and(|extension| extension == "exe");
@@ -50,11 +52,15 @@ pub(crate) fn read(target: &PythonTarget, setting: &Setting<'_>) -> Result<Needs
         needs.problems.insert(0, list_packages(&version, &packages));
     }
     needs.packages.push(ReportedPackage::named("Python", Some(&version)));
-    for package in packages {
+    let stack: Arc<str> = interpreter.to_string_lossy().into();
+    for mut package in packages {
+        package.needs.assign_to(&stack, &package.name);
         add_package(&mut needs, package);
     }
     needs.adjustments = of_program.adjustments.clone();
     needs.absorb(of_program);
+    needs.assign_to(&stack, "");
+    needs.menders.extend(mender.map(Arc::new));
     Ok(needs)
 }
 

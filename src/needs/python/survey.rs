@@ -11,6 +11,7 @@ use super::files::{Forbidden, MAX_RECORD_BYTES, Unreadable, map_in_parallel};
 use super::import::{GpuUse, Import};
 use super::installation::Installation;
 use super::integrity;
+use super::mender::mender_of;
 use super::package::Package;
 use super::program::FollowedProgram;
 use super::reach::SERVERS;
@@ -19,9 +20,10 @@ use super::script::ScriptNotRun;
 use super::target::PythonTarget;
 use crate::backend::{self, Backend};
 use crate::loader::{LoadFailure, Process};
-use crate::model::{Impact, Problem, Step};
+use crate::model::{Fix, Impact, Problem, Step};
 use crate::needs::process::load_failures;
 use crate::needs::{Needs, Setting};
+use crate::packages::Mender;
 use crate::text::printable;
 
 /// What an environment's files say about its interpreter and its GPU packages.
@@ -34,6 +36,8 @@ pub(super) struct Survey {
     pub packages: Vec<Package>,
     /// What a program needs beyond its packages, such as compilers and several GPUs.
     pub of_program: Needs,
+    /// The way to other builds, if it has a GPU package or lacks one.
+    pub mender: Option<Mender>,
 }
 
 impl Survey {
@@ -59,6 +63,7 @@ impl Survey {
             problems,
             packages: Vec::new(),
             of_program: Needs::default(),
+            mender: None,
         };
         if survey.problems.iter().any(Problem::is_failure) {
             return Ok(survey);
@@ -89,6 +94,13 @@ impl Survey {
         }
         survey.of_program.absorb(activities::read(&expected, &installation, &survey.packages, setting));
 
+        let mut other_problems = survey.problems.iter().chain(&survey.of_program.problems);
+        let lacks_package =
+            other_problems.any(|problem| problem.fix.as_ref().and_then(Fix::package_to_choose).is_some());
+        if lacks_package || !survey.packages.is_empty() {
+            survey.mender = mender_of(&installation, &survey.packages);
+        }
+
         let package_problems = survey.packages.iter_mut().flat_map(|package| &mut package.needs.problems);
         package_problems
             .chain(&mut survey.problems)
@@ -106,6 +118,7 @@ impl Survey {
             problems,
             packages: Vec::new(),
             of_program: Needs::default(),
+            mender: None,
         }
     }
 }

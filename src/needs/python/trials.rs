@@ -4,7 +4,7 @@ use super::checks::Check;
 use super::choose::{ChosenPackage, Method};
 use super::import::Import;
 use super::recipes::{speaks_of_missing_gpu, torch};
-use crate::model::{Fix, Step};
+use crate::model::Fix;
 use crate::needs::{Setting, Trial, TrialKind};
 use crate::text::{Shell, printable};
 
@@ -70,6 +70,6 @@ fn variables_set_for_python(import: &Import<'_>) -> Vec<(String, String)> {
 fn show_traceback(import: &Import<'_>, statement: &str) -> Fix {
     let python = import.installation.interpreter.path.to_string_lossy();
     let command = Shell::LOCAL.command([&python, "-c", statement]);
-    Fix::from(Step::RunWithRemark { command, remark: " to see the whole traceback".to_owned() })
+    Fix::from(format!("Run {command} to see the whole traceback."))
         .then("The usual reason is a dependency that is missing, or newer than the package expects.")
 }

@@ -25,7 +25,7 @@ use crate::backend::{self, BACKENDS};
 /// The version of the profile format that this release reads.
 const SCHEMA: u64 = 1;
 /// The keys at the top of a profile, besides those of the backends.
-const TOP_KEYS: [&str; 10] = [
+const TOP_KEYS: [&str; 11] = [
     "schema",
     "gpugate",
     "description",
@@ -36,6 +36,7 @@ const TOP_KEYS: [&str; 10] = [
     "program",
     "python",
     "command",
+    "lock",
 ];
 
 /// What one file says, before `extends` is followed.
@@ -166,6 +167,7 @@ impl Parser<'_> {
                 "program" => one_or_many(item).iter().for_each(|section| self.program_section(section)),
                 "python" => one_or_many(item).iter().for_each(|section| self.python_section(section)),
                 "command" => one_or_many(item).iter().for_each(|section| self.command_section(section)),
+                "lock" => one_or_many(item).iter().for_each(|section| self.lock_section(section)),
                 name => match backend::find(name) {
                     Some(backend) => {
                         layer.requirements.push((self.backend_section(backend, key, item), key.span()))

@@ -1,10 +1,10 @@
-//! Reads `[program]`, `[python]` and `[command]`, which name targets. Their files are not opened here.
+//! Reads `[program]`, `[python]`, `[command]` and `[lock]`, which name targets. Their files are not opened here.
 
 use std::ffi::OsString;
 
 use super::parser::{Item, Parser, all_of, one_or_many};
 use crate::needs::python::PythonTarget;
-use crate::needs::{CommandTarget, Target};
+use crate::needs::{CommandTarget, LockTarget, Target};
 use crate::profile::diagnostic::Mistake;
 
 impl Parser<'_> {
@@ -62,6 +62,33 @@ impl Parser<'_> {
             let mistake =
                 Mistake::new("this section names no command").help("add `run = \"python train.py\"`");
             self.report(section.span(), mistake);
+        }
+    }
+
+    /// Reads `[lock]`, or one table of `[[lock]]`.
+    pub(super) fn lock_section(&mut self, section: &Item<'_>) {
+        let Some(table) = self.table(section) else { return };
+        let mistakes_before = self.mistakes.len();
+        let (mut target, mut path) = (LockTarget::default(), None);
+        for (key, item) in table {
+            match key.get_ref().as_ref() {
+                "path" => path = self.path(item).map(|path| (path, item.span())),
+                "extras" => target.extras = self.strings(item).unwrap_or_default(),
+                "groups" => target.groups = self.strings(item).unwrap_or_default(),
+                "python_version" => match self.string(item).map(str::parse).transpose() {
+                    Ok(python) => target.python = python,
+                    Err(message) => self.report(item.span(), Mistake::new(message)),
+                },
+                _ => self.unknown_key(key, &["path", "extras", "groups", "python_version"]),
+            }
+        }
+        if let Some((path, span)) = path {
+            self.add_target(Target::Lock(LockTarget { path, ..target }), span);
+        } else if self.mistakes.len() == mistakes_before {
+            self.report(
+                section.span(),
+                Mistake::new("this section names no lock file").help("add `path = \"uv.lock\"`"),
+            );
         }
     }
 

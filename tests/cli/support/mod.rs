@@ -4,6 +4,7 @@ mod binaries;
 pub mod fleet;
 pub mod hosts;
 mod mocks;
+mod packages;
 mod python;
 
 use std::ffi::{OsStr, OsString};
@@ -14,6 +15,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 pub use binaries::*;
+pub use packages::*;
 pub use python::*;
 use serde_json::Value;
 use tempfile::TempDir;

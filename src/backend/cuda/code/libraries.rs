@@ -60,6 +60,8 @@ pub(super) fn role_of(path: &str) -> Role {
         None if is_part_of_library(stem) => Vendor,
         // CUPTI's companion has a name that others use too.
         None if stem == "checkpoint" && path.contains("nvidia/") => Auxiliary,
+        // So has vLLM's main library, before it took the name that is listed.
+        None if stem == "_c" && path.contains("vllm/") => PerGeneration,
         None => Role::Unlisted,
     }
 }
@@ -94,6 +96,8 @@ mod tests {
             ("libnppicc.so.12", Vendor),
             ("libcusparseLt.so.0", Auxiliary),
             ("vllm/_moe_C.abi3.so", PerGeneration),
+            ("vllm/_C.abi3.so", PerGeneration),
+            ("torchvision/_C.so", Role::Unlisted),
             ("libcublas_helpers.so", Role::Unlisted),
             ("libcudnn_wrapper.so", Role::Unlisted),
             ("libcublas.so/libapp.so", Role::Unlisted),

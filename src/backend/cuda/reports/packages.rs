@@ -4,7 +4,7 @@
 use crate::backend::cuda::capability::{self, dotted};
 use crate::backend::cuda::code::CudaCode;
 use crate::backend::gpu_code::GpuCode;
-use crate::data::wheels;
+use crate::data::builds::targets_of_release;
 use crate::model::{Fix, Problem, ReportedPackage, Step, Subject, Version, cause};
 use crate::paste::Statement;
 
@@ -23,10 +23,10 @@ pub(super) fn visible_devices_settings(text: &str) -> Vec<(usize, Statement)> {
 }
 
 /// Looks up the targets of a published wheel by its version, such as `2.9.0+cu128`.
-fn wheel_targets(package: &ReportedPackage) -> Option<&'static [&'static str]> {
-    let (release, variant) = package.version.as_deref()?.split_once('+')?;
-    let build = wheels::find(&package.name, Version::parse(release)?.major_minor(), variant)?;
-    variant.starts_with("cu").then_some(build.targets)
+fn wheel_targets(package: &ReportedPackage) -> Option<Vec<&'static str>> {
+    let (release, digits) = package.version.as_deref()?.split_once("+cu")?;
+    let is_meant = |toolkit: &str| toolkit.replace('.', "") == digits;
+    Some(targets_of_release(&package.name, Version::parse(release)?.major_minor(), "cuda", is_meant))
 }
 
 /// Says why `package` cannot run on a device, or on any device of a platform. The message is a clause.

@@ -5,7 +5,7 @@ use super::{settings, signs};
 use crate::backend::hip::switches::OLLAMA_IGPU;
 use crate::backend::hip::target::TargetId;
 use crate::backend::hip::{causes, overrides};
-use crate::data::wheels;
+use crate::data::builds::targets_of_release;
 use crate::model::{Problem, ReportedPackage, Subject, Value, Version, cause};
 use crate::paste::Statement;
 use crate::paste::programs::ollama;
@@ -41,6 +41,15 @@ fn wheel_releases(package: &ReportedPackage) -> Option<[(u64, u64); 2]> {
     (rocm < (7, 9)).then_some([Version::parse(torch)?.major_minor(), rocm])
 }
 
+/// Lists the targets of a wheel. For a ROCm that the table lacks, as a nightly build may have, they are those of all the
+/// release's wheels.
+fn targets_of_wheel(torch: (u64, u64), (major, minor): (u64, u64)) -> Option<Vec<&'static str>> {
+    let rocm = format!("{major}.{minor}");
+    let own = targets_of_release("torch", torch, "rocm", |toolkit| toolkit == rocm);
+    let targets = if own.is_empty() { targets_of_release("torch", torch, "rocm", |_| true) } else { own };
+    (!targets.is_empty()).then_some(targets)
+}
+
 /// Says why a wheel of PyTorch cannot run on a device: it has no code for the target, or its rocBLAS has no files.
 pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Option<Problem> {
     let (target, [torch, rocm]) = (TargetId::of_device(subject.device?)?, wheel_releases(package)?);
@@ -54,9 +63,8 @@ pub(super) fn obstacle(package: &ReportedPackage, subject: &Subject<'_>) -> Opti
             "Use a wheel for ROCm 6.3 or earlier.",
         ));
     }
-    let (rocm_major, rocm_minor) = rocm;
-    let build = wheels::find("torch", torch, &format!("rocm{rocm_major}.{rocm_minor}"))?;
-    let has_code_for = |chip: &str| build.targets.contains(&chip);
+    let targets = targets_of_wheel(torch, rocm)?;
+    let has_code_for = |chip: &str| targets.contains(&chip);
     let would_run =
         |other: &str| overrides::may_suggest(subject) && has_code_for(other) && !rocblas_lacks(other);
     let message = format!("{} has no code for {chip}", package.title());

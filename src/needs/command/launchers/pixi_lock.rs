@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::needs::command::context::Context;
 use crate::needs::python::InstalledVersions;
-use crate::needs::python::metadata::normalize_name;
+use crate::packages::normalize_name;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

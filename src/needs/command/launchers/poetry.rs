@@ -11,7 +11,7 @@ use super::launcher::{Launch, Next};
 use super::projects::lookup;
 use crate::needs::command::context::Context;
 use crate::needs::command::invocation::{Followed, lost, stopped};
-use crate::needs::python::metadata::normalize_name;
+use crate::packages::normalize_name;
 
 pub(super) fn run(mut launch: Launch<'_>) -> Followed<Next> {
     let context = &mut launch.invocation.context;

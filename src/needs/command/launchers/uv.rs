@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use super::launcher::{Launch, Next};
 use super::options::Options;
 use super::projects::lookup;
-use super::uv_lock::{Selection, first_change};
+use super::uv_lock::first_change;
 use crate::needs::command::context::Context;
 use crate::needs::command::invocation::{Followed, lost};
+use crate::needs::lock::Selection;
 
 /// The options with which uv runs the command in an environment that it makes for the purpose, or changes the usual one.
 const CHANGING: [&str; 9] = [
@@ -111,10 +112,9 @@ fn environment_of_project(context: &Context, options: &Options, project: &Path) 
         groups: options.values("--group").map(str::to_owned).collect(),
         has_all_extras: options.has("--all-extras"),
         has_all_groups: options.has("--all-groups"),
-        has_default_groups: !is_on("--no-dev", "UV_NO_DEV") && !options.has("--no-default-groups"),
-        is_frozen: is_on("--frozen", "UV_FROZEN"),
+        skips_default_groups: is_on("--no-dev", "UV_NO_DEV") || options.has("--no-default-groups"),
     };
-    match first_change(context, root, project, &prefix, &selection) {
+    match first_change(context, root, project, &prefix, &selection, is_on("--frozen", "UV_FROZEN")) {
         Some(change) => Err(lost(format!("uv would first {change}; run `uv sync`, or pass --no-sync"))),
         None => Ok(prefix),
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::task::Task;
-use crate::model::{Fix, Impact, Problem, Step, Version, cause};
+use crate::model::{Fix, Impact, Problem, Version, cause};
 use crate::needs::python::files::name_of;
 use crate::text::ShellCommand;
 
@@ -117,7 +117,7 @@ pub(super) fn install(task: &Task<'_>, on_debian: &str, on_red_hat: &str) -> Fix
     } else {
         return format!("Install the package that Debian calls {on_debian}, and Fedora {on_red_hat}.").into();
     };
-    Step::RunWithRemark { command, remark: " as root".to_owned() }.into()
+    Fix::run(command, " as root")
 }
 
 fn install_python_headers(task: &Task<'_>) -> Fix {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::host_compiler::HostCompiler;
 use super::task::Task;
 use crate::backend::cuda;
-use crate::model::{Dependency, Fix, Problem, Step, cause};
+use crate::model::{Dependency, Fix, Problem, cause};
 use crate::text::ShellCommand;
 
 /// The largest `ld.so.cache` that is read. That of a full desktop has 200 KiB.
@@ -137,13 +137,13 @@ impl LibcudaSearch<'_> {
         let lead_there: Fix = if self.takes_named_folder() {
             Fix::set_variable(FOLDER_VARIABLE, shown.clone())
         } else {
-            format!("Run {} as root.", ShellCommand::new(["ldconfig", &shown])).into()
+            Fix::run(ShellCommand::new(["ldconfig", &shown]), " as root")
         };
         if system.is_file(&folder.join(name)) {
             return lead_there;
         }
         let link = ShellCommand::new(["ln", "-s", VERSIONED, &folder.join(name).to_string_lossy()]);
-        let fix = Fix::from(Step::RunWithRemark { command: link, remark: " as root".to_owned() });
+        let fix = Fix::run(link, " as root");
         if self.folders().contains(folder) { fix } else { fix.then(lead_there) }
     }
 }

@@ -16,10 +16,10 @@ use crate::needs::python::activities::Activity;
 use crate::needs::python::distribution::Distribution;
 use crate::needs::python::files;
 use crate::needs::python::installation::Installation;
-use crate::needs::python::metadata::normalize_name;
 use crate::needs::python::outline::{Action, Certainty, Detail, Outline, Place, Step, outline};
 use crate::needs::python::recipes::{RECIPES, Recipe, is_framework, recipe_for};
 use crate::needs::python::source::MAX_MODULES;
+use crate::packages::normalize_name;
 use crate::text::listed;
 
 /// The most modules that are read of a package which asks for no GPU package, and of all such packages together. A few
@@ -149,8 +149,9 @@ impl<'a> Follower<'a> {
             return;
         };
         let requirements = self.owners.requirements_of(&package.name);
-        for wanted in
-            requirements.iter().filter(|wanted| !wanted.has_marker && checked.contains(&wanted.name.as_str()))
+        for wanted in requirements
+            .iter()
+            .filter(|wanted| wanted.marker.is_none() && checked.contains(&wanted.name.as_str()))
         {
             if let Some(found) =
                 installation.distribution(&wanted.name).filter(|found| !wanted.allows(&found.version))
@@ -343,7 +344,7 @@ impl<'a> Follower<'a> {
     /// Takes a package that imports its parts late to sit on each framework that it always asks for.
     fn add_required_frameworks(&mut self, package: &Distribution, reached: Reached) {
         let requirements = self.owners.requirements_of(&package.name);
-        let always = requirements.iter().filter(|requirement| !requirement.has_marker);
+        let always = requirements.iter().filter(|requirement| requirement.marker.is_none());
         let recipes = always.filter_map(|requirement| recipe_for(&requirement.name));
         for Recipe { name, .. } in recipes.filter(|recipe| is_framework(recipe.name)) {
             self.reach.add_known(name, reached);

@@ -14,11 +14,11 @@ use crate::model::{Impact, Problem, cause};
 use crate::needs::python::distribution::Distribution;
 use crate::needs::python::files::{self, Forbidden};
 use crate::needs::python::installation::Installation;
-use crate::needs::python::metadata::normalize_name;
 use crate::needs::python::outline::{Action, Call, Certainty, Detail, Outline, Place, Step, Value, outline};
 use crate::needs::python::recipes::RECIPES;
 use crate::needs::python::target::{Entry, PythonProgram, Ranks};
 use crate::needs::{Setting, command_rules};
+use crate::packages::normalize_name;
 
 /// The deepest that imports and calls are followed into each other. Python's own limit is reached at about this many
 /// nested imports.

@@ -9,8 +9,8 @@ use std::rc::Rc;
 use super::finder::{Finder, top_level, with_parents};
 use crate::needs::python::distribution::Distribution;
 use crate::needs::python::installation::Installation;
-use crate::needs::python::metadata::{Requirement, normalize_name};
 use crate::needs::python::recipes::{RECIPES, recipe_for};
+use crate::packages::{Requirement, normalize_name};
 
 pub(super) struct Owners<'a> {
     installation: &'a Installation,
@@ -92,7 +92,7 @@ impl<'a> Owners<'a> {
             for requirement in self.requirements_of(&name).iter() {
                 let recipe =
                     recipe_for(&requirement.name).map(|recipe| self.installed_recipes.get(recipe.name));
-                match (recipe, requirement.is_for_extra) {
+                match (recipe, requirement.is_for_extra()) {
                     (Some(installed), false) => required.extend(installed),
                     (Some(installed), true) if name == package.name => optional.extend(installed.copied()),
                     (None, false) if seen.insert(requirement.name.clone()) => {
@@ -108,7 +108,7 @@ impl<'a> Owners<'a> {
     /// Lists the packages that this one always requires, and that are not installed.
     pub fn missing_requirements(&mut self, package: &Distribution) -> Vec<String> {
         let requirements = self.requirements_of(&package.name);
-        let always = requirements.iter().filter(|requirement| !requirement.has_marker);
+        let always = requirements.iter().filter(|requirement| requirement.marker.is_none());
         always
             .map(|requirement| requirement.name.clone())
             .filter(|name| self.installation.distribution(name).is_none())

@@ -8,7 +8,7 @@ use super::upstream_texts::bitsandbytes as text;
 use crate::loader::Load;
 use crate::model::{Fix, Version};
 use crate::needs::python::import::{GpuUse, Import, ImportResult};
-use crate::needs::python::installer::NO_DEPS;
+use crate::needs::python::installer::{NO_DEPS, UPGRADE};
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "bitsandbytes",
@@ -105,7 +105,7 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     } else {
         let fix = match nearest.filter(|_| obeys_variable) {
             Some(nearest) => Fix::set_variable(variable, digits_of(nearest)),
-            None => installation.install_with(&["--upgrade", NO_DEPS], &["bitsandbytes"]),
+            None => installation.install_with(&[UPGRADE, NO_DEPS], "bitsandbytes"),
         };
         (format!("{} calls for", torch_title(import)), fix)
     };

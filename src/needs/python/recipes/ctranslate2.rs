@@ -8,8 +8,8 @@ use super::recipe::Recipe;
 use super::upstream_texts::ctranslate2::OPENED_CUBLAS;
 use super::{nvidia, torch};
 use crate::loader::Load;
+use crate::model::Step;
 use crate::needs::python::import::{GpuUse, Import, ImportResult};
-use crate::needs::python::installer::{FORCE_REINSTALL, NO_DEPS};
 use crate::system::System;
 
 pub(super) const RECIPE: Recipe = Recipe {
@@ -31,9 +31,7 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
         // A build that does not open cuBLAS either links its GPU libraries, or has none.
         import.gpu_use = match api_among(library.linked_names()) {
             Some(api) => GpuUse::Through(api),
-            None => GpuUse::cpu_only_build(
-                import.installation.install_with(&[FORCE_REINSTALL, NO_DEPS], &["ctranslate2"]),
-            ),
+            None => GpuUse::cpu_only_build(Step::ChooseBuild(RECIPE.name).into()),
         };
         return Ok(());
     };

@@ -18,9 +18,9 @@ use crate::needs::python::files::MAX_SOURCE_BYTES;
 use crate::needs::python::import::{Api, Import, ImportResult};
 use crate::needs::python::installation::Installation;
 use crate::needs::python::library_summary::LibrarySummary;
-use crate::needs::python::metadata::normalize_name;
 use crate::needs::python::module_files::is_dispensable;
 use crate::needs::python::source::MAX_MODULES;
+use crate::packages::normalize_name;
 use crate::system::System;
 use crate::text::Glob;
 
@@ -378,7 +378,7 @@ fn always_requires(package: &Distribution, start_of_name: &str) -> bool {
     package
         .requirements()
         .iter()
-        .any(|requirement| requirement.name.starts_with(start_of_name) && !requirement.has_marker)
+        .any(|requirement| requirement.name.starts_with(start_of_name) && requirement.marker.is_none())
 }
 
 /// Tells whether the names of a package's libraries, or its requirements, suggest that it uses a GPU.

@@ -8,7 +8,7 @@ use super::recipe::Recipe;
 use super::upstream_texts::jax as text;
 use super::{nvidia, nvidia_wheels, rocm};
 use crate::loader::{FileId, Load};
-use crate::model::{Fix, Impact, Version};
+use crate::model::{Fix, Impact, Step, Version};
 use crate::needs::python::checks::Check;
 use crate::needs::python::distribution::Distribution;
 use crate::needs::python::import::{GpuUse, Import, ImportResult};
@@ -63,13 +63,13 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
         import.gpu_use = GpuUse::Through(cuda(&cuda_major.to_string()));
     }
 
-    let jaxlib = require_jaxlib(import, cuda_major)?;
+    let jaxlib = require_jaxlib(import)?;
     import.require_modules(&[
         ("numpy", "numpy"),
         ("ml_dtypes", "ml-dtypes"),
         ("opt_einsum", "opt-einsum"),
     ])?;
-    let Some(plugin) = plugin else { return replay_without_cuda_plugin(import, jaxlib, cuda_major) };
+    let Some(plugin) = plugin else { return replay_without_cuda_plugin(import, jaxlib) };
     if !stays_on_gpu(import, "cuda")? {
         return Ok(());
     }
@@ -79,13 +79,11 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
             plugin.title(),
             jaxlib.title()
         );
-        return Err(import.mismatch(message, install_with_cuda(import, cuda_major)));
+        return Err(import.mismatch(message, install_for_gpu()));
     }
     if let [other, _] = plugins[..] {
         let message = format!("{} and {} both register the same platform", other.title(), plugin.title());
-        import.warn(
-            *import.conflict(message, installation.replace(&[other], &with_cuda_extra(import, cuda_major))),
-        );
+        import.warn(*import.conflict(message, install_for_gpu()));
     }
     // If one of NVIDIA's wheels has the missing library, suggest JAX's extra, which brings them all.
     import.wheel_for = |import, library| {
@@ -100,12 +98,13 @@ fn with_cuda_extra(import: &Import<'_>, cuda_major: u64) -> String {
     import.distribution.public_release_as(&format!("jax[cuda{cuda_major}]"))
 }
 
-fn install_with_cuda(import: &Import<'_>, cuda_major: u64) -> Fix {
-    import.installation.install(&with_cuda_extra(import, cuda_major))
+/// Returns the fix that installs a JAX, a jaxlib and a plugin that belong together and suit the machine.
+fn install_for_gpu() -> Fix {
+    Step::ChooseBuild(RECIPE.name).into()
 }
 
 /// Returns the installed jaxlib. JAX refuses one that is older than its stated minimum, or newer than JAX itself.
-fn require_jaxlib<'a>(import: &mut Import<'a>, cuda_major: u64) -> ImportResult<&'a Distribution> {
+fn require_jaxlib<'a>(import: &mut Import<'a>) -> ImportResult<&'a Distribution> {
     let Some(jaxlib) = import.installation.distribution("jaxlib") else {
         import.require_modules(&[("jaxlib", "jaxlib")])?;
         return Err(import.explain_absent_file("jaxlib"));
@@ -116,17 +115,13 @@ fn require_jaxlib<'a>(import: &mut Import<'a>, cuda_major: u64) -> ImportResult<
         .and_then(Version::find_in);
     if jaxlib_version < oldest || (jax_version.is_some() && jaxlib_version > jax_version) {
         let message = format!("{} refuses {}", import.title(), jaxlib.title());
-        return Err(import.mismatch(message, install_with_cuda(import, cuda_major)));
+        return Err(import.mismatch(message, install_for_gpu()));
     }
     Ok(jaxlib)
 }
 
 /// Finishes the import of a JAX that is for ROCm, is an old one with CUDA inside jaxlib, or is only for CPUs.
-fn replay_without_cuda_plugin(
-    import: &mut Import<'_>,
-    jaxlib: &Distribution,
-    cuda_major: u64,
-) -> ImportResult {
+fn replay_without_cuda_plugin(import: &mut Import<'_>, jaxlib: &Distribution) -> ImportResult {
     if import.installation.distributions.iter().any(|package| package.name.starts_with("jax-rocm")) {
         return if stays_on_gpu(import, "rocm")? { rocm::end_as_unknown(import, None) } else { Ok(()) };
     }
@@ -136,7 +131,7 @@ fn replay_without_cuda_plugin(
         return Err(import.unknown("has CUDA in jaxlib itself, which gpugate's recipe does not cover"));
     }
     let reason = "has no GPU plugin, so it is a CPU-only build".to_owned();
-    import.gpu_use = GpuUse::CpuOnly { reason, fix: install_with_cuda(import, cuda_major) };
+    import.gpu_use = GpuUse::CpuOnly { reason, fix: install_for_gpu() };
     Ok(())
 }
 
@@ -182,7 +177,7 @@ fn load_plugin(import: &mut Import<'_>, plugin: &Distribution, cuda_major: u64) 
     import.root_modules.push(module.clone());
     let Some(folder) = installation.find_in_sites(&module) else {
         let message = format!("{} needs jax-cuda{cuda_major}-pjrt, which is not installed", plugin.title());
-        return Err(import.mismatch(message, install_with_cuda(import, cuda_major)));
+        return Err(import.mismatch(message, install_for_gpu()));
     };
     if import.read_source(&folder.join("__init__.py").to_string_lossy())?.contains(text::PRELOADS_WHEELS) {
         preload_wheels(import)?;
@@ -204,7 +199,7 @@ fn load_plugin(import: &mut Import<'_>, plugin: &Distribution, cuda_major: u64) 
         let message =
             format!("{} finds no libdevice, which it needs to compile functions such as exp", import.title());
         let problem = import.problem(Check::Libraries, Impact::Unknown, message);
-        import.problems.push(problem.with_fix(install_with_cuda(import, cuda_major)));
+        import.problems.push(problem.with_fix(install_for_gpu()));
     }
     Ok(())
 }

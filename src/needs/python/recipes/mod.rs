@@ -39,6 +39,7 @@ pub(super) use generic::GenericRecipe;
 pub(super) use generic_libraries::Unjudgeable;
 pub(super) use nvidia_wheels::{is_nvidia_library, wheel_for};
 pub(super) use recipe::Recipe;
+pub(super) use torch_extensions::is_torch_library;
 
 /// The recipes of all known packages, in the order in which reports list them.
 pub(super) const RECIPES: [&Recipe; 16] = [

@@ -99,7 +99,7 @@ fn check_numpy(import: &Import<'_>) -> ImportResult {
     let installation = import.installation;
     let Some(numpy) = installation.distribution("numpy") else { return Ok(()) };
     let unmet = import.distribution.requirements().into_iter().find(|requirement| {
-        requirement.name == "numpy" && !requirement.has_marker && !requirement.allows(&numpy.version)
+        requirement.name == "numpy" && requirement.marker.is_none() && !requirement.allows(&numpy.version)
     });
     if let Some(range) = unmet.map(|requirement| requirement.text()) {
         let message = format!("{} refuses {}: it needs {range}", import.title(), numpy.title());

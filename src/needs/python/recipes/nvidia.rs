@@ -18,6 +18,7 @@ use crate::needs::python::explain::LibraryWheel;
 use crate::needs::python::files;
 use crate::needs::python::import::{Import, ImportResult};
 use crate::needs::python::installation::Installation;
+use crate::needs::python::installer::UPGRADE;
 
 /// The major versions of CUDA in the order in which `cuda.pathfinder` tries them, whichever the package was built for.
 const PATHFINDER_ORDER: [u64; 2] = [13, 12];
@@ -248,5 +249,5 @@ pub(super) fn wrong_version(
     }
     let wheel =
         wheel_for(import, files::name_of(&loaded.path)).unwrap_or_else(|| import.distribution.pinned());
-    import.mismatch(message, installation.install_with(&["--upgrade"], &[&wheel]))
+    import.mismatch(message, installation.install_with(&[UPGRADE], &wheel))
 }

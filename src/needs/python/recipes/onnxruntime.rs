@@ -5,7 +5,7 @@ use super::recipe::Recipe;
 use super::upstream_texts::onnxruntime as text;
 use super::{nvidia_wheels, rocm, torch};
 use crate::loader::{FileId, Load, LoadFailure};
-use crate::model::Impact;
+use crate::model::{Impact, Step};
 use crate::needs::python::checks::Check;
 use crate::needs::python::import::{GpuUse, Import, ImportResult};
 use crate::needs::python::source::string_constant;
@@ -45,8 +45,7 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
         }
         name if name == "onnxruntime-gpu" || import.has_file(CUDA_PROVIDER) => replay_cuda_build(import),
         _ => {
-            let fix = import.installation.replace(&[&import.distribution], "onnxruntime-gpu[cuda,cudnn]");
-            import.gpu_use = GpuUse::cpu_only_build(fix);
+            import.gpu_use = GpuUse::cpu_only_build(Step::ChooseBuild(RECIPE.name).into());
             Ok(())
         }
     }

@@ -12,7 +12,7 @@ use crate::needs::python::source::MAX_MODULES;
 pub(super) fn doubt_empty_dependencies(import: &mut Import<'_>) {
     let installation = import.installation;
     let requirements = import.distribution.requirements();
-    let always_required = requirements.iter().filter(|requirement| !requirement.has_marker);
+    let always_required = requirements.iter().filter(|requirement| requirement.marker.is_none());
     for dependency in always_required.filter_map(|requirement| installation.distribution(&requirement.name)) {
         let module = dependency.name.replace('-', "_");
         if installation.find_in_sites(&module).is_some()

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::needs::python::distribution::Distribution;
 use crate::needs::python::import::{Import, ImportResult};
 use crate::needs::python::installation::Installation;
-use crate::needs::python::metadata::normalize_name;
+use crate::packages::normalize_name;
 use crate::text::Glob;
 
 /// How to recognise a package, how to replay its import, and how to try it on the GPU.

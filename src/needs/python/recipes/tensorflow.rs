@@ -5,6 +5,7 @@ use super::recipe::Recipe;
 use super::upstream_texts::tensorflow as text;
 use super::{nvidia, nvidia_wheels, rocm};
 use crate::loader::Load;
+use crate::model::Step;
 use crate::needs::python::import::{GpuUse, Import, ImportResult};
 
 pub(super) const RECIPE: Recipe = Recipe {
@@ -47,9 +48,7 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     } else if is_true(text::IS_CUDA_BUILD) {
         replay_cuda_build(import)
     } else if build_info.contains(text::IS_CUDA_BUILD) {
-        import.gpu_use = GpuUse::cpu_only_build(
-            import.installation.replace(&[&import.distribution], &with_cuda_extra(import)),
-        );
+        import.gpu_use = GpuUse::cpu_only_build(Step::ChooseBuild(RECIPE.name).into());
         Ok(())
     } else {
         Err(import.unknown("does not say in build_info.py which build it is"))

@@ -7,14 +7,10 @@ use super::recipe::Recipe;
 use super::upstream_texts::torch as text;
 use super::{nvidia, nvidia_wheels, rocm, torch_windows};
 use crate::backend::{self, NamedBuild};
-use crate::data::wheels::{self, SuggestedWheel};
 use crate::loader::Load;
-use crate::model::{Fix, Problem, Step, Version};
-use crate::needs::OtherBuilds;
-use crate::needs::python::checks::Check;
+use crate::model::{Problem, Step, Version};
 use crate::needs::python::files;
 use crate::needs::python::import::{Api, GpuUse, Import, ImportResult};
-use crate::needs::python::installer::{FORCE_REINSTALL, sole_command};
 use crate::needs::python::source::string_constant;
 
 pub(in crate::needs::python) const RECIPE: Recipe = Recipe {
@@ -89,10 +85,7 @@ fn read_build(import: &Import<'_>) -> ImportResult<GpuUse> {
     } else if string_constant(&source, text::XPU_VERSION).is_some() {
         Ok(GpuUse::Through(XPU))
     } else if source.contains(text::CUDA_VERSION) {
-        let newest = wheels::suggested("torch").next().expect("data/wheels.toml suggests a build of torch");
-        Ok(GpuUse::cpu_only_build(
-            install_build(import, newest).then("For an AMD GPU, install PyTorch's ROCm build instead."),
-        ))
+        Ok(GpuUse::cpu_only_build(Step::ChooseBuild(RECIPE.name).into()))
     } else {
         Err(import.unknown("does not say in version.py which build it is"))
     }
@@ -197,48 +190,6 @@ fn cudnn_built_with(import: &Import<'_>) -> Option<Version> {
         .split_once(text::BEFORE_CUDNN_VERSION)
         .and_then(|(_, rest)| Version::parse(rest.split('"').next()?));
     in_header.or_else(|| nvidia::oldest_required_cudnn(&import.distribution))
-}
-
-/// Returns the fix that installs one of PyTorch's CUDA builds in place of this one.
-fn install_build(import: &Import<'_>, SuggestedWheel { release, toolkit, .. }: SuggestedWheel) -> Fix {
-    let installation = import.installation;
-    let cuda_version = format!("cuda-version={}", toolkit.split('.').next().unwrap_or_default());
-    if let Some(fix) =
-        installation.conda_install_for(&import.distribution, &[], &["pytorch-gpu", &cuda_version])
-    {
-        return fix;
-    }
-    // Only on x86-64 Linux is this build the one that PyPI gives.
-    let system = import.system();
-    if system.processor().architecture != "x86_64" || system.os() == "windows" {
-        return format!("Install PyTorch's cu{} build for this system.", toolkit.replace('.', "")).into();
-    }
-    let pinned = format!("torch=={release}");
-    // Each release of these two is built for one release of torch, so they have to change with it.
-    let companions =
-        ["torchvision", "torchaudio"].into_iter().filter(|name| installation.distribution(name).is_some());
-    let requirements: Vec<&str> = [pinned.as_str()].into_iter().chain(companions).collect();
-    let install = installation.install_with(&[FORCE_REINSTALL], &requirements);
-    match sole_command(&install) {
-        Some(command) => {
-            Step::RunWithRemark { command, remark: format!(", which is the build for CUDA {toolkit}") }.into()
-        }
-        None => install.then(format!("It has to be built for CUDA {toolkit}.")),
-    }
-}
-
-/// Lists the builds to suggest where this one does not suit the GPU or the driver.
-pub(in crate::needs::python) fn other_builds(import: &Import<'_>) -> Option<OtherBuilds> {
-    let backend = backend::find(CUDA.key)?;
-    let code = backend.code?;
-    let choice = |wheel: SuggestedWheel| {
-        (code.described(&wheel.build.x86_targets(), Some(wheel.toolkit)), install_build(import, wheel))
-    };
-    // What a ROCm build lacks on an AMD GPU has a fix of its own.
-    let checks: &[Check] =
-        if is_for_rocm(import) { &[Check::Device] } else { &[Check::Build, Check::Runtime, Check::Device] };
-    let rules = checks.iter().map(|check| import.rule(*check)).collect();
-    Some(OtherBuilds { rules, backend, choices: wheels::suggested("torch").map(choice).collect() })
 }
 
 /// Makes a load for a package that does not look in wheels. If the load fails, and succeeds once torch has been imported

@@ -7,12 +7,12 @@ use super::nvidia_wheels::cuda_major_of_file;
 use super::recipe::Recipe;
 use super::upstream_texts::{torch as torch_text, torch_extension as text};
 use crate::loader::{FailureKind, Load, LoadFailure, Loaded};
-use crate::model::{Fix, Problem, Version};
+use crate::model::{Fix, Problem, Step, Version};
 use crate::needs::python::files;
 use crate::needs::python::import::{GpuUse, Import, ImportResult};
-use crate::needs::python::installer::{FORCE_REINSTALL, NO_DEPS};
 use crate::needs::python::origin::{Address, Origin};
 use crate::needs::python::source::string_constant;
+use crate::packages::Package;
 
 /// The values of the fields that the recipe of an extension leaves out.
 pub(super) const EXTENSION: Recipe = Recipe { extends_torch: true, ..Recipe::DEFAULTS };
@@ -89,10 +89,7 @@ fn load_extensions(import: &mut Import<'_>, modules: &[&str]) -> ImportResult {
     // `torch::start_extension` has set the API to torch's. But the extension is for CPUs if its files link no GPU
     // library.
     if import.api().is_some() && api_among(import.new_files().flat_map(Loaded::linked_names)).is_none() {
-        let release = import.distribution.public_release_as(&import.distribution.name);
-        import.gpu_use = GpuUse::cpu_only_build(
-            import.installation.install_with(&[FORCE_REINSTALL, NO_DEPS], &[&release]),
-        );
+        import.gpu_use = GpuUse::cpu_only_build(fix_to_match_torch(import));
     }
     warn_of_unmet_requirement(import);
     Ok(())
@@ -123,7 +120,7 @@ fn unmet_requirement(import: &Import<'_>) -> Option<String> {
         .distribution
         .requirements()
         .iter()
-        .filter(|requirement| requirement.name == "torch" && !requirement.has_marker)
+        .filter(|requirement| requirement.name == "torch" && requirement.marker.is_none())
         .find(|requirement| {
             !requirement.allows(recorded_version)
                 && (source_version.is_empty() || !requirement.allows(&source_version))
@@ -143,18 +140,15 @@ pub(super) fn warn_of_unmet_requirement(import: &mut Import<'_>) {
 /// Returns the fix that makes the package and torch agree.
 fn fix_to_match_torch(import: &Import<'_>) -> Fix {
     let (installation, package) = (import.installation, &import.distribution);
+    if let Some(known) = Package::named(&package.name).filter(|_| package.origin() == Origin::Index) {
+        return Step::ChooseBuild(known.name).into();
+    }
     if let Some(fix) = installation.conda_install_for(package, &["--update-deps"], &[&package.name]) {
         return fix;
     }
-    let is_released_with_torch = matches!(package.name.as_str(), "torchvision" | "torchaudio");
     match (package.origin(), unmet_requirement(import)) {
-        (Origin::Index, _) if is_released_with_torch => {
-            let torch = installation.distribution("torch").map_or("torch".to_owned(), |torch| torch.pinned());
-            installation.install_with(&["--upgrade", FORCE_REINSTALL], &[&package.name, &torch])
-        }
-        // The installer then fetches the torch that the package asks for.
-        (Origin::Index, Some(_)) => installation.install(&package.pinned()),
-        (_, Some(requirement)) => installation.install(&requirement),
+        // The chooser then looks for a torch that the package allows.
+        (_, Some(_)) => Step::ChooseBuild("torch").into(),
         (Origin::Direct(Some(Address::Local(path))), None) if path.ends_with(".whl") => {
             format!("Install a wheel of {} that was built for this torch.", package.name).into()
         }
@@ -165,7 +159,7 @@ fn fix_to_match_torch(import: &Import<'_>) -> Fix {
 }
 
 /// Tells whether a library of this name is one of torch's own.
-pub(super) fn is_torch_library(name: &str) -> bool {
+pub(in crate::needs::python) fn is_torch_library(name: &str) -> bool {
     ["libtorch.", "libtorch_", "libc10"].iter().any(|start| name.starts_with(start))
 }
 

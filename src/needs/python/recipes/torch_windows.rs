@@ -128,7 +128,7 @@ fn explain(import: &Import<'_>, failure: &LoadFailure) -> Box<Problem> {
         problem.fix = Some("Install the latest Microsoft Visual C++ Redistributable.".into());
     } else if is_systems && dll.starts_with("libomp140") {
         // Only Visual Studio has this DLL. torch 2.4.0 links it and does not bring it.
-        problem.fix = Some(import.installation.install_with(&["--upgrade"], &["torch"]));
+        problem.fix = Some(import.installation.install_with(&["--upgrade"], "torch"));
     }
     problem
 }

@@ -1,0 +1,122 @@
+//! Gives the findings about the packages of a Python environment or a lock file one fix, which the chooser of builds finds
+//! for this machine.
+
+use super::verdict::{Finding, FindingKind, Outcome, Severity, Verdict};
+use crate::model::{Fix, Snapshot, Step, cause};
+use crate::packages::{Fault, Mender, Mending, PACKAGES, Package};
+use crate::question::Question;
+
+/// The advice that stands in for another build on a machine whose GPU is not known.
+const NO_GPU_TO_CHOOSE_FOR: &str =
+    "No driver lists a GPU of NVIDIA or AMD, so no build can be chosen yet. `gpugate doctor` says why.";
+
+pub(super) fn choose_builds(question: &Question, snapshot: &Snapshot, verdict: &mut Verdict) {
+    let mut menders = question.needs().flat_map(|needs| &needs.menders).peekable();
+    if menders.peek().is_none() {
+        return;
+    }
+    if !verdict.passed() {
+        for mender in menders.filter(|mender| mender.is_for(snapshot)) {
+            let mut findings = verdict.findings_mut(|backend| backend.outcome != Outcome::Pass);
+            findings.retain(|finding| finding.owner.as_ref().is_some_and(|owner| owner.stack == mender.id));
+            mend(mender, snapshot, findings);
+        }
+    }
+    // Other builds could break what works, so a mere warning gets no advice about them.
+    for finding in
+        verdict.findings_mut(|_| true).into_iter().filter(|finding| finding.severity != Severity::Error)
+    {
+        finding.fix.take_if(|fix| fix.package_to_choose().is_some());
+    }
+}
+
+/// Puts the chooser's answer in place of the fixes of those `findings` that it is about.
+fn mend(mender: &Mender, snapshot: &Snapshot, mut findings: Vec<&mut Finding>) {
+    let blamed: Vec<Option<(&Package, Fault)>> =
+        findings.iter().map(|finding| blame(mender, finding)).collect();
+    let worst_fault_of = |package: &'static Package| {
+        blamed.iter().flatten().filter(|(own, _)| *own == package).map(|(_, fault)| *fault).max()
+    };
+    let faults: Vec<(&Package, Fault)> =
+        PACKAGES.iter().filter_map(|package| Some((package, worst_fault_of(package)?))).collect();
+    // The root is the first of the packages with the worst fault.
+    let Some(&worst) = faults.iter().rev().max_by_key(|(_, fault)| *fault) else { return };
+    let root = blamed.iter().position(|blame| *blame == Some(worst)).expect("a finding has that fault");
+    let (root_owner, root_cause) = (findings[root].owner.clone(), findings[root].cause);
+
+    let mending = mender.mend(snapshot, faults);
+    let fix = match &*mending {
+        Mending::Needless => return,
+        Mending::Premature => {
+            let undecided = findings.into_iter().filter_map(|finding| finding.fix.as_mut());
+            return undecided
+                .filter(|fix| fix.package_to_choose().is_some())
+                .for_each(|fix| *fix = NO_GPU_TO_CHOOSE_FOR.into());
+        }
+        Mending::Change { fix, .. } => fix.clone(),
+        Mending::Impossible(fix) => with_advice_on_driver(fix.clone(), findings[root]),
+    };
+    let is_replaced = |finding: &Finding, packages: &[&Package]| {
+        package_of(mender, finding).is_some_and(|own| packages.contains(&own))
+    };
+    let is_answered = |finding: &Finding, blame: Option<(&Package, Fault)>| match &*mending {
+        _ if finding.severity != Severity::Error || is_about_variable(finding) => false,
+        // An extension that waits for torch has no fix of its own.
+        Mending::Change { packages, .. } => {
+            is_replaced(finding, packages)
+                || blame.is_some_and(|(_, fault)| fault > Fault::Suspect || finding.fix.is_none())
+        }
+        _ => blame.is_some() || (finding.cause.is_some() && finding.cause == root_cause),
+    };
+    let mut answered_owners = Vec::new();
+    for (finding, blame) in findings.iter_mut().zip(blamed) {
+        if is_answered(finding, blame) {
+            finding.fix = Some(fix.clone());
+            finding.kind =
+                if finding.owner == root_owner { FindingKind::RootOfStack } else { FindingKind::Consequence };
+            answered_owners.push(finding.owner.clone());
+        }
+    }
+    // The notes on why those packages need a device add nothing either.
+    for note in findings.iter_mut().filter(|finding| finding.severity == Severity::Note) {
+        if note.owner != root_owner && answered_owners.contains(&note.owner) {
+            note.kind = FindingKind::Consequence;
+        }
+    }
+}
+
+/// Finds the package of the table that a finding is about, and what the finding says is wrong with it.
+fn blame(mender: &Mender, finding: &Finding) -> Option<(&'static Package, Fault)> {
+    if finding.severity != Severity::Error || is_about_variable(finding) {
+        return None;
+    }
+    if let Some(package) = finding.fix.as_ref().and_then(Fix::package_to_choose) {
+        return Some((Package::named(package)?, Fault::Mismatched));
+    }
+    let package = package_of(mender, finding)?;
+    let lacks_code =
+        [cause::NO_KERNEL_IMAGE, cause::WRONG_VENDOR].iter().any(|kind| finding.cause == Some(kind))
+            || finding.fix.as_ref().is_some_and(Fix::decides_on_driver);
+    // A doubt about a part of the code is not worth another release.
+    match finding.outcome {
+        Outcome::Fail if lacks_code => Some((package, Fault::Unfit)),
+        Outcome::Unknown if finding.fix.is_some() => None,
+        _ => Some((package, Fault::Suspect)),
+    }
+}
+
+fn package_of(mender: &Mender, finding: &Finding) -> Option<&'static Package> {
+    mender.package_judged_as(&finding.owner.as_ref()?.package)
+}
+
+/// Whether a finding is mended by a variable, whichever build is installed.
+fn is_about_variable(finding: &Finding) -> bool {
+    finding.fix.iter().flat_map(|fix| &fix.steps).any(|step| matches!(step, Step::SetVariable { .. }))
+}
+
+/// Adds what a finding's own fix says about the driver, since that may be all that can change.
+fn with_advice_on_driver(mut fix: Fix, finding: &Finding) -> Fix {
+    let steps = finding.fix.iter().flat_map(|own| &own.steps);
+    fix.steps.extend(steps.filter(|step| matches!(step, Step::Driver(_) | Step::NoDriverHelps(_))).cloned());
+    fix
+}

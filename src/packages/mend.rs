@@ -1,0 +1,163 @@
+//! Gives the one fix for all the packages of a stack that do not suit a machine or each other.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::change::Change;
+use super::combination::Solution;
+use super::installer::Installer;
+use super::machine::Machine;
+use super::obstacle::Obstacle;
+use super::platform::WheelPlatform;
+use super::search::{Fault, Search};
+use super::stack::Stack;
+use super::table::{Index, Package};
+use crate::model::{Fix, Snapshot, Step};
+use crate::text::{ShellCommand, listed, printable};
+
+/// How many answers are remembered. A fleet has far fewer kinds of machine.
+const MOST_REMEMBERED: usize = 1024;
+
+/// A kind of machine, and the faults that the stack has on it.
+type Case = (String, Vec<(&'static Package, Fault)>);
+
+/// A stack, and the way to change it.
+#[derive(Debug)]
+pub(crate) struct Mender {
+    /// What the problems of this stack's packages know it by: the path of the interpreter, or of the lock file.
+    pub id: Arc<str>,
+    pub stack: Stack,
+    /// The tools of an environment. A lock file has none, since its owner edits it.
+    installer: Option<Installer>,
+    /// The folder that wheels are installed in, if it is an environment.
+    site: Option<String>,
+    /// The answers so far, so that a fleet of like machines takes one search.
+    answers: Mutex<HashMap<Case, Arc<Mending>>>,
+}
+
+/// What can be done about some faults.
+#[derive(Debug)]
+pub(crate) enum Mending {
+    /// No build has to change.
+    Needless,
+    /// The `fix` gives these `packages` other builds, with which the stack runs.
+    Change { packages: Vec<&'static Package>, fix: Fix },
+    /// No change of builds helps. The fix says so, and says what would.
+    Impossible(Fix),
+    /// No driver lists a GPU that builds could be chosen for.
+    Premature,
+}
+
+impl Mender {
+    pub fn of_environment(id: Arc<str>, stack: Stack, installer: Installer, site: Option<String>) -> Self {
+        Self { installer: Some(installer), site, ..Self::of_lock(id, stack) }
+    }
+
+    pub fn of_lock(id: Arc<str>, stack: Stack) -> Self {
+        Self { id, stack, installer: None, site: None, answers: Mutex::default() }
+    }
+
+    /// Returns the platform that a machine is taken to have if its snapshot does not tell.
+    fn assumed_platform(&self) -> Option<WheelPlatform> {
+        self.installer.is_some().then_some(self.stack.platform)
+    }
+
+    /// Tells whether the stack is for this machine's platform.
+    pub fn is_for(&self, snapshot: &Snapshot) -> bool {
+        Machine::platform_of(snapshot, self.assumed_platform()) == Some(self.stack.platform)
+    }
+
+    /// Finds the package of the table that one of the stack's packages is, or is a library of.
+    pub fn package_judged_as(&self, name: &str) -> Option<&'static Package> {
+        Some(self.stack.slot_with(name)?.package)
+    }
+
+    pub fn mend(&self, snapshot: &Snapshot, faults: Vec<(&'static Package, Fault)>) -> Arc<Mending> {
+        let machines = [Machine::new(snapshot, self.assumed_platform())];
+        let case = (machines[0].kind.clone(), faults);
+        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = answers.get(&case) {
+            return Arc::clone(known);
+        }
+        let search = Search {
+            stack: &self.stack,
+            machines: &machines,
+            faults: &case.1,
+            wishes: &[],
+            is_only_pypi: false,
+        };
+        let mending = Arc::new(match search.solve() {
+            Some(solution) if solution.builds.is_empty() => Mending::Needless,
+            Some(solution) => Mending::Change {
+                packages: solution.builds.iter().map(|build| build.package).collect(),
+                fix: self.fix_for(&search, &solution),
+            },
+            None if !machines[0].has_gpus() => Mending::Premature,
+            None => Mending::Impossible(explain_failure(&search, &machines[0])),
+        });
+        if answers.len() < MOST_REMEMBERED {
+            answers.insert(case, Arc::clone(&mending));
+        }
+        mending
+    }
+
+    fn fix_for(&self, search: &Search<'_>, solution: &Solution) -> Fix {
+        let change = Change::new(search, &solution.builds);
+        let mut fix = match &self.installer {
+            Some(installer) => {
+                let exports =
+                    change.libraries_to_put_on_path().filter_map(|wheel| self.put_on_library_path(wheel));
+                Fix::new(change.commands(installer).into_iter().chain(exports).map(Step::Run))
+            }
+            None => {
+                let mut advice = format!("Lock {} instead", listed(&change.requirements(), "and"));
+                if !change.indexes().is_empty() {
+                    advice += &format!(", with the index {}", change.indexes().join(" and "));
+                }
+                Fix::from(advice + ".")
+            }
+        };
+        if !solution.serves_every_gpu {
+            fix = fix.then("No build runs on all of this machine's GPUs, so that serves only some of them.");
+        }
+        fix
+    }
+
+    /// Builds the command that leads the loader to a wheel such as `nvidia-cublas-cu12`.
+    fn put_on_library_path(&self, wheel: &str) -> Option<ShellCommand> {
+        let site = self.site.as_ref().filter(|_| self.stack.platform != WheelPlatform::Windows)?;
+        let (library, _) = wheel.strip_prefix("nvidia-")?.split_once("-cu1")?;
+        Some(ShellCommand::prepend_to(
+            "LD_LIBRARY_PATH",
+            &format!("{site}/nvidia/{}/lib", library.replace('-', "_")),
+        ))
+    }
+}
+
+/// Says that no change of builds helps, and what would.
+fn explain_failure(search: &Search<'_>, machine: &Machine<'_>) -> Fix {
+    let is_at_fault = |package: &&Package| search.fault_of(package).is_some();
+    let slots = search.stack.slots.iter().filter(|slot| is_at_fault(&slot.package));
+    let subject = slots
+        .min_by_key(|slot| !slot.package.is_program)
+        .map_or("The program".to_owned(), |slot| slot.main().title());
+    let obstacle = Obstacle::of(search);
+    let sentences = match obstacle {
+        Obstacle::Doubt(_) => obstacle.to_string(),
+        // The table has only some of conda-forge's builds, so their lack proves nothing.
+        Obstacle::Index(_) if search.stack.slots.iter().any(|slot| slot.index() == Index::CondaForge) => {
+            format!(
+                "gpugate knows no build on conda-forge that suits this machine and this environment, though there may be \
+             one. {obstacle}"
+            )
+        }
+        _ if crate::backend::cuda::is_jetson(machine.snapshot) => format!(
+            "{subject} cannot run on this Jetson, and neither can another build from the usual indexes. Take the \
+             wheels or the container that NVIDIA makes for its JetPack."
+        ),
+        _ => format!(
+            "{subject} cannot run on this machine, and no other builds of these packages can. {obstacle}"
+        ),
+    };
+    printable(&sentences).into_owned().into()
+}
