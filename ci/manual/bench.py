@@ -190,7 +190,8 @@ def write_uv_lock(path: str, packages: int) -> None:
 def lock(gpugate: str) -> None:
     """Needs taskset. A tenth of the fleet has an old driver, and so gets a fix from the chooser."""
     write_uv_lock("uv.lock", 500)
-    ours, theirs = medians(*(f"{gpugate} check {what} --from {H200}" for what in ("--lock uv.lock", "cuda-13")), runs=50)
+    check = f"{gpugate} check --from {H200}"
+    ours, theirs = medians(f"{check} --lock uv.lock", f"{check} cuda-13", runs=50)
     print_row(f"check --lock, 500 packages ({megabytes('uv.lock'):.1f} MB)", ours, "check cuda-13", theirs)
     missed = ["20 ms for one machine"] if ours > 0.02 else []
     write_fleet("fleet.json", 10_000)

@@ -3,7 +3,7 @@
 
 use super::verdict::{Finding, FindingKind, Outcome, Severity, Verdict};
 use crate::model::{Fix, Snapshot, Step, cause};
-use crate::packages::{Fault, Mender, Mending, PACKAGES, Package};
+use crate::packages::{Fault, Machine, Mender, Mending, PACKAGES, Package};
 use crate::question::Question;
 
 /// The advice that stands in for another build on a machine whose GPU is not known.
@@ -22,12 +22,29 @@ pub(super) fn choose_builds(question: &Question, snapshot: &Snapshot, verdict: &
             mend(mender, snapshot, findings);
         }
     }
-    // Other builds could break what works, so a mere warning gets no advice about them.
-    for finding in
-        verdict.findings_mut(|_| true).into_iter().filter(|finding| finding.severity != Severity::Error)
-    {
-        finding.fix.take_if(|fix| fix.package_to_choose().is_some());
+    for finding in verdict.findings_mut(|_| true) {
+        // Other builds could break what works, so a mere warning gets no advice about them.
+        let is_error = finding.severity == Severity::Error;
+        finding.fix.take_if(|fix| {
+            !is_error
+                && fix.steps.iter().any(|step| matches!(step, Step::ChooseBuild(_) | Step::ByToolkit(_)))
+        });
+        if let Some(fix) = &mut finding.fix {
+            settle_toolkit(fix, snapshot);
+        }
     }
+}
+
+/// Takes the fix for this machine, where a package that the table of builds lacks has one for each toolkit.
+fn settle_toolkit(fix: &mut Fix, snapshot: &Snapshot) {
+    let Some(Step::ByToolkit(options)) = fix.steps.first() else { return };
+    let machine = Machine::new(snapshot, None);
+    let chosen = match options.iter().find(|(toolkit, _)| machine.runs_toolkit(toolkit)) {
+        Some((_, chosen)) => chosen.clone(),
+        None if machine.has_gpus() => "gpugate knows no build of it that runs on this machine's GPUs.".into(),
+        None => NO_GPU_TO_CHOOSE_FOR.into(),
+    };
+    fix.steps.splice(..1, chosen.steps);
 }
 
 /// Puts the chooser's answer in place of the fixes of those `findings` that it is about.

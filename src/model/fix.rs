@@ -51,6 +51,9 @@ pub(crate) enum Step {
     /// Install a build of this Python package that suits the machine and the other packages. A verdict puts the commands
     /// for that in its place.
     ChooseBuild(&'static str),
+    /// Take the first of several fixes whose toolkit runs on the machine. Each comes with how the toolkit's name starts, such
+    /// as `CUDA 13` or `ROCm`. A verdict puts that fix in its place, and without a machine the first is shown.
+    ByToolkit(Vec<(&'static str, Fix)>),
     /// Whole sentences that gpugate only passes on.
     Advice(Text),
 }
@@ -308,6 +311,7 @@ impl fmt::Display for Fix {
                 Step::Run(_) | Step::SetVariable { .. } => {
                     step.command().map_or(Ok(()), |command| write!(f, "Run {command}."))
                 }
+                Step::ByToolkit(options) => options.first().map_or(Ok(()), |(_, fix)| fix.fmt(f)),
                 Step::ChooseBuild(package) => {
                     write!(f, "Install the build that `gpugate recommend {package}` names for the machine.")
                 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::platform::WheelPlatform;
-use super::table::{Api, Wheel};
+use super::table::{Api, Package, Wheel};
 use crate::model::{Facts, HOST, Impact, Reading, Snapshot, Subject};
 
 /// The facts of hosts, platforms and devices by which a wheel is judged.
@@ -98,6 +98,14 @@ impl<'a> Machine<'a> {
     pub fn lacks_glibc(snapshot: &Snapshot, oldest: (u64, u64)) -> bool {
         snapshot.host.reading(HOST.row("glibc")) == Some(&Reading::Absent)
             || snapshot.host.version("glibc").is_some_and(|glibc| glibc.major_minor() < oldest)
+    }
+
+    /// Tells whether a toolkit whose name starts like `CUDA 13` or `ROCm` runs on some GPU. It goes by PyTorch's builds, since
+    /// each of those has code for nearly all that its toolkit can compile for.
+    pub fn runs_toolkit(&self, start: &str) -> bool {
+        let mut wheels =
+            Package::named("torch").into_iter().flat_map(Package::builds).flat_map(|build| &build.wheels);
+        wheels.any(|wheel| wheel.api_in_words().starts_with(start) && self.coverage_of(wheel).possible != 0)
     }
 
     /// Judges a wheel's code on each GPU.

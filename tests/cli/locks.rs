@@ -36,7 +36,11 @@ fn a_pin_is_judged_by_the_driver_the_gpu_the_system_and_glibc() {
     assert_codes(&sandbox, "jax[cuda12]==0.6.2", "pascal=0 hopper=0 windows=1");
     assert_codes(&sandbox, "jax[cuda13]==0.10.2", "pascal=1 hopper=0");
     assert_codes(&sandbox, "jax==0.10.2\njaxlib==0.10.2", "hopper=1");
-    assert_codes(&sandbox, "vllm==0.36.0", "hopper=0 volta=1");
+    assert_codes(
+        &sandbox,
+        "vllm==0.36.0\nnvidia-cutlass-dsl-libs-cu12==4.8.0\nnvidia-cutlass-dsl-libs-cu13==4.8.0",
+        "hopper=0 volta=1",
+    );
 }
 
 #[test]
@@ -172,7 +176,7 @@ fn a_file_that_cannot_be_read_gets_its_line() {
         ("version = 2\n", "gpugate reads version 1"),
         ("[project]\nname = 'app'\n", "is none of uv.lock"),
         ("numpy==2.3.0", "has no GPU package"),
-        ("", "has no GPU package"),
+        ("", "pins.txt is empty"),
     ] {
         sandbox.write("pins.txt", text);
         judge(&sandbox, "pins.txt", "hopper", &[]).exits(2).complains(complaint);

@@ -149,3 +149,16 @@ fn a_fix_for_a_driver_comes_before_all_others_and_has_its_command() {
     assert_eq!(result["fixes"][0]["cause"], "devices-hidden");
     assert_eq!(result["fixes"][0]["commands"], json!(["unset CUDA_VISIBLE_DEVICES"]));
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn a_package_outside_the_table_gets_the_extra_for_a_cuda_that_runs_here() {
+    let venv = Venv::new(Sandbox::new());
+    venv.module("site/numba/_dispatcher.abi3.so", "", "");
+    add_package(&venv, "numba-0.62.0", &[]);
+    for (capability, extra) in
+        [("9.0", "numba-cuda[cu13]"), ("7.0", "numba-cuda[cu12]"), ("3.0", "knows no build")]
+    {
+        venv.on(&linux_with("13.0", &[capability])).check(&[]).exits(1).says(extra);
+    }
+}

@@ -291,6 +291,8 @@ fn llama_cpp_is_what_lies_beside_it_and_numba_counts_only_when_meant() {
     venv.write("site/llama_cpp/__init__.py", "").library("site/llama_cpp/lib/libllama.so", "", "");
     venv.record("llama_cpp_python-0.3.16", "llama_cpp", &[]);
     venv.fails("cpu-only-build", &[]).says("CMAKE_ARGS='-DGGML_CUDA=on' uv");
+    venv.on(&linux_with_amd("gfx1100")).check(&[]).says("CMAKE_ARGS='-DGGML_HIP=on' uv");
+    venv.on(&cuda_machine(&[gpu("NVIDIA H100", "9.0", 80)]));
     venv.library("toolkit/libcudart.so.13", "", "");
     venv.library("site/llama_cpp/lib/libggml-cuda.so", &gpu_code(), "toolkit/libcudart.so.13");
     venv.fails("library-missing", &[]).says("nvidia-cuda-runtime && export LD_LIBRARY_PATH=");

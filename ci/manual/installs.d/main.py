@@ -106,7 +106,8 @@ LOCKS = [
 def shell(script: str, *arguments: str) -> subprocess.CompletedProcess[str]:
     # The installers' caches are in the trial's folder, so that they are removed with it.
     caches = {f"{tool}_CACHE_DIR": str(Path("cache", tool).absolute()) for tool in ("UV", "PIP", "POETRY")}
-    variables = {**os.environ, **caches, "CONDA_PKGS_DIRS": str(Path("cache/conda").absolute()), "PYTHON": sys.executable}
+    caches["CONDA_PKGS_DIRS"] = str(Path("cache/conda").absolute())
+    variables = {**os.environ, **caches, "PYTHON": sys.executable}
     words = ["bash", "-ec", script, "bash", *arguments]
     return subprocess.run(words, env=variables, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 

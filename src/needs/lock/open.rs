@@ -31,6 +31,7 @@ pub(super) fn open(system: &dyn System, target: &LockTarget) -> Result<(LockFile
     let path = &target.path;
     ensure!(!system.is_folder(path), "{} is a folder; name the lock file in it", path.display());
     let text = read_file(path)?;
+    ensure!(!text.trim().is_empty(), "{} is empty", path.display());
     let beside = |name: &str| {
         system.read_text(&path.with_file_name(name), MOST_BYTES_BESIDE).ok().filter(|_| system.is_file(path))
     };

@@ -146,9 +146,15 @@ fn likely_backends(installation: &Installation) -> Vec<&'static Backend> {
 /// A command needs no escapes, since it is never shown if one of its words has such a character.
 fn escape_control_characters(problem: &mut Problem) {
     problem.message = printable(&problem.message).into_owned();
-    for step in problem.fix.iter_mut().flat_map(|fix| &mut fix.steps) {
-        if let Step::Advice(advice) = step {
-            *advice = printable(advice).into_owned().into();
+    problem.fix.iter_mut().for_each(escape_advice);
+}
+
+fn escape_advice(fix: &mut Fix) {
+    for step in &mut fix.steps {
+        match step {
+            Step::Advice(advice) => *advice = printable(advice).into_owned().into(),
+            Step::ByToolkit(options) => options.iter_mut().for_each(|(_, option)| escape_advice(option)),
+            _ => {}
         }
     }
 }

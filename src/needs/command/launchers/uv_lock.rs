@@ -46,7 +46,7 @@ pub(super) fn first_change(
     };
     let missing = selected.into_iter().filter(|entry| entry.origin != Origin::Virtual).find(|entry| {
         let version = installed.version_of(&entry.name);
-        !version.is_some_and(|version| entry.version.as_ref().is_none_or(|locked| locked == version))
+        version.is_none_or(|version| entry.version.as_ref().is_some_and(|locked| locked != version))
     })?;
     Some(
         format!("install {} {}", missing.name, missing.version.as_deref().unwrap_or_default())

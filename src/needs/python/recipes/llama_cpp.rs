@@ -6,7 +6,7 @@ use super::apis::{VULKAN, api_among};
 use super::nvidia;
 use super::recipe::Recipe;
 use crate::loader::{Load, Loaded};
-use crate::model::Fix;
+use crate::model::{Fix, Step};
 use crate::needs::python::import::{GpuUse, Import, ImportResult};
 use crate::needs::python::installer::sole_command;
 use crate::needs::python::library_summary::LibrarySummary;
@@ -38,7 +38,7 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
         nvidia::load_without_wheels(import, &Load::new(file))?;
     }
     let Some(mut api) = api_among(import.new_files().flat_map(Loaded::linked_names)) else {
-        import.gpu_use = GpuUse::cpu_only_build(install_cuda_build(import));
+        import.gpu_use = GpuUse::cpu_only_build(install_gpu_build(import));
         return Ok(());
     };
     // ggml asks more of a Vulkan device than Vulkan's loader does.
@@ -65,15 +65,18 @@ fn find_libllama(import: &Import<'_>) -> ImportResult<PathBuf> {
     }
 }
 
-/// Returns the fix that gets a build for CUDA. conda has one, and pip has to compile it.
-fn install_cuda_build(import: &Import<'_>) -> Fix {
+/// Returns the fix that gets a build for the machine's GPU. conda has one for CUDA, and pip has to compile one.
+fn install_gpu_build(import: &Import<'_>) -> Fix {
     let (installation, package) = (import.installation, &import.distribution);
     if let Some(fix) = installation.conda_install_for(package, &[], &["llama.cpp=*=cuda*"]) {
-        return fix;
+        return Step::ByToolkit(vec![("CUDA", fix)]).into();
     }
-    let reinstall = installation.reinstall_with_pip(package, &["--no-cache-dir"]);
-    match sole_command(&reinstall) {
-        Some(command) => command.with_setting("CMAKE_ARGS", "-DGGML_CUDA=on").into(),
-        None => reinstall.then("Build it with GGML_CUDA on."),
-    }
+    let compile_with = |option: &str| {
+        let reinstall = installation.reinstall_with_pip(package, &["--no-cache-dir"]);
+        match sole_command(&reinstall) {
+            Some(command) => command.with_setting("CMAKE_ARGS", &format!("-D{option}=on")).into(),
+            None => reinstall.then(format!("Build it with {option} on.")),
+        }
+    };
+    Step::ByToolkit(vec![("CUDA", compile_with("GGML_CUDA")), ("ROCm", compile_with("GGML_HIP"))]).into()
 }

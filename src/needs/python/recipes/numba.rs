@@ -6,11 +6,10 @@ use std::path::PathBuf;
 
 use super::apis::{CUDA, cuda};
 use super::nvidia;
-use super::nvidia_wheels::DEFAULT_CUDA_MAJOR;
 use super::recipe::Recipe;
 use super::upstream_texts::numba as text;
 use crate::loader::Load;
-use crate::model::{Fix, Version};
+use crate::model::{Fix, Step, Version};
 use crate::needs::python::import::{GpuUse, Import, ImportResult};
 use crate::needs::python::installation::Installation;
 
@@ -41,8 +40,9 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
         return Ok(());
     }
     load_compilers(import).map_err(|problem| {
-        let requirement = format!("numba-cuda[cu{}]", cuda_major.unwrap_or(DEFAULT_CUDA_MAJOR));
-        Box::new(problem.with_fix(installation.install(&requirement)))
+        let install = |major: u64| installation.install(&format!("numba-cuda[cu{major}]"));
+        let by_machine = || Step::ByToolkit(vec![("CUDA 13", install(13)), ("CUDA 12", install(12))]).into();
+        Box::new(problem.with_fix(cuda_major.map_or_else(by_machine, install)))
     })
 }
 

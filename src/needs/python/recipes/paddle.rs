@@ -9,7 +9,7 @@ use super::nvidia;
 use super::recipe::Recipe;
 use super::upstream_texts::paddle as text;
 use crate::loader::{FailureKind, FileId, Load, LoadFailure};
-use crate::model::{Problem, Version};
+use crate::model::{Problem, Step, Version};
 use crate::needs::python::import::{GpuUse, Import, ImportResult};
 use crate::needs::python::source::string_constant;
 
@@ -112,7 +112,7 @@ fn replay_other_build(import: &mut Import<'_>, version_source: &str) -> ImportRe
             Err(import.unknown("is built for another API than CUDA, which gpugate cannot follow"))
         }
         (None, _) => {
-            import.gpu_use = GpuUse::cpu_only_build(fix);
+            import.gpu_use = GpuUse::cpu_only_build(Step::ByToolkit(vec![("CUDA", fix)]).into());
             Ok(())
         }
     }
