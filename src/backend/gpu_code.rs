@@ -164,6 +164,11 @@ pub(crate) struct Judgement {
     pub problems: Vec<Problem>,
 }
 
+impl Judgement {
+    /// The judgement that has nothing to say.
+    pub const PASS: Self = Self { wanted: String::new(), found: String::new(), problems: Vec::new() };
+}
+
 /// A build tool, in whose spelling the `arch` command prints the targets of GPUs.
 #[cfg(feature = "cli")]
 #[derive(Clone, Copy)]

@@ -21,6 +21,7 @@ pub(crate) struct BuildRow {
     pub install: &'static str,
     pub requires: &'static str,
     pub libraries: &'static str,
+    pub refused_extras: &'static str,
 }
 
 /// Lists the rows of a package, with the newest release first.
@@ -43,6 +44,7 @@ pub(crate) fn rows_of(package: &str) -> impl Iterator<Item = BuildRow> {
             install: next(),
             requires: next(),
             libraries: next(),
+            refused_extras: next(),
         }
     })
 }
@@ -76,7 +78,7 @@ mod tests {
         assert_eq!(
             heading.replace('\t', " "),
             "package distribution version index platform pythons api toolkit targets full_targets torch_cuda install \
-             requires libraries source"
+             requires libraries refused_extras source"
         );
     }
 }

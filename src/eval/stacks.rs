@@ -74,7 +74,10 @@ fn mend(mender: &Mender, snapshot: &Snapshot, mut findings: Vec<&mut Finding>) {
         Mending::Impossible(fix) => with_advice_on_driver(fix.clone(), findings[root]),
     };
     let is_replaced = |finding: &Finding, packages: &[&Package]| {
-        package_of(mender, finding).is_some_and(|own| packages.contains(&own))
+        let follows_torch = finding.owner.as_ref().is_some_and(|owner| mender.follows_torch(&owner.package));
+        packages.iter().any(|package| {
+            package_of(mender, finding) == Some(package) || (follows_torch && package.is_torch())
+        })
     };
     let is_answered = |finding: &Finding, blame: Option<(&Package, Fault)>| match &*mending {
         _ if finding.severity != Severity::Error || is_about_variable(finding) => false,

@@ -20,6 +20,8 @@ pub(crate) struct Candidate<'a> {
     /// How the version of torch's toolkit has to start, if it extends torch.
     torch_toolkit: &'a str,
     pub index: Index,
+    /// Its row of the table, if that has one.
+    wheel: Option<&'static Wheel>,
 }
 
 /// Why two packages cannot be in one environment.
@@ -42,11 +44,12 @@ impl<'a> Candidate<'a> {
             package: slot.package,
             new_build: None,
             provides: slot.members.iter().map(|member| (&*member.name, member.version.clone())).collect(),
-            requires: stated.chain(wheel.into_iter().flat_map(Wheel::requires)).collect(),
+            requires: stated.chain(slot.requires(platform)).collect(),
             api: slot.api(),
             toolkit,
             torch_toolkit: wheel.map_or(major_of(toolkit), |wheel| wheel.torch_toolkit()),
             index: slot.index(),
+            wheel,
         }
     }
 
@@ -65,6 +68,7 @@ impl<'a> Candidate<'a> {
             toolkit: wheel.toolkit(),
             torch_toolkit: wheel.torch_toolkit(),
             index: build.index,
+            wheel: Some(wheel),
         }
     }
 
@@ -83,6 +87,16 @@ impl<'a> Candidate<'a> {
         }
         if self.package.extends_torch && other.package.is_torch() && !self.is_built_for(other) {
             return Some(Disagreement::OtherToolkit);
+        }
+        let is_refused = |extra: &String| {
+            other.wheel.is_some_and(|wheel| wheel.refused_extras().any(|refused| refused == extra))
+        };
+        if let Some(toolkit) = self
+            .requires
+            .iter()
+            .find(|wanted| wanted.name == "cuda-toolkit" && wanted.extras.iter().any(is_refused))
+        {
+            return Some(Disagreement::Requirement(toolkit));
         }
         let pairs =
             self.requires.iter().flat_map(|own| other.requires.iter().map(move |others| (*own, *others)));

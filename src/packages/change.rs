@@ -82,7 +82,7 @@ impl<'a> Change<'a> {
     /// Names the wheels of NVIDIA's libraries that are installed for a package which does not look in wheels.
     pub fn libraries_to_put_on_path(&self) -> impl Iterator<Item = &'static str> {
         let from_wheels = self.builds.iter().filter(|(build, _)| build.index != Index::CondaForge);
-        from_wheels.flat_map(|(_, wheel)| wheel.install().skip(1))
+        from_wheels.flat_map(|(_, wheel)| wheel.libraries_to_put_on_path())
     }
 
     fn replaces(&self, slot: &Slot) -> bool {
@@ -101,7 +101,7 @@ impl<'a> Change<'a> {
             .filter(|listed| !loose.contains(&*listed.name) || held.contains(&*listed.name));
         let stated =
             staying.iter().flat_map(|slot| &slot.members).chain(others).flat_map(|listed| &listed.requires);
-        let in_table = staying.iter().filter_map(|slot| slot.wheel(stack.platform)).flat_map(Wheel::requires);
+        let in_table = staying.iter().flat_map(|slot| slot.requires(stack.platform));
         stated.filter(|requirement| !requirement.is_for_extra()).chain(in_table).collect()
     }
 

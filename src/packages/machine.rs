@@ -81,9 +81,12 @@ impl<'a> Machine<'a> {
         !self.gpus.is_empty()
     }
 
-    /// Tells whether the machine may have a GPU that no driver has listed.
-    pub fn may_have_unlisted_gpus(&self) -> bool {
-        Api::FOR_GPUS.into_iter().any(|api| may_have_unlisted_gpus(self.snapshot, api))
+    /// Tells whether the machine may have a GPU for this API that no driver has listed. A report that lists one vendor's
+    /// GPUs and is silent on the other's is taken at its word.
+    pub fn may_have_unlisted_gpus(&self, api: Api) -> bool {
+        let is_mentioned =
+            api.backend().is_some_and(|backend| self.snapshot.inventory(backend.key).is_some());
+        may_have_unlisted_gpus(self.snapshot, api) && (is_mentioned || !self.has_gpus())
     }
 
     pub fn gpus_of(&self, api: Api) -> impl Iterator<Item = &Subject<'a>> {

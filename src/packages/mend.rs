@@ -1,7 +1,7 @@
 //! Gives the one fix for all the packages of a stack that do not suit a machine or each other.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use super::change::Change;
 use super::combination::Solution;
@@ -10,8 +10,8 @@ use super::machine::Machine;
 use super::obstacle::Obstacle;
 use super::platform::WheelPlatform;
 use super::search::{Fault, Search};
-use super::stack::Stack;
-use super::table::{Index, Package};
+use super::stack::{Stack, TieToTorch};
+use super::table::{Api, Index, Package, PublishedBuild};
 use crate::model::{Fix, Snapshot, Step};
 use crate::text::{ShellCommand, listed, printable};
 
@@ -21,12 +21,17 @@ const MOST_REMEMBERED: usize = 1024;
 /// A kind of machine, and the faults that the stack has on it.
 type Case = (String, Vec<(&'static Package, Fault)>);
 
+type StackReader = Box<dyn FnOnce() -> Stack + Send>;
+
 /// A stack, and the way to change it.
 #[derive(Debug)]
 pub(crate) struct Mender {
     /// What the problems of this stack's packages know it by: the path of the interpreter, or of the lock file.
     pub id: Arc<str>,
-    pub stack: Stack,
+    platform: WheelPlatform,
+    /// An environment's stack is read only once a fix is wanted. That opens some files of every package, which a launch
+    /// that passes should not pay for. No outcome rests on it.
+    stack: LazyLock<Stack, StackReader>,
     /// The tools of an environment. A lock file has none, since its owner edits it.
     installer: Option<Installer>,
     /// The folder that wheels are installed in, if it is an environment.
@@ -49,27 +54,53 @@ pub(crate) enum Mending {
 }
 
 impl Mender {
-    pub fn of_environment(id: Arc<str>, stack: Stack, installer: Installer, site: Option<String>) -> Self {
-        Self { installer: Some(installer), site, ..Self::of_lock(id, stack) }
+    pub fn of_environment(
+        id: Arc<str>,
+        platform: WheelPlatform,
+        read_stack: StackReader,
+        installer: Installer,
+        site: Option<String>,
+    ) -> Self {
+        Self {
+            id,
+            platform,
+            stack: LazyLock::new(read_stack),
+            installer: Some(installer),
+            site,
+            answers: Mutex::default(),
+        }
     }
 
     pub fn of_lock(id: Arc<str>, stack: Stack) -> Self {
-        Self { id, stack, installer: None, site: None, answers: Mutex::default() }
+        let platform = stack.platform;
+        Self {
+            id,
+            platform,
+            stack: LazyLock::new(Box::new(|| stack)),
+            installer: None,
+            site: None,
+            answers: Mutex::default(),
+        }
     }
 
     /// Returns the platform that a machine is taken to have if its snapshot does not tell.
     fn assumed_platform(&self) -> Option<WheelPlatform> {
-        self.installer.is_some().then_some(self.stack.platform)
+        self.installer.is_some().then_some(self.platform)
     }
 
     /// Tells whether the stack is for this machine's platform.
     pub fn is_for(&self, snapshot: &Snapshot) -> bool {
-        Machine::platform_of(snapshot, self.assumed_platform()) == Some(self.stack.platform)
+        Machine::platform_of(snapshot, self.assumed_platform()) == Some(self.platform)
     }
 
     /// Finds the package of the table that one of the stack's packages is, or is a library of.
     pub fn package_judged_as(&self, name: &str) -> Option<&'static Package> {
         Some(self.stack.slot_with(name)?.package)
+    }
+
+    /// Tells whether a package outside the table takes whichever of its libraries suits torch.
+    pub fn follows_torch(&self, name: &str) -> bool {
+        self.stack.find(name).is_some_and(|listed| listed.tie_to_torch == Some(TieToTorch::Follows))
     }
 
     pub fn mend(&self, snapshot: &Snapshot, faults: Vec<(&'static Package, Fault)>) -> Arc<Mending> {
@@ -93,7 +124,7 @@ impl Mender {
                 fix: self.fix_for(&search, &solution),
             },
             None if !machines[0].has_gpus() => Mending::Premature,
-            None => Mending::Impossible(explain_failure(&search, &machines[0])),
+            None => Mending::Impossible(explain_failure(&search)),
         });
         if answers.len() < MOST_REMEMBERED {
             answers.insert(case, Arc::clone(&mending));
@@ -111,8 +142,13 @@ impl Mender {
             }
             None => {
                 let mut advice = format!("Lock {} instead", listed(&change.requirements(), "and"));
+                let has_label = |build: &&PublishedBuild| {
+                    self.stack.slot(build.package).is_some_and(|slot| slot.main().version.contains('+'))
+                };
                 if !change.indexes().is_empty() {
                     advice += &format!(", with the index {}", change.indexes().join(" and "));
+                } else if solution.builds.iter().any(has_label) {
+                    advice += ", from PyPI and not from the present index";
                 }
                 Fix::from(advice + ".")
             }
@@ -125,7 +161,7 @@ impl Mender {
 
     /// Builds the command that leads the loader to a wheel such as `nvidia-cublas-cu12`.
     fn put_on_library_path(&self, wheel: &str) -> Option<ShellCommand> {
-        let site = self.site.as_ref().filter(|_| self.stack.platform != WheelPlatform::Windows)?;
+        let site = self.site.as_ref().filter(|_| self.platform != WheelPlatform::Windows)?;
         let (library, _) = wheel.strip_prefix("nvidia-")?.split_once("-cu1")?;
         Some(ShellCommand::prepend_to(
             "LD_LIBRARY_PATH",
@@ -135,15 +171,18 @@ impl Mender {
 }
 
 /// Says that no change of builds helps, and what would.
-fn explain_failure(search: &Search<'_>, machine: &Machine<'_>) -> Fix {
+fn explain_failure(search: &Search<'_>) -> Fix {
     let is_at_fault = |package: &&Package| search.fault_of(package).is_some();
     let slots = search.stack.slots.iter().filter(|slot| is_at_fault(&slot.package));
-    let subject = slots
-        .min_by_key(|slot| !slot.package.is_program)
-        .map_or("The program".to_owned(), |slot| slot.main().title());
+    let slot = slots.min_by_key(|slot| !slot.package.is_program);
+    let subject = slot.map_or("The program".to_owned(), |slot| slot.main().title());
+    let is_for_cpus = slot.is_some_and(|slot| slot.api() == Some(Api::Cpu));
     let obstacle = Obstacle::of(search);
     let sentences = match obstacle {
         Obstacle::Doubt(_) => obstacle.to_string(),
+        Obstacle::Pins(..) if is_for_cpus => {
+            format!("No build for GPUs can take the place of {subject}. {obstacle}")
+        }
         // The table has only some of conda-forge's builds, so their lack proves nothing.
         Obstacle::Index(_) if search.stack.slots.iter().any(|slot| slot.index() == Index::CondaForge) => {
             format!(
@@ -151,10 +190,6 @@ fn explain_failure(search: &Search<'_>, machine: &Machine<'_>) -> Fix {
              one. {obstacle}"
             )
         }
-        _ if crate::backend::cuda::is_jetson(machine.snapshot) => format!(
-            "{subject} cannot run on this Jetson, and neither can another build from the usual indexes. Take the \
-             wheels or the container that NVIDIA makes for its JetPack."
-        ),
         _ => format!(
             "{subject} cannot run on this machine, and no other builds of these packages can. {obstacle}"
         ),

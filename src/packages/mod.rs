@@ -2,7 +2,7 @@
 //!
 //! A [`Stack`] is the packages of an environment or a lock file. A [`Search`] finds the builds that run on some machines,
 //! and that agree with each other and with the rest of the stack. Every fix that changes a GPU package comes from it,
-//! and so does the answer of `recommend`. Nothing here opens a file.
+//! and so does the answer of `recommend`.
 
 // Each group imports only from those above it.
 mod names;
@@ -40,5 +40,5 @@ pub(crate) use obstacle::Obstacle;
 pub(crate) use platform::{Python, WheelPlatform, WheelTag};
 pub(crate) use requirement::Requirement;
 pub(crate) use search::{Fault, Search, Wish};
-pub(crate) use stack::{BuiltFor, Listed, Slot, Source, Stack};
+pub(crate) use stack::{BuiltFor, Listed, Slot, Source, Stack, TieToTorch};
 pub(crate) use table::{Api, Index, PACKAGES, Package, PublishedBuild, Wheel};

@@ -2,12 +2,15 @@
 
 use std::fmt;
 
+use indexmap::IndexSet;
+
 use super::candidate::{Candidate, Disagreement};
 use super::combination::Solution;
 use super::platform::Python;
 use super::search::{Leeway, Search};
 use super::stack::Source;
 use super::table::PublishedBuild;
+use crate::backend::cuda::is_jetson;
 use crate::text::listed;
 
 /// How many of the packages that are in the way a sentence names.
@@ -26,6 +29,8 @@ pub(crate) enum Obstacle {
     Glibc(Solution),
     /// Other packages keep them out. Holds a clause for each.
     Pins(Solution, Vec<String>),
+    /// A machine is a Jetson, for which NVIDIA publishes builds of its own.
+    Jetson,
     /// No published build runs there.
     Machine,
 }
@@ -38,6 +43,9 @@ impl Obstacle {
             Self::Pins(solution, clauses)
         };
         (search.solve_with(Leeway { doubts: true, ..none }).map(Self::Doubt))
+            .or_else(|| {
+                search.machines.iter().any(|machine| is_jetson(machine.snapshot)).then_some(Self::Jetson)
+            })
             .or_else(|| search.solve_with(Leeway { indexes: true, ..none }).map(Self::Index))
             .or_else(|| search.solve_with(Leeway { python: true, ..none }).map(Self::Python))
             .or_else(|| search.solve_with(Leeway { glibc: true, ..none }).map(Self::Glibc))
@@ -75,7 +83,7 @@ impl Search<'_> {
         }
         let pins = self.pins();
         clauses.extend(new.iter().flat_map(|candidate| self.objections_of_others(candidate, &pins)));
-        clauses
+        clauses.into_iter().collect::<IndexSet<_>>().into_iter().collect()
     }
 }
 
@@ -93,7 +101,7 @@ impl fmt::Display for Obstacle {
                 write!(
                     formatter,
                     "No build is known to run there, though {} may.",
-                    listed(&requirements, "with")
+                    listed(&requirements, "and")
                 )
             }
             Self::Index(solution) => {
@@ -111,6 +119,9 @@ impl fmt::Display for Obstacle {
                 let clauses = listed(&clauses[..clauses.len().min(MOST_NAMED)], "and");
                 write!(formatter, "In a new environment {} would run, but here {clauses}.", titles(solution))
             }
+            Self::Jetson => formatter.write_str(
+                "On a Jetson, take the wheels or the container that NVIDIA makes for its JetPack.",
+            ),
             Self::Machine => formatter.write_str("No published build would run."),
         }
     }

@@ -10,7 +10,7 @@ use super::combination::{Choice, Solution, combine};
 use super::machine::{Gpus, Machine};
 use super::platform::{Python, WheelPlatform};
 use super::requirement::Requirement;
-use super::stack::{Listed, Slot, Source, Stack};
+use super::stack::{Listed, Slot, Source, Stack, TieToTorch};
 use super::table::{Api, Index, PACKAGES, Package, PublishedBuild, Wheel, major_of};
 
 /// What is wrong with a package of a stack, from the least to the most.
@@ -122,8 +122,9 @@ impl<'a> Search<'a> {
     /// Says in clauses how the packages that stay keep a new build out. There are none if it may come in.
     pub(super) fn objections_of_others(&self, candidate: &Candidate<'_>, pins: &[Pin<'_>]) -> Vec<String> {
         let requires = |(listed, pin): &Pin| format!("{} requires {}", listed.title(), pin.text());
-        let mut objections: Vec<String> =
-            pins.iter().filter(|(_, pin)| candidate.breaks(pin)).map(requires).collect();
+        let mut broken: Vec<&Pin> = pins.iter().filter(|(_, pin)| candidate.breaks(pin)).collect();
+        broken.dedup_by_key(|(listed, _)| &listed.name);
+        let mut objections: Vec<String> = broken.into_iter().map(requires).collect();
         for wanted in &candidate.requires {
             let other = self.stack.others.iter().find(|listed| listed.name == wanted.name);
             let Some(moved) = other.filter(|listed| !wanted.allows(&listed.version)) else { continue };
@@ -138,8 +139,12 @@ impl<'a> Search<'a> {
             let is_content = |listed: &&Listed| {
                 listed.requires.iter().all(|pin| pin.name != "torch" || pin.allows(&torch.main().version))
             };
-            let compiled =
-                self.stack.others.iter().filter(|listed| listed.is_compiled_against_torch).filter(is_content);
+            let compiled = self
+                .stack
+                .others
+                .iter()
+                .filter(|listed| listed.tie_to_torch == Some(TieToTorch::Compiled))
+                .filter(is_content);
             objections.extend(
                 compiled.map(|listed| format!("{} is compiled for the installed torch", listed.title())),
             );
@@ -294,7 +299,7 @@ impl<'a> Search<'a> {
         if wheel.api == Api::Cpu || (lacks_glibc && !leeway.glibc) {
             return 0;
         }
-        if leeway.doubts && machine.may_have_unlisted_gpus() {
+        if leeway.doubts && machine.may_have_unlisted_gpus(wheel.api) {
             return Gpus::MAX;
         }
         if !machine.has_gpus()

@@ -22,8 +22,19 @@ pub(crate) struct Listed {
     pub source: Source,
     /// What its own files say that it is built for, if they were read.
     pub built_for: Option<BuiltFor>,
-    /// Whether its files show that it is compiled against torch.
-    pub is_compiled_against_torch: bool,
+    /// Whether a requirements file asks for the extras that bring its libraries.
+    pub has_extras: bool,
+    /// How it depends on the build of torch, if it is not in the table and is known to.
+    pub tie_to_torch: Option<TieToTorch>,
+}
+
+/// How a package depends on the build of torch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TieToTorch {
+    /// It is compiled against one torch, and may not load with another.
+    Compiled,
+    /// It has a library for each toolkit, and takes the one for torch's, as bitsandbytes does.
+    Follows,
 }
 
 impl Listed {
@@ -154,10 +165,13 @@ impl Slot {
         });
         let main = &members[0];
         let observed = members.iter().find_map(|member| member.built_for.clone());
+        let release = main.version.parse::<Version>().ok().map(Version::without_local);
+        let label = main.version.split_once('+').map(|(_, label)| label);
         let is_this = |build: &&PublishedBuild| {
             let may_be_observed = |wheel: &Wheel| observed.as_ref().is_none_or(|seen| seen.may_be(wheel));
             build.distribution == main.name
-                && build.labelled_version() == main.version
+                && Some(&build.release) == release.as_ref()
+                && build.labelled_version().split_once('+').map(|(_, label)| label) == label
                 && (build.index == Index::CondaForge) == (main.source == Source::Conda)
                 && build.wheel_for(platform).is_none_or(may_be_observed)
         };
@@ -185,6 +199,13 @@ impl Slot {
 
     pub fn wheel(&self, platform: WheelPlatform) -> Option<&'static Wheel> {
         self.build?.wheel_for(platform)
+    }
+
+    /// Lists what the table says that it requires, as it was asked for.
+    pub fn requires(&self, platform: WheelPlatform) -> &'static [Requirement] {
+        let has_extras = self.members.iter().any(|member| member.has_extras);
+        self.wheel(platform)
+            .map_or(&[], |wheel| if has_extras { wheel.requires() } else { wheel.requires_without_extras() })
     }
 
     pub fn api(&self) -> Option<Api> {

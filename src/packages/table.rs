@@ -188,6 +188,7 @@ pub(crate) struct Wheel {
     pub tag: WheelTag,
     pub api: Api,
     requires: OnceLock<Vec<Requirement>>,
+    loosened: OnceLock<Vec<Requirement>>,
     /// The code that every program needs, and the code that only some do.
     code: OnceLock<[Option<Arc<dyn Build>>; 2]>,
 }
@@ -200,7 +201,7 @@ impl Wheel {
             _ => Api::Cpu,
         };
         let tag = WheelTag::parse(row.platform).expect("data/builds.tsv has platform tags");
-        Self { row, tag, api, requires: OnceLock::new(), code: OnceLock::new() }
+        Self { row, tag, api, requires: OnceLock::new(), loosened: OnceLock::new(), code: OnceLock::new() }
     }
 
     /// Returns the version of CUDA or ROCm that compiled it, such as `12.8`. It is empty for a build for CPUs.
@@ -222,9 +223,37 @@ impl Wheel {
         self.row.pythons.split_whitespace().filter_map(|python| python.parse().ok())
     }
 
-    /// Lists what an installer is asked for: the package itself, and then any libraries that no extra brings.
+    /// Lists what an installer is asked for: the package itself, and then any libraries that no extra brings and any bound
+    /// that its metadata lacks.
     pub fn install(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.row.install.split_whitespace()
+    }
+
+    /// Names the wheels of NVIDIA's libraries that are installed beside it, and in which it does not look by itself.
+    pub fn libraries_to_put_on_path(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.install().filter(|word| word.starts_with("nvidia-"))
+    }
+
+    /// Lists the extras of `cuda-toolkit` that no other package can ask for beside it, since it overrules their pins.
+    pub fn refused_extras(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.row.refused_extras.split_whitespace()
+    }
+
+    /// Lists what it requires where it may have been installed without its extras. Their pins on NVIDIA's wheels do not
+    /// hold then, but it still refuses an older cuDNN than it was built with.
+    pub fn requires_without_extras(&self) -> &[Requirement] {
+        let loosen = |wanted: &Requirement| match wanted.oldest() {
+            _ if !wanted.name.starts_with("nvidia-") && wanted.name != "cuda-toolkit" => wanted.clone(),
+            Some([major, minor, ..]) if wanted.name.contains("cudnn") => {
+                Requirement::parse(&format!("{}>={major}.{minor}", wanted.name))
+                    .expect("it is a name with numbers")
+            }
+            _ => Requirement::named(&wanted.name),
+        };
+        if self.row.libraries.is_empty() {
+            return self.requires();
+        }
+        self.loosened.get_or_init(|| self.requires().iter().map(loosen).collect())
     }
 
     /// Lists what it requires of other GPU packages, of the vendors' libraries, and of a few more such as NumPy.
@@ -292,7 +321,7 @@ impl Wheel {
         let library = format!("libcudart.so.{}", major_of(self.toolkit()));
         match self.api.backend().and_then(|backend| (backend.libraries.runtime)(&library)) {
             Some(demand) => demand.judge(device),
-            None => Judgement { wanted: self.api_in_words(), found: String::new(), problems: Vec::new() },
+            None => Judgement::PASS,
         }
     }
 }

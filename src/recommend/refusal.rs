@@ -10,6 +10,9 @@ use crate::model::{Impact, Problem, Snapshot, Status};
 use crate::packages::{Api, Index, Machine, Obstacle, Requirement, Search, Wish};
 use crate::text::listed;
 
+/// How many machines a sentence names beside the one in the way.
+const MOST_NAMED: usize = 3;
+
 /// Names the machine that is in the way, and says why.
 pub(super) fn refuse(search: &Search<'_>, fleet: &Fleet) -> Recommendation {
     let is_doubt = matches!(Obstacle::of(search), Obstacle::Doubt(_));
@@ -21,9 +24,15 @@ pub(super) fn refuse(search: &Search<'_>, fleet: &Fleet) -> Recommendation {
     let mut remarks = vec![match (is_doubt, range.len()) {
         (true, _) => format!("It cannot be told which build of {packages} runs on {name}."),
         (false, 1) => format!("No build of {packages} suits {name}."),
-        (false, _) => format!(
-            "No build of {packages} suits both {name} and the machines before it, though each has builds of its own."
-        ),
+        (false, count) => {
+            let mut earlier: Vec<String> =
+                fleet.machines[..count - 1].iter().take(MOST_NAMED).map(|(name, _)| name.clone()).collect();
+            earlier.extend((count - 1 > MOST_NAMED).then(|| "others".to_owned()));
+            format!(
+                "No build of {packages} suits {name} together with {}, though each has builds of its own.",
+                listed(&earlier, "and")
+            )
+        }
     }];
     let mut problems = Vec::new();
     match Obstacle::of(&Search { machines: &search.machines[range], ..*search }) {
@@ -80,8 +89,9 @@ fn problem_of_newest(machine: &Machine<'_>, wish: &Wish) -> Option<Problem> {
         let wheel = build.wheel_for(machine.platform?)?;
         Some((build, wheel, machine.gpus_of(wheel.api).next()?))
     })?;
-    let problems = wheel.judge(&format!("The newest, {},", build.title()), gpu).problems;
+    let problems = wheel.judge(&build.title(), gpu).problems;
     let mut problem = problems.into_iter().find(|problem| problem.impact >= Impact::Unknown)?;
+    problem.message = format!("As for the newest build, {}", problem.message);
     if let Some(fix) = &mut problem.fix {
         adapt_fix_to_machine(machine.snapshot, &[wheel.api.backend()?.key], fix);
     }

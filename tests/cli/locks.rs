@@ -32,6 +32,10 @@ fn a_pin_is_judged_by_the_driver_the_gpu_the_system_and_glibc() {
     assert_codes(&sandbox, "torch==2.10.0", "volta=0 ampere-535=0 blackwell=0 pascal=1 arm=1");
     assert_codes(&sandbox, "torch==2.14.0+cu126", "pascal=0 windows=0 blackwell=1");
     assert_codes(&sandbox, "torch==2.11.0+rocm7.2", "radeon=0 hopper=1");
+    assert_codes(&sandbox, "torch==2.8", "hopper=0");
+    // Without its extra, TensorFlow pins none of NVIDIA's wheels, and takes torch's.
+    assert_codes(&sandbox, "tensorflow==2.19.0\ntorch==2.7.1", "hopper=0");
+    assert_codes(&sandbox, "tensorflow[and-cuda]==2.19.0\ntorch==2.7.1", "hopper=1");
     assert_codes(&sandbox, "torch==2.11.0+cpu", "hopper=1");
     assert_codes(&sandbox, "jax[cuda12]==0.6.2", "pascal=0 hopper=0 windows=1");
     assert_codes(&sandbox, "jax[cuda13]==0.10.2", "pascal=1 hopper=0");
@@ -58,6 +62,11 @@ fn an_index_and_a_marker_decide_which_build_a_pin_is() {
         &format!("torch @ {index}/cu126/torch-2.7.1%2Bcu126-cp311-cp311-manylinux_2_28_x86_64.whl"),
         "pascal=0 windows=1",
     );
+    assert_codes(&sandbox, &format!("-f {index}/cpu/torch_stable.html\ntorch==2.1.0"), "hopper=1");
+    judge(&sandbox, "pins.txt", "hopper", &[]).says("from PyPI and not from the present index");
+    assert_codes(&sandbox, &format!("-f {index}/torch_stable.html\ntorch==2.1.0"), "hopper=3");
+    assert_codes(&sandbox, &format!("--index-url {index}/cu128\ntorch==2.4.1"), "hopper=3");
+    assert_codes(&sandbox, &format!("--extra-index-url {index}/cu128\ntorch==2.4.1"), "hopper=0");
     let by_system =
         "torch==2.16.0 ; sys_platform == 'linux'\ntorch==2.14.0+cu126 ; platform_system == \"Windows\"";
     assert_codes(&sandbox, by_system, "hopper=0 windows=0 pascal=1");
@@ -98,6 +107,8 @@ fn what_the_table_cannot_tell_is_unknown() {
         ("jax[cuda12-local]==0.6.2", "is not in gpugate's table"),
         ("torch==2.10.0\nflash-attn==2.8.3", "flash-attn 2.8.3 has GPU code"),
         ("torch==2.16.0\nnvidia-nccl-cu12==2.27.5", "write the same files"),
+        ("torch==2.2.2\nnumpy==2.1.0", "requires numpy<2"),
+        ("tensorflow[and-cuda]==2.20.0\nnumpy==2.6.0", "<2.6, and the file has numpy 2.6.0"),
         ("tensorflow==2.20.0", "Lock tensorflow[and-cuda]==2.20.0"),
     ] {
         sandbox.write("pins.txt", text);
@@ -126,6 +137,7 @@ fn pins_that_do_not_belong_together_fail_with_pins_that_do() {
             "volta",
             "Lock cupy-cuda12x[ctk]==14.3.0 instead.",
         ),
+        ("torch==2.7.1\nxformers==0.0.31", "blackwell", "Lock torch==2.7.1+cu128 instead"),
         ("vllm==0.36.0\ntorch==2.14.0", "volta", "vllm 0.36.0 cannot run on this machine"),
     ] {
         sandbox.write("pins.txt", text);
@@ -199,6 +211,7 @@ new = [{ name = "model" }]
 old = [{ name = "model" }]
 
 [package.dev-dependencies]
+lint = []
 arrays = [{ name = "cupy-cuda13x" }]
 
 [[package]]
@@ -254,7 +267,7 @@ fn uvs_lock_is_followed_from_the_project_through_its_extras_and_groups() {
     sandbox.write("uv.lock", UV_LOCK.rsplit_once("[[package]]").unwrap().0);
     judge(&sandbox, "uv.lock", "hopper", &["--extra", "new"])
         .exits(2)
-        .complains("uv.lock:23: it depends on torch");
+        .complains("uv.lock:24: it depends on torch");
 }
 
 #[test]
@@ -273,6 +286,17 @@ fn pylock_and_poetry_have_extras_and_groups_in_their_markers() {
     }
     sandbox.write("poetry.lock", poetry.split_once("[extras]").unwrap().0);
     judge(&sandbox, "poetry.lock", "hopper", &[]).exits(2).complains("metadata");
+}
+
+#[test]
+fn an_older_poetry_lock_takes_its_groups_from_the_manifest() {
+    let sandbox = sandbox_with_machines();
+    let lock = "[[package]]\nname = \"model\"\nversion = \"1\"\ndependencies.torch = '>=2'\n\
+        [[package]]\nname = \"torch\"\nversion = \"2.10.0\"\n[metadata]\ncontent-hash = '0'\n";
+    assert_codes_of(sandbox.write("poetry.lock", lock), "poetry.lock", &[], "hopper=0 pascal=1");
+    sandbox.write("pyproject.toml", "[tool.poetry.group.local]\noptional = true\ndependencies.Model = '*'");
+    judge(&sandbox, "poetry.lock", "hopper", &[]).exits(2).complains("add --group local");
+    assert_codes_of(&sandbox, "poetry.lock", &["--group", "local"], "hopper=0");
 }
 
 #[test]

@@ -31,6 +31,9 @@ fn the_newest_builds_that_run_everywhere_and_agree_are_printed() {
         ("torch --pypi", "old-glibc", "torch==2.6.0\n"),
         ("jax --python-version 3.11", "pascal", "jax[cuda12]==0.10.2\n"),
         ("jax[cuda12] --python-version 3.11", "hopper", "jax[cuda12]==0.10.2\n"),
+        // torch 2.16 overrules a pin of cuda-toolkit's extra for cuBLAS, which CuPy asks for.
+        ("cupy torch", "hopper", "cupy-cuda13x[ctk]==14.3.0\ntorch==2.15.0\n"),
+        ("tensorflow", "hopper", "tensorflow[and-cuda]==2.22.1\nnumpy<2.6\n"),
         ("cupy", "volta", "cupy-cuda12x[ctk]==14.3.0\n"),
     ] {
         assert_eq!(recommend(&sandbox, words, machines).exits(0).stdout, expected, "{words} on {machines}");
@@ -56,7 +59,7 @@ fn the_machine_in_the_way_is_named() {
     sandbox.write("unknown.json", unknown.to_string()).write("damaged.json", "{");
     for (words, machines, code, complaint) in [
         ("torch", "hopper kepler", 1, "No build of torch suits kepler."),
-        ("torch", "pascal hopper blackwell", 1, "suits both blackwell and the machines before it"),
+        ("torch", "pascal hopper blackwell", 1, "suits blackwell together with pascal and hopper"),
         ("torch --pypi", "windows", 1, "With wheels from https://download.pytorch.org/whl/"),
         ("torch==2.16.0 --python-version 3.9", "hopper", 1, "Under Python 3.11 to 3.15"),
         ("torch", "hopper unknown", 3, "cannot be told which build of torch runs on unknown"),

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from packaging.version import Version
+
 from .contents import Files
 from .table import ARM, MACHINES, WINDOWS, X86
 
@@ -35,12 +37,18 @@ class Family:
     more_libraries: tuple[str, ...] = ()
     # The lowest compute capability that its documentation allows, where it has code for older GPUs too.
     floor: str | None = None
+    # A bound that its metadata lacks, and the first release that does without it. An installer has to be told.
+    unstated_bound: tuple[str, str] | None = None
+
+    def unstated_bounds(self, version: Version) -> list[str]:
+        bound, until = self.unstated_bound or ("", "0")
+        return [bound] if version < Version(until) else []
 
 
 TORCH = Family(
     "torch", "torch", "2.0",
     Files(("torch/lib/libtorch_cuda.so", "torch/lib/torch_cuda.dll"), optional=("*cutedsl*",)),
-    cpu_on=(ARM, WINDOWS),
+    cpu_on=(ARM, WINDOWS), unstated_bound=("numpy<2", "2.3"),
 )
 TORCHVISION = Family(
     "torchvision", "torchvision", "0.15",
@@ -66,6 +74,8 @@ TENSORFLOW = Family(
         ("tensorflow/include/third_party/gpus/cuda/cuda_config.h",),
     ),
     cpu_on=(ARM, WINDOWS), extras=("and-cuda",), libraries=("cublas", "cudnn"),
+    # Under NumPy 2.6 the import fails with an AttributeError about `_tf_api_names`.
+    unstated_bound=("numpy<2.6", "2.23"),
 )
 ONNXRUNTIME = Family(
     "onnxruntime", "onnxruntime-gpu", "1.19",
@@ -73,8 +83,9 @@ ONNXRUNTIME = Family(
     extras=("cuda", "cudnn"), libraries=("cublas", "cudnn"),
     more_libraries=("cuda-nvrtc", "cuda-runtime", "cufft", "curand"),
 )
+# Earlier releases need cuDNN 8 for speech models, which cannot be installed beside the cuDNN 9 of other packages.
 CTRANSLATE2 = Family(
-    "ctranslate2", "ctranslate2", "4.4", Files(("ctranslate2.libs/libctranslate2*", "ctranslate2/ctranslate2.dll")),
+    "ctranslate2", "ctranslate2", "4.5", Files(("ctranslate2.libs/libctranslate2*", "ctranslate2/ctranslate2.dll")),
     cpu_on=(ARM,), libraries=("cublas",),
 )
 

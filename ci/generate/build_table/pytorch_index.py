@@ -15,6 +15,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from . import targets
+from .families import TORCH
 from .index import PYPI
 from .table import ARM, WINDOWS, X86, Row, platform_tag
 from .wheels import nvidia_wheels
@@ -80,6 +81,7 @@ def torch_requirements(row: Row) -> list[str]:
 def torch_row(on_pypi: Row, entry: Entry, variant: str) -> Row:
     api, toolkit = api_and_toolkit(variant)
     version, machine = f"{on_pypi.version}+{variant}", on_pypi.machine
+    bounds = TORCH.unstated_bounds(Version(version))
     row = replace(
         on_pypi,
         version=version,
@@ -90,10 +92,11 @@ def torch_row(on_pypi: Row, entry: Entry, variant: str) -> Row:
         toolkit=toolkit,
         targets=spell_targets(entry[machine]),
         full_targets="",
-        install=f"torch=={version}",
+        install=" ".join([f"torch=={version}", *bounds]),
+        refused_extras=on_pypi.refused_extras if toolkit == on_pypi.toolkit else "",
         source="script",
     )
-    return replace(row, requires=" ".join(torch_requirements(row)))
+    return replace(row, requires=" ".join([*bounds, *torch_requirements(row)]))
 
 
 def built_with(extension: Row) -> Version | None:
@@ -126,6 +129,7 @@ def extension_row(on_pypi: Row, compares_minor: bool, torch: Row, variant: str) 
         torch_cuda=torch.toolkit if compares_minor or torch.api == "rocm" else torch.toolkit.split(".")[0],
         install=f"{on_pypi.distribution}=={version}",
         requires=on_pypi.requires,
+        refused_extras="",
     )
 
 

@@ -40,6 +40,8 @@ class Installation:
     wheels: dict[str, Wheel] = field(default_factory=dict)
     # The minor version of the oldest glibc that all the wheels allow.
     glibc: int = 0
+    # The extras of cuda-toolkit that the package asks for, itself or through another package of the table.
+    toolkit_extras: set[str] = field(default_factory=set)
 
 
 @cache
@@ -97,6 +99,8 @@ def resolve(words: list[str], source: str, machine: str, python: str) -> Install
         specifier = requirement.specifier & installation.requirements.get(name, SpecifierSet())
         if is_own:
             installation.requirements[name] = specifier
+        if name == "cuda-toolkit":
+            installation.toolkit_extras |= requirement.extras
         wheels = candidates(name, specifier, source, machine, python)
         if not wheels:
             # An installer can build a package of pure Python from its source archive.
@@ -124,6 +128,24 @@ def resolve(words: list[str], source: str, machine: str, python: str) -> Install
     for word in words:
         visit(Requirement(word), is_own=True)
     return installation
+
+
+def refused_extras(installation: Installation, source: str, machine: str, python: str) -> list[str]:
+    """The extras of a pinned cuda-toolkit that ask for another version of a library than the package itself does."""
+    toolkit = installation.wheels.get("cuda-toolkit")
+    if toolkit is None:
+        return []
+
+    def conflicts(requirement: Requirement) -> bool:
+        name = canonicalize_name(requirement.name)
+        own = installation.requirements.get(name)
+        return own is not None and not candidates(name, requirement.specifier & own, source, machine, python)
+
+    metadata = toolkit.metadata()
+    return sorted(
+        extra for extra in metadata.extras
+        if any(applies(wanted, {extra}, machine, python) and conflicts(wanted) for wanted in metadata.requirements)
+    )
 
 
 def is_pinned(specifier: SpecifierSet) -> bool:

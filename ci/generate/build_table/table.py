@@ -27,9 +27,11 @@ COMMENT = """\
 #               Empty if the package has no kernels of its own.
 # full_targets  Empty unless only part of its code loads on some machines. It then passes only where one of these runs.
 # torch_cuda    For a package that is compiled against torch: how the version of torch's toolkit has to start.
-# install       What to give the installer. The package's own requirement comes first.
+# install       What to give the installer. The package's own requirement comes first, and then any of
+#               NVIDIA's wheels that no extra brings, and any bound that its metadata lacks.
 # requires      What `install` brings, as far as it matters to GPU packages.
 # libraries     NVIDIA's wheels that it needs and does not require. An extra or the machine's toolkit provides them.
+# refused_extras  The extras of cuda-toolkit that no other package can ask for beside it, since it overrules their pins.
 # source        wheel or package if the real one was read, and script if the facts come from its build scripts.
 """
 
@@ -52,6 +54,7 @@ class Row:
     install: str
     requires: str = ""
     libraries: str = ""
+    refused_extras: str = ""
     source: str
 
     @property

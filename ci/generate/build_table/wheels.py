@@ -99,6 +99,7 @@ def find_install(family: Family, row: Row) -> tuple[list[str], dict[str, Install
     """Returns the first way to install that works, and what it installs under each Python for which it does."""
     missing = []
     for words in ways_to_install(family, row):
+        words += family.unstated_bounds(Version(row.version))
         installations = {}
         for python in resolve.all_pythons():
             try:
@@ -124,7 +125,9 @@ def list_requirements(family: Family, version: Version, installations: list[Inst
         found |= {name: SpecifierSet(f"=={installations[0].wheels[name].version}") for name in ("jax", "jaxlib")}
     found |= MISSING_REQUIREMENTS.get((family.distribution, version.public), {})
     found.pop(family.distribution, None)
-    return [f"{name}{specifier}" for name, specifier in sorted(found.items())]
+    extras = ",".join(sorted(installations[0].toolkit_extras))
+    spelt = {"cuda-toolkit": f"cuda-toolkit[{extras}]"} if extras else {}
+    return [f"{spelt.get(name, name)}{specifier}" for name, specifier in sorted(found.items())]
 
 
 def make_row(family: Family, version: Version, source: str, machine: str) -> Row:
@@ -141,7 +144,7 @@ def make_row(family: Family, version: Version, source: str, machine: str) -> Row
         raise LeftOut(f"it has no GPU code in {', '.join(family.files.libraries)}")
 
     words, installations = find_install(family, row)
-    first = next(iter(installations.values()))
+    python, first = next(iter(installations.items()))
     if (chosen := first.wheels[family.distribution].version) != version:
         raise LeftOut(f"{words[0]} installs {chosen} instead")
     return replace(
@@ -151,4 +154,5 @@ def make_row(family: Family, version: Version, source: str, machine: str) -> Row
         install=" ".join(words),
         requires=" ".join(list_requirements(family, version, list(installations.values()))),
         libraries=" ".join(nvidia_wheels(family.libraries, row)),
+        refused_extras=" ".join(resolve.refused_extras(first, source, machine, python)),
     )

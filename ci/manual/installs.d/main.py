@@ -60,6 +60,8 @@ BROKEN = [
     Broken("onnxruntime-for-cpus", "pip", "a100-535", "add onnxruntime"),
     Broken("onnxruntime-13-volta", "uv", "v100", "add 'onnxruntime-gpu[cuda,cudnn]'"),
     Broken("faster-whisper", "pip", "v100", "add faster-whisper"),
+    Broken("old-ctranslate2", "uv", "v100", "add faster-whisper ctranslate2==4.4.0 'setuptools<80'"),
+    Broken("torch-with-bitsandbytes", "uv", "a100-535", "add torch bitsandbytes"),
     Broken("cudf-13-on-535", "uv", "a100-535", "add cudf-cu13"),
     Broken("cudf-old-librmm", "uv", "h200", "add 'cudf-cu13==26.10.*'; add --no-deps librmm-cu13==26.6.0"),
     Broken("vllm-volta", "uv", "v100", "add vllm", has_fix=False),

@@ -44,7 +44,7 @@ impl Demand for LockedCode {
         };
         let impacts: Vec<_> = judged.iter().map(|(_, judgement)| worst(judgement)).collect();
         let Some(position) = impacts.iter().position(|impact| Some(impact) == impacts.iter().max()) else {
-            return Judgement { wanted: String::new(), found: String::new(), problems: Vec::new() };
+            return Judgement::PASS;
         };
         let (case, mut judgement) = judged.swap_remove(position);
         if impacts.iter().min() != impacts.iter().max() {

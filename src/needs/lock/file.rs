@@ -21,6 +21,10 @@ pub(crate) struct LockFile {
     pub marker_extras: Vec<String>,
     /// The addresses of the indexes that apply to every entry.
     pub indexes: Vec<String>,
+    /// Whether one of those takes the place of PyPI.
+    pub replaces_pypi: bool,
+    /// What each extra and group of a graph asks for, under its flag, such as `--extra gpu`.
+    pub choices: BTreeMap<String, Vec<Edge>>,
     /// The project's extras and groups, for telling the user which there are.
     pub extras: BTreeSet<String>,
     pub groups: BTreeSet<String>,
@@ -135,6 +139,19 @@ impl LockFile {
         Ok(())
     }
 
+    /// Lists the flags that bring a package for which `is_meant` holds on some platform, or all if the file is no graph.
+    pub fn flags_that_bring(&self, is_meant: fn(&str) -> bool) -> Vec<String> {
+        if self.choices.is_empty() {
+            let extras = self.extras.iter().map(|extra| format!("--extra {extra}"));
+            return extras.chain(self.groups.iter().map(|group| format!("--group {group}"))).collect();
+        }
+        let brings = |edges: &[Edge]| {
+            self.walk(edges, &|_, _| Ok(true))
+                .is_ok_and(|entries| entries.iter().any(|entry| is_meant(&entry.name)))
+        };
+        self.choices.iter().filter(|(_, edges)| brings(edges)).map(|(flag, _)| flag.clone()).collect()
+    }
+
     /// Lists the entries that an installer would take where `markers` apply.
     pub fn select(&self, markers: &Markers) -> Result<Vec<&Entry>> {
         let holds = |marker: &Option<String>, place: &str| match marker {
@@ -143,15 +160,25 @@ impl LockFile {
                 .holds(marker)
                 .with_context(|| format!("{place}: this marker cannot be read: {marker:.200}")),
         };
+        if let Some(roots) = &self.roots {
+            return self.walk(roots, &holds);
+        }
         let mut selected = Vec::new();
-        let Some(roots) = &self.roots else {
-            for entry in &self.entries {
-                if holds(&entry.marker, &entry.place)? {
-                    selected.push(entry);
-                }
+        for entry in &self.entries {
+            if holds(&entry.marker, &entry.place)? {
+                selected.push(entry);
             }
-            return Ok(selected);
-        };
+        }
+        Ok(selected)
+    }
+
+    /// Lists the entries that some `roots` lead to. `holds` decides on the marker of an edge, given its place.
+    fn walk(
+        &self,
+        roots: &[Edge],
+        holds: &dyn Fn(&Option<String>, &str) -> Result<bool>,
+    ) -> Result<Vec<&Entry>> {
+        let mut selected = Vec::new();
         let mut by_name: HashMap<&str, Vec<usize>> = HashMap::default();
         for (position, entry) in self.entries.iter().enumerate() {
             by_name.entry(&entry.name).or_default().push(position);

@@ -82,14 +82,19 @@ pub(super) fn parse(
             entries.push(Entry { marker: locked.marker_in(&groups), ..locked.to_entry(&text) });
         }
     }
-    // An older file has no groups, and marks only that a package is for some extra.
+    // An older file has no groups, and marks only that a package is for some extra. The manifest has the groups.
     let is_older = lock.package.iter().all(|locked| locked.groups.is_empty());
+    let declared = declared_groups(manifest);
     let roots = is_older.then(|| {
+        let is_asked_for = |name: &&String| {
+            let mut chosen = declared.iter().filter(|(group, _)| is_chosen(group));
+            declared.is_empty() || chosen.any(|(_, members)| members.contains(&normalize_name(name)))
+        };
         let always =
             lock.package.iter().filter(|locked| !locked.optional).map(|locked| locked.name.get_ref());
         let of_extras = extras.iter().flat_map(|extra| &lock.extras[extra]);
         let edge_to = |name: &String| Edge { name: normalize_name(name), ..Edge::default() };
-        always.chain(of_extras).map(edge_to).collect()
+        always.filter(is_asked_for).chain(of_extras).map(edge_to).collect()
     });
     // A package's dependencies include those that no platform of the project needs, and those are not locked.
     let names: HashSet<String> = entries.iter().map(|entry| entry.name.clone()).collect();
@@ -106,10 +111,32 @@ pub(super) fn parse(
             .package
             .iter()
             .flat_map(|locked| &locked.groups)
+            .chain(declared.keys())
             .map(|group| normalize_name(group))
             .collect(),
         ..LockFile::default()
     })
+}
+
+/// Lists the packages that each group of a manifest's `[tool.poetry]` asks for.
+fn declared_groups(manifest: &toml::Table) -> BTreeMap<String, HashSet<String>> {
+    let Some(poetry) = manifest.get("tool").and_then(|tool| tool.get("poetry")) else {
+        return BTreeMap::new();
+    };
+    let own = [("main", poetry.get("dependencies")), ("dev", poetry.get("dev-dependencies"))];
+    let others = poetry.get("group").and_then(toml::Value::as_table).into_iter().flatten();
+    let mut groups: BTreeMap<String, HashSet<String>> = BTreeMap::new();
+    for (group, members) in
+        own.into_iter().chain(others.map(|(name, group)| (&**name, group.get("dependencies"))))
+    {
+        if let Some(members) = members.and_then(toml::Value::as_table) {
+            groups
+                .entry(group.to_owned())
+                .or_default()
+                .extend(members.keys().map(|name| normalize_name(name)));
+        }
+    }
+    groups
 }
 
 impl Locked {

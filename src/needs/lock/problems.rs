@@ -148,7 +148,9 @@ impl SlotCheck<'_> {
             });
         }
         // JAX itself may be newer than its plugin, but its compiled part may not.
-        for wanted in wheel.requires().iter().filter(|wanted| wanted.name != self.slot.package.name) {
+        for wanted in
+            self.slot.requires(stack.platform).iter().filter(|wanted| wanted.name != self.slot.package.name)
+        {
             let parts = self.slot.members.iter().chain(&stack.others);
             let Some(found) =
                 parts.filter(|part| part.name == wanted.name).find(|part| !wanted.allows(&part.version))
@@ -171,7 +173,7 @@ impl SlotCheck<'_> {
             stack.torch().and_then(|torch| torch.wheel(stack.platform)).is_some_and(|torch| {
                 wheel.libraries().all(|library| torch.requires().iter().any(|wanted| wanted.name == library))
             });
-        if wheel.install().nth(1).is_some()
+        if wheel.libraries_to_put_on_path().next().is_some()
             && !has_torch_with_them
             && wheel.libraries().all(|library| stack.find(library).is_some())
         {
@@ -232,16 +234,25 @@ impl SlotCheck<'_> {
     }
 }
 
-/// Describes two of NVIDIA's wheels that write the same files, as `nvidia-nccl-cu12` and `nvidia-nccl-cu13` do.
+/// Describes one of NVIDIA's wheels that a package needs and that another writes over, as `nvidia-nccl-cu12` does with
+/// `nvidia-nccl-cu13`.
 fn twin_libraries(locked: &LockedStack<'_>) -> Option<(String, Problem)> {
     let stack = &locked.stack;
     let wheels = stack.slots.iter().filter_map(|slot| slot.wheel(stack.platform));
-    let required = wheels.filter(|wheel| wheel.libraries().next().is_none()).flat_map(Wheel::requires);
-    let all_names = stack.others.iter().map(|listed| &listed.name).chain(required.map(|wanted| &wanted.name));
-    let names: BTreeSet<&String> =
-        all_names.filter(|name| name.starts_with("nvidia-") && cuda_major_in(name).is_some()).collect();
-    let (first, second) =
-        names.iter().zip(names.iter().skip(1)).find(|(first, second)| are_twins(first, second))?;
+    // A short requirements file does not list what its packages always bring.
+    let required = wheels.flat_map(|wheel| {
+        let always_brings = wheel.libraries().next().is_none();
+        wheel
+            .requires()
+            .iter()
+            .map(|wanted| &wanted.name)
+            .filter(move |name| always_brings || stack.find(name).is_some())
+    });
+    let needed: Vec<&String> = required.filter(|name| name.starts_with("nvidia-")).collect();
+    let installed = || stack.others.iter().map(|listed| &listed.name).chain(needed.iter().copied());
+    let (first, second) = needed.iter().find_map(|name| {
+        Some((name, installed().find(|other| other.starts_with("nvidia-") && are_twins(name, other))?))
+    })?;
     let message =
         format!("{first} and {second} write the same files, and the one that is installed last wins");
     let problem = Problem::of_rule(rule_for(first, "packages"), Impact::Unknown, message);

@@ -86,7 +86,14 @@ fn add_devices(
         (used.len() > 1).then(|| Arc::new(Alternatives { backends, if_none: Impact::Failure }));
     for (backend, first) in used {
         let (api, prefix) = (first.wheel.api, format!("lock.{}", package.name));
-        let reason = format!("{} is built for {}", first.title, first.wheel.api_in_words());
+        let mut reason = format!("{} is built for {}", first.title, first.wheel.api_in_words());
+        if platforms
+            .iter()
+            .flatten()
+            .any(|locked| locked.stack.slot(package).is_some_and(|slot| slot.api() != Some(api)))
+        {
+            reason = format!("on {}, {reason}", first.platform);
+        }
         needs.devices.push(DeviceNeed {
             demands: vec![Arc::new(LockedCode {
                 api,
@@ -195,10 +202,7 @@ fn problems_of_other_platforms() -> [Problem; 2] {
 
 /// Ends the sentence that a file has no GPU package, with what may bring one.
 fn advice_on_missing_packages(lock: &LockFile) -> String {
-    let flags = |flag: &str, names: &BTreeSet<String>| {
-        names.iter().map(|name| format!("{flag} {name}")).collect::<Vec<_>>()
-    };
-    let choices = [flags("--extra", &lock.extras), flags("--group", &lock.groups)].concat();
+    let choices = lock.flags_that_bring(|name| Package::installed_as(name).is_some());
     if !choices.is_empty() && lock.entries.iter().any(|entry| Package::installed_as(&entry.name).is_some()) {
         format!(" by default; add {}", listed(&choices, "or"))
     } else {

@@ -19,9 +19,7 @@ use crate::packages::{Requirement, normalize_name};
 const MOST_INCLUDED: usize = 100;
 
 /// The options that change nothing about which build is taken, or that only matter to a package which is not pinned.
-const IGNORED_OPTIONS: [&str; 12] = [
-    "-f",
-    "--find-links",
+const IGNORED_OPTIONS: [&str; 10] = [
     "--no-index",
     "--no-binary",
     "--only-binary",
@@ -82,7 +80,8 @@ impl Reader<'_> {
         match option {
             "-r" | "--requirement" => self.include(path, value, is_constraint)?,
             "-c" | "--constraint" => self.include(path, value, true)?,
-            "-i" | "--index-url" | "--extra-index-url" => {
+            "-i" | "--index-url" | "--extra-index-url" | "-f" | "--find-links" => {
+                self.lock.replaces_pypi |= matches!(option, "-i" | "--index-url");
                 self.lock
                     .indexes
                     .extend(value.split_whitespace().filter(|word| word.contains("://")).map(str::to_owned));

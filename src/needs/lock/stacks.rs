@@ -6,16 +6,21 @@ use indexmap::IndexMap;
 use super::file::{Entry, LockFile, Origin};
 use crate::needs::markers::Markers;
 use crate::packages::{
-    Index, Listed, Package, Python, Requirement, Source, Stack, Wheel, WheelPlatform, cuda_major_in,
+    Index, Listed, Package, Python, Requirement, Source, Stack, TieToTorch, Wheel, WheelPlatform,
+    cuda_major_in,
 };
 use crate::text::Glob;
 
 /// The releases of Python 3 that a lock file is judged for if nothing says which one is used.
 const PYTHON_MINORS: std::ops::RangeInclusive<u64> = 8..=15;
 
+/// The label for a release that comes from a page of all its variants, so that nothing says which one is taken.
+const ALL_VARIANTS: &str = "any";
+
 /// A row of `data/unlisted_packages.toml`.
 struct UnlistedPackage {
     name: &'static str,
+    extends_torch: bool,
 }
 
 static UNLISTED: &[UnlistedPackage] = crate::data::rows!("unlisted_packages", UnlistedPackage);
@@ -36,10 +41,13 @@ impl LockedStack<'_> {
 
 /// Tells whether a package is known to have GPU code, though the table of builds lacks it.
 pub(super) fn is_unlisted_gpu_package(name: &str) -> bool {
-    let matches = |row: &UnlistedPackage| {
-        name.starts_with(row.name.trim_end_matches('*')) && Glob::new(row.name).matches(name)
-    };
-    UNLISTED.iter().any(matches)
+    find_unlisted(name).is_some()
+}
+
+fn find_unlisted(name: &str) -> Option<&'static UnlistedPackage> {
+    UNLISTED
+        .iter()
+        .find(|row| name.starts_with(row.name.trim_end_matches('*')) && Glob::new(row.name).matches(name))
 }
 
 fn bears_on_gpu(name: &str) -> bool {
@@ -154,6 +162,10 @@ fn to_listed(lock: &LockFile, entry: &Entry) -> Listed {
             .map(by_name)
             .chain(entry.requires.iter().cloned())
             .collect(),
+        has_extras: !entry.extras.is_empty(),
+        tie_to_torch: find_unlisted(&entry.name)
+            .filter(|row| row.extends_torch)
+            .map(|_| TieToTorch::Compiled),
         source: if entry.origin == Origin::Private { Source::Private } else { Source::Index },
         ..Listed::default()
     }
@@ -165,17 +177,27 @@ fn version_on_index(lock: &LockFile, entry: &Entry, package: &'static Package) -
     let is_pytorchs = package.is_torch() || (package.extends_torch && !package.is_program);
     let version = entry.version.as_ref().filter(|version| is_pytorchs && !version.contains('+'))?;
     let own_index = if let Origin::Index(index) = &entry.origin { index.as_ref() } else { None };
+    let release: pep440_rs::Version = version.parse().ok()?;
+    let of_release = || package.builds().iter().filter(|build| build.release == release);
     let with_label = |index: &String| {
-        let label = index.trim_end_matches('/').trim_end_matches("/simple").rsplit('/').next()?;
-        let labelled = format!("{version}+{label}");
-        let is_served = matches!(label, "cpu" | "xpu")
-            || package.builds().iter().any(|build| build.labelled_version() == labelled);
-        let is_variant = is_served || cuda_major_in(label).is_some() || label.starts_with("rocm");
-        // An index that lacks the release leaves it to PyPI, unless the package is tied to that index.
-        let is_newer_than_table = package.builds().iter().all(|build| build.version != version);
-        (is_served || (is_variant && (own_index.is_some() || is_newer_than_table))).then_some(labelled)
+        let label = label_of_index(index)?;
+        let is_served = matches!(label, "cpu" | "xpu" | ALL_VARIANTS)
+            || of_release().any(|build| build.labelled_version().ends_with(&format!("+{label}")));
+        // An index that lacks the release leaves it to PyPI, unless the file leaves PyPI out.
+        let has_no_pypi = own_index.is_some() || (lock.replaces_pypi && lock.indexes.len() == 1);
+        (is_served || has_no_pypi || of_release().next().is_none()).then(|| format!("{version}+{label}"))
     };
     own_index.into_iter().chain(&lock.indexes).filter_map(with_label).max()
+}
+
+/// Reads the variant from the address of one of PyTorch's indexes or of a mirror, such as `cu126` from `…/whl/cu126/`.
+fn label_of_index(address: &str) -> Option<&str> {
+    let mut parts = address.rsplit('/').filter(|part| !part.is_empty() && *part != "simple");
+    let is_page = address.ends_with("torch_stable.html");
+    let last = parts.nth(usize::from(is_page))?;
+    let is_variant =
+        matches!(last, "cpu" | "xpu") || cuda_major_in(last).is_some() || last.starts_with("rocm");
+    if is_variant { Some(last) } else { is_page.then_some(ALL_VARIANTS) }
 }
 
 /// Lists the plugin and the libraries that a line such as `jax[cuda12]==0.6.2` brings.

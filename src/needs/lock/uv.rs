@@ -105,6 +105,13 @@ pub(crate) fn parse(
             .dev_dependencies
             .iter()
             .filter(|(group, _)| selection.has_group(group, is_default_group(group, manifest)));
+        for (flag, lists) in
+            [("--extra", &project.optional_dependencies), ("--group", &project.dev_dependencies)]
+        {
+            file.choices.extend(lists.iter().map(|(name, members)| {
+                (format!("{flag} {name}"), members.iter().map(Dependency::to_edge).collect())
+            }));
+        }
         let name = project.name.get_ref();
         file.marker_extras.extend(extras.iter().map(|extra| marker_name("extra", name, extra)));
         for (group, members) in groups {

@@ -1,5 +1,7 @@
 //! Lists an environment's packages with what each of them requires here.
 
+use std::collections::HashSet;
+
 use super::distribution::Distribution;
 use super::files::map_in_parallel;
 use super::installation::Installation;
@@ -24,18 +26,24 @@ impl Installation {
 
     /// Lists the packages that an import would get. Their records are read when this is first called.
     pub fn listed(&self) -> &[Listed] {
-        self.listed.get_or_init(|| {
-            let is_first = |package: &&Distribution| self.distribution(&package.name) == Some(package);
-            let mut listed = map_in_parallel(self.distributions.iter().filter(is_first).collect(), list);
-            let markers = self.platform().map(|platform| Markers::new(platform, self.python()));
-            let holds =
-                |marker: &String| markers.as_ref().and_then(|markers| markers.holds(marker)) != Some(false);
-            let may_apply =
-                |wanted: &Requirement| wanted.is_for_extra() || wanted.marker.as_ref().is_none_or(holds);
-            listed.iter_mut().for_each(|package| package.requires.retain(may_apply));
-            listed
-        })
+        self.listed.get_or_init(|| list_all(&self.distributions, self.platform(), self.python()))
     }
+}
+
+/// Reads the records of the first of the `distributions` with each name, and keeps the requirements that apply.
+pub(super) fn list_all(
+    distributions: &[Distribution],
+    platform: Option<WheelPlatform>,
+    python: Python,
+) -> Vec<Listed> {
+    let mut names = HashSet::new();
+    let mut listed =
+        map_in_parallel(distributions.iter().filter(|package| names.insert(&package.name)).collect(), list);
+    let markers = platform.map(|platform| Markers::new(platform, python));
+    let holds = |marker: &String| markers.as_ref().and_then(|markers| markers.holds(marker)) != Some(false);
+    let may_apply = |wanted: &Requirement| wanted.is_for_extra() || wanted.marker.as_ref().is_none_or(holds);
+    listed.iter_mut().for_each(|package| package.requires.retain(may_apply));
+    listed
 }
 
 fn list(package: &Distribution) -> Listed {

@@ -16,7 +16,7 @@ use crate::needs::process::driver::driver_functions;
 use crate::needs::process::gpu::GpuUser;
 use crate::needs::ways::{AnyWay, Way};
 use crate::needs::{DeviceNeed, Needs, Setting};
-use crate::packages::{self, BuiltFor};
+use crate::packages::{self, BuiltFor, TieToTorch};
 
 /// A package whose import has been replayed.
 pub(super) struct Package {
@@ -31,8 +31,7 @@ pub(super) struct Package {
     pub needs: Needs,
     pub uses_gpu: bool,
     pub extends_torch: bool,
-    /// Whether its libraries link torch's, so that it may not load with another torch.
-    pub is_compiled_against_torch: bool,
+    pub tie_to_torch: Option<TieToTorch>,
     /// The name that it is installed under.
     pub distribution: String,
     /// Its API and toolkit, if the table of builds may have such a build.
@@ -86,17 +85,18 @@ impl Package {
             needs,
             uses_gpu: import.api().is_some(),
             extends_torch: chosen.extends_torch(),
-            is_compiled_against_torch: chosen.extends_torch() && links_torch(&import),
+            tie_to_torch: chosen.extends_torch().then(|| tie_to_torch(&import)),
             distribution: import.distribution.name.clone(),
             build: build_of(&import),
         }
     }
 }
 
-/// Tells whether an extension links one of torch's libraries. One that has not loaded is taken to.
-fn links_torch(import: &Import<'_>) -> bool {
+/// Tells how an extension depends on torch, by whether it links one of torch's libraries. One that has not loaded is taken to.
+fn tie_to_torch(import: &Import<'_>) -> TieToTorch {
     let mut linked = import.new_files().flat_map(Loaded::linked_names).peekable();
-    linked.peek().is_none() || linked.any(|name| recipes::is_torch_library(&name))
+    let is_compiled = linked.peek().is_none() || linked.any(|name| recipes::is_torch_library(&name));
+    if is_compiled { TieToTorch::Compiled } else { TieToTorch::Follows }
 }
 
 /// Returns what a package's own files say that it is built for.

@@ -39,6 +39,11 @@ impl<'a> BuildCheck<'a> {
 
     /// Lists the build's problems, together with what it wants and what the device has.
     pub fn judge(&self) -> Judgement {
+        let problems = self.problems();
+        // Only a problem shows these words, and a fleet has thousands of devices that pass.
+        if problems.is_empty() {
+            return Judgement::PASS;
+        }
         let targets: Vec<String> = self.summary.build.targets().iter().map(ToString::to_string).collect();
         let toolkit =
             self.summary.build.toolkits().last().map(|toolkit| format!(", built with CUDA {toolkit}"));
@@ -50,7 +55,7 @@ impl<'a> BuildCheck<'a> {
                 show(self.capability),
                 show(self.driver.cuda())
             ),
-            problems: self.problems(),
+            problems,
         }
     }
 

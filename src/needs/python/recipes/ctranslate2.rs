@@ -43,13 +43,24 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     load_bundled_cudnn(import)
 }
 
-/// Checks a bundled cuDNN 9. Some releases bundle its small front library without its parts. Only speech models call
+/// Checks a bundled cuDNN. Some releases bundle its small front library without its parts. Only speech models call
 /// it, so missing parts are a failure if faster-whisper is installed, and otherwise a warning.
 fn load_bundled_cudnn(import: &mut Import<'_>) -> ImportResult {
-    let bundled = import.process()?.find(|name| name.starts_with("libcudnn-") && name.contains(".so.9"));
-    if let Some(cudnn) = bundled
-        && let Err(problem) = nvidia::load_cudnn_part(import, cudnn, "ops")
-    {
+    let process = import.process()?;
+    let bundled = |major: &str| process.find(|name| name.starts_with("libcudnn-") && name.contains(major));
+    let has_cudnn_8 = bundled(".so.8").is_some();
+    let outcome = match (bundled(".so.9"), bundled(".so.8")) {
+        (Some(cudnn), _) => nvidia::load_cudnn_part(import, cudnn, "ops").map(drop),
+        (None, Some(cudnn)) => {
+            import.load(&Load { by: cudnn, lazy: true, ..Load::new("libcudnn_ops_infer.so.8") }).map(drop)
+        }
+        (None, None) => Ok(()),
+    };
+    if let Err(mut problem) = outcome {
+        if has_cudnn_8 {
+            // cuDNN 8's wheel would take the place of the cuDNN 9 that other packages need.
+            problem.fix = Some(Step::ChooseBuild(RECIPE.name).into());
+        }
         if import.installation.distribution("faster-whisper").is_some() {
             return Err(problem);
         }

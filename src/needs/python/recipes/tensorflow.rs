@@ -5,7 +5,8 @@ use super::recipe::Recipe;
 use super::upstream_texts::tensorflow as text;
 use super::{nvidia, nvidia_wheels, rocm};
 use crate::loader::Load;
-use crate::model::Step;
+use crate::model::{Step, Version};
+use crate::needs::python::distribution::Distribution;
 use crate::needs::python::import::{GpuUse, Import, ImportResult};
 
 pub(super) const RECIPE: Recipe = Recipe {
@@ -63,6 +64,7 @@ fn replay_cuda_build(import: &mut Import<'_>) -> ImportResult {
         |import, library| nvidia_wheels::wheel_for(import, library).map(|_| with_cuda_extra(import));
     import.require_modules(&[("numpy", "numpy"), ("absl", "absl-py")])?;
     import.check_numpy_2(&[2, 18])?;
+    check_numpy_2_6(import)?;
     let extension = import.load_extension(EXTENSION)?;
     let caller = import.find_loaded("libtensorflow_framework.so").unwrap_or(extension);
     for (library, component) in OPENED {
@@ -72,6 +74,20 @@ fn replay_cuda_build(import: &mut Import<'_>) -> ImportResult {
     // XLA refuses an older cuDNN than it was built with, as it does for JAX.
     let built_with = nvidia::oldest_required_cudnn(&import.distribution);
     nvidia::check_cudnn(import, built_with)
+}
+
+/// Fails if NumPy is too new for a release that is known not to import with it, though its metadata allows that.
+fn check_numpy_2_6(import: &Import<'_>) -> ImportResult {
+    let release_of =
+        |package: &Distribution| Version::find_in(&package.version).map(|version| version.major_minor());
+    let too_new = import.installation.distribution("numpy").filter(|numpy| release_of(numpy) >= Some((2, 6)));
+    match too_new.filter(|_| release_of(&import.distribution).is_some_and(|release| release < (2, 23))) {
+        Some(numpy) => {
+            let message = format!("{} cannot be imported with {}", import.title(), numpy.title());
+            Err(import.mismatch(message, import.installation.install("numpy<2.6")))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Reads the version of a component of CUDA from TensorFlow's `cuda_config.h`.
