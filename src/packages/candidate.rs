@@ -72,6 +72,11 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    /// Tells whether it finds NVIDIA's wheels only if their folders are on the library path.
+    pub fn needs_library_path(&self) -> bool {
+        self.wheel.is_some_and(|wheel| wheel.libraries_to_put_on_path().next().is_some())
+    }
+
     /// Tells whether it goes against a requirement on one of its own names. It does if it lacks that very name, as
     /// `cudf-cu12` does for a package that requires `cudf-cu13`.
     pub fn breaks(&self, requirement: &Requirement) -> bool {

@@ -38,15 +38,30 @@ pub(crate) struct Solution {
 /// Finds the best combination. With `serves_every_gpu` it takes only such options, and with `is_cautious` only new builds
 /// that are surely at ease with each other.
 pub(super) fn combine(lists: &[Vec<Choice>], serves_every_gpu: bool, is_cautious: bool) -> Option<Solution> {
-    let is_eligible = |choice: &&Choice| choice.serves_every_gpu || !serves_every_gpu;
     let lists: Vec<Vec<&Choice>> =
-        lists.iter().map(|list| list.iter().filter(is_eligible).collect()).collect();
+        lists.iter().map(|list| eligible(list, serves_every_gpu, is_cautious)).collect();
     let machine_count = lists.first()?.first()?.gpus.len();
     let start = Remaining { gpus: vec![Gpus::MAX; machine_count], pythons: None };
     let mut walk = Walk { is_cautious, steps_left: MOST_STEPS, builds: Vec::new() };
     let pythons = walk.take_first(&lists, &start)?.pythons.unwrap_or_default();
     walk.builds.reverse();
     Some(Solution { builds: walk.builds, pythons, serves_every_gpu })
+}
+
+/// Filters one package's options. Caution also rules out those that need the library path set, if there are others.
+fn eligible<'l, 'a>(
+    list: &'l [Choice<'a>],
+    serves_every_gpu: bool,
+    is_cautious: bool,
+) -> Vec<&'l Choice<'a>> {
+    let mut options: Vec<&Choice> =
+        list.iter().filter(|choice| choice.serves_every_gpu || !serves_every_gpu).collect();
+    let finds_its_libraries =
+        |choice: &&Choice| !choice.on_platforms.iter().any(Candidate::needs_library_path);
+    if is_cautious && options.iter().any(finds_its_libraries) {
+        options.retain(finds_its_libraries);
+    }
+    options
 }
 
 /// What the options that have been taken so far leave open.

@@ -33,6 +33,7 @@ fn the_newest_builds_that_run_everywhere_and_agree_are_printed() {
         ("jax[cuda12] --python-version 3.11", "hopper", "jax[cuda12]==0.10.2\n"),
         // torch 2.16 overrules a pin of cuda-toolkit's extra for cuBLAS, which CuPy asks for.
         ("cupy torch", "hopper", "cupy-cuda13x[ctk]==14.3.0\ntorch==2.15.0\n"),
+        ("torch cupy", "hopper", "torch==2.15.0\ncupy-cuda13x[ctk]==14.3.0\n"),
         ("tensorflow", "hopper", "tensorflow[and-cuda]==2.22.1\nnumpy<2.6\n"),
         ("cupy", "volta", "cupy-cuda12x[ctk]==14.3.0\n"),
     ] {
