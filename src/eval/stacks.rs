@@ -10,6 +10,9 @@ use crate::question::Question;
 const NO_GPU_TO_CHOOSE_FOR: &str =
     "No driver lists a GPU of NVIDIA or AMD, so no build can be chosen yet. `gpugate doctor` says why.";
 
+/// A package of the table, and what a finding says is wrong with it.
+type Blame = (&'static Package, Fault);
+
 pub(super) fn choose_builds(question: &Question, snapshot: &Snapshot, verdict: &mut Verdict) {
     let mut menders = question.needs().flat_map(|needs| &needs.menders).peekable();
     if menders.peek().is_none() {
@@ -49,48 +52,27 @@ fn settle_toolkit(fix: &mut Fix, snapshot: &Snapshot) {
 
 /// Puts the chooser's answer in place of the fixes of those `findings` that it is about.
 fn mend(mender: &Mender, snapshot: &Snapshot, mut findings: Vec<&mut Finding>) {
-    let blamed: Vec<Option<(&Package, Fault)>> =
-        findings.iter().map(|finding| blame(mender, finding)).collect();
-    let worst_fault_of = |package: &'static Package| {
-        blamed.iter().flatten().filter(|(own, _)| *own == package).map(|(_, fault)| *fault).max()
-    };
-    let faults: Vec<(&Package, Fault)> =
-        PACKAGES.iter().filter_map(|package| Some((package, worst_fault_of(package)?))).collect();
-    // The root is the first of the packages with the worst fault.
+    let blames: Vec<Option<Blame>> = findings.iter().map(|finding| blame(mender, finding)).collect();
+    let faults = worst_fault_of_each_package(&blames);
+    // The root is the first finding about the first of the packages with the worst fault.
     let Some(&worst) = faults.iter().rev().max_by_key(|(_, fault)| *fault) else { return };
-    let root = blamed.iter().position(|blame| *blame == Some(worst)).expect("a finding has that fault");
+    let root = blames.iter().position(|blame| *blame == Some(worst)).expect("a finding has that fault");
     let (root_owner, root_cause) = (findings[root].owner.clone(), findings[root].cause);
 
     let mending = mender.mend(snapshot, faults);
     let fix = match &*mending {
         Mending::Needless => return,
-        Mending::Premature => {
-            let undecided = findings.into_iter().filter_map(|finding| finding.fix.as_mut());
-            return undecided
-                .filter(|fix| fix.package_to_choose().is_some())
-                .for_each(|fix| *fix = NO_GPU_TO_CHOOSE_FOR.into());
-        }
+        Mending::Premature => return postpone_choices(findings),
         Mending::Change { fix, .. } => fix.clone(),
         Mending::Impossible(fix) => with_advice_on_driver(fix.clone(), findings[root]),
     };
-    let is_replaced = |finding: &Finding, packages: &[&Package]| {
-        let follows_torch = finding.owner.as_ref().is_some_and(|owner| mender.follows_torch(&owner.package));
-        packages.iter().any(|package| {
-            package_of(mender, finding) == Some(package) || (follows_torch && package.is_torch())
-        })
-    };
-    let is_answered = |finding: &Finding, blame: Option<(&Package, Fault)>| match &*mending {
-        _ if finding.severity != Severity::Error || is_about_variable(finding) => false,
-        // An extension that waits for torch has no fix of its own.
-        Mending::Change { packages, .. } => {
-            is_replaced(finding, packages)
-                || blame.is_some_and(|(_, fault)| fault > Fault::Suspect || finding.fix.is_none())
-        }
-        _ => blame.is_some() || (finding.cause.is_some() && finding.cause == root_cause),
-    };
     let mut answered_owners = Vec::new();
-    for (finding, blame) in findings.iter_mut().zip(blamed) {
-        if is_answered(finding, blame) {
+    for (finding, blame) in findings.iter_mut().zip(blames) {
+        let is_answered = match &*mending {
+            Mending::Change { packages, .. } => is_mended_by_change(mender, packages, finding, blame),
+            _ => blame.is_some() || (finding.cause.is_some() && finding.cause == root_cause),
+        };
+        if is_answered && may_need_another_build(finding) {
             finding.fix = Some(fix.clone());
             finding.kind =
                 if finding.owner == root_owner { FindingKind::RootOfStack } else { FindingKind::Consequence };
@@ -105,9 +87,41 @@ fn mend(mender: &Mender, snapshot: &Snapshot, mut findings: Vec<&mut Finding>) {
     }
 }
 
+/// Lists the packages that are blamed, in the order of the table.
+fn worst_fault_of_each_package(blames: &[Option<Blame>]) -> Vec<Blame> {
+    let worst_fault_of = |package: &Package| {
+        blames.iter().flatten().filter(|(blamed, _)| *blamed == package).map(|(_, fault)| *fault).max()
+    };
+    PACKAGES.iter().filter_map(|package| Some((package, worst_fault_of(package)?))).collect()
+}
+
+/// Says, in place of each fix that waits for a build, that none can be chosen without a GPU.
+fn postpone_choices(findings: Vec<&mut Finding>) {
+    for fix in findings.into_iter().filter_map(|finding| finding.fix.as_mut()) {
+        if fix.package_to_choose().is_some() {
+            *fix = NO_GPU_TO_CHOOSE_FOR.into();
+        }
+    }
+}
+
+/// Whether a finding goes away once the `replaced` packages have other builds.
+fn is_mended_by_change(
+    mender: &Mender,
+    replaced: &[&Package],
+    finding: &Finding,
+    blame: Option<Blame>,
+) -> bool {
+    let is_replaced = package_of(mender, finding).is_some_and(|package| replaced.contains(&package));
+    let follows_replaced_torch = replaced.iter().any(|package| package.is_torch())
+        && finding.owner.as_ref().is_some_and(|owner| mender.follows_torch(&owner.package));
+    // An extension that waits for torch has no fix of its own.
+    let was_put_to_chooser = blame.is_some_and(|(_, fault)| fault > Fault::Suspect || finding.fix.is_none());
+    is_replaced || follows_replaced_torch || was_put_to_chooser
+}
+
 /// Finds the package of the table that a finding is about, and what the finding says is wrong with it.
-fn blame(mender: &Mender, finding: &Finding) -> Option<(&'static Package, Fault)> {
-    if finding.severity != Severity::Error || is_about_variable(finding) {
+fn blame(mender: &Mender, finding: &Finding) -> Option<Blame> {
+    if !may_need_another_build(finding) {
         return None;
     }
     if let Some(package) = finding.fix.as_ref().and_then(Fix::package_to_choose) {
@@ -129,9 +143,10 @@ fn package_of(mender: &Mender, finding: &Finding) -> Option<&'static Package> {
     mender.package_judged_as(&finding.owner.as_ref()?.package)
 }
 
-/// Whether a finding is mended by a variable, whichever build is installed.
-fn is_about_variable(finding: &Finding) -> bool {
-    finding.fix.iter().flat_map(|fix| &fix.steps).any(|step| matches!(step, Step::SetVariable { .. }))
+/// Whether a finding is an error, and not one that a variable mends whichever build is installed.
+fn may_need_another_build(finding: &Finding) -> bool {
+    let mut steps = finding.fix.iter().flat_map(|fix| &fix.steps);
+    finding.severity == Severity::Error && !steps.any(|step| matches!(step, Step::SetVariable { .. }))
 }
 
 /// Adds what a finding's own fix says about the driver, since that may be all that can change.
