@@ -81,7 +81,7 @@ impl<'a> CellWriter<'a> {
         Ok(format!("|| crate::model::Fix::from({first}){rest}"))
     }
 
-    /// Writes one step of a fix: `advice`, `no_driver_helps`, or the parts of a sentence about a driver.
+    /// Writes one step of a fix: `advice`, `no_driver_helps`, `run`, or the parts of a sentence about a driver.
     fn fix_step(&mut self, step: &DeValue<'_>) -> Result<String> {
         let parts = step.as_table().ok_or("a step of a fix must be a table")?;
         let part = |key: &str| parts.get(key).map(|part| part.get_ref());
@@ -92,6 +92,17 @@ impl<'a> CellWriter<'a> {
             return Ok(format!(
                 "crate::model::Step::NoDriverHelps({}.into())",
                 self.write_value("text", sentence)?
+            ));
+        }
+        if let Some(words) = part("run") {
+            let remark = part("remark");
+            if parts.len() != 1 + usize::from(remark.is_some()) {
+                return Err("a step with `run` has no other key than `remark`".into());
+            }
+            return Ok(format!(
+                "crate::model::Fix::run(crate::text::ShellCommand::new({}), {:?})",
+                self.write("list of text", Some(words))?,
+                remark.map_or(Ok(""), text_of)?
             ));
         }
         if let Some(key) = parts.keys().find(|key| !DRIVER_STEP_KEYS.contains(&key.get_ref().as_ref())) {

@@ -151,6 +151,22 @@ fn a_fix_for_a_driver_comes_before_all_others_and_has_its_command() {
 }
 
 #[test]
+fn a_fix_from_the_tables_of_causes_and_errors_has_its_command() {
+    for (profile, error, command) in [
+        (
+            "cuda",
+            "RuntimeError: CUDA error: system not yet initialized",
+            "systemctl start nvidia-fabricmanager",
+        ),
+        ("hip", "ROCk module is NOT loaded, possibly no GPU devices", "sudo modprobe amdgpu"),
+    ] {
+        let arguments = ["check", profile, "--from", "-", "--format", "json"];
+        let run = Sandbox::new().run_with_input(&arguments, error.as_bytes());
+        assert_eq!(run.exits(1).json()["results"][0]["fixes"][0]["commands"], json!([command]));
+    }
+}
+
+#[test]
 #[ignore = "needs Python"]
 fn a_package_outside_the_table_gets_the_extra_for_a_cuda_that_runs_here() {
     let venv = Venv::new(Sandbox::new());

@@ -15,9 +15,11 @@ const KFD_NODE: &str = "/dev/kfd";
 const PASS_DEVICES: &str = "Start the container with `--device /dev/kfd --device /dev/dri` (Docker, Podman), \
                             `--rocm` (Apptainer) or an `amd.com/gpu` limit (Kubernetes).";
 
-/// The advice for a machine on which amdgpu is not loaded.
-pub(super) const LOAD_MODULE: &str = "Run `sudo modprobe amdgpu`. If that fails, see `dkms status` and `dmesg`; \
-                                      Secure Boot needs AMD's own module signed.";
+/// Gives the fix for a machine on which amdgpu is not loaded.
+pub(super) fn load_module() -> Fix {
+    Fix::from(ShellCommand::new(["sudo", "modprobe", "amdgpu"]))
+        .then("If that fails, see `dkms status` and `dmesg`; Secure Boot needs AMD's own module signed.")
+}
 
 /// Lists the likely causes of HIP's trouble on a machine, the most telling first.
 pub(super) fn diagnose(machine: &Symptoms<'_>) -> Vec<Problem> {
@@ -144,7 +146,7 @@ fn unreachable_kfd(machine: &Symptoms<'_>) -> Vec<Problem> {
         }
         None => {
             let message = "There is no /dev/kfd, so the amdgpu kernel module is probably not loaded.";
-            with_gpu_on_bus(machine, Problem::diagnosed(cause::NO_DRIVER, message, LOAD_MODULE))
+            with_gpu_on_bus(machine, Problem::diagnosed(cause::NO_DRIVER, message, load_module()))
         }
     }
 }
@@ -175,7 +177,7 @@ fn gpu_without_amdgpu(gpu: &PciGpu) -> Problem {
         ),
         None => {
             let message = "The amdgpu kernel module has no GPU, so there is no /dev/kfd.";
-            Problem::diagnosed(cause::NO_DRIVER, message, LOAD_MODULE)
+            Problem::diagnosed(cause::NO_DRIVER, message, load_module())
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::causes;
 use crate::model::{CauseKind, DriverAction, DriverOwner, DriverStep, Fix, Problem, Symptoms, cause};
+use crate::text::ShellCommand;
 
 /// The problem that AMD's platform lists nothing. `ending` completes the sentence with the reason.
 fn amd_is_empty(kind: &'static CauseKind, ending: &str) -> Problem {
@@ -54,8 +55,11 @@ fn find_gpu_without_amdgpu(machine: &Symptoms<'_>) -> Option<Problem> {
             &format!(": the GPU at {} has {bound_to}, and needs amdgpu.", gpu.address),
         )
         .with_fix(
-            "Run `sudo modprobe amdgpu`, and look for its lines in `dmesg`. \
-         For a GPU that is too old for it, use Mesa's OpenCL.",
+            Fix::run(
+                ShellCommand::new(["sudo", "modprobe", "amdgpu"]),
+                ", and look for its lines in `dmesg`",
+            )
+            .then("For a GPU that is too old for it, use Mesa's OpenCL."),
         )
         .about_gpu(&gpu.address),
     )

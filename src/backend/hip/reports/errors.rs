@@ -7,7 +7,7 @@ use regex::Captures;
 use super::explain;
 use super::signs::{names_amd, uses_hip};
 use crate::backend::hip::causes::*;
-use crate::backend::hip::diagnose::LOAD_MODULE;
+use crate::backend::hip::diagnose::load_module;
 use crate::data;
 use crate::model::cause::*;
 use crate::paste::{ErrorLine, is_raised};
