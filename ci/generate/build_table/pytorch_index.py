@@ -22,8 +22,8 @@ from .wheels import nvidia_wheels
 
 FACTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 EXTENSIONS = ("torchvision", "torchaudio")
-# The libraries that every release requires, once it has stopped bundling them.
-LIBRARIES = ("cublas", "cuda-nvrtc", "cuda-runtime", "cudnn", "cufft", "cusolver", "cusparse", "nccl")
+# The libraries that every release requires, once it has stopped bundling them, and that have versions of their own.
+LIBRARIES = ("cublas", "cudnn", "cufft", "cusolver", "cusparse", "nccl")
 
 # One table of `builds` or `extensions` in the file.
 Entry = dict[str, Any]
@@ -66,8 +66,17 @@ def spell_targets(arch_list: str) -> str:
     return " ".join(sorted(names, key=targets.order))
 
 
-def torch_requirements(row: Row) -> list[str]:
-    """The names of what a build of torch requires. Their versions are only in the wheel's own metadata."""
+def toolkit_pins(row: Row, on_pypi: Row) -> list[str]:
+    """The pins that follow from a build's toolkit, because these libraries have the toolkit's own version."""
+    libraries = ["cuda-nvrtc", "cuda-runtime"]
+    # The builds for CUDA before 12.4 leave nvJitLink to cuSPARSE, and the latest releases allow a newer one.
+    if Version(row.toolkit) >= Version("12.4") and re.search(r"nvidia-nvjitlink[\w-]*==", on_pypi.requires):
+        libraries.append("nvjitlink")
+    return [f"{name}=={row.toolkit}.*" for name in nvidia_wheels(tuple(libraries), row)]
+
+
+def torch_requirements(row: Row, on_pypi: Row) -> list[str]:
+    """What a build of torch requires. Most of the versions are only in the wheel's own metadata."""
     torch, machine = Version(row.version), row.machine
     if machine == WINDOWS:
         return []
@@ -75,7 +84,7 @@ def torch_requirements(row: Row) -> list[str]:
         return ["triton-rocm" if torch >= Version(FACTS["triton_rocm_since"]) else "pytorch-triton-rocm"]
     if torch < Version(FACTS["requires_libraries_since"][machine]):
         return ["triton"] if machine == X86 else []
-    return [*nvidia_wheels(LIBRARIES, row), "triton"]
+    return sorted([*nvidia_wheels(LIBRARIES, row), *toolkit_pins(row, on_pypi), "triton"])
 
 
 def torch_row(on_pypi: Row, entry: Entry, variant: str) -> Row:
@@ -93,10 +102,13 @@ def torch_row(on_pypi: Row, entry: Entry, variant: str) -> Row:
         targets=spell_targets(entry[machine]),
         full_targets="",
         install=" ".join([f"torch=={version}", *bounds]),
-        refused_extras=on_pypi.refused_extras if toolkit == on_pypi.toolkit else "",
         source="script",
     )
-    return replace(row, requires=" ".join([*bounds, *torch_requirements(row)]))
+    requirements = torch_requirements(row, on_pypi)
+    # PyPI has a copy of one variant. If that takes NVIDIA's wheels here too, its pins are therefore known.
+    if toolkit == on_pypi.toolkit and any(name.startswith("nvidia-") for name in requirements):
+        return row
+    return replace(row, requires=" ".join([*bounds, *requirements]), refused_extras="")
 
 
 def built_with(extension: Row) -> Version | None:

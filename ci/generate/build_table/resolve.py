@@ -130,22 +130,31 @@ def resolve(words: list[str], source: str, machine: str, python: str) -> Install
     return installation
 
 
-def refused_extras(installation: Installation, source: str, machine: str, python: str) -> list[str]:
-    """The extras of a pinned cuda-toolkit that ask for another version of a library than the package itself does."""
-    toolkit = installation.wheels.get("cuda-toolkit")
-    if toolkit is None:
-        return []
+def refused_extras(installation: Installation, toolkit: str, source: str, machine: str, python: str) -> list[str]:
+    """The extras of cuda-toolkit that ask for another version of a library than the package itself does.
+
+    If the package does not pin cuda-toolkit, an installer takes the release that suits the package's own pins best.
+    """
 
     def conflicts(requirement: Requirement) -> bool:
         name = canonicalize_name(requirement.name)
         own = installation.requirements.get(name)
         return own is not None and not candidates(name, requirement.specifier & own, source, machine, python)
 
-    metadata = toolkit.metadata()
-    return sorted(
-        extra for extra in metadata.extras
-        if any(applies(wanted, {extra}, machine, python) and conflicts(wanted) for wanted in metadata.requirements)
-    )
+    def refused_by(release: Wheel) -> list[str]:
+        metadata = release.metadata()
+        conflicting = list(filter(conflicts, metadata.requirements))
+        return sorted(
+            extra for extra in metadata.extras
+            if any(applies(wanted, {extra}, machine, python) for wanted in conflicting)
+        )
+
+    if pinned := installation.wheels.get("cuda-toolkit"):
+        return refused_by(pinned)
+    if not toolkit:
+        return []
+    releases = candidates("cuda-toolkit", SpecifierSet(f"=={Version(toolkit).major}.*"), source, machine, python)
+    return min(map(refused_by, releases), key=len, default=[])
 
 
 def is_pinned(specifier: SpecifierSet) -> bool:

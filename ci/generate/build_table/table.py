@@ -31,7 +31,7 @@ COMMENT = """\
 #               NVIDIA's wheels that no extra brings, and any bound that its metadata lacks.
 # requires      What `install` brings, as far as it matters to GPU packages.
 # libraries     NVIDIA's wheels that it needs and does not require. An extra or the machine's toolkit provides them.
-# refused_extras  The extras of cuda-toolkit that no other package can ask for beside it, since it overrules their pins.
+# refused_extras  The extras of cuda-toolkit that no other package can ask for beside it, since it pins otherwise.
 # source        wheel or package if the real one was read, and script if the facts come from its build scripts.
 """
 

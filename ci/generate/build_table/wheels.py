@@ -154,5 +154,5 @@ def make_row(family: Family, version: Version, source: str, machine: str) -> Row
         install=" ".join(words),
         requires=" ".join(list_requirements(family, version, list(installations.values()))),
         libraries=" ".join(nvidia_wheels(family.libraries, row)),
-        refused_extras=" ".join(resolve.refused_extras(first, source, machine, python)),
+        refused_extras=" ".join(resolve.refused_extras(first, row.toolkit, source, machine, python)),
     )
