@@ -93,8 +93,11 @@ impl<'a> Candidate<'a> {
         if self.package.extends_torch && other.package.is_torch() && !self.is_built_for(other) {
             return Some(Disagreement::OtherToolkit);
         }
+        // The pins behind a refusal may come from an extra, which a package that stays may have been installed without.
+        let refuser =
+            other.wheel.filter(|wheel| other.new_build.is_some() || wheel.libraries().next().is_none());
         let is_refused = |extra: &String| {
-            other.wheel.is_some_and(|wheel| wheel.refused_extras().any(|refused| refused == extra))
+            refuser.is_some_and(|wheel| wheel.refused_extras().any(|refused| refused == extra))
         };
         if let Some(toolkit) = self
             .requires

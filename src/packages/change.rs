@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::cudnn;
 use super::installer::{Conda, Installer};
 use super::names::{are_twins, cuda_major_in};
 use super::requirement::Requirement;
@@ -32,7 +33,7 @@ impl<'a> Change<'a> {
             commands.push(installer.uninstall(&removed));
         }
         commands.extend(installer.conda.iter().flat_map(|conda| self.conda_commands(conda)));
-        let requirements = self.requirements();
+        let requirements = self.requirements_for(installer);
         if !requirements.is_empty() {
             let requirements: Vec<&str> = requirements.iter().map(String::as_str).collect();
             commands.push(installer.install_from(&self.indexes(), &requirements));
@@ -47,6 +48,38 @@ impl<'a> Change<'a> {
         indexes.sort_unstable();
         indexes.dedup();
         indexes
+    }
+
+    /// Lists what an installer is given. In an environment that includes the packages which stay and pin libraries that the
+    /// change touches, since an installer keeps or restores only the pins of the packages that it is given.
+    pub fn requirements_for(&self, installer: &Installer) -> Vec<String> {
+        let mut requirements = self.requirements();
+        let mut wanted =
+            self.builds.iter().flat_map(|(_, wheel)| wheel.requires()).map(|wanted| &*wanted.name);
+        let touches_libraries =
+            wanted.any(is_nvidias_wheel) || self.to_uninstall().into_iter().any(is_nvidias_wheel);
+        if installer.python.is_some() && touches_libraries {
+            let pins = self
+                .holders_of_libraries()
+                .into_iter()
+                .map(|holder| format!("{}=={}", holder.name, holder.version));
+            requirements.extend(pins.filter(|pin| Requirement::for_installer(pin).is_some()));
+        }
+        requirements
+    }
+
+    /// Lists the packages that stay and that pin one of NVIDIA's wheels, as torch does.
+    fn holders_of_libraries(&self) -> Vec<&'a Listed> {
+        let pins_library = |wanted: &Requirement| {
+            is_nvidias_wheel(&wanted.name) && !wanted.is_for_extra() && wanted.pinned_version().is_some()
+        };
+        let mut holders = self.packages_that_stay();
+        holders.retain(|listed| {
+            listed.source == Source::Index
+                && !is_nvidias_wheel(&listed.name)
+                && listed.requires.iter().any(pins_library)
+        });
+        holders
     }
 
     /// Lists what pip is asked for: the builds, and the bounds that other packages put on what those builds move. An
@@ -76,7 +109,22 @@ impl<'a> Change<'a> {
                 requirements.push(bounded);
             }
         }
+        if self.would_bring_too_new_cudnn() {
+            requirements.retain(|requirement| !requirement.starts_with(cudnn::WHEEL));
+            requirements.push(cudnn::LAST_FOR_OLD_GPUS.to_owned());
+        }
         requirements
+    }
+
+    /// Tells whether an installer would be free to take the newest cuDNN for a GPU that it has no code for.
+    fn would_bring_too_new_cudnn(&self) -> bool {
+        let (stack, machines) = (self.search.stack, self.search.machines);
+        let new = self.builds.iter().map(|(_, wheel)| *wheel);
+        let mut all = new.clone().chain(self.slots_that_stay().filter_map(|slot| slot.wheel(stack.platform)));
+        new.flat_map(Wheel::libraries).any(|library| library == cudnn::WHEEL)
+            && !all.any(|wheel| wheel.pins(cudnn::WHEEL))
+            && self.builds.iter().all(|(build, _)| build.index != Index::CondaForge)
+            && machines.iter().flat_map(|machine| machine.gpus_of(Api::Cuda)).any(cudnn::is_old_gpu)
     }
 
     /// Names the wheels of NVIDIA's libraries that are installed for a package which does not look in wheels.
@@ -89,19 +137,26 @@ impl<'a> Change<'a> {
         self.builds.iter().any(|(build, _)| build.package == slot.package)
     }
 
-    /// Lists what the packages that are neither replaced nor parts of a replaced one require.
-    fn requirements_that_stay(&self) -> Vec<&'a Requirement> {
+    fn slots_that_stay(&self) -> impl Iterator<Item = &'a Slot> {
+        self.search.stack.slots.iter().filter(|slot| !self.replaces(slot))
+    }
+
+    /// Lists the packages that are neither replaced nor parts of a replaced one.
+    fn packages_that_stay(&self) -> Vec<&'a Listed> {
         let stack = self.search.stack;
-        let (replaced, staying): (Vec<&Slot>, Vec<&Slot>) =
-            stack.slots.iter().partition(|slot| self.replaces(slot));
-        let (loose, held) = (stack.parts_of(replaced), stack.parts_of(staying.iter().copied()));
+        let loose = stack.parts_of(stack.slots.iter().filter(|slot| self.replaces(slot)));
+        let held = stack.parts_of(self.slots_that_stay());
         let others = stack
             .others
             .iter()
             .filter(|listed| !loose.contains(&*listed.name) || held.contains(&*listed.name));
-        let stated =
-            staying.iter().flat_map(|slot| &slot.members).chain(others).flat_map(|listed| &listed.requires);
-        let in_table = staying.iter().flat_map(|slot| slot.requires(stack.platform));
+        self.slots_that_stay().flat_map(|slot| &slot.members).chain(others).collect()
+    }
+
+    /// Lists what the packages that stay require.
+    fn requirements_that_stay(&self) -> Vec<&'a Requirement> {
+        let stated = self.packages_that_stay().into_iter().flat_map(|listed| &listed.requires);
+        let in_table = self.slots_that_stay().flat_map(|slot| slot.requires(self.search.stack.platform));
         stated.filter(|requirement| !requirement.is_for_extra()).chain(in_table).collect()
     }
 
@@ -115,16 +170,21 @@ impl<'a> Change<'a> {
         let old_parts = stack.parts_of(stack.slots.iter().filter(|slot| self.replaces(slot)));
         let is_obsolete = |listed: &&Listed| {
             let name = &*listed.name;
-            let is_replaced = self.builds.iter().any(|(build, _)| build.package.has_distribution(name));
+            let stays_as_twin =
+                needed.contains(name) && stack.slots.iter().any(|slot| slot.is_covered_twin(name));
+            let is_replaced =
+                !stays_as_twin && self.builds.iter().any(|(build, _)| build.package.has_distribution(name));
             let conflicts = incoming.iter().any(|new| are_twins(new, name))
                 || (old_parts.contains(name) && self.is_library_for_other_cuda(name));
             !incoming.contains(name) && (is_replaced || (conflicts && !needed.contains(name)))
         };
         let obsolete: Vec<&str> = stack.all().filter(is_obsolete).map(|listed| &*listed.name).collect();
+        let held = self.holders_of_libraries().into_iter().flat_map(|holder| &holder.requires);
+        let held: HashSet<&str> = held.filter(|pin| !pin.is_for_extra()).map(|pin| &*pin.name).collect();
         let has_to_go = |listed: &&Listed| {
             // Removing a package deletes the files that it shares with its twin, so that one is installed anew.
-            let loses_files =
-                incoming.contains(&*listed.name) && obsolete.iter().any(|old| are_twins(old, &listed.name));
+            let loses_files = (incoming.contains(&*listed.name) || held.contains(&*listed.name))
+                && obsolete.iter().any(|old| are_twins(old, &listed.name));
             obsolete.contains(&&*listed.name) || loses_files || self.would_be_left_in_place(listed)
         };
         let mut names: Vec<&str> = stack
@@ -143,8 +203,8 @@ impl<'a> Change<'a> {
         // From CUDA 13 on, the toolkit's own wheels have no suffix.
         let is_from_toolkit = name.starts_with("nvidia-cu") || name.starts_with("nvidia-nv");
         let Some(major) = cuda_major_in(name).or(is_from_toolkit.then_some(13)) else { return false };
-        let staying = self.search.stack.slots.iter().filter(|slot| !self.replaces(slot));
-        let old = staying
+        let old = self
+            .slots_that_stay()
             .filter_map(|slot| slot.built_for.as_ref())
             .map(|built_for| (built_for.api, &*built_for.toolkit));
         let mut in_use = self.builds.iter().map(|(_, wheel)| (wheel.api, wheel.toolkit())).chain(old);
@@ -182,4 +242,8 @@ impl<'a> Change<'a> {
         let selectors: Vec<&str> = conda.cpu_selectors.iter().map(String::as_str).collect();
         (!selectors.is_empty()).then(|| conda.remove(&selectors)).into_iter().chain([install]).collect()
     }
+}
+
+fn is_nvidias_wheel(name: &str) -> bool {
+    name.starts_with("nvidia-") || name == "cuda-toolkit"
 }

@@ -5,6 +5,7 @@
 //! and so does the answer of `recommend`.
 
 // Each group imports only from those above it.
+pub(crate) mod cudnn;
 mod names;
 mod platform;
 mod requirement;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use uv_platform_tags::{Arch, PlatformTag};
+use uv_platform_tags::{Arch, LanguageTag, PlatformTag};
 
 use crate::model::Subject;
 
@@ -106,6 +106,23 @@ pub(crate) struct Python {
 }
 
 impl Python {
+    /// Tells whether it installs a wheel that has these two tags, such as `cp310` and `abi3`.
+    pub fn takes(self, language: &str, abi: &str) -> bool {
+        let minor = match language.parse() {
+            Ok(LanguageTag::Python { major: 3, minor }) => {
+                return u64::from(minor.unwrap_or(0)) <= self.minor;
+            }
+            Ok(LanguageTag::CPython { python_version: (3, minor) }) => u64::from(minor),
+            _ => return false,
+        };
+        match abi {
+            "abi3" => minor <= self.minor && !self.is_free_threaded,
+            "abi3t" => minor <= self.minor && self.is_free_threaded,
+            "none" => minor == self.minor,
+            _ => minor == self.minor && abi.ends_with('t') == self.is_free_threaded,
+        }
+    }
+
     /// Names some releases in few words, such as `3.10 to 3.14`. The free-threaded ones are left out.
     pub fn range_in_words(pythons: &[Self]) -> String {
         let usual = || pythons.iter().filter(|python| !python.is_free_threaded);

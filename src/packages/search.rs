@@ -116,7 +116,9 @@ impl<'a> Search<'a> {
         let parts = self.loose_parts();
         let staying = self.stack.others.iter().filter(|listed| !parts.contains(&*listed.name));
         let pins = staying.flat_map(|listed| listed.requires.iter().map(move |pin| (listed, pin)));
-        pins.filter(|(_, pin)| !pin.is_for_extra()).collect()
+        let is_met_by_twin =
+            |pin: &Requirement| self.stack.slots.iter().any(|slot| slot.is_covered_twin(&pin.name));
+        pins.filter(|(_, pin)| !pin.is_for_extra() && !is_met_by_twin(pin)).collect()
     }
 
     /// Says in clauses how the packages that stay keep a new build out. There are none if it may come in.

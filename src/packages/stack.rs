@@ -5,7 +5,7 @@ use std::fmt;
 
 use pep440_rs::Version;
 
-use super::names::cuda_major_in;
+use super::names::{are_twins, cuda_major_in};
 use super::platform::{Python, WheelPlatform};
 use super::requirement::Requirement;
 use super::table::{Api, Index, PACKAGES, Package, PublishedBuild, Wheel, major_of};
@@ -195,6 +195,15 @@ impl Slot {
     /// Returns the member that tells which build it is.
     pub fn main(&self) -> &Listed {
         &self.members[0]
+    }
+
+    /// Tells whether a package is this one's build for CPUs, whose record is there although a build for GPUs has taken its
+    /// files. faster-whisper requires `onnxruntime`, and people then install `onnxruntime-gpu` over that.
+    pub fn is_covered_twin(&self, name: &str) -> bool {
+        self.package.cpu_distributions.contains(&name)
+            && self.package.has_gpu_distribution(&self.main().name)
+            && are_twins(&self.main().name, name)
+            && self.members.iter().any(|member| member.name == name)
     }
 
     pub fn wheel(&self, platform: WheelPlatform) -> Option<&'static Wheel> {

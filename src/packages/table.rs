@@ -234,7 +234,7 @@ impl Wheel {
         self.install().filter(|word| word.starts_with("nvidia-"))
     }
 
-    /// Lists the extras of `cuda-toolkit` that no other package can ask for beside it, since it overrules their pins.
+    /// Lists the extras of `cuda-toolkit` that no other package can ask for beside it, since its pins differ from theirs.
     pub fn refused_extras(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.row.refused_extras.split_whitespace()
     }
@@ -260,6 +260,14 @@ impl Wheel {
     pub fn requires(&self) -> &[Requirement] {
         self.requires
             .get_or_init(|| self.row.requires.split_whitespace().filter_map(Requirement::parse).collect())
+    }
+
+    /// Tells whether it allows only one release of a library. One that always brings its libraries does, even where
+    /// the table does not know which release that is.
+    pub fn pins(&self, library: &str) -> bool {
+        let is_pin =
+            |wanted: &Requirement| wanted.pinned_version().is_some() || self.row.libraries.is_empty();
+        self.requires().iter().any(|wanted| wanted.name == library && is_pin(wanted))
     }
 
     /// Names the wheels of the libraries that it needs, and that only come with an extra or with the machine's toolkit.

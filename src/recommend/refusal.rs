@@ -35,13 +35,20 @@ pub(super) fn refuse(search: &Search<'_>, fleet: &Fleet) -> Recommendation {
         }
     }];
     let mut problems = Vec::new();
-    match Obstacle::of(&Search { machines: &search.machines[range], ..*search }) {
+    let search = Search { machines: &search.machines[range], ..*search };
+    match Obstacle::of(&search) {
         _ if !machine.has_gpus() => {
             remarks.push("No driver lists a GPU of NVIDIA or AMD there.".to_owned());
             problems = why_no_gpu(machine.snapshot);
         }
         obstacle @ (Obstacle::Machine | Obstacle::Doubt(_)) => {
-            problems.extend(search.wishes.iter().find_map(|wish| problem_of_newest(machine, wish)));
+            // A package that has no build even by itself is named before one whose newest build merely does not run.
+            let has_build =
+                |wish: &&Wish| Search { wishes: std::slice::from_ref(*wish), ..search }.solve().is_some();
+            let (possible, impossible): (Vec<&Wish>, Vec<&Wish>) = search.wishes.iter().partition(has_build);
+            problems.extend(
+                impossible.into_iter().chain(possible).find_map(|wish| problem_of_newest(machine, wish)),
+            );
             remarks.extend((problems.is_empty() || is_doubt).then(|| obstacle.to_string()));
         }
         obstacle => remarks.push(obstacle.to_string()),

@@ -10,7 +10,7 @@ use super::refusal::refuse;
 use crate::eval::Outcome;
 use crate::needs::{self, LockTarget, Setting};
 use crate::packages::{
-    Change, Index, Installer, Machine, PACKAGES, Package, PublishedBuild, Python, Requirement, Search,
+    Change, Index, Installer, Machine, PACKAGES, Package, PublishedBuild, Python, Requirement, Search, Slot,
     Solution, Stack, WheelPlatform, Wish,
 };
 use crate::text::{closest, listed};
@@ -86,6 +86,11 @@ impl Request {
             wishes: &wishes,
             is_only_pypi: self.is_only_pypi,
         };
+        if let Some(solution) = search.solve() {
+            return self.describe(&search, &solution);
+        }
+        let wishes = with_dependencies(&wishes, &stack);
+        let search = Search { wishes: &wishes, ..search };
         match search.solve() {
             Some(solution) => self.describe(&search, &solution),
             None => refuse(&search, fleet),
@@ -119,7 +124,7 @@ impl Request {
         }
         Recommendation {
             builds: solution.builds.iter().map(describe_build).collect(),
-            requirements: change.requirements(),
+            requirements: change.requirements_for(&self.installer),
             indexes: change.indexes().into_iter().map(str::to_owned).collect(),
             pythons: solution.pythons.iter().map(Python::to_string).collect(),
             commands: change
@@ -175,6 +180,26 @@ fn with_implied(wishes: &[Wish], stack: &Stack) -> Vec<Wish> {
             let is_new = stack.slot(package).is_none() && all.iter().all(|known| known.package != package);
             if is_new && (package.is_torch() || package.extends_torch) {
                 all.push(Wish { package, requirement: None });
+            }
+        }
+    }
+    all
+}
+
+/// Adds the packages of the stack that a wished one depends on, as cuDF does on RMM and CuPy. They may have to move with it.
+fn with_dependencies(wishes: &[Wish], stack: &Stack) -> Vec<Wish> {
+    let mut all = wishes.to_vec();
+    let mut pending: Vec<&Slot> = wishes.iter().filter_map(|wish| stack.slot(wish.package)).collect();
+    while let Some(slot) = pending.pop() {
+        let required =
+            slot.requires(stack.platform).iter().filter_map(|wanted| Package::installed_as(&wanted.name));
+        // torch is there in its own right, and so it stays unless it is named.
+        for dependency in
+            required.filter(|package| !package.is_torch()).filter_map(|package| stack.slot(package))
+        {
+            if all.iter().all(|known| known.package != dependency.package) {
+                all.push(Wish { package: dependency.package, requirement: None });
+                pending.push(dependency);
             }
         }
     }

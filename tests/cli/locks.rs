@@ -37,7 +37,7 @@ fn a_pin_is_judged_by_the_driver_the_gpu_the_system_and_glibc() {
     assert_codes(&sandbox, "tensorflow==2.19.0\ntorch==2.7.1", "hopper=0");
     assert_codes(&sandbox, "tensorflow[and-cuda]==2.19.0\ntorch==2.7.1", "hopper=1");
     assert_codes(&sandbox, "torch==2.11.0+cpu", "hopper=1");
-    assert_codes(&sandbox, "jax[cuda12]==0.6.2", "pascal=0 hopper=0 windows=1");
+    assert_codes(&sandbox, "jax[cuda12]==0.6.2", "hopper=0 windows=1");
     assert_codes(&sandbox, "jax[cuda13]==0.10.2", "pascal=1 hopper=0");
     assert_codes(&sandbox, "jax==0.10.2\njaxlib==0.10.2", "hopper=1");
     assert_codes(
@@ -45,6 +45,44 @@ fn a_pin_is_judged_by_the_driver_the_gpu_the_system_and_glibc() {
         "vllm==0.36.0\nnvidia-cutlass-dsl-libs-cu12==4.8.0\nnvidia-cutlass-dsl-libs-cu13==4.8.0",
         "hopper=0 volta=1",
     );
+}
+
+#[test]
+fn a_gpu_before_turing_needs_a_cudnn_before_9_11() {
+    let sandbox = sandbox_with_machines();
+    for (text, expected) in [
+        ("jax[cuda12]==0.6.2", "pascal=3 volta=3 ampere-535=0"),
+        ("jax[cuda12]==0.6.2\nnvidia-cudnn-cu12==9.10.2.21", "pascal=0"),
+        ("jax[cuda12]==0.6.2\ntorch==2.10.0", "volta=0"),
+        ("tensorflow[and-cuda]==2.19.0", "volta=0"),
+        ("onnxruntime-gpu[cuda,cudnn]==1.23.2\nnvidia-cudnn-cu12==9.11.0.98", "volta=3 hopper=0"),
+    ] {
+        assert_codes(&sandbox, text, expected);
+    }
+    judge(&sandbox, "pins.txt", "volta", &[]).says("Lock nvidia-cudnn-cu12==9.10.2.21");
+}
+
+#[test]
+fn a_lock_file_has_to_list_a_wheel_for_the_python_and_the_libraries_of_torch() {
+    let sandbox = sandbox_with_machines();
+    let start = "lock-version = '1.0'\n[[packages]]\nname = 'torch'\nversion = '2.8.0'\n";
+    let with_wheel = |tags: &str| format!("{start}wheels = [{{ name = 'torch-2.8.0-{tags}.whl' }}]\n");
+    for (tags, code) in [
+        ("cp313-cp313-manylinux_2_28_x86_64", 0),
+        ("cp39-abi3-manylinux2014_x86_64.manylinux_2_17_x86_64", 0),
+        ("py2.py3-none-any", 0),
+        ("cp313-cp313t-manylinux_2_28_x86_64", 1),
+        ("cp312-cp312-manylinux_2_28_x86_64", 1),
+        ("cp313-none-macosx_11_0_arm64", 1),
+    ] {
+        sandbox.write("pylock.toml", with_wheel(tags));
+        judge(&sandbox, "pylock.toml", "hopper", &["--python-version", "3.13"]).exits(code);
+    }
+    judge(&sandbox, "pylock.toml", "hopper", &[]).exits(1).says("make the file again for Linux on x86-64");
+
+    sandbox.write("pylock.toml", format!("{start}[[packages]]\nname = 'sympy'\nversion = '1.14.0'"));
+    judge(&sandbox, "pylock.toml", "hopper", &[]).exits(3).says("nvidia-cudnn-cu12");
+    assert_codes(&sandbox, "torch==2.8.0\nsympy==1.14.0", "hopper=0");
 }
 
 #[test]
@@ -137,6 +175,8 @@ fn pins_that_do_not_belong_together_fail_with_pins_that_do() {
             "volta",
             "Lock cupy-cuda12x[ctk]==14.3.0 instead.",
         ),
+        // No release of cuda-toolkit has the NVRTC and the cuBLAS that this torch pins.
+        ("torch==2.7.1\ncupy-cuda13x==14.3.0", "pascal", "Lock cupy-cuda12x==13.6.0"),
         ("torch==2.7.1\nxformers==0.0.31", "blackwell", "Lock torch==2.7.1+cu128 instead"),
         ("vllm==0.36.0\ntorch==2.14.0", "volta", "vllm 0.36.0 cannot run on this machine"),
     ] {
@@ -188,6 +228,7 @@ fn a_file_that_cannot_be_read_gets_its_line() {
         ("version = 2\n", "gpugate reads version 1"),
         ("[project]\nname = 'app'\n", "is none of uv.lock"),
         ("numpy==2.3.0", "has no GPU package"),
+        ("packages = []\nlock-version = '1.0'\ncreated-by = 'pdm'", "has no GPU package"),
         ("", "pins.txt is empty"),
     ] {
         sandbox.write("pins.txt", text);

@@ -85,6 +85,17 @@ fn the_pins_of_other_packages_steer_the_fix_or_rule_it_out() {
 
 #[test]
 #[ignore = "needs Python"]
+fn a_torch_that_stays_is_named_so_that_its_libraries_are_kept_or_restored() {
+    let venv = Venv::new(Sandbox::new()).with_torch();
+    add_package(&venv, "jax-0.10.2", &[]);
+    add_package(&venv, "jaxlib-0.10.2", &[]);
+    venv.write("site/jax/version.py", "_minimum_jaxlib_version = '0.10.2'");
+    venv.check(&["--package", "jax"]).exits(1).says("'jax[cuda13]==0.10.2' 'torch==2.11.0'`");
+    venv.run(&["recommend", "jax", "--python", "env", "--from", "machine.json"]).says("\ntorch==2.11.0\n");
+}
+
+#[test]
+#[ignore = "needs Python"]
 fn amd_a_jetson_and_wsl_each_get_a_fix_that_is_true_for_them() {
     let venv = torch_on_volta();
     venv.on(&linux_with_amd("gfx1100"));

@@ -282,6 +282,37 @@ fn onnxruntime_needs_its_provider_to_load() {
     venv.module(module, "char other[9000] = {1};", "").record("onnxruntime-1.32.0", "onnxruntime", &[]);
     venv.fails("package-conflict", &[]).says("onnxruntime 1.32.0 overwrote");
     venv.module(module, "", "").check(&[]).exits(0).says("shares its files");
+    venv.record("speech-1.0", "none", &["onnxruntime<2"]);
+    venv.check(&[]).exits(0).says("shares its files").never_says("uninstall");
+    venv.on(&linux_with("12.2", &["8.0"]))
+        .check(&[])
+        .exits(1)
+        .says("[cuda,cudnn]==1.26.0")
+        .never_says("uninstall");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_cudnn_without_code_for_an_old_gpu_is_a_doubt() {
+    let venv = empty_venv();
+    let capi = "site/onnxruntime/capi";
+    venv.module(&format!("{capi}/onnxruntime_pybind11_state.so"), "", "").cudnn("site/nvidia", 11);
+    venv.library(&format!("{capi}/libonnxruntime_providers_shared.so"), "", "");
+    venv.library(
+        &format!("{capi}/libonnxruntime_providers_cuda.so"),
+        "",
+        "site/nvidia/cudnn/lib/libcudnn.so.9",
+    );
+    venv.write(&format!("{capi}/build_and_package_info.py"), "cuda_version = '12.8'");
+    venv.write("site/onnxruntime/__init__.py", "def preload_dlls(): pass");
+    venv.record("onnxruntime_gpu-1.26.0", "onnxruntime", &[]);
+    venv.on(&linux_with("13.0", &["7.5"])).check(&[]).exits(0);
+    venv.on(&linux_with("13.0", &["7.0"])).check(&[]).exits(3).says("Put cuDNN 9.10 in the place of");
+    venv.record("nvidia_cudnn_cu12-9.11.0.98", "nvidia/cudnn", &[]);
+    venv.check(&[]).exits(3).says("before Turing").says("'nvidia-cudnn-cu12==9.10.2.21'");
+    venv.shell("mv site/nvidia_cudnn_cu12-9.11.0.98.dist-info site/nvidia_cudnn_cu12-9.10.2.21.dist-info")
+        .exits(0);
+    venv.check(&[]).exits(0);
 }
 
 #[test]

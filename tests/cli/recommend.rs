@@ -29,7 +29,8 @@ fn the_newest_builds_that_run_everywhere_and_agree_are_printed() {
         ("torch<2.10 --pypi", "hopper", "torch==2.9.1\n"),
         ("torch --python-version 3.9 --pypi", "hopper", "torch==2.8.0\n"),
         ("torch --pypi", "old-glibc", "torch==2.6.0\n"),
-        ("jax --python-version 3.11", "pascal", "jax[cuda12]==0.10.2\n"),
+        ("jax --python-version 3.11", "pascal", "jax[cuda12]==0.10.2\nnvidia-cudnn-cu12==9.10.2.21\n"),
+        ("jax torch --python-version 3.11 --pypi", "volta", "jax[cuda12]==0.10.2\ntorch==2.10.0\n"),
         ("jax[cuda12] --python-version 3.11", "hopper", "jax[cuda12]==0.10.2\n"),
         // torch 2.16 overrules a pin of cuda-toolkit's extra for cuBLAS, which CuPy asks for.
         ("cupy torch", "hopper", "cupy-cuda13x[ctk]==14.3.0\ntorch==2.15.0\n"),
@@ -61,6 +62,7 @@ fn the_machine_in_the_way_is_named() {
     for (words, machines, code, complaint) in [
         ("torch", "hopper kepler", 1, "No build of torch suits kepler."),
         ("torch", "pascal hopper blackwell", 1, "suits blackwell together with pascal and hopper"),
+        ("torch jax[cuda13]", "ampere-535", 1, "As for the newest build, jax-cuda13-plugin"),
         ("torch --pypi", "windows", 1, "With wheels from https://download.pytorch.org/whl/"),
         ("torch==2.16.0 --python-version 3.9", "hopper", 1, "Under Python 3.11 to 3.15"),
         ("torch", "hopper unknown", 3, "cannot be told which build of torch runs on unknown"),
@@ -82,6 +84,10 @@ fn the_builds_agree_with_the_other_pins_of_a_lock_file() {
     assert_eq!(recommend(&sandbox, "torch --lock pins.txt", "volta").exits(0).stdout, "torch==2.9.1\n");
     sandbox.write("pins.txt", "vllm==0.36.0\n");
     recommend(&sandbox, "torch --lock pins.txt", "volta").exits(1).complains("vllm 0.36.0");
+    sandbox.write("pins.txt", "cudf-cu13==26.10.2\nrmm-cu13==26.10.0\n");
+    recommend(&sandbox, "cudf --lock pins.txt", "ampere-535").exits(0).says("cudf-cu12").says("rmm-cu12");
+    // This torch pins an older nvJitLink than this cuDF takes.
+    recommend(&sandbox, "torch==2.10.0+cu126 cudf-cu12==26.10.2", "hopper").exits(1);
 }
 
 #[test]

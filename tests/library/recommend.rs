@@ -70,6 +70,14 @@ fn rows() -> Vec<Vec<String>> {
         .collect()
 }
 
+/// Writes the requirements that install a row. Where it leaves cuDNN open, they take one that has code for old GPUs.
+fn lock_of_row(cells: &[String]) -> String {
+    let (install, requires, libraries) = (&cells[11], &cells[12], &cells[13]);
+    let leaves_cudnn_open =
+        libraries.contains("nvidia-cudnn-cu12") && !requires.contains("nvidia-cudnn-cu12==");
+    install.replace(' ', "\n") + if leaves_cudnn_open { "\nnvidia-cudnn-cu12==9.10.2.21" } else { "" }
+}
+
 #[test]
 fn what_is_recommended_passes_as_a_lock_file() {
     let mut random = fastrand::Rng::with_seed(25);
@@ -105,7 +113,7 @@ fn no_row_passes_where_nothing_is_recommended_and_no_newer_one_where_something_i
         let mut seen = BTreeSet::new();
         let own = rows.iter().filter(|cells| cells[0] == package && seen.insert(&cells[11]));
         let locks: Vec<(&str, Profile)> =
-            own.map(|cells| (&*cells[2], profile_of_lock(&cells[11].replace(' ', "\n")))).collect();
+            own.map(|cells| (&*cells[2], profile_of_lock(&lock_of_row(cells)))).collect();
         let mut refused = 0;
         for _ in 0..40 {
             let machines: Vec<Snapshot> =

@@ -29,7 +29,7 @@ START = {
 
 @dataclass(frozen=True)
 class Broken:
-    """An environment that fails on one machine."""
+    """An environment that does not pass on one machine."""
 
     name: str
     installer: str
@@ -49,10 +49,14 @@ BROKEN = [
     Broken("torch-under-a-pin", "uv", "v100", "add 'torch>=2.12' timm 'ultralytics-thop' 'torchmetrics'"),
     Broken("torch-held-by-a-pin", "uv", "gtx1080", "add torch==2.12.0 compressed-tensors==0.20.1"),
     Broken("torch-beside-jax", "uv", "a100-535", "add torch 'jax[cuda13]'"),
+    Broken("jax-13-over-torch-12", "uv", "a100-535", "add torch==2.10.0; add 'jax[cuda13]'"),
+    Broken("cupy-13-beside-torch-12", "uv", "a100-535", "add torch==2.10.0 cupy-cuda13x"),
+    Broken("cupy-13-beside-torch-2.7", "pip", "gtx1080", "add torch==2.7.1 cupy-cuda13x"),
     Broken("jax-13-pascal", "pip", "gtx1080", "add 'jax[cuda13]'"),
     Broken("jax-both-plugins", "uv", "a100-535", "add 'jax[cuda13]'; add 'jax[cuda12]'"),
     Broken("jax-for-cpus", "uv", "v100", "add jax==0.6.2"),
     Broken("jax-old-plugin", "uv", "h200", "add 'jax[cuda12]==0.9.2'; add jax==0.10.2"),
+    Broken("jax-new-cudnn-volta", "uv", "v100", "add 'jax[cuda12]'"),
     Broken("tensorflow-for-cpus", "uv", "a100-535", "add tensorflow-cpu==2.20.0"),
     Broken("tensorflow-without-cuda", "uv", "h200", "add tensorflow==2.20.0"),
     Broken("cupy-13-volta", "pip", "v100", "add 'cupy-cuda13x[ctk]'"),
@@ -60,6 +64,7 @@ BROKEN = [
     Broken("onnxruntime-for-cpus", "pip", "a100-535", "add onnxruntime"),
     Broken("onnxruntime-13-volta", "uv", "v100", "add 'onnxruntime-gpu[cuda,cudnn]'"),
     Broken("faster-whisper", "pip", "v100", "add faster-whisper"),
+    Broken("whisper-with-onnxruntime-13", "uv", "a100-535", "add faster-whisper; add 'onnxruntime-gpu[cuda,cudnn]'"),
     Broken("old-ctranslate2", "uv", "v100", "add faster-whisper ctranslate2==4.4.0 'setuptools<80'"),
     Broken("torch-with-bitsandbytes", "uv", "a100-535", "add torch bitsandbytes"),
     Broken("cudf-13-on-535", "uv", "a100-535", "add cudf-cu13"),
@@ -145,7 +150,7 @@ def try_fix(gpugate: str, case: Broken) -> str:
     prepare(f"{START[case.installer]}\n{case.script}")
     result = judge(gpugate, case.machine, "--python", "env")
     commands = [command for fix in result["fixes"] for command in fix.get("commands", [])]
-    if result["verdict"] != "fail" or bool(commands) != case.has_fix:
+    if result["verdict"] == "pass" or bool(commands) != case.has_fix:
         raise RuntimeError(f"the verdict is {result['verdict']}, with the fixes {result['fixes']}")
     if not case.has_fix:
         return f"no command: {result['fixes'][0]['hint']}"

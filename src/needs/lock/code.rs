@@ -2,8 +2,12 @@
 
 use crate::backend::{Backend, Demand, Judgement};
 use crate::model::{FactRef, Impact, Problem, Subject};
+use crate::packages::cudnn::NewCudnn;
 use crate::packages::{Api, Python, Wheel, WheelPlatform};
 use crate::text::listed;
+
+/// NVIDIA's libraries that are no part of a toolkit.
+const OUTSIDE_TOOLKIT: [&str; 4] = ["cudnn", "nccl", "cusparselt", "nvshmem"];
 
 /// One package of a lock file, on the devices of one API.
 #[derive(Debug)]
@@ -25,6 +29,8 @@ pub(super) struct Case {
     pub wheel: &'static Wheel,
     /// The libraries that it needs and that the file does not install.
     pub missing_libraries: Vec<String>,
+    /// The cuDNN that the file gives it, if that has no code for old GPUs.
+    pub new_cudnn: Option<NewCudnn>,
 }
 
 impl Demand for LockedCode {
@@ -72,18 +78,18 @@ impl LockedCode {
         judgement.problems.iter_mut().for_each(|problem| problem.rule = Some(rule.clone()));
         if !judgement.problems.iter().any(Problem::is_failure) {
             judgement.problems.extend(self.doubt_about_libraries(case, device));
+            judgement.problems.extend(case.new_cudnn.iter().flat_map(|cudnn| cudnn.judge(device).problems));
         }
         judgement
     }
 
-    /// Describes the libraries that the machine has to provide, unless it shows a toolkit that has them. cuDNN and NCCL
-    /// are no part of a toolkit.
+    /// Describes the libraries that the machine has to provide, unless it shows a toolkit that has them.
     fn doubt_about_libraries(&self, case: &Case, device: &Subject<'_>) -> Option<Problem> {
         let runtime = device.platform.and_then(|platform| platform.version("runtime_version"));
         let has_toolkit =
             runtime.is_some_and(|runtime| case.wheel.toolkit().starts_with(&format!("{}.", runtime.part(0))));
         let is_in_toolkit =
-            |library: &&String| has_toolkit && !library.contains("cudnn") && !library.contains("nccl");
+            |library: &&String| has_toolkit && !OUTSIDE_TOOLKIT.iter().any(|name| library.contains(name));
         let missing: Vec<String> =
             case.missing_libraries.iter().filter(|library| !is_in_toolkit(library)).cloned().collect();
         if missing.is_empty() {
@@ -94,10 +100,12 @@ impl LockedCode {
             "{title} needs the libraries of {}, and nothing shows that the machine has them",
             listed(&missing, "and")
         );
-        let with_libraries = case.wheel.install().collect::<Vec<_>>().join(" and ");
-        let fix = format!(
-            "Lock {with_libraries}, so that they are installed. If the machine has them, add --waive {rule}."
-        );
+        let change = match case.wheel.libraries().next() {
+            Some(_) => format!("Lock {}", case.wheel.install().collect::<Vec<_>>().join(" and ")),
+            None => "Lock it again without overrides".to_owned(),
+        };
+        let fix =
+            format!("{change}, so that they are installed. If the machine has them, add --waive {rule}.");
         Some(Problem::of_rule(rule, Impact::Unknown, message).with_fix(fix))
     }
 }

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use pep440_rs::VersionSpecifiers;
 
 use crate::needs::markers::Markers;
-use crate::packages::{Requirement, WheelPlatform, WheelTag, normalize_name};
+use crate::packages::{Python, Requirement, WheelPlatform, WheelTag, normalize_name};
 use crate::text::listed;
 
 /// The contents of a lock file, for all platforms and Pythons.
@@ -16,6 +16,8 @@ pub(crate) struct LockFile {
     pub entries: Vec<Entry>,
     /// Where an installer starts, if the file is a graph. Otherwise it takes each entry whose marker holds.
     pub roots: Option<Vec<Edge>>,
+    /// Whether an installer takes nothing but its entries. With a requirements file it adds what they depend on.
+    pub is_complete: bool,
     pub requires_python: Option<VersionSpecifiers>,
     /// The names for which a marker `extra == "NAME"` holds.
     pub marker_extras: Vec<String>,
@@ -113,14 +115,20 @@ impl Selection {
 }
 
 impl Entry {
-    /// Tells whether the file lists wheels for it, and none of them for this platform.
-    pub fn lacks_wheel_for(&self, platform: WheelPlatform) -> bool {
-        let is_for_platform = |wheel: &String| {
-            let tags = wheel.trim_end_matches(".whl").rsplit('-').next().unwrap_or_default();
-            tags.split('.')
+    /// Tells whether the file lists wheels for it, and none of them for this platform and one of these Pythons.
+    pub fn lacks_wheel_for(&self, platform: WheelPlatform, pythons: &[Python]) -> bool {
+        let fits = |wheel: &String| {
+            let mut tags = wheel.trim_end_matches(".whl").rsplit('-').map(|tags| tags.split('.'));
+            let (Some(mut platforms), Some(abis), Some(languages)) = (tags.next(), tags.next(), tags.next())
+            else {
+                return true;
+            };
+            let mut pairs = languages.flat_map(|language| abis.clone().map(move |abi| (language, abi)));
+            platforms
                 .any(|tag| tag == "any" || WheelTag::parse(tag).is_some_and(|tag| tag.platform == platform))
+                && pairs.any(|(language, abi)| pythons.iter().any(|python| python.takes(language, abi)))
         };
-        !self.wheels.is_empty() && !self.wheels.iter().any(is_for_platform)
+        !self.wheels.is_empty() && !self.wheels.iter().any(fits)
     }
 }
 

@@ -19,6 +19,8 @@ mod stacks;
 mod code;
 mod problems;
 
+mod libraries;
+
 mod read;
 
 pub(super) use file::{Origin, Selection};

@@ -72,7 +72,7 @@ fn parse_text(
     let has = |words: &str| text.contains(words);
     if first.starts_with("version = ") {
         uv::parse(name, text, selection, manifest)
-    } else if has("[[packages]]") || first.starts_with("lock-version") {
+    } else if has("[[packages]]") || first.starts_with("lock-version") || has("\ncreated-by = ") {
         pylock::parse(name, text, selection)
     } else if has("[[package]]") && !has("lock_version") {
         poetry::parse(name, text, selection, manifest)

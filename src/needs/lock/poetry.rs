@@ -102,6 +102,7 @@ pub(super) fn parse(
     Ok(LockFile {
         entries,
         roots,
+        is_complete: true,
         requires_python: parse_pythons(
             lock.metadata.python_versions.map(|range| range.replace('^', ">=")).as_deref(),
         ),

@@ -79,12 +79,8 @@ impl SlotCheck<'_> {
                 format!("{}{place} is pinned to several releases", main.name),
                 "Keep one of them.",
             )
-        } else if entries.iter().any(|entry| entry.lacks_wheel_for(platform)) {
-            self.failure(
-                "build",
-                cause::PACKAGE_MISSING,
-                format!("the file has no wheel of {title}{place} for {platform}"),
-            )
+        } else if entries.iter().any(|entry| entry.lacks_wheel_for(platform, &self.locked.pythons)) {
+            self.describe_missing_wheel(&place)
         } else if let Some(wheel) = self.slot.wheel(platform) {
             return Ok(wheel);
         } else if self.slot.build.is_some() {
@@ -103,6 +99,23 @@ impl SlotCheck<'_> {
             self.doubt("build", format!("{title} is not in gpugate's table of builds"), JUDGE_INSTALLED)
         };
         Err(Box::new(problem))
+    }
+
+    /// Describes a package of which the file lists only wheels for other platforms or Pythons. Its entry is at `place`.
+    fn describe_missing_wheel(&self, place: &str) -> Problem {
+        let (platform, pythons) = (self.locked.stack.platform, &self.locked.pythons);
+        let setting = match self.locked.stack.python {
+            Some(python) => format!("{platform} with Python {python}"),
+            None => platform.to_string(),
+        };
+        let message = format!("the file has no wheel of {}{place} for {setting}", self.title);
+        let problem = self.failure("build", cause::PACKAGE_MISSING, message);
+        let mut published = self.slot.wheel(platform).into_iter().flat_map(Wheel::pythons);
+        if published.any(|python| pythons.contains(&python)) {
+            return problem
+                .with_fix(format!("That wheel is published, so make the file again for {setting}."));
+        }
+        problem
     }
 
     fn describe_cpu_build(&self) -> Problem {

@@ -56,6 +56,7 @@ pub(super) fn parse(name: &str, text: &str, selection: &Selection) -> Result<Loc
     let extras = lock.extras.iter().filter(|extra| selection.has_extra(extra));
     Ok(LockFile {
         entries: lock.packages.iter().map(|locked| locked.to_entry(&text)).collect(),
+        is_complete: true,
         requires_python: parse_pythons(lock.requires_python.as_deref()),
         marker_extras: extras.cloned().chain(groups.map(|group| format!("group-{group}"))).collect(),
         extras: lock.extras.iter().map(|extra| normalize_name(extra)).collect(),

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use super::code::{Case, LockedCode, only_under};
 use super::file::LockFile;
+use super::libraries;
 use super::open::open;
 use super::problems::{problems_of, rule_for};
 use super::stacks::{LockedStack, stacks_of};
@@ -113,27 +114,16 @@ fn add_devices(
 
 /// Describes the wheel for GPUs that a slot has, if it is known to have one.
 fn case_of(locked: &LockedStack<'_>, slot: &Slot) -> Option<Case> {
-    let stack = &locked.stack;
-    let wheel = slot.wheel(stack.platform).filter(|wheel| wheel.api != Api::Cpu)?;
-    let is_brought = |library: &&str| {
-        let mut wheels = stack
-            .slots
-            .iter()
-            .filter_map(|other| other.wheel(stack.platform))
-            .filter(|other| other.libraries().next().is_none());
-        stack.find(library).is_some()
-            || wheels.any(|other| other.requires().iter().any(|wanted| wanted.name == *library))
-    };
+    let platform = locked.stack.platform;
+    let wheel = slot.wheel(platform).filter(|wheel| wheel.api != Api::Cpu)?;
+    let title = slot.build?.title();
     Some(Case {
-        platform: stack.platform,
+        platform,
         pythons: locked.pythons.clone(),
-        title: slot.build?.title(),
         wheel,
-        missing_libraries: wheel
-            .libraries()
-            .filter(|library| !is_brought(library))
-            .map(str::to_owned)
-            .collect(),
+        missing_libraries: libraries::missing(locked, slot, wheel),
+        new_cudnn: libraries::new_cudnn(locked, slot, wheel, &title),
+        title,
     })
 }
 

@@ -31,6 +31,8 @@ pub(super) struct LockedStack<'a> {
     pub pythons: Vec<Python>,
     /// The entries of the packages that bear on a GPU.
     pub entries: Vec<&'a Entry>,
+    /// Whether an installer takes these packages and no others.
+    pub is_complete: bool,
 }
 
 impl LockedStack<'_> {
@@ -98,6 +100,7 @@ pub(super) fn stacks_of(lock: &LockFile, python: Option<Python>) -> Result<Vec<V
                 stack: Stack::new(platform, python, list(lock, &selected, platform)),
                 pythons,
                 entries: relevant.into_iter().map(|position| &lock.entries[position]).collect(),
+                is_complete: lock.is_complete,
             };
         all_stacks.push(keep_installable(distinct.into_iter().map(to_stack).collect()));
     }
@@ -109,8 +112,13 @@ pub(super) fn stacks_of(lock: &LockFile, python: Option<Python>) -> Result<Vec<V
 fn keep_installable(mut stacks: Vec<LockedStack<'_>>) -> Vec<LockedStack<'_>> {
     let installable = |locked: &LockedStack| -> Vec<Python> {
         let wheels = locked.stack.slots.iter().filter_map(|slot| slot.wheel(locked.stack.platform));
-        let has_wheels =
-            |python: &&Python| wheels.clone().all(|wheel| wheel.pythons().any(|own| own == **python));
+        let has_wheels = |python: &&Python| {
+            wheels.clone().all(|wheel| wheel.pythons().any(|own| own == **python))
+                && !locked
+                    .entries
+                    .iter()
+                    .any(|entry| entry.lacks_wheel_for(locked.stack.platform, &[**python]))
+        };
         locked.pythons.iter().filter(has_wheels).filter(|_| !locked.entries.is_empty()).copied().collect()
     };
     if stacks.iter().all(|locked| installable(locked).is_empty()) {

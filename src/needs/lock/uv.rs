@@ -89,8 +89,11 @@ pub(crate) fn parse(
     let text = TomlText::new(name, text);
     let lock: Lock = text.parse()?;
     ensure!(lock.version == 1, "{name}: it is of version {}, and gpugate reads version 1", lock.version);
-    let mut file =
-        LockFile { requires_python: parse_pythons(lock.requires_python.as_deref()), ..LockFile::default() };
+    let mut file = LockFile {
+        is_complete: true,
+        requires_python: parse_pythons(lock.requires_python.as_deref()),
+        ..LockFile::default()
+    };
     let mut roots: Vec<Edge> = lock.manifest.requirements.iter().map(Dependency::to_edge).collect();
     for project in projects(&lock, manifest) {
         file.extras.extend(project.optional_dependencies.keys().cloned());

@@ -191,6 +191,9 @@ fn add_device(
     }
     let runtime = api.runtime.as_deref().filter(|_| builds.is_empty() && !extends_torch);
     let mut demands: Vec<Arc<dyn Demand>> = runtime.and_then(backend.libraries.runtime).into_iter().collect();
+    if !extends_torch && let Some(cudnn) = recipes::demand_of_cudnn(import) {
+        demands.push(Arc::new(cudnn));
+    }
     let alternatives = read_alternatives(needs, import, backend, setting);
     if !alternatives.is_empty() {
         demands.push(Arc::new(OneFileRuns {
@@ -215,7 +218,7 @@ fn add_device(
 /// Tells whether the GPU code of a loaded file is read, for a package that uses `backend`.
 ///
 /// A vendor's libraries support every GPU that the driver's runtime does, and their code is most of the bytes, so they
-/// are skipped. The exception is an API whose runtime is an ordinary library, as HIP's is. Its libraries are each
+/// are skipped, and cuDNN is judged by its version. The exception is an API whose runtime is an ordinary library, as HIP's is. Its libraries are each
 /// built for a list of GPUs, so they are read.
 fn is_code_judged(file: &Loaded, backend: &Backend) -> bool {
     let is_skipped_for = |backend: &&Backend| match backend.libraries.user_runtime {

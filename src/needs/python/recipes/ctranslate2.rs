@@ -37,8 +37,11 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     };
     import.gpu_use = GpuUse::Through(cuda(&cuda_major));
     let cublas = Load { by: caller, lazy: true, ..Load::new(format!("{OPENED_CUBLAS}{cuda_major}")) };
-    if import.try_load(&cublas)?.is_err() {
-        torch::load_alone_or_after_torch(import, &cublas)?;
+    // The lack of cuBLAS must not hide a fault of cuDNN, or mending both would take two rounds.
+    if import.try_load(&cublas)?.is_err()
+        && let Err(problem) = torch::load_alone_or_after_torch(import, &cublas)
+    {
+        import.problems.push(*problem);
     }
     load_bundled_cudnn(import)
 }

@@ -37,6 +37,7 @@ mod torchcodec;
 pub(super) use apis::speaks_of_missing_gpu;
 pub(super) use generic::GenericRecipe;
 pub(super) use generic_libraries::Unjudgeable;
+pub(super) use nvidia::demand_of_cudnn;
 pub(super) use nvidia_wheels::{is_nvidia_library, wheel_for};
 pub(super) use recipe::Recipe;
 pub(super) use torch_extensions::is_torch_library;

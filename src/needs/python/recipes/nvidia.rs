@@ -19,6 +19,7 @@ use crate::needs::python::files;
 use crate::needs::python::import::{Import, ImportResult};
 use crate::needs::python::installation::Installation;
 use crate::needs::python::installer::UPGRADE;
+use crate::packages::cudnn::{self, NewCudnn};
 
 /// The major versions of CUDA in the order in which `cuda.pathfinder` tries them, whichever the package was built for.
 const PATHFINDER_ORDER: [u64; 2] = [13, 12];
@@ -222,6 +223,30 @@ pub(super) fn check_cudnn(import: &mut Import<'_>, built_with: Option<Version>) 
             loaded.via
         ))),
     }
+}
+
+/// Gives the demand of a package for CUDA 12 whose process has a cuDNN without code for old GPUs. A package that pins such
+/// a cuDNN has no code for them itself.
+pub(crate) fn demand_of_cudnn(import: &Import<'_>) -> Option<NewCudnn> {
+    let (installation, package) = (import.installation, &import.distribution);
+    let file = import.find_loaded("libcudnn.so.9").filter(|_| cuda_major(import) == Some(12))?;
+    let path = &import.process().ok()?.file(file).path;
+    if oldest_required_cudnn(package).is_some_and(|oldest| cudnn::omits_old_gpus(&oldest)) {
+        return None;
+    }
+    let release = version_of(installation, path).filter(cudnn::omits_old_gpus)?;
+    let fix = match installation.owner_of(path).filter(|owner| owner.name == cudnn::WHEEL) {
+        Some(wheel) => installation
+            .restore_required_version(wheel)
+            .unwrap_or_else(|| installation.install(cudnn::LAST_FOR_OLD_GPUS)),
+        None => format!("Put cuDNN 9.10 in the place of {}.", path.display()).into(),
+    };
+    Some(NewCudnn {
+        user: import.title(),
+        title: format!("cuDNN {release}"),
+        rule: import.rule(Check::Libraries),
+        fix,
+    })
 }
 
 /// Makes the failure that a loaded `file` has the version `found`. `wanted` says in words what the package needs.

@@ -58,7 +58,14 @@ fn check_other_builds(import: &mut Import<'_>) -> ImportResult {
     let mut builds = RECIPE.installed_packages(installation);
     builds.retain(|package| package.site == import.site);
     let [wanted, other, ..] = builds[..] else { return Ok(()) };
-    let fix = installation.replace(&builds, &wanted.pinned());
+    // A build that another package requires has to stay, and the wanted one is then written over it.
+    let mut requirements = installation.listed().iter().flat_map(|package| &package.requires);
+    let is_required = requirements.any(|required| required.name == other.name && !required.is_for_extra());
+    let fix = if is_required {
+        installation.reinstall(wanted)
+    } else {
+        installation.replace(&builds, &wanted.pinned())
+    };
     let written_last =
         import.find_extension(EXTENSION)?.and_then(|file| installation.owner_of(&file)).unwrap_or(other);
     if written_last != wanted {
@@ -74,7 +81,9 @@ fn check_other_builds(import: &mut Import<'_>) -> ImportResult {
         wanted.title(),
         other.title()
     );
-    import.warn(*import.conflict(message, fix));
+    let mut warning = *import.conflict(message, fix);
+    warning.fix.take_if(|_| is_required);
+    import.warn(warning);
     Ok(())
 }
 
