@@ -76,9 +76,11 @@ impl<'a> CellWriter<'a> {
             Some(steps) => steps.iter().map(|step| self.fix_step(step.get_ref())).collect::<Result<_>>()?,
             None => vec![self.write_value("text", value)?],
         };
-        let (first, rest) = steps.split_first().ok_or("a fix needs a step")?;
-        let rest: String = rest.iter().map(|step| format!(".then({step})")).collect();
-        Ok(format!("|| crate::model::Fix::from({first}){rest}"))
+        if steps.is_empty() {
+            return Err("a fix needs a step".into());
+        }
+        let steps: String = steps.iter().map(|step| format!(".then({step})")).collect();
+        Ok(format!("|| crate::model::Fix::new([]){steps}"))
     }
 
     /// Writes one step of a fix: `advice`, `no_driver_helps`, `run`, or the parts of a sentence about a driver.
@@ -101,7 +103,7 @@ impl<'a> CellWriter<'a> {
             }
             return Ok(format!(
                 "crate::model::Fix::run(crate::text::ShellCommand::new({}), {:?})",
-                self.write("list of text", Some(words))?,
+                self.write("list of text", Some(words))?.trim_start_matches('&'),
                 remark.map_or(Ok(""), text_of)?
             ));
         }
