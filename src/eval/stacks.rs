@@ -128,6 +128,10 @@ fn blame(mender: &Mender, finding: &Finding) -> Option<Blame> {
         return Some((Package::named(package)?, Fault::Mismatched));
     }
     let package = package_of(mender, finding)?;
+    if finding.fix.as_ref().is_some_and(|fix| fix.installs_library) && mender.has_optional_libraries(package)
+    {
+        return Some((package, Fault::WithoutLibraries));
+    }
     let lacks_code =
         [cause::NO_KERNEL_IMAGE, cause::WRONG_VENDOR].iter().any(|kind| finding.cause == Some(kind))
             || finding.fix.as_ref().is_some_and(Fix::decides_on_driver);

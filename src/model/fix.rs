@@ -17,6 +17,9 @@ type Text = Cow<'static, str>;
 pub(crate) struct Fix {
     pub steps: Vec<Step>,
     pub author: Author,
+    /// Whether it installs one of NVIDIA's wheels for a package. If the table of builds has that package, a verdict puts the
+    /// chooser's fix in its place, which brings all such wheels at once and in versions that suit the other packages.
+    pub installs_library: bool,
 }
 
 /// Who wrote a fix.
@@ -122,7 +125,7 @@ pub(crate) enum DriverRelease {
 
 impl Fix {
     pub fn new(steps: impl IntoIterator<Item = Step>) -> Self {
-        Self { steps: steps.into_iter().collect(), author: Author::Gpugate }
+        Self { steps: steps.into_iter().collect(), author: Author::Gpugate, installs_library: false }
     }
 
     /// Says to run a command, with a `remark` that ends the sentence, such as " as root".
@@ -141,6 +144,11 @@ impl Fix {
     /// Says that no driver helps, in the usual words. What does help follows with [`Self::then`].
     pub fn no_driver_helps() -> Self {
         Step::NoDriverHelps("A newer driver would not help.".into()).into()
+    }
+
+    /// This fix, marked as one that installs a library.
+    pub fn of_library(self) -> Self {
+        Self { installs_library: true, ..self }
     }
 
     /// This fix, followed by the steps of `next`.

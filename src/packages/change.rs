@@ -95,10 +95,13 @@ impl<'a> Change<'a> {
         for wanted in
             wheels.flat_map(|wheel| wheel.requires()).filter(|wanted| wanted.pinned_version().is_none())
         {
-            let moves = stack
-                .others
-                .iter()
-                .any(|listed| listed.name == wanted.name && !wanted.allows(&listed.version));
+            // It moves too if a GPU package that stays has been at odds with it.
+            let staying =
+                self.slots_that_stay().flat_map(|slot| &slot.members).flat_map(|member| &member.requires);
+            let mut bounds =
+                staying.filter(|pin| pin.name == wanted.name && !pin.is_for_extra()).chain([wanted]);
+            let installed = stack.others.iter().find(|listed| listed.name == wanted.name);
+            let moves = installed.is_some_and(|listed| bounds.any(|pin| !pin.allows(&listed.version)));
             let bounded =
                 wanted.narrowed_by(pins.iter().copied().filter(|pin| pin.name == wanted.name)).text();
             if moves
@@ -124,7 +127,7 @@ impl<'a> Change<'a> {
         new.flat_map(Wheel::libraries).any(|library| library == cudnn::WHEEL)
             && !all.any(|wheel| wheel.pins(cudnn::WHEEL))
             && self.builds.iter().all(|(build, _)| build.index != Index::CondaForge)
-            && machines.iter().flat_map(|machine| machine.gpus_of(Api::Cuda)).any(cudnn::is_old_gpu)
+            && machines.iter().flat_map(|machine| machine.gpus_of(Api::Cuda)).any(cudnn::is_before_turing)
     }
 
     /// Names the wheels of NVIDIA's libraries that are installed for a package which does not look in wheels.

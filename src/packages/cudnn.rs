@@ -22,7 +22,7 @@ pub(crate) fn omits_old_gpus(release: &Version) -> bool {
 }
 
 /// Tells whether an NVIDIA GPU is from before Turing.
-pub(super) fn is_old_gpu(gpu: &Subject<'_>) -> bool {
+pub(crate) fn is_before_turing(gpu: &Subject<'_>) -> bool {
     let capability = gpu.device.and_then(|facts| facts.version("compute_capability"));
     capability.is_some_and(|capability| capability.major_minor() < TURING)
 }
@@ -48,7 +48,7 @@ impl Demand for NewCudnn {
 
     /// A program that never calls cuDNN runs all the same, so this is a doubt and no failure.
     fn judge(&self, device: &Subject<'_>) -> Judgement {
-        if !is_old_gpu(device) {
+        if !is_before_turing(device) {
             return Judgement::PASS;
         }
         let message = format!(

@@ -98,6 +98,12 @@ impl Mender {
         Some(self.stack.slot_with(name)?.package)
     }
 
+    /// Tells whether a package is a build of the table that gets NVIDIA's wheels only if they are asked for.
+    pub fn has_optional_libraries(&self, package: &Package) -> bool {
+        let wheel = self.stack.slot(package).and_then(|slot| slot.wheel(self.platform));
+        wheel.is_some_and(|wheel| wheel.libraries().next().is_some())
+    }
+
     /// Tells whether a package outside the table takes whichever of its libraries suits torch.
     pub fn follows_torch(&self, name: &str) -> bool {
         self.stack.find(name).is_some_and(|listed| listed.tie_to_torch == Some(TieToTorch::Follows))

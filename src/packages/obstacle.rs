@@ -122,7 +122,7 @@ impl fmt::Display for Obstacle {
             Self::Jetson => formatter.write_str(
                 "On a Jetson, take the wheels or the container that NVIDIA makes for its JetPack.",
             ),
-            Self::Machine => formatter.write_str("No published build would run."),
+            Self::Machine => formatter.write_str("No build that gpugate knows would run."),
         }
     }
 }

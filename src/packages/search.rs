@@ -18,6 +18,8 @@ use super::table::{Api, Index, PACKAGES, Package, PublishedBuild, Wheel, major_o
 pub(crate) enum Fault {
     /// It fails, perhaps for a reason that has nothing to do with its build. It stays if the table says that it runs.
     Suspect,
+    /// It lacks one of NVIDIA's wheels, or has the wrong one. It is installed again with them, if the other packages allow that.
+    WithoutLibraries,
     /// It is missing, is only for CPUs, or does not fit its own parts or its torch. The same build may serve again.
     Mismatched,
     /// Its code does not run on the machine, so it takes another build.
@@ -239,7 +241,7 @@ impl<'a> Search<'a> {
             _ if self.wish_for(slot.package).is_some() => false,
             None | Some(Fault::Suspect) => true,
             Some(Fault::Mismatched) => self.wants_other_torch(slot),
-            Some(Fault::Unfit) => false,
+            Some(Fault::WithoutLibraries | Fault::Unfit) => false,
         };
         // A package with no fault has passed by its own files, or is not in use, so it limits nothing.
         let gpus_on = |machine: &Machine| match slot.wheel(self.stack.platform) {
@@ -316,7 +318,14 @@ impl<'a> Search<'a> {
             return if keeps_toolkit { Gpus::MAX } else { 0 };
         }
         let coverage = machine.coverage_of(wheel);
-        if leeway.doubts { coverage.possible } else { coverage.certain }
+        // A doubt about a build's code is no reason to leave it, if all that it lacks is libraries.
+        let keeps_build = self.fault_of(package) == Some(Fault::WithoutLibraries)
+            && self
+                .stack
+                .slot(package)
+                .and_then(|slot| slot.wheel(self.stack.platform))
+                .is_some_and(|own| std::ptr::eq(own, wheel));
+        if leeway.doubts || keeps_build { coverage.possible } else { coverage.certain }
     }
 }
 

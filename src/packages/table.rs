@@ -231,7 +231,7 @@ impl Wheel {
 
     /// Names the wheels of NVIDIA's libraries that are installed beside it, and in which it does not look by itself.
     pub fn libraries_to_put_on_path(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.install().filter(|word| word.starts_with("nvidia-"))
+        self.install().filter(|word| word.starts_with("nvidia-")).filter_map(|word| word.split('~').next())
     }
 
     /// Lists the extras of `cuda-toolkit` that no other package can ask for beside it, since its pins differ from theirs.
@@ -240,12 +240,12 @@ impl Wheel {
     }
 
     /// Lists what it requires where it may have been installed without its extras. Their pins on NVIDIA's wheels do not
-    /// hold then, but it still refuses an older cuDNN than it was built with.
+    /// hold then, but it still refuses an older cuDNN than it was built with, or one of another major version.
     pub fn requires_without_extras(&self) -> &[Requirement] {
         let loosen = |wanted: &Requirement| match wanted.oldest() {
             _ if !wanted.name.starts_with("nvidia-") && wanted.name != "cuda-toolkit" => wanted.clone(),
             Some([major, minor, ..]) if wanted.name.contains("cudnn") => {
-                Requirement::parse(&format!("{}>={major}.{minor}", wanted.name))
+                Requirement::parse(&format!("{}~={major}.{minor}", wanted.name))
                     .expect("it is a name with numbers")
             }
             _ => Requirement::named(&wanted.name),

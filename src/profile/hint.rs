@@ -30,8 +30,10 @@ impl Hint {
 
     /// The steps that the text gives. Displayed, they are the same text again.
     pub fn fix(&self) -> &Fix {
-        self.fix
-            .get_or_init(|| Fix { steps: steps_in(&clipped(&self.text, LONGEST_SHOWN)), author: self.author })
+        self.fix.get_or_init(|| Fix {
+            author: self.author,
+            ..Fix::new(steps_in(&clipped(&self.text, LONGEST_SHOWN)))
+        })
     }
 }
 

@@ -46,6 +46,11 @@ pub(super) fn refuse(search: &Search<'_>, fleet: &Fleet) -> Recommendation {
             let has_build =
                 |wish: &&Wish| Search { wishes: std::slice::from_ref(*wish), ..search }.solve().is_some();
             let (possible, impossible): (Vec<&Wish>, Vec<&Wish>) = search.wishes.iter().partition(has_build);
+            if impossible.is_empty() {
+                remarks.push(
+                    "Each has builds that run there, but none that can be installed together.".to_owned(),
+                );
+            }
             problems.extend(
                 impossible.into_iter().chain(possible).find_map(|wish| problem_of_newest(machine, wish)),
             );

@@ -36,6 +36,11 @@ fn a_pin_is_judged_by_the_driver_the_gpu_the_system_and_glibc() {
     // Without its extra, TensorFlow pins none of NVIDIA's wheels, and takes torch's.
     assert_codes(&sandbox, "tensorflow==2.19.0\ntorch==2.7.1", "hopper=0");
     assert_codes(&sandbox, "tensorflow[and-cuda]==2.19.0\ntorch==2.7.1", "hopper=1");
+    // These need another major version of cuDNN than their torch brings.
+    assert_codes(&sandbox, "tensorflow==2.17.1\ntorch==2.6.0", "hopper=1");
+    assert_codes(&sandbox, "onnxruntime-gpu==1.20.2\ntorch==2.2.2", "hopper=1");
+    assert_codes(&sandbox, "ctranslate2==4.5.0\ntorch==2.3.1", "hopper=1");
+    assert_codes(&sandbox, "ctranslate2==4.6.3\ntorch==2.3.1", "hopper=0");
     assert_codes(&sandbox, "torch==2.11.0+cpu", "hopper=1");
     assert_codes(&sandbox, "jax[cuda12]==0.6.2", "hopper=0 windows=1");
     assert_codes(&sandbox, "jax[cuda13]==0.10.2", "pascal=1 hopper=0");
@@ -59,7 +64,7 @@ fn a_gpu_before_turing_needs_a_cudnn_before_9_11() {
     ] {
         assert_codes(&sandbox, text, expected);
     }
-    judge(&sandbox, "pins.txt", "volta", &[]).says("Lock nvidia-cudnn-cu12==9.10.2.21");
+    judge(&sandbox, "pins.txt", "volta", &[]).says("and nvidia-cudnn-cu12==9.10.2.21");
 }
 
 #[test]
@@ -147,6 +152,7 @@ fn what_the_table_cannot_tell_is_unknown() {
         ("torch==2.16.0\nnvidia-nccl-cu12==2.27.5", "write the same files"),
         ("torch==2.2.2\nnumpy==2.1.0", "requires numpy<2"),
         ("tensorflow[and-cuda]==2.20.0\nnumpy==2.6.0", "<2.6, and the file has numpy 2.6.0"),
+        ("torch==2.15.0\ncupy-cuda12x==14.2.0", "Lock cupy-cuda13x[ctk]==14.2.0"),
         ("tensorflow==2.20.0", "Lock tensorflow[and-cuda]==2.20.0"),
     ] {
         sandbox.write("pins.txt", text);

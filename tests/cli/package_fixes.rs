@@ -96,6 +96,17 @@ fn a_torch_that_stays_is_named_so_that_its_libraries_are_kept_or_restored() {
 
 #[test]
 #[ignore = "needs Python"]
+fn all_wheels_whose_libraries_were_deleted_are_installed_again() {
+    let venv = Venv::new(Sandbox::new()).with_torch();
+    venv.shell("rm site/nvidia/cudnn/lib/* site/nvidia/nccl/lib/*").exits(0);
+    let reinstall = "uv pip install --force-reinstall --no-deps";
+    let expected =
+        ["nccl-cu13==2.32.3", "cudnn-cu13==9.19.0.56"].map(|pin| format!("{reinstall} nvidia-{pin}"));
+    assert_eq!(commands(&venv), expected);
+}
+
+#[test]
+#[ignore = "needs Python"]
 fn amd_a_jetson_and_wsl_each_get_a_fix_that_is_true_for_them() {
     let venv = torch_on_volta();
     venv.on(&linux_with_amd("gfx1100"));

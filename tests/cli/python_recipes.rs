@@ -244,15 +244,27 @@ fn cupy_needs_a_compiler_and_no_twin() {
     venv.shell("mv site/numpy-1.26.4.dist-info site/numpy-2.0.0.dist-info").exits(0);
     venv.fails("library-missing", &[])
         .says("cupy-cuda13x 14.2.0 needs libnvrtc.so.13")
-        .says("nvidia-cuda-nvrtc`");
+        .says("'cupy-cuda13x[ctk]==14.2.0'`");
     add_wheel_libraries(&venv, "libnvrtc.so.13 libcublas.so.13 libcublasLt.so.13");
-    venv.fails("package-missing", &[]).says("finds no CUDA headers").says("nvidia-cuda-runtime`");
+    venv.fails("package-missing", &[]).says("finds no CUDA headers").says("[ctk]==14.2.0'`");
     venv.library("kit/lib64/libcudart.so.13", "", "").write("kit/include/cuda_runtime.h", "");
     venv.shell("LD_LIBRARY_PATH=kit/lib64 gpugate check --python env --from machine.json").exits(0);
     venv.write("site/nvidia/cu13/include/cuda_runtime.h", "");
     venv.check(&[]).exits(0).says("WARNING python: cupy-cuda13x 14.2.0 needs libcufft.so.12");
     venv.on(&node("old", "12.8")).check(&[]).exits(1).says("CUDA 13");
     venv.record("cupy_cuda12x-14.2.0", "cupy", &[]).fails("package-conflict", &[]).says("cupy-cuda12x");
+
+    // A CuPy for CUDA 12 takes the NVRTC that was left behind.
+    venv.shell("rm -r site/cupy_cuda13x*").exits(0);
+    venv.write("site/cupy/.data/_wheel.json", r#"{"cuda": "12.x"}"#);
+    venv.record("cupy_cuda12x-14.2.0", "cupy", &["cuda-pathfinder==1.*"]);
+    venv.record("nvidia_cuda_nvrtc-13.0.88", "nvidia/cu13", &[]);
+    venv.on(&linux_with("13.0", &["9.0"])).check(&[]).exits(0);
+    venv.on(&linux_with("13.0", &["7.0"]))
+        .check(&[])
+        .exits(1)
+        .says("the newest NVRTC")
+        .says("nvidia-cuda-nvrtc`");
 }
 
 #[test]

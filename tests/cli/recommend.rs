@@ -40,6 +40,8 @@ fn the_newest_builds_that_run_everywhere_and_agree_are_printed() {
     ] {
         assert_eq!(recommend(&sandbox, words, machines).exits(0).stdout, expected, "{words} on {machines}");
     }
+    // This TensorFlow needs NumPy 1, which CuPy 14 does not take.
+    recommend(&sandbox, "tensorflow<2.18 cupy", "hopper").exits(0).says("==13.6.0");
     recommend(&sandbox, "torch", "radeon").exits(0).says("+rocm");
     recommend(&sandbox, "torch", "windows").exits(0).says("+cu13");
 }
@@ -63,6 +65,7 @@ fn the_machine_in_the_way_is_named() {
         ("torch", "hopper kepler", 1, "No build of torch suits kepler."),
         ("torch", "pascal hopper blackwell", 1, "suits blackwell together with pascal and hopper"),
         ("torch jax[cuda13]", "ampere-535", 1, "As for the newest build, jax-cuda13-plugin"),
+        ("tensorflow<2.18 jax", "hopper", 1, "none that can be installed together"),
         ("torch --pypi", "windows", 1, "With wheels from https://download.pytorch.org/whl/"),
         ("torch==2.16.0 --python-version 3.9", "hopper", 1, "Under Python 3.11 to 3.15"),
         ("torch", "hopper unknown", 3, "cannot be told which build of torch runs on unknown"),

@@ -35,10 +35,16 @@ class Family:
     libraries: tuple[str, ...] = ()
     # The other libraries that a release without the extras has to be installed with.
     more_libraries: tuple[str, ...] = ()
+    # The first release that does without cuDNN on Linux, if the earlier ones need it beside their `libraries`.
+    needs_cudnn_before: str = "0"
     # The lowest compute capability that its documentation allows, where it has code for older GPUs too.
     floor: str | None = None
     # A bound that its metadata lacks, and the first release that does without it. An installer has to be told.
     unstated_bound: tuple[str, str] | None = None
+
+    def needed_libraries(self, version: Version, machine: str) -> tuple[str, ...]:
+        needs_cudnn = version < Version(self.needs_cudnn_before) and machine != WINDOWS
+        return self.libraries + (("cudnn",) if needs_cudnn else ())
 
     def unstated_bounds(self, version: Version) -> list[str]:
         bound, until = self.unstated_bound or ("", "0")
@@ -86,7 +92,7 @@ ONNXRUNTIME = Family(
 # Earlier releases need cuDNN 8 for speech models, which cannot be installed beside the cuDNN 9 of other packages.
 CTRANSLATE2 = Family(
     "ctranslate2", "ctranslate2", "4.5", Files(("ctranslate2.libs/libctranslate2*", "ctranslate2/ctranslate2.dll")),
-    cpu_on=(ARM,), libraries=("cublas",),
+    cpu_on=(ARM,), libraries=("cublas",), needs_cudnn_before="4.6.3",
 )
 
 

@@ -92,7 +92,9 @@ def ways_to_install(family: Family, row: Row) -> Iterator[list[str]]:
     if row.api != "cpu" and family.extras and offered.issuperset(family.extras):
         yield [f"{name}[{','.join(family.extras)}]=={version}"]
     if not family.installed_through:
-        yield [f"{name}=={version}", *nvidia_wheels(family.libraries + family.more_libraries, row)]
+        libraries = nvidia_wheels(family.needed_libraries(version, row.machine) + family.more_libraries, row)
+        # The name of cuDNN's wheel leaves its major version open. Each release that is installed this way needs 9.
+        yield [f"{name}=={version}", *(f"{wheel}~=9.0" if "cudnn" in wheel else wheel for wheel in libraries)]
 
 
 def find_install(family: Family, row: Row) -> tuple[list[str], dict[str, Installation]]:
@@ -114,13 +116,15 @@ def find_install(family: Family, row: Row) -> tuple[list[str], dict[str, Install
 
 
 def list_requirements(family: Family, version: Version, installations: list[Installation]) -> list[str]:
-    """The column `requires`. What differs between Pythons is dropped, except for GPU libraries."""
+    """The column `requires`. Bounds that differ between Pythons are dropped, except for GPU libraries."""
     found: dict[str, SpecifierSet] = {}
     for installation in installations:
         for name, specifier in installation.requirements.items():
-            is_universal = all(other.requirements.get(name) == specifier for other in installations)
-            if resolve.is_listed(name) and (is_universal or resolve.GPU_LIBRARIES.fullmatch(name)):
+            if resolve.GPU_LIBRARIES.fullmatch(name):
                 found.setdefault(name, specifier)
+            elif resolve.is_listed(name) and all(name in other.requirements for other in installations):
+                shared = set(specifier).intersection(*(other.requirements[name] for other in installations))
+                found.setdefault(name, SpecifierSet(",".join(map(str, shared))))
     if family.package == "jax":
         found |= {name: SpecifierSet(f"=={installations[0].wheels[name].version}") for name in ("jax", "jaxlib")}
     found |= MISSING_REQUIREMENTS.get((family.distribution, version.public), {})
@@ -153,6 +157,6 @@ def make_row(family: Family, version: Version, source: str, machine: str) -> Row
         pythons=" ".join(installations),
         install=" ".join(words),
         requires=" ".join(list_requirements(family, version, list(installations.values()))),
-        libraries=" ".join(nvidia_wheels(family.libraries, row)),
+        libraries=" ".join(nvidia_wheels(family.needed_libraries(version, machine), row)),
         refused_extras=" ".join(resolve.refused_extras(first, row.toolkit, source, machine, python)),
     )

@@ -1,7 +1,7 @@
 //! The demand that a locked package's code runs on a device, whichever platform and Python that turns out to be for.
 
 use crate::backend::{Backend, Demand, Judgement};
-use crate::model::{FactRef, Impact, Problem, Subject};
+use crate::model::{FactRef, Fix, Impact, Problem, Subject};
 use crate::packages::cudnn::NewCudnn;
 use crate::packages::{Api, Python, Wheel, WheelPlatform};
 use crate::text::listed;
@@ -96,16 +96,10 @@ impl LockedCode {
             return None;
         }
         let (rule, title) = (format!("{}.libraries", self.prefix), &case.title);
-        let message = format!(
-            "{title} needs the libraries of {}, and nothing shows that the machine has them",
-            listed(&missing, "and")
-        );
-        let change = match case.wheel.libraries().next() {
-            Some(_) => format!("Lock {}", case.wheel.install().collect::<Vec<_>>().join(" and ")),
-            None => "Lock it again without overrides".to_owned(),
-        };
-        let fix =
-            format!("{change}, so that they are installed. If the machine has them, add --waive {rule}.");
+        let missing = listed(&missing, "and");
+        let message =
+            format!("{title} needs the libraries of {missing}, and nothing shows that the machine has them");
+        let fix = Fix::from("Lock it again, so that they are installed too.").of_library();
         Some(Problem::of_rule(rule, Impact::Unknown, message).with_fix(fix))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::problems::rule_for;
 use super::stacks::LockedStack;
-use crate::model::Version;
+use crate::model::{Fix, Version};
 use crate::packages::cudnn::{self, NewCudnn};
 use crate::packages::{Slot, Wheel};
 
@@ -37,7 +37,7 @@ pub(super) fn new_cudnn(
         user: user.to_owned(),
         title,
         rule: rule_for(slot.package.name, "libraries"),
-        fix: format!("Lock {}.", cudnn::LAST_FOR_OLD_GPUS).into(),
+        fix: Fix::from(format!("Lock {}.", cudnn::LAST_FOR_OLD_GPUS)).of_library(),
     })
 }
 

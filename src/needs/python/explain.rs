@@ -75,11 +75,24 @@ impl Installation {
             problem.fix = Some(forbidden.fix());
         } else if let Some((package, _)) = copies.iter().find(|(_, path)| self.system.is_missing(path)) {
             problem.message += &format!("; {} installed it, and it has been deleted since", package.title());
-            problem.fix = Some(self.reinstall(package));
+            problem.fix = Some(self.reinstall_with_other_gutted_wheels(package));
         } else if let Some(wheel) = wheel {
-            problem.fix = Some(self.install_wheel(&wheel));
+            problem.fix = Some(self.install_wheel(&wheel).of_library());
         }
         problem
+    }
+
+    /// Returns the fix that puts back a package's files, and the libraries of any of NVIDIA's wheels that are gone too.
+    /// Uninstalling the wheels for one version of CUDA deletes the files that several share with those for another.
+    fn reinstall_with_other_gutted_wheels(&self, package: &Distribution) -> Fix {
+        let has_lost_library = |wheel: &&Distribution| {
+            wheel.recorded_files(".so").iter().any(|row| self.system.is_missing(&wheel.path_of(row)))
+        };
+        let others =
+            self.distributions.iter().filter(|other| other.name.starts_with("nvidia-") && *other != package);
+        others
+            .filter(has_lost_library)
+            .fold(self.reinstall(package), |fix, wheel| fix.then(self.reinstall(wheel)))
     }
 
     fn install_wheel(&self, wheel: &LibraryWheel) -> Fix {

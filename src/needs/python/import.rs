@@ -1,13 +1,14 @@
 //! Replays the import of one package on a modelled process. A recipe is a series of calls to the methods here.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::checks::Check;
 use super::distribution::Distribution;
 use super::explain::LibraryWheel;
 use super::files::{self, Forbidden};
 use super::installation::Installation;
-use crate::backend::NamedBuild;
+use crate::backend::{Demand, NamedBuild};
 use crate::loader::{FileId, Load, LoadFailure, Loaded, Process};
 use crate::model::{Fix, Impact, Problem, Version, cause};
 use crate::needs::process::load_failures;
@@ -77,6 +78,8 @@ pub(super) struct Import<'a> {
     pub gpu_use: GpuUse,
     /// The problems that have not ended the import.
     pub problems: Vec<Problem>,
+    /// What it asks of a device, beyond what its GPU code does.
+    pub demands: Vec<Arc<dyn Demand>>,
     /// Patterns of the loaded files, or of kernels, whose GPU code the package can do without.
     pub optional_code: Vec<String>,
     /// Files with optional code of which at least one has to run, because the package has no other GPU code.
@@ -117,6 +120,7 @@ impl<'a> Import<'a> {
             new_files: Vec::new(),
             gpu_use: GpuUse::Unstated,
             problems: Vec::new(),
+            demands: Vec::new(),
             optional_code: Vec::new(),
             alternative_files: Vec::new(),
             are_alternatives_optional: false,
@@ -333,6 +337,12 @@ impl Import<'_> {
             return Err(self.mismatch(message, self.installation.install("numpy<2")));
         }
         Ok(())
+    }
+
+    /// Records the failure of a step on which the later ones do not depend. Their faults then show too, so that one round
+    /// of fixes mends them all.
+    pub fn go_on_after(&mut self, step: ImportResult<impl Sized>) {
+        self.problems.extend(step.err().map(|problem| *problem));
     }
 
     /// Tells whether a file that only some builds of the package have is there.

@@ -87,6 +87,13 @@ impl Installation {
             };
             for pin in other.requires.iter().filter(is_kept_now) {
                 if !pin.overlaps(wanted) {
+                    // The chooser can settle a conflict that the packages state themselves, with another build of this one.
+                    let mut stated = self.listed().iter().flat_map(|package| &package.requires);
+                    let is_stated =
+                        stated.any(|own| own.name == pin.name && !own.is_for_extra() && !own.overlaps(pin));
+                    if let Some(package) = Package::installed_as(&other.name).filter(|_| is_stated) {
+                        return Err(Step::ChooseBuild(package.name).into());
+                    }
                     let (wanted, other, pin) = (wanted.text(), other.title(), pin.text());
                     return Err(format!(
                         "That takes {wanted}, but {other} requires {pin}. Change one of the two packages."

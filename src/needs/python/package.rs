@@ -191,6 +191,7 @@ fn add_device(
     }
     let runtime = api.runtime.as_deref().filter(|_| builds.is_empty() && !extends_torch);
     let mut demands: Vec<Arc<dyn Demand>> = runtime.and_then(backend.libraries.runtime).into_iter().collect();
+    demands.extend(import.demands.iter().cloned());
     if !extends_torch && let Some(cudnn) = recipes::demand_of_cudnn(import) {
         demands.push(Arc::new(cudnn));
     }

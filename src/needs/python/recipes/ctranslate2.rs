@@ -37,11 +37,9 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     };
     import.gpu_use = GpuUse::Through(cuda(&cuda_major));
     let cublas = Load { by: caller, lazy: true, ..Load::new(format!("{OPENED_CUBLAS}{cuda_major}")) };
-    // The lack of cuBLAS must not hide a fault of cuDNN, or mending both would take two rounds.
-    if import.try_load(&cublas)?.is_err()
-        && let Err(problem) = torch::load_alone_or_after_torch(import, &cublas)
-    {
-        import.problems.push(*problem);
+    if import.try_load(&cublas)?.is_err() {
+        let after_torch = torch::load_alone_or_after_torch(import, &cublas);
+        import.go_on_after(after_torch);
     }
     load_bundled_cudnn(import)
 }

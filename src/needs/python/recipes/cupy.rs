@@ -3,9 +3,9 @@
 use super::apis::{CUDA, api_among, cuda};
 use super::recipe::Recipe;
 use super::upstream_texts::cupy as text;
-use super::{nvidia, nvidia_wheels, rocm};
+use super::{nvidia, nvidia_wheels, rocm, stray_compiler};
 use crate::loader::Load;
-use crate::model::{Problem, Version};
+use crate::model::{Fix, Problem, Step, Version};
 use crate::needs::python::import::{GpuUse, Import, ImportResult};
 use crate::needs::python::library_summary::LibrarySummary;
 
@@ -59,7 +59,7 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
         ("fastrlock", "fastrlock"),
         ("cuda/pathfinder", "cuda-pathfinder"),
     ])?;
-    import.check_numpy_2(&[13, 2])?;
+    import.go_on_after(import.check_numpy_2(&[13, 2]));
     check_numpy_1(import)?;
     for module in ["cupy_backends/cuda/api/runtime", CORE, "cupy/cuda/cub"] {
         let file = import.require_extension(module)?;
@@ -70,6 +70,9 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     for library in &NEEDED {
         load_library(import, library, cuda_major, has_pathfinder)?;
     }
+    if has_pathfinder && cuda_major == 12 {
+        import.demands.extend(stray_compiler::demand_of(import));
+    }
     for library in &OPTIONAL {
         if let Err(problem) = load_library(import, library, cuda_major, has_pathfinder) {
             let message = format!("{}; only calls that use that library fail", problem.message);
@@ -79,14 +82,25 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     if has_pathfinder && !nvidia::has_headers(import) {
         let message =
             format!("{} finds no CUDA headers, which it needs to compile any kernel", import.title());
-        let wheel = nvidia_wheels::wheel_for(import, &nvidia_wheels::soname("cudart", cuda_major))
-            .unwrap_or_default();
-        return Err(import.missing(message, import.installation.install(&wheel)));
+        return Err(import.missing(message, fix_for_headers(import, cuda_major)));
     }
     Ok(())
 }
 
-/// Fails if several builds of CuPy are installed. The fix keeps the one for the newest CUDA.
+/// Gives the fix for headers that are not found. `cuda.pathfinder` looks in a conda environment only if that is active.
+fn fix_for_headers(import: &Import<'_>, cuda_major: u64) -> Fix {
+    let installation = import.installation;
+    match installation.conda_prefix().filter(|prefix| nvidia::holds_headers(import.system(), prefix)) {
+        Some(prefix) => Fix::set_variable("CONDA_PREFIX", prefix.to_string_lossy())
+            .then("Activating the environment does that too."),
+        None => {
+            let wheel = nvidia_wheels::wheel_for(import, &nvidia_wheels::soname("cudart", cuda_major));
+            installation.install(&wheel.unwrap_or_default()).of_library()
+        }
+    }
+}
+
+/// Fails if several builds of CuPy are installed. The chooser of builds settles which one stays.
 fn check_single_build(import: &Import<'_>) -> ImportResult {
     let builds = RECIPE.installed_packages(import.installation);
     let [first, second, ..] = builds[..] else { return Ok(()) };
@@ -95,8 +109,7 @@ fn check_single_build(import: &Import<'_>) -> ImportResult {
         first.title(),
         second.title()
     );
-    let newest = builds.iter().max_by_key(|package| package.name.strip_prefix("cupy-cuda")).unwrap_or(&first);
-    Err(import.conflict(message, import.installation.replace(&builds, &newest.pinned())))
+    Err(import.conflict(message, Step::ChooseBuild(RECIPE.name).into()))
 }
 
 /// Finds the version of CUDA that this CuPy is built for.

@@ -13,6 +13,7 @@ mod jax_platforms;
 mod nvidia_wheels;
 mod placeholders;
 mod rocm;
+mod stray_compiler;
 mod torch_windows;
 
 mod generic_source;

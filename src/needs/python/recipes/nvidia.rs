@@ -20,6 +20,7 @@ use crate::needs::python::import::{Import, ImportResult};
 use crate::needs::python::installation::Installation;
 use crate::needs::python::installer::UPGRADE;
 use crate::packages::cudnn::{self, NewCudnn};
+use crate::system::System;
 
 /// The major versions of CUDA in the order in which `cuda.pathfinder` tries them, whichever the package was built for.
 const PATHFINDER_ORDER: [u64; 2] = [13, 12];
@@ -118,13 +119,16 @@ pub(super) fn has_headers(import: &Import<'_>) -> bool {
     let wheels = ["nvidia/cu13", "nvidia/cuda_runtime"].map(|folder| installation.find_in_sites(folder));
     let variables =
         ["CONDA_PREFIX", "CUDA_PATH", "CUDA_HOME"].map(|name| installation.variable(name).map(PathBuf::from));
-    let holds_headers = |prefix: PathBuf| {
-        let targets = prefix.join("targets");
-        let target_prefixes = system.names_in(&targets).into_iter().map(|name| targets.join(name));
-        target_prefixes.chain([prefix]).any(|prefix| system.is_file(&prefix.join("include/cuda_runtime.h")))
-    };
-    wheels.into_iter().chain(variables).flatten().any(holds_headers)
-        || possible_toolkits(import, "cudart").into_iter().any(holds_headers)
+    let has_them = |prefix: PathBuf| holds_headers(system, &prefix);
+    wheels.into_iter().chain(variables).flatten().any(has_them)
+        || possible_toolkits(import, "cudart").into_iter().any(has_them)
+}
+
+/// Tells whether the root of a toolkit, a wheel or a conda environment has the headers of CUDA's runtime.
+pub(super) fn holds_headers(system: &dyn System, root: &Path) -> bool {
+    let targets = root.join("targets");
+    let target_roots = system.names_in(&targets).into_iter().map(|name| targets.join(name));
+    target_roots.chain([root.to_owned()]).any(|root| system.is_file(&root.join("include/cuda_runtime.h")))
 }
 
 /// Works out the version of a library from its file's real name, from its wheel, or for cuDNN from the header beside it.
@@ -238,7 +242,8 @@ pub(crate) fn demand_of_cudnn(import: &Import<'_>) -> Option<NewCudnn> {
     let fix = match installation.owner_of(path).filter(|owner| owner.name == cudnn::WHEEL) {
         Some(wheel) => installation
             .restore_required_version(wheel)
-            .unwrap_or_else(|| installation.install(cudnn::LAST_FOR_OLD_GPUS)),
+            .unwrap_or_else(|| installation.install(cudnn::LAST_FOR_OLD_GPUS))
+            .of_library(),
         None => format!("Put cuDNN 9.10 in the place of {}.", path.display()).into(),
     };
     Some(NewCudnn {
@@ -274,5 +279,5 @@ pub(super) fn wrong_version(
     }
     let wheel =
         wheel_for(import, files::name_of(&loaded.path)).unwrap_or_else(|| import.distribution.pinned());
-    import.mismatch(message, installation.install_with(&[UPGRADE], &wheel))
+    import.mismatch(message, installation.install_with(&[UPGRADE], &wheel).of_library())
 }

@@ -92,7 +92,7 @@ fn replay_cuda_build(import: &mut Import<'_>) -> ImportResult {
     import.gpu_use = GpuUse::Through(string_constant(&build_info, text::CUDA_VERSION).map_or(CUDA, cuda));
     let source = import.read_source("onnxruntime/__init__.py")?;
     import.require_modules(&[("numpy", "numpy")])?;
-    import.check_numpy_2(&[1, 19])?;
+    import.go_on_after(import.check_numpy_2(&[1, 19]));
     import.load_extension(EXTENSION)?;
     let shared_by_providers = import.require_file("onnxruntime/capi/libonnxruntime_providers_shared.so")?;
     import.load(&Load { global: true, ..Load::new(shared_by_providers) })?;

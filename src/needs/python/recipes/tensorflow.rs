@@ -63,8 +63,7 @@ fn replay_cuda_build(import: &mut Import<'_>) -> ImportResult {
     import.wheel_for =
         |import, library| nvidia_wheels::wheel_for(import, library).map(|_| with_cuda_extra(import));
     import.require_modules(&[("numpy", "numpy"), ("absl", "absl-py")])?;
-    import.check_numpy_2(&[2, 18])?;
-    check_numpy_2_6(import)?;
+    import.go_on_after(import.check_numpy_2(&[2, 18]).and_then(|()| check_numpy_2_6(import)));
     let extension = import.load_extension(EXTENSION)?;
     let caller = import.find_loaded("libtensorflow_framework.so").unwrap_or(extension);
     for (library, component) in OPENED {
