@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
+
 use super::cudnn;
 use super::installer::{Conda, Installer};
 use super::names::{are_twins, cuda_major_in};
@@ -88,8 +90,8 @@ impl<'a> Change<'a> {
         let stack = self.search.stack;
         let wheels =
             self.builds.iter().filter(|(build, _)| build.index != Index::CondaForge).map(|(_, wheel)| wheel);
-        let mut requirements: Vec<String> =
-            wheels.clone().flat_map(|wheel| wheel.install()).map(str::to_owned).collect();
+        let asked: IndexSet<&str> = wheels.clone().flat_map(|wheel| wheel.install()).collect();
+        let mut requirements: Vec<String> = asked.into_iter().map(str::to_owned).collect();
         let pins = self.requirements_that_stay();
         let mut seen = HashSet::new();
         for wanted in
@@ -105,7 +107,7 @@ impl<'a> Change<'a> {
             let bounded =
                 wanted.narrowed_by(pins.iter().copied().filter(|pin| pin.name == wanted.name)).text();
             if moves
-                && bounded != wanted.text()
+                && bounded != wanted.narrowed_by([]).text()
                 && Requirement::for_installer(&bounded).is_some()
                 && seen.insert(&wanted.name)
             {
@@ -133,7 +135,10 @@ impl<'a> Change<'a> {
     /// Names the wheels of NVIDIA's libraries that are installed for a package which does not look in wheels.
     pub fn libraries_to_put_on_path(&self) -> impl Iterator<Item = &'static str> {
         let from_wheels = self.builds.iter().filter(|(build, _)| build.index != Index::CondaForge);
-        from_wheels.flat_map(|(_, wheel)| wheel.libraries_to_put_on_path())
+        from_wheels
+            .flat_map(|(_, wheel)| wheel.libraries_to_put_on_path())
+            .collect::<IndexSet<_>>()
+            .into_iter()
     }
 
     fn replaces(&self, slot: &Slot) -> bool {

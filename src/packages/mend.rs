@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
+use indexmap::IndexSet;
+
 use super::change::Change;
 use super::combination::Solution;
 use super::installer::Installer;
@@ -141,11 +143,13 @@ impl Mender {
     fn fix_for(&self, search: &Search<'_>, solution: &Solution) -> Fix {
         let change = Change::new(search, &solution.builds);
         let mut fix = match &self.installer {
-            Some(installer) => {
-                let exports =
-                    change.libraries_to_put_on_path().filter_map(|wheel| self.put_on_library_path(wheel));
-                Fix::new(change.commands(installer).into_iter().chain(exports).map(Step::Run))
-            }
+            Some(installer) => Fix::new(
+                change
+                    .commands(installer)
+                    .into_iter()
+                    .chain(self.put_on_library_path(&change))
+                    .map(Step::Run),
+            ),
             None => {
                 let mut advice = format!("Lock {} instead", listed(&change.requirements(), "and"));
                 let has_label = |build: &&PublishedBuild| {
@@ -165,14 +169,17 @@ impl Mender {
         fix
     }
 
-    /// Builds the command that leads the loader to a wheel such as `nvidia-cublas-cu12`.
-    fn put_on_library_path(&self, wheel: &str) -> Option<ShellCommand> {
+    /// Builds the command that leads the loader to those of NVIDIA's wheels in which a new build does not look by itself.
+    fn put_on_library_path(&self, change: &Change<'_>) -> Option<ShellCommand> {
         let site = self.site.as_ref().filter(|_| self.platform != WheelPlatform::Windows)?;
-        let (library, _) = wheel.strip_prefix("nvidia-")?.split_once("-cu1")?;
-        Some(ShellCommand::prepend_to(
-            "LD_LIBRARY_PATH",
-            &format!("{site}/nvidia/{}/lib", library.replace('-', "_")),
-        ))
+        let folder_of = |wheel: &str| {
+            let library = wheel.strip_prefix("nvidia-")?.split_once("-cu1").map(|(library, _)| library);
+            // The wheels of CUDA 13's toolkit have no suffix, and share a folder.
+            Some(format!("{site}/nvidia/{}/lib", library.unwrap_or("cu13").replace('-', "_")))
+        };
+        let folders: IndexSet<String> = change.libraries_to_put_on_path().filter_map(folder_of).collect();
+        (!folders.is_empty())
+            .then(|| ShellCommand::prepend_to("LD_LIBRARY_PATH", &Vec::from_iter(folders).join(":")))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What one package asks of another.
 
-use pep440_rs::{Operator, Version, VersionSpecifiers};
+use pep440_rs::{Operator, Version, VersionSpecifier, VersionSpecifiers};
 use version_ranges::Ranges;
 
 use super::names::normalize_name;
@@ -83,16 +83,20 @@ impl Requirement {
         }
     }
 
-    /// Returns the requirement that allows only what this one and the `others` all allow.
+    /// Returns the requirement that allows only what this one and the `others` all allow, without the bounds that add nothing.
     pub fn narrowed_by<'a>(&'a self, others: impl IntoIterator<Item = &'a Self>) -> Self {
-        let mut specifiers = Vec::new();
-        for specifier in [self].into_iter().chain(others).flat_map(|requirement| requirement.versions.iter())
-        {
-            if !specifiers.contains(specifier) {
-                specifiers.push(specifier.clone());
+        let all = [self].into_iter().chain(others).flat_map(|requirement| requirement.versions.iter());
+        let mut bounds: Vec<VersionSpecifier> = all.cloned().collect();
+        let range_of =
+            |bounds: &[VersionSpecifier]| Ranges::from(VersionSpecifiers::from_iter(bounds.to_vec()));
+        let allowed = range_of(&bounds);
+        for position in (0..bounds.len()).rev() {
+            let bound = bounds.remove(position);
+            if range_of(&bounds) != allowed {
+                bounds.insert(position, bound);
             }
         }
-        Self { versions: specifiers.into_iter().collect(), ..self.clone() }
+        Self { versions: bounds.into_iter().collect(), ..self.clone() }
     }
 
     /// Returns the one version that it allows, if it pins one.

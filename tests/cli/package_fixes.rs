@@ -157,7 +157,7 @@ fn a_missing_package_is_installed_in_a_build_that_suits_the_machine_and_the_othe
     venv.shell("rm -r site/torch* site/nvidia*").exits(0);
     add_package(&venv, "numpy-1.26.4", &[]);
     add_package(&venv, "model-1.0", &["numpy<2.3"]);
-    venv.check(&["--package", "cupy"]).exits(1).says("'cupy-cuda12x[ctk]==14.3.0' 'numpy>=2.0,<2.3,<2.7'");
+    venv.check(&["--package", "cupy"]).exits(1).says("'cupy-cuda12x[ctk]==14.3.0' 'numpy>=2.0,<2.3'");
     add_package(&venv, "model-1.0", &["numpy<2"]);
     venv.check(&["--package", "cupy"]).exits(1).says("cupy-cuda12x==13.6.0").never_says("numpy");
 }
