@@ -96,13 +96,17 @@ fn a_torch_that_stays_is_named_so_that_its_libraries_are_kept_or_restored() {
 
 #[test]
 #[ignore = "needs Python"]
-fn all_wheels_whose_libraries_were_deleted_are_installed_again() {
+fn all_wheels_that_are_gutted_or_absent_are_installed_at_once() {
     let venv = Venv::new(Sandbox::new()).with_torch();
     venv.shell("rm site/nvidia/cudnn/lib/* site/nvidia/nccl/lib/*").exits(0);
     let reinstall = "uv pip install --force-reinstall --no-deps";
     let expected =
         ["nccl-cu13==2.32.3", "cudnn-cu13==9.19.0.56"].map(|pin| format!("{reinstall} nvidia-{pin}"));
     assert_eq!(commands(&venv), expected);
+
+    venv.shell("rm -r site/nvidia_cudnn* site/nvidia_nccl*").exits(0);
+    venv.record("torch-2.11.0", "torch", &["nvidia-cudnn-cu13==9.19.0.56", "nvidia-nccl-cu13==2.28.9"]);
+    assert_eq!(commands(&venv), ["uv pip install torch==2.11.0"]);
 }
 
 #[test]

@@ -14,6 +14,7 @@ MACHINES = {
     "h200": ("13.2", "9.0"),
     "a100-535": ("12.2", "8.0"),
     "v100": ("13.0", "7.0"),
+    "t4-470": ("11.4", "7.5"),
     "gtx1080": ("12.8", "6.1"),
     "rtx5090": ("13.0", "12.0"),
 }
@@ -48,6 +49,12 @@ BROKEN = [
     Broken("old-torchvision", "uv", "h200", "add torch==2.10.0 pillow numpy; add --no-deps torchvision==0.22.1"),
     Broken("torch-under-a-pin", "uv", "v100", "add 'torch>=2.12' timm 'ultralytics-thop' 'torchmetrics'"),
     Broken("torch-held-by-a-pin", "uv", "gtx1080", "add torch==2.12.0 compressed-tensors==0.20.1"),
+    Broken(
+        "torch-without-its-wheels",
+        "uv",
+        "h200",
+        "add torch==2.10.0 numpy; uv pip uninstall --python env nvidia-cudnn-cu12 nvidia-nccl-cu12",
+    ),
     Broken("torch-beside-jax", "uv", "a100-535", "add torch 'jax[cuda13]'"),
     Broken("jax-13-over-torch-12", "uv", "a100-535", "add torch==2.10.0; add 'jax[cuda13]'"),
     Broken("cupy-13-beside-torch-12", "uv", "a100-535", "add torch==2.10.0 cupy-cuda13x"),
@@ -72,6 +79,7 @@ BROKEN = [
     ),
     Broken("old-torch-over-jax", "uv", "a100-535", "add 'jax[cuda12]==0.6.2' flax; add torch==2.5.1"),
     Broken("cupy-13-volta", "pip", "v100", "add 'cupy-cuda13x[ctk]'"),
+    Broken("cupy-13-on-470", "uv", "t4-470", "add cupy-cuda13x"),
     Broken("cupy-twins", "uv", "a100-535", "add 'cupy-cuda12x[ctk]'; add cupy-cuda13x"),
     Broken("onnxruntime-for-cpus", "pip", "a100-535", "add onnxruntime"),
     Broken("onnxruntime-13-volta", "uv", "v100", "add 'onnxruntime-gpu[cuda,cudnn]'"),

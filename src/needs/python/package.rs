@@ -70,7 +70,9 @@ impl Package {
                     None if chosen.extends_torch() => {}
                     None => needs.problems.push(describe_api_without_backend(&import, api)),
                 }
-                Some(title_with_version(api))
+                // An extension is taken to have torch's toolkit, which is not known of one that does not fit its torch.
+                let is_misfit = chosen.extends_torch() && needs.problems.iter().any(Problem::is_failure);
+                Some(if is_misfit { api.title.to_owned() } else { title_with_version(api) })
             }
         };
         if setting.system.is_this_machine() && !matches!(import.gpu_use, GpuUse::CpuOnly { .. }) {

@@ -25,20 +25,25 @@ const CORE: &str = "cupy/_core/core";
 struct WrappedLibrary {
     name: &'static str,
     wrapper: &'static str,
+    /// The number at the end of its file's name in CUDA 11.
+    number_in_11: &'static str,
 }
 
-const CUBLAS: WrappedLibrary = WrappedLibrary { name: "cublas", wrapper: "cupy_backends/cuda/libs/cublas" };
+const CUBLAS: WrappedLibrary =
+    WrappedLibrary { name: "cublas", wrapper: "cupy_backends/cuda/libs/cublas", number_in_11: "11" };
 
 /// The libraries that a first operation needs.
-const NEEDED: [WrappedLibrary; 2] =
-    [WrappedLibrary { name: "nvrtc", wrapper: "cupy_backends/cuda/libs/nvrtc" }, CUBLAS];
+const NEEDED: [WrappedLibrary; 2] = [
+    WrappedLibrary { name: "nvrtc", wrapper: "cupy_backends/cuda/libs/nvrtc", number_in_11: "11.2" },
+    CUBLAS,
+];
 
 /// The libraries that only some calls need.
 const OPTIONAL: [WrappedLibrary; 4] = [
-    WrappedLibrary { name: "cufft", wrapper: "cupy/cuda/cufft" },
-    WrappedLibrary { name: "curand", wrapper: "cupy_backends/cuda/libs/curand" },
-    WrappedLibrary { name: "cusparse", wrapper: "cupy_backends/cuda/libs/cusparse" },
-    WrappedLibrary { name: "cusolver", wrapper: "cupy_backends/cuda/libs/cusolver" },
+    WrappedLibrary { name: "cufft", wrapper: "cupy/cuda/cufft", number_in_11: "10" },
+    WrappedLibrary { name: "curand", wrapper: "cupy_backends/cuda/libs/curand", number_in_11: "10" },
+    WrappedLibrary { name: "cusparse", wrapper: "cupy_backends/cuda/libs/cusparse", number_in_11: "11" },
+    WrappedLibrary { name: "cusolver", wrapper: "cupy_backends/cuda/libs/cusolver", number_in_11: "11" },
 ];
 
 fn replay(import: &mut Import<'_>) -> ImportResult {
@@ -46,12 +51,11 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     if import.distribution.name.contains("rocm") || import.distribution.name.starts_with("amd") {
         return rocm::end_as_unknown(import, Some(CORE));
     }
-    let Some(cuda_major @ (12 | 13)) = cuda_built_for(import).map(|version| version.part(0)) else {
+    let Some(cuda_major @ 11..=13) = cuda_built_for(import).map(|version| version.part(0)) else {
         import.gpu_use = GpuUse::Through(CUDA);
         import.load_extension(CORE)?;
-        return Err(
-            import.unknown("is not built for CUDA 12 or 13, so gpugate cannot tell which libraries it opens")
-        );
+        return Err(import
+            .unknown("is not built for CUDA 11, 12 or 13, so gpugate cannot tell which libraries it opens"));
     };
     import.gpu_use = GpuUse::Through(cuda(&cuda_major.to_string()));
     import.require_modules(&[
@@ -154,7 +158,11 @@ fn load_library(
     nvidia::load_without_wheels(import, &Load::new(wrapper))?;
     // A wrapper that does not link its library opens it through ctypes, so the wrapper's RPATH does not count.
     if !has_pathfinder {
-        nvidia::load_without_wheels(import, &Load::new(nvidia_wheels::soname(library.name, cuda_major)))?;
+        let file = match cuda_major {
+            11 => format!("lib{}.so.{}", library.name, library.number_in_11),
+            _ => nvidia_wheels::soname(library.name, cuda_major),
+        };
+        nvidia::load_without_wheels(import, &Load::new(file))?;
     }
     Ok(())
 }

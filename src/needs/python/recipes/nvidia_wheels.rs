@@ -7,6 +7,7 @@ use super::apis::soname_number;
 use crate::model::Version;
 use crate::needs::python::files;
 use crate::needs::python::import::Import;
+use crate::packages::Requirement;
 
 use Numbering::{FollowsCuda, Independent, PerCuda};
 
@@ -99,7 +100,8 @@ pub(super) fn wheel_path(library: &str, cuda_major: u64) -> String {
     format!("{}/{}", wheel_folder(library, cuda_major), soname(library, cuda_major))
 }
 
-/// Returns the requirement for the wheel that provides a file, in the version that the imported package asks for.
+/// Returns the requirement for the wheel that provides a file, in the version that the imported package asks for. If
+/// several wheels that the package requires are absent, it is the package's own, since installing that brings them all.
 pub(in crate::needs::python) fn wheel_for(import: &Import<'_>, file: &str) -> Option<String> {
     let library = library_of(file)?;
     let (folder, numbering) = look_up(library)?;
@@ -109,7 +111,14 @@ pub(in crate::needs::python) fn wheel_for(import: &Import<'_>, file: &str) -> Op
         FollowsCuda | PerCuda { .. } if cuda_major >= 13 => format!("nvidia-{}", folder.replace('_', "-")),
         _ => format!("nvidia-{}-cu{cuda_major}", folder.replace('_', "-")),
     };
-    Some(match import.distribution.requirements().iter().find(|requirement| requirement.name == name) {
+    let requirements = import.distribution.requirements();
+    let is_absent = |wanted: &&Requirement| {
+        wanted.name.starts_with("nvidia-")
+            && !wanted.is_for_extra()
+            && import.installation.distribution(&wanted.name).is_none()
+    };
+    Some(match requirements.iter().find(|requirement| requirement.name == name) {
+        _ if requirements.iter().filter(is_absent).count() > 1 => import.distribution.pinned(),
         Some(requirement) => requirement.text(),
         None if library == "cudnn" => format!("{name}=={number}.*"),
         None => name,
