@@ -54,17 +54,18 @@ fn settle_toolkit(fix: &mut Fix, snapshot: &Snapshot) {
 fn mend(mender: &Mender, snapshot: &Snapshot, mut findings: Vec<&mut Finding>) {
     let blames: Vec<Option<Blame>> = findings.iter().map(|finding| blame(mender, finding)).collect();
     let faults = worst_fault_of_each_package(&blames);
-    // The root is the first finding about the first of the packages with the worst fault.
     let Some(&worst) = faults.iter().rev().max_by_key(|(_, fault)| *fault) else { return };
-    let root = blames.iter().position(|blame| *blame == Some(worst)).expect("a finding has that fault");
-    let (root_owner, root_cause) = (findings[root].owner.clone(), findings[root].cause);
-
     let mending = mender.mend(snapshot, faults);
+
+    // The root is the first finding about the package that nothing mends, or else about the first with the worst fault.
+    let culprit = if let Mending::Impossible { culprit, .. } = *mending { culprit } else { worst };
+    let root = blames.iter().position(|blame| *blame == Some(culprit)).expect("a finding has that fault");
+    let (root_owner, root_cause) = (findings[root].owner.clone(), findings[root].cause);
     let fix = match &*mending {
         Mending::Needless => return,
         Mending::Premature => return postpone_choices(findings),
         Mending::Change { fix, .. } => fix.clone(),
-        Mending::Impossible(fix) => with_advice_on_driver(fix.clone(), findings[root]),
+        Mending::Impossible { fix, .. } => with_advice_on_driver(fix.clone(), findings[root]),
     };
     let mut answered_owners = Vec::new();
     for (finding, blame) in findings.iter_mut().zip(blames) {
@@ -147,10 +148,12 @@ fn package_of(mender: &Mender, finding: &Finding) -> Option<&'static Package> {
     mender.package_judged_as(&finding.owner.as_ref()?.package)
 }
 
-/// Whether a finding is an error, and not one that a variable mends whichever build is installed.
+/// Whether a finding is an error, and not one whose fix is the same for every build, as setting a variable is.
 fn may_need_another_build(finding: &Finding) -> bool {
-    let mut steps = finding.fix.iter().flat_map(|fix| &fix.steps);
-    finding.severity == Severity::Error && !steps.any(|step| matches!(step, Step::SetVariable { .. }))
+    let is_for_any_build = |fix: &Fix| {
+        fix.is_for_any_build || fix.steps.iter().any(|step| matches!(step, Step::SetVariable { .. }))
+    };
+    finding.severity == Severity::Error && !finding.fix.as_ref().is_some_and(is_for_any_build)
 }
 
 /// Adds what a finding's own fix says about the driver, since that may be all that can change.

@@ -20,6 +20,8 @@ pub(crate) struct Fix {
     /// Whether it installs one of NVIDIA's wheels for a package. If the table of builds has that package, a verdict puts the
     /// chooser's fix in its place, which brings all such wheels at once and in versions that suit the other packages.
     pub installs_library: bool,
+    /// Whether it is needed whichever builds are chosen, so that the chooser's fix does not take its place.
+    pub is_for_any_build: bool,
 }
 
 /// Who wrote a fix.
@@ -125,7 +127,8 @@ pub(crate) enum DriverRelease {
 
 impl Fix {
     pub fn new(steps: impl IntoIterator<Item = Step>) -> Self {
-        Self { steps: steps.into_iter().collect(), author: Author::Gpugate, installs_library: false }
+        let steps = steps.into_iter().collect();
+        Self { steps, author: Author::Gpugate, installs_library: false, is_for_any_build: false }
     }
 
     /// Says to run a command, with a `remark` that ends the sentence, such as " as root".
@@ -149,6 +152,11 @@ impl Fix {
     /// This fix, marked as one that installs a library.
     pub fn of_library(self) -> Self {
         Self { installs_library: true, ..self }
+    }
+
+    /// This fix, marked as one that no other build makes needless.
+    pub fn for_any_build(self) -> Self {
+        Self { is_for_any_build: true, ..self }
     }
 
     /// This fix, followed by the steps of `next`.

@@ -1,5 +1,6 @@
 //! Gives the one fix for all the packages of a stack that do not suit a machine or each other.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
@@ -11,7 +12,7 @@ use super::installer::Installer;
 use super::machine::Machine;
 use super::obstacle::Obstacle;
 use super::platform::WheelPlatform;
-use super::search::{Fault, Search};
+use super::search::{Fault, Leeway, Search};
 use super::stack::{Stack, TieToTorch};
 use super::table::{Api, Index, Package, PublishedBuild};
 use crate::model::{Fix, Snapshot, Step};
@@ -49,8 +50,8 @@ pub(crate) enum Mending {
     Needless,
     /// The `fix` gives these `packages` other builds, with which the stack runs.
     Change { packages: Vec<&'static Package>, fix: Fix },
-    /// No change of builds helps. The fix says so, and says what would.
-    Impossible(Fix),
+    /// No change of builds helps, above all because of one of the faults. The `fix` says so, and says what would.
+    Impossible { culprit: (&'static Package, Fault), fix: Fix },
     /// No driver lists a GPU that builds could be chosen for.
     Premature,
 }
@@ -132,7 +133,10 @@ impl Mender {
                 fix: self.fix_for(&search, &solution),
             },
             None if !machines[0].has_gpus() => Mending::Premature,
-            None => Mending::Impossible(explain_failure(&search)),
+            None => {
+                let culprit = hardest_fault(&search);
+                Mending::Impossible { culprit, fix: explain_failure(&search, culprit.0) }
+            }
         });
         if answers.len() < MOST_REMEMBERED {
             answers.insert(case, Arc::clone(&mending));
@@ -183,12 +187,20 @@ impl Mender {
     }
 }
 
-/// Says that no change of builds helps, and what would.
-fn explain_failure(search: &Search<'_>) -> Fix {
-    let is_at_fault = |package: &&Package| search.fault_of(package).is_some();
-    let slots = search.stack.slots.iter().filter(|slot| is_at_fault(&slot.package));
-    let slot = slots.min_by_key(|slot| !slot.package.is_program);
-    let subject = slot.map_or("The program".to_owned(), |slot| slot.main().title());
+/// Finds the fault that would be hardest to mend if it were the only one. Of equals, a program is blamed before its torch.
+fn hardest_fault(search: &Search<'_>) -> (&'static Package, Fault) {
+    let ease = |blame: &&(&'static Package, Fault)| {
+        let alone = Search { faults: std::slice::from_ref(*blame), ..*search };
+        let has_other_builds = alone.solve_with(Leeway { pins: true, ..Leeway::default() }).is_some();
+        (has_other_builds, alone.solve().is_some(), !blame.0.is_program, Reverse(blame.1))
+    };
+    *search.faults.iter().min_by_key(ease).expect("a search for a fix has a fault")
+}
+
+/// Says that no change of builds helps the `culprit`, and what would.
+fn explain_failure(search: &Search<'_>, culprit: &Package) -> Fix {
+    let slot = search.stack.slot(culprit);
+    let subject = slot.map_or(culprit.name.to_owned(), |slot| slot.main().title());
     let is_for_cpus = slot.is_some_and(|slot| slot.api() == Some(Api::Cpu));
     let obstacle = Obstacle::of(search);
     let sentences = match obstacle {
@@ -204,7 +216,7 @@ fn explain_failure(search: &Search<'_>) -> Fix {
             )
         }
         _ => format!(
-            "{subject} cannot run on this machine, and no other builds of these packages can. {obstacle}"
+            "{subject} cannot run on this machine, and no other build can take its place here. {obstacle}"
         ),
     };
     printable(&sentences).into_owned().into()

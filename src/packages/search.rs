@@ -39,6 +39,8 @@ pub(crate) struct Wish {
 pub(super) struct Leeway {
     /// A build counts as running where that cannot be told.
     pub doubts: bool,
+    /// The same, but only for an installed build that lacks libraries.
+    pub doubts_of_installed: bool,
     /// Every package may change, whatever other packages require of it.
     pub pins: bool,
     pub python: bool,
@@ -62,8 +64,12 @@ pub(crate) struct Search<'a> {
 pub(super) type Pin<'a> = (&'a Listed, &'a Requirement);
 
 impl<'a> Search<'a> {
+    /// Finds builds that are sure to run. Failing that, a build that lacks libraries gets them, even if its code is in doubt.
     pub fn solve(&self) -> Option<Solution> {
-        self.solve_with(Leeway::default())
+        let lacks_libraries = self.faults.iter().any(|(_, fault)| *fault == Fault::WithoutLibraries);
+        let with_doubts =
+            lacks_libraries.then_some(Leeway { doubts_of_installed: true, ..Leeway::default() });
+        self.solve_with(Leeway::default()).or_else(|| self.solve_with(with_doubts?))
     }
 
     /// Looks first for builds that serve every GPU. A recommendation of several packages is cautious at first.
@@ -318,8 +324,8 @@ impl<'a> Search<'a> {
             return if keeps_toolkit { Gpus::MAX } else { 0 };
         }
         let coverage = machine.coverage_of(wheel);
-        // A doubt about a build's code is no reason to leave it, if all that it lacks is libraries.
-        let keeps_build = self.fault_of(package) == Some(Fault::WithoutLibraries)
+        let keeps_build = leeway.doubts_of_installed
+            && self.fault_of(package) == Some(Fault::WithoutLibraries)
             && self
                 .stack
                 .slot(package)

@@ -51,6 +51,7 @@ pub(super) fn refuse(search: &Search<'_>, fleet: &Fleet) -> Recommendation {
                     "Each has builds that run there, but none that can be installed together.".to_owned(),
                 );
             }
+            remarks.extend(impossible.first().and_then(|wish| start_of_table(wish)));
             problems.extend(
                 impossible.into_iter().chain(possible).find_map(|wish| problem_of_newest(machine, wish)),
             );
@@ -78,6 +79,12 @@ fn machines_in_the_way(search: &Search<'_>, is_doubt: bool) -> Range<usize> {
     let single = all.clone().map(|position| position..position + 1);
     let growing = all.clone().map(|last| 0..last + 1);
     single.chain(growing).find(is_in_the_way).unwrap_or(all)
+}
+
+/// Says how far back the table goes, since an older release may run. A wish with versions has its own limits.
+fn start_of_table(wish: &Wish) -> Option<String> {
+    let oldest = wish.package.builds().last().filter(|oldest| wish.admits(oldest))?;
+    Some(format!("Releases before {} {} are not in gpugate's table.", wish.package.name, oldest.release))
 }
 
 /// Says why the drivers list no GPU. AMD's is left out on a machine that shows no sign of AMD.

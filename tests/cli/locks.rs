@@ -84,6 +84,8 @@ fn a_lock_file_has_to_list_a_wheel_for_the_python_and_the_libraries_of_torch() {
         judge(&sandbox, "pylock.toml", "hopper", &["--python-version", "3.13"]).exits(code);
     }
     judge(&sandbox, "pylock.toml", "hopper", &[]).exits(1).says("make the file again for Linux on x86-64");
+    // Other pins do not take the place of that advice.
+    judge(&sandbox, "pylock.toml", "pascal", &[]).exits(1).says("make the file again").says("Lock torch==");
 
     sandbox.write("pylock.toml", format!("{start}[[packages]]\nname = 'sympy'\nversion = '1.14.0'"));
     judge(&sandbox, "pylock.toml", "hopper", &[]).exits(3).says("nvidia-cudnn-cu12");
@@ -151,7 +153,7 @@ fn what_the_table_cannot_tell_is_unknown() {
         ("torch==2.10.0\nflash-attn==2.8.3", "flash-attn 2.8.3 has GPU code"),
         ("torch==2.16.0\nnvidia-nccl-cu12==2.27.5", "write the same files"),
         ("torch==2.2.2\nnumpy==2.1.0", "requires numpy<2"),
-        ("tensorflow[and-cuda]==2.20.0\nnumpy==2.6.0", "<2.6, and the file has numpy 2.6.0"),
+        ("cupy-cuda12x[ctk]==14.3.0\nnumpy==1.26.4", "Lock numpy>=2.0"),
         ("torch==2.15.0\ncupy-cuda12x==14.2.0", "Lock cupy-cuda13x[ctk]==14.2.0"),
         ("tensorflow==2.20.0", "Lock tensorflow[and-cuda]==2.20.0"),
     ] {
@@ -159,6 +161,8 @@ fn what_the_table_cannot_tell_is_unknown() {
         judge(&sandbox, "pins.txt", "hopper", &[]).exits(3).says(reason);
     }
     judge(&sandbox, "pins.txt", "hopper", &["--waive", "lock.tensorflow.libraries"]).exits(0);
+    // With its libraries, this release would still be in doubt on this GPU.
+    judge(&sandbox, "pins.txt", "blackwell", &[]).exits(3).says("Lock tensorflow[and-cuda]==2.22");
 }
 
 #[test]
@@ -184,7 +188,11 @@ fn pins_that_do_not_belong_together_fail_with_pins_that_do() {
         // No release of cuda-toolkit has the NVRTC and the cuBLAS that this torch pins.
         ("torch==2.7.1\ncupy-cuda13x==14.3.0", "pascal", "Lock cupy-cuda12x==13.6.0"),
         ("torch==2.7.1\nxformers==0.0.31", "blackwell", "Lock torch==2.7.1+cu128 instead"),
+        ("torch==2.16.0\nxformers==0.0.36", "volta", "Lock torch==2.10.0 instead."),
+        ("tensorflow[and-cuda]==2.20.0\nnumpy==2.6.0", "hopper", "==2.20.0 and numpy<2.6 instead."),
         ("vllm==0.36.0\ntorch==2.14.0", "volta", "vllm 0.36.0 cannot run on this machine"),
+        // torch fails there too, but has builds that run.
+        ("torch==2.15.0\ncudf-cu13==26.10.0", "pascal", "cudf-cu13 26.10.0 cannot run on this machine"),
     ] {
         sandbox.write("pins.txt", text);
         judge(&sandbox, "pins.txt", machine, &[]).exits(1).says(advice);
@@ -224,6 +232,8 @@ fn a_file_that_cannot_be_read_gets_its_line() {
     sandbox.write("base.txt", "\n\ntorch=2.10.0\n");
     for (text, complaint) in [
         ("numpy\ntorch 2.10.0\n", "pins.txt:2: `torch 2.10.0` is no requirement"),
+        ("torch-==2.10.0", "pins.txt:1: `torch-==2.10.0` is no requirement"),
+        ("jax[cuda12_]==0.6.2", "a name has to end in a letter or a digit"),
         ("\n-r base.txt", "pins.txt:2: base.txt:3"),
         ("-r nowhere.txt", "pins.txt:1: cannot read nowhere.txt"),
         ("--frobnicate", "pins.txt:1: pip has no option"),

@@ -63,6 +63,7 @@ fn the_machine_in_the_way_is_named() {
     sandbox.write("unknown.json", unknown.to_string()).write("damaged.json", "{");
     for (words, machines, code, complaint) in [
         ("torch", "hopper kepler", 1, "No build of torch suits kepler."),
+        ("onnxruntime-gpu", "kepler", 1, "Releases before onnxruntime 1.19.0 are not in gpugate's table."),
         ("torch", "pascal hopper blackwell", 1, "suits blackwell together with pascal and hopper"),
         ("torch jax[cuda13]", "ampere-535", 1, "As for the newest build, jax-cuda13-plugin"),
         ("tensorflow<2.18 jax", "hopper", 1, "none that can be installed together"),

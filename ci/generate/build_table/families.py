@@ -112,7 +112,7 @@ def cupy(variant: str) -> Family:
     modules = ("cupy_backends/cuda/api/runtime", "cupy/_core/core", "cupy/cuda/cub")
     files = Files(tuple(f"{module}.cp*" for module in modules), ("cupy/.data/_wheel.json",))
     return Family(
-        "cupy", f"cupy-{variant}", "13.0", files, extras=("ctk",), libraries=("cuda-nvrtc", "cublas"),
+        "cupy", f"cupy-{variant}", "12.0", files, extras=("ctk",), libraries=("cuda-nvrtc", "cublas"),
         more_libraries=("cuda-runtime", "cufft", "curand", "cusolver", "cusparse"),
     )
 

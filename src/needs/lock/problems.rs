@@ -6,7 +6,7 @@ use super::stacks::{LockedStack, is_unlisted_gpu_package};
 use crate::model::{CauseKind, Dependency, Fix, Impact, Problem, Step, cause};
 use crate::needs::python::impact_of_cpu_build;
 use crate::packages::{
-    Api, Candidate, Disagreement, Listed, Python, Slot, Source, Wheel, WheelPlatform, are_twins,
+    Api, Candidate, Disagreement, Listed, Python, Requirement, Slot, Source, Wheel, WheelPlatform, are_twins,
     cuda_major_in,
 };
 
@@ -112,8 +112,8 @@ impl SlotCheck<'_> {
         let problem = self.failure("build", cause::PACKAGE_MISSING, message);
         let mut published = self.slot.wheel(platform).into_iter().flat_map(Wheel::pythons);
         if published.any(|python| pythons.contains(&python)) {
-            return problem
-                .with_fix(format!("That wheel is published, so make the file again for {setting}."));
+            let fix = Fix::from(format!("That wheel is published, so make the file again for {setting}."));
+            return problem.with_fix(fix.for_any_build());
         }
         problem
     }
@@ -171,15 +171,13 @@ impl SlotCheck<'_> {
                 continue;
             };
             let message = format!("{title} requires {}, and the file has {}", wanted.text(), found.title());
-            problems.push(if self.slot.package.has_distribution(&found.name) {
+            problems.push(if self.is_known_to_fail_with(wheel, found) {
                 self.failure("packages", cause::PACKAGE_MISMATCH, message)
             } else {
                 // uv and Poetry can be told to overrule a requirement.
-                self.doubt(
-                    "packages",
-                    message,
-                    "Lock a release that it allows, or judge the installed environment with --python.",
-                )
+                let fix =
+                    format!("Lock {}, or judge the installed environment with --python.", wanted.text());
+                self.doubt("packages", message, &fix)
             });
         }
         let has_torch_with_them =
@@ -199,6 +197,15 @@ impl SlotCheck<'_> {
             ));
         }
         problems
+    }
+
+    /// Tells whether a package that goes against one of the wheel's requirements is sure to break it. Its own parts do, and so
+    /// does whatever the table has to rule out because the wheel's metadata does not.
+    fn is_known_to_fail_with(&self, wheel: &Wheel, found: &Listed) -> bool {
+        let mut unstated = wheel.install().filter_map(Requirement::parse);
+        let is_ruled_out = unstated.any(|bound| bound.name == found.name && !bound.allows(&found.version));
+        // An old torch imports under NumPy 2, and fails only when a tensor becomes an array.
+        self.slot.package.has_distribution(&found.name) || (is_ruled_out && !self.slot.package.is_torch())
     }
 
     /// Describes two builds of the package that write the same files. JAX's plugins do not.
@@ -286,10 +293,11 @@ fn unlisted_packages(locked: &LockedStack<'_>) -> Vec<(String, Problem)> {
         let mut toolkits = stack.slots.iter().filter_map(|slot| slot.built_for.as_ref());
         toolkits.any(|built_for| built_for.toolkit.starts_with(&format!("{major}.")))
     };
-    let is_unjudged = |name: &str| {
+    let is_unjudged = |listed: &&Listed| {
+        let name = &listed.name;
         let is_for_other_cuda = cuda_major_in(name).is_some_and(|major| !is_judged_with_others(major))
             && !name.starts_with("nvidia-");
-        is_unlisted_gpu_package(name) || is_for_other_cuda
+        is_unlisted_gpu_package(listed) || is_for_other_cuda
     };
     let describe = |listed: &Listed| {
         let rule = rule_for(&listed.name, "build");
@@ -297,5 +305,5 @@ fn unlisted_packages(locked: &LockedStack<'_>) -> Vec<(String, Problem)> {
         let fix = format!("{JUDGE_INSTALLED} If the program needs no GPU from it, add --waive {rule}.");
         (listed.name.clone(), Problem::of_rule(rule, Impact::Unknown, message).with_fix(fix))
     };
-    stack.others.iter().filter(|listed| is_unjudged(&listed.name)).map(describe).collect()
+    stack.others.iter().filter(is_unjudged).map(describe).collect()
 }

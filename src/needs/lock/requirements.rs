@@ -173,6 +173,11 @@ fn parse_named(wanted: &str) -> Result<Entry> {
             "`{wanted:.80}` is no requirement: it has a character that is not ASCII, or a number that is too long"
         );
     }
+    // The crate panics at such a name, unless it ends the text.
+    ensure!(
+        !regex!(r"^[^<>=!~(]*[-_.]([^-_.0-9A-Za-z]|$)").is_match(wanted),
+        "`{wanted:.80}` is no requirement: a name has to end in a letter or a digit"
+    );
     let parsed: pep508_rs::Requirement = wanted.parse().map_err(|error: pep508_rs::Pep508Error| {
         anyhow!("`{wanted:.80}` is no requirement: {:.200}", error.message.to_string())
     })?;

@@ -21,6 +21,7 @@ const ALL_VARIANTS: &str = "any";
 struct UnlistedPackage {
     name: &'static str,
     extends_torch: bool,
+    until: Option<&'static str>,
 }
 
 static UNLISTED: &[UnlistedPackage] = crate::data::rows!("unlisted_packages", UnlistedPackage);
@@ -42,18 +43,26 @@ impl LockedStack<'_> {
 }
 
 /// Tells whether a package is known to have GPU code, though the table of builds lacks it.
-pub(super) fn is_unlisted_gpu_package(name: &str) -> bool {
-    find_unlisted(name).is_some()
+pub(super) fn is_unlisted_gpu_package(listed: &Listed) -> bool {
+    find_unlisted(&listed.name, &listed.version).is_some()
 }
 
-fn find_unlisted(name: &str) -> Option<&'static UnlistedPackage> {
-    UNLISTED
-        .iter()
-        .find(|row| name.starts_with(row.name.trim_end_matches('*')) && Glob::new(row.name).matches(name))
+/// Finds the row of a package with GPU code. An empty `version` stands for any release.
+fn find_unlisted(name: &str, version: &str) -> Option<&'static UnlistedPackage> {
+    let is_named = |row: &&UnlistedPackage| {
+        name.starts_with(row.name.trim_end_matches('*')) && Glob::new(row.name).matches(name)
+    };
+    let has_code = |row: &&UnlistedPackage| {
+        let parse = |text: &str| text.parse::<pep440_rs::Version>().ok();
+        row.until.and_then(parse).is_none_or(|until| parse(version).is_none_or(|release| release < until))
+    };
+    UNLISTED.iter().find(is_named).filter(has_code)
 }
 
 fn bears_on_gpu(name: &str) -> bool {
-    Package::installed_as(name).is_some() || cuda_major_in(name).is_some() || is_unlisted_gpu_package(name)
+    Package::installed_as(name).is_some()
+        || cuda_major_in(name).is_some()
+        || find_unlisted(name, "").is_some()
 }
 
 /// Lists the stacks of each platform, with that of the newest Python first.
@@ -171,7 +180,7 @@ fn to_listed(lock: &LockFile, entry: &Entry) -> Listed {
             .chain(entry.requires.iter().cloned())
             .collect(),
         has_extras: !entry.extras.is_empty(),
-        tie_to_torch: find_unlisted(&entry.name)
+        tie_to_torch: find_unlisted(&entry.name, entry.version.as_deref().unwrap_or_default())
             .filter(|row| row.extends_torch)
             .map(|_| TieToTorch::Compiled),
         source: if entry.origin == Origin::Private { Source::Private } else { Source::Index },
