@@ -109,10 +109,12 @@ fn was_killed(_: ExitStatus) -> bool {
     false
 }
 
-/// Finds the line of a Python traceback that names the exception, or else the last line that is not blank.
+/// Finds the line of a Python traceback that names the exception, or else the last line with words. A message that starts on a
+/// line of its own is a page of advice, as CuPy and NumPy write them, and ends with the original error.
 fn find_error_line(errors: &str) -> Option<&str> {
     let after_frames = errors.rsplit_once("\n  File \"").map(|(_, rest)| rest.lines().skip(1));
     let exception =
         after_frames.and_then(|mut lines| lines.find(|line| line.starts_with(char::is_alphabetic)));
-    exception.or_else(|| errors.lines().rfind(|line| !line.trim().is_empty()))
+    let last_with_words = || errors.lines().map(str::trim).rfind(|line| line.contains(char::is_alphanumeric));
+    exception.filter(|line| !line.trim_end().ends_with(':')).or_else(last_with_words)
 }

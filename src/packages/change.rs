@@ -220,11 +220,14 @@ impl<'a> Change<'a> {
     }
 
     /// Tells whether an installer would take an installed package for the new build, though it is another. pip finds
-    /// `torch==2.10.0` met by `2.10.0+cpu`, and conda does not see what pip has installed.
+    /// `torch==2.10.0` met by `2.10.0+cpu`, or by a build whose files a twin has overwritten, and conda does not see what pip
+    /// has installed.
     fn would_be_left_in_place(&self, listed: &Listed) -> bool {
         self.builds.iter().filter(|(build, _)| build.distribution == listed.name).any(|(build, _)| {
-            let is_same_build =
-                self.search.stack.slot(build.package).is_some_and(|slot| slot.build == Some(build));
+            let is_same_build = self.search.stack.slot(build.package).is_some_and(|slot| {
+                slot.build == Some(build)
+                    && !slot.members.iter().any(|member| slot.is_covered_twin(&member.name))
+            });
             let pin = Requirement::parse(&format!("{}=={}", build.distribution, build.version));
             build.index == Index::CondaForge
                 || (!is_same_build && pin.is_some_and(|pin| pin.allows(&listed.version)))

@@ -223,7 +223,10 @@ impl Slot {
 
     /// Returns the release that its user has asked for. For JAX that is the release of `jax`, whatever the plugin's is.
     pub fn release(&self) -> Option<Version> {
-        let named = self.members.iter().find(|member| member.name == self.package.name);
+        let named = self
+            .members
+            .iter()
+            .find(|member| member.name == self.package.name && !self.is_covered_twin(&member.name));
         Some(named.unwrap_or(self.main()).version.parse::<Version>().ok()?.without_local())
     }
 

@@ -107,8 +107,12 @@ fn verify_with_a_snapshot_only_imports() {
     install(&venv, "fast", "import sys; print('x' * 3000000, file=sys.stderr); import absent");
     venv.check(&[]).exits(0);
     venv.check(&["--verify"]).exits(1).says("No module named 'absent'");
-    for error in ["no CUDA-capable device is detected", "libcuda.so.1: cannot open", "CUDA is not available"]
-    {
+    for error in [
+        "no CUDA-capable device is detected",
+        "libcuda.so.1: cannot open",
+        "CUDA is not available",
+        r"\n====\nFailed to import.\n  ImportError: libcuda.so.1: cannot open\n====\n",
+    ] {
         install(&venv, "fast", &format!("raise RuntimeError('{error}')"));
         venv.check(&["--verify"]).exits(3).says("perhaps only for want of a driver or a GPU");
     }

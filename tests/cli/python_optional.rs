@@ -100,6 +100,19 @@ fn one_library_for_torch_does_not_make_a_package_need_torch() {
 
 #[test]
 #[ignore = "needs Python"]
+fn a_package_is_not_for_opencl_because_a_library_of_the_system_links_that() {
+    let venv = Venv::new(Sandbox::new()).env("LD_LIBRARY_PATH", "other").with_torch();
+    venv.library("other/libOpenCL.so.1", "", "").library("other/libavutil.so.57", "", "other/libOpenCL.so.1");
+    venv.library("other/libtorch_cpu.so", "", "");
+    for (linked, api) in [("other/libavutil.so.57", "CUDA"), ("other/libOpenCL.so.1", "OpenCL")] {
+        venv.module("site/video/core.abi3.so", &gpu_code(), &format!("{linked} other/libtorch_cpu.so"));
+        set_source(&venv, "video", "import torch\nfrom . import core\n");
+        venv.check(&[]).says(&format!("video 1.0 ({api})"));
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
 fn an_empty_placeholder_for_an_imported_dependency_withholds_the_pass() {
     let venv = Venv::new(Sandbox::new()).with_torch();
     let check = || venv.check(&["--package", "attention"]);

@@ -291,6 +291,7 @@ fn onnxruntime_needs_its_provider_to_load() {
     venv.record("numpy-2.0.0", "none", &[]).fails("package-mismatch", &[]).says("'numpy<2'");
     venv.shell("mv site/onnxruntime_gpu-1.18.1.dist-info site/onnxruntime_gpu-1.19.0.dist-info");
     venv.check(&[]).exits(0);
+    venv.shell("mv site/onnxruntime_gpu-1.19.0.dist-info site/onnxruntime_gpu-1.27.0.dist-info");
     venv.module(module, "char other[9000] = {1};", "").record("onnxruntime-1.32.0", "onnxruntime", &[]);
     venv.fails("package-conflict", &[]).says("onnxruntime 1.32.0 overwrote");
     venv.module(module, "", "").check(&[]).exits(0).says("shares its files");
@@ -301,6 +302,12 @@ fn onnxruntime_needs_its_provider_to_load() {
         .exits(1)
         .says("[cuda,cudnn]==1.26.0")
         .never_says("uninstall");
+    // One fix brings back both the overwritten files and the missing libraries.
+    venv.module(module, "char other[9000] = {1};", "").shell("rm -r site/nvidia").exits(0);
+    venv.on(&linux_with("13.0", &["9.0"]))
+        .fails("package-conflict", &[])
+        .says("python onnxruntime-gpu && ")
+        .says("'onnxruntime-gpu==1.27.0' nvidia-cublas");
 }
 
 #[test]
@@ -433,6 +440,19 @@ fn torchcodec_needs_one_release_of_ffmpeg() {
     let with_ffmpeg_6 =
         || venv.shell("LD_LIBRARY_PATH=ffmpeg6 gpugate check --python env --from machine.json --strict");
     with_ffmpeg_6().exits(0);
+
+    // Debian's FFmpeg links OpenCL, which torchcodec does not use.
+    venv.library("ffmpeg6/libOpenCL.so.1", "", "").library(
+        "ffmpeg6/libavcodec.so.96",
+        "",
+        "ffmpeg6/libOpenCL.so.1",
+    );
+    venv.library("site/torchcodec/libtorchcodec_core6.so", "", "ffmpeg6/libavcodec.so.96").record(
+        "torchcodec-0.7.0",
+        "torchcodec",
+        &[],
+    );
+    with_ffmpeg_6().exits(0).never_says("OpenCL");
 
     venv.write("site/torchcodec/_core/ops.py", "_FFMPEG_AVAILABLE = False\n");
     venv.check(&[]).exits(0).says("WARNING python: torchcodec 0.7.0 needs FFmpeg's");

@@ -84,6 +84,7 @@ BROKEN = [
     Broken("onnxruntime-for-cpus", "pip", "a100-535", "add onnxruntime"),
     Broken("onnxruntime-13-volta", "uv", "v100", "add 'onnxruntime-gpu[cuda,cudnn]'"),
     Broken("onnxruntime-13-bare", "uv", "h200", "add onnxruntime-gpu==1.27.0"),
+    Broken("onnxruntime-overwritten", "uv", "h200", "add onnxruntime-gpu; add faster-whisper"),
     Broken("faster-whisper", "pip", "v100", "add faster-whisper"),
     Broken("whisper-with-onnxruntime-13", "uv", "a100-535", "add faster-whisper; add 'onnxruntime-gpu[cuda,cudnn]'"),
     Broken("old-ctranslate2", "uv", "v100", "add faster-whisper ctranslate2==4.4.0 'setuptools<80'"),

@@ -176,7 +176,7 @@ impl GenericRecipe {
         }
         self.mark_optional_code(import, &loaded);
         if import.api().is_none() {
-            import.gpu_use = api_of_loaded_files(import).into();
+            import.gpu_use = api_of_loaded_files(import, &self.all_libraries).into();
         }
 
         // Of variants such as `core6.so` and `core7.so`, a package picks the one that loads.
@@ -403,13 +403,10 @@ fn add_indirect_users<'a>(names: &mut BTreeSet<&'a str>, libraries: &'a [Library
 fn find_entry_points(libraries: &[Library], is_relevant: impl Fn(&Library) -> bool) -> Vec<Library> {
     let has_extensions = libraries.iter().any(Library::is_extension);
     let is_entry_point = |library: &&Library| {
-        // auditwheel copies what a wheel links into a folder such as `numpy.libs`.
-        let is_bundled =
-            library.path.parent().is_some_and(|folder| folder.to_string_lossy().ends_with(".libs"));
         let is_opened = library.is_extension()
             || links_torch(library)
             || (!has_extensions && (library.summary.has_gpu_code || library.is_lost));
-        !is_bundled && is_opened && is_relevant(library)
+        !is_bundled(library) && is_opened && is_relevant(library)
     };
     let mut entry_points: Vec<Library> = libraries.iter().filter(is_entry_point).cloned().collect();
     // If any entry point is whole, a lost extension is not loaded here. The check for damaged modules reports it.
@@ -421,6 +418,11 @@ fn find_entry_points(libraries: &[Library], is_relevant: impl Fn(&Library) -> bo
     entry_points
 }
 
+/// Tells whether a library is another project's. auditwheel copies what a wheel links into a folder such as `numpy.libs`.
+fn is_bundled(library: &Library) -> bool {
+    library.path.parent().is_some_and(|folder| folder.to_string_lossy().ends_with(".libs"))
+}
+
 /// Tells whether Python would import an extension's module from another file, such as one for its own version.
 fn is_passed_over(import: &Import<'_>, library: &Library) -> ImportResult<bool> {
     Ok(library.is_extension()
@@ -429,9 +431,16 @@ fn is_passed_over(import: &Import<'_>, library: &Library) -> ImportResult<bool> 
             .is_some_and(|chosen| chosen != library.path))
 }
 
-/// Finds the API that the import's files link, or else the one that their GPU code is for.
-fn api_of_loaded_files(import: &Import<'_>) -> Option<Api> {
-    api_among(import.new_files().flat_map(Loaded::linked_names)).or_else(|| {
+/// Finds the API that the import's files link, or else the one that their GPU code is for. A portable API counts only if one
+/// of the package's `own` libraries links it, since FFmpeg, for one, links OpenCL for filters that few programs use.
+fn api_of_loaded_files(import: &Import<'_>, own: &[Library]) -> Option<Api> {
+    let names_that_count = |file: &Loaded| -> Vec<String> {
+        let is_own = own
+            .iter()
+            .any(|library| library.path.file_name() == file.path.file_name() && !is_bundled(library));
+        file.linked_names().into_iter().filter(|name| is_own || is_vendor_library(name)).collect()
+    };
+    api_among(import.new_files().flat_map(names_that_count)).or_else(|| {
         let mut summaries = import.new_files().map(|file| LibrarySummary::read(import.system(), &file.path));
         let with_code = summaries.find(|summary| summary.has_gpu_code)?;
         Some(if with_code.has_nvidia_code { CUDA } else { ROCM })

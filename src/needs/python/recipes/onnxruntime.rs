@@ -74,7 +74,12 @@ fn check_other_builds(import: &mut Import<'_>) -> ImportResult {
             written_last.title(),
             wanted.title()
         );
-        return Err(import.conflict(message, fix));
+        // The provider's own file is still there. If it lacks NVIDIA's libraries, one fix has to bring those too.
+        let lacks_libraries = import.has_file(CUDA_PROVIDER) && {
+            let provider = prepare_provider(import)?;
+            import.try_load(&provider)?.is_err()
+        };
+        return Err(import.conflict(message, if lacks_libraries { fix.of_library() } else { fix }));
     }
     let message = format!(
         "{} shares its files with {}: upgrading or removing either breaks both",
@@ -94,10 +99,7 @@ fn replay_cuda_build(import: &mut Import<'_>) -> ImportResult {
     import.require_modules(&[("numpy", "numpy")])?;
     import.go_on_after(import.check_numpy_2(&[1, 19]));
     import.load_extension(EXTENSION)?;
-    let shared_by_providers = import.require_file("onnxruntime/capi/libonnxruntime_providers_shared.so")?;
-    import.load(&Load { global: true, ..Load::new(shared_by_providers) })?;
-
-    let provider = Load::new(import.require_file(CUDA_PROVIDER)?);
+    let provider = prepare_provider(import)?;
     match nvidia_wheels::cuda_major(import).filter(|_| source.contains(text::HAS_PRELOAD_DLLS)) {
         Some(cuda_major) => {
             let provider = load_provider(import, &provider, cuda_major)?;
@@ -110,6 +112,13 @@ fn replay_cuda_build(import: &mut Import<'_>) -> ImportResult {
         None if import.try_load(&provider)?.is_ok() => Ok(()),
         None => torch::load_alone_or_after_torch(import, &provider),
     }
+}
+
+/// Loads the library that all providers share, and returns the load of the CUDA provider that follows it.
+fn prepare_provider(import: &mut Import<'_>) -> ImportResult<Load> {
+    let shared_by_providers = import.require_file("onnxruntime/capi/libonnxruntime_providers_shared.so")?;
+    import.load(&Load { global: true, ..Load::new(shared_by_providers) })?;
+    Ok(Load::new(import.require_file(CUDA_PROVIDER)?))
 }
 
 /// Loads the CUDA provider of a release that has `preload_dlls`, with that function's help if it needs it.

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::apis::api_among;
+use super::apis::{api_among, is_vendor_library};
 use super::recipe::Recipe;
 use super::torch_extensions::{self, EXTENSION};
 use super::upstream_texts::torchcodec as text;
@@ -38,8 +38,9 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
         import.try_load(&load)?.map_err(|failure| torch_extensions::explain(import, &failure))?;
     }
     let problem = load_newest_set(import, &sets)?;
-    // Its build for CPUs is the usual one, even beside a torch for GPUs.
-    import.gpu_use = api_among(import.new_files().flat_map(Loaded::linked_names)).into();
+    // Its build for CPUs is the usual one, even beside a torch for GPUs. The OpenCL that FFmpeg links is not for decoding.
+    let linked = import.new_files().flat_map(Loaded::linked_names);
+    import.gpu_use = api_among(linked.filter(|name| is_vendor_library(name))).into();
     let Some(problem) = problem else { return Ok(()) };
 
     let source = import.read_source("torchcodec/_core/ops.py").unwrap_or_default();
