@@ -69,9 +69,15 @@ fn mend(mender: &Mender, snapshot: &Snapshot, mut findings: Vec<&mut Finding>) {
     };
     let mut answered_owners = Vec::new();
     for (finding, blame) in findings.iter_mut().zip(blames) {
+        let has_root_cause = finding.cause.is_some() && finding.cause == root_cause;
         let is_answered = match &*mending {
-            Mending::Change { packages, .. } => is_mended_by_change(mender, packages, finding, blame),
-            _ => blame.is_some() || (finding.cause.is_some() && finding.cause == root_cause),
+            Mending::Change { packages, .. } => {
+                let is_part = || {
+                    finding.owner.as_ref().is_some_and(|owner| mender.is_part_of(packages, &owner.package))
+                };
+                is_mended_by_change(mender, packages, finding, blame) || (has_root_cause && is_part())
+            }
+            _ => blame.is_some() || has_root_cause,
         };
         if is_answered && may_need_another_build(finding) {
             finding.fix = Some(fix.clone());

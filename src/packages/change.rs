@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
+use super::companions::{Pairing, is_companion};
 use super::cudnn;
 use super::installer::{Conda, Installer};
 use super::names::{are_twins, cuda_major_in};
@@ -114,11 +115,23 @@ impl<'a> Change<'a> {
                 requirements.push(bounded);
             }
         }
+        requirements.extend(self.moving_companions().iter().map(Requirement::text));
         if self.would_bring_too_new_cudnn() {
             requirements.retain(|requirement| !requirement.starts_with(cudnn::WHEEL));
             requirements.push(cudnn::LAST_FOR_OLD_GPUS.to_owned());
         }
         requirements
+    }
+
+    /// Lists the releases that the companions of a new torch have to move to.
+    fn moving_companions(&self) -> Vec<Requirement> {
+        let stack = self.search.stack;
+        let move_of = |listed: &Listed| {
+            let pairing =
+                self.builds.iter().find_map(|(build, _)| Pairing::on_pypi(listed, build, stack.platform))?;
+            pairing.rules_out(&listed.version).then(|| pairing.requirement())
+        };
+        stack.others.iter().filter(|listed| is_companion(&listed.name)).filter_map(move_of).collect()
     }
 
     /// Tells whether an installer would be free to take the newest cuDNN for a GPU that it has no code for.

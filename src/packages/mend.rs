@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 
 use super::change::Change;
 use super::combination::Solution;
+use super::companions::is_companion;
 use super::installer::Installer;
 use super::machine::Machine;
 use super::obstacle::Obstacle;
@@ -107,9 +108,15 @@ impl Mender {
         wheel.is_some_and(|wheel| wheel.libraries().next().is_some())
     }
 
-    /// Tells whether a package outside the table takes whichever of its libraries suits torch.
+    /// Tells whether a package outside the table takes whichever of its libraries suits torch, or is moved with it.
     pub fn follows_torch(&self, name: &str) -> bool {
-        self.stack.find(name).is_some_and(|listed| listed.tie_to_torch == Some(TieToTorch::Follows))
+        is_companion(name)
+            || self.stack.find(name).is_some_and(|listed| listed.tie_to_torch == Some(TieToTorch::Follows))
+    }
+
+    /// Tells whether a package is there because one of these `packages` needs it, as Numba is for cuDF.
+    pub fn is_part_of(&self, packages: &[&Package], name: &str) -> bool {
+        self.stack.parts_of(packages.iter().filter_map(|package| self.stack.slot(package))).contains(name)
     }
 
     pub fn mend(&self, snapshot: &Snapshot, faults: Vec<(&'static Package, Fault)>) -> Arc<Mending> {

@@ -17,9 +17,11 @@ mod machine;
 mod stack;
 
 mod candidate;
+pub(crate) mod companions;
 
 mod combination;
 
+mod objections;
 mod search;
 
 mod change;

@@ -3,14 +3,14 @@
 //! This file lists each package's options, with the best first. `combination` then takes one from each list.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 
 use super::candidate::Candidate;
 use super::combination::{Choice, Solution, combine};
 use super::machine::{Gpus, Machine};
+use super::objections::Pin;
 use super::platform::{Python, WheelPlatform};
 use super::requirement::Requirement;
-use super::stack::{Listed, Slot, Source, Stack, TieToTorch};
+use super::stack::{Slot, Source, Stack};
 use super::table::{Api, Index, PACKAGES, Package, PublishedBuild, Wheel, major_of};
 
 /// What is wrong with a package of a stack, from the least to the most.
@@ -60,9 +60,6 @@ pub(crate) struct Search<'a> {
     pub is_only_pypi: bool,
 }
 
-/// A requirement that a new build has to respect, with the package that states it.
-pub(super) type Pin<'a> = (&'a Listed, &'a Requirement);
-
 impl<'a> Search<'a> {
     /// Finds builds that are sure to run. Failing that, a build that lacks libraries gets them, even if its code is in doubt.
     pub fn solve(&self) -> Option<Solution> {
@@ -100,7 +97,7 @@ impl<'a> Search<'a> {
         self.faults.iter().filter(|(own, _)| *own == package).map(|(_, fault)| *fault).max()
     }
 
-    fn wish_for(&self, package: &Package) -> Option<&Wish> {
+    pub(super) fn wish_for(&self, package: &Package) -> Option<&Wish> {
         self.wishes.iter().find(|wish| wish.package == package)
     }
 
@@ -108,58 +105,6 @@ impl<'a> Search<'a> {
     pub(super) fn may_change(&self, package: &Package) -> bool {
         let is_private = self.stack.slot(package).is_some_and(|slot| slot.main().source == Source::Private);
         self.wish_for(package).is_some() || (self.wishes.is_empty() && !is_private)
-    }
-
-    /// Names the packages that are only there for one that may change, and so may change with it.
-    fn loose_parts(&self) -> HashSet<&'a str> {
-        let is_loose = |slot: &&Slot| {
-            self.may_change(slot.package)
-                && (!slot.package.is_program || self.wish_for(slot.package).is_some())
-        };
-        self.stack.parts_of(self.stack.slots.iter().filter(is_loose))
-    }
-
-    /// Lists what the packages that stay anyway require.
-    pub(super) fn pins(&self) -> Vec<Pin<'a>> {
-        let parts = self.loose_parts();
-        let staying = self.stack.others.iter().filter(|listed| !parts.contains(&*listed.name));
-        let pins = staying.flat_map(|listed| listed.requires.iter().map(move |pin| (listed, pin)));
-        let is_met_by_twin =
-            |pin: &Requirement| self.stack.slots.iter().any(|slot| slot.is_covered_twin(&pin.name));
-        pins.filter(|(_, pin)| !pin.is_for_extra() && !is_met_by_twin(pin)).collect()
-    }
-
-    /// Says in clauses how the packages that stay keep a new build out. There are none if it may come in.
-    pub(super) fn objections_of_others(&self, candidate: &Candidate<'_>, pins: &[Pin<'_>]) -> Vec<String> {
-        let requires = |(listed, pin): &Pin| format!("{} requires {}", listed.title(), pin.text());
-        let mut broken: Vec<&Pin> = pins.iter().filter(|(_, pin)| candidate.breaks(pin)).collect();
-        broken.dedup_by_key(|(listed, _)| &listed.name);
-        let mut objections: Vec<String> = broken.into_iter().map(requires).collect();
-        for wanted in &candidate.requires {
-            let other = self.stack.others.iter().find(|listed| listed.name == wanted.name);
-            let Some(moved) = other.filter(|listed| !wanted.allows(&listed.version)) else { continue };
-            if moved.source == Source::Private {
-                objections.push(format!("{} did not come from an index", moved.title()));
-            }
-            let against = pins.iter().filter(|(_, pin)| pin.name == wanted.name && !pin.overlaps(wanted));
-            objections.extend(against.map(requires));
-        }
-        if let Some(torch) = self.stack.torch().filter(|torch| replaces_binary_interface(candidate, torch)) {
-            // A package that asks for another torch than the installed one is not compiled for that.
-            let is_content = |listed: &&Listed| {
-                listed.requires.iter().all(|pin| pin.name != "torch" || pin.allows(&torch.main().version))
-            };
-            let compiled = self
-                .stack
-                .others
-                .iter()
-                .filter(|listed| listed.tie_to_torch == Some(TieToTorch::Compiled))
-                .filter(is_content);
-            objections.extend(
-                compiled.map(|listed| format!("{} is compiled for the installed torch", listed.title())),
-            );
-        }
-        objections
     }
 
     /// Lists the platforms of the machines, each once.
@@ -338,16 +283,6 @@ impl<'a> Search<'a> {
 /// Returns the API that a build has for GPUs on any platform.
 fn api_of(build: &PublishedBuild) -> Option<Api> {
     build.wheels.iter().map(|wheel| wheel.api).min()
-}
-
-/// Tells whether a candidate is a torch that what was compiled for the `installed` one may not load with.
-fn replaces_binary_interface(candidate: &Candidate<'_>, installed: &Slot) -> bool {
-    let Some(build) = candidate.new_build.filter(|build| build.package.is_torch()) else { return false };
-    let changes_toolkit = installed.built_for.as_ref().is_some_and(|old| {
-        old.api != Api::Cpu
-            && (Some(old.api) != candidate.api || major_of(&old.toolkit) != major_of(candidate.toolkit))
-    });
-    changes_toolkit || installed.release().as_ref() != Some(&build.release)
 }
 
 impl Wish {

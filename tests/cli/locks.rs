@@ -41,6 +41,8 @@ fn a_pin_is_judged_by_the_driver_the_gpu_the_system_and_glibc() {
     assert_codes(&sandbox, "onnxruntime-gpu==1.20.2\ntorch==2.2.2", "hopper=1");
     assert_codes(&sandbox, "ctranslate2==4.5.0\ntorch==2.3.1", "hopper=1");
     assert_codes(&sandbox, "ctranslate2==4.6.3\ntorch==2.3.1", "hopper=0");
+    assert_codes(&sandbox, "torch==2.8.0\ntorchcodec==0.5", "hopper=0");
+    assert_codes(&sandbox, "torch==2.14.0+cu126\ntorchcodec==0.17.0", "hopper=3");
     assert_codes(&sandbox, "torch==2.11.0+cpu", "hopper=1");
     assert_codes(&sandbox, "jax[cuda12]==0.6.2", "hopper=0 windows=1");
     assert_codes(&sandbox, "jax[cuda13]==0.10.2", "pascal=1 hopper=0");
@@ -188,6 +190,8 @@ fn pins_that_do_not_belong_together_fail_with_pins_that_do() {
         // No release of cuda-toolkit has the NVRTC and the cuBLAS that this torch pins.
         ("torch==2.7.1\ncupy-cuda13x==14.3.0", "pascal", "Lock cupy-cuda12x==13.6.0"),
         ("torch==2.7.1\nxformers==0.0.31", "blackwell", "Lock torch==2.7.1+cu128 instead"),
+        ("torch==2.8.0\ntorchcodec==0.8.1", "hopper", "Lock torch==2.8.0 and torchcodec==0.7.0 instead."),
+        ("torch==2.16.0\ntorchcodec==0.17.0", "volta", "Lock torch==2.10.0 and torchcodec==0.10.0 instead."),
         ("torch==2.16.0\nxformers==0.0.36", "volta", "Lock torch==2.10.0 instead."),
         ("tensorflow[and-cuda]==2.20.0\nnumpy==2.6.0", "hopper", "==2.20.0 and numpy<2.6 instead."),
         ("vllm==0.36.0\ntorch==2.14.0", "volta", "vllm 0.36.0 cannot run on this machine"),

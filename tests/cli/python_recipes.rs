@@ -435,7 +435,7 @@ fn torchcodec_needs_one_release_of_ffmpeg() {
         venv.library(&format!("site/torchcodec/libtorchcodec_custom_ops{release}.so"), "", &core);
     }
     venv.write("site/torchcodec/__init__.py", "").write("site/torchcodec/_core/ops.py", "");
-    venv.record("torchcodec-0.7.0", "torchcodec", &[]);
+    venv.record("torchcodec-0.11.1", "torchcodec", &[]);
     venv.fails("library-missing", &[]).says("FFmpeg's shared libraries").says("from 6 to 7");
     let with_ffmpeg_6 =
         || venv.shell("LD_LIBRARY_PATH=ffmpeg6 gpugate check --python env --from machine.json --strict");
@@ -448,14 +448,21 @@ fn torchcodec_needs_one_release_of_ffmpeg() {
         "ffmpeg6/libOpenCL.so.1",
     );
     venv.library("site/torchcodec/libtorchcodec_core6.so", "", "ffmpeg6/libavcodec.so.96").record(
-        "torchcodec-0.7.0",
+        "torchcodec-0.11.1",
         "torchcodec",
         &[],
     );
     with_ffmpeg_6().exits(0).never_says("OpenCL");
 
+    // All the symbols of this release are there, but it is for another torch.
+    venv.shell("mv site/torchcodec-0.11.1.dist-info site/torchcodec-0.10.0.dist-info");
+    with_ffmpeg_6().exits(1).says("crashes as it is imported").says("'torch==2.11.0' 'torchcodec==0.17.0'`");
+    venv.record("speech-1.0", "none", &["torchcodec<0.11"]);
+    with_ffmpeg_6().exits(1).says("'torch==2.10.0'`");
+    venv.shell("mv site/torchcodec-0.10.0.dist-info site/torchcodec-0.11.1.dist-info");
+
     venv.write("site/torchcodec/_core/ops.py", "_FFMPEG_AVAILABLE = False\n");
-    venv.check(&[]).exits(0).says("WARNING python: torchcodec 0.7.0 needs FFmpeg's");
+    venv.check(&[]).exits(0).says("WARNING python: torchcodec 0.11.1 needs FFmpeg's");
     venv.check(&["--package", "torchcodec"]).exits(3).says("when it decodes video or audio");
 
     let for_old_torch = "extern int _ZN3c103oldEv; int *used = &_ZN3c103oldEv;";

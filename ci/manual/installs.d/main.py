@@ -47,6 +47,9 @@ BROKEN = [
     Broken("old-torch-blackwell", "uv", "rtx5090", "add torch==2.6.0 torchvision torchaudio"),
     Broken("new-torchaudio", "uv", "a100-535", "add torch==2.10.0 torchaudio==2.11.0"),
     Broken("old-torchvision", "uv", "h200", "add torch==2.10.0 pillow numpy; add --no-deps torchvision==0.22.1"),
+    Broken("torchcodec-535", "uv", "a100-535", "add torch torchaudio 'datasets[audio]'"),
+    Broken("new-torchcodec", "pip", "h200", "add torch==2.10.0 numpy torchcodec"),
+    Broken("crashing-torchcodec", "uv", "h200", "add torch==2.8.0 numpy torchcodec==0.8.1"),
     Broken("torch-under-a-pin", "uv", "v100", "add 'torch>=2.12' timm 'ultralytics-thop' 'torchmetrics'"),
     Broken("torch-held-by-a-pin", "uv", "gtx1080", "add torch==2.12.0 compressed-tensors==0.20.1"),
     Broken(
@@ -123,6 +126,7 @@ LOCKS = [
     ("torch-trio", "uv.lock", ["torch", "torchvision", "torchaudio"]),
     ("torch-2.10", "poetry.lock", ["torch==2.10.0", "torchvision==0.25.0"]),
     ("torch-2.7", "requirements.txt", ["torch==2.7.1", "transformers"]),
+    ("whisperx", "uv.lock", ["whisperx"]),
     ("torch-mismatched", "pylock.toml", ["torch==2.10.0", "torchaudio==2.11.0"]),
     ("jax-12", "pylock.toml", ["jax[cuda12]", "flax"]),
     ("jax-13", "uv.lock", ["jax[cuda13]"]),

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use super::stacks::{LockedStack, is_unlisted_gpu_package};
 use crate::model::{CauseKind, Dependency, Fix, Impact, Problem, Step, cause};
 use crate::needs::python::impact_of_cpu_build;
+use crate::packages::companions::Pairing;
 use crate::packages::{
-    Api, Candidate, Disagreement, Listed, Python, Requirement, Slot, Source, Wheel, WheelPlatform, are_twins,
-    cuda_major_in,
+    Api, Candidate, Disagreement, Listed, Python, Requirement, Slot, Source, Stack, Wheel, WheelPlatform,
+    are_twins, cuda_major_in,
 };
 
 /// The advice for a package that only its files can be judged by.
@@ -299,11 +300,25 @@ fn unlisted_packages(locked: &LockedStack<'_>) -> Vec<(String, Problem)> {
             && !name.starts_with("nvidia-");
         is_unlisted_gpu_package(listed) || is_for_other_cuda
     };
-    let describe = |listed: &Listed| {
-        let rule = rule_for(&listed.name, "build");
-        let message = format!("{} has GPU code, and is not in gpugate's table of builds", listed.title());
-        let fix = format!("{JUDGE_INSTALLED} If the program needs no GPU from it, add --waive {rule}.");
-        (listed.name.clone(), Problem::of_rule(rule, Impact::Unknown, message).with_fix(fix))
-    };
-    stack.others.iter().filter(is_unjudged).map(describe).collect()
+    let describe = |listed: &Listed| Some((listed.name.clone(), problem_of_unlisted(stack, listed)?));
+    stack.others.iter().filter(is_unjudged).filter_map(describe).collect()
+}
+
+/// Describes a GPU package that the table lacks, unless it is a companion that is known to go with the file's torch.
+fn problem_of_unlisted(stack: &Stack, listed: &Listed) -> Option<Problem> {
+    let torch = stack.torch().and_then(|torch| torch.build);
+    if let Some((torch, pairing)) =
+        torch.and_then(|torch| Some((torch, Pairing::on_pypi(listed, torch, stack.platform)?)))
+    {
+        let message = format!("{} does not import with {}", listed.title(), torch.title());
+        let problem =
+            Problem::diagnosed(cause::PACKAGE_MISMATCH, message, Fix::from(Step::ChooseBuild("torch")));
+        return pairing
+            .rules_out(&listed.version)
+            .then(|| problem.under_rule(rule_for(&listed.name, "packages")));
+    }
+    let rule = rule_for(&listed.name, "build");
+    let message = format!("{} has GPU code, and is not in gpugate's table of builds", listed.title());
+    let fix = format!("{JUDGE_INSTALLED} If the program needs no GPU from it, add --waive {rule}.");
+    Some(Problem::of_rule(rule, Impact::Unknown, message).with_fix(fix))
 }

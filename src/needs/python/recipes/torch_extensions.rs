@@ -13,6 +13,7 @@ use crate::needs::python::import::{GpuUse, Import, ImportResult};
 use crate::needs::python::origin::{Address, Origin};
 use crate::needs::python::source::string_constant;
 use crate::packages::Package;
+use crate::packages::companions::{self, Pairing};
 
 /// The values of the fields that the recipe of an extension leaves out.
 pub(super) const EXTENSION: Recipe = Recipe { extends_torch: true, ..Recipe::DEFAULTS };
@@ -137,6 +138,21 @@ pub(super) fn warn_of_unmet_requirement(import: &mut Import<'_>) {
     }
 }
 
+/// Fails if this release of a package is known not to import with the installed torch, even though all its symbols are there.
+pub(super) fn check_pairing(import: &Import<'_>) -> ImportResult {
+    let package = &import.distribution;
+    let torch = torch_constant(import, torch_text::RELEASE)
+        .and_then(|release| release.parse::<pep440_rs::Version>().ok());
+    let pairing = torch.and_then(|torch| Pairing::of(&package.name, &torch.without_local()));
+    let is_published_wheel = package.origin() == Origin::Index && !package.is_from_conda();
+    if !is_published_wheel || !pairing.is_some_and(|pairing| pairing.rules_out(&package.version)) {
+        return Ok(());
+    }
+    let message =
+        format!("{} does not fit {}, and crashes as it is imported", import.title(), torch_title(import));
+    Err(import.mismatch(message, fix_to_match_torch(import)))
+}
+
 /// Returns the fix that makes the package and torch agree.
 fn fix_to_match_torch(import: &Import<'_>) -> Fix {
     let (installation, package) = (import.installation, &import.distribution);
@@ -147,6 +163,15 @@ fn fix_to_match_torch(import: &Import<'_>) -> Fix {
         return fix;
     }
     match (package.origin(), unmet_requirement(import)) {
+        // Its index has no source to build. The chooser moves it with torch, if it knows its wheels.
+        (Origin::Index, _) if companions::is_companion(&package.name) => match installation.platform() {
+            Some(platform) if companions::is_described(&package.version, platform) => {
+                Step::ChooseBuild("torch").into()
+            }
+            _ => {
+                format!("Install the release of {} that its makers list for this torch.", package.name).into()
+            }
+        },
         // The chooser then looks for a torch that the package allows.
         (_, Some(_)) => Step::ChooseBuild("torch").into(),
         (Origin::Direct(Some(Address::Local(path))), None) if path.ends_with(".whl") => {

@@ -41,7 +41,7 @@ fn replay(import: &mut Import<'_>) -> ImportResult {
     // Its build for CPUs is the usual one, even beside a torch for GPUs. The OpenCL that FFmpeg links is not for decoding.
     let linked = import.new_files().flat_map(Loaded::linked_names);
     import.gpu_use = api_among(linked.filter(|name| is_vendor_library(name))).into();
-    let Some(problem) = problem else { return Ok(()) };
+    let Some(problem) = problem else { return torch_extensions::check_pairing(import) };
 
     let source = import.read_source("torchcodec/_core/ops.py").unwrap_or_default();
     if !source.contains(text::IMPORTS_WITHOUT_FFMPEG) {
