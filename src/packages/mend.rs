@@ -13,7 +13,7 @@ use super::installer::Installer;
 use super::machine::Machine;
 use super::obstacle::Obstacle;
 use super::platform::WheelPlatform;
-use super::search::{Fault, Leeway, Search};
+use super::search::{Fault, Search};
 use super::stack::{Stack, TieToTorch};
 use super::table::{Api, Index, Package, PublishedBuild};
 use crate::model::{Fix, Snapshot, Step};
@@ -198,8 +198,7 @@ impl Mender {
 fn hardest_fault(search: &Search<'_>) -> (&'static Package, Fault) {
     let ease = |blame: &&(&'static Package, Fault)| {
         let alone = Search { faults: std::slice::from_ref(*blame), ..*search };
-        let has_other_builds = alone.solve_with(Leeway { pins: true, ..Leeway::default() }).is_some();
-        (has_other_builds, alone.solve().is_some(), !blame.0.is_program, Reverse(blame.1))
+        (search.has_build_of(blame.0), alone.solve().is_some(), !blame.0.is_program, Reverse(blame.1))
     };
     *search.faults.iter().min_by_key(ease).expect("a search for a fix has a fault")
 }

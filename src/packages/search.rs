@@ -115,6 +115,11 @@ impl<'a> Search<'a> {
         WheelPlatform::ALL.into_iter().filter(is_used).collect()
     }
 
+    /// Tells whether any build of a package runs on the machines, whatever is installed beside it.
+    pub(super) fn has_build_of(&self, package: &'static Package) -> bool {
+        package.builds().iter().any(|build| self.choice_to_install(build, Leeway::default()).is_some())
+    }
+
     /// Lists the options of a package, with the best first.
     fn choices(&self, package: &'static Package, pins: &[Pin<'_>], leeway: Leeway) -> Vec<Choice<'a>> {
         let slot = self.stack.slot(package);

@@ -196,7 +196,11 @@ fn pins_that_do_not_belong_together_fail_with_pins_that_do() {
         ("tensorflow[and-cuda]==2.20.0\nnumpy==2.6.0", "hopper", "==2.20.0 and numpy<2.6 instead."),
         ("vllm==0.36.0\ntorch==2.14.0", "volta", "vllm 0.36.0 cannot run on this machine"),
         // torch fails there too, but has builds that run.
-        ("torch==2.15.0\ncudf-cu13==26.10.0", "pascal", "cudf-cu13 26.10.0 cannot run on this machine"),
+        (
+            "torch==2.15.0\ncudf-cu13==26.10.0\ncupy-cuda13x[ctk]==14.2.0\nrmm-cu13==26.10.0",
+            "pascal",
+            "cudf-cu13 26.10.0 cannot run on this machine",
+        ),
     ] {
         sandbox.write("pins.txt", text);
         judge(&sandbox, "pins.txt", machine, &[]).exits(1).says(advice);
