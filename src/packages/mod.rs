@@ -20,8 +20,8 @@ mod candidate;
 pub(crate) mod companions;
 
 mod combination;
+mod neighbours;
 
-mod objections;
 mod search;
 
 mod change;

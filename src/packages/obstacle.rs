@@ -81,8 +81,8 @@ impl Search<'_> {
                 _ => clauses.push(format!("{title} would have to change too")),
             }
         }
-        let pins = self.pins();
-        clauses.extend(new.iter().flat_map(|candidate| self.objections_of_others(candidate, &pins)));
+        let neighbours = self.neighbours();
+        clauses.extend(new.iter().flat_map(|candidate| neighbours.objections_to(candidate)));
         clauses.into_iter().collect::<IndexSet<_>>().into_iter().collect()
     }
 }

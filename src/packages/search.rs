@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use super::candidate::Candidate;
 use super::combination::{Choice, Solution, combine};
 use super::machine::{Gpus, Machine};
-use super::objections::Pin;
+use super::neighbours::Neighbours;
 use super::platform::{Python, WheelPlatform};
 use super::requirement::Requirement;
 use super::stack::{Slot, Source, Stack};
@@ -71,9 +71,9 @@ impl<'a> Search<'a> {
 
     /// Looks first for builds that serve every GPU. A recommendation of several packages is cautious at first.
     pub(super) fn solve_with(&self, leeway: Leeway) -> Option<Solution> {
-        let pins = if leeway.pins { Vec::new() } else { self.pins() };
+        let neighbours = self.neighbours();
         let lists: Vec<Vec<Choice>> =
-            self.packages().into_iter().map(|package| self.choices(package, &pins, leeway)).collect();
+            self.packages().into_iter().map(|package| self.choices(package, &neighbours, leeway)).collect();
         let cautions: &[bool] = if self.wishes.len() > 1 { &[true, false] } else { &[false] };
         [true, false].into_iter().find_map(|serves_every_gpu| {
             cautions.iter().find_map(|&is_cautious| combine(&lists, serves_every_gpu, is_cautious))
@@ -97,7 +97,7 @@ impl<'a> Search<'a> {
         self.faults.iter().filter(|(own, _)| *own == package).map(|(_, fault)| *fault).max()
     }
 
-    pub(super) fn wish_for(&self, package: &Package) -> Option<&Wish> {
+    fn wish_for(&self, package: &Package) -> Option<&Wish> {
         self.wishes.iter().find(|wish| wish.package == package)
     }
 
@@ -105,6 +105,17 @@ impl<'a> Search<'a> {
     pub(super) fn may_change(&self, package: &Package) -> bool {
         let is_private = self.stack.slot(package).is_some_and(|slot| slot.main().source == Source::Private);
         self.wish_for(package).is_some() || (self.wishes.is_empty() && !is_private)
+    }
+
+    /// Finds the packages that stay anyway. One that is only there for a package that may change may change with it.
+    pub(super) fn neighbours(&self) -> Neighbours<'a> {
+        let is_loose = |slot: &&Slot| {
+            self.may_change(slot.package)
+                && (!slot.package.is_program || self.wish_for(slot.package).is_some())
+        };
+        let loose = self.stack.parts_of(self.stack.slots.iter().filter(is_loose));
+        let fault_of_torch = self.stack.torch().and_then(|torch| self.fault_of(torch.package));
+        Neighbours::new(self.stack, &loose, fault_of_torch == Some(Fault::Mismatched))
     }
 
     /// Lists the platforms of the machines, each once.
@@ -121,7 +132,12 @@ impl<'a> Search<'a> {
     }
 
     /// Lists the options of a package, with the best first.
-    fn choices(&self, package: &'static Package, pins: &[Pin<'_>], leeway: Leeway) -> Vec<Choice<'a>> {
+    fn choices(
+        &self,
+        package: &'static Package,
+        neighbours: &Neighbours<'_>,
+        leeway: Leeway,
+    ) -> Vec<Choice<'a>> {
         let slot = self.stack.slot(package);
         let mut choices: Vec<Choice> = slot.and_then(|slot| self.choice_to_stay(slot)).into_iter().collect();
         if !self.may_change(package) && !leeway.pins {
@@ -137,10 +153,7 @@ impl<'a> Search<'a> {
         }
         let is_allowed = |choice: &Choice| {
             leeway.pins
-                || choice
-                    .on_platforms
-                    .iter()
-                    .all(|candidate| self.objections_of_others(candidate, pins).is_empty())
+                || choice.on_platforms.iter().all(|candidate| neighbours.objections_to(candidate).is_empty())
         };
         choices.extend(
             builds.into_iter().filter_map(|build| self.choice_to_install(build, leeway)).filter(is_allowed),

@@ -5,35 +5,34 @@ use std::collections::HashSet;
 use super::candidate::Candidate;
 use super::companions::{Pairing, is_companion};
 use super::requirement::Requirement;
-use super::search::{Fault, Search};
-use super::stack::{Listed, Slot, Source, TieToTorch};
+use super::stack::{Listed, Slot, Source, Stack, TieToTorch};
 use super::table::{Api, PublishedBuild, major_of};
 
 /// A requirement that a new build has to respect, with the package that states it.
-pub(super) type Pin<'a> = (&'a Listed, &'a Requirement);
+type Pin<'a> = (&'a Listed, &'a Requirement);
 
-impl<'a> Search<'a> {
-    /// Names the packages that are only there for one that may change, and so may change with it.
-    fn loose_parts(&self) -> HashSet<&'a str> {
-        let is_loose = |slot: &&Slot| {
-            self.may_change(slot.package)
-                && (!slot.package.is_program || self.wish_for(slot.package).is_some())
-        };
-        self.stack.parts_of(self.stack.slots.iter().filter(is_loose))
-    }
+/// The packages of a stack that stay, whichever builds are chosen.
+pub(super) struct Neighbours<'a> {
+    stack: &'a Stack,
+    pins: Vec<Pin<'a>>,
+    /// Whether the installed torch is known not to suit some other package.
+    is_torch_mismatched: bool,
+}
 
-    /// Lists what the packages that stay anyway require.
-    pub(super) fn pins(&self) -> Vec<Pin<'a>> {
-        let parts = self.loose_parts();
-        let staying = self.stack.others.iter().filter(|listed| !parts.contains(&*listed.name));
+impl<'a> Neighbours<'a> {
+    /// Takes all the packages outside the table, but for the `loose` ones, which may change with a build.
+    pub fn new(stack: &'a Stack, loose: &HashSet<&str>, is_torch_mismatched: bool) -> Self {
+        let staying = stack.others.iter().filter(|listed| !loose.contains(&*listed.name));
         let pins = staying.flat_map(|listed| listed.requires.iter().map(move |pin| (listed, pin)));
         let is_met_by_twin =
-            |pin: &Requirement| self.stack.slots.iter().any(|slot| slot.is_covered_twin(&pin.name));
-        pins.filter(|(_, pin)| !pin.is_for_extra() && !is_met_by_twin(pin)).collect()
+            |pin: &Requirement| stack.slots.iter().any(|slot| slot.is_covered_twin(&pin.name));
+        let pins = pins.filter(|(_, pin)| !pin.is_for_extra() && !is_met_by_twin(pin)).collect();
+        Self { stack, pins, is_torch_mismatched }
     }
 
-    /// Says in clauses how the packages that stay keep a new build out. There are none if it may come in.
-    pub(super) fn objections_of_others(&self, candidate: &Candidate<'_>, pins: &[Pin<'_>]) -> Vec<String> {
+    /// Says in clauses how they keep a new build out. There are none if it may come in.
+    pub fn objections_to(&self, candidate: &Candidate<'_>) -> Vec<String> {
+        let pins = &self.pins;
         let requires = |(listed, pin): &Pin| format!("{} requires {}", listed.title(), pin.text());
         let mut broken: Vec<&Pin> = pins.iter().filter(|(_, pin)| candidate.breaks(pin)).collect();
         broken.dedup_by_key(|(listed, _)| &listed.name);
@@ -77,7 +76,7 @@ impl<'a> Search<'a> {
         // A package that asks for another torch than the installed one is not compiled for that.
         let is_content =
             listed.requires.iter().all(|pin| pin.name != "torch" || pin.allows(&old.main().version));
-        if is_companion(&listed.name) && self.fault_of(old.package) == Some(Fault::Mismatched) {
+        if is_companion(&listed.name) && self.is_torch_mismatched {
             Some(format!("{} has no known wheel for that torch", listed.name))
         } else {
             (is_content && changes_interface)
