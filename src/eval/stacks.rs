@@ -3,15 +3,12 @@
 
 use super::verdict::{Finding, FindingKind, Outcome, Severity, Verdict};
 use crate::model::{Fix, Snapshot, Step, cause};
-use crate::packages::{Fault, Machine, Mender, Mending, PACKAGES, Package};
+use crate::packages::{Blame, Fault, Machine, Mender, Mending, PACKAGES, Package};
 use crate::question::Question;
 
 /// The advice that stands in for another build on a machine whose GPU is not known.
 const NO_GPU_TO_CHOOSE_FOR: &str =
     "No driver lists a GPU of NVIDIA or AMD, so no build can be chosen yet. `gpugate doctor` says why.";
-
-/// A package of the table, and what a finding says is wrong with it.
-type Blame = (&'static Package, Fault);
 
 pub(super) fn choose_builds(question: &Question, snapshot: &Snapshot, verdict: &mut Verdict) {
     let mut menders = question.needs().flat_map(|needs| &needs.menders).peekable();
@@ -71,11 +68,9 @@ fn mend(mender: &Mender, snapshot: &Snapshot, mut findings: Vec<&mut Finding>) {
     for (finding, blame) in findings.iter_mut().zip(blames) {
         let has_root_cause = finding.cause.is_some() && finding.cause == root_cause;
         let is_answered = match &*mending {
-            Mending::Change { packages, .. } => {
-                let is_part = || {
-                    finding.owner.as_ref().is_some_and(|owner| mender.is_part_of(packages, &owner.package))
-                };
-                is_mended_by_change(mender, packages, finding, blame) || (has_root_cause && is_part())
+            Mending::Change { packages, parts, .. } => {
+                let is_part = finding.owner.as_ref().is_some_and(|owner| parts.contains(&owner.package));
+                is_mended_by_change(mender, packages, finding, blame) || (has_root_cause && is_part)
             }
             _ => blame.is_some() || has_root_cause,
         };

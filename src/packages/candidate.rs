@@ -95,7 +95,7 @@ impl<'a> Candidate<'a> {
         }
         // The pins behind a refusal may come from an extra, which a package that stays may have been installed without.
         let refuser =
-            other.wheel.filter(|wheel| other.new_build.is_some() || wheel.libraries().next().is_none());
+            other.wheel.filter(|wheel| other.new_build.is_some() || !wheel.has_optional_libraries());
         let is_refused = |extra: &String| {
             refuser.is_some_and(|wheel| wheel.refused_extras().any(|refused| refused == extra))
         };

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::companions::{Pairing, is_companion};
 use super::cudnn;
 use super::installer::{Conda, Installer};
-use super::names::{are_twins, cuda_major_in};
+use super::names::{are_twins, cuda_major_in, is_nvidias_wheel};
 use super::requirement::Requirement;
 use super::search::Search;
 use super::stack::{Listed, Slot, Source};
@@ -191,8 +191,7 @@ impl<'a> Change<'a> {
         let old_parts = stack.parts_of(stack.slots.iter().filter(|slot| self.replaces(slot)));
         let is_obsolete = |listed: &&Listed| {
             let name = &*listed.name;
-            let stays_as_twin =
-                needed.contains(name) && stack.slots.iter().any(|slot| slot.is_covered_twin(name));
+            let stays_as_twin = needed.contains(name) && stack.has_covered_twin(name);
             let is_replaced =
                 !stays_as_twin && self.builds.iter().any(|(build, _)| build.package.has_distribution(name));
             let conflicts = incoming.iter().any(|new| are_twins(new, name))
@@ -266,8 +265,4 @@ impl<'a> Change<'a> {
         let selectors: Vec<&str> = conda.cpu_selectors.iter().map(String::as_str).collect();
         (!selectors.is_empty()).then(|| conda.remove(&selectors)).into_iter().chain([install]).collect()
     }
-}
-
-fn is_nvidias_wheel(name: &str) -> bool {
-    name.starts_with("nvidia-") || name == "cuda-toolkit"
 }

@@ -1,7 +1,7 @@
 //! Gives the one fix for all the packages of a stack that do not suit a machine or each other.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use indexmap::IndexSet;
@@ -13,9 +13,9 @@ use super::installer::Installer;
 use super::machine::Machine;
 use super::obstacle::Obstacle;
 use super::platform::WheelPlatform;
-use super::search::{Fault, Search};
+use super::search::{Blame, Search};
 use super::stack::{Stack, TieToTorch};
-use super::table::{Api, Index, Package, PublishedBuild};
+use super::table::{Api, Index, Package, PublishedBuild, Wheel};
 use crate::model::{Fix, Snapshot, Step};
 use crate::text::{ShellCommand, listed, printable};
 
@@ -23,7 +23,7 @@ use crate::text::{ShellCommand, listed, printable};
 const MOST_REMEMBERED: usize = 1024;
 
 /// A kind of machine, and the faults that the stack has on it.
-type Case = (String, Vec<(&'static Package, Fault)>);
+type Case = (String, Vec<Blame>);
 
 type StackReader = Box<dyn FnOnce() -> Stack + Send>;
 
@@ -49,10 +49,11 @@ pub(crate) struct Mender {
 pub(crate) enum Mending {
     /// No build has to change.
     Needless,
-    /// The `fix` gives these `packages` other builds, with which the stack runs.
-    Change { packages: Vec<&'static Package>, fix: Fix },
+    /// The `fix` gives these `packages` other builds, with which the stack runs. Their `parts` are the packages that are
+    /// there because they need them, as Numba is for cuDF.
+    Change { packages: Vec<&'static Package>, parts: HashSet<String>, fix: Fix },
     /// No change of builds helps, above all because of one of the faults. The `fix` says so, and says what would.
-    Impossible { culprit: (&'static Package, Fault), fix: Fix },
+    Impossible { culprit: Blame, fix: Fix },
     /// No driver lists a GPU that builds could be chosen for.
     Premature,
 }
@@ -105,7 +106,7 @@ impl Mender {
     /// Tells whether a package is a build of the table that gets NVIDIA's wheels only if they are asked for.
     pub fn has_optional_libraries(&self, package: &Package) -> bool {
         let wheel = self.stack.slot(package).and_then(|slot| slot.wheel(self.platform));
-        wheel.is_some_and(|wheel| wheel.libraries().next().is_some())
+        wheel.is_some_and(Wheel::has_optional_libraries)
     }
 
     /// Tells whether a package outside the table takes whichever of its libraries suits torch, or is moved with it.
@@ -114,12 +115,7 @@ impl Mender {
             || self.stack.find(name).is_some_and(|listed| listed.tie_to_torch == Some(TieToTorch::Follows))
     }
 
-    /// Tells whether a package is there because one of these `packages` needs it, as Numba is for cuDF.
-    pub fn is_part_of(&self, packages: &[&Package], name: &str) -> bool {
-        self.stack.parts_of(packages.iter().filter_map(|package| self.stack.slot(package))).contains(name)
-    }
-
-    pub fn mend(&self, snapshot: &Snapshot, faults: Vec<(&'static Package, Fault)>) -> Arc<Mending> {
+    pub fn mend(&self, snapshot: &Snapshot, faults: Vec<Blame>) -> Arc<Mending> {
         let machines = [Machine::new(snapshot, self.assumed_platform())];
         let case = (machines[0].kind.clone(), faults);
         let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
@@ -135,10 +131,12 @@ impl Mender {
         };
         let mending = Arc::new(match search.solve() {
             Some(solution) if solution.builds.is_empty() => Mending::Needless,
-            Some(solution) => Mending::Change {
-                packages: solution.builds.iter().map(|build| build.package).collect(),
-                fix: self.fix_for(&search, &solution),
-            },
+            Some(solution) => {
+                let packages: Vec<&Package> = solution.builds.iter().map(|build| build.package).collect();
+                let slots = packages.iter().filter_map(|package| self.stack.slot(package));
+                let parts = self.stack.parts_of(slots).into_iter().map(str::to_owned).collect();
+                Mending::Change { packages, parts, fix: self.fix_for(&search, &solution) }
+            }
             None if !machines[0].has_gpus() => Mending::Premature,
             None => {
                 let culprit = hardest_fault(&search);
@@ -195,8 +193,8 @@ impl Mender {
 }
 
 /// Finds the fault that would be hardest to mend if it were the only one. Of equals, a program is blamed before its torch.
-fn hardest_fault(search: &Search<'_>) -> (&'static Package, Fault) {
-    let ease = |blame: &&(&'static Package, Fault)| {
+fn hardest_fault(search: &Search<'_>) -> Blame {
+    let ease = |blame: &&Blame| {
         let alone = Search { faults: std::slice::from_ref(*blame), ..*search };
         (search.has_build_of(blame.0), alone.solve().is_some(), !blame.0.is_program, Reverse(blame.1))
     };

@@ -42,6 +42,6 @@ pub(crate) use names::{are_twins, cuda_major_in, is_package_name, normalize_name
 pub(crate) use obstacle::Obstacle;
 pub(crate) use platform::{Python, WheelPlatform, WheelTag};
 pub(crate) use requirement::Requirement;
-pub(crate) use search::{Fault, Search, Wish};
+pub(crate) use search::{Blame, Fault, Search, Wish};
 pub(crate) use stack::{BuiltFor, Listed, Slot, Source, Stack, TieToTorch};
 pub(crate) use table::{Api, Index, PACKAGES, Package, PublishedBuild, Wheel};

@@ -12,6 +12,11 @@ pub(crate) fn is_package_name(name: &str) -> bool {
         && name.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '.' | '-'))
 }
 
+/// Tells whether a package is one of NVIDIA's libraries, or the package that brings them through its extras.
+pub(super) fn is_nvidias_wheel(name: &str) -> bool {
+    name.starts_with("nvidia-") || name == "cuda-toolkit"
+}
+
 /// Reads the major version of CUDA from a name such as `cudf-cu12`, `cupy-cuda13x` or `jax-cuda12-pjrt`.
 pub(crate) fn cuda_major_in(name: &str) -> Option<u64> {
     name.split('-').find_map(|part| {

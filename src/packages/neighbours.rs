@@ -24,9 +24,8 @@ impl<'a> Neighbours<'a> {
     pub fn new(stack: &'a Stack, loose: &HashSet<&str>, is_torch_mismatched: bool) -> Self {
         let staying = stack.others.iter().filter(|listed| !loose.contains(&*listed.name));
         let pins = staying.flat_map(|listed| listed.requires.iter().map(move |pin| (listed, pin)));
-        let is_met_by_twin =
-            |pin: &Requirement| stack.slots.iter().any(|slot| slot.is_covered_twin(&pin.name));
-        let pins = pins.filter(|(_, pin)| !pin.is_for_extra() && !is_met_by_twin(pin)).collect();
+        let pins =
+            pins.filter(|(_, pin)| !pin.is_for_extra() && !stack.has_covered_twin(&pin.name)).collect();
         Self { stack, pins, is_torch_mismatched }
     }
 

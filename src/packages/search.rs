@@ -26,6 +26,9 @@ pub(crate) enum Fault {
     Unfit,
 }
 
+/// A package of the table, and what is wrong with it.
+pub(crate) type Blame = (&'static Package, Fault);
+
 /// A package of which the newest suitable build is wanted.
 #[derive(Clone, Debug)]
 pub(crate) struct Wish {
@@ -55,7 +58,7 @@ pub(super) struct Leeway {
 pub(crate) struct Search<'a> {
     pub stack: &'a Stack,
     pub machines: &'a [Machine<'a>],
-    pub faults: &'a [(&'static Package, Fault)],
+    pub faults: &'a [Blame],
     pub wishes: &'a [Wish],
     pub is_only_pypi: bool,
 }

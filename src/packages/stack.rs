@@ -110,6 +110,16 @@ impl Stack {
         self.slots.iter().flat_map(|slot| &slot.members).chain(&self.others)
     }
 
+    /// Lists the wheels of the slots that the table has one for.
+    pub fn wheels(&self) -> impl Iterator<Item = &'static Wheel> + Clone {
+        self.slots.iter().filter_map(|slot| slot.wheel(self.platform))
+    }
+
+    /// Tells whether a package is the [covered twin](Slot::is_covered_twin) of some slot.
+    pub fn has_covered_twin(&self, name: &str) -> bool {
+        self.slots.iter().any(|slot| slot.is_covered_twin(name))
+    }
+
     pub fn find(&self, name: &str) -> Option<&Listed> {
         self.all().find(|listed| listed.name == name)
     }

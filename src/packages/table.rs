@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 use pep440_rs::Version;
 
+use super::names::is_nvidias_wheel;
 use super::platform::{Python, WheelPlatform, WheelTag};
 use super::requirement::Requirement;
 use crate::backend::{self, Backend, Build, Judgement};
@@ -243,7 +244,7 @@ impl Wheel {
     /// hold then, but it still refuses an older cuDNN than it was built with, or one of another major version.
     pub fn requires_without_extras(&self) -> &[Requirement] {
         let loosen = |wanted: &Requirement| match wanted.oldest() {
-            _ if !wanted.name.starts_with("nvidia-") && wanted.name != "cuda-toolkit" => wanted.clone(),
+            _ if !is_nvidias_wheel(&wanted.name) => wanted.clone(),
             Some([major, minor, ..]) if wanted.name.contains("cudnn") => {
                 Requirement::parse(&format!("{}~={major}.{minor}", wanted.name))
                     .expect("it is a name with numbers")
@@ -266,8 +267,13 @@ impl Wheel {
     /// the table does not know which release that is.
     pub fn pins(&self, library: &str) -> bool {
         let is_pin =
-            |wanted: &Requirement| wanted.pinned_version().is_some() || self.row.libraries.is_empty();
+            |wanted: &Requirement| wanted.pinned_version().is_some() || !self.has_optional_libraries();
         self.requires().iter().any(|wanted| wanted.name == library && is_pin(wanted))
+    }
+
+    /// Tells whether it gets NVIDIA's wheels only if they are asked for.
+    pub fn has_optional_libraries(&self) -> bool {
+        !self.row.libraries.is_empty()
     }
 
     /// Names the wheels of the libraries that it needs, and that only come with an extra or with the machine's toolkit.

@@ -30,7 +30,7 @@ pub(super) fn new_cudnn(
     let listed = stack.find(cudnn::WHEEL).filter(|_| takes_cudnn)?;
     let title = match Version::parse(&listed.version) {
         Some(release) => cudnn::omits_old_gpus(&release).then(|| format!("cuDNN {release}"))?,
-        None if wheels_of(locked).any(|wheel| wheel.pins(cudnn::WHEEL)) => return None,
+        None if locked.stack.wheels().any(|wheel| wheel.pins(cudnn::WHEEL)) => return None,
         None => "the newest cuDNN".to_owned(),
     };
     Some(NewCudnn {
@@ -43,7 +43,7 @@ pub(super) fn new_cudnn(
 
 /// Tells whether an installer would add a library that the file does not list, because a package requires it.
 fn is_implied(locked: &LockedStack<'_>, library: &str) -> bool {
-    let mut without_extras = wheels_of(locked).filter(|wheel| wheel.libraries().next().is_none());
+    let mut without_extras = locked.stack.wheels().filter(|wheel| !wheel.has_optional_libraries());
     !has_all_that_torch_gets(locked)
         && without_extras.any(|wheel| wheel.requires().iter().any(|wanted| wanted.name == library))
 }
@@ -55,8 +55,4 @@ fn has_all_that_torch_gets(locked: &LockedStack<'_>) -> bool {
     locked.is_complete
         && locked.stack.find("sympy").is_some()
         && !torch.any(|entry| entry.lacks_wheel_for(locked.stack.platform, &locked.pythons))
-}
-
-fn wheels_of(locked: &LockedStack<'_>) -> impl Iterator<Item = &'static Wheel> {
-    locked.stack.slots.iter().filter_map(|slot| slot.wheel(locked.stack.platform))
 }

@@ -259,10 +259,9 @@ impl SlotCheck<'_> {
 /// `nvidia-nccl-cu13`.
 fn twin_libraries(locked: &LockedStack<'_>) -> Option<(String, Problem)> {
     let stack = &locked.stack;
-    let wheels = stack.slots.iter().filter_map(|slot| slot.wheel(stack.platform));
     // A short requirements file does not list what its packages always bring.
-    let required = wheels.flat_map(|wheel| {
-        let always_brings = wheel.libraries().next().is_none();
+    let required = stack.wheels().flat_map(|wheel| {
+        let always_brings = !wheel.has_optional_libraries();
         wheel
             .requires()
             .iter()

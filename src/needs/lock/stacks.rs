@@ -120,7 +120,7 @@ pub(super) fn stacks_of(lock: &LockFile, python: Option<Python>) -> Result<Vec<V
 /// there is no GPU package. If that is so for all of them, the newest stack stays, so that the verdict can say why.
 fn keep_installable(mut stacks: Vec<LockedStack<'_>>) -> Vec<LockedStack<'_>> {
     let installable = |locked: &LockedStack| -> Vec<Python> {
-        let wheels = locked.stack.slots.iter().filter_map(|slot| slot.wheel(locked.stack.platform));
+        let wheels = locked.stack.wheels();
         let has_wheels = |python: &&Python| {
             wheels.clone().all(|wheel| wheel.pythons().any(|own| own == **python))
                 && !locked

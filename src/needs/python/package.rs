@@ -221,8 +221,8 @@ fn add_device(
 /// Tells whether the GPU code of a loaded file is read, for a package that uses `backend`.
 ///
 /// A vendor's libraries support every GPU that the driver's runtime does, and their code is most of the bytes, so they
-/// are skipped, and cuDNN is judged by its version. The exception is an API whose runtime is an ordinary library, as HIP's is. Its libraries are each
-/// built for a list of GPUs, so they are read.
+/// are skipped, and cuDNN is judged by its version. The exception is an API whose runtime is an ordinary library, as
+/// HIP's is. Its libraries are each built for a list of GPUs, so they are read.
 fn is_code_judged(file: &Loaded, backend: &Backend) -> bool {
     let is_skipped_for = |backend: &&Backend| match backend.libraries.user_runtime {
         Some(_) => backend.libraries.is_driver(&file.name),
